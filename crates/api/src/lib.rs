@@ -1,0 +1,1 @@
+//! The Flowstate schema and its wire forms.

@@ -1,0 +1,1 @@
+//! A Flowstate run as a deterministic state machine.

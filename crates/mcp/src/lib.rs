@@ -1,0 +1,1 @@
+//! Flowstate as a Model Context Protocol server.

@@ -1,0 +1,1 @@
+//! Runs, tests and debugs Flowstate workflows in process.
