@@ -1,1 +1,24 @@
 //! Reads YAML into a tree with positions.
+//!
+//! [`decode`] turns a file's bytes into text, [`parse`] turns text into a [`Node`], and a
+//! [`Reader`] turns nodes into typed values. [`read`] does all three.
+//!
+//! This crate is internal to Flowstate and has no stable API.
+
+mod build;
+mod decode;
+mod error;
+mod lines;
+mod node;
+mod offsets;
+mod reader;
+mod scalar;
+mod tokens;
+
+pub use build::{MAX_DEPTH, MAX_FILE_BYTES, MAX_NODES, Options, parse};
+pub use decode::decode;
+pub use error::{Error, Problem, Problems, quote};
+pub use lines::{Lines, Position};
+pub use node::{Kind, Node, Pair, Span, Style};
+pub use offsets::Offsets;
+pub use reader::{Mapping, Reader, read};

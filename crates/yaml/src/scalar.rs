@@ -1,0 +1,49 @@
+//! Gives an unquoted scalar its type.
+
+use crate::Kind;
+
+/// Whether `text` is one of YAML's spellings of infinity or NaN.
+pub(crate) fn is_non_finite(text: &str) -> bool {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    matches!(unsigned, ".inf" | ".Inf" | ".INF") || matches!(text, ".nan" | ".NaN" | ".NAN")
+}
+
+pub(crate) fn resolve(text: &str) -> Kind {
+    match text {
+        "null" | "Null" | "NULL" | "~" => Kind::Null,
+        "true" | "True" | "TRUE" => Kind::Bool(true),
+        "false" | "False" | "FALSE" => Kind::Bool(false),
+        _ => number(text).unwrap_or_else(|| Kind::String(text.to_owned())),
+    }
+}
+
+fn number(text: &str) -> Option<Kind> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    if !unsigned.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
+        return None;
+    }
+    let negative = text.starts_with('-');
+    let digits = unsigned.replace('_', "");
+    if digits.contains('.') {
+        let magnitude = digits.parse().ok().filter(|number: &f64| number.is_finite())?;
+        return Some(Kind::Double(if negative { -magnitude } else { magnitude }));
+    }
+    let magnitude = magnitude(&digits)?;
+    if negative {
+        0i64.checked_sub_unsigned(magnitude).map(Kind::Int)
+    } else {
+        Some(i64::try_from(magnitude).map_or(Kind::Uint(magnitude), Kind::Int))
+    }
+}
+
+fn magnitude(text: &str) -> Option<u64> {
+    let (digits, radix) = match text.as_bytes() {
+        [b'0', b'x', ..] => (&text[2..], 16),
+        [b'0', b'o', ..] => (&text[2..], 8),
+        [b'0', b'b', ..] => (&text[2..], 2),
+        [b'0', ..] => (text, 8),
+        _ => (text, 10),
+    };
+    // `from_str_radix` would take `0x+1`.
+    u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))
+}
