@@ -1,8 +1,38 @@
 //! The Flowstate schema and its wire forms. Internal to Flowstate: its API may change in any release.
+//!
+//! The .proto files under `proto/` are the one description of the API. The types in [`pb`] and the
+//! [`WorkflowService`] trait are generated from them; [`json`] and [`rules`] work from their [`descriptor`]s, so a
+//! new field or method needs no code here.
 
+pub mod descriptor;
+pub mod expr;
+pub mod json;
+mod path;
 pub mod pb;
+mod reflect;
+pub mod rules;
+mod service;
+mod status;
+pub mod time;
+pub mod value;
+pub mod wire;
 
-pub use {buffa, buffa_descriptor, buffa_types};
+pub use flowstate_cel::nearest;
+pub use path::quoted;
+pub use service::{Reply, WorkflowService, dispatch};
+pub use status::{Code, Status};
+pub use {buffa, buffa_types};
 
 /// The stack of every thread that runs our code. Each recursion over input is bounded to fit in it.
 pub const STACK_BYTES: usize = 16 << 20;
+
+/// A value or expression on the wire that has no CEL counterpart.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct ConvertError(String);
+
+impl ConvertError {
+    fn new(reason: &str) -> Self {
+        Self(reason.to_owned())
+    }
+}

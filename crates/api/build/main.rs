@@ -1,5 +1,7 @@
 //! Compiles the .proto files, without protoc, to Rust types and to the descriptors that the crate embeds.
 
+mod service;
+
 use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -20,12 +22,15 @@ fn main() -> Result<(), Box<dyn Error>> {
     // Only the `Debug` form of the error has the file and line.
     compiler.open_files(&files).map_err(|error| format!("{error:?}"))?;
     let mut set = FileDescriptorSet::decode_from_slice(&compiler.encode_file_descriptor_set())?;
-    keep_only_our_comments(&mut set);
-    let descriptors = out.join("descriptors.binpb");
-    fs::write(&descriptors, set.encode_to_vec())?;
+    let complete = out.join("complete.binpb");
+    fs::write(&complete, set.encode_to_vec())?;
+
+    trim(&mut set);
+    fs::write(out.join("descriptors.binpb"), set.encode_to_vec())?;
+    fs::write(out.join("service.rs"), service::generate(&set)?)?;
 
     buffa_build::Config::new()
-        .descriptor_set(descriptors)
+        .descriptor_set(complete)
         .files(&files)
         .map_type(buffa_build::MapRepr::BTreeMap)
         .generate_views(false)
@@ -48,12 +53,12 @@ fn proto_files() -> std::io::Result<Vec<String>> {
     Ok(files)
 }
 
-/// Source positions are most of a descriptor set, and decoding them would slow every start.
-fn keep_only_our_comments(set: &mut FileDescriptorSet) {
+/// Every start decodes the embedded set, so it keeps only our own files, and of their source only the comments.
+fn trim(set: &mut FileDescriptorSet) {
+    set.file.retain(|file| file.package.as_deref() != Some("google.protobuf"));
     for file in &mut set.file {
-        let is_ours = file.package.as_deref() != Some("google.protobuf");
         let locations = &mut file.source_code_info.get_or_insert_default().location;
-        locations.retain(|location| is_ours && location.leading_comments.is_some());
+        locations.retain(|location| location.leading_comments.is_some());
         locations.iter_mut().for_each(|location| location.span.clear());
     }
 }

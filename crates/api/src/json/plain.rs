@@ -1,0 +1,55 @@
+//! The plain form of a message: its protojson without the tags and wrappers that only the wire needs.
+
+use serde_json::{Map, Value};
+
+use super::{from_json, to_json};
+use crate::descriptor::{self, Field, Kind, Message, Shape};
+use crate::{pb, value};
+
+/// The run document, which every command prints for a run.
+pub fn run_document(response: &pb::GetResponse) -> Value {
+    plain(descriptor::of::<pb::GetResponse>(), to_json(response))
+}
+
+/// Changes the protojson of a message in three ways:
+///
+/// 1. `stepValues` is renamed `steps`.
+/// 2. A message that only wraps a map becomes that map, so `namedValues` and `values` vanish.
+/// 3. A literal becomes plain JSON, with timestamps and durations as strings. A value that is no literal, or holds
+///    something that JSON cannot (NaN, an infinity, a type, a key that is no string), stays tagged as a whole.
+pub fn plain(message: &Message, protojson: Value) -> Value {
+    if message.is::<pb::Value>() {
+        return literal(&protojson).unwrap_or(protojson);
+    }
+    let Value::Object(object) = protojson else { return protojson };
+    if let [only @ Field { shape: Shape::Map(_), .. }] = message.fields.as_slice() {
+        return object
+            .into_values()
+            .next()
+            .map_or(Value::Object(Map::new()), |map| plain_field(only, map));
+    }
+    let member = |(name, json): (String, Value)| match message.field(&name) {
+        Some(field) if name == "stepValues" => ("steps".to_owned(), plain_field(field, json)),
+        Some(field) => (name, plain_field(field, json)),
+        None => (name, json),
+    };
+    object.into_iter().map(member).collect()
+}
+
+fn plain_field(field: &Field, json: Value) -> Value {
+    let Kind::Message(message) = field.kind() else { return json };
+    match (field.shape, json) {
+        (Shape::List, Value::Array(items)) => {
+            items.into_iter().map(|item| plain(message, item)).collect()
+        }
+        (Shape::Map(_), Value::Object(map)) => {
+            map.into_iter().map(|(key, item)| (key, plain(message, item))).collect()
+        }
+        (_, single) => plain(message, single),
+    }
+}
+
+fn literal(tagged: &Value) -> Option<Value> {
+    let literal = from_json(tagged.get("literal")?).ok()?;
+    flowstate_cel::json::to_json(&value::from_cel_pb(&literal).ok()?)
+}
