@@ -38,6 +38,11 @@ impl<'a> Mapping<'a> {
     pub fn get(&self, key: &str) -> Option<&'a Node> {
         self.node.get(key)
     }
+
+    /// The value under `key`, unless it is null or omitted.
+    pub fn present(&self, key: &str) -> Option<&'a Node> {
+        self.get(key).filter(|node| !matches!(node.kind, Kind::Null | Kind::Omitted))
+    }
 }
 
 impl Reader {

@@ -9,7 +9,8 @@ fn settings(bytes: &[u8]) -> Result<Option<Settings>, Problems> {
         let file = reader.mapping(root, "the file", &["name", "enabled", "ports"])?;
         let name = reader.required(file, "the file", "name").and_then(|n| reader.text(n, "`name`"));
         let enabled = file.get("enabled").and_then(|n| reader.bool(n, "`enabled`"));
-        let ports = file.get("ports").and_then(|n| reader.list(n, "`ports`")).unwrap_or_default();
+        let ports =
+            file.present("ports").and_then(|n| reader.list(n, "`ports`")).unwrap_or_default();
         let ports = ports.iter().filter_map(|n| reader.int(n, "a port", 1, u16::MAX)).collect();
         Some((name?.to_owned(), enabled.unwrap_or_default(), ports))
     })
@@ -19,6 +20,7 @@ fn settings(bytes: &[u8]) -> Result<Option<Settings>, Problems> {
 fn a_good_file_gives_its_values() {
     let read = settings(b"\xef\xbb\xbfname: a\r\nenabled: true\r\nports: [80, 443]\r\n");
     assert_eq!(read, Ok(Some(("a".into(), true, vec![80, 443]))));
+    assert_eq!(settings(b"name: a\nports:\n"), Ok(Some(("a".into(), false, vec![]))));
 }
 
 #[test]
