@@ -1,0 +1,288 @@
+//! Finds, without evaluating, the calls and selections that could never work.
+
+mod advice;
+mod overloads;
+mod types;
+
+use std::collections::BTreeMap;
+
+pub use types::Type;
+
+use crate::error::brief;
+use crate::functions::format::{self, Piece};
+use crate::functions::{self, Resolved};
+use crate::{Comprehension, Entry, Expr, ExprKind, MAX_TREE_DEPTH, Span, Value, nearest};
+
+/// The functions that an expression may call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Library {
+    /// Everything in the profile.
+    Profile,
+    /// CEL's standard library alone.
+    Standard,
+    /// The standard library and `strings`.
+    StandardAndStrings,
+}
+
+impl Library {
+    fn offers(self, library: &str) -> bool {
+        self == Self::Profile
+            || library == "standard"
+            || (self == Self::StandardAndStrings && library == "strings")
+    }
+}
+
+/// The first fault that the checker found.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct CheckError {
+    /// What is wrong, and what to write.
+    pub message: String,
+    /// The offending part of the expression.
+    pub span: Span,
+}
+
+type Checked<T = Type> = Result<T, CheckError>;
+
+fn fault<T>(expr: &Expr, message: String) -> Checked<T> {
+    Err(CheckError { message, span: expr.span })
+}
+
+/// Checks expressions against a library and some declared names.
+#[derive(Clone, Debug)]
+pub struct Checker {
+    library: Library,
+    is_open: bool,
+    declared: BTreeMap<String, Type>,
+}
+
+impl Checker {
+    /// A checker to which every undeclared name is `dyn`.
+    pub fn open(library: Library) -> Self {
+        Self { library, is_open: true, declared: BTreeMap::new() }
+    }
+
+    /// A checker to which an undeclared name is an error.
+    pub fn closed(library: Library) -> Self {
+        Self { is_open: false, ..Self::open(library) }
+    }
+
+    /// Gives a name its type. The name may be dotted, as `identity.subject` is.
+    #[must_use]
+    pub fn declare(mut self, name: impl Into<String>, ty: Type) -> Self {
+        self.declared.insert(name.into(), ty);
+        self
+    }
+
+    /// The type of an expression.
+    pub fn check(&self, expr: &Expr) -> Result<Type, CheckError> {
+        if expr.depth() > MAX_TREE_DEPTH {
+            return fault(
+                expr,
+                format!("the expression nests more than {MAX_TREE_DEPTH} levels deep"),
+            );
+        }
+        Pass { checker: self, variables: Vec::new() }.expr(expr)
+    }
+
+    /// The type of a name that no macro binds, or of a dotted one.
+    fn global(&self, name: &str) -> Option<Type> {
+        let as_type = || {
+            functions::is_type_name(name).then_some(if self.is_open {
+                Type::Dyn
+            } else {
+                Type::Type
+            })
+        };
+        self.declared.get(name).cloned().or_else(as_type)
+    }
+
+    fn unknown_name(&self, name: &str) -> String {
+        let names = || self.declared.keys().map(String::as_str);
+        let advice = match nearest(name, names()) {
+            Some(near) => format!("; did you mean `{near}`?"),
+            None if self.declared.is_empty() => String::new(),
+            None => format!("; there is {}", names().collect::<Vec<_>>().join(", ")),
+        };
+        format!("unknown name `{}`{advice}", brief(name))
+    }
+}
+
+/// One walk over a tree.
+struct Pass<'a> {
+    checker: &'a Checker,
+    /// The macro variables in scope, innermost last.
+    variables: Vec<(&'a str, Type)>,
+}
+
+impl<'a> Pass<'a> {
+    fn expr(&mut self, expr: &'a Expr) -> Checked {
+        match &expr.kind {
+            ExprKind::Const(value) => Ok(Type::compose(value.type_name(), [])),
+            ExprKind::Ident(name) => match self.variable(name) {
+                Some(ty) => Ok(ty),
+                None => self.global(expr, name).map(|ty| ty.unwrap_or(Type::Dyn)),
+            },
+            ExprKind::Select { operand, field, test_only } => {
+                self.select(expr, operand, field, *test_only)
+            }
+            ExprKind::Call { target, function, args } => {
+                self.call(expr, functions::resolve(target.as_deref(), function, args))
+            }
+            ExprKind::List { elements, optional_indices } => {
+                let types = (0..)
+                    .zip(elements)
+                    .map(|(at, it)| self.member(it, optional_indices.binary_search(&at).is_ok()));
+                Ok(Type::compose("list", [Type::common(types.collect::<Checked<_>>()?)]))
+            }
+            ExprKind::Map { entries } => self.map(entries),
+            ExprKind::Comprehension(fold) => self.fold(fold),
+            ExprKind::Unspecified => fault(expr, "the expression has a node of no kind".to_owned()),
+        }
+    }
+
+    fn variable(&self, name: &str) -> Option<Type> {
+        self.variables.iter().rfind(|(variable, _)| *variable == name).map(|(_, ty)| ty.clone())
+    }
+
+    /// The type of a free name, dotted or not. None leaves it to what the name starts with.
+    fn global(&self, expr: &Expr, name: &str) -> Checked<Option<Type>> {
+        let name = name.trim_start_matches('.');
+        let found = self.checker.global(name);
+        let mut prefixes = name.match_indices('.').map(|(at, _)| &name[..at]);
+        if found.is_some()
+            || self.checker.is_open
+            || prefixes.any(|prefix| self.checker.global(prefix).is_some())
+        {
+            return Ok(found);
+        }
+        fault(expr, self.checker.unknown_name(name))
+    }
+
+    fn select(&mut self, expr: &Expr, operand: &'a Expr, field: &str, test_only: bool) -> Checked {
+        let may_be_declared = !self.checker.is_open || !self.checker.declared.is_empty();
+        let name = may_be_declared.then(|| expr.dotted_name()).flatten();
+        if let Some(name) = name
+            .filter(|name| name.split('.').next().is_none_or(|root| self.variable(root).is_none()))
+            && let Some(ty) = self.global(expr, &name)?
+        {
+            return Ok(ty);
+        }
+        let of = self.expr(operand)?;
+        match field_type(&of) {
+            Some(_) if test_only => Ok(Type::Bool),
+            Some(ty) => Ok(ty),
+            None => {
+                let advice = advice::cel_spelling(field)
+                    .map(|spelling| format!("; write `{spelling}`"))
+                    .unwrap_or_default();
+                fault(
+                    expr,
+                    format!("{of} has no field `{}`: only a map has fields{advice}", brief(field)),
+                )
+            }
+        }
+    }
+
+    fn call(&mut self, expr: &Expr, call: Resolved<'a>) -> Checked {
+        let library = self.checker.library;
+        if overloads::of(&call.name, library).next().is_none() {
+            return fault(expr, advice::unknown_function(&call.name, library));
+        }
+        if let ("format", [template, values]) = (&*call.name, &call.args[..])
+            && let (true, Some(template)) =
+                (call.is_method, template.as_const().and_then(Value::as_str))
+            && let Some(values) = values.as_plain_list()
+        {
+            return self.format(expr, template, values);
+        }
+        let args = call.args.iter().map(|arg| self.expr(arg)).collect::<Checked<Vec<_>>>()?;
+        match overloads::result(&call.name, library, call.is_method, &args) {
+            Some(ty) => Ok(ty),
+            None => fault(expr, advice::no_overload(&call, &args, library)),
+        }
+    }
+
+    /// Holds a literal format string against its literal list.
+    fn format(&mut self, expr: &Expr, template: &str, values: &'a [Expr]) -> Checked {
+        let mut clauses = Vec::new();
+        for piece in format::pieces(template) {
+            match piece {
+                Ok(Piece::Clause(clause)) => clauses.push(clause),
+                Ok(Piece::Text(_)) => {}
+                Err(message) => return fault(expr, format!("format: {message}")),
+            }
+        }
+        if clauses.len() != values.len() {
+            return fault(
+                expr,
+                format!(
+                    "format: the string takes {} values, but the list has {}",
+                    clauses.len(),
+                    values.len()
+                ),
+            );
+        }
+        for (clause, value) in clauses.into_iter().zip(values) {
+            let ty = self.expr(value)?;
+            if let Some(refusal) = clause.refusal(ty.name()).filter(|_| ty != Type::Dyn) {
+                return fault(value, format!("format: {refusal}"));
+            }
+        }
+        Ok(Type::String)
+    }
+
+    fn member(&mut self, expr: &'a Expr, is_optional: bool) -> Checked {
+        match self.expr(expr)? {
+            Type::Optional(inner) if is_optional => Ok(*inner),
+            ty if !is_optional || ty == Type::Dyn => Ok(ty),
+            other => fault(
+                expr,
+                format!("a member marked `?` must be an optional, such as `m.?key`, not {other}"),
+            ),
+        }
+    }
+
+    fn map(&mut self, entries: &'a [Entry]) -> Checked {
+        let types = entries
+            .iter()
+            .map(|entry| Ok((self.expr(&entry.key)?, self.member(&entry.value, entry.optional)?)));
+        let (keys, values) = types.collect::<Checked<(Vec<_>, Vec<_>)>>()?;
+        Ok(Type::compose("map", [Type::common(keys), Type::common(values)]))
+    }
+
+    fn fold(&mut self, fold: &'a Comprehension) -> Checked {
+        let (first, second) = match self.expr(&fold.iter_range)? {
+            Type::List(element) if fold.iter_var2.is_some() => (Type::Int, *element),
+            Type::List(element) => (*element, Type::Dyn),
+            Type::Map(key, value) => (*key, *value),
+            Type::Dyn => (Type::Dyn, Type::Dyn),
+            other => {
+                return fault(
+                    &fold.iter_range,
+                    format!("only a list or a map can be iterated, not {other}"),
+                );
+            }
+        };
+        let accumulator = self.expr(&fold.accu_init)?;
+        let outer = self.variables.len();
+        self.variables.extend([(fold.accu_var.as_str(), accumulator), (&fold.iter_var, first)]);
+        self.variables.extend(fold.iter_var2.as_deref().map(|name| (name, second)));
+        self.expr(&fold.loop_condition)?;
+        self.expr(&fold.loop_step)?;
+        self.variables.truncate(outer + 1);
+        let result = self.expr(&fold.result)?;
+        self.variables.truncate(outer);
+        Ok(result)
+    }
+}
+
+/// The type of a field of `of`, if such a value has fields.
+fn field_type(of: &Type) -> Option<Type> {
+    match of {
+        Type::Dyn => Some(Type::Dyn),
+        Type::Map(_, value) => Some((**value).clone()),
+        Type::Optional(inner) => Some(Type::compose("optional", [field_type(inner)?])),
+        _ => None,
+    }
+}

@@ -1,0 +1,114 @@
+//! What an evaluation may spend.
+//!
+//! Two meters run. *Units* follow the profile's published cost model, in which many calls cost 1
+//! whatever they do. *Work* covers what that model leaves out: comparing, searching, and the size
+//! of literals. Keeping them apart bounds time and memory without tightening the published limit.
+//! Both are charged before the work is done, and depend on nothing but the expression and its data.
+
+use crate::{EvalError, Value};
+
+/// The units that one evaluation may spend, unless its caller says otherwise.
+const DEFAULT_UNITS: u64 = 1_000_000;
+/// The work allowed for each unit of budget. One of work is about one comparison of scalars.
+const WORK_PER_UNIT: u64 = 64;
+/// The bytes of new text that a unit buys.
+const BYTES_PER_UNIT: usize = 10;
+/// The bytes that can be compared or searched for one of work.
+const BYTES_PER_WORK: u64 = 16;
+/// The work of keeping one more value in memory.
+const WORK_PER_VALUE: u64 = 16;
+
+pub(crate) type Charged = Result<(), EvalError>;
+
+/// The cost that evaluations may still incur. The default is 1,000,000 units.
+#[derive(Clone, Debug)]
+pub struct Budget {
+    limit: u64,
+    units_left: u64,
+    work_left: u64,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self::new(DEFAULT_UNITS)
+    }
+}
+
+impl Budget {
+    /// A budget of so many cost units.
+    pub fn new(units: u64) -> Self {
+        Self { limit: units, units_left: units, work_left: units.saturating_mul(WORK_PER_UNIT) }
+    }
+
+    /// The units spent, by whichever meter has run further.
+    pub fn spent(&self) -> u64 {
+        let work = self.limit.saturating_mul(WORK_PER_UNIT) - self.work_left;
+        (self.limit - self.units_left).max(work / WORK_PER_UNIT)
+    }
+
+    #[inline]
+    pub(crate) fn units(&mut self, units: u64) -> Charged {
+        take(&mut self.units_left, units)
+    }
+
+    #[inline]
+    pub(crate) fn work(&mut self, work: u64) -> Charged {
+        take(&mut self.work_left, work)
+    }
+
+    /// Pays for a call's text or bytes result, beyond the unit that every call costs.
+    pub(crate) fn text(&mut self, length: usize) -> Charged {
+        self.units(length.div_ceil(BYTES_PER_UNIT).saturating_sub(1) as u64)
+    }
+
+    /// Pays for more of a result that [`Budget::text`] also pays for.
+    pub(crate) fn more_text(&mut self, length: usize) -> Charged {
+        self.units((length / BYTES_PER_UNIT) as u64)
+    }
+
+    /// Pays for the elements of a list that a call builds.
+    pub(crate) fn elements(&mut self, count: usize) -> Charged {
+        self.units(count as u64)
+    }
+
+    /// Pays for holding values that the cost model does not count.
+    pub(crate) fn values(&mut self, count: usize) -> Charged {
+        self.work((count as u64).saturating_mul(WORK_PER_VALUE))
+    }
+
+    /// Pays for reading through bytes.
+    #[inline]
+    pub(crate) fn scan(&mut self, length: usize) -> Charged {
+        self.work(length as u64 / BYTES_PER_WORK)
+    }
+
+    /// Pays for reading through a whole value.
+    pub(crate) fn walk(&mut self, value: &Value) -> Charged {
+        self.work(weight(value))
+    }
+
+    /// Pays for comparing two values, which ends with the smaller.
+    #[inline]
+    pub(crate) fn compare(&mut self, a: &Value, b: &Value) -> Charged {
+        self.work(weight(a).min(weight(b)))
+    }
+}
+
+#[inline]
+fn weight(value: &Value) -> u64 {
+    match value {
+        Value::String(text) => 1 + text.len() as u64 / BYTES_PER_WORK,
+        Value::Bytes(_) | Value::List(_) | Value::Map(_) | Value::Optional(_) => {
+            let measure = value.measure();
+            measure.values.saturating_add(measure.bytes / BYTES_PER_WORK)
+        }
+        _ => 1,
+    }
+}
+
+#[inline]
+fn take(left: &mut u64, amount: u64) -> Charged {
+    let remaining = left.checked_sub(amount);
+    *left = remaining.unwrap_or(0);
+    remaining.map(drop).ok_or_else(EvalError::over_budget)
+}

@@ -1,0 +1,75 @@
+//! Base64 and JSON.
+
+use base64::Engine;
+use base64::engine::general_purpose::{GeneralPurpose, PAD_INDIFFERENT, STANDARD};
+
+use super::{mismatch, table};
+use crate::Value::{self, Bytes, String as Text};
+use crate::eval::Outcome;
+use crate::json::{self, Numbers};
+use crate::{Budget, EvalError};
+
+table! {
+    "encoders" {
+        "base64.encode" ["(bytes) -> string"] => Strict(base64_encode),
+        "base64.decode" ["(string) -> bytes"] => Strict(base64_decode),
+        "json.encode" ["(dyn) -> string"] => Strict(json_encode),
+    }
+    "flowstate" {
+        "json_parse" ["(N) -> dyn for N in string bytes"] => Strict(json_parse),
+    }
+}
+
+const FORGIVING: GeneralPurpose = GeneralPurpose::new(
+    &base64::alphabet::STANDARD,
+    PAD_INDIFFERENT.with_decode_allow_trailing_bits(true),
+);
+
+/// A value passes through a JSON tree, and so is held twice.
+const COPIES: usize = 2;
+
+fn base64_encode(args: &[Value], budget: &mut Budget) -> Outcome {
+    let [Bytes(bytes)] = args else { return mismatch() };
+    budget.text(bytes.len().div_ceil(3) * 4)?;
+    Ok(STANDARD.encode(bytes).into())
+}
+
+fn base64_decode(args: &[Value], budget: &mut Budget) -> Outcome {
+    let [Text(text)] = args else { return mismatch() };
+    budget.text(text.len() / 4 * 3)?;
+    // Many encoders wrap their lines.
+    let unwrapped = text.replace(['\r', '\n'], "");
+    let bytes = FORGIVING
+        .decode(unwrapped)
+        .map_err(|error| EvalError::new(format!("illegal base64 data: {error}")))?;
+    Ok(Bytes(bytes.into()))
+}
+
+fn json_encode(args: &[Value], budget: &mut Budget) -> Outcome {
+    let [value] = args else { return mismatch() };
+    let measure = value.measure();
+    let size = |count: u64| usize::try_from(count).unwrap_or(usize::MAX);
+    budget.values(size(measure.values).saturating_mul(COPIES))?;
+    // The measure is close to the text's length, and never more than six times short of it.
+    let estimate = size(measure.bytes);
+    budget.text(estimate)?;
+    let text = json::to_json(value).map(|json| json.to_string()).ok_or_else(|| {
+        EvalError::new("json.encode: JSON cannot hold a type, an optional, NaN, an infinity or a key that is no string")
+    })?;
+    budget.more_text(text.len().saturating_sub(estimate))?;
+    Ok(text.into())
+}
+
+fn json_parse(args: &[Value], budget: &mut Budget) -> Outcome {
+    let bytes = match args {
+        [Text(text)] => text.as_bytes(),
+        [Bytes(bytes)] => bytes,
+        _ => return mismatch(),
+    };
+    budget.work(bytes.len() as u64)?;
+    // Every value but the first follows one of these.
+    let most_values = bytes.iter().filter(|byte| matches!(byte, b',' | b'[' | b':')).count();
+    budget.values(most_values * COPIES)?;
+    json::parse(bytes, Numbers::Doubles)
+        .map_err(|error| EvalError::new(format!("json_parse: {error}")))
+}

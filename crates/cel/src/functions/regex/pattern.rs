@@ -1,0 +1,225 @@
+//! Compiles and runs regular expressions, paying for the worst that each could do.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::sync::{Arc, OnceLock};
+
+use regex_automata::hybrid::dfa::{Cache, DFA};
+use regex_automata::nfa::thompson::{self, WhichCaptures};
+use regex_automata::util::captures::Captures;
+use regex_automata::{Input, meta};
+use regex_syntax::hir::{Class, Hir, HirKind};
+
+use super::re2;
+use crate::error::brief;
+use crate::eval::Charged;
+use crate::value::Quoted;
+use crate::{Budget, EvalError};
+
+const MAX_PATTERN_BYTES: usize = 32 << 10;
+const MAX_AUTOMATON_BYTES: usize = 10 << 20;
+const MAX_GROUPS: usize = 100;
+const SEARCH_CACHE_BYTES: usize = 256 << 10;
+
+const COMPILE_WORK: u64 = 4_096;
+const WORK_PER_PATTERN_BYTE: u64 = 64;
+/// For each character range, counted again for each repetition.
+const WORK_PER_RANGE: u64 = 64;
+const WIDE_CLASS_WORK: u64 = 4_096;
+const FOLDED_WIDE_CLASS_WORK: u64 = 400_000;
+/// A search may try every position of the pattern at every byte, but seldom does.
+const TRIES_PER_WORK: u64 = 8;
+const SEARCH_WORK: u64 = 16;
+
+/// Keeps a literal pattern from its first use on.
+pub(crate) type CompiledOnce = OnceLock<Arc<Pattern>>;
+
+/// The patterns that one evaluation has paid for.
+#[derive(Default)]
+pub(crate) struct Patterns(BTreeMap<Arc<str>, Arc<Pattern>>);
+
+impl Patterns {
+    /// An evaluation pays once for each pattern even if an earlier one compiled it, so that its
+    /// cost does not depend on what ran before.
+    pub(crate) fn compile(
+        &mut self,
+        source: &Arc<str>,
+        literal: Option<&CompiledOnce>,
+        budget: &mut Budget,
+    ) -> Result<Arc<Pattern>, EvalError> {
+        budget.scan(source.len())?;
+        if let Some(paid_for) = self.0.get(source) {
+            return Ok(paid_for.clone());
+        }
+        let pattern = match literal.and_then(OnceLock::get) {
+            Some(compiled) => budget.work(compiled.price).map(|()| compiled.clone())?,
+            None => Arc::new(Pattern::new(source, budget)?),
+        };
+        if let Some(literal) = literal {
+            literal.get_or_init(|| pattern.clone());
+        }
+        self.0.insert(source.clone(), pattern.clone());
+        Ok(pattern)
+    }
+}
+
+/// A compiled regular expression.
+#[derive(Debug)]
+pub(crate) struct Pattern {
+    regex: meta::Regex,
+    hir: Hir,
+    /// Tells how far a search will read. Only repeated searches need it.
+    scout: OnceLock<Option<DFA>>,
+    /// The work of compiling.
+    price: u64,
+    positions: u64,
+}
+
+impl Pattern {
+    fn new(source: &str, budget: &mut Budget) -> Result<Self, EvalError> {
+        let invalid = |why: String| {
+            EvalError::new(format!("invalid regular expression {}: {why}", brief(Quoted(source))))
+        };
+        if source.len() > MAX_PATTERN_BYTES {
+            return Err(invalid(format!("it is longer than {MAX_PATTERN_BYTES} bytes")));
+        }
+        let mut price = 0_u64;
+        let mut pay = |work: u64| budget.work(work).map(|()| price += work);
+
+        pay(COMPILE_WORK + source.len() as u64 * WORK_PER_PATTERN_BYTE)?;
+        let translation = re2::translate(source).map_err(invalid)?;
+        pay(translation.wide_classes
+            * if translation.may_ignore_case { FOLDED_WIDE_CLASS_WORK } else { WIDE_CLASS_WORK })?;
+        let hir =
+            regex_syntax::parse(&translation.text).map_err(|error| invalid(reason(&error)))?;
+        if hir.properties().explicit_captures_len() > MAX_GROUPS {
+            return Err(invalid(format!(
+                "it has more than {MAX_GROUPS} capturing groups; write some as `(?:…)`"
+            )));
+        }
+        pay(size(&hir, ranges).saturating_mul(WORK_PER_RANGE))?;
+        let config = meta::Config::new()
+            .nfa_size_limit(Some(MAX_AUTOMATON_BYTES))
+            .hybrid_cache_capacity(SEARCH_CACHE_BYTES);
+        let regex = meta::Builder::new().configure(config).build_from_hir(&hir).map_err(|_| {
+            invalid(format!("it compiles to more than {MAX_AUTOMATON_BYTES} bytes; repeat less"))
+        })?;
+        Ok(Self { regex, positions: size(&hir, |_| 1), hir, scout: OnceLock::new(), price })
+    }
+
+    /// The number of capturing groups.
+    pub(super) fn groups(&self) -> usize {
+        self.regex.captures_len() - 1
+    }
+
+    fn pay_for_reading(&self, bytes: usize, budget: &mut Budget) -> Charged {
+        budget.work(
+            SEARCH_WORK + (bytes as u64 + 1).saturating_mul(self.positions + 1) / TRIES_PER_WORK,
+        )
+    }
+
+    pub(super) fn is_match(&self, text: &str, budget: &mut Budget) -> Result<bool, EvalError> {
+        self.pay_for_reading(text.len(), budget)?;
+        Ok(self.regex.is_match(text))
+    }
+
+    pub(super) fn first(
+        &self,
+        text: &str,
+        budget: &mut Budget,
+    ) -> Result<Option<Captures>, EvalError> {
+        self.pay_for_reading(text.len(), budget)?;
+        let mut captures = self.regex.create_captures();
+        self.regex.captures(text, &mut captures);
+        Ok(captures.is_match().then_some(captures))
+    }
+
+    /// Visits each match that does not overlap the one before, nor sit empty at its end.
+    ///
+    /// A search can read far past the match that it reports, and the next one reads that again.
+    /// So each is charged for what it reads, which bounds a sum that may be quadratic.
+    pub(super) fn each(
+        &self,
+        text: &str,
+        budget: &mut Budget,
+        mut visit: impl FnMut(&Captures, &mut Budget) -> Result<ControlFlow<()>, EvalError>,
+    ) -> Charged {
+        self.pay_for_reading(text.len(), budget)?;
+        budget.values(size(&self.hir, ranges) as usize / 16)?;
+        let mut scout = self.scout().map(|dfa| (dfa, dfa.create_cache()));
+        let mut captures = self.regex.create_captures();
+        let (mut from, mut last_end) = (0, None);
+        while from <= text.len() {
+            let input = Input::new(text).range(from..);
+            let reach = scout.as_mut().and_then(|(dfa, cache)| reach(dfa, cache, &input));
+            self.pay_for_reading(reach.unwrap_or(text.len() - from), budget)?;
+            self.regex.search_captures(&input, &mut captures);
+            let Some(found) = captures.get_match() else { break };
+            if last_end != Some(found.end()) && visit(&captures, budget)?.is_break() {
+                break;
+            }
+            last_end = Some(found.end());
+            from = found.end()
+                + if found.is_empty() {
+                    text[found.end()..].chars().next().map_or(1, char::len_utf8)
+                } else {
+                    0
+                };
+        }
+        Ok(())
+    }
+
+    fn scout(&self) -> Option<&DFA> {
+        let build = || {
+            let config = thompson::Config::new().which_captures(WhichCaptures::None);
+            let nfa = thompson::Compiler::new().configure(config).build_from_hir(&self.hir).ok()?;
+            let config =
+                DFA::config().cache_capacity(SEARCH_CACHE_BYTES).skip_cache_capacity_check(true);
+            DFA::builder().configure(config).build_from_nfa(nfa).ok()
+        };
+        self.scout.get_or_init(build).as_ref()
+    }
+}
+
+/// How many bytes a search reads before it knows its match; none if it reads them all.
+fn reach(dfa: &DFA, cache: &mut Cache, input: &Input) -> Option<usize> {
+    let mut state = dfa.start_state_forward(cache, input).ok()?;
+    for (read, byte) in input.haystack()[input.start()..].iter().enumerate() {
+        state = dfa.next_state(cache, state, *byte).ok()?;
+        if state.is_dead() {
+            return Some(read);
+        }
+    }
+    None
+}
+
+/// The size of a pattern with its repetitions written out.
+fn size(hir: &Hir, of_class: fn(&Class) -> u64) -> u64 {
+    match hir.kind() {
+        HirKind::Empty | HirKind::Look(_) => 1,
+        HirKind::Literal(literal) => literal.0.len() as u64,
+        HirKind::Class(class) => of_class(class).max(1),
+        HirKind::Capture(group) => size(&group.sub, of_class).saturating_add(1),
+        HirKind::Repetition(repeated) => size(&repeated.sub, of_class)
+            .saturating_mul(repeated.max.unwrap_or(repeated.min).max(1).into()),
+        HirKind::Concat(parts) | HirKind::Alternation(parts) => {
+            parts.iter().map(|part| size(part, of_class)).fold(0, u64::saturating_add)
+        }
+    }
+}
+
+fn ranges(class: &Class) -> u64 {
+    match class {
+        Class::Unicode(class) => class.ranges().len() as u64,
+        Class::Bytes(class) => class.ranges().len() as u64,
+    }
+}
+
+/// The fault alone: the error's own text quotes the translation, which the author never wrote.
+fn reason(error: &regex_syntax::Error) -> String {
+    match error {
+        regex_syntax::Error::Parse(error) => error.kind().to_string(),
+        regex_syntax::Error::Translate(error) => error.kind().to_string(),
+        other => other.to_string(),
+    }
+}

@@ -1,0 +1,71 @@
+//! Converts between values and plain JSON.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde_json::Value as Json;
+
+use crate::{EvalError, Value};
+
+/// Which CEL type a JSON number takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Numbers {
+    /// An int if written as one (a uint above the int range), else a double.
+    AsWritten,
+    /// Always a double.
+    Doubles,
+}
+
+/// The value that a JSON document stands for.
+pub fn from_json(json: &Json, numbers: Numbers) -> Value {
+    match json {
+        Json::Null => Value::Null,
+        Json::Bool(truth) => Value::Bool(*truth),
+        Json::Number(number) => match (numbers, number.as_i64(), number.as_u64()) {
+            (Numbers::AsWritten, Some(int), _) => Value::Int(int),
+            (Numbers::AsWritten, _, Some(uint)) => Value::Uint(uint),
+            _ => Value::Double(number.as_f64().unwrap_or(f64::NAN)),
+        },
+        Json::String(text) => text.as_str().into(),
+        Json::Array(elements) => {
+            Value::List(elements.iter().map(|json| from_json(json, numbers)).collect())
+        }
+        Json::Object(members) => Value::Map(
+            members.iter().map(|(key, json)| (key.as_str(), from_json(json, numbers))).collect(),
+        ),
+    }
+}
+
+/// Reads one JSON document, nested fewer than 128 levels deep. A byte order mark is skipped.
+pub fn parse(bytes: &[u8], numbers: Numbers) -> Result<Value, EvalError> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    match serde_json::from_slice(bytes) {
+        Ok(json) => Ok(from_json(&json, numbers)),
+        Err(error) => Err(EvalError::new(format!("invalid JSON: {error}"))),
+    }
+}
+
+/// A value's plain form: exact ints, whole doubles without a fraction, bytes in base64, and
+/// timestamps and durations as strings.
+///
+/// A value has none if it holds a type, an optional, NaN, an infinity or a key that is no string.
+pub fn to_json(value: &Value) -> Option<Json> {
+    Some(match value {
+        Value::Null => Json::Null,
+        Value::Bool(truth) => Json::Bool(*truth),
+        Value::Int(n) => Json::from(*n),
+        Value::Uint(n) => Json::from(*n),
+        Value::Double(n) if n.fract() == 0.0 && n.abs() < i64::MAX as f64 => Json::from(*n as i64),
+        Value::Double(n) => Json::Number(serde_json::Number::from_f64(*n)?),
+        Value::String(text) => Json::from(&**text),
+        Value::Bytes(bytes) => Json::String(STANDARD.encode(bytes)),
+        Value::List(list) => Json::Array(list.iter().map(to_json).collect::<Option<_>>()?),
+        Value::Map(map) => {
+            let members =
+                map.iter().map(|(key, value)| Some((key.as_str()?.to_owned(), to_json(value)?)));
+            Json::Object(members.collect::<Option<_>>()?)
+        }
+        Value::Timestamp(instant) => Json::String(instant.to_string()),
+        Value::Duration(length) => Json::String(length.to_string()),
+        Value::Type(_) | Value::Optional(_) => return None,
+    })
+}

@@ -1,0 +1,19 @@
+//! Expressions as trees: reading them from text, and writing them back.
+
+mod ast;
+mod builder;
+mod error;
+mod lexer;
+mod macros;
+pub(crate) mod operators;
+mod parser;
+mod quoted;
+mod references;
+mod sugar;
+mod unparse;
+
+pub use ast::{Ast, Comprehension, Entry, Expr, ExprKind, MAX_TREE_DEPTH, Span};
+pub use error::SyntaxError;
+pub(crate) use macros::{MACROS, Receiver};
+pub use parser::{MAX_SOURCE_CHARS, parse};
+pub use references::Reference;
