@@ -1,1 +1,32 @@
-//! A Flowstate run as a deterministic state machine.
+//! The one engine behind every way of running a workflow. Internal to Flowstate: its API may change in any release.
+//!
+//! A [`Plan`] is a workflow made ready to run. A [`Run`] is a deterministic state machine over a plan, with no
+//! clock and no I/O: a driver gives it [`Event`]s and carries out its [`Effect`]s.
+
+mod address;
+pub mod catalog;
+mod expression;
+pub mod inputs;
+mod origin;
+mod plan;
+mod protocol;
+mod redact;
+mod run;
+mod signal;
+mod snapshot;
+mod task;
+mod timers;
+
+pub use address::Address;
+pub use catalog::{Catalog, Field, FieldFault, FieldType, TaskSchema};
+pub use expression::Expression;
+pub use inputs::Refusal;
+pub use origin::{Identity, Origin, Trigger};
+pub use plan::{Plan, Step, StepIndex, StepKind};
+pub use protocol::{Choice, Effect, Event, Poll, Rejection, Status, Timer, TimerKind, Trace, TraceKind};
+pub use redact::Redactor;
+pub use run::{Disclosure, Frame, MAX_IN_FLIGHT, MAX_STATE_BYTES, Run, StepScope, Verdict};
+pub use signal::{Delivery, Sender};
+pub use snapshot::{EffectDigest, SnapshotError};
+pub use task::{ErrorKind, Input, SecretRef, TaskError, TaskRequest};
+pub use timers::Timers;

@@ -1,0 +1,76 @@
+//! The schemas of `log` and `http`: their messages in the API, and what the language adds to them.
+
+use flowstate_api::descriptor::{self, Enum, Kind, Message, Shape};
+use flowstate_api::pb::MessageName;
+use flowstate_api::pb::task::{HTTP, Log, http, log};
+
+use super::{Field, FieldType, TaskSchema};
+
+pub(super) fn log() -> TaskSchema {
+    from_messages::<Log, log::Inputs, log::Outputs>("log")
+}
+
+pub(super) fn http() -> TaskSchema {
+    let mut task = from_messages::<HTTP, http::Inputs, http::Outputs>("http");
+    task.shapes_outputs = true;
+    for input in task.inputs.iter_mut().flatten() {
+        let name = input.name.as_str();
+        input.deferred = matches!(name, "expect" | "outputs");
+        input.expression_only = name == "expect";
+        input.nests_secrets = matches!(name, "form" | "headers" | "json");
+        if name == "url" {
+            input.literal_schemes = &["http", "https"];
+        }
+    }
+    task
+}
+
+fn from_messages<Task: MessageName, Inputs: MessageName, Outputs: MessageName>(
+    name: &str,
+) -> TaskSchema {
+    TaskSchema {
+        name: name.to_owned(),
+        summary: descriptor::of::<Task>().comment.clone(),
+        inputs: Some(fields(descriptor::of::<Inputs>())),
+        outputs: Some(fields(descriptor::of::<Outputs>())),
+        shapes_outputs: false,
+        input_message: Inputs::FULL_NAME,
+        output_message: Outputs::FULL_NAME,
+    }
+}
+
+fn fields(message: &'static Message) -> Vec<Field> {
+    let field = |declared: &'static descriptor::Field| Field {
+        description: declared.comment.clone(),
+        required: declared.is_required(),
+        rules: &declared.rules,
+        ..Field::new(&declared.name, field_type(declared))
+    };
+    message.fields.iter().map(field).collect()
+}
+
+fn field_type(field: &descriptor::Field) -> FieldType {
+    let element = match field.kind() {
+        Kind::Bool => FieldType::Bool,
+        Kind::Int32 | Kind::Int64 | Kind::Uint32 | Kind::Uint64 => FieldType::Int,
+        Kind::Double => FieldType::Double,
+        Kind::String => FieldType::String,
+        Kind::Bytes => FieldType::Bytes,
+        Kind::Enum(declared) => FieldType::Enum(members(declared)),
+        Kind::Null | Kind::Timestamp | Kind::Duration | Kind::Any | Kind::Message(_) => {
+            FieldType::Any
+        }
+    };
+    match field.shape {
+        Shape::Single => element,
+        Shape::List => FieldType::List(Box::new(element)),
+        Shape::Map(_) => FieldType::Map(Box::new(element)),
+    }
+}
+
+/// An author writes `LEVEL_WARN` as `warn`, and never writes `LEVEL_UNSPECIFIED`.
+fn members(declared: &Enum) -> Vec<String> {
+    let mut names = declared.names();
+    let prefix = names.next().unwrap_or_default().trim_end_matches("UNSPECIFIED");
+    names.map(|name| name.trim_start_matches(prefix).to_lowercase()).collect()
+}

@@ -1,0 +1,134 @@
+//! One input or output of a task, and the check of a value against it.
+
+use flowstate_api::rules::{Breach, Rules};
+use flowstate_api::{pb, quoted};
+use flowstate_cel::Value;
+
+use super::FieldType;
+use crate::Input;
+
+/// An input or output of a task. To make one, start from [`Field::new`] and set its fields.
+#[derive(Clone, Debug)]
+pub struct Field {
+    /// Its key.
+    pub name: String,
+    /// What it is for.
+    pub description: String,
+    /// What it holds.
+    pub ty: FieldType,
+    /// A step must give it.
+    pub required: bool,
+    /// The task evaluates it, and not the engine.
+    pub deferred: bool,
+    /// It must be written as `${...}`.
+    pub expression_only: bool,
+    /// A secret may stand inside a list or map here.
+    pub nests_secrets: bool,
+    pub(super) rules: &'static Rules,
+    /// If not empty, the schemes that a URL written as a literal may have.
+    pub(super) literal_schemes: &'static [&'static str],
+}
+
+/// Why a value does not suit a field. The text names the field.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum FieldFault {
+    /// It has the wrong type, or is not a member of the enum.
+    #[error("{0}")]
+    Type(String),
+    /// It breaks a bound or a pattern.
+    #[error("{0}")]
+    Constraint(String),
+}
+
+impl Field {
+    /// An optional field with no rules beyond its type.
+    pub fn new(name: impl Into<String>, ty: FieldType) -> Self {
+        Self {
+            name: name.into(),
+            description: String::new(),
+            ty,
+            required: false,
+            deferred: false,
+            expression_only: false,
+            nests_secrets: false,
+            rules: Rules::none(),
+            literal_schemes: &[],
+        }
+    }
+
+    /// Checks a value that is written in a workflow.
+    ///
+    /// An attempt makes the same check through [`TaskSchema::check_inputs`](super::TaskSchema::check_inputs), except
+    /// that there a URL's scheme is for the egress policy to judge.
+    pub fn check(&self, value: &Value) -> Result<(), FieldFault> {
+        self.check_value(value)?;
+        let scheme =
+            value.as_str().and_then(|url| url.split_once(':')).map_or("", |(scheme, _)| scheme);
+        let schemes = self.literal_schemes;
+        if schemes.is_empty() || schemes.iter().any(|allowed| allowed.eq_ignore_ascii_case(scheme))
+        {
+            return Ok(());
+        }
+        let message =
+            format!("value must have the scheme {}, not {}", schemes.join(" or "), quoted(scheme));
+        Err(self.breach(&Breach::new("scheme", message)))
+    }
+
+    pub(super) fn check_input(&self, input: &Input) -> Result<(), FieldFault> {
+        match input {
+            Input::Value(value) => self.check_value(value),
+            _ if self.deferred => Ok(()),
+            _ => self
+                .ty
+                .check_input(input, self.nests_secrets)
+                .map_err(|mismatch| self.mismatch(&mismatch)),
+        }
+    }
+
+    fn check_value(&self, value: &Value) -> Result<(), FieldFault> {
+        self.ty.check(value).map_err(|mismatch| self.mismatch(&mismatch))?;
+        check_rules(self.rules, value)
+            .map_err(|fault| FieldFault::Constraint(format!("{}{fault}", self.name)))
+    }
+
+    fn mismatch(&self, mismatch: &str) -> FieldFault {
+        FieldFault::Type(format!("field {:?}: {mismatch}", self.name))
+    }
+
+    pub(super) fn breach(&self, breach: &Breach) -> FieldFault {
+        FieldFault::Constraint(format!("{}: {breach}", self.name))
+    }
+
+    pub(super) fn describe(&self) -> pb::TaskField {
+        pb::TaskField {
+            name: self.name.clone(),
+            r#type: self.ty.to_string(),
+            required: self.required,
+            deferred: self.deferred,
+            constraints: self.rules.phrases(),
+            description: self.description.clone(),
+        }
+    }
+}
+
+/// The error is to follow the field's name: `: value is required (required)`, or `["key"]: …` for a member.
+fn check_rules(rules: &Rules, value: &Value) -> Result<(), String> {
+    let here = |verdict: Result<(), Breach>| verdict.map_err(|breach| format!(": {breach}"));
+    match value {
+        Value::String(text) => here(rules.check_text(text)),
+        Value::Int(number) => here(rules.check_number(*number as f64)),
+        Value::Map(map) => {
+            here(rules.check_count(map.len()))?;
+            map.iter().filter_map(|(key, item)| Some((key.as_str()?, item))).try_for_each(
+                |(key, item)| {
+                    let verdict = here(rules.check_key(key)).and_then(|()| match item.as_str() {
+                        Some(text) => here(rules.values().check_text(text)),
+                        None => Ok(()),
+                    });
+                    verdict.map_err(|fault| format!("[{}]{fault}", quoted(key)))
+                },
+            )
+        }
+        _ => Ok(()),
+    }
+}

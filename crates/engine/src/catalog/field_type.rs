@@ -1,0 +1,155 @@
+//! The type of a task's field, and how a value can fail to have it.
+
+use std::fmt;
+
+use flowstate_api::{nearest, quoted};
+use flowstate_cel::{Map, Value};
+
+use crate::Input;
+
+/// The type of a field. Nothing is converted to fit it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum FieldType {
+    /// Any value.
+    Any,
+    /// A string.
+    String,
+    /// An integer.
+    Int,
+    /// A number, whole or not.
+    Double,
+    /// A boolean.
+    Bool,
+    /// Bytes.
+    Bytes,
+    /// One of these strings, in any case.
+    Enum(Vec<String>),
+    /// A list of one type.
+    List(Box<FieldType>),
+    /// A map from strings to one type.
+    Map(Box<FieldType>),
+}
+
+impl FieldType {
+    pub(super) fn check(&self, value: &Value) -> Result<(), String> {
+        match (self, value) {
+            (Self::Any, _)
+            | (Self::String, Value::String(_))
+            | (Self::Int, Value::Int(_))
+            | (Self::Double, Value::Double(_) | Value::Int(_))
+            | (Self::Bool, Value::Bool(_))
+            | (Self::Bytes, Value::Bytes(_)) => Ok(()),
+            (Self::Enum(members), Value::String(text)) => check_member(members, text),
+            (Self::List(of), Value::List(items)) => items
+                .iter()
+                .enumerate()
+                .try_for_each(|(index, item)| of.check(item).map_err(at_index(index))),
+            (Self::Map(of), Value::Map(map)) => of.check_entries(map),
+            _ => Err(self.expected(noun(value))),
+        }
+    }
+
+    fn check_entries(&self, map: &Map) -> Result<(), String> {
+        map.iter().try_for_each(|(key, item)| match key.as_str() {
+            Some(key) => self.check(item).map_err(at_key(key)),
+            None => Err(format!("expected strings as keys, got {}", noun(&key.to_value()))),
+        })
+    }
+
+    /// A secret that is a whole input needs a field of any type; inside a collection it stands for a string.
+    pub(super) fn check_input(&self, input: &Input, nests_secrets: bool) -> Result<(), String> {
+        let member = |of: &Self, member: &Input| match (of, member) {
+            (Self::String, Input::Secret(_)) => Ok(()),
+            _ => of.check_input(member, nests_secrets),
+        };
+        match (self, input) {
+            (_, Input::Value(value)) => self.check(value),
+            (_, Input::List(_) | Input::Map(_)) if !nests_secrets => {
+                Err("a secret reference cannot stand inside this input".to_owned())
+            }
+            (Self::Any, _) | (_, Input::Deferred(_)) => Ok(()),
+            (Self::List(of), Input::List(items)) => items
+                .iter()
+                .enumerate()
+                .try_for_each(|(index, item)| member(of, item).map_err(at_index(index))),
+            (Self::Map(of), Input::Map(map)) => {
+                map.iter().try_for_each(|(key, item)| member(of, item).map_err(at_key(key)))
+            }
+            (_, Input::Secret(_)) => Err(self.expected("a secret reference")),
+            (_, Input::List(_)) => Err(self.expected("a list")),
+            (_, Input::Map(_)) => Err(self.expected("a map")),
+        }
+    }
+
+    fn expected(&self, found: &str) -> String {
+        let wanted = match self {
+            Self::Any => "a value",
+            Self::String => "a string",
+            Self::Int => "an integer",
+            Self::Double => "a number",
+            Self::Bool => "a boolean",
+            Self::Bytes => "bytes",
+            Self::Enum(members) => &format!("one of {}", members.join(", ")),
+            Self::List(_) => "a list",
+            Self::Map(_) => "a map",
+        };
+        format!("expected {wanted}, got {found}")
+    }
+}
+
+/// As an author says it: `map[string, string]`.
+impl fmt::Display for FieldType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Any => f.write_str("any"),
+            Self::String => f.write_str("string"),
+            Self::Int => f.write_str("int"),
+            Self::Double => f.write_str("double"),
+            Self::Bool => f.write_str("bool"),
+            Self::Bytes => f.write_str("bytes"),
+            Self::Enum(members) => f.write_str(&members.join(" | ")),
+            Self::List(of) => write!(f, "list[{of}]"),
+            Self::Map(of) => write!(f, "map[string, {of}]"),
+        }
+    }
+}
+
+fn check_member(members: &[String], text: &str) -> Result<(), String> {
+    if members.iter().any(|member| member.eq_ignore_ascii_case(text)) {
+        return Ok(());
+    }
+    let lower = text.to_ascii_lowercase();
+    let names = || members.iter().map(String::as_str);
+    let shares_prefix = |member: &&str| {
+        !lower.is_empty() && (lower.starts_with(member) || member.starts_with(&lower))
+    };
+    let near = nearest(&lower, names()).or_else(|| names().find(shares_prefix));
+    let hint = near.map(|near| format!("; did you mean {near:?}?")).unwrap_or_default();
+    Err(format!("expected one of {}, got {}{hint}", members.join(", "), quoted(text)))
+}
+
+fn at_index(index: usize) -> impl FnOnce(String) -> String {
+    move |mismatch| format!("item {index}: {mismatch}")
+}
+
+fn at_key(key: &str) -> impl FnOnce(String) -> String {
+    move |mismatch| format!("key {}: {mismatch}", quoted(key))
+}
+
+fn noun(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "a boolean",
+        Value::Int(_) => "an integer",
+        Value::Uint(_) => "an unsigned integer",
+        Value::Double(_) => "a number",
+        Value::String(_) => "a string",
+        Value::Bytes(_) => "bytes",
+        Value::List(_) => "a list",
+        Value::Map(_) => "a map",
+        Value::Timestamp(_) => "a timestamp",
+        Value::Duration(_) => "a duration",
+        Value::Type(_) => "a type",
+        Value::Optional(_) => "an optional",
+    }
+}

@@ -1,0 +1,94 @@
+//! Binds the values given for a run to the inputs that its workflow declares.
+
+mod declaration;
+mod input_type;
+mod must;
+mod reading;
+
+use flowstate_api::{nearest, quoted};
+use flowstate_cel::{Key, Map, Value};
+
+pub use self::declaration::Declaration;
+pub use self::must::Must;
+pub use self::reading::{from_json, from_text};
+
+/// The most list elements, at all depths together, in an input, a task's result or an output with `must`.
+pub const MAX_ELEMENTS: u64 = 10_000;
+
+/// How deep the same values may nest.
+pub const MAX_DEPTH: u32 = 32;
+
+/// The most characters of a value that a message repeats.
+const MAX_SHOWN_CHARS: usize = 200;
+
+/// Why a run may not start.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Refusal(pub String);
+
+/// The inputs of a run: what was given, and the defaults of what was not. An optional input without either is absent.
+///
+/// Undeclared names are checked first, then each declaration in order, and the first fault refuses the run. A refusal
+/// never shows the value of a sensitive input.
+pub fn bind(
+    workflow_name: &str,
+    declarations: &[Declaration],
+    given: &Map,
+) -> Result<Map, Refusal> {
+    let is_declared =
+        |key: &Key| declarations.iter().any(|input| key.as_str() == Some(input.name()));
+    if let Some((key, _)) = given.iter().find(|(key, _)| !is_declared(key)) {
+        return Err(undeclared(workflow_name, declarations, key));
+    }
+    let mut bound = Vec::with_capacity(declarations.len());
+    for input in declarations {
+        if let Some(value) = input.bind(given.field(input.name())).map_err(Refusal)? {
+            bound.push((input.name(), value.clone()));
+        }
+    }
+    Ok(bound.into_iter().collect())
+}
+
+fn undeclared(workflow_name: &str, declarations: &[Declaration], key: &Key) -> Refusal {
+    let name = key.as_str().map_or_else(|| key.to_string(), str::to_owned);
+    let names: Vec<_> = declarations.iter().map(Declaration::name).collect();
+    let remedy = match nearest(&name, names.iter().copied()) {
+        Some(near) => format!("did you mean {near:?}?"),
+        None if names.is_empty() => "it takes no inputs".to_owned(),
+        None => format!("it declares {}", names.join(", ")),
+    };
+    Refusal(format!(
+        "input {} is not declared by workflow {workflow_name:?}; {remedy}",
+        quoted(&name)
+    ))
+}
+
+/// Checks [`MAX_ELEMENTS`] and [`MAX_DEPTH`]. The error is to follow the value's name: `output "x" holds …`.
+pub fn check_value_bound(value: &Value) -> Result<(), String> {
+    let measure = value.measure();
+    if measure.elements > MAX_ELEMENTS {
+        let elements = measure.elements;
+        return Err(format!(
+            "holds {elements} list elements, over the limit of {MAX_ELEMENTS}; split it into batches"
+        ));
+    }
+    if measure.depth > MAX_DEPTH {
+        return Err(format!(
+            "is nested {} levels deep, over the limit of {MAX_DEPTH}; flatten it",
+            measure.depth
+        ));
+    }
+    Ok(())
+}
+
+/// The end of a message about a value: `; got 3`, or nothing if the value is sensitive.
+fn got(value: &Value, sensitive: bool) -> String {
+    if sensitive {
+        return String::new();
+    }
+    let text = value.to_string();
+    match text.char_indices().nth(MAX_SHOWN_CHARS) {
+        Some((end, _)) => format!("; got {}…", &text[..end]),
+        None => format!("; got {text}"),
+    }
+}

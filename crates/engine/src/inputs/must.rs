@@ -1,0 +1,64 @@
+//! The `must` of an input or output: a condition over `this`.
+
+use flowstate_cel::{Budget, Checker, Library, Map, Program, Type, Value};
+
+use super::got;
+
+const THIS: &str = "this";
+
+/// A `must`, checked and ready to apply.
+#[derive(Debug)]
+pub struct Must {
+    text: String,
+    program: Program,
+}
+
+impl Must {
+    /// Prepares the condition `text` for values of the type `this`. The error says why it is no condition.
+    pub fn new(text: &str, this: Type) -> Result<Self, String> {
+        if text.trim_start().starts_with("${") {
+            return Err(
+                "`must` is a bare expression over `this`; remove the `${` and `}` around it"
+                    .to_owned(),
+            );
+        }
+        let ast = flowstate_cel::parse(text)
+            .map_err(|error| format!("`must` does not parse: {}", error.message))?;
+        if let Some(other) = ast.root.references().iter().find(|reference| reference.name != THIS) {
+            return Err(format!(
+                "`must` reads {:?}, but its only name is `this`, the value",
+                other.name
+            ));
+        }
+        match Checker::closed(Library::Profile).declare(THIS, this).check(&ast.root) {
+            Ok(Type::Bool) => {}
+            Ok(other) => {
+                return Err(format!(
+                    "`must` has to be a bool, not {other}; compare it, as in `this.ok == true`"
+                ));
+            }
+            Err(error) => return Err(format!("`must` does not check: {}", error.message)),
+        }
+        let program = Program::new(&ast.root)
+            .map_err(|error| format!("`must` cannot be evaluated: {error}"))?;
+        Ok(Self { text: text.trim().to_owned(), program })
+    }
+
+    /// Applies the condition. The error is to follow the value's name: ``must satisfy `this > 0`; got 0``.
+    pub fn check(&self, value: &Value) -> Result<(), String> {
+        self.check_withholding(value, false)
+    }
+
+    /// As [`Must::check`], but the error shows nothing of a `sensitive` value.
+    pub fn check_withholding(&self, value: &Value, sensitive: bool) -> Result<(), String> {
+        let scope = Map::from_iter([(THIS, value.clone())]);
+        let failure = match self.program.eval(&scope, &mut Budget::default()) {
+            Ok(Value::Bool(true)) => return Ok(()),
+            Ok(_) => String::new(),
+            // An evaluation error can quote its operands.
+            Err(_) if sensitive => ", which failed to evaluate".to_owned(),
+            Err(error) => format!(", which failed to evaluate ({error})"),
+        };
+        Err(format!("must satisfy `{}`{failure}{}", self.text, got(value, sensitive)))
+    }
+}

@@ -1,0 +1,333 @@
+//! A workflow made ready to run: its steps numbered, its expressions prepared, its defaults filled in.
+
+mod build;
+mod build_work;
+mod operand;
+mod reads;
+mod retry;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::ops::Index;
+use std::sync::Arc;
+use std::time::Duration;
+
+use flowstate_api::pb;
+use flowstate_cel::Value;
+
+pub(crate) use self::operand::{Operand, TaskInput};
+pub(crate) use self::reads::Reads;
+pub(crate) use self::retry::Retry;
+use crate::inputs::{Declaration, Must};
+use crate::signal::Rule;
+use crate::{Catalog, Refusal};
+
+/// A workflow and its callees, prepared once and shared by all their runs.
+#[derive(Debug, Default)]
+pub struct Plan {
+    workflows: Vec<Workflow>,
+    lists: Vec<List>,
+    steps: Vec<Step>,
+    pub(crate) policies: BTreeMap<String, PolicyTemplate>,
+    awaited: BTreeSet<String>,
+    /// The size of the workflow as a message.
+    pub(crate) encoded_bytes: u64,
+    /// A checksum of the steps' ids and nesting, by which a snapshot knows its workflow.
+    pub(crate) shape: u32,
+}
+
+impl Plan {
+    /// Prepares `workflow`. The catalog says which task inputs are deferred.
+    pub fn new(workflow: &pb::Workflow, catalog: &Catalog) -> Result<Arc<Self>, Refusal> {
+        build::plan(workflow, catalog).map(Arc::new)
+    }
+
+    /// The workflow's name.
+    pub fn name(&self) -> &str {
+        &self.root().name
+    }
+
+    /// Every step, callees' included, in written order with each parent before its children.
+    pub fn steps(&self) -> impl Iterator<Item = (StepIndex, &Step)> {
+        (0..).map(StepIndex).zip(&self.steps)
+    }
+
+    /// The step that holds this one.
+    pub fn parent(&self, step: StepIndex) -> Option<StepIndex> {
+        self[self[step].list].owner
+    }
+
+    /// The names that some step waits for.
+    pub fn awaited_signals(&self) -> impl Iterator<Item = &str> {
+        self.awaited.iter().map(String::as_str)
+    }
+
+    /// Whether the workflow or a callee declares a sensitive input.
+    pub fn has_sensitive_input(&self) -> bool {
+        self.workflows.iter().flat_map(|workflow| &workflow.inputs).any(Declaration::is_sensitive)
+    }
+
+    /// Whether the workflow or a callee declares a sensitive output.
+    pub fn has_sensitive_output(&self) -> bool {
+        self.workflows.iter().flat_map(|workflow| &workflow.outputs).any(|output| output.sensitive)
+    }
+
+    /// What a step does, in outline.
+    pub fn kind(&self, step: StepIndex) -> StepKind<'_> {
+        match &self[step].work {
+            Work::Task(task) => StepKind::Task(&task.call.name),
+            Work::Value(_) => StepKind::Value,
+            Work::Switch(_) => StepKind::Switch,
+            Work::ForEach(_) => StepKind::ForEach,
+            Work::Loop(_) => StepKind::Loop,
+            Work::Parallel(_) => StepKind::Parallel,
+            Work::Call(call) => StepKind::Call(&self[call.workflow].name),
+            Work::Sleep(_) | Work::WaitUntil(_) => StepKind::Wait,
+            Work::Gate(gate) => StepKind::WaitForSignal(&gate.signal),
+        }
+    }
+
+    pub(crate) fn root(&self) -> &Workflow {
+        &self[WorkflowIndex::ROOT]
+    }
+
+    pub(crate) fn awaits(&self, signal: &str) -> bool {
+        self.awaited.contains(signal)
+    }
+
+    pub(crate) fn has_step(&self, step: StepIndex) -> bool {
+        (step.0 as usize) < self.steps.len()
+    }
+
+    pub(crate) fn has_list(&self, list: ListIndex) -> bool {
+        (list.0 as usize) < self.lists.len()
+    }
+}
+
+macro_rules! index {
+    ($(#[$doc:meta])* $vis:vis $index:ident => $table:ident: $item:ty) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        $vis struct $index(pub(crate) u32);
+
+        impl Index<$index> for Plan {
+            type Output = $item;
+
+            fn index(&self, index: $index) -> &$item {
+                &self.$table[index.0 as usize]
+            }
+        }
+    };
+}
+
+// Snapshots hold step and list numbers, so the order in which they are given out is part of the stored format.
+index!(
+    /// A step's number in its plan.
+    pub StepIndex => steps: Step
+);
+index!(pub(crate) ListIndex => lists: List);
+index!(pub(crate) WorkflowIndex => workflows: Workflow);
+
+impl WorkflowIndex {
+    pub(crate) const ROOT: Self = Self(0);
+}
+
+pub(crate) type Name = Arc<str>;
+/// Named operands, in the order of their evaluation.
+pub(crate) type Named = Vec<(Name, Operand)>;
+
+#[derive(Debug)]
+pub(crate) struct Workflow {
+    pub(crate) name: String,
+    pub(crate) call_depth: u32,
+    pub(crate) inputs: Vec<Declaration>,
+    pub(crate) vars: Named,
+    pub(crate) steps: ListIndex,
+    pub(crate) outputs: Vec<Output>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Output {
+    pub(crate) name: Name,
+    pub(crate) value: Operand,
+    pub(crate) must: Option<Must>,
+    pub(crate) sensitive: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct PolicyTemplate {
+    /// Each rule, and the expression that gives its subject.
+    pub(crate) allow: Vec<(Rule, Option<Operand>)>,
+    pub(crate) distinct_from_starter: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct List {
+    pub(crate) owner: Option<StepIndex>,
+    pub(crate) steps: Vec<StepIndex>,
+}
+
+/// One written step.
+#[derive(Debug)]
+pub struct Step {
+    pub(crate) id: Name,
+    /// The id, made unique within its list.
+    pub(crate) label: Name,
+    description: String,
+    pub(crate) workflow: WorkflowIndex,
+    pub(crate) list: ListIndex,
+    pub(crate) condition: Option<Operand>,
+    pub(crate) vars: Named,
+    pub(crate) tolerant: bool,
+    is_async: bool,
+    /// The steps that it mentions; kept only where an async step comes before it.
+    pub(crate) mentions: Reads,
+    /// Whether it has `results` that no expression can read.
+    pub(crate) unread_results: bool,
+    pub(crate) work: Work,
+}
+
+impl Step {
+    /// Its `id`.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// Its `description`.
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    /// Its `if`, as CEL source.
+    pub fn condition(&self) -> Option<String> {
+        self.condition.as_ref().map(Operand::to_string)
+    }
+
+    /// Whether it is `async`.
+    pub fn is_async(&self) -> bool {
+        self.is_async
+    }
+
+    /// Whether it belongs to a called workflow.
+    pub fn in_callee(&self) -> bool {
+        self.workflow != WorkflowIndex::ROOT
+    }
+}
+
+/// What a step does, in outline. It displays as a debugger names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StepKind<'a> {
+    /// The task of this name.
+    Task(&'a str),
+    /// `value`.
+    Value,
+    /// `switch`.
+    Switch,
+    /// `for_each`.
+    ForEach,
+    /// `loop`.
+    Loop,
+    /// `parallel`.
+    Parallel,
+    /// A `call` of the workflow of this name.
+    Call(&'a str),
+    /// `sleep` or `wait_until`.
+    Wait,
+    /// A wait for the signal of this name.
+    WaitForSignal(&'a str),
+}
+
+impl fmt::Display for StepKind<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Task(name) => write!(f, "task {name:?}"),
+            Self::Value => f.write_str("value"),
+            Self::Switch => f.write_str("switch"),
+            Self::ForEach => f.write_str("for_each"),
+            Self::Loop => f.write_str("loop"),
+            Self::Parallel => f.write_str("parallel"),
+            Self::Call(name) => write!(f, "call {name:?}"),
+            Self::Wait => f.write_str("wait"),
+            Self::WaitForSignal(name) => write!(f, "wait_for_signal {name:?}"),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum Work {
+    Task(Box<Task>),
+    Value(Operand),
+    Switch(Switch),
+    ForEach(ForEach),
+    Loop(Box<Loop>),
+    Parallel(Vec<ListIndex>),
+    Call(Call),
+    Sleep(Delay),
+    WaitUntil(Operand),
+    Gate(Box<Gate>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Task {
+    pub(crate) call: TaskCall,
+    pub(crate) retry: Retry,
+    pub(crate) undo: Option<TaskCall>,
+}
+
+#[derive(Debug)]
+pub(crate) struct TaskCall {
+    pub(crate) name: Name,
+    pub(crate) inputs: Vec<(Name, TaskInput)>,
+    /// What the deferred inputs read.
+    pub(crate) captures: Reads,
+}
+
+#[derive(Debug)]
+pub(crate) struct Switch {
+    pub(crate) value: Operand,
+    pub(crate) cases: Vec<(Vec<Value>, ListIndex)>,
+    pub(crate) default: Option<ListIndex>,
+}
+
+#[derive(Debug)]
+pub(crate) struct ForEach {
+    pub(crate) items: Operand,
+    pub(crate) binding: Name,
+    pub(crate) body: ListIndex,
+    pub(crate) max_parallel: u32,
+}
+
+#[derive(Debug)]
+pub(crate) struct Loop {
+    pub(crate) body: ListIndex,
+    pub(crate) until: Operand,
+    pub(crate) max_iterations: u32,
+    pub(crate) state: Option<LoopState>,
+}
+
+#[derive(Debug)]
+pub(crate) struct LoopState {
+    pub(crate) binding: Name,
+    pub(crate) init: Operand,
+    pub(crate) update: Operand,
+}
+
+#[derive(Debug)]
+pub(crate) struct Call {
+    pub(crate) workflow: WorkflowIndex,
+    pub(crate) arguments: Named,
+}
+
+#[derive(Debug)]
+pub(crate) enum Delay {
+    Fixed(Duration),
+    Computed(Operand),
+}
+
+#[derive(Debug)]
+pub(crate) struct Gate {
+    pub(crate) signal: String,
+    pub(crate) timeout: Option<Delay>,
+    pub(crate) prompt: Option<Operand>,
+    pub(crate) outputs: Named,
+}

@@ -1,0 +1,45 @@
+//! How long a task may take, and how often and when it is tried again.
+
+use std::time::Duration;
+
+/// A task step's `timeout` and `retry`, with the defaults filled in.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Retry {
+    pub(crate) timeout: Duration,
+    /// For all attempts and delays together.
+    pub(crate) budget: Duration,
+    pub(crate) attempts: u32,
+    pub(crate) interval: Duration,
+    pub(crate) backoff: f64,
+    pub(crate) max_interval: Duration,
+}
+
+impl Retry {
+    pub(crate) const DEFAULT: Self = Self {
+        timeout: Duration::from_mins(2),
+        budget: Duration::from_mins(10),
+        attempts: 5,
+        interval: Duration::from_secs(1),
+        backoff: 2.0,
+        max_interval: Duration::from_secs(30),
+    };
+
+    /// A written timeout raises the budget, so that every attempt can use it.
+    pub(crate) fn with_timeout(self, timeout: Duration) -> Self {
+        Self { timeout, budget: self.budget.max(timeout.saturating_mul(self.attempts)), ..self }
+    }
+
+    /// The delay after `attempt`, which counts from 1.
+    pub(crate) fn delay_after(&self, attempt: u32) -> Duration {
+        // `powi` may round differently from one machine to the next; multiplication never does.
+        let (mut seconds, mut factor, mut exponent) = (self.interval.as_secs_f64(), self.backoff, attempt.saturating_sub(1));
+        while exponent > 0 {
+            if exponent & 1 == 1 {
+                seconds *= factor;
+            }
+            factor *= factor;
+            exponent >>= 1;
+        }
+        Duration::try_from_secs_f64(seconds).map_or(self.max_interval, |delay| delay.min(self.max_interval))
+    }
+}

@@ -1,0 +1,177 @@
+//! Trying a task until it succeeds, fails for good, or runs out of attempts or time.
+
+use std::time::Duration;
+
+use flowstate_cel::{Map, Value, format_duration};
+
+use super::Turn;
+use super::failure::Failure;
+use super::ledger::MAX_STATE_BYTES;
+use super::state::{ActiveId, Arguments, Call, Outgoing, Phase, Stage};
+use crate::expression::storable;
+use crate::plan::{Retry, Task, TaskCall, TaskInput, Work};
+use crate::{Address, ErrorKind, Input, Plan, StepIndex, TaskError, TaskRequest, Timer, TimerKind};
+
+/// The most tasks of one run that are in flight at once.
+pub const MAX_IN_FLIGHT: u32 = 256;
+
+/// How an attempt ended.
+pub(super) enum Attempted {
+    Reported(Result<Map, TaskError>),
+    Lost { repeatable: bool },
+}
+
+impl Call {
+    fn task<'p>(&self, plan: &'p Plan) -> &'p Task {
+        match &plan[self.step].work {
+            Work::Task(task) => task,
+            _ => unreachable!("only a task step makes a call"),
+        }
+    }
+
+    /// What is called, and how it is retried. A compensation has the default policy, not its step's.
+    fn callee<'p>(&self, plan: &'p Plan) -> (&'p TaskCall, Retry) {
+        let task = self.task(plan);
+        match (self.owner, &task.undo) {
+            (None, Some(undo)) => (undo, Retry::DEFAULT),
+            _ => (&task.call, task.retry),
+        }
+    }
+
+    fn timeout(&self, retry: &Retry) -> Duration {
+        retry.timeout.min(self.budget.saturating_sub(self.spent))
+    }
+
+    pub(super) fn request(&self, plan: &Plan, address: &Address) -> TaskRequest {
+        let (callee, retry) = self.callee(plan);
+        let inputs = callee.inputs.iter().filter_map(|(name, input)| {
+            let input = match input {
+                TaskInput::Fixed(input) => input.clone(),
+                TaskInput::Computed(_) => Input::Value(self.arguments.inputs.field(name)?.clone()),
+            };
+            Some((name.to_string(), input))
+        });
+        TaskRequest {
+            address: address.clone(),
+            step: plan[self.step].id.clone(),
+            is_undo: self.owner.is_none(),
+            in_callee: plan[self.step].in_callee(),
+            task: callee.name.clone(),
+            attempt: self.attempt,
+            inputs: inputs.collect(),
+            scope: self.arguments.captured.clone(),
+            timeout: self.timeout(&retry),
+        }
+    }
+
+    /// The delay before the next attempt, or the error to end with.
+    fn delay(&self, retry: &Retry, mut error: TaskError) -> Result<(Duration, TaskError), TaskError> {
+        if !error.kind.is_retried() || self.attempt >= retry.attempts {
+            return Err(error);
+        }
+        let delay = error.retry_after.unwrap_or_else(|| retry.delay_after(self.attempt));
+        if self.spent.saturating_add(delay) >= self.budget {
+            let budget = format_duration(self.budget);
+            error.cause = format!("timed out: every attempt together exceeded {budget}; the last failed with: {}", error.cause);
+            return Err(error);
+        }
+        Ok((delay, error))
+    }
+}
+
+impl Turn<'_> {
+    /// Begins to try a step's task, or with no `owner`, its compensation.
+    pub(super) fn call(
+        &mut self,
+        address: Address,
+        owner: Option<ActiveId>,
+        step: StepIndex,
+        arguments: Arguments,
+        budget: Duration,
+    ) {
+        let (spent, stage, last_failure) = (Duration::ZERO, Stage::Queued, String::new());
+        let call = Call { owner, step, arguments, attempt: 1, budget, spent, stage, last_failure };
+        self.state.calls.insert(address.clone(), call);
+        self.state.queue.push_back(address);
+    }
+
+    /// Starts as many queued calls as there is room for.
+    pub(super) fn dispatch(&mut self) {
+        while self.state.in_flight < MAX_IN_FLIGHT
+            && let Some(address) = self.state.queue.pop_front()
+        {
+            if let Some(call) = self.state.calls.get_mut(&address) {
+                call.stage = Stage::InFlightSince(self.state.now);
+                self.state.in_flight += 1;
+                self.state.outbox.push_back(Outgoing::StartTask(address));
+            }
+        }
+    }
+
+    /// Queues the next attempt of a call whose delay is over.
+    pub(super) fn retry(&mut self, address: Address) {
+        if let Some(call) = self.state.calls.get_mut(&address) {
+            call.stage = Stage::Queued;
+            self.state.queue.push_back(address);
+        }
+    }
+
+    /// Deals with the end of the attempt in flight at `address`.
+    pub(super) fn end_attempt(&mut self, address: Address, attempted: Attempted) {
+        let Some(mut call) = self.state.calls.remove(&address) else { return };
+        let Stage::InFlightSince(since) = call.stage else { return };
+        self.state.in_flight -= 1;
+        let (callee, retry) = call.callee(self.plan);
+        let result = match attempted {
+            Attempted::Reported(result) => {
+                call.spent += self.state.now.since(since).min(call.timeout(&retry));
+                result.and_then(keepable)
+            }
+            // How long it ran is unknown, and downtime is never charged.
+            Attempted::Lost { repeatable } => Err(lost(repeatable)),
+        };
+        let stopping = matches!(self.state.phase, Phase::Stopping(_));
+        let result = match result.map_err(|error| call.delay(&retry, error)) {
+            Ok(outputs) => Ok(outputs),
+            Err(_) if stopping => return,
+            Err(Err(error)) => Err(Failure::task(&callee.name, error)),
+            Err(Ok((delay, error))) => return self.postpone(address, call, delay, error),
+        };
+        match call.owner {
+            Some(owner) => self.end_task(owner, &address, call.task(self.plan), result),
+            None => self.end_compensation(address, &call, result.err()),
+        }
+    }
+
+    fn postpone(&mut self, address: Address, mut call: Call, delay: Duration, error: TaskError) {
+        let due = self.state.now.saturating_add(delay);
+        call.attempt += 1;
+        call.spent += delay;
+        call.stage = Stage::DelayedUntil(due);
+        call.last_failure = Failure::task(&call.callee(self.plan).0.name, error).recorded();
+        self.state.outbox.push_back(Outgoing::SetTimer(Timer { address: address.clone(), due, kind: TimerKind::Retry }));
+        self.state.calls.insert(address, call);
+    }
+}
+
+/// Holds the outputs of any task, stubbed ones too, to the bounds on a result.
+fn keepable(outputs: Map) -> Result<Map, TaskError> {
+    let size = outputs.measure().bytes;
+    if size > MAX_STATE_BYTES {
+        let cause = format!("its outputs are {size} bytes, over the limit of {MAX_STATE_BYTES}");
+        return Err(TaskError::new(ErrorKind::LimitExceeded, cause));
+    }
+    match storable(Value::Map(outputs)) {
+        Ok(value) => Ok(value.as_map().cloned().unwrap_or_default()),
+        Err(cause) => Err(TaskError::new(ErrorKind::Expression, cause)),
+    }
+}
+
+fn lost(repeatable: bool) -> TaskError {
+    const LOST: &str = "the attempt was lost with the process that ran it";
+    if repeatable {
+        TaskError::new(ErrorKind::Upstream, LOST)
+    } else {
+        TaskError::new(ErrorKind::UpstreamUnknown, format!("{LOST}, so whether it took effect is unknown"))
+    }
+}

@@ -1,0 +1,170 @@
+//! How a run begins and ends: its vars and outputs, stopping its work, and compensation.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use flowstate_cel::Map;
+
+use super::Turn;
+use super::failure::Failure;
+use super::ledger::{Bytes, MAX_STATE_BYTES};
+use super::state::{Call, Inbox, Outgoing, Phase, ROOT, Ready, Role, Stage, Undoing, Verdict};
+use crate::plan::Retry;
+use crate::{Address, Status, StepIndex, Trace, TraceKind};
+
+/// The time that all compensations have together when a run is stopped from outside.
+const STOPPED_UNDO_BUDGET: Duration = Duration::from_mins(2);
+
+impl Verdict {
+    pub(super) fn imposed(status: Status, message: impl Into<String>) -> Self {
+        Self { status, message: message.into(), kind: None, address: None }
+    }
+}
+
+impl Turn<'_> {
+    pub(super) fn start(&mut self) {
+        self.state.phase = Phase::Running;
+        self.state.started_at = Some(self.state.now);
+        let evaluated = match self.evaluate_vars(&self.plan.root().vars, &()) {
+            Ok(vars) => vars,
+            Err(failure) => return self.stop(failure.into_verdict()),
+        };
+        self.charge_block(ROOT, Bytes::kept(evaluated.measure().bytes));
+        if let Role::Workflow { vars, .. } = &mut self.state.blocks[ROOT].role {
+            *vars = evaluated;
+        }
+        self.state.ready.push(Ready::Block(ROOT));
+    }
+
+    /// Ends a run whose top-level steps are over.
+    pub(super) fn close_run(&mut self) {
+        match self.run_outputs() {
+            Ok(outputs) => self.end(Phase::Completed(outputs)),
+            Err(failure) => self.stop(failure.into_verdict()),
+        }
+    }
+
+    fn run_outputs(&mut self) -> Result<Option<Map>, Failure> {
+        if let Some(failure) = self.state.blocks[ROOT].failure.take() {
+            return Err(failure);
+        }
+        let workflow = self.plan.root();
+        if workflow.outputs.is_empty() {
+            return Ok(None);
+        }
+        let outputs = self.declared_outputs(ROOT, workflow)?;
+        self.discard_signals();
+        self.state.held += Bytes::kept(outputs.measure().bytes);
+        self.check_size()?;
+        Ok(Some(outputs))
+    }
+
+    /// Starts nothing more. Compensation follows once the tasks in flight have reported.
+    pub(super) fn stop(&mut self, verdict: Verdict) {
+        self.withdraw_work();
+        self.state.phase = Phase::Stopping(verdict);
+    }
+
+    /// Moves a run that is stopping or compensating on, if it is not waiting for a task.
+    pub(super) fn wind_down(&mut self) {
+        if let Phase::Stopping(verdict) = &self.state.phase {
+            // A task that reports now wakes its block, which is to go no further.
+            self.state.ready.clear();
+            if self.state.in_flight > 0 {
+                return;
+            }
+            self.state.phase = Phase::Undoing(Undoing { verdict: verdict.clone(), reported: 0, spent: Duration::ZERO });
+            self.collapse();
+        }
+        while let Phase::Undoing(undoing) = &self.state.phase
+            && self.state.calls.is_empty()
+        {
+            let Some((_, next)) = self.state.undo.pop_last() else {
+                return self.end(Phase::Unsuccessful(undoing.verdict.clone()));
+            };
+            let budget = match undoing.verdict.status {
+                Status::Failed => Retry::DEFAULT.budget,
+                _ => STOPPED_UNDO_BUDGET.saturating_sub(undoing.spent),
+            };
+            if budget.is_zero() {
+                let error = "not attempted: the compensation budget for a cancelled run was already spent";
+                self.report_compensation(next.address, next.step, Some(error.into()));
+            } else {
+                self.call(next.address, None, next.step, next.arguments, budget);
+            }
+        }
+    }
+
+    pub(super) fn end_compensation(&mut self, address: Address, call: &Call, failure: Option<Failure>) {
+        if let Phase::Undoing(undoing) = &mut self.state.phase {
+            undoing.spent = undoing.spent.saturating_add(call.spent);
+        }
+        self.report_compensation(address, call.step, failure.map(|failure| failure.recorded()));
+    }
+
+    fn report_compensation(&mut self, address: Address, step: StepIndex, error: Option<String>) {
+        let Phase::Undoing(Undoing { verdict, reported, .. }) = &mut self.state.phase else { return };
+        let lead = if *reported == 0 { "; compensation ran in reverse order: " } else { ", " };
+        *reported = reported.saturating_add(1);
+        let id = &self.plan[step].id;
+        let _infallible = match &error {
+            None => write!(verdict.message, "{lead}undid {id:?}"),
+            Some(_) if verdict.message.len() as u64 > MAX_STATE_BYTES => write!(verdict.message, "{lead}could not undo {id:?}"),
+            Some(error) => write!(verdict.message, "{lead}could not undo {id:?}: {error}"),
+        };
+        if let Some(traces) = self.traces {
+            traces.push_back(Trace { address, step, kind: TraceKind::Undone(error) });
+        }
+    }
+
+    pub(super) fn terminate(&mut self, reason: &str) {
+        let message = if reason.is_empty() { "STATUS_TERMINATED".into() } else { format!("STATUS_TERMINATED: {reason}") };
+        self.withdraw_work();
+        self.state.calls.clear();
+        self.state.in_flight = 0;
+        self.collapse();
+        self.end(Phase::Unsuccessful(Verdict::imposed(Status::Terminated, message)));
+    }
+
+    /// Withdraws every timer and queued call, and tells the tasks in flight to stop.
+    fn withdraw_work(&mut self) {
+        let state = &mut *self.state;
+        state.ready.clear();
+        state.queue.clear();
+        let timed = std::mem::take(&mut state.waits).into_iter().filter(|(_, wait)| wait.deadline.is_some());
+        state.outbox.extend(timed.map(|(address, _)| Outgoing::CancelTimer(address)));
+        state.calls.retain(|address, call| {
+            state.outbox.extend(match call.stage {
+                Stage::Queued => None,
+                Stage::InFlightSince(_) => Some(Outgoing::CancelTask(address.clone())),
+                Stage::DelayedUntil(_) => Some(Outgoing::CancelTimer(address.clone())),
+            });
+            matches!(call.stage, Stage::InFlightSince(_))
+        });
+    }
+
+    /// Forgets where the run was, and keeps what it had recorded.
+    fn collapse(&mut self) {
+        let unmerged: Vec<_> = self.state.unmerged_records().cloned().collect();
+        for records in unmerged {
+            self.merge(ROOT, records);
+        }
+        self.state.actives.rows.clear();
+        self.state.blocks.rows.retain(|id, _| *id == ROOT);
+        self.state.blocks[ROOT].launched.clear();
+        self.trim_transcript();
+    }
+
+    fn discard_signals(&mut self) {
+        let Inbox { bytes, .. } = std::mem::take(&mut self.state.inbox);
+        self.state.held -= Bytes::kept(bytes);
+    }
+
+    fn end(&mut self, phase: Phase) {
+        self.discard_signals();
+        self.state.undo.clear();
+        self.state.started_at.get_or_insert(self.state.now);
+        self.state.phase = phase;
+        self.state.outbox.push_back(Outgoing::Finished);
+    }
+}

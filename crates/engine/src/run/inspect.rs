@@ -1,0 +1,182 @@
+//! Reading a run without moving it.
+
+use std::sync::Arc;
+
+use flowstate_cel::{Map, Timestamp, Value};
+
+use super::Run;
+use super::scope::StepScope;
+use super::state::{ActiveId, Phase, Progress, ROOT, Records, Role, Stage, State, Verdict};
+use crate::plan::Work;
+use crate::{Address, Origin, Plan, Redactor, Status, StepIndex, TaskRequest, Timer, TimerKind};
+
+/// A step under way.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Frame {
+    /// The occurrence.
+    pub address: Address,
+    /// The step.
+    pub step: StepIndex,
+}
+
+impl Run {
+    /// The plan that it follows.
+    pub fn plan(&self) -> &Arc<Plan> {
+        &self.plan
+    }
+
+    /// Who started it, and how.
+    pub fn origin(&self) -> &Origin {
+        &self.state.origin
+    }
+
+    /// The time of the latest event.
+    pub fn now(&self) -> Timestamp {
+        self.state.now
+    }
+
+    /// Where it stands. A run that is compensating is still running.
+    pub fn status(&self) -> Status {
+        match &self.state.phase {
+            Phase::Completed(_) => Status::Completed,
+            Phase::Unsuccessful(verdict) => verdict.status,
+            _ => Status::Running,
+        }
+    }
+
+    /// Whether it has ended.
+    pub fn has_ended(&self) -> bool {
+        self.status() != Status::Running
+    }
+
+    /// Why it ended, if it did not complete. Not redacted.
+    pub fn verdict(&self) -> Option<&Verdict> {
+        match &self.state.phase {
+            Phase::Unsuccessful(verdict) => Some(verdict),
+            _ => None,
+        }
+    }
+
+    /// Its declared outputs, if it completed and declares any. Not redacted.
+    pub fn outputs(&self) -> Option<&Map> {
+        match &self.state.phase {
+            Phase::Completed(outputs) => outputs.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Its bound inputs. Not redacted.
+    pub fn inputs(&self) -> &Map {
+        self.state.inputs_and_vars().0
+    }
+
+    /// The outputs of each top-level step so far, by id, with those of branches and arms. Not redacted.
+    pub fn transcript(&self) -> Map {
+        let records = [&self.state.blocks[ROOT].records].into_iter().chain(self.state.unmerged_records()).flatten();
+        records.map(|(id, record)| (id.clone(), Value::Map(record.outputs.clone()))).collect()
+    }
+
+    /// The name and value of each sensitive input so far, callees' included.
+    pub fn sensitive_inputs(&self) -> &[(String, Value)] {
+        &self.state.sensitive
+    }
+
+    /// Withholds the sensitive inputs so far.
+    pub fn redactor(&self) -> Redactor {
+        Redactor::new(self.sensitive_inputs().iter().map(|(name, value)| (Redactor::marker(name), value.clone())))
+    }
+
+    /// The attempts that have started and not been reported.
+    pub fn tasks_in_flight(&self) -> impl Iterator<Item = TaskRequest> {
+        let in_flight = self.state.calls.iter().filter(|(_, call)| matches!(call.stage, Stage::InFlightSince(_)));
+        in_flight.map(|(address, call)| call.request(&self.plan, address))
+    }
+
+    /// Whether any attempt has started and not been reported.
+    pub fn has_tasks_in_flight(&self) -> bool {
+        self.state.in_flight > 0
+    }
+
+    /// Whether the tasks in flight have been told to stop.
+    pub fn is_stopping(&self) -> bool {
+        matches!(self.state.phase, Phase::Stopping(_))
+    }
+
+    /// The timers that are set.
+    pub fn timers(&self) -> impl Iterator<Item = Timer> {
+        self.state.waits.keys().chain(self.state.calls.keys()).filter_map(|address| self.timer(address))
+    }
+
+    /// The timer at `address`, if one is set.
+    pub fn timer(&self, address: &Address) -> Option<Timer> {
+        let waiting = self.state.waits.get(address).map(|wait| &self.plan[self.state.actives[wait.owner].step].work);
+        let kind = match waiting {
+            Some(Work::Gate(_)) => TimerKind::Gate,
+            Some(_) => TimerKind::Sleep,
+            None => TimerKind::Retry,
+        };
+        Some(Timer { address: address.clone(), due: self.state.timer_due(address)?, kind })
+    }
+
+    /// What the step under way at `address` sees. For any other address, such as a compensation's, the top level.
+    pub fn scope(&self, address: &Address) -> StepScope<'_> {
+        match self.state.find(&self.plan, address) {
+            Some(active) => StepScope::of_step(&self.plan, &self.state, active),
+            None => self.top_scope(),
+        }
+    }
+
+    /// What a last top-level step would see now.
+    pub fn top_scope(&self) -> StepScope<'_> {
+        StepScope::of_block(&self.plan, &self.state, ROOT)
+    }
+
+    /// The step under way at `address` and the steps that hold it, outermost first.
+    pub fn backtrace(&self, address: &Address) -> Vec<Frame> {
+        let Some(active) = self.state.find(&self.plan, address) else { return Vec::new() };
+        let frame = |id| Frame { address: self.state.address_of(&self.plan, id), step: self.state.actives[id].step };
+        self.state.enclosing(active).into_iter().chain([active]).map(frame).collect()
+    }
+}
+
+impl State {
+    pub(super) fn inputs_and_vars(&self) -> (&Map, &Map) {
+        match &self.blocks[ROOT].role {
+            Role::Workflow { inputs, vars } => (inputs, vars),
+            _ => unreachable!("the root block is a workflow's"),
+        }
+    }
+
+    /// The top-level step that began last.
+    pub(super) fn current_step(&self, plan: &Plan) -> Option<StepIndex> {
+        let root = &self.blocks[ROOT];
+        plan[root.list].steps.get(root.next.checked_sub(1)? as usize).copied()
+    }
+
+    /// The records of branches and arms that are bound for the transcript but have not reached it.
+    pub(super) fn unmerged_records(&self) -> impl Iterator<Item = &Records> {
+        let open = self.blocks.rows.values().filter(|block| block.lasting && block.parent.is_some());
+        let lasting = self.actives.rows.values().filter(|active| self.blocks[active.block].lasting);
+        let finished = lasting.filter_map(|active| match &active.progress {
+            Progress::Parallel { branches, .. } => Some(branches.values()),
+            _ => None,
+        });
+        finished.flatten().chain(open.map(|block| &block.records))
+    }
+
+    pub(super) fn timer_due(&self, address: &Address) -> Option<Timestamp> {
+        match (self.waits.get(address), self.calls.get(address).map(|call| call.stage)) {
+            (Some(wait), _) => wait.deadline,
+            (None, Some(Stage::DelayedUntil(due))) => Some(due),
+            _ => None,
+        }
+    }
+
+    fn find(&self, plan: &Plan, address: &Address) -> Option<ActiveId> {
+        if let Some(call) = self.calls.get(address) {
+            return call.owner;
+        }
+        // A step at its boundary is the newest.
+        self.actives.rows.keys().rev().copied().find(|&id| self.address_of(plan, id) == *address)
+    }
+}

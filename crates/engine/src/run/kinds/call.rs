@@ -1,0 +1,76 @@
+//! `call`: runs another workflow inside this run, in a scope of its own.
+
+use flowstate_cel::Map;
+
+use super::Begun;
+use crate::inputs::{bind, check_value_bound};
+use crate::plan::{Call, Output, Workflow};
+use crate::run::Turn;
+use crate::run::failure::Failure;
+use crate::run::ledger::Bytes;
+use crate::run::state::{ActiveId, BlockId, Role, State};
+
+const MAX_CALL_DEPTH: u32 = 8;
+
+impl Turn<'_> {
+    pub(super) fn begin_call(&mut self, id: ActiveId, call: &Call) -> Begun {
+        let callee = &self.plan[call.workflow];
+        if callee.call_depth > MAX_CALL_DEPTH {
+            return Err(Failure::internal(format!("calls are nested more than {MAX_CALL_DEPTH} deep")));
+        }
+        let arguments = self.evaluate_all(&call.arguments, &self.scope(id), |name| format!("argument {name:?}"))?;
+        let vars = self.evaluate_vars(&callee.vars, &()).map_err(calling(callee))?;
+        let inputs = bind(&callee.name, &callee.inputs, &arguments)
+            .map_err(|refusal| Failure::internal(refusal.0))
+            .map_err(calling(callee))?;
+        self.state.remember_sensitive(callee, &inputs);
+        let size = inputs.measure().bytes.saturating_add(vars.measure().bytes);
+        let block = self.open_block(id, callee.steps, Role::Workflow { inputs, vars });
+        self.charge_block(block, Bytes::working(size));
+        Ok(None)
+    }
+
+    pub(in crate::run) fn close_callee(&mut self, id: ActiveId, block: BlockId, call: &Call) {
+        let callee = &self.plan[call.workflow];
+        let result = match self.state.blocks[block].failure.take() {
+            Some(failure) => Err(failure.within(format_args!("workflow {:?}", callee.name))),
+            None => self.declared_outputs(block, callee).map_err(calling(callee)),
+        };
+        self.take_block(block);
+        self.finish(id, result);
+    }
+
+    /// Evaluates the outputs of `workflow`, whose steps `block` has run.
+    pub(in crate::run) fn declared_outputs(&self, block: BlockId, workflow: &Workflow) -> Result<Map, Failure> {
+        let scope = self.block_scope(block);
+        let evaluate = |Output { name, value, must, sensitive }: &Output| {
+            let value = self.evaluate(value, &scope).map_err(|f| f.within(format_args!("output {name:?}")))?;
+            if let Some(must) = must {
+                let verdict = check_value_bound(&value).and_then(|()| must.check_withholding(&value, *sensitive));
+                verdict.map_err(|fault| Failure::internal(format!("output {name:?} {fault}")))?;
+            }
+            Ok((name.clone(), value))
+        };
+        workflow.outputs.iter().map(evaluate).collect()
+    }
+}
+
+fn calling(callee: &Workflow) -> impl Fn(Failure) -> Failure {
+    move |failure| failure.within(format_args!("calling {:?}", callee.name))
+}
+
+impl State {
+    /// Notes the values of the sensitive inputs, which outlast their scope in errors and outputs.
+    pub(in crate::run) fn remember_sensitive(&mut self, workflow: &Workflow, inputs: &Map) {
+        for name in workflow.inputs.iter().filter(|input| input.is_sensitive()).map(|input| input.name()) {
+            let Some(value) = inputs.field(name) else { continue };
+            if !self.sensitive.iter().rev().take(RECENT_SENSITIVE).any(|(_, known)| known == value) {
+                self.held += Bytes::working(value.measure().bytes + name.len() as u64);
+                self.sensitive.push((name.to_owned(), value.clone()));
+            }
+        }
+    }
+}
+
+/// How far back to look for a repeat of a sensitive value. Missing one costs space, never secrecy.
+const RECENT_SENSITIVE: usize = 64;

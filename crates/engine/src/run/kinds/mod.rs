@@ -1,0 +1,69 @@
+//! What each kind of step does, one file each.
+
+mod call;
+mod fan;
+mod for_each;
+mod gate;
+mod looping;
+mod parallel;
+mod results;
+mod sleep;
+mod switch;
+mod task;
+
+use flowstate_cel::{Map, Value};
+
+use super::Turn;
+use super::failure::Failure;
+use super::ledger::Bytes;
+use super::state::{ActiveId, Progress};
+use crate::plan::Work;
+
+/// A step that has begun has ended with these outputs, or is under way and ends itself later.
+type Begun = Result<Option<Map>, Failure>;
+
+impl Turn<'_> {
+    /// Begins a step's work, or lets a step that runs blocks side by side open its next.
+    pub(super) fn advance_step(&mut self, id: ActiveId) {
+        let plan = self.plan;
+        let active = &self.state.actives[id];
+        match (&active.progress, &plan[active.step].work) {
+            (Progress::ForEach { .. }, Work::ForEach(each)) => self.advance_for_each(id, each),
+            (Progress::Parallel { .. }, Work::Parallel(branches)) => self.advance_parallel(id, branches),
+            _ => {
+                if let Some(result) = self.begin(id).transpose() {
+                    self.finish(id, result);
+                }
+            }
+        }
+    }
+
+    fn begin(&mut self, id: ActiveId) -> Begun {
+        let step = &self.plan[self.state.actives[id].step];
+        self.state.actives[id].progress = Progress::Parked;
+        if !step.vars.is_empty() {
+            let vars = self.evaluate_vars(&step.vars, &self.scope(id))?;
+            self.charge(id, Bytes::working(vars.measure().bytes));
+            self.state.actives[id].vars = vars;
+        }
+        match &step.work {
+            Work::Value(operand) => {
+                let value = self.evaluate(operand, &self.scope(id)).map_err(|f| f.within("evaluating value"))?;
+                Ok(Some(one("value", value)))
+            }
+            Work::Task(task) => self.begin_task(id, task),
+            Work::Switch(switch) => self.begin_switch(id, switch),
+            Work::ForEach(each) => self.begin_for_each(id, each),
+            Work::Loop(looping) => self.begin_loop(id, looping),
+            Work::Parallel(_) => self.begin_parallel(id),
+            Work::Call(call) => self.begin_call(id, call),
+            Work::Sleep(delay) => self.begin_sleep(id, delay),
+            Work::WaitUntil(moment) => self.begin_wait_until(id, moment),
+            Work::Gate(gate) => self.begin_gate(id, gate),
+        }
+    }
+}
+
+fn one(name: &str, value: impl Into<Value>) -> Map {
+    Map::from_iter([(name, value.into())])
+}

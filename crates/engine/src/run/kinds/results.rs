@@ -1,0 +1,98 @@
+//! The `results` of `for_each` and `loop`, which are given up if nothing can read them and they grow large.
+
+use flowstate_cel::{Map, Value};
+
+use super::one;
+use crate::run::Turn;
+use crate::run::ledger::Bytes;
+use crate::run::state::{ActiveId, Block, Progress, Records, Results, Role};
+use crate::Plan;
+
+/// How large `results` that no expression can read may grow before they are dropped.
+const MAX_UNREAD_BYTES: u64 = 507_904;
+
+impl Progress {
+    fn results(&mut self) -> Option<&mut Results> {
+        match self {
+            Self::ForEach { results, .. } | Self::Loop(results) => Some(results),
+            _ => None,
+        }
+    }
+}
+
+impl Turn<'_> {
+    /// Adds what the direct steps of a finished iteration recorded.
+    pub(super) fn add_result(&mut self, id: ActiveId, iteration: Block) {
+        let plan = self.plan;
+        let active = &mut self.state.actives[id];
+        let unread = plan[active.step].unread_results;
+        let Some(results) = active.progress.results().filter(|results| !results.dropped) else { return };
+        let Role::Iteration { index, binding } = iteration.role else { return };
+        let direct = iteration.records.into_iter().filter(|(_, record)| plan[record.step].list == iteration.list);
+        let entry = direct.map(|(name, mut record)| {
+            if let Some(item) = binding.as_ref().filter(|_| record.failed) {
+                record.outputs.insert("item", item.clone());
+            }
+            (name, Value::Map(record.outputs))
+        });
+        let entry = Value::Map(entry.collect());
+        let size = entry.measure().bytes;
+        results.entries.insert(index, entry);
+        results.bytes = results.bytes.saturating_add(size);
+        let too_large = unread && results.bytes > MAX_UNREAD_BYTES;
+        self.charge(id, self.weigh_results(id, size));
+        if too_large {
+            self.drop_results(id);
+        }
+    }
+
+    /// The step's outputs, as far as `results` go.
+    pub(super) fn take_results(&mut self, id: ActiveId) -> Map {
+        match self.state.actives[id].progress.results().map(std::mem::take) {
+            Some(results) if !results.dropped => one("results", results.entries.into_values().collect::<Vec<_>>()),
+            _ => Map::default(),
+        }
+    }
+
+    /// Drops all `results` that nothing can read, so that they are never why a run fails.
+    pub(in crate::run) fn shed_unread_results(&mut self) {
+        let plan = self.plan;
+        for id in Vec::from_iter(self.state.blocks.rows.keys().copied()) {
+            let block = &mut self.state.blocks[id];
+            let freed = Bytes::of(shed(plan, &mut block.records), block.lasting);
+            self.refund_block(id, freed);
+        }
+        for id in Vec::from_iter(self.state.actives.rows.keys().copied()) {
+            let active = &mut self.state.actives[id];
+            if let Progress::Parallel { branches, .. } = &mut active.progress {
+                let freed = branches.values_mut().map(|records| shed(plan, records)).sum();
+                let freed = Bytes::of(freed, self.state.blocks[active.block].lasting);
+                self.refund(id, freed);
+            } else if plan[active.step].unread_results {
+                self.drop_results(id);
+            }
+        }
+    }
+
+    fn drop_results(&mut self, id: ActiveId) {
+        let Some(results) = self.state.actives[id].progress.results() else { return };
+        let size = std::mem::replace(results, Results { dropped: true, ..Results::default() }).bytes;
+        self.refund(id, self.weigh_results(id, size));
+    }
+
+    fn weigh_results(&self, id: ActiveId, size: u64) -> Bytes {
+        let active = &self.state.actives[id];
+        Bytes::of(size, self.state.blocks[active.block].lasting && !self.plan[active.step].unread_results)
+    }
+}
+
+/// Removes unread `results` from `records`, and says how many bytes that freed.
+fn shed(plan: &Plan, records: &mut Records) -> u64 {
+    let unread = records.values_mut().filter(|record| plan[record.step].unread_results);
+    let freed = unread.map(|record| {
+        let before = record.outputs.measure().bytes;
+        record.outputs.remove("results");
+        before - record.outputs.measure().bytes
+    });
+    freed.sum()
+}

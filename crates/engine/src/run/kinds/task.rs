@@ -1,0 +1,52 @@
+//! Task steps: evaluating their inputs, and registering their `undo` when they succeed.
+
+use flowstate_cel::Map;
+
+use super::Begun;
+use crate::plan::{Task, TaskCall, TaskInput};
+use crate::run::Turn;
+use crate::run::failure::Failure;
+use crate::run::ledger::Bytes;
+use crate::run::scope::StepScope;
+use crate::run::state::{ActiveId, Arguments, Compensation};
+use crate::Address;
+
+impl Turn<'_> {
+    pub(super) fn begin_task(&mut self, id: ActiveId, task: &Task) -> Begun {
+        let arguments = self.arguments(&task.call, &self.scope(id))?;
+        self.charge(id, Bytes::working(arguments.size()));
+        let address = self.state.address_of(self.plan, id);
+        self.call(address, Some(id), self.state.actives[id].step, arguments, task.retry.budget);
+        Ok(None)
+    }
+
+    /// Ends a task step with the result of its last attempt.
+    pub(in crate::run) fn end_task(&mut self, id: ActiveId, address: &Address, task: &Task, result: Result<Map, Failure>) {
+        let result = result.and_then(|outputs| match &task.undo {
+            Some(undo) => self.register(id, address, undo, &outputs).map(|()| outputs),
+            None => Ok(outputs),
+        });
+        self.finish(id, result);
+    }
+
+    fn register(&mut self, id: ActiveId, address: &Address, undo: &TaskCall, outputs: &Map) -> Result<(), Failure> {
+        let step = self.state.actives[id].step;
+        let scope = self.scope(id).with_own(&self.plan[step].id, outputs);
+        let arguments = self.arguments(undo, &scope).map_err(|failure| failure.within("undo"))?;
+        let address = address.undo();
+        self.state.held += Bytes::kept(arguments.size().saturating_add(address.as_str().len() as u64));
+        self.state.undo.insert(self.state.written_position(id), Compensation { address, step, arguments });
+        Ok(())
+    }
+
+    fn arguments(&self, call: &TaskCall, scope: &StepScope<'_>) -> Result<Arguments, Failure> {
+        let computed = call.inputs.iter().filter_map(|(name, input)| {
+            let TaskInput::Computed(operand) = input else { return None };
+            Some(match self.evaluate(operand, scope) {
+                Ok(value) => Ok((name.clone(), value)),
+                Err(failure) => Err(failure.within(format_args!("input {name:?}"))),
+            })
+        });
+        Ok(Arguments { inputs: computed.collect::<Result<_, _>>()?, captured: scope.capture(&call.captures) })
+    }
+}

@@ -1,0 +1,146 @@
+//! A run: a deterministic state machine that takes events and gives effects.
+
+mod attempts;
+mod block;
+mod ending;
+mod evaluate;
+pub(crate) mod failure;
+mod inspect;
+mod kinds;
+mod launch;
+pub(crate) mod ledger;
+mod position;
+mod response;
+mod scope;
+pub(crate) mod state;
+pub(crate) mod table;
+mod turn;
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use flowstate_cel::Timestamp;
+
+pub use self::attempts::MAX_IN_FLIGHT;
+pub use self::inspect::Frame;
+pub use self::ledger::MAX_STATE_BYTES;
+pub use self::response::Disclosure;
+pub use self::scope::StepScope;
+pub use self::state::Verdict;
+use self::state::{Outgoing, Phase, Stage, State};
+use self::turn::Turn;
+use crate::{Address, Delivery, Effect, Event, Plan, Poll, Rejection, Trace};
+
+/// How much work, in cost units, a run does before it yields: some thousands of simple steps.
+/// Where a run yields decides what a later event finds, so journals depend on this number.
+const SLICE: u64 = 100_000;
+
+/// One run of a workflow.
+///
+/// A driver [applies](Self::apply) an event, then [polls](Self::poll) until the run is idle or yields. The same
+/// events then give the same effects and the same state, on any machine. A driver that instead answers each
+/// task as soon as it is polled sees concurrent work one piece after another, in written order.
+///
+/// A clone shares everything with the original until one of them moves.
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub(crate) plan: Arc<Plan>,
+    pub(crate) state: Arc<State>,
+    traces: Option<VecDeque<Trace>>,
+}
+
+impl Run {
+    pub(crate) fn from_state(plan: Arc<Plan>, state: State) -> Self {
+        Self { plan, state: Arc::new(state), traces: None }
+    }
+
+    /// Tells the run that `event` happened at `now`. Time never goes back: an earlier `now` counts as the latest.
+    pub fn apply(&mut self, now: Timestamp, event: Event) -> Result<(), Rejection> {
+        self.check(now, &event)?;
+        let turn = self.turn();
+        turn.state.now = turn.state.now.max(now);
+        turn.state.worked = 0;
+        turn.apply(event);
+        Ok(())
+    }
+
+    /// Says whether [`apply`](Self::apply) would take `event`, and changes nothing.
+    pub fn check(&self, now: Timestamp, event: &Event) -> Result<(), Rejection> {
+        let state = &*self.state;
+        let expected = match event {
+            _ if self.has_ended() => return Err(Rejection::Ended),
+            Event::Signal(delivery) => return self.admit(delivery, None),
+            Event::Accepted { delivery, gate } => return state.can_receive(&self.plan, delivery, gate.as_ref()),
+            Event::Started => matches!(state.phase, Phase::New),
+            Event::TaskFinished { address, attempt, .. } | Event::TaskLost { address, attempt, .. } => {
+                let call = state.calls.get(address);
+                call.is_some_and(|call| call.attempt == *attempt && matches!(call.stage, Stage::InFlightSince(_)))
+            }
+            Event::TimerFired(address) => state.timer_due(address).is_some_and(|due| due <= now.max(state.now)),
+            Event::Continue | Event::Cancel | Event::TimeOut(_) | Event::Terminate(_) => true,
+        };
+        if expected { Ok(()) } else { Err(Rejection::Stale) }
+    }
+
+    /// Judges a signal by its name, the policy and the room left, and by whether the `gate` that it names is open.
+    pub fn admit(&self, delivery: &Delivery, gate: Option<&Address>) -> Result<(), Rejection> {
+        self.state.admit(&self.plan, delivery, gate)
+    }
+
+    /// Moves the run on until it has something for its driver.
+    pub fn poll(&mut self) -> Poll {
+        loop {
+            if let Some(trace) = self.traces.as_mut().and_then(VecDeque::pop_front) {
+                return Poll::Trace(trace);
+            }
+            if !self.state.outbox.is_empty() {
+                match self.take_effect() {
+                    Some(effect) => return Poll::Effect(effect),
+                    None => continue,
+                }
+            }
+            let Some(&ready) = self.state.ready.last() else { return Poll::Idle };
+            if self.state.worked >= SLICE {
+                return Poll::Yield;
+            }
+            let turn = self.turn();
+            turn.state.ready.pop();
+            turn.advance(ready);
+        }
+    }
+
+    /// Makes [`poll`](Self::poll) report what each step does, and so return at each step boundary.
+    pub fn trace(&mut self) {
+        self.traces.get_or_insert_default();
+    }
+
+    /// How many pieces of concurrent work could move next.
+    pub fn runnable(&self) -> usize {
+        self.state.ready.len()
+    }
+
+    /// Lets the piece of work at `index`, below [`runnable`](Self::runnable), move next, to explore another order.
+    pub fn prefer(&mut self, index: usize) {
+        if let Some(later) = Arc::make_mut(&mut self.state).ready.get_mut(index..).filter(|later| !later.is_empty()) {
+            later.rotate_left(1);
+        }
+    }
+
+    /// The next effect, unless it was to start a task that the run has since given up.
+    fn take_effect(&mut self) -> Option<Effect> {
+        let state = Arc::make_mut(&mut self.state);
+        Some(match state.outbox.pop_front()? {
+            Outgoing::StartTask(address) => Effect::StartTask(state.calls.get(&address)?.request(&self.plan, &address)),
+            Outgoing::CancelTask(address) => Effect::CancelTask(address),
+            Outgoing::SetTimer(timer) => Effect::SetTimer(timer),
+            Outgoing::CancelTimer(address) => Effect::CancelTimer(address),
+            Outgoing::GateOpened(address) => Effect::GateOpened(address),
+            Outgoing::Finished => Effect::Finished,
+        })
+    }
+
+    fn turn(&mut self) -> Turn<'_> {
+        Turn { plan: &self.plan, state: Arc::make_mut(&mut self.state), traces: &mut self.traces, cost: Cell::new(0) }
+    }
+}

@@ -1,0 +1,219 @@
+//! What a run shows of itself, redacted by what its workflow declares.
+
+use std::collections::BTreeMap;
+
+use flowstate_api::pb::{get_response, run_response};
+use flowstate_api::{pb, time, value};
+use flowstate_cel::Map;
+
+use super::Run;
+use super::state::{ActiveId, Phase, Progress, ROOT, Role, Stage, Wait};
+use crate::plan::{Gate, Work};
+use crate::{Address, Redactor, Status, Verdict};
+
+/// Stands in for every step value and all entity state of a workflow that has a sensitive output.
+const TRANSCRIPT_WITHHELD: &str = "step transcript withheld: workflow declares a sensitive output";
+
+const MAX_GATES_SHOWN: usize = 64;
+const MAX_PROMPT_BYTES: usize = 2048;
+const MAX_LOOP_STATES_SHOWN: usize = 64;
+const MAX_ENTITY_STATE_BYTES: u64 = 256 << 10;
+
+/// Whether sensitive values are shown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Disclosure {
+    /// They are withheld.
+    #[default]
+    Redacted,
+    /// The operator asked to see them.
+    Revealed,
+}
+
+impl Run {
+    /// The run as Get answers it, without what only its driver knows: its ids and its starter.
+    pub fn response(&self, disclosure: Disclosure) -> pb::GetResponse {
+        let (view, state) = (View::new(self, disclosure), &self.state);
+        let mut response = pb::GetResponse {
+            status: run_response::Status::from(self.status()).into(),
+            start_time: state.started_at.map(time::timestamp).into(),
+            close_time: self.has_ended().then(|| time::timestamp(state.now)).into(),
+            redacted_by_declaration: disclosure == Disclosure::Redacted,
+            ..Default::default()
+        };
+        let mut transcript = view.transcript();
+        match &state.phase {
+            Phase::Completed(outputs) => {
+                response.run_outputs = outputs.as_ref().map(|outputs| view.outputs(outputs)).into();
+                transcript.run_outputs = response.run_outputs.clone();
+                response.kind = Some(get_response::Kind::Outputs(transcript.into()));
+                return response;
+            }
+            Phase::Unsuccessful(verdict) => response.kind = Some(get_response::Kind::Error(view.error(verdict).into())),
+            _ => {
+                response.progress = view.progress().into();
+                response.pending_activities = view.pending_activities();
+                response.entity_state = view.entity_state().into();
+            }
+        }
+        response.partial_outputs = transcript.into();
+        response
+    }
+
+    /// The first 64 open gates, in the order entered.
+    pub fn pending_waits(&self, disclosure: Disclosure) -> Vec<pb::PendingWait> {
+        View::new(self, disclosure).pending_waits()
+    }
+
+    /// The gate at `address`, if it is open.
+    pub fn pending_wait(&self, address: &Address, disclosure: Disclosure) -> Option<pb::PendingWait> {
+        let wait = self.state.waits.get(address)?;
+        let Work::Gate(gate) = &self.plan[self.state.actives[wait.owner].step].work else { return None };
+        Some(View::new(self, disclosure).pending_wait(address, wait, gate))
+    }
+}
+
+struct View<'a> {
+    run: &'a Run,
+    redactor: Redactor,
+    /// Whether outputs that are declared sensitive are withheld, and with them all that they could be derived from.
+    withholds: bool,
+}
+
+impl<'a> View<'a> {
+    fn new(run: &'a Run, disclosure: Disclosure) -> Self {
+        match disclosure {
+            Disclosure::Redacted => Self { run, redactor: run.redactor(), withholds: run.plan.has_sensitive_output() },
+            Disclosure::Revealed => Self { run, redactor: Redactor::default(), withholds: false },
+        }
+    }
+
+    fn values(&self, values: &Map) -> BTreeMap<String, pb::Value> {
+        let shown = |value| if self.withholds { Redactor::marker(TRANSCRIPT_WITHHELD).into() } else { self.redactor.value(value) };
+        value::named(&values.iter().map(|(name, value)| (name.clone(), shown(value))).collect())
+    }
+
+    fn transcript(&self) -> pb::workflow::StepOutputs {
+        let transcript = self.run.transcript();
+        let steps = transcript.iter().filter_map(|(id, outputs)| {
+            let outputs = pb::node::Outputs { named_values: self.values(outputs.as_map()?), ..Default::default() };
+            Some((id.as_str()?.to_owned(), outputs))
+        });
+        pb::workflow::StepOutputs { step_values: steps.collect(), ..Default::default() }
+    }
+
+    fn outputs(&self, outputs: &Map) -> pb::RunOutputs {
+        let mut shown = outputs.clone();
+        for output in self.run.plan.root().outputs.iter().filter(|output| output.sensitive && self.withholds) {
+            shown.insert(output.name.clone(), Redactor::marker(&output.name).into());
+        }
+        pb::RunOutputs { values: value::named(&shown), ..Default::default() }
+    }
+
+    fn error(&self, verdict: &Verdict) -> run_response::Error {
+        run_response::Error {
+            message: self.redactor.text(&verdict.message),
+            kind: verdict.kind.as_ref().map(ToString::to_string).unwrap_or_default(),
+            address: verdict.address.as_ref().map(ToString::to_string).unwrap_or_default(),
+            ..Default::default()
+        }
+    }
+
+    fn progress(&self) -> pb::RunProgress {
+        let (plan, state) = (&self.run.plan, &self.run.state);
+        pb::RunProgress {
+            step_id: state.current_step(plan).map(|step| plan[step].id.to_string()).unwrap_or_default(),
+            path: self.path().into_iter().skip(1).map(|id| self.id_of(id)).collect(),
+            completed_steps: state.completed_steps.try_into().unwrap_or(i32::MAX),
+            pending_waits: self.pending_waits(),
+            pending_waits_truncated: state.gates(plan).nth(MAX_GATES_SHOWN).is_some(),
+            ..Default::default()
+        }
+    }
+
+    /// The steps under way from the top down, as far as there is only one.
+    fn path(&self) -> Vec<ActiveId> {
+        let (plan, state) = (&self.run.plan, &self.run.state);
+        let (mut path, mut block) = (Vec::new(), ROOT);
+        // A child is newer than its parent, so one pass in order of age meets each after the one that holds it.
+        for (&id, active) in state.actives.rows.iter().filter(|(_, active)| !plan[active.step].is_async()) {
+            if active.block != block && path.last().is_none_or(|&last| state.blocks[active.block].parent != Some(last)) {
+                continue;
+            }
+            block = active.block;
+            path.push(id);
+            match &plan[active.step].work {
+                Work::Parallel(_) => break,
+                Work::ForEach(each) if each.max_parallel > 1 => break,
+                _ => {}
+            }
+        }
+        path
+    }
+
+    fn pending_waits(&self) -> Vec<pb::PendingWait> {
+        let mut gates: Vec<_> = self.run.state.gates(&self.run.plan).collect();
+        gates.sort_by_key(|(_, wait, _)| wait.owner);
+        gates.into_iter().take(MAX_GATES_SHOWN).map(|(address, wait, gate)| self.pending_wait(address, wait, gate)).collect()
+    }
+
+    fn pending_wait(&self, address: &Address, wait: &Wait, gate: &Gate) -> pb::PendingWait {
+        let mut prompt = self.redactor.text(&wait.prompt);
+        let prompt_truncated = prompt.len() > MAX_PROMPT_BYTES;
+        prompt.truncate(prompt.floor_char_boundary(MAX_PROMPT_BYTES));
+        pb::PendingWait {
+            step_id: self.id_of(wait.owner),
+            path: self.run.state.enclosing(wait.owner).into_iter().map(|id| self.id_of(id)).collect(),
+            signal_name: gate.signal.clone(),
+            deadline: wait.deadline.map(time::timestamp).into(),
+            policed: self.run.state.policies.contains_key(&gate.signal),
+            prompt,
+            prompt_truncated,
+            address: address.to_string(),
+            ..Default::default()
+        }
+    }
+
+    fn pending_activities(&self) -> Vec<pb::PendingActivity> {
+        let calls = self.run.state.calls.iter().filter(|(_, call)| call.stage != Stage::Queued || call.attempt > 1);
+        let activities = calls.take(super::MAX_IN_FLIGHT as usize).map(|(address, call)| pb::PendingActivity {
+            attempt: call.attempt.try_into().unwrap_or(i32::MAX),
+            last_failure: self.redactor.text(&call.last_failure),
+            next_attempt_scheduled_time: self.run.state.timer_due(address).map(time::timestamp).into(),
+            address: address.to_string(),
+            ..Default::default()
+        });
+        activities.collect()
+    }
+
+    fn entity_state(&self) -> pb::EntityState {
+        let state = &self.run.state;
+        let mut loop_states = state.blocks.rows.values().filter_map(|block| {
+            let (Role::Iteration { binding: Some(value), .. }, Some(owner)) = (&block.role, block.parent) else { return None };
+            matches!(state.actives[owner].progress, Progress::Loop(_)).then(|| (self.id_of(owner), value.clone()))
+        });
+        let shown: Map = loop_states.by_ref().take(MAX_LOOP_STATES_SHOWN).collect();
+        let vars = state.inputs_and_vars().1;
+        if vars.measure().bytes.saturating_add(shown.measure().bytes) > MAX_ENTITY_STATE_BYTES {
+            return pb::EntityState { truncated: true, ..Default::default() };
+        }
+        let truncated = loop_states.next().is_some();
+        pb::EntityState { vars: self.values(vars), loop_state: self.values(&shown), truncated, ..Default::default() }
+    }
+
+    fn id_of(&self, active: ActiveId) -> String {
+        self.run.plan[self.run.state.actives[active].step].id.to_string()
+    }
+}
+
+impl From<Status> for run_response::Status {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Running => Self::STATUS_RUNNING,
+            Status::Completed => Self::STATUS_COMPLETED,
+            Status::Failed => Self::STATUS_FAILED,
+            Status::Canceled => Self::STATUS_CANCELED,
+            Status::Terminated => Self::STATUS_TERMINATED,
+            Status::TimedOut => Self::STATUS_TIMED_OUT,
+        }
+    }
+}

@@ -1,0 +1,382 @@
+//! The bytes of a snapshot: varints, a table that holds each value once, and how plain types are written.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use flowstate_cel::{Key, List, Map, Timestamp, Value};
+
+/// The bytes do not hold what they should.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Malformed;
+
+/// Deeper and larger than any value that a run can hold.
+const MAX_DEPTH: u32 = 4096;
+const MAX_EXPANDED_BYTES: u64 = 1 << 30;
+
+/// A type that is part of the stored format.
+pub(super) trait Wire: Sized {
+    fn put(&self, out: &mut Writer);
+    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed>;
+}
+
+/// Stores a struct as these fields, in this order.
+macro_rules! wire_struct {
+    ($($type:ty { $($field:ident),* })*) => {$(
+        impl Wire for $type {
+            fn put(&self, out: &mut Writer) {
+                $(self.$field.put(out);)*
+            }
+
+            fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
+                Ok(Self { $($field: Wire::get(input)?),* })
+            }
+        }
+    )*};
+}
+
+/// Stores an enum as a tag, then the variant's fields in this order.
+macro_rules! wire_enum {
+    ($($type:ty { $($tag:literal => $variant:ident $(($($item:ident),*))? $({ $($field:ident),* })?),* $(,)? })*) => {$(
+        impl Wire for $type {
+            fn put(&self, out: &mut Writer) {
+                match self {$(
+                    Self::$variant $(($($item),*))? $({ $($field),* })? => {
+                        out.varint($tag);
+                        $($($item.put(out);)*)?
+                        $($($field.put(out);)*)?
+                    }
+                )*}
+            }
+
+            fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
+                match input.varint()? {
+                    $($tag => {
+                        $($(let $item = Wire::get(input)?;)*)?
+                        $($(let $field = Wire::get(input)?;)*)?
+                        Ok(Self::$variant $(($($item),*))? $({ $($field),* })?)
+                    })*
+                    _ => Err(Malformed),
+                }
+            }
+        }
+    )*};
+}
+
+pub(super) use {wire_enum, wire_struct};
+
+/// Writes a body, and beside it a table of the values that it refers to.
+///
+/// Values are told apart by content, so equal states give equal bytes however their parts happen to be shared.
+#[derive(Default)]
+pub(super) struct Writer {
+    body: Vec<u8>,
+    table: Vec<u8>,
+    by_content: HashMap<Vec<u8>, u128>,
+    /// Spares a shared value a second encoding. Holding the value keeps its address from being reused.
+    by_address: HashMap<(*const (), u8), (u128, Value)>,
+}
+
+impl Writer {
+    /// Appends the table and then the body.
+    pub(super) fn finish(self, out: &mut Vec<u8>) {
+        put_varint(out, self.by_content.len() as u128);
+        out.extend(self.table);
+        out.extend(self.body);
+    }
+
+    pub(super) fn varint(&mut self, number: u128) {
+        put_varint(&mut self.body, number);
+    }
+
+    fn bytes(&mut self, bytes: &[u8]) {
+        self.varint(bytes.len() as u128);
+        self.body.extend(bytes);
+    }
+
+    fn sequence<T>(&mut self, count: usize, items: impl IntoIterator<Item = T>, put: impl Fn(T, &mut Self)) {
+        self.varint(count as u128);
+        items.into_iter().for_each(|item| put(item, self));
+    }
+
+    /// The row of the table that holds `value`.
+    fn row(&mut self, value: &Value) -> u128 {
+        let address = match value {
+            Value::String(text) => Some((text.as_ptr().cast(), 0)),
+            Value::List(list) => Some((list.as_ptr(), 1)),
+            Value::Map(map) => Some((map.as_ptr(), 2)),
+            _ => None,
+        };
+        if let Some((row, _)) = address.and_then(|address| self.by_address.get(&address)) {
+            return *row;
+        }
+        let body = std::mem::take(&mut self.body);
+        self.define(value);
+        let content = std::mem::replace(&mut self.body, body);
+        let next = self.by_content.len() as u128;
+        let row = *self.by_content.entry(content).or_insert_with_key(|content| {
+            self.table.extend(content);
+            next
+        });
+        self.by_address.extend(address.map(|address| (address, (row, value.clone()))));
+        row
+    }
+
+    fn define(&mut self, value: &Value) {
+        let mut tagged = |tag, put: &dyn Fn(&mut Self)| {
+            self.varint(tag);
+            put(self);
+        };
+        match value {
+            Value::Null => tagged(0, &|_| {}),
+            Value::Bool(value) => tagged(1, &|out| value.put(out)),
+            Value::Int(value) => tagged(2, &|out| i128::from(*value).put(out)),
+            Value::Uint(value) => tagged(3, &|out| value.put(out)),
+            Value::Double(value) => tagged(4, &|out| value.to_bits().swap_bytes().put(out)),
+            Value::String(text) => tagged(5, &|out| out.bytes(text.as_bytes())),
+            Value::Bytes(bytes) => tagged(6, &|out| out.bytes(bytes)),
+            Value::List(list) => tagged(7, &|out| out.sequence(list.len(), list.iter(), Wire::put)),
+            Value::Map(map) => tagged(8, &|out| {
+                out.sequence(map.len(), map.iter(), |(key, value), out| {
+                    key.to_value().put(out);
+                    value.put(out);
+                });
+            }),
+            Value::Timestamp(moment) => tagged(9, &|out| moment.put(out)),
+            Value::Duration(duration) => tagged(10, &|out| duration.as_nanos().put(out)),
+            Value::Type(name) => tagged(11, &|out| out.bytes(name.as_bytes())),
+            Value::Optional(inner) => tagged(12, &|out| inner.as_deref().cloned().put(out)),
+        }
+    }
+}
+
+fn put_varint(out: &mut Vec<u8>, mut number: u128) {
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8);
+}
+
+/// Reads what a [`Writer`] wrote.
+pub(super) struct Reader<'a> {
+    rest: &'a [u8],
+    table: Vec<Value>,
+}
+
+impl<'a> Reader<'a> {
+    /// Reads the table, and stops at the body.
+    pub(super) fn new(bytes: &'a [u8]) -> Result<Self, Malformed> {
+        let mut reader = Self { rest: bytes, table: Vec::new() };
+        for _ in 0..reader.count()? {
+            let value = reader.definition()?;
+            let measure = value.measure();
+            if measure.depth > MAX_DEPTH || measure.bytes > MAX_EXPANDED_BYTES {
+                return Err(Malformed);
+            }
+            reader.table.push(value);
+        }
+        Ok(reader)
+    }
+
+    /// Reads the body as one `T`, with nothing left over.
+    pub(super) fn whole<T: Wire>(mut self) -> Result<T, Malformed> {
+        let value = T::get(&mut self)?;
+        if self.rest.is_empty() { Ok(value) } else { Err(Malformed) }
+    }
+
+    pub(super) fn varint(&mut self) -> Result<u128, Malformed> {
+        let mut number = 0;
+        for shift in (0..u128::BITS).step_by(7) {
+            let byte = *self.rest.split_off_first().ok_or(Malformed)?;
+            number |= u128::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Ok(number);
+            }
+        }
+        Err(Malformed)
+    }
+
+    /// The length of something still to be read, of which each part takes at least a byte.
+    fn count(&mut self) -> Result<usize, Malformed> {
+        usize::try_from(self.varint()?).ok().filter(|&count| count <= self.rest.len()).ok_or(Malformed)
+    }
+
+    fn bytes(&mut self) -> Result<&'a [u8], Malformed> {
+        let count = self.count()?;
+        self.rest.split_off(..count).ok_or(Malformed)
+    }
+
+    fn text(&mut self) -> Result<&'a str, Malformed> {
+        str::from_utf8(self.bytes()?).or(Err(Malformed))
+    }
+
+    fn sequence<T: Wire, C: FromIterator<T>>(&mut self) -> Result<C, Malformed> {
+        (0..self.count()?).map(|_| T::get(self)).collect()
+    }
+
+    fn definition(&mut self) -> Result<Value, Malformed> {
+        Ok(match self.varint()? {
+            0 => Value::Null,
+            1 => Value::Bool(Wire::get(self)?),
+            2 => Value::Int(i128::get(self)?.try_into().or(Err(Malformed))?),
+            3 => Value::Uint(Wire::get(self)?),
+            4 => Value::Double(f64::from_bits(u64::get(self)?.swap_bytes())),
+            5 => self.text()?.into(),
+            6 => Value::Bytes(self.bytes()?.into()),
+            7 => Value::List(self.sequence::<Value, _>()?),
+            8 => Value::Map(self.sequence::<(Key, Value), _>()?),
+            9 => Value::Timestamp(Wire::get(self)?),
+            10 => Value::Duration(flowstate_cel::Duration::from_nanos(Wire::get(self)?).ok_or(Malformed)?),
+            11 => Value::Type(self.text()?.into()),
+            12 => Value::Optional(Option::<Value>::get(self)?.map(Arc::new)),
+            _ => return Err(Malformed),
+        })
+    }
+}
+
+impl Wire for Value {
+    fn put(&self, out: &mut Writer) {
+        let row = out.row(self);
+        out.varint(row);
+    }
+
+    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
+        let row = usize::try_from(input.varint()?).or(Err(Malformed))?;
+        input.table.get(row).cloned().ok_or(Malformed)
+    }
+}
+
+/// Stores a type as the value that wraps it.
+macro_rules! wire_as_value {
+    ($($type:ty => $variant:ident),*) => {$(
+        impl Wire for $type {
+            fn put(&self, out: &mut Writer) {
+                Value::$variant(self.clone()).put(out);
+            }
+
+            fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
+                if let Value::$variant(inner) = Value::get(input)? { Ok(inner) } else { Err(Malformed) }
+            }
+        }
+    )*};
+}
+
+wire_as_value!(Arc<str> => String, List => List, Map => Map);
+
+impl Wire for Key {
+    fn put(&self, out: &mut Writer) {
+        self.to_value().put(out);
+    }
+
+    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
+        match Value::get(input)? {
+            Value::Bool(key) => Ok(Self::Bool(key)),
+            Value::Int(key) => Ok(Self::Int(key)),
+            Value::Uint(key) => Ok(Self::Uint(key)),
+            Value::String(key) => Ok(Self::String(key)),
+            _ => Err(Malformed),
+        }
+    }
+}
+
+/// Stores a type as one varint.
+macro_rules! wire_as_varint {
+    ($($type:ty: |$this:ident| $put:expr, |$number:ident| $get:expr;)*) => {$(
+        impl Wire for $type {
+            fn put(&self, out: &mut Writer) {
+                let $this = *self;
+                out.varint($put);
+            }
+
+            fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
+                let $number = input.varint()?;
+                $get.ok_or(Malformed)
+            }
+        }
+    )*};
+}
+
+wire_as_varint! {
+    bool: |flag| flag.into(), |number| (number < 2).then_some(number == 1);
+    u32: |this| this.into(), |number| number.try_into().ok();
+    u64: |this| this.into(), |number| number.try_into().ok();
+    i128: |this| ((this << 1) ^ (this >> 127)).cast_unsigned(),
+        |number| Some((number >> 1).cast_signed() ^ -(number & 1).cast_signed());
+    Duration: |this| this.as_nanos(), |nanos| (nanos <= Duration::MAX.as_nanos()).then(|| Duration::from_nanos_u128(nanos));
+}
+
+impl Wire for Timestamp {
+    fn put(&self, out: &mut Writer) {
+        self.unix_nanos().put(out);
+    }
+
+    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
+        Self::from_unix_nanos(Wire::get(input)?).ok_or(Malformed)
+    }
+}
+
+impl Wire for String {
+    fn put(&self, out: &mut Writer) {
+        out.bytes(self.as_bytes());
+    }
+
+    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
+        input.text().map(str::to_owned)
+    }
+}
+
+impl<T: Wire> Wire for Option<T> {
+    fn put(&self, out: &mut Writer) {
+        self.is_some().put(out);
+        self.iter().for_each(|inner| inner.put(out));
+    }
+
+    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
+        bool::get(input)?.then(|| T::get(input)).transpose()
+    }
+}
+
+impl<A: Wire, B: Wire> Wire for (A, B) {
+    fn put(&self, out: &mut Writer) {
+        self.0.put(out);
+        self.1.put(out);
+    }
+
+    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
+        Ok((A::get(input)?, B::get(input)?))
+    }
+}
+
+impl<T: Wire> Wire for Vec<T> {
+    fn put(&self, out: &mut Writer) {
+        out.sequence(self.len(), self, Wire::put);
+    }
+
+    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
+        input.sequence()
+    }
+}
+
+impl<T: Wire> Wire for VecDeque<T> {
+    fn put(&self, out: &mut Writer) {
+        out.sequence(self.len(), self, Wire::put);
+    }
+
+    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
+        input.sequence()
+    }
+}
+
+impl<K: Wire + Ord, V: Wire> Wire for BTreeMap<K, V> {
+    fn put(&self, out: &mut Writer) {
+        out.sequence(self.len(), self, |(key, value), out| {
+            key.put(out);
+            value.put(out);
+        });
+    }
+
+    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
+        input.sequence::<(K, V), _>()
+    }
+}

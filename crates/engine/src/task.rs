@@ -1,0 +1,151 @@
+//! A task as the engine sees it: a request that goes out, and outputs or an error that come back.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use flowstate_cel::{Map, Value};
+
+use crate::{Address, Expression};
+
+/// One attempt that a driver is to make.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TaskRequest {
+    /// Which occurrence of which step this is.
+    pub address: Address,
+    /// The step's id.
+    pub step: Arc<str>,
+    /// Whether this is the step's compensation.
+    pub is_undo: bool,
+    /// Whether the step belongs to a called workflow.
+    pub in_callee: bool,
+    /// The task's name.
+    pub task: Arc<str>,
+    /// Which attempt this is, from 1.
+    pub attempt: u32,
+    /// The inputs that the step wrote.
+    pub inputs: BTreeMap<String, Input>,
+    /// The names that the deferred inputs read, and no others.
+    pub scope: Map,
+    /// How long the attempt may take.
+    pub timeout: Duration,
+}
+
+/// An input of a task. A collection is a `List` or `Map` only if it holds more than values.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Input {
+    /// An evaluated value.
+    Value(Value),
+    /// A secret, for the attempt to resolve.
+    Secret(SecretRef),
+    /// An expression, for the task to evaluate.
+    Deferred(Arc<Expression>),
+    /// A list with a secret or a deferred expression inside.
+    List(Vec<Input>),
+    /// A map with a secret or a deferred expression inside.
+    Map(BTreeMap<String, Input>),
+}
+
+/// Names a secret without holding it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SecretRef {
+    /// The provider.
+    pub scheme: String,
+    /// The secret's name at that provider.
+    pub name: String,
+}
+
+impl fmt::Display for SecretRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.scheme, self.name)
+    }
+}
+
+/// Why an attempt failed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{kind}: {cause}")]
+pub struct TaskError {
+    /// Decides whether the task is tried again.
+    pub kind: ErrorKind,
+    /// What happened.
+    pub cause: String,
+    /// A delay that replaces the next backoff.
+    pub retry_after: Option<Duration>,
+}
+
+impl TaskError {
+    /// An error that asks for no particular delay.
+    pub fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
+        Self { kind, cause: cause.into(), retry_after: None }
+    }
+}
+
+/// The class of a failure.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// Something called failed for now.
+    Upstream,
+    /// Anything unclassified.
+    Internal,
+    /// The effect may or may not have happened.
+    UpstreamUnknown,
+    /// The task or its target rejected the inputs.
+    InvalidInput,
+    /// An expression failed to evaluate.
+    Expression,
+    /// The operator's policy refused it.
+    PolicyDenied,
+    /// A result is over a bound.
+    LimitExceeded,
+    /// There is no such task.
+    UnknownTask,
+    /// A kind that a task made up.
+    Other(Arc<str>),
+}
+
+impl ErrorKind {
+    /// Every kind but `Other`.
+    pub const KNOWN: [Self; 8] = [
+        Self::Upstream,
+        Self::Internal,
+        Self::UpstreamUnknown,
+        Self::InvalidInput,
+        Self::Expression,
+        Self::PolicyDenied,
+        Self::LimitExceeded,
+        Self::UnknownTask,
+    ];
+
+    /// Whether a failure of this kind is tried again.
+    pub fn is_retried(&self) -> bool {
+        matches!(self, Self::Upstream | Self::Internal)
+    }
+
+    /// The kind's name.
+    pub fn as_str(&self) -> &str {
+        match self {
+            Self::Upstream => "Upstream",
+            Self::Internal => "Internal",
+            Self::UpstreamUnknown => "UpstreamUnknown",
+            Self::InvalidInput => "InvalidInput",
+            Self::Expression => "Expression",
+            Self::PolicyDenied => "PolicyDenied",
+            Self::LimitExceeded => "LimitExceeded",
+            Self::UnknownTask => "UnknownTask",
+            Self::Other(name) => name,
+        }
+    }
+}
+
+impl From<&str> for ErrorKind {
+    fn from(name: &str) -> Self {
+        Self::KNOWN.into_iter().find(|kind| kind.as_str() == name).unwrap_or_else(|| Self::Other(name.into()))
+    }
+}
+
+impl fmt::Display for ErrorKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}

@@ -1,0 +1,44 @@
+//! A driver's book of one run's timers.
+
+use std::collections::BTreeMap;
+
+use flowstate_cel::Timestamp;
+
+use crate::{Address, Timer};
+
+/// The timers that a run has set, earliest first, and in the order of their setting among equals.
+#[derive(Clone, Debug, Default)]
+pub struct Timers {
+    queue: BTreeMap<(Timestamp, u64), Address>,
+    places: BTreeMap<Address, (Timestamp, u64)>,
+    set_so_far: u64,
+}
+
+impl Timers {
+    /// Carries out [`Effect::SetTimer`](crate::Effect::SetTimer).
+    pub fn set(&mut self, Timer { address, due, .. }: Timer) {
+        self.cancel(&address);
+        self.set_so_far += 1;
+        self.places.insert(address.clone(), (due, self.set_so_far));
+        self.queue.insert((due, self.set_so_far), address);
+    }
+
+    /// Carries out [`Effect::CancelTimer`](crate::Effect::CancelTimer).
+    pub fn cancel(&mut self, address: &Address) {
+        if let Some(place) = self.places.remove(address) {
+            self.queue.remove(&place);
+        }
+    }
+
+    /// When the earliest comes due.
+    pub fn next_due(&self) -> Option<Timestamp> {
+        self.queue.keys().next().map(|(due, _)| *due)
+    }
+
+    /// Takes the earliest, if it is due at `now`.
+    pub fn pop_due(&mut self, now: Timestamp) -> Option<Address> {
+        let address = self.queue.first_entry().filter(|first| first.key().0 <= now)?.remove();
+        self.places.remove(&address);
+        Some(address)
+    }
+}

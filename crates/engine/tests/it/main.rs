@@ -1,0 +1,15 @@
+//! The engine, driven through its public surface on a pretend clock.
+#![allow(clippy::unwrap_used)]
+
+mod bounds;
+mod catalog;
+mod concurrency;
+mod endings;
+mod harness;
+mod inputs;
+mod properties;
+mod redaction;
+mod retries;
+mod signals;
+mod snapshots;
+mod steps;

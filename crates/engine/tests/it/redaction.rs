@@ -1,0 +1,80 @@
+//! What a run shows of its sensitive values.
+
+use flowstate_api::json::run_document;
+use flowstate_cel::Value;
+use flowstate_engine::{Disclosure, Redactor};
+use serde_json::json;
+
+use crate::harness::Sim;
+
+fn shown(sim: &Sim) -> serde_json::Value {
+    run_document(&sim.run.response(Disclosure::Redacted))
+}
+
+#[test]
+fn strings_are_withheld_inside_text_and_other_values_whole() {
+    let secrets = [("A", Value::from("abcdef")), ("B", "defghi".into()), ("C", "xyz".into()), ("D", "a\"b\nc".into())];
+    let redactor = Redactor::new(secrets.into_iter().chain([("E", 4711_i64.into())]).map(|(name, value)| (format!("<{name}>"), value)));
+    let cases = [
+        ("1 abcdef 2 abcdefabcdef", "1 <A> 2 <A><A>"),
+        ("-abcdefghi-", "-<A>-"),
+        ("xyz", "<C>"),
+        ("xyzzy", "xyzzy"),
+        ("got \"a\\\"b\\nc\"", "got \"<D>\""),
+        ("4711", "<E>"),
+    ];
+    for (text, expected) in cases {
+        assert_eq!(redactor.text(text), expected);
+    }
+    let list = |items: [Value; 2]| Value::from(items.to_vec());
+    assert_eq!(redactor.value(&list([4711.0.into(), 47_i64.into()])), list(["<E>".into(), 47_i64.into()]));
+}
+
+#[test]
+fn a_sensitive_input_is_withheld_from_steps_and_errors_but_not_outputs() {
+    let body = |last| {
+        format!(
+            "inputs: {{pin: {{type: string, sensitive: true}}}}
+steps: [{{id: a, value: 'pin=${{inputs.pin}}'}}, {{id: b, value: '{last}'}}]
+outputs: {{echo: {{value: inputs.pin}}}}"
+        )
+    };
+    let completed = shown(&Sim::start_with(&body("1"), &[], json!({"pin": "open-sesame"})));
+    assert_eq!(completed["outputs"]["steps"]["a"]["value"], "pin=[redacted: pin]");
+    assert_eq!(completed["runOutputs"], json!({"echo": "open-sesame"}));
+
+    let failed = Sim::start_with(&body("vars[inputs.pin]"), &[], json!({"pin": "open-sesame"}));
+    assert!(!shown(&failed).to_string().contains("open-sesame"));
+    assert!(run_document(&failed.run.response(Disclosure::Revealed)).to_string().contains("no such key: open-sesame"));
+}
+
+#[test]
+fn a_callees_sensitive_input_is_withheld_before_a_prompt_is_cut() {
+    let callee = ("inner", "inputs: {pin: {type: string, sensitive: true}}\nsteps: [{id: a, value: 1}]");
+    let body = "
+inputs: {pad: {type: string}}
+steps:
+  - {id: a, call: inner.yaml, with: {pin: open-sesame}}
+  - {id: b, wait_for_signal: {name: go, prompt: '${inputs.pad}open-sesame'}}";
+    let sim = Sim::start_with(body, &[callee], json!({"pad": "é".repeat(1020)}));
+    let gate = &shown(&sim)["progress"]["pendingWaits"][0];
+    assert!(gate["prompt"].as_str().unwrap().ends_with("é[redacte"));
+    assert_eq!(gate["promptTruncated"], true);
+}
+
+#[test]
+fn a_sensitive_output_withholds_every_step_value_in_every_status() {
+    const WITHHELD: &str = "[redacted: step transcript withheld: workflow declares a sensitive output]";
+    let body = |must| {
+        format!(
+            "vars: {{seed: kept-quiet}}
+steps: [{{id: a, value: vars.seed}}, {{id: b, work: {{}}}}]
+outputs: {{token: {{value: steps.a.value, sensitive: true, must: '{must}'}}, count: {{value: 1}}}}"
+        )
+    };
+    let open = Sim::start(&body("true"));
+    assert_eq!(shown(&open)["partialOutputs"]["steps"]["a"]["value"], WITHHELD);
+    assert_eq!(shown(&open)["entityState"]["vars"]["seed"], WITHHELD);
+    assert_eq!(shown(&open.finish())["runOutputs"], json!({"token": "[redacted: token]", "count": 1}));
+    assert!(!shown(&Sim::start(&body("false")).finish()).to_string().contains("kept-quiet"));
+}

@@ -1,0 +1,42 @@
+//! The stored form of a run.
+
+use flowstate_engine::{Run, SnapshotError};
+use serde_json::json;
+
+use crate::harness::Sim;
+
+#[test]
+fn a_shared_value_is_stored_once() {
+    let body = "
+inputs: {text: {type: string}}
+steps:
+  - {id: copy, value: inputs.text + ''}
+  - {id: a, for_each: {items: lists.range(50), max_parallel: 50, steps: [{id: b, work: {key: '${[item, inputs.text]}'}}]}}";
+    let sim = Sim::start_with(body, &[], json!({"text": "x".repeat(100_000)}));
+    let size = sim.run.snapshot().len();
+    assert!((100_000..110_000).contains(&size), "{size}");
+}
+
+#[test]
+fn a_clone_does_not_move_with_its_original() {
+    let sim = Sim::start("steps: [{id: a, work: {}}, {id: b, sleep: 1h}]");
+    let (clone, before) = (sim.run.clone(), sim.run.snapshot());
+    assert!(sim.finish().run.has_ended());
+    assert_eq!(clone.snapshot(), before);
+}
+
+#[test]
+fn a_snapshot_that_does_not_fit_is_refused() {
+    let run = Sim::start("steps: [{id: a, sleep: 1h}]").run;
+    let (plan, bytes) = (run.plan(), run.snapshot());
+    let other = Sim::start("steps: [{id: b, sleep: 1h}]").run;
+    assert_eq!(Run::restore(other.plan().clone(), &bytes).unwrap_err(), SnapshotError::OtherWorkflow);
+
+    let mut newer = bytes.clone();
+    newer[4] = 200;
+    assert_eq!(Run::restore(plan.clone(), &newer).unwrap_err(), SnapshotError::Newer(200));
+
+    for length in 0..bytes.len() {
+        assert_eq!(Run::restore(plan.clone(), &bytes[..length]).unwrap_err(), SnapshotError::Damaged);
+    }
+}
