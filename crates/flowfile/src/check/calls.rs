@@ -1,0 +1,53 @@
+//! Checks a call's arguments against the callee's inputs, and passes on the callee's own faults.
+
+use flowstate_api::pb::InputDeclaration;
+use flowstate_api::pb::input_declaration::Type as Declared;
+use flowstate_cel::Type;
+use flowstate_yaml::{Span, quote};
+
+use super::Checker;
+use crate::finding::Finding;
+use crate::slot::Slot;
+use crate::syntax::{Call, type_name};
+
+impl<'a> Checker<'a> {
+    pub(super) fn call(&mut self, call: &'a Call<'a>, span: Span) {
+        if self.checked_callees.insert(&call.path) {
+            for fault in &call.callee.faults {
+                self.report(Finding::new(span, &fault.message).code(fault.code).value(&call.path));
+            }
+        }
+        for argument in &call.arguments {
+            self.each_site(&argument.value, Self::references);
+            let Some((written, declaration)) = call.callee.inputs.get(argument.name) else {
+                continue;
+            };
+            match argument.value.literal() {
+                Some(literal) => self.fits(declaration, written, &literal, &argument.value),
+                None => self.computed_argument(&argument.value, written),
+            }
+        }
+    }
+
+    fn computed_argument(&mut self, slot: &Slot, input: &InputDeclaration) {
+        let given = match slot.ast().map(|ast| self.types.check(&ast.root)) {
+            Some(Ok(Type::String)) => Declared::TYPE_STRING,
+            Some(Ok(Type::Int)) => Declared::TYPE_INT,
+            Some(Ok(Type::Double)) => Declared::TYPE_FLOAT,
+            Some(Ok(Type::Bool)) => Declared::TYPE_BOOL,
+            Some(Ok(Type::List(_))) => Declared::TYPE_LIST,
+            Some(Ok(Type::Map(..))) => Declared::TYPE_STRUCT,
+            _ => return,
+        };
+        let declared = input.r#type.as_known().unwrap_or_default();
+        if declared != given && (declared, given) != (Declared::TYPE_ENUM, Declared::TYPE_STRING) {
+            let message = format!(
+                "the callee's input {} is declared `{}`, but this gives `{}`; convert it",
+                quote(&input.name),
+                type_name(declared),
+                type_name(given)
+            );
+            self.report(Finding::new(slot.span(), message).value(&input.name));
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Takes each expression of a slot through the checks of references and of types.
+
+use std::ops::Range;
+
+use flowstate_cel::{Reference, Type};
+use flowstate_yaml::{Span, quote};
+
+use super::Checker;
+use crate::finding::{Code, Edit, Finding};
+use crate::slot::{self, Fence, Slot};
+
+/// What stands before the dot in a function's name. These are never refused as unknown names.
+const NAMESPACES: [&str; 10] =
+    ["base64", "cel", "json", "lists", "math", "optional", "proto", "regex", "sets", "strings"];
+
+/// One expression, and the slot that holds it.
+#[derive(Clone, Copy)]
+pub(super) struct Site<'e> {
+    text: &'e str,
+    slot: &'e Slot<'e>,
+    pub(super) fence: &'e Fence<'e>,
+    is_interpolated: bool,
+}
+
+impl Site<'_> {
+    /// A finding at the slot's value, or at the fence if that is inside a list or a mapping.
+    pub(super) fn finding(self, code: Code, message: impl Into<String>) -> Finding {
+        let finding = Finding::new(self.slot.span(), message).code(code);
+        if !self.slot.is_collection() {
+            return finding;
+        }
+        let fence = self.fence.span(self.text);
+        finding.reported_at(fence).underline(fence)
+    }
+
+    /// A finding about one name of `reference`: 0 is its root. `replacement` is CEL to write in place of that name.
+    pub(super) fn about(
+        self,
+        reference: &Reference,
+        index: usize,
+        code: Code,
+        message: String,
+        replacement: Option<&str>,
+    ) -> Finding {
+        let name = index.checked_sub(1).map_or(&reference.name, |field| &reference.path[field]);
+        let spot = self.name_span(reference, index);
+        let edit = spot.zip(replacement).map(|(spot, replacement)| Edit::write(spot, replacement));
+        self.finding(code, message).underline(spot).value(name).edit(edit)
+    }
+
+    pub(super) fn locate(self, part: Range<usize>) -> Option<Span> {
+        self.fence.locate(self.text, part)
+    }
+
+    /// Where one name of `reference` is in the file: 0 is its root.
+    pub(super) fn name_span(self, reference: &Reference, index: usize) -> Option<Span> {
+        let mut at = reference.span.start as usize;
+        let pieces =
+            self.fence.source().get(at..)?.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        let source = self.fence.source();
+        let mut words = pieces.map(|word| {
+            let range = at..at + word.len();
+            at = source.ceil_char_boundary(range.end + 1);
+            (word, range)
+        });
+        let mut found = None;
+        for name in [&reference.name].into_iter().chain(&reference.path[..index]) {
+            found = Some(words.find(|(word, _)| word == name)?.1);
+        }
+        self.locate(found?)
+    }
+}
+
+impl<'a> Checker<'a> {
+    /// Checks a slot's references against the scope, and its types.
+    pub(super) fn slot(&mut self, slot: &Slot) {
+        self.each_site(slot, |checker, site| {
+            checker.references(site);
+            checker.types(site);
+        });
+    }
+
+    pub(super) fn each_site(&mut self, slot: &Slot, mut check: impl FnMut(&mut Self, Site)) {
+        let text = self.text;
+        slot.term.each_fence(&mut |fence, is_interpolated| {
+            if !self.findings.is_cut {
+                check(self, Site { text, slot, fence, is_interpolated });
+            }
+        });
+    }
+
+    pub(super) fn each_reference(
+        &mut self,
+        site: Site,
+        fault: impl Fn(&Self, &Reference) -> Option<Finding>,
+    ) {
+        let root = &site.fence.ast.root;
+        // A type has no fields, so `list.value` means a variable that happens to be called `list`.
+        let selected = root
+            .type_names()
+            .into_iter()
+            .filter(|name| !name.path.is_empty() && name.name != "google");
+        let references =
+            root.references().into_iter().filter(|name| !NAMESPACES.contains(&name.name.as_str()));
+        for reference in references.chain(selected) {
+            if !self.findings.is_cut {
+                fault(self, &reference).into_iter().for_each(|finding| self.report(finding));
+            }
+        }
+    }
+
+    pub(super) fn types(&mut self, site: Site) {
+        let root = &site.fence.ast.root;
+        let (message, span) = match self.types.check(root) {
+            Err(error) => (
+                format!("type error in {}: {}", quote(site.fence.source().trim()), error.message),
+                error.span,
+            ),
+            Ok(
+                ty @ (Type::List(_) | Type::Map(..) | Type::Null | Type::Optional(_) | Type::Type),
+            ) if site.is_interpolated => {
+                let remedy = if matches!(ty, Type::Optional(_)) {
+                    "add `.orValue('')`"
+                } else {
+                    "wrap it in `json.encode(...)`"
+                };
+                let source = quote(site.fence.source().trim());
+                (
+                    format!(
+                        "{source} has the type {ty}, which `string()` cannot put into text; {remedy}"
+                    ),
+                    root.span,
+                )
+            }
+            Ok(_) => return,
+        };
+        self.report(
+            site.finding(Code::TypeMismatch, message).underline(site.locate(slot::bytes(span))),
+        );
+    }
+}

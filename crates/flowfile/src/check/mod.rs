@@ -1,0 +1,137 @@
+//! Pass 2: finds the faults of meaning in a file of sound shape. Each module is one family of checks.
+
+mod calls;
+mod declarations;
+mod domains;
+mod expressions;
+mod ids;
+mod negations;
+mod placement;
+mod references;
+mod schedule;
+mod scope;
+mod sensitive;
+mod signals;
+mod steps;
+mod switches;
+mod tasks;
+mod triggers;
+mod unbound;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use flowstate_api::pb::InputDeclaration;
+use flowstate_cel::Library;
+use flowstate_engine::Catalog;
+use flowstate_engine::inputs::Declaration;
+use flowstate_yaml::{Span, quote};
+
+use self::scope::{Stack, VisibleStep};
+use crate::finding::{Edit, Finding, Findings};
+use crate::names;
+use crate::slot::Slot;
+use crate::syntax::{File, Input, Step, descendants};
+
+/// The well-formed inputs of a file by name, as written and as prepared, for its callers to check arguments against.
+pub(crate) type Inputs = BTreeMap<String, (InputDeclaration, Declaration)>;
+
+pub(crate) fn file(text: &str, file: &File, catalog: &Catalog) -> (Inputs, Findings) {
+    let mut checker = Checker {
+        text,
+        file,
+        catalog,
+        types: flowstate_cel::Checker::open(Library::Profile),
+        inputs: file.inputs.iter().map(|input| (input.name, &input.value)).collect(),
+        has_sensitive_input: file.inputs.iter().any(|input| input.value.sensitive),
+        vars: file.vars.iter().map(|var| (var.name, &var.value)).collect(),
+        steps: Stack::default(),
+        names: Stack::default(),
+        enclosing: Vec::new(),
+        anchor: None,
+        checked_callees: BTreeSet::new(),
+        must_evaluations: 0,
+        findings: Findings::default(),
+    };
+    checker.header();
+    let inputs = checker.inputs();
+    checker.top_level_vars();
+    checker.steps(&file.steps);
+    checker.outputs();
+    checker.policies();
+    file.triggers.iter().for_each(|triggers| checker.triggers(triggers));
+    (inputs, checker.findings)
+}
+
+struct Checker<'a> {
+    text: &'a str,
+    file: &'a File<'a>,
+    catalog: &'a Catalog,
+    types: flowstate_cel::Checker,
+    inputs: BTreeMap<&'a str, &'a Input<'a>>,
+    has_sensitive_input: bool,
+    vars: BTreeMap<&'a str, &'a Slot<'a>>,
+    /// The steps and the bare names that an expression here can read.
+    steps: Stack<'a, VisibleStep<'a>>,
+    names: Stack<'a, ()>,
+    /// The step being checked, after the steps that hold it.
+    enclosing: Vec<&'a Step<'a>>,
+    /// Where findings are reported for now, whatever they underline.
+    anchor: Option<Span>,
+    /// The paths of the callees whose own faults were already reported.
+    checked_callees: BTreeSet<&'a str>,
+    must_evaluations: usize,
+    findings: Findings,
+}
+
+impl<'a> Checker<'a> {
+    fn header(&mut self) {
+        match &self.file.name {
+            None => self.report(
+                Finding::of_file("the file has no `name`; add one, as in `name: restock`")
+                    .field("name"),
+            ),
+            Some(name) if !names::is_workflow(&name.value) => {
+                let message = format!(
+                    "the name {} may hold only letters, digits, `_` and `-`",
+                    quote(&name.value)
+                );
+                let edit = Some(names::joined_by(&name.value, "-")).filter(|name| !name.is_empty());
+                let edit = edit.map(|spelled| Edit::string(name.span, &spelled));
+                self.report(Finding::new(name.span, message).value(&name.value).edit(edit));
+            }
+            Some(_) => {}
+        }
+        if self.file.steps.is_empty() {
+            self.report(
+                Finding::of_file("the file has no `steps`; add a list of at least one step")
+                    .field("steps"),
+            );
+        }
+    }
+
+    /// The first step of the file with this id, visible or not. It searches, so it is only for wording a fault.
+    fn any_step(&self, id: &str) -> Option<&'a Step<'a>> {
+        descendants(&self.file.steps).find(|step| step.id() == id)
+    }
+
+    fn report(&mut self, finding: Finding) {
+        self.findings.push(match self.anchor {
+            Some(anchor) => finding.reported_at(anchor),
+            None => finding,
+        });
+    }
+
+    fn anchored(&mut self, anchor: Span, check: impl FnOnce(&mut Self)) {
+        let outer = self.anchor.replace(anchor);
+        check(self);
+        self.anchor = outer;
+    }
+
+    /// Checks with more bare names in scope.
+    fn binding(&mut self, names: impl IntoIterator<Item = &'a str>, check: impl FnOnce(&mut Self)) {
+        let outer = self.names.len();
+        names.into_iter().for_each(|name| self.names.push(name, ()));
+        check(self);
+        self.names.split_off(outer);
+    }
+}

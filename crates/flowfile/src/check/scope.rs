@@ -1,0 +1,109 @@
+//! The names in scope, and the outputs of each step among them.
+
+use std::collections::BTreeMap;
+
+use flowstate_cel::ExprKind;
+use flowstate_engine::Catalog;
+
+use crate::syntax::{SHAPING_INPUT, Slots, Step, Task, Work};
+
+/// Names that come into scope and leave it in stack order. A later one hides an earlier one.
+pub(super) struct Stack<'a, T> {
+    /// Each with the index of the entry that it hides.
+    entries: Vec<(&'a str, T, Option<usize>)>,
+    latest: BTreeMap<&'a str, usize>,
+}
+
+impl<T> Default for Stack<'_, T> {
+    fn default() -> Self {
+        Self { entries: Vec::new(), latest: BTreeMap::new() }
+    }
+}
+
+impl<'a, T> Stack<'a, T> {
+    pub(super) fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub(super) fn push(&mut self, name: &'a str, value: T) {
+        let hidden = self.latest.insert(name, self.entries.len());
+        self.entries.push((name, value, hidden));
+    }
+
+    /// Takes all but the first `len` entries out of scope.
+    pub(super) fn split_off(&mut self, len: usize) -> Vec<T> {
+        for (name, _, hidden) in self.entries[len..].iter().rev() {
+            match hidden {
+                Some(index) => self.latest.insert(name, *index),
+                None => self.latest.remove(name),
+            };
+        }
+        self.entries.drain(len..).map(|(_, value, _)| value).collect()
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<&T> {
+        self.find(name).map(|(_, value)| value)
+    }
+
+    /// The entry, and how many came before it.
+    pub(super) fn find(&self, name: &str) -> Option<(usize, &T)> {
+        self.latest.get(name).map(|index| (*index, &self.entries[*index].1))
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &'a str> + Clone {
+        self.latest.keys().copied()
+    }
+}
+
+pub(super) struct VisibleStep<'a> {
+    pub(super) step: &'a Step<'a>,
+    /// `None` if they are not known before it runs.
+    pub(super) outputs: Option<Vec<&'a str>>,
+    /// How many steps hold it.
+    pub(super) depth: usize,
+}
+
+impl<'a> VisibleStep<'a> {
+    pub(super) fn new(step: &'a Step<'a>, depth: usize, catalog: &'a Catalog) -> Self {
+        let mut outputs = match &step.work.value {
+            Work::Task(task) => task_outputs(task, catalog),
+            Work::Value(_) => Some(vec!["value"]),
+            Work::Switch(_) => Some(vec!["value", "case"]),
+            Work::Loop(repeat) if repeat.binding.is_some() => Some(vec!["results", "state"]),
+            Work::ForEach(_) | Work::Loop(_) => Some(vec!["results"]),
+            Work::Parallel(_) => Some(Vec::new()),
+            Work::Call(call) => Some(
+                call.callee.workflow.declared_outputs.iter().map(|output| &*output.name).collect(),
+            ),
+            Work::Gate(gate) if !gate.outputs.is_empty() => Some(names(&gate.outputs)),
+            Work::Sleep(_) | Work::WaitUntil(_) | Work::Gate(_) => None,
+        };
+        if step.continue_on_error && !matches!(step.work.value, Work::Gate(_)) {
+            outputs.iter_mut().for_each(|outputs| outputs.push("error"));
+        }
+        Self { step, outputs, depth }
+    }
+}
+
+fn names<'a>(slots: &Slots<'a>) -> Vec<&'a str> {
+    slots.iter().map(|slot| slot.name).collect()
+}
+
+fn task_outputs<'a>(task: &'a Task<'a>, catalog: &'a Catalog) -> Option<Vec<&'a str>> {
+    if let Some(shape) = &task.shape {
+        return Some(names(shape));
+    }
+    let schema = catalog.task(task.name)?;
+    let Some(computed) =
+        task.inputs.iter().find(|input| schema.shapes_outputs && input.name == SHAPING_INPUT)
+    else {
+        return Some(schema.outputs.as_ref()?.iter().map(|output| &*output.name).collect());
+    };
+    match &computed.value.whole()?.ast.root.kind {
+        // An empty map keeps the task's own outputs.
+        ExprKind::Map { entries } if !entries.is_empty() => {
+            entries.iter().map(|entry| entry.key.as_const()?.as_str()).collect()
+        }
+        _ => None,
+    }
+}

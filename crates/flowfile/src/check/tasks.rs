@@ -1,0 +1,176 @@
+//! Checks a task against its schema in the catalog.
+
+use flowstate_api::pb::input_declaration::Type;
+use flowstate_cel::{List, Map, Value};
+use flowstate_engine::{Field, FieldFault, FieldType, TaskSchema};
+use flowstate_yaml::{Span, quote};
+
+use super::Checker;
+use crate::finding::{Advice, Code, Edit, Finding};
+use crate::slot::Slot;
+use crate::syntax::{Named, SHAPING_INPUT, Task, type_name};
+
+impl<'a> Checker<'a> {
+    /// `owner` is where a missing input is reported.
+    pub(super) fn task(&mut self, task: &'a Task<'a>, owner: Span, is_undo: bool) {
+        let schema = self.catalog.task(task.name);
+        let shaped = task.shape.iter().flatten().map(|output| (SHAPING_INPUT, &output.value));
+        for (name, slot) in task.inputs.iter().map(|input| (input.name, &input.value)).chain(shaped)
+        {
+            // What is wrong with an unknown task or input is its name, not that it reads `response`.
+            let is_eager = schema.is_some_and(|schema| {
+                schema.input(name).map_or(schema.inputs.is_none(), |field| !field.deferred)
+            });
+            let is_deferred = !is_eager || task.shape.is_some() && name == SHAPING_INPUT;
+            self.binding(is_deferred.then_some("response"), |checker| checker.slot(slot));
+            if (task.name, name) == ("log", "message") {
+                self.sensitive_log(slot);
+            }
+        }
+        match schema {
+            Some(schema) => self.task_inputs(task, schema, owner, is_undo),
+            None => self.unknown_task(task),
+        }
+    }
+
+    fn unknown_task(&mut self, task: &Task) {
+        let advice =
+            Advice::new(task.name, "tasks", self.catalog.tasks().map(|known| known.name.as_str()));
+        let plugin = match task.name.split_once('.') {
+            Some((plugin, _)) if advice.near.is_none() => {
+                format!("; load the plugin {} to use its tasks", quote(plugin))
+            }
+            _ => String::new(),
+        };
+        let message = format!("unknown task {}; {advice}{plugin}", quote(task.name));
+        self.report(
+            Finding::new(task.key, message)
+                .code(Code::UnknownTask)
+                .value(task.name)
+                .edit(advice.edit(task.key)),
+        );
+    }
+
+    fn task_inputs(&mut self, task: &Task, schema: &TaskSchema, owner: Span, is_undo: bool) {
+        let Some(fields) = &schema.inputs else { return };
+        let is_given = |field: &Field| {
+            task.inputs.iter().any(|input| input.name == field.name)
+                || task.shape.is_some() && field.name == SHAPING_INPUT
+        };
+        let mut absent: Vec<_> = fields.iter().filter(|field| !is_given(field)).collect();
+        for input in &task.inputs {
+            if let Some(field) = schema.input(input.name) {
+                self.task_input(field, &input.value, is_undo);
+                continue;
+            }
+            let near =
+                Advice::new(input.name, "inputs", absent.iter().map(|field| field.name.as_str()))
+                    .near;
+            absent.retain(|field| Some(field.name.as_str()) != near);
+            self.unknown_input(
+                input,
+                schema,
+                Advice::with(near, "inputs", fields.iter().map(|field| field.name.as_str())),
+            );
+        }
+        for field in absent.into_iter().filter(|field| field.required) {
+            let message = format!(
+                "the task `{}` needs the input `{}` ({}); add it",
+                task.name, field.name, field.ty
+            );
+            self.report(Finding::new(task.key, message).reported_at(owner).field(&field.name));
+        }
+    }
+
+    fn unknown_input(&mut self, input: &Named<Slot>, schema: &TaskSchema, advice: Advice) {
+        let message =
+            format!("the task `{}` has no input {}; {advice}", schema.name, quote(input.name));
+        let finding = Finding::new(input.key, message).reported_at(input.value.span());
+        self.report(finding.value(input.name).edit(advice.edit(input.key)));
+    }
+
+    fn task_input(&mut self, field: &Field, slot: &Slot, is_undo: bool) {
+        let finding = match slot.literal() {
+            Some(literal) if field.expression_only => Some(unfenced(field, &literal, slot.span())),
+            _ if field.deferred => None,
+            Some(literal) => field
+                .check(&literal)
+                .err()
+                .map(|fault| bad_literal(field, &literal, fault, slot.span())),
+            None if is_undo => None,
+            None => self.mistyped_reference(field, slot),
+        };
+        finding.into_iter().for_each(|finding| self.report(finding));
+    }
+
+    /// The fault of an input that is exactly an input or a literal var of a type that `field` does not take.
+    fn mistyped_reference(&self, field: &Field, slot: &Slot) -> Option<Finding> {
+        let [root, name] = slot.path()?;
+        let (sample, what) = match root {
+            "inputs" if !matches!(field.ty, FieldType::Enum(_)) => {
+                let ty = self.inputs.get(name)?.ty;
+                (sample(ty), format!("is declared `{}`", type_name(ty)))
+            }
+            "vars" => (self.vars.get(name)?.literal()?, "does not fit".into()),
+            _ => return None,
+        };
+        let Err(FieldFault::Type(fault)) = field.check(&sample) else { return None };
+        let converted = match (&field.ty, &sample) {
+            (FieldType::String, Value::List(_) | Value::Map(_) | Value::Null) => {
+                Some(format!("json.encode({root}.{name})"))
+            }
+            (FieldType::String, _) => Some(format!("string({root}.{name})")),
+            _ => None,
+        };
+        let remedy = converted
+            .as_ref()
+            .map_or("change one of the two".into(), |source| format!("write `${{{source}}}`"));
+        let fence = slot.whole()?;
+        let edit = converted
+            .zip(fence.locate(self.text, 0..fence.range.len()))
+            .map(|(source, span)| Edit::write(span, source));
+        let message = format!("`{root}.{name}` {what} ({fault}); {remedy}");
+        Some(Finding::new(slot.span(), message).code(Code::TypeMismatch).value(name).edit(edit))
+    }
+}
+
+fn sample(ty: Type) -> Value {
+    match ty {
+        Type::TYPE_INT => Value::Int(0),
+        Type::TYPE_FLOAT => Value::Double(0.0),
+        Type::TYPE_BOOL => Value::Bool(false),
+        Type::TYPE_LIST => Value::List(List::default()),
+        Type::TYPE_STRUCT => Value::Map(Map::default()),
+        Type::TYPE_STRING | Type::TYPE_ENUM | Type::TYPE_UNSPECIFIED => "".into(),
+    }
+}
+
+fn unfenced(field: &Field, literal: &Value, span: Span) -> Finding {
+    let source = literal.as_str().filter(|source| flowstate_cel::parse(source).is_ok());
+    let edit = source.map(|source| Edit::string(span, &format!("${{{source}}}")));
+    Finding::new(span, format!("`{}` takes an expression; write it inside `${{...}}`", field.name))
+        .edit(edit)
+}
+
+fn bad_literal(field: &Field, literal: &Value, fault: FieldFault, span: Span) -> Finding {
+    let text = literal.to_text().unwrap_or_default();
+    let finding = match (fault, &field.ty) {
+        (FieldFault::Constraint(fault), _) if text.is_empty() => {
+            Finding::new(span, fault).code(Code::ConstraintViolation)
+        }
+        (FieldFault::Constraint(fault), _) => {
+            Finding::new(span, format!("{fault}; got {}", quote(&text)))
+                .code(Code::ConstraintViolation)
+        }
+        (FieldFault::Type(_), FieldType::Enum(members)) if literal.as_str().is_some() => {
+            let advice = Advice::by_prefix(&text, "choices", members.iter().map(String::as_str));
+            let message = format!("unknown {} {}; {advice}", field.name, quote(&text));
+            Finding::new(span, message).code(Code::TypeMismatch).edit(advice.edit(span))
+        }
+        (FieldFault::Type(fault), _) if fault.contains("expected a string") => {
+            Finding::new(span, format!("{fault}; put it in quotes")).code(Code::TypeMismatch)
+        }
+        (FieldFault::Type(fault), _) => Finding::new(span, fault).code(Code::TypeMismatch),
+    };
+    finding.value(text)
+}

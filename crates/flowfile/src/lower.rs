@@ -1,0 +1,288 @@
+//! Turns a file into a `Workflow`, without its callees.
+
+use std::collections::BTreeMap;
+
+use flowstate_api::{pb, time, value};
+use flowstate_cel::Value;
+
+use crate::slot::Slot;
+use crate::syntax::{
+    Calendar, Delay, File, Gate, Input, Named, Output, Policy, Rule, SHAPING_INPUT, Schedule,
+    Slots, Step, Subject, Switch, Task, Text, Triggers, Webhook, Work,
+};
+
+pub(crate) fn workflow(file: &File) -> pb::Workflow {
+    let requirement = |plugin: &Named<String>| pb::PluginRequirement {
+        name: plugin.name.into(),
+        minimum_version: plugin.value.clone(),
+    };
+    pb::Workflow {
+        name: text(&file.name),
+        description: file.description.clone(),
+        steps: nodes(&file.steps),
+        labels: by_name(&file.labels, String::clone),
+        profile: flowstate_cel::PROFILE.into(),
+        vars: values(&file.vars),
+        declared_inputs: file.inputs.iter().map(input).collect(),
+        declared_outputs: file.outputs.iter().map(output).collect(),
+        triggers: file.triggers.as_ref().map(triggers).into(),
+        signals: by_name(&file.signals, policy),
+        plugin_requirements: file.plugins.iter().map(requirement).collect(),
+        resolved_plugins: Vec::new(),
+    }
+}
+
+fn text(text: &Option<Text>) -> String {
+    text.as_ref().map(|text| text.value.clone()).unwrap_or_default()
+}
+
+fn by_name<T, U>(entries: &[Named<T>], lower: impl Fn(&T) -> U) -> BTreeMap<String, U> {
+    entries.iter().map(|entry| (entry.name.into(), lower(&entry.value))).collect()
+}
+
+fn values(slots: &Slots) -> BTreeMap<String, pb::Value> {
+    by_name(slots, Slot::to_pb)
+}
+
+/// A `default` or an `example` as a run would see it. Binding never converts, so an int for a `float` does here.
+pub(crate) fn sample(input: &Input, slot: &Slot) -> Option<Value> {
+    let is_float = input.ty == pb::input_declaration::Type::TYPE_FLOAT;
+    Some(match slot.literal()? {
+        Value::Int(int) if is_float => Value::Double(int as f64),
+        Value::Uint(uint) if is_float => Value::Double(uint as f64),
+        other => other,
+    })
+}
+
+/// An input's declaration without its `default` and `example`.
+pub(crate) fn constraints(Named { name, value: input, .. }: &Named<Input>) -> pb::InputDeclaration {
+    pb::InputDeclaration {
+        name: (*name).into(),
+        r#type: input.ty.into(),
+        required: input.required,
+        description: input.description.clone(),
+        sensitive: input.sensitive,
+        min_len: input.min_len,
+        max_len: input.max_len,
+        min_items: input.min_items,
+        max_items: input.max_items,
+        must: input.must.as_ref().map(|must| must.value.clone()),
+        values: input.values.as_ref().map(|values| values.value.clone()).unwrap_or_default(),
+        ..Default::default()
+    }
+}
+
+fn input(named: &Named<Input>) -> pb::InputDeclaration {
+    let lower = |slot: &Slot| match sample(&named.value, slot) {
+        Some(double @ Value::Double(_)) => value::literal(&double),
+        _ => slot.to_pb(),
+    };
+    pb::InputDeclaration {
+        default: named.value.default.as_ref().map(lower).into(),
+        example: named.value.example.as_ref().map(lower).into(),
+        ..constraints(named)
+    }
+}
+
+fn output(Named { name, value: output, .. }: &Named<Output>) -> pb::OutputDeclaration {
+    pb::OutputDeclaration {
+        name: (*name).into(),
+        value: output.value.to_pb().into(),
+        description: output.description.clone(),
+        must: output.must.as_ref().map(|must| must.value.clone()),
+        sensitive: output.sensitive,
+    }
+}
+
+fn nodes(steps: &[Step]) -> Vec<pb::Node> {
+    steps.iter().map(node).collect()
+}
+
+fn node(step: &Step) -> pb::Node {
+    let has_policy = step.timeout.is_some() || step.retry.is_some() || step.continue_on_error;
+    let policy = || pb::StepPolicy {
+        timeout: step.timeout.map(time::duration).into(),
+        retry: step.retry.clone().into(),
+        continue_on_error: step.continue_on_error,
+    };
+    pb::Node {
+        id: step.id().into(),
+        condition: step.condition.as_ref().map(Slot::to_pb).into(),
+        policy: has_policy.then(policy).into(),
+        description: step.description.clone(),
+        vars: values(&step.vars),
+        undo: step
+            .undo
+            .as_ref()
+            .map(|undo| pb::Compensation { task: task(&undo.value).into() })
+            .into(),
+        r#async: step.asynchronous.is_some(),
+        kind: Some(work(&step.work.value)),
+    }
+}
+
+fn work(work: &Work) -> pb::node::Kind {
+    use pb::node::Kind;
+    let wait = |kind| Kind::Wait(Box::new(pb::Wait { kind: Some(kind), ..Default::default() }));
+    match work {
+        Work::Task(call) => Kind::Task(task(call).into()),
+        Work::Value(slot) => Kind::Value(slot.to_pb().into()),
+        Work::Switch(choice) => Kind::Switch(switch(choice).into()),
+        Work::ForEach(each) => Kind::ForEach(Box::new(pb::ForEach {
+            items: each.items.to_pb().into(),
+            iterator: text(&each.binding),
+            body: nodes(&each.steps),
+            max_parallel: each.max_parallel,
+        })),
+        Work::Loop(repeat) => Kind::Loop(Box::new(pb::Loop {
+            body: nodes(&repeat.steps),
+            until: repeat.until.to_pb().into(),
+            max_iterations: repeat.max_iterations,
+            state: text(&repeat.binding),
+            initial: repeat.init.as_ref().map(Slot::to_pb).into(),
+            update: repeat.update.as_ref().map(Slot::to_pb).into(),
+        })),
+        Work::Parallel(branches) => Kind::Parallel(Box::new(pb::Parallel {
+            branches: branches
+                .iter()
+                .map(|steps| pb::parallel::Branch { steps: nodes(steps) })
+                .collect(),
+        })),
+        Work::Call(call) => Kind::Call(Box::new(pb::Call {
+            workflow: None.into(),
+            arguments: values(&call.arguments),
+            source: call.path.clone(),
+            source_digest: call.digest.clone(),
+        })),
+        Work::Sleep(Delay::Fixed(duration)) => {
+            wait(pb::wait::Kind::Duration(time::duration(*duration).into()))
+        }
+        Work::Sleep(Delay::Computed(slot)) => {
+            wait(pb::wait::Kind::DurationExpr(slot.to_pb().into()))
+        }
+        Work::WaitUntil(slot) => wait(pb::wait::Kind::Until(slot.to_pb().into())),
+        Work::Gate(signal) => Kind::Wait(gate(signal).into()),
+    }
+}
+
+fn task(task: &Task) -> pb::Task {
+    let mut inputs = values(&task.inputs);
+    if let Some(shape) = &task.shape {
+        inputs.insert(SHAPING_INPUT.into(), crate::slot::map_structure(values(shape)));
+    }
+    pb::Task { name: task.name.into(), inputs }
+}
+
+fn switch(switch: &Switch) -> pb::Switch {
+    let cases = switch.cases.iter().map(|case| pb::switch::Case {
+        values: case.values.iter().map(Slot::to_pb).collect(),
+        steps: nodes(&case.steps),
+    });
+    pb::Switch {
+        value: switch.value.to_pb().into(),
+        cases: cases.collect(),
+        default: switch
+            .default
+            .as_ref()
+            .map(|default| pb::switch::Default { steps: nodes(&default.value) })
+            .into(),
+    }
+}
+
+fn gate(gate: &Gate) -> pb::Wait {
+    let signal = pb::Signal {
+        name: gate.signal.clone(),
+        outputs: values(&gate.outputs),
+        prompt: gate.prompt.as_ref().map(Slot::to_pb).into(),
+    };
+    let mut wait =
+        pb::Wait { kind: Some(pb::wait::Kind::Signal(signal.into())), ..Default::default() };
+    match &gate.timeout {
+        Some(Delay::Fixed(duration)) => wait.timeout = time::duration(*duration).into(),
+        Some(Delay::Computed(slot)) => wait.timeout_expr = slot.to_pb().into(),
+        None => {}
+    }
+    wait
+}
+
+fn policy(policy: &Policy) -> pb::SignalPolicy {
+    pb::SignalPolicy {
+        allow: policy.allow.iter().map(rule).collect(),
+        distinct_from_starter: policy.distinct_from_starter,
+    }
+}
+
+fn rule(rule: &Rule) -> pb::SignalPolicyRule {
+    let (subject, subject_from) = match &rule.subject {
+        Some(Subject::Fixed(subject)) => (subject.clone(), None),
+        Some(Subject::Computed(slot)) => (String::new(), Some(slot.to_pb())),
+        None => Default::default(),
+    };
+    pb::SignalPolicyRule {
+        subject,
+        namespace: rule.namespace.clone(),
+        claims: by_name(&rule.claims, String::clone),
+        subject_from: subject_from.into(),
+    }
+}
+
+fn triggers(triggers: &Triggers) -> pb::Triggers {
+    pb::Triggers {
+        schedule: triggers.schedule.as_ref().map(schedule).into(),
+        webhooks: triggers.webhooks.iter().map(webhook).collect(),
+        manual: triggers.manual.as_ref().map(|manual| manual.value.clone()).into(),
+    }
+}
+
+fn webhook(webhook: &Webhook) -> pb::WebhookTrigger {
+    pb::WebhookTrigger {
+        name: webhook.name.value.clone(),
+        verify: values(&webhook.verify),
+        idempotency_key: webhook.idempotency_key.to_pb().into(),
+        arguments: webhook.arguments.as_ref().map(|with| values(&with.value)).unwrap_or_default(),
+    }
+}
+
+fn schedule(schedule: &Schedule) -> pb::ScheduleTrigger {
+    pb::ScheduleTrigger {
+        cron: schedule.cron.iter().map(|line| line.value.clone()).collect(),
+        every: schedule.every.map(time::duration).into(),
+        time_zone: text(&schedule.time_zone),
+        jitter: schedule.jitter.map(time::duration).into(),
+        overlap: schedule.overlap.unwrap_or_default().into(),
+        calendars: schedule.calendars.iter().map(calendar).collect(),
+        start_at: schedule.start_at.as_ref().map(|at| time::timestamp(at.value)).into(),
+        end_at: schedule.end_at.as_ref().map(|at| time::timestamp(at.value)).into(),
+        catchup_window: schedule
+            .catchup_window
+            .as_ref()
+            .map(|window| time::duration(window.value))
+            .into(),
+        pause_on_failure: schedule.pause_on_failure,
+    }
+}
+
+fn calendar(calendar: &Calendar) -> pb::schedule_trigger::Calendar {
+    use pb::schedule_trigger::{Calendar, calendar::Range};
+    let [second, minute, hour, day_of_month, month, year, day_of_week] =
+        calendar.ranges.each_ref().map(|ranges| {
+            ranges
+                .iter()
+                .map(|range| Range {
+                    start: range.start,
+                    end: range.end,
+                    step: range.step.unwrap_or(0),
+                })
+                .collect()
+        });
+    Calendar {
+        second,
+        minute,
+        hour,
+        day_of_month,
+        month,
+        year,
+        day_of_week,
+        comment: calendar.comment.clone(),
+    }
+}

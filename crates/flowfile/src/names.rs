@@ -1,0 +1,78 @@
+//! How each kind of name is spelled, and which names are taken.
+
+/// The names that every expression in a step can read.
+pub(crate) const ROOTS: [&str; 5] = ["steps", "vars", "inputs", "run", "trigger"];
+
+/// The words that CEL cannot read even after a dot.
+pub(crate) const KEYWORDS: [&str; 4] = ["true", "false", "null", "in"];
+
+/// The words that CEL cannot read as a bare name.
+pub(crate) const RESERVED_WORDS: [&str; 21] = [
+    "as",
+    "break",
+    "const",
+    "continue",
+    "else",
+    "false",
+    "for",
+    "function",
+    "if",
+    "import",
+    "in",
+    "let",
+    "loop",
+    "namespace",
+    "null",
+    "package",
+    "return",
+    "true",
+    "var",
+    "void",
+    "while",
+];
+
+pub(crate) const MAX_SIGNAL_BYTES: usize = 128;
+
+fn is_spelled(name: &str, first: impl Fn(u8) -> bool, marks: &[u8]) -> bool {
+    name.bytes().next().is_some_and(first)
+        && name.bytes().all(|c| c.is_ascii_alphanumeric() || marks.contains(&c))
+}
+
+pub(crate) fn is_identifier(name: &str) -> bool {
+    is_spelled(name, |c| !c.is_ascii_digit(), b"_")
+}
+
+/// Whether an expression can write `name` after a dot.
+pub(crate) fn is_selectable(name: &str) -> bool {
+    is_identifier(name) && !KEYWORDS.contains(&name)
+}
+
+pub(crate) fn is_workflow(name: &str) -> bool {
+    is_spelled(name, |_| true, b"_-")
+}
+
+pub(crate) fn is_signal(name: &str) -> bool {
+    name.len() <= MAX_SIGNAL_BYTES && is_spelled(name, |c| c.is_ascii_alphanumeric(), b"_-")
+}
+
+pub(crate) fn is_task(name: &str) -> bool {
+    name.splitn(2, '.').all(|part| is_spelled(part, |c| c.is_ascii_alphabetic(), b"_-"))
+}
+
+pub(crate) fn is_time_zone(name: &str) -> bool {
+    is_spelled(name, |_| true, b"/_+-")
+}
+
+/// `name` with its words joined by `mark`, in place of whatever else stands between them.
+pub(crate) fn joined_by(name: &str, mark: &str) -> String {
+    let words = name
+        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+        .filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join(mark)
+}
+
+/// The dot-separated numbers of a version such as `1.4.0`, none of them with a leading zero.
+pub(crate) fn version<const N: usize>(text: &str) -> Option<[u64; N]> {
+    let number = |part: &str| part.parse().ok().filter(|number: &u64| number.to_string() == part);
+    text.split('.').map(number).collect::<Option<Vec<_>>>()?.try_into().ok()
+}

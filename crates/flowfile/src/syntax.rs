@@ -1,0 +1,275 @@
+//! A Flowfile of sound shape, with its positions: what pass 1 builds and pass 2 checks.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use flowstate_api::pb;
+use flowstate_cel::Timestamp;
+use flowstate_yaml::Span;
+
+use crate::calendar::CALENDAR_COLUMNS;
+use crate::slot::Slot;
+use crate::unit::Unit;
+
+pub(crate) struct Spanned<T> {
+    pub(crate) span: Span,
+    pub(crate) value: T,
+}
+
+pub(crate) type Text = Spanned<String>;
+
+/// An entry of a mapping whose keys the author chooses.
+pub(crate) struct Named<'a, T> {
+    pub(crate) name: &'a str,
+    pub(crate) key: Span,
+    pub(crate) value: T,
+}
+
+pub(crate) type Slots<'a> = Vec<Named<'a, Slot<'a>>>;
+
+pub(crate) struct File<'a> {
+    pub(crate) name: Option<Text>,
+    pub(crate) description: Option<String>,
+    pub(crate) labels: Vec<Named<'a, String>>,
+    pub(crate) plugins: Vec<Named<'a, String>>,
+    pub(crate) inputs: Vec<Named<'a, Input<'a>>>,
+    pub(crate) vars: Slots<'a>,
+    pub(crate) steps: Vec<Step<'a>>,
+    pub(crate) outputs: Vec<Named<'a, Output<'a>>>,
+    pub(crate) signals: Vec<Named<'a, Policy<'a>>>,
+    pub(crate) triggers: Option<Triggers<'a>>,
+}
+
+pub(crate) struct Input<'a> {
+    pub(crate) span: Span,
+    pub(crate) ty: pb::input_declaration::Type,
+    pub(crate) required: bool,
+    pub(crate) default: Option<Slot<'a>>,
+    pub(crate) example: Option<Slot<'a>>,
+    pub(crate) description: Option<String>,
+    pub(crate) sensitive: bool,
+    pub(crate) values: Option<Spanned<Vec<String>>>,
+    pub(crate) min_len: Option<u64>,
+    pub(crate) max_len: Option<u64>,
+    pub(crate) min_items: Option<u64>,
+    pub(crate) max_items: Option<u64>,
+    pub(crate) must: Option<Text>,
+}
+
+/// Each input type as a Flowfile spells it.
+pub(crate) const INPUT_TYPES: [(&str, pb::input_declaration::Type); 7] = {
+    use pb::input_declaration::Type::*;
+    [
+        ("string", TYPE_STRING),
+        ("int", TYPE_INT),
+        ("float", TYPE_FLOAT),
+        ("bool", TYPE_BOOL),
+        ("struct", TYPE_STRUCT),
+        ("list", TYPE_LIST),
+        ("enum", TYPE_ENUM),
+    ]
+};
+
+pub(crate) fn type_name(ty: pb::input_declaration::Type) -> &'static str {
+    INPUT_TYPES.iter().find(|(_, known)| *known == ty).map_or("", |(name, _)| name)
+}
+
+pub(crate) struct Output<'a> {
+    pub(crate) span: Span,
+    pub(crate) value: Slot<'a>,
+    pub(crate) description: Option<String>,
+    pub(crate) sensitive: bool,
+    pub(crate) must: Option<Text>,
+}
+
+pub(crate) struct Step<'a> {
+    /// From its first key to its end.
+    pub(crate) span: Span,
+    pub(crate) id: Option<Text>,
+    pub(crate) description: Option<String>,
+    pub(crate) condition: Option<Slot<'a>>,
+    pub(crate) vars: Slots<'a>,
+    pub(crate) continue_on_error: bool,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) retry: Option<pb::RetryPolicy>,
+    pub(crate) undo: Option<Named<'a, Task<'a>>>,
+    /// Where it says `async: true`.
+    pub(crate) asynchronous: Option<Span>,
+    /// The value of its kind key.
+    pub(crate) work: Spanned<Work<'a>>,
+}
+
+pub(crate) enum Work<'a> {
+    Task(Task<'a>),
+    Value(Slot<'a>),
+    Switch(Switch<'a>),
+    ForEach(ForEach<'a>),
+    Loop(Box<Loop<'a>>),
+    Parallel(Vec<Vec<Step<'a>>>),
+    Call(Call<'a>),
+    Sleep(Delay<'a>),
+    WaitUntil(Slot<'a>),
+    Gate(Box<Gate<'a>>),
+}
+
+pub(crate) struct Task<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) key: Span,
+    pub(crate) inputs: Slots<'a>,
+    /// Its `outputs` input, where that is a mapping which replaces the step's outputs.
+    pub(crate) shape: Option<Slots<'a>>,
+}
+
+/// The input by which a task shapes its outputs.
+pub(crate) const SHAPING_INPUT: &str = "outputs";
+
+pub(crate) struct Switch<'a> {
+    pub(crate) value: Slot<'a>,
+    pub(crate) cases: Vec<Case<'a>>,
+    pub(crate) default: Option<Spanned<Vec<Step<'a>>>>,
+}
+
+pub(crate) struct Case<'a> {
+    pub(crate) values: Vec<Slot<'a>>,
+    pub(crate) steps: Vec<Step<'a>>,
+}
+
+pub(crate) struct ForEach<'a> {
+    pub(crate) items: Slot<'a>,
+    pub(crate) binding: Option<Text>,
+    pub(crate) max_parallel: i32,
+    pub(crate) steps: Vec<Step<'a>>,
+}
+
+pub(crate) struct Loop<'a> {
+    pub(crate) steps: Vec<Step<'a>>,
+    pub(crate) until: Slot<'a>,
+    pub(crate) max_iterations: i32,
+    pub(crate) binding: Option<Text>,
+    pub(crate) init: Option<Slot<'a>>,
+    pub(crate) update: Option<Slot<'a>>,
+}
+
+pub(crate) struct Call<'a> {
+    pub(crate) path: String,
+    pub(crate) digest: String,
+    pub(crate) callee: Rc<Unit>,
+    pub(crate) arguments: Slots<'a>,
+}
+
+pub(crate) enum Delay<'a> {
+    Fixed(Duration),
+    Computed(Slot<'a>),
+}
+
+pub(crate) struct Gate<'a> {
+    pub(crate) signal: String,
+    pub(crate) timeout: Option<Delay<'a>>,
+    pub(crate) prompt: Option<Slot<'a>>,
+    pub(crate) outputs: Slots<'a>,
+}
+
+pub(crate) struct Policy<'a> {
+    pub(crate) span: Span,
+    pub(crate) allow: Vec<Rule<'a>>,
+    pub(crate) distinct_from_starter: bool,
+}
+
+pub(crate) struct Rule<'a> {
+    pub(crate) subject: Option<Subject<'a>>,
+    pub(crate) namespace: String,
+    pub(crate) claims: Vec<Named<'a, String>>,
+}
+
+pub(crate) enum Subject<'a> {
+    Fixed(String),
+    Computed(Slot<'a>),
+}
+
+#[derive(Default)]
+pub(crate) struct Triggers<'a> {
+    pub(crate) webhooks: Vec<Webhook<'a>>,
+    pub(crate) schedule: Option<Schedule>,
+    pub(crate) manual: Option<Spanned<pb::ManualTrigger>>,
+}
+
+pub(crate) struct Webhook<'a> {
+    pub(crate) span: Span,
+    pub(crate) name: Text,
+    pub(crate) verify: Slots<'a>,
+    pub(crate) idempotency_key: Slot<'a>,
+    pub(crate) arguments: Option<Spanned<Slots<'a>>>,
+}
+
+pub(crate) struct Schedule {
+    /// The first of `cron`, `every` and `calendars`, or else the schedule itself.
+    pub(crate) cadence: Span,
+    pub(crate) cron: Vec<Text>,
+    pub(crate) every: Option<Duration>,
+    pub(crate) jitter: Option<Duration>,
+    pub(crate) calendars: Vec<Calendar>,
+    pub(crate) time_zone: Option<Text>,
+    pub(crate) overlap: Option<pb::schedule_trigger::Overlap>,
+    pub(crate) start_at: Option<Spanned<Timestamp>>,
+    pub(crate) end_at: Option<Spanned<Timestamp>>,
+    pub(crate) catchup_window: Option<Spanned<Duration>>,
+    pub(crate) pause_on_failure: bool,
+}
+
+pub(crate) struct Calendar {
+    pub(crate) span: Span,
+    /// The ranges of each of [`CALENDAR_COLUMNS`].
+    pub(crate) ranges: [Vec<Range>; CALENDAR_COLUMNS.len()],
+    pub(crate) comment: String,
+}
+
+pub(crate) struct Range {
+    pub(crate) span: Span,
+    pub(crate) start: i32,
+    pub(crate) end: i32,
+    pub(crate) step: Option<i32>,
+}
+
+impl<'a> Step<'a> {
+    /// Its id, or nothing if it lacks one.
+    pub(crate) fn id(&self) -> &str {
+        self.id.as_ref().map_or("", |id| &id.value)
+    }
+
+    /// The lists of steps directly inside it.
+    pub(crate) fn bodies(&self) -> Vec<&[Step<'a>]> {
+        match &self.work.value {
+            Work::Switch(switch) => {
+                let cases = switch.cases.iter().map(|case| &case.steps[..]);
+                cases.chain(switch.default.as_ref().map(|default| &default.value[..])).collect()
+            }
+            Work::ForEach(each) => vec![&each.steps],
+            Work::Loop(repeat) => vec![&repeat.steps],
+            Work::Parallel(branches) => branches.iter().map(Vec::as_slice).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub(crate) fn call(&self) -> Option<&Call<'a>> {
+        match &self.work.value {
+            Work::Call(call) => Some(call),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a `loop`, or calls a workflow that has one.
+    pub(crate) fn loops(&self) -> bool {
+        matches!(self.work.value, Work::Loop(_))
+            || self.call().is_some_and(|call| call.callee.has_loop)
+    }
+}
+
+/// `steps` and all the steps inside them, each parent before its children.
+pub(crate) fn descendants<'s, 'a>(steps: &'s [Step<'a>]) -> impl Iterator<Item = &'s Step<'a>> {
+    let mut pending: Vec<_> = steps.iter().rev().collect();
+    std::iter::from_fn(move || {
+        let step = pending.pop()?;
+        pending.extend(step.bodies().into_iter().flatten().rev());
+        Some(step)
+    })
+}

@@ -1,0 +1,19 @@
+//! The compiler, tested through its public surface.
+
+#![allow(clippy::unwrap_used)]
+
+mod calls;
+mod declarations;
+mod expressions;
+mod fixture;
+mod hints;
+mod limits;
+mod lowering;
+mod rendering;
+mod scope;
+mod shape;
+mod signals;
+mod steps;
+mod switches;
+mod tasks;
+mod triggers;
