@@ -1,3 +1,29 @@
-//! The `flow` command.
+//! The `flow` command: flags, wiring and terminal output.
 
-fn main() {}
+mod cli;
+mod commands;
+mod failure;
+mod files;
+mod flags;
+mod flowfile;
+mod runtime;
+mod terminal;
+mod unsupported;
+
+use std::process::ExitCode;
+use std::thread;
+
+use crate::failure::Failure;
+
+fn main() -> ExitCode {
+    // The platform decides the first thread's stack, and the limits on nesting assume a known one.
+    let worker = thread::Builder::new()
+        .name("flow".into())
+        .stack_size(flowstate_api::STACK_BYTES)
+        .spawn(cli::run);
+    let outcome = match worker {
+        Ok(worker) => worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        Err(error) => Err(Failure::new(format!("cannot start a thread: {error}"))),
+    };
+    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,106 @@
+//! The command line as a whole: parsing it, and handing over to a command.
+
+use anstream::ColorChoice;
+use clap::builder::Styles;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
+use clap::{Parser, Subcommand};
+
+use crate::commands::{compile, completion, eval, mcp, run, tasks, validate, version};
+use crate::failure::{Failure, Outcome};
+use crate::terminal::{self, NOTE, SUCCESS, Safe};
+use crate::unsupported;
+
+const STYLES: Styles = Styles::styled().header(SUCCESS).usage(SUCCESS).literal(NOTE);
+
+/// Check and run workflows written as Flowfiles, from a terminal or from an AI agent
+#[derive(Parser)]
+#[command(name = "flow", version, styles = STYLES, max_term_width = 100)]
+#[command(after_help = "\
+Get started:
+  flow validate workflow.yaml     Find its faults, and run nothing
+  flow run local workflow.yaml    Run it here and now
+  flow mcp                        Let an agent do both
+
+Exit codes: 0 success; 1 a fault, a refusal or a run that did not complete; 2 a bad command line.")]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    /// Never use colour (also NO_COLOR=1)
+    #[arg(long, global = true, help_heading = "Global options", display_order = 100)]
+    no_color: bool,
+
+    /// Say more on stderr: each task attempt, each file passed over
+    #[arg(short, long, global = true, help_heading = "Global options", display_order = 100)]
+    verbose: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Validate(validate::Validate),
+    Compile(compile::Compile),
+    Run(run::Run),
+    Tasks(tasks::Tasks),
+    Eval(eval::Eval),
+    Mcp(mcp::Mcp),
+    Completion(completion::Completion),
+    Version(version::Version),
+}
+
+/// Does what the process's arguments ask.
+pub(crate) fn run() -> Outcome {
+    // Help and usage errors are printed before there is a parsed `no_color` to consult.
+    if std::env::args_os()
+        .take_while(|argument| argument != "--")
+        .any(|argument| argument == "--no-color")
+    {
+        ColorChoice::Never.write_global();
+    }
+    let Cli { command, verbose, .. } = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() => return Err(Failure::Usage(explain(defuse(error)))),
+        Err(help) => return terminal::answer(help.render().ansi().to_string().trim_end()),
+    };
+    match command {
+        Command::Validate(command) => command.run(verbose),
+        Command::Compile(command) => command.run(),
+        Command::Run(command) => command.run(verbose),
+        Command::Tasks(command) => command.run(),
+        Command::Eval(command) => command.run(),
+        Command::Mcp(command) => command.run(),
+        Command::Completion(command) => command.run(),
+        Command::Version(command) => command.run(),
+    }
+}
+
+/// Escapes the arguments that a usage error quotes, and drops the tips that would repeat them.
+fn defuse(mut error: clap::Error) -> clap::Error {
+    for kind in [ContextKind::InvalidArg, ContextKind::InvalidSubcommand, ContextKind::InvalidValue]
+    {
+        let Some(ContextValue::String(written)) = error.get(kind) else { continue };
+        let safe = Safe(written).to_string();
+        if safe != *written {
+            error.insert(kind, ContextValue::String(safe));
+            error.remove(ContextKind::Suggested);
+        }
+    }
+    error
+}
+
+/// Replaces clap's guess at a near name where the real cause is known.
+fn explain(mut error: clap::Error) -> clap::Error {
+    let written = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
+    let cause = match error.kind() {
+        ErrorKind::UnknownArgument => unsupported::explain_flag(&written(ContextKind::InvalidArg)),
+        ErrorKind::InvalidSubcommand => {
+            unsupported::explain_command(&written(ContextKind::InvalidSubcommand))
+        }
+        _ => None,
+    };
+    if let Some(cause) = cause {
+        error.remove(ContextKind::SuggestedArg);
+        error.remove(ContextKind::SuggestedSubcommand);
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![cause.into()]));
+    }
+    error
+}

@@ -1,0 +1,95 @@
+//! `flow mcp`.
+
+use std::io::{self, IsTerminal};
+use std::time::Duration;
+
+use clap::Args;
+use flowstate_engine::Disclosure;
+use flowstate_mcp::{MAX_RESULT_BYTES, MIN_RESULT_BYTES, Server};
+
+use super::version::VERSION;
+use crate::failure::{Failure, Outcome};
+use crate::flags::{DefaultEgress, IdentityFlags, Policy, Reveal};
+use crate::terminal::{self, STRONG, Safe};
+use crate::{runtime, unsupported};
+
+/// Serve an AI agent over the Model Context Protocol, on stdin and stdout
+///
+/// The agent gets tools to read the manual, and to validate, compile and run Flowfiles. What its runs may do
+/// is fixed by the flags here, and no tool call can widen it. With no egress policy, every `http` request is
+/// denied.
+#[derive(Args)]
+#[command(after_help = r#"Add this to your agent host's MCP settings:
+  {"mcpServers": {"flowstate": {"command": "flow", "args": ["mcp"]}}}"#)]
+pub(crate) struct Mcp {
+    /// Stop a run that an agent starts after this long
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
+    run_local_timeout: Duration,
+
+    /// Reduce any answer that is larger than this
+    #[arg(long, value_name = "BYTES", default_value_t = MAX_RESULT_BYTES, value_parser = result_bytes)]
+    max_result_bytes: usize,
+
+    #[command(flatten)]
+    reveal: Reveal,
+
+    #[command(flatten)]
+    policy: Policy,
+
+    #[command(flatten)]
+    identity: IdentityFlags,
+}
+
+impl Mcp {
+    pub(crate) fn run(self) -> Outcome {
+        unsupported::SERVER.refuse_variables()?;
+        let server = Server::builder(VERSION)
+            .tasks(self.policy.tasks(DefaultEgress::Nothing)?)
+            .identity(self.identity.identity()?)
+            .run_local_timeout(self.run_local_timeout)
+            .reveal_sensitive(self.reveal.disclosure() == Disclosure::Revealed)
+            .max_result_bytes(self.max_result_bytes)
+            .build();
+        if io::stdin().is_terminal() {
+            self.show_banner();
+        }
+        runtime::block_on(async {
+            server
+                .serve_stdio()
+                .await
+                .map_err(|error| Failure::new(format!("the MCP connection failed: {error}")))
+        })
+    }
+
+    fn show_banner(&self) {
+        let egress = match self.policy.egress_file() {
+            Some(path) => format!("`http` steps follow {}.", path.display()),
+            None => "Every `http` request is denied; --egress-policy FILE allows some.".into(),
+        };
+        terminal::tell(format_args!(
+            "{STRONG}flow {VERSION}{STRONG:#} is serving MCP on stdin and stdout.\n\
+             An agent host normally starts it: `flow mcp --help` shows the settings to add.\n\
+             {}\n\
+             Ctrl-C stops it.",
+            Safe(&egress)
+        ));
+    }
+}
+
+fn positive_duration(text: &str) -> Result<Duration, &'static str> {
+    let nanos = flowstate_cel::parse_duration(text)
+        .ok()
+        .and_then(|duration| u64::try_from(duration.as_nanos()).ok());
+    nanos
+        .filter(|nanos| *nanos > 0)
+        .map(Duration::from_nanos)
+        .ok_or("write a duration above zero, such as 30s, 2m or 1h30m")
+}
+
+fn result_bytes(text: &str) -> Result<usize, String> {
+    let bytes =
+        text.parse().ok().filter(|bytes| (MIN_RESULT_BYTES..=MAX_RESULT_BYTES).contains(bytes));
+    bytes.ok_or_else(|| {
+        format!("write a whole number from {MIN_RESULT_BYTES} to {MAX_RESULT_BYTES}")
+    })
+}

@@ -1,0 +1,171 @@
+//! `flow test`.
+
+mod junit;
+mod text;
+mod verdict;
+
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use clap::{Args, ValueHint};
+use flowstate_api::{json, pb};
+use flowstate_engine::Catalog;
+use flowstate_rehearse::testing::{MAX_SEEDS, Results, Settings, Stories, refusal_text};
+use regex::Regex;
+
+use self::verdict::Strictness;
+use crate::failure::{Failure, Outcome};
+use crate::files::{load_suite, test_files};
+use crate::flags::{Format, Output, positive_duration};
+use crate::{flowfile, terminal};
+
+/// Run the cases of test files, with stubs for tasks and a virtual clock
+///
+/// No task really runs and no wait really passes; all else is the real engine. In a directory, every
+/// *.test.yaml and *.test.yml is run. A case that fails shows its trace, and with -v every case does.
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  flow test .
+  flow test workflow.test.yaml --run 'times out' -v
+  flow test workflows/ --coverage-required --seeds 20 --junit tests.xml")]
+pub(crate) struct Test {
+    /// Test files, and directories to search
+    #[arg(required = true, value_name = "PATH", value_hint = ValueHint::AnyPath)]
+    paths: Vec<PathBuf>,
+
+    /// Run only the cases with a match for this in their name
+    #[arg(long, value_name = "REGEX")]
+    run: Option<String>,
+
+    #[command(flatten)]
+    strictness: Strictness,
+
+    /// Run each case again under this many orders of its concurrent work, and fail if one ends differently
+    #[arg(long, value_name = "N")]
+    seeds: Option<u64>,
+
+    /// The first of those seeds [default: 1]
+    #[arg(long, value_name = "SEED")]
+    seed0: Option<u64>,
+
+    /// Run each case again under this one seed
+    #[arg(long, value_name = "SEED")]
+    seed: Option<u64>,
+
+    /// Give up on a case, with no verdict, after this much real time
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
+    timeout: Duration,
+
+    /// Also write the results to this file, as JUnit XML
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    junit: Option<PathBuf>,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Test {
+    pub(crate) fn run(self, verbose: bool) -> Outcome {
+        let began = Instant::now();
+        let (filter, format) = (self.filter()?, self.output.format);
+        let settings = Settings {
+            case_timeout: Some(self.timeout),
+            seeds: self.seeds()?,
+            stories: match (verbose, format) {
+                (true, _) => Stories::All,
+                (false, Format::Text) => Stories::OfFailures,
+                (false, _) => Stories::None,
+            },
+            ..Settings::default()
+        };
+        let catalog = flowfile::catalog()?;
+        let (mut files, mut left_out) = (Vec::new(), 0);
+        for path in test_files(&self.paths)? {
+            let (results, filtered) = run_file(&path, &catalog, filter.as_ref(), &settings);
+            self.show(&results, verbose)?;
+            files.push(results.report);
+            left_out += filtered;
+        }
+        let reports = pb::TestReports { files };
+        match format {
+            Format::Text => terminal::answer(text::summary(&reports.files, self.strictness, left_out, began.elapsed()))?,
+            Format::Json => format.print(&json::to_json(&reports))?,
+            Format::Jsonl => {}
+        }
+        if let Some(path) = &self.junit {
+            junit::write(path, &reports.files, self.strictness)?;
+        }
+        self.conclude(&reports.files, left_out)
+    }
+
+    fn filter(&self) -> Outcome<Option<Regex>> {
+        if self.run.is_some() && self.strictness.coverage_required {
+            return Err(Failure::new("--coverage-required needs every case to run; remove it or --run"));
+        }
+        self.run.as_deref().map(Regex::new).transpose().map_err(|error| {
+            let cause = error.to_string();
+            let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            Failure::new(format!("--run is not a regular expression: {cause}; put `\\` before a character that stands for itself"))
+        })
+    }
+
+    fn seeds(&self) -> Outcome<Option<RangeInclusive<u64>>> {
+        match (self.seeds, self.seed0, self.seed) {
+            (None | Some(0), None, None) => Ok(None),
+            (None, None, Some(seed)) => Ok(Some(seed..=seed)),
+            (_, _, Some(_)) => Err(Failure::new("--seed replays one seed; remove --seeds and --seed0")),
+            (None | Some(0), Some(_), None) => Err(Failure::new("--seed0 says where --seeds begins; add --seeds N")),
+            (Some(count), ..) if count > MAX_SEEDS => Err(Failure::new(format!("--seeds is at most {MAX_SEEDS}; try further ones with --seed0"))),
+            (Some(count), first, None) => {
+                let first = first.unwrap_or(1);
+                let last = first.checked_add(count - 1).ok_or_else(|| Failure::new("the seeds would pass 64 bits; lower --seed0"))?;
+                Ok(Some(first..=last))
+            }
+        }
+    }
+
+    /// Shows one file's results as soon as there are any.
+    fn show(&self, results: &Results, verbose: bool) -> Outcome {
+        // Cases that were left out would have reached more.
+        let lines = || text::file(results, self.run.is_none());
+        match self.output.format {
+            Format::Text => return lines().iter().try_for_each(terminal::answer),
+            Format::Jsonl => Format::Jsonl.print(&json::to_json(&results.report))?,
+            Format::Json => {}
+        }
+        if verbose {
+            lines().iter().for_each(terminal::tell);
+        }
+        Ok(())
+    }
+
+    fn conclude(&self, reports: &[pb::TestReport], left_out: usize) -> Outcome {
+        if left_out > 0 && reports.iter().all(|report| report.cases.is_empty()) {
+            return Err(Failure::new(format!("--run matches none of the {left_out} cases; a table's row is named `entry/row`")));
+        }
+        let objections = self.strictness.objections(reports);
+        if self.output.format != Format::Text {
+            objections.iter().for_each(|objection| terminal::note(objection));
+            if left_out > 0 {
+                terminal::note(&format!("--run left out {left_out} of the cases"));
+            }
+        }
+        if objections.is_empty() { Ok(()) } else { Err(Failure::Shown) }
+    }
+}
+
+/// The file's results, and how many of its cases `filter` left out.
+fn run_file(path: &Path, catalog: &Catalog, filter: Option<&Regex>, settings: &Settings) -> (Results, usize) {
+    match load_suite(path, catalog) {
+        Ok(mut suite) => {
+            let left_out = suite.select(|case| filter.is_none_or(|filter| filter.is_match(case.name())));
+            (suite.run(settings, drop), left_out)
+        }
+        Err(problems) => {
+            let (file, refused) = (path.display().to_string(), refusal_text(&problems));
+            (Results { report: pb::TestReport { file, refused, ..Default::default() }, stories: Vec::new() }, 0)
+        }
+    }
+}

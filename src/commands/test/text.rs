@@ -1,0 +1,117 @@
+//! Test results for people.
+
+use std::time::Duration;
+
+use flowstate_api::pb;
+use flowstate_rehearse::testing::Results;
+
+use super::verdict::{Strictness, arm_gaps, counted};
+use crate::terminal::{ERROR, FAINT, SUCCESS, Safe, WARNING, shell_word};
+
+const INDENT: &str = "       ";
+
+/// The lines about one test file.
+pub(super) fn file(Results { report, stories }: &Results, with_coverage: bool) -> Vec<String> {
+    let mut lines = Vec::from_iter(report.refused.lines().map(|problem| refusal(&report.file, problem)));
+    for (result, story) in report.cases.iter().zip(stories) {
+        lines.extend(case(&report.file, result));
+        lines.extend(story.iter().map(|line| format!("{INDENT}{FAINT}{}{FAINT:#}", Safe(line))));
+    }
+    for coverage in report.coverage.iter().filter(|_| with_coverage) {
+        lines.push(format!("{}  {}", Safe(&report.file), Safe(&reach(coverage, report.coverage.len() > 1))));
+        lines.extend(arm_gaps(coverage).chain(coverage.stale.iter().cloned()).map(|gap| format!("{INDENT}{}", Safe(&gap))));
+    }
+    lines.extend(report.schedules.as_option().into_iter().flat_map(|explored| orders(&report.file, explored)));
+    lines
+}
+
+/// A problem that starts with its position joins the file's name, as editors expect.
+fn refusal(file: &str, problem: &str) -> String {
+    let gap = if problem.starts_with(|c: char| c.is_ascii_digit()) { "" } else { " " };
+    format!("{}:{gap}{}", Safe(file), Safe(problem))
+}
+
+pub(super) fn case(file: &str, case: &pb::TestCase) -> Vec<String> {
+    let (style, word) = if case.passed { (SUCCESS, "PASS") } else { (ERROR, "FAIL") };
+    let mut lines = vec![format!("{style}{word}{style:#}  {}: {}", Safe(file), Safe(&case.name))];
+    if !case.error.is_empty() {
+        lines.extend(indented(&format!("{ERROR}error:{ERROR:#} "), &case.error));
+    }
+    for failure in &case.failures {
+        lines.extend(indented("", &finding(file, failure)));
+    }
+    for warning in &case.warnings {
+        lines.extend(indented(&format!("{WARNING}warning:{WARNING:#} "), &finding(file, warning)));
+    }
+    lines
+}
+
+/// A failure or a warning, not yet made safe.
+pub(super) fn finding(file: &str, finding: &pb::Diagnostic) -> String {
+    let pb::Diagnostic { line, column, field, step, message, .. } = finding;
+    let step = if step.is_empty() { String::new() } else { format!(" (step {step:?})") };
+    let place = if *line == 0 { String::new() } else { format!("\nat {file}:{line}:{column}") };
+    format!("{field}{step}: {message}{place}")
+}
+
+/// Later lines stand further in, so that nothing in `text` can pass for a verdict.
+fn indented(lead: &str, text: &str) -> Vec<String> {
+    let lead = |index| if index == 0 { lead } else { "  " };
+    text.lines().enumerate().map(|(index, line)| format!("{INDENT}{}{}", lead(index), Safe(line))).collect()
+}
+
+fn reach(coverage: &pb::CoverageReport, is_one_of_several: bool) -> String {
+    let mut line = if is_one_of_several { format!("{}: ", coverage.workflow) } else { String::new() };
+    line += &format!("{}/{} steps reached", coverage.steps_reached, coverage.steps_total);
+    if !coverage.arms.is_empty() {
+        let taken = coverage.arms.iter().filter(|arm| arm.reached).count();
+        line += &format!(", {taken}/{} switch arms taken", coverage.arms.len());
+    }
+    if !coverage.gaps.is_empty() {
+        line += &format!("; never ran: {}", coverage.gaps.join(", "));
+    }
+    let arms = coverage.arms.iter().filter(|arm| !arm.reason.is_empty()).map(|arm| &arm.arm);
+    let accepted: Vec<_> = coverage.accepted.keys().chain(arms).map(String::as_str).collect();
+    if !accepted.is_empty() {
+        line += &format!("; allowed unreached: {}", accepted.join(", "));
+    }
+    line
+}
+
+fn orders(file: &str, explored: &pb::ScheduleExploration) -> Vec<String> {
+    let Some(divergence) = explored.divergence.as_option() else {
+        let seeds = counted(explored.schedules as usize, "seed");
+        let found = match (explored.decisions, explored.truncated) {
+            (0, _) => "no case has concurrent work to reorder".to_owned(),
+            (_, false) => format!("every case ends alike under {seeds}"),
+            (most, true) => format!("every case ends alike under {seeds}, of which a run's first {most} choices were varied"),
+        };
+        return vec![format!("{}  {found}", Safe(file))];
+    };
+    let mut lines = vec![format!("{ERROR}FAIL{ERROR:#}  {}: {}", Safe(file), Safe(&divergence.case))];
+    lines.extend(indented("", &describe_divergence(file, divergence)));
+    lines
+}
+
+/// Not yet made safe.
+pub(super) fn describe_divergence(file: &str, divergence: &pb::ScheduleDivergenceReport) -> String {
+    let pb::ScheduleDivergenceReport { case, seed, written_order, seeded, .. } = divergence;
+    let nested = |text: &str| text.replace('\n', "\n  ");
+    let (path, name) = (shell_word(file), shell_word(&format!("^{}$", regex::escape(case))));
+    format!(
+        "it ends differently when its concurrent work goes in another order\nin written order:\n  {}\nunder seed \
+         {seed}:\n  {}\nreplay: flow test --seed {seed} --run {name} -- {path}",
+        nested(written_order),
+        nested(seeded)
+    )
+}
+
+pub(super) fn summary(reports: &[pb::TestReport], strictness: Strictness, left_out: usize, took: Duration) -> String {
+    let cases = || reports.iter().flat_map(|report| &report.cases);
+    let objections = strictness.objections(reports).into_iter().map(|objection| format!("{ERROR}{objection}{ERROR:#}"));
+    let passed = format!("{} passed", cases().filter(|case| case.passed).count());
+    let counts = [counted(reports.len(), "file"), counted(cases().count(), "case"), passed];
+    let left_out = (left_out > 0).then(|| format!("{left_out} left out by --run"));
+    let parts: Vec<_> = objections.chain(counts).chain(left_out).chain([format!("{:.1}s", took.as_secs_f64())]).collect();
+    format!("\n{}", parts.join(" · "))
+}

@@ -1,0 +1,48 @@
+//! How a command fails, and the exit code that goes with it.
+
+use std::fmt::Display;
+use std::process::ExitCode;
+
+use crate::terminal::{self, ERROR, Safe};
+
+/// The result of anything that can end a command.
+pub(crate) type Outcome<T = ()> = Result<T, Failure>;
+
+/// Why a command did not succeed.
+#[derive(Debug)]
+pub(crate) enum Failure {
+    /// A refusal, as one line for each reason. Exit 1.
+    Refused(Vec<String>),
+    /// A finding that the command has already shown. Exit 1.
+    Shown,
+    /// A command line that cannot be understood. Exit 2.
+    Usage(clap::Error),
+}
+
+impl Failure {
+    pub(crate) fn new(reason: impl Display) -> Self {
+        Self::Refused(vec![reason.to_string()])
+    }
+
+    pub(crate) fn report(self) -> ExitCode {
+        match self {
+            Self::Refused(reasons) => {
+                for reason in reasons {
+                    terminal::tell(format_args!("{ERROR}error:{ERROR:#} {}", Safe(&reason)));
+                }
+                ExitCode::FAILURE
+            }
+            Self::Shown => ExitCode::FAILURE,
+            Self::Usage(error) => {
+                terminal::tell(error.render().ansi().to_string().trim_end());
+                ExitCode::from(2)
+            }
+        }
+    }
+}
+
+impl From<flowstate_engine::Refusal> for Failure {
+    fn from(refusal: flowstate_engine::Refusal) -> Self {
+        Self::new(refusal)
+    }
+}

@@ -1,0 +1,91 @@
+//! Reading files, always within a limit.
+
+mod callees;
+mod search;
+
+use std::borrow::Cow;
+use std::fs;
+use std::io::{self, Read};
+use std::path::Path;
+
+pub(crate) use self::callees::Disk;
+pub(crate) use self::search::Search;
+use crate::failure::{Failure, Outcome};
+
+/// The largest that one kind of file may be.
+#[derive(Clone, Copy)]
+pub(crate) struct Limit {
+    pub(crate) what: &'static str,
+    pub(crate) mebibytes: u64,
+}
+
+pub(crate) const FLOWFILE: Limit = Limit { what: "a Flowfile", mebibytes: 1 };
+
+impl Limit {
+    const fn bytes(self) -> u64 {
+        self.mebibytes << 20
+    }
+
+    fn read(self, reader: impl Read) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        if reader.take(self.bytes() + 1).read_to_end(&mut bytes)? as u64 > self.bytes() {
+            let reason = format!("it is over {} MiB, the limit for {}", self.mebibytes, self.what);
+            return Err(io::Error::new(io::ErrorKind::FileTooLarge, reason));
+        }
+        Ok(bytes)
+    }
+}
+
+/// The contents of a file that the user named, and its name for messages.
+pub(crate) struct File {
+    pub(crate) name: String,
+    pub(crate) bytes: Vec<u8>,
+}
+
+impl File {
+    /// Reads `path`, or stdin for `-`.
+    pub(crate) fn read(path: &Path, limit: Limit) -> Outcome<Self> {
+        if is_stdin(path) {
+            Self::named("-".into(), limit.read(io::stdin().lock()))
+        } else {
+            Self::open(path, limit)
+        }
+    }
+
+    /// Reads `path`. It may be a pipe, as a shell's `<(...)` is.
+    pub(crate) fn open(path: &Path, limit: Limit) -> Outcome<Self> {
+        Self::named(
+            path.display().to_string(),
+            fs::File::open(path).and_then(|file| limit.read(file)),
+        )
+    }
+
+    fn named(name: String, contents: io::Result<Vec<u8>>) -> Outcome<Self> {
+        match contents {
+            Ok(bytes) => Ok(Self { name, bytes }),
+            Err(error) => Err(unreadable(&name, &error)),
+        }
+    }
+
+    /// The contents as text, whichever way an editor encoded it.
+    pub(crate) fn text(&self) -> Outcome<Cow<'_, str>> {
+        flowstate_yaml::decode(&self.bytes)
+            .map_err(|error| Failure::new(format!("{}: {}", self.name, error.message)))
+    }
+}
+
+pub(crate) fn is_stdin(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+fn unreadable(name: &str, error: &io::Error) -> Failure {
+    Failure::new(format!("cannot read {name}: {}", describe(error)))
+}
+
+fn describe(error: &io::Error) -> String {
+    match error.kind() {
+        io::ErrorKind::NotFound => "there is no such file; check the path".into(),
+        io::ErrorKind::IsADirectory => "it is a directory; name a file".into(),
+        _ => error.to_string(),
+    }
+}

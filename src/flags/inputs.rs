@@ -1,0 +1,58 @@
+//! `--input` and `--input-file`: the values that a run starts with.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueHint};
+use flowstate_api::pb;
+use flowstate_cel::Map;
+use flowstate_engine::inputs;
+
+use super::split_pair;
+use crate::failure::{Failure, Outcome};
+use crate::files::{File, Limit};
+
+/// A workflow and its inputs are bounded in binary form; this leaves room for indentation and for UTF-16.
+const INPUT_FILE: Limit = Limit { what: "an input file", mebibytes: 8 };
+
+#[derive(Args)]
+#[command(next_help_heading = "Inputs")]
+pub(crate) struct Inputs {
+    /// Set one input; repeat for more
+    ///
+    /// The value is read as the type that the workflow declares: text as it is, a number, true or false, or
+    /// JSON for a list or a struct. It wins over --input-file.
+    #[arg(long, value_name = "NAME=VALUE")]
+    input: Vec<String>,
+
+    /// Take inputs from a file that holds one JSON object; `-` is stdin
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    input_file: Option<PathBuf>,
+}
+
+impl Inputs {
+    /// The values given, read by the types that `workflow` declares.
+    pub(crate) fn values(&self, workflow: &pb::Workflow) -> Outcome<Map> {
+        let mut values = match &self.input_file {
+            Some(path) => inputs::from_json(workflow, &read_object(path)?),
+            None => Map::default(),
+        };
+        for argument in &self.input {
+            let (name, text) = split_pair("--input", argument)?;
+            values.insert(name, inputs::from_text(workflow, name, text)?);
+        }
+        Ok(values)
+    }
+}
+
+fn read_object(path: &Path) -> Outcome<serde_json::Map<String, serde_json::Value>> {
+    let file = File::read(path, INPUT_FILE)?;
+    let fault = match serde_json::from_str(&file.text()?) {
+        Ok(serde_json::Value::Object(object)) => return Ok(object),
+        Ok(_) => "this JSON is not an object".into(),
+        Err(error) => format!("not valid JSON: {error}"),
+    };
+    Err(Failure::new(format!(
+        "{}: {fault}; an input file holds one object, such as {{\"name\": \"value\"}}",
+        file.name
+    )))
+}

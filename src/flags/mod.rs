@@ -1,0 +1,31 @@
+//! Groups of flags that several commands take.
+
+mod identity;
+mod inputs;
+mod output;
+mod policy;
+mod signals;
+mod view;
+
+use std::ffi::OsString;
+
+pub(crate) use self::identity::IdentityFlags;
+pub(crate) use self::inputs::Inputs;
+pub(crate) use self::output::{Format, Output};
+pub(crate) use self::policy::{DefaultEgress, Policy};
+pub(crate) use self::signals::Signals;
+pub(crate) use self::view::{Reveal, View};
+use crate::failure::{Failure, Outcome};
+
+/// The value of an environment variable. An empty one counts as unset.
+pub(crate) fn variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// Splits the argument of `flag` at its first `=`.
+pub(crate) fn split_pair<'a>(flag: &str, argument: &'a str) -> Outcome<(&'a str, &'a str)> {
+    match argument.split_once('=') {
+        Some((name, value)) if !name.trim().is_empty() => Ok((name.trim(), value)),
+        _ => Err(Failure::new(format!("{flag} {argument:?} needs a name, then `=`, then a value"))),
+    }
+}

@@ -1,0 +1,71 @@
+//! The async runtime, and stopping on an operating system signal.
+
+use std::io;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::failure::{Failure, Outcome};
+use crate::terminal;
+
+/// Runs `work` to its end on a new runtime.
+pub(crate) fn block_on<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .thread_stack_size(flowstate_api::STACK_BYTES)
+        .enable_all()
+        .build()
+        .map_err(|error| Failure::new(format!("cannot start the async runtime: {error}")))?;
+    let outcome = runtime.block_on(work);
+    // A read of stdin or a DNS lookup cannot be interrupted, and must not keep the process alive.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// A token that the first SIGINT or SIGTERM cancels. The second ends the process.
+pub(crate) fn cancel_on_interrupt() -> Outcome<CancellationToken> {
+    let mut interrupts = Interrupts::listen()
+        .map_err(|error| Failure::new(format!("cannot listen for interrupts: {error}")))?;
+    let token = CancellationToken::new();
+    let cancel = token.clone();
+    tokio::spawn(async move {
+        interrupts.next().await;
+        terminal::note("cancelling the run and undoing its steps; interrupt again to exit at once");
+        cancel.cancel();
+        interrupts.next().await;
+        Failure::new("interrupted again; steps that were not yet undone stay as they are").report();
+        std::process::exit(1);
+    });
+    Ok(token)
+}
+
+#[cfg(unix)]
+struct Interrupts([tokio::signal::unix::Signal; 2]);
+
+#[cfg(unix)]
+impl Interrupts {
+    fn listen() -> io::Result<Self> {
+        use tokio::signal::unix::{SignalKind, signal};
+        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+    }
+
+    async fn next(&mut self) {
+        let [interrupt, terminate] = &mut self.0;
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    }
+}
+
+#[cfg(windows)]
+struct Interrupts(tokio::signal::windows::CtrlC);
+
+#[cfg(windows)]
+impl Interrupts {
+    fn listen() -> io::Result<Self> {
+        tokio::signal::windows::ctrl_c().map(Self)
+    }
+
+    async fn next(&mut self) {
+        self.0.recv().await;
+    }
+}

@@ -1,0 +1,56 @@
+//! The two output streams: stdout for the answer, stderr for everything else.
+//!
+//! Text may carry styles, which are dropped for a stream that does not want them. Whatever comes from a user
+//! goes through [`Safe`] first.
+
+mod run;
+mod safe;
+mod table;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use clap::builder::styling::{AnsiColor, Style};
+
+pub(crate) use self::run::{show_progress, show_run};
+pub(crate) use self::safe::{Safe, safe_json};
+pub(crate) use self::table::table;
+use crate::failure::{Failure, Outcome};
+
+pub(crate) const ERROR: Style = AnsiColor::Red.on_default().bold();
+pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+pub(crate) const SUCCESS: Style = AnsiColor::Green.on_default().bold();
+pub(crate) const NOTE: Style = AnsiColor::Cyan.on_default().bold();
+pub(crate) const STRONG: Style = Style::new().bold();
+pub(crate) const FAINT: Style = Style::new().dimmed();
+
+/// Writes a line of the answer.
+pub(crate) fn answer(line: impl Display) -> Outcome {
+    written(anstream::stdout().write_all(format!("{line}\n").as_bytes()))
+}
+
+/// Writes an answer that is data, byte for byte.
+pub(crate) fn answer_bytes(bytes: &[u8]) -> Outcome {
+    let mut stdout = io::stdout().lock();
+    written(stdout.write_all(bytes).and_then(|()| stdout.flush()))
+}
+
+/// Writes a line to stderr. If that fails there is nowhere left to say so.
+pub(crate) fn tell(line: impl Display) {
+    let _ = anstream::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+/// Writes a remark to stderr.
+pub(crate) fn note(remark: &str) {
+    tell(format_args!("{NOTE}note:{NOTE:#} {}", Safe(remark)));
+}
+
+/// A reader that has seen enough, such as `head`, is no failure and does not change the exit code.
+fn written(result: io::Result<()>) -> Outcome {
+    match result {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure::new(format!("cannot write to stdout: {error}")))
+        }
+        _ => Ok(()),
+    }
+}

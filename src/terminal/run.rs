@@ -1,0 +1,120 @@
+//! Shows a run: what it does as it goes, and how it ended.
+
+use std::io::{self, IsTerminal};
+
+use flowstate_api::pb::{self, get_response, run_response::Status};
+use flowstate_api::{json, time};
+use flowstate_rehearse::Progress;
+use flowstate_tasks::{Level, LogRecord};
+use serde_json::Value;
+
+use super::{ERROR, FAINT, NOTE, SUCCESS, Safe, WARNING, table, tell};
+use crate::failure::{Failure, Outcome};
+use crate::flags::{Format, View};
+
+/// A declared output is cut to this many characters on stderr. Stdout has it whole.
+const MAX_OUTPUT_CHARS: usize = 200;
+
+/// Writes one line to stderr for something that a local run did.
+pub(crate) fn show_progress(progress: &Progress, verbose: bool) {
+    match progress {
+        Progress::Log(record) => show_log(record),
+        Progress::GateOpened(gate) => show_gate(gate),
+        Progress::TaskStarted(address) if verbose => {
+            tell(format_args!("{FAINT}starting {}{FAINT:#}", Safe(address.as_str())))
+        }
+        Progress::TaskStarted(_) => {}
+    }
+}
+
+fn show_log(LogRecord { level, message, fields }: &LogRecord) {
+    let style = match level {
+        Level::Info => NOTE,
+        Level::Warn => WARNING,
+        Level::Error => ERROR,
+    };
+    let fields: String = fields
+        .iter()
+        .map(|(name, value)| format!(" {FAINT}{}={FAINT:#}{}", Safe(name), Safe(value)))
+        .collect();
+    let gap = if fields.is_empty() { "" } else { " " };
+    tell(format_args!("{style}{level}{style:#} {}{gap}{fields}", Safe(message)));
+}
+
+fn show_gate(gate: &pb::PendingWait) {
+    let (address, signal) = (Safe(&gate.address), Safe(&gate.signal_name));
+    let limit = match gate.deadline.as_option().and_then(time::from_timestamp) {
+        Some(deadline) => format!("until {deadline}"),
+        None => "with no timeout".into(),
+    };
+    tell(format_args!(
+        "{WARNING}waiting{WARNING:#} at step \"{address}\" for signal \"{signal}\", {limit}"
+    ));
+    if !gate.prompt.is_empty() {
+        tell(format_args!(
+            "  {}{}",
+            Safe(&gate.prompt),
+            if gate.prompt_truncated { "..." } else { "" }
+        ));
+    }
+    tell(format_args!(
+        "  A local run takes signals only at its start. To answer, run again with --signal '{signal}={{}}'"
+    ));
+}
+
+/// Prints a run that has ended, and fails unless it completed.
+pub(crate) fn show_run(name: &str, run: &pb::GetResponse, format: Format, view: &View) -> Outcome {
+    let plain = json::run_document(run);
+    let completed = run.status == Status::STATUS_COMPLETED;
+    let mut shown_whole = false;
+    if format == Format::Text {
+        show_status(name, run);
+        shown_whole = show_outputs(&plain["runOutputs"]);
+    }
+    match format {
+        _ if view.raw => format.print(&json::to_json(run))?,
+        Format::Json | Format::Jsonl => format.print(&plain)?,
+        Format::Text if !completed || (shown_whole && io::stdout().is_terminal()) => {}
+        Format::Text => format.print(&plain["outputs"])?,
+    }
+    match &run.kind {
+        _ if completed => Ok(()),
+        Some(get_response::Kind::Error(error)) => Err(Failure::new(&error.message)),
+        _ => Err(Failure::Shown),
+    }
+}
+
+fn show_status(name: &str, run: &pb::GetResponse) {
+    let (style, status) = match run.status.as_known() {
+        Some(Status::STATUS_COMPLETED) => (SUCCESS, "completed"),
+        Some(Status::STATUS_CANCELED) => (WARNING, "cancelled"),
+        _ => (ERROR, "failed"),
+    };
+    let [start, close] =
+        [&run.start_time, &run.close_time].map(|at| at.as_option().and_then(time::from_timestamp));
+    let millis = start.zip(close).map_or(0, |(start, close)| close.since(start).as_millis());
+    let took = std::time::Duration::from_millis(u64::try_from(millis).unwrap_or(u64::MAX).max(1));
+    tell(format_args!(
+        "{style}{status}{style:#} {} {FAINT}in {}{FAINT:#}",
+        Safe(name),
+        flowstate_cel::format_duration(took)
+    ));
+}
+
+/// Lists declared outputs on stderr, and says whether none had to be cut.
+fn show_outputs(outputs: &Value) -> bool {
+    let mut whole = true;
+    let mut rows = Vec::new();
+    for (name, value) in outputs.as_object().into_iter().flatten() {
+        let mut text = value.to_string();
+        if let Some((end, _)) = text.char_indices().nth(MAX_OUTPUT_CHARS) {
+            text.replace_range(end.., "...");
+            whole = false;
+        }
+        rows.push([name.clone(), text]);
+    }
+    if !rows.is_empty() {
+        tell(table("  ", &rows));
+    }
+    whole
+}

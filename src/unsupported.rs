@@ -1,0 +1,103 @@
+//! Commands, flags and variables of Flowstate in Go that this build lacks. Each is refused by name.
+
+use crate::failure::{Failure, Outcome};
+use crate::flags::variable;
+
+/// Something that this build cannot do, and the settings that ask for it.
+pub(crate) struct Feature {
+    lack: &'static str,
+    /// Flags that start with one of these.
+    flags: &'static [&'static str],
+    variables: &'static [&'static str],
+}
+
+pub(crate) const TASK_POLICY: Feature = Feature {
+    lack: "this build cannot enforce a task policy",
+    flags: &["--task-policy"],
+    variables: &["FLOWSTATE_TASK_POLICY"],
+};
+
+pub(crate) const AUTH_POLICY: Feature = Feature {
+    lack: "this build cannot enforce an auth policy or sign credentials",
+    flags: &["--auth-policy", "--identity-key"],
+    variables: &["FLOWSTATE_AUTH_POLICY", "FLOWSTATE_IDENTITY_KEY"],
+};
+
+pub(crate) const SECRETS: Feature = Feature {
+    lack: "this build has no secret providers",
+    flags: &["--secret-"],
+    variables: &[
+        "FLOWSTATE_SECRET_ENV_ALLOW",
+        "FLOWSTATE_SECRET_DIR",
+        "FLOWSTATE_SECRET_COMMAND",
+        "FLOWSTATE_SECRET_KEYCHAIN",
+        "FLOWSTATE_SECRET_OP",
+        "FLOWSTATE_SECRET_VAULT_ADDR",
+    ],
+};
+
+pub(crate) const PLUGINS: Feature = Feature {
+    lack: "this build cannot load plugins",
+    flags: &["--plugin", "--allow-insecure-plugin-dir"],
+    variables: &["FLOWSTATE_PLUGIN_DIR"],
+};
+
+pub(crate) const SERVER: Feature = Feature {
+    lack: "this build cannot reach a Flowstate server",
+    flags: &["--address", "--token-file", "--credential-source", "--audience", "--tls-"],
+    variables: &["FLOWSTATE_ADDRESS"],
+};
+
+const FEATURES: [Feature; 5] = [TASK_POLICY, AUTH_POLICY, SECRETS, PLUGINS, SERVER];
+
+const COMMANDS: &[&str] = &[
+    "audit",
+    "breaking",
+    "cancel",
+    "fix",
+    "fmt",
+    "get",
+    "init",
+    "jwt",
+    "keys",
+    "lint",
+    "list",
+    "lsp",
+    "plugins",
+    "schedule",
+    "server",
+    "signal",
+    "task",
+    "terminate",
+    "test",
+    "watch",
+    "worker",
+];
+
+impl Feature {
+    /// Fails if the environment asks for this feature.
+    pub(crate) fn refuse_variables(&self) -> Outcome {
+        match self.variables.iter().find(|name| variable(name).is_some()) {
+            Some(name) => Err(Failure::new(format!(
+                "{name} is set, but {}; unset it to go on without",
+                self.lack
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Why `flag` is unknown, if it asks for a feature that this build lacks.
+pub(crate) fn explain_flag(flag: &str) -> Option<&'static str> {
+    FEATURES
+        .iter()
+        .find(|feature| feature.flags.iter().any(|start| flag.starts_with(start)))
+        .map(|feature| feature.lack)
+}
+
+/// Why `command` is unknown, if Flowstate in Go has it.
+pub(crate) fn explain_command(command: &str) -> Option<&'static str> {
+    COMMANDS
+        .contains(&command)
+        .then_some("Flowstate in Go has this command, and this build does not")
+}

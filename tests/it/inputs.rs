@@ -1,0 +1,85 @@
+//! `--input` and `--input-file`.
+
+use serde_json::json;
+
+use crate::support::{Project, as_saved, flowfile};
+
+fn echo() -> Project {
+    Project::with(flowfile(
+        "
+inputs:
+  city: {type: string, required: true}
+  count: {type: int}
+  ratio: {type: float}
+  urgent: {type: bool}
+  tags: {type: list}
+steps:
+  - id: all
+    value: ${inputs}
+outputs:
+  all: {value: steps.all.value}
+",
+    ))
+}
+
+#[test]
+fn a_flag_is_read_by_the_declared_type_and_the_last_wins() {
+    let given =
+        ["city=first", "city= a=b,c ", "count= 7 ", "ratio=0.5", "urgent=T", r#"tags=[1, "x"]"#];
+    let flags: Vec<_> = given.into_iter().flat_map(|pair| ["--input", pair]).collect();
+    assert_eq!(
+        echo().run(&flags).outputs()["all"],
+        json!({"city": " a=b,c ", "count": 7, "ratio": 0.5, "urgent": true, "tags": [1, "x"]})
+    );
+}
+
+#[test]
+fn a_file_reads_alike_however_it_was_saved_and_flags_override_it() {
+    let (project, text) = (
+        echo(),
+        "{\n  \"city\": \"Malmö\",\n  \"count\": 9007199254740993,\n  \"urgent\": true\n}\n",
+    );
+    let expected = json!({"city": "Malmö", "count": 9_007_199_254_740_993_i64, "urgent": false});
+    for bytes in as_saved(text).into_iter().chain([text.into()]) {
+        project.write("in.json", &bytes);
+        assert_eq!(
+            project.run(&["--input", "urgent=false", "--input-file", "in.json"]).outputs()["all"],
+            expected
+        );
+        let piped = project.pipe(
+            &bytes,
+            &["run", "local", "w.yaml", "--input", "urgent=false", "--input-file", "-"],
+        );
+        assert_eq!(piped.outputs()["all"], expected);
+    }
+}
+
+#[test]
+fn bad_flags_refuse_the_run() {
+    let project = echo();
+    project.run(&["-o", "json"]).refuses(&["\"city\" is required"]);
+    for (pair, words) in [
+        ("city", ["--input \"city\"", "`=`"]),
+        ("count=many", ["count", "int"]),
+        ("cuont=1", ["cuont", "count"]),
+    ] {
+        project.run(&["-o", "json", "--input", "city=Oslo", "--input", pair]).refuses(&words);
+    }
+}
+
+#[test]
+fn bad_files_refuse_the_run() {
+    let project = echo();
+    let cases: [(Vec<u8>, &[&str]); 7] = [
+        ("".into(), &["in.json", "one object"]),
+        ("[1]".into(), &["in.json", "not an object"]),
+        ("{\n\"city\": Oslo}".into(), &["in.json", "line 2 column 9"]),
+        (r#"{"city": "Oslo", "count": "4"}"#.into(), &["count", "int", "string"]),
+        (b"{\"city\": \"Malm\xf6\"}".into(), &["in.json", "UTF-8"]),
+        ("[".repeat(100_000).into(), &["in.json", "recursion limit"]),
+        (" ".repeat(9 << 20).into(), &["in.json", "8 MiB"]),
+    ];
+    for (contents, words) in cases {
+        project.write("in.json", contents).run(&["--input-file", "in.json"]).refuses(words);
+    }
+}

@@ -1,0 +1,20 @@
+//! Drives the built `flow` binary as a user, a script and an agent host do.
+#![allow(clippy::unwrap_used)]
+
+mod calls;
+mod command_line;
+mod compile;
+mod egress;
+mod eval;
+mod inputs;
+#[cfg(unix)]
+mod interrupts;
+mod mcp;
+mod readme;
+mod run_local;
+mod signals;
+mod support;
+mod tasks;
+#[cfg(unix)]
+mod terminal;
+mod validate;

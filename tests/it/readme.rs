@@ -1,0 +1,31 @@
+//! The README shows what really happens.
+
+use serde_json::json;
+
+use crate::support::{Project, assert_mentions, code_blocks};
+
+const README: &str = include_str!("../../README.md");
+
+#[test]
+fn its_terminal_example_prints_what_it_shows() {
+    let session = code_blocks(README, "console").next().unwrap();
+    let (command, shown) = session.split_once('\n').unwrap();
+    let arguments: Vec<_> = command.split_once(" -- ").unwrap().1.split(' ').collect();
+    let output = Project::new()
+        .command(&arguments)
+        .current_dir(env!("CARGO_MANIFEST_DIR"))
+        .output()
+        .unwrap();
+    let untimed = |text: &str| {
+        text.lines().map(|line| line.split(" in ").next().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(untimed(&String::from_utf8(output.stderr).unwrap()), untimed(shown));
+}
+
+#[test]
+fn its_flowfile_runs_as_it_says() {
+    let project = Project::with(code_blocks(README, "yaml").next().unwrap());
+    let flags = ["--input", "cents=25000", "--signal", r#"decision={"approved": true}"#];
+    assert_mentions(README, &flags);
+    assert_eq!(project.run(&flags).outputs(), json!({"refunded": true}));
+}
