@@ -13,6 +13,7 @@ mod node;
 mod offsets;
 mod reader;
 mod scalar;
+mod syntax;
 mod tokens;
 
 pub use build::{MAX_DEPTH, MAX_FILE_BYTES, MAX_NODES, Options, parse};

@@ -3,11 +3,10 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StructureStyle};
+use granit_parser::{Event, Parser, ScalarStyle, StructureStyle};
 
-use crate::build::{MAX_NODES, too_deep, too_many_nodes};
-use crate::error::printable;
-use crate::{Error, Options, Span, Style, quote};
+use crate::build::{MAX_NODES, too_many_nodes};
+use crate::{Error, Options, Span, Style, quote, syntax};
 
 /// A node takes at most a key, a start and an end.
 const MAX_TOKENS: usize = 3 * MAX_NODES;
@@ -42,7 +41,7 @@ pub(crate) fn scan(text: &str, options: Options) -> Result<Vec<Token<'_>>, Vec<E
     };
     let mut scanner = Scanner { text, ..Scanner::default() };
     for event in Parser::new_from_str_with_options(text, parser_options) {
-        let (event, span) = event.map_err(|error| vec![syntax_error(text, &error, options)])?;
+        let (event, span) = event.map_err(|error| vec![syntax::explain(text, &error, options)])?;
         scanner.take(event, span);
         if scanner.tokens.len() > MAX_TOKENS {
             return Err(vec![too_many_nodes(bytes(span))]);
@@ -171,35 +170,4 @@ fn scalar_style(style: ScalarStyle) -> Style {
 
 fn collection_style(style: StructureStyle) -> Style {
     if style == StructureStyle::Block { Style::Block } else { Style::Plain }
-}
-
-fn syntax_error(text: &str, error: &ScanError, options: Options) -> Error {
-    let start = text.floor_char_boundary(error.marker().byte_offset().unwrap_or_default());
-    let span = Span { start, end: text.ceil_char_boundary(start + 1) };
-    let remedy = match error.kind() {
-        ErrorKind::RecursionLimitExceeded => return too_deep(span, options.max_depth()),
-        ErrorKind::TabNotAllowed
-        | ErrorKind::TabInBlockIndentation
-        | ErrorKind::TabAtBlockScalarStart
-        | ErrorKind::TabInIndentation
-        | ErrorKind::TabInPlainScalar => "indent with spaces, not tabs",
-        ErrorKind::MappingValueNotAllowed | ErrorKind::InvalidColonPlacement => {
-            "quote a value that holds `: `, or line this key up with its siblings"
-        }
-        ErrorKind::UnknownQuotedScalarEscape | ErrorKind::InvalidQuotedScalarHexEscape => {
-            "write `\\\\` for a backslash, or use single quotes"
-        }
-        ErrorKind::UnclosedQuotedScalar | ErrorKind::InvalidQuotedScalarIndent => "close the quote",
-        ErrorKind::InvalidTrailingSingleQuotedScalar
-        | ErrorKind::InvalidTrailingDoubleQuotedScalar => {
-            "put the whole value in one pair of quotes"
-        }
-        ErrorKind::UnexpectedCharacter { character } if character.is_control() => {
-            "remove that character"
-        }
-        ErrorKind::UnexpectedCharacter { .. } => "quote the value",
-        _ => "check the indentation, brackets and quotes here",
-    };
-    let cause = printable(&error.info());
-    Error::new(span, format!("invalid YAML: {cause}; {remedy}"))
 }

@@ -62,6 +62,21 @@ fn a_syntax_error_comes_alone_with_a_remedy() {
 }
 
 #[test]
+fn damage_from_pasting_is_named() {
+    let cases = [
+        ("```yaml\na: 1\n```\n", "1:1: invalid YAML: this is a Markdown code fence; remove"),
+        ("a: 1\n```\n", "2:1: invalid YAML: this is a Markdown code fence"),
+        ("a:\u{a0}1\n\n# note\nb: 2\n", "1:3: invalid YAML: U+00A0 looks like a space"),
+        ("a: 1\r\nb:\u{a0}2\r\nc: 3\r\n", "2:3: invalid YAML: U+00A0"),
+        ("a:\n  - b: 1\n    c:\u{2003}2\n", "3:7: invalid YAML: U+2003"),
+        ("a: 5\u{a0}km\nb: @x\n", "2:4: invalid YAML: unexpected character"),
+    ];
+    for (text, expected) in cases {
+        assert_refused(text, STRICT, &[expected]);
+    }
+}
+
+#[test]
 fn size_is_bounded() {
     let of_size = |bytes: usize| format!("a: {}", "x".repeat(bytes - 3));
     assert!(parse(&of_size(MAX_FILE_BYTES), STRICT).is_ok());
