@@ -1,1 +1,28 @@
-//! Runs one attempt of a Flowstate task.
+//! Runs one attempt of a task, for any driver, and holds the built-in tasks `log` and `http`.
+//!
+//! [`Tasks::attempt`] does what every task needs: it checks the inputs, enforces the deadline and
+//! cancellation, survives a panic, scrubs secrets and bounds the outputs. A [`Task`] does the rest.
+//!
+//! This crate is internal to Flowstate and has no stable API.
+
+mod attempt;
+mod egress;
+mod http;
+mod inputs;
+mod log;
+pub mod rules;
+mod runner;
+mod scrub;
+mod secrets;
+mod task;
+pub mod webhook;
+
+pub use attempt::{Attempt, Context};
+pub use egress::{AddressClass, Denial, EgressPolicy};
+pub use http::{HttpResponse, Network};
+pub use log::{Level, LogRecord};
+pub use runner::Tasks;
+pub use scrub::Scrubber;
+pub use secrets::{Secret, SecretError, Secrets};
+pub use task::Task;
+pub use tokio_util::sync::CancellationToken;

@@ -1,0 +1,221 @@
+//! Decides where the `http` task may go. Nothing here touches the network.
+
+mod class;
+mod file;
+mod scope;
+
+use std::fmt;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use flowstate_engine::{ErrorKind, Identity, TaskError};
+use ipnet::IpNet;
+use url::Url;
+
+pub use class::AddressClass;
+pub(crate) use scope::{Origin, without_password};
+
+use crate::rules::Rules;
+
+const DEFAULT_MAX_REDIRECTS: u32 = 5;
+const DEFAULT_MAX_RESPONSE_BYTES: u64 = 1 << 20;
+
+/// The operator's limits on the `http` task.
+#[derive(Clone, Debug)]
+pub struct EgressPolicy {
+    is_closed: bool,
+    schemes: Vec<&'static str>,
+    allow_loopback: bool,
+    allow_private_networks: bool,
+    allow_networks: Vec<IpNet>,
+    deny_networks: Vec<IpNet>,
+    allow_ports: Vec<u16>,
+    deny_ports: Vec<u16>,
+    request_rules: Rules,
+    connection_rules: Rules,
+    max_redirects: u32,
+    pub(crate) max_response_bytes: u64,
+    /// Unless the policy writes one, only the step's timeout applies.
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) min_tls_version: TlsVersion,
+    pub(crate) proxy_from_environment: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum TlsVersion {
+    V1_2,
+    V1_3,
+}
+
+/// A refusal by the egress policy.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("denied by egress policy: {target} ({reason}); {remedy}")]
+pub struct Denial {
+    target: String,
+    reason: String,
+    remedy: String,
+}
+
+impl Denial {
+    pub(crate) fn new(target: impl fmt::Display, reason: impl fmt::Display, remedy: &str) -> Self {
+        Self { target: target.to_string(), reason: reason.to_string(), remedy: remedy.into() }
+    }
+
+    /// A refusal that the operator can lift with `change` to the policy file.
+    fn by_setting(target: impl fmt::Display, reason: impl fmt::Display, change: &str) -> Self {
+        Self::new(
+            target,
+            reason,
+            &format!("to allow it, the operator must {change} in the --egress-policy file"),
+        )
+    }
+}
+
+impl From<Denial> for TaskError {
+    fn from(denial: Denial) -> Self {
+        Self::new(ErrorKind::PolicyDenied, denial.to_string())
+    }
+}
+
+impl EgressPolicy {
+    /// Public addresses, and this machine if `allow_loopback`.
+    pub fn public_only(allow_loopback: bool) -> Self {
+        Self {
+            is_closed: false,
+            schemes: vec!["http", "https"],
+            allow_loopback,
+            allow_private_networks: false,
+            allow_networks: Vec::new(),
+            deny_networks: Vec::new(),
+            allow_ports: Vec::new(),
+            deny_ports: Vec::new(),
+            request_rules: Rules::default(),
+            connection_rules: Rules::default(),
+            max_redirects: DEFAULT_MAX_REDIRECTS,
+            max_response_bytes: DEFAULT_MAX_RESPONSE_BYTES,
+            timeout: None,
+            min_tls_version: TlsVersion::V1_2,
+            proxy_from_environment: false,
+        }
+    }
+
+    /// Refuses every request, before any name is looked up.
+    pub fn deny_all() -> Self {
+        Self { is_closed: true, ..Self::public_only(false) }
+    }
+
+    /// Judges the port and the IP address of a connection, short of the rules that use `ip`.
+    pub fn judge_address(&self, address: SocketAddr) -> Result<(), Denial> {
+        if self.is_closed {
+            return Err(closed(address));
+        }
+        self.judge_port(&address, address.port())?;
+        let deny = |detail: &str, change| {
+            Err(Denial::by_setting(address, format!("address: {detail}"), change))
+        };
+        let ip = address.ip().to_canonical();
+        let holds = |network: &&IpNet| class::reached_by(ip).any(|ip| network.contains(&ip));
+        if let Some(network) = self.deny_networks.iter().find(holds) {
+            return deny(
+                &format!("it is in the denied network {network}"),
+                "change `deny_networks`",
+            );
+        }
+        let class = AddressClass::of(ip);
+        if class == Some(AddressClass::CloudMetadata) {
+            let reason = "address: cloud metadata addresses are not allowed";
+            return Err(Denial::new(address, reason, "no policy can allow them"));
+        }
+        if self.allow_networks.iter().any(|network| network.contains(&ip)) {
+            return Ok(());
+        }
+        if !self.allow_networks.is_empty() {
+            return deny("it is in no allowed network", "add its network to `allow_networks`");
+        }
+        let Some(class) = class else { return Ok(()) };
+        let (is_allowed, change) = match class {
+            AddressClass::Loopback => (self.allow_loopback, "set `allow_loopback: true`"),
+            AddressClass::Private | AddressClass::UniqueLocal | AddressClass::CarrierGradeNat => {
+                (self.allow_private_networks, "set `allow_private_networks: true`")
+            }
+            _ => (false, "add its network to `allow_networks`"),
+        };
+        if is_allowed {
+            Ok(())
+        } else {
+            deny(&format!("{class} addresses are not allowed"), change)
+        }
+    }
+
+    /// Judges a request, or one hop of a redirect, before any name is looked up.
+    pub(crate) fn judge_request(
+        &self,
+        url: &Url,
+        method: &str,
+        identity: &Identity,
+    ) -> Result<(), Denial> {
+        let target = without_password(url);
+        if self.is_closed {
+            return Err(closed(target));
+        }
+        let scheme = url.scheme();
+        if !self.schemes.contains(&scheme) {
+            let reason = format!("scheme: {scheme} is not allowed");
+            return Err(Denial::new(target, reason, &format!("use {}", self.schemes.join(" or "))));
+        }
+        self.judge_port(&target, Origin::of(url).port)?;
+        if self.request_rules.is_empty() {
+            return Ok(());
+        }
+        let verdict = self.request_rules.judge(&scope::request(url, method, identity));
+        verdict.map_err(|refusal| Denial::by_setting(target, refusal, "change the rules"))
+    }
+
+    /// Judges the address about to be dialled on the way to `origin`.
+    pub(crate) fn judge_connection(
+        &self,
+        origin: &Origin,
+        address: SocketAddr,
+        identity: &Identity,
+    ) -> Result<(), Denial> {
+        self.judge_address(address)?;
+        let verdict = self.connection_rules.judge(&scope::connection(origin, address, identity));
+        verdict.map_err(|refusal| Denial::by_setting(address, refusal, "change the rules"))
+    }
+
+    /// Judges redirect number `count`, short of what any request to `to` must pass.
+    pub(crate) fn judge_redirect(&self, from: &Url, to: &Url, count: u32) -> Result<(), Denial> {
+        let target = without_password(to);
+        if count > self.max_redirects {
+            let reason = format!("redirect: over the limit of {} redirects", self.max_redirects);
+            return Err(Denial::by_setting(target, reason, "raise `max_redirects`"));
+        }
+        if from.scheme() == "https" && to.scheme() == "http" {
+            let reason = "redirect: https may not redirect to http";
+            return Err(Denial::new(target, reason, "request that URL directly if you trust it"));
+        }
+        Ok(())
+    }
+
+    /// Whether a connection's verdict depends on who asks, so that none may be reused.
+    pub(crate) fn has_connection_rules(&self) -> bool {
+        !self.connection_rules.is_empty()
+    }
+
+    fn judge_port(&self, target: &impl fmt::Display, port: u16) -> Result<(), Denial> {
+        let change = if self.deny_ports.contains(&port) {
+            "remove it from `deny_ports`"
+        } else if !self.allow_ports.is_empty() && !self.allow_ports.contains(&port) {
+            "add it to `allow_ports`"
+        } else {
+            return Ok(());
+        };
+        Err(Denial::by_setting(target, format!("port: {port} is not allowed"), change))
+    }
+}
+
+fn closed(target: impl fmt::Display) -> Denial {
+    let remedy = "this process has no network access, and no workflow or tool call can change that: \
+                  the operator must start it with --egress-policy FILE";
+    Denial::new(target, "deny rule: true", remedy)
+}

@@ -1,0 +1,208 @@
+//! Opens connections, only to addresses that the egress policy has judged.
+
+use std::error::Error;
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use flowstate_engine::Identity;
+use futures_util::StreamExt;
+use futures_util::future::BoxFuture;
+use futures_util::stream::FuturesUnordered;
+use hyper::Uri;
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use hyper_util::rt::TokioIo;
+use tokio::net::TcpStream;
+use tower_service::Service;
+use url::Url;
+
+use super::link::{Link, Stream};
+use super::tls::{HTTP1, HTTP2, Tls};
+use super::{Network, proxy};
+use crate::egress::Origin;
+use crate::{Denial, EgressPolicy};
+
+/// For each of a lookup and the dialling that follows it.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long one address has before the next is tried beside it (RFC 8305).
+const HEAD_START: Duration = Duration::from_millis(250);
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ConnectError {
+    #[error(transparent)]
+    Denied(#[from] Denial),
+    #[error("{0}")]
+    Unreachable(String),
+    #[error("{0}")]
+    Tls(String),
+}
+
+/// An error and its causes, on one line.
+pub(super) fn describe(error: &(dyn Error + 'static)) -> String {
+    let chain = std::iter::successors(Some(error), |&error| error.source());
+    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
+/// What all connections share.
+pub(super) struct Dialer {
+    pub(super) policy: EgressPolicy,
+    network: Network,
+    tls: Tls,
+    proxies: OnceLock<Result<Matcher, String>>,
+}
+
+impl Dialer {
+    pub(super) fn new(policy: EgressPolicy, network: Network) -> Self {
+        let tls = Tls::new(network.clone(), policy.min_tls_version);
+        Self { policy, network, tls, proxies: OnceLock::new() }
+    }
+
+    pub(super) fn proxy_for(&self, target: &Uri) -> Result<Option<Intercept>, ConnectError> {
+        if !self.policy.proxy_from_environment {
+            return Ok(None);
+        }
+        match self.proxies.get_or_init(|| proxy::from_environment(&*self.network.environment)) {
+            Ok(proxies) => Ok(proxies.intercept(target)),
+            Err(why) => Err(ConnectError::Unreachable(why.clone())),
+        }
+    }
+
+    async fn connect(&self, uri: Uri, identity: &Identity) -> Result<Link, ConnectError> {
+        let target = origin(&uri)?;
+        let is_https = target.scheme == "https";
+        let stream = match self.proxy_for(&uri)? {
+            None => self.dial(&target, &target, identity).await?,
+            Some(proxy) => {
+                let stream = self.reach_proxy(&proxy, &target, identity).await?;
+                if !is_https {
+                    return Ok(Link { stream, is_proxied: true, is_http2: false });
+                }
+                proxy::tunnel(stream, &proxy, uri).await?
+            }
+        };
+        if !is_https {
+            return Ok(Link { stream, is_proxied: false, is_http2: false });
+        }
+        let stream = self.tls.handshake(stream, &target.host, &[HTTP2, HTTP1]).await?;
+        let is_http2 = stream.get_ref().1.alpn_protocol() == Some(HTTP2);
+        Ok(Link { stream: Box::new(stream), is_proxied: false, is_http2 })
+    }
+
+    /// A proxy picks the address itself, so every address of the target must pass first.
+    async fn reach_proxy(
+        &self,
+        proxy: &Intercept,
+        target: &Origin,
+        identity: &Identity,
+    ) -> Result<Stream, ConnectError> {
+        let remedy =
+            "a target behind a proxy must also resolve on this machine, so that it can be judged";
+        let unresolved = |error| Denial::new(&target.host, format!("address: {error}"), remedy);
+        for address in self.resolve(target).await.map_err(unresolved)? {
+            self.policy.judge_connection(target, address, identity)?;
+        }
+        let proxy = origin(proxy.uri())?;
+        let stream = self.dial(&proxy, target, identity).await?;
+        if proxy.scheme == "https" {
+            return Ok(Box::new(self.tls.handshake(stream, &proxy.host, &[HTTP1]).await?));
+        }
+        Ok(stream)
+    }
+
+    /// Connects to an admitted address of `peer`, which is `target` or its proxy.
+    async fn dial(
+        &self,
+        peer: &Origin,
+        target: &Origin,
+        identity: &Identity,
+    ) -> Result<Stream, ConnectError> {
+        let (mut admitted, mut denied) = (Vec::new(), None);
+        for address in self.resolve(peer).await? {
+            match self.policy.judge_connection(target, address, identity) {
+                Ok(()) => admitted.push(address),
+                Err(denial) => denied = denied.or(Some(denial)),
+            }
+        }
+        if admitted.is_empty()
+            && let Some(denial) = denied
+        {
+            return Err(denial.into());
+        }
+        let stream = in_time(first_to_answer(admitted)).await.map_err(|error| {
+            ConnectError::Unreachable(format!(
+                "connecting to {} port {}: {error}",
+                peer.host, peer.port
+            ))
+        })?;
+        Ok(Box::new(stream))
+    }
+
+    async fn resolve(
+        &self,
+        Origin { host, port, .. }: &Origin,
+    ) -> Result<Vec<SocketAddr>, ConnectError> {
+        let failed = |why: &dyn std::fmt::Display| {
+            ConnectError::Unreachable(format!("looking up {host}: {why}"))
+        };
+        let ips = match host.parse::<IpAddr>() {
+            Ok(literal) => vec![literal],
+            Err(_) => in_time((self.network.resolver)(host.clone()))
+                .await
+                .map_err(|error| failed(&error))?,
+        };
+        if ips.is_empty() {
+            return Err(failed(&"it has no address"));
+        }
+        Ok(ips.into_iter().map(|ip| SocketAddr::new(ip.to_canonical(), *port)).collect())
+    }
+}
+
+fn origin(uri: &Uri) -> Result<Origin, ConnectError> {
+    let url = Url::parse(&uri.to_string());
+    url.map(|url| Origin::of(&url))
+        .map_err(|error| ConnectError::Unreachable(format!("{uri}: {error}")))
+}
+
+async fn in_time<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+    let late = |_| io::Error::other(format!("timed out after {CONNECT_TIMEOUT:?}"));
+    tokio::time::timeout(CONNECT_TIMEOUT, work).await.map_err(late)?
+}
+
+async fn first_to_answer(addresses: Vec<SocketAddr>) -> io::Result<TcpStream> {
+    let mut waiting = addresses.into_iter();
+    let mut dialling = FuturesUnordered::new();
+    let mut failure = io::ErrorKind::AddrNotAvailable.into();
+    loop {
+        dialling.extend(waiting.next().map(TcpStream::connect));
+        match tokio::time::timeout(HEAD_START, dialling.next()).await {
+            Ok(Some(Ok(stream))) => return stream.set_nodelay(true).map(|()| stream),
+            Ok(Some(Err(error))) => failure = error,
+            Ok(None) => return Err(failure),
+            Err(_still_dialling) => {}
+        }
+    }
+}
+
+/// Connects on behalf of one identity, as hyper asks.
+#[derive(Clone)]
+pub(super) struct Connector {
+    pub(super) dialer: Arc<Dialer>,
+    pub(super) identity: Arc<Identity>,
+}
+
+impl Service<Uri> for Connector {
+    type Response = TokioIo<Link>;
+    type Error = ConnectError;
+    type Future = BoxFuture<'static, Result<Self::Response, ConnectError>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), ConnectError>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, uri: Uri) -> Self::Future {
+        let Self { dialer, identity } = self.clone();
+        Box::pin(async move { dialer.connect(uri, &identity).await.map(TokioIo::new) })
+    }
+}

@@ -1,0 +1,132 @@
+//! The `allow:` and `deny:` lists of CEL rules that every policy file has.
+
+use std::sync::Arc;
+
+use flowstate_cel::{Budget, Checker, Library, Map, Program, Type};
+use flowstate_yaml::{Mapping, Node, Reader, quote};
+
+/// What one rule may cost to evaluate.
+pub const MAX_RULE_COST: u64 = 50_000;
+
+/// The names and functions that every rule has. A policy declares its own on top.
+pub fn checker() -> Checker {
+    Checker::closed(Library::StandardAndStrings)
+        .declare("identity.subject", Type::String)
+        .declare("identity.issuer", Type::String)
+        .declare("identity.namespace", Type::String)
+        .declare("identity.claims", Type::Map(Type::String.into(), Type::String.into()))
+}
+
+/// A boolean expression that was checked when its policy loaded.
+#[derive(Clone, Debug)]
+pub struct Rule {
+    source: String,
+    names: Vec<String>,
+    program: Arc<Program>,
+}
+
+impl Rule {
+    /// Whether the rule reads the variable `name`.
+    pub fn uses(&self, name: &str) -> bool {
+        self.names.iter().any(|used| used == name)
+    }
+
+    fn compile(source: &str, checker: &impl Fn(&Rule) -> Checker) -> Result<Self, String> {
+        let root = flowstate_cel::parse(source).map_err(|error| error.message)?.root;
+        let names = root.references().into_iter().map(|reference| reference.name).collect();
+        let program = Program::new(&root).map_err(|error| error.to_string())?;
+        let rule = Self { source: source.trim().to_owned(), names, program: program.into() };
+        match checker(&rule).check(&root).map_err(|error| error.message)? {
+            Type::Bool => Ok(rule),
+            other => Err(format!("it gives {other}, and a rule must give a bool")),
+        }
+    }
+
+    fn matches(&self, scope: &Map) -> Result<bool, Refusal> {
+        let failed =
+            |why: &dyn std::fmt::Display| Refusal::Error(format!("{}: {why}", self.source));
+        let value = self
+            .program
+            .eval(scope, &mut Budget::new(MAX_RULE_COST))
+            .map_err(|error| failed(&error))?;
+        value.as_bool().ok_or_else(|| failed(&"the result is not a bool"))
+    }
+}
+
+/// Why a rule list refused. It displays as `<reason>: <detail>`.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    /// The deny rule with this source matched.
+    #[error("deny rule: {0}")]
+    Denied(String),
+    /// There are allow rules, and none matched.
+    #[error("allow rules: no allow rule matched")]
+    NotAllowed,
+    /// A rule failed to evaluate.
+    #[error("rule error: {0}")]
+    Error(String),
+}
+
+/// Deny rules, of which none may match, and allow rules, of which one must if there are any.
+#[derive(Clone, Debug, Default)]
+pub struct Rules {
+    allow: Vec<Rule>,
+    deny: Vec<Rule>,
+}
+
+impl Rules {
+    /// Reads the `allow` and `deny` keys of `policy`, checking each rule with what `checker` gives for it.
+    pub fn read(
+        reader: &mut Reader,
+        policy: Mapping<'_>,
+        checker: impl Fn(&Rule) -> Checker,
+    ) -> Self {
+        let mut compile = |key: &str| -> Vec<Rule> {
+            let nodes = policy.present(key).and_then(|node| reader.list(node, &format!("`{key}`")));
+            nodes
+                .unwrap_or_default()
+                .iter()
+                .filter_map(|node| read_rule(reader, node, &checker))
+                .collect()
+        };
+        Self { allow: compile("allow"), deny: compile("deny") }
+    }
+
+    /// Splits the rules into those that pass `test` and the rest.
+    pub fn partition(self, test: impl Fn(&Rule) -> bool) -> (Self, Self) {
+        let (allow, other_allow) = self.allow.into_iter().partition(&test);
+        let (deny, other_deny) = self.deny.into_iter().partition(&test);
+        (Self { allow, deny }, Self { allow: other_allow, deny: other_deny })
+    }
+
+    /// Whether there is no rule at all.
+    pub fn is_empty(&self) -> bool {
+        self.allow.is_empty() && self.deny.is_empty()
+    }
+
+    /// Judges the variables in `scope`. A rule that fails to evaluate refuses.
+    pub fn judge(&self, scope: &Map) -> Result<(), Refusal> {
+        for rule in &self.deny {
+            if rule.matches(scope)? {
+                return Err(Refusal::Denied(rule.source.clone()));
+            }
+        }
+        for rule in &self.allow {
+            if rule.matches(scope)? {
+                return Ok(());
+            }
+        }
+        if self.allow.is_empty() { Ok(()) } else { Err(Refusal::NotAllowed) }
+    }
+}
+
+fn read_rule(
+    reader: &mut Reader,
+    node: &Node,
+    checker: &impl Fn(&Rule) -> Checker,
+) -> Option<Rule> {
+    let source = reader.text(node, "a rule")?;
+    let report =
+        |why| reader.error(node.span, format!("the rule {} is invalid: {why}", quote(source)));
+    Rule::compile(source, checker).map_err(report).ok()
+}

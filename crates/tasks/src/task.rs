@@ -1,0 +1,46 @@
+//! What a task provides.
+
+use flowstate_cel::Map;
+use flowstate_engine::{Catalog, ErrorKind, TaskError, TaskRequest, TaskSchema};
+use futures_util::future::BoxFuture;
+
+use crate::Attempt;
+
+/// Something that a step can run.
+pub trait Task: Send + Sync + 'static {
+    /// Its name, inputs and outputs.
+    fn schema(&self) -> TaskSchema;
+
+    /// Whether an attempt whose outcome is unknown may safely be made again.
+    fn is_repeatable(&self, request: &TaskRequest) -> bool;
+
+    /// Makes one attempt, whose inputs fit the schema, and returns the outputs.
+    ///
+    /// The future is dropped at the deadline or on cancellation, so it must not block.
+    fn run(&self, attempt: &Attempt<'_>) -> impl Future<Output = Result<Map, TaskError>> + Send;
+}
+
+/// A [`Task`] behind a pointer.
+pub(crate) trait AnyTask: Send + Sync {
+    fn is_repeatable(&self, request: &TaskRequest) -> bool;
+    fn run<'a>(&'a self, attempt: &'a Attempt<'_>) -> BoxFuture<'a, Result<Map, TaskError>>;
+}
+
+impl<T: Task> AnyTask for T {
+    fn is_repeatable(&self, request: &TaskRequest) -> bool {
+        Task::is_repeatable(self, request)
+    }
+
+    fn run<'a>(&'a self, attempt: &'a Attempt<'_>) -> BoxFuture<'a, Result<Map, TaskError>> {
+        // Called inside the future, so that a panic before the first await is caught like any other.
+        Box::pin(async move { Task::run(self, attempt).await })
+    }
+}
+
+pub(crate) fn builtin_schema(name: &str) -> TaskSchema {
+    Catalog::builtin().task(name).expect("the engine describes every built-in task").clone()
+}
+
+pub(crate) fn invalid_input(cause: impl Into<String>) -> TaskError {
+    TaskError::new(ErrorKind::InvalidInput, cause)
+}
