@@ -9,7 +9,7 @@ use crate::{EvalError, Value};
 /// Which CEL type a JSON number takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Numbers {
-    /// An int if written as one (a uint above the int range), else a double.
+    /// An int if written as one and in range, else a double.
     AsWritten,
     /// Always a double.
     Doubles,
@@ -20,9 +20,8 @@ pub fn from_json(json: &Json, numbers: Numbers) -> Value {
     match json {
         Json::Null => Value::Null,
         Json::Bool(truth) => Value::Bool(*truth),
-        Json::Number(number) => match (numbers, number.as_i64(), number.as_u64()) {
-            (Numbers::AsWritten, Some(int), _) => Value::Int(int),
-            (Numbers::AsWritten, _, Some(uint)) => Value::Uint(uint),
+        Json::Number(number) => match (numbers, number.as_i64()) {
+            (Numbers::AsWritten, Some(int)) => Value::Int(int),
             _ => Value::Double(number.as_f64().unwrap_or(f64::NAN)),
         },
         Json::String(text) => text.as_str().into(),

@@ -2,6 +2,8 @@
 
 /// The most edits that still count as a slip of the hand.
 const MAX_DISTANCE: usize = 2;
+/// Levenshtein's algorithm is quadratic, so longer words are never called near unless equal.
+const MAX_WORD_BYTES: usize = 256;
 
 /// The candidate at the least Levenshtein distance from `word`, if one is near enough.
 ///
@@ -20,9 +22,6 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     });
     near.min_by_key(|(distance, _)| *distance).map(|(_, candidate)| candidate)
 }
-
-/// Levenshtein's algorithm is quadratic, so longer words are never called near unless equal.
-const MAX_WORD_BYTES: usize = 256;
 
 fn distance(word: &str, candidate: &str) -> usize {
     match word.len() {

@@ -31,6 +31,11 @@ impl Access {
         let found = match (operand, wanted) {
             (Value::Map(map), Wanted::Field(name)) => map.field(name),
             (Value::Map(map), Wanted::Index(key)) => map.lookup(key),
+            (Value::List(_) | Value::String(_), Wanted::Field(name @ ("length" | "size")))
+                if self == Self::Plain =>
+            {
+                return Err(EvalError::new(format!("no such key: {name}; write `size(x)`")));
+            }
             (Value::List(list), _) => return self.element(list, wanted),
             (Value::Optional(inner), _) => return self.within_optional(inner.as_deref(), wanted),
             _ => None,

@@ -6,6 +6,7 @@ use super::{Ast, Entry, Expr, ExprKind, MAX_TREE_DEPTH, Span, SyntaxError};
 
 /// `optMap` copies its receiver, so a short chain of them could otherwise grow without end.
 const MAX_NODES: usize = 200_000;
+const MAX_COPIED_BYTES: usize = 2 << 20;
 
 pub(super) type Parsed<T = Expr> = Result<T, SyntaxError>;
 
@@ -14,6 +15,7 @@ pub(super) struct Builder {
     /// By id, less one.
     nodes: Vec<Facts>,
     macro_calls: BTreeMap<i64, Expr>,
+    copied_bytes: usize,
 }
 
 struct Facts {
@@ -53,9 +55,10 @@ impl Builder {
             );
             return Err(SyntaxError::new(span, message));
         }
-        if self.nodes.len() > MAX_NODES {
+        if self.nodes.len() > MAX_NODES || self.copied_bytes > MAX_COPIED_BYTES {
             let message = format!(
-                "the expression has more than {MAX_NODES} parts once expanded; split it into steps"
+                "with its macros expanded, the expression passes {MAX_NODES} parts or {MAX_COPIED_BYTES} repeated \
+                 bytes; split it into steps"
             );
             return Err(SyntaxError::new(span, message));
         }
@@ -80,6 +83,7 @@ impl Builder {
         let mut pending = vec![&mut copy];
         while let Some(expr) = pending.pop() {
             expr.id = self.duplicate(expr.id);
+            self.copied_bytes += text_bytes(&expr.kind);
             if let ExprKind::Map { entries } = &mut expr.kind {
                 entries.iter_mut().for_each(|entry| entry.id = self.duplicate(entry.id));
             }
@@ -148,5 +152,21 @@ impl Builder {
             line_offsets: line_ends.map(|end| code_points(end) + 1).collect(),
             macro_calls: self.macro_calls,
         }
+    }
+}
+
+/// The length of the names or the literal in a node itself.
+fn text_bytes(kind: &ExprKind) -> usize {
+    match kind {
+        ExprKind::Const(value) => value.measure().bytes as usize,
+        ExprKind::Ident(name)
+        | ExprKind::Select { field: name, .. }
+        | ExprKind::Call { function: name, .. } => name.len(),
+        ExprKind::Comprehension(fold) => {
+            fold.iter_var.len()
+                + fold.iter_var2.as_ref().map_or(0, String::len)
+                + fold.accu_var.len()
+        }
+        ExprKind::List { .. } | ExprKind::Map { .. } | ExprKind::Unspecified => 0,
     }
 }

@@ -1,6 +1,9 @@
 //! Why text is not an expression.
 
 use super::Span;
+use super::lexer::{Token, TokenKind};
+use crate::error::brief;
+use crate::parse_duration;
 
 /// The first fault found in an expression's text.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -16,6 +19,39 @@ impl SyntaxError {
     pub(super) fn new(span: Span, message: impl Into<String>) -> Self {
         Self { message: message.into(), span }
     }
+
+    /// Blames `found`, which follows `previous`, for not being what was `expected`.
+    pub(super) fn unexpected(previous: Option<&Token>, found: &Token, expected: &str) -> Self {
+        // `not x` reads as two names, and the first is the one to blame.
+        let culprit = previous
+            .filter(|token| matches!(token.text, "not" | "NOT" | "lambda"))
+            .unwrap_or(found);
+        let follows_int = previous.is_some_and(|token| matches!(token.kind, TokenKind::Int(_)));
+        let advice = match (cel_spelling(culprit.text), previous) {
+            (Some(spelling), _) => spelling,
+            (_, Some(last)) if found.kind == TokenKind::End => {
+                return Self::new(
+                    last.span,
+                    format!("the expression ends early: expected {expected}"),
+                );
+            }
+            _ if found.text == ":" && expected == "`]`" => {
+                "write `list.slice(i, j)` or `text.substring(i, j)`"
+            }
+            _ if follows_int && parse_duration(&format!("1{}", found.text)).is_ok() => {
+                "write a duration as `duration('90s')`, `hours(2)` or `days(1)`"
+            }
+            _ => &format!("expected {expected}"),
+        };
+        Self::new(culprit.span, format!("unexpected `{}`: {advice}", brief(visible(culprit.text))))
+    }
+}
+
+/// Spells out the characters that would be invisible, or act on a terminal.
+fn visible(text: &str) -> String {
+    text.chars()
+        .map(|c| if c.is_ascii_graphic() { c.to_string() } else { c.escape_debug().to_string() })
+        .collect()
 }
 
 /// How CEL says what another language says with `token`.

@@ -7,7 +7,6 @@ use super::macros::{self, WrittenCall};
 use super::operators::{self as op, Infix, Precedence};
 use super::{Ast, Entry, Expr, ExprKind, Span, SyntaxError};
 use crate::Value;
-use crate::error::brief;
 
 /// The longest expression, in code points.
 pub const MAX_SOURCE_CHARS: usize = 100_000;
@@ -81,35 +80,7 @@ impl<'a> Parser<'a> {
     }
 
     fn unexpected(&self, expected: &str) -> SyntaxError {
-        let found = self.peek();
-        let previous = self.next.checked_sub(1).map(|at| &self.tokens[at]);
-        // `not x` reads as two names, and the first is the one to blame.
-        let culprit = previous
-            .filter(|token| matches!(token.text, "not" | "NOT" | "lambda"))
-            .unwrap_or(found);
-        let shown = brief(culprit.text.chars().map(printable).collect::<String>());
-        let message = match (cel_spelling(culprit.text), previous) {
-            (Some(spelling), _) => format!("unexpected `{shown}`: {spelling}"),
-            (_, Some(last)) if found.kind == TokenKind::End => {
-                return SyntaxError::new(
-                    last.span,
-                    format!("the expression ends early: expected {expected}"),
-                );
-            }
-            _ if found.text == ":" && expected == "`]`" => {
-                "unexpected `:`: write `list.slice(i, j)` or `text.substring(i, j)`".to_owned()
-            }
-            (_, Some(last))
-                if matches!(last.kind, TokenKind::Int(_))
-                    && crate::parse_duration(&format!("1{shown}")).is_ok() =>
-            {
-                format!(
-                    "unexpected `{shown}`: write a duration as `duration('90s')`, `hours(2)` or `days(1)`"
-                )
-            }
-            _ => format!("unexpected `{shown}`: expected {expected}"),
-        };
-        SyntaxError::new(culprit.span, message)
+        SyntaxError::unexpected(self.tokens[..self.next].last(), self.peek(), expected)
     }
 
     fn expression(&mut self) -> Parsed {
@@ -357,14 +328,5 @@ impl<'a> Parser<'a> {
         let colon = self.expect(":")?;
         self.builder.place(id, colon.start);
         Ok(Entry { id, key, value: self.expression()?, optional })
-    }
-}
-
-/// Spells out a character that would be invisible, or act on a terminal.
-fn printable(c: char) -> String {
-    if c.is_ascii_graphic() || "\u{2018}\u{2019}\u{201c}\u{201d}".contains(c) {
-        c.into()
-    } else {
-        c.escape_debug().collect()
     }
 }

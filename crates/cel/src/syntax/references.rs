@@ -1,5 +1,7 @@
 //! Finds the names that an expression takes from its surroundings.
 
+use std::collections::BTreeSet;
+
 use super::{Comprehension, Expr, ExprKind, Span};
 use crate::functions::{self, is_type_name};
 
@@ -50,9 +52,9 @@ impl Expr {
         let mut found = Vec::new();
         self.collect_names(&mut Vec::new(), &mut found);
         // `optMap` repeats its receiver, span and all.
-        let mut seen = std::collections::BTreeSet::new();
-        found.retain(|name| {
-            name.span == Span::default() || seen.insert((name.span.start, name.span.end))
+        let mut seen = BTreeSet::new();
+        found.retain(|it| {
+            seen.insert((it.span.start, it.span.end, it.name.clone(), it.path.clone()))
         });
         found
     }

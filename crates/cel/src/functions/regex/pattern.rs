@@ -25,6 +25,8 @@ const COMPILE_WORK: u64 = 4_096;
 const WORK_PER_PATTERN_BYTE: u64 = 64;
 /// For each character range, counted again for each repetition.
 const WORK_PER_RANGE: u64 = 64;
+/// A search keeps room for every group in every state.
+const WORK_PER_RANGE_AND_GROUP: u64 = 16;
 const WIDE_CLASS_WORK: u64 = 4_096;
 const FOLDED_WIDE_CLASS_WORK: u64 = 400_000;
 /// A search may try every position of the pattern at every byte, but seldom does.
@@ -92,12 +94,14 @@ impl Pattern {
             * if translation.may_ignore_case { FOLDED_WIDE_CLASS_WORK } else { WIDE_CLASS_WORK })?;
         let hir =
             regex_syntax::parse(&translation.text).map_err(|error| invalid(reason(&error)))?;
-        if hir.properties().explicit_captures_len() > MAX_GROUPS {
+        let groups = hir.properties().explicit_captures_len();
+        if groups > MAX_GROUPS {
             return Err(invalid(format!(
                 "it has more than {MAX_GROUPS} capturing groups; write some as `(?:…)`"
             )));
         }
-        pay(size(&hir, ranges).saturating_mul(WORK_PER_RANGE))?;
+        pay(size(&hir, ranges)
+            .saturating_mul(WORK_PER_RANGE + groups as u64 * WORK_PER_RANGE_AND_GROUP))?;
         let config = meta::Config::new()
             .nfa_size_limit(Some(MAX_AUTOMATON_BYTES))
             .hybrid_cache_capacity(SEARCH_CACHE_BYTES);
@@ -145,7 +149,8 @@ impl Pattern {
         mut visit: impl FnMut(&Captures, &mut Budget) -> Result<ControlFlow<()>, EvalError>,
     ) -> Charged {
         self.pay_for_reading(text.len(), budget)?;
-        budget.values(size(&self.hir, ranges) as usize / 16)?;
+        // Setting up the scout takes time in proportion to the pattern.
+        budget.work(size(&self.hir, ranges))?;
         let mut scout = self.scout().map(|dfa| (dfa, dfa.create_cache()));
         let mut captures = self.regex.create_captures();
         let (mut from, mut last_end) = (0, None);
