@@ -35,7 +35,8 @@ impl Expression {
         self.eval_within(scope, &mut Budget::default())
     }
 
-    pub(crate) fn eval_within(&self, scope: &dyn Scope, budget: &mut Budget) -> Result<Value, EvalError> {
+    /// Evaluates it within `budget`, which several expressions may share.
+    pub fn eval_within(&self, scope: &dyn Scope, budget: &mut Budget) -> Result<Value, EvalError> {
         self.program.eval(scope, budget)
     }
 }
@@ -53,7 +54,7 @@ impl fmt::Display for Expression {
 }
 
 /// A value as a run keeps it: each optional replaced by what it holds. An empty one cannot be kept.
-pub(crate) fn storable(value: Value) -> Result<Value, &'static str> {
+pub fn storable(value: Value) -> Result<Value, &'static str> {
     if !value.measure().optionals {
         return Ok(value);
     }

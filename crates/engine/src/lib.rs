@@ -19,7 +19,7 @@ mod timers;
 
 pub use address::Address;
 pub use catalog::{Catalog, Field, FieldFault, FieldType, TaskSchema};
-pub use expression::Expression;
+pub use expression::{Expression, storable};
 pub use inputs::Refusal;
 pub use origin::{Identity, Origin, Trigger};
 pub use plan::{Plan, Step, StepIndex, StepKind};
