@@ -1,0 +1,255 @@
+//! Answering an attempt from a case's stubs.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::sync::Arc;
+
+use flowstate_api::pb;
+use flowstate_cel::{Budget, Map, Scope, Timestamp, Value};
+use flowstate_engine::{ErrorKind, Input, MAX_STATE_BYTES, Run, StepScope, TaskError, TaskRequest};
+use flowstate_tasks::{Scrubber, Secret};
+
+use super::case::Case;
+use super::response;
+use super::script::{Reply, Script, Stub, Target};
+use super::secrecy::{cut, shown_within};
+use super::template::Template;
+use super::workflow::Compiled;
+
+/// The most of each input, and of each `where` and its error, that an unmatched call shows.
+const MAX_LISTED_BYTES: usize = 200;
+
+/// How many times each of a case's stubs has answered.
+#[derive(Clone)]
+pub(super) struct Stubs(Vec<u64>);
+
+type Answer = Result<Map, TaskError>;
+
+/// Why a stub for the right task did not answer.
+enum Miss {
+    OtherStep,
+    Undo,
+    Spent(u64),
+    False,
+    NotBool(String),
+    Error(String),
+}
+
+impl Stubs {
+    pub(super) fn new(script: &Script) -> Self {
+        Self(vec![0; script.stubs.len()])
+    }
+
+    /// The attempt's result, and the stub that gave it.
+    pub(super) fn answer(
+        &mut self,
+        case: &Case,
+        workflow: &Compiled,
+        run: &Run,
+        request: &TaskRequest,
+    ) -> (Option<Arc<Stub>>, Answer) {
+        let stubs = case.script.stubs.iter().zip(&mut self.0);
+        let mut candidates =
+            stubs.filter(|(stub, _)| is_for_task(stub, workflow, &request.task)).peekable();
+        if candidates.peek().is_none() {
+            let task = &request.task;
+            let cause = format!(
+                "the case has no stub for it, and a test runs no real task; add `- task: {task}` to `stubs`"
+            );
+            return (None, Err(TaskError::new(ErrorKind::InvalidInput, cause)));
+        }
+        let mut secrets = Secrets { bound: &case.script.secrets, used: Vec::new() };
+        let scope = match secrets.resolve_inputs(request, workflow) {
+            Ok(inputs) => StubScope { step: run.scope(&request.address), inputs },
+            Err(error) => return (None, Err(error)),
+        };
+        let mut misses = Vec::new();
+        for (stub, answers) in candidates {
+            match fit(stub, *answers, request, &scope) {
+                Ok(()) => {
+                    *answers += 1;
+                    return (Some(stub.clone()), reply(stub, request, &scope, &secrets, run.now()));
+                }
+                Err(miss) => misses.push((&**stub, miss)),
+            }
+        }
+        (None, Err(unmatched(case, run, &scope.inputs, &misses)))
+    }
+
+    /// A warning for each of the case's own stubs that never answered.
+    pub(super) fn unused(&self, script: &Script) -> impl Iterator<Item = pb::Diagnostic> {
+        let unused = script
+            .stubs
+            .iter()
+            .zip(&self.0)
+            .take(script.own_stubs)
+            .filter(|(_, answers)| **answers == 0);
+        unused.map(|(stub, _)| {
+            stub.place.finding(
+                "stubs",
+                format!("the stub for {} never answered; correct it or remove it", stub.target),
+            )
+        })
+    }
+}
+
+/// The step's scope, with the task's inputs in place of the run's.
+struct StubScope<'a> {
+    step: StepScope<'a>,
+    inputs: Map,
+}
+
+impl Scope for StubScope<'_> {
+    fn get(&self, name: &str) -> Option<Value> {
+        if name == "inputs" { Some(self.inputs.clone().into()) } else { self.step.get(name) }
+    }
+
+    fn select(&self, name: &str, field: &str) -> Option<Option<Value>> {
+        if name == "inputs" { None } else { self.step.select(name, field) }
+    }
+}
+
+fn is_for_task(stub: &Stub, workflow: &Compiled, task: &str) -> bool {
+    match &stub.target {
+        Target::Task(name) => name == task,
+        Target::Step(id) => {
+            workflow.outline.tasks.get(id).is_some_and(|tasks| tasks.contains(task))
+        }
+    }
+}
+
+/// The case's secrets, as one attempt reads them.
+struct Secrets<'a> {
+    bound: &'a BTreeMap<String, Arc<str>>,
+    used: Vec<&'a str>,
+}
+
+impl Secrets<'_> {
+    /// The inputs that the step wrote, but for those that the task itself evaluates.
+    fn resolve_inputs(&mut self, request: &TaskRequest, workflow: &Compiled) -> Answer {
+        let schema = workflow.catalog.task(&request.task);
+        let is_deferred = |name: &str| {
+            schema.and_then(|schema| schema.input(name)).is_some_and(|field| field.deferred)
+        };
+        let inputs = request.inputs.iter().filter(|(name, _)| !is_deferred(name));
+        inputs.map(|(name, input)| Ok((name.as_str(), self.resolve(input)?))).collect()
+    }
+
+    fn resolve(&mut self, input: &Input) -> Result<Value, TaskError> {
+        Ok(match input {
+            Input::Value(value) => value.clone(),
+            Input::Secret(reference) => {
+                let secret = self.bound.get(&reference.to_string()).ok_or_else(|| {
+                    let cause = format!("resolving reference {reference}: the case does not bind it; add it under `secrets`");
+                    TaskError::new(ErrorKind::InvalidInput, cause)
+                })?;
+                self.used.push(secret);
+                secret.clone().into()
+            }
+            Input::Deferred(expression) => format!("${{{expression}}}").into(),
+            Input::List(items) => {
+                Value::List(items.iter().map(|item| self.resolve(item)).collect::<Result<_, _>>()?)
+            }
+            Input::Map(entries) => {
+                let entries =
+                    entries.iter().map(|(name, entry)| Ok((name.as_str(), self.resolve(entry)?)));
+                Value::Map(entries.collect::<Result<_, TaskError>>()?)
+            }
+        })
+    }
+
+    fn scrubber(&self) -> Scrubber {
+        let mut scrubber = Scrubber::default();
+        self.used.iter().for_each(|secret| scrubber.add(&Secret::new(*secret)));
+        scrubber
+    }
+}
+
+fn fit(
+    stub: &Stub,
+    answers: u64,
+    request: &TaskRequest,
+    scope: &StubScope<'_>,
+) -> Result<(), Miss> {
+    match &stub.target {
+        Target::Step(id) if request.in_callee || **id != *request.step => {
+            return Err(Miss::OtherStep);
+        }
+        Target::Step(_) if request.is_undo => return Err(Miss::Undo),
+        _ if stub.times.is_some_and(|times| answers >= times) => return Err(Miss::Spent(answers)),
+        _ => {}
+    }
+    let Some(Ok(condition)) = stub.condition.as_ref().map(|condition| &condition.expression) else {
+        return Ok(());
+    };
+    match condition.eval(scope) {
+        Ok(Value::Bool(true)) => Ok(()),
+        Ok(Value::Bool(false)) => Err(Miss::False),
+        Ok(other) => Err(Miss::NotBool(other.type_name().to_owned())),
+        Err(error) => Err(Miss::Error(error.to_string())),
+    }
+}
+
+fn reply(
+    stub: &Stub,
+    request: &TaskRequest,
+    scope: &StubScope<'_>,
+    secrets: &Secrets<'_>,
+    now: Timestamp,
+) -> Answer {
+    let evaluate = |template: &Template, key: &str| {
+        let value = template.eval(scope, &mut Budget::default());
+        let value = value.map_err(|fault| {
+            TaskError::new(ErrorKind::Expression, format!("the stub's `{key}`: {fault}"))
+        })?;
+        match value.measure().bytes {
+            ..=MAX_STATE_BYTES => Ok(value.as_map().cloned().unwrap_or_default()),
+            size => {
+                let cause = format!(
+                    "the stub's `{key}` is {size} bytes, over the limit of {MAX_STATE_BYTES}"
+                );
+                Err(TaskError::new(ErrorKind::LimitExceeded, cause))
+            }
+        }
+    };
+    match &stub.reply {
+        Reply::Returns(outputs) => evaluate(outputs, "returns"),
+        Reply::Response(written) => {
+            response::outcome(request, &evaluate(written, "response")?, &secrets.scrubber(), now)
+        }
+        Reply::Fails(error) => Err(error.clone()),
+        Reply::Broken(fault) => Err(TaskError::new(ErrorKind::Expression, fault)),
+    }
+}
+
+fn unmatched(case: &Case, run: &Run, inputs: &Map, misses: &[(&Stub, Miss)]) -> TaskError {
+    let redactor = case.redactor(run.sensitive_inputs().iter().map(|(_, value)| value));
+    let brief = |text: &str| cut(redactor.text(text.trim()), MAX_LISTED_BYTES);
+    let inputs = inputs.iter().map(|(name, value)| {
+        format!(
+            "{}: {}",
+            name.as_str().unwrap_or_default(),
+            shown_within(&redactor, value, MAX_LISTED_BYTES)
+        )
+    });
+    let mut cause =
+        format!("no matching stub for inputs {{{}}}", Vec::from_iter(inputs).join(", "));
+    for (stub, miss) in misses {
+        let condition = brief(stub.condition.as_ref().map_or("", |condition| &condition.source));
+        let why = match miss {
+            Miss::OtherStep => "is for another step".to_owned(),
+            Miss::Undo => "does not answer an `undo`, as a `task` stub does".to_owned(),
+            Miss::Spent(times) => format!("has used up `times: {times}`"),
+            Miss::False => format!("has `where: {condition}`, which was false"),
+            Miss::NotBool(kind) => {
+                format!("has `where: {condition}`, which gave {kind} and not bool")
+            }
+            Miss::Error(error) => {
+                format!("has `where: {condition}`, which failed: {}", brief(error))
+            }
+        };
+        let _infallible = write!(cause, "; the stub for {} {why}", stub.target);
+    }
+    let errored = misses.iter().any(|(_, miss)| matches!(miss, Miss::Error(_)));
+    TaskError::new(if errored { ErrorKind::Expression } else { ErrorKind::InvalidInput }, cause)
+}

@@ -1,0 +1,86 @@
+//! The equality of `expect`, and saying where two values part.
+
+use std::fmt::Write;
+
+use flowstate_cel::{Key, Value};
+use flowstate_engine::Redactor;
+
+use super::secrecy::shown;
+
+/// The first place at which two values differ. A side is absent where only the other has a key.
+pub(super) struct Difference<'a> {
+    /// Innermost first.
+    path: Vec<Value>,
+    expected: Option<&'a Value>,
+    actual: Option<&'a Value>,
+}
+
+impl<'a> Difference<'a> {
+    pub(super) fn between(expected: &'a Value, actual: &'a Value) -> Option<Self> {
+        match (expected, actual) {
+            (Value::List(left), Value::List(right)) if left.len() == right.len() => {
+                let mut pairs = (0..).zip(left.iter().zip(right.iter()));
+                pairs.find_map(|(index, (left, right))| {
+                    Some(Self::between(left, right)?.at(Value::Int(index)))
+                })
+            }
+            (Value::Map(left), Value::Map(right)) => {
+                let differ =
+                    |key: &Key| Some(Self::of(left.get(key), right.get(key))?.at(key.to_value()));
+                let extra = right.iter().filter(|(key, _)| left.get(key).is_none());
+                left.iter().chain(extra).find_map(|(key, _)| differ(key))
+            }
+            _ if scalars_are_equal(expected, actual) => None,
+            _ => Some(Self { path: Vec::new(), expected: Some(expected), actual: Some(actual) }),
+        }
+    }
+
+    pub(super) fn of(expected: Option<&'a Value>, actual: Option<&'a Value>) -> Option<Self> {
+        match (expected, actual) {
+            (Some(expected), Some(actual)) => Self::between(expected, actual),
+            _ => Some(Self { path: Vec::new(), expected, actual }),
+        }
+    }
+
+    fn at(mut self, key: Value) -> Self {
+        self.path.push(key);
+        self
+    }
+
+    /// A sentence about `subject`, such as `output "total"`.
+    pub(super) fn describe(&self, subject: &str, redactor: &Redactor) -> String {
+        let mut subject = subject.to_owned();
+        for key in self.path.iter().rev() {
+            let _infallible = write!(subject, "[{}]", shown(redactor, key));
+        }
+        let show = |value| shown(redactor, value);
+        match (self.expected, self.actual) {
+            (Some(expected), Some(actual)) if expected.type_name() != actual.type_name() => {
+                let typed = |value: &'a Value| format!("{} ({})", show(value), value.type_name());
+                format!("{subject}: expected {}, got {}", typed(expected), typed(actual))
+            }
+            (Some(expected), Some(actual)) => {
+                format!("{subject}: expected {}, got {}", show(expected), show(actual))
+            }
+            (Some(expected), None) => format!("{subject} is missing; expected {}", show(expected)),
+            (None, actual) => {
+                format!("{subject} is not expected; got {}", actual.map(show).unwrap_or_default())
+            }
+        }
+    }
+}
+
+fn scalars_are_equal(left: &Value, right: &Value) -> bool {
+    match (left, right) {
+        (Value::Int(int), Value::Uint(uint)) | (Value::Uint(uint), Value::Int(int)) => {
+            u64::try_from(*int) == Ok(*uint)
+        }
+        (Value::Int(int), Value::Double(double)) | (Value::Double(double), Value::Int(int)) => {
+            *int as f64 == *double
+        }
+        (Value::Uint(uint), Value::Double(double)) | (Value::Double(double), Value::Uint(uint)) => {
+            *uint as f64 == *double
+        }
+        _ => left == right,
+    }
+}

@@ -1,0 +1,31 @@
+//! Test files: cases that run a workflow on the real engine, with stubs for tasks and a virtual clock.
+
+mod answer;
+mod case;
+mod case_run;
+mod claims;
+mod coverage;
+mod difference;
+mod file;
+mod judge;
+mod orders;
+mod outline;
+mod replay;
+mod response;
+mod runner;
+mod script;
+mod secrecy;
+mod source;
+mod story;
+mod suite;
+mod template;
+mod workflow;
+
+pub use case::Case;
+pub use case_run::{Advance, CaseRun, MAX_MOVES};
+pub(crate) use coverage::Reached;
+pub use file::{Refused, SHARED_DEFAULTS, refusal_text};
+pub use orders::MAX_SEEDS;
+pub use runner::{Results, Settings, Stories};
+pub use source::{SUBMITTED, Source, Submitted};
+pub use suite::Suite;

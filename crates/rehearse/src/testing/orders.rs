@@ -1,0 +1,117 @@
+//! Running a case again with its concurrent work in other orders.
+
+use std::ops::RangeInclusive;
+
+use flowstate_api::pb;
+use flowstate_cel::{Map, Value};
+
+use super::case::Case;
+use super::case_run::{Advance, CaseRun};
+use super::runner::Watch;
+use super::secrecy::message;
+use super::story;
+
+/// The most seeds that one command may try.
+pub const MAX_SEEDS: u64 = 10_000;
+/// After this many choices a run goes on in written order.
+const MAX_DECISIONS: i32 = 100_000;
+
+/// All that must not depend on the order.
+struct Observed {
+    run: CaseRun,
+    record: Map,
+    result: pb::TestCase,
+}
+
+impl Observed {
+    fn new(run: CaseRun) -> Self {
+        Self { record: run.run().transcript(), result: run.judge(), run }
+    }
+
+    fn error(&self) -> &str {
+        self.run.run().verdict().map_or(&self.result.error, |verdict| &verdict.message)
+    }
+
+    fn agrees_with(&self, other: &Self) -> bool {
+        // A NaN equals nothing, but prints like itself.
+        let printed = |record: &Map| Value::Map(record.clone()).to_string();
+        (self.record == other.record || printed(&self.record) == printed(&other.record))
+            && self.error() == other.error()
+            && self.result.failures == other.result.failures
+    }
+
+    fn render(&self) -> String {
+        let (plan, redactor) = (self.run.run().plan(), self.run.redactor());
+        let steps = self.record.iter().filter_map(|(id, outputs)| {
+            Some(format!(
+                "{} -> {}",
+                id.as_str()?,
+                story::values(outputs.as_map()?, plan, &redactor)
+            ))
+        });
+        let error = Some(self.error())
+            .filter(|error| !error.is_empty())
+            .map(|error| format!("error: {error}"));
+        let failures = self
+            .result
+            .failures
+            .iter()
+            .map(|failure| format!("{}: {}", failure.field, failure.message));
+        message(
+            &redactor,
+            &Vec::from_iter(error.into_iter().chain(failures).chain(steps)).join("\n"),
+        )
+    }
+}
+
+/// Runs `case` under each seed, until one ends otherwise than `written`, its run in written order.
+pub(super) fn explore(
+    case: &Case,
+    written: CaseRun,
+    seeds: RangeInclusive<u64>,
+    watch: &mut Watch<'_>,
+) -> Result<pb::ScheduleExploration, String> {
+    let written = Observed::new(written);
+    let mut found = pb::ScheduleExploration { cases: 1, ..Default::default() };
+    let Ok(fresh) = case.start() else { return Ok(found) };
+    for seed in seeds {
+        watch.restart();
+        let (seeded, decisions) = shuffled(fresh.clone(), seed, watch)?;
+        let truncated = decisions == MAX_DECISIONS;
+        found.decisions = found.decisions.max(decisions);
+        found.truncated |= truncated;
+        if !seeded.agrees_with(&written) {
+            let (case, written_order, seeded) =
+                (case.name().to_owned(), written.render(), seeded.render());
+            found.divergence = pb::ScheduleDivergenceReport {
+                case,
+                seed,
+                decisions,
+                truncated,
+                written_order,
+                seeded,
+            }
+            .into();
+        }
+        // A run that had no choice has none under any seed.
+        if found.divergence.is_set() || decisions == 0 {
+            break;
+        }
+    }
+    Ok(found)
+}
+
+fn shuffled(mut run: CaseRun, seed: u64, watch: &mut Watch<'_>) -> Result<(Observed, i32), String> {
+    let (mut random, mut decisions) = (fastrand::Rng::with_seed(seed), 0);
+    loop {
+        watch.check()?;
+        let choices = run.run().runnable() as u32;
+        if choices > 1 && decisions < MAX_DECISIONS {
+            run.prefer(random.u32(..choices) as usize);
+            decisions += 1;
+        }
+        if run.advance() == Advance::Ended {
+            return Ok((Observed::new(run), decisions));
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Starting a case's run from a recorded webhook delivery.
+
+use std::collections::BTreeMap;
+
+use flowstate_api::pb;
+use flowstate_cel::Value;
+use flowstate_engine::{Redactor, Run};
+use flowstate_tasks::webhook::{Admitted, Delivery, Webhook};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::case::Case;
+use super::case_run::start_time;
+use super::difference::Difference;
+use super::judge::mismatches;
+use super::outline::advice;
+use super::script::{Expect, Place, Replay};
+use super::workflow::Compiled;
+
+const MAX_DELIVERY_BYTES: usize = 1 << 20;
+
+/// A delivery file. The body's bytes are kept as written, since a signature is over them.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with `headers` and `body`")]
+struct Recorded<'a> {
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+    #[serde(borrow)]
+    body: Option<&'a RawValue>,
+}
+
+/// The run that the delivery starts, or the verdict of a case that ends at the door.
+#[allow(clippy::result_large_err, reason = "as for `Case::start`")]
+pub(super) fn begin(
+    case: &Case,
+    workflow: &Compiled,
+    replay: &Replay,
+    place: Place,
+) -> Result<Run, pb::TestCase> {
+    let case_error =
+        |fault: String| case.no_verdict(&place.error(format_args!("`trigger`: {fault}")));
+    let webhook = find(workflow, &replay.webhook).map_err(case_error)?;
+    let delivery = read(case, &replay.payload)
+        .map_err(|fault| case_error(format!("the delivery {:?}: {fault}", replay.payload)))?;
+    let admitted = verify(case, &webhook, &delivery, replay).map_err(case_error)?;
+    let admitted =
+        admitted.and_then(|()| webhook.admit(&delivery).map_err(|refusal| refusal.to_string()));
+    let redactor = case
+        .redactor(admitted.iter().flat_map(|admitted| workflow.sensitive_inputs(&admitted.inputs)));
+    let started = admitted.and_then(|Admitted { key, inputs, trigger }| {
+        let run = Run::new(workflow.plan.clone(), &inputs, case.origin(trigger));
+        run.map(|run| (run, key)).map_err(|refusal| refusal.0)
+    });
+    let expect = &case.script.expect;
+    let failures = match (started, expect.refused.as_ref().filter(|refused| refused.value)) {
+        (Err(_), Some(_)) => Vec::new(),
+        (Err(reason), None) => {
+            vec![place.finding("trigger", format!("the delivery was refused: {reason}"))]
+        }
+        (Ok(_), Some(refused)) => vec![refused.place.finding(
+            "expect.refused",
+            "the delivery was expected to be refused, and was accepted",
+        )],
+        (Ok((run, key)), None) => match differences(expect, workflow, &run, &key, &redactor) {
+            failures if failures.is_empty() => return Ok(run),
+            failures => failures,
+        },
+    };
+    Err(case.verdict(workflow, &redactor, failures, Vec::new()))
+}
+
+fn find(workflow: &Compiled, name: &str) -> Result<Webhook, String> {
+    let Some(written) = workflow.webhooks.iter().find(|webhook| webhook.name == name) else {
+        let names = workflow.webhooks.iter().map(|webhook| webhook.name.as_str());
+        return Err(format!("the workflow declares no webhook {name:?}; {}", advice(name, names)));
+    };
+    Webhook::new(written).map_err(|refusal| refusal.0)
+}
+
+fn read(case: &Case, path: &str) -> Result<Delivery, String> {
+    let source = case.workflow.source();
+    let bytes = source.read(&source.locate(path))?;
+    if bytes.len() > MAX_DELIVERY_BYTES {
+        return Err(format!("it is over the limit of {MAX_DELIVERY_BYTES} bytes; make it smaller"));
+    }
+    let text = flowstate_yaml::decode(&bytes).map_err(|error| error.message)?;
+    let Recorded { headers, body } = serde_json::from_str(&text).map_err(|error| {
+        format!("{error}; write JSON such as {{\"headers\": {{\"x-id\": \"1\"}}, \"body\": {{}}}}")
+    })?;
+    Ok(Delivery::new(headers, body.map_or("null", RawValue::get)))
+}
+
+/// The outer error is the case's; the inner is the delivery's refusal.
+fn verify(
+    case: &Case,
+    webhook: &Webhook,
+    delivery: &Delivery,
+    replay: &Replay,
+) -> Result<Result<(), String>, String> {
+    let key = |reference: &_| {
+        case.script.secrets.get(&ToString::to_string(reference)).map(|key| key.as_bytes())
+    };
+    let has_keys = webhook.keys().all(|reference| key(reference).is_some());
+    match replay.signature_is_valid {
+        Some(_) if has_keys => Err("`secrets` binds the webhook's keys, so the signature is really verified; remove `signature`".into()),
+        None if has_keys => Ok(webhook.verify(delivery, key, start_time()).map_err(|refusal| refusal.to_string())),
+        Some(false) => Ok(Err("the case declares its signature invalid".into())),
+        Some(true) | None => Ok(Ok(())),
+    }
+}
+
+fn differences(
+    expect: &Expect,
+    workflow: &Compiled,
+    run: &Run,
+    key: &str,
+    redactor: &Redactor,
+) -> Vec<pb::Diagnostic> {
+    let inputs = expect.inputs.iter();
+    let inputs = inputs.flat_map(|inputs| {
+        mismatches("input", inputs, run.inputs(), &workflow.sensitive_input_names, redactor)
+    });
+    let key = expect.idempotency_key.as_ref().and_then(|expected| {
+        let (wanted, actual) = (Value::from(expected.value.as_str()), Value::from(key));
+        let message =
+            Difference::between(&wanted, &actual)?.describe("the idempotency key", redactor);
+        Some(expected.place.finding("expect.idempotency_key", message))
+    });
+    inputs.chain(key).collect()
+}
