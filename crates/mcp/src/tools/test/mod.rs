@@ -1,0 +1,145 @@
+//! `flowstate_test`: runs a test file's cases against a Flowfile.
+
+pub(super) mod report;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use flowstate_api::pb;
+use flowstate_cel::format_duration;
+use flowstate_engine::Catalog;
+use flowstate_rehearse::testing::{self, Refused, SUBMITTED, Submitted, Suite};
+use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
+
+use self::report::Report;
+use super::{Outcome, Settings, Tool, handler, submitted_files};
+use crate::arguments::{Form, Parameter};
+use crate::call::Call;
+
+const DESCRIPTION: &str = "\
+Test a Flowfile with no side effects, on the same engine as `flow test`. Use it first, then flowstate_run_local. Stubs \
+replace every task, `log` too, and a call that none matches fails. There is no network and no real secret, and the \
+operator need allow nothing. The clock is virtual, so a 3-day timeout takes no time.
+
+tests:
+  - name: pays once approved
+    inputs: {cents: 500}
+    stubs:
+      - {task: log}
+      - {step: pay, times: 1, fails: {message: busy}}
+      - {task: http, where: \"inputs.method == 'POST'\", response: {body: {id: 7}}}
+    signals: [{name: review, at: 2h, payload: {ok: true}}]
+    expect: {ran: [pay], outputs: {receipt: 7}}
+
+A stub has `returns` (the step's final outputs), `fails` or an http `response`; in its `where`, `inputs` is the task's. \
+`expect` also takes `failed`, `error_contains`, `compensated`, `skipped` and `check` (CEL). `secrets` maps `scheme:name` \
+to text. A signal's `sender` and the case's `starter`, each {subject, issuer, claims}, meet the real `signals:` policy, \
+`distinct_from_starter` included, but attest nothing. flowstate_docs has the rest under `testing`.
+
+Answers {cases, refused, coverage}. A case's `failures` are unmet expectations, with their lines in `tests`; its `error` \
+means that no verdict was reached; `refused` means that `tests` could not be read. A pass proves neither what real tasks \
+do nor durability, and does not replace flowstate_validate.";
+
+/// The arguments that make a suite.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Submission {
+    workflow: String,
+    tests: String,
+    files: BTreeMap<String, String>,
+}
+
+impl Submission {
+    pub(super) fn parameters() -> Vec<Parameter> {
+        let files = "Callees and webhook deliveries, at most 64: text by the path that `call:` or `payload:` names.";
+        vec![
+            Parameter::required("workflow", Form::Text, "The Flowfile as YAML text."),
+            Parameter::required(
+                "tests",
+                Form::Text,
+                "A test file as YAML text. Every case runs `workflow`.",
+            ),
+            Parameter::optional("files", Form::map_of(Form::Text), files),
+        ]
+    }
+
+    /// The outer error is the call's; the inner one belongs in the report.
+    pub(super) fn load(self, catalog: &Catalog) -> Result<Result<Suite, Refused>, String> {
+        for (name, text) in [("workflow", &self.workflow), ("tests", &self.tests)] {
+            if text.trim().is_empty() {
+                return Err(format!(
+                    "`{name}` is blank; give its YAML text. flowstate_docs has examples with tests"
+                ));
+            }
+        }
+        let source = Submitted::new(self.workflow, submitted_files(self.files)?);
+        Ok(Suite::load(SUBMITTED, self.tests.as_bytes(), source, catalog))
+    }
+}
+
+pub(super) fn tool(settings: &Settings) -> Tool {
+    let (catalog, timeout) = (settings.tasks.catalog().clone(), settings.test_timeout);
+    Tool {
+        name: "flowstate_test".into(),
+        description: DESCRIPTION.into(),
+        manner: pb::Tool {
+            title: "Test a Flowfile".into(),
+            read_only: true,
+            idempotent: true,
+            ..Default::default()
+        },
+        parameters: Submission::parameters(),
+        handler: handler(move |submission, call| {
+            answer(catalog.clone(), timeout, submission, call)
+        }),
+    }
+}
+
+async fn answer(
+    catalog: Catalog,
+    timeout: Duration,
+    submission: Submission,
+    call: Call,
+) -> Outcome {
+    let report = in_time(&call, timeout, |cancel| {
+        Ok(match submission.load(&catalog)? {
+            Err(refused) => refused.to_report(SUBMITTED),
+            Ok(suite) => {
+                let settings = testing::Settings { cancel, ..Default::default() };
+                suite
+                    .run(&settings, |ended| {
+                        call.report(&format!("{ended} of {} cases have ended", suite.cases().len()))
+                    })
+                    .report
+            }
+        })
+    })?;
+    Ok(call.bound.fit(Report::within(report, call.bound.bytes())))
+}
+
+/// Does `work`, which is to stop when its token fires. Work that was cut short has no result: a case that expects
+/// a failure must not pass because its run was stopped.
+pub(super) fn in_time<T>(
+    call: &Call,
+    timeout: Duration,
+    work: impl FnOnce(CancellationToken) -> Result<T, String>,
+) -> Result<T, String> {
+    let stop = call.cancel.child_token();
+    let expiry = stop.clone();
+    let timer = tokio::spawn(async move {
+        tokio::time::sleep(timeout).await;
+        expiry.cancel();
+    });
+    let result = work(stop.clone());
+    timer.abort();
+    match (call.cancel.is_cancelled(), stop.is_cancelled()) {
+        (true, _) => Err("the call was cancelled, so there is no verdict".into()),
+        (false, true) => Err(format!(
+            "no verdict: the call was still running after {}, the operator's `--test-timeout`. Virtual waits take no \
+             time, so look for a long loop, or send fewer cases",
+            format_duration(timeout)
+        )),
+        (false, false) => result,
+    }
+}
