@@ -1,0 +1,87 @@
+//! Ways to make the answer about a run smaller, from which the ladders of tools are built.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use flowstate_api::pb::get_response::Kind;
+use flowstate_api::pb::{self, Message};
+use flowstate_api::value;
+
+use crate::bound::cut;
+
+type Steps = BTreeMap<String, pb::node::Outputs>;
+
+/// The steps of a completed run, or those that any other had recorded.
+fn steps(run: &mut pb::GetResponse) -> Option<&mut Steps> {
+    match &mut run.kind {
+        Some(Kind::Outputs(outputs)) => Some(&mut outputs.step_values),
+        _ => run.partial_outputs.as_option_mut().map(|outputs| &mut outputs.step_values),
+    }
+}
+
+pub(crate) fn step_count(run: &mut pb::GetResponse) -> usize {
+    steps(run).map_or(0, |steps| steps.len())
+}
+
+/// Keeps the smallest steps that have values, unchanged, while they fit in `budget`; and always one.
+pub(crate) fn transcript(run: &mut pb::GetResponse, budget: usize) {
+    let Some(steps) = steps(run) else { return };
+    let with_values = steps.iter().filter(|(_, outputs)| !outputs.named_values.is_empty());
+    let mut sizes: Vec<_> =
+        with_values.map(|(id, outputs)| (id.len() + size(outputs), id.clone())).collect();
+    if sizes.is_empty() {
+        return;
+    }
+    sizes.sort();
+    let mut spent = 0;
+    let fitting = sizes.iter().take_while(|(size, _)| {
+        spent += size;
+        spent <= budget
+    });
+    let kept = fitting.count().max(1);
+    *steps = sizes[..kept].iter().filter_map(|(_, id)| steps.remove_entry(id)).collect();
+}
+
+/// Keeps the first half of the steps, and says whether there were at least two.
+pub(crate) fn halve(run: &mut pb::GetResponse) -> bool {
+    let Some(steps) = steps(run).filter(|steps| steps.len() > 1) else { return false };
+    let kept = steps.len() / 2;
+    *steps = std::mem::take(steps).into_iter().take(kept).collect();
+    true
+}
+
+/// Replaces each step value by its size, and says whether there was any.
+pub(crate) fn hollow(run: &mut pb::GetResponse) -> bool {
+    let values = steps(run)
+        .into_iter()
+        .flat_map(Steps::values_mut)
+        .flat_map(|step| step.named_values.values_mut());
+    values
+        .map(|value| *value = value::literal(&format!("[omitted: {} bytes]", size(value)).into()))
+        .count()
+        > 0
+}
+
+/// Sets the declared outputs in both places that show them, and gives back what they were.
+pub(crate) fn replace_outputs(
+    run: &mut pb::GetResponse,
+    outputs: Option<pb::RunOutputs>,
+) -> Option<pb::RunOutputs> {
+    if let Some(Kind::Outputs(completed)) = &mut run.kind {
+        completed.run_outputs = outputs.clone().into();
+    }
+    std::mem::replace(&mut run.run_outputs, outputs.into()).into_option()
+}
+
+/// Cuts the error's message after `bytes`, and says whether it was longer.
+pub(crate) fn cap_error(run: &mut pb::GetResponse, bytes: usize) -> bool {
+    let Some(Kind::Error(error)) = &mut run.kind else { return false };
+    let Cow::Owned(capped) = cut(&error.message, bytes) else { return false };
+    error.message = capped;
+    true
+}
+
+/// In the binary form.
+pub(crate) fn size(message: &impl Message) -> usize {
+    message.encoded_len() as usize
+}

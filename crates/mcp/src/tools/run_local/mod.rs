@@ -1,0 +1,166 @@
+//! `flowstate_run_local`: compiles a Flowfile and runs it here and now.
+
+mod logs;
+mod report;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use flowstate_api::pb;
+use flowstate_cel::format_duration;
+use flowstate_cel::json::{Numbers, from_json};
+use flowstate_engine::{Delivery, Event, Identity, Origin, Plan, Run, Sender, Status, inputs};
+use flowstate_rehearse::{LocalRun, Progress};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use self::logs::Logs;
+use self::report::Report;
+use super::{Outcome, Settings, Tool, handler, submitted_files};
+use crate::arguments::{Form, Parameter};
+use crate::call::Call;
+
+/// The name under which `source` is compiled, and so the place from which it finds `files`.
+const SOURCE_NAME: &str = "<source>";
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Arguments {
+    source: String,
+    inputs: Map<String, Value>,
+    signals: BTreeMap<String, Map<String, Value>>,
+    files: BTreeMap<String, String>,
+}
+
+pub(super) fn tool(settings: Settings) -> Tool {
+    let parameters = vec![
+        Parameter::required(
+            "source",
+            Form::Text,
+            "The Flowfile as YAML text, with its `edition:`.",
+        ),
+        Parameter::optional(
+            "inputs",
+            Form::map_of(Form::Json),
+            "The workflow's inputs by name, as plain JSON.",
+        ),
+        Parameter::optional(
+            "signals",
+            Form::map_of(Form::map_of(Form::Json)),
+            r#"A payload for each signal name, queued before the run starts: {"review": {"approved": true}}. Numbers in it are doubles. The sender is anonymous, so a `signals:` policy refuses it."#,
+        ),
+        Parameter::optional(
+            "files",
+            Form::map_of(Form::Text),
+            "The Flowfiles that `call:` steps name, at most 64: YAML text by path.",
+        ),
+    ];
+    let (description, settings) = (description(&settings), Arc::new(settings));
+    Tool {
+        name: "flowstate_run_local".into(),
+        description,
+        manner: pb::Tool {
+            title: "Run a Flowfile here".into(),
+            destructive: true,
+            open_world: true,
+            ..Default::default()
+        },
+        parameters,
+        handler: handler(move |arguments, call| answer(settings.clone(), arguments, call)),
+    }
+}
+
+fn description(settings: &Settings) -> String {
+    format!(
+        "Run a Flowfile now, in this process, as `flow run local` does. Its tasks have real effects, and control flow, \
+         retries, timeouts, waits and outputs behave as in any run. The call blocks in real time, through sleeps and \
+         gates too, for at most {}; the run then ends as `STATUS_TIMED_OUT`. No signal can reach it once it has \
+         started, so answer gates in `signals`.\n\n\
+         Answers {{run, logs, note}}. `run` has `status`, the declared outputs in `runOutputs` and each step's values \
+         in `outputs`; if it did not complete, `error` and `partialOutputs`. `logs` holds what `log` steps wrote. \
+         `note` says what was left out of a large answer. Values declared sensitive are withheld. A Flowfile with \
+         faults does not run: they come back one to a line, `line:column:` first. So do bad inputs.\n\n\
+         `http` reaches only what the operator allowed with `--egress-policy`, by default nothing, and secrets are \
+         likewise the operator's to provide. A `PolicyDenied` error is configuration, not a bug in the workflow, and \
+         no argument lifts it.\n\n\
+         The run is not durable: it has no id, cannot be watched or resumed, and dies with this process.",
+        format_duration(settings.run_local_timeout)
+    )
+}
+
+async fn answer(settings: Arc<Settings>, arguments: Arguments, call: Call) -> Outcome {
+    let run = prepare(&settings, arguments)?;
+    let local = LocalRun {
+        tasks: settings.tasks.clone(),
+        timeout: Some(settings.run_local_timeout),
+        cancel: call.cancel.clone(),
+        disclosure: settings.disclosure,
+    };
+    let (mut logs, mut last_gate) = (Logs::new(call.bound), None);
+    let watch = |progress| match progress {
+        Progress::TaskStarted(address) => call.report(&format!("running step `{address}`")),
+        Progress::Log(record) => logs.push(record),
+        Progress::GateOpened(gate) => {
+            call.report(&format!(
+                "step `{}` is waiting for the signal {:?}",
+                gate.address, gate.signal_name
+            ));
+            last_gate = Some(gate);
+        }
+    };
+    let run = local.drive(run, watch).await;
+
+    let advice = last_gate.filter(|_| run.status() == Status::TimedOut).map(|gate| {
+        format!(
+            "Step `{}` waited for the signal {:?}; give it in `signals`.",
+            gate.address, gate.signal_name
+        )
+    });
+    Ok(call.bound.fit(Report::new(
+        run.response(settings.disclosure),
+        logs.finish(),
+        advice,
+        call.bound,
+    )))
+}
+
+/// The run with its signals queued, or why it is refused.
+fn prepare(settings: &Settings, arguments: Arguments) -> Result<Run, String> {
+    let workflow = compile(settings, &arguments.source, arguments.files)?;
+    let plan =
+        Plan::new(&workflow, settings.tasks.catalog()).map_err(|refusal| refusal.to_string())?;
+    let inputs = inputs::from_json(&workflow, &arguments.inputs);
+    let origin = Origin::local(settings.identity.clone());
+    let mut run = Run::new(plan, &inputs, origin).map_err(|refusal| refusal.to_string())?;
+    for (name, payload) in arguments.signals {
+        let payload = payload
+            .iter()
+            .map(|(key, value)| (key.as_str(), from_json(value, Numbers::Doubles)))
+            .collect();
+        let delivery = Delivery { name, payload, sender: Sender::local(Identity::default()) };
+        run.apply(SystemTime::now().into(), Event::Signal(delivery))
+            .map_err(|rejection| rejection.to_string())?;
+    }
+    Ok(run)
+}
+
+fn compile(
+    settings: &Settings,
+    source: &str,
+    files: BTreeMap<String, String>,
+) -> Result<pb::Workflow, String> {
+    if source.trim().is_empty() {
+        return Err(
+            "`source` is blank; give the Flowfile's YAML text. flowstate_docs has examples".into(),
+        );
+    }
+    let callees = submitted_files(files)?;
+    let compiled = flowstate_flowfile::compile(
+        SOURCE_NAME,
+        source.as_bytes(),
+        settings.tasks.catalog(),
+        &callees,
+    );
+    compiled.map_err(|diagnostics| diagnostics.lines(""))
+}

@@ -1,0 +1,126 @@
+//! JSON-RPC messages as lines of a byte stream.
+//!
+//! rmcp has such a transport, but it drops a malformed line in silence, which leaves the sender waiting for ever.
+
+mod line;
+mod outline;
+
+use std::io;
+use std::time::Duration;
+
+use rmcp::RoleServer;
+use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::transport::Transport;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use self::line::Line;
+
+/// How many messages may wait in each direction.
+const QUEUE: usize = 16;
+const READ_BYTES: usize = 64 << 10;
+/// At the end, a client that has stopped reading is waited for this long.
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
+
+pub(crate) struct Lines {
+    incoming: mpsc::Receiver<ClientJsonRpcMessage>,
+    outgoing: mpsc::Sender<ServerJsonRpcMessage>,
+}
+
+/// The tasks that read and write for [`Lines`]. Dropping this stops them.
+pub(crate) struct Pumps {
+    reader: JoinSet<()>,
+    writer: JoinSet<io::Result<()>>,
+    input_ended: CancellationToken,
+}
+
+impl Lines {
+    pub(crate) fn open(
+        input: impl AsyncRead + Send + Unpin + 'static,
+        output: impl AsyncWrite + Send + Unpin + 'static,
+    ) -> (Self, Pumps) {
+        let ((received, incoming), (outgoing, to_write)) =
+            (mpsc::channel(QUEUE), mpsc::channel(QUEUE));
+        let mut pumps = Pumps {
+            reader: JoinSet::new(),
+            writer: JoinSet::new(),
+            input_ended: CancellationToken::new(),
+        };
+        let (faults, ending) = (outgoing.clone(), pumps.input_ended.clone().drop_guard());
+        pumps.reader.spawn(async move {
+            read(input, received, faults).await;
+            drop(ending);
+        });
+        pumps.writer.spawn(write(output, to_write));
+        (Self { incoming, outgoing }, pumps)
+    }
+}
+
+impl Pumps {
+    pub(crate) async fn input_ended(&self) {
+        self.input_ended.cancelled().await;
+    }
+
+    /// Writes what is still queued. The [`Lines`] must be gone.
+    pub(crate) async fn flush(mut self) {
+        self.reader.shutdown().await;
+        // A failed write means that the client has left, which is how a session ends.
+        drop(tokio::time::timeout(FLUSH_TIMEOUT, self.writer.join_next()).await);
+    }
+}
+
+async fn read(
+    input: impl AsyncRead + Unpin,
+    received: mpsc::Sender<ClientJsonRpcMessage>,
+    faults: mpsc::Sender<ServerJsonRpcMessage>,
+) {
+    let mut input = BufReader::with_capacity(READ_BYTES, input);
+    while let Ok(Some(line)) = Line::read(&mut input).await {
+        let is_open = match line.parse() {
+            Ok(Some(message @ (JsonRpcMessage::Request(_) | JsonRpcMessage::Notification(_)))) => {
+                received.send(message).await.is_ok()
+            }
+            // This server asks nothing, so a response is a stray; before the handshake rmcp would end on it.
+            Ok(_) => true,
+            Err(fault) => faults.send(JsonRpcMessage::error(fault.error, fault.id)).await.is_ok(),
+        };
+        if !is_open {
+            return;
+        }
+    }
+}
+
+async fn write(
+    mut output: impl AsyncWrite + Unpin,
+    mut queue: mpsc::Receiver<ServerJsonRpcMessage>,
+) -> io::Result<()> {
+    while let Some(message) = queue.recv().await {
+        let mut line = serde_json::to_vec(&message)?;
+        line.push(b'\n');
+        output.write_all(&line).await?;
+        output.flush().await?;
+    }
+    output.shutdown().await
+}
+
+impl Transport<RoleServer> for Lines {
+    type Error = io::Error;
+
+    fn send(
+        &mut self,
+        message: ServerJsonRpcMessage,
+    ) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        let outgoing = self.outgoing.clone();
+        async move { outgoing.send(message).await.map_err(|_| io::ErrorKind::BrokenPipe.into()) }
+    }
+
+    async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
+        self.incoming.recv().await
+    }
+
+    async fn close(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

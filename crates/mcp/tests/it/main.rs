@@ -1,0 +1,13 @@
+//! The server, as a client sees it.
+#![allow(clippy::unwrap_used)]
+
+mod arguments;
+mod bound;
+mod client;
+mod debug;
+mod docs;
+mod projection;
+mod protocol;
+mod run_local;
+mod test_tool;
+mod tools;
