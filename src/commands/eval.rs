@@ -10,7 +10,7 @@ use flowstate_yaml::Lines;
 
 use crate::failure::{Failure, Outcome};
 use crate::files::{File, Limit};
-use crate::flags::{Format, split_pair};
+use crate::flags::{Format, parse_json, split_pair};
 
 const EXPRESSION: Limit = Limit { what: "an expression", mebibytes: 1 };
 
@@ -44,8 +44,10 @@ impl Eval {
             .iter()
             .map(|argument| self.variable(argument))
             .collect::<Outcome<Map>>()?;
-        let result =
-            self.program(&variables)?.eval(&variables, &mut Budget::default()).map_err(Failure::new)?;
+        let result = self
+            .program(&variables)?
+            .eval(&variables, &mut Budget::default())
+            .map_err(Failure::new)?;
         let plain = if self.raw { None } else { to_json(&result) };
         Format::Jsonl.print(&plain.unwrap_or_else(|| json::to_json(&value::to_cel_pb(&result))))
     }
@@ -64,14 +66,15 @@ impl Eval {
             };
             Failure::new(format!("{position}: {}{advice}", error.message))
         })?;
-        ast.root.qualify(&variables.iter().filter_map(|(name, _)| name.as_str()).collect::<Vec<_>>());
+        ast.root
+            .qualify(&variables.iter().filter_map(|(name, _)| name.as_str()).collect::<Vec<_>>());
         Program::new(&ast.root).map_err(Failure::new)
     }
 
     fn variable<'a>(&self, argument: &'a str) -> Outcome<(&'a str, Value)> {
         let (name, text) = split_pair("--var", argument)?;
-        let document = serde_json::from_str(text).map_err(|error| {
-            Failure::new(format!("--var {name} is not JSON ({error}); text needs its own quotes: --var '{name}=\"text\"'"))
+        let document = parse_json(text).map_err(|fault| {
+            Failure::new(format!("--var {name} is not JSON ({fault}); text needs its own quotes: --var '{name}=\"text\"'"))
         })?;
         if !self.raw {
             return Ok((name, from_json(&document, Numbers::AsWritten)));

@@ -7,7 +7,7 @@ use flowstate_api::pb;
 use flowstate_cel::Map;
 use flowstate_engine::inputs;
 
-use super::split_pair;
+use super::{parse_json, split_pair};
 use crate::failure::{Failure, Outcome};
 use crate::files::{File, Limit};
 
@@ -46,10 +46,10 @@ impl Inputs {
 
 fn read_object(path: &Path) -> Outcome<serde_json::Map<String, serde_json::Value>> {
     let file = File::read(path, INPUT_FILE)?;
-    let fault = match serde_json::from_str(&file.text()?) {
+    let fault = match parse_json(&file.text()?) {
         Ok(serde_json::Value::Object(object)) => return Ok(object),
         Ok(_) => "this JSON is not an object".into(),
-        Err(error) => format!("not valid JSON: {error}"),
+        Err(fault) => format!("not valid JSON ({fault})"),
     };
     Err(Failure::new(format!(
         "{}: {fault}; an input file holds one object, such as {{\"name\": \"value\"}}",

@@ -6,7 +6,7 @@ use flowstate_cel::{Map, Value};
 use flowstate_engine::{Delivery, Identity, Sender};
 
 use super::identity::claims;
-use super::split_pair;
+use super::{parse_json, split_pair};
 use crate::failure::{Failure, Outcome};
 
 #[derive(Args)]
@@ -77,12 +77,11 @@ fn payload(name: &str, text: &str) -> Outcome<Map> {
     if text.trim().is_empty() {
         return Ok(Map::default());
     }
-    let fault = match serde_json::from_str(text)
-        .map(|document| json::from_json(&document, Numbers::Doubles))
+    let fault = match parse_json(text).map(|document| json::from_json(&document, Numbers::Doubles))
     {
         Ok(Value::Map(payload)) => return Ok(payload),
         Ok(_) => "it is JSON of another kind".into(),
-        Err(error) => error.to_string(),
+        Err(fault) => fault,
     };
     Err(Failure::new(format!(
         "the payload of signal {name:?} is not a JSON object ({fault}); write it like --signal '{name}={{\"approved\": true}}'"

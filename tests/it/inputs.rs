@@ -70,10 +70,15 @@ fn bad_flags_refuse_the_run() {
 #[test]
 fn bad_files_refuse_the_run() {
     let project = echo();
-    let cases: [(Vec<u8>, &[&str]); 7] = [
-        ("".into(), &["in.json", "one object"]),
+    let cases: [(Vec<u8>, &[&str]); 12] = [
+        ("".into(), &["in.json", "empty", "one object"]),
         ("[1]".into(), &["in.json", "not an object"]),
-        ("{\n\"city\": Oslo}".into(), &["in.json", "line 2 column 9"]),
+        ("{\n\"city\": Oslo}".into(), &["in.json", "line 2, column 9: expected value"]),
+        ("```json\n{}\n```".into(), &["line 1, column 1", "Markdown fence"]),
+        ("{\n  // where\n}".into(), &["line 2, column 3", "no comments"]),
+        ("{\"city\": \"Åre\", \"ratio\": NaN}".into(), &["line 1, column 26", "no NaN"]),
+        ("{\u{201c}city\u{201d}: 1}".into(), &["line 1, column 2", "straight double quotes"]),
+        ("{\"count\":\u{a0}1}".into(), &["line 1, column 10", "no-break space"]),
         (r#"{"city": "Oslo", "count": "4"}"#.into(), &["count", "int", "string"]),
         (b"{\"city\": \"Malm\xf6\"}".into(), &["in.json", "UTF-8"]),
         ("[".repeat(100_000).into(), &["in.json", "recursion limit"]),

@@ -34,7 +34,7 @@ outputs:
     value: ${steps.twice.value}
 ";
 
-/// Has one fault, at 5:5.
+/// Has one fault, at 5:5: an unknown key, and no unknown task, because `logg` is near `loop` too.
 pub(crate) const MISSPELT: &str = "\
 edition: v2026.3
 name: misspelt

@@ -1,0 +1,37 @@
+//! Reads JSON that a person wrote, and names the usual slips.
+
+use flowstate_yaml::Lines;
+use serde_json::Value;
+
+/// What the text at a fault may start with, and what to say then.
+const SLIPS: [(&[&str], &str); 5] = [
+    (&["```"], "remove the Markdown fence"),
+    (&["//", "/*", "#"], "JSON has no comments"),
+    (&["'", "\u{201c}", "\u{201d}", "\u{2018}"], "JSON needs straight double quotes"),
+    (&["NaN", "Infinity"], "JSON has no NaN or Infinity"),
+    (&["\u{a0}"], "replace the no-break space with an ordinary one"),
+];
+
+/// The document, or its fault and where that is. The fault quotes nothing, as the text may be sensitive.
+pub(crate) fn parse_json(text: &str) -> Result<Value, String> {
+    if text.trim().is_empty() {
+        return Err("it is empty".into());
+    }
+    serde_json::from_str(text).map_err(|error| {
+        // serde_json counts columns in bytes.
+        let line_start: usize =
+            text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+        let offset = text.floor_char_boundary(line_start + error.column().saturating_sub(1));
+        let slip = SLIPS
+            .iter()
+            .find(|(starts, _)| starts.iter().any(|start| text[offset..].starts_with(start)));
+        let (message, at) = (error.to_string(), Lines::new(text).position(offset));
+        let fault = message.rsplit_once(" at line ").map_or(message.as_str(), |(fault, _)| fault);
+        format!(
+            "at line {}, column {}: {}",
+            at.line,
+            at.column,
+            slip.map_or(fault, |(_, advice)| advice)
+        )
+    })
+}
