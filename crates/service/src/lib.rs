@@ -1,1 +1,26 @@
-//! The Flowstate WorkflowService.
+//! What the RPCs of `WorkflowService` do. Internal to Flowstate: its API may change in any release.
+//!
+//! A [`Service`] checks what a [`Caller`] asks and decides what they may see. A [`Backend`] keeps and executes runs.
+
+mod authoring;
+mod backend;
+mod cadence;
+mod catalog;
+mod control;
+mod definition;
+mod durable;
+mod get;
+mod list;
+mod schedules;
+mod service;
+mod start;
+pub mod timeline;
+
+pub use backend::{
+    Backend, How, Listed, NewRun, NewSchedule, RequestKey, RunRef, ScheduleChange, ScheduleRef, Started, StoredRun,
+    Tenant, Until,
+};
+pub use cadence::Cadence;
+pub use definition::Definition;
+pub use durable::Caller;
+pub use service::Service;

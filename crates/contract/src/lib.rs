@@ -1,0 +1,59 @@
+//! The tests that every back end must pass, made through the service. Internal to Flowstate, and never published.
+//!
+//! A back end's own tests invoke [`backend_contract!`] with a way to make a fresh one.
+#![allow(clippy::unwrap_used, missing_docs, reason = "these functions are tests")]
+
+mod client;
+pub mod listing;
+pub mod runs;
+pub mod schedules;
+pub mod signals;
+pub mod submission;
+mod work;
+
+pub use client::{Client, eventually, file};
+pub use work::Work;
+
+/// Declares one test for each clause of the contract.
+///
+/// `$fresh` is an async function from `Tasks` to an empty back end that executes with them, and a guard to keep.
+#[macro_export]
+macro_rules! backend_contract {
+    ($fresh:path) => {
+        $crate::backend_contract!(@tests $fresh:
+            runs::a_run_completes_and_can_be_read
+            runs::a_failed_run_compensates_and_keeps_its_steps
+            runs::cancel_stops_tasks_and_compensates
+            runs::terminate_compensates_nothing
+            runs::a_busy_run_is_cancelled_and_holds_up_no_other
+            runs::the_timeline_tells_what_happened
+            runs::sensitive_values_are_withheld_everywhere
+            runs::another_tenants_run_looks_missing
+            signals::a_gate_is_reported_and_answered
+            signals::early_signals_wait_in_order
+            signals::a_named_gate_takes_one_answer
+            signals::a_refused_signal_says_why
+            signals::signal_with_start_makes_one_run
+            submission::a_bad_submission_starts_nothing
+            submission::a_compiled_workflow_is_checked_too
+            submission::manual_starts_can_be_restricted
+            submission::a_request_id_starts_one_run
+            submission::an_entity_key_has_one_open_run
+            listing::pages_cover_every_run_once
+            listing::filters_select_runs
+            schedules::a_schedule_fires_until_it_is_deleted
+            schedules::a_paused_schedule_fires_only_by_hand
+            schedules::each_overlap_policy_does_as_it_says
+            schedules::a_failure_can_pause_a_schedule
+            schedules::a_bad_schedule_is_refused
+        );
+    };
+    (@tests $fresh:path: $($module:ident::$test:ident)*) => {$(
+        #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+        async fn $test() {
+            let work = $crate::Work::default();
+            let (backend, _guard) = $fresh(work.tasks()).await;
+            $crate::$module::$test($crate::Client::new(backend, work)).await;
+        }
+    )*};
+}

@@ -1,0 +1,119 @@
+//! Schedules.
+
+use flowstate_api::Code;
+use serde_json::{Value, json};
+
+use crate::{Client, eventually, file};
+
+async fn describe(client: &Client, name: &str) -> Value {
+    client.call("DescribeSchedule", json!({"name": name})).await["schedule"].take()
+}
+
+/// Waits until the runs of the workflow `name`, oldest first, have these statuses.
+async fn statuses_reach(client: &Client, name: &str, expected: &str) {
+    eventually(&format!("the runs of {name} to be {expected}"), async || {
+        let runs = client.runs(&format!("name == '{name}'")).await;
+        let statuses = runs.iter().map(|run| run["status"].as_str().unwrap().trim_start_matches("STATUS_"));
+        (Vec::from_iter(statuses).join(" ") == expected).then_some(())
+    })
+    .await;
+}
+
+pub async fn a_schedule_fires_until_it_is_deleted(client: Client) {
+    let source = file(
+        "main",
+        "inputs: {n: {type: int}, pin: {type: string, sensitive: true}}
+triggers: {schedule: {every: 1s, overlap: allow_all}, manual: denied}
+steps: [{id: a, value: 1}]
+outputs: {seen: {value: '[trigger.kind, trigger.name, run.identity.subject, inputs.n]'}}",
+    );
+    let create = json!({"source": source, "name": "tick", "inputs": {"n": 3, "pin": "abc"}});
+    let created = client.call("CreateSchedule", create.clone()).await["schedule"].take();
+    assert_eq!((&created["workflowName"], created["nextRunTimes"].as_array().unwrap().len()), (&json!("main"), 10));
+    assert_eq!(created["inputs"]["pin"]["literal"]["stringValue"], "[redacted: pin]");
+    client.refused("CreateSchedule", create, Code::AlreadyExists, "\"tick\"").await;
+    assert_eq!(client.call("ListSchedules", json!({})).await["schedules"][0]["name"], "tick");
+
+    let second = eventually("two firings", async || describe(&client, "tick").await["recentRuns"].get(1).cloned()).await;
+    let id = second["workflowId"].as_str().unwrap();
+    assert_eq!(id, format!("flowstate-schedule-_tick-{}", second["scheduleTime"].as_str().unwrap()));
+    client.call("DeleteSchedule", json!({"name": "tick"})).await;
+    assert_eq!(client.ended(id).await["runOutputs"]["seen"], json!(["schedule", "tick", "local-user", 3]));
+    client.refused("DescribeSchedule", json!({"name": "tick"}), Code::NotFound, "no such schedule").await;
+}
+
+pub async fn a_paused_schedule_fires_only_by_hand(client: Client) {
+    let source = file("main", "triggers: {schedule: {every: 1s}}\nsteps: [{id: a, sleep: 1200ms}]");
+    let created = client.call("CreateSchedule", json!({"source": source, "paused": true})).await;
+    assert!(created["schedule"]["nextRunTimes"][0].is_string(), "a paused schedule previews its firings");
+    client.call("TriggerSchedule", json!({"name": "main"})).await;
+    statuses_reach(&client, "main", "COMPLETED").await;
+    let paused = describe(&client, "main").await;
+    assert_eq!(json!([paused["paused"], paused["numActions"], paused["numActionsSkippedOverlap"]]), json!([true, "1", "0"]));
+
+    client.call("ResumeSchedule", json!({"name": "main", "note": "back on"})).await;
+    let fired = eventually("a firing", async || Some(describe(&client, "main").await).filter(|now| now["numActions"] != "1")).await;
+    let finished_by_hand = client.runs("").await[0]["closeTime"].as_str().unwrap().parse::<flowstate_cel::Timestamp>().unwrap();
+    let due = fired["recentRuns"][1]["scheduleTime"].as_str().unwrap().parse().unwrap();
+    assert!(finished_by_hand < due, "firings missed while paused are not replayed");
+    client.call("PauseSchedule", json!({"name": "main", "note": "enough"})).await;
+    assert_eq!((&fired["note"], &describe(&client, "main").await["note"]), (&json!("back on"), &json!("enough")));
+}
+
+pub async fn each_overlap_policy_does_as_it_says(client: Client) {
+    // Three firings at once; then each open run is let go, in as many rounds as it takes.
+    let policies: [(&str, &[&str], &str); 6] = [
+        ("skip", &["RUNNING", "COMPLETED"], "2"),
+        ("buffer_one", &["RUNNING", "COMPLETED RUNNING", "COMPLETED COMPLETED"], "1"),
+        ("buffer_all", &["RUNNING", "COMPLETED RUNNING", "COMPLETED COMPLETED RUNNING"], "0"),
+        ("cancel_other", &["CANCELED CANCELED RUNNING"], "0"),
+        ("terminate_other", &["TERMINATED TERMINATED RUNNING"], "0"),
+        ("allow_all", &["RUNNING RUNNING RUNNING"], "0"),
+    ];
+    for (policy, rounds, skipped) in policies {
+        let body = format!("triggers: {{schedule: {{cron: '@yearly', overlap: {policy}}}}}\nsteps: [{{id: a, wait_for_signal: go}}]");
+        client.call("CreateSchedule", json!({"source": file(policy, &body)})).await;
+        for fired in 1..=3 {
+            client.call("TriggerSchedule", json!({"name": policy})).await;
+            if policy == "cancel_other" {
+                eventually("the firing", async || (describe(&client, policy).await["numActions"] == fired.to_string()).then_some(())).await;
+            }
+        }
+        eventually(policy, async || (describe(&client, policy).await["numActionsSkippedOverlap"] == skipped).then_some(())).await;
+        for expected in rounds {
+            statuses_reach(&client, policy, expected).await;
+            for open in client.runs(&format!("name == '{policy}' && !finished")).await {
+                client.signal(open["workflowId"].as_str().unwrap(), "go", json!({})).await;
+            }
+        }
+    }
+
+    let source = file("past", "triggers: {schedule: {cron: '@hourly'}}\nsteps: [{id: a, work: {key: '${run.workflow_id}'}}]");
+    let range = json!({"startAt": "2024-05-01T00:00:00Z", "endAt": "2024-05-01T02:00:00Z", "overlap": "OVERLAP_BUFFER_ALL"});
+    client.call("CreateSchedule", json!({"source": source, "paused": true, "backfill": [range]})).await;
+    client.calls_reach(&["flowstate-schedule-_past-2024-05-01T01:00:00Z", "flowstate-schedule-_past-2024-05-01T02:00:00Z"]).await;
+}
+
+pub async fn a_failure_can_pause_a_schedule(client: Client) {
+    let source = file("main", "triggers: {schedule: {every: 1s, pause_on_failure: true}}\nsteps: [{id: a, value: 1 / 0}]");
+    client.call("CreateSchedule", json!({"source": source})).await;
+    let paused = eventually("the pause", async || Some(describe(&client, "main").await).filter(|now| now["paused"] == true)).await;
+    assert!(paused["note"].as_str().unwrap().contains(paused["recentRuns"][0]["workflowId"].as_str().unwrap()), "{paused}");
+}
+
+pub async fn a_bad_schedule_is_refused(client: Client) {
+    let source = |schedule: &str| file("main", &format!("triggers: {{schedule: {schedule}}}\nsteps: [{{id: a, value: 1}}]"));
+    let range = |end: &str| json!([{"startAt": "2024-05-01T00:00:00Z", "endAt": format!("2024-{end}T00:00:00Z")}]);
+    let cases = [
+        (json!({"source": file("main", "steps: [{id: a, value: 1}]")}), "has no schedule"),
+        (json!({"source": source("{cron: '@daily', time_zone: Nowhere/Land}")}), "is no time zone"),
+        (json!({"source": source("{cron: '@every now and then'}")}), "cron"),
+        (json!({"source": source("{every: 1h}"), "backfill": range("04-01")}), "must start before it ends"),
+        (json!({"source": source("{every: 1h}"), "backfill": range("07-01")}), "cover more than"),
+        (json!({"source": source("{every: 1s}"), "backfill": range("05-03")}), "more than 100000 firings"),
+    ];
+    for (request, words) in cases {
+        client.refused("CreateSchedule", request, Code::InvalidArgument, words).await;
+    }
+    assert_eq!(client.call("ListSchedules", json!({})).await["schedules"], json!([]));
+}

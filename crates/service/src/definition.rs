@@ -1,0 +1,199 @@
+//! A workflow that a deployment has agreed to run, and the checks that it passed.
+
+use std::sync::Arc;
+
+use flowstate_api::buffa::Message;
+use flowstate_api::pb::node::Kind;
+use flowstate_api::{expr, pb, rules};
+use flowstate_cel::{ExprKind, Value, nearest};
+use flowstate_engine::{Catalog, Plan, StepIndex, StepKind};
+use flowstate_flowfile::{Files, compile};
+use sha2::{Digest, Sha256};
+
+/// What diagnostics call the submitted text.
+const SOURCE_NAME: &str = "workflow.yaml";
+const MAX_WORKFLOW_BYTES: usize = 1 << 20;
+const MAX_NESTING: u32 = 32;
+
+/// A workflow that is ready to be stored and run.
+#[derive(Debug)]
+pub struct Definition {
+    /// The workflow.
+    pub workflow: pb::Workflow,
+    /// The same, as a binary message.
+    pub encoded: Vec<u8>,
+    /// The Flowfile that it was compiled from, or nothing.
+    pub source: String,
+    /// A digest of the two.
+    pub digest: [u8; 32],
+    /// Its plan.
+    pub plan: Arc<Plan>,
+}
+
+impl Definition {
+    /// Checks the workflow of a request: `compiled`, or else `source` with the callees in `files`.
+    pub(crate) fn submitted(
+        compiled: Option<pb::Workflow>,
+        source: String,
+        files: Vec<pb::SourceFile>,
+        catalog: &Catalog,
+    ) -> Result<Self, String> {
+        let workflow = match compiled {
+            Some(workflow) => workflow,
+            None => {
+                let files: Files = files.into_iter().map(|file| (file.name, file.source)).collect();
+                let workflow = compile(SOURCE_NAME, source.as_bytes(), catalog, &files)
+                    .map_err(|diagnostics| format!("the Flowfile is not valid:\n{}", diagnostics.lines(SOURCE_NAME).trim_end()))?;
+                rules::check(&workflow).map_err(|violations| format!("the workflow is over a limit of durable runs: {violations}"))?;
+                workflow
+            }
+        };
+        let encoded = workflow.encode_to_vec();
+        if encoded.len() > MAX_WORKFLOW_BYTES {
+            return Err(format!("the workflow is {} bytes, over the limit of {MAX_WORKFLOW_BYTES}", encoded.len()));
+        }
+        let plan = Plan::new(&workflow, catalog).map_err(|refusal| refusal.0)?;
+        Checks { catalog }.workflow(&workflow, Around::default())?;
+        check_policies(&workflow, &plan)?;
+        check_triggers(&workflow)?;
+        let digest = Sha256::new().chain_update(encoded.len().to_le_bytes()).chain_update(&encoded).chain_update(&source);
+        Ok(Self { workflow, digest: digest.finalize().into(), encoded, source, plan })
+    }
+
+    /// Whether a step outside the callees waits for `signal`.
+    pub(crate) fn itself_awaits(&self, signal: &str) -> bool {
+        itself_awaits(&self.plan, signal)
+    }
+}
+
+fn itself_awaits(plan: &Plan, signal: &str) -> bool {
+    let waits = |index: StepIndex| plan.kind(index) == StepKind::WaitForSignal(signal);
+    plan.steps().any(|(index, step)| !step.in_callee() && waits(index))
+}
+
+/// What a compiled workflow from anywhere must pass. Text that compiles has passed most of it already.
+struct Checks<'a> {
+    catalog: &'a Catalog,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Around {
+    nesting: u32,
+    in_loop: bool,
+}
+
+impl Checks<'_> {
+    fn workflow(&self, workflow: &pb::Workflow, around: Around) -> Result<(), String> {
+        if let Some(plugin) = workflow.plugin_requirements.first() {
+            return Err(format!(
+                "the workflow needs the plugin {:?} at {} or later, which this deployment does not have",
+                plugin.name, plugin.minimum_version
+            ));
+        }
+        self.steps(&workflow.steps, workflow, around)
+    }
+
+    fn steps(&self, nodes: &[pb::Node], workflow: &pb::Workflow, around: Around) -> Result<(), String> {
+        if around.nesting > MAX_NESTING {
+            return Err(format!("steps are nested more than {MAX_NESTING} deep"));
+        }
+        let inside = Around { nesting: around.nesting + 1, ..around };
+        nodes.iter().try_for_each(|node| self.step(node, workflow, inside).map_err(|fault| format!("step {:?}: {fault}", node.id)))
+    }
+
+    fn step(&self, node: &pb::Node, workflow: &pb::Workflow, inside: Around) -> Result<(), String> {
+        let steps = |nodes| self.steps(nodes, workflow, inside);
+        match &node.kind {
+            Some(Kind::Task(task)) => {
+                self.task(task)?;
+                node.undo.as_option().map_or(Ok(()), |undo| self.task(&undo.task))
+            }
+            Some(Kind::Loop(_)) if inside.in_loop => Err("a loop cannot be inside another loop; use `for_each` for one".into()),
+            Some(Kind::Loop(looping)) => self.steps(&looping.body, workflow, Around { in_loop: true, ..inside }),
+            Some(Kind::ForEach(each)) => steps(&each.body),
+            Some(Kind::Parallel(parallel)) => parallel.branches.iter().try_for_each(|branch| steps(&branch.steps)),
+            Some(Kind::Switch(switch)) => {
+                switch.cases.iter().map(|case| &case.steps).chain([&switch.default.steps]).try_for_each(|arm| steps(arm))
+            }
+            Some(Kind::Call(call)) => self.workflow(&call.workflow, inside),
+            Some(Kind::Wait(wait)) => match &wait.kind {
+                Some(pb::wait::Kind::Signal(signal)) => check_prompt(&signal.prompt, workflow),
+                _ => Ok(()),
+            },
+            Some(Kind::Value(_)) | None => Ok(()),
+        }
+    }
+
+    fn task(&self, task: &pb::Task) -> Result<(), String> {
+        if self.catalog.task(&task.name).is_some() {
+            return Ok(());
+        }
+        let advice = match nearest(&task.name, self.catalog.tasks().map(|known| known.name.as_str())) {
+            Some(near) => format!("did you mean {near:?}?"),
+            None => "the catalog lists those that it has".into(),
+        };
+        Err(format!("this deployment has no task {:?}; {advice}", task.name))
+    }
+}
+
+fn check_prompt(prompt: &pb::Value, workflow: &pb::Workflow) -> Result<(), String> {
+    let Some(pb::value::Kind::Expr(parsed)) = &prompt.kind else { return Ok(()) };
+    let ast = expr::from_pb(parsed).map_err(|error| error.to_string())?;
+    let (mut named, mut unnamed) = (Vec::new(), 0_usize);
+    for reference in ast.root.references().into_iter().filter(|reference| reference.name == "inputs") {
+        unnamed += usize::from(reference.path.is_empty());
+        named.extend(reference.path.into_iter().next());
+    }
+    ast.root.walk(&mut |expr| {
+        if let ExprKind::Call { function, args, .. } = &expr.kind
+            && let ("_[_]", [root, key]) = (function.as_str(), args.as_slice())
+            && let (Some("inputs"), Some(name)) = (root.as_ident(), key.as_const().and_then(Value::as_str))
+        {
+            unnamed = unnamed.saturating_sub(1);
+            named.push(name.into());
+        }
+    });
+    match workflow.declared_inputs.iter().find(|input| input.sensitive && (unnamed > 0 || named.contains(&input.name))) {
+        Some(input) => Err(format!("its prompt could show the sensitive input {:?} to whoever can see the run", input.name)),
+        None => Ok(()),
+    }
+}
+
+fn check_policies(workflow: &pb::Workflow, plan: &Plan) -> Result<(), String> {
+    for (name, policy) in &workflow.signals {
+        if !itself_awaits(plan, name) {
+            return Err(format!("signal {name:?} has a policy, but no step of this workflow waits for it"));
+        }
+        let is_open = |rule: &pb::SignalPolicyRule| rule.subject_from.is_set() && rule.claims.is_empty();
+        if !policy.distinct_from_starter && policy.allow.iter().any(is_open) {
+            return Err(format!(
+                "signal {name:?}: a computed subject lets the starter name themselves; add `claims`, or `distinct_from_starter`"
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn check_triggers(workflow: &pb::Workflow) -> Result<(), String> {
+    let triggers = &workflow.triggers;
+    if triggers.manual.denied && triggers.schedule.is_unset() && triggers.webhooks.is_empty() {
+        return Err("`manual: denied` needs another trigger, or nothing can start the workflow".into());
+    }
+    for (index, webhook) in triggers.webhooks.iter().enumerate() {
+        let is_secret = |key: &pb::Value| matches!(key.kind, Some(pb::value::Kind::SecretRef(_)));
+        let is_declared = |name: &String| workflow.declared_inputs.iter().any(|input| input.name == *name);
+        let fault = if triggers.webhooks[..index].iter().any(|earlier| earlier.name == webhook.name) {
+            "its name is used twice"
+        } else if !webhook.verify.values().all(is_secret) {
+            "each key under `verify` must be a secret reference"
+        } else if webhook.idempotency_key.is_unset() {
+            "it needs an `idempotency_key`"
+        } else if !webhook.arguments.keys().all(is_declared) {
+            "it binds an input that the workflow does not declare"
+        } else {
+            continue;
+        };
+        return Err(format!("webhook {:?}: {fault}", webhook.name));
+    }
+    Ok(())
+}

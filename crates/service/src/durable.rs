@@ -1,0 +1,58 @@
+//! What the RPCs about runs and schedules share: the caller, the back end, and the form of their errors.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use flowstate_api::{Code, Status, pb};
+use flowstate_engine::{Catalog, Identity, Sender};
+
+use crate::{Backend, Definition, RunRef, ScheduleRef, Tenant};
+
+/// Who is asking.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Caller {
+    /// Their identity. Its namespace is their tenant.
+    pub identity: Identity,
+    /// Whether that is only the word of a local process, which nobody authenticated.
+    pub local: bool,
+}
+
+/// The durable half of the service, for one caller.
+#[derive(Clone)]
+pub(crate) struct Durable {
+    pub(crate) backend: Arc<dyn Backend>,
+    pub(crate) catalog: Catalog,
+    pub(crate) caller: Caller,
+}
+
+impl Durable {
+    pub(crate) fn tenant(&self) -> Tenant {
+        Tenant::of(&self.caller.identity)
+    }
+
+    pub(crate) fn run_ref(&self, workflow_id: &str, run_id: &str) -> RunRef {
+        let run_id = Some(run_id.to_ascii_lowercase()).filter(|id| !id.is_empty());
+        RunRef { tenant: self.tenant(), workflow_id: workflow_id.into(), run_id }
+    }
+
+    pub(crate) fn schedule_ref(&self, name: &str) -> ScheduleRef {
+        ScheduleRef { tenant: self.tenant(), name: name.into() }
+    }
+
+    pub(crate) fn sender(&self) -> Sender {
+        Sender { identity: self.caller.identity.clone(), accepted_at: None, local: self.caller.local }
+    }
+
+    pub(crate) fn define(
+        &self,
+        compiled: Option<pb::Workflow>,
+        source: String,
+        files: Vec<pb::SourceFile>,
+    ) -> Result<Arc<Definition>, Status> {
+        Definition::submitted(compiled, source, files, &self.catalog).map(Arc::new).map_err(invalid)
+    }
+}
+
+pub(crate) fn invalid(reason: impl Display) -> Status {
+    Status::new(Code::InvalidArgument, reason.to_string())
+}

@@ -1,0 +1,111 @@
+//! Get and GetTimeline: what a caller may see of one run.
+
+use flowstate_api::{Code, Status, pb, time, value};
+use flowstate_engine::{Disclosure, Redactor, Run};
+
+use crate::durable::{Durable, invalid};
+use crate::{RunRef, StoredRun, Until, timeline};
+
+/// How many log records Get gives.
+const LATEST_LOGS: usize = 200;
+
+impl Durable {
+    pub(crate) async fn get(&self, request: pb::GetRequest) -> Result<pb::GetResponse, Status> {
+        let named = self.run_ref(&request.workflow_id, request.run_id.as_deref().unwrap_or_default());
+        if let Some(limit) = request.wait.as_option().and_then(time::from_duration) {
+            let until = if request.wait_for_end { Until::Ended } else { Until::EndedOrGated };
+            self.backend.wait(&named, until, limit).await?;
+        }
+        let StoredRun { summary, run, notice } = self.backend.read(&named).await?;
+        let disclosure = disclosure(request.reveal_sensitive);
+        let mut response = pb::GetResponse {
+            workflow_id: summary.workflow_id,
+            run_id: summary.run_id,
+            status: summary.status,
+            start_time: summary.start_time,
+            close_time: summary.close_time,
+            starter: summary.starter,
+            redacted_by_declaration: disclosure == Disclosure::Redacted,
+            notice,
+            ..run.as_ref().map(|run| run.response(disclosure)).unwrap_or_default()
+        };
+        if !request.steps.is_empty() {
+            keep_steps(&mut response, &request.steps);
+        }
+        // Without the run there is no telling what is sensitive.
+        if let Some(run) = &run {
+            let named = RunRef { run_id: Some(response.run_id.clone()), ..named };
+            self.include(&mut response, &request.include, &named, run, &redactor(run, disclosure)).await?;
+        }
+        Ok(response)
+    }
+
+    async fn include(
+        &self,
+        response: &mut pb::GetResponse,
+        parts: &[String],
+        named: &RunRef,
+        run: &Run,
+        redactor: &Redactor,
+    ) -> Result<(), Status> {
+        let wanted = |part: &str| parts.iter().any(|wanted| wanted == part);
+        if wanted("inputs") {
+            response.inputs = value::named(&redactor.fields(run.inputs()));
+        }
+        if wanted("source") {
+            response.source = redactor.text(&self.backend.source(named).await?);
+        }
+        if wanted("logs") {
+            response.logs = self.backend.logs(named, LATEST_LOGS).await?;
+            for record in &mut response.logs {
+                redactor.log(&mut record.message, &mut record.fields);
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn get_timeline(&self, request: pb::GetTimelineRequest) -> Result<pb::GetTimelineResponse, Status> {
+        if request.after_event_id > 0 && request.run_id.is_empty() {
+            return Err(invalid("`after_event_id` needs the `run_id` of the answer that it came from"));
+        }
+        let named = self.run_ref(&request.workflow_id, &request.run_id);
+        let StoredRun { summary, run, notice } = self.backend.read(&named).await?;
+        let run = run.ok_or_else(|| Status::new(Code::FailedPrecondition, notice))?;
+        let entries = self.backend.timeline(&RunRef { run_id: Some(summary.run_id.clone()), ..named }).await?;
+        let disclosure = disclosure(request.reveal_sensitive);
+        let (entries, truncated) = timeline::page(entries, &request, &redactor(&run, disclosure));
+        let sensitive_disclosure = match disclosure {
+            _ if !run.plan().has_sensitive_input() && !run.plan().has_sensitive_output() => {
+                pb::SensitiveDisclosure::SENSITIVE_DISCLOSURE_NONE_DECLARED
+            }
+            Disclosure::Redacted => pb::SensitiveDisclosure::SENSITIVE_DISCLOSURE_WITHHELD,
+            Disclosure::Revealed => pb::SensitiveDisclosure::SENSITIVE_DISCLOSURE_REVEALED,
+        };
+        Ok(pb::GetTimelineResponse {
+            entries,
+            truncated,
+            run_id: summary.run_id,
+            first_run_id: run.origin().run_id.clone(),
+            sensitive_disclosure: sensitive_disclosure.into(),
+            ..Default::default()
+        })
+    }
+}
+
+fn disclosure(reveal: bool) -> Disclosure {
+    if reveal { Disclosure::Revealed } else { Disclosure::Redacted }
+}
+
+fn redactor(run: &Run, disclosure: Disclosure) -> Redactor {
+    if disclosure == Disclosure::Redacted { run.redactor() } else { Redactor::default() }
+}
+
+fn keep_steps(response: &mut pb::GetResponse, ids: &[String]) {
+    let transcript = match &mut response.kind {
+        Some(pb::get_response::Kind::Outputs(outputs)) => Some(&mut **outputs),
+        _ => response.partial_outputs.as_option_mut(),
+    };
+    if let Some(transcript) = transcript {
+        transcript.step_values.retain(|id, _| ids.contains(id));
+    }
+}

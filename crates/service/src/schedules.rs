@@ -1,0 +1,76 @@
+//! The RPCs about schedules.
+
+use std::time::Duration;
+
+use flowstate_api::pb::schedule_trigger::Overlap;
+use flowstate_api::{Status, pb, time};
+use flowstate_cel::{Timestamp, format_duration};
+use flowstate_engine::{Redactor, Trigger};
+
+use crate::durable::{Durable, invalid};
+use crate::{Cadence, NewSchedule, ScheduleChange};
+
+const MAX_LISTED: usize = 10_000;
+const MAX_BACKFILL_SPAN: Duration = Duration::from_hours(31 * 24);
+const MAX_BACKFILL_FIRINGS: usize = 100_000;
+
+impl Durable {
+    pub(crate) async fn create_schedule(&self, request: pb::CreateScheduleRequest) -> Result<pb::CreateScheduleResponse, Status> {
+        let definition = self.define(request.workflow.into_option(), request.source, request.files)?;
+        let workflow = &definition.workflow;
+        let Some(trigger) = workflow.triggers.schedule.as_option() else {
+            return Err(invalid(format_args!(
+                "workflow {:?} has no schedule; add one, such as `triggers: {{schedule: {{cron: \"0 9 * * *\"}}}}`",
+                workflow.name
+            )));
+        };
+        let cadence = Cadence::new(trigger).map_err(|fault| invalid(format_args!("schedule: {fault}")))?;
+        let id = self.schedule_ref(if request.name.is_empty() { &workflow.name } else { &request.name });
+        let trigger = Trigger { kind: "schedule".into(), name: id.name.clone(), ..Trigger::default() };
+        let template = self.bind(&definition, "", &request.inputs, trigger)?;
+        let mut shown_inputs = template.redactor().fields(template.inputs());
+        for (name, _) in template.sensitive_inputs() {
+            shown_inputs.insert(name.as_str(), Redactor::marker(name).into());
+        }
+        let backfill = backfill(&cadence, &request.backfill).map_err(|fault| invalid(format_args!("backfill: {fault}")))?;
+        let schedule = NewSchedule { id: id.clone(), definition, template, shown_inputs, cadence, paused: request.paused, backfill };
+        self.backend.create_schedule(schedule).await?;
+        let description = self.backend.describe_schedule(&id).await?;
+        Ok(pb::CreateScheduleResponse { schedule: description.into(), specification_as_submitted: Some(true) })
+    }
+
+    pub(crate) async fn list_schedules(&self) -> Result<pb::ListSchedulesResponse, Status> {
+        let mut schedules = self.backend.list_schedules(&self.tenant(), MAX_LISTED + 1).await?;
+        let truncated = schedules.len() > MAX_LISTED;
+        schedules.truncate(MAX_LISTED);
+        Ok(pb::ListSchedulesResponse { schedules, truncated })
+    }
+
+    pub(crate) async fn describe_schedule(&self, name: &str) -> Result<pb::DescribeScheduleResponse, Status> {
+        Ok(pb::DescribeScheduleResponse { schedule: self.backend.describe_schedule(&self.schedule_ref(name)).await?.into() })
+    }
+
+    /// Makes `change`, and gives the RPC's empty answer.
+    pub(crate) async fn change_schedule<R: Default>(&self, name: &str, change: ScheduleChange) -> Result<R, Status> {
+        self.backend.change_schedule(&self.schedule_ref(name), change).await.map(|()| R::default())
+    }
+}
+
+fn backfill(cadence: &Cadence, ranges: &[pb::ScheduleBackfill]) -> Result<Vec<(Timestamp, Overlap)>, String> {
+    let (mut firings, mut span) = (Vec::new(), Duration::ZERO);
+    for range in ranges {
+        let bounds = time::from_timestamp(&range.start_at).zip(time::from_timestamp(&range.end_at));
+        let (start, end) = bounds.filter(|(start, end)| start < end).ok_or("each range must start before it ends")?;
+        span += end.since(start);
+        if span > MAX_BACKFILL_SPAN {
+            return Err(format!("the ranges cover more than {} together", format_duration(MAX_BACKFILL_SPAN)));
+        }
+        let overlap = range.overlap.as_known().filter(|&overlap| overlap != Overlap::OVERLAP_UNSPECIFIED);
+        let times = cadence.times_after(start).take_while(|&time| time <= end).take(MAX_BACKFILL_FIRINGS + 1);
+        firings.extend(times.map(|time| (time, overlap.unwrap_or(cadence.overlap()))));
+        if firings.len() > MAX_BACKFILL_FIRINGS {
+            return Err(format!("the ranges hold more than {MAX_BACKFILL_FIRINGS} firings; shorten them"));
+        }
+    }
+    Ok(firings)
+}

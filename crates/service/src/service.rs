@@ -1,0 +1,86 @@
+//! The RPCs, each checked against its field rules and passed to the module that does its work.
+
+use std::sync::Arc;
+
+use flowstate_api::{Code, Reply, Status, WorkflowService, pb, rules};
+use flowstate_engine::Catalog;
+
+use crate::durable::Durable;
+use crate::{Backend, Caller, ScheduleChange, authoring, catalog};
+
+/// The service of a deployment that has the tasks of one catalog.
+#[derive(Clone)]
+pub struct Service {
+    catalog: Catalog,
+    durable: Option<Durable>,
+}
+
+impl Service {
+    /// A service that checks and compiles Flowfiles against `catalog`, and has no runs.
+    pub fn new(catalog: Catalog) -> Self {
+        Self { catalog, durable: None }
+    }
+
+    /// Also serves the runs and schedules of `backend`, to `caller`.
+    pub fn durable(self, backend: Arc<dyn Backend>, caller: Caller) -> Self {
+        Self { durable: Some(Durable { backend, catalog: self.catalog.clone(), caller }), ..self }
+    }
+
+    fn runs(&self) -> Result<&Durable, Status> {
+        self.durable.as_ref().ok_or_else(|| Status::new(Code::Unimplemented, "this service keeps no runs or schedules"))
+    }
+}
+
+/// Methods that check their request, then leave it to the durable half of the service.
+macro_rules! durable {
+    ($($method:ident($request:ident: $asked:ident) -> $answer:ident = |$runs:ident| $work:expr;)*) => {$(
+        fn $method(&self, $request: pb::$asked) -> Reply<'_, pb::$answer> {
+            Box::pin(async move {
+                let $runs = self.runs()?;
+                rules::check(&$request)?;
+                $work.await
+            })
+        }
+    )*};
+}
+
+impl WorkflowService for Service {
+    fn serves(&self, method: &str) -> bool {
+        self.durable.is_some() || matches!(method, "Validate" | "Compile" | "GetCatalog")
+    }
+
+    fn validate(&self, request: pb::ValidateRequest) -> Reply<'_, pb::ValidateResponse> {
+        Box::pin(async move { authoring::validate(&self.catalog, &request) })
+    }
+
+    fn compile(&self, request: pb::CompileRequest) -> Reply<'_, pb::CompileResponse> {
+        Box::pin(async move { authoring::compile(&self.catalog, &request) })
+    }
+
+    fn get_catalog(&self, request: pb::GetCatalogRequest) -> Reply<'_, pb::GetCatalogResponse> {
+        Box::pin(async move { catalog::describe(&self.catalog, &request) })
+    }
+
+    durable! {
+        run(request: RunRequest) -> RunResponse = |runs| runs.run(request);
+        get(request: GetRequest) -> GetResponse = |runs| runs.get(request);
+        get_timeline(request: GetTimelineRequest) -> GetTimelineResponse = |runs| runs.get_timeline(request);
+        signal(request: SignalRequest) -> SignalResponse = |runs| runs.signal(request);
+        signal_with_start(request: SignalWithStartRequest) -> SignalWithStartResponse = |runs| runs.signal_with_start(request);
+        list(request: ListRequest) -> ListResponse = |runs| runs.list(request);
+        cancel(request: CancelRequest) -> CancelResponse = |runs| runs.cancel(request);
+        terminate(request: TerminateRequest) -> TerminateResponse = |runs| runs.terminate(request);
+        create_schedule(request: CreateScheduleRequest) -> CreateScheduleResponse = |runs| runs.create_schedule(request);
+        list_schedules(request: ListSchedulesRequest) -> ListSchedulesResponse = |runs| runs.list_schedules();
+        describe_schedule(request: DescribeScheduleRequest) -> DescribeScheduleResponse =
+            |runs| runs.describe_schedule(&request.name);
+        delete_schedule(request: DeleteScheduleRequest) -> DeleteScheduleResponse =
+            |runs| runs.change_schedule(&request.name, ScheduleChange::Delete);
+        pause_schedule(request: PauseScheduleRequest) -> PauseScheduleResponse =
+            |runs| runs.change_schedule(&request.name, ScheduleChange::Pause(request.note));
+        resume_schedule(request: ResumeScheduleRequest) -> ResumeScheduleResponse =
+            |runs| runs.change_schedule(&request.name, ScheduleChange::Resume(request.note));
+        trigger_schedule(request: TriggerScheduleRequest) -> TriggerScheduleResponse =
+            |runs| runs.change_schedule(&request.name, ScheduleChange::Trigger);
+    }
+}

@@ -1,0 +1,141 @@
+//! Run and SignalWithStart: who may start a run, and under which id.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::sync::Arc;
+
+use flowstate_api::buffa::Message;
+use flowstate_api::{Code, Status, pb, value};
+use flowstate_engine::{Origin, Run, Trigger};
+use sha2::{Digest, Sha256};
+use uuid::Uuid;
+
+use crate::durable::{Durable, invalid};
+use crate::{Definition, How, NewRun, RequestKey};
+
+impl Durable {
+    pub(crate) async fn run(&self, request: pb::RunRequest) -> Result<pb::RunResponse, Status> {
+        let definition = self.define(request.workflow.into_option(), request.source, request.files)?;
+        let request_id = request.request_id.map(|id| -> [u8; 32] { Sha256::digest(format!("{}\0{id}", self.tenant().0)).into() });
+        let workflow_id = match (&request.entity_key, &request_id) {
+            (Some(key), _) => self.entity_id(key),
+            (None, Some(digest)) => digest.iter().fold("flowstate-request-".to_owned(), |mut id, byte| {
+                let _infallible = write!(id, "{byte:02x}");
+                id
+            }),
+            (None, None) => format!("flowstate-workflow-{}", Uuid::now_v7()),
+        };
+        let mut new = self.new_run(definition, &workflow_id, &request.inputs, request.reason)?;
+        new.request = request_id.map(|id| RequestKey { id, submission: submission_digest(&new) });
+        let started = self.backend.start(new).await?;
+        if started.how == How::Conflicts {
+            let message = format!("this request id started run {workflow_id:?} with another workflow or other inputs; use a new id");
+            return Err(Status::new(Code::AlreadyExists, message));
+        }
+        let run = match request.wait.into_option() {
+            None => None,
+            Some(wait) => {
+                let (workflow_id, run_id) = (workflow_id.clone(), Some(started.run_id.clone()));
+                Some(self.get_started(pb::GetRequest { workflow_id, run_id, wait: wait.into(), ..Default::default() }).await)
+            }
+        };
+        Ok(pb::RunResponse {
+            workflow_id,
+            run_id: started.run_id,
+            status: run.as_ref().map_or(started.status.into(), |run| run.status),
+            kind: None,
+            specification_as_submitted: Some(started.how == How::Created),
+            joined: started.how == How::Joined,
+            reused: started.how == How::Reused,
+            run: run.into(),
+        })
+    }
+
+    /// Reads a run that has just started. An error here would hide its id, and invite a second start.
+    async fn get_started(&self, request: pb::GetRequest) -> pb::GetResponse {
+        let (workflow_id, run_id) = (request.workflow_id.clone(), request.run_id.clone().unwrap_or_default());
+        self.get(request).await.unwrap_or_else(|status| pb::GetResponse {
+            workflow_id,
+            run_id,
+            status: pb::run_response::Status::STATUS_RUNNING.into(),
+            redacted_by_declaration: true,
+            notice: format!("the run has started, but could not be read: {}", status.message),
+            ..Default::default()
+        })
+    }
+
+    pub(crate) async fn signal_with_start(
+        &self,
+        request: pb::SignalWithStartRequest,
+    ) -> Result<pb::SignalWithStartResponse, Status> {
+        let definition = self.define(request.workflow.into_option(), request.source, request.files)?;
+        if !definition.itself_awaits(&request.name) {
+            return Err(invalid(format_args!(
+                "no step of this workflow, outside its callees, waits for a signal named {:?}",
+                request.name
+            )));
+        }
+        let workflow_id = self.entity_id(&request.entity_key);
+        let mut new = self.new_run(definition, &workflow_id, &request.inputs, String::new())?;
+        new.signal = Some(self.delivery(request.name, &request.payload)?);
+        let started = self.backend.start(new).await?;
+        let created = started.how == How::Created;
+        Ok(pb::SignalWithStartResponse { workflow_id, run_id: started.run_id, created, specification_as_submitted: Some(created) })
+    }
+
+    fn entity_id(&self, key: &str) -> String {
+        format!("flowstate-entity-{}_{key}", self.tenant().0)
+    }
+
+    fn new_run(
+        &self,
+        definition: Arc<Definition>,
+        workflow_id: &str,
+        inputs: &BTreeMap<String, pb::Value>,
+        reason: String,
+    ) -> Result<NewRun, Status> {
+        let run = self.bind(&definition, workflow_id, inputs, Trigger::default())?;
+        self.check_manual_start(&definition.workflow, &reason)?;
+        Ok(NewRun { definition, run, reason, request: None, signal: None })
+    }
+
+    /// A run of `definition` that the caller starts.
+    pub(crate) fn bind(
+        &self,
+        definition: &Definition,
+        workflow_id: &str,
+        inputs: &BTreeMap<String, pb::Value>,
+        trigger: Trigger,
+    ) -> Result<Run, Status> {
+        let identity = &self.caller.identity;
+        let origin = Origin {
+            workflow_id: workflow_id.into(),
+            run_id: Uuid::now_v7().to_string(),
+            local: false,
+            identity: identity.clone(),
+            starter: Some(identity.clone()),
+            trigger: Trigger { principal: identity.subject.clone(), ..trigger },
+        };
+        let inputs = value::from_named(inputs).map_err(|error| invalid(format_args!("inputs: {error}")))?;
+        Run::new(definition.plan.clone(), &inputs, origin).map_err(invalid)
+    }
+
+    fn check_manual_start(&self, workflow: &pb::Workflow, reason: &str) -> Result<(), Status> {
+        let (manual, subject) = (&workflow.triggers.manual, &self.caller.identity.subject);
+        let refusal = if manual.denied {
+            "cannot be started by hand: it has `manual: denied`".to_owned()
+        } else if !manual.allowed_principals.is_empty() && !manual.allowed_principals.contains(subject) {
+            format!("cannot be started by {subject:?}, who is not among its `allowed_principals`")
+        } else if manual.require_reason && reason.trim().is_empty() {
+            "requires a reason for each start; give `reason`".to_owned()
+        } else {
+            return Ok(());
+        };
+        Err(Status::new(Code::PermissionDenied, format!("workflow {:?} {refusal}", workflow.name)))
+    }
+}
+
+fn submission_digest(new: &NewRun) -> [u8; 32] {
+    let inputs = pb::RunOutputs { values: value::named(new.run.inputs()) };
+    Sha256::new().chain_update(Sha256::digest(&new.definition.encoded)).chain_update(inputs.encode_to_vec()).finalize().into()
+}

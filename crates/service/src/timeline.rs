@@ -1,0 +1,126 @@
+//! A run's timeline: what a back end notes of its events and effects, and the pages that a caller reads.
+
+use std::collections::HashMap;
+
+use flowstate_api::buffa::Message;
+use flowstate_api::pb::timeline_entry::Kind;
+use flowstate_api::{pb, time};
+use flowstate_cel::Timestamp;
+use flowstate_engine::{Address, Effect, Event, Redactor, Run, Status, TimerKind};
+
+const DEFAULT_ENTRIES: usize = 500;
+const MAX_PAGE_BYTES: usize = 4 << 20;
+const MAX_FAILURE_BYTES: usize = 1024;
+const MAX_LABEL_BYTES: usize = 256;
+
+/// The entry for `event`, which is about to be applied to `run`.
+pub fn of_event(run: &Run, now: Timestamp, event: &Event) -> Option<pb::TimelineEntry> {
+    let attempt = |kind, address, attempt: &u32, failure: String| pb::TimelineEntry {
+        attempt: (*attempt).try_into().unwrap_or(i32::MAX),
+        failure,
+        ..at_step(kind, now, address, None)
+    };
+    Some(match event {
+        Event::TaskFinished { address, attempt: nth, result: Ok(_) } => attempt(Kind::KIND_STEP_COMPLETED, address, nth, String::new()),
+        Event::TaskFinished { address, attempt: nth, result: Err(error) } => {
+            let kind = match () {
+                () if run.is_stopping() => Kind::KIND_STEP_CANCELED,
+                () if error.cause.contains("timed out: one attempt exceeded") => Kind::KIND_STEP_TIMED_OUT,
+                () => Kind::KIND_STEP_FAILED,
+            };
+            attempt(kind, address, nth, error.to_string())
+        }
+        Event::TaskLost { address, attempt: nth, .. } => {
+            attempt(Kind::KIND_STEP_FAILED, address, nth, "the attempt was lost with the process that ran it".into())
+        }
+        Event::TimerFired(address) => at_timer(Kind::KIND_TIMER_FIRED, now, address, run.timer(address)?.kind)?,
+        Event::Signal(delivery) | Event::Accepted { delivery, .. } => pb::TimelineEntry {
+            step: delivery.name.clone(),
+            sender: delivery.sender.identity.principal(),
+            ..entry(Kind::KIND_SIGNAL_RECEIVED, now)
+        },
+        Event::Started | Event::Continue | Event::Cancel | Event::TimeOut(_) | Event::Terminate(_) => return None,
+    })
+}
+
+/// The entry for `effect`, which `run` has just given.
+pub fn of_effect(run: &Run, effect: &Effect) -> Option<pb::TimelineEntry> {
+    match effect {
+        Effect::StartTask(request) if request.attempt == 1 => {
+            Some(pb::TimelineEntry { attempt: 1, ..at_step(Kind::KIND_STEP_SCHEDULED, run.now(), &request.address, None) })
+        }
+        Effect::SetTimer(timer) => at_timer(Kind::KIND_TIMER_STARTED, run.now(), &timer.address, timer.kind),
+        Effect::Finished => {
+            let failure = run.verdict().filter(|verdict| verdict.status == Status::Failed);
+            Some(pb::TimelineEntry {
+                failure: failure.map(|verdict| verdict.message.clone()).unwrap_or_default(),
+                address: failure.and_then(|verdict| verdict.address.as_ref()).map(Address::to_string).unwrap_or_default(),
+                ..entry(Kind::KIND_RUN_ENDED, run.now())
+            })
+        }
+        _ => None,
+    }
+}
+
+fn entry(kind: Kind, now: Timestamp) -> pb::TimelineEntry {
+    pb::TimelineEntry { kind: kind.into(), time: time::timestamp(now).into(), ..Default::default() }
+}
+
+fn at_step(kind: Kind, now: Timestamp, address: &Address, suffix: Option<&str>) -> pb::TimelineEntry {
+    pb::TimelineEntry { step: label(address, suffix), address: address.to_string(), ..entry(kind, now) }
+}
+
+fn at_timer(kind: Kind, now: Timestamp, address: &Address, timer: TimerKind) -> Option<pb::TimelineEntry> {
+    match timer {
+        TimerKind::Sleep => Some(at_step(kind, now, address, Some("sleep"))),
+        TimerKind::Gate => Some(at_step(kind, now, address, Some("wait timeout"))),
+        TimerKind::Retry => None,
+    }
+}
+
+/// Such as `` `pages` > `page` · sleep ``.
+fn label(address: &Address, suffix: Option<&str>) -> String {
+    let mut ids = address.step_ids().rev();
+    let own = ids.next().unwrap_or_default();
+    if address.is_undo() {
+        return format!("`{own}` · undo");
+    }
+    let mut label = suffix.map_or_else(|| format!("`{own}`"), |suffix| format!("`{own}` · {suffix}"));
+    for id in ids {
+        if label.len() + id.len() + "… > `` > ".len() > MAX_LABEL_BYTES {
+            return format!("… > {label}");
+        }
+        label = format!("`{id}` > {label}");
+    }
+    label
+}
+
+/// Numbers a run's entries, and gives the page that `request` asks for and whether there are more.
+pub(crate) fn page(
+    entries: Vec<pb::TimelineEntry>,
+    request: &pb::GetTimelineRequest,
+    redactor: &Redactor,
+) -> (Vec<pb::TimelineEntry>, bool) {
+    let most = usize::try_from(request.max_entries).ok().filter(|&most| most > 0).unwrap_or(DEFAULT_ENTRIES);
+    let (mut page, mut bytes, mut scheduled) = (Vec::new(), 0, HashMap::new());
+    for (event_id, mut entry) in (1..).zip(entries) {
+        if entry.kind == Kind::KIND_STEP_SCHEDULED {
+            scheduled.insert(entry.address.clone(), event_id);
+        }
+        if event_id <= request.after_event_id {
+            continue;
+        }
+        entry.event_id = event_id;
+        entry.scheduled_event_id = scheduled.get(&entry.address).copied().filter(|_| entry.attempt > 0).unwrap_or_default();
+        entry.failure = redactor.text(&entry.failure);
+        if entry.failure.len() > MAX_FAILURE_BYTES {
+            entry.failure.replace_range(entry.failure.floor_char_boundary(MAX_FAILURE_BYTES).., "…(truncated)");
+        }
+        bytes += entry.encoded_len() as usize;
+        if page.len() == most || (bytes > MAX_PAGE_BYTES && !page.is_empty()) {
+            return (page, true);
+        }
+        page.push(entry);
+    }
+    (page, false)
+}

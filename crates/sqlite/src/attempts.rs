@@ -1,0 +1,134 @@
+//! The attempts that this process has in flight.
+
+use std::collections::HashMap;
+use std::sync::{Arc, mpsc};
+
+use flowstate_api::pb;
+use flowstate_engine::{Address, Event, Run, TaskRequest};
+use flowstate_tasks::{Context, LogRecord, Tasks};
+use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
+
+use crate::tables::inbox::Posted;
+use crate::tables::{Moment, RunKey};
+use crate::writer::Command;
+
+/// While this many attempts are in flight, no parked run is woken by a timer.
+const MAX_IN_FLIGHT: usize = 2048;
+
+/// An attempt that a run has asked for, to begin once that is on disk.
+pub(crate) struct Launch {
+    run: RunKey,
+    request: TaskRequest,
+    context: Context,
+    /// Whether the run has already told it to stop, in which case it fails without beginning.
+    pub(crate) stopped: bool,
+}
+
+/// The end of an attempt, not yet on disk.
+#[derive(Clone)]
+pub(crate) struct Finished {
+    pub(crate) run: RunKey,
+    pub(crate) address: Address,
+    pub(crate) posted: Posted,
+}
+
+/// An attempt is here from its launch until its result is on disk. One that a run waits for and that is not here
+/// was lost with another process.
+pub(crate) struct Attempts {
+    tasks: Tasks,
+    runtime: Handle,
+    results: mpsc::Sender<Command>,
+    by_run: HashMap<RunKey, HashMap<Address, CancellationToken>>,
+    count: usize,
+}
+
+impl Launch {
+    pub(crate) fn new(key: RunKey, run: &Run, request: TaskRequest) -> Self {
+        let origin = run.origin();
+        let context = Context {
+            identity: origin.identity.clone(),
+            workflow: run.plan().name().into(),
+            run_id: origin.run_id.clone(),
+            logs: Arc::new(drop),
+        };
+        Self { run: key, request, context, stopped: false }
+    }
+
+    pub(crate) fn is_for(&self, run: RunKey, address: Option<&Address>) -> bool {
+        self.run == run && address.is_none_or(|address| *address == self.request.address)
+    }
+}
+
+impl Attempts {
+    pub(crate) fn new(tasks: Tasks, runtime: Handle, results: mpsc::Sender<Command>) -> Self {
+        Self { tasks, runtime, results, by_run: HashMap::new(), count: 0 }
+    }
+
+    pub(crate) fn launch(&mut self, Launch { run, request, context, stopped }: Launch) {
+        let (tasks, results, stop) = (self.tasks.clone(), self.results.clone(), CancellationToken::new());
+        if stopped {
+            stop.cancel();
+        }
+        let earlier = self.by_run.entry(run).or_default().insert(request.address.clone(), stop.clone());
+        self.count += usize::from(earlier.is_none());
+        self.runtime.spawn(async move {
+            let (sink, logged) = mpsc::channel();
+            let context = Context { logs: Arc::new(move |record| drop(sink.send((Moment::now(), record)))), ..context };
+            let result = tasks.attempt(&request, &context, &stop).await;
+            let TaskRequest { address, attempt, .. } = request;
+            let logs = logged.try_iter().map(|(at, record)| log_message(at, &address, record)).collect();
+            let event = Event::TaskFinished { address: address.clone(), attempt, result };
+            let finished = Finished { run, address, posted: Posted { at: Moment::now(), event, logs } };
+            let _store_closed = results.send(Command::Finished(finished));
+        });
+    }
+
+    /// Tells one attempt of a run to stop, or all.
+    pub(crate) fn stop(&self, run: RunKey, address: Option<&Address>) {
+        let Some(attempts) = self.by_run.get(&run) else { return };
+        match address {
+            Some(address) => attempts.get(address).into_iter().for_each(CancellationToken::cancel),
+            None => attempts.values().for_each(CancellationToken::cancel),
+        }
+    }
+
+    pub(crate) fn stop_all(&self) {
+        self.by_run.keys().for_each(|&run| self.stop(run, None));
+    }
+
+    /// Forgets an attempt whose result is on disk.
+    pub(crate) fn forget(&mut self, finished: &Finished) {
+        let Some(attempts) = self.by_run.get_mut(&finished.run) else { return };
+        self.count -= usize::from(attempts.remove(&finished.address).is_some());
+        if attempts.is_empty() {
+            self.by_run.remove(&finished.run);
+        }
+    }
+
+    pub(crate) fn has(&self, run: RunKey, address: &Address) -> bool {
+        self.by_run.get(&run).is_some_and(|attempts| attempts.contains_key(address))
+    }
+
+    pub(crate) fn count_of(&self, run: RunKey) -> usize {
+        self.by_run.get(&run).map_or(0, HashMap::len)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.count >= MAX_IN_FLIGHT
+    }
+
+    /// The event that ends an attempt which will never report.
+    pub(crate) fn lost(&self, request: TaskRequest) -> Event {
+        Event::TaskLost { repeatable: self.tasks.is_repeatable(&request), address: request.address, attempt: request.attempt }
+    }
+}
+
+fn log_message(at: Moment, address: &Address, record: LogRecord) -> pb::LogRecord {
+    let LogRecord { level, message, fields } = record;
+    pb::LogRecord { level: level.to_string(), message, fields, time: at.message().into(), address: address.to_string() }
+}

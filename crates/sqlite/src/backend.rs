@@ -1,0 +1,173 @@
+//! The store as a back end of the service.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use flowstate_api::{Code, Status, pb, time};
+use flowstate_engine::{Address, Delivery};
+use flowstate_service::{
+    Backend, Cadence, Listed, NewRun, NewSchedule, RunRef, ScheduleChange, ScheduleRef, Started, StoredRun, Tenant, Until,
+};
+use rusqlite::Connection;
+
+use crate::Store;
+use crate::error::{self, Error, Result};
+use crate::loaded::Loaded;
+use crate::locks::Locks;
+use crate::store::{IfMissing, Shared};
+use crate::tables::runs::{self, Header};
+use crate::tables::schedules::{self, Schedule};
+use crate::tables::{Moment, RunKey, executors, inbox, journal, workflows};
+
+/// How many of a schedule's coming firings its description shows.
+const NEXT_RUN_TIMES: usize = 10;
+
+#[async_trait]
+impl Backend for Store {
+    async fn start(&self, run: NewRun) -> Result<Started, Status> {
+        self.write(IfMissing::Create, |batch| batch.start(run)).await?.ok_or_else(|| self.status(&Error::Closed))
+    }
+
+    async fn read(&self, run: &RunRef) -> Result<StoredRun, Status> {
+        self.read_run(run, |db, shared, header| {
+            let (run, notice) = match Loaded::read(db, &shared.plans, header) {
+                Ok(loaded) => (Some(loaded.run), run_notice(db, shared, header)?),
+                Err(Error::Unreadable(cause)) if header.is_closed() => (None, format!("its state cannot be read: {cause}")),
+                Err(Error::Unreadable(cause)) => (None, error::stalled(&cause)),
+                Err(error) => return Err(error),
+            };
+            Ok(StoredRun { summary: runs::summary(db, header.key)?, run, notice })
+        })
+        .await
+    }
+
+    async fn wait(&self, run: &RunRef, until: Until, limit: Duration) -> Result<(), Status> {
+        let key = self.read_run(run, |_, _, header| Ok(header.key)).await?;
+        let mut watch = self.shared.watchers.watch(key);
+        let is_over = move |db: &Connection, _: &Shared| {
+            let Some(header) = runs::header(db, key)? else { return Ok(true) };
+            let has_gate = until == Until::EndedOrGated && header.standing.gates.is_some();
+            Ok(header.is_closed() || (has_gate && inbox::is_empty(db, key)?))
+        };
+        let waiting = async {
+            while self.view(is_over).await? == Some(false) {
+                watch.changed().await;
+            }
+            Ok(())
+        };
+        tokio::time::timeout(limit, waiting).await.unwrap_or(Ok(()))
+    }
+
+    async fn source(&self, run: &RunRef) -> Result<String, Status> {
+        self.read_run(run, |db, _, header| workflows::source(db, &header.workflow)).await
+    }
+
+    async fn logs(&self, run: &RunRef, count: usize) -> Result<Vec<pb::LogRecord>, Status> {
+        self.read_run(run, move |db, _, header| journal::latest_logs(db, header.head, count)).await
+    }
+
+    async fn timeline(&self, run: &RunRef) -> Result<Vec<pb::TimelineEntry>, Status> {
+        self.read_run(run, |db, _, header| journal::timeline(db, header.head)).await
+    }
+
+    async fn signal(&self, run: &RunRef, delivery: Delivery, gate: Option<Address>) -> Result<String, Status> {
+        self.write_run(run, |batch, run| batch.signal(run, delivery, gate)).await?;
+        // The signal is on disk. An error from here on would invite the sender to repeat it.
+        Ok(self.read_run(run, run_notice).await.unwrap_or_default())
+    }
+
+    async fn cancel(&self, run: &RunRef) -> Result<(), Status> {
+        self.write_run(run, |batch, run| batch.cancel(&batch.open_run(run)?)).await
+    }
+
+    async fn terminate(&self, run: &RunRef, reason: &str) -> Result<(), Status> {
+        let reason = reason.to_owned();
+        self.write_run(run, |batch, run| batch.terminate(&batch.open_run(run)?, reason)).await
+    }
+
+    async fn list(&self, tenant: &Tenant, after: Option<&str>, count: usize) -> Result<Vec<Listed>, Status> {
+        let bad_token = |_| Status::new(Code::InvalidArgument, "the page token is not one that a listing gave; start without it");
+        let (tenant, before) = (tenant.clone(), RunKey(after.map_or(Ok(i64::MAX), str::parse).map_err(bad_token)?));
+        let summaries = self.view(move |db, _| runs::summaries(db, &tenant, before, count)).await?;
+        Ok(summaries.into_iter().flatten().map(|(key, summary)| Listed { summary, cursor: key.0.to_string() }).collect())
+    }
+
+    async fn create_schedule(&self, schedule: NewSchedule) -> Result<(), Status> {
+        self.write(IfMissing::Create, move |batch| batch.create_schedule(&schedule)).await.map(drop)
+    }
+
+    async fn list_schedules(&self, tenant: &Tenant, count: usize) -> Result<Vec<pb::ScheduleSummary>, Status> {
+        let tenant = tenant.clone();
+        let summary = |schedule: Schedule| {
+            let next_run_time = next_run_times(&schedule, 1).pop().into();
+            let pb::ScheduleDescription { name, paused, note, .. } = schedule.description;
+            pb::ScheduleSummary { name, paused, note, next_run_time }
+        };
+        let all = move |db: &Connection, _: &Shared| {
+            schedules::of(db, &tenant, count)?.into_iter().map(|key| schedules::read(db, key).map(summary)).collect()
+        };
+        Ok(self.view(all).await?.unwrap_or_default())
+    }
+
+    async fn describe_schedule(&self, schedule: &ScheduleRef) -> Result<pb::ScheduleDescription, Status> {
+        let named = schedule.clone();
+        let describe = move |db: &Connection, shared: &Shared| {
+            let schedule = schedules::read(db, schedules::named(db, &named)?)?;
+            let notice = unattended(db, shared, &schedule.settings, None)?;
+            Ok(pb::ScheduleDescription { next_run_times: next_run_times(&schedule, NEXT_RUN_TIMES), notice, ..schedule.description })
+        };
+        self.view(describe).await?.ok_or_else(|| schedule.missing())
+    }
+
+    async fn change_schedule(&self, schedule: &ScheduleRef, change: ScheduleChange) -> Result<(), Status> {
+        let named = schedule.clone();
+        self.write(IfMissing::Skip, move |batch| batch.change_schedule(&named, change)).await?.ok_or_else(|| schedule.missing())
+    }
+}
+
+impl Store {
+    async fn read_run<T: Send + 'static>(
+        &self,
+        run: &RunRef,
+        read: impl FnOnce(&Connection, &Shared, &Header) -> Result<T> + Send + 'static,
+    ) -> Result<T, Status> {
+        let named = run.clone();
+        self.view(move |db, shared| read(db, shared, &runs::named(db, &named)?)).await?.ok_or_else(|| run.missing())
+    }
+}
+
+fn run_notice(db: &Connection, shared: &Shared, run: &Header) -> Result<String> {
+    match &run.standing.stalled {
+        _ if run.is_closed() => Ok(String::new()),
+        Some(cause) => Ok(error::stalled(cause)),
+        None => unattended(db, shared, &run.settings, Some(run.key)),
+    }
+}
+
+/// Says what to start if nothing alive would execute `run`, or with none, a schedule.
+fn unattended(db: &Connection, shared: &Shared, settings: &str, run: Option<RunKey>) -> Result<String> {
+    let config = &shared.config;
+    // This process may not have registered yet.
+    if config.duty == crate::Duty::All && config.settings.digest == settings {
+        return Ok(String::new());
+    }
+    let locks = Locks::beside(&config.path)?;
+    if executors::willing(db, settings, run)?.into_iter().any(|executor| locks.is_alive(executor)) {
+        return Ok(String::new());
+    }
+    let (what, command) = (if run.is_some() { "run" } else { "schedule" }, executors::worker_command(db, settings)?);
+    Ok(format!(
+        "nothing is executing this {what}. It goes on once a process with the settings that accepted it is up: \
+         start `{command}`, or give it other settings with `flow adopt`"
+    ))
+}
+
+/// When a schedule is next due. For a paused one, when it would be.
+fn next_run_times(schedule: &Schedule, count: usize) -> Vec<pb::Timestamp> {
+    let Ok(cadence) = Cadence::new(&schedule.description.trigger) else { return Vec::new() };
+    let now = Moment::now().timestamp();
+    let due = |nominal| cadence.due(&schedule.description.name, nominal);
+    // A firing whose nominal time has passed may still be waiting out its jitter.
+    let delayed = schedule.next_at.map(Moment::timestamp).filter(|&nominal| nominal <= now && due(nominal) > now);
+    delayed.into_iter().chain(cadence.times_after(now)).take(count).map(|nominal| time::timestamp(due(nominal))).collect()
+}

@@ -1,0 +1,183 @@
+//! Moving one run on, and writing down where that leaves it.
+
+use flowstate_api::pb::{self, run_response};
+use flowstate_engine::{Address, Disclosure, Effect, Event, Run, Status};
+
+use super::Batch;
+use crate::Report;
+use crate::attempts::{Finished, Launch};
+use crate::error::{self, Error, Result};
+use crate::loaded::{Loaded, Moved, guarded};
+use crate::tables::inbox::{self, Posted};
+use crate::tables::runs::{self, Header, Standing};
+use crate::tables::{ExecutorId, Moment, RunKey, journal, schedules, unless_empty};
+
+impl Batch<'_> {
+    /// Records the result of one of this process's attempts.
+    pub(crate) fn record(&mut self, finished: &Finished) -> Result<()> {
+        *self.after.results.entry(finished.run).or_default() += 1;
+        self.advance(finished.run, vec![finished.posted.clone()])
+    }
+
+    /// Gives a run `events`, and all else that is due. If it is not this process's to move, they go to its inbox.
+    pub(super) fn advance(&mut self, key: RunKey, events: Vec<Posted>) -> Result<()> {
+        let Some(header) = runs::header(self.db, key)? else {
+            self.abandon(key);
+            return Ok(());
+        };
+        if header.is_closed() {
+            self.abandon(key);
+            let standing = Standing { owner: ExecutorId::NOBODY, wake_at: None, ..header.standing.clone() };
+            return runs::update(self.db, &header, header.head, &standing);
+        }
+        if !self.executor.may_execute(self.settings(), &header) {
+            return self.leave(&header, events);
+        }
+        match self.step(&header, &events) {
+            Ok((loaded, moved)) => self.write(&header, loaded, moved),
+            Err(Error::Unreadable(cause)) => self.stall(&header, events, cause),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn step(&mut self, header: &Header, events: &[Posted]) -> Result<(Loaded, Moved)> {
+        let cached = self.executor.runs.remove(&header.key).filter(|loaded| loaded.head == header.head);
+        let (mut loaded, lost) = match cached {
+            Some(loaded) => (loaded, Vec::new()),
+            None => {
+                let loaded = Loaded::read(self.db, &self.shared.plans, header)?;
+                let attempts = &self.executor.attempts;
+                let orphans = loaded.run.tasks_in_flight().filter(|request| !attempts.has(header.key, &request.address));
+                let lost = orphans.map(|request| Posted::new(self.now, attempts.lost(request))).collect();
+                (loaded, lost)
+            }
+        };
+        let waiting = inbox::read(self.db, header.key)?;
+        let had_mail = !waiting.is_empty();
+        let mut moved = Moved::default();
+        guarded(|| {
+            // The inbox may hold the result of an attempt that looks lost, and the run takes whichever comes first.
+            loaded.catch_up(self.now, waiting.into_iter().chain(events.iter().cloned()).chain(lost), &mut moved);
+            if loaded.yielded && moved.entries.is_empty() {
+                loaded.apply(self.now, Event::Continue, Vec::new(), &mut moved);
+            }
+            Ok(())
+        })?;
+        if had_mail {
+            inbox::clear(self.db, header.key)?;
+        }
+        Ok((loaded, moved))
+    }
+
+    /// Appends what a run did to its journal, and brings its row up to date.
+    pub(super) fn write(&mut self, header: &Header, mut loaded: Loaded, moved: Moved) -> Result<()> {
+        for entry in moved.entries {
+            self.report_logs(&loaded.run, &entry.logs);
+            loaded.head = journal::append(self.db, Some(loaded.head), entry)?;
+        }
+        if let Some(snapshot) = loaded.due_snapshot() {
+            journal::save_snapshot(self.db, header.key, loaded.head, &snapshot)?;
+        }
+        let mut has_gates = header.standing.gates.is_some() || header.standing.stalled.is_some();
+        for effect in moved.effects {
+            match effect {
+                Effect::StartTask(request) => self.after.launches.push(Launch::new(header.key, &loaded.run, request)),
+                Effect::CancelTask(address) => self.stop(header.key, Some(address)),
+                Effect::GateOpened(_) => has_gates = true,
+                Effect::SetTimer(_) | Effect::CancelTimer(_) | Effect::Finished => {}
+            }
+        }
+        let run = &loaded.run;
+        if run.has_ended() {
+            let head = loaded.head;
+            return self.close(&Header { head, ..header.clone() }, run.status(), run.now().into(), Some(run));
+        }
+        let gates = has_gates.then(|| pb::RunSummary { pending_waits: run.pending_waits(Disclosure::Redacted), ..Default::default() });
+        let standing = Standing {
+            owner: self.executor.id.filter(|_| !loaded.is_parked()).unwrap_or(ExecutorId::NOBODY),
+            wake_at: if loaded.yielded { Some(self.now) } else { loaded.timers.next_due().map(Moment::from) },
+            gates: gates.as_ref().and_then(unless_empty),
+            stalled: None,
+            ..header.standing.clone()
+        };
+        runs::update(self.db, header, loaded.head, &standing)?;
+        self.after.notable.extend(standing.gates.is_some().then_some(header.key));
+        if !loaded.is_parked() {
+            self.executor.runs.insert(header.key, loaded);
+        }
+        Ok(())
+    }
+
+    /// Marks a run as ended at `header.head`. Only a stalled run is ended without its state.
+    pub(super) fn close(&mut self, header: &Header, status: Status, at: Moment, run: Option<&Run>) -> Result<()> {
+        // Another executor that has tasks of the run in flight is woken, to stop them.
+        let other = Some(header.standing.owner).filter(|&owner| owner != ExecutorId::NOBODY && Some(owner) != self.executor.id);
+        let standing = Standing {
+            status: run_response::Status::from(status).into(),
+            closed_at: Some(at),
+            owner: other.unwrap_or(ExecutorId::NOBODY),
+            wake_at: other.map(|_| Moment::AT_ONCE),
+            gates: None,
+            stalled: None,
+        };
+        runs::update(self.db, header, header.head, &standing)?;
+        self.after.notable.push(header.key);
+        let Some(schedule) = header.schedule else { return Ok(()) };
+        if let Some(run) = run.filter(|_| matches!(status, Status::Failed | Status::TimedOut)) {
+            let note = format!("paused because run {} failed", run.origin().workflow_id);
+            schedules::pause_if_failures_pause_it(self.db, schedule, &note)?;
+        }
+        schedules::set_wake(self.db, schedule, Some(Moment::AT_ONCE))
+    }
+
+    /// Posts `events` for another executor. If this one still owns the run, it lets go after its last attempt.
+    fn leave(&mut self, header: &Header, events: Vec<Posted>) -> Result<()> {
+        events.into_iter().try_for_each(|posted| inbox::post(self.db, header.key, posted))?;
+        if Some(header.standing.owner) != self.executor.id {
+            return Ok(());
+        }
+        self.executor.runs.remove(&header.key);
+        let (owner, wake_at) = match self.has_attempts_of(header.key) {
+            true => (header.standing.owner, None),
+            false => (ExecutorId::NOBODY, Some(Moment::AT_ONCE)),
+        };
+        runs::set_standing(self.db, header.key, header.head, &Standing { owner, wake_at, ..header.standing.clone() })
+    }
+
+    /// Sets aside a run that cannot be read back. Its events are kept for a release that can.
+    fn stall(&mut self, header: &Header, events: Vec<Posted>, cause: String) -> Result<()> {
+        events.into_iter().try_for_each(|posted| inbox::post(self.db, header.key, posted))?;
+        let workflow_id = runs::summary(self.db, header.key)?.workflow_id;
+        self.after.reports.push(Report::Trouble(format!("{workflow_id}: {}", error::stalled(&cause))));
+        let owner = if self.has_attempts_of(header.key) { header.standing.owner } else { ExecutorId::NOBODY };
+        let standing = Standing { owner, wake_at: None, gates: None, stalled: Some(cause), ..header.standing.clone() };
+        runs::set_standing(self.db, header.key, header.head, &standing)
+    }
+
+    /// Whether this process will still have attempts of the run in flight after this batch.
+    fn has_attempts_of(&self, key: RunKey) -> bool {
+        self.executor.attempts.count_of(key) > self.after.results.get(&key).copied().unwrap_or(0)
+            || self.after.launches.iter().any(|launch| launch.is_for(key, None))
+    }
+
+    /// Drops all that this process has of a run that is over.
+    pub(super) fn abandon(&mut self, key: RunKey) {
+        self.executor.runs.remove(&key);
+        self.stop(key, None);
+    }
+
+    /// Stops an attempt, or all of a run's. One that this very batch asked for never begins.
+    fn stop(&mut self, key: RunKey, address: Option<Address>) {
+        for launch in self.after.launches.iter_mut().filter(|launch| launch.is_for(key, address.as_ref())) {
+            launch.stopped = true;
+        }
+        self.after.stops.push((key, address));
+    }
+
+    fn report_logs(&mut self, run: &Run, logs: &[pb::LogRecord]) {
+        for mut record in logs.iter().cloned() {
+            run.redactor().log(&mut record.message, &mut record.fields);
+            self.after.reports.push(Report::Log { workflow_id: run.origin().workflow_id.clone(), record });
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! The work of one transaction. Nothing here acts on the world: what is to follow the commit goes in [`After`].
+
+mod advance;
+mod firing;
+mod requests;
+mod schedules;
+mod upkeep;
+
+use std::collections::HashMap;
+
+use flowstate_engine::Address;
+use rusqlite::Connection;
+
+use crate::attempts::{Attempts, Launch};
+use crate::error::Result;
+use crate::loaded::Loaded;
+use crate::store::Shared;
+use crate::tables::runs::Header;
+use crate::tables::{self, ExecutorId, Moment, RunKey, ScheduleKey, runs};
+use crate::{Duty, Report};
+
+pub(crate) struct Batch<'a> {
+    pub(crate) db: &'a Connection,
+    shared: &'a Shared,
+    executor: &'a mut Executor,
+    /// Read once the write lock was held, so it is no earlier than that of any batch before, in any process.
+    now: Moment,
+    after: After,
+}
+
+/// What this process knows as an executor, between transactions.
+pub(crate) struct Executor {
+    /// Set once it has come alive.
+    pub(crate) id: Option<ExecutorId>,
+    pub(crate) duty: Duty,
+    /// The run that [`Duty::One`] is about.
+    pub(crate) followed: Option<RunKey>,
+    /// The runs that it is working on. They are only a cache, which a failed commit empties.
+    pub(crate) runs: HashMap<RunKey, Loaded>,
+    pub(crate) attempts: Attempts,
+}
+
+/// What is to be done once a batch is on disk.
+#[derive(Default)]
+pub(crate) struct After {
+    pub(crate) launches: Vec<Launch>,
+    /// Attempts to stop: one of a run's, or all.
+    pub(crate) stops: Vec<(RunKey, Option<Address>)>,
+    /// The runs that have ended or have an open gate.
+    pub(crate) notable: Vec<RunKey>,
+    pub(crate) reports: Vec<Report>,
+    /// How many results of each run's attempts the batch holds.
+    results: HashMap<RunKey, usize>,
+}
+
+/// Something that is to wake.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Sleeper {
+    Run(RunKey),
+    Schedule(ScheduleKey),
+}
+
+impl<'a> Batch<'a> {
+    pub(crate) fn new(db: &'a Connection, shared: &'a Shared, executor: &'a mut Executor) -> Self {
+        Self { db, shared, executor, now: Moment::now(), after: After::default() }
+    }
+
+    pub(crate) fn finish(self) -> After {
+        self.after
+    }
+
+    /// Up to `count` of each kind of thing that is due, earliest first.
+    pub(crate) fn due(&self, count: usize) -> Result<Vec<(Moment, Sleeper)>> {
+        self.executor.sleepers(self.db, self.settings(), self.now, count)
+    }
+
+    pub(crate) fn wake(&mut self, sleeper: Sleeper) -> Result<()> {
+        match sleeper {
+            Sleeper::Run(key) => self.advance(key, Vec::new()),
+            Sleeper::Schedule(key) => self.fire(key),
+        }
+    }
+
+    fn settings(&self) -> &'a str {
+        &self.shared.config.settings.digest
+    }
+}
+
+impl Executor {
+    /// Whether this process may move the run now. A run never passes to a process with other settings.
+    fn may_execute(&self, settings: &str, run: &Header) -> bool {
+        let is_mine = match self.duty {
+            Duty::All => true,
+            Duty::One => self.followed == Some(run.key),
+            Duty::None => false,
+        };
+        let is_free = self.id.is_some_and(|id| [id, ExecutorId::NOBODY].contains(&run.standing.owner));
+        is_mine && is_free && run.settings == settings
+    }
+
+    /// What this process has to wake by `until`, earliest first.
+    pub(crate) fn sleepers(&self, db: &Connection, settings: &str, until: Moment, count: usize) -> Result<Vec<(Moment, Sleeper)>> {
+        let Some(id) = self.id else { return Ok(Vec::new()) };
+        let mut runs = runs::owned_by(db, id, until, count)?;
+        let mut schedules = Vec::new();
+        match (self.duty, self.followed) {
+            (Duty::All, _) => {
+                let until_parked = if self.attempts.is_full() { Moment::AT_ONCE } else { until };
+                runs.extend(runs::parked(db, settings, until_parked, count)?);
+                schedules = tables::schedules::waking(db, settings, until, count)?;
+            }
+            (Duty::One, Some(key)) => {
+                let parked = runs::header(db, key)?.filter(|run| run.standing.owner != id && self.may_execute(settings, run));
+                runs.extend(parked.and_then(|run| run.standing.wake_at).filter(|&at| at <= until).map(|at| (at, key)));
+            }
+            (Duty::One, None) | (Duty::None, _) => {}
+        }
+        let runs = runs.into_iter().map(|(at, key)| (at, Sleeper::Run(key)));
+        let mut sleepers: Vec<_> = runs.chain(schedules.into_iter().map(|(at, key)| (at, Sleeper::Schedule(key)))).collect();
+        sleepers.sort();
+        Ok(sleepers)
+    }
+}

@@ -1,0 +1,114 @@
+//! Opening and creating the store's file, and knowing its format.
+
+use std::fs::{DirBuilder, File};
+use std::io;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use rusqlite::{Connection, ErrorCode, OpenFlags};
+
+use crate::error::{Error, Result};
+
+/// The version of `schema.sql`, and of all that its blobs hold.
+pub(crate) const FORMAT: u32 = 1;
+/// Marks a SQLite file as ours: "FLOW".
+const APPLICATION_ID: u32 = 0x464c_4f57;
+
+/// How long to wait for another process to release the file.
+pub(crate) const BUSY_LIMIT: Duration = Duration::from_secs(5);
+const BUSY_PAUSE: Duration = Duration::from_millis(1);
+
+/// Opens the store at `path`, if there is one yet.
+pub(crate) fn open(path: &Path) -> Result<Option<Connection>> {
+    if !path.try_exists()? {
+        return Ok(None);
+    }
+    let db = connect(path)?;
+    Ok(is_ours(&db)?.then_some(db))
+}
+
+/// Opens the store at `path`, and makes it first if need be.
+pub(crate) fn open_or_create(path: &Path) -> Result<Connection> {
+    if let Some(folder) = path.parent().filter(|folder| !folder.as_os_str().is_empty()) {
+        private_folder(folder)?;
+    }
+    match private_file().create_new(true).open(path) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error.into()),
+        _ => {}
+    }
+    let db = connect(path)?;
+    if !is_ours(&db)? {
+        use_wal(&db)?;
+        db.execute_batch("BEGIN IMMEDIATE")?;
+        // Another process may have got here first.
+        if !is_ours(&db)? {
+            db.execute_batch(include_str!("schema.sql"))?;
+            db.pragma_update(None, "application_id", APPLICATION_ID)?;
+            db.pragma_update(None, "user_version", FORMAT)?;
+        }
+        db.execute_batch("COMMIT")?;
+    }
+    Ok(db)
+}
+
+/// Refuses a file that a newer release has taken over since it was opened.
+pub(crate) fn check_format(db: &Connection) -> Result<()> {
+    match db.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0))? {
+        FORMAT => Ok(()),
+        newer if newer > FORMAT => Err(Error::Newer(newer)),
+        _ => Err(Error::Foreign),
+    }
+}
+
+fn connect(path: &Path) -> Result<Connection> {
+    // Made absolute, so that SQLite reads no meaning into a name such as `:memory:`.
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let mut db = Connection::open_with_flags(std::path::absolute(path)?, flags)?;
+    // SQLite's own handler backs off to 100 ms between tries, which would miss the gaps that a busy writer leaves.
+    db.busy_handler(Some(|tries: i32| {
+        std::thread::sleep(BUSY_PAUSE);
+        BUSY_PAUSE * tries.unsigned_abs() < BUSY_LIMIT
+    }))?;
+    db.set_prepared_statement_cache_capacity(64);
+    // On macOS only `fullfsync` reaches the disk; elsewhere it does nothing.
+    db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864")?;
+    Ok(db)
+}
+
+/// False for an empty database, and an error for anything else that this release must not write.
+fn is_ours(db: &Connection) -> Result<bool> {
+    let sql = "SELECT application_id, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id";
+    match db.query_row(sql, [], |row| Ok((row.get::<_, i64>(0)?, row.get::<_, u32>(1)?)))? {
+        (0, 0) => Ok(false),
+        (id, _) if id == i64::from(APPLICATION_ID) => check_format(db).map(|()| true),
+        _ => Err(Error::Foreign),
+    }
+}
+
+/// Changing the journal mode does not wait for other processes, as other statements do.
+fn use_wal(db: &Connection) -> Result<()> {
+    let began = Instant::now();
+    loop {
+        match db.pragma_update(None, "journal_mode", "WAL") {
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && began.elapsed() < BUSY_LIMIT => {
+                std::thread::sleep(BUSY_PAUSE);
+            }
+            result => return Ok(result?),
+        }
+    }
+}
+
+pub(crate) fn private_folder(path: &Path) -> io::Result<()> {
+    let mut builder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+pub(crate) fn private_file() -> std::fs::OpenOptions {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true);
+    options
+}

@@ -1,0 +1,24 @@
+//! The embedded store: runs and schedules in one SQLite file, and their executor.
+//! Internal to Flowstate: its API may change in any release.
+//!
+//! Each process has one writer thread. It steps runs inside a transaction, many to a commit, and only after the
+//! commit answers requests and starts tasks. So what is acknowledged is on disk, a task's result is on disk before
+//! anything that follows it starts, and the file's write lock puts the events of all processes in one order.
+
+mod attempts;
+mod backend;
+mod batch;
+mod config;
+mod error;
+mod file;
+mod loaded;
+mod locks;
+mod plans;
+mod readers;
+mod store;
+mod tables;
+mod watchers;
+mod writer;
+
+pub use config::{Adopted, Adoption, Config, Duty, Report, Settings};
+pub use store::Store;

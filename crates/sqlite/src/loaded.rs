@@ -1,0 +1,136 @@
+//! A run in memory: read back from the store, and moved on by events that become journal entries.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use flowstate_api::pb;
+use flowstate_engine::{Effect, EffectDigest, Event, Poll, Run, Timers};
+use flowstate_service::timeline;
+use rusqlite::Connection;
+
+use crate::error::{Error, Result};
+use crate::plans::Plans;
+use crate::tables::inbox::Posted;
+use crate::tables::journal::{self, Entry};
+use crate::tables::runs::Header;
+use crate::tables::{EntryId, Moment};
+
+/// A snapshot is due when replaying the journal since the last would cost as much as reading this many bytes, or
+/// the last snapshot itself if that is larger. So the bytes written for each step do not grow with the run.
+const MIN_REPLAY_COST: usize = 16 << 10;
+const ENTRY_COST: usize = 64;
+/// What an entry costs if the run worked until it yielded.
+const YIELD_COST: usize = 64 << 10;
+
+#[derive(Clone)]
+pub(crate) struct Loaded {
+    pub(crate) run: Run,
+    /// The journal entry that it is as of.
+    pub(crate) head: EntryId,
+    pub(crate) timers: Timers,
+    /// Whether it has more to do without waiting for anything.
+    pub(crate) yielded: bool,
+    replay_cost: usize,
+    snapshot_bytes: usize,
+}
+
+/// What moving a run has produced, and is yet to be written and carried out.
+#[derive(Default)]
+pub(crate) struct Moved {
+    pub(crate) entries: Vec<Entry>,
+    pub(crate) effects: Vec<Effect>,
+}
+
+impl Loaded {
+    /// A run that is as its snapshot of `snapshot_bytes` has it.
+    pub(crate) fn new(mut run: Run, head: EntryId, snapshot_bytes: usize) -> Self {
+        let mut timers = Timers::default();
+        run.timers().for_each(|timer| timers.set(timer));
+        let yielded = run.poll() == Poll::Yield;
+        Self { run, head, timers, yielded, replay_cost: 0, snapshot_bytes }
+    }
+
+    /// Restores the run's snapshot, and replays its journal from there.
+    pub(crate) fn read(db: &Connection, plans: &Plans, header: &Header) -> Result<Self> {
+        let plan = plans.get(db, &header.workflow).map_err(Error::localized)?;
+        let (snapshot, entries) = journal::since_snapshot(db, header.key, header.head).map_err(Error::localized)?;
+        guarded(|| {
+            let mut loaded = Self::new(Run::restore(plan, &snapshot).map_err(Error::unreadable)?, header.head, snapshot.len());
+            for entry in entries {
+                let mut moved = Moved::default();
+                loaded.apply(entry.at, Event::decode(&entry.event).map_err(Error::unreadable)?, Vec::new(), &mut moved);
+                if moved.entries.pop().is_none_or(|replayed| replayed.effects != entry.effects) {
+                    return Err(Error::unreadable("its journal does not fit what this release does with the workflow"));
+                }
+            }
+            Ok(loaded)
+        })
+    }
+
+    /// Applies what was `posted` and the timers that are due, in the order of their times.
+    ///
+    /// Each is applied as of `now`. Its own time only gives its place, so a wait that begins after downtime has
+    /// its whole length ahead of it.
+    pub(crate) fn catch_up(&mut self, now: Moment, posted: impl IntoIterator<Item = Posted>, moved: &mut Moved) {
+        for Posted { at, event, logs } in posted {
+            self.fire_timers(at, now, moved);
+            self.apply(now, event, logs, moved);
+        }
+        self.fire_timers(now, now, moved);
+    }
+
+    fn fire_timers(&mut self, until: Moment, now: Moment, moved: &mut Moved) {
+        // The clock may have been set back since a later event was posted.
+        let now = now.max(until);
+        while let Some(address) = self.timers.pop_due(until.timestamp()) {
+            self.apply(now, Event::TimerFired(address), Vec::new(), moved);
+        }
+    }
+
+    /// Applies one event, unless the run no longer waits for it, and lets the run work until it waits or yields.
+    pub(crate) fn apply(&mut self, now: Moment, event: Event, logs: Vec<pb::LogRecord>, moved: &mut Moved) {
+        let mut timeline = Vec::from_iter(timeline::of_event(&self.run, now.timestamp(), &event));
+        let encoded = event.encode();
+        if let Event::TimerFired(address) = &event {
+            self.timers.cancel(address);
+        }
+        if self.run.apply(now.timestamp(), event).is_err() {
+            return;
+        }
+        let mut digest = EffectDigest::default();
+        self.yielded = loop {
+            let effect = match self.run.poll() {
+                Poll::Effect(effect) => effect,
+                Poll::Trace(_) => continue,
+                Poll::Yield => break true,
+                Poll::Idle => break false,
+            };
+            digest.add(&effect);
+            timeline.extend(timeline::of_effect(&self.run, &effect));
+            match effect {
+                Effect::SetTimer(timer) => self.timers.set(timer),
+                Effect::CancelTimer(address) => self.timers.cancel(&address),
+                other => moved.effects.push(other),
+            }
+        };
+        self.replay_cost += encoded.len() + if self.yielded { YIELD_COST } else { ENTRY_COST };
+        moved.entries.push(Entry { at: now, event: encoded, effects: digest.finish(), timeline, logs });
+    }
+
+    /// Whether it needs no executor until a timer is due or an event is posted.
+    pub(crate) fn is_parked(&self) -> bool {
+        !self.yielded && !self.run.has_tasks_in_flight()
+    }
+
+    /// A snapshot, if one is due. A parked run always has a current one, so an upgrade never replays its events.
+    pub(crate) fn due_snapshot(&mut self) -> Option<Vec<u8>> {
+        let limit = if self.is_parked() { 0 } else { self.snapshot_bytes.max(MIN_REPLAY_COST) };
+        let snapshot = (self.replay_cost > limit).then(|| self.run.snapshot())?;
+        (self.replay_cost, self.snapshot_bytes) = (0, snapshot.len());
+        Some(snapshot)
+    }
+}
+
+/// Runs `work` on one run, so that a panic in the engine stalls that run and no other.
+pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::unreadable("the engine hit an internal error")))
+}

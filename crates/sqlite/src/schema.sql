@@ -1,0 +1,107 @@
+-- Format 1. Times are nanoseconds since the Unix epoch.
+
+-- The settings that some process accepted work under.
+CREATE TABLE settings (
+    digest TEXT PRIMARY KEY,
+    worker_command TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- A process that executes runs. It is alive while it holds the lock file named by its id.
+CREATE TABLE executors (
+    id INTEGER PRIMARY KEY,
+    settings TEXT NOT NULL,
+    only_run INTEGER -- null if it executes all runs and schedules
+) STRICT;
+
+CREATE TABLE workflows (
+    id INTEGER PRIMARY KEY,
+    digest BLOB NOT NULL UNIQUE,
+    summary BLOB NOT NULL, -- a RunSummary with the name and labels
+    message BLOB NOT NULL, -- a Workflow
+    source TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE runs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    tenant TEXT NOT NULL,
+    workflow_id TEXT NOT NULL,
+    run_id TEXT NOT NULL,
+    workflow INTEGER NOT NULL,
+    settings TEXT NOT NULL,
+    schedule INTEGER,
+    starter TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    request_id BLOB, -- digests that tell a repeated request from another
+    submission BLOB,
+    started_at INTEGER NOT NULL,
+    closed_at INTEGER,
+    status INTEGER NOT NULL, -- a RunResponse.Status
+    head INTEGER NOT NULL, -- its latest journal entry
+    owner INTEGER NOT NULL DEFAULT 0, -- the executor that is working on it; 0 while it is parked
+    wake_at INTEGER, -- when it next needs an executor
+    gates BLOB, -- a RunSummary with its open gates, redacted
+    stalled TEXT -- why it cannot go on
+) STRICT;
+CREATE INDEX runs_by_id ON runs (tenant, workflow_id);
+CREATE INDEX runs_by_age ON runs (tenant);
+CREATE INDEX runs_parked ON runs (settings, wake_at) WHERE owner = 0 AND wake_at IS NOT NULL;
+CREATE INDEX runs_owned ON runs (owner, wake_at) WHERE owner != 0;
+CREATE INDEX runs_scheduled ON runs (schedule) WHERE schedule IS NOT NULL AND closed_at IS NULL;
+CREATE INDEX runs_stalled ON runs (settings) WHERE stalled IS NOT NULL;
+
+-- The events of all runs in one sequence, so that a commit appends to one page however many runs it moves.
+CREATE TABLE journal (
+    id INTEGER PRIMARY KEY,
+    previous INTEGER, -- the same run's entry before this one; null for its first
+    at INTEGER NOT NULL,
+    event BLOB NOT NULL, -- in a run's first entry, a snapshot of the run before it started
+    effects INTEGER NOT NULL, -- a digest of the effects that followed
+    timeline BLOB, -- a GetTimelineResponse with the entries
+    logs BLOB -- a GetResponse with the logs
+) STRICT;
+
+-- The latest snapshot of each run, which spares a replay of the journal up to `entry`.
+CREATE TABLE snapshots (
+    run INTEGER PRIMARY KEY,
+    entry INTEGER NOT NULL,
+    state BLOB NOT NULL
+) STRICT;
+
+-- Events that were accepted by a process that could not apply them, for the run's executor to take.
+CREATE TABLE inbox (
+    id INTEGER PRIMARY KEY,
+    run INTEGER NOT NULL,
+    at INTEGER NOT NULL,
+    event BLOB NOT NULL,
+    logs BLOB
+) STRICT;
+CREATE INDEX inbox_by_run ON inbox (run);
+
+CREATE TABLE schedules (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    tenant TEXT NOT NULL,
+    name TEXT NOT NULL,
+    workflow INTEGER NOT NULL,
+    settings TEXT NOT NULL,
+    paused INTEGER NOT NULL,
+    note TEXT NOT NULL,
+    pause_on_failure INTEGER NOT NULL,
+    next_at INTEGER, -- the nominal time of its next firing
+    wake_at INTEGER,
+    description BLOB NOT NULL, -- a ScheduleDescription with the trigger, inputs, counts and recent runs
+    template BLOB NOT NULL, -- a snapshot of a run that has not started
+    UNIQUE (tenant, name)
+) STRICT;
+CREATE INDEX schedules_due ON schedules (settings, wake_at) WHERE wake_at IS NOT NULL;
+
+-- Firings that are due and have not started a run.
+CREATE TABLE firings (
+    id INTEGER PRIMARY KEY,
+    schedule INTEGER NOT NULL,
+    nominal INTEGER NOT NULL,
+    due INTEGER NOT NULL,
+    overlap INTEGER NOT NULL, -- a ScheduleTrigger.Overlap
+    manual INTEGER NOT NULL, -- asked for by a trigger or a backfill, so it fires while paused
+    held INTEGER NOT NULL DEFAULT 0 -- its overlap policy has it wait for the open run
+) STRICT;
+CREATE INDEX firings_by_schedule ON firings (schedule, held);

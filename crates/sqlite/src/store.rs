@@ -1,0 +1,170 @@
+//! A process's handle on a store: its life cycle, and the two ways in, reading and writing.
+
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use flowstate_api::{STACK_BYTES, Status};
+use flowstate_service::{RunRef, Tenant};
+use rusqlite::Connection;
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+
+use crate::batch::Batch;
+use crate::error::{Error, Result};
+use crate::plans::Plans;
+use crate::readers::Readers;
+use crate::tables::{Moment, RunKey, runs};
+use crate::watchers::Watchers;
+use crate::writer::{Command, Request, Writer};
+use crate::{Adopted, Adoption, Config};
+
+/// The embedded store, as a [`Backend`](flowstate_service::Backend) and an executor.
+///
+/// Dropping it abandons the attempts in flight, as a crash would. Call [`close`](Self::close) first.
+pub struct Store {
+    pub(crate) shared: Arc<Shared>,
+    commands: mpsc::Sender<Command>,
+    runtime: Handle,
+}
+
+/// What the writer's thread and the readers both use.
+pub(crate) struct Shared {
+    pub(crate) config: Config,
+    pub(crate) plans: Plans,
+    pub(crate) readers: Readers,
+    pub(crate) watchers: Watchers,
+}
+
+/// What a write does if there is no store yet.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum IfMissing {
+    Create,
+    Skip,
+}
+
+impl Store {
+    /// Opens the store in the background if it exists, and begins to execute what is due.
+    ///
+    /// Tasks and reads run on the current Tokio runtime, whose threads need [`STACK_BYTES`] of stack.
+    pub fn open(config: Config) -> std::io::Result<Self> {
+        let plans = Plans::new(config.tasks.catalog().clone());
+        let shared = Arc::new(Shared { config, plans, readers: Readers::new(), watchers: Watchers::default() });
+        let (runtime, (commands, inbox)) = (Handle::current(), mpsc::channel());
+        let (for_writer, on, sender) = (shared.clone(), runtime.clone(), commands.clone());
+        let thread = std::thread::Builder::new().name("store".into()).stack_size(STACK_BYTES);
+        thread.spawn(move || Writer::new(for_writer, on, (sender, inbox)).run())?;
+        Ok(Self { shared, commands, runtime })
+    }
+
+    /// Creates the store if it is missing, and says now whether it can be written.
+    pub async fn ready(&self) -> Result<(), Status> {
+        self.write(IfMissing::Create, |_| Ok(())).await.map(drop)
+    }
+
+    /// Makes `run` the one that [`Duty::One`](crate::Duty::One) is about.
+    pub async fn follow(&self, run: &RunRef) -> Result<(), Status> {
+        self.write_run(run, |batch, run| batch.follow(runs::named(batch.db, run)?.key)).await
+    }
+
+    /// Moves runs and schedules to this process's settings: all that are named, or none.
+    pub async fn adopt(&self, adoptions: Vec<Adoption>) -> Result<Adopted, Status> {
+        let missing = adoptions.iter().find_map(|adoption| match adoption {
+            Adoption::All(_) => None,
+            Adoption::Run(run) => Some(run.missing()),
+            Adoption::Schedule(schedule) => Some(schedule.missing()),
+        });
+        let adopted = self.write(IfMissing::Skip, move |batch| batch.adopt(&adoptions)).await?;
+        adopted.map_or_else(|| missing.map_or(Ok(Adopted::default()), Err), Ok)
+    }
+
+    /// Deletes the tenant's runs that ended more than `age` ago, and says how many there were.
+    pub async fn prune(&self, tenant: &Tenant, age: Duration) -> Result<usize, Status> {
+        let moment = Moment(Moment::now().0.saturating_sub(age.as_nanos().try_into().unwrap_or(i64::MAX)));
+        let (mut pruned, mut next) = (0, Some(RunKey(0)));
+        while let Some(after) = next {
+            let tenant = tenant.clone();
+            let batch = self.write(IfMissing::Skip, move |batch| batch.prune(&tenant, moment, after)).await?.unwrap_or_default();
+            (pruned, next) = (pruned + batch.0, batch.1);
+        }
+        Ok(pruned)
+    }
+
+    /// Starts nothing new, gives the attempts in flight up to `grace` to finish, and hands its runs back.
+    pub async fn close(&self, grace: Duration) {
+        let (closer, closed) = oneshot::channel();
+        self.send(Command::Close(Instant::now() + grace, Some(closer)));
+        let _dropped_when_closed = closed.await;
+    }
+
+    /// The answer of `read`, or none if there is no store.
+    pub(crate) async fn view<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Connection, &Shared) -> Result<T> + Send + 'static,
+    ) -> Result<Option<T>, Status> {
+        let _place = self.shared.readers.places.acquire().await;
+        let shared = self.shared.clone();
+        let reading = self.runtime.spawn_blocking(move || shared.readers.read(&shared.config.path, |db| read(db, &shared)));
+        reading.await.unwrap_or(Err(Error::Panicked)).map_err(|error| self.status(&error))
+    }
+
+    /// The answer of `work` once it is on disk, or none if there is no store.
+    pub(crate) async fn write<T: Send + 'static>(
+        &self,
+        if_missing: IfMissing,
+        work: impl FnOnce(&mut Batch<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<Option<T>, Status> {
+        let (reply, answer) = oneshot::channel();
+        self.send(Command::Request(Box::new(Write { if_missing, work: Some(work), kept: None, reply })));
+        answer.await.unwrap_or(Err(Error::Closed)).map_err(|error| self.status(&error))
+    }
+
+    pub(crate) async fn write_run<T: Send + 'static>(
+        &self,
+        run: &RunRef,
+        work: impl FnOnce(&mut Batch<'_>, &RunRef) -> Result<T> + Send + 'static,
+    ) -> Result<T, Status> {
+        let named = run.clone();
+        self.write(IfMissing::Skip, move |batch| work(batch, &named)).await?.ok_or_else(|| run.missing())
+    }
+
+    /// A command that comes too late is dropped, and whoever waits for its answer learns from that.
+    fn send(&self, command: Command) {
+        drop(self.commands.send(command));
+    }
+
+    pub(crate) fn status(&self, error: &Error) -> Status {
+        error.status(&self.shared.config.path)
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        self.send(Command::Close(Instant::now(), None));
+    }
+}
+
+struct Write<F, T> {
+    if_missing: IfMissing,
+    work: Option<F>,
+    kept: Option<Result<T>>,
+    reply: oneshot::Sender<Result<Option<T>>>,
+}
+
+impl<F: FnOnce(&mut Batch<'_>) -> Result<T> + Send, T: Send> Request for Write<F, T> {
+    fn creates_store(&self) -> bool {
+        self.if_missing == IfMissing::Create
+    }
+
+    fn perform(&mut self, batch: &mut Batch<'_>) -> Result<()> {
+        match self.work.take().map(|work| work(batch)) {
+            Some(Err(error)) if !matches!(error, Error::Refused(_) | Error::Unreadable(_)) => return Err(error),
+            answer => self.kept = answer,
+        }
+        Ok(())
+    }
+
+    fn answer(self: Box<Self>, failure: Option<Status>) {
+        let Self { kept, reply, .. } = *self;
+        let _caller_left = reply.send(failure.map_or(kept.transpose(), |status| Err(status.into())));
+    }
+}

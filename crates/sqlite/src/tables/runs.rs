@@ -1,0 +1,211 @@
+//! One row for each run: how to find it, who has it, and when it next needs attention.
+
+use flowstate_api::pb::run_response::Status;
+use flowstate_api::pb::{self, EnumValue};
+use flowstate_engine::Origin;
+use flowstate_service::{RequestKey, RunRef, Tenant};
+use rusqlite::{Connection, Row, params};
+
+use super::workflows::Digest;
+use super::{Cached, EntryId, ExecutorId, Moment, RunKey, ScheduleKey, Stored, first, limit};
+use crate::error::Result;
+
+/// What an executor needs of a run's row.
+#[derive(Clone, Debug)]
+pub(crate) struct Header {
+    pub(crate) key: RunKey,
+    pub(crate) workflow: Digest,
+    pub(crate) settings: String,
+    pub(crate) schedule: Option<ScheduleKey>,
+    pub(crate) head: EntryId,
+    pub(crate) standing: Standing,
+}
+
+/// The columns that change as a run moves, but for `head`.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Standing {
+    pub(crate) status: EnumValue<Status>,
+    pub(crate) closed_at: Option<Moment>,
+    pub(crate) owner: ExecutorId,
+    pub(crate) wake_at: Option<Moment>,
+    pub(crate) gates: Option<Vec<u8>>,
+    pub(crate) stalled: Option<String>,
+}
+
+impl Header {
+    pub(crate) fn is_closed(&self) -> bool {
+        self.standing.closed_at.is_some()
+    }
+}
+
+/// What a new row is made of.
+pub(crate) struct NewRow<'a> {
+    pub(crate) origin: &'a Origin,
+    pub(crate) workflow: &'a Digest,
+    pub(crate) settings: &'a str,
+    pub(crate) schedule: Option<ScheduleKey>,
+    pub(crate) reason: &'a str,
+    pub(crate) request: Option<RequestKey>,
+}
+
+pub(crate) fn insert(db: &Connection, new: &NewRow<'_>, now: Moment, head: EntryId) -> Result<RunKey> {
+    let origin = new.origin;
+    db.change(
+        "INSERT INTO runs (tenant, workflow_id, run_id, workflow, settings, schedule, starter, reason, request_id,
+                           submission, started_at, status, head)
+         VALUES (?, ?, ?, (SELECT id FROM workflows WHERE digest = ?), ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        params![
+            Tenant::of(&origin.identity).0,
+            origin.workflow_id,
+            origin.run_id,
+            new.workflow,
+            new.settings,
+            new.schedule,
+            origin.identity.principal(),
+            new.reason,
+            new.request.map(|request| request.id),
+            new.request.map(|request| request.submission),
+            now,
+            Status::STATUS_RUNNING as i32,
+            head,
+        ],
+    )?;
+    Ok(RunKey(db.last_insert_rowid()))
+}
+
+pub(crate) fn find(db: &Connection, run: &RunRef) -> Result<Option<RunKey>> {
+    db.maybe(
+        "SELECT id FROM runs INDEXED BY runs_by_id
+         WHERE tenant = ?1 AND workflow_id = ?2 AND (?3 IS NULL OR run_id = ?3) ORDER BY id DESC LIMIT 1",
+        params![run.tenant.0, run.workflow_id, run.run_id],
+        first,
+    )
+}
+
+/// The run that `run` names, or the error that a caller gets for a missing one.
+pub(crate) fn named(db: &Connection, run: &RunRef) -> Result<Header> {
+    let found = find(db, run)?.map(|key| header(db, key)).transpose()?.flatten();
+    Ok(found.ok_or_else(|| run.missing())?)
+}
+
+pub(crate) fn header(db: &Connection, key: RunKey) -> Result<Option<Header>> {
+    let sql = "SELECT (SELECT digest FROM workflows WHERE id = workflow), settings, schedule, head,
+                      status, closed_at, owner, wake_at, gates, stalled
+               FROM runs WHERE id = ?";
+    db.maybe(sql, [key], |row| {
+        let standing = Standing {
+            status: row.get::<_, i32>(4)?.into(),
+            closed_at: row.get(5)?,
+            owner: row.get(6)?,
+            wake_at: row.get(7)?,
+            gates: row.get(8)?,
+            stalled: row.get(9)?,
+        };
+        // A run whose workflow is gone still has a header, so that it can be stalled and terminated.
+        let workflow = row.get::<_, Option<_>>(0)?.unwrap_or_default();
+        Ok(Header { key, workflow, settings: row.get(1)?, schedule: row.get(2)?, head: row.get(3)?, standing })
+    })
+}
+
+/// The run id, and the request that started the run if that can be repeated.
+pub(crate) fn identity(db: &Connection, key: RunKey) -> Result<(String, Option<RequestKey>)> {
+    db.one("SELECT run_id, request_id, submission FROM runs WHERE id = ?", [key], |row| {
+        let digests = row.get::<_, Option<_>>(1)?.zip(row.get(2)?);
+        Ok((row.get(0)?, digests.map(|(id, submission)| RequestKey { id, submission })))
+    })
+}
+
+/// Writes what differs from `before`. Naming an indexed column rewrites its index entry, changed or not.
+pub(crate) fn update(db: &Connection, before: &Header, head: EntryId, standing: &Standing) -> Result<()> {
+    if *standing != before.standing {
+        set_standing(db, before.key, head, standing)?;
+    } else if head != before.head {
+        db.change("UPDATE runs SET head = ? WHERE id = ?", params![head, before.key])?;
+    }
+    Ok(())
+}
+
+pub(crate) fn set_standing(db: &Connection, key: RunKey, head: EntryId, standing: &Standing) -> Result<()> {
+    let Standing { status, closed_at, owner, wake_at, gates, stalled } = standing;
+    db.change(
+        "UPDATE runs SET head = ?, status = ?, closed_at = ?, owner = ?, wake_at = ?, gates = ?, stalled = ? WHERE id = ?",
+        params![head, status.to_i32(), closed_at, owner, wake_at, gates, stalled, key],
+    )
+    .map(drop)
+}
+
+const SUMMARY: &str = "SELECT id, (SELECT summary FROM workflows WHERE id = workflow), gates, workflow_id, run_id,
+                              status, started_at, closed_at, starter FROM runs";
+
+pub(crate) fn summary(db: &Connection, key: RunKey) -> Result<pb::RunSummary> {
+    db.one(&format!("{SUMMARY} WHERE id = ?"), [key], read_summary).map(|(_, summary)| summary)
+}
+
+pub(crate) fn summaries(db: &Connection, tenant: &Tenant, before: RunKey, count: usize) -> Result<Vec<(RunKey, pb::RunSummary)>> {
+    let sql = format!("{SUMMARY} INDEXED BY runs_by_age WHERE tenant = ? AND id < ? ORDER BY id DESC LIMIT ?");
+    db.all(&sql, params![tenant.0, before, limit(count)], read_summary)
+}
+
+fn read_summary(row: &Row<'_>) -> rusqlite::Result<(RunKey, pb::RunSummary)> {
+    // A damaged part is left out, so that one run cannot spoil a listing.
+    let part = |column| row.get::<_, Stored<pb::RunSummary>>(column).map(|stored| stored.0).unwrap_or_default();
+    let summary = pb::RunSummary {
+        pending_waits: part(2).pending_waits,
+        workflow_id: row.get(3)?,
+        run_id: row.get(4)?,
+        status: row.get::<_, i32>(5)?.into(),
+        start_time: row.get::<_, Moment>(6)?.message().into(),
+        close_time: row.get::<_, Option<Moment>>(7)?.map(Moment::message).into(),
+        starter: row.get(8)?,
+        ..part(1)
+    };
+    Ok((row.get(0)?, summary))
+}
+
+/// The runs of `owner` that are to wake, earliest first.
+pub(crate) fn owned_by(db: &Connection, owner: ExecutorId, until: Moment, count: usize) -> Result<Vec<(Moment, RunKey)>> {
+    let sql = "SELECT wake_at, id FROM runs WHERE owner = ? AND owner != 0 AND wake_at <= ? ORDER BY wake_at LIMIT ?";
+    db.all(sql, params![owner, until, limit(count)], |row| row.try_into())
+}
+
+/// The parked runs with these settings that are to wake, earliest first.
+pub(crate) fn parked(db: &Connection, settings: &str, until: Moment, count: usize) -> Result<Vec<(Moment, RunKey)>> {
+    let sql = "SELECT wake_at, id FROM runs INDEXED BY runs_parked
+               WHERE owner = 0 AND wake_at IS NOT NULL AND settings = ? AND wake_at <= ? ORDER BY wake_at LIMIT ?";
+    db.all(sql, params![settings, until, limit(count)], |row| row.try_into())
+}
+
+/// Has each stalled run tried once more, since this may be the release that can read it.
+pub(crate) fn wake_stalled(db: &Connection, settings: &str) -> Result<()> {
+    db.change("UPDATE runs SET wake_at = 0 WHERE stalled IS NOT NULL AND settings = ? AND closed_at IS NULL", [settings]).map(drop)
+}
+
+pub(crate) fn open_of(db: &Connection, schedule: ScheduleKey, count: usize) -> Result<Vec<RunKey>> {
+    db.all("SELECT id FROM runs WHERE schedule = ? AND closed_at IS NULL LIMIT ?", params![schedule, limit(count)], first)
+}
+
+/// Moves the tenant's open runs, or just `only`, to `settings`.
+pub(crate) fn adopt(db: &Connection, tenant: &Tenant, only: Option<RunKey>, settings: &str) -> Result<usize> {
+    let (lowest, highest) = only.map_or((0, i64::MAX), |key| (key.0, key.0));
+    db.change(
+        "UPDATE runs SET settings = ?1 WHERE tenant = ?2 AND id BETWEEN ?3 AND ?4 AND closed_at IS NULL AND settings != ?1",
+        params![settings, tenant.0, lowest, highest],
+    )
+}
+
+/// The next `count` of a tenant's runs after `after`, oldest first, each with its head if it ended before `moment`.
+pub(crate) fn ended_before(
+    db: &Connection,
+    tenant: &Tenant,
+    moment: Moment,
+    after: RunKey,
+    count: usize,
+) -> Result<Vec<(RunKey, Option<EntryId>)>> {
+    let sql = "SELECT id, iif(closed_at < ?, head, NULL) FROM runs INDEXED BY runs_by_age
+               WHERE tenant = ? AND id > ? ORDER BY id LIMIT ?";
+    db.all(sql, params![moment, tenant.0, after, limit(count)], |row| row.try_into())
+}
+
+pub(crate) fn delete(db: &Connection, key: RunKey) -> Result<()> {
+    db.change("DELETE FROM runs WHERE id = ?", [key]).map(drop)
+}

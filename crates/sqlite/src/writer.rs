@@ -1,0 +1,274 @@
+//! The one thread of a process that writes: it gathers work, commits it together, and then acts on it.
+
+use std::collections::{HashMap, VecDeque};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use flowstate_api::Status;
+use rusqlite::Connection;
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+
+use crate::attempts::{Attempts, Finished};
+use crate::batch::{After, Batch, Executor};
+use crate::error::{Error, Result};
+use crate::locks::{Life, Locks, Turnstile};
+use crate::store::Shared;
+use crate::tables::{ExecutorId, Moment, RunKey, executors, runs};
+use crate::{Duty, Report, file};
+
+/// How often to look for what other processes wrote, and for timers that a jump of the clock made due.
+const POLL: Duration = Duration::from_millis(40);
+/// How often to look for dead executors, and to try a store that is missing or failing.
+const PATROL: Duration = Duration::from_millis(400);
+/// How long a batch spends on each of requests, results and due work, so that none starves the others.
+const SHARE: Duration = Duration::from_millis(10);
+const MAX_DUE: usize = 256;
+
+pub(crate) enum Command {
+    Request(Box<dyn Request>),
+    Finished(Finished),
+    /// Start nothing new, give the attempts in flight until then, and close.
+    Close(Instant, Option<oneshot::Sender<()>>),
+}
+
+/// A write that somebody waits for.
+pub(crate) trait Request: Send {
+    /// Whether to create the store for it, if there is none.
+    fn creates_store(&self) -> bool;
+    /// Does the work, and keeps its answer. An error is the store's, and fails the whole batch.
+    fn perform(&mut self, batch: &mut Batch<'_>) -> Result<()>;
+    /// Gives the answer that was kept, or `failure`. With neither, there is no store.
+    fn answer(self: Box<Self>, failure: Option<Status>);
+}
+
+/// The store while this process has it open.
+struct Open {
+    db: Connection,
+    locks: Locks,
+    turnstile: Turnstile,
+    life: Option<Life>,
+    registered: bool,
+    data_version: i64,
+}
+
+pub(crate) struct Writer {
+    shared: Arc<Shared>,
+    commands: mpsc::Receiver<Command>,
+    open: Option<Open>,
+    executor: Executor,
+    requests: VecDeque<Box<dyn Request>>,
+    /// They stay here until they are on disk, through any number of failed commits.
+    results: VecDeque<Finished>,
+    dead: Vec<ExecutorId>,
+    next_wake: Option<Moment>,
+    next_patrol: Instant,
+    /// The last thing that went wrong, until something goes right.
+    trouble: Option<String>,
+    close_by: Option<Instant>,
+    closers: Vec<oneshot::Sender<()>>,
+}
+
+impl Writer {
+    pub(crate) fn new(shared: Arc<Shared>, runtime: Handle, channel: (mpsc::Sender<Command>, mpsc::Receiver<Command>)) -> Self {
+        let attempts = Attempts::new(shared.config.tasks.clone(), runtime, channel.0);
+        Self {
+            executor: Executor { id: None, duty: shared.config.duty, followed: None, runs: HashMap::new(), attempts },
+            shared,
+            commands: channel.1,
+            open: None,
+            requests: VecDeque::new(),
+            results: VecDeque::new(),
+            dead: Vec::new(),
+            next_wake: None,
+            next_patrol: Instant::now(),
+            trouble: None,
+            close_by: None,
+            closers: Vec::new(),
+        }
+    }
+
+    pub(crate) fn run(mut self) {
+        loop {
+            self.turn();
+            let is_drained = self.executor.attempts.is_empty() && self.requests.is_empty();
+            if self.close_by.is_some_and(|limit| is_drained || Instant::now() >= limit) {
+                return self.close();
+            }
+            self.receive();
+        }
+    }
+
+    /// Waits until there may be something to do, and takes in all that has been sent.
+    fn receive(&mut self) {
+        let until_wake = self.next_wake.map_or(POLL, |at| at.timestamp().since(Moment::now().timestamp()).min(POLL));
+        let patience = match () {
+            () if !self.requests.is_empty() => Duration::ZERO,
+            () if self.trouble.is_some() => POLL,
+            () if !self.results.is_empty() => Duration::ZERO,
+            () => until_wake,
+        };
+        let first = self.commands.recv_timeout(patience).ok();
+        for command in first.into_iter().chain(self.commands.try_iter()) {
+            match command {
+                Command::Request(request) => self.requests.push_back(request),
+                Command::Finished(finished) => self.results.push_back(finished),
+                Command::Close(limit, closer) => {
+                    self.executor.duty = Duty::None;
+                    self.close_by = Some(self.close_by.map_or(limit, |earlier| earlier.min(limit)));
+                    self.closers.extend(closer);
+                }
+            }
+        }
+    }
+
+    fn turn(&mut self) {
+        let on_patrol = Instant::now() >= self.next_patrol;
+        if on_patrol {
+            self.next_patrol = Instant::now() + PATROL;
+        } else if self.requests.is_empty() && (self.trouble.is_some() || self.open.is_none()) {
+            return;
+        }
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.work(on_patrol))).unwrap_or(Err(Error::Panicked));
+        let Err(error) = outcome else {
+            self.trouble = None;
+            return;
+        };
+        if let Some(open) = self.open.as_ref().filter(|open| !open.db.is_autocommit()) {
+            let _already_failing = open.db.execute_batch("ROLLBACK");
+        }
+        self.executor.runs.clear();
+        let status = error.status(&self.shared.config.path);
+        if self.requests.is_empty() && self.trouble.as_ref() != Some(&status.message) {
+            (self.shared.config.report)(Report::Trouble(status.message.clone()));
+        }
+        self.requests.drain(..).for_each(|request| request.answer(Some(status.clone())));
+        self.trouble = Some(status.message);
+        self.next_patrol = Instant::now() + PATROL;
+    }
+
+    fn work(&mut self, on_patrol: bool) -> Result<()> {
+        if self.open.is_none() {
+            self.open = self.connect()?;
+        }
+        let Some(open) = &mut self.open else {
+            self.requests.drain(..).for_each(|request| request.answer(None));
+            return Ok(());
+        };
+        let changed_elsewhere = open.has_changed()?;
+        if changed_elsewhere {
+            self.shared.watchers.wake_all();
+        }
+        if on_patrol && open.life.is_some() {
+            let others = executors::all(&open.db)?.into_iter().filter(|&id| Some(id) != self.executor.id);
+            self.dead = others.filter(|&id| !open.locks.is_alive(id)).collect();
+        }
+        let must_register = open.life.is_some() && !open.registered;
+        if changed_elsewhere {
+            self.find_next_wake()?;
+        }
+        let is_due = self.next_wake.is_some_and(|at| at <= Moment::now());
+        if is_due || must_register || !(self.requests.is_empty() && self.results.is_empty() && self.dead.is_empty()) {
+            self.commit_batch()?;
+            self.find_next_wake()?;
+        }
+        Ok(())
+    }
+
+    fn connect(&mut self) -> Result<Option<Open>> {
+        let path = &self.shared.config.path;
+        let db = match self.requests.iter().any(|request| request.creates_store()) {
+            true => Some(file::open_or_create(path)?),
+            false => file::open(path)?,
+        };
+        let Some(db) = db else { return Ok(None) };
+        let locks = Locks::beside(path)?;
+        let life = (self.executor.duty != Duty::None).then(|| locks.come_alive()).transpose()?;
+        self.executor.id = life.as_ref().map(|life| life.id);
+        self.next_patrol = Instant::now();
+        Ok(Some(Open { db, turnstile: locks.turnstile()?, locks, life, registered: false, data_version: 0 }))
+    }
+
+    fn find_next_wake(&mut self) -> Result<()> {
+        let Some(open) = &self.open else { return Ok(()) };
+        let sleepers = self.executor.sleepers(&open.db, &self.shared.config.settings.digest, Moment(i64::MAX), 1)?;
+        self.next_wake = sleepers.first().map(|&(at, _)| at);
+        Ok(())
+    }
+
+    fn commit_batch(&mut self) -> Result<()> {
+        let Some(open) = &mut self.open else { return Ok(()) };
+        open.begin()?;
+        if let Some(life) = open.life.as_ref().filter(|_| !open.registered) {
+            let settings = &self.shared.config.settings.digest;
+            // Until it has a run to follow, it names one that cannot exist.
+            let only_run = (self.executor.duty != Duty::All).then_some(RunKey(0));
+            executors::register(&open.db, life.id, settings, only_run)?;
+            runs::wake_stalled(&open.db, settings)?;
+        }
+        self.dead.iter().try_for_each(|&id| executors::retire(&open.db, id))?;
+
+        let mut batch = Batch::new(&open.db, &self.shared, &mut self.executor);
+        let recorded = for_a_share(&self.results, |finished| batch.record(finished))?;
+        let performed = for_a_share(&mut self.requests, |request| request.perform(&mut batch))?;
+        if self.next_wake.is_some_and(|at| at <= Moment::now()) {
+            for_a_share(batch.due(MAX_DUE)?, |(_, sleeper)| batch.wake(sleeper))?;
+        }
+        let after = batch.finish();
+        open.db.prepare_cached("COMMIT")?.execute([])?;
+
+        open.registered = true;
+        self.dead.drain(..).for_each(|id| open.locks.bury(id));
+        self.results.drain(..recorded).for_each(|finished| self.executor.attempts.forget(&finished));
+        self.carry_out(after);
+        self.requests.drain(..performed).for_each(|request| request.answer(None));
+        Ok(())
+    }
+
+    fn carry_out(&mut self, after: After) {
+        let attempts = &mut self.executor.attempts;
+        after.stops.iter().for_each(|(run, address)| attempts.stop(*run, address.as_ref()));
+        after.launches.into_iter().for_each(|launch| attempts.launch(launch));
+        after.reports.into_iter().for_each(&*self.shared.config.report);
+        self.shared.watchers.wake(&after.notable);
+    }
+
+    /// Hands this process's runs back. If that fails they move all the same, once its lock is seen to be free.
+    fn close(mut self) {
+        self.executor.attempts.stop_all();
+        if let (Some(open), Some(id), None) = (&self.open, self.executor.id, &self.trouble) {
+            let _moves_anyway = open.begin().and_then(|()| executors::retire(&open.db, id)).and_then(|()| Ok(open.db.execute_batch("COMMIT")?));
+        }
+        self.shared.readers.close();
+        self.open = None;
+        let closed = Error::Closed.status(&self.shared.config.path);
+        self.requests.drain(..).for_each(|request| request.answer(Some(closed.clone())));
+    }
+}
+
+impl Open {
+    fn begin(&self) -> Result<()> {
+        self.turnstile.pass(|| self.db.prepare_cached("BEGIN IMMEDIATE")?.execute([]))?;
+        file::check_format(&self.db)
+    }
+
+    /// Whether another connection has committed since this was last asked.
+    fn has_changed(&mut self) -> Result<bool> {
+        let version = self.db.prepare_cached("PRAGMA data_version")?.query_row([], |row| row.get(0))?;
+        Ok(std::mem::replace(&mut self.data_version, version) != version)
+    }
+}
+
+/// Works through `items` until they or one share of time are spent, and says how many it did.
+fn for_a_share<T>(items: impl IntoIterator<Item = T>, mut work: impl FnMut(T) -> Result<()>) -> Result<usize> {
+    let (began, mut done) = (Instant::now(), 0);
+    for item in items {
+        work(item)?;
+        done += 1;
+        if began.elapsed() >= SHARE {
+            break;
+        }
+    }
+    Ok(done)
+}

@@ -1,0 +1,25 @@
+//! The embedded store, through the service. Each `Store` stands for a process.
+#![allow(clippy::unwrap_used)]
+
+mod faults;
+mod fixtures;
+mod machine;
+mod processes;
+mod upkeep;
+
+mod contract {
+    use std::sync::Arc;
+
+    use flowstate_service::Backend;
+    use flowstate_sqlite::{Config, Duty, Store};
+    use flowstate_tasks::Tasks;
+
+    use crate::machine::Machine;
+
+    async fn fresh(tasks: Tasks) -> (Arc<dyn Backend>, Machine) {
+        let machine = Machine::new();
+        (Arc::new(Store::open(Config { tasks, ..machine.config("usual", Duty::All) }).unwrap()), machine)
+    }
+
+    flowstate_contract::backend_contract!(fresh);
+}
