@@ -1,32 +1,33 @@
 //! Picks the name that a misspelt word most likely meant.
 
 /// The most edits that still count as a slip of the hand.
-const MAX_DISTANCE: usize = 2;
-/// Levenshtein's algorithm is quadratic, so longer words are never called near unless equal.
-const MAX_WORD_BYTES: usize = 256;
+const MAX_EDITS: usize = 2;
 
 /// The candidate at the least Levenshtein distance from `word`, if one is near enough.
 ///
 /// Near enough is at most two edits, or one for a candidate shorter than three characters.
 /// The first candidate wins a tie.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word_length = word.chars().count();
     let near = candidates.into_iter().filter_map(|candidate| {
-        let length = candidate.chars().count();
-        let allowed = MAX_DISTANCE.min(length / 3 + 1);
-        if length.abs_diff(word_length) > allowed {
-            return None;
-        }
-        let distance = distance(word, candidate);
-        (distance <= allowed).then_some((distance, candidate))
+        let allowed = if candidate.chars().nth(2).is_some() { MAX_EDITS } else { 1 };
+        (0..=allowed)
+            .find(|edits| is_within(word, candidate, *edits))
+            .map(|edits| (edits, candidate))
     });
-    near.min_by_key(|(distance, _)| *distance).map(|(_, candidate)| candidate)
+    near.min_by_key(|(edits, _)| *edits).map(|(_, candidate)| candidate)
 }
 
-fn distance(word: &str, candidate: &str) -> usize {
-    match word.len() {
-        _ if word == candidate => 0,
-        0..=MAX_WORD_BYTES => strsim::levenshtein(word, candidate),
-        _ => usize::MAX,
+/// Whether so many edits turn `a` into `b`. This is linear in their length, where computing the
+/// distance itself would be quadratic.
+fn is_within(a: &str, b: &str, edits: usize) -> bool {
+    if edits == 0 {
+        return a == b;
     }
+    let shared =
+        a.floor_char_boundary(a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count());
+    let (a, b) = (&a[shared..], &b[shared..]);
+    let (a_rest, b_rest) = (&a[a.ceil_char_boundary(1)..], &b[b.ceil_char_boundary(1)..]);
+    [(a_rest, b_rest), (a_rest, b), (a, b_rest)]
+        .into_iter()
+        .any(|(a, b)| is_within(a, b, edits - 1))
 }

@@ -129,5 +129,9 @@ fn the_nearest_name_is_within_two_edits() {
     assert_eq!(nearest("retyr", ["timeout", "retry"]), Some("retry"));
     assert_eq!(nearest("cat", ["car", "cap"]), Some("car"));
     assert_eq!(nearest("xy", ["id"]), None);
+    assert_eq!(nearest("step", ["stepss", "steps", "ste"]), Some("steps"));
+    assert_eq!(nearest("çéa", ["èèb", "èèa"]), Some("èèa"));
+    let long = "n".repeat(50_000);
+    assert_eq!(nearest(&format!("a{long}b"), [long.as_str()]), Some(long.as_str()));
     assert_eq!(nearest("message", ["messenger"]), None);
 }
