@@ -5,7 +5,7 @@ use clap::builder::Styles;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
 
-use crate::commands::{compile, completion, eval, mcp, run, tasks, validate, version};
+use crate::commands::{compile, completion, debug, eval, init, mcp, run, tasks, test, validate, version};
 use crate::failure::{Failure, Outcome};
 use crate::terminal::{self, NOTE, SUCCESS, Safe};
 use crate::unsupported;
@@ -17,9 +17,11 @@ const STYLES: Styles = Styles::styled().header(SUCCESS).usage(SUCCESS).literal(N
 #[command(name = "flow", version, styles = STYLES, max_term_width = 100)]
 #[command(after_help = "\
 Get started:
+  flow init                       Write a workflow and its tests
   flow validate workflow.yaml     Find its faults, and run nothing
+  flow test .                     Run its tests, with stubs and a virtual clock
   flow run local workflow.yaml    Run it here and now
-  flow mcp                        Let an agent do both
+  flow mcp                        Let an agent do the same
 
 Exit codes: 0 success; 1 a fault, a refusal or a run that did not complete; 2 a bad command line.")]
 pub(crate) struct Cli {
@@ -30,14 +32,17 @@ pub(crate) struct Cli {
     #[arg(long, global = true, help_heading = "Global options", display_order = 100)]
     no_color: bool,
 
-    /// Say more on stderr: each task attempt, each file passed over
+    /// Say more: each task attempt, each file passed over, each test case's trace
     #[arg(short, long, global = true, help_heading = "Global options", display_order = 100)]
     verbose: bool,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    Init(init::Init),
     Validate(validate::Validate),
+    Test(test::Test),
+    Debug(debug::Debug),
     Compile(compile::Compile),
     Run(run::Run),
     Tasks(tasks::Tasks),
@@ -62,7 +67,10 @@ pub(crate) fn run() -> Outcome {
         Err(help) => return terminal::answer(help.render().ansi().to_string().trim_end()),
     };
     match command {
+        Command::Init(command) => command.run(),
         Command::Validate(command) => command.run(verbose),
+        Command::Test(command) => command.run(verbose),
+        Command::Debug(command) => command.run(verbose),
         Command::Compile(command) => command.run(),
         Command::Run(command) => command.run(verbose),
         Command::Tasks(command) => command.run(),
@@ -100,6 +108,7 @@ fn explain(mut error: clap::Error) -> clap::Error {
     if let Some(cause) = cause {
         error.remove(ContextKind::SuggestedArg);
         error.remove(ContextKind::SuggestedSubcommand);
+        error.remove(ContextKind::Usage);
         error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![cause.into()]));
     }
     error

@@ -13,15 +13,9 @@ use crate::terminal;
 use crate::unsupported::PLUGINS;
 
 /// A file that could be read, and what the compiler made of it.
-pub(crate) struct Compiled<T = pb::Workflow> {
+pub(crate) struct Compiled {
     pub(crate) name: String,
-    pub(crate) result: Result<T, Diagnostics>,
-}
-
-impl Compiled {
-    pub(crate) fn without_workflow(self) -> Compiled<()> {
-        Compiled { name: self.name, result: self.result.map(drop) }
-    }
+    pub(crate) result: Result<pb::Workflow, Diagnostics>,
 }
 
 /// The tasks that a Flowfile may use, for a command that runs none.

@@ -9,13 +9,13 @@ use flowstate_mcp::{MAX_RESULT_BYTES, MIN_RESULT_BYTES, Server};
 
 use super::version::VERSION;
 use crate::failure::{Failure, Outcome};
-use crate::flags::{DefaultEgress, IdentityFlags, Policy, Reveal};
+use crate::flags::{DefaultEgress, IdentityFlags, Policy, Reveal, positive_duration};
 use crate::terminal::{self, STRONG, Safe};
 use crate::{runtime, unsupported};
 
 /// Serve an AI agent over the Model Context Protocol, on stdin and stdout
 ///
-/// The agent gets tools to read the manual, and to validate, compile and run Flowfiles. What its runs may do
+/// The agent gets tools to read the manual, and to validate, test, compile and run Flowfiles. What its runs may do
 /// is fixed by the flags here, and no tool call can widen it. With no egress policy, every `http` request is
 /// denied.
 #[derive(Args)]
@@ -25,6 +25,10 @@ pub(crate) struct Mcp {
     /// Stop a run that an agent starts after this long
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
     run_local_timeout: Duration,
+
+    /// End a call that runs tests, with no verdict, after this long
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
+    test_timeout: Duration,
 
     /// Reduce any answer that is larger than this
     #[arg(long, value_name = "BYTES", default_value_t = MAX_RESULT_BYTES, value_parser = result_bytes)]
@@ -47,6 +51,7 @@ impl Mcp {
             .tasks(self.policy.tasks(DefaultEgress::Nothing)?)
             .identity(self.identity.identity()?)
             .run_local_timeout(self.run_local_timeout)
+            .test_timeout(self.test_timeout)
             .reveal_sensitive(self.reveal.disclosure() == Disclosure::Revealed)
             .max_result_bytes(self.max_result_bytes)
             .build();
@@ -74,16 +79,6 @@ impl Mcp {
             Safe(&egress)
         ));
     }
-}
-
-fn positive_duration(text: &str) -> Result<Duration, &'static str> {
-    let nanos = flowstate_cel::parse_duration(text)
-        .ok()
-        .and_then(|duration| u64::try_from(duration.as_nanos()).ok());
-    nanos
-        .filter(|nanos| *nanos > 0)
-        .map(Duration::from_nanos)
-        .ok_or("write a duration above zero, such as 30s, 2m or 1h30m")
 }
 
 fn result_bytes(text: &str) -> Result<usize, String> {

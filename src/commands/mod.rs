@@ -2,9 +2,12 @@
 
 pub(crate) mod compile;
 pub(crate) mod completion;
+pub(crate) mod debug;
 pub(crate) mod eval;
+pub(crate) mod init;
 pub(crate) mod mcp;
 pub(crate) mod run;
 pub(crate) mod tasks;
+pub(crate) mod test;
 pub(crate) mod validate;
 pub(crate) mod version;

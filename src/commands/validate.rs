@@ -1,23 +1,26 @@
 //! `flow validate`.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
 use flowstate_api::{json, pb};
+use flowstate_engine::Catalog;
+use flowstate_rehearse::testing::refusal_text;
 
+use super::test::refusal_lines;
 use crate::failure::{Failure, Outcome};
-use crate::files::{Search, is_stdin};
+use crate::files::{Search, is_stdin, is_test_file, load_suite};
 use crate::flags::{Format, Output};
 use crate::flowfile::{self, Compiled};
 use crate::terminal::{self, SUCCESS, Safe};
 
-/// Find the faults in Flowfiles, and run nothing
+/// Find the faults in Flowfiles and test files, and run nothing
 ///
 /// On a terminal each fault is shown under its source line. Through a pipe each is one line that starts
 /// with PATH:LINE:COLUMN. With `-o json` each comes with the edits that would fix it, where there are any.
 ///
-/// In a directory, a YAML file is checked if it is named workflow.yaml or has a top-level `edition` or
+/// In a directory, a YAML file is checked if it is named workflow.yaml or *.test.yaml, or has a top-level `edition` or
 /// `steps`. Hidden directories and node_modules are not entered.
 #[derive(Args)]
 #[command(after_help = "\
@@ -26,7 +29,7 @@ Examples:
   flow validate workflows/ -o json
   cat workflow.yaml | flow validate -")]
 pub(crate) struct Validate {
-    /// Flowfiles and directories to search; a lone `-` is stdin
+    /// Flowfiles, test files and directories to search; a lone `-` is stdin
     #[arg(required = true, value_name = "PATH", value_hint = ValueHint::AnyPath)]
     paths: Vec<PathBuf>,
 
@@ -38,30 +41,33 @@ impl Validate {
     pub(crate) fn run(self, verbose: bool) -> Outcome {
         let catalog = flowfile::catalog()?;
         // Nothing is printed until every file has been read, so that a report is never partial.
-        let check =
-            |path: &PathBuf| flowfile::compile(path, &catalog).map(Compiled::without_workflow);
+        let check = |path: &PathBuf| Checked::of(path, &catalog);
         let files = self.find(verbose)?.iter().map(check).collect::<Outcome<Vec<_>>>()?;
         match self.output.format {
-            Format::Text => files.iter().try_for_each(show)?,
+            Format::Text => files.iter().try_for_each(|file| terminal::answer(&file.text))?,
             Format::Jsonl => files
                 .iter()
-                .try_for_each(|file| Format::Jsonl.print(&json::to_json(&report(file))))?,
+                .try_for_each(|file| Format::Jsonl.print(&json::to_json(&file.report)))?,
             Format::Json => {
                 let report = pb::ValidationReport {
-                    files: files.iter().map(report).collect(),
+                    files: files.iter().map(|file| file.report.clone()).collect(),
                     ..Default::default()
                 };
                 Format::Json.print(&json::to_json(&report))?;
             }
         }
-        if files.iter().all(|file| file.result.is_ok()) { Ok(()) } else { Err(Failure::Shown) }
+        if files.iter().all(|file| file.report.diagnostics.is_empty()) {
+            Ok(())
+        } else {
+            Err(Failure::Shown)
+        }
     }
 
     fn find(&self, verbose: bool) -> Outcome<Vec<PathBuf>> {
         if self.paths.len() > 1 && self.paths.iter().any(|path| is_stdin(path)) {
             return Err(Failure::new("`-` reads stdin, and cannot be given with other paths"));
         }
-        let Search { flowfiles, passed_over } = Search::of(&self.paths)?;
+        let Search { files, passed_over } = Search::of(&self.paths)?;
         match passed_over.as_slice() {
             [_, _, ..] if !verbose => {
                 terminal::note(&format!(
@@ -78,25 +84,42 @@ impl Validate {
                 }
             }
         }
-        if flowfiles.is_empty() {
+        if files.is_empty() {
             return Err(Failure::new(
                 "found no Flowfile to check; one ends in .yaml or .yml, and has a top-level `edition` and `steps`",
             ));
         }
-        Ok(flowfiles)
+        Ok(files)
     }
 }
 
-fn show(file: &Compiled<()>) -> Outcome {
-    match &file.result {
-        Ok(()) => terminal::answer(format_args!("{}: {SUCCESS}ok{SUCCESS:#}", Safe(&file.name))),
-        Err(faults) => terminal::answer(flowfile::describe(faults, &file.name, &io::stdout())),
-    }
+/// One file's faults, as data and as text.
+struct Checked {
+    report: pb::DiagnosticReport,
+    text: String,
 }
 
-fn report(file: &Compiled<()>) -> pb::DiagnosticReport {
-    match &file.result {
-        Ok(()) => pb::DiagnosticReport { file: file.name.clone(), ..Default::default() },
-        Err(faults) => faults.to_report(&file.name),
+impl Checked {
+    fn of(path: &Path, catalog: &Catalog) -> Outcome<Self> {
+        if is_test_file(path) {
+            let problems = load_suite(path, catalog).err().unwrap_or_default();
+            return Ok(Self::listing(path.display().to_string(), problems));
+        }
+        let Compiled { name, result } = flowfile::compile(path, catalog)?;
+        Ok(match result {
+            Ok(_) => Self::listing(name, Vec::new()),
+            Err(faults) => Self {
+                report: faults.to_report(&name),
+                text: flowfile::describe(&faults, &name, &io::stdout()),
+            },
+        })
+    }
+
+    fn listing(file: String, diagnostics: Vec<pb::Diagnostic>) -> Self {
+        let text = match diagnostics.as_slice() {
+            [] => format!("{}: {SUCCESS}ok{SUCCESS:#}", Safe(&file)),
+            problems => refusal_lines(&file, &refusal_text(problems)).join("\n"),
+        };
+        Self { report: pb::DiagnosticReport { file, diagnostics }, text }
     }
 }

@@ -2,6 +2,7 @@
 
 mod callees;
 mod search;
+mod suite;
 
 use std::borrow::Cow;
 use std::fs;
@@ -9,7 +10,8 @@ use std::io::{self, Read};
 use std::path::Path;
 
 pub(crate) use self::callees::Disk;
-pub(crate) use self::search::Search;
+pub(crate) use self::search::{Search, is_test_file, test_files};
+pub(crate) use self::suite::load_suite;
 use crate::failure::{Failure, Outcome};
 
 /// The largest that one kind of file may be.

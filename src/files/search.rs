@@ -1,40 +1,47 @@
-//! Finds the Flowfiles under a directory, among YAML of other kinds.
+//! Finds the Flowfiles and test files under a directory, among YAML of other kinds.
 
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use flowstate_rehearse::testing::SHARED_DEFAULTS;
 use flowstate_yaml::{Kind, Options};
 use walkdir::{DirEntry, WalkDir};
 
 use super::{FLOWFILE, is_stdin, unreadable};
 use crate::failure::{Failure, Outcome};
 
-const MAX_FLOWFILES: usize = 10_000;
+const MAX_FILES: usize = 10_000;
 
 /// A top-level key that marks a Flowfile. Either will do, so a file that lacks the other is still checked.
 const MARKS: [&str; 2] = ["edition", "steps"];
 
+/// Says whether a YAML file under a directory is of the kind that is searched for.
+type Wanted = fn(&Path) -> io::Result<bool>;
+
 /// What some paths lead to.
 #[derive(Default)]
 pub(crate) struct Search {
-    pub(crate) flowfiles: Vec<PathBuf>,
-    /// YAML files under a directory that are something else, such as policies and tests.
+    /// Flowfiles and test files.
+    pub(crate) files: Vec<PathBuf>,
+    /// YAML files under a directory that are something else, such as policies.
     pub(crate) passed_over: Vec<PathBuf>,
 }
 
 impl Search {
-    /// Takes each file as it is, and walks each directory in name order.
+    /// Finds both Flowfiles and test files.
     pub(crate) fn of(paths: &[PathBuf]) -> Outcome<Self> {
+        Self::for_kind(paths, |path| Ok(is_test_file(path) || is_flowfile(path)?))
+    }
+
+    /// Takes each file as it is, and walks each directory in name order.
+    fn for_kind(paths: &[PathBuf], is_wanted: Wanted) -> Outcome<Self> {
         let mut search = Self::default();
         for path in paths {
-            if !is_stdin(path) && path.is_dir() {
-                search.walk(path)?;
-            } else if is_test_file(path) {
-                return Err(Failure::new(format!(
-                    "{} is a test file, and this build checks only Flowfiles",
-                    path.display()
-                )));
+            if !is_stdin(path)
+                && fs::metadata(path).map_err(|error| failure(path, &error))?.is_dir()
+            {
+                search.walk(path, is_wanted)?;
             } else {
                 search.add(path.clone())?;
             }
@@ -42,16 +49,15 @@ impl Search {
         Ok(search)
     }
 
-    fn walk(&mut self, directory: &Path) -> Outcome {
-        let failure =
-            |path: &Path, error: io::Error| unreadable(&path.display().to_string(), &error);
+    fn walk(&mut self, directory: &Path, is_wanted: Wanted) -> Outcome {
         let entries = WalkDir::new(directory).sort_by_file_name().into_iter();
         for entry in entries.filter_entry(|entry| entry.depth() == 0 || !is_private(entry)) {
-            let path = entry.map_err(|error| failure(directory, error.into()))?.into_path();
-            if !has_yaml_name(&path) || path.is_dir() {
+            let path = entry.map_err(|error| failure(directory, &error.into()))?.into_path();
+            // Shared defaults are read with each test file beside them.
+            if !has_yaml_name(&path) || path.is_dir() || path.ends_with(SHARED_DEFAULTS) {
                 continue;
             }
-            if is_flowfile(&path).map_err(|error| failure(&path, error))? {
+            if is_wanted(&path).map_err(|error| failure(&path, &error))? {
                 self.add(path)?;
             } else {
                 self.passed_over.push(path);
@@ -61,14 +67,34 @@ impl Search {
     }
 
     fn add(&mut self, path: PathBuf) -> Outcome {
-        if self.flowfiles.len() == MAX_FLOWFILES {
+        if self.files.len() == MAX_FILES {
             return Err(Failure::new(format!(
-                "found more than {MAX_FLOWFILES} Flowfiles; name fewer paths at a time"
+                "found more than {MAX_FILES} files; name fewer paths at a time"
             )));
         }
-        self.flowfiles.push(path);
+        self.files.push(path);
         Ok(())
     }
+}
+
+/// The files among `paths`, whatever their names, and the test files under its directories.
+pub(crate) fn test_files(paths: &[PathBuf]) -> Outcome<Vec<PathBuf>> {
+    if paths.iter().any(|path| is_stdin(path)) {
+        return Err(Failure::new(
+            "a test file names other files, so it cannot be stdin; give its path",
+        ));
+    }
+    let Search { files, .. } = Search::for_kind(paths, |path| Ok(is_test_file(path)))?;
+    if files.is_empty() {
+        return Err(Failure::new(
+            "found no test file; one ends in .test.yaml or .test.yml, and `flow init` writes a first one",
+        ));
+    }
+    Ok(files)
+}
+
+fn failure(path: &Path, error: &io::Error) -> Failure {
+    unreadable(&path.display().to_string(), error)
 }
 
 /// Hidden entries and installed packages belong to other tools.
@@ -82,14 +108,14 @@ fn has_yaml_name(path: &Path) -> bool {
     })
 }
 
-fn is_test_file(path: &Path) -> bool {
+pub(crate) fn is_test_file(path: &Path) -> bool {
     has_yaml_name(path)
         && path.with_extension("").extension().is_some_and(|extension| extension == "test")
 }
 
 fn is_flowfile(path: &Path) -> io::Result<bool> {
     // Opening a FIFO would wait for a writer.
-    if is_test_file(path) || !path.is_file() {
+    if !path.is_file() {
         return Ok(false);
     }
     if path.file_stem().is_some_and(|stem| stem == "workflow") {

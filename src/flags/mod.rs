@@ -1,7 +1,9 @@
 //! Groups of flags that several commands take.
 
+mod duration;
 mod identity;
 mod inputs;
+mod json;
 mod output;
 mod policy;
 mod signals;
@@ -9,8 +11,10 @@ mod view;
 
 use std::ffi::OsString;
 
+pub(crate) use self::duration::positive_duration;
 pub(crate) use self::identity::IdentityFlags;
 pub(crate) use self::inputs::Inputs;
+pub(crate) use self::json::parse_json;
 pub(crate) use self::output::{Format, Output};
 pub(crate) use self::policy::{DefaultEgress, Policy};
 pub(crate) use self::signals::Signals;

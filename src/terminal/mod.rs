@@ -5,6 +5,7 @@
 
 mod run;
 mod safe;
+mod shell;
 mod table;
 
 use std::fmt::Display;
@@ -14,6 +15,7 @@ use clap::builder::styling::{AnsiColor, Style};
 
 pub(crate) use self::run::{show_progress, show_run};
 pub(crate) use self::safe::{Safe, safe_json};
+pub(crate) use self::shell::shell_word;
 pub(crate) use self::table::table;
 use crate::failure::{Failure, Outcome};
 

@@ -4,8 +4,10 @@
 mod calls;
 mod command_line;
 mod compile;
+mod debug;
 mod egress;
 mod eval;
+mod init;
 mod inputs;
 #[cfg(unix)]
 mod interrupts;
@@ -17,4 +19,5 @@ mod support;
 mod tasks;
 #[cfg(unix)]
 mod terminal;
+mod test_files;
 mod validate;

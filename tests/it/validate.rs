@@ -23,7 +23,7 @@ fn json_has_positions_and_edits_and_jsonl_has_a_line_for_each_file() {
     let fault = &report["files"][0]["diagnostics"][0];
     assert_eq!(
         json!([fault["line"], fault["column"], fault["code"], fault["step"]]),
-        json!([5, 5, "unknown-task", "say"])
+        json!([5, 5, "general", "say"])
     );
     assert_eq!(fault["edits"][0]["changes"][0]["newText"], "log");
     assert_eq!(report["files"][1]["diagnostics"], json!([]));
@@ -66,6 +66,7 @@ fn a_walk_checks_flowfiles_even_broken_ones_and_passes_over_other_yaml() {
     assert_eq!(
         ran.json()["files"].as_array().unwrap().iter().map(verdict).collect::<Value>(),
         json!([
+            ["d/a.test.yaml", false],
             ["d/a.yml", true],
             ["d/b/workflow.yaml", false],
             ["d/c-no-edition.yaml", false],
@@ -73,10 +74,10 @@ fn a_walk_checks_flowfiles_even_broken_ones_and_passes_over_other_yaml() {
             ["d/e-utf16.YAML", true],
         ])
     );
-    assert_mentions(&ran.stderr, &["passed over 4 YAML files"]);
+    assert_mentions(&ran.stderr, &["passed over 3 YAML files"]);
     assert_mentions(
         &project.flow(&["validate", "d", "-v"]).stderr,
-        &["a.test.yaml", "egress.yaml", "lock.yaml", "template.yaml"],
+        &["egress.yaml", "lock.yaml", "template.yaml"],
     );
 }
 
@@ -90,16 +91,13 @@ fn a_file_that_is_named_is_checked_whatever_it_holds() {
 fn what_cannot_be_checked_is_refused_with_no_report() {
     let project = Project::with(DOUBLE);
     let huge = format!("{DOUBLE}{}", "# padding\n".repeat(110_000));
-    project
-        .write("policies/egress.yaml", LOOPBACK_POLICY)
-        .write("huge.yaml", &huge)
-        .write("w.test.yaml", "tests: []\n");
+    project.write("policies/egress.yaml", LOOPBACK_POLICY).write("huge.yaml", &huge);
     project
         .flow(&["validate", "-o", "json", "w.yaml", "gone.yaml"])
         .refuses(&["gone.yaml", "no such file"]);
     project.flow(&["validate", "-o", "json", "policies"]).refuses(&["no Flowfile", "egress.yaml"]);
     project.flow(&["validate", "huge.yaml"]).refuses(&["huge.yaml", "1 MiB"]);
-    project.flow(&["validate", "w.test.yaml"]).refuses(&["w.test.yaml", "test file"]);
+    project.flow(&["validate", "w.test.yaml"]).refuses(&["w.test.yaml", "no such file"]);
     project.pipe(&huge, &["validate", "-"]).refuses(&["1 MiB"]);
 }
 

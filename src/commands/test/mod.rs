@@ -1,5 +1,6 @@
 //! `flow test`.
 
+mod debug;
 mod junit;
 mod text;
 mod verdict;
@@ -14,6 +15,7 @@ use flowstate_engine::Catalog;
 use flowstate_rehearse::testing::{MAX_SEEDS, Results, Settings, Stories, refusal_text};
 use regex::Regex;
 
+pub(crate) use self::text::refusal_lines;
 use self::verdict::Strictness;
 use crate::failure::{Failure, Outcome};
 use crate::files::{load_suite, test_files};
@@ -38,6 +40,10 @@ pub(crate) struct Test {
     /// Run only the cases with a match for this in their name
     #[arg(long, value_name = "REGEX")]
     run: Option<String>,
+
+    /// Hold one case at each step, and read debugger commands from stdin; `help` lists them
+    #[arg(long)]
+    debug: bool,
 
     #[command(flatten)]
     strictness: Strictness,
@@ -82,15 +88,28 @@ impl Test {
         };
         let catalog = flowfile::catalog()?;
         let (mut files, mut left_out) = (Vec::new(), 0);
-        for path in test_files(&self.paths)? {
-            let (results, filtered) = run_file(&path, &catalog, filter.as_ref(), &settings);
+        let paths = test_files(&self.paths)?;
+        if self.debug {
+            self.check_debug(paths.len())?;
+        }
+        for path in paths {
+            let (results, filtered) = if self.debug {
+                debug::debug_file(&path, &catalog, filter.as_ref(), &settings)?
+            } else {
+                run_file(&path, &catalog, filter.as_ref(), &settings)
+            };
             self.show(&results, verbose)?;
             files.push(results.report);
             left_out += filtered;
         }
         let reports = pb::TestReports { files };
         match format {
-            Format::Text => terminal::answer(text::summary(&reports.files, self.strictness, left_out, began.elapsed()))?,
+            Format::Text => terminal::answer(text::summary(
+                &reports.files,
+                self.strictness,
+                left_out,
+                began.elapsed(),
+            ))?,
             Format::Json => format.print(&json::to_json(&reports))?,
             Format::Jsonl => {}
         }
@@ -102,7 +121,9 @@ impl Test {
 
     fn filter(&self) -> Outcome<Option<Regex>> {
         if self.run.is_some() && self.strictness.coverage_required {
-            return Err(Failure::new("--coverage-required needs every case to run; remove it or --run"));
+            return Err(Failure::new(
+                "--coverage-required needs every case to run; remove it or --run",
+            ));
         }
         self.run.as_deref().map(Regex::new).transpose().map_err(|error| {
             let cause = error.to_string();
@@ -115,12 +136,20 @@ impl Test {
         match (self.seeds, self.seed0, self.seed) {
             (None | Some(0), None, None) => Ok(None),
             (None, None, Some(seed)) => Ok(Some(seed..=seed)),
-            (_, _, Some(_)) => Err(Failure::new("--seed replays one seed; remove --seeds and --seed0")),
-            (None | Some(0), Some(_), None) => Err(Failure::new("--seed0 says where --seeds begins; add --seeds N")),
-            (Some(count), ..) if count > MAX_SEEDS => Err(Failure::new(format!("--seeds is at most {MAX_SEEDS}; try further ones with --seed0"))),
+            (_, _, Some(_)) => {
+                Err(Failure::new("--seed replays one seed; remove --seeds and --seed0"))
+            }
+            (None | Some(0), Some(_), None) => {
+                Err(Failure::new("--seed0 says where --seeds begins; add --seeds N"))
+            }
+            (Some(count), ..) if count > MAX_SEEDS => Err(Failure::new(format!(
+                "--seeds is at most {MAX_SEEDS}; try further ones with --seed0"
+            ))),
             (Some(count), first, None) => {
                 let first = first.unwrap_or(1);
-                let last = first.checked_add(count - 1).ok_or_else(|| Failure::new("the seeds would pass 64 bits; lower --seed0"))?;
+                let last = first
+                    .checked_add(count - 1)
+                    .ok_or_else(|| Failure::new("the seeds would pass 64 bits; lower --seed0"))?;
                 Ok(Some(first..=last))
             }
         }
@@ -143,7 +172,9 @@ impl Test {
 
     fn conclude(&self, reports: &[pb::TestReport], left_out: usize) -> Outcome {
         if left_out > 0 && reports.iter().all(|report| report.cases.is_empty()) {
-            return Err(Failure::new(format!("--run matches none of the {left_out} cases; a table's row is named `entry/row`")));
+            return Err(Failure::new(format!(
+                "--run matches none of the {left_out} cases; a table's row is named `entry/row`"
+            )));
         }
         let objections = self.strictness.objections(reports);
         if self.output.format != Format::Text {
@@ -157,15 +188,27 @@ impl Test {
 }
 
 /// The file's results, and how many of its cases `filter` left out.
-fn run_file(path: &Path, catalog: &Catalog, filter: Option<&Regex>, settings: &Settings) -> (Results, usize) {
+fn run_file(
+    path: &Path,
+    catalog: &Catalog,
+    filter: Option<&Regex>,
+    settings: &Settings,
+) -> (Results, usize) {
     match load_suite(path, catalog) {
         Ok(mut suite) => {
-            let left_out = suite.select(|case| filter.is_none_or(|filter| filter.is_match(case.name())));
+            let left_out =
+                suite.select(|case| filter.is_none_or(|filter| filter.is_match(case.name())));
             (suite.run(settings, drop), left_out)
         }
         Err(problems) => {
             let (file, refused) = (path.display().to_string(), refusal_text(&problems));
-            (Results { report: pb::TestReport { file, refused, ..Default::default() }, stories: Vec::new() }, 0)
+            (
+                Results {
+                    report: pb::TestReport { file, refused, ..Default::default() },
+                    stories: Vec::new(),
+                },
+                0,
+            )
         }
     }
 }
