@@ -1,1 +1,7 @@
-//! Runs, tests and debugs Flowstate workflows in process.
+//! Drivers that run a workflow in this process. Internal to Flowstate: its API may change in any release.
+
+pub mod debug;
+mod local;
+pub mod testing;
+
+pub use local::{LocalRun, Progress};

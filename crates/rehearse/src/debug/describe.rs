@@ -1,0 +1,188 @@
+//! The words for what a run does and where it stands.
+
+use flowstate_cel::{Map, Scope, Value, format_duration};
+use flowstate_engine::{Frame, Plan, Run, Status, StepKind, Trace, TraceKind};
+
+use super::debuggee::Autopsy;
+use super::verb::{Entry, Verb};
+use super::voice::{Tone, Voice, withholds};
+
+/// The most names that one line lists.
+const MAX_LISTED_NAMES: usize = 20;
+/// The names in a step's scope that are not bare bindings.
+const ROOTS: [&str; 5] = ["steps", "vars", "inputs", "run", "trigger"];
+
+/// Everything that the `if` of the step at `frame` sees.
+pub(super) fn names_at(run: &Run, frame: &Frame) -> Map {
+    let scope = run.scope(&frame.address);
+    let mut names = scope.bindings();
+    for (root, value) in ROOTS.into_iter().filter_map(|root| Some((root, scope.get(root)?))) {
+        names.insert(root, value);
+    }
+    names
+}
+
+impl Voice {
+    pub(super) fn stop(&mut self, plan: &Plan, frame: &Frame) {
+        self.say(Tone::Break, format_args!("break at {}", place(plan, frame)));
+    }
+
+    /// Tells what a step did.
+    pub(super) fn trace(&mut self, plan: &Plan, Trace { step, kind, .. }: &Trace) {
+        let (tone, what) = match kind {
+            TraceKind::Entering | TraceKind::Chose(_) => return,
+            TraceKind::Skipped => (
+                Tone::Info,
+                format!(
+                    "skipped (`if:` was false): {}",
+                    plan[*step].condition().unwrap_or_default()
+                ),
+            ),
+            TraceKind::Waiting(limit) => {
+                (Tone::Info, waiting(plan.kind(*step), limit.map(format_duration)))
+            }
+            TraceKind::Completed(outputs) if outputs.is_empty() => {
+                (Tone::Info, "completed".to_owned())
+            }
+            TraceKind::Completed(outputs) => (Tone::Info, format!("-> {}", self.outputs(outputs))),
+            TraceKind::Failed { error, tolerated: true } => {
+                (Tone::Warning, format!("failed (tolerated by continue_on_error): {error}"))
+            }
+            TraceKind::Failed { error, tolerated: false } => {
+                (Tone::Danger, format!("FAILED: {error}"))
+            }
+            TraceKind::Undone(None) => (Tone::Info, "undone".to_owned()),
+            TraceKind::Undone(Some(error)) => {
+                (Tone::Danger, format!("could not be undone: {error}"))
+            }
+        };
+        self.say(tone, format_args!("  {} {what}", plan[*step].id()));
+    }
+
+    pub(super) fn ending(&mut self, status: Status) {
+        let how = match status {
+            Status::Completed => "completed",
+            Status::Failed => "failed",
+            Status::Canceled => "was cancelled",
+            Status::Terminated => "was terminated",
+            Status::TimedOut => "timed out",
+            Status::Running => "was left unfinished",
+        };
+        self.say(Tone::Info, format_args!("the run {how}"));
+    }
+
+    pub(super) fn autopsy(&mut self, autopsy: &Autopsy) {
+        self.say(
+            Tone::Break,
+            format_args!("autopsy: the case failed {} expectation(s)", autopsy.failures.len()),
+        );
+        for failure in &autopsy.failures {
+            self.say(Tone::Danger, format_args!("  {}: {}", failure.field, failure.message));
+        }
+        if autopsy.is_redacted {
+            self.say(
+                Tone::Warning,
+                "`vars` and `run.error` are redacted already here, so expressions see the markers",
+            );
+        }
+        self.say(
+            Tone::Info,
+            "`inspect` and `scope` see what `expect.check` sees; `back` returns to the last step",
+        );
+    }
+
+    pub(super) fn info(&mut self, plan: &Plan, frame: &Frame) {
+        let step = &plan[frame.step];
+        self.say(Tone::Info, place(plan, frame));
+        let description =
+            Some(step.description().trim_end().to_owned()).filter(|text| !text.is_empty());
+        let is_async = step.is_async().then(|| "true".to_owned());
+        for (key, value) in
+            [("description", description), ("if", step.condition()), ("async", is_async)]
+        {
+            if let Some(value) = value {
+                self.say(Tone::Info, format_args!("  {key}: {value}"));
+            }
+        }
+    }
+
+    pub(super) fn backtrace(&mut self, run: &Run, frame: &Frame) {
+        for (depth, frame) in run.backtrace(&frame.address).iter().rev().enumerate() {
+            self.say(Tone::Info, format_args!("#{depth} {}", place(run.plan(), frame)));
+        }
+    }
+
+    /// Lists `names` by group, with what is under `vars` called `vars_label`.
+    pub(super) fn scope(&mut self, names: &Map, vars_label: &str) {
+        let under = |root| {
+            let members = names
+                .field(root)
+                .and_then(Value::as_map)
+                .filter(|map| !withholds(&self.redactor, map));
+            members.into_iter().flat_map(keys).collect()
+        };
+        let groups: [(&str, Vec<&str>); 6] = [
+            ("steps", under("steps")),
+            ("vars", keys(names).filter(|name| !ROOTS.contains(name)).collect()),
+            (vars_label, under("vars")),
+            ("inputs", under("inputs")),
+            ("run", under("run")),
+            ("trigger", under("trigger")),
+        ];
+        for (label, members) in groups.iter().filter(|(_, members)| !members.is_empty()) {
+            self.say(Tone::Info, format_args!("{label}: {}", listed(members)));
+        }
+    }
+
+    pub(super) fn completions(&mut self, candidates: &[String]) {
+        match candidates {
+            [] => self.say(Tone::Info, "no completions"),
+            _ => candidates
+                .chunks(MAX_LISTED_NAMES)
+                .for_each(|line| self.say(Tone::Info, line.join("  "))),
+        }
+    }
+
+    pub(super) fn help(&mut self, verbs: &[Verb]) {
+        for verb in verbs {
+            let Entry { aliases, effect, .. } = verb.entry();
+            self.say(
+                Tone::Info,
+                format_args!("  {:<25} {:<10} {effect}", verb.usage(), aliases.join(", ")),
+            );
+        }
+    }
+}
+
+pub(super) fn keys(map: &Map) -> impl Iterator<Item = &str> {
+    map.iter().filter_map(|(key, _)| key.as_str())
+}
+
+/// A step's id and kind, and its address if that says more.
+fn place(plan: &Plan, Frame { address, step }: &Frame) -> String {
+    let (id, kind) = (plan[*step].id(), plan.kind(*step));
+    if address.as_str() == id {
+        format!("{id} ({kind})")
+    } else {
+        format!("{id} ({kind}), address {address}")
+    }
+}
+
+fn waiting(kind: StepKind<'_>, limit: Option<String>) -> String {
+    match (kind, limit) {
+        (StepKind::WaitForSignal(name), Some(limit)) => {
+            format!("waiting for signal {name:?} (timeout {limit})")
+        }
+        (StepKind::WaitForSignal(name), None) => {
+            format!("waiting for signal {name:?} (no timeout)")
+        }
+        (_, limit) => format!("waiting {}", limit.unwrap_or_default()),
+    }
+}
+
+fn listed(names: &[&str]) -> String {
+    match names.split_at_checked(MAX_LISTED_NAMES) {
+        Some((shown, rest @ [_, ..])) => format!("{}, … ({} more)", shown.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
+}

@@ -1,0 +1,25 @@
+//! The step debugger: one command language and one [`Session`], free of I/O, behind every front end.
+
+mod breakpoints;
+mod case;
+mod command;
+mod complete;
+mod debuggee;
+mod describe;
+mod local;
+mod script;
+mod session;
+mod target;
+mod transcript;
+mod verb;
+mod voice;
+
+pub use case::{DebuggedCase, case_names};
+pub use command::MAX_COMMAND_BYTES;
+pub use complete::{Completer, Completions};
+pub use debuggee::{Autopsy, Debuggee};
+pub use local::DebuggedLocalRun;
+pub use script::{Played, ScriptFault, check_script, play};
+pub use session::{PROMPT, Session, Turn};
+pub use transcript::Transcript;
+pub use voice::{Fragment, Tone};

@@ -1,0 +1,14 @@
+//! Tests and the debugger, through their public surfaces.
+#![allow(clippy::unwrap_used)]
+
+mod debug_commands;
+mod debug_output;
+mod debug_properties;
+mod debug_support;
+mod testing_expect;
+mod testing_files;
+mod testing_stubs;
+mod testing_suites;
+mod testing_support;
+mod testing_time;
+mod testing_webhooks;
