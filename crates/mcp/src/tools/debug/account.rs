@@ -1,0 +1,121 @@
+//! The answer about a debugging session, and its ladder.
+
+use flowstate_api::pb;
+use flowstate_rehearse::debug::{Fragment, Transcript};
+use serde_json::{Value, json};
+
+use crate::bound::{Bound, Document, Rung};
+use crate::tools::test::report::Report;
+
+pub(super) struct Account {
+    session: Vec<Fragment>,
+    script: Vec<String>,
+    report: pb::TestReport,
+    /// The most that the report may take.
+    report_bytes: usize,
+    /// What was left out of each part.
+    session_loss: Option<String>,
+    script_loss: Option<String>,
+    report_loss: Option<String>,
+}
+
+impl Account {
+    pub(super) fn new(transcript: Transcript, script: Vec<String>, report: pb::TestReport) -> Self {
+        let dropped = transcript.dropped();
+        let session_loss =
+            (dropped > 0).then(|| format!("{dropped} fragments from the middle of `session`"));
+        Self {
+            session: transcript.into_fragments(),
+            script,
+            session_loss,
+            ..Self::of_no_session(report)
+        }
+    }
+
+    /// For a test file that was refused, or a case that had its verdict without a run.
+    pub(super) fn of_no_session(report: pb::TestReport) -> Self {
+        let (session, script, report_bytes) = (Vec::new(), Vec::new(), usize::MAX);
+        Self {
+            session,
+            script,
+            report,
+            report_bytes,
+            session_loss: None,
+            script_loss: None,
+            report_loss: None,
+        }
+    }
+
+    fn report(&self) -> Report {
+        Report::within(self.report.clone(), self.report_bytes)
+    }
+
+    fn note(&self) -> Option<String> {
+        let losses = [&self.script_loss, &self.session_loss, &self.report_loss];
+        let losses: Vec<_> = losses.into_iter().flatten().map(String::as_str).collect();
+        (!losses.is_empty()).then(|| format!("Left out for size: {}.", losses.join("; ")))
+    }
+
+    fn wrap(&self, report: Value) -> Value {
+        let or_null = |items: Vec<Value>| if items.is_empty() { Value::Null } else { items.into() };
+        let session = self
+            .session
+            .iter()
+            .map(|Fragment { text, tone }| json!({"text": text, "tone": tone.name()}));
+        let script = self.script.iter().map(|command| command.as_str().into());
+        let mut answer = json!({"session": or_null(session.collect()), "script": or_null(script.collect()), "report": report});
+        if let Some(note) = self.note() {
+            answer["note"] = note.into();
+        }
+        answer
+    }
+
+    fn drop_script(&mut self, _: Bound) {
+        if !std::mem::take(&mut self.script).is_empty() {
+            self.script_loss = Some("`script`".into());
+        }
+    }
+
+    fn keep_last_quarter(&mut self, _: Bound) {
+        let dropped = self.session.len() - self.session.len().div_ceil(4);
+        if dropped > 0 {
+            self.session.drain(..dropped);
+            let earlier = self.session_loss.take().map(|loss| format!("{loss}, and then "));
+            self.session_loss =
+                Some(earlier.unwrap_or_default() + "all but the last quarter of `session`");
+        }
+    }
+
+    fn drop_session(&mut self, _: Bound) {
+        if !std::mem::take(&mut self.session).is_empty() {
+            self.session_loss = Some("`session`".into());
+        }
+    }
+
+    fn shrink_report(&mut self, bound: Bound) {
+        self.report_loss = Some("the details of `report`".into());
+        let wrapper = self.wrap(Value::Null).to_string().len() - "null".len();
+        self.report_bytes = bound.bytes().saturating_sub(wrapper);
+    }
+}
+
+impl Document for Account {
+    const LADDER: &[Rung<Self>] =
+        &[Self::drop_script, Self::keep_last_quarter, Self::drop_session, Self::shrink_report];
+
+    fn text(&self) -> String {
+        self.wrap(self.report().json()).to_string()
+    }
+
+    fn structured(&self) -> Option<Value> {
+        self.note().is_none().then(|| self.wrap(self.report().json()))
+    }
+
+    fn is_error(&self) -> bool {
+        self.report().is_error()
+    }
+
+    fn remedy(&self) -> String {
+        "flowstate_test gives the verdict alone".into()
+    }
+}

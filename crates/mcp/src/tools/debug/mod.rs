@@ -1,0 +1,148 @@
+//! `flowstate_debug`: plays a debugger script against one test case.
+
+mod account;
+
+use std::time::Duration;
+
+use flowstate_api::pb;
+use flowstate_engine::Catalog;
+use flowstate_rehearse::debug::{
+    DebuggedCase, MAX_COMMAND_BYTES, Played, Transcript, case_names, play,
+};
+use flowstate_rehearse::testing::{self, SUBMITTED, Suite};
+use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
+
+use self::account::Account;
+use super::test::{Submission, in_time};
+use super::{Outcome, Settings, Tool, handler};
+use crate::arguments::{Form, Parameter};
+use crate::bound::Bound;
+use crate::call::Call;
+
+const MAX_COMMANDS: usize = 100;
+
+const DESCRIPTION: &str = "\
+Find out why a case failed in flowstate_test, by stepping through it. One call is one session, not interactive: the \
+run is held before its first step, `commands` drive it, and when they are spent it runs to its end. As in a test, \
+tasks are stubs and time is virtual: no egress, no real secret, no real run.
+
+A stop comes after a step's `if` and before its work. Commands:
+step | next (over a container) | finish (out of it) | continue | back (to the previous step)
+until <step> | break <step> [if <cel>] | delete <step> | breakpoints
+inspect <cel> | scope | info | backtrace | complete <text> | help | quit (fails the case)
+<step> is an id, or an address such as `each[2]/fetch`.
+
+`inspect` evaluates CEL, without `${}`, with the engine's evaluator and cost limit, over the names in scope there: \
+`steps`, `inputs`, `vars`, loop bindings. `secret(...)` is resolved at compile time and cannot be evaluated.
+
+A failing case is held once more after its verdict, with its failures shown: `inspect` then sees every step's \
+outputs and `run.error`, and `back` returns into the run. So start with [\"continue\", \"inspect steps\"], or with \
+[\"until pay\", \"scope\", \"inspect steps.review\"].
+
+Answers {session, script, report, note}. `session` is the transcript: stops, each step's outcome, and the replies. \
+`script` holds the accepted commands; nothing outlives the call, so extend it and send it again to go on. `report` is \
+the verdict as flowstate_test gives it, which debugging does not affect. `note` says what was left out for size.";
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Arguments {
+    #[serde(flatten)]
+    submission: Submission,
+    commands: Vec<String>,
+    case: String,
+}
+
+pub(super) fn tool(settings: &Settings) -> Tool {
+    let (catalog, timeout) = (settings.tasks.catalog().clone(), settings.test_timeout);
+    let own = [
+        Parameter::required(
+            "commands",
+            Form::List(Box::new(Form::Text)),
+            "The script: 1 to 100 commands, one each.",
+        ),
+        Parameter::optional(
+            "case",
+            Form::Text,
+            "The exact name of the case; needed if `tests` has several.",
+        ),
+    ];
+    Tool {
+        name: "flowstate_debug".into(),
+        description: DESCRIPTION.into(),
+        manner: pb::Tool {
+            title: "Debug a test case".into(),
+            read_only: true,
+            idempotent: true,
+            ..Default::default()
+        },
+        parameters: Submission::parameters().into_iter().chain(own).collect(),
+        handler: handler(move |arguments, call| answer(catalog.clone(), timeout, arguments, call)),
+    }
+}
+
+async fn answer(catalog: Catalog, timeout: Duration, arguments: Arguments, call: Call) -> Outcome {
+    let Arguments { submission, commands, case } = arguments;
+    check_commands(&commands)?;
+    let account = in_time(&call, timeout, |cancel| match submission.load(&catalog)? {
+        Err(refused) => Ok(Account::of_no_session(refused.to_report(SUBMITTED))),
+        Ok(suite) => debug(&only(suite, &case)?, &commands, call.bound, cancel),
+    })?;
+    Ok(call.bound.fit(account))
+}
+
+fn debug(
+    suite: &Suite,
+    commands: &[String],
+    bound: Bound,
+    cancel: CancellationToken,
+) -> Result<Account, String> {
+    let Some(case) = suite.cases().first().and_then(DebuggedCase::start) else {
+        return Ok(Account::of_no_session(
+            suite.run(&testing::Settings { cancel, ..Default::default() }, drop).report,
+        ));
+    };
+    let played =
+        play(case, commands, Transcript::new(bound.transcript_bytes()), || cancel.is_cancelled());
+    let Played { transcript, script, debuggee } = played.ok_or("the session was cut short")?;
+    Ok(Account::new(transcript, script, debuggee.into_report(suite)))
+}
+
+fn check_commands(commands: &[String]) -> Result<(), String> {
+    let (count, bytes) = (commands.len(), commands.iter().map(String::len).sum::<usize>());
+    if count == 0 {
+        return Err(r#"`commands` is empty; ["continue"] shows what each step does"#.into());
+    }
+    if count > MAX_COMMANDS {
+        return Err(format!(
+            "`commands` holds {count}, over the limit of {MAX_COMMANDS}; `until` and `break` go far in one"
+        ));
+    }
+    if bytes > MAX_COMMAND_BYTES {
+        return Err(format!(
+            "`commands` holds {bytes} bytes, over the limit of {MAX_COMMAND_BYTES}; shorten them"
+        ));
+    }
+    match commands.iter().position(|command| command.contains(['\n', '\r'])) {
+        Some(index) => Err(format!(
+            "`commands[{index}]` has a line break; give each command as one line of its own"
+        )),
+        None => Ok(()),
+    }
+}
+
+/// `suite` with just the case called `name`. With no name, it must have just one.
+fn only(mut suite: Suite, name: &str) -> Result<Suite, String> {
+    let names = case_names(&suite);
+    suite.select(|case| name.is_empty() || case.name() == name);
+    match suite.cases().len() {
+        1 => Ok(suite),
+        0 => Err(format!("no case has the name given in `case`; choose from {names}")),
+        count if name.is_empty() => {
+            Err(format!("`tests` has {count} cases; name one in `case`: {names}"))
+        }
+        count => Err(format!(
+            "{count} cases have the name given in `case`; give the one to debug a name of its own"
+        )),
+    }
+}
