@@ -1,4 +1,5 @@
-//! Measures compiling against the number of steps: ten times the steps should cost about ten times as much.
+//! Measures compiling against the number of steps: ten times the steps should cost about ten times
+//! as much.
 
 use divan::Bencher;
 use divan::counter::ItemsCount;
@@ -9,7 +10,8 @@ fn main() {
     divan::main();
 }
 
-/// A file of `steps` steps after the first. `step` writes the body of one, given the reference to its predecessor.
+/// A file of `steps` steps after the first. `step` writes the body of one, given the reference to
+/// its predecessor.
 fn flowfile(steps: usize, step: fn(usize, String) -> String) -> String {
     let steps =
         (1..steps).map(|n| format!("  - id: s{n}\n    {}\n", step(n, format!("steps.s{}", n - 1))));
@@ -26,7 +28,8 @@ fn measure(bencher: Bencher, steps: usize, is_valid: bool, step: fn(usize, Strin
     bencher.counter(ItemsCount::new(steps)).bench(run);
 }
 
-/// Values, requests and logs in turn, with conditions and interpolation. 5,000 of these pass the size limit.
+/// Values, requests and logs in turn, with conditions and interpolation. 5,000 of these break the
+/// size limit.
 #[divan::bench(args = [100, 1000])]
 fn mixed(bencher: Bencher, steps: usize) {
     measure(bencher, steps, true, |n, previous| match n % 3 {

@@ -116,8 +116,8 @@ pub(crate) fn check_cron(line: &str) -> Result<(), String> {
         _ if (5..=6).contains(&fields.len()) => &CRON_COLUMNS[1..],
         _ => {
             return Err(format!(
-                "it has {} fields; write 5 (minute, hour, day of month, month, day of week), \
-                 6 (and a year) or 7 (seconds first)",
+                "it has {} fields; write 5 (minute, hour, day of month, month, day of week), 6 \
+                 (and a year) or 7 (seconds first)",
                 fields.len()
             ));
         }

@@ -89,7 +89,8 @@ fn yaml_string(value: &str) -> String {
 pub(crate) struct Finding {
     pub(crate) code: Code,
     pub(crate) message: String,
-    /// The key or value at fault. The diagnostic's `step` and `field` are read from where this lies.
+    /// The key or value at fault. The diagnostic's `step` and `field` are read from where this
+    /// lies.
     pub(crate) subject: Option<Span>,
     /// The offset to report, if that is not the subject's.
     pub(crate) position: Option<usize>,

@@ -1,8 +1,9 @@
-//! Compiles a Flowfile to a `Workflow`, or says what is wrong with it. Internal to Flowstate: its API may change in
-//! any release.
+//! Compiles a Flowfile to a `Workflow`, or says what is wrong with it. Internal to Flowstate: its
+//! API may change in any release.
 //!
-//! Pass 1 (`read`) takes YAML to a syntax tree and finds faults of shape. If there are none, pass 2 (`check`) finds
-//! faults of meaning. Then `lower` writes the message, and `unit` puts the callees in.
+//! Pass 1 (`read`) takes YAML to a syntax tree and finds faults of shape. If there are none, pass 2
+//! (`check`) finds faults of meaning. Then `lower` writes the message, and `unit` puts the callees
+//! in.
 
 mod calendar;
 mod check;

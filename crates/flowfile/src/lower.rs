@@ -44,7 +44,8 @@ fn values(slots: &Slots) -> BTreeMap<String, pb::Value> {
     by_name(slots, Slot::to_pb)
 }
 
-/// A `default` or an `example` as a run would see it. Binding never converts, so an int for a `float` does here.
+/// A `default` or an `example` as a run would see it. Binding never converts, so an int for a
+/// `float` does here.
 pub(crate) fn sample(input: &Input, slot: &Slot) -> Option<Value> {
     let is_float = input.ty == pb::input_declaration::Type::TYPE_FLOAT;
     Some(match slot.literal()? {

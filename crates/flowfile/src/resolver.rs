@@ -19,16 +19,18 @@ pub trait Resolver {
 /// A file that is called.
 #[derive(Clone, Debug)]
 pub struct Callee {
-    /// Its one name, however the call spelled it. Cycles are found, and work is shared, by this name.
+    /// Its one name, however the call spelled it. Cycles are found, and work is shared, by this
+    /// name.
     pub name: String,
     /// Its bytes.
     pub source: Vec<u8>,
 }
 
-/// The path that `caller` means by `path`, by the rules that hold on disk and among submitted files alike: it is
-/// relative to the caller's directory and stays within it.
+/// The path that `caller` means by `path`, by the rules that hold on disk and among submitted files
+/// alike: it is relative to the caller's directory and stays within it.
 ///
-/// This reads no file, so a resolver on disk must still follow symbolic links and see that they stay within too.
+/// This reads no file, so a resolver on disk must still follow symbolic links and see that they
+/// stay within too.
 pub fn callee_path(caller: &Path, path: &str) -> Result<PathBuf, String> {
     if path.is_empty() {
         return Err("the path is empty; name a Flowfile, such as `./child.yaml`".into());
@@ -71,11 +73,14 @@ pub struct NoCalls;
 
 impl Resolver for NoCalls {
     fn resolve(&self, _caller: &str, _path: &str) -> Result<Callee, String> {
-        Err("this Flowfile has no location to find it from; save both files and give the caller's path".into())
+        Err("this Flowfile has no location to find it from; save both files and give the \
+             caller's path"
+            .into())
     }
 }
 
-/// Files that were submitted together, by name. Collect it from `(name, bytes)` pairs; the last of a name wins.
+/// Files that were submitted together, by name. Collect it from `(name, bytes)` pairs; the last of
+/// a name wins.
 #[derive(Clone, Debug, Default)]
 pub struct Files(BTreeMap<String, Vec<u8>>);
 

@@ -112,7 +112,8 @@ impl<'a> Slot<'a> {
     }
 }
 
-/// The tree of a fence's canonical text, if that differs. A workflow then owes nothing to spacing or quote style.
+/// The tree of a fence's canonical text, if that differs. A workflow then owes nothing to spacing
+/// or quote style.
 fn canonical(fence: &Fence) -> Option<Ast> {
     let text = Some(fence.ast.to_string()).filter(|text| text != fence.source())?;
     flowstate_cel::parse(&text).ok().filter(|ast| ast.root.same_as(&fence.ast.root))
@@ -137,7 +138,8 @@ pub(crate) fn arguments<'e>(expr: &'e Expr, name: &str) -> Option<&'e [Expr]> {
     }
 }
 
-/// The operands of a chain of `operator`, left to right. Any other expression is its own only operand.
+/// The operands of a chain of `operator`, left to right. Any other expression is its own only
+/// operand.
 pub(crate) fn operands<'e>(expr: &'e Expr, operator: &str) -> Vec<&'e Expr> {
     let (mut found, mut pending) = (Vec::new(), vec![expr]);
     while let Some(expr) = pending.pop() {

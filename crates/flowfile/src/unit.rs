@@ -1,4 +1,5 @@
-//! Compiles each file once, however often it is called, and expands the calls only when the result is known to fit.
+//! Compiles each file once, however often it is called, and expands the calls only when the result
+//! is known to fit.
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -93,7 +94,8 @@ impl<'s> Session<'s> {
         })
     }
 
-    /// Runs the passes over one file. If its shape is sound, `finish` is given it, with the faults of its meaning.
+    /// Runs the passes over one file. If its shape is sound, `finish` is given it, with the faults
+    /// of its meaning.
     fn compile<T>(
         &mut self,
         name: &str,
@@ -240,20 +242,21 @@ impl Unit {
     fn expand(mut self) -> Result<pb::Workflow, String> {
         if self.steps > MAX_STEPS {
             return Err(format!(
-                "with its calls expanded the workflow has {} steps, over the limit of {MAX_STEPS}; \
-                 make repeated calls from one `for_each`",
+                "with its calls expanded the workflow has {} steps, over the limit of \
+                 {MAX_STEPS}; make repeated calls from one `for_each`",
                 self.steps
             ));
         }
-        // `bytes` leaves out the few that frame each callee, so the expanded message is measured again.
+        // `bytes` leaves out the few that frame each callee, so the expanded message is measured
+        // again.
         if self.bytes <= MAX_WORKFLOW_BYTES && !self.callees.is_empty() {
             link(&mut self.workflow.steps, &self.callees);
             self.bytes = encoded_bytes(&self.workflow);
         }
         if self.bytes > MAX_WORKFLOW_BYTES {
             return Err(format!(
-                "the compiled workflow, with its callees, takes {} bytes, over the limit of 1 MiB; \
-                 repeat steps with `for_each`, and pass large data as inputs",
+                "the compiled workflow, with its callees, takes {} bytes, over the limit of 1 \
+                 MiB; repeat steps with `for_each`, and pass large data as inputs",
                 self.bytes
             ));
         }

@@ -18,7 +18,8 @@ use crate::syntax::{Input, Named, Output, Spanned, type_name};
 const MAX_ENUM_VALUES: usize = 64;
 const MAX_ENUM_VALUE_CHARS: usize = 128;
 
-/// Each evaluation of a `must` can spend a whole budget. Past this many in a file, a run checks the rest.
+/// Each evaluation of a `must` can spend a whole budget. Past this many in a file, a run checks the
+/// rest.
 const MAX_MUST_EVALUATIONS: usize = 512;
 
 impl<'a> Checker<'a> {
@@ -35,7 +36,8 @@ impl<'a> Checker<'a> {
         self.declared_name("input name", named, input.span);
         if let Some(default) = input.default.as_ref().filter(|_| input.required) {
             let message = format!(
-                "the input {} is `required`, so its `default` would never apply; remove one of the two",
+                "the input {} is `required`, so its `default` would never apply; remove one of \
+                 the two",
                 quote(named.name)
             );
             self.report(Finding::new(default.span(), message));
@@ -59,7 +61,11 @@ impl<'a> Checker<'a> {
         for slot in [&input.default, &input.example].into_iter().flatten() {
             match lower::sample(input, slot) {
                 Some(value) => self.fits(&declaration, &written, &value, slot),
-                None => self.report(Finding::new(slot.span(), "this must be a literal, with no `${...}`; compute a fallback where it is read, as in `inputs.?name.orValue(...)`")),
+                None => self.report(Finding::new(
+                    slot.span(),
+                    "this must be a literal, with no `${...}`; compute a fallback where it is \
+                     read, as in `inputs.?name.orValue(...)`",
+                )),
             }
         }
         Some((written, declaration))
@@ -92,8 +98,17 @@ impl<'a> Checker<'a> {
         for var in &self.file.vars {
             self.each_site(&var.value, |checker, site| {
                 checker.each_reference(site, |_, reference| {
-                    let read = [&reference.name].into_iter().chain(reference.path.first()).map(String::as_str).collect::<Vec<_>>().join(".");
-                    let message = format!("a top-level var is a constant and cannot read {}; compute it in a `value` step, or in a step's own `vars`", quote(&read));
+                    let read = [&reference.name]
+                        .into_iter()
+                        .chain(reference.path.first())
+                        .map(String::as_str)
+                        .collect::<Vec<_>>()
+                        .join(".");
+                    let message = format!(
+                        "a top-level var is a constant and cannot read {}; compute it in a \
+                         `value` step, or in a step's own `vars`",
+                        quote(&read)
+                    );
                     Some(site.about(reference, 0, Code::General, message, None))
                 });
                 checker.types(site);
@@ -142,7 +157,8 @@ fn values_fault(Spanned { value: values, .. }: &Spanned<Vec<String>>, ty: Type) 
     }
     if values.len() > MAX_ENUM_VALUES {
         return Some(format!(
-            "there are {} `values`, over the limit of {MAX_ENUM_VALUES}; use a `string` with `must`",
+            "there are {} `values`, over the limit of {MAX_ENUM_VALUES}; use a `string` with \
+             `must`",
             values.len()
         ));
     }

@@ -33,7 +33,8 @@ impl Site<'_> {
         finding.reported_at(fence).underline(fence)
     }
 
-    /// A finding about one name of `reference`: 0 is its root. `replacement` is CEL to write in place of that name.
+    /// A finding about one name of `reference`: 0 is its root. `replacement` is CEL to write in
+    /// place of that name.
     pub(super) fn about(
         self,
         reference: &Reference,
@@ -127,7 +128,8 @@ impl<'a> Checker<'a> {
                 let source = quote(site.fence.source().trim());
                 (
                     format!(
-                        "{source} has the type {ty}, which `string()` cannot put into text; {remedy}"
+                        "{source} has the type {ty}, which `string()` cannot put into text; \
+                         {remedy}"
                     ),
                     root.span,
                 )

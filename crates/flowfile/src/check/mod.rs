@@ -1,4 +1,5 @@
-//! Pass 2: finds the faults of meaning in a file of sound shape. Each module is one family of checks.
+//! Pass 2: finds the faults of meaning in a file of sound shape. Each module is one family of
+//! checks.
 
 mod calls;
 mod declarations;
@@ -32,7 +33,8 @@ use crate::names;
 use crate::slot::Slot;
 use crate::syntax::{File, Input, Step, descendants};
 
-/// The well-formed inputs of a file by name, as written and as prepared, for its callers to check arguments against.
+/// The well-formed inputs of a file by name, as written and as prepared, for its callers to check
+/// arguments against.
 pub(crate) type Inputs = BTreeMap<String, (InputDeclaration, Declaration)>;
 
 pub(crate) fn file(text: &str, file: &File, catalog: &Catalog) -> (Inputs, Findings) {
@@ -109,7 +111,8 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// The first step of the file with this id, visible or not. It searches, so it is only for wording a fault.
+    /// The first step of the file with this id, visible or not. It searches, so it is only for
+    /// wording a fault.
     fn any_step(&self, id: &str) -> Option<&'a Step<'a>> {
         descendants(&self.file.steps).find(|step| step.id() == id)
     }

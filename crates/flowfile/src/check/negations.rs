@@ -1,7 +1,9 @@
-//! Finds two sibling conditions that are meant as opposites but have drifted apart: `a && b`, and `!(a && c)`.
+//! Finds two sibling conditions that are meant as opposites but have drifted apart: `a && b`, and
+//! `!(a && c)`.
 //!
-//! Comparing each pair of steps would be quadratic. So each conjunct becomes a hash, and a set of conjuncts the sum of
-//! those. Two sets differ in exactly one member if their sums agree once a different member is taken from each.
+//! Comparing each pair of steps would be quadratic. So each conjunct becomes a hash, and a set of
+//! conjuncts the sum of those. Two sets differ in exactly one member if their sums agree once a
+//! different member is taken from each.
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -23,8 +25,8 @@ struct Conjunct<'a> {
     hash: u64,
 }
 
-/// The negated sets, by the conjuncts before them and their size, and then by their sum without one member.
-/// Two different members are kept for a sum: one of them differs from any other.
+/// The negated sets, by the conjuncts before them and their size, and then by their sum without one
+/// member. Two different members are kept for a sum: one of them differs from any other.
 type Negations<'a> = BTreeMap<(u64, usize), BTreeMap<u64, Vec<Conjunct<'a>>>>;
 
 impl<'a> Checker<'a> {
@@ -58,8 +60,8 @@ impl<'a> Checker<'a> {
             quote(side.fence.source().get(slot::bytes(side.expr.span)).unwrap_or_default())
         };
         let message = format!(
-            "the conditions of {} and {} are opposites but for {} here and {} there, so both or neither may run; \
-             make them agree, or compute the condition once in a `value` step",
+            "the conditions of {} and {} are opposites but for {} here and {} there, so both or \
+             neither may run; make them agree, or compute the condition once in a `value` step",
             quote(here.id),
             quote(there.id),
             source(here),

@@ -35,7 +35,8 @@ impl Checker<'_> {
         {
             let how = if inner.call().is_some() { "calls a workflow with" } else { "is" };
             let message = format!(
-                "a `loop` cannot hold another, and the step {} {how} one; make one of them a `for_each`",
+                "a `loop` cannot hold another, and the step {} {how} one; make one of them a \
+                 `for_each`",
                 quote(inner.id())
             );
             self.misplaced(step.work.span, message);
@@ -47,8 +48,8 @@ impl Checker<'_> {
             |step: &&&Step| matches!(step.work.value, Work::ForEach(_) | Work::Parallel(_));
         if let Some(fan) = self.enclosing.iter().rfind(is_fan) {
             let message = format!(
-                "{task} cannot be `async` under a `for_each` or `parallel`, as {} is; \
-                 remove `async`, and overlap work with `max_parallel` or branches",
+                "{task} cannot be `async` under a `for_each` or `parallel`, as {} is; remove \
+                 `async`, and overlap work with `max_parallel` or branches",
                 quote(fan.id())
             );
             self.misplaced(span, message);

@@ -92,13 +92,25 @@ impl Checker<'_> {
                 && !holds(outer, here)
         };
         let why = match descendants(&self.file.steps).find(hides) {
-            _ if holds(step, here) => "has not finished at this point; read it from a step after it".into(),
-            Some(outer) => format!("is visible only inside the body of {}; read `steps.{}.results`", quote(outer.id()), outer.id()),
-            None if self.enclosing.last().is_some_and(|own| holds(own, step.span)) => {
-                "is nested too deep in this step to be read here; copy its output into a `value` step of the body, or read it later".into()
+            _ if holds(step, here) => {
+                "has not finished at this point; read it from a step after it".into()
             }
-            None if step.span.start > here.start => "comes later, or in another branch; move it before this step".into(),
-            None => "is in another branch or case; read it after that block, or move it before the block".into(),
+            Some(outer) => format!(
+                "is visible only inside the body of {}; read `steps.{}.results`",
+                quote(outer.id()),
+                outer.id()
+            ),
+            None if self.enclosing.last().is_some_and(|own| holds(own, step.span)) => {
+                "is nested too deep in this step to be read here; copy its output into a \
+                 `value` step of the body, or read it later"
+                    .into()
+            }
+            None if step.span.start > here.start => {
+                "comes later, or in another branch; move it before this step".into()
+            }
+            None => "is in another branch or case; read it after that block, or move it before \
+                     the block"
+                .into(),
         };
         site.about(
             reference,

@@ -28,7 +28,8 @@ impl Checker<'_> {
         });
         if let Some(name) = names.find(|name| self.is_sensitive(name)) {
             let fault = format!(
-                "this would write the sensitive input {} to the log; leave it out, or log something derived from it, such as its `size()`",
+                "this would write the sensitive input {} to the log; leave it out, or log \
+                 something derived from it, such as its `size()`",
                 quote(name)
             );
             self.report(Finding::new(message.span(), fault).code(Code::SensitiveInLog).value(name));
@@ -37,7 +38,8 @@ impl Checker<'_> {
 
     pub(super) fn sensitive_prompt(&mut self, prompt: &Slot) {
         if prompt.is_secret() {
-            let message = "a prompt is shown to whoever can see the run, so it cannot be a secret; write text";
+            let message = "a prompt is shown to whoever can see the run, so it cannot be a \
+                           secret; write text";
             self.report(Finding::new(prompt.span(), message).code(Code::SensitiveInPrompt));
         }
         if !self.has_sensitive_input {
@@ -45,16 +47,34 @@ impl Checker<'_> {
         }
         self.each_site(prompt, |checker, site| {
             let mut indexes = BTreeMap::new();
-            site.fence.ast.root.walk(&mut |expr| indexes.extend(indexed_input(expr).map(|(root, name)| (root.span.start, name))));
+            site.fence.ast.root.walk(&mut |expr| {
+                indexes.extend(indexed_input(expr).map(|(root, name)| (root.span.start, name)))
+            });
             checker.each_reference(site, |checker, reference| {
-                let name = reference.path.first().map(String::as_str).or(indexes.get(&reference.span.start).copied());
+                let name = reference
+                    .path
+                    .first()
+                    .map(String::as_str)
+                    .or(indexes.get(&reference.span.start).copied());
                 let message = match name {
                     _ if reference.name != "inputs" => return None,
                     Some(name) if !checker.is_sensitive(name) => return None,
-                    Some(name) => format!("a prompt is shown to whoever can see the run, so it cannot use the sensitive input {}; leave it out", quote(name)),
-                    None => "this could put a sensitive input in the prompt; name each input that it reads, as `inputs.NAME`".into(),
+                    Some(name) => format!(
+                        "a prompt is shown to whoever can see the run, so it cannot use the \
+                         sensitive input {}; leave it out",
+                        quote(name)
+                    ),
+                    None => "this could put a sensitive input in the prompt; name each input \
+                             that it reads, as `inputs.NAME`"
+                        .into(),
                 };
-                Some(site.about(reference, reference.path.len().min(1), Code::SensitiveInPrompt, message, None))
+                Some(site.about(
+                    reference,
+                    reference.path.len().min(1),
+                    Code::SensitiveInPrompt,
+                    message,
+                    None,
+                ))
             });
         });
     }

@@ -32,7 +32,8 @@ impl Checker<'_> {
             let advice =
                 Advice::new(name, "awaited signals without a policy", unpoliced.iter().copied());
             let message = format!(
-                "no step of this file waits for the signal {}, so its policy guards nothing; {advice}",
+                "no step of this file waits for the signal {}, so its policy guards nothing; \
+                 {advice}",
                 quote(name)
             );
             self.report(
@@ -52,8 +53,9 @@ impl Checker<'_> {
             .filter(|rule| rule.claims.is_empty() && !policy.distinct_from_starter)
         {
             if let Some(Subject::Computed(subject)) = &rule.subject {
-                let message = "whoever starts the run chooses this `subject`, and could name themselves; \
-                               add `claims` to the rule, or `distinct_from_starter: true` to the policy";
+                let message = "whoever starts the run chooses this `subject`, and could name \
+                               themselves; add `claims` to the rule, or `distinct_from_starter: \
+                               true` to the policy";
                 self.report(Finding::new(subject.span(), message));
             }
         }

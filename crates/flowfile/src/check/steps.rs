@@ -29,7 +29,8 @@ impl<'a> Checker<'a> {
         self.steps.push(step.id(), VisibleStep::new(step, depth, self.catalog));
     }
 
-    /// Checks a list of steps that hides them afterwards, and gives those that its last step's successor would see.
+    /// Checks a list of steps that hides them afterwards, and gives those that its last step's
+    /// successor would see.
     fn hidden_steps(&mut self, steps: &'a [Step<'a>]) -> Vec<VisibleStep<'a>> {
         let outside = self.steps.len();
         self.steps(steps);
@@ -77,7 +78,8 @@ impl<'a> Checker<'a> {
         self.steps.split_off(outside);
     }
 
-    /// The bodies of a `switch` or a `parallel` do not see each other, but what follows sees them all.
+    /// The bodies of a `switch` or a `parallel` do not see each other, but what follows sees them
+    /// all.
     fn alternatives(&mut self, block: &'a Step<'a>) {
         let bodies: Vec<_> =
             block.bodies().into_iter().map(|body| self.hidden_steps(body)).collect();
@@ -95,7 +97,8 @@ impl<'a> Checker<'a> {
             && each.items.ast().is_none()
         {
             let message = format!(
-                "`items` has {} entries, over the limit of {MAX_LITERAL_ITEMS}; split it into batches",
+                "`items` has {} entries, over the limit of {MAX_LITERAL_ITEMS}; split it into \
+                 batches",
                 items.len()
             );
             self.report(Finding::new(each.items.span(), message));

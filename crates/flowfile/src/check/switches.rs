@@ -104,7 +104,8 @@ fn literal<'a>(slot: &'a Slot) -> Result<Literal<'a>, (Code, &'static str)> {
             refuse("is computed; write a literal, and compute in the switch's `value`")
         }
         Form::Scalar(Value::String(text)) if is_range(text) => refuse(
-            "looks like a range, but cases match exactly; list the values, or name the range in the switch's `value`",
+            "looks like a range, but cases match exactly; list the values, or name the range in \
+             the switch's `value`",
         ),
         Form::Scalar(Value::String(text)) => Ok(Literal::Text(text)),
         Form::Scalar(Value::Bool(bool)) => Ok(Literal::Bool(*bool)),

@@ -17,7 +17,8 @@ impl<'a> Checker<'a> {
         let shaped = task.shape.iter().flatten().map(|output| (SHAPING_INPUT, &output.value));
         for (name, slot) in task.inputs.iter().map(|input| (input.name, &input.value)).chain(shaped)
         {
-            // What is wrong with an unknown task or input is its name, not that it reads `response`.
+            // What is wrong with an unknown task or input is its name, not that it reads
+            // `response`.
             let is_eager = schema.is_some_and(|schema| {
                 schema.input(name).map_or(schema.inputs.is_none(), |field| !field.deferred)
             });
@@ -59,6 +60,9 @@ impl<'a> Checker<'a> {
         };
         let mut absent: Vec<_> = fields.iter().filter(|field| !is_given(field)).collect();
         for input in &task.inputs {
+            if self.findings.is_cut {
+                return;
+            }
             if let Some(field) = schema.input(input.name) {
                 self.task_input(field, &input.value, is_undo);
                 continue;
@@ -103,7 +107,8 @@ impl<'a> Checker<'a> {
         finding.into_iter().for_each(|finding| self.report(finding));
     }
 
-    /// The fault of an input that is exactly an input or a literal var of a type that `field` does not take.
+    /// The fault of an input that is exactly an input or a literal var of a type that `field` does
+    /// not take.
     fn mistyped_reference(&self, field: &Field, slot: &Slot) -> Option<Finding> {
         let [root, name] = slot.path()?;
         let (sample, what) = match root {

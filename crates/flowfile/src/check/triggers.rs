@@ -34,7 +34,8 @@ impl Checker<'_> {
         if let Some(manual) =
             triggers.manual.as_ref().filter(|manual| manual.value.denied && is_alone)
         {
-            let message = "with `manual: denied` and no other trigger, nothing can start this workflow; add a `schedule` or a `webhook`";
+            let message = "with `manual: denied` and no other trigger, nothing can start this \
+                           workflow; add a `schedule` or a `webhook`";
             self.report(Finding::new(manual.span, message));
         }
     }
@@ -67,8 +68,8 @@ impl Checker<'_> {
         if !key.ast().is_some_and(|ast| {
             ast.root.references().iter().any(|reference| reference.name == "event")
         }) {
-            let message = "`idempotency_key` does not read `event`, so every delivery would count as the same one; \
-                           write something like `${event.body.id}`";
+            let message = "`idempotency_key` does not read `event`, so every delivery would \
+                           count as the same one; write something like `${event.body.id}`";
             self.report(Finding::new(key.span(), message).reported_at(webhook.span));
         }
     }
@@ -111,8 +112,18 @@ impl Checker<'_> {
         self.each_site(slot, |checker, site| {
             checker.each_reference(site, |_, reference| {
                 (reference.name != "event").then(|| {
-                    let message = format!("a webhook is read before any run exists, and sees only `event`, not {}; read `event.body` or `event.headers`", quote(&reference.name));
-                    site.about(reference, 0, Code::UnresolvedReference, message, flowstate_cel::nearest(&reference.name, ["event"]))
+                    let message = format!(
+                        "a webhook is read before any run exists, and sees only `event`, not \
+                         {}; read `event.body` or `event.headers`",
+                        quote(&reference.name)
+                    );
+                    site.about(
+                        reference,
+                        0,
+                        Code::UnresolvedReference,
+                        message,
+                        flowstate_cel::nearest(&reference.name, ["event"]),
+                    )
                 })
             });
             checker.types(site);

@@ -58,7 +58,8 @@ impl Checker<'_> {
             self.enclosing.last().is_some_and(|step| step.vars.iter().any(|var| var.name == name));
         let hint = match name.as_str() {
             _ if is_own_var => {
-                "a step's `vars` are not visible in its own `if` or in each other; move it to the top-level `vars`, or to a `value` step before this one"
+                "a step's `vars` are not visible in its own `if` or in each other; move it to \
+                 the top-level `vars`, or to a `value` step before this one"
             }
             "secrets" => {
                 return Some(format!(
@@ -67,21 +68,26 @@ impl Checker<'_> {
             }
             "env" => {
                 return Some(format!(
-                    "a Flowfile reads no environment: declare `inputs.{key}` or `vars.{key}`, or for a secret write `${{secret('env:{key}')}}`"
+                    "a Flowfile reads no environment: declare `inputs.{key}` or `vars.{key}`, \
+                     or for a secret write `${{secret('env:{key}')}}`"
                 ));
             }
             "now" => {
-                "the clock is visible only in `sleep`, `wait_until` and `wait_for_signal`; pass a time as an input"
+                "the clock is visible only in `sleep`, `wait_until` and `wait_for_signal`; pass \
+                 a time as an input"
             }
             "event" => {
-                "it is visible only in a webhook's `idempotency_key` and `with`; bind it to an input there"
+                "it is visible only in a webhook's `idempotency_key` and `with`; bind it to an \
+                 input there"
             }
             "response" => {
-                "it is visible only in the `expect` and `outputs` of `http`; later steps read `steps.ID.body`"
+                "it is visible only in the `expect` and `outputs` of `http`; later steps read \
+                 `steps.ID.body`"
             }
             "payload" | "sender" | "timed_out" => {
                 return Some(format!(
-                    "it is visible only in the `outputs` of `wait_for_signal`; later steps read `steps.ID.{name}`"
+                    "it is visible only in the `outputs` of `wait_for_signal`; later steps read \
+                     `steps.ID.{name}`"
                 ));
             }
             "item" if !self.inputs.contains_key("item") => {

@@ -68,8 +68,8 @@ impl Diagnostics {
         pb::DiagnosticReport { file: name.into(), diagnostics: self.iter().cloned().collect() }
     }
 
-    /// Exactly one line for each fault, `name:line:column: ...`, each with its newline. Without a name, a line starts
-    /// at `line:column:`. A fault of the whole file has no position.
+    /// Exactly one line for each fault, `name:line:column: ...`, each with its newline. Without a
+    /// name, a line starts at `line:column:`. A fault of the whole file has no position.
     pub fn lines(&self, name: &str) -> String {
         self.iter().map(|diagnostic| line(name, diagnostic) + "\n").collect()
     }

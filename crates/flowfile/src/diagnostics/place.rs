@@ -1,4 +1,5 @@
-//! Reads a fault's step and field from where it lies in the file, so that no check has to carry them.
+//! Reads a fault's step and field from where it lies in the file, so that no check has to carry
+//! them.
 
 use flowstate_yaml::{Kind, Node, Span, Style};
 

@@ -105,7 +105,8 @@ impl<'a> Reader<'a, '_, '_> {
         let node = self.filled(node, "branch")?;
         self.list(node, |r, branch| {
             if branch.get("id").is_some() && branch.get("steps").is_none() {
-                let message = "`parallel` lists branches, not steps, and a branch needs `steps`; write `- steps: [...]` around this step";
+                let message = "`parallel` lists branches, not steps, and a branch needs \
+                               `steps`; write `- steps: [...]` around this step";
                 return r.refuse(Finding::new(branch.span, message).value("id"));
             }
             let branch = r.mapping(branch, &BRANCH)?;

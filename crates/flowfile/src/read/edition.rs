@@ -38,7 +38,10 @@ impl Reader<'_, '_, '_> {
             );
             Some(())
         } else if number(edition) > number(EDITION) {
-            self.refuse(found(&format!("is newer than `{EDITION}`, the last that this `flow` reads; upgrade `flow`, or write the file for `{EDITION}`")))
+            self.refuse(found(&format!(
+                "is newer than `{EDITION}`, the last that this `flow` reads; upgrade `flow`, or \
+                 write the file for `{EDITION}`"
+            )))
         } else {
             self.refuse(found(&format!("is unknown; write `{EDITION}`")).edit(edit))
         }

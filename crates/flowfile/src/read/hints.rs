@@ -1,4 +1,5 @@
-//! The Flowfile spelling of what people bring from GitHub Actions, other languages and older editions.
+//! The Flowfile spelling of what people bring from GitHub Actions, other languages and older
+//! editions.
 //!
 //! A hint only adds to a fault that was already found.
 
@@ -8,10 +9,12 @@ use flowstate_yaml::{Kind, Pair, quote};
 pub(super) fn top_level(pair: &Pair) -> Option<String> {
     let hint = match pair.key.as_str() {
         "jobs" => {
-            "a Flowfile has no jobs: write one top-level `steps` list, with `parallel` for work that overlaps"
+            "a Flowfile has no jobs: write one top-level `steps` list, with `parallel` for work \
+             that overlaps"
         }
         "on" => {
-            "a Flowfile says when it starts under `triggers`, with `schedule`, `webhook` or `manual`"
+            "a Flowfile says when it starts under `triggers`, with `schedule`, `webhook` or \
+             `manual`"
         }
         key => reserved(key)?,
     };
@@ -21,13 +24,16 @@ pub(super) fn top_level(pair: &Pair) -> Option<String> {
 pub(super) fn step(pair: &Pair) -> Option<String> {
     let hint = match pair.key.as_str() {
         "run" | "shell" | "script" => {
-            "a step runs no shell commands: use a task such as `http` or `log`, or compute with `value: ${...}`"
+            "a step runs no shell commands: use a task such as `http` or `log`, or compute with \
+             `value: ${...}`"
         }
         "uses" => {
-            "there are no actions: write a task's name as the key, as in `http: {url: ...}`, or run another Flowfile with `call: ./file.yaml`"
+            "there are no actions: write a task's name as the key, as in `http: {url: ...}`, or \
+             run another Flowfile with `call: ./file.yaml`"
         }
         "task" => {
-            "it is retired: write the task's name as the key and its inputs under that, as in `http: {url: ...}`"
+            "it is retired: write the task's name as the key and its inputs under that, as in \
+             `http: {url: ...}`"
         }
         "echo" => "it is retired: write `log: {message: ...}` to show text, or `value:` to keep it",
         "printf" => {
@@ -42,7 +48,8 @@ pub(super) fn step(pair: &Pair) -> Option<String> {
 fn reserved(key: &str) -> Option<&'static str> {
     match key {
         "needs" => Some(
-            "it is reserved: steps run in written order, and a step reads an earlier one as `steps.ID`",
+            "it is reserved: steps run in written order, and a step reads an earlier one as \
+             `steps.ID`",
         ),
         "assert" => Some("it is reserved: constrain an input or an output with `must`"),
         _ => None,
@@ -87,7 +94,8 @@ pub(super) fn operator(word: &str) -> Option<&'static str> {
     }
 }
 
-/// Whether the source of a fence, which is in braces and does not parse, is an expression rather than a broken map.
+/// Whether the source of a fence, which is in braces and does not parse, is an expression rather
+/// than a broken map.
 pub(super) fn is_actions_body(braced: &str) -> bool {
     let inner = &braced[1..braced.len() - 1];
     !inner.contains(':') || flowstate_cel::parse(inner).is_ok()

@@ -1,6 +1,7 @@
 //! Pass 1: reads a YAML tree into the syntax tree, and finds the faults of its shape.
 //!
-//! A reader that returns `None` for something required has reported why. It reads all of its node first, so that one fault hides no other.
+//! A reader that returns `None` for something required has reported why. It reads all of its node
+//! first, so that one fault hides no other.
 
 mod calls;
 mod controls;

@@ -5,7 +5,8 @@ use flowstate_yaml::{Error, Node, Options, Span, Style};
 use crate::fence::closing_brace;
 use crate::finding::{Edit, Finding, Findings};
 
-/// The faults of a file that is not sound YAML. The first is explained, if an unquoted fence may be its cause.
+/// The faults of a file that is not sound YAML. The first is explained, if an unquoted fence may be
+/// its cause.
 pub(crate) fn yaml_faults(text: &str, errors: Vec<Error>) -> Findings {
     let fault = |(index, Error { message, span }): (usize, Error)| match (index == 0)
         .then(|| unquoted_fence(text, span.start))
@@ -17,18 +18,21 @@ pub(crate) fn yaml_faults(text: &str, errors: Vec<Error>) -> Findings {
     errors.into_iter().enumerate().map(fault).collect()
 }
 
-/// The fault of a plain `scalar` that ends in an open fence because YAML took the rest for a comment.
+/// The fault of a plain `scalar` that ends in an open fence because YAML took the rest for a
+/// comment.
 pub(super) fn cut_by_comment(text: &str, scalar: &Node) -> Option<Finding> {
     let line = &text[..line_around(text, scalar.span.start).end];
     let is_cut =
         scalar.style == Style::Plain && line.get(scalar.span.end..)?.trim_start().starts_with('#');
     let value = block_value(line, scalar.span.start)
         .filter(|value| is_cut && value.end > scalar.span.end)?;
-    let message = "YAML takes ` #` for the start of a comment, even inside `${...}`; put the whole value in quotes";
+    let message = "YAML takes ` #` for the start of a comment, even inside `${...}`; put the \
+                   whole value in quotes";
     Some(Finding::new(scalar.span, message).edit(quoted(text, value)))
 }
 
-/// A hint about an unquoted fence on the line where the parser stopped, and an edit if that gets it past the line.
+/// A hint about an unquoted fence on the line where the parser stopped, and an edit if that gets it
+/// past the line.
 fn unquoted_fence(text: &str, stop: usize) -> Option<(&'static str, Option<Edit>)> {
     let Span { start, end } = line_around(text, stop);
     let line = &text[..end];
@@ -47,7 +51,8 @@ fn unquoted_fence(text: &str, stop: usize) -> Option<(&'static str, Option<Edit>
             let source = value.start + at + 2;
             closing_brace(line, source).is_some_and(|close| line[source..close].contains(": "))
         });
-        let hint = "YAML takes `: ` for the end of a key, even inside `${...}`; put the whole value in quotes";
+        let hint = "YAML takes `: ` for the end of a key, even inside `${...}`; put the whole \
+                    value in quotes";
         has_colon.then_some((hint, value))?
     };
     let edit = quoted(text, value);
@@ -58,7 +63,8 @@ fn unquoted_fence(text: &str, stop: usize) -> Option<(&'static str, Option<Edit>
     Some((hint, helps.then_some(edit)))
 }
 
-/// What the author meant as the value at `start`: up to a comment outside every fence, or to the end of `line`.
+/// What the author meant as the value at `start`: up to a comment outside every fence, or to the
+/// end of `line`.
 fn block_value(line: &str, start: usize) -> Option<Span> {
     let mut at = start;
     let mut fences = 0..crate::fence::MAX_FENCES;

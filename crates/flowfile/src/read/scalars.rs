@@ -24,7 +24,8 @@ impl Reader<'_, '_, '_> {
             Ok([Piece::Text(plain)]) => Some(std::mem::take(plain)),
             _ => self.refuse(Finding::new(
                 node.span,
-                "this is fixed text and cannot hold a `${...}` expression; write the value itself, or `$${` for the characters `${`",
+                "this is fixed text and cannot hold a `${...}` expression; write the value \
+                 itself, or `$${` for the characters `${`",
             )),
         }
     }
@@ -83,7 +84,8 @@ impl Reader<'_, '_, '_> {
     }
 
     pub(super) fn duration(&mut self, node: &Node) -> Option<Duration> {
-        const EXPECTED: &str = "a duration above zero, such as `90s` or `1h30m`, in the units ns, us, ms, s, m, h and d";
+        const EXPECTED: &str = "a duration above zero, such as `90s` or `1h30m`, in the units \
+                                ns, us, ms, s, m, h and d";
         let parse = |text: &str| {
             let nanos = flowstate_cel::parse_duration(text).ok()?.as_nanos();
             u128::try_from(nanos).ok().filter(|nanos| *nanos > 0).map(Duration::from_nanos_u128)
@@ -103,7 +105,8 @@ impl Reader<'_, '_, '_> {
         parsed.or_else(|| self.mismatch(node, "an RFC 3339 time, such as `2030-01-31T09:00:00Z`"))
     }
 
-    /// Refuses a word that is not one of `choices`, each of which is a `what`. `meant` is a known synonym.
+    /// Refuses a word that is not one of `choices`, each of which is a `what`. `meant` is a known
+    /// synonym.
     pub(super) fn unknown_word<T>(
         &mut self,
         node: &Node,

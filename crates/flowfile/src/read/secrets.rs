@@ -42,7 +42,8 @@ impl<'a> Reader<'a, '_, '_> {
                     || !scheme.bytes().all(is_scheme_byte) =>
             {
                 format!(
-                    "has a bad scheme; before the colon write 1 to {MAX_SCHEME_BYTES} lower-case letters, digits and dashes"
+                    "has a bad scheme; before the colon write 1 to {MAX_SCHEME_BYTES} \
+                     lower-case letters, digits and dashes"
                 )
             }
             Some((_, name))
@@ -50,7 +51,8 @@ impl<'a> Reader<'a, '_, '_> {
                     || name.contains(char::is_control) =>
             {
                 format!(
-                    "has a bad name; after the colon write 1 to {MAX_NAME_BYTES} bytes without control characters"
+                    "has a bad name; after the colon write 1 to {MAX_NAME_BYTES} bytes without \
+                     control characters"
                 )
             }
             Some((scheme, name)) => {
@@ -69,8 +71,9 @@ impl<'a> Reader<'a, '_, '_> {
                 .walk(&mut |expr| call = call.or(slot::arguments(expr, "secret").map(|_| expr)));
         }
         let Some(call) = call else { return Some(fence) };
-        let message = "a secret cannot be joined to text or used in an expression; make `${secret(...)}` the whole \
-                       value, and for `Authorization: Bearer ...` use the `bearer` input of `http`";
+        let message = "a secret cannot be joined to text or used in an expression; make \
+                       `${secret(...)}` the whole value, and for `Authorization: Bearer ...` \
+                       use the `bearer` input of `http`";
         self.refuse_in(&fence, call, message)
     }
 
@@ -80,26 +83,27 @@ impl<'a> Reader<'a, '_, '_> {
             (Secrets::Refused, _) => (
                 secret,
                 "a secret cannot be used here, where its value would be stored with the run; \
-                write `${secret(...)}` in the input of the task that needs it"
+                 write `${secret(...)}` in the input of the task that needs it"
                     .into(),
             ),
             _ if matches!(term.form, Form::Secret(_)) => return Some(()),
             (Secrets::AsWhole, _) => (
                 secret,
                 "a secret cannot stand inside this value; make it the whole of a task's input, \
-                or put it in the `headers`, `json` or `form` of `http`"
+                 or put it in the `headers`, `json` or `form` of `http`"
                     .into(),
             ),
             (_, Some(fence)) => (
                 fence.scalar.span,
-                "an expression cannot share a value with a secret; \
-                write literals beside the secret, or move it to another input, such as `bearer`"
+                "an expression cannot share a value with a secret; write literals beside the \
+                 secret, or move it to another input, such as `bearer`"
                     .into(),
             ),
             _ if term.depth() > MAX_STRUCTURE_DEPTH => (
                 term.span,
                 format!(
-                    "a value that holds a secret nests over {MAX_STRUCTURE_DEPTH} levels; flatten it"
+                    "a value that holds a secret nests over {MAX_STRUCTURE_DEPTH} levels; \
+                     flatten it"
                 ),
             ),
             _ => return Some(()),

@@ -42,8 +42,8 @@ impl<'a> Reader<'a, '_, '_> {
     fn check_signal_name(&mut self, name: &str, span: Span, reported_at: Span) {
         if !names::is_signal(name) {
             let message = format!(
-                "{} is not a signal name; use up to {MAX_SIGNAL_BYTES} letters, digits, `_` and `-`, \
-                 starting with a letter or a digit",
+                "{} is not a signal name; use up to {MAX_SIGNAL_BYTES} letters, digits, `_` and \
+                 `-`, starting with a letter or a digit",
                 quote(name)
             );
             let edit = Some(names::joined_by(name, "-")).filter(|name| names::is_signal(name));
@@ -78,7 +78,8 @@ impl<'a> Reader<'a, '_, '_> {
         let rule = self.mapping(node, &RULE)?;
         let has = |key: &&str| node.get(key).is_some_and(|value| value.as_str() != Some(""));
         if !RULE.keys.iter().any(has) {
-            let message = "this rule has no condition, and would allow anyone; add `subject`, `namespace` or `claims`";
+            let message = "this rule has no condition, and would allow anyone; add `subject`, \
+                           `namespace` or `claims`";
             return self.refuse(Finding::new(node.span, message));
         }
         let claims = |r: &mut Self, node| {
@@ -97,7 +98,8 @@ impl<'a> Reader<'a, '_, '_> {
             if slot.whole().is_some() {
                 return Some(Subject::Computed(slot));
             } else if slot.ast().is_some() {
-                let message = "a computed `subject` must be one `${...}` with nothing around it, as in `${'issuer#' + inputs.user}`";
+                let message = "a computed `subject` must be one `${...}` with nothing around \
+                               it, as in `${'issuer#' + inputs.user}`";
                 return self.refuse(Finding::new(node.span, message));
             }
         }

@@ -123,7 +123,8 @@ impl<'a> Reader<'a, '_, '_> {
                 Some(kind) if is_kind(&pair.key) => {
                     let (first, second) = (quote(&kind.key), quote(&pair.key));
                     let message = format!(
-                        "a step does one thing, but this has both {first} and {second}; make two steps"
+                        "a step does one thing, but this has both {first} and {second}; make \
+                         two steps"
                     );
                     self.report(Finding::new(pair.key_span, message).value(&pair.key));
                 }

@@ -42,7 +42,8 @@ impl<'a> Reader<'a, '_, '_> {
         })
     }
 
-    /// The fault of a key that is spelled like a task, but is not registered and has no mapping under it.
+    /// The fault of a key that is spelled like a task, but is not registered and has no mapping
+    /// under it.
     fn no_task(&self, kind: &Pair) -> Finding {
         let kinds: Vec<_> =
             self.session.catalog.tasks().map(|task| task.name.as_str()).chain(CONTROLS).collect();
@@ -76,7 +77,8 @@ impl<'a> Reader<'a, '_, '_> {
             Some([first, second, ..]) => {
                 let (one, two) = (quote(&first.key), quote(&second.key));
                 let message = format!(
-                    "`undo` takes one task and nothing else, but has {one} and {two}; keep only the task"
+                    "`undo` takes one task and nothing else, but has {one} and {two}; keep only \
+                     the task"
                 );
                 return self.refuse(Finding::new(second.key_span, message));
             }
@@ -96,7 +98,8 @@ impl<'a> Reader<'a, '_, '_> {
     }
 }
 
-/// Pass 2 refuses an unknown task or input by name, which says more than a complaint about the secret in it would.
+/// Pass 2 refuses an unknown task or input by name, which says more than a complaint about the
+/// secret in it would.
 fn secrets_in(schema: Option<&TaskSchema>, input: &str) -> Secrets {
     match schema.map(|schema| (schema.inputs.is_some(), schema.input(input))) {
         Some((_, Some(field))) if field.expression_only => Secrets::Refused,

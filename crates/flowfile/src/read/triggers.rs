@@ -120,7 +120,8 @@ impl<'a> Reader<'a, '_, '_> {
             .map_or(Some(Vec::new()), |pair| self.principals(&pair.value));
         let (require_reason, allowed_principals) = (require_reason?, principals?);
         if !require_reason && allowed_principals.is_empty() {
-            let message = "this `manual` restricts nothing; write `require_reason: true` or `allowed_principals`, or remove it";
+            let message = "this `manual` restricts nothing; write `require_reason: true` or \
+                           `allowed_principals`, or remove it";
             return self.refuse(Finding::new(node.span, message));
         }
         Some(pb::ManualTrigger { denied: false, require_reason, allowed_principals })

@@ -40,7 +40,8 @@ impl<'a> Reader<'a, '_, '_> {
         }
         let slot = self.value(node)?;
         if slot.whole().is_none() {
-            let message = "a computed duration must be one `${...}` with nothing around it, as in `${minutes(inputs.n)}`";
+            let message = "a computed duration must be one `${...}` with nothing around it, as \
+                           in `${minutes(inputs.n)}`";
             return self.refuse(Finding::new(node.span, message));
         }
         Some(Delay::Computed(slot))
@@ -60,7 +61,10 @@ impl<'a> Reader<'a, '_, '_> {
             Ok(ast) => Some(Slot { term, joined: Some(ast.into()) }),
             Err(SyntaxError { message, .. }) => self.refuse(Finding::new(
                 term.span,
-                format!("this value has a `${{...}}`, so all of it is one expression, and {message}; move its fixed parts to `vars`"),
+                format!(
+                    "this value has a `${{...}}`, so all of it is one expression, and \
+                     {message}; move its fixed parts to `vars`"
+                ),
             )),
         }
     }
@@ -105,11 +109,34 @@ impl<'a> Reader<'a, '_, '_> {
             Err(fault) => fault,
         };
         let (open, finding) = match fault {
-            Fault::Unclosed(open) => (open, quoting::cut_by_comment(self.text, node).unwrap_or_else(|| {
-                Finding::new(node.span, "this `${` is never closed; add the `}` or the quote that is missing, or write `$${` for the characters `${`")
-            })),
-            Fault::Empty(open) => (open, Finding::new(node.span, "this `${}` is empty; write an expression in it, or `$${` for the characters `${`")),
-            Fault::TooMany(open) => (open, Finding::new(node.span, format!("one string has over {MAX_FENCES} `${{...}}` expressions; build parts of it in `vars`"))),
+            Fault::Unclosed(open) => (
+                open,
+                quoting::cut_by_comment(self.text, node).unwrap_or_else(|| {
+                    Finding::new(
+                        node.span,
+                        "this `${` is never closed; add the `}` or the quote that is missing, \
+                         or write `$${` for the characters `${`",
+                    )
+                }),
+            ),
+            Fault::Empty(open) => (
+                open,
+                Finding::new(
+                    node.span,
+                    "this `${}` is empty; write an expression in it, or `$${` for the \
+                     characters `${`",
+                ),
+            ),
+            Fault::TooMany(open) => (
+                open,
+                Finding::new(
+                    node.span,
+                    format!(
+                        "one string has over {MAX_FENCES} `${{...}}` expressions; build parts \
+                         of it in `vars`"
+                    ),
+                ),
+            ),
         };
         self.refuse(finding.underline(node.locate(self.text, open..open + 2)))
     }
@@ -167,19 +194,18 @@ impl<'a> Reader<'a, '_, '_> {
             });
             (
                 format!(
-                    "{fault}; `${{{{ }}}}` is GitHub Actions syntax, and a Flowfile writes `${{...}}`"
+                    "{fault}; `${{{{ }}}}` is GitHub Actions syntax, and a Flowfile writes \
+                     `${{...}}`"
                 ),
                 edit,
             )
         } else if let Some(operator) = hints::operator(word) {
-            (
-                format!("{fault}; CEL writes {} as `{operator}`", quote(word)),
-                locate(wrong.clone()).map(|span| Edit::write(span, operator)),
-            )
+            (fault, locate(wrong.clone()).map(|span| Edit::write(span, operator)))
         } else if is_bare {
             (
                 format!(
-                    "{fault}; a string here is CEL source even without `${{...}}`, so write text as `${{'some text'}}`"
+                    "{fault}; a string here is CEL source even without `${{...}}`, so write \
+                     text as `${{'some text'}}`"
                 ),
                 None,
             )

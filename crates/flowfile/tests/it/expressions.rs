@@ -33,7 +33,7 @@ fn a_syntax_error_is_found_through_quotes_and_folds() {
                      ^ write text as
         - id: d
           if: true or false
-                   ^ CEL writes `or` as `||` => ||
+                   ^ write `||` => ||
           value: 1
     "#,
     );

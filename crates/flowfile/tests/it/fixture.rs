@@ -1,8 +1,9 @@
 //! Checks Flowfiles whose expected faults are marked under the offending text.
 //!
-//! A mark is a line `^ [code] words => text`. The caret stands under the reported position, or is `^-` for none. The
-//! code is `general` if left out. The message must hold the words. With `=> text`, the fault offers an edit that writes
-//! that text; without, it offers none. Each edit is applied, and must make its fault go away.
+//! A mark is a line `^ [code] words => text`. The caret stands under the reported position, or is
+//! `^-` for none. The code is `general` if left out. The message must hold the words. With `=>
+//! text`, the fault offers an edit that writes that text; without, it offers none. Each edit is
+//! applied, and must make its fault go away.
 
 use flowstate_api::pb;
 use flowstate_engine::{Catalog, TaskSchema};

@@ -34,7 +34,8 @@ fn wrapped(depth: usize, core: &str, wrap: impl Fn(usize, String) -> String) -> 
 #[test]
 fn each_limit_holds_at_its_edge() {
     let step = |kind: String| format!("steps: [{{id: a, {kind}}}]");
-    let cases: [(usize, &str, &dyn Fn(usize) -> String); 9] = [
+    type Body<'a> = &'a dyn Fn(usize) -> String;
+    let cases: [(usize, &str, Body); 9] = [
         (64, "over 64 `${...}`", &|n| step(format!("value: '{}'", "${1}".repeat(n)))),
         (63, "more than 64 deep", &|n| {
             step(format!("value: {}", wrapped(n, "'${1}'", |_, inner| format!("[{inner}]"))))

@@ -63,7 +63,7 @@ fn only_plain_selection_is_checked() {
     steps(
         r#"
         - id: a
-          value: "${[math, list, steps, steps['x'], inputs.?x, run.identity.claims.x, [1].map(trigger, trigger.kind == 'x')]}"
+          value: "${[math, list, steps, steps['x'], inputs.?x, run.identity.claims.x, vars.map(trigger, trigger.kind == 'x')]}"
     "#,
     );
 }
