@@ -51,7 +51,6 @@ impl Validate {
             Format::Json => {
                 let report = pb::ValidationReport {
                     files: files.iter().map(|file| file.report.clone()).collect(),
-                    ..Default::default()
                 };
                 Format::Json.print(&json::to_json(&report))?;
             }
