@@ -6,12 +6,18 @@ mod lines;
 use std::io::{self, IsTerminal, Write};
 
 use clap::builder::styling::Style;
-use flowstate_rehearse::debug::{Debuggee, Fragment, PROMPT, Session, Tone, Turn};
+use flowstate_engine::Run;
+use flowstate_rehearse::debug::{
+    DebuggedCase, DebuggedLocalRun, Debuggee, Fragment, PROMPT, Session, Tone, Turn,
+};
+use flowstate_rehearse::{LocalRun, Progress};
+use tokio::runtime::Handle;
+use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
 use self::editor::Editor;
 use self::lines::Lines;
-use crate::failure::Failure;
+use crate::failure::{Failure, Outcome};
 use crate::terminal::{ERROR, FAINT, NOTE, WARNING};
 
 /// Where a session's commands come from.
@@ -23,7 +29,7 @@ pub(crate) enum Commands {
 
 /// Where a session's output goes.
 #[derive(Clone, Copy)]
-pub(crate) enum Stream {
+enum Stream {
     Stdout,
     Stderr,
 }
@@ -41,27 +47,53 @@ enum Source {
     Script(std::vec::IntoIter<String>),
 }
 
+/// Debugs a real run, on stderr. It blocks, and must be called on a multi-threaded runtime.
+pub(crate) fn debug_local(
+    settings: LocalRun,
+    run: Run,
+    report: impl FnMut(Progress) + Send,
+    commands: Commands,
+) -> Outcome<Run> {
+    let cancel = settings.cancel.clone();
+    let run = DebuggedLocalRun::start(settings, run, Handle::current(), report)?;
+    Ok(block_in_place(|| debug(run, commands, Stream::Stderr, &cancel)).into_run())
+}
+
+/// Debugs a test case, on stdin and stdout.
+pub(crate) fn debug_case(case: DebuggedCase) -> DebuggedCase {
+    debug(case, Commands::Stdin, Stream::Stdout, &CancellationToken::new())
+}
+
 /// Debugs `debuggee` until the session is over. While it is held, `cancel` acts as `quit`.
-pub(crate) fn debug<D: Debuggee>(debuggee: D, commands: Commands, stream: Stream, cancel: &CancellationToken) -> D {
+fn debug<D: Debuggee>(
+    debuggee: D,
+    commands: Commands,
+    stream: Stream,
+    cancel: &CancellationToken,
+) -> D {
     // A terminal shows what is typed, so an echo there would show it twice.
-    let is_typed = matches!(commands, Commands::Stdin) && io::stdin().is_terminal() && stream.is_terminal();
+    let is_typed =
+        matches!(commands, Commands::Stdin) && io::stdin().is_terminal() && stream.is_terminal();
     let mut source = match commands {
-        Commands::Script(text) => Source::Script(Vec::from_iter(text.lines().map(str::to_owned)).into_iter()),
-        Commands::Stdin => Editor::open().map_or_else(|| Source::Stdin(Lines::open()), |editor| Source::Editor(editor.into())),
+        Commands::Script(text) => {
+            Source::Script(Vec::from_iter(text.lines().map(str::to_owned)).into_iter())
+        }
+        Commands::Stdin => Editor::open()
+            .map_or_else(|| Source::Stdin(Lines::open()), |editor| Source::Editor(editor.into())),
     };
     let mut session = Session::new(debuggee);
     loop {
         match session.poll() {
             Turn::Say(Fragment { tone: Tone::Prompt, .. }) if is_typed => {}
-            Turn::Say(Fragment { text, tone }) => stream.write(&format!("{0}{1}{0:#}\n", style(tone), text.trim_end_matches('\n'))),
+            Turn::Say(Fragment { text, tone }) => {
+                stream.write(&format!("{0}{1}{0:#}\n", style(tone), text.trim_end_matches('\n')))
+            }
             Turn::Working => {}
             Turn::Held => {
                 let read = match &mut source {
                     Source::Editor(editor) => editor.read(session.completer()),
-                    Source::Stdin(lines) => {
-                        stream.write(if is_typed { PROMPT } else { "" });
-                        lines.read(cancel)
-                    }
+                    Source::Stdin(lines) if is_typed => prompted(stream, || lines.read(cancel)),
+                    Source::Stdin(lines) => lines.read(cancel),
                     Source::Script(lines) => Ok(lines.next().map_or(Read::End, Read::Line)),
                 };
                 obey(&mut session, read);
@@ -69,6 +101,16 @@ pub(crate) fn debug<D: Debuggee>(debuggee: D, commands: Commands, stream: Stream
             Turn::Over => return session.into_debuggee(),
         }
     }
+}
+
+/// Prompts on a terminal that has no editor.
+fn prompted(stream: Stream, read: impl FnOnce() -> io::Result<Read>) -> io::Result<Read> {
+    stream.write(PROMPT);
+    let read = read();
+    if !matches!(read, Ok(Read::Line(_))) {
+        stream.write("\n");
+    }
+    read
 }
 
 fn obey(session: &mut Session<impl Debuggee>, read: io::Result<Read>) {
@@ -103,7 +145,9 @@ impl Stream {
 
     /// A console that nobody reads must not stop a run half way, so a failure to write is passed over.
     fn write(self, text: &str) {
-        let write = |stream: &mut dyn Write| stream.write_all(text.as_bytes()).and_then(|()| stream.flush());
+        let write = |stream: &mut dyn Write| {
+            stream.write_all(text.as_bytes()).and_then(|()| stream.flush())
+        };
         let _ = match self {
             Self::Stdout => write(&mut anstream::stdout()),
             Self::Stderr => write(&mut anstream::stderr()),
