@@ -5,7 +5,10 @@ use clap::builder::Styles;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
 
-use crate::commands::{compile, completion, debug, eval, init, mcp, run, tasks, test, validate, version};
+use crate::commands::{
+    adopt, compile, completion, control, debug, eval, get, init, list, logs, mcp, prune, run, schedule, tasks, test,
+    timeline, validate, version, watch, worker,
+};
 use crate::failure::{Failure, Outcome};
 use crate::terminal::{self, NOTE, SUCCESS, Safe};
 use crate::unsupported;
@@ -21,6 +24,7 @@ Get started:
   flow validate workflow.yaml     Find its faults, and run nothing
   flow test .                     Run its tests, with stubs and a virtual clock
   flow run local workflow.yaml    Run it here and now
+  flow run workflow.yaml          Run it durably, through crashes and long waits
   flow mcp                        Let an agent do the same
 
 Exit codes: 0 success; 1 a fault, a refusal or a run that did not complete; 2 a bad command line.")]
@@ -44,7 +48,19 @@ enum Command {
     Test(test::Test),
     Debug(debug::Debug),
     Compile(compile::Compile),
-    Run(run::Run),
+    Run(Box<run::Run>),
+    Get(get::Get),
+    Watch(watch::Watch),
+    List(list::List),
+    Timeline(timeline::Timeline),
+    Logs(logs::Logs),
+    Signal(control::Signal),
+    Cancel(control::Cancel),
+    Terminate(control::Terminate),
+    Schedule(schedule::Schedule),
+    Worker(worker::Worker),
+    Adopt(adopt::Adopt),
+    Prune(prune::Prune),
     Tasks(tasks::Tasks),
     Eval(eval::Eval),
     Mcp(mcp::Mcp),
@@ -55,10 +71,7 @@ enum Command {
 /// Does what the process's arguments ask.
 pub(crate) fn run() -> Outcome {
     // Help and usage errors are printed before there is a parsed `no_color` to consult.
-    if std::env::args_os()
-        .take_while(|argument| argument != "--")
-        .any(|argument| argument == "--no-color")
-    {
+    if std::env::args_os().take_while(|argument| argument != "--").any(|argument| argument == "--no-color") {
         ColorChoice::Never.write_global();
     }
     let Cli { command, verbose, .. } = match Cli::try_parse() {
@@ -73,6 +86,18 @@ pub(crate) fn run() -> Outcome {
         Command::Debug(command) => command.run(verbose),
         Command::Compile(command) => command.run(),
         Command::Run(command) => command.run(verbose),
+        Command::Get(command) => command.run(),
+        Command::Watch(command) => command.run(),
+        Command::List(command) => command.run(),
+        Command::Timeline(command) => command.run(),
+        Command::Logs(command) => command.run(),
+        Command::Signal(command) => command.run(),
+        Command::Cancel(command) => command.run(),
+        Command::Terminate(command) => command.run(),
+        Command::Schedule(command) => command.run(),
+        Command::Worker(command) => command.run(),
+        Command::Adopt(command) => command.run(),
+        Command::Prune(command) => command.run(),
         Command::Tasks(command) => command.run(),
         Command::Eval(command) => command.run(),
         Command::Mcp(command) => command.run(),
@@ -83,8 +108,7 @@ pub(crate) fn run() -> Outcome {
 
 /// Escapes the arguments that a usage error quotes, and drops the tips that would repeat them.
 fn defuse(mut error: clap::Error) -> clap::Error {
-    for kind in [ContextKind::InvalidArg, ContextKind::InvalidSubcommand, ContextKind::InvalidValue]
-    {
+    for kind in [ContextKind::InvalidArg, ContextKind::InvalidSubcommand, ContextKind::InvalidValue] {
         let Some(ContextValue::String(written)) = error.get(kind) else { continue };
         let safe = Safe(written).to_string();
         if safe != *written {
@@ -100,9 +124,7 @@ fn explain(mut error: clap::Error) -> clap::Error {
     let written = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
     let cause = match error.kind() {
         ErrorKind::UnknownArgument => unsupported::explain_flag(&written(ContextKind::InvalidArg)),
-        ErrorKind::InvalidSubcommand => {
-            unsupported::explain_command(&written(ContextKind::InvalidSubcommand))
-        }
+        ErrorKind::InvalidSubcommand => unsupported::explain_command(&written(ContextKind::InvalidSubcommand)),
         _ => None,
     };
     if let Some(cause) = cause {

@@ -26,18 +26,26 @@ pub(crate) fn catalog() -> Outcome<Catalog> {
 
 /// Reads and compiles `path`, or stdin for `-`.
 pub(crate) fn compile(path: &Path, catalog: &Catalog) -> Outcome<Compiled> {
-    let File { name, bytes } = File::read(path, FLOWFILE)?;
-    let resolver: &dyn Resolver = if is_stdin(path) { &NoCalls } else { &Disk };
-    Ok(Compiled { result: flowstate_flowfile::compile(&name, &bytes, catalog, resolver), name })
+    let file = File::read(path, FLOWFILE)?;
+    Ok(Compiled { result: compile_file(path, &file, catalog), name: file.name })
 }
 
 /// The workflow at `path`. Its faults, if it has any, are shown on stderr.
 pub(crate) fn load(path: &Path, catalog: &Catalog) -> Outcome<pb::Workflow> {
-    let Compiled { name, result } = compile(path, catalog)?;
-    result.map_err(|faults| {
-        terminal::tell(describe(&faults, &name, &io::stderr()));
+    load_file(path, &File::read(path, FLOWFILE)?, catalog)
+}
+
+/// As [`load`], for a file that has been read.
+pub(crate) fn load_file(path: &Path, file: &File, catalog: &Catalog) -> Outcome<pb::Workflow> {
+    compile_file(path, file, catalog).map_err(|faults| {
+        terminal::tell(describe(&faults, &file.name, &io::stderr()));
         Failure::Shown
     })
+}
+
+fn compile_file(path: &Path, file: &File, catalog: &Catalog) -> Result<pb::Workflow, Diagnostics> {
+    let resolver: &dyn Resolver = if is_stdin(path) { &NoCalls } else { &Disk };
+    flowstate_flowfile::compile(&file.name, &file.bytes, catalog, resolver)
 }
 
 /// Annotated source for a terminal, and one line for each fault for anything else.

@@ -2,10 +2,13 @@
 
 mod cli;
 mod commands;
+mod console;
+mod deployment;
 mod failure;
 mod files;
 mod flags;
 mod flowfile;
+mod follow;
 mod runtime;
 mod terminal;
 mod unsupported;
@@ -17,10 +20,7 @@ use crate::failure::Failure;
 
 fn main() -> ExitCode {
     // The platform decides the first thread's stack, and the limits on nesting assume a known one.
-    let worker = thread::Builder::new()
-        .name("flow".into())
-        .stack_size(flowstate_api::STACK_BYTES)
-        .spawn(cli::run);
+    let worker = thread::Builder::new().name("flow".into()).stack_size(flowstate_api::STACK_BYTES).spawn(cli::run);
     let outcome = match worker {
         Ok(worker) => worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
         Err(error) => Err(Failure::new(format!("cannot start a thread: {error}"))),

@@ -20,18 +20,28 @@ pub(crate) fn block_on<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> 
     outcome
 }
 
-/// A token that the first SIGINT or SIGTERM cancels. The second ends the process.
+/// A token that an interrupt cancels, for a local run that then undoes its steps.
 pub(crate) fn cancel_on_interrupt() -> Outcome<CancellationToken> {
-    let mut interrupts = Interrupts::listen()
-        .map_err(|error| Failure::new(format!("cannot listen for interrupts: {error}")))?;
+    on_interrupt("cancelling the run and undoing its steps", "steps that were not yet undone stay as they are")
+}
+
+/// A token that an interrupt cancels, for a command that then leaves its durable runs to another.
+pub(crate) fn leave_on_interrupt() -> Outcome<CancellationToken> {
+    on_interrupt("stopping once the tasks in flight have finished", "the tasks in flight count as lost attempts")
+}
+
+/// A token that the first SIGINT or SIGTERM cancels, to begin `stopping`. The second ends the process, at this `cost`.
+fn on_interrupt(stopping: &'static str, cost: &'static str) -> Outcome<CancellationToken> {
+    let mut interrupts =
+        Interrupts::listen().map_err(|error| Failure::new(format!("cannot listen for interrupts: {error}")))?;
     let token = CancellationToken::new();
     let cancel = token.clone();
     tokio::spawn(async move {
         interrupts.next().await;
-        terminal::note("cancelling the run and undoing its steps; interrupt again to exit at once");
+        terminal::note(&format!("{stopping}; interrupt again to exit at once"));
         cancel.cancel();
         interrupts.next().await;
-        Failure::new("interrupted again; steps that were not yet undone stay as they are").report();
+        Failure::new(format!("interrupted again; {cost}")).report();
         std::process::exit(1);
     });
     Ok(token)

@@ -44,44 +44,20 @@ pub(crate) const PLUGINS: Feature = Feature {
 
 pub(crate) const SERVER: Feature = Feature {
     lack: "this build cannot reach a Flowstate server",
-    flags: &["--address", "--token-file", "--credential-source", "--audience", "--tls-"],
+    flags: &["--address", "--token-file", "--credential-source", "--audience", "--tls-", "--temporal-"],
     variables: &["FLOWSTATE_ADDRESS"],
 };
 
 const FEATURES: [Feature; 5] = [TASK_POLICY, AUTH_POLICY, SECRETS, PLUGINS, SERVER];
 
-const COMMANDS: &[&str] = &[
-    "audit",
-    "breaking",
-    "cancel",
-    "fix",
-    "fmt",
-    "get",
-    "init",
-    "jwt",
-    "keys",
-    "lint",
-    "list",
-    "lsp",
-    "plugins",
-    "schedule",
-    "server",
-    "signal",
-    "task",
-    "terminate",
-    "test",
-    "watch",
-    "worker",
-];
+const COMMANDS: &[&str] =
+    &["audit", "breaking", "fix", "fmt", "jwt", "keys", "lint", "lsp", "plugins", "server", "task"];
 
 impl Feature {
     /// Fails if the environment asks for this feature.
     pub(crate) fn refuse_variables(&self) -> Outcome {
         match self.variables.iter().find(|name| variable(name).is_some()) {
-            Some(name) => Err(Failure::new(format!(
-                "{name} is set, but {}; unset it to go on without",
-                self.lack
-            ))),
+            Some(name) => Err(Failure::new(format!("{name} is set, but {}; unset it to go on without", self.lack))),
             None => Ok(()),
         }
     }
@@ -97,7 +73,5 @@ pub(crate) fn explain_flag(flag: &str) -> Option<&'static str> {
 
 /// Why `command` is unknown, if Flowstate in Go has it.
 pub(crate) fn explain_command(command: &str) -> Option<&'static str> {
-    COMMANDS
-        .contains(&command)
-        .then_some("Flowstate in Go has this command, and this build does not")
+    COMMANDS.contains(&command).then_some("Flowstate in Go has this command, and this build does not")
 }

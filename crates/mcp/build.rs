@@ -13,22 +13,15 @@ fn main() -> Result<(), Box<dyn Error>> {
             continue;
         }
         for file in fs::read_dir(folder.path())? {
-            let (example, name) =
-                (folder.file_name().display().to_string(), file?.file_name().display().to_string());
+            let (example, name) = (folder.file_name().display().to_string(), file?.file_name().display().to_string());
             if name.ends_with(".yaml") || name.ends_with(".json") {
                 let path = format!("/workflows/{example}/{name}");
-                let text =
-                    format!(r#"include_str!(concat!(env!("CARGO_MANIFEST_DIR"), {path:?}))"#);
-                entries.push(format!(
-                    "ExampleFile {{ example: {example:?}, name: {name:?}, text: {text} }}"
-                ));
+                let text = format!(r#"include_str!(concat!(env!("CARGO_MANIFEST_DIR"), {path:?}))"#);
+                entries.push(format!("ExampleFile {{ example: {example:?}, name: {name:?}, text: {text} }}"));
             }
         }
     }
     entries.sort();
-    fs::write(
-        Path::new(&env::var("OUT_DIR")?).join("examples.rs"),
-        format!("&[{}]", entries.join(",\n")),
-    )?;
+    fs::write(Path::new(&env::var("OUT_DIR")?).join("examples.rs"), format!("&[{}]", entries.join(",\n")))?;
     Ok(())
 }

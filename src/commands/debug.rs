@@ -58,21 +58,12 @@ fn read_script(path: &Path, plan: &Plan) -> Outcome<Commands> {
     let file = File::read(path, SCRIPT)?;
     let (name, text) = (&file.name, file.text()?);
     if text.lines().nth(MAX_SCRIPT_LINES).is_some() {
-        return Err(Failure::new(format!(
-            "{name} is over {MAX_SCRIPT_LINES} lines, the limit for {}",
-            SCRIPT.what
-        )));
+        return Err(Failure::new(format!("{name} is over {MAX_SCRIPT_LINES} lines, the limit for {}", SCRIPT.what)));
     }
-    let describe =
-        |ScriptFault { line, column, message }| format!("{name}:{line}:{column}: {message}");
-    let mut faults: Vec<_> =
-        check_script(&text, plan).take(MAX_REPORTED_FAULTS + 1).map(describe).collect();
+    let describe = |ScriptFault { line, column, message }| format!("{name}:{line}:{column}: {message}");
+    let mut faults: Vec<_> = check_script(&text, plan).take(MAX_REPORTED_FAULTS + 1).map(describe).collect();
     if let Some(surplus) = faults.get_mut(MAX_REPORTED_FAULTS) {
         *surplus = format!("{name} has more faults; mend these {MAX_REPORTED_FAULTS} first");
     }
-    if faults.is_empty() {
-        Ok(Commands::Script(text.to_string()))
-    } else {
-        Err(Failure::Refused(faults))
-    }
+    if faults.is_empty() { Ok(Commands::Script(text.to_string())) } else { Err(Failure::Refused(faults)) }
 }

@@ -39,15 +39,8 @@ pub(crate) struct Eval {
 
 impl Eval {
     pub(crate) fn run(self) -> Outcome {
-        let variables = self
-            .variables
-            .iter()
-            .map(|argument| self.variable(argument))
-            .collect::<Outcome<Map>>()?;
-        let result = self
-            .program(&variables)?
-            .eval(&variables, &mut Budget::default())
-            .map_err(Failure::new)?;
+        let variables = self.variables.iter().map(|argument| self.variable(argument)).collect::<Outcome<Map>>()?;
+        let result = self.program(&variables)?.eval(&variables, &mut Budget::default()).map_err(Failure::new)?;
         let plain = if self.raw { None } else { to_json(&result) };
         Format::Jsonl.print(&plain.unwrap_or_else(|| json::to_json(&value::to_cel_pb(&result))))
     }
@@ -59,22 +52,19 @@ impl Eval {
         };
         let mut ast = flowstate_cel::parse(&source).map_err(|error| {
             let position = Lines::new(&source).position(error.span.start as usize);
-            let advice = if source.trim_start().starts_with("${") {
-                "; leave out the `${` and `}`"
-            } else {
-                ""
-            };
+            let advice = if source.trim_start().starts_with("${") { "; leave out the `${` and `}`" } else { "" };
             Failure::new(format!("{position}: {}{advice}", error.message))
         })?;
-        ast.root
-            .qualify(&variables.iter().filter_map(|(name, _)| name.as_str()).collect::<Vec<_>>());
+        ast.root.qualify(&variables.iter().filter_map(|(name, _)| name.as_str()).collect::<Vec<_>>());
         Program::new(&ast.root).map_err(Failure::new)
     }
 
     fn variable<'a>(&self, argument: &'a str) -> Outcome<(&'a str, Value)> {
         let (name, text) = split_pair("--var", argument)?;
         let document = parse_json(text).map_err(|fault| {
-            Failure::new(format!("--var {name} is not JSON ({fault}); text needs its own quotes: --var '{name}=\"text\"'"))
+            Failure::new(format!(
+                "--var {name} is not JSON ({fault}); text needs its own quotes: --var '{name}=\"text\"'"
+            ))
         })?;
         if !self.raw {
             return Ok((name, from_json(&document, Numbers::AsWritten)));
@@ -84,8 +74,7 @@ impl Eval {
                 "--var {name} is not a tagged value such as {{\"int64Value\":\"3\"}}, as --raw needs: {error}"
             ))
         };
-        let tagged: pb::cel::Value =
-            json::from_json(&document).map_err(|error| untagged(error.to_string()))?;
+        let tagged: pb::cel::Value = json::from_json(&document).map_err(|error| untagged(error.to_string()))?;
         Ok((name, value::from_cel_pb(&tagged).map_err(|error| untagged(error.to_string()))?))
     }
 }

@@ -1,17 +1,23 @@
 //! `flow mcp`.
 
 use std::io::{self, IsTerminal};
+use std::pin::Pin;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use clap::Args;
 use flowstate_engine::Disclosure;
 use flowstate_mcp::{MAX_RESULT_BYTES, MIN_RESULT_BYTES, Server};
+use flowstate_sqlite::Duty;
+use tokio::io::{AsyncRead, ReadBuf, Stdin};
+use tokio_util::sync::WaitForCancellationFutureOwned;
 
 use super::version::VERSION;
+use crate::deployment::{Deployment, Purpose};
 use crate::failure::{Failure, Outcome};
-use crate::flags::{DefaultEgress, IdentityFlags, Policy, Reveal, positive_duration};
+use crate::flags::{DefaultEgress, Policy, Reveal, StoreFlags, positive_duration};
+use crate::runtime;
 use crate::terminal::{self, STRONG, Safe};
-use crate::{runtime, unsupported};
 
 /// Serve an AI agent over the Model Context Protocol, on stdin and stdout
 ///
@@ -22,7 +28,7 @@ use crate::{runtime, unsupported};
 #[command(after_help = r#"Add this to your agent host's MCP settings:
   {"mcpServers": {"flowstate": {"command": "flow", "args": ["mcp"]}}}"#)]
 pub(crate) struct Mcp {
-    /// Stop a run that an agent starts after this long
+    /// Stop a local run that an agent starts after this long
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
     run_local_timeout: Duration,
 
@@ -41,28 +47,29 @@ pub(crate) struct Mcp {
     policy: Policy,
 
     #[command(flatten)]
-    identity: IdentityFlags,
+    store: StoreFlags,
 }
 
 impl Mcp {
     pub(crate) fn run(self) -> Outcome {
-        unsupported::SERVER.refuse_variables()?;
+        let rights = self.policy.rights(DefaultEgress::Nothing)?;
         let server = Server::builder(VERSION)
-            .tasks(self.policy.tasks(DefaultEgress::Nothing)?)
-            .identity(self.identity.identity()?)
+            .tasks(rights.tasks.clone())
+            .identity(self.store.identity.identity()?)
             .run_local_timeout(self.run_local_timeout)
             .test_timeout(self.test_timeout)
             .reveal_sensitive(self.reveal.disclosure() == Disclosure::Revealed)
-            .max_result_bytes(self.max_result_bytes)
-            .build();
-        if io::stdin().is_terminal() {
-            self.show_banner();
-        }
-        runtime::block_on(async {
-            server
-                .serve_stdio()
-                .await
-                .map_err(|error| Failure::new(format!("the MCP connection failed: {error}")))
+            .max_result_bytes(self.max_result_bytes);
+        Deployment::with(&self.store, Purpose::with(rights, Duty::All), async |deployment| {
+            let input = Interruptible {
+                stdin: tokio::io::stdin(),
+                stop: Box::pin(runtime::leave_on_interrupt()?.cancelled_owned()),
+            };
+            if io::stdin().is_terminal() {
+                self.show_banner();
+            }
+            let served = server.service(deployment.service.clone()).build().serve(input, tokio::io::stdout()).await;
+            served.map_err(|error| Failure::new(format!("the MCP connection failed: {error}")))
         })
     }
 
@@ -81,10 +88,26 @@ impl Mcp {
     }
 }
 
+/// Standard input, which an interrupt ends, so that the server stops as it does when its client leaves.
+struct Interruptible {
+    stdin: Stdin,
+    stop: Pin<Box<WaitForCancellationFutureOwned>>,
+}
+
+impl AsyncRead for Interruptible {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        match self.stop.as_mut().poll(context) {
+            Poll::Ready(()) => Poll::Ready(Ok(())),
+            Poll::Pending => Pin::new(&mut self.stdin).poll_read(context, buffer),
+        }
+    }
+}
+
 fn result_bytes(text: &str) -> Result<usize, String> {
-    let bytes =
-        text.parse().ok().filter(|bytes| (MIN_RESULT_BYTES..=MAX_RESULT_BYTES).contains(bytes));
-    bytes.ok_or_else(|| {
-        format!("write a whole number from {MIN_RESULT_BYTES} to {MAX_RESULT_BYTES}")
-    })
+    let bytes = text.parse().ok().filter(|bytes| (MIN_RESULT_BYTES..=MAX_RESULT_BYTES).contains(bytes));
+    bytes.ok_or_else(|| format!("write a whole number from {MIN_RESULT_BYTES} to {MAX_RESULT_BYTES}"))
 }

@@ -38,10 +38,9 @@ impl Tasks {
             (Format::Text, None) => show_tasks(&catalog),
             (format, Some(task)) => format.print(&json::to_json(task)),
             (Format::Json, None) => Format::Json.print(&json::to_json(&catalog)),
-            (Format::Jsonl, None) if self.expressions => catalog
-                .cel_functions
-                .iter()
-                .try_for_each(|function| Format::Jsonl.print(&json::to_json(function))),
+            (Format::Jsonl, None) if self.expressions => {
+                catalog.cel_functions.iter().try_for_each(|function| Format::Jsonl.print(&json::to_json(function)))
+            }
             (Format::Jsonl, None) => {
                 catalog.tasks.iter().try_for_each(|task| Format::Jsonl.print(&json::to_json(task)))
             }
@@ -59,21 +58,14 @@ fn find<'a>(catalog: &'a pb::TaskCatalog, name: &str) -> Outcome<&'a pb::TaskDes
 }
 
 fn show_tasks(catalog: &pb::TaskCatalog) -> Outcome {
-    let rows: Vec<_> =
-        catalog.tasks.iter().map(|task| [task.name.clone(), task.summary.clone()]).collect();
+    let rows: Vec<_> = catalog.tasks.iter().map(|task| [task.name.clone(), task.summary.clone()]).collect();
     terminal::answer(table("", &rows))?;
-    terminal::tell(format_args!(
-        "\n{FAINT}`flow tasks NAME` shows a task's inputs and outputs.{FAINT:#}"
-    ));
+    terminal::tell(format_args!("\n{FAINT}`flow tasks NAME` shows a task's inputs and outputs.{FAINT:#}"));
     Ok(())
 }
 
 fn show_task(task: &pb::TaskDescription) -> Outcome {
-    terminal::answer(format_args!(
-        "{STRONG}{}{STRONG:#}: {}",
-        Safe(&task.name),
-        Safe(&task.summary)
-    ))?;
+    terminal::answer(format_args!("{STRONG}{}{STRONG:#}: {}", Safe(&task.name), Safe(&task.summary)))?;
     for (title, fields) in [("Inputs", &task.inputs), ("Outputs", &task.outputs)] {
         section(title, &fields.iter().map(field_row).collect::<Vec<_>>())?;
     }
@@ -88,14 +80,8 @@ fn field_row(field: &pb::TaskField) -> [String; 3] {
 }
 
 fn show_expressions(catalog: &pb::TaskCatalog) -> Outcome {
-    terminal::answer(format_args!(
-        "Expressions are CEL. They read: {}.",
-        catalog.value_roots.join(", ")
-    ))?;
-    terminal::answer(format_args!(
-        "Waits also read `{}`. Try any function with `flow eval`.",
-        catalog.now_identifier
-    ))?;
+    terminal::answer(format_args!("Expressions are CEL. They read: {}.", catalog.value_roots.join(", ")))?;
+    terminal::answer(format_args!("Waits also read `{}`. Try any function with `flow eval`.", catalog.now_identifier))?;
     for library in catalog.cel_functions.chunk_by(|a, b| a.library == b.library) {
         section(&library[0].library, &library.iter().flat_map(function_rows).collect::<Vec<_>>())?;
     }
@@ -104,14 +90,11 @@ fn show_expressions(catalog: &pb::TaskCatalog) -> Outcome {
 
 /// A row for each way to call `function`, with its name on the first.
 fn function_rows(function: &pb::CELFunction) -> impl Iterator<Item = [String; 2]> {
-    let calls = if function.r#macro {
-        std::slice::from_ref(&function.example)
-    } else {
-        &function.signature
-    };
-    calls.iter().enumerate().map(|(index, call)| {
-        [if index == 0 { function.name.clone() } else { String::new() }, call.clone()]
-    })
+    let calls = if function.r#macro { std::slice::from_ref(&function.example) } else { &function.signature };
+    calls
+        .iter()
+        .enumerate()
+        .map(|(index, call)| [if index == 0 { function.name.clone() } else { String::new() }, call.clone()])
 }
 
 fn section<const N: usize>(title: &str, rows: &[[String; N]]) -> Outcome {

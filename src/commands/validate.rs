@@ -45,21 +45,13 @@ impl Validate {
         let files = self.find(verbose)?.iter().map(check).collect::<Outcome<Vec<_>>>()?;
         match self.output.format {
             Format::Text => files.iter().try_for_each(|file| terminal::answer(&file.text))?,
-            Format::Jsonl => files
-                .iter()
-                .try_for_each(|file| Format::Jsonl.print(&json::to_json(&file.report)))?,
+            Format::Jsonl => files.iter().try_for_each(|file| Format::Jsonl.print(&json::to_json(&file.report)))?,
             Format::Json => {
-                let report = pb::ValidationReport {
-                    files: files.iter().map(|file| file.report.clone()).collect(),
-                };
+                let report = pb::ValidationReport { files: files.iter().map(|file| file.report.clone()).collect() };
                 Format::Json.print(&json::to_json(&report))?;
             }
         }
-        if files.iter().all(|file| file.report.diagnostics.is_empty()) {
-            Ok(())
-        } else {
-            Err(Failure::Shown)
-        }
+        if files.iter().all(|file| file.report.diagnostics.is_empty()) { Ok(()) } else { Err(Failure::Shown) }
     }
 
     fn find(&self, verbose: bool) -> Outcome<Vec<PathBuf>> {
@@ -76,10 +68,7 @@ impl Validate {
             }
             paths => {
                 for path in paths {
-                    terminal::note(&format!(
-                        "passed over {}, which is not a Flowfile",
-                        path.display()
-                    ));
+                    terminal::note(&format!("passed over {}, which is not a Flowfile", path.display()));
                 }
             }
         }
@@ -107,10 +96,9 @@ impl Checked {
         let Compiled { name, result } = flowfile::compile(path, catalog)?;
         Ok(match result {
             Ok(_) => Self::listing(name, Vec::new()),
-            Err(faults) => Self {
-                report: faults.to_report(&name),
-                text: flowfile::describe(&faults, &name, &io::stdout()),
-            },
+            Err(faults) => {
+                Self { report: faults.to_report(&name), text: flowfile::describe(&faults, &name, &io::stdout()) }
+            }
         })
     }
 

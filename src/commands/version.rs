@@ -23,8 +23,11 @@ pub(crate) struct Version {
 impl Version {
     pub(crate) fn run(self) -> Outcome {
         match self.output.format {
-            Format::Text => terminal::answer(format_args!("flow {VERSION} (edition {EDITION}, CEL profile {PROFILE}, {OS} {ARCH})")),
-            format => format.print(&json!({"version": VERSION, "edition": EDITION, "celProfile": PROFILE, "os": OS, "arch": ARCH})),
+            Format::Text => {
+                terminal::answer(format_args!("flow {VERSION} (edition {EDITION}, CEL profile {PROFILE}, {OS} {ARCH})"))
+            }
+            format => format
+                .print(&json!({"version": VERSION, "edition": EDITION, "celProfile": PROFILE, "os": OS, "arch": ARCH})),
         }
     }
 }

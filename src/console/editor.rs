@@ -19,13 +19,10 @@ impl Editor {
     /// The editor, if stdin is a terminal that can have one.
     pub(super) fn open() -> Option<Self> {
         let term = std::env::var("TERM").unwrap_or_default();
-        if !io::stdin().is_terminal()
-            || PLAIN_TERMINALS.iter().any(|plain| plain.eq_ignore_ascii_case(&term))
-        {
+        if !io::stdin().is_terminal() || PLAIN_TERMINALS.iter().any(|plain| plain.eq_ignore_ascii_case(&term)) {
             return None;
         }
-        let config =
-            Config::builder().behavior(Behavior::PreferTerm).completion_type(CompletionType::List);
+        let config = Config::builder().behavior(Behavior::PreferTerm).completion_type(CompletionType::List);
         // A bracketed paste would make one command of several lines.
         let config = config.auto_add_history(true).bracketed_paste(false).build();
         rustyline::Editor::with_history(config, MemHistory::new()).ok().map(Self)
@@ -47,12 +44,7 @@ struct Helper(Completer);
 impl rustyline::completion::Completer for Helper {
     type Candidate = String;
 
-    fn complete(
-        &self,
-        line: &str,
-        cursor: usize,
-        _: &Context<'_>,
-    ) -> rustyline::Result<(usize, Vec<String>)> {
+    fn complete(&self, line: &str, cursor: usize, _: &Context<'_>) -> rustyline::Result<(usize, Vec<String>)> {
         let Completions { start, candidates } = self.0.complete(&line[..cursor]);
         Ok((start, candidates))
     }

@@ -19,9 +19,7 @@ pub(super) struct Lines(mpsc::Receiver<io::Result<String>>);
 impl Lines {
     pub(super) fn open() -> Self {
         let (sender, lines) = mpsc::sync_channel(0);
-        thread::spawn(move || {
-            std::iter::from_fn(|| next_line().transpose()).try_for_each(|line| sender.send(line))
-        });
+        thread::spawn(move || std::iter::from_fn(|| next_line().transpose()).try_for_each(|line| sender.send(line)));
         Self(lines)
     }
 
@@ -39,20 +37,12 @@ impl Lines {
 
 fn next_line() -> io::Result<Option<String>> {
     let mut bytes = Vec::new();
-    if io::stdin()
-        .lock()
-        .take((MAX_COMMAND_BYTES + "\r\n".len()) as u64)
-        .read_until(b'\n', &mut bytes)?
-        == 0
-    {
+    if io::stdin().lock().take((MAX_COMMAND_BYTES + "\r\n".len()) as u64).read_until(b'\n', &mut bytes)? == 0 {
         return Ok(None);
     }
-    let line =
-        bytes.strip_suffix(b"\n").map_or(&*bytes, |line| line.strip_suffix(b"\r").unwrap_or(line));
+    let line = bytes.strip_suffix(b"\n").map_or(&*bytes, |line| line.strip_suffix(b"\r").unwrap_or(line));
     if line.len() > MAX_COMMAND_BYTES {
-        return Err(io::Error::other(format!(
-            "the line is over the limit of {MAX_COMMAND_BYTES} bytes; shorten it"
-        )));
+        return Err(io::Error::other(format!("the line is over the limit of {MAX_COMMAND_BYTES} bytes; shorten it")));
     }
     Ok(Some(String::from_utf8_lossy(line).trim_start_matches('\u{feff}').to_owned()))
 }

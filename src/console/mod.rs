@@ -7,9 +7,7 @@ use std::io::{self, IsTerminal, Write};
 
 use clap::builder::styling::Style;
 use flowstate_engine::Run;
-use flowstate_rehearse::debug::{
-    DebuggedCase, DebuggedLocalRun, Debuggee, Fragment, PROMPT, Session, Tone, Turn,
-};
+use flowstate_rehearse::debug::{DebuggedCase, DebuggedLocalRun, Debuggee, Fragment, PROMPT, Session, Tone, Turn};
 use flowstate_rehearse::{LocalRun, Progress};
 use tokio::runtime::Handle;
 use tokio::task::block_in_place;
@@ -65,21 +63,14 @@ pub(crate) fn debug_case(case: DebuggedCase) -> DebuggedCase {
 }
 
 /// Debugs `debuggee` until the session is over. While it is held, `cancel` acts as `quit`.
-fn debug<D: Debuggee>(
-    debuggee: D,
-    commands: Commands,
-    stream: Stream,
-    cancel: &CancellationToken,
-) -> D {
+fn debug<D: Debuggee>(debuggee: D, commands: Commands, stream: Stream, cancel: &CancellationToken) -> D {
     // A terminal shows what is typed, so an echo there would show it twice.
-    let is_typed =
-        matches!(commands, Commands::Stdin) && io::stdin().is_terminal() && stream.is_terminal();
+    let is_typed = matches!(commands, Commands::Stdin) && io::stdin().is_terminal() && stream.is_terminal();
     let mut source = match commands {
-        Commands::Script(text) => {
-            Source::Script(Vec::from_iter(text.lines().map(str::to_owned)).into_iter())
+        Commands::Script(text) => Source::Script(Vec::from_iter(text.lines().map(str::to_owned)).into_iter()),
+        Commands::Stdin => {
+            Editor::open().map_or_else(|| Source::Stdin(Lines::open()), |editor| Source::Editor(editor.into()))
         }
-        Commands::Stdin => Editor::open()
-            .map_or_else(|| Source::Stdin(Lines::open()), |editor| Source::Editor(editor.into())),
     };
     let mut session = Session::new(debuggee);
     loop {
@@ -145,9 +136,7 @@ impl Stream {
 
     /// A console that nobody reads must not stop a run half way, so a failure to write is passed over.
     fn write(self, text: &str) {
-        let write = |stream: &mut dyn Write| {
-            stream.write_all(text.as_bytes()).and_then(|()| stream.flush())
-        };
+        let write = |stream: &mut dyn Write| stream.write_all(text.as_bytes()).and_then(|()| stream.flush());
         let _ = match self {
             Self::Stdout => write(&mut anstream::stdout()),
             Self::Stderr => write(&mut anstream::stderr()),

@@ -13,8 +13,7 @@ pub(crate) struct Disk;
 impl Resolver for Disk {
     fn resolve(&self, caller: &str, path: &str) -> Result<Callee, String> {
         let caller = Path::new(caller);
-        let directory =
-            caller.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
+        let directory = caller.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
         let directory = directory.canonicalize().map_err(unreadable)?;
         let real = callee_path(&directory.join(caller.file_name().unwrap_or_default()), path)?
             .canonicalize()
@@ -26,8 +25,7 @@ impl Resolver for Disk {
         if !real.is_file() {
             return Err("it is not a regular file; name a Flowfile".into());
         }
-        let source =
-            fs::File::open(&real).and_then(|file| FLOWFILE.read(file)).map_err(unreadable)?;
+        let source = fs::File::open(&real).and_then(|file| FLOWFILE.read(file)).map_err(unreadable)?;
         Ok(Callee { name: name_of(&real), source })
     }
 }

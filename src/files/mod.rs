@@ -1,5 +1,6 @@
 //! Reading files, always within a limit.
 
+mod bundle;
 mod callees;
 mod search;
 mod suite;
@@ -9,6 +10,7 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::Path;
 
+pub(crate) use self::bundle::Bundle;
 pub(crate) use self::callees::Disk;
 pub(crate) use self::search::{Search, is_test_file, test_files};
 pub(crate) use self::suite::load_suite;
@@ -47,19 +49,12 @@ pub(crate) struct File {
 impl File {
     /// Reads `path`, or stdin for `-`.
     pub(crate) fn read(path: &Path, limit: Limit) -> Outcome<Self> {
-        if is_stdin(path) {
-            Self::named("-".into(), limit.read(io::stdin().lock()))
-        } else {
-            Self::open(path, limit)
-        }
+        if is_stdin(path) { Self::named("-".into(), limit.read(io::stdin().lock())) } else { Self::open(path, limit) }
     }
 
     /// Reads `path`. It may be a pipe, as a shell's `<(...)` is.
     pub(crate) fn open(path: &Path, limit: Limit) -> Outcome<Self> {
-        Self::named(
-            path.display().to_string(),
-            fs::File::open(path).and_then(|file| limit.read(file)),
-        )
+        Self::named(path.display().to_string(), fs::File::open(path).and_then(|file| limit.read(file)))
     }
 
     fn named(name: String, contents: io::Result<Vec<u8>>) -> Outcome<Self> {
@@ -71,8 +66,7 @@ impl File {
 
     /// The contents as text, whichever way an editor encoded it.
     pub(crate) fn text(&self) -> Outcome<Cow<'_, str>> {
-        flowstate_yaml::decode(&self.bytes)
-            .map_err(|error| Failure::new(format!("{}: {}", self.name, error.message)))
+        flowstate_yaml::decode(&self.bytes).map_err(|error| Failure::new(format!("{}: {}", self.name, error.message)))
     }
 }
 

@@ -38,9 +38,7 @@ impl Search {
     fn for_kind(paths: &[PathBuf], is_wanted: Wanted) -> Outcome<Self> {
         let mut search = Self::default();
         for path in paths {
-            if !is_stdin(path)
-                && fs::metadata(path).map_err(|error| failure(path, &error))?.is_dir()
-            {
+            if !is_stdin(path) && fs::metadata(path).map_err(|error| failure(path, &error))?.is_dir() {
                 search.walk(path, is_wanted)?;
             } else {
                 search.add(path.clone())?;
@@ -68,9 +66,7 @@ impl Search {
 
     fn add(&mut self, path: PathBuf) -> Outcome {
         if self.files.len() == MAX_FILES {
-            return Err(Failure::new(format!(
-                "found more than {MAX_FILES} files; name fewer paths at a time"
-            )));
+            return Err(Failure::new(format!("found more than {MAX_FILES} files; name fewer paths at a time")));
         }
         self.files.push(path);
         Ok(())
@@ -80,9 +76,7 @@ impl Search {
 /// The files among `paths`, whatever their names, and the test files under its directories.
 pub(crate) fn test_files(paths: &[PathBuf]) -> Outcome<Vec<PathBuf>> {
     if paths.iter().any(|path| is_stdin(path)) {
-        return Err(Failure::new(
-            "a test file names other files, so it cannot be stdin; give its path",
-        ));
+        return Err(Failure::new("a test file names other files, so it cannot be stdin; give its path"));
     }
     let Search { files, .. } = Search::for_kind(paths, |path| Ok(is_test_file(path)))?;
     if files.is_empty() {
@@ -103,14 +97,12 @@ fn is_private(entry: &DirEntry) -> bool {
 }
 
 fn has_yaml_name(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| {
-        extension.eq_ignore_ascii_case("yaml") || extension.eq_ignore_ascii_case("yml")
-    })
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("yaml") || extension.eq_ignore_ascii_case("yml"))
 }
 
 pub(crate) fn is_test_file(path: &Path) -> bool {
-    has_yaml_name(path)
-        && path.with_extension("").extension().is_some_and(|extension| extension == "test")
+    has_yaml_name(path) && path.with_extension("").extension().is_some_and(|extension| extension == "test")
 }
 
 fn is_flowfile(path: &Path) -> io::Result<bool> {
@@ -131,9 +123,6 @@ fn has_mark(text: &str) -> bool {
         Ok(Kind::Map(pairs)) => pairs.iter().any(|pair| MARKS.contains(&pair.key.as_str())),
         Ok(_) => false,
         // A broken Flowfile is the one that most needs reporting.
-        Err(_) => text
-            .lines()
-            .filter_map(|line| line.split_once(':'))
-            .any(|(key, _)| MARKS.contains(&key)),
+        Err(_) => text.lines().filter_map(|line| line.split_once(':')).any(|(key, _)| MARKS.contains(&key)),
     }
 }

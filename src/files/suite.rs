@@ -11,13 +11,11 @@ use flowstate_rehearse::testing::{Source, Suite};
 
 use super::{Disk, Limit, describe};
 
-const TEST_FILE: Limit =
-    Limit { what: "a test file and for each file that it names", mebibytes: 1 };
+const TEST_FILE: Limit = Limit { what: "a test file and for each file that it names", mebibytes: 1 };
 
 /// The suite at `path`, or all that is wrong with the file.
 pub(crate) fn load_suite(path: &Path, catalog: &Catalog) -> Result<Suite, Vec<pb::Diagnostic>> {
-    let unreadable =
-        |message| vec![pb::Diagnostic { message, code: "general".into(), ..Default::default() }];
+    let unreadable = |message| vec![pb::Diagnostic { message, code: "general".into(), ..Default::default() }];
     let text = read_regular(path).map_err(unreadable)?;
     let directory = Directory(path.parent().unwrap_or(Path::new("")).to_owned());
     Suite::load(&path.display().to_string(), &text, Arc::new(directory), catalog)
@@ -40,9 +38,7 @@ impl Source for Directory {
             match component {
                 Component::CurDir => {}
                 // The parent of a link is not the directory that holds the link.
-                Component::ParentDir if located.file_name().is_some() && !located.is_symlink() => {
-                    _ = located.pop()
-                }
+                Component::ParentDir if located.file_name().is_some() && !located.is_symlink() => _ = located.pop(),
                 _ => located.push(component),
             }
         }

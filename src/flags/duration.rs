@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
+pub(crate) fn duration(text: &str) -> Result<Duration, &'static str> {
+    let parsed = flowstate_cel::parse_duration(text).ok().and_then(|duration| duration.to_std());
+    parsed.ok_or("write a duration, such as 30s, 2m, 1h30m or 7d")
+}
+
 pub(crate) fn positive_duration(text: &str) -> Result<Duration, &'static str> {
-    let nanos = flowstate_cel::parse_duration(text)
+    duration(text)
         .ok()
-        .and_then(|duration| u64::try_from(duration.as_nanos()).ok());
-    nanos
-        .filter(|nanos| *nanos > 0)
-        .map(Duration::from_nanos)
+        .filter(|duration| !duration.is_zero())
         .ok_or("write a duration above zero, such as 30s, 2m or 1h30m")
 }

@@ -9,9 +9,7 @@ use super::split_pair;
 use crate::failure::Outcome;
 
 #[derive(Args)]
-#[command(
-    next_help_heading = "Identity (seen by `run.identity` and by policy rules; nothing verifies it)"
-)]
+#[command(next_help_heading = "Identity (seen by `run.identity` and by policy rules; nothing verifies it)")]
 pub(crate) struct IdentityFlags {
     /// Who starts the run
     #[arg(long, value_name = "SUBJECT", default_value_t = Identity::local().subject)]
@@ -47,8 +45,5 @@ impl IdentityFlags {
 }
 
 pub(super) fn claims(flag: &str, arguments: &[String]) -> Outcome<BTreeMap<String, String>> {
-    arguments
-        .iter()
-        .map(|argument| split_pair(flag, argument).map(|(key, value)| (key.into(), value.into())))
-        .collect()
+    arguments.iter().map(|argument| split_pair(flag, argument).map(|(key, value)| (key.into(), value.into()))).collect()
 }

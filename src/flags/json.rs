@@ -19,19 +19,11 @@ pub(crate) fn parse_json(text: &str) -> Result<Value, String> {
     }
     serde_json::from_str(text).map_err(|error| {
         // serde_json counts columns in bytes.
-        let line_start: usize =
-            text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+        let line_start: usize = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
         let offset = text.floor_char_boundary(line_start + error.column().saturating_sub(1));
-        let slip = SLIPS
-            .iter()
-            .find(|(starts, _)| starts.iter().any(|start| text[offset..].starts_with(start)));
+        let slip = SLIPS.iter().find(|(starts, _)| starts.iter().any(|start| text[offset..].starts_with(start)));
         let (message, at) = (error.to_string(), Lines::new(text).position(offset));
         let fault = message.rsplit_once(" at line ").map_or(message.as_str(), |(fault, _)| fault);
-        format!(
-            "at line {}, column {}: {}",
-            at.line,
-            at.column,
-            slip.map_or(fault, |(_, advice)| advice)
-        )
+        format!("at line {}, column {}: {}", at.line, at.column, slip.map_or(fault, |(_, advice)| advice))
     })
 }

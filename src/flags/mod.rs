@@ -1,23 +1,27 @@
 //! Groups of flags that several commands take.
 
 mod duration;
+mod follow;
 mod identity;
 mod inputs;
 mod json;
 mod output;
 mod policy;
 mod signals;
+mod store;
 mod view;
 
 use std::ffi::OsString;
 
-pub(crate) use self::duration::positive_duration;
+pub(crate) use self::duration::{duration, positive_duration};
+pub(crate) use self::follow::Following;
 pub(crate) use self::identity::IdentityFlags;
 pub(crate) use self::inputs::Inputs;
 pub(crate) use self::json::parse_json;
 pub(crate) use self::output::{Format, Output};
-pub(crate) use self::policy::{DefaultEgress, Policy};
-pub(crate) use self::signals::Signals;
+pub(crate) use self::policy::{DefaultEgress, Policy, Rights};
+pub(crate) use self::signals::{Signals, payload};
+pub(crate) use self::store::{StoreFlags, WhichRun};
 pub(crate) use self::view::{Reveal, View};
 use crate::failure::{Failure, Outcome};
 

@@ -26,8 +26,7 @@ pub(crate) enum Format {
 impl Format {
     /// Prints one document: indented for `json`, and else on one line.
     pub(crate) fn print(self, document: &Value) -> Outcome {
-        let text =
-            if self == Self::Json { format!("{document:#}\n") } else { format!("{document}\n") };
+        let text = if self == Self::Json { format!("{document:#}\n") } else { format!("{document}\n") };
         terminal::answer_bytes(terminal::safe_json(&text).as_bytes())
     }
 }

@@ -44,7 +44,7 @@ impl Signals {
             let (name, text) = split_pair("--signal", argument)?;
             Ok(Delivery {
                 name: name.into(),
-                payload: payload(name, text)?,
+                payload: payload(name, text, &format!("--signal '{name}="))?,
                 sender: sender.clone(),
             })
         };
@@ -60,9 +60,7 @@ impl Signals {
             ..Identity::default()
         };
         if sender.subject.is_empty() != sender.issuer.is_empty() {
-            return Err(Failure::new(
-                "--signal-as-subject and --signal-as-issuer name a sender together; give both",
-            ));
+            return Err(Failure::new("--signal-as-subject and --signal-as-issuer name a sender together; give both"));
         }
         if self.signal.is_empty() && sender != Identity::default() {
             return Err(Failure::new(
@@ -73,17 +71,17 @@ impl Signals {
     }
 }
 
-fn payload(name: &str, text: &str) -> Outcome<Map> {
+/// Reads the payload of signal `name`. `flag` is how an example of one begins.
+pub(crate) fn payload(name: &str, text: &str, flag: &str) -> Outcome<Map> {
     if text.trim().is_empty() {
         return Ok(Map::default());
     }
-    let fault = match parse_json(text).map(|document| json::from_json(&document, Numbers::Doubles))
-    {
+    let fault = match parse_json(text).map(|document| json::from_json(&document, Numbers::Doubles)) {
         Ok(Value::Map(payload)) => return Ok(payload),
         Ok(_) => "it is JSON of another kind".into(),
         Err(fault) => fault,
     };
     Err(Failure::new(format!(
-        "the payload of signal {name:?} is not a JSON object ({fault}); write it like --signal '{name}={{\"approved\": true}}'"
+        "the payload of signal {name:?} is not a JSON object ({fault}); write it like {flag}{{\"approved\": true}}'"
     )))
 }

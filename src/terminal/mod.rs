@@ -3,6 +3,9 @@
 //! Text may carry styles, which are dropped for a stream that does not want them. Whatever comes from a user
 //! goes through [`Safe`] first.
 
+mod background;
+mod durable;
+mod live;
 mod run;
 mod safe;
 mod shell;
@@ -13,7 +16,10 @@ use std::io::{self, Write};
 
 use clap::builder::styling::{AnsiColor, Style};
 
-pub(crate) use self::run::{show_progress, show_run};
+pub(crate) use self::background::Background;
+pub(crate) use self::durable::{Receipt, moment, position, show_open_gate};
+pub(crate) use self::live::LiveLine;
+pub(crate) use self::run::{log_line, show_progress, show_run, status_word};
 pub(crate) use self::safe::{Safe, safe_json};
 pub(crate) use self::shell::shell_word;
 pub(crate) use self::table::table;
@@ -45,6 +51,11 @@ pub(crate) fn tell(line: impl Display) {
 /// Writes a remark to stderr.
 pub(crate) fn note(remark: &str) {
     tell(format_args!("{NOTE}note:{NOTE:#} {}", Safe(remark)));
+}
+
+/// Such as `1 run` or `2 runs`.
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// A reader that has seen enough, such as `head`, is no failure and does not change the exit code.

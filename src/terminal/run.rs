@@ -1,11 +1,12 @@
 //! Shows a run: what it does as it goes, and how it ended.
 
+use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
 
-use flowstate_api::pb::{self, get_response, run_response::Status};
+use clap::builder::styling::Style;
+use flowstate_api::pb::{self, EnumValue, get_response, run_response::Status};
 use flowstate_api::{json, time};
 use flowstate_rehearse::Progress;
-use flowstate_tasks::{Level, LogRecord};
 use serde_json::Value;
 
 use super::{ERROR, FAINT, NOTE, SUCCESS, Safe, WARNING, table, tell};
@@ -18,8 +19,12 @@ const MAX_OUTPUT_CHARS: usize = 200;
 /// Writes one line to stderr for something that a local run did.
 pub(crate) fn show_progress(progress: &Progress, verbose: bool) {
     match progress {
-        Progress::Log(record) => show_log(record),
-        Progress::GateOpened(gate) => show_gate(gate),
+        Progress::Log(record) => tell(log_line(&record.level.to_string(), &record.message, &record.fields)),
+        Progress::GateOpened(gate) => {
+            show_gate(gate);
+            let flag = format!("--signal '{}={{}}'", Safe(&gate.signal_name));
+            tell(format_args!("  A local run takes signals only at its start. To answer, run again with {flag}"));
+        }
         Progress::TaskStarted(address) if verbose => {
             tell(format_args!("{FAINT}starting {}{FAINT:#}", Safe(address.as_str())))
         }
@@ -27,39 +32,29 @@ pub(crate) fn show_progress(progress: &Progress, verbose: bool) {
     }
 }
 
-fn show_log(LogRecord { level, message, fields }: &LogRecord) {
+/// A log record on one line.
+pub(crate) fn log_line(level: &str, message: &str, fields: &BTreeMap<String, String>) -> String {
     let style = match level {
-        Level::Info => NOTE,
-        Level::Warn => WARNING,
-        Level::Error => ERROR,
+        "WARN" => WARNING,
+        "ERROR" => ERROR,
+        _ => NOTE,
     };
-    let fields: String = fields
-        .iter()
-        .map(|(name, value)| format!(" {FAINT}{}={FAINT:#}{}", Safe(name), Safe(value)))
-        .collect();
+    let fields: String =
+        fields.iter().map(|(name, value)| format!(" {FAINT}{}={FAINT:#}{}", Safe(name), Safe(value))).collect();
     let gap = if fields.is_empty() { "" } else { " " };
-    tell(format_args!("{style}{level}{style:#} {}{gap}{fields}", Safe(message)));
+    format!("{style}{}{style:#} {}{gap}{fields}", Safe(level), Safe(message))
 }
 
-fn show_gate(gate: &pb::PendingWait) {
+pub(super) fn show_gate(gate: &pb::PendingWait) {
     let (address, signal) = (Safe(&gate.address), Safe(&gate.signal_name));
     let limit = match gate.deadline.as_option().and_then(time::from_timestamp) {
         Some(deadline) => format!("until {deadline}"),
         None => "with no timeout".into(),
     };
-    tell(format_args!(
-        "{WARNING}waiting{WARNING:#} at step \"{address}\" for signal \"{signal}\", {limit}"
-    ));
+    tell(format_args!("{WARNING}waiting{WARNING:#} at step \"{address}\" for signal \"{signal}\", {limit}"));
     if !gate.prompt.is_empty() {
-        tell(format_args!(
-            "  {}{}",
-            Safe(&gate.prompt),
-            if gate.prompt_truncated { "..." } else { "" }
-        ));
+        tell(format_args!("  {}{}", Safe(&gate.prompt), if gate.prompt_truncated { "..." } else { "" }));
     }
-    tell(format_args!(
-        "  A local run takes signals only at its start. To answer, run again with --signal '{signal}={{}}'"
-    ));
 }
 
 /// Prints a run that has ended, and fails unless it completed.
@@ -84,14 +79,21 @@ pub(crate) fn show_run(name: &str, run: &pb::GetResponse, format: Format, view: 
     }
 }
 
-fn show_status(name: &str, run: &pb::GetResponse) {
-    let (style, status) = match run.status.as_known() {
+/// A status in words, and its style.
+pub(crate) fn status_word(status: EnumValue<Status>) -> (Style, &'static str) {
+    match status.as_known() {
+        Some(Status::STATUS_RUNNING) => (NOTE, "running"),
         Some(Status::STATUS_COMPLETED) => (SUCCESS, "completed"),
         Some(Status::STATUS_CANCELED) => (WARNING, "cancelled"),
+        Some(Status::STATUS_TERMINATED) => (WARNING, "terminated"),
+        Some(Status::STATUS_TIMED_OUT) => (ERROR, "timed out"),
         _ => (ERROR, "failed"),
-    };
-    let [start, close] =
-        [&run.start_time, &run.close_time].map(|at| at.as_option().and_then(time::from_timestamp));
+    }
+}
+
+fn show_status(name: &str, run: &pb::GetResponse) {
+    let (style, status) = status_word(run.status);
+    let [start, close] = [&run.start_time, &run.close_time].map(|at| at.as_option().and_then(time::from_timestamp));
     let millis = start.zip(close).map_or(0, |(start, close)| close.since(start).as_millis());
     let took = std::time::Duration::from_millis(u64::try_from(millis).unwrap_or(u64::MAX).max(1));
     tell(format_args!(

@@ -7,9 +7,7 @@ pub(crate) struct Safe<'a>(pub(crate) &'a str);
 
 impl Display for Safe<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.chars().try_for_each(|c| {
-            if is_active(c) { c.escape_default().fmt(out) } else { out.write_char(c) }
-        })
+        self.0.chars().try_for_each(|c| if is_active(c) { c.escape_default().fmt(out) } else { out.write_char(c) })
     }
 }
 

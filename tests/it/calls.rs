@@ -13,10 +13,7 @@ fn calling(path: &str) -> String {
 #[track_caller]
 fn assert_call_refused(project: &Project, path: &str, words: &str) {
     project.write("app/w.yaml", calling(path));
-    assert_mentions(
-        &project.flow(&["validate", "app/w.yaml"]).exits(1).stdout,
-        &["app/w.yaml:5:11: ", words],
-    );
+    assert_mentions(&project.flow(&["validate", "app/w.yaml"]).exits(1).stdout, &["app/w.yaml:5:11: ", words]);
 }
 
 #[test]
@@ -36,10 +33,7 @@ fn each_call_is_relative_to_the_file_that_makes_it() {
 #[test]
 fn a_callee_is_a_small_regular_file_within_the_callers_directory() {
     let project = Project::new();
-    project
-        .write("outside.yaml", DOUBLE)
-        .write("app/lib/x", "")
-        .write("app/huge.yaml", "# padding\n".repeat(110_000));
+    project.write("outside.yaml", DOUBLE).write("app/lib/x", "").write("app/huge.yaml", "# padding\n".repeat(110_000));
     for (path, words) in [
         ("../outside.yaml", "leaves"),
         (project.path("outside.yaml").to_str().unwrap(), "absolute"),
@@ -84,13 +78,7 @@ fn symbolic_links_are_followed_only_within_the_directory() {
 fn a_fifo_is_never_opened_by_a_call_or_a_walk() {
     let project = Project::new();
     project.write("app/w.yaml", DOUBLE);
-    assert!(
-        std::process::Command::new("mkfifo")
-            .arg(project.path("app/pipe.yaml"))
-            .status()
-            .unwrap()
-            .success()
-    );
+    assert!(std::process::Command::new("mkfifo").arg(project.path("app/pipe.yaml")).status().unwrap().success());
     assert_eq!(project.flow(&["validate", "app"]).exits(0).stdout, "app/w.yaml: ok\n");
     assert_call_refused(&project, "pipe.yaml", "not a regular file");
 }

@@ -5,13 +5,7 @@ use crate::support::{DOUBLE, MISSPELT, Project, assert_mentions};
 #[test]
 fn version_has_a_text_and_a_json_form() {
     let (project, version) = (Project::new(), env!("CARGO_PKG_VERSION"));
-    assert!(
-        project
-            .flow(&["version"])
-            .exits(0)
-            .stdout
-            .starts_with(&format!("flow {version} (edition v2026.3"))
-    );
+    assert!(project.flow(&["version"]).exits(0).stdout.starts_with(&format!("flow {version} (edition v2026.3")));
     assert_eq!(project.flow(&["version", "-o", "json"]).exits(0).json()["version"], version);
     assert_eq!(project.flow(&["--version"]).exits(0).stdout, format!("flow {version}\n"));
 }
@@ -19,10 +13,7 @@ fn version_has_a_text_and_a_json_form() {
 #[test]
 fn completions_know_the_flags() {
     for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
-        assert_mentions(
-            &Project::new().flow(&["completion", shell]).exits(0).stdout,
-            &["validate", "egress-policy"],
-        );
+        assert_mentions(&Project::new().flow(&["completion", shell]).exits(0).stdout, &["validate", "egress-policy"]);
     }
 }
 
@@ -35,7 +26,7 @@ fn a_bad_command_line_exits_2_and_names_the_cause() {
         (&["compile", "a.yaml", "b.yaml"], "b.yaml"),
         (&["validate", "w.yaml", "-o", "xml"], "text, json, jsonl"),
         (&["completion", "tcsh"], "bash"),
-        (&["run", "w.yaml"], "flow run local FILE"),
+        (&["run"], "<FILE>"),
         (&["lint", "w.yaml"], "this build does not"),
         (&["run", "local", "w.yaml", "--task-policy", "p.yaml"], "cannot enforce a task policy"),
         (&["run", "local", "w.yaml", "--auth-policy=p.yaml"], "cannot enforce an auth policy"),
@@ -68,23 +59,13 @@ fn a_variable_that_this_build_cannot_honour_is_refused_by_name() {
         project.flow_with((&name, "x"), &["mcp"]).refuses(&[&name]);
         project.flow_with((&name, ""), &["run", "local", "w.yaml"]).exits(0);
     }
-    project
-        .flow_with(("FLOWSTATE_PLUGIN_DIR", "x"), &["validate", "w.yaml"])
-        .refuses(&["FLOWSTATE_PLUGIN_DIR"]);
+    project.flow_with(("FLOWSTATE_PLUGIN_DIR", "x"), &["validate", "w.yaml"]).refuses(&["FLOWSTATE_PLUGIN_DIR"]);
 }
 
 #[test]
 fn the_manual_names_every_flag() {
     let manual = [include_str!("../../docs/cli.md"), include_str!("../../docs/mcp.md")].concat();
-    for command in [
-        &["validate"][..],
-        &["compile"],
-        &["run", "local"],
-        &["tasks"],
-        &["eval"],
-        &["mcp"],
-        &["version"],
-    ] {
+    for command in [&["validate"][..], &["compile"], &["run", "local"], &["tasks"], &["eval"], &["mcp"], &["version"]] {
         let help = Project::new().flow(&[command, &["--help"]].concat()).exits(0).stdout;
         let words = help.split(|c: char| !c.is_ascii_lowercase() && c != '-');
         let flags: Vec<_> = words.filter(|word| word.starts_with("--")).collect();
@@ -108,12 +89,7 @@ fn a_reader_that_has_gone_changes_nothing() {
     ];
     for (arguments, code) in cases {
         let (_, closed) = std::io::pipe().unwrap();
-        let status = project
-            .command(arguments)
-            .stdout(closed.try_clone().unwrap())
-            .stderr(closed)
-            .status()
-            .unwrap();
+        let status = project.command(arguments).stdout(closed.try_clone().unwrap()).stderr(closed).status().unwrap();
         assert_eq!(status.code(), Some(code), "{arguments:?}");
     }
 }
@@ -124,9 +100,7 @@ fn an_answer_that_cannot_be_written_is_an_error() {
     let project = Project::with(DOUBLE);
     for command in ["compile", "validate"] {
         let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
-        crate::support::Ran::from(
-            project.command(&[command, "w.yaml"]).stdout(full).output().unwrap(),
-        )
-        .refuses(&["cannot write to stdout"]);
+        crate::support::Ran::from(project.command(&[command, "w.yaml"]).stdout(full).output().unwrap())
+            .refuses(&["cannot write to stdout"]);
     }
 }

@@ -7,8 +7,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::support::{
-    DOUBLE, LOOPBACK_POLICY, Lines, Project, Running, Web, as_saved, assert_mentions, code_blocks,
-    flowfile,
+    DOUBLE, LOOPBACK_POLICY, Lines, Project, Running, Web, as_saved, assert_mentions, code_blocks, flowfile,
 };
 
 const CASES: &str = "\
@@ -35,23 +34,14 @@ fn tested() -> Project {
 #[test]
 fn a_case_is_debugged_on_stdout_and_keeps_its_verdict() {
     let script = "\u{feff}p inputs.n\r\nc\r\np steps.twice.value\r\n";
-    let right =
-        tested().pipe(script, &["test", "--debug", "--run", "right", "w.test.yaml"]).exits(0);
+    let right = tested().pipe(script, &["test", "--debug", "--run", "right", "w.test.yaml"]).exits(0);
     assert_mentions(
         &right.stdout,
-        &[
-            "break at twice (value)\ndebug> p inputs.n\n21\ndebug> c\n  twice -> value: 42\n",
-            "PASS",
-        ],
+        &["break at twice (value)\ndebug> p inputs.n\n21\ndebug> c\n  twice -> value: 42\n", "PASS"],
     );
-    let wrong =
-        tested().pipe(script, &["test", "--debug", "--run", "wrong", "w.test.yaml"]).exits(1);
-    assert_mentions(
-        &wrong.stdout,
-        &["autopsy: the case failed 1", "debug> p steps.twice.value\n42\n", "FAIL"],
-    );
-    let abandoned =
-        tested().pipe("quit\n", &["test", "--debug", "--run", "right", "w.test.yaml"]).exits(1);
+    let wrong = tested().pipe(script, &["test", "--debug", "--run", "wrong", "w.test.yaml"]).exits(1);
+    assert_mentions(&wrong.stdout, &["autopsy: the case failed 1", "debug> p steps.twice.value\n42\n", "FAIL"]);
+    let abandoned = tested().pipe("quit\n", &["test", "--debug", "--run", "right", "w.test.yaml"]).exits(1);
     assert_mentions(&abandoned.stdout, &["abandoned"]);
 }
 
@@ -66,21 +56,14 @@ fn a_test_session_needs_one_case_and_the_console() {
         (&["w.test.yaml", "--run", "right", "--seed", "3"], &["--debug", "seed"]),
     ];
     for (flags, words) in table {
-        tested()
-            .write("v.test.yaml", CASES)
-            .flow(&[&["test", "--debug"], *flags].concat())
-            .refuses(words);
+        tested().write("v.test.yaml", CASES).flow(&[&["test", "--debug"], *flags].concat()).refuses(words);
     }
 }
 
 #[test]
 fn a_real_run_is_debugged_on_stderr_and_cannot_go_back() {
-    let ran = Project::with(DOUBLE)
-        .pipe("back\np inputs.n\n", &[&LOCAL[..], &["--input", "n=4"]].concat());
-    assert_mentions(
-        &ran.stderr,
-        &["`back` would repeat the effects", "debug> p inputs.n\n4\n", "no more commands"],
-    );
+    let ran = Project::with(DOUBLE).pipe("back\np inputs.n\n", &[&LOCAL[..], &["--input", "n=4"]].concat());
+    assert_mentions(&ran.stderr, &["`back` would repeat the effects", "debug> p inputs.n\n4\n", "no more commands"]);
     assert_eq!(ran.outputs(), json!({"result": 8}));
 }
 
@@ -103,14 +86,11 @@ fn an_overlong_line_abandons_the_run() {
 
 #[test]
 fn a_real_run_is_refused_where_debugging_would_do_harm() {
-    let project = Project::with(flowfile(
-        "inputs: {pin: {type: string, sensitive: true}}\nsteps: [{id: only, value: 1}]",
-    ));
+    let project =
+        Project::with(flowfile("inputs: {pin: {type: string, sensitive: true}}\nsteps: [{id: only, value: 1}]"));
     project.run(&["--debug", "--input", "pin=quartz"]).refuses(&["--reveal-sensitive"]);
-    let revealed = project.pipe(
-        "p inputs.pin\n",
-        &[&LOCAL[..], &["--input", "pin=quartz", "--reveal-sensitive"]].concat(),
-    );
+    let revealed =
+        project.pipe("p inputs.pin\n", &[&LOCAL[..], &["--input", "pin=quartz", "--reveal-sensitive"]].concat());
     assert_mentions(&revealed.exits(0).stderr, &["\"quartz\""]);
     project.pipe(DOUBLE, &["run", "local", "-", "--debug"]).refuses(&["stdin"]);
 }
@@ -118,12 +98,8 @@ fn a_real_run_is_refused_where_debugging_would_do_harm() {
 /// Starts a debugged run of `w.yaml`, and gives it `commands` without ending its input.
 fn held(project: &Project, commands: &str) -> (Running, Lines) {
     project.write("egress.yaml", LOOPBACK_POLICY);
-    let mut run = Running(
-        project
-            .command(&[&LOCAL[..], &["--egress-policy", "egress.yaml"]].concat())
-            .spawn()
-            .unwrap(),
-    );
+    let mut run =
+        Running(project.command(&[&LOCAL[..], &["--egress-policy", "egress.yaml"]].concat()).spawn().unwrap());
     run.0.stdin.as_mut().unwrap().write_all(commands.as_bytes()).unwrap();
     let stderr = Lines::of(run.0.stderr.take().unwrap());
     (run, stderr)
@@ -133,19 +109,11 @@ fn held(project: &Project, commands: &str) -> (Running, Lines) {
 fn nothing_starts_or_times_out_while_a_real_run_is_held() {
     const HOLD: Duration = Duration::from_millis(2500);
     let web = Web::serving("fine");
-    let get = |id| {
-        format!(
-            "{{id: {id}, timeout: 2s, retry: {{attempts: 1}}, http: {{url: '{}/{id}'}}}}",
-            web.url
-        )
-    };
+    let get = |id| format!("{{id: {id}, timeout: 2s, retry: {{attempts: 1}}, http: {{url: '{}/{id}'}}}}", web.url);
     let clock = |id| {
-        format!(
-            "{{id: {id}, wait_for_signal: {{name: go, timeout: \"${{'0s'}}\", outputs: {{at: '${{now}}'}}}}}}"
-        )
+        format!("{{id: {id}, wait_for_signal: {{name: go, timeout: \"${{'0s'}}\", outputs: {{at: '${{now}}'}}}}}}")
     };
-    let branches =
-        [get("left"), clock("after"), get("right")].map(|step| format!("{{steps: [{step}]}}"));
+    let branches = [get("left"), clock("after"), get("right")].map(|step| format!("{{steps: [{step}]}}"));
     let project = Project::with(flowfile(&format!(
         "steps: [{}, {{id: all, parallel: [{}]}}, {{id: knew, value: \"${{steps.after.at - steps.before.at > duration('2s')}}\"}}]",
         clock("before"),
@@ -212,10 +180,8 @@ fn the_manual_shows_a_real_session() {
         project.write(name, text);
     }
     let (command, shown) = code_blocks(MANUAL, "console").next().unwrap().split_once('\n').unwrap();
-    let typed: String = shown
-        .lines()
-        .filter_map(|line| Some(line.strip_prefix("debug> ")?.to_owned() + "\n"))
-        .collect();
+    let typed: String =
+        shown.lines().filter_map(|line| Some(line.strip_prefix("debug> ")?.to_owned() + "\n")).collect();
     let ran = project.pipe(typed, &Vec::from_iter(command.split(' ').skip(2))).exits(1);
     assert!(ran.stdout.starts_with(shown), "{}", ran.stdout);
 }

@@ -2,9 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{
-    DOUBLE, LOOPBACK_POLICY, Project, Web, as_saved, assert_mentions, code_blocks, fetch,
-};
+use crate::support::{DOUBLE, LOOPBACK_POLICY, Project, Web, as_saved, assert_mentions, code_blocks, fetch};
 
 const ALLOW_LOOPBACK: (&str, &str) = ("FLOWSTATE_ALLOW_LOOPBACK_EGRESS", "true");
 const POLICY_VARIABLE: (&str, &str) = ("FLOWSTATE_EGRESS_POLICY", "open.yaml");
@@ -12,9 +10,7 @@ const RUN: [&str; 3] = ["run", "local", "w.yaml"];
 
 fn fetching(web: &Web) -> Project {
     let project = Project::with(fetch(&web.url));
-    project
-        .write("open.yaml", LOOPBACK_POLICY)
-        .write("strict.yaml", "egress:\n  schemes: [http, https]\n");
+    project.write("open.yaml", LOOPBACK_POLICY).write("strict.yaml", "egress:\n  schemes: [http, https]\n");
     project
 }
 
@@ -40,14 +36,10 @@ fn loopback_is_denied_by_default_and_a_flag_wins_over_the_variables() {
     let project = fetching(&web);
     project.run(&[]).refuses(&["denied by egress policy", "loopback"]);
     project.flow_with((POLICY_VARIABLE.0, ""), &RUN).refuses(&["denied by egress policy"]);
-    project
-        .flow_with((ALLOW_LOOPBACK.0, "1"), &RUN)
-        .refuses(&["denied by egress policy", "only \"true\""]);
+    project.flow_with((ALLOW_LOOPBACK.0, "1"), &RUN).refuses(&["denied by egress policy", "only \"true\""]);
     for variable in [ALLOW_LOOPBACK, POLICY_VARIABLE] {
         for flags in [&["--no-egress"][..], &["--egress-policy", "strict.yaml"]] {
-            project
-                .flow_with(variable, &[&RUN, flags].concat())
-                .refuses(&["denied by egress policy"]);
+            project.flow_with(variable, &[&RUN, flags].concat()).refuses(&["denied by egress policy"]);
         }
     }
     assert_eq!(web.connections(), [] as [&str; 0]);
@@ -58,19 +50,12 @@ fn a_bad_policy_refuses_the_run_with_each_fault_and_its_place() {
     let web = Web::serving("pong");
     let project = fetching(&web);
     project.write("bad.yaml", "egress:\n  allow_lopback: true\n  max_redirects: few\n");
-    project.run(&["--egress-policy", "bad.yaml"]).refuses(&[
-        "bad.yaml:2:3: ",
-        "allow_loopback",
-        "bad.yaml:3:18: ",
-    ]);
+    project.run(&["--egress-policy", "bad.yaml"]).refuses(&["bad.yaml:2:3: ", "allow_loopback", "bad.yaml:3:18: "]);
     project
         .write("huge.yaml", "# padding\n".repeat(110_000))
         .run(&["--egress-policy", "huge.yaml"])
         .refuses(&["1 MiB"]);
-    assert_mentions(
-        &project.run(&["--egress-policy", "open.yaml", "--no-egress"]).exits(2).stderr,
-        &["--no-egress"],
-    );
+    assert_mentions(&project.run(&["--egress-policy", "open.yaml", "--no-egress"]).exits(2).stderr, &["--no-egress"]);
 }
 
 #[test]

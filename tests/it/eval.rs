@@ -9,16 +9,7 @@ fn a_value_is_printed_as_json() {
         (&["-7"], "-7"),
         (&["--", "-7 % 3"], "-1"),
         (&["timestamp('2026-01-31T00:00:00Z') + days(1)"], r#""2026-02-01T00:00:00Z""#),
-        (
-            &[
-                "--var",
-                r#"order={"qty": 3}"#,
-                "--var",
-                "price=2.5",
-                "double(order.qty * 2) * price",
-            ],
-            "15",
-        ),
+        (&["--var", r#"order={"qty": 3}"#, "--var", "price=2.5", "double(order.qty * 2) * price"], "15"),
         (&["1.0 / 0.0"], r#"{"doubleValue":"Infinity"}"#),
         (&["type(1)"], r#"{"typeValue":"int"}"#),
         (&["--var", "shop.tax=2", "shop.tax + 1"], "3"),
@@ -26,10 +17,7 @@ fn a_value_is_printed_as_json() {
         (&["true || 1 + 'no static check'"], "true"),
     ];
     for (arguments, printed) in cases {
-        assert_eq!(
-            Project::new().flow(&[&["eval"], arguments].concat()).exits(0).stdout,
-            format!("{printed}\n")
-        );
+        assert_eq!(Project::new().flow(&[&["eval"], arguments].concat()).exits(0).stdout, format!("{printed}\n"));
     }
 }
 
@@ -54,7 +42,5 @@ fn every_error_exits_1() {
     for (arguments, words) in cases {
         Project::new().flow(&[&["eval"], arguments].concat()).refuses(words);
     }
-    Project::new()
-        .pipe("(".repeat(20_000) + "1" + &")".repeat(20_000), &["eval", "-"])
-        .refuses(&["nest"]);
+    Project::new().pipe("(".repeat(20_000) + "1" + &")".repeat(20_000), &["eval", "-"]).refuses(&["nest"]);
 }

@@ -24,8 +24,7 @@ outputs:
 
 #[test]
 fn a_flag_is_read_by_the_declared_type_and_the_last_wins() {
-    let given =
-        ["city=first", "city= a=b,c ", "count= 7 ", "ratio=0.5", "urgent=T", r#"tags=[1, "x"]"#];
+    let given = ["city=first", "city= a=b,c ", "count= 7 ", "ratio=0.5", "urgent=T", r#"tags=[1, "x"]"#];
     let flags: Vec<_> = given.into_iter().flat_map(|pair| ["--input", pair]).collect();
     assert_eq!(
         echo().run(&flags).outputs()["all"],
@@ -35,21 +34,13 @@ fn a_flag_is_read_by_the_declared_type_and_the_last_wins() {
 
 #[test]
 fn a_file_reads_alike_however_it_was_saved_and_flags_override_it() {
-    let (project, text) = (
-        echo(),
-        "{\n  \"city\": \"Malmö\",\n  \"count\": 9007199254740993,\n  \"urgent\": true\n}\n",
-    );
+    let (project, text) =
+        (echo(), "{\n  \"city\": \"Malmö\",\n  \"count\": 9007199254740993,\n  \"urgent\": true\n}\n");
     let expected = json!({"city": "Malmö", "count": 9_007_199_254_740_993_i64, "urgent": false});
     for bytes in as_saved(text).into_iter().chain([text.into()]) {
         project.write("in.json", &bytes);
-        assert_eq!(
-            project.run(&["--input", "urgent=false", "--input-file", "in.json"]).outputs()["all"],
-            expected
-        );
-        let piped = project.pipe(
-            &bytes,
-            &["run", "local", "w.yaml", "--input", "urgent=false", "--input-file", "-"],
-        );
+        assert_eq!(project.run(&["--input", "urgent=false", "--input-file", "in.json"]).outputs()["all"], expected);
+        let piped = project.pipe(&bytes, &["run", "local", "w.yaml", "--input", "urgent=false", "--input-file", "-"]);
         assert_eq!(piped.outputs()["all"], expected);
     }
 }
@@ -58,11 +49,9 @@ fn a_file_reads_alike_however_it_was_saved_and_flags_override_it() {
 fn bad_flags_refuse_the_run() {
     let project = echo();
     project.run(&["-o", "json"]).refuses(&["\"city\" is required"]);
-    for (pair, words) in [
-        ("city", ["--input \"city\"", "`=`"]),
-        ("count=many", ["count", "int"]),
-        ("cuont=1", ["cuont", "count"]),
-    ] {
+    for (pair, words) in
+        [("city", ["--input \"city\"", "`=`"]), ("count=many", ["count", "int"]), ("cuont=1", ["cuont", "count"])]
+    {
         project.run(&["-o", "json", "--input", "city=Oslo", "--input", pair]).refuses(&words);
     }
 }

@@ -13,15 +13,7 @@ fn parked(project: &Project, undo: &str) -> (Running, Lines) {
         "steps:\n  - id: hold\n    log: {{message: held}}\n    undo:\n      {undo}\n  - id: wait\n    wait_for_signal: {{name: go}}\n"
     );
     project.write("w.yaml", flowfile(&steps)).write("egress.yaml", LOOPBACK_POLICY);
-    let mut command = project.command(&[
-        "run",
-        "local",
-        "w.yaml",
-        "-o",
-        "json",
-        "--egress-policy",
-        "egress.yaml",
-    ]);
+    let mut command = project.command(&["run", "local", "w.yaml", "-o", "json", "--egress-policy", "egress.yaml"]);
     let mut run = Running(command.spawn().unwrap());
     let stderr = Lines::of(run.0.stderr.take().unwrap());
     stderr.until("with no timeout");
@@ -36,10 +28,7 @@ fn the_first_cancels_the_run_which_compensates() {
         kill_process(Pid::from_child(&run.0), signal).unwrap();
         assert_mentions(&stderr.rest(), &["cancelling", "INFO released", "undid \"hold\""]);
         let document: Value = serde_json::from_reader(run.0.stdout.take().unwrap()).unwrap();
-        assert_eq!(
-            json!([document["status"], document["error"]["kind"]]),
-            json!(["STATUS_CANCELED", ""])
-        );
+        assert_eq!(json!([document["status"], document["error"]["kind"]]), json!(["STATUS_CANCELED", ""]));
         assert_eq!(run.0.wait().unwrap().code(), Some(1));
     }
 }
@@ -47,10 +36,8 @@ fn the_first_cancels_the_run_which_compensates() {
 #[test]
 fn the_second_exits_without_waiting_for_compensation() {
     let (project, never_answers) = (Project::new(), TcpListener::bind("127.0.0.1:0").unwrap());
-    let (mut run, stderr) = parked(
-        &project,
-        &format!("http: {{url: 'http://{}'}}", never_answers.local_addr().unwrap()),
-    );
+    let (mut run, stderr) =
+        parked(&project, &format!("http: {{url: 'http://{}'}}", never_answers.local_addr().unwrap()));
     kill_process(Pid::from_child(&run.0), Signal::INT).unwrap();
     stderr.until("cancelling");
     kill_process(Pid::from_child(&run.0), Signal::INT).unwrap();

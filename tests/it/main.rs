@@ -4,7 +4,9 @@
 mod calls;
 mod command_line;
 mod compile;
+mod crashes;
 mod debug;
+mod durable;
 mod egress;
 mod eval;
 mod init;

@@ -2,13 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{
-    Agent, DOUBLE, LOOPBACK_POLICY, Project, Web, assert_mentions, fetch, flowfile,
-};
+use crate::support::{Agent, DOUBLE, LOOPBACK_POLICY, Project, Web, assert_mentions, fetch, flowfile};
 
 fn diagnostics(agent: &mut Agent, source: &str) -> Vec<Value> {
-    let answer =
-        agent.call("flowstate_validate", json!({"files": [{"name": "w.yaml", "source": source}]}));
+    let answer = agent.call("flowstate_validate", json!({"files": [{"name": "w.yaml", "source": source}]}));
     assert!(!answer.is_error, "{answer:?}");
     answer.json()["report"]["files"][0]["diagnostics"].as_array().unwrap().clone()
 }
@@ -30,26 +27,17 @@ fn apply(source: &str, edit: &Value) -> String {
 
 #[track_caller]
 fn assert_serves(agent: &mut Agent) {
-    assert_eq!(
-        agent.run(DOUBLE).json()["run"]["runOutputs"]["values"]["result"]["literal"]["int64Value"],
-        "42"
-    );
+    assert_eq!(agent.run(DOUBLE).json()["run"]["runOutputs"]["values"]["result"]["literal"]["int64Value"], "42");
 }
 
 #[test]
 fn an_agent_reads_an_example_breaks_it_mends_it_and_runs_it() {
-    let (project, web) =
-        (Project::new(), Web::serving(r#"{"state": "ready", "link": "/files/e81.csv"}"#));
+    let (project, web) = (Project::new(), Web::serving(r#"{"state": "ready", "link": "/files/e81.csv"}"#));
     project.write("egress.yaml", LOOPBACK_POLICY);
-    let mut agent =
-        Agent::connect(&mut project.command(&["mcp", "--egress-policy", "egress.yaml"]));
+    let mut agent = Agent::connect(&mut project.command(&["mcp", "--egress-policy", "egress.yaml"]));
 
-    let resource =
-        agent.request("resources/read", json!({"uri": "flowstate://docs/examples/polling"}));
-    let example = resource["contents"][0]["text"]
-        .as_str()
-        .unwrap()
-        .replace("https://reports.example.com", &web.url);
+    let resource = agent.request("resources/read", json!({"uri": "flowstate://docs/examples/polling"}));
+    let example = resource["contents"][0]["text"].as_str().unwrap().replace("https://reports.example.com", &web.url);
     assert!(example.contains(&web.url) && !example.contains("https:"), "{example}");
 
     let broken = example.replacen("  http:", "  htp:", 1);
@@ -61,26 +49,18 @@ fn an_agent_reads_an_example_breaks_it_mends_it_and_runs_it() {
     assert_eq!(mended, example);
     assert_eq!(diagnostics(&mut agent, &mended), [] as [Value; 0]);
 
-    let answer =
-        agent.call("flowstate_run_local", json!({"source": mended, "inputs": {"export": "e81"}}));
+    let answer = agent.call("flowstate_run_local", json!({"source": mended, "inputs": {"export": "e81"}}));
     assert!(!answer.is_error, "{answer:?}");
-    assert_eq!(
-        answer.json()["run"]["runOutputs"]["values"]["link"]["literal"]["stringValue"],
-        "/files/e81.csv"
-    );
+    assert_eq!(answer.json()["run"]["runOutputs"]["values"]["link"]["literal"]["stringValue"], "/files/e81.csv");
     assert_eq!(web.connections(), ["GET /exports/e81 HTTP/1.1"]);
-    assert_eq!(agent.hang_up(), (Some(0), String::new()));
+    assert_eq!(agent.hang_up(), (Some(0), project.store_line()));
 }
 
 #[test]
 fn a_malformed_line_is_answered_and_the_server_keeps_serving() {
     let project = Project::new();
     let mut agent = Agent::connect(&mut project.command(&["mcp"]));
-    for (line, code) in [
-        (r#"{"jsonrpc": "2.0", "id": 9, "method": "#, -32700),
-        ("hello", -32700),
-        ("[1, 2]", -32600),
-    ] {
+    for (line, code) in [(r#"{"jsonrpc": "2.0", "id": 9, "method": "#, -32700), ("hello", -32700), ("[1, 2]", -32600)] {
         agent.send(line);
         assert_eq!(agent.receive()["error"]["code"], code, "{line}");
         assert_serves(&mut agent);
@@ -89,14 +69,13 @@ fn a_malformed_line_is_answered_and_the_server_keeps_serving() {
 
 #[test]
 fn bad_calls_get_clear_errors_and_the_server_keeps_serving() {
-    let value = |expression: &str| json!({"source": flowfile(&format!("steps:\n  - id: v\n    value: ${{{expression}}}\n"))});
+    let value =
+        |expression: &str| json!({"source": flowfile(&format!("steps:\n  - id: v\n    value: ${{{expression}}}\n"))});
     let cases = [
         (json!({"source": DOUBLE, "inptus": {}}), ["inptus", "inputs"]),
         (value(&format!("{}1{}", "(".repeat(20_000), ")".repeat(20_000))), ["5:", "nest"]),
         (
-            value(
-                "lists.range(999).all(a, lists.range(999).all(b, lists.range(999).all(c, a + b + c >= 0)))",
-            ),
+            value("lists.range(999).all(a, lists.range(999).all(b, lists.range(999).all(c, a + b + c >= 0)))"),
             ["STATUS_FAILED", "cost"],
         ),
     ];
@@ -128,8 +107,7 @@ fn a_loop_that_never_ends_times_out_and_the_server_keeps_serving() {
 #[test]
 fn egress_is_denied_without_a_policy_whatever_the_loopback_variable_says() {
     let (project, web) = (Project::new(), Web::serving("private"));
-    let mut agent =
-        Agent::connect(project.command(&["mcp"]).env("FLOWSTATE_ALLOW_LOOPBACK_EGRESS", "true"));
+    let mut agent = Agent::connect(project.command(&["mcp"]).env("FLOWSTATE_ALLOW_LOOPBACK_EGRESS", "true"));
     let answer = agent.run(&fetch(&web.url));
     assert!(answer.is_error, "{answer:?}");
     assert_eq!(answer.json()["run"]["error"]["kind"], "PolicyDenied");
@@ -170,9 +148,7 @@ fn max_result_bytes_bounds_an_answer() {
 fn bad_settings_stop_the_start() {
     let project = Project::new();
     project.flow(&["mcp", "--egress-policy", "gone.yaml"]).refuses(&["gone.yaml", "no such file"]);
-    project
-        .flow_with(("FLOWSTATE_ADDRESS", "localhost:1"), &["mcp"])
-        .refuses(&["FLOWSTATE_ADDRESS"]);
+    project.flow_with(("FLOWSTATE_ADDRESS", "localhost:1"), &["mcp"]).refuses(&["FLOWSTATE_ADDRESS"]);
     for (flag, value) in [
         ("--run-local-timeout", "0s"),
         ("--run-local-timeout", "30"),
@@ -185,6 +161,8 @@ fn bad_settings_stop_the_start() {
 
 #[test]
 fn a_host_that_never_speaks_ends_the_server_quietly() {
-    let ran = Project::new().flow(&["mcp"]).exits(0);
-    assert_eq!((ran.stdout.as_str(), ran.stderr.as_str()), ("", ""));
+    let project = Project::new();
+    let ran = project.flow(&["mcp"]).exits(0);
+    assert_eq!((ran.stdout.as_str(), ran.stderr), ("", project.store_line()));
+    assert!(!project.store().exists());
 }

@@ -11,14 +11,9 @@ fn its_terminal_example_prints_what_it_shows() {
     let session = code_blocks(README, "console").next().unwrap();
     let (command, shown) = session.split_once('\n').unwrap();
     let arguments: Vec<_> = command.split_once(" -- ").unwrap().1.split(' ').collect();
-    let output = Project::new()
-        .command(&arguments)
-        .current_dir(env!("CARGO_MANIFEST_DIR"))
-        .output()
-        .unwrap();
-    let untimed = |text: &str| {
-        text.lines().map(|line| line.split(" in ").next().unwrap().to_owned()).collect::<Vec<_>>()
-    };
+    let output = Project::new().command(&arguments).current_dir(env!("CARGO_MANIFEST_DIR")).output().unwrap();
+    let untimed =
+        |text: &str| text.lines().map(|line| line.split(" in ").next().unwrap().to_owned()).collect::<Vec<_>>();
     assert_eq!(untimed(&String::from_utf8(output.stderr).unwrap()), untimed(shown));
 }
 

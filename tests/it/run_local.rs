@@ -7,14 +7,8 @@ use crate::support::{DOUBLE, MISSPELT, Project, assert_mentions, flowfile};
 #[test]
 fn text_puts_the_outcome_on_stderr_and_one_line_on_stdout() {
     let ran = Project::with(DOUBLE).run(&[]).exits(0);
-    assert_eq!(
-        ran.stdout,
-        "{\"steps\":{\"twice\":{\"value\":42}},\"runOutputs\":{\"result\":42}}\n"
-    );
-    assert!(
-        ran.stderr.starts_with("completed double in ") && ran.stderr.ends_with("\n  result  42\n"),
-        "{ran:?}"
-    );
+    assert_eq!(ran.stdout, "{\"steps\":{\"twice\":{\"value\":42}},\"runOutputs\":{\"result\":42}}\n");
+    assert!(ran.stderr.starts_with("completed double in ") && ran.stderr.ends_with("\n  result  42\n"), "{ran:?}");
 }
 
 #[test]
@@ -34,10 +28,7 @@ fn json_is_the_run_document() {
 #[test]
 fn raw_keeps_the_tags() {
     let run = Project::new().pipe(DOUBLE, &["run", "local", "-", "--raw"]).exits(0).json();
-    assert_eq!(
-        run["outputs"]["stepValues"]["twice"]["namedValues"]["value"],
-        json!({"literal": {"int64Value": "42"}})
-    );
+    assert_eq!(run["outputs"]["stepValues"]["twice"]["namedValues"]["value"], json!({"literal": {"int64Value": "42"}}));
 }
 
 #[test]
@@ -69,14 +60,8 @@ steps:
     log: {message: low stock, level: warn, fields: {sku: A7, left: '2'}}
 ",
     ));
-    assert_eq!(
-        project.run(&["-o", "json"]).exits(0).stderr,
-        "INFO starting\nWARN low stock  left=2 sku=A7\n"
-    );
-    assert_mentions(
-        &project.run(&["-v"]).exits(0).stderr,
-        &["starting first\nINFO starting\nstarting second\n"],
-    );
+    assert_eq!(project.run(&["-o", "json"]).exits(0).stderr, "INFO starting\nWARN low stock  left=2 sku=A7\n");
+    assert_mentions(&project.run(&["-v"]).exits(0).stderr, &["starting first\nINFO starting\nstarting second\n"]);
 }
 
 #[test]
@@ -112,18 +97,8 @@ fn identity_flags_fill_run_identity() {
         project.run(&[]).outputs()["who"],
         json!({"subject": "local-user", "issuer": "flowstate:local", "namespace": "", "claims": {}})
     );
-    let flags = [
-        "--as-subject",
-        "s",
-        "--as-issuer",
-        "i",
-        "--as-namespace",
-        "n",
-        "--as-claim",
-        "a=1=2",
-        "--as-claim",
-        "b=",
-    ];
+    let flags =
+        ["--as-subject", "s", "--as-issuer", "i", "--as-namespace", "n", "--as-claim", "a=1=2", "--as-claim", "b="];
     assert_eq!(
         project.run(&flags).outputs()["who"],
         json!({"subject": "s", "issuer": "i", "namespace": "n", "claims": {"a": "1=2", "b": ""}})
@@ -152,8 +127,7 @@ outputs:
     let ran = project.run(&["--input", &format!("text={text}")]);
     assert_eq!(ran.stderr.lines().next().unwrap(), format!("INFO {escaped}  note={escaped}"));
     assert!(
-        !format!("{}{}", ran.stdout, ran.stderr)
-            .contains(['\r', '\u{1b}', '\u{7f}', '\u{9b}', '\u{202e}']),
+        !format!("{}{}", ran.stdout, ran.stderr).contains(['\r', '\u{1b}', '\u{7f}', '\u{9b}', '\u{202e}']),
         "{ran:?}"
     );
     assert_eq!(ran.outputs(), json!({"text": text}));

@@ -17,10 +17,9 @@ outputs:
 #[test]
 fn a_signal_answers_a_later_gate_which_is_then_not_announced() {
     let project = Project::with(flowfile(GATE));
-    for (signal, answer) in [
-        (r#"verdict={"ok": true, "why": "a=b"}"#, json!({"ok": true, "why": "a=b"})),
-        ("verdict=", json!({})),
-    ] {
+    for (signal, answer) in
+        [(r#"verdict={"ok": true, "why": "a=b"}"#, json!({"ok": true, "why": "a=b"})), ("verdict=", json!({}))]
+    {
         let ran = project.run(&["--signal", signal, "-o", "json"]);
         assert_eq!(ran.stderr, "");
         assert_eq!(ran.outputs(), json!({"answer": answer, "timed_out": false, "from": ""}));
@@ -29,11 +28,9 @@ fn a_signal_answers_a_later_gate_which_is_then_not_announced() {
 
 #[test]
 fn numbers_in_a_payload_are_doubles() {
-    let run =
-        Project::with(flowfile(GATE)).run(&["--signal", r#"verdict={"n": 3}"#, "--raw"]).outputs();
+    let run = Project::with(flowfile(GATE)).run(&["--signal", r#"verdict={"n": 3}"#, "--raw"]).outputs();
     assert_eq!(
-        run["values"]["answer"]["literal"]["mapValue"]["entries"][0]["value"]["doubleValue"]
-            .as_f64(),
+        run["values"]["answer"]["literal"]["mapValue"]["entries"][0]["value"]["doubleValue"].as_f64(),
         Some(3.0)
     );
 }
@@ -43,11 +40,7 @@ fn an_unanswered_gate_is_announced_and_times_out() {
     let ran = Project::with(flowfile(GATE)).run(&[]);
     assert_mentions(
         &ran.stderr,
-        &[
-            "waiting at step \"review\" for signal \"verdict\", until 2",
-            "Ship it?",
-            "--signal 'verdict={}'",
-        ],
+        &["waiting at step \"review\" for signal \"verdict\", until 2", "Ship it?", "--signal 'verdict={}'"],
     );
     assert_eq!(ran.outputs()["timed_out"], true);
 }
@@ -60,18 +53,8 @@ fn the_signal_policy_judges_the_named_sender() {
     let send_as = |subject| {
         let sender = ["--signal-as-subject", subject, "--signal-as-issuer", "flowstate:local"];
         project.run(
-            &[
-                &[
-                    "--signal",
-                    "verdict=",
-                    "--signal-as-namespace",
-                    "shop",
-                    "--signal-as-claim",
-                    "team=ops",
-                ][..],
-                &sender,
-            ]
-            .concat(),
+            &[&["--signal", "verdict=", "--signal-as-namespace", "shop", "--signal-as-claim", "team=ops"][..], &sender]
+                .concat(),
         )
     };
     assert_eq!(send_as("on-call").outputs()["from"], "on-call");

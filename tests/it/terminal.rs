@@ -17,12 +17,8 @@ fn start(mut command: Command) -> (Running, Lines) {
     unlockpt(&screen).unwrap();
     let name = ptsname(&screen, Vec::new()).unwrap();
     let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let terminal =
-        rustix::fs::open(OsStr::from_bytes(name.as_bytes()), flags, Mode::empty()).unwrap();
-    command
-        .stdin(terminal.try_clone().unwrap())
-        .stdout(terminal.try_clone().unwrap())
-        .stderr(terminal);
+    let terminal = rustix::fs::open(OsStr::from_bytes(name.as_bytes()), flags, Mode::empty()).unwrap();
+    command.stdin(terminal.try_clone().unwrap()).stdout(terminal.try_clone().unwrap()).stderr(terminal);
     (Running(command.spawn().unwrap()), Lines::of(File::from(screen)))
 }
 
@@ -49,9 +45,7 @@ fn colour_is_for_terminals_and_can_be_turned_off_or_forced() {
         assert!(screen(&project, COLOUR, arguments).contains('\u{1b}'));
         assert!(!screen(&project, NO_COLOUR, arguments).contains('\u{1b}'));
         assert!(!screen(&project, ("TERM", "dumb"), arguments).contains('\u{1b}'));
-        assert!(
-            !screen(&project, COLOUR, &[arguments, &["--no-color"]].concat()).contains('\u{1b}')
-        );
+        assert!(!screen(&project, COLOUR, &[arguments, &["--no-color"]].concat()).contains('\u{1b}'));
     }
     assert!(project.flow_with(("CLICOLOR_FORCE", "1"), &["tasks"]).stdout.contains('\u{1b}'));
 }
@@ -60,9 +54,7 @@ fn colour_is_for_terminals_and_can_be_turned_off_or_forced() {
 fn escape_sequences_in_files_names_and_arguments_never_reach_it() {
     let (project, name) = (Project::new(), "a\u{1b}[2J.yaml");
     project.write(name, flowfile("steps:\n  - id: \"x\\e[2J\"\n    \"log\\e[2J\": {}\n"));
-    project
-        .write("raw.yaml", format!("{MISSPELT}\u{1b}[2J: 1\n"))
-        .write("ok\u{1b}[2J.yaml", DOUBLE);
+    project.write("raw.yaml", format!("{MISSPELT}\u{1b}[2J: 1\n")).write("ok\u{1b}[2J.yaml", DOUBLE);
     let commands: [&[&str]; 6] = [
         &["validate", "."],
         &["compile", "gone\u{1b}[2J"],
@@ -81,10 +73,7 @@ fn escape_sequences_in_files_names_and_arguments_never_reach_it() {
 fn the_json_line_is_left_out_only_when_stderr_showed_every_output_whole() {
     let run = |source: &str| screen(&Project::with(source), NO_COLOUR, &["run", "local", "w.yaml"]);
     assert!(run(DOUBLE).ends_with("  result  42\n"));
-    assert_mentions(
-        &run(&DOUBLE.replace("inputs.n * 2", "lists.range(500)")),
-        &["...\n{\"steps\"", ",499]}}\n"],
-    );
+    assert_mentions(&run(&DOUBLE.replace("inputs.n * 2", "lists.range(500)")), &["...\n{\"steps\"", ",499]}}\n"]);
 }
 
 #[test]

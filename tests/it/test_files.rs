@@ -18,7 +18,8 @@ steps:
       cases: [{case: small, steps: [{id: post, log: {message: posted}}]}]
       default: {steps: [{id: freight, value: 1}]}
 ";
-const PASSING: &str = "defaults: {workflow: w.yaml}\ntests:\n  - {name: posts, stubs: [{task: log}], expect: {ran: [post]}}\n";
+const PASSING: &str =
+    "defaults: {workflow: w.yaml}\ntests:\n  - {name: posts, stubs: [{task: log}], expect: {ran: [post]}}\n";
 const FAILING: &str = "  - name: ships\n    stubs: [{task: log}]\n    expect: {ran: [freight]}\n";
 
 fn project(tests: impl AsRef<[u8]>) -> Project {
@@ -50,25 +51,22 @@ w.test.yaml  3/4 steps reached, 1/2 switch arms taken; never ran: freight
 #[test]
 fn directories_are_searched_and_paths_are_relative_to_the_test_file() {
     let project = project(PASSING);
-    project
-        .write("deep/b.test.yml", PASSING.replace("w.yaml", "../w.yaml"))
-        .write("deep/a.test.yaml", "tests: 3");
+    project.write("deep/b.test.yml", PASSING.replace("w.yaml", "../w.yaml")).write("deep/a.test.yaml", "tests: 3");
     project.write("named.txt", PASSING).write(".hidden/c.test.yaml", "tests: 3");
     let ran = project.flow(&["test", ".", "named.txt", "-o", "json"]).exits(1);
     let files = ran.json()["files"].take();
-    let files = files.as_array().unwrap().iter().map(|file| {
-        json!([file["file"], file["cases"][0]["passed"], file["coverage"][0]["workflow"]])
-    });
+    let files = files
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|file| json!([file["file"], file["cases"][0]["passed"], file["coverage"][0]["workflow"]]));
     let expected = json!([
         ["./deep/a.test.yaml", null, null],
         ["./deep/b.test.yml", true, "w.yaml"],
         ["./w.test.yaml", true, "w.yaml"],
         ["named.txt", true, "w.yaml"]
     ]);
-    assert_eq!(
-        (json!(Vec::from_iter(files)), ran.stderr.as_str()),
-        (expected, "note: 1 refused file\n")
-    );
+    assert_eq!((json!(Vec::from_iter(files)), ran.stderr.as_str()), (expected, "note: 1 refused file\n"));
     assert_eq!(project.flow(&["test", "deep", "-o", "jsonl"]).exits(1).stdout.lines().count(), 2);
     assert_mentions(
         &project.flow(&["test", "deep"]).exits(1).stdout,
@@ -90,8 +88,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
 #[test]
 fn flags_choose_cases_and_promote_findings() {
     let warned = format!("{PASSING}  - {{name: freights, inputs: {{size: big}}}}\n");
-    let excused =
-        format!("{PASSING}coverage: {{allow_unreached: {{freight: rare, 'route:default': rare}}}}");
+    let excused = format!("{PASSING}coverage: {{allow_unreached: {{freight: rare, 'route:default': rare}}}}");
     let stale = format!("{warned}coverage: {{allow_unreached: {{freight: rare}}}}");
     for (tests, flags, code, words) in [
         (PASSING, &[][..], 0, "1 file · 1 case · 1 passed"),
@@ -105,10 +102,7 @@ fn flags_choose_cases_and_promote_findings() {
         (PASSING, &["--seeds", "3"], 0, "no case has concurrent work"),
         (PASSING, &["--timeout", "1ns"], 1, "no verdict"),
     ] {
-        assert_mentions(
-            &project(tests).flow(&[&["test", "."], flags].concat()).exits(code).stdout,
-            &[words],
-        );
+        assert_mentions(&project(tests).flow(&[&["test", "."], flags].concat()).exits(code).stdout, &[words]);
     }
 }
 
@@ -129,18 +123,12 @@ fn what_cannot_be_done_is_refused() {
         project.flow(&[&["test"], arguments].concat()).refuses(&[words]);
     }
     project.flow(&["test"]).exits(2);
-    assert_mentions(
-        &project.flow(&["test", "w.test.yaml", "--run", "nothing"]).exits(1).stderr,
-        &["matches none"],
-    );
+    assert_mentions(&project.flow(&["test", "w.test.yaml", "--run", "nothing"]).exits(1).stderr, &["matches none"]);
     assert_mentions(
         &project.flow(&["test", "w.test.yaml", "--junit", "empty"]).exits(1).stderr,
         &["cannot write empty"],
     );
-    assert_mentions(
-        &project.flow(&["test", "big.test.yaml"]).exits(1).stdout,
-        &["big.test.yaml: it is over 1 MiB"],
-    );
+    assert_mentions(&project.flow(&["test", "big.test.yaml"]).exits(1).stdout, &["big.test.yaml: it is over 1 MiB"]);
     project.write("w.test.yaml", PASSING.replace("w.yaml", "empty"));
     assert_mentions(
         &project.flow(&["test", "w.test.yaml"]).exits(1).stdout,
@@ -154,32 +142,23 @@ fn a_divergence_comes_with_the_command_that_replays_it() {
         "steps: [{id: p, parallel: [{steps: [{id: a, log: {message: a}}]}, {steps: [{id: b, log: {message: b}}]}]}]",
     ));
     project.write("w.test.yaml", "tests: [{name: it's (racy), workflow: w.yaml, stubs: [{task: log, times: 1, returns: {won: true}}, {task: log}]}]");
-    let found =
-        project.flow(&["test", "w.test.yaml", "--seeds", "40", "--seed0", "7"]).exits(1).stdout;
+    let found = project.flow(&["test", "w.test.yaml", "--seeds", "40", "--seed0", "7"]).exits(1).stdout;
     let seed = found.split("--seed ").nth(1).unwrap().split(' ').next().unwrap();
     assert_mentions(&found, &["1 divergence", r"--run '^it'\''s \(racy\)$' -- w.test.yaml"]);
-    let again = project
-        .flow(&["test", "--seed", seed, "--run", r"^it's \(racy\)$", "--", "w.test.yaml"])
-        .exits(1);
+    let again = project.flow(&["test", "--seed", seed, "--run", r"^it's \(racy\)$", "--", "w.test.yaml"]).exits(1);
     assert_mentions(&again.stdout, &[&format!("under seed {seed}:")]);
 }
 
 #[test]
 fn users_text_stays_text_on_the_terminal_and_in_junit() {
     let hostile = r#"  - {name: "<b a=\"1\">&\e[2J\uFFFF\nPASS", stubs: [{task: log, fails: {kind: InvalidInput, message: "]]></failure>\0\nPASS"}}]}"#;
-    let project =
-        project(format!("{PASSING}{hostile}\n  - {{name: lost, expect: {{ran: [nobody]}}}}"));
+    let project = project(format!("{PASSING}{hostile}\n  - {{name: lost, expect: {{ran: [nobody]}}}}"));
     project.write("x.test.yaml", "tests: []");
     let ran = project
-        .flow_with(
-            ("CLICOLOR_FORCE", "1"),
-            &["test", ".", "--coverage-required", "--junit", "out/junit.xml"],
-        )
+        .flow_with(("CLICOLOR_FORCE", "1"), &["test", ".", "--coverage-required", "--junit", "out/junit.xml"])
         .exits(1);
     assert!(
-        !ran.stdout.contains("\x1b[2J")
-            && !ran.stdout.contains('\0')
-            && !ran.stdout.contains("\nPASS"),
+        !ran.stdout.contains("\x1b[2J") && !ran.stdout.contains('\0') && !ran.stdout.contains("\nPASS"),
         "{}",
         ran.stdout
     );
@@ -209,24 +188,14 @@ fn users_text_stays_text_on_the_terminal_and_in_junit() {
 #[test]
 fn validate_checks_test_files_too() {
     let project = project(PASSING);
-    assert_eq!(
-        project.flow(&["validate", "."]).exits(0).stdout,
-        "./w.test.yaml: ok\n./w.yaml: ok\n"
-    );
+    assert_eq!(project.flow(&["validate", "."]).exits(0).stdout, "./w.test.yaml: ok\n./w.yaml: ok\n");
     project.write("testdefaults.yaml", "edition: v2026.3\nvars: {a: 1}");
     project.flow(&["validate", "."]).exits(0);
     project.write("w.test.yaml", PASSING.replace("expect", "expects"));
     let ran = project.flow(&["validate", "w.test.yaml"]).exits(1);
-    assert_eq!(
-        ran.stdout,
-        "w.test.yaml:3:41: unknown key `expects` in a case; did you mean `expect`?\n"
-    );
-    let diagnostic = &project.flow(&["validate", ".", "-o", "json"]).exits(1).json()["files"][0]["diagnostics"]
-        [0];
-    assert_eq!(
-        json!([diagnostic["line"], diagnostic["column"], diagnostic["code"]]),
-        json!([3, 41, "general"])
-    );
+    assert_eq!(ran.stdout, "w.test.yaml:3:41: unknown key `expects` in a case; did you mean `expect`?\n");
+    let diagnostic = &project.flow(&["validate", ".", "-o", "json"]).exits(1).json()["files"][0]["diagnostics"][0];
+    assert_eq!(json!([diagnostic["line"], diagnostic["column"], diagnostic["code"]]), json!([3, 41, "general"]));
 }
 
 #[test]

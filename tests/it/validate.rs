@@ -21,10 +21,7 @@ fn json_has_positions_and_edits_and_jsonl_has_a_line_for_each_file() {
     project.write("bad.yaml", MISSPELT);
     let report = project.flow(&["validate", "-o", "json", "."]).exits(1).json();
     let fault = &report["files"][0]["diagnostics"][0];
-    assert_eq!(
-        json!([fault["line"], fault["column"], fault["code"], fault["step"]]),
-        json!([5, 5, "general", "say"])
-    );
+    assert_eq!(json!([fault["line"], fault["column"], fault["code"], fault["step"]]), json!([5, 5, "general", "say"]));
     assert_eq!(fault["edits"][0]["changes"][0]["newText"], "log");
     assert_eq!(report["files"][1]["diagnostics"], json!([]));
 
@@ -60,9 +57,8 @@ fn a_walk_checks_flowfiles_even_broken_ones_and_passes_over_other_yaml() {
         .write("d/.github/ci.yaml", MISSPELT)
         .write("d/node_modules/x/workflow.yaml", MISSPELT);
     let ran = project.flow(&["validate", "d", "-o", "json"]).exits(1);
-    let verdict = |file: &Value| {
-        json!([file["file"].as_str().unwrap().replace('\\', "/"), file["diagnostics"] == json!([])])
-    };
+    let verdict =
+        |file: &Value| json!([file["file"].as_str().unwrap().replace('\\', "/"), file["diagnostics"] == json!([])]);
     assert_eq!(
         ran.json()["files"].as_array().unwrap().iter().map(verdict).collect::<Value>(),
         json!([
@@ -75,10 +71,7 @@ fn a_walk_checks_flowfiles_even_broken_ones_and_passes_over_other_yaml() {
         ])
     );
     assert_mentions(&ran.stderr, &["passed over 3 YAML files"]);
-    assert_mentions(
-        &project.flow(&["validate", "d", "-v"]).stderr,
-        &["egress.yaml", "lock.yaml", "template.yaml"],
-    );
+    assert_mentions(&project.flow(&["validate", "d", "-v"]).stderr, &["egress.yaml", "lock.yaml", "template.yaml"]);
 }
 
 #[test]
@@ -92,9 +85,7 @@ fn what_cannot_be_checked_is_refused_with_no_report() {
     let project = Project::with(DOUBLE);
     let huge = format!("{DOUBLE}{}", "# padding\n".repeat(110_000));
     project.write("policies/egress.yaml", LOOPBACK_POLICY).write("huge.yaml", &huge);
-    project
-        .flow(&["validate", "-o", "json", "w.yaml", "gone.yaml"])
-        .refuses(&["gone.yaml", "no such file"]);
+    project.flow(&["validate", "-o", "json", "w.yaml", "gone.yaml"]).refuses(&["gone.yaml", "no such file"]);
     project.flow(&["validate", "-o", "json", "policies"]).refuses(&["no Flowfile", "egress.yaml"]);
     project.flow(&["validate", "huge.yaml"]).refuses(&["huge.yaml", "1 MiB"]);
     project.flow(&["validate", "w.test.yaml"]).refuses(&["w.test.yaml", "no such file"]);

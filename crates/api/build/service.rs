@@ -6,18 +6,12 @@ use std::fmt::Write;
 use buffa_descriptor::generated::descriptor::FileDescriptorSet;
 
 pub(crate) fn generate(set: &FileDescriptorSet) -> Result<String, Box<dyn Error>> {
-    let service = set
-        .file
-        .iter()
-        .flat_map(|file| &file.service)
-        .next()
-        .ok_or("the schema declares no service")?;
+    let service = set.file.iter().flat_map(|file| &file.service).next().ok_or("the schema declares no service")?;
     let mut code = String::from("workflow_service! {\n");
     for method in &service.method {
         let name = method.name.as_deref().ok_or("a method has no name")?;
-        let [request, response] = [&method.input_type, &method.output_type].map(|full_name| {
-            full_name.as_deref().and_then(|name| name.rsplit('.').next()).unwrap_or_default()
-        });
+        let [request, response] = [&method.input_type, &method.output_type]
+            .map(|full_name| full_name.as_deref().and_then(|name| name.rsplit('.').next()).unwrap_or_default());
         writeln!(code, "    {name:?} => {}({request}) -> {response};", snake_case(name))?;
     }
     code.push_str("}\n");

@@ -35,8 +35,7 @@ impl<'a> Path<'a> {
 
 impl fmt::Display for Path<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let upwards: Vec<_> =
-            std::iter::successors(self.0, |(parent, _)| parent.0).map(|link| link.1).collect();
+        let upwards: Vec<_> = std::iter::successors(self.0, |(parent, _)| parent.0).map(|link| link.1).collect();
         let hidden = MAX_SHOWN_SEGMENTS / 2..upwards.len().saturating_sub(MAX_SHOWN_SEGMENTS / 2);
         for (position, segment) in upwards.iter().rev().enumerate() {
             match segment {

@@ -83,19 +83,13 @@ impl<'a> View<'a> {
                 None if field.has_presence() => Content::Unset,
                 payload => Content::Single(payload.unwrap_or_default().read(kind)),
             },
-            Shape::List if is_packed(kind) => Content::List(
-                found
-                    .flat_map(|packed| unpack(packed.bytes, kind))
-                    .map(|item| item.read(kind))
-                    .collect(),
-            ),
+            Shape::List if is_packed(kind) => {
+                Content::List(found.flat_map(|packed| unpack(packed.bytes, kind)).map(|item| item.read(kind)).collect())
+            }
             Shape::List => Content::List(found.map(|item| item.read(kind)).collect()),
             Shape::Map(key) => {
-                let part = |entry: Payload<'a>, number| {
-                    payloads(entry.bytes, number).next().unwrap_or_default()
-                };
-                let entry =
-                    |entry| (part(entry, ENTRY_KEY).read(key), part(entry, ENTRY_VALUE).read(kind));
+                let part = |entry: Payload<'a>, number| payloads(entry.bytes, number).next().unwrap_or_default();
+                let entry = |entry| (part(entry, ENTRY_KEY).read(key), part(entry, ENTRY_VALUE).read(kind));
                 Content::Map(found.map(entry).collect())
             }
         }
@@ -106,10 +100,9 @@ impl<'a> Payload<'a> {
     fn take(input: &mut &'a [u8], wire_type: WireType) -> Option<Self> {
         Some(match wire_type {
             WireType::Varint => Self { number: decode_varint(input).ok()?, bytes: &[] },
-            WireType::Fixed64 => Self {
-                number: u64::from_le_bytes(input.split_off(..8)?.try_into().ok()?),
-                bytes: &[],
-            },
+            WireType::Fixed64 => {
+                Self { number: u64::from_le_bytes(input.split_off(..8)?.try_into().ok()?), bytes: &[] }
+            }
             _ => {
                 let length = usize::try_from(decode_varint(input).ok()?).ok()?;
                 Self { number: 0, bytes: input.split_off(..length)? }
@@ -128,12 +121,8 @@ impl<'a> Payload<'a> {
             Kind::String => Datum::String(str::from_utf8(bytes).unwrap_or_default()),
             Kind::Bytes => Datum::Bytes(bytes),
             Kind::Null => Datum::Null,
-            Kind::Timestamp => {
-                Datum::Timestamp(pb::Timestamp::decode_from_slice(bytes).unwrap_or_default())
-            }
-            Kind::Duration => {
-                Datum::Duration(pb::Duration::decode_from_slice(bytes).unwrap_or_default())
-            }
+            Kind::Timestamp => Datum::Timestamp(pb::Timestamp::decode_from_slice(bytes).unwrap_or_default()),
+            Kind::Duration => Datum::Duration(pb::Duration::decode_from_slice(bytes).unwrap_or_default()),
             Kind::Any => Datum::Any(pb::Any::decode_from_slice(bytes).unwrap_or_default()),
             Kind::Enum(declared) => Datum::Enum(declared, number as i32),
             Kind::Message(message) => Datum::Message(View { message, bytes }),
@@ -143,20 +132,13 @@ impl<'a> Payload<'a> {
 
 pub(crate) fn wire_type(kind: Kind) -> WireType {
     match kind {
-        Kind::Bool
-        | Kind::Int32
-        | Kind::Int64
-        | Kind::Uint32
-        | Kind::Uint64
-        | Kind::Null
-        | Kind::Enum(_) => WireType::Varint,
+        Kind::Bool | Kind::Int32 | Kind::Int64 | Kind::Uint32 | Kind::Uint64 | Kind::Null | Kind::Enum(_) => {
+            WireType::Varint
+        }
         Kind::Double => WireType::Fixed64,
-        Kind::String
-        | Kind::Bytes
-        | Kind::Timestamp
-        | Kind::Duration
-        | Kind::Any
-        | Kind::Message(_) => WireType::LengthDelimited,
+        Kind::String | Kind::Bytes | Kind::Timestamp | Kind::Duration | Kind::Any | Kind::Message(_) => {
+            WireType::LengthDelimited
+        }
     }
 }
 

@@ -21,16 +21,13 @@ pub fn timestamp(time: cel::Timestamp) -> pb::Timestamp {
 
 /// The time in a message, unless it is malformed or outside the years 1 to 9999.
 pub fn from_timestamp(time: &pb::Timestamp) -> Option<cel::Timestamp> {
-    let nanos =
-        Some(i128::from(time.nanos)).filter(|nanos| (0..NANOS_PER_SECOND).contains(nanos))?;
+    let nanos = Some(i128::from(time.nanos)).filter(|nanos| (0..NANOS_PER_SECOND).contains(nanos))?;
     cel::Timestamp::from_unix_nanos(i128::from(time.seconds) * NANOS_PER_SECOND + nanos)
 }
 
 /// The message for a length of time, which is cut to the 10,000 years that the message can hold.
 pub fn duration(length: std::time::Duration) -> pb::Duration {
-    signed_duration(
-        length.as_nanos().cast_signed().min(i128::from(MAX_DURATION_SECONDS) * NANOS_PER_SECOND),
-    )
+    signed_duration(length.as_nanos().cast_signed().min(i128::from(MAX_DURATION_SECONDS) * NANOS_PER_SECOND))
 }
 
 /// The length of time in a message, unless it is malformed or negative.
@@ -47,8 +44,7 @@ pub(crate) fn signed_duration(nanos: i128) -> pb::Duration {
 pub(crate) fn duration_nanos(length: &pb::Duration) -> Option<i128> {
     let (seconds, nanos) = (i128::from(length.seconds), i128::from(length.nanos));
     let in_range = seconds.abs() <= MAX_DURATION_SECONDS.into() && nanos.abs() < NANOS_PER_SECOND;
-    (in_range && seconds.signum() * nanos.signum() >= 0)
-        .then_some(seconds * NANOS_PER_SECOND + nanos)
+    (in_range && seconds.signum() * nanos.signum() >= 0).then_some(seconds * NANOS_PER_SECOND + nanos)
 }
 
 /// What a `google.protobuf.Any` may wrap in this schema.
@@ -67,12 +63,8 @@ impl Wrapped {
 
     pub(crate) fn unpack(any: &pb::Any) -> Option<Self> {
         match wrapped_type(&any.type_url) {
-            pb::Timestamp::FULL_NAME => {
-                Message::decode_from_slice(&any.value).ok().map(Self::Timestamp)
-            }
-            pb::Duration::FULL_NAME => {
-                Message::decode_from_slice(&any.value).ok().map(Self::Duration)
-            }
+            pb::Timestamp::FULL_NAME => Message::decode_from_slice(&any.value).ok().map(Self::Timestamp),
+            pb::Duration::FULL_NAME => Message::decode_from_slice(&any.value).ok().map(Self::Duration),
             _ => None,
         }
     }

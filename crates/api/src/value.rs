@@ -23,15 +23,11 @@ pub fn to_cel_pb(value: &Value) -> pb::cel::Value {
         Value::Bytes(bytes) => Kind::BytesValue(bytes.to_vec()),
         Value::Type(name) => Kind::TypeValue(name.to_string()),
         Value::Timestamp(at) => object(&Wrapped::Timestamp(time::timestamp(*at))),
-        Value::Duration(length) => {
-            object(&Wrapped::Duration(time::signed_duration(length.as_nanos())))
+        Value::Duration(length) => object(&Wrapped::Duration(time::signed_duration(length.as_nanos()))),
+        Value::List(items) => {
+            Kind::ListValue(Box::new(pb::cel::ListValue { values: items.iter().map(to_cel_pb).collect() }))
         }
-        Value::List(items) => Kind::ListValue(Box::new(pb::cel::ListValue {
-            values: items.iter().map(to_cel_pb).collect(),
-        })),
-        Value::Map(map) => {
-            Kind::MapValue(Box::new(pb::cel::MapValue { entries: map.iter().map(entry).collect() }))
-        }
+        Value::Map(map) => Kind::MapValue(Box::new(pb::cel::MapValue { entries: map.iter().map(entry).collect() })),
     };
     pb::cel::Value { kind: Some(kind) }
 }
@@ -52,9 +48,7 @@ pub fn from_cel_pb(value: &pb::cel::Value) -> Result<Value, ConvertError> {
 /// `depth` counts the lists and maps around the value.
 fn read(value: &pb::cel::Value, depth: u32) -> Result<Value, ConvertError> {
     let Some(kind) = &value.kind else {
-        return Err(ConvertError::new(
-            "a literal is empty; set one of its members, such as `stringValue`",
-        ));
+        return Err(ConvertError::new("a literal is empty; set one of its members, such as `stringValue`"));
     };
     Ok(match kind {
         Kind::NullValue(_) => Value::Null,
@@ -68,13 +62,11 @@ fn read(value: &pb::cel::Value, depth: u32) -> Result<Value, ConvertError> {
         Kind::TypeValue(name) => Value::Type(name.as_str().into()),
         Kind::ObjectValue(any) => read_object(any)?,
         Kind::ListValue(_) | Kind::MapValue(_) if depth == MAX_VALUE_DEPTH => {
-            return Err(ConvertError(format!(
-                "a value is nested more than {MAX_VALUE_DEPTH} levels deep; flatten it"
-            )));
+            return Err(ConvertError(format!("a value is nested more than {MAX_VALUE_DEPTH} levels deep; flatten it")));
         }
-        Kind::ListValue(list) => Value::List(
-            list.values.iter().map(|item| read(item, depth + 1)).collect::<Result<_, _>>()?,
-        ),
+        Kind::ListValue(list) => {
+            Value::List(list.values.iter().map(|item| read(item, depth + 1)).collect::<Result<_, _>>()?)
+        }
         Kind::MapValue(map) => Value::Map(read_map(&map.entries, depth + 1)?),
     })
 }
@@ -107,10 +99,7 @@ fn read_object(any: &pb::Any) -> Result<Value, ConvertError> {
             .and_then(Duration::from_nanos)
             .map(Value::Duration)
             .ok_or_else(|| ConvertError::new("a duration is out of range")),
-        None => Err(ConvertError(format!(
-            "an object of type {} is no timestamp or duration",
-            quoted(&any.type_url)
-        ))),
+        None => Err(ConvertError(format!("an object of type {} is no timestamp or duration", quoted(&any.type_url)))),
     }
 }
 

@@ -11,11 +11,7 @@ const MAX_STEP_DEPTH: usize = 256;
 /// How deep messages may nest, in binary and in JSON: the deepest expression or value under the deepest step, each
 /// level of which takes up to three messages, and a few more levels for the request around it.
 pub const MAX_MESSAGE_DEPTH: usize = {
-    let payload = if MAX_TREE_DEPTH > MAX_VALUE_DEPTH as usize {
-        MAX_TREE_DEPTH
-    } else {
-        MAX_VALUE_DEPTH as usize
-    };
+    let payload = if MAX_TREE_DEPTH > MAX_VALUE_DEPTH as usize { MAX_TREE_DEPTH } else { MAX_VALUE_DEPTH as usize };
     3 * (MAX_STEP_DEPTH + payload + 4)
 };
 
@@ -27,9 +23,7 @@ const MAX_ELEMENT_BYTES: usize = 256 << 20;
 #[derive(Debug, thiserror::Error)]
 pub enum DecodeError {
     /// It is nested deeper than [`MAX_MESSAGE_DEPTH`].
-    #[error(
-        "messages are nested more than {MAX_MESSAGE_DEPTH} deep; flatten the workflow or value"
-    )]
+    #[error("messages are nested more than {MAX_MESSAGE_DEPTH} deep; flatten the workflow or value")]
     TooDeep,
     /// It is truncated, too large or of another type.
     #[error("not a valid {name}: {cause}")]

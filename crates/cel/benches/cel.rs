@@ -14,8 +14,7 @@ const SOURCES: [&str; 5] = [
 
 fn scope() -> Map {
     let rows: Vec<_> = (0..1_000).map(|n| serde_json::json!({ "n": n })).collect();
-    let scope =
-        serde_json::json!({ "steps": { "a": { "value": 7, "name": "batch-12" } }, "rows": rows });
+    let scope = serde_json::json!({ "steps": { "a": { "value": 7, "name": "batch-12" } }, "rows": rows });
     json::from_json(&scope, Numbers::AsWritten).as_map().cloned().expect("the scope is an object")
 }
 
@@ -33,9 +32,7 @@ fn check(bencher: Bencher, source: &str) {
 #[divan::bench(args = SOURCES)]
 fn eval(bencher: Bencher, source: &str) {
     let (program, scope) = (Program::new(&parse(source).root).expect("the tree lowers"), scope());
-    let run = || -> Value {
-        program.eval(black_box(&scope), &mut Budget::default()).expect("the program runs")
-    };
+    let run = || -> Value { program.eval(black_box(&scope), &mut Budget::default()).expect("the program runs") };
     // The first run compiles any pattern.
     run();
     bencher.bench(run);

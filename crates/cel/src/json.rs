@@ -25,12 +25,10 @@ pub fn from_json(json: &Json, numbers: Numbers) -> Value {
             _ => Value::Double(number.as_f64().unwrap_or(f64::NAN)),
         },
         Json::String(text) => text.as_str().into(),
-        Json::Array(elements) => {
-            Value::List(elements.iter().map(|json| from_json(json, numbers)).collect())
+        Json::Array(elements) => Value::List(elements.iter().map(|json| from_json(json, numbers)).collect()),
+        Json::Object(members) => {
+            Value::Map(members.iter().map(|(key, json)| (key.as_str(), from_json(json, numbers))).collect())
         }
-        Json::Object(members) => Value::Map(
-            members.iter().map(|(key, json)| (key.as_str(), from_json(json, numbers))).collect(),
-        ),
     }
 }
 
@@ -59,8 +57,7 @@ pub fn to_json(value: &Value) -> Option<Json> {
         Value::Bytes(bytes) => Json::String(STANDARD.encode(bytes)),
         Value::List(list) => Json::Array(list.iter().map(to_json).collect::<Option<_>>()?),
         Value::Map(map) => {
-            let members =
-                map.iter().map(|(key, value)| Some((key.as_str()?.to_owned(), to_json(value)?)));
+            let members = map.iter().map(|(key, value)| Some((key.as_str()?.to_owned(), to_json(value)?)));
             Json::Object(members.collect::<Option<_>>()?)
         }
         Value::Timestamp(instant) => Json::String(instant.to_string()),

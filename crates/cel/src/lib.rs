@@ -17,12 +17,10 @@ pub use eval::{Budget, Program, Scope};
 pub use functions::{DURATION_UNITS, FunctionDoc, LIBRARIES, functions};
 pub use nearest::nearest;
 pub use syntax::{
-    Ast, Comprehension, Entry, Expr, ExprKind, MAX_SOURCE_CHARS, MAX_TREE_DEPTH, Reference, Span,
-    SyntaxError, parse,
+    Ast, Comprehension, Entry, Expr, ExprKind, MAX_SOURCE_CHARS, MAX_TREE_DEPTH, Reference, Span, SyntaxError, parse,
 };
 pub use value::{
-    Duration, Key, List, MAX_VALUE_DEPTH, Map, Measure, Timestamp, Value, format_duration,
-    parse_duration,
+    Duration, Key, List, MAX_VALUE_DEPTH, Map, Measure, Timestamp, Value, format_duration, parse_duration,
 };
 
 /// The fixed set of CEL extensions that this crate implements.

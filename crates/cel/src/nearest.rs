@@ -10,9 +10,7 @@ const MAX_EDITS: usize = 2;
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let near = candidates.into_iter().filter_map(|candidate| {
         let allowed = if candidate.chars().nth(2).is_some() { MAX_EDITS } else { 1 };
-        (0..=allowed)
-            .find(|edits| is_within(word, candidate, *edits))
-            .map(|edits| (edits, candidate))
+        (0..=allowed).find(|edits| is_within(word, candidate, *edits)).map(|edits| (edits, candidate))
     });
     near.min_by_key(|(edits, _)| *edits).map(|(_, candidate)| candidate)
 }
@@ -23,11 +21,8 @@ fn is_within(a: &str, b: &str, edits: usize) -> bool {
     if edits == 0 {
         return a == b;
     }
-    let shared =
-        a.floor_char_boundary(a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count());
+    let shared = a.floor_char_boundary(a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count());
     let (a, b) = (&a[shared..], &b[shared..]);
     let (a_rest, b_rest) = (&a[a.ceil_char_boundary(1)..], &b[b.ceil_char_boundary(1)..]);
-    [(a_rest, b_rest), (a_rest, b), (a, b_rest)]
-        .into_iter()
-        .any(|(a, b)| is_within(a, b, edits - 1))
+    [(a_rest, b_rest), (a_rest, b), (a, b_rest)].into_iter().any(|(a, b)| is_within(a, b, edits - 1))
 }

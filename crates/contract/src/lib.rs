@@ -35,6 +35,7 @@ macro_rules! backend_contract {
             signals::a_refused_signal_says_why
             signals::signal_with_start_makes_one_run
             submission::a_bad_submission_starts_nothing
+            submission::a_whole_number_suits_a_float_input
             submission::a_compiled_workflow_is_checked_too
             submission::manual_starts_can_be_restricted
             submission::a_request_id_starts_one_run

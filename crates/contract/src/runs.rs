@@ -18,9 +18,14 @@ outputs:
   about: {value: '[run.local, run.identity.subject, trigger.kind, trigger.principal]'}
   ids: {value: '[run.workflow_id, run.run_id]'}",
     );
-    let callee = file("twice", "inputs: {n: {type: int}}\nsteps: [{id: a, work: {}}]\noutputs: {n: {value: inputs.n * 2}}");
-    let files = flowstate_api::json::to_json(&flowstate_api::pb::SourceFile { name: "lib/twice.yaml".into(), source: callee.into() });
-    let started = client.call("Run", json!({"source": source, "files": [files], "inputs": {"n": 21}, "wait": "50s"})).await;
+    let callee =
+        file("twice", "inputs: {n: {type: int}}\nsteps: [{id: a, work: {}}]\noutputs: {n: {value: inputs.n * 2}}");
+    let files = flowstate_api::json::to_json(&flowstate_api::pb::SourceFile {
+        name: "lib/twice.yaml".into(),
+        source: callee.into(),
+    });
+    let started =
+        client.call("Run", json!({"source": source, "files": [files], "inputs": {"n": 21}, "wait": "50s"})).await;
     let (id, run) = (started["workflowId"].as_str().unwrap(), &started["run"]);
     assert!(id.starts_with("flowstate-workflow-"));
     assert_eq!((&started["status"], &started["specificationAsSubmitted"]), (&json!("STATUS_COMPLETED"), &json!(true)));
@@ -29,11 +34,16 @@ outputs:
     assert_eq!((&run["starter"], &run["notice"]), (&json!("flowstate:local#local-user"), &json!("")));
     assert!(run["startTime"].is_string() && run["closeTime"].is_string());
 
-    let chosen = client.call("Get", json!({"workflowId": id, "steps": ["twice"], "include": ["logs", "inputs", "source"]})).await;
+    let chosen = client
+        .call("Get", json!({"workflowId": id, "steps": ["twice"], "include": ["logs", "inputs", "source"]}))
+        .await;
     assert_eq!(chosen["outputs"]["steps"], json!({"twice": {"n": 42}}));
     assert_eq!((&chosen["inputs"], &chosen["source"]), (&json!({"n": 21}), &json!(source)));
     let log = &chosen["logs"][0];
-    assert_eq!(json!([log["level"], log["message"], log["fields"], log["address"]]), json!(["WARN", "n is 21", {"unit": "each"}, "say"]));
+    assert_eq!(
+        json!([log["level"], log["message"], log["fields"], log["address"]]),
+        json!(["WARN", "n is 21", {"unit": "each"}, "say"])
+    );
 }
 
 const SAGA: &str = "
@@ -75,7 +85,9 @@ pub async fn terminate_compensates_nothing(client: Client) {
 
 pub async fn a_busy_run_is_cancelled_and_holds_up_no_other(client: Client) {
     let each = "{id: b, for_each: {items: lists.range(1000), steps: [{id: c, value: item}]}}";
-    let busy = client.start(&format!("steps: [{{id: a, loop: {{until: 'false', max_iterations: 100000, steps: [{each}]}}}}]")).await;
+    let busy = client
+        .start(&format!("steps: [{{id: a, loop: {{until: 'false', max_iterations: 100000, steps: [{each}]}}}}]"))
+        .await;
     let other = client.start("steps: [{id: a, work: {}}, {id: b, sleep: 10ms}]").await;
     assert_eq!(client.ended(&other).await["status"], "STATUS_COMPLETED");
     client.call("Cancel", json!({"workflowId": busy})).await;
@@ -122,7 +134,8 @@ pub async fn the_timeline_tells_what_happened(client: Client) {
     assert_eq!(entries[2]["scheduledEventId"], entries[0]["eventId"]);
     assert_eq!(entries[6]["sender"], "flowstate:local#local-user");
 
-    let after = json!({"workflowId": id, "runId": whole["runId"], "afterEventId": entries[2]["eventId"], "maxEntries": 2});
+    let after =
+        json!({"workflowId": id, "runId": whole["runId"], "afterEventId": entries[2]["eventId"], "maxEntries": 2});
     let page = client.call("GetTimeline", after).await;
     assert_eq!((&page["entries"], &page["truncated"]), (&json!(entries[3..5]), &json!(true)));
     client.refused("GetTimeline", json!({"workflowId": id, "afterEventId": 1}), Code::InvalidArgument, "run_id").await;

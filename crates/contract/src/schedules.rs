@@ -34,7 +34,8 @@ outputs: {seen: {value: '[trigger.kind, trigger.name, run.identity.subject, inpu
     client.refused("CreateSchedule", create, Code::AlreadyExists, "\"tick\"").await;
     assert_eq!(client.call("ListSchedules", json!({})).await["schedules"][0]["name"], "tick");
 
-    let second = eventually("two firings", async || describe(&client, "tick").await["recentRuns"].get(1).cloned()).await;
+    let second =
+        eventually("two firings", async || describe(&client, "tick").await["recentRuns"].get(1).cloned()).await;
     let id = second["workflowId"].as_str().unwrap();
     assert_eq!(id, format!("flowstate-schedule-_tick-{}", second["scheduleTime"].as_str().unwrap()));
     client.call("DeleteSchedule", json!({"name": "tick"})).await;
@@ -49,11 +50,17 @@ pub async fn a_paused_schedule_fires_only_by_hand(client: Client) {
     client.call("TriggerSchedule", json!({"name": "main"})).await;
     statuses_reach(&client, "main", "COMPLETED").await;
     let paused = describe(&client, "main").await;
-    assert_eq!(json!([paused["paused"], paused["numActions"], paused["numActionsSkippedOverlap"]]), json!([true, "1", "0"]));
+    assert_eq!(
+        json!([paused["paused"], paused["numActions"], paused["numActionsSkippedOverlap"]]),
+        json!([true, "1", "0"])
+    );
 
     client.call("ResumeSchedule", json!({"name": "main", "note": "back on"})).await;
-    let fired = eventually("a firing", async || Some(describe(&client, "main").await).filter(|now| now["numActions"] != "1")).await;
-    let finished_by_hand = client.runs("").await[0]["closeTime"].as_str().unwrap().parse::<flowstate_cel::Timestamp>().unwrap();
+    let fired =
+        eventually("a firing", async || Some(describe(&client, "main").await).filter(|now| now["numActions"] != "1"))
+            .await;
+    let finished_by_hand =
+        client.runs("").await[0]["closeTime"].as_str().unwrap().parse::<flowstate_cel::Timestamp>().unwrap();
     let due = fired["recentRuns"][1]["scheduleTime"].as_str().unwrap().parse().unwrap();
     assert!(finished_by_hand < due, "firings missed while paused are not replayed");
     client.call("PauseSchedule", json!({"name": "main", "note": "enough"})).await;
@@ -71,15 +78,23 @@ pub async fn each_overlap_policy_does_as_it_says(client: Client) {
         ("allow_all", &["RUNNING RUNNING RUNNING"], "0"),
     ];
     for (policy, rounds, skipped) in policies {
-        let body = format!("triggers: {{schedule: {{cron: '@yearly', overlap: {policy}}}}}\nsteps: [{{id: a, wait_for_signal: go}}]");
+        let body = format!(
+            "triggers: {{schedule: {{cron: '@yearly', overlap: {policy}}}}}\nsteps: [{{id: a, wait_for_signal: go}}]"
+        );
         client.call("CreateSchedule", json!({"source": file(policy, &body)})).await;
-        for fired in 1..=3 {
+        for fired in ["1", "2", "3"] {
             client.call("TriggerSchedule", json!({"name": policy})).await;
             if policy == "cancel_other" {
-                eventually("the firing", async || (describe(&client, policy).await["numActions"] == fired.to_string()).then_some(())).await;
+                eventually("the firing", async || {
+                    (describe(&client, policy).await["numActions"] == fired).then_some(())
+                })
+                .await;
             }
         }
-        eventually(policy, async || (describe(&client, policy).await["numActionsSkippedOverlap"] == skipped).then_some(())).await;
+        eventually(policy, async || {
+            (describe(&client, policy).await["numActionsSkippedOverlap"] == skipped).then_some(())
+        })
+        .await;
         for expected in rounds {
             statuses_reach(&client, policy, expected).await;
             for open in client.runs(&format!("name == '{policy}' && !finished")).await {
@@ -88,21 +103,35 @@ pub async fn each_overlap_policy_does_as_it_says(client: Client) {
         }
     }
 
-    let source = file("past", "triggers: {schedule: {cron: '@hourly'}}\nsteps: [{id: a, work: {key: '${run.workflow_id}'}}]");
-    let range = json!({"startAt": "2024-05-01T00:00:00Z", "endAt": "2024-05-01T02:00:00Z", "overlap": "OVERLAP_BUFFER_ALL"});
+    let source =
+        file("past", "triggers: {schedule: {cron: '@hourly'}}\nsteps: [{id: a, work: {key: '${run.workflow_id}'}}]");
+    let range =
+        json!({"startAt": "2024-05-01T00:00:00Z", "endAt": "2024-05-01T02:00:00Z", "overlap": "OVERLAP_BUFFER_ALL"});
     client.call("CreateSchedule", json!({"source": source, "paused": true, "backfill": [range]})).await;
-    client.calls_reach(&["flowstate-schedule-_past-2024-05-01T01:00:00Z", "flowstate-schedule-_past-2024-05-01T02:00:00Z"]).await;
+    client
+        .calls_reach(&[
+            "flowstate-schedule-_past-2024-05-01T01:00:00Z",
+            "flowstate-schedule-_past-2024-05-01T02:00:00Z",
+        ])
+        .await;
 }
 
 pub async fn a_failure_can_pause_a_schedule(client: Client) {
-    let source = file("main", "triggers: {schedule: {every: 1s, pause_on_failure: true}}\nsteps: [{id: a, value: 1 / 0}]");
+    let source =
+        file("main", "triggers: {schedule: {every: 1s, pause_on_failure: true}}\nsteps: [{id: a, value: 1 / 0}]");
     client.call("CreateSchedule", json!({"source": source})).await;
-    let paused = eventually("the pause", async || Some(describe(&client, "main").await).filter(|now| now["paused"] == true)).await;
-    assert!(paused["note"].as_str().unwrap().contains(paused["recentRuns"][0]["workflowId"].as_str().unwrap()), "{paused}");
+    let paused =
+        eventually("the pause", async || Some(describe(&client, "main").await).filter(|now| now["paused"] == true))
+            .await;
+    assert!(
+        paused["note"].as_str().unwrap().contains(paused["recentRuns"][0]["workflowId"].as_str().unwrap()),
+        "{paused}"
+    );
 }
 
 pub async fn a_bad_schedule_is_refused(client: Client) {
-    let source = |schedule: &str| file("main", &format!("triggers: {{schedule: {schedule}}}\nsteps: [{{id: a, value: 1}}]"));
+    let source =
+        |schedule: &str| file("main", &format!("triggers: {{schedule: {schedule}}}\nsteps: [{{id: a, value: 1}}]"));
     let range = |end: &str| json!([{"startAt": "2024-05-01T00:00:00Z", "endAt": format!("2024-{end}T00:00:00Z")}]);
     let cases = [
         (json!({"source": file("main", "steps: [{id: a, value: 1}]")}), "has no schedule"),

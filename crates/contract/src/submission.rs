@@ -25,6 +25,12 @@ pub async fn a_bad_submission_starts_nothing(client: Client) {
     assert_eq!(client.runs("").await, Vec::<Value>::new());
 }
 
+pub async fn a_whole_number_suits_a_float_input(client: Client) {
+    let source = file("main", "inputs: {rate: {type: float}}\nsteps: [{id: half, value: inputs.rate / 2.0}]");
+    let started = client.call("Run", json!({"source": source, "inputs": {"rate": 3}, "wait": "50s"})).await;
+    assert_eq!(started["run"]["outputs"]["steps"]["half"]["value"], 1.5);
+}
+
 pub async fn a_compiled_workflow_is_checked_too(client: Client) {
     let yes = json!({"literal": {"boolValue": true}});
     let looping = |id: &str, body: Value| json!({"id": id, "loop": {"until": yes, "body": [body]}});
@@ -36,7 +42,10 @@ pub async fn a_compiled_workflow_is_checked_too(client: Client) {
         (json!({"steps": [{"id": "a", "value": yes, "policy": {"timeout": "5s"}}]}), "`timeout` belongs on task steps"),
         (json!({"steps": [plain], "profile": "1999.1"}), "profile"),
         (json!({"steps": [plain], "vars": {"key": {"secretRef": {"scheme": "env", "name": "KEY"}}}}), "env:KEY"),
-        (json!({"steps": [plain], "signals": {"go": {"allow": [{"namespace": "blue"}]}}}), "no step of this workflow waits"),
+        (
+            json!({"steps": [plain], "signals": {"go": {"allow": [{"namespace": "blue"}]}}}),
+            "no step of this workflow waits",
+        ),
         (
             json!({
                 "declaredInputs": [{"name": "pin", "type": "TYPE_STRING", "sensitive": true}],
@@ -49,7 +58,9 @@ pub async fn a_compiled_workflow_is_checked_too(client: Client) {
         workflow["name"] = json!("main");
         client.refused("Run", json!({"workflow": workflow}), Code::InvalidArgument, words).await;
     }
-    let run = client.call("Run", json!({"workflow": {"name": "main", "steps": [looping("once", plain)]}, "wait": "50s"})).await;
+    let run = client
+        .call("Run", json!({"workflow": {"name": "main", "steps": [looping("once", plain)]}, "wait": "50s"}))
+        .await;
     assert_eq!(run["status"], "STATUS_COMPLETED");
 }
 
@@ -57,7 +68,9 @@ pub async fn manual_starts_can_be_restricted(client: Client) {
     let run = |triggers: &str, reason: &str| json!({"source": file("main", &format!("triggers: {triggers}\n{GATED}")), "reason": reason});
     let picky = "{manual: {require_reason: true, allowed_principals: on-call}}";
     let on_call = client.as_caller("on-call", "");
-    client.refused("Run", run("{manual: denied, schedule: {every: 1h}}", ""), Code::PermissionDenied, "manual: denied").await;
+    client
+        .refused("Run", run("{manual: denied, schedule: {every: 1h}}", ""), Code::PermissionDenied, "manual: denied")
+        .await;
     client.refused("Run", run(picky, "outage"), Code::PermissionDenied, "allowed_principals").await;
     on_call.refused("Run", run(picky, " "), Code::PermissionDenied, "requires a reason").await;
     assert_eq!(on_call.call("Run", run(picky, "outage")).await["status"], "STATUS_RUNNING");
@@ -89,5 +102,8 @@ pub async fn an_entity_key_has_one_open_run(client: Client) {
 
     let next = client.call("Run", request).await;
     assert_eq!((&next["joined"], &client.get(id).await["runId"]), (&json!(false), &next["runId"]));
-    assert_eq!(client.call("Get", json!({"workflowId": id, "runId": first["runId"]})).await["status"], "STATUS_COMPLETED");
+    assert_eq!(
+        client.call("Get", json!({"workflowId": id, "runId": first["runId"]})).await["status"],
+        "STATUS_COMPLETED"
+    );
 }

@@ -49,7 +49,9 @@ impl Task for Work {
         }
         let failures = attempt.value("failures").and_then(Value::as_int).unwrap_or(i64::MAX);
         match attempt.value("fail").and_then(Value::as_str) {
-            Some(kind) if i64::from(attempt.request().attempt) <= failures => Err(TaskError::new(kind.into(), format!("no {key}"))),
+            Some(kind) if i64::from(attempt.request().attempt) <= failures => {
+                Err(TaskError::new(kind.into(), format!("no {key}")))
+            }
             _ => Ok(Map::from_iter([("key", key.into())])),
         }
     }

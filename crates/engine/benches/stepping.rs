@@ -1,6 +1,7 @@
 //! What it costs to move a run, per step or per item, at sizes ten times apart.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use divan::Bencher;
 use divan::counter::ItemsCount;
@@ -31,7 +32,12 @@ fn run(plan: &Arc<Plan>) -> Run {
                 Poll::Idle => return run,
                 Poll::Yield => break Event::Continue,
                 Poll::Effect(Effect::StartTask(task)) => {
-                    break Event::TaskFinished { address: task.address, attempt: task.attempt, result: Ok(Map::default()) };
+                    break Event::TaskFinished {
+                        address: task.address,
+                        attempt: task.attempt,
+                        took: Duration::ZERO,
+                        result: Ok(Map::default()),
+                    };
                 }
                 _ => {}
             }

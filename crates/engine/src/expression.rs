@@ -59,7 +59,9 @@ pub fn storable(value: Value) -> Result<Value, &'static str> {
         return Ok(value);
     }
     match value {
-        Value::Optional(None) => Err("optional.none() dereference: the result is an empty optional; add `.orValue(...)`"),
+        Value::Optional(None) => {
+            Err("optional.none() dereference: the result is an empty optional; add `.orValue(...)`")
+        }
         Value::Optional(Some(inner)) => storable(Value::clone(&inner)),
         Value::List(list) => list.iter().cloned().map(storable).collect::<Result<_, _>>().map(Value::List),
         Value::Map(map) => {

@@ -19,6 +19,8 @@ pub enum Event {
         address: Address,
         /// The request's attempt.
         attempt: u32,
+        /// How long it ran. The time of the event would count downtime too.
+        took: Duration,
         /// The task's outputs, or why it failed.
         result: Result<Map, TaskError>,
     },

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use flowstate_cel::{Key, Map, Value};
 
 /// A shorter string is withheld only where it is the whole value: as a substring it would riddle any text.
@@ -34,7 +34,13 @@ impl Redactor {
             owners.extend(forms.iter().map(|_| index));
             patterns.append(&mut forms);
         }
-        let search = |patterns| AhoCorasick::new(patterns).expect("a run holds far less text than a searcher can");
+        // The other kinds take far more time and memory to build from long patterns.
+        let search = |patterns| {
+            AhoCorasick::builder()
+                .kind(Some(AhoCorasickKind::NoncontiguousNFA))
+                .build(patterns)
+                .expect("a run holds far less text than a searcher can")
+        };
         Self { withheld, substrings: (!patterns.is_empty()).then(|| (search(patterns), owners)) }
     }
 

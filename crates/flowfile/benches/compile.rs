@@ -13,8 +13,7 @@ fn main() {
 /// A file of `steps` steps after the first. `step` writes the body of one, given the reference to
 /// its predecessor.
 fn flowfile(steps: usize, step: fn(usize, String) -> String) -> String {
-    let steps =
-        (1..steps).map(|n| format!("  - id: s{n}\n    {}\n", step(n, format!("steps.s{}", n - 1))));
+    let steps = (1..steps).map(|n| format!("  - id: s{n}\n    {}\n", step(n, format!("steps.s{}", n - 1))));
     format!(
         "edition: v2026.3\nname: bench\ninputs:\n  sku: {{type: string, required: true}}\nsteps:\n  - id: s0\n    value: 1\n{}",
         steps.collect::<String>()
@@ -36,9 +35,7 @@ fn mixed(bencher: Bencher, steps: usize) {
         1 => format!(
             "http:\n      url: https://shop.example/${{inputs.sku}}/${{{previous}.value}}\n      parse_json: true"
         ),
-        2 => format!(
-            "if: {previous}.json.left < 5\n    log:\n      message: ${{inputs.sku}} is running out"
-        ),
+        2 => format!("if: {previous}.json.left < 5\n    log:\n      message: ${{inputs.sku}} is running out"),
         _ => format!("value: ${{steps.s{}.json.left * 2}}", n - 2),
     });
 }

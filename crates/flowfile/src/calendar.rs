@@ -20,15 +20,11 @@ const DAY_OF_WEEK: Column = Column { name: "day_of_week", min: 0, max: 6 };
 /// Cron also writes Sunday as 7.
 const CRON_DAY_OF_WEEK: Column = Column { max: 7, ..DAY_OF_WEEK };
 
-pub(crate) const CALENDAR_COLUMNS: [Column; 7] =
-    [SECOND, MINUTE, HOUR, DAY_OF_MONTH, MONTH, YEAR, DAY_OF_WEEK];
-const CRON_COLUMNS: [Column; 7] =
-    [SECOND, MINUTE, HOUR, DAY_OF_MONTH, MONTH, CRON_DAY_OF_WEEK, YEAR];
+pub(crate) const CALENDAR_COLUMNS: [Column; 7] = [SECOND, MINUTE, HOUR, DAY_OF_MONTH, MONTH, YEAR, DAY_OF_WEEK];
+const CRON_COLUMNS: [Column; 7] = [SECOND, MINUTE, HOUR, DAY_OF_MONTH, MONTH, CRON_DAY_OF_WEEK, YEAR];
 
-const SHORTHANDS: [&str; 7] =
-    ["@yearly", "@annually", "@monthly", "@weekly", "@daily", "@midnight", "@hourly"];
-const MONTHS: [&str; 12] =
-    ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"];
+const SHORTHANDS: [&str; 7] = ["@yearly", "@annually", "@monthly", "@weekly", "@daily", "@midnight", "@hourly"];
+const MONTHS: [&str; 12] = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"];
 const DAYS: [&str; 7] = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"];
 
 impl Column {
@@ -37,13 +33,7 @@ impl Column {
     }
 
     fn refuse(self, number: impl ToString) -> String {
-        format!(
-            "{} {} is out of range; write {} to {}",
-            self.name,
-            quote(&number.to_string()),
-            self.min,
-            self.max
-        )
+        format!("{} {} is out of range; write {} to {}", self.name, quote(&number.to_string()), self.min, self.max)
     }
 
     /// Checks a calendar's range. An `end` of zero means `start` alone.
@@ -63,8 +53,7 @@ impl Column {
     }
 
     fn check_cron_piece(self, piece: &str) -> Result<(), String> {
-        let is_all =
-            |class: fn(&u8) -> bool| !piece.is_empty() && piece.as_bytes().iter().all(class);
+        let is_all = |class: fn(&u8) -> bool| !piece.is_empty() && piece.as_bytes().iter().all(class);
         if is_all(u8::is_ascii_digit) && !piece.parse().is_ok_and(|number| self.allows(number)) {
             return Err(self.refuse(piece));
         }
@@ -77,18 +66,10 @@ impl Column {
         };
         match words {
             _ if words.iter().any(|word| word.eq_ignore_ascii_case(piece)) => Ok(()),
-            [first, .., last] => Err(format!(
-                "{} is no {}; write a number, or {first} to {last}",
-                quote(piece),
-                self.name
-            )),
-            _ => Err(format!(
-                "{} is no {}; write {} to {}",
-                quote(piece),
-                self.name,
-                self.min,
-                self.max
-            )),
+            [first, .., last] => {
+                Err(format!("{} is no {}; write a number, or {first} to {last}", quote(piece), self.name))
+            }
+            _ => Err(format!("{} is no {}; write {} to {}", quote(piece), self.name, self.min, self.max)),
         }
     }
 }
@@ -107,10 +88,7 @@ pub(crate) fn check_cron(line: &str) -> Result<(), String> {
         }
         [word, _, ..] if word.eq_ignore_ascii_case("@every") => return Ok(()),
         [word, ..] if word.starts_with('@') => {
-            return Err(format!(
-                "it is no shorthand; write {}, or @every and a duration",
-                SHORTHANDS.join(", ")
-            ));
+            return Err(format!("it is no shorthand; write {}, or @every and a duration", SHORTHANDS.join(", ")));
         }
         _ if fields.len() == 7 => &CRON_COLUMNS[..],
         _ if (5..=6).contains(&fields.len()) => &CRON_COLUMNS[1..],
@@ -123,11 +101,8 @@ pub(crate) fn check_cron(line: &str) -> Result<(), String> {
         }
     };
     for (field, column) in fields.iter().zip(columns) {
-        let ranges =
-            field.split(',').map(|part| part.split_once('/').map_or(part, |(range, _step)| range));
-        ranges
-            .flat_map(|range| range.split('-'))
-            .try_for_each(|piece| column.check_cron_piece(piece))?;
+        let ranges = field.split(',').map(|part| part.split_once('/').map_or(part, |(range, _step)| range));
+        ranges.flat_map(|range| range.split('-')).try_for_each(|piece| column.check_cron_piece(piece))?;
     }
     Ok(())
 }

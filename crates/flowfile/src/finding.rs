@@ -76,8 +76,7 @@ fn yaml_string(value: &str) -> String {
     let reads_back = |node: Node| matches!(node.kind, Kind::String(read) if read == value);
     if is_word && flowstate_yaml::parse(value, Options::default()).is_ok_and(reads_back) {
         value.into()
-    } else if value.contains(['"', '\\']) && !value.contains(|c: char| c == '\'' || c.is_control())
-    {
+    } else if value.contains(['"', '\\']) && !value.contains(|c: char| c == '\'' || c.is_control()) {
         format!("'{value}'")
     } else {
         // The escapes of a CEL string are all YAML's too.
@@ -178,14 +177,9 @@ pub(crate) struct Advice<'a> {
 
 impl<'a> Advice<'a> {
     /// Suggests the nearest of `choices`, or lists them as "the `plural` are ...".
-    pub(crate) fn new(
-        word: &str,
-        plural: &str,
-        choices: impl IntoIterator<Item = &'a str, IntoIter: Clone>,
-    ) -> Self {
+    pub(crate) fn new(word: &str, plural: &str, choices: impl IntoIterator<Item = &'a str, IntoIter: Clone>) -> Self {
         let choices = choices.into_iter();
-        let near = nearest(word, choices.clone())
-            .or_else(|| choices.clone().find(|c| c.eq_ignore_ascii_case(word)));
+        let near = nearest(word, choices.clone()).or_else(|| choices.clone().find(|c| c.eq_ignore_ascii_case(word)));
         Self::with(near, plural, choices)
     }
 
@@ -197,22 +191,14 @@ impl<'a> Advice<'a> {
     ) -> Self {
         let (mut choices, lower) = (choices.into_iter(), word.to_lowercase());
         let advice = Self::new(word, plural, choices.clone());
-        let overlaps = |choice: &&str| {
-            !choice.is_empty() && (lower.starts_with(choice) || choice.starts_with(&lower))
-        };
+        let overlaps = |choice: &&str| !choice.is_empty() && (lower.starts_with(choice) || choice.starts_with(&lower));
         match choices.find(overlaps) {
-            near @ Some(_) if advice.near.is_none() && !word.is_empty() => {
-                Self::with(near, plural, choices)
-            }
+            near @ Some(_) if advice.near.is_none() && !word.is_empty() => Self::with(near, plural, choices),
             _ => advice,
         }
     }
 
-    pub(crate) fn with(
-        near: Option<&'a str>,
-        plural: &str,
-        choices: impl IntoIterator<Item = &'a str>,
-    ) -> Self {
+    pub(crate) fn with(near: Option<&'a str>, plural: &str, choices: impl IntoIterator<Item = &'a str>) -> Self {
         let remedy = match (near, listed(choices)) {
             (Some(near), _) => format!("did you mean {}?", quote(near)),
             (None, all) if all.is_empty() => format!("there are no {plural}"),

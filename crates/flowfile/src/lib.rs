@@ -37,18 +37,11 @@ pub fn compile(
     catalog: &Catalog,
     resolver: &dyn Resolver,
 ) -> Result<pb::Workflow, Diagnostics> {
-    Session::new(catalog, resolver, Passes::Both)
-        .compile_root(name, source)
-        .map(|outline| outline.workflow)
+    Session::new(catalog, resolver, Passes::Both).compile_root(name, source).map(|outline| outline.workflow)
 }
 
 /// Compiles a Flowfile as a test needs it: its shape must be sound, but its meaning is not checked.
-pub fn outline(
-    name: &str,
-    source: &[u8],
-    catalog: &Catalog,
-    resolver: &dyn Resolver,
-) -> Result<Outline, Diagnostics> {
+pub fn outline(name: &str, source: &[u8], catalog: &Catalog, resolver: &dyn Resolver) -> Result<Outline, Diagnostics> {
     Session::new(catalog, resolver, Passes::ShapeOnly).compile_root(name, source)
 }
 

@@ -7,8 +7,8 @@ use flowstate_cel::Value;
 
 use crate::slot::Slot;
 use crate::syntax::{
-    Calendar, Delay, File, Gate, Input, Named, Output, Policy, Rule, SHAPING_INPUT, Schedule,
-    Slots, Step, Subject, Switch, Task, Text, Triggers, Webhook, Work,
+    Calendar, Delay, File, Gate, Input, Named, Output, Policy, Rule, SHAPING_INPUT, Schedule, Slots, Step, Subject,
+    Switch, Task, Text, Triggers, Webhook, Work,
 };
 
 pub(crate) fn workflow(file: &File) -> pb::Workflow {
@@ -112,11 +112,7 @@ fn node(step: &Step) -> pb::Node {
         policy: has_policy.then(policy).into(),
         description: step.description.clone(),
         vars: values(&step.vars),
-        undo: step
-            .undo
-            .as_ref()
-            .map(|undo| pb::Compensation { task: task(&undo.value).into() })
-            .into(),
+        undo: step.undo.as_ref().map(|undo| pb::Compensation { task: task(&undo.value).into() }).into(),
         r#async: step.asynchronous.is_some(),
         kind: Some(work(&step.work.value)),
     }
@@ -144,10 +140,7 @@ fn work(work: &Work) -> pb::node::Kind {
             update: repeat.update.as_ref().map(Slot::to_pb).into(),
         })),
         Work::Parallel(branches) => Kind::Parallel(Box::new(pb::Parallel {
-            branches: branches
-                .iter()
-                .map(|steps| pb::parallel::Branch { steps: nodes(steps) })
-                .collect(),
+            branches: branches.iter().map(|steps| pb::parallel::Branch { steps: nodes(steps) }).collect(),
         })),
         Work::Call(call) => Kind::Call(Box::new(pb::Call {
             workflow: None.into(),
@@ -155,12 +148,8 @@ fn work(work: &Work) -> pb::node::Kind {
             source: call.path.clone(),
             source_digest: call.digest.clone(),
         })),
-        Work::Sleep(Delay::Fixed(duration)) => {
-            wait(pb::wait::Kind::Duration(time::duration(*duration).into()))
-        }
-        Work::Sleep(Delay::Computed(slot)) => {
-            wait(pb::wait::Kind::DurationExpr(slot.to_pb().into()))
-        }
+        Work::Sleep(Delay::Fixed(duration)) => wait(pb::wait::Kind::Duration(time::duration(*duration).into())),
+        Work::Sleep(Delay::Computed(slot)) => wait(pb::wait::Kind::DurationExpr(slot.to_pb().into())),
         Work::WaitUntil(slot) => wait(pb::wait::Kind::Until(slot.to_pb().into())),
         Work::Gate(signal) => Kind::Wait(gate(signal).into()),
     }
@@ -182,11 +171,7 @@ fn switch(switch: &Switch) -> pb::Switch {
     pb::Switch {
         value: switch.value.to_pb().into(),
         cases: cases.collect(),
-        default: switch
-            .default
-            .as_ref()
-            .map(|default| pb::switch::Default { steps: nodes(&default.value) })
-            .into(),
+        default: switch.default.as_ref().map(|default| pb::switch::Default { steps: nodes(&default.value) }).into(),
     }
 }
 
@@ -196,8 +181,7 @@ fn gate(gate: &Gate) -> pb::Wait {
         outputs: values(&gate.outputs),
         prompt: gate.prompt.as_ref().map(Slot::to_pb).into(),
     };
-    let mut wait =
-        pb::Wait { kind: Some(pb::wait::Kind::Signal(signal.into())), ..Default::default() };
+    let mut wait = pb::Wait { kind: Some(pb::wait::Kind::Signal(signal.into())), ..Default::default() };
     match &gate.timeout {
         Some(Delay::Fixed(duration)) => wait.timeout = time::duration(*duration).into(),
         Some(Delay::Computed(slot)) => wait.timeout_expr = slot.to_pb().into(),
@@ -254,36 +238,15 @@ fn schedule(schedule: &Schedule) -> pb::ScheduleTrigger {
         calendars: schedule.calendars.iter().map(calendar).collect(),
         start_at: schedule.start_at.as_ref().map(|at| time::timestamp(at.value)).into(),
         end_at: schedule.end_at.as_ref().map(|at| time::timestamp(at.value)).into(),
-        catchup_window: schedule
-            .catchup_window
-            .as_ref()
-            .map(|window| time::duration(window.value))
-            .into(),
+        catchup_window: schedule.catchup_window.as_ref().map(|window| time::duration(window.value)).into(),
         pause_on_failure: schedule.pause_on_failure,
     }
 }
 
 fn calendar(calendar: &Calendar) -> pb::schedule_trigger::Calendar {
     use pb::schedule_trigger::{Calendar, calendar::Range};
-    let [second, minute, hour, day_of_month, month, year, day_of_week] =
-        calendar.ranges.each_ref().map(|ranges| {
-            ranges
-                .iter()
-                .map(|range| Range {
-                    start: range.start,
-                    end: range.end,
-                    step: range.step.unwrap_or(0),
-                })
-                .collect()
-        });
-    Calendar {
-        second,
-        minute,
-        hour,
-        day_of_month,
-        month,
-        year,
-        day_of_week,
-        comment: calendar.comment.clone(),
-    }
+    let [second, minute, hour, day_of_month, month, year, day_of_week] = calendar.ranges.each_ref().map(|ranges| {
+        ranges.iter().map(|range| Range { start: range.start, end: range.end, step: range.step.unwrap_or(0) }).collect()
+    });
+    Calendar { second, minute, hour, day_of_month, month, year, day_of_week, comment: calendar.comment.clone() }
 }

@@ -34,8 +34,7 @@ pub(crate) const RESERVED_WORDS: [&str; 21] = [
 pub(crate) const MAX_SIGNAL_BYTES: usize = 128;
 
 fn is_spelled(name: &str, first: impl Fn(u8) -> bool, marks: &[u8]) -> bool {
-    name.bytes().next().is_some_and(first)
-        && name.bytes().all(|c| c.is_ascii_alphanumeric() || marks.contains(&c))
+    name.bytes().next().is_some_and(first) && name.bytes().all(|c| c.is_ascii_alphanumeric() || marks.contains(&c))
 }
 
 pub(crate) fn is_identifier(name: &str) -> bool {
@@ -65,9 +64,7 @@ pub(crate) fn is_time_zone(name: &str) -> bool {
 
 /// `name` with its words joined by `mark`, in place of whatever else stands between them.
 pub(crate) fn joined_by(name: &str, mark: &str) -> String {
-    let words = name
-        .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
-        .filter(|word| !word.is_empty());
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join(mark)
 }
 

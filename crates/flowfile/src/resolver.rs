@@ -35,22 +35,14 @@ pub fn callee_path(caller: &Path, path: &str) -> Result<PathBuf, String> {
     if path.is_empty() {
         return Err("the path is empty; name a Flowfile, such as `./child.yaml`".into());
     }
-    if matches!(
-        Path::new(path).components().next(),
-        Some(Component::RootDir | Component::Prefix(_))
-    ) {
-        return Err(
-            "the path is absolute; write it relative to the calling file's directory".into()
-        );
+    if matches!(Path::new(path).components().next(), Some(Component::RootDir | Component::Prefix(_))) {
+        return Err("the path is absolute; write it relative to the calling file's directory".into());
     }
     let directory = normalized(caller.parent().unwrap_or(Path::new("")));
     let callee = normalized(&directory.join(path));
     match callee.strip_prefix(&directory) {
         Ok(within) if !within.starts_with("..") => Ok(callee),
-        _ => {
-            Err("the path leaves the calling file's directory; move the callee into it or below it"
-                .into())
-        }
+        _ => Err("the path leaves the calling file's directory; move the callee into it or below it".into()),
     }
 }
 
@@ -103,9 +95,6 @@ impl Resolver for Files {
             None if self.0.is_empty() => String::new(),
             None => format!(" (there are {})", listed(names())),
         };
-        Err(format!(
-            "no submitted file is named {}{known}; send it under that name in `files`",
-            quote(&name)
-        ))
+        Err(format!("no submitted file is named {}{known}; send it under that name in `files`", quote(&name)))
     }
 }

@@ -187,9 +187,7 @@ impl<'a> Term<'a> {
     pub(crate) fn depth(&self) -> usize {
         match &self.form {
             Form::List(items) => 1 + items.iter().map(Term::depth).max().unwrap_or(0),
-            Form::Map(entries) => {
-                1 + entries.iter().map(|(_, entry)| entry.depth()).max().unwrap_or(0)
-            }
+            Form::Map(entries) => 1 + entries.iter().map(|(_, entry)| entry.depth()).max().unwrap_or(0),
             _ => 0,
         }
     }
@@ -197,14 +195,10 @@ impl<'a> Term<'a> {
     fn literal(&self) -> Option<Value> {
         match &self.form {
             Form::Scalar(value) => Some(value.clone()),
-            Form::List(items) => {
-                items.iter().map(Term::literal).collect::<Option<_>>().map(Value::List)
+            Form::List(items) => items.iter().map(Term::literal).collect::<Option<_>>().map(Value::List),
+            Form::Map(entries) => {
+                entries.iter().map(|(key, entry)| Some((*key, entry.literal()?))).collect::<Option<_>>().map(Value::Map)
             }
-            Form::Map(entries) => entries
-                .iter()
-                .map(|(key, entry)| Some((*key, entry.literal()?)))
-                .collect::<Option<_>>()
-                .map(Value::Map),
             _ => None,
         }
     }
@@ -218,12 +212,10 @@ impl<'a> Term<'a> {
         };
         let kind = match &self.form {
             Form::Scalar(scalar) => return value::to_cel_pb(scalar),
-            Form::List(items) => Kind::ListValue(
-                ListValue { values: items.iter().map(Term::to_literal).collect() }.into(),
-            ),
-            Form::Map(entries) => {
-                Kind::MapValue(MapValue { entries: entries.iter().map(entry).collect() }.into())
+            Form::List(items) => {
+                Kind::ListValue(ListValue { values: items.iter().map(Term::to_literal).collect() }.into())
             }
+            Form::Map(entries) => Kind::MapValue(MapValue { entries: entries.iter().map(entry).collect() }.into()),
             Form::Secret(_) | Form::Whole(_) | Form::Interpolation(_) => {
                 unreachable!("a literal holds only literals")
             }
@@ -235,12 +227,12 @@ impl<'a> Term<'a> {
         use pb::value::structure::{Kind, List};
         match &self.form {
             Form::Secret(secret) => arm(pb::value::Kind::SecretRef(secret.clone().into())),
-            Form::List(items) => structure(Kind::List(
-                List { values: items.iter().map(Term::to_structure).collect() }.into(),
-            )),
-            Form::Map(entries) => map_structure(
-                entries.iter().map(|(key, entry)| ((*key).into(), entry.to_structure())).collect(),
-            ),
+            Form::List(items) => {
+                structure(Kind::List(List { values: items.iter().map(Term::to_structure).collect() }.into()))
+            }
+            Form::Map(entries) => {
+                map_structure(entries.iter().map(|(key, entry)| ((*key).into(), entry.to_structure())).collect())
+            }
             _ => arm(pb::value::Kind::Literal(self.to_literal().into())),
         }
     }
@@ -254,20 +246,15 @@ impl Display for Term<'_> {
             Form::Scalar(value) => value.fmt(f),
             Form::Secret(_) => unreachable!("no expression holds a secret"),
             Form::Whole(fence) => fence.ast.fmt(f),
-            Form::Interpolation(parts) => {
-                parts.iter().enumerate().try_for_each(|(at, part)| match part {
-                    Part::Text(text) => {
-                        write!(f, "{}{}", mark(at, " + "), Value::from(text.as_str()))
-                    }
-                    Part::Fence(fence) => write!(f, "{}string({})", mark(at, " + "), fence.ast),
-                })
-            }
+            Form::Interpolation(parts) => parts.iter().enumerate().try_for_each(|(at, part)| match part {
+                Part::Text(text) => {
+                    write!(f, "{}{}", mark(at, " + "), Value::from(text.as_str()))
+                }
+                Part::Fence(fence) => write!(f, "{}string({})", mark(at, " + "), fence.ast),
+            }),
             Form::List(items) => {
                 f.write_str("[")?;
-                items
-                    .iter()
-                    .enumerate()
-                    .try_for_each(|(at, item)| write!(f, "{}{item}", mark(at, ", ")))?;
+                items.iter().enumerate().try_for_each(|(at, item)| write!(f, "{}{item}", mark(at, ", ")))?;
                 f.write_str("]")
             }
             Form::Map(entries) => {

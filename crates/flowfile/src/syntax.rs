@@ -259,8 +259,7 @@ impl<'a> Step<'a> {
 
     /// Whether it is a `loop`, or calls a workflow that has one.
     pub(crate) fn loops(&self) -> bool {
-        matches!(self.work.value, Work::Loop(_))
-            || self.call().is_some_and(|call| call.callee.has_loop)
+        matches!(self.work.value, Work::Loop(_)) || self.call().is_some_and(|call| call.callee.has_loop)
     }
 }
 

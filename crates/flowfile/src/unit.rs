@@ -75,18 +75,13 @@ impl<'s> Session<'s> {
         Self { catalog, resolver, passes, chain: Vec::new(), by_name, by_caller_and_path }
     }
 
-    pub(crate) fn compile_root(
-        mut self,
-        name: &str,
-        source: &[u8],
-    ) -> Result<Outline, Diagnostics> {
+    pub(crate) fn compile_root(mut self, name: &str, source: &[u8]) -> Result<Outline, Diagnostics> {
         let passes = self.passes;
         self.compile(name, source, |text, root, file, unit, mut findings| {
             let workflow = unit.expand().map_err(|fault| findings.push(Finding::of_file(fault)));
             match workflow {
                 Ok(workflow) if findings.list.is_empty() => {
-                    let switches =
-                        if passes == Passes::ShapeOnly { switches(text, file) } else { Vec::new() };
+                    let switches = if passes == Passes::ShapeOnly { switches(text, file) } else { Vec::new() };
                     Ok(Outline { workflow, switches })
                 }
                 _ => Err(Diagnostics::new(text, Some(root), findings)),
@@ -103,11 +98,7 @@ impl<'s> Session<'s> {
         finish: impl FnOnce(&str, &Node, &File, Unit, Findings) -> Result<T, Diagnostics>,
     ) -> Result<T, Diagnostics> {
         let text = flowstate_yaml::decode(source).map_err(|error| {
-            Diagnostics::new(
-                "",
-                None,
-                [Finding::new(error.span, error.message)].into_iter().collect(),
-            )
+            Diagnostics::new("", None, [Finding::new(error.span, error.message)].into_iter().collect())
         })?;
         let root = flowstate_yaml::parse(&text, Options::default())
             .map_err(|errors| Diagnostics::new(&text, None, read::yaml_faults(&text, errors)))?;
@@ -128,14 +119,8 @@ impl<'s> Session<'s> {
         let resolve = || {
             let crate::Callee { name, source: bytes } = self.resolver.resolve(caller, path)?;
             let known = self.by_name.entry(name.clone()).or_insert_with(|| {
-                let hex: String =
-                    Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect();
-                Rc::new(Source {
-                    name,
-                    bytes,
-                    digest: format!("sha256:{hex}"),
-                    compiled: OnceCell::new(),
-                })
+                let hex: String = Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect();
+                Rc::new(Source { name, bytes, digest: format!("sha256:{hex}"), compiled: OnceCell::new() })
             });
             Ok(Rc::clone(known))
         };
@@ -145,34 +130,20 @@ impl<'s> Session<'s> {
     /// Compiles a callee of the file being compiled, unless that was done before.
     pub(crate) fn callee(&mut self, source: &Source) -> Result<Rc<Unit>, Vec<CalleeFault>> {
         let refuse = |message| Err(vec![CalleeFault { code: Code::General, message }]);
-        let too_deep = || {
-            refuse(format!(
-                "calls nest more than {MAX_CALL_DEPTH} deep; move a callee's steps into its caller"
-            ))
-        };
+        let too_deep =
+            || refuse(format!("calls nest more than {MAX_CALL_DEPTH} deep; move a callee's steps into its caller"));
         if let Some(first) = self.chain.iter().position(|name| *name == source.name) {
-            let cycle: Vec<_> =
-                self.chain[first..].iter().chain([&source.name]).map(|name| quote(name)).collect();
-            return refuse(format!(
-                "the calls form a cycle, {}; repeat steps with `loop` instead",
-                cycle.join(" -> ")
-            ));
+            let cycle: Vec<_> = self.chain[first..].iter().chain([&source.name]).map(|name| quote(name)).collect();
+            return refuse(format!("the calls form a cycle, {}; repeat steps with `loop` instead", cycle.join(" -> ")));
         }
         if self.chain.len() > MAX_CALL_DEPTH {
             return too_deep();
         }
         let compiled = source.compiled.get_or_init(|| {
-            let unit =
-                self.compile(&source.name, &source.bytes, |text, root, _, unit, findings| {
-                    let faults = findings
-                        .or_ok(())
-                        .err()
-                        .map(|findings| Diagnostics::new(text, Some(root), findings));
-                    Ok(Rc::new(Unit {
-                        faults: faults.map(|found| for_caller(source, &found)).unwrap_or_default(),
-                        ..unit
-                    }))
-                });
+            let unit = self.compile(&source.name, &source.bytes, |text, root, _, unit, findings| {
+                let faults = findings.or_ok(()).err().map(|findings| Diagnostics::new(text, Some(root), findings));
+                Ok(Rc::new(Unit { faults: faults.map(|found| for_caller(source, &found)).unwrap_or_default(), ..unit }))
+            });
             unit.map_err(|found| for_caller(source, &found))
         });
         match compiled {
@@ -183,12 +154,8 @@ impl<'s> Session<'s> {
 }
 
 fn for_caller(callee: &Source, found: &Diagnostics) -> Vec<CalleeFault> {
-    let message =
-        |diagnostic| format!("in the callee {}", diagnostics::line(&callee.name, diagnostic));
-    found
-        .coded()
-        .map(|(code, diagnostic)| CalleeFault { code, message: message(diagnostic) })
-        .collect()
+    let message = |diagnostic| format!("in the callee {}", diagnostics::line(&callee.name, diagnostic));
+    found.coded().map(|(code, diagnostic)| CalleeFault { code, message: message(diagnostic) }).collect()
 }
 
 fn switches(text: &str, file: &File) -> Vec<SwitchOutline> {
@@ -197,11 +164,7 @@ fn switches(text: &str, file: &File) -> Vec<SwitchOutline> {
     let outline = |step: &Step| match &step.work.value {
         Work::Switch(switch) => Some(SwitchOutline {
             step: step.id().into(),
-            cases: switch
-                .cases
-                .iter()
-                .map(|case| case.values.iter().map(|value| at(value.span())).collect())
-                .collect(),
+            cases: switch.cases.iter().map(|case| case.values.iter().map(|value| at(value.span())).collect()).collect(),
             default: switch.default.as_ref().map(|default| at(default.span)),
         }),
         _ => None,
@@ -280,16 +243,10 @@ fn link(steps: &mut [pb::Node], callees: &BTreeMap<String, Rc<Unit>>) {
             }
             Kind::ForEach(each) => link(&mut each.body, callees),
             Kind::Loop(repeat) => link(&mut repeat.body, callees),
-            Kind::Parallel(block) => {
-                block.branches.iter_mut().for_each(|branch| link(&mut branch.steps, callees))
-            }
+            Kind::Parallel(block) => block.branches.iter_mut().for_each(|branch| link(&mut branch.steps, callees)),
             Kind::Switch(switch) => {
                 switch.cases.iter_mut().for_each(|case| link(&mut case.steps, callees));
-                switch
-                    .default
-                    .as_option_mut()
-                    .into_iter()
-                    .for_each(|default| link(&mut default.steps, callees));
+                switch.default.as_option_mut().into_iter().for_each(|default| link(&mut default.steps, callees));
             }
             Kind::Task(_) | Kind::Value(_) | Kind::Wait(_) => {}
         }

@@ -18,6 +18,11 @@ pub(crate) trait Document: Sized + 'static {
     /// The text block.
     fn text(&self) -> String;
 
+    /// A second text block, for a document that has no place in itself to say what was taken.
+    fn announcement(&self) -> Option<String> {
+        None
+    }
+
     /// The same with plain values, for `structuredContent`; nothing for prose, or once anything was taken.
     fn structured(&self) -> Option<Value> {
         None
@@ -38,15 +43,15 @@ pub(crate) type Rung<D> = fn(&mut D, Bound);
 #[derive(Debug)]
 pub(crate) struct Answer {
     text: String,
+    announcement: Option<String>,
     structured: Option<Value>,
     is_error: bool,
 }
 
 impl From<Answer> for CallToolResult {
     fn from(answer: Answer) -> Self {
-        let content = vec![ContentBlock::text(answer.text)];
-        let mut result =
-            if answer.is_error { Self::error(content) } else { Self::success(content) };
+        let content = [answer.text].into_iter().chain(answer.announcement).map(ContentBlock::text).collect();
+        let mut result = if answer.is_error { Self::error(content) } else { Self::success(content) };
         result.structured_content = answer.structured;
         result
     }
@@ -81,25 +86,22 @@ impl Bound {
     }
 
     pub(crate) fn admits(self, document: &impl Document) -> bool {
-        document.text().len() <= self.0
+        document.text().len() + document.announcement().map_or(0, |text| text.len()) <= self.0
     }
 
     /// Takes `document` down its ladder as far as is needed.
     pub(crate) fn fit<D: Document>(self, mut document: D) -> Answer {
         let mut rungs = D::LADDER.iter();
         loop {
-            let text = document.text();
-            if let Some(spare) = self.0.checked_sub(text.len()) {
-                let structured =
-                    document.structured().filter(|plain| plain.to_string().len() <= spare);
-                return Answer { text, structured, is_error: document.is_error() };
+            let (text, announcement) = (document.text(), document.announcement());
+            let size = text.len() + announcement.as_ref().map_or(0, String::len);
+            if let Some(spare) = self.0.checked_sub(size) {
+                let structured = document.structured().filter(|plain| plain.to_string().len() <= spare);
+                return Answer { text, announcement, structured, is_error: document.is_error() };
             }
             let Some(rung) = rungs.next() else {
-                let (size, remedy) = (text.len(), document.remedy());
-                return self.refusal(&format!(
-                    "the answer is {size} bytes, over the limit of {}; {remedy}",
-                    self.0
-                ));
+                let remedy = document.remedy();
+                return self.refusal(&format!("the answer is {size} bytes, over the limit of {}; {remedy}", self.0));
             };
             rung(&mut document, self);
         }
@@ -107,12 +109,8 @@ impl Bound {
 
     /// An error result that gives `reason`, or as much of it as fits.
     pub(crate) fn refusal(self, reason: &str) -> Answer {
-        let text = if reason.len() <= self.0 {
-            reason.into()
-        } else {
-            cut(reason, self.0 - MAX_MARKER_BYTES)
-        };
-        Answer { text: text.into_owned(), structured: None, is_error: true }
+        let text = if reason.len() <= self.0 { reason.into() } else { cut(reason, self.0 - MAX_MARKER_BYTES) };
+        Answer { text: text.into_owned(), announcement: None, structured: None, is_error: true }
     }
 }
 
@@ -124,6 +122,5 @@ pub(crate) fn cut(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() <= bytes {
         return text.into();
     }
-    format!("{}... (truncated, exceeded {bytes} bytes)", &text[..text.floor_char_boundary(bytes)])
-        .into()
+    format!("{}... (truncated, exceeded {bytes} bytes)", &text[..text.floor_char_boundary(bytes)]).into()
 }

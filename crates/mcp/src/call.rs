@@ -79,25 +79,17 @@ impl Runner {
 }
 
 /// Compiling and evaluating can keep a thread busy for long, and need more stack than a runtime's threads have.
-async fn on_own_thread(
-    tool: Arc<Tool>,
-    arguments: JsonObject,
-    call: Call,
-) -> Result<Answer, String> {
+async fn on_own_thread(tool: Arc<Tool>, arguments: JsonObject, call: Call) -> Result<Answer, String> {
     if call.cancel.is_cancelled() {
         return Err("the call was cancelled before it began".into());
     }
     let (runtime, (answer, answered)) = (Handle::current(), oneshot::channel());
     let work = move || {
-        let outcome =
-            catch_unwind(AssertUnwindSafe(|| runtime.block_on(tool.answer(arguments, call))));
+        let outcome = catch_unwind(AssertUnwindSafe(|| runtime.block_on(tool.answer(arguments, call))));
         drop(answer.send(outcome.unwrap_or_else(|panic| Err(crashed(&tool.name, &*panic)))));
     };
-    let spawned =
-        thread::Builder::new().name("tool call".into()).stack_size(STACK_BYTES).spawn(work);
-    spawned.map_err(|error| {
-        format!("no thread could be started for this call ({error}); try it again")
-    })?;
+    let spawned = thread::Builder::new().name("tool call".into()).stack_size(STACK_BYTES).spawn(work);
+    spawned.map_err(|error| format!("no thread could be started for this call ({error}); try it again"))?;
     answered.await.map_err(|_| "the call ended without an answer; try it again")?
 }
 
@@ -110,10 +102,7 @@ fn crashed(tool: &str, panic: &(dyn Any + Send)) -> String {
     )
 }
 
-async fn relay_progress<Never>(
-    mut reports: watch::Receiver<String>,
-    context: &RequestContext<RoleServer>,
-) -> Never {
+async fn relay_progress<Never>(mut reports: watch::Receiver<String>, context: &RequestContext<RoleServer>) -> Never {
     if let Some(token) = context.meta.get_progress_token() {
         let mut sent = 0.0;
         while !matches!(timeout(HEARTBEAT, reports.changed()).await, Ok(Err(_))) {

@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use flowstate_service::Service;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListResourceTemplatesResult,
-    ListResourcesResult, ListToolsResult, MetaObject, PaginatedRequestParams,
-    ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ServerCapabilities,
-    ServerConfig,
+    CallToolRequestParams, CallToolResponse, Implementation, ListResourceTemplatesResult, ListResourcesResult,
+    ListToolsResult, MetaObject, PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse,
+    ReadResourceResult, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -42,19 +41,13 @@ impl Handler {
         bound: Bound,
         closing: CancellationToken,
     ) -> Self {
-        Self {
-            version,
-            tools: tools.into_iter().map(Arc::new).collect(),
-            local,
-            runner: Runner::new(bound, closing),
-        }
+        Self { version, tools: tools.into_iter().map(Arc::new).collect(), local, runner: Runner::new(bound, closing) }
     }
 
     /// Without a handshake, each result says who is answering.
     fn meta(&self, context: &Context) -> Option<MetaObject> {
         let info = || (SERVER_INFO.to_owned(), json!({"name": NAME, "version": self.version}));
-        let is_stateless =
-            context.protocol_version().is_some_and(|version| !version.has_initialize());
+        let is_stateless = context.protocol_version().is_some_and(|version| !version.has_initialize());
         is_stateless.then(|| MetaObject([info()].into_iter().collect()))
     }
 }
@@ -67,31 +60,21 @@ impl ServerHandler for Handler {
     }
 
     async fn list_tools(&self, _: Page, context: Context) -> Result<ListToolsResult, ErrorData> {
-        let mut result =
-            ListToolsResult::with_all_items(self.tools.iter().map(|tool| tool.declare()).collect());
+        let mut result = ListToolsResult::with_all_items(self.tools.iter().map(|tool| tool.declare()).collect());
         result.meta = self.meta(&context);
         Ok(result)
     }
 
-    async fn call_tool(
-        &self,
-        request: CallToolRequestParams,
-        context: Context,
-    ) -> Result<CallToolResponse, ErrorData> {
+    async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
         let Some(tool) = self.tools.iter().find(|tool| tool.name == request.name) else {
             let names = self.tools.iter().map(|tool| tool.name.as_str());
             return Err(ErrorData::invalid_params(unknown("tool", &request.name, names), None));
         };
-        let result =
-            self.runner.run(tool.clone(), request.arguments.unwrap_or_default(), &context).await;
+        let result = self.runner.run(tool.clone(), request.arguments.unwrap_or_default(), &context).await;
         Ok(result.with_meta(self.meta(&context)).into())
     }
 
-    async fn list_resources(
-        &self,
-        _: Page,
-        context: Context,
-    ) -> Result<ListResourcesResult, ErrorData> {
+    async fn list_resources(&self, _: Page, context: Context) -> Result<ListResourcesResult, ErrorData> {
         let mut result = ListResourcesResult::with_all_items(resources::list());
         result.meta = self.meta(&context);
         Ok(result)
@@ -112,8 +95,7 @@ impl ServerHandler for Handler {
         request: ReadResourceRequestParams,
         context: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        let mut result =
-            ReadResourceResult::new(vec![resources::read(&request.uri, &self.local).await?]);
+        let mut result = ReadResourceResult::new(vec![resources::read(&request.uri, &self.local).await?]);
         result.meta = self.meta(&context);
         Ok(result.into())
     }

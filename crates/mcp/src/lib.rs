@@ -22,6 +22,7 @@ mod handler;
 mod manual;
 mod projection;
 mod reduce;
+mod reduction;
 mod resources;
 mod server;
 mod tools;

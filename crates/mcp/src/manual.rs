@@ -47,11 +47,7 @@ impl ExampleFile {
 
     /// `hello-world` for an example's workflow, `call/line-price.yaml` for another file.
     pub(crate) fn label(&self) -> String {
-        if self.is_main() {
-            self.example.to_owned()
-        } else {
-            format!("{}/{}", self.example, self.name)
-        }
+        if self.is_main() { self.example.to_owned() } else { format!("{}/{}", self.example, self.name) }
     }
 
     /// The file's own one-line `description`.

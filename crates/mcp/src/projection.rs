@@ -43,16 +43,12 @@ impl Projection {
     fn message(&mut self, message: &'static Message) -> Option<Value> {
         self.spend(MESSAGE_NODES)?;
         self.path.push(&message.full_name);
-        let properties: Map<_, _> = message
-            .fields
-            .iter()
-            .map_while(|field| Some((field.json_name.clone(), self.field(field)?)))
-            .collect();
+        let properties: Map<_, _> =
+            message.fields.iter().map_while(|field| Some((field.json_name.clone(), self.field(field)?))).collect();
         self.path.pop();
 
         let projected = &message.fields[..properties.len()];
-        let required: Vec<_> =
-            projected.iter().filter(|field| field.is_required()).map(|it| &it.json_name).collect();
+        let required: Vec<_> = projected.iter().filter(|field| field.is_required()).map(|it| &it.json_name).collect();
         let mut schema = json!({"type": "object", "properties": properties});
         if projected.len() == message.fields.len() {
             schema["additionalProperties"] = false.into();
@@ -75,9 +71,7 @@ impl Projection {
 
     fn one(&mut self, kind: Kind) -> Option<Value> {
         match kind {
-            Kind::Message(message) if !self.path.contains(&message.full_name.as_str()) => {
-                self.message(message)
-            }
+            Kind::Message(message) if !self.path.contains(&message.full_name.as_str()) => self.message(message),
             _ => self.spend(1).map(|()| leaf(kind)),
         }
     }

@@ -27,8 +27,7 @@ pub(crate) fn step_count(run: &mut pb::GetResponse) -> usize {
 pub(crate) fn transcript(run: &mut pb::GetResponse, budget: usize) {
     let Some(steps) = steps(run) else { return };
     let with_values = steps.iter().filter(|(_, outputs)| !outputs.named_values.is_empty());
-    let mut sizes: Vec<_> =
-        with_values.map(|(id, outputs)| (id.len() + size(outputs), id.clone())).collect();
+    let mut sizes: Vec<_> = with_values.map(|(id, outputs)| (id.len() + size(outputs), id.clone())).collect();
     if sizes.is_empty() {
         return;
     }
@@ -52,21 +51,12 @@ pub(crate) fn halve(run: &mut pb::GetResponse) -> bool {
 
 /// Replaces each step value by its size, and says whether there was any.
 pub(crate) fn hollow(run: &mut pb::GetResponse) -> bool {
-    let values = steps(run)
-        .into_iter()
-        .flat_map(Steps::values_mut)
-        .flat_map(|step| step.named_values.values_mut());
-    values
-        .map(|value| *value = value::literal(&format!("[omitted: {} bytes]", size(value)).into()))
-        .count()
-        > 0
+    let values = steps(run).into_iter().flat_map(Steps::values_mut).flat_map(|step| step.named_values.values_mut());
+    values.map(|value| *value = value::literal(&format!("[omitted: {} bytes]", size(value)).into())).count() > 0
 }
 
 /// Sets the declared outputs in both places that show them, and gives back what they were.
-pub(crate) fn replace_outputs(
-    run: &mut pb::GetResponse,
-    outputs: Option<pb::RunOutputs>,
-) -> Option<pb::RunOutputs> {
+pub(crate) fn replace_outputs(run: &mut pb::GetResponse, outputs: Option<pb::RunOutputs>) -> Option<pb::RunOutputs> {
     if let Some(Kind::Outputs(completed)) = &mut run.kind {
         completed.run_outputs = outputs.clone().into();
     }

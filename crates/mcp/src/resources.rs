@@ -18,9 +18,7 @@ const YAML: &str = "application/yaml";
 
 pub(crate) fn list() -> Vec<Resource> {
     let manual = Resource::new(MANUAL, "flowfile-dsl-reference")
-        .with_description(
-            "The Flowfile language: steps, expressions, tasks, and the traps that an author meets.",
-        )
+        .with_description("The Flowfile language: steps, expressions, tasks, and the traps that an author meets.")
         .with_mime_type(MARKDOWN)
         .with_size(LANGUAGE.len() as u64);
     let catalog = Resource::new(CATALOG, "task-catalog")
@@ -55,18 +53,16 @@ pub(crate) fn templates() -> Vec<ResourceTemplate> {
 
 pub(crate) async fn read(uri: &str, local: &Service) -> Result<ResourceContents, ErrorData> {
     let label = uri.strip_prefix(EXAMPLES);
-    let (text, mime_type) =
-        match (uri, EXAMPLE_FILES.iter().find(|file| Some(file.label().as_str()) == label)) {
-            (_, Some(file)) => (file.text.to_owned(), mime_type(file)),
-            (MANUAL, _) => (LANGUAGE.to_owned(), MARKDOWN),
-            (CATALOG, _) => (catalog(local).await?, JSON),
-            _ => {
-                let known = list();
-                let reason =
-                    unknown("resource", uri, known.iter().map(|resource| resource.uri.as_str()));
-                return Err(ErrorData::resource_not_found(reason, None));
-            }
-        };
+    let (text, mime_type) = match (uri, EXAMPLE_FILES.iter().find(|file| Some(file.label().as_str()) == label)) {
+        (_, Some(file)) => (file.text.to_owned(), mime_type(file)),
+        (MANUAL, _) => (LANGUAGE.to_owned(), MARKDOWN),
+        (CATALOG, _) => (catalog(local).await?, JSON),
+        _ => {
+            let known = list();
+            let reason = unknown("resource", uri, known.iter().map(|resource| resource.uri.as_str()));
+            return Err(ErrorData::resource_not_found(reason, None));
+        }
+    };
     Ok(ResourceContents::text(text, uri).with_mime_type(mime_type))
 }
 

@@ -87,10 +87,7 @@ impl Builder {
         let service = self.service.unwrap_or_else(|| Arc::new(local.clone()));
         let tools = tools::register(&service, self.settings);
         let closing = CancellationToken::new();
-        Server {
-            handler: Handler::new(self.version, tools, local, self.bound, closing.clone()),
-            closing,
-        }
+        Server { handler: Handler::new(self.version, tools, local, self.bound, closing.clone()), closing }
     }
 }
 
@@ -113,12 +110,7 @@ impl Server {
             test_timeout: DEFAULT_TEST_TIMEOUT,
             disclosure: Disclosure::Redacted,
         };
-        Builder {
-            version: version.into(),
-            settings,
-            service: None,
-            bound: Bound::new(MAX_RESULT_BYTES),
-        }
+        Builder { version: version.into(), settings, service: None, bound: Bound::new(MAX_RESULT_BYTES) }
     }
 
     /// Does what [`serve`](Self::serve) does, on standard input and output. Nothing else may write to the latter.

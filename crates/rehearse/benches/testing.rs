@@ -44,14 +44,12 @@ fn main() {
 
 fn load() -> Suite {
     let source = Submitted::new(WORKFLOW, Files::default());
-    Suite::load(SUBMITTED, TESTS.as_bytes(), source, &Catalog::builtin())
-        .expect("the test file is sound")
+    Suite::load(SUBMITTED, TESTS.as_bytes(), source, &Catalog::builtin()).expect("the test file is sound")
 }
 
 /// As `flow test` runs it: with a verdict, coverage, and a trace kept in case it fails.
 fn run(suite: &Suite) {
-    let results =
-        suite.run(&Settings { stories: Stories::OfFailures, ..Settings::default() }, drop);
+    let results = suite.run(&Settings { stories: Stories::OfFailures, ..Settings::default() }, drop);
     assert!(results.report.cases[0].passed, "{results:?}");
 }
 

@@ -7,9 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use flowstate_api::pb;
 use flowstate_cel::Timestamp;
-use flowstate_engine::{
-    Address, Disclosure, Effect, Event, Poll, Redactor, Run, TaskRequest, Timers, Trace,
-};
+use flowstate_engine::{Address, Disclosure, Effect, Event, Poll, Redactor, Run, TaskRequest, Timers, Trace};
 use flowstate_tasks::{Context, LogRecord, Tasks};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -115,7 +113,7 @@ impl<R: FnMut(Progress) + Send> Driver<R> {
     /// Each attempt ends before the run goes on. So none is in flight during a hold, where it would time out.
     pub(crate) async fn next_trace(&mut self, held: Duration) -> Option<Trace> {
         self.began += held;
-        // The run learns the time before it starts anything, or the hold would be charged to that.
+        // The run learns the time before it starts anything, or the hold would shorten a wait.
         let event = self.interruption().unwrap_or(Event::Continue);
         self.apply(event);
         loop {
@@ -147,9 +145,7 @@ impl<R: FnMut(Progress) + Send> Driver<R> {
     fn carry_out(&mut self, effect: Effect) {
         match effect {
             Effect::StartTask(request) => self.attempt(request),
-            Effect::CancelTask(address) => {
-                self.stops.get(&address).into_iter().for_each(|stop| stop.cancel())
-            }
+            Effect::CancelTask(address) => self.stops.get(&address).into_iter().for_each(|stop| stop.cancel()),
             Effect::SetTimer(timer) => self.timers.set(timer),
             Effect::CancelTimer(address) => self.timers.cancel(&address),
             Effect::GateOpened(address) => {
@@ -163,12 +159,12 @@ impl<R: FnMut(Progress) + Send> Driver<R> {
 
     fn attempt(&mut self, request: TaskRequest) {
         (self.report)(Progress::TaskStarted(request.address.clone()));
-        let (tasks, context, stop) =
-            (self.settings.tasks.clone(), self.context.clone(), CancellationToken::new());
+        let (tasks, context, stop) = (self.settings.tasks.clone(), self.context.clone(), CancellationToken::new());
         self.stops.insert(request.address.clone(), stop.clone());
         self.attempts.push(Box::pin(async move {
+            let began = Instant::now();
             let result = tasks.attempt(&request, &context, &stop).await;
-            Event::TaskFinished { address: request.address, attempt: request.attempt, result }
+            Event::TaskFinished { address: request.address, attempt: request.attempt, took: began.elapsed(), result }
         }));
     }
 
@@ -188,8 +184,7 @@ impl<R: FnMut(Progress) + Send> Driver<R> {
             if heeds_timers && let Some(address) = self.timers.pop_due(now()) {
                 return Event::TimerFired(address);
             }
-            let until_timer =
-                self.timers.next_due().filter(|_| heeds_timers).map(|due| due.since(now()));
+            let until_timer = self.timers.next_due().filter(|_| heeds_timers).map(|due| due.since(now()));
             let until_limit = self.limit().map(|limit| limit.saturating_sub(self.began.elapsed()));
             let nap = until_timer.into_iter().chain(until_limit).fold(LONGEST_NAP, Duration::min);
             tokio::select! {
@@ -219,13 +214,7 @@ impl<R: FnMut(Progress) + Send> Driver<R> {
             if self.settings.disclosure == Disclosure::Redacted && self.redactor.0 != known {
                 self.redactor = (known, self.run.redactor());
             }
-            let redactor = &self.redactor.1;
-            record.message = redactor.text(&record.message);
-            record.fields = record
-                .fields
-                .iter()
-                .map(|(name, value)| (redactor.text(name), redactor.text(value)))
-                .collect();
+            self.redactor.1.log(&mut record.message, &mut record.fields);
             (self.report)(Progress::Log(record));
         }
     }

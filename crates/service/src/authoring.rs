@@ -4,35 +4,22 @@ use flowstate_api::{Status, pb, rules};
 use flowstate_engine::Catalog;
 use flowstate_flowfile::Files;
 
-pub(crate) fn validate(
-    catalog: &Catalog,
-    request: &pb::ValidateRequest,
-) -> Result<pb::ValidateResponse, Status> {
+pub(crate) fn validate(catalog: &Catalog, request: &pb::ValidateRequest) -> Result<pb::ValidateResponse, Status> {
     rules::check(request)?;
     let callees = by_name(&request.files);
     let files = request.files.iter().map(|file| check(catalog, file, &callees).1).collect();
     Ok(pb::ValidateResponse { report: pb::ValidationReport { files }.into() })
 }
 
-pub(crate) fn compile(
-    catalog: &Catalog,
-    request: &pb::CompileRequest,
-) -> Result<pb::CompileResponse, Status> {
+pub(crate) fn compile(catalog: &Catalog, request: &pb::CompileRequest) -> Result<pb::CompileResponse, Status> {
     rules::check(request)?;
     let (workflow, report) = check(catalog, &request.file, &by_name(&request.files));
     Ok(pb::CompileResponse { workflow: workflow.into(), report: report.into() })
 }
 
-fn check(
-    catalog: &Catalog,
-    file: &pb::SourceFile,
-    callees: &Files,
-) -> (Option<pb::Workflow>, pb::DiagnosticReport) {
+fn check(catalog: &Catalog, file: &pb::SourceFile, callees: &Files) -> (Option<pb::Workflow>, pb::DiagnosticReport) {
     match flowstate_flowfile::compile(&file.name, &file.source, catalog, callees) {
-        Ok(workflow) => (
-            Some(workflow),
-            pb::DiagnosticReport { file: file.name.clone(), diagnostics: Vec::new() },
-        ),
+        Ok(workflow) => (Some(workflow), pb::DiagnosticReport { file: file.name.clone(), diagnostics: Vec::new() }),
         Err(diagnostics) => (None, diagnostics.to_report(&file.name)),
     }
 }

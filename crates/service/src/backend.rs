@@ -90,7 +90,10 @@ impl RunRef {
     pub fn rejected(&self, rejection: &Rejection) -> Status {
         let code = match rejection {
             Rejection::Ended => {
-                return Status::new(Code::FailedPrecondition, format!("run {:?} has ended, or is ending", self.workflow_id));
+                return Status::new(
+                    Code::FailedPrecondition,
+                    format!("run {:?} has ended, or is ending", self.workflow_id),
+                );
             }
             Rejection::Stale | Rejection::GateClosed { .. } => Code::FailedPrecondition,
             Rejection::UnknownSignal { .. } => Code::InvalidArgument,
@@ -161,7 +164,7 @@ pub enum Until {
 /// A run as a back end has it.
 #[derive(Clone, Debug)]
 pub struct StoredRun {
-    /// What a listing shows of it.
+    /// What a listing shows of it. A gate that an accepted signal will answer is not among its open ones.
     pub summary: pb::RunSummary,
     /// Its state, unless that cannot be read now. The notice then says why.
     pub run: Option<Run>,
@@ -195,7 +198,8 @@ impl ScheduleRef {
 
     /// The error for a name that is taken.
     pub fn taken(&self) -> Status {
-        let message = format!("a schedule named {:?} already exists; delete it first, or choose another name", self.name);
+        let message =
+            format!("a schedule named {:?} already exists; delete it first, or choose another name", self.name);
         Status::new(Code::AlreadyExists, message)
     }
 }

@@ -1,5 +1,6 @@
 //! When a schedule fires: the union of its cron lines, its interval and its calendars.
 
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use croner::Cron;
@@ -22,18 +23,32 @@ pub struct Cadence {
 
 #[derive(Clone, Debug)]
 enum Rhythm {
-    WallClock(Box<Cron>, TimeZone),
+    WallClock(Arc<WallClock>),
     /// Multiples of the interval since the Unix epoch, moved on by the offset. Both are in nanoseconds.
-    Every { interval: i128, offset: i128 },
+    Every {
+        interval: i128,
+        offset: i128,
+    },
+}
+
+#[derive(Debug)]
+struct WallClock {
+    cron: Cron,
+    zone: TimeZone,
+    /// The latest search: from when, and what it found. A line that matches rarely or never is slow to search.
+    latest: Mutex<Option<(i128, Option<i128>)>>,
 }
 
 impl Cadence {
     /// Checks `trigger`, or says what is wrong with it.
     pub fn new(trigger: &pb::ScheduleTrigger) -> Result<Self, String> {
         let zone = if trigger.time_zone.is_empty() { TimeZone::UTC } else { zone(&trigger.time_zone)? };
-        let lines = trigger.cron.iter().map(|line| cron(line, &zone).map_err(|fault| format!("cron {line:?}: {fault}")));
+        let lines =
+            trigger.cron.iter().map(|line| cron(line, &zone).map_err(|fault| format!("cron {line:?}: {fault}")));
         let calendars = trigger.calendars.iter().map(|written| {
-            calendar_line(written).and_then(|line| wall_clock(&line, zone.clone())).map_err(|fault| format!("calendar: {fault}"))
+            calendar_line(written)
+                .and_then(|line| wall_clock(&line, zone.clone()))
+                .map_err(|fault| format!("calendar: {fault}"))
         });
         let every = trigger.every.as_option().map(|every| {
             Rhythm::every(time::from_duration(every).map_or(0, |every| every.as_nanos().cast_signed()), 0)
@@ -56,7 +71,11 @@ impl Cadence {
 
     /// What a firing does while an earlier run is open.
     pub fn overlap(&self) -> Overlap {
-        self.trigger.overlap.as_known().filter(|&known| known != Overlap::OVERLAP_UNSPECIFIED).unwrap_or(Overlap::OVERLAP_SKIP)
+        self.trigger
+            .overlap
+            .as_known()
+            .filter(|&known| known != Overlap::OVERLAP_UNSPECIFIED)
+            .unwrap_or(Overlap::OVERLAP_SKIP)
     }
 
     /// How late a firing may be and still start.
@@ -77,7 +96,8 @@ impl Cadence {
     pub fn next_after(&self, moment: Timestamp) -> Option<Timestamp> {
         let (start, end) = self.bounds();
         let after = moment.unix_nanos().max(start.map_or(i128::MIN, |start| start.unix_nanos() - 1));
-        let next = Timestamp::from_unix_nanos(self.rhythms.iter().filter_map(|rhythm| rhythm.next_after(after)).min()?)?;
+        let next =
+            Timestamp::from_unix_nanos(self.rhythms.iter().filter_map(|rhythm| rhythm.next_after(after)).min()?)?;
         end.is_none_or(|end| next <= end).then_some(next)
     }
 
@@ -107,11 +127,21 @@ impl Rhythm {
     fn next_after(&self, nanos: i128) -> Option<i128> {
         match self {
             Self::Every { interval, offset } => Some(((nanos - offset).div_euclid(*interval) + 1) * interval + offset),
-            Self::WallClock(cron, zone) => {
-                let second = jiff::Timestamp::from_second(nanos.div_euclid(NANOS_PER_SECOND).try_into().ok()?).ok()?;
-                Some(cron.find_next_occurrence(&second.to_zoned_datetime(zone.clone()), false).ok()?.timestamp().as_nanosecond())
+            Self::WallClock(clock) => {
+                let mut latest = clock.latest.lock().unwrap_or_else(PoisonError::into_inner);
+                let still_holds =
+                    latest.filter(|&(from, found)| from <= nanos && found.is_none_or(|found| nanos < found));
+                latest.insert(still_holds.unwrap_or_else(|| (nanos, clock.search(nanos)))).1
             }
         }
+    }
+}
+
+impl WallClock {
+    fn search(&self, nanos: i128) -> Option<i128> {
+        let second = jiff::Timestamp::from_second(nanos.div_euclid(NANOS_PER_SECOND).try_into().ok()?).ok()?;
+        let next = self.cron.find_next_occurrence(&second.to_zoned_datetime(self.zone.clone()), false).ok()?;
+        Some(next.timestamp().as_nanosecond())
     }
 }
 
@@ -131,7 +161,8 @@ fn cron(line: &str, default_zone: &TimeZone) -> Result<Rhythm, String> {
     match fields {
         [word, every] if word.eq_ignore_ascii_case("@every") => {
             let (interval, offset) = every.split_once('/').unwrap_or((every, "0s"));
-            let nanos = |text| parse_duration(text).map(|duration| duration.as_nanos()).map_err(|error| error.to_string());
+            let nanos =
+                |text| parse_duration(text).map(|duration| duration.as_nanos()).map_err(|error| error.to_string());
             Rhythm::every(nanos(interval)?, nanos(offset)?)
         }
         [word] if word.eq_ignore_ascii_case("@midnight") => wall_clock("@daily", zone),
@@ -144,8 +175,10 @@ fn cron(line: &str, default_zone: &TimeZone) -> Result<Rhythm, String> {
 /// A day must match both its day of the month and its day of the week. A time that daylight saving skips fires
 /// when the gap ends, and one that it repeats fires once, unless the line has a `*` in its time of day.
 fn wall_clock(line: &str, zone: TimeZone) -> Result<Rhythm, String> {
-    let parser = CronParser::builder().dom_and_dow(true).sloppy_ranges(true).fixed_time_rule(FixedTimeRule::NoWildcard).build();
-    Ok(Rhythm::WallClock(parser.parse(line).map_err(|error| error.to_string())?.into(), zone))
+    let parser =
+        CronParser::builder().dom_and_dow(true).sloppy_ranges(true).fixed_time_rule(FixedTimeRule::NoWildcard).build();
+    let cron = parser.parse(line).map_err(|error| error.to_string())?;
+    Ok(Rhythm::WallClock(Arc::new(WallClock { cron, zone, latest: Mutex::default() })))
 }
 
 /// The cron line of seven fields that means the same as `calendar`.
@@ -166,11 +199,17 @@ fn calendar_line(calendar: &Calendar) -> Result<String, String> {
         let mut values = std::collections::BTreeSet::new();
         for &calendar::Range { start, end, step } in ranges {
             let end = if end == 0 { start } else { end };
-            let step = usize::try_from(step).ok().filter(|_| bounds.contains(&start) && bounds.contains(&end) && start <= end);
-            let step = step.ok_or_else(|| format!("{name} needs rising ranges within {} to {}", bounds.start(), bounds.end()))?;
+            let step =
+                usize::try_from(step).ok().filter(|_| bounds.contains(&start) && bounds.contains(&end) && start <= end);
+            let step = step
+                .ok_or_else(|| format!("{name} needs rising ranges within {} to {}", bounds.start(), bounds.end()))?;
             values.extend((start..=end).step_by(step.max(1)));
         }
-        Ok(if values.is_empty() { omitted.to_owned() } else { Vec::from_iter(values.iter().map(i32::to_string)).join(",") })
+        Ok(if values.is_empty() {
+            omitted.to_owned()
+        } else {
+            Vec::from_iter(values.iter().map(i32::to_string)).join(",")
+        })
     });
     Ok(fields.collect::<Result<Vec<_>, String>>()?.join(" "))
 }

@@ -4,10 +4,7 @@ use flowstate_api::{Code, Status, pb, rules};
 use flowstate_cel::nearest;
 use flowstate_engine::Catalog;
 
-pub(crate) fn describe(
-    catalog: &Catalog,
-    request: &pb::GetCatalogRequest,
-) -> Result<pb::GetCatalogResponse, Status> {
+pub(crate) fn describe(catalog: &Catalog, request: &pb::GetCatalogRequest) -> Result<pb::GetCatalogResponse, Status> {
     rules::check(request)?;
     let mut described = catalog.describe();
     if !request.task.is_empty() {
@@ -17,10 +14,7 @@ pub(crate) fn describe(
         described.tasks.retain(|task| task.name == request.task);
         described.cel_functions.clear();
     }
-    let plugins = pb::PluginCatalog {
-        claims_schema_version: described.claims_schema_version,
-        ..Default::default()
-    };
+    let plugins = pb::PluginCatalog { claims_schema_version: described.claims_schema_version, ..Default::default() };
     Ok(pb::GetCatalogResponse { catalog: described.into(), plugins: plugins.into() })
 }
 

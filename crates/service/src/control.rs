@@ -23,7 +23,8 @@ impl Durable {
                 "the payload is {size} bytes, over the limit of {MAX_PAYLOAD_BYTES}; send a reference to large data instead"
             )));
         }
-        let payload = value::from_named(&payload.named_values).map_err(|error| invalid(format_args!("payload: {error}")))?;
+        let payload =
+            value::from_named(&payload.named_values).map_err(|error| invalid(format_args!("payload: {error}")))?;
         Ok(Delivery { name, payload, sender: self.sender() })
     }
 

@@ -42,9 +42,11 @@ impl Definition {
             Some(workflow) => workflow,
             None => {
                 let files: Files = files.into_iter().map(|file| (file.name, file.source)).collect();
-                let workflow = compile(SOURCE_NAME, source.as_bytes(), catalog, &files)
-                    .map_err(|diagnostics| format!("the Flowfile is not valid:\n{}", diagnostics.lines(SOURCE_NAME).trim_end()))?;
-                rules::check(&workflow).map_err(|violations| format!("the workflow is over a limit of durable runs: {violations}"))?;
+                let workflow = compile(SOURCE_NAME, source.as_bytes(), catalog, &files).map_err(|diagnostics| {
+                    format!("the Flowfile is not valid:\n{}", diagnostics.lines(SOURCE_NAME).trim_end())
+                })?;
+                rules::check(&workflow)
+                    .map_err(|violations| format!("the workflow is over a limit of durable runs: {violations}"))?;
                 workflow
             }
         };
@@ -56,7 +58,8 @@ impl Definition {
         Checks { catalog }.workflow(&workflow, Around::default())?;
         check_policies(&workflow, &plan)?;
         check_triggers(&workflow)?;
-        let digest = Sha256::new().chain_update(encoded.len().to_le_bytes()).chain_update(&encoded).chain_update(&source);
+        let digest =
+            Sha256::new().chain_update(encoded.len().to_le_bytes()).chain_update(&encoded).chain_update(&source);
         Ok(Self { workflow, digest: digest.finalize().into(), encoded, source, plan })
     }
 
@@ -98,7 +101,9 @@ impl Checks<'_> {
             return Err(format!("steps are nested more than {MAX_NESTING} deep"));
         }
         let inside = Around { nesting: around.nesting + 1, ..around };
-        nodes.iter().try_for_each(|node| self.step(node, workflow, inside).map_err(|fault| format!("step {:?}: {fault}", node.id)))
+        nodes.iter().try_for_each(|node| {
+            self.step(node, workflow, inside).map_err(|fault| format!("step {:?}: {fault}", node.id))
+        })
     }
 
     fn step(&self, node: &pb::Node, workflow: &pb::Workflow, inside: Around) -> Result<(), String> {
@@ -108,13 +113,18 @@ impl Checks<'_> {
                 self.task(task)?;
                 node.undo.as_option().map_or(Ok(()), |undo| self.task(&undo.task))
             }
-            Some(Kind::Loop(_)) if inside.in_loop => Err("a loop cannot be inside another loop; use `for_each` for one".into()),
+            Some(Kind::Loop(_)) if inside.in_loop => {
+                Err("a loop cannot be inside another loop; use `for_each` for one".into())
+            }
             Some(Kind::Loop(looping)) => self.steps(&looping.body, workflow, Around { in_loop: true, ..inside }),
             Some(Kind::ForEach(each)) => steps(&each.body),
             Some(Kind::Parallel(parallel)) => parallel.branches.iter().try_for_each(|branch| steps(&branch.steps)),
-            Some(Kind::Switch(switch)) => {
-                switch.cases.iter().map(|case| &case.steps).chain([&switch.default.steps]).try_for_each(|arm| steps(arm))
-            }
+            Some(Kind::Switch(switch)) => switch
+                .cases
+                .iter()
+                .map(|case| &case.steps)
+                .chain([&switch.default.steps])
+                .try_for_each(|arm| steps(arm)),
             Some(Kind::Call(call)) => self.workflow(&call.workflow, inside),
             Some(Kind::Wait(wait)) => match &wait.kind {
                 Some(pb::wait::Kind::Signal(signal)) => check_prompt(&signal.prompt, workflow),
@@ -153,8 +163,11 @@ fn check_prompt(prompt: &pb::Value, workflow: &pb::Workflow) -> Result<(), Strin
             named.push(name.into());
         }
     });
-    match workflow.declared_inputs.iter().find(|input| input.sensitive && (unnamed > 0 || named.contains(&input.name))) {
-        Some(input) => Err(format!("its prompt could show the sensitive input {:?} to whoever can see the run", input.name)),
+    match workflow.declared_inputs.iter().find(|input| input.sensitive && (unnamed > 0 || named.contains(&input.name)))
+    {
+        Some(input) => {
+            Err(format!("its prompt could show the sensitive input {:?} to whoever can see the run", input.name))
+        }
         None => Ok(()),
     }
 }

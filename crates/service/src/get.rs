@@ -29,13 +29,16 @@ impl Durable {
             notice,
             ..run.as_ref().map(|run| run.response(disclosure)).unwrap_or_default()
         };
+        if let Some(progress) = response.progress.as_option_mut() {
+            progress.pending_waits.retain(|gate| summary.pending_waits.iter().any(|open| open.address == gate.address));
+        }
         if !request.steps.is_empty() {
             keep_steps(&mut response, &request.steps);
         }
         // Without the run there is no telling what is sensitive.
         if let Some(run) = &run {
             let named = RunRef { run_id: Some(response.run_id.clone()), ..named };
-            self.include(&mut response, &request.include, &named, run, &redactor(run, disclosure)).await?;
+            self.include(&mut response, &request.include, &named, run, disclosure).await?;
         }
         Ok(response)
     }
@@ -46,34 +49,50 @@ impl Durable {
         parts: &[String],
         named: &RunRef,
         run: &Run,
-        redactor: &Redactor,
+        disclosure: Disclosure,
     ) -> Result<(), Status> {
         let wanted = |part: &str| parts.iter().any(|wanted| wanted == part);
+        if wanted("logs") {
+            response.logs = self.backend.logs(named, LATEST_LOGS).await?;
+        } else if parts.is_empty() {
+            return Ok(());
+        }
+        let redactor = self.latest_redactor(named, run, disclosure).await?;
+        for record in &mut response.logs {
+            redactor.log(&mut record.message, &mut record.fields);
+        }
         if wanted("inputs") {
             response.inputs = value::named(&redactor.fields(run.inputs()));
         }
         if wanted("source") {
             response.source = redactor.text(&self.backend.source(named).await?);
         }
-        if wanted("logs") {
-            response.logs = self.backend.logs(named, LATEST_LOGS).await?;
-            for record in &mut response.logs {
-                redactor.log(&mut record.message, &mut record.fields);
-            }
-        }
         Ok(())
     }
 
-    pub(crate) async fn get_timeline(&self, request: pb::GetTimelineRequest) -> Result<pb::GetTimelineResponse, Status> {
+    /// Redacts all that has been read so far. Since `run` was read, it may have given a callee a sensitive input.
+    async fn latest_redactor(&self, named: &RunRef, run: &Run, disclosure: Disclosure) -> Result<Redactor, Status> {
+        if disclosure == Disclosure::Revealed || !run.plan().has_sensitive_input() {
+            return Ok(Redactor::default());
+        }
+        readable(self.backend.read(named).await?).map(|run| run.redactor())
+    }
+
+    pub(crate) async fn get_timeline(
+        &self,
+        request: pb::GetTimelineRequest,
+    ) -> Result<pb::GetTimelineResponse, Status> {
         if request.after_event_id > 0 && request.run_id.is_empty() {
             return Err(invalid("`after_event_id` needs the `run_id` of the answer that it came from"));
         }
         let named = self.run_ref(&request.workflow_id, &request.run_id);
-        let StoredRun { summary, run, notice } = self.backend.read(&named).await?;
-        let run = run.ok_or_else(|| Status::new(Code::FailedPrecondition, notice))?;
-        let entries = self.backend.timeline(&RunRef { run_id: Some(summary.run_id.clone()), ..named }).await?;
+        let stored = self.backend.read(&named).await?;
+        let run_id = stored.summary.run_id.clone();
+        let (named, run) = (RunRef { run_id: Some(run_id.clone()), ..named }, readable(stored)?);
+        let entries = self.backend.timeline(&named).await?;
         let disclosure = disclosure(request.reveal_sensitive);
-        let (entries, truncated) = timeline::page(entries, &request, &redactor(&run, disclosure));
+        let (entries, truncated) =
+            timeline::page(entries, &request, &self.latest_redactor(&named, &run, disclosure).await?);
         let sensitive_disclosure = match disclosure {
             _ if !run.plan().has_sensitive_input() && !run.plan().has_sensitive_output() => {
                 pb::SensitiveDisclosure::SENSITIVE_DISCLOSURE_NONE_DECLARED
@@ -84,7 +103,7 @@ impl Durable {
         Ok(pb::GetTimelineResponse {
             entries,
             truncated,
-            run_id: summary.run_id,
+            run_id,
             first_run_id: run.origin().run_id.clone(),
             sensitive_disclosure: sensitive_disclosure.into(),
             ..Default::default()
@@ -96,8 +115,8 @@ fn disclosure(reveal: bool) -> Disclosure {
     if reveal { Disclosure::Revealed } else { Disclosure::Redacted }
 }
 
-fn redactor(run: &Run, disclosure: Disclosure) -> Redactor {
-    if disclosure == Disclosure::Redacted { run.redactor() } else { Redactor::default() }
+fn readable(StoredRun { run, notice, .. }: StoredRun) -> Result<Run, Status> {
+    run.ok_or_else(|| Status::new(Code::FailedPrecondition, notice))
 }
 
 fn keep_steps(response: &mut pb::GetResponse, ids: &[String]) {

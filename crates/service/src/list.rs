@@ -37,7 +37,8 @@ impl Durable {
 
 fn compile(text: &str) -> Result<Program, String> {
     let ast = flowstate_cel::parse(text).map_err(|error| error.message)?;
-    let strings = ["workflow_id", "run_id", "name", "starter", "worker_version", "status"].map(|name| (name, Type::String));
+    let strings =
+        ["workflow_id", "run_id", "name", "starter", "worker_version", "status"].map(|name| (name, Type::String));
     let others = [
         ("labels", Type::Map(Type::String.into(), Type::String.into())),
         ("finished", Type::Bool),
@@ -73,12 +74,14 @@ fn unknown_status(expr: &Expr) -> Option<String> {
         ExprKind::List { elements, .. } => elements.as_slice(),
         _ => std::slice::from_ref(arg),
     });
-    let mut literals = operands.filter_map(|operand| if let ExprKind::Const(value) = &operand.kind { value.as_str() } else { None });
+    let mut literals =
+        operands.filter_map(|operand| if let ExprKind::Const(value) = &operand.kind { value.as_str() } else { None });
     literals.find(|literal| !STATUSES.contains(literal)).map(str::to_owned)
 }
 
 fn matches(filter: &Program, run: &pb::RunSummary) -> Result<bool, Status> {
-    let moment = |moment: Option<&pb::Timestamp>| moment.and_then(time::from_timestamp).map_or(Value::Null, Value::from);
+    let moment =
+        |moment: Option<&pb::Timestamp>| moment.and_then(time::from_timestamp).map_or(Value::Null, Value::from);
     let labels: Map = run.labels.iter().map(|(name, value)| (name.as_str(), value.as_str().into())).collect();
     let scope = Map::from_iter([
         ("workflow_id", run.workflow_id.as_str().into()),

@@ -15,7 +15,10 @@ const MAX_BACKFILL_SPAN: Duration = Duration::from_hours(31 * 24);
 const MAX_BACKFILL_FIRINGS: usize = 100_000;
 
 impl Durable {
-    pub(crate) async fn create_schedule(&self, request: pb::CreateScheduleRequest) -> Result<pb::CreateScheduleResponse, Status> {
+    pub(crate) async fn create_schedule(
+        &self,
+        request: pb::CreateScheduleRequest,
+    ) -> Result<pb::CreateScheduleResponse, Status> {
         let definition = self.define(request.workflow.into_option(), request.source, request.files)?;
         let workflow = &definition.workflow;
         let Some(trigger) = workflow.triggers.schedule.as_option() else {
@@ -32,8 +35,17 @@ impl Durable {
         for (name, _) in template.sensitive_inputs() {
             shown_inputs.insert(name.as_str(), Redactor::marker(name).into());
         }
-        let backfill = backfill(&cadence, &request.backfill).map_err(|fault| invalid(format_args!("backfill: {fault}")))?;
-        let schedule = NewSchedule { id: id.clone(), definition, template, shown_inputs, cadence, paused: request.paused, backfill };
+        let backfill =
+            backfill(&cadence, &request.backfill).map_err(|fault| invalid(format_args!("backfill: {fault}")))?;
+        let schedule = NewSchedule {
+            id: id.clone(),
+            definition,
+            template,
+            shown_inputs,
+            cadence,
+            paused: request.paused,
+            backfill,
+        };
         self.backend.create_schedule(schedule).await?;
         let description = self.backend.describe_schedule(&id).await?;
         Ok(pb::CreateScheduleResponse { schedule: description.into(), specification_as_submitted: Some(true) })
@@ -47,7 +59,9 @@ impl Durable {
     }
 
     pub(crate) async fn describe_schedule(&self, name: &str) -> Result<pb::DescribeScheduleResponse, Status> {
-        Ok(pb::DescribeScheduleResponse { schedule: self.backend.describe_schedule(&self.schedule_ref(name)).await?.into() })
+        Ok(pb::DescribeScheduleResponse {
+            schedule: self.backend.describe_schedule(&self.schedule_ref(name)).await?.into(),
+        })
     }
 
     /// Makes `change`, and gives the RPC's empty answer.

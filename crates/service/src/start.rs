@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use flowstate_api::buffa::Message;
 use flowstate_api::{Code, Status, pb, value};
+use flowstate_engine::inputs::widened;
 use flowstate_engine::{Origin, Run, Trigger};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
@@ -16,7 +17,8 @@ use crate::{Definition, How, NewRun, RequestKey};
 impl Durable {
     pub(crate) async fn run(&self, request: pb::RunRequest) -> Result<pb::RunResponse, Status> {
         let definition = self.define(request.workflow.into_option(), request.source, request.files)?;
-        let request_id = request.request_id.map(|id| -> [u8; 32] { Sha256::digest(format!("{}\0{id}", self.tenant().0)).into() });
+        let request_id =
+            request.request_id.map(|id| -> [u8; 32] { Sha256::digest(format!("{}\0{id}", self.tenant().0)).into() });
         let workflow_id = match (&request.entity_key, &request_id) {
             (Some(key), _) => self.entity_id(key),
             (None, Some(digest)) => digest.iter().fold("flowstate-request-".to_owned(), |mut id, byte| {
@@ -29,14 +31,19 @@ impl Durable {
         new.request = request_id.map(|id| RequestKey { id, submission: submission_digest(&new) });
         let started = self.backend.start(new).await?;
         if started.how == How::Conflicts {
-            let message = format!("this request id started run {workflow_id:?} with another workflow or other inputs; use a new id");
+            let message = format!(
+                "this request id started run {workflow_id:?} with another workflow or other inputs; use a new id"
+            );
             return Err(Status::new(Code::AlreadyExists, message));
         }
         let run = match request.wait.into_option() {
             None => None,
             Some(wait) => {
                 let (workflow_id, run_id) = (workflow_id.clone(), Some(started.run_id.clone()));
-                Some(self.get_started(pb::GetRequest { workflow_id, run_id, wait: wait.into(), ..Default::default() }).await)
+                Some(
+                    self.get_started(pb::GetRequest { workflow_id, run_id, wait: wait.into(), ..Default::default() })
+                        .await,
+                )
             }
         };
         Ok(pb::RunResponse {
@@ -80,7 +87,12 @@ impl Durable {
         new.signal = Some(self.delivery(request.name, &request.payload)?);
         let started = self.backend.start(new).await?;
         let created = started.how == How::Created;
-        Ok(pb::SignalWithStartResponse { workflow_id, run_id: started.run_id, created, specification_as_submitted: Some(created) })
+        Ok(pb::SignalWithStartResponse {
+            workflow_id,
+            run_id: started.run_id,
+            created,
+            specification_as_submitted: Some(created),
+        })
     }
 
     fn entity_id(&self, key: &str) -> String {
@@ -117,7 +129,7 @@ impl Durable {
             trigger: Trigger { principal: identity.subject.clone(), ..trigger },
         };
         let inputs = value::from_named(inputs).map_err(|error| invalid(format_args!("inputs: {error}")))?;
-        Run::new(definition.plan.clone(), &inputs, origin).map_err(invalid)
+        Run::new(definition.plan.clone(), &widened(&definition.workflow, &inputs), origin).map_err(invalid)
     }
 
     fn check_manual_start(&self, workflow: &pb::Workflow, reason: &str) -> Result<(), Status> {
@@ -137,5 +149,9 @@ impl Durable {
 
 fn submission_digest(new: &NewRun) -> [u8; 32] {
     let inputs = pb::RunOutputs { values: value::named(new.run.inputs()) };
-    Sha256::new().chain_update(Sha256::digest(&new.definition.encoded)).chain_update(inputs.encode_to_vec()).finalize().into()
+    Sha256::new()
+        .chain_update(Sha256::digest(&new.definition.encoded))
+        .chain_update(inputs.encode_to_vec())
+        .finalize()
+        .into()
 }

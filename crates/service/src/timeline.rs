@@ -21,8 +21,10 @@ pub fn of_event(run: &Run, now: Timestamp, event: &Event) -> Option<pb::Timeline
         ..at_step(kind, now, address, None)
     };
     Some(match event {
-        Event::TaskFinished { address, attempt: nth, result: Ok(_) } => attempt(Kind::KIND_STEP_COMPLETED, address, nth, String::new()),
-        Event::TaskFinished { address, attempt: nth, result: Err(error) } => {
+        Event::TaskFinished { address, attempt: nth, result: Ok(_), .. } => {
+            attempt(Kind::KIND_STEP_COMPLETED, address, nth, String::new())
+        }
+        Event::TaskFinished { address, attempt: nth, result: Err(error), .. } => {
             let kind = match () {
                 () if run.is_stopping() => Kind::KIND_STEP_CANCELED,
                 () if error.cause.contains("timed out: one attempt exceeded") => Kind::KIND_STEP_TIMED_OUT,
@@ -46,15 +48,19 @@ pub fn of_event(run: &Run, now: Timestamp, event: &Event) -> Option<pb::Timeline
 /// The entry for `effect`, which `run` has just given.
 pub fn of_effect(run: &Run, effect: &Effect) -> Option<pb::TimelineEntry> {
     match effect {
-        Effect::StartTask(request) if request.attempt == 1 => {
-            Some(pb::TimelineEntry { attempt: 1, ..at_step(Kind::KIND_STEP_SCHEDULED, run.now(), &request.address, None) })
-        }
+        Effect::StartTask(request) if request.attempt == 1 => Some(pb::TimelineEntry {
+            attempt: 1,
+            ..at_step(Kind::KIND_STEP_SCHEDULED, run.now(), &request.address, None)
+        }),
         Effect::SetTimer(timer) => at_timer(Kind::KIND_TIMER_STARTED, run.now(), &timer.address, timer.kind),
         Effect::Finished => {
             let failure = run.verdict().filter(|verdict| verdict.status == Status::Failed);
             Some(pb::TimelineEntry {
                 failure: failure.map(|verdict| verdict.message.clone()).unwrap_or_default(),
-                address: failure.and_then(|verdict| verdict.address.as_ref()).map(Address::to_string).unwrap_or_default(),
+                address: failure
+                    .and_then(|verdict| verdict.address.as_ref())
+                    .map(Address::to_string)
+                    .unwrap_or_default(),
                 ..entry(Kind::KIND_RUN_ENDED, run.now())
             })
         }
@@ -111,7 +117,8 @@ pub(crate) fn page(
             continue;
         }
         entry.event_id = event_id;
-        entry.scheduled_event_id = scheduled.get(&entry.address).copied().filter(|_| entry.attempt > 0).unwrap_or_default();
+        entry.scheduled_event_id =
+            scheduled.get(&entry.address).copied().filter(|_| entry.attempt > 0).unwrap_or_default();
         entry.failure = redactor.text(&entry.failure);
         if entry.failure.len() > MAX_FAILURE_BYTES {
             entry.failure.replace_range(entry.failure.floor_char_boundary(MAX_FAILURE_BYTES).., "…(truncated)");

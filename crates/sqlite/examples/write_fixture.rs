@@ -20,7 +20,10 @@ const RUNS: [(&str, &str); 11] = [
     ("in-flight", "retry: {interval: 1ms}, work: {key: again, hold: true}"),
     ("parallel", "parallel: [{steps: [{id: b, value: 1}]}, {steps: [{id: c, wait_for_signal: go}]}]"),
     ("for-each", "for_each: {items: [1, 2], max_parallel: 2, steps: [{id: b, sleep: 5s}]}"),
-    ("loop", "loop: {as: n, init: 0, update: '${n + 1}', until: n == 2, steps: [{id: b, if: n == 1, wait_for_signal: go}]}"),
+    (
+        "loop",
+        "loop: {as: n, init: 0, update: '${n + 1}', until: n == 2, steps: [{id: b, if: n == 1, wait_for_signal: go}]}",
+    ),
     ("call", "call: callee.yaml"),
 ];
 
@@ -30,12 +33,19 @@ async fn main() -> std::io::Result<()> {
     let work = Work::default();
     let open = |duty| {
         let settings = Settings { digest: "usual".into(), worker_command: "flow worker".into() };
-        Store::open(Config { path: path.as_str().into(), tasks: work.tasks(), settings, duty, report: Arc::new(drop) }).map(Arc::new)
+        Store::open(Config { path: path.as_str().into(), tasks: work.tasks(), settings, duty, report: Arc::new(drop) })
+            .map(Arc::new)
     };
     let store = open(Duty::All)?;
     let client = Client::new(store.clone(), work.clone());
-    let callee = file("callee", "steps: [{id: b, switch: {value: '1', cases: [{case: 1, steps: [{id: c, wait_for_signal: go}]}]}}]");
-    let callee = flowstate_api::json::to_json(&flowstate_api::pb::SourceFile { name: "callee.yaml".into(), source: callee.into() });
+    let callee = file(
+        "callee",
+        "steps: [{id: b, switch: {value: '1', cases: [{case: 1, steps: [{id: c, wait_for_signal: go}]}]}}]",
+    );
+    let callee = flowstate_api::json::to_json(&flowstate_api::pb::SourceFile {
+        name: "callee.yaml".into(),
+        source: callee.into(),
+    });
     for (key, wait) in RUNS {
         let body = format!(
             "steps:
@@ -44,11 +54,15 @@ async fn main() -> std::io::Result<()> {
   - {{id: a, {wait}}}
 outputs: {{whole: {{value: 'steps.kept.value == [1, 2u, 2.5, b\"x\", duration(\"1s\"), timestamp(0), {{true: null}}]'}}}}"
         );
-        let started = client.call("Run", json!({"source": file(key, &body), "entityKey": key, "files": [callee]})).await;
+        let started =
+            client.call("Run", json!({"source": file(key, &body), "entityKey": key, "files": [callee]})).await;
         let id = started["workflowId"].as_str().unwrap_or_default();
         eventually("its wait", async || (client.get(id).await["progress"]["stepId"] == "a").then_some(())).await;
     }
-    let schedule = file("nightly", "triggers: {schedule: {cron: '0 3 * * *', time_zone: Europe/Oslo}}\nsteps: [{id: a, work: {}}]");
+    let schedule = file(
+        "nightly",
+        "triggers: {schedule: {cron: '0 3 * * *', time_zone: Europe/Oslo}}\nsteps: [{id: a, work: {}}]",
+    );
     client.call("CreateSchedule", json!({"source": schedule, "paused": true})).await;
     store.close(Duration::ZERO).await;
 

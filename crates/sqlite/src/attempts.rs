@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
+use std::time::Instant;
 
 use flowstate_api::pb;
 use flowstate_engine::{Address, Event, Run, TaskRequest};
@@ -75,12 +76,13 @@ impl Attempts {
         self.runtime.spawn(async move {
             let (sink, logged) = mpsc::channel();
             let context = Context { logs: Arc::new(move |record| drop(sink.send((Moment::now(), record)))), ..context };
+            let began = Instant::now();
             let result = tasks.attempt(&request, &context, &stop).await;
             let TaskRequest { address, attempt, .. } = request;
             let logs = logged.try_iter().map(|(at, record)| log_message(at, &address, record)).collect();
-            let event = Event::TaskFinished { address: address.clone(), attempt, result };
+            let event = Event::TaskFinished { address: address.clone(), attempt, took: began.elapsed(), result };
             let finished = Finished { run, address, posted: Posted { at: Moment::now(), event, logs } };
-            let _store_closed = results.send(Command::Finished(finished));
+            let _store_closed = results.send(Command::Finished(finished.into()));
         });
     }
 
@@ -124,7 +126,11 @@ impl Attempts {
 
     /// The event that ends an attempt which will never report.
     pub(crate) fn lost(&self, request: TaskRequest) -> Event {
-        Event::TaskLost { repeatable: self.tasks.is_repeatable(&request), address: request.address, attempt: request.attempt }
+        Event::TaskLost {
+            repeatable: self.tasks.is_repeatable(&request),
+            address: request.address,
+            attempt: request.attempt,
+        }
     }
 }
 

@@ -6,7 +6,8 @@ use async_trait::async_trait;
 use flowstate_api::{Code, Status, pb, time};
 use flowstate_engine::{Address, Delivery};
 use flowstate_service::{
-    Backend, Cadence, Listed, NewRun, NewSchedule, RunRef, ScheduleChange, ScheduleRef, Started, StoredRun, Tenant, Until,
+    Backend, Cadence, Listed, NewRun, NewSchedule, RunRef, ScheduleChange, ScheduleRef, Started, StoredRun, Tenant,
+    Until,
 };
 use rusqlite::Connection;
 
@@ -32,7 +33,9 @@ impl Backend for Store {
         self.read_run(run, |db, shared, header| {
             let (run, notice) = match Loaded::read(db, &shared.plans, header) {
                 Ok(loaded) => (Some(loaded.run), run_notice(db, shared, header)?),
-                Err(Error::Unreadable(cause)) if header.is_closed() => (None, format!("its state cannot be read: {cause}")),
+                Err(Error::Unreadable(cause)) if header.is_closed() => {
+                    (None, format!("its state cannot be read: {cause}"))
+                }
                 Err(Error::Unreadable(cause)) => (None, error::stalled(&cause)),
                 Err(error) => return Err(error),
             };
@@ -86,10 +89,15 @@ impl Backend for Store {
     }
 
     async fn list(&self, tenant: &Tenant, after: Option<&str>, count: usize) -> Result<Vec<Listed>, Status> {
-        let bad_token = |_| Status::new(Code::InvalidArgument, "the page token is not one that a listing gave; start without it");
+        let bad_token =
+            |_| Status::new(Code::InvalidArgument, "the page token is not one that a listing gave; start without it");
         let (tenant, before) = (tenant.clone(), RunKey(after.map_or(Ok(i64::MAX), str::parse).map_err(bad_token)?));
         let summaries = self.view(move |db, _| runs::summaries(db, &tenant, before, count)).await?;
-        Ok(summaries.into_iter().flatten().map(|(key, summary)| Listed { summary, cursor: key.0.to_string() }).collect())
+        Ok(summaries
+            .into_iter()
+            .flatten()
+            .map(|(key, summary)| Listed { summary, cursor: key.0.to_string() })
+            .collect())
     }
 
     async fn create_schedule(&self, schedule: NewSchedule) -> Result<(), Status> {
@@ -114,14 +122,20 @@ impl Backend for Store {
         let describe = move |db: &Connection, shared: &Shared| {
             let schedule = schedules::read(db, schedules::named(db, &named)?)?;
             let notice = unattended(db, shared, &schedule.settings, None)?;
-            Ok(pb::ScheduleDescription { next_run_times: next_run_times(&schedule, NEXT_RUN_TIMES), notice, ..schedule.description })
+            Ok(pb::ScheduleDescription {
+                next_run_times: next_run_times(&schedule, NEXT_RUN_TIMES),
+                notice,
+                ..schedule.description
+            })
         };
         self.view(describe).await?.ok_or_else(|| schedule.missing())
     }
 
     async fn change_schedule(&self, schedule: &ScheduleRef, change: ScheduleChange) -> Result<(), Status> {
         let named = schedule.clone();
-        self.write(IfMissing::Skip, move |batch| batch.change_schedule(&named, change)).await?.ok_or_else(|| schedule.missing())
+        self.write(IfMissing::Skip, move |batch| batch.change_schedule(&named, change))
+            .await?
+            .ok_or_else(|| schedule.missing())
     }
 }
 
@@ -169,5 +183,10 @@ fn next_run_times(schedule: &Schedule, count: usize) -> Vec<pb::Timestamp> {
     let due = |nominal| cadence.due(&schedule.description.name, nominal);
     // A firing whose nominal time has passed may still be waiting out its jitter.
     let delayed = schedule.next_at.map(Moment::timestamp).filter(|&nominal| nominal <= now && due(nominal) > now);
-    delayed.into_iter().chain(cadence.times_after(now)).take(count).map(|nominal| time::timestamp(due(nominal))).collect()
+    delayed
+        .into_iter()
+        .chain(cadence.times_after(now))
+        .take(count)
+        .map(|nominal| time::timestamp(due(nominal)))
+        .collect()
 }

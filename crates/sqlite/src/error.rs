@@ -46,13 +46,17 @@ impl Error {
 
     /// Blames damage on the one run or schedule that was being read, so that it does not stop the others.
     pub(crate) fn localized(self) -> Self {
-        use rusqlite::Error::{FromSqlConversionFailure, IntegralValueOutOfRange, InvalidColumnType, QueryReturnedNoRows};
+        use rusqlite::Error::{
+            FromSqlConversionFailure, IntegralValueOutOfRange, InvalidColumnType, QueryReturnedNoRows,
+        };
         match self {
             Self::Sqlite(QueryReturnedNoRows) => Self::unreadable("part of it is missing from the store"),
-            Self::Sqlite(error @ (InvalidColumnType(..) | FromSqlConversionFailure(..) | IntegralValueOutOfRange(..))) => {
+            Self::Sqlite(
+                error @ (InvalidColumnType(..) | FromSqlConversionFailure(..) | IntegralValueOutOfRange(..)),
+            ) => Self::unreadable(error),
+            Self::Sqlite(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseCorrupt) => {
                 Self::unreadable(error)
             }
-            Self::Sqlite(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseCorrupt) => Self::unreadable(error),
             other => other,
         }
     }
@@ -85,7 +89,10 @@ fn explain(error: &rusqlite::Error) -> String {
             "it is damaged, or is no store; restore it from a backup, or name another file with --db".into()
         }
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
-            format!("it is busy: another process has held it for {}s; try again, or end that process", BUSY_LIMIT.as_secs())
+            format!(
+                "it is busy: another process has held it for {}s; try again, or end that process",
+                BUSY_LIMIT.as_secs()
+            )
         }
         Some(ErrorCode::SystemIoFailure) => format!("{error}; check the disk and its free space, and try again"),
         _ => error.to_string(),

@@ -90,7 +90,9 @@ fn use_wal(db: &Connection) -> Result<()> {
     let began = Instant::now();
     loop {
         match db.pragma_update(None, "journal_mode", "WAL") {
-            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && began.elapsed() < BUSY_LIMIT => {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && began.elapsed() < BUSY_LIMIT =>
+            {
                 std::thread::sleep(BUSY_PAUSE);
             }
             result => return Ok(result?),

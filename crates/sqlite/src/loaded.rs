@@ -40,6 +40,14 @@ pub(crate) struct Moved {
     pub(crate) effects: Vec<Effect>,
 }
 
+/// What becomes of a signal, from worst to best.
+#[derive(PartialEq, PartialOrd)]
+enum Fate {
+    Dropped,
+    Queued,
+    Taken,
+}
+
 impl Loaded {
     /// A run that is as its snapshot of `snapshot_bytes` has it.
     pub(crate) fn new(mut run: Run, head: EntryId, snapshot_bytes: usize) -> Self {
@@ -54,7 +62,8 @@ impl Loaded {
         let plan = plans.get(db, &header.workflow).map_err(Error::localized)?;
         let (snapshot, entries) = journal::since_snapshot(db, header.key, header.head).map_err(Error::localized)?;
         guarded(|| {
-            let mut loaded = Self::new(Run::restore(plan, &snapshot).map_err(Error::unreadable)?, header.head, snapshot.len());
+            let mut loaded =
+                Self::new(Run::restore(plan, &snapshot).map_err(Error::unreadable)?, header.head, snapshot.len());
             for entry in entries {
                 let mut moved = Moved::default();
                 loaded.apply(entry.at, Event::decode(&entry.event).map_err(Error::unreadable)?, Vec::new(), &mut moved);
@@ -66,24 +75,51 @@ impl Loaded {
         })
     }
 
-    /// Applies what was `posted` and the timers that are due, in the order of their times.
+    /// Applies what was `posted`, each after the timers that came due before it.
     ///
-    /// Each is applied as of `now`. Its own time only gives its place, so a wait that begins after downtime has
-    /// its whole length ahead of it.
-    pub(crate) fn catch_up(&mut self, now: Moment, posted: impl IntoIterator<Item = Posted>, moved: &mut Moved) {
-        for Posted { at, event, logs } in posted {
-            self.fire_timers(at, now, moved);
-            self.apply(now, event, logs, moved);
+    /// An event's own time only gives its place. It is applied as of `now`, so that a wait that begins after downtime
+    /// has its whole length ahead of it. But a gate with a fixed deadline may then have lapsed before it opens. If
+    /// that would cost a signal its gate, what comes before each signal is applied as of that signal's time instead.
+    pub(crate) fn catch_up(&mut self, now: Moment, posted: Vec<Posted>, moved: &mut Moved) {
+        let signal_times = Vec::from_iter(posted.iter().filter(|posted| posted.is_signal()).map(|posted| posted.at));
+        if signal_times.iter().all(|&at| at == now) {
+            self.apply_in_order(now, posted, &[], moved);
+            return;
         }
-        self.fire_timers(now, now, moved);
+        let fates = |times| self.clone().apply_in_order(now, posted.clone(), times, &mut Moved::default());
+        let costs_a_signal = fates(&[]).into_iter().zip(fates(&signal_times)).any(|(present, past)| present < past);
+        self.apply_in_order(now, posted, if costs_a_signal { &signal_times } else { &[] }, moved);
     }
 
-    fn fire_timers(&mut self, until: Moment, now: Moment, moved: &mut Moved) {
-        // The clock may have been set back since a later event was posted.
-        let now = now.max(until);
-        while let Some(address) = self.timers.pop_due(until.timestamp()) {
-            self.apply(now, Event::TimerFired(address), Vec::new(), moved);
+    /// Applies what precedes each signal as of its entry in `signal_times`, and the rest as of `now`.
+    fn apply_in_order(
+        &mut self,
+        now: Moment,
+        posted: Vec<Posted>,
+        signal_times: &[Moment],
+        moved: &mut Moved,
+    ) -> Vec<Fate> {
+        let mut fates = Vec::new();
+        for Posted { at, event, logs } in posted {
+            while self.fire_timer(at, signal_times.get(fates.len()).copied().unwrap_or(now), moved) {}
+            if let Event::Accepted { delivery, .. } = &event {
+                fates.push(match self.run.check(now.timestamp(), &event) {
+                    Err(_) => Fate::Dropped,
+                    Ok(()) if self.run.has_open_gate(&delivery.name) => Fate::Taken,
+                    Ok(()) => Fate::Queued,
+                });
+            }
+            self.apply(signal_times.get(fates.len()).copied().unwrap_or(now), event, logs, moved);
         }
+        fates
+    }
+
+    /// Fires the earliest timer as of `now`, if it was due by `until`.
+    pub(crate) fn fire_timer(&mut self, until: Moment, now: Moment, moved: &mut Moved) -> bool {
+        let Some(address) = self.timers.pop_due(until.timestamp()) else { return false };
+        // The clock may have been set back since `until`.
+        self.apply(now.max(until), Event::TimerFired(address), Vec::new(), moved);
+        true
     }
 
     /// Applies one event, unless the run no longer waits for it, and lets the run work until it waits or yields.

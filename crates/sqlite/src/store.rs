@@ -83,7 +83,10 @@ impl Store {
         let (mut pruned, mut next) = (0, Some(RunKey(0)));
         while let Some(after) = next {
             let tenant = tenant.clone();
-            let batch = self.write(IfMissing::Skip, move |batch| batch.prune(&tenant, moment, after)).await?.unwrap_or_default();
+            let batch = self
+                .write(IfMissing::Skip, move |batch| batch.prune(&tenant, moment, after))
+                .await?
+                .unwrap_or_default();
             (pruned, next) = (pruned + batch.0, batch.1);
         }
         Ok(pruned)
@@ -103,7 +106,8 @@ impl Store {
     ) -> Result<Option<T>, Status> {
         let _place = self.shared.readers.places.acquire().await;
         let shared = self.shared.clone();
-        let reading = self.runtime.spawn_blocking(move || shared.readers.read(&shared.config.path, |db| read(db, &shared)));
+        let reading =
+            self.runtime.spawn_blocking(move || shared.readers.read(&shared.config.path, |db| read(db, &shared)));
         reading.await.unwrap_or(Err(Error::Panicked)).map_err(|error| self.status(&error))
     }
 

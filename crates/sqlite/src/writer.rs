@@ -28,7 +28,7 @@ const MAX_DUE: usize = 256;
 
 pub(crate) enum Command {
     Request(Box<dyn Request>),
-    Finished(Finished),
+    Finished(Box<Finished>),
     /// Start nothing new, give the attempts in flight until then, and close.
     Close(Instant, Option<oneshot::Sender<()>>),
 }
@@ -71,7 +71,11 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    pub(crate) fn new(shared: Arc<Shared>, runtime: Handle, channel: (mpsc::Sender<Command>, mpsc::Receiver<Command>)) -> Self {
+    pub(crate) fn new(
+        shared: Arc<Shared>,
+        runtime: Handle,
+        channel: (mpsc::Sender<Command>, mpsc::Receiver<Command>),
+    ) -> Self {
         let attempts = Attempts::new(shared.config.tasks.clone(), runtime, channel.0);
         Self {
             executor: Executor { id: None, duty: shared.config.duty, followed: None, runs: HashMap::new(), attempts },
@@ -113,7 +117,7 @@ impl Writer {
         for command in first.into_iter().chain(self.commands.try_iter()) {
             match command {
                 Command::Request(request) => self.requests.push_back(request),
-                Command::Finished(finished) => self.results.push_back(finished),
+                Command::Finished(finished) => self.results.push_back(*finished),
                 Command::Close(limit, closer) => {
                     self.executor.duty = Duty::None;
                     self.close_by = Some(self.close_by.map_or(limit, |earlier| earlier.min(limit)));
@@ -165,7 +169,7 @@ impl Writer {
             self.dead = others.filter(|&id| !open.locks.is_alive(id)).collect();
         }
         let must_register = open.life.is_some() && !open.registered;
-        if changed_elsewhere {
+        if changed_elsewhere || on_patrol {
             self.find_next_wake()?;
         }
         let is_due = self.next_wake.is_some_and(|at| at <= Moment::now());
@@ -238,7 +242,10 @@ impl Writer {
     fn close(mut self) {
         self.executor.attempts.stop_all();
         if let (Some(open), Some(id), None) = (&self.open, self.executor.id, &self.trouble) {
-            let _moves_anyway = open.begin().and_then(|()| executors::retire(&open.db, id)).and_then(|()| Ok(open.db.execute_batch("COMMIT")?));
+            let _moves_anyway = open
+                .begin()
+                .and_then(|()| executors::retire(&open.db, id))
+                .and_then(|()| Ok(open.db.execute_batch("COMMIT")?));
         }
         self.shared.readers.close();
         self.open = None;

@@ -51,13 +51,7 @@ impl<'a> Attempt<'a> {
         is_repeatable: bool,
     ) -> Self {
         let doubt = Some("the task stopped part way, so whether it took effect is unknown".into());
-        Self {
-            request,
-            context,
-            secrets,
-            is_repeatable,
-            state: Mutex::new(State { doubt, ..State::default() }),
-        }
+        Self { request, context, secrets, is_repeatable, state: Mutex::new(State { doubt, ..State::default() }) }
     }
 
     /// What the step asked for.
@@ -83,38 +77,26 @@ impl<'a> Attempt<'a> {
         let state = self.state();
         inputs::fold(input, &|leaf| match leaf {
             Leaf::Secret(reference) => Ok(state.resolved[reference].expose().into()),
-            Leaf::Deferred(_) => {
-                Err(invalid_input("an expression cannot share an input with a secret"))
-            }
+            Leaf::Deferred(_) => Err(invalid_input("an expression cannot share an input with a secret")),
         })
     }
 
     /// Emits a record, scrubbed.
     pub fn log(&self, record: LogRecord) {
         let scrubber = self.scrubber();
-        let fields =
-            record.fields.iter().map(|(key, value)| (scrubber.text(key), scrubber.text(value)));
+        let fields = record.fields.iter().map(|(key, value)| (scrubber.text(key), scrubber.text(value)));
         let (message, fields) = (scrubber.text(&record.message), fields.collect());
         (self.context.logs)(LogRecord { level: record.level, message, fields });
     }
 
     /// Resolves `reference`, which an error calls a `role`.
-    pub(crate) async fn secret(
-        &self,
-        reference: &SecretRef,
-        role: &str,
-    ) -> Result<Secret, TaskError> {
+    pub(crate) async fn secret(&self, reference: &SecretRef, role: &str) -> Result<Secret, TaskError> {
         if let Some(secret) = self.state().resolved.get(reference) {
             return Ok(secret.clone());
         }
-        let fail = |kind, why: &str| {
-            Err(TaskError::new(kind, format!("resolving {role} {reference}: {why}")))
-        };
+        let fail = |kind, why: &str| Err(TaskError::new(kind, format!("resolving {role} {reference}: {why}")));
         if self.state().resolved.len() == MAX_SECRETS {
-            return fail(
-                ErrorKind::LimitExceeded,
-                &format!("a step may use {MAX_SECRETS} secrets; split it"),
-            );
+            return fail(ErrorKind::LimitExceeded, &format!("a step may use {MAX_SECRETS} secrets; split it"));
         }
         match self.secrets.resolve(reference, self.request, self.context).await {
             Err(SecretError::Denied(why)) => fail(ErrorKind::PolicyDenied, &why),

@@ -27,20 +27,14 @@ pub(crate) fn secrets_in(input: &Input) -> Vec<&SecretRef> {
 }
 
 /// `input` as one value, with what `resolve` gives for each leaf.
-pub(crate) fn fold(
-    input: &Input,
-    resolve: &dyn Fn(Leaf<'_>) -> Result<Value, TaskError>,
-) -> Result<Value, TaskError> {
+pub(crate) fn fold(input: &Input, resolve: &dyn Fn(Leaf<'_>) -> Result<Value, TaskError>) -> Result<Value, TaskError> {
     match input {
         Input::Value(value) => Ok(value.clone()),
         Input::Secret(reference) => resolve(Leaf::Secret(reference)),
         Input::Deferred(expression) => resolve(Leaf::Deferred(expression)),
-        Input::List(items) => {
-            items.iter().map(|item| fold(item, resolve)).collect::<Result<_, _>>().map(Value::List)
-        }
+        Input::List(items) => items.iter().map(|item| fold(item, resolve)).collect::<Result<_, _>>().map(Value::List),
         Input::Map(entries) => {
-            let entries =
-                entries.iter().map(|(key, entry)| Ok((key.as_str(), fold(entry, resolve)?)));
+            let entries = entries.iter().map(|(key, entry)| Ok((key.as_str(), fold(entry, resolve)?)));
             entries.collect::<Result<_, _>>().map(Value::Map)
         }
     }

@@ -43,12 +43,8 @@ impl Rule {
     }
 
     fn matches(&self, scope: &Map) -> Result<bool, Refusal> {
-        let failed =
-            |why: &dyn std::fmt::Display| Refusal::Error(format!("{}: {why}", self.source));
-        let value = self
-            .program
-            .eval(scope, &mut Budget::new(MAX_RULE_COST))
-            .map_err(|error| failed(&error))?;
+        let failed = |why: &dyn std::fmt::Display| Refusal::Error(format!("{}: {why}", self.source));
+        let value = self.program.eval(scope, &mut Budget::new(MAX_RULE_COST)).map_err(|error| failed(&error))?;
         value.as_bool().ok_or_else(|| failed(&"the result is not a bool"))
     }
 }
@@ -76,18 +72,10 @@ pub struct Rules {
 
 impl Rules {
     /// Reads the `allow` and `deny` keys of `policy`, checking each rule with what `checker` gives for it.
-    pub fn read(
-        reader: &mut Reader,
-        policy: Mapping<'_>,
-        checker: impl Fn(&Rule) -> Checker,
-    ) -> Self {
+    pub fn read(reader: &mut Reader, policy: Mapping<'_>, checker: impl Fn(&Rule) -> Checker) -> Self {
         let mut compile = |key: &str| -> Vec<Rule> {
             let nodes = policy.present(key).and_then(|node| reader.list(node, &format!("`{key}`")));
-            nodes
-                .unwrap_or_default()
-                .iter()
-                .filter_map(|node| read_rule(reader, node, &checker))
-                .collect()
+            nodes.unwrap_or_default().iter().filter_map(|node| read_rule(reader, node, &checker)).collect()
         };
         Self { allow: compile("allow"), deny: compile("deny") }
     }
@@ -120,13 +108,8 @@ impl Rules {
     }
 }
 
-fn read_rule(
-    reader: &mut Reader,
-    node: &Node,
-    checker: &impl Fn(&Rule) -> Checker,
-) -> Option<Rule> {
+fn read_rule(reader: &mut Reader, node: &Node, checker: &impl Fn(&Rule) -> Checker) -> Option<Rule> {
     let source = reader.text(node, "a rule")?;
-    let report =
-        |why| reader.error(node.span, format!("the rule {} is invalid: {why}", quote(source)));
+    let report = |why| reader.error(node.span, format!("the rule {} is invalid: {why}", quote(source)));
     Rule::compile(source, checker).map_err(report).ok()
 }

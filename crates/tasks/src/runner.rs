@@ -36,11 +36,7 @@ impl Tasks {
 
     /// As [`Tasks::new`], with `network` in place of the machine's DNS, certificates or proxies.
     pub fn on_network(egress: EgressPolicy, network: Network) -> Self {
-        let none = Self {
-            catalog: Catalog::builtin(),
-            tasks: Arc::default(),
-            secrets: Arc::new(NoSecrets),
-        };
+        let none = Self { catalog: Catalog::builtin(), tasks: Arc::default(), secrets: Arc::new(NoSecrets) };
         none.with(Log).with(Http::new(egress, network))
     }
 
@@ -78,17 +74,12 @@ impl Tasks {
             .ok_or_else(|| self.unknown(&request.task))?;
         let attempt = Attempt::new(request, context, &*self.secrets, task.is_repeatable(request));
         let outcome = async {
-            schema
-                .check_inputs(&request.inputs)
-                .map_err(|fault| invalid_input(fault.to_string()))?;
+            schema.check_inputs(&request.inputs).map_err(|fault| invalid_input(fault.to_string()))?;
             let outputs = supervise(&**task, &attempt, cancel).await?;
             // Scrubbing walks the outputs, so it needs them bounded, and it can lengthen them.
             bounded(attempt.scrub_outputs(&bounded(outputs)?))
         };
-        outcome.await.map_err(|error| TaskError {
-            cause: shorten(attempt.scrubber().text(&error.cause)),
-            ..error
-        })
+        outcome.await.map_err(|error| TaskError { cause: shorten(attempt.scrubber().text(&error.cause)), ..error })
     }
 
     fn unknown(&self, name: &str) -> TaskError {
@@ -101,11 +92,7 @@ impl Tasks {
     }
 }
 
-async fn supervise(
-    task: &dyn AnyTask,
-    attempt: &Attempt<'_>,
-    cancel: &CancellationToken,
-) -> Result<Map, TaskError> {
+async fn supervise(task: &dyn AnyTask, attempt: &Attempt<'_>, cancel: &CancellationToken) -> Result<Map, TaskError> {
     const CANCELLED: &str = "the attempt was cancelled";
     if cancel.is_cancelled() {
         return Err(TaskError::new(ErrorKind::Upstream, CANCELLED));

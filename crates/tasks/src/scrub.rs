@@ -31,9 +31,7 @@ impl Scrubber {
             return;
         }
         self.forms.insert(raw.to_owned());
-        self.forms.extend(
-            [STANDARD, STANDARD_NO_PAD, URL_SAFE, URL_SAFE_NO_PAD].map(|base64| base64.encode(raw)),
-        );
+        self.forms.extend([STANDARD, STANDARD_NO_PAD, URL_SAFE, URL_SAFE_NO_PAD].map(|base64| base64.encode(raw)));
         for case in [Case::Lower, Case::Upper] {
             self.forms.insert(raw.bytes().map(|byte| case.hex(byte.into(), 2)).collect());
             self.forms.extend(percent_forms(raw, case));
@@ -59,15 +57,12 @@ impl Scrubber {
         if self.forms.is_empty() {
             return value.clone();
         }
-        let key =
-            |key: &Key| key.as_str().map_or_else(|| key.clone(), |text| self.text(text).into());
+        let key = |key: &Key| key.as_str().map_or_else(|| key.clone(), |text| self.text(text).into());
         match value {
             Value::String(text) => self.text(text).into(),
             Value::Bytes(bytes) => Value::Bytes(self.bytes(bytes).into()),
             Value::List(list) => Value::List(list.iter().map(|item| self.value(item)).collect()),
-            Value::Map(map) => {
-                Value::Map(map.iter().map(|(k, v)| (key(k), self.value(v))).collect())
-            }
+            Value::Map(map) => Value::Map(map.iter().map(|(k, v)| (key(k), self.value(v))).collect()),
             Value::Optional(Some(inner)) => Value::Optional(Some(self.value(inner).into())),
             other => other.clone(),
         }
@@ -76,8 +71,7 @@ impl Scrubber {
     fn bytes(&self, bytes: &[u8]) -> Vec<u8> {
         let mut scrubbed = Vec::with_capacity(bytes.len());
         for chunk in bytes.utf8_chunks() {
-            scrubbed
-                .extend(self.text(chunk.valid()).bytes().chain(chunk.invalid().iter().copied()));
+            scrubbed.extend(self.text(chunk.valid()).bytes().chain(chunk.invalid().iter().copied()));
         }
         scrubbed
     }
@@ -86,9 +80,8 @@ impl Scrubber {
     /// tail of a secret that overlaps another. A marker matches too, so that it is never cut up.
     fn find(&self, text: &str) -> Vec<Range<usize>> {
         let needles = self.forms.iter().map(String::as_str).chain([MARKER]);
-        let mut found: Vec<_> = needles
-            .flat_map(|needle| text.match_indices(needle).map(|(at, found)| at..at + found.len()))
-            .collect();
+        let mut found: Vec<_> =
+            needles.flat_map(|needle| text.match_indices(needle).map(|(at, found)| at..at + found.len())).collect();
         found.sort_unstable_by_key(|range| range.start);
         found
     }
@@ -122,14 +115,8 @@ fn percent_forms(raw: &str, case: Case) -> [String; 6] {
     const PATH: &[u8] = b"-_.~/";
     const URI_COMPONENT: &[u8] = b"-_.~!*'()";
     const FORM: &[u8] = b"-_.*";
-    let styles = [
-        (QUERY, "+"),
-        (QUERY, "%20"),
-        (PATH_SEGMENT, "%20"),
-        (PATH, "%20"),
-        (URI_COMPONENT, "%20"),
-        (FORM, "+"),
-    ];
+    let styles =
+        [(QUERY, "+"), (QUERY, "%20"), (PATH_SEGMENT, "%20"), (PATH, "%20"), (URI_COMPONENT, "%20"), (FORM, "+")];
     styles.map(|(kept, space)| {
         let encode = |byte: u8| match byte {
             b' ' => space.to_owned(),
@@ -149,11 +136,7 @@ fn json_forms(raw: &str, case: Case) -> impl Iterator<Item = String> {
     extras.into_iter().flat_map(move |is_escaped| {
         let unit = |unit: &u16| format!("\\u{}", case.hex(*unit, 4));
         let escape = |c: char| -> String {
-            if is_escaped(c) {
-                c.encode_utf16(&mut [0; 2]).iter().map(unit).collect()
-            } else {
-                c.into()
-            }
+            if is_escaped(c) { c.encode_utf16(&mut [0; 2]).iter().map(unit).collect() } else { c.into() }
         };
         let form: String = quoted[1..quoted.len() - 1].chars().map(escape).collect();
         [form.replace('/', "\\/"), form]

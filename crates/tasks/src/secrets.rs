@@ -61,8 +61,6 @@ impl Secrets for NoSecrets {
         _: &'a TaskRequest,
         _: &'a Context,
     ) -> BoxFuture<'a, Result<Secret, SecretError>> {
-        Box::pin(async {
-            Err(SecretError::Denied("secret access is not configured on this worker".into()))
-        })
+        Box::pin(async { Err(SecretError::Denied("secret access is not configured on this worker".into())) })
     }
 }

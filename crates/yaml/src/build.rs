@@ -88,7 +88,10 @@ impl<'a> Builder<'a> {
         self.next += 1;
         if let Some(tag) = token.tag {
             let tag_text = self.written(tag);
-            self.refuse(tag, format!("the YAML tag {tag_text} is not allowed; remove it, or quote the value if it is text"));
+            self.refuse(
+                tag,
+                format!("the YAML tag {tag_text} is not allowed; remove it, or quote the value if it is text"),
+            );
         }
         let mut span = token.span;
         let kind = match &token.shape {
@@ -98,8 +101,7 @@ impl<'a> Builder<'a> {
             Shape::List | Shape::Map => self.collection(index, &mut span)?,
         };
         if token.style == Style::Block {
-            span.end =
-                span.start + self.text.get(span.range()).map_or(0, |text| text.trim_end().len());
+            span.end = span.start + self.text.get(span.range()).map_or(0, |text| text.trim_end().len());
         }
         Ok(Node { span, style: token.style, kind })
     }
@@ -120,9 +122,7 @@ impl<'a> Builder<'a> {
         if scalar::is_non_finite(value) {
             self.refuse(
                 token.span,
-                format!(
-                    "`{value}` is not a finite number; write a number, or quote it if it is text"
-                ),
+                format!("`{value}` is not a finite number; write a number, or quote it if it is text"),
             );
         }
         scalar::resolve(value)
@@ -131,9 +131,7 @@ impl<'a> Builder<'a> {
     fn alias(&mut self, span: Span, anchor: Option<usize>) -> Result<Node, Error> {
         let name = self.written(span);
         let fault = |what: &str| Error::new(span, format!("the alias {name} {what}"));
-        let anchor = anchor.ok_or_else(|| {
-            fault("has no anchor above it; define one, or quote it if it is text")
-        })?;
+        let anchor = anchor.ok_or_else(|| fault("has no anchor above it; define one, or quote it if it is text"))?;
         if self.open.contains(&anchor) {
             return Err(fault("is inside its own anchor; move it out"));
         }
@@ -141,9 +139,7 @@ impl<'a> Builder<'a> {
         let node = self.node();
         self.next = resume;
         if self.nodes >= MAX_NODES {
-            return Err(fault(&format!(
-                "expands the file past {MAX_NODES} values (nodes); repeat less"
-            )));
+            return Err(fault(&format!("expands the file past {MAX_NODES} values (nodes); repeat less")));
         }
         if self.scalar_bytes > MAX_EXPANDED_BYTES {
             let limit = MAX_EXPANDED_BYTES >> 20;
@@ -207,10 +203,7 @@ impl<'a> Builder<'a> {
         let mut seen = BTreeSet::new();
         for pair in pairs.iter().filter(|pair| !seen.insert(pair.key.as_str())) {
             let key = quote(&pair.key);
-            self.refuse(
-                pair.key_span,
-                format!("duplicate key {key}; remove or rename one of the two"),
-            );
+            self.refuse(pair.key_span, format!("duplicate key {key}; remove or rename one of the two"));
         }
         let is_new: Vec<bool> = merged.iter().map(|pair| seen.insert(&pair.key)).collect();
         pairs.extend(merged.into_iter().zip(is_new).filter_map(|(pair, new)| new.then_some(pair)));
@@ -228,9 +221,7 @@ impl<'a> Builder<'a> {
             Kind::String(_) => format!("the key {written} is written with `?`; write `key: value`"),
             Kind::Omitted => "a key is missing before this `:`; write one".into(),
             Kind::List(_) | Kind::Map(_) => {
-                format!(
-                    "a key must be a string, not {found}; quote a value that starts with `{{` or `[`"
-                )
+                format!("a key must be a string, not {found}; quote a value that starts with `{{` or `[`")
             }
             _ => format!("the key {written} is {found}, not a string; put it in quotes"),
         };
@@ -246,10 +237,7 @@ impl<'a> Builder<'a> {
         for Node { kind, span, .. } in sources {
             match kind {
                 Kind::Map(pairs) => merged.extend(pairs),
-                _ => self.refuse(
-                    span,
-                    format!("`<<` merges a mapping or a list of mappings, not {}", kind.describe()),
-                ),
+                _ => self.refuse(span, format!("`<<` merges a mapping or a list of mappings, not {}", kind.describe())),
             }
         }
     }

@@ -21,9 +21,9 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
 }
 
 fn utf8(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
-    str::from_utf8(bytes).map(Cow::Borrowed).map_err(|error| {
-        undecodable("UTF-8", &String::from_utf8_lossy(&bytes[..error.valid_up_to()]))
-    })
+    str::from_utf8(bytes)
+        .map(Cow::Borrowed)
+        .map_err(|error| undecodable("UTF-8", &String::from_utf8_lossy(&bytes[..error.valid_up_to()])))
 }
 
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Cow<'_, str>, Error> {
@@ -37,9 +37,7 @@ fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Cow<'_, str>, Error> 
 
 fn undecodable(encoding: &str, readable: &str) -> Error {
     let at = Lines::new(readable).position(readable.len());
-    let message = format!(
-        "the file is not valid {encoding} at line {}, column {}; save it as UTF-8",
-        at.line, at.column
-    );
+    let message =
+        format!("the file is not valid {encoding} at line {}, column {}; save it as UTF-8", at.line, at.column);
     Error::new(Span::default(), message)
 }

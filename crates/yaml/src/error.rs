@@ -41,8 +41,7 @@ impl Problems {
     pub fn locate(text: &str, mut errors: Vec<Error>) -> Self {
         errors.sort_by_key(|error| error.span.start);
         let lines = Lines::new(text);
-        let locate =
-            |Error { message, span }| Problem { position: lines.position(span.start), message };
+        let locate = |Error { message, span }| Problem { position: lines.position(span.start), message };
         Self(errors.into_iter().map(locate).collect())
     }
 }

@@ -6,11 +6,7 @@ use crate::{Error, Kind, Node, Options, Pair, Problems, Span, Style, decode, par
 
 /// Decodes and parses a file and gives its root to `interpret`, whose result stands only if it
 /// reported no fault.
-pub fn read<T>(
-    bytes: &[u8],
-    options: Options,
-    interpret: impl FnOnce(&mut Reader, &Node) -> T,
-) -> Result<T, Problems> {
+pub fn read<T>(bytes: &[u8], options: Options, interpret: impl FnOnce(&mut Reader, &Node) -> T) -> Result<T, Problems> {
     let text = decode(bytes).map_err(|error| Problems::locate("", vec![error]))?;
     let locate = |errors| Problems::locate(&text, errors);
     let root = parse(&text, options).map_err(locate)?;
@@ -57,32 +53,19 @@ impl Reader {
     }
 
     /// A mapping that may have only `keys`. Each other key is a fault, but the rest is still read.
-    pub fn mapping<'a>(
-        &mut self,
-        node: &'a Node,
-        what: &str,
-        keys: &[&str],
-    ) -> Option<Mapping<'a>> {
+    pub fn mapping<'a>(&mut self, node: &'a Node, what: &str, keys: &[&str]) -> Option<Mapping<'a>> {
         for pair in self.pairs(node, what)?.iter().filter(|pair| !keys.contains(&&*pair.key)) {
             let remedy = match nearest(&pair.key, keys.iter().copied()) {
                 Some(near) => format!("did you mean `{near}`?"),
                 None => format!("the keys are {}", keys.join(", ")),
             };
-            self.error(
-                pair.key_span,
-                format!("unknown key {} in {what}; {remedy}", quote(&pair.key)),
-            );
+            self.error(pair.key_span, format!("unknown key {} in {what}; {remedy}", quote(&pair.key)));
         }
         Some(Mapping { node })
     }
 
     /// The value under a key that `mapping` must have.
-    pub fn required<'a>(
-        &mut self,
-        mapping: Mapping<'a>,
-        what: &str,
-        key: &str,
-    ) -> Option<&'a Node> {
+    pub fn required<'a>(&mut self, mapping: Mapping<'a>, what: &str, key: &str) -> Option<&'a Node> {
         let value = mapping.get(key);
         if value.is_none() {
             self.error(mapping.node.span, format!("{what} has no `{key}`; add it"));
@@ -133,12 +116,8 @@ impl Reader {
     fn mismatch<T>(&mut self, node: &Node, what: &str, expected: &str) -> Option<T> {
         let remedy = match (&node.kind, expected) {
             (Kind::Omitted, _) => "; give it a value or remove it",
-            (Kind::Bool(_) | Kind::Int(_) | Kind::Uint(_) | Kind::Double(_), "a string") => {
-                "; put it in quotes"
-            }
-            (Kind::String(_), "an integer" | "true or false") if node.style == Style::Quoted => {
-                "; remove the quotes"
-            }
+            (Kind::Bool(_) | Kind::Int(_) | Kind::Uint(_) | Kind::Double(_), "a string") => "; put it in quotes",
+            (Kind::String(_), "an integer" | "true or false") if node.style == Style::Quoted => "; remove the quotes",
             (_, "a list") => "; put it in `[...]`",
             _ => "",
         };

@@ -26,13 +26,10 @@ pub(crate) fn explain(text: &str, error: &ScanError, options: Options) -> Error 
             "write `\\\\` for a backslash, or use single quotes"
         }
         ErrorKind::UnclosedQuotedScalar | ErrorKind::InvalidQuotedScalarIndent => "close the quote",
-        ErrorKind::InvalidTrailingSingleQuotedScalar
-        | ErrorKind::InvalidTrailingDoubleQuotedScalar => {
+        ErrorKind::InvalidTrailingSingleQuotedScalar | ErrorKind::InvalidTrailingDoubleQuotedScalar => {
             "put the whole value in one pair of quotes"
         }
-        ErrorKind::UnexpectedCharacter { character } if character.is_control() => {
-            "remove that character"
-        }
+        ErrorKind::UnexpectedCharacter { character } if character.is_control() => "remove that character",
         ErrorKind::UnexpectedCharacter { .. } => "quote the value",
         _ => "check the indentation, brackets and quotes here",
     };
@@ -44,8 +41,7 @@ pub(crate) fn explain(text: &str, error: &ScanError, options: Options) -> Error 
 fn code_fence(text: &str, stopped: usize) -> Option<Error> {
     let starts_line = stopped == 0 || text[..stopped].ends_with('\n');
     let message = "invalid YAML: this is a Markdown code fence; remove the ``` lines";
-    (starts_line && text[stopped..].starts_with("```"))
-        .then(|| Error::new((stopped..stopped + 3).into(), message))
+    (starts_line && text[stopped..].starts_with("```")).then(|| Error::new((stopped..stopped + 3).into(), message))
 }
 
 /// A character that looks like a space and stands where YAML needs one, in the indentation or
@@ -56,8 +52,7 @@ fn false_space(text: &str, stopped: usize) -> Option<Error> {
         *start -= line.len();
         Some((*start, line))
     });
-    let is_content =
-        |(_, line): &(usize, &str)| !matches!(line.trim_start().chars().next(), None | Some('#'));
+    let is_content = |(_, line): &(usize, &str)| !matches!(line.trim_start().chars().next(), None | Some('#'));
     lines.filter(is_content).take(2).find_map(|(start, line)| {
         let key = line.trim_start_matches([' ', '-']);
         let after_key = key.split_once(':').map_or("", |(_, rest)| rest);

@@ -47,11 +47,7 @@ pub(crate) fn scan(text: &str, options: Options) -> Result<Vec<Token<'_>>, Vec<E
             return Err(vec![too_many_nodes(bytes(span))]);
         }
     }
-    if options.aliases || scanner.references.is_empty() {
-        Ok(scanner.tokens)
-    } else {
-        Err(scanner.references)
-    }
+    if options.aliases || scanner.references.is_empty() { Ok(scanner.tokens) } else { Err(scanner.references) }
 }
 
 #[derive(Default)]
@@ -71,24 +67,16 @@ impl<'a> Scanner<'a> {
     fn take(&mut self, event: Event<'a>, at: granit_parser::Span) {
         let span = bytes(at);
         let (shape, style) = match event {
-            Event::Scalar { style: ScalarStyle::Plain { implicit: true, .. }, .. } => {
-                (Shape::Omitted, Style::Plain)
-            }
+            Event::Scalar { style: ScalarStyle::Plain { implicit: true, .. }, .. } => (Shape::Omitted, Style::Plain),
             Event::Scalar { value, style, .. } => (Shape::Scalar(value), scalar_style(style)),
             Event::SequenceStart { style, .. } => (Shape::List, collection_style(style)),
             Event::MappingStart { style, .. } => (Shape::Map, collection_style(style)),
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => (Shape::End, Style::Plain),
-            Event::Alias { anchor_id, .. } => {
-                (Shape::Alias(self.anchors.get(&anchor_id).copied()), Style::Plain)
-            }
+            Event::Alias { anchor_id, .. } => (Shape::Alias(self.anchors.get(&anchor_id).copied()), Style::Plain),
             Event::UnresolvedAlias { .. } => (Shape::Alias(None), Style::Plain),
             Event::Anchor { anchor_id, .. } => {
                 self.anchors.insert(anchor_id, self.tokens.len().saturating_sub(1));
-                return self.refuse(
-                    "anchor",
-                    span,
-                    "remove it, and write the value out wherever it is used",
-                );
+                return self.refuse("anchor", span, "remove it, and write the value out wherever it is used");
             }
             _ => return,
         };
@@ -104,12 +92,8 @@ impl<'a> Scanner<'a> {
                 return self.tokens.push(token);
             }
             Shape::Omitted if self.open.is_empty() => return,
-            Shape::Alias(_) => {
-                self.refuse("alias", token.span, "write the value out, or quote it if it is text")
-            }
-            _ if is_key && token.is_merge_key() => {
-                self.refuse("merge key", token.span, "write the keys out")
-            }
+            Shape::Alias(_) => self.refuse("alias", token.span, "write the value out, or quote it if it is text"),
+            _ if is_key && token.is_merge_key() => self.refuse("merge key", token.span, "write the keys out"),
             _ => {}
         }
         if let Some(Some(key_is_next)) = self.open.last_mut() {
@@ -151,9 +135,9 @@ impl Token<'_> {
 fn has_key_indicator(punctuation: &str) -> bool {
     let is_indicator = |word: &str| word.rsplit(['{', '[', ',']).next() == Some("?");
     punctuation.contains('?')
-        && punctuation.split(['\n', '\r']).any(|line| {
-            line.split_whitespace().take_while(|word| !word.starts_with('#')).any(is_indicator)
-        })
+        && punctuation
+            .split(['\n', '\r'])
+            .any(|line| line.split_whitespace().take_while(|word| !word.starts_with('#')).any(is_indicator))
 }
 
 fn bytes(span: granit_parser::Span) -> Span {

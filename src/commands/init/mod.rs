@@ -31,12 +31,9 @@ impl Init {
     pub(crate) fn run(self) -> Outcome {
         // Quoted, since a name such as `2027` or `true` would be no string.
         let workflow = WORKFLOW.replacen("NAME", &format!("\"{}\"", self.name()?), 1);
-        let directory =
-            if self.directory == Path::new(".") { Path::new("") } else { &self.directory };
-        let files = [
-            (directory.join("workflow.yaml"), workflow.as_str()),
-            (directory.join("workflow.test.yaml"), TESTS),
-        ];
+        let directory = if self.directory == Path::new(".") { Path::new("") } else { &self.directory };
+        let files =
+            [(directory.join("workflow.yaml"), workflow.as_str()), (directory.join("workflow.test.yaml"), TESTS)];
         if let Some((path, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
             return Err(Failure::new(format!(
                 "{} exists, so nothing was written; name another directory",
@@ -45,8 +42,7 @@ impl Init {
         }
         fs::create_dir_all(directory).map_err(|error| unwritable(directory, &error))?;
         for (path, text) in &files {
-            let written =
-                fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
+            let written = fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
             written.map_err(|error| unwritable(path, &error))?;
             terminal::answer(Safe(&path.display().to_string()))?;
         }
@@ -58,22 +54,15 @@ impl Init {
     fn name(&self) -> Outcome<String> {
         let is_allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-');
         match &self.name {
-            Some(name)
-                if (1..=MAX_NAME_BYTES).contains(&name.len()) && name.chars().all(is_allowed) =>
-            {
+            Some(name) if (1..=MAX_NAME_BYTES).contains(&name.len()) && name.chars().all(is_allowed) => {
                 Ok(name.clone())
             }
-            Some(_) => Err(Failure::new(format!(
-                "--name must be 1 to {MAX_NAME_BYTES} letters, digits, `_` or `-`"
-            ))),
+            Some(_) => Err(Failure::new(format!("--name must be 1 to {MAX_NAME_BYTES} letters, digits, `_` or `-`"))),
             None => {
-                let directory =
-                    self.directory.canonicalize().unwrap_or_else(|_| self.directory.clone());
+                let directory = self.directory.canonicalize().unwrap_or_else(|_| self.directory.clone());
                 let folder = directory.file_name().unwrap_or_default().to_string_lossy();
-                let mut name = Vec::from_iter(
-                    folder.split(|c| !is_allowed(c)).filter(|word| !word.is_empty()),
-                )
-                .join("-");
+                let mut name =
+                    Vec::from_iter(folder.split(|c| !is_allowed(c)).filter(|word| !word.is_empty())).join("-");
                 name.truncate(MAX_NAME_BYTES);
                 Ok(if name.is_empty() { "workflow".into() } else { name })
             }
@@ -82,8 +71,5 @@ impl Init {
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> Failure {
-    Failure::new(format!(
-        "cannot write {}: {error}; name a directory that can be written",
-        path.display()
-    ))
+    Failure::new(format!("cannot write {}: {error}; name a directory that can be written", path.display()))
 }

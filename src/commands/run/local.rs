@@ -7,7 +7,9 @@ use clap::{Args, ValueHint};
 use flowstate_engine::{Catalog, Event, Origin, Plan, Rejection, Run};
 use flowstate_rehearse::LocalRun;
 
+use crate::console::{self, Commands};
 use crate::failure::{Failure, Outcome};
+use crate::files::is_stdin;
 use crate::flags::{DefaultEgress, IdentityFlags, Inputs, Output, Policy, Signals, View};
 use crate::{flowfile, runtime, terminal};
 
@@ -27,6 +29,10 @@ pub(crate) struct Local {
     /// The Flowfile; `-` is stdin
     #[arg(value_hint = ValueHint::FilePath)]
     file: PathBuf,
+
+    /// Hold the run at each step, and read debugger commands from stdin; `help` lists them
+    #[arg(long)]
+    debug: bool,
 
     #[command(flatten)]
     output: Output,
@@ -49,40 +55,44 @@ pub(crate) struct Local {
 
 impl Local {
     pub(crate) fn run(self, verbose: bool) -> Outcome {
+        if self.debug && is_stdin(&self.file) {
+            return Err(Failure::new("--debug reads commands from stdin; name the Flowfile's path"));
+        }
+        self.run_under(verbose, |_| Ok(self.debug.then_some(Commands::Stdin)))
+    }
+
+    /// Runs the workflow, under the debugger if `commands` gives some for its plan.
+    pub(crate) fn run_under(
+        &self,
+        verbose: bool,
+        commands: impl FnOnce(&Plan) -> Outcome<Option<Commands>>,
+    ) -> Outcome {
         let tasks = self.policy.tasks(DefaultEgress::PublicHosts)?;
         let run = self.prepare(tasks.catalog())?;
+        let commands = commands(run.plan())?;
         let disclosure = self.view.reveal.disclosure();
         let run = runtime::block_on(async {
-            let driver = LocalRun {
-                tasks,
-                timeout: None,
-                cancel: runtime::cancel_on_interrupt()?,
-                disclosure,
-            };
-            Ok(driver.drive(run, |progress| terminal::show_progress(&progress, verbose)).await)
+            let driver = LocalRun { tasks, timeout: None, cancel: runtime::cancel_on_interrupt()?, disclosure };
+            let report = |progress| terminal::show_progress(&progress, verbose);
+            match commands {
+                Some(commands) => console::debug_local(driver, run, report, commands),
+                None => Ok(driver.drive(run, report).await),
+            }
         })?;
-        terminal::show_run(
-            run.plan().name(),
-            &run.response(disclosure),
-            self.output.format,
-            &self.view,
-        )
+        terminal::show_run(run.plan().name(), &run.response(disclosure), self.output.format, &self.view)
     }
 
     /// The run before its start, with its inputs bound and its signals queued.
     fn prepare(&self, catalog: &Catalog) -> Outcome<Run> {
         let workflow = flowfile::load(&self.file, catalog)?;
         let origin = Origin::local(self.identity.identity()?);
-        let mut run =
-            Run::new(Plan::new(&workflow, catalog)?, &self.inputs.values(&workflow)?, origin)?;
+        let mut run = Run::new(Plan::new(&workflow, catalog)?, &self.inputs.values(&workflow)?, origin)?;
         for delivery in self.signals.deliveries()? {
-            run.apply(SystemTime::now().into(), Event::Signal(delivery)).map_err(|rejection| {
-                match rejection {
-                    Rejection::Denied { .. } => Failure::new(format!(
-                        "{rejection}; name the sender with the --signal-as-* flags"
-                    )),
-                    _ => Failure::new(rejection),
+            run.apply(SystemTime::now().into(), Event::Signal(delivery)).map_err(|rejection| match rejection {
+                Rejection::Denied { .. } => {
+                    Failure::new(format!("{rejection}; name the sender with the --signal-as-* flags"))
                 }
+                _ => Failure::new(rejection),
             })?;
         }
         Ok(run)

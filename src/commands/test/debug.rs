@@ -44,9 +44,7 @@ pub(super) fn debug_file(
     let case = match suite.cases() {
         [case] => DebuggedCase::start(case),
         [] => {
-            return Err(Failure::new(format!(
-                "--debug takes one case, and --run matches none of {all}"
-            )));
+            return Err(Failure::new(format!("--debug takes one case, and --run matches none of {all}")));
         }
         _ => {
             return Err(Failure::new(format!(

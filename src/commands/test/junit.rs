@@ -24,25 +24,20 @@ struct Entry {
 }
 
 pub(super) fn write(path: &Path, reports: &[pb::TestReport], strictness: Strictness) -> Outcome {
-    let suites: Vec<_> =
-        reports.iter().map(|report| (report.file.as_str(), entries(report, strictness))).collect();
+    let suites: Vec<_> = reports.iter().map(|report| (report.file.as_str(), entries(report, strictness))).collect();
     let written = document(&suites).and_then(|xml| {
         fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
         fs::write(path, xml)
     });
     written.map_err(|error| {
-        Failure::new(format!(
-            "cannot write {}: {error}; give --junit a file that can be written",
-            path.display()
-        ))
+        Failure::new(format!("cannot write {}: {error}; give --junit a file that can be written", path.display()))
     })
 }
 
 fn entries(report: &pb::TestReport, strictness: Strictness) -> Vec<Entry> {
     let cases = report.cases.iter().map(|case| {
-        let worded = |findings: &[pb::Diagnostic]| {
-            Vec::from_iter(findings.iter().map(|found| finding(&report.file, found)))
-        };
+        let worded =
+            |findings: &[pb::Diagnostic]| Vec::from_iter(findings.iter().map(|found| finding(&report.file, found)));
         let (mut failures, mut warnings) = (worded(&case.failures), worded(&case.warnings));
         if strictness.fail_on_warning {
             failures.append(&mut warnings);
@@ -72,26 +67,17 @@ fn document(suites: &[(&str, Vec<Entry>)]) -> io::Result<Vec<u8>> {
     let mut xml = Writer::new_with_indent(Vec::new(), ' ', 2);
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     let all = totals("flow test", suites.iter().flat_map(|(_, entries)| entries));
-    xml.create_element("testsuites").with_attributes(borrowed(&all)).write_inner_content(
-        |xml| {
-            for (file, entries) in suites {
-                let suite = xml
-                    .create_element("testsuite")
-                    .with_attributes(borrowed(&totals(file, entries.iter())));
-                suite.write_inner_content(|xml| {
-                    entries.iter().try_for_each(|entry| write_entry(xml, file, entry))
-                })?;
-            }
-            Ok(())
-        },
-    )?;
+    xml.create_element("testsuites").with_attributes(borrowed(&all)).write_inner_content(|xml| {
+        for (file, entries) in suites {
+            let suite = xml.create_element("testsuite").with_attributes(borrowed(&totals(file, entries.iter())));
+            suite.write_inner_content(|xml| entries.iter().try_for_each(|entry| write_entry(xml, file, entry)))?;
+        }
+        Ok(())
+    })?;
     Ok([xml.into_inner(), b"\n".to_vec()].concat())
 }
 
-fn totals<'a>(
-    name: &str,
-    entries: impl Iterator<Item = &'a Entry> + Clone,
-) -> [(&'static str, String); 5] {
+fn totals<'a>(name: &str, entries: impl Iterator<Item = &'a Entry> + Clone) -> [(&'static str, String); 5] {
     let count = |counts: fn(&&Entry) -> bool| entries.clone().filter(counts).count().to_string();
     [
         ("name", line(name)),
@@ -103,14 +89,10 @@ fn totals<'a>(
 }
 
 fn write_entry(xml: &mut Writer<Vec<u8>>, file: &str, entry: &Entry) -> io::Result<()> {
-    let attributes =
-        [("name", line(&entry.name)), ("classname", line(file)), ("time", seconds(entry.took))];
+    let attributes = [("name", line(&entry.name)), ("classname", line(file)), ("time", seconds(entry.took))];
     let testcase = xml.create_element("testcase").with_attributes(borrowed(&attributes));
-    let (tag, problem) = if entry.error.is_empty() {
-        ("failure", entry.failures.join("\n"))
-    } else {
-        ("error", entry.error.clone())
-    };
+    let (tag, problem) =
+        if entry.error.is_empty() { ("failure", entry.failures.join("\n")) } else { ("error", entry.error.clone()) };
     if problem.is_empty() && entry.warnings.is_empty() {
         return testcase.write_empty().map(drop);
     }
@@ -120,17 +102,14 @@ fn write_entry(xml: &mut Writer<Vec<u8>>, file: &str, entry: &Entry) -> io::Resu
             element.write_text_content(BytesText::new(&lines(&problem)))?;
         }
         if !entry.warnings.is_empty() {
-            xml.create_element("system-out")
-                .write_text_content(BytesText::new(&lines(&entry.warnings.join("\n"))))?;
+            xml.create_element("system-out").write_text_content(BytesText::new(&lines(&entry.warnings.join("\n"))))?;
         }
         Ok(())
     })?;
     Ok(())
 }
 
-fn borrowed<'a>(
-    attributes: &'a [(&'static str, String)],
-) -> impl Iterator<Item = (&'a str, &'a str)> {
+fn borrowed<'a>(attributes: &'a [(&'static str, String)]) -> impl Iterator<Item = (&'a str, &'a str)> {
     attributes.iter().map(|(name, value)| (*name, value.as_str()))
 }
 

@@ -104,12 +104,9 @@ impl Test {
         }
         let reports = pb::TestReports { files };
         match format {
-            Format::Text => terminal::answer(text::summary(
-                &reports.files,
-                self.strictness,
-                left_out,
-                began.elapsed(),
-            ))?,
+            Format::Text => {
+                terminal::answer(text::summary(&reports.files, self.strictness, left_out, began.elapsed()))?
+            }
             Format::Json => format.print(&json::to_json(&reports))?,
             Format::Jsonl => {}
         }
@@ -121,14 +118,14 @@ impl Test {
 
     fn filter(&self) -> Outcome<Option<Regex>> {
         if self.run.is_some() && self.strictness.coverage_required {
-            return Err(Failure::new(
-                "--coverage-required needs every case to run; remove it or --run",
-            ));
+            return Err(Failure::new("--coverage-required needs every case to run; remove it or --run"));
         }
         self.run.as_deref().map(Regex::new).transpose().map_err(|error| {
             let cause = error.to_string();
             let cause = cause.lines().last().unwrap_or_default().trim_start_matches("error: ");
-            Failure::new(format!("--run is not a regular expression: {cause}; put `\\` before a character that stands for itself"))
+            Failure::new(format!(
+                "--run is not a regular expression: {cause}; put `\\` before a character that stands for itself"
+            ))
         })
     }
 
@@ -136,15 +133,11 @@ impl Test {
         match (self.seeds, self.seed0, self.seed) {
             (None | Some(0), None, None) => Ok(None),
             (None, None, Some(seed)) => Ok(Some(seed..=seed)),
-            (_, _, Some(_)) => {
-                Err(Failure::new("--seed replays one seed; remove --seeds and --seed0"))
+            (_, _, Some(_)) => Err(Failure::new("--seed replays one seed; remove --seeds and --seed0")),
+            (None | Some(0), Some(_), None) => Err(Failure::new("--seed0 says where --seeds begins; add --seeds N")),
+            (Some(count), ..) if count > MAX_SEEDS => {
+                Err(Failure::new(format!("--seeds is at most {MAX_SEEDS}; try further ones with --seed0")))
             }
-            (None | Some(0), Some(_), None) => {
-                Err(Failure::new("--seed0 says where --seeds begins; add --seeds N"))
-            }
-            (Some(count), ..) if count > MAX_SEEDS => Err(Failure::new(format!(
-                "--seeds is at most {MAX_SEEDS}; try further ones with --seed0"
-            ))),
             (Some(count), first, None) => {
                 let first = first.unwrap_or(1);
                 let last = first
@@ -188,27 +181,15 @@ impl Test {
 }
 
 /// The file's results, and how many of its cases `filter` left out.
-fn run_file(
-    path: &Path,
-    catalog: &Catalog,
-    filter: Option<&Regex>,
-    settings: &Settings,
-) -> (Results, usize) {
+fn run_file(path: &Path, catalog: &Catalog, filter: Option<&Regex>, settings: &Settings) -> (Results, usize) {
     match load_suite(path, catalog) {
         Ok(mut suite) => {
-            let left_out =
-                suite.select(|case| filter.is_none_or(|filter| filter.is_match(case.name())));
+            let left_out = suite.select(|case| filter.is_none_or(|filter| filter.is_match(case.name())));
             (suite.run(settings, drop), left_out)
         }
         Err(problems) => {
             let (file, refused) = (path.display().to_string(), refusal_text(&problems));
-            (
-                Results {
-                    report: pb::TestReport { file, refused, ..Default::default() },
-                    stories: Vec::new(),
-                },
-                0,
-            )
+            (Results { report: pb::TestReport { file, refused, ..Default::default() }, stories: Vec::new() }, 0)
         }
     }
 }

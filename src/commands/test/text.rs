@@ -18,24 +18,12 @@ pub(super) fn file(Results { report, stories }: &Results, with_coverage: bool) -
         lines.extend(story.iter().map(|line| format!("{INDENT}{FAINT}{}{FAINT:#}", Safe(line))));
     }
     for coverage in report.coverage.iter().filter(|_| with_coverage) {
-        lines.push(format!(
-            "{}  {}",
-            Safe(&report.file),
-            Safe(&reach(coverage, report.coverage.len() > 1))
-        ));
+        lines.push(format!("{}  {}", Safe(&report.file), Safe(&reach(coverage, report.coverage.len() > 1))));
         lines.extend(
-            arm_gaps(coverage)
-                .chain(coverage.stale.iter().cloned())
-                .map(|gap| format!("{INDENT}{}", Safe(&gap))),
+            arm_gaps(coverage).chain(coverage.stale.iter().cloned()).map(|gap| format!("{INDENT}{}", Safe(&gap))),
         );
     }
-    lines.extend(
-        report
-            .schedules
-            .as_option()
-            .into_iter()
-            .flat_map(|explored| orders(&report.file, explored)),
-    );
+    lines.extend(report.schedules.as_option().into_iter().flat_map(|explored| orders(&report.file, explored)));
     lines
 }
 
@@ -74,15 +62,11 @@ pub(super) fn finding(file: &str, finding: &pb::Diagnostic) -> String {
 /// Later lines stand further in, so that nothing in `text` can pass for a verdict.
 fn indented(lead: &str, text: &str) -> Vec<String> {
     let lead = |index| if index == 0 { lead } else { "  " };
-    text.lines()
-        .enumerate()
-        .map(|(index, line)| format!("{INDENT}{}{}", lead(index), Safe(line)))
-        .collect()
+    text.lines().enumerate().map(|(index, line)| format!("{INDENT}{}{}", lead(index), Safe(line))).collect()
 }
 
 fn reach(coverage: &pb::CoverageReport, is_one_of_several: bool) -> String {
-    let mut line =
-        if is_one_of_several { format!("{}: ", coverage.workflow) } else { String::new() };
+    let mut line = if is_one_of_several { format!("{}: ", coverage.workflow) } else { String::new() };
     line += &format!("{}/{} steps reached", coverage.steps_reached, coverage.steps_total);
     if !coverage.arms.is_empty() {
         let taken = coverage.arms.iter().filter(|arm| arm.reached).count();
@@ -105,14 +89,13 @@ fn orders(file: &str, explored: &pb::ScheduleExploration) -> Vec<String> {
         let found = match (explored.decisions, explored.truncated) {
             (0, _) => "no case has concurrent work to reorder".to_owned(),
             (_, false) => format!("every case ends alike under {seeds}"),
-            (most, true) => format!(
-                "every case ends alike under {seeds}, of which a run's first {most} choices were varied"
-            ),
+            (most, true) => {
+                format!("every case ends alike under {seeds}, of which a run's first {most} choices were varied")
+            }
         };
         return vec![format!("{}  {found}", Safe(file))];
     };
-    let mut lines =
-        vec![format!("{ERROR}FAIL{ERROR:#}  {}: {}", Safe(file), Safe(&divergence.case))];
+    let mut lines = vec![format!("{ERROR}FAIL{ERROR:#}  {}: {}", Safe(file), Safe(&divergence.case))];
     lines.extend(indented("", &describe_divergence(file, divergence)));
     lines
 }
@@ -130,24 +113,13 @@ pub(super) fn describe_divergence(file: &str, divergence: &pb::ScheduleDivergenc
     )
 }
 
-pub(super) fn summary(
-    reports: &[pb::TestReport],
-    strictness: Strictness,
-    left_out: usize,
-    took: Duration,
-) -> String {
+pub(super) fn summary(reports: &[pb::TestReport], strictness: Strictness, left_out: usize, took: Duration) -> String {
     let cases = || reports.iter().flat_map(|report| &report.cases);
-    let objections = strictness
-        .objections(reports)
-        .into_iter()
-        .map(|objection| format!("{ERROR}{objection}{ERROR:#}"));
+    let objections = strictness.objections(reports).into_iter().map(|objection| format!("{ERROR}{objection}{ERROR:#}"));
     let passed = format!("{} passed", cases().filter(|case| case.passed).count());
     let counts = [counted(reports.len(), "file"), counted(cases().count(), "case"), passed];
     let left_out = (left_out > 0).then(|| format!("{left_out} left out by --run"));
-    let parts: Vec<_> = objections
-        .chain(counts)
-        .chain(left_out)
-        .chain([format!("{:.1}s", took.as_secs_f64())])
-        .collect();
+    let parts: Vec<_> =
+        objections.chain(counts).chain(left_out).chain([format!("{:.1}s", took.as_secs_f64())]).collect();
     format!("\n{}", parts.join(" · "))
 }

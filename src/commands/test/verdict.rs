@@ -19,39 +19,21 @@ impl Strictness {
     pub(super) fn objections(self, reports: &[pb::TestReport]) -> Vec<String> {
         let cases = || reports.iter().flat_map(|report| &report.cases);
         let failed = cases().filter(|case| !case.passed).count();
-        let gaps = reports
-            .iter()
-            .flat_map(|report| &report.coverage)
-            .map(|coverage| gaps(coverage).count())
-            .sum();
+        let gaps = reports.iter().flat_map(|report| &report.coverage).map(|coverage| gaps(coverage).count()).sum();
         let counts = [
             (reports.iter().filter(|report| !report.refused.is_empty()).count(), "refused file"),
-            (
-                reports.iter().filter(|report| report.schedules.divergence.is_set()).count(),
-                "divergence",
-            ),
+            (reports.iter().filter(|report| report.schedules.divergence.is_set()).count(), "divergence"),
             (if self.coverage_required { gaps } else { 0 }, "coverage fault"),
-            (
-                if self.fail_on_warning {
-                    cases().map(|case| case.warnings.len()).sum()
-                } else {
-                    0
-                },
-                "warning",
-            ),
+            (if self.fail_on_warning { cases().map(|case| case.warnings.len()).sum() } else { 0 }, "warning"),
         ];
-        let others = counts
-            .into_iter()
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, noun)| counted(count, noun));
+        let others = counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(count, noun));
         (failed > 0).then(|| format!("{failed} failed")).into_iter().chain(others).collect()
     }
 }
 
 /// A sentence for each thing that `--coverage-required` objects to.
 pub(super) fn gaps(coverage: &pb::CoverageReport) -> impl Iterator<Item = String> {
-    let steps =
-        coverage.gaps.iter().map(|id| format!("{}: step {id:?} never ran", coverage.workflow));
+    let steps = coverage.gaps.iter().map(|id| format!("{}: step {id:?} never ran", coverage.workflow));
     steps.chain(arm_gaps(coverage)).chain(coverage.stale.iter().cloned())
 }
 

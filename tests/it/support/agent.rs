@@ -34,10 +34,7 @@ impl Agent {
         let mut agent = Self { server, replies, last_id: 0 };
         let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
         let info = &agent.request("initialize", hello)["serverInfo"];
-        assert_eq!(
-            (&info["name"], &info["version"]),
-            (&json!("flowstate"), &json!(env!("CARGO_PKG_VERSION")))
-        );
+        assert_eq!((&info["name"], &info["version"]), (&json!("flowstate"), &json!(env!("CARGO_PKG_VERSION"))));
         agent.send(r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#);
         agent
     }
@@ -55,10 +52,7 @@ impl Agent {
     #[track_caller]
     pub(crate) fn request(&mut self, method: &str, params: Value) -> Value {
         self.last_id += 1;
-        self.send(
-            &json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params})
-                .to_string(),
-        );
+        self.send(&json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}).to_string());
         let mut reply = self.receive();
         assert!(reply["id"] == self.last_id && reply["result"].is_object(), "{reply}");
         reply["result"].take()
@@ -67,15 +61,18 @@ impl Agent {
     #[track_caller]
     pub(crate) fn call(&mut self, tool: &str, arguments: Value) -> Answer {
         let result = self.request("tools/call", json!({"name": tool, "arguments": arguments}));
-        Answer {
-            is_error: result["isError"] == true,
-            text: result["content"][0]["text"].as_str().unwrap().into(),
-        }
+        Answer { is_error: result["isError"] == true, text: result["content"][0]["text"].as_str().unwrap().into() }
     }
 
     #[track_caller]
     pub(crate) fn run(&mut self, source: &str) -> Answer {
         self.call("flowstate_run_local", json!({"source": source}))
+    }
+
+    /// Kills the server, and gives the whole replies that it had written.
+    pub(crate) fn kill(mut self) -> Vec<Value> {
+        self.server.0.kill().unwrap();
+        self.replies.rest().lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
     }
 
     /// Closes the server's stdin, and gives its exit code and all that it wrote to stderr.

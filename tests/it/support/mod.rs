@@ -64,15 +64,8 @@ pub(crate) fn as_saved(text: &str) -> [Vec<u8>; 3] {
 }
 
 /// The text of each fenced block of `language` in `markdown`.
-pub(crate) fn code_blocks<'a>(
-    markdown: &'a str,
-    language: &'a str,
-) -> impl Iterator<Item = &'a str> {
-    markdown
-        .split("```")
-        .skip(1)
-        .step_by(2)
-        .filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
+pub(crate) fn code_blocks<'a>(markdown: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
+    markdown.split("```").skip(1).step_by(2).filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
 }
 
 pub(crate) struct Project(TempDir);
@@ -93,6 +86,16 @@ impl Project {
         self.0.path().join(name)
     }
 
+    /// Where its commands keep durable runs.
+    pub(crate) fn store(&self) -> PathBuf {
+        self.path(".store/flowstate.db")
+    }
+
+    /// What a command that uses the store says first.
+    pub(crate) fn store_line(&self) -> String {
+        format!("store: {}\n", self.store().display())
+    }
+
     pub(crate) fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> &Self {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), contents).unwrap();
@@ -104,13 +107,11 @@ impl Project {
         let mut command = Command::new(env!("CARGO_BIN_EXE_flow"));
         command.args(arguments).current_dir(self.0.path());
         for (name, _) in env::vars_os() {
-            if name
-                .to_str()
-                .is_some_and(|name| name.starts_with("FLOWSTATE_") || name.contains("COLOR"))
-            {
+            if name.to_str().is_some_and(|name| name.starts_with("FLOWSTATE_") || name.contains("COLOR")) {
                 command.env_remove(name);
             }
         }
+        command.env("FLOWSTATE_DB", self.store());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
@@ -147,11 +148,7 @@ pub(crate) struct Ran {
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self {
-            code: output.status.code(),
-            stdout: text(output.stdout),
-            stderr: text(output.stderr),
-        }
+        Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
     }
 }
 
@@ -205,10 +202,7 @@ impl Lines {
     pub(crate) fn of(stream: impl Read + Send + 'static) -> Self {
         let (sender, lines) = mpsc::channel();
         thread::spawn(move || {
-            BufReader::new(stream)
-                .lines()
-                .map_while(Result::ok)
-                .try_for_each(|line| sender.send(line))
+            BufReader::new(stream).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
         });
         Self(lines)
     }
@@ -226,9 +220,7 @@ impl Lines {
     pub(crate) fn until(&self, words: &str) -> String {
         let mut seen = String::new();
         while !seen.contains(words) {
-            seen += &self
-                .next()
-                .unwrap_or_else(|| panic!("the stream ended without {words:?}:\n{seen}"));
+            seen += &self.next().unwrap_or_else(|| panic!("the stream ended without {words:?}:\n{seen}"));
             seen.push('\n');
         }
         seen

@@ -13,10 +13,7 @@ pub(crate) struct Web {
 impl Web {
     pub(crate) fn serving(body: &'static str) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let web = Self {
-            url: format!("http://{}", listener.local_addr().unwrap()),
-            connections: Arc::default(),
-        };
+        let web = Self { url: format!("http://{}", listener.local_addr().unwrap()), connections: Arc::default() };
         let connections = Arc::clone(&web.connections);
         thread::spawn(move || {
             for mut stream in listener.incoming().map_while(Result::ok) {

@@ -5,8 +5,8 @@
 use buffa::{ExtensionSet, Message as _};
 use buffa_descriptor::generated::descriptor::field_descriptor_proto::{Label, Type};
 use buffa_descriptor::generated::descriptor::{
-    DescriptorProto, EnumDescriptorProto, FieldDescriptorProto, FileDescriptorProto,
-    FileDescriptorSet, MethodDescriptorProto,
+    DescriptorProto, EnumDescriptorProto, FieldDescriptorProto, FileDescriptorProto, FileDescriptorSet,
+    MethodDescriptorProto,
 };
 
 use super::{Element, Enum, Field, Kind, Message, Method, Pool, Shape};
@@ -23,8 +23,7 @@ const MESSAGE_MESSAGES: i32 = 3;
 const SERVICE_METHODS: i32 = 2;
 
 pub(super) fn pool() -> Pool {
-    let set = FileDescriptorSet::decode_from_slice(DESCRIPTORS)
-        .expect("the build wrote a valid descriptor set");
+    let set = FileDescriptorSet::decode_from_slice(DESCRIPTORS).expect("the build wrote a valid descriptor set");
     let mut pool = Pool::default();
     for file in &set.file {
         let root = Place { file, path: Vec::new() };
@@ -34,9 +33,7 @@ pub(super) fn pool() -> Pool {
             pool.add_message(&package, &place, message);
         }
         for (place, service) in root.each(FILE_SERVICES, &file.service) {
-            pool.methods.extend(
-                place.each(SERVICE_METHODS, &service.method).map(|(at, rpc)| method(&at, rpc)),
-            );
+            pool.methods.extend(place.each(SERVICE_METHODS, &service.method).map(|(at, rpc)| method(&at, rpc)));
         }
     }
     pool
@@ -50,22 +47,16 @@ struct Place<'a> {
 
 impl Place<'_> {
     fn each<'t, T>(&self, list: i32, items: &'t [T]) -> impl Iterator<Item = (Self, &'t T)> {
-        (0..).zip(items).map(move |(index, item)| {
-            (Self { file: self.file, path: [&self.path, &[list, index][..]].concat() }, item)
-        })
+        (0..)
+            .zip(items)
+            .map(move |(index, item)| (Self { file: self.file, path: [&self.path, &[list, index][..]].concat() }, item))
     }
 
     fn comment(&self) -> String {
-        let location =
-            self.file.source_code_info.location.iter().find(|location| location.path == self.path);
-        let written =
-            location.and_then(|location| location.leading_comments.as_deref()).unwrap_or_default();
+        let location = self.file.source_code_info.location.iter().find(|location| location.path == self.path);
+        let written = location.and_then(|location| location.leading_comments.as_deref()).unwrap_or_default();
         let lines: Vec<_> = written.lines().map(str::trim).collect();
-        lines
-            .split(|line| line.is_empty())
-            .map(|paragraph| paragraph.join(" "))
-            .collect::<Vec<_>>()
-            .join("\n\n")
+        lines.split(|line| line.is_empty()).map(|paragraph| paragraph.join(" ")).collect::<Vec<_>>().join("\n\n")
     }
 }
 
@@ -81,10 +72,7 @@ impl Pool {
         let described = Message {
             full_name: full_name.clone(),
             comment: place.comment(),
-            fields: place
-                .each(MESSAGE_FIELDS, &message.field)
-                .map(|(at, own)| field(&at, own, message))
-                .collect(),
+            fields: place.each(MESSAGE_FIELDS, &message.field).map(|(at, own)| field(&at, own, message)).collect(),
             exactly_one: message.options.extension(&pb::EXACTLY_ONE),
         };
         self.messages.insert(full_name, described);
@@ -92,14 +80,8 @@ impl Pool {
 
     fn add_enums(&mut self, scope: &str, enums: &[EnumDescriptorProto]) {
         for declared in enums {
-            let values = declared
-                .value
-                .iter()
-                .map(|value| (text(&value.name), value.number.unwrap_or_default()));
-            self.enums.insert(
-                format!("{scope}.{}", text(&declared.name)),
-                Enum { values: values.collect() },
-            );
+            let values = declared.value.iter().map(|value| (text(&value.name), value.number.unwrap_or_default()));
+            self.enums.insert(format!("{scope}.{}", text(&declared.name)), Enum { values: values.collect() });
         }
     }
 }
@@ -135,15 +117,9 @@ fn field(place: &Place, field: &FieldDescriptorProto, parent: &DescriptorProto) 
 }
 
 /// The key and value of a map, which a descriptor shows as a list of a nested message.
-fn map_entry<'a>(
-    field: &FieldDescriptorProto,
-    parent: &'a DescriptorProto,
-) -> Option<&'a [FieldDescriptorProto]> {
+fn map_entry<'a>(field: &FieldDescriptorProto, parent: &'a DescriptorProto) -> Option<&'a [FieldDescriptorProto]> {
     let name = field.type_name.as_deref()?.rsplit('.').next();
-    let entry = parent
-        .nested_type
-        .iter()
-        .find(|nested| is_map_entry(nested) && nested.name.as_deref() == name)?;
+    let entry = parent.nested_type.iter().find(|nested| is_map_entry(nested) && nested.name.as_deref() == name)?;
     Some(&entry.field)
 }
 

@@ -11,8 +11,7 @@ type Read<T> = Result<T, ConvertError>;
 /// The tree in a wire form. It may be [`MAX_TREE_DEPTH`] deep.
 pub fn from_pb(parsed: &pb::cel::ParsedExpr) -> Read<Ast> {
     let info = &parsed.source_info;
-    let macro_call =
-        |(id, call): (&i64, _)| Ok((*id, Reader { depth: 0, in_macro_call: true }.node(call)?));
+    let macro_call = |(id, call): (&i64, _)| Ok((*id, Reader { depth: 0, in_macro_call: true }.node(call)?));
     Ok(Ast {
         root: Reader { depth: 0, in_macro_call: false }.node(&parsed.expr)?,
         macro_calls: info.macro_calls.iter().map(macro_call).collect::<Read<_>>()?,
@@ -32,9 +31,7 @@ struct Reader {
 impl Reader {
     fn node(self, node: &pb::cel::Expr) -> Read<Expr> {
         if self.depth == MAX_TREE_DEPTH {
-            return Err(ConvertError(format!(
-                "an expression is nested more than {MAX_TREE_DEPTH} deep; split it"
-            )));
+            return Err(ConvertError(format!("an expression is nested more than {MAX_TREE_DEPTH} deep; split it")));
         }
         let kind = match &node.expr_kind {
             Some(kind) => Self { depth: self.depth + 1, ..self }.kind(kind)?,
@@ -66,34 +63,22 @@ impl Reader {
     }
 
     fn call(self, call: &expr::Call) -> Read<ExprKind> {
-        let target =
-            call.target.as_option().map(|target| self.node(target).map(Box::new)).transpose()?;
-        Ok(ExprKind::Call {
-            target,
-            function: call.function.clone(),
-            args: self.nodes(&call.args)?,
-        })
+        let target = call.target.as_option().map(|target| self.node(target).map(Box::new)).transpose()?;
+        Ok(ExprKind::Call { target, function: call.function.clone(), args: self.nodes(&call.args)? })
     }
 
     fn list(self, list: &expr::CreateList) -> Read<ExprKind> {
-        let index = |index: &i32| {
-            u32::try_from(*index).ok().filter(|index| (*index as usize) < list.elements.len())
-        };
+        let index = |index: &i32| u32::try_from(*index).ok().filter(|index| (*index as usize) < list.elements.len());
         let optional_indices = list.optional_indices.iter().map(index).collect::<Option<_>>();
-        let optional_indices =
-            optional_indices.ok_or_else(|| malformed("an optional index outside its list"))?;
+        let optional_indices = optional_indices.ok_or_else(|| malformed("an optional index outside its list"))?;
         Ok(ExprKind::List { elements: self.nodes(&list.elements)?, optional_indices })
     }
 
     fn map(self, map: &expr::CreateStruct) -> Read<ExprKind> {
         if !map.message_name.is_empty() {
-            return Err(ConvertError::new(
-                "an expression builds a protobuf message; build a map instead",
-            ));
+            return Err(ConvertError::new("an expression builds a protobuf message; build a map instead"));
         }
-        Ok(ExprKind::Map {
-            entries: map.entries.iter().map(|entry| self.entry(entry)).collect::<Read<_>>()?,
-        })
+        Ok(ExprKind::Map { entries: map.entries.iter().map(|entry| self.entry(entry)).collect::<Read<_>>()? })
     }
 
     fn entry(self, entry: &create_struct::Entry) -> Read<Entry> {

@@ -28,31 +28,22 @@ fn node(expr: &Expr) -> pb::cel::Expr {
 fn kind(kind: &ExprKind) -> Option<Wire> {
     Some(match kind {
         ExprKind::Unspecified => return None,
-        ExprKind::Const(value) => {
-            Wire::ConstExpr(Box::new(pb::cel::Constant { constant_kind: constant(value) }))
-        }
+        ExprKind::Const(value) => Wire::ConstExpr(Box::new(pb::cel::Constant { constant_kind: constant(value) })),
         ExprKind::Ident(name) => Wire::IdentExpr(Box::new(expr::Ident { name: name.clone() })),
-        ExprKind::Select { operand, field, test_only } => {
-            Wire::SelectExpr(Box::new(expr::Select {
-                operand: node(operand).into(),
-                field: field.clone(),
-                test_only: *test_only,
-            }))
-        }
+        ExprKind::Select { operand, field, test_only } => Wire::SelectExpr(Box::new(expr::Select {
+            operand: node(operand).into(),
+            field: field.clone(),
+            test_only: *test_only,
+        })),
         ExprKind::Call { target, function, args } => Wire::CallExpr(Box::new(expr::Call {
             target: target.as_deref().map_or_else(MessageField::none, |target| node(target).into()),
             function: function.clone(),
             args: args.iter().map(node).collect(),
         })),
-        ExprKind::List { elements, optional_indices } => {
-            Wire::ListExpr(Box::new(expr::CreateList {
-                elements: elements.iter().map(node).collect(),
-                optional_indices: optional_indices
-                    .iter()
-                    .map(|index| index.cast_signed())
-                    .collect(),
-            }))
-        }
+        ExprKind::List { elements, optional_indices } => Wire::ListExpr(Box::new(expr::CreateList {
+            elements: elements.iter().map(node).collect(),
+            optional_indices: optional_indices.iter().map(|index| index.cast_signed()).collect(),
+        })),
         ExprKind::Map { entries } => Wire::StructExpr(Box::new(expr::CreateStruct {
             message_name: String::new(),
             entries: entries.iter().map(entry).collect(),

@@ -39,18 +39,12 @@ impl JsonError {
 /// Protojson with every field: `""`, `0`, `[]`, and `null` for an unset message. Only unset members of a oneof and
 /// unset `optional` fields are absent.
 pub fn to_json<M: pb::Message + pb::MessageName>(message: &M) -> Value {
-    write::message(
-        View { message: descriptor::of::<M>(), bytes: &message.encode_to_vec() },
-        Unpopulated::Emit,
-    )
+    write::message(View { message: descriptor::of::<M>(), bytes: &message.encode_to_vec() }, Unpopulated::Emit)
 }
 
 /// Protojson with only the fields that are set.
 pub fn to_sparse_json<M: pb::Message + pb::MessageName>(message: &M) -> Value {
-    write::message(
-        View { message: descriptor::of::<M>(), bytes: &message.encode_to_vec() },
-        Unpopulated::Omit,
-    )
+    write::message(View { message: descriptor::of::<M>(), bytes: &message.encode_to_vec() }, Unpopulated::Omit)
 }
 
 /// Reads protojson. An unknown field is an error, which suggests the near name. Field rules are not checked.

@@ -23,10 +23,7 @@ pub fn plain(message: &Message, protojson: Value) -> Value {
     }
     let Value::Object(object) = protojson else { return protojson };
     if let [only @ Field { shape: Shape::Map(_), .. }] = message.fields.as_slice() {
-        return object
-            .into_values()
-            .next()
-            .map_or(Value::Object(Map::new()), |map| plain_field(only, map));
+        return object.into_values().next().map_or(Value::Object(Map::new()), |map| plain_field(only, map));
     }
     let member = |(name, json): (String, Value)| match message.field(&name) {
         Some(field) if name == "stepValues" => ("steps".to_owned(), plain_field(field, json)),
@@ -39,12 +36,8 @@ pub fn plain(message: &Message, protojson: Value) -> Value {
 fn plain_field(field: &Field, json: Value) -> Value {
     let Kind::Message(message) = field.kind() else { return json };
     match (field.shape, json) {
-        (Shape::List, Value::Array(items)) => {
-            items.into_iter().map(|item| plain(message, item)).collect()
-        }
-        (Shape::Map(_), Value::Object(map)) => {
-            map.into_iter().map(|(key, item)| (key, plain(message, item))).collect()
-        }
+        (Shape::List, Value::Array(items)) => items.into_iter().map(|item| plain(message, item)).collect(),
+        (Shape::Map(_), Value::Object(map)) => map.into_iter().map(|(key, item)| (key, plain(message, item))).collect(),
         (_, single) => plain(message, single),
     }
 }

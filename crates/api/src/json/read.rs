@@ -45,20 +45,16 @@ impl Encoder {
             (Shape::Single, _) => self.record(field.number, kind, json, path),
             (Shape::List, Value::Array(items)) => {
                 let mut items = items.iter().enumerate();
-                items.try_for_each(|(index, item)| {
-                    self.record(field.number, kind, item, &path.index(index))
-                })
+                items.try_for_each(|(index, item)| self.record(field.number, kind, item, &path.index(index)))
             }
-            (Shape::Map(key_kind), Value::Object(entries)) => {
-                entries.iter().try_for_each(|(key, value)| {
-                    let path = path.key(key);
-                    Tag::new(field.number, WireType::LengthDelimited).encode(&mut self.out);
-                    self.delimited(|entry| {
-                        entry.record(ENTRY_KEY, key_kind, &Value::from(key.as_str()), &path)?;
-                        entry.record(ENTRY_VALUE, kind, value, &path)
-                    })
+            (Shape::Map(key_kind), Value::Object(entries)) => entries.iter().try_for_each(|(key, value)| {
+                let path = path.key(key);
+                Tag::new(field.number, WireType::LengthDelimited).encode(&mut self.out);
+                self.delimited(|entry| {
+                    entry.record(ENTRY_KEY, key_kind, &Value::from(key.as_str()), &path)?;
+                    entry.record(ENTRY_VALUE, kind, value, &path)
                 })
-            }
+            }),
             (Shape::List, _) => Err(JsonError::at(path, expected("an array", json))),
             (Shape::Map(_), _) => Err(JsonError::at(path, expected("an object", json))),
         }
@@ -68,8 +64,7 @@ impl Encoder {
         Tag::new(number, wire_type(kind)).encode(&mut self.out);
         match kind {
             Kind::Message(message) => self.delimited(|nested| nested.message(message, json, path)),
-            _ => scalar::encode(kind, json, &mut self.out)
-                .map_err(|reason| JsonError::at(path, reason)),
+            _ => scalar::encode(kind, json, &mut self.out).map_err(|reason| JsonError::at(path, reason)),
         }
     }
 
@@ -86,10 +81,7 @@ impl Encoder {
 }
 
 /// The fields that an object sets, with their values.
-fn members<'a>(
-    message: &'a Message,
-    json: &'a Value,
-) -> Result<Vec<(&'a Field, &'a Value)>, String> {
+fn members<'a>(message: &'a Message, json: &'a Value) -> Result<Vec<(&'a Field, &'a Value)>, String> {
     let object = json.as_object().ok_or_else(|| expected("an object", json))?;
     let mut members: Vec<(&Field, &Value)> = Vec::new();
     for (name, value) in object {
@@ -99,16 +91,10 @@ fn members<'a>(
         }
         for (earlier, _) in &members {
             if earlier.number == field.number {
-                return Err(format!(
-                    "{:?} and {:?} are the same field; give it once",
-                    field.json_name, field.name
-                ));
+                return Err(format!("{:?} and {:?} are the same field; give it once", field.json_name, field.name));
             }
             if field.oneof.is_some() && earlier.oneof == field.oneof {
-                return Err(format!(
-                    "{:?} and {:?} exclude each other; give one",
-                    earlier.json_name, field.json_name
-                ));
+                return Err(format!("{:?} and {:?} exclude each other; give one", earlier.json_name, field.json_name));
             }
         }
         members.push((field, value));
@@ -119,8 +105,7 @@ fn members<'a>(
 fn unknown_field(message: &Message, name: &str) -> String {
     let offered = || message.fields.iter().filter(|field| !field.hidden_from_mcp);
     let names: Vec<_> = offered().map(|field| field.json_name.as_str()).collect();
-    let near =
-        nearest(name, names.iter().copied().chain(offered().map(|field| field.name.as_str())));
+    let near = nearest(name, names.iter().copied().chain(offered().map(|field| field.name.as_str())));
     match near.and_then(|near| message.field(near)) {
         Some(near) => format!("unknown field {}; did you mean {:?}?", quoted(name), near.json_name),
         None if names.is_empty() => {

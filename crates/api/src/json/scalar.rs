@@ -19,20 +19,13 @@ use crate::time::{Wrapped, wrapped_type};
 /// Appends the payload of one value.
 pub(super) fn encode(kind: Kind, json: &Value, out: &mut Vec<u8>) -> Result<(), String> {
     match kind {
-        Kind::Bool => encode_varint(
-            json.as_bool().ok_or_else(|| expected("true or false", json))?.into(),
-            out,
-        ),
+        Kind::Bool => encode_varint(json.as_bool().ok_or_else(|| expected("true or false", json))?.into(), out),
         Kind::Int32 => encode_varint(integer(json, i32::MIN..=i32::MAX)?, out),
         Kind::Int64 => encode_varint(integer(json, i64::MIN..=i64::MAX)?, out),
         Kind::Uint32 => encode_varint(integer(json, 0..=u32::MAX)?, out),
         Kind::Uint64 => encode_varint(integer(json, 0..=u64::MAX)?, out),
-        Kind::Double => {
-            out.extend(double(json).ok_or_else(|| expected("a number", json))?.to_le_bytes())
-        }
-        Kind::String => {
-            encode_bytes(json.as_str().ok_or_else(|| expected("a string", json))?.as_bytes(), out)
-        }
+        Kind::Double => out.extend(double(json).ok_or_else(|| expected("a number", json))?.to_le_bytes()),
+        Kind::String => encode_bytes(json.as_str().ok_or_else(|| expected("a string", json))?.as_bytes(), out),
         Kind::Bytes => encode_bytes(&bytes(json)?, out),
         Kind::Null if json.is_null() || json == "NULL_VALUE" || json == 0 => encode_varint(0, out),
         Kind::Null => return Err(expected("null", json)),
@@ -65,8 +58,7 @@ fn integer<T: Into<i128> + Copy>(json: &Value, range: RangeInclusive<T>) -> Resu
         Value::String(text) => text.parse().ok(),
         _ => return Err(expected("an integer", json)),
     };
-    let whole =
-        || double(json).filter(|number| number.fract() == 0.0 && number.abs() < EXACT_INTEGERS);
+    let whole = || double(json).filter(|number| number.fract() == 0.0 && number.abs() < EXACT_INTEGERS);
     let (min, max) = ((*range.start()).into(), (*range.end()).into());
     match exact.or_else(|| whole().map(|number| number as i128)) {
         Some(number) if (min..=max).contains(&number) => Ok(number as u64),
@@ -93,19 +85,15 @@ fn bytes(json: &Value) -> Result<Vec<u8>, String> {
     let alphabet = if text.contains(['-', '_']) { &URL_SAFE } else { &STANDARD };
     // The `base64` command wraps its output.
     let unwrapped = text.replace(['\r', '\n'], "");
-    GeneralPurpose::new(alphabet, CONFIG)
-        .decode(unwrapped)
-        .map_err(|_| "expected base64, got other text".to_owned())
+    GeneralPurpose::new(alphabet, CONFIG).decode(unwrapped).map_err(|_| "expected base64, got other text".to_owned())
 }
 
 fn timestamp(json: &Value) -> Result<pb::Timestamp, String> {
-    pb::Timestamp::deserialize(json)
-        .map_err(|_| r#"expected an RFC 3339 time such as "2026-03-01T09:00:00Z""#.into())
+    pb::Timestamp::deserialize(json).map_err(|_| r#"expected an RFC 3339 time such as "2026-03-01T09:00:00Z""#.into())
 }
 
 fn duration(json: &Value) -> Result<pb::Duration, String> {
-    pb::Duration::deserialize(json)
-        .map_err(|_| r#"expected a duration in seconds, such as "90s" or "0.5s""#.into())
+    pb::Duration::deserialize(json).map_err(|_| r#"expected a duration in seconds, such as "90s" or "0.5s""#.into())
 }
 
 fn any(json: &Value) -> Result<Wrapped, String> {

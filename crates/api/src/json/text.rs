@@ -18,8 +18,7 @@ pub fn parse(text: &[u8]) -> Result<Value, JsonError> {
     }
     let mut parser = Deserializer::from_slice(text);
     parser.disable_recursion_limit();
-    let parsed =
-        Value::deserialize(&mut parser).and_then(|document| parser.end().map(|()| document));
+    let parsed = Value::deserialize(&mut parser).and_then(|document| parser.end().map(|()| document));
     parsed.map_err(|error| JsonError::at(&root, format_args!("not valid JSON: {error}")))
 }
 

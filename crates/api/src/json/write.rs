@@ -30,9 +30,7 @@ fn content(content: Content, unpopulated: Unpopulated) -> Value {
         Content::Unset => Value::Null,
         Content::Single(single) => datum(&single, unpopulated),
         Content::List(items) => items.iter().map(|item| datum(item, unpopulated)).collect(),
-        Content::Map(entries) => {
-            entries.iter().map(|(key, value)| (key.to_key(), datum(value, unpopulated))).collect()
-        }
+        Content::Map(entries) => entries.iter().map(|(key, value)| (key.to_key(), datum(value, unpopulated))).collect(),
     }
 }
 
@@ -48,9 +46,7 @@ fn datum(datum: &Datum, unpopulated: Unpopulated) -> Value {
         Datum::Timestamp(timestamp) => time(timestamp),
         Datum::Duration(duration) => time(duration),
         Datum::Any(wrapper) => any(wrapper),
-        Datum::Enum(declared, number) => {
-            declared.name(*number).map_or(Value::from(*number), Value::from)
-        }
+        Datum::Enum(declared, number) => declared.name(*number).map_or(Value::from(*number), Value::from),
         Datum::Message(view) => message(*view, unpopulated),
     }
 }
@@ -62,9 +58,7 @@ fn double(number: f64) -> Value {
         f64::NEG_INFINITY => Value::from("-Infinity"),
         _ if number.is_nan() => Value::from("NaN"),
         // Compared as bits, so that -0.0 keeps its sign.
-        _ if number.abs() < EXACT_INTEGERS && (whole as f64).to_bits() == number.to_bits() => {
-            Value::from(whole)
-        }
+        _ if number.abs() < EXACT_INTEGERS && (whole as f64).to_bits() == number.to_bits() => Value::from(whole),
         _ => Value::from(number),
     }
 }

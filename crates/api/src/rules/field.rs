@@ -55,10 +55,8 @@ impl Deref for Rules {
 
 impl Rules {
     pub(crate) fn new(declared: pb::Rules) -> Self {
-        let nested =
-            |rules: Option<&pb::Rules>| rules.map(|rules| Box::new(Self::new(rules.clone())));
-        let (key_rules, value_rules) =
-            (nested(declared.keys.as_option()), nested(declared.values.as_option()));
+        let nested = |rules: Option<&pb::Rules>| rules.map(|rules| Box::new(Self::new(rules.clone())));
+        let (key_rules, value_rules) = (nested(declared.keys.as_option()), nested(declared.values.as_option()));
         Self { declared, regex: OnceLock::new(), key_rules, value_rules }
     }
 
@@ -94,13 +92,10 @@ impl Rules {
             return Err(Breach::new("pattern", format!("value must match `{}`", self.pattern)));
         }
         match self.format.as_known() {
-            Some(Format::FORMAT_UUID) if !is_uuid(text) => {
-                Err(Breach::new("uuid", "value must be a UUID"))
+            Some(Format::FORMAT_UUID) if !is_uuid(text) => Err(Breach::new("uuid", "value must be a UUID")),
+            Some(Format::FORMAT_URI) if !is_uri(text) => {
+                Err(Breach::new("uri", "value must be a valid URI, with a scheme such as https:// and no spaces"))
             }
-            Some(Format::FORMAT_URI) if !is_uri(text) => Err(Breach::new(
-                "uri",
-                "value must be a valid URI, with a scheme such as https:// and no spaces",
-            )),
             _ => Ok(()),
         }
     }
@@ -108,8 +103,7 @@ impl Rules {
     /// Checks a key of this map.
     pub fn check_key(&self, key: &str) -> Result<(), Breach> {
         let verdict = self.keys().check_text(key);
-        verdict
-            .map_err(|breach| Breach::new(breach.rule, breach.message.replacen("value", "key", 1)))
+        verdict.map_err(|breach| Breach::new(breach.rule, breach.message.replacen("value", "key", 1)))
     }
 
     /// Checks the number of items in a list, or of pairs in a map.
@@ -132,9 +126,7 @@ impl Rules {
 
     fn check_range(&self, number: f64, unit: &str) -> Result<(), Breach> {
         match (self.min, self.max) {
-            _ if self.positive && number <= 0.0 => {
-                Err(Breach::new("positive", "value must be greater than zero"))
-            }
+            _ if self.positive && number <= 0.0 => Err(Breach::new("positive", "value must be greater than zero")),
             (Some(min), _) if number < min || number.is_nan() => {
                 Err(Breach::new("min", format!("value must be at least {min}{unit}")))
             }
@@ -160,35 +152,24 @@ impl Rules {
             (!self.pattern.is_empty()).then(|| format!("matches {}", self.pattern)),
             format.map(str::to_owned),
         ];
-        let nested = [("keys", &self.key_rules), ("values", &self.value_rules)]
-            .into_iter()
-            .flat_map(|(part, rules)| {
-                rules
-                    .iter()
-                    .flat_map(|rules| rules.phrases())
-                    .map(move |phrase| format!("{part}: {phrase}"))
+        let nested =
+            [("keys", &self.key_rules), ("values", &self.value_rules)].into_iter().flat_map(|(part, rules)| {
+                rules.iter().flat_map(|rules| rules.phrases()).map(move |phrase| format!("{part}: {phrase}"))
             });
         own.into_iter().flatten().chain(nested).collect()
     }
 
     fn is_listed(&self, text: &str) -> bool {
-        let is_text =
-            |listed: &String| listed == text || self.any_case && listed.eq_ignore_ascii_case(text);
+        let is_text = |listed: &String| listed == text || self.any_case && listed.eq_ignore_ascii_case(text);
         self.r#in.is_empty() || self.r#in.iter().any(is_text)
     }
 
     fn listed(&self) -> String {
-        format!(
-            "one of {}{}",
-            self.r#in.join(", "),
-            if self.any_case { ", in any case" } else { "" }
-        )
+        format!("one of {}{}", self.r#in.join(", "), if self.any_case { ", in any case" } else { "" })
     }
 
     fn regex(&self) -> &Regex {
-        self.regex.get_or_init(|| {
-            Regex::new(&self.pattern).expect("a test compiles every pattern of the schema")
-        })
+        self.regex.get_or_init(|| Regex::new(&self.pattern).expect("a test compiles every pattern of the schema"))
     }
 }
 
@@ -215,8 +196,7 @@ fn span<T: fmt::Display>(least: Option<T>, most: Option<T>) -> Option<String> {
 }
 
 fn is_uuid(text: &str) -> bool {
-    text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-        && text.bytes().all(|b| b == b'-' || b.is_ascii_hexdigit())
+    text.split('-').map(str::len).eq([8, 4, 4, 4, 12]) && text.bytes().all(|b| b == b'-' || b.is_ascii_hexdigit())
 }
 
 /// Looser than RFC 3986, since people write braces and accents in URLs and an HTTP client escapes them.

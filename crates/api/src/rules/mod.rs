@@ -42,10 +42,7 @@ impl fmt::Display for Violations {
 /// Checks a message, and every message inside it.
 pub fn check<M: pb::Message + pb::MessageName>(message: &M) -> Result<(), Violations> {
     let mut checker = Checker(Vec::new());
-    checker.message(
-        View { message: descriptor::of::<M>(), bytes: &message.encode_to_vec() },
-        &Path::default(),
-    );
+    checker.message(View { message: descriptor::of::<M>(), bytes: &message.encode_to_vec() }, &Path::default());
     if checker.0.is_empty() { Ok(()) } else { Err(Violations(checker.0)) }
 }
 
@@ -142,9 +139,5 @@ fn exactly_one(view: View) -> Result<(), Breach> {
 
 fn unique(items: &[Datum]) -> Result<(), Breach> {
     let distinct: BTreeSet<_> = items.iter().map(Datum::to_key).collect();
-    if distinct.len() == items.len() {
-        Ok(())
-    } else {
-        Err(Breach::new("unique", "value must not repeat an item"))
-    }
+    if distinct.len() == items.len() { Ok(()) } else { Err(Breach::new("unique", "value must not repeat an item")) }
 }

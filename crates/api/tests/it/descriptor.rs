@@ -4,10 +4,7 @@ use flowstate_api::descriptor::{self, Field, Kind, Message, Shape};
 use flowstate_api::pb;
 
 /// Every message that `roots` lead to, not looking inside those for which `is_opaque` holds.
-fn reachable(
-    roots: impl Iterator<Item = &'static Message>,
-    is_opaque: fn(&Message) -> bool,
-) -> Vec<&'static Message> {
+fn reachable(roots: impl Iterator<Item = &'static Message>, is_opaque: fn(&Message) -> bool) -> Vec<&'static Message> {
     let (mut found, mut pending) = (BTreeMap::new(), Vec::from_iter(roots));
     while let Some(message) = pending.pop() {
         if !is_opaque(message) && found.insert(&message.full_name, message).is_none() {
@@ -21,13 +18,10 @@ fn reachable(
 }
 
 fn all_fields() -> impl Iterator<Item = (&'static Message, &'static Field)> {
-    let rpcs =
-        descriptor::methods().iter().flat_map(|method| [method.request(), method.response()]);
+    let rpcs = descriptor::methods().iter().flat_map(|method| [method.request(), method.response()]);
     let others = [descriptor::of::<pb::task::http::Inputs>(), descriptor::of::<pb::TestReports>()];
     let messages = reachable(rpcs.chain(others), |_| false);
-    messages
-        .into_iter()
-        .flat_map(|message| message.fields.iter().map(move |field| (message, field)))
+    messages.into_iter().flat_map(|message| message.fields.iter().map(move |field| (message, field)))
 }
 
 #[test]
@@ -40,9 +34,7 @@ fn every_method_can_be_a_tool() {
         // The limit of a description is 2,048, and a surface adds notes of its own.
         assert!((40..1024).contains(&method.comment.len()), "{name}");
         assert!(!method.tool.title.is_empty(), "{name}");
-        let reads = ["Get", "List", "Describe", "Validate", "Compile"]
-            .iter()
-            .any(|verb| name.starts_with(verb));
+        let reads = ["Get", "List", "Describe", "Validate", "Compile"].iter().any(|verb| name.starts_with(verb));
         assert_eq!(method.tool.read_only, reads, "{name}");
         assert!(!(reads && (method.tool.destructive || method.tool.open_world)), "{name}");
     }
@@ -51,19 +43,11 @@ fn every_method_can_be_a_tool() {
 #[test]
 fn every_argument_is_described() {
     let is_opaque = |message: &Message| {
-        message.is::<pb::Workflow>()
-            || message.is::<pb::node::Outputs>()
-            || message.is::<pb::Value>()
+        message.is::<pb::Workflow>() || message.is::<pb::node::Outputs>() || message.is::<pb::Value>()
     };
-    for message in reachable(descriptor::methods().iter().map(|method| method.request()), is_opaque)
-    {
+    for message in reachable(descriptor::methods().iter().map(|method| method.request()), is_opaque) {
         for field in &message.fields {
-            assert!(
-                !field.comment.is_empty(),
-                "{}.{} has no comment",
-                message.full_name,
-                field.name
-            );
+            assert!(!field.comment.is_empty(), "{}.{} has no comment", message.full_name, field.name);
         }
     }
 }
@@ -72,10 +56,7 @@ fn every_argument_is_described() {
 fn comments_are_unwrapped_and_keep_their_paragraphs() {
     let comment = &descriptor::method("Get").unwrap().comment;
     assert!(comment.contains("Use `wait` instead of polling."), "{comment}");
-    assert!(
-        comment.contains("withheld.\n\nOpen gates") && comment.ends_with("stale."),
-        "{comment}"
-    );
+    assert!(comment.contains("withheld.\n\nOpen gates") && comment.ends_with("stale."), "{comment}");
 }
 
 #[test]
@@ -83,9 +64,7 @@ fn options_mark_the_right_fields() {
     let marked = |is_marked: fn(&Field) -> bool| -> Vec<_> {
         let fields = all_fields().filter(|(_, field)| is_marked(field));
         fields
-            .map(|(message, field)| {
-                format!("{}.{}", &message.full_name["flowstate.v1.".len()..], field.name)
-            })
+            .map(|(message, field)| format!("{}.{}", &message.full_name["flowstate.v1.".len()..], field.name))
             .collect()
     };
     assert_eq!(
@@ -95,12 +74,7 @@ fn options_mark_the_right_fields() {
     assert_eq!(marked(|field| field.source_text), ["SourceFile.source"]);
 
     let required = |message: &'static Message| -> Vec<_> {
-        message
-            .fields
-            .iter()
-            .filter(|field| field.is_required())
-            .map(|field| field.json_name.as_str())
-            .collect()
+        message.fields.iter().filter(|field| field.is_required()).map(|field| field.json_name.as_str()).collect()
     };
     assert_eq!(required(descriptor::of::<pb::SignalRequest>()), ["workflowId", "name"]);
     assert_eq!(required(descriptor::of::<pb::ValidateRequest>()), ["files"]);
@@ -115,18 +89,9 @@ fn every_rule_can_be_applied() {
             assert!(regex::Regex::new(&rules.pattern).is_ok(), "{place}");
         }
         assert!(!field.rules.unique || matches!(field.kind(), Kind::String), "{place}");
-        assert!(
-            !matches!(field.shape, Shape::Map(key) if !matches!(key, Kind::String | Kind::Int64)),
-            "{place}"
-        );
+        assert!(!matches!(field.shape, Shape::Map(key) if !matches!(key, Kind::String | Kind::Int64)), "{place}");
         for name in &message.exactly_one {
-            assert!(
-                message
-                    .fields
-                    .iter()
-                    .any(|field| field.oneof.as_ref().unwrap_or(&field.name) == name),
-                "{place}"
-            );
+            assert!(message.fields.iter().any(|field| field.oneof.as_ref().unwrap_or(&field.name) == name), "{place}");
         }
     }
 }

@@ -41,9 +41,7 @@ fn a_broken_tree_is_refused() {
         (json!({"structExpr": {"messageName": "a.B"}}), "builds a protobuf message"),
     ];
     for (node, expected) in cases {
-        let error = expr::from_pb(&read::<pb::cel::ParsedExpr>(json!({"expr": node})))
-            .unwrap_err()
-            .to_string();
+        let error = expr::from_pb(&read::<pb::cel::ParsedExpr>(json!({"expr": node}))).unwrap_err().to_string();
         assert!(error.contains(expected), "{error}");
     }
 }

@@ -21,10 +21,7 @@ fn the_run_document_has_steps_and_plain_values() {
         json!({"steps": {"note": {}, "stepValues": {"values": "x"}}, "runOutputs": {"total": 12}})
     );
     assert_eq!(document["runOutputs"], json!({"total": 12}));
-    assert_eq!(
-        document["entityState"],
-        json!({"vars": {"on": true}, "loopState": {}, "truncated": false})
-    );
+    assert_eq!(document["entityState"], json!({"vars": {"on": true}, "loopState": {}, "truncated": false}));
     assert_eq!(document["partialOutputs"], json!({"steps": {}, "runOutputs": null}));
     assert_eq!(document["progress"], Value::Null);
 }
@@ -36,10 +33,7 @@ fn literals_become_plain_json() {
         (json!({"nullValue": null}), json!(null)),
         (json!({"int64Value": "9007199254740993"}), json!(9_007_199_254_740_993_i64)),
         (json!({"bytesValue": "aGk="}), json!("aGk=")),
-        (
-            json!({"listValue": {"values": [{"doubleValue": 0.5}, {"mapValue": {}}]}}),
-            json!([0.5, {}]),
-        ),
+        (json!({"listValue": {"values": [{"doubleValue": 0.5}, {"mapValue": {}}]}}), json!([0.5, {}])),
         (object("Timestamp", "2026-03-01T09:00:00Z"), json!("2026-03-01T09:00:00Z")),
         (object("Duration", "90s"), json!("90s")),
     ];

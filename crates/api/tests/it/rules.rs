@@ -5,10 +5,7 @@ use crate::read;
 
 /// The violations, or the empty string.
 fn verdict<M: pb::Message + pb::MessageName>(protojson: Value) -> String {
-    rules::check(&read::<M>(protojson))
-        .err()
-        .map(|violations| violations.to_string())
-        .unwrap_or_default()
+    rules::check(&read::<M>(protojson)).err().map(|violations| violations.to_string()).unwrap_or_default()
 }
 
 fn with_step(step: Value) -> String {
@@ -24,18 +21,9 @@ fn each_rule_names_its_field_and_itself() {
     let cases = [
         (verdict::<pb::task::log::Inputs>(json!({})), "message: value is required (required)"),
         (verdict::<pb::CompileRequest>(json!({})), "file: value is required (required)"),
-        (
-            verdict::<pb::InputDeclaration>(json!({"name": "n"})),
-            "type: value is required (required)",
-        ),
-        (
-            verdict::<pb::ValidateRequest>(json!({})),
-            "files: value must have at least 1 item (min_items)",
-        ),
-        (
-            verdict::<pb::SourceFile>(json!({})),
-            "name: value must have at least 1 character (min_len)",
-        ),
+        (verdict::<pb::InputDeclaration>(json!({"name": "n"})), "type: value is required (required)"),
+        (verdict::<pb::ValidateRequest>(json!({})), "files: value must have at least 1 item (min_items)"),
+        (verdict::<pb::SourceFile>(json!({})), "name: value must have at least 1 character (min_len)"),
         (
             verdict::<pb::SourceFile>(json!({"name": "é".repeat(513)})),
             "name: value must have at most 512 characters (max_len)",
@@ -48,39 +36,25 @@ fn each_rule_names_its_field_and_itself() {
             verdict::<pb::DeleteScheduleRequest>(json!({"name": "a\n"})),
             "name: value must match `^[A-Za-z0-9_-]+$` (pattern)",
         ),
-        (
-            verdict::<pb::ListRequest>(json!({"pageSize": -1})),
-            "page_size: value must be at least 0 (min)",
-        ),
+        (verdict::<pb::ListRequest>(json!({"pageSize": -1})), "page_size: value must be at least 0 (min)"),
         (
             verdict::<pb::RetryPolicy>(json!({"backoffCoefficient": "NaN"})),
             "backoff_coefficient: value must be at least 1 (min)",
         ),
-        (
-            verdict::<pb::StepPolicy>(json!({"timeout": "0s"})),
-            "timeout: value must be greater than zero (positive)",
-        ),
+        (verdict::<pb::StepPolicy>(json!({"timeout": "0s"})), "timeout: value must be greater than zero (positive)"),
         (get(json!({"wait": "50.001s"})), "wait: value must be at most 50s (max)"),
         (get(json!({"runId": ""})), "run_id: value must be a UUID (uuid)"),
-        (
-            get(json!({"include": ["logs", "log"]})),
-            "include[1]: value must be one of logs, inputs, source (in)",
-        ),
+        (get(json!({"include": ["logs", "log"]})), "include[1]: value must be one of logs, inputs, source (in)"),
         (
             verdict::<pb::InputDeclaration>(json!({"name": "n", "type": 9, "values": ["a", "a"]})),
             "values: value must not repeat an item (unique)",
         ),
         (
-            verdict::<pb::task::log::Inputs>(
-                json!({"message": "m", "level": 9, "fields": {"": "v"}}),
-            ),
+            verdict::<pb::task::log::Inputs>(json!({"message": "m", "level": 9, "fields": {"": "v"}})),
             "level: value must be one of LEVEL_UNSPECIFIED, LEVEL_INFO, LEVEL_WARN, LEVEL_ERROR (defined); \
              fields[\"\"]: key must have at least 1 character (min_len)",
         ),
-        (
-            verdict::<pb::RunRequest>(json!({})),
-            "exactly one of workflow, source must be set (exactly_one)",
-        ),
+        (verdict::<pb::RunRequest>(json!({})), "exactly one of workflow, source must be set (exactly_one)"),
         (
             with_step(json!({"id": "a", "wait": {"signal": {"name": "go", "prompt": {}}}})),
             "workflow.steps[0].wait.signal.prompt: exactly one of expr, literal, error, secret_ref, structure must \
@@ -96,9 +70,7 @@ fn each_rule_names_its_field_and_itself() {
 fn zero_means_the_default_and_empty_collections_are_accepted() {
     let log = json!({"id": "b", "task": {"name": "git.log"}, "policy": {"retry": {}}});
     let accepted = [
-        with_step(
-            json!({"id": "a", "forEach": {"items": {"literal": {"listValue": {}}}, "body": [log]}}),
-        ),
+        with_step(json!({"id": "a", "forEach": {"items": {"literal": {"listValue": {}}}, "body": [log]}})),
         verdict::<pb::SignalRequest>(json!({"workflowId": "w", "name": "go", "payload": {}})),
         verdict::<pb::CreateScheduleRequest>(json!({"source": "text"})),
         verdict::<pb::GetTimelineRequest>(json!({"workflowId": "w"})),
@@ -131,18 +103,11 @@ fn malformed_times_and_oversized_bytes_are_refused() {
     assert_eq!(rules::check(&trigger).unwrap_err().0[0].breach.rule, "timestamp");
 
     let file = pb::SourceFile { name: "a".into(), source: vec![b' '; (1 << 20) + 1] };
-    assert_eq!(
-        rules::check(&file).unwrap_err().to_string(),
-        "source: value must have at most 1048576 bytes (max_len)"
-    );
+    assert_eq!(rules::check(&file).unwrap_err().to_string(), "source: value must have at most 1048576 bytes (max_len)");
 }
 
 #[test]
 fn the_report_is_bounded() {
-    let workflow = pb::Workflow {
-        name: "w".into(),
-        steps: vec![pb::Node::default(); 1000],
-        ..Default::default()
-    };
+    let workflow = pb::Workflow { name: "w".into(), steps: vec![pb::Node::default(); 1000], ..Default::default() };
     assert_eq!(rules::check(&workflow).unwrap_err().0.len(), 20);
 }

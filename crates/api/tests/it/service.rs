@@ -24,9 +24,7 @@ fn call(method: &str, request: Value) -> Result<Value, Status> {
     fn sendable<T: Send>(future: T) -> T {
         future
     }
-    match pin!(sendable(dispatch(&Echo, method, request)))
-        .poll(&mut Context::from_waker(Waker::noop()))
-    {
+    match pin!(sendable(dispatch(&Echo, method, request))).poll(&mut Context::from_waker(Waker::noop())) {
         Poll::Ready(answer) => answer,
         Poll::Pending => panic!("nothing here waits"),
     }
@@ -40,28 +38,16 @@ fn a_call_by_name_reaches_its_method() {
 #[test]
 fn bad_requests_are_invalid_arguments() {
     let error = |request| call("List", request).unwrap_err().to_string();
-    assert_eq!(
-        error(json!({"filtr": ""})),
-        r#"invalid_argument: unknown field "filtr"; did you mean "filter"?"#
-    );
-    assert_eq!(
-        error(json!({"pageSize": 1001})),
-        "invalid_argument: page_size: value must be at most 1000 (max)"
-    );
+    assert_eq!(error(json!({"filtr": ""})), r#"invalid_argument: unknown field "filtr"; did you mean "filter"?"#);
+    assert_eq!(error(json!({"pageSize": 1001})), "invalid_argument: page_size: value must be at most 1000 (max)");
 }
 
 #[test]
 fn every_method_of_the_schema_is_routed() {
     for method in descriptor::methods().iter().filter(|method| !Echo.serves(&method.name)) {
-        assert_eq!(
-            call(&method.name, json!({"unheardOf": 1})).unwrap_err().code,
-            Code::InvalidArgument
-        );
+        assert_eq!(call(&method.name, json!({"unheardOf": 1})).unwrap_err().code, Code::InvalidArgument);
         let status = call(&method.name, json!({})).unwrap_err();
-        assert!(
-            status.code == Code::Unimplemented && status.message.contains(&method.name),
-            "{status}"
-        );
+        assert!(status.code == Code::Unimplemented && status.message.contains(&method.name), "{status}");
     }
     assert_eq!(call("Sing", json!({})).unwrap_err().code, Code::Unimplemented);
 }

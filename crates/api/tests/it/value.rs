@@ -32,18 +32,14 @@ fn every_type_survives_binary_and_json() {
     ]);
     let literal = value::literal(&values);
     let from_binary: pb::Value = wire::decode(&literal.encode_to_vec()).unwrap();
-    let from_json: pb::Value =
-        read(json::parse(json::to_json(&literal).to_string().as_bytes()).unwrap());
+    let from_json: pb::Value = read(json::parse(json::to_json(&literal).to_string().as_bytes()).unwrap());
     assert_eq!(value::from_literal(&from_binary).unwrap(), values);
     assert_eq!(value::from_literal(&from_json).unwrap(), values);
 }
 
 #[test]
 fn an_optional_travels_as_what_it_holds() {
-    assert_eq!(
-        value::literal(&Value::Optional(Some(Arc::new(Value::Int(1))))),
-        value::literal(&Value::Int(1))
-    );
+    assert_eq!(value::literal(&Value::Optional(Some(Arc::new(Value::Int(1))))), value::literal(&Value::Int(1)));
     assert_eq!(value::literal(&Value::Optional(None)), value::literal(&Value::Null));
 }
 
@@ -55,18 +51,9 @@ fn what_is_no_value_is_refused() {
         (json!({}), "expected a literal, got nothing"),
         (json!({"expr": {}}), "expected a literal, got an expression"),
         (json!({"secretRef": {}}), "expected a literal, got a secret reference"),
-        (
-            json!({"literal": {}}),
-            "a literal is empty; set one of its members, such as `stringValue`",
-        ),
-        (
-            map(vec![entry(json!({"doubleValue": 1}))]),
-            "a map key must be a string, an integer or a boolean",
-        ),
-        (
-            map(vec![entry(json!({"stringValue": "k"})); 2]),
-            "a map has the same key twice; keep one entry",
-        ),
+        (json!({"literal": {}}), "a literal is empty; set one of its members, such as `stringValue`"),
+        (map(vec![entry(json!({"doubleValue": 1}))]), "a map key must be a string, an integer or a boolean"),
+        (map(vec![entry(json!({"stringValue": "k"})); 2]), "a map has the same key twice; keep one entry"),
     ];
     for (tagged, expected) in cases {
         assert_eq!(value::from_literal(&read(tagged)).unwrap_err().to_string(), expected);
@@ -79,26 +66,16 @@ fn named_values_round_trip_and_an_error_has_the_name() {
     let mut named = value::named(&map);
     assert_eq!(value::from_named(&named).unwrap(), map);
     named.insert("c".into(), pb::Value::default());
-    assert_eq!(
-        value::from_named(&named).unwrap_err().to_string(),
-        r#""c": expected a literal, got nothing"#
-    );
+    assert_eq!(value::from_named(&named).unwrap_err().to_string(), r#""c": expected a literal, got nothing"#);
 }
 
 #[test]
 fn times_out_of_range_are_none() {
-    let duration = |seconds, nanos| {
-        time::from_duration(&pb::Duration { seconds, nanos, ..Default::default() })
-    };
+    let duration = |seconds, nanos| time::from_duration(&pb::Duration { seconds, nanos, ..Default::default() });
     assert_eq!(duration(1, 500_000_000), Some(std::time::Duration::from_millis(1500)));
-    assert_eq!(
-        [duration(-1, 0), duration(1, -1), duration(0, 1_000_000_000), duration(i64::MAX, 0)],
-        [None; 4]
-    );
+    assert_eq!([duration(-1, 0), duration(1, -1), duration(0, 1_000_000_000), duration(i64::MAX, 0)], [None; 4]);
     assert_eq!(time::duration(std::time::Duration::MAX).seconds, 315_576_000_000);
 
-    let timestamp = |seconds, nanos| {
-        time::from_timestamp(&pb::Timestamp { seconds, nanos, ..Default::default() })
-    };
+    let timestamp = |seconds, nanos| time::from_timestamp(&pb::Timestamp { seconds, nanos, ..Default::default() });
     assert_eq!([timestamp(i64::MIN, 0), timestamp(0, -1)], [None; 2]);
 }

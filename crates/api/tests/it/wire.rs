@@ -21,18 +21,9 @@ fn requests() {
         json!({"workflowId": "w", "runId": "", "revealSensitive": true}),
     );
     same::<pb::ListRequest>(b"\x08\xac\x02\x1a\x01f", json!({"pageSize": 300, "filter": "f"}));
-    same::<pb::RunRequest>(
-        b"\x1a\x01k\x22\x01r\x2a\x01i",
-        json!({"entityKey": "k", "reason": "r", "requestId": "i"}),
-    );
-    same::<pb::ValidateRequest>(
-        b"\x0a\x07\x0a\x01a\x12\x02hi",
-        json!({"files": [{"name": "a", "source": "aGk="}]}),
-    );
-    same::<pb::GetTimelineRequest>(
-        b"\x18\x05\x20\x09",
-        json!({"maxEntries": 5, "afterEventId": "9"}),
-    );
+    same::<pb::RunRequest>(b"\x1a\x01k\x22\x01r\x2a\x01i", json!({"entityKey": "k", "reason": "r", "requestId": "i"}));
+    same::<pb::ValidateRequest>(b"\x0a\x07\x0a\x01a\x12\x02hi", json!({"files": [{"name": "a", "source": "aGk="}]}));
+    same::<pb::GetTimelineRequest>(b"\x18\x05\x20\x09", json!({"maxEntries": 5, "afterEventId": "9"}));
     same::<pb::SignalRequest>(
         b"\x1a\x02go\x22\x0b\x0a\x09\x0a\x01k\x12\x04\x12\x02\x10\x01",
         json!({"name": "go", "payload": {"namedValues": {"k": {"literal": {"boolValue": true}}}}}),
@@ -41,10 +32,7 @@ fn requests() {
 
 #[test]
 fn our_own_fields_start_at_100() {
-    same::<pb::RunRequest>(
-        b"\xa2\x06\x01s\xb2\x06\x02\x08\x1e",
-        json!({"source": "s", "wait": "30s"}),
-    );
+    same::<pb::RunRequest>(b"\xa2\x06\x01s\xb2\x06\x02\x08\x1e", json!({"source": "s", "wait": "30s"}));
     same::<pb::GetCatalogRequest>(b"\xa2\x06\x03log", json!({"task": "log"}));
 }
 
@@ -67,10 +55,7 @@ fn responses() {
         b"\x18\x0a\x32\x01f\x38\x02",
         json!({"kind": "KIND_RUN_ENDED", "scheduledEventId": "2", "failure": "f"}),
     );
-    same::<pb::Diagnostic>(
-        b"\x08\x07\x10\x05\x42\x01c",
-        json!({"line": 7, "column": 5, "code": "c"}),
-    );
+    same::<pb::Diagnostic>(b"\x08\x07\x10\x05\x42\x01c", json!({"line": 7, "column": 5, "code": "c"}));
 }
 
 #[test]
@@ -83,27 +68,15 @@ fn workflows() {
             "declaredInputs": [{"name": "i", "type": "TYPE_ENUM", "values": ["x"]}],
         }),
     );
-    same::<pb::Node>(
-        b"\x72\x02\x1a\x00\x78\x01",
-        json!({"switch": {"default": {}}, "async": true}),
-    );
-    same::<pb::RetryPolicy>(
-        b"\x08\x04\x19\0\0\0\0\0\0\xf8\x3f",
-        json!({"maxAttempts": 4, "backoffCoefficient": 1.5}),
-    );
-    same::<pb::Value>(
-        b"\x22\x08\x0a\x03env\x12\x01K",
-        json!({"secretRef": {"scheme": "env", "name": "K"}}),
-    );
+    same::<pb::Node>(b"\x72\x02\x1a\x00\x78\x01", json!({"switch": {"default": {}}, "async": true}));
+    same::<pb::RetryPolicy>(b"\x08\x04\x19\0\0\0\0\0\0\xf8\x3f", json!({"maxAttempts": 4, "backoffCoefficient": 1.5}));
+    same::<pb::Value>(b"\x22\x08\x0a\x03env\x12\x01K", json!({"secretRef": {"scheme": "env", "name": "K"}}));
 }
 
 #[test]
 fn literals_and_expressions() {
     same::<pb::cel::Value>(b"\x08\x00", json!({"nullValue": null}));
-    same::<pb::cel::Value>(
-        b"\x18\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01",
-        json!({"int64Value": "-1"}),
-    );
+    same::<pb::cel::Value>(b"\x18\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01", json!({"int64Value": "-1"}));
     same::<pb::cel::Value>(
         b"\x20\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01",
         json!({"uint64Value": "18446744073709551615"}),

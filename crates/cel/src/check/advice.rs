@@ -35,42 +35,31 @@ pub(super) fn cel_spelling(name: &str) -> Option<&'static str> {
         "min" | "math.min" => "math.least(a, b)",
         "max" | "math.max" => "math.greatest(a, b)",
         "toJSON" | "toJson" | "stringify" | "json.stringify" | "json.dumps" => "json.encode(x)",
-        "fromJSON" | "fromJson" | "parse" | "json.parse" | "json.decode" | "json.loads" => {
-            "json_parse(text)"
-        }
+        "fromJSON" | "fromJson" | "parse" | "json.parse" | "json.decode" | "json.loads" => "json_parse(text)",
         _ => return None,
     })
 }
 
 pub(super) fn unknown_function(name: &str, library: Library) -> String {
-    let macros =
-        MACROS.iter().filter(|it| library.offers(it.library)).map(|it| match it.receiver {
-            Receiver::Namespace(namespace) => (format!("{namespace}.{}", it.name), it.example),
-            _ => (it.name.to_owned(), it.example),
-        });
+    let macros = MACROS.iter().filter(|it| library.offers(it.library)).map(|it| match it.receiver {
+        Receiver::Namespace(namespace) => (format!("{namespace}.{}", it.name), it.example),
+        _ => (it.name.to_owned(), it.example),
+    });
     let macros: Vec<_> = macros.collect();
     if let Some((_, example)) = macros.iter().find(|(known, _)| known == name) {
-        return format!(
-            "`{name}` is a macro that takes other arguments: write it as in `{example}`"
-        );
+        return format!("`{name}` is a macro that takes other arguments: write it as in `{example}`");
     }
     if functions::named(name).next().is_some() {
         return format!("`{}` is not available here", op::written_name(name));
     }
-    let callable = functions::all()
-        .filter(|it| it.is_callable() && library.offers(it.library))
-        .map(|it| it.name);
+    let callable = functions::all().filter(|it| it.is_callable() && library.offers(it.library)).map(|it| it.name);
     let known: Vec<&str> = callable.chain(macros.iter().map(|(known, _)| known.as_str())).collect();
-    let in_namespace = known
-        .iter()
-        .copied()
-        .find(|known| known.split_once('.').is_some_and(|(_, last)| last == name));
-    let advice =
-        match (cel_spelling(name), in_namespace.or_else(|| nearest(name, known.iter().copied()))) {
-            (Some(spelling), _) => format!("; write `{spelling}`"),
-            (None, Some(near)) => format!("; did you mean `{near}`?"),
-            (None, None) => String::new(),
-        };
+    let in_namespace = known.iter().copied().find(|known| known.split_once('.').is_some_and(|(_, last)| last == name));
+    let advice = match (cel_spelling(name), in_namespace.or_else(|| nearest(name, known.iter().copied()))) {
+        (Some(spelling), _) => format!("; write `{spelling}`"),
+        (None, Some(near)) => format!("; did you mean `{near}`?"),
+        (None, None) => String::new(),
+    };
     format!("unknown function `{}`{advice}", brief(name.escape_debug()))
 }
 
@@ -78,38 +67,26 @@ pub(super) fn no_overload(call: &Resolved, args: &[Type], library: Library) -> S
     let types: Vec<_> = args.iter().map(Type::to_string).collect();
     let is_number = |ty: &Type| matches!(ty, Type::Int | Type::Uint | Type::Double);
     let advice = match (&*call.name, args) {
-        (op::CONDITIONAL, [Type::Bool | Type::Dyn, ..]) => {
-            "give both sides one type, or wrap one in dyn()".to_owned()
-        }
+        (op::CONDITIONAL, [Type::Bool | Type::Dyn, ..]) => "give both sides one type, or wrap one in dyn()".to_owned(),
         (op::CONDITIONAL | op::AND | op::OR | op::NOT, _) => {
             "a condition must be a bool, so compare it to something".to_owned()
         }
-        (op::ADD, [Type::String, other] | [other, Type::String])
-            if is_number(other) || *other == Type::Bool =>
-        {
+        (op::ADD, [Type::String, other] | [other, Type::String]) if is_number(other) || *other == Type::Bool => {
             format!("convert the {other} with string()")
         }
-        (name, [a, b])
-            if Infix::named(name).is_some() && is_number(a) && is_number(b) && a != b =>
-        {
+        (name, [a, b]) if Infix::named(name).is_some() && is_number(a) && is_number(b) && a != b => {
             "convert one side with int() or double()".to_owned()
         }
         (op::EQUALS | "_!=_", _) => "both sides must have one type".to_owned(),
-        ("string", [Type::List(_) | Type::Map(..)]) => {
-            "write json.encode(x), or x.join(', ') for strings".to_owned()
-        }
+        ("string", [Type::List(_) | Type::Map(..)]) => "write json.encode(x), or x.join(', ') for strings".to_owned(),
         ("string", [Type::Optional(_)]) => "unwrap it with .orValue(fallback)".to_owned(),
         ("contains", [Type::List(_) | Type::Map(..), _]) => "write `x in collection`".to_owned(),
         ("@in", [_, Type::String]) => "write `text.contains(part)`".to_owned(),
         (name, _) => {
-            let known: Vec<_> =
-                overloads::of(name, library).map(|overload| overload.describe(name)).collect();
+            let known: Vec<_> = overloads::of(name, library).map(|overload| overload.describe(name)).collect();
             let more = if known.len() > MAX_LISTED { ", …" } else { "" };
             format!("there is {}{more}", known[..known.len().min(MAX_LISTED)].join(", "))
         }
     };
-    format!(
-        "no such overload: {}; {advice}",
-        brief(describe_call(&call.name, call.is_method, &types))
-    )
+    format!("no such overload: {}; {advice}", brief(describe_call(&call.name, call.is_method, &types)))
 }

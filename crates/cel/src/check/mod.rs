@@ -26,9 +26,7 @@ pub enum Library {
 
 impl Library {
     fn offers(self, library: &str) -> bool {
-        self == Self::Profile
-            || library == "standard"
-            || (self == Self::StandardAndStrings && library == "strings")
+        self == Self::Profile || library == "standard" || (self == Self::StandardAndStrings && library == "strings")
     }
 }
 
@@ -77,23 +75,14 @@ impl Checker {
     /// The type of an expression.
     pub fn check(&self, expr: &Expr) -> Result<Type, CheckError> {
         if expr.depth() > MAX_TREE_DEPTH {
-            return fault(
-                expr,
-                format!("the expression nests more than {MAX_TREE_DEPTH} levels deep"),
-            );
+            return fault(expr, format!("the expression nests more than {MAX_TREE_DEPTH} levels deep"));
         }
         Pass { checker: self, variables: Vec::new() }.expr(expr)
     }
 
     /// The type of a name that no macro binds, or of a dotted one.
     fn global(&self, name: &str) -> Option<Type> {
-        let as_type = || {
-            functions::is_type_name(name).then_some(if self.is_open {
-                Type::Dyn
-            } else {
-                Type::Type
-            })
-        };
+        let as_type = || functions::is_type_name(name).then_some(if self.is_open { Type::Dyn } else { Type::Type });
         self.declared.get(name).cloned().or_else(as_type)
     }
 
@@ -123,16 +112,13 @@ impl<'a> Pass<'a> {
                 Some(ty) => Ok(ty),
                 None => self.global(expr, name).map(|ty| ty.unwrap_or(Type::Dyn)),
             },
-            ExprKind::Select { operand, field, test_only } => {
-                self.select(expr, operand, field, *test_only)
-            }
+            ExprKind::Select { operand, field, test_only } => self.select(expr, operand, field, *test_only),
             ExprKind::Call { target, function, args } => {
                 self.call(expr, functions::resolve(target.as_deref(), function, args))
             }
             ExprKind::List { elements, optional_indices } => {
-                let types = (0..)
-                    .zip(elements)
-                    .map(|(at, it)| self.member(it, optional_indices.binary_search(&at).is_ok()));
+                let types =
+                    (0..).zip(elements).map(|(at, it)| self.member(it, optional_indices.binary_search(&at).is_ok()));
                 Ok(Type::compose("list", [Type::common(types.collect::<Checked<_>>()?)]))
             }
             ExprKind::Map { entries } => self.map(entries),
@@ -150,10 +136,7 @@ impl<'a> Pass<'a> {
         let name = name.trim_start_matches('.');
         let found = self.checker.global(name);
         let mut prefixes = name.match_indices('.').map(|(at, _)| &name[..at]);
-        if found.is_some()
-            || self.checker.is_open
-            || prefixes.any(|prefix| self.checker.global(prefix).is_some())
-        {
+        if found.is_some() || self.checker.is_open || prefixes.any(|prefix| self.checker.global(prefix).is_some()) {
             return Ok(found);
         }
         fault(expr, self.checker.unknown_name(name))
@@ -162,8 +145,7 @@ impl<'a> Pass<'a> {
     fn select(&mut self, expr: &Expr, operand: &'a Expr, field: &str, test_only: bool) -> Checked {
         let may_be_declared = !self.checker.is_open || !self.checker.declared.is_empty();
         let name = may_be_declared.then(|| expr.dotted_name()).flatten();
-        if let Some(name) = name
-            .filter(|name| name.split('.').next().is_none_or(|root| self.variable(root).is_none()))
+        if let Some(name) = name.filter(|name| name.split('.').next().is_none_or(|root| self.variable(root).is_none()))
             && let Some(ty) = self.global(expr, &name)?
         {
             return Ok(ty);
@@ -173,13 +155,9 @@ impl<'a> Pass<'a> {
             Some(_) if test_only => Ok(Type::Bool),
             Some(ty) => Ok(ty),
             None => {
-                let advice = advice::cel_spelling(field)
-                    .map(|spelling| format!("; write `{spelling}`"))
-                    .unwrap_or_default();
-                fault(
-                    expr,
-                    format!("{of} has no field `{}`: only a map has fields{advice}", brief(field)),
-                )
+                let advice =
+                    advice::cel_spelling(field).map(|spelling| format!("; write `{spelling}`")).unwrap_or_default();
+                fault(expr, format!("{of} has no field `{}`: only a map has fields{advice}", brief(field)))
             }
         }
     }
@@ -190,8 +168,7 @@ impl<'a> Pass<'a> {
             return fault(expr, advice::unknown_function(&call.name, library));
         }
         if let ("format", [template, values]) = (&*call.name, &call.args[..])
-            && let (true, Some(template)) =
-                (call.is_method, template.as_const().and_then(Value::as_str))
+            && let (true, Some(template)) = (call.is_method, template.as_const().and_then(Value::as_str))
             && let Some(values) = values.as_plain_list()
         {
             return self.format(expr, template, values);
@@ -216,11 +193,7 @@ impl<'a> Pass<'a> {
         if clauses.len() != values.len() {
             return fault(
                 expr,
-                format!(
-                    "format: the string takes {} values, but the list has {}",
-                    clauses.len(),
-                    values.len()
-                ),
+                format!("format: the string takes {} values, but the list has {}", clauses.len(), values.len()),
             );
         }
         for (clause, value) in clauses.into_iter().zip(values) {
@@ -236,17 +209,13 @@ impl<'a> Pass<'a> {
         match self.expr(expr)? {
             Type::Optional(inner) if is_optional => Ok(*inner),
             ty if !is_optional || ty == Type::Dyn => Ok(ty),
-            other => fault(
-                expr,
-                format!("a member marked `?` must be an optional, such as `m.?key`, not {other}"),
-            ),
+            other => fault(expr, format!("a member marked `?` must be an optional, such as `m.?key`, not {other}")),
         }
     }
 
     fn map(&mut self, entries: &'a [Entry]) -> Checked {
-        let types = entries
-            .iter()
-            .map(|entry| Ok((self.expr(&entry.key)?, self.member(&entry.value, entry.optional)?)));
+        let types =
+            entries.iter().map(|entry| Ok((self.expr(&entry.key)?, self.member(&entry.value, entry.optional)?)));
         let (keys, values) = types.collect::<Checked<(Vec<_>, Vec<_>)>>()?;
         Ok(Type::compose("map", [Type::common(keys), Type::common(values)]))
     }
@@ -258,10 +227,7 @@ impl<'a> Pass<'a> {
             Type::Map(key, value) => (*key, *value),
             Type::Dyn => (Type::Dyn, Type::Dyn),
             other => {
-                return fault(
-                    &fold.iter_range,
-                    format!("only a list or a map can be iterated, not {other}"),
-                );
+                return fault(&fold.iter_range, format!("only a list or a map can be iterated, not {other}"));
             }
         };
         let accumulator = self.expr(&fold.accu_init)?;

@@ -12,27 +12,19 @@ type Entry = (&'static Function, OnceLock<Vec<Overload>>);
 
 static BY_NAME: LazyLock<BTreeMap<&str, Vec<Entry>>> = LazyLock::new(|| {
     let mut by_name = BTreeMap::<_, Vec<_>>::new();
-    functions::all().for_each(|function| {
-        by_name.entry(function.name).or_default().push((function, OnceLock::new()))
-    });
+    functions::all().for_each(|function| by_name.entry(function.name).or_default().push((function, OnceLock::new())));
     by_name
 });
 
 /// The overloads that `library` has under a name.
 pub(super) fn of(name: &str, library: Library) -> impl Iterator<Item = &'static Overload> + use<> {
-    let entries = BY_NAME
-        .get(name)
-        .into_iter()
-        .flatten()
-        .filter(move |(function, _)| library.offers(function.library));
-    entries
-        .flat_map(|(function, overloads)| overloads.get_or_init(|| function.overloads().collect()))
+    let entries = BY_NAME.get(name).into_iter().flatten().filter(move |(function, _)| library.offers(function.library));
+    entries.flat_map(|(function, overloads)| overloads.get_or_init(|| function.overloads().collect()))
 }
 
 /// The result of the overloads that may take the arguments, or `dyn` if they disagree.
 pub(super) fn result(name: &str, library: Library, is_method: bool, args: &[Type]) -> Option<Type> {
-    let candidates =
-        of(name, library).filter(|it| it.is_method == is_method && it.params.len() == args.len());
+    let candidates = of(name, library).filter(|it| it.is_method == is_method && it.params.len() == args.len());
     let results = candidates.filter_map(|overload| {
         let mut bound = Bindings::default();
         overload
@@ -61,10 +53,7 @@ impl Bindings {
         match arg {
             _ if param.name == "dyn" => true,
             Type::Dyn => param.params.iter().all(|inner| self.accept(inner, arg)),
-            _ => {
-                param.name == arg.name()
-                    && param.params.iter().zip(arg.params()).all(|(a, b)| self.accept(a, b))
-            }
+            _ => param.name == arg.name() && param.params.iter().zip(arg.params()).all(|(a, b)| self.accept(a, b)),
         }
     }
 

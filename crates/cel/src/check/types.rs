@@ -83,11 +83,7 @@ impl Type {
     /// The type with this name and these parameters; whatever is unknown or missing is `dyn`.
     pub(super) fn compose(name: &str, params: impl IntoIterator<Item = Self>) -> Self {
         let mut params = params.into_iter();
-        let mut next = || {
-            Box::new(
-                params.next().filter(|param| param.depth() < MAX_TYPE_DEPTH).unwrap_or(Self::Dyn),
-            )
-        };
+        let mut next = || Box::new(params.next().filter(|param| param.depth() < MAX_TYPE_DEPTH).unwrap_or(Self::Dyn));
         match name {
             "list" => Self::List(next()),
             "map" => Self::Map(next(), next()),
@@ -102,14 +98,12 @@ impl Type {
 
     /// The type that covers both, unless no value could have both.
     pub(super) fn unify(&self, other: &Self) -> Option<Self> {
-        let is_nullable =
-            |ty: &Self| matches!(ty, Self::Timestamp | Self::Duration | Self::Optional(_));
+        let is_nullable = |ty: &Self| matches!(ty, Self::Timestamp | Self::Duration | Self::Optional(_));
         match (self, other) {
             (Self::Dyn, _) | (_, Self::Dyn) => Some(Self::Dyn),
             (Self::Null, ty) | (ty, Self::Null) if is_nullable(ty) => Some(Self::Dyn),
             _ if self.name() == other.name() => {
-                let params: Option<Vec<_>> =
-                    self.params().zip(other.params()).map(|(a, b)| a.unify(b)).collect();
+                let params: Option<Vec<_>> = self.params().zip(other.params()).map(|(a, b)| a.unify(b)).collect();
                 Some(Self::compose(self.name(), params?))
             }
             _ => None,

@@ -31,9 +31,7 @@ impl Access {
         let found = match (operand, wanted) {
             (Value::Map(map), Wanted::Field(name)) => map.field(name),
             (Value::Map(map), Wanted::Index(key)) => map.lookup(key),
-            (Value::List(_) | Value::String(_), Wanted::Field(name @ ("length" | "size")))
-                if self == Self::Plain =>
-            {
+            (Value::List(_) | Value::String(_), Wanted::Field(name @ ("length" | "size"))) if self == Self::Plain => {
                 return Err(EvalError::new(format!("no such key: {name}; write `size(x)`")));
             }
             (Value::List(list), _) => return self.element(list, wanted),
@@ -54,18 +52,13 @@ impl Access {
 
     fn element(self, list: &List, wanted: Wanted) -> Outcome {
         let index = match wanted {
-            Wanted::Index(index) => {
-                Number::of(index).and_then(Number::to_whole).ok_or_else(|| brief(index))
-            }
+            Wanted::Index(index) => Number::of(index).and_then(Number::to_whole).ok_or_else(|| brief(index)),
             Wanted::Field(name) => Err(brief(Value::from(name))),
         };
-        let index = index.map_err(|index| {
-            EvalError::new(format!("unsupported index {index} in list: write an int"))
-        })?;
+        let index =
+            index.map_err(|index| EvalError::new(format!("unsupported index {index} in list: write an int")))?;
         match usize::try_from(index).ok().and_then(|at| list.get(at)) {
-            None if self == Self::Plain => {
-                Err(EvalError::new(format!("index out of bounds: {index}")))
-            }
+            None if self == Self::Plain => Err(EvalError::new(format!("index out of bounds: {index}"))),
             found => self.conclude(found.cloned(), wanted),
         }
     }
@@ -73,9 +66,7 @@ impl Access {
     fn within_optional(self, inner: Option<&Value>, wanted: Wanted) -> Outcome {
         match (self, inner) {
             (Self::Plain, None) => Ok(Value::Optional(None)),
-            (Self::Plain, Some(inner @ (Value::Map(_) | Value::List(_)))) => {
-                Self::Optional.apply(inner, wanted)
-            }
+            (Self::Plain, Some(inner @ (Value::Map(_) | Value::List(_)))) => Self::Optional.apply(inner, wanted),
             (_, None) => self.conclude(None, wanted),
             (_, Some(inner)) => self.apply(inner, wanted),
         }

@@ -30,31 +30,20 @@ impl<'a> Lowerer<'a> {
     fn expr(&mut self, expr: &'a Expr) -> Lowered {
         Ok(match &expr.kind {
             ExprKind::Const(value) => Node::Const(value.clone(), 0),
-            ExprKind::Ident(name) => self
-                .slot(name)
-                .map_or_else(|| Node::Global(name.trim_start_matches('.').into()), Node::Local),
-            ExprKind::Select { operand, field, test_only } => {
-                match self.qualified_type(expr, field) {
-                    Some(name) => Node::Const(Value::Type(name.into()), 1),
-                    None => self.select(
-                        operand,
-                        field,
-                        if *test_only { Access::Test } else { Access::Plain },
-                    )?,
-                }
+            ExprKind::Ident(name) => {
+                self.slot(name).map_or_else(|| Node::Global(name.trim_start_matches('.').into()), Node::Local)
             }
+            ExprKind::Select { operand, field, test_only } => match self.qualified_type(expr, field) {
+                Some(name) => Node::Const(Value::Type(name.into()), 1),
+                None => self.select(operand, field, if *test_only { Access::Test } else { Access::Plain })?,
+            },
             ExprKind::Call { target, function, args } => {
                 self.call(functions::resolve(target.as_deref(), function, args))?
             }
-            ExprKind::List { elements, optional_indices } => {
-                self.list(elements, optional_indices)?
-            }
+            ExprKind::List { elements, optional_indices } => self.list(elements, optional_indices)?,
             ExprKind::Map { entries } => {
                 let entries = entries.iter().map(|entry| {
-                    Ok((
-                        self.expr(&entry.key)?,
-                        Member { node: self.expr(&entry.value)?, is_optional: entry.optional },
-                    ))
+                    Ok((self.expr(&entry.key)?, Member { node: self.expr(&entry.value)?, is_optional: entry.optional }))
                 });
                 precomputed(Node::Map(entries.collect::<Lowered<_>>()?))
             }
@@ -91,15 +80,10 @@ impl<'a> Lowerer<'a> {
     }
 
     fn list(&mut self, elements: &'a [Expr], optional_indices: &[u32]) -> Lowered {
-        let members =
-            self.all(elements)?.into_iter().map(|node| Member { node, is_optional: false });
+        let members = self.all(elements)?.into_iter().map(|node| Member { node, is_optional: false });
         let mut members: Box<[Member]> = members.collect();
         for at in optional_indices {
-            let missing = || {
-                EvalError::new(format!(
-                    "a list marks element {at} as optional, but has no such element"
-                ))
-            };
+            let missing = || EvalError::new(format!("a list marks element {at} as optional, but has no such element"));
             members.get_mut(*at as usize).ok_or_else(missing)?.is_optional = true;
         }
         Ok(precomputed(Node::List(members)))
@@ -109,14 +93,10 @@ impl<'a> Lowerer<'a> {
         Ok(match (&*call.name, &call.args[..]) {
             (op::AND, [a, b]) => Node::Logic { operands: self.pair(a, b)?, decisive: false },
             (op::OR, [a, b]) => Node::Logic { operands: self.pair(a, b)?, decisive: true },
-            (op::CONDITIONAL, [condition, yes, no]) => Node::Conditional(Box::new([
-                self.expr(condition)?,
-                self.expr(yes)?,
-                self.expr(no)?,
-            ])),
-            (op::NOT_STRICTLY_FALSE, [operand]) => {
-                Node::NotStrictlyFalse(Box::new(self.expr(operand)?))
+            (op::CONDITIONAL, [condition, yes, no]) => {
+                Node::Conditional(Box::new([self.expr(condition)?, self.expr(yes)?, self.expr(no)?]))
             }
+            (op::NOT_STRICTLY_FALSE, [operand]) => Node::NotStrictlyFalse(Box::new(self.expr(operand)?)),
             (op::INDEX, [operand, index]) => self.index(operand, index, Access::Plain)?,
             (op::OPTIONAL_INDEX | op::OPTIONAL_SELECT, [operand, index]) => {
                 self.index(operand, index, Access::Optional)?
@@ -130,10 +110,7 @@ impl<'a> Lowerer<'a> {
     fn strict_call(&mut self, call: Resolved<'a>) -> Lowered {
         let args = self.all(call.args)?;
         let Some(function) = functions::named(&call.name).next() else {
-            return Ok(Node::Fail(EvalError::new(format!(
-                "no such overload: unknown function {}",
-                brief(&call.name)
-            ))));
+            return Ok(Node::Fail(EvalError::new(format!("no such overload: unknown function {}", brief(&call.name)))));
         };
         let callee = Callee { name: function.name, is_method: call.is_method };
         Ok(match function.body {
@@ -149,32 +126,20 @@ impl<'a> Lowerer<'a> {
     fn fold(&mut self, fold: &'a Comprehension) -> Lowered {
         let (range, init) = (self.expr(&fold.iter_range)?, self.expr(&fold.accu_init)?);
         let accumulator = self.variables.len();
-        self.variables.extend(
-            [fold.accu_var.as_str(), &fold.iter_var].into_iter().chain(fold.iter_var2.as_deref()),
-        );
+        self.variables.extend([fold.accu_var.as_str(), &fold.iter_var].into_iter().chain(fold.iter_var2.as_deref()));
         self.slots = self.slots.max(self.variables.len());
         let condition = self.expr(&fold.loop_condition)?;
         // What growing in place costs depends on who shares the collection. Only if it starts
         // empty does that depend on the expression alone.
         let step = match &init {
-            Node::Const(value, _) if value.measure().values == 1 => {
-                self.step(&fold.loop_step, accumulator)?
-            }
+            Node::Const(value, _) if value.measure().values == 1 => self.step(&fold.loop_step, accumulator)?,
             _ => self.expr(&fold.loop_step)?,
         };
         self.variables.truncate(accumulator + 1);
         let result = self.expr(&fold.result)?;
         self.variables.truncate(accumulator);
         let has_two_variables = fold.iter_var2.is_some();
-        Ok(Node::Fold(Box::new(Fold {
-            accumulator,
-            has_two_variables,
-            range,
-            init,
-            condition,
-            step,
-            result,
-        })))
+        Ok(Node::Fold(Box::new(Fold { accumulator, has_two_variables, range, init, condition, step, result })))
     }
 
     /// Lowers an expression whose value replaces the accumulator, and so may consume it.
@@ -182,10 +147,7 @@ impl<'a> Lowerer<'a> {
         let ExprKind::Call { target: None, function, args } = &step.kind else {
             return self.expr(step);
         };
-        let grows = args
-            .first()
-            .and_then(Expr::as_ident)
-            .is_some_and(|name| self.slot(name) == Some(accumulator));
+        let grows = args.first().and_then(Expr::as_ident).is_some_and(|name| self.slot(name) == Some(accumulator));
         match (function.as_str(), &args[..]) {
             (op::CONDITIONAL, [condition, yes, no]) => Ok(Node::Conditional(Box::new([
                 self.expr(condition)?,
@@ -195,9 +157,7 @@ impl<'a> Lowerer<'a> {
             (op::ADD, [_, list]) if grows && let Some([element]) = list.as_plain_list() => {
                 Ok(Node::Append { accumulator, element: Box::new(self.expr(element)?) })
             }
-            (op::MAP_INSERT, [_, rest @ ..]) if grows => {
-                Ok(Node::Insert { accumulator, args: self.all(rest)? })
-            }
+            (op::MAP_INSERT, [_, rest @ ..]) if grows => Ok(Node::Insert { accumulator, args: self.all(rest)? }),
             _ => self.expr(step),
         }
     }
@@ -208,9 +168,7 @@ fn precomputed(literal: Node) -> Node {
     let is_const = |node: &Node| matches!(node, Node::Const(..));
     let is_constant = match &literal {
         Node::List(members) => members.iter().all(|member| is_const(&member.node)),
-        Node::Map(entries) => {
-            entries.iter().all(|(key, member)| is_const(key) && is_const(&member.node))
-        }
+        Node::Map(entries) => entries.iter().all(|(key, member)| is_const(key) && is_const(&member.node)),
         _ => false,
     };
     let mut budget = Budget::default();

@@ -41,9 +41,7 @@ impl<'a> Machine<'a> {
             Node::NotStrictlyFalse(operand) => self.not_strictly_false(operand),
             Node::OrElse { operands, unwraps } => self.or_else(operands, *unwraps),
             Node::Call { callee, body, args } => self.call(*callee, *body, args),
-            Node::Match { callee, body, args, literal } => {
-                self.matching(*callee, *body, args, literal.as_ref())
-            }
+            Node::Match { callee, body, args, literal } => self.matching(*callee, *body, args, literal.as_ref()),
             Node::List(members) => self.list(members),
             Node::Map(entries) => self.map(entries),
             Node::Fold(fold) => self.fold(fold),
@@ -68,10 +66,7 @@ impl<'a> Machine<'a> {
 
     fn global(&mut self, name: &str) -> Outcome {
         self.budget.units(1)?;
-        let value = self
-            .scope
-            .get(name)
-            .or_else(|| functions::is_type_name(name).then(|| Value::Type(name.into())));
+        let value = self.scope.get(name).or_else(|| functions::is_type_name(name).then(|| Value::Type(name.into())));
         value.ok_or_else(|| EvalError::new(format!("no such attribute(s): {}", brief(name))))
     }
 
@@ -110,8 +105,7 @@ impl<'a> Machine<'a> {
 
     fn logic(&mut self, [left, right]: &[Node; 2], decisive: bool) -> Outcome {
         self.budget.work(CONTROL_WORK)?;
-        let is_decisive =
-            |outcome: &Outcome| matches!(outcome, Ok(Value::Bool(truth)) if *truth == decisive);
+        let is_decisive = |outcome: &Outcome| matches!(outcome, Ok(Value::Bool(truth)) if *truth == decisive);
         let left = self.attempt(left)?;
         if is_decisive(&left) {
             return left;
@@ -122,9 +116,7 @@ impl<'a> Machine<'a> {
         }
         match [left?, right?] {
             [Value::Bool(_), Value::Bool(_)] => Ok(Value::Bool(!decisive)),
-            operands => {
-                Err(Callee::global(if decisive { op::OR } else { op::AND }).no_overload(&operands))
-            }
+            operands => Err(Callee::global(if decisive { op::OR } else { op::AND }).no_overload(&operands)),
         }
     }
 
@@ -132,10 +124,9 @@ impl<'a> Machine<'a> {
         self.budget.work(CONTROL_WORK)?;
         match self.eval(condition)? {
             Value::Bool(truth) => self.eval(if truth { yes } else { no }),
-            other => Err(EvalError::new(format!(
-                "no such overload: a condition must be a bool, not {}",
-                other.type_name()
-            ))),
+            other => {
+                Err(EvalError::new(format!("no such overload: a condition must be a bool, not {}", other.type_name())))
+            }
         }
     }
 
@@ -160,9 +151,8 @@ impl<'a> Machine<'a> {
 
     fn call(&mut self, callee: Callee, body: StrictFn, args: &[Node]) -> Outcome {
         self.budget.units(1)?;
-        let invoke = |args: &[Value], budget: &mut Budget| {
-            body(args, budget).map_err(|error| callee.explain(error, args))
-        };
+        let invoke =
+            |args: &[Value], budget: &mut Budget| body(args, budget).map_err(|error| callee.explain(error, args));
         match args {
             [only] => invoke(&[self.eval(only)?], self.budget),
             [first, second] => invoke(&[self.eval(first)?, self.eval(second)?], self.budget),
@@ -170,13 +160,7 @@ impl<'a> Machine<'a> {
         }
     }
 
-    fn matching(
-        &mut self,
-        callee: Callee,
-        body: PatternFn,
-        args: &[Node],
-        literal: Option<&CompiledOnce>,
-    ) -> Outcome {
+    fn matching(&mut self, callee: Callee, body: PatternFn, args: &[Node], literal: Option<&CompiledOnce>) -> Outcome {
         self.budget.units(1)?;
         let args = self.all(args)?;
         let [Value::String(text), Value::String(source), rest @ ..] = &args[..] else {
@@ -191,10 +175,7 @@ impl<'a> Machine<'a> {
         match self.eval(&member.node)? {
             value if !member.is_optional => nestable(value).map(Some),
             Value::Optional(inner) => Ok(inner.map(Arc::unwrap_or_clone)),
-            other => Err(EvalError::new(format!(
-                "a member marked `?` must be an optional, not {}",
-                other.type_name()
-            ))),
+            other => Err(EvalError::new(format!("a member marked `?` must be an optional, not {}", other.type_name()))),
         }
     }
 
@@ -226,14 +207,9 @@ impl<'a> Machine<'a> {
             Value::List(list) if fold.has_two_variables => {
                 self.repeat(fold, (0..).map(Value::Int).zip(list.iter().map(Some)))
             }
-            Value::List(list) => {
-                self.repeat(fold, list.iter().map(|element| (element.clone(), None)))
-            }
-            Value::Map(map) => self.repeat(
-                fold,
-                map.iter()
-                    .map(|(key, value)| (key.to_value(), fold.has_two_variables.then_some(value))),
-            ),
+            Value::List(list) => self.repeat(fold, list.iter().map(|element| (element.clone(), None))),
+            Value::Map(map) => self
+                .repeat(fold, map.iter().map(|(key, value)| (key.to_value(), fold.has_two_variables.then_some(value)))),
             other => Err(EvalError::new(format!(
                 "no such overload: only a list or a map can be iterated, not {}",
                 other.type_name()
@@ -242,11 +218,7 @@ impl<'a> Machine<'a> {
         self.eval(&fold.result)
     }
 
-    fn repeat<'v>(
-        &mut self,
-        fold: &Fold,
-        items: impl Iterator<Item = (Value, Option<&'v Value>)>,
-    ) -> super::Charged {
+    fn repeat<'v>(&mut self, fold: &Fold, items: impl Iterator<Item = (Value, Option<&'v Value>)>) -> super::Charged {
         for (first, second) in items {
             self.budget.work(CONTROL_WORK)?;
             self.slots[fold.accumulator + 1] = Ok(first);
@@ -282,8 +254,7 @@ impl<'a> Machine<'a> {
         self.slots[accumulator].as_ref().map_err(Clone::clone)?;
         let args = self.all(args)?;
         let map = self.take(accumulator)?;
-        maps::insert(map, &args, self.budget)
-            .map_err(|error| Callee::global(op::MAP_INSERT).explain(error, &args))
+        maps::insert(map, &args, self.budget).map_err(|error| Callee::global(op::MAP_INSERT).explain(error, &args))
     }
 
     fn take(&mut self, slot: Slot) -> Outcome {

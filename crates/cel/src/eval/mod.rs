@@ -59,9 +59,7 @@ impl Program {
     /// function fails only if it is reached.
     pub fn new(expr: &Expr) -> Result<Self, EvalError> {
         if expr.depth() > MAX_TREE_DEPTH {
-            return Err(EvalError::new(format!(
-                "the expression nests more than {MAX_TREE_DEPTH} levels deep"
-            )));
+            return Err(EvalError::new(format!("the expression nests more than {MAX_TREE_DEPTH} levels deep")));
         }
         let (root, slots) = lower::lower(expr)?;
         Ok(Self { root, slots })

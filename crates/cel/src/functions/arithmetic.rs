@@ -39,19 +39,11 @@ fn add(args: &[Value], budget: &mut Budget) -> Outcome {
         [Int(a), Int(b)] => checked(a.checked_add(*b)),
         [Uint(a), Uint(b)] => checked(a.checked_add(*b)),
         [Double(a), Double(b)] => Ok(Double(a + b)),
-        [String(a), String(b)] => {
-            budget.text(a.len() + b.len()).map(|()| [&**a, b].concat().into())
-        }
-        [Bytes(a), Bytes(b)] => {
-            budget.text(a.len() + b.len()).map(|()| Bytes([&**a, b].concat().into()))
-        }
-        [List(a), List(b)] => {
-            budget.elements(a.len() + b.len()).map(|()| [&**a, b].concat().into())
-        }
+        [String(a), String(b)] => budget.text(a.len() + b.len()).map(|()| [&**a, b].concat().into()),
+        [Bytes(a), Bytes(b)] => budget.text(a.len() + b.len()).map(|()| Bytes([&**a, b].concat().into())),
+        [List(a), List(b)] => budget.elements(a.len() + b.len()).map(|()| [&**a, b].concat().into()),
         [Duration(a), Duration(b)] => time::duration(a.as_nanos() + b.as_nanos()),
-        [Timestamp(t), Duration(d)] | [Duration(d), Timestamp(t)] => {
-            time::timestamp(t.unix_nanos() + d.as_nanos())
-        }
+        [Timestamp(t), Duration(d)] | [Duration(d), Timestamp(t)] => time::timestamp(t.unix_nanos() + d.as_nanos()),
         _ => mismatch(),
     }
 }

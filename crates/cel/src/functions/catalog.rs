@@ -3,18 +3,8 @@
 use crate::syntax::MACROS;
 
 /// The profile's extension libraries, sorted. Functions also come from `standard` and `flowstate`.
-pub const LIBRARIES: &[&str] = &[
-    "bindings",
-    "comprehensions",
-    "encoders",
-    "lists",
-    "math",
-    "optional",
-    "protos",
-    "regex",
-    "sets",
-    "strings",
-];
+pub const LIBRARIES: &[&str] =
+    &["bindings", "comprehensions", "encoders", "lists", "math", "optional", "protos", "regex", "sets", "strings"];
 
 /// A function or macro that an author can call.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,17 +23,13 @@ pub struct FunctionDoc {
 
 /// Every function and macro, sorted by library and then by name. Operators are left out.
 pub fn functions() -> Vec<FunctionDoc> {
-    let functions =
-        super::all().filter(|function| function.is_callable()).map(|function| FunctionDoc {
-            name: function.name.to_owned(),
-            library: function.library.to_owned(),
-            is_macro: false,
-            example: String::new(),
-            signatures: function
-                .overloads()
-                .map(|it| format!("{} -> {}", it.describe(function.name), it.result))
-                .collect(),
-        });
+    let functions = super::all().filter(|function| function.is_callable()).map(|function| FunctionDoc {
+        name: function.name.to_owned(),
+        library: function.library.to_owned(),
+        is_macro: false,
+        example: String::new(),
+        signatures: function.overloads().map(|it| format!("{} -> {}", it.describe(function.name), it.result)).collect(),
+    });
     let macros = MACROS.iter().map(|it| FunctionDoc {
         name: it.name.to_owned(),
         library: it.library.to_owned(),

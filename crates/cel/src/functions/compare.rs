@@ -8,8 +8,7 @@ use crate::eval::Outcome;
 use crate::value::Number;
 use crate::{Budget, EvalError};
 
-const ORDERING: &str =
-    "(N, N) -> bool for N in int uint double string bytes bool timestamp duration";
+const ORDERING: &str = "(N, N) -> bool for N in int uint double string bytes bool timestamp duration";
 
 table! {
     "standard" {
@@ -73,9 +72,7 @@ pub(super) fn is_among<'a>(
 fn membership(args: &[Value], budget: &mut Budget) -> Outcome {
     match args {
         [wanted, List(list)] => is_among(wanted, list, budget).map(Bool),
-        [key, Map(map)] => {
-            budget.scan(key.as_str().map_or(0, str::len)).map(|()| Bool(map.lookup(key).is_some()))
-        }
+        [key, Map(map)] => budget.scan(key.as_str().map_or(0, str::len)).map(|()| Bool(map.lookup(key).is_some())),
         _ => mismatch(),
     }
 }

@@ -22,17 +22,10 @@ table! {
 }
 
 fn unreadable(text: &str, wanted: &str) -> EvalError {
-    EvalError::new(format!(
-        "type conversion error from 'string' to '{wanted}': {}",
-        brief(Quoted(text))
-    ))
+    EvalError::new(format!("type conversion error from 'string' to '{wanted}': {}", brief(Quoted(text))))
 }
 
-fn read<T: std::str::FromStr>(
-    text: &str,
-    wanted: &str,
-    budget: &mut Budget,
-) -> Result<T, EvalError> {
+fn read<T: std::str::FromStr>(text: &str, wanted: &str, budget: &mut Budget) -> Result<T, EvalError> {
     budget.work(text.len() as u64)?;
     text.parse().map_err(|_| unreadable(text, wanted))
 }
@@ -63,9 +56,7 @@ fn uint(args: &[Value], budget: &mut Budget) -> Outcome {
 fn double(args: &[Value], budget: &mut Budget) -> Outcome {
     match args {
         [String(text)] => match read::<f64>(text, "double", budget)? {
-            n if n.is_infinite() && text.contains(|c: char| c.is_ascii_digit()) => {
-                Err(unreadable(text, "double"))
-            }
+            n if n.is_infinite() && text.contains(|c: char| c.is_ascii_digit()) => Err(unreadable(text, "double")),
             n => Ok(Double(n)),
         },
         [value] => Number::of(value).map_or_else(mismatch, |n| Ok(Double(n.to_f64()))),
@@ -76,9 +67,7 @@ fn double(args: &[Value], budget: &mut Budget) -> Outcome {
 fn string(args: &[Value], budget: &mut Budget) -> Outcome {
     match args {
         [text @ String(_)] => Ok(text.clone()),
-        [value @ Bytes(bytes)] => {
-            budget.text(bytes.len()).and_then(|()| Ok(value.to_text()?.into()))
-        }
+        [value @ Bytes(bytes)] => budget.text(bytes.len()).and_then(|()| Ok(value.to_text()?.into())),
         [value] => new_text(&value.to_text()?, budget),
         _ => mismatch(),
     }

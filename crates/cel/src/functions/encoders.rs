@@ -20,10 +20,8 @@ table! {
     }
 }
 
-const FORGIVING: GeneralPurpose = GeneralPurpose::new(
-    &base64::alphabet::STANDARD,
-    PAD_INDIFFERENT.with_decode_allow_trailing_bits(true),
-);
+const FORGIVING: GeneralPurpose =
+    GeneralPurpose::new(&base64::alphabet::STANDARD, PAD_INDIFFERENT.with_decode_allow_trailing_bits(true));
 
 /// A value passes through a JSON tree, and so is held twice.
 const COPIES: usize = 2;
@@ -39,9 +37,7 @@ fn base64_decode(args: &[Value], budget: &mut Budget) -> Outcome {
     budget.text(text.len() / 4 * 3)?;
     // Many encoders wrap their lines.
     let unwrapped = text.replace(['\r', '\n'], "");
-    let bytes = FORGIVING
-        .decode(unwrapped)
-        .map_err(|error| EvalError::new(format!("illegal base64 data: {error}")))?;
+    let bytes = FORGIVING.decode(unwrapped).map_err(|error| EvalError::new(format!("illegal base64 data: {error}")))?;
     Ok(Bytes(bytes.into()))
 }
 
@@ -70,6 +66,5 @@ fn json_parse(args: &[Value], budget: &mut Budget) -> Outcome {
     // Every value but the first follows one of these.
     let most_values = bytes.iter().filter(|byte| matches!(byte, b',' | b'[' | b':')).count();
     budget.values(most_values * COPIES)?;
-    json::parse(bytes, Numbers::Doubles)
-        .map_err(|error| EvalError::new(format!("json_parse: {error}")))
+    json::parse(bytes, Numbers::Doubles).map_err(|error| EvalError::new(format!("json_parse: {error}")))
 }

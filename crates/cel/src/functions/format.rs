@@ -34,13 +34,8 @@ impl Clause {
             'x' | 'X' => &["int", "uint", "string", "bytes"],
             _ => return None,
         };
-        (!accepted.contains(&type_name)).then(|| {
-            format!(
-                "`%{}` takes {}, not {type_name}; `%s` takes any value",
-                self.verb,
-                accepted.join(" or ")
-            )
-        })
+        (!accepted.contains(&type_name))
+            .then(|| format!("`%{}` takes {}, not {type_name}; `%s` takes any value", self.verb, accepted.join(" or ")))
     }
 }
 
@@ -50,8 +45,7 @@ pub(crate) fn pieces(mut rest: &str) -> impl Iterator<Item = Result<Piece<'_>, S
         let next = match rest.find('%') {
             _ if rest.is_empty() => return None,
             Some(0) => clause(&rest[1..]),
-            end => Ok(rest.split_at(end.unwrap_or(rest.len())))
-                .map(|(text, tail)| (Piece::Text(text), tail)),
+            end => Ok(rest.split_at(end.unwrap_or(rest.len()))).map(|(text, tail)| (Piece::Text(text), tail)),
         };
         rest = next.as_ref().map_or("", |(_, tail)| tail);
         Some(next.map(|(piece, _)| piece))
@@ -67,16 +61,8 @@ fn clause(text: &str) -> Result<(Piece<'_>, &str), String> {
         None => (DEFAULT_PRECISION, text),
         Some(text) => {
             let tail = text.trim_start_matches(|c: char| c.is_ascii_digit());
-            let precision = text[..text.len() - tail.len()]
-                .parse()
-                .ok()
-                .filter(|digits| *digits <= MAX_PRECISION);
-            (
-                precision.ok_or_else(|| {
-                    format!("a precision is a number up to {MAX_PRECISION}, as in `%.2f`")
-                })?,
-                tail,
-            )
+            let precision = text[..text.len() - tail.len()].parse().ok().filter(|digits| *digits <= MAX_PRECISION);
+            (precision.ok_or_else(|| format!("a precision is a number up to {MAX_PRECISION}, as in `%.2f`"))?, tail)
         }
     };
     match text.chars().next() {
@@ -102,12 +88,7 @@ pub(super) fn format(args: &[Value], budget: &mut Budget) -> Outcome {
         match piece.map_err(fault)? {
             Piece::Text(text) => output.push(text, budget)?,
             Piece::Clause(clause) => {
-                let too_few = || {
-                    fault(format!(
-                        "the string has more clauses than the list's {} values",
-                        values.len()
-                    ))
-                };
+                let too_few = || fault(format!("the string has more clauses than the list's {} values", values.len()));
                 write_clause(clause, unused.next().ok_or_else(too_few)?, &mut output, budget)?;
             }
         }
@@ -115,12 +96,7 @@ pub(super) fn format(args: &[Value], budget: &mut Budget) -> Outcome {
     output.finish(budget)
 }
 
-fn write_clause(
-    clause: Clause,
-    value: &Value,
-    output: &mut Output,
-    budget: &mut Budget,
-) -> Charged {
+fn write_clause(clause: Clause, value: &Value, output: &mut Output, budget: &mut Budget) -> Charged {
     if let Some(refusal) = clause.refusal(value.type_name()) {
         return Err(fault(refusal));
     }
@@ -176,9 +152,7 @@ fn write_value(value: &Value, output: &mut Output, budget: &mut Budget) -> Charg
             output.push("]", budget)
         }
         Value::Map(map) => write_map(map, output, budget),
-        Value::Optional(_) => {
-            Err(fault("`%s` takes no optional; unwrap it with `.orValue(fallback)`"))
-        }
+        Value::Optional(_) => Err(fault("`%s` takes no optional; unwrap it with `.orValue(fallback)`")),
         _ => output.push(&value.to_text()?, budget),
     }
 }
@@ -195,9 +169,7 @@ fn write_map(map: &Map, output: &mut Output, budget: &mut Budget) -> Charged {
     entries.sort_by(|a, b| a.0.cmp(&b.0));
     output.push("{", budget)?;
     for (at, (key, value)) in entries.into_iter().enumerate() {
-        [if at == 0 { "" } else { ", " }, &key, ": "]
-            .into_iter()
-            .try_for_each(|piece| output.push(piece, budget))?;
+        [if at == 0 { "" } else { ", " }, &key, ": "].into_iter().try_for_each(|piece| output.push(piece, budget))?;
         write_value(value, output, budget)?;
     }
     output.push("}", budget)

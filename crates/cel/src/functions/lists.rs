@@ -59,9 +59,7 @@ fn flatten_into(flat: &mut Vec<Value>, list: &[Value], depth: i64, budget: &mut 
 
 pub(super) fn reverse(args: &[Value], budget: &mut Budget) -> Outcome {
     match args {
-        [List(list)] => {
-            budget.elements(list.len()).map(|()| List(list.iter().rev().cloned().collect()))
-        }
+        [List(list)] => budget.elements(list.len()).map(|()| List(list.iter().rev().cloned().collect())),
         _ => strings::rewrite(args, budget, |text| text.chars().rev().collect()),
     }
 }
@@ -70,10 +68,7 @@ fn slice(args: &[Value], budget: &mut Budget) -> Outcome {
     let [List(list), Int(start), Int(end)] = args else { return mismatch() };
     let range = usize::try_from(*start).ok().zip(usize::try_from(*end).ok());
     let part = range.and_then(|(start, end)| list.get(start..end)).ok_or_else(|| {
-        EvalError::new(format!(
-            "cannot slice({start}, {end}): it needs 0 <= start <= end <= {}, the size",
-            list.len()
-        ))
+        EvalError::new(format!("cannot slice({start}, {end}): it needs 0 <= start <= end <= {}, the size", list.len()))
     })?;
     budget.elements(part.len())?;
     Ok(part.to_vec().into())
@@ -98,15 +93,11 @@ fn sorted(list: &[Value], keys: &[Value], budget: &mut Budget) -> Outcome {
     for key in keys {
         let (first, this) = (keys[0].type_name(), key.type_name());
         if first != this {
-            return Err(EvalError::new(format!(
-                "cannot sort {first} and {this} together: convert them to one type"
-            )));
+            return Err(EvalError::new(format!("cannot sort {first} and {this} together: convert them to one type")));
         }
         (0..rounds).try_for_each(|_| budget.walk(key))?;
         order(key, key).map_err(|error| match error.is_mismatch() {
-            true => EvalError::new(format!(
-                "cannot sort by {this}, which has no order: use `sortBy(x, key)`"
-            )),
+            true => EvalError::new(format!("cannot sort by {this}, which has no order: use `sortBy(x, key)`")),
             false => error,
         })?;
     }
@@ -117,8 +108,7 @@ fn sorted(list: &[Value], keys: &[Value], budget: &mut Budget) -> Outcome {
 
 fn range(args: &[Value], budget: &mut Budget) -> Outcome {
     let [Int(count)] = args else { return mismatch() };
-    let negative =
-        |_| EvalError::new(format!("lists.range: the size must not be negative, and is {count}"));
+    let negative = |_| EvalError::new(format!("lists.range: the size must not be negative, and is {count}"));
     budget.units(u64::try_from(*count).map_err(negative)?)?;
     Ok(List((0..*count).map(Int).collect()))
 }

@@ -28,10 +28,7 @@ const SHIFTS_PER_WORK: usize = 16;
 pub(crate) fn key(value: &Value, budget: &mut Budget) -> Result<Key, EvalError> {
     budget.scan(value.as_str().map_or(0, str::len) * 4)?;
     Key::from_value(value).ok_or_else(|| {
-        EvalError::new(format!(
-            "unsupported key type {}: a key is a string, int, uint or bool",
-            value.type_name()
-        ))
+        EvalError::new(format!("unsupported key type {}: a key is a string, int, uint or bool", value.type_name()))
     })
 }
 
@@ -41,9 +38,9 @@ pub(crate) fn insert(map: Value, args: &[Value], budget: &mut Budget) -> Outcome
     budget.values(if map.is_shared() { map.len() * 2 } else { 0 })?;
     match args {
         [key, value] => insert_new(&mut map, key, value, budget)?,
-        [Value::Map(more)] => more
-            .iter()
-            .try_for_each(|(key, value)| insert_new(&mut map, &key.to_value(), value, budget))?,
+        [Value::Map(more)] => {
+            more.iter().try_for_each(|(key, value)| insert_new(&mut map, &key.to_value(), value, budget))?
+        }
         _ => return mismatch(),
     }
     Ok(map.into())
@@ -52,10 +49,7 @@ pub(crate) fn insert(map: Value, args: &[Value], budget: &mut Budget) -> Outcome
 fn insert_new(map: &mut Map, new_key: &Value, value: &Value, budget: &mut Budget) -> Charged {
     let new_key = key(new_key, budget)?;
     if map.get_by_value(&new_key).is_some() {
-        return Err(EvalError::new(format!(
-            "insert failed: key {} already exists",
-            brief(&new_key)
-        )));
+        return Err(EvalError::new(format!("insert failed: key {} already exists", brief(&new_key))));
     }
     let goes_last = map.iter().next_back().is_none_or(|(last, _)| *last < new_key);
     budget.values(2)?;

@@ -46,9 +46,7 @@ table! {
 fn extreme(args: &[Value], budget: &mut Budget, direction: Ordering) -> Outcome {
     let numbers = if let [List(list)] = args { list } else { args };
     budget.work(numbers.len() as u64)?;
-    let mut best = numbers
-        .first()
-        .ok_or_else(|| EvalError::new("an empty list has no least or greatest number"))?;
+    let mut best = numbers.first().ok_or_else(|| EvalError::new("an empty list has no least or greatest number"))?;
     for number in numbers {
         Number::of(number).ok_or_else(EvalError::mismatch)?;
         if numbers.len() > 1 && order(number, best)? == direction {

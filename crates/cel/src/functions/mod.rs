@@ -89,8 +89,7 @@ const NAMESPACES: [&str; 10] =
 /// The namespace in `math.abs(x)`, as opposed to a variable of that name with a method on it.
 pub(crate) fn namespace<'a>(target: &'a Expr, function: &str) -> Option<&'a str> {
     let name = target.as_ident().filter(|name| NAMESPACES.contains(name))?;
-    (named(function).next().is_none() || named(&format!("{name}.{function}")).next().is_some())
-        .then_some(name)
+    (named(function).next().is_none() || named(&format!("{name}.{function}")).next().is_some()).then_some(name)
 }
 
 /// A call, with any namespace moved into its name and any receiver into its arguments.
@@ -100,17 +99,11 @@ pub(crate) struct Resolved<'a> {
     pub args: Vec<&'a Expr>,
 }
 
-pub(crate) fn resolve<'a>(
-    target: Option<&'a Expr>,
-    function: &'a str,
-    args: &'a [Expr],
-) -> Resolved<'a> {
+pub(crate) fn resolve<'a>(target: Option<&'a Expr>, function: &'a str, args: &'a [Expr]) -> Resolved<'a> {
     match target.and_then(|target| namespace(target, function)) {
-        Some(name) => Resolved {
-            name: format!("{name}.{function}").into(),
-            is_method: false,
-            args: args.iter().collect(),
-        },
+        Some(name) => {
+            Resolved { name: format!("{name}.{function}").into(), is_method: false, args: args.iter().collect() }
+        }
         None => Resolved {
             name: function.into(),
             is_method: target.is_some(),
@@ -121,13 +114,8 @@ pub(crate) fn resolve<'a>(
 
 /// Whether `name`, where no variable has it, stands for a type.
 pub(crate) fn is_type_name(name: &str) -> bool {
-    matches!(
-        name,
-        "bool" | "int" | "uint" | "double" | "string" | "bytes" | "list" | "map" | "type"
-    ) || matches!(
-        name,
-        "null_type" | "optional_type" | "google.protobuf.Timestamp" | "google.protobuf.Duration"
-    )
+    matches!(name, "bool" | "int" | "uint" | "double" | "string" | "bytes" | "list" | "map" | "type")
+        || matches!(name, "null_type" | "optional_type" | "google.protobuf.Timestamp" | "google.protobuf.Duration")
 }
 
 /// What a call's error needs to name it.
@@ -145,19 +133,11 @@ impl Callee {
     #[cold]
     pub(crate) fn no_overload(self, args: &[Value]) -> EvalError {
         const MAX_SHOWN: usize = 8;
-        let types: Vec<_> =
-            args.iter().take(MAX_SHOWN).map(|arg| arg.type_name().to_owned()).collect();
-        let mixes_numbers =
-            matches!(args, [Value::Int(_), Value::Double(_)] | [Value::Double(_), Value::Int(_)]);
-        let advice = if mixes_numbers && self.name.starts_with('_') {
-            "; convert one side with int() or double()"
-        } else {
-            ""
-        };
-        EvalError::new(format!(
-            "no such overload: {}{advice}",
-            describe_call(self.name, self.is_method, &types)
-        ))
+        let types: Vec<_> = args.iter().take(MAX_SHOWN).map(|arg| arg.type_name().to_owned()).collect();
+        let mixes_numbers = matches!(args, [Value::Int(_), Value::Double(_)] | [Value::Double(_), Value::Int(_)]);
+        let advice =
+            if mixes_numbers && self.name.starts_with('_') { "; convert one side with int() or double()" } else { "" };
+        EvalError::new(format!("no such overload: {}{advice}", describe_call(self.name, self.is_method, &types)))
     }
 
     /// Adds the call to a bare mismatch, and leaves other errors alone.
@@ -172,9 +152,7 @@ impl Callee {
 pub(crate) fn nestable(value: Value) -> Outcome {
     let is_nested = matches!(value, Value::List(_) | Value::Map(_) | Value::Optional(_));
     if is_nested && value.measure().depth >= MAX_VALUE_DEPTH {
-        return Err(EvalError::new(format!(
-            "a value may nest at most {MAX_VALUE_DEPTH} levels deep"
-        )));
+        return Err(EvalError::new(format!("a value may nest at most {MAX_VALUE_DEPTH} levels deep")));
     }
     Ok(value)
 }

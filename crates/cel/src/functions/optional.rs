@@ -57,10 +57,7 @@ fn unwrap(args: &[Value], budget: &mut Budget) -> Outcome {
     budget.elements(list.len())?;
     let present = list.iter().filter_map(|element| match element {
         Optional(inner) => inner.as_deref().cloned().map(Ok),
-        other => Some(Err(EvalError::new(format!(
-            "only optionals can be unwrapped, not {}",
-            other.type_name()
-        )))),
+        other => Some(Err(EvalError::new(format!("only optionals can be unwrapped, not {}", other.type_name())))),
     });
     present.collect::<Result<_, _>>().map(List)
 }

@@ -27,11 +27,7 @@ pub(super) struct ValueSet<'a>(HashMap<u64, Vec<&'a Value>>);
 
 impl<'a> ValueSet<'a> {
     /// Whether the value is new to the set.
-    pub(super) fn insert(
-        &mut self,
-        value: &'a Value,
-        budget: &mut Budget,
-    ) -> Result<bool, EvalError> {
+    pub(super) fn insert(&mut self, value: &'a Value, budget: &mut Budget) -> Result<bool, EvalError> {
         budget.values(1)?;
         let bucket = self.0.entry(paid_hash(value, budget)?).or_default();
         let is_new = !is_among(value, bucket.iter().copied(), budget)?;
@@ -40,11 +36,7 @@ impl<'a> ValueSet<'a> {
     }
 
     fn contains(&self, value: &Value, budget: &mut Budget) -> Result<bool, EvalError> {
-        is_among(
-            value,
-            self.0.get(&paid_hash(value, budget)?).into_iter().flatten().copied(),
-            budget,
-        )
+        is_among(value, self.0.get(&paid_hash(value, budget)?).into_iter().flatten().copied(), budget)
     }
 }
 
@@ -65,8 +57,7 @@ fn hash(value: &Value) -> u64 {
         List(list) => list.iter().for_each(|element| hasher.write_u64(hash(element))),
         // Equal maps may order their int and uint keys differently, so the entries are summed.
         Value::Map(map) => {
-            let entries =
-                map.iter().map(|(key, value)| hash(&key.to_value()).wrapping_mul(hash(value) | 1));
+            let entries = map.iter().map(|(key, value)| hash(&key.to_value()).wrapping_mul(hash(value) | 1));
             hasher.write_u64(entries.fold(0, u64::wrapping_add));
         }
         // Adding zero turns -0.0 into 0.0.
@@ -90,11 +81,7 @@ fn any_with_presence(
         list.iter().try_for_each(|element| set.insert(element, budget).map(drop))?;
     }
     for candidate in candidates {
-        let is_present = if is_hashed {
-            set.contains(candidate, budget)?
-        } else {
-            is_among(candidate, list, budget)?
-        };
+        let is_present = if is_hashed { set.contains(candidate, budget)? } else { is_among(candidate, list, budget)? };
         if is_present == wanted {
             return Ok(true);
         }

@@ -34,11 +34,7 @@ impl<'a> Shape<'a> {
 impl std::fmt::Display for Shape<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let params: Vec<_> = self.params.iter().map(Shape::to_string).collect();
-        if params.is_empty() {
-            f.write_str(self.name)
-        } else {
-            write!(f, "{}({})", self.name, params.join(", "))
-        }
+        if params.is_empty() { f.write_str(self.name) } else { write!(f, "{}({})", self.name, params.join(", ")) }
     }
 }
 
@@ -81,11 +77,7 @@ impl Function {
             let (text, types) = text.split_once(" for N in ").unwrap_or((text, "N"));
             types.split(' ').map(move |name| {
                 let mut overload = Overload::read(text);
-                overload
-                    .params
-                    .iter_mut()
-                    .chain([&mut overload.result])
-                    .for_each(|shape| shape.replace("N", name));
+                overload.params.iter_mut().chain([&mut overload.result]).for_each(|shape| shape.replace("N", name));
                 overload
             })
         })

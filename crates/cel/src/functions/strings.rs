@@ -62,10 +62,7 @@ fn affix(args: &[Value], budget: &mut Budget, test: fn(&str, &str) -> bool) -> O
 /// The byte offset of a code point, or of the end for an index equal to the size.
 fn offset(text: &str, index: i64, budget: &mut Budget) -> Result<usize, EvalError> {
     let out_of_range = || EvalError::new(format!("index out of range: {index}"));
-    let index = usize::try_from(index)
-        .ok()
-        .filter(|index| *index <= text.len())
-        .ok_or_else(out_of_range)?;
+    let index = usize::try_from(index).ok().filter(|index| *index <= text.len()).ok_or_else(out_of_range)?;
     budget.scan(index)?;
     let mut rest = text.chars();
     if index > 0 {
@@ -108,13 +105,9 @@ fn substring(args: &[Value], budget: &mut Budget) -> Outcome {
     let part = match args {
         [Text(text), Int(start)] => &text[offset(text, *start, budget)?..],
         [Text(_), Int(start), Int(end)] if start > end => {
-            return Err(EvalError::new(format!(
-                "invalid substring range. start: {start}, end: {end}"
-            )));
+            return Err(EvalError::new(format!("invalid substring range. start: {start}, end: {end}")));
         }
-        [Text(text), Int(start), Int(end)] => {
-            &text[offset(text, *start, budget)?..offset(text, *end, budget)?]
-        }
+        [Text(text), Int(start), Int(end)] => &text[offset(text, *start, budget)?..offset(text, *end, budget)?],
         _ => return mismatch(),
     };
     new_text(part, budget)
@@ -147,8 +140,7 @@ fn replace(args: &[Value], budget: &mut Budget) -> Outcome {
     budget.scan(text.len() + old.len())?;
     let count = text.matches(&**old).take(limit(rest)?).count();
     budget.work(count as u64 * 2)?;
-    budget
-        .text((text.len() - count * old.len()).saturating_add(count.saturating_mul(new.len())))?;
+    budget.text((text.len() - count * old.len()).saturating_add(count.saturating_mul(new.len())))?;
     Ok(text.replacen(&**old, new, count).into())
 }
 
@@ -177,15 +169,9 @@ fn join(args: &[Value], budget: &mut Budget) -> Outcome {
     };
     budget.work(list.len() as u64)?;
     let not_text = |other: &Value| {
-        EvalError::new(format!(
-            "join: the list holds {}; convert with `.map(x, string(x))`",
-            other.type_name()
-        ))
+        EvalError::new(format!("join: the list holds {}; convert with `.map(x, string(x))`", other.type_name()))
     };
-    let parts = list
-        .iter()
-        .map(|part| part.as_str().ok_or_else(|| not_text(part)))
-        .collect::<Result<Vec<_>, _>>()?;
+    let parts = list.iter().map(|part| part.as_str().ok_or_else(|| not_text(part))).collect::<Result<Vec<_>, _>>()?;
     let separators = separator.len().saturating_mul(parts.len().saturating_sub(1));
     budget.text(parts.iter().fold(separators, |length, part| length.saturating_add(part.len())))?;
     Ok(parts.join(separator).into())

@@ -16,8 +16,7 @@ use crate::{Budget, Duration, EvalError, Timestamp};
 pub const DURATION_UNITS: &[&str] = &["weeks", "days", "hours", "minutes", "seconds"];
 
 const OF_DATE: [&str; 2] = ["timestamp.() -> int", "timestamp.(string) -> int"];
-const OF_CLOCK: [&str; 3] =
-    ["timestamp.() -> int", "timestamp.(string) -> int", "duration.() -> int"];
+const OF_CLOCK: [&str; 3] = ["timestamp.() -> int", "timestamp.(string) -> int", "duration.() -> int"];
 
 table! {
     "standard" {
@@ -61,8 +60,7 @@ pub(super) fn timestamp(unix_nanos: i128) -> Outcome {
 }
 
 pub(super) fn duration(nanos: i128) -> Outcome {
-    let out_of_range =
-        || EvalError::new("integer overflow: the longest duration is about 292 years");
+    let out_of_range = || EvalError::new("integer overflow: the longest duration is about 292 years");
     Duration::from_nanos(nanos).map(Value::from).ok_or_else(out_of_range)
 }
 
@@ -73,9 +71,7 @@ fn counted(args: &[Value], unit: i128) -> Outcome {
 
 fn to_timestamp(args: &[Value], budget: &mut Budget) -> Outcome {
     match args {
-        [Text(text)] => {
-            budget.work(text.len() as u64).and_then(|()| text.parse().map(Value::Timestamp))
-        }
+        [Text(text)] => budget.work(text.len() as u64).and_then(|()| text.parse().map(Value::Timestamp)),
         [Int(seconds)] => timestamp(i128::from(*seconds) * Duration::SECOND),
         [instant @ Value::Timestamp(_)] => Ok(instant.clone()),
         _ => mismatch(),
@@ -84,9 +80,7 @@ fn to_timestamp(args: &[Value], budget: &mut Budget) -> Outcome {
 
 fn to_duration(args: &[Value], budget: &mut Budget) -> Outcome {
     match args {
-        [Text(text)] => {
-            budget.work(text.len() as u64).and_then(|()| Duration::parse_cel(text).map(Value::from))
-        }
+        [Text(text)] => budget.work(text.len() as u64).and_then(|()| Duration::parse_cel(text).map(Value::from)),
         [length @ Value::Duration(_)] => Ok(length.clone()),
         _ => mismatch(),
     }
@@ -140,17 +134,13 @@ fn zone(name: &str) -> Result<TimeZone, EvalError> {
     };
     zone.ok_or_else(|| {
         let name = brief(Quoted(name));
-        EvalError::new(format!(
-            "unknown time zone {name}: write a name such as \"Europe/Oslo\", or \"+01:00\""
-        ))
+        EvalError::new(format!("unknown time zone {name}: write a name such as \"Europe/Oslo\", or \"+01:00\""))
     })
 }
 
 fn fixed_zone(hours: &str, minutes: &str) -> Option<TimeZone> {
     let sign = if hours.starts_with('-') { -1 } else { 1 };
-    let (hours, minutes) =
-        (hours.parse::<i8>().ok()?, minutes.parse::<u8>().ok().filter(|minutes| *minutes < 60)?);
-    let offset =
-        Offset::from_seconds(i32::from(hours) * 3_600 + sign * i32::from(minutes) * 60).ok()?;
+    let (hours, minutes) = (hours.parse::<i8>().ok()?, minutes.parse::<u8>().ok().filter(|minutes| *minutes < 60)?);
+    let offset = Offset::from_seconds(i32::from(hours) * 3_600 + sign * i32::from(minutes) * 60).ok()?;
     Some(TimeZone::fixed(offset))
 }

@@ -130,21 +130,11 @@ impl Expr {
         match &self.kind {
             ExprKind::Const(_) | ExprKind::Ident(_) | ExprKind::Unspecified => Vec::new(),
             ExprKind::Select { operand, .. } => vec![operand],
-            ExprKind::Call { target, args, .. } => {
-                target.as_deref().into_iter().chain(args).collect()
-            }
+            ExprKind::Call { target, args, .. } => target.as_deref().into_iter().chain(args).collect(),
             ExprKind::List { elements, .. } => elements.iter().collect(),
-            ExprKind::Map { entries } => {
-                entries.iter().flat_map(|entry| [&entry.key, &entry.value]).collect()
-            }
+            ExprKind::Map { entries } => entries.iter().flat_map(|entry| [&entry.key, &entry.value]).collect(),
             ExprKind::Comprehension(fold) => {
-                vec![
-                    &fold.iter_range,
-                    &fold.accu_init,
-                    &fold.loop_condition,
-                    &fold.loop_step,
-                    &fold.result,
-                ]
+                vec![&fold.iter_range, &fold.accu_init, &fold.loop_condition, &fold.loop_step, &fold.result]
             }
         }
     }
@@ -153,17 +143,13 @@ impl Expr {
         match &mut self.kind {
             ExprKind::Const(_) | ExprKind::Ident(_) | ExprKind::Unspecified => Vec::new(),
             ExprKind::Select { operand, .. } => vec![operand],
-            ExprKind::Call { target, args, .. } => {
-                target.as_deref_mut().into_iter().chain(args).collect()
-            }
+            ExprKind::Call { target, args, .. } => target.as_deref_mut().into_iter().chain(args).collect(),
             ExprKind::List { elements, .. } => elements.iter_mut().collect(),
             ExprKind::Map { entries } => {
                 entries.iter_mut().flat_map(|entry| [&mut entry.key, &mut entry.value]).collect()
             }
             ExprKind::Comprehension(fold) => {
-                let Comprehension {
-                    iter_range, accu_init, loop_condition, loop_step, result, ..
-                } = &mut **fold;
+                let Comprehension { iter_range, accu_init, loop_condition, loop_step, result, .. } = &mut **fold;
                 vec![iter_range, accu_init, loop_condition, loop_step, result]
             }
         }
@@ -212,9 +198,7 @@ impl Expr {
     /// The elements, if this node is a list literal without optional ones.
     pub(crate) fn as_plain_list(&self) -> Option<&[Expr]> {
         match &self.kind {
-            ExprKind::List { elements, optional_indices } if optional_indices.is_empty() => {
-                Some(elements)
-            }
+            ExprKind::List { elements, optional_indices } if optional_indices.is_empty() => Some(elements),
             _ => None,
         }
     }
@@ -229,17 +213,13 @@ impl ExprKind {
     /// Compares everything but the children.
     fn same_node(&self, other: &Self) -> bool {
         match (self, other) {
-            (
-                Self::Select { field: a, test_only: p, .. },
-                Self::Select { field: b, test_only: q, .. },
-            ) => a == b && p == q,
-            (
-                Self::Call { function: a, target: p, .. },
-                Self::Call { function: b, target: q, .. },
-            ) => a == b && p.is_some() == q.is_some(),
-            (Self::List { optional_indices: a, .. }, Self::List { optional_indices: b, .. }) => {
-                a == b
+            (Self::Select { field: a, test_only: p, .. }, Self::Select { field: b, test_only: q, .. }) => {
+                a == b && p == q
             }
+            (Self::Call { function: a, target: p, .. }, Self::Call { function: b, target: q, .. }) => {
+                a == b && p.is_some() == q.is_some()
+            }
+            (Self::List { optional_indices: a, .. }, Self::List { optional_indices: b, .. }) => a == b,
             (Self::Map { entries: a }, Self::Map { entries: b }) => {
                 a.iter().map(|entry| entry.optional).eq(b.iter().map(|entry| entry.optional))
             }

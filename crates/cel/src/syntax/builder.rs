@@ -104,20 +104,15 @@ impl Builder {
         let boxed = |expr: &Expr| Box::new(self.as_written(expr));
         let kind = match &expr.kind {
             _ if self.macro_calls.contains_key(&expr.id) => ExprKind::Unspecified,
-            ExprKind::Select { operand, field, test_only } => ExprKind::Select {
-                operand: boxed(operand),
-                field: field.clone(),
-                test_only: *test_only,
-            },
-            ExprKind::Call { target, function, args } => ExprKind::Call {
-                target: target.as_deref().map(boxed),
-                function: function.clone(),
-                args: all(args),
-            },
-            ExprKind::List { elements, optional_indices } => ExprKind::List {
-                elements: all(elements),
-                optional_indices: optional_indices.clone(),
-            },
+            ExprKind::Select { operand, field, test_only } => {
+                ExprKind::Select { operand: boxed(operand), field: field.clone(), test_only: *test_only }
+            }
+            ExprKind::Call { target, function, args } => {
+                ExprKind::Call { target: target.as_deref().map(boxed), function: function.clone(), args: all(args) }
+            }
+            ExprKind::List { elements, optional_indices } => {
+                ExprKind::List { elements: all(elements), optional_indices: optional_indices.clone() }
+            }
             ExprKind::Map { entries } => {
                 let written = |entry: &Entry| Entry {
                     key: self.as_written(&entry.key),
@@ -138,13 +133,10 @@ impl Builder {
     }
 
     pub(super) fn finish(self, root: Expr, source: &str) -> Ast {
-        let trailing_bytes: Vec<usize> =
-            (0..source.len()).filter(|at| !source.is_char_boundary(*at)).collect();
-        let code_points =
-            |offset: usize| (offset - trailing_bytes.partition_point(|at| *at < offset)) as i32;
-        let positions = (1..)
-            .zip(&self.nodes)
-            .filter_map(|(id, facts)| Some((id, code_points(facts.offset? as usize))));
+        let trailing_bytes: Vec<usize> = (0..source.len()).filter(|at| !source.is_char_boundary(*at)).collect();
+        let code_points = |offset: usize| (offset - trailing_bytes.partition_point(|at| *at < offset)) as i32;
+        let positions =
+            (1..).zip(&self.nodes).filter_map(|(id, facts)| Some((id, code_points(facts.offset? as usize))));
         let line_ends = source.match_indices('\n').map(|(at, _)| at).chain([source.len()]);
         Ast {
             root,
@@ -159,13 +151,11 @@ impl Builder {
 fn text_bytes(kind: &ExprKind) -> usize {
     match kind {
         ExprKind::Const(value) => value.measure().bytes as usize,
-        ExprKind::Ident(name)
-        | ExprKind::Select { field: name, .. }
-        | ExprKind::Call { function: name, .. } => name.len(),
+        ExprKind::Ident(name) | ExprKind::Select { field: name, .. } | ExprKind::Call { function: name, .. } => {
+            name.len()
+        }
         ExprKind::Comprehension(fold) => {
-            fold.iter_var.len()
-                + fold.iter_var2.as_ref().map_or(0, String::len)
-                + fold.accu_var.len()
+            fold.iter_var.len() + fold.iter_var2.as_ref().map_or(0, String::len) + fold.accu_var.len()
         }
         ExprKind::List { .. } | ExprKind::Map { .. } | ExprKind::Unspecified => 0,
     }

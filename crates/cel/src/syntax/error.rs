@@ -23,21 +23,14 @@ impl SyntaxError {
     /// Blames `found`, which follows `previous`, for not being what was `expected`.
     pub(super) fn unexpected(previous: Option<&Token>, found: &Token, expected: &str) -> Self {
         // `not x` reads as two names, and the first is the one to blame.
-        let culprit = previous
-            .filter(|token| matches!(token.text, "not" | "NOT" | "lambda"))
-            .unwrap_or(found);
+        let culprit = previous.filter(|token| matches!(token.text, "not" | "NOT" | "lambda")).unwrap_or(found);
         let follows_int = previous.is_some_and(|token| matches!(token.kind, TokenKind::Int(_)));
         let advice = match (cel_spelling(culprit.text), previous) {
             (Some(spelling), _) => spelling,
             (_, Some(last)) if found.kind == TokenKind::End => {
-                return Self::new(
-                    last.span,
-                    format!("the expression ends early: expected {expected}"),
-                );
+                return Self::new(last.span, format!("the expression ends early: expected {expected}"));
             }
-            _ if found.text == ":" && expected == "`]`" => {
-                "write `list.slice(i, j)` or `text.substring(i, j)`"
-            }
+            _ if found.text == ":" && expected == "`]`" => "write `list.slice(i, j)` or `text.substring(i, j)`",
             _ if follows_int && parse_duration(&format!("1{}", found.text)).is_ok() => {
                 "write a duration as `duration('90s')`, `hours(2)` or `days(1)`"
             }
@@ -49,9 +42,7 @@ impl SyntaxError {
 
 /// Spells out the characters that would be invisible, or act on a terminal.
 fn visible(text: &str) -> String {
-    text.chars()
-        .map(|c| if c.is_ascii_graphic() { c.to_string() } else { c.escape_debug().to_string() })
-        .collect()
+    text.chars().map(|c| if c.is_ascii_graphic() { c.to_string() } else { c.escape_debug().to_string() }).collect()
 }
 
 /// How CEL says what another language says with `token`.
@@ -69,9 +60,7 @@ pub(super) fn cel_spelling(token: &str) -> Option<&'static str> {
         "?." => "write `a.?b`, which gives an optional",
         "??" => "write `a.?b.orValue(fallback)`",
         "**" | "^" => "CEL has no power operator",
-        "contains" | "startsWith" | "endsWith" | "matches" => {
-            "call it as a method, as in `s.contains('x')`"
-        }
+        "contains" | "startsWith" | "endsWith" | "matches" => "call it as a method, as in `s.contains('x')`",
         "$" => "inside an expression, write names bare, without `${…}`",
         "#" => "comments start with `//`",
         ";" => "an expression is one value, without `;`",

@@ -26,8 +26,7 @@ pub(super) struct Token<'a> {
 }
 
 /// Longest first. Those of other languages are kept whole so that an error can name them.
-const LONG_SYMBOLS: [&str; 12] =
-    ["===", "!==", "==", "!=", "<=", ">=", "&&", "||", "=>", "<>", "??", "**"];
+const LONG_SYMBOLS: [&str; 12] = ["===", "!==", "==", "!=", "<=", ">=", "&&", "||", "=>", "<>", "??", "**"];
 
 /// The tokens of `source`, the last being [`TokenKind::End`].
 pub(super) fn tokenize(source: &str) -> Result<Vec<Token<'_>>, SyntaxError> {
@@ -35,16 +34,12 @@ pub(super) fn tokenize(source: &str) -> Result<Vec<Token<'_>>, SyntaxError> {
     let mut rest = skip_blanks(source);
     loop {
         let start = source.len() - rest.len();
-        let span = |from: usize, to: usize| Span {
-            start: (start + from) as u32,
-            end: (start + to) as u32,
-        };
+        let span = |from: usize, to: usize| Span { start: (start + from) as u32, end: (start + to) as u32 };
         if rest.is_empty() {
             tokens.push(Token { kind: TokenKind::End, text: "", span: span(0, 0) });
             return Ok(tokens);
         }
-        let (kind, length) = scan(rest)
-            .map_err(|fault| SyntaxError::new(span(fault.from, fault.to), fault.message))?;
+        let (kind, length) = scan(rest).map_err(|fault| SyntaxError::new(span(fault.from, fault.to), fault.message))?;
         tokens.push(Token { kind, text: &rest[..length], span: span(0, length) });
         rest = skip_blanks(&rest[length..]);
     }
@@ -76,10 +71,7 @@ fn scan(rest: &str) -> Result<(TokenKind, usize), Fault> {
         [b'`', ..] => quoted_name(rest),
         _ => {
             let long = LONG_SYMBOLS.iter().find(|symbol| rest.starts_with(**symbol));
-            Ok((
-                TokenKind::Symbol,
-                long.map_or_else(|| rest.ceil_char_boundary(1), |symbol| symbol.len()),
-            ))
+            Ok((TokenKind::Symbol, long.map_or_else(|| rest.ceil_char_boundary(1), |symbol| symbol.len())))
         }
     }
 }
@@ -123,16 +115,13 @@ fn quoted_name(rest: &str) -> Result<(TokenKind, usize), Fault> {
     if end > 1 && rest[end..].starts_with('`') {
         return Ok((TokenKind::QuotedName, end + 1));
     }
-    let message =
-        "backticks hold a field name of letters, digits and `_.-/ `; quote text with ' or \"";
+    let message = "backticks hold a field name of letters, digits and `_.-/ `; quote text with ' or \"";
     Err(Fault { from: 0, to: end, message: message.to_owned() })
 }
 
 fn number(rest: &str) -> Result<(TokenKind, usize), Fault> {
     let (radix, from, to) = match rest.as_bytes() {
-        [b'0', b'x' | b'X', digit, ..] if digit.is_ascii_hexdigit() => {
-            (16, 2, run_end(rest, 2, u8::is_ascii_hexdigit))
-        }
+        [b'0', b'x' | b'X', digit, ..] if digit.is_ascii_hexdigit() => (16, 2, run_end(rest, 2, u8::is_ascii_hexdigit)),
         _ => (10, 0, run_end(rest, 0, u8::is_ascii_digit)),
     };
     let too_large = |to: usize, kind: &str| {
@@ -142,10 +131,7 @@ fn number(rest: &str) -> Result<(TokenKind, usize), Fault> {
     let end = if radix == 10 { double_end(rest, to) } else { to };
     if end > to {
         let double = rest[..end].parse().ok().filter(|n: &f64| n.is_finite());
-        return Ok((
-            TokenKind::Literal(Value::Double(double.ok_or_else(|| too_large(end, "a double"))?)),
-            end,
-        ));
+        return Ok((TokenKind::Literal(Value::Double(double.ok_or_else(|| too_large(end, "a double"))?)), end));
     }
     let magnitude = u64::from_str_radix(&rest[from..to], radix)
         .map_err(|_| too_large(to, "an integer; end it with `.0` for a double"))?;

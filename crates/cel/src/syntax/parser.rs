@@ -36,13 +36,10 @@ const RESERVED: [&str; 17] = [
 /// Parses an expression and expands its macros.
 pub fn parse(source: &str) -> Result<Ast, SyntaxError> {
     if source.len() > MAX_SOURCE_CHARS && source.chars().nth(MAX_SOURCE_CHARS).is_some() {
-        let message = format!(
-            "the expression is longer than {MAX_SOURCE_CHARS} characters; split it into steps"
-        );
+        let message = format!("the expression is longer than {MAX_SOURCE_CHARS} characters; split it into steps");
         return Err(SyntaxError::new(Span::default(), message));
     }
-    let mut parser =
-        Parser { tokens: tokenize(source)?, next: 0, nesting: 0, builder: Builder::default() };
+    let mut parser = Parser { tokens: tokenize(source)?, next: 0, nesting: 0, builder: Builder::default() };
     if parser.peek().kind == TokenKind::End {
         return Err(SyntaxError::new(parser.peek().span, "the expression is empty"));
     }
@@ -85,9 +82,8 @@ impl<'a> Parser<'a> {
 
     fn expression(&mut self) -> Parsed {
         if self.nesting == MAX_NESTING {
-            let message = format!(
-                "the expression nests more than {MAX_NESTING} levels deep; split it into steps or vars"
-            );
+            let message =
+                format!("the expression nests more than {MAX_NESTING} levels deep; split it into steps or vars");
             return Err(SyntaxError::new(self.peek().span, message));
         }
         self.nesting += 1;
@@ -99,13 +95,10 @@ impl<'a> Parser<'a> {
     fn conditional(&mut self) -> Parsed {
         let condition = self.binary(Precedence::Or)?;
         let Some(question) = self.eat("?") else { return Ok(condition) };
-        let chained = (self.peek().text == "." && self.peek().span.start == question.end)
-            .then(|| self.peek().span);
+        let chained = (self.peek().text == "." && self.peek().span.start == question.end).then(|| self.peek().span);
         let id = self.builder.reserve(question.start);
         let yes = self.binary(Precedence::Or)?;
-        if let (Some(dot), Some(spelling), false) =
-            (chained, cel_spelling("?."), self.peek().text == ":")
-        {
+        if let (Some(dot), Some(spelling), false) = (chained, cel_spelling("?."), self.peek().text == ":") {
             return Err(SyntaxError::new(question.to(dot), format!("unexpected `?.`: {spelling}")));
         }
         if self.peek().text == "?" {
@@ -120,9 +113,7 @@ impl<'a> Parser<'a> {
     /// Operands joined by operators that bind at least as tightly as `loosest`.
     fn binary(&mut self, loosest: Precedence) -> Parsed {
         let mut left = self.unary()?;
-        while let Some(infix) =
-            Infix::written(self.peek().text).filter(|infix| infix.precedence >= loosest)
-        {
+        while let Some(infix) = Infix::written(self.peek().text).filter(|infix| infix.precedence >= loosest) {
             left = if infix.is_logical() {
                 self.logical_chain(infix, left)?
             } else {
@@ -171,10 +162,7 @@ impl<'a> Parser<'a> {
 
     fn at_negative_number(&self) -> bool {
         self.peek().text == "-"
-            && matches!(
-                self.tokens[self.next + 1].kind,
-                TokenKind::Int(_) | TokenKind::Literal(Value::Double(_))
-            )
+            && matches!(self.tokens[self.next + 1].kind, TokenKind::Int(_) | TokenKind::Literal(Value::Double(_)))
     }
 
     fn member(&mut self) -> Parsed {
@@ -205,11 +193,7 @@ impl<'a> Parser<'a> {
         if name.kind == TokenKind::Name && self.peek().text == "(" {
             return self.call(Some(operand), field, name.span);
         }
-        let select = ExprKind::Select {
-            operand: Box::new(operand),
-            field: field.to_owned(),
-            test_only: false,
-        };
+        let select = ExprKind::Select { operand: Box::new(operand), field: field.to_owned(), test_only: false };
         self.builder.leaf(dot.to(name.span), select)
     }
 
@@ -226,18 +210,11 @@ impl<'a> Parser<'a> {
         let id = self.builder.reserve(open.start);
         let (args, close) = self.separated(")", Self::expression)?;
         let span = target.as_ref().map_or(name, |target| target.span).to(close);
-        macros::expand(
-            &mut self.builder,
-            WrittenCall { id, offset: open.start, span, target, function, args },
-        )
+        macros::expand(&mut self.builder, WrittenCall { id, offset: open.start, span, target, function, args })
     }
 
     /// Items with commas between them, and the span of the `close` that ends them.
-    fn separated<T>(
-        &mut self,
-        close: &str,
-        item: impl Fn(&mut Self) -> Parsed<T>,
-    ) -> Parsed<(Vec<T>, Span)> {
+    fn separated<T>(&mut self, close: &str, item: impl Fn(&mut Self) -> Parsed<T>) -> Parsed<(Vec<T>, Span)> {
         let mut items = Vec::new();
         loop {
             if let Some(end) = self.eat(close) {
@@ -274,8 +251,7 @@ impl<'a> Parser<'a> {
         let value = match token.kind {
             TokenKind::Int(magnitude) => {
                 let int = i128::from(magnitude) * if minus.is_some() { -1 } else { 1 };
-                let message =
-                    || format!("`{int}` is out of range for an int; end it with `.0` for a double");
+                let message = || format!("`{int}` is out of range for an int; end it with `.0` for a double");
                 Value::Int(int.try_into().map_err(|_| SyntaxError::new(span, message()))?)
             }
             TokenKind::Literal(Value::Double(n)) if minus.is_some() => Value::Double(-n),
@@ -295,8 +271,7 @@ impl<'a> Parser<'a> {
             let advice = cel_spelling(text).unwrap_or("choose another name");
             return Err(SyntaxError::new(span, format!("`{text}` is a reserved word: {advice}")));
         }
-        let (name, span) =
-            dot.map_or_else(|| (text.to_owned(), span), |dot| (format!(".{text}"), dot.to(span)));
+        let (name, span) = dot.map_or_else(|| (text.to_owned(), span), |dot| (format!(".{text}"), dot.to(span)));
         match self.peek().text {
             "(" => self.call(None, name.trim_start_matches('.'), span),
             _ => self.builder.leaf(span, ExprKind::Ident(name)),
@@ -306,10 +281,8 @@ impl<'a> Parser<'a> {
     fn list(&mut self) -> Parsed {
         let open = self.advance().span;
         let id = self.builder.reserve(open.start);
-        let (items, close) =
-            self.separated("]", |parser| Ok((parser.eat("?").is_some(), parser.expression()?)))?;
-        let optional_indices =
-            (0..).zip(&items).filter(|(_, (optional, _))| *optional).map(|(at, _)| at).collect();
+        let (items, close) = self.separated("]", |parser| Ok((parser.eat("?").is_some(), parser.expression()?)))?;
+        let optional_indices = (0..).zip(&items).filter(|(_, (optional, _))| *optional).map(|(at, _)| at).collect();
         let elements = items.into_iter().map(|(_, element)| element).collect();
         self.builder.node(id, open.to(close), ExprKind::List { elements, optional_indices })
     }

@@ -17,8 +17,7 @@ impl Quoting {
         let text = bytes.unwrap_or(text);
         let raw = text.strip_prefix(['r', 'R']);
         let text = raw.unwrap_or(text);
-        let quote =
-            ["'''", "\"\"\"", "'", "\""].into_iter().find(|quote| text.starts_with(quote))?;
+        let quote = ["'''", "\"\"\"", "'", "\""].into_iter().find(|quote| text.starts_with(quote))?;
         Some(Self { is_bytes: bytes.is_some(), is_raw: raw.is_some(), quote })
     }
 
@@ -30,15 +29,10 @@ impl Quoting {
             let (byte, length) = match text.as_bytes()[at..] {
                 [] => return Err(self.unclosed(at, "")),
                 [b'\n' | b'\r', ..] if self.quote.len() == 1 => {
-                    return Err(
-                        self.unclosed(at, " on the same line; write `\\n` for a line break")
-                    );
+                    return Err(self.unclosed(at, " on the same line; write `\\n` for a line break"));
                 }
                 [b'\\', ..] if !self.is_raw => {
-                    at += self
-                        .escape(&text[at + 1..], &mut content)
-                        .ok_or_else(|| bad_escape(text, at))?
-                        + 1;
+                    at += self.escape(&text[at + 1..], &mut content).ok_or_else(|| bad_escape(text, at))? + 1;
                     continue;
                 }
                 [b'\r', b'\n', ..] => (b'\n', 2),
@@ -56,20 +50,13 @@ impl Quoting {
     }
 
     fn unclosed(&self, to: usize, advice: &str) -> Fault {
-        Fault {
-            from: 0,
-            to,
-            message: format!("this string needs a closing {}{advice}", self.quote),
-        }
+        Fault { from: 0, to, message: format!("this string needs a closing {}{advice}", self.quote) }
     }
 
     /// Decodes what follows a backslash into `content`, and gives its length.
     fn escape(&self, text: &str, content: &mut Vec<u8>) -> Option<usize> {
         let coded = |from: usize, to: usize, radix: u32| {
-            let code = text
-                .get(from..to)?
-                .chars()
-                .try_fold(0, |code, c| Some(code * radix + c.to_digit(radix)?))?;
+            let code = text.get(from..to)?.chars().try_fold(0, |code, c| Some(code * radix + c.to_digit(radix)?))?;
             Some((code, to))
         };
         let (code, length) = match text.chars().next()? {
@@ -98,8 +85,7 @@ impl Quoting {
 fn bad_escape(text: &str, from: usize) -> Fault {
     let to = text.ceil_char_boundary(from + 2);
     let letter = text[from + 1..to].escape_debug();
-    let message = format!(
-        "invalid escape `\\{letter}`; for a backslash write `\\\\`, or use a raw string such as r'\\d+'"
-    );
+    let message =
+        format!("invalid escape `\\{letter}`; for a backslash write `\\\\`, or use a raw string such as r'\\d+'");
     Fault { from, to, message }
 }

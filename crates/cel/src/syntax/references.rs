@@ -19,9 +19,7 @@ pub struct Reference {
 impl Reference {
     fn is_type_name(&self) -> bool {
         match &self.path[..] {
-            [package, name] if self.name == "google" => {
-                is_type_name(&format!("google.{package}.{name}"))
-            }
+            [package, name] if self.name == "google" => is_type_name(&format!("google.{package}.{name}")),
             _ => is_type_name(&self.name),
         }
     }
@@ -31,8 +29,7 @@ impl Comprehension {
     /// The variables that each child sees, in the order of [`Expr::children`].
     fn bindings(&self) -> [Vec<String>; 5] {
         let accumulator = vec![self.accu_var.clone()];
-        let all: Vec<_> =
-            [&self.accu_var, &self.iter_var].into_iter().chain(&self.iter_var2).cloned().collect();
+        let all: Vec<_> = [&self.accu_var, &self.iter_var].into_iter().chain(&self.iter_var2).cloned().collect();
         [Vec::new(), Vec::new(), all.clone(), all, accumulator]
     }
 }
@@ -53,9 +50,7 @@ impl Expr {
         self.collect_names(&mut Vec::new(), &mut found);
         // `optMap` repeats its receiver, span and all.
         let mut seen = BTreeSet::new();
-        found.retain(|it| {
-            seen.insert((it.span.start, it.span.end, it.name.clone(), it.path.clone()))
-        });
+        found.retain(|it| seen.insert((it.span.start, it.span.end, it.name.clone(), it.path.clone())));
         found
     }
 
@@ -63,18 +58,12 @@ impl Expr {
         if let Some((root, path)) = self.selection_path() {
             if !bound.iter().any(|variable| variable == root) {
                 let path = path.into_iter().map(str::to_owned).collect();
-                found.push(Reference {
-                    name: root.trim_start_matches('.').to_owned(),
-                    path,
-                    span: self.span,
-                });
+                found.push(Reference { name: root.trim_start_matches('.').to_owned(), path, span: self.span });
             }
             return;
         }
         let namespace = match &self.kind {
-            ExprKind::Call { target: Some(target), function, .. } => {
-                functions::namespace(target, function)
-            }
+            ExprKind::Call { target: Some(target), function, .. } => functions::namespace(target, function),
             _ => None,
         };
         let mut bindings = self.child_bindings();
@@ -87,11 +76,7 @@ impl Expr {
     }
 
     fn child_bindings(&self) -> impl Iterator<Item = Vec<String>> + use<> {
-        let fold = if let ExprKind::Comprehension(fold) = &self.kind {
-            Some(fold.bindings())
-        } else {
-            None
-        };
+        let fold = if let ExprKind::Comprehension(fold) = &self.kind { Some(fold.bindings()) } else { None };
         fold.into_iter().flatten()
     }
 
@@ -127,13 +112,8 @@ impl Expr {
     }
 
     fn qualify_within(&mut self, names: &[&str], bound: &mut Vec<String>) {
-        let is_free = self
-            .selection_path()
-            .is_some_and(|(root, _)| !bound.iter().any(|variable| variable == root));
-        if let Some(name) = self
-            .dotted_name()
-            .filter(|name| is_free && names.contains(&name.trim_start_matches('.')))
-        {
+        let is_free = self.selection_path().is_some_and(|(root, _)| !bound.iter().any(|variable| variable == root));
+        if let Some(name) = self.dotted_name().filter(|name| is_free && names.contains(&name.trim_start_matches('.'))) {
             self.kind = ExprKind::Ident(name);
         }
         let mut bindings = self.child_bindings();

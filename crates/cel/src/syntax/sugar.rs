@@ -20,12 +20,7 @@ pub(super) fn recognize(expr: &Expr) -> Option<MacroCall<'_>> {
     match &expr.kind {
         ExprKind::Comprehension(fold) if is_binding(fold) => sort_by(fold).or_else(|| {
             let args = vec![&fold.accu_init, &fold.result];
-            Some(MacroCall {
-                target: None,
-                name: "cel.bind",
-                variables: vec![&fold.accu_var],
-                args,
-            })
+            Some(MacroCall { target: None, name: "cel.bind", variables: vec![&fold.accu_var], args })
         }),
         ExprKind::Comprehension(fold) => looping(fold),
         _ => optional_map(expr).or_else(|| extreme(expr)),
@@ -38,9 +33,7 @@ fn fold_of(expr: &Expr) -> Option<&Comprehension> {
 
 fn receiver<'a>(expr: &'a Expr, method: &str) -> Option<(&'a Expr, &'a [Expr])> {
     match &expr.kind {
-        ExprKind::Call { target: Some(target), function, args } if function == method => {
-            Some((target, args))
-        }
+        ExprKind::Call { target: Some(target), function, args } if function == method => Some((target, args)),
         _ => None,
     }
 }
@@ -51,8 +44,7 @@ fn is_binding(fold: &Comprehension) -> bool {
 
 fn sort_by(fold: &Comprehension) -> Option<MacroCall<'_>> {
     let (_, [keys]) = receiver(&fold.result, op::SORT_BY_KEYS)? else { return None };
-    let keys =
-        looping(fold_of(keys)?).filter(|keys| fold.accu_var == SORT_INPUT && keys.name == "map")?;
+    let keys = looping(fold_of(keys)?).filter(|keys| fold.accu_var == SORT_INPUT && keys.name == "map")?;
     Some(MacroCall { target: Some(&fold.accu_init), name: "sortBy", ..keys })
 }
 
@@ -69,9 +61,7 @@ fn looping(fold: &Comprehension) -> Option<MacroCall<'_>> {
     let (name, body) = match (function.as_str(), operands, fold.accu_init.as_const()) {
         (op::AND, [test], Some(Value::Bool(true))) if filter.is_none() => ("all", Some(test)),
         (op::OR, [test], Some(Value::Bool(false))) if filter.is_none() => ("exists", Some(test)),
-        (op::ADD, [_], Some(Value::Int(0)))
-            if filter.is_some() && !is_accumulator(&fold.result) =>
-        {
+        (op::ADD, [_], Some(Value::Int(0))) if filter.is_some() && !is_accumulator(&fold.result) => {
             ("exists_one", None)
         }
         (op::ADD, [appended], None) => match appended.as_plain_list()? {
@@ -80,20 +70,12 @@ fn looping(fold: &Comprehension) -> Option<MacroCall<'_>> {
             [element] => ("map", Some(element)),
             _ => return None,
         },
-        (op::MAP_INSERT, [key, value], None) if has_two && is_variable(key) => {
-            ("transformMap", Some(value))
-        }
+        (op::MAP_INSERT, [key, value], None) if has_two && is_variable(key) => ("transformMap", Some(value)),
         (op::MAP_INSERT, [entries], None) if has_two => ("transformMapEntry", Some(entries)),
         _ => return None,
     };
-    let variables =
-        std::iter::once(fold.iter_var.as_str()).chain(fold.iter_var2.as_deref()).collect();
-    Some(MacroCall {
-        target: Some(&fold.iter_range),
-        name,
-        variables,
-        args: filter.into_iter().chain(body).collect(),
-    })
+    let variables = std::iter::once(fold.iter_var.as_str()).chain(fold.iter_var2.as_deref()).collect();
+    Some(MacroCall { target: Some(&fold.iter_range), name, variables, args: filter.into_iter().chain(body).collect() })
 }
 
 fn optional_map(expr: &Expr) -> Option<MacroCall<'_>> {
@@ -106,17 +88,11 @@ fn optional_map(expr: &Expr) -> Option<MacroCall<'_>> {
     let fold = fold_of(binding).filter(|fold| is_binding(fold))?;
     let (optional, _) = receiver(present, "hasValue")?;
     receiver(&fold.accu_init, "value").filter(|(copy, _)| copy.same_as(optional))?;
-    Some(MacroCall {
-        target: Some(optional),
-        name,
-        variables: vec![&fold.accu_var],
-        args: vec![&fold.result],
-    })
+    Some(MacroCall { target: Some(optional), name, variables: vec![&fold.accu_var], args: vec![&fold.result] })
 }
 
 fn extreme(expr: &Expr) -> Option<MacroCall<'_>> {
-    let (function, args) =
-        [op::MIN, op::MAX].into_iter().find_map(|name| Some((name, expr.as_call(name)?)))?;
+    let (function, args) = [op::MIN, op::MAX].into_iter().find_map(|name| Some((name, expr.as_call(name)?)))?;
     Some(MacroCall {
         target: None,
         name: op::written_name(function),

@@ -24,14 +24,12 @@ impl Display for Expr {
         match &self.kind {
             ExprKind::Const(value) => write!(f, "{value}"),
             ExprKind::Ident(name) => f.write_str(name),
-            ExprKind::Select { operand, field, test_only } => {
-                match (Field::new(field), test_only) {
-                    (Some(field), false) => write!(f, "{}.{field}", member(operand)),
-                    (Some(field), true) => write!(f, "has({}.{field})", member(operand)),
-                    (None, false) => write!(f, "{}[{}]", member(operand), Quoted(field)),
-                    (None, true) => write!(f, "({} in {})", Quoted(field), member(operand)),
-                }
-            }
+            ExprKind::Select { operand, field, test_only } => match (Field::new(field), test_only) {
+                (Some(field), false) => write!(f, "{}.{field}", member(operand)),
+                (Some(field), true) => write!(f, "has({}.{field})", member(operand)),
+                (None, false) => write!(f, "{}[{}]", member(operand), Quoted(field)),
+                (None, true) => write!(f, "({} in {})", Quoted(field), member(operand)),
+            },
             ExprKind::Call { target: Some(target), function, args } => {
                 write!(f, "{}.{function}({})", member(target), Commas(args.iter()))
             }
@@ -45,9 +43,7 @@ impl Display for Expr {
             }
             ExprKind::Map { entries } => {
                 let entries = entries.iter().map(|entry| {
-                    fmt::from_fn(move |f| {
-                        write!(f, "{}{}: {}", mark(entry.optional), entry.key, entry.value)
-                    })
+                    fmt::from_fn(move |f| write!(f, "{}{}: {}", mark(entry.optional), entry.key, entry.value))
                 });
                 write!(f, "{{{}}}", Commas(entries))
             }
@@ -81,12 +77,7 @@ fn write_call(f: &mut Formatter<'_>, function: &str, args: &[Expr]) -> fmt::Resu
             write!(f, "{} {symbol} {}", Operand(left, precedence), Operand(right, on_the_right))
         }
         (_, op::CONDITIONAL, [condition, yes, no]) => {
-            write!(
-                f,
-                "{} ? {} : {no}",
-                Operand(condition, Precedence::Or),
-                Operand(yes, Precedence::Or)
-            )
+            write!(f, "{} ? {} : {no}", Operand(condition, Precedence::Or), Operand(yes, Precedence::Or))
         }
         (_, op::NOT, [operand]) => write!(f, "!{}", member(operand)),
         // The sign would otherwise join a number that the operand starts with.
@@ -105,8 +96,7 @@ fn write_call(f: &mut Formatter<'_>, function: &str, args: &[Expr]) -> fmt::Resu
 }
 
 fn starts_with_constant(expr: &Expr) -> bool {
-    let leftmost =
-        std::iter::successors(Some(expr), |expr| expr.children().first().copied()).last();
+    let leftmost = std::iter::successors(Some(expr), |expr| expr.children().first().copied()).last();
     leftmost.is_some_and(|leaf| matches!(leaf.as_const(), Some(Value::Int(_) | Value::Double(_))))
 }
 
@@ -144,8 +134,7 @@ struct Field<'a> {
 
 impl<'a> Field<'a> {
     fn new(name: &'a str) -> Option<Self> {
-        field_token(name)
-            .map(|token| Self { name, quote: if token == TokenKind::Name { "" } else { "`" } })
+        field_token(name).map(|token| Self { name, quote: if token == TokenKind::Name { "" } else { "`" } })
     }
 }
 
@@ -159,9 +148,6 @@ struct Commas<I>(I);
 
 impl<I: Iterator<Item: Display> + Clone> Display for Commas<I> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        self.0
-            .clone()
-            .enumerate()
-            .try_for_each(|(at, item)| write!(f, "{}{item}", if at == 0 { "" } else { ", " }))
+        self.0.clone().enumerate().try_for_each(|(at, item)| write!(f, "{}{item}", if at == 0 { "" } else { ", " }))
     }
 }

@@ -68,12 +68,9 @@ pub fn parse_duration(text: &str) -> Result<Duration, EvalError> {
 }
 
 fn parse(text: &str, units: &[(&str, i128)], advice: &str) -> Result<Duration, EvalError> {
-    let invalid =
-        |why: &str| EvalError::new(format!("invalid duration {}: {why}", brief(Quoted(text))));
-    let magnitude =
-        total_nanos(text.strip_prefix(['-', '+']).unwrap_or(text), units).ok_or_else(|| {
-            invalid(&format!("write numbers, each followed by one of the units {advice}"))
-        })?;
+    let invalid = |why: &str| EvalError::new(format!("invalid duration {}: {why}", brief(Quoted(text))));
+    let magnitude = total_nanos(text.strip_prefix(['-', '+']).unwrap_or(text), units)
+        .ok_or_else(|| invalid(&format!("write numbers, each followed by one of the units {advice}")))?;
     Duration::from_nanos(if text.starts_with('-') { -magnitude } else { magnitude })
         .ok_or_else(|| invalid("the longest is about 292 years"))
 }
@@ -104,8 +101,7 @@ fn scale(number: &str, unit: i128) -> Option<i128> {
         return None;
     }
     let digit = |byte: u8| i128::from(byte - b'0');
-    let whole =
-        whole.bytes().fold(0_i128, |sum, byte| sum.saturating_mul(10).saturating_add(digit(byte)));
+    let whole = whole.bytes().fold(0_i128, |sum, byte| sum.saturating_mul(10).saturating_add(digit(byte)));
     let part = part.bytes().rev().fold(0, |carry, byte| (carry + digit(byte) * unit) / 10);
     Some(whole.saturating_mul(unit).saturating_add(part))
 }

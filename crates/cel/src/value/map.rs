@@ -115,9 +115,7 @@ impl Map {
             // Equality rejects on length alone, which ordering cannot.
             return entries.iter().position(|(key, _)| key.as_str() == Some(name));
         }
-        entries
-            .binary_search_by(|(key, _)| key.as_str().map_or(Ordering::Less, |key| key.cmp(name)))
-            .ok()
+        entries.binary_search_by(|(key, _)| key.as_str().map_or(Ordering::Less, |key| key.cmp(name))).ok()
     }
 
     /// The value under a string key.
@@ -142,8 +140,7 @@ impl Map {
             Value::String(name) => self.field(name),
             Value::Double(n) => {
                 let whole = Number::Double(*n).to_whole()?;
-                let key =
-                    whole.try_into().map(Key::Int).or_else(|_| whole.try_into().map(Key::Uint));
+                let key = whole.try_into().map(Key::Int).or_else(|_| whole.try_into().map(Key::Uint));
                 self.get_by_value(&key.ok()?)
             }
             _ => self.get_by_value(&Key::from_value(wanted)?),
@@ -151,9 +148,7 @@ impl Map {
     }
 
     /// The entries, in key order.
-    pub fn iter(
-        &self,
-    ) -> impl ExactSizeIterator<Item = (&Key, &Value)> + DoubleEndedIterator + Clone {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&Key, &Value)> + DoubleEndedIterator + Clone {
         self.entries().iter().map(|(key, value)| (key, value))
     }
 
@@ -213,8 +208,7 @@ impl Map {
 impl<K: Into<Key>> FromIterator<(K, Value)> for Map {
     /// The last value of a repeated key wins.
     fn from_iter<I: IntoIterator<Item = (K, Value)>>(pairs: I) -> Self {
-        let mut sorted: Vec<(Key, Value)> =
-            pairs.into_iter().map(|(key, value)| (key.into(), value)).collect();
+        let mut sorted: Vec<(Key, Value)> = pairs.into_iter().map(|(key, value)| (key.into(), value)).collect();
         if sorted.is_empty() {
             return Self::default();
         }

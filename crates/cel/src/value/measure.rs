@@ -55,12 +55,7 @@ impl Measure {
     /// The measure of a collection of `length` members, which together measure `self`.
     pub(super) fn enclosed(self, length: usize) -> Self {
         let bytes = self.bytes.saturating_add(1 + varint_size(length as u64));
-        Self {
-            bytes,
-            values: self.values.saturating_add(1),
-            depth: self.depth.saturating_add(1),
-            ..self
-        }
+        Self { bytes, values: self.values.saturating_add(1), depth: self.depth.saturating_add(1), ..self }
     }
 }
 
@@ -82,9 +77,7 @@ impl Value {
             Self::List(list) => list.measure(),
             Self::Map(map) => map.measure(),
             Self::Optional(None) => Measure { optionals: true, ..Measure::scalar(1) },
-            Self::Optional(Some(inner)) => {
-                Measure { optionals: true, ..inner.measure().enclosed(1) }
-            }
+            Self::Optional(Some(inner)) => Measure { optionals: true, ..inner.measure().enclosed(1) },
         }
     }
 }

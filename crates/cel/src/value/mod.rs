@@ -56,15 +56,12 @@ impl Value {
         match (self, other) {
             (Self::Int(a), Self::Int(b)) => a == b,
             (Self::String(a), Self::String(b)) => a == b,
-            (Self::List(a), Self::List(b)) => {
-                a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| a.equals(b))
-            }
+            (Self::List(a), Self::List(b)) => a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| a.equals(b)),
             (Self::Map(a), Self::Map(b)) => {
                 let mut pairs = a.iter().zip(b.iter());
                 a.len() == b.len()
                     && pairs.all(|((key, ours), (their_key, theirs))| {
-                        let theirs =
-                            if key == their_key { Some(theirs) } else { b.get_by_value(key) };
+                        let theirs = if key == their_key { Some(theirs) } else { b.get_by_value(key) };
                         theirs.is_some_and(|theirs| ours.equals(theirs))
                     })
             }

@@ -20,10 +20,7 @@ impl Value {
             Self::Timestamp(instant) => instant.to_string(),
             Self::Duration(length) => length.to_string(),
             Self::Null | Self::List(_) | Self::Map(_) | Self::Type(_) | Self::Optional(_) => {
-                return Err(EvalError::new(format!(
-                    "no such overload: string({})",
-                    self.type_name()
-                )));
+                return Err(EvalError::new(format!("no such overload: string({})", self.type_name())));
             }
         })
     }
@@ -102,8 +99,7 @@ impl DoubleText {
     /// Turns Rust's `2.5e6` into `2.5e+06`.
     pub(crate) fn widen_exponent(scientific: &str) -> String {
         let (digits, exponent) = scientific.split_once('e').unwrap_or((scientific, "0"));
-        let (sign, exponent) =
-            exponent.strip_prefix('-').map_or(('+', exponent), |rest| ('-', rest));
+        let (sign, exponent) = exponent.strip_prefix('-').map_or(('+', exponent), |rest| ('-', rest));
         format!("{digits}e{sign}{exponent:0>2}")
     }
 }

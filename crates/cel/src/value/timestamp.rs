@@ -32,17 +32,12 @@ impl Timestamp {
 
     /// The instant so many nanoseconds after the Unix epoch, if that is in range.
     pub fn from_unix_nanos(nanos: i128) -> Option<Self> {
-        (Self::MIN.unix_nanos()..=Self::MAX.unix_nanos())
-            .contains(&nanos)
-            .then(|| Self::clamped(nanos))
+        (Self::MIN.unix_nanos()..=Self::MAX.unix_nanos()).contains(&nanos).then(|| Self::clamped(nanos))
     }
 
     fn clamped(nanos: i128) -> Self {
         let nanos = nanos.clamp(Self::MIN.unix_nanos(), Self::MAX.unix_nanos());
-        Self {
-            seconds: nanos.div_euclid(Duration::SECOND) as i64,
-            nanos: nanos.rem_euclid(Duration::SECOND) as u32,
-        }
+        Self { seconds: nanos.div_euclid(Duration::SECOND) as i64, nanos: nanos.rem_euclid(Duration::SECOND) as u32 }
     }
 
     /// Nanoseconds since the Unix epoch.
@@ -63,10 +58,7 @@ impl Timestamp {
     /// How long after `earlier` this is; zero if it is not after.
     pub fn since(self, earlier: Self) -> std::time::Duration {
         let nanos = (self.unix_nanos() - earlier.unix_nanos()).max(0);
-        std::time::Duration::new(
-            (nanos / Duration::SECOND) as u64,
-            (nanos % Duration::SECOND) as u32,
-        )
+        std::time::Duration::new((nanos / Duration::SECOND) as u64, (nanos % Duration::SECOND) as u32)
     }
 
     /// The date and time in UTC.
@@ -88,10 +80,8 @@ impl FromStr for Timestamp {
     type Err = EvalError;
 
     fn from_str(text: &str) -> Result<Self, EvalError> {
-        let invalid =
-            |why| EvalError::new(format!("invalid timestamp {}: {why}", brief(Quoted(text))));
-        let nanos = rfc3339_nanos(text)
-            .ok_or_else(|| invalid("write RFC 3339, as in \"2026-01-31T09:00:00Z\""))?;
+        let invalid = |why| EvalError::new(format!("invalid timestamp {}: {why}", brief(Quoted(text))));
+        let nanos = rfc3339_nanos(text).ok_or_else(|| invalid("write RFC 3339, as in \"2026-01-31T09:00:00Z\""))?;
         Self::from_unix_nanos(nanos).ok_or_else(|| invalid("the years run from 1 to 9999"))
     }
 }
@@ -100,9 +90,7 @@ impl FromStr for Timestamp {
 fn rfc3339_nanos(text: &str) -> Option<i128> {
     let (clock, rest) = text.split_at_checked(19)?;
     let [year, month, day, hour, minute, second] = numbers(clock, "####-##-##T##:##:##")?;
-    let civil =
-        DateTime::new(year, month as i8, day as i8, hour as i8, minute as i8, second as i8, 0)
-            .ok()?;
+    let civil = DateTime::new(year, month as i8, day as i8, hour as i8, minute as i8, second as i8, 0).ok()?;
 
     let (part, zone) = rest.split_at(rest.find(['Z', '+', '-'])?);
     let nanos = match part.strip_prefix(['.', ',']) {
@@ -130,9 +118,7 @@ fn numbers<const N: usize>(text: &str, pattern: &str) -> Option<[i16; N]> {
     let (mut numbers, mut at) = ([0; N], 0);
     for (byte, wanted) in text.bytes().zip(pattern.bytes()) {
         match wanted {
-            b'#' if byte.is_ascii_digit() => {
-                numbers[at] = numbers[at] * 10 + i16::from(byte - b'0')
-            }
+            b'#' if byte.is_ascii_digit() => numbers[at] = numbers[at] * 10 + i16::from(byte - b'0'),
             b'#' => return None,
             _ if byte == wanted => at += 1,
             _ => return None,

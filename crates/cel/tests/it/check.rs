@@ -5,10 +5,7 @@ use flowstate_cel::{Checker, DURATION_UNITS, LIBRARIES, Library, Type, functions
 use crate::eval;
 
 fn check(checker: &Checker, source: &str) -> Result<String, String> {
-    checker
-        .check(&parse(source).unwrap().root)
-        .map(|ty| ty.to_string())
-        .map_err(|error| error.message)
+    checker.check(&parse(source).unwrap().root).map(|ty| ty.to_string()).map_err(|error| error.message)
 }
 
 #[test]
@@ -71,10 +68,7 @@ fn a_closed_checker_knows_only_its_names_and_library() {
         ("identity.subject.lowerAscii() == identity.claims.team", Ok("bool")),
         ("has(identity.claims.team) && type(port) == int", Ok("bool")),
         ("[{'x': 1}].exists(identity, identity.x == port)", Ok("bool")),
-        (
-            "identity.subjet",
-            Err("unknown name `identity.subjet`; did you mean `identity.subject`?"),
-        ),
+        ("identity.subjet", Err("unknown name `identity.subjet`; did you mean `identity.subject`?")),
         ("region", Err("unknown name `region`; there is identity.claims, identity.subject, port")),
         ("port.number", Err("int has no field `number`: only a map has fields")),
         ("math.abs(port)", Err("`math.abs` is not available here")),
@@ -139,17 +133,9 @@ fn every_published_signature_is_checked_and_evaluated() {
                 args.push(arg);
                 params = rest;
             }
-            let source = format!("{receiver}{}({})", doc.name, args.join(", "))
-                .replace("format([1])", "format([])");
-            assert_eq!(
-                check(&Checker::closed(Library::Profile), &source).err(),
-                None,
-                "{signature}"
-            );
-            assert!(
-                !eval(&source).is_err_and(|error| error.contains("no such overload")),
-                "{source}"
-            );
+            let source = format!("{receiver}{}({})", doc.name, args.join(", ")).replace("format([1])", "format([])");
+            assert_eq!(check(&Checker::closed(Library::Profile), &source).err(), None, "{signature}");
+            assert!(!eval(&source).is_err_and(|error| error.contains("no such overload")), "{source}");
         }
     }
 }

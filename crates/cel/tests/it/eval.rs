@@ -58,10 +58,7 @@ fn maps_iterate_in_key_order() {
         ("{'a': 1, 'a': 2}", r#"{"a": 2}"#),
         ("{1: 'x', 2u: 'y'} == {1u: 'x', 2: 'y'}", "true"),
     ]);
-    fails(&[
-        ("[7, 7].transformMapEntry(i, v, {v: i})", "key 7 already exists"),
-        ("{1.5: 1}", "unsupported key type"),
-    ]);
+    fails(&[("[7, 7].transformMapEntry(i, v, {v: i})", "key 7 already exists"), ("{1.5: 1}", "unsupported key type")]);
 }
 
 #[test]
@@ -100,9 +97,6 @@ impl Scope for Lazy {
 #[test]
 fn a_scope_can_answer_selections_alone_and_hide_a_type_name() {
     let source = "[steps.a, steps['a'], steps['' + 'a'], steps.?b, has(steps.b), list, map]";
-    assert_eq!(
-        eval_in(source, &Lazy).unwrap().to_string(),
-        "[1, 1, 1, optional.none(), false, 9, map]"
-    );
+    assert_eq!(eval_in(source, &Lazy).unwrap().to_string(), "[1, 1, 1, optional.none(), false, 9, map]");
     assert_eq!(eval_in("steps.b", &Lazy), Err("no such key: b".to_owned()));
 }

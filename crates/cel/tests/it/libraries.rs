@@ -5,10 +5,7 @@ use crate::{fails, gives};
 #[test]
 fn lists() {
     gives(&[
-        (
-            "[2, 1, 2.0, 1u, 'a', [0.0], [-0.0], {1: 2}, {1u: 2.0}].distinct()",
-            r#"[2, 1, "a", [0.0], {1: 2}]"#,
-        ),
+        ("[2, 1, 2.0, 1u, 'a', [0.0], [-0.0], {1: 2}, {1u: 2.0}].distinct()", r#"[2, 1, "a", [0.0], {1: 2}]"#),
         ("[1, [2, [3]], []].flatten()", "[1, 2, [3]]"),
         ("[1, [2, [3]]].flatten(5)", "[1, 2, 3]"),
         ("[[1]].flatten(0)", "[[1]]"),
@@ -46,14 +43,8 @@ fn sets() {
 fn text_counts_code_points() {
     gives(&[
         ("['añb'.size(), 'añbñ'.indexOf('ñ', 2), 'añbñ'.lastIndexOf('ñ', 2)]", "[3, 3, 1]"),
-        (
-            "['añb'.charAt(1), 'añb'.charAt(3), 'añb'.substring(2), 'añb'.reverse()]",
-            r#"["ñ", "", "b", "bña"]"#,
-        ),
-        (
-            "['añb'.split(''), 'añb'.split('', 2), ''.split(',')]",
-            r#"[["a", "ñ", "b"], ["a", "ñb"], [""]]"#,
-        ),
+        ("['añb'.charAt(1), 'añb'.charAt(3), 'añb'.substring(2), 'añb'.reverse()]", r#"["ñ", "", "b", "bña"]"#),
+        ("['añb'.split(''), 'añb'.split('', 2), ''.split(',')]", r#"[["a", "ñ", "b"], ["a", "ñb"], [""]]"#),
         ("['añ'.replace('', '-'), 'aaa'.replace('a', 'bb', 2)]", r#"["-a-ñ-", "bbbba"]"#),
     ]);
     fails(&[("'añ'.charAt(3)", "out of range: 3"), ("['a', 1].join()", "string(x)")]);
@@ -62,10 +53,7 @@ fn text_counts_code_points() {
 #[test]
 fn format() {
     gives(&[
-        (
-            "'%s'.format([{'b': [1, null], 10: 1e21, 9: b'x'}])",
-            r#""{10: 1000000000000000000000, 9: x, b: [1, null]}""#,
-        ),
+        ("'%s'.format([{'b': [1, null], 10: 1e21, 9: b'x'}])", r#""{10: 1000000000000000000000, 9: x, b: [1, null]}""#),
         ("'%d|%.1f|%.2e|%%'.format([3.0, 2, -0.00123])", r#""3|2.0|-1.23e-03|%""#),
         ("'%b %o %x %X'.format([-5, 8u, 'é', -255])", r#""-101 10 c3a9 -FF""#),
         ("size('%.100f'.format([0.5]))", "102"),
@@ -98,15 +86,9 @@ fn time() {
     gives(&[
         ("weeks(1) == days(6) + hours(23) + minutes(59) + seconds(60)", "true"),
         ("[duration('1m1.5s').getMilliseconds(), duration('-90m').getHours()]", "[61500, -1]"),
-        (
-            "['2030-01-15T12:00:00Z', '2030-07-15T12:00:00Z'].map(t, timestamp(t).getHours('Europe/Oslo'))",
-            "[13, 14]",
-        ),
+        ("['2030-01-15T12:00:00Z', '2030-07-15T12:00:00Z'].map(t, timestamp(t).getHours('Europe/Oslo'))", "[13, 14]"),
         ("timestamp('2030-01-01T00:10:00Z').getMinutes('-00:30')", "40"),
-        (
-            "cel.bind(t, timestamp('9999-12-31T23:00:00Z'), [t.getFullYear('+02:00'), t.getDayOfWeek()])",
-            "[10000, 5]",
-        ),
+        ("cel.bind(t, timestamp('9999-12-31T23:00:00Z'), [t.getFullYear('+02:00'), t.getDayOfWeek()])", "[10000, 5]"),
         ("timestamp('0001-01-01T00:00:00Z').getFullYear('-01:00')", "0"),
     ]);
     fails(&[

@@ -13,23 +13,14 @@ fn on_product_stack(test: impl FnOnce() + Send + 'static) {
 
 /// `body`, with `v` bound to `seed` put through `double` so many times.
 fn doubled(seed: &str, double: &str, times: usize, body: &str) -> String {
-    format!(
-        "cel.bind(v, {seed}, {}{body}{})",
-        format!("cel.bind(v, {double}, ").repeat(times),
-        ")".repeat(times)
-    )
+    format!("cel.bind(v, {seed}, {}{body}{})", format!("cel.bind(v, {double}, ").repeat(times), ")".repeat(times))
 }
 
 /// Runs with a tenth of the usual budget, to reach its end sooner.
 #[track_caller]
 fn runs_out(source: &str) {
-    let outcome =
-        Program::new(&parse(source).unwrap().root).unwrap().eval(&(), &mut Budget::new(100_000));
-    assert_eq!(
-        outcome.map(drop).map_err(|error| error.to_string()),
-        Err(OVER_BUDGET.to_owned()),
-        "{source:.300}"
-    );
+    let outcome = Program::new(&parse(source).unwrap().root).unwrap().eval(&(), &mut Budget::new(100_000));
+    assert_eq!(outcome.map(drop).map_err(|error| error.to_string()), Err(OVER_BUDGET.to_owned()), "{source:.300}");
 }
 
 #[test]
@@ -84,23 +75,12 @@ fn work_on_values_that_double_by_sharing_is_stopped() {
         runs_out(&doubled("[]", "[v, v]", 70, body));
     }
     fails(&[(&doubled("1", "{'a': v, 'b': v}", 70, "v"), "the result is too large")]);
-    assert!(
-        Checker::open(Library::Profile)
-            .check(&parse(&doubled("1", "{v: v}", 100, "v")).unwrap().root)
-            .is_ok()
-    );
+    assert!(Checker::open(Library::Profile).check(&parse(&doubled("1", "{v: v}", 100, "v")).unwrap().root).is_ok());
 }
 
 #[test]
 fn repeated_work_that_allocates_nothing_is_stopped() {
-    for test in [
-        "!v.contains('b')",
-        "size(v) > 0",
-        "v == v",
-        "v <= v",
-        "[v, v].sort() != []",
-        "!v.matches('[ab]c')",
-    ] {
+    for test in ["!v.contains('b')", "size(v) > 0", "v == v", "v <= v", "[v, v].sort() != []", "!v.matches('[ab]c')"] {
         runs_out(&doubled("'aaaaaaaa'", "v + v", 14, &format!("lists.range(2000).all(i, {test})")));
     }
     runs_out("cel.bind(l, lists.range(9000), l.all(i, i in l))");
@@ -112,12 +92,7 @@ fn repeated_work_that_allocates_nothing_is_stopped() {
 
 #[test]
 fn nothing_absorbs_the_end_of_the_budget() {
-    for source in [
-        "OVER || true",
-        "OVER && false",
-        "[1, 2].exists(n, n == 2 || OVER)",
-        "cel.bind(x, OVER, 1)",
-    ] {
+    for source in ["OVER || true", "OVER && false", "[1, 2].exists(n, n == 2 || OVER)", "cel.bind(x, OVER, 1)"] {
         runs_out(&source.replace("OVER", "lists.range(9999999) == []"));
     }
 }
@@ -137,8 +112,7 @@ fn large_but_reasonable_expressions_fit_the_budget() {
 #[test]
 fn text_that_is_too_deep_or_too_large_is_refused() {
     on_product_stack(|| {
-        let nested =
-            |open: &str, close: &str| format!("{}1{}", open.repeat(20_000), close.repeat(20_000));
+        let nested = |open: &str, close: &str| format!("{}1{}", open.repeat(20_000), close.repeat(20_000));
         for source in [
             nested("(", ")"),
             nested("[", "]"),
@@ -186,15 +160,9 @@ fn a_tree_from_elsewhere_is_held_to_the_same_depth() {
     let wrap = |inner: Expr, _| Expr {
         id: 0,
         span: inner.span,
-        kind: ExprKind::Select {
-            operand: Box::new(inner),
-            field: "a".to_owned(),
-            test_only: false,
-        },
+        kind: ExprKind::Select { operand: Box::new(inner), field: "a".to_owned(), test_only: false },
     };
     let tree = (0..MAX_TREE_DEPTH).fold(parse("x").unwrap().root, wrap);
     assert!(Program::new(&tree).unwrap_err().to_string().contains("levels deep"));
-    assert!(
-        Checker::open(Library::Profile).check(&tree).unwrap_err().message.contains("levels deep")
-    );
+    assert!(Checker::open(Library::Profile).check(&tree).unwrap_err().message.contains("levels deep"));
 }

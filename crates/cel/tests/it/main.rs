@@ -14,9 +14,7 @@ use flowstate_cel::{Budget, Program, Scope, Value, parse};
 
 fn eval_in(source: &str, scope: &dyn Scope) -> Result<Value, String> {
     let ast = parse(source).map_err(|error| format!("syntax: {error}"))?;
-    Program::new(&ast.root)
-        .and_then(|it| it.eval(scope, &mut Budget::default()))
-        .map_err(|error| error.to_string())
+    Program::new(&ast.root).and_then(|it| it.eval(scope, &mut Budget::default())).map_err(|error| error.to_string())
 }
 
 fn eval(source: &str) -> Result<Value, String> {
@@ -27,11 +25,7 @@ fn eval(source: &str) -> Result<Value, String> {
 #[track_caller]
 fn gives(cases: &[(&str, &str)]) {
     for (source, literal) in cases {
-        assert_eq!(
-            eval(source).map(|value| value.to_string()).as_deref(),
-            Ok(*literal),
-            "{source}"
-        );
+        assert_eq!(eval(source).map(|value| value.to_string()).as_deref(), Ok(*literal), "{source}");
     }
 }
 

@@ -15,10 +15,7 @@ fn only_free_variables_are_references() {
         ("cel.bind(n, n, n + 1)", &["n"]),
         ("o.a.optMap(v, v + w)", &["o.a", "w"]),
         ("l.sortBy(e, e.k)", &["l"]),
-        (
-            "math.abs(n) + math.abz(1) + json.size() + regex.pattern",
-            &["n", "json", "regex.pattern"],
-        ),
+        ("math.abs(n) + math.abz(1) + json.size() + regex.pattern", &["n", "json", "regex.pattern"]),
         ("type(t) == google.protobuf.Timestamp || type(t) == int", &["t", "t"]),
     ] {
         assert_eq!(dotted(parse(source).unwrap().root.references()), names, "{source}");
@@ -28,10 +25,7 @@ fn only_free_variables_are_references() {
 #[test]
 fn type_names_are_listed_apart() {
     let root = parse("1 + list.first_item + [1].map(map, map)[0]").unwrap().root;
-    assert_eq!(
-        root.type_names().iter().map(|it| (it.span.start, it.span.end)).collect::<Vec<_>>(),
-        [(4, 19)]
-    );
+    assert_eq!(root.type_names().iter().map(|it| (it.span.start, it.span.end)).collect::<Vec<_>>(), [(4, 19)]);
     assert_eq!(dotted(root.type_names()), ["list.first_item"]);
 }
 
@@ -40,8 +34,5 @@ fn the_longest_dotted_name_wins_unless_a_macro_hides_it() {
     let scope: Map = [("a.b", Value::Null), ("a.b.c", Value::Int(1))].into_iter().collect();
     let mut root = parse("[a.b.c] + [{'b': 2}].map(a, a.b)").unwrap().root;
     root.qualify(&["a.b", "a.b.c"]);
-    assert_eq!(
-        Program::new(&root).unwrap().eval(&scope, &mut Budget::default()).unwrap().to_string(),
-        "[1, 2]"
-    );
+    assert_eq!(Program::new(&root).unwrap().eval(&scope, &mut Budget::default()).unwrap().to_string(), "[1, 2]");
 }

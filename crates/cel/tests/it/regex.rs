@@ -31,16 +31,10 @@ fn extraction_and_replacement() {
     gives(&[
         (r"regex.extract('order 42, 43', r'\d+')", r#"optional.of("42")"#),
         (r"regex.extract('id=7', r'id=(\d)')", r#"optional.of("7")"#),
-        (
-            r"[regex.extract('id=', r'id=(\d*)'), regex.extract('a', 'b')]",
-            "[optional.none(), optional.none()]",
-        ),
+        (r"[regex.extract('id=', r'id=(\d*)'), regex.extract('a', 'b')]", "[optional.none(), optional.none()]"),
         (r"regex.extractAll('a=1 b= c=3', r'=(\d?)')", r#"["1", "3"]"#),
         (r"regex.extractAll('aéa', 'a*')", r#"["a", "a"]"#),
-        (
-            r"regex.replace('x=1 y=2', r'(\w)=(\d)', r'\2\\\1[\0]$1')",
-            r#""1\\x[x=1]$1 2\\y[y=2]$1""#,
-        ),
+        (r"regex.replace('x=1 y=2', r'(\w)=(\d)', r'\2\\\1[\0]$1')", r#""1\\x[x=1]$1 2\\y[y=2]$1""#),
         ("[0, 2, -1].map(n, regex.replace('aaa', 'a', 'b', n))", r#"["aaa", "bba", "bbb"]"#),
         ("[regex.replace('aé', '', '-'), regex.replace('aa', '^a', '')]", r#"["-a-é-", "a"]"#),
     ]);

@@ -60,10 +60,7 @@ fn source_info_counts_code_points_and_keeps_macro_calls() {
 
     let calls = parse("l.map(x, has(x.a))").unwrap().macro_calls;
     let calls: Vec<_> = calls.iter().map(|(id, call)| (*id, outline(call))).collect();
-    assert_eq!(
-        calls,
-        [(7, "has#0(.a#6(x#5))".to_owned()), (14, ".map#0(l#1 x#3 macro#7)".to_owned())]
-    );
+    assert_eq!(calls, [(7, "has#0(.a#6(x#5))".to_owned()), (14, ".map#0(l#1 x#3 macro#7)".to_owned())]);
 }
 
 #[test]
@@ -88,13 +85,7 @@ fn canonical_text_is_written_back_unchanged() {
 #[test]
 fn any_text_survives_a_round_trip() {
     let examples = functions().into_iter().filter(|doc| doc.is_macro).map(|doc| doc.example);
-    let others = [
-        "((a))+ // note\r\n'''x\r\ny'''",
-        r"r'\d' + '\x41\101\U0001F600'",
-        "!!a || --b",
-        "[1,2,]",
-        "0xFFu",
-    ];
+    let others = ["((a))+ // note\r\n'''x\r\ny'''", r"r'\d' + '\x41\101\U0001F600'", "!!a || --b", "[1,2,]", "0xFFu"];
     for source in examples.chain(others.map(String::from)) {
         let ast = parse(&source).unwrap();
         assert!(parse(&ast.to_string()).unwrap().root.same_as(&ast.root), "{source} became {ast}");
@@ -136,11 +127,7 @@ fn errors_point_at_the_token_and_give_the_cel_spelling() {
         (" ", "", "empty"),
     ] {
         let error = parse(source).expect_err(source);
-        assert_eq!(
-            &source[error.span.start as usize..error.span.end as usize],
-            culprit,
-            "{source}: {error}"
-        );
+        assert_eq!(&source[error.span.start as usize..error.span.end as usize], culprit, "{source}: {error}");
         assert!(error.message.contains(advice), "{source}: {error}");
     }
 }

@@ -3,9 +3,7 @@
 use std::time::Duration as StdDuration;
 
 use flowstate_cel::json::{self, Numbers};
-use flowstate_cel::{
-    List, Map, Measure, Timestamp, Value, format_duration, nearest, parse_duration,
-};
+use flowstate_cel::{List, Map, Measure, Timestamp, Value, format_duration, nearest, parse_duration};
 
 use crate::{eval, gives};
 
@@ -18,9 +16,8 @@ fn a_measure_counts_shared_parts_each_time() {
 
 #[test]
 fn changing_a_collection_keeps_its_measure_and_spares_its_clones() {
-    let original: Map = [("b", eval("[[1]]").unwrap()), ("a", Value::Int(1)), ("a", Value::Int(2))]
-        .into_iter()
-        .collect();
+    let original: Map =
+        [("b", eval("[[1]]").unwrap()), ("a", Value::Int(1)), ("a", Value::Int(2))].into_iter().collect();
     let mut map = original.clone();
     map.insert("c", "text".into());
     map.insert("b", Value::Null);
@@ -37,10 +34,7 @@ fn changing_a_collection_keeps_its_measure_and_spares_its_clones() {
 #[test]
 fn large_maps_find_string_keys_among_others() {
     let map = "lists.range(40).transformMapEntry(i, n, {n % 2 == 0 ? dyn(n) : string(n): n})";
-    gives(&[(
-        &format!("cel.bind(m, {map}, [m['7'], m[8u], m[10.0], has(m.x)])"),
-        "[7, 8, 10, false]",
-    )]);
+    gives(&[(&format!("cel.bind(m, {map}, [m['7'], m[8u], m[10.0], has(m.x)])"), "[7, 8, 10, false]")]);
 }
 
 #[test]
@@ -60,10 +54,7 @@ fn string_conversion() {
     ] {
         assert_eq!(eval(source).unwrap().to_text().unwrap(), text);
     }
-    assert_eq!(
-        Value::Null.to_text().unwrap_err().to_string(),
-        "no such overload: string(null_type)"
-    );
+    assert_eq!(Value::Null.to_text().unwrap_err().to_string(), "no such overload: string(null_type)");
 }
 
 #[test]
@@ -71,13 +62,9 @@ fn timestamps_are_strict_rfc_3339() {
     for limit in [Timestamp::MIN, Timestamp::MAX] {
         assert_eq!(limit.to_string().parse(), Ok(limit));
     }
-    for text in [
-        "2031-05-06",
-        "2031-02-30T00:00:00Z",
-        "2031-05-06 09:00:00Z",
-        "2031-05-06T09:00:00",
-        "2031-05-06T09:00:0é",
-    ] {
+    for text in
+        ["2031-05-06", "2031-02-30T00:00:00Z", "2031-05-06 09:00:00Z", "2031-05-06T09:00:00", "2031-05-06T09:00:0é"]
+    {
         assert!(text.parse::<Timestamp>().unwrap_err().to_string().contains("RFC 3339"), "{text}");
     }
     assert_eq!(Timestamp::UNIX_EPOCH.saturating_add(StdDuration::MAX), Timestamp::MAX);
@@ -86,39 +73,25 @@ fn timestamps_are_strict_rfc_3339() {
 
 #[test]
 fn durations_are_read_and_written() {
-    for (text, written) in [
-        ("0", "0s"),
-        ("2d", "48h"),
-        ("1.5h", "1h30m"),
-        ("61s500ms", "1m1.5s"),
-        (".25s", "250ms"),
-        ("1500ns", "1.5us"),
-    ] {
+    for (text, written) in
+        [("0", "0s"), ("2d", "48h"), ("1.5h", "1h30m"), ("61s500ms", "1m1.5s"), (".25s", "250ms"), ("1500ns", "1.5us")]
+    {
         assert_eq!(format_duration(parse_duration(text).unwrap().to_std().unwrap()), written);
     }
     for text in ["", "5", "s", "1h5", "1..2s", "3 weeks", "--1s", &format!("{}h", "9".repeat(60))] {
-        assert!(
-            parse_duration(text).unwrap_err().to_string().starts_with("invalid duration"),
-            "{text}"
-        );
+        assert!(parse_duration(text).unwrap_err().to_string().starts_with("invalid duration"), "{text}");
     }
 }
 
 #[test]
 fn json_in_and_out() {
     let text = b"\xef\xbb\xbf[1, 2.0, 18446744073709551615]";
-    assert_eq!(
-        json::parse(text, Numbers::AsWritten).unwrap().to_string(),
-        "[1, 2.0, 1.8446744073709552e19]"
-    );
+    assert_eq!(json::parse(text, Numbers::AsWritten).unwrap().to_string(), "[1, 2.0, 1.8446744073709552e19]");
     assert_eq!(json::parse(b"[1]", Numbers::Doubles).unwrap().to_string(), "[1.0]");
     assert!(json::parse("[".repeat(100_000).as_bytes(), Numbers::Doubles).is_err());
 
     let plain = |source| json::to_json(&eval(source).unwrap()).map(|json| json.to_string());
-    assert_eq!(
-        plain("{'z': [3.0, 0.5, b'hi'], 'a': hours(1)}").unwrap(),
-        r#"{"a":"3600s","z":[3,0.5,"aGk="]}"#
-    );
+    assert_eq!(plain("{'z': [3.0, 0.5, b'hi'], 'a': hours(1)}").unwrap(), r#"{"a":"3600s","z":[3,0.5,"aGk="]}"#);
     for source in ["[0.0 / 0.0]", "{1: 2}", "[int]", "optional.of(1)"] {
         assert_eq!(plain(source), None, "{source}");
     }

@@ -25,9 +25,7 @@ pub(super) fn http() -> TaskSchema {
     task
 }
 
-fn from_messages<Task: MessageName, Inputs: MessageName, Outputs: MessageName>(
-    name: &str,
-) -> TaskSchema {
+fn from_messages<Task: MessageName, Inputs: MessageName, Outputs: MessageName>(name: &str) -> TaskSchema {
     TaskSchema {
         name: name.to_owned(),
         summary: descriptor::of::<Task>().comment.clone(),
@@ -57,9 +55,7 @@ fn field_type(field: &descriptor::Field) -> FieldType {
         Kind::String => FieldType::String,
         Kind::Bytes => FieldType::Bytes,
         Kind::Enum(declared) => FieldType::Enum(members(declared)),
-        Kind::Null | Kind::Timestamp | Kind::Duration | Kind::Any | Kind::Message(_) => {
-            FieldType::Any
-        }
+        Kind::Null | Kind::Timestamp | Kind::Duration | Kind::Any | Kind::Message(_) => FieldType::Any,
     };
     match field.shape {
         Shape::Single => element,

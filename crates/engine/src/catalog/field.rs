@@ -62,15 +62,12 @@ impl Field {
     /// that there a URL's scheme is for the egress policy to judge.
     pub fn check(&self, value: &Value) -> Result<(), FieldFault> {
         self.check_value(value)?;
-        let scheme =
-            value.as_str().and_then(|url| url.split_once(':')).map_or("", |(scheme, _)| scheme);
+        let scheme = value.as_str().and_then(|url| url.split_once(':')).map_or("", |(scheme, _)| scheme);
         let schemes = self.literal_schemes;
-        if schemes.is_empty() || schemes.iter().any(|allowed| allowed.eq_ignore_ascii_case(scheme))
-        {
+        if schemes.is_empty() || schemes.iter().any(|allowed| allowed.eq_ignore_ascii_case(scheme)) {
             return Ok(());
         }
-        let message =
-            format!("value must have the scheme {}, not {}", schemes.join(" or "), quoted(scheme));
+        let message = format!("value must have the scheme {}, not {}", schemes.join(" or "), quoted(scheme));
         Err(self.breach(&Breach::new("scheme", message)))
     }
 
@@ -78,17 +75,13 @@ impl Field {
         match input {
             Input::Value(value) => self.check_value(value),
             _ if self.deferred => Ok(()),
-            _ => self
-                .ty
-                .check_input(input, self.nests_secrets)
-                .map_err(|mismatch| self.mismatch(&mismatch)),
+            _ => self.ty.check_input(input, self.nests_secrets).map_err(|mismatch| self.mismatch(&mismatch)),
         }
     }
 
     fn check_value(&self, value: &Value) -> Result<(), FieldFault> {
         self.ty.check(value).map_err(|mismatch| self.mismatch(&mismatch))?;
-        check_rules(self.rules, value)
-            .map_err(|fault| FieldFault::Constraint(format!("{}{fault}", self.name)))
+        check_rules(self.rules, value).map_err(|fault| FieldFault::Constraint(format!("{}{fault}", self.name)))
     }
 
     fn mismatch(&self, mismatch: &str) -> FieldFault {
@@ -119,15 +112,13 @@ fn check_rules(rules: &Rules, value: &Value) -> Result<(), String> {
         Value::Int(number) => here(rules.check_number(*number as f64)),
         Value::Map(map) => {
             here(rules.check_count(map.len()))?;
-            map.iter().filter_map(|(key, item)| Some((key.as_str()?, item))).try_for_each(
-                |(key, item)| {
-                    let verdict = here(rules.check_key(key)).and_then(|()| match item.as_str() {
-                        Some(text) => here(rules.values().check_text(text)),
-                        None => Ok(()),
-                    });
-                    verdict.map_err(|fault| format!("[{}]{fault}", quoted(key)))
-                },
-            )
+            map.iter().filter_map(|(key, item)| Some((key.as_str()?, item))).try_for_each(|(key, item)| {
+                let verdict = here(rules.check_key(key)).and_then(|()| match item.as_str() {
+                    Some(text) => here(rules.values().check_text(text)),
+                    None => Ok(()),
+                });
+                verdict.map_err(|fault| format!("[{}]{fault}", quoted(key)))
+            })
         }
         _ => Ok(()),
     }

@@ -40,10 +40,9 @@ impl FieldType {
             | (Self::Bool, Value::Bool(_))
             | (Self::Bytes, Value::Bytes(_)) => Ok(()),
             (Self::Enum(members), Value::String(text)) => check_member(members, text),
-            (Self::List(of), Value::List(items)) => items
-                .iter()
-                .enumerate()
-                .try_for_each(|(index, item)| of.check(item).map_err(at_index(index))),
+            (Self::List(of), Value::List(items)) => {
+                items.iter().enumerate().try_for_each(|(index, item)| of.check(item).map_err(at_index(index)))
+            }
             (Self::Map(of), Value::Map(map)) => of.check_entries(map),
             _ => Err(self.expected(noun(value))),
         }
@@ -68,10 +67,9 @@ impl FieldType {
                 Err("a secret reference cannot stand inside this input".to_owned())
             }
             (Self::Any, _) | (_, Input::Deferred(_)) => Ok(()),
-            (Self::List(of), Input::List(items)) => items
-                .iter()
-                .enumerate()
-                .try_for_each(|(index, item)| member(of, item).map_err(at_index(index))),
+            (Self::List(of), Input::List(items)) => {
+                items.iter().enumerate().try_for_each(|(index, item)| member(of, item).map_err(at_index(index)))
+            }
             (Self::Map(of), Input::Map(map)) => {
                 map.iter().try_for_each(|(key, item)| member(of, item).map_err(at_key(key)))
             }
@@ -120,9 +118,7 @@ fn check_member(members: &[String], text: &str) -> Result<(), String> {
     }
     let lower = text.to_ascii_lowercase();
     let names = || members.iter().map(String::as_str);
-    let shares_prefix = |member: &&str| {
-        !lower.is_empty() && (lower.starts_with(member) || member.starts_with(&lower))
-    };
+    let shares_prefix = |member: &&str| !lower.is_empty() && (lower.starts_with(member) || member.starts_with(&lower));
     let near = nearest(&lower, names()).or_else(|| names().find(shares_prefix));
     let hint = near.map(|near| format!("; did you mean {near:?}?")).unwrap_or_default();
     Err(format!("expected one of {}, got {}{hint}", members.join(", "), quoted(text)))

@@ -69,8 +69,7 @@ impl TaskSchema {
 
     /// The task as the catalog shows it.
     pub fn describe(&self) -> pb::TaskDescription {
-        let describe =
-            |fields: &Option<Vec<Field>>| fields.iter().flatten().map(Field::describe).collect();
+        let describe = |fields: &Option<Vec<Field>>| fields.iter().flatten().map(Field::describe).collect();
         let deferred_inputs = self.input_names(|input| input.deferred);
         pb::TaskDescription {
             name: self.name.clone(),
@@ -89,8 +88,7 @@ impl TaskSchema {
 
     fn input_names(&self, wanted: impl Fn(&Field) -> bool) -> Vec<String> {
         let inputs = self.inputs.iter().flatten();
-        let mut names: Vec<_> =
-            inputs.filter(|input| wanted(input)).map(|input| input.name.clone()).collect();
+        let mut names: Vec<_> = inputs.filter(|input| wanted(input)).map(|input| input.name.clone()).collect();
         names.sort();
         names
     }

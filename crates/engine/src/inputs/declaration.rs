@@ -31,22 +31,12 @@ struct Bounds {
 impl Declaration {
     /// Prepares a declaration, or says what is wrong with its constraints. A default is checked when it is used.
     pub fn new(written: &pb::InputDeclaration) -> Result<Self, String> {
-        let ty = InputType::declared(written)
-            .ok_or("it needs a `type`: string, int, float, bool, struct, list or enum")?;
-        let length = Bounds { min: written.min_len, max: written.max_len }.on(
-            ty,
-            InputType::String,
-            "len",
-        )?;
-        let items = Bounds { min: written.min_items, max: written.max_items }.on(
-            ty,
-            InputType::List,
-            "items",
-        )?;
+        let ty =
+            InputType::declared(written).ok_or("it needs a `type`: string, int, float, bool, struct, list or enum")?;
+        let length = Bounds { min: written.min_len, max: written.max_len }.on(ty, InputType::String, "len")?;
+        let items = Bounds { min: written.min_items, max: written.max_items }.on(ty, InputType::List, "items")?;
         if items.min.is_some_and(|min| min > MAX_ELEMENTS) {
-            return Err(format!(
-                "`min_items` is over {MAX_ELEMENTS}, the most elements that an input may hold"
-            ));
+            return Err(format!("`min_items` is over {MAX_ELEMENTS}, the most elements that an input may hold"));
         }
         match (ty, written.values.is_empty()) {
             (InputType::Enum, true) => {
@@ -62,9 +52,7 @@ impl Declaration {
             ty,
             required: written.required,
             sensitive: written.sensitive,
-            default: default
-                .map_err(|error| format!("`default`: {error}"))?
-                .map(|default| ty.widen(default)),
+            default: default.map_err(|error| format!("`default`: {error}"))?.map(|default| ty.widen(default)),
             size: if ty == InputType::List { items } else { length },
             members: written.values.clone(),
             must: written.must.as_deref().map(|text| Must::new(text, ty.in_cel())).transpose()?,
@@ -87,19 +75,12 @@ impl Declaration {
     }
 
     /// The value that the input takes, if any.
-    pub(super) fn bind<'a>(
-        &'a self,
-        given: Option<&'a Value>,
-    ) -> Result<Option<&'a Value>, String> {
+    pub(super) fn bind<'a>(&'a self, given: Option<&'a Value>) -> Result<Option<&'a Value>, String> {
         match given.or(self.default.as_ref()) {
             Some(value) => self.check(value).map(|()| Some(value)),
             None if self.required => {
                 let description = self.description.trim();
-                let purpose = if description.is_empty() {
-                    String::new()
-                } else {
-                    format!(" ({description})")
-                };
+                let purpose = if description.is_empty() { String::new() } else { format!(" ({description})") };
                 Err(format!("input {:?} is required and was not given{purpose}", self.name))
             }
             None => Ok(None),
@@ -127,18 +108,14 @@ impl Declaration {
             _ => return Ok(()),
         };
         let plural = if limit == 1 { "" } else { "s" };
-        Err(format!(
-            "must have at {side} {limit} {unit}{plural}{}",
-            got(&Value::Int(size as i64), self.sensitive)
-        ))
+        Err(format!("must have at {side} {limit} {unit}{plural}{}", got(&Value::Int(size as i64), self.sensitive)))
     }
 
     fn check_member(&self, text: &str, value: &Value) -> Result<(), String> {
         if self.members.iter().any(|member| member == text) {
             return Ok(());
         }
-        let near =
-            nearest(text, self.members.iter().map(String::as_str)).filter(|_| !self.sensitive);
+        let near = nearest(text, self.members.iter().map(String::as_str)).filter(|_| !self.sensitive);
         let hint = near.map(|near| format!("; did you mean {near:?}?")).unwrap_or_default();
         let members: Vec<_> = self.members.iter().map(|member| format!("{member:?}")).collect();
         Err(format!("must be one of {}{}{hint}", members.join(", "), got(value, self.sensitive)))
@@ -152,13 +129,11 @@ impl Bounds {
             (None, None) => Ok(self),
             (min, _) if ty != owner => {
                 let side = if min.is_some() { "min" } else { "max" };
-                Err(format!(
-                    "`{side}_{suffix}` belongs to the type {owner}, not {ty}; use `must` for other conditions"
-                ))
+                Err(format!("`{side}_{suffix}` belongs to the type {owner}, not {ty}; use `must` for other conditions"))
             }
-            (Some(min), Some(max)) if min > max => Err(format!(
-                "`min_{suffix}` ({min}) is above `max_{suffix}` ({max}), so no value fits"
-            )),
+            (Some(min), Some(max)) if min > max => {
+                Err(format!("`min_{suffix}` ({min}) is above `max_{suffix}` ({max}), so no value fits"))
+            }
             _ => Ok(self),
         }
     }

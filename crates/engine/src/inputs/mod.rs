@@ -10,7 +10,7 @@ use flowstate_cel::{Key, Map, Value};
 
 pub use self::declaration::Declaration;
 pub use self::must::Must;
-pub use self::reading::{from_json, from_text};
+pub use self::reading::{from_json, from_text, widened};
 
 /// The most list elements, at all depths together, in an input, a task's result or an output with `must`.
 pub const MAX_ELEMENTS: u64 = 10_000;
@@ -30,13 +30,8 @@ pub struct Refusal(pub String);
 ///
 /// Undeclared names are checked first, then each declaration in order, and the first fault refuses the run. A refusal
 /// never shows the value of a sensitive input.
-pub fn bind(
-    workflow_name: &str,
-    declarations: &[Declaration],
-    given: &Map,
-) -> Result<Map, Refusal> {
-    let is_declared =
-        |key: &Key| declarations.iter().any(|input| key.as_str() == Some(input.name()));
+pub fn bind(workflow_name: &str, declarations: &[Declaration], given: &Map) -> Result<Map, Refusal> {
+    let is_declared = |key: &Key| declarations.iter().any(|input| key.as_str() == Some(input.name()));
     if let Some((key, _)) = given.iter().find(|(key, _)| !is_declared(key)) {
         return Err(undeclared(workflow_name, declarations, key));
     }
@@ -57,10 +52,7 @@ fn undeclared(workflow_name: &str, declarations: &[Declaration], key: &Key) -> R
         None if names.is_empty() => "it takes no inputs".to_owned(),
         None => format!("it declares {}", names.join(", ")),
     };
-    Refusal(format!(
-        "input {} is not declared by workflow {workflow_name:?}; {remedy}",
-        quoted(&name)
-    ))
+    Refusal(format!("input {} is not declared by workflow {workflow_name:?}; {remedy}", quoted(&name)))
 }
 
 /// Checks [`MAX_ELEMENTS`] and [`MAX_DEPTH`]. The error is to follow the value's name: `output "x" holds …`.
@@ -68,15 +60,10 @@ pub fn check_value_bound(value: &Value) -> Result<(), String> {
     let measure = value.measure();
     if measure.elements > MAX_ELEMENTS {
         let elements = measure.elements;
-        return Err(format!(
-            "holds {elements} list elements, over the limit of {MAX_ELEMENTS}; split it into batches"
-        ));
+        return Err(format!("holds {elements} list elements, over the limit of {MAX_ELEMENTS}; split it into batches"));
     }
     if measure.depth > MAX_DEPTH {
-        return Err(format!(
-            "is nested {} levels deep, over the limit of {MAX_DEPTH}; flatten it",
-            measure.depth
-        ));
+        return Err(format!("is nested {} levels deep, over the limit of {MAX_DEPTH}; flatten it", measure.depth));
     }
     Ok(())
 }

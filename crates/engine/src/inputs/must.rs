@@ -17,30 +17,20 @@ impl Must {
     /// Prepares the condition `text` for values of the type `this`. The error says why it is no condition.
     pub fn new(text: &str, this: Type) -> Result<Self, String> {
         if text.trim_start().starts_with("${") {
-            return Err(
-                "`must` is a bare expression over `this`; remove the `${` and `}` around it"
-                    .to_owned(),
-            );
+            return Err("`must` is a bare expression over `this`; remove the `${` and `}` around it".to_owned());
         }
-        let ast = flowstate_cel::parse(text)
-            .map_err(|error| format!("`must` does not parse: {}", error.message))?;
+        let ast = flowstate_cel::parse(text).map_err(|error| format!("`must` does not parse: {}", error.message))?;
         if let Some(other) = ast.root.references().iter().find(|reference| reference.name != THIS) {
-            return Err(format!(
-                "`must` reads {:?}, but its only name is `this`, the value",
-                other.name
-            ));
+            return Err(format!("`must` reads {:?}, but its only name is `this`, the value", other.name));
         }
         match Checker::closed(Library::Profile).declare(THIS, this).check(&ast.root) {
             Ok(Type::Bool) => {}
             Ok(other) => {
-                return Err(format!(
-                    "`must` has to be a bool, not {other}; compare it, as in `this.ok == true`"
-                ));
+                return Err(format!("`must` has to be a bool, not {other}; compare it, as in `this.ok == true`"));
             }
             Err(error) => return Err(format!("`must` does not check: {}", error.message)),
         }
-        let program = Program::new(&ast.root)
-            .map_err(|error| format!("`must` cannot be evaluated: {error}"))?;
+        let program = Program::new(&ast.root).map_err(|error| format!("`must` cannot be evaluated: {error}"))?;
         Ok(Self { text: text.trim().to_owned(), program })
     }
 

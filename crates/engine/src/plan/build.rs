@@ -61,16 +61,21 @@ impl Builder<'_> {
         }
         let (index, first_step) = (WorkflowIndex(self.plan.workflows.len() as u32), self.plan.steps.len());
         let mut reads = Reads::default();
-        let inputs = written.declared_inputs.iter().map(|input| {
-            Declaration::new(input).map_err(|fault| Refusal(format!("input {:?}: {fault}", input.name)))
-        });
+        let inputs = written
+            .declared_inputs
+            .iter()
+            .map(|input| Declaration::new(input).map_err(|fault| Refusal(format!("input {:?}: {fault}", input.name))));
         self.plan.workflows.push(Workflow {
             name: written.name.clone(),
             call_depth: caller.owner.map_or(0, |_| self.plan[caller.workflow].call_depth + 1),
             inputs: inputs.collect::<Result<_, _>>()?,
             vars: named(&written.vars, "var", &mut Reads::default())?,
             steps: ListIndex(self.plan.lists.len() as u32),
-            outputs: written.declared_outputs.iter().map(|written| output(written, &mut reads)).collect::<Result<_, _>>()?,
+            outputs: written
+                .declared_outputs
+                .iter()
+                .map(|written| output(written, &mut reads))
+                .collect::<Result<_, _>>()?,
         });
         self.list(&written.steps, Place { workflow: index, ..caller }, &mut reads)?;
         self.mark_unread_results(index, first_step, &reads);
@@ -174,7 +179,8 @@ fn output(written: &pb::OutputDeclaration, reads: &mut Reads) -> Result<Output, 
 fn policy_template(written: &pb::SignalPolicy) -> Result<PolicyTemplate, Refusal> {
     let allow = written.allow.iter().map(|rule| {
         let computed = optional(rule.subject_from.as_option(), "subject", &mut Reads::default())?;
-        let rule = Rule { subject: rule.subject.clone(), namespace: rule.namespace.clone(), claims: rule.claims.clone() };
+        let rule =
+            Rule { subject: rule.subject.clone(), namespace: rule.namespace.clone(), claims: rule.claims.clone() };
         match (&computed, rule.subject.is_empty()) {
             (None, _) if rule.is_empty() => Err(Refusal("a rule needs a subject, a namespace or claims".into())),
             (Some(_), false) => Err(Refusal("a rule has both `subject` and `subject_from`; keep one".into())),
@@ -188,7 +194,11 @@ pub(super) fn operand(written: &pb::Value, place: &str, reads: &mut Reads) -> Re
     Operand::new(written, reads).map_err(within(place))
 }
 
-pub(super) fn optional(written: Option<&pb::Value>, place: &str, reads: &mut Reads) -> Result<Option<Operand>, Refusal> {
+pub(super) fn optional(
+    written: Option<&pb::Value>,
+    place: &str,
+    reads: &mut Reads,
+) -> Result<Option<Operand>, Refusal> {
     written.map(|written| operand(written, place, reads)).transpose()
 }
 

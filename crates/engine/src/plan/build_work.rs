@@ -29,7 +29,12 @@ impl Builder<'_> {
             Kind::Task(task) => Work::Task(Box::new(Task {
                 call: self.task_call(task, reads)?,
                 retry: retry(&node.policy)?,
-                undo: node.undo.as_option().map(|undo| self.task_call(&undo.task, reads)).transpose().map_err(within("undo"))?,
+                undo: node
+                    .undo
+                    .as_option()
+                    .map(|undo| self.task_call(&undo.task, reads))
+                    .transpose()
+                    .map_err(within("undo"))?,
             })),
             Kind::Value(value) => Work::Value(operand(value, "value", reads)?),
             Kind::Switch(switch) => Work::Switch(self.switch(switch, inside, reads)?),
@@ -46,7 +51,9 @@ impl Builder<'_> {
             }
             Kind::Call(call) => Work::Call(Call {
                 arguments: named(&call.arguments, "argument", reads)?,
-                workflow: self.workflow(&call.workflow, inside).map_err(within(format_args!("workflow {:?}", call.workflow.name)))?,
+                workflow: self
+                    .workflow(&call.workflow, inside)
+                    .map_err(within(format_args!("workflow {:?}", call.workflow.name)))?,
             }),
             Kind::Wait(wait) => self.wait(wait, reads)?,
         })
@@ -83,7 +90,9 @@ impl Builder<'_> {
         let update = optional(looping.update.as_option(), "update", reads)?;
         let state = match (looping.state.as_str(), init, update) {
             ("", None, None) => None,
-            (name, Some(init), Some(update)) if !name.is_empty() => Some(LoopState { binding: name.into(), init, update }),
+            (name, Some(init), Some(update)) if !name.is_empty() => {
+                Some(LoopState { binding: name.into(), init, update })
+            }
             _ => return Err(Refusal("a loop takes all of `as`, `init` and `update`, or none".into())),
         };
         Ok(Loop {
@@ -100,8 +109,13 @@ impl Builder<'_> {
             wait::Kind::DurationExpr(delay) => Work::Sleep(Delay::Computed(operand(delay, "sleep", reads)?)),
             wait::Kind::Until(moment) => Work::WaitUntil(operand(moment, "wait_until", reads)?),
             wait::Kind::Signal(signal) => {
-                let timeout = match (written.timeout.as_option(), optional(written.timeout_expr.as_option(), "timeout", reads)?) {
-                    (Some(_), Some(_)) => return Err(Refusal("the wait has both `timeout` and `timeout_expr`; keep one".into())),
+                let timeout = match (
+                    written.timeout.as_option(),
+                    optional(written.timeout_expr.as_option(), "timeout", reads)?,
+                ) {
+                    (Some(_), Some(_)) => {
+                        return Err(Refusal("the wait has both `timeout` and `timeout_expr`; keep one".into()));
+                    }
                     (Some(fixed), None) => Some(Delay::Fixed(duration(fixed, "timeout")?)),
                     (None, computed) => computed.map(Delay::Computed),
                 };

@@ -56,7 +56,11 @@ impl Operand {
 impl TaskInput {
     pub(super) fn new(written: &pb::Value, deferred: bool, reads: &mut Reads) -> Result<Self, Refusal> {
         let input = read(written, reads, 0)?;
-        if !deferred && has_expression(&input) { Operand::from_input(input).map(Self::Computed) } else { Ok(Self::Fixed(input)) }
+        if !deferred && has_expression(&input) {
+            Operand::from_input(input).map(Self::Computed)
+        } else {
+            Ok(Self::Fixed(input))
+        }
     }
 }
 
@@ -89,11 +93,18 @@ fn read(written: &pb::Value, reads: &mut Reads, depth: u32) -> Result<Input, Ref
         }
         Some(Kind::Structure(structure)) => match &structure.kind {
             Some(structure::Kind::List(list)) => {
-                let items: Vec<_> = list.values.iter().map(|item| read(item, reads, depth + 1)).collect::<Result<_, _>>()?;
-                Ok(items.iter().map(plain).collect::<Option<_>>().map(Value::List).map_or(Input::List(items), Input::Value))
+                let items: Vec<_> =
+                    list.values.iter().map(|item| read(item, reads, depth + 1)).collect::<Result<_, _>>()?;
+                Ok(items
+                    .iter()
+                    .map(plain)
+                    .collect::<Option<_>>()
+                    .map(Value::List)
+                    .map_or(Input::List(items), Input::Value))
             }
             Some(structure::Kind::Map(map)) => {
-                let entries = map.entries.iter().map(|(name, entry)| Ok((name.clone(), read(entry, reads, depth + 1)?)));
+                let entries =
+                    map.entries.iter().map(|(name, entry)| Ok((name.clone(), read(entry, reads, depth + 1)?)));
                 let entries: std::collections::BTreeMap<_, _> = entries.collect::<Result<_, Refusal>>()?;
                 let values = entries.iter().map(|(name, input)| Some((name.as_str(), plain(input)?)));
                 Ok(values.collect::<Option<_>>().map(Value::Map).map_or(Input::Map(entries), Input::Value))

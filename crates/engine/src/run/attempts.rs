@@ -17,7 +17,7 @@ pub const MAX_IN_FLIGHT: u32 = 256;
 
 /// How an attempt ended.
 pub(super) enum Attempted {
-    Reported(Result<Map, TaskError>),
+    Reported(Duration, Result<Map, TaskError>),
     Lost { repeatable: bool },
 }
 
@@ -72,7 +72,8 @@ impl Call {
         let delay = error.retry_after.unwrap_or_else(|| retry.delay_after(self.attempt));
         if self.spent.saturating_add(delay) >= self.budget {
             let budget = format_duration(self.budget);
-            error.cause = format!("timed out: every attempt together exceeded {budget}; the last failed with: {}", error.cause);
+            error.cause =
+                format!("timed out: every attempt together exceeded {budget}; the last failed with: {}", error.cause);
             return Err(error);
         }
         Ok((delay, error))
@@ -101,7 +102,7 @@ impl Turn<'_> {
             && let Some(address) = self.state.queue.pop_front()
         {
             if let Some(call) = self.state.calls.get_mut(&address) {
-                call.stage = Stage::InFlightSince(self.state.now);
+                call.stage = Stage::InFlight;
                 self.state.in_flight += 1;
                 self.state.outbox.push_back(Outgoing::StartTask(address));
             }
@@ -119,12 +120,11 @@ impl Turn<'_> {
     /// Deals with the end of the attempt in flight at `address`.
     pub(super) fn end_attempt(&mut self, address: Address, attempted: Attempted) {
         let Some(mut call) = self.state.calls.remove(&address) else { return };
-        let Stage::InFlightSince(since) = call.stage else { return };
         self.state.in_flight -= 1;
         let (callee, retry) = call.callee(self.plan);
         let result = match attempted {
-            Attempted::Reported(result) => {
-                call.spent += self.state.now.since(since).min(call.timeout(&retry));
+            Attempted::Reported(took, result) => {
+                call.spent += took.min(call.timeout(&retry));
                 result.and_then(keepable)
             }
             // How long it ran is unknown, and downtime is never charged.
@@ -149,7 +149,11 @@ impl Turn<'_> {
         call.spent += delay;
         call.stage = Stage::DelayedUntil(due);
         call.last_failure = Failure::task(&call.callee(self.plan).0.name, error).recorded();
-        self.state.outbox.push_back(Outgoing::SetTimer(Timer { address: address.clone(), due, kind: TimerKind::Retry }));
+        self.state.outbox.push_back(Outgoing::SetTimer(Timer {
+            address: address.clone(),
+            due,
+            kind: TimerKind::Retry,
+        }));
         self.state.calls.insert(address, call);
     }
 }

@@ -41,7 +41,8 @@ impl Turn<'_> {
     /// Joins the async steps that `next` mentions, or all at the end of the list. False if one is still running.
     fn join(&mut self, id: BlockId, next: Option<StepIndex>) -> bool {
         let plan = self.plan;
-        let is_due = |launched: &Launched| next.is_none_or(|next| plan[next].mentions.mentions(&plan[launched.step].id));
+        let is_due =
+            |launched: &Launched| next.is_none_or(|next| plan[next].mentions.mentions(&plan[launched.step].id));
         loop {
             let block = &mut self.state.blocks[id];
             if block.failure.is_some() {
@@ -60,7 +61,8 @@ impl Turn<'_> {
     fn reach(&mut self, id: BlockId, index: StepIndex) {
         let step = &self.plan[index];
         self.state.blocks[id].next += 1;
-        let mut holds = step.condition.as_ref().map_or(Ok(true), |test| self.evaluate_condition(test, &self.block_scope(id)));
+        let mut holds =
+            step.condition.as_ref().map_or(Ok(true), |test| self.evaluate_condition(test, &self.block_scope(id)));
         if matches!(holds, Ok(true)) && step.is_async() && self.state.blocks[id].launched.len() >= MAX_UNJOINED {
             holds = Err(Failure::internal(format!(
                 "{MAX_UNJOINED} async steps are already waiting to be joined; read some of their outputs first"

@@ -109,7 +109,9 @@ impl Turn<'_> {
         let id = &self.plan[step].id;
         let _infallible = match &error {
             None => write!(verdict.message, "{lead}undid {id:?}"),
-            Some(_) if verdict.message.len() as u64 > MAX_STATE_BYTES => write!(verdict.message, "{lead}could not undo {id:?}"),
+            Some(_) if verdict.message.len() as u64 > MAX_STATE_BYTES => {
+                write!(verdict.message, "{lead}could not undo {id:?}")
+            }
             Some(error) => write!(verdict.message, "{lead}could not undo {id:?}: {error}"),
         };
         if let Some(traces) = self.traces {
@@ -118,7 +120,8 @@ impl Turn<'_> {
     }
 
     pub(super) fn terminate(&mut self, reason: &str) {
-        let message = if reason.is_empty() { "STATUS_TERMINATED".into() } else { format!("STATUS_TERMINATED: {reason}") };
+        let message =
+            if reason.is_empty() { "STATUS_TERMINATED".into() } else { format!("STATUS_TERMINATED: {reason}") };
         self.withdraw_work();
         self.state.calls.clear();
         self.state.in_flight = 0;
@@ -136,10 +139,10 @@ impl Turn<'_> {
         state.calls.retain(|address, call| {
             state.outbox.extend(match call.stage {
                 Stage::Queued => None,
-                Stage::InFlightSince(_) => Some(Outgoing::CancelTask(address.clone())),
+                Stage::InFlight => Some(Outgoing::CancelTask(address.clone())),
                 Stage::DelayedUntil(_) => Some(Outgoing::CancelTimer(address.clone())),
             });
-            matches!(call.stage, Stage::InFlightSince(_))
+            call.stage == Stage::InFlight
         });
     }
 

@@ -88,7 +88,7 @@ impl Run {
 
     /// The attempts that have started and not been reported.
     pub fn tasks_in_flight(&self) -> impl Iterator<Item = TaskRequest> {
-        let in_flight = self.state.calls.iter().filter(|(_, call)| matches!(call.stage, Stage::InFlightSince(_)));
+        let in_flight = self.state.calls.iter().filter(|(_, call)| call.stage == Stage::InFlight);
         in_flight.map(|(address, call)| call.request(&self.plan, address))
     }
 
@@ -100,6 +100,11 @@ impl Run {
     /// Whether the tasks in flight have been told to stop.
     pub fn is_stopping(&self) -> bool {
         matches!(self.state.phase, Phase::Stopping(_))
+    }
+
+    /// Whether a gate is waiting for `signal`.
+    pub fn has_open_gate(&self, signal: &str) -> bool {
+        self.state.gates(&self.plan).any(|(.., gate)| gate.signal == signal)
     }
 
     /// The timers that are set.

@@ -82,7 +82,8 @@ fn subject(operand: &Operand, scope: &Map) -> Result<String, String> {
         }
         Operand::List(_) | Operand::Map(_) => Value::Null,
     };
-    let is_principal = |text: &&str| text.split_once('#').is_some_and(|(issuer, who)| !issuer.is_empty() && !who.is_empty());
+    let is_principal =
+        |text: &&str| text.split_once('#').is_some_and(|(issuer, who)| !issuer.is_empty() && !who.is_empty());
     let subject = value.as_str().filter(is_principal).map(str::to_owned);
     subject.ok_or_else(|| format!("the subject `{operand}` must give a string of the form `issuer#subject`"))
 }

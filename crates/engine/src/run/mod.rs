@@ -75,7 +75,7 @@ impl Run {
             Event::Started => matches!(state.phase, Phase::New),
             Event::TaskFinished { address, attempt, .. } | Event::TaskLost { address, attempt, .. } => {
                 let call = state.calls.get(address);
-                call.is_some_and(|call| call.attempt == *attempt && matches!(call.stage, Stage::InFlightSince(_)))
+                call.is_some_and(|call| call.attempt == *attempt && call.stage == Stage::InFlight)
             }
             Event::TimerFired(address) => state.timer_due(address).is_some_and(|due| due <= now.max(state.now)),
             Event::Continue | Event::Cancel | Event::TimeOut(_) | Event::Terminate(_) => true,

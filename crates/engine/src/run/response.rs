@@ -61,6 +61,9 @@ impl Run {
 
     /// The first 64 open gates, in the order entered.
     pub fn pending_waits(&self, disclosure: Disclosure) -> Vec<pb::PendingWait> {
+        if self.state.gates(&self.plan).next().is_none() {
+            return Vec::new();
+        }
         View::new(self, disclosure).pending_waits()
     }
 
@@ -88,14 +91,18 @@ impl<'a> View<'a> {
     }
 
     fn values(&self, values: &Map) -> BTreeMap<String, pb::Value> {
-        let shown = |value| if self.withholds { Redactor::marker(TRANSCRIPT_WITHHELD).into() } else { self.redactor.value(value) };
-        value::named(&values.iter().map(|(name, value)| (name.clone(), shown(value))).collect())
+        if !self.withholds {
+            return value::named(&self.redactor.fields(values));
+        }
+        value::named(
+            &values.iter().map(|(name, _)| (name.clone(), Redactor::marker(TRANSCRIPT_WITHHELD).into())).collect(),
+        )
     }
 
     fn transcript(&self) -> pb::workflow::StepOutputs {
         let transcript = self.run.transcript();
         let steps = transcript.iter().filter_map(|(id, outputs)| {
-            let outputs = pb::node::Outputs { named_values: self.values(outputs.as_map()?), ..Default::default() };
+            let outputs = pb::node::Outputs { named_values: self.values(outputs.as_map()?) };
             Some((id.as_str()?.to_owned(), outputs))
         });
         pb::workflow::StepOutputs { step_values: steps.collect(), ..Default::default() }
@@ -106,7 +113,7 @@ impl<'a> View<'a> {
         for output in self.run.plan.root().outputs.iter().filter(|output| output.sensitive && self.withholds) {
             shown.insert(output.name.clone(), Redactor::marker(&output.name).into());
         }
-        pb::RunOutputs { values: value::named(&shown), ..Default::default() }
+        pb::RunOutputs { values: value::named(&shown) }
     }
 
     fn error(&self, verdict: &Verdict) -> run_response::Error {
@@ -114,7 +121,6 @@ impl<'a> View<'a> {
             message: self.redactor.text(&verdict.message),
             kind: verdict.kind.as_ref().map(ToString::to_string).unwrap_or_default(),
             address: verdict.address.as_ref().map(ToString::to_string).unwrap_or_default(),
-            ..Default::default()
         }
     }
 
@@ -126,7 +132,6 @@ impl<'a> View<'a> {
             completed_steps: state.completed_steps.try_into().unwrap_or(i32::MAX),
             pending_waits: self.pending_waits(),
             pending_waits_truncated: state.gates(plan).nth(MAX_GATES_SHOWN).is_some(),
-            ..Default::default()
         }
     }
 
@@ -136,7 +141,8 @@ impl<'a> View<'a> {
         let (mut path, mut block) = (Vec::new(), ROOT);
         // A child is newer than its parent, so one pass in order of age meets each after the one that holds it.
         for (&id, active) in state.actives.rows.iter().filter(|(_, active)| !plan[active.step].is_async()) {
-            if active.block != block && path.last().is_none_or(|&last| state.blocks[active.block].parent != Some(last)) {
+            if active.block != block && path.last().is_none_or(|&last| state.blocks[active.block].parent != Some(last))
+            {
                 continue;
             }
             block = active.block;
@@ -153,7 +159,11 @@ impl<'a> View<'a> {
     fn pending_waits(&self) -> Vec<pb::PendingWait> {
         let mut gates: Vec<_> = self.run.state.gates(&self.run.plan).collect();
         gates.sort_by_key(|(_, wait, _)| wait.owner);
-        gates.into_iter().take(MAX_GATES_SHOWN).map(|(address, wait, gate)| self.pending_wait(address, wait, gate)).collect()
+        gates
+            .into_iter()
+            .take(MAX_GATES_SHOWN)
+            .map(|(address, wait, gate)| self.pending_wait(address, wait, gate))
+            .collect()
     }
 
     fn pending_wait(&self, address: &Address, wait: &Wait, gate: &Gate) -> pb::PendingWait {
@@ -169,7 +179,6 @@ impl<'a> View<'a> {
             prompt,
             prompt_truncated,
             address: address.to_string(),
-            ..Default::default()
         }
     }
 
@@ -188,7 +197,9 @@ impl<'a> View<'a> {
     fn entity_state(&self) -> pb::EntityState {
         let state = &self.run.state;
         let mut loop_states = state.blocks.rows.values().filter_map(|block| {
-            let (Role::Iteration { binding: Some(value), .. }, Some(owner)) = (&block.role, block.parent) else { return None };
+            let (Role::Iteration { binding: Some(value), .. }, Some(owner)) = (&block.role, block.parent) else {
+                return None;
+            };
             matches!(state.actives[owner].progress, Progress::Loop(_)).then(|| (self.id_of(owner), value.clone()))
         });
         let shown: Map = loop_states.by_ref().take(MAX_LOOP_STATES_SHOWN).collect();
@@ -197,7 +208,7 @@ impl<'a> View<'a> {
             return pb::EntityState { truncated: true, ..Default::default() };
         }
         let truncated = loop_states.next().is_some();
-        pb::EntityState { vars: self.values(vars), loop_state: self.values(&shown), truncated, ..Default::default() }
+        pb::EntityState { vars: self.values(vars), loop_state: self.values(&shown), truncated }
     }
 
     fn id_of(&self, active: ActiveId) -> String {

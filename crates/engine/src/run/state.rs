@@ -110,8 +110,14 @@ pub(crate) struct Block {
 /// What a block is to the step that owns it.
 #[derive(Clone, Debug)]
 pub(crate) enum Role {
-    Workflow { inputs: Map, vars: Map },
-    Iteration { index: u32, binding: Option<Value> },
+    Workflow {
+        inputs: Map,
+        vars: Map,
+    },
+    Iteration {
+        index: u32,
+        binding: Option<Value>,
+    },
     Branch(u32),
     /// The case taken, or none for the default.
     Arm(Option<u32>),
@@ -162,9 +168,16 @@ pub(crate) enum Progress {
     Parked,
     /// What the `switch` records.
     Switch(Map),
-    ForEach { fan: Fan, items: List, results: Results },
+    ForEach {
+        fan: Fan,
+        items: List,
+        results: Results,
+    },
     Loop(Results),
-    Parallel { fan: Fan, branches: BTreeMap<u32, Records> },
+    Parallel {
+        fan: Fan,
+        branches: BTreeMap<u32, Records>,
+    },
 }
 
 /// Blocks that one step runs side by side.
@@ -211,7 +224,7 @@ pub(crate) struct Call {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stage {
     Queued,
-    InFlightSince(Timestamp),
+    InFlight,
     DelayedUntil(Timestamp),
 }
 

@@ -27,7 +27,9 @@ impl Turn<'_> {
         let running = matches!(self.state.phase, Phase::New | Phase::Running);
         match event {
             Event::Started => self.start(),
-            Event::TaskFinished { address, result, .. } => self.end_attempt(address, Attempted::Reported(result)),
+            Event::TaskFinished { address, took, result, .. } => {
+                self.end_attempt(address, Attempted::Reported(took, result))
+            }
             Event::TaskLost { address, repeatable, .. } => self.end_attempt(address, Attempted::Lost { repeatable }),
             Event::TimerFired(address) => match self.state.waits.remove(&address) {
                 Some(wait) => self.wake(&wait),

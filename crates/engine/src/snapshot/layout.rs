@@ -13,7 +13,8 @@ use crate::run::state::{
 use crate::run::table::{Id, Table};
 use crate::signal::{Policy, Rule};
 use crate::{
-    Address, Delivery, ErrorKind, Event, Identity, TaskError, Origin, Sender, Status, StepIndex, Timer, TimerKind, Trigger, Verdict,
+    Address, Delivery, ErrorKind, Event, Identity, Origin, Sender, Status, StepIndex, TaskError, Timer, TimerKind,
+    Trigger, Verdict,
 };
 
 wire_struct! {
@@ -70,7 +71,7 @@ wire_enum! {
         4 => Loop(results),
         5 => Parallel { fan, branches },
     }
-    Stage { 0 => Queued, 1 => InFlightSince(moment), 2 => DelayedUntil(moment) }
+    Stage { 0 => Queued, 1 => InFlight, 2 => DelayedUntil(moment) }
     Outgoing {
         0 => StartTask(address),
         1 => CancelTask(address),
@@ -82,7 +83,7 @@ wire_enum! {
     Event {
         0 => Started,
         1 => Continue,
-        2 => TaskFinished { address, attempt, result },
+        2 => TaskFinished { address, attempt, took, result },
         3 => TaskLost { address, attempt, repeatable },
         4 => TimerFired(address),
         5 => Signal(delivery),

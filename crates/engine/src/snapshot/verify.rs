@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::plan::Work;
-use crate::run::state::{Active, ActiveId, Block, BlockId, Fan, Phase, Progress, ROOT, Ready, Records, Role, Stage, State};
+use crate::run::state::{
+    Active, ActiveId, Block, BlockId, Fan, Phase, Progress, ROOT, Ready, Records, Role, Stage, State,
+};
 use crate::{Plan, Status, StepIndex};
 
 /// No run counts this high, so going on from a counter below it cannot overflow.
@@ -70,14 +72,18 @@ impl Audit<'_> {
 
     fn whole(&self) -> bool {
         let state = self.state;
-        let in_flight = state.calls.values().filter(|call| matches!(call.stage, Stage::InFlightSince(_))).count();
+        let in_flight = state.calls.values().filter(|call| call.stage == Stage::InFlight).count();
         let queued = state.calls.iter().filter(|(_, call)| call.stage == Stage::Queued).map(|(address, _)| address);
         let is_still = state.ready.is_empty() && state.actives.rows.is_empty();
         let phase_fits = match &state.phase {
             Phase::Running => state.calls.values().all(|call| call.owner.is_some()),
-            Phase::Stopping(verdict) => state.ready.is_empty() && state.waits.is_empty() && verdict.status != Status::Running,
+            Phase::Stopping(verdict) => {
+                state.ready.is_empty() && state.waits.is_empty() && verdict.status != Status::Running
+            }
             Phase::Undoing(undoing) => is_still && undoing.verdict.status != Status::Running,
-            Phase::New => is_still && state.calls.is_empty() && state.blocks.rows.values().all(|root| root.launched.is_empty()),
+            Phase::New => {
+                is_still && state.calls.is_empty() && state.blocks.rows.values().all(|root| root.launched.is_empty())
+            }
             Phase::Completed(_) => is_still,
             Phase::Unsuccessful(verdict) => is_still && verdict.status != Status::Running,
         };
@@ -121,9 +127,9 @@ impl Audit<'_> {
             (Progress::Entering, _) => only(ready),
             (Progress::Parked, Work::Task(_)) => only(calls),
             (Progress::Parked, Work::Sleep(_) | Work::WaitUntil(_) | Work::Gate(_)) => only(waits),
-            (Progress::Parked, Work::Call(_)) | (Progress::Switch(_), Work::Switch(_)) | (Progress::Loop(_), Work::Loop(_)) => {
-                only(children)
-            }
+            (Progress::Parked, Work::Call(_))
+            | (Progress::Switch(_), Work::Switch(_))
+            | (Progress::Loop(_), Work::Loop(_)) => only(children),
             (Progress::ForEach { fan, .. }, Work::ForEach(_)) => fan_fits(fan),
             (Progress::Parallel { fan, branches }, Work::Parallel(_)) => {
                 fan_fits(fan) && branches.values().all(|records| self.records(records))
@@ -132,7 +138,12 @@ impl Audit<'_> {
         };
         let is_awaited = || {
             let mut launched = block.launched.iter().filter(|launched| launched.step == active.step);
-            let mut twins = self.state.actives.rows.values().filter(|other| (other.block, other.step) == (active.block, active.step));
+            let mut twins = self
+                .state
+                .actives
+                .rows
+                .values()
+                .filter(|other| (other.block, other.step) == (active.block, active.step));
             let is_behind = self.plan[block.list].steps.get(block.next as usize).is_none_or(|&next| active.step < next);
             is_behind && launched.next().is_some_and(|launched| launched.outcome.is_none()) && twins.nth(1).is_none()
         };

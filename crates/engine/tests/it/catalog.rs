@@ -3,9 +3,7 @@ use std::sync::Arc;
 
 use flowstate_cel::Value;
 use flowstate_cel::json::{Numbers, from_json};
-use flowstate_engine::{
-    Catalog, Expression, Field, FieldFault, FieldType, Input, SecretRef, TaskSchema,
-};
+use flowstate_engine::{Catalog, Expression, Field, FieldFault, FieldType, Input, SecretRef, TaskSchema};
 use serde_json::json;
 
 fn value(json: serde_json::Value) -> Value {
@@ -47,25 +45,12 @@ fn a_type_mismatch_names_the_field_and_both_types() {
         ("log", "fields", json!([]), "expected a map, got a list"),
         ("log", "fields", json!({"ok": true}), r#"key "ok": expected a string, got a boolean"#),
         ("log", "level", json!(2), "expected one of info, warn, error, got an integer"),
-        (
-            "log",
-            "level",
-            json!("Warning"),
-            r#"expected one of info, warn, error, got "Warning"; did you mean "warn"?"#,
-        ),
-        (
-            "log",
-            "level",
-            json!("unspecified"),
-            r#"expected one of info, warn, error, got "unspecified""#,
-        ),
+        ("log", "level", json!("Warning"), r#"expected one of info, warn, error, got "Warning"; did you mean "warn"?"#),
+        ("log", "level", json!("unspecified"), r#"expected one of info, warn, error, got "unspecified""#),
         ("http", "parse_json", json!("yes"), "expected a boolean, got a string"),
     ];
     for (task, input, json, expected) in cases {
-        assert_eq!(
-            check(task, input, json),
-            Err(FieldFault::Type(format!("field {input:?}: {expected}")))
-        );
+        assert_eq!(check(task, input, json), Err(FieldFault::Type(format!("field {input:?}: {expected}"))));
     }
 }
 
@@ -75,12 +60,7 @@ fn a_broken_rule_is_a_constraint() {
     let cases = [
         ("log", "message", json!(""), "message: value is required (required)"),
         ("log", "fields", many, "fields: value must have at most 32 items (max_items)"),
-        (
-            "log",
-            "fields",
-            json!({"": ""}),
-            r#"fields[""]: key must have at least 1 character (min_len)"#,
-        ),
+        ("log", "fields", json!({"": ""}), r#"fields[""]: key must have at least 1 character (min_len)"#),
         (
             "log",
             "fields",
@@ -105,12 +85,7 @@ fn a_broken_rule_is_a_constraint() {
             json!("ftp://shop.example"),
             r#"url: value must have the scheme http or https, not "ftp" (scheme)"#,
         ),
-        (
-            "http",
-            "credential",
-            json!("Cloud"),
-            "credential: value must match `^[a-z][a-z0-9-]*$` (pattern)",
-        ),
+        ("http", "credential", json!("Cloud"), "credential: value must match `^[a-z][a-z0-9-]*$` (pattern)"),
     ];
     for (task, input, json, expected) in cases {
         assert_eq!(check(task, input, json), Err(FieldFault::Constraint(expected.to_owned())));
@@ -122,41 +97,18 @@ fn a_whole_call_is_checked() {
     let text = |text: &str| Input::Value(text.into());
     let url = || ("url", text("https://shop.example"));
     let secret = || Input::Secret(SecretRef { scheme: "env".into(), name: "KEY".into() });
-    let holding =
-        |other| Input::Map(BTreeMap::from([("a".to_owned(), secret()), ("b".to_owned(), other)]));
+    let holding = |other| Input::Map(BTreeMap::from([("a".to_owned(), secret()), ("b".to_owned(), other)]));
     let deferred = || Input::Deferred(Arc::new(Expression::parse("response.body").unwrap()));
 
-    assert_eq!(
-        call("http", [url(), ("bearer", secret()), ("headers", holding(text("x")))]),
-        Ok(())
-    );
-    assert_eq!(
-        call(
-            "http",
-            [url(), ("json", Input::List(vec![holding(secret())])), ("outputs", deferred())]
-        ),
-        Ok(())
-    );
-    assert_eq!(
-        call("http", [("url", text("ftp://shop.example"))]),
-        Ok(()),
-        "the egress policy judges the scheme"
-    );
+    assert_eq!(call("http", [url(), ("bearer", secret()), ("headers", holding(text("x")))]), Ok(()));
+    assert_eq!(call("http", [url(), ("json", Input::List(vec![holding(secret())])), ("outputs", deferred())]), Ok(()));
+    assert_eq!(call("http", [("url", text("ftp://shop.example"))]), Ok(()), "the egress policy judges the scheme");
 
     let refused = [
         (call("log", []), "message: value is required (required)"),
-        (
-            call("log", [("mesage", text("hi"))]),
-            r#"task "log" has no input "mesage"; did you mean "message"?"#,
-        ),
-        (
-            call("log", [("text", text("hi"))]),
-            r#"task "log" has no input "text"; it takes message, level, fields"#,
-        ),
-        (
-            call("log", [("message", secret())]),
-            r#"field "message": expected a string, got a secret reference"#,
-        ),
+        (call("log", [("mesage", text("hi"))]), r#"task "log" has no input "mesage"; did you mean "message"?"#),
+        (call("log", [("text", text("hi"))]), r#"task "log" has no input "text"; it takes message, level, fields"#),
+        (call("log", [("message", secret())]), r#"field "message": expected a string, got a secret reference"#),
         (
             call("http", [url(), ("query", holding(text("x")))]),
             r#"field "query": a secret reference cannot stand inside this input"#,
@@ -176,14 +128,10 @@ fn added_tasks_leave_the_builtin_catalog_alone() {
     let mut tally = TaskSchema::unchecked("tally");
     tally.inputs = Some(vec![Field::new("amounts", FieldType::List(Box::new(FieldType::Double)))]);
     let catalog = Catalog::builtin().with(tally).with(TaskSchema::unchecked("git.log"));
-    assert_eq!(
-        catalog.tasks().map(|task| task.name.as_str()).collect::<Vec<_>>(),
-        ["git.log", "http", "log", "tally"]
-    );
+    assert_eq!(catalog.tasks().map(|task| task.name.as_str()).collect::<Vec<_>>(), ["git.log", "http", "log", "tally"]);
     assert_eq!(Catalog::builtin().tasks().count(), 2);
 
-    let inputs =
-        BTreeMap::from([("amounts".to_owned(), Input::Value(value(json!([1, 2.5, "3"]))))]);
+    let inputs = BTreeMap::from([("amounts".to_owned(), Input::Value(value(json!([1, 2.5, "3"]))))]);
     assert_eq!(catalog.task("git.log").unwrap().check_inputs(&inputs), Ok(()));
     let fault = catalog.task("tally").unwrap().check_inputs(&inputs).unwrap_err();
     assert_eq!(fault.to_string(), r#"field "amounts": item 2: expected a number, got a string"#);
@@ -204,11 +152,8 @@ fn the_description_tells_an_author_what_can_be_used() {
         ["status_code", "headers", "body", "json"]
     );
 
-    let inputs: Vec<_> = log
-        .inputs
-        .iter()
-        .map(|field| (field.name.as_str(), field.r#type.as_str(), field.required))
-        .collect();
+    let inputs: Vec<_> =
+        log.inputs.iter().map(|field| (field.name.as_str(), field.r#type.as_str(), field.required)).collect();
     assert_eq!(
         inputs,
         [
@@ -225,11 +170,7 @@ fn the_description_tells_an_author_what_can_be_used() {
     for task in &catalog.tasks {
         assert!(
             !task.summary.is_empty()
-                && task
-                    .inputs
-                    .iter()
-                    .chain(&task.outputs)
-                    .all(|field| !field.description.is_empty())
+                && task.inputs.iter().chain(&task.outputs).all(|field| !field.description.is_empty())
         );
     }
     assert!(catalog.cel_functions.is_sorted_by_key(|function| (&function.library, &function.name)));

@@ -8,7 +8,8 @@ use crate::harness::{Sim, file, key, plan_of};
 
 #[test]
 fn for_each_keeps_its_width_and_reports_the_lowest_failure() {
-    let mut sim = Sim::start("steps: [{id: a, for_each: {items: [0, 1, 2, 3], max_parallel: 2, steps: [{id: b, work: {}}]}}]");
+    let mut sim =
+        Sim::start("steps: [{id: a, for_each: {items: [0, 1, 2, 3], max_parallel: 2, steps: [{id: b, work: {}}]}}]");
     assert_eq!(sim.flying(), ["a[0]/b", "a[1]/b"]);
     sim.fail("a[1]/b", ErrorKind::InvalidInput);
     assert_eq!(sim.flying(), ["a[0]/b", "a[2]/b"]);
@@ -71,7 +72,8 @@ fn a_failing_list_awaits_its_async_steps_and_undoes_them() {
 
 #[test]
 fn async_failures_surface_in_launch_order() {
-    let mut sim = Sim::start("steps: [{id: a, async: true, work: {}}, {id: b, async: true, work: {}}, {id: c, value: 1}]");
+    let mut sim =
+        Sim::start("steps: [{id: a, async: true, work: {}}, {id: b, async: true, work: {}}, {id: c, value: 1}]");
     sim.fail("b", ErrorKind::InvalidInput);
     sim.fail("a", ErrorKind::InvalidInput);
     assert_eq!(sim.message(), "step \"a\": task \"work\": no luck");
@@ -107,7 +109,12 @@ steps:
                 entered.push(trace.address.to_string());
             }
             Poll::Effect(Effect::StartTask(task)) => {
-                let finished = Event::TaskFinished { address: task.address, attempt: 1, result: Ok(Map::default()) };
+                let finished = Event::TaskFinished {
+                    address: task.address,
+                    attempt: 1,
+                    took: Default::default(),
+                    result: Ok(Map::default()),
+                };
                 run.apply(now, finished).unwrap();
             }
             _ => {}

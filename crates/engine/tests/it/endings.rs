@@ -52,7 +52,10 @@ fn cancel_waits_for_tasks_and_undoes_one_that_succeeded_anyway() {
     let sim = sim.finish();
     assert_eq!(
         (sim.run.status(), sim.message()),
-        (Status::Canceled, "STATUS_CANCELED; compensation ran in reverse order: undid \"right\", undid \"left\", undid \"first\"")
+        (
+            Status::Canceled,
+            "STATUS_CANCELED; compensation ran in reverse order: undid \"right\", undid \"left\", undid \"first\""
+        )
     );
     assert_eq!(sim.steps(), json!({"first": {"n": 7}, "left": {}, "right": {}}));
 }
@@ -70,12 +73,15 @@ fn a_cancelled_run_compensates_for_two_minutes() {
     let mut sim = saga_in_both_branches();
     sim.send(Event::Cancel).unwrap();
     sim.succeed("both#0/left", json!({}));
-    sim.pass(Duration::from_secs(90));
+    sim.spend(Duration::from_secs(90));
+    // Downtime before the result is applied is not the attempt's.
+    sim.pass(Duration::from_hours(5));
     sim.succeed("both#1/right@undo", json!({}));
     assert_eq!(sim.in_flight[0].timeout, Duration::from_secs(30));
-    sim.pass(Duration::from_secs(30));
+    sim.spend(Duration::from_secs(30));
     sim.fail("both#0/left@undo", ErrorKind::Upstream);
-    let unreached = "could not undo \"first\": not attempted: the compensation budget for a cancelled run was already spent";
+    let unreached =
+        "could not undo \"first\": not attempted: the compensation budget for a cancelled run was already spent";
     assert!(sim.message().ends_with(unreached), "{}", sim.message());
 }
 
@@ -97,5 +103,8 @@ steps:
     run.apply(now, Event::Started).unwrap();
     assert_eq!((run.poll(), run.poll()), (Poll::Yield, Poll::Yield));
     run.apply(now, Event::TimeOut(Duration::from_secs(90))).unwrap();
-    assert_eq!((run.status(), run.verdict().unwrap().message.as_str()), (Status::TimedOut, "timed out: the run exceeded 1m30s"));
+    assert_eq!(
+        (run.status(), run.verdict().unwrap().message.as_str()),
+        (Status::TimedOut, "timed out: the run exceeded 1m30s")
+    );
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use flowstate_cel::json::{Numbers, from_json, to_json};
 use flowstate_cel::{Map, Timestamp, Value};
 use flowstate_engine::{
-    Catalog, Delivery, Effect, ErrorKind, Event, Identity, Input, Origin, Plan, Poll, Rejection, Run, Sender, TaskError,
-    TaskRequest, TaskSchema, Timers,
+    Catalog, Delivery, Effect, ErrorKind, Event, Identity, Input, Origin, Plan, Poll, Rejection, Run, Sender,
+    TaskError, TaskRequest, TaskSchema, Timers,
 };
 use flowstate_flowfile::{Files, compile};
 use serde_json::Value as Json;
@@ -52,13 +52,23 @@ pub(crate) struct Sim {
     /// The address of every attempt so far.
     pub(crate) started: Vec<String>,
     pub(crate) told_to_stop: Vec<String>,
+    /// How long the next attempt to be answered took.
+    spent: Duration,
 }
 
 impl Sim {
     pub(crate) fn new(plan: Arc<Plan>, inputs: Json) -> Self {
         let run = Run::new(plan, &map(inputs), Origin::local(Identity::local())).unwrap();
         let (in_flight, started, told_to_stop) = (Vec::new(), Vec::new(), Vec::new());
-        Self { run, now: Timestamp::UNIX_EPOCH, timers: Timers::default(), in_flight, started, told_to_stop }
+        Self {
+            run,
+            now: Timestamp::UNIX_EPOCH,
+            timers: Timers::default(),
+            in_flight,
+            started,
+            told_to_stop,
+            spent: Duration::ZERO,
+        }
     }
 
     pub(crate) fn start(body: &str) -> Self {
@@ -98,7 +108,8 @@ impl Sim {
 
     pub(crate) fn answer(&mut self, address: &str, result: Result<Map, TaskError>) {
         let TaskRequest { address, attempt, .. } = self.take(address);
-        self.send(Event::TaskFinished { address, attempt, result }).unwrap();
+        let took = std::mem::take(&mut self.spent);
+        self.send(Event::TaskFinished { address, attempt, took, result }).unwrap();
     }
 
     pub(crate) fn succeed(&mut self, address: &str, outputs: Json) {
@@ -132,6 +143,12 @@ impl Sim {
 
     pub(crate) fn pass(&mut self, time: Duration) {
         self.now = self.now.saturating_add(time);
+    }
+
+    /// Lets time pass in an attempt.
+    pub(crate) fn spend(&mut self, time: Duration) {
+        self.pass(time);
+        self.spent += time;
     }
 
     pub(crate) fn flying(&self) -> Vec<String> {

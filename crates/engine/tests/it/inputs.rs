@@ -16,11 +16,8 @@ fn written(ty: &str, mut keys: Json) -> pb::InputDeclaration {
 }
 
 fn bind(declared: &[pb::InputDeclaration], given: Json) -> Result<Value, String> {
-    let declarations: Vec<_> =
-        declared.iter().map(|input| Declaration::new(input).unwrap()).collect();
-    inputs::bind("ship", &declarations, value(given).as_map().unwrap())
-        .map(Value::Map)
-        .map_err(|refusal| refusal.0)
+    let declarations: Vec<_> = declared.iter().map(|input| Declaration::new(input).unwrap()).collect();
+    inputs::bind("ship", &declarations, value(given).as_map().unwrap()).map(Value::Map).map_err(|refusal| refusal.0)
 }
 
 fn workflow(input: pb::InputDeclaration) -> pb::Workflow {
@@ -41,10 +38,7 @@ fn a_given_value_wins_then_the_default_and_else_there_is_no_key() {
 #[test]
 fn undeclared_names_come_first_and_then_declarations_in_order() {
     let declared = [
-        written(
-            "string",
-            json!({"name": "region", "required": true, "description": "where to ship"}),
-        ),
+        written("string", json!({"name": "region", "required": true, "description": "where to ship"})),
         written("int", json!({"name": "count", "required": true})),
     ];
     let cases = [
@@ -52,10 +46,7 @@ fn undeclared_names_come_first_and_then_declarations_in_order() {
             json!({"zone": 1, "regoin": 1}),
             r#"input "regoin" is not declared by workflow "ship"; did you mean "region"?"#,
         ),
-        (
-            json!({"zone": 1}),
-            r#"input "zone" is not declared by workflow "ship"; it declares region, count"#,
-        ),
+        (json!({"zone": 1}), r#"input "zone" is not declared by workflow "ship"; it declares region, count"#),
         (json!({"count": "x"}), r#"input "region" is required and was not given (where to ship)"#),
         (json!({"region": "eu"}), r#"input "count" is required and was not given"#),
     ];
@@ -73,12 +64,7 @@ fn each_constraint_says_what_it_wants() {
         ("int", json!({}), json!(4.0), "is declared int but was given float"),
         ("enum", json!({"values": ["a"]}), json!({}), "is declared enum but was given struct"),
         ("struct", json!({}), json!(null), "is declared struct but was given null"),
-        (
-            "string",
-            json!({"minLen": 3, "must": "false"}),
-            json!("éé"),
-            "must have at least 3 characters; got 2",
-        ),
+        ("string", json!({"minLen": 3, "must": "false"}), json!("éé"), "must have at least 3 characters; got 2"),
         ("string", json!({"maxLen": 0}), json!("a"), "must have at most 0 characters; got 1"),
         ("list", json!({"minItems": 1}), json!([]), "must have at least 1 item; got 0"),
         ("list", json!({"maxItems": 2}), json!([1, 2, 3]), "must have at most 2 items; got 3"),
@@ -104,58 +90,39 @@ fn each_constraint_says_what_it_wants() {
         ),
     ];
     for (ty, keys, given, expected) in cases {
-        assert_eq!(
-            bind(&[written(ty, keys)], json!({"n": given})).unwrap_err(),
-            format!(r#"input "n" {expected}"#)
-        );
+        assert_eq!(bind(&[written(ty, keys)], json!({"n": given})).unwrap_err(), format!(r#"input "n" {expected}"#));
     }
 }
 
 #[test]
 fn bounds_are_inclusive_and_a_default_is_checked_too() {
-    assert!(
-        bind(&[written("string", json!({"minLen": 2, "maxLen": 2}))], json!({"n": "éé"})).is_ok()
-    );
+    assert!(bind(&[written("string", json!({"minLen": 2, "maxLen": 2}))], json!({"n": "éé"})).is_ok());
     assert!(bind(&[written("list", json!({}))], json!({"n": vec![Json::Null; 10_000]})).is_ok());
-    let bad_default =
-        written("int", json!({"must": "this > 0", "default": {"literal": {"int64Value": 0}}}));
-    assert_eq!(
-        bind(&[bad_default], json!({})).unwrap_err(),
-        r#"input "n" must satisfy `this > 0`; got 0"#
-    );
+    let bad_default = written("int", json!({"must": "this > 0", "default": {"literal": {"int64Value": 0}}}));
+    assert_eq!(bind(&[bad_default], json!({})).unwrap_err(), r#"input "n" must satisfy `this > 0`; got 0"#);
 }
 
 #[test]
 fn a_refusal_shows_nothing_of_a_sensitive_value() {
     let cases = [
         ("string", json!({"must": "size(this) > 9"}), "must satisfy `size(this) > 9`"),
-        (
-            "string",
-            json!({"must": "{'a': true}[this]"}),
-            "must satisfy `{'a': true}[this]`, which failed to evaluate",
-        ),
+        ("string", json!({"must": "{'a': true}[this]"}), "must satisfy `{'a': true}[this]`, which failed to evaluate"),
         ("string", json!({"minLen": 9}), "must have at least 9 characters"),
         ("enum", json!({"values": ["tulips"]}), r#"must be one of "tulips""#),
     ];
     for (ty, mut keys, expected) in cases {
         keys["sensitive"] = json!(true);
-        assert_eq!(
-            bind(&[written(ty, keys)], json!({"n": "tulip"})).unwrap_err(),
-            format!(r#"input "n" {expected}"#)
-        );
+        assert_eq!(bind(&[written(ty, keys)], json!({"n": "tulip"})).unwrap_err(), format!(r#"input "n" {expected}"#));
     }
     for ty in ["int", "float", "bool", "list", "struct"] {
-        let refusal =
-            inputs::from_text(&workflow(written(ty, json!({"sensitive": true}))), "n", "tulip")
-                .unwrap_err();
+        let refusal = inputs::from_text(&workflow(written(ty, json!({"sensitive": true}))), "n", "tulip").unwrap_err();
         assert!(!refusal.0.contains("tulip"), "{refusal}");
     }
 }
 
 #[test]
 fn a_long_value_is_cut_in_a_message() {
-    let error =
-        Must::new("false", Type::Dyn).unwrap().check(&Value::from("é".repeat(10_000))).unwrap_err();
+    let error = Must::new("false", Type::Dyn).unwrap().check(&Value::from("é".repeat(10_000))).unwrap_err();
     assert!(error.ends_with("éé…") && error.chars().count() < 250, "{error}");
 }
 
@@ -169,11 +136,7 @@ fn a_declaration_that_makes_no_sense_is_refused() {
         ("list", json!({"minItems": 10_001}), "`min_items` is over 10000"),
         ("enum", json!({}), "an enum needs `values`"),
         ("string", json!({"values": ["a"]}), "`values` belongs to the type enum, not string"),
-        (
-            "string",
-            json!({"default": {"secretRef": {}}}),
-            "`default`: expected a literal, got a secret reference",
-        ),
+        ("string", json!({"default": {"secretRef": {}}}), "`default`: expected a literal, got a secret reference"),
         ("int", json!({"must": "this >"}), "`must` does not parse"),
         ("int", json!({"must": "${this > 0}"}), "`must` is a bare expression"),
         ("int", json!({"must": "this > inputs.floor"}), r#"`must` reads "inputs""#),
@@ -189,8 +152,7 @@ fn a_declaration_that_makes_no_sense_is_refused() {
 #[test]
 fn json_numbers_keep_their_type_except_for_a_whole_float_input() {
     let given = json!({"n": 4, "other": 4, "nested": [4, 4.0], "huge": u64::MAX});
-    let read =
-        inputs::from_json(&workflow(written("float", json!({}))), given.as_object().unwrap());
+    let read = inputs::from_json(&workflow(written("float", json!({}))), given.as_object().unwrap());
     let expected = [
         ("n", Value::Double(4.0)),
         ("other", Value::Int(4)),
@@ -216,18 +178,11 @@ fn text_is_read_by_the_declared_type() {
     for (ty, text, expected) in cases {
         assert_eq!(read(ty, text), Ok(value(expected)));
     }
-    for (ty, text) in [
-        ("int", "4.0"),
-        ("int", "9223372036854775808"),
-        ("float", "1e999"),
-        ("bool", "yes"),
-        ("list", "a,b"),
-    ] {
+    for (ty, text) in
+        [("int", "4.0"), ("int", "9223372036854775808"), ("float", "1e999"), ("bool", "yes"), ("list", "a,b")]
+    {
         let start = format!(r#"input "n" is declared {ty} but was given "{text}"; write "#);
         assert!(read(ty, text).unwrap_err().0.starts_with(&start), "{ty} {text}");
     }
-    assert_eq!(
-        inputs::from_text(&pb::Workflow::default(), "undeclared", "1"),
-        Ok(Value::from("1"))
-    );
+    assert_eq!(inputs::from_text(&pb::Workflow::default(), "undeclared", "1"), Ok(Value::from("1")));
 }

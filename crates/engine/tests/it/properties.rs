@@ -33,9 +33,10 @@ fn next_event(run: &Run, rng: &mut Rng, rough: bool) -> (Timestamp, Event) {
     let now = run.now().saturating_add(Duration::from_millis(rng.u64(0..100)));
     let finished = run.tasks_in_flight().map(|request| {
         let (result, TaskRequest { address, attempt, .. }) = (result(&request), request);
-        (now, Event::TaskFinished { address, attempt, result })
+        (now, Event::TaskFinished { address, attempt, took: now.since(run.now()), result })
     });
-    let earliest = run.timers().min_by_key(|timer| timer.due).map(|timer| (timer.due, Event::TimerFired(timer.address)));
+    let earliest =
+        run.timers().min_by_key(|timer| timer.due).map(|timer| (timer.due, Event::TimerFired(timer.address)));
     let mut possible: Vec<_> = finished.collect();
     if possible.is_empty() || rough {
         possible.extend(earliest);
@@ -45,7 +46,9 @@ fn next_event(run: &Run, rng: &mut Rng, rough: bool) -> (Timestamp, Event) {
         (0, _) => (now, Event::Cancel),
         (1, _) if rng.bool() => (now, Event::Terminate("enough".into())),
         (2..=11, _) => (now, signal(SIGNAL, json!({"n": rng.i64(..)}), Identity::local())),
-        (12..=16, Event::TaskFinished { address, attempt, .. }) => (at, Event::TaskLost { address, attempt, repeatable: rng.bool() }),
+        (12..=16, Event::TaskFinished { address, attempt, .. }) => {
+            (at, Event::TaskLost { address, attempt, repeatable: rng.bool() })
+        }
         (_, event) => (at, event),
     }
 }

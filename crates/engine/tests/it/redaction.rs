@@ -14,7 +14,9 @@ fn shown(sim: &Sim) -> serde_json::Value {
 #[test]
 fn strings_are_withheld_inside_text_and_other_values_whole() {
     let secrets = [("A", Value::from("abcdef")), ("B", "defghi".into()), ("C", "xyz".into()), ("D", "a\"b\nc".into())];
-    let redactor = Redactor::new(secrets.into_iter().chain([("E", 4711_i64.into())]).map(|(name, value)| (format!("<{name}>"), value)));
+    let redactor = Redactor::new(
+        secrets.into_iter().chain([("E", 4711_i64.into())]).map(|(name, value)| (format!("<{name}>"), value)),
+    );
     let cases = [
         ("1 abcdef 2 abcdefabcdef", "1 <A> 2 <A><A>"),
         ("-abcdefghi-", "-<A>-"),

@@ -52,12 +52,13 @@ fn a_task_can_ask_for_its_own_delay() {
 
 #[test]
 fn attempts_and_delays_share_one_budget() {
-    let (delays, sim) = delays("retry: {attempts: 9, interval: 4m, backoff: 1, max_interval: 4m}", &ErrorKind::Upstream);
+    let (delays, sim) =
+        delays("retry: {attempts: 9, interval: 4m, backoff: 1, max_interval: 4m}", &ErrorKind::Upstream);
     assert_eq!(delays, [240.0, 240.0]);
     assert!(sim.message().contains("timed out: every attempt together exceeded 10m"), "{}", sim.message());
 
     let mut sim = Sim::start("steps: [{id: a, timeout: 20m, retry: {attempts: 2}, work: {}}]");
-    sim.pass(Duration::from_mins(20));
+    sim.spend(Duration::from_mins(20));
     sim.fail("a", ErrorKind::Upstream);
     sim.tick();
     assert_eq!(sim.in_flight[0].timeout, Duration::from_mins(20) - Duration::from_secs(1));
@@ -84,7 +85,12 @@ fn events_that_the_run_does_not_wait_for_change_nothing() {
     let mut sim = Sim::start("steps: [{id: a, work: {}}]");
     sim.fail("a", ErrorKind::Upstream);
     let before = sim.run.snapshot();
-    let result = |attempt| Event::TaskFinished { address: "a".into(), attempt, result: Ok(Map::default()) };
+    let result = |attempt| Event::TaskFinished {
+        address: "a".into(),
+        attempt,
+        took: Duration::ZERO,
+        result: Ok(Map::default()),
+    };
     for event in [Event::Started, result(1), result(2), Event::TimerFired("a".into()), Event::TimerFired("b".into())] {
         assert_eq!(sim.send(event), Err(Rejection::Stale));
     }

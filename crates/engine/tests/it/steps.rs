@@ -65,7 +65,10 @@ fn a_tolerated_failure_says_where_it_was() {
             format!("branch 1: step \"c\": evaluating condition: {ZERO}"),
         ),
         ("sleep: '${seconds(-2)}'", "sleep computed -2s, and a wait cannot be negative".into()),
-        ("sleep: '${5}'", "sleep produced the int 5; it needs a duration, or a string such as \"90s\" or \"2d\"".into()),
+        (
+            "sleep: '${5}'",
+            "sleep produced the int 5; it needs a duration, or a string such as \"90s\" or \"2d\"".into(),
+        ),
     ];
     for (work, error) in cases {
         let sim = Sim::start(&format!("steps: [{{id: a, continue_on_error: true, {work}}}]")).finish();
@@ -82,7 +85,9 @@ fn an_empty_optional_cannot_be_stored() {
 #[test]
 fn a_task_failure_has_a_path_only_in_the_runs_message() {
     let body = |tolerant| {
-        format!("steps: [{{id: a, continue_on_error: {tolerant}, for_each: {{items: [1], steps: [{{id: b, work: {{}}}}]}}}}]")
+        format!(
+            "steps: [{{id: a, continue_on_error: {tolerant}, for_each: {{items: [1], steps: [{{id: b, work: {{}}}}]}}}}]"
+        )
     };
     let mut tolerated = Sim::start(&body(true));
     tolerated.fail("a[0]/b", ErrorKind::InvalidInput);
@@ -157,7 +162,11 @@ fn outputs_and_vars_can_fail_a_run() {
     let cases = [
         ("vars: {v: '${1 / 0}'}", "var \"v\": evaluate expression: division by zero", ErrorKind::Expression),
         ("outputs: {o: {value: 1 / 0}}", "output \"o\": evaluate expression: division by zero", ErrorKind::Expression),
-        ("outputs: {o: {value: 3, must: this > 5}}", "output \"o\" must satisfy `this > 5`; got 3", ErrorKind::Internal),
+        (
+            "outputs: {o: {value: 3, must: this > 5}}",
+            "output \"o\" must satisfy `this > 5`; got 3",
+            ErrorKind::Internal,
+        ),
     ];
     for (part, message, kind) in cases {
         let sim = Sim::start(&format!("steps: [{{id: a, value: 1}}]\n{part}"));

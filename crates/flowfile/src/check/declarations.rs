@@ -24,11 +24,7 @@ const MAX_MUST_EVALUATIONS: usize = 512;
 
 impl<'a> Checker<'a> {
     pub(super) fn inputs(&mut self) -> Inputs {
-        self.file
-            .inputs
-            .iter()
-            .filter_map(|input| Some((input.name.into(), self.input(input)?)))
-            .collect()
+        self.file.inputs.iter().filter_map(|input| Some((input.name.into(), self.input(input)?))).collect()
     }
 
     fn input(&mut self, named: &Named<Input>) -> Option<(InputDeclaration, Declaration)> {
@@ -50,12 +46,8 @@ impl<'a> Checker<'a> {
         }
         let written = lower::constraints(named);
         let declaration = Declaration::new(&written).map_err(|fault| {
-            let must =
-                input.must.as_ref().filter(|_| fault.starts_with("`must`")).map(|must| must.span);
-            self.report(
-                Finding::new(input.span, format!("the input {}: {fault}", quote(named.name)))
-                    .underline(must),
-            );
+            let must = input.must.as_ref().filter(|_| fault.starts_with("`must`")).map(|must| must.span);
+            self.report(Finding::new(input.span, format!("the input {}: {fault}", quote(named.name))).underline(must));
         });
         let declaration = declaration.ok()?;
         for slot in [&input.default, &input.example].into_iter().flatten() {
@@ -72,13 +64,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Checks `value`, the literal in `slot`, as a run would check that input.
-    pub(super) fn fits(
-        &mut self,
-        declaration: &Declaration,
-        written: &InputDeclaration,
-        value: &Value,
-        slot: &Slot,
-    ) {
+    pub(super) fn fits(&mut self, declaration: &Declaration, written: &InputDeclaration, value: &Value, slot: &Slot) {
         if written.must.is_some() {
             self.must_evaluations += 1;
             if self.must_evaluations > MAX_MUST_EVALUATIONS {
@@ -86,9 +72,8 @@ impl<'a> Checker<'a> {
             }
         }
         let Err(fault) = declaration.check(value) else { return };
-        let text = value.as_str().filter(|text| {
-            !written.sensitive && !written.values.iter().any(|member| member == text)
-        });
+        let text =
+            value.as_str().filter(|text| !written.sensitive && !written.values.iter().any(|member| member == text));
         let near = text.and_then(|text| nearest(text, written.values.iter().map(String::as_str)));
         let edit = near.map(|near| Edit::string(slot.span(), &near.replace("${", "$${")));
         self.report(Finding::new(slot.span(), fault).edit(edit));
@@ -128,8 +113,7 @@ impl<'a> Checker<'a> {
                 && let Err(fault) = Must::new(&must.value, flowstate_cel::Type::Dyn)
             {
                 self.report(
-                    Finding::new(must.span, format!("the output {}: {fault}", quote(named.name)))
-                        .reported_at(*span),
+                    Finding::new(must.span, format!("the output {}: {fault}", quote(named.name))).reported_at(*span),
                 );
             }
         }
@@ -138,12 +122,7 @@ impl<'a> Checker<'a> {
     fn declared_name<T>(&mut self, what: &str, named: &Named<T>, declaration: Span) {
         if let Some((message, spelled)) = unselectable(what, named.name) {
             let edit = spelled.map(|spelled| Edit::string(named.key, &spelled));
-            self.report(
-                Finding::new(named.key, message)
-                    .reported_at(declaration)
-                    .value(named.name)
-                    .edit(edit),
-            );
+            self.report(Finding::new(named.key, message).reported_at(declaration).value(named.name).edit(edit));
         }
     }
 }
@@ -165,11 +144,7 @@ fn values_fault(Spanned { value: values, .. }: &Spanned<Vec<String>>, ty: Type) 
     let mut seen = BTreeSet::new();
     values.iter().find_map(|value| match value.chars().count() {
         1..=MAX_ENUM_VALUE_CHARS if seen.insert(value) => None,
-        1..=MAX_ENUM_VALUE_CHARS => {
-            Some(format!("{} is listed twice in `values`; remove one", quote(value)))
-        }
-        length => Some(format!(
-            "one of `values` has {length} characters; write 1 to {MAX_ENUM_VALUE_CHARS}"
-        )),
+        1..=MAX_ENUM_VALUE_CHARS => Some(format!("{} is listed twice in `values`; remove one", quote(value))),
+        length => Some(format!("one of `values` has {length} characters; write 1 to {MAX_ENUM_VALUE_CHARS}")),
     })
 }

@@ -14,8 +14,7 @@ const MAX_HOPS: usize = 8;
 
 impl<'a> Checker<'a> {
     pub(super) fn domain(&self, value: &'a Slot<'a>) -> Option<BTreeSet<&'a str>> {
-        let mut search =
-            Search { steps: &self.steps, followed: BTreeSet::new(), found: BTreeSet::new() };
+        let mut search = Search { steps: &self.steps, followed: BTreeSet::new(), found: BTreeSet::new() };
         search.follow(&value.whole()?.ast.root, 0)?;
         Some(search.found).filter(|found| !found.is_empty())
     }
@@ -39,11 +38,7 @@ impl<'a> Search<'_, 'a> {
             _ => return None,
         };
         let ast = &source.whole()?.ast;
-        if self.followed.insert([id, output]) {
-            self.closed(ast, &ast.root, hops + 1)
-        } else {
-            Some(())
-        }
+        if self.followed.insert([id, output]) { self.closed(ast, &ast.root, hops + 1) } else { Some(()) }
     }
 
     fn closed(&mut self, ast: &'a Ast, expr: &'a Expr, hops: usize) -> Option<()> {
@@ -54,9 +49,7 @@ impl<'a> Search<'_, 'a> {
             (Some((Some(optional), "orValue", [fallback])), _) => {
                 self.optional(ast, optional, hops).and_then(|()| self.closed(ast, fallback, hops))
             }
-            (_, ExprKind::Const(constant)) => {
-                constant.as_str().map(|text| _ = self.found.insert(text))
-            }
+            (_, ExprKind::Const(constant)) => constant.as_str().map(|text| _ = self.found.insert(text)),
             _ => self.follow(expr, hops),
         }
     }
@@ -65,9 +58,7 @@ impl<'a> Search<'_, 'a> {
         match as_written(ast, expr)? {
             (Some(_), "optMap", [_, value]) => self.closed(ast, value, hops),
             (Some(_), "optFlatMap", [_, optional]) => self.optional(ast, optional, hops),
-            (None, "_?_:_", [_, yes, no]) => {
-                self.optional(ast, yes, hops).and_then(|()| self.optional(ast, no, hops))
-            }
+            (None, "_?_:_", [_, yes, no]) => self.optional(ast, yes, hops).and_then(|()| self.optional(ast, no, hops)),
             _ => None,
         }
     }

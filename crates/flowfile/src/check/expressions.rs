@@ -56,8 +56,7 @@ impl Site<'_> {
     /// Where one name of `reference` is in the file: 0 is its root.
     pub(super) fn name_span(self, reference: &Reference, index: usize) -> Option<Span> {
         let mut at = reference.span.start as usize;
-        let pieces =
-            self.fence.source().get(at..)?.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        let pieces = self.fence.source().get(at..)?.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
         let source = self.fence.source();
         let mut words = pieces.map(|word| {
             let range = at..at + word.len();
@@ -90,19 +89,11 @@ impl<'a> Checker<'a> {
         });
     }
 
-    pub(super) fn each_reference(
-        &mut self,
-        site: Site,
-        fault: impl Fn(&Self, &Reference) -> Option<Finding>,
-    ) {
+    pub(super) fn each_reference(&mut self, site: Site, fault: impl Fn(&Self, &Reference) -> Option<Finding>) {
         let root = &site.fence.ast.root;
         // A type has no fields, so `list.value` means a variable that happens to be called `list`.
-        let selected = root
-            .type_names()
-            .into_iter()
-            .filter(|name| !name.path.is_empty() && name.name != "google");
-        let references =
-            root.references().into_iter().filter(|name| !NAMESPACES.contains(&name.name.as_str()));
+        let selected = root.type_names().into_iter().filter(|name| !name.path.is_empty() && name.name != "google");
+        let references = root.references().into_iter().filter(|name| !NAMESPACES.contains(&name.name.as_str()));
         for reference in references.chain(selected) {
             if !self.findings.is_cut {
                 fault(self, &reference).into_iter().for_each(|finding| self.report(finding));
@@ -113,13 +104,12 @@ impl<'a> Checker<'a> {
     pub(super) fn types(&mut self, site: Site) {
         let root = &site.fence.ast.root;
         let (message, span) = match self.types.check(root) {
-            Err(error) => (
-                format!("type error in {}: {}", quote(site.fence.source().trim()), error.message),
-                error.span,
-            ),
-            Ok(
-                ty @ (Type::List(_) | Type::Map(..) | Type::Null | Type::Optional(_) | Type::Type),
-            ) if site.is_interpolated => {
+            Err(error) => {
+                (format!("type error in {}: {}", quote(site.fence.source().trim()), error.message), error.span)
+            }
+            Ok(ty @ (Type::List(_) | Type::Map(..) | Type::Null | Type::Optional(_) | Type::Type))
+                if site.is_interpolated =>
+            {
                 let remedy = if matches!(ty, Type::Optional(_)) {
                     "add `.orValue('')`"
                 } else {
@@ -136,8 +126,6 @@ impl<'a> Checker<'a> {
             }
             Ok(_) => return,
         };
-        self.report(
-            site.finding(Code::TypeMismatch, message).underline(site.locate(slot::bytes(span))),
-        );
+        self.report(site.finding(Code::TypeMismatch, message).underline(site.locate(slot::bytes(span))));
     }
 }

@@ -18,9 +18,7 @@ pub(super) fn unselectable(what: &str, name: &str) -> Option<(String, Option<Str
     }
     let fault = match names::is_identifier(name) {
         true => "is a word of CEL; choose another",
-        false => {
-            "cannot be written in an expression; use letters, digits and `_`, with no digit first"
-        }
+        false => "cannot be written in an expression; use letters, digits and `_`, with no digit first",
     };
     let spelled = Some(names::joined_by(name, "_")).filter(|name| names::is_selectable(name));
     Some((format!("the {what} {} {fault}", quote(name)), spelled))
@@ -30,25 +28,18 @@ impl<'a> Checker<'a> {
     /// `outside` is how many of the steps in scope came from outside the list that holds `step`.
     pub(super) fn id(&mut self, step: &Step, outside: usize) {
         let Some(id) = &step.id else {
-            return self.report(
-                Finding::new(step.span, "this step has no `id`; add one, as in `id: fetch`")
-                    .field("id"),
-            );
+            return self
+                .report(Finding::new(step.span, "this step has no `id`; add one, as in `id: fetch`").field("id"));
         };
         let is_top_level = self.enclosing.is_empty();
-        let fault =
-            |message| Finding::new(id.span, message).reported_at(step.span).value(&id.value);
+        let fault = |message| Finding::new(id.span, message).reported_at(step.span).value(&id.value);
         if ROOTS.contains(&&*id.value) {
             self.report(fault(format!(
                 "the id {} is a name that every expression reads; choose another",
                 quote(&id.value)
             )));
-        } else if let Some((message, spelled)) =
-            unselectable("id", &id.value).filter(|_| is_top_level)
-        {
-            self.report(
-                fault(message).edit(spelled.map(|spelled| Edit::string(id.span, &spelled))),
-            );
+        } else if let Some((message, spelled)) = unselectable("id", &id.value).filter(|_| is_top_level) {
+            self.report(fault(message).edit(spelled.map(|spelled| Edit::string(id.span, &spelled))));
         }
         if let Some((index, earlier)) = self.steps.find(&id.value)
             && (index < outside || is_top_level && earlier.depth == 0)
@@ -87,9 +78,7 @@ impl<'a> Checker<'a> {
         } else {
             return;
         };
-        self.report(
-            Finding::new(*span, format!("the `as` name {} {fault}", quote(name))).value(name),
-        );
+        self.report(Finding::new(*span, format!("the `as` name {} {fault}", quote(name))).value(name));
     }
 
     pub(super) fn var_name(&mut self, var: &Named<Slot>) {

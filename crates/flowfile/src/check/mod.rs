@@ -88,15 +88,11 @@ struct Checker<'a> {
 impl<'a> Checker<'a> {
     fn header(&mut self) {
         match &self.file.name {
-            None => self.report(
-                Finding::of_file("the file has no `name`; add one, as in `name: restock`")
-                    .field("name"),
-            ),
+            None => {
+                self.report(Finding::of_file("the file has no `name`; add one, as in `name: restock`").field("name"))
+            }
             Some(name) if !names::is_workflow(&name.value) => {
-                let message = format!(
-                    "the name {} may hold only letters, digits, `_` and `-`",
-                    quote(&name.value)
-                );
+                let message = format!("the name {} may hold only letters, digits, `_` and `-`", quote(&name.value));
                 let edit = Some(names::joined_by(&name.value, "-")).filter(|name| !name.is_empty());
                 let edit = edit.map(|spelled| Edit::string(name.span, &spelled));
                 self.report(Finding::new(name.span, message).value(&name.value).edit(edit));
@@ -104,10 +100,7 @@ impl<'a> Checker<'a> {
             Some(_) => {}
         }
         if self.file.steps.is_empty() {
-            self.report(
-                Finding::of_file("the file has no `steps`; add a list of at least one step")
-                    .field("steps"),
-            );
+            self.report(Finding::of_file("the file has no `steps`; add a list of at least one step").field("steps"));
         }
     }
 

@@ -31,8 +31,7 @@ type Negations<'a> = BTreeMap<(u64, usize), BTreeMap<u64, Vec<Conjunct<'a>>>>;
 
 impl<'a> Checker<'a> {
     pub(super) fn near_negations(&mut self, steps: &'a [Step<'a>]) {
-        let conditions =
-            || steps.iter().filter_map(|step| Some((step, step.condition.as_ref()?.whole()?)));
+        let conditions = || steps.iter().filter_map(|step| Some((step, step.condition.as_ref()?.whole()?)));
         let mut negations = Negations::new();
         conditions().for_each(|(step, fence)| index(step, fence, &mut negations));
         if negations.is_empty() {
@@ -43,9 +42,7 @@ impl<'a> Checker<'a> {
             let mut prefix = DefaultHasher::new();
             for (at, first) in all.iter().enumerate() {
                 let rest = &all[at..];
-                let drifted = negations
-                    .get(&(prefix.finish(), rest.len()))
-                    .and_then(|sums| drift(rest, sums));
+                let drifted = negations.get(&(prefix.finish(), rest.len())).and_then(|sums| drift(rest, sums));
                 if let Some((plain, negated)) = drifted {
                     self.report_drift(plain, negated);
                     self.report_drift(negated, plain);
@@ -56,9 +53,7 @@ impl<'a> Checker<'a> {
     }
 
     fn report_drift(&mut self, here: Conjunct, there: Conjunct) {
-        let source = |side: Conjunct| {
-            quote(side.fence.source().get(slot::bytes(side.expr.span)).unwrap_or_default())
-        };
+        let source = |side: Conjunct| quote(side.fence.source().get(slot::bytes(side.expr.span)).unwrap_or_default());
         let message = format!(
             "the conditions of {} and {} are opposites but for {} here and {} there, so both or \
              neither may run; make them agree, or compute the condition once in a `value` step",
@@ -96,28 +91,16 @@ fn index<'a>(step: &'a Step<'a>, fence: &'a Fence<'a>, negations: &mut Negations
 }
 
 /// The one member of `plain` that a negated set lacks, and the one that it has instead.
-fn drift<'a>(
-    plain: &[Conjunct<'a>],
-    sums: &BTreeMap<u64, Vec<Conjunct<'a>>>,
-) -> Option<(Conjunct<'a>, Conjunct<'a>)> {
+fn drift<'a>(plain: &[Conjunct<'a>], sums: &BTreeMap<u64, Vec<Conjunct<'a>>>) -> Option<(Conjunct<'a>, Conjunct<'a>)> {
     let total = sum(plain);
     plain.iter().find_map(|member| {
-        let instead = sums
-            .get(&total.wrapping_sub(member.hash))?
-            .iter()
-            .find(|other| other.hash != member.hash)?;
+        let instead = sums.get(&total.wrapping_sub(member.hash))?.iter().find(|other| other.hash != member.hash)?;
         Some((*member, *instead))
     })
 }
 
 fn conjuncts<'a>(step: &'a Step<'a>, fence: &'a Fence<'a>, of: &'a Expr) -> Vec<Conjunct<'a>> {
-    let conjunct = |expr| Conjunct {
-        id: step.id(),
-        condition: fence.scalar.span,
-        fence,
-        expr,
-        hash: hash(expr),
-    };
+    let conjunct = |expr| Conjunct { id: step.id(), condition: fence.scalar.span, fence, expr, hash: hash(expr) };
     slot::operands(of, "_&&_").into_iter().map(conjunct).collect()
 }
 
@@ -134,18 +117,12 @@ fn hash(expr: &Expr) -> u64 {
             ExprKind::Const(value) => value.to_string().hash(&mut hasher),
             ExprKind::Ident(name) => name.hash(&mut hasher),
             ExprKind::Select { field, test_only, .. } => (field, test_only).hash(&mut hasher),
-            ExprKind::Call { target, function, args } => {
-                (target.is_some(), function, args.len()).hash(&mut hasher)
-            }
-            ExprKind::List { elements, optional_indices } => {
-                (elements.len(), optional_indices).hash(&mut hasher)
-            }
+            ExprKind::Call { target, function, args } => (target.is_some(), function, args.len()).hash(&mut hasher),
+            ExprKind::List { elements, optional_indices } => (elements.len(), optional_indices).hash(&mut hasher),
             ExprKind::Map { entries } => {
                 entries.iter().map(|entry| entry.optional).collect::<Vec<_>>().hash(&mut hasher)
             }
-            ExprKind::Comprehension(fold) => {
-                (&fold.iter_var, &fold.iter_var2, &fold.accu_var).hash(&mut hasher)
-            }
+            ExprKind::Comprehension(fold) => (&fold.iter_var, &fold.iter_var2, &fold.accu_var).hash(&mut hasher),
             ExprKind::Unspecified => {}
         }
     });

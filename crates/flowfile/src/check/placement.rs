@@ -18,17 +18,13 @@ impl Checker<'_> {
         if let Some(flag) = step.asynchronous.filter(|_| !is_task) {
             self.misplaced(
                 flag,
-                "only a task can be `async`; remove it, or put the steps in a branch of `parallel`"
-                    .into(),
+                "only a task can be `async`; remove it, or put the steps in a branch of `parallel`".into(),
             );
         } else if let Some(flag) = step.asynchronous {
             self.no_fan_above(flag, "a task");
         }
         if let Some(call) = step.call().filter(|call| call.callee.has_async) {
-            self.no_fan_above(
-                step.work.span,
-                &format!("a task of the callee {}", quote(&call.path)),
-            );
+            self.no_fan_above(step.work.span, &format!("a task of the callee {}", quote(&call.path)));
         }
         if let Work::Loop(repeat) = &step.work.value
             && let Some(inner) = descendants(&repeat.steps).find(|inner| inner.loops())
@@ -44,8 +40,7 @@ impl Checker<'_> {
     }
 
     fn no_fan_above(&mut self, span: Span, task: &str) {
-        let is_fan =
-            |step: &&&Step| matches!(step.work.value, Work::ForEach(_) | Work::Parallel(_));
+        let is_fan = |step: &&&Step| matches!(step.work.value, Work::ForEach(_) | Work::Parallel(_));
         if let Some(fan) = self.enclosing.iter().rfind(is_fan) {
             let message = format!(
                 "{task} cannot be `async` under a `for_each` or `parallel`, as {} is; remove \

@@ -38,9 +38,7 @@ impl Checker<'_> {
                 "inputs",
                 self.inputs.keys().copied(),
             )),
-            ("vars", Some(name)) if !self.vars.contains_key(name) => {
-                Some(self.unknown_var(site, reference, name))
-            }
+            ("vars", Some(name)) if !self.vars.contains_key(name) => Some(self.unknown_var(site, reference, name)),
             ("steps", Some(id)) => match self.steps.get(id) {
                 Some(visible) => unknown_output(site, reference, visible),
                 None => Some(self.unknown_step(site, reference, id)),
@@ -55,33 +53,15 @@ impl Checker<'_> {
 
     fn unknown_var(&self, site: Site, reference: &Reference, name: &str) -> Finding {
         if self.names.get(name).is_none() {
-            return unknown(
-                site,
-                reference,
-                1,
-                "there is no top-level var",
-                "vars",
-                self.vars.keys().copied(),
-            );
+            return unknown(site, reference, 1, "there is no top-level var", "vars", self.vars.keys().copied());
         }
-        let message = format!(
-            "{} belongs to a step, and is read by its bare name; drop the `vars.`",
-            quote(name)
-        );
-        site.about(reference, 1, Code::UnresolvedReference, message, None)
-            .edit(drop_name(site, reference, 0))
+        let message = format!("{} belongs to a step, and is read by its bare name; drop the `vars.`", quote(name));
+        site.about(reference, 1, Code::UnresolvedReference, message, None).edit(drop_name(site, reference, 0))
     }
 
     fn unknown_step(&self, site: Site, reference: &Reference, id: &str) -> Finding {
         let Some(step) = self.any_step(id) else {
-            return unknown(
-                site,
-                reference,
-                1,
-                "there is no step",
-                "steps visible here",
-                self.steps.names(),
-            );
+            return unknown(site, reference, 1, "there is no step", "steps visible here", self.steps.names());
         };
         let holds = |outer: &Step, span: Span| outer.span.range().contains(&span.start);
         let here = site.fence.scalar.span;
@@ -92,14 +72,10 @@ impl Checker<'_> {
                 && !holds(outer, here)
         };
         let why = match descendants(&self.file.steps).find(hides) {
-            _ if holds(step, here) => {
-                "has not finished at this point; read it from a step after it".into()
+            _ if holds(step, here) => "has not finished at this point; read it from a step after it".into(),
+            Some(outer) => {
+                format!("is visible only inside the body of {}; read `steps.{}.results`", quote(outer.id()), outer.id())
             }
-            Some(outer) => format!(
-                "is visible only inside the body of {}; read `steps.{}.results`",
-                quote(outer.id()),
-                outer.id()
-            ),
             None if self.enclosing.last().is_some_and(|own| holds(own, step.span)) => {
                 "is nested too deep in this step to be read here; copy its output into a \
                  `value` step of the body, or read it later"
@@ -112,13 +88,7 @@ impl Checker<'_> {
                      the block"
                 .into(),
         };
-        site.about(
-            reference,
-            1,
-            Code::UnresolvedReference,
-            format!("the step {} {why}", quote(id)),
-            None,
-        )
+        site.about(reference, 1, Code::UnresolvedReference, format!("the step {} {why}", quote(id)), None)
     }
 
     fn trigger_kinds(&mut self, site: Site) {
@@ -134,9 +104,7 @@ impl Checker<'_> {
                 && free.range(side.span.start + 1..=side.span.end).next().is_some()
         };
         root.walk(&mut |expr| {
-            let Some([left, right]) =
-                slot::arguments(expr, "_==_").or(slot::arguments(expr, "_!=_"))
-            else {
+            let Some([left, right]) = slot::arguments(expr, "_==_").or(slot::arguments(expr, "_!=_")) else {
                 return;
             };
             let other = if is_kind(left) {
@@ -164,15 +132,8 @@ fn unknown<'c>(
     choices: impl IntoIterator<Item = &'c str, IntoIter: Clone>,
 ) -> Finding {
     let name = &reference.path[index - 1];
-    let advice =
-        Advice::new(name, plural, choices.into_iter().filter(|choice| is_selectable(choice)));
-    site.about(
-        reference,
-        index,
-        Code::UnresolvedReference,
-        format!("{lacks} {}; {advice}", quote(name)),
-        advice.near,
-    )
+    let advice = Advice::new(name, plural, choices.into_iter().filter(|choice| is_selectable(choice)));
+    site.about(reference, index, Code::UnresolvedReference, format!("{lacks} {}; {advice}", quote(name)), advice.near)
 }
 
 fn unknown_output(site: Site, reference: &Reference, visible: &VisibleStep) -> Option<Finding> {
@@ -183,13 +144,7 @@ fn unknown_output(site: Site, reference: &Reference, visible: &VisibleStep) -> O
     let id = visible.step.id();
     let lacks = format!("the step {} has no output", quote(id));
     let hinted = |hint: String| {
-        site.about(
-            reference,
-            2,
-            Code::UnresolvedReference,
-            format!("{lacks} {}; {hint}", quote(name)),
-            None,
-        )
+        site.about(reference, 2, Code::UnresolvedReference, format!("{lacks} {}; {hint}", quote(name)), None)
     };
     Some(match (name.as_str(), reference.path.get(2)) {
         ("outputs", Some(output)) if outputs.contains(&output.as_str()) => {
@@ -205,27 +160,17 @@ fn unknown_output(site: Site, reference: &Reference, visible: &VisibleStep) -> O
 
 /// The edit that takes one name, and the dot after it, out of `reference`.
 fn drop_name(site: Site, reference: &Reference, index: usize) -> Option<Edit> {
-    let span = Span {
-        start: site.name_span(reference, index)?.start,
-        end: site.name_span(reference, index + 1)?.end,
-    };
+    let span = Span { start: site.name_span(reference, index)?.start, end: site.name_span(reference, index + 1)?.end };
     Some(Edit::write(span, &reference.path[index]))
 }
 
 fn unknown_trigger_kind(site: Site, literal: &Expr, kind: &str) -> Finding {
     let advice = Advice::by_prefix(kind, "kinds", TRIGGER_KINDS);
     let written = slot::bytes(literal.span);
-    let inside_quotes = site
-        .fence
-        .source()
-        .get(written.clone())
-        .and_then(|source| source.rfind(kind))
-        .map(|at| written.start + at);
+    let inside_quotes =
+        site.fence.source().get(written.clone()).and_then(|source| source.rfind(kind)).map(|at| written.start + at);
     let spot = inside_quotes.and_then(|start| site.locate(start..start + kind.len()));
     let edit = spot.zip(advice.near).map(|(spot, near)| Edit::write(spot, near));
     let message = format!("`trigger.kind` is never {}; {advice}", quote(kind));
-    site.finding(Code::UnresolvedReference, message)
-        .underline(site.locate(written))
-        .value(kind)
-        .edit(edit)
+    site.finding(Code::UnresolvedReference, message).underline(site.locate(written)).value(kind).edit(edit)
 }

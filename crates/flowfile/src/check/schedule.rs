@@ -11,8 +11,7 @@ use crate::finding::Finding;
 use crate::names;
 use crate::syntax::{Calendar, Schedule};
 
-const CATCHUP_WINDOW: RangeInclusive<Duration> =
-    Duration::from_mins(1)..=Duration::from_hours(30 * 24);
+const CATCHUP_WINDOW: RangeInclusive<Duration> = Duration::from_mins(1)..=Duration::from_hours(30 * 24);
 
 impl Checker<'_> {
     pub(super) fn schedule(&mut self, schedule: &Schedule) {
@@ -39,11 +38,8 @@ impl Checker<'_> {
         for line in &schedule.cron {
             if let Err(fault) = check_cron(&line.value) {
                 self.report(
-                    Finding::new(
-                        line.span,
-                        format!("the cron line {}: {fault}", quote(&line.value)),
-                    )
-                    .value(&line.value),
+                    Finding::new(line.span, format!("the cron line {}: {fault}", quote(&line.value)))
+                        .value(&line.value),
                 );
             }
         }
@@ -66,24 +62,14 @@ impl Checker<'_> {
     }
 
     fn schedule_bounds(&mut self, schedule: &Schedule) {
-        if let Some(zone) =
-            schedule.time_zone.as_ref().filter(|zone| !names::is_time_zone(&zone.value))
-        {
-            let message = format!(
-                "{} is not spelled like a time zone; write a name such as `Europe/Oslo`",
-                quote(&zone.value)
-            );
+        if let Some(zone) = schedule.time_zone.as_ref().filter(|zone| !names::is_time_zone(&zone.value)) {
+            let message =
+                format!("{} is not spelled like a time zone; write a name such as `Europe/Oslo`", quote(&zone.value));
             self.report(Finding::new(zone.span, message).value(&zone.value));
         }
-        if let Some(window) = schedule
-            .catchup_window
-            .as_ref()
-            .filter(|window| !CATCHUP_WINDOW.contains(&window.value))
+        if let Some(window) = schedule.catchup_window.as_ref().filter(|window| !CATCHUP_WINDOW.contains(&window.value))
         {
-            self.report(Finding::new(
-                window.span,
-                "`catchup_window` is out of range; write `1m` to `30d`",
-            ));
+            self.report(Finding::new(window.span, "`catchup_window` is out of range; write `1m` to `30d`"));
         }
         if let (Some(start), Some(end)) = (&schedule.start_at, &schedule.end_at)
             && start.value >= end.value

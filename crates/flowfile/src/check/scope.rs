@@ -72,9 +72,9 @@ impl<'a> VisibleStep<'a> {
             Work::Loop(repeat) if repeat.binding.is_some() => Some(vec!["results", "state"]),
             Work::ForEach(_) | Work::Loop(_) => Some(vec!["results"]),
             Work::Parallel(_) => Some(Vec::new()),
-            Work::Call(call) => Some(
-                call.callee.workflow.declared_outputs.iter().map(|output| &*output.name).collect(),
-            ),
+            Work::Call(call) => {
+                Some(call.callee.workflow.declared_outputs.iter().map(|output| &*output.name).collect())
+            }
             Work::Gate(gate) if !gate.outputs.is_empty() => Some(names(&gate.outputs)),
             Work::Sleep(_) | Work::WaitUntil(_) | Work::Gate(_) => None,
         };
@@ -94,9 +94,7 @@ fn task_outputs<'a>(task: &'a Task<'a>, catalog: &'a Catalog) -> Option<Vec<&'a 
         return Some(names(shape));
     }
     let schema = catalog.task(task.name)?;
-    let Some(computed) =
-        task.inputs.iter().find(|input| schema.shapes_outputs && input.name == SHAPING_INPUT)
-    else {
+    let Some(computed) = task.inputs.iter().find(|input| schema.shapes_outputs && input.name == SHAPING_INPUT) else {
         return Some(schema.outputs.as_ref()?.iter().map(|output| &*output.name).collect());
     };
     match &computed.value.whole()?.ast.root.kind {

@@ -17,15 +17,12 @@ impl Checker<'_> {
     pub(super) fn sensitive_log(&mut self, message: &Slot) {
         let Some(ast) = message.ast().filter(|_| self.has_sensitive_input) else { return };
         let shown =
-            slot::operands(&ast.root, "_+_").into_iter().map(|operand| {
-                match slot::arguments(operand, "string") {
-                    Some([converted]) => converted,
-                    _ => operand,
-                }
+            slot::operands(&ast.root, "_+_").into_iter().map(|operand| match slot::arguments(operand, "string") {
+                Some([converted]) => converted,
+                _ => operand,
             });
-        let mut names = shown.filter_map(|operand| {
-            selected_input(operand).or(indexed_input(operand).map(|(_, name)| name))
-        });
+        let mut names =
+            shown.filter_map(|operand| selected_input(operand).or(indexed_input(operand).map(|(_, name)| name)));
         if let Some(name) = names.find(|name| self.is_sensitive(name)) {
             let fault = format!(
                 "this would write the sensitive input {} to the log; leave it out, or log \
@@ -47,15 +44,12 @@ impl Checker<'_> {
         }
         self.each_site(prompt, |checker, site| {
             let mut indexes = BTreeMap::new();
-            site.fence.ast.root.walk(&mut |expr| {
-                indexes.extend(indexed_input(expr).map(|(root, name)| (root.span.start, name)))
-            });
+            site.fence
+                .ast
+                .root
+                .walk(&mut |expr| indexes.extend(indexed_input(expr).map(|(root, name)| (root.span.start, name))));
             checker.each_reference(site, |checker, reference| {
-                let name = reference
-                    .path
-                    .first()
-                    .map(String::as_str)
-                    .or(indexes.get(&reference.span.start).copied());
+                let name = reference.path.first().map(String::as_str).or(indexes.get(&reference.span.start).copied());
                 let message = match name {
                     _ if reference.name != "inputs" => return None,
                     Some(name) if !checker.is_sensitive(name) => return None,
@@ -68,13 +62,7 @@ impl Checker<'_> {
                              that it reads, as `inputs.NAME`"
                         .into(),
                 };
-                Some(site.about(
-                    reference,
-                    reference.path.len().min(1),
-                    Code::SensitiveInPrompt,
-                    message,
-                    None,
-                ))
+                Some(site.about(reference, reference.path.len().min(1), Code::SensitiveInPrompt, message, None))
             });
         });
     }

@@ -81,13 +81,9 @@ impl<'a> Checker<'a> {
     /// The bodies of a `switch` or a `parallel` do not see each other, but what follows sees them
     /// all.
     fn alternatives(&mut self, block: &'a Step<'a>) {
-        let bodies: Vec<_> =
-            block.bodies().into_iter().map(|body| self.hidden_steps(body)).collect();
+        let bodies: Vec<_> = block.bodies().into_iter().map(|body| self.hidden_steps(body)).collect();
         self.ids_across(block, &bodies);
-        bodies
-            .into_iter()
-            .flatten()
-            .for_each(|visible| self.steps.push(visible.step.id(), visible));
+        bodies.into_iter().flatten().for_each(|visible| self.steps.push(visible.step.id(), visible));
     }
 
     fn for_each(&mut self, each: &'a ForEach<'a>) {
@@ -115,10 +111,7 @@ impl<'a> Checker<'a> {
         });
         self.binding(repeat.binding.iter().map(|name| &*name.value), |checker| {
             let (outside, body_depth) = (checker.steps.len(), checker.enclosing.len());
-            for visible in checker
-                .hidden_steps(&repeat.steps)
-                .into_iter()
-                .filter(|visible| visible.depth == body_depth)
+            for visible in checker.hidden_steps(&repeat.steps).into_iter().filter(|visible| visible.depth == body_depth)
             {
                 checker.steps.push(visible.step.id(), visible);
             }
@@ -136,20 +129,16 @@ impl<'a> Checker<'a> {
             ("`init`", repeat.init.is_some()),
             ("`update`", repeat.update.is_some()),
         ];
-        let missing: Vec<_> =
-            parts.into_iter().filter(|(_, is_written)| !is_written).map(|(key, _)| key).collect();
+        let missing: Vec<_> = parts.into_iter().filter(|(_, is_written)| !is_written).map(|(key, _)| key).collect();
         if (1..parts.len()).contains(&missing.len()) {
-            let message = format!(
-                "a loop's state takes `as`, `init` and `update` together; add {}",
-                missing.join(" and ")
-            );
+            let message =
+                format!("a loop's state takes `as`, `init` and `update` together; add {}", missing.join(" and "));
             self.report(Finding::new(step.work.span, message));
         }
         let Some(name) = &repeat.binding else { return };
         self.binding_name(name);
         if self.names.get(&name.value).is_some() {
-            let message =
-                format!("{} is already a name here; choose another for `as`", quote(&name.value));
+            let message = format!("{} is already a name here; choose another for `as`", quote(&name.value));
             self.report(Finding::new(name.span, message).value(&name.value));
         }
     }

@@ -25,12 +25,8 @@ impl<'a> Checker<'a> {
         let mut seen = BTreeSet::new();
         let slots = || switch.cases.iter().flat_map(|case| &case.values);
         let written: BTreeSet<_> = slots().filter_map(|slot| literal(slot).ok()).collect();
-        let missing: Vec<_> = domain
-            .iter()
-            .flatten()
-            .copied()
-            .filter(|text| !written.contains(&Literal::Text(text)))
-            .collect();
+        let missing: Vec<_> =
+            domain.iter().flatten().copied().filter(|text| !written.contains(&Literal::Text(text))).collect();
         for slot in slots() {
             if self.findings.is_cut {
                 return;
@@ -40,22 +36,14 @@ impl<'a> Checker<'a> {
                 (Err((code, fault)), _) => (code, format!("the case {shown} {fault}"), None),
                 (Ok(case), _) if seen.contains(&case) => (
                     Code::ConstraintViolation,
-                    format!(
-                        "the case {shown} equals an earlier one, and would never match; remove it"
-                    ),
+                    format!("the case {shown} equals an earlier one, and would never match; remove it"),
                     None,
                 ),
                 (Ok(Literal::Text(text)), Some(domain)) if !domain.contains(text) => {
                     let near = Advice::by_prefix(text, "values", missing.iter().copied()).near;
-                    let advice =
-                        Advice::with(near, "values that it can have", domain.iter().copied());
-                    let edit =
-                        near.map(|near| Edit::string(slot.span(), &near.replace("${", "$${")));
-                    (
-                        Code::ConstraintViolation,
-                        format!("the switch's value is never {}; {advice}", quote(text)),
-                        edit,
-                    )
+                    let advice = Advice::with(near, "values that it can have", domain.iter().copied());
+                    let edit = near.map(|near| Edit::string(slot.span(), &near.replace("${", "$${")));
+                    (Code::ConstraintViolation, format!("the switch's value is never {}; {advice}", quote(text)), edit)
                 }
                 (Ok(Literal::Bool(_) | Literal::Whole(_) | Literal::Fraction(_)), Some(domain)) => {
                     let message = format!(
@@ -82,15 +70,12 @@ impl<'a> Checker<'a> {
         let finding = match (&switch.default, missing) {
             (None, [first, ..]) => {
                 let missing = listed(missing.iter().copied());
-                let message = format!(
-                    "no case matches {missing}; add a case (its `steps` may be `[]`) or a `default`"
-                );
+                let message = format!("no case matches {missing}; add a case (its `steps` may be `[]`) or a `default`");
                 Finding::new(span, message).value(*first)
             }
-            (Some(default), []) => Finding::new(
-                default.span,
-                "the cases cover every value, so `default` would never run; remove it",
-            ),
+            (Some(default), []) => {
+                Finding::new(default.span, "the cases cover every value, so `default` would never run; remove it")
+            }
             _ => return,
         };
         self.report(finding.code(Code::ConstraintViolation));
@@ -111,9 +96,7 @@ fn literal<'a>(slot: &'a Slot) -> Result<Literal<'a>, (Code, &'static str)> {
         Form::Scalar(Value::Bool(bool)) => Ok(Literal::Bool(*bool)),
         Form::Scalar(Value::Int(int)) => Ok(Literal::Whole((*int).into())),
         Form::Scalar(Value::Uint(uint)) => Ok(Literal::Whole((*uint).into())),
-        Form::Scalar(Value::Double(double))
-            if double.fract() == 0.0 && double.abs() <= u64::MAX as f64 =>
-        {
+        Form::Scalar(Value::Double(double)) if double.fract() == 0.0 && double.abs() <= u64::MAX as f64 => {
             Ok(Literal::Whole(*double as i128))
         }
         Form::Scalar(Value::Double(double)) => Ok(Literal::Fraction(double.to_bits())),

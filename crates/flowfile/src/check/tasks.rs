@@ -15,13 +15,11 @@ impl<'a> Checker<'a> {
     pub(super) fn task(&mut self, task: &'a Task<'a>, owner: Span, is_undo: bool) {
         let schema = self.catalog.task(task.name);
         let shaped = task.shape.iter().flatten().map(|output| (SHAPING_INPUT, &output.value));
-        for (name, slot) in task.inputs.iter().map(|input| (input.name, &input.value)).chain(shaped)
-        {
+        for (name, slot) in task.inputs.iter().map(|input| (input.name, &input.value)).chain(shaped) {
             // What is wrong with an unknown task or input is its name, not that it reads
             // `response`.
-            let is_eager = schema.is_some_and(|schema| {
-                schema.input(name).map_or(schema.inputs.is_none(), |field| !field.deferred)
-            });
+            let is_eager = schema
+                .is_some_and(|schema| schema.input(name).map_or(schema.inputs.is_none(), |field| !field.deferred));
             let is_deferred = !is_eager || task.shape.is_some() && name == SHAPING_INPUT;
             self.binding(is_deferred.then_some("response"), |checker| checker.slot(slot));
             if (task.name, name) == ("log", "message") {
@@ -35,8 +33,7 @@ impl<'a> Checker<'a> {
     }
 
     fn unknown_task(&mut self, task: &Task) {
-        let advice =
-            Advice::new(task.name, "tasks", self.catalog.tasks().map(|known| known.name.as_str()));
+        let advice = Advice::new(task.name, "tasks", self.catalog.tasks().map(|known| known.name.as_str()));
         let plugin = match task.name.split_once('.') {
             Some((plugin, _)) if advice.near.is_none() => {
                 format!("; load the plugin {} to use its tasks", quote(plugin))
@@ -45,10 +42,7 @@ impl<'a> Checker<'a> {
         };
         let message = format!("unknown task {}; {advice}{plugin}", quote(task.name));
         self.report(
-            Finding::new(task.key, message)
-                .code(Code::UnknownTask)
-                .value(task.name)
-                .edit(advice.edit(task.key)),
+            Finding::new(task.key, message).code(Code::UnknownTask).value(task.name).edit(advice.edit(task.key)),
         );
     }
 
@@ -67,9 +61,7 @@ impl<'a> Checker<'a> {
                 self.task_input(field, &input.value, is_undo);
                 continue;
             }
-            let near =
-                Advice::new(input.name, "inputs", absent.iter().map(|field| field.name.as_str()))
-                    .near;
+            let near = Advice::new(input.name, "inputs", absent.iter().map(|field| field.name.as_str())).near;
             absent.retain(|field| Some(field.name.as_str()) != near);
             self.unknown_input(
                 input,
@@ -78,17 +70,13 @@ impl<'a> Checker<'a> {
             );
         }
         for field in absent.into_iter().filter(|field| field.required) {
-            let message = format!(
-                "the task `{}` needs the input `{}` ({}); add it",
-                task.name, field.name, field.ty
-            );
+            let message = format!("the task `{}` needs the input `{}` ({}); add it", task.name, field.name, field.ty);
             self.report(Finding::new(task.key, message).reported_at(owner).field(&field.name));
         }
     }
 
     fn unknown_input(&mut self, input: &Named<Slot>, schema: &TaskSchema, advice: Advice) {
-        let message =
-            format!("the task `{}` has no input {}; {advice}", schema.name, quote(input.name));
+        let message = format!("the task `{}` has no input {}; {advice}", schema.name, quote(input.name));
         let finding = Finding::new(input.key, message).reported_at(input.value.span());
         self.report(finding.value(input.name).edit(advice.edit(input.key)));
     }
@@ -97,10 +85,7 @@ impl<'a> Checker<'a> {
         let finding = match slot.literal() {
             Some(literal) if field.expression_only => Some(unfenced(field, &literal, slot.span())),
             _ if field.deferred => None,
-            Some(literal) => field
-                .check(&literal)
-                .err()
-                .map(|fault| bad_literal(field, &literal, fault, slot.span())),
+            Some(literal) => field.check(&literal).err().map(|fault| bad_literal(field, &literal, fault, slot.span())),
             None if is_undo => None,
             None => self.mistyped_reference(field, slot),
         };
@@ -127,9 +112,8 @@ impl<'a> Checker<'a> {
             (FieldType::String, _) => Some(format!("string({root}.{name})")),
             _ => None,
         };
-        let remedy = converted
-            .as_ref()
-            .map_or("change one of the two".into(), |source| format!("write `${{{source}}}`"));
+        let remedy =
+            converted.as_ref().map_or("change one of the two".into(), |source| format!("write `${{{source}}}`"));
         let fence = slot.whole()?;
         let edit = converted
             .zip(fence.locate(self.text, 0..fence.range.len()))
@@ -153,8 +137,7 @@ fn sample(ty: Type) -> Value {
 fn unfenced(field: &Field, literal: &Value, span: Span) -> Finding {
     let source = literal.as_str().filter(|source| flowstate_cel::parse(source).is_ok());
     let edit = source.map(|source| Edit::string(span, &format!("${{{source}}}")));
-    Finding::new(span, format!("`{}` takes an expression; write it inside `${{...}}`", field.name))
-        .edit(edit)
+    Finding::new(span, format!("`{}` takes an expression; write it inside `${{...}}`", field.name)).edit(edit)
 }
 
 fn bad_literal(field: &Field, literal: &Value, fault: FieldFault, span: Span) -> Finding {
@@ -164,8 +147,7 @@ fn bad_literal(field: &Field, literal: &Value, fault: FieldFault, span: Span) ->
             Finding::new(span, fault).code(Code::ConstraintViolation)
         }
         (FieldFault::Constraint(fault), _) => {
-            Finding::new(span, format!("{fault}; got {}", quote(&text)))
-                .code(Code::ConstraintViolation)
+            Finding::new(span, format!("{fault}; got {}", quote(&text))).code(Code::ConstraintViolation)
         }
         (FieldFault::Type(_), FieldType::Enum(members)) if literal.as_str().is_some() => {
             let advice = Advice::by_prefix(&text, "choices", members.iter().map(String::as_str));

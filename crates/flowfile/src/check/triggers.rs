@@ -19,11 +19,7 @@ impl Checker<'_> {
             let Text { span, value: name } = &webhook.name;
             if !names.insert(name) {
                 self.report(
-                    Finding::new(
-                        *span,
-                        format!("two webhooks are named {}; rename one", quote(name)),
-                    )
-                    .value(name),
+                    Finding::new(*span, format!("two webhooks are named {}; rename one", quote(name))).value(name),
                 );
             }
             webhook.verify.iter().for_each(|scheme| self.signature(webhook, scheme));
@@ -31,9 +27,7 @@ impl Checker<'_> {
             self.webhook_arguments(webhook);
         }
         let is_alone = triggers.schedule.is_none() && triggers.webhooks.is_empty();
-        if let Some(manual) =
-            triggers.manual.as_ref().filter(|manual| manual.value.denied && is_alone)
-        {
+        if let Some(manual) = triggers.manual.as_ref().filter(|manual| manual.value.denied && is_alone) {
             let message = "with `manual: denied` and no other trigger, nothing can start this \
                            workflow; add a `schedule` or a `webhook`";
             self.report(Finding::new(manual.span, message));
@@ -46,18 +40,10 @@ impl Checker<'_> {
             let near = near.filter(|near| webhook.verify.iter().all(|other| other.name != *near));
             let advice = Advice::with(near, "schemes", SIGNATURE_SCHEMES);
             let message = format!("unknown signature scheme {}; {advice}", quote(name));
-            self.report(
-                Finding::new(*key, message)
-                    .reported_at(secret.span())
-                    .value(*name)
-                    .edit(advice.edit(*key)),
-            );
+            self.report(Finding::new(*key, message).reported_at(secret.span()).value(*name).edit(advice.edit(*key)));
         }
         if !secret.is_secret() {
-            let message = format!(
-                "the key for {} must be a secret; write `${{secret('env:NAME')}}`",
-                quote(name)
-            );
+            let message = format!("the key for {} must be a secret; write `${{secret('env:NAME')}}`", quote(name));
             self.report(Finding::new(secret.span(), message));
         }
     }
@@ -65,9 +51,7 @@ impl Checker<'_> {
     fn idempotency_key(&mut self, webhook: &Webhook) {
         let key = &webhook.idempotency_key;
         self.reads_only_event(key);
-        if !key.ast().is_some_and(|ast| {
-            ast.root.references().iter().any(|reference| reference.name == "event")
-        }) {
+        if !key.ast().is_some_and(|ast| ast.root.references().iter().any(|reference| reference.name == "event")) {
             let message = "`idempotency_key` does not read `event`, so every delivery would \
                            count as the same one; write something like `${event.body.id}`";
             self.report(Finding::new(key.span(), message).reported_at(webhook.span));
@@ -84,18 +68,9 @@ impl Checker<'_> {
         for Named { name, key, value } in arguments {
             self.reads_only_event(value);
             if !self.inputs.contains_key(name) && !self.findings.is_cut {
-                let advice = Advice::new(
-                    name,
-                    "inputs left to bind",
-                    unbound.clone().map(|input| input.name),
-                );
+                let advice = Advice::new(name, "inputs left to bind", unbound.clone().map(|input| input.name));
                 let message = format!("the workflow declares no input {}; {advice}", quote(name));
-                self.report(
-                    Finding::new(*key, message)
-                        .reported_at(value.span())
-                        .value(*name)
-                        .edit(advice.edit(*key)),
-                );
+                self.report(Finding::new(*key, message).reported_at(value.span()).value(*name).edit(advice.edit(*key)));
             }
         }
         let span = webhook.arguments.as_ref().map_or(webhook.span, |with| with.span);

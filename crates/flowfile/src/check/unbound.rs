@@ -13,22 +13,12 @@ impl Checker<'_> {
         let name = reference.name.as_str();
         if self.any_step(name).is_some() {
             let rooted = format!("steps.{name}");
-            let message = format!(
-                "{} is a step, and steps are read through `steps`; write `{rooted}`",
-                quote(name)
-            );
+            let message = format!("{} is a step, and steps are read through `steps`; write `{rooted}`", quote(name));
             return site.about(reference, 0, Code::RetiredKey, message, Some(&rooted));
         }
-        let code =
-            if matches!(name, "now" | "event") { Code::General } else { Code::UnresolvedReference };
+        let code = if matches!(name, "now" | "event") { Code::General } else { Code::UnresolvedReference };
         let fault = |remedy: &str, replacement| {
-            site.about(
-                reference,
-                0,
-                code,
-                format!("unknown name {}; {remedy}", quote(name)),
-                replacement,
-            )
+            site.about(reference, 0, code, format!("unknown name {}; {remedy}", quote(name)), replacement)
         };
         if let Some(hint) = self.hint(reference) {
             return fault(&hint, None);
@@ -39,32 +29,22 @@ impl Checker<'_> {
         if site.fence.is_bare() && site.fence.source() == name {
             let text = format!("${{'{name}'}}");
             let edit = Edit::string(site.fence.scalar.span, &text);
-            return fault(
-                &format!("a string here is an expression, so for the text write `{text}`"),
-                None,
-            )
-            .edit(edit);
+            return fault(&format!("a string here is an expression, so for the text write `{text}`"), None).edit(edit);
         }
-        fault(
-            &format!("the names here are {}", listed(ROOTS.into_iter().chain(self.names.names()))),
-            None,
-        )
+        fault(&format!("the names here are {}", listed(ROOTS.into_iter().chain(self.names.names()))), None)
     }
 
     /// Where a name that exists elsewhere, here or in GitHub Actions, can be had.
     fn hint(&self, Reference { name, path, .. }: &Reference) -> Option<String> {
         let key = path.first().map_or("NAME", String::as_str);
-        let is_own_var =
-            self.enclosing.last().is_some_and(|step| step.vars.iter().any(|var| var.name == name));
+        let is_own_var = self.enclosing.last().is_some_and(|step| step.vars.iter().any(|var| var.name == name));
         let hint = match name.as_str() {
             _ if is_own_var => {
                 "a step's `vars` are not visible in its own `if` or in each other; move it to \
                  the top-level `vars`, or to a `value` step before this one"
             }
             "secrets" => {
-                return Some(format!(
-                    "a Flowfile writes `${{secret('env:{key}')}}`, as the whole of a task's input"
-                ));
+                return Some(format!("a Flowfile writes `${{secret('env:{key}')}}`, as the whole of a task's input"));
             }
             "env" => {
                 return Some(format!(
@@ -100,14 +80,9 @@ impl Checker<'_> {
     }
 
     fn meant(&self, name: &str) -> Option<String> {
-        let bare = || {
-            nearest(name, self.names.names().chain(ROOTS).filter(|name| is_identifier(name)))
-                .map(str::to_owned)
-        };
-        let step = || {
-            nearest(name, self.steps.names().filter(|id| is_identifier(id)))
-                .map(|id| format!("steps.{id}"))
-        };
+        let bare =
+            || nearest(name, self.names.names().chain(ROOTS).filter(|name| is_identifier(name))).map(str::to_owned);
+        let step = || nearest(name, self.steps.names().filter(|id| is_identifier(id))).map(|id| format!("steps.{id}"));
         match name {
             _ if self.inputs.contains_key(name) => Some(format!("inputs.{name}")),
             _ if self.vars.contains_key(name) => Some(format!("vars.{name}")),

@@ -40,10 +40,8 @@ impl Diagnostics {
         }
         let lines = Lines::new(text);
         let fault = |mut finding: Finding| {
-            let place = root
-                .zip(finding.subject)
-                .map(|(root, subject)| Place::of(subject, root, text))
-                .unwrap_or_default();
+            let place =
+                root.zip(finding.subject).map(|(root, subject)| Place::of(subject, root, text)).unwrap_or_default();
             if let (Some(header), Some(edit)) = (place.block_header, &mut finding.edit)
                 && edit.is_scalar
             {
@@ -85,21 +83,13 @@ pub(crate) fn line(name: &str, diagnostic: &pb::Diagnostic) -> String {
     let position = if *line == 0 { String::new() } else { format!("{line}:{column}") };
     let step = if step.is_empty() { String::new() } else { format!("step {}", quote(step)) };
     let undo = if kind == "undo" && field != kind { kind } else { "" };
-    let join = |parts: &[&str], mark| {
-        parts.iter().filter(|part| !part.is_empty()).copied().collect::<Vec<_>>().join(mark)
-    };
-    printable(&join(
-        &[&join(&[name, &position], ":"), &join(&[&step, undo, field], ", "), message],
-        ": ",
-    ))
+    let join =
+        |parts: &[&str], mark| parts.iter().filter(|part| !part.is_empty()).copied().collect::<Vec<_>>().join(mark);
+    printable(&join(&[&join(&[name, &position], ":"), &join(&[&step, undo, field], ", "), message], ": "))
 }
 
 fn describe(finding: &Finding, place: &Place, lines: &Lines) -> pb::Diagnostic {
-    let at = finding
-        .position
-        .or(place.block_header)
-        .or(finding.start())
-        .map(|offset| lines.position(offset));
+    let at = finding.position.or(place.block_header).or(finding.start()).map(|offset| lines.position(offset));
     let mut message = printable(clipped(&finding.message, MAX_MESSAGE_CHARS));
     let cause = finding.underline.or(finding.subject).map(|span| lines.position(span.start));
     if let Some(cause) = cause.filter(|cause| Some(cause.line) != at.map(|at| at.line)) {
@@ -124,10 +114,7 @@ fn describe(finding: &Finding, place: &Place, lines: &Lines) -> pb::Diagnostic {
     }
 }
 
-fn suggestion(
-    Edit { title, span: Span { start, end }, text, .. }: &Edit,
-    lines: &Lines,
-) -> pb::SuggestedEdit {
+fn suggestion(Edit { title, span: Span { start, end }, text, .. }: &Edit, lines: &Lines) -> pb::SuggestedEdit {
     let (start, end) = (lines.position(*start), lines.position(*end));
     let range = pb::SourceRange {
         start_line: start.line as u32,

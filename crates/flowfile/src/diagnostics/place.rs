@@ -25,12 +25,8 @@ impl<'a> Place<'a> {
     pub(super) fn of(subject: Span, root: &'a Node, text: &str) -> Self {
         let (path, node) = path_to(subject, root);
         let block_header = match (path.last(), node) {
-            (Some(Key(_, key)), Node { style: Style::Block, kind: Kind::String(_), span })
-                if *span == subject =>
-            {
-                text.get(key.end..span.start)
-                    .and_then(|gap| gap.find(['|', '>']))
-                    .map(|at| key.end + at)
+            (Some(Key(_, key)), Node { style: Style::Block, kind: Kind::String(_), span }) if *span == subject => {
+                text.get(key.end..span.start).and_then(|gap| gap.find(['|', '>'])).map(|at| key.end + at)
             }
             _ => None,
         };
@@ -41,9 +37,7 @@ impl<'a> Place<'a> {
         let field = match rest {
             [Key("undo", _), _, input, ..] => spelled(&[*input]),
             [undo @ Key("undo", _), ..] => spelled(&[*undo]),
-            [Key(task, _), inputs @ ..] if !is_step_grammar(task) => {
-                spelled(&inputs[..inputs.len().min(1)])
-            }
+            [Key(task, _), inputs @ ..] if !is_step_grammar(task) => spelled(&inputs[..inputs.len().min(1)]),
             [Key("vars" | "with", _), _, ..] => spelled(&rest[..2]),
             _ => spelled(rest),
         };
@@ -63,10 +57,9 @@ fn path_to(subject: Span, mut node: &Node) -> (Vec<Segment<'_>>, &Node) {
                 .iter()
                 .find(|pair| holds(pair.key_span) || (is_inside && holds(pair.value.span)))
                 .map(|pair| (Key(&pair.key, pair.key_span), &pair.value)),
-            Kind::List(items) if is_inside => items
-                .iter()
-                .position(|item| holds(item.span))
-                .map(|at| (Index(at, &items[at]), &items[at])),
+            Kind::List(items) if is_inside => {
+                items.iter().position(|item| holds(item.span)).map(|at| (Index(at, &items[at]), &items[at]))
+            }
             _ => None,
         };
         let Some((segment, child)) = next else { return (path, node) };
@@ -75,22 +68,14 @@ fn path_to(subject: Span, mut node: &Node) -> (Vec<Segment<'_>>, &Node) {
     }
 }
 
-fn innermost_step<'p, 'a>(
-    step: &'a Node,
-    path: &'p [Segment<'a>],
-) -> (&'a Node, &'p [Segment<'a>]) {
+fn innermost_step<'p, 'a>(step: &'a Node, path: &'p [Segment<'a>]) -> (&'a Node, &'p [Segment<'a>]) {
     match path {
         [Key("for_each" | "loop", _), Key("steps", _), Index(_, step), rest @ ..]
         | [Key("parallel", _), Index(..), Key("steps", _), Index(_, step), rest @ ..]
         | [Key("switch", _), Key("default", _), Key("steps", _), Index(_, step), rest @ ..]
-        | [
-            Key("switch", _),
-            Key("cases", _),
-            Index(..),
-            Key("steps", _),
-            Index(_, step),
-            rest @ ..,
-        ] => innermost_step(step, rest),
+        | [Key("switch", _), Key("cases", _), Index(..), Key("steps", _), Index(_, step), rest @ ..] => {
+            innermost_step(step, rest)
+        }
         _ => (step, path),
     }
 }

@@ -14,18 +14,11 @@ pub(super) fn render(diagnostics: &Diagnostics, name: &str, color: bool) -> Stri
     let renderer = if color { Renderer::styled() } else { Renderer::plain() };
     let lines = Lines::new(&diagnostics.text);
     let excerpt = |span| Excerpt::around(span, &diagnostics.text, &lines);
-    let drawn = diagnostics
-        .faults
-        .iter()
-        .map(|fault| renderer.render(&groups(fault, name, excerpt)) + "\n");
+    let drawn = diagnostics.faults.iter().map(|fault| renderer.render(&groups(fault, name, excerpt)) + "\n");
     drawn.collect::<Vec<_>>().join("\n")
 }
 
-fn groups<'a>(
-    fault: &'a Fault,
-    name: &'a str,
-    excerpt: impl Fn(Span) -> Option<Excerpt>,
-) -> Vec<Group<'a>> {
+fn groups<'a>(fault: &'a Fault, name: &'a str, excerpt: impl Fn(Span) -> Option<Excerpt>) -> Vec<Group<'a>> {
     let Fault { data, finding } = fault;
     let title = |message| match data.code.as_str() {
         "general" => Level::ERROR.primary_title(message),
@@ -43,9 +36,7 @@ fn groups<'a>(
     };
     let help = finding.edit.as_ref().and_then(|edit| {
         let Excerpt { line, number, range } = excerpt(edit.span)?;
-        let patched = Snippet::source(line)
-            .line_start(number)
-            .patch(Patch::new(range, printable(&edit.text)));
+        let patched = Snippet::source(line).line_start(number).patch(Patch::new(range, printable(&edit.text)));
         Some(Level::HELP.secondary_title(printable(&edit.title)).element(patched))
     });
     [error].into_iter().chain(help).collect()
@@ -68,13 +59,9 @@ impl Excerpt {
             return None;
         }
         // One character for another keeps the columns true.
-        let [before, inside, after] = [before, inside, after]
-            .map(|part| part.replace(|c| c != '\t' && is_active(c), "\u{fffd}"));
+        let [before, inside, after] =
+            [before, inside, after].map(|part| part.replace(|c| c != '\t' && is_active(c), "\u{fffd}"));
         let range = before.len()..before.len() + inside.len();
-        Some(Self {
-            line: before + &inside + &after,
-            number: lines.position(span.start).line,
-            range,
-        })
+        Some(Self { line: before + &inside + &after, number: lines.position(span.start).line, range })
     }
 }

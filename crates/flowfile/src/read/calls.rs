@@ -21,10 +21,7 @@ impl<'a> Reader<'a, '_, '_> {
             return None;
         }
         let source = self.session.fetch(&path).map_err(|why| {
-            self.report(
-                Finding::new(node.span, format!("cannot call {}: {why}", quote(&path)))
-                    .value(&path),
-            );
+            self.report(Finding::new(node.span, format!("cannot call {}: {why}", quote(&path))).value(&path));
         });
         let source = source.ok()?;
         if let Some(pin) = pin {
@@ -41,21 +38,14 @@ impl<'a> Reader<'a, '_, '_> {
             return Some(());
         }
         let is_digest = pin.value.split_once(':').is_some_and(|(method, hex)| {
-            method.eq_ignore_ascii_case("sha256")
-                && hex.len() == 64
-                && hex.bytes().all(|c| c.is_ascii_hexdigit())
+            method.eq_ignore_ascii_case("sha256") && hex.len() == 64 && hex.bytes().all(|c| c.is_ascii_hexdigit())
         });
         let fault = match is_digest {
             true => "has changed since this `digest` was written",
             false => "is pinned by a `digest` that is not `sha256:` and 64 hex digits",
         };
-        let message =
-            format!("{} {fault}; review the callee, then write `{}`", quote(path), source.digest);
-        self.refuse(
-            Finding::new(pin.span, message)
-                .value(&pin.value)
-                .edit(Edit::scalar(pin.span, &source.digest)),
-        )
+        let message = format!("{} {fault}; review the callee, then write `{}`", quote(path), source.digest);
+        self.refuse(Finding::new(pin.span, message).value(&pin.value).edit(Edit::scalar(pin.span, &source.digest)))
     }
 
     /// A callee's faults are reported at the first call of it.
@@ -68,9 +58,7 @@ impl<'a> Reader<'a, '_, '_> {
             Err(faults) => faults,
         };
         self.unsound_callees.push(path.into());
-        faults
-            .into_iter()
-            .for_each(|fault| self.report(Finding::new(call, fault.message).value(path)));
+        faults.into_iter().for_each(|fault| self.report(Finding::new(call, fault.message).value(path)));
         None
     }
 
@@ -82,24 +70,13 @@ impl<'a> Reader<'a, '_, '_> {
             if self.findings.is_cut {
                 return;
             }
-            let advice = Advice::new(
-                argument.name,
-                "inputs left to bind",
-                declared.difference(&bound).copied(),
-            );
-            let message =
-                format!("the callee {name} has no input {}; {advice}", quote(argument.name));
-            let finding =
-                Finding::new(argument.key, message).reported_at(with).value(argument.name);
+            let advice = Advice::new(argument.name, "inputs left to bind", declared.difference(&bound).copied());
+            let message = format!("the callee {name} has no input {}; {advice}", quote(argument.name));
+            let finding = Finding::new(argument.key, message).reported_at(with).value(argument.name);
             self.report(finding.edit(advice.edit(argument.key)));
         }
-        for input in
-            inputs.iter().filter(|input| input.required && !bound.contains(input.name.as_str()))
-        {
-            let message = format!(
-                "the callee {name} requires the input {}; bind it under `with`",
-                quote(&input.name)
-            );
+        for input in inputs.iter().filter(|input| input.required && !bound.contains(input.name.as_str())) {
+            let message = format!("the callee {name} requires the input {}; bind it under `with`", quote(&input.name));
             self.report(Finding::new(call, message).value(&input.name));
         }
     }

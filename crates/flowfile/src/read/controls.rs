@@ -14,21 +14,23 @@ const MAX_CASES: usize = 100;
 const MAX_PARALLEL: i32 = 1000;
 const MAX_ITERATIONS: i32 = 100_000;
 
-const SWITCH: Shape = Shape::new("`switch`", &["value", "cases", "default"])
-    .synonyms(&[("on", "value"), ("else", "default")]);
+const SWITCH: Shape =
+    Shape::new("`switch`", &["value", "cases", "default"]).synonyms(&[("on", "value"), ("else", "default")]);
 const CASE: Shape = Shape::new("a case", &["case", "steps"]).synonyms(&[("when", "case")]);
 const DEFAULT: Shape = Shape::new("`default`", &["steps"]);
 const BRANCH: Shape = Shape::new("a branch of `parallel`", &["steps"]);
-const FOR_EACH: Shape = Shape::new("`for_each`", &["items", "steps", "as", "max_parallel"])
-    .synonyms(&[
-        ("iterator", "as"),
-        ("in", "items"),
-        ("body", "steps"),
-        ("concurrency", "max_parallel"),
-    ]);
-const LOOP: Shape =
-    Shape::new("`loop`", &["steps", "until", "max_iterations", "as", "init", "update"])
-        .synonyms(&[("iterator", "as"), ("state", "as"), ("initial", "init"), ("body", "steps")]);
+const FOR_EACH: Shape = Shape::new("`for_each`", &["items", "steps", "as", "max_parallel"]).synonyms(&[
+    ("iterator", "as"),
+    ("in", "items"),
+    ("body", "steps"),
+    ("concurrency", "max_parallel"),
+]);
+const LOOP: Shape = Shape::new("`loop`", &["steps", "until", "max_iterations", "as", "init", "update"]).synonyms(&[
+    ("iterator", "as"),
+    ("state", "as"),
+    ("initial", "init"),
+    ("body", "steps"),
+]);
 
 impl<'a> Reader<'a, '_, '_> {
     pub(super) fn switch(&mut self, node: &'a Node) -> Option<Switch<'a>> {
@@ -59,9 +61,7 @@ impl<'a> Reader<'a, '_, '_> {
 
     fn some_cases(&mut self, node: &'a Node) -> Option<&'a Node> {
         if node.as_list().is_some_and(|cases| cases.len() > MAX_CASES) {
-            let message = format!(
-                "there are over {MAX_CASES} cases here; look the value up in a map instead"
-            );
+            let message = format!("there are over {MAX_CASES} cases here; look the value up in a map instead");
             return self.refuse(Finding::new(node.span, message));
         }
         self.filled(node, "case")
@@ -73,9 +73,7 @@ impl<'a> Reader<'a, '_, '_> {
         let steps = self.required(each, "steps", Self::steps);
         Some(ForEach {
             binding: self.binding(each),
-            max_parallel: self
-                .optional(each, "max_parallel", |r, node| r.count(node, MAX_PARALLEL))
-                .unwrap_or(0),
+            max_parallel: self.optional(each, "max_parallel", |r, node| r.count(node, MAX_PARALLEL)).unwrap_or(0),
             items: items?,
             steps: steps?,
         })

@@ -41,11 +41,10 @@ const OUTPUT: Shape = Shape::new("an output", &["value", "description", "sensiti
 impl<'a> Reader<'a, '_, '_> {
     pub(super) fn input(&mut self, node: &'a Node) -> Option<Input<'a>> {
         let input = self.mapping(node, &INPUT)?;
-        let [min_len, max_len, min_items, max_items] =
-            ["min_len", "max_len", "min_items", "max_items"]
-                .map(|key| self.optional(input, key, |r, node| r.count(node, u64::MAX)));
-        let [default, example] = ["default", "example"]
-            .map(|key| self.optional(input, key, |r, node| r.slot(node, Secrets::AsWhole)));
+        let [min_len, max_len, min_items, max_items] = ["min_len", "max_len", "min_items", "max_items"]
+            .map(|key| self.optional(input, key, |r, node| r.count(node, u64::MAX)));
+        let [default, example] =
+            ["default", "example"].map(|key| self.optional(input, key, |r, node| r.slot(node, Secrets::AsWhole)));
         Some(Input {
             span: node.span,
             required: self.optional(input, "required", Self::bool).unwrap_or(false),
@@ -77,24 +76,14 @@ impl<'a> Reader<'a, '_, '_> {
     fn input_type(&mut self, node: &Node) -> Option<pb::input_declaration::Type> {
         let word = self.string(node)?;
         let known = INPUT_TYPES.iter().find(|(name, _)| *name == word).map(|(_, ty)| *ty);
-        known.or_else(|| {
-            self.unknown_word(
-                node,
-                "type",
-                &INPUT_TYPES.map(|(name, _)| name),
-                hints::input_type(&word),
-            )
-        })
+        known.or_else(|| self.unknown_word(node, "type", &INPUT_TYPES.map(|(name, _)| name), hints::input_type(&word)))
     }
 
     fn must(&mut self, node: &Node) -> Option<Text> {
         let text = node.as_str().unwrap_or_default();
         if let Ok([Piece::Source(source)]) = fence::scan(text).as_deref() {
             let edit = Edit::string(node.span, text[source.clone()].trim());
-            return self.refuse(
-                Finding::new(node.span, "`must` is CEL already; write it without `${...}`")
-                    .edit(edit),
-            );
+            return self.refuse(Finding::new(node.span, "`must` is CEL already; write it without `${...}`").edit(edit));
         }
         self.text(node).filter(|must| !must.value.is_empty())
     }

@@ -22,19 +22,13 @@ impl Reader<'_, '_, '_> {
             Kind::Int(_) | Kind::Double(_) => self.written(node.span),
             _ => return self.mismatch(node, &format!("the edition `{EDITION}`")),
         };
-        let number =
-            |edition: &str| names::version::<2>(edition.strip_prefix('v').unwrap_or(edition));
-        let found = |fault: &str| {
-            Finding::new(node.span, format!("the edition {} {fault}", quote(edition)))
-                .value(edition)
-        };
+        let number = |edition: &str| names::version::<2>(edition.strip_prefix('v').unwrap_or(edition));
+        let found =
+            |fault: &str| Finding::new(node.span, format!("the edition {} {fault}", quote(edition))).value(edition);
         let edit = Edit::scalar(node.span, EDITION);
         if OLDER_EDITIONS.contains(&edition) {
             self.report(
-                found(&format!(
-                    "is older than `{EDITION}`; write that, and fix what it then refuses"
-                ))
-                .edit(edit),
+                found(&format!("is older than `{EDITION}`; write that, and fix what it then refuses")).edit(edit),
             );
             Some(())
         } else if number(edition) > number(EDITION) {

@@ -36,9 +36,7 @@ pub(super) fn step(pair: &Pair) -> Option<String> {
              `http: {url: ...}`"
         }
         "echo" => "it is retired: write `log: {message: ...}` to show text, or `value:` to keep it",
-        "printf" => {
-            "it is retired: write `value: ${'%d left'.format([n])}`, or put `${...}` in text"
-        }
+        "printf" => "it is retired: write `value: ${'%d left'.format([n])}`, or put `${...}` in text",
         "cel" => "it is retired: write `value: ${...}`",
         key => reserved(key)?,
     };

@@ -32,17 +32,10 @@ impl Shape {
         if let Some(hint) = (self.hint)(pair) {
             return Finding::new(pair.key_span, format!("{unknown}; {hint}")).value(&pair.key);
         }
-        let synonym =
-            self.synonyms.iter().find(|(theirs, _)| *theirs == pair.key).map(|(_, ours)| *ours);
+        let synonym = self.synonyms.iter().find(|(theirs, _)| *theirs == pair.key).map(|(_, ours)| *ours);
         let near = synonym.or_else(|| Advice::new(&pair.key, "keys", keys.iter().copied()).near);
-        let advice = Advice::with(
-            near.filter(|near| node.get(near).is_none()),
-            "keys",
-            keys.iter().copied(),
-        );
-        Finding::new(pair.key_span, format!("{unknown}; {advice}"))
-            .value(&pair.key)
-            .edit(advice.edit(pair.key_span))
+        let advice = Advice::with(near.filter(|near| node.get(near).is_none()), "keys", keys.iter().copied());
+        Finding::new(pair.key_span, format!("{unknown}; {advice}")).value(&pair.key).edit(advice.edit(pair.key_span))
     }
 }
 
@@ -66,8 +59,7 @@ impl<'a> Mapping<'a> {
 impl<'a> Reader<'a, '_, '_> {
     pub(super) fn mapping(&mut self, node: &'a Node, shape: &Shape) -> Option<Mapping<'a>> {
         let Some(pairs) = node.as_map() else {
-            return self
-                .mismatch(node, &format!("a mapping with keys such as `{}`", shape.keys[0]));
+            return self.mismatch(node, &format!("a mapping with keys such as `{}`", shape.keys[0]));
         };
         for pair in pairs.iter().filter(|pair| !shape.keys.contains(&pair.key.as_str())) {
             if !self.findings.is_cut {
@@ -93,9 +85,7 @@ impl<'a> Reader<'a, '_, '_> {
         key: &str,
         read: impl FnOnce(&mut Self, &'a Node) -> Option<T>,
     ) -> Option<Spanned<T>> {
-        self.optional(mapping, key, |r, node| {
-            Some(Spanned { span: node.span, value: read(r, node)? })
-        })
+        self.optional(mapping, key, |r, node| Some(Spanned { span: node.span, value: read(r, node)? }))
     }
 
     pub(super) fn required<T>(
@@ -106,10 +96,7 @@ impl<'a> Reader<'a, '_, '_> {
     ) -> Option<T> {
         match mapping.node.get(key) {
             Some(node) => read(self, node),
-            None => self.refuse(Finding::new(
-                mapping.node.span,
-                format!("{} needs `{key}`; add it", mapping.what),
-            )),
+            None => self.refuse(Finding::new(mapping.node.span, format!("{} needs `{key}`; add it", mapping.what))),
         }
     }
 
@@ -119,11 +106,9 @@ impl<'a> Reader<'a, '_, '_> {
         node: &'a Node,
         mut read: impl FnMut(&mut Self, &'a Node) -> Option<T>,
     ) -> Option<Vec<Named<'a, T>>> {
-        let pairs =
-            node.as_map().or_else(|| self.mismatch(node, "a mapping of names to values"))?;
-        let entry = |pair: &'a Pair| {
-            Some(Named { name: &pair.key, key: pair.key_span, value: read(self, &pair.value)? })
-        };
+        let pairs = node.as_map().or_else(|| self.mismatch(node, "a mapping of names to values"))?;
+        let entry =
+            |pair: &'a Pair| Some(Named { name: &pair.key, key: pair.key_span, value: read(self, &pair.value)? });
         all(pairs.iter().map(entry))
     }
 
@@ -132,8 +117,7 @@ impl<'a> Reader<'a, '_, '_> {
         node: &'a Node,
         mut read: impl FnMut(&mut Self, &'a Node) -> Option<T>,
     ) -> Option<Vec<T>> {
-        let items =
-            node.as_list().or_else(|| self.mismatch(node, "a list, each item after a `-`"))?;
+        let items = node.as_list().or_else(|| self.mismatch(node, "a list, each item after a `-`"))?;
         all(items.iter().map(|item| read(self, item)))
     }
 
@@ -151,12 +135,8 @@ impl<'a> Reader<'a, '_, '_> {
 
     /// `node`, unless it is `[]` or `{}`. `item` names what it must hold.
     pub(super) fn filled(&mut self, node: &'a Node, item: &str) -> Option<&'a Node> {
-        if node.as_list().is_some_and(<[_]>::is_empty) || node.as_map().is_some_and(<[_]>::is_empty)
-        {
-            return self.refuse(Finding::new(
-                node.span,
-                format!("this is empty; write at least one {item}"),
-            ));
+        if node.as_list().is_some_and(<[_]>::is_empty) || node.as_map().is_some_and(<[_]>::is_empty) {
+            return self.refuse(Finding::new(node.span, format!("this is empty; write at least one {item}")));
         }
         Some(node)
     }

@@ -52,18 +52,8 @@ const FILE: Shape = Shape {
     hint: hints::top_level,
 };
 
-pub(crate) fn file<'a>(
-    text: &'a str,
-    root: &'a Node,
-    session: &mut Session,
-) -> Result<File<'a>, Findings> {
-    let mut reader = Reader {
-        text,
-        session,
-        findings: Findings::default(),
-        nesting: 0,
-        unsound_callees: Vec::new(),
-    };
+pub(crate) fn file<'a>(text: &'a str, root: &'a Node, session: &mut Session) -> Result<File<'a>, Findings> {
+    let mut reader = Reader { text, session, findings: Findings::default(), nesting: 0, unsound_callees: Vec::new() };
     match reader.file(root) {
         Some(file) => reader.findings.or_ok(file),
         None => Err(reader.findings),
@@ -89,18 +79,12 @@ impl<'a> Reader<'a, '_, '_> {
         Some(File {
             name: self.optional(file, "name", Self::text),
             description: self.optional(file, "description", Self::string),
-            labels: self
-                .optional(file, "labels", |r, node| r.entries(node, Self::string))
-                .unwrap_or_default(),
+            labels: self.optional(file, "labels", |r, node| r.entries(node, Self::string)).unwrap_or_default(),
             plugins: self.optional(file, "plugins", Self::plugins).unwrap_or_default(),
-            inputs: self
-                .optional(file, "inputs", |r, node| r.entries(node, Self::input))
-                .unwrap_or_default(),
+            inputs: self.optional(file, "inputs", |r, node| r.entries(node, Self::input)).unwrap_or_default(),
             vars: self.optional(file, "vars", Self::slots).unwrap_or_default(),
             steps: self.optional(file, "steps", Self::steps).unwrap_or_default(),
-            outputs: self
-                .optional(file, "outputs", |r, node| r.entries(node, Self::output))
-                .unwrap_or_default(),
+            outputs: self.optional(file, "outputs", |r, node| r.entries(node, Self::output)).unwrap_or_default(),
             signals: self.optional(file, "signals", Self::policies).unwrap_or_default(),
             triggers: self.optional(file, "triggers", Self::triggers),
         })
@@ -108,10 +92,7 @@ impl<'a> Reader<'a, '_, '_> {
 
     fn plugins(&mut self, node: &'a Node) -> Option<Vec<Named<'a, String>>> {
         if node.as_map().is_some_and(|plugins| plugins.len() > MAX_PLUGINS) {
-            return self.refuse(Finding::new(
-                node.span,
-                format!("there are over {MAX_PLUGINS} plugins; list fewer"),
-            ));
+            return self.refuse(Finding::new(node.span, format!("there are over {MAX_PLUGINS} plugins; list fewer")));
         }
         self.entries(node, Self::plugin_version)
     }
@@ -121,20 +102,16 @@ impl<'a> Reader<'a, '_, '_> {
         if version.strip_prefix('v').and_then(names::version::<3>).is_some() {
             return Some(version);
         }
-        let message = format!(
-            "{} is not a plugin version; write `vMAJOR.MINOR.PATCH`, as in `v1.4.0`",
-            quote(&version)
-        );
-        let edit =
-            names::version::<3>(&version).map(|_| Edit::scalar(node.span, format!("v{version}")));
+        let message =
+            format!("{} is not a plugin version; write `vMAJOR.MINOR.PATCH`, as in `v1.4.0`", quote(&version));
+        let edit = names::version::<3>(&version).map(|_| Edit::scalar(node.span, format!("v{version}")));
         self.refuse(Finding::new(node.span, message).value(version).edit(edit))
     }
 
     /// Reads one level further in.
     fn nested<T>(&mut self, span: Span, read: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         if self.nesting == MAX_NESTING {
-            let message =
-                format!("steps and values nest more than {MAX_NESTING} deep here; flatten them");
+            let message = format!("steps and values nest more than {MAX_NESTING} deep here; flatten them");
             return self.refuse(Finding::new(span, message));
         }
         self.nesting += 1;

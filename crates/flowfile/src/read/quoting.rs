@@ -22,10 +22,8 @@ pub(crate) fn yaml_faults(text: &str, errors: Vec<Error>) -> Findings {
 /// comment.
 pub(super) fn cut_by_comment(text: &str, scalar: &Node) -> Option<Finding> {
     let line = &text[..line_around(text, scalar.span.start).end];
-    let is_cut =
-        scalar.style == Style::Plain && line.get(scalar.span.end..)?.trim_start().starts_with('#');
-    let value = block_value(line, scalar.span.start)
-        .filter(|value| is_cut && value.end > scalar.span.end)?;
+    let is_cut = scalar.style == Style::Plain && line.get(scalar.span.end..)?.trim_start().starts_with('#');
+    let value = block_value(line, scalar.span.start).filter(|value| is_cut && value.end > scalar.span.end)?;
     let message = "YAML takes ` #` for the start of a comment, even inside `${...}`; put the \
                    whole value in quotes";
     Some(Finding::new(scalar.span, message).edit(quoted(text, value)))

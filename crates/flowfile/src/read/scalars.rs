@@ -43,10 +43,7 @@ impl Reader<'_, '_, '_> {
             Some("false" | "no" | "off") => Some("false"),
             _ => None,
         };
-        self.refuse(
-            self.wrong_type(node, "`true` or `false`")
-                .edit(meant.map(|meant| Edit::scalar(node.span, meant))),
-        )
+        self.refuse(self.wrong_type(node, "`true` or `false`").edit(meant.map(|meant| Edit::scalar(node.span, meant))))
     }
 
     /// An integer that is not negative, up to `max`.
@@ -63,15 +60,10 @@ impl Reader<'_, '_, '_> {
                 return self.refuse(self.wrong_type(node, "an integer, without quotes").edit(edit));
             }
         };
-        natural.and_then(|natural| T::try_from(natural).ok()).filter(|count| *count <= max).or_else(
-            || {
-                let written = self.written(node.span);
-                self.refuse(
-                    Finding::new(node.span, format!("{written} is out of range; write 0 to {max}"))
-                        .value(written),
-                )
-            },
-        )
+        natural.and_then(|natural| T::try_from(natural).ok()).filter(|count| *count <= max).or_else(|| {
+            let written = self.written(node.span);
+            self.refuse(Finding::new(node.span, format!("{written} is out of range; write 0 to {max}")).value(written))
+        })
     }
 
     pub(super) fn number(&mut self, node: &Node) -> Option<f64> {
@@ -91,11 +83,8 @@ impl Reader<'_, '_, '_> {
             u128::try_from(nanos).ok().filter(|nanos| *nanos > 0).map(Duration::from_nanos_u128)
         };
         node.as_str().and_then(parse).or_else(|| {
-            let seconds = Some(format!("{}s", self.written(node.span)))
-                .filter(|_| matches!(node.kind, Kind::Int(_)));
-            let edit = seconds
-                .filter(|seconds| parse(seconds).is_some())
-                .map(|text| Edit::write(node.span, text));
+            let seconds = Some(format!("{}s", self.written(node.span))).filter(|_| matches!(node.kind, Kind::Int(_)));
+            let edit = seconds.filter(|seconds| parse(seconds).is_some()).map(|text| Edit::write(node.span, text));
             self.refuse(self.wrong_type(node, EXPECTED).edit(edit))
         })
     }
@@ -120,11 +109,7 @@ impl Reader<'_, '_, '_> {
             None => Advice::by_prefix(word, "choices", choices.iter().copied()),
         };
         let edit = advice.edit(node.span);
-        self.refuse(
-            Finding::new(node.span, format!("unknown {what} {}; {advice}", quote(word)))
-                .value(word)
-                .edit(edit),
-        )
+        self.refuse(Finding::new(node.span, format!("unknown {what} {}; {advice}", quote(word))).value(word).edit(edit))
     }
 
     pub(super) fn mismatch<T>(&mut self, node: &Node, expected: &str) -> Option<T> {
@@ -135,12 +120,8 @@ impl Reader<'_, '_, '_> {
         let written = node.as_str().unwrap_or(self.written(node.span));
         let (found, value) = match &node.kind {
             Kind::Omitted => ("nothing is written here".into(), ""),
-            Kind::Null | Kind::List(_) | Kind::Map(_) => {
-                (format!("this is {}", node.kind.describe()), "")
-            }
-            Kind::String(text) if text.contains("${") => {
-                (format!("{} is computed", quote(text)), written)
-            }
+            Kind::Null | Kind::List(_) | Kind::Map(_) => (format!("this is {}", node.kind.describe()), ""),
+            Kind::String(text) if text.contains("${") => (format!("{} is computed", quote(text)), written),
             kind => (format!("{} is {}", quote(written), kind.describe()), written),
         };
         Finding::new(node.span, format!("{found}, but it must be {expected}")).value(value)

@@ -24,12 +24,9 @@ const SCHEDULE: Shape = Shape::new(
     ],
 )
 .synonyms(&[("interval", "every"), ("tz", "time_zone")]);
-const CALENDAR: Shape = Shape::new(
-    "a calendar",
-    &["hour", "minute", "second", "day_of_month", "month", "year", "day_of_week", "comment"],
-);
-const RANGE: Shape =
-    Shape::new("a range", &["start", "end", "step"]).synonyms(&[("from", "start"), ("to", "end")]);
+const CALENDAR: Shape =
+    Shape::new("a calendar", &["hour", "minute", "second", "day_of_month", "month", "year", "day_of_week", "comment"]);
+const RANGE: Shape = Shape::new("a range", &["start", "end", "step"]).synonyms(&[("from", "start"), ("to", "end")]);
 
 const OVERLAPS: [(&str, Overlap); 6] = [
     ("skip", Overlap::OVERLAP_SKIP),
@@ -43,40 +40,27 @@ const OVERLAPS: [(&str, Overlap); 6] = [
 impl<'a> Reader<'a, '_, '_> {
     pub(super) fn schedule(&mut self, node: &'a Node) -> Option<Schedule> {
         let schedule = self.mapping(node, &SCHEDULE)?;
-        let cron = |r: &mut Self, node| {
-            r.filled(node, "cron line").and_then(|node| r.one_or_list(node, Self::text))
-        };
+        let cron = |r: &mut Self, node| r.filled(node, "cron line").and_then(|node| r.one_or_list(node, Self::text));
         Some(Schedule {
-            cadence: ["cron", "every", "calendars"]
-                .into_iter()
-                .find_map(|key| node.get(key))
-                .unwrap_or(node)
-                .span,
+            cadence: ["cron", "every", "calendars"].into_iter().find_map(|key| node.get(key)).unwrap_or(node).span,
             cron: self.optional(schedule, "cron", cron).unwrap_or_default(),
             every: self.optional(schedule, "every", Self::duration),
             jitter: self.optional(schedule, "jitter", Self::duration),
             calendars: self
                 .optional(schedule, "calendars", |r, node| r.one_or_list(node, Self::calendar))
                 .unwrap_or_default(),
-            time_zone: self
-                .optional(schedule, "time_zone", Self::text)
-                .filter(|zone| !zone.value.is_empty()),
+            time_zone: self.optional(schedule, "time_zone", Self::text).filter(|zone| !zone.value.is_empty()),
             overlap: self.optional(schedule, "overlap", Self::overlap),
             start_at: self.spanned(schedule, "start_at", Self::timestamp),
             end_at: self.spanned(schedule, "end_at", Self::timestamp),
             catchup_window: self.spanned(schedule, "catchup_window", Self::duration),
-            pause_on_failure: self
-                .optional(schedule, "pause_on_failure", Self::bool)
-                .unwrap_or(false),
+            pause_on_failure: self.optional(schedule, "pause_on_failure", Self::bool).unwrap_or(false),
         })
     }
 
     fn overlap(&mut self, node: &Node) -> Option<Overlap> {
         let word = self.string(node)?;
-        let known = OVERLAPS
-            .iter()
-            .find(|(name, _)| name.eq_ignore_ascii_case(&word))
-            .map(|(_, overlap)| *overlap);
+        let known = OVERLAPS.iter().find(|(name, _)| name.eq_ignore_ascii_case(&word)).map(|(_, overlap)| *overlap);
         known.or_else(|| self.unknown_word(node, "overlap", &OVERLAPS.map(|(name, _)| name), None))
     }
 
@@ -85,8 +69,7 @@ impl<'a> Reader<'a, '_, '_> {
         Some(Calendar {
             span: node.span,
             ranges: CALENDAR_COLUMNS.map(|column| {
-                self.optional(calendar, column.name, |r, node| r.one_or_list(node, Self::range))
-                    .unwrap_or_default()
+                self.optional(calendar, column.name, |r, node| r.one_or_list(node, Self::range)).unwrap_or_default()
             }),
             comment: self.optional(calendar, "comment", Self::string).unwrap_or_default(),
         })

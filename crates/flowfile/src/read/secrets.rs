@@ -38,18 +38,14 @@ impl<'a> Reader<'a, '_, '_> {
         let fault = match reference.split_once(':') {
             None => "has no scheme; write `scheme:name`, as in `env:NAME`".into(),
             Some((scheme, _))
-                if !(1..=MAX_SCHEME_BYTES).contains(&scheme.len())
-                    || !scheme.bytes().all(is_scheme_byte) =>
+                if !(1..=MAX_SCHEME_BYTES).contains(&scheme.len()) || !scheme.bytes().all(is_scheme_byte) =>
             {
                 format!(
                     "has a bad scheme; before the colon write 1 to {MAX_SCHEME_BYTES} \
                      lower-case letters, digits and dashes"
                 )
             }
-            Some((_, name))
-                if !(1..=MAX_NAME_BYTES).contains(&name.len())
-                    || name.contains(char::is_control) =>
-            {
+            Some((_, name)) if !(1..=MAX_NAME_BYTES).contains(&name.len()) || name.contains(char::is_control) => {
                 format!(
                     "has a bad name; after the colon write 1 to {MAX_NAME_BYTES} bytes without \
                      control characters"
@@ -65,10 +61,7 @@ impl<'a> Reader<'a, '_, '_> {
     pub(super) fn without_secret(&mut self, fence: Box<Fence<'a>>) -> Option<Box<Fence<'a>>> {
         let mut call = None;
         if fence.source().contains("secret") {
-            fence
-                .ast
-                .root
-                .walk(&mut |expr| call = call.or(slot::arguments(expr, "secret").map(|_| expr)));
+            fence.ast.root.walk(&mut |expr| call = call.or(slot::arguments(expr, "secret").map(|_| expr)));
         }
         let Some(call) = call else { return Some(fence) };
         let message = "a secret cannot be joined to text or used in an expression; make \

@@ -17,12 +17,7 @@ const RULE: Shape = Shape::new("a rule", &["subject", "namespace", "claims"]);
 impl<'a> Reader<'a, '_, '_> {
     pub(super) fn gate(&mut self, node: &'a Node) -> Option<Gate<'a>> {
         if node.as_map().is_none() {
-            return Some(Gate {
-                signal: self.signal(node)?,
-                timeout: None,
-                prompt: None,
-                outputs: Vec::new(),
-            });
+            return Some(Gate { signal: self.signal(node)?, timeout: None, prompt: None, outputs: Vec::new() });
         }
         let gate = self.mapping(node, &GATE)?;
         Some(Gate {
@@ -48,9 +43,7 @@ impl<'a> Reader<'a, '_, '_> {
             );
             let edit = Some(names::joined_by(name, "-")).filter(|name| names::is_signal(name));
             let edit = edit.map(|name| Edit::string(span, &name));
-            self.report(
-                Finding::new(span, message).reported_at(reported_at).value(name).edit(edit),
-            );
+            self.report(Finding::new(span, message).reported_at(reported_at).value(name).edit(edit));
         }
     }
 
@@ -65,9 +58,7 @@ impl<'a> Reader<'a, '_, '_> {
         let policy = self.mapping(node, &POLICY)?;
         Some(Policy {
             span: node.span,
-            distinct_from_starter: self
-                .optional(policy, "distinct_from_starter", Self::bool)
-                .unwrap_or(false),
+            distinct_from_starter: self.optional(policy, "distinct_from_starter", Self::bool).unwrap_or(false),
             allow: self.required(policy, "allow", |r, node| {
                 r.filled(node, "rule").and_then(|node| r.list(node, Self::rule))
             })?,
@@ -82,9 +73,7 @@ impl<'a> Reader<'a, '_, '_> {
                            `namespace` or `claims`";
             return self.refuse(Finding::new(node.span, message));
         }
-        let claims = |r: &mut Self, node| {
-            r.filled(node, "claim").and_then(|node| r.entries(node, Self::string))
-        };
+        let claims = |r: &mut Self, node| r.filled(node, "claim").and_then(|node| r.entries(node, Self::string));
         Some(Rule {
             subject: self.optional(rule, "subject", Self::subject),
             namespace: self.optional(rule, "namespace", Self::string).unwrap_or_default(),
@@ -104,14 +93,9 @@ impl<'a> Reader<'a, '_, '_> {
             }
         }
         let subject = self.string(node)?;
-        if !subject
-            .split_once('#')
-            .is_some_and(|(issuer, name)| !issuer.is_empty() && !name.is_empty())
-        {
-            let message = format!(
-                "the subject {} is not `issuer#subject`; write both, with `#` between",
-                quote(&subject)
-            );
+        if !subject.split_once('#').is_some_and(|(issuer, name)| !issuer.is_empty() && !name.is_empty()) {
+            let message =
+                format!("the subject {} is not `issuer#subject`; write both, with `#` between", quote(&subject));
             return self.refuse(Finding::new(node.span, message).value(subject));
         }
         Some(Subject::Fixed(subject))

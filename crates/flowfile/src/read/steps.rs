@@ -10,17 +10,8 @@ use crate::finding::{Finding, listed};
 use crate::names;
 use crate::syntax::{Spanned, Step, Work};
 
-pub(super) const CONTROLS: [&str; 9] = [
-    "value",
-    "switch",
-    "for_each",
-    "loop",
-    "parallel",
-    "call",
-    "sleep",
-    "wait_until",
-    "wait_for_signal",
-];
+pub(super) const CONTROLS: [&str; 9] =
+    ["value", "switch", "for_each", "loop", "parallel", "call", "sleep", "wait_until", "wait_for_signal"];
 
 /// Reserved and retired keys, which no task can be named.
 const REFUSED_KEYS: [&str; 6] = ["needs", "assert", "task", "echo", "printf", "cel"];
@@ -44,13 +35,12 @@ const STEP: Shape = Shape {
     hint: hints::step,
 };
 
-const RETRY: Shape = Shape::new("`retry`", &["attempts", "interval", "backoff", "max_interval"])
-    .synonyms(&[
-        ("max_attempts", "attempts"),
-        ("initial_interval", "interval"),
-        ("delay", "interval"),
-        ("backoff_coefficient", "backoff"),
-    ]);
+const RETRY: Shape = Shape::new("`retry`", &["attempts", "interval", "backoff", "max_interval"]).synonyms(&[
+    ("max_attempts", "attempts"),
+    ("initial_interval", "interval"),
+    ("delay", "interval"),
+    ("backoff_coefficient", "backoff"),
+]);
 
 fn grammar() -> impl Iterator<Item = &'static str> {
     STEP.keys.iter().copied().chain(CONTROLS).chain(REFUSED_KEYS)
@@ -72,13 +62,8 @@ impl<'a> Reader<'a, '_, '_> {
     }
 
     fn step(&mut self, node: &'a Node) -> Option<Step<'a>> {
-        let pairs = node
-            .as_map()
-            .or_else(|| self.mismatch(node, "a step: a mapping with an `id` and a kind"))?;
-        let span = Span {
-            start: pairs.first().map_or(node.span, |first| first.key_span).start,
-            end: node.span.end,
-        };
+        let pairs = node.as_map().or_else(|| self.mismatch(node, "a step: a mapping with an `id` and a kind"))?;
+        let span = Span { start: pairs.first().map_or(node.span, |first| first.key_span).start, end: node.span.end };
         let step = Mapping::new(node, &STEP);
         let kind = self.kind(node, pairs, span);
         let work = kind.and_then(|kind| {
@@ -92,9 +77,7 @@ impl<'a> Reader<'a, '_, '_> {
             description: self.optional(step, "description", Self::string),
             condition: self.optional(step, "if", Self::expression),
             vars: self.optional(step, "vars", Self::slots).unwrap_or_default(),
-            continue_on_error: self
-                .optional(step, "continue_on_error", Self::bool)
-                .unwrap_or(false),
+            continue_on_error: self.optional(step, "continue_on_error", Self::bool).unwrap_or(false),
             timeout: self.optional(step, "timeout", Self::duration),
             retry: self.optional(step, "retry", Self::retry),
             undo: step.pair("undo").and_then(|undo| self.undo(undo)),
@@ -106,14 +89,10 @@ impl<'a> Reader<'a, '_, '_> {
     /// Finds the entry that says what the step does, and reports the keys that mean nothing.
     fn kind(&mut self, node: &'a Node, pairs: &'a [Pair], span: Span) -> Option<&'a Pair> {
         let catalog = self.session.catalog;
-        let is_kind = |key: &str| {
-            CONTROLS.contains(&key) || (catalog.task(key).is_some() && !is_step_grammar(key))
-        };
+        let is_kind = |key: &str| CONTROLS.contains(&key) || (catalog.task(key).is_some() && !is_step_grammar(key));
         let could_be_task = |key: &str| names::is_task(key) && nearest(key, grammar()).is_none();
-        let kind = pairs
-            .iter()
-            .find(|pair| is_kind(&pair.key))
-            .or_else(|| pairs.iter().find(|pair| could_be_task(&pair.key)));
+        let kind =
+            pairs.iter().find(|pair| is_kind(&pair.key)).or_else(|| pairs.iter().find(|pair| could_be_task(&pair.key)));
         let kinds = || catalog.tasks().map(|task| task.name.as_str()).chain(CONTROLS);
         let mut is_explained = false;
         for pair in pairs.iter().filter(|pair| !STEP.keys.contains(&pair.key.as_str())) {
@@ -128,14 +107,12 @@ impl<'a> Reader<'a, '_, '_> {
                     );
                     self.report(Finding::new(pair.key_span, message).value(&pair.key));
                 }
-                Some(kind) if is_kind(&kind.key) => {
-                    self.report(STEP.unknown_key(node, pair, STEP.keys))
-                }
+                Some(kind) if is_kind(&kind.key) => self.report(STEP.unknown_key(node, pair, STEP.keys)),
                 _ => {
                     let keys: Vec<_> = kinds().chain(STEP.keys.iter().copied()).collect();
                     let finding = STEP.unknown_key(node, pair, &keys);
-                    is_explained |= hints::step(pair).is_some()
-                        || finding.edit.as_ref().is_some_and(|edit| is_kind(&edit.text));
+                    is_explained |=
+                        hints::step(pair).is_some() || finding.edit.as_ref().is_some_and(|edit| is_kind(&edit.text));
                     self.report(finding);
                 }
             }
@@ -154,17 +131,12 @@ impl<'a> Reader<'a, '_, '_> {
             let (owner, remedy) = match (key, kind.key.as_str()) {
                 ("timeout" | "retry", _) if is_task => continue,
                 ("with" | "digest", "call") => continue,
-                ("timeout", "wait_for_signal") => {
-                    ("a task", "write `wait_for_signal: {name: ..., timeout: ...}`")
-                }
+                ("timeout", "wait_for_signal") => ("a task", "write `wait_for_signal: {name: ..., timeout: ...}`"),
                 ("timeout" | "retry", _) => ("a task", "move it to a task step, or remove it"),
-                ("with", _) if is_task => {
-                    ("`call`", "write a task's inputs under the task's own key")
-                }
+                ("with", _) if is_task => ("`call`", "write a task's inputs under the task's own key"),
                 _ => ("`call`", "remove it"),
             };
-            let message =
-                format!("`{key}` belongs beside {owner}, not {}; {remedy}", quote(&kind.key));
+            let message = format!("`{key}` belongs beside {owner}, not {}; {remedy}", quote(&kind.key));
             self.report(Finding::new(pair.key_span, message));
         }
     }
@@ -191,18 +163,10 @@ impl<'a> Reader<'a, '_, '_> {
         }
         let retry = self.mapping(node, &RETRY)?;
         Some(pb::RetryPolicy {
-            max_attempts: self
-                .optional(retry, "attempts", |r, node| r.count(node, i32::MAX))
-                .unwrap_or(0),
-            initial_interval: self
-                .optional(retry, "interval", Self::duration)
-                .map(time::duration)
-                .into(),
+            max_attempts: self.optional(retry, "attempts", |r, node| r.count(node, i32::MAX)).unwrap_or(0),
+            initial_interval: self.optional(retry, "interval", Self::duration).map(time::duration).into(),
             backoff_coefficient: self.optional(retry, "backoff", Self::number).unwrap_or(0.0),
-            max_interval: self
-                .optional(retry, "max_interval", Self::duration)
-                .map(time::duration)
-                .into(),
+            max_interval: self.optional(retry, "max_interval", Self::duration).map(time::duration).into(),
         })
     }
 }

@@ -23,16 +23,11 @@ impl<'a> Reader<'a, '_, '_> {
             _ => return self.refuse(self.no_task(kind)),
         };
         let shapes = schema.is_some_and(|schema| schema.shapes_outputs);
-        let is_shape =
-            |pair: &&Pair| shapes && pair.key == SHAPING_INPUT && pair.value.as_map().is_some();
+        let is_shape = |pair: &&Pair| shapes && pair.key == SHAPING_INPUT && pair.value.as_map().is_some();
         let shape = pairs.iter().find(is_shape).map(|pair| self.shape(&pair.value));
         let others: Vec<_> = pairs.iter().filter(|pair| !is_shape(pair)).collect();
         let inputs = all(others.into_iter().map(|Pair { key, key_span, value, .. }| {
-            Some(Named {
-                name: key,
-                key: *key_span,
-                value: self.slot(value, secrets_in(schema, key))?,
-            })
+            Some(Named { name: key, key: *key_span, value: self.slot(value, secrets_in(schema, key))? })
         }))?;
         Some(Task {
             name: &kind.key,
@@ -45,24 +40,19 @@ impl<'a> Reader<'a, '_, '_> {
     /// The fault of a key that is spelled like a task, but is not registered and has no mapping
     /// under it.
     fn no_task(&self, kind: &Pair) -> Finding {
-        let kinds: Vec<_> =
-            self.session.catalog.tasks().map(|task| task.name.as_str()).chain(CONTROLS).collect();
+        let kinds: Vec<_> = self.session.catalog.tasks().map(|task| task.name.as_str()).chain(CONTROLS).collect();
         let advice = Advice::new(&kind.key, "tasks and kinds of step", kinds.iter().copied());
         let (remedy, edit) = match hints::step(kind) {
             Some(hint) => (hint, None),
             None => (advice.to_string(), advice.edit(kind.key_span)),
         };
         let message = format!("{} is not a task or a kind of step; {remedy}", quote(&kind.key));
-        Finding::new(kind.key_span, message)
-            .reported_at(kind.value.span)
-            .value(&kind.key)
-            .edit(edit)
+        Finding::new(kind.key_span, message).reported_at(kind.value.span).value(&kind.key).edit(edit)
     }
 
     /// The mapping by which a task or a gate replaces its outputs.
     pub(super) fn shape(&mut self, node: &'a Node) -> Option<Slots<'a>> {
-        for pair in node.as_map().unwrap_or_default().iter().filter(|pair| pair.key.contains("${"))
-        {
+        for pair in node.as_map().unwrap_or_default().iter().filter(|pair| pair.key.contains("${")) {
             let message = "an output's name cannot be computed; write a fixed name";
             self.report(Finding::new(pair.key_span, message).value(&pair.key));
         }
@@ -83,15 +73,12 @@ impl<'a> Reader<'a, '_, '_> {
                 return self.refuse(Finding::new(second.key_span, message));
             }
             _ => {
-                return self
-                    .mismatch(node, "one task with its inputs, as in `undo: {http: {...}}`");
+                return self.mismatch(node, "one task with its inputs, as in `undo: {http: {...}}`");
             }
         };
         if is_step_grammar(&kind.key) || !names::is_task(&kind.key) {
-            let message = format!(
-                "`undo` takes a task, and {} is not one; use a task such as `http` or `log`",
-                quote(&kind.key)
-            );
+            let message =
+                format!("`undo` takes a task, and {} is not one; use a task such as `http` or `log`", quote(&kind.key));
             return self.refuse(Finding::new(kind.key_span, message).value(&kind.key));
         }
         Some(Named { name: &undo.key, key: undo.key_span, value: self.task(kind)? })

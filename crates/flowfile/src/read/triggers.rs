@@ -12,19 +12,14 @@ use crate::finding::Finding;
 use crate::syntax::{Triggers, Webhook};
 
 const TRIGGERS: Shape = Shape {
-    hint: |pair| {
-        (pair.key == "webhook")
-            .then(|| "for a webhook, make `triggers` a list: `- webhook: NAME`".into())
-    },
+    hint: |pair| (pair.key == "webhook").then(|| "for a webhook, make `triggers` a list: `- webhook: NAME`".into()),
     ..Shape::new("`triggers`", &["schedule", "manual"])
 };
 const WEBHOOK: Shape = Shape::new("a webhook", &["webhook", "verify", "idempotency_key", "with"]);
 const SCHEDULE_ENTRY: Shape = Shape::new("a `schedule` entry", &["schedule"]);
 const MANUAL_ENTRY: Shape = Shape::new("a `manual` entry", &["manual"]);
-const UNKNOWN_ENTRY: Shape = Shape::new(
-    "a trigger",
-    &["webhook", "schedule", "manual", "verify", "idempotency_key", "with"],
-);
+const UNKNOWN_ENTRY: Shape =
+    Shape::new("a trigger", &["webhook", "schedule", "manual", "verify", "idempotency_key", "with"]);
 const MANUAL: Shape = Shape::new("`manual`", &["require_reason", "allowed_principals"]);
 
 impl<'a> Reader<'a, '_, '_> {
@@ -37,24 +32,16 @@ impl<'a> Reader<'a, '_, '_> {
         };
         let mut seen = BTreeSet::new();
         for entry in entries {
-            let shape = [&WEBHOOK, &SCHEDULE_ENTRY, &MANUAL_ENTRY]
-                .into_iter()
-                .find(|shape| entry.get(shape.keys[0]).is_some());
+            let shape =
+                [&WEBHOOK, &SCHEDULE_ENTRY, &MANUAL_ENTRY].into_iter().find(|shape| entry.get(shape.keys[0]).is_some());
             let Some(mapping) = self.mapping(entry, shape.unwrap_or(&UNKNOWN_ENTRY)) else {
                 continue;
             };
             match shape.and_then(|shape| mapping.pair(shape.keys[0])) {
-                Some(kind) if kind.key == "webhook" => {
-                    triggers.webhooks.extend(self.webhook(mapping, kind))
-                }
-                Some(kind) if seen.insert(&kind.key) => {
-                    self.single_triggers(mapping, &mut triggers)
-                }
+                Some(kind) if kind.key == "webhook" => triggers.webhooks.extend(self.webhook(mapping, kind)),
+                Some(kind) if seen.insert(&kind.key) => self.single_triggers(mapping, &mut triggers),
                 Some(kind) => {
-                    let message = format!(
-                        "a workflow has at most one `{}`; merge this into the first",
-                        kind.key
-                    );
+                    let message = format!("a workflow has at most one `{}`; merge this into the first", kind.key);
                     self.report(Finding::new(kind.key_span, message));
                 }
                 None => self.report(Finding::new(
@@ -68,21 +55,16 @@ impl<'a> Reader<'a, '_, '_> {
 
     /// Reads whichever of `schedule` and `manual` the mapping has.
     fn single_triggers(&mut self, mapping: Mapping<'a>, triggers: &mut Triggers<'a>) {
-        triggers.schedule =
-            self.optional(mapping, "schedule", Self::schedule).or(triggers.schedule.take());
+        triggers.schedule = self.optional(mapping, "schedule", Self::schedule).or(triggers.schedule.take());
         triggers.manual = self.spanned(mapping, "manual", Self::manual).or(triggers.manual.take());
     }
 
     fn webhook(&mut self, entry: Mapping<'a>, kind: &'a Pair) -> Option<Webhook<'a>> {
-        for (key, example) in [
-            ("verify", "{hmac_sha256: \"${secret('env:KEY')}\"}"),
-            ("idempotency_key", "${event.body.id}"),
-        ] {
+        for (key, example) in
+            [("verify", "{hmac_sha256: \"${secret('env:KEY')}\"}"), ("idempotency_key", "${event.body.id}")]
+        {
             if entry.pair(key).is_none() {
-                self.report(Finding::new(
-                    kind.key_span,
-                    format!("a webhook needs `{key}`; add `{key}: {example}`"),
-                ));
+                self.report(Finding::new(kind.key_span, format!("a webhook needs `{key}`; add `{key}: {example}`")));
             }
         }
         let name = self.text(&kind.value);
@@ -108,16 +90,12 @@ impl<'a> Reader<'a, '_, '_> {
         if node.as_str() == Some("denied") {
             return Some(pb::ManualTrigger { denied: true, ..Default::default() });
         } else if node.as_map().is_none() {
-            return self.mismatch(
-                node,
-                "`denied`, or a mapping with `require_reason` or `allowed_principals`",
-            );
+            return self.mismatch(node, "`denied`, or a mapping with `require_reason` or `allowed_principals`");
         }
         let manual = self.mapping(node, &MANUAL)?;
         let require_reason = node.get("require_reason").map_or(Some(false), |flag| self.bool(flag));
-        let principals = manual
-            .pair("allowed_principals")
-            .map_or(Some(Vec::new()), |pair| self.principals(&pair.value));
+        let principals =
+            manual.pair("allowed_principals").map_or(Some(Vec::new()), |pair| self.principals(&pair.value));
         let (require_reason, allowed_principals) = (require_reason?, principals?);
         if !require_reason && allowed_principals.is_empty() {
             let message = "this `manual` restricts nothing; write `require_reason: true` or \
@@ -136,8 +114,7 @@ impl<'a> Reader<'a, '_, '_> {
             }
             principal if seen.insert(principal.clone()) => Some(principal),
             repeat => r.refuse(
-                Finding::new(item.span, format!("{} is listed twice; remove one", quote(&repeat)))
-                    .value(repeat),
+                Finding::new(item.span, format!("{} is listed twice; remove one", quote(&repeat))).value(repeat),
             ),
         })
     }

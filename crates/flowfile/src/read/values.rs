@@ -83,13 +83,9 @@ impl<'a> Reader<'a, '_, '_> {
                 let pieces = self.pieces(node, text)?;
                 self.string_form(node, pieces)?
             }
-            Kind::List(items) => {
-                Form::List(self.nested(node.span, |r| all(items.iter().map(|item| r.item(item))))?)
-            }
+            Kind::List(items) => Form::List(self.nested(node.span, |r| all(items.iter().map(|item| r.item(item))))?),
             Kind::Map(pairs) => Form::Map(self.nested(node.span, |r| {
-                all(pairs
-                    .iter()
-                    .map(|Pair { key, value, .. }| Some((key.as_str(), r.term(value)?))))
+                all(pairs.iter().map(|Pair { key, value, .. }| Some((key.as_str(), r.term(value)?))))
             })?),
         };
         Some(Term { span: node.span, form })
@@ -150,10 +146,9 @@ impl<'a> Reader<'a, '_, '_> {
         }
         let part = |piece| match piece {
             Piece::Text(text) => Some(Part::Text(text)),
-            Piece::Source(range) => self
-                .fence(node, range)
-                .and_then(|fence| self.without_secret(fence))
-                .map(Part::Fence),
+            Piece::Source(range) => {
+                self.fence(node, range).and_then(|fence| self.without_secret(fence)).map(Part::Fence)
+            }
         };
         all(pieces.into_iter().map(part)).map(Form::Interpolation)
     }
@@ -176,46 +171,38 @@ impl<'a> Reader<'a, '_, '_> {
 
     fn syntax_fault(&self, scalar: &Node, range: Range<usize>, error: &SyntaxError) -> Finding {
         let source = &scalar.as_str().unwrap_or_default()[range.clone()];
-        let locate = |part: Range<usize>| {
-            scalar.locate(self.text, range.start + part.start..range.start + part.end)
-        };
+        let locate = |part: Range<usize>| scalar.locate(self.text, range.start + part.start..range.start + part.end);
         let wrong = slot::bytes(error.span);
         let word = source.get(wrong.clone()).unwrap_or_default();
         let fault = format!("syntax error in {}: {}", quote(source.trim()), error.message);
         let is_bare = range.start == 0;
-        let (message, edit) = if !is_bare
-            && source.starts_with('{')
-            && source.ends_with('}')
-            && hints::is_actions_body(source)
-        {
-            let edit = locate(0..source.len()).and_then(|span| {
-                let inner = self.written(span).strip_prefix('{')?.strip_suffix('}')?.trim();
-                Some(Edit::write(span, inner).titled("write one pair of braces"))
-            });
-            (
-                format!(
-                    "{fault}; `${{{{ }}}}` is GitHub Actions syntax, and a Flowfile writes \
+        let (message, edit) =
+            if !is_bare && source.starts_with('{') && source.ends_with('}') && hints::is_actions_body(source) {
+                let edit = locate(0..source.len()).and_then(|span| {
+                    let inner = self.written(span).strip_prefix('{')?.strip_suffix('}')?.trim();
+                    Some(Edit::write(span, inner).titled("write one pair of braces"))
+                });
+                (
+                    format!(
+                        "{fault}; `${{{{ }}}}` is GitHub Actions syntax, and a Flowfile writes \
                      `${{...}}`"
-                ),
-                edit,
-            )
-        } else if let Some(operator) = hints::operator(word) {
-            (fault, locate(wrong.clone()).map(|span| Edit::write(span, operator)))
-        } else if is_bare {
-            (
-                format!(
-                    "{fault}; a string here is CEL source even without `${{...}}`, so write \
+                    ),
+                    edit,
+                )
+            } else if let Some(operator) = hints::operator(word) {
+                (fault, locate(wrong.clone()).map(|span| Edit::write(span, operator)))
+            } else if is_bare {
+                (
+                    format!(
+                        "{fault}; a string here is CEL source even without `${{...}}`, so write \
                      text as `${{'some text'}}`"
-                ),
-                None,
-            )
-        } else {
-            (fault, None)
-        };
+                    ),
+                    None,
+                )
+            } else {
+                (fault, None)
+            };
         let spot = locate(wrong);
-        Finding::new(scalar.span, message)
-            .reported_at(spot.unwrap_or(scalar.span))
-            .underline(spot)
-            .edit(edit)
+        Finding::new(scalar.span, message).reported_at(spot.unwrap_or(scalar.span)).underline(spot).edit(edit)
     }
 }

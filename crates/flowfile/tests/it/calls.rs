@@ -47,25 +47,15 @@ fn a_path_stays_in_the_callers_directory() {
         ("/x/main.yaml", "/x/a.yaml", None),
         ("main.yaml", "", None),
     ] {
-        assert_eq!(
-            callee_path(Path::new(caller), path).ok().as_deref(),
-            callee.map(Path::new),
-            "{caller} {path}"
-        );
+        assert_eq!(callee_path(Path::new(caller), path).ok().as_deref(), callee.map(Path::new), "{caller} {path}");
     }
 }
 
 #[test]
 fn text_without_a_location_calls_nothing() {
     let source = format!("{HEADER}steps: [{{id: a, call: b.yaml}}]");
-    let lines =
-        compile("", source.as_bytes(), &Catalog::builtin(), &NoCalls).unwrap_err().lines("");
-    assert!(
-        lines.starts_with(
-            "3:23: step `a`, call: cannot call `b.yaml`: this Flowfile has no location"
-        ),
-        "{lines}"
-    );
+    let lines = compile("", source.as_bytes(), &Catalog::builtin(), &NoCalls).unwrap_err().lines("");
+    assert!(lines.starts_with("3:23: step `a`, call: cannot call `b.yaml`: this Flowfile has no location"), "{lines}");
 }
 
 #[test]
@@ -123,7 +113,8 @@ fn arguments_suit_the_callees_inputs() {
 
 #[test]
 fn meaning_and_placement_count_through_calls() {
-    calls("
+    calls(
+        "
         - {id: a, call: sub/relay.yaml}
                         ^ [unresolved-reference] flows/sub/leaf.yaml:3:24: step `a`, value: there is no step `none`
         - id: b
@@ -133,7 +124,8 @@ fn meaning_and_placement_count_through_calls() {
           parallel:
             - steps: [{id: e, call: pack.yaml, with: {sku: ab}}]
                                     ^ [placement-refusal] a task of the callee `pack.yaml`
-    ");
+    ",
+    );
 }
 
 #[test]
@@ -142,26 +134,12 @@ fn a_pin_is_compared_before_the_callee_is_parsed() {
     let digest = "sha256:ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
     let fault = |pin: &str| {
         let source = format!("{HEADER}steps: [{{id: a, call: b.yaml, digest: '{pin}'}}]");
-        compiled(&source, &[("flows/b.yaml", "abc".into())])
-            .unwrap_err()
-            .iter()
-            .next()
-            .unwrap()
-            .clone()
+        compiled(&source, &[("flows/b.yaml", "abc".into())]).unwrap_err().iter().next().unwrap().clone()
     };
-    for (pin, words) in
-        [("sha256:12".into(), "64 hex digits"), (digest.replace('7', "8"), "has changed")]
-    {
+    for (pin, words) in [("sha256:12".into(), "64 hex digits"), (digest.replace('7', "8"), "has changed")] {
         let fault = fault(&pin);
-        assert!(
-            fault.message.contains(words) && fault.message.contains(digest),
-            "{}",
-            fault.message
-        );
-        assert_eq!(
-            (fault.field.as_str(), &*fault.edits[0].changes[0].new_text),
-            ("digest", digest)
-        );
+        assert!(fault.message.contains(words) && fault.message.contains(digest), "{}", fault.message);
+        assert_eq!((fault.field.as_str(), &*fault.edits[0].changes[0].new_text), ("digest", digest));
     }
     assert!(fault(&digest.to_uppercase()).message.starts_with("in the callee"));
 }

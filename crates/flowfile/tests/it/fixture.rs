@@ -39,10 +39,8 @@ pub(crate) fn steps(marked: &str) {
 #[track_caller]
 pub(crate) fn with_callees(marked: &str, callees: &[(&str, String)]) {
     let (source, marks) = split(&dedent(marked));
-    let faults = |source: &str| {
-        compiled(source, callees)
-            .map_or_else(|found| found.to_report("").diagnostics, |_| Vec::new())
-    };
+    let faults =
+        |source: &str| compiled(source, callees).map_or_else(|found| found.to_report("").diagnostics, |_| Vec::new());
     let found = faults(&source);
     let report = compiled(&source, callees).err().map(|found| found.lines("")).unwrap_or_default();
     for mark in &marks {
@@ -50,17 +48,12 @@ pub(crate) fn with_callees(marked: &str, callees: &[(&str, String)]) {
     }
     assert_eq!(found.len(), marks.len(), "\n{report}");
     for fault in &found {
-        assert!(
-            !fault.message.contains("did you mean") || !fault.edits.is_empty(),
-            "no edit: {}",
-            fault.message
-        );
+        assert!(!fault.message.contains("did you mean") || !fault.edits.is_empty(), "no edit: {}", fault.message);
         for edit in &fault.edits {
             let repaired = apply(&source, edit);
             let is_left = |other: &pb::Diagnostic| {
                 (other.line, &other.message) == (fault.line, &fault.message)
-                    || other.line == fault.line
-                        && !found.iter().any(|old| old.message == other.message)
+                    || other.line == fault.line && !found.iter().any(|old| old.message == other.message)
             };
             let left: Vec<_> = faults(&repaired).into_iter().filter(is_left).collect();
             assert!(left.is_empty(), "after {:?}: {left:?}\n{repaired}", edit.title);
@@ -68,12 +61,8 @@ pub(crate) fn with_callees(marked: &str, callees: &[(&str, String)]) {
     }
 }
 
-pub(crate) fn compiled(
-    source: &str,
-    callees: &[(&str, String)],
-) -> Result<pb::Workflow, Diagnostics> {
-    let files: Files =
-        callees.iter().cloned().chain([("flows/main.yaml", source.into())]).collect();
+pub(crate) fn compiled(source: &str, callees: &[(&str, String)]) -> Result<pb::Workflow, Diagnostics> {
+    let files: Files = callees.iter().cloned().chain([("flows/main.yaml", source.into())]).collect();
     let catalog = Catalog::builtin().with(TaskSchema::unchecked("shop.order"));
     compile("flows/main.yaml", source.as_bytes(), &catalog, &files)
 }
@@ -90,10 +79,7 @@ pub(crate) fn apply(source: &str, edit: &pb::SuggestedEdit) -> String {
     };
     let mut repaired = source.to_owned();
     for pb::TextChange { range, new_text } in edit.changes.iter().rev() {
-        let (start, end) = (
-            offset(range.start_line, range.start_column),
-            offset(range.end_line, range.end_column),
-        );
+        let (start, end) = (offset(range.start_line, range.start_column), offset(range.end_line, range.end_column));
         repaired.replace_range(start..end, new_text);
     }
     repaired
@@ -101,8 +87,7 @@ pub(crate) fn apply(source: &str, edit: &pb::SuggestedEdit) -> String {
 
 pub(crate) fn dedent(text: &str) -> String {
     let lines = || text.lines().filter(|line| !line.trim().is_empty());
-    let margin =
-        lines().map(|line| line.len() - line.trim_start_matches(' ').len()).min().unwrap_or(0);
+    let margin = lines().map(|line| line.len() - line.trim_start_matches(' ').len()).min().unwrap_or(0);
     lines().map(|line| line[margin..].to_owned() + "\n").collect()
 }
 
@@ -127,9 +112,7 @@ impl Mark {
 fn split(marked: &str) -> (String, Vec<Mark>) {
     let (mut source, mut marks) = (String::new(), Vec::new());
     for line in marked.lines() {
-        let Some((margin, rest)) =
-            line.split_once('^').filter(|(margin, _)| margin.trim().is_empty())
-        else {
+        let Some((margin, rest)) = line.split_once('^').filter(|(margin, _)| margin.trim().is_empty()) else {
             source += line;
             source.push('\n');
             continue;
@@ -138,13 +121,8 @@ fn split(marked: &str) -> (String, Vec<Mark>) {
             Some(rest) => ((0, 0), rest.trim()),
             None => ((source.lines().count() as u32, margin.len() as u32 + 1), rest.trim()),
         };
-        let (code, rest) = rest
-            .strip_prefix('[')
-            .and_then(|rest| rest.split_once("] "))
-            .unwrap_or(("general", rest));
-        let (words, edit) = rest
-            .split_once(" => ")
-            .map_or((rest, None), |(words, edit)| (words, Some(edit.into())));
+        let (code, rest) = rest.strip_prefix('[').and_then(|rest| rest.split_once("] ")).unwrap_or(("general", rest));
+        let (words, edit) = rest.split_once(" => ").map_or((rest, None), |(words, edit)| (words, Some(edit.into())));
         marks.push(Mark { position, code: code.into(), words: words.into(), edit });
     }
     (source, marks)

@@ -9,18 +9,9 @@ use crate::fixture::{HEADER, compiled, refused};
 
 /// The faults of a file, found on a thread with the stack that the product gives.
 fn faults(body: String) -> String {
-    let check = move || {
-        compiled(&(HEADER.to_owned() + &body), &[])
-            .err()
-            .map(|found| found.lines(""))
-            .unwrap_or_default()
-    };
-    std::thread::Builder::new()
-        .stack_size(flowstate_api::STACK_BYTES)
-        .spawn(check)
-        .unwrap()
-        .join()
-        .unwrap()
+    let check =
+        move || compiled(&(HEADER.to_owned() + &body), &[]).err().map(|found| found.lines("")).unwrap_or_default();
+    std::thread::Builder::new().stack_size(flowstate_api::STACK_BYTES).spawn(check).unwrap().join().unwrap()
 }
 
 fn repeated(count: usize, item: impl Fn(usize) -> String) -> String {
@@ -49,23 +40,13 @@ fn each_limit_holds_at_its_edge() {
             step(format!("http: {{url: 'https://a.example', json: {json}}}"))
         }),
         (1000, "limit of 1000", &|n| {
-            step(format!(
-                "for_each: {{items: [{}], steps: [{{id: b, value: 1}}]}}",
-                repeated(n, |n| n.to_string())
-            ))
+            step(format!("for_each: {{items: [{}], steps: [{{id: b, value: 1}}]}}", repeated(n, |n| n.to_string())))
         }),
         (100, "over 100 cases", &|n| {
-            step(format!(
-                "switch: {{value: 1, cases: [{}]}}",
-                repeated(n, |n| format!("{{case: {n}, steps: []}}"))
-            ))
+            step(format!("switch: {{value: 1, cases: [{}]}}", repeated(n, |n| format!("{{case: {n}, steps: []}}"))))
         }),
         (64, "over 64 plugins", &|n| {
-            format!(
-                "plugins: {{{}}}\n{}",
-                repeated(n, |n| format!("p{n}: v1.0.0")),
-                step("value: 1".into())
-            )
+            format!("plugins: {{{}}}\n{}", repeated(n, |n| format!("p{n}: v1.0.0")), step("value: 1".into()))
         }),
         (64, "limit of 64", &|n| {
             format!(
@@ -92,27 +73,19 @@ fn oversized_input_gets_one_short_fault() {
         (step("x".repeat(1 << 20)), "1 MiB"),
         (step(format!("'{}${{1}}'", "x".repeat(200_000))), "all of it is one expression"),
         (
-            format!(
-                "steps: [{}]",
-                repeated(3000, |n| format!("{{id: s{n}, value: '[{}]'}}", "1,".repeat(30)))
-            ),
+            format!("steps: [{}]", repeated(3000, |n| format!("{{id: s{n}, value: '[{}]'}}", "1,".repeat(30)))),
             "compiled workflow",
         ),
     ] {
         let found = faults(body);
-        assert!(
-            found.contains(words) && found.lines().count() == 1 && found.len() < 500,
-            "{words}: {found}"
-        );
+        assert!(found.contains(words) && found.lines().count() == 1 && found.len() < 500, "{words}: {found}");
     }
 }
 
 #[test]
 fn the_list_of_faults_is_cut_and_says_so() {
     for step in ["value: steps.none.value", "bogus: 1"] {
-        let count = |steps| {
-            refused(&format!("steps: [{}]", repeated(steps, |n| format!("{{id: s{n}, {step}}}"))))
-        };
+        let count = |steps| refused(&format!("steps: [{}]", repeated(steps, |n| format!("{{id: s{n}, {step}}}"))));
         assert_eq!(count(MAX_DIAGNOSTICS).iter().count(), MAX_DIAGNOSTICS);
         let cut = count(2000);
         assert_eq!(cut.iter().count(), MAX_DIAGNOSTICS + 1);
@@ -153,10 +126,7 @@ fn calls_are_read_once_and_measured_before_they_are_expanded() {
     ] {
         let ladder = Ladder { width, reads: Cell::new(0) };
         let (source, catalog) = (ladder.source(depth), Catalog::builtin());
-        let found = compile("top", &source, &catalog, &ladder)
-            .err()
-            .map(|found| found.lines(""))
-            .unwrap_or_default();
+        let found = compile("top", &source, &catalog, &ladder).err().map(|found| found.lines("")).unwrap_or_default();
         assert!(found.contains(words) && found.is_empty() == words.is_empty(), "{found}");
         assert_eq!(ladder.reads.get(), depth);
         assert_eq!(outline("top", &source, &catalog, &ladder).is_ok(), words.is_empty());

@@ -110,8 +110,7 @@ fn every_key_fills_its_field() {
         },
     });
     assert_eq!(json, header);
-    let shape =
-        json!({"structure": {"map": {"entries": {"text": "cel: response.body", "fixed": int(1)}}}});
+    let shape = json!({"structure": {"map": {"entries": {"text": "cel: response.body", "fixed": int(1)}}}});
     let expected = json!([
         {
             "id": "ask", "condition": "cel: run.local", "async": true, "undo": {"task": {"name": "shop.order"}},
@@ -146,10 +145,7 @@ fn each_value_takes_its_arm() {
         ("~", json!({"literal": {"nullValue": null}})),
         ("18446744073709551615", json!({"literal": {"uint64Value": "18446744073709551615"}})),
         ("run.local $${x}", text("run.local ${x}")),
-        (
-            "{z: 1, a: 2}",
-            json!({"literal": {"mapValue": {"entries": [entry("z", "1"), entry("a", "2")]}}}),
-        ),
+        ("{z: 1, a: 2}", json!({"literal": {"mapValue": {"entries": [entry("z", "1"), entry("a", "2")]}}})),
         ("${ 1 }", json!("cel: 1")),
         ("' ${1}'", json!(r#"cel: " " + string(1)"#)),
         (r#""${1 // one\n}${2}\"\n""#, json!(r#"cel: string(1) + string(2) + "\"\n""#)),
@@ -159,9 +155,7 @@ fn each_value_takes_its_arm() {
         ),
         (r#"["${secret('env:K')}", [1]]"#, list(json!([secret, list(json!([int(1)]))]))),
     ] {
-        let source = format!(
-            "{HEADER}steps:\n- id: a\n  http:\n    url: https://a.example/\n    json: {yaml}\n"
-        );
+        let source = format!("{HEADER}steps:\n- id: a\n  http:\n    url: https://a.example/\n    json: {yaml}\n");
         let workflow = readable(to_sparse_json(&compiled(&source, &[]).unwrap()));
         assert_eq!(workflow["steps"][0]["task"]["inputs"]["json"], value, "{yaml}");
     }
@@ -170,9 +164,7 @@ fn each_value_takes_its_arm() {
 #[test]
 fn a_workflow_owes_nothing_to_how_its_file_was_saved_or_spaced() {
     let clean = compiled(EVERYTHING, &[]).unwrap();
-    let utf16 = |text: &str| {
-        [0xFEFF].into_iter().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect()
-    };
+    let utf16 = |text: &str| [0xFEFF].into_iter().chain(text.encode_utf16()).flat_map(u16::to_le_bytes).collect();
     let catalog = Catalog::builtin().with(flowstate_engine::TaskSchema::unchecked("shop.order"));
     let savings: [Vec<u8>; 4] = [
         format!("\u{feff}{EVERYTHING}").into(),
@@ -188,14 +180,10 @@ fn a_workflow_owes_nothing_to_how_its_file_was_saved_or_spaced() {
 #[test]
 fn a_call_carries_its_whole_callee() {
     let leaf = format!("{HEADER}steps: [{{id: a, value: 1}}]");
-    let relay =
-        format!("{HEADER}steps: [{{id: a, parallel: [{{steps: [{{id: b, call: leaf.yaml}}]}}]}}]");
+    let relay = format!("{HEADER}steps: [{{id: a, parallel: [{{steps: [{{id: b, call: leaf.yaml}}]}}]}}]");
     let source = format!("{HEADER}steps: [{{id: a, call: ./sub/relay.yaml}}]");
-    let workflow = compiled(
-        &source,
-        &[("flows/sub/relay.yaml", relay), ("flows/sub/leaf.yaml", leaf.clone())],
-    )
-    .unwrap();
+    let workflow =
+        compiled(&source, &[("flows/sub/relay.yaml", relay), ("flows/sub/leaf.yaml", leaf.clone())]).unwrap();
     let call = &to_sparse_json(&workflow)["steps"][0]["call"];
     assert_eq!(call["source"], "./sub/relay.yaml");
     assert_eq!(call["sourceDigest"].as_str().unwrap().strip_prefix("sha256:").unwrap().len(), 64);
@@ -205,9 +193,8 @@ fn a_call_carries_its_whole_callee() {
 
 #[test]
 fn an_outline_skips_meaning_and_places_the_cases() {
-    let source = format!(
-        "{HEADER}steps:\n- id: a\n  switch:\n    value: unbound\n    cases: [{{case: [1, 22], steps: []}}]\n"
-    );
+    let source =
+        format!("{HEADER}steps:\n- id: a\n  switch:\n    value: unbound\n    cases: [{{case: [1, 22], steps: []}}]\n");
     let found = outline("", source.as_bytes(), &Catalog::builtin(), &NoCalls).unwrap();
     let cases = vec![vec![Position { line: 7, column: 21 }, Position { line: 7, column: 24 }]];
     assert_eq!(found.switches, [SwitchOutline { step: "a".into(), cases, default: None }]);

@@ -34,8 +34,7 @@ help: write `stock`
 
 #[test]
 fn a_pipe_gets_one_line_for_each_fault() {
-    let line =
-        "shop.yaml:8:16: step `alert`, message: there is no step `stok`; did you mean `stock`?\n";
+    let line = "shop.yaml:8:16: step `alert`, message: there is no step `stok`; did you mean `stock`?\n";
     assert_eq!(refused(MISSPELT).lines("shop.yaml"), line);
     let line = "shop.yaml: steps: the file has no `steps`; add a list of at least one step\n";
     assert_eq!(refused("").lines("shop.yaml"), line);
@@ -44,22 +43,13 @@ fn a_pipe_gets_one_line_for_each_fault() {
 #[test]
 fn step_field_kind_and_value_say_what_is_concerned() {
     for (body, expected) in [
-        (
-            "inputs: {sku: {type: int, default: x}}\nsteps: [{id: a, value: 1}]",
-            ["", "inputs.sku.default", "", ""],
-        ),
+        ("inputs: {sku: {type: int, default: x}}\nsteps: [{id: a, value: 1}]", ["", "inputs.sku.default", "", ""]),
         ("triggers: [{manual: 1}]", ["", "triggers[0].manual", "", "1"]),
         ("steps: [{id: a, vars: {n: {deep: '${zzz}'}}, value: 1}]", ["a", "vars.n", "", "zzz"]),
         ("steps: [{id: a, http: {}}]", ["a", "url", "", ""]),
         ("steps: [{id: a, frobnicate: {}}]", ["a", "", "frobnicate", "frobnicate"]),
-        (
-            "steps: [{id: a, log: {message: x}, undo: {log: {message: 1}}}]",
-            ["a", "message", "undo", "1"],
-        ),
-        (
-            "steps: [{id: a, parallel: [{steps: [{id: b, if: zzz, value: 1}]}]}]",
-            ["b", "if", "", "zzz"],
-        ),
+        ("steps: [{id: a, log: {message: x}, undo: {log: {message: 1}}}]", ["a", "message", "undo", "1"]),
+        ("steps: [{id: a, parallel: [{steps: [{id: b, if: zzz, value: 1}]}]}]", ["b", "if", "", "zzz"]),
         (
             "steps: [{id: a, switch: {value: 1, cases: [{case: 4xx, steps: []}]}}]",
             ["a", "switch.cases[0].case", "", "4xx"],
@@ -73,9 +63,8 @@ fn step_field_kind_and_value_say_what_is_concerned() {
 
 #[test]
 fn an_authors_text_never_reaches_a_terminal_as_control_characters() {
-    let is_inert = |shown: String| {
-        !shown.contains(|c: char| c != '\n' && c.is_control() || "\u{2028}\u{202e}".contains(c))
-    };
+    let is_inert =
+        |shown: String| !shown.contains(|c: char| c != '\n' && c.is_control() || "\u{2028}\u{202e}".contains(c));
     for source in [
         r#"{edition: v2026.3, steps: [{id: "a\e[2J\n", "\x9b\r\u2028": "\a", value: "'\u202e\n"}]}"#,
         "edition: v2026.3\nname: \u{1b}]0;title\u{7}\n",
@@ -91,8 +80,7 @@ fn an_authors_text_never_reaches_a_terminal_as_control_characters() {
 #[test]
 fn a_file_with_no_text_to_show_is_still_explained() {
     for (source, words) in [(&b""[..], "empty"), (b"name: caf\xe9", "not valid UTF-8")] {
-        let shown =
-            compile("", source, &Catalog::builtin(), &NoCalls).unwrap_err().render("f.yaml", false);
+        let shown = compile("", source, &Catalog::builtin(), &NoCalls).unwrap_err().render("f.yaml", false);
         assert!(shown.contains(words) && shown.contains("f.yaml:1:1"), "{shown}");
     }
 }

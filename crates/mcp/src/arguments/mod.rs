@@ -83,9 +83,7 @@ fn members(message: &'static Message, around: &[&str]) -> Vec<Parameter> {
 }
 
 fn element(field: &Field, path: &[&str]) -> Form {
-    let is_opaque = |message: &Message| {
-        message.is::<pb::Workflow>() || path.contains(&message.full_name.as_str())
-    };
+    let is_opaque = |message: &Message| message.is::<pb::Workflow>() || path.contains(&message.full_name.as_str());
     match field.kind() {
         Kind::String => Form::Text,
         Kind::Bytes if field.source_text => Form::SourceText,

@@ -1,9 +1,7 @@
 //! Reads arguments as models and hosts really send them, and gives them back in their strict form.
 
 use base64::Engine;
-use base64::engine::general_purpose::{
-    STANDARD, STANDARD_PAD_INDIFFERENT, URL_SAFE_PAD_INDIFFERENT,
-};
+use base64::engine::general_purpose::{STANDARD, STANDARD_PAD_INDIFFERENT, URL_SAFE_PAD_INDIFFERENT};
 use flowstate_api::descriptor::Kind;
 use flowstate_api::{json, pb, time, value};
 use flowstate_cel::json::{Numbers, from_json};
@@ -29,14 +27,7 @@ fn find<'a>(parameters: &'a [Parameter], name: &str) -> Option<&'a Parameter> {
 }
 
 fn is_container(form: &Form) -> bool {
-    matches!(
-        form,
-        Form::Payload
-            | Form::List(_)
-            | Form::Map(_)
-            | Form::Object(_)
-            | Form::Proto(Kind::Message(_))
-    )
+    matches!(form, Form::Payload | Form::List(_) | Form::Map(_) | Form::Object(_) | Form::Proto(Kind::Message(_)))
 }
 
 /// Some hosts send an object or an array as a string that holds its JSON.
@@ -51,30 +42,20 @@ fn object(parameters: &[Parameter], given: Object, path: &str) -> Result<Value, 
     let mut read = Object::new();
     for (name, member) in given {
         let names = parameters.iter().map(|parameter| parameter.name);
-        let parameter =
-            find(parameters, &name).ok_or_else(|| within(unknown("argument", &name, names)))?;
+        let parameter = find(parameters, &name).ok_or_else(|| within(unknown("argument", &name, names)))?;
         if member.is_null() {
             continue;
         }
         let member_path = if path.is_empty() { name } else { format!("{path}.{name}") };
-        if read
-            .insert(parameter.name.to_owned(), strict(&parameter.form, member, &member_path)?)
-            .is_some()
-        {
+        if read.insert(parameter.name.to_owned(), strict(&parameter.form, member, &member_path)?).is_some() {
             return Err(within(format!(
                 "{:?} and {:?} are one argument; give it once",
                 parameter.name, parameter.alias
             )));
         }
     }
-    match parameters
-        .iter()
-        .find(|parameter| parameter.is_required && !read.contains_key(parameter.name))
-    {
-        Some(missing) => Err(within(format!(
-            "the argument {:?} is required. {}",
-            missing.name, missing.description
-        ))),
+    match parameters.iter().find(|parameter| parameter.is_required && !read.contains_key(parameter.name)) {
+        Some(missing) => Err(within(format!("the argument {:?} is required. {}", missing.name, missing.description))),
         None => Ok(read.into()),
     }
 }
@@ -86,11 +67,9 @@ fn strict(form: &Form, given: Value, path: &str) -> Result<Value, String> {
         (Form::Duration, given) => duration(&given).ok_or_else(|| mismatch(form, &given, path)),
         (Form::Literal, given) => Ok(literal(given)),
         (Form::Payload, given @ Value::Object(_)) => Ok(payload(given)),
-        (Form::List(item), Value::Array(items)) => items
-            .into_iter()
-            .enumerate()
-            .map(|(index, it)| strict(item, it, &format!("{path}[{index}]")))
-            .collect(),
+        (Form::List(item), Value::Array(items)) => {
+            items.into_iter().enumerate().map(|(index, it)| strict(item, it, &format!("{path}[{index}]"))).collect()
+        }
         (Form::Map(value), Value::Object(entries)) => {
             let entry = |(key, it): (String, Value)| {
                 let value = strict(value, it, &format!("{path}[{:?}]", cut(&key, MAX_ECHO_BYTES)))?;
@@ -106,9 +85,7 @@ fn strict(form: &Form, given: Value, path: &str) -> Result<Value, String> {
 /// Text is never mistaken for base64: a Flowfile holds a colon, which base64 cannot.
 fn source(text: String) -> String {
     let unwrapped = text.replace(['\r', '\n'], "");
-    let decoded = STANDARD_PAD_INDIFFERENT
-        .decode(&unwrapped)
-        .or_else(|_| URL_SAFE_PAD_INDIFFERENT.decode(&unwrapped));
+    let decoded = STANDARD_PAD_INDIFFERENT.decode(&unwrapped).or_else(|_| URL_SAFE_PAD_INDIFFERENT.decode(&unwrapped));
     STANDARD.encode(decoded.unwrap_or_else(|_| text.into_bytes()))
 }
 
@@ -133,15 +110,12 @@ fn literal(given: Value) -> Value {
 }
 
 fn payload(given: Value) -> Value {
-    let is_tagged =
-        given.get("namedValues").or(given.get("named_values")).is_some_and(Value::is_object)
-            && json::from_json::<pb::node::Outputs>(&given)
-                .is_ok_and(|it| value::from_named(&it.named_values).is_ok());
+    let is_tagged = given.get("namedValues").or(given.get("named_values")).is_some_and(Value::is_object)
+        && json::from_json::<pb::node::Outputs>(&given).is_ok_and(|it| value::from_named(&it.named_values).is_ok());
     if is_tagged {
         return given;
     }
-    let named_values =
-        from_json(&given, Numbers::Doubles).as_map().map(value::named).unwrap_or_default();
+    let named_values = from_json(&given, Numbers::Doubles).as_map().map(value::named).unwrap_or_default();
     json::to_sparse_json(&pb::node::Outputs { named_values })
 }
 
@@ -155,9 +129,9 @@ fn mismatch(form: &Form, given: &Value, path: &str) -> String {
         Value::Object(_) => "an object",
     };
     match form {
-        Form::Duration => format!(
-            r#"{path}: expected a duration of zero or more, such as "30s", "2m" or 45 (seconds)"#
-        ),
+        Form::Duration => {
+            format!(r#"{path}: expected a duration of zero or more, such as "30s", "2m" or 45 (seconds)"#)
+        }
         _ => format!("{path}: expected {}, got {given}", outline(form)),
     }
 }
@@ -170,10 +144,7 @@ fn outline(form: &Form) -> String {
             format!("an object, each value {}", outline(value))
         }
         Form::Object(members) => {
-            format!(
-                "an object with {}",
-                members.iter().map(|member| member.name).collect::<Vec<_>>().join(", ")
-            )
+            format!("an object with {}", members.iter().map(|member| member.name).collect::<Vec<_>>().join(", "))
         }
         Form::Payload | Form::Map(_) => "an object".into(),
         Form::Json | Form::Proto(_) | Form::Literal | Form::Duration => "a value".into(),

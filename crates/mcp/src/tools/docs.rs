@@ -30,12 +30,7 @@ pub(super) fn tool() -> Tool {
             LANGUAGE.len().div_ceil(1000),
             examples().map(example_topic).collect::<Vec<_>>().join(", "),
         ),
-        manner: pb::Tool {
-            title: "Read the manual".into(),
-            read_only: true,
-            idempotent: true,
-            ..Default::default()
-        },
+        manner: pb::Tool { title: "Read the manual".into(), read_only: true, idempotent: true, ..Default::default() },
         parameters: vec![Parameter::optional("topic", Form::Text, topic)],
         handler: handler(answer),
     }
@@ -50,16 +45,10 @@ async fn answer(arguments: Arguments, call: Call) -> Outcome {
         LANGUAGE.to_owned()
     } else if let Some(topic) = topics.iter().find(|topic| topic.name == name) {
         topic.text.to_owned()
-    } else if let Some(main) =
-        examples().find(|file| file.example == name.strip_prefix(EXAMPLES).unwrap_or(&name))
-    {
+    } else if let Some(main) = examples().find(|file| file.example == name.strip_prefix(EXAMPLES).unwrap_or(&name)) {
         example(main)
     } else {
-        let known: Vec<_> = topics
-            .into_iter()
-            .map(|topic| topic.name)
-            .chain(examples().map(example_topic))
-            .collect();
+        let known: Vec<_> = topics.into_iter().map(|topic| topic.name).chain(examples().map(example_topic)).collect();
         return Err(unknown("topic", &arguments.topic, known.iter().map(String::as_str)));
     };
     Ok(call.bound.fit(Page(page)))
@@ -75,18 +64,14 @@ fn example_topic(file: &ExampleFile) -> String {
 
 fn contents(topics: &[manual::Topic]) -> String {
     let topics = topics.iter().map(|topic| format!("- {}\n", topic.name));
-    let examples =
-        examples().map(|file| format!("- {}: {}\n", example_topic(file), file.description()));
+    let examples = examples().map(|file| format!("- {}: {}\n", example_topic(file), file.description()));
     format!("Topics:\n{}\nExamples:\n{}", topics.collect::<String>(), examples.collect::<String>())
 }
 
 /// The workflow, and then its callees and tests, each under its name.
 fn example(main: &ExampleFile) -> String {
-    let others =
-        EXAMPLE_FILES.iter().filter(|file| file.example == main.example && !file.is_main());
-    let section = |file: &ExampleFile| {
-        format!("{}:\n\n```{}\n{}```\n", file.name, file.language(), file.text)
-    };
+    let others = EXAMPLE_FILES.iter().filter(|file| file.example == main.example && !file.is_main());
+    let section = |file: &ExampleFile| format!("{}:\n\n```{}\n{}```\n", file.name, file.language(), file.text);
     [main].into_iter().chain(others).map(section).collect::<Vec<_>>().join("\n")
 }
 

@@ -2,6 +2,7 @@
 
 mod debug;
 mod docs;
+mod durable_run;
 mod rpc;
 mod run_local;
 mod test;
@@ -34,9 +35,13 @@ pub(crate) struct Settings {
 /// Every tool, in the order of `tools/list`.
 pub(crate) fn register(service: &Arc<dyn WorkflowService>, settings: Settings) -> Vec<Tool> {
     let served = descriptor::methods().iter().filter(|method| service.serves(&method.name));
-    let mut tools: Vec<_> =
-        served.map(|method| rpc::tool(method, service.clone(), settings.disclosure)).collect();
-    tools.extend([test::tool(&settings), debug::tool(&settings), run_local::tool(settings), docs::tool()]);
+    let mut tools: Vec<_> = served.map(|method| rpc::tool(method, service.clone(), settings.disclosure)).collect();
+    tools.extend([
+        test::tool(&settings),
+        debug::tool(&settings),
+        run_local::tool(settings, service.serves("Run")),
+        docs::tool(),
+    ]);
     tools
 }
 
@@ -54,8 +59,7 @@ fn submitted_files(files: BTreeMap<String, String>) -> Result<Files, String> {
 
 /// An answer, or the reason for an error result.
 type Outcome = Result<Answer, String>;
-type Handler =
-    Box<dyn Fn(serde_json::Value, Call) -> Pin<Box<dyn Future<Output = Outcome>>> + Send + Sync>;
+type Handler = Box<dyn Fn(serde_json::Value, Call) -> Pin<Box<dyn Future<Output = Outcome>>> + Send + Sync>;
 
 pub(crate) struct Tool {
     pub(crate) name: String,
@@ -74,13 +78,9 @@ impl Tool {
             .destructive(*destructive)
             .idempotent(*idempotent)
             .open_world(*open_world);
-        model::Tool::new(
-            self.name.clone(),
-            self.description.clone(),
-            arguments::schema(&self.parameters),
-        )
-        .with_title(title)
-        .with_annotations(annotations)
+        model::Tool::new(self.name.clone(), self.description.clone(), arguments::schema(&self.parameters))
+            .with_title(title)
+            .with_annotations(annotations)
     }
 
     pub(crate) async fn answer(&self, arguments: JsonObject, call: Call) -> Outcome {
@@ -96,8 +96,6 @@ where
 {
     Box::new(move |arguments, call| {
         let answering = serde_json::from_value(arguments).map(|arguments| answer(arguments, call));
-        Box::pin(async move {
-            answering.map_err(|error| format!("the arguments do not fit: {error}"))?.await
-        })
+        Box::pin(async move { answering.map_err(|error| format!("the arguments do not fit: {error}"))?.await })
     })
 }

@@ -7,6 +7,7 @@ use flowstate_api::{WorkflowService, dispatch, json};
 use flowstate_engine::Disclosure;
 use serde_json::Value;
 
+use super::durable_run::DurableRun;
 use super::{Outcome, Tool, handler};
 use crate::arguments::Parameter;
 use crate::bound::Document;
@@ -15,19 +16,13 @@ use crate::call::Call;
 /// The field, hidden from tools, by which a request asks for sensitive values.
 const REVEAL: &str = "revealSensitive";
 
-pub(super) fn tool(
-    method: &'static Method,
-    service: Arc<dyn WorkflowService>,
-    disclosure: Disclosure,
-) -> Tool {
+pub(super) fn tool(method: &'static Method, service: Arc<dyn WorkflowService>, disclosure: Disclosure) -> Tool {
     Tool {
         name: name(&method.name),
         description: method.comment.clone(),
         manner: method.tool.clone(),
         parameters: Parameter::all_of(method.request()),
-        handler: handler(move |request, call| {
-            answer(method, service.clone(), disclosure, request, call)
-        }),
+        handler: handler(move |request, call| answer(method, service.clone(), disclosure, request, call)),
     }
 }
 
@@ -53,14 +48,15 @@ async fn answer(
     if disclosure == Disclosure::Revealed && method.request().field(REVEAL).is_some() {
         request[REVEAL] = true.into();
     }
-    let answered =
-        call.cancel.run_until_cancelled(dispatch(&*service, &method.name, request)).await;
-    let protojson =
-        answered.ok_or("the call was cancelled")?.map_err(|status| status.to_string())?;
-    Ok(call.bound.fit(Response { method, protojson }))
+    let answered = call.cancel.run_until_cancelled(dispatch(&*service, &method.name, request)).await;
+    let protojson = answered.ok_or("the call was cancelled")?.map_err(|status| status.to_string())?;
+    Ok(match DurableRun::find(method.response(), &protojson, call.bound) {
+        Some(run) => call.bound.fit(run),
+        None => call.bound.fit(Response { method, protojson }),
+    })
 }
 
-/// It has no ladder: a list with items left out, of runs or of diagnostics, would pass for the whole.
+/// An answer that holds no run. It has no ladder: a list with items left out, of runs or of diagnostics, would pass for the whole.
 struct Response {
     method: &'static Method,
     protojson: Value,

@@ -45,9 +45,7 @@ impl Line {
 
     fn extend(&mut self, part: &[u8]) {
         match self {
-            Self::Whole(bytes) if bytes.len() + part.len() <= MAX_LINE_BYTES => {
-                bytes.extend_from_slice(part)
-            }
+            Self::Whole(bytes) if bytes.len() + part.len() <= MAX_LINE_BYTES => bytes.extend_from_slice(part),
             Self::Whole(bytes) => {
                 *self = Self::Overlong(Box::new(Outline::of(bytes)));
                 self.extend(part);
@@ -61,22 +59,15 @@ impl Line {
         let bytes = match self {
             Self::Whole(bytes) => bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes).trim_ascii(),
             Self::Overlong(outline) => {
-                let reason = format!(
-                    "the message is over {} MiB; send fewer or smaller files",
-                    MAX_LINE_BYTES >> 20
-                );
-                return Err(Box::new(Fault {
-                    error: ErrorData::invalid_request(reason, None),
-                    id: outline.id(),
-                }));
+                let reason = format!("the message is over {} MiB; send fewer or smaller files", MAX_LINE_BYTES >> 20);
+                return Err(Box::new(Fault { error: ErrorData::invalid_request(reason, None), id: outline.id() }));
             }
         };
         if bytes.is_empty() {
             return Ok(None);
         }
-        serde_json::from_slice(bytes).map_err(|error| {
-            Box::new(Fault { error: explain(&error), id: Outline::of(bytes).id() })
-        })
+        serde_json::from_slice(bytes)
+            .map_err(|error| Box::new(Fault { error: explain(&error), id: Outline::of(bytes).id() }))
     }
 }
 
@@ -87,9 +78,7 @@ fn explain(error: &serde_json::Error) -> ErrorData {
             None,
         ),
         _ => ErrorData::parse_error(
-            format!(
-                "the line is not valid JSON ({error}); send each message on one line, nested under 128 deep"
-            ),
+            format!("the line is not valid JSON ({error}); send each message on one line, nested under 128 deep"),
             None,
         ),
     }

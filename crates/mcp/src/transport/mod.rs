@@ -41,13 +41,8 @@ impl Lines {
         input: impl AsyncRead + Send + Unpin + 'static,
         output: impl AsyncWrite + Send + Unpin + 'static,
     ) -> (Self, Pumps) {
-        let ((received, incoming), (outgoing, to_write)) =
-            (mpsc::channel(QUEUE), mpsc::channel(QUEUE));
-        let mut pumps = Pumps {
-            reader: JoinSet::new(),
-            writer: JoinSet::new(),
-            input_ended: CancellationToken::new(),
-        };
+        let ((received, incoming), (outgoing, to_write)) = (mpsc::channel(QUEUE), mpsc::channel(QUEUE));
+        let mut pumps = Pumps { reader: JoinSet::new(), writer: JoinSet::new(), input_ended: CancellationToken::new() };
         let (faults, ending) = (outgoing.clone(), pumps.input_ended.clone().drop_guard());
         pumps.reader.spawn(async move {
             read(input, received, faults).await;
@@ -92,10 +87,7 @@ async fn read(
     }
 }
 
-async fn write(
-    mut output: impl AsyncWrite + Unpin,
-    mut queue: mpsc::Receiver<ServerJsonRpcMessage>,
-) -> io::Result<()> {
+async fn write(mut output: impl AsyncWrite + Unpin, mut queue: mpsc::Receiver<ServerJsonRpcMessage>) -> io::Result<()> {
     while let Some(message) = queue.recv().await {
         let mut line = serde_json::to_vec(&message)?;
         line.push(b'\n');
@@ -108,10 +100,7 @@ async fn write(
 impl Transport<RoleServer> for Lines {
     type Error = io::Error;
 
-    fn send(
-        &mut self,
-        message: ServerJsonRpcMessage,
-    ) -> impl Future<Output = io::Result<()>> + Send + 'static {
+    fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
         let outgoing = self.outgoing.clone();
         async move { outgoing.send(message).await.map_err(|_| io::ErrorKind::BrokenPipe.into()) }
     }

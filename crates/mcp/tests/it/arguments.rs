@@ -14,21 +14,13 @@ async fn forgiven_arguments_reach_the_service_in_their_strict_form() {
     let payload = |value| json!({"namedValues": {"n": value}});
     let file = |source| json!([{"name": "a", "source": source}]);
     let entry = |key: &str, value: Value| {
-        literal(
-            "mapValue",
-            json!({"entries": [{"key": {"stringValue": key}, "value": value["literal"]}]}),
-        )
+        literal("mapValue", json!({"entries": [{"key": {"stringValue": key}, "value": value["literal"]}]}))
     };
     let cases = [
         ("run", "inputs", json!({"n": 7}), json!({"n": seven})),
         ("run", "inputs", json!({"n": 7.5}), json!({"n": literal("doubleValue", json!(7.5))})),
         ("run", "inputs", json!({"n": seven}), json!({"n": seven})),
-        (
-            "run",
-            "inputs",
-            json!({"n": {"literal": 7}}),
-            json!({"n": entry("literal", seven.clone())}),
-        ),
+        ("run", "inputs", json!({"n": {"literal": 7}}), json!({"n": entry("literal", seven.clone())})),
         ("run", "inputs", json!({"n": {}}), json!({"n": literal("mapValue", json!({}))})),
         ("run", "inputs", json!({"n": "[7]"}), json!({"n": literal("stringValue", json!("[7]"))})),
         ("run", "inputs", json!(r#"{"n": 7}"#), json!({"n": seven})),
@@ -49,8 +41,7 @@ async fn forgiven_arguments_reach_the_service_in_their_strict_form() {
     let service = Recorder::default();
     let mut client = Client::new(server().service(service.clone())).await;
     for (tool, name, given, strict) in cases {
-        let mut arguments =
-            if tool == "signal" { json!({"workflow_id": "w", "name": "go"}) } else { json!({}) };
+        let mut arguments = if tool == "signal" { json!({"workflow_id": "w", "name": "go"}) } else { json!({}) };
         arguments[name] = given;
         let result = client.call(tool, arguments.clone()).await;
         assert!(!result.is_error(), "{arguments}: {}", result.text());
@@ -58,10 +49,7 @@ async fn forgiven_arguments_reach_the_service_in_their_strict_form() {
     }
 
     client.call("signal", json!({"workflowId": "w", "name": "go", "payload": {"n": 7}})).await;
-    assert_eq!(
-        service.last()["payload"]["namedValues"]["n"]["literal"]["doubleValue"].as_f64(),
-        Some(7.0)
-    );
+    assert_eq!(service.last()["payload"]["namedValues"]["n"]["literal"]["doubleValue"].as_f64(), Some(7.0));
 }
 
 #[tokio::test]
@@ -101,21 +89,9 @@ async fn a_bad_argument_is_an_error_result_that_says_what_to_send() {
             json!({"workflow": {"nme": "w"}}),
             r#"invalid_argument: workflow: unknown field "nme"; did you mean "name"?"#,
         ),
-        (
-            "get",
-            json!({"workflowId": "a", "workflow_id": "b"}),
-            r#""workflowId" and "workflow_id" are one argument"#,
-        ),
-        (
-            "get",
-            json!({"workflowId": "a", "revealSensitive": true}),
-            r#"unknown argument "revealSensitive""#,
-        ),
-        (
-            "get",
-            json!({"workflowId": "a", "reveal_sensitive": true}),
-            r#"unknown argument "reveal_sensitive""#,
-        ),
+        ("get", json!({"workflowId": "a", "workflow_id": "b"}), r#""workflowId" and "workflow_id" are one argument"#),
+        ("get", json!({"workflowId": "a", "revealSensitive": true}), r#"unknown argument "revealSensitive""#),
+        ("get", json!({"workflowId": "a", "reveal_sensitive": true}), r#"unknown argument "reveal_sensitive""#),
     ];
     let mut client = Client::new(server().service(Recorder::default())).await;
     for (tool, arguments, start) in cases {
@@ -134,8 +110,7 @@ async fn field_rules_are_enforced() {
 async fn only_the_operator_reveals_sensitive_values() {
     for (reveal, sent) in [(false, Value::Null), (true, json!(true))] {
         let service = Recorder::default();
-        let mut client =
-            Client::new(server().service(service.clone()).reveal_sensitive(reveal)).await;
+        let mut client = Client::new(server().service(service.clone()).reveal_sensitive(reveal)).await;
         assert!(!client.call("get", json!({"workflowId": "w"})).await.is_error());
         assert_eq!(service.last()["revealSensitive"], sent);
     }

@@ -22,10 +22,7 @@ fn output(value: &str) -> String {
 }
 
 async fn run(limit: usize, rest: &[String]) -> ToolResult {
-    let result = Client::new(server().max_result_bytes(limit))
-        .await
-        .run(&format!("steps:\n{}", rest.concat()))
-        .await;
+    let result = Client::new(server().max_result_bytes(limit)).await.run(&format!("steps:\n{}", rest.concat())).await;
     assert!(result.size() <= limit, "{} bytes", result.size());
     result
 }
@@ -61,11 +58,8 @@ async fn logs_go_first() {
 
 #[tokio::test]
 async fn then_the_largest_steps_of_a_completed_or_a_failed_run() {
-    let steps =
-        [step("large", &text(12_000)), step("small", "1"), step("middle", &text(6_000))].concat();
-    for (last, transcript) in
-        [(step("last", "7"), "outputs"), (step("last", "1 / 0"), "partialOutputs")]
-    {
+    let steps = [step("large", &text(12_000)), step("small", "1"), step("middle", &text(6_000))].concat();
+    for (last, transcript) in [(step("last", "7"), "outputs"), (step("last", "1 / 0"), "partialOutputs")] {
         let (run, note) = reduced(&run(LIMIT, &[steps.clone(), last]).await);
         assert_eq!(ids(&run[transcript]["steps"]), ["last", "middle", "small"]);
         assert_eq!(run[transcript]["steps"]["middle"]["value"].as_str().unwrap().len(), 6_000);
@@ -111,36 +105,22 @@ async fn text_is_cut_on_a_whole_character() {
 #[tokio::test]
 async fn step_values_are_hollowed_and_the_outputs_kept_if_that_makes_room() {
     let say = "  - {id: say, log: {message: hello}}\n".to_owned();
-    let result = run(
-        MAX_RESULT_BYTES,
-        &[step("huge", &text(400_000)), say, output("size(steps.huge.value)")],
-    )
-    .await;
+    let result = run(MAX_RESULT_BYTES, &[step("huge", &text(400_000)), say, output("size(steps.huge.value)")]).await;
     let (run, note) = reduced(&result);
     assert_eq!(run["outputs"]["steps"], json!({"huge": {"value": "[omitted: 400008 bytes]"}}));
     assert_eq!(run["runOutputs"]["result"], 400_000);
     assert_eq!(result.json()["logs"][0]["message"], "hello");
-    assert!(
-        note.contains("step values were replaced by their sizes") && !note.contains("dropped"),
-        "{note}"
-    );
+    assert!(note.contains("step values were replaced by their sizes") && !note.contains("dropped"), "{note}");
 }
 
 #[tokio::test]
 async fn even_the_lowest_bound_holds_an_answer_about_the_run() {
     let values: String = (0..300).map(|index| step(&format!("s{index}"), "[1, 2, 3]")).collect();
-    let logs: String =
-        (0..300).map(|index| format!("  - {{id: s{index}, log: {{message: hi}}}}\n")).collect();
+    let logs: String = (0..300).map(|index| format!("  - {{id: s{index}, log: {{message: hi}}}}\n")).collect();
     for steps in [values, logs] {
         let (run, note) = reduced(&run(MIN_RESULT_BYTES, &[steps]).await);
         assert_eq!(run["status"], "STATUS_COMPLETED");
-        assert!(
-            note.contains(&format!(
-                "{} of 300 steps were kept",
-                ids(&run["outputs"]["steps"]).len()
-            )),
-            "{note}"
-        );
+        assert!(note.contains(&format!("{} of 300 steps were kept", ids(&run["outputs"]["steps"]).len())), "{note}");
     }
 }
 
@@ -149,11 +129,7 @@ async fn an_answer_without_a_ladder_is_refused_with_its_size() {
     let mut client = Client::new(server().max_result_bytes(0)).await;
     for (tool, arguments) in [("get_catalog", json!({})), ("docs", json!({"topic": "all"}))] {
         let result = client.call(tool, arguments).await;
-        assert!(
-            result.refusal().contains(" bytes, over the limit of 2048; ask for "),
-            "{}",
-            result.text()
-        );
+        assert!(result.refusal().contains(" bytes, over the limit of 2048; ask for "), "{}", result.text());
     }
 }
 
@@ -161,14 +137,7 @@ async fn an_answer_without_a_ladder_is_refused_with_its_size() {
 async fn error_results_are_bounded_too() {
     let steps: String = (0..200).map(|index| step(&format!("s{index}"), "nobody")).collect();
     let arguments = json!({"source": flowfile(&format!("steps:\n{steps}"))});
-    let result = Client::new(server().max_result_bytes(MIN_RESULT_BYTES))
-        .await
-        .call("run_local", arguments)
-        .await;
+    let result = Client::new(server().max_result_bytes(MIN_RESULT_BYTES)).await.call("run_local", arguments).await;
     assert!(result.size() <= MIN_RESULT_BYTES);
-    assert!(
-        result.refusal().starts_with("5:") && result.text().ends_with(" bytes)"),
-        "{}",
-        result.text()
-    );
+    assert!(result.refusal().starts_with("5:") && result.text().ends_with(" bytes)"), "{}", result.text());
 }

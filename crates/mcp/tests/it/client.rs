@@ -41,13 +41,7 @@ impl Client {
     pub(crate) fn connect(server: Builder, era: Era) -> Self {
         let ((to_server, input), (output, from_server)) = (duplex(1 << 16), duplex(1 << 16));
         let serving = tokio::spawn(server.build().serve(input, output));
-        Self {
-            era,
-            last_id: 0,
-            to_server,
-            from_server: BufReader::new(from_server).lines(),
-            serving,
-        }
+        Self { era, last_id: 0, to_server, from_server: BufReader::new(from_server).lines(), serving }
     }
 
     pub(crate) async fn open(server: Builder, era: Era) -> Self {
@@ -77,8 +71,7 @@ impl Client {
     }
 
     pub(crate) async fn notify(&mut self, method: &str, params: Value) {
-        self.write(format!("{}\n", json!({"jsonrpc": "2.0", "method": method, "params": params})))
-            .await;
+        self.write(format!("{}\n", json!({"jsonrpc": "2.0", "method": method, "params": params}))).await;
     }
 
     /// Sends a request without waiting, and gives its id.
@@ -88,15 +81,13 @@ impl Client {
             params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = json!({});
         }
         self.last_id += 1;
-        let request =
-            json!({"method": method, "params": params, "jsonrpc": "2.0", "id": self.last_id});
+        let request = json!({"method": method, "params": params, "jsonrpc": "2.0", "id": self.last_id});
         self.write(format!("{request}\n")).await;
         self.last_id
     }
 
     async fn next(&mut self) -> Option<Value> {
-        let line =
-            tokio::time::timeout(PATIENCE, self.from_server.next_line()).await.unwrap().unwrap()?;
+        let line = tokio::time::timeout(PATIENCE, self.from_server.next_line()).await.unwrap().unwrap()?;
         Some(protojson::parse(line.as_bytes()).unwrap())
     }
 
@@ -124,11 +115,7 @@ impl Client {
     /// Calls the tool named `flowstate_` and `tool`.
     pub(crate) async fn call(&mut self, tool: &str, arguments: Value) -> ToolResult {
         ToolResult(
-            self.result(
-                "tools/call",
-                json!({"name": format!("flowstate_{tool}"), "arguments": arguments}),
-            )
-            .await,
+            self.result("tools/call", json!({"name": format!("flowstate_{tool}"), "arguments": arguments})).await,
         )
     }
 
@@ -157,14 +144,11 @@ impl ToolResult {
     }
 
     pub(crate) fn json(&self) -> Value {
-        protojson::parse(self.text().as_bytes())
-            .unwrap_or_else(|_| panic!("no JSON: {}", self.text()))
+        protojson::parse(self.text().as_bytes()).unwrap_or_else(|_| panic!("no JSON: {}", self.text()))
     }
 
     pub(crate) fn plain(&self) -> &Value {
-        self.0
-            .get("structuredContent")
-            .unwrap_or_else(|| panic!("no structured content: {}", self.text()))
+        self.0.get("structuredContent").unwrap_or_else(|| panic!("no structured content: {}", self.text()))
     }
 
     pub(crate) fn is_error(&self) -> bool {
@@ -178,8 +162,7 @@ impl ToolResult {
     }
 
     pub(crate) fn size(&self) -> usize {
-        self.text().len()
-            + self.0.get("structuredContent").map_or(0, |plain| plain.to_string().len())
+        self.text().len() + self.0.get("structuredContent").map_or(0, |plain| plain.to_string().len())
     }
 }
 

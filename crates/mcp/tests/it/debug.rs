@@ -24,35 +24,24 @@ tests:
 
 /// Good arguments, with `changes` made to them.
 fn arguments(changes: Value) -> Value {
-    let mut arguments =
-        json!({"workflow": flowfile(TOTAL), "tests": CASES, "case": "right", "commands": ["c"]});
+    let mut arguments = json!({"workflow": flowfile(TOTAL), "tests": CASES, "case": "right", "commands": ["c"]});
     arguments.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
     arguments
 }
 
 fn transcript(answer: &Value) -> String {
-    answer["session"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .map(|fragment| fragment["text"].as_str().unwrap())
-        .collect()
+    answer["session"].as_array().into_iter().flatten().map(|fragment| fragment["text"].as_str().unwrap()).collect()
 }
 
 #[tokio::test]
 async fn a_session_comes_back_with_its_script_and_the_report_of_a_test() {
     let mut client = Client::new(server()).await;
     let tests = "tests: [{name: only, expect: {outputs: {total: 12}}}]";
-    let result = client
-        .call(
-            "debug",
-            json!({"workflow": flowfile(TOTAL), "tests": tests, "commands": ["p inputs", "c"]}),
-        )
-        .await;
+    let result =
+        client.call("debug", json!({"workflow": flowfile(TOTAL), "tests": tests, "commands": ["p inputs", "c"]})).await;
     assert!(!result.is_error() && *result.plain() == result.json(), "{result:?}");
     let mut answer = result.json();
-    let mut tested =
-        client.call("test", json!({"workflow": flowfile(TOTAL), "tests": tests})).await.json();
+    let mut tested = client.call("test", json!({"workflow": flowfile(TOTAL), "tests": tests})).await.json();
     assert!(
         answer["report"]["cases"][0]["duration"].take().is_string()
             && tested["cases"][0]["duration"].take().is_string()
@@ -65,10 +54,7 @@ async fn a_session_comes_back_with_its_script_and_the_report_of_a_test() {
         {"text": "  total -> value: 12\n", "tone": "info"},
         {"text": "the run completed\n", "tone": "info"},
     ]);
-    assert_eq!(
-        answer,
-        json!({"session": session, "script": ["inspect inputs", "continue"], "report": tested})
-    );
+    assert_eq!(answer, json!({"session": session, "script": ["inspect inputs", "continue"], "report": tested}));
 }
 
 #[tokio::test]
@@ -77,8 +63,7 @@ async fn a_case_that_does_not_pass_is_an_error_with_its_answer() {
     for (case, commands, shown) in
         [("wrong", ["c", "p steps.total"], "{\"value\":12}"), ("right", ["quit", "c"], "unread")]
     {
-        let result =
-            client.call("debug", arguments(json!({"case": case, "commands": commands}))).await;
+        let result = client.call("debug", arguments(json!({"case": case, "commands": commands}))).await;
         assert!(result.is_error() && transcript(&result.json()).contains(shown), "{result:?}");
         assert_eq!(result.json()["report"]["cases"][0]["passed"], false);
     }
@@ -115,10 +100,7 @@ async fn bad_arguments_are_refused_in_plain_text() {
         (json!({"commands": vec!["#".repeat(1024); 65]}), "over the limit of 65536"),
         (json!({"commands": ["s", "s\ns"]}), "`commands[1]` has a line break"),
         (json!({"commands": ["s\r"]}), "`commands[0]` has a line break"),
-        (
-            json!({"case": ""}),
-            r#"name one in `case`: "right", "wrong", "unbound", "twin", "twin", and 1 more"#,
-        ),
+        (json!({"case": ""}), r#"name one in `case`: "right", "wrong", "unbound", "twin", "twin", and 1 more"#),
         (json!({"case": "righ"}), r#"choose from "right", "#),
         (json!({"case": "twin"}), "2 cases have the name"),
     ];
@@ -137,27 +119,19 @@ async fn callees_come_from_files() {
         "commands": ["step"],
     });
     let answer = Client::new(server()).await.call("debug", arguments(changes)).await.json();
-    assert!(
-        transcript(&answer).contains("break at total (value), address inner(sample)/total\n"),
-        "{answer}"
-    );
+    assert!(transcript(&answer).contains("break at total (value), address inner(sample)/total\n"), "{answer}");
 }
 
 #[tokio::test]
 async fn a_session_that_runs_out_of_time_has_no_verdict() {
     let heavy = "{id: spin, value: '${size(lists.range(9000).map(n, n * n))}'}";
     let nest = |id, body: &str| {
-        format!(
-            "{{id: {id}, for_each: {{items: '${{lists.range(999)}}', as: {id}_n, steps: [{body}]}}}}"
-        )
+        format!("{{id: {id}, for_each: {{items: '${{lists.range(999)}}', as: {id}_n, steps: [{body}]}}}}")
     };
     let workflow = flowfile(&format!("steps: [{}]", nest("outer", &nest("inner", heavy))));
-    let changes =
-        json!({"workflow": workflow, "tests": "tests: [{name: right, expect: {failed: true}}]"});
-    let result = Client::new(server().test_timeout(Duration::from_millis(50)))
-        .await
-        .call("debug", arguments(changes))
-        .await;
+    let changes = json!({"workflow": workflow, "tests": "tests: [{name: right, expect: {failed: true}}]"});
+    let result =
+        Client::new(server().test_timeout(Duration::from_millis(50))).await.call("debug", arguments(changes)).await;
     assert!(result.refusal().starts_with("no verdict"), "{}", result.text());
 }
 
@@ -169,40 +143,24 @@ async fn an_answer_of_any_size_fits_parses_and_says_what_it_lost() {
         let bound = (MAX_RESULT_BYTES >> random.u32(..9)).max(MIN_RESULT_BYTES);
         let mut size = |most: usize| random.usize(..=most) >> random.u32(..10);
         let letter = ["a", "\"", "\\", "é", "😀", "\u{1}"][seed as usize % 6];
-        let (rounds, text, name) =
-            (size(300), letter.repeat(size(3000)), letter.repeat(size(200)) + "!");
-        let claims = vec![
-            json!({"that": "inputs.text == '?'", "because": letter.repeat(size(3000))});
-            size(60)
-        ];
-        let commands =
-            [vec![format!("p '{}'", "x".repeat(size(600))); size(99)], vec!["c".to_owned()]]
-                .concat();
+        let (rounds, text, name) = (size(300), letter.repeat(size(3000)), letter.repeat(size(200)) + "!");
+        let claims = vec![json!({"that": "inputs.text == '?'", "because": letter.repeat(size(3000))}); size(60)];
+        let commands = [vec![format!("p '{}'", "x".repeat(size(600))); size(99)], vec!["c".to_owned()]].concat();
         let workflow = "
 inputs: {text: {type: string}, rounds: {type: int}}
 steps: [{id: each, for_each: {items: '${lists.range(inputs.rounds)}', steps: [{id: say, value: '${inputs.text}'}]}}]";
         let case = json!({"name": name, "inputs": {"text": text, "rounds": rounds}, "expect": {"check": claims}});
         let arguments = json!({"workflow": flowfile(workflow), "tests": json!({"tests": [case]}).to_string(), "commands": commands});
 
-        let result =
-            Client::new(server().max_result_bytes(bound)).await.call("debug", arguments).await;
+        let result = Client::new(server().max_result_bytes(bound)).await.call("debug", arguments).await;
         assert!(result.size() <= bound, "seed {seed}: {} bytes, over {bound}", result.size());
         let answer = result.json();
-        assert_eq!(
-            answer["report"]["cases"][0]["passed"],
-            claims.is_empty(),
-            "seed {seed}: {answer}"
-        );
+        assert_eq!(answer["report"]["cases"][0]["passed"], claims.is_empty(), "seed {seed}: {answer}");
         assert_eq!(result.is_error(), !claims.is_empty(), "seed {seed}");
         let note = answer["note"].as_str().unwrap_or_default();
         assert_eq!(answer["script"].is_null(), note.contains("`script`"), "seed {seed}: {note}");
-        assert_eq!(
-            answer["session"].is_null(),
-            note.contains("; `session`"),
-            "seed {seed}: {note}"
-        );
-        let is_whole =
-            answer["report"]["cases"][0]["failures"].as_array().unwrap().len() == claims.len();
+        assert_eq!(answer["session"].is_null(), note.contains("; `session`"), "seed {seed}: {note}");
+        let is_whole = answer["report"]["cases"][0]["failures"].as_array().unwrap().len() == claims.len();
         assert!(is_whole || note.contains("`report`"), "seed {seed}: {note}");
         shapes.insert(
             ["`report`", "; `session`", "last quarter", "`script`", "middle"]

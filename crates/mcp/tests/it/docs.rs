@@ -23,8 +23,7 @@ async fn read(client: &mut Client, uri: &str) -> Value {
 }
 
 async fn assert_valid(client: &mut Client, files: &Map<String, Value>) {
-    let sent: Vec<_> =
-        files.iter().map(|(name, source)| json!({"name": name, "source": source})).collect();
+    let sent: Vec<_> = files.iter().map(|(name, source)| json!({"name": name, "source": source})).collect();
     let answer = client.call("validate", json!({"files": sent})).await.json();
     let reports = answer["report"]["files"].as_array().unwrap();
     assert_eq!(reports.len(), files.len());
@@ -41,18 +40,14 @@ async fn example(client: &mut Client, name: &str) -> Map<String, Value> {
         if file.ends_with(".test.yaml") || file.ends_with(".json") {
             continue;
         }
-        let label =
-            if file == "workflow.yaml" { name.to_owned() } else { format!("{name}/{file}") };
+        let label = if file == "workflow.yaml" { name.to_owned() } else { format!("{name}/{file}") };
         files.insert(file, read(client, &format!("{EXAMPLES}{label}")).await["text"].take());
     }
     files
 }
 
 fn example_names() -> Vec<String> {
-    fs::read_dir("workflows")
-        .unwrap()
-        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
-        .collect()
+    fs::read_dir("workflows").unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
 }
 
 #[tokio::test]
@@ -60,10 +55,8 @@ async fn every_snippet_is_valid_and_those_that_need_nothing_run() {
     let mut client = Client::connect(server(), Era::Handshake);
     let hello = client.greet().await;
     let mut files = Map::new();
-    for (index, snippet) in [snippets(hello["instructions"].as_str().unwrap()), snippets(MANUAL)]
-        .concat()
-        .iter()
-        .enumerate()
+    for (index, snippet) in
+        [snippets(hello["instructions"].as_str().unwrap()), snippets(MANUAL)].concat().iter().enumerate()
     {
         match snippet.lines().next().unwrap().strip_prefix("# ") {
             Some("egress-policy.yaml") => assert!(EgressPolicy::parse(snippet.as_bytes()).is_ok()),
@@ -76,18 +69,12 @@ async fn every_snippet_is_valid_and_those_that_need_nothing_run() {
 
     let mut outputs = Vec::new();
     let needs = ["http:", "sleep:", "required: true"];
-    for source in files
-        .values()
-        .filter(|source| !needs.iter().any(|need| source.as_str().unwrap().contains(need)))
-    {
+    for source in files.values().filter(|source| !needs.iter().any(|need| source.as_str().unwrap().contains(need))) {
         let result = client.call("run_local", json!({"source": source, "files": files})).await;
         assert!(!result.is_error(), "{}", result.text());
         outputs.push(result.plain()["run"]["runOutputs"].clone());
     }
-    assert_eq!(
-        json!(outputs),
-        json!([{"doubled": [6, 24]}, null, {"seats": 25}, {"total": 50}, {"gross": 240}, null])
-    );
+    assert_eq!(json!(outputs), json!([{"doubled": [6, 24]}, null, {"seats": 25}, {"total": 50}, {"gross": 240}, null]));
 }
 
 #[tokio::test]
@@ -101,17 +88,10 @@ async fn every_example_is_served_valid_and_described() {
         for source in files.values().map(|source| source.as_str().unwrap()) {
             assert!(page.text().contains(source), "{name}");
             for host in source.split("://").skip(1).map(|rest| rest.split('/').next().unwrap()) {
-                assert!(
-                    host.ends_with("example.com") || host.ends_with("example.org"),
-                    "{name} names {host}"
-                );
+                assert!(host.ends_with("example.com") || host.ends_with("example.org"), "{name} names {host}");
             }
         }
-        let line = contents
-            .text()
-            .lines()
-            .find(|line| line.starts_with(&format!("- examples/{name}: ")))
-            .unwrap();
+        let line = contents.text().lines().find(|line| line.starts_with(&format!("- examples/{name}: "))).unwrap();
         assert!(line.ends_with('.'), "{line}");
     }
 }
@@ -131,9 +111,7 @@ async fn the_offline_examples_run_without_inputs() {
     for name in example_names() {
         let files = example(&mut client, &name).await;
         if files["workflow.yaml"].as_str().unwrap().to_lowercase().contains("runs offline") {
-            let result = client
-                .call("run_local", json!({"source": files["workflow.yaml"], "files": files}))
-                .await;
+            let result = client.call("run_local", json!({"source": files["workflow.yaml"], "files": files})).await;
             assert!(!result.is_error(), "{name}: {}", result.text());
             outputs.insert(name, result.plain()["run"]["runOutputs"].clone());
         }
@@ -153,13 +131,7 @@ async fn each_section_of_the_manual_is_a_topic() {
     }
     assert_eq!(sections.join("\n\n"), MANUAL[MANUAL.find("## ").unwrap()..].trim_end());
 
-    assert!(
-        client
-            .call("docs", json!({"topic": "Inputs and outputs"}))
-            .await
-            .text()
-            .starts_with("## Inputs")
-    );
+    assert!(client.call("docs", json!({"topic": "Inputs and outputs"})).await.text().starts_with("## Inputs"));
     assert!(
         client
             .call("docs", json!({"topic": "hello-world"}))
@@ -182,10 +154,7 @@ async fn every_listed_resource_reads_as_it_was_listed() {
         assert!(resources.iter().any(|resource| resource["name"] == "example-hello-world"));
         for resource in resources {
             let contents = read(&mut client, resource["uri"].as_str().unwrap()).await;
-            assert_eq!(
-                (&contents["uri"], &contents["mimeType"]),
-                (&resource["uri"], &resource["mimeType"])
-            );
+            assert_eq!((&contents["uri"], &contents["mimeType"]), (&resource["uri"], &resource["mimeType"]));
             if resource["name"] != "task-catalog" {
                 assert_eq!(resource["size"], contents["text"].as_str().unwrap().len());
             }

@@ -6,6 +6,7 @@ mod bound;
 mod client;
 mod debug;
 mod docs;
+mod durable_run;
 mod projection;
 mod protocol;
 mod run_local;

@@ -13,35 +13,27 @@ pub(crate) fn nodes(json: &Value) -> usize {
 
 /// JSON Schema's verdict, by the keywords that tell of structure.
 fn accepts(schema: &Value, json: &Value) -> bool {
-    let member = |(name, value): (&String, &Value)| match (
-        schema["properties"].get(name),
-        &schema["additionalProperties"],
-    ) {
-        (None, Value::Bool(allowed)) => *allowed,
-        (None, Value::Null) => true,
-        (Some(member), _) | (None, member) => accepts(member, value),
-    };
+    let member =
+        |(name, value): (&String, &Value)| match (schema["properties"].get(name), &schema["additionalProperties"]) {
+            (None, Value::Bool(allowed)) => *allowed,
+            (None, Value::Null) => true,
+            (Some(member), _) | (None, member) => accepts(member, value),
+        };
     let mut required = schema["required"].as_array().into_iter().flatten();
     match (schema["type"].as_str().unwrap(), json) {
         ("object", Value::Object(object)) => {
-            object.iter().all(member)
-                && required.all(|name| object.contains_key(name.as_str().unwrap()))
+            object.iter().all(member) && required.all(|name| object.contains_key(name.as_str().unwrap()))
         }
         ("array", Value::Array(items)) => items.iter().all(|item| accepts(&schema["items"], item)),
-        ("string", Value::String(_)) => {
-            schema["enum"].as_array().is_none_or(|names| names.contains(json))
-        }
-        ("integer" | "number", Value::Number(_))
-        | ("boolean", Value::Bool(_))
-        | ("null", Value::Null) => true,
+        ("string", Value::String(_)) => schema["enum"].as_array().is_none_or(|names| names.contains(json)),
+        ("integer" | "number", Value::Number(_)) | ("boolean", Value::Bool(_)) | ("null", Value::Null) => true,
         _ => false,
     }
 }
 
 fn run_request() -> Value {
     let source = include_bytes!("../../workflows/saga/workflow.yaml");
-    let workflow =
-        flowstate_flowfile::compile("saga.yaml", source, &Catalog::builtin(), &NoCalls).unwrap();
+    let workflow = flowstate_flowfile::compile("saga.yaml", source, &Catalog::builtin(), &NoCalls).unwrap();
     json!({"workflow": json::to_sparse_json(&workflow), "reason": "a test", "wait": "5s"})
 }
 

@@ -6,8 +6,7 @@ use serde_json::{Value, json};
 
 use crate::client::{Client, ERAS, Era, OnGetCatalog, ToolResult, flowfile, server};
 
-const SLEEPER: &str =
-    "steps:\n  - {id: start, log: {message: going to bed}}\n  - {id: nap, sleep: 1h}";
+const SLEEPER: &str = "steps:\n  - {id: start, log: {message: going to bed}}\n  - {id: nap, sleep: 1h}";
 
 fn run_local(body: &str) -> Value {
     json!({"name": "flowstate_run_local", "arguments": {"source": flowfile(body)}})
@@ -25,10 +24,7 @@ async fn it_introduces_itself_in_both_eras() {
         let list = client.result("tools/list", json!({})).await;
         let call = client.call("docs", json!({})).await.0;
         if era == Era::Handshake {
-            assert_eq!(
-                (&hello["serverInfo"], &hello["protocolVersion"]),
-                (&me, &json!("2025-11-25"))
-            );
+            assert_eq!((&hello["serverInfo"], &hello["protocolVersion"]), (&me, &json!("2025-11-25")));
             assert!(list.get("resultType").is_none() && call.get("_meta").is_none());
             continue;
         }
@@ -47,16 +43,9 @@ async fn an_unknown_tool_or_resource_is_a_protocol_error_with_the_near_name() {
         let mut client = Client::open(server(), era).await;
         let tool = client.request("tools/call", json!({"name": "flowstate_valdate"})).await;
         assert_eq!(tool["error"]["code"], -32602);
-        assert!(
-            tool["error"]["message"]
-                .as_str()
-                .unwrap()
-                .ends_with(r#"did you mean "flowstate_validate"?"#)
-        );
+        assert!(tool["error"]["message"].as_str().unwrap().ends_with(r#"did you mean "flowstate_validate"?"#));
 
-        let resource = client
-            .request("resources/read", json!({"uri": "flowstate://docs/examples/sagas"}))
-            .await;
+        let resource = client.request("resources/read", json!({"uri": "flowstate://docs/examples/sagas"})).await;
         assert_eq!(resource["error"]["code"], not_found);
         assert!(resource["error"]["message"].as_str().unwrap().ends_with(r#"examples/saga"?"#));
     }
@@ -64,9 +53,7 @@ async fn an_unknown_tool_or_resource_is_a_protocol_error_with_the_near_name() {
 
 #[tokio::test]
 async fn a_bad_line_gets_an_error_and_serving_goes_on() {
-    let around = |params: &str| {
-        format!(r#"{{"method":"tools/call","params":{params},"jsonrpc":"2.0","id":"x"}}"#)
-    };
+    let around = |params: &str| format!(r#"{{"method":"tools/call","params":{params},"jsonrpc":"2.0","id":"x"}}"#);
     let overlong = format!(r#"{{"id":1,"text":"}}\"{}"}}"#, "a".repeat(17 << 20));
     let cases: [(Vec<u8>, i64, Value); 9] = [
         ("hello".into(), -32700, Value::Null),
@@ -75,11 +62,7 @@ async fn a_bad_line_gets_an_error_and_serving_goes_on() {
         ("[1]".into(), -32600, Value::Null),
         (r#"{"id":7,"method":"ping"}"#.into(), -32600, json!(7)),
         (around(r#"{"name":"\ud800"}"#).into(), -32700, json!("x")),
-        (
-            around(&format!("{}{}", "[".repeat(20_000), "]".repeat(20_000))).into(),
-            -32700,
-            json!("x"),
-        ),
+        (around(&format!("{}{}", "[".repeat(20_000), "]".repeat(20_000))).into(), -32700, json!("x")),
         (around(&overlong).into(), -32600, json!("x")),
         (vec![b'a'; 17 << 20], -32600, Value::Null),
     ];
@@ -87,11 +70,7 @@ async fn a_bad_line_gets_an_error_and_serving_goes_on() {
     for (index, (line, code, id)) in cases.into_iter().enumerate() {
         client.write([line, b"\n".into()].concat()).await;
         let response = client.receive().await;
-        assert_eq!(
-            (&response["error"]["code"], &response["id"]),
-            (&json!(code), &id),
-            "case {index}: {response}"
-        );
+        assert_eq!((&response["error"]["code"], &response["id"]), (&json!(code), &id), "case {index}: {response}");
         if index == 0 {
             client.greet().await;
         }
@@ -105,22 +84,16 @@ async fn blank_lines_stray_responses_a_byte_order_mark_and_crlf_do_no_harm() {
     client.write("\r\n  \n{\"jsonrpc\":\"2.0\",\"id\":9,\"result\":{}}\n").await;
     client.write("\u{feff}{\"jsonrpc\":\"2.0\",\"id\":\"a\",\"method\":\"ping\"}\r\n").await;
     client.write(r#"{"jsonrpc":"2.0","id":"no newline","method":"ping"}"#).await;
-    let answered: Vec<_> =
-        client.close().await.into_iter().map(|response| response["id"].clone()).collect();
+    let answered: Vec<_> = client.close().await.into_iter().map(|response| response["id"].clone()).collect();
     assert_eq!(answered, ["a", "no newline"]);
 }
 
 #[tokio::test]
 async fn a_handler_that_panics_gives_an_error_result_and_serving_goes_on() {
     for era in ERAS {
-        let mut client =
-            Client::open(server().service(OnGetCatalog(|| panic!("out of cheese"))), era).await;
+        let mut client = Client::open(server().service(OnGetCatalog(|| panic!("out of cheese"))), era).await;
         let result = client.call("get_catalog", json!({})).await;
-        assert!(
-            result
-                .refusal()
-                .starts_with("flowstate_get_catalog stopped on an internal error (out of cheese)")
-        );
+        assert!(result.refusal().starts_with("flowstate_get_catalog stopped on an internal error (out of cheese)"));
         assert!(!client.call("docs", json!({})).await.is_error());
     }
 }
@@ -146,7 +119,8 @@ async fn a_long_call_reports_progress_and_is_never_answered_once_cancelled() {
 
         let progress = client.receive().await;
         assert_eq!(progress["method"], "notifications/progress");
-        let expected = json!({"progressToken": "t", "progress": 1.0, "message": r#"step `gate` is waiting for the signal "go""#});
+        let expected =
+            json!({"progressToken": "t", "progress": 1.0, "message": r#"step `gate` is waiting for the signal "go""#});
         assert_eq!(progress["params"], expected);
 
         client.notify("notifications/cancelled", json!({"requestId": id})).await;
@@ -159,8 +133,7 @@ async fn at_the_end_of_input_quick_calls_are_answered_and_slow_ones_cancelled() 
     let mut client = Client::new(server()).await;
     client.send("tools/call", run_local(SLEEPER)).await;
     client.send("tools/call", run_local("steps:\n  - {id: nap, sleep: 20ms}")).await;
-    let status =
-        |response: Value| ToolResult(response["result"].clone()).json()["run"]["status"].clone();
+    let status = |response: Value| ToolResult(response["result"].clone()).json()["run"]["status"].clone();
     let statuses: Vec<_> = client.close().await.into_iter().map(status).collect();
     assert_eq!(statuses, ["STATUS_COMPLETED", "STATUS_CANCELED"]);
 }

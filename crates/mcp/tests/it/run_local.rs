@@ -45,24 +45,13 @@ outputs:
 ",
     );
     for era in ERAS {
-        let mut client = Client::open(
-            server().identity(Identity { subject: "ops".into(), ..Identity::local() }),
-            era,
-        )
-        .await;
-        let result = client
-            .call("run_local", json!({"source": source, "inputs": r#"{"n": 4, "rate": 3}"#}))
-            .await;
+        let mut client =
+            Client::open(server().identity(Identity { subject: "ops".into(), ..Identity::local() }), era).await;
+        let result = client.call("run_local", json!({"source": source, "inputs": r#"{"n": 4, "rate": 3}"#})).await;
         assert!(!result.is_error(), "{}", result.text());
         let (tagged, plain) = (result.json(), result.plain());
-        assert_eq!(
-            tagged["run"]["runOutputs"]["values"]["next"],
-            json!({"literal": {"int64Value": "5"}})
-        );
-        assert_eq!(
-            (&tagged["run"]["workflowId"], &tagged["run"]["status"]),
-            (&json!(""), &json!("STATUS_COMPLETED"))
-        );
+        assert_eq!(tagged["run"]["runOutputs"]["values"]["next"], json!({"literal": {"int64Value": "5"}}));
+        assert_eq!((&tagged["run"]["workflowId"], &tagged["run"]["status"]), (&json!(""), &json!("STATUS_COMPLETED")));
         assert_eq!(plain["run"]["runOutputs"], json!({"next": 5, "half": 1.5}));
         let first = json!({"level": "WARN", "message": "n is 4", "fields": {"who": "ops"}});
         assert_eq!(plain["logs"], json!([first, {"level": "INFO", "message": "done"}]));
@@ -73,16 +62,11 @@ outputs:
 
 #[tokio::test]
 async fn a_failed_run_is_an_error_result_that_still_holds_the_run() {
-    let result = Client::new(server())
-        .await
-        .run("steps:\n  - {id: a, value: 0}\n  - {id: b, value: 1 / steps.a.value}")
-        .await;
+    let result =
+        Client::new(server()).await.run("steps:\n  - {id: a, value: 0}\n  - {id: b, value: 1 / steps.a.value}").await;
     assert!(result.is_error());
     let run = &result.plain()["run"];
-    assert_eq!(
-        (&run["status"], &run["error"]["kind"]),
-        (&json!("STATUS_FAILED"), &json!("Expression"))
-    );
+    assert_eq!((&run["status"], &run["error"]["kind"]), (&json!("STATUS_FAILED"), &json!("Expression")));
     assert_eq!(run["partialOutputs"]["steps"]["a"]["value"], 0);
     assert!(result.plain().get("logs").is_none());
 }
@@ -96,10 +80,8 @@ async fn signals_are_queued_and_their_numbers_are_doubles() {
 
 #[tokio::test]
 async fn what_cannot_start_is_refused_in_text() {
-    let needs_n =
-        flowfile("inputs:\n  n: {type: int, required: true}\nsteps:\n  - {id: a, value: 1}");
-    let policed =
-        flowfile(&format!("signals:\n  review:\n    allow: [{{namespace: finance}}]{GATE}"));
+    let needs_n = flowfile("inputs:\n  n: {type: int, required: true}\nsteps:\n  - {id: a, value: 1}");
+    let policed = flowfile(&format!("signals:\n  review:\n    allow: [{{namespace: finance}}]{GATE}"));
     let many_files: Map<_, _> = (0..65).map(|index| (format!("{index}.yaml"), json!(""))).collect();
     let cases = [
         (json!({"source": " \n"}), "`source` is blank"),
@@ -108,10 +90,7 @@ async fn what_cannot_start_is_refused_in_text() {
         (json!({"source": needs_n, "inputs": {"n": 4.0}}), r#"input "n" is declared int"#),
         (json!({"source": needs_n, "inputs": {"n": 4, "m": 1}}), r#"input "m" is not declared"#),
         (json!({"source": needs_n, "files": many_files}), "over the limit of 64"),
-        (
-            json!({"source": flowfile(GATE), "signals": {"review=": {}}}),
-            "nothing in this workflow waits",
-        ),
+        (json!({"source": flowfile(GATE), "signals": {"review=": {}}}), "nothing in this workflow waits"),
         (json!({"source": policed, "signals": {"review": {}}}), "policy"),
     ];
     let mut client = Client::new(server()).await;
@@ -121,10 +100,8 @@ async fn what_cannot_start_is_refused_in_text() {
         assert!(result.0.get("structuredContent").is_none());
     }
 
-    let faults =
-        client.run("steps:\n  - id: a\n    value: ${one}\n  - id: b\n    value: ${two}").await;
-    let lines: Vec<_> =
-        faults.refusal().lines().map(|line| line.split(':').next().unwrap()).collect();
+    let faults = client.run("steps:\n  - id: a\n    value: ${one}\n  - id: b\n    value: ${two}").await;
+    let lines: Vec<_> = faults.refusal().lines().map(|line| line.split(':').next().unwrap()).collect();
     assert_eq!(lines, ["5", "7"], "{}", faults.text());
 }
 
@@ -150,8 +127,7 @@ steps:
 
 #[tokio::test]
 async fn a_runaway_comprehension_fails_its_step() {
-    let body =
-        "steps:\n  - {id: a, value: 'lists.range(9999).map(x, lists.range(9999).map(y, x * y))'}";
+    let body = "steps:\n  - {id: a, value: 'lists.range(9999).map(x, lists.range(9999).map(y, x * y))'}";
     let result = Client::new(server()).await.run(body).await;
     assert!(result.refusal().contains("cost limit exceeded"), "{}", result.text());
 }
@@ -173,14 +149,10 @@ outputs:
     let arguments = json!({"source": source, "inputs": {"pin": "plum-4471"}});
     let withheld = Client::new(server()).await.call("run_local", arguments.clone()).await;
     assert!(!withheld.0.to_string().contains("plum-4471"), "{}", withheld.text());
-    assert_eq!(
-        withheld.plain()["run"]["runOutputs"],
-        json!({"code": "[redacted: code]", "length": 9})
-    );
+    assert_eq!(withheld.plain()["run"]["runOutputs"], json!({"code": "[redacted: code]", "length": 9}));
     assert_eq!(withheld.plain()["logs"][0]["message"], "pin=[redacted: pin]");
 
-    let revealed =
-        Client::new(server().reveal_sensitive(true)).await.call("run_local", arguments).await;
+    let revealed = Client::new(server().reveal_sensitive(true)).await.call("run_local", arguments).await;
     assert_eq!(revealed.plain()["run"]["runOutputs"]["code"], "plum-4471");
     assert_eq!(revealed.plain()["logs"][0]["message"], "pin=plum-4471");
 }
@@ -193,15 +165,11 @@ async fn logs_are_capped_by_count_and_by_size() {
             "{{items: 'lists.range({count})', steps: [{{id: say, log: {{message: {}}}}}]}}",
             "x".repeat(length)
         );
-        let answer =
-            client.run(&format!("steps:\n  - {{id: each, for_each: {each}}}")).await.json();
+        let answer = client.run(&format!("steps:\n  - {{id: each, for_each: {each}}}")).await.json();
         let logs = answer["logs"].as_array().unwrap();
         assert_eq!(logs.len(), kept + usize::from(count > kept));
         if let Some(rest) = logs.get(kept) {
-            assert!(
-                rest["message"].as_str().unwrap().ends_with(&format!(": {}", count - kept)),
-                "{rest}"
-            );
+            assert!(rest["message"].as_str().unwrap().ends_with(&format!(": {}", count - kept)), "{rest}");
         }
     }
 }
@@ -209,10 +177,7 @@ async fn logs_are_capped_by_count_and_by_size() {
 #[tokio::test]
 async fn egress_is_denied_by_default() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let body = format!(
-        "steps:\n  - {{id: get, http: {{url: 'http://{}/'}}}}",
-        listener.local_addr().unwrap()
-    );
+    let body = format!("steps:\n  - {{id: get, http: {{url: 'http://{}/'}}}}", listener.local_addr().unwrap());
     let result = Client::new(server()).await.run(&body).await;
     assert_eq!(result.plain()["run"]["error"]["kind"], "PolicyDenied");
 }

@@ -20,13 +20,10 @@ steps:
 #[tokio::test]
 async fn a_report_tells_failures_from_errors_and_refusals() {
     let mut client = Client::new(server()).await;
-    let workflow =
-        flowfile("steps: [{id: a, call: child.yaml}]\noutputs: {n: {value: '${steps.a.n}'}}");
-    let child = flowfile(
-        "steps: [{id: get, http: {url: 'https://a.example.com'}}]\noutputs: {n: {value: '${steps.get.n}'}}",
-    );
-    let arguments =
-        |tests: &str| json!({"workflow": workflow, "tests": tests, "files": {"child.yaml": child}});
+    let workflow = flowfile("steps: [{id: a, call: child.yaml}]\noutputs: {n: {value: '${steps.a.n}'}}");
+    let child =
+        flowfile("steps: [{id: get, http: {url: 'https://a.example.com'}}]\noutputs: {n: {value: '${steps.get.n}'}}");
+    let arguments = |tests: &str| json!({"workflow": workflow, "tests": tests, "files": {"child.yaml": child}});
     let case = |expect| {
         format!(
             "tests:\n- {{name: a, workflow: ignored.yaml, stubs: [{{task: http, returns: {{n: 1}}}}], expect: {expect}}}"
@@ -48,10 +45,7 @@ async fn a_report_tells_failures_from_errors_and_refusals() {
     ] {
         let result = client.call("test", arguments(&tests)).await;
         let report = result.json();
-        assert!(
-            result.is_error() && report.pointer(pointer).unwrap().as_str().unwrap().contains(words),
-            "{report}"
-        );
+        assert!(result.is_error() && report.pointer(pointer).unwrap().as_str().unwrap().contains(words), "{report}");
     }
     assert!(client.call("test", arguments(" \n")).await.refusal().starts_with("`tests` is blank"));
 }
@@ -59,25 +53,22 @@ async fn a_report_tells_failures_from_errors_and_refusals() {
 #[tokio::test]
 async fn running_out_of_time_gives_no_verdict() {
     let mut client = Client::new(server().test_timeout(Duration::from_millis(50))).await;
-    let result = client.call("test", json!({"workflow": flowfile(ENDLESS), "tests": "tests: [{name: a, expect: {failed: true}}]"})).await;
-    assert!(
-        result.refusal().starts_with("no verdict: the call was still running after 50ms"),
-        "{}",
-        result.text()
-    );
+    let result = client
+        .call("test", json!({"workflow": flowfile(ENDLESS), "tests": "tests: [{name: a, expect: {failed: true}}]"}))
+        .await;
+    assert!(result.refusal().starts_with("no verdict: the call was still running after 50ms"), "{}", result.text());
 }
 
 #[tokio::test]
 async fn a_call_reports_progress_and_stops_when_its_client_leaves() {
     let mut client = Client::new(server().test_timeout(Duration::from_hours(1))).await;
     let arguments = json!({"workflow": flowfile(ENDLESS), "tests": "tests: [{name: a, inputs: {x: 1}}, {name: b}]"});
-    let id = client.send("tools/call", json!({"name": "flowstate_test", "arguments": arguments, "_meta": {"progressToken": "t"}})).await;
+    let id = client
+        .send("tools/call", json!({"name": "flowstate_test", "arguments": arguments, "_meta": {"progressToken": "t"}}))
+        .await;
     while client.receive().await["params"]["message"] != "1 of 2 cases have ended" {}
     let answer = client.close().await.into_iter().find(|message| message["id"] == id).unwrap();
-    assert_eq!(
-        answer["result"]["content"][0]["text"],
-        "the call was cancelled, so there is no verdict"
-    );
+    assert_eq!(answer["result"]["content"][0]["text"], "the call was cancelled, so there is no verdict");
 }
 
 #[tokio::test]
@@ -107,17 +98,13 @@ async fn every_example_has_tests_that_pass_and_reach_all_of_it() {
         let name = folder.file_name().into_string().unwrap();
         let files = fs::read_dir(folder.path()).unwrap().map(Result::unwrap);
         let files: Map<_, _> = files
-            .map(|file| {
-                (
-                    file.file_name().into_string().unwrap(),
-                    fs::read_to_string(file.path()).unwrap().into(),
-                )
-            })
+            .map(|file| (file.file_name().into_string().unwrap(), fs::read_to_string(file.path()).unwrap().into()))
             .collect();
         let page = client.call("docs", json!({"topic": format!("examples/{name}")})).await;
         assert!(files.values().all(|text| page.text().contains(text.as_str().unwrap())), "{name}");
 
-        let arguments = json!({"workflow": files["workflow.yaml"], "tests": files["workflow.test.yaml"], "files": files});
+        let arguments =
+            json!({"workflow": files["workflow.yaml"], "tests": files["workflow.test.yaml"], "files": files});
         let result = client.call("test", arguments).await;
         assert!(!result.is_error(), "{name}: {}", result.text());
         let report = result.json();
@@ -127,11 +114,7 @@ async fn every_example_has_tests_that_pass_and_reach_all_of_it() {
                 && coverage["arms"].as_array().unwrap().iter().all(|arm| arm["reached"] == true),
             "{name}: {coverage}"
         );
-        let warnings = report["cases"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .flat_map(|case| case["warnings"].as_array().unwrap());
+        let warnings = report["cases"].as_array().unwrap().iter().flat_map(|case| case["warnings"].as_array().unwrap());
         assert_eq!(
             Vec::from_iter(warnings.filter(|warning| warning["field"] != "signals")),
             Vec::<&Value>::new(),
@@ -144,13 +127,8 @@ async fn every_example_has_tests_that_pass_and_reach_all_of_it() {
 async fn the_tests_in_the_manual_and_the_description_pass() {
     let mut client = Client::new(server()).await;
     let topic = client.call("docs", json!({"topic": "testing"})).await;
-    let description = client
-        .tools()
-        .await
-        .into_iter()
-        .find(|tool| tool["name"] == "flowstate_test")
-        .unwrap()["description"]
-        .take();
+    let description =
+        client.tools().await.into_iter().find(|tool| tool["name"] == "flowstate_test").unwrap()["description"].take();
     let shipping = "
 inputs: {parcel: {type: string}}
 steps: [{id: book, http: {url: 'https://a.example.com', parse_json: true}}, {id: pickup, wait_for_signal: {name: collected}}]
@@ -160,12 +138,10 @@ inputs: {cents: {type: int}}
 steps: [{id: gate, wait_for_signal: {name: review}}, {id: pay, http: {url: 'https://a.example.com', method: POST, parse_json: true}}]
 outputs: {receipt: {value: '${steps.pay.json.id}'}}";
     let in_manual = topic.text().split("```").nth(1).unwrap().trim_start_matches("yaml");
-    for (workflow, tests) in [
-        (shipping, in_manual),
-        (paying, description.as_str().unwrap().split("\n\n").nth(1).unwrap()),
-    ] {
-        let result =
-            client.call("test", json!({"workflow": flowfile(workflow), "tests": tests})).await;
+    for (workflow, tests) in
+        [(shipping, in_manual), (paying, description.as_str().unwrap().split("\n\n").nth(1).unwrap())]
+    {
+        let result = client.call("test", json!({"workflow": flowfile(workflow), "tests": tests})).await;
         assert!(!result.is_error(), "{}", result.text());
     }
 }

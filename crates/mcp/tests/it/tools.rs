@@ -7,8 +7,7 @@ use serde_json::{Value, json};
 use crate::client::{Client, ERAS, Era, Recorder, flowfile, server};
 use crate::projection::nodes;
 
-const HAND_WRITTEN: [&str; 4] =
-    ["flowstate_test", "flowstate_debug", "flowstate_run_local", "flowstate_docs"];
+const HAND_WRITTEN: [&str; 4] = ["flowstate_test", "flowstate_debug", "flowstate_run_local", "flowstate_docs"];
 
 fn names(tools: &[Value]) -> Vec<&str> {
     tools.iter().map(|tool| tool["name"].as_str().unwrap()).collect()
@@ -32,10 +31,7 @@ async fn each_served_rpc_is_one_tool_with_its_whole_comment() {
     let tools = every_tool().await;
     assert_eq!(tools.len(), descriptor::methods().len() + HAND_WRITTEN.len());
     for (tool, method) in tools.iter().zip(descriptor::methods()) {
-        assert_eq!(
-            tool["name"].as_str().unwrap().replace('_', ""),
-            format!("flowstate{}", method.name.to_lowercase())
-        );
+        assert_eq!(tool["name"].as_str().unwrap().replace('_', ""), format!("flowstate{}", method.name.to_lowercase()));
         assert!(tool["description"].as_str().unwrap().starts_with(&method.comment));
         assert_eq!(tool["annotations"]["readOnlyHint"], method.tool.read_only);
     }
@@ -46,18 +42,12 @@ async fn each_served_rpc_is_one_tool_with_its_whole_comment() {
 async fn every_declaration_suits_every_host() {
     for tool in every_tool().await {
         let (name, schema) = (&tool["name"], &tool["inputSchema"]);
-        assert!(
-            (1..=2048).contains(&tool["description"].as_str().unwrap().chars().count()),
-            "{name}"
-        );
+        assert!((1..=2048).contains(&tool["description"].as_str().unwrap().chars().count()), "{name}");
         assert!(!tool["title"].as_str().unwrap().is_empty(), "{name}");
         for hint in ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"] {
             assert!(tool["annotations"][hint].is_boolean(), "{name} {hint}");
         }
-        assert_eq!(
-            (&schema["type"], &schema["additionalProperties"]),
-            (&json!("object"), &json!(false))
-        );
+        assert_eq!((&schema["type"], &schema["additionalProperties"]), (&json!("object"), &json!(false)));
         assert!(nodes(schema) < MAX_SCHEMA_NODES / 4);
         assert_portable(schema, &name.to_string());
     }
@@ -65,18 +55,13 @@ async fn every_declaration_suits_every_host() {
 
 fn assert_portable(schema: &Value, path: &str) {
     assert!(schema["type"].is_string(), "{path} has no type");
-    assert!(
-        ["$ref", "oneOf", "anyOf", "allOf"].iter().all(|keyword| schema.get(keyword).is_none()),
-        "{path}"
-    );
+    assert!(["$ref", "oneOf", "anyOf", "allOf"].iter().all(|keyword| schema.get(keyword).is_none()), "{path}");
     assert_eq!(schema["type"] == "array", schema["items"].is_object(), "{path}");
     for (name, property) in schema["properties"].as_object().into_iter().flatten() {
         assert!(property["description"].is_string(), "{path}.{name} has no description");
         assert_portable(property, &format!("{path}.{name}"));
     }
-    for member in
-        [&schema["items"], &schema["additionalProperties"]].into_iter().filter(|it| it.is_object())
-    {
+    for member in [&schema["items"], &schema["additionalProperties"]].into_iter().filter(|it| it.is_object()) {
         assert_portable(member, path);
     }
 }
@@ -84,35 +69,29 @@ fn assert_portable(schema: &Value, path: &str) {
 #[tokio::test]
 async fn schemas_advertise_the_plain_forms() {
     let tools = every_tool().await;
-    let properties = |name: &str| {
-        &tools.iter().find(|tool| tool["name"] == name).unwrap()["inputSchema"]["properties"]
-    };
+    let properties = |name: &str| &tools.iter().find(|tool| tool["name"] == name).unwrap()["inputSchema"]["properties"];
     let keywords = |schema: &Value| schema.as_object().unwrap().keys().cloned().collect::<Vec<_>>();
-    for opaque in [
-        ("flowstate_run", "workflow"),
-        ("flowstate_run", "inputs"),
-        ("flowstate_signal", "payload"),
-    ] {
+    for opaque in [("flowstate_run", "workflow"), ("flowstate_run", "inputs"), ("flowstate_signal", "payload")] {
         assert_eq!(keywords(&properties(opaque.0)[opaque.1]), ["type", "description"]);
     }
-    assert_eq!(
-        keywords(&properties("flowstate_compile")["file"]["properties"]["source"]),
-        ["type", "description"]
-    );
+    assert_eq!(keywords(&properties("flowstate_compile")["file"]["properties"]["source"]), ["type", "description"]);
     assert!(properties("flowstate_get").get("revealSensitive").is_none());
 }
 
 #[tokio::test]
 async fn no_text_names_a_tool_that_is_not_listed() {
-    let mut client = Client::connect(server(), Era::Handshake);
-    let hello = client.greet().await;
-    let tools = client.tools().await;
-    let resources = client.result("resources/list", json!({})).await;
-    let manual = client.call("docs", json!({"topic": "all"})).await;
-    let said = json!([hello, tools, resources, manual.text()]).to_string();
-    let words = said.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
-    for word in words.filter(|word| word.starts_with("flowstate_")) {
-        assert!(names(&tools).contains(&word), "{word}");
+    // The manual is one text for every surface, so it is held against the whole product's.
+    for (server, with_manual) in [(server(), false), (server().service(Recorder::default()), true)] {
+        let mut client = Client::connect(server, Era::Handshake);
+        let hello = client.greet().await;
+        let tools = client.tools().await;
+        let resources = client.result("resources/list", json!({})).await;
+        let manual = client.call("docs", json!({"topic": "all"})).await;
+        let said = json!([hello, tools, resources, with_manual.then_some(manual.text())]).to_string();
+        let words = said.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
+        for word in words.filter(|word| word.starts_with("flowstate_")) {
+            assert!(names(&tools).contains(&word), "{word}");
+        }
     }
 }
 
@@ -121,15 +100,11 @@ async fn diagnostics_are_an_ordinary_result() {
     let source = flowfile("steps:\n  - id: say\n    log: {message: hi}\n    timout: 5s\n");
     for era in ERAS {
         let mut client = Client::open(server(), era).await;
-        let result =
-            client.call("validate", json!({"files": [{"name": "a.yaml", "source": source}]})).await;
+        let result = client.call("validate", json!({"files": [{"name": "a.yaml", "source": source}]})).await;
         assert!(!result.is_error());
         assert_eq!(&result.json(), result.plain());
         let fault = &result.plain()["report"]["files"][0]["diagnostics"][0];
-        assert_eq!(
-            (&fault["line"], &fault["column"], &fault["kind"]),
-            (&json!(6), &json!(5), &json!(""))
-        );
+        assert_eq!((&fault["line"], &fault["column"], &fault["kind"]), (&json!(6), &json!(5), &json!("")));
         assert_eq!(fault["edits"][0]["changes"][0]["newText"], "timeout");
     }
 }
@@ -145,27 +120,15 @@ async fn the_text_is_tagged_and_the_structured_content_plain() {
 #[tokio::test]
 async fn the_catalog_resource_is_the_tools_answer() {
     let mut client = Client::new(server()).await;
-    let resource =
-        client.result("resources/read", json!({"uri": "flowstate://catalog/tasks"})).await;
+    let resource = client.result("resources/read", json!({"uri": "flowstate://catalog/tasks"})).await;
     assert_eq!(resource["contents"][0]["text"], client.call("get_catalog", json!({})).await.text());
-    assert!(
-        client
-            .call("get_catalog", json!({"task": "htp"}))
-            .await
-            .refusal()
-            .starts_with("not_found: ")
-    );
+    assert!(client.call("get_catalog", json!({"task": "htp"})).await.refusal().starts_with("not_found: "));
 }
 
 #[tokio::test]
 async fn deep_nesting_gives_a_diagnostic() {
-    let source = flowfile(&format!(
-        "steps:\n  - id: a\n    value: ${{{}1{}}}",
-        "(".repeat(20_000),
-        ")".repeat(20_000)
-    ));
+    let source = flowfile(&format!("steps:\n  - id: a\n    value: ${{{}1{}}}", "(".repeat(20_000), ")".repeat(20_000)));
     let mut client = Client::new(server()).await;
-    let result =
-        client.call("validate", json!({"files": [{"name": "a.yaml", "source": source}]})).await;
+    let result = client.call("validate", json!({"files": [{"name": "a.yaml", "source": source}]})).await;
     assert_eq!(result.json()["report"]["files"][0]["diagnostics"][0]["line"], 5);
 }

@@ -54,9 +54,7 @@ impl Breakpoints {
     pub(super) fn set(&mut self, breakpoint: Breakpoint, voice: &mut Voice) -> Result<(), String> {
         let name = breakpoint.target.as_str();
         if self.0.len() >= MAX_BREAKPOINTS && !self.0.contains_key(name) {
-            return Err(format!(
-                "there are {MAX_BREAKPOINTS} breakpoints, which is the limit; `delete` one first"
-            ));
+            return Err(format!("there are {MAX_BREAKPOINTS} breakpoints, which is the limit; `delete` one first"));
         }
         voice.say(Tone::Info, format_args!("breakpoint at {breakpoint}"));
         self.0.insert(name.to_owned(), breakpoint);
@@ -85,23 +83,16 @@ impl Breakpoints {
 
     /// Whether one stops `run` at the boundary `address`. A condition that fails does not, and says so once.
     pub(super) fn hit(&mut self, run: &Run, address: &Address, voice: &mut Voice) -> bool {
-        self.0.values_mut().filter(|breakpoint| breakpoint.target.matches(address)).any(
-            |breakpoint| {
-                let Some(condition) = &mut breakpoint.condition else { return true };
-                condition.holds(&run.scope(address)).unwrap_or_else(|error| {
-                    if !std::mem::replace(&mut condition.has_failed, true) {
-                        let failed = format!(
-                            "the condition of the breakpoint at {} failed at {address}",
-                            breakpoint.target
-                        );
-                        voice.say(
-                            Tone::Warning,
-                            format_args!("{failed}, so the run goes on (reported once): {error}"),
-                        );
-                    }
-                    false
-                })
-            },
-        )
+        self.0.values_mut().filter(|breakpoint| breakpoint.target.matches(address)).any(|breakpoint| {
+            let Some(condition) = &mut breakpoint.condition else { return true };
+            condition.holds(&run.scope(address)).unwrap_or_else(|error| {
+                if !std::mem::replace(&mut condition.has_failed, true) {
+                    let failed =
+                        format!("the condition of the breakpoint at {} failed at {address}", breakpoint.target);
+                    voice.say(Tone::Warning, format_args!("{failed}, so the run goes on (reported once): {error}"));
+                }
+                false
+            })
+        })
     }
 }

@@ -21,18 +21,12 @@ pub struct DebuggedCase {
 impl DebuggedCase {
     /// Begins `case`, unless it has its verdict without a run. [`Suite::run`] then reports that.
     pub fn start(case: &Case) -> Option<Self> {
-        Some(Self {
-            run: case.start().ok()?,
-            reached: Reached::default(),
-            took: Duration::ZERO,
-            abandoned: false,
-        })
+        Some(Self { run: case.start().ok()?, reached: Reached::default(), took: Duration::ZERO, abandoned: false })
     }
 
     /// The report of `suite`, whose one selected case this is.
     pub fn into_report(self, suite: &Suite) -> pb::TestReport {
-        let result =
-            pb::TestCase { duration: time::duration(self.took).into(), ..self.run.judge() };
+        let result = pb::TestCase { duration: time::duration(self.took).into(), ..self.run.judge() };
         suite.report_of(&self.run, self.reached, result)
     }
 }
@@ -77,15 +71,9 @@ impl Debuggee for DebuggedCase {
 /// The first few names of the cases of `suite`, quoted, for someone who has to choose one.
 pub fn case_names(suite: &Suite) -> String {
     const MAX_LISTED: usize = 5;
-    let mut names: Vec<_> =
-        suite.cases().iter().take(MAX_LISTED).map(|case| format!("{:?}", case.name())).collect();
+    let mut names: Vec<_> = suite.cases().iter().take(MAX_LISTED).map(|case| format!("{:?}", case.name())).collect();
     names.extend(
-        suite
-            .cases()
-            .len()
-            .checked_sub(MAX_LISTED)
-            .filter(|more| *more > 0)
-            .map(|more| format!("and {more} more")),
+        suite.cases().len().checked_sub(MAX_LISTED).filter(|more| *more > 0).map(|more| format!("and {more} more")),
     );
     names.join(", ")
 }

@@ -72,8 +72,7 @@ impl<'a> Line<'a> {
     }
 
     pub(super) fn command(&self, verb: Verb, plan: &Plan) -> Result<Command<'a>, Fault> {
-        self.read(verb, plan)
-            .map_err(|message| Fault { offset: self.text.len() - self.rest.len(), message })
+        self.read(verb, plan).map_err(|message| Fault { offset: self.text.len() - self.rest.len(), message })
     }
 
     /// The line as a script keeps it, with its verb spelled out.
@@ -88,9 +87,7 @@ impl<'a> Line<'a> {
         let argument = self.rest.trim_end();
         match (verb.entry().argument.is_empty(), argument.is_empty()) {
             _ if self.text.len() > MAX_COMMAND_BYTES => {
-                return Err(format!(
-                    "the command is over the limit of {MAX_COMMAND_BYTES} bytes; shorten it"
-                ));
+                return Err(format!("the command is over the limit of {MAX_COMMAND_BYTES} bytes; shorten it"));
             }
             (true, false) => return Err(format!("`{}` takes no argument", verb.name())),
             (false, true) if verb != Verb::Complete => {
@@ -140,10 +137,7 @@ fn breakpoint(argument: &str, plan: &Plan) -> Result<Breakpoint, String> {
         }
         ("if", source) => Some(condition(source)?),
         (word, _) => {
-            return Err(format!(
-                "expected `if` after the step, not {word:?}; write `{}`",
-                Verb::Break.usage()
-            ));
+            return Err(format!("expected `if` after the step, not {word:?}; write `{}`", Verb::Break.usage()));
         }
     };
     Ok(Breakpoint { target, condition })
@@ -163,17 +157,13 @@ fn expression(source: &str) -> Result<Expression, String> {
     if source.starts_with("${") {
         return Err("write the expression without `${` and `}`".to_owned());
     }
-    let expression = Expression::parse(source)
-        .map_err(|refusal| format!("the expression is not valid: {refusal}"))?;
+    let expression = Expression::parse(source).map_err(|refusal| format!("the expression is not valid: {refusal}"))?;
     let mut reads_secret = false;
     expression.ast().root.walk(&mut |node| {
         reads_secret |= matches!(&node.kind, ExprKind::Call { target: None, function, .. } if function == "secret");
     });
     if reads_secret {
-        return Err(
-            "`secret(...)` cannot be evaluated: only the task that takes a secret ever sees it"
-                .to_owned(),
-        );
+        return Err("`secret(...)` cannot be evaluated: only the task that takes a secret ever sees it".to_owned());
     }
     Ok(expression)
 }

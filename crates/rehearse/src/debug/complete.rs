@@ -48,19 +48,15 @@ impl Completer {
     /// The unfinished word at the end of `partial`, and everything that could stand there.
     fn words<'a>(&self, partial: &'a str) -> (&'a str, Vec<String>) {
         let Some((word, argument)) = finished_word(partial) else {
-            return (
-                partial.trim_start(),
-                self.verbs.iter().map(|verb| verb.name().to_owned()).collect(),
-            );
+            return (partial.trim_start(), self.verbs.iter().map(|verb| verb.name().to_owned()).collect());
         };
         let verb = Verb::spelled(word).filter(|verb| self.verbs.contains(verb));
         match (verb, finished_word(argument)) {
             (Some(Verb::Inspect), _) => self.paths(argument),
             (Some(Verb::Delete), None) => (argument, self.breakpoints.clone()),
-            (Some(Verb::Break | Verb::Until), None) => (
-                argument.rsplit('/').next().unwrap_or_default(),
-                ids(&self.plan).map(str::to_owned).collect(),
-            ),
+            (Some(Verb::Break | Verb::Until), None) => {
+                (argument.rsplit('/').next().unwrap_or_default(), ids(&self.plan).map(str::to_owned).collect())
+            }
             (Some(Verb::Break), Some((_, rest))) => match finished_word(rest) {
                 None => (rest, vec!["if".to_owned()]),
                 Some(("if", condition)) => self.paths(condition),
@@ -74,13 +70,10 @@ impl Completer {
     fn paths<'a>(&self, expression: &'a str) -> (&'a str, Vec<String>) {
         let typed = expression.rsplit(|c| c != '.' && !is_name_char(c)).next().unwrap_or_default();
         let parent = &typed[..typed.rfind('.').map_or(0, |dot| dot + 1)];
-        let map = parent.split_terminator('.').try_fold(&self.names, |map, name| {
-            map.field(name)?.as_map().filter(|map| !withholds(&self.redactor, map))
-        });
-        let names = map
-            .into_iter()
-            .flat_map(keys)
-            .filter(|name| is_name(name) && self.redactor.text(name) == *name);
+        let map = parent
+            .split_terminator('.')
+            .try_fold(&self.names, |map, name| map.field(name)?.as_map().filter(|map| !withholds(&self.redactor, map)));
+        let names = map.into_iter().flat_map(keys).filter(|name| is_name(name) && self.redactor.text(name) == *name);
         (typed, names.map(|name| format!("{parent}{name}")).collect())
     }
 }

@@ -31,30 +31,18 @@ impl Voice {
     pub(super) fn trace(&mut self, plan: &Plan, Trace { step, kind, .. }: &Trace) {
         let (tone, what) = match kind {
             TraceKind::Entering | TraceKind::Chose(_) => return,
-            TraceKind::Skipped => (
-                Tone::Info,
-                format!(
-                    "skipped (`if:` was false): {}",
-                    plan[*step].condition().unwrap_or_default()
-                ),
-            ),
-            TraceKind::Waiting(limit) => {
-                (Tone::Info, waiting(plan.kind(*step), limit.map(format_duration)))
+            TraceKind::Skipped => {
+                (Tone::Info, format!("skipped (`if:` was false): {}", plan[*step].condition().unwrap_or_default()))
             }
-            TraceKind::Completed(outputs) if outputs.is_empty() => {
-                (Tone::Info, "completed".to_owned())
-            }
+            TraceKind::Waiting(limit) => (Tone::Info, waiting(plan.kind(*step), limit.map(format_duration))),
+            TraceKind::Completed(outputs) if outputs.is_empty() => (Tone::Info, "completed".to_owned()),
             TraceKind::Completed(outputs) => (Tone::Info, format!("-> {}", self.outputs(outputs))),
             TraceKind::Failed { error, tolerated: true } => {
                 (Tone::Warning, format!("failed (tolerated by continue_on_error): {error}"))
             }
-            TraceKind::Failed { error, tolerated: false } => {
-                (Tone::Danger, format!("FAILED: {error}"))
-            }
+            TraceKind::Failed { error, tolerated: false } => (Tone::Danger, format!("FAILED: {error}")),
             TraceKind::Undone(None) => (Tone::Info, "undone".to_owned()),
-            TraceKind::Undone(Some(error)) => {
-                (Tone::Danger, format!("could not be undone: {error}"))
-            }
+            TraceKind::Undone(Some(error)) => (Tone::Danger, format!("could not be undone: {error}")),
         };
         self.say(tone, format_args!("  {} {what}", plan[*step].id()));
     }
@@ -72,34 +60,22 @@ impl Voice {
     }
 
     pub(super) fn autopsy(&mut self, autopsy: &Autopsy) {
-        self.say(
-            Tone::Break,
-            format_args!("autopsy: the case failed {} expectation(s)", autopsy.failures.len()),
-        );
+        self.say(Tone::Break, format_args!("autopsy: the case failed {} expectation(s)", autopsy.failures.len()));
         for failure in &autopsy.failures {
             self.say(Tone::Danger, format_args!("  {}: {}", failure.field, failure.message));
         }
         if autopsy.is_redacted {
-            self.say(
-                Tone::Warning,
-                "`vars` and `run.error` are redacted already here, so expressions see the markers",
-            );
+            self.say(Tone::Warning, "`vars` and `run.error` are redacted already here, so expressions see the markers");
         }
-        self.say(
-            Tone::Info,
-            "`inspect` and `scope` see what `expect.check` sees; `back` returns to the last step",
-        );
+        self.say(Tone::Info, "`inspect` and `scope` see what `expect.check` sees; `back` returns to the last step");
     }
 
     pub(super) fn info(&mut self, plan: &Plan, frame: &Frame) {
         let step = &plan[frame.step];
         self.say(Tone::Info, place(plan, frame));
-        let description =
-            Some(step.description().trim_end().to_owned()).filter(|text| !text.is_empty());
+        let description = Some(step.description().trim_end().to_owned()).filter(|text| !text.is_empty());
         let is_async = step.is_async().then(|| "true".to_owned());
-        for (key, value) in
-            [("description", description), ("if", step.condition()), ("async", is_async)]
-        {
+        for (key, value) in [("description", description), ("if", step.condition()), ("async", is_async)] {
             if let Some(value) = value {
                 self.say(Tone::Info, format_args!("  {key}: {value}"));
             }
@@ -115,10 +91,7 @@ impl Voice {
     /// Lists `names` by group, with what is under `vars` called `vars_label`.
     pub(super) fn scope(&mut self, names: &Map, vars_label: &str) {
         let under = |root| {
-            let members = names
-                .field(root)
-                .and_then(Value::as_map)
-                .filter(|map| !withholds(&self.redactor, map));
+            let members = names.field(root).and_then(Value::as_map).filter(|map| !withholds(&self.redactor, map));
             members.into_iter().flat_map(keys).collect()
         };
         let groups: [(&str, Vec<&str>); 6] = [
@@ -137,19 +110,14 @@ impl Voice {
     pub(super) fn completions(&mut self, candidates: &[String]) {
         match candidates {
             [] => self.say(Tone::Info, "no completions"),
-            _ => candidates
-                .chunks(MAX_LISTED_NAMES)
-                .for_each(|line| self.say(Tone::Info, line.join("  "))),
+            _ => candidates.chunks(MAX_LISTED_NAMES).for_each(|line| self.say(Tone::Info, line.join("  "))),
         }
     }
 
     pub(super) fn help(&mut self, verbs: &[Verb]) {
         for verb in verbs {
             let Entry { aliases, effect, .. } = verb.entry();
-            self.say(
-                Tone::Info,
-                format_args!("  {:<25} {:<10} {effect}", verb.usage(), aliases.join(", ")),
-            );
+            self.say(Tone::Info, format_args!("  {:<25} {:<10} {effect}", verb.usage(), aliases.join(", ")));
         }
     }
 }
@@ -161,11 +129,7 @@ pub(super) fn keys(map: &Map) -> impl Iterator<Item = &str> {
 /// A step's id and kind, and its address if that says more.
 fn place(plan: &Plan, Frame { address, step }: &Frame) -> String {
     let (id, kind) = (plan[*step].id(), plan.kind(*step));
-    if address.as_str() == id {
-        format!("{id} ({kind})")
-    } else {
-        format!("{id} ({kind}), address {address}")
-    }
+    if address.as_str() == id { format!("{id} ({kind})") } else { format!("{id} ({kind}), address {address}") }
 }
 
 fn waiting(kind: StepKind<'_>, limit: Option<String>) -> String {

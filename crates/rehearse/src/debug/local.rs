@@ -24,12 +24,7 @@ pub struct DebuggedLocalRun<R> {
 impl<R: FnMut(Progress) + Send> DebuggedLocalRun<R> {
     /// Starts `run`, whose tasks will run on `runtime`. Its sensitive values are real, and `inspect` can compute
     /// its way round any redaction, so a run that has some is refused unless they are to be revealed.
-    pub fn start(
-        settings: LocalRun,
-        mut run: Run,
-        runtime: Handle,
-        report: R,
-    ) -> Result<Self, Refusal> {
+    pub fn start(settings: LocalRun, mut run: Run, runtime: Handle, report: R) -> Result<Self, Refusal> {
         if settings.disclosure == Disclosure::Redacted && declares_sensitive(&run) {
             let reason = "the workflow declares sensitive values, which the debugger would show; \
                           add --reveal-sensitive, or debug a test case with `flow test --debug`";

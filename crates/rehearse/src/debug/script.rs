@@ -26,8 +26,7 @@ pub fn play<D: Debuggee>(
     mut transcript: Transcript,
     is_cancelled: impl Fn() -> bool,
 ) -> Option<Played<D>> {
-    let (mut session, mut commands, mut script) =
-        (Session::new(debuggee), commands.iter(), Vec::new());
+    let (mut session, mut commands, mut script) = (Session::new(debuggee), commands.iter(), Vec::new());
     while !is_cancelled() {
         match session.poll() {
             Turn::Say(fragment) => transcript.push(fragment),
@@ -38,8 +37,7 @@ pub fn play<D: Debuggee>(
             },
             Turn::Over => {
                 if commands.len() > 0 {
-                    let text =
-                        format!("the session ended with {} command(s) unread\n", commands.len());
+                    let text = format!("the session ended with {} command(s) unread\n", commands.len());
                     transcript.push(Fragment { text, tone: Tone::Warning });
                 }
                 return Some(Played { transcript, script, debuggee: session.into_debuggee() });
@@ -76,9 +74,7 @@ fn check_line(text: &str, plan: &Plan) -> Result<(), Fault> {
     let Some(line) = Line::split(text) else { return Ok(()) };
     match line.verb(&Verb::ALL)? {
         Verb::Back => refuse(NO_WAY_BACK),
-        Verb::Delete => {
-            line.command(Verb::Delete, plan).and_then(|_| line.command(Verb::Until, plan)).map(drop)
-        }
+        Verb::Delete => line.command(Verb::Delete, plan).and_then(|_| line.command(Verb::Until, plan)).map(drop),
         verb => line.command(verb, plan).map(drop),
     }
 }

@@ -16,7 +16,8 @@ use crate::testing::Advance;
 /// What stands before a command, in a terminal and in the echo.
 pub const PROMPT: &str = "debug> ";
 
-pub(super) const NO_WAY_BACK: &str = "`back` would repeat the effects of a real run; debug a test case to step back, with `flow test --debug`";
+pub(super) const NO_WAY_BACK: &str =
+    "`back` would repeat the effects of a real run; debug a test case to step back, with `flow test --debug`";
 
 /// Holds a run at step boundaries, and answers commands there.
 ///
@@ -170,15 +171,13 @@ impl<D: Debuggee> Session<D> {
         let stops = match &self.state {
             State::Rewinding(boundary) => self.boundaries == *boundary,
             State::Running(goal) => {
-                goal.is_met(&frame.address)
-                    || self.breakpoints.hit(run, &frame.address, &mut self.voice)
+                goal.is_met(&frame.address) || self.breakpoints.hit(run, &frame.address, &mut self.voice)
             }
             _ => false,
         };
         if stops {
             self.voice.stop(run.plan(), &frame);
-            self.state =
-                if self.attended { State::Held(frame) } else { State::Running(Goal::Nowhere) };
+            self.state = if self.attended { State::Held(frame) } else { State::Running(Goal::Nowhere) };
         }
     }
 
@@ -198,8 +197,7 @@ impl<D: Debuggee> Session<D> {
             return Ok(Verb::Quit.name().to_owned());
         }
         let verb = line.verb(self.verbs()).map_err(|fault| fault.message)?;
-        let command =
-            line.command(verb, self.debuggee.run().plan()).map_err(|fault| fault.message)?;
+        let command = line.command(verb, self.debuggee.run().plan()).map_err(|fault| fault.message)?;
         self.obey(command)?;
         Ok(line.spelled_out(verb))
     }
@@ -209,11 +207,8 @@ impl<D: Debuggee> Session<D> {
             Command::Step => self.state = State::Running(Goal::Anywhere),
             Command::Next => self.state = State::Running(Goal::Outside(self.frame()?.address)),
             Command::Finish => {
-                let container =
-                    self.debuggee.run().backtrace(&self.frame()?.address).into_iter().nth_back(1);
-                self.state = State::Running(
-                    container.map_or(Goal::Nowhere, |frame| Goal::Outside(frame.address)),
-                );
+                let container = self.debuggee.run().backtrace(&self.frame()?.address).into_iter().nth_back(1);
+                self.state = State::Running(container.map_or(Goal::Nowhere, |frame| Goal::Outside(frame.address)));
             }
             Command::Continue => self.state = State::Running(Goal::Nowhere),
             Command::Until(target) => self.state = State::Running(Goal::At(target)),
@@ -223,18 +218,12 @@ impl<D: Debuggee> Session<D> {
             Command::Breakpoints => self.breakpoints.list(&mut self.voice),
             Command::Inspect(expression) => match expression.eval(&self.names()) {
                 Ok(value) => self.voice.say(Tone::Info, self.voice.value(&value)),
-                Err(error) => {
-                    self.voice.say(Tone::Warning, format_args!("the expression failed: {error}"))
-                }
+                Err(error) => self.voice.say(Tone::Warning, format_args!("the expression failed: {error}")),
             },
-            Command::Scope => self
-                .voice
-                .scope(&self.names(), if self.in_autopsy() { "vars" } else { "workflow vars" }),
+            Command::Scope => self.voice.scope(&self.names(), if self.in_autopsy() { "vars" } else { "workflow vars" }),
             Command::Info => self.voice.info(self.debuggee.run().plan(), &self.frame()?),
             Command::Backtrace => self.voice.backtrace(self.debuggee.run(), &self.frame()?),
-            Command::Complete(partial) => {
-                self.voice.completions(&self.completer().complete(partial).candidates)
-            }
+            Command::Complete(partial) => self.voice.completions(&self.completer().complete(partial).candidates),
             Command::Help => self.voice.help(self.verbs()),
             Command::Quit => self.quit(),
         }

@@ -18,20 +18,14 @@ impl Target {
     pub(super) fn new(text: &str, plan: &Plan) -> Result<Self, String> {
         let parts: Vec<_> = text.rsplit('/').map(Part::new).collect();
         if let Some(unknown) = parts.iter().find(|part| !ids(plan).any(|id| id == part.id)) {
-            return Err(format!(
-                "no step has the id {:?}; {}",
-                unknown.id,
-                advise(unknown.id, plan)
-            ));
+            return Err(format!("no step has the id {:?}; {}", unknown.id, advise(unknown.id, plan)));
         }
         if plan.steps().any(|(step, _)| could_match(&parts, step, plan)) {
             return Ok(Self(text.to_owned()));
         }
         let namesake = plan.steps().find(|(_, step)| step.id() == parts[0].id);
         let example = namesake.map(|(step, _)| first_address(step, plan)).unwrap_or_default();
-        Err(format!(
-            "no step has an address that ends in {text:?}; write the id alone, or an address like `{example}`"
-        ))
+        Err(format!("no step has an address that ends in {text:?}; write the id alone, or an address like `{example}`"))
     }
 
     pub(super) fn as_str(&self) -> &str {
@@ -40,10 +34,7 @@ impl Target {
 
     pub(super) fn matches(&self, address: &Address) -> bool {
         let mut parts = address.as_str().rsplit('/').map(Part::new);
-        self.0
-            .rsplit('/')
-            .map(Part::new)
-            .all(|wanted| parts.next().is_some_and(|part| wanted.covers(&part)))
+        self.0.rsplit('/').map(Part::new).all(|wanted| parts.next().is_some_and(|part| wanted.covers(&part)))
     }
 }
 
@@ -55,10 +46,7 @@ impl fmt::Display for Target {
 
 /// Whether `address` is in one of the blocks of the step at `container`, at any depth.
 pub(super) fn is_inside(address: &Address, container: &Address) -> bool {
-    address
-        .as_str()
-        .strip_prefix(container.as_str())
-        .is_some_and(|rest| rest.starts_with(BLOCK_MARKS))
+    address.as_str().strip_prefix(container.as_str()).is_some_and(|rest| rest.starts_with(BLOCK_MARKS))
 }
 
 /// The id of every step, callees' included.
@@ -84,17 +72,13 @@ impl<'a> Part<'a> {
 
     /// What a target leaves out matches anything.
     fn covers(&self, actual: &Part<'_>) -> bool {
-        self.id == actual.id
-            && ["", actual.repeat].contains(&self.repeat)
-            && ["", actual.block].contains(&self.block)
+        self.id == actual.id && ["", actual.repeat].contains(&self.repeat) && ["", actual.block].contains(&self.block)
     }
 
     fn names_a_block_of(&self, kind: StepKind<'_>) -> bool {
         let number = |open: &str, close: &str| {
             let digits = self.block.strip_prefix(open).and_then(|rest| rest.strip_suffix(close));
-            digits.is_some_and(|digits| {
-                digits.parse::<u32>().is_ok_and(|index| index.to_string() == digits)
-            })
+            digits.is_some_and(|digits| digits.parse::<u32>().is_ok_and(|index| index.to_string() == digits))
         };
         match kind {
             StepKind::ForEach | StepKind::Loop => number("[", "]"),
@@ -109,11 +93,9 @@ impl<'a> Part<'a> {
 fn could_match(parts: &[Part<'_>], step: StepIndex, plan: &Plan) -> bool {
     let mut around = std::iter::successors(Some(step), |&step| plan.parent(step));
     let fits = |part: &Part<'_>, step: StepIndex| {
-        part.id == plan[step].id()
-            && (part.block.is_empty() || part.names_a_block_of(plan.kind(step)))
+        part.id == plan[step].id() && (part.block.is_empty() || part.names_a_block_of(plan.kind(step)))
     };
-    parts[0].block.is_empty()
-        && parts.iter().all(|part| around.next().is_some_and(|step| fits(part, step)))
+    parts[0].block.is_empty() && parts.iter().all(|part| around.next().is_some_and(|step| fits(part, step)))
 }
 
 fn first_address(step: StepIndex, plan: &Plan) -> String {
@@ -129,9 +111,7 @@ fn first_block(kind: StepKind<'_>) -> String {
         StepKind::Parallel => "#0".to_owned(),
         StepKind::Switch => "?0".to_owned(),
         StepKind::Call(callee) => format!("({callee})"),
-        StepKind::Task(_) | StepKind::Value | StepKind::Wait | StepKind::WaitForSignal(_) => {
-            String::new()
-        }
+        StepKind::Task(_) | StepKind::Value | StepKind::Wait | StepKind::WaitForSignal(_) => String::new(),
     }
 }
 

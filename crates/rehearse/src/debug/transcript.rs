@@ -42,8 +42,7 @@ impl Transcript {
 
     fn is_overfull(&self) -> bool {
         let gaps = usize::from(self.dropped > 0);
-        self.head.len() + gaps + self.tail.len() > MAX_FRAGMENTS
-            || self.bytes + gaps * GAP_BYTES > self.max_bytes
+        self.head.len() + gaps + self.tail.len() > MAX_FRAGMENTS || self.bytes + gaps * GAP_BYTES > self.max_bytes
     }
 
     /// How many fragments did not fit.
@@ -53,10 +52,8 @@ impl Transcript {
 
     /// What was kept, with a warning in place of what was not.
     pub fn into_fragments(self) -> Vec<Fragment> {
-        let gap = || Fragment {
-            text: format!("… {} fragments dropped here …\n", self.dropped),
-            tone: Tone::Warning,
-        };
+        let gap =
+            || Fragment { text: format!("… {} fragments dropped here …\n", self.dropped), tone: Tone::Warning };
         let gap = (self.dropped > 0).then(gap);
         self.head.into_iter().chain(gap).chain(self.tail).collect()
     }

@@ -77,9 +77,7 @@ impl Verb {
         let (name, aliases, argument, effect): (_, &[_], _, _) = match self {
             Self::Step => ("step", &["s"], "", "go to the next step, at any depth"),
             Self::Next => ("next", &["n"], "", "go to the next step that is not inside this one"),
-            Self::Finish => {
-                ("finish", &["fin", "out"], "", "run out of the step that holds this one")
-            }
+            Self::Finish => ("finish", &["fin", "out"], "", "run out of the step that holds this one"),
             Self::Continue => ("continue", &["c"], "", "run to a breakpoint or to the end"),
             Self::Until => ("until", &["u"], "<step>", "run to a step, given by id or address"),
             Self::Back => ("back", &[], "", "return to the previous step; not in a real run"),

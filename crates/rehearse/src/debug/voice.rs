@@ -77,9 +77,8 @@ impl Voice {
     pub(super) fn outputs(&self, outputs: &Map) -> String {
         self.brief(&match self.redactor.value(&outputs.clone().into()) {
             Value::Map(outputs) => {
-                let named = |(name, value): (&Key, _)| {
-                    format!("{}: {}", name.as_str().unwrap_or_default(), written(value))
-                };
+                let named =
+                    |(name, value): (&Key, _)| format!("{}: {}", name.as_str().unwrap_or_default(), written(value));
                 outputs.iter().map(named).collect::<Vec<_>>().join(", ")
             }
             marker => written(&marker),
@@ -115,9 +114,7 @@ fn inert(text: &str) -> String {
         match c {
             '\n' => inert.push_str("\n    "),
             '\t' => inert.push(c),
-            _ if c.is_control()
-                || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') =>
-            {
+            _ if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') => {
                 let _infallible = write!(inert, "\\u{:04x}", u32::from(c));
             }
             _ => inert.push(c),

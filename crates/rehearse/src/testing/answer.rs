@@ -49,13 +49,11 @@ impl Stubs {
         request: &TaskRequest,
     ) -> (Option<Arc<Stub>>, Answer) {
         let stubs = case.script.stubs.iter().zip(&mut self.0);
-        let mut candidates =
-            stubs.filter(|(stub, _)| is_for_task(stub, workflow, &request.task)).peekable();
+        let mut candidates = stubs.filter(|(stub, _)| is_for_task(stub, workflow, &request.task)).peekable();
         if candidates.peek().is_none() {
             let task = &request.task;
-            let cause = format!(
-                "the case has no stub for it, and a test runs no real task; add `- task: {task}` to `stubs`"
-            );
+            let cause =
+                format!("the case has no stub for it, and a test runs no real task; add `- task: {task}` to `stubs`");
             return (None, Err(TaskError::new(ErrorKind::InvalidInput, cause)));
         }
         let mut secrets = Secrets { bound: &case.script.secrets, used: Vec::new() };
@@ -78,17 +76,9 @@ impl Stubs {
 
     /// A warning for each of the case's own stubs that never answered.
     pub(super) fn unused(&self, script: &Script) -> impl Iterator<Item = pb::Diagnostic> {
-        let unused = script
-            .stubs
-            .iter()
-            .zip(&self.0)
-            .take(script.own_stubs)
-            .filter(|(_, answers)| **answers == 0);
+        let unused = script.stubs.iter().zip(&self.0).take(script.own_stubs).filter(|(_, answers)| **answers == 0);
         unused.map(|(stub, _)| {
-            stub.place.finding(
-                "stubs",
-                format!("the stub for {} never answered; correct it or remove it", stub.target),
-            )
+            stub.place.finding("stubs", format!("the stub for {} never answered; correct it or remove it", stub.target))
         })
     }
 }
@@ -112,9 +102,7 @@ impl Scope for StubScope<'_> {
 fn is_for_task(stub: &Stub, workflow: &Compiled, task: &str) -> bool {
     match &stub.target {
         Target::Task(name) => name == task,
-        Target::Step(id) => {
-            workflow.outline.tasks.get(id).is_some_and(|tasks| tasks.contains(task))
-        }
+        Target::Step(id) => workflow.outline.tasks.get(id).is_some_and(|tasks| tasks.contains(task)),
     }
 }
 
@@ -128,9 +116,7 @@ impl Secrets<'_> {
     /// The inputs that the step wrote, but for those that the task itself evaluates.
     fn resolve_inputs(&mut self, request: &TaskRequest, workflow: &Compiled) -> Answer {
         let schema = workflow.catalog.task(&request.task);
-        let is_deferred = |name: &str| {
-            schema.and_then(|schema| schema.input(name)).is_some_and(|field| field.deferred)
-        };
+        let is_deferred = |name: &str| schema.and_then(|schema| schema.input(name)).is_some_and(|field| field.deferred);
         let inputs = request.inputs.iter().filter(|(name, _)| !is_deferred(name));
         inputs.map(|(name, input)| Ok((name.as_str(), self.resolve(input)?))).collect()
     }
@@ -140,19 +126,17 @@ impl Secrets<'_> {
             Input::Value(value) => value.clone(),
             Input::Secret(reference) => {
                 let secret = self.bound.get(&reference.to_string()).ok_or_else(|| {
-                    let cause = format!("resolving reference {reference}: the case does not bind it; add it under `secrets`");
+                    let cause =
+                        format!("resolving reference {reference}: the case does not bind it; add it under `secrets`");
                     TaskError::new(ErrorKind::InvalidInput, cause)
                 })?;
                 self.used.push(secret);
                 secret.clone().into()
             }
             Input::Deferred(expression) => format!("${{{expression}}}").into(),
-            Input::List(items) => {
-                Value::List(items.iter().map(|item| self.resolve(item)).collect::<Result<_, _>>()?)
-            }
+            Input::List(items) => Value::List(items.iter().map(|item| self.resolve(item)).collect::<Result<_, _>>()?),
             Input::Map(entries) => {
-                let entries =
-                    entries.iter().map(|(name, entry)| Ok((name.as_str(), self.resolve(entry)?)));
+                let entries = entries.iter().map(|(name, entry)| Ok((name.as_str(), self.resolve(entry)?)));
                 Value::Map(entries.collect::<Result<_, TaskError>>()?)
             }
         })
@@ -165,12 +149,7 @@ impl Secrets<'_> {
     }
 }
 
-fn fit(
-    stub: &Stub,
-    answers: u64,
-    request: &TaskRequest,
-    scope: &StubScope<'_>,
-) -> Result<(), Miss> {
+fn fit(stub: &Stub, answers: u64, request: &TaskRequest, scope: &StubScope<'_>) -> Result<(), Miss> {
     match &stub.target {
         Target::Step(id) if request.in_callee || **id != *request.step => {
             return Err(Miss::OtherStep);
@@ -190,24 +169,15 @@ fn fit(
     }
 }
 
-fn reply(
-    stub: &Stub,
-    request: &TaskRequest,
-    scope: &StubScope<'_>,
-    secrets: &Secrets<'_>,
-    now: Timestamp,
-) -> Answer {
+fn reply(stub: &Stub, request: &TaskRequest, scope: &StubScope<'_>, secrets: &Secrets<'_>, now: Timestamp) -> Answer {
     let evaluate = |template: &Template, key: &str| {
         let value = template.eval(scope, &mut Budget::default());
-        let value = value.map_err(|fault| {
-            TaskError::new(ErrorKind::Expression, format!("the stub's `{key}`: {fault}"))
-        })?;
+        let value =
+            value.map_err(|fault| TaskError::new(ErrorKind::Expression, format!("the stub's `{key}`: {fault}")))?;
         match value.measure().bytes {
             ..=MAX_STATE_BYTES => Ok(value.as_map().cloned().unwrap_or_default()),
             size => {
-                let cause = format!(
-                    "the stub's `{key}` is {size} bytes, over the limit of {MAX_STATE_BYTES}"
-                );
+                let cause = format!("the stub's `{key}` is {size} bytes, over the limit of {MAX_STATE_BYTES}");
                 Err(TaskError::new(ErrorKind::LimitExceeded, cause))
             }
         }
@@ -226,14 +196,9 @@ fn unmatched(case: &Case, run: &Run, inputs: &Map, misses: &[(&Stub, Miss)]) -> 
     let redactor = case.redactor(run.sensitive_inputs().iter().map(|(_, value)| value));
     let brief = |text: &str| cut(redactor.text(text.trim()), MAX_LISTED_BYTES);
     let inputs = inputs.iter().map(|(name, value)| {
-        format!(
-            "{}: {}",
-            name.as_str().unwrap_or_default(),
-            shown_within(&redactor, value, MAX_LISTED_BYTES)
-        )
+        format!("{}: {}", name.as_str().unwrap_or_default(), shown_within(&redactor, value, MAX_LISTED_BYTES))
     });
-    let mut cause =
-        format!("no matching stub for inputs {{{}}}", Vec::from_iter(inputs).join(", "));
+    let mut cause = format!("no matching stub for inputs {{{}}}", Vec::from_iter(inputs).join(", "));
     for (stub, miss) in misses {
         let condition = brief(stub.condition.as_ref().map_or("", |condition| &condition.source));
         let why = match miss {

@@ -38,9 +38,7 @@ impl Case {
         let workflow = self.workflow.compiled().map_err(|error| self.no_verdict(error))?;
         self.check(&workflow.outline).map_err(|error| self.no_verdict(&error))?;
         let run = match self.script.start.as_ref().map(|start| (&start.value, start.place)) {
-            Some((Start::Replay(delivery), place)) => {
-                replay::begin(self, workflow, delivery, place)?
-            }
+            Some((Start::Replay(delivery), place)) => replay::begin(self, workflow, delivery, place)?,
             Some((Start::Stated(trigger), _)) => self.begin(workflow, trigger.clone())?,
             None => self.begin(workflow, Trigger::default())?,
         };
@@ -52,14 +50,8 @@ impl Case {
         let inputs = &self.script.inputs;
         Run::new(workflow.plan.clone(), inputs, self.origin(trigger)).map_err(|refusal| {
             let redactor = self.redactor(workflow.sensitive_inputs(inputs));
-            let ending =
-                Ending { error: Some(&refusal.0), inputs: inputs.clone(), ..Ending::default() };
-            self.verdict(
-                workflow,
-                &redactor,
-                judge::failures(self, workflow, &ending, &redactor),
-                Vec::new(),
-            )
+            let ending = Ending { error: Some(&refusal.0), inputs: inputs.clone(), ..Ending::default() };
+            self.verdict(workflow, &redactor, judge::failures(self, workflow, &ending, &redactor), Vec::new())
         })
     }
 
@@ -70,8 +62,7 @@ impl Case {
 
     /// Withholds the case's secrets, and `sensitive` too.
     pub(super) fn redactor<'a>(&self, sensitive: impl IntoIterator<Item = &'a Value>) -> Redactor {
-        let mut withheld: Vec<_> =
-            self.script.secrets.values().cloned().map(Value::String).collect();
+        let mut withheld: Vec<_> = self.script.secrets.values().cloned().map(Value::String).collect();
         withheld.extend(sensitive.into_iter().cloned());
         withholding(withheld.iter().chain(&self.vars.secret))
     }
@@ -94,11 +85,7 @@ impl Case {
     }
 
     fn blank_result(&self) -> pb::TestCase {
-        pb::TestCase {
-            name: self.name().into(),
-            duration: time::duration(Duration::ZERO).into(),
-            ..Default::default()
-        }
+        pb::TestCase { name: self.name().into(), duration: time::duration(Duration::ZERO).into(), ..Default::default() }
     }
 
     /// What `expect.check` sees.
@@ -120,9 +107,8 @@ impl Case {
     fn check(&self, outline: &Outline) -> Result<(), String> {
         let Script { stubs, signals, expect, .. } = &*self.script;
         for stub in stubs {
-            check_stub(stub, outline).map_err(|fault| {
-                stub.place.error(format_args!("the stub for {}: {fault}", stub.target))
-            })?;
+            check_stub(stub, outline)
+                .map_err(|fault| stub.place.error(format_args!("the stub for {}: {fault}", stub.target)))?;
         }
         if let Some(fault) = signals.iter().find_map(|signal| signal.at.as_ref().err()) {
             return Err(fault.clone());
@@ -151,19 +137,17 @@ impl Case {
             let ErrorKind::Other(kind) = &error.kind else { continue };
             let known = ErrorKind::KNOWN;
             let advice = advice(kind, known.iter().map(ErrorKind::as_str));
-            warnings.push(stub.place.finding(
-                "stubs",
-                format!("the error kind {kind:?} is unknown and never retried; {advice}"),
-            ));
+            warnings.push(
+                stub.place.finding("stubs", format!("the error kind {kind:?} is unknown and never retried; {advice}")),
+            );
         }
         if !signals.is_empty() {
             let awaited: Vec<_> = workflow.plan.awaited_signals().collect();
             for signal in signals.iter().filter(|signal| !awaited.contains(&signal.name.as_str())) {
                 let advice = advice(&signal.name, awaited.iter().copied());
-                warnings.push(signal.place.finding(
-                    "signals",
-                    format!("nothing waits for signal {:?}; {advice}", signal.name),
-                ));
+                warnings.push(
+                    signal.place.finding("signals", format!("nothing waits for signal {:?}; {advice}", signal.name)),
+                );
             }
         }
         if expect.is_empty() {
@@ -188,10 +172,7 @@ fn check_stub(stub: &Stub, outline: &Outline) -> Result<(), String> {
     })?;
     match &outline.tasks[id] {
         tasks if tasks.is_empty() => Err("it runs no task, and only task steps are stubbed".into()),
-        tasks
-            if matches!(stub.reply, Reply::Response(_))
-                && tasks.iter().any(|task| task != "http") =>
-        {
+        tasks if matches!(stub.reply, Reply::Response(_)) && tasks.iter().any(|task| task != "http") => {
             Err("`response` is only for `http` steps; use `returns`".into())
         }
         _ => Ok(()),

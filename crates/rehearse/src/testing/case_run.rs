@@ -8,8 +8,8 @@ use std::time::Duration;
 use flowstate_api::pb;
 use flowstate_cel::{Map, Timestamp, Value};
 use flowstate_engine::{
-    Address, Delivery, Disclosure, Effect, Event, Poll, Redactor, Rejection, Run, Sender, Status,
-    TaskError, TaskRequest, Timers, Trace, TraceKind,
+    Address, Delivery, Disclosure, Effect, Event, Poll, Redactor, Rejection, Run, Sender, Status, TaskError,
+    TaskRequest, Timers, Trace, TraceKind,
 };
 
 use super::answer::Stubs;
@@ -74,11 +74,7 @@ pub(super) enum Move {
 impl CaseRun {
     pub(super) fn new(case: Case, workflow: Arc<Compiled>, mut run: Run) -> Self {
         run.trace();
-        let signals = case
-            .script
-            .signals
-            .iter()
-            .filter_map(|signal| Some((*signal.at.as_ref().ok()?, signal.clone())));
+        let signals = case.script.signals.iter().filter_map(|signal| Some((*signal.at.as_ref().ok()?, signal.clone())));
         let mut unsent: Vec<_> = signals.collect();
         unsent.sort_by_key(|(at, _)| *at);
         unsent.reverse();
@@ -118,11 +114,7 @@ impl CaseRun {
     /// Withholds the case's secrets and the run's sensitive inputs and outputs so far, as `[redacted]`.
     pub fn redactor(&self) -> Redactor {
         let inputs = self.run.sensitive_inputs().iter().map(|(_, value)| value);
-        let outputs = self
-            .run
-            .outputs()
-            .into_iter()
-            .flat_map(|outputs| self.workflow.sensitive_outputs(outputs));
+        let outputs = self.run.outputs().into_iter().flat_map(|outputs| self.workflow.sensitive_outputs(outputs));
         self.case.redactor(inputs.chain(outputs))
     }
 
@@ -152,8 +144,7 @@ impl CaseRun {
         let (redactor, ending) = (self.redactor(), self.ending());
         let error = ending.error.map(|error| redactor.text(error));
         let mut scope = self.case.check_scope(&Ending { error: error.as_deref(), ..ending });
-        let vars =
-            self.case.vars.values.iter().map(|(name, value)| (name.clone(), redactor.value(value)));
+        let vars = self.case.vars.values.iter().map(|(name, value)| (name.clone(), redactor.value(value)));
         scope.insert("vars", Value::Map(vars.collect()));
         scope
     }
@@ -219,8 +210,7 @@ impl CaseRun {
         match trace.kind {
             TraceKind::Entering | TraceKind::Skipped => self.moves += 1,
             TraceKind::Undone(None) => {
-                Arc::make_mut(&mut self.compensated)
-                    .insert(self.workflow.plan[trace.step].id().to_owned());
+                Arc::make_mut(&mut self.compensated).insert(self.workflow.plan[trace.step].id().to_owned());
             }
             _ => {}
         }
@@ -232,7 +222,7 @@ impl CaseRun {
         let (stub, result) = self.stubs.answer(&self.case, &self.workflow, &self.run, &request);
         let TaskRequest { address, attempt, .. } = request;
         let error = result.as_ref().err().cloned();
-        self.apply(Event::TaskFinished { address: address.clone(), attempt, result });
+        self.apply(Event::TaskFinished { address: address.clone(), attempt, took: Duration::ZERO, result });
         Move::Answered { address, attempt, stub, error }
     }
 
@@ -241,11 +231,7 @@ impl CaseRun {
     fn has_signal_to_queue(&self) -> bool {
         self.unsent.last().is_some_and(|(at, signal)| {
             *at <= self.elapsed
-                && self
-                    .run
-                    .pending_waits(Disclosure::Revealed)
-                    .iter()
-                    .all(|gate| gate.signal_name != signal.name)
+                && self.run.pending_waits(Disclosure::Revealed).iter().all(|gate| gate.signal_name != signal.name)
         })
     }
 
@@ -271,14 +257,11 @@ impl CaseRun {
         let Some((at, signal)) = self.unsent.pop() else { return Move::Engine(Advance::Working) };
         self.elapsed = self.elapsed.max(at);
         let identity = signal.sender.as_ref().or(self.case.script.sender.as_ref());
-        let sender =
-            Sender::local(identity.map(|identity| (**identity).clone()).unwrap_or_default());
-        let delivery =
-            Delivery { name: signal.name.clone(), payload: signal.payload.clone(), sender };
+        let sender = Sender::local(identity.map(|identity| (**identity).clone()).unwrap_or_default());
+        let delivery = Delivery { name: signal.name.clone(), payload: signal.payload.clone(), sender };
         let rejection = self.run.apply(self.now(), Event::Signal(delivery)).err();
         if let Some(refusal @ (Rejection::Denied { .. } | Rejection::TooMuch { .. })) = &rejection {
-            Arc::make_mut(&mut self.refusals)
-                .push(signal.place.finding("signals", refusal.to_string()));
+            Arc::make_mut(&mut self.refusals).push(signal.place.finding("signals", refusal.to_string()));
         }
         Move::Sent { signal, rejection }
     }
@@ -291,11 +274,8 @@ impl CaseRun {
         const MAX_NAMED: usize = 5;
         let mut text = String::from("the case can never finish: ");
         for gate in self.run.pending_waits(Disclosure::Revealed).iter().take(MAX_NAMED) {
-            let _infallible = write!(
-                text,
-                "step {:?} waits for signal {:?} with no timeout; ",
-                gate.address, gate.signal_name
-            );
+            let _infallible =
+                write!(text, "step {:?} waits for signal {:?} with no timeout; ", gate.address, gate.signal_name);
         }
         for refusal in self.refusals.iter().take(MAX_NAMED) {
             let _infallible = write!(text, "{}; ", refusal.message);

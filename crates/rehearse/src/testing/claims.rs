@@ -13,12 +13,7 @@ use super::secrecy::{REDACTED, shown};
 /// The most `path = value` lines under a false claim.
 const MAX_WITNESSES: usize = 8;
 
-pub(super) fn failures(
-    claims: &[Arc<Claim>],
-    scope: &Map,
-    plan: &Plan,
-    redactor: &Redactor,
-) -> Vec<pb::Diagnostic> {
+pub(super) fn failures(claims: &[Arc<Claim>], scope: &Map, plan: &Plan, redactor: &Redactor) -> Vec<pb::Diagnostic> {
     let failures = claims.iter().enumerate().filter_map(|(index, claim)| {
         let source = claim.source.trim();
         let mut message = match claim.expression.eval(scope) {
@@ -52,9 +47,7 @@ fn witnesses(claim: &Claim, scope: &Map, plan: &Plan, redactor: &Redactor) -> Ve
             found.push((reached, value));
         }
     }
-    let line = |(path, value): (String, &Value)| match plan.has_sensitive_output()
-        && path.starts_with("steps")
-    {
+    let line = |(path, value): (String, &Value)| match plan.has_sensitive_output() && path.starts_with("steps") {
         true => format!("{path} = {REDACTED}"),
         false => format!("{path} = {}", shown(redactor, value)),
     };

@@ -50,15 +50,12 @@ pub(super) fn reports(
     workflows: &BTreeMap<&str, (&Compiled, Reached)>,
     allowed: &BTreeMap<String, String>,
 ) -> Vec<pb::CoverageReport> {
-    let mut reports: Vec<_> = workflows
-        .iter()
-        .map(|(name, (workflow, reached))| report(name, workflow, reached, allowed))
-        .collect();
+    let mut reports: Vec<_> =
+        workflows.iter().map(|(name, (workflow, reached))| report(name, workflow, reached, allowed)).collect();
     // The entries belong to the file, so one that any of its workflows needs is stale for none.
     for name in allowed.keys() {
         let excuses = |report: &pb::CoverageReport| {
-            report.accepted.contains_key(name)
-                || report.arms.iter().any(|arm| arm.arm == *name && !arm.reached)
+            report.accepted.contains_key(name) || report.arms.iter().any(|arm| arm.arm == *name && !arm.reached)
         };
         if reports.iter().any(excuses) {
             continue;
@@ -87,9 +84,7 @@ fn report(
     for (step, _) in &workflow.outline.steps {
         *ids.entry(workflow.plan[*step].id()).or_insert(true) &= reached.steps.contains(step);
     }
-    let those = |wanted| {
-        Vec::from_iter(ids.iter().filter(|(_, is)| **is == wanted).map(|(id, _)| (*id).to_owned()))
-    };
+    let those = |wanted| Vec::from_iter(ids.iter().filter(|(_, is)| **is == wanted).map(|(id, _)| (*id).to_owned()));
     let (reached_ids, unreached) = (those(true), those(false));
     let arms = workflow.outline.arms.iter().enumerate().map(|(index, arm)| {
         let reached = reached.arms.contains(&(arm.step, matched(arm.choice)));
@@ -110,10 +105,7 @@ fn report(
         steps_reached: reached_ids.len() as i32,
         reached: reached_ids,
         gaps: unreached.iter().filter(|id| !allowed.contains_key(*id)).cloned().collect(),
-        accepted: unreached
-            .iter()
-            .filter_map(|id| Some((id.clone(), allowed.get(id)?.clone())))
-            .collect(),
+        accepted: unreached.iter().filter_map(|id| Some((id.clone(), allowed.get(id)?.clone()))).collect(),
         unreached,
         stale: Vec::new(),
         arms: arms.collect(),

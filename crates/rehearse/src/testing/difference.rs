@@ -20,13 +20,10 @@ impl<'a> Difference<'a> {
         match (expected, actual) {
             (Value::List(left), Value::List(right)) if left.len() == right.len() => {
                 let mut pairs = (0..).zip(left.iter().zip(right.iter()));
-                pairs.find_map(|(index, (left, right))| {
-                    Some(Self::between(left, right)?.at(Value::Int(index)))
-                })
+                pairs.find_map(|(index, (left, right))| Some(Self::between(left, right)?.at(Value::Int(index))))
             }
             (Value::Map(left), Value::Map(right)) => {
-                let differ =
-                    |key: &Key| Some(Self::of(left.get(key), right.get(key))?.at(key.to_value()));
+                let differ = |key: &Key| Some(Self::of(left.get(key), right.get(key))?.at(key.to_value()));
                 let extra = right.iter().filter(|(key, _)| left.get(key).is_none());
                 left.iter().chain(extra).find_map(|(key, _)| differ(key))
             }
@@ -72,12 +69,8 @@ impl<'a> Difference<'a> {
 
 fn scalars_are_equal(left: &Value, right: &Value) -> bool {
     match (left, right) {
-        (Value::Int(int), Value::Uint(uint)) | (Value::Uint(uint), Value::Int(int)) => {
-            u64::try_from(*int) == Ok(*uint)
-        }
-        (Value::Int(int), Value::Double(double)) | (Value::Double(double), Value::Int(int)) => {
-            *int as f64 == *double
-        }
+        (Value::Int(int), Value::Uint(uint)) | (Value::Uint(uint), Value::Int(int)) => u64::try_from(*int) == Ok(*uint),
+        (Value::Int(int), Value::Double(double)) | (Value::Double(double), Value::Int(int)) => *int as f64 == *double,
         (Value::Uint(uint), Value::Double(double)) | (Value::Double(double), Value::Uint(uint)) => {
             *uint as f64 == *double
         }

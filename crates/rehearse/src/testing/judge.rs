@@ -34,26 +34,14 @@ pub(super) fn failures(
     redactor: &Redactor,
 ) -> Vec<pb::Diagnostic> {
     let expect = &case.script.expect;
-    let mut failures =
-        Vec::from_iter(status(&case.script, ending).into_iter().chain(error_text(expect, ending)));
+    let mut failures = Vec::from_iter(status(&case.script, ending).into_iter().chain(error_text(expect, ending)));
     if let Some(outputs) = expect.outputs.as_ref().filter(|_| ending.error.is_none()) {
-        failures.extend(mismatches(
-            "output",
-            outputs,
-            &ending.outputs,
-            &workflow.sensitive_output_names,
-            redactor,
-        ));
+        failures.extend(mismatches("output", outputs, &ending.outputs, &workflow.sensitive_output_names, redactor));
     }
     failures.extend(steps(expect, workflow, ending));
     failures.extend(compensations(expect, ending));
     if !expect.claims.is_empty() {
-        failures.extend(claims::failures(
-            &expect.claims,
-            &case.check_scope(ending),
-            &workflow.plan,
-            redactor,
-        ));
+        failures.extend(claims::failures(&expect.claims, &case.check_scope(ending), &workflow.plan, redactor));
     }
     failures
 }
@@ -68,12 +56,7 @@ fn status(script: &Script, ending: &Ending<'_>) -> Option<pb::Diagnostic> {
         (false, Some(error)) => format!("the run failed: {error}"),
         _ => return None,
     };
-    Some(
-        failed
-            .as_ref()
-            .map_or(script.place, |failed| failed.place)
-            .finding("expect.failed", message),
-    )
+    Some(failed.as_ref().map_or(script.place, |failed| failed.place).finding("expect.failed", message))
 }
 
 fn error_text(expect: &Expect, ending: &Ending<'_>) -> Option<pb::Diagnostic> {
@@ -94,24 +77,16 @@ pub(super) fn mismatches(
     sensitive: &BTreeSet<String>,
     redactor: &Redactor,
 ) -> Vec<pb::Diagnostic> {
-    let extra = actual
-        .iter()
-        .filter_map(|(name, _)| name.as_str())
-        .filter(|name| !expected.value.contains_key(*name));
+    let extra = actual.iter().filter_map(|(name, _)| name.as_str()).filter(|name| !expected.value.contains_key(*name));
     let mismatches = expected.value.keys().map(String::as_str).chain(extra).filter_map(|name| {
         let written = expected.value.get(name);
         let difference = Difference::of(written.map(|written| &written.value), actual.field(name))?;
         let message = match sensitive.contains(name) {
-            true => format!(
-                "{noun} {name:?} is not as expected; it is sensitive, so neither value is shown"
-            ),
+            true => format!("{noun} {name:?} is not as expected; it is sensitive, so neither value is shown"),
             false => difference.describe(&format!("{noun} {name:?}"), redactor),
         };
         let place = written.map_or(expected.place, |written| written.place);
-        Some(pb::Diagnostic {
-            value: name.to_owned(),
-            ..place.finding(format!("expect.{noun}s"), message)
-        })
+        Some(pb::Diagnostic { value: name.to_owned(), ..place.finding(format!("expect.{noun}s"), message) })
     });
     mismatches.collect()
 }
@@ -121,45 +96,28 @@ fn steps(expect: &Expect, workflow: &Compiled, ending: &Ending<'_>) -> Vec<pb::D
     let is_recorded = |id: &str| ending.record.field(id).is_some();
     let not_skipped = |id: &str| match nameable.get(id) {
         _ if is_recorded(id) => Some("it ran"),
-        Some(Standing::Branch) if ending.error.is_some() => Some(
-            "the run failed, and a step of a `parallel` branch can then have run without being recorded",
-        ),
+        Some(Standing::Branch) if ending.error.is_some() => {
+            Some("the run failed, and a step of a `parallel` branch can then have run without being recorded")
+        }
         _ => None,
     };
     let mut failures = Vec::new();
     let mut fail = |field: &str, id: &str, place: Place, message: String| {
         failures.push(pb::Diagnostic { step: id.to_owned(), ..place.finding(field, message) });
     };
-    for Placed { value: id, place } in ids(&expect.ran).iter().filter(|id| !is_recorded(&id.value))
-    {
-        fail(
-            "expect.ran",
-            id,
-            *place,
-            format!("step {id:?} was expected to run, and is not in the run's record"),
-        );
+    for Placed { value: id, place } in ids(&expect.ran).iter().filter(|id| !is_recorded(&id.value)) {
+        fail("expect.ran", id, *place, format!("step {id:?} was expected to run, and is not in the run's record"));
     }
     for Placed { value: id, place } in ids(&expect.skipped) {
         if let Some(why) = not_skipped(id) {
-            fail(
-                "expect.skipped",
-                id,
-                *place,
-                format!("step {id:?} was expected to be skipped, but {why}"),
-            );
+            fail("expect.skipped", id, *place, format!("step {id:?} was expected to be skipped, but {why}"));
         }
     }
     if let Some(others) = &expect.others_skipped {
-        let named: BTreeSet<_> =
-            ids(&expect.ran).iter().chain(ids(&expect.skipped)).map(|id| &id.value).collect();
+        let named: BTreeSet<_> = ids(&expect.ran).iter().chain(ids(&expect.skipped)).map(|id| &id.value).collect();
         for id in nameable.keys().filter(|id| !named.contains(id)) {
             if let Some(why) = not_skipped(id) {
-                fail(
-                    "expect.others",
-                    id,
-                    others.place,
-                    format!("step {id:?} is not under `ran`, but {why}"),
-                );
+                fail("expect.others", id, others.place, format!("step {id:?} is not under `ran`, but {why}"));
             }
         }
     }
@@ -167,19 +125,14 @@ fn steps(expect: &Expect, workflow: &Compiled, ending: &Ending<'_>) -> Vec<pb::D
 }
 
 fn compensations(expect: &Expect, ending: &Ending<'_>) -> impl Iterator<Item = pb::Diagnostic> {
-    let missing =
-        ids(&expect.compensated).iter().filter(|id| !ending.compensated.contains(&id.value));
+    let missing = ids(&expect.compensated).iter().filter(|id| !ending.compensated.contains(&id.value));
     missing.map(|Placed { value: id, place }| {
-        let has_failed = ending
-            .record
-            .field(id)
-            .and_then(Value::as_map)
-            .is_some_and(|step| step.field("error").is_some());
+        let has_failed =
+            ending.record.field(id).and_then(Value::as_map).is_some_and(|step| step.field("error").is_some());
         let why = match ending.error {
             None => "the run completed, so nothing was undone".to_owned(),
             Some(_) if has_failed => {
-                "the step itself failed, and only a step that succeeded registers its `undo`"
-                    .to_owned()
+                "the step itself failed, and only a step that succeeded registers its `undo`".to_owned()
             }
             Some(error) => format!("the run ended with: {error}"),
         };

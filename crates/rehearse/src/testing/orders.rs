@@ -43,24 +43,11 @@ impl Observed {
     fn render(&self) -> String {
         let (plan, redactor) = (self.run.run().plan(), self.run.redactor());
         let steps = self.record.iter().filter_map(|(id, outputs)| {
-            Some(format!(
-                "{} -> {}",
-                id.as_str()?,
-                story::values(outputs.as_map()?, plan, &redactor)
-            ))
+            Some(format!("{} -> {}", id.as_str()?, story::values(outputs.as_map()?, plan, &redactor)))
         });
-        let error = Some(self.error())
-            .filter(|error| !error.is_empty())
-            .map(|error| format!("error: {error}"));
-        let failures = self
-            .result
-            .failures
-            .iter()
-            .map(|failure| format!("{}: {}", failure.field, failure.message));
-        message(
-            &redactor,
-            &Vec::from_iter(error.into_iter().chain(failures).chain(steps)).join("\n"),
-        )
+        let error = Some(self.error()).filter(|error| !error.is_empty()).map(|error| format!("error: {error}"));
+        let failures = self.result.failures.iter().map(|failure| format!("{}: {}", failure.field, failure.message));
+        message(&redactor, &Vec::from_iter(error.into_iter().chain(failures).chain(steps)).join("\n"))
     }
 }
 
@@ -81,17 +68,9 @@ pub(super) fn explore(
         found.decisions = found.decisions.max(decisions);
         found.truncated |= truncated;
         if !seeded.agrees_with(&written) {
-            let (case, written_order, seeded) =
-                (case.name().to_owned(), written.render(), seeded.render());
-            found.divergence = pb::ScheduleDivergenceReport {
-                case,
-                seed,
-                decisions,
-                truncated,
-                written_order,
-                seeded,
-            }
-            .into();
+            let (case, written_order, seeded) = (case.name().to_owned(), written.render(), seeded.render());
+            found.divergence =
+                pb::ScheduleDivergenceReport { case, seed, decisions, truncated, written_order, seeded }.into();
         }
         // A run that had no choice has none under any seed.
         if found.divergence.is_set() || decisions == 0 {

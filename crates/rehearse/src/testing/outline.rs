@@ -42,9 +42,8 @@ pub(super) struct Outline {
 impl Outline {
     pub(super) fn new(workflow: &pb::Workflow, plan: &Plan) -> Self {
         let own = || plan.steps().filter(|(_, step)| !step.in_callee()).map(|(index, _)| index);
-        let steps = own()
-            .filter(|&step| plan.kind(step) != StepKind::Parallel)
-            .map(|step| (step, standing(plan, step)));
+        let steps =
+            own().filter(|&step| plan.kind(step) != StepKind::Parallel).map(|step| (step, standing(plan, step)));
         let steps: Vec<_> = steps.collect();
         let mut nameable = BTreeMap::new();
         for &(step, standing) in steps.iter().filter(|(_, standing)| *standing != Standing::Body) {
@@ -61,15 +60,8 @@ impl Outline {
         let mut written = Vec::new();
         gather_switches(&workflow.steps, &mut written);
         let switches = own().filter(|&step| plan.kind(step) == StepKind::Switch).zip(written);
-        let arms =
-            switches.flat_map(|(step, switch)| arms(step, plan[step].id(), switch)).collect();
-        Self {
-            steps,
-            nameable,
-            tasks,
-            arms,
-            has_call: own().any(|step| matches!(plan.kind(step), StepKind::Call(_))),
-        }
+        let arms = switches.flat_map(|(step, switch)| arms(step, plan[step].id(), switch)).collect();
+        Self { steps, nameable, tasks, arms, has_call: own().any(|step| matches!(plan.kind(step), StepKind::Call(_))) }
     }
 
     /// Says why `ran` or `skipped` cannot name `id`.
@@ -105,11 +97,7 @@ pub(super) fn advice<'a>(name: &str, known: impl Iterator<Item = &'a str> + Clon
     if let Some(surplus) = listed.get_mut(MAX_LISTED) {
         *surplus = "...".into();
     }
-    if listed.is_empty() {
-        "there are none".into()
-    } else {
-        format!("choose from {}", listed.join(", "))
-    }
+    if listed.is_empty() { "there are none".into() } else { format!("choose from {}", listed.join(", ")) }
 }
 
 fn standing(plan: &Plan, step: StepIndex) -> Standing {
@@ -129,10 +117,7 @@ fn gather_switches<'a>(nodes: &'a [pb::Node], switches: &mut Vec<&'a pb::Switch>
             Some(Kind::ForEach(each)) => gather_switches(&each.body, switches),
             Some(Kind::Loop(looping)) => gather_switches(&looping.body, switches),
             Some(Kind::Parallel(parallel)) => {
-                parallel
-                    .branches
-                    .iter()
-                    .for_each(|branch| gather_switches(&branch.steps, switches));
+                parallel.branches.iter().for_each(|branch| gather_switches(&branch.steps, switches));
             }
             Some(Kind::Switch(switch)) => {
                 switches.push(switch);
@@ -148,10 +133,8 @@ fn arms(step: StepIndex, id: &str, switch: &pb::Switch) -> Vec<Arm> {
     let mut arms = Vec::new();
     for (case, written) in switch.cases.iter().enumerate() {
         for (literal, matched) in written.values.iter().enumerate() {
-            let which =
-                if written.values.len() > 1 { format!("[{literal}]") } else { String::new() };
-            let label = value::from_literal(matched)
-                .map_or_else(|_| "case".into(), |value| format!("case {value}"));
+            let which = if written.values.len() > 1 { format!("[{literal}]") } else { String::new() };
+            let label = value::from_literal(matched).map_or_else(|_| "case".into(), |value| format!("case {value}"));
             arms.push(Arm {
                 step,
                 choice: Choice::Case { case, literal },
@@ -161,12 +144,7 @@ fn arms(step: StepIndex, id: &str, switch: &pb::Switch) -> Vec<Arm> {
         }
     }
     if switch.default.is_set() {
-        arms.push(Arm {
-            step,
-            choice: Choice::Default,
-            key: format!("{id}:default"),
-            label: "default".into(),
-        });
+        arms.push(Arm { step, choice: Choice::Default, key: format!("{id}:default"), label: "default".into() });
     }
     arms
 }

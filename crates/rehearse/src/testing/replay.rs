@@ -31,22 +31,14 @@ struct Recorded<'a> {
 
 /// The run that the delivery starts, or the verdict of a case that ends at the door.
 #[allow(clippy::result_large_err, reason = "as for `Case::start`")]
-pub(super) fn begin(
-    case: &Case,
-    workflow: &Compiled,
-    replay: &Replay,
-    place: Place,
-) -> Result<Run, pb::TestCase> {
-    let case_error =
-        |fault: String| case.no_verdict(&place.error(format_args!("`trigger`: {fault}")));
+pub(super) fn begin(case: &Case, workflow: &Compiled, replay: &Replay, place: Place) -> Result<Run, pb::TestCase> {
+    let case_error = |fault: String| case.no_verdict(&place.error(format_args!("`trigger`: {fault}")));
     let webhook = find(workflow, &replay.webhook).map_err(case_error)?;
     let delivery = read(case, &replay.payload)
         .map_err(|fault| case_error(format!("the delivery {:?}: {fault}", replay.payload)))?;
     let admitted = verify(case, &webhook, &delivery, replay).map_err(case_error)?;
-    let admitted =
-        admitted.and_then(|()| webhook.admit(&delivery).map_err(|refusal| refusal.to_string()));
-    let redactor = case
-        .redactor(admitted.iter().flat_map(|admitted| workflow.sensitive_inputs(&admitted.inputs)));
+    let admitted = admitted.and_then(|()| webhook.admit(&delivery).map_err(|refusal| refusal.to_string()));
+    let redactor = case.redactor(admitted.iter().flat_map(|admitted| workflow.sensitive_inputs(&admitted.inputs)));
     let started = admitted.and_then(|Admitted { key, inputs, trigger }| {
         let run = Run::new(workflow.plan.clone(), &inputs, case.origin(trigger));
         run.map(|run| (run, key)).map_err(|refusal| refusal.0)
@@ -57,10 +49,9 @@ pub(super) fn begin(
         (Err(reason), None) => {
             vec![place.finding("trigger", format!("the delivery was refused: {reason}"))]
         }
-        (Ok(_), Some(refused)) => vec![refused.place.finding(
-            "expect.refused",
-            "the delivery was expected to be refused, and was accepted",
-        )],
+        (Ok(_), Some(refused)) => {
+            vec![refused.place.finding("expect.refused", "the delivery was expected to be refused, and was accepted")]
+        }
         (Ok((run, key)), None) => match differences(expect, workflow, &run, &key, &redactor) {
             failures if failures.is_empty() => return Ok(run),
             failures => failures,
@@ -84,46 +75,32 @@ fn read(case: &Case, path: &str) -> Result<Delivery, String> {
         return Err(format!("it is over the limit of {MAX_DELIVERY_BYTES} bytes; make it smaller"));
     }
     let text = flowstate_yaml::decode(&bytes).map_err(|error| error.message)?;
-    let Recorded { headers, body } = serde_json::from_str(&text).map_err(|error| {
-        format!("{error}; write JSON such as {{\"headers\": {{\"x-id\": \"1\"}}, \"body\": {{}}}}")
-    })?;
+    let Recorded { headers, body } = serde_json::from_str(&text)
+        .map_err(|error| format!("{error}; write JSON such as {{\"headers\": {{\"x-id\": \"1\"}}, \"body\": {{}}}}"))?;
     Ok(Delivery::new(headers, body.map_or("null", RawValue::get)))
 }
 
 /// The outer error is the case's; the inner is the delivery's refusal.
-fn verify(
-    case: &Case,
-    webhook: &Webhook,
-    delivery: &Delivery,
-    replay: &Replay,
-) -> Result<Result<(), String>, String> {
-    let key = |reference: &_| {
-        case.script.secrets.get(&ToString::to_string(reference)).map(|key| key.as_bytes())
-    };
+fn verify(case: &Case, webhook: &Webhook, delivery: &Delivery, replay: &Replay) -> Result<Result<(), String>, String> {
+    let key = |reference: &_| case.script.secrets.get(&ToString::to_string(reference)).map(|key| key.as_bytes());
     let has_keys = webhook.keys().all(|reference| key(reference).is_some());
     match replay.signature_is_valid {
-        Some(_) if has_keys => Err("`secrets` binds the webhook's keys, so the signature is really verified; remove `signature`".into()),
+        Some(_) if has_keys => {
+            Err("`secrets` binds the webhook's keys, so the signature is really verified; remove `signature`".into())
+        }
         None if has_keys => Ok(webhook.verify(delivery, key, start_time()).map_err(|refusal| refusal.to_string())),
         Some(false) => Ok(Err("the case declares its signature invalid".into())),
         Some(true) | None => Ok(Ok(())),
     }
 }
 
-fn differences(
-    expect: &Expect,
-    workflow: &Compiled,
-    run: &Run,
-    key: &str,
-    redactor: &Redactor,
-) -> Vec<pb::Diagnostic> {
+fn differences(expect: &Expect, workflow: &Compiled, run: &Run, key: &str, redactor: &Redactor) -> Vec<pb::Diagnostic> {
     let inputs = expect.inputs.iter();
-    let inputs = inputs.flat_map(|inputs| {
-        mismatches("input", inputs, run.inputs(), &workflow.sensitive_input_names, redactor)
-    });
+    let inputs =
+        inputs.flat_map(|inputs| mismatches("input", inputs, run.inputs(), &workflow.sensitive_input_names, redactor));
     let key = expect.idempotency_key.as_ref().and_then(|expected| {
         let (wanted, actual) = (Value::from(expected.value.as_str()), Value::from(key));
-        let message =
-            Difference::between(&wanted, &actual)?.describe("the idempotency key", redactor);
+        let message = Difference::between(&wanted, &actual)?.describe("the idempotency key", redactor);
         Some(expected.place.finding("expect.idempotency_key", message))
     });
     inputs.chain(key).collect()

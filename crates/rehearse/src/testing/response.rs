@@ -37,8 +37,7 @@ fn status(value: &Value) -> Option<u16> {
 /// A list repeats its header.
 fn headers(value: &Value) -> Option<Vec<(String, String)>> {
     let pairs = value.as_map()?.iter().flat_map(|(name, written)| {
-        let values =
-            if let Value::List(values) = written { values } else { std::slice::from_ref(written) };
+        let values = if let Value::List(values) = written { values } else { std::slice::from_ref(written) };
         values.iter().map(|value| Some((name.as_str()?.to_owned(), value.to_text().ok()?)))
     });
     pairs.collect()

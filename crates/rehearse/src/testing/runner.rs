@@ -76,15 +76,10 @@ impl Suite {
             }
         };
         thread::scope(|scope| {
-            let threads = if cases.len() > 1 {
-                thread::available_parallelism().map_or(1, NonZero::get)
-            } else {
-                1
-            };
+            let threads = if cases.len() > 1 { thread::available_parallelism().map_or(1, NonZero::get) } else { 1 };
             for _ in 1..threads.min(cases.len()) {
                 // Without a helper, this thread does its share too.
-                let _helper =
-                    thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+                let _helper = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
             }
             work();
         });
@@ -92,18 +87,9 @@ impl Suite {
     }
 
     /// The report of a suite whose one case was driven by hand, as `run`.
-    pub(crate) fn report_of(
-        &self,
-        run: &CaseRun,
-        mut reached: Reached,
-        result: pb::TestCase,
-    ) -> pb::TestReport {
+    pub(crate) fn report_of(&self, run: &CaseRun, mut reached: Reached, result: pb::TestCase) -> pb::TestReport {
         reached.keep_recorded(run.workflow(), &run.run().transcript());
-        self.gather(
-            [Played { result, reached, ..Played::default() }].into_iter(),
-            &Settings::default(),
-        )
-        .report
+        self.gather([Played { result, reached, ..Played::default() }].into_iter(), &Settings::default()).report
     }
 
     fn gather(&self, played: impl Iterator<Item = Played>, settings: &Settings) -> Results {
@@ -114,9 +100,7 @@ impl Suite {
             results.report.cases.push(played.result);
             results.stories.push(played.story);
             if let Some(workflow) = case.workflow.if_compiled() {
-                let (_, all) = reached
-                    .entry(case.workflow.name())
-                    .or_insert_with(|| (workflow, Reached::default()));
+                let (_, all) = reached.entry(case.workflow.name()).or_insert_with(|| (workflow, Reached::default()));
                 all.absorb(played.reached);
             }
             if let Some(found) = played.explored {
@@ -152,9 +136,7 @@ impl Watch<'_> {
 
     pub(super) fn check(&self) -> Result<(), String> {
         if self.settings.cancel.is_cancelled() {
-            return Err(
-                "the suite was cancelled before this case ended, so it has no verdict".into()
-            );
+            return Err("the suite was cancelled before this case ended, so it has no verdict".into());
         }
         match self.settings.case_timeout.filter(|limit| self.began.elapsed() >= *limit) {
             Some(limit) => Err(format!(

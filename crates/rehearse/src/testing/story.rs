@@ -24,9 +24,7 @@ pub(super) struct Story {
 impl Story {
     pub(super) fn note(&mut self, at: Duration, happened: Move) {
         if let Move::Engine(
-            Advance::Working
-            | Advance::Ended
-            | Advance::Trace(Trace { kind: TraceKind::Entering, .. }),
+            Advance::Working | Advance::Ended | Advance::Trace(Trace { kind: TraceKind::Entering, .. }),
         ) = happened
         {
             return;
@@ -113,9 +111,5 @@ fn word_step(trace: &Trace, plan: &Plan, redactor: &Redactor) -> Option<String> 
 
 /// Any step's values could be what a sensitive output is made from.
 pub(super) fn values(values: &Map, plan: &Plan, redactor: &Redactor) -> String {
-    if plan.has_sensitive_output() {
-        REDACTED.to_owned()
-    } else {
-        shown(redactor, &Value::Map(values.clone()))
-    }
+    if plan.has_sensitive_output() { REDACTED.to_owned() } else { shown(redactor, &Value::Map(values.clone())) }
 }

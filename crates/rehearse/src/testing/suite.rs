@@ -20,12 +20,7 @@ pub struct Suite {
 
 impl Suite {
     /// Reads the test file called `name`. Each workflow is compiled against `catalog` when a case first needs it.
-    pub fn load(
-        name: &str,
-        text: &[u8],
-        source: Arc<dyn Source>,
-        catalog: &Catalog,
-    ) -> Result<Self, Refused> {
+    pub fn load(name: &str, text: &[u8], source: Arc<dyn Source>, catalog: &Catalog) -> Result<Self, Refused> {
         let TestFile { scripts, vars, allow_unreached } = file::read(text, &*source)?;
         let vars = Arc::new(vars);
         let mut workflows = BTreeMap::new();
@@ -34,9 +29,8 @@ impl Suite {
                 (Some(path), None) => source.locate(path),
                 _ => SUBMITTED.to_owned(),
             };
-            let workflow = workflows
-                .entry((name, unknown_tasks(&script, catalog)))
-                .or_insert_with_key(|(name, unknown)| {
+            let workflow =
+                workflows.entry((name, unknown_tasks(&script, catalog))).or_insert_with_key(|(name, unknown)| {
                     Arc::new(Workflow::new(name.clone(), source.clone(), catalog.clone(), unknown))
                 });
             Case { script: Arc::new(script), vars: vars.clone(), workflow: workflow.clone() }

@@ -23,12 +23,11 @@ impl Template {
     pub(super) fn new(value: &Value, mixed: Mixed) -> Result<Self, String> {
         Ok(match value {
             _ if !has_fence(value) => Self::Literal(value.clone()),
-            Value::List(items) => Self::List(
-                items.iter().map(|item| Self::new(item, mixed)).collect::<Result<_, _>>()?,
-            ),
+            Value::List(items) => {
+                Self::List(items.iter().map(|item| Self::new(item, mixed)).collect::<Result<_, _>>()?)
+            }
             Value::Map(map) => {
-                let entries =
-                    map.iter().map(|(key, value)| Ok((key.clone(), Self::new(value, mixed)?)));
+                let entries = map.iter().map(|(key, value)| Ok((key.clone(), Self::new(value, mixed)?)));
                 Self::Map(entries.collect::<Result<_, String>>()?)
             }
             _ => match value.as_str().and_then(unfenced) {
@@ -47,16 +46,14 @@ impl Template {
     pub(super) fn eval(&self, scope: &dyn Scope, budget: &mut Budget) -> Result<Value, String> {
         Ok(match self {
             Self::Literal(value) => value.clone(),
-            Self::Computed(expression) => expression
-                .eval_within(scope, budget)
-                .map_err(|error| format!("`{expression}`: {error}"))?,
-            Self::List(items) => Value::List(
-                items.iter().map(|item| item.eval(scope, budget)).collect::<Result<_, _>>()?,
-            ),
+            Self::Computed(expression) => {
+                expression.eval_within(scope, budget).map_err(|error| format!("`{expression}`: {error}"))?
+            }
+            Self::List(items) => {
+                Value::List(items.iter().map(|item| item.eval(scope, budget)).collect::<Result<_, _>>()?)
+            }
             Self::Map(entries) => {
-                let entries = entries
-                    .iter()
-                    .map(|(key, entry)| Ok((key.clone(), entry.eval(scope, budget)?)));
+                let entries = entries.iter().map(|(key, entry)| Ok((key.clone(), entry.eval(scope, budget)?)));
                 Value::Map(entries.collect::<Result<Map, String>>()?)
             }
         })
@@ -67,16 +64,13 @@ impl Template {
             Self::Literal(_) => Vec::new(),
             Self::Computed(expression) => vec![expression],
             Self::List(items) => items.iter().flat_map(Self::expressions).collect(),
-            Self::Map(entries) => {
-                entries.iter().flat_map(|(_, entry)| entry.expressions()).collect()
-            }
+            Self::Map(entries) => entries.iter().flat_map(|(_, entry)| entry.expressions()).collect(),
         }
     }
 }
 
 pub(super) fn parse(source: &str) -> Result<Expression, String> {
-    Expression::parse(source)
-        .map_err(|fault| format!("`{}` is not an expression: {fault}", source.trim()))
+    Expression::parse(source).map_err(|fault| format!("`{}` is not an expression: {fault}", source.trim()))
 }
 
 /// The source inside `text`, if all of `text` is one fence.

@@ -32,14 +32,8 @@ pub(super) struct Compiled {
 }
 
 impl Workflow {
-    pub(super) fn new(
-        name: String,
-        source: Arc<dyn Source>,
-        catalog: Catalog,
-        stubbed: &BTreeSet<String>,
-    ) -> Self {
-        let catalog =
-            stubbed.iter().fold(catalog, |catalog, task| catalog.with(TaskSchema::unchecked(task)));
+    pub(super) fn new(name: String, source: Arc<dyn Source>, catalog: Catalog, stubbed: &BTreeSet<String>) -> Self {
+        let catalog = stubbed.iter().fold(catalog, |catalog, task| catalog.with(TaskSchema::unchecked(task)));
         Self { name, source, catalog, compiled: OnceLock::new() }
     }
 
@@ -64,61 +58,40 @@ impl Workflow {
         let Self { name, source, catalog, .. } = self;
         let text = match source.only_workflow() {
             Some(text) => text.to_vec(),
-            None => source
-                .read(name)
-                .map_err(|fault| format!("cannot read the workflow {name}: {fault}"))?,
+            None => source.read(name).map_err(|fault| format!("cannot read the workflow {name}: {fault}"))?,
         };
         let flowstate_flowfile::Outline { mut workflow, switches } =
-            flowstate_flowfile::outline(name, &text, catalog, &**source).map_err(|faults| {
-                format!("the workflow does not compile:\n{}", faults.lines(name).trim_end())
-            })?;
-        let plan = Plan::new(&workflow, catalog)
-            .map_err(|refusal| format!("the workflow {name} cannot run: {refusal}"))?;
+            flowstate_flowfile::outline(name, &text, catalog, &**source)
+                .map_err(|faults| format!("the workflow does not compile:\n{}", faults.lines(name).trim_end()))?;
+        let plan =
+            Plan::new(&workflow, catalog).map_err(|refusal| format!("the workflow {name} cannot run: {refusal}"))?;
         let (inputs, outputs) = (workflow.declared_inputs.iter(), workflow.declared_outputs.iter());
         Ok(Compiled {
             outline: Outline::new(&workflow, &plan),
             plan,
             catalog: catalog.clone(),
-            arm_places: if source.only_workflow().is_some() {
-                Vec::new()
-            } else {
-                arm_places(&switches)
-            },
-            sensitive_input_names: inputs
-                .filter(|input| input.sensitive)
-                .map(|input| input.name.clone())
-                .collect(),
+            arm_places: if source.only_workflow().is_some() { Vec::new() } else { arm_places(&switches) },
+            sensitive_input_names: inputs.filter(|input| input.sensitive).map(|input| input.name.clone()).collect(),
             sensitive_output_names: outputs
                 .filter(|output| output.sensitive)
                 .map(|output| output.name.clone())
                 .collect(),
-            webhooks: workflow
-                .triggers
-                .take()
-                .map(|triggers| triggers.webhooks)
-                .unwrap_or_default(),
+            webhooks: workflow.triggers.take().map(|triggers| triggers.webhooks).unwrap_or_default(),
         })
     }
 }
 
 impl Compiled {
-    pub(super) fn sensitive_inputs<'a>(
-        &'a self,
-        inputs: &'a Map,
-    ) -> impl Iterator<Item = &'a Value> {
+    pub(super) fn sensitive_inputs<'a>(&'a self, inputs: &'a Map) -> impl Iterator<Item = &'a Value> {
         self.sensitive_input_names.iter().filter_map(|name| inputs.field(name))
     }
 
-    pub(super) fn sensitive_outputs<'a>(
-        &'a self,
-        outputs: &'a Map,
-    ) -> impl Iterator<Item = &'a Value> {
+    pub(super) fn sensitive_outputs<'a>(&'a self, outputs: &'a Map) -> impl Iterator<Item = &'a Value> {
         self.sensitive_output_names.iter().filter_map(|name| outputs.field(name))
     }
 }
 
 fn arm_places(switches: &[SwitchOutline]) -> Vec<Place> {
-    let positions =
-        switches.iter().flat_map(|switch| switch.cases.iter().flatten().chain(&switch.default));
+    let positions = switches.iter().flat_map(|switch| switch.cases.iter().flatten().chain(&switch.default));
     positions.map(|at| Place { line: at.line as u32, column: at.column as u32 }).collect()
 }

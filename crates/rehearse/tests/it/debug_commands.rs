@@ -9,17 +9,11 @@ fn commands_stop_the_run_where_they_say() {
     const PRINT_0: &str = "each[0]/label(labeller)/print";
     const PRINT_1: &str = "each[1]/label(labeller)/print";
     let table: &[(&[&str], &[&str])] = &[
-        (
-            &["step", "s", "", "  ", "s"],
-            &["each", "each[0]/weigh", "each[0]/label", PRINT_0, "each[1]/weigh"],
-        ),
+        (&["step", "s", "", "  ", "s"], &["each", "each[0]/weigh", "each[0]/label", PRINT_0, "each[1]/weigh"]),
         (&["next", "n", "n", "n"], &["each", "both", "route", "last"]),
         (&["until weigh", "next", "next"], &["each[0]/weigh", "each[0]/label", "each[1]/weigh"]),
         (&["u print", "finish", "fin", "out"], &[PRINT_0, "each[1]/weigh", "both"]),
-        (
-            &["until both", "s", "s", "s", "s"],
-            &["both", "both#0/left", "both#1/right", "route", "route?default/drive"],
-        ),
+        (&["until both", "s", "s", "s", "s"], &["both", "both#0/left", "both#1/right", "route", "route?default/drive"]),
         (&["continue"], &[]),
         (&["break weigh", "c", "c", "c"], &["each[0]/weigh", "each[1]/weigh"]),
         (&["break weigh", "c", "delete weigh", "c"], &["each[0]/weigh"]),
@@ -32,10 +26,7 @@ fn commands_stop_the_run_where_they_say() {
         (&["until each/weigh"], &["each[0]/weigh"]),
         (&["until each[1]/label/print"], &[PRINT_1]),
         (&["until label(labeller)/print"], &[PRINT_0]),
-        (
-            &["until both#1/right", "until route?default/drive"],
-            &["both#1/right", "route?default/drive"],
-        ),
+        (&["until both#1/right", "until route?default/drive"], &["both#1/right", "route?default/drive"]),
         (&["until gift"], &[]),
         (&["until both", "back", "back", "step"], &["both", PRINT_1, "each[1]/label", PRINT_1]),
         (&["back", "s", "back", "back"], &["each", "count"]),
@@ -43,11 +34,7 @@ fn commands_stop_the_run_where_they_say() {
         (&["b weigh", "b last"], &["each[0]/weigh", "each[1]/weigh", "last"]),
     ];
     for (commands, stops) in table {
-        assert_eq!(
-            debug(PACKING, PASSING, commands).stops(),
-            [&["count"], *stops].concat(),
-            "{commands:?}"
-        );
+        assert_eq!(debug(PACKING, PASSING, commands).stops(), [&["count"], *stops].concat(), "{commands:?}");
     }
 }
 
@@ -61,11 +48,7 @@ fn questions_are_answered_from_where_the_run_is_held() {
         (&["until each[1]/label"], "p [kilos, steps.weigh.value, steps.count.value]", "[5,6,2]"),
         (&["until print"], "p [inputs, steps]", r#"[{"kilos":2},{}]"#),
         (&["until last", "back", "back"], "p has(steps.route)", "false"),
-        (
-            &[],
-            "info",
-            "count (value)\n  description: How many parcels there are\n  if: size(inputs.sizes) > 0",
-        ),
+        (&[], "info", "count (value)\n  description: How many parcels there are\n  if: size(inputs.sizes) > 0"),
         (&["until label"], "step-info", "label (call \"labeller\"), address each[0]/label"),
         (
             &["until print"],
@@ -95,9 +78,7 @@ fn questions_are_answered_from_where_the_run_is_held() {
     }
     let scope = reply(PACKING, PASSING, &["until label"], "scope");
     assert!(
-        scope.starts_with(
-            "steps: count, weigh\nvars: kilos\nworkflow vars: tare\ninputs: sizes\nrun: "
-        ),
+        scope.starts_with("steps: count, weigh\nvars: kilos\nworkflow vars: tare\ninputs: sizes\nrun: "),
         "{scope}"
     );
     assert!(scope.contains("\ntrigger: "), "{scope}");
@@ -137,25 +118,14 @@ fn a_refused_command_warns_and_is_left_out_of_the_script() {
         let debugged = debug(PACKING, PASSING, &[command, "continue"]);
         let warnings = debugged.in_tone(Tone::Warning);
         assert!(warnings.len() == 1 && warnings[0].contains(warning), "{command}: {warnings:?}");
-        assert_eq!(
-            (debugged.stops(), &debugged.script),
-            (vec!["count"], &vec!["continue".to_owned()]),
-            "{command}"
-        );
+        assert_eq!((debugged.stops(), &debugged.script), (vec!["count"], &vec!["continue".to_owned()]), "{command}");
     }
 }
 
 #[test]
 fn the_script_is_spelled_out_and_replays() {
-    let first = debug(
-        PACKING,
-        FAILING,
-        &["", "# why", "p  nope ", "huh", "complete p ", " b last", "c", "c", "s"],
-    );
-    assert_eq!(
-        first.script,
-        ["step", "inspect nope", "complete p ", "break last", "continue", "continue", "quit"]
-    );
+    let first = debug(PACKING, FAILING, &["", "# why", "p  nope ", "huh", "complete p ", " b last", "c", "c", "s"]);
+    assert_eq!(first.script, ["step", "inspect nope", "complete p ", "break last", "continue", "continue", "quit"]);
     let again = debug(PACKING, FAILING, &Vec::from_iter(first.script.iter().map(String::as_str)));
     assert_eq!((again.stops(), &again.script), (first.stops(), &first.script));
 }
@@ -191,40 +161,25 @@ fn breakpoints_are_bounded() {
 
 #[test]
 fn quit_fails_the_case_without_an_autopsy_even_if_it_expects_failure() {
-    let debugged =
-        debug(PACKING, "tests: [{name: only, expect: {failed: true}}]", &["s", "q", "p 1"]);
+    let debugged = debug(PACKING, "tests: [{name: only, expect: {failed: true}}]", &["s", "q", "p 1"]);
     let verdict = debugged.verdict();
-    assert!(
-        !verdict.passed && verdict.error.contains("abandoned") && verdict.failures.is_empty(),
-        "{verdict:?}"
-    );
+    assert!(!verdict.passed && verdict.error.contains("abandoned") && verdict.failures.is_empty(), "{verdict:?}");
     assert_eq!(debugged.stops(), ["count", "each"]);
     assert_eq!(debugged.in_tone(Tone::Warning), ["the session ended with 1 command(s) unread"]);
 }
 
 #[test]
 fn the_autopsy_sees_what_checks_see() {
-    let debugged = debug(
-        PACKING,
-        FAILING,
-        &["c", "p [vars.goal, steps.count.value, run.failed]", "scope", "b last", "next"],
-    );
+    let debugged =
+        debug(PACKING, FAILING, &["c", "p [vars.goal, steps.count.value, run.failed]", "scope", "b last", "next"]);
     assert_eq!(debugged.in_tone(Tone::Break)[1], "autopsy: the case failed 2 expectation(s)");
-    let fields: Vec<_> =
-        debugged.in_tone(Tone::Danger).iter().map(|line| line.split(':').next().unwrap()).collect();
+    let fields: Vec<_> = debugged.in_tone(Tone::Danger).iter().map(|line| line.split(':').next().unwrap()).collect();
     assert_eq!(fields, ["  expect.ran", "  expect.check[0]"]);
     let replies = debugged.replies();
     assert_eq!(replies[1], "[3,2,false]");
-    assert!(
-        replies[2].ends_with("\nvars: goal\ninputs: sizes\nrun: error, failed, local"),
-        "{}",
-        replies[2]
-    );
+    assert!(replies[2].ends_with("\nvars: goal\ninputs: sizes\nrun: error, failed, local"), "{}", replies[2]);
     assert!(replies[3].starts_with("unknown command \"b\""), "{}", replies[3]);
-    assert_eq!(
-        (debugged.script.last().unwrap().as_str(), debugged.verdict().failures.len()),
-        ("quit", 2)
-    );
+    assert_eq!((debugged.script.last().unwrap().as_str(), debugged.verdict().failures.len()), ("quit", 2));
 }
 
 #[test]
@@ -236,12 +191,8 @@ fn back_leaves_the_autopsy_for_the_last_boundary() {
 
 #[test]
 fn a_case_that_can_never_finish_has_no_autopsy() {
-    let debugged =
-        debug(&flowfile("steps: [{id: gate, wait_for_signal: {name: go}}]"), PASSING, &["c"]);
-    assert_eq!(
-        debugged.replies(),
-        ["  gate waiting for signal \"go\" (no timeout)\nthe run was left unfinished"]
-    );
+    let debugged = debug(&flowfile("steps: [{id: gate, wait_for_signal: {name: go}}]"), PASSING, &["c"]);
+    assert_eq!(debugged.replies(), ["  gate waiting for signal \"go\" (no timeout)\nthe run was left unfinished"]);
     assert!(debugged.verdict().error.contains("can never finish"));
 }
 
@@ -250,7 +201,6 @@ fn a_script_for_a_real_run_is_checked_with_positions() {
     let suite = suite(&flowfile("steps: [{id: only, value: 1}]"), PASSING);
     let plan = start(&suite).run().plan().clone();
     let script = "# fine\r\nbreak only\r\n\r\n  stpe\nuntil  olny\ninspect\nback\ndelete other\ndelete only\n";
-    let faults: Vec<_> =
-        check_script(script, &plan).map(|fault| (fault.line, fault.column)).collect();
+    let faults: Vec<_> = check_script(script, &plan).map(|fault| (fault.line, fault.column)).collect();
     assert_eq!(faults, [(3, 1), (4, 3), (5, 8), (6, 8), (7, 1), (8, 8)]);
 }

@@ -4,9 +4,7 @@ use std::cell::Cell;
 
 use flowstate_rehearse::debug::{Tone, Transcript, play};
 
-use crate::debug_support::{
-    PACKING, PASSING, debug, debug_suite, flowfile, reply, start, suite, suite_with,
-};
+use crate::debug_support::{PACKING, PASSING, debug, debug_suite, flowfile, reply, start, suite, suite_with};
 
 #[test]
 fn every_kind_of_event_has_its_line_and_tone() {
@@ -45,10 +43,7 @@ fn every_kind_of_event_has_its_line_and_tone() {
     let debugged = debug(&workflow, tests, &["p 1"]);
     assert_eq!(debugged.fragments.len(), expected.len(), "{}", debugged.text());
     for (fragment, (tone, start)) in debugged.fragments.iter().zip(expected) {
-        assert!(
-            fragment.tone == tone && fragment.text.starts_with(start),
-            "{fragment:?} is not {start:?}"
-        );
+        assert!(fragment.tone == tone && fragment.text.starts_with(start), "{fragment:?} is not {start:?}");
     }
     assert!(debugged.verdict().passed);
 }
@@ -81,10 +76,7 @@ fn sensitive_values_are_withheld_everywhere_and_still_evaluated() {
         ("p steps.keys.value", r#"{"[redacted]":1,"plain":2}"#),
         ("p bytes(inputs.pin)", r#""W3JlZGFjdGVkXQ==""#),
         ("complete p steps.keys.value.", "steps.keys.value.plain"),
-        (
-            "b broken if inputs.pin != 'quartz_owl'",
-            "breakpoint at broken if inputs.pin != '[redacted]'",
-        ),
+        ("b broken if inputs.pin != 'quartz_owl'", "breakpoint at broken if inputs.pin != '[redacted]'"),
     ];
     let questions = table.map(|(question, _)| question);
     let debugged = debug(
@@ -95,24 +87,20 @@ fn sensitive_values_are_withheld_everywhere_and_still_evaluated() {
     assert_eq!(debugged.replies()[1..=table.len()], table.map(|(_, answer)| answer));
     let text = debugged.text();
     assert!(!text.contains("quartz") && !text.contains("sesame"), "{text}");
-    assert!(
-        text.contains("header -> value: \"Bearer [redacted]\"")
-            && text.contains("redacted already"),
-        "{text}"
-    );
+    assert!(text.contains("header -> value: \"Bearer [redacted]\"") && text.contains("redacted already"), "{text}");
     assert!(debugged.replies().last().unwrap().starts_with("[10,"), "{text}");
 }
 
 #[test]
 fn a_value_is_redacted_before_it_is_cut() {
-    let answer =
-        reply(KEYED, KEYED_TESTS, &[], &format!("p '{}' + inputs.pin + 'tail'", "é".repeat(4090)));
+    let answer = reply(KEYED, KEYED_TESTS, &[], &format!("p '{}' + inputs.pin + 'tail'", "é".repeat(4090)));
     assert!(answer.ends_with("é[reda… (10 more)"), "{answer}");
 }
 
 #[test]
 fn a_value_is_withheld_before_the_run_learns_that_it_is_sensitive() {
-    let callee = "edition: v2026.3\nname: inner\ninputs: {key: {type: string, sensitive: true}}\nsteps: [{id: idle, value: 1}]";
+    let callee =
+        "edition: v2026.3\nname: inner\ninputs: {key: {type: string, sensitive: true}}\nsteps: [{id: idle, value: 1}]";
     let workflow = flowfile(
         "steps:
   - {id: minted, value: \"${'amber' + '_fox'}\"}
@@ -120,29 +108,21 @@ fn a_value_is_withheld_before_the_run_learns_that_it_is_sensitive() {
   - {id: pass, call: inner.yaml, with: {key: '${steps.minted.value}'}}
 outputs: {ticket: {value: '${steps.issued.value}', sensitive: true}}",
     );
-    let text = debug_suite(
-        &suite_with(&workflow, [("inner.yaml", callee)].into_iter().collect(), PASSING),
-        &["continue"],
-    )
-    .text();
-    assert!(
-        text.contains("minted -> value: \"[redacted]\"\n  issued -> value: \"[redacted]\""),
-        "{text}"
-    );
+    let text =
+        debug_suite(&suite_with(&workflow, [("inner.yaml", callee)].into_iter().collect(), PASSING), &["continue"])
+            .text();
+    assert!(text.contains("minted -> value: \"[redacted]\"\n  issued -> value: \"[redacted]\""), "{text}");
 }
 
 #[test]
 fn a_value_that_doubles_by_sharing_is_cut_or_refused() {
     let inspect = |times| {
-        let doubled = (0..times)
-            .fold("[inputs.pin]".to_owned(), |list, _| format!("{list}.map(v, [v, v, v, v])"));
+        let doubled = (0..times).fold("[inputs.pin]".to_owned(), |list, _| format!("{list}.map(v, [v, v, v, v])"));
         reply(KEYED, KEYED_TESTS, &[], &format!("p {doubled}"))
     };
     let large = inspect(8);
     assert!(
-        large.starts_with("[[[[[[[[[\"[redacted]\",")
-            && large.ends_with(" more)")
-            && large.len() < 4200,
+        large.starts_with("[[[[[[[[[\"[redacted]\",") && large.ends_with(" more)") && large.len() < 4200,
         "{large}"
     );
     assert!(inspect(24).starts_with("the expression failed: the result is too large"));
@@ -158,8 +138,7 @@ fn users_text_has_no_hold_on_a_terminal() {
     let text = debug(&workflow, PASSING, &["info", "\u{1b}[31m", "c", "p run.error"]).text();
     assert!(!text.contains(|c: char| c != '\n' && c.is_control() || c == '\u{202e}'), "{text:?}");
     assert!(
-        text.contains("one\\u001b[2J\n    break at forged")
-            && text.contains(r#"loud -> value: "\u009b\u202e\u001b""#),
+        text.contains("one\\u001b[2J\n    break at forged") && text.contains(r#"loud -> value: "\u009b\u202e\u001b""#),
         "{text}"
     );
 }
@@ -174,14 +153,12 @@ fn a_long_list_of_names_ends_in_a_count() {
 #[test]
 fn an_overlong_transcript_loses_its_middle() {
     for (width, rounds) in [(1, 1000), (3000, 60)] {
-        let body = ["a", "b", "c"]
-            .map(|id| format!("{{id: {id}, value: \"${{'{}'}}\"}}", "x".repeat(width)))
-            .join(", ");
+        let body =
+            ["a", "b", "c"].map(|id| format!("{{id: {id}, value: \"${{'{}'}}\"}}", "x".repeat(width))).join(", ");
         let workflow = flowfile(&format!(
             "steps: [{{id: each, for_each: {{items: '${{lists.range({rounds})}}', as: i, steps: [{body}]}}}}]"
         ));
-        let debugged =
-            debug(&workflow, "tests: [{name: only, expect: {failed: true}}]", &["c", "p 40 + 2"]);
+        let debugged = debug(&workflow, "tests: [{name: only, expect: {failed: true}}]", &["c", "p 40 + 2"]);
         let text = debugged.text();
         assert!(debugged.fragments.len() <= 2000 && text.len() <= 128 << 10);
         assert!(debugged.fragments.len() == 2000 || text.len() > 120 << 10, "it is not full");

@@ -15,11 +15,8 @@ use crate::debug_support::{debug_suite, suite_with};
 fn generated(seed: u64, rng: &mut Rng) -> Suite {
     let workflow = flowstate_testkit::workflow(seed);
     let (failures, minutes) = (rng.u32(1..5), rng.u32(0..200));
-    let expect = if rng.bool() {
-        "{check: ['steps == {}', 'run.error == \"?\"'], outputs: {}}"
-    } else {
-        "{failed: false}"
-    };
+    let expect =
+        if rng.bool() { "{check: ['steps == {}', 'run.error == \"?\"'], outputs: {}}" } else { "{failed: false}" };
     let tests = format!(
         "tests:
   - name: only
@@ -79,17 +76,10 @@ fn a_script_never_changes_the_report() {
         assert_eq!(undebugged.cases[0].error, "", "seed {seed}");
         verdicts.insert(undebugged.cases[0].passed);
         for _ in 0..3 {
-            let commands: Vec<_> =
-                (0..rng.usize(0..40)).map(|_| random_command(&mut rng)).collect();
+            let commands: Vec<_> = (0..rng.usize(0..40)).map(|_| random_command(&mut rng)).collect();
             let debugged = debug_suite(&suite, &commands);
-            assert_eq!(
-                debug_suite(&suite, &debugged.script).stops(),
-                debugged.stops(),
-                "seed {seed}: {commands:?}"
-            );
-            obeyed.extend(
-                debugged.script.iter().map(|command| command.split(' ').next().unwrap().to_owned()),
-            );
+            assert_eq!(debug_suite(&suite, &debugged.script).stops(), debugged.stops(), "seed {seed}: {commands:?}");
+            obeyed.extend(debugged.script.iter().map(|command| command.split(' ').next().unwrap().to_owned()));
             assert_eq!(timeless(debugged.report), undebugged, "seed {seed}: {commands:?}");
         }
     }
@@ -103,19 +93,15 @@ fn back_returns_to_what_was_seen_before() {
         let mut rng = Rng::with_seed(seed);
         let suite = generated(seed, &mut rng);
         let stepped = debug_suite(&suite, &["step"; 30]);
-        let boundaries =
-            stepped.in_tone(Tone::Break).iter().filter(|line| line.starts_with("break at")).count();
+        let boundaries = stepped.in_tone(Tone::Break).iter().filter(|line| line.starts_with("break at")).count();
         if boundaries < 2 {
             continue;
         }
         let ahead = rng.usize(1..boundaries);
         let behind = rng.usize(1..=ahead);
         let look = |moves: Vec<&str>| {
-            let replies = debug_suite(
-                &suite,
-                &[&moves[..], &["backtrace", "scope", "p steps", "continue"]].concat(),
-            )
-            .replies();
+            let replies =
+                debug_suite(&suite, &[&moves[..], &["backtrace", "scope", "p steps", "continue"]].concat()).replies();
             replies[moves.len()..].to_vec()
         };
         let returned = look([vec!["step"; ahead], vec!["back"; behind]].concat());

@@ -57,15 +57,15 @@ steps:
 ";
 
 pub(crate) const PASSING: &str = "tests: [{name: only, expect: {failed: false}}]";
-pub(crate) const FAILING: &str = "vars: {goal: 3}\ntests: [{name: only, expect: {ran: [gift], check: ['steps.count.value == vars.goal']}}]";
+pub(crate) const FAILING: &str =
+    "vars: {goal: 3}\ntests: [{name: only, expect: {ran: [gift], check: ['steps.count.value == vars.goal']}}]";
 
 pub(crate) fn suite(workflow: &str, tests: &str) -> Suite {
     suite_with(workflow, Files::from_iter([("label.yaml", LABEL)]), tests)
 }
 
 pub(crate) fn suite_with(workflow: &str, files: Files, tests: &str) -> Suite {
-    Suite::load(SUBMITTED, tests.as_bytes(), Submitted::new(workflow, files), &Catalog::builtin())
-        .unwrap()
+    Suite::load(SUBMITTED, tests.as_bytes(), Submitted::new(workflow, files), &Catalog::builtin()).unwrap()
 }
 
 pub(crate) fn start(suite: &Suite) -> DebuggedCase {
@@ -123,14 +123,7 @@ impl Debugged {
     pub(crate) fn replies(&self) -> Vec<String> {
         let replies = self.fragments.split(|fragment| fragment.tone == Tone::Prompt).skip(1);
         replies
-            .map(|reply| {
-                reply
-                    .iter()
-                    .map(|fragment| fragment.text.as_str())
-                    .collect::<String>()
-                    .trim_end()
-                    .to_owned()
-            })
+            .map(|reply| reply.iter().map(|fragment| fragment.text.as_str()).collect::<String>().trim_end().to_owned())
             .collect()
     }
 
@@ -141,7 +134,5 @@ impl Debugged {
 
 /// The reply to `question`, asked after `commands`.
 pub(crate) fn reply(workflow: &str, tests: &str, commands: &[&str], question: &str) -> String {
-    debug(workflow, tests, &[commands, &[question, "quit"]].concat())
-        .replies()
-        .swap_remove(commands.len())
+    debug(workflow, tests, &[commands, &[question, "quit"]].concat()).replies().swap_remove(commands.len())
 }

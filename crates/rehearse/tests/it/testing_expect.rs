@@ -25,9 +25,7 @@ outputs:
 
 #[test]
 fn outputs_are_compared_deeply_and_only_numbers_are_coerced() {
-    let row = |n: &str, big: &str, deep: &str| {
-        format!("expect: {{outputs: {{n: {n}, big: {big}, deep: {deep}}}}}")
-    };
+    let row = |n: &str, big: &str, deep: &str| format!("expect: {{outputs: {{n: {n}, big: {big}, deep: {deep}}}}}");
     let (big, deep) = ("9007199254740993", "{a: [1, 2.5]}");
     assert_verdicts(
         SHAPES,
@@ -35,23 +33,11 @@ fn outputs_are_compared_deeply_and_only_numbers_are_coerced() {
         &[
             (&row("2", big, deep), "pass"),
             (&row("2.0", big, "{a: [1.0, 2.5]}"), "pass"),
-            (
-                &row("'2'", big, deep),
-                r#"expect.outputs: output "n": expected "2" (string), got 2 (int)"#,
-            ),
-            (
-                &row("2", "9007199254740992", deep),
-                "expected 9007199254740992, got 9007199254740993",
-            ),
-            (
-                &row("2", big, "{a: [2.5, 1]}"),
-                r#"output "deep"["a"][0]: expected 2.5 (double), got 1 (int)"#,
-            ),
+            (&row("'2'", big, deep), r#"expect.outputs: output "n": expected "2" (string), got 2 (int)"#),
+            (&row("2", "9007199254740992", deep), "expected 9007199254740992, got 9007199254740993"),
+            (&row("2", big, "{a: [2.5, 1]}"), r#"output "deep"["a"][0]: expected 2.5 (double), got 1 (int)"#),
             (&row("2", big, "{a: [1]}"), r#"output "deep"["a"]: expected [1], got [1, 2.5]"#),
-            (
-                &row("2", big, "{a: [1, 2.5], b: null}"),
-                r#"output "deep"["b"] is missing; expected null"#,
-            ),
+            (&row("2", big, "{a: [1, 2.5], b: null}"), r#"output "deep"["b"] is missing; expected null"#),
             ("expect: {outputs: {}}", r#"output "n" is not expected; got 2"#),
             ("inputs: {fail: true}, expect: {failed: true, outputs: {n: 3}}", "pass"),
         ],
@@ -71,29 +57,17 @@ fn failure_and_the_record_are_judged() {
             ),
             ("expect: {ran: [never]}", r#"expect.ran: step "never" was expected to run"#),
             ("expect: {skipped: [never, right]}", "pass"),
-            (
-                "expect: {skipped: [first]}",
-                r#"expect.skipped: step "first" was expected to be skipped, but it ran"#,
-            ),
+            ("expect: {skipped: [first]}", r#"expect.skipped: step "first" was expected to be skipped, but it ran"#),
             ("expect: {failed: true}", "expect.failed: the run was expected to fail"),
             ("expect: {error_contains: zero}", "and the run completed"),
             ("inputs: {fail: true}", "expect.failed: the run failed: step \"last\""),
-            (
-                "inputs: {fail: true}, expect: {error_contains: zero}",
-                "needs `failed: true` beside it",
-            ),
+            ("inputs: {fail: true}, expect: {error_contains: zero}", "needs `failed: true` beside it"),
             (
                 "inputs: {fail: true}, expect: {failed: true, error_contains: zero, ran: [left, last], skipped: [never]}",
                 "pass",
             ),
-            (
-                "inputs: {fail: true}, expect: {failed: true, error_contains: one}",
-                "does not contain \"one\"",
-            ),
-            (
-                "inputs: {fail: true}, expect: {failed: true, skipped: [right]}",
-                "a step of a `parallel` branch",
-            ),
+            ("inputs: {fail: true}, expect: {failed: true, error_contains: one}", "does not contain \"one\""),
+            ("inputs: {fail: true}, expect: {failed: true, skipped: [right]}", "a step of a `parallel` branch"),
             (
                 "inputs: {fail: true}, expect: {failed: true, compensated: [last]}",
                 "only a step that succeeded registers its `undo`",
@@ -131,10 +105,7 @@ fn a_false_claim_shows_what_it_read() {
                 "expect: {check: ['true', {that: steps.first.value > inputs.size + steps.first.value, because: it grows}]}",
                 "expect.check[1]: `steps.first.value > inputs.size + steps.first.value` is false\nbecause: it grows\nsteps.first.value = 1\ninputs.size = 1",
             ),
-            (
-                "expect: {check: [steps.first.valu == 1]}",
-                "no such key: valu\nsteps.first = {\"value\": 1}",
-            ),
+            ("expect: {check: [steps.first.valu == 1]}", "no such key: valu\nsteps.first = {\"value\": 1}"),
             ("expect: {check: [steps.first.value]}", "gave int and not bool"),
         ],
     );
@@ -144,10 +115,8 @@ fn a_false_claim_shows_what_it_read() {
 fn every_unmet_expectation_is_reported_at_its_place() {
     let tests = "tests:\n  - name: wrong\n    expect:\n      failed: true\n      ran: [first, never]\n      outputs:\n        n: 3\n";
     let result = &report(SHAPES, tests).cases[0];
-    let found = result
-        .failures
-        .iter()
-        .map(|it| format!("{}:{} {} {}{}", it.line, it.column, it.field, it.step, it.value));
+    let found =
+        result.failures.iter().map(|it| format!("{}:{} {} {}{}", it.line, it.column, it.field, it.step, it.value));
     assert_eq!(
         Vec::from_iter(found),
         [
@@ -193,9 +162,7 @@ tests:
       - {name: in an error, stubs: [{task: http, fails: {message: bad hush-root-token}}]}
       - {name: refused input, inputs: {pin: hush}, expect: {check: []}}
 "#;
-    let child = flowfile(
-        "inputs: {key: {type: string, sensitive: true}}\nsteps: [{id: a, value: '${inputs.key}'}]",
-    );
+    let child = flowfile("inputs: {key: {type: string, sensitive: true}}\nsteps: [{id: a, value: '${inputs.key}'}]");
     let suite = load(body, tests, &[("child.yaml", &child)]).unwrap();
     let results = run_with(&suite, &Settings { stories: Stories::All, ..Settings::default() });
     assert!(results.report.cases.iter().all(|case| !case.failures.is_empty()), "{results:#?}");
@@ -206,12 +173,8 @@ tests:
 #[test]
 fn a_sensitive_output_hides_what_it_is_made_from() {
     let body = "steps: [{id: a, value: 7 * 1111}]\noutputs: {code: {value: '${steps.a.value + 1}', sensitive: true}}";
-    let suite = load(
-        body,
-        "tests: [{name: only, expect: {outputs: {code: 7779}, check: [steps.a.value == 0]}}]",
-        &[],
-    )
-    .unwrap();
+    let suite =
+        load(body, "tests: [{name: only, expect: {outputs: {code: 7779}, check: [steps.a.value == 0]}}]", &[]).unwrap();
     let results = run_with(&suite, &Settings { stories: Stories::All, ..Settings::default() });
     let shown = format!("{} {:?}", verdict(&results.report.cases[0]), results.stories);
     assert!(

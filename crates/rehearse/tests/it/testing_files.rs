@@ -70,17 +70,10 @@ tests:
   - {name: c, inputs: {b: '${not.a.var}'}, stubs: [{task: sql.query}], expect: {check: ['size(inputs.b) == 12']}}
 ";
     assert_all_pass(&run_with(&folder.load(tests).unwrap(), &Settings::default()).report, 3);
-    assert_eq!(
-        *folder.reads.lock().unwrap(),
-        ["w.yaml"; 2],
-        "once, and once more for the stubbed unknown task"
-    );
+    assert_eq!(*folder.reads.lock().unwrap(), ["w.yaml"; 2], "once, and once more for the stubbed unknown task");
 
-    let broken = Folder::new(&[("testdefaults.yaml", "tests: []")])
-        .load("tests: [{name: a}]")
-        .err()
-        .unwrap()
-        .to_string();
+    let broken =
+        Folder::new(&[("testdefaults.yaml", "tests: []")]).load("tests: [{name: a}]").err().unwrap().to_string();
     assert!(
         broken.starts_with("testdefaults.yaml:1:1: unknown key `tests`")
             && broken.contains("\n1:9: the case has no `workflow`"),
@@ -127,16 +120,10 @@ fn a_broken_file_is_refused_with_positions() {
         (one("cases: []"), "`cases` is empty"),
         (one("cases: [{name: b, cases: [{name: c}]}]"), "a row cannot have `cases`"),
         (one("inputs: {a: '${vars.x}'}"), "2:25: the test file has no var `x`"),
-        (
-            format!("vars: {{a: '${{vars.b}}', b: '${{vars.a}}'}}\n{}", one("")),
-            "1:11: var `a`: it is in a cycle",
-        ),
+        (format!("vars: {{a: '${{vars.b}}', b: '${{vars.a}}'}}\n{}", one("")), "1:11: var `a`: it is in a cycle"),
         (format!("vars: {{a: '${{inputs.b}}'}}\n{}", one("")), "may read only other vars"),
         (
-            format!(
-                "vars: {{a: hush, b: '${{int(vars.a)}}'}}\n{}",
-                one("secrets: {'env:A': '${vars.a}'}")
-            ),
+            format!("vars: {{a: hush, b: '${{int(vars.a)}}'}}\n{}", one("secrets: {'env:A': '${vars.a}'}")),
             "the error is withheld",
         ),
         (
@@ -167,10 +154,7 @@ fn a_broken_file_is_refused_with_positions() {
             "add up to more than",
         ),
     ] {
-        let shown = load(ECHO, &tests, &[])
-            .err()
-            .unwrap_or_else(|| panic!("accepted: {tests}"))
-            .to_string();
+        let shown = load(ECHO, &tests, &[]).err().unwrap_or_else(|| panic!("accepted: {tests}")).to_string();
         assert!(shown.contains(refusal), "wanted: {refusal}\n   got: {shown:.600}");
     }
 }
@@ -178,12 +162,8 @@ fn a_broken_file_is_refused_with_positions() {
 #[test]
 fn all_problems_are_reported_together_and_once() {
     let tests = "tests:\n- &a {name: a, stub: []}\n- *a\n- {name: b, expect: {rn: []}}";
-    let positions = load(ECHO, tests, &[])
-        .err()
-        .unwrap()
-        .diagnostics()
-        .into_iter()
-        .map(|found| (found.line, found.column));
+    let positions =
+        load(ECHO, tests, &[]).err().unwrap().diagnostics().into_iter().map(|found| (found.line, found.column));
     assert_eq!(Vec::from_iter(positions), [(2, 16), (4, 22)]);
 }
 

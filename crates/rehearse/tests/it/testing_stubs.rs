@@ -43,10 +43,7 @@ fn the_first_stub_that_matches_answers() {
                 "stubs: [{task: http, times: 3, fails: {message: busy}}, {task: http}]",
                 r#"the run failed: step "get": task "http": busy"#,
             ),
-            (
-                "stubs: [{task: http, times: 1, fails: {kind: InvalidInput, message: nope}}, {task: http}]",
-                ": nope",
-            ),
+            ("stubs: [{task: http, times: 1, fails: {kind: InvalidInput, message: nope}}, {task: http}]", ": nope"),
             ("stubs: [{task: log}]", "add `- task: http` to `stubs`"),
         ],
     );
@@ -54,7 +51,8 @@ fn the_first_stub_that_matches_answers() {
 
 #[test]
 fn an_unanswered_call_fails_with_its_kind_and_says_why() {
-    let tolerant = "steps: [{id: say, continue_on_error: true, log: {message: hi}}, {id: other, if: 'false', log: {message: ho}}]";
+    let tolerant =
+        "steps: [{id: say, continue_on_error: true, log: {message: hi}}, {id: other, if: 'false', log: {message: ho}}]";
     for (stubs, error) in [
         ("[]", "(InvalidInput): the case has no stub"),
         (
@@ -66,10 +64,8 @@ fn an_unanswered_call_fails_with_its_kind_and_says_why() {
         ("[{step: other}]", "is for another step"),
         ("[{task: log, returns: {n: '${1 / 0}'}}]", "(Expression): the stub's `returns`: `1 / 0`"),
     ] {
-        let shown = verdict(&case(
-            tolerant,
-            &format!("stubs: {stubs}, expect: {{check: [\"steps.say.error == ''\"]}}"),
-        ));
+        let shown =
+            verdict(&case(tolerant, &format!("stubs: {stubs}, expect: {{check: [\"steps.say.error == ''\"]}}")));
         assert!(shown.replace("\\\"", "\"").contains(error), "{stubs}: {shown}");
     }
 }
@@ -88,52 +84,36 @@ fn a_response_goes_through_the_task() {
                 "stubs: [{step: get, response: {body: '{\"weight\": 2}'}}], expect: {check: [steps.get.weight == 2]}",
                 "pass",
             ),
-            (
-                "stubs: [{step: get, response: {status_code: '${lane + 400}', body: {}}}]",
-                "returned status 404",
-            ),
+            ("stubs: [{step: get, response: {status_code: '${lane + 400}', body: {}}}]", "returned status 404"),
             (
                 "stubs: [{step: get, times: 2, response: {status_code: 500}}, {step: get, response: {body: {weight: 1}}}]",
                 "pass",
             ),
             ("stubs: [{step: get, response: {body: {}}}]", "no such key: weight"),
-            (
-                "stubs: [{step: get, response: {status_code: '${\"ok\"}'}}]",
-                "`response.status_code` must be an int",
-            ),
+            ("stubs: [{step: get, response: {status_code: '${\"ok\"}'}}]", "`response.status_code` must be an int"),
         ],
     );
-    let echo =
-        "steps: [{id: get, http: {url: 'https://a.example.com', bearer: \"${secret('env:T')}\"}}]";
+    let echo = "steps: [{id: get, http: {url: 'https://a.example.com', bearer: \"${secret('env:T')}\"}}]";
     let keys = "secrets: {'env:T': open-sesame}, stubs: [{task: http, response: {headers: {x-tag: [1, 2]}, body: '${inputs.bearer}'}}],
         expect: {check: [\"steps.get.body == '[REDACTED]' && steps.get.headers['X-Tag'] == '1'\"]}";
-    assert_verdicts(
-        echo,
-        &[],
-        &[(keys, "pass"), ("stubs: [{task: http}]", "resolving reference env:T")],
-    );
+    assert_verdicts(echo, &[], &[(keys, "pass"), ("stubs: [{task: http}]", "resolving reference env:T")]);
 }
 
 #[test]
 fn only_a_task_stub_answers_an_undo_or_a_callee() {
-    let saga =
-        "steps: [{id: a, log: {message: do}, undo: {log: {message: undo}}}, {id: b, value: 1 / 0}]";
+    let saga = "steps: [{id: a, log: {message: do}, undo: {log: {message: undo}}}, {id: b, value: 1 / 0}]";
     assert_verdicts(
         saga,
         &[],
         &[
             ("stubs: [{task: log}], expect: {failed: true, compensated: [a]}", "pass"),
-            (
-                "stubs: [{step: a}], expect: {failed: true, compensated: [a]}",
-                "does not answer an `undo`",
-            ),
+            ("stubs: [{step: a}], expect: {failed: true, compensated: [a]}", "does not answer an `undo`"),
         ],
     );
     let child = flowfile(
         "steps: [{id: a, log: {message: inner}, undo: {log: {message: undo}}}, {id: deep, log: {message: x}, undo: {log: {message: y}}}]",
     );
-    let parent =
-        "steps: [{id: a, log: {message: outer}}, {id: c, call: child.yaml}, {id: b, value: 1 / 0}]";
+    let parent = "steps: [{id: a, log: {message: outer}}, {id: c, call: child.yaml}, {id: b, value: 1 / 0}]";
     assert_verdicts(
         parent,
         &[("child.yaml", &child)],
@@ -208,9 +188,6 @@ fn warnings_do_not_fail_a_case() {
         ),
     ] {
         let result = case(body, keys);
-        assert_eq!(
-            (verdict(&result).as_str(), worded(&result.warnings).as_str()),
-            ("pass", warning)
-        );
+        assert_eq!((verdict(&result).as_str(), worded(&result.warnings).as_str()), ("pass", warning));
     }
 }

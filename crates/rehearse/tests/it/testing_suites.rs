@@ -35,10 +35,7 @@ tests: [{name: a, inputs: {n: 3}}, {name: b, inputs: {n: 3}}, {name: c, workflow
     let report = run_with(&suite, &Settings::default()).report;
     assert_eq!(report.cases[2].error, "cannot read the workflow absent.yaml: it is not there");
     let [coverage] = report.coverage.as_slice() else { panic!("{report:?}") };
-    assert_eq!(
-        (coverage.workflow.as_str(), coverage.steps_reached, coverage.steps_total),
-        ("w.yaml", 3, 8)
-    );
+    assert_eq!((coverage.workflow.as_str(), coverage.steps_reached, coverage.steps_total), ("w.yaml", 3, 8));
     assert_eq!(coverage.reached, ["each", "pick", "route"]);
     assert_eq!(coverage.gaps, ["bad", "lost", "shy", "twice"]);
     assert_eq!(coverage.accepted, [("rest".into(), "rare".into())].into());
@@ -47,9 +44,10 @@ tests: [{name: a, inputs: {n: 3}}, {name: b, inputs: {n: 3}}, {name: c, workflow
         coverage.stale[0].contains("\"each\", which a case reaches")
             && coverage.stale[1].contains("\"gone\", which is neither")
     );
-    let arms = coverage.arms.iter().map(|it| {
-        format!("{}:{} {} {} {} {}", it.line, it.column, it.arm, it.label, it.reached, it.reason)
-    });
+    let arms = coverage
+        .arms
+        .iter()
+        .map(|it| format!("{}:{} {} {} {} {}", it.line, it.column, it.arm, it.label, it.reached, it.reason));
     assert_eq!(
         Vec::from_iter(arms),
         [
@@ -60,53 +58,35 @@ tests: [{name: a, inputs: {n: 3}}, {name: b, inputs: {n: 3}}, {name: c, workflow
             "16:64 pick:case[0] case \"a\" true ",
         ]
     );
-    let both = crate::testing_support::report(
-        ROUTES,
-        "tests: [{name: a, inputs: {n: 1}}, {name: b, inputs: {n: 2}}]",
-    );
-    assert!(
-        both.coverage[0].reached.contains(&"twice".into()) && both.coverage[0].arms[0].line == 0
-    );
+    let both = crate::testing_support::report(ROUTES, "tests: [{name: a, inputs: {n: 1}}, {name: b, inputs: {n: 2}}]");
+    assert!(both.coverage[0].reached.contains(&"twice".into()) && both.coverage[0].arms[0].line == 0);
 }
 
 #[test]
 fn cases_share_nothing_and_are_reported_in_written_order() {
     let body = "inputs: {n: {type: int}}\nsteps: [{id: spin, value: '${lists.range(inputs.n).map(x, x * 2)}'}, {id: say, log: {message: hi}}]";
-    let rows = Vec::from_iter(
-        (0..60).map(|row| format!("{{name: r{row}, inputs: {{n: {}}}}}", (60 - row) * 50)),
-    );
-    let report = report(
-        body,
-        &format!("defaults: {{stubs: [{{task: log, times: 1}}]}}\ntests: [{}]", rows.join(", ")),
-    );
+    let rows = Vec::from_iter((0..60).map(|row| format!("{{name: r{row}, inputs: {{n: {}}}}}", (60 - row) * 50)));
+    let report = report(body, &format!("defaults: {{stubs: [{{task: log, times: 1}}]}}\ntests: [{}]", rows.join(", ")));
     assert_all_pass(&report, 60);
-    assert!(
-        report.cases.iter().map(|case| case.name.clone()).eq((0..60).map(|row| format!("r{row}")))
-    );
+    assert!(report.cases.iter().map(|case| case.name.clone()).eq((0..60).map(|row| format!("r{row}"))));
 }
 
 #[test]
 fn seeds_find_a_case_that_depends_on_order_and_replay_it() {
-    let body = "steps: [{id: both, parallel: [{steps: [{id: a, log: {message: a}}]}, {steps: [{id: b, log: {message: b}}]}]}]";
+    let body =
+        "steps: [{id: both, parallel: [{steps: [{id: a, log: {message: a}}]}, {steps: [{id: b, log: {message: b}}]}]}]";
     let tests = "
 tests:
   - {name: steady, stubs: [{task: log, returns: {said: '${inputs.message}', nan: '${0.0 / 0.0}'}}]}
   - {name: racy, stubs: [{task: log, times: 1, returns: {won: true}}, {task: log}], expect: {check: [steps.a.won]}}";
     let suite = load(body, tests, &[]).unwrap();
-    let explore =
-        |seeds| run_with(&suite, &Settings { seeds: Some(seeds), ..Settings::default() }).report;
+    let explore = |seeds| run_with(&suite, &Settings { seeds: Some(seeds), ..Settings::default() }).report;
     let found = explore(1..=50);
     assert_all_pass(&found, 2);
     let divergence = &found.schedules.divergence;
-    assert_eq!(
-        (found.schedules.schedules, found.schedules.cases, divergence.case.as_str()),
-        (50, 2, "racy")
-    );
+    assert_eq!((found.schedules.schedules, found.schedules.cases, divergence.case.as_str()), (50, 2, "racy"));
     assert_eq!(divergence.written_order, "a -> {\"won\": true}\nb -> {}");
-    assert!(
-        divergence.seeded.starts_with("expect.check[0]")
-            && divergence.seeded.ends_with("b -> {\"won\": true}")
-    );
+    assert!(divergence.seeded.starts_with("expect.check[0]") && divergence.seeded.ends_with("b -> {\"won\": true}"));
     assert_eq!(explore(divergence.seed..=divergence.seed).schedules.divergence, *divergence);
     assert!(!report(body, tests).schedules.is_set());
 }

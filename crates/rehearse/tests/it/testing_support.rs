@@ -7,9 +7,7 @@ use std::thread;
 use flowstate_api::{STACK_BYTES, pb};
 use flowstate_engine::Catalog;
 use flowstate_flowfile::{Callee, Files, Resolver};
-use flowstate_rehearse::testing::{
-    Refused, Results, SUBMITTED, Settings, Source, Submitted, Suite,
-};
+use flowstate_rehearse::testing::{Refused, Results, SUBMITTED, Settings, Source, Submitted, Suite};
 
 pub(crate) fn flowfile(body: &str) -> String {
     format!("edition: v2026.3\nname: sample\n{body}")
@@ -60,8 +58,7 @@ pub(crate) fn verdict(case: &pb::TestCase) -> String {
 }
 
 pub(crate) fn worded(findings: &[pb::Diagnostic]) -> String {
-    Vec::from_iter(findings.iter().map(|found| format!("{}: {}", found.field, found.message)))
-        .join("\n")
+    Vec::from_iter(findings.iter().map(|found| format!("{}: {}", found.field, found.message))).join("\n")
 }
 
 /// Each row is a case's keys, and `pass` or words of its verdict.
@@ -89,8 +86,7 @@ pub(crate) struct Folder {
 
 impl Folder {
     pub(crate) fn new(files: &[(&str, &str)]) -> Arc<Self> {
-        let files =
-            files.iter().map(|(name, text)| ((*name).to_owned(), (*text).to_owned())).collect();
+        let files = files.iter().map(|(name, text)| ((*name).to_owned(), (*text).to_owned())).collect();
         Arc::new(Self { files, reads: Mutex::default() })
     }
 

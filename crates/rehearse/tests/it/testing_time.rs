@@ -28,10 +28,9 @@ steps:
 #[test]
 fn the_clock_jumps_to_the_next_deadline_or_signal() {
     let row = |signals: &[(&str, u8)], n: u8, gate: &str, after: &str| {
-        let signals =
-            Vec::from_iter(signals.iter().map(|(at, n)| {
-                format!("{{name: go, at: {at}, payload: {{n: {n}}}, sender: {OPS}}}")
-            }));
+        let signals = Vec::from_iter(
+            signals.iter().map(|(at, n)| format!("{{name: go, at: {at}, payload: {{n: {n}}}, sender: {OPS}}}")),
+        );
         let claim = format!(
             "[steps.gate.n, steps.gate.at, steps.after.at] == [{n}, '2020-01-01T{gate}:00Z', '2020-01-01T{after}:00Z']"
         );
@@ -47,10 +46,7 @@ fn the_clock_jumps_to_the_next_deadline_or_signal() {
             (&row(&[("3h", 1)], 1, "03:00", "03:30"), "pass"),
             (&row(&[("3h1s", 1), ("9d", 2)], 0, "03:00", "03:30"), "pass"),
             (&row(&[("150m", 1), ("2h", 2), ("2h", 3)], 2, "02:00", "02:30"), "pass"),
-            (
-                "signals: [{name: go, at: soon}]",
-                "error: line 1, column 47: `at`: `soon` is no time after the start",
-            ),
+            ("signals: [{name: go, at: soon}]", "error: line 1, column 47: `at`: `soon` is no time after the start"),
             ("signals: [{name: go, at: -1s}]", "is no time after the start"),
         ],
     );
@@ -62,10 +58,7 @@ fn signals_that_are_due_together_are_there_for_a_gate_that_cannot_wait() {
     assert_verdicts(
         body,
         &[],
-        &[(
-            "signals: [{name: go, at: 1h}, {name: more, at: 1h}], expect: {check: ['!steps.b.timed_out']}",
-            "pass",
-        )],
+        &[("signals: [{name: go, at: 1h}, {name: more, at: 1h}], expect: {check: ['!steps.b.timed_out']}", "pass")],
     );
 }
 
@@ -74,20 +67,12 @@ fn the_signal_policy_decides_and_a_denial_is_a_warning() {
     for (keys, who, warning) in [
         (format!("signals: [{{name: go, sender: {OPS}}}]"), "pager", ""),
         ("signals: [{name: go}]".to_owned(), "", "no `allow` rule matches the sender"),
-        (
-            format!("starter: {OPS}, signals: [{{name: go, sender: {OPS}}}]"),
-            "",
-            "`distinct_from_starter`",
-        ),
+        (format!("starter: {OPS}, signals: [{{name: go, sender: {OPS}}}]"), "", "`distinct_from_starter`"),
     ] {
-        let result =
-            case(GATE, &format!("{keys}, expect: {{check: [\"steps.gate.who == '{who}'\"]}}"));
+        let result = case(GATE, &format!("{keys}, expect: {{check: [\"steps.gate.who == '{who}'\"]}}"));
         let warnings = worded(&result.warnings);
         assert_eq!(verdict(&result), "pass", "{keys}");
-        assert!(
-            warnings.contains(warning) && warnings.is_empty() == warning.is_empty(),
-            "{keys}: {warnings}"
-        );
+        assert!(warnings.contains(warning) && warnings.is_empty() == warning.is_empty(), "{keys}: {warnings}");
     }
 }
 
@@ -95,13 +80,9 @@ fn the_signal_policy_decides_and_a_denial_is_a_warning() {
 fn retries_spend_their_time_on_the_virtual_clock() {
     let body = "steps: [{id: a, retry: {attempts: 9, interval: 4m, max_interval: 1h}, log: {message: hi}}]";
     let suite = load(body, "tests: [{name: only, stubs: [{task: log, fails: {}}]}]", &[]).unwrap();
-    let story =
-        &run_with(&suite, &Settings { stories: Stories::All, ..Settings::default() }).stories[0];
+    let story = &run_with(&suite, &Settings { stories: Stories::All, ..Settings::default() }).stories[0];
     let last = story.last().unwrap();
-    assert!(
-        last.starts_with("+4m ") && last.contains("every attempt together exceeded 10m"),
-        "{story:#?}"
-    );
+    assert!(last.starts_with("+4m ") && last.contains("every attempt together exceeded 10m"), "{story:#?}");
 }
 
 #[test]
@@ -115,10 +96,7 @@ fn a_case_that_can_never_finish_says_what_it_waits_for() {
                 "expect: {failed: true}",
                 r#"error: the case can never finish: step "each[0]/gate" waits for signal "go" with no timeout"#,
             ),
-            (
-                "signals: [{name: go, at: 1h}]",
-                "no `allow` rule matches the sender; script a signal",
-            ),
+            ("signals: [{name: go, at: 1h}]", "no `allow` rule matches the sender; script a signal"),
         ],
     );
 }
@@ -127,29 +105,21 @@ fn a_case_that_can_never_finish_says_what_it_waits_for() {
 fn a_runaway_workflow_gets_no_verdict_and_a_bounded_trace() {
     let suite = load(ENDLESS, "tests: [{name: only, expect: {failed: true}}]", &[]).unwrap();
     let results = run_with(&suite, &Settings { stories: Stories::All, ..Settings::default() });
-    assert!(
-        verdict(&results.report.cases[0])
-            .starts_with("error: the run was stopped after 1000000 steps")
-    );
+    assert!(verdict(&results.report.cases[0]).starts_with("error: the run was stopped after 1000000 steps"));
     assert_eq!(results.stories[0].len(), 201);
     assert!(results.stories[0][100].ends_with("lines left out"));
 }
 
 #[test]
 fn a_case_that_is_stopped_never_passes() {
-    let suite =
-        load(ENDLESS, "tests: [{name: a, expect: {failed: true}}, {name: b}]", &[]).unwrap();
+    let suite = load(ENDLESS, "tests: [{name: a, expect: {failed: true}}, {name: b}]", &[]).unwrap();
     let cancelled = Settings::default();
     cancelled.cancel.cancel();
-    let out_of_time =
-        Settings { case_timeout: Some(Duration::from_millis(1)), ..Settings::default() };
-    for (settings, words) in
-        [(cancelled, "was cancelled"), (out_of_time, "still running after 1ms")]
-    {
+    let out_of_time = Settings { case_timeout: Some(Duration::from_millis(1)), ..Settings::default() };
+    for (settings, words) in [(cancelled, "was cancelled"), (out_of_time, "still running after 1ms")] {
         let verdicts = Vec::from_iter(run_with(&suite, &settings).report.cases.iter().map(verdict));
         assert!(
-            verdicts.len() == 2
-                && verdicts.iter().all(|it| it.contains(words) && it.contains("no verdict")),
+            verdicts.len() == 2 && verdicts.iter().all(|it| it.contains(words) && it.contains("no verdict")),
             "{verdicts:?}"
         );
     }
@@ -158,9 +128,8 @@ fn a_case_that_is_stopped_never_passes() {
 
 #[test]
 fn a_clone_goes_on_by_itself_to_the_same_end() {
-    let tests = format!(
-        "tests: [{{name: only, signals: [{{name: go, at: 2h, sender: {OPS}}}], expect: {{skipped: [gate]}}}}]"
-    );
+    let tests =
+        format!("tests: [{{name: only, signals: [{{name: go, at: 2h, sender: {OPS}}}], expect: {{skipped: [gate]}}}}]");
     let mut run = load(GATE, &tests, &[]).unwrap().cases()[0].start().ok().unwrap();
     let mut clones = vec![run.clone()];
     while run.advance() != Advance::Ended {

@@ -32,9 +32,7 @@ fn a_delivery_is_verified_keyed_mapped_and_bound() {
         ("large.json", r#"{"body": {"ref": "r", "count": 10}}"#),
         ("extra.json", r#"{"body": {}, "method": "POST"}"#),
     ];
-    let of = |file: &str, rest: &str| {
-        format!("trigger: {{webhook: counted, payload: {file}.json}}, {rest}")
-    };
+    let of = |file: &str, rest: &str| format!("trigger: {{webhook: counted, payload: {file}.json}}, {rest}");
     assert_verdicts(
         HOOKED,
         &files,
@@ -50,18 +48,9 @@ fn a_delivery_is_verified_keyed_mapped_and_bound() {
                 ),
                 "pass",
             ),
-            (
-                &of("good", "expect: {inputs: {count: 3}}"),
-                r#"expect.inputs: input "lane" is not expected"#,
-            ),
-            (
-                &of("good", "expect: {idempotency_key: r-2}"),
-                r#"the idempotency key: expected "r-2", got "r-1""#,
-            ),
-            (
-                &of("good", "expect: {refused: true}"),
-                "expect.refused: the delivery was expected to be refused",
-            ),
+            (&of("good", "expect: {inputs: {count: 3}}"), r#"expect.inputs: input "lane" is not expected"#),
+            (&of("good", "expect: {idempotency_key: r-2}"), r#"the idempotency key: expected "r-2", got "r-1""#),
+            (&of("good", "expect: {refused: true}"), "expect.refused: the delivery was expected to be refused"),
             (&of("marked", "secrets: {'env:KEY': door-key}, expect: {ran: [how]}"), "pass"),
             (
                 &of("good", "secrets: {'env:KEY': other-key}"),
@@ -80,10 +69,7 @@ fn a_delivery_is_verified_keyed_mapped_and_bound() {
             ),
             (&of("absent", "expect: {refused: true}"), "no submitted file is named"),
             ("trigger: {webhook: countd, payload: good.json}", "did you mean \"counted\"?"),
-            (
-                "trigger: {webhook: counted, payload: good.json, signature: invalid}, expect: {refused: true}",
-                "pass",
-            ),
+            ("trigger: {webhook: counted, payload: good.json, signature: invalid}, expect: {refused: true}", "pass"),
             (
                 "trigger: {webhook: counted, payload: good.json, signature: valid}, secrets: {'env:KEY': door-key}",
                 "remove `signature`",

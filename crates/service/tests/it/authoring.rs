@@ -6,8 +6,7 @@ use flowstate_service::Service;
 
 const LEAF: &str = "edition: v2026.3\nname: leaf\nsteps:\n  - id: one\n    value: 1\n";
 const CALLER: &str = "edition: v2026.3\nname: caller\nsteps:\n  - id: sub\n    call: leaf.yaml\n";
-const BROKEN: &str =
-    "edition: v2026.3\nname: broken\nsteps:\n  - id: one\n    value: ${steps.two.value}\n";
+const BROKEN: &str = "edition: v2026.3\nname: broken\nsteps:\n  - id: one\n    value: ${steps.two.value}\n";
 
 fn service() -> Service {
     Service::new(Catalog::builtin())
@@ -18,10 +17,7 @@ fn file(name: &str, source: &str) -> pb::SourceFile {
 }
 
 async fn compile(source: &str, files: Vec<pb::SourceFile>) -> pb::CompileResponse {
-    service()
-        .compile(pb::CompileRequest { file: file("main.yaml", source).into(), files })
-        .await
-        .unwrap()
+    service().compile(pb::CompileRequest { file: file("main.yaml", source).into(), files }).await.unwrap()
 }
 
 #[tokio::test]
@@ -37,11 +33,8 @@ async fn it_serves_exactly_the_methods_that_it_implements() {
 async fn validate_reports_every_file_in_order_and_finds_callees_among_them() {
     let files = vec![file("z.yaml", CALLER), file("broken.yaml", BROKEN), file("leaf.yaml", LEAF)];
     let answer = service().validate(pb::ValidateRequest { files }).await.unwrap();
-    let lines = |report: &pb::DiagnosticReport| {
-        report.diagnostics.iter().map(|fault| fault.line).collect::<Vec<_>>()
-    };
-    let reports: Vec<_> =
-        answer.report.files.iter().map(|report| (report.file.as_str(), lines(report))).collect();
+    let lines = |report: &pb::DiagnosticReport| report.diagnostics.iter().map(|fault| fault.line).collect::<Vec<_>>();
+    let reports: Vec<_> = answer.report.files.iter().map(|report| (report.file.as_str(), lines(report))).collect();
     assert_eq!(reports, [("z.yaml", vec![]), ("broken.yaml", vec![5]), ("leaf.yaml", vec![])]);
 }
 
@@ -67,12 +60,7 @@ async fn a_call_never_reads_the_disk() {
 #[tokio::test]
 async fn field_rules_are_enforced() {
     let too_large = "#".repeat((1 << 20) + 1);
-    for files in [
-        vec![],
-        vec![file("", LEAF)],
-        vec![file("a.yaml", LEAF); 65],
-        vec![file("a.yaml", &too_large)],
-    ] {
+    for files in [vec![], vec![file("", LEAF)], vec![file("a.yaml", LEAF); 65], vec![file("a.yaml", &too_large)]] {
         let status = service().validate(pb::ValidateRequest { files }).await.unwrap_err();
         assert_eq!(status.code, Code::InvalidArgument, "{status}");
     }
@@ -97,9 +85,6 @@ async fn the_catalog_can_be_narrowed_to_one_task() {
     assert!(one.catalog.cel_functions.is_empty());
 
     let near = ask("htp").await.unwrap_err();
-    assert_eq!(
-        near.to_string(),
-        r#"not_found: there is no task named "htp"; did you mean "http"?"#
-    );
+    assert_eq!(near.to_string(), r#"not_found: there is no task named "htp"; did you mean "http"?"#);
     assert!(ask("email").await.unwrap_err().message.ends_with("the tasks are http, log"));
 }

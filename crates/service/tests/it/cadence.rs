@@ -58,7 +58,8 @@ fn daylight_saving_neither_loses_nor_doubles_a_daily_time() {
 #[test]
 fn jitter_is_repeatable_and_never_reaches_the_next_time() {
     let cadence = cadence(&json!({"every": "60s", "jitter": "3600s"})).unwrap();
-    let delays: Vec<_> = cadence.times_after(Timestamp::UNIX_EPOCH).take(200).map(|at| cadence.due("sweep", at).since(at)).collect();
+    let delays: Vec<_> =
+        cadence.times_after(Timestamp::UNIX_EPOCH).take(200).map(|at| cadence.due("sweep", at).since(at)).collect();
     assert!(delays.iter().all(|&delay| delay < Duration::from_mins(1)));
     assert!(delays.iter().any(|delay| delay.as_secs() < 10) && delays.iter().any(|delay| delay.as_secs() > 50));
     assert_eq!(cadence.due("sweep", Timestamp::UNIX_EPOCH), cadence.clone().due("sweep", Timestamp::UNIX_EPOCH));
@@ -74,7 +75,10 @@ fn a_bad_cadence_is_named() {
         (json!({"cron": ["@daily"], "timeZone": "Mars/Olympus"}), "is no time zone"),
         (json!({"calendars": [{"comment": "nothing"}]}), "at least one field"),
         (json!({"calendars": [{"hour": [{"start": 9, "end": 3}]}]}), "hour needs rising ranges"),
-        (json!({"every": "60s", "startAt": "2027-02-01T00:00:00Z", "endAt": "2027-02-01T00:00:00Z"}), "before `end_at`"),
+        (
+            json!({"every": "60s", "startAt": "2027-02-01T00:00:00Z", "endAt": "2027-02-01T00:00:00Z"}),
+            "before `end_at`",
+        ),
     ];
     for (trigger, words) in cases {
         let fault = cadence(&trigger).unwrap_err();

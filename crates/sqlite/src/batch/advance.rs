@@ -1,6 +1,8 @@
 //! Moving one run on, and writing down where that leaves it.
 
-use flowstate_api::pb::{self, run_response};
+use std::cell::LazyCell;
+
+use flowstate_api::pb::run_response;
 use flowstate_engine::{Address, Disclosure, Effect, Event, Run, Status};
 
 use super::Batch;
@@ -9,8 +11,9 @@ use crate::attempts::{Finished, Launch};
 use crate::error::{self, Error, Result};
 use crate::loaded::{Loaded, Moved, guarded};
 use crate::tables::inbox::{self, Posted};
+use crate::tables::journal::Entry;
 use crate::tables::runs::{self, Header, Standing};
-use crate::tables::{ExecutorId, Moment, RunKey, journal, schedules, unless_empty};
+use crate::tables::{ExecutorId, Moment, RunKey, journal, schedules};
 
 impl Batch<'_> {
     /// Records the result of one of this process's attempts.
@@ -47,7 +50,8 @@ impl Batch<'_> {
             None => {
                 let loaded = Loaded::read(self.db, &self.shared.plans, header)?;
                 let attempts = &self.executor.attempts;
-                let orphans = loaded.run.tasks_in_flight().filter(|request| !attempts.has(header.key, &request.address));
+                let orphans =
+                    loaded.run.tasks_in_flight().filter(|request| !attempts.has(header.key, &request.address));
                 let lost = orphans.map(|request| Posted::new(self.now, attempts.lost(request))).collect();
                 (loaded, lost)
             }
@@ -57,7 +61,13 @@ impl Batch<'_> {
         let mut moved = Moved::default();
         guarded(|| {
             // The inbox may hold the result of an attempt that looks lost, and the run takes whichever comes first.
-            loaded.catch_up(self.now, waiting.into_iter().chain(events.iter().cloned()).chain(lost), &mut moved);
+            loaded.catch_up(
+                self.now,
+                waiting.into_iter().chain(events.iter().cloned()).chain(lost).collect(),
+                &mut moved,
+            );
+            // A run that has used up its share of work leaves its other timers to the next batch.
+            while loaded.fire_timer(self.now, self.now, &mut moved) && !loaded.yielded {}
             if loaded.yielded && moved.entries.is_empty() {
                 loaded.apply(self.now, Event::Continue, Vec::new(), &mut moved);
             }
@@ -71,20 +81,18 @@ impl Batch<'_> {
 
     /// Appends what a run did to its journal, and brings its row up to date.
     pub(super) fn write(&mut self, header: &Header, mut loaded: Loaded, moved: Moved) -> Result<()> {
+        self.report_logs(&loaded.run, &moved.entries);
         for entry in moved.entries {
-            self.report_logs(&loaded.run, &entry.logs);
             loaded.head = journal::append(self.db, Some(loaded.head), entry)?;
         }
         if let Some(snapshot) = loaded.due_snapshot() {
             journal::save_snapshot(self.db, header.key, loaded.head, &snapshot)?;
         }
-        let mut has_gates = header.standing.gates.is_some() || header.standing.stalled.is_some();
         for effect in moved.effects {
             match effect {
                 Effect::StartTask(request) => self.after.launches.push(Launch::new(header.key, &loaded.run, request)),
                 Effect::CancelTask(address) => self.stop(header.key, Some(address)),
-                Effect::GateOpened(_) => has_gates = true,
-                Effect::SetTimer(_) | Effect::CancelTimer(_) | Effect::Finished => {}
+                Effect::GateOpened(_) | Effect::SetTimer(_) | Effect::CancelTimer(_) | Effect::Finished => {}
             }
         }
         let run = &loaded.run;
@@ -92,11 +100,10 @@ impl Batch<'_> {
             let head = loaded.head;
             return self.close(&Header { head, ..header.clone() }, run.status(), run.now().into(), Some(run));
         }
-        let gates = has_gates.then(|| pb::RunSummary { pending_waits: run.pending_waits(Disclosure::Redacted), ..Default::default() });
         let standing = Standing {
             owner: self.executor.id.filter(|_| !loaded.is_parked()).unwrap_or(ExecutorId::NOBODY),
             wake_at: if loaded.yielded { Some(self.now) } else { loaded.timers.next_due().map(Moment::from) },
-            gates: gates.as_ref().and_then(unless_empty),
+            gates: runs::stored_gates(run.pending_waits(Disclosure::Redacted)),
             stalled: None,
             ..header.standing.clone()
         };
@@ -111,7 +118,8 @@ impl Batch<'_> {
     /// Marks a run as ended at `header.head`. Only a stalled run is ended without its state.
     pub(super) fn close(&mut self, header: &Header, status: Status, at: Moment, run: Option<&Run>) -> Result<()> {
         // Another executor that has tasks of the run in flight is woken, to stop them.
-        let other = Some(header.standing.owner).filter(|&owner| owner != ExecutorId::NOBODY && Some(owner) != self.executor.id);
+        let other =
+            Some(header.standing.owner).filter(|&owner| owner != ExecutorId::NOBODY && Some(owner) != self.executor.id);
         let standing = Standing {
             status: run_response::Status::from(status).into(),
             closed_at: Some(at),
@@ -174,9 +182,10 @@ impl Batch<'_> {
         self.after.stops.push((key, address));
     }
 
-    fn report_logs(&mut self, run: &Run, logs: &[pb::LogRecord]) {
-        for mut record in logs.iter().cloned() {
-            run.redactor().log(&mut record.message, &mut record.fields);
+    fn report_logs(&mut self, run: &Run, entries: &[Entry]) {
+        let redactor = LazyCell::new(|| run.redactor());
+        for mut record in entries.iter().flat_map(|entry| &entry.logs).cloned() {
+            redactor.log(&mut record.message, &mut record.fields);
             self.after.reports.push(Report::Log { workflow_id: run.origin().workflow_id.clone(), record });
         }
     }

@@ -130,7 +130,8 @@ impl Batch<'_> {
 
     fn start_firing(&mut self, Firer { schedule, template, .. }: &mut Firer, firing: Firing) -> Result<()> {
         let (description, tenant) = (&mut schedule.description, Tenant::of(&template.origin().identity));
-        let workflow_id = format!("flowstate-schedule-{}_{}-{}", tenant.0, description.name, firing.nominal.timestamp());
+        let workflow_id =
+            format!("flowstate-schedule-{}_{}-{}", tenant.0, description.name, firing.nominal.timestamp());
         // Backfills can name one time twice, and two runs are never open under one id.
         match self.open_run(&RunRef { tenant, workflow_id: workflow_id.clone(), run_id: None }) {
             Ok(_) => {

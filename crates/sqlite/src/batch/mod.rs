@@ -99,7 +99,13 @@ impl Executor {
     }
 
     /// What this process has to wake by `until`, earliest first.
-    pub(crate) fn sleepers(&self, db: &Connection, settings: &str, until: Moment, count: usize) -> Result<Vec<(Moment, Sleeper)>> {
+    pub(crate) fn sleepers(
+        &self,
+        db: &Connection,
+        settings: &str,
+        until: Moment,
+        count: usize,
+    ) -> Result<Vec<(Moment, Sleeper)>> {
         let Some(id) = self.id else { return Ok(Vec::new()) };
         let mut runs = runs::owned_by(db, id, until, count)?;
         let mut schedules = Vec::new();
@@ -110,13 +116,15 @@ impl Executor {
                 schedules = tables::schedules::waking(db, settings, until, count)?;
             }
             (Duty::One, Some(key)) => {
-                let parked = runs::header(db, key)?.filter(|run| run.standing.owner != id && self.may_execute(settings, run));
+                let parked =
+                    runs::header(db, key)?.filter(|run| run.standing.owner != id && self.may_execute(settings, run));
                 runs.extend(parked.and_then(|run| run.standing.wake_at).filter(|&at| at <= until).map(|at| (at, key)));
             }
             (Duty::One, None) | (Duty::None, _) => {}
         }
         let runs = runs.into_iter().map(|(at, key)| (at, Sleeper::Run(key)));
-        let mut sleepers: Vec<_> = runs.chain(schedules.into_iter().map(|(at, key)| (at, Sleeper::Schedule(key)))).collect();
+        let mut sleepers: Vec<_> =
+            runs.chain(schedules.into_iter().map(|(at, key)| (at, Sleeper::Schedule(key)))).collect();
         sleepers.sort();
         Ok(sleepers)
     }

@@ -1,7 +1,7 @@
-//! Starting, signalling, cancelling and terminating a run. Each refuses before it writes anything.
+//! Starting, signalling, cancelling and terminating a run. Each refuses before it writes anything of the request's.
 
-use flowstate_engine::{Address, Delivery, Event, Rejection, Run, Status};
-use flowstate_service::{How, NewRun, RunRef, Started, Tenant};
+use flowstate_engine::{Address, Delivery, Disclosure, Event, Rejection, Run, Status};
+use flowstate_service::{How, NewRun, RunRef, Started, Tenant, timeline};
 
 use super::Batch;
 use crate::Duty;
@@ -15,7 +15,8 @@ use crate::tables::{RunKey, executors, workflows};
 impl Batch<'_> {
     pub(crate) fn start(&mut self, new: NewRun) -> Result<Started> {
         let origin = new.run.origin();
-        let named = RunRef { tenant: Tenant::of(&origin.identity), workflow_id: origin.workflow_id.clone(), run_id: None };
+        let named =
+            RunRef { tenant: Tenant::of(&origin.identity), workflow_id: origin.workflow_id.clone(), run_id: None };
         if let Some(started) = self.join(&named, &new)? {
             return Ok(started);
         }
@@ -34,9 +35,13 @@ impl Batch<'_> {
 
     /// The run that answers `new` in place of a new one, if there is one.
     fn join(&mut self, named: &RunRef, new: &NewRun) -> Result<Option<Started>> {
-        let Some(latest) = runs::find(self.db, named)?.map(|key| runs::header(self.db, key)).transpose()?.flatten() else {
-            return Ok(None);
-        };
+        let Some(key) = runs::find(self.db, named)? else { return Ok(None) };
+        self.follow(key)?;
+        // What is due may end it, and then a new run takes the id.
+        if runs::header(self.db, key)?.and_then(|run| run.standing.wake_at).is_some_and(|at| at <= self.now) {
+            self.advance(key, Vec::new())?;
+        }
+        let latest = runs::named(self.db, named)?;
         let (run_id, request) = runs::identity(self.db, latest.key)?;
         let how = match request.zip(new.request).filter(|(first, second)| first.id == second.id) {
             Some((first, second)) if first == second => How::Reused,
@@ -47,7 +52,6 @@ impl Batch<'_> {
         if let Some(delivery) = &new.signal {
             self.signal(named, delivery.clone(), None)?;
         }
-        self.follow(latest.key)?;
         Ok(Some(Started { run_id, status: latest.standing.status.as_known().unwrap_or_default(), how }))
     }
 
@@ -66,19 +70,38 @@ impl Batch<'_> {
 
     pub(crate) fn signal(&mut self, named: &RunRef, delivery: Delivery, gate: Option<Address>) -> Result<()> {
         let header = self.open_run(named)?;
-        let verdict = self.foresee(&header)?.admit(&delivery, gate.as_ref());
-        verdict.map_err(|rejection| named.rejected(&rejection))?;
-        self.advance(header.key, vec![self.accepted(delivery, gate)])
+        let foreseen = self.foresee(&header)?;
+        foreseen.run.admit(&delivery, gate.as_ref()).map_err(|rejection| named.rejected(&rejection))?;
+        let accepted = self.accepted(delivery, gate);
+        self.advance(header.key, vec![accepted.clone()])?;
+        if inbox::is_empty(self.db, header.key)? {
+            Ok(())
+        } else {
+            self.hide_answered_gates(header.key, foreseen, accepted)
+        }
     }
 
     /// The run as its executor will have it, once that has applied all that has been accepted and is due.
-    fn foresee(&self, header: &Header) -> Result<Run> {
+    fn foresee(&self, header: &Header) -> Result<Loaded> {
         let mut loaded = self.copy_of(header)?;
         let waiting = inbox::read(self.db, header.key)?;
         guarded(|| {
-            loaded.catch_up(self.now, waiting, &mut Moved::default());
-            Ok(loaded.run)
+            let mut unwritten = Moved::default();
+            loaded.catch_up(self.now, waiting, &mut unwritten);
+            while loaded.fire_timer(self.now, self.now, &mut unwritten) {}
+            Ok(loaded)
         })
+    }
+
+    /// Stops listing the gates that will be closed once a signal in the inbox is applied, so nobody answers them again.
+    fn hide_answered_gates(&self, key: RunKey, mut foreseen: Loaded, signal: Posted) -> Result<()> {
+        let still_open = guarded(|| {
+            foreseen.catch_up(self.now, vec![signal], &mut Moved::default());
+            Ok(foreseen.run.pending_waits(Disclosure::Redacted))
+        });
+        let (still_open, mut gates) = (still_open.unwrap_or_default(), runs::summary(self.db, key)?.pending_waits);
+        gates.retain(|gate| still_open.iter().any(|open| open.address == gate.address));
+        runs::set_gates(self.db, key, gates)
     }
 
     fn copy_of(&self, header: &Header) -> Result<Loaded> {
@@ -108,9 +131,24 @@ impl Batch<'_> {
     /// Terminating starts no task, so any process may do it, whatever its settings and whoever has the run.
     pub(crate) fn terminate(&mut self, header: &Header, reason: String) -> Result<()> {
         let terminated = self.copy_of(header).and_then(|mut loaded| {
+            let unapplied = inbox::read(self.db, header.key)?;
             guarded(|| {
+                // Applying the inbox would move the run on. What it tells of finished tasks is kept all the same.
+                let told = Vec::from_iter(
+                    unapplied
+                        .iter()
+                        .filter_map(|posted| timeline::of_event(&loaded.run, posted.at.timestamp(), &posted.event)),
+                );
                 let mut moved = Moved::default();
-                loaded.apply(self.now, Event::Terminate(reason), Vec::new(), &mut moved);
+                loaded.apply(
+                    self.now,
+                    Event::Terminate(reason),
+                    unapplied.into_iter().flat_map(|posted| posted.logs).collect(),
+                    &mut moved,
+                );
+                if let Some(entry) = moved.entries.first_mut() {
+                    entry.timeline.splice(..0, told);
+                }
                 Ok((loaded, moved))
             })
         });

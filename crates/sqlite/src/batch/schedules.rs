@@ -55,6 +55,9 @@ impl Batch<'_> {
 
 fn usable_cadence(schedule: &Schedule) -> Result<Cadence, Status> {
     Cadence::new(&schedule.description.trigger).map_err(|fault| {
-        Status::new(Code::FailedPrecondition, format!("the schedule cannot fire: {fault}; delete it, and create it again"))
+        Status::new(
+            Code::FailedPrecondition,
+            format!("the schedule cannot fire: {fault}; delete it, and create it again"),
+        )
     })
 }

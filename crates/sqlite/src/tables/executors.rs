@@ -7,7 +7,8 @@ use crate::Settings;
 use crate::error::Result;
 
 pub(crate) fn note_settings(db: &Connection, settings: &Settings) -> Result<()> {
-    let sql = "INSERT INTO settings VALUES (?1, ?2) ON CONFLICT DO UPDATE SET worker_command = ?2 WHERE worker_command != ?2";
+    let sql =
+        "INSERT INTO settings VALUES (?1, ?2) ON CONFLICT DO UPDATE SET worker_command = ?2 WHERE worker_command != ?2";
     db.change(sql, [&settings.digest, &settings.worker_command]).map(drop)
 }
 
@@ -31,5 +32,9 @@ pub(crate) fn all(db: &Connection) -> Result<Vec<ExecutorId>> {
 
 /// Those that would execute `run`, or with none, a schedule.
 pub(crate) fn willing(db: &Connection, settings: &str, run: Option<RunKey>) -> Result<Vec<ExecutorId>> {
-    db.all("SELECT id FROM executors WHERE settings = ? AND (only_run IS NULL OR only_run = ?)", params![settings, run], first)
+    db.all(
+        "SELECT id FROM executors WHERE settings = ? AND (only_run IS NULL OR only_run = ?)",
+        params![settings, run],
+        first,
+    )
 }

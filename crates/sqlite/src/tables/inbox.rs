@@ -19,6 +19,10 @@ impl Posted {
     pub(crate) fn new(at: Moment, event: Event) -> Self {
         Self { at, event, logs: Vec::new() }
     }
+
+    pub(crate) fn is_signal(&self) -> bool {
+        matches!(self.event, Event::Accepted { .. })
+    }
 }
 
 pub(crate) fn post(db: &Connection, run: RunKey, posted: Posted) -> Result<()> {
@@ -34,7 +38,9 @@ pub(crate) fn read(db: &Connection, run: RunKey) -> Result<Vec<Posted>> {
     let rows = db.all("SELECT at, event, logs FROM inbox WHERE run = ? ORDER BY id", [run], |row| {
         Ok((row.get(0)?, row.get::<_, Vec<u8>>(1)?, row.get::<_, Stored<pb::GetResponse>>(2)?.0.logs))
     });
-    let decode = |(at, event, logs): (_, Vec<u8>, _)| Ok(Posted { at, event: Event::decode(&event).map_err(Error::unreadable)?, logs });
+    let decode = |(at, event, logs): (_, Vec<u8>, _)| {
+        Ok(Posted { at, event: Event::decode(&event).map_err(Error::unreadable)?, logs })
+    };
     rows.map_err(Error::localized)?.into_iter().map(decode).collect()
 }
 

@@ -7,7 +7,7 @@ use flowstate_service::{RequestKey, RunRef, Tenant};
 use rusqlite::{Connection, Row, params};
 
 use super::workflows::Digest;
-use super::{Cached, EntryId, ExecutorId, Moment, RunKey, ScheduleKey, Stored, first, limit};
+use super::{Cached, EntryId, ExecutorId, Moment, RunKey, ScheduleKey, Stored, first, limit, unless_empty};
 use crate::error::Result;
 
 /// What an executor needs of a run's row.
@@ -134,6 +134,14 @@ pub(crate) fn set_standing(db: &Connection, key: RunKey, head: EntryId, standing
     .map(drop)
 }
 
+pub(crate) fn stored_gates(pending_waits: Vec<pb::PendingWait>) -> Option<Vec<u8>> {
+    unless_empty(&pb::RunSummary { pending_waits, ..Default::default() })
+}
+
+pub(crate) fn set_gates(db: &Connection, key: RunKey, gates: Vec<pb::PendingWait>) -> Result<()> {
+    db.change("UPDATE runs SET gates = ? WHERE id = ?", params![stored_gates(gates), key]).map(drop)
+}
+
 const SUMMARY: &str = "SELECT id, (SELECT summary FROM workflows WHERE id = workflow), gates, workflow_id, run_id,
                               status, started_at, closed_at, starter FROM runs";
 
@@ -141,7 +149,12 @@ pub(crate) fn summary(db: &Connection, key: RunKey) -> Result<pb::RunSummary> {
     db.one(&format!("{SUMMARY} WHERE id = ?"), [key], read_summary).map(|(_, summary)| summary)
 }
 
-pub(crate) fn summaries(db: &Connection, tenant: &Tenant, before: RunKey, count: usize) -> Result<Vec<(RunKey, pb::RunSummary)>> {
+pub(crate) fn summaries(
+    db: &Connection,
+    tenant: &Tenant,
+    before: RunKey,
+    count: usize,
+) -> Result<Vec<(RunKey, pb::RunSummary)>> {
     let sql = format!("{SUMMARY} INDEXED BY runs_by_age WHERE tenant = ? AND id < ? ORDER BY id DESC LIMIT ?");
     db.all(&sql, params![tenant.0, before, limit(count)], read_summary)
 }
@@ -163,7 +176,12 @@ fn read_summary(row: &Row<'_>) -> rusqlite::Result<(RunKey, pb::RunSummary)> {
 }
 
 /// The runs of `owner` that are to wake, earliest first.
-pub(crate) fn owned_by(db: &Connection, owner: ExecutorId, until: Moment, count: usize) -> Result<Vec<(Moment, RunKey)>> {
+pub(crate) fn owned_by(
+    db: &Connection,
+    owner: ExecutorId,
+    until: Moment,
+    count: usize,
+) -> Result<Vec<(Moment, RunKey)>> {
     let sql = "SELECT wake_at, id FROM runs WHERE owner = ? AND owner != 0 AND wake_at <= ? ORDER BY wake_at LIMIT ?";
     db.all(sql, params![owner, until, limit(count)], |row| row.try_into())
 }
@@ -177,11 +195,19 @@ pub(crate) fn parked(db: &Connection, settings: &str, until: Moment, count: usiz
 
 /// Has each stalled run tried once more, since this may be the release that can read it.
 pub(crate) fn wake_stalled(db: &Connection, settings: &str) -> Result<()> {
-    db.change("UPDATE runs SET wake_at = 0 WHERE stalled IS NOT NULL AND settings = ? AND closed_at IS NULL", [settings]).map(drop)
+    db.change(
+        "UPDATE runs SET wake_at = 0 WHERE stalled IS NOT NULL AND settings = ? AND closed_at IS NULL",
+        [settings],
+    )
+    .map(drop)
 }
 
 pub(crate) fn open_of(db: &Connection, schedule: ScheduleKey, count: usize) -> Result<Vec<RunKey>> {
-    db.all("SELECT id FROM runs WHERE schedule = ? AND closed_at IS NULL LIMIT ?", params![schedule, limit(count)], first)
+    db.all(
+        "SELECT id FROM runs WHERE schedule = ? AND closed_at IS NULL LIMIT ?",
+        params![schedule, limit(count)],
+        first,
+    )
 }
 
 /// Moves the tenant's open runs, or just `only`, to `settings`.

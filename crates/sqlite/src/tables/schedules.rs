@@ -75,12 +75,14 @@ pub(crate) fn of(db: &Connection, tenant: &Tenant, count: usize) -> Result<Vec<S
 }
 
 pub(crate) fn read(db: &Connection, key: ScheduleKey) -> Result<Schedule> {
-    let sql = "SELECT (SELECT digest FROM workflows WHERE id = workflow), settings, next_at, name, paused, note, description
+    let sql =
+        "SELECT (SELECT digest FROM workflows WHERE id = workflow), settings, next_at, name, paused, note, description
                FROM schedules WHERE id = ?";
     db.one(sql, [key], |row| {
         // A damaged schedule reads as one with no trigger, so that it can still be listed and deleted.
         let stored = row.get::<_, Stored<_>>(6).map(|stored| stored.0).unwrap_or_default();
-        let description = pb::ScheduleDescription { name: row.get(3)?, paused: row.get(4)?, note: row.get(5)?, ..stored };
+        let description =
+            pb::ScheduleDescription { name: row.get(3)?, paused: row.get(4)?, note: row.get(5)?, ..stored };
         let workflow = row.get::<_, Option<_>>(0)?.unwrap_or_default();
         Ok(Schedule { key, workflow, settings: row.get(1)?, next_at: row.get(2)?, description })
     })
@@ -103,8 +105,11 @@ pub(crate) fn set_paused(db: &Connection, key: ScheduleKey, paused: bool, note: 
 }
 
 pub(crate) fn pause_if_failures_pause_it(db: &Connection, key: ScheduleKey, note: &str) -> Result<()> {
-    db.change("UPDATE schedules SET paused = 1, note = ? WHERE id = ? AND pause_on_failure AND NOT paused", params![note, key])
-        .map(drop)
+    db.change(
+        "UPDATE schedules SET paused = 1, note = ? WHERE id = ? AND pause_on_failure AND NOT paused",
+        params![note, key],
+    )
+    .map(drop)
 }
 
 pub(crate) fn set_wake(db: &Connection, key: ScheduleKey, wake_at: Option<Moment>) -> Result<()> {
@@ -117,7 +122,12 @@ pub(crate) fn delete(db: &Connection, key: ScheduleKey) -> Result<()> {
 }
 
 /// The schedules with these settings that are to wake, earliest first.
-pub(crate) fn waking(db: &Connection, settings: &str, until: Moment, count: usize) -> Result<Vec<(Moment, ScheduleKey)>> {
+pub(crate) fn waking(
+    db: &Connection,
+    settings: &str,
+    until: Moment,
+    count: usize,
+) -> Result<Vec<(Moment, ScheduleKey)>> {
     let sql = "SELECT wake_at, id FROM schedules WHERE settings = ? AND wake_at <= ? ORDER BY wake_at LIMIT ?";
     db.all(sql, params![settings, until, limit(count)], |row| row.try_into())
 }
@@ -149,5 +159,9 @@ pub(crate) fn pop(db: &Connection, key: ScheduleKey, queue: Queue) -> Result<Opt
 }
 
 pub(crate) fn has_any(db: &Connection, key: ScheduleKey, queue: Queue) -> Result<bool> {
-    db.one("SELECT EXISTS (SELECT 1 FROM firings WHERE schedule = ? AND held = ?)", params![key, queue == Queue::Held], first)
+    db.one(
+        "SELECT EXISTS (SELECT 1 FROM firings WHERE schedule = ? AND held = ?)",
+        params![key, queue == Queue::Held],
+        first,
+    )
 }

@@ -26,8 +26,16 @@ async fn machine_with_a_store() -> Machine {
 async fn a_file_that_must_not_be_written_is_refused_untouched() {
     type Spoil = fn(&Machine);
     let cases: [(Spoil, Code, &str); 4] = [
-        (|machine| machine.sql().pragma_update(None, "user_version", 99).unwrap(), Code::FailedPrecondition, "upgrade `flow`"),
-        (|machine| machine.sql().pragma_update(None, "application_id", 7).unwrap(), Code::FailedPrecondition, "another program"),
+        (
+            |machine| machine.sql().pragma_update(None, "user_version", 99).unwrap(),
+            Code::FailedPrecondition,
+            "upgrade `flow`",
+        ),
+        (
+            |machine| machine.sql().pragma_update(None, "application_id", 7).unwrap(),
+            Code::FailedPrecondition,
+            "another program",
+        ),
         (|machine| fs::write(machine.path(), "a shopping list, not a database").unwrap(), Code::Unavailable, "damaged"),
         (
             // SQLite opens a file with a write version above 2 read-only, whoever the user is.
@@ -78,7 +86,10 @@ async fn a_result_outlasts_failing_writes() {
     let worker = machine.worker();
     let id = worker.start("steps: [{id: a, work: {key: a, hold: true, once: true}}, {id: b, work: {key: b}}]").await;
     worker.calls_reach(&["a"]).await;
-    machine.sql().execute_batch("CREATE TRIGGER jam BEFORE INSERT ON journal BEGIN SELECT RAISE(FAIL, 'jammed'); END").unwrap();
+    machine
+        .sql()
+        .execute_batch("CREATE TRIGGER jam BEFORE INSERT ON journal BEGIN SELECT RAISE(FAIL, 'jammed'); END")
+        .unwrap();
     machine.work.release();
     eventually("the trouble to be reported", async || machine.troubles.lock().unwrap().first().cloned()).await;
     worker.refused("Run", start(), Code::Unavailable, "jammed").await;

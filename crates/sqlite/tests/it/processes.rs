@@ -34,6 +34,12 @@ outputs: {lapsed: {value: steps.first.timed_out}}";
     let notice = terminal.call("Signal", answer(&early)).await["notice"].take();
     assert!(notice.as_str().unwrap().contains("`flow worker --usual`"), "{notice}");
     terminal.refused("Signal", answer(&early), Code::FailedPrecondition, "no gate at \"first\"").await;
+    assert_eq!(
+        terminal.get(&early).await["progress"]["pendingWaits"],
+        json!([]),
+        "an answered gate is not shown as open"
+    );
+    assert_eq!(terminal.runs("waiting").await.len(), 1);
     sleep_past(&deadline).await;
     terminal.refused("Signal", answer(&late), Code::FailedPrecondition, "no gate at \"first\"").await;
     terminal.signal(&late, "go", json!({})).await;
@@ -49,10 +55,37 @@ outputs: {lapsed: {value: steps.first.timed_out}}";
 }
 
 #[tokio::test]
+async fn a_signal_finds_the_run_that_accepted_it() {
+    let machine = Machine::new();
+    let (terminal, deadline) =
+        (machine.terminal(), Timestamp::from(SystemTime::now() + Duration::from_secs(4)).to_string());
+    let gate = format!("{{name: go, timeout: '${{timestamp(\"{deadline}\") - now}}'}}");
+    let id = terminal.start(&format!("steps: [{{id: gate, wait_for_signal: {gate}}}]")).await;
+    terminal.signal(&id, "go", json!({})).await;
+    sleep_past(&json!(deadline)).await;
+    assert_eq!(machine.worker().ended(&id).await["outputs"]["steps"]["gate"]["timed_out"], false);
+}
+
+#[tokio::test]
+async fn terminating_keeps_what_is_known_of_a_task_that_finished() {
+    let machine = Machine::new();
+    let (worker, terminal) = (machine.worker(), machine.terminal());
+    let id = worker.start("steps: [{id: a, work: {key: a, hold: true}}, {id: b, work: {}}]").await;
+    worker.calls_reach(&["a"]).await;
+    tokio::join!(worker.store.close(Duration::from_mins(1)), async { machine.work.release() });
+    terminal.call("Terminate", json!({"workflowId": id})).await;
+    let timeline = terminal.call("GetTimeline", json!({"workflowId": id})).await;
+    let kinds = Vec::from_iter(timeline["entries"].as_array().unwrap().iter().map(|entry| &entry["kind"]));
+    assert_eq!(kinds, ["KIND_STEP_SCHEDULED", "KIND_STEP_COMPLETED", "KIND_RUN_ENDED"]);
+}
+
+#[tokio::test]
 async fn a_lost_attempt_is_repeated_only_if_that_is_safe() {
     let machine = Machine::new();
     let first = machine.worker();
-    let safe = first.start("steps: [{id: a, work: {key: done}}, {id: b, retry: {interval: 1ms}, work: {key: safe, hold: true}}]").await;
+    let safe = first
+        .start("steps: [{id: a, work: {key: done}}, {id: b, retry: {interval: 1ms}, work: {key: safe, hold: true}}]")
+        .await;
     first.calls_reach(&["done", "safe"]).await;
     let unsafe_to_repeat = first.start("steps: [{id: a, work: {key: once, hold: true, once: true}}]").await;
     first.calls_reach(&["done", "safe", "once"]).await;
@@ -124,7 +157,11 @@ async fn a_follower_executes_its_own_run_and_no_other() {
     assert_eq!(machine.work.calls(), ["own"]);
     assert_ne!(terminal.get(&other).await["notice"], "");
 
-    follower.store.follow(&RunRef { tenant: Tenant::default(), workflow_id: other.clone(), run_id: None }).await.unwrap();
+    follower
+        .store
+        .follow(&RunRef { tenant: Tenant::default(), workflow_id: other.clone(), run_id: None })
+        .await
+        .unwrap();
     assert_eq!(terminal.ended(&other).await["status"], "STATUS_COMPLETED");
 }
 
@@ -150,7 +187,8 @@ async fn any_process_can_stop_a_run() {
 async fn a_firing_happens_once_however_many_processes_are_up() {
     let machine = Machine::new();
     let workers = [machine.worker(), machine.worker(), machine.worker()];
-    let body = "triggers: {schedule: {every: 1s, overlap: allow_all}}\nsteps: [{id: a, work: {key: '${run.workflow_id}'}}]";
+    let body =
+        "triggers: {schedule: {every: 1s, overlap: allow_all}}\nsteps: [{id: a, work: {key: '${run.workflow_id}'}}]";
     workers[0].call("CreateSchedule", json!({"source": file("main", body)})).await;
     let calls = eventually("three firings", async || Some(machine.work.calls()).filter(|calls| calls.len() >= 3)).await;
     assert_eq!(BTreeSet::from_iter(&calls).len(), calls.len(), "{calls:?}");

@@ -53,10 +53,7 @@ const CLASSES: [(AddressClass, &[&str]); 11] = [
     (AddressClass::Loopback, &["127.0.0.0/8", "::1/128"]),
     (AddressClass::Broadcast, &["255.255.255.255/32"]),
     (AddressClass::Translation, &["64:ff9b:1::/48", "2001::/32"]),
-    (
-        AddressClass::Reserved,
-        &["192.0.0.0/24", "198.18.0.0/15", "240.0.0.0/4", "fec0::/10", "2001:20::/28"],
-    ),
+    (AddressClass::Reserved, &["192.0.0.0/24", "198.18.0.0/15", "240.0.0.0/4", "fec0::/10", "2001:20::/28"]),
     (AddressClass::Multicast, &["224.0.0.0/4", "ff00::/8"]),
     (AddressClass::LinkLocal, &["169.254.0.0/16", "fe80::/10"]),
     (AddressClass::UniqueLocal, &["fc00::/7"]),
@@ -66,17 +63,13 @@ const CLASSES: [(AddressClass, &[&str]); 11] = [
 
 static NETWORKS: LazyLock<Vec<(IpNet, AddressClass)>> = LazyLock::new(|| {
     let parse = |cidr: &&str| cidr.parse().expect("the table holds CIDRs");
-    CLASSES
-        .iter()
-        .flat_map(|(class, cidrs)| cidrs.iter().map(parse).map(|net| (net, *class)))
-        .collect()
+    CLASSES.iter().flat_map(|(class, cidrs)| cidrs.iter().map(parse).map(|net| (net, *class))).collect()
 });
 
 impl AddressClass {
     /// The class of `ip`, or of the IPv4 address that it carries. A public address has none.
     pub fn of(ip: IpAddr) -> Option<Self> {
-        let class =
-            |ip| NETWORKS.iter().find(|(net, _)| net.contains(&ip)).map(|(_, class)| *class);
+        let class = |ip| NETWORKS.iter().find(|(net, _)| net.contains(&ip)).map(|(_, class)| *class);
         reached_by(ip).find_map(class)
     }
 }
@@ -89,9 +82,7 @@ pub(super) fn reached_by(ip: IpAddr) -> impl Iterator<Item = IpAddr> {
             [0, 0, 0, 0, 0, 0, 0, 0 | 1] => None,
             [0, 0, 0, 0, 0 | 0xffff, 0, high, low]
             | [0x64, 0xff9b, 0, 0, 0, 0, high, low]
-            | [0x2002, high, low, ..] => {
-                Some(Ipv4Addr::from_bits(u32::from(high) << 16 | u32::from(low)).into())
-            }
+            | [0x2002, high, low, ..] => Some(Ipv4Addr::from_bits(u32::from(high) << 16 | u32::from(low)).into()),
             _ => None,
         },
         IpAddr::V4(_) => None,

@@ -34,10 +34,8 @@ impl EgressPolicy {
     pub fn parse(bytes: &[u8]) -> Result<Self, Problems> {
         flowstate_yaml::read(bytes, Options { aliases: true }, |reader, root| {
             let file = reader.mapping(root, "the policy file", &["egress"]);
-            let egress =
-                file.and_then(|file| reader.mapping(file.present("egress")?, "`egress`", &KEYS));
-            egress
-                .map_or_else(|| Self::public_only(false), |keys| Settings { reader, keys }.policy())
+            let egress = file.and_then(|file| reader.mapping(file.present("egress")?, "`egress`", &KEYS));
+            egress.map_or_else(|| Self::public_only(false), |keys| Settings { reader, keys }.policy())
         })
     }
 }
@@ -53,15 +51,12 @@ impl Settings<'_> {
         let default = EgressPolicy::public_only(false);
         let rules = Rules::read(self.reader, self.keys, scope::checker);
         let (connection_rules, request_rules) = rules.partition(scope::is_connection_rule);
-        let redirects =
-            |reader: &mut Reader, node: &Node, what: &str| reader.int(node, what, 0, u32::MAX);
+        let redirects = |reader: &mut Reader, node: &Node, what: &str| reader.int(node, what, 0, u32::MAX);
         EgressPolicy {
             is_closed: false,
             schemes: self.list("schemes", scheme).unwrap_or(default.schemes),
             allow_loopback: self.one("allow_loopback", Reader::bool).unwrap_or_default(),
-            allow_private_networks: self
-                .one("allow_private_networks", Reader::bool)
-                .unwrap_or_default(),
+            allow_private_networks: self.one("allow_private_networks", Reader::bool).unwrap_or_default(),
             allow_networks: self.list("allow_networks", network).unwrap_or_default(),
             deny_networks: self.list("deny_networks", network).unwrap_or_default(),
             allow_ports: self.list("allow_ports", port).unwrap_or_default(),
@@ -69,16 +64,10 @@ impl Settings<'_> {
             request_rules,
             connection_rules,
             max_redirects: self.one("max_redirects", redirects).unwrap_or(default.max_redirects),
-            max_response_bytes: self
-                .one("max_response_bytes", size)
-                .unwrap_or(default.max_response_bytes),
+            max_response_bytes: self.one("max_response_bytes", size).unwrap_or(default.max_response_bytes),
             timeout: self.one("timeout", timeout),
-            min_tls_version: self
-                .one("min_tls_version", tls_version)
-                .unwrap_or(default.min_tls_version),
-            proxy_from_environment: self
-                .one("proxy_from_environment", Reader::bool)
-                .unwrap_or_default(),
+            min_tls_version: self.one("min_tls_version", tls_version).unwrap_or(default.min_tls_version),
+            proxy_from_environment: self.one("proxy_from_environment", Reader::bool).unwrap_or_default(),
         }
     }
 
@@ -86,27 +75,16 @@ impl Settings<'_> {
         for key in NEVER_EMPTY {
             let is_empty = self.keys.present(key).is_none_or(|node| node.as_list() == Some(&[]));
             if is_empty && let Some(node) = self.keys.get(key) {
-                self.reader.error(
-                    node.span,
-                    format!("`{key}` is empty; list what is allowed, or remove the key"),
-                );
+                self.reader.error(node.span, format!("`{key}` is empty; list what is allowed, or remove the key"));
             }
         }
     }
 
-    fn one<T>(
-        &mut self,
-        key: &str,
-        read: impl Fn(&mut Reader, &Node, &str) -> Option<T>,
-    ) -> Option<T> {
+    fn one<T>(&mut self, key: &str, read: impl Fn(&mut Reader, &Node, &str) -> Option<T>) -> Option<T> {
         read(self.reader, self.keys.present(key)?, &format!("`{key}`"))
     }
 
-    fn list<T>(
-        &mut self,
-        key: &str,
-        read: fn(&mut Reader, &Node, &str) -> Option<T>,
-    ) -> Option<Vec<T>> {
+    fn list<T>(&mut self, key: &str, read: fn(&mut Reader, &Node, &str) -> Option<T>) -> Option<Vec<T>> {
         let items = self.reader.list(self.keys.present(key)?, &format!("`{key}`"))?;
         let what = format!("an entry of `{key}`");
         Some(items.iter().filter_map(|item| read(self.reader, item, &what)).collect())
@@ -114,13 +92,7 @@ impl Settings<'_> {
 }
 
 /// Parses a string or a number by its text.
-fn scalar<T>(
-    reader: &mut Reader,
-    node: &Node,
-    what: &str,
-    expected: &str,
-    parse: fn(&str) -> Option<T>,
-) -> Option<T> {
+fn scalar<T>(reader: &mut Reader, node: &Node, what: &str, expected: &str, parse: fn(&str) -> Option<T>) -> Option<T> {
     let text = match &node.kind {
         Kind::Int(number) => number.to_string(),
         Kind::Uint(number) => number.to_string(),
@@ -145,9 +117,7 @@ fn scheme(reader: &mut Reader, node: &Node, what: &str) -> Option<&'static str> 
 }
 
 fn network(reader: &mut Reader, node: &Node, what: &str) -> Option<IpNet> {
-    scalar(reader, node, what, "a network such as 10.0.0.0/8 or 10.1.2.3/32", |text| {
-        text.parse().ok().map(unmapped)
-    })
+    scalar(reader, node, what, "a network such as 10.0.0.0/8 or 10.1.2.3/32", |text| text.parse().ok().map(unmapped))
 }
 
 /// Addresses are judged unmapped, so a network left as `::ffff:10.0.0.0/104` would match none.
@@ -159,18 +129,12 @@ fn unmapped(network: IpNet) -> IpNet {
 
 fn size(reader: &mut Reader, node: &Node, what: &str) -> Option<u64> {
     scalar(reader, node, what, "a positive size such as 65536, 500kB or 2MiB", |text| {
-        let (count, unit) =
-            text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+        let (count, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
         let unit = unit.trim_start().to_ascii_lowercase();
         let power = |units: [&str; 5], base: u64| {
-            units
-                .into_iter()
-                .zip(0..)
-                .find(|(name, _)| *name == unit)
-                .map(|(_, exponent)| base.pow(exponent))
+            units.into_iter().zip(0..).find(|(name, _)| *name == unit).map(|(_, exponent)| base.pow(exponent))
         };
-        let scale = power(["", "kb", "mb", "gb", "tb"], 1000)
-            .or(power(["b", "kib", "mib", "gib", "tib"], 1024))?;
+        let scale = power(["", "kb", "mb", "gb", "tb"], 1000).or(power(["b", "kib", "mib", "gib", "tib"], 1024))?;
         count.parse::<u64>().ok()?.checked_mul(scale).filter(|bytes| *bytes > 0)
     })
 }

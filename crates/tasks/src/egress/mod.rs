@@ -63,11 +63,7 @@ impl Denial {
 
     /// A refusal that the operator can lift with `change` to the policy file.
     fn by_setting(target: impl fmt::Display, reason: impl fmt::Display, change: &str) -> Self {
-        Self::new(
-            target,
-            reason,
-            &format!("to allow it, the operator must {change} in the --egress-policy file"),
-        )
+        Self::new(target, reason, &format!("to allow it, the operator must {change} in the --egress-policy file"))
     }
 }
 
@@ -110,16 +106,11 @@ impl EgressPolicy {
             return Err(closed(address));
         }
         self.judge_port(&address, address.port())?;
-        let deny = |detail: &str, change| {
-            Err(Denial::by_setting(address, format!("address: {detail}"), change))
-        };
+        let deny = |detail: &str, change| Err(Denial::by_setting(address, format!("address: {detail}"), change));
         let ip = address.ip().to_canonical();
         let holds = |network: &&IpNet| class::reached_by(ip).any(|ip| network.contains(&ip));
         if let Some(network) = self.deny_networks.iter().find(holds) {
-            return deny(
-                &format!("it is in the denied network {network}"),
-                "change `deny_networks`",
-            );
+            return deny(&format!("it is in the denied network {network}"), "change `deny_networks`");
         }
         let class = AddressClass::of(ip);
         if class == Some(AddressClass::CloudMetadata) {
@@ -140,20 +131,11 @@ impl EgressPolicy {
             }
             _ => (false, "add its network to `allow_networks`"),
         };
-        if is_allowed {
-            Ok(())
-        } else {
-            deny(&format!("{class} addresses are not allowed"), change)
-        }
+        if is_allowed { Ok(()) } else { deny(&format!("{class} addresses are not allowed"), change) }
     }
 
     /// Judges a request, or one hop of a redirect, before any name is looked up.
-    pub(crate) fn judge_request(
-        &self,
-        url: &Url,
-        method: &str,
-        identity: &Identity,
-    ) -> Result<(), Denial> {
+    pub(crate) fn judge_request(&self, url: &Url, method: &str, identity: &Identity) -> Result<(), Denial> {
         let target = without_password(url);
         if self.is_closed {
             return Err(closed(target));

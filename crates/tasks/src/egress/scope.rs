@@ -49,9 +49,7 @@ pub(super) fn is_connection_rule(rule: &Rule) -> bool {
 pub(super) fn checker(rule: &Rule) -> Checker {
     let own: &[&str] = if is_connection_rule(rule) { &["ip"] } else { &["url", "method", "path"] };
     let strings = ["scheme", "host"].iter().chain(own);
-    strings.fold(rules::checker().declare("port", Type::Int), |checker, name| {
-        checker.declare(*name, Type::String)
-    })
+    strings.fold(rules::checker().declare("port", Type::Int), |checker, name| checker.declare(*name, Type::String))
 }
 
 pub(super) fn request(url: &Url, method: &str, identity: &Identity) -> Map {

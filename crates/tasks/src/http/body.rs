@@ -14,10 +14,7 @@ use super::HttpResponse;
 pub(super) async fn read(response: Response<Incoming>, limit: u64) -> io::Result<HttpResponse> {
     let (mut head, incoming) = response.into_parts();
     let mut body = Capped { bytes: Vec::new(), limit };
-    let is_gzip = head
-        .headers
-        .get(CONTENT_ENCODING)
-        .is_some_and(|name| name.as_bytes().eq_ignore_ascii_case(b"gzip"));
+    let is_gzip = head.headers.get(CONTENT_ENCODING).is_some_and(|name| name.as_bytes().eq_ignore_ascii_case(b"gzip"));
     if is_gzip && !incoming.is_end_stream() {
         let mut decoder = MultiGzDecoder::new(&mut body);
         copy(incoming, &mut decoder).await?;

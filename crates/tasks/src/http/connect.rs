@@ -97,8 +97,7 @@ impl Dialer {
         target: &Origin,
         identity: &Identity,
     ) -> Result<Stream, ConnectError> {
-        let remedy =
-            "a target behind a proxy must also resolve on this machine, so that it can be judged";
+        let remedy = "a target behind a proxy must also resolve on this machine, so that it can be judged";
         let unresolved = |error| Denial::new(&target.host, format!("address: {error}"), remedy);
         for address in self.resolve(target).await.map_err(unresolved)? {
             self.policy.judge_connection(target, address, identity)?;
@@ -112,12 +111,7 @@ impl Dialer {
     }
 
     /// Connects to an admitted address of `peer`, which is `target` or its proxy.
-    async fn dial(
-        &self,
-        peer: &Origin,
-        target: &Origin,
-        identity: &Identity,
-    ) -> Result<Stream, ConnectError> {
+    async fn dial(&self, peer: &Origin, target: &Origin, identity: &Identity) -> Result<Stream, ConnectError> {
         let (mut admitted, mut denied) = (Vec::new(), None);
         for address in self.resolve(peer).await? {
             match self.policy.judge_connection(target, address, identity) {
@@ -131,26 +125,16 @@ impl Dialer {
             return Err(denial.into());
         }
         let stream = in_time(first_to_answer(admitted)).await.map_err(|error| {
-            ConnectError::Unreachable(format!(
-                "connecting to {} port {}: {error}",
-                peer.host, peer.port
-            ))
+            ConnectError::Unreachable(format!("connecting to {} port {}: {error}", peer.host, peer.port))
         })?;
         Ok(Box::new(stream))
     }
 
-    async fn resolve(
-        &self,
-        Origin { host, port, .. }: &Origin,
-    ) -> Result<Vec<SocketAddr>, ConnectError> {
-        let failed = |why: &dyn std::fmt::Display| {
-            ConnectError::Unreachable(format!("looking up {host}: {why}"))
-        };
+    async fn resolve(&self, Origin { host, port, .. }: &Origin) -> Result<Vec<SocketAddr>, ConnectError> {
+        let failed = |why: &dyn std::fmt::Display| ConnectError::Unreachable(format!("looking up {host}: {why}"));
         let ips = match host.parse::<IpAddr>() {
             Ok(literal) => vec![literal],
-            Err(_) => in_time((self.network.resolver)(host.clone()))
-                .await
-                .map_err(|error| failed(&error))?,
+            Err(_) => in_time((self.network.resolver)(host.clone())).await.map_err(|error| failed(&error))?,
         };
         if ips.is_empty() {
             return Err(failed(&"it has no address"));
@@ -161,8 +145,7 @@ impl Dialer {
 
 fn origin(uri: &Uri) -> Result<Origin, ConnectError> {
     let url = Url::parse(&uri.to_string());
-    url.map(|url| Origin::of(&url))
-        .map_err(|error| ConnectError::Unreachable(format!("{uri}: {error}")))
+    url.map(|url| Origin::of(&url)).map_err(|error| ConnectError::Unreachable(format!("{uri}: {error}")))
 }
 
 async fn in_time<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<T> {

@@ -16,23 +16,19 @@ pub(super) fn url_encoded(name: &str, existing: &str, added: &Map) -> Result<Str
         .map(|(key, value)| (decode(key), decode(value)))
         .collect();
     for (key, value) in added.iter() {
-        let key = key.as_str().ok_or_else(|| {
-            invalid_input(format!("{name} has the key {key}, which is not a string"))
-        })?;
+        let key =
+            key.as_str().ok_or_else(|| invalid_input(format!("{name} has the key {key}, which is not a string")))?;
         for item in value.as_list().map_or(std::slice::from_ref(value), |list| list) {
             let text = scalar(item).ok_or_else(|| {
                 let found = item.type_name();
-                invalid_input(format!(
-                    "{name} {key:?} must be a scalar or a list of scalars, got a {found}"
-                ))
+                invalid_input(format!("{name} {key:?} must be a scalar or a list of scalars, got a {found}"))
             })?;
             pairs.push((key.into(), text));
         }
     }
     pairs.sort_by(|(left, _), (right, _)| left.cmp(right));
     let encode = |bytes: &[u8]| percent_encode(bytes, ESCAPED).to_string().replace("%20", "+");
-    let pairs: Vec<_> =
-        pairs.iter().map(|(key, value)| format!("{}={}", encode(key), encode(value))).collect();
+    let pairs: Vec<_> = pairs.iter().map(|(key, value)| format!("{}={}", encode(key), encode(value))).collect();
     Ok(pairs.join("&"))
 }
 
@@ -52,9 +48,7 @@ pub(super) fn compact_json(value: &Value) -> Result<String, TaskError> {
         return Err(invalid_input("json has an empty key; give it a name"));
     }
     let json = json::to_json(value).ok_or_else(|| {
-        invalid_input(
-            "json holds what JSON cannot: NaN, an infinity, a type, or a key that is not a string",
-        )
+        invalid_input("json holds what JSON cannot: NaN, an infinity, a type, or a key that is not a string")
     })?;
     Ok(json.to_string())
 }
@@ -62,9 +56,7 @@ pub(super) fn compact_json(value: &Value) -> Result<String, TaskError> {
 fn has_empty_key(value: &Value) -> bool {
     match value {
         Value::List(list) => list.iter().any(has_empty_key),
-        Value::Map(map) => {
-            map.iter().any(|(key, value)| key.as_str() == Some("") || has_empty_key(value))
-        }
+        Value::Map(map) => map.iter().any(|(key, value)| key.as_str() == Some("") || has_empty_key(value)),
         _ => false,
     }
 }

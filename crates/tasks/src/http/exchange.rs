@@ -48,9 +48,7 @@ impl Transport {
         let Some(limit) = self.dialer.policy.timeout else { return work.await };
         tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
             let limit = format_duration(limit);
-            Err(exchange.broken(&format!(
-                "timed out: the exchange exceeded the egress policy's `timeout` of {limit}"
-            )))
+            Err(exchange.broken(&format!("timed out: the exchange exceeded the egress policy's `timeout` of {limit}")))
         })
     }
 
@@ -62,8 +60,7 @@ impl Transport {
             .http1_max_headers(MAX_RESPONSE_HEADERS)
             .http1_max_buf_size(MAX_RESPONSE_HEADER_BYTES as usize)
             .http2_max_header_list_size(MAX_RESPONSE_HEADER_BYTES);
-        let connector =
-            |identity| Connector { dialer: self.dialer.clone(), identity: Arc::new(identity) };
+        let connector = |identity| Connector { dialer: self.dialer.clone(), identity: Arc::new(identity) };
         if self.dialer.policy.has_connection_rules() {
             builder.pool_max_idle_per_host(0).build(connector(identity.clone()))
         } else {
@@ -90,9 +87,8 @@ impl Exchange<'_> {
             let Some(location) = redirect::location(status, response.headers()) else {
                 return Ok(response);
             };
-            let to = (outgoing.url.join(&location)).map_err(|error| {
-                self.broken(&format!("the Location of a redirect is not a URL: {error}"))
-            })?;
+            let to = (outgoing.url.join(&location))
+                .map_err(|error| self.broken(&format!("the Location of a redirect is not a URL: {error}")))?;
             redirects = redirects.saturating_add(1);
             self.policy.judge_redirect(&outgoing.url, &to, redirects)?;
             outgoing.redirect(status, to, &first)?;
@@ -103,11 +99,7 @@ impl Exchange<'_> {
         let identity = &self.attempt.context().identity;
         self.policy.judge_request(&outgoing.url, outgoing.method.as_str(), identity)?;
         let mut request = outgoing.to_request()?;
-        let proxy = self
-            .transport
-            .dialer
-            .proxy_for(request.uri())
-            .map_err(|error| self.unconnected(&error))?;
+        let proxy = self.transport.dialer.proxy_for(request.uri()).map_err(|error| self.unconnected(&error))?;
         // An https request is for the target's eyes; its tunnel carries the proxy's credentials.
         if outgoing.url.scheme() == "http"
             && let Some(credentials) = proxy.as_ref().and_then(|proxy| proxy.basic_auth())
@@ -128,11 +120,8 @@ impl Exchange<'_> {
     }
 
     async fn read(&self, response: Response<Incoming>) -> Result<HttpResponse, TaskError> {
-        let (label, status, limit) =
-            (self.label, response.status().as_u16(), self.policy.max_response_bytes);
-        self.attempt.set_doubt(Some(format!(
-            "{label} returned {status} and then the response could not be read"
-        )));
+        let (label, status, limit) = (self.label, response.status().as_u16(), self.policy.max_response_bytes);
+        self.attempt.set_doubt(Some(format!("{label} returned {status} and then the response could not be read")));
         body::read(response, limit).await.map_err(|error| match error.kind() {
             io::ErrorKind::FileTooLarge => TaskError::new(
                 ErrorKind::LimitExceeded,
@@ -147,8 +136,7 @@ impl Exchange<'_> {
     }
 
     fn doubt_without_response(&self) {
-        let doubt =
-            format!("{} failed with no response, so whether it took effect is unknown", self.label);
+        let doubt = format!("{} failed with no response, so whether it took effect is unknown", self.label);
         self.attempt.set_doubt(Some(doubt));
     }
 

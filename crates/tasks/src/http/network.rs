@@ -40,18 +40,12 @@ impl Network {
     }
 
     /// Trusts the certificates that `load` gives. It is first called for the first TLS connection.
-    pub fn with_roots(
-        self,
-        load: impl Fn() -> Vec<CertificateDer<'static>> + Send + Sync + 'static,
-    ) -> Self {
+    pub fn with_roots(self, load: impl Fn() -> Vec<CertificateDer<'static>> + Send + Sync + 'static) -> Self {
         Self { roots: Arc::new(load), ..self }
     }
 
     /// Reads `HTTP_PROXY` and its kin with `read`.
-    pub fn with_environment(
-        self,
-        read: impl Fn(&str) -> Option<String> + Send + Sync + 'static,
-    ) -> Self {
+    pub fn with_environment(self, read: impl Fn(&str) -> Option<String> + Send + Sync + 'static) -> Self {
         Self { environment: Arc::new(read), ..self }
     }
 }

@@ -22,37 +22,23 @@ pub(super) fn from_environment(read: &Environment) -> Result<Matcher, String> {
     };
     let proxy = |name: &str| {
         let value = variable(name);
-        let parsed =
-            Matcher::builder().all(&value).build().intercept(&Uri::from_static("http://any"));
-        if value.is_empty()
-            || parsed
-                .is_some_and(|proxy| matches!(proxy.uri().scheme_str(), Some("http" | "https")))
-        {
+        let parsed = Matcher::builder().all(&value).build().intercept(&Uri::from_static("http://any"));
+        if value.is_empty() || parsed.is_some_and(|proxy| matches!(proxy.uri().scheme_str(), Some("http" | "https"))) {
             Ok(value)
         } else {
             Err(format!("{name} is not an http or https URL; correct it or unset it"))
         }
     };
-    Ok(Matcher::builder()
-        .http(proxy("HTTP_PROXY")?)
-        .https(proxy("HTTPS_PROXY")?)
-        .no(variable("NO_PROXY"))
-        .build())
+    Ok(Matcher::builder().http(proxy("HTTP_PROXY")?).https(proxy("HTTPS_PROXY")?).no(variable("NO_PROXY")).build())
 }
 
 /// Asks the proxy at the other end of `stream` for a tunnel to `target`.
-pub(super) async fn tunnel(
-    stream: Stream,
-    proxy: &Intercept,
-    target: Uri,
-) -> Result<Stream, ConnectError> {
+pub(super) async fn tunnel(stream: Stream, proxy: &Intercept, target: Uri) -> Result<Stream, ConnectError> {
     let mut tunnel = Tunnel::new(proxy.uri().clone(), Dialled(Some(stream)));
     if let Some(credentials) = proxy.basic_auth() {
         tunnel = tunnel.with_auth(credentials.clone());
     }
-    let refused = |error| {
-        ConnectError::Unreachable(format!("the proxy gave no tunnel: {}", describe(&error)))
-    };
+    let refused = |error| ConnectError::Unreachable(format!("the proxy gave no tunnel: {}", describe(&error)));
     tunnel.call(target).await.map(TokioIo::into_inner).map_err(refused)
 }
 

@@ -12,18 +12,12 @@ use crate::egress::{Origin, without_password};
 /// The `Location` of a response that is to be followed.
 pub(super) fn location(status: StatusCode, headers: &HeaderMap) -> Option<String> {
     let location = headers.get(header::LOCATION).filter(|location| !location.is_empty())?;
-    matches!(status.as_u16(), 301..=303 | 307 | 308)
-        .then(|| String::from_utf8_lossy(location.as_bytes()).into())
+    matches!(status.as_u16(), 301..=303 | 307 | 308).then(|| String::from_utf8_lossy(location.as_bytes()).into())
 }
 
 impl Outgoing {
     /// Makes this the request for `to`, in a chain that began at `first`.
-    pub(super) fn redirect(
-        &mut self,
-        status: StatusCode,
-        to: Url,
-        first: &Origin,
-    ) -> Result<(), TaskError> {
+    pub(super) fn redirect(&mut self, status: StatusCode, to: Url, first: &Origin) -> Result<(), TaskError> {
         if !matches!(status, StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT) {
             self.become_get();
         }
@@ -31,12 +25,9 @@ impl Outgoing {
         if origin != *first {
             if self.body_holds_secret {
                 let reason = "redirect: a body that holds a secret does not follow a redirect to another origin";
-                return Err(Denial::new(
-                    without_password(&to),
-                    reason,
-                    "request that URL directly if you trust it",
-                )
-                .into());
+                return Err(
+                    Denial::new(without_password(&to), reason, "request that URL directly if you trust it").into()
+                );
             }
             self.keep_headers(|value| !value.is_sensitive());
         }

@@ -92,12 +92,9 @@ impl Outgoing {
 
     pub(super) fn to_request(&self) -> Result<Request<Full<Bytes>>, TaskError> {
         let url = &self.url;
-        let uri =
-            format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterQuery]);
+        let uri = format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterQuery]);
         let mut request = Request::new(Full::new(self.body.clone()));
-        *request.uri_mut() = uri
-            .parse()
-            .map_err(|error| invalid_input(format!("the URL cannot be sent: {error}")))?;
+        *request.uri_mut() = uri.parse().map_err(|error| invalid_input(format!("the URL cannot be sent: {error}")))?;
         *request.method_mut() = self.method.clone();
         let headers = request.headers_mut();
         headers.clone_from(&self.headers);
@@ -116,16 +113,16 @@ impl Outgoing {
 fn check_secret_placement(request: &TaskRequest) -> Result<(), TaskError> {
     request.inputs.iter().try_for_each(|(name, input)| match (name.as_str(), input) {
         ("bearer", Input::Secret(_)) => Ok(()),
-        ("bearer", _) => Err(invalid_input("bearer must be a secret reference, so that the token is never stored; write `${secret('scheme:name')}`")),
+        ("bearer", _) => Err(invalid_input(
+            "bearer must be a secret reference, so that the token is never stored; write `${secret('scheme:name')}`",
+        )),
         ("headers" | "form" | "json", _) => Ok(()),
         _ => secrets_in(input).first().map_or(Ok(()), |reference| Err(misplaced_secret(name, reference))),
     })
 }
 
 pub(super) fn misplaced_secret(input: &str, reference: &SecretRef) -> TaskError {
-    invalid_input(format!(
-        "{input} cannot hold the secret {reference}; put it in bearer, headers, form or json"
-    ))
+    invalid_input(format!("{input} cannot hold the secret {reference}; put it in bearer, headers, form or json"))
 }
 
 fn basic_credentials(url: &Url) -> Option<HeaderValue> {
@@ -138,16 +135,11 @@ fn url(request: &TaskRequest) -> Result<Url, TaskError> {
     let given = text(request, "url");
     // The parser would drop a line break and send the request somewhere that was not written.
     if given.contains(char::is_control) {
-        return Err(invalid_input(
-            "url holds a control character, such as a line break; remove it",
-        ));
+        return Err(invalid_input("url holds a control character, such as a line break; remove it"));
     }
-    let mut url = Url::parse(given).map_err(|error| {
-        invalid_input(format!("url is invalid ({error}); write it as https://host/path"))
-    })?;
-    if let Some(query) =
-        inputs::value(request, "query").and_then(Value::as_map).filter(|map| !map.is_empty())
-    {
+    let mut url = Url::parse(given)
+        .map_err(|error| invalid_input(format!("url is invalid ({error}); write it as https://host/path")))?;
+    if let Some(query) = inputs::value(request, "query").and_then(Value::as_map).filter(|map| !map.is_empty()) {
         let query = url_encoded("query", url.query().unwrap_or_default(), query)?;
         url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
     }
@@ -156,17 +148,15 @@ fn url(request: &TaskRequest) -> Result<Url, TaskError> {
 
 /// Whichever of `body`, `json` and `form` the step gave.
 fn body_input(request: &TaskRequest) -> Result<Option<(&'static str, &Input)>, TaskError> {
-    let mut given = ["body", "json", "form"].into_iter().filter_map(|name| {
-        match (name, request.inputs.get(name)?) {
-            ("body", Input::Value(Value::String(body))) if body.is_empty() => None,
-            ("form", Input::Value(Value::Map(form))) if form.is_empty() => None,
-            given => Some(given),
-        }
+    let mut given = ["body", "json", "form"].into_iter().filter_map(|name| match (name, request.inputs.get(name)?) {
+        ("body", Input::Value(Value::String(body))) if body.is_empty() => None,
+        ("form", Input::Value(Value::Map(form))) if form.is_empty() => None,
+        given => Some(given),
     });
     match (given.next(), given.next()) {
-        (Some((first, _)), Some((second, _))) => Err(invalid_input(format!(
-            "{first} and {second} are both set; a request has one body, so keep one"
-        ))),
+        (Some((first, _)), Some((second, _))) => {
+            Err(invalid_input(format!("{first} and {second} are both set; a request has one body, so keep one")))
+        }
         (only, _) => Ok(only),
     }
 }
@@ -174,9 +164,7 @@ fn body_input(request: &TaskRequest) -> Result<Option<(&'static str, &Input)>, T
 fn encode_body(name: &str, value: &Value, headers: &mut HeaderMap) -> Result<String, TaskError> {
     let (body, content_type) = match (name, value) {
         ("json", _) => (compact_json(value)?, "application/json"),
-        (_, Value::Map(form)) => {
-            (url_encoded(name, "", form)?, "application/x-www-form-urlencoded")
-        }
+        (_, Value::Map(form)) => (url_encoded(name, "", form)?, "application/x-www-form-urlencoded"),
         _ => return Ok(value.as_str().unwrap_or_default().to_owned()),
     };
     headers.entry(header::CONTENT_TYPE).or_insert(HeaderValue::from_static(content_type));
@@ -188,17 +176,13 @@ async fn headers(attempt: &Attempt<'_>) -> Result<HeaderMap, TaskError> {
     let Some(input) = attempt.request().inputs.get("headers") else { return Ok(headers) };
     let written = attempt.reveal(input).await?;
     if written.as_map().is_some_and(|written| written.len() > MAX_HEADERS) {
-        return Err(invalid_input(format!(
-            "headers has more than {MAX_HEADERS} entries; send fewer"
-        )));
+        return Err(invalid_input(format!("headers has more than {MAX_HEADERS} entries; send fewer")));
     }
     for (key, value) in written.as_map().into_iter().flat_map(Map::iter) {
         let key = key.as_str().unwrap_or_default();
-        let name = HeaderName::try_from(key).map_err(|_| {
-            invalid_input(format!("{key:?} is not a header name; use letters, digits and `-`"))
-        })?;
-        let mut value =
-            header_value(&format!("header {key:?}"), value.as_str().unwrap_or_default())?;
+        let name = HeaderName::try_from(key)
+            .map_err(|_| invalid_input(format!("{key:?} is not a header name; use letters, digits and `-`")))?;
+        let mut value = header_value(&format!("header {key:?}"), value.as_str().unwrap_or_default())?;
         value.set_sensitive(matches!(input, Input::Map(entries) if matches!(entries.get(key), Some(Input::Secret(_)))));
         if !DERIVED_HEADERS.contains(&name) {
             headers.append(name, value);
@@ -208,9 +192,8 @@ async fn headers(attempt: &Attempt<'_>) -> Result<HeaderMap, TaskError> {
 }
 
 fn header_value(what: &str, text: &str) -> Result<HeaderValue, TaskError> {
-    HeaderValue::from_bytes(text.trim_matches([' ', '\t']).as_bytes()).map_err(|_| {
-        invalid_input(format!("{what} holds a line break or another control character; remove it"))
-    })
+    HeaderValue::from_bytes(text.trim_matches([' ', '\t']).as_bytes())
+        .map_err(|_| invalid_input(format!("{what} holds a line break or another control character; remove it")))
 }
 
 async fn authorize(attempt: &Attempt<'_>, headers: &mut HeaderMap) -> Result<(), TaskError> {
@@ -218,9 +201,7 @@ async fn authorize(attempt: &Attempt<'_>, headers: &mut HeaderMap) -> Result<(),
     let target = text(attempt.request(), "credential");
     let ways = [bearer.is_some(), !target.is_empty(), headers.contains_key(header::AUTHORIZATION)];
     if ways.into_iter().filter(|is_used| *is_used).count() > 1 {
-        return Err(invalid_input(
-            "set only one of bearer, credential and an Authorization header",
-        ));
+        return Err(invalid_input("set only one of bearer, credential and an Authorization header"));
     }
     if !target.is_empty() {
         let cause = format!(
@@ -231,10 +212,7 @@ async fn authorize(attempt: &Attempt<'_>, headers: &mut HeaderMap) -> Result<(),
     }
     if let Some(Input::Secret(reference)) = bearer {
         let token = attempt.secret(reference, "bearer reference").await?;
-        let mut value = header_value(
-            &format!("the secret {reference}"),
-            &format!("Bearer {}", token.expose()),
-        )?;
+        let mut value = header_value(&format!("the secret {reference}"), &format!("Bearer {}", token.expose()))?;
         value.set_sensitive(true);
         headers.insert(header::AUTHORIZATION, value);
     }

@@ -33,12 +33,7 @@ pub struct HttpResponse {
 impl HttpResponse {
     /// What the `http` step of `request` makes of this response: it scrubs it, then applies
     /// `parse_json`, `expect` or the status rule, and `outputs`. A `Retry-After` date counts from `now`.
-    pub fn outputs(
-        &self,
-        request: &TaskRequest,
-        scrubber: &Scrubber,
-        now: Timestamp,
-    ) -> Result<Map, TaskError> {
+    pub fn outputs(&self, request: &TaskRequest, scrubber: &Scrubber, now: Timestamp) -> Result<Map, TaskError> {
         let mut headers = BTreeMap::<_, Vec<Value>>::new();
         for (name, value) in &self.headers {
             headers.entry(canonical(name)).or_default().push(scrubber.text(value).into());
@@ -86,10 +81,8 @@ impl Reply<'_> {
 
     fn json(&self) -> Result<Value, TaskError> {
         let over = |limit: String| {
-            let cause = format!(
-                "the JSON response from {} {limit}; ask for less, or leave `parse_json` off",
-                self.label.url
-            );
+            let cause =
+                format!("the JSON response from {} {limit}; ask for less, or leave `parse_json` off", self.label.url);
             Err(TaskError::new(ErrorKind::LimitExceeded, cause))
         };
         let too_deep = || over(format!("is nested more than {MAX_DEPTH} levels deep"));
@@ -107,9 +100,7 @@ impl Reply<'_> {
         };
         match value.measure() {
             measure if measure.depth > MAX_DEPTH => too_deep(),
-            measure if measure.elements > MAX_ELEMENTS => {
-                over(format!("has more than {MAX_ELEMENTS} list elements"))
-            }
+            measure if measure.elements > MAX_ELEMENTS => over(format!("has more than {MAX_ELEMENTS} list elements")),
             _ => Ok(value),
         }
     }
@@ -126,10 +117,7 @@ impl Reply<'_> {
                 self.status,
                 self.excerpt()
             ))),
-            other => Err(invalid_input(format!(
-                "expect must evaluate to a boolean, got {}",
-                other.type_name()
-            ))),
+            other => Err(invalid_input(format!("expect must evaluate to a boolean, got {}", other.type_name()))),
         }
     }
 
@@ -138,8 +126,7 @@ impl Reply<'_> {
     }
 
     fn is_retryable(&self) -> bool {
-        matches!(self.status, 408 | 429)
-            || !(self.is_success() || (400..500).contains(&self.status))
+        matches!(self.status, 408 | 429) || !(self.is_success() || (400..500).contains(&self.status))
     }
 
     fn status_failure(&self) -> TaskError {
@@ -164,11 +151,7 @@ impl Reply<'_> {
         let body = self.body.trim();
         let shown = &body[..body.floor_char_boundary(MAX_EXCERPT_BYTES)];
         let ellipsis = if shown.len() < body.len() { "..." } else { "" };
-        if body.is_empty() {
-            String::new()
-        } else {
-            format!(": {}{ellipsis}", shown.replace(char::is_control, " "))
-        }
+        if body.is_empty() { String::new() } else { format!(": {}{ellipsis}", shown.replace(char::is_control, " ")) }
     }
 }
 
@@ -183,27 +166,21 @@ fn canonical(name: &str) -> String {
 
 fn shape(outputs: &Input, scope: &Map) -> Result<Map, TaskError> {
     if let Input::Map(entries) = outputs {
-        let output = |(name, input): (&String, _)| {
-            Ok((name.clone(), evaluate(input, scope, &format!("output {name:?}"))?))
-        };
+        let output =
+            |(name, input): (&String, _)| Ok((name.clone(), evaluate(input, scope, &format!("output {name:?}"))?));
         return entries.iter().map(output).collect();
     }
     match evaluate(outputs, scope, "outputs")? {
         Value::Map(map) if map.iter().all(|(name, _)| name.as_str().is_some()) => Ok(map),
-        Value::Map(_) => {
-            Err(invalid_input("outputs must evaluate to a map whose keys are strings"))
-        }
-        other => {
-            Err(invalid_input(format!("outputs must evaluate to a map, got {}", other.type_name())))
-        }
+        Value::Map(_) => Err(invalid_input("outputs must evaluate to a map whose keys are strings")),
+        other => Err(invalid_input(format!("outputs must evaluate to a map, got {}", other.type_name()))),
     }
 }
 
 fn evaluate(input: &Input, scope: &Map, what: &str) -> Result<Value, TaskError> {
     fold(input, &|leaf| match leaf {
-        Leaf::Deferred(expression) => (expression.eval(scope)).map_err(|error| {
-            TaskError::new(ErrorKind::Expression, format!("evaluating {what}: {error}"))
-        }),
+        Leaf::Deferred(expression) => (expression.eval(scope))
+            .map_err(|error| TaskError::new(ErrorKind::Expression, format!("evaluating {what}: {error}"))),
         Leaf::Secret(reference) => Err(misplaced_secret(what, reference)),
     })
 }

@@ -40,42 +40,31 @@ impl Tls {
         let failed = |why: &dyn std::fmt::Display| format!("TLS handshake with {host}: {why}");
         let connector = self.connector.get_or_try_init(|| self.build()).await;
         let connector = connector.map_err(|why| ConnectError::Unreachable(failed(&why)))?;
-        let name = ServerName::try_from(host.to_owned())
-            .map_err(|error| ConnectError::Tls(failed(&error)))?;
+        let name = ServerName::try_from(host.to_owned()).map_err(|error| ConnectError::Tls(failed(&error)))?;
         let protocols = protocols.iter().map(|protocol| protocol.to_vec()).collect();
-        tokio::time::timeout(
-            HANDSHAKE_TIMEOUT,
-            connector.with_alpn(protocols).connect(name, stream),
-        )
-        .await
-        .map_err(|_| {
-            ConnectError::Unreachable(failed(&format!("timed out after {HANDSHAKE_TIMEOUT:?}")))
-        })?
-        .map_err(|error| ConnectError::Tls(failed(&error)))
+        tokio::time::timeout(HANDSHAKE_TIMEOUT, connector.with_alpn(protocols).connect(name, stream))
+            .await
+            .map_err(|_| ConnectError::Unreachable(failed(&format!("timed out after {HANDSHAKE_TIMEOUT:?}"))))?
+            .map_err(|error| ConnectError::Tls(failed(&error)))
     }
 
     async fn build(&self) -> Result<TlsConnector, String> {
         let load = self.network.roots.clone();
-        let certificates =
-            tokio::task::spawn_blocking(move || load()).await.map_err(|error| error.to_string())?;
+        let certificates = tokio::task::spawn_blocking(move || load()).await.map_err(|error| error.to_string())?;
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(certificates);
         if roots.is_empty() {
-            return Err(
-                "this machine has no CA certificates; install them, or set SSL_CERT_FILE".into()
-            );
+            return Err("this machine has no CA certificates; install them, or set SSL_CERT_FILE".into());
         }
         let versions: &[_] = match self.min_version {
             TlsVersion::V1_2 => &[&TLS13, &TLS12],
             TlsVersion::V1_3 => &[&TLS13],
         };
-        let config = ClientConfig::builder_with_provider(Arc::new(
-            rustls::crypto::aws_lc_rs::default_provider(),
-        ))
-        .with_protocol_versions(versions)
-        .map_err(|error| error.to_string())?
-        .with_root_certificates(roots)
-        .with_no_client_auth();
+        let config = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
+            .with_protocol_versions(versions)
+            .map_err(|error| error.to_string())?
+            .with_root_certificates(roots)
+            .with_no_client_auth();
         Ok(Arc::new(config).into())
     }
 }

@@ -25,10 +25,7 @@ pub struct Delivery {
 
 impl Delivery {
     /// Header names may be in any case; the first value of each counts. `body` is the bytes that were signed.
-    pub fn new(
-        headers: impl IntoIterator<Item = (String, String)>,
-        body: impl Into<Vec<u8>>,
-    ) -> Self {
+    pub fn new(headers: impl IntoIterator<Item = (String, String)>, body: impl Into<Vec<u8>>) -> Self {
         let mut first = BTreeMap::new();
         for (name, value) in headers {
             first.entry(name.to_ascii_lowercase()).or_insert(value);
@@ -79,8 +76,7 @@ pub struct Webhook {
 impl Webhook {
     /// Prepares a webhook, unless it could let an unverified delivery in or has no key to tell deliveries apart.
     pub fn new(written: &pb::WebhookTrigger) -> Result<Self, Refusal> {
-        Self::prepare(written)
-            .map_err(|fault| Refusal(format!("webhook {:?}: {fault}", written.name)))
+        Self::prepare(written).map_err(|fault| Refusal(format!("webhook {:?}: {fault}", written.name)))
     }
 
     fn prepare(written: &pb::WebhookTrigger) -> Result<Self, String> {
@@ -88,13 +84,10 @@ impl Webhook {
             return Err("`verify` names no scheme; add `hmac_sha256` or `stripe`".into());
         }
         let verify = written.verify.iter().map(|(scheme, key)| match &key.kind {
-            Some(Kind::SecretRef(key)) => Ok((
-                scheme.parse()?,
-                SecretRef { scheme: key.scheme.clone(), name: key.name.clone() },
-            )),
-            _ => Err(format!(
-                "the key of {scheme:?} must be a secret, as in `${{secret('env:KEY')}}`"
-            )),
+            Some(Kind::SecretRef(key)) => {
+                Ok((scheme.parse()?, SecretRef { scheme: key.scheme.clone(), name: key.name.clone() }))
+            }
+            _ => Err(format!("the key of {scheme:?} must be a secret, as in `${{secret('env:KEY')}}`")),
         });
         let inputs = written.arguments.iter().map(|(name, value)| {
             Mapping::new(value)
@@ -104,8 +97,7 @@ impl Webhook {
         Ok(Self {
             name: written.name.clone(),
             verify: verify.collect::<Result<_, _>>()?,
-            key: Mapping::new(&written.idempotency_key)
-                .map_err(|fault| format!("`idempotency_key`: {fault}"))?,
+            key: Mapping::new(&written.idempotency_key).map_err(|fault| format!("`idempotency_key`: {fault}"))?,
             inputs: inputs.collect::<Result<_, _>>()?,
         })
     }
@@ -133,39 +125,25 @@ impl Webhook {
 
     /// Evaluates `idempotency_key` and `with` over a delivery that has been verified.
     pub fn admit(&self, delivery: &Delivery) -> Result<Admitted, Rejection> {
-        let body = json::parse(&delivery.body, Numbers::AsWritten)
-            .map_err(|error| Rejection::Malformed(error.to_string()))?;
-        let headers =
-            delivery.headers.iter().map(|(name, value)| (name.as_str(), value.as_str().into()));
+        let body =
+            json::parse(&delivery.body, Numbers::AsWritten).map_err(|error| Rejection::Malformed(error.to_string()))?;
+        let headers = delivery.headers.iter().map(|(name, value)| (name.as_str(), value.as_str().into()));
         let event = Map::from_iter([("headers", Value::Map(headers.collect())), ("body", body)]);
         let scope = Map::from_iter([("event", Value::Map(event))]);
-        let unmappable =
-            |what: &str, fault: String| Rejection::Unmappable(format!("`{what}`: {fault}"));
+        let unmappable = |what: &str, fault: String| Rejection::Unmappable(format!("`{what}`: {fault}"));
 
         let key = self.key.eval(&scope).and_then(|key| match key.as_str() {
-            Some(text) if text.trim().is_empty() => {
-                Err("it is blank, and so cannot tell deliveries apart".into())
-            }
+            Some(text) if text.trim().is_empty() => Err("it is blank, and so cannot tell deliveries apart".into()),
             Some(text) => Ok(text.to_owned()),
-            None => Err(format!(
-                "it gave {} and must give a string; convert it with `string()`",
-                key.type_name()
-            )),
+            None => Err(format!("it gave {} and must give a string; convert it with `string()`", key.type_name())),
         });
         let key = key.map_err(|fault| unmappable("idempotency_key", fault))?;
         let inputs = self.inputs.iter().map(|(name, mapping)| {
-            Ok((
-                name.as_str(),
-                mapping.eval(&scope).map_err(|fault| unmappable(&format!("with.{name}"), fault))?,
-            ))
+            Ok((name.as_str(), mapping.eval(&scope).map_err(|fault| unmappable(&format!("with.{name}"), fault))?))
         });
         let delivery_id = hex::encode(&Sha256::digest(&key)[..DELIVERY_ID_BYTES]);
-        let trigger = Trigger {
-            kind: "webhook".into(),
-            name: self.name.clone(),
-            principal: String::new(),
-            delivery_id,
-        };
+        let trigger =
+            Trigger { kind: "webhook".into(), name: self.name.clone(), principal: String::new(), delivery_id };
         Ok(Admitted { inputs: inputs.collect::<Result<_, _>>()?, key, trigger })
     }
 }
@@ -183,9 +161,7 @@ impl Mapping {
     fn new(written: &pb::Value) -> Result<Self, String> {
         let members = match &written.kind {
             Some(Kind::Literal(literal)) => {
-                return value::from_cel_pb(literal)
-                    .map(Self::Literal)
-                    .map_err(|error| error.to_string());
+                return value::from_cel_pb(literal).map(Self::Literal).map_err(|error| error.to_string());
             }
             Some(Kind::Expr(parsed)) => {
                 let ast = expr::from_pb(parsed).map_err(|error| error.to_string())?;
@@ -199,8 +175,7 @@ impl Mapping {
                 list.values.iter().map(Self::new).collect::<Result<_, _>>().map(Self::List)
             }
             Some(structure::Kind::Map(map)) => {
-                let entries =
-                    map.entries.iter().map(|(name, entry)| Ok((name.clone(), Self::new(entry)?)));
+                let entries = map.entries.iter().map(|(name, entry)| Ok((name.clone(), Self::new(entry)?)));
                 entries.collect::<Result<_, _>>().map(Self::Map)
             }
             None => Err("it must be a literal or an expression over `event`".into()),
@@ -214,12 +189,9 @@ impl Mapping {
                 let value = expression.eval(scope).map_err(|error| error.to_string())?;
                 flowstate_engine::storable(value).map_err(str::to_owned)
             }
-            Self::List(items) => {
-                items.iter().map(|item| item.eval(scope)).collect::<Result<_, _>>().map(Value::List)
-            }
+            Self::List(items) => items.iter().map(|item| item.eval(scope)).collect::<Result<_, _>>().map(Value::List),
             Self::Map(entries) => {
-                let entries =
-                    entries.iter().map(|(name, entry)| Ok((name.as_str(), entry.eval(scope)?)));
+                let entries = entries.iter().map(|(name, entry)| Ok((name.as_str(), entry.eval(scope)?)));
                 entries.collect::<Result<_, _>>().map(Value::Map)
             }
         }

@@ -13,10 +13,7 @@ fn every_address_has_its_class() {
              192.0.0.192 fd00:ec2::254 fd00:ec2::23 ::ffff:169.254.169.254 64:ff9b::a9fe:a9fe",
         ),
         ("unspecified", "0.0.0.0 0.255.1.1 :: ::2"),
-        (
-            "loopback",
-            "127.0.0.1 127.255.0.9 ::1 ::ffff:127.0.0.1 ::7f00:1 ::ffff:0:7f00:1 2002:7f00:1::5",
-        ),
+        ("loopback", "127.0.0.1 127.255.0.9 ::1 ::ffff:127.0.0.1 ::7f00:1 ::ffff:0:7f00:1 2002:7f00:1::5"),
         ("broadcast", "255.255.255.255"),
         ("IPv4 translation", "64:ff9b:1::1 2001::1"),
         ("reserved", "192.0.0.1 198.19.255.255 240.0.0.1 fec0::1 2001:2f::1"),
@@ -25,19 +22,12 @@ fn every_address_has_its_class() {
         ("unique-local", "fc00::1 fd00:ec2::1"),
         ("carrier-grade NAT", "100.64.0.0 100.127.255.255"),
         ("private", "10.0.0.1 172.16.0.0 172.31.255.255 192.168.1.1 64:ff9b::a00:1"),
-        (
-            "public",
-            "203.0.113.7 172.32.0.0 100.128.0.0 2001:db8::1 64:ff9b::cb00:7107 2002:cb00:7107::1",
-        ),
+        ("public", "203.0.113.7 172.32.0.0 100.128.0.0 2001:db8::1 64:ff9b::cb00:7107 2002:cb00:7107::1"),
     ];
     for (expected, addresses) in cases {
         for address in addresses.split(' ') {
             let class = AddressClass::of(address.parse().unwrap());
-            assert_eq!(
-                class.map_or("public".into(), |class| class.to_string()),
-                expected,
-                "{address}"
-            );
+            assert_eq!(class.map_or("public".into(), |class| class.to_string()), expected, "{address}");
         }
     }
 }

@@ -2,13 +2,9 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use flowstate_cel::{Map, Value};
-use flowstate_engine::ErrorKind::{
-    Internal, LimitExceeded, PolicyDenied, UnknownTask, Upstream, UpstreamUnknown,
-};
+use flowstate_engine::ErrorKind::{Internal, LimitExceeded, PolicyDenied, UnknownTask, Upstream, UpstreamUnknown};
 use flowstate_engine::{Input, MAX_STATE_BYTES, TaskError, TaskRequest, TaskSchema};
-use flowstate_tasks::{
-    Attempt, CancellationToken, Context, EgressPolicy, Level, LogRecord, Task, Tasks,
-};
+use flowstate_tasks::{Attempt, CancellationToken, Context, EgressPolicy, Level, LogRecord, Task, Tasks};
 
 use crate::harness::{Outcome, assert_fails, attempt, cel, context, request, tasks};
 
@@ -54,31 +50,17 @@ async fn a_task_is_known_only_where_it_was_added() {
     let plain = tasks("");
     let extended = plain.clone().with(Probe);
     assert!(extended.catalog().task("probe").is_some() && plain.catalog().task("probe").is_none());
-    assert_fails(
-        attempt(&plain, &request("probe", "{}")).await,
-        UnknownTask,
-        "the tasks are http, log",
-    );
-    assert_fails(
-        attempt(&plain, &request("htp", "{}")).await,
-        UnknownTask,
-        "did you mean \"http\"?",
-    );
+    assert_fails(attempt(&plain, &request("probe", "{}")).await, UnknownTask, "the tasks are http, log");
+    assert_fails(attempt(&plain, &request("htp", "{}")).await, UnknownTask, "did you mean \"http\"?");
 }
 
 #[tokio::test]
 async fn an_interrupted_attempt_is_retried_only_if_repeatable() {
     let tasks = tasks("").with(Probe);
-    for (inputs, kind) in
-        [("{'do': 'hang'}", Upstream), ("{'do': 'hang', 'once': true}", UpstreamUnknown)]
-    {
+    for (inputs, kind) in [("{'do': 'hang'}", Upstream), ("{'do': 'hang', 'once': true}", UpstreamUnknown)] {
         let request = request("probe", inputs);
         let brief = TaskRequest { timeout: Duration::from_millis(20), ..request.clone() };
-        assert_fails(
-            attempt(&tasks, &brief).await,
-            kind.clone(),
-            "timed out: one attempt exceeded 20ms",
-        );
+        assert_fails(attempt(&tasks, &brief).await, kind.clone(), "timed out: one attempt exceeded 20ms");
 
         let (context, cancel) = (context(), CancellationToken::new());
         let (outcome, ()) = tokio::join!(biased; tasks.attempt(&request, &context, &cancel), async { cancel.cancel() });
@@ -91,11 +73,7 @@ async fn a_cancelled_attempt_does_not_start() {
     let cancel = CancellationToken::new();
     cancel.cancel();
     let request = request("probe", "{'do': 'panic', 'once': true}");
-    assert_fails(
-        tasks("").with(Probe).attempt(&request, &context(), &cancel).await,
-        Upstream,
-        "cancelled",
-    );
+    assert_fails(tasks("").with(Probe).attempt(&request, &context(), &cancel).await, Upstream, "cancelled");
 }
 
 #[tokio::test]
@@ -106,11 +84,7 @@ async fn any_timeout_can_be_waited_for() {
 
 #[tokio::test]
 async fn a_panic_is_a_failure() {
-    assert_fails(
-        probe("{'do': 'panic', 'with': 'secret safe:token'}").await,
-        Internal,
-        "panicked: dropped [REDACTED]",
-    );
+    assert_fails(probe("{'do': 'panic', 'with': 'secret safe:token'}").await, Internal, "panicked: dropped [REDACTED]");
     assert_fails(probe("{'do': 'panic', 'once': true}").await, UpstreamUnknown, "panicked");
 }
 
@@ -123,8 +97,7 @@ async fn secrets_leave_by_no_route() {
     assert_eq!(cause.trim_start_matches('x'), "[R...", "scrubbed, then cut");
 
     let (sender, records) = mpsc::channel();
-    let context =
-        Context { logs: Arc::new(move |record| sender.send(record).unwrap()), ..context() };
+    let context = Context { logs: Arc::new(move |record| sender.send(record).unwrap()), ..context() };
     let request = request("probe", "{'do': 'log', 'with': 'secret safe:token'}");
     tasks("").with(Probe).attempt(&request, &context, &CancellationToken::new()).await.unwrap();
     let record = records.recv().unwrap();
@@ -139,26 +112,14 @@ async fn a_secret_that_is_not_obtained_names_its_reference() {
         ("text:", PolicyDenied, "the secret is empty"),
     ];
     for (reference, kind, cause) in cases {
-        assert_fails(
-            probe(&format!("{{'do': 'echo', 'with': 'secret {reference}'}}")).await,
-            kind,
-            cause,
-        );
+        assert_fails(probe(&format!("{{'do': 'echo', 'with': 'secret {reference}'}}")).await, kind, cause);
     }
     let many: Vec<_> = (0..257).map(|n| format!("secret text:s{n}")).collect();
-    assert_fails(
-        probe(&format!("{{'do': 'echo', 'with': {many:?}}}")).await,
-        LimitExceeded,
-        "256 secrets",
-    );
+    assert_fails(probe(&format!("{{'do': 'echo', 'with': {many:?}}}")).await, LimitExceeded, "256 secrets");
 
     let bare = Tasks::new(EgressPolicy::deny_all()).with(Probe);
     let outcome = attempt(&bare, &request("probe", "{'with': 'secret env:KEY'}")).await;
-    assert_fails(
-        outcome,
-        PolicyDenied,
-        "resolving reference env:KEY: secret access is not configured on this worker",
-    );
+    assert_fails(outcome, PolicyDenied, "resolving reference env:KEY: secret access is not configured on this worker");
 }
 
 #[tokio::test]

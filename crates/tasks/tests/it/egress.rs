@@ -5,9 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use flowstate_engine::ErrorKind::PolicyDenied;
 use flowstate_tasks::{CancellationToken, EgressPolicy, Network, Tasks};
 
-use crate::harness::{
-    LOOPBACK, assert_fails, attempt, body, context, http, network, tasks, tasks_on,
-};
+use crate::harness::{LOOPBACK, assert_fails, attempt, body, context, http, network, tasks, tasks_on};
 use crate::server::Server;
 
 /// A network on which every name has `addresses`, and the count of its lookups.
@@ -25,9 +23,7 @@ fn resolving_to(addresses: &[IpAddr]) -> (Network, Arc<AtomicUsize>) {
 async fn deny_all_refuses_before_any_lookup() {
     let server = Server::ok().await;
     let (network, lookups) = resolving_to(&[server.address.ip()]);
-    let outcome =
-        attempt(&Tasks::on_network(EgressPolicy::deny_all(), network), &http(&server.url("/"), ""))
-            .await;
+    let outcome = attempt(&Tasks::on_network(EgressPolicy::deny_all(), network), &http(&server.url("/"), "")).await;
     let denial = format!("denied by egress policy: {} (deny rule: true)", server.url("/"));
     assert_fails(outcome.clone(), PolicyDenied, &denial);
     assert_fails(outcome, PolicyDenied, "the operator must start it with --egress-policy");
@@ -37,8 +33,7 @@ async fn deny_all_refuses_before_any_lookup() {
 #[tokio::test]
 async fn loopback_is_refused_however_it_is_spelled() {
     let server = Server::ok().await;
-    for host in ["api.test", "127.0.0.1", "127.1", "2130706433", "0x7f.0.0.1", "[::ffff:127.0.0.1]"]
-    {
+    for host in ["api.test", "127.0.0.1", "127.1", "2130706433", "0x7f.0.0.1", "[::ffff:127.0.0.1]"] {
         let request = http(&server.at(&format!("http://{host}"), "/"), "");
         let denial = format!("{} (address: loopback addresses are not allowed)", server.address);
         assert_fails(attempt(&tasks(""), &request).await, PolicyDenied, &denial);
@@ -59,8 +54,7 @@ async fn the_machines_own_resolver_is_judged_too() {
 #[tokio::test]
 async fn one_lookup_gives_the_addresses_that_are_judged_and_dialled() {
     let server = Server::ok().await;
-    let (network, lookups) =
-        resolving_to(&[Ipv6Addr::LOCALHOST.into(), Ipv4Addr::LOCALHOST.into()]);
+    let (network, lookups) = resolving_to(&[Ipv6Addr::LOCALHOST.into(), Ipv4Addr::LOCALHOST.into()]);
     let tasks = tasks_on("allow_loopback: true, deny_networks: ['::1/128']", network);
     assert_eq!(body(attempt(&tasks, &http(&server.url("/"), "")).await), "ok");
     assert_eq!(lookups.load(Ordering::SeqCst), 1);
@@ -70,10 +64,7 @@ async fn one_lookup_gives_the_addresses_that_are_judged_and_dialled() {
 async fn rules_see_the_request_as_a_server_would() {
     let server = Server::ok().await;
     let port = server.address.port();
-    let request = http(
-        &server.at("http://me:pw@BÜCHER.test.", "/a/%2e%2e%2f/b%20c//?q=1"),
-        "'method': 'put'",
-    );
+    let request = http(&server.at("http://me:pw@BÜCHER.test.", "/a/%2e%2e%2f/b%20c//?q=1"), "'method': 'put'");
     let facts = [
         "scheme == 'http'",
         "host == 'xn--bcher-kva.test'",
@@ -83,19 +74,13 @@ async fn rules_see_the_request_as_a_server_would() {
         "url.startsWith('http://me:xxxxx@') && url.endsWith('?q=1')",
         "identity.subject.upperAscii() == 'LOCAL-USER' && identity.issuer == 'flowstate:local'",
         "identity.namespace == '' && identity.claims.size() == 0",
-        &format!(
-            "ip == '127.0.0.1' && port == {port} && scheme == 'http' && host == 'xn--bcher-kva.test'"
-        ),
+        &format!("ip == '127.0.0.1' && port == {port} && scheme == 'http' && host == 'xn--bcher-kva.test'"),
     ];
     for fact in facts {
         let allowing = tasks(&format!("{LOOPBACK}, allow: [{fact:?}]"));
         assert_eq!(body(attempt(&allowing, &request).await), "ok");
         let denying = tasks(&format!("{LOOPBACK}, deny: [{fact:?}]"));
-        assert_fails(
-            attempt(&denying, &request).await,
-            PolicyDenied,
-            &format!("(deny rule: {fact})"),
-        );
+        assert_fails(attempt(&denying, &request).await, PolicyDenied, &format!("(deny rule: {fact})"));
     }
     assert_eq!(server.connections(), facts.len());
 }
@@ -113,23 +98,15 @@ async fn each_refusal_gives_its_reason() {
         ("allow: ['false']", "(allow rules: no allow rule matched)"),
         ("allow: ['true', \"ip == ''\"]", "(allow rules: "),
         ("allow: ['false', \"ip != ''\"]", "(allow rules: "),
-        (
-            "deny: [\"identity.claims.team == 'a'\"]",
-            "(rule error: identity.claims.team == 'a': no such key",
-        ),
+        ("deny: [\"identity.claims.team == 'a'\"]", "(rule error: identity.claims.team == 'a': no such key"),
         (&format!("allow: ['{costly}']"), "(rule error: "),
     ];
     for (settings, reason) in cases {
-        let outcome =
-            attempt(&tasks(&format!("{LOOPBACK}, {settings}")), &http(&server.url("/"), "")).await;
+        let outcome = attempt(&tasks(&format!("{LOOPBACK}, {settings}")), &http(&server.url("/"), "")).await;
         assert_fails(outcome, PolicyDenied, reason);
     }
     let ftp = http(&server.at("ftp://api.test", "/"), "");
-    assert_fails(
-        attempt(&tasks(LOOPBACK), &ftp).await,
-        PolicyDenied,
-        "(scheme: ftp is not allowed)",
-    );
+    assert_fails(attempt(&tasks(LOOPBACK), &ftp).await, PolicyDenied, "(scheme: ftp is not allowed)");
     assert_eq!(server.connections(), 0);
 }
 
@@ -153,9 +130,5 @@ async fn one_identity_does_not_inherit_the_connection_of_another() {
     assert_eq!(body(attempt(&tasks, &request).await), "ok");
     let mut other = context();
     other.identity.namespace = "other".into();
-    assert_fails(
-        tasks.attempt(&request, &other, &CancellationToken::new()).await,
-        PolicyDenied,
-        "allow rules",
-    );
+    assert_fails(tasks.attempt(&request, &other, &CancellationToken::new()).await, PolicyDenied, "allow rules");
 }

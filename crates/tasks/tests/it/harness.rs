@@ -7,9 +7,7 @@ use std::time::Duration;
 
 use flowstate_cel::{Map, Value};
 use flowstate_engine::{ErrorKind, Expression, Identity, Input, SecretRef, TaskError, TaskRequest};
-use flowstate_tasks::{
-    CancellationToken, Context, EgressPolicy, Network, Secret, SecretError, Secrets, Tasks,
-};
+use flowstate_tasks::{CancellationToken, Context, EgressPolicy, Network, Secret, SecretError, Secrets, Tasks};
 use futures_util::future::BoxFuture;
 
 pub(crate) const TOKEN: &str = "tk/9 \"é\"&z";
@@ -50,30 +48,19 @@ fn entries(map: &Map) -> impl Iterator<Item = (String, Input)> {
 fn input(value: &Value) -> Input {
     let is_plain = |value: &Value| matches!(input(value), Input::Value(_));
     match value {
-        Value::String(text) if text.starts_with("= ") => {
-            Input::Deferred(Expression::parse(&text[2..]).unwrap().into())
-        }
+        Value::String(text) if text.starts_with("= ") => Input::Deferred(Expression::parse(&text[2..]).unwrap().into()),
         Value::String(text) if text.starts_with("secret ") => {
             let (scheme, name) = text[7..].split_once(':').unwrap();
             Input::Secret(SecretRef { scheme: scheme.into(), name: name.into() })
         }
-        Value::List(list) if !list.iter().all(is_plain) => {
-            Input::List(list.iter().map(input).collect())
-        }
-        Value::Map(map) if !map.iter().all(|(_, value)| is_plain(value)) => {
-            Input::Map(entries(map).collect())
-        }
+        Value::List(list) if !list.iter().all(is_plain) => Input::List(list.iter().map(input).collect()),
+        Value::Map(map) if !map.iter().all(|(_, value)| is_plain(value)) => Input::Map(entries(map).collect()),
         _ => Input::Value(value.clone()),
     }
 }
 
 pub(crate) fn context() -> Context {
-    Context {
-        identity: Identity::local(),
-        workflow: "flow".into(),
-        run_id: "run".into(),
-        logs: Arc::new(drop),
-    }
+    Context { identity: Identity::local(), workflow: "flow".into(), run_id: "run".into(), logs: Arc::new(drop) }
 }
 
 pub(crate) async fn attempt(tasks: &Tasks, request: &TaskRequest) -> Outcome {
@@ -126,10 +113,7 @@ impl Secrets for Safe {
 #[track_caller]
 pub(crate) fn assert_fails(outcome: Outcome, kind: ErrorKind, part: &str) {
     let error = outcome.expect_err(part);
-    assert!(
-        error.kind == kind && error.cause.contains(part),
-        "expected {kind}: {part}\n     got {error}"
-    );
+    assert!(error.kind == kind && error.cause.contains(part), "expected {kind}: {part}\n     got {error}");
 }
 
 #[track_caller]

@@ -10,17 +10,12 @@ async fn a_step_emits_one_record_and_no_outputs() {
     let cases = [
         ("{'message': 'hi'}", "INFO hi {}"),
         ("{'message': 'hi', 'level': 'Warn'}", "WARN hi {}"),
-        (
-            "{'message': 'hi', 'level': 'ERROR', 'fields': {'b': '2', 'a': '1'}}",
-            r#"ERROR hi {"a": "1", "b": "2"}"#,
-        ),
+        ("{'message': 'hi', 'level': 'ERROR', 'fields': {'b': '2', 'a': '1'}}", r#"ERROR hi {"a": "1", "b": "2"}"#),
     ];
     for (inputs, expected) in cases {
         let (sender, records) = mpsc::channel();
-        let context =
-            Context { logs: Arc::new(move |record| sender.send(record).unwrap()), ..context() };
-        let outputs =
-            tasks("").attempt(&request("log", inputs), &context, &CancellationToken::new()).await;
+        let context = Context { logs: Arc::new(move |record| sender.send(record).unwrap()), ..context() };
+        let outputs = tasks("").attempt(&request("log", inputs), &context, &CancellationToken::new()).await;
         assert!(outputs.unwrap().is_empty());
         let line = |LogRecord { level, message, fields }| format!("{level} {message} {fields:?}");
         assert_eq!(records.try_iter().map(line).collect::<Vec<_>>(), [expected]);

@@ -10,8 +10,7 @@ use crate::tls::Certificate;
 const PROXIED: &str = "allow_loopback: true, proxy_from_environment: true";
 
 fn with_variables(network: Network, variables: &[(&'static str, &str)]) -> Network {
-    let variables: BTreeMap<_, _> =
-        variables.iter().map(|&(name, value)| (name, value.to_owned())).collect();
+    let variables: BTreeMap<_, _> = variables.iter().map(|&(name, value)| (name, value.to_owned())).collect();
     network.with_environment(move |name| variables.get(name).cloned())
 }
 
@@ -28,17 +27,11 @@ async fn a_proxy_is_used_only_where_the_policy_and_the_variables_say() {
     ];
     for (settings, variables, expected) in cases {
         let tasks = tasks_on(settings, with_variables(network(), variables));
-        assert_eq!(
-            body(attempt(&tasks, &http(&target.url("/x"), "")).await),
-            expected,
-            "{variables:?}"
-        );
+        assert_eq!(body(attempt(&tasks, &http(&target.url("/x"), "")).await), expected, "{variables:?}");
     }
     assert_eq!(proxy.last().path(), target.url("/x"));
     assert_eq!(proxy.last().header("proxy-authorization"), Some("Basic bWU6cHc="));
-    assert!(
-        target.received().iter().all(|request| request.header("proxy-authorization").is_none())
-    );
+    assert!(target.received().iter().all(|request| request.header("proxy-authorization").is_none()));
 }
 
 #[tokio::test]
@@ -46,23 +39,15 @@ async fn https_goes_through_a_tunnel() {
     let certificate = Certificate::new();
     let target = certificate.serve(reply(200, &[], "safe")).await;
     let tunnel = Answer::Tunnel(target.address);
-    for (scheme, proxy) in [
-        ("http", Server::answering(tunnel.clone()).await),
-        ("https", certificate.serve(tunnel).await),
-    ] {
+    for (scheme, proxy) in
+        [("http", Server::answering(tunnel.clone()).await), ("https", certificate.serve(tunnel).await)]
+    {
         let address = proxy.at(&format!("{scheme}://me:pw@127.0.0.1"), "");
-        let tasks =
-            tasks_on(PROXIED, with_variables(certificate.trusted(), &[("HTTPS_PROXY", &address)]));
-        assert_eq!(
-            body(attempt(&tasks, &http(&target.at("https://api.test", "/"), "")).await),
-            "safe"
-        );
+        let tasks = tasks_on(PROXIED, with_variables(certificate.trusted(), &[("HTTPS_PROXY", &address)]));
+        assert_eq!(body(attempt(&tasks, &http(&target.at("https://api.test", "/"), "")).await), "safe");
         assert_eq!(proxy.last().line, target.at("CONNECT api.test", ""));
         assert_eq!(proxy.last().header("proxy-authorization"), Some("Basic bWU6cHc="));
-        assert_eq!(
-            (target.last().path(), target.last().header("proxy-authorization")),
-            ("/", None)
-        );
+        assert_eq!((target.last().path(), target.last().header("proxy-authorization")), ("/", None));
     }
 }
 
@@ -74,24 +59,15 @@ async fn the_target_and_the_proxy_are_both_judged() {
         "mixed.test" => Ok(vec![[127, 0, 0, 1].into(), std::net::Ipv6Addr::LOCALHOST.into()]),
         _ => Ok(vec![[127, 0, 0, 1].into()]),
     };
-    let network =
-        with_variables(network().with_resolver(resolve), &[("HTTP_PROXY", &proxy.url(""))]);
+    let network = with_variables(network().with_resolver(resolve), &[("HTTP_PROXY", &proxy.url(""))]);
     let cases = [
         ("http://missing.test", "", "(address: looking up missing.test"),
         ("http://mixed.test", "deny_networks: ['::1/128']", "denied network ::1/128"),
-        (
-            "http://api.test",
-            &format!("deny_ports: [{}]", proxy.address.port()),
-            &format!("{} (port: ", proxy.address),
-        ),
+        ("http://api.test", &format!("deny_ports: [{}]", proxy.address.port()), &format!("{} (port: ", proxy.address)),
     ];
     for (origin, settings, reason) in cases {
         let tasks = tasks_on(&format!("{PROXIED}, {settings}"), network.clone());
-        assert_fails(
-            attempt(&tasks, &http(&target.at(origin, "/"), "")).await,
-            PolicyDenied,
-            reason,
-        );
+        assert_fails(attempt(&tasks, &http(&target.at(origin, "/"), "")).await, PolicyDenied, reason);
     }
     assert_eq!(proxy.connections() + target.connections(), 0);
 }

@@ -7,9 +7,7 @@ use crate::server::{Answer, Received, Server, closed_port, redirect, reply};
 fn bounce(request: &Received) -> Answer {
     let port = request.header("host").unwrap().rsplit(':').next().unwrap();
     match request.path()[1..].split_once('/') {
-        Some((status, host)) => {
-            redirect(status.parse().unwrap(), &format!("http://{host}:{port}/end"))
-        }
+        Some((status, host)) => redirect(status.parse().unwrap(), &format!("http://{host}:{port}/end")),
         None => reply(200, &[], "end"),
     }
 }
@@ -19,8 +17,7 @@ async fn the_status_decides_whether_the_request_repeats() {
     let server = Server::start(None, bounce).await;
     let (get, post) = (("GET /end", "", None), ("POST /end", "1", Some("application/json")));
     for (status, expected) in [(301, get), (302, get), (303, get), (307, post), (308, post)] {
-        let request =
-            http(&server.url(&format!("/{status}/api.test")), "'method': 'POST', 'json': 1");
+        let request = http(&server.url(&format!("/{status}/api.test")), "'method': 'POST', 'json': 1");
         assert_eq!(body(attempt(&tasks(LOOPBACK), &request).await), "end");
         let last = server.last();
         assert_eq!((&*last.line, &*last.body, last.header("content-type")), expected);
@@ -40,9 +37,7 @@ async fn credentials_stay_with_their_host_and_secrets_with_their_origin() {
         (bearer, "eu.api.test", ""),
     ];
     for (inputs, host, expected) in cases {
-        attempt(&tasks(LOOPBACK), &http(&server.url(&format!("/307/{host}")), inputs))
-            .await
-            .unwrap();
+        attempt(&tasks(LOOPBACK), &http(&server.url(&format!("/307/{host}")), inputs)).await.unwrap();
         let arrived = ["authorization", "cookie", "x-plain", "x-secret"]
             .into_iter()
             .filter(|name| server.last().header(name).is_some());
@@ -57,17 +52,9 @@ async fn credentials_stay_with_their_host_and_secrets_with_their_origin() {
 async fn a_body_with_a_secret_stays_with_its_origin() {
     let server = Server::start(None, bounce).await;
     let post = async |path| {
-        attempt(
-            &tasks(LOOPBACK),
-            &http(&server.url(path), "'method': 'POST', 'form': {'k': 'secret text:s3'}"),
-        )
-        .await
+        attempt(&tasks(LOOPBACK), &http(&server.url(path), "'method': 'POST', 'form': {'k': 'secret text:s3'}")).await
     };
-    assert_fails(
-        post("/307/other.test").await,
-        PolicyDenied,
-        "(redirect: a body that holds a secret",
-    );
+    assert_fails(post("/307/other.test").await, PolicyDenied, "(redirect: a body that holds a secret");
     assert_eq!(server.received().len(), 1);
     for (path, arrives) in [("/307/api.test", "k=s3"), ("/303/other.test", "")] {
         assert_eq!(body(post(path).await), "end");
@@ -86,8 +73,7 @@ async fn every_hop_is_judged() {
         (&format!("deny_ports: [{port}]"), "(port: "),
     ];
     for (settings, reason) in cases {
-        let outcome =
-            attempt(&tasks(&format!("{LOOPBACK}, {settings}")), &http(&server.url("/"), "")).await;
+        let outcome = attempt(&tasks(&format!("{LOOPBACK}, {settings}")), &http(&server.url("/"), "")).await;
         assert_fails(outcome, PolicyDenied, reason);
     }
     assert_eq!((server.received().len(), target.connections()), (3, 0));
@@ -97,8 +83,7 @@ async fn every_hop_is_judged() {
 async fn redirects_are_counted() {
     for (setting, requests) in [("", 6), ("max_redirects: 0", 1), ("max_redirects: 2", 3)] {
         let server = Server::answering(redirect(302, "again")).await;
-        let outcome =
-            attempt(&tasks(&format!("{LOOPBACK}, {setting}")), &http(&server.url("/"), "")).await;
+        let outcome = attempt(&tasks(&format!("{LOOPBACK}, {setting}")), &http(&server.url("/"), "")).await;
         assert_fails(outcome, PolicyDenied, "`max_redirects`");
         assert_eq!(server.received().len(), requests);
     }
@@ -111,12 +96,7 @@ async fn a_redirect_that_leads_nowhere_fails_and_repeats_no_post() {
         (reply(302, &[], ""), "", Upstream, "returned status 302"),
         (redirect(302, "http://["), "", Upstream, "Location"),
         (redirect(302, "mailto:nobody"), "", PolicyDenied, "(scheme: mailto"),
-        (
-            redirect(303, &format!("http://api.test:{port}/")),
-            "'method': 'POST'",
-            UpstreamUnknown,
-            "connecting to",
-        ),
+        (redirect(303, &format!("http://api.test:{port}/")), "'method': 'POST'", UpstreamUnknown, "connecting to"),
     ];
     for (answer, inputs, kind, part) in cases {
         let server = Server::answering(answer).await;

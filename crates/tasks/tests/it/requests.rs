@@ -20,11 +20,7 @@ async fn the_request_line_is_as_written_with_the_query_merged() {
             "'query': {'a': ['x y', 2], 'm': 'é&=+'}",
             "GET /?a=0&a=x+y&a=2&flag=&m=%C3%A9%26%3D%2B&z=%FF+1",
         ),
-        (
-            "/",
-            "'query': {'a': null, 'b': true, 'c': 1000000.0, 'd': 1.5, 'e': []}",
-            "GET /?a=&b=true&c=1000000&d=1.5",
-        ),
+        ("/", "'query': {'a': null, 'b': true, 'c': 1000000.0, 'd': 1.5, 'e': []}", "GET /?a=&b=true&c=1000000&d=1.5"),
     ];
     for (path, inputs, line) in cases {
         assert_eq!(sent("http://api.test", path, inputs).await.line, line);
@@ -67,11 +63,7 @@ async fn headers_have_defaults_that_a_step_can_replace() {
         ("", "'headers': {'Transfer-Encoding': 'chunked'}", "transfer-encoding", None),
     ];
     for (user, inputs, name, expected) in cases {
-        assert_eq!(
-            sent(&format!("http://{user}api.test"), "/", inputs).await.header(name),
-            expected,
-            "{inputs}"
-        );
+        assert_eq!(sent(&format!("http://{user}api.test"), "/", inputs).await.header(name), expected, "{inputs}");
     }
     let request = sent("http://api.test", "/", "'headers': {'Host': 'other.test'}").await;
     assert!(request.header("host").unwrap().starts_with("api.test:"));
@@ -95,25 +87,13 @@ async fn bad_inputs_send_nothing() {
         ("'headers': {'A': 'secret text:x\\ny'}", InvalidInput, "header \"A\" holds a line break"),
         ("'headers': {'a b': 'x'}", InvalidInput, "\"a b\" is not a header name"),
         ("'bearer': 'plain'", InvalidInput, "bearer must be a secret reference"),
-        (
-            "'bearer': 'secret text:a', 'headers': {'authorization': 'x'}",
-            InvalidInput,
-            "only one of",
-        ),
+        ("'bearer': 'secret text:a', 'headers': {'authorization': 'x'}", InvalidInput, "only one of"),
         ("'bearer': 'secret text:a', 'credential': 'cloud'", InvalidInput, "only one of"),
         ("'body': 'secret safe:token'", InvalidInput, "secret"),
         ("'form': 'secret safe:token'", InvalidInput, "secret"),
         ("'query': {'k': 'secret safe:token'}", InvalidInput, "secret"),
-        (
-            "'outputs': {'k': 'secret safe:token'}",
-            InvalidInput,
-            "outputs cannot hold the secret safe:token",
-        ),
-        (
-            "'credential': 'cloud'",
-            PolicyDenied,
-            "authorizing federation target \"cloud\": `credential:`",
-        ),
+        ("'outputs': {'k': 'secret safe:token'}", InvalidInput, "outputs cannot hold the secret safe:token"),
+        ("'credential': 'cloud'", PolicyDenied, "authorizing federation target \"cloud\": `credential:`"),
         ("'bearer': 'secret safe:other'", PolicyDenied, "resolving bearer reference safe:other: "),
         ("'method': 'POST', 'json': ['secret down:x']", Upstream, "resolving reference down:x: "),
     ];
@@ -122,10 +102,7 @@ async fn bad_inputs_send_nothing() {
     }
     for url in ["/relative", "http://", &server.url("/a\nb"), &server.url(&"/a".repeat(40_000))] {
         let error = attempt(&tasks(LOOPBACK), &http(url, "")).await.unwrap_err();
-        assert!(
-            error.kind == InvalidInput && error.cause.to_lowercase().contains("url"),
-            "{error}"
-        );
+        assert!(error.kind == InvalidInput && error.cause.to_lowercase().contains("url"), "{error}");
     }
     assert_eq!(server.connections(), 0);
 }

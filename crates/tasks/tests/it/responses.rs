@@ -8,12 +8,7 @@ use crate::harness::{Outcome, assert_fails, cel, http};
 
 const JSON: &str = "'parse_json': true";
 
-fn outcome(
-    inputs: &str,
-    status: u16,
-    headers: &[(&str, &str)],
-    body: impl Into<Vec<u8>>,
-) -> Outcome {
+fn outcome(inputs: &str, status: u16, headers: &[(&str, &str)], body: impl Into<Vec<u8>>) -> Outcome {
     let headers = headers.iter().map(|&(name, value)| (name.into(), value.into())).collect();
     let now = "2026-03-02T10:00:00Z".parse().unwrap();
     HttpResponse { status, headers, body: body.into() }.outputs(
@@ -30,10 +25,7 @@ fn outputs_are_the_defaults_or_the_steps_own() {
         ("", defaults),
         ("'outputs': {}", defaults),
         (JSON, &format!("{defaults}, 'json': [1.0]")),
-        (
-            "'outputs': {'tags': \"= response.headers['X-Tag']\", 'n': 1}",
-            "'tags': ['a', 'b'], 'n': 1",
-        ),
+        ("'outputs': {'tags': \"= response.headers['X-Tag']\", 'n': 1}", "'tags': ['a', 'b'], 'n': 1"),
         ("'outputs': {'deep': {'in': ['= vars.wanted']}}", "'deep': {'in': [404]}"),
         ("'outputs': \"= {'parsed': has(response.json)}\"", "'parsed': false"),
         ("'outputs': {'fixed': 1}", "'fixed': 1"),
@@ -46,20 +38,13 @@ fn outputs_are_the_defaults_or_the_steps_own() {
 
 #[test]
 fn odd_bodies_are_still_read() {
-    assert_eq!(
-        outcome("", 200, &[], b"caf\xe9").unwrap().field("body"),
-        Some(&"caf\u{fffd}".into())
-    );
-    assert_eq!(
-        outcome(JSON, 200, &[], "\u{feff}{\"\": 1}").unwrap().field("json"),
-        Some(&cel("{'': 1.0}"))
-    );
+    assert_eq!(outcome("", 200, &[], b"caf\xe9").unwrap().field("body"), Some(&"caf\u{fffd}".into()));
+    assert_eq!(outcome(JSON, 200, &[], "\u{feff}{\"\": 1}").unwrap().field("json"), Some(&cel("{'': 1.0}")));
 }
 
 #[test]
 fn expect_replaces_the_status_rule() {
-    let outputs =
-        outcome("'expect': '= response.status_code == vars.wanted'", 404, &[], "").unwrap();
+    let outputs = outcome("'expect': '= response.status_code == vars.wanted'", 404, &[], "").unwrap();
     assert_eq!(outputs.field("status_code"), Some(&Value::Int(404)));
 }
 
@@ -84,32 +69,20 @@ fn each_failure_has_its_kind() {
         (JSON, 200, "", InvalidInput, "GET http://api.test/x: response body is not valid json: "),
         (JSON, 404, "<html>", InvalidInput, "(status 404): <html>"),
         (JSON, 502, "<html>", Upstream, "returned status 502: <html>"),
-        (
-            JSON,
-            200,
-            &list(10_001),
-            LimitExceeded,
-            "the JSON response from http://api.test/x has more than 10000",
-        ),
+        (JSON, 200, &list(10_001), LimitExceeded, "the JSON response from http://api.test/x has more than 10000"),
         (JSON, 200, &nested(33), LimitExceeded, "more than 32 levels"),
         (JSON, 200, &nested(100_000), LimitExceeded, "more than 32 levels"),
     ];
     for (inputs, status, body, kind, part) in cases {
         assert_fails(outcome(inputs, status, &[], body), kind, part);
     }
-    assert!(
-        outcome(JSON, 200, &[], list(10_000)).is_ok()
-            && outcome(JSON, 200, &[], nested(32)).is_ok()
-    );
+    assert!(outcome(JSON, 200, &[], list(10_000)).is_ok() && outcome(JSON, 200, &[], nested(32)).is_ok());
 }
 
 #[test]
 fn a_status_failure_shows_the_start_of_the_body_as_text() {
     let cause = |body: &str| {
-        outcome("", 400, &[], body)
-            .unwrap_err()
-            .cause
-            .replace("GET http://api.test/x returned status 400", "")
+        outcome("", 400, &[], body).unwrap_err().cause.replace("GET http://api.test/x returned status 400", "")
     };
     assert_eq!(cause("\n"), "");
     assert_eq!(cause("no\nway\u{1b}[2J\n"), ": no way [2J");

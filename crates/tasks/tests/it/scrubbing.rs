@@ -14,24 +14,8 @@ fn scrubber(secrets: &[&str]) -> Scrubber {
 #[test]
 fn every_encoding_is_found() {
     let cases: [(&str, &[&str]); 4] = [
-        (
-            TOKEN,
-            &[
-                TOKEN,
-                "tk%2F9+%22%C3%A9%22%26z",
-                "tk%2f9+%22%c3%a9%22%26z",
-                "tk%2F9%20%22%C3%A9%22&z",
-            ],
-        ),
-        (
-            TOKEN,
-            &[
-                r#"tk/9 \"é\"&z"#,
-                r#"tk\/9 \"\u00e9\"&z"#,
-                r#"tk/9 \"\u00E9\"&z"#,
-                r#"tk/9 \"é\"\u0026z"#,
-            ],
-        ),
+        (TOKEN, &[TOKEN, "tk%2F9+%22%C3%A9%22%26z", "tk%2f9+%22%c3%a9%22%26z", "tk%2F9%20%22%C3%A9%22&z"]),
+        (TOKEN, &[r#"tk/9 \"é\"&z"#, r#"tk\/9 \"\u00e9\"&z"#, r#"tk/9 \"\u00E9\"&z"#, r#"tk/9 \"é\"\u0026z"#]),
         ("??>~", &["Pz8+fg==", "Pz8+fg", "Pz8-fg==", "Pz8-fg", "3f3f3e7e", "3F3F3E7E"]),
         (" padded\n", &["padded", r" padded\n"]),
     ];
@@ -61,10 +45,7 @@ fn overlaps_leave_nothing_and_markers_stay_whole() {
 fn values_are_scrubbed_throughout() {
     let scrubbed = scrubber(&["key"]).value(&cel(r"{'key': [b'\xffkey', optional.of('key'), 1]}"));
     assert_eq!(scrubbed, cel(r"{'[REDACTED]': [b'\xff[REDACTED]', optional.of('[REDACTED]'), 1]}"));
-    assert_eq!(
-        format!("{:?} {:?}", Secret::new("key"), scrubber(&["key"])),
-        "Secret(..) Scrubber { .. }"
-    );
+    assert_eq!(format!("{:?} {:?}", Secret::new("key"), scrubber(&["key"])), "Secret(..) Scrubber { .. }");
 }
 
 #[tokio::test]
@@ -77,25 +58,16 @@ async fn expressions_never_see_an_echoed_secret() {
     let inputs = "'method': 'POST', 'bearer': 'secret safe:token', 'json': 'secret safe:token', 'parse_json': true, \
                   'outputs': {'seen': \"= (response.json + response.headers['X-Echo']).map(s, s.reverse())\"}";
     let outputs = attempt(&tasks(LOOPBACK), &http(&server.url("/"), inputs)).await.unwrap();
-    assert_eq!(
-        Value::Map(outputs),
-        cel("{'seen': [']DETCADER[', ']DETCADER[', ']DETCADER[ reraeB']}")
-    );
+    assert_eq!(Value::Map(outputs), cel("{'seen': [']DETCADER[', ']DETCADER[', ']DETCADER[ reraeB']}"));
 }
 
 #[tokio::test]
 async fn errors_are_scrubbed_before_they_are_cut() {
     let bearer = "'bearer': 'secret safe:token'";
     let server = Server::answering(reply(400, &[], "x".repeat(1020) + TOKEN)).await;
-    assert_fails(
-        attempt(&tasks(LOOPBACK), &http(&server.url("/"), bearer)).await,
-        InvalidInput,
-        "x[RED...",
-    );
+    assert_fails(attempt(&tasks(LOOPBACK), &http(&server.url("/"), bearer)).await, InvalidInput, "x[RED...");
 
     let server = Server::answering(redirect(302, "/?t=tk%2F9+%22%C3%A9%22%26z")).await;
-    let outcome =
-        attempt(&tasks("allow_loopback: true, max_redirects: 0"), &http(&server.url("/"), bearer))
-            .await;
+    let outcome = attempt(&tasks("allow_loopback: true, max_redirects: 0"), &http(&server.url("/"), bearer)).await;
     assert_fails(outcome, PolicyDenied, "/?t=[REDACTED] (redirect: ");
 }

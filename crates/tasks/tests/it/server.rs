@@ -19,10 +19,7 @@ pub(crate) struct Received {
 
 impl Received {
     pub(crate) fn header(&self, name: &str) -> Option<&str> {
-        self.headers
-            .iter()
-            .find(|(key, _)| key.eq_ignore_ascii_case(name))
-            .map(|(_, value)| &**value)
+        self.headers.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| &**value)
     }
 
     pub(crate) fn path(&self) -> &str {
@@ -42,8 +39,7 @@ pub(crate) const SILENCE: Answer = Answer::Send(Vec::new());
 
 pub(crate) fn reply(status: u16, headers: &[&str], body: impl AsRef<[u8]>) -> Answer {
     let headers: String = headers.iter().flat_map(|header| [header, "\r\n"]).collect();
-    let head =
-        format!("HTTP/1.1 {status} X\r\n{headers}Content-Length: {}\r\n\r\n", body.as_ref().len());
+    let head = format!("HTTP/1.1 {status} X\r\n{headers}Content-Length: {}\r\n\r\n", body.as_ref().len());
     Answer::Send([head.as_bytes(), body.as_ref()].concat())
 }
 
@@ -133,10 +129,7 @@ impl Server {
                 Answer::Tunnel(target) => {
                     stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await.ok()?;
                     let mut target = TcpStream::connect(target).await.ok()?;
-                    return tokio::io::copy_bidirectional(&mut stream, &mut target)
-                        .await
-                        .ok()
-                        .map(drop);
+                    return tokio::io::copy_bidirectional(&mut stream, &mut target).await.ok().map(drop);
                 }
             }
             stream.flush().await.ok()?;

@@ -26,12 +26,8 @@ pub(crate) struct Certificate {
 
 impl Certificate {
     pub(crate) fn new() -> Self {
-        let made =
-            rcgen::generate_simple_self_signed(["api.test".into(), "127.0.0.1".into()]).unwrap();
-        Self {
-            der: made.cert.der().clone(),
-            key: made.signing_key.serialize_der().try_into().unwrap(),
-        }
+        let made = rcgen::generate_simple_self_signed(["api.test".into(), "127.0.0.1".into()]).unwrap();
+        Self { der: made.cert.der().clone(), key: made.signing_key.serialize_der().try_into().unwrap() }
     }
 
     pub(crate) fn trusted(&self) -> Network {
@@ -78,41 +74,25 @@ async fn roots_load_once_and_only_for_https() {
 async fn an_unproven_server_gets_no_request() {
     let certificate = Certificate::new();
     let server = certificate.serve(reply(200, &[], "")).await;
-    let cases = [
-        (Certificate::new().trusted(), "https://api.test"),
-        (certificate.trusted(), "https://other.test"),
-    ];
+    let cases = [(Certificate::new().trusted(), "https://api.test"), (certificate.trusted(), "https://other.test")];
     for (network, origin) in cases {
         for (inputs, kind) in [("", Upstream), ("'method': 'POST'", UpstreamUnknown)] {
-            let outcome = attempt(
-                &tasks_on(LOOPBACK, network.clone()),
-                &http(&server.at(origin, "/"), inputs),
-            )
-            .await;
+            let outcome = attempt(&tasks_on(LOOPBACK, network.clone()), &http(&server.at(origin, "/"), inputs)).await;
             assert_fails(outcome, kind, "invalid peer certificate");
         }
     }
     let request = http(&server.at("https://api.test", "/"), "'method': 'POST'");
-    assert_fails(
-        attempt(&tasks(LOOPBACK), &request).await,
-        Upstream,
-        "no CA certificates; install them",
-    );
+    assert_fails(attempt(&tasks(LOOPBACK), &request).await, Upstream, "no CA certificates; install them");
     assert!(server.received().is_empty());
 }
 
 #[tokio::test]
 async fn the_minimum_version_holds() {
     let certificate = Certificate::new();
-    let cases = [
-        (&TLS12, "", true),
-        (&TLS12, "min_tls_version: '1.3'", false),
-        (&TLS13, "min_tls_version: '1.3'", true),
-    ];
+    let cases =
+        [(&TLS12, "", true), (&TLS12, "min_tls_version: '1.3'", false), (&TLS13, "min_tls_version: '1.3'", true)];
     for (version, setting, connects) in cases {
-        let server =
-            Server::start(Some(certificate.acceptor(version, "http/1.1")), |_| reply(200, &[], ""))
-                .await;
+        let server = Server::start(Some(certificate.acceptor(version, "http/1.1")), |_| reply(200, &[], "")).await;
         let tasks = tasks_on(&format!("{LOOPBACK}, {setting}"), certificate.trusted());
         let outcome = attempt(&tasks, &http(&server.at("https://api.test", "/"), "")).await;
         assert_eq!(outcome.is_ok(), connects, "{version:?} {setting}: {outcome:?}");
@@ -123,11 +103,8 @@ async fn the_minimum_version_holds() {
 async fn https_never_redirects_to_http() {
     let (certificate, plain) = (Certificate::new(), Server::ok().await);
     let secure = certificate.serve(redirect(302, &plain.url("/"))).await;
-    let outcome = attempt(
-        &tasks_on(LOOPBACK, certificate.trusted()),
-        &http(&secure.at("https://api.test", "/"), ""),
-    )
-    .await;
+    let outcome =
+        attempt(&tasks_on(LOOPBACK, certificate.trusted()), &http(&secure.at("https://api.test", "/"), "")).await;
     assert_fails(outcome, PolicyDenied, "(redirect: https may not redirect to http)");
     assert_eq!(plain.connections(), 0);
 }
@@ -137,25 +114,16 @@ async fn a_body_may_end_with_a_bare_close_unless_it_was_cut() {
     let certificate = Certificate::new();
     let get = async |response: &str| {
         let server = certificate.serve(Answer::SendAndClose(response.into())).await;
-        attempt(
-            &tasks_on(LOOPBACK, certificate.trusted()),
-            &http(&server.at("https://api.test", "/"), ""),
-        )
-        .await
+        attempt(&tasks_on(LOOPBACK, certificate.trusted()), &http(&server.at("https://api.test", "/"), "")).await
     };
     assert_eq!(body(get("HTTP/1.1 200 X\r\n\r\nall").await), "all");
-    assert_fails(
-        get("HTTP/1.1 200 X\r\nContent-Length: 9\r\n\r\ncut").await,
-        Upstream,
-        "end of file",
-    );
+    assert_fails(get("HTTP/1.1 200 X\r\nContent-Length: 9\r\n\r\ncut").await, Upstream, "end of file");
 }
 
 #[tokio::test]
 async fn http2_is_spoken_where_it_is_offered() {
     let certificate = Certificate::new();
-    let (listener, tls) =
-        (TcpListener::bind("127.0.0.1:0").await.unwrap(), certificate.acceptor(&TLS13, "h2"));
+    let (listener, tls) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), certificate.acceptor(&TLS13, "h2"));
     let url = format!("https://api.test:{}/", listener.local_addr().unwrap().port());
     tokio::spawn(async move {
         while let Ok((stream, _)) = listener.accept().await {
@@ -163,18 +131,12 @@ async fn http2_is_spoken_where_it_is_offered() {
                 Ok::<_, Infallible>(Response::new(format!("{:?}", request.version())))
             });
             let stream = TokioIo::new(tls.accept(stream).await.unwrap());
-            tokio::spawn(
-                http2::Builder::new(TokioExecutor::new()).serve_connection(stream, answer),
-            );
+            tokio::spawn(http2::Builder::new(TokioExecutor::new()).serve_connection(stream, answer));
         }
     });
     for settings in [LOOPBACK, "allow_loopback: true, deny: [\"ip == ''\"]"] {
-        let (tasks, request) = (
-            tasks_on(settings, certificate.trusted()),
-            http(&url, "'method': 'POST', 'body': 'x'"),
-        );
-        let outcomes =
-            futures_util::future::join_all((0..8).map(|_| attempt(&tasks, &request))).await;
+        let (tasks, request) = (tasks_on(settings, certificate.trusted()), http(&url, "'method': 'POST', 'body': 'x'"));
+        let outcomes = futures_util::future::join_all((0..8).map(|_| attempt(&tasks, &request))).await;
         assert_eq!(outcomes.into_iter().map(body).collect::<Vec<_>>(), ["HTTP/2.0"; 8]);
     }
 }

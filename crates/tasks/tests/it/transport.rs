@@ -8,9 +8,7 @@ use flowstate_engine::ErrorKind::{InvalidInput, LimitExceeded, Upstream, Upstrea
 use flowstate_engine::TaskRequest;
 use flowstate_tasks::CancellationToken;
 
-use crate::harness::{
-    LOOPBACK, assert_fails, attempt, body, cel, context, http, network, tasks, tasks_on,
-};
+use crate::harness::{LOOPBACK, assert_fails, attempt, body, cel, context, http, network, tasks, tasks_on};
 use crate::server::{Answer, SILENCE, Server, closed_port, reply};
 
 const POST: &str = "'method': 'POST'";
@@ -24,20 +22,13 @@ fn gzip(text: &str) -> Vec<u8> {
 
 #[tokio::test]
 async fn bodies_are_decoded() {
-    let chunked =
-        "HTTP/1.1 200 X\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nh\r\n1\r\ni\r\n0\r\n\r\n";
+    let chunked = "HTTP/1.1 200 X\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nh\r\n1\r\ni\r\n0\r\n\r\n";
     let cases = [
-        (
-            reply(200, &["etag: a", "etag: b"], "hi"),
-            "'body': 'hi', 'headers': {'Content-Length': '2', 'Etag': 'a'}",
-        ),
+        (reply(200, &["etag: a", "etag: b"], "hi"), "'body': 'hi', 'headers': {'Content-Length': '2', 'Etag': 'a'}"),
         (reply(200, GZIP, [gzip("h"), gzip("i")].concat()), "'body': 'hi', 'headers': {}"),
         (Answer::Send(chunked.into()), "'body': 'hi', 'headers': {}"),
         (Answer::SendAndClose("HTTP/1.0 200 X\r\n\r\nhi".into()), "'body': 'hi', 'headers': {}"),
-        (
-            reply(200, GZIP, ""),
-            "'body': '', 'headers': {'Content-Encoding': 'gzip', 'Content-Length': '0'}",
-        ),
+        (reply(200, GZIP, ""), "'body': '', 'headers': {'Content-Encoding': 'gzip', 'Content-Length': '0'}"),
     ];
     for (answer, expected) in cases {
         let server = Server::answering(answer).await;
@@ -56,19 +47,12 @@ async fn the_cap_holds_after_decoding() {
     ];
     for (setting, cap) in caps {
         let tasks = tasks(&format!("{LOOPBACK}, {setting}"));
-        for encode in
-            [|text: &str| reply(200, &[], text), |text: &str| reply(200, GZIP, gzip(text))]
-        {
+        for encode in [|text: &str| reply(200, &[], text), |text: &str| reply(200, GZIP, gzip(text))] {
             let server = Server::answering(encode(&"x".repeat(cap))).await;
             assert_eq!(body(attempt(&tasks, &http(&server.url("/"), "")).await).len(), cap);
             let server = Server::answering(encode(&"x".repeat(cap + 1))).await;
-            let cause =
-                format!("response body from {} is too large: over {cap} bytes", server.url("/"));
-            assert_fails(
-                attempt(&tasks, &http(&server.url("/"), POST)).await,
-                LimitExceeded,
-                &cause,
-            );
+            let cause = format!("response body from {} is too large: over {cap} bytes", server.url("/"));
+            assert_fails(attempt(&tasks, &http(&server.url("/"), POST)).await, LimitExceeded, &cause);
         }
     }
 }
@@ -79,31 +63,20 @@ async fn response_headers_are_bounded() {
     let server = Server::answering(padded(900_000)).await;
     assert_eq!(body(attempt(&tasks(LOOPBACK), &http(&server.url("/"), "")).await), "ok");
     let server = Server::answering(padded(3_000_000)).await;
-    assert_fails(
-        attempt(&tasks(LOOPBACK), &http(&server.url("/"), "")).await,
-        Upstream,
-        "too large",
-    );
+    assert_fails(attempt(&tasks(LOOPBACK), &http(&server.url("/"), "")).await, Upstream, "too large");
 }
 
 #[tokio::test]
 async fn a_request_that_never_left_is_retried_whatever_its_method() {
     let (_held, port) = closed_port();
-    let cases = [
-        ("missing.test", "looking up missing.test: no such host"),
-        ("api.test", "connecting to api.test port"),
-    ];
+    let cases =
+        [("missing.test", "looking up missing.test: no such host"), ("api.test", "connecting to api.test port")];
     for (host, cause) in cases {
         let url = format!("http://{host}:{port}/");
-        assert_fails(
-            attempt(&tasks(LOOPBACK), &http(&url, POST)).await,
-            Upstream,
-            &format!("POST {url}: {cause}"),
-        );
+        assert_fails(attempt(&tasks(LOOPBACK), &http(&url, POST)).await, Upstream, &format!("POST {url}: {cause}"));
     }
     let stuck = tasks_on(LOOPBACK, network().with_resolver(|_| std::future::pending()));
-    let request =
-        TaskRequest { timeout: Duration::from_millis(20), ..http("http://api.test/", POST) };
+    let request = TaskRequest { timeout: Duration::from_millis(20), ..http("http://api.test/", POST) };
     assert_fails(attempt(&stuck, &request).await, Upstream, "timed out: one attempt exceeded 20ms");
 }
 
@@ -125,12 +98,9 @@ async fn a_broken_exchange_is_unknown_unless_it_can_be_repeated() {
             let outcome = attempt(&tasks, &http(&url, &format!("'method': '{method}'"))).await;
             assert_fails(outcome, UpstreamUnknown, &format!("{method} {url} {doubt}"));
         }
-        for inputs in [
-            "",
-            "'method': 'PUT'",
-            "'method': 'DELETE'",
-            "'method': 'POST', 'retry_on_unknown_outcome': true",
-        ] {
+        for inputs in
+            ["", "'method': 'PUT'", "'method': 'DELETE'", "'method': 'POST', 'retry_on_unknown_outcome': true"]
+        {
             assert_fails(attempt(&tasks, &http(&url, inputs)).await, Upstream, &format!("{url}: "));
         }
         assert_eq!(server.received().len(), 6, "each is sent once");
@@ -153,8 +123,7 @@ async fn a_slow_server_meets_the_shorter_of_two_timeouts() {
     for (setting, cause) in cases {
         for (inputs, kind) in [("", Upstream), (POST, UpstreamUnknown)] {
             let server = Server::answering(SILENCE).await;
-            let (tasks, request) =
-                (tasks(&format!("{LOOPBACK}, {setting}")), http(&server.url("/"), inputs));
+            let (tasks, request) = (tasks(&format!("{LOOPBACK}, {setting}")), http(&server.url("/"), inputs));
             let (outcome, ()) = tokio::join!(attempt(&tasks, &request), skip_ahead(&server));
             tokio::time::resume();
             assert_fails(outcome, kind, cause);
@@ -171,21 +140,13 @@ async fn a_post_cancelled_in_flight_is_unknown() {
         server.asked.notified().await;
         cancel.cancel();
     });
-    assert_fails(
-        outcome,
-        UpstreamUnknown,
-        "whether it took effect is unknown: the attempt was cancelled",
-    );
+    assert_fails(outcome, UpstreamUnknown, "whether it took effect is unknown: the attempt was cancelled");
 }
 
 #[tokio::test]
 async fn messages_leave_out_the_query_input_and_a_password() {
     let server = Server::answering(reply(403, &[], "")).await;
-    let outcome = attempt(
-        &tasks(LOOPBACK),
-        &http(&server.at("http://me:pw@api.test", "/"), "'query': {'a': 1}"),
-    )
-    .await;
+    let outcome = attempt(&tasks(LOOPBACK), &http(&server.at("http://me:pw@api.test", "/"), "'query': {'a': 1}")).await;
     let cause = format!("GET {} returned status 403", server.at("http://me:xxxxx@api.test", "/"));
     assert_fails(outcome, InvalidInput, &cause);
 }
@@ -206,8 +167,5 @@ async fn the_next_address_is_tried_when_one_refuses() {
     let refusing = tokio::net::TcpSocket::new_v4().unwrap();
     refusing.bind((addresses[0], server.address.port()).into()).unwrap();
     let network = network().with_resolver(move |_| std::future::ready(Ok(addresses.to_vec())));
-    assert_eq!(
-        body(attempt(&tasks_on(LOOPBACK, network), &http(&server.url("/"), POST)).await),
-        "ok"
-    );
+    assert_eq!(body(attempt(&tasks_on(LOOPBACK, network), &http(&server.url("/"), POST)).await), "ok");
 }

@@ -25,9 +25,6 @@ fn undecodable_bytes_are_located() {
         (b"\xff\xfe\0\0a\0\0\0", "UTF-32"),
     ];
     for (bytes, expected) in cases {
-        assert_eq!(
-            decode(bytes).unwrap_err().message,
-            format!("the file is {expected}; save it as UTF-8")
-        );
+        assert_eq!(decode(bytes).unwrap_err().message, format!("the file is {expected}; save it as UTF-8"));
     }
 }

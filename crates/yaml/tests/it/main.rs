@@ -18,8 +18,7 @@ fn show(node: &Node) -> String {
     match &node.kind {
         Kind::List(items) => format!("[{}]", items.iter().map(show).collect::<Vec<_>>().join(", ")),
         Kind::Map(pairs) => {
-            let pairs: Vec<_> =
-                pairs.iter().map(|p| format!("{}: {}", p.key, show(&p.value))).collect();
+            let pairs: Vec<_> = pairs.iter().map(|p| format!("{}: {}", p.key, show(&p.value))).collect();
             format!("{{{}}}", pairs.join(", "))
         }
         Kind::String(text) => format!("{text:?}"),

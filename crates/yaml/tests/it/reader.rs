@@ -9,8 +9,7 @@ fn settings(bytes: &[u8]) -> Result<Option<Settings>, Problems> {
         let file = reader.mapping(root, "the file", &["name", "enabled", "ports"])?;
         let name = reader.required(file, "the file", "name").and_then(|n| reader.text(n, "`name`"));
         let enabled = file.get("enabled").and_then(|n| reader.bool(n, "`enabled`"));
-        let ports =
-            file.present("ports").and_then(|n| reader.list(n, "`ports`")).unwrap_or_default();
+        let ports = file.present("ports").and_then(|n| reader.list(n, "`ports`")).unwrap_or_default();
         let ports = ports.iter().filter_map(|n| reader.int(n, "a port", 1, u16::MAX)).collect();
         Some((name?.to_owned(), enabled.unwrap_or_default(), ports))
     })

@@ -12,10 +12,7 @@ fn each_refusal_has_its_place_and_name() {
         ("a: !!str 5\nb: !x [1]\n", &["1:4: the YAML tag `!!str`", "2:4: the YAML tag `!x`"]),
         ("a: ! 5\n", &["1:4: the YAML tag `!`"]),
         ("a: [-.inf, .NaN]", &["1:5: `-.inf` is not a finite", "1:12: `.NaN` is not a finite"]),
-        (
-            "404: x\ntrue: y\n",
-            &["1:1: the key `404` is an integer", "2:1: the key `true` is a boolean"],
-        ),
+        ("404: x\ntrue: y\n", &["1:1: the key `404` is an integer", "2:1: the key `true` is a boolean"]),
         ("a: 1\n? b\n: 2\n", &["2:3: the key `b` is written with `?`"]),
         ("{? b: 2}", &["1:4: the key `b` is written with `?`"]),
         ("a: {{ name }}\n", &["1:5: a key must be a string, not a mapping; quote"]),
@@ -103,8 +100,7 @@ fn depth_is_bounded() {
 
 #[test]
 fn no_damage_to_a_file_causes_a_panic() {
-    let text =
-        "é: &a [1, {b: \"\\u00e9\"}]\n? c\n: - !t |\n    x\n  - *a\n<<: {d: 'it''s'}\n--- &e\n";
+    let text = "é: &a [1, {b: \"\\u00e9\"}]\n? c\n: - !t |\n    x\n  - *a\n<<: {d: 'it''s'}\n--- &e\n";
     for (cut, _) in text.char_indices() {
         for (resume, _) in text.char_indices().filter(|(at, _)| *at >= cut) {
             let damaged = [&text[..cut], &text[resume..]].concat();

@@ -64,11 +64,7 @@ fn ordinary_layouts_are_read() {
 #[test]
 fn styles_are_kept() {
     let root = parse("a: x\n'b': \"x\"\nc: >\n  x\nd: [x]\ne:\n  - x\n", STRICT).unwrap();
-    let styles: Vec<_> =
-        root.as_map().unwrap().iter().map(|p| (p.key_style, p.value.style)).collect();
+    let styles: Vec<_> = root.as_map().unwrap().iter().map(|p| (p.key_style, p.value.style)).collect();
     use Style::{Block, Plain, Quoted};
-    assert_eq!(
-        styles,
-        [(Plain, Plain), (Quoted, Quoted), (Plain, Block), (Plain, Plain), (Plain, Block)]
-    );
+    assert_eq!(styles, [(Plain, Plain), (Quoted, Quoted), (Plain, Block), (Plain, Plain), (Plain, Block)]);
 }

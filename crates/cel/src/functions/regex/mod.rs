@@ -39,24 +39,22 @@ fn group<'t>(text: &'t str, captures: &Captures, index: usize) -> &'t str {
 
 /// What to extract from a match: all of it, or its one group unless that is empty.
 fn extracted<'t>(text: &'t str, pattern: &Pattern, captures: &Captures) -> Option<&'t str> {
-    Some(group(text, captures, pattern.groups()))
-        .filter(|part| pattern.groups() == 0 || !part.is_empty())
+    Some(group(text, captures, pattern.groups())).filter(|part| pattern.groups() == 0 || !part.is_empty())
 }
 
 fn check_extraction(pattern: &Pattern, rest: &[Value]) -> Result<(), EvalError> {
     match (rest, pattern.groups()) {
         ([], 0 | 1) => Ok(()),
-        ([], _) => Err(EvalError::new(
-            "the regular expression has more than one capturing group; write the others as `(?:…)`",
-        )),
+        ([], _) => {
+            Err(EvalError::new("the regular expression has more than one capturing group; write the others as `(?:…)`"))
+        }
         _ => mismatch(),
     }
 }
 
 fn extract(text: &str, pattern: &Pattern, rest: &[Value], budget: &mut Budget) -> Outcome {
     check_extraction(pattern, rest)?;
-    let part =
-        pattern.first(text, budget)?.and_then(|captures| extracted(text, pattern, &captures));
+    let part = pattern.first(text, budget)?.and_then(|captures| extracted(text, pattern, &captures));
     Ok(Value::optional(part.map(|part| new_text(part, budget)).transpose()?))
 }
 
@@ -112,8 +110,6 @@ fn substitution<'t>(
                 pattern.groups()
             ))),
         },
-        _ => Err(EvalError::new(
-            "invalid replacement: a backslash must be followed by a digit or another backslash",
-        )),
+        _ => Err(EvalError::new("invalid replacement: a backslash must be followed by a digit or another backslash")),
     }
 }

@@ -79,9 +79,8 @@ pub(crate) struct Pattern {
 
 impl Pattern {
     fn new(source: &str, budget: &mut Budget) -> Result<Self, EvalError> {
-        let invalid = |why: String| {
-            EvalError::new(format!("invalid regular expression {}: {why}", brief(Quoted(source))))
-        };
+        let invalid =
+            |why: String| EvalError::new(format!("invalid regular expression {}: {why}", brief(Quoted(source))));
         if source.len() > MAX_PATTERN_BYTES {
             return Err(invalid(format!("it is longer than {MAX_PATTERN_BYTES} bytes")));
         }
@@ -92,22 +91,18 @@ impl Pattern {
         let translation = re2::translate(source).map_err(invalid)?;
         pay(translation.wide_classes
             * if translation.may_ignore_case { FOLDED_WIDE_CLASS_WORK } else { WIDE_CLASS_WORK })?;
-        let hir =
-            regex_syntax::parse(&translation.text).map_err(|error| invalid(reason(&error)))?;
+        let hir = regex_syntax::parse(&translation.text).map_err(|error| invalid(reason(&error)))?;
         let groups = hir.properties().explicit_captures_len();
         if groups > MAX_GROUPS {
-            return Err(invalid(format!(
-                "it has more than {MAX_GROUPS} capturing groups; write some as `(?:…)`"
-            )));
+            return Err(invalid(format!("it has more than {MAX_GROUPS} capturing groups; write some as `(?:…)`")));
         }
-        pay(size(&hir, ranges)
-            .saturating_mul(WORK_PER_RANGE + groups as u64 * WORK_PER_RANGE_AND_GROUP))?;
-        let config = meta::Config::new()
-            .nfa_size_limit(Some(MAX_AUTOMATON_BYTES))
-            .hybrid_cache_capacity(SEARCH_CACHE_BYTES);
-        let regex = meta::Builder::new().configure(config).build_from_hir(&hir).map_err(|_| {
-            invalid(format!("it compiles to more than {MAX_AUTOMATON_BYTES} bytes; repeat less"))
-        })?;
+        pay(size(&hir, ranges).saturating_mul(WORK_PER_RANGE + groups as u64 * WORK_PER_RANGE_AND_GROUP))?;
+        let config =
+            meta::Config::new().nfa_size_limit(Some(MAX_AUTOMATON_BYTES)).hybrid_cache_capacity(SEARCH_CACHE_BYTES);
+        let regex = meta::Builder::new()
+            .configure(config)
+            .build_from_hir(&hir)
+            .map_err(|_| invalid(format!("it compiles to more than {MAX_AUTOMATON_BYTES} bytes; repeat less")))?;
         Ok(Self { regex, positions: size(&hir, |_| 1), hir, scout: OnceLock::new(), price })
     }
 
@@ -117,9 +112,7 @@ impl Pattern {
     }
 
     fn pay_for_reading(&self, bytes: usize, budget: &mut Budget) -> Charged {
-        budget.work(
-            SEARCH_WORK + (bytes as u64 + 1).saturating_mul(self.positions + 1) / TRIES_PER_WORK,
-        )
+        budget.work(SEARCH_WORK + (bytes as u64 + 1).saturating_mul(self.positions + 1) / TRIES_PER_WORK)
     }
 
     pub(super) fn is_match(&self, text: &str, budget: &mut Budget) -> Result<bool, EvalError> {
@@ -127,11 +120,7 @@ impl Pattern {
         Ok(self.regex.is_match(text))
     }
 
-    pub(super) fn first(
-        &self,
-        text: &str,
-        budget: &mut Budget,
-    ) -> Result<Option<Captures>, EvalError> {
+    pub(super) fn first(&self, text: &str, budget: &mut Budget) -> Result<Option<Captures>, EvalError> {
         self.pay_for_reading(text.len(), budget)?;
         let mut captures = self.regex.create_captures();
         self.regex.captures(text, &mut captures);
@@ -165,11 +154,7 @@ impl Pattern {
             }
             last_end = Some(found.end());
             from = found.end()
-                + if found.is_empty() {
-                    text[found.end()..].chars().next().map_or(1, char::len_utf8)
-                } else {
-                    0
-                };
+                + if found.is_empty() { text[found.end()..].chars().next().map_or(1, char::len_utf8) } else { 0 };
         }
         Ok(())
     }
@@ -178,8 +163,7 @@ impl Pattern {
         let build = || {
             let config = thompson::Config::new().which_captures(WhichCaptures::None);
             let nfa = thompson::Compiler::new().configure(config).build_from_hir(&self.hir).ok()?;
-            let config =
-                DFA::config().cache_capacity(SEARCH_CACHE_BYTES).skip_cache_capacity_check(true);
+            let config = DFA::config().cache_capacity(SEARCH_CACHE_BYTES).skip_cache_capacity_check(true);
             DFA::builder().configure(config).build_from_nfa(nfa).ok()
         };
         self.scout.get_or_init(build).as_ref()
@@ -205,8 +189,9 @@ fn size(hir: &Hir, of_class: fn(&Class) -> u64) -> u64 {
         HirKind::Literal(literal) => literal.0.len() as u64,
         HirKind::Class(class) => of_class(class).max(1),
         HirKind::Capture(group) => size(&group.sub, of_class).saturating_add(1),
-        HirKind::Repetition(repeated) => size(&repeated.sub, of_class)
-            .saturating_mul(repeated.max.unwrap_or(repeated.min).max(1).into()),
+        HirKind::Repetition(repeated) => {
+            size(&repeated.sub, of_class).saturating_mul(repeated.max.unwrap_or(repeated.min).max(1).into())
+        }
         HirKind::Concat(parts) | HirKind::Alternation(parts) => {
             parts.iter().map(|part| size(part, of_class)).fold(0, u64::saturating_add)
         }

@@ -68,9 +68,7 @@ impl<'a> Translator<'a> {
             '[' => self.class()?,
             '{' => self.repetition()?,
             '(' if self.rest.starts_with('?') => {
-                let flags = self.rest[1..]
-                    .split(|c: char| !c.is_ascii_lowercase() && !"UR-".contains(c))
-                    .next();
+                let flags = self.rest[1..].split(|c: char| !c.is_ascii_lowercase() && !"UR-".contains(c)).next();
                 let flags = flags.unwrap_or_default();
                 if let Some(flag) = flags.chars().find(|flag| !"imsU-".contains(*flag)) {
                     return Err(format!("unknown flag `{flag}`; there are i, m, s and U"));
@@ -100,10 +98,7 @@ impl<'a> Translator<'a> {
             self.emit(Atom::Char('{'));
             return Ok(());
         }
-        if [least, most]
-            .iter()
-            .any(|count| !count.is_empty() && !count.parse().is_ok_and(|n: u32| n <= MAX_REPEAT))
-        {
+        if [least, most].iter().any(|count| !count.is_empty() && !count.parse().is_ok_and(|n: u32| n <= MAX_REPEAT)) {
             return Err(format!("a repeat count may be at most {MAX_REPEAT}"));
         }
         self.out.text.push('{');
@@ -116,15 +111,13 @@ impl<'a> Translator<'a> {
         loop {
             let member = self.member()?;
             let low = if let Atom::Char(low) = member { Some(low) } else { None };
-            self.out.wide_classes +=
-                u64::from(matches!(&member, Atom::Class(class) if class.contains('^')));
+            self.out.wide_classes += u64::from(matches!(&member, Atom::Class(class) if class.contains('^')));
             self.emit(member);
             if let Some(low) = low.filter(|_| !self.rest.starts_with("-]") && self.eat("-")) {
                 let Atom::Char(high) = self.member()? else {
                     return Err("a range must end in a character".to_owned());
                 };
-                self.out.wide_classes +=
-                    u64::from(u32::from(high).abs_diff(low.into()) > WIDE_RANGE);
+                self.out.wide_classes += u64::from(u32::from(high).abs_diff(low.into()) > WIDE_RANGE);
                 self.out.text.push('-');
                 self.emit(Atom::Char(high));
             }
@@ -143,8 +136,7 @@ impl<'a> Translator<'a> {
         if name.is_some_and(|after| after.starts_with(":]")) {
             let class = self.until(":]").unwrap_or_default();
             let name = class.trim_start_matches(['[', ':', '^']);
-            regex_syntax::ast::ClassAsciiKind::from_name(name)
-                .ok_or_else(|| format!("unknown class `{class}:]`"))?;
+            regex_syntax::ast::ClassAsciiKind::from_name(name).ok_or_else(|| format!("unknown class `{class}:]`"))?;
             return Ok(Atom::Class(format!("{class}:]")));
         }
         match self.next().ok_or("a `[` is never closed")? {
@@ -156,12 +148,7 @@ impl<'a> Translator<'a> {
     fn escape(&mut self) -> Result<Atom, String> {
         let c = self.next().ok_or("it ends in a backslash")?;
         let negation = if c.is_ascii_uppercase() { "^" } else { "" };
-        let invalid = || {
-            format!(
-                "invalid escape `\\{}`; RE2 has no backreferences or look-around",
-                c.escape_debug()
-            )
-        };
+        let invalid = || format!("invalid escape `\\{}`; RE2 has no backreferences or look-around", c.escape_debug());
         Ok(match c {
             'd' | 'D' => Atom::Class(format!("[{negation}0-9]")),
             's' | 'S' => Atom::Class(format!("[{negation}\\t\\n\\f\\r ]")),
@@ -181,26 +168,21 @@ impl<'a> Translator<'a> {
     }
 
     fn unicode_class(&mut self, negated: bool) -> Option<Atom> {
-        let name =
-            if self.eat("{") { self.until("}")?.to_owned() } else { self.next()?.to_string() };
+        let name = if self.eat("{") { self.until("}")?.to_owned() } else { self.next()?.to_string() };
         let letter = if negated != name.starts_with('^') { 'P' } else { 'p' };
         self.out.wide_classes += 1;
         Some(Atom::Class(format!("\\{letter}{{{}}}", name.trim_start_matches('^'))))
     }
 
     fn hexadecimal(&mut self) -> Option<char> {
-        let digits = if self.eat("{") {
-            self.until("}")?.to_owned()
-        } else {
-            [self.next()?, self.next()?].iter().collect()
-        };
+        let digits =
+            if self.eat("{") { self.until("}")?.to_owned() } else { [self.next()?, self.next()?].iter().collect() };
         u32::from_str_radix(&digits, 16).ok().and_then(char::from_u32)
     }
 
     /// A lone digit other than 0 would be a backreference.
     fn octal(&mut self, first: char) -> Option<char> {
-        let more =
-            self.rest.bytes().take(2).take_while(|byte| (b'0'..=b'7').contains(byte)).count();
+        let more = self.rest.bytes().take(2).take_while(|byte| (b'0'..=b'7').contains(byte)).count();
         let (digits, rest) = self.rest.split_at(more);
         self.rest = rest;
         let code = u32::from_str_radix(&format!("{first}{digits}"), 8).ok();

@@ -39,9 +39,7 @@ impl Expander<'_> {
     }
 
     pub(super) fn variable(&self, expr: &Expr) -> Parsed<String> {
-        let name = expr
-            .as_ident()
-            .ok_or_else(|| self.misuse(expr.span, "needs a plain name for its variable here"))?;
+        let name = expr.as_ident().ok_or_else(|| self.misuse(expr.span, "needs a plain name for its variable here"))?;
         Ok(name.to_owned())
     }
 
@@ -89,19 +87,11 @@ impl Expander<'_> {
     }
 
     pub(super) fn method(&mut self, target: Expr, function: &str, args: Vec<Expr>) -> Parsed {
-        self.node(ExprKind::Call {
-            target: Some(Box::new(target)),
-            function: function.to_owned(),
-            args,
-        })
+        self.node(ExprKind::Call { target: Some(Box::new(target)), function: function.to_owned(), args })
     }
 
     /// `function(@result, operand)`.
-    pub(super) fn accumulate(
-        &mut self,
-        function: &str,
-        operand: impl FnOnce(&mut Self) -> Parsed,
-    ) -> Parsed {
+    pub(super) fn accumulate(&mut self, function: &str, operand: impl FnOnce(&mut Self) -> Parsed) -> Parsed {
         let args = vec![self.accumulator()?, operand(self)?];
         self.call(function, args)
     }
@@ -139,12 +129,7 @@ impl Expander<'_> {
     }
 
     pub(super) fn collect(&mut self, Looping { over, filter, body }: Looping) -> Parsed {
-        let parts = [
-            self.list(Vec::new())?,
-            self.constant(true)?,
-            self.append(filter, body)?,
-            self.accumulator()?,
-        ];
+        let parts = [self.list(Vec::new())?, self.constant(true)?, self.append(filter, body)?, self.accumulator()?];
         self.fold(over, ACCUMULATOR, parts)
     }
 

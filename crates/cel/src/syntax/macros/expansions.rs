@@ -11,9 +11,7 @@ pub(super) fn has(ex: &mut Expander, operands: Vec<Expr>) -> Parsed {
         [Expr { kind: ExprKind::Select { operand, field, .. }, .. }] => {
             ex.node(ExprKind::Select { operand, field, test_only: true })
         }
-        [other] => Err(
-            ex.misuse(other.span, "takes a field selection (for another key, write `key in map`)")
-        ),
+        [other] => Err(ex.misuse(other.span, "takes a field selection (for another key, write `key in map`)")),
     }
 }
 
@@ -105,9 +103,7 @@ fn extreme(ex: &mut Expander, function: &str, operands: Vec<Expr>) -> Parsed {
         _ => &operands,
     };
     let is_no_number = |expr: &&Expr| match &expr.kind {
-        ExprKind::Const(value) => {
-            !matches!(value, Value::Int(_) | Value::Uint(_) | Value::Double(_))
-        }
+        ExprKind::Const(value) => !matches!(value, Value::Int(_) | Value::Uint(_) | Value::Double(_)),
         kind => matches!(kind, ExprKind::List { .. } | ExprKind::Map { .. }),
     };
     if let Some(other) = numbers.iter().find(is_no_number) {
@@ -126,11 +122,7 @@ pub(super) fn opt_flat_map(ex: &mut Expander, operands: Vec<Expr>) -> Parsed {
 }
 
 /// `o.hasValue() ? wrap(cel.bind(x, o.value(), body)) : optional.none()`.
-fn if_present(
-    ex: &mut Expander,
-    operands: Vec<Expr>,
-    wrap: fn(&mut Expander, Expr) -> Parsed,
-) -> Parsed {
+fn if_present(ex: &mut Expander, operands: Vec<Expr>, wrap: fn(&mut Expander, Expr) -> Parsed) -> Parsed {
     let [optional, name, body] = ex.exactly(operands)?;
     let present = ex.method(optional.clone(), "hasValue", Vec::new())?;
     let empty = ex.list(Vec::new())?;

@@ -80,9 +80,7 @@ impl Macro {
             && match self.receiver {
                 Receiver::None => call.target.is_none(),
                 Receiver::Value => call.target.is_some(),
-                Receiver::Namespace(name) => {
-                    call.target.as_ref().and_then(Expr::as_ident) == Some(name)
-                }
+                Receiver::Namespace(name) => call.target.as_ref().and_then(Expr::as_ident) == Some(name),
             }
     }
 }
@@ -93,19 +91,14 @@ pub(super) fn expand(builder: &mut Builder, call: WrittenCall) -> Parsed {
     let WrittenCall { id, offset, span, target, function, args } = call;
     let function = function.to_owned();
     let Some(found) = found else {
-        return builder.node(
-            id,
-            span,
-            ExprKind::Call { target: target.map(Box::new), function, args },
-        );
+        return builder.node(id, span, ExprKind::Call { target: target.map(Box::new), function, args });
     };
     let written = ExprKind::Call {
         target: target.as_ref().map(|target| Box::new(builder.as_written(target))),
         function,
         args: args.iter().map(|arg| builder.as_written(arg)).collect(),
     };
-    let operands =
-        target.filter(|_| found.receiver == Receiver::Value).into_iter().chain(args).collect();
+    let operands = target.filter(|_| found.receiver == Receiver::Value).into_iter().chain(args).collect();
     let expansion = (found.expand)(&mut Expander { builder, offset, span, of: found }, operands)?;
     builder.record_macro(id, written, &expansion);
     Ok(expansion)

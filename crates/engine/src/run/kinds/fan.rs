@@ -22,7 +22,11 @@ impl Turn<'_> {
         // Only blocks that run one by one stop at a failure. Otherwise timing would decide which ones ran.
         let can_open = |fan: &Fan| fan.opened < count && fan.open < width && (width > 1 || fan.failure.is_none());
         if !can_open(fan) {
-            return if fan.open > 0 { Next::Wait } else { Next::Finish(fan.failure.take().map(|(_, failure)| failure)) };
+            return if fan.open > 0 {
+                Next::Wait
+            } else {
+                Next::Finish(fan.failure.take().map(|(_, failure)| failure))
+            };
         }
         let index = fan.opened;
         fan.opened += 1;

@@ -84,7 +84,12 @@ impl Turn<'_> {
 
 impl State {
     /// Whether there is still a run to take `delivery`, and the gate that it is for.
-    pub(in crate::run) fn can_receive(&self, plan: &Plan, delivery: &Delivery, target: Option<&Address>) -> Result<(), Rejection> {
+    pub(in crate::run) fn can_receive(
+        &self,
+        plan: &Plan,
+        delivery: &Delivery,
+        target: Option<&Address>,
+    ) -> Result<(), Rejection> {
         match target {
             _ if !matches!(self.phase, Phase::New | Phase::Running) => Err(Rejection::Ended),
             Some(gate) if self.gate_for(plan, &delivery.name, target).is_none() => {
@@ -95,7 +100,12 @@ impl State {
     }
 
     /// Whether the run would take `delivery` now.
-    pub(in crate::run) fn admit(&self, plan: &Plan, delivery: &Delivery, target: Option<&Address>) -> Result<(), Rejection> {
+    pub(in crate::run) fn admit(
+        &self,
+        plan: &Plan,
+        delivery: &Delivery,
+        target: Option<&Address>,
+    ) -> Result<(), Rejection> {
         let name = || delivery.name.clone();
         self.can_receive(plan, delivery, target)?;
         if !plan.awaits(&delivery.name) {
@@ -123,16 +133,26 @@ impl State {
     }
 
     /// The open gates, in no useful order.
-    pub(in crate::run) fn gates<'s, 'p>(&'s self, plan: &'p Plan) -> impl Iterator<Item = (&'s Address, &'s Wait, &'p Gate)> {
+    pub(in crate::run) fn gates<'s, 'p>(
+        &'s self,
+        plan: &'p Plan,
+    ) -> impl Iterator<Item = (&'s Address, &'s Wait, &'p Gate)> {
         self.waits.iter().filter_map(move |(address, wait)| match &plan[self.actives[wait.owner].step].work {
             Work::Gate(gate) => Some((address, wait, &**gate)),
             _ => None,
         })
     }
 
-    fn gate_for<'s, 'p>(&'s self, plan: &'p Plan, signal: &str, target: Option<&Address>) -> Option<(&'s Address, &'s Wait, &'p Gate)> {
+    fn gate_for<'s, 'p>(
+        &'s self,
+        plan: &'p Plan,
+        signal: &str,
+        target: Option<&Address>,
+    ) -> Option<(&'s Address, &'s Wait, &'p Gate)> {
         let named = self.gates(plan).filter(|(.., gate)| gate.signal == signal);
-        named.filter(|(address, ..)| target.is_none_or(|target| target == *address)).min_by_key(|(_, wait, _)| wait.owner)
+        named
+            .filter(|(address, ..)| target.is_none_or(|target| target == *address))
+            .min_by_key(|(_, wait, _)| wait.owner)
     }
 }
 
@@ -142,5 +162,9 @@ fn advise(plan: &Plan, name: &str) -> String {
         return format!("did you mean {near:?}?");
     }
     let names: Vec<_> = plan.awaited_signals().take(MAX_LISTED).map(|name| format!("{name:?}")).collect();
-    if names.is_empty() { "it has no `wait_for_signal` step".into() } else { format!("it waits for {}", names.join(", ")) }
+    if names.is_empty() {
+        "it has no `wait_for_signal` step".into()
+    } else {
+        format!("it waits for {}", names.join(", "))
+    }
 }

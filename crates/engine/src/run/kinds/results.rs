@@ -3,10 +3,10 @@
 use flowstate_cel::{Map, Value};
 
 use super::one;
+use crate::Plan;
 use crate::run::Turn;
 use crate::run::ledger::Bytes;
 use crate::run::state::{ActiveId, Block, Progress, Records, Results, Role};
-use crate::Plan;
 
 /// How large `results` that no expression can read may grow before they are dropped.
 const MAX_UNREAD_BYTES: u64 = 507_904;

@@ -51,7 +51,8 @@ impl Turn<'_> {
             Value::String(text) => parse_duration(text).ok(),
             _ => None,
         };
-        let delay = delay.ok_or_else(|| produced(place, &value, "a duration, or a string such as \"90s\" or \"2d\""))?;
+        let delay =
+            delay.ok_or_else(|| produced(place, &value, "a duration, or a string such as \"90s\" or \"2d\""))?;
         let delay = forward(delay)
             .ok_or_else(|| Failure::internal(format!("{place} computed {delay}, and a wait cannot be negative")))?;
         Ok(self.state.now.saturating_add(delay))
@@ -63,7 +64,13 @@ impl Turn<'_> {
         self.evaluate(operand, &self.scope(id).with(&now)).map_err(|f| f.within(format_args!("evaluating {place}")))
     }
 
-    pub(super) fn park(&mut self, id: ActiveId, deadline: Option<Timestamp>, kind: TimerKind, prompt: String) -> Address {
+    pub(super) fn park(
+        &mut self,
+        id: ActiveId,
+        deadline: Option<Timestamp>,
+        kind: TimerKind,
+        prompt: String,
+    ) -> Address {
         let address = self.state.address_of(self.plan, id);
         let now = self.state.now;
         self.trace_step(id, || TraceKind::Waiting(deadline.map(|due| due.since(now))));

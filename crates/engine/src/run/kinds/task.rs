@@ -3,13 +3,13 @@
 use flowstate_cel::Map;
 
 use super::Begun;
+use crate::Address;
 use crate::plan::{Task, TaskCall, TaskInput};
 use crate::run::Turn;
 use crate::run::failure::Failure;
 use crate::run::ledger::Bytes;
 use crate::run::scope::StepScope;
 use crate::run::state::{ActiveId, Arguments, Compensation};
-use crate::Address;
 
 impl Turn<'_> {
     pub(super) fn begin_task(&mut self, id: ActiveId, task: &Task) -> Begun {
@@ -21,7 +21,13 @@ impl Turn<'_> {
     }
 
     /// Ends a task step with the result of its last attempt.
-    pub(in crate::run) fn end_task(&mut self, id: ActiveId, address: &Address, task: &Task, result: Result<Map, Failure>) {
+    pub(in crate::run) fn end_task(
+        &mut self,
+        id: ActiveId,
+        address: &Address,
+        task: &Task,
+        result: Result<Map, Failure>,
+    ) {
         let result = result.and_then(|outputs| match &task.undo {
             Some(undo) => self.register(id, address, undo, &outputs).map(|()| outputs),
             None => Ok(outputs),

@@ -22,28 +22,14 @@ pub(super) struct Account {
 impl Account {
     pub(super) fn new(transcript: Transcript, script: Vec<String>, report: pb::TestReport) -> Self {
         let dropped = transcript.dropped();
-        let session_loss =
-            (dropped > 0).then(|| format!("{dropped} fragments from the middle of `session`"));
-        Self {
-            session: transcript.into_fragments(),
-            script,
-            session_loss,
-            ..Self::of_no_session(report)
-        }
+        let session_loss = (dropped > 0).then(|| format!("{dropped} fragments from the middle of `session`"));
+        Self { session: transcript.into_fragments(), script, session_loss, ..Self::of_no_session(report) }
     }
 
     /// For a test file that was refused, or a case that had its verdict without a run.
     pub(super) fn of_no_session(report: pb::TestReport) -> Self {
         let (session, script, report_bytes) = (Vec::new(), Vec::new(), usize::MAX);
-        Self {
-            session,
-            script,
-            report,
-            report_bytes,
-            session_loss: None,
-            script_loss: None,
-            report_loss: None,
-        }
+        Self { session, script, report, report_bytes, session_loss: None, script_loss: None, report_loss: None }
     }
 
     fn report(&self) -> Report {
@@ -58,12 +44,10 @@ impl Account {
 
     fn wrap(&self, report: Value) -> Value {
         let or_null = |items: Vec<Value>| if items.is_empty() { Value::Null } else { items.into() };
-        let session = self
-            .session
-            .iter()
-            .map(|Fragment { text, tone }| json!({"text": text, "tone": tone.name()}));
+        let session = self.session.iter().map(|Fragment { text, tone }| json!({"text": text, "tone": tone.name()}));
         let script = self.script.iter().map(|command| command.as_str().into());
-        let mut answer = json!({"session": or_null(session.collect()), "script": or_null(script.collect()), "report": report});
+        let mut answer =
+            json!({"session": or_null(session.collect()), "script": or_null(script.collect()), "report": report});
         if let Some(note) = self.note() {
             answer["note"] = note.into();
         }
@@ -81,8 +65,7 @@ impl Account {
         if dropped > 0 {
             self.session.drain(..dropped);
             let earlier = self.session_loss.take().map(|loss| format!("{loss}, and then "));
-            self.session_loss =
-                Some(earlier.unwrap_or_default() + "all but the last quarter of `session`");
+            self.session_loss = Some(earlier.unwrap_or_default() + "all but the last quarter of `session`");
         }
     }
 

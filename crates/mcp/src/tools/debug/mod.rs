@@ -6,9 +6,7 @@ use std::time::Duration;
 
 use flowstate_api::pb;
 use flowstate_engine::Catalog;
-use flowstate_rehearse::debug::{
-    DebuggedCase, MAX_COMMAND_BYTES, Played, Transcript, case_names, play,
-};
+use flowstate_rehearse::debug::{DebuggedCase, MAX_COMMAND_BYTES, Played, Transcript, case_names, play};
 use flowstate_rehearse::testing::{self, SUBMITTED, Suite};
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
@@ -56,26 +54,13 @@ struct Arguments {
 pub(super) fn tool(settings: &Settings) -> Tool {
     let (catalog, timeout) = (settings.tasks.catalog().clone(), settings.test_timeout);
     let own = [
-        Parameter::required(
-            "commands",
-            Form::List(Box::new(Form::Text)),
-            "The script: 1 to 100 commands, one each.",
-        ),
-        Parameter::optional(
-            "case",
-            Form::Text,
-            "The exact name of the case; needed if `tests` has several.",
-        ),
+        Parameter::required("commands", Form::List(Box::new(Form::Text)), "The script: 1 to 100 commands, one each."),
+        Parameter::optional("case", Form::Text, "The exact name of the case; needed if `tests` has several."),
     ];
     Tool {
         name: "flowstate_debug".into(),
         description: DESCRIPTION.into(),
-        manner: pb::Tool {
-            title: "Debug a test case".into(),
-            read_only: true,
-            idempotent: true,
-            ..Default::default()
-        },
+        manner: pb::Tool { title: "Debug a test case".into(), read_only: true, idempotent: true, ..Default::default() },
         parameters: Submission::parameters().into_iter().chain(own).collect(),
         handler: handler(move |arguments, call| answer(catalog.clone(), timeout, arguments, call)),
     }
@@ -91,19 +76,11 @@ async fn answer(catalog: Catalog, timeout: Duration, arguments: Arguments, call:
     Ok(call.bound.fit(account))
 }
 
-fn debug(
-    suite: &Suite,
-    commands: &[String],
-    bound: Bound,
-    cancel: CancellationToken,
-) -> Result<Account, String> {
+fn debug(suite: &Suite, commands: &[String], bound: Bound, cancel: CancellationToken) -> Result<Account, String> {
     let Some(case) = suite.cases().first().and_then(DebuggedCase::start) else {
-        return Ok(Account::of_no_session(
-            suite.run(&testing::Settings { cancel, ..Default::default() }, drop).report,
-        ));
+        return Ok(Account::of_no_session(suite.run(&testing::Settings { cancel, ..Default::default() }, drop).report));
     };
-    let played =
-        play(case, commands, Transcript::new(bound.transcript_bytes()), || cancel.is_cancelled());
+    let played = play(case, commands, Transcript::new(bound.transcript_bytes()), || cancel.is_cancelled());
     let Played { transcript, script, debuggee } = played.ok_or("the session was cut short")?;
     Ok(Account::new(transcript, script, debuggee.into_report(suite)))
 }
@@ -119,14 +96,10 @@ fn check_commands(commands: &[String]) -> Result<(), String> {
         ));
     }
     if bytes > MAX_COMMAND_BYTES {
-        return Err(format!(
-            "`commands` holds {bytes} bytes, over the limit of {MAX_COMMAND_BYTES}; shorten them"
-        ));
+        return Err(format!("`commands` holds {bytes} bytes, over the limit of {MAX_COMMAND_BYTES}; shorten them"));
     }
     match commands.iter().position(|command| command.contains(['\n', '\r'])) {
-        Some(index) => Err(format!(
-            "`commands[{index}]` has a line break; give each command as one line of its own"
-        )),
+        Some(index) => Err(format!("`commands[{index}]` has a line break; give each command as one line of its own")),
         None => Ok(()),
     }
 }
@@ -138,11 +111,7 @@ fn only(mut suite: Suite, name: &str) -> Result<Suite, String> {
     match suite.cases().len() {
         1 => Ok(suite),
         0 => Err(format!("no case has the name given in `case`; choose from {names}")),
-        count if name.is_empty() => {
-            Err(format!("`tests` has {count} cases; name one in `case`: {names}"))
-        }
-        count => Err(format!(
-            "{count} cases have the name given in `case`; give the one to debug a name of its own"
-        )),
+        count if name.is_empty() => Err(format!("`tests` has {count} cases; name one in `case`: {names}")),
+        count => Err(format!("{count} cases have the name given in `case`; give the one to debug a name of its own")),
     }
 }

@@ -19,8 +19,7 @@ impl Logs {
     }
 
     pub(super) fn push(&mut self, record: LogRecord) {
-        let size = record.message.len()
-            + record.fields.iter().map(|(key, text)| key.len() + text.len()).sum::<usize>();
+        let size = record.message.len() + record.fields.iter().map(|(key, text)| key.len() + text.len()).sum::<usize>();
         // Once one is left out all later ones are, so that the records shown have no gap.
         if self.left_out > 0 || self.kept.len() == MAX_RECORDS || size > self.bytes_left {
             self.left_out += 1;
@@ -36,10 +35,8 @@ impl Logs {
 
     pub(super) fn finish(mut self) -> Vec<Value> {
         if self.left_out > 0 {
-            let message = format!(
-                "log records left out, as there were too many or they were too long: {}",
-                self.left_out
-            );
+            let message =
+                format!("log records left out, as there were too many or they were too long: {}", self.left_out);
             self.kept.push(json!({"level": "INFO", "message": message}));
         }
         self.kept

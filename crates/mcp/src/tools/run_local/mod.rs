@@ -33,18 +33,10 @@ struct Arguments {
     files: BTreeMap<String, String>,
 }
 
-pub(super) fn tool(settings: Settings) -> Tool {
+pub(super) fn tool(settings: Settings, has_durable_runs: bool) -> Tool {
     let parameters = vec![
-        Parameter::required(
-            "source",
-            Form::Text,
-            "The Flowfile as YAML text, with its `edition:`.",
-        ),
-        Parameter::optional(
-            "inputs",
-            Form::map_of(Form::Json),
-            "The workflow's inputs by name, as plain JSON.",
-        ),
+        Parameter::required("source", Form::Text, "The Flowfile as YAML text, with its `edition:`."),
+        Parameter::optional("inputs", Form::map_of(Form::Json), "The workflow's inputs by name, as plain JSON."),
         Parameter::optional(
             "signals",
             Form::map_of(Form::map_of(Form::Json)),
@@ -56,7 +48,7 @@ pub(super) fn tool(settings: Settings) -> Tool {
             "The Flowfiles that `call:` steps name, at most 64: YAML text by path.",
         ),
     ];
-    let (description, settings) = (description(&settings), Arc::new(settings));
+    let (description, settings) = (description(&settings, has_durable_runs), Arc::new(settings));
     Tool {
         name: "flowstate_run_local".into(),
         description,
@@ -71,7 +63,8 @@ pub(super) fn tool(settings: Settings) -> Tool {
     }
 }
 
-fn description(settings: &Settings) -> String {
+fn description(settings: &Settings, has_durable_runs: bool) -> String {
+    let durable = if has_durable_runs { " For one that lasts, or waits for a person, use flowstate_run." } else { "" };
     format!(
         "Run a Flowfile now, in this process, as `flow run local` does. Its tasks have real effects, and control flow, \
          retries, timeouts, waits and outputs behave as in any run. The call blocks in real time, through sleeps and \
@@ -84,7 +77,7 @@ fn description(settings: &Settings) -> String {
          `http` reaches only what the operator allowed with `--egress-policy`, by default nothing, and secrets are \
          likewise the operator's to provide. A `PolicyDenied` error is configuration, not a bug in the workflow, and \
          no argument lifts it.\n\n\
-         The run is not durable: it has no id, cannot be watched or resumed, and dies with this process.",
+         The run is not durable: it has no id, cannot be watched or resumed, and dies with this process.{durable}",
         format_duration(settings.run_local_timeout)
     )
 }
@@ -102,65 +95,38 @@ async fn answer(settings: Arc<Settings>, arguments: Arguments, call: Call) -> Ou
         Progress::TaskStarted(address) => call.report(&format!("running step `{address}`")),
         Progress::Log(record) => logs.push(record),
         Progress::GateOpened(gate) => {
-            call.report(&format!(
-                "step `{}` is waiting for the signal {:?}",
-                gate.address, gate.signal_name
-            ));
+            call.report(&format!("step `{}` is waiting for the signal {:?}", gate.address, gate.signal_name));
             last_gate = Some(gate);
         }
     };
     let run = local.drive(run, watch).await;
 
     let advice = last_gate.filter(|_| run.status() == Status::TimedOut).map(|gate| {
-        format!(
-            "Step `{}` waited for the signal {:?}; give it in `signals`.",
-            gate.address, gate.signal_name
-        )
+        format!("Step `{}` waited for the signal {:?}; give it in `signals`.", gate.address, gate.signal_name)
     });
-    Ok(call.bound.fit(Report::new(
-        run.response(settings.disclosure),
-        logs.finish(),
-        advice,
-        call.bound,
-    )))
+    Ok(call.bound.fit(Report::new(run.response(settings.disclosure), logs.finish(), advice, call.bound)))
 }
 
 /// The run with its signals queued, or why it is refused.
 fn prepare(settings: &Settings, arguments: Arguments) -> Result<Run, String> {
     let workflow = compile(settings, &arguments.source, arguments.files)?;
-    let plan =
-        Plan::new(&workflow, settings.tasks.catalog()).map_err(|refusal| refusal.to_string())?;
+    let plan = Plan::new(&workflow, settings.tasks.catalog()).map_err(|refusal| refusal.to_string())?;
     let inputs = inputs::from_json(&workflow, &arguments.inputs);
     let origin = Origin::local(settings.identity.clone());
     let mut run = Run::new(plan, &inputs, origin).map_err(|refusal| refusal.to_string())?;
     for (name, payload) in arguments.signals {
-        let payload = payload
-            .iter()
-            .map(|(key, value)| (key.as_str(), from_json(value, Numbers::Doubles)))
-            .collect();
+        let payload = payload.iter().map(|(key, value)| (key.as_str(), from_json(value, Numbers::Doubles))).collect();
         let delivery = Delivery { name, payload, sender: Sender::local(Identity::default()) };
-        run.apply(SystemTime::now().into(), Event::Signal(delivery))
-            .map_err(|rejection| rejection.to_string())?;
+        run.apply(SystemTime::now().into(), Event::Signal(delivery)).map_err(|rejection| rejection.to_string())?;
     }
     Ok(run)
 }
 
-fn compile(
-    settings: &Settings,
-    source: &str,
-    files: BTreeMap<String, String>,
-) -> Result<pb::Workflow, String> {
+fn compile(settings: &Settings, source: &str, files: BTreeMap<String, String>) -> Result<pb::Workflow, String> {
     if source.trim().is_empty() {
-        return Err(
-            "`source` is blank; give the Flowfile's YAML text. flowstate_docs has examples".into(),
-        );
+        return Err("`source` is blank; give the Flowfile's YAML text. flowstate_docs has examples".into());
     }
     let callees = submitted_files(files)?;
-    let compiled = flowstate_flowfile::compile(
-        SOURCE_NAME,
-        source.as_bytes(),
-        settings.tasks.catalog(),
-        &callees,
-    );
+    let compiled = flowstate_flowfile::compile(SOURCE_NAME, source.as_bytes(), settings.tasks.catalog(), &callees);
     compiled.map_err(|diagnostics| diagnostics.lines(""))
 }

@@ -55,11 +55,7 @@ impl Submission {
         let files = "Callees and webhook deliveries, at most 64: text by the path that `call:` or `payload:` names.";
         vec![
             Parameter::required("workflow", Form::Text, "The Flowfile as YAML text."),
-            Parameter::required(
-                "tests",
-                Form::Text,
-                "A test file as YAML text. Every case runs `workflow`.",
-            ),
+            Parameter::required("tests", Form::Text, "A test file as YAML text. Every case runs `workflow`."),
             Parameter::optional("files", Form::map_of(Form::Text), files),
         ]
     }
@@ -68,9 +64,7 @@ impl Submission {
     pub(super) fn load(self, catalog: &Catalog) -> Result<Result<Suite, Refused>, String> {
         for (name, text) in [("workflow", &self.workflow), ("tests", &self.tests)] {
             if text.trim().is_empty() {
-                return Err(format!(
-                    "`{name}` is blank; give its YAML text. flowstate_docs has examples with tests"
-                ));
+                return Err(format!("`{name}` is blank; give its YAML text. flowstate_docs has examples with tests"));
             }
         }
         let source = Submitted::new(self.workflow, submitted_files(self.files)?);
@@ -83,25 +77,13 @@ pub(super) fn tool(settings: &Settings) -> Tool {
     Tool {
         name: "flowstate_test".into(),
         description: DESCRIPTION.into(),
-        manner: pb::Tool {
-            title: "Test a Flowfile".into(),
-            read_only: true,
-            idempotent: true,
-            ..Default::default()
-        },
+        manner: pb::Tool { title: "Test a Flowfile".into(), read_only: true, idempotent: true, ..Default::default() },
         parameters: Submission::parameters(),
-        handler: handler(move |submission, call| {
-            answer(catalog.clone(), timeout, submission, call)
-        }),
+        handler: handler(move |submission, call| answer(catalog.clone(), timeout, submission, call)),
     }
 }
 
-async fn answer(
-    catalog: Catalog,
-    timeout: Duration,
-    submission: Submission,
-    call: Call,
-) -> Outcome {
+async fn answer(catalog: Catalog, timeout: Duration, submission: Submission, call: Call) -> Outcome {
     let report = in_time(&call, timeout, |cancel| {
         Ok(match submission.load(&catalog)? {
             Err(refused) => refused.to_report(SUBMITTED),

@@ -12,8 +12,7 @@ const FLOOR_BYTES: usize = 16;
 const FLOOR_PASSES: usize = 5;
 
 /// Reductions, the least loss first. Each is given the limit.
-const LADDER: [fn(&mut pb::TestReport, usize); 4] =
-    [cap_messages, keep_verdicts, shorten_strings, count_the_rest];
+const LADDER: [fn(&mut pb::TestReport, usize); 4] = [cap_messages, keep_verdicts, shorten_strings, count_the_rest];
 
 pub(crate) struct Report {
     report: pb::TestReport,
@@ -66,8 +65,8 @@ fn fits(report: &pb::TestReport, limit: usize) -> bool {
 /// Cuts `text` to `bytes`, its marker included.
 fn cap(text: &mut String, bytes: usize) {
     if text.len() > bytes {
-        let marker = Some(format!("... (truncated, exceeded {bytes} bytes)"))
-            .filter(|marker| 2 * marker.len() <= bytes);
+        let marker =
+            Some(format!("... (truncated, exceeded {bytes} bytes)")).filter(|marker| 2 * marker.len() <= bytes);
         let marker = marker.as_deref().unwrap_or("...");
         text.replace_range(text.floor_char_boundary(bytes - marker.len()).., marker);
     }
@@ -86,8 +85,7 @@ fn keep_verdicts(report: &mut pb::TestReport, _: usize) {
         let dropped = std::mem::take(&mut case.failures).len();
         case.warnings.clear();
         if dropped > 0 && case.error.is_empty() {
-            case.error =
-                format!("{dropped} failure(s) left out for size; send this case alone to see them");
+            case.error = format!("{dropped} failure(s) left out for size; send this case alone to see them");
         }
     }
 }
@@ -98,9 +96,7 @@ fn shorten_strings(report: &mut pb::TestReport, limit: usize) {
     for pass in 0..FLOOR_PASSES {
         *report = whole.clone();
         let of_cases = report.cases.iter_mut().flat_map(|case| [&mut case.name, &mut case.error]);
-        of_cases
-            .chain([&mut report.refused])
-            .for_each(|text| cap(text, (share >> pass).max(FLOOR_BYTES)));
+        of_cases.chain([&mut report.refused]).for_each(|text| cap(text, (share >> pass).max(FLOOR_BYTES)));
         if fits(report, limit) {
             return;
         }
@@ -113,8 +109,7 @@ fn count_the_rest(report: &mut pb::TestReport, limit: usize) {
         std::mem::take(&mut report.cases).into_iter().partition(|case| case.passed);
     let mut kept = failed.len();
     loop {
-        let name =
-            format!("left out for size: {} passed, {} failed", passed.len(), failed.len() - kept);
+        let name = format!("left out for size: {} passed, {} failed", passed.len(), failed.len() - kept);
         let rest = pb::TestCase { name, passed: kept == failed.len(), ..Default::default() };
         report.cases = failed[..kept].iter().cloned().chain([rest]).collect();
         if kept == 0 || fits(report, limit) {
@@ -131,8 +126,7 @@ mod tests {
 
     fn text(random: &mut fastrand::Rng, longest: usize) -> String {
         let alphabet = ["a", "\"", "\u{1}", "é", "😀", "\n"];
-        alphabet[random.usize(..alphabet.len())]
-            .repeat(random.usize(..=longest) >> random.u32(..12))
+        alphabet[random.usize(..alphabet.len())].repeat(random.usize(..=longest) >> random.u32(..12))
     }
 
     fn report(random: &mut fastrand::Rng) -> pb::TestReport {
@@ -142,11 +136,7 @@ mod tests {
             let failures = (0..if passed { 0 } else { random.usize(..4) })
                 .map(|_| pb::Diagnostic { message: text(random, 9000), ..Default::default() })
                 .collect::<Vec<_>>();
-            let error = if passed || !failures.is_empty() {
-                String::new()
-            } else {
-                text(random, 9000) + "!"
-            };
+            let error = if passed || !failures.is_empty() { String::new() } else { text(random, 9000) + "!" };
             pb::TestCase { name: text(random, 1000), passed, failures, error, ..Default::default() }
         });
         let cases: Vec<_> = cases.collect();
@@ -159,18 +149,12 @@ mod tests {
         for seed in 0..120 {
             let mut random = fastrand::Rng::with_seed(seed);
             let whole = Report { report: report(&mut random), is_reduced: false };
-            let limit =
-                (MAX_RESULT_BYTES >> random.u32(..8)).max(MIN_RESULT_BYTES) - random.usize(..1024);
+            let limit = (MAX_RESULT_BYTES >> random.u32(..8)).max(MIN_RESULT_BYTES) - random.usize(..1024);
             let fitted = Report::within(whole.report.clone(), limit);
             let text = fitted.text();
             assert!(text.len() <= limit, "seed {seed}: {} bytes, over {limit}", text.len());
-            let parsed: pb::TestReport =
-                json::from_json(&serde_json::from_str(&text).unwrap()).unwrap();
-            assert_eq!(
-                Report { report: parsed, is_reduced: false }.is_error(),
-                whole.is_error(),
-                "seed {seed}"
-            );
+            let parsed: pb::TestReport = json::from_json(&serde_json::from_str(&text).unwrap()).unwrap();
+            assert_eq!(Report { report: parsed, is_reduced: false }.is_error(), whole.is_error(), "seed {seed}");
             assert_eq!(fitted.is_reduced, whole.text().len() > limit, "seed {seed}");
         }
     }
@@ -182,18 +166,12 @@ mod tests {
             let failures = if passed { Vec::new() } else { vec![failure.clone(); 2] };
             pb::TestCase { name: "n".repeat(100), passed, failures, ..Default::default() }
         };
-        let whole = pb::TestReport {
-            cases: (0..20).map(|index| case(index > 0)).collect(),
-            ..Default::default()
-        };
+        let whole = pb::TestReport { cases: (0..20).map(|index| case(index > 0)).collect(), ..Default::default() };
         let cases = |limit| Report::within(whole.clone(), limit).report.cases;
 
         assert_eq!(cases(30_000), whole.cases);
         let capped = &cases(20_000)[0].failures[1].message;
-        assert!(
-            capped.len() == 4096 && capped.ends_with("x... (truncated, exceeded 4096 bytes)"),
-            "{capped}"
-        );
+        assert!(capped.len() == 4096 && capped.ends_with("x... (truncated, exceeded 4096 bytes)"), "{capped}");
         assert!(cases(8_000)[0].error.starts_with("2 failure(s) left out"));
         assert_eq!(cases(3_000)[19].name, "n".repeat(32) + "...");
         let names: Vec<_> = cases(1_000).into_iter().map(|case| case.name).collect();

@@ -19,21 +19,18 @@ pub(super) const MAX_PER_CASE: usize = 200;
 const MAX_DEFAULT_STUBS: usize = 100;
 const MAX_DEFAULT_DEPTH: u32 = 32;
 
-const CASE_KEYS: [&str; 10] = [
-    "name", "workflow", "inputs", "stubs", "secrets", "signals", "starter", "trigger", "expect",
-    "cases",
-];
+const CASE_KEYS: [&str; 10] =
+    ["name", "workflow", "inputs", "stubs", "secrets", "signals", "starter", "trigger", "expect", "cases"];
 
 /// The vars that any case's `secrets` name.
 pub(super) fn secrets_vars(root: &Node) -> BTreeSet<String> {
     fn items<'n>(node: &'n Node, key: &str) -> &'n [Node] {
         node.get(key).and_then(Node::as_list).unwrap_or_default()
     }
-    let cases =
-        items(root, "tests").iter().flat_map(|entry| items(entry, "cases").iter().chain([entry]));
-    let values = cases.filter_map(|case| case.get("secrets")).flat_map(|secrets| {
-        secrets.as_map().unwrap_or_default().iter().map(|pair| &pair.value).chain([secrets])
-    });
+    let cases = items(root, "tests").iter().flat_map(|entry| items(entry, "cases").iter().chain([entry]));
+    let values = cases
+        .filter_map(|case| case.get("secrets"))
+        .flat_map(|secrets| secrets.as_map().unwrap_or_default().iter().map(|pair| &pair.value).chain([secrets]));
     values.filter_map(|value| var_path(value)?.split('.').next()).map(str::to_owned).collect()
 }
 
@@ -60,27 +57,20 @@ impl Reading<'_> {
     fn require_literal(&mut self, node: &Node) {
         let value = value_of(node);
         if has_fence(&value) {
-            self.error(node.span, "a default holds plain values, and this has `${`; move it into the cases that need it");
-        }
-        if value.measure().depth > MAX_DEFAULT_DEPTH {
             self.error(
                 node.span,
-                format!(
-                    "a default is nested more than {MAX_DEFAULT_DEPTH} levels deep; flatten it"
-                ),
+                "a default holds plain values, and this has `${`; move it into the cases that need it",
             );
+        }
+        if value.measure().depth > MAX_DEFAULT_DEPTH {
+            self.error(node.span, format!("a default is nested more than {MAX_DEFAULT_DEPTH} levels deep; flatten it"));
         }
     }
 
     /// Every case and row, merged.
-    pub(super) fn tests(
-        &mut self,
-        root: &Node,
-        defaults: &Script,
-        needs_workflow: bool,
-    ) -> Vec<Script> {
-        let Some(tests) = stated(root, "tests")
-            .filter(|tests| tests.as_list().is_none_or(|entries| !entries.is_empty()))
+    pub(super) fn tests(&mut self, root: &Node, defaults: &Script, needs_workflow: bool) -> Vec<Script> {
+        let Some(tests) =
+            stated(root, "tests").filter(|tests| tests.as_list().is_none_or(|entries| !entries.is_empty()))
         else {
             self.error(
                 root.get("tests").unwrap_or(root).span,
@@ -89,15 +79,10 @@ impl Reading<'_> {
             return Vec::new();
         };
         let entries = self.reader.list(tests, "`tests`").unwrap_or_default();
-        let count = entries
-            .iter()
-            .map(|entry| entry.get("cases").and_then(Node::as_list).map_or(1, <[_]>::len))
-            .sum::<usize>();
+        let count =
+            entries.iter().map(|entry| entry.get("cases").and_then(Node::as_list).map_or(1, <[_]>::len)).sum::<usize>();
         if count > MAX_CASES {
-            self.error(
-                tests.span,
-                format!("the file has {count} cases, over the limit of {MAX_CASES}; split it"),
-            );
+            self.error(tests.span, format!("the file has {count} cases, over the limit of {MAX_CASES}; split it"));
             return Vec::new();
         }
         let cases: Vec<_> = entries.iter().flat_map(|entry| self.rows(entry)).collect();
@@ -118,10 +103,7 @@ impl Reading<'_> {
         }
         let rows = table.as_list().unwrap_or_default().iter().filter_map(|row| {
             if let Some(nested) = row.get("cases") {
-                self.error(
-                    nested.span,
-                    "a row cannot have `cases` of its own; make it an entry of `tests`",
-                );
+                self.error(nested.span, "a row cannot have `cases` of its own; make it an entry of `tests`");
             }
             let mut script = self.case(row)?;
             script.name = format!("{}/{}", template.name, script.name);
@@ -136,18 +118,11 @@ impl Reading<'_> {
         self.mapping(node, "a case", &CASE_KEYS).then_some(())?;
         let mut name = self.required_text(node, "a case", "name").unwrap_or_default();
         if name.len() > MAX_NAME_BYTES {
-            self.error(
-                node.span,
-                format!("the case's `name` is over {MAX_NAME_BYTES} bytes; shorten it"),
-            );
+            self.error(node.span, format!("the case's `name` is over {MAX_NAME_BYTES} bytes; shorten it"));
             name.clear();
         }
         let fixtures = self.with_vars(node, &["name", "stubs", "expect", "cases"]);
-        let stubs: Vec<_> = self
-            .items(node, "stubs", MAX_PER_CASE)
-            .iter()
-            .filter_map(|stub| self.stub(stub))
-            .collect();
+        let stubs: Vec<_> = self.items(node, "stubs", MAX_PER_CASE).iter().filter_map(|stub| self.stub(stub)).collect();
         Some(Script {
             name,
             place: self.place(node.span),
@@ -171,19 +146,13 @@ impl Reading<'_> {
     fn check_merged(&mut self, script: &Script, span: Span, needs_workflow: bool) {
         let Script { workflow, inputs, stubs, start, expect, .. } = script;
         if needs_workflow && workflow.is_none() {
-            self.error(
-                span,
-                "the case has no `workflow`; give the Flowfile's path here or under `defaults`",
-            );
+            self.error(span, "the case has no `workflow`; give the Flowfile's path here or under `defaults`");
         }
         self.within(span, "stubs", stubs.len(), MAX_PER_CASE);
         self.within(span, "check", expect.claims.len(), MAX_PER_CASE);
         let is_replay = start.as_ref().is_some_and(|start| matches!(start.value, Start::Replay(_)));
         if is_replay && !inputs.is_empty() {
-            self.error(
-                span,
-                "a case that replays a webhook gets its inputs from the delivery; remove `inputs`",
-            );
+            self.error(span, "a case that replays a webhook gets its inputs from the delivery; remove `inputs`");
         }
         let of_replay = [
             ("refused", expect.refused.is_some()),
@@ -191,7 +160,10 @@ impl Reading<'_> {
             ("idempotency_key", expect.idempotency_key.is_some()),
         ];
         for (key, _) in of_replay.into_iter().filter(|(_, is_stated)| *is_stated && !is_replay) {
-            self.error(span, format!("`expect.{key}` is about a webhook delivery; add `trigger: {{webhook, payload}}` or remove it"));
+            self.error(
+                span,
+                format!("`expect.{key}` is about a webhook delivery; add `trigger: {{webhook, payload}}` or remove it"),
+            );
         }
     }
 
@@ -215,9 +187,9 @@ impl Reading<'_> {
         let at = stated(node, "at").and_then(|at| {
             let text = self.text(at, "`at`")?;
             let advice = "is no time after the start; write a duration such as `90s` or `1h30m`";
-            Some(offset(&text).ok_or_else(|| {
-                self.place(at.span).error(format_args!("`at`: {} {advice}", quote(&text)))
-            }))
+            Some(
+                offset(&text).ok_or_else(|| self.place(at.span).error(format_args!("`at`: {} {advice}", quote(&text)))),
+            )
         });
         Some(Arc::new(Signal {
             place: self.place(node.span),
@@ -232,22 +204,17 @@ impl Reading<'_> {
         self.reader.pairs(node, what)?;
         match (stated(node, "kind"), stated(node, "webhook")) {
             (Some(kind), None) => {
-                self.mapping(
-                    node,
-                    "a `trigger` with `kind`",
-                    &["kind", "name", "principal", "delivery_id"],
-                );
+                self.mapping(node, "a `trigger` with `kind`", &["kind", "name", "principal", "delivery_id"]);
                 let [name, principal, delivery_id] =
                     ["name", "principal", "delivery_id"].map(|key| self.text_at(node, key));
-                let kind =
-                    self.word(kind, "`kind`", &["manual", "webhook", "schedule"])?.to_owned();
+                let kind = self.word(kind, "`kind`", &["manual", "webhook", "schedule"])?.to_owned();
                 Some(Start::Stated(Trigger { kind, name, principal, delivery_id }))
             }
             (None, Some(webhook)) => {
                 let what = "a `trigger` with `webhook`";
                 self.mapping(node, what, &["webhook", "payload", "signature"]);
-                let signature = stated(node, "signature")
-                    .and_then(|node| self.word(node, "`signature`", &["valid", "invalid"]));
+                let signature =
+                    stated(node, "signature").and_then(|node| self.word(node, "`signature`", &["valid", "invalid"]));
                 Some(Start::Replay(Replay {
                     webhook: self.nonblank(webhook, "`webhook`").unwrap_or_default(),
                     payload: self.required_text(node, what, "payload").unwrap_or_default(),

@@ -31,15 +31,12 @@ impl Reading<'_> {
         let node = &self.with_vars(written, &["check"]);
         Expect {
             failed: self.optional(node, "failed", Self::flag),
-            error_contains: self
-                .optional(node, "error_contains", Self::text)
-                .filter(|text| !text.value.is_empty()),
+            error_contains: self.optional(node, "error_contains", Self::text).filter(|text| !text.value.is_empty()),
             outputs: self.optional(node, "outputs", Self::named_values),
             ran: self.optional(node, "ran", Self::step_ids),
             skipped: self.optional(node, "skipped", Self::step_ids),
-            others_skipped: self.optional(node, "others", |this, node, what| {
-                this.word(node, what, &["skipped"]).map(drop)
-            }),
+            others_skipped: self
+                .optional(node, "others", |this, node, what| this.word(node, what, &["skipped"]).map(drop)),
             compensated: self.optional(node, "compensated", Self::step_ids),
             claims: self.claims(written),
             refused: self.optional(node, "refused", Self::flag),
@@ -50,23 +47,14 @@ impl Reading<'_> {
 
     /// The `check` of `holder`.
     pub(super) fn claims(&mut self, holder: &Node) -> Vec<Arc<Claim>> {
-        self.items(holder, "check", MAX_PER_CASE)
-            .iter()
-            .filter_map(|claim| self.claim(claim))
-            .collect()
+        self.items(holder, "check", MAX_PER_CASE).iter().filter_map(|claim| self.claim(claim)).collect()
     }
 
     fn claim(&mut self, node: &Node) -> Option<Arc<Claim>> {
         let (text, because) = match node.as_map() {
             None => (self.nonblank(node, "a check")?, String::new()),
-            Some([only])
-                if !["that", "because"].contains(&only.key.as_str())
-                    && only.key.contains([' ', '.']) =>
-            {
-                self.error(
-                    node.span,
-                    "YAML reads this check as a mapping, because of its `: `; put it in quotes",
-                );
+            Some([only]) if !["that", "because"].contains(&only.key.as_str()) && only.key.contains([' ', '.']) => {
+                self.error(node.span, "YAML reads this check as a mapping, because of its `: `; put it in quotes");
                 return None;
             }
             Some(_) => {
@@ -87,12 +75,7 @@ impl Reading<'_> {
     fn named_values(&mut self, node: &Node, what: &str) -> Option<BTreeMap<String, Placed<Value>>> {
         let pairs = self.reader.pairs(node, what)?;
         self.within(node.span, what.trim_matches('`'), pairs.len(), MAX_PER_CASE);
-        Some(
-            pairs
-                .iter()
-                .map(|pair| (pair.key.clone(), self.placed(pair.key_span, value_of(&pair.value))))
-                .collect(),
-        )
+        Some(pairs.iter().map(|pair| (pair.key.clone(), self.placed(pair.key_span, value_of(&pair.value)))).collect())
     }
 
     fn step_ids(&mut self, node: &Node, what: &str) -> Option<Vec<Placed<String>>> {

@@ -11,8 +11,7 @@ impl Script {
             let inputs = parent.inputs.iter().chain(self.inputs.iter());
             self.inputs = inputs.map(|(name, value)| (name.clone(), value.clone())).collect();
         }
-        let inherited =
-            parent.stubs.iter().filter(|stub| !self.stubs.iter().any(|own| own.replaces(stub)));
+        let inherited = parent.stubs.iter().filter(|stub| !self.stubs.iter().any(|own| own.replaces(stub)));
         self.stubs.extend(Vec::from_iter(inherited.cloned()));
         if self.secrets.is_empty() {
             self.secrets = parent.secrets.clone();
@@ -30,8 +29,7 @@ impl Script {
 
 impl Stub {
     fn replaces(&self, other: &Self) -> bool {
-        let [own, others] =
-            [self, other].map(|stub| stub.condition.as_ref().map(|condition| &condition.source));
+        let [own, others] = [self, other].map(|stub| stub.condition.as_ref().map(|condition| &condition.source));
         self.target == other.target && own == others
     }
 }

@@ -53,12 +53,14 @@ impl Refused {
             let (line, column, code) = (line as u32, column as u32, "general".into());
             pb::Diagnostic { line, column, message, code, ..Default::default() }
         };
-        let shared = self.shared.iter().map(|Problem { position, message }| {
-            diagnostic(0, 0, format!("{SHARED_DEFAULTS}:{position}: {message}"))
-        });
-        let own = self.own.iter().map(|problem| {
-            diagnostic(problem.position.line, problem.position.column, problem.message.clone())
-        });
+        let shared = self
+            .shared
+            .iter()
+            .map(|Problem { position, message }| diagnostic(0, 0, format!("{SHARED_DEFAULTS}:{position}: {message}")));
+        let own = self
+            .own
+            .iter()
+            .map(|problem| diagnostic(problem.position.line, problem.position.column, problem.message.clone()));
         let mut listed: Vec<_> = shared.chain(own).take(MAX_PROBLEMS).collect();
         let more = self.own.len() + self.shared.len() - listed.len();
         listed.extend((more > 0).then(|| diagnostic(0, 0, format!("and {more} more problems"))));
@@ -95,44 +97,31 @@ struct Document {
 
 impl Document {
     fn parse(bytes: &[u8]) -> Result<Self, Problems> {
-        let text = flowstate_yaml::decode(bytes)
-            .map_err(|error| Problems::locate("", vec![error]))?
-            .into_owned();
+        let text = flowstate_yaml::decode(bytes).map_err(|error| Problems::locate("", vec![error]))?.into_owned();
         let root = flowstate_yaml::parse(&text, Options { aliases: true })
             .map_err(|errors| Problems::locate(&text, errors))?;
         Ok(Self { text, root })
     }
 
     fn shared(source: &dyn Source) -> Result<Self, Problems> {
-        let unreadable = |message| {
-            Problems(vec![Problem { position: Position { line: 1, column: 1 }, message }])
-        };
-        Self::parse(
-            source.neighbour(SHARED_DEFAULTS).map_err(unreadable)?.as_deref().unwrap_or(b"{}"),
-        )
+        let unreadable = |message| Problems(vec![Problem { position: Position { line: 1, column: 1 }, message }]);
+        Self::parse(source.neighbour(SHARED_DEFAULTS).map_err(unreadable)?.as_deref().unwrap_or(b"{}"))
     }
 }
 
 pub(super) fn read(bytes: &[u8], source: &dyn Source) -> Result<TestFile, Refused> {
     let own_document = Document::parse(bytes).map_err(Refused::own)?;
     let shared_document = Document::shared(source).map_err(Refused::shared)?;
-    let (mut own, mut shared) =
-        (Reading::new(&own_document.text, true), Reading::new(&shared_document.text, false));
+    let (mut own, mut shared) = (Reading::new(&own_document.text, true), Reading::new(&shared_document.text, false));
     let (root, shared_root) = (&own_document.root, &shared_document.root);
-    let is_mapping =
-        own.mapping(root, "a test file", &["edition", "tests", "defaults", "coverage", "vars"]);
+    let is_mapping = own.mapping(root, "a test file", &["edition", "tests", "defaults", "coverage", "vars"]);
     shared.mapping(shared_root, SHARED_DEFAULTS, &["edition", "defaults", "vars"]);
 
-    let vars =
-        vars::settle([(&mut shared, shared_root), (&mut own, root)], &cases::secrets_vars(root));
+    let vars = vars::settle([(&mut shared, shared_root), (&mut own, root)], &cases::secrets_vars(root));
     (own.vars, shared.vars) = (vars.values.clone(), vars.values.clone());
     let mut defaults = own.defaults(root);
     defaults.inherit(&shared.defaults(shared_root));
-    let scripts = if is_mapping {
-        own.tests(root, &defaults, source.only_workflow().is_none())
-    } else {
-        Vec::new()
-    };
+    let scripts = if is_mapping { own.tests(root, &defaults, source.only_workflow().is_none()) } else { Vec::new() };
     let allow_unreached = own.allow_unreached(root).unwrap_or_default();
 
     let refused = Refused { own: own.into_problems(), shared: shared.into_problems() };
@@ -147,13 +136,10 @@ impl Reading<'_> {
     fn allow_unreached(&mut self, root: &Node) -> Option<BTreeMap<String, String>> {
         let coverage = stated(root, "coverage")?;
         self.mapping(coverage, "`coverage`", &["allow_unreached"]);
-        let entries = self
-            .pairs(coverage, "allow_unreached", MAX_ALLOWED_UNREACHED)
-            .iter()
-            .filter_map(|entry| {
-                let reason = self.nonblank(&entry.value, "the reason why it may go unreached")?;
-                Some((entry.key.clone(), reason))
-            });
+        let entries = self.pairs(coverage, "allow_unreached", MAX_ALLOWED_UNREACHED).iter().filter_map(|entry| {
+            let reason = self.nonblank(&entry.value, "the reason why it may go unreached")?;
+            Some((entry.key.clone(), reason))
+        });
         Some(entries.collect())
     }
 }

@@ -62,9 +62,7 @@ impl<'a> Reading<'a> {
 
     pub(super) fn place(&self, span: Span) -> Place {
         let position = self.lines.as_ref().map(|lines| lines.position(span.start));
-        position
-            .map(|at| Place { line: at.line as u32, column: at.column as u32 })
-            .unwrap_or_default()
+        position.map(|at| Place { line: at.line as u32, column: at.column as u32 }).unwrap_or_default()
     }
 
     pub(super) fn placed<T>(&self, span: Span, value: T) -> Placed<T> {
@@ -104,10 +102,7 @@ impl<'a> Reading<'a> {
 
     pub(super) fn within(&mut self, span: Span, key: &str, count: usize, limit: usize) -> bool {
         if count > limit {
-            self.error(
-                span,
-                format!("`{key}` has {count} entries, over the limit of {limit}; remove some"),
-            );
+            self.error(span, format!("`{key}` has {count} entries, over the limit of {limit}; remove some"));
         }
         count <= limit
     }
@@ -115,12 +110,10 @@ impl<'a> Reading<'a> {
     /// Text. A bare number or boolean counts, as it was written.
     pub(super) fn text(&mut self, node: &Node, what: &str) -> Option<String> {
         match node.kind {
-            Kind::Bool(_) | Kind::Int(_) | Kind::Uint(_) | Kind::Double(_) => {
-                match self.text.get(node.span.range()) {
-                    Some(written) if !written.contains("${") => Some(written.to_owned()),
-                    _ => value_of(node).to_text().ok(),
-                }
-            }
+            Kind::Bool(_) | Kind::Int(_) | Kind::Uint(_) | Kind::Double(_) => match self.text.get(node.span.range()) {
+                Some(written) if !written.contains("${") => Some(written.to_owned()),
+                _ => value_of(node).to_text().ok(),
+            },
             _ => self.reader.text(node, what).map(str::to_owned),
         }
     }
@@ -149,12 +142,7 @@ impl<'a> Reading<'a> {
     }
 
     /// Which of `words` the node is.
-    pub(super) fn word(
-        &mut self,
-        node: &Node,
-        what: &str,
-        words: &[&'static str],
-    ) -> Option<&'static str> {
+    pub(super) fn word(&mut self, node: &Node, what: &str, words: &[&'static str]) -> Option<&'static str> {
         let text = self.text(node, what)?;
         let word = words.iter().copied().find(|word| *word == text);
         if word.is_none() {
@@ -167,19 +155,18 @@ impl<'a> Reading<'a> {
     pub(super) fn identity(&mut self, holder: &Node, key: &str) -> Option<Arc<Identity>> {
         let node = stated(holder, key)?;
         self.mapping(node, &format!("`{key}`"), &["subject", "issuer", "namespace", "claims"]);
-        let [subject, issuer, namespace] =
-            ["subject", "issuer", "namespace"].map(|key| self.text_at(node, key));
+        let [subject, issuer, namespace] = ["subject", "issuer", "namespace"].map(|key| self.text_at(node, key));
         if subject.is_empty() != issuer.is_empty() {
-            self.error(node.span, format!("`{key}` needs `subject` and `issuer` together, as a policy matches `issuer#subject`"));
+            self.error(
+                node.span,
+                format!("`{key}` needs `subject` and `issuer` together, as a policy matches `issuer#subject`"),
+            );
         }
         let mut claims = BTreeMap::new();
         for claim in self.pairs(node, "claims", usize::MAX) {
             match self.text(&claim.value, "a claim") {
                 Some(value) if value.is_empty() || claim.key.is_empty() => {
-                    self.error(
-                        claim.key_span,
-                        "a claim needs a name and a value; fill it in or remove it",
-                    );
+                    self.error(claim.key_span, "a claim needs a name and a value; fill it in or remove it");
                 }
                 value => claims.extend(value.map(|value| (claim.key.clone(), value))),
             }

@@ -12,12 +12,8 @@ use crate::testing::template::{self, Mixed, Template, unfenced};
 
 impl Reading<'_> {
     pub(super) fn stub(&mut self, node: &Node) -> Option<Arc<Stub>> {
-        self.mapping(
-            node,
-            "a stub",
-            &["task", "step", "where", "returns", "fails", "response", "times"],
-        )
-        .then_some(())?;
+        self.mapping(node, "a stub", &["task", "step", "where", "returns", "fails", "response", "times"])
+            .then_some(())?;
         let target = self.target(node);
         let condition = stated(node, "where").and_then(|source| self.text(source, "`where`"));
         let condition = condition.filter(|source| !source.trim().is_empty()).map(|source| {
@@ -27,17 +23,10 @@ impl Reading<'_> {
             };
             Condition { source, expression }
         });
-        let times = stated(node, "times")
-            .and_then(|times| self.reader.int(times, "`times`", 1, u32::MAX))
-            .map(u64::from);
+        let times =
+            stated(node, "times").and_then(|times| self.reader.int(times, "`times`", 1, u32::MAX)).map(u64::from);
         let reply = self.reply(node, target.as_ref());
-        Some(Arc::new(Stub {
-            place: self.place(node.span),
-            target: target?,
-            condition,
-            reply: reply?,
-            times,
-        }))
+        Some(Arc::new(Stub { place: self.place(node.span), target: target?, condition, reply: reply?, times }))
     }
 
     fn target(&mut self, stub: &Node) -> Option<Target> {
@@ -45,10 +34,7 @@ impl Reading<'_> {
             (Some(task), None) => self.nonblank(task, "`task`").map(Target::Task),
             (None, Some(step)) => self.nonblank(step, "`step`").map(Target::Step),
             _ => {
-                self.error(
-                    stub.span,
-                    "a stub needs exactly one of `task`, a task's name, and `step`, a step's id",
-                );
+                self.error(stub.span, "a stub needs exactly one of `task`, a task's name, and `step`, a step's id");
                 None
             }
         }
@@ -56,13 +42,10 @@ impl Reading<'_> {
 
     fn reply(&mut self, stub: &Node, target: Option<&Target>) -> Option<Reply> {
         match ["returns", "fails", "response"].map(|key| stated(stub, key)) {
-            [None, None, None] => {
-                Some(Reply::Returns(Template::Literal(Value::Map(Map::default()))))
+            [None, None, None] => Some(Reply::Returns(Template::Literal(Value::Map(Map::default())))),
+            [Some(returns), None, None] => {
+                self.reader.pairs(returns, "`returns`").map(|_| computed(returns, "returns", Reply::Returns))
             }
-            [Some(returns), None, None] => self
-                .reader
-                .pairs(returns, "`returns`")
-                .map(|_| computed(returns, "returns", Reply::Returns)),
             [None, Some(fails), None] => {
                 self.mapping(fails, "`fails`", &["kind", "message"]).then(|| self.failure(fails))
             }
@@ -83,16 +66,12 @@ impl Reading<'_> {
     fn failure(&mut self, fails: &Node) -> Reply {
         let [kind, message] = ["kind", "message"].map(|key| self.text_at(fails, key));
         let kind = if kind.is_empty() { ErrorKind::Upstream } else { kind.as_str().into() };
-        Reply::Fails(TaskError::new(
-            kind,
-            if message.is_empty() { "the stub fails" } else { &message },
-        ))
+        Reply::Fails(TaskError::new(kind, if message.is_empty() { "the stub fails" } else { &message }))
     }
 
     fn check_response(&mut self, response: &Node) {
         self.mapping(response, "`response`", &["status_code", "headers", "body"]);
-        let literal =
-            |key| stated(response, key).filter(|node| node.as_str().and_then(unfenced).is_none());
+        let literal = |key| stated(response, key).filter(|node| node.as_str().and_then(unfenced).is_none());
         if let Some(status) = literal("status_code") {
             self.reader.int(status, "`status_code`", 100, 999);
         }
@@ -103,6 +82,5 @@ impl Reading<'_> {
 }
 
 fn computed(node: &Node, key: &str, reply: fn(Template) -> Reply) -> Reply {
-    Template::new(&value_of(node), Mixed::Fault)
-        .map_or_else(|fault| Reply::Broken(format!("`{key}`: {fault}")), reply)
+    Template::new(&value_of(node), Mixed::Fault).map_or_else(|fault| Reply::Broken(format!("`{key}`: {fault}")), reply)
 }

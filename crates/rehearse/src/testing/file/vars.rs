@@ -27,10 +27,7 @@ struct Definition {
 }
 
 /// Computes the vars of `documents`, of which the later win. `in_secrets` are those that `secrets` name.
-pub(super) fn settle(
-    mut documents: [(&mut Reading<'_>, &Node); 2],
-    in_secrets: &BTreeSet<String>,
-) -> Vars {
+pub(super) fn settle(mut documents: [(&mut Reading<'_>, &Node); 2], in_secrets: &BTreeSet<String>) -> Vars {
     let mut definitions = BTreeMap::new();
     for (document, (reading, root)) in documents.iter_mut().enumerate() {
         for Pair { key, value, .. } in reading.pairs(root, "vars", MAX_VARS) {
@@ -38,8 +35,7 @@ pub(super) fn settle(
                 reading.error(value.span, format!("var {}: {fault}", quote(key)));
                 (Template::Literal(Value::Null), BTreeSet::new())
             });
-            definitions
-                .insert(key.as_str(), Definition { document, span: value.span, template, reads });
+            definitions.insert(key.as_str(), Definition { document, span: value.span, template, reads });
         }
     }
     let mut refuse = |name: &str, fault: &str| {
@@ -50,9 +46,7 @@ pub(super) fn settle(
     let (mut values, mut budget) = (Values::default(), Budget::new(MAX_COST));
     for &name in &order {
         let value = compute(name, &definitions, &values, secret.contains(name), &mut budget);
-        values
-            .0
-            .insert(name, value.inspect_err(|fault| refuse(name, fault)).unwrap_or(Value::Null));
+        values.0.insert(name, value.inspect_err(|fault| refuse(name, fault)).unwrap_or(Value::Null));
     }
     for name in definitions.keys() {
         values.0.entry(name).or_insert_with(|| {
@@ -66,16 +60,10 @@ pub(super) fn settle(
 
 fn define(node: &Node) -> Result<(Template, BTreeSet<String>), String> {
     let template = Template::new(&value_of(node), Mixed::Text)?;
-    let references = template
-        .expressions()
-        .into_iter()
-        .flat_map(|expression| expression.ast().root.references());
+    let references = template.expressions().into_iter().flat_map(|expression| expression.ast().root.references());
     let reads = references.map(|reference| match reference.path.into_iter().next() {
         Some(var) if reference.name == "vars" => Ok(var),
-        _ => Err(format!(
-            "it reads {}, and a var may read only other vars, as `vars.name`",
-            quote(&reference.name)
-        )),
+        _ => Err(format!("it reads {}, and a var may read only other vars, as `vars.name`", quote(&reference.name))),
     });
     let reads = reads.collect::<Result<_, _>>()?;
     Ok((template, reads))
@@ -83,19 +71,14 @@ fn define(node: &Node) -> Result<(Template, BTreeSet<String>), String> {
 
 /// Each var after those that it reads. Vars that wait on a cycle are left out.
 fn in_order<'n>(definitions: &BTreeMap<&'n str, Definition>) -> Vec<&'n str> {
-    let known_reads = |var: &Definition| {
-        var.reads.iter().filter(|read| definitions.contains_key(read.as_str())).count()
-    };
-    let mut waiting: BTreeMap<_, _> =
-        definitions.iter().map(|(name, var)| (*name, known_reads(var))).collect();
-    let mut ready: Vec<_> =
-        waiting.iter().filter(|(_, reads)| **reads == 0).map(|(name, _)| *name).collect();
+    let known_reads =
+        |var: &Definition| var.reads.iter().filter(|read| definitions.contains_key(read.as_str())).count();
+    let mut waiting: BTreeMap<_, _> = definitions.iter().map(|(name, var)| (*name, known_reads(var))).collect();
+    let mut ready: Vec<_> = waiting.iter().filter(|(_, reads)| **reads == 0).map(|(name, _)| *name).collect();
     let mut order = Vec::new();
     while let Some(name) = ready.pop() {
         order.push(name);
-        for (reader, reads) in
-            waiting.iter_mut().filter(|(reader, _)| definitions[**reader].reads.contains(name))
-        {
+        for (reader, reads) in waiting.iter_mut().filter(|(reader, _)| definitions[**reader].reads.contains(name)) {
             *reads -= 1;
             ready.extend((*reads == 0).then_some(*reader));
         }
@@ -117,16 +100,10 @@ fn secret_names<'n>(
         }
         found
     };
-    let read_by = |name: &str| {
-        definitions.get(name).into_iter().flat_map(|var| &var.reads).map(String::as_str).collect()
-    };
-    let readers = |name: &str| {
-        definitions
-            .iter()
-            .filter(|(_, var)| var.reads.contains(name))
-            .map(|(name, _)| *name)
-            .collect()
-    };
+    let read_by =
+        |name: &str| definitions.get(name).into_iter().flat_map(|var| &var.reads).map(String::as_str).collect();
+    let readers =
+        |name: &str| definitions.iter().filter(|(_, var)| var.reads.contains(name)).map(|(name, _)| *name).collect();
     let sources = spread(in_secrets.iter().map(String::as_str).collect(), &read_by);
     spread(sources.into_iter().collect(), &readers)
 }
@@ -148,9 +125,7 @@ fn compute(
     })?;
     let size = value.measure();
     if size.bytes > MAX_VAR_BYTES || size.depth > MAX_VAR_DEPTH {
-        return Err(format!(
-            "it is over {MAX_VAR_BYTES} bytes or {MAX_VAR_DEPTH} levels deep; make it smaller"
-        ));
+        return Err(format!("it is over {MAX_VAR_BYTES} bytes or {MAX_VAR_DEPTH} levels deep; make it smaller"));
     }
     Ok(value)
 }
@@ -183,28 +158,18 @@ impl Reading<'_> {
     /// A copy of the mapping `node`, with each whole `${vars.x}` replaced in all but the entries `verbatim`, which
     /// are left out.
     pub(super) fn with_vars(&mut self, node: &Node, verbatim: &[&str]) -> Node {
-        let fixtures = node
-            .as_map()
-            .unwrap_or_default()
-            .iter()
-            .filter(|pair| !verbatim.contains(&pair.key.as_str()));
-        let mut copy = Node {
-            span: node.span,
-            style: node.style,
-            kind: Kind::Map(fixtures.cloned().collect()),
-        };
+        let fixtures = node.as_map().unwrap_or_default().iter().filter(|pair| !verbatim.contains(&pair.key.as_str()));
+        let mut copy = Node { span: node.span, style: node.style, kind: Kind::Map(fixtures.cloned().collect()) };
         self.substitute(&mut copy);
         copy
     }
 
     fn substitute(&mut self, node: &mut Node) {
         if let Some(path) = var_path(node) {
-            node.kind = self.var(path).and_then(|value| kind_of(&value, node.span)).unwrap_or_else(
-                |fault| {
-                    self.error(node.span, fault);
-                    Kind::Null
-                },
-            );
+            node.kind = self.var(path).and_then(|value| kind_of(&value, node.span)).unwrap_or_else(|fault| {
+                self.error(node.span, fault);
+                Kind::Null
+            });
             return;
         }
         match &mut node.kind {
@@ -220,13 +185,10 @@ impl Reading<'_> {
         let known = || Vec::from_iter(self.vars.iter().filter_map(|(name, _)| name.as_str()));
         let var = self.vars.field(name).ok_or_else(|| unknown_var(name, known().into_iter()))?;
         let value = names.try_fold(var, |value, field| value.as_map()?.field(field));
-        let value =
-            value.ok_or_else(|| format!("var {} holds nothing at {}", quote(name), quote(path)))?;
+        let value = value.ok_or_else(|| format!("var {} holds nothing at {}", quote(name), quote(path)))?;
         self.substituted += value.measure().bytes;
         if self.substituted > MAX_SUBSTITUTED_BYTES {
-            return Err(format!(
-                "the uses of vars add up to more than {MAX_SUBSTITUTED_BYTES} bytes; split the file"
-            ));
+            return Err(format!("the uses of vars add up to more than {MAX_SUBSTITUTED_BYTES} bytes; split the file"));
         }
         Ok(value.clone())
     }
@@ -234,12 +196,8 @@ impl Reading<'_> {
 
 fn kind_of(value: &Value, span: Span) -> Result<Kind, String> {
     let node = |value| Ok(Node { span, style: Style::Plain, kind: kind_of(value, span)? });
-    let unwritable = || {
-        format!(
-            "this var holds a {} that a test file cannot; convert it with `string()`",
-            value.type_name()
-        )
-    };
+    let unwritable =
+        || format!("this var holds a {} that a test file cannot; convert it with `string()`", value.type_name());
     Ok(match value {
         Value::Null => Kind::Null,
         Value::Bool(value) => Kind::Bool(*value),

@@ -1,0 +1,93 @@
+//! A run on its way down a ladder: the rungs that every answer about a run shares, and the account of what they took.
+
+use flowstate_api::pb;
+
+use crate::bound::{Bound, Document};
+use crate::reduce;
+
+/// A run, and what has been taken from it.
+pub(crate) struct Reduction {
+    pub(crate) run: pb::GetResponse,
+    recorded_steps: usize,
+    /// Steps are missing from the transcript: how many are left.
+    steps_kept: Option<usize>,
+    /// The declared outputs, set aside in case hollowing the steps makes room for them.
+    outputs: Option<pb::RunOutputs>,
+    /// What else was taken, in words.
+    losses: Vec<&'static str>,
+}
+
+impl Reduction {
+    /// `run` must be redacted already, as a sensitive value that was cut short could no longer be found.
+    pub(crate) fn new(mut run: pb::GetResponse) -> Self {
+        Self { recorded_steps: reduce::step_count(&mut run), run, steps_kept: None, outputs: None, losses: Vec::new() }
+    }
+
+    /// Notes `loss`, once, if it `happened`.
+    pub(crate) fn note(&mut self, happened: bool, loss: &'static str) {
+        if happened && !self.losses.contains(&loss) {
+            self.losses.push(loss);
+        }
+    }
+
+    /// All that was taken, if anything was.
+    pub(crate) fn account(&self) -> Option<String> {
+        let steps = self.steps_kept.map(|kept| format!("{kept} of {} steps were kept", self.recorded_steps));
+        let outputs = self.outputs.is_some().then_some("the declared outputs were dropped");
+        let phrases = Vec::from_iter(steps.as_deref().into_iter().chain(outputs).chain(self.losses.iter().copied()));
+        (!phrases.is_empty()).then(|| phrases.join("; "))
+    }
+
+    fn count_steps(&mut self) {
+        self.steps_kept = Some(reduce::step_count(&mut self.run)).filter(|&kept| kept < self.recorded_steps);
+    }
+}
+
+/// A document that holds a run. The provided methods are rungs for its ladder.
+pub(crate) trait AboutRun: Document {
+    fn reduction(&mut self) -> &mut Reduction;
+
+    fn reduce_transcript(&mut self, bound: Bound) {
+        reduce::transcript(&mut self.reduction().run, bound.transcript_bytes());
+        self.reduction().count_steps();
+    }
+
+    fn drop_outputs(&mut self, _: Bound) {
+        let reduction = self.reduction();
+        reduction.outputs = reduce::replace_outputs(&mut reduction.run, None).or(reduction.outputs.take());
+    }
+
+    fn cap_error(&mut self, bound: Bound) {
+        const LOSS: &str = "the error message was cut";
+        let reduction = self.reduction();
+        let was_cut = !reduction.losses.contains(&LOSS) && reduce::cap_error(&mut reduction.run, bound.message_bytes());
+        reduction.note(was_cut, LOSS);
+    }
+
+    fn hollow(&mut self, bound: Bound) {
+        const LOSS: &str = "step values were replaced by their sizes";
+        let reduction = self.reduction();
+        let had_values = !reduction.losses.contains(&LOSS) && reduce::hollow(&mut reduction.run);
+        reduction.note(had_values, LOSS);
+        self.restore_outputs(bound);
+    }
+
+    /// For a run with so many steps that their names alone are too much.
+    fn thin(&mut self, bound: Bound) {
+        while !bound.admits(self) && reduce::halve(&mut self.reduction().run) {
+            self.reduction().count_steps();
+        }
+        self.restore_outputs(bound);
+    }
+
+    /// The declared outputs are what the caller came for, so they return if there is now room.
+    fn restore_outputs(&mut self, bound: Bound) {
+        let reduction = self.reduction();
+        if let Some(outputs) = reduction.outputs.take_if(|outputs| reduce::size(outputs) <= bound.bytes()) {
+            reduce::replace_outputs(&mut reduction.run, Some(outputs));
+            if !bound.admits(self) {
+                self.drop_outputs(bound);
+            }
+        }
+    }
+}

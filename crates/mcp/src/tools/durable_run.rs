@@ -1,0 +1,128 @@
+//! The answer of an RPC that is a GetResponse or holds one, and its ladder.
+
+use flowstate_api::descriptor::{Field, Kind, Message, Shape};
+use flowstate_api::{json, pb};
+use serde_json::Value;
+
+use crate::bound::{Bound, Document, Rung};
+use crate::reduction::{AboutRun, Reduction};
+
+pub(super) struct DurableRun {
+    response: &'static Message,
+    /// The response around the run, and the field that holds it; none if the run is the whole response.
+    wrapper: Option<(Value, &'static str)>,
+    reduction: Reduction,
+    limit: usize,
+}
+
+impl DurableRun {
+    /// Finds the run in `protojson` by the descriptor of the `response`.
+    pub(super) fn find(response: &'static Message, protojson: &Value, bound: Bound) -> Option<Self> {
+        let holds_run = |field: &&Field| matches!((&field.shape, field.kind()), (Shape::Single, Kind::Message(message)) if message.is::<pb::GetResponse>());
+        let (run, wrapper) = match response.fields.iter().find(holds_run) {
+            Some(field) => (&protojson[&field.json_name], Some((protojson.clone(), field.json_name.as_str()))),
+            None if response.is::<pb::GetResponse>() => (protojson, None),
+            None => return None,
+        };
+        let run = json::from_json(Some(run).filter(|run| run.is_object())?).ok()?;
+        Some(Self { response, wrapper, reduction: Reduction::new(run), limit: bound.bytes() })
+    }
+
+    fn protojson(&self) -> Value {
+        let run = json::to_json(&self.reduction.run);
+        let Some((mut wrapper, field)) = self.wrapper.clone() else { return run };
+        wrapper[field] = run;
+        wrapper
+    }
+
+    fn drop_entity_state(&mut self, _: Bound) {
+        let had_state = self.reduction.run.entity_state.take().is_some();
+        self.reduction.note(had_state, "`entityState` was dropped");
+    }
+
+    /// Keeps the latest.
+    fn thin_logs(&mut self, bound: Bound) {
+        self.halve(bound, "older log records were dropped", |run| {
+            let kept = run.logs.len() / 2;
+            run.logs.drain(..run.logs.len() - kept).count() > 0
+        });
+    }
+
+    fn drop_source_and_inputs(&mut self, _: Bound) {
+        let run = &mut self.reduction.run;
+        let (source, inputs) = (std::mem::take(&mut run.source), std::mem::take(&mut run.inputs));
+        self.reduction.note(!source.is_empty(), "`source` was dropped");
+        self.reduction.note(!inputs.is_empty(), "`inputs` were dropped");
+    }
+
+    fn thin_activities(&mut self, bound: Bound) {
+        self.halve(bound, "some pending activities were dropped", |run| {
+            run.pending_activities.drain(run.pending_activities.len() / 2..).count() > 0
+        });
+    }
+
+    /// Gates are what the caller must act on, so they go last.
+    fn thin_gates(&mut self, bound: Bound) {
+        self.halve(bound, "some open gates were dropped", |run| {
+            let Some(progress) = run.progress.as_option_mut().filter(|progress| !progress.pending_waits.is_empty())
+            else {
+                return false;
+            };
+            progress.pending_waits.truncate(progress.pending_waits.len() / 2);
+            progress.pending_waits_truncated = true;
+            true
+        });
+    }
+
+    /// Repeats `take` while the answer is too large and there is something to take.
+    fn halve(&mut self, bound: Bound, loss: &'static str, take: fn(&mut pb::GetResponse) -> bool) {
+        while !bound.admits(self) && take(&mut self.reduction.run) {
+            self.reduction.note(true, loss);
+        }
+    }
+}
+
+impl AboutRun for DurableRun {
+    fn reduction(&mut self) -> &mut Reduction {
+        &mut self.reduction
+    }
+}
+
+impl Document for DurableRun {
+    const LADDER: &[Rung<Self>] = &[
+        Self::reduce_transcript,
+        Self::cap_error,
+        Self::drop_entity_state,
+        Self::thin_activities,
+        Self::thin_logs,
+        Self::drop_source_and_inputs,
+        Self::drop_outputs,
+        Self::hollow,
+        Self::thin,
+        Self::thin_gates,
+    ];
+
+    fn text(&self) -> String {
+        self.protojson().to_string()
+    }
+
+    fn announcement(&self) -> Option<String> {
+        Some(format!(
+            "To fit {} bytes, {}. Call flowstate_get with `steps` for the outputs of chosen steps; `flow get` in a \
+             terminal shows everything.",
+            self.limit,
+            self.reduction.account()?
+        ))
+    }
+
+    fn structured(&self) -> Option<Value> {
+        self.reduction.account().is_none().then(|| json::plain(self.response, self.protojson()))
+    }
+
+    fn remedy(&self) -> String {
+        format!(
+            "run {:?} is {}, and `flow get` in a terminal shows it",
+            self.reduction.run.workflow_id, self.reduction.run.status
+        )
+    }
+}

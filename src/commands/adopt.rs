@@ -1,0 +1,65 @@
+//! `flow adopt`.
+
+use clap::{ArgGroup, Args};
+use flowstate_service::ScheduleRef;
+use flowstate_sqlite::{Adopted, Adoption, Duty};
+use serde_json::json;
+
+use crate::deployment::{Deployment, Purpose};
+use crate::failure::Outcome;
+use crate::flags::{DefaultEgress, Format, Output, Policy, StoreFlags};
+use crate::terminal;
+
+/// Move open runs and schedules to the network settings of this command
+///
+/// A run is executed only under the settings that accepted it, so it stands still once its egress policy has been
+/// edited. Adopting it gives it these settings instead, which may be wider: read what it does first, with
+/// `flow get ID --include source`.
+#[derive(Args)]
+#[command(group = ArgGroup::new("what").required(true).multiple(true))]
+#[command(after_help = "Examples:
+  flow adopt ID --egress-policy egress.yaml
+  flow adopt --all --no-egress")]
+pub(crate) struct Adopt {
+    /// The workflow ids of open runs
+    #[arg(value_name = "ID", group = "what")]
+    runs: Vec<String>,
+
+    /// A schedule; repeat for more. The runs that it has already started keep their settings
+    #[arg(long, value_name = "NAME", group = "what")]
+    schedule: Vec<String>,
+
+    /// Every open run and every schedule
+    #[arg(long, group = "what", conflicts_with_all = ["runs", "schedule"])]
+    all: bool,
+
+    #[command(flatten)]
+    output: Output,
+
+    #[command(flatten)]
+    policy: Policy,
+
+    #[command(flatten)]
+    store: StoreFlags,
+}
+
+impl Adopt {
+    pub(crate) fn run(self) -> Outcome {
+        let purpose = Purpose::with(self.policy.rights(DefaultEgress::PublicHosts)?, Duty::None);
+        let Adopted { runs, schedules } = Deployment::with(&self.store, purpose, async |deployment| {
+            let runs = self.runs.iter().map(|id| Adoption::Run(deployment.run_ref(id, None)));
+            let schedules =
+                self.schedule.iter().map(|name| ScheduleRef { tenant: deployment.tenant(), name: name.clone() });
+            let all = self.all.then(|| Adoption::All(deployment.tenant()));
+            Ok(deployment.store.adopt(runs.chain(schedules.map(Adoption::Schedule)).chain(all).collect()).await?)
+        })?;
+        match self.output.format {
+            Format::Text => terminal::answer(format_args!(
+                "adopted {} and {}",
+                terminal::count(runs, "run"),
+                terminal::count(schedules, "schedule")
+            )),
+            format => format.print(&json!({"runs": runs, "schedules": schedules})),
+        }
+    }
+}

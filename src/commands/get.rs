@@ -1,0 +1,83 @@
+//! `flow get`.
+
+use std::time::Duration;
+
+use clap::Args;
+use flowstate_api::pb::run_response::Status;
+use flowstate_api::{WorkflowService, json, pb, time};
+use flowstate_engine::Disclosure;
+
+use crate::deployment::{Deployment, Purpose};
+use crate::failure::Outcome;
+use crate::flags::{Format, Output, StoreFlags, View, WhichRun, positive_duration};
+use crate::terminal::{self, NOTE, Safe};
+
+/// Show a durable run: where it is and what it waits for, or how it ended
+///
+/// The exit code is 1 if the run has ended without completing.
+#[derive(Args)]
+pub(crate) struct Get {
+    #[command(flatten)]
+    which: WhichRun,
+
+    /// First wait this long, at most 50s, for the run to end or open a gate
+    #[arg(long, value_name = "DURATION", value_parser = positive_duration)]
+    wait: Option<Duration>,
+
+    /// Show the outputs of this step only; repeat for more
+    #[arg(long, value_name = "STEP")]
+    step: Vec<String>,
+
+    /// Add this to the JSON document; repeat for more
+    #[arg(long, value_name = "PART", value_parser = ["logs", "inputs", "source"])]
+    include: Vec<String>,
+
+    #[command(flatten)]
+    output: Output,
+
+    #[command(flatten)]
+    view: View,
+
+    #[command(flatten)]
+    store: StoreFlags,
+}
+
+impl Get {
+    pub(crate) fn run(self) -> Outcome {
+        // The text form has no place for the parts.
+        let format = if self.output.format == Format::Text && !self.include.is_empty() {
+            Format::Json
+        } else {
+            self.output.format
+        };
+        let request = pb::GetRequest {
+            workflow_id: self.which.workflow_id,
+            run_id: self.which.run_id,
+            reveal_sensitive: self.view.reveal.disclosure() == Disclosure::Revealed,
+            wait: self.wait.map(time::duration).into(),
+            steps: self.step,
+            include: self.include,
+            ..Default::default()
+        };
+        Deployment::with(&self.store, Purpose::client(), async |deployment| {
+            let run = deployment.service.get(request).await?;
+            if !run.notice.is_empty() {
+                terminal::note(&run.notice);
+            }
+            match format {
+                _ if run.status != Status::STATUS_RUNNING => {
+                    terminal::show_run(&run.workflow_id, &run, format, &self.view)
+                }
+                _ if self.view.raw => format.print(&json::to_json(&run)),
+                Format::Json | Format::Jsonl => format.print(&json::run_document(&run)),
+                Format::Text => {
+                    terminal::tell(format_args!("{NOTE}running{NOTE:#} {}", Safe(&terminal::position(&run))));
+                    for gate in &run.progress.pending_waits {
+                        terminal::show_open_gate(&run.workflow_id, gate, &deployment.flags);
+                    }
+                    Ok(())
+                }
+            }
+        })
+    }
+}

@@ -1,0 +1,72 @@
+//! `flow schedule create`.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueHint};
+use flowstate_api::{WorkflowService, json, pb, time, value};
+use flowstate_sqlite::Duty;
+
+use super::{Common, show};
+use crate::deployment::{Deployment, Purpose};
+use crate::failure::Outcome;
+use crate::files::Bundle;
+use crate::flags::{DefaultEgress, Inputs, Policy};
+
+/// Make a workflow's `schedule` trigger fire, and show its next firings
+///
+/// The workflow, its inputs and these network settings are frozen now. To change the first two, delete the
+/// schedule and create it again.
+#[derive(Args)]
+pub(super) struct Create {
+    /// The Flowfile; `-` is stdin
+    #[arg(value_hint = ValueHint::FilePath)]
+    file: PathBuf,
+
+    /// The schedule's name [default: the workflow's]
+    #[arg(long, default_value = "", hide_default_value = true)]
+    name: String,
+
+    /// Create it paused, to see its firings first
+    #[arg(long)]
+    paused: bool,
+
+    /// Also fire now for each time after START and up to END, both RFC 3339; repeat for more
+    #[arg(long, value_name = "START..END", value_parser = backfill)]
+    backfill: Vec<pb::ScheduleBackfill>,
+
+    #[command(flatten)]
+    inputs: Inputs,
+
+    #[command(flatten)]
+    policy: Policy,
+
+    #[command(flatten)]
+    common: Common,
+}
+
+impl Create {
+    pub(super) fn run(self) -> Outcome {
+        let rights = self.policy.rights(DefaultEgress::PublicHosts)?;
+        let (workflow, bundle) = Bundle::read(&self.file, rights.tasks.catalog())?;
+        let request = pb::CreateScheduleRequest {
+            inputs: value::named(&self.inputs.values(&workflow)?),
+            workflow: bundle.compiled.into(),
+            source: bundle.source,
+            files: bundle.files,
+            name: self.name,
+            paused: self.paused,
+            backfill: self.backfill,
+        };
+        let created = Deployment::with(&self.common.store, Purpose::with(rights, Duty::None), async |deployment| {
+            Ok(deployment.service.create_schedule(request).await?)
+        })?;
+        show::description(&created.schedule, &json::to_json(&created), self.common.output.format)
+    }
+}
+
+fn backfill(text: &str) -> Result<pb::ScheduleBackfill, &'static str> {
+    let moment = |text: &str| text.trim().parse().ok().map(time::timestamp);
+    let (start, end) = (text.split_once("..").and_then(|(start, end)| moment(start).zip(moment(end))))
+        .ok_or("write two times with their zones, such as 2027-03-01T00:00:00Z..2027-03-08T00:00:00Z")?;
+    Ok(pb::ScheduleBackfill { start_at: start.into(), end_at: end.into(), ..Default::default() })
+}

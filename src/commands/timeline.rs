@@ -1,0 +1,74 @@
+//! `flow timeline`.
+
+use clap::Args;
+use flowstate_api::{WorkflowService, json, pb};
+use flowstate_engine::Disclosure;
+
+use crate::deployment::{Deployment, Purpose};
+use crate::failure::Outcome;
+use crate::flags::{Format, Output, Reveal, StoreFlags, WhichRun};
+use crate::terminal::{self, table};
+
+/// Show what happened in a durable run: attempts and their failures, timers, signals and the end
+#[derive(Args)]
+pub(crate) struct Timeline {
+    #[command(flatten)]
+    which: WhichRun,
+
+    /// The most entries to show, up to 5000
+    #[arg(long, value_name = "N", default_value_t = 500)]
+    max_entries: i32,
+
+    /// Go on after the entry with this id; needs --run-id
+    #[arg(long, value_name = "ID", default_value_t = 0, hide_default_value = true)]
+    after_event_id: i64,
+
+    #[command(flatten)]
+    output: Output,
+
+    #[command(flatten)]
+    reveal: Reveal,
+
+    #[command(flatten)]
+    store: StoreFlags,
+}
+
+impl Timeline {
+    pub(crate) fn run(self) -> Outcome {
+        let request = pb::GetTimelineRequest {
+            workflow_id: self.which.workflow_id.clone(),
+            run_id: self.which.run_id.unwrap_or_default(),
+            max_entries: self.max_entries,
+            after_event_id: self.after_event_id,
+            reveal_sensitive: self.reveal.disclosure() == Disclosure::Revealed,
+        };
+        let page = Deployment::with(&self.store, Purpose::client(), async |deployment| {
+            Ok(deployment.service.get_timeline(request).await?)
+        })?;
+        match self.output.format {
+            Format::Json => return Format::Json.print(&json::to_json(&page)),
+            Format::Jsonl => page.entries.iter().try_for_each(|entry| Format::Jsonl.print(&json::to_json(entry)))?,
+            Format::Text if page.entries.is_empty() => {}
+            Format::Text => terminal::answer(table("", &Vec::from_iter(page.entries.iter().map(row))))?,
+        }
+        if let Some(last) = page.entries.last().filter(|_| page.truncated) {
+            terminal::note(&format!(
+                "there is more; go on with --run-id {} --after-event-id {}",
+                page.run_id, last.event_id
+            ));
+        }
+        Ok(())
+    }
+}
+
+fn row(entry: &pb::TimelineEntry) -> [String; 5] {
+    let what = entry.kind.to_string().trim_start_matches("KIND_").to_lowercase().replace('_', " ");
+    let step = if entry.address.is_empty() { &entry.step } else { &entry.address };
+    let details = [
+        (entry.attempt > 1).then(|| format!("attempt {}", entry.attempt)),
+        (!entry.sender.is_empty()).then(|| format!("from {}", entry.sender)),
+        (!entry.failure.is_empty()).then(|| entry.failure.clone()),
+    ];
+    let details = Vec::from_iter(details.into_iter().flatten()).join(": ");
+    [entry.event_id.to_string(), terminal::moment(entry.time.as_option()), what, step.clone(), details]
+}

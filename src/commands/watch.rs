@@ -1,0 +1,48 @@
+//! `flow watch`.
+
+use clap::Args;
+use flowstate_api::pb;
+
+use crate::deployment::Deployment;
+use crate::failure::Outcome;
+use crate::flags::{DefaultEgress, Following, Output, Policy, StoreFlags, View, WhichRun};
+use crate::follow::Follower;
+use crate::runtime;
+
+/// Follow a durable run to its end
+///
+/// If the run was accepted under the same network settings as this command has, the command also executes it.
+/// Leaving with Ctrl-C does not stop the run.
+#[derive(Args)]
+pub(crate) struct Watch {
+    #[command(flatten)]
+    which: WhichRun,
+
+    #[command(flatten)]
+    output: Output,
+
+    #[command(flatten)]
+    policy: Policy,
+
+    #[command(flatten)]
+    following: Following,
+
+    #[command(flatten)]
+    view: View,
+
+    #[command(flatten)]
+    store: StoreFlags,
+}
+
+impl Watch {
+    pub(crate) fn run(self) -> Outcome {
+        let rights = self.policy.rights(DefaultEgress::PublicHosts)?;
+        let (follower, purpose) = Follower::new(&self.following, self.output.format, &self.view, rights);
+        let WhichRun { workflow_id, run_id } = self.which;
+        Deployment::with(&self.store, purpose, async |deployment| {
+            let leave = runtime::leave_on_interrupt()?;
+            deployment.store.follow(&deployment.run_ref(&workflow_id, run_id.clone())).await?;
+            follower.follow(deployment, pb::GetRequest { workflow_id, run_id, ..Default::default() }, &leave).await
+        })
+    }
+}

@@ -1,0 +1,53 @@
+//! `flow worker`.
+
+use std::time::Duration;
+
+use clap::Args;
+use flowstate_api::pb;
+use flowstate_sqlite::Duty;
+
+use crate::deployment::{Deployment, Purpose};
+use crate::failure::Outcome;
+use crate::flags::{DefaultEgress, Policy, StoreFlags, positive_duration};
+use crate::runtime;
+use crate::terminal::{self, FAINT, SUCCESS, Safe};
+
+/// Execute durable runs and fire schedules, until stopped
+///
+/// It takes what was accepted under the same network settings as it has, and nothing else. `flow mcp` denies all
+/// egress by default, so its runs need `flow worker --no-egress`. SIGINT or SIGTERM starts nothing new and lets
+/// the tasks in flight finish; a second one exits at once.
+#[derive(Args)]
+pub(crate) struct Worker {
+    /// How long the tasks in flight get to finish when it is stopped
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
+    worker_stop_timeout: Duration,
+
+    #[command(flatten)]
+    policy: Policy,
+
+    #[command(flatten)]
+    store: StoreFlags,
+}
+
+impl Worker {
+    pub(crate) fn run(self) -> Outcome {
+        let purpose = Purpose::with(self.policy.rights(DefaultEgress::PublicHosts)?, Duty::All);
+        Deployment::with(
+            &self.store,
+            purpose.on_log(|id, record| Some(log_line(id, &record))).with_grace(self.worker_stop_timeout),
+            async |deployment| {
+                let stop = runtime::leave_on_interrupt()?;
+                deployment.store.ready().await?;
+                terminal::tell(format_args!("{SUCCESS}ready{SUCCESS:#} to execute runs and fire schedules"));
+                stop.cancelled().await;
+                Ok(())
+            },
+        )
+    }
+}
+
+fn log_line(workflow_id: &str, record: &pb::LogRecord) -> String {
+    let line = terminal::log_line(&record.level, &record.message, &record.fields);
+    format!("{FAINT}{} {}{FAINT:#} {line}", terminal::moment(record.time.as_option()), Safe(workflow_id))
+}

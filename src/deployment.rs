@@ -1,0 +1,126 @@
+//! The embedded store, and the service over it, for the length of one command.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use flowstate_api::{Status, WorkflowService, pb};
+use flowstate_engine::Identity;
+use flowstate_service::{Caller, RunRef, Service, Tenant};
+use flowstate_sqlite::{Config, Duty, Report, Settings, Store};
+
+use crate::failure::{Failure, Outcome};
+use crate::flags::{Rights, StoreFlags};
+use crate::terminal::{self, Background, FAINT, Safe, WARNING, shell_word};
+use crate::{runtime, unsupported};
+
+/// How long a command that ends waits for the tasks that it has in flight.
+const GRACE: Duration = Duration::from_secs(10);
+
+/// Hears a record of the run with this id, on a thread that it must not hold up. It may give a line for stderr.
+type OnLog = Box<dyn Fn(&str, pb::LogRecord) -> Option<String> + Send + Sync>;
+
+/// What a command means to do with the store.
+pub(crate) struct Purpose {
+    rights: Rights,
+    duty: Duty,
+    on_log: OnLog,
+    grace: Duration,
+}
+
+impl Purpose {
+    /// To read, signal or stop what is there. That needs no rights, and executes nothing.
+    pub(crate) fn client() -> Self {
+        Self::with(Rights::no_egress(), Duty::None)
+    }
+
+    /// To accept work under `rights`, and execute as much of it as `duty` says.
+    pub(crate) fn with(rights: Rights, duty: Duty) -> Self {
+        Self { rights, duty, on_log: Box::new(|_, _| None), grace: GRACE }
+    }
+
+    pub(crate) fn on_log(self, on_log: impl Fn(&str, pb::LogRecord) -> Option<String> + Send + Sync + 'static) -> Self {
+        Self { on_log: Box::new(on_log), ..self }
+    }
+
+    pub(crate) fn with_grace(self, grace: Duration) -> Self {
+        Self { grace, ..self }
+    }
+}
+
+pub(crate) struct Deployment {
+    pub(crate) service: Service,
+    pub(crate) store: Arc<Store>,
+    identity: Identity,
+    /// What another command needs after its name to reach the same runs.
+    pub(crate) flags: String,
+}
+
+impl Deployment {
+    /// Opens the store, does `work`, and closes it whatever came of that.
+    pub(crate) fn with<T>(
+        flags: &StoreFlags,
+        purpose: Purpose,
+        work: impl AsyncFnOnce(&Self) -> Outcome<T>,
+    ) -> Outcome<T> {
+        unsupported::SERVER.refuse_variables()?;
+        let (path, grace) = (flags.path()?, purpose.grace);
+        terminal::tell(format_args!("{FAINT}store: {}{FAINT:#}", Safe(&path.display().to_string())));
+        runtime::block_on(async {
+            let stderr = Background::start().map_err(no_thread)?;
+            let deployment = Self::open(flags, path, purpose, stderr.clone())?;
+            let outcome = work(&deployment).await;
+            deployment.store.close(grace).await;
+            stderr.flush();
+            outcome
+        })
+    }
+
+    fn open(flags: &StoreFlags, path: PathBuf, purpose: Purpose, stderr: Background) -> Outcome<Self> {
+        let Purpose { rights, duty, on_log, .. } = purpose;
+        let report = Arc::new(move |report| match report {
+            Report::Log { workflow_id, record } => {
+                on_log(&workflow_id, record).into_iter().for_each(|line| stderr.tell(line))
+            }
+            Report::Trouble(trouble) => stderr.tell(format!("{WARNING}warning:{WARNING:#} {}", Safe(&trouble))),
+        });
+        let identity = flags.identity.identity()?;
+        let db =
+            if flags.is_named() { format!(" --db {}", shell_word(&path.display().to_string())) } else { String::new() };
+        let words = rights.variables.into_iter().chain([format!("flow worker{db}")]).chain(rights.flags);
+        let settings = Settings { digest: rights.digest, worker_command: Vec::from_iter(words).join(" ") };
+        let service = Service::new(rights.tasks.catalog().clone());
+        let store = Store::open(Config { path, tasks: rights.tasks, settings, duty, report });
+        let store = Arc::new(store.map_err(no_thread)?);
+        let tenant = Some(&identity.namespace).filter(|tenant| !tenant.is_empty());
+        let tenant = tenant.map(|tenant| format!(" --as-namespace {}", shell_word(tenant))).unwrap_or_default();
+        let service = service.durable(store.clone(), Caller { identity: identity.clone(), local: true });
+        Ok(Self { service, store, identity, flags: db + &tenant })
+    }
+
+    /// Says so if nothing is executing a run. What was asked of the run is done, so this cannot fail the command.
+    pub(crate) async fn tell_notice(&self, workflow_id: &str) {
+        let run = self.service.get(pb::GetRequest { workflow_id: workflow_id.into(), ..Default::default() }).await;
+        if let Some(run) = run.ok().filter(|run| !run.notice.is_empty()) {
+            terminal::note(&run.notice);
+        }
+    }
+
+    pub(crate) fn tenant(&self) -> Tenant {
+        Tenant::of(&self.identity)
+    }
+
+    pub(crate) fn run_ref(&self, workflow_id: &str, run_id: Option<String>) -> RunRef {
+        RunRef { tenant: self.tenant(), workflow_id: workflow_id.into(), run_id }
+    }
+}
+
+fn no_thread(error: std::io::Error) -> Failure {
+    Failure::new(format!("cannot start a thread: {error}"))
+}
+
+impl From<Status> for Failure {
+    fn from(status: Status) -> Self {
+        Self::new(status.message)
+    }
+}

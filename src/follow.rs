@@ -1,0 +1,108 @@
+//! Follows a durable run to its end, for `flow run` and `flow watch`.
+
+use std::collections::{HashSet, VecDeque};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use flowstate_api::pb::run_response::Status;
+use flowstate_api::{WorkflowService, json, pb, time};
+use flowstate_engine::Disclosure;
+use flowstate_sqlite::Duty;
+use tokio_util::sync::CancellationToken;
+
+use crate::deployment::{Deployment, Purpose};
+use crate::failure::{Failure, Outcome};
+use crate::flags::{Following, Format, Rights, View};
+use crate::terminal::{self, LiveLine, shell_word};
+
+/// The longest `wait` that Get takes.
+pub(crate) const MAX_WAIT: Duration = Duration::from_secs(50);
+/// More log records than one Get gives, so that none that it repeats is shown twice.
+const REMEMBERED_LOGS: usize = 1000;
+
+pub(crate) struct Follower<'a> {
+    following: &'a Following,
+    format: Format,
+    view: &'a View,
+    /// Every record of the tasks that run here. Get gives the latest of those that ran anywhere.
+    own_logs: mpsc::Receiver<pb::LogRecord>,
+    shown_logs: VecDeque<(pb::Timestamp, String)>,
+    shown_gates: HashSet<String>,
+    last: pb::GetResponse,
+    line: LiveLine,
+}
+
+impl<'a> Follower<'a> {
+    /// A follower, and the purpose under which it executes the run that it follows.
+    pub(crate) fn new(following: &'a Following, format: Format, view: &'a View, rights: Rights) -> (Self, Purpose) {
+        let (sink, own_logs) = mpsc::channel();
+        let is_redacted = view.reveal.disclosure() == Disclosure::Redacted;
+        let purpose = Purpose::with(rights, Duty::One).on_log(move |_, record| {
+            if is_redacted {
+                drop(sink.send(record));
+            }
+            None
+        });
+        let (shown_logs, shown_gates, last, line) =
+            (VecDeque::new(), HashSet::new(), Default::default(), LiveLine::new(following.plain));
+        (Self { following, format, view, own_logs, shown_logs, shown_gates, last, line }, purpose)
+    }
+
+    /// Shows the run until it ends, and fails unless it completed. Leaving early does not stop it.
+    pub(crate) async fn follow(
+        mut self,
+        deployment: &Deployment,
+        mut request: pb::GetRequest,
+        leave: &CancellationToken,
+    ) -> Outcome {
+        request.include = vec!["logs".into()];
+        request.reveal_sensitive = self.view.reveal.disclosure() == Disclosure::Revealed;
+        loop {
+            let answer = leave.run_until_cancelled(deployment.service.get(request.clone())).await;
+            self.line.clear();
+            let Some(mut run) = answer.transpose()? else {
+                let again = format!("flow watch {}{}", shell_word(&request.workflow_id), deployment.flags);
+                terminal::note(&format!("the run is kept, and goes on whenever something executes it; `{again}` does"));
+                return Err(Failure::Shown);
+            };
+            self.show_logs(std::mem::take(&mut run.logs));
+            if run.status != Status::STATUS_RUNNING {
+                return terminal::show_run(&run.workflow_id, &run, self.format, self.view);
+            }
+            request.run_id = Some(run.run_id.clone());
+            request.wait = time::duration(self.following.interval.min(MAX_WAIT)).into();
+            request.wait_for_end = !run.progress.pending_waits.is_empty();
+            self.show_changes(run, deployment)?;
+        }
+    }
+
+    fn show_logs(&mut self, latest: Vec<pb::LogRecord>) {
+        let mut records: Vec<_> = self.own_logs.try_iter().chain(latest).collect();
+        records.sort_by_key(|record| (record.time.seconds, record.time.nanos));
+        for record in records {
+            let key = (pb::Timestamp::clone(&record.time), record.address.clone());
+            if !self.shown_logs.contains(&key) {
+                terminal::tell(terminal::log_line(&record.level, &record.message, &record.fields));
+                self.shown_logs.push_back(key);
+                self.shown_logs.drain(..self.shown_logs.len().saturating_sub(REMEMBERED_LOGS));
+            }
+        }
+    }
+
+    fn show_changes(&mut self, run: pb::GetResponse, deployment: &Deployment) -> Outcome {
+        let gates = &run.progress.pending_waits;
+        for gate in gates.iter().filter(|gate| !self.shown_gates.contains(&gate.address)) {
+            terminal::show_open_gate(&run.workflow_id, gate, &deployment.flags);
+        }
+        self.shown_gates = gates.iter().map(|gate| gate.address.clone()).collect();
+        if run.notice != self.last.notice && !run.notice.is_empty() {
+            terminal::note(&run.notice);
+        }
+        if self.format == Format::Jsonl && run != self.last {
+            self.format.print(&if self.view.raw { json::to_json(&run) } else { json::run_document(&run) })?;
+        }
+        self.line.show(terminal::position(&run), &run.start_time);
+        self.last = run;
+        Ok(())
+    }
+}

@@ -1,0 +1,43 @@
+//! Lines for stderr from a thread that must never wait for it.
+
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use super::tell;
+
+/// While this many lines are waiting for a stalled reader, further ones are dropped.
+const MAX_WAITING: usize = 10_000;
+/// How long an exiting command waits for the last lines to be written.
+const FLUSH_LIMIT: Duration = Duration::from_secs(1);
+
+enum Item {
+    Line(String),
+    /// Dropped once all before it are written.
+    Mark(mpsc::Sender<()>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Background(mpsc::SyncSender<Item>);
+
+impl Background {
+    pub(crate) fn start() -> std::io::Result<Self> {
+        let (sender, items) = mpsc::sync_channel(MAX_WAITING);
+        let write = |item| match item {
+            Item::Line(line) => tell(line),
+            Item::Mark(mark) => drop(mark),
+        };
+        thread::Builder::new().name("stderr".into()).spawn(move || items.into_iter().for_each(write))?;
+        Ok(Self(sender))
+    }
+
+    pub(crate) fn tell(&self, line: String) {
+        drop(self.0.try_send(Item::Line(line)));
+    }
+
+    pub(crate) fn flush(&self) {
+        let (mark, passed) = mpsc::channel();
+        drop(self.0.try_send(Item::Mark(mark)));
+        let _passed_or_stalled = passed.recv_timeout(FLUSH_LIMIT);
+    }
+}
