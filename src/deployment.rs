@@ -54,6 +54,8 @@ pub(crate) struct Deployment {
     identity: Identity,
     /// What another command needs after its name to reach the same runs.
     pub(crate) flags: String,
+    /// What it needs before `flow`, and after those flags, to have the same rights.
+    rights: (String, String),
 }
 
 impl Deployment {
@@ -87,15 +89,16 @@ impl Deployment {
         let identity = flags.identity.identity()?;
         let db =
             if flags.is_named() { format!(" --db {}", shell_word(&path.display().to_string())) } else { String::new() };
-        let words = rights.variables.into_iter().chain([format!("flow worker{db}")]).chain(rights.flags);
-        let settings = Settings { digest: rights.digest, worker_command: Vec::from_iter(words).join(" ") };
+        let before = String::from_iter(rights.variables.iter().map(|variable| format!("{variable} ")));
+        let after = String::from_iter(rights.flags.iter().map(|flag| format!(" {flag}")));
+        let settings = Settings { digest: rights.digest, worker_command: format!("{before}flow worker{db}{after}") };
         let service = Service::new(rights.tasks.catalog().clone());
         let store = Store::open(Config { path, tasks: rights.tasks, settings, duty, report });
         let store = Arc::new(store.map_err(no_thread)?);
         let tenant = Some(&identity.namespace).filter(|tenant| !tenant.is_empty());
         let tenant = tenant.map(|tenant| format!(" --as-namespace {}", shell_word(tenant))).unwrap_or_default();
         let service = service.durable(store.clone(), Caller { identity: identity.clone(), local: true });
-        Ok(Self { service, store, identity, flags: db + &tenant })
+        Ok(Self { service, store, identity, flags: db + &tenant, rights: (before, after) })
     }
 
     /// Says so if nothing is executing a run. What was asked of the run is done, so this cannot fail the command.
@@ -104,6 +107,11 @@ impl Deployment {
         if let Some(run) = run.ok().filter(|run| !run.notice.is_empty()) {
             terminal::note(&run.notice);
         }
+    }
+
+    /// The command that follows a run as this one does.
+    pub(crate) fn watch_command(&self, workflow_id: &str) -> String {
+        format!("{}flow watch {}{}{}", self.rights.0, shell_word(workflow_id), self.flags, self.rights.1)
     }
 
     pub(crate) fn tenant(&self) -> Tenant {

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use crate::deployment::{Deployment, Purpose};
 use crate::failure::{Failure, Outcome};
 use crate::flags::{Following, Format, Rights, View};
-use crate::terminal::{self, LiveLine, shell_word};
+use crate::terminal::{self, LiveLine};
 
 /// The longest `wait` that Get takes.
 pub(crate) const MAX_WAIT: Duration = Duration::from_secs(50);
@@ -61,8 +61,8 @@ impl<'a> Follower<'a> {
             let answer = leave.run_until_cancelled(deployment.service.get(request.clone())).await;
             self.line.clear();
             let Some(mut run) = answer.transpose()? else {
-                let again = format!("flow watch {}{}", shell_word(&request.workflow_id), deployment.flags);
-                terminal::note(&format!("the run is kept, and goes on whenever something executes it; `{again}` does"));
+                let again = deployment.watch_command(&request.workflow_id);
+                terminal::note(&format!("the run is kept; to go on with it: {again}"));
                 return Err(Failure::Shown);
             };
             self.show_logs(std::mem::take(&mut run.logs));

@@ -23,7 +23,7 @@ pub(crate) struct Signal {
     name: String,
 
     /// The payload, a JSON object; every number in it is a double
-    #[arg(long, value_name = "JSON", default_value = "", hide_default_value = true, help_heading = None)]
+    #[arg(long, alias = "payload", value_name = "JSON", default_value = "", hide_default_value = true, help_heading = None)]
     data: String,
 
     /// Refuse the signal unless the gate at this address is open, so that it cannot answer a later one

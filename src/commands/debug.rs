@@ -15,7 +15,7 @@ const SCRIPT: Limit = Limit { what: "a debugger script", mebibytes: 1 };
 const MAX_SCRIPT_LINES: usize = 100_000;
 const MAX_REPORTED_FAULTS: usize = 50;
 
-/// Debug a workflow from a script
+/// Debug a real run from a script; for a test case, use `flow test --debug`
 ///
 /// To type the commands, use `flow test --debug` or `flow run local --debug`.
 #[derive(Args)]

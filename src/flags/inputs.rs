@@ -1,5 +1,6 @@
 //! `--input` and `--input-file`: the values that a run starts with.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
@@ -36,8 +37,9 @@ impl Inputs {
             Some(path) => inputs::from_json(workflow, &read_object(path)?),
             None => Map::default(),
         };
-        for argument in &self.input {
-            let (name, text) = split_pair("--input", argument)?;
+        // The last of a name wins, whatever the earlier ones hold.
+        let pairs = self.input.iter().map(|argument| split_pair("--input", argument));
+        for (name, text) in pairs.collect::<Result<BTreeMap<_, _>, _>>()? {
             values.insert(name, inputs::from_text(workflow, name, text)?);
         }
         Ok(values)

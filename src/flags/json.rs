@@ -17,7 +17,7 @@ pub(crate) fn parse_json(text: &str) -> Result<Value, String> {
     if text.trim().is_empty() {
         return Err("it is empty".into());
     }
-    serde_json::from_str(text).map_err(|error| {
+    flowstate_cel::json::read(text.as_bytes()).map_err(|error| {
         // serde_json counts columns in bytes.
         let line_start: usize = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
         let offset = text.floor_char_boundary(line_start + error.column().saturating_sub(1));

@@ -26,7 +26,10 @@ pub(crate) fn position(run: &pb::GetResponse) -> String {
 pub(crate) fn show_open_gate(workflow_id: &str, gate: &pb::PendingWait, flags: &str) {
     run::show_gate(gate);
     let [id, signal, address] = [workflow_id, &gate.signal_name, &gate.address].map(shell_word);
-    tell(Safe(&format!("  To answer: flow signal {id} {signal} --gate {address} --data '{{}}'{flags}")));
+    tell(Safe(&format!("  To answer: flow signal {id} {signal} --gate {address} --data JSON{flags}")));
+    if gate.policed {
+        tell("  Only a sender that its `signals:` policy admits may answer; name one with the --as-* flags.");
+    }
 }
 
 /// A moment to the second, or nothing.

@@ -176,7 +176,7 @@ fn fifteen_kills_lose_and_repeat_nothing() {
 }
 
 #[test]
-#[ignore = "takes about a minute"]
+#[ignore = "takes half a minute"]
 fn two_hundred_kills_lose_and_repeat_nothing() {
     let lost = survive(200, 2);
     println!("{lost} attempts were in flight at a kill");

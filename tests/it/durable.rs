@@ -114,6 +114,7 @@ fn a_run_that_does_not_complete_is_exit_1_everywhere() {
     project.write("w.yaml", gated());
     let [cancelled, terminated] = [(); 2].map(|()| detach(&project, &[]));
     assert_mentions(&project.flow(&["cancel", &cancelled]).exits(0).stderr, &["nothing is executing this run"]);
+    assert_mentions(&project.flow(&["get", &cancelled]).exits(0).stderr, &["has been asked to stop"]);
     project.flow(&["watch", &cancelled]).refuses(&["STATUS_CANCELED"]);
     project.flow(&["terminate", &terminated, "--reason", "no longer needed"]).exits(0);
     project.flow(&["get", &terminated]).refuses(&["terminated", "no longer needed"]);
@@ -219,7 +220,8 @@ fn being_told_to_stop_loses_nothing() {
         kill_process(Pid::from_child(&process.0), Signal::TERM).unwrap();
         told.until("stopping");
         request.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").unwrap();
-        told.rest();
+        let last_words = told.rest();
+        assert_eq!(last_words.contains("egress.yaml"), command == "watch", "its hint names its settings: {last_words}");
         assert_eq!(process.0.wait().unwrap().code(), Some(i32::from(command == "watch")), "{command}");
 
         let finished = project.flow(&[&["watch", &id], &policy[..]].concat()).exits(0);

@@ -89,6 +89,14 @@ outputs:
 }
 
 #[test]
+fn the_last_of_a_repeated_input_wins() {
+    let project = Project::with(flowfile(
+        "inputs: {n: {type: int}}\nsteps: [{id: a, value: 1}]\noutputs: {n: {value: inputs.n}}\n",
+    ));
+    assert_eq!(project.run(&["--input", "n=two", "--input", "n=2"]).outputs(), json!({"n": 2}));
+}
+
+#[test]
 fn identity_flags_fill_run_identity() {
     let project = Project::with(flowfile(
         "steps:\n  - id: who\n    value: ${run.identity}\noutputs:\n  who: {value: steps.who.value}\n",

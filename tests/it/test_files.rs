@@ -29,6 +29,12 @@ fn project(tests: impl AsRef<[u8]>) -> Project {
 }
 
 #[test]
+fn a_flowfile_is_not_taken_for_its_tests() {
+    let ran = Project::with(crate::support::DOUBLE).flow(&["test", "w.yaml"]).exits(1);
+    assert_eq!(ran.stdout.matches("this is a Flowfile").count(), 1, "{ran:?}");
+}
+
+#[test]
 fn text_shows_verdicts_a_failure_s_trace_and_coverage() {
     let ran = project(format!("{PASSING}{FAILING}")).flow(&["test", "w.test.yaml"]).exits(1);
     let expected = r#"PASS  w.test.yaml: posts

@@ -1,5 +1,7 @@
 //! Converts between values and plain JSON.
 
+use std::borrow::Cow;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value as Json;
@@ -35,10 +37,41 @@ pub fn from_json(json: &Json, numbers: Numbers) -> Value {
 /// Reads one JSON document, nested fewer than 128 levels deep. A byte order mark is skipped.
 pub fn parse(bytes: &[u8], numbers: Numbers) -> Result<Value, EvalError> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    match serde_json::from_slice(bytes) {
+    match read(bytes) {
         Ok(json) => Ok(from_json(&json, numbers)),
         Err(error) => Err(EvalError::new(format!("invalid JSON: {error}"))),
     }
+}
+
+/// Reads JSON as `serde_json` does, but an escaped half of a surrogate pair as U+FFFD: programs that count text in
+/// UTF-16 write one when they cut an emoji in two.
+pub fn read(bytes: &[u8]) -> serde_json::Result<Json> {
+    serde_json::from_slice(bytes).or_else(|error| match without_lone_surrogates(bytes) {
+        Cow::Owned(mended) => serde_json::from_slice(&mended),
+        Cow::Borrowed(_) => Err(error),
+    })
+}
+
+fn without_lone_surrogates(bytes: &[u8]) -> Cow<'_, [u8]> {
+    const REPLACEMENT: &[u8] = br"\ufffd";
+    const WIDTH: usize = REPLACEMENT.len();
+    let unit = |at: usize| {
+        let digits = bytes.get(at..at + WIDTH)?.strip_prefix(br"\u")?;
+        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    };
+    let (mut mended, mut at) = (Cow::Borrowed(bytes), 0);
+    while at < bytes.len() {
+        at += match unit(at) {
+            Some(0xD800..=0xDBFF) if matches!(unit(at + WIDTH), Some(0xDC00..=0xDFFF)) => 2 * WIDTH,
+            Some(0xD800..=0xDFFF) => {
+                mended.to_mut()[at..at + WIDTH].copy_from_slice(REPLACEMENT);
+                WIDTH
+            }
+            _ if bytes[at] == b'\\' => 2,
+            _ => 1,
+        };
+    }
+    mended
 }
 
 /// A value's plain form: exact ints, whole doubles without a fraction, bytes in base64, and

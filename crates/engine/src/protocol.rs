@@ -70,10 +70,12 @@ pub enum Rejection {
         advice: String,
     },
     /// The workflow's `signals:` policy refuses the sender.
-    #[error("signal {name:?} was refused by the workflow's `signals:` policy: {reason}")]
+    #[error("signal {name:?} was refused by the workflow's `signals:` policy: {reason} (the sender is {sender})")]
     Denied {
         /// The signal's name.
         name: String,
+        /// Who sent it, in words.
+        sender: String,
         /// Which part of the policy refused.
         reason: &'static str,
     },
@@ -167,6 +169,8 @@ pub enum TraceKind {
     Skipped,
     /// It began to wait, for at most this long.
     Waiting(Option<Duration>),
+    /// A gate took a signal with this payload.
+    Answered(Map),
     /// A `switch` chose.
     Chose(Choice),
     /// It succeeded with these outputs. An async step reports when it is joined.

@@ -1,47 +1,47 @@
 //! Withholding sensitive values from what a run shows.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, Match};
 use flowstate_cel::{Key, Map, Value};
 
 /// A shorter string is withheld only where it is the whole value: as a substring it would riddle any text.
 const MIN_SUBSTRING_CHARS: usize = 4;
 
-/// Replaces sensitive values by markers: where one is a whole value, and a string also inside other text.
+/// Ends a value that a message quotes only the start of.
+const CUT: char = '…';
+
+/// More than the start of a value that any message quotes, escapes included.
+const MAX_CUT_BYTES: usize = 4096;
+
+/// Replaces sensitive values by markers: where one is a whole value, and a string, list or map also inside other text.
 #[derive(Clone, Debug, Default)]
 pub struct Redactor {
     /// Each marker, and the value that it stands for.
     withheld: Vec<(String, Value)>,
-    /// Finds the strings, and says which of `withheld` each of its patterns is.
-    substrings: Option<(AhoCorasick, Vec<usize>)>,
+    /// Each way that text may hold a value, and which of `withheld` that is.
+    forms: Vec<(String, usize)>,
+    /// Finds every form as pattern `2 * index`, and its first characters as the pattern after that.
+    searcher: Option<AhoCorasick>,
 }
 
 impl Redactor {
     /// Withholds each value behind its marker.
     pub fn new(withheld: impl IntoIterator<Item = (String, Value)>) -> Self {
         let withheld: Vec<_> = withheld.into_iter().collect();
-        let (mut patterns, mut owners) = (Vec::new(), Vec::new());
-        for (index, (_, value)) in withheld.iter().enumerate() {
-            let Some(text) = value.as_str().filter(|text| is_long(text)) else { continue };
-            // Messages quote values, which escapes some of their characters.
-            let quoted = [value.to_string(), format!("{text:?}"), serde_json::Value::from(text).to_string()];
-            let mut forms = vec![text.to_owned()];
-            forms.extend(quoted.iter().filter_map(|form| form.get(1..form.len() - 1)).map(str::to_owned));
-            forms.sort();
-            forms.dedup();
-            owners.extend(forms.iter().map(|_| index));
-            patterns.append(&mut forms);
-        }
+        let owned = |(owner, (_, value)): (usize, &(_, _))| forms(value).into_iter().map(move |form| (form, owner));
+        let forms: Vec<_> = withheld.iter().enumerate().flat_map(owned).collect();
+        let patterns = forms.iter().flat_map(|(form, _)| [form, head(form).unwrap_or(form)]);
         // The other kinds take far more time and memory to build from long patterns.
-        let search = |patterns| {
+        let searcher = (!forms.is_empty()).then(|| {
             AhoCorasick::builder()
                 .kind(Some(AhoCorasickKind::NoncontiguousNFA))
                 .build(patterns)
                 .expect("a run holds far less text than a searcher can")
-        };
-        Self { withheld, substrings: (!patterns.is_empty()).then(|| (search(patterns), owners)) }
+        });
+        Self { withheld, forms, searcher }
     }
 
     /// What stands in for the input or output `name`.
@@ -49,7 +49,8 @@ impl Redactor {
         format!("[redacted: {name}]")
     }
 
-    /// `text` without the sensitive values. Call this before cutting a text, never after.
+    /// `text` without the sensitive values. Call this before cutting a text. Messages that were cut where no redactor
+    /// is at hand mark the place with `…`, and the start of a value is withheld there too.
     pub fn text(&self, text: &str) -> String {
         self.redact_text(text).into_owned()
     }
@@ -107,31 +108,52 @@ impl Redactor {
     }
 
     fn redact_substrings<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        let Some((searcher, owners)) = &self.substrings else { return text.into() };
-        // Matches arrive in the order of their ends. Those that overlap become one, so no part of either shows.
-        let mut spans: Vec<(usize, usize, usize)> = Vec::new();
-        for found in searcher.find_overlapping_iter(text) {
-            let (mut start, mut owner) = (found.start(), owners[found.pattern()]);
-            while let Some((earlier, _, earlier_owner)) = spans.pop_if(|(_, end, _)| *end > start) {
-                if earlier <= start {
-                    (start, owner) = (earlier, earlier_owner);
-                }
+        let Some(searcher) = &self.searcher else { return text.into() };
+        let cut_at = |(at, _): (usize, _)| text[..at].strip_suffix('"').map_or(at, str::len);
+        let cuts: Vec<_> = text.match_indices(CUT).map(cut_at).collect();
+        let span = |found: Match| {
+            let (start, pattern) = (found.start(), found.pattern().as_usize());
+            let (form, owner) = &self.forms[pattern / 2];
+            if pattern % 2 == 0 {
+                return Some((start, found.end(), *owner));
             }
-            spans.push((start, found.end(), owner));
-        }
+            let later = &cuts[cuts.partition_point(|cut| *cut < found.end())..];
+            let within = |cut: &usize| cut - start <= MAX_CUT_BYTES && form.starts_with(&text[start..*cut]);
+            later[..later.partition_point(within)].last().map(|cut| (start, *cut, *owner))
+        };
+        let mut spans: Vec<_> = searcher.find_overlapping_iter(text).filter_map(span).collect();
         if spans.is_empty() {
             return text.into();
         }
+        // Spans that overlap become one, so no part of either shows.
+        spans.sort_unstable_by_key(|&(start, end, owner)| (start, Reverse(end), owner));
         let (mut redacted, mut copied) = (String::new(), 0);
         for (start, end, owner) in spans {
-            redacted.push_str(&text[copied..start]);
-            redacted.push_str(&self.withheld[owner].0);
-            copied = end;
+            if start >= copied {
+                redacted.extend([&text[copied..start], &self.withheld[owner].0]);
+            }
+            copied = copied.max(end);
         }
         (redacted + &text[copied..]).into()
     }
 }
 
-fn is_long(text: &str) -> bool {
-    text.chars().nth(MIN_SUBSTRING_CHARS - 1).is_some()
+/// The ways that a message may hold `value`, other than as its whole text.
+fn forms(value: &Value) -> BTreeSet<String> {
+    let forms = match value {
+        Value::String(text) if head(text).is_some() => {
+            // Messages quote values, which escapes some of their characters.
+            let quoted = [value.to_string(), format!("{text:?}"), serde_json::Value::from(&**text).to_string()];
+            let escaped = quoted.iter().filter_map(|form| form.get(1..form.len() - 1));
+            escaped.chain([&**text]).map(str::to_owned).collect()
+        }
+        Value::List(_) | Value::Map(_) => vec![value.to_string()],
+        _ => Vec::new(),
+    };
+    forms.into_iter().filter(|form| head(form).is_some()).collect()
+}
+
+/// The shortest start of `text` that is withheld inside other text.
+fn head(text: &str) -> Option<&str> {
+    text.char_indices().nth(MIN_SUBSTRING_CHARS - 1).map(|(at, last)| &text[..at + last.len_utf8()])
 }

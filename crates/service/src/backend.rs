@@ -97,7 +97,11 @@ impl RunRef {
             }
             Rejection::Stale | Rejection::GateClosed { .. } => Code::FailedPrecondition,
             Rejection::UnknownSignal { .. } => Code::InvalidArgument,
-            Rejection::Denied { .. } => Code::PermissionDenied,
+            Rejection::Denied { .. } => {
+                let remedy =
+                    "somebody whom it admits must answer; `flow signal` names its sender with the --as-* flags";
+                return Status::new(Code::PermissionDenied, format!("{rejection}; {remedy}"));
+            }
             Rejection::TooMuch { .. } => Code::ResourceExhausted,
         };
         Status::new(code, rejection.to_string())

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use flowstate_api::{Code, Status, pb, time};
-use flowstate_engine::{Address, Delivery};
+use flowstate_engine::{Address, Delivery, Event};
 use flowstate_service::{
     Backend, Cadence, Listed, NewRun, NewSchedule, RunRef, ScheduleChange, ScheduleRef, Started, StoredRun, Tenant,
     Until,
@@ -154,7 +154,12 @@ fn run_notice(db: &Connection, shared: &Shared, run: &Header) -> Result<String> 
     match &run.standing.stalled {
         _ if run.is_closed() => Ok(String::new()),
         Some(cause) => Ok(error::stalled(cause)),
-        None => unattended(db, shared, &run.settings, Some(run.key)),
+        None => {
+            let notice = unattended(db, shared, &run.settings, Some(run.key))?;
+            let is_cancelled = !notice.is_empty()
+                && inbox::read(db, run.key).is_ok_and(|all| all.iter().any(|posted| posted.event == Event::Cancel));
+            Ok(if is_cancelled { format!("it has been asked to stop, but {notice}") } else { notice })
+        }
     }
 }
 

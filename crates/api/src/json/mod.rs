@@ -11,6 +11,7 @@ mod write;
 use serde_json::Value;
 
 pub use self::plain::{plain, run_document};
+pub use self::scalar::expected;
 pub use self::text::parse;
 use self::write::Unpopulated;
 use crate::path::{Path, prefix};

@@ -39,7 +39,7 @@ pub(super) fn encode(kind: Kind, json: &Value, out: &mut Vec<u8>) -> Result<(), 
 }
 
 /// Names the type that was found and not the value, which may be sensitive.
-pub(super) fn expected(wanted: &str, json: &Value) -> String {
+pub fn expected(wanted: &str, json: &Value) -> String {
     let found = match json {
         Value::Null => "null",
         Value::Bool(_) => "a boolean",

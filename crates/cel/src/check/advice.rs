@@ -15,6 +15,7 @@ pub(super) fn cel_spelling(name: &str) -> Option<&'static str> {
     Some(match name {
         "len" | "length" | "count" | "size" => "size(x)",
         "not" => "!x",
+        "fail" | "error" | "raise" | "throw" => "{}['the reason']",
         "str" | "toString" => "string(x)",
         "float" | "parseFloat" | "Number" => "double(x)",
         "parseInt" => "int(x)",

@@ -70,6 +70,7 @@ fn format() {
 #[test]
 fn encoders() {
     gives(&[
+        (r#"json_parse(r'"\ud83d\ude00\ud83d \ude00\\ud83d"') == '😀\ufffd \ufffd\\ud83d'"#, "true"),
         (r#"json_parse('{"n": [1, "x", null]}')"#, r#"{"n": [1.0, "x", null]}"#),
         ("json.encode({'b': [1, 2.5], 'a': 'q'})", r#""{\"a\":\"q\",\"b\":[1,2.5]}""#),
         (r"base64.decode('Zmxv\r\ndw')", r#"b"flow""#),

@@ -24,6 +24,8 @@ fn strings_are_withheld_inside_text_and_other_values_whole() {
         ("xyzzy", "xyzzy"),
         ("got \"a\\\"b\\nc\"", "got \"<D>\""),
         ("4711", "<E>"),
+        ("got abcd… and \"abcde\"…", "got <A>… and \"<A>\"…"),
+        ("abc… abcd abcdx…", "abc… abcd abcdx…"),
     ];
     for (text, expected) in cases {
         assert_eq!(redactor.text(text), expected);
@@ -79,4 +81,36 @@ outputs: {{token: {{value: steps.a.value, sensitive: true, must: '{must}'}}, cou
     assert_eq!(shown(&open)["entityState"]["vars"]["seed"], WITHHELD);
     assert_eq!(shown(&open.finish())["runOutputs"], json!({"token": "[redacted: token]", "count": 1}));
     assert!(!shown(&Sim::start(&body("false")).finish()).to_string().contains("kept-quiet"));
+}
+
+#[test]
+fn no_start_of_a_sensitive_input_shows_where_an_error_cuts_it() {
+    let pad = "x".repeat(182);
+    let tails = [
+        "steps: [{id: a, value: int(inputs.key)}]".to_owned(),
+        "steps: [{id: a, value: 'vars[inputs.key]'}]".to_owned(),
+        "steps: [{id: a, continue_on_error: true, value: int(inputs.key)}]".to_owned(),
+        "steps: [{id: a, value: 1}]\noutputs: {o: {value: 'inputs.key + \"!\"', must: this == ''}}".to_owned(),
+        format!("steps: [{{id: a, value: 1}}]\noutputs: {{o: {{value: '\"{pad}\" + inputs.key', must: this == ''}}}}"),
+    ];
+    for (tail, key) in tails.iter().flat_map(|tail| ["hush-é\"\n", "hush-"].map(|key| (tail, key.repeat(60)))) {
+        let body = format!("inputs: {{key: {{type: string, sensitive: true}}}}\n{tail}");
+        let text = shown(&Sim::start_with(&body, &[], json!({"key": key}))).to_string();
+        assert!(text.contains("[redacted: key]") && !text.contains("hush"), "{text}");
+    }
+}
+
+#[test]
+fn an_output_that_fails_its_condition_shows_no_sensitive_input() {
+    for (ty, input) in [("int", json!(90210)), ("struct", json!({"zip": 90210})), ("list", json!([90210]))] {
+        for value in ["inputs.n", "[1, inputs.n]"] {
+            let body = format!(
+                "inputs: {{n: {{type: {ty}, sensitive: true}}}}
+steps: [{{id: a, value: 1}}]
+outputs: {{o: {{value: '{value}', must: this == null}}}}"
+            );
+            let text = shown(&Sim::start_with(&body, &[], json!({"n": input}))).to_string();
+            assert!(text.contains("must satisfy") && !text.contains("90210"), "{text}");
+        }
+    }
 }

@@ -84,6 +84,11 @@ impl<'a> Checker<'a> {
     fn task_input(&mut self, field: &Field, slot: &Slot, is_undo: bool) {
         let finding = match slot.literal() {
             Some(literal) if field.expression_only => Some(unfenced(field, &literal, slot.span())),
+            Some(literal) if field.name == SHAPING_INPUT && field.deferred && !matches!(literal, Value::Map(_)) => {
+                let message =
+                    format!("`{SHAPING_INPUT}` takes a mapping of names to values, or one `${{…}}` that gives a map");
+                Some(Finding::new(slot.span(), message).code(Code::TypeMismatch))
+            }
             _ if field.deferred => None,
             Some(literal) => field.check(&literal).err().map(|fault| bad_literal(field, &literal, fault, slot.span())),
             None if is_undo => None,

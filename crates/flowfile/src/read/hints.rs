@@ -31,6 +31,10 @@ pub(super) fn step(pair: &Pair) -> Option<String> {
             "there are no actions: write a task's name as the key, as in `http: {url: ...}`, or \
              run another Flowfile with `call: ./file.yaml`"
         }
+        "fail" | "error" | "raise" | "throw" => {
+            "no step fails on purpose: read a key that is not there, as in `value: ${{}['not approved']}`, or give an \
+             output a `must`"
+        }
         "task" => {
             "it is retired: write the task's name as the key and its inputs under that, as in \
              `http: {url: ...}`"

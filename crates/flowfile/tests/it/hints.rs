@@ -19,6 +19,9 @@ fn actions_keys_get_the_flowfile_spelling() {
           - id: b
             uses: shelf/count@v1
                   ^ `call: ./file.yaml`
+          - id: stop
+            fail: {message: no}
+            ^ no step fails on purpose
           - id: c
             name: Count
             ^ did you mean `description` => description

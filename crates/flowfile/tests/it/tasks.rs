@@ -59,6 +59,8 @@ fn literal_inputs_suit_their_fields() {
                     ^ [constraint-violation] `TRACE`
             expect: response.body != ''
                     ^ takes an expression => "${response.body != ''}"
+            outputs: body
+                     ^ [type-mismatch] takes a mapping
     "#,
     );
 }

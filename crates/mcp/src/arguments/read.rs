@@ -120,19 +120,11 @@ fn payload(given: Value) -> Value {
 }
 
 fn mismatch(form: &Form, given: &Value, path: &str) -> String {
-    let given = match given {
-        Value::Null => "null",
-        Value::Bool(_) => "a boolean",
-        Value::Number(_) => "a number",
-        Value::String(_) => "a string",
-        Value::Array(_) => "an array",
-        Value::Object(_) => "an object",
-    };
     match form {
         Form::Duration => {
             format!(r#"{path}: expected a duration of zero or more, such as "30s", "2m" or 45 (seconds)"#)
         }
-        _ => format!("{path}: expected {}, got {given}", outline(form)),
+        _ => format!("{path}: {}", json::expected(&outline(form), given)),
     }
 }
 

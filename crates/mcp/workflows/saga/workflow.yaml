@@ -14,6 +14,7 @@ steps:
       parse_json: true
     undo:
       http:
+        # These ids are strings. A number would need `int(...)`: see the numeric-id example.
         url: https://halls.example.com/bookings/${steps.hall.json.id}
         method: DELETE
   - id: caterer

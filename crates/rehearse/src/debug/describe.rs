@@ -35,6 +35,9 @@ impl Voice {
                 (Tone::Info, format!("skipped (`if:` was false): {}", plan[*step].condition().unwrap_or_default()))
             }
             TraceKind::Waiting(limit) => (Tone::Info, waiting(plan.kind(*step), limit.map(format_duration))),
+            TraceKind::Answered(payload) => {
+                (Tone::Info, format!("took its signal: {}", self.value(&payload.clone().into())))
+            }
             TraceKind::Completed(outputs) if outputs.is_empty() => (Tone::Info, "completed".to_owned()),
             TraceKind::Completed(outputs) => (Tone::Info, format!("-> {}", self.outputs(outputs))),
             TraceKind::Failed { error, tolerated: true } => {

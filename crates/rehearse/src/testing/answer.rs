@@ -19,9 +19,14 @@ use super::workflow::Compiled;
 /// The most of each input, and of each `where` and its error, that an unmatched call shows.
 const MAX_LISTED_BYTES: usize = 200;
 
-/// How many times each of a case's stubs has answered.
+/// What a case's stubs have done so far.
 #[derive(Clone)]
-pub(super) struct Stubs(Vec<u64>);
+pub(super) struct Stubs {
+    /// How many times each has answered.
+    answers: Vec<u64>,
+    /// A warning for each step, or its `undo`, that a stub answered and the real task would have refused.
+    misfits: BTreeMap<(Arc<str>, bool), pb::Diagnostic>,
+}
 
 type Answer = Result<Map, TaskError>;
 
@@ -37,7 +42,7 @@ enum Miss {
 
 impl Stubs {
     pub(super) fn new(script: &Script) -> Self {
-        Self(vec![0; script.stubs.len()])
+        Self { answers: vec![0; script.stubs.len()], misfits: BTreeMap::new() }
     }
 
     /// The attempt's result, and the stub that gave it.
@@ -48,7 +53,7 @@ impl Stubs {
         run: &Run,
         request: &TaskRequest,
     ) -> (Option<Arc<Stub>>, Answer) {
-        let stubs = case.script.stubs.iter().zip(&mut self.0);
+        let stubs = case.script.stubs.iter().zip(&mut self.answers);
         let mut candidates = stubs.filter(|(stub, _)| is_for_task(stub, workflow, &request.task)).peekable();
         if candidates.peek().is_none() {
             let task = &request.task;
@@ -66,6 +71,17 @@ impl Stubs {
             match fit(stub, *answers, request, &scope) {
                 Ok(()) => {
                     *answers += 1;
+                    if let Some(Err(fault)) =
+                        workflow.catalog.task(&request.task).map(|task| task.check_inputs(&request.inputs))
+                    {
+                        let warning = format!(
+                            "the real `{}` would refuse the inputs of {}: {fault}",
+                            request.task, request.address
+                        );
+                        self.misfits
+                            .entry((request.step.clone(), request.is_undo))
+                            .or_insert_with(|| stub.place.finding("stubs", warning));
+                    }
                     return (Some(stub.clone()), reply(stub, request, &scope, &secrets, run.now()));
                 }
                 Err(miss) => misses.push((&**stub, miss)),
@@ -74,9 +90,14 @@ impl Stubs {
         (None, Err(unmatched(case, run, &scope.inputs, &misses)))
     }
 
+    pub(super) fn misfits(&self) -> impl Iterator<Item = pb::Diagnostic> {
+        self.misfits.values().cloned()
+    }
+
     /// A warning for each of the case's own stubs that never answered.
     pub(super) fn unused(&self, script: &Script) -> impl Iterator<Item = pb::Diagnostic> {
-        let unused = script.stubs.iter().zip(&self.0).take(script.own_stubs).filter(|(_, answers)| **answers == 0);
+        let unused =
+            script.stubs.iter().zip(&self.answers).take(script.own_stubs).filter(|(_, answers)| **answers == 0);
         unused.map(|(stub, _)| {
             stub.place.finding("stubs", format!("the stub for {} never answered; correct it or remove it", stub.target))
         })

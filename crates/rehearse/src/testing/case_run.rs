@@ -121,6 +121,7 @@ impl CaseRun {
     /// The case's result. Before the run has ended there is no verdict, and so never a pass.
     pub fn judge(&self) -> pb::TestCase {
         let (redactor, mut warnings) = (self.redactor(), self.refusals.to_vec());
+        warnings.extend(self.stubs.misfits());
         if !self.run.has_ended() {
             let reason = match &self.phase {
                 Phase::Halted(reason) => reason,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use flowstate_api::pb;
-use flowstate_cel::Map;
+use flowstate_cel::{Map, Value};
 use flowstate_engine::{Choice, StepIndex, Trace, TraceKind};
 
 use super::outline::Standing;
@@ -13,6 +13,8 @@ use super::workflow::Compiled;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Reached {
     steps: BTreeSet<StepIndex>,
+    /// The ids in the run's record and in its loops' `results`.
+    recorded: BTreeSet<String>,
     /// A switch, and the case and literal that matched; none for its default.
     arms: BTreeSet<(StepIndex, Option<(usize, usize)>)>,
 }
@@ -37,10 +39,25 @@ impl Reached {
                 self.steps.remove(step);
             }
         }
+        self.note_recorded(record);
+    }
+
+    fn note_recorded(&mut self, record: &Map) {
+        for (id, outputs) in record.iter() {
+            self.recorded.extend(id.as_str().map(str::to_owned));
+            let Value::Map(outputs) = outputs else { continue };
+            let Some(Value::List(iterations)) = outputs.field("results") else { continue };
+            for iteration in iterations.iter() {
+                if let Value::Map(iteration) = iteration {
+                    self.note_recorded(iteration);
+                }
+            }
+        }
     }
 
     pub(super) fn absorb(&mut self, other: Self) {
         self.steps.extend(other.steps);
+        self.recorded.extend(other.recorded);
         self.arms.extend(other.arms);
     }
 }
@@ -57,7 +74,11 @@ pub(super) fn reports(
         let excuses = |report: &pb::CoverageReport| {
             report.accepted.contains_key(name) || report.arms.iter().any(|arm| arm.arm == *name && !arm.reached)
         };
-        if reports.iter().any(excuses) {
+        // The reference sees only recorded steps, so its users' files excuse body steps that no `results` holds.
+        let is_unrecorded = |(report, (_, reached)): (&pb::CoverageReport, &(_, Reached))| {
+            report.reached.contains(name) && !reached.recorded.contains(name)
+        };
+        if reports.iter().any(excuses) || reports.iter().zip(workflows.values()).any(is_unrecorded) {
             continue;
         }
         let knows = |report: &pb::CoverageReport| {

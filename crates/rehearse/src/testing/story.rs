@@ -84,7 +84,7 @@ fn name(stub: &Stub) -> String {
 
 fn word_step(trace: &Trace, plan: &Plan, redactor: &Redactor) -> Option<String> {
     Some(match &trace.kind {
-        TraceKind::Entering => return None,
+        TraceKind::Entering | TraceKind::Answered(_) => return None,
         TraceKind::Skipped => {
             format!("skipped: `{}` was false", plan[trace.step].condition().unwrap_or_default())
         }

@@ -178,3 +178,13 @@ fn a_session_cancelled_at_any_point_gives_nothing() {
     let (needed, played) = (0..).find_map(|checks| Some((checks, play_for(checks)?))).unwrap();
     assert!(needed > 40 && played.debuggee.into_report(&suite).cases[0].passed, "{needed}");
 }
+
+#[test]
+fn a_gate_shows_the_payload_that_its_outputs_were_made_from() {
+    let workflow =
+        flowfile("steps: [{id: gate, wait_for_signal: {name: go, outputs: {yes: '${has(payload.approve)}'}}}]");
+    let said =
+        debug(&workflow, "tests: [{name: only, signals: [{name: go, at: 1h, payload: {approved: true}}]}]", &["c"])
+            .text();
+    assert!(said.contains("  gate took its signal: {\"approved\":true}\n  gate -> yes: false\n"), "{said}");
+}

@@ -191,3 +191,15 @@ fn warnings_do_not_fail_a_case() {
         assert_eq!((verdict(&result).as_str(), worded(&result.warnings).as_str()), ("pass", warning));
     }
 }
+
+#[test]
+fn inputs_that_the_real_task_would_refuse_draw_one_warning() {
+    let post = "{id: post, http: {url: 'https://scale.example.com/', method: POST, body: {n: '${item}'}}}";
+    let result = case(
+        &format!("steps: [{{id: each, for_each: {{items: [1, 2], steps: [{post}]}}}}]"),
+        "stubs: [{task: http}], expect: {ran: [each]}",
+    );
+    let warning =
+        "stubs: the real `http` would refuse the inputs of each[0]/post: field \"body\": expected a string, got a map";
+    assert_eq!((verdict(&result).as_str(), worded(&result.warnings).as_str()), ("pass", warning));
+}

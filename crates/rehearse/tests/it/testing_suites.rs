@@ -90,3 +90,20 @@ tests:
     assert_eq!(explore(divergence.seed..=divergence.seed).schedules.divergence, *divergence);
     assert!(!report(body, tests).schedules.is_set());
 }
+
+#[test]
+fn a_body_step_that_no_results_hold_may_be_excused_though_it_ran() {
+    let workflow = flowfile(
+        "steps:
+  - id: each
+    for_each:
+      items: [a]
+      steps: [{id: plain, value: 1}, {id: fork, parallel: [{steps: [{id: deep, value: 1}]}, {steps: [{id: too, value: 1}]}]}]
+",
+    );
+    let tests = "coverage: {allow_unreached: {deep: nested, plain: wrong}}\ntests: [{name: a, workflow: w.yaml}]";
+    let suite = Folder::new(&[("w.yaml", &workflow)]).load(tests).unwrap();
+    let coverage = &run_with(&suite, &Settings::default()).report.coverage[0];
+    assert_eq!(coverage.reached, ["deep", "each", "plain", "too"]);
+    assert_eq!(coverage.stale, ["`allow_unreached` names \"plain\", which a case reaches; remove the entry"]);
+}

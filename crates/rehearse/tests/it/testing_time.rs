@@ -96,7 +96,10 @@ fn a_case_that_can_never_finish_says_what_it_waits_for() {
                 "expect: {failed: true}",
                 r#"error: the case can never finish: step "each[0]/gate" waits for signal "go" with no timeout"#,
             ),
-            ("signals: [{name: go, at: 1h}]", "no `allow` rule matches the sender; script a signal"),
+            (
+                "signals: [{name: go, at: 1h}]",
+                "no `allow` rule matches the sender (the sender is anonymous); script a signal",
+            ),
         ],
     );
 }

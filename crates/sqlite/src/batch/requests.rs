@@ -124,7 +124,11 @@ impl Batch<'_> {
     pub(crate) fn cancel(&mut self, header: &Header) -> Result<()> {
         match &header.standing.stalled {
             Some(cause) => Err(Error::unreadable(cause)),
-            None => self.advance(header.key, vec![Posted::new(self.now, Event::Cancel)]),
+            None => {
+                // Its gates take no more answers, even if the request has to wait for an executor.
+                runs::set_gates(self.db, header.key, Vec::new())?;
+                self.advance(header.key, vec![Posted::new(self.now, Event::Cancel)])
+            }
         }
     }
 

@@ -86,7 +86,7 @@ impl Reply<'_> {
             Err(TaskError::new(ErrorKind::LimitExceeded, cause))
         };
         let too_deep = || over(format!("is nested more than {MAX_DEPTH} levels deep"));
-        let value = match serde_json::from_str(self.body.trim_start_matches('\u{feff}')) {
+        let value = match flowstate_cel::json::read(self.body.trim_start_matches('\u{feff}').as_bytes()) {
             Ok(parsed) => json::from_json(&parsed, Numbers::Doubles),
             // serde_json has no code for this error.
             Err(error) if error.to_string().starts_with("recursion limit") => return too_deep(),

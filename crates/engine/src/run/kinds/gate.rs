@@ -9,7 +9,7 @@ use crate::run::Turn;
 use crate::run::failure::Failure;
 use crate::run::ledger::{Bytes, MAX_STATE_BYTES};
 use crate::run::state::{ActiveId, Outgoing, Phase, State, Wait};
-use crate::{Address, Delivery, Identity, Plan, Rejection, Sender, TimerKind};
+use crate::{Address, Delivery, Identity, Plan, Rejection, Sender, TimerKind, TraceKind};
 
 /// The most signals that wait in one run for a step to take them.
 const MAX_QUEUED_SIGNALS: usize = 1024;
@@ -36,10 +36,18 @@ impl Turn<'_> {
     }
 
     /// What a gate records, given its delivery, or none if it timed out.
-    pub(super) fn gate_outputs(&self, id: ActiveId, gate: &Gate, delivery: Option<Delivery>) -> Result<Map, Failure> {
+    pub(super) fn gate_outputs(
+        &mut self,
+        id: ActiveId,
+        gate: &Gate,
+        delivery: Option<Delivery>,
+    ) -> Result<Map, Failure> {
         let timed_out = delivery.is_none();
         let (payload, sender) = match delivery {
-            Some(delivery) => (delivery.payload, delivery.sender),
+            Some(Delivery { payload, sender, .. }) => {
+                self.trace_step(id, || TraceKind::Answered(payload.clone()));
+                (payload, sender)
+            }
             None => (Map::default(), Sender::local(Identity::default())),
         };
         let names = [
@@ -113,7 +121,12 @@ impl State {
         }
         if let Some(policy) = self.policies.get(&delivery.name) {
             let verdict = policy.judge(&delivery.sender.identity, self.origin.starter.as_ref());
-            verdict.map_err(|reason| Rejection::Denied { name: name(), reason })?;
+            let sender = || {
+                Some(delivery.sender.identity.principal())
+                    .filter(|who| !who.is_empty())
+                    .unwrap_or_else(|| "anonymous".into())
+            };
+            verdict.map_err(|reason| Rejection::Denied { name: name(), sender: sender(), reason })?;
         }
         let size = delivery.payload.measure().bytes;
         let reason = if size > MAX_QUEUED_BYTES {

@@ -114,6 +114,13 @@ pub(super) fn read(bytes: &[u8], source: &dyn Source) -> Result<TestFile, Refuse
     let shared_document = Document::shared(source).map_err(Refused::shared)?;
     let (mut own, mut shared) = (Reading::new(&own_document.text, true), Reading::new(&shared_document.text, false));
     let (root, shared_root) = (&own_document.root, &shared_document.root);
+    if root.get("steps").is_some() && root.get("tests").is_none() {
+        own.error(
+            root.span,
+            "this is a Flowfile, with no `tests`; give the test file that names it, such as workflow.test.yaml",
+        );
+        return Err(Refused { own: own.into_problems(), shared: Vec::new() });
+    }
     let is_mapping = own.mapping(root, "a test file", &["edition", "tests", "defaults", "coverage", "vars"]);
     shared.mapping(shared_root, SHARED_DEFAULTS, &["edition", "defaults", "vars"]);
 
