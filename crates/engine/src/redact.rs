@@ -7,6 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use aho_corasick::{AhoCorasick, AhoCorasickKind, Match};
 use flowstate_cel::{Key, Map, Value};
 
+use crate::inputs::GOT;
+
 /// A shorter string is withheld only where it is the whole value: as a substring it would riddle any text.
 const MIN_SUBSTRING_CHARS: usize = 4;
 
@@ -21,19 +23,27 @@ const MAX_CUT_BYTES: usize = 4096;
 pub struct Redactor {
     /// Each marker, and the value that it stands for.
     withheld: Vec<(String, Value)>,
-    /// Each way that text may hold a value, and which of `withheld` that is.
-    forms: Vec<(String, usize)>,
+    forms: Vec<Form>,
     /// Finds every form as pattern `2 * index`, and its first characters as the pattern after that.
     searcher: Option<AhoCorasick>,
+}
+
+/// One way that text may hold a sensitive value.
+#[derive(Clone, Debug)]
+struct Form {
+    text: String,
+    /// Which of `withheld` it is.
+    owner: usize,
+    /// Whether it is too common, like a number, to withhold anywhere but as a word of the value that a refusal shows.
+    is_common: bool,
 }
 
 impl Redactor {
     /// Withholds each value behind its marker.
     pub fn new(withheld: impl IntoIterator<Item = (String, Value)>) -> Self {
         let withheld: Vec<_> = withheld.into_iter().collect();
-        let owned = |(owner, (_, value)): (usize, &(_, _))| forms(value).into_iter().map(move |form| (form, owner));
-        let forms: Vec<_> = withheld.iter().enumerate().flat_map(owned).collect();
-        let patterns = forms.iter().flat_map(|(form, _)| [form, head(form).unwrap_or(form)]);
+        let forms: Vec<_> = withheld.iter().enumerate().flat_map(|(owner, (_, value))| forms(value, owner)).collect();
+        let patterns = forms.iter().flat_map(|Form { text, .. }| [text, head(text).unwrap_or(text)]);
         // The other kinds take far more time and memory to build from long patterns.
         let searcher = (!forms.is_empty()).then(|| {
             AhoCorasick::builder()
@@ -111,11 +121,16 @@ impl Redactor {
         let Some(searcher) = &self.searcher else { return text.into() };
         let cut_at = |(at, _): (usize, _)| text[..at].strip_suffix('"').map_or(at, str::len);
         let cuts: Vec<_> = text.match_indices(CUT).map(cut_at).collect();
+        let shown_from = text.find(GOT).map_or(text.len(), |at| at + GOT.len());
         let span = |found: Match| {
             let (start, pattern) = (found.start(), found.pattern().as_usize());
-            let (form, owner) = &self.forms[pattern / 2];
+            let Form { text: form, owner, is_common } = &self.forms[pattern / 2];
+            if *is_common && (start < shown_from || text[..start].ends_with(char::is_alphanumeric)) {
+                return None;
+            }
             if pattern % 2 == 0 {
-                return Some((start, found.end(), *owner));
+                let runs_on = *is_common && text[found.end()..].starts_with(char::is_alphanumeric);
+                return (!runs_on).then_some((start, found.end(), *owner));
             }
             let later = &cuts[cuts.partition_point(|cut| *cut < found.end())..];
             let within = |cut: &usize| cut - start <= MAX_CUT_BYTES && form.starts_with(&text[start..*cut]);
@@ -139,18 +154,19 @@ impl Redactor {
 }
 
 /// The ways that a message may hold `value`, other than as its whole text.
-fn forms(value: &Value) -> BTreeSet<String> {
-    let forms = match value {
+fn forms(value: &Value, owner: usize) -> impl Iterator<Item = Form> {
+    let printed = value.to_string();
+    let (is_common, texts): (_, BTreeSet<_>) = match value {
         Value::String(text) if head(text).is_some() => {
             // Messages quote values, which escapes some of their characters.
-            let quoted = [value.to_string(), format!("{text:?}"), serde_json::Value::from(&**text).to_string()];
+            let quoted = [printed, format!("{text:?}"), serde_json::Value::from(&**text).to_string()];
             let escaped = quoted.iter().filter_map(|form| form.get(1..form.len() - 1));
-            escaped.chain([&**text]).map(str::to_owned).collect()
+            (false, escaped.chain([&**text]).map(str::to_owned).collect())
         }
-        Value::List(_) | Value::Map(_) => vec![value.to_string()],
-        _ => Vec::new(),
+        Value::List(_) | Value::Map(_) => (head(&printed).is_none(), [printed].into()),
+        _ => (true, [printed].into()),
     };
-    forms.into_iter().filter(|form| head(form).is_some()).collect()
+    texts.into_iter().map(move |text| Form { text, owner, is_common })
 }
 
 /// The shortest start of `text` that is withheld inside other text.

@@ -21,6 +21,9 @@ pub const MAX_DEPTH: u32 = 32;
 /// The most characters of a value that a message repeats.
 const MAX_SHOWN_CHARS: usize = 200;
 
+/// Comes before the value that a refusal shows.
+pub(crate) const GOT: &str = "; got ";
+
 /// Why a run may not start.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
@@ -75,7 +78,7 @@ fn got(value: &Value, sensitive: bool) -> String {
     }
     let text = value.to_string();
     match text.char_indices().nth(MAX_SHOWN_CHARS) {
-        Some((end, _)) => format!("; got {}…", &text[..end]),
-        None => format!("; got {text}"),
+        Some((end, _)) => format!("{GOT}{}…", &text[..end]),
+        None => format!("{GOT}{text}"),
     }
 }

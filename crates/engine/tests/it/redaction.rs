@@ -24,6 +24,7 @@ fn strings_are_withheld_inside_text_and_other_values_whole() {
         ("xyzzy", "xyzzy"),
         ("got \"a\\\"b\\nc\"", "got \"<D>\""),
         ("4711", "<E>"),
+        ("not 4711; got [4711, 47110, 14711, \"xyz\"]", "not 4711; got [<E>, 47110, 14711, <C>]"),
         ("got abcd… and \"abcde\"…", "got <A>… and \"<A>\"…"),
         ("abc… abcd abcdx…", "abc… abcd abcdx…"),
     ];
@@ -113,4 +114,15 @@ outputs: {{o: {{value: '{value}', must: this == null}}}}"
             assert!(text.contains("must satisfy") && !text.contains("90210"), "{text}");
         }
     }
+}
+
+#[test]
+fn a_callee_that_refuses_a_sensitive_number_shows_it_only_when_revealed() {
+    let callee = ("inner", "inputs: {m: {type: int, must: this < 5}}\nsteps: [{id: a, value: 1}]");
+    let body =
+        "inputs: {n: {type: int, sensitive: true}}\nsteps: [{id: a, call: inner.yaml, with: {m: '${inputs.n}'}}]";
+    let sim = Sim::start_with(body, &[callee], json!({"n": 90210}));
+    let text = shown(&sim).to_string();
+    assert!(text.contains("got [redacted: n]") && !text.contains("90210"), "{text}");
+    assert!(run_document(&sim.run.response(Disclosure::Revealed)).to_string().contains("got 90210"));
 }

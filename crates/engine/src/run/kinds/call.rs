@@ -1,6 +1,6 @@
 //! `call`: runs another workflow inside this run, in a scope of its own.
 
-use flowstate_cel::{Map, Value};
+use flowstate_cel::Map;
 
 use super::Begun;
 use crate::inputs::{bind, check_value_bound};
@@ -46,24 +46,13 @@ impl Turn<'_> {
         let evaluate = |Output { name, value, must, sensitive }: &Output| {
             let value = self.evaluate(value, &scope).map_err(|f| f.within(format_args!("output {name:?}")))?;
             if let Some(must) = must {
-                let withheld = || *sensitive || self.state.sensitive.iter().any(|(_, input)| holds(&value, input));
-                let verdict = check_value_bound(&value)
-                    .and_then(|()| must.check(&value).or_else(|_| must.check_withholding(&value, withheld())));
+                let verdict = check_value_bound(&value).and_then(|()| must.check_withholding(&value, *sensitive));
                 verdict.map_err(|fault| Failure::internal(format!("output {name:?} {fault}")))?;
             }
             Ok((name.clone(), value))
         };
         workflow.outputs.iter().map(evaluate).collect()
     }
-}
-
-fn holds(value: &Value, part: &Value) -> bool {
-    value.equals(part)
-        || match value {
-            Value::List(items) => items.iter().any(|item| holds(item, part)),
-            Value::Map(map) => map.iter().any(|(_, item)| holds(item, part)),
-            _ => false,
-        }
 }
 
 fn calling(callee: &Workflow) -> impl Fn(Failure) -> Failure {
