@@ -92,7 +92,7 @@ impl Deployment {
         let before = String::from_iter(rights.variables.iter().map(|variable| format!("{variable} ")));
         let after = String::from_iter(rights.flags.iter().map(|flag| format!(" {flag}")));
         let settings = Settings { digest: rights.digest, worker_command: format!("{before}flow worker{db}{after}") };
-        let service = Service::new(rights.tasks.catalog().clone());
+        let service = Service::new(rights.tasks.catalogs().clone());
         let store = Store::open(Config { path, tasks: rights.tasks, settings, duty, report });
         let store = Arc::new(store.map_err(no_thread)?);
         let tenant = Some(&identity.namespace).filter(|tenant| !tenant.is_empty());

@@ -83,7 +83,7 @@ impl Builder {
 
     /// Registers the tools and resources.
     pub fn build(self) -> Server {
-        let local = Service::new(self.settings.tasks.catalog().clone());
+        let local = Service::new(self.settings.tasks.catalogs().clone());
         let service = self.service.unwrap_or_else(|| Arc::new(local.clone()));
         let tools = tools::register(&service, self.settings);
         let closing = CancellationToken::new();

@@ -1,28 +1,23 @@
 //! GetCatalog: everything that a workflow can use, or one task.
 
 use flowstate_api::{Code, Status, pb, rules};
-use flowstate_cel::nearest;
-use flowstate_engine::Catalog;
+use flowstate_tasks::Catalogs;
 
-pub(crate) fn describe(catalog: &Catalog, request: &pb::GetCatalogRequest) -> Result<pb::GetCatalogResponse, Status> {
+pub(crate) async fn describe(
+    catalogs: &Catalogs,
+    request: &pb::GetCatalogRequest,
+) -> Result<pb::GetCatalogResponse, Status> {
     rules::check(request)?;
+    let catalog = if request.task.is_empty() { catalogs.whole().await } else { catalogs.for_request(request).await };
     let mut described = catalog.describe();
     if !request.task.is_empty() {
         if catalog.task(&request.task).is_none() {
-            return Err(unknown_task(&request.task, &described.tasks));
+            let message = format!("there is no task named {:?}; {}", request.task, catalog.advice(&request.task));
+            return Err(Status::new(Code::NotFound, message));
         }
         described.tasks.retain(|task| task.name == request.task);
         described.cel_functions.clear();
     }
     let plugins = pb::PluginCatalog { claims_schema_version: described.claims_schema_version, ..Default::default() };
     Ok(pb::GetCatalogResponse { catalog: described.into(), plugins: plugins.into() })
-}
-
-fn unknown_task(name: &str, tasks: &[pb::TaskDescription]) -> Status {
-    let names: Vec<_> = tasks.iter().map(|task| task.name.as_str()).collect();
-    let advice = match nearest(name, names.iter().copied()) {
-        Some(near) => format!("did you mean {near:?}?"),
-        None => format!("the tasks are {}", names.join(", ")),
-    };
-    Status::new(Code::NotFound, format!("there is no task named {name:?}; {advice}"))
 }

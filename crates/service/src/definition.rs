@@ -5,7 +5,7 @@ use std::sync::Arc;
 use flowstate_api::buffa::Message;
 use flowstate_api::pb::node::Kind;
 use flowstate_api::{expr, pb, rules};
-use flowstate_cel::{ExprKind, Value, nearest};
+use flowstate_cel::{ExprKind, Value};
 use flowstate_engine::{Catalog, Plan, StepIndex, StepKind};
 use flowstate_flowfile::{Files, compile};
 use sha2::{Digest, Sha256};
@@ -138,11 +138,7 @@ impl Checks<'_> {
         if self.catalog.task(&task.name).is_some() {
             return Ok(());
         }
-        let advice = match nearest(&task.name, self.catalog.tasks().map(|known| known.name.as_str())) {
-            Some(near) => format!("did you mean {near:?}?"),
-            None => "the catalog lists those that it has".into(),
-        };
-        Err(format!("this deployment has no task {:?}; {advice}", task.name))
+        Err(format!("this deployment has no task {:?}; {}", task.name, self.catalog.advice(&task.name)))
     }
 }
 

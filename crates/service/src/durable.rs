@@ -4,7 +4,8 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use flowstate_api::{Code, Status, pb};
-use flowstate_engine::{Catalog, Identity, Sender};
+use flowstate_engine::{Identity, Sender};
+use flowstate_tasks::Catalogs;
 
 use crate::{Backend, Definition, RunRef, ScheduleRef, Tenant};
 
@@ -21,7 +22,7 @@ pub struct Caller {
 #[derive(Clone)]
 pub(crate) struct Durable {
     pub(crate) backend: Arc<dyn Backend>,
-    pub(crate) catalog: Catalog,
+    pub(crate) catalogs: Catalogs,
     pub(crate) caller: Caller,
 }
 
@@ -43,13 +44,20 @@ impl Durable {
         Sender { identity: self.caller.identity.clone(), accepted_at: None, local: self.caller.local }
     }
 
-    pub(crate) fn define(
+    pub(crate) async fn define(
         &self,
         compiled: Option<pb::Workflow>,
         source: String,
         files: Vec<pb::SourceFile>,
     ) -> Result<Arc<Definition>, Status> {
-        Definition::submitted(compiled, source, files, &self.catalog).map(Arc::new).map_err(invalid)
+        let catalog = match &compiled {
+            Some(workflow) => self.catalogs.for_request(workflow).await,
+            None => {
+                let callees = files.iter().map(|file| file.source.as_slice());
+                self.catalogs.for_files(&Vec::from_iter(callees.chain([source.as_bytes()]))).await
+            }
+        };
+        Definition::submitted(compiled, source, files, &catalog).map(Arc::new).map_err(invalid)
     }
 }
 

@@ -19,7 +19,7 @@ impl Durable {
         &self,
         request: pb::CreateScheduleRequest,
     ) -> Result<pb::CreateScheduleResponse, Status> {
-        let definition = self.define(request.workflow.into_option(), request.source, request.files)?;
+        let definition = self.define(request.workflow.into_option(), request.source, request.files).await?;
         let workflow = &definition.workflow;
         let Some(trigger) = workflow.triggers.schedule.as_option() else {
             return Err(invalid(format_args!(

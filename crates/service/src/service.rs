@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flowstate_api::{Code, Reply, Status, WorkflowService, pb, rules};
-use flowstate_engine::Catalog;
+use flowstate_tasks::Catalogs;
 
 use crate::durable::Durable;
 use crate::{Backend, Caller, ScheduleChange, authoring, catalog};
@@ -11,19 +11,19 @@ use crate::{Backend, Caller, ScheduleChange, authoring, catalog};
 /// The service of a deployment that has the tasks of one catalog.
 #[derive(Clone)]
 pub struct Service {
-    catalog: Catalog,
+    catalogs: Catalogs,
     durable: Option<Durable>,
 }
 
 impl Service {
-    /// A service that checks and compiles Flowfiles against `catalog`, and has no runs.
-    pub fn new(catalog: Catalog) -> Self {
-        Self { catalog, durable: None }
+    /// A service that checks and compiles Flowfiles against `catalogs`, and has no runs.
+    pub fn new(catalogs: impl Into<Catalogs>) -> Self {
+        Self { catalogs: catalogs.into(), durable: None }
     }
 
     /// Also serves the runs and schedules of `backend`, to `caller`.
     pub fn durable(self, backend: Arc<dyn Backend>, caller: Caller) -> Self {
-        Self { durable: Some(Durable { backend, catalog: self.catalog.clone(), caller }), ..self }
+        Self { durable: Some(Durable { backend, catalogs: self.catalogs.clone(), caller }), ..self }
     }
 
     fn runs(&self) -> Result<&Durable, Status> {
@@ -50,15 +50,15 @@ impl WorkflowService for Service {
     }
 
     fn validate(&self, request: pb::ValidateRequest) -> Reply<'_, pb::ValidateResponse> {
-        Box::pin(async move { authoring::validate(&self.catalog, &request) })
+        Box::pin(async move { authoring::validate(&self.catalogs.for_request(&request).await, &request) })
     }
 
     fn compile(&self, request: pb::CompileRequest) -> Reply<'_, pb::CompileResponse> {
-        Box::pin(async move { authoring::compile(&self.catalog, &request) })
+        Box::pin(async move { authoring::compile(&self.catalogs.for_request(&request).await, &request) })
     }
 
     fn get_catalog(&self, request: pb::GetCatalogRequest) -> Reply<'_, pb::GetCatalogResponse> {
-        Box::pin(async move { catalog::describe(&self.catalog, &request) })
+        Box::pin(async move { catalog::describe(&self.catalogs, &request).await })
     }
 
     durable! {

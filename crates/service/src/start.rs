@@ -16,7 +16,7 @@ use crate::{Definition, How, NewRun, RequestKey};
 
 impl Durable {
     pub(crate) async fn run(&self, request: pb::RunRequest) -> Result<pb::RunResponse, Status> {
-        let definition = self.define(request.workflow.into_option(), request.source, request.files)?;
+        let definition = self.define(request.workflow.into_option(), request.source, request.files).await?;
         let request_id =
             request.request_id.map(|id| -> [u8; 32] { Sha256::digest(format!("{}\0{id}", self.tenant().0)).into() });
         let workflow_id = match (&request.entity_key, &request_id) {
@@ -75,7 +75,7 @@ impl Durable {
         &self,
         request: pb::SignalWithStartRequest,
     ) -> Result<pb::SignalWithStartResponse, Status> {
-        let definition = self.define(request.workflow.into_option(), request.source, request.files)?;
+        let definition = self.define(request.workflow.into_option(), request.source, request.files).await?;
         if !definition.itself_awaits(&request.name) {
             return Err(invalid(format_args!(
                 "no step of this workflow, outside its callees, waits for a signal named {:?}",

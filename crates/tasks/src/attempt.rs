@@ -113,7 +113,8 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    pub(crate) fn scrubber(&self) -> Arc<Scrubber> {
+    /// Removes the secrets that this attempt has resolved so far.
+    pub fn scrubber(&self) -> Arc<Scrubber> {
         self.state().scrubber.clone()
     }
 
@@ -124,12 +125,12 @@ impl<'a> Attempt<'a> {
     }
 
     /// Says why the outcome would be unknown if the attempt stopped now, or that it would not be.
-    pub(crate) fn set_doubt(&self, doubt: Option<String>) {
+    pub fn set_doubt(&self, doubt: Option<String>) {
         self.state().doubt = doubt;
     }
 
     /// The error for an attempt that stopped part way: `retried` if that is safe.
-    pub(crate) fn interrupted(&self, retried: ErrorKind, cause: &str) -> TaskError {
+    pub fn interrupted(&self, retried: ErrorKind, cause: &str) -> TaskError {
         match &self.state().doubt {
             Some(doubt) if !self.is_repeatable => {
                 TaskError::new(ErrorKind::UpstreamUnknown, format!("{doubt}: {cause}"))

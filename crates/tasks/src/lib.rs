@@ -7,6 +7,7 @@
 
 mod attempt;
 mod egress;
+mod family;
 mod http;
 mod inputs;
 mod log;
@@ -19,6 +20,7 @@ pub mod webhook;
 
 pub use attempt::{Attempt, Context};
 pub use egress::{AddressClass, Denial, EgressPolicy};
+pub use family::{Catalogs, Family, Members};
 pub use http::{HttpResponse, Network};
 pub use log::{Level, LogRecord};
 pub use runner::Tasks;

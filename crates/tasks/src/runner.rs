@@ -1,30 +1,32 @@
 //! The tasks of a process, and what every attempt at one goes through.
 
 use std::any::Any;
-use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use flowstate_cel::{Map, format_duration, nearest};
+use flowstate_cel::{Map, format_duration};
 use flowstate_engine::inputs::{MAX_DEPTH, MAX_ELEMENTS};
 use flowstate_engine::{Catalog, ErrorKind, MAX_STATE_BYTES, TaskError, TaskRequest};
 use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
+use crate::family::Member;
 use crate::http::Http;
 use crate::log::Log;
 use crate::secrets::NoSecrets;
 use crate::task::{AnyTask, invalid_input};
-use crate::{Attempt, Context, EgressPolicy, Network, Secrets, Task};
+use crate::{Attempt, Catalogs, Context, EgressPolicy, Family, Members, Network, Secrets, Task};
 
 /// A longer cause is cut, since the run stores it.
 const MAX_CAUSE_BYTES: usize = 8 << 10;
 
+const CANCELLED: &str = "the attempt was cancelled";
+
 /// The tasks that runs may use. Clones share connections.
 #[derive(Clone)]
 pub struct Tasks {
-    catalog: Catalog,
-    tasks: Arc<BTreeMap<String, Arc<dyn AnyTask>>>,
+    catalogs: Catalogs,
+    tasks: Members,
     secrets: Arc<dyn Secrets>,
 }
 
@@ -36,15 +38,22 @@ impl Tasks {
 
     /// As [`Tasks::new`], with `network` in place of the machine's DNS, certificates or proxies.
     pub fn on_network(egress: EgressPolicy, network: Network) -> Self {
-        let none = Self { catalog: Catalog::builtin(), tasks: Arc::default(), secrets: Arc::new(NoSecrets) };
+        let none =
+            Self { catalogs: Catalog::builtin().into(), tasks: Members::default(), secrets: Arc::new(NoSecrets) };
         none.with(Log).with(Http::new(egress, network))
     }
 
     /// Adds `task`, in place of any other of its name.
     pub fn with(mut self, task: impl Task) -> Self {
-        let schema = task.schema();
-        Arc::make_mut(&mut self.tasks).insert(schema.name.clone(), Arc::new(task));
-        Self { catalog: self.catalog.with(schema), ..self }
+        self.catalogs.fixed = self.catalogs.fixed.with(self.tasks.insert(task));
+        self
+    }
+
+    /// Adds tasks that are still starting.
+    #[doc(hidden)]
+    pub fn with_family(mut self, family: Arc<dyn Family>) -> Self {
+        Arc::make_mut(&mut self.catalogs.families).push(family);
+        self
     }
 
     /// Resolves secrets through `secrets`.
@@ -52,14 +61,38 @@ impl Tasks {
         Self { secrets: Arc::new(secrets), ..self }
     }
 
-    /// The schemas of these tasks.
+    /// The schemas of the tasks that were there from the start.
     pub fn catalog(&self) -> &Catalog {
-        &self.catalog
+        &self.catalogs.fixed
+    }
+
+    /// The schemas of all the tasks, those that are still starting included.
+    #[doc(hidden)]
+    pub fn catalogs(&self) -> &Catalogs {
+        &self.catalogs
     }
 
     /// Whether `request` may be made again when an attempt's outcome is unknown.
     pub fn is_repeatable(&self, request: &TaskRequest) -> bool {
-        self.tasks.get(&*request.task).is_some_and(|task| task.is_repeatable(request))
+        self.known(&request.task).is_some_and(|member| member.task.is_repeatable(request))
+    }
+
+    fn known(&self, name: &str) -> Option<Member> {
+        self.tasks.get(name).or_else(|| self.catalogs.family_of(name)?.known()?.get(name))
+    }
+
+    /// Waits for the task if it is still starting.
+    async fn find(&self, name: &str) -> Result<Member, TaskError> {
+        if let Some(member) = self.known(name) {
+            return Ok(member);
+        }
+        if let Some(family) = self.catalogs.family_of(name) {
+            let members = family.members().await.map_err(|reason| TaskError::new(ErrorKind::Upstream, reason))?;
+            if let Some(member) = members.get(name) {
+                return Ok(member);
+            }
+        }
+        Err(unknown(name, &self.catalogs.for_files(&[]).await))
     }
 
     /// Makes one attempt. It ends by the request's timeout, or as soon as `cancel` is cancelled.
@@ -69,36 +102,50 @@ impl Tasks {
         context: &Context,
         cancel: &CancellationToken,
     ) -> Result<Map, TaskError> {
-        let (task, schema) = (self.tasks.get(&*request.task))
-            .zip(self.catalog.task(&request.task))
-            .ok_or_else(|| self.unknown(&request.task))?;
+        let stopped = stopped(request, cancel);
+        tokio::pin!(stopped);
+        let Member { task, schema } = tokio::select! {
+            biased;
+            found = self.find(&request.task) => found?,
+            cause = &mut stopped => {
+                return Err(TaskError::new(ErrorKind::Upstream, format!("{cause}, while the task's server was starting")));
+            }
+        };
         let attempt = Attempt::new(request, context, &*self.secrets, task.is_repeatable(request));
         let outcome = async {
             schema.check_inputs(&request.inputs).map_err(|fault| invalid_input(fault.to_string()))?;
-            let outputs = supervise(&**task, &attempt, cancel).await?;
+            if cancel.is_cancelled() {
+                return Err(TaskError::new(ErrorKind::Upstream, CANCELLED));
+            }
+            let outputs = supervise(&*task, &attempt, stopped).await?;
             // Scrubbing walks the outputs, so it needs them bounded, and it can lengthen them.
             bounded(attempt.scrub_outputs(&bounded(outputs)?))
         };
         outcome.await.map_err(|error| TaskError { cause: shorten(attempt.scrubber().text(&error.cause)), ..error })
     }
+}
 
-    fn unknown(&self, name: &str) -> TaskError {
-        let known: Vec<_> = self.tasks.keys().map(String::as_str).collect();
-        let remedy = match nearest(name, known.iter().copied()) {
-            Some(near) => format!("did you mean {near:?}?"),
-            None => format!("the tasks are {}", known.join(", ")),
-        };
-        TaskError::new(ErrorKind::UnknownTask, format!("unknown task {name:?}; {remedy}"))
+fn unknown(name: &str, catalog: &Catalog) -> TaskError {
+    TaskError::new(ErrorKind::UnknownTask, format!("unknown task {name:?}; {}", catalog.advice(name)))
+}
+
+/// Ends, with the cause, when the attempt is cancelled or out of time.
+fn stopped(request: &TaskRequest, cancel: &CancellationToken) -> impl Future<Output = String> {
+    let (timeout, deadline) = (request.timeout, tokio::time::sleep(request.timeout));
+    async move {
+        tokio::select! {
+            biased;
+            () = cancel.cancelled() => CANCELLED.into(),
+            () = deadline => format!("timed out: one attempt exceeded {}", format_duration(timeout)),
+        }
     }
 }
 
-async fn supervise(task: &dyn AnyTask, attempt: &Attempt<'_>, cancel: &CancellationToken) -> Result<Map, TaskError> {
-    const CANCELLED: &str = "the attempt was cancelled";
-    if cancel.is_cancelled() {
-        return Err(TaskError::new(ErrorKind::Upstream, CANCELLED));
-    }
-    let timeout = attempt.request().timeout;
-    let deadline = tokio::time::sleep(timeout);
+async fn supervise(
+    task: &dyn AnyTask,
+    attempt: &Attempt<'_>,
+    stopped: impl Future<Output = String>,
+) -> Result<Map, TaskError> {
     let (kind, cause) = tokio::select! {
         // A result that is ready wins: its effect has happened.
         biased;
@@ -106,10 +153,7 @@ async fn supervise(task: &dyn AnyTask, attempt: &Attempt<'_>, cancel: &Cancellat
             Ok(result) => return result,
             Err(panic) => (ErrorKind::Internal, format!("the task panicked: {}", panic_text(&*panic))),
         },
-        () = cancel.cancelled() => (ErrorKind::Upstream, CANCELLED.into()),
-        () = deadline => {
-            (ErrorKind::Upstream, format!("timed out: one attempt exceeded {}", format_duration(timeout)))
-        }
+        cause = stopped => (ErrorKind::Upstream, cause),
     };
     Err(attempt.interrupted(kind, &cause))
 }

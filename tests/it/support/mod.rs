@@ -63,6 +63,22 @@ pub(crate) fn as_saved(text: &str) -> [Vec<u8>; 3] {
     [marked.clone().into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)]
 }
 
+/// A program that `outside/install` installed, such as `node`, with the others on its PATH.
+pub(crate) fn outside(program: &str) -> Command {
+    let bin = repository("target/outside/env/bin");
+    assert!(bin.is_dir(), "run outside/install first");
+    let inherited = env::var_os("PATH").unwrap_or_default();
+    let path = [bin, repository("outside/node_modules/.bin")].into_iter().chain(env::split_paths(&inherited));
+    let mut command = Command::new(program);
+    command.env("PATH", env::join_paths(path).unwrap());
+    command
+}
+
+/// A path in this checkout.
+pub(crate) fn repository(path: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
 /// The text of each fenced block of `language` in `markdown`.
 pub(crate) fn code_blocks<'a>(markdown: &'a str, language: &'a str) -> impl Iterator<Item = &'a str> {
     markdown.split("```").skip(1).step_by(2).filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))

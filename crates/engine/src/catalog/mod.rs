@@ -21,33 +21,71 @@ const VALUE_ROOTS: [&str; 5] = ["inputs", "run", "steps", "trigger", "vars"];
 /// The meaning of the flags and input lists in a task's description. Clients compare it for equality.
 const CLAIMS_SCHEMA_VERSION: u32 = 1;
 
+/// Advice lists the tasks only if there are no more than this.
+const MAX_NAMED: usize = 12;
+
 /// Task schemas by name. A clone shares them.
 #[derive(Clone, Debug)]
-pub struct Catalog(Arc<BTreeMap<String, TaskSchema>>);
+pub struct Catalog {
+    tasks: Arc<BTreeMap<String, Arc<TaskSchema>>>,
+    /// Why there are no tasks under a prefix that should have some.
+    absences: Arc<BTreeMap<String, String>>,
+}
 
 impl Catalog {
     /// `http` and `log`.
     pub fn builtin() -> Self {
-        static BUILTIN: LazyLock<Catalog> =
-            LazyLock::new(|| Catalog(Arc::default()).with(builtin::http()).with(builtin::log()));
+        static BUILTIN: LazyLock<Catalog> = LazyLock::new(|| {
+            let empty = Catalog { tasks: Arc::default(), absences: Arc::default() };
+            empty.with(builtin::http()).with(builtin::log())
+        });
         BUILTIN.clone()
     }
 
     /// Adds a task, in place of any that has its name.
     #[must_use]
-    pub fn with(mut self, task: TaskSchema) -> Self {
-        Arc::make_mut(&mut self.0).insert(task.name.clone(), task);
+    pub fn with(mut self, task: impl Into<Arc<TaskSchema>>) -> Self {
+        let task = task.into();
+        Arc::make_mut(&mut self.tasks).insert(task.name.clone(), task);
         self
+    }
+
+    /// Notes why the tasks named `prefix.*` are missing.
+    #[must_use]
+    pub fn without(mut self, prefix: &str, reason: String) -> Self {
+        Arc::make_mut(&mut self.absences).insert(prefix.into(), reason);
+        self
+    }
+
+    /// Why the task `name` is missing, if whatever serves its prefix could not be reached.
+    pub fn absence(&self, name: &str) -> Option<&str> {
+        self.absences.get(name.split_once('.')?.0).map(String::as_str)
+    }
+
+    /// What to tell someone who asked for the task `name`, which is not here.
+    pub fn advice(&self, name: &str) -> String {
+        let names = || self.tasks.keys().map(String::as_str);
+        match (self.absence(name), flowstate_cel::nearest(name, names())) {
+            (Some(reason), _) => reason.into(),
+            (None, Some(near)) => format!("did you mean {near:?}?"),
+            (None, None) if self.tasks.len() > MAX_NAMED => "the catalog lists the tasks".into(),
+            (None, None) => format!("the tasks are {}", Vec::from_iter(names()).join(", ")),
+        }
+    }
+
+    /// Why any tasks are missing.
+    pub fn absences(&self) -> impl Iterator<Item = &str> {
+        self.absences.values().map(String::as_str)
     }
 
     /// The task with this name.
     pub fn task(&self, name: &str) -> Option<&TaskSchema> {
-        self.0.get(name)
+        self.tasks.get(name).map(Arc::as_ref)
     }
 
     /// Every task, in name order.
     pub fn tasks(&self) -> impl Iterator<Item = &TaskSchema> + Clone {
-        self.0.values()
+        self.tasks.values().map(Arc::as_ref)
     }
 
     /// Everything that an author can use: these tasks, and the functions and names of expressions.

@@ -33,10 +33,14 @@ impl<'a> Checker<'a> {
     }
 
     fn unknown_task(&mut self, task: &Task) {
+        if let Some(reason) = self.catalog.absence(task.name) {
+            let message = format!("the task {} cannot be used now: {reason}", quote(task.name));
+            return self.report(Finding::new(task.key, message).code(Code::UnknownTask).value(task.name));
+        }
         let advice = Advice::new(task.name, "tasks", self.catalog.tasks().map(|known| known.name.as_str()));
         let plugin = match task.name.split_once('.') {
             Some((plugin, _)) if advice.near.is_none() => {
-                format!("; load the plugin {} to use its tasks", quote(plugin))
+                format!("; load the plugin or MCP server {} to use its tasks", quote(plugin))
             }
             _ => String::new(),
         };

@@ -13,9 +13,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flowstate_api::{WorkflowService, descriptor, pb};
-use flowstate_engine::{Disclosure, Identity};
+use flowstate_engine::{Catalog, Disclosure, Identity};
 use flowstate_flowfile::Files;
-use flowstate_tasks::Tasks;
+use flowstate_tasks::{Catalogs, Tasks};
 use rmcp::model::{self, JsonObject, ToolAnnotations};
 use serde::de::DeserializeOwned;
 
@@ -55,6 +55,11 @@ fn submitted_files(files: BTreeMap<String, String>) -> Result<Files, String> {
         ));
     }
     Ok(files.into_iter().collect())
+}
+
+/// A catalog that is enough for a Flowfile and its `files`.
+async fn catalog_for(catalogs: &Catalogs, source: &str, files: &BTreeMap<String, String>) -> Catalog {
+    catalogs.for_files(&Vec::from_iter(files.values().map(String::as_bytes).chain([source.as_bytes()]))).await
 }
 
 /// An answer, or the reason for an error result.

@@ -5,9 +5,9 @@ mod account;
 use std::time::Duration;
 
 use flowstate_api::pb;
-use flowstate_engine::Catalog;
 use flowstate_rehearse::debug::{DebuggedCase, MAX_COMMAND_BYTES, Played, Transcript, case_names, play};
 use flowstate_rehearse::testing::{self, SUBMITTED, Suite};
+use flowstate_tasks::Catalogs;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
@@ -52,7 +52,7 @@ struct Arguments {
 }
 
 pub(super) fn tool(settings: &Settings) -> Tool {
-    let (catalog, timeout) = (settings.tasks.catalog().clone(), settings.test_timeout);
+    let (catalogs, timeout) = (settings.tasks.catalogs().clone(), settings.test_timeout);
     let own = [
         Parameter::required("commands", Form::List(Box::new(Form::Text)), "The script: 1 to 100 commands, one each."),
         Parameter::optional("case", Form::Text, "The exact name of the case; needed if `tests` has several."),
@@ -62,13 +62,14 @@ pub(super) fn tool(settings: &Settings) -> Tool {
         description: DESCRIPTION.into(),
         manner: pb::Tool { title: "Debug a test case".into(), read_only: true, idempotent: true, ..Default::default() },
         parameters: Submission::parameters().into_iter().chain(own).collect(),
-        handler: handler(move |arguments, call| answer(catalog.clone(), timeout, arguments, call)),
+        handler: handler(move |arguments, call| answer(catalogs.clone(), timeout, arguments, call)),
     }
 }
 
-async fn answer(catalog: Catalog, timeout: Duration, arguments: Arguments, call: Call) -> Outcome {
+async fn answer(catalogs: Catalogs, timeout: Duration, arguments: Arguments, call: Call) -> Outcome {
     let Arguments { submission, commands, case } = arguments;
     check_commands(&commands)?;
+    let catalog = submission.catalog(&catalogs).await;
     let account = in_time(&call, timeout, |cancel| match submission.load(&catalog)? {
         Err(refused) => Ok(Account::of_no_session(refused.to_report(SUBMITTED))),
         Ok(suite) => debug(&only(suite, &case)?, &commands, call.bound, cancel),

@@ -10,14 +10,14 @@ use std::time::SystemTime;
 use flowstate_api::pb;
 use flowstate_cel::format_duration;
 use flowstate_cel::json::{Numbers, from_json};
-use flowstate_engine::{Delivery, Event, Identity, Origin, Plan, Run, Sender, Status, inputs};
+use flowstate_engine::{Catalog, Delivery, Event, Identity, Origin, Plan, Run, Sender, Status, inputs};
 use flowstate_rehearse::{LocalRun, Progress};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use self::logs::Logs;
 use self::report::Report;
-use super::{Outcome, Settings, Tool, handler, submitted_files};
+use super::{Outcome, Settings, Tool, catalog_for, handler, submitted_files};
 use crate::arguments::{Form, Parameter};
 use crate::call::Call;
 
@@ -83,7 +83,8 @@ fn description(settings: &Settings, has_durable_runs: bool) -> String {
 }
 
 async fn answer(settings: Arc<Settings>, arguments: Arguments, call: Call) -> Outcome {
-    let run = prepare(&settings, arguments)?;
+    let catalog = catalog_for(settings.tasks.catalogs(), &arguments.source, &arguments.files).await;
+    let run = prepare(&settings, &catalog, arguments)?;
     let local = LocalRun {
         tasks: settings.tasks.clone(),
         timeout: Some(settings.run_local_timeout),
@@ -108,9 +109,9 @@ async fn answer(settings: Arc<Settings>, arguments: Arguments, call: Call) -> Ou
 }
 
 /// The run with its signals queued, or why it is refused.
-fn prepare(settings: &Settings, arguments: Arguments) -> Result<Run, String> {
-    let workflow = compile(settings, &arguments.source, arguments.files)?;
-    let plan = Plan::new(&workflow, settings.tasks.catalog()).map_err(|refusal| refusal.to_string())?;
+fn prepare(settings: &Settings, catalog: &Catalog, arguments: Arguments) -> Result<Run, String> {
+    let workflow = compile(catalog, &arguments.source, arguments.files)?;
+    let plan = Plan::new(&workflow, catalog).map_err(|refusal| refusal.to_string())?;
     let inputs = inputs::from_json(&workflow, &arguments.inputs);
     let origin = Origin::local(settings.identity.clone());
     let mut run = Run::new(plan, &inputs, origin).map_err(|refusal| refusal.to_string())?;
@@ -122,11 +123,11 @@ fn prepare(settings: &Settings, arguments: Arguments) -> Result<Run, String> {
     Ok(run)
 }
 
-fn compile(settings: &Settings, source: &str, files: BTreeMap<String, String>) -> Result<pb::Workflow, String> {
+fn compile(catalog: &Catalog, source: &str, files: BTreeMap<String, String>) -> Result<pb::Workflow, String> {
     if source.trim().is_empty() {
         return Err("`source` is blank; give the Flowfile's YAML text. flowstate_docs has examples".into());
     }
     let callees = submitted_files(files)?;
-    let compiled = flowstate_flowfile::compile(SOURCE_NAME, source.as_bytes(), settings.tasks.catalog(), &callees);
+    let compiled = flowstate_flowfile::compile(SOURCE_NAME, source.as_bytes(), catalog, &callees);
     compiled.map_err(|diagnostics| diagnostics.lines(""))
 }

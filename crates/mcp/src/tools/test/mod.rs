@@ -9,11 +9,12 @@ use flowstate_api::pb;
 use flowstate_cel::format_duration;
 use flowstate_engine::Catalog;
 use flowstate_rehearse::testing::{self, Refused, SUBMITTED, Submitted, Suite};
+use flowstate_tasks::Catalogs;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use self::report::Report;
-use super::{Outcome, Settings, Tool, handler, submitted_files};
+use super::{Outcome, Settings, Tool, catalog_for, handler, submitted_files};
 use crate::arguments::{Form, Parameter};
 use crate::call::Call;
 
@@ -60,6 +61,10 @@ impl Submission {
         ]
     }
 
+    pub(super) async fn catalog(&self, catalogs: &Catalogs) -> Catalog {
+        catalog_for(catalogs, &self.workflow, &self.files).await
+    }
+
     /// The outer error is the call's; the inner one belongs in the report.
     pub(super) fn load(self, catalog: &Catalog) -> Result<Result<Suite, Refused>, String> {
         for (name, text) in [("workflow", &self.workflow), ("tests", &self.tests)] {
@@ -73,17 +78,18 @@ impl Submission {
 }
 
 pub(super) fn tool(settings: &Settings) -> Tool {
-    let (catalog, timeout) = (settings.tasks.catalog().clone(), settings.test_timeout);
+    let (catalogs, timeout) = (settings.tasks.catalogs().clone(), settings.test_timeout);
     Tool {
         name: "flowstate_test".into(),
         description: DESCRIPTION.into(),
         manner: pb::Tool { title: "Test a Flowfile".into(), read_only: true, idempotent: true, ..Default::default() },
         parameters: Submission::parameters(),
-        handler: handler(move |submission, call| answer(catalog.clone(), timeout, submission, call)),
+        handler: handler(move |submission, call| answer(catalogs.clone(), timeout, submission, call)),
     }
 }
 
-async fn answer(catalog: Catalog, timeout: Duration, submission: Submission, call: Call) -> Outcome {
+async fn answer(catalogs: Catalogs, timeout: Duration, submission: Submission, call: Call) -> Outcome {
+    let catalog = submission.catalog(&catalogs).await;
     let report = in_time(&call, timeout, |cancel| {
         Ok(match submission.load(&catalog)? {
             Err(refused) => refused.to_report(SUBMITTED),

@@ -1,0 +1,3 @@
+//! Flowstate over HTTP: the RPCs, authentication, webhooks, remote MCP, and the client.
+//!
+//! This crate is internal to Flowstate and has no stable API.

@@ -1,0 +1,100 @@
+//! Tasks that are known only once the process that serves them has started.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use flowstate_api::pb;
+use flowstate_engine::{Catalog, TaskSchema};
+use futures_util::future::{BoxFuture, join_all};
+
+use crate::Task;
+use crate::task::AnyTask;
+
+/// The tasks named `<prefix>.*`. They start in the background, and only what needs them waits.
+pub trait Family: Send + Sync + 'static {
+    /// What comes before the dot.
+    fn prefix(&self) -> &str;
+
+    /// Its tasks, if they are known by now.
+    fn known(&self) -> Option<Members>;
+
+    /// Waits, for a bounded time, for its tasks or for the reason that they cannot be had.
+    fn members(&self) -> BoxFuture<'_, Result<Members, String>>;
+}
+
+/// Tasks by name. A clone shares them.
+#[derive(Clone, Default)]
+pub struct Members(Arc<BTreeMap<String, Member>>);
+
+#[derive(Clone)]
+pub(crate) struct Member {
+    pub(crate) schema: Arc<TaskSchema>,
+    pub(crate) task: Arc<dyn AnyTask>,
+}
+
+impl Members {
+    /// Adds `task`, in place of any other of its name, and gives its schema.
+    pub fn insert(&mut self, task: impl Task) -> Arc<TaskSchema> {
+        let schema = Arc::new(task.schema());
+        Arc::make_mut(&mut self.0).insert(schema.name.clone(), Member { schema: schema.clone(), task: Arc::new(task) });
+        schema
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<Member> {
+        self.0.get(name).cloned()
+    }
+}
+
+/// Where a [`Catalog`] comes from, when some of its tasks may still be starting.
+#[derive(Clone)]
+pub struct Catalogs {
+    pub(crate) fixed: Catalog,
+    pub(crate) families: Arc<Vec<Arc<dyn Family>>>,
+}
+
+impl From<Catalog> for Catalogs {
+    fn from(fixed: Catalog) -> Self {
+        Self { fixed, families: Arc::default() }
+    }
+}
+
+impl Catalogs {
+    /// The catalog with every family in it.
+    pub async fn whole(&self) -> Catalog {
+        self.waiting_for(|_| true).await
+    }
+
+    /// A catalog that is enough for these files, in any encoding. It waits only for the families that they mention.
+    pub async fn for_files(&self, files: &[&[u8]]) -> Catalog {
+        self.waiting_for(|prefix| files.iter().any(|file| mentions(file, prefix))).await
+    }
+
+    /// A catalog that is enough for the Flowfiles or the workflow in `request`.
+    pub async fn for_request(&self, request: &(impl pb::Message + Sync)) -> Catalog {
+        self.waiting_for(|prefix| mentions(&request.encode_to_vec(), prefix)).await
+    }
+
+    async fn waiting_for(&self, is_wanted: impl Fn(&str) -> bool) -> Catalog {
+        let found = self.families.iter().map(|family| {
+            let known = family.known();
+            let waits = known.is_none() && is_wanted(family.prefix());
+            async move { if waits { family.members().await } else { Ok(known.unwrap_or_default()) } }
+        });
+        let found = join_all(found.collect::<Vec<_>>()).await;
+        self.families.iter().zip(found).fold(self.fixed.clone(), |catalog, (family, found)| match found {
+            Ok(members) => members.0.values().fold(catalog, |catalog, member| catalog.with(member.schema.clone())),
+            Err(reason) => catalog.without(family.prefix(), reason),
+        })
+    }
+
+    pub(crate) fn family_of(&self, task: &str) -> Option<&dyn Family> {
+        let (prefix, _) = task.split_once('.')?;
+        self.families.iter().map(Arc::as_ref).find(|family| family.prefix() == prefix)
+    }
+}
+
+/// A false match costs only a wait. A prefix is ASCII, so without its NULs UTF-16 reads as UTF-8 does.
+fn mentions(file: &[u8], prefix: &str) -> bool {
+    let text: Vec<u8> = file.iter().copied().filter(|&byte| byte != 0).collect();
+    text.split(|&byte| byte == b'.').any(|before| before.ends_with(prefix.as_bytes()))
+}
