@@ -43,6 +43,7 @@ macro_rules! workflow_service {
 }
 
 include!(concat!(env!("OUT_DIR"), "/service.rs"));
+rpcs!(workflow_service);
 
 fn unimplemented(method: &str) -> Status {
     Status::new(Code::Unimplemented, format!("this service does not offer the method {method:?}"))
