@@ -1,0 +1,119 @@
+// One gate: its question, the controls that answer it, and what became of the answer.
+
+/** A longer prompt is set as prose, not as a headline. */
+const MAX_HEADLINE_CHARACTERS = 140;
+
+let gatesMade = 0;
+
+class GateView {
+  element = part(document.importNode(/** @type {HTMLTemplateElement} */ (part(document, ".gate-template")).content, true), ".gate");
+  /** Whether somebody has pressed a button or typed here. If so it stays on the card after it closes. */
+  isTouched = false;
+  /** @type {Delivery["fate"] | "sending" | undefined} */
+  #fate;
+  /** The host once left an answer unacknowledged, so a later refusal does not show that none arrived. */
+  #isInDoubt = false;
+  #isClosed = false;
+  #gate;
+  #answer;
+  #comment = /** @type {HTMLTextAreaElement} */ (part(this.element, "textarea"));
+
+  /** @param {Gate} gate @param {(approved: boolean, comment: string) => Promise<Delivery>} answer */
+  constructor(gate, answer) {
+    this.#gate = gate;
+    this.#answer = answer;
+    this.#describe();
+    this.#comment.addEventListener("input", () => (this.isTouched = true));
+    for (const [selector, approved] of Object.entries({ ".approve": true, ".reject": false })) {
+      const button = part(this.element, selector);
+      button.addEventListener("click", () => void this.#press(button, approved));
+    }
+  }
+
+  get takesAnswer() {
+    return Boolean(this.#gate.prompt) && !this.#isClosed;
+  }
+
+  /** @param {HostContext} context */
+  showDeadline(context) {
+    say(part(this.element, ".deadline"), deadlineOf(this.#gate, context));
+  }
+
+  /** @param {boolean} isClosed */
+  setClosed(isClosed) {
+    this.#isClosed = isClosed;
+    if (isClosed && this.#fate !== "delivered" && this.#fate !== "sending") this.#showMissed();
+    this.element.classList.toggle("closed", isClosed);
+  }
+
+  #describe() {
+    const { prompt, promptTruncated, policed, signalName, stepId, path = [], address } = this.#gate;
+    const heading = say(part(this.element, ".prompt"), prompt || `Waiting for ${signalName}`);
+    heading.id = `gate-${++gatesMade}`;
+    heading.classList.toggle("long", heading.textContent.length > MAX_HEADLINE_CHARACTERS);
+    part(this.element, ".controls").setAttribute("aria-labelledby", heading.id);
+    part(this.element, ".controls").hidden = !prompt;
+    part(this.element, ".no-question").hidden = Boolean(prompt);
+    part(this.element, ".cut").hidden = !promptTruncated;
+    part(this.element, ".lock").setAttribute("href", policed ? "#locked" : "#unlocked");
+    const policy = policed ? "The workflow’s policy limits who may answer" : "Anyone who can reach this run may answer";
+    say(part(this.element, ".policy"), policy);
+    say(part(this.element, ".step"), address || [...path, stepId].join("/"));
+    say(part(this.element, ".signal"), signalName);
+  }
+
+  /** @param {HTMLElement} button @param {boolean} approved */
+  async #press(button, approved) {
+    const [choice, comment] = [approved ? "Approve" : "Reject", this.#comment.value.trim()];
+    this.isTouched = true;
+    this.#fate = "sending";
+    // The button is about to be disabled, and would drop the focus.
+    this.#report("info", `Sending “${choice}”…`).focus();
+    this.#enable(false);
+
+    const { fate, reason } = await this.#answer(approved, comment);
+    this.#fate = fate;
+    this.#isInDoubt ||= fate === "unknown";
+    if (fate === "delivered") {
+      this.#report("info", `“${choice}” was delivered.`, comment ? `Comment: ${comment}` : "");
+    } else if (this.#isClosed) {
+      this.#showMissed();
+    } else {
+      this.#showFailure(reason);
+      this.#enable(true);
+      if (this.element.contains(document.activeElement) && document.hasFocus()) button.focus();
+    }
+  }
+
+  #showFailure(reason = "") {
+    if (this.#fate === "refused") {
+      this.#report("danger", "The server refused this answer.", reason);
+    } else if (this.#fate === "unknown") {
+      this.#report("warning", "This answer may not have arrived.", `${reason} It is safe to send again: a gate takes only one.`);
+    } else {
+      this.#report("danger", "This answer was not sent.", `${reason} Try again, or use flow signal in a terminal.`);
+    }
+  }
+
+  #showMissed() {
+    const comment = this.#comment.value.trim();
+    const cause = this.#isInDoubt
+      ? "The host never said whether the answer from this card arrived."
+      : "It timed out, was answered elsewhere or its run stopped. No answer from this card was delivered.";
+    this.#report("warning", "This gate has closed.", comment ? `${cause}\nComment: ${comment}` : cause);
+  }
+
+  /** @param {string} tone @param {string} headline */
+  #report(tone, headline, detail = "") {
+    const receipt = part(this.element, ".receipt");
+    Object.assign(receipt, { hidden: false }).dataset.tone = tone;
+    say(part(receipt, "strong"), headline);
+    say(part(receipt, "span"), detail);
+    return receipt;
+  }
+
+  /** @param {boolean} isEnabled */
+  #enable(isEnabled) {
+    for (const control of this.element.querySelectorAll("button, textarea")) control.toggleAttribute("disabled", !isEnabled);
+  }
+}

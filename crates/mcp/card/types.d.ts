@@ -1,0 +1,56 @@
+// What the card reads of the messages in flowstate/v1/run.proto, as protobuf JSON, and of the MCP Apps protocol.
+
+interface Run {
+  workflowId: string;
+  runId: string;
+  status: string;
+  starter?: string;
+  startTime?: string | null;
+  notice?: string;
+  error?: { message: string; address?: string };
+  runOutputs?: { values?: Record<string, { literal?: Literal }> } | null;
+  progress?: { stepId?: string; pendingWaits?: Gate[]; pendingWaitsTruncated?: boolean } | null;
+}
+
+interface Gate {
+  stepId: string;
+  signalName: string;
+  address?: string;
+  path?: string[];
+  deadline?: string | null;
+  policed?: boolean;
+  prompt?: string;
+  promptTruncated?: boolean;
+}
+
+interface Literal {
+  stringValue?: string;
+  listValue?: { values?: Literal[] };
+  mapValue?: { entries?: { key: Literal; value: Literal }[] };
+  objectValue?: { value?: unknown };
+}
+
+interface ToolResult {
+  isError?: boolean;
+  content?: { type: string; text?: string }[];
+}
+
+interface HostContext {
+  theme?: string;
+  locale?: string;
+  timeZone?: string;
+  styles?: { variables?: Record<string, string | undefined> };
+}
+
+interface HostListener {
+  result(result: ToolResult): void;
+  cancelled(reason?: string): void;
+  /** The locale or the time zone may have changed. */
+  restyled(): void;
+}
+
+/** What became of an answer. */
+interface Delivery {
+  fate: "delivered" | "refused" | "undelivered" | "unknown";
+  reason?: string;
+}
