@@ -6,8 +6,8 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    adopt, compile, completion, control, debug, eval, get, init, list, logs, mcp, prune, run, schedule, tasks, test,
-    timeline, validate, version, watch, worker,
+    adopt, compile, completion, control, debug, eval, get, init, list, logs, mcp, prune, run, schedule, task, tasks,
+    test, timeline, validate, version, watch, worker,
 };
 use crate::failure::{Failure, Outcome};
 use crate::terminal::{self, NOTE, SUCCESS, Safe};
@@ -62,6 +62,7 @@ enum Command {
     Adopt(adopt::Adopt),
     Prune(prune::Prune),
     Tasks(tasks::Tasks),
+    Task(Box<task::Task>),
     Eval(eval::Eval),
     Mcp(mcp::Mcp),
     Completion(completion::Completion),
@@ -99,6 +100,7 @@ pub(crate) fn run() -> Outcome {
         Command::Adopt(command) => command.run(),
         Command::Prune(command) => command.run(),
         Command::Tasks(command) => command.run(),
+        Command::Task(command) => command.run(verbose),
         Command::Eval(command) => command.run(),
         Command::Mcp(command) => command.run(),
         Command::Completion(command) => command.run(),

@@ -7,10 +7,10 @@ use std::time::Duration;
 use flowstate_api::{Status, WorkflowService, pb};
 use flowstate_engine::Identity;
 use flowstate_service::{Caller, RunRef, Service, Tenant};
-use flowstate_sqlite::{Config, Duty, Report, Settings, Store};
+use flowstate_sqlite::{Config, Duty, Report, Store};
 
 use crate::failure::{Failure, Outcome};
-use crate::flags::{Rights, StoreFlags};
+use crate::flags::{Rights, Settings, StoreFlags};
 use crate::terminal::{self, Background, FAINT, Safe, WARNING, shell_word};
 use crate::{runtime, unsupported};
 
@@ -54,8 +54,7 @@ pub(crate) struct Deployment {
     identity: Identity,
     /// What another command needs after its name to reach the same runs.
     pub(crate) flags: String,
-    /// What it needs before `flow`, and after those flags, to have the same rights.
-    rights: (String, String),
+    settings: Settings,
 }
 
 impl Deployment {
@@ -89,16 +88,15 @@ impl Deployment {
         let identity = flags.identity.identity()?;
         let db =
             if flags.is_named() { format!(" --db {}", shell_word(&path.display().to_string())) } else { String::new() };
-        let before = String::from_iter(rights.variables.iter().map(|variable| format!("{variable} ")));
-        let after = String::from_iter(rights.flags.iter().map(|flag| format!(" {flag}")));
-        let settings = Settings { digest: rights.digest, worker_command: format!("{before}flow worker{db}{after}") };
+        let worker_command = rights.settings.command(&format!("{}{db}", rights.executor));
+        let settings = flowstate_sqlite::Settings { digest: rights.settings.digest(), worker_command };
         let service = Service::new(rights.tasks.catalogs().clone());
         let store = Store::open(Config { path, tasks: rights.tasks, settings, duty, report });
         let store = Arc::new(store.map_err(no_thread)?);
         let tenant = Some(&identity.namespace).filter(|tenant| !tenant.is_empty());
         let tenant = tenant.map(|tenant| format!(" --as-namespace {}", shell_word(tenant))).unwrap_or_default();
         let service = service.durable(store.clone(), Caller { identity: identity.clone(), local: true });
-        Ok(Self { service, store, identity, flags: db + &tenant, rights: (before, after) })
+        Ok(Self { service, store, identity, flags: db + &tenant, settings: rights.settings })
     }
 
     /// Says so if nothing is executing a run. What was asked of the run is done, so this cannot fail the command.
@@ -111,7 +109,7 @@ impl Deployment {
 
     /// The command that follows a run as this one does.
     pub(crate) fn watch_command(&self, workflow_id: &str) -> String {
-        format!("{}flow watch {}{}{}", self.rights.0, shell_word(workflow_id), self.flags, self.rights.1)
+        self.settings.command(&format!("watch {}{}", shell_word(workflow_id), self.flags))
     }
 
     pub(crate) fn tenant(&self) -> Tenant {

@@ -25,5 +25,7 @@ fn main() -> ExitCode {
         Ok(worker) => worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
         Err(error) => Err(Failure::new(format!("cannot start a thread: {error}"))),
     };
-    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    let code = outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS);
+    runtime::finish();
+    code
 }

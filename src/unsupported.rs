@@ -11,29 +11,10 @@ pub(crate) struct Feature {
     variables: &'static [&'static str],
 }
 
-pub(crate) const TASK_POLICY: Feature = Feature {
-    lack: "this build cannot enforce a task policy",
-    flags: &["--task-policy"],
-    variables: &["FLOWSTATE_TASK_POLICY"],
-};
-
-pub(crate) const AUTH_POLICY: Feature = Feature {
-    lack: "this build cannot enforce an auth policy or sign credentials",
-    flags: &["--auth-policy", "--identity-key"],
-    variables: &["FLOWSTATE_AUTH_POLICY", "FLOWSTATE_IDENTITY_KEY"],
-};
-
-pub(crate) const SECRETS: Feature = Feature {
-    lack: "this build has no secret providers",
-    flags: &["--secret-"],
-    variables: &[
-        "FLOWSTATE_SECRET_ENV_ALLOW",
-        "FLOWSTATE_SECRET_DIR",
-        "FLOWSTATE_SECRET_COMMAND",
-        "FLOWSTATE_SECRET_KEYCHAIN",
-        "FLOWSTATE_SECRET_OP",
-        "FLOWSTATE_SECRET_VAULT_ADDR",
-    ],
+pub(crate) const FEDERATION: Feature = Feature {
+    lack: "this build cannot sign credentials",
+    flags: &["--identity-key"],
+    variables: &["FLOWSTATE_IDENTITY_KEY"],
 };
 
 pub(crate) const PLUGINS: Feature = Feature {
@@ -48,10 +29,9 @@ pub(crate) const SERVER: Feature = Feature {
     variables: &["FLOWSTATE_ADDRESS"],
 };
 
-const FEATURES: [Feature; 5] = [TASK_POLICY, AUTH_POLICY, SECRETS, PLUGINS, SERVER];
+const FEATURES: [Feature; 3] = [FEDERATION, PLUGINS, SERVER];
 
-const COMMANDS: &[&str] =
-    &["audit", "breaking", "fix", "fmt", "jwt", "keys", "lint", "lsp", "plugins", "server", "task"];
+const COMMANDS: &[&str] = &["audit", "breaking", "fix", "fmt", "jwt", "keys", "lint", "lsp", "plugins", "server"];
 
 impl Feature {
     /// Fails if the environment asks for this feature.

@@ -7,10 +7,10 @@ use serde_json::json;
 
 use crate::deployment::{Deployment, Purpose};
 use crate::failure::Outcome;
-use crate::flags::{DefaultEgress, Format, Output, Policy, StoreFlags};
+use crate::flags::{Format, Output, Policy, Role, StoreFlags};
 use crate::terminal;
 
-/// Move open runs and schedules to the network settings of this command
+/// Move open runs and schedules to the settings of this command
 ///
 /// A run is executed only under the settings that accepted it, so it stands still once its egress policy has been
 /// edited. Adopting it gives it these settings instead, which may be wider: read what it does first, with
@@ -45,7 +45,7 @@ pub(crate) struct Adopt {
 
 impl Adopt {
     pub(crate) fn run(self) -> Outcome {
-        let purpose = Purpose::with(self.policy.rights(DefaultEgress::PublicHosts)?, Duty::None);
+        let purpose = Purpose::with(self.policy.rights(Role::Person)?, Duty::None);
         let Adopted { runs, schedules } = Deployment::with(&self.store, purpose, async |deployment| {
             let runs = self.runs.iter().map(|id| Adoption::Run(deployment.run_ref(id, None)));
             let schedules =

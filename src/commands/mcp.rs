@@ -15,7 +15,7 @@ use tokio_util::sync::WaitForCancellationFutureOwned;
 use super::version::VERSION;
 use crate::deployment::{Deployment, Purpose};
 use crate::failure::{Failure, Outcome};
-use crate::flags::{DefaultEgress, Policy, Reveal, StoreFlags, positive_duration};
+use crate::flags::{Policy, Reveal, Role, StoreFlags, positive_duration};
 use crate::runtime;
 use crate::terminal::{self, STRONG, Safe};
 
@@ -52,7 +52,7 @@ pub(crate) struct Mcp {
 
 impl Mcp {
     pub(crate) fn run(self) -> Outcome {
-        let rights = self.policy.rights(DefaultEgress::Nothing)?;
+        let rights = self.policy.rights(Role::Agent)?;
         let server = Server::builder(VERSION)
             .tasks(rights.tasks.clone())
             .identity(self.store.identity.identity()?)

@@ -14,6 +14,7 @@ pub(crate) mod mcp;
 pub(crate) mod prune;
 pub(crate) mod run;
 pub(crate) mod schedule;
+pub(crate) mod task;
 pub(crate) mod tasks;
 pub(crate) mod test;
 pub(crate) mod timeline;

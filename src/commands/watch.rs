@@ -5,13 +5,13 @@ use flowstate_api::pb;
 
 use crate::deployment::Deployment;
 use crate::failure::Outcome;
-use crate::flags::{DefaultEgress, Following, Output, Policy, StoreFlags, View, WhichRun};
+use crate::flags::{Following, Output, Policy, Role, StoreFlags, View, WhichRun};
 use crate::follow::Follower;
 use crate::runtime;
 
 /// Follow a durable run to its end
 ///
-/// If the run was accepted under the same network settings as this command has, the command also executes it.
+/// If the run was accepted under the same settings as this command has, the command also executes it.
 /// Leaving with Ctrl-C does not stop the run.
 #[derive(Args)]
 pub(crate) struct Watch {
@@ -36,7 +36,7 @@ pub(crate) struct Watch {
 
 impl Watch {
     pub(crate) fn run(self) -> Outcome {
-        let rights = self.policy.rights(DefaultEgress::PublicHosts)?;
+        let rights = self.policy.rights(Role::Person)?;
         let (follower, purpose) = Follower::new(&self.following, self.output.format, &self.view, rights);
         let WhichRun { workflow_id, run_id } = self.which;
         Deployment::with(&self.store, purpose, async |deployment| {

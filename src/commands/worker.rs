@@ -8,13 +8,13 @@ use flowstate_sqlite::Duty;
 
 use crate::deployment::{Deployment, Purpose};
 use crate::failure::Outcome;
-use crate::flags::{DefaultEgress, Policy, StoreFlags, positive_duration};
+use crate::flags::{Policy, Role, StoreFlags, positive_duration};
 use crate::runtime;
 use crate::terminal::{self, FAINT, SUCCESS, Safe};
 
 /// Execute durable runs and fire schedules, until stopped
 ///
-/// It takes what was accepted under the same network settings as it has, and nothing else. `flow mcp` denies all
+/// It takes what was accepted under the same settings as it has, and nothing else. `flow mcp` denies all
 /// egress by default, so its runs need `flow worker --no-egress`. SIGINT or SIGTERM starts nothing new and lets
 /// the tasks in flight finish; a second one exits at once.
 #[derive(Args)]
@@ -32,7 +32,7 @@ pub(crate) struct Worker {
 
 impl Worker {
     pub(crate) fn run(self) -> Outcome {
-        let purpose = Purpose::with(self.policy.rights(DefaultEgress::PublicHosts)?, Duty::All);
+        let purpose = Purpose::with(self.policy.rights(Role::Shared)?, Duty::All);
         Deployment::with(
             &self.store,
             purpose.on_log(|id, record| Some(log_line(id, &record))).with_grace(self.worker_stop_timeout),

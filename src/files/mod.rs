@@ -10,6 +10,8 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::Path;
 
+use flowstate_yaml::{Problem, Problems};
+
 pub(crate) use self::bundle::Bundle;
 pub(crate) use self::callees::Disk;
 pub(crate) use self::search::{Search, is_test_file, test_files};
@@ -68,6 +70,17 @@ impl File {
     pub(crate) fn text(&self) -> Outcome<Cow<'_, str>> {
         flowstate_yaml::decode(&self.bytes).map_err(|error| Failure::new(format!("{}: {}", self.name, error.message)))
     }
+
+    /// What `parse` makes of it, or each fault with its position.
+    pub(crate) fn parse<T>(&self, parse: impl FnOnce(&[u8]) -> Result<T, Problems>) -> Outcome<T> {
+        let describe = |Problem { position, message }| format!("{}:{position}: {message}", self.name);
+        parse(&self.bytes).map_err(|faults| Failure::Refused(faults.0.into_iter().map(describe).collect()))
+    }
+}
+
+/// `path` as it reads from any directory.
+pub(crate) fn absolute(path: &Path) -> String {
+    std::path::absolute(path).as_deref().unwrap_or(path).display().to_string()
 }
 
 pub(crate) fn is_stdin(path: &Path) -> bool {

@@ -20,7 +20,7 @@ const INPUT_FILE: Limit = Limit { what: "an input file", mebibytes: 8 };
 pub(crate) struct Inputs {
     /// Set one input; repeat for more
     ///
-    /// The value is read as the type that the workflow declares: text as it is, a number, true or false, or
+    /// The value is read as the type that is declared for it: text as it is, a number, true or false, or
     /// JSON for a list or a struct. It wins over --input-file.
     #[arg(long, value_name = "NAME=VALUE")]
     input: Vec<String>,
@@ -33,16 +33,21 @@ pub(crate) struct Inputs {
 impl Inputs {
     /// The values given, read by the types that `workflow` declares.
     pub(crate) fn values(&self, workflow: &pb::Workflow) -> Outcome<Map> {
-        let mut values = match &self.input_file {
-            Some(path) => inputs::from_json(workflow, &read_object(path)?),
-            None => Map::default(),
-        };
-        // The last of a name wins, whatever the earlier ones hold.
-        let pairs = self.input.iter().map(|argument| split_pair("--input", argument));
-        for (name, text) in pairs.collect::<Result<BTreeMap<_, _>, _>>()? {
+        let mut values = inputs::from_json(workflow, &self.file()?);
+        for (name, text) in self.texts()? {
             values.insert(name, inputs::from_text(workflow, name, text)?);
         }
         Ok(values)
+    }
+
+    /// What `--input-file` holds.
+    pub(crate) fn file(&self) -> Outcome<serde_json::Map<String, serde_json::Value>> {
+        self.input_file.as_deref().map_or_else(|| Ok(Default::default()), read_object)
+    }
+
+    /// What `--input` says. The last of a name wins, whatever the earlier ones hold.
+    pub(crate) fn texts(&self) -> Outcome<BTreeMap<&str, &str>> {
+        self.input.iter().map(|argument| split_pair("--input", argument)).collect()
     }
 }
 

@@ -1,17 +1,21 @@
 //! Groups of flags that several commands take.
 
 mod duration;
+mod egress;
 mod follow;
 mod identity;
 mod inputs;
 mod json;
 mod output;
 mod policy;
+mod secrets;
+mod settings;
 mod signals;
 mod store;
 mod view;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 pub(crate) use self::duration::{duration, positive_duration};
 pub(crate) use self::follow::Following;
@@ -19,7 +23,8 @@ pub(crate) use self::identity::IdentityFlags;
 pub(crate) use self::inputs::Inputs;
 pub(crate) use self::json::parse_json;
 pub(crate) use self::output::{Format, Output};
-pub(crate) use self::policy::{DefaultEgress, Policy, Rights};
+pub(crate) use self::policy::{Policy, Rights, Role};
+pub(crate) use self::settings::Settings;
 pub(crate) use self::signals::{Signals, payload};
 pub(crate) use self::store::{StoreFlags, WhichRun};
 pub(crate) use self::view::{Reveal, View};
@@ -28,6 +33,27 @@ use crate::failure::{Failure, Outcome};
 /// The value of an environment variable. An empty one counts as unset.
 pub(crate) fn variable(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// The path that a flag names, or else the variable `name`.
+pub(crate) fn path_or(flag: Option<&PathBuf>, name: &str) -> Option<PathBuf> {
+    flag.cloned().or_else(|| variable(name).map(PathBuf::from))
+}
+
+/// The text of a flag, or else of the variable `name`.
+pub(crate) fn text_or(flag: Option<&String>, name: &str) -> Outcome<Option<String>> {
+    let text = flag.map(OsString::from).or_else(|| variable(name)).map(OsString::into_string);
+    text.transpose().map_err(|_| Failure::new(format!("{name} is not UTF-8; set it to text")))
+}
+
+/// Whether a flag was given, or else the variable `name` is true.
+pub(crate) fn switch_or(flag: bool, name: &str) -> Outcome<bool> {
+    match text_or(None, name)?.filter(|_| !flag).map(|text| text.trim().to_ascii_lowercase()).as_deref() {
+        None => Ok(flag),
+        Some("true" | "t" | "1") => Ok(true),
+        Some("false" | "f" | "0") => Ok(false),
+        Some(other) => Err(Failure::new(format!("{name} is {other:?}; set it to true or false"))),
+    }
 }
 
 /// Splits the argument of `flag` at its first `=`.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
 
-use super::{IdentityFlags, variable};
+use super::{IdentityFlags, path_or};
 use crate::failure::{Failure, Outcome};
 
 #[derive(Args)]
@@ -32,7 +32,7 @@ impl StoreFlags {
     }
 
     fn named(&self) -> Option<PathBuf> {
-        self.db.clone().or_else(|| variable("FLOWSTATE_DB").map(PathBuf::from))
+        path_or(self.db.as_ref(), "FLOWSTATE_DB")
     }
 }
 

@@ -19,7 +19,7 @@ fn completions_know_the_flags() {
 
 #[test]
 fn a_bad_command_line_exits_2_and_names_the_cause() {
-    let cases: [(&[&str], &str); 13] = [
+    let cases: [(&[&str], &str); _] = [
         (&[], "Usage: flow"),
         (&["valdate"], "'validate'"),
         (&["validate"], "<PATH>"),
@@ -28,9 +28,7 @@ fn a_bad_command_line_exits_2_and_names_the_cause() {
         (&["completion", "tcsh"], "bash"),
         (&["run"], "<FILE>"),
         (&["lint", "w.yaml"], "this build does not"),
-        (&["run", "local", "w.yaml", "--task-policy", "p.yaml"], "cannot enforce a task policy"),
-        (&["run", "local", "w.yaml", "--auth-policy=p.yaml"], "cannot enforce an auth policy"),
-        (&["mcp", "--secret-env", "TOKEN"], "no secret providers"),
+        (&["run", "local", "w.yaml", "--identity-key", "k.pem"], "cannot sign credentials"),
         (&["mcp", "--address", "localhost:1"], "cannot reach a Flowstate server"),
         (&["validate", "w.yaml", "--plugin-dir", "."], "cannot load plugins"),
     ];
@@ -45,15 +43,7 @@ fn a_bad_command_line_exits_2_and_names_the_cause() {
 #[test]
 fn a_variable_that_this_build_cannot_honour_is_refused_by_name() {
     let project = Project::with(DOUBLE);
-    for suffix in [
-        "TASK_POLICY",
-        "AUTH_POLICY",
-        "IDENTITY_KEY",
-        "SECRET_ENV_ALLOW",
-        "SECRET_DIR",
-        "SECRET_VAULT_ADDR",
-        "PLUGIN_DIR",
-    ] {
+    for suffix in ["IDENTITY_KEY", "PLUGIN_DIR"] {
         let name = format!("FLOWSTATE_{suffix}");
         project.flow_with((&name, "x"), &["run", "local", "w.yaml"]).refuses(&[&name, "unset it"]);
         project.flow_with((&name, "x"), &["mcp"]).refuses(&[&name]);
@@ -64,7 +54,11 @@ fn a_variable_that_this_build_cannot_honour_is_refused_by_name() {
 
 #[test]
 fn the_manual_names_every_flag() {
-    let manual = [include_str!("../../docs/cli.md"), include_str!("../../docs/mcp.md")].concat();
+    let manual = String::from_iter(
+        std::fs::read_dir(crate::support::repository("docs"))
+            .unwrap()
+            .filter_map(|page| std::fs::read_to_string(page.unwrap().path()).ok()),
+    );
     for command in [&["validate"][..], &["compile"], &["run", "local"], &["tasks"], &["eval"], &["mcp"], &["version"]] {
         let help = Project::new().flow(&[command, &["--help"]].concat()).exits(0).stdout;
         let words = help.split(|c: char| !c.is_ascii_lowercase() && c != '-');

@@ -89,6 +89,7 @@ impl<R: FnMut(Progress) + Send> Driver<R> {
             identity: origin.identity.clone(),
             workflow: run.plan().name().to_owned(),
             run_id: origin.run_id.clone(),
+            local: true,
             logs: Arc::new(move |record| drop(sink.send(record))),
         });
         let mut driver = Self {

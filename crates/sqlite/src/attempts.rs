@@ -51,6 +51,7 @@ impl Launch {
             identity: origin.identity.clone(),
             workflow: run.plan().name().into(),
             run_id: origin.run_id.clone(),
+            local: false,
             logs: Arc::new(drop),
         };
         Self { run: key, request, context, stopped: false }

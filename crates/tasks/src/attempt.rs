@@ -22,6 +22,8 @@ pub struct Context {
     pub workflow: String,
     /// The run's id.
     pub run_id: String,
+    /// Whether the run is not durable.
+    pub local: bool,
     /// Receives what tasks log.
     pub logs: Arc<dyn Fn(LogRecord) + Send + Sync>,
 }
@@ -98,12 +100,14 @@ impl<'a> Attempt<'a> {
         if self.state().resolved.len() == MAX_SECRETS {
             return fail(ErrorKind::LimitExceeded, &format!("a step may use {MAX_SECRETS} secrets; split it"));
         }
-        match self.secrets.resolve(reference, self.request, self.context).await {
+        let resolved = self.secrets.resolve(reference, self.request, self.context);
+        let resolved = resolved
+            .await
+            .and_then(|secret| if secret.expose().is_empty() { Err(SecretError::empty()) } else { Ok(secret) });
+        match resolved {
             Err(SecretError::Denied(why)) => fail(ErrorKind::PolicyDenied, &why),
             Err(SecretError::Unavailable(why)) => fail(ErrorKind::Upstream, &why),
-            Ok(secret) if secret.expose().is_empty() => {
-                fail(ErrorKind::PolicyDenied, "the secret is empty; give it a value")
-            }
+
             Ok(secret) => {
                 let mut state = self.state();
                 Arc::make_mut(&mut state.scrubber).add(&secret);

@@ -70,7 +70,7 @@ impl Catalogs {
     }
 
     /// A catalog that is enough for the Flowfiles or the workflow in `request`.
-    pub async fn for_request(&self, request: &(impl pb::Message + Sync)) -> Catalog {
+    pub async fn for_request(&self, request: &impl pb::Message) -> Catalog {
         self.waiting_for(|prefix| mentions(&request.encode_to_vec(), prefix)).await
     }
 

@@ -1,28 +1,32 @@
 //! Runs one attempt of a task, for any driver, and holds the built-in tasks `log` and `http`.
 //!
-//! [`Tasks::attempt`] does what every task needs: it checks the inputs, enforces the deadline and
+//! [`Tasks::attempt`] does what every task needs: it applies the task policy, checks the inputs, enforces the deadline and
 //! cancellation, survives a panic, scrubs secrets and bounds the outputs. A [`Task`] does the rest.
 //!
 //! This crate is internal to Flowstate and has no stable API.
 
 mod attempt;
 mod egress;
+mod endpoint;
 mod family;
 mod http;
 mod inputs;
 mod log;
+mod policy;
 pub mod rules;
 mod runner;
 mod scrub;
-mod secrets;
+pub mod secrets;
 mod task;
 pub mod webhook;
 
 pub use attempt::{Attempt, Context};
 pub use egress::{AddressClass, Denial, EgressPolicy};
+pub use endpoint::Endpoint;
 pub use family::{Catalogs, Family, Members};
-pub use http::{HttpResponse, Network};
+pub use http::{HttpResponse, Network, describe};
 pub use log::{Level, LogRecord};
+pub use policy::TaskPolicy;
 pub use runner::Tasks;
 pub use scrub::Scrubber;
 pub use secrets::{Secret, SecretError, Secrets};

@@ -5,8 +5,14 @@ use std::sync::Arc;
 use flowstate_cel::{Budget, Checker, Library, Map, Program, Type};
 use flowstate_yaml::{Mapping, Node, Reader, quote};
 
-/// What one rule may cost to evaluate.
-pub const MAX_RULE_COST: u64 = 50_000;
+/// What one rule may cost to evaluate, unless its policy says otherwise.
+const DEFAULT_RULE_COST: u64 = 50_000;
+
+/// The most that a policy's `rule_cost_limit` may be.
+const MAX_RULE_COST: u64 = 100_000_000;
+
+/// The keys of a policy that is only rules.
+pub const KEYS: [&str; 3] = ["allow", "deny", "rule_cost_limit"];
 
 /// The names and functions that every rule has. A policy declares its own on top.
 pub fn checker() -> Checker {
@@ -23,6 +29,7 @@ pub struct Rule {
     source: String,
     names: Vec<String>,
     program: Arc<Program>,
+    cost_limit: u64,
 }
 
 impl Rule {
@@ -31,11 +38,11 @@ impl Rule {
         self.names.iter().any(|used| used == name)
     }
 
-    fn compile(source: &str, checker: &impl Fn(&Rule) -> Checker) -> Result<Self, String> {
+    fn compile(source: &str, cost_limit: u64, checker: &impl Fn(&Rule) -> Checker) -> Result<Self, String> {
         let root = flowstate_cel::parse(source).map_err(|error| error.message)?.root;
         let names = root.references().into_iter().map(|reference| reference.name).collect();
         let program = Program::new(&root).map_err(|error| error.to_string())?;
-        let rule = Self { source: source.trim().to_owned(), names, program: program.into() };
+        let rule = Self { source: source.trim().to_owned(), names, program: program.into(), cost_limit };
         match checker(&rule).check(&root).map_err(|error| error.message)? {
             Type::Bool => Ok(rule),
             other => Err(format!("it gives {other}, and a rule must give a bool")),
@@ -44,7 +51,7 @@ impl Rule {
 
     fn matches(&self, scope: &Map) -> Result<bool, Refusal> {
         let failed = |why: &dyn std::fmt::Display| Refusal::Error(format!("{}: {why}", self.source));
-        let value = self.program.eval(scope, &mut Budget::new(MAX_RULE_COST)).map_err(|error| failed(&error))?;
+        let value = self.program.eval(scope, &mut Budget::new(self.cost_limit)).map_err(|error| failed(&error))?;
         value.as_bool().ok_or_else(|| failed(&"the result is not a bool"))
     }
 }
@@ -71,11 +78,14 @@ pub struct Rules {
 }
 
 impl Rules {
-    /// Reads the `allow` and `deny` keys of `policy`, checking each rule with what `checker` gives for it.
+    /// Reads the [`KEYS`] of `policy`, checking each rule with what `checker` gives for it.
     pub fn read(reader: &mut Reader, policy: Mapping<'_>, checker: impl Fn(&Rule) -> Checker) -> Self {
+        let written =
+            policy.present("rule_cost_limit").and_then(|node| reader.int(node, "`rule_cost_limit`", 0, MAX_RULE_COST));
+        let cost_limit = written.filter(|&limit| limit > 0).unwrap_or(DEFAULT_RULE_COST);
         let mut compile = |key: &str| -> Vec<Rule> {
             let nodes = policy.present(key).and_then(|node| reader.list(node, &format!("`{key}`")));
-            nodes.unwrap_or_default().iter().filter_map(|node| read_rule(reader, node, &checker)).collect()
+            nodes.unwrap_or_default().iter().filter_map(|node| read_rule(reader, node, cost_limit, &checker)).collect()
         };
         Self { allow: compile("allow"), deny: compile("deny") }
     }
@@ -90,6 +100,11 @@ impl Rules {
     /// Whether there is no rule at all.
     pub fn is_empty(&self) -> bool {
         self.allow.is_empty() && self.deny.is_empty()
+    }
+
+    /// Whether any rule is an allow rule.
+    pub fn has_allow_rules(&self) -> bool {
+        !self.allow.is_empty()
     }
 
     /// Judges the variables in `scope`. A rule that fails to evaluate refuses.
@@ -108,8 +123,8 @@ impl Rules {
     }
 }
 
-fn read_rule(reader: &mut Reader, node: &Node, checker: &impl Fn(&Rule) -> Checker) -> Option<Rule> {
+fn read_rule(reader: &mut Reader, node: &Node, cost_limit: u64, checker: &impl Fn(&Rule) -> Checker) -> Option<Rule> {
     let source = reader.text(node, "a rule")?;
     let report = |why| reader.error(node.span, format!("the rule {} is invalid: {why}", quote(source)));
-    Rule::compile(source, checker).map_err(report).ok()
+    Rule::compile(source, cost_limit, checker).map_err(report).ok()
 }

@@ -6,16 +6,16 @@ use std::sync::Arc;
 
 use flowstate_cel::{Map, format_duration};
 use flowstate_engine::inputs::{MAX_DEPTH, MAX_ELEMENTS};
-use flowstate_engine::{Catalog, ErrorKind, MAX_STATE_BYTES, TaskError, TaskRequest};
+use flowstate_engine::{Catalog, ErrorKind, MAX_STATE_BYTES, TaskError, TaskRequest, TaskSchema};
 use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
 use crate::family::Member;
 use crate::http::Http;
 use crate::log::Log;
-use crate::secrets::NoSecrets;
+use crate::secrets::Guarded;
 use crate::task::{AnyTask, invalid_input};
-use crate::{Attempt, Catalogs, Context, EgressPolicy, Family, Members, Network, Secrets, Task};
+use crate::{Attempt, Catalogs, Context, EgressPolicy, Family, Members, Network, Secrets, Task, TaskPolicy};
 
 /// A longer cause is cut, since the run stores it.
 const MAX_CAUSE_BYTES: usize = 8 << 10;
@@ -28,6 +28,7 @@ pub struct Tasks {
     catalogs: Catalogs,
     tasks: Members,
     secrets: Arc<dyn Secrets>,
+    policy: Arc<TaskPolicy>,
 }
 
 impl Tasks {
@@ -38,8 +39,12 @@ impl Tasks {
 
     /// As [`Tasks::new`], with `network` in place of the machine's DNS, certificates or proxies.
     pub fn on_network(egress: EgressPolicy, network: Network) -> Self {
-        let none =
-            Self { catalogs: Catalog::builtin().into(), tasks: Members::default(), secrets: Arc::new(NoSecrets) };
+        let none = Self {
+            catalogs: Catalog::builtin().into(),
+            tasks: Members::default(),
+            secrets: Arc::new(Guarded::default()),
+            policy: Arc::default(),
+        };
         none.with(Log).with(Http::new(egress, network))
     }
 
@@ -59,6 +64,12 @@ impl Tasks {
     /// Resolves secrets through `secrets`.
     pub fn with_secrets(self, secrets: impl Secrets) -> Self {
         Self { secrets: Arc::new(secrets), ..self }
+    }
+
+    /// Refuses the attempts that `policy` does.
+    #[doc(hidden)]
+    pub fn with_policy(self, policy: TaskPolicy) -> Self {
+        Self { policy: Arc::new(policy), ..self }
     }
 
     /// The schemas of the tasks that were there from the start.
@@ -102,6 +113,7 @@ impl Tasks {
         context: &Context,
         cancel: &CancellationToken,
     ) -> Result<Map, TaskError> {
+        self.policy.judge(&request.task, &context.identity)?;
         let stopped = stopped(request, cancel);
         tokio::pin!(stopped);
         let Member { task, schema } = tokio::select! {
@@ -119,7 +131,7 @@ impl Tasks {
             }
             let outputs = supervise(&*task, &attempt, stopped).await?;
             // Scrubbing walks the outputs, so it needs them bounded, and it can lengthen them.
-            bounded(attempt.scrub_outputs(&bounded(outputs)?))
+            bounded(attempt.scrub_outputs(&bounded(outputs, &schema)?), &schema)
         };
         outcome.await.map_err(|error| TaskError { cause: shorten(attempt.scrubber().text(&error.cause)), ..error })
     }
@@ -163,19 +175,18 @@ fn panic_text(panic: &(dyn Any + Send)) -> &str {
     formatted.or_else(|| panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
 }
 
-fn bounded(outputs: Map) -> Result<Map, TaskError> {
+fn bounded(outputs: Map, schema: &TaskSchema) -> Result<Map, TaskError> {
     let measure = outputs.measure();
     let limits = [
         (measure.elements, MAX_ELEMENTS, "list elements"),
         (u64::from(measure.depth - 1), u64::from(MAX_DEPTH), "levels of nesting"),
         (measure.bytes, MAX_STATE_BYTES, "bytes"),
     ];
+    let or_shape = if schema.shapes_outputs { ", or keep less with `outputs:`" } else { "" };
     match limits.into_iter().find(|(size, limit, _)| size > limit) {
         Some((size, limit, unit)) => Err(TaskError::new(
             ErrorKind::LimitExceeded,
-            format!(
-                "its outputs have {size} {unit}, over the limit of {limit}; ask for less, or keep less with `outputs:`"
-            ),
+            format!("its outputs have {size} {unit}, over the limit of {limit}; ask for less{or_shape}"),
         )),
         None => Ok(outputs),
     }

@@ -12,7 +12,7 @@ pub(crate) use self::local::Local;
 use crate::deployment::{Deployment, Purpose};
 use crate::failure::Outcome;
 use crate::files::Bundle;
-use crate::flags::{DefaultEgress, Following, Format, Inputs, Output, Policy, StoreFlags, View};
+use crate::flags::{Following, Format, Inputs, Output, Policy, Role, StoreFlags, View};
 use crate::follow::Follower;
 use crate::runtime;
 use crate::terminal::{self, SUCCESS, Safe};
@@ -21,7 +21,7 @@ use crate::terminal::{self, SUCCESS, Safe};
 ///
 /// The run is kept in the store, so it outlasts this command, a crash or a reboot. Leaving with Ctrl-C does not
 /// stop it: `flow watch` or `flow worker` carries on with it, and `flow cancel` stops it. Only a process with the
-/// same network settings ever executes it. With no egress policy, `http` steps reach public addresses only.
+/// same settings ever executes it. With no egress policy, `http` steps reach public addresses only.
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
 #[command(after_help = "Examples:
@@ -81,7 +81,7 @@ impl Run {
         if let Some(Place::Local(command)) = self.place {
             return command.run(verbose);
         }
-        let rights = self.policy.rights(DefaultEgress::PublicHosts)?;
+        let rights = self.policy.rights(Role::Person)?;
         let (workflow, bundle) = Bundle::read(&self.file.unwrap_or_default(), rights.tasks.catalog())?;
         let request = pb::RunRequest {
             inputs: value::named(&self.inputs.values(&workflow)?),

@@ -10,11 +10,11 @@ use super::{Common, show};
 use crate::deployment::{Deployment, Purpose};
 use crate::failure::Outcome;
 use crate::files::Bundle;
-use crate::flags::{DefaultEgress, Inputs, Policy};
+use crate::flags::{Inputs, Policy, Role};
 
 /// Make a workflow's `schedule` trigger fire, and show its next firings
 ///
-/// The workflow, its inputs and these network settings are frozen now. To change the first two, delete the
+/// The workflow, its inputs and these settings are frozen now. To change the first two, delete the
 /// schedule and create it again.
 #[derive(Args)]
 pub(super) struct Create {
@@ -46,7 +46,7 @@ pub(super) struct Create {
 
 impl Create {
     pub(super) fn run(self) -> Outcome {
-        let rights = self.policy.rights(DefaultEgress::PublicHosts)?;
+        let rights = self.policy.rights(Role::Shared)?;
         let (workflow, bundle) = Bundle::read(&self.file, rights.tasks.catalog())?;
         let request = pb::CreateScheduleRequest {
             inputs: value::named(&self.inputs.values(&workflow)?),

@@ -40,7 +40,7 @@ pub(super) enum ConnectError {
 }
 
 /// An error and its causes, on one line.
-pub(super) fn describe(error: &(dyn Error + 'static)) -> String {
+pub fn describe(error: &(dyn Error + 'static)) -> String {
     let chain = std::iter::successors(Some(error), |&error| error.source());
     chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

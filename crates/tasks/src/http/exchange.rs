@@ -15,12 +15,13 @@ use hyper::header::PROXY_AUTHORIZATION;
 use hyper_util::client::legacy::connect::capture_connection;
 use hyper_util::client::legacy::{self, Client};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
+use url::Url;
 
 use super::connect::{ConnectError, Connector, Dialer, describe};
 use super::request::{Label, Outgoing};
 use super::{HttpResponse, Network, body, redirect};
 use crate::egress::Origin;
-use crate::{Attempt, EgressPolicy};
+use crate::{Attempt, Denial, EgressPolicy};
 
 const MAX_RESPONSE_HEADER_BYTES: u32 = 1 << 20;
 const MAX_RESPONSE_HEADERS: usize = 1_000;
@@ -89,10 +90,21 @@ impl Exchange<'_> {
             };
             let to = (outgoing.url.join(&location))
                 .map_err(|error| self.broken(&format!("the Location of a redirect is not a URL: {error}")))?;
+            self.keep_secrets_home(&location, &to, &first)?;
             redirects = redirects.saturating_add(1);
             self.policy.judge_redirect(&outgoing.url, &to, redirects)?;
             outgoing.redirect(status, to, &first)?;
         }
+    }
+
+    /// Parsing a URL can change a secret beyond what scrubbing finds, so `location` is judged as it was written.
+    fn keep_secrets_home(&self, location: &str, to: &Url, first: &Origin) -> Result<(), TaskError> {
+        let scrubbed = self.attempt.scrubber().text(location);
+        if scrubbed == location || Origin::of(to) == *first {
+            return Ok(());
+        }
+        let reason = "redirect: a URL that holds a secret is not followed to another origin";
+        Err(Denial::new(scrubbed, reason, "request that URL directly if you trust it").into())
     }
 
     async fn send(&self, outgoing: &Outgoing) -> Result<Response<Incoming>, TaskError> {

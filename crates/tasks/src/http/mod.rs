@@ -17,6 +17,7 @@ use std::time::SystemTime;
 use flowstate_cel::{Map, Value};
 use flowstate_engine::{TaskError, TaskRequest, TaskSchema};
 
+pub use connect::describe;
 pub use network::Network;
 pub use response::HttpResponse;
 

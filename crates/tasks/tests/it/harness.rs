@@ -60,7 +60,13 @@ fn input(value: &Value) -> Input {
 }
 
 pub(crate) fn context() -> Context {
-    Context { identity: Identity::local(), workflow: "flow".into(), run_id: "run".into(), logs: Arc::new(drop) }
+    Context {
+        identity: Identity::local(),
+        workflow: "flow".into(),
+        run_id: "run".into(),
+        local: false,
+        logs: Arc::new(drop),
+    }
 }
 
 pub(crate) async fn attempt(tasks: &Tasks, request: &TaskRequest) -> Outcome {

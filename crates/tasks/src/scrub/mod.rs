@@ -1,5 +1,7 @@
 //! Removes secrets, in the encodings that a server might echo them in, from text and values.
 
+mod escapes;
+
 use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::Range;
@@ -8,9 +10,16 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD, URL_SAFE, URL_SAFE_NO_PAD};
 use flowstate_cel::{Key, Value};
 
+use self::escapes::Reading;
 use crate::Secret;
 
 const MARKER: &str = "[REDACTED]";
+
+/// How many times over a secret is found escaped: a URL inside JSON is twice.
+const MAX_ESCAPES: u8 = 2;
+
+/// A part of a shorter secret's base64 would match by chance.
+const MIN_EMBEDDED_BYTES: usize = 8;
 
 /// Replaces the secrets it was given with `[REDACTED]`. Scrubbing twice changes nothing more.
 #[derive(Clone, Default)]
@@ -19,7 +28,7 @@ pub struct Scrubber {
 }
 
 impl Scrubber {
-    /// Also scrubs `secret`: raw, percent-encoded, JSON-escaped, in base64 and in hex.
+    /// Also scrubs `secret`: raw, in base64 and in hex, and each of those as a URL, JSON or HTML would escape it.
     pub fn add(&mut self, secret: &Secret) {
         // A header carries its value without the blanks around it.
         self.add_forms(secret.expose().trim());
@@ -32,15 +41,15 @@ impl Scrubber {
         }
         self.forms.insert(raw.to_owned());
         self.forms.extend([STANDARD, STANDARD_NO_PAD, URL_SAFE, URL_SAFE_NO_PAD].map(|base64| base64.encode(raw)));
-        for case in [Case::Lower, Case::Upper] {
-            self.forms.insert(raw.bytes().map(|byte| case.hex(byte.into(), 2)).collect());
-            self.forms.extend(percent_forms(raw, case));
-            self.forms.extend(json_forms(raw, case));
-        }
+        self.forms.extend(embedded_base64(raw));
+        self.forms.extend([hex::encode(raw), hex::encode_upper(raw)]);
     }
 
     /// `text` without the secrets.
     pub fn text(&self, text: &str) -> String {
+        if self.forms.is_empty() {
+            return text.into();
+        }
         let mut scrubbed = String::with_capacity(text.len());
         let mut copied = 0;
         for found in self.find(text) {
@@ -79,12 +88,25 @@ impl Scrubber {
     /// Every match, in order. They may overlap: replacing one form after another would leave the
     /// tail of a secret that overlaps another. A marker matches too, so that it is never cut up.
     fn find(&self, text: &str) -> Vec<Range<usize>> {
-        let needles = self.forms.iter().map(String::as_str).chain([MARKER]);
-        let mut found: Vec<_> =
-            needles.flat_map(|needle| text.match_indices(needle).map(|(at, found)| at..at + found.len())).collect();
+        let mut found = self.forms_in(text.as_bytes(), MAX_ESCAPES);
+        found.extend(matches(text.as_bytes(), MARKER));
         found.sort_unstable_by_key(|range| range.start);
         found
     }
+
+    fn forms_in(&self, bytes: &[u8], escapes: u8) -> Vec<Range<usize>> {
+        let mut found = Vec::from_iter(self.forms.iter().flat_map(|form| matches(bytes, form)));
+        if let Some(fewer) = escapes.checked_sub(1) {
+            for reading in Reading::all(bytes) {
+                found.extend(self.forms_in(&reading.bytes, fewer).into_iter().map(|range| reading.source(range)));
+            }
+        }
+        found
+    }
+}
+
+fn matches(bytes: &[u8], needle: &str) -> impl Iterator<Item = Range<usize>> {
+    memchr::memmem::find_iter(bytes, needle).map(|at| at..at + needle.len())
 }
 
 impl fmt::Debug for Scrubber {
@@ -93,52 +115,12 @@ impl fmt::Debug for Scrubber {
     }
 }
 
-#[derive(Clone, Copy)]
-enum Case {
-    Lower,
-    Upper,
-}
-
-impl Case {
-    fn hex(self, number: u16, width: usize) -> String {
-        match self {
-            Self::Lower => format!("{number:0width$x}"),
-            Self::Upper => format!("{number:0width$X}"),
-        }
-    }
-}
-
-/// Encoders differ in the punctuation they leave alone, and in how they write a space.
-fn percent_forms(raw: &str, case: Case) -> [String; 6] {
-    const QUERY: &[u8] = b"-_.~";
-    const PATH_SEGMENT: &[u8] = b"-_.~$&+=:@";
-    const PATH: &[u8] = b"-_.~/";
-    const URI_COMPONENT: &[u8] = b"-_.~!*'()";
-    const FORM: &[u8] = b"-_.*";
-    let styles =
-        [(QUERY, "+"), (QUERY, "%20"), (PATH_SEGMENT, "%20"), (PATH, "%20"), (URI_COMPONENT, "%20"), (FORM, "+")];
-    styles.map(|(kept, space)| {
-        let encode = |byte: u8| match byte {
-            b' ' => space.to_owned(),
-            _ if byte.is_ascii_alphanumeric() || kept.contains(&byte) => char::from(byte).into(),
-            _ => format!("%{}", case.hex(byte.into(), 2)),
-        };
-        raw.bytes().map(encode).collect()
-    })
-}
-
-/// Encoders differ in what they escape beyond what JSON requires: HTML's characters, all that is
-/// not ASCII, and the slash.
-fn json_forms(raw: &str, case: Case) -> impl Iterator<Item = String> {
-    let extras: [fn(char) -> bool; 3] =
-        [|_| false, |c| matches!(c, '<' | '>' | '&' | '\u{2028}' | '\u{2029}'), |c| !c.is_ascii()];
-    let quoted = serde_json::Value::from(raw).to_string();
-    extras.into_iter().flat_map(move |is_escaped| {
-        let unit = |unit: &u16| format!("\\u{}", case.hex(*unit, 4));
-        let escape = |c: char| -> String {
-            if is_escaped(c) { c.encode_utf16(&mut [0; 2]).iter().map(unit).collect() } else { c.into() }
-        };
-        let form: String = quoted[1..quoted.len() - 1].chars().map(escape).collect();
-        [form.replace('/', "\\/"), form]
+/// The base64 that `raw` gives inside longer text, such as `user:` and a password. It has three alignments, and in
+/// each the characters at its edges depend on its neighbours.
+fn embedded_base64(raw: &str) -> impl Iterator<Item = String> {
+    (0..3).filter(|_| raw.len() >= MIN_EMBEDDED_BYTES).flat_map(move |lead: usize| {
+        let shifted = [&[0; 2][..lead], raw.as_bytes()].concat();
+        let own = (lead * 8).div_ceil(6)..shifted.len() * 8 / 6;
+        [STANDARD_NO_PAD, URL_SAFE_NO_PAD].map(|base64| base64.encode(&shifted)[own.clone()].to_owned())
     })
 }

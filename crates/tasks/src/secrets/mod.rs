@@ -1,10 +1,23 @@
 //! Secret values, and where an attempt gets them.
 
+mod access;
+mod env;
+mod file;
+mod program;
+mod providers;
+mod vault;
+
 use std::fmt;
 
 use flowstate_engine::{SecretRef, TaskRequest};
 use futures_util::future::BoxFuture;
 
+pub use self::access::{Access, Guarded};
+pub use self::env::Env;
+pub use self::file::Directory;
+pub use self::program::{Command, Keychain, OnePassword};
+pub use self::providers::{MAX_SECRET_BYTES, Provider, Providers, Tenancy};
+pub use self::vault::{Vault, VaultLogin, VaultSettings};
 use crate::Context;
 
 /// A secret's value. It has no `Display`, and its `Debug` shows nothing.
@@ -40,6 +53,27 @@ pub enum SecretError {
     Unavailable(String),
 }
 
+impl SecretError {
+    fn denied(why: impl Into<String>) -> Self {
+        Self::Denied(why.into())
+    }
+
+    fn unconfigured() -> Self {
+        Self::denied(
+            "secret access is not configured on this worker; the operator must name a provider, with a flag such as \
+             --secret-env",
+        )
+    }
+
+    pub(crate) fn empty() -> Self {
+        Self::denied("the secret is empty; give it a value")
+    }
+
+    fn too_large() -> Self {
+        Self::denied(format!("the secret is over the limit of {MAX_SECRET_BYTES} bytes"))
+    }
+}
+
 /// Resolves references to secrets. Each attempt asks afresh.
 pub trait Secrets: Send + Sync + 'static {
     /// The value of `reference`, if this step of this run may have it.
@@ -49,18 +83,4 @@ pub trait Secrets: Send + Sync + 'static {
         request: &'a TaskRequest,
         context: &'a Context,
     ) -> BoxFuture<'a, Result<Secret, SecretError>>;
-}
-
-/// The secrets of a process that was given no provider.
-pub(crate) struct NoSecrets;
-
-impl Secrets for NoSecrets {
-    fn resolve<'a>(
-        &'a self,
-        _: &'a SecretRef,
-        _: &'a TaskRequest,
-        _: &'a Context,
-    ) -> BoxFuture<'a, Result<Secret, SecretError>> {
-        Box::pin(async { Err(SecretError::Denied("secret access is not configured on this worker".into())) })
-    }
 }

@@ -1,0 +1,70 @@
+//! `file:` secrets, one to a file under a directory.
+
+use std::io::{self, Read};
+use std::path::{Component, Path, PathBuf};
+
+use cap_std::ambient_authority;
+use cap_std::fs::Dir;
+use flowstate_engine::Identity;
+use futures_util::future::BoxFuture;
+
+use super::providers::from_bytes;
+use super::{MAX_SECRET_BYTES, Provider, Secret, SecretError, Tenancy};
+
+/// Reads `file:NAME` from beneath a directory, which no name and no link can leave.
+pub struct Directory {
+    root: PathBuf,
+    tenancy: Tenancy,
+}
+
+impl Directory {
+    /// Fails unless `root` is a directory. It is opened anew for each secret, so it may be replaced meanwhile.
+    pub fn new(root: PathBuf, tenancy: Tenancy) -> Result<Self, String> {
+        match Dir::open_ambient_dir(&root, ambient_authority()) {
+            Ok(_) => Ok(Self { root, tenancy }),
+            Err(error) => Err(format!("cannot open {}: {error}; name a directory", root.display())),
+        }
+    }
+}
+
+impl Provider for Directory {
+    fn resolve<'a>(&'a self, name: &'a str, identity: &'a Identity) -> BoxFuture<'a, Result<Secret, SecretError>> {
+        Box::pin(async move {
+            let tenant = self.tenancy.place(identity, "--secret-dir-namespaced")?.map(str::to_owned);
+            let is_beneath = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+            if name.contains('\\') || !Path::new(name).components().all(is_beneath) {
+                return Err(SecretError::denied("the name must be a relative path, with no `..` and no backslash"));
+            }
+            let (root, name) = (self.root.clone(), name.to_owned());
+            let bytes = tokio::task::spawn_blocking(move || read(&root, tenant.as_deref(), &name)).await;
+            from_bytes(&bytes.unwrap_or_else(|error| Err(error.into())).map_err(|error| explain(&error))?)
+        })
+    }
+}
+
+fn read(root: &Path, tenant: Option<&str>, name: &str) -> io::Result<Vec<u8>> {
+    let mut directory = Dir::open_ambient_dir(root, ambient_authority())?;
+    if let Some(tenant) = tenant {
+        directory = directory.open_dir(tenant)?;
+    }
+    // Opening a pipe would wait for a writer.
+    if !directory.metadata(name)?.is_file() {
+        return Err(io::ErrorKind::NotFound.into());
+    }
+    let mut bytes = Vec::new();
+    directory.open(name)?.take(MAX_SECRET_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+fn explain(error: &io::Error) -> SecretError {
+    use io::ErrorKind::{InvalidFilename, NotADirectory, NotFound, PermissionDenied};
+    match error.kind() {
+        NotFound | NotADirectory | InvalidFilename => {
+            SecretError::denied("there is no such file under --secret-dir; check the name")
+        }
+        PermissionDenied => SecretError::denied(format!(
+            "its file cannot be read ({error}); check its permissions, and that any link is relative and stays inside"
+        )),
+        _ => SecretError::Unavailable(format!("its file cannot be read: {error}")),
+    }
+}

@@ -1,0 +1,195 @@
+//! `vault:` secrets, from version 2 of Vault's key-value engine.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use flowstate_engine::Identity;
+use futures_util::future::BoxFuture;
+use reqwest::header::HeaderValue;
+use reqwest::{Method, RequestBuilder, StatusCode};
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+
+use super::providers::or_default;
+use super::{MAX_SECRET_BYTES, Provider, Secret, SecretError};
+use crate::Endpoint;
+use crate::http::describe;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Leaves room around the largest secret for JSON's escapes and Vault's metadata.
+const MAX_ANSWER_BYTES: usize = 4 * MAX_SECRET_BYTES;
+
+/// Where a vault is, and where in it the secrets are.
+pub struct VaultSettings {
+    /// The server.
+    pub endpoint: Endpoint,
+    /// Where the key-value engine is mounted.
+    pub mount: String,
+    /// What comes before the tenant in each path, or nothing.
+    pub path_prefix: String,
+    /// Vault's own kind of namespace, or nothing.
+    pub namespace: String,
+    /// How to be let in.
+    pub login: VaultLogin,
+}
+
+/// How a process proves itself to a vault.
+pub enum VaultLogin {
+    /// A fixed token.
+    Token(Secret),
+    /// A Kubernetes service account, traded for a token when one is needed.
+    Kubernetes {
+        /// The role to log in as.
+        role: String,
+        /// Where the auth method is mounted.
+        mount: String,
+        /// The account's token, which Kubernetes replaces from time to time.
+        account: PathBuf,
+    },
+}
+
+/// Reads `vault:path[#field]` from beneath the tenant's own path.
+pub struct Vault {
+    settings: VaultSettings,
+    /// The token of the last Kubernetes login.
+    leased: Mutex<Option<HeaderValue>>,
+}
+
+impl Vault {
+    /// Checks the settings. The server is first asked when a secret is needed.
+    pub fn new(settings: VaultSettings) -> Result<Self, String> {
+        let url = settings.endpoint.url();
+        if !url.username().is_empty() || url.password().is_some() || url.query().is_some() {
+            return Err("the address cannot hold a user, a password or a query".into());
+        }
+        check_path("the mount", settings.mount.trim_matches('/'))?;
+        if let prefix = settings.path_prefix.trim_matches('/')
+            && !prefix.is_empty()
+        {
+            check_path("the path prefix", prefix)?;
+        }
+        header("the namespace", &settings.namespace)?;
+        match &settings.login {
+            VaultLogin::Token(token) => drop(header("the token", token.expose())?),
+            VaultLogin::Kubernetes { mount, .. } => check_path("the Kubernetes mount", mount.trim_matches('/'))?,
+        }
+        Ok(Self { settings, leased: Mutex::default() })
+    }
+
+    async fn fields(&self, tenant: &str, path: &str) -> Result<Value, SecretError> {
+        let place = [&self.settings.mount, "data", &self.settings.path_prefix, or_default(tenant), path];
+        let read = async |token| send(self.request(Method::GET, &place).await?.header("X-Vault-Token", token)).await;
+        let token = self.token(None).await?;
+        let mut answer = read(token.clone()).await?;
+        if answer.0 == StatusCode::FORBIDDEN && matches!(self.settings.login, VaultLogin::Kubernetes { .. }) {
+            answer = read(self.token(Some(&token)).await?).await?;
+        }
+        match answer {
+            (StatusCode::OK, body) => Ok(body.pointer("/data/data").cloned().unwrap_or_default()),
+            (StatusCode::NOT_FOUND, _) => {
+                let path = Vec::from_iter(segments(&place)).join("/");
+                Err(SecretError::denied(format!("the vault has nothing at {path}; check the name")))
+            }
+            (status, _) => Err(refusal(status, "the read")),
+        }
+    }
+
+    /// A token other than the one that was `refused`. Attempts that need a login at once share one.
+    async fn token(&self, refused: Option<&HeaderValue>) -> Result<HeaderValue, SecretError> {
+        let (role, mount, account) = match &self.settings.login {
+            VaultLogin::Token(token) => return header("the token", token.expose()).map_err(SecretError::Denied),
+            VaultLogin::Kubernetes { role, mount, account } => (role, mount, account),
+        };
+        let mut leased = self.leased.lock().await;
+        if let Some(token) = leased.as_ref().filter(|token| Some(*token) != refused) {
+            return Ok(token.clone());
+        }
+        let jwt = std::fs::read_to_string(account).map_err(|error| {
+            SecretError::denied(format!("cannot read {}: {error}; is this a Kubernetes pod?", account.display()))
+        })?;
+        let login = self.request(Method::POST, &["auth", mount, "login"]).await?;
+        let (status, body) = send(login.json(&json!({"role": role, "jwt": jwt.trim()}))).await?;
+        let token = body["auth"]["client_token"].as_str().filter(|_| status == StatusCode::OK);
+        let token = header("the token", token.ok_or_else(|| refusal(status, "the login"))?);
+        Ok(leased.insert(token.map_err(SecretError::Denied)?).clone())
+    }
+
+    async fn request(&self, method: Method, place: &[&str]) -> Result<RequestBuilder, SecretError> {
+        let VaultSettings { endpoint, namespace, .. } = &self.settings;
+        let mut url = endpoint.url().clone();
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.pop_if_empty().push("v1").extend(segments(place));
+        }
+        let request = endpoint.client().await.map_err(SecretError::Unavailable)?.request(method, url).timeout(TIMEOUT);
+        Ok(if namespace.is_empty() { request } else { request.header("X-Vault-Namespace", namespace) })
+    }
+}
+
+impl Provider for Vault {
+    fn resolve<'a>(&'a self, name: &'a str, identity: &'a Identity) -> BoxFuture<'a, Result<Secret, SecretError>> {
+        Box::pin(async move {
+            let (path, field) = name.split_once('#').map_or((name, None), |(path, field)| (path, Some(field)));
+            check_path("the path", path).map_err(SecretError::Denied)?;
+            pick(&self.fields(&identity.namespace, path).await?, field).map_err(SecretError::Denied)
+        })
+    }
+}
+
+/// An error names no field: the vault's contents are not the workflow's to list.
+fn pick(fields: &Value, field: Option<&str>) -> Result<Secret, String> {
+    let fields = fields.as_object().ok_or("the vault's answer has no fields; is the mount a KV version 2 engine?")?;
+    let value = match field {
+        Some(field) => fields.get(field).ok_or(format!("the secret has no field {field:?}; check the name"))?,
+        None => (fields.values().next().filter(|_| fields.len() == 1))
+            .ok_or(format!("the secret has {} fields; name one, as `path#field`", fields.len()))?,
+    };
+    match value {
+        Value::String(text) => Ok(Secret::new(text)),
+        Value::Number(_) | Value::Bool(_) => Ok(Secret::new(value.to_string())),
+        _ => Err("the field is not text, a number or a boolean; store it as text".into()),
+    }
+}
+
+/// The status, and the body if it is JSON.
+async fn send(request: RequestBuilder) -> Result<(StatusCode, Value), SecretError> {
+    let broken = |error: reqwest::Error| {
+        SecretError::Unavailable(format!("the vault cannot be reached: {}", describe(&error.without_url())))
+    };
+    let mut response = request.send().await.map_err(broken)?;
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(broken)? {
+        body.extend(chunk);
+        if body.len() > MAX_ANSWER_BYTES {
+            return Err(SecretError::too_large());
+        }
+    }
+    Ok((response.status(), serde_json::from_slice(&body).unwrap_or_default()))
+}
+
+fn refusal(status: StatusCode, what: &str) -> SecretError {
+    let answer = format!("the vault answered {what} with status {}", status.as_u16());
+    match status.as_u16() {
+        408 | 412 | 429 | 500.. => SecretError::Unavailable(answer),
+        300..400 => SecretError::denied(format!("{answer}, and no redirect is followed; name the active server")),
+        _ => SecretError::denied(format!("{answer}; check the token or role, and its policy")),
+    }
+}
+
+fn segments<'a>(place: &[&'a str]) -> impl Iterator<Item = &'a str> {
+    place.iter().flat_map(|part| part.split('/')).filter(|segment| !segment.is_empty())
+}
+
+fn check_path(what: &str, path: &str) -> Result<(), String> {
+    let is_spelled = |part: &str| part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
+    if path.split('/').all(|part| is_spelled(part) && !matches!(part, "" | "." | "..")) {
+        return Ok(());
+    }
+    Err(format!("{what} must be parts of letters, digits and `._-` joined by `/`, and no part may be `.` or `..`"))
+}
+
+fn header(what: &str, text: &str) -> Result<HeaderValue, String> {
+    let mut value = HeaderValue::from_str(text).map_err(|_| format!("{what} must be one line of text"))?;
+    value.set_sensitive(true);
+    Ok(value)
+}
