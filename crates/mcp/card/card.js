@@ -27,7 +27,7 @@ class Card {
     setInterval(() => this.#drawTimes(), CLOCK_TICK_MS);
     const fail = (/** @type {string} */ cause) => {
       drawState("Not connected", "danger");
-      this.#complain(`${cause} The agent still has the run, and flow signal answers a gate from a terminal.`);
+      this.#complain(cause + " The agent still has the run, and `flow signal` answers a gate from a terminal.");
     };
     try {
       await this.#host.connect(() => fail("The host has not answered this card."));
@@ -53,7 +53,7 @@ class Card {
   }
 
   #complain(trouble = "") {
-    say(part(document, ".trouble"), trouble);
+    explain(part(document, ".trouble"), trouble);
   }
 
   /** @param {Run} run */
@@ -78,7 +78,7 @@ class Card {
     }
     for (const [key, gate] of open) {
       if (this.#gates.has(key)) continue;
-      const view = new GateView(gate, (approved, comment) => this.#answer(run, gate, approved, comment));
+      const view = new GateView(run, gate, (approved, comment) => this.#answer(run, gate, approved, comment));
       this.#gates.set(key, view);
       part(document, ".gates").append(view.element);
     }

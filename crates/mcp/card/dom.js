@@ -16,3 +16,12 @@ function say(element, text = "") {
   element.hidden = !shown;
   return element;
 }
+
+/** Says a message of Flowstate's own, in which backticks enclose code. @param {HTMLElement} element */
+function explain(element, message = "") {
+  if (element.dataset.message === message) return;
+  element.dataset.message = message;
+  const pieces = message.split(/`([^`]+)`/).map((piece, index) => say(document.createElement(index % 2 ? "code" : "span"), piece));
+  element.replaceChildren(...pieces);
+  element.hidden = !message;
+}

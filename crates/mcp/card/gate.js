@@ -18,11 +18,12 @@ class GateView {
   #answer;
   #comment = /** @type {HTMLTextAreaElement} */ (part(this.element, "textarea"));
 
-  /** @param {Gate} gate @param {(approved: boolean, comment: string) => Promise<Delivery>} answer */
-  constructor(gate, answer) {
+  /** @param {Run} run @param {Gate} gate @param {(approved: boolean, comment: string) => Promise<Delivery>} answer */
+  constructor(run, gate, answer) {
     this.#gate = gate;
     this.#answer = answer;
     this.#describe();
+    this.#offerAnswers(run);
     this.#comment.addEventListener("input", () => (this.isTouched = true));
     for (const [selector, approved] of Object.entries({ ".approve": true, ".reject": false })) {
       const button = part(this.element, selector);
@@ -31,7 +32,7 @@ class GateView {
   }
 
   get takesAnswer() {
-    return Boolean(this.#gate.prompt) && !this.#isClosed;
+    return !part(this.element, ".controls").hidden && !this.#isClosed;
   }
 
   /** @param {HostContext} context */
@@ -52,14 +53,20 @@ class GateView {
     heading.id = `gate-${++gatesMade}`;
     heading.classList.toggle("long", heading.textContent.length > MAX_HEADLINE_CHARACTERS);
     part(this.element, ".controls").setAttribute("aria-labelledby", heading.id);
-    part(this.element, ".controls").hidden = !prompt;
-    part(this.element, ".no-question").hidden = Boolean(prompt);
     part(this.element, ".cut").hidden = !promptTruncated;
     part(this.element, ".lock").setAttribute("href", policed ? "#locked" : "#unlocked");
-    const policy = policed ? "The workflow’s policy limits who may answer" : "Anyone who can reach this run may answer";
-    say(part(this.element, ".policy"), policy);
+    say(part(this.element, ".policy"), `${policed ? "A" : "No"} policy limits who may answer`);
     say(part(this.element, ".step"), address || [...path, stepId].join("/"));
     say(part(this.element, ".signal"), signalName);
+  }
+
+  /** @param {Run} run */
+  #offerAnswers(run) {
+    const way = !this.#gate.prompt ? ".no-question" : run.isAnsweredInTerminal ? ".terminal" : ".controls";
+    part(this.element, way).hidden = false;
+    if (way !== ".terminal") return;
+    say(part(this.element, ".to-approve"), signalCommand(run, this.#gate, true));
+    say(part(this.element, ".to-reject"), signalCommand(run, this.#gate, false));
   }
 
   /** @param {HTMLElement} button @param {boolean} approved */
@@ -75,7 +82,7 @@ class GateView {
     this.#fate = fate;
     this.#isInDoubt ||= fate === "unknown";
     if (fate === "delivered") {
-      this.#report("info", `“${choice}” was delivered.`, comment ? `Comment: ${comment}` : "");
+      this.#report("info", `“${choice}” was delivered.`, "", comment);
     } else if (this.#isClosed) {
       this.#showMissed();
     } else {
@@ -91,24 +98,25 @@ class GateView {
     } else if (this.#fate === "unknown") {
       this.#report("warning", "This answer may not have arrived.", `${reason} It is safe to send again: a gate takes only one.`);
     } else {
-      this.#report("danger", "This answer was not sent.", `${reason} Try again, or use flow signal in a terminal.`);
+      this.#report("danger", "This answer was not sent.", reason + " Try again, or use `flow signal` in a terminal.");
     }
   }
 
   #showMissed() {
-    const comment = this.#comment.value.trim();
     const cause = this.#isInDoubt
       ? "The host never said whether the answer from this card arrived."
       : "It timed out, was answered elsewhere or its run stopped. No answer from this card was delivered.";
-    this.#report("warning", "This gate has closed.", comment ? `${cause}\nComment: ${comment}` : cause);
+    this.#report("warning", "This gate has closed.", cause, this.#comment.value.trim());
   }
 
   /** @param {string} tone @param {string} headline */
-  #report(tone, headline, detail = "") {
+  #report(tone, headline, reason = "", comment = "") {
     const receipt = part(this.element, ".receipt");
-    Object.assign(receipt, { hidden: false }).dataset.tone = tone;
+    receipt.hidden = false;
+    receipt.dataset.tone = tone;
     say(part(receipt, "strong"), headline);
-    say(part(receipt, "span"), detail);
+    explain(part(receipt, ".reason"), reason);
+    say(part(receipt, ".comment"), comment && `Comment: ${comment}`);
     return receipt;
   }
 

@@ -1,6 +1,7 @@
 // Reads a run from a tool's result, and draws all of it but its gates.
 
 const MAX_OUTPUTS_SHOWN = 12;
+const SIGNALS_FROM = "picatz.github.io/flowstate.signalsFrom";
 
 /** The label, tone and summary of each way to end. @type {Record<string, [string, string, string] | undefined>} */
 const ENDINGS = {
@@ -15,6 +16,7 @@ const ENDINGS = {
 function runIn(result) {
   try {
     const run = /** @type {Run} */ (JSON.parse(textOf(result)));
+    run.isAnsweredInTerminal = result._meta?.[SIGNALS_FROM] === "terminal";
     return typeof run.workflowId === "string" && typeof run.status === "string" ? run : undefined;
   } catch {
     return undefined;
@@ -35,7 +37,7 @@ function hasEnded(run) {
 function stateOf(run) {
   const [gates, step] = [gatesOf(run).length, run.progress?.stepId];
   if (gates) return [gates === 1 ? "Waiting for an answer" : `Waiting for ${gates} answers`, "warning", ""];
-  return ENDINGS[run.status] ?? ["Running", "info", step ? `No gate is open. The run is at step ${step}` : "No gate is open"];
+  return ENDINGS[run.status] ?? ["Running", "info", step ? `The run is at step “${step}”` : "No gate is open"];
 }
 
 /** @param {string} label */
@@ -48,11 +50,11 @@ function drawRun(run) {
   const [label, tone, summary] = stateOf(run);
   drawState(label, tone);
   part(document, ".refresh").hidden = hasEnded(run);
-  say(part(document, ".notice"), run.notice && sentence(run.notice));
+  explain(part(document, ".notice"), run.notice && sentence(run.notice));
   part(document, ".more").hidden = !run.progress?.pendingWaitsTruncated;
 
   part(document, ".outcome").hidden = !summary;
-  say(part(document, ".summary"), run.error?.address ? `${summary} at step ${run.error.address}` : summary);
+  say(part(document, ".summary"), run.error?.address ? `${summary} at step “${run.error.address}”` : summary);
   say(part(document, ".failure"), run.error?.message);
   drawOutputs(Object.entries(run.runOutputs?.values ?? {}));
 
@@ -70,5 +72,5 @@ function drawOutputs(outputs) {
   ]);
   Object.assign(part(document, ".outputs"), { hidden: !rows.length }).replaceChildren(...rows);
   const omitted = outputs.length - MAX_OUTPUTS_SHOWN;
-  say(part(document, ".omitted"), omitted > 0 ? `And ${omitted} more, which flow get shows.` : "");
+  explain(part(document, ".omitted"), omitted > 0 ? `And ${omitted} more, which \`flow get\` shows.` : "");
 }

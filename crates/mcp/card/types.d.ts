@@ -7,6 +7,8 @@ interface Run {
   starter?: string;
   startTime?: string | null;
   notice?: string;
+  /** Not a field of the message: the result's `_meta` says it. */
+  isAnsweredInTerminal?: boolean;
   error?: { message: string; address?: string };
   runOutputs?: { values?: Record<string, { literal?: Literal }> } | null;
   progress?: { stepId?: string; pendingWaits?: Gate[]; pendingWaitsTruncated?: boolean } | null;
@@ -32,6 +34,7 @@ interface Literal {
 
 interface ToolResult {
   isError?: boolean;
+  _meta?: Record<string, unknown>;
   content?: { type: string; text?: string }[];
 }
 

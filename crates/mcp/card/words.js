@@ -56,6 +56,12 @@ function spelt(literal) {
   return String(objectValue?.value ?? Object.values(literal)[0] ?? null);
 }
 
+/** The command that answers a gate, for a POSIX shell. @param {Run} run @param {Gate} gate @param {boolean} approved */
+function signalCommand({ workflowId }, { signalName, address }, approved) {
+  const words = [workflowId, signalName, ...(address ? ["--gate", address] : []), "--data", JSON.stringify({ approved })];
+  return `flow signal ${words.map((word) => (/^[\w-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ")}`;
+}
+
 /** A tool's error as a sentence, without the code that it opens with. @param {string} error */
 function sentence(error) {
   const text = error.replace(/^[a-z_]+: /, "").replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1));
