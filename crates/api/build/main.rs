@@ -10,7 +10,7 @@ use buffa::Message;
 use buffa_descriptor::generated::descriptor::FileDescriptorSet;
 
 const ROOT: &str = "proto";
-const PACKAGES: [&str; 2] = ["flowstate/v1", "google/api/expr/v1alpha1"];
+const PACKAGES: [&str; 3] = ["flowstate/plugin/v1", "flowstate/v1", "google/api/expr/v1alpha1"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed={ROOT}");
@@ -53,9 +53,9 @@ fn proto_files() -> std::io::Result<Vec<String>> {
     Ok(files)
 }
 
-/// Every start decodes the embedded set, so it keeps only our own files, and of their source only the comments.
+/// Every start decodes the embedded set, so it keeps only the API's files, and of their source only the comments.
 fn trim(set: &mut FileDescriptorSet) {
-    set.file.retain(|file| file.package.as_deref() != Some("google.protobuf"));
+    set.file.retain(|file| !matches!(file.package.as_deref(), Some("google.protobuf" | "flowstate.plugin.v1")));
     for file in &mut set.file {
         let locations = &mut file.source_code_info.get_or_insert_default().location;
         locations.retain(|location| location.leading_comments.is_some());

@@ -2,6 +2,7 @@
 
 pub use buffa::{EnumValue, Enumeration, Message, MessageField, MessageName};
 pub use buffa_types::google::protobuf::{Any, Duration, NullValue, Timestamp};
+pub use generated::flowstate::plugin::v1 as plugin;
 pub use generated::flowstate::v1::*;
 pub use generated::google::api::expr::v1alpha1 as cel;
 

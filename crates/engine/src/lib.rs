@@ -18,7 +18,7 @@ mod task;
 mod timers;
 
 pub use address::Address;
-pub use catalog::{Catalog, Field, FieldFault, FieldType, TaskSchema};
+pub use catalog::{Catalog, Constraint, Field, FieldFault, FieldType, TaskSchema};
 pub use expression::{Expression, storable};
 pub use inputs::Refusal;
 pub use origin::{Identity, Origin, Trigger};

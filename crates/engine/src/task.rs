@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use flowstate_api::pb;
 use flowstate_cel::{Map, Value};
 
 use crate::{Address, Expression};
@@ -22,11 +23,13 @@ pub struct TaskRequest {
     pub in_callee: bool,
     /// The task's name.
     pub task: Arc<str>,
+    /// The very plugin that must serve it, if the workflow lists that under `plugins`.
+    pub plugin: Option<Arc<pb::ResolvedPlugin>>,
     /// Which attempt this is, from 1.
     pub attempt: u32,
     /// The inputs that the step wrote.
     pub inputs: BTreeMap<String, Input>,
-    /// The names that the deferred inputs read, and no others.
+    /// The names that the deferred inputs read; every name, for a task that needs the scope.
     pub scope: Map,
     /// How long the attempt may take.
     pub timeout: Duration,
@@ -116,6 +119,9 @@ impl ErrorKind {
         Self::LimitExceeded,
         Self::UnknownTask,
     ];
+
+    /// The name of the kind for a worker whose plugin is not the one that the run recorded. No step tolerates it.
+    pub const PLUGIN_CONTRACT_MISMATCH: &str = "PluginContractMismatch";
 
     /// Whether a failure of this kind is tried again.
     pub fn is_retried(&self) -> bool {

@@ -10,6 +10,8 @@ pub(crate) async fn describe(
     rules::check(request)?;
     let catalog = if request.task.is_empty() { catalogs.whole().await } else { catalogs.for_request(request).await };
     let mut described = catalog.describe();
+    let mut plugins = catalog.plugins().cloned().unwrap_or_default();
+    plugins.claims_schema_version = described.claims_schema_version;
     if !request.task.is_empty() {
         if catalog.task(&request.task).is_none() {
             let message = format!("there is no task named {:?}; {}", request.task, catalog.advice(&request.task));
@@ -17,7 +19,8 @@ pub(crate) async fn describe(
         }
         described.tasks.retain(|task| task.name == request.task);
         described.cel_functions.clear();
+        plugins.plugins.iter_mut().for_each(|plugin| plugin.tasks.retain(|task| task.name == request.task));
+        plugins.plugins.retain(|plugin| !plugin.tasks.is_empty());
     }
-    let plugins = pb::PluginCatalog { claims_schema_version: described.claims_schema_version, ..Default::default() };
     Ok(pb::GetCatalogResponse { catalog: described.into(), plugins: plugins.into() })
 }

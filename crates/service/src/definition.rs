@@ -26,6 +26,10 @@ pub struct Definition {
     pub source: String,
     /// A digest of the two.
     pub digest: [u8; 32],
+    /// A digest of the workflow as it was sent, before the deployment recorded anything in it.
+    pub sent_digest: [u8; 32],
+    /// Whether it was sent with the very plugins that it is held to.
+    pub as_submitted: bool,
     /// Its plan.
     pub plan: Arc<Plan>,
 }
@@ -38,7 +42,7 @@ impl Definition {
         files: Vec<pb::SourceFile>,
         catalog: &Catalog,
     ) -> Result<Self, String> {
-        let workflow = match compiled {
+        let mut workflow = match compiled {
             Some(workflow) => workflow,
             None => {
                 let files: Files = files.into_iter().map(|file| (file.name, file.source)).collect();
@@ -50,6 +54,8 @@ impl Definition {
                 workflow
             }
         };
+        let sent_digest = Sha256::digest(workflow.encode_to_vec()).into();
+        let as_submitted = catalog.admit(&mut workflow).map_err(|refusal| refusal.0)?;
         let encoded = workflow.encode_to_vec();
         if encoded.len() > MAX_WORKFLOW_BYTES {
             return Err(format!("the workflow is {} bytes, over the limit of {MAX_WORKFLOW_BYTES}", encoded.len()));
@@ -60,7 +66,7 @@ impl Definition {
         check_triggers(&workflow)?;
         let digest =
             Sha256::new().chain_update(encoded.len().to_le_bytes()).chain_update(&encoded).chain_update(&source);
-        Ok(Self { workflow, digest: digest.finalize().into(), encoded, source, plan })
+        Ok(Self { workflow, digest: digest.finalize().into(), encoded, source, sent_digest, as_submitted, plan })
     }
 
     /// Whether a step outside the callees waits for `signal`.
@@ -87,12 +93,6 @@ struct Around {
 
 impl Checks<'_> {
     fn workflow(&self, workflow: &pb::Workflow, around: Around) -> Result<(), String> {
-        if let Some(plugin) = workflow.plugin_requirements.first() {
-            return Err(format!(
-                "the workflow needs the plugin {:?} at {} or later, which this deployment does not have",
-                plugin.name, plugin.minimum_version
-            ));
-        }
         self.steps(&workflow.steps, workflow, around)
     }
 

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use flowstate_api::pb;
 use flowstate_cel::{Map, format_duration};
 use flowstate_engine::inputs::{MAX_DEPTH, MAX_ELEMENTS};
 use flowstate_engine::{Catalog, ErrorKind, MAX_STATE_BYTES, TaskError, TaskRequest, TaskSchema};
@@ -61,6 +62,13 @@ impl Tasks {
         self
     }
 
+    /// Records which plugins serve some of these tasks.
+    #[doc(hidden)]
+    pub fn with_plugins(mut self, plugins: pb::PluginCatalog) -> Self {
+        self.catalogs.fixed = self.catalogs.fixed.with_plugins(plugins);
+        self
+    }
+
     /// Resolves secrets through `secrets`.
     pub fn with_secrets(self, secrets: impl Secrets) -> Self {
         Self { secrets: Arc::new(secrets), ..self }
@@ -114,6 +122,9 @@ impl Tasks {
         cancel: &CancellationToken,
     ) -> Result<Map, TaskError> {
         self.policy.judge(&request.task, &context.identity)?;
+        if let Some(plugin) = &request.plugin {
+            self.catalog().check_contract(plugin)?;
+        }
         let stopped = stopped(request, cancel);
         tokio::pin!(stopped);
         let Member { task, schema } = tokio::select! {

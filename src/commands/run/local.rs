@@ -84,7 +84,8 @@ impl Local {
 
     /// The run before its start, with its inputs bound and its signals queued.
     fn prepare(&self, catalog: &Catalog) -> Outcome<Run> {
-        let workflow = flowfile::load(&self.file, catalog)?;
+        let mut workflow = flowfile::load(&self.file, catalog)?;
+        catalog.admit(&mut workflow)?;
         let origin = Origin::local(self.identity.identity()?);
         let mut run = Run::new(Plan::new(&workflow, catalog)?, &self.inputs.values(&workflow)?, origin)?;
         for delivery in self.signals.deliveries()? {

@@ -195,12 +195,13 @@ fn span<T: fmt::Display>(least: Option<T>, most: Option<T>) -> Option<String> {
     }
 }
 
-fn is_uuid(text: &str) -> bool {
+/// Whether `text` is a UUID with its dashes.
+pub fn is_uuid(text: &str) -> bool {
     text.split('-').map(str::len).eq([8, 4, 4, 4, 12]) && text.bytes().all(|b| b == b'-' || b.is_ascii_hexdigit())
 }
 
 /// Looser than RFC 3986, since people write braces and accents in URLs and an HTTP client escapes them.
-fn is_uri(text: &str) -> bool {
+pub fn is_uri(text: &str) -> bool {
     let Some((scheme, _)) = text.split_once(':') else { return false };
     scheme.starts_with(|first: char| first.is_ascii_alphabetic())
         && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))

@@ -5,7 +5,7 @@ mod field;
 use std::collections::BTreeSet;
 use std::fmt;
 
-pub use self::field::{Breach, Rules};
+pub use self::field::{Breach, Rules, is_uri, is_uuid};
 use crate::descriptor::{self, Field};
 use crate::path::{Path, prefix};
 use crate::reflect::{Content, Datum, View};

@@ -33,7 +33,8 @@ fn request(depth: usize, innermost: pb::Value) -> pb::RunRequest {
         let cases = vec![pb::switch::Case { values: vec![one()], steps: vec![inner] }];
         node(pb::node::Kind::Switch(Box::new(pb::Switch { value: one().into(), cases, ..Default::default() })))
     };
-    let task = pb::Task { name: "log".into(), inputs: [("message".to_owned(), innermost)].into() };
+    let task =
+        pb::Task { name: "log".into(), inputs: [("message".to_owned(), innermost)].into(), ..Default::default() };
     let steps = vec![(1..depth).fold(node(pb::node::Kind::Task(Box::new(task))), wrap)];
     pb::RunRequest {
         workflow: pb::Workflow { name: "w".into(), steps, ..Default::default() }.into(),

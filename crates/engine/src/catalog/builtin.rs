@@ -26,18 +26,19 @@ pub(super) fn http() -> TaskSchema {
 }
 
 fn from_messages<Task: MessageName, Inputs: MessageName, Outputs: MessageName>(name: &str) -> TaskSchema {
+    let builtin = |field| Field { is_builtin: true, ..field };
     TaskSchema {
-        name: name.to_owned(),
         summary: descriptor::of::<Task>().comment.clone(),
-        inputs: Some(fields(descriptor::of::<Inputs>())),
+        inputs: Some(fields(descriptor::of::<Inputs>()).into_iter().map(builtin).collect()),
         outputs: Some(fields(descriptor::of::<Outputs>())),
-        shapes_outputs: false,
-        input_message: Inputs::FULL_NAME,
-        output_message: Outputs::FULL_NAME,
+        input_message: Inputs::FULL_NAME.into(),
+        output_message: Outputs::FULL_NAME.into(),
+        ..TaskSchema::unchecked(name)
     }
 }
 
-fn fields(message: &'static Message) -> Vec<Field> {
+/// The fields of a message of the API.
+pub fn fields(message: &'static Message) -> Vec<Field> {
     let field = |declared: &'static descriptor::Field| Field {
         description: declared.comment.clone(),
         required: declared.is_required(),

@@ -1,5 +1,8 @@
 //! One input or output of a task, and the check of a value against it.
 
+use std::fmt;
+use std::sync::Arc;
+
 use flowstate_api::rules::{Breach, Rules};
 use flowstate_api::{pb, quoted};
 use flowstate_cel::Value;
@@ -24,9 +27,50 @@ pub struct Field {
     pub expression_only: bool,
     /// A secret may stand inside a list or map here.
     pub nests_secrets: bool,
+    /// The whole input may be a secret reference, whatever its type.
+    pub takes_secret: bool,
+    /// What a value must meet beyond its type.
+    pub constraints: Vec<Constraint>,
+    /// Its task is built in, and has its own words for a secret that is out of place.
+    pub(super) is_builtin: bool,
     pub(super) rules: &'static Rules,
     /// If not empty, the schemes that a URL written as a literal may have.
     pub(super) literal_schemes: &'static [&'static str],
+}
+
+/// Something that a field's value must meet.
+#[derive(Clone)]
+pub struct Constraint {
+    phrase: String,
+    holds: Arc<dyn Fn(&Value) -> bool + Send + Sync>,
+}
+
+impl Constraint {
+    /// A value of the field's type must pass `holds`. The `phrase` says so, as in `at most 32 items`.
+    pub fn new(phrase: impl Into<String>, holds: impl Fn(&Value) -> bool + Send + Sync + 'static) -> Self {
+        Self { phrase: phrase.into(), holds: Arc::new(holds) }
+    }
+
+    /// One that is shown to authors, and left for the task to enforce.
+    pub fn stated(phrase: impl Into<String>) -> Self {
+        Self::new(phrase, |_| true)
+    }
+
+    /// How it reads.
+    pub fn phrase(&self) -> &str {
+        &self.phrase
+    }
+
+    /// Whether `value` meets it.
+    pub fn holds(&self, value: &Value) -> bool {
+        (self.holds)(value)
+    }
+}
+
+impl fmt::Debug for Constraint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.phrase.fmt(f)
+    }
 }
 
 /// Why a value does not suit a field. The text names the field.
@@ -51,6 +95,9 @@ impl Field {
             deferred: false,
             expression_only: false,
             nests_secrets: false,
+            takes_secret: false,
+            constraints: Vec::new(),
+            is_builtin: false,
             rules: Rules::none(),
             literal_schemes: &[],
         }
@@ -71,9 +118,18 @@ impl Field {
         Err(self.breach(&Breach::new("scheme", message)))
     }
 
+    /// Checks that the whole input may be a secret reference, as far as the schema decides that.
+    pub fn check_secret(&self) -> Result<(), FieldFault> {
+        if self.takes_secret || self.is_builtin {
+            return Ok(());
+        }
+        Err(self.mismatch("it takes no secret reference; use an input that the catalog lists under `secretInputs`"))
+    }
+
     pub(super) fn check_input(&self, input: &Input) -> Result<(), FieldFault> {
         match input {
             Input::Value(value) => self.check_value(value),
+            Input::Secret(_) if !self.is_builtin => self.check_secret(),
             _ if self.deferred => Ok(()),
             _ => self.ty.check_input(input, self.nests_secrets).map_err(|mismatch| self.mismatch(&mismatch)),
         }
@@ -81,7 +137,13 @@ impl Field {
 
     fn check_value(&self, value: &Value) -> Result<(), FieldFault> {
         self.ty.check(value).map_err(|mismatch| self.mismatch(&mismatch))?;
-        check_rules(self.rules, value).map_err(|fault| FieldFault::Constraint(format!("{}{fault}", self.name)))
+        check_rules(self.rules, value).map_err(|fault| FieldFault::Constraint(format!("{}{fault}", self.name)))?;
+        match self.constraints.iter().find(|constraint| !constraint.holds(value)) {
+            Some(broken) => {
+                Err(FieldFault::Constraint(format!("{}: value breaks the rule: {}", self.name, broken.phrase)))
+            }
+            None => Ok(()),
+        }
     }
 
     fn mismatch(&self, mismatch: &str) -> FieldFault {
@@ -93,12 +155,13 @@ impl Field {
     }
 
     pub(super) fn describe(&self) -> pb::TaskField {
+        let own = self.constraints.iter().map(|constraint| constraint.phrase.clone());
         pb::TaskField {
             name: self.name.clone(),
             r#type: self.ty.to_string(),
             required: self.required,
             deferred: self.deferred,
-            constraints: self.rules.phrases(),
+            constraints: self.rules.phrases().into_iter().chain(own).collect(),
             description: self.description.clone(),
         }
     }

@@ -3,6 +3,7 @@
 mod builtin;
 mod field;
 mod field_type;
+mod plugins;
 mod schema;
 
 use std::collections::BTreeMap;
@@ -11,15 +12,16 @@ use std::sync::{Arc, LazyLock};
 use flowstate_api::pb;
 use flowstate_cel::FunctionDoc;
 
-pub use self::field::{Field, FieldFault};
+pub use self::builtin::fields;
+pub use self::field::{Constraint, Field, FieldFault};
 pub use self::field_type::FieldType;
 pub use self::schema::TaskSchema;
 
 /// The names that a reference can start with.
-const VALUE_ROOTS: [&str; 5] = ["inputs", "run", "steps", "trigger", "vars"];
+pub const VALUE_ROOTS: [&str; 5] = ["inputs", "run", "steps", "trigger", "vars"];
 
 /// The meaning of the flags and input lists in a task's description. Clients compare it for equality.
-const CLAIMS_SCHEMA_VERSION: u32 = 1;
+pub const CLAIMS_SCHEMA_VERSION: u32 = 1;
 
 /// Advice lists the tasks only if there are no more than this.
 const MAX_NAMED: usize = 12;
@@ -30,13 +32,14 @@ pub struct Catalog {
     tasks: Arc<BTreeMap<String, Arc<TaskSchema>>>,
     /// Why there are no tasks under a prefix that should have some.
     absences: Arc<BTreeMap<String, String>>,
+    plugins: Option<Arc<pb::PluginCatalog>>,
 }
 
 impl Catalog {
     /// `http` and `log`.
     pub fn builtin() -> Self {
         static BUILTIN: LazyLock<Catalog> = LazyLock::new(|| {
-            let empty = Catalog { tasks: Arc::default(), absences: Arc::default() };
+            let empty = Catalog { tasks: Arc::default(), absences: Arc::default(), plugins: None };
             empty.with(builtin::http()).with(builtin::log())
         });
         BUILTIN.clone()

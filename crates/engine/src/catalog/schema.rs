@@ -17,12 +17,20 @@ pub struct TaskSchema {
     pub summary: String,
     /// `None` accepts any inputs.
     pub inputs: Option<Vec<Field>>,
+    /// Where any inputs are accepted, those that are treated specially.
+    pub special_inputs: Vec<Field>,
     /// `None` allows a reference to any output.
     pub outputs: Option<Vec<Field>>,
     /// An input named `outputs` replaces its outputs.
     pub shapes_outputs: bool,
-    pub(super) input_message: &'static str,
-    pub(super) output_message: &'static str,
+    /// An attempt is handed all that an expression could read, and not only what its deferred inputs do.
+    pub needs_scope: bool,
+    /// The task judges the values that an attempt gives it, so only those written in a workflow are checked.
+    pub judges_values: bool,
+    /// The full name of the message that describes its inputs, if one does.
+    pub input_message: String,
+    /// The same for its outputs.
+    pub output_message: String,
 }
 
 impl TaskSchema {
@@ -32,16 +40,28 @@ impl TaskSchema {
             name: name.into(),
             summary: String::new(),
             inputs: None,
+            special_inputs: Vec::new(),
             outputs: None,
             shapes_outputs: false,
-            input_message: "",
-            output_message: "",
+            needs_scope: false,
+            judges_values: false,
+            input_message: String::new(),
+            output_message: String::new(),
         }
     }
 
     /// The input with this name.
     pub fn input(&self, name: &str) -> Option<&Field> {
-        self.inputs.iter().flatten().find(|input| input.name == name)
+        self.known_inputs().find(|input| input.name == name)
+    }
+
+    fn known_inputs(&self) -> impl Iterator<Item = &Field> {
+        self.inputs.iter().flatten().chain(&self.special_inputs)
+    }
+
+    /// What a plan must know of the task.
+    pub fn claims(&self) -> pb::task::Claims {
+        pb::task::Claims { deferred_inputs: self.input_names(|input| input.deferred), needs_scope: self.needs_scope }
     }
 
     /// Checks the inputs of an attempt: that none is unknown, then each field in order.
@@ -51,6 +71,7 @@ impl TaskSchema {
             return Err(FieldFault::Constraint(self.unknown_input(unknown, fields)));
         }
         fields.iter().try_for_each(|field| match given.get(&field.name) {
+            Some(Input::Value(_)) if self.judges_values => Ok(()),
             Some(input) => field.check_input(input),
             None if field.required => Err(field.breach(&Breach::required())),
             None => Ok(()),
@@ -70,25 +91,25 @@ impl TaskSchema {
     /// The task as the catalog shows it.
     pub fn describe(&self) -> pb::TaskDescription {
         let describe = |fields: &Option<Vec<Field>>| fields.iter().flatten().map(Field::describe).collect();
-        let deferred_inputs = self.input_names(|input| input.deferred);
         pb::TaskDescription {
             name: self.name.clone(),
             summary: self.summary.clone(),
             inputs: describe(&self.inputs),
             outputs: describe(&self.outputs),
-            needs_scope: !deferred_inputs.is_empty(),
+            needs_scope: self.needs_scope || self.known_inputs().any(|input| input.deferred && input.is_builtin),
+            secret_inputs: self.input_names(|input| input.takes_secret),
             shapes_outputs: self.shapes_outputs,
-            deferred_inputs,
+            deferred_inputs: self.input_names(|input| input.deferred),
             expression_inputs: self.input_names(|input| input.expression_only),
-            input_message: self.input_message.to_owned(),
-            output_message: self.output_message.to_owned(),
+            input_message: self.input_message.clone(),
+            output_message: self.output_message.clone(),
             ..Default::default()
         }
     }
 
     fn input_names(&self, wanted: impl Fn(&Field) -> bool) -> Vec<String> {
-        let inputs = self.inputs.iter().flatten();
-        let mut names: Vec<_> = inputs.filter(|input| wanted(input)).map(|input| input.name.clone()).collect();
+        let mut names: Vec<_> =
+            self.known_inputs().filter(|input| wanted(input)).map(|input| input.name.clone()).collect();
         names.sort();
         names
     }

@@ -60,6 +60,8 @@ impl Builder<'_> {
             )));
         }
         let (index, first_step) = (WorkflowIndex(self.plan.workflows.len() as u32), self.plan.steps.len());
+        let plugins = written.resolved_plugins.iter();
+        self.plan.plugins.extend(plugins.map(|plugin| (plugin.name.clone(), plugin.clone().into())));
         let mut reads = Reads::default();
         let inputs = written
             .declared_inputs

@@ -8,7 +8,7 @@ use flowstate_api::{buffa_types, pb, time, value};
 
 use super::build::{Builder, Place, named, operand, optional, within};
 use super::{Call, Delay, ForEach, Gate, Loop, LoopState, Reads, Retry, Switch, Task, TaskCall, TaskInput, Work};
-use crate::Refusal;
+use crate::{Refusal, TaskSchema};
 
 const DEFAULT_MAX_ITERATIONS: u32 = 1000;
 const DEFAULT_ITEM_NAME: &str = "item";
@@ -60,16 +60,17 @@ impl Builder<'_> {
     }
 
     fn task_call(&self, task: &pb::Task, reads: &mut Reads) -> Result<TaskCall, Refusal> {
-        let schema = self.catalog.task(&task.name);
+        let known = || self.catalog.task(&task.name).map(TaskSchema::claims);
+        let claims = task.claims.as_option().cloned().or_else(known).unwrap_or_default();
         let mut captures = Reads::default();
         let inputs = task.inputs.iter().map(|(name, written)| {
-            let deferred = schema.and_then(|schema| schema.input(name)).is_some_and(|field| field.deferred);
+            let deferred = claims.deferred_inputs.contains(name);
             let input = TaskInput::new(written, deferred, if deferred { &mut captures } else { &mut *reads });
             Ok((name.as_str().into(), input.map_err(within(format_args!("input {name:?}")))?))
         });
         let inputs = inputs.collect::<Result<_, Refusal>>()?;
         reads.absorb(&captures);
-        Ok(TaskCall { name: task.name.as_str().into(), inputs, captures })
+        Ok(TaskCall { name: task.name.as_str().into(), inputs, captures, needs_scope: claims.needs_scope })
     }
 
     fn switch(&mut self, switch: &pb::Switch, inside: Place, reads: &mut Reads) -> Result<Switch, Refusal> {

@@ -30,6 +30,8 @@ pub struct Plan {
     steps: Vec<Step>,
     pub(crate) policies: BTreeMap<String, PolicyTemplate>,
     awaited: BTreeSet<String>,
+    /// The plugins that the workflow and its callees were admitted with, by name.
+    plugins: BTreeMap<String, Arc<pb::ResolvedPlugin>>,
     /// The size of the workflow as a message.
     pub(crate) encoded_bytes: u64,
     /// A checksum of the steps' ids and nesting, by which a snapshot knows its workflow.
@@ -37,7 +39,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Prepares `workflow`. The catalog says which task inputs are deferred.
+    /// Prepares `workflow`. The catalog speaks for the tasks whose claims the workflow does not record.
     pub fn new(workflow: &pb::Workflow, catalog: &Catalog) -> Result<Arc<Self>, Refusal> {
         build::plan(workflow, catalog).map(Arc::new)
     }
@@ -89,6 +91,11 @@ impl Plan {
 
     pub(crate) fn root(&self) -> &Workflow {
         &self[WorkflowIndex::ROOT]
+    }
+
+    /// The plugin that the task of this name is held to.
+    pub(crate) fn plugin_of(&self, task: &str) -> Option<Arc<pb::ResolvedPlugin>> {
+        self.plugins.get(task.split_once('.')?.0).cloned()
     }
 
     pub(crate) fn awaits(&self, signal: &str) -> bool {
@@ -280,6 +287,8 @@ pub(crate) struct TaskCall {
     pub(crate) inputs: Vec<(Name, TaskInput)>,
     /// What the deferred inputs read.
     pub(crate) captures: Reads,
+    /// The task gets the whole scope instead.
+    pub(crate) needs_scope: bool,
 }
 
 #[derive(Debug)]

@@ -57,6 +57,7 @@ impl Call {
             is_undo: self.owner.is_none(),
             in_callee: plan[self.step].in_callee(),
             task: callee.name.clone(),
+            plugin: plan.plugin_of(&callee.name),
             attempt: self.attempt,
             inputs: inputs.collect(),
             scope: self.arguments.captured.clone(),

@@ -7,7 +7,7 @@ use super::failure::Failure;
 use super::ledger::{Bytes, FRAME, size_of_record};
 use super::state::{Active, ActiveId, Block, BlockId, Launched, Outcome, Progress, Ready, Record, Records, Role};
 use crate::plan::{ListIndex, Work};
-use crate::{StepIndex, TraceKind};
+use crate::{ErrorKind, StepIndex, TraceKind};
 
 /// The most async steps of one list that may be waiting to be joined.
 const MAX_UNJOINED: usize = 100;
@@ -124,10 +124,11 @@ impl Turn<'_> {
             return;
         };
         let error = failure.recorded();
-        self.trace(id, index, || TraceKind::Failed { error: error.clone(), tolerated: step.tolerant });
+        let tolerated = step.tolerant && failure.kind.as_str() != ErrorKind::PLUGIN_CONTRACT_MISMATCH;
+        self.trace(id, index, || TraceKind::Failed { error: error.clone(), tolerated });
         outputs.insert("error", error.into());
         self.record(id, Record { step: index, order: 0, failed: true, outputs });
-        if !step.tolerant {
+        if !tolerated {
             self.fail_block(id, index, failure);
         }
     }

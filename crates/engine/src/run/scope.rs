@@ -6,6 +6,7 @@ use flowstate_cel::{Map, Scope, Value};
 
 use super::state::{Active, ActiveId, Block, BlockId, Record, Role, State};
 use crate::Plan;
+use crate::catalog::VALUE_ROOTS;
 use crate::plan::{Name, Reads, Work};
 
 /// The names in scope at one place in a run. It borrows the run, and copies nothing until asked.
@@ -49,6 +50,15 @@ impl<'a> StepScope<'a> {
             }
         }
         bindings.into_iter().collect()
+    }
+
+    /// Copies out every name.
+    pub(super) fn whole(&self) -> Map {
+        let mut names = self.bindings();
+        for (root, value) in VALUE_ROOTS.into_iter().filter_map(|root| Some((root, self.get(root)?))) {
+            names.insert(root, value);
+        }
+        names
     }
 
     /// Copies out just what `reads` names.

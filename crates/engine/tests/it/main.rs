@@ -7,6 +7,7 @@ mod concurrency;
 mod endings;
 mod harness;
 mod inputs;
+mod plugins;
 mod properties;
 mod redaction;
 mod retries;

@@ -55,6 +55,7 @@ pub(crate) fn file(text: &str, file: &File, catalog: &Catalog) -> (Inputs, Findi
         findings: Findings::default(),
     };
     checker.header();
+    checker.plugins();
     let inputs = checker.inputs();
     checker.top_level_vars();
     checker.steps(&file.steps);
@@ -101,6 +102,15 @@ impl<'a> Checker<'a> {
         }
         if self.file.steps.is_empty() {
             self.report(Finding::of_file("the file has no `steps`; add a list of at least one step").field("steps"));
+        }
+    }
+
+    /// Without a catalog of plugins there is nothing to hold the file to.
+    fn plugins(&mut self) {
+        for plugin in self.catalog.plugins().map_or(&[][..], |_| &self.file.plugins) {
+            if let Err(refusal) = self.catalog.plugin(plugin.name, &plugin.value) {
+                self.report(Finding::new(plugin.key, refusal.0).field("plugins").value(plugin.name));
+            }
         }
     }
 

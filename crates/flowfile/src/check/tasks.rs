@@ -51,7 +51,10 @@ impl<'a> Checker<'a> {
     }
 
     fn task_inputs(&mut self, task: &Task, schema: &TaskSchema, owner: Span, is_undo: bool) {
-        let Some(fields) = &schema.inputs else { return };
+        let Some(fields) = &schema.inputs else {
+            let special = task.inputs.iter().filter_map(|input| Some((schema.input(input.name)?, &input.value)));
+            return special.for_each(|(field, slot)| self.task_input(field, slot, is_undo));
+        };
         let is_given = |field: &Field| {
             task.inputs.iter().any(|input| input.name == field.name)
                 || task.shape.is_some() && field.name == SHAPING_INPUT
@@ -92,6 +95,9 @@ impl<'a> Checker<'a> {
                 let message =
                     format!("`{SHAPING_INPUT}` takes a mapping of names to values, or one `${{…}}` that gives a map");
                 Some(Finding::new(slot.span(), message).code(Code::TypeMismatch))
+            }
+            None if slot.is_secret() => {
+                field.check_secret().err().map(|fault| Finding::new(slot.span(), fault.to_string()))
             }
             _ if field.deferred => None,
             Some(literal) => field.check(&literal).err().map(|fault| bad_literal(field, &literal, fault, slot.span())),

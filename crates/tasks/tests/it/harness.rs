@@ -29,6 +29,7 @@ pub(crate) fn request(task: &str, inputs: &str) -> TaskRequest {
         is_undo: false,
         in_callee: false,
         task: task.into(),
+        plugin: None,
         attempt: 1,
         inputs: entries(inputs.as_map().unwrap()).collect(),
         scope: cel("{'vars': {'wanted': 404}}").as_map().unwrap().clone(),

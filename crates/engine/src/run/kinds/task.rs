@@ -53,6 +53,7 @@ impl Turn<'_> {
                 Err(failure) => Err(failure.within(format_args!("input {name:?}"))),
             })
         });
-        Ok(Arguments { inputs: computed.collect::<Result<_, _>>()?, captured: scope.capture(&call.captures) })
+        let captured = if call.needs_scope { scope.whole() } else { scope.capture(&call.captures) };
+        Ok(Arguments { inputs: computed.collect::<Result<_, _>>()?, captured })
     }
 }

@@ -110,7 +110,8 @@ async fn answer(settings: Arc<Settings>, arguments: Arguments, call: Call) -> Ou
 
 /// The run with its signals queued, or why it is refused.
 fn prepare(settings: &Settings, catalog: &Catalog, arguments: Arguments) -> Result<Run, String> {
-    let workflow = compile(catalog, &arguments.source, arguments.files)?;
+    let mut workflow = compile(catalog, &arguments.source, arguments.files)?;
+    catalog.admit(&mut workflow).map_err(|refusal| refusal.to_string())?;
     let plan = Plan::new(&workflow, catalog).map_err(|refusal| refusal.to_string())?;
     let inputs = inputs::from_json(&workflow, &arguments.inputs);
     let origin = Origin::local(settings.identity.clone());
