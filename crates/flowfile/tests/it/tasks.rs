@@ -11,7 +11,7 @@ fn a_task_is_in_the_catalog() {
           ^ [unknown-task] did you mean `http` => http
         - id: b
           till.open:
-          ^ [unknown-task] load the plugin `till`
+          ^ [unknown-task] load the plugin or MCP server `till`
         - id: c
           shop.order: {anything: "${steps.a.any}"}
           undo:
