@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::Value;
+
+use crate::Answer;
 
 /// No tool result is larger, counting its text and its structured content together.
 pub const MAX_RESULT_BYTES: usize = 256 << 10;
@@ -38,24 +39,6 @@ pub(crate) trait Document: Sized + 'static {
 }
 
 pub(crate) type Rung<D> = fn(&mut D, Bound);
-
-/// A result within the bound. Only a [`Bound`] makes one, so no tool can answer with more.
-#[derive(Debug)]
-pub(crate) struct Answer {
-    text: String,
-    announcement: Option<String>,
-    structured: Option<Value>,
-    is_error: bool,
-}
-
-impl From<Answer> for CallToolResult {
-    fn from(answer: Answer) -> Self {
-        let content = [answer.text].into_iter().chain(answer.announcement).map(ContentBlock::text).collect();
-        let mut result = if answer.is_error { Self::error(content) } else { Self::success(content) };
-        result.structured_content = answer.structured;
-        result
-    }
-}
 
 /// The bound in force, and the budgets that follow from it.
 #[derive(Clone, Copy, Debug)]
@@ -93,24 +76,28 @@ impl Bound {
     pub(crate) fn fit<D: Document>(self, mut document: D) -> Answer {
         let mut rungs = D::LADDER.iter();
         loop {
-            let (text, announcement) = (document.text(), document.announcement());
-            let size = text.len() + announcement.as_ref().map_or(0, String::len);
-            if let Some(spare) = self.0.checked_sub(size) {
-                let structured = document.structured().filter(|plain| plain.to_string().len() <= spare);
-                return Answer { text, announcement, structured, is_error: document.is_error() };
+            let answer = Answer { announcement: document.announcement(), ..Answer::text(document.text()) };
+            if answer.text_bytes() <= self.0 {
+                return Answer { structured: document.structured(), is_error: document.is_error(), ..answer };
             }
-            let Some(rung) = rungs.next() else {
-                let remedy = document.remedy();
-                return self.refusal(&format!("the answer is {size} bytes, over the limit of {}; {remedy}", self.0));
-            };
+            let Some(rung) = rungs.next() else { return self.too_large(&answer, &document.remedy()) };
             rung(&mut document, self);
         }
     }
 
-    /// An error result that gives `reason`, or as much of it as fits.
-    pub(crate) fn refusal(self, reason: &str) -> Answer {
-        let text = if reason.len() <= self.0 { reason.into() } else { cut(reason, self.0 - MAX_MARKER_BYTES) };
-        Answer { text: text.into_owned(), announcement: None, structured: None, is_error: true }
+    /// Every answer leaves through here, whoever made it.
+    pub(crate) fn enforce(self, answer: Answer) -> Answer {
+        match self.0.checked_sub(answer.text_bytes()) {
+            Some(spare) => {
+                Answer { structured: answer.structured.filter(|plain| plain.to_string().len() <= spare), ..answer }
+            }
+            None if answer.is_error => Answer::error(cut(&answer.text, self.0 - MAX_MARKER_BYTES)),
+            None => self.too_large(&answer, "ask for less at once"),
+        }
+    }
+
+    fn too_large(self, answer: &Answer, remedy: &str) -> Answer {
+        Answer::error(format!("the answer is {} bytes, over the limit of {}; {remedy}", answer.text_bytes(), self.0))
     }
 }
 

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use flowstate_service::Service;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListResourceTemplatesResult, ListResourcesResult,
-    ListToolsResult, MetaObject, PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse,
-    ReadResourceResult, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, Implementation, JsonObject, ListResourceTemplatesResult,
+    ListResourcesResult, ListToolsResult, MetaObject, PaginatedRequestParams, ReadResourceRequestParams,
+    ReadResourceResponse, ReadResourceResult, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -14,68 +13,111 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use crate::arguments::unknown;
-use crate::bound::Bound;
-use crate::call::Runner;
-use crate::tools::Tool;
-use crate::{manual, resources};
+use crate::link::Links;
+use crate::registry::Registry;
+use crate::runner::Runner;
+use crate::tools::{Audience, Tool};
+use crate::{SignalsFrom, card, resources};
 
 const NAME: &str = "flowstate";
 const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
+/// Tells the card whether it can send a signal.
+const SIGNALS_FROM: &str = "picatz.github.io/flowstate.signalsFrom";
 
 type Context = RequestContext<RoleServer>;
 type Page = Option<PaginatedRequestParams>;
 
-pub(crate) struct Handler {
+/// A server, as rmcp serves it.
+#[derive(Clone)]
+pub struct Handler(Arc<Shared>);
+
+struct Shared {
     version: String,
-    tools: Vec<Arc<Tool>>,
-    /// Describes this build's tasks, whatever service the tools use.
-    local: Service,
+    registry: Registry,
+    links: Links,
     runner: Runner,
 }
 
 impl Handler {
-    pub(crate) fn new(
-        version: String,
-        tools: Vec<Tool>,
-        local: Service,
-        bound: Bound,
-        closing: CancellationToken,
-    ) -> Self {
-        Self { version, tools: tools.into_iter().map(Arc::new).collect(), local, runner: Runner::new(bound, closing) }
+    pub(crate) fn new(version: String, registry: Registry, links: Links, runner: Runner) -> Self {
+        Self(Arc::new(Shared { version, registry, links, runner }))
+    }
+
+    /// Cancelling it cancels every call in flight, and all that follow.
+    pub fn closing(&self) -> CancellationToken {
+        self.0.runner.closing.clone()
     }
 
     /// Without a handshake, each result says who is answering.
     fn meta(&self, context: &Context) -> Option<MetaObject> {
-        let info = || (SERVER_INFO.to_owned(), json!({"name": NAME, "version": self.version}));
+        let info = || (SERVER_INFO.to_owned(), json!({"name": NAME, "version": self.0.version}));
         let is_stateless = context.protocol_version().is_some_and(|version| !version.has_initialize());
         is_stateless.then(|| MetaObject([info()].into_iter().collect()))
     }
+
+    /// The one rule for both listing and calling.
+    fn tools_for(&self, context: &Context) -> impl Iterator<Item = &Arc<Tool>> + Clone {
+        let shows_views = shows_views(context);
+        self.0.registry.tools.iter().filter(move |tool| tool.audience == Audience::All || shows_views)
+    }
+
+    fn tool(&self, name: &str, context: &Context) -> Result<&Arc<Tool>, ErrorData> {
+        self.tools_for(context).find(|tool| tool.declaration.name == name).ok_or_else(|| {
+            let reason = match self.0.registry.settings.signals_from().who_answers() {
+                Some(who) if matches!(name, "flowstate_signal" | "flowstate_signal_with_start") => {
+                    format!("the operator does not offer {name} to this client. {who}")
+                }
+                _ => {
+                    let for_model = self.0.registry.tools.iter().filter(|tool| tool.audience == Audience::All);
+                    unknown("tool", name, for_model.map(|tool| tool.declaration.name()))
+                }
+            };
+            ErrorData::invalid_params(reason, None)
+        })
+    }
+}
+
+/// Whether the client has declared the Apps extension, at its handshake or on this request.
+fn shows_views(context: &Context) -> bool {
+    let apps = context.client_capabilities().and_then(|declared| declared.extensions?.remove(card::EXTENSION));
+    apps.is_some_and(|apps| {
+        let types = apps.get("mimeTypes");
+        types.is_none_or(|types| types.as_array().into_iter().flatten().any(|it| it == card::MIME_TYPE))
+    })
 }
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_resources().build())
-            .with_server_info(Implementation::new(NAME, &self.version))
-            .with_instructions(manual::INSTRUCTIONS)
+        let Registry { resources, instructions, .. } = &self.0.registry;
+        let mut capabilities = ServerCapabilities::builder().enable_tools().build();
+        capabilities.resources = (!resources.listing.is_empty()).then(Default::default);
+        if resources.listing.iter().any(|resource| resource.uri == card::URI) {
+            let apps = JsonObject::from_iter([("mimeTypes".to_owned(), json!([card::MIME_TYPE]))]);
+            capabilities.extensions.get_or_insert_default().insert(card::EXTENSION.to_owned(), apps);
+        }
+        ServerConfig::new(capabilities)
+            .with_server_info(Implementation::new(NAME, &self.0.version))
+            .with_instructions(instructions)
     }
 
     async fn list_tools(&self, _: Page, context: Context) -> Result<ListToolsResult, ErrorData> {
-        let mut result = ListToolsResult::with_all_items(self.tools.iter().map(|tool| tool.declare()).collect());
+        let mut result = ListToolsResult::with_all_items(self.tools_for(&context).map(|tool| tool.declare()).collect());
         result.meta = self.meta(&context);
         Ok(result)
     }
 
     async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
-        let Some(tool) = self.tools.iter().find(|tool| tool.name == request.name) else {
-            let names = self.tools.iter().map(|tool| tool.name.as_str());
-            return Err(ErrorData::invalid_params(unknown("tool", &request.name, names), None));
-        };
-        let result = self.runner.run(tool.clone(), request.arguments.unwrap_or_default(), &context).await;
-        Ok(result.with_meta(self.meta(&context)).into())
+        let (tool, link) = (self.tool(&request.name, &context)?, self.0.links.for_request(&context.extensions));
+        let answer = self.0.runner.call(tool, request.arguments.unwrap_or_default(), link, &context).await;
+        let (mut meta, signals_from) = (self.meta(&context), self.0.registry.settings.signals_from());
+        if tool.view.is_some() && signals_from != SignalsFrom::Agent {
+            meta.get_or_insert_default().0.insert(SIGNALS_FROM.to_owned(), signals_from.to_string().into());
+        }
+        Ok(answer.into_result().with_meta(meta).into())
     }
 
     async fn list_resources(&self, _: Page, context: Context) -> Result<ListResourcesResult, ErrorData> {
-        let mut result = ListResourcesResult::with_all_items(resources::list());
+        let mut result = ListResourcesResult::with_all_items(self.0.registry.resources.listing.clone());
         result.meta = self.meta(&context);
         Ok(result)
     }
@@ -85,7 +127,7 @@ impl ServerHandler for Handler {
         _: Page,
         context: Context,
     ) -> Result<ListResourceTemplatesResult, ErrorData> {
-        let mut result = ListResourceTemplatesResult::with_all_items(resources::templates());
+        let mut result = ListResourceTemplatesResult::with_all_items(self.0.registry.resources.templates.clone());
         result.meta = self.meta(&context);
         Ok(result)
     }
@@ -95,7 +137,10 @@ impl ServerHandler for Handler {
         request: ReadResourceRequestParams,
         context: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        let mut result = ReadResourceResult::new(vec![resources::read(&request.uri, &self.local).await?]);
+        let (resource, reader) = (self.0.registry.resources.find(&request.uri)?, self.0.registry.reader.clone());
+        let read = self.0.runner.in_turn(&resource.uri, &context.ct, async move || reader.run(request.uri).await);
+        let text = read.await.flatten().map_err(|reason| ErrorData::internal_error(reason, None))?;
+        let mut result = ReadResourceResult::new(vec![resources::contents(resource, text)]);
         result.meta = self.meta(&context);
         Ok(result.into())
     }

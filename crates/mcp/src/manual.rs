@@ -1,26 +1,44 @@
 //! The texts compiled into the server: its instructions, the language manual and the examples.
 
-pub(crate) const INSTRUCTIONS: &str = include_str!("../docs/instructions.md");
-pub(crate) const LANGUAGE: &str = include_str!("../docs/language.md");
+use crate::offer::Offer;
+
+const INSTRUCTIONS: &str = include_str!("../docs/instructions.md");
+const LANGUAGE: &str = include_str!("../docs/language.md");
 
 /// In the order of their paths.
 pub(crate) const EXAMPLE_FILES: &[ExampleFile] = include!(concat!(env!("OUT_DIR"), "/examples.rs"));
 
-/// A `## ` section of the manual.
-pub(crate) struct Topic {
-    /// Its heading, as [`slug`] spells it.
-    pub(crate) name: String,
-    pub(crate) text: &'static str,
+/// For an agent that writes Flowfiles.
+pub(crate) fn instructions(offer: &Offer) -> String {
+    offer.tailor(INSTRUCTIONS)
 }
 
-pub(crate) fn topics() -> Vec<Topic> {
-    let starts: Vec<_> = LANGUAGE.match_indices("\n## ").map(|(newline, _)| newline + 1).collect();
-    let ends = starts.iter().skip(1).copied().chain([LANGUAGE.len()]);
-    let topic = |(&start, end): (&usize, usize)| {
-        let text = LANGUAGE[start..end].trim_end();
-        Topic { name: slug(text.lines().next().unwrap_or_default().trim_start_matches('#')), text }
-    };
-    starts.iter().zip(ends).map(topic).collect()
+/// The language manual, as it holds for one server.
+pub(crate) struct Manual {
+    pub(crate) text: String,
+}
+
+/// A `## ` section of the manual.
+pub(crate) struct Topic<'a> {
+    /// Its heading, as [`slug`] spells it.
+    pub(crate) name: String,
+    pub(crate) text: &'a str,
+}
+
+impl Manual {
+    pub(crate) fn new(offer: &Offer) -> Self {
+        Self { text: offer.tailor(LANGUAGE) }
+    }
+
+    pub(crate) fn topics(&self) -> Vec<Topic<'_>> {
+        let starts: Vec<_> = self.text.match_indices("\n## ").map(|(newline, _)| newline + 1).collect();
+        let ends = starts.iter().skip(1).copied().chain([self.text.len()]);
+        let topic = |(&start, end): (&usize, usize)| {
+            let text = self.text[start..end].trim_end();
+            Topic { name: slug(text.lines().next().unwrap_or_default().trim_start_matches('#')), text }
+        };
+        starts.iter().zip(ends).map(topic).collect()
+    }
 }
 
 /// In lower case, with dashes between the words.

@@ -3,9 +3,12 @@
 mod read;
 mod schema;
 
+use std::borrow::Cow;
+
 use flowstate_api::descriptor::{Field, Kind, Message, Shape};
 use flowstate_api::pb;
 use flowstate_cel::nearest;
+use serde_json::{Map, Value};
 
 pub(crate) use self::read::read;
 pub(crate) use self::schema::schema;
@@ -16,10 +19,10 @@ const MAX_ECHO_BYTES: usize = 128;
 
 /// An argument of a tool, or a member of one.
 pub(crate) struct Parameter {
-    name: &'static str,
+    name: Cow<'static, str>,
     /// Another spelling that is accepted, as protojson accepts a field's declared name.
-    alias: &'static str,
-    description: &'static str,
+    alias: Option<&'static str>,
+    description: Cow<'static, str>,
     is_required: bool,
     form: Form,
 }
@@ -46,7 +49,7 @@ pub(crate) enum Form {
 
 impl Parameter {
     pub(crate) fn optional(name: &'static str, form: Form, description: &'static str) -> Self {
-        Self { name, alias: name, description, is_required: false, form }
+        Self { name: name.into(), alias: None, description: description.into(), is_required: false, form }
     }
 
     pub(crate) fn required(name: &'static str, form: Form, description: &'static str) -> Self {
@@ -56,6 +59,23 @@ impl Parameter {
     /// The arguments of the tool that takes `request`.
     pub(crate) fn all_of(request: &'static Message) -> Vec<Self> {
         members(request, &[])
+    }
+
+    /// The properties of a JSON Schema that somebody else wrote. Only their names and outer shapes are checked.
+    pub(crate) fn all_in(schema: &Map<String, Value>) -> Vec<Self> {
+        let required = schema.get("required").and_then(Value::as_array);
+        let parameter = |(name, property): (&String, &Value)| Self {
+            name: name.clone().into(),
+            alias: None,
+            description: property["description"].as_str().unwrap_or_default().to_owned().into(),
+            is_required: required.is_some_and(|required| required.iter().any(|it| it == name)),
+            form: match property["type"].as_str() {
+                Some("object") => Form::map_of(Form::Json),
+                Some("array") => Form::List(Box::new(Form::Json)),
+                _ => Form::Json,
+            },
+        };
+        schema.get("properties").and_then(Value::as_object).into_iter().flatten().map(parameter).collect()
     }
 }
 
@@ -69,9 +89,9 @@ impl Form {
 fn members(message: &'static Message, around: &[&str]) -> Vec<Parameter> {
     let path = [around, &[message.full_name.as_str()]].concat();
     let parameter = |field: &'static Field| Parameter {
-        name: &field.json_name,
-        alias: &field.name,
-        description: &field.comment,
+        name: field.json_name.as_str().into(),
+        alias: Some(&field.name),
+        description: field.comment.as_str().into(),
         is_required: field.is_required(),
         form: match field.shape {
             Shape::Single => element(field, &path),

@@ -23,7 +23,7 @@ pub(crate) fn read(parameters: &[Parameter], mut arguments: Object) -> Result<Va
 }
 
 fn find<'a>(parameters: &'a [Parameter], name: &str) -> Option<&'a Parameter> {
-    parameters.iter().find(|parameter| parameter.name == name || parameter.alias == name)
+    parameters.iter().find(|parameter| parameter.name == name || parameter.alias == Some(name))
 }
 
 fn is_container(form: &Form) -> bool {
@@ -41,21 +41,24 @@ fn object(parameters: &[Parameter], given: Object, path: &str) -> Result<Value, 
     let within = |fault: String| if path.is_empty() { fault } else { format!("{path}: {fault}") };
     let mut read = Object::new();
     for (name, member) in given {
-        let names = parameters.iter().map(|parameter| parameter.name);
+        let names = parameters.iter().map(|parameter| &*parameter.name);
         let parameter = find(parameters, &name).ok_or_else(|| within(unknown("argument", &name, names)))?;
         if member.is_null() {
             continue;
         }
         let member_path = if path.is_empty() { name } else { format!("{path}.{name}") };
-        if read.insert(parameter.name.to_owned(), strict(&parameter.form, member, &member_path)?).is_some() {
+        if read.insert(parameter.name.to_string(), strict(&parameter.form, member, &member_path)?).is_some() {
             return Err(within(format!(
                 "{:?} and {:?} are one argument; give it once",
-                parameter.name, parameter.alias
+                parameter.name,
+                parameter.alias.unwrap_or_default()
             )));
         }
     }
-    match parameters.iter().find(|parameter| parameter.is_required && !read.contains_key(parameter.name)) {
-        Some(missing) => Err(within(format!("the argument {:?} is required. {}", missing.name, missing.description))),
+    match parameters.iter().find(|parameter| parameter.is_required && !read.contains_key(&*parameter.name)) {
+        Some(Parameter { name, description, .. }) => {
+            Err(within(format!("the argument {name:?} is required. {description}").trim_end().to_owned()))
+        }
         None => Ok(read.into()),
     }
 }
@@ -131,12 +134,13 @@ fn mismatch(form: &Form, given: &Value, path: &str) -> String {
 fn outline(form: &Form) -> String {
     match form {
         Form::Text | Form::SourceText => "a string".into(),
+        Form::List(item) if matches!(**item, Form::Json) => "an array".into(),
         Form::List(item) => format!("an array, each item {}", outline(item)),
         Form::Map(value) if matches!(**value, Form::Text | Form::Map(_)) => {
             format!("an object, each value {}", outline(value))
         }
         Form::Object(members) => {
-            format!("an object with {}", members.iter().map(|member| member.name).collect::<Vec<_>>().join(", "))
+            format!("an object with {}", members.iter().map(|member| &*member.name).collect::<Vec<_>>().join(", "))
         }
         Form::Payload | Form::Map(_) => "an object".into(),
         Form::Json | Form::Proto(_) | Form::Literal | Form::Duration => "a value".into(),

@@ -6,8 +6,8 @@ use super::{Form, Parameter};
 use crate::projection::leaf;
 
 pub(crate) fn schema(parameters: &[Parameter]) -> Map<String, Value> {
-    let properties: Map<_, _> = parameters.iter().map(|it| (it.name.to_owned(), property(it))).collect();
-    let required: Vec<_> = parameters.iter().filter(|it| it.is_required).map(|it| it.name).collect();
+    let properties: Map<_, _> = parameters.iter().map(|it| (it.name.to_string(), property(it))).collect();
+    let required: Vec<_> = parameters.iter().filter(|it| it.is_required).map(|it| &it.name).collect();
     let members = [
         Some(("type", json!("object"))),
         Some(("properties", json!(properties))),
@@ -20,7 +20,7 @@ pub(crate) fn schema(parameters: &[Parameter]) -> Map<String, Value> {
 fn property(parameter: &Parameter) -> Value {
     let mut schema = of(&parameter.form);
     if !parameter.description.is_empty() {
-        schema["description"] = parameter.description.into();
+        schema["description"] = parameter.description.as_ref().into();
     }
     schema
 }

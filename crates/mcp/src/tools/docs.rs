@@ -1,15 +1,19 @@
 //! `flowstate_docs`: the manual and the examples, for hosts that never show resources to a model.
 
+use std::sync::Arc;
+
 use flowstate_api::pb;
 use serde::Deserialize;
 
-use super::{Outcome, Tool, handler};
+use super::Tool;
 use crate::arguments::{Form, Parameter, unknown};
 use crate::bound::Document;
-use crate::call::Call;
-use crate::manual::{self, EXAMPLE_FILES, ExampleFile, LANGUAGE};
-use crate::resources::MANUAL;
+use crate::manual::{self, EXAMPLE_FILES, ExampleFile, Manual};
+use crate::offer::Offer;
+use crate::resources::MANUAL_URI;
+use crate::{Call, Declaration};
 
+pub(super) const NAME: &str = "flowstate_docs";
 const WHOLE_MANUAL: &str = "all";
 const EXAMPLES: &str = "examples/";
 
@@ -19,39 +23,39 @@ struct Arguments {
     topic: String,
 }
 
-pub(super) fn tool() -> Tool {
+pub(super) fn tool(manual: &Arc<Manual>, offer: &Offer) -> Tool {
     let topic = "A topic, `all`, or `examples/` and an example's name. Omit it for the list.";
-    Tool {
-        name: "flowstate_docs".into(),
-        description: format!(
-            "Read the Flowfile language manual, a topic at a time, or a complete example with its tests. Start with `basics` and \
-             `traps`.\n\nTopics: {}. `{WHOLE_MANUAL}` is the whole manual, {} KB.\n\nExamples: {}.",
-            manual::topics().into_iter().map(|topic| topic.name).collect::<Vec<_>>().join(", "),
-            LANGUAGE.len().div_ceil(1000),
-            examples().map(example_topic).collect::<Vec<_>>().join(", "),
-        ),
-        manner: pb::Tool { title: "Read the manual".into(), read_only: true, idempotent: true, ..Default::default() },
-        parameters: vec![Parameter::optional("topic", Form::Text, topic)],
-        handler: handler(answer),
-    }
+    let description = format!(
+        "Read the Flowfile language manual, a topic at a time, or a complete example with its tests. Start with `basics` and \
+         `traps`.\n\nTopics: {}. `{WHOLE_MANUAL}` is the whole manual, {} KB.\n\nExamples: {}.",
+        manual.topics().into_iter().map(|topic| topic.name).collect::<Vec<_>>().join(", "),
+        manual.text.len().div_ceil(1000),
+        examples().map(example_topic).collect::<Vec<_>>().join(", "),
+    );
+    let manner = pb::Tool { title: "Read the manual".into(), read_only: true, idempotent: true, ..Default::default() };
+    let declaration =
+        Declaration::built_in(NAME, description, manner, vec![Parameter::optional("topic", Form::Text, topic)]);
+    let (manual, is_a_resource) = (manual.clone(), offer.has_resources);
+    Tool::new(declaration, async move |arguments: Arguments, call: Call| {
+        Ok(call.bound.fit(Page { text: page(&manual, &arguments.topic)?, is_a_resource }))
+    })
 }
 
-async fn answer(arguments: Arguments, call: Call) -> Outcome {
-    let name = manual::slug(&arguments.topic);
-    let topics = manual::topics();
-    let page = if name.is_empty() || name == "examples" {
+fn page(manual: &Manual, topic: &str) -> Result<String, String> {
+    let name = manual::slug(topic);
+    let topics = manual.topics();
+    Ok(if name.is_empty() || name == "examples" {
         contents(&topics)
     } else if name == WHOLE_MANUAL {
-        LANGUAGE.to_owned()
+        manual.text.clone()
     } else if let Some(topic) = topics.iter().find(|topic| topic.name == name) {
         topic.text.to_owned()
     } else if let Some(main) = examples().find(|file| file.example == name.strip_prefix(EXAMPLES).unwrap_or(&name)) {
         example(main)
     } else {
         let known: Vec<_> = topics.into_iter().map(|topic| topic.name).chain(examples().map(example_topic)).collect();
-        return Err(unknown("topic", &arguments.topic, known.iter().map(String::as_str)));
-    };
-    Ok(call.bound.fit(Page(page)))
+        return Err(unknown("topic", topic, known.iter().map(String::as_str)));
+    })
 }
 
 fn examples() -> impl Iterator<Item = &'static ExampleFile> {
@@ -62,7 +66,7 @@ fn example_topic(file: &ExampleFile) -> String {
     format!("{EXAMPLES}{}", file.example)
 }
 
-fn contents(topics: &[manual::Topic]) -> String {
+fn contents(topics: &[manual::Topic<'_>]) -> String {
     let topics = topics.iter().map(|topic| format!("- {}\n", topic.name));
     let examples = examples().map(|file| format!("- {}: {}\n", example_topic(file), file.description()));
     format!("Topics:\n{}\nExamples:\n{}", topics.collect::<String>(), examples.collect::<String>())
@@ -75,14 +79,18 @@ fn example(main: &ExampleFile) -> String {
     [main].into_iter().chain(others).map(section).collect::<Vec<_>>().join("\n")
 }
 
-struct Page(String);
+struct Page {
+    text: String,
+    is_a_resource: bool,
+}
 
 impl Document for Page {
     fn text(&self) -> String {
-        self.0.clone()
+        self.text.clone()
     }
 
     fn remedy(&self) -> String {
-        format!("ask for a shorter topic, or read the resource {MANUAL}, which has no limit")
+        let resource = self.is_a_resource.then(|| format!(", or read the resource {MANUAL_URI}, which has no limit"));
+        format!("ask for a shorter topic{}", resource.unwrap_or_default())
     }
 }

@@ -4,6 +4,7 @@ use flowstate_api::descriptor::{Field, Kind, Message, Shape};
 use flowstate_api::{json, pb};
 use serde_json::Value;
 
+use super::rpc::with_note;
 use crate::bound::{Bound, Document, Rung};
 use crate::reduction::{AboutRun, Reduction};
 
@@ -13,6 +14,8 @@ pub(super) struct DurableRun {
     wrapper: Option<(Value, &'static str)>,
     reduction: Reduction,
     limit: usize,
+    /// Says where an open gate is put to the user.
+    pointer: Option<String>,
 }
 
 impl DurableRun {
@@ -25,7 +28,11 @@ impl DurableRun {
             None => return None,
         };
         let run = json::from_json(Some(run).filter(|run| run.is_object())?).ok()?;
-        Some(Self { response, wrapper, reduction: Reduction::new(run), limit: bound.bytes() })
+        Some(Self { response, wrapper, reduction: Reduction::new(run), limit: bound.bytes(), pointer: None })
+    }
+
+    pub(super) fn pointing(self, pointer: Option<String>) -> Self {
+        Self { pointer, ..self }
     }
 
     fn protojson(&self) -> Value {
@@ -107,16 +114,19 @@ impl Document for DurableRun {
     }
 
     fn announcement(&self) -> Option<String> {
-        Some(format!(
-            "To fit {} bytes, {}. Call flowstate_get with `steps` for the outputs of chosen steps; `flow get` in a \
-             terminal shows everything.",
-            self.limit,
-            self.reduction.account()?
-        ))
+        let losses = self.reduction.account().map(|account| {
+            format!(
+                "To fit {} bytes, {account}. Call flowstate_get with `steps` for the outputs of chosen steps; `flow get` \
+                 in a terminal shows everything.",
+                self.limit
+            )
+        });
+        losses.into_iter().chain(self.pointer.clone()).reduce(|losses, pointer| format!("{losses} {pointer}"))
     }
 
     fn structured(&self) -> Option<Value> {
-        self.reduction.account().is_none().then(|| json::plain(self.response, self.protojson()))
+        let plain = || with_note(json::plain(self.response, self.protojson()), self.pointer.as_deref());
+        self.reduction.account().is_none().then(plain)
     }
 
     fn remedy(&self) -> String {

@@ -1,5 +1,6 @@
-//! What a tool is, and the one place where all are registered.
+//! What a tool is, and the one place that decides which of Flowstate's own a server has.
 
+mod catalog;
 mod debug;
 mod docs;
 mod durable_run;
@@ -8,41 +9,51 @@ mod run_local;
 mod test;
 
 use std::collections::BTreeMap;
-use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use flowstate_api::{WorkflowService, descriptor, pb};
-use flowstate_engine::{Catalog, Disclosure, Identity};
+use flowstate_cel::format_duration;
+use flowstate_engine::Catalog;
 use flowstate_flowfile::Files;
-use flowstate_tasks::{Catalogs, Tasks};
-use rmcp::model::{self, JsonObject, ToolAnnotations};
+use flowstate_service::Service;
+use flowstate_tasks::Catalogs;
+use rmcp::model::{self, MetaObject};
 use serde::de::DeserializeOwned;
+use serde_json::json;
 
-use crate::arguments::{self, Parameter};
-use crate::bound::Answer;
-use crate::call::Call;
+use crate::chain::Chain;
+use crate::link::Links;
+use crate::manual::Manual;
+use crate::offer::Offer;
+use crate::settings::{Settings, Surface};
+use crate::{Answer, Call, Declaration, Rpc, SignalsFrom};
 
-/// What the operator decided, for the tools that run workflows or show runs.
-pub(crate) struct Settings {
-    pub(crate) tasks: Tasks,
-    pub(crate) identity: Identity,
-    pub(crate) run_local_timeout: Duration,
-    pub(crate) test_timeout: Duration,
-    pub(crate) disclosure: Disclosure,
+/// The names of the tools that the model sees.
+pub(crate) fn offer(settings: &Settings, links: &Links) -> Offer {
+    let is_offered = |rpc: &Rpc| match rpc.name() {
+        "Signal" | "SignalWithStart" if settings.signals_from() != SignalsFrom::Agent => false,
+        name => links.serves(name) || (rpc.is_local() && settings.address.is_some()),
+    };
+    let run_local = (settings.surface == Surface::Personal).then_some(run_local::NAME);
+    let others = [test::NAME, debug::NAME, docs::NAME].into_iter().chain(run_local).map(String::from);
+    let tools = Rpc::all().filter(is_offered).map(Rpc::tool_name).chain(others).collect();
+    Offer { tools, has_resources: settings.has_resources }
 }
 
-/// Every tool, in the order of `tools/list`.
-pub(crate) fn register(service: &Arc<dyn WorkflowService>, settings: Settings) -> Vec<Tool> {
-    let served = descriptor::methods().iter().filter(|method| service.serves(&method.name));
-    let mut tools: Vec<_> = served.map(|method| rpc::tool(method, service.clone(), settings.disclosure)).collect();
-    tools.extend([
-        test::tool(&settings),
-        debug::tool(&settings),
-        run_local::tool(settings, service.serves("Run")),
-        docs::tool(),
-    ]);
-    tools
+/// The tools of `offer`, and those that only a view may call.
+pub(crate) fn built_in(settings: &Arc<Settings>, offer: &Offer, manual: &Arc<Manual>, local: &Service) -> Vec<Tool> {
+    let others =
+        [test::tool(settings, offer), debug::tool(settings), run_local::tool(settings), docs::tool(manual, offer)];
+    let card_signals = settings.signals_from() == SignalsFrom::Card && offer.has("flowstate_get");
+    let admit = |mut tool: Tool| {
+        tool.declaration.description = offer.tailor(&tool.declaration.description);
+        match tool.declaration.name() {
+            name if offer.has(name) => Some(tool),
+            "flowstate_signal" if card_signals => Some(Tool { audience: Audience::Views, ..tool }),
+            _ => None,
+        }
+    };
+    Rpc::all().map(|rpc| rpc::tool(rpc, settings, local)).chain(others).filter_map(admit).collect()
 }
 
 /// The `files` argument of a tool that takes a Flowfile.
@@ -63,44 +74,61 @@ async fn catalog_for(catalogs: &Catalogs, source: &str, files: &BTreeMap<String,
 }
 
 /// An answer, or the reason for an error result.
-type Outcome = Result<Answer, String>;
-type Handler = Box<dyn Fn(serde_json::Value, Call) -> Pin<Box<dyn Future<Output = Outcome>>> + Send + Sync>;
+pub(crate) type Outcome = Result<Answer, String>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Audience {
+    All,
+    /// Hidden from the model, and absent for a client that shows no views.
+    Views,
+}
 
 pub(crate) struct Tool {
-    pub(crate) name: String,
-    description: String,
-    /// Its title and annotations.
-    manner: pb::Tool,
-    parameters: Vec<Parameter>,
-    handler: Handler,
+    pub(crate) declaration: Declaration,
+    pub(crate) handler: Chain<Call, Answer>,
+    pub(crate) audience: Audience,
+    /// The URI of the view that shows its answer.
+    pub(crate) view: Option<&'static str>,
+    /// For a tool that runs tests: how long after its arrival a call ends with no verdict.
+    pub(crate) test_timeout: Option<Duration>,
 }
 
 impl Tool {
+    /// `answer` gets only calls whose arguments fit the declaration, and has them as an `A`.
+    pub(crate) fn new<A: DeserializeOwned>(
+        declaration: Declaration,
+        answer: impl AsyncFn(A, Call) -> Outcome + Send + Sync + 'static,
+    ) -> Self {
+        let handler = Chain::new(async move |call: Call| match call.arguments() {
+            Ok(arguments) => answer(arguments, call).await.unwrap_or_else(Answer::error),
+            Err(error) => Answer::error(error),
+        });
+        Self { declaration, handler, audience: Audience::All, view: None, test_timeout: None }
+    }
+
+    /// Takes on the declaration and handler of `other`, and keeps what the operator decided for this name.
+    pub(crate) fn replace(&mut self, other: Self) {
+        (self.declaration, self.handler) = (other.declaration, other.handler);
+    }
+
     pub(crate) fn declare(&self) -> model::Tool {
-        let pb::Tool { title, read_only, destructive, idempotent, open_world } = &self.manner;
-        let annotations = ToolAnnotations::with_title(title)
-            .read_only(*read_only)
-            .destructive(*destructive)
-            .idempotent(*idempotent)
-            .open_world(*open_world);
-        model::Tool::new(self.name.clone(), self.description.clone(), arguments::schema(&self.parameters))
-            .with_title(title)
-            .with_annotations(annotations)
+        let ui = match self.audience {
+            Audience::All => self.view.map(|uri| json!({"resourceUri": uri})),
+            Audience::Views => Some(json!({"visibility": ["app"]})),
+        };
+        let mut tool = self.declaration.to_model();
+        tool.meta = ui.map(|ui| MetaObject([("ui".to_owned(), ui)].into_iter().collect()));
+        tool
     }
 
-    pub(crate) async fn answer(&self, arguments: JsonObject, call: Call) -> Outcome {
-        (self.handler)(arguments::read(&self.parameters, arguments)?, call).await
+    /// Ends, with the reason, when a call that began with it is out of time.
+    pub(crate) async fn expiry(&self) -> String {
+        let Some(timeout) = self.test_timeout else { return std::future::pending().await };
+        tokio::time::sleep(timeout).await;
+        format!(
+            "no verdict: the call was still running after {}, the operator's limit for tests. Virtual waits take no \
+             time, so look for a long loop, or send fewer cases",
+            format_duration(timeout)
+        )
     }
-}
-
-/// The handler that gives `answer` its arguments, once they have been read by the tool's parameters, as an `A`.
-fn handler<A, F>(answer: impl Fn(A, Call) -> F + Send + Sync + 'static) -> Handler
-where
-    A: DeserializeOwned,
-    F: Future<Output = Outcome> + 'static,
-{
-    Box::new(move |arguments, call| {
-        let answering = serde_json::from_value(arguments).map(|arguments| answer(arguments, call));
-        Box::pin(async move { answering.map_err(|error| format!("the arguments do not fit: {error}"))?.await })
-    })
 }

@@ -2,64 +2,107 @@
 
 use std::sync::Arc;
 
-use flowstate_api::descriptor::Method;
-use flowstate_api::{WorkflowService, dispatch, json};
+use flowstate_api::{Status, json, pb};
 use flowstate_engine::Disclosure;
+use flowstate_service::Service;
 use serde_json::Value;
 
+use super::catalog::CatalogAnswer;
 use super::durable_run::DurableRun;
-use super::{Outcome, Tool, handler};
+use super::{Outcome, Tool};
 use crate::arguments::Parameter;
 use crate::bound::Document;
-use crate::call::Call;
+use crate::link::Link;
+use crate::settings::{Settings, Surface};
+use crate::{Call, Declaration, Rpc};
 
 /// The field, hidden from tools, by which a request asks for sensitive values.
 const REVEAL: &str = "revealSensitive";
 
-pub(super) fn tool(method: &'static Method, service: Arc<dyn WorkflowService>, disclosure: Disclosure) -> Tool {
-    Tool {
-        name: name(&method.name),
-        description: method.comment.clone(),
-        manner: method.tool.clone(),
-        parameters: Parameter::all_of(method.request()),
-        handler: handler(move |request, call| answer(method, service.clone(), disclosure, request, call)),
-    }
+pub(super) fn tool(rpc: Rpc, settings: &Arc<Settings>, local: &Service) -> Tool {
+    let description =
+        Vec::from_iter([rpc.description().to_owned()].into_iter().chain(note(rpc, settings))).join("\n\n");
+    let parameters = Parameter::all_of(rpc.0.request());
+    let declaration = Declaration::built_in(&rpc.tool_name(), description, rpc.0.tool.clone(), parameters);
+    let stays_here = settings.address.is_some() && matches!(rpc.name(), "Validate" | "Compile");
+    let (view, here) = (rpc.view().filter(|_| settings.has_resources), stays_here.then(|| Link::to(local.clone())));
+    let settings = settings.clone();
+    let handler = async move |request, call: Call| {
+        answer(rpc, here.as_ref().unwrap_or(&call.link), &settings, request, &call).await
+    };
+    Tool { view, ..Tool::new(declaration, handler) }
 }
 
-/// `flowstate_get_catalog` for `GetCatalog`.
-fn name(rpc: &str) -> String {
-    let mut name = String::from("flowstate");
-    for letter in rpc.chars() {
-        if letter.is_ascii_uppercase() {
-            name.push('_');
+/// What is true of an RPC only on this server.
+fn note(rpc: Rpc, settings: &Settings) -> Option<String> {
+    let sender = match settings.surface {
+        Surface::Shared => "A signal's sender is the identity that this server attests for your request.",
+        _ => "A signal's sender is this process, so no human is attested.",
+    };
+    Some(match (rpc.name(), &settings.address) {
+        ("Get", _) => settings.signals_from().who_answers().into_iter().chain([sender]).collect::<Vec<_>>().join(" "),
+        ("GetCatalog", Some(address)) => {
+            format!("It asks the deployment at {address}, and fails if that cannot answer.")
         }
-        name.push(letter.to_ascii_lowercase());
-    }
-    name
+        _ if rpc.is_local() && settings.surface != Surface::Shared => {
+            "It is answered here, and needs no server.".into()
+        }
+        _ => return None,
+    })
 }
 
-async fn answer(
-    method: &'static Method,
-    service: Arc<dyn WorkflowService>,
-    disclosure: Disclosure,
-    mut request: Value,
-    call: Call,
-) -> Outcome {
-    if disclosure == Disclosure::Revealed && method.request().field(REVEAL).is_some() {
+async fn answer(rpc: Rpc, link: &Link, settings: &Settings, mut request: Value, call: &Call) -> Outcome {
+    if settings.disclosure == Disclosure::Revealed && rpc.0.request().field(REVEAL).is_some() {
         request[REVEAL] = true.into();
     }
-    let answered = call.cancel.run_until_cancelled(dispatch(&*service, &method.name, request)).await;
-    let protojson = answered.ok_or("the call was cancelled")?.map_err(|status| status.to_string())?;
-    Ok(match DurableRun::find(method.response(), &protojson, call.bound) {
-        Some(run) => call.bound.fit(run),
-        None => call.bound.fit(Response { method, protojson }),
+    let is_one_task = request["task"].as_str().is_some_and(|task| !task.is_empty());
+    let answered = call.cancel.run_until_cancelled(link.call(rpc.name(), request)).await;
+    let protojson = answered.ok_or("the call was cancelled")?.map_err(|status| refusal(rpc, settings, &status))?;
+    if rpc.0.response().is::<pb::GetCatalogResponse>() {
+        return Ok(call.bound.fit(CatalogAnswer::new(&protojson, is_one_task, settings, call.bound)?));
+    }
+    // Only the answer of `flowstate_get` is shown as a card.
+    let pointer = (rpc.view().is_none() && has_open_gate(&protojson)).then(|| settings.signals_from().pointer());
+    Ok(match DurableRun::find(rpc.0.response(), &protojson, call.bound) {
+        Some(run) => call.bound.fit(run.pointing(pointer)),
+        None => call.bound.fit(Response { rpc, protojson, pointer }),
     })
+}
+
+fn refusal(rpc: Rpc, settings: &Settings, status: &Status) -> String {
+    match &settings.address {
+        Some(address) if rpc.name() == "GetCatalog" && !status.message.contains(address) => {
+            format!("{status} (asked of the deployment at {address})")
+        }
+        _ => status.to_string(),
+    }
+}
+
+/// Values are tagged in protojson, so only a run or its summary can have a list of this name.
+fn has_open_gate(protojson: &Value) -> bool {
+    match protojson {
+        Value::Array(items) => items.iter().any(has_open_gate),
+        Value::Object(members) => {
+            protojson["pendingWaits"].as_array().is_some_and(|gates| !gates.is_empty())
+                || members.values().any(has_open_gate)
+        }
+        _ => false,
+    }
+}
+
+/// Some hosts show a model only the structured content, so what the second text block says must be in there too.
+pub(super) fn with_note(mut plain: Value, note: Option<&str>) -> Value {
+    if let Some(note) = note {
+        plain["note"] = note.into();
+    }
+    plain
 }
 
 /// An answer that holds no run. It has no ladder: a list with items left out, of runs or of diagnostics, would pass for the whole.
 struct Response {
-    method: &'static Method,
+    rpc: Rpc,
     protojson: Value,
+    pointer: Option<String>,
 }
 
 impl Document for Response {
@@ -67,11 +110,15 @@ impl Document for Response {
         self.protojson.to_string()
     }
 
+    fn announcement(&self) -> Option<String> {
+        self.pointer.clone()
+    }
+
     fn structured(&self) -> Option<Value> {
-        Some(json::plain(self.method.response(), self.protojson.clone()))
+        Some(with_note(json::plain(self.rpc.0.response(), self.protojson.clone()), self.pointer.as_deref()))
     }
 
     fn remedy(&self) -> String {
-        "ask for less at once: fewer or smaller files, one task, a smaller page or a narrower filter".into()
+        "ask for less at once: fewer or smaller files, a smaller page or a narrower filter".into()
     }
 }

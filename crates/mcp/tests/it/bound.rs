@@ -127,7 +127,9 @@ async fn even_the_lowest_bound_holds_an_answer_about_the_run() {
 #[tokio::test]
 async fn an_answer_without_a_ladder_is_refused_with_its_size() {
     let mut client = Client::new(server().max_result_bytes(0)).await;
-    for (tool, arguments) in [("get_catalog", json!({})), ("docs", json!({"topic": "all"}))] {
+    let steps: String = (0..50).map(|index| step(&format!("s{index}"), "1")).collect();
+    let file = json!({"name": "a.yaml", "source": flowfile(&format!("steps:\n{steps}"))});
+    for (tool, arguments) in [("compile", json!({"file": file})), ("docs", json!({"topic": "all"}))] {
         let result = client.call(tool, arguments).await;
         assert!(result.refusal().contains(" bytes, over the limit of 2048; ask for "), "{}", result.text());
     }

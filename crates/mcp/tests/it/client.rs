@@ -31,6 +31,7 @@ pub(crate) fn flowfile(body: &str) -> String {
 
 pub(crate) struct Client {
     era: Era,
+    capabilities: Value,
     last_id: u64,
     to_server: DuplexStream,
     from_server: Lines<BufReader<DuplexStream>>,
@@ -38,20 +39,34 @@ pub(crate) struct Client {
 }
 
 impl Client {
-    pub(crate) fn connect(server: Builder, era: Era) -> Self {
+    pub(crate) fn connect<Kind>(server: Builder<Kind>, era: Era) -> Self {
         let ((to_server, input), (output, from_server)) = (duplex(1 << 16), duplex(1 << 16));
         let serving = tokio::spawn(server.build().serve(input, output));
-        Self { era, last_id: 0, to_server, from_server: BufReader::new(from_server).lines(), serving }
+        Self {
+            era,
+            capabilities: json!({}),
+            last_id: 0,
+            to_server,
+            from_server: BufReader::new(from_server).lines(),
+            serving,
+        }
     }
 
-    pub(crate) async fn open(server: Builder, era: Era) -> Self {
+    pub(crate) async fn open<Kind>(server: Builder<Kind>, era: Era) -> Self {
         let mut client = Self::connect(server, era);
         client.greet().await;
         client
     }
 
-    pub(crate) async fn new(server: Builder) -> Self {
+    pub(crate) async fn new<Kind>(server: Builder<Kind>) -> Self {
         Self::open(server, Era::Handshake).await
+    }
+
+    /// A client that declares these extensions.
+    pub(crate) async fn declaring<Kind>(server: Builder<Kind>, era: Era, extensions: Value) -> Self {
+        let mut client = Self { capabilities: json!({"extensions": extensions}), ..Self::connect(server, era) };
+        client.greet().await;
+        client
     }
 
     /// The server's account of itself.
@@ -60,7 +75,7 @@ impl Client {
             return self.result("server/discover", json!({})).await;
         }
         let me = json!({"name": "test", "version": "0"});
-        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": me});
+        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": self.capabilities, "clientInfo": me});
         let answer = self.result("initialize", hello).await;
         self.notify("notifications/initialized", json!({})).await;
         answer
@@ -78,7 +93,7 @@ impl Client {
     pub(crate) async fn send(&mut self, method: &str, mut params: Value) -> u64 {
         if self.era == Era::Stateless {
             params["_meta"]["io.modelcontextprotocol/protocolVersion"] = "2026-07-28".into();
-            params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = json!({});
+            params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = self.capabilities.clone();
         }
         self.last_id += 1;
         let request = json!({"method": method, "params": params, "jsonrpc": "2.0", "id": self.last_id});
@@ -114,9 +129,15 @@ impl Client {
 
     /// Calls the tool named `flowstate_` and `tool`.
     pub(crate) async fn call(&mut self, tool: &str, arguments: Value) -> ToolResult {
-        ToolResult(
-            self.result("tools/call", json!({"name": format!("flowstate_{tool}"), "arguments": arguments})).await,
-        )
+        self.call_named(&format!("flowstate_{tool}"), arguments).await
+    }
+
+    pub(crate) async fn call_named(&mut self, name: &str, arguments: Value) -> ToolResult {
+        ToolResult(self.result("tools/call", json!({"name": name, "arguments": arguments})).await)
+    }
+
+    pub(crate) async fn tool_names(&mut self) -> Vec<String> {
+        self.tools().await.iter().map(|tool| tool["name"].as_str().unwrap().to_owned()).collect()
     }
 
     pub(crate) async fn run(&mut self, body: &str) -> ToolResult {
@@ -143,6 +164,11 @@ impl ToolResult {
         self.0["content"][0]["text"].as_str().unwrap()
     }
 
+    /// The second text block, or nothing.
+    pub(crate) fn announcement(&self) -> &str {
+        self.0["content"][1]["text"].as_str().unwrap_or_default()
+    }
+
     pub(crate) fn json(&self) -> Value {
         protojson::parse(self.text().as_bytes()).unwrap_or_else(|_| panic!("no JSON: {}", self.text()))
     }
@@ -162,7 +188,9 @@ impl ToolResult {
     }
 
     pub(crate) fn size(&self) -> usize {
-        self.text().len() + self.0.get("structuredContent").map_or(0, |plain| plain.to_string().len())
+        self.text().len()
+            + self.announcement().len()
+            + self.0.get("structuredContent").map_or(0, |plain| plain.to_string().len())
     }
 }
 

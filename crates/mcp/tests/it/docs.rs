@@ -5,7 +5,7 @@ use std::fs;
 use flowstate_mcp::EgressPolicy;
 use serde_json::{Map, Value, json};
 
-use crate::client::{Client, ERAS, Era, flowfile, server};
+use crate::client::{Client, ERAS, Era, Recorder, flowfile, server};
 
 const MANUAL: &str = include_str!("../../docs/language.md");
 const EXAMPLES: &str = "flowstate://docs/examples/";
@@ -122,7 +122,7 @@ async fn the_offline_examples_run_without_inputs() {
 #[tokio::test]
 async fn each_section_of_the_manual_is_a_topic() {
     assert!(MANUAL.len() <= 30_000);
-    let mut client = Client::new(server()).await;
+    let mut client = Client::new(server().service(Recorder::default())).await;
     let contents = client.call("docs", json!({})).await;
     let listed = contents.text().lines().skip(1).map_while(|line| line.strip_prefix("- "));
     let mut sections = Vec::new();
@@ -148,7 +148,7 @@ async fn each_section_of_the_manual_is_a_topic() {
 #[tokio::test]
 async fn every_listed_resource_reads_as_it_was_listed() {
     for era in ERAS {
-        let mut client = Client::open(server(), era).await;
+        let mut client = Client::open(server().service(Recorder::default()), era).await;
         let list = client.result("resources/list", json!({})).await;
         let resources = list["resources"].as_array().unwrap();
         assert!(resources.iter().any(|resource| resource["name"] == "example-hello-world"));

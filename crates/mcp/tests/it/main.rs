@@ -3,6 +3,8 @@
 
 mod arguments;
 mod bound;
+mod card;
+mod catalog;
 mod client;
 mod debug;
 mod docs;
@@ -10,5 +12,6 @@ mod durable_run;
 mod projection;
 mod protocol;
 mod run_local;
+mod surfaces;
 mod test_tool;
 mod tools;

@@ -4,7 +4,7 @@ use flowstate_api::descriptor;
 use flowstate_mcp::MAX_SCHEMA_NODES;
 use serde_json::{Value, json};
 
-use crate::client::{Client, ERAS, Era, Recorder, flowfile, server};
+use crate::client::{Client, ERAS, Recorder, flowfile, server};
 use crate::projection::nodes;
 
 const HAND_WRITTEN: [&str; 4] = ["flowstate_test", "flowstate_debug", "flowstate_run_local", "flowstate_docs"];
@@ -76,23 +76,6 @@ async fn schemas_advertise_the_plain_forms() {
     }
     assert_eq!(keywords(&properties("flowstate_compile")["file"]["properties"]["source"]), ["type", "description"]);
     assert!(properties("flowstate_get").get("revealSensitive").is_none());
-}
-
-#[tokio::test]
-async fn no_text_names_a_tool_that_is_not_listed() {
-    // The manual is one text for every surface, so it is held against the whole product's.
-    for (server, with_manual) in [(server(), false), (server().service(Recorder::default()), true)] {
-        let mut client = Client::connect(server, Era::Handshake);
-        let hello = client.greet().await;
-        let tools = client.tools().await;
-        let resources = client.result("resources/list", json!({})).await;
-        let manual = client.call("docs", json!({"topic": "all"})).await;
-        let said = json!([hello, tools, resources, with_manual.then_some(manual.text())]).to_string();
-        let words = said.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
-        for word in words.filter(|word| word.starts_with("flowstate_")) {
-            assert!(names(&tools).contains(&word), "{word}");
-        }
-    }
 }
 
 #[tokio::test]

@@ -2,8 +2,6 @@
 
 mod account;
 
-use std::time::Duration;
-
 use flowstate_api::pb;
 use flowstate_rehearse::debug::{DebuggedCase, MAX_COMMAND_BYTES, Played, Transcript, case_names, play};
 use flowstate_rehearse::testing::{self, SUBMITTED, Suite};
@@ -12,12 +10,14 @@ use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use self::account::Account;
-use super::test::{Submission, in_time};
-use super::{Outcome, Settings, Tool, handler};
+use super::test::{Submission, uninterrupted};
+use super::{Outcome, Tool};
 use crate::arguments::{Form, Parameter};
 use crate::bound::Bound;
-use crate::call::Call;
+use crate::settings::Settings;
+use crate::{Call, Declaration};
 
+pub(super) const NAME: &str = "flowstate_debug";
 const MAX_COMMANDS: usize = 100;
 
 const DESCRIPTION: &str = "\
@@ -51,30 +51,39 @@ struct Arguments {
     case: String,
 }
 
-pub(super) fn tool(settings: &Settings) -> Tool {
-    let (catalogs, timeout) = (settings.tasks.catalogs().clone(), settings.test_timeout);
-    let own = [
-        Parameter::required("commands", Form::List(Box::new(Form::Text)), "The script: 1 to 100 commands, one each."),
-        Parameter::optional("case", Form::Text, "The exact name of the case; needed if `tests` has several."),
-    ];
-    Tool {
-        name: "flowstate_debug".into(),
-        description: DESCRIPTION.into(),
-        manner: pb::Tool { title: "Debug a test case".into(), read_only: true, idempotent: true, ..Default::default() },
-        parameters: Submission::parameters().into_iter().chain(own).collect(),
-        handler: handler(move |arguments, call| answer(catalogs.clone(), timeout, arguments, call)),
+impl Declaration {
+    /// That of `flowstate_debug`, for a handler of your own.
+    pub fn debug() -> Self {
+        let own = [
+            Parameter::required(
+                "commands",
+                Form::List(Box::new(Form::Text)),
+                "The script: 1 to 100 commands, one each.",
+            ),
+            Parameter::optional("case", Form::Text, "The exact name of the case; needed if `tests` has several."),
+        ];
+        let manner =
+            pb::Tool { title: "Debug a test case".into(), read_only: true, idempotent: true, ..Default::default() };
+        Self::built_in(NAME, DESCRIPTION.into(), manner, Submission::parameters().into_iter().chain(own).collect())
     }
 }
 
-async fn answer(catalogs: Catalogs, timeout: Duration, arguments: Arguments, call: Call) -> Outcome {
+pub(super) fn tool(settings: &Settings) -> Tool {
+    let catalogs = settings.tasks.catalogs().clone();
+    let tool = Tool::new(Declaration::debug(), async move |arguments, call| answer(&catalogs, arguments, call).await);
+    Tool { test_timeout: Some(settings.test_timeout), ..tool }
+}
+
+async fn answer(catalogs: &Catalogs, arguments: Arguments, call: Call) -> Outcome {
     let Arguments { submission, commands, case } = arguments;
     check_commands(&commands)?;
-    let catalog = submission.catalog(&catalogs).await;
-    let account = in_time(&call, timeout, |cancel| match submission.load(&catalog)? {
+    let catalog = submission.catalog(catalogs).await;
+    let account = match submission.load(&catalog)? {
         Err(refused) => Ok(Account::of_no_session(refused.to_report(SUBMITTED))),
-        Ok(suite) => debug(&only(suite, &case)?, &commands, call.bound, cancel),
-    })?;
-    Ok(call.bound.fit(account))
+        Ok(suite) => debug(&only(suite, &case)?, &commands, call.bound, call.cancel.clone()),
+    };
+    uninterrupted(&call)?;
+    Ok(call.bound.fit(account?))
 }
 
 fn debug(suite: &Suite, commands: &[String], bound: Bound, cancel: CancellationToken) -> Result<Account, String> {

@@ -5,7 +5,7 @@ mod report;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use flowstate_api::pb;
 use flowstate_cel::format_duration;
@@ -17,9 +17,12 @@ use serde_json::{Map, Value};
 
 use self::logs::Logs;
 use self::report::Report;
-use super::{Outcome, Settings, Tool, catalog_for, handler, submitted_files};
+use super::{Outcome, Tool, catalog_for, submitted_files};
 use crate::arguments::{Form, Parameter};
-use crate::call::Call;
+use crate::settings::Settings;
+use crate::{Call, Declaration};
+
+pub(super) const NAME: &str = "flowstate_run_local";
 
 /// The name under which `source` is compiled, and so the place from which it finds `files`.
 const SOURCE_NAME: &str = "<source>";
@@ -33,8 +36,24 @@ struct Arguments {
     files: BTreeMap<String, String>,
 }
 
-pub(super) fn tool(settings: Settings, has_durable_runs: bool) -> Tool {
-    let parameters = vec![
+impl Declaration {
+    /// That of `flowstate_run_local`, for a handler of your own that stops a run after `timeout`.
+    pub fn run_local(timeout: Duration) -> Self {
+        let manner =
+            pb::Tool { title: "Run a Flowfile here".into(), destructive: true, open_world: true, ..Default::default() };
+        Self::built_in(NAME, description(timeout), manner, parameters())
+    }
+}
+
+pub(super) fn tool(settings: &Arc<Settings>) -> Tool {
+    let settings = settings.clone();
+    Tool::new(Declaration::run_local(settings.run_local_timeout), async move |arguments, call| {
+        answer(&settings, arguments, call).await
+    })
+}
+
+fn parameters() -> Vec<Parameter> {
+    vec![
         Parameter::required("source", Form::Text, "The Flowfile as YAML text, with its `edition:`."),
         Parameter::optional("inputs", Form::map_of(Form::Json), "The workflow's inputs by name, as plain JSON."),
         Parameter::optional(
@@ -47,24 +66,10 @@ pub(super) fn tool(settings: Settings, has_durable_runs: bool) -> Tool {
             Form::map_of(Form::Text),
             "The Flowfiles that `call:` steps name, at most 64: YAML text by path.",
         ),
-    ];
-    let (description, settings) = (description(&settings, has_durable_runs), Arc::new(settings));
-    Tool {
-        name: "flowstate_run_local".into(),
-        description,
-        manner: pb::Tool {
-            title: "Run a Flowfile here".into(),
-            destructive: true,
-            open_world: true,
-            ..Default::default()
-        },
-        parameters,
-        handler: handler(move |arguments, call| answer(settings.clone(), arguments, call)),
-    }
+    ]
 }
 
-fn description(settings: &Settings, has_durable_runs: bool) -> String {
-    let durable = if has_durable_runs { " For one that lasts, or waits for a person, use flowstate_run." } else { "" };
+fn description(timeout: Duration) -> String {
     format!(
         "Run a Flowfile now, in this process, as `flow run local` does. Its tasks have real effects, and control flow, \
          retries, timeouts, waits and outputs behave as in any run. The call blocks in real time, through sleeps and \
@@ -74,17 +79,19 @@ fn description(settings: &Settings, has_durable_runs: bool) -> String {
          in `outputs`; if it did not complete, `error` and `partialOutputs`. `logs` holds what `log` steps wrote. \
          `note` says what was left out of a large answer. Values declared sensitive are withheld. A Flowfile with \
          faults does not run: they come back one to a line, `line:column:` first. So do bad inputs.\n\n\
-         `http` reaches only what the operator allowed with `--egress-policy`, by default nothing, and secrets are \
-         likewise the operator's to provide. A `PolicyDenied` error is configuration, not a bug in the workflow, and \
+         `http` and secrets are off unless the operator passed `--egress-policy`, and `--secret-env`, `--secret-dir` or \
+         another provider; `--auth-policy` and `--task-policy` may narrow them. Other tasks are the operator's plugins and \
+         MCP servers, which flowstate_get_catalog lists. A `PolicyDenied` error is configuration, not a bug in the workflow, and \
          no argument lifts it.\n\n\
-         The run is not durable: it has no id, cannot be watched or resumed, and dies with this process.{durable}",
-        format_duration(settings.run_local_timeout)
+         The run is not durable: it has no id, cannot be watched or resumed, and dies with this process. For one that lasts, or \
+         waits for a person, use flowstate_run.",
+        format_duration(timeout)
     )
 }
 
-async fn answer(settings: Arc<Settings>, arguments: Arguments, call: Call) -> Outcome {
+async fn answer(settings: &Settings, arguments: Arguments, call: Call) -> Outcome {
     let catalog = catalog_for(settings.tasks.catalogs(), &arguments.source, &arguments.files).await;
-    let run = prepare(&settings, &catalog, arguments)?;
+    let run = prepare(settings, &catalog, arguments)?;
     let local = LocalRun {
         tasks: settings.tasks.clone(),
         timeout: Some(settings.run_local_timeout),

@@ -3,24 +3,24 @@
 pub(super) mod report;
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use flowstate_api::pb;
-use flowstate_cel::format_duration;
 use flowstate_engine::Catalog;
 use flowstate_rehearse::testing::{self, Refused, SUBMITTED, Submitted, Suite};
 use flowstate_tasks::Catalogs;
 use serde::Deserialize;
-use tokio_util::sync::CancellationToken;
 
 use self::report::Report;
-use super::{Outcome, Settings, Tool, catalog_for, handler, submitted_files};
+use super::{Outcome, Tool, catalog_for, submitted_files};
 use crate::arguments::{Form, Parameter};
-use crate::call::Call;
+use crate::offer::Offer;
+use crate::settings::Settings;
+use crate::{Call, Declaration};
+
+pub(super) const NAME: &str = "flowstate_test";
 
 const DESCRIPTION: &str = "\
-Test a Flowfile with no side effects, on the same engine as `flow test`. Use it first, then flowstate_run_local. Stubs \
-replace every task, `log` too, and a call that none matches fails. There is no network and no real secret, and the \
+Stubs replace every task, `log` too, and a call that none matches fails. There is no network and no real secret, and the \
 operator need allow nothing. The clock is virtual, so a 3-day timeout takes no time.
 
 tests:
@@ -77,57 +77,52 @@ impl Submission {
     }
 }
 
-pub(super) fn tool(settings: &Settings) -> Tool {
-    let (catalogs, timeout) = (settings.tasks.catalogs().clone(), settings.test_timeout);
-    Tool {
-        name: "flowstate_test".into(),
-        description: DESCRIPTION.into(),
-        manner: pb::Tool { title: "Test a Flowfile".into(), read_only: true, idempotent: true, ..Default::default() },
-        parameters: Submission::parameters(),
-        handler: handler(move |submission, call| answer(catalogs.clone(), timeout, submission, call)),
+impl Declaration {
+    /// That of `flowstate_test`, for a handler of your own.
+    pub fn test() -> Self {
+        declaration("Use it first, then flowstate_run_local.")
+    }
+
+    /// That of `flowstate_test` on a server that runs nothing.
+    pub fn reduced_test() -> Self {
+        declaration("Nothing here runs a workflow for real; do that elsewhere.")
     }
 }
 
-async fn answer(catalogs: Catalogs, timeout: Duration, submission: Submission, call: Call) -> Outcome {
-    let catalog = submission.catalog(&catalogs).await;
-    let report = in_time(&call, timeout, |cancel| {
-        Ok(match submission.load(&catalog)? {
-            Err(refused) => refused.to_report(SUBMITTED),
-            Ok(suite) => {
-                let settings = testing::Settings { cancel, ..Default::default() };
-                suite
-                    .run(&settings, |ended| {
-                        call.report(&format!("{ended} of {} cases have ended", suite.cases().len()))
-                    })
-                    .report
-            }
-        })
-    })?;
+fn declaration(advice: &str) -> Declaration {
+    let description =
+        format!("Test a Flowfile with no side effects, on the same engine as `flow test`. {advice} {DESCRIPTION}");
+    let manner = pb::Tool { title: "Test a Flowfile".into(), read_only: true, idempotent: true, ..Default::default() };
+    Declaration::built_in(NAME, description, manner, Submission::parameters())
+}
+
+pub(super) fn tool(settings: &Settings, offer: &Offer) -> Tool {
+    let declaration = match (offer.has("flowstate_run_local"), offer.has("flowstate_run")) {
+        (true, _) => Declaration::test(),
+        (false, true) => declaration("Use it first, then flowstate_run."),
+        (false, false) => Declaration::reduced_test(),
+    };
+    let catalogs = settings.tasks.catalogs().clone();
+    let tool = Tool::new(declaration, async move |submission, call| answer(&catalogs, submission, call).await);
+    Tool { test_timeout: Some(settings.test_timeout), ..tool }
+}
+
+async fn answer(catalogs: &Catalogs, submission: Submission, call: Call) -> Outcome {
+    let catalog = submission.catalog(catalogs).await;
+    let report = match submission.load(&catalog)? {
+        Err(refused) => refused.to_report(SUBMITTED),
+        Ok(suite) => {
+            let settings = testing::Settings { cancel: call.cancel.clone(), ..Default::default() };
+            suite
+                .run(&settings, |ended| call.report(&format!("{ended} of {} cases have ended", suite.cases().len())))
+                .report
+        }
+    };
+    uninterrupted(&call)?;
     Ok(call.bound.fit(Report::within(report, call.bound.bytes())))
 }
 
-/// Does `work`, which is to stop when its token fires. Work that was cut short has no result: a case that expects
-/// a failure must not pass because its run was stopped.
-pub(super) fn in_time<T>(
-    call: &Call,
-    timeout: Duration,
-    work: impl FnOnce(CancellationToken) -> Result<T, String>,
-) -> Result<T, String> {
-    let stop = call.cancel.child_token();
-    let expiry = stop.clone();
-    let timer = tokio::spawn(async move {
-        tokio::time::sleep(timeout).await;
-        expiry.cancel();
-    });
-    let result = work(stop.clone());
-    timer.abort();
-    match (call.cancel.is_cancelled(), stop.is_cancelled()) {
-        (true, _) => Err("the call was cancelled, so there is no verdict".into()),
-        (false, true) => Err(format!(
-            "no verdict: the call was still running after {}, the operator's `--test-timeout`. Virtual waits take no \
-             time, so look for a long loop, or send fewer cases",
-            format_duration(timeout)
-        )),
-        (false, false) => result,
-    }
+/// Work that was cut short has no result: a case that expects a failure must not pass because its run was stopped.
+pub(super) fn uninterrupted(call: &Call) -> Result<(), String> {
+    if call.cancel.is_cancelled() { Err("the call was cancelled, so there is no verdict".into()) } else { Ok(()) }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use clap::Args;
 use flowstate_engine::Disclosure;
-use flowstate_mcp::{MAX_RESULT_BYTES, MIN_RESULT_BYTES, Server};
+use flowstate_mcp::{MAX_RESULT_BYTES, MIN_RESULT_BYTES, Server, SignalsFrom};
 use flowstate_sqlite::Duty;
 use tokio::io::{AsyncRead, ReadBuf, Stdin};
 use tokio_util::sync::WaitForCancellationFutureOwned;
@@ -28,6 +28,10 @@ use crate::terminal::{self, STRONG, Safe};
 #[command(after_help = r#"Add this to your agent host's MCP settings:
   {"mcpServers": {"flowstate": {"command": "flow", "args": ["mcp"]}}}"#)]
 pub(crate) struct Mcp {
+    /// Who may answer gates: agent, card (only a person, on the approval card) or terminal (only `flow signal`)
+    #[arg(long, value_name = "WHO", default_value_t = SignalsFrom::Agent)]
+    signals_from: SignalsFrom,
+
     /// Stop a local run that an agent starts after this long
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
     run_local_timeout: Duration,
@@ -56,6 +60,7 @@ impl Mcp {
         let server = Server::builder(VERSION)
             .tasks(rights.tasks.clone())
             .identity(self.store.identity.identity()?)
+            .signals_from(self.signals_from)
             .run_local_timeout(self.run_local_timeout)
             .test_timeout(self.test_timeout)
             .reveal_sensitive(self.reveal.disclosure() == Disclosure::Revealed)

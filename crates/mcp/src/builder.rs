@@ -1,0 +1,129 @@
+//! Choosing what a server offers.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::time::Duration;
+
+use flowstate_api::WorkflowService;
+use flowstate_engine::{Disclosure, Identity};
+use flowstate_service::Service;
+use flowstate_tasks::Tasks;
+
+use crate::bound::{Bound, MAX_RESULT_BYTES};
+use crate::handler::Handler;
+use crate::link::{Link, Links};
+use crate::registry::{Additions, Registry};
+use crate::runner::{CALLS_AT_ONCE, Runner};
+use crate::settings::{Settings, Surface};
+use crate::{Server, SignalsFrom};
+
+/// Marks the builder of a server for one trusted client, which may run workflows.
+#[derive(Debug)]
+pub enum Full {}
+
+/// Marks the builder of a server that can run nothing: see [`Server::local_only`].
+#[derive(Debug)]
+pub enum LocalOnly {}
+
+/// The settings of a [`Server`]. They are fixed at the start: no tool argument can change one.
+#[must_use]
+pub struct Builder<Kind = Full> {
+    version: String,
+    pub(crate) settings: Settings,
+    pub(crate) links: Option<Links>,
+    pub(crate) additions: Additions,
+    bound: Bound,
+    pub(crate) calls_at_once: usize,
+    kind: PhantomData<Kind>,
+}
+
+impl<Kind> Builder<Kind> {
+    pub(crate) fn new(version: String, surface: Surface) -> Self {
+        Self {
+            version,
+            settings: Settings::new(surface),
+            links: None,
+            additions: Additions::default(),
+            bound: Bound::new(MAX_RESULT_BYTES),
+            calls_at_once: CALLS_AT_ONCE,
+            kind: PhantomData,
+        }
+    }
+
+    /// Sets the tasks that workflows can use. The default is `log`, and `http` with all egress denied.
+    pub fn tasks(mut self, tasks: Tasks) -> Self {
+        self.settings.tasks = tasks;
+        self
+    }
+
+    /// Sets how long a call that runs tests may take, its wait for a turn included, before it ends with no verdict.
+    /// The default is [`DEFAULT_TEST_TIMEOUT`](crate::DEFAULT_TEST_TIMEOUT).
+    pub fn test_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.test_timeout = timeout;
+        self
+    }
+
+    /// Lowers the size of the largest tool result. `bytes` is clamped between
+    /// [`MIN_RESULT_BYTES`](crate::MIN_RESULT_BYTES) and the default, [`MAX_RESULT_BYTES`].
+    pub fn max_result_bytes(mut self, bytes: usize) -> Self {
+        self.bound = Bound::new(bytes);
+        self
+    }
+
+    /// Serves tools alone: no resources, and so no approval card.
+    pub fn tools_only(mut self) -> Self {
+        self.settings.has_resources = false;
+        self
+    }
+
+    /// Registers the tools and resources.
+    pub fn build(self) -> Server {
+        let local = Service::new(self.settings.tasks.catalogs().clone());
+        let links = self.links.unwrap_or_else(|| Links::Fixed(Link::to(local.clone())));
+        let registry = Registry::new(&Arc::new(self.settings), &links, local, self.additions);
+        Server(Handler::new(self.version, registry, links, Runner::new(self.bound, self.calls_at_once)))
+    }
+}
+
+impl Builder<Full> {
+    /// Sets who starts local runs. The default is [`Identity::local`].
+    pub fn identity(mut self, identity: Identity) -> Self {
+        self.settings.identity = identity;
+        self
+    }
+
+    /// Sets how long a local run may take. The default is
+    /// [`DEFAULT_RUN_LOCAL_TIMEOUT`](crate::DEFAULT_RUN_LOCAL_TIMEOUT).
+    pub fn run_local_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.run_local_timeout = timeout;
+        self
+    }
+
+    /// Sets whether answers show the values that a workflow declares `sensitive`. By default they are withheld.
+    pub fn reveal_sensitive(mut self, reveal: bool) -> Self {
+        self.settings.disclosure = if reveal { Disclosure::Revealed } else { Disclosure::Redacted };
+        self
+    }
+
+    /// Sets who may answer the gates of durable runs. The default is [`SignalsFrom::Agent`].
+    pub fn signals_from(mut self, source: SignalsFrom) -> Self {
+        self.settings.signals_from = Some(source);
+        self
+    }
+
+    /// Sets the service behind the RPC tools; only the RPCs that it serves are listed. The default validates,
+    /// compiles and describes against the [`tasks`](Self::tasks).
+    pub fn service(mut self, service: impl WorkflowService + 'static) -> Self {
+        self.links = Some(Links::Fixed(Link::to(service)));
+        self
+    }
+
+    /// Says that the service is a client of the deployment at `address`.
+    ///
+    /// `flowstate_validate` and `flowstate_compile` then answer in this process. `flowstate_get_catalog` asks the
+    /// deployment, and if that fails it names the address and never falls back.
+    pub fn address(mut self, address: impl Into<String>) -> Self {
+        self.settings.address = Some(address.into());
+        self
+    }
+}

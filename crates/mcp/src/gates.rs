@@ -1,0 +1,57 @@
+//! Who may answer a run's gates, and what an agent is told about that.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::Error;
+
+/// Who may send signals through a server. A workflow's own `signals:` policy applies on top of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SignalsFrom {
+    /// The agent, and a person on the approval card.
+    Agent,
+    /// Only the card: `flowstate_signal` is offered to views alone, and only to a client that declares the Apps
+    /// extension. It rests on the host, which must keep that tool from its model.
+    Card,
+    /// Nobody. A person answers with `flow signal`.
+    Terminal,
+}
+
+impl SignalsFrom {
+    const NAMES: [(Self, &str); 3] = [(Self::Agent, "agent"), (Self::Card, "card"), (Self::Terminal, "terminal")];
+
+    /// Who answers, for an agent that has no tool for it.
+    pub(crate) fn who_answers(self) -> Option<&'static str> {
+        match self {
+            Self::Agent => None,
+            Self::Card => Some(
+                "Only the user can answer a gate: on the card that the host shows for flowstate_get, or else with \
+                 `flow signal` in a terminal.",
+            ),
+            Self::Terminal => Some("Only the user can answer a gate, with `flow signal` in a terminal."),
+        }
+    }
+
+    /// For an answer that reports an open gate, and has no card.
+    pub(crate) fn pointer(self) -> String {
+        let then = self.who_answers().unwrap_or("Hosts that can do so show its answer as a card for approving.");
+        format!("A gate is open: call flowstate_get with the run's `workflowId` to put it to the user. {then}")
+    }
+}
+
+impl fmt::Display for SignalsFrom {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(Self::NAMES.iter().find(|(source, _)| source == self).map_or("", |(_, name)| name))
+    }
+}
+
+/// Reads `agent`, `card` or `terminal`.
+impl FromStr for SignalsFrom {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let found = Self::NAMES.into_iter().find(|(_, name)| *name == text);
+        found.map(|(source, _)| source).ok_or_else(|| Error::invalid("write agent, card or terminal"))
+    }
+}

@@ -1,0 +1,58 @@
+//! Everything that one server has, put together once.
+
+use std::sync::Arc;
+
+use flowstate_service::Service;
+
+use crate::chain::{Chain, Wrapper};
+use crate::link::Links;
+use crate::manual::{self, Manual};
+use crate::resources::Resources;
+use crate::settings::Settings;
+use crate::tools::{self, Tool};
+use crate::{Answer, Call};
+
+/// A resource's text, or why it is not given.
+pub(crate) type Reading = Result<String, String>;
+
+/// What an embedder adds to Flowstate's own tools and resources.
+#[derive(Default)]
+pub(crate) struct Additions {
+    pub(crate) tools: Vec<Tool>,
+    pub(crate) tool_wrappers: Vec<Wrapper<Call, Answer>>,
+    pub(crate) resource_wrappers: Vec<Wrapper<String, Reading>>,
+}
+
+pub(crate) struct Registry {
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) instructions: String,
+    /// In the order of `tools/list`.
+    pub(crate) tools: Vec<Arc<Tool>>,
+    pub(crate) resources: Arc<Resources>,
+    /// Reads a resource, by its URI.
+    pub(crate) reader: Chain<String, Reading>,
+}
+
+impl Registry {
+    pub(crate) fn new(settings: &Arc<Settings>, links: &Links, local: Service, additions: Additions) -> Self {
+        let offer = tools::offer(settings, links);
+        let manual = Arc::new(Manual::new(&offer));
+        let mut tools = tools::built_in(settings, &offer, &manual, &local);
+        for added in additions.tools {
+            match tools.iter_mut().find(|tool| tool.declaration.name == added.declaration.name) {
+                Some(tool) => tool.replace(added),
+                None => tools.push(added),
+            }
+        }
+        let wrap = |tool: Tool| Arc::new(Tool { handler: tool.handler.inside(&additions.tool_wrappers), ..tool });
+        let resources = Arc::new(Resources::new(&offer, manual, local));
+        let read = resources.clone();
+        Self {
+            settings: settings.clone(),
+            instructions: manual::instructions(&offer),
+            tools: tools.into_iter().map(wrap).collect(),
+            resources,
+            reader: Chain::new(async move |uri: String| read.text(&uri).await).inside(&additions.resource_wrappers),
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Runs each call on a thread of its own, and relays its progress and its cancellation.
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{future, thread};
+
+use flowstate_api::STACK_BYTES;
+use rmcp::RoleServer;
+use rmcp::model::{JsonObject, ProgressNotificationParam};
+use rmcp::service::RequestContext;
+use tokio::runtime::Handle;
+use tokio::sync::{Semaphore, oneshot, watch};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::bound::Bound;
+use crate::link::Link;
+use crate::tools::Tool;
+use crate::{Answer, Call};
+
+/// Further calls wait their turn.
+pub(crate) const CALLS_AT_ONCE: usize = 128;
+/// Of the progress that a call reports within this time, only the latest is sent.
+const PROGRESS_PAUSE: Duration = Duration::from_millis(100);
+/// Progress is repeated this often, because a host may give up on a call that falls silent.
+const HEARTBEAT: Duration = Duration::from_secs(5);
+
+pub(crate) struct Runner {
+    pub(crate) bound: Bound,
+    /// Cancels every call.
+    pub(crate) closing: CancellationToken,
+    turns: Arc<Semaphore>,
+}
+
+impl Runner {
+    pub(crate) fn new(bound: Bound, calls_at_once: usize) -> Self {
+        Self { bound, closing: CancellationToken::new(), turns: Arc::new(Semaphore::new(calls_at_once)) }
+    }
+
+    /// Whatever goes wrong, a panic included, becomes an error result.
+    pub(crate) async fn call(
+        &self,
+        tool: &Arc<Tool>,
+        arguments: JsonObject,
+        link: Link,
+        context: &RequestContext<RoleServer>,
+    ) -> Answer {
+        let cancel = self.closing.child_token();
+        let _stop_the_work_once_nobody_waits = cancel.drop_guard_ref();
+        let (progress, reports) = watch::channel("working".to_owned());
+        let (called, bound, stop) = (tool.clone(), self.bound, cancel.clone());
+        let work = async move || {
+            let (tool, arguments) = (called.declaration.name.clone(), called.declaration.read(arguments));
+            bound.enforce(called.handler.run(Call { tool, arguments, bound, cancel: stop, progress, link }).await)
+        };
+        let relay_cancellation = async {
+            context.ct.cancelled().await;
+            cancel.cancel();
+            future::pending().await
+        };
+        let answer = tokio::select! {
+            biased;
+            never = relay_cancellation => never,
+            answer = self.in_turn(&tool.declaration.name, &cancel, work) => answer,
+            reason = tool.expiry() => Err(reason),
+            never = relay_progress(reports, context) => never,
+        };
+        answer.unwrap_or_else(Answer::error)
+    }
+
+    /// Compiling and evaluating can keep a thread busy for long, and need more stack than a runtime's threads have.
+    pub(crate) async fn in_turn<T: Send + 'static>(
+        &self,
+        what: &str,
+        cancel: &CancellationToken,
+        work: impl AsyncFnOnce() -> T + Send + 'static,
+    ) -> Result<T, String> {
+        let turn = cancel.run_until_cancelled(self.turns.clone().acquire_owned()).await;
+        let turn = turn.ok_or("the call was cancelled before it began")?;
+        let (runtime, (answer, answered)) = (Handle::current(), oneshot::channel());
+        let work = move || {
+            let outcome = catch_unwind(AssertUnwindSafe(|| runtime.block_on(work())));
+            drop(turn);
+            drop(answer.send(outcome));
+        };
+        let spawned = thread::Builder::new().name("tool call".into()).stack_size(STACK_BYTES).spawn(work);
+        spawned.map_err(|error| format!("no thread could be started for this call ({error}); try it again"))?;
+        let outcome = answered.await.map_err(|_| "the call ended without an answer; try it again")?;
+        outcome.map_err(|panic| crashed(what, &*panic))
+    }
+}
+
+/// A panic's text may quote a run's values, so it is shown only if it is a constant. Standard error has it all.
+fn crashed(what: &str, panic: &(dyn Any + Send)) -> String {
+    let cause = panic.downcast_ref::<&str>().map(|text| format!(" ({text})")).unwrap_or_default();
+    format!(
+        "{what} stopped on an internal error{cause}. This is a bug in the server, whose standard error has the \
+         details to report. The server is still running."
+    )
+}
+
+async fn relay_progress<Never>(mut reports: watch::Receiver<String>, context: &RequestContext<RoleServer>) -> Never {
+    if let Some(token) = context.meta.get_progress_token() {
+        let mut sent = 0.0;
+        while !matches!(timeout(HEARTBEAT, reports.changed()).await, Ok(Err(_))) {
+            sent += 1.0;
+            let doing = reports.borrow_and_update().clone();
+            let progress = ProgressNotificationParam::new(token.clone(), sent).with_message(doing);
+            if context.peer.notify_progress(progress).await.is_err() {
+                break;
+            }
+            sleep(PROGRESS_PAUSE).await;
+        }
+    }
+    future::pending().await
+}
