@@ -13,11 +13,15 @@ mod init;
 mod inputs;
 #[cfg(unix)]
 mod interrupts;
+mod leaks;
 mod mcp;
+mod outside_vault;
 mod readme;
 mod run_local;
+mod secrets;
 mod signals;
 mod support;
+mod task_run;
 mod tasks;
 #[cfg(unix)]
 mod terminal;

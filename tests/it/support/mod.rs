@@ -1,6 +1,7 @@
 //! A directory to run `flow` in, and ways to read what it did.
 
 mod agent;
+mod echo;
 mod web;
 
 use std::io::{BufRead, BufReader, Read, Write};
@@ -14,6 +15,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 pub(crate) use self::agent::Agent;
+pub(crate) use self::echo::{Echo, encodings};
 pub(crate) use self::web::Web;
 
 /// Turns a hang into a failure. No test measures time.
@@ -105,6 +107,12 @@ impl Project {
     /// Where its commands keep durable runs.
     pub(crate) fn store(&self) -> PathBuf {
         self.path(".store/flowstate.db")
+    }
+
+    /// Every byte of the store and of its write-ahead log.
+    pub(crate) fn stored_bytes(&self) -> Vec<u8> {
+        let files = walkdir::WalkDir::new(self.path(".store")).into_iter().map(Result::unwrap);
+        files.filter(|file| file.file_type().is_file()).flat_map(|file| fs::read(file.path()).unwrap()).collect()
     }
 
     /// What a command that uses the store says first.

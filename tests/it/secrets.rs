@@ -1,0 +1,176 @@
+//! Secret providers and their access rules, as an operator sets them up.
+
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::support::{Agent, Echo, LOOPBACK_POLICY, Project, Ran, as_saved, assert_mentions, flowfile};
+
+/// A project whose `w.yaml` sends the secret `reference` to `echo` in its step `send`.
+pub(crate) fn sending(reference: &str, echo: &Echo) -> Project {
+    let step = format!("http: {{url: '{}', bearer: \"${{secret('{reference}')}}\"}}", echo.url);
+    let project = Project::with(flowfile(&format!("steps:\n  - id: send\n    retry: {{attempts: 1}}\n    {step}\n")));
+    project.write("egress.yaml", LOOPBACK_POLICY);
+    project
+}
+
+/// `flow` with these words, reaching loopback, and with `env:KEY` set.
+pub(crate) fn flow(project: &Project, words: &str) -> Command {
+    let mut command = project.command(&Vec::from_iter(words.split(' ')));
+    command.env("FLOWSTATE_EGRESS_POLICY", "egress.yaml").env("FLOWSTATE_SECRET_KEY", "from-env");
+    command
+}
+
+pub(crate) fn ran(command: &mut Command) -> Ran {
+    command.output().unwrap().into()
+}
+
+#[test]
+fn each_provider_is_named_by_a_flag_or_by_its_variable() {
+    let cases = [
+        ("env:KEY", "--secret-env OTHER,KEY", ("ENV_ALLOW", "OTHER, KEY"), "from-env"),
+        ("file:db/key", "--secret-dir keys", ("DIR", "keys"), "from-file"),
+        #[cfg(unix)]
+        (
+            "command:db",
+            "--secret-command echo --secret-command -n --secret-command from-{{name}}",
+            ("COMMAND", "echo:from-{{name}}"),
+            "from-db",
+        ),
+    ];
+    for (reference, flags, (variable, value), secret) in cases {
+        let echo = Echo::start();
+        let project = sending(reference, &echo);
+        project.write("keys/db/key", "from-file\n");
+        ran(&mut flow(&project, "run local w.yaml")).refuses(&["secret access is not configured on this worker"]);
+        ran(&mut flow(&project, &format!("run local w.yaml {flags}"))).exits(0);
+        ran(flow(&project, "run w.yaml").env(format!("FLOWSTATE_SECRET_{variable}"), value)).exits(0);
+        assert_eq!(echo.tokens(), [secret, secret]);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn the_keychain_and_1password_are_asked_through_their_programs() {
+    use std::os::unix::fs::symlink;
+    let cases = [
+        ("keychain:db", "--secret-keychain", "find-generic-password -s flowstate -a db -w"),
+        (
+            "keychain:db",
+            "--secret-keychain --secret-keychain-service ours --secret-keychain-namespaced --as-namespace red",
+            "find-generic-password -s ours/red -a db -w",
+        ),
+        ("op:db", "--secret-op", "read --no-newline -- op://flowstate/db/password"),
+        ("op:My DB#user", "--secret-op --secret-op-vault ours", "read --no-newline -- op://ours/My DB/user"),
+        ("op:db", "--secret-op --secret-op-namespaced", "read --no-newline -- op://_default/db/password"),
+    ];
+    for (reference, flags, arguments) in cases {
+        let echo = Echo::start();
+        let project = sending(reference, &echo);
+        let run = || ran(flow(&project, &format!("run local w.yaml {flags}")).env("PATH", project.path("bin")));
+        run().refuses(&["cannot be started", "install it"]);
+        // The stand-ins give their arguments as the secret.
+        project.write("bin/.keep", "");
+        ["security", "op"].into_iter().for_each(|name| symlink("/bin/echo", project.path("bin").join(name)).unwrap());
+        run().exits(0);
+        assert_eq!(echo.tokens(), [arguments]);
+    }
+    let project = sending("op:other/db", &Echo::start());
+    ran(&mut flow(&project, "run local w.yaml --secret-op")).refuses(&["with no `/`"]);
+    ran(&mut flow(&project, "run local w.yaml --secret-op --as-namespace red")).refuses(&["--secret-op-namespaced"]);
+}
+
+#[test]
+fn access_rules_narrow_what_a_provider_gives() {
+    let subject = "workload.subject == 'flowstate:_local/_default/local/sample/send'";
+    let parts = "workload.on_behalf_of == 'local-user' && workload.claims.team == 'ops' && workload.step == 'send'";
+    let cases = [
+        ("{allow: [\"secret.scheme == 'env' && secret.name == 'KEY'\"]}".to_owned(), None),
+        (format!("{{allow: [\"{subject}\"]}}"), None),
+        (format!("{{allow: [\"{parts}\"]}}"), None),
+        ("{allow: [\"identity.issuer == 'flowstate:local'\"]}".into(), None),
+        ("{allow: [\"workload.workflow == 'other'\"]}".into(), Some("no allow rule matched")),
+        ("{deny: ['false']}".into(), Some("no allow rule matched")),
+        ("{allow: ['true'], deny: [\"secret.name == 'KEY'\"]}".into(), Some("deny rule: secret.name == 'KEY'")),
+        ("{allow: [\"workload.claims.absent == ''\"]}".into(), Some("rule error")),
+        (format!("{{allow: [\"{parts}\"], rule_cost_limit: 1}}"), Some("rule error")),
+    ];
+    for (rules, refusal) in cases {
+        let echo = Echo::start();
+        let project = sending("env:KEY", &echo);
+        project.write("auth.yaml", format!("secrets: {rules}\n"));
+        let run =
+            ran(&mut flow(&project, "run local w.yaml --secret-env KEY --auth-policy auth.yaml --as-claim team=ops"));
+        match refusal {
+            None => drop(run.exits(0)),
+            Some(reason) => run.refuses(&["bearer reference env:KEY: denied by secret access policy", reason]),
+        }
+        assert_eq!(echo.tokens().len(), usize::from(refusal.is_none()), "{rules}");
+    }
+}
+
+#[test]
+fn a_durable_run_is_not_local_and_nobody_gets_nothing() {
+    let project = sending("env:KEY", &Echo::start());
+    let flags = "w.yaml --secret-env KEY --auth-policy auth.yaml";
+    for saved in as_saved("secrets:\n  allow: [\"workload.subject == 'flowstate:_default/local/sample/send'\"]\n") {
+        project.write("auth.yaml", saved);
+        ran(&mut flow(&project, &format!("run {flags}"))).exits(0);
+    }
+    ran(&mut flow(&project, &format!("run local {flags}"))).refuses(&["no allow rule matched"]);
+    ran(&mut flow(&project, &format!("run {flags} --as-issuer="))).refuses(&["no subject or no issuer"]);
+}
+
+#[test]
+fn broken_settings_stop_the_start() {
+    let project = sending("env:KEY", &Echo::start());
+    project.write("auth.yaml", "secrets:\n  allow:\n    - secret.nme == 'KEY'\n  denny: []\n");
+    let cases: [(&str, &[&str]); 8] = [
+        ("mcp --auth-policy auth.yaml", &["auth.yaml:3:7: the rule", "auth.yaml:4:3: ", "did you mean `deny`"]),
+        ("worker --secret-env KEY", &["--auth-policy", "`secrets:`"]),
+        ("mcp --secret-dir absent", &["--secret-dir: cannot open", "absent"]),
+        ("mcp --secret-dir-namespaced", &["also pass --secret-dir"]),
+        ("mcp --secret-env my-key", &["\"my-key\" is not a variable's name"]),
+        ("mcp --secret-vault-addr http://vault.test", &["--secret-vault-addr", "https://"]),
+        ("mcp --secret-vault-addr https://vault.test", &["FLOWSTATE_SECRET_VAULT_TOKEN"]),
+        ("mcp --secret-vault-addr https://vault.test --secret-vault-ca-file w.yaml", &["w.yaml: it holds no cert"]),
+    ];
+    for (words, reasons) in cases {
+        ran(&mut flow(&project, words)).refuses(reasons);
+    }
+    ran(flow(&project, "mcp").env("FLOWSTATE_SECRET_OP", "maybe")).refuses(&["FLOWSTATE_SECRET_OP", "true or false"]);
+}
+
+#[test]
+fn a_run_gains_no_secret_by_changing_hands() {
+    let echo = Echo::start();
+    let project = sending("env:KEY", &echo);
+    let started = ran(&mut flow(&project, "run w.yaml --detach --secret-env OTHER")).exits(0);
+    assert_mentions(&started.stderr, &["flow watch ID --db ", " --secret-env OTHER`"]);
+
+    let id = started.stdout.trim();
+    let mut agent = Agent::connect(&mut flow(&project, "mcp --secret-env KEY"));
+    let seen = agent.call("flowstate_get", json!({"workflowId": id, "wait": "300ms"})).json();
+    assert_mentions(seen["notice"].as_str().unwrap(), &["nothing is executing this run"]);
+    assert!(echo.tokens().is_empty());
+
+    ran(&mut flow(&project, &format!("adopt {id} --secret-env KEY"))).exits(0);
+    let seen = agent.call("flowstate_get", json!({"workflowId": id, "wait": "50s"})).json();
+    assert_eq!((&seen["status"], echo.tokens()), (&json!("STATUS_COMPLETED"), vec!["from-env".to_owned()]));
+}
+
+/// Runs in users' stores carry these.
+#[test]
+fn the_digests_of_settings_never_change() {
+    let cases = [
+        ("--no-egress", "a20caefd46ddbb44a564bcecefece798"),
+        ("--egress-policy egress.yaml", "d664df789ba997ab2571b32e5904e69c"),
+        ("--no-egress --task-policy tasks.yaml --secret-env B,A --secret-op", "8fe4e2b0e7f63bc391b0a05852c9b077"),
+    ];
+    for (flags, digest) in cases {
+        let project = sending("env:KEY", &Echo::start());
+        project.write("tasks.yaml", "deny: ['true']\r\n");
+        ran(&mut flow(&project, &format!("run w.yaml --detach {flags}"))).exits(0);
+        assert!(project.stored_bytes().windows(32).any(|bytes| bytes == digest.as_bytes()), "{flags}");
+    }
+}
