@@ -4,6 +4,7 @@ mod service;
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 use std::{env, fs};
 
 use buffa::Message;
@@ -24,6 +25,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut set = FileDescriptorSet::decode_from_slice(&compiler.encode_file_descriptor_set())?;
     let complete = out.join("complete.binpb");
     fs::write(&complete, set.encode_to_vec())?;
+    // buffa has cargo watch this file. If it were newer than this run's start, every build would begin again here.
+    fs::File::options().write(true).open(&complete)?.set_modified(UNIX_EPOCH)?;
 
     trim(&mut set);
     fs::write(out.join("descriptors.binpb"), set.encode_to_vec())?;
