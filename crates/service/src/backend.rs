@@ -15,6 +15,9 @@ use crate::{Cadence, Definition};
 /// What a method acknowledges is on disk. Another tenant's run or schedule is reported as missing.
 #[async_trait]
 pub trait Backend: Send + Sync {
+    /// Says whether work could be accepted now.
+    async fn ready(&self) -> Result<(), Status>;
+
     /// Starts a run, unless the latest under its workflow id answers the same request or is still open.
     async fn start(&self, run: NewRun) -> Result<Started, Status>;
 
@@ -59,7 +62,7 @@ pub trait Backend: Send + Sync {
 }
 
 /// Whose runs and schedules something is. The default tenant has an empty name.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tenant(pub String);
 
 impl Tenant {
@@ -98,8 +101,7 @@ impl RunRef {
             Rejection::Stale | Rejection::GateClosed { .. } => Code::FailedPrecondition,
             Rejection::UnknownSignal { .. } => Code::InvalidArgument,
             Rejection::Denied { .. } => {
-                let remedy =
-                    "somebody whom it admits must answer; `flow signal` names its sender with the --as-* flags";
+                let remedy = "somebody whom it admits must answer";
                 return Status::new(Code::PermissionDenied, format!("{rejection}; {remedy}"));
             }
             Rejection::TooMuch { .. } => Code::ResourceExhausted,
@@ -181,7 +183,7 @@ pub struct StoredRun {
 pub struct Listed {
     /// The run, with its prompts redacted.
     pub summary: pb::RunSummary,
-    /// Where to go on from, to list the runs after it.
+    /// Where to go on from, to list the runs after it. It tells nothing of other tenants' runs.
     pub cursor: String,
 }
 

@@ -13,7 +13,8 @@ impl Durable {
         let run = self.run_ref(&request.workflow_id, &request.run_id);
         let delivery = self.delivery(request.name, &request.payload)?;
         let gate = Some(request.gate).filter(|gate| !gate.is_empty()).map(Into::into);
-        Ok(pb::SignalResponse { notice: self.backend.signal(&run, delivery, gate).await? })
+        let notice = self.backend.signal(&run, delivery, gate).await.map_err(|status| self.advise_sender(status))?;
+        Ok(pb::SignalResponse { notice })
     }
 
     pub(crate) fn delivery(&self, name: String, payload: &pb::node::Outputs) -> Result<Delivery, Status> {

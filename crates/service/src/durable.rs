@@ -3,11 +3,12 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use flowstate_api::{Code, Status, pb};
+use flowstate_api::{Code, Status};
 use flowstate_engine::{Identity, Sender};
 use flowstate_tasks::Catalogs;
 
-use crate::{Backend, Definition, RunRef, ScheduleRef, Tenant};
+use crate::submission::Held;
+use crate::{Backend, RunRef, ScheduleRef, Tenant};
 
 /// Who is asking.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,6 +24,7 @@ pub struct Caller {
 pub(crate) struct Durable {
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) catalogs: Catalogs,
+    pub(crate) held: Arc<Held>,
     pub(crate) caller: Caller,
 }
 
@@ -44,20 +46,12 @@ impl Durable {
         Sender { identity: self.caller.identity.clone(), accepted_at: None, local: self.caller.local }
     }
 
-    pub(crate) async fn define(
-        &self,
-        compiled: Option<pb::Workflow>,
-        source: String,
-        files: Vec<pb::SourceFile>,
-    ) -> Result<Arc<Definition>, Status> {
-        let catalog = match &compiled {
-            Some(workflow) => self.catalogs.for_request(workflow).await,
-            None => {
-                let callees = files.iter().map(|file| file.source.as_slice());
-                self.catalogs.for_files(&Vec::from_iter(callees.chain([source.as_bytes()]))).await
-            }
-        };
-        Definition::submitted(compiled, source, files, &catalog).map(Arc::new).map_err(invalid)
+    /// Adds to the refusal of a signal the remedy that only a local sender has.
+    pub(crate) fn advise_sender(&self, mut status: Status) -> Status {
+        if self.caller.local && status.code == Code::PermissionDenied {
+            status.message.push_str("; `flow signal` names its sender with the --as-* flags");
+        }
+        status
     }
 }
 

@@ -14,7 +14,9 @@ mod list;
 mod schedules;
 mod service;
 mod start;
+mod submission;
 pub mod timeline;
+mod webhook;
 
 pub use backend::{
     Backend, How, Listed, NewRun, NewSchedule, RequestKey, RunRef, ScheduleChange, ScheduleRef, Started, StoredRun,
@@ -24,3 +26,4 @@ pub use cadence::Cadence;
 pub use definition::Definition;
 pub use durable::Caller;
 pub use service::Service;
+pub use webhook::Delivered;

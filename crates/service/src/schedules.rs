@@ -8,6 +8,7 @@ use flowstate_cel::{Timestamp, format_duration};
 use flowstate_engine::{Redactor, Trigger};
 
 use crate::durable::{Durable, invalid};
+use crate::submission::Submission;
 use crate::{Cadence, NewSchedule, ScheduleChange};
 
 const MAX_LISTED: usize = 10_000;
@@ -19,7 +20,8 @@ impl Durable {
         &self,
         request: pb::CreateScheduleRequest,
     ) -> Result<pb::CreateScheduleResponse, Status> {
-        let definition = self.define(request.workflow.into_option(), request.source, request.files).await?;
+        let Submission { definition, as_submitted } =
+            self.submit(request.workflow.into_option(), request.source, request.files).await?;
         let workflow = &definition.workflow;
         let Some(trigger) = workflow.triggers.schedule.as_option() else {
             return Err(invalid(format_args!(
@@ -48,7 +50,7 @@ impl Durable {
         };
         self.backend.create_schedule(schedule).await?;
         let description = self.backend.describe_schedule(&id).await?;
-        Ok(pb::CreateScheduleResponse { schedule: description.into(), specification_as_submitted: Some(true) })
+        Ok(pb::CreateScheduleResponse { schedule: description.into(), specification_as_submitted: Some(as_submitted) })
     }
 
     pub(crate) async fn list_schedules(&self) -> Result<pb::ListSchedulesResponse, Status> {

@@ -4,26 +4,54 @@ use std::sync::Arc;
 
 use flowstate_api::{Code, Reply, Status, WorkflowService, pb, rules};
 use flowstate_tasks::Catalogs;
+use flowstate_tasks::webhook::Admitted;
 
 use crate::durable::Durable;
-use crate::{Backend, Caller, ScheduleChange, authoring, catalog};
+use crate::submission::{self, Held};
+use crate::{Backend, Caller, Definition, Delivered, ScheduleChange, Tenant, authoring, catalog};
 
 /// The service of a deployment that has the tasks of one catalog.
 #[derive(Clone)]
 pub struct Service {
     catalogs: Catalogs,
+    held: Arc<Held>,
     durable: Option<Durable>,
 }
 
 impl Service {
     /// A service that checks and compiles Flowfiles against `catalogs`, and has no runs.
     pub fn new(catalogs: impl Into<Catalogs>) -> Self {
-        Self { catalogs: catalogs.into(), durable: None }
+        Self { catalogs: catalogs.into(), held: Arc::default(), durable: None }
+    }
+
+    /// Checks a workflow as a submission is checked: `compiled`, or else `source` with the callees in `files`.
+    pub async fn define(
+        &self,
+        compiled: Option<pb::Workflow>,
+        source: String,
+        files: Vec<pb::SourceFile>,
+    ) -> Result<Arc<Definition>, Status> {
+        compiled.as_ref().map(rules::check).transpose()?;
+        submission::define(&self.catalogs, compiled, source, files).await
+    }
+
+    /// Runs `definition` in place of any workflow of its name that `tenant` submits. Call it before [`Self::durable`].
+    pub fn holding(mut self, tenant: Tenant, definition: Arc<Definition>) -> Self {
+        Arc::make_mut(&mut self.held).insert((tenant, definition.workflow.name.clone()), definition);
+        self
     }
 
     /// Also serves the runs and schedules of `backend`, to `caller`.
     pub fn durable(self, backend: Arc<dyn Backend>, caller: Caller) -> Self {
-        Self { durable: Some(Durable { backend, catalogs: self.catalogs.clone(), caller }), ..self }
+        Self {
+            durable: Some(Durable { backend, catalogs: self.catalogs.clone(), held: self.held.clone(), caller }),
+            ..self
+        }
+    }
+
+    /// Starts the run for a verified delivery, as the caller, unless one with its key has started it.
+    pub async fn deliver(&self, definition: Arc<Definition>, admitted: Admitted) -> Result<Delivered, Status> {
+        self.runs()?.deliver(definition, admitted).await
     }
 
     fn runs(&self) -> Result<&Durable, Status> {

@@ -6,25 +6,25 @@ use std::sync::Arc;
 
 use flowstate_api::buffa::Message;
 use flowstate_api::{Code, Status, pb, value};
+use flowstate_cel::Map;
 use flowstate_engine::inputs::widened;
 use flowstate_engine::{Origin, Run, Trigger};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 use crate::durable::{Durable, invalid};
+use crate::submission::Submission;
 use crate::{Definition, How, NewRun, RequestKey};
 
 impl Durable {
     pub(crate) async fn run(&self, request: pb::RunRequest) -> Result<pb::RunResponse, Status> {
-        let definition = self.define(request.workflow.into_option(), request.source, request.files).await?;
+        let Submission { definition, as_submitted } =
+            self.submit(request.workflow.into_option(), request.source, request.files).await?;
         let request_id =
             request.request_id.map(|id| -> [u8; 32] { Sha256::digest(format!("{}\0{id}", self.tenant().0)).into() });
         let workflow_id = match (&request.entity_key, &request_id) {
             (Some(key), _) => self.entity_id(key),
-            (None, Some(digest)) => digest.iter().fold("flowstate-request-".to_owned(), |mut id, byte| {
-                let _infallible = write!(id, "{byte:02x}");
-                id
-            }),
+            (None, Some(digest)) => id_from("flowstate-request-", digest),
             (None, None) => format!("flowstate-workflow-{}", Uuid::now_v7()),
         };
         let mut new = self.new_run(definition, &workflow_id, &request.inputs, request.reason)?;
@@ -51,7 +51,7 @@ impl Durable {
             run_id: started.run_id,
             status: run.as_ref().map_or(started.status.into(), |run| run.status),
             kind: None,
-            specification_as_submitted: Some(started.how == How::Created),
+            specification_as_submitted: Some(as_submitted && started.how == How::Created),
             joined: started.how == How::Joined,
             reused: started.how == How::Reused,
             run: run.into(),
@@ -75,7 +75,8 @@ impl Durable {
         &self,
         request: pb::SignalWithStartRequest,
     ) -> Result<pb::SignalWithStartResponse, Status> {
-        let definition = self.define(request.workflow.into_option(), request.source, request.files).await?;
+        let Submission { definition, as_submitted } =
+            self.submit(request.workflow.into_option(), request.source, request.files).await?;
         if !definition.itself_awaits(&request.name) {
             return Err(invalid(format_args!(
                 "no step of this workflow, outside its callees, waits for a signal named {:?}",
@@ -85,13 +86,13 @@ impl Durable {
         let workflow_id = self.entity_id(&request.entity_key);
         let mut new = self.new_run(definition, &workflow_id, &request.inputs, String::new())?;
         new.signal = Some(self.delivery(request.name, &request.payload)?);
-        let started = self.backend.start(new).await?;
+        let started = self.backend.start(new).await.map_err(|status| self.advise_sender(status))?;
         let created = started.how == How::Created;
         Ok(pb::SignalWithStartResponse {
             workflow_id,
             run_id: started.run_id,
             created,
-            specification_as_submitted: Some(created),
+            specification_as_submitted: Some(as_submitted && created),
         })
     }
 
@@ -119,6 +120,17 @@ impl Durable {
         inputs: &BTreeMap<String, pb::Value>,
         trigger: Trigger,
     ) -> Result<Run, Status> {
+        let inputs = value::from_named(inputs).map_err(|error| invalid(format_args!("inputs: {error}")))?;
+        self.bind_values(definition, workflow_id, &inputs, trigger)
+    }
+
+    pub(crate) fn bind_values(
+        &self,
+        definition: &Definition,
+        workflow_id: &str,
+        inputs: &Map,
+        trigger: Trigger,
+    ) -> Result<Run, Status> {
         let identity = &self.caller.identity;
         let origin = Origin {
             workflow_id: workflow_id.into(),
@@ -128,8 +140,7 @@ impl Durable {
             starter: Some(identity.clone()),
             trigger: Trigger { principal: identity.subject.clone(), ..trigger },
         };
-        let inputs = value::from_named(inputs).map_err(|error| invalid(format_args!("inputs: {error}")))?;
-        Run::new(definition.plan.clone(), &widened(&definition.workflow, &inputs), origin).map_err(invalid)
+        Run::new(definition.plan.clone(), &widened(&definition.workflow, inputs), origin).map_err(invalid)
     }
 
     fn check_manual_start(&self, workflow: &pb::Workflow, reason: &str) -> Result<(), Status> {
@@ -145,6 +156,14 @@ impl Durable {
         };
         Err(Status::new(Code::PermissionDenied, format!("workflow {:?} {refusal}", workflow.name)))
     }
+}
+
+/// A workflow id that ends in `digest`, in hex.
+pub(crate) fn id_from(prefix: &str, digest: &[u8; 32]) -> String {
+    digest.iter().fold(prefix.to_owned(), |mut id, byte| {
+        let _infallible = write!(id, "{byte:02x}");
+        id
+    })
 }
 
 fn submission_digest(new: &NewRun) -> [u8; 32] {

@@ -12,6 +12,7 @@ use flowstate_service::{
 use rusqlite::Connection;
 
 use crate::Store;
+use crate::config::DEPLOYMENT;
 use crate::error::{self, Error, Result};
 use crate::loaded::Loaded;
 use crate::locks::Locks;
@@ -25,6 +26,10 @@ const NEXT_RUN_TIMES: usize = 10;
 
 #[async_trait]
 impl Backend for Store {
+    async fn ready(&self) -> Result<(), Status> {
+        Store::ready(self).await
+    }
+
     async fn start(&self, run: NewRun) -> Result<Started, Status> {
         self.write(IfMissing::Create, |batch| batch.start(run)).await?.ok_or_else(|| self.status(&Error::Closed))
     }
@@ -89,15 +94,25 @@ impl Backend for Store {
     }
 
     async fn list(&self, tenant: &Tenant, after: Option<&str>, count: usize) -> Result<Vec<Listed>, Status> {
-        let bad_token =
-            |_| Status::new(Code::InvalidArgument, "the page token is not one that a listing gave; start without it");
-        let (tenant, before) = (tenant.clone(), RunKey(after.map_or(Ok(i64::MAX), str::parse).map_err(bad_token)?));
-        let summaries = self.view(move |db, _| runs::summaries(db, &tenant, before, count)).await?;
-        Ok(summaries
-            .into_iter()
-            .flatten()
-            .map(|(key, summary)| Listed { summary, cursor: key.0.to_string() })
-            .collect())
+        let bad_token = || {
+            let message = "the page token is not one that a listing gave, or its run has been pruned; start without it";
+            Status::new(Code::InvalidArgument, message)
+        };
+        // A cursor names a run. Its key would show how many runs all the tenants have between them.
+        let named = |(run_id, workflow_id): (&str, &str)| RunRef {
+            tenant: tenant.clone(),
+            workflow_id: workflow_id.into(),
+            run_id: Some(run_id.into()),
+        };
+        let after = after.map(|cursor| cursor.split_once('/').map(named).ok_or_else(bad_token)).transpose()?;
+        let tenant = tenant.clone();
+        let page = move |db: &Connection, _: &Shared| {
+            let before = after.map(|run| runs::find(db, &run)).transpose()?.unwrap_or(Some(RunKey(i64::MAX)));
+            runs::summaries(db, &tenant, before.ok_or_else(bad_token)?, count)
+        };
+        let listed =
+            |summary: pb::RunSummary| Listed { cursor: format!("{}/{}", summary.run_id, summary.workflow_id), summary };
+        Ok(self.view(page).await?.into_iter().flatten().map(listed).collect())
     }
 
     async fn create_schedule(&self, schedule: NewSchedule) -> Result<(), Status> {
@@ -167,18 +182,24 @@ fn run_notice(db: &Connection, shared: &Shared, run: &Header) -> Result<String> 
 fn unattended(db: &Connection, shared: &Shared, settings: &str, run: Option<RunKey>) -> Result<String> {
     let config = &shared.config;
     // This process may not have registered yet.
-    if config.duty == crate::Duty::All && config.settings.digest == settings {
+    if config.takes_all(settings) {
         return Ok(String::new());
     }
     let locks = Locks::beside(&config.path)?;
     if executors::willing(db, settings, run)?.into_iter().any(|executor| locks.is_alive(executor)) {
         return Ok(String::new());
     }
-    let (what, command) = (if run.is_some() { "run" } else { "schedule" }, executors::worker_command(db, settings)?);
-    Ok(format!(
-        "nothing is executing this {what}. It goes on once a process with the settings that accepted it is up: \
-         start `{command}`, or give it other settings with `flow adopt`"
-    ))
+    let remedy = match (settings, config.settings.digest.as_str()) {
+        (DEPLOYMENT, _) => "A server accepted it: start `flow server` or `flow worker` on this store".into(),
+        // The command line holds paths and settings of the server's machine, which are not for its callers.
+        (_, DEPLOYMENT) => "It was started on the server's machine, not through the server; ask the operator".into(),
+        _ => format!(
+            "It goes on once a process with the settings that accepted it is up: start `{}`, or give it other \
+             settings with `flow adopt`",
+            executors::worker_command(db, settings)?
+        ),
+    };
+    Ok(format!("nothing is executing this {}. {remedy}", if run.is_some() { "run" } else { "schedule" }))
 }
 
 /// When a schedule is next due. For a paused one, when it would be.

@@ -31,11 +31,36 @@ pub struct Settings {
     pub worker_command: String,
 }
 
+/// Stands in for the digest in what a server accepted. No digest is spelled like it.
+pub(crate) const DEPLOYMENT: &str = "deployment";
+
+impl Settings {
+    /// Those of a server. What it accepts belongs to the deployment: any server or [worker](Duty::Worker) on the store
+    /// executes it, under the rights that it has then.
+    pub fn deployment() -> Self {
+        Self { digest: DEPLOYMENT.into(), worker_command: "flow worker".into() }
+    }
+}
+
+impl Config {
+    /// The digests of the work that this process may execute.
+    pub(crate) fn digests(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(self.settings.digest.as_str()).chain((self.duty == Duty::Worker).then_some(DEPLOYMENT))
+    }
+
+    /// Whether this process executes all the work that has `digest`.
+    pub(crate) fn takes_all(&self, digest: &str) -> bool {
+        matches!(self.duty, Duty::All | Duty::Worker) && self.digests().any(|own| own == digest)
+    }
+}
+
 /// Which of the runs with its settings a process executes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Duty {
     /// All of them, and the schedules.
     All,
+    /// As `All`, and also what belongs to the [deployment](Settings::deployment).
+    Worker,
     /// The one that it last started or [followed](crate::Store::follow), so that leaving interrupts no other.
     One,
     /// None. It reads, signals, cancels and accepts work for others.
@@ -59,7 +84,7 @@ pub enum Report {
 /// What to move to this process's settings.
 #[derive(Clone, Debug)]
 pub enum Adoption {
-    /// Every open run and every schedule of a tenant.
+    /// Every open run and every schedule of a tenant, but for the deployment's.
     All(Tenant),
     /// One open run.
     Run(RunRef),

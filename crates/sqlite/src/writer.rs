@@ -196,7 +196,7 @@ impl Writer {
 
     fn find_next_wake(&mut self) -> Result<()> {
         let Some(open) = &self.open else { return Ok(()) };
-        let sleepers = self.executor.sleepers(&open.db, &self.shared.config.settings.digest, Moment(i64::MAX), 1)?;
+        let sleepers = self.executor.sleepers(&open.db, &self.shared.config, Moment(i64::MAX), 1)?;
         self.next_wake = sleepers.first().map(|&(at, _)| at);
         Ok(())
     }
@@ -205,11 +205,11 @@ impl Writer {
         let Some(open) = &mut self.open else { return Ok(()) };
         open.begin()?;
         if let Some(life) = open.life.as_ref().filter(|_| !open.registered) {
-            let settings = &self.shared.config.settings.digest;
+            let config = &self.shared.config;
             // Until it has a run to follow, it names one that cannot exist.
-            let only_run = (self.executor.duty != Duty::All).then_some(RunKey(0));
-            executors::register(&open.db, life.id, settings, only_run)?;
-            runs::wake_stalled(&open.db, settings)?;
+            let only_run = matches!(self.executor.duty, Duty::One | Duty::None).then_some(RunKey(0));
+            executors::register(&open.db, life.id, config, only_run)?;
+            config.digests().try_for_each(|digest| runs::wake_stalled(&open.db, digest))?;
         }
         self.dead.iter().try_for_each(|&id| executors::retire(&open.db, id))?;
 

@@ -33,7 +33,7 @@ impl Batch<'_> {
             let standing = Standing { owner: ExecutorId::NOBODY, wake_at: None, ..header.standing.clone() };
             return runs::update(self.db, &header, header.head, &standing);
         }
-        if !self.executor.may_execute(self.settings(), &header) {
+        if !self.executor.may_execute(&self.shared.config, &header) {
             return self.leave(&header, events);
         }
         match self.step(&header, &events) {

@@ -17,7 +17,7 @@ use crate::loaded::Loaded;
 use crate::store::Shared;
 use crate::tables::runs::Header;
 use crate::tables::{self, ExecutorId, Moment, RunKey, ScheduleKey, runs};
-use crate::{Duty, Report};
+use crate::{Config, Duty, Report};
 
 pub(crate) struct Batch<'a> {
     pub(crate) db: &'a Connection,
@@ -71,7 +71,7 @@ impl<'a> Batch<'a> {
 
     /// Up to `count` of each kind of thing that is due, earliest first.
     pub(crate) fn due(&self, count: usize) -> Result<Vec<(Moment, Sleeper)>> {
-        self.executor.sleepers(self.db, self.settings(), self.now, count)
+        self.executor.sleepers(self.db, &self.shared.config, self.now, count)
     }
 
     pub(crate) fn wake(&mut self, sleeper: Sleeper) -> Result<()> {
@@ -87,22 +87,22 @@ impl<'a> Batch<'a> {
 }
 
 impl Executor {
-    /// Whether this process may move the run now. A run never passes to a process with other settings.
-    fn may_execute(&self, settings: &str, run: &Header) -> bool {
+    /// Whether this process may move the run now. Only the deployment's pass to a process with other settings.
+    fn may_execute(&self, config: &Config, run: &Header) -> bool {
         let is_mine = match self.duty {
-            Duty::All => true,
+            Duty::All | Duty::Worker => true,
             Duty::One => self.followed == Some(run.key),
             Duty::None => false,
         };
         let is_free = self.id.is_some_and(|id| [id, ExecutorId::NOBODY].contains(&run.standing.owner));
-        is_mine && is_free && run.settings == settings
+        is_mine && is_free && config.digests().any(|digest| digest == run.settings)
     }
 
     /// What this process has to wake by `until`, earliest first.
     pub(crate) fn sleepers(
         &self,
         db: &Connection,
-        settings: &str,
+        config: &Config,
         until: Moment,
         count: usize,
     ) -> Result<Vec<(Moment, Sleeper)>> {
@@ -110,14 +110,16 @@ impl Executor {
         let mut runs = runs::owned_by(db, id, until, count)?;
         let mut schedules = Vec::new();
         match (self.duty, self.followed) {
-            (Duty::All, _) => {
+            (Duty::All | Duty::Worker, _) => {
                 let until_parked = if self.attempts.is_full() { Moment::AT_ONCE } else { until };
-                runs.extend(runs::parked(db, settings, until_parked, count)?);
-                schedules = tables::schedules::waking(db, settings, until, count)?;
+                for digest in config.digests() {
+                    runs.extend(runs::parked(db, digest, until_parked, count)?);
+                    schedules.extend(tables::schedules::waking(db, digest, until, count)?);
+                }
             }
             (Duty::One, Some(key)) => {
                 let parked =
-                    runs::header(db, key)?.filter(|run| run.standing.owner != id && self.may_execute(settings, run));
+                    runs::header(db, key)?.filter(|run| run.standing.owner != id && self.may_execute(config, run));
                 runs.extend(parked.and_then(|run| run.standing.wake_at).filter(|&at| at <= until).map(|at| (at, key)));
             }
             (Duty::One, None) | (Duty::None, _) => {}

@@ -65,7 +65,7 @@ impl Batch<'_> {
     pub(crate) fn follow(&mut self, key: RunKey) -> Result<()> {
         let Some(id) = self.executor.id.filter(|_| self.executor.duty == Duty::One) else { return Ok(()) };
         self.executor.followed = Some(key);
-        executors::register(self.db, id, self.settings(), Some(key))
+        executors::register(self.db, id, &self.shared.config, Some(key))
     }
 
     pub(crate) fn signal(&mut self, named: &RunRef, delivery: Delivery, gate: Option<Address>) -> Result<()> {

@@ -3,8 +3,8 @@
 use rusqlite::{Connection, params};
 
 use super::{Cached, ExecutorId, RunKey, first};
-use crate::Settings;
 use crate::error::Result;
+use crate::{Config, Settings};
 
 pub(crate) fn note_settings(db: &Connection, settings: &Settings) -> Result<()> {
     let sql =
@@ -16,7 +16,9 @@ pub(crate) fn worker_command(db: &Connection, settings: &str) -> Result<String> 
     db.one("SELECT worker_command FROM settings WHERE digest = ?", [settings], first)
 }
 
-pub(crate) fn register(db: &Connection, id: ExecutorId, settings: &str, only_run: Option<RunKey>) -> Result<()> {
+/// Notes an executor with the digests that it takes, which spaces separate.
+pub(crate) fn register(db: &Connection, id: ExecutorId, config: &Config, only_run: Option<RunKey>) -> Result<()> {
+    let settings = Vec::from_iter(config.digests()).join(" ");
     db.change("REPLACE INTO executors VALUES (?, ?, ?)", params![id, settings, only_run]).map(drop)
 }
 
@@ -33,7 +35,8 @@ pub(crate) fn all(db: &Connection) -> Result<Vec<ExecutorId>> {
 /// Those that would execute `run`, or with none, a schedule.
 pub(crate) fn willing(db: &Connection, settings: &str, run: Option<RunKey>) -> Result<Vec<ExecutorId>> {
     db.all(
-        "SELECT id FROM executors WHERE settings = ? AND (only_run IS NULL OR only_run = ?)",
+        "SELECT id FROM executors
+         WHERE instr(' ' || settings || ' ', ' ' || ? || ' ') AND (only_run IS NULL OR only_run = ?)",
         params![settings, run],
         first,
     )

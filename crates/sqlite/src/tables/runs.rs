@@ -8,6 +8,7 @@ use rusqlite::{Connection, Row, params};
 
 use super::workflows::Digest;
 use super::{Cached, EntryId, ExecutorId, Moment, RunKey, ScheduleKey, Stored, first, limit, unless_empty};
+use crate::config::DEPLOYMENT;
 use crate::error::Result;
 
 /// What an executor needs of a run's row.
@@ -146,23 +147,18 @@ const SUMMARY: &str = "SELECT id, (SELECT summary FROM workflows WHERE id = work
                               status, started_at, closed_at, starter FROM runs";
 
 pub(crate) fn summary(db: &Connection, key: RunKey) -> Result<pb::RunSummary> {
-    db.one(&format!("{SUMMARY} WHERE id = ?"), [key], read_summary).map(|(_, summary)| summary)
+    db.one(&format!("{SUMMARY} WHERE id = ?"), [key], read_summary)
 }
 
-pub(crate) fn summaries(
-    db: &Connection,
-    tenant: &Tenant,
-    before: RunKey,
-    count: usize,
-) -> Result<Vec<(RunKey, pb::RunSummary)>> {
+pub(crate) fn summaries(db: &Connection, tenant: &Tenant, before: RunKey, count: usize) -> Result<Vec<pb::RunSummary>> {
     let sql = format!("{SUMMARY} INDEXED BY runs_by_age WHERE tenant = ? AND id < ? ORDER BY id DESC LIMIT ?");
     db.all(&sql, params![tenant.0, before, limit(count)], read_summary)
 }
 
-fn read_summary(row: &Row<'_>) -> rusqlite::Result<(RunKey, pb::RunSummary)> {
+fn read_summary(row: &Row<'_>) -> rusqlite::Result<pb::RunSummary> {
     // A damaged part is left out, so that one run cannot spoil a listing.
     let part = |column| row.get::<_, Stored<pb::RunSummary>>(column).map(|stored| stored.0).unwrap_or_default();
-    let summary = pb::RunSummary {
+    Ok(pb::RunSummary {
         pending_waits: part(2).pending_waits,
         workflow_id: row.get(3)?,
         run_id: row.get(4)?,
@@ -171,8 +167,7 @@ fn read_summary(row: &Row<'_>) -> rusqlite::Result<(RunKey, pb::RunSummary)> {
         close_time: row.get::<_, Option<Moment>>(7)?.map(Moment::message).into(),
         starter: row.get(8)?,
         ..part(1)
-    };
-    Ok((row.get(0)?, summary))
+    })
 }
 
 /// The runs of `owner` that are to wake, earliest first.
@@ -210,12 +205,13 @@ pub(crate) fn open_of(db: &Connection, schedule: ScheduleKey, count: usize) -> R
     )
 }
 
-/// Moves the tenant's open runs, or just `only`, to `settings`.
+/// Moves `only`, or else the tenant's open runs that are not the deployment's, to `settings`.
 pub(crate) fn adopt(db: &Connection, tenant: &Tenant, only: Option<RunKey>, settings: &str) -> Result<usize> {
     let (lowest, highest) = only.map_or((0, i64::MAX), |key| (key.0, key.0));
     db.change(
-        "UPDATE runs SET settings = ?1 WHERE tenant = ?2 AND id BETWEEN ?3 AND ?4 AND closed_at IS NULL AND settings != ?1",
-        params![settings, tenant.0, lowest, highest],
+        "UPDATE runs SET settings = ?1 WHERE tenant = ?2 AND id BETWEEN ?3 AND ?4 AND closed_at IS NULL
+         AND settings != ?1 AND settings IS NOT ?5",
+        params![settings, tenant.0, lowest, highest, only.is_none().then_some(DEPLOYMENT)],
     )
 }
 

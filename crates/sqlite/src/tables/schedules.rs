@@ -7,6 +7,7 @@ use rusqlite::{Connection, params};
 
 use super::workflows::Digest;
 use super::{Cached, Moment, ScheduleKey, Stored, first, limit};
+use crate::config::DEPLOYMENT;
 use crate::error::{Error, Result};
 
 pub(crate) struct Schedule {
@@ -132,11 +133,12 @@ pub(crate) fn waking(
     db.all(sql, params![settings, until, limit(count)], |row| row.try_into())
 }
 
-/// Moves the tenant's schedules, or just `only`, to `settings`.
+/// Moves `only`, or else the tenant's schedules that are not the deployment's, to `settings`.
 pub(crate) fn adopt(db: &Connection, tenant: &Tenant, only: Option<ScheduleKey>, settings: &str) -> Result<usize> {
     db.change(
-        "UPDATE schedules SET settings = ?1 WHERE tenant = ?2 AND (?3 IS NULL OR id = ?3) AND settings != ?1",
-        params![settings, tenant.0, only],
+        "UPDATE schedules SET settings = ?1
+         WHERE tenant = ?2 AND iif(?3 IS NULL, settings != ?4, id = ?3) AND settings != ?1",
+        params![settings, tenant.0, only, DEPLOYMENT],
     )
 }
 

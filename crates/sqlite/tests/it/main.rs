@@ -1,6 +1,7 @@
 //! The embedded store, through the service. Each `Store` stands for a process.
 #![allow(clippy::unwrap_used)]
 
+mod deployment;
 mod faults;
 mod fixtures;
 mod machine;

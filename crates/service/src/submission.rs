@@ -1,0 +1,57 @@
+//! From the workflow in a request to the one that will run.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use flowstate_api::{Status, pb};
+use flowstate_tasks::Catalogs;
+
+use crate::durable::{Durable, invalid};
+use crate::{Definition, Tenant};
+
+/// The workflows that a deployment keeps for itself, by tenant and name.
+pub(crate) type Held = BTreeMap<(Tenant, String), Arc<Definition>>;
+
+/// What a request is going to run.
+pub(crate) struct Submission {
+    pub(crate) definition: Arc<Definition>,
+    /// False if the deployment put its own workflow in place of the request's.
+    pub(crate) as_submitted: bool,
+}
+
+impl Durable {
+    /// A caller cannot pass off a workflow with other steps or policies under a name that the deployment holds.
+    pub(crate) async fn submit(
+        &self,
+        compiled: Option<pb::Workflow>,
+        source: String,
+        files: Vec<pb::SourceFile>,
+    ) -> Result<Submission, Status> {
+        if let Some(held) = compiled.as_ref().and_then(|workflow| self.held_in_place_of(workflow)) {
+            return Ok(held);
+        }
+        let definition = define(&self.catalogs, compiled, source, files).await?;
+        Ok(self.held_in_place_of(&definition.workflow).unwrap_or(Submission { definition, as_submitted: true }))
+    }
+
+    fn held_in_place_of(&self, submitted: &pb::Workflow) -> Option<Submission> {
+        let held = self.held.get(&(self.tenant(), submitted.name.clone()))?;
+        Some(Submission { definition: held.clone(), as_submitted: held.workflow == *submitted })
+    }
+}
+
+pub(crate) async fn define(
+    catalogs: &Catalogs,
+    compiled: Option<pb::Workflow>,
+    source: String,
+    files: Vec<pb::SourceFile>,
+) -> Result<Arc<Definition>, Status> {
+    let catalog = match &compiled {
+        Some(workflow) => catalogs.for_request(workflow).await,
+        None => {
+            let callees = files.iter().map(|file| file.source.as_slice());
+            catalogs.for_files(&Vec::from_iter(callees.chain([source.as_bytes()]))).await
+        }
+    };
+    Definition::submitted(compiled, source, files, &catalog).map(Arc::new).map_err(invalid)
+}
