@@ -1,7 +1,34 @@
 //! Flowstate over HTTP: the RPCs, authentication, webhooks, remote MCP, and the client.
 //!
+//! A [`Listener`] serves [`Routes`]. An [`Authenticator`] decides who each request is from, and [`Services`] gives that
+//! caller their service. Whatever is turned away before that is a [`Refusal`].
+//!
 //! This crate is internal to Flowstate and has no stable API.
 
+mod audit;
+mod auth;
+mod body;
+mod guard;
+mod health;
+mod listener;
+mod lock;
 mod policy;
+mod refusal;
+mod routes;
+mod rpc;
+mod services;
+mod shares;
+mod telemetry;
+mod turns;
+mod webhook;
 
+pub use auth::{Attribution, Authenticator};
+pub use body::read_body;
+pub use guard::Guard;
+pub use listener::{Address, Limits, Listener, Tls, Transport};
 pub use policy::AuthPolicy;
+pub use refusal::Refusal;
+pub use routes::Routes;
+pub use services::{Served, Services};
+pub use telemetry::{LogFormat, Telemetry, log_step, metrics_routes};
+pub use webhook::Webhooks;

@@ -24,7 +24,8 @@ pub struct Delivered {
 impl Durable {
     pub(crate) async fn deliver(&self, definition: Arc<Definition>, admitted: Admitted) -> Result<Delivered, Status> {
         let Admitted { key, inputs, trigger } = admitted;
-        let parts = [&self.tenant().0, &definition.workflow.name, &trigger.name, &key].map(String::as_str);
+        let parts =
+            [&self.caller.identity.namespace, &definition.workflow.name, &trigger.name, &key].map(String::as_str);
         let digest = Sha256::digest(parts.join("\0")).into();
         let workflow_id = id_from("flowstate-webhook-", &digest);
         let run = self.bind_values(&definition, &workflow_id, &inputs, trigger)?;

@@ -3,6 +3,9 @@
 //! They use every kind of step. Their only task is [`TASK`], which takes `key` and may give anything. Their
 //! only signal is [`SIGNAL`], and every wait for it has a timeout, so each run ends without help.
 
+#[cfg(feature = "issuer")]
+pub mod issuer;
+
 use fastrand::Rng;
 use serde_json::{Value, json};
 

@@ -16,7 +16,7 @@ pub use self::access::{Access, Guarded};
 pub use self::env::Env;
 pub use self::file::Directory;
 pub use self::program::{Command, Keychain, OnePassword};
-pub use self::providers::{MAX_SECRET_BYTES, Provider, Providers, Tenancy};
+pub use self::providers::{MAX_SECRET_BYTES, Provider, Providers, Tenancy, check_tenant};
 pub use self::vault::{Vault, VaultLogin, VaultSettings};
 use crate::Context;
 

@@ -81,7 +81,7 @@ impl Providers {
 }
 
 /// A tenant's name becomes part of paths, so it has a narrow form.
-pub(super) fn check_tenant(name: &str) -> Result<(), String> {
+pub fn check_tenant(name: &str) -> Result<(), String> {
     let is_spelled = name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-');
     if is_spelled && !name.starts_with('-') && (1..=63).contains(&name.len()) {
         return Ok(());

@@ -1,0 +1,171 @@
+//! A back end as one remote caller has it: each change is audited, and no fault tells of the server's machine.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use flowstate_api::{Code, Status, pb};
+use flowstate_engine::{Address, Delivery};
+use flowstate_service::{
+    Backend, Caller, How, Listed, NewRun, NewSchedule, RunRef, ScheduleChange, ScheduleRef, Started, StoredRun, Tenant,
+    Until,
+};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use super::Line;
+use crate::refusal::internal_error;
+
+#[derive(Clone)]
+pub(crate) struct Audited {
+    pub(crate) inner: Arc<dyn Backend>,
+    pub(crate) caller: Caller,
+    /// Ends every wait, so that a server that stops answers its long polls and does not cut them off.
+    pub(crate) stop: CancellationToken,
+}
+
+impl Audited {
+    /// A change goes through even if its caller hangs up, so the line that follows it must too.
+    async fn change<T, F>(&self, work: impl FnOnce(Self) -> F) -> Result<T, Status>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T, Status>> + Send + 'static,
+    {
+        let done = tokio::spawn(work(self.clone()).in_current_span()).await;
+        done.map_err(|_panic| internal_error())?.map_err(conceal)
+    }
+
+    fn line(&self, action: &'static str) -> Line<'_> {
+        Line::new(action, Some(&self.caller))
+    }
+
+    fn run_line<'a>(&'a self, action: &'static str, run: &'a RunRef) -> Line<'a> {
+        Line { workflow_id: Some(&run.workflow_id), run_id: run.run_id.as_deref(), ..self.line(action) }
+    }
+}
+
+/// The back end words its own faults for an operator, with paths and flags.
+fn conceal(status: Status) -> Status {
+    let concealed = match status.code {
+        Code::Unavailable => Status::new(Code::Unavailable, "the server cannot use its store for now; try again later"),
+        Code::Internal => internal_error(),
+        _ => return status,
+    };
+    tracing::error!(cause = status.message, "the store failed");
+    concealed
+}
+
+#[async_trait]
+impl Backend for Audited {
+    async fn start(&self, new: NewRun) -> Result<Started, Status> {
+        self.change(async |this| {
+            let (definition, reason) = (new.definition.clone(), new.reason.clone());
+            let workflow_id = new.run.origin().workflow_id.clone();
+            let signal = new.signal.as_ref().map(|delivery| delivery.name.clone());
+            let started = this.inner.start(new).await?;
+            let line =
+                |action| Line { workflow_id: Some(&workflow_id), run_id: Some(&started.run_id), ..this.line(action) };
+            match started.how {
+                How::Created => {
+                    Line { workflow: Some(&definition.workflow.name), reason: Some(&reason), ..line("start") }.write();
+                }
+                How::Joined | How::Reused => line("join").write(),
+                How::Conflicts => return Ok(started),
+            }
+            if signal.is_some() {
+                Line { signal: signal.as_deref(), ..line("signal") }.write();
+            }
+            Ok(started)
+        })
+        .await
+    }
+
+    async fn signal(&self, run: &RunRef, delivery: Delivery, gate: Option<Address>) -> Result<String, Status> {
+        let (run, name, address) = (run.clone(), delivery.name.clone(), gate.as_ref().map(Address::to_string));
+        self.change(async move |this| {
+            let notice = this.inner.signal(&run, delivery, gate).await?;
+            Line { signal: Some(&name), gate: address.as_deref(), ..this.run_line("signal", &run) }.write();
+            Ok(notice)
+        })
+        .await
+    }
+
+    async fn cancel(&self, run: &RunRef) -> Result<(), Status> {
+        let run = run.clone();
+        self.change(async move |this| this.inner.cancel(&run).await.map(|()| this.run_line("cancel", &run).write()))
+            .await
+    }
+
+    async fn terminate(&self, run: &RunRef, reason: &str) -> Result<(), Status> {
+        let (run, reason) = (run.clone(), reason.to_owned());
+        self.change(async move |this| {
+            this.inner.terminate(&run, &reason).await?;
+            Line { reason: Some(&reason), ..this.run_line("terminate", &run) }.write();
+            Ok(())
+        })
+        .await
+    }
+
+    async fn create_schedule(&self, schedule: NewSchedule) -> Result<(), Status> {
+        let (name, definition) = (schedule.id.name.clone(), schedule.definition.clone());
+        self.change(async move |this| {
+            this.inner.create_schedule(schedule).await?;
+            Line { schedule: Some(&name), workflow: Some(&definition.workflow.name), ..this.line("create_schedule") }
+                .write();
+            Ok(())
+        })
+        .await
+    }
+
+    async fn change_schedule(&self, schedule: &ScheduleRef, change: ScheduleChange) -> Result<(), Status> {
+        let schedule = schedule.clone();
+        self.change(async move |this| {
+            this.inner.change_schedule(&schedule, change.clone()).await?;
+            let (action, note) = match &change {
+                ScheduleChange::Pause(note) => ("pause_schedule", note.as_str()),
+                ScheduleChange::Resume(note) => ("resume_schedule", note.as_str()),
+                ScheduleChange::Trigger => ("trigger_schedule", ""),
+                ScheduleChange::Delete => ("delete_schedule", ""),
+            };
+            Line { schedule: Some(&schedule.name), reason: Some(note), ..this.line(action) }.write();
+            Ok(())
+        })
+        .await
+    }
+
+    async fn ready(&self) -> Result<(), Status> {
+        self.inner.ready().await.map_err(conceal)
+    }
+
+    async fn read(&self, run: &RunRef) -> Result<StoredRun, Status> {
+        self.inner.read(run).await.map_err(conceal)
+    }
+
+    async fn wait(&self, run: &RunRef, until: Until, limit: Duration) -> Result<(), Status> {
+        self.stop.run_until_cancelled(self.inner.wait(run, until, limit)).await.unwrap_or(Ok(())).map_err(conceal)
+    }
+
+    async fn source(&self, run: &RunRef) -> Result<String, Status> {
+        self.inner.source(run).await.map_err(conceal)
+    }
+
+    async fn logs(&self, run: &RunRef, count: usize) -> Result<Vec<pb::LogRecord>, Status> {
+        self.inner.logs(run, count).await.map_err(conceal)
+    }
+
+    async fn timeline(&self, run: &RunRef) -> Result<Vec<pb::TimelineEntry>, Status> {
+        self.inner.timeline(run).await.map_err(conceal)
+    }
+
+    async fn list(&self, tenant: &Tenant, after: Option<&str>, count: usize) -> Result<Vec<Listed>, Status> {
+        self.inner.list(tenant, after, count).await.map_err(conceal)
+    }
+
+    async fn list_schedules(&self, tenant: &Tenant, count: usize) -> Result<Vec<pb::ScheduleSummary>, Status> {
+        self.inner.list_schedules(tenant, count).await.map_err(conceal)
+    }
+
+    async fn describe_schedule(&self, schedule: &ScheduleRef) -> Result<pb::ScheduleDescription, Status> {
+        self.inner.describe_schedule(schedule).await.map_err(conceal)
+    }
+}

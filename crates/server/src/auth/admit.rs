@@ -1,0 +1,96 @@
+//! Whether the claims of a genuine token let its holder in, and into which tenant.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use flowstate_api::quoted;
+use flowstate_service::Tenant;
+use flowstate_tasks::secrets::check_tenant;
+use serde_json::Value;
+
+use super::token::Token;
+use crate::policy::{Issuer, Requirement, TenantRule};
+
+/// How far apart the issuer's clock and ours may be, in seconds.
+const SKEW: f64 = 30.0;
+
+/// The first of `entries` that admits the token decides, even if it then finds no tenant.
+pub(super) fn tenant(
+    token: &Token<'_>,
+    entries: &[Issuer],
+    resource: Option<&str>,
+    now: SystemTime,
+) -> Result<Tenant, String> {
+    let age = age(token, now.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64())?;
+    let audiences = Vec::from_iter(elements(token.claims.get("aud")).iter().filter_map(Value::as_str));
+    if let Some(resource) = resource.filter(|resource| !audiences.contains(resource)) {
+        return Err(format!("its `aud` lacks {resource}"));
+    }
+    let mut objections = Vec::new();
+    for entry in entries {
+        match objection(entry, token, &audiences, age) {
+            Some(objection) => objections.push(format!("for {:?}, {objection}", entry.name)),
+            None => return tenant_under(&entry.tenant, token),
+        }
+    }
+    Err(objections.join("; "))
+}
+
+/// The seconds since a token that is valid now was issued.
+fn age(token: &Token<'_>, now: f64) -> Result<f64, String> {
+    let time = |name| {
+        token.claims.get(name).and_then(Value::as_f64).ok_or_else(|| format!("it has no `{name}` that is a number"))
+    };
+    let (expires, issued) = (time("exp")?, time("iat")?);
+    if now >= expires + SKEW {
+        Err(format!("it expired {:.0}s ago", now - expires))
+    } else if issued > now + SKEW {
+        Err("its `iat` is in the future".into())
+    } else if token.claims.contains_key("nbf") && time("nbf")? > now + SKEW {
+        Err("its `nbf` is in the future".into())
+    } else {
+        Ok(now - issued)
+    }
+}
+
+fn objection(entry: &Issuer, token: &Token<'_>, audiences: &[&str], age: f64) -> Option<String> {
+    if !entry.algorithms.contains(&token.algorithm) {
+        Some(format!("{} is not among the `algorithms`", token.algorithm))
+    } else if !entry.audiences.iter().any(|wanted| audiences.contains(&wanted.as_str())) {
+        Some(format!("its `aud` ({}) has none of the `audiences`", quoted(&audiences.join(" "))))
+    } else if entry.max_token_age.is_some_and(|most| age > most.as_secs_f64() + SKEW) {
+        Some("it is older than `max_token_age`".into())
+    } else {
+        let unmet = entry.require.iter().find(|rule| !holds(rule, token))?;
+        Some(format!("its `{}` is not as `require` asks", unmet.claim))
+    }
+}
+
+fn holds(rule: &Requirement, token: &Token<'_>) -> bool {
+    elements(token.claims.get(&rule.claim)).iter().any(|value| match value {
+        Value::String(text) => rule.any_of.contains(text),
+        Value::Bool(_) | Value::Number(_) => rule.any_of.contains(&value.to_string()),
+        _ => false,
+    })
+}
+
+/// A claim that is not a list counts as a list of one.
+fn elements(claim: Option<&Value>) -> &[Value] {
+    match claim {
+        Some(Value::Array(items)) => items,
+        Some(single) => std::slice::from_ref(single),
+        None => &[],
+    }
+}
+
+fn tenant_under(rule: &TenantRule, token: &Token<'_>) -> Result<Tenant, String> {
+    let (claim, map) = match rule {
+        TenantRule::Fixed(tenant) => return Ok(tenant.clone()),
+        TenantRule::Claim(claim, map) => (claim, map),
+    };
+    let value = token.claims.get(claim).and_then(Value::as_str);
+    let value = value.ok_or_else(|| format!("it has no `{claim}` that is a string, to name its tenant"))?;
+    match map {
+        Some(map) => map.get(value).cloned().ok_or_else(|| format!("`namespace_map` does not list {}", quoted(value))),
+        None => check_tenant(value).map(|()| Tenant(value.into())),
+    }
+}

@@ -1,0 +1,173 @@
+//! An issuer's keys: finding them, keeping them, and noticing that they have changed.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use flowstate_api::quoted;
+use flowstate_tasks::{Endpoint, describe};
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::jwk::Key;
+use crate::lock::lock;
+use crate::policy::Issuer;
+
+/// A key that the issuer has withdrawn is trusted for no longer than this.
+const KEYS_LIFE: Duration = Duration::from_mins(15);
+/// Anybody can name an unknown key, so that makes us ask no more often than this.
+const SEARCH_INTERVAL: Duration = Duration::from_mins(1);
+/// While there are no keys, how long a failure to get them stands.
+const RETRY_INTERVAL: Duration = Duration::from_secs(5);
+const FETCH_TIME: Duration = Duration::from_secs(10);
+const MAX_DOCUMENT_BYTES: usize = 1 << 20;
+
+pub(super) struct Keys {
+    issuer: String,
+    jwks_url: Option<String>,
+    known: Mutex<Option<(Instant, Arc<[Key]>)>>,
+    /// Held while fetching. A token whose key is known never waits for it.
+    history: tokio::sync::Mutex<History>,
+}
+
+#[derive(Default)]
+struct History {
+    searched_at: Option<Instant>,
+    failure: Option<(Instant, String)>,
+}
+
+impl Keys {
+    pub(super) fn new(entry: &Issuer) -> Self {
+        let (issuer, jwks_url) = (entry.issuer.clone(), entry.jwks_url.clone());
+        Self { issuer, jwks_url, known: Mutex::default(), history: tokio::sync::Mutex::default() }
+    }
+
+    /// The keys at `now`. They are fetched if there are none, or may be if none has the id `wanted`.
+    pub(super) async fn get(self: &Arc<Self>, wanted: Option<&str>, now: Instant) -> Result<Arc<[Key]>, String> {
+        if let Some(keys) = self.fresh(now).filter(|keys| has(keys, wanted)) {
+            return Ok(keys);
+        }
+        // A caller who hangs up must not use up the search that others need.
+        let (this, wanted) = (self.clone(), wanted.map(str::to_owned));
+        tokio::spawn(async move { this.refresh(wanted.as_deref(), now).await })
+            .await
+            .map_err(|error| error.to_string())?
+    }
+
+    fn fresh(&self, now: Instant) -> Option<Arc<[Key]>> {
+        lock(&self.known).clone().filter(|(fetched_at, _)| now < *fetched_at + KEYS_LIFE).map(|(_, keys)| keys)
+    }
+
+    async fn refresh(&self, wanted: Option<&str>, now: Instant) -> Result<Arc<[Key]>, String> {
+        let mut history = self.history.lock().await;
+        let (known, has_searched) = (self.fresh(now), history.searched_at.is_some_and(|at| now < at + SEARCH_INTERVAL));
+        match (&known, &history.failure) {
+            (Some(keys), _) if has_searched || has(keys, wanted) => return Ok(keys.clone()),
+            (Some(_), _) => history.searched_at = Some(now),
+            (None, Some((at, cause))) if now < *at + RETRY_INTERVAL => return Err(cause.clone()),
+            (None, _) => {}
+        }
+        match self.fetch().await {
+            Ok(keys) => Ok(lock(&self.known).insert((now, keys)).1.clone()),
+            Err(cause) => {
+                tracing::warn!(issuer = self.issuer, cause, "cannot get an issuer's keys");
+                // Counted from its end, so that those who queued behind a slow failure do not each repeat it.
+                history.failure = Some((now.max(Instant::now()), cause.clone()));
+                known.ok_or(cause)
+            }
+        }
+    }
+
+    async fn fetch(&self) -> Result<Arc<[Key]>, String> {
+        let url = match &self.jwks_url {
+            Some(url) => url.clone(),
+            None => self.discover().await?,
+        };
+        let set = document(&url).await?;
+        let keys = set["keys"].as_array().ok_or_else(|| format!("{url} is not a key set: it has no `keys`"))?;
+        Ok(keys.iter().filter_map(Key::read).collect())
+    }
+
+    async fn discover(&self) -> Result<String, String> {
+        let url = format!("{}/.well-known/openid-configuration", self.issuer.trim_end_matches('/'));
+        let configuration = document(&url).await?;
+        let (issuer, keys) = (configuration["issuer"].as_str().unwrap_or_default(), configuration["jwks_uri"].as_str());
+        if issuer != self.issuer {
+            return Err(format!("{url} is about the issuer {}; write `issuer` exactly so", quoted(issuer)));
+        }
+        let is_as_safe = |keys: &&str| keys.starts_with("https://") || !self.issuer.starts_with("https://");
+        keys.filter(is_as_safe)
+            .map(str::to_owned)
+            .ok_or_else(|| format!("{url} has no usable `jwks_uri`; set `jwks_url`"))
+    }
+}
+
+fn has(keys: &[Key], wanted: Option<&str>) -> bool {
+    wanted.is_none() || keys.iter().any(|key| key.id.as_deref() == wanted)
+}
+
+async fn document(url: &str) -> Result<Value, String> {
+    let read = async {
+        let endpoint = Endpoint::parse(url)?;
+        let request = endpoint.client().await?.get(endpoint.url().clone()).timeout(FETCH_TIME);
+        let mut response = request.send().await.map_err(|error| describe(&error.without_url()))?;
+        if !response.status().is_success() {
+            return Err(format!("it answered {}", response.status()));
+        }
+        let mut bytes = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|error| describe(&error.without_url()))? {
+            bytes.extend_from_slice(&chunk);
+            if bytes.len() > MAX_DOCUMENT_BYTES {
+                return Err(format!("it is over {MAX_DOCUMENT_BYTES} bytes"));
+            }
+        }
+        serde_json::from_slice(&bytes).map_err(|error| format!("it is not JSON: {error}"))
+    };
+    read.await.map_err(|cause| format!("cannot read {url}: {cause}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use flowstate_testkit::issuer::{self, Issuer};
+
+    use super::*;
+    use crate::AuthPolicy;
+
+    /// The ids of the keys that are trusted after `seconds`, when a token names `wanted`.
+    fn asker(issuer: &Issuer) -> impl AsyncFn(&str, u64) -> Result<String, String> + use<> {
+        let policy = AuthPolicy::parse(issuer.policy().as_bytes()).unwrap();
+        let (keys, start) = (Arc::new(Keys::new(&policy.issuers[0])), Instant::now() + Duration::from_hours(1));
+        async move |wanted, seconds| {
+            let found = keys.get(Some(wanted), start + Duration::from_secs(seconds)).await?;
+            Ok(found.iter().filter_map(|key| key.id.as_deref()).collect())
+        }
+    }
+
+    #[tokio::test]
+    async fn an_unknown_key_is_searched_for_once_a_minute_and_known_ones_last_fifteen() {
+        let issuer = Issuer::start();
+        let ids = asker(&issuer);
+        let steps = [("a", 0, "a"), ("b", 1, "b"), ("c", 60, "b"), ("c", 61, "c")];
+        for (published, seconds, trusted) in steps {
+            issuer.publish(&[&issuer::Key::new("ES256", published)]);
+            assert_eq!(ids(published, seconds).await.unwrap(), trusted, "after {seconds}s");
+        }
+        issuer.publish(&[&issuer::Key::new("ES256", "d")]);
+        assert_eq!(ids("c", 61 + 899).await.unwrap(), "c");
+        assert_eq!(issuer.fetches(), 3);
+        assert_eq!(ids("c", 61 + 900).await.unwrap(), "d");
+    }
+
+    #[tokio::test]
+    async fn an_outage_spares_the_known_keys_until_they_are_old() {
+        let issuer = Issuer::start();
+        let ids = asker(&issuer);
+        issuer.publish(&[&issuer::Key::new("ES256", "a")]);
+        ids("a", 0).await.unwrap();
+        issuer.answer_keys_with("<html>");
+        assert_eq!(ids("other", 1).await.unwrap(), "a");
+        assert!(ids("a", 900).await.unwrap_err().contains("it is not JSON"));
+        issuer.publish(&[&issuer::Key::new("ES256", "a")]);
+        assert!(ids("a", 904).await.is_err());
+        assert_eq!(ids("a", 905).await.unwrap(), "a");
+    }
+}

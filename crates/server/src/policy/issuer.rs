@@ -1,0 +1,153 @@
+//! The entries under `issuers:`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use flowstate_service::Tenant;
+use flowstate_tasks::secrets::check_tenant;
+use flowstate_yaml::{Node, Reader, quote};
+use url::Url;
+
+use super::fields::{Fields, checked, choice, duration, issuer_url, list, scalar, some, url, word};
+use crate::auth::ALGORITHMS;
+
+const SHARED_KEYS: [&str; 6] = ["name", "kind", "issuer", "require", "role", "namespace"];
+const OIDC_KEYS: [&str; 6] =
+    ["audiences", "algorithms", "jwks_url", "max_token_age", "namespace_claim", "namespace_map"];
+const MTLS_KEYS: [&str; 2] = ["client_ca_file", "subject_from"];
+
+/// These give a token for any audience to anybody with an account.
+const OPEN_TO_ALL: [&str; 3] = ["token.actions.githubusercontent.com", "gitlab.com", "app.terraform.io"];
+
+/// Which tokens of one issuer are admitted, and into which tenant.
+#[derive(Clone, Debug)]
+pub(crate) struct Issuer {
+    pub(crate) name: String,
+    pub(crate) issuer: String,
+    pub(crate) audiences: Vec<String>,
+    pub(crate) algorithms: Vec<&'static str>,
+    pub(crate) jwks_url: Option<String>,
+    pub(crate) max_token_age: Option<Duration>,
+    pub(crate) require: Vec<Requirement>,
+    pub(crate) tenant: TenantRule,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Requirement {
+    pub(crate) claim: String,
+    pub(crate) any_of: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum TenantRule {
+    Fixed(Tenant),
+    /// The claim's value is the tenant's name, or a key of the map.
+    Claim(String, Option<BTreeMap<String, Tenant>>),
+}
+
+/// The entries of kind `oidc`, and the names of those of kind `mtls`.
+pub(super) fn read_all(reader: &mut Reader, node: &Node, what: &str) -> Option<(Vec<Issuer>, Vec<String>)> {
+    let keys = [SHARED_KEYS.as_slice(), &OIDC_KEYS, &MTLS_KEYS].concat();
+    let (mut oidc, mut mtls) = (Vec::<Issuer>::new(), Vec::new());
+    let (mut names, mut have_tenants) = (BTreeSet::new(), None);
+    for node in reader.list(node, what)? {
+        let Some(mut entry) = Fields::of(reader, node, "an issuer", &keys) else { continue };
+        let name = entry.required("name", word).unwrap_or_default();
+        if !name.is_empty() && !names.insert(name.clone()) {
+            entry.refuse("name", format!("two issuers are named {}; rename one", quote(&name)));
+        }
+        let has_tenant = entry.has("namespace") || entry.has("namespace_claim");
+        if *have_tenants.get_or_insert(has_tenant) != has_tenant {
+            entry.reader.error(
+                node.span,
+                "either every issuer has `namespace` or `namespace_claim`, or none does; add one where it is missing",
+            );
+        }
+        entry.optional("role", word);
+        if entry.optional("kind", choice(&["oidc", "mtls"])) == Some("mtls") {
+            check_mtls(&mut entry);
+            mtls.push(name);
+        } else if let Some(issuer) = read_oidc(&mut entry, name) {
+            if oidc.iter().any(|earlier| earlier.issuer == issuer.issuer && earlier.jwks_url != issuer.jwks_url) {
+                entry.refuse("issuer", "an earlier entry of this issuer has another `jwks_url`; make them the same");
+            }
+            oidc.push(issuer);
+        }
+    }
+    Some((oidc, mtls))
+}
+
+fn read_oidc(entry: &mut Fields<'_, '_>, name: String) -> Option<Issuer> {
+    MTLS_KEYS.iter().for_each(|key| entry.refuse(key, format!("`{key}` is for `kind: mtls`; remove it")));
+    let algorithms = entry.optional("algorithms", list(choice(&ALGORITHMS))).filter(|listed| !listed.is_empty());
+    let issuer = Issuer {
+        name,
+        audiences: entry.required("audiences", some(word)).unwrap_or_default(),
+        algorithms: algorithms.unwrap_or_else(|| ALGORITHMS.into()),
+        jwks_url: entry.optional("jwks_url", url),
+        max_token_age: entry.optional("max_token_age", duration).filter(|age| !age.is_zero()),
+        require: entry.optional("require", list(requirement)).unwrap_or_default(),
+        tenant: tenant_rule(entry),
+        issuer: entry.required("issuer", issuer_url)?,
+    };
+    if admits_strangers(&issuer) {
+        let message = "this issuer gives a token for any audience to anybody with an account; add a `require` rule or \
+                       a `namespace_claim` on a claim other than `aud`, such as `repository`";
+        entry.refuse("issuer", message);
+    }
+    Some(issuer)
+}
+
+fn admits_strangers(issuer: &Issuer) -> bool {
+    let is_open = |url: Url| url.host_str().is_some_and(|host| OPEN_TO_ALL.contains(&host.trim_end_matches('.')));
+    let names_tenant = matches!(&issuer.tenant, TenantRule::Claim(claim, _) if claim != "aud");
+    Url::parse(&issuer.issuer).is_ok_and(is_open)
+        && !names_tenant
+        && issuer.require.iter().all(|rule| rule.claim == "aud")
+}
+
+fn check_mtls(entry: &mut Fields<'_, '_>) {
+    OIDC_KEYS.iter().for_each(|key| entry.refuse(key, format!("`kind: mtls` takes no `{key}`; remove it")));
+    entry.required("issuer", word);
+    entry.required("client_ca_file", word);
+    entry.required("subject_from", choice(&["uri_san", "dns_san", "email_san"]));
+    entry.optional("namespace", tenant);
+    if entry
+        .optional("require", list(requirement))
+        .is_some_and(|rules| rules.iter().any(|rule| rule.claim != "subject"))
+    {
+        entry.refuse("require", "the only claim of a certificate is `subject`; require that");
+    }
+}
+
+fn requirement(reader: &mut Reader, node: &Node, what: &str) -> Option<Requirement> {
+    let mut rule = Fields::of(reader, node, what, &["claim", "any_of"])?;
+    let (claim, any_of) = (rule.required("claim", word), rule.required("any_of", some(scalar)));
+    if let Some(claim @ ("iss" | "exp" | "nbf" | "iat")) = claim.as_deref() {
+        rule.refuse("claim", format!("`{claim}` is checked in every token, and cannot be required; remove this rule"));
+    }
+    Some(Requirement { claim: claim?, any_of: any_of? })
+}
+
+fn tenant_rule(entry: &mut Fields<'_, '_>) -> TenantRule {
+    let (fixed, map) = (entry.optional("namespace", tenant), entry.optional("namespace_map", tenant_map));
+    if !entry.has("namespace_claim") {
+        entry.refuse("namespace_map", "`namespace_map` needs a `namespace_claim` whose values it maps; add one");
+        return TenantRule::Fixed(fixed.unwrap_or_default());
+    }
+    entry.refuse("namespace", "`namespace` and `namespace_claim` both name the tenant; keep one");
+    TenantRule::Claim(entry.optional("namespace_claim", word).unwrap_or_default(), map)
+}
+
+fn tenant(reader: &mut Reader, node: &Node, what: &str) -> Option<Tenant> {
+    let name = scalar(reader, node, what)?;
+    checked(reader, node, check_tenant(&name)).map(|()| Tenant(name))
+}
+
+fn tenant_map(reader: &mut Reader, node: &Node, what: &str) -> Option<BTreeMap<String, Tenant>> {
+    let pairs = reader.pairs(node, what)?;
+    if pairs.is_empty() {
+        reader.error(node.span, format!("{what} is empty, so it refuses every token; map a value, or remove the key"));
+    }
+    Some(pairs.iter().filter_map(|pair| Some((pair.key.clone(), tenant(reader, &pair.value, "a tenant")?))).collect())
+}

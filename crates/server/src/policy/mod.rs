@@ -1,0 +1,83 @@
+//! Reads an `--auth-policy` file, for every command that takes one.
+
+mod federation;
+mod fields;
+mod issuer;
+
+use std::collections::BTreeSet;
+
+use flowstate_service::Tenant;
+use flowstate_tasks::secrets::Access;
+use flowstate_yaml::{Node, Options, Problems, Reader};
+
+use self::fields::{Fields, word};
+pub(crate) use self::issuer::{Issuer, Requirement, TenantRule};
+
+/// Whose tokens a server accepts, and who may read which secret.
+#[derive(Clone, Debug, Default)]
+pub struct AuthPolicy {
+    /// The rules under `secrets:`, if the file has that section.
+    pub secrets: Option<Access>,
+    /// The entries of kind `oidc`, in written order.
+    pub(crate) issuers: Vec<Issuer>,
+    /// The names of the entries of kind `mtls`.
+    pub(crate) mtls: Vec<String>,
+    pub(crate) tenancy: Option<Tenancy>,
+    has_federation: bool,
+}
+
+/// The tenants that `tenancy:` gives a place for their runs.
+#[derive(Clone, Debug)]
+pub(crate) enum Tenancy {
+    All,
+    Only(BTreeSet<Tenant>),
+}
+
+impl AuthPolicy {
+    /// Reads a policy file. Only a server needs `issuers:`.
+    pub fn parse(bytes: &[u8]) -> Result<Self, Problems> {
+        flowstate_yaml::read(bytes, Options { aliases: true }, |reader, root| {
+            let keys = ["issuers", "tenancy", "secrets", "federation"];
+            let Some(mut file) = Fields::of(reader, root, "the auth policy", &keys) else { return Self::default() };
+            let (issuers, mtls) = file.optional("issuers", issuer::read_all).unwrap_or_default();
+            Self {
+                issuers,
+                mtls,
+                tenancy: file.optional("tenancy", read_tenancy),
+                has_federation: file.optional("federation", federation::check).is_some(),
+                secrets: file.written("secrets").map(|section| Access::read(reader, section)),
+            }
+        })
+    }
+
+    /// Whether `issuer` is an OIDC issuer here, with `audience` among its audiences.
+    pub fn trusts(&self, issuer: &str, audience: &str) -> bool {
+        self.issuers.iter().any(|entry| entry.issuer == issuer && entry.audiences.iter().any(|own| own == audience))
+    }
+
+    /// What a server should say at start about the parts of the file that it cannot act on.
+    pub fn warnings(&self) -> impl Iterator<Item = &'static str> {
+        let federation =
+            "this build cannot act on `federation:` in the auth policy, so a step with `credential:` fails";
+        let tenancy = "`tenancy:` in the auth policy names Temporal namespaces, but all tenants share the embedded \
+                       store; it only decides which tenants are served";
+        self.has_federation.then_some(federation).into_iter().chain(self.tenancy.as_ref().map(|_| tenancy))
+    }
+}
+
+fn read_tenancy(reader: &mut Reader, node: &Node, what: &str) -> Option<Tenancy> {
+    let mut fields = Fields::of(reader, node, what, &["temporal", "default"])?;
+    let listed = fields.optional("temporal", |reader, node, what| {
+        let pairs = reader.pairs(node, what)?.iter().map(|pair| {
+            word(reader, &pair.value, "a Temporal namespace");
+            if let Some(Err(fault)) = (!pair.key.is_empty()).then(|| flowstate_tasks::secrets::check_tenant(&pair.key))
+            {
+                reader.error(pair.key_span, fault);
+            }
+            Tenant(pair.key.clone())
+        });
+        Some(pairs.collect::<BTreeSet<_>>())
+    });
+    let has_default = fields.optional("default", word).is_some();
+    Some(listed.filter(|listed| !has_default && !listed.is_empty()).map_or(Tenancy::All, Tenancy::Only))
+}

@@ -1,0 +1,40 @@
+//! What a server has on its port, and behind which checks.
+
+use axum::Router;
+
+use crate::{Authenticator, Guard, Services, Webhooks, health, rpc};
+
+/// The routes of a Flowstate server.
+pub struct Routes {
+    services: Services,
+    authenticator: Authenticator,
+    webhooks: Router,
+    mounted: Router,
+}
+
+impl Routes {
+    /// The RPCs for those whom `authenticator` admits, and `/healthz` and `/readyz` for anybody.
+    pub fn new(services: Services, authenticator: Authenticator) -> Self {
+        Self { services, authenticator, webhooks: Router::new(), mounted: Router::new() }
+    }
+
+    /// Also takes deliveries under `/webhooks/`.
+    pub fn with_webhooks(self, webhooks: Webhooks) -> Self {
+        Self { webhooks: webhooks.routes(self.services.clone()), ..self }
+    }
+
+    /// Also serves `router`, which has no fallback. It is open to all unless [`Authenticator::protect`] made it.
+    pub fn mount(self, router: Router) -> Self {
+        Self { mounted: self.mounted.merge(router), ..self }
+    }
+
+    /// All of them, for a [`Listener`](crate::Listener) to serve.
+    pub fn into_router(self) -> Router {
+        let Self { services, authenticator, webhooks, mounted } = self;
+        let rpcs = authenticator.protect(rpc::routes(services.clone()));
+        let router = health::routes(services.backend()).merge(mounted).fallback_service(rpcs);
+        let router = if authenticator.is_anonymous() { Guard::Loopback.protect(router) } else { router };
+        // A delivery is signed, and may come through a tunnel that has a public name.
+        webhooks.fallback_service(router)
+    }
+}

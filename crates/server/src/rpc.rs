@@ -1,0 +1,144 @@
+//! `WorkflowService` over Connect, gRPC and gRPC-Web. `connectrpc` does the framing, and the schema's own codecs the rest.
+
+use axum::body::{Body, Bytes};
+use axum::extract::{Request, State};
+use axum::response::Response;
+use axum::{Extension, Router};
+use connectrpc::dispatcher::{
+    RequestStream, StreamingResult, UnaryResult, unimplemented_streaming, unimplemented_unary,
+};
+use connectrpc::{CodecFormat, ConnectRpcService, Dispatcher, MethodDescriptor, Payload, RequestContext};
+use flowstate_api::{Code, Status, WorkflowService, descriptor, json, nearest, pb, quoted, wire};
+use flowstate_service::Caller;
+use http::{Method, StatusCode};
+use http_body_util::Full;
+use tower::ServiceExt;
+use tracing::Instrument;
+
+use crate::refusal::connect_error;
+use crate::{Refusal, Served, Services, read_body, telemetry};
+
+/// The largest message, after any decompression.
+const MAX_MESSAGE_BYTES: usize = 4 << 20;
+/// With the five bytes that gRPC puts before it.
+const MAX_BODY_BYTES: usize = MAX_MESSAGE_BYTES + 5;
+
+#[derive(Clone)]
+struct Rpc {
+    services: Services,
+    framing: ConnectRpcService<Methods>,
+}
+
+/// Answers every path that no other route has. It expects the [`Caller`] among a request's extensions.
+pub(crate) fn routes(services: Services) -> Router {
+    let limits = connectrpc::Limits::default()
+        .with_max_request_body_size(MAX_BODY_BYTES)
+        .with_max_message_size(MAX_MESSAGE_BYTES);
+    let framing = ConnectRpcService::new(Methods).with_limits(limits);
+    Router::new().fallback(answer).with_state(Rpc { services, framing })
+}
+
+async fn answer(State(rpc): State<Rpc>, Extension(caller): Extension<Caller>, request: Request) -> Response {
+    let (mut head, body) = request.into_parts();
+    let method = match method_at(head.uri.path().strip_prefix('/').unwrap_or_default()) {
+        None => return no_such_method(head.uri.path()).answer(&head),
+        Some(_) if head.method != Method::POST => return Refusal::wrong_method("POST").answer(&head),
+        Some(method) => method,
+    };
+    if connectrpc::Protocol::detect(&head.headers).is_none() {
+        let message =
+            "send `Content-Type: application/json`, or application/proto, application/grpc or application/grpc-web";
+        let status = Status::new(Code::InvalidArgument, message);
+        return Refusal::new("content_type", StatusCode::UNSUPPORTED_MEDIA_TYPE, status).answer(&head);
+    }
+    let body = match read_body(&head, body, MAX_BODY_BYTES).await {
+        Ok(body) => body,
+        Err(refusal) => return refusal.answer(&head),
+    };
+    let span = telemetry::request_span(&head.uri.path()[1..], &head.headers);
+    head.extensions.insert(rpc.services.of(caller.clone()));
+    let call = rpc.framing.oneshot(Request::from_parts(head, Full::new(body))).instrument(span);
+    let Ok(response) = rpc.services.turns().take(&caller, method, call).await;
+    response.map(Body::new)
+}
+
+fn method_at(path: &str) -> Option<&'static str> {
+    let name = path.strip_prefix(descriptor::SERVICE)?.strip_prefix('/')?;
+    descriptor::method(name).map(|method| method.name.as_str())
+}
+
+fn no_such_method(path: &str) -> Refusal {
+    let names = descriptor::methods().iter().map(|method| method.name.as_str());
+    let example = nearest(path.rsplit('/').next().unwrap_or_default(), names).unwrap_or("Run");
+    let message = format!("nothing is at {}; an RPC's path is like /{}/{example}", quoted(path), descriptor::SERVICE);
+    Refusal::new("path", StatusCode::NOT_FOUND, Status::new(Code::Unimplemented, message))
+}
+
+/// Hands each message to the [`Served`] among its request's extensions.
+struct Methods;
+
+impl Dispatcher for Methods {
+    fn lookup(&self, path: &str) -> Option<MethodDescriptor> {
+        // Not idempotent in Connect's sense, which would let a link make the call with GET.
+        method_at(path).map(|_| MethodDescriptor::unary(false))
+    }
+
+    fn call_unary(
+        &self,
+        path: &str,
+        mut context: RequestContext,
+        request: Payload,
+        format: CodecFormat,
+    ) -> UnaryResult {
+        let Some((method, service)) = method_at(path).zip(context.extensions_mut().remove::<Served>()) else {
+            return unimplemented_unary(path);
+        };
+        Box::pin(async move {
+            let answer = call(&service, method, request.bytes(), format).await.map_err(connect_error)?;
+            Ok(connectrpc::Response::new(Bytes::from(answer).into()))
+        })
+    }
+
+    fn call_server_streaming(&self, path: &str, _: RequestContext, _: Bytes, _: CodecFormat) -> StreamingResult {
+        unimplemented_streaming(path)
+    }
+
+    fn call_client_streaming(&self, path: &str, _: RequestContext, _: RequestStream, _: CodecFormat) -> UnaryResult {
+        unimplemented_unary(path)
+    }
+
+    fn call_bidi_streaming(&self, path: &str, _: RequestContext, _: RequestStream, _: CodecFormat) -> StreamingResult {
+        unimplemented_streaming(path)
+    }
+}
+
+macro_rules! call {
+    ($($name:literal => $method:ident($request:ident) -> $response:ident;)*) => {
+        async fn call(service: &Served, method: &'static str, request: &[u8], format: CodecFormat) -> Result<Vec<u8>, Status> {
+            let undecoded = |status| service.refuse_undecoded(method, status);
+            match method {
+                $($name => Ok(encode(&service.$method(decode(request, format).map_err(undecoded)?).await?, format)),)*
+                _ => Err(crate::refusal::internal_error()),
+            }
+        }
+    };
+}
+
+flowstate_api::rpcs!(call);
+
+fn decode<M: pb::Message + pb::MessageName>(bytes: &[u8], format: CodecFormat) -> Result<M, Status> {
+    let invalid = |reason: String| Status::new(Code::InvalidArgument, reason);
+    if format != CodecFormat::Json {
+        return wire::decode(bytes).map_err(|error| invalid(error.to_string()));
+    }
+    // `curl --data-binary @file` sends a file as its editor saved it.
+    let text = flowstate_yaml::decode(bytes).map_err(|error| invalid(format!("not valid JSON: {error}")))?;
+    Ok(json::from_json(&json::parse(text.as_bytes())?)?)
+}
+
+fn encode<M: pb::Message + pb::MessageName>(message: &M, format: CodecFormat) -> Vec<u8> {
+    match format {
+        CodecFormat::Json => json::to_sparse_json(message).to_string().into_bytes(),
+        _ => message.encode_to_vec(),
+    }
+}

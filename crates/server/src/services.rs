@@ -1,0 +1,120 @@
+//! The service as each remote caller has it, whatever protocol they speak: audited, measured, and taking turns.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use flowstate_api::{Code, Reply, Status, WorkflowService, pb};
+use flowstate_service::{Backend, Caller, Service};
+use tokio_util::sync::CancellationToken;
+
+use crate::audit::{About, Audited, Line, Subject};
+use crate::telemetry::{self, METRICS};
+use crate::turns::Turns;
+
+/// Gives each caller their service. Clones share everything.
+#[derive(Clone)]
+pub struct Services(Arc<Shared>);
+
+struct Shared {
+    service: Service,
+    backend: Arc<dyn Backend>,
+    stop: CancellationToken,
+    turns: Turns,
+}
+
+/// The [`WorkflowService`] of one caller.
+#[derive(Clone)]
+pub struct Served {
+    services: Services,
+    service: Service,
+    caller: Caller,
+}
+
+impl Services {
+    /// Serves the runs of `backend` through `service`. Once `stop` is cancelled, no call waits for a run.
+    pub fn new(service: Service, backend: Arc<dyn Backend>, stop: CancellationToken) -> Self {
+        Self(Arc::new(Shared { service, backend, stop, turns: Turns::new() }))
+    }
+
+    /// The service that acts as `caller`, in their tenant.
+    pub fn of(&self, caller: Caller) -> Served {
+        Served { services: self.clone(), service: self.acting_as(caller.clone()), caller }
+    }
+
+    /// The same, where only changes are audited.
+    pub(crate) fn acting_as(&self, caller: Caller) -> Service {
+        let backend = Audited { inner: self.backend(), caller: caller.clone(), stop: self.0.stop.clone() };
+        self.0.service.clone().durable(Arc::new(backend), caller)
+    }
+
+    pub(crate) fn backend(&self) -> Arc<dyn Backend> {
+        self.0.backend.clone()
+    }
+
+    pub(crate) fn turns(&self) -> &Turns {
+        &self.0.turns
+    }
+}
+
+impl Served {
+    async fn call<T>(&self, method: &'static str, subject: Subject, reply: Reply<'_, T>) -> Result<T, Status> {
+        let began = Instant::now();
+        let answer = self.services.turns().take(&self.caller, method, reply).await;
+        self.note(method, &subject, answer.as_ref().err(), began);
+        answer
+    }
+
+    /// Notes a call whose request could not be decoded, and gives its `status` back.
+    pub(crate) fn refuse_undecoded(&self, method: &'static str, status: Status) -> Status {
+        self.note(method, &Subject::default(), Some(&status), Instant::now());
+        status
+    }
+
+    fn note(&self, method: &'static str, subject: &Subject, failure: Option<&Status>, began: Instant) {
+        let (code, took) = (failure.map_or("ok".into(), |status| status.code.to_string()), began.elapsed());
+        METRICS.count_call(method, &code, took);
+        telemetry::note_outcome(
+            &code,
+            failure.is_some_and(|status| matches!(status.code, Code::Internal | Code::Unavailable)),
+        );
+        tracing::debug!(
+            method,
+            code,
+            seconds = took.as_secs_f64(),
+            principal = self.caller.identity.principal(),
+            "answered"
+        );
+        let line = |action| Line {
+            method: Some(method),
+            workflow_id: Some(&subject.workflow_id),
+            schedule: Some(&subject.schedule),
+            signal: Some(&subject.signal),
+            ..Line::new(action, Some(&self.caller))
+        };
+        match failure {
+            Some(status) => {
+                // The words on a malformed request may quote a value that nobody has declared sensitive yet.
+                let detail = Some(status.message.as_str()).filter(|_| status.code != Code::InvalidArgument);
+                Line { reason: Some(&code), detail, ..line("refusal") }.write();
+            }
+            None if subject.reveals => line("reveal").write(),
+            None => {}
+        }
+    }
+}
+
+macro_rules! served {
+    ($($name:literal => $method:ident($request:ident) -> $response:ident;)*) => {$(
+        fn $method(&self, request: pb::$request) -> Reply<'_, pb::$response> {
+            Box::pin(self.call($name, request.subject(), self.service.$method(request)))
+        }
+    )*};
+}
+
+impl WorkflowService for Served {
+    fn serves(&self, method: &str) -> bool {
+        self.service.serves(method)
+    }
+
+    flowstate_api::rpcs!(served);
+}

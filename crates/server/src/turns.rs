@@ -1,0 +1,69 @@
+//! Runs work that may compute for long, such as compiling, without holding up other requests.
+//!
+//! The work is a future that computes between its waits. Each stretch of computing runs on a thread that the runtime
+//! has been told to do without, so the operating system shares the processors out. A wait takes no thread.
+
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::pin::pin;
+use std::task::Poll;
+
+use flowstate_service::Caller;
+use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::sync::Semaphore;
+
+use crate::shares::Shares;
+
+/// The threads that one caller may keep computing for one method, and that all callers may.
+const THREADS_EACH: usize = 4;
+const THREADS: usize = 64;
+
+thread_local! {
+    static HAS_TURN: Cell<bool> = const { Cell::new(false) };
+}
+
+pub(crate) struct Turns {
+    each: Shares,
+    all: Semaphore,
+}
+
+impl Turns {
+    pub(crate) fn new() -> Self {
+        Self { each: Shares::new(THREADS_EACH), all: Semaphore::new(THREADS) }
+    }
+
+    /// Does `work`. It queues only behind what the same caller has asked for the same purpose.
+    pub(crate) async fn take<T>(&self, caller: &Caller, purpose: &'static str, work: impl Future<Output = T>) -> T {
+        if HAS_TURN.get() || Handle::current().runtime_flavor() != RuntimeFlavor::MultiThread {
+            return work.await;
+        }
+        let (share, mut work) = (self.each.of(caller, purpose), pin!(work));
+        loop {
+            let turn = (share.acquire().await, self.all.acquire().await);
+            let polled = poll_fn(|cx| Poll::Ready(compute(|| work.as_mut().poll(cx)))).await;
+            drop(turn);
+            match polled {
+                Poll::Ready(done) => return done,
+                Poll::Pending => until_woken().await,
+            }
+        }
+    }
+}
+
+fn compute<T>(stretch: impl FnOnce() -> T) -> T {
+    struct Reset;
+    impl Drop for Reset {
+        fn drop(&mut self) {
+            HAS_TURN.set(false);
+        }
+    }
+    HAS_TURN.set(true);
+    let _also_on_panic = Reset;
+    tokio::task::block_in_place(stretch)
+}
+
+/// The work has this task's waker, and will use it.
+async fn until_woken() {
+    let mut has_waited = false;
+    poll_fn(|_| if std::mem::replace(&mut has_waited, true) { Poll::Ready(()) } else { Poll::Pending }).await;
+}

@@ -1,0 +1,128 @@
+//! `POST /webhooks/<workflow>/<trigger>`, from the request to its status.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use axum::Router;
+use axum::body::{Body, Bytes};
+use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::any;
+use flowstate_api::{Code, Status};
+use flowstate_tasks::webhook::{Delivery, Rejection};
+use http::request::Parts;
+use http::{Method, StatusCode, header};
+use serde_json::json;
+use tokio::sync::Semaphore;
+use tracing::Instrument;
+
+use super::{Hook, Webhooks};
+use crate::telemetry::{self, METRICS};
+use crate::{Limits, Refusal, Services, read_body};
+
+const PREFIX: &str = "/webhooks/";
+const MAX_IN_FLIGHT: usize = 64;
+const MAX_BODY_BYTES: usize = 1 << 20;
+/// Anybody may take one of the few places, so they may not keep it for long.
+const BODY_TIME: Duration = Duration::from_secs(10);
+
+struct Receiver {
+    webhooks: Webhooks,
+    services: Services,
+    places: Semaphore,
+}
+
+impl Webhooks {
+    pub(crate) fn routes(self, services: Services) -> Router {
+        if self.by_name.is_empty() {
+            return Router::new();
+        }
+        let receiver = Arc::new(Receiver { webhooks: self, services, places: Semaphore::new(MAX_IN_FLIGHT) });
+        Router::new().route(PREFIX, any(receive)).route("/webhooks/{*name}", any(receive)).with_state(receiver)
+    }
+}
+
+async fn receive(State(receiver): State<Arc<Receiver>>, request: Request) -> Response {
+    let (mut head, body) = request.into_parts();
+    let served = head.uri.path().strip_prefix(PREFIX).and_then(|name| receiver.webhooks.by_name.get_key_value(name));
+    let span =
+        telemetry::request_span(&format!("webhook {}", served.map_or("unknown", |(name, _)| name)), &head.headers);
+    let answer = async {
+        let answer = receiver.answer(&mut head, body, served.map(|(_, hook)| hook)).await;
+        let response = answer.unwrap_or_else(|refusal| refusal.answer(&head));
+        telemetry::note_outcome(response.status().as_str(), response.status().is_server_error());
+        response
+    };
+    let response = answer.instrument(span).await;
+    if let Some((name, _)) = served {
+        METRICS.count_delivery(name, response.status());
+    }
+    response
+}
+
+impl Receiver {
+    async fn answer(&self, head: &mut Parts, body: Body, hook: Option<&Hook>) -> Result<Response, Refusal> {
+        // A refusal is worded by the content type, and a sender goes by the HTTP status whatever type it gave.
+        let content_type = head.headers.remove(header::CONTENT_TYPE).map(|value| (header::CONTENT_TYPE, value));
+        if head.method != Method::POST {
+            return Err(Refusal::wrong_method("POST"));
+        }
+        let _place =
+            self.places.try_acquire().map_err(|_| Refusal::busy(format!("{MAX_IN_FLIGHT} deliveries are at work")))?;
+        let limits = head.extensions.get_or_insert_default::<Limits>();
+        limits.body_time = limits.body_time.min(BODY_TIME);
+        let body = read_body(head, body, MAX_BODY_BYTES).await?;
+        let hook = hook.ok_or_else(|| not_accepted("no webhook has this path".into()))?;
+        let delivery =
+            delivery(head.headers.iter().chain(content_type.iter().map(|(name, value)| (name, value))), body);
+        let work = async {
+            let key = |reference: &_| hook.keys.get(reference).map(|key| key.expose().as_bytes());
+            hook.webhook.verify(&delivery, key, SystemTime::now().into()).map_err(rejected)?;
+            head.extensions.insert(hook.caller.clone());
+            self.start(hook, &delivery).await
+        };
+        self.services.turns().take(&hook.caller, "delivery", work).await
+    }
+
+    async fn start(&self, hook: &Hook, delivery: &Delivery) -> Result<Response, Refusal> {
+        let admitted = hook.webhook.admit(delivery).map_err(rejected)?;
+        let (delivery_id, service) =
+            (admitted.trigger.delivery_id.clone(), self.services.acting_as(hook.caller.clone()));
+        let run = service.deliver(hook.definition.clone(), admitted).await.map_err(|status| match status.code {
+            Code::InvalidArgument => rejected(Rejection::Unmappable(status.message)),
+            _ => not_started(status),
+        })?;
+        let body = json!({"workflow_id": run.workflow_id, "run_id": run.run_id, "delivery_id": delivery_id, "joined": run.joined});
+        let status = if run.joined { StatusCode::OK } else { StatusCode::ACCEPTED };
+        Ok((status, [(header::CONTENT_TYPE, "application/json")], body.to_string()).into_response())
+    }
+}
+
+fn delivery<'a>(headers: impl Iterator<Item = (&'a http::HeaderName, &'a http::HeaderValue)>, body: Bytes) -> Delivery {
+    Delivery::new(
+        headers.map(|(name, value)| (name.to_string(), String::from_utf8_lossy(value.as_bytes()).into())),
+        body,
+    )
+}
+
+fn rejected(rejection: Rejection) -> Refusal {
+    let (reason, http) = match rejection {
+        Rejection::Unverified { .. } => return not_accepted(rejection.to_string()),
+        Rejection::Malformed(_) => ("webhook_malformed", StatusCode::BAD_REQUEST),
+        Rejection::Unmappable(_) => ("webhook_unmappable", StatusCode::UNPROCESSABLE_ENTITY),
+    };
+    Refusal::new(reason, http, Status::new(Code::InvalidArgument, rejection.to_string()))
+}
+
+/// The same for a wrong path and a wrong signature, so that nobody learns which webhooks there are.
+fn not_accepted(cause: String) -> Refusal {
+    let status = Status::new(Code::NotFound, "the delivery was not accepted");
+    Refusal::new("webhook_unverified", StatusCode::NOT_FOUND, status).with_detail(cause)
+}
+
+fn not_started(cause: Status) -> Refusal {
+    let status = Status::new(Code::Unavailable, "the run could not be started; deliver it again later");
+    Refusal::new("webhook_not_started", StatusCode::SERVICE_UNAVAILABLE, status)
+        .with_detail(cause.message)
+        .with_header(header::RETRY_AFTER, 5.into())
+}
