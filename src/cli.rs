@@ -6,8 +6,8 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    adopt, compile, completion, control, debug, eval, get, init, list, logs, mcp, prune, run, schedule, task, tasks,
-    test, timeline, validate, version, watch, worker,
+    adopt, compile, completion, control, debug, eval, get, init, list, logs, mcp, plugins, prune, run, schedule, task,
+    tasks, test, timeline, validate, version, watch, worker,
 };
 use crate::failure::{Failure, Outcome};
 use crate::terminal::{self, NOTE, SUCCESS, Safe};
@@ -63,6 +63,7 @@ enum Command {
     Prune(prune::Prune),
     Tasks(tasks::Tasks),
     Task(Box<task::Task>),
+    Plugins(plugins::Plugins),
     Eval(eval::Eval),
     Mcp(mcp::Mcp),
     Completion(completion::Completion),
@@ -101,6 +102,7 @@ pub(crate) fn run() -> Outcome {
         Command::Prune(command) => command.run(),
         Command::Tasks(command) => command.run(),
         Command::Task(command) => command.run(verbose),
+        Command::Plugins(command) => command.run(),
         Command::Eval(command) => command.run(),
         Command::Mcp(command) => command.run(),
         Command::Completion(command) => command.run(),

@@ -10,18 +10,11 @@ use flowstate_flowfile::{Diagnostics, NoCalls, Resolver};
 use crate::failure::{Failure, Outcome};
 use crate::files::{Disk, FLOWFILE, File, is_stdin};
 use crate::terminal;
-use crate::unsupported::PLUGINS;
 
 /// A file that could be read, and what the compiler made of it.
 pub(crate) struct Compiled {
     pub(crate) name: String,
     pub(crate) result: Result<pb::Workflow, Diagnostics>,
-}
-
-/// The tasks that a Flowfile may use, for a command that runs none.
-pub(crate) fn catalog() -> Outcome<Catalog> {
-    PLUGINS.refuse_variables()?;
-    Ok(Catalog::builtin())
 }
 
 /// Reads and compiles `path`, or stdin for `-`.

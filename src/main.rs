@@ -25,7 +25,10 @@ fn main() -> ExitCode {
         Ok(worker) => worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
         Err(error) => Err(Failure::new(format!("cannot start a thread: {error}"))),
     };
+    // A child's last words often explain the failure, so they come before it.
+    terminal::flush_child_log();
     let code = outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS);
     runtime::finish();
+    terminal::flush_child_log();
     code
 }

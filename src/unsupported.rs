@@ -17,21 +17,15 @@ pub(crate) const FEDERATION: Feature = Feature {
     variables: &["FLOWSTATE_IDENTITY_KEY"],
 };
 
-pub(crate) const PLUGINS: Feature = Feature {
-    lack: "this build cannot load plugins",
-    flags: &["--plugin", "--allow-insecure-plugin-dir"],
-    variables: &["FLOWSTATE_PLUGIN_DIR"],
-};
-
 pub(crate) const SERVER: Feature = Feature {
     lack: "this build cannot reach a Flowstate server",
     flags: &["--address", "--token-file", "--credential-source", "--audience", "--tls-", "--temporal-"],
     variables: &["FLOWSTATE_ADDRESS"],
 };
 
-const FEATURES: [Feature; 3] = [FEDERATION, PLUGINS, SERVER];
+const FEATURES: [Feature; 2] = [FEDERATION, SERVER];
 
-const COMMANDS: &[&str] = &["audit", "breaking", "fix", "fmt", "jwt", "keys", "lint", "lsp", "plugins", "server"];
+const COMMANDS: &[&str] = &["audit", "breaking", "fix", "fmt", "jwt", "keys", "lint", "lsp", "server"];
 
 impl Feature {
     /// Fails if the environment asks for this feature.

@@ -6,7 +6,7 @@ use clap::{Args, ValueHint};
 use flowstate_api::json;
 
 use crate::failure::Outcome;
-use crate::flags::{Format, Output};
+use crate::flags::{CatalogFlags, Format, Output};
 use crate::flowfile;
 
 /// Print a Flowfile's compiled form, as JSON
@@ -21,11 +21,14 @@ pub(crate) struct Compile {
 
     #[command(flatten)]
     output: Output,
+
+    #[command(flatten)]
+    catalog: CatalogFlags,
 }
 
 impl Compile {
     pub(crate) fn run(self) -> Outcome {
-        let workflow = flowfile::load(&self.file, &flowfile::catalog()?)?;
+        let workflow = flowfile::load(&self.file, &self.catalog.catalog()?)?;
         let format = if self.output.format == Format::Jsonl { Format::Jsonl } else { Format::Json };
         format.print(&json::to_json(&workflow))
     }

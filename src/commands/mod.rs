@@ -11,6 +11,7 @@ pub(crate) mod init;
 pub(crate) mod list;
 pub(crate) mod logs;
 pub(crate) mod mcp;
+pub(crate) mod plugins;
 pub(crate) mod prune;
 pub(crate) mod run;
 pub(crate) mod schedule;

@@ -5,8 +5,7 @@ use flowstate_api::{json, pb};
 use flowstate_cel::nearest;
 
 use crate::failure::{Failure, Outcome};
-use crate::flags::{Format, Output};
-use crate::flowfile;
+use crate::flags::{CatalogFlags, Format, Output};
 use crate::terminal::{self, FAINT, STRONG, SUCCESS, Safe, table};
 
 /// List the tasks that a step can use, or the functions that an expression can
@@ -26,11 +25,14 @@ pub(crate) struct Tasks {
 
     #[command(flatten)]
     output: Output,
+
+    #[command(flatten)]
+    catalog: CatalogFlags,
 }
 
 impl Tasks {
     pub(crate) fn run(self) -> Outcome {
-        let catalog = flowfile::catalog()?.describe();
+        let catalog = self.catalog.catalog()?.describe();
         let task = self.name.as_deref().map(|name| find(&catalog, name)).transpose()?;
         match (self.output.format, task) {
             (Format::Text, Some(task)) => show_task(task),

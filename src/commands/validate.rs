@@ -11,7 +11,7 @@ use flowstate_rehearse::testing::refusal_text;
 use super::test::refusal_lines;
 use crate::failure::{Failure, Outcome};
 use crate::files::{Search, is_stdin, is_test_file, load_suite};
-use crate::flags::{Format, Output};
+use crate::flags::{CatalogFlags, Format, Output};
 use crate::flowfile::{self, Compiled};
 use crate::terminal::{self, SUCCESS, Safe};
 
@@ -35,11 +35,14 @@ pub(crate) struct Validate {
 
     #[command(flatten)]
     output: Output,
+
+    #[command(flatten)]
+    catalog: CatalogFlags,
 }
 
 impl Validate {
     pub(crate) fn run(self, verbose: bool) -> Outcome {
-        let catalog = flowfile::catalog()?;
+        let catalog = self.catalog.catalog()?;
         // Nothing is printed until every file has been read, so that a report is never partial.
         let check = |path: &PathBuf| Checked::of(path, &catalog);
         let files = self.find(verbose)?.iter().map(check).collect::<Outcome<Vec<_>>>()?;

@@ -9,9 +9,9 @@ use flowstate_tasks::{TaskPolicy, Tasks};
 
 use super::egress::{self, EgressFlags};
 use super::secrets::SecretFlags;
-use super::{Settings, path_or};
+use super::{PluginFlags, Settings, path_or};
 use crate::failure::{Failure, Outcome};
-use crate::unsupported::{FEDERATION, PLUGINS};
+use crate::unsupported::FEDERATION;
 
 #[derive(Args)]
 pub(crate) struct Policy {
@@ -28,6 +28,9 @@ pub(crate) struct Policy {
 
     #[command(flatten)]
     secrets: SecretFlags,
+
+    #[command(flatten)]
+    plugins: PluginFlags,
 }
 
 /// Whose workflows a process runs, which decides its defaults.
@@ -57,9 +60,9 @@ impl Rights {
 }
 
 impl Policy {
-    /// Reads every file that the flags and the environment name.
+    /// Reads every file that the flags and the environment name, and starts the plugins.
     pub(crate) fn rights(&self, role: Role) -> Outcome<Rights> {
-        [FEDERATION, PLUGINS].iter().try_for_each(|feature| feature.refuse_variables())?;
+        FEDERATION.refuse_variables()?;
         let mut settings = Settings::default();
         let mut tasks = Tasks::new(self.egress.load(role != Role::Agent, &mut settings)?);
         if let Some(path) = path_or(self.task_policy.as_ref(), "FLOWSTATE_TASK_POLICY") {
@@ -67,7 +70,8 @@ impl Policy {
         }
         let auth = self.auth_file().map(|path| settings.policy("--auth-policy", "auth", &path, AuthPolicy::parse));
         let access = auth.transpose()?.and_then(|auth| auth.secrets);
-        let providers = self.secrets.load(&mut settings)?;
+        let mut providers = self.secrets.load(&mut settings)?;
+        let tasks = self.plugins.load(tasks, &mut providers, &mut settings)?;
         let executor = executor(role, &providers, access.is_some())?;
         Ok(Rights { tasks: tasks.with_secrets(Guarded { providers, access }), settings, executor })
     }

@@ -1,15 +1,32 @@
 //! Lines for stderr from a thread that must never wait for it.
 
-use std::sync::mpsc;
+use std::sync::{Arc, OnceLock, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use super::tell;
+use flowstate_plugins::Log;
+
+use super::{FAINT, Safe, tell};
+use crate::failure::{Failure, Outcome};
 
 /// While this many lines are waiting for a stalled reader, further ones are dropped.
 const MAX_WAITING: usize = 10_000;
 /// How long an exiting command waits for the last lines to be written.
 const FLUSH_LIMIT: Duration = Duration::from_secs(1);
+
+static CHILDREN: OnceLock<std::io::Result<Background>> = OnceLock::new();
+
+/// Shows what child processes write, and what becomes of them.
+pub(crate) fn child_log() -> Outcome<Log> {
+    let stderr = CHILDREN.get_or_init(Background::start).as_ref();
+    let stderr = stderr.map_err(|error| Failure::new(format!("cannot start a thread: {error}")))?;
+    Ok(Arc::new(|line| stderr.tell(format!("{FAINT}{}{FAINT:#}", Safe(&line)))))
+}
+
+/// Waits a moment for what [`child_log`] has heard to be written.
+pub(crate) fn flush_child_log() {
+    CHILDREN.get().into_iter().flatten().for_each(Background::flush);
+}
 
 enum Item {
     Line(String),

@@ -16,7 +16,7 @@ use std::io::{self, Write};
 
 use clap::builder::styling::{AnsiColor, Style};
 
-pub(crate) use self::background::Background;
+pub(crate) use self::background::{Background, child_log, flush_child_log};
 pub(crate) use self::durable::{Receipt, moment, position, show_open_gate};
 pub(crate) use self::live::LiveLine;
 pub(crate) use self::run::{log_line, show_progress, show_run, status_word};

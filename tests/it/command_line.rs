@@ -30,7 +30,7 @@ fn a_bad_command_line_exits_2_and_names_the_cause() {
         (&["lint", "w.yaml"], "this build does not"),
         (&["run", "local", "w.yaml", "--identity-key", "k.pem"], "cannot sign credentials"),
         (&["mcp", "--address", "localhost:1"], "cannot reach a Flowstate server"),
-        (&["validate", "w.yaml", "--plugin-dir", "."], "cannot load plugins"),
+        (&["validate", "w.yaml", "--plugin-dir", ".", "--plugin-catalog", "c.json"], "cannot be used with"),
     ];
     let project = Project::with(DOUBLE);
     for (arguments, words) in cases {
@@ -43,13 +43,10 @@ fn a_bad_command_line_exits_2_and_names_the_cause() {
 #[test]
 fn a_variable_that_this_build_cannot_honour_is_refused_by_name() {
     let project = Project::with(DOUBLE);
-    for suffix in ["IDENTITY_KEY", "PLUGIN_DIR"] {
-        let name = format!("FLOWSTATE_{suffix}");
-        project.flow_with((&name, "x"), &["run", "local", "w.yaml"]).refuses(&[&name, "unset it"]);
-        project.flow_with((&name, "x"), &["mcp"]).refuses(&[&name]);
-        project.flow_with((&name, ""), &["run", "local", "w.yaml"]).exits(0);
-    }
-    project.flow_with(("FLOWSTATE_PLUGIN_DIR", "x"), &["validate", "w.yaml"]).refuses(&["FLOWSTATE_PLUGIN_DIR"]);
+    let name = "FLOWSTATE_IDENTITY_KEY";
+    project.flow_with((name, "x"), &["run", "local", "w.yaml"]).refuses(&[name, "unset it"]);
+    project.flow_with((name, "x"), &["mcp"]).refuses(&[name]);
+    project.flow_with((name, ""), &["run", "local", "w.yaml"]).exits(0);
 }
 
 #[test]

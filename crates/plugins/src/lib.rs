@@ -2,7 +2,8 @@
 //!
 //! This crate is internal to Flowstate and has no stable API.
 
-#[allow(dead_code, reason = "its users are not written yet")]
 mod child;
+mod plugin;
 
 pub use child::Log;
+pub use plugin::{PluginError, PluginSecrets, PluginSettings, Plugins, catalog_of_deployment, catalog_of_plugins};

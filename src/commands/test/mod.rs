@@ -19,7 +19,7 @@ pub(crate) use self::text::refusal_lines;
 use self::verdict::Strictness;
 use crate::failure::{Failure, Outcome};
 use crate::files::{load_suite, test_files};
-use crate::flags::{Format, Output, positive_duration};
+use crate::flags::{CatalogFlags, Format, Output, positive_duration};
 use crate::{flowfile, terminal};
 
 /// Run the cases of test files, with stubs for tasks and a virtual clock
@@ -70,6 +70,9 @@ pub(crate) struct Test {
 
     #[command(flatten)]
     output: Output,
+
+    #[command(flatten)]
+    catalog: CatalogFlags,
 }
 
 impl Test {
@@ -86,7 +89,7 @@ impl Test {
             },
             ..Settings::default()
         };
-        let catalog = flowfile::catalog()?;
+        let catalog = self.catalog.catalog()?;
         let (mut files, mut left_out) = (Vec::new(), 0);
         let paths = test_files(&self.paths)?;
         if self.debug {

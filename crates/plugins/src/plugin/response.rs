@@ -1,0 +1,127 @@
+//! A plugin's answer as a step's outputs, or its failure.
+
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+use connectrpc::{ConnectError, ErrorCode};
+use flowstate_api::pb::plugin::ExecuteResponse;
+use flowstate_api::pb::value::{Kind, structure};
+use flowstate_api::pb::{self, MessageName};
+use flowstate_api::{quoted, time, value, wire};
+use flowstate_cel::{Map, Value};
+use flowstate_engine::inputs::MAX_DEPTH;
+use flowstate_engine::{ErrorKind, TaskError};
+
+use super::connect::CallError;
+
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(5 * 60);
+
+pub(super) fn outputs(response: &ExecuteResponse) -> Result<Map, TaskError> {
+    let output = |(name, written): (&String, _)| match read(written, 0) {
+        Ok(value) => Ok((name.as_str().into(), value)),
+        Err(fault) => Err(TaskError::new(ErrorKind::InvalidInput, format!("its output {}: {fault}", quoted(name)))),
+    };
+    response
+        .outputs
+        .named_values
+        .iter()
+        .map(output)
+        .collect::<Result<Vec<(flowstate_cel::Key, _)>, _>>()
+        .map(Map::from_iter)
+}
+
+fn read(written: &pb::Value, depth: u32) -> Result<Value, String> {
+    let Some(Kind::Structure(collection)) = &written.kind else {
+        return value::from_literal(written).map_err(|error| error.to_string());
+    };
+    match &collection.kind {
+        _ if depth == MAX_DEPTH => Err(format!("it is nested more than {MAX_DEPTH} levels deep")),
+        Some(structure::Kind::List(list)) => {
+            list.values.iter().map(|item| read(item, depth + 1)).collect::<Result<_, _>>().map(Value::List)
+        }
+        Some(structure::Kind::Map(map)) => {
+            let entries = map.entries.iter().map(|(key, entry)| Ok((key.as_str(), read(entry, depth + 1)?)));
+            entries.collect::<Result<_, _>>().map(Value::Map)
+        }
+        None => Err("a structure is neither a list nor a map".into()),
+    }
+}
+
+pub(super) fn failure(error: &CallError) -> TaskError {
+    let (kind, retry_after) = match error {
+        CallError::Down(_) => (ErrorKind::Upstream, None),
+        CallError::Broken(_) => (ErrorKind::UpstreamUnknown, None),
+        CallError::TooLarge(_) => (ErrorKind::LimitExceeded, None),
+        CallError::Refused(error) => classify(error),
+    };
+    TaskError { kind, cause: error.to_string(), retry_after }
+}
+
+/// Whether a call that has no effect is worth making again after this code.
+pub(super) fn is_passing(code: ErrorCode) -> bool {
+    matches!(code, ErrorCode::Unavailable | ErrorCode::DeadlineExceeded | ErrorCode::Aborted | ErrorCode::Canceled)
+}
+
+fn classify(error: &ConnectError) -> (ErrorKind, Option<Duration>) {
+    let by_code = match error.code {
+        ErrorCode::InvalidArgument | ErrorCode::FailedPrecondition | ErrorCode::OutOfRange => ErrorKind::InvalidInput,
+        ErrorCode::PermissionDenied | ErrorCode::Unauthenticated => ErrorKind::PolicyDenied,
+        ErrorCode::NotFound | ErrorCode::Unimplemented => ErrorKind::UnknownTask,
+        code if code == ErrorCode::ResourceExhausted || is_passing(code) => ErrorKind::Upstream,
+        _ => ErrorKind::Internal,
+    };
+    match verdict(error) {
+        Some(verdict) if verdict.unknown_outcome => (ErrorKind::UpstreamUnknown, None),
+        Some(verdict) if verdict.retryable => {
+            let delay = verdict.retry_after.as_option().and_then(time::from_duration).filter(|delay| !delay.is_zero());
+            (ErrorKind::Upstream, delay.map(|delay| delay.min(MAX_RETRY_AFTER)))
+        }
+        Some(_) if by_code.is_retried() => (ErrorKind::InvalidInput, None),
+        _ => (by_code, None),
+    }
+}
+
+/// The plugin's own word on whether to try again.
+fn verdict(error: &ConnectError) -> Option<ExecuteResponse> {
+    let detail =
+        error.details.iter().find(|detail| detail.type_url.rsplit('/').next() == Some(ExecuteResponse::FULL_NAME))?;
+    let bytes = STANDARD_NO_PAD.decode(detail.value.as_deref().unwrap_or_default().trim_end_matches('=')).ok()?;
+    wire::decode(&bytes).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use connectrpc::ErrorDetail;
+
+    use super::*;
+
+    #[test]
+    fn a_code_gives_a_kind_and_a_detail_overrides_it() {
+        let later = |seconds| time::duration(Duration::from_secs(seconds)).into();
+        let unknown = ExecuteResponse { unknown_outcome: true, retryable: true, ..Default::default() };
+        let retry = |seconds| ExecuteResponse { retryable: true, retry_after: later(seconds), ..Default::default() };
+        let cases = [
+            ("out_of_range", None, "InvalidInput", None),
+            ("unauthenticated", None, "PolicyDenied", None),
+            ("not_found", None, "UnknownTask", None),
+            ("aborted", None, "Upstream", None),
+            ("resource_exhausted", None, "Upstream", None),
+            ("data_loss", None, "Internal", None),
+            ("unavailable", Some(unknown), "UpstreamUnknown", None),
+            ("invalid_argument", Some(retry(0)), "Upstream", None),
+            ("internal", Some(retry(7)), "Upstream", Some(7)),
+            ("internal", Some(retry(3600)), "Upstream", Some(300)),
+            ("internal", Some(ExecuteResponse::default()), "InvalidInput", None),
+            ("unavailable", Some(ExecuteResponse::default()), "InvalidInput", None),
+            ("permission_denied", Some(ExecuteResponse::default()), "PolicyDenied", None),
+        ];
+        for (code, detail, kind, seconds) in cases {
+            let mut error = ConnectError::new(code.parse().unwrap(), "no");
+            error
+                .details
+                .extend(detail.iter().map(|detail| ErrorDetail::from_message(ExecuteResponse::FULL_NAME, detail)));
+            assert_eq!(classify(&error), (kind.into(), seconds.map(Duration::from_secs)), "{code} with {detail:?}");
+        }
+    }
+}
