@@ -135,12 +135,16 @@ outputs:
   request: {value: '${steps.echo.request}'}
 ";
     let project = shop(body);
-    let request = parse(&run(&project, body, &["--as-namespace", "acme", "--as-claim", "role=clerk"]).outputs()["request"]);
+    let request =
+        parse(&run(&project, body, &["--as-namespace", "acme", "--as-claim", "role=clerk"]).outputs()["request"]);
     let int = |number: &str| json!({"literal": {"int64Value": number}});
     let inputs = &request["task"]["inputs"];
     assert_eq!((&request["task"]["name"], &inputs["twice"]), (&json!("echo"), &int("4")));
     assert_eq!(inputs["when"]["expr"]["expr"]["identExpr"]["name"], "local");
-    assert_eq!(inputs["outputs"]["structure"]["map"]["entries"]["request"]["expr"]["expr"]["identExpr"]["name"], "response");
+    assert_eq!(
+        inputs["outputs"]["structure"]["map"]["entries"]["request"]["expr"]["expr"]["identExpr"]["name"],
+        "response"
+    );
     let who = json!({"subject": "local-user", "issuer": "flowstate:local", "namespace": "acme", "deployment": "local",
         "claims": {"role": "clerk"}});
     assert_eq!((&request["identity"], &request["namespace"]), (&who, &json!("acme")));
@@ -163,7 +167,8 @@ outputs:
 fn a_secret_reaches_its_input_and_nothing_else() {
     let project = shop(SALE);
     let echo = |inputs: &str, flags| {
-        let ran = run(&project, &format!("steps: [{{id: it, retry: {{attempts: 1}}, till.echo: {{{inputs}}}}}]"), flags);
+        let ran =
+            run(&project, &format!("steps: [{{id: it, retry: {{attempts: 1}}, till.echo: {{{inputs}}}}}]"), flags);
         assert!(!format!("{ran:?}").contains("drawer-pin-of"), "{ran:?}");
         ran
     };
@@ -215,13 +220,18 @@ fn a_plugin_that_misbehaves_fails_its_step_and_nothing_else() {
   - {{id: next, till.act: {{}}, retry: {{attempts: 600, interval: 100ms, backoff: 1}}}}"
             );
             // A crash can also take the next call's connection with it, so that call waits for the restart.
-            let body = if how == "crash" { body.replace("  - {id: next", "  - {id: rest, sleep: 1s}\n  - {id: next") } else { body };
+            let body = if how == "crash" {
+                body.replace("  - {id: next", "  - {id: rest, sleep: 1s}\n  - {id: next")
+            } else {
+                body
+            };
             let steps = run(&project, &body, &[]).exits(0).json()["outputs"]["steps"].take();
             assert_mentions(steps["bad"]["error"].as_str().unwrap(), &[words]);
             let calls = [("crash", 1), ("nothing", 3)].into_iter().find(|case| case.0 == how).map_or(2, |case| case.1);
             assert_eq!(steps["next"]["calls"], calls, "{how}");
         }
-        let busy = run(&project, "steps: [{id: it, till.act: {how: busy}, retry: {interval: 1h}}]", &[]).exits(0).json();
+        let busy =
+            run(&project, "steps: [{id: it, till.act: {how: busy}, retry: {interval: 1h}}]", &[]).exits(0).json();
         assert_eq!(busy["outputs"]["steps"]["it"]["calls"], 2);
     }
     let noisy = run(&project, "steps: [{id: it, till.act: {how: chatter}}]", &[]).exits(0).stderr;
@@ -249,7 +259,8 @@ outputs:
 #[ignore = "needs Python with protobuf; .ci/run installs it"]
 fn a_plugin_inherits_nothing_and_ends_with_us() {
     let project = shop(SALE);
-    let mut ran = run(&project, "steps: [{id: own, till.act: {}}, {id: it, till.act: {how: spawn}}]", &[]).exits(0).json();
+    let mut ran =
+        run(&project, "steps: [{id: own, till.act: {}}, {id: it, till.act: {how: spawn}}]", &[]).exits(0).json();
     let steps = ran["outputs"]["steps"].take();
     let variables = steps["own"]["variables"].as_str().unwrap().split(' ');
     // The shell script and Python set these for themselves.
@@ -260,10 +271,13 @@ fn a_plugin_inherits_nothing_and_ends_with_us() {
     await_end(&steps["it"]["helper"]);
     assert!(!fs::exists(steps["it"]["folder"].as_str().unwrap()).unwrap());
 
-    let mut agent = Agent::connect(project.command(&["mcp", "--plugin-dir", "plugins"]).env("TMPDIR", project.path("")));
+    let mut agent =
+        Agent::connect(project.command(&["mcp", "--plugin-dir", "plugins"]).env("TMPDIR", project.path("")));
     let answer = agent.run(&flowfile("steps: [{id: own, till.act: {}}]")).json();
     agent.kill();
-    await_end(&parse(&answer["run"]["outputs"]["stepValues"]["own"]["namedValues"]["process"]["literal"]["int64Value"]));
+    await_end(&parse(
+        &answer["run"]["outputs"]["stepValues"]["own"]["namedValues"]["process"]["literal"]["int64Value"],
+    ));
 }
 
 #[test]
@@ -292,7 +306,8 @@ fn an_agent_and_a_durable_run_use_plugins_alike() {
 fn a_rebuild_fails_only_the_runs_that_list_the_plugin() {
     let project = shop(GATED);
     project.write("listed.yaml", flowfile(&format!("plugins: {{till: v1.4.0}}{GATED}")));
-    let start = |file| flow(&project, &["run", file, "--detach", "--request-id", file]).exits(0).stdout.trim().to_owned();
+    let start =
+        |file| flow(&project, &["run", file, "--detach", "--request-id", file]).exits(0).stdout.trim().to_owned();
     let [loose, listed] = ["w.yaml", "listed.yaml"].map(start);
     install(&project, "till", "rebuilt");
     assert_eq!(start("listed.yaml"), listed);

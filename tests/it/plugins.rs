@@ -8,7 +8,10 @@ const NEEDS_TILL: &str = "plugins: {till: v1.2.0}\nsteps: [{id: a, value: 1}]";
 
 fn saved(version: &str) -> String {
     let task = json!({"name": "till.note", "inputMessage": "flowstate.v1.Task.Log.Inputs"});
-    format!("{:#}", json!({"plugins": [{"name": "till", "version": version, "tasks": [task]}], "claimsSchemaVersion": 1}))
+    format!(
+        "{:#}",
+        json!({"plugins": [{"name": "till", "version": version, "tasks": [task]}], "claimsSchemaVersion": 1})
+    )
 }
 
 #[test]
@@ -51,7 +54,10 @@ fn with_no_plugins_the_listing_is_empty_and_says_why() {
     let project = Project::new();
     let listed = project.flow(&["plugins"]).exits(0);
     assert_eq!((listed.stdout.as_str(), listed.stderr.contains("--plugin-dir")), ("", true));
-    assert_eq!(project.flow(&["plugins", "--plugin-dir", "absent", "-o", "json"]).exits(0).json()["plugins"], json!([]));
+    assert_eq!(
+        project.flow(&["plugins", "--plugin-dir", "absent", "-o", "json"]).exits(0).json()["plugins"],
+        json!([])
+    );
     project.flow(&["plugins", "--plugin", "till"]).refuses(&["flowstate-plugin-till", "--plugin-dir"]);
     project.write("file", "").flow(&["plugins", "--plugin-dir", "file"]).refuses(&["cannot read the plugin directory"]);
 }
