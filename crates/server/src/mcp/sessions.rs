@@ -1,0 +1,105 @@
+//! Who owns each session, and how many sessions and requests there may be.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use flowstate_api::{Code, Status};
+use flowstate_service::Caller;
+use http::{StatusCode, header};
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::McpLimits;
+use crate::Refusal;
+use crate::lock::lock;
+use crate::shares::Shares;
+
+/// When to try again for a session. They end far less often than requests do.
+const RETRY_SECONDS: u16 = 30;
+
+/// A place under a limit, which is given back when its last clone is dropped.
+#[derive(Clone)]
+pub(super) struct Place {
+    _held: Arc<OwnedSemaphorePermit>,
+}
+
+impl Place {
+    fn among(places: Arc<Semaphore>) -> Option<Self> {
+        places.try_acquire_owned().ok().map(|held| Self { _held: Arc::new(held) })
+    }
+}
+
+struct Session {
+    /// `issuer#subject`.
+    owner: String,
+    requests: Arc<Semaphore>,
+    _place: Place,
+}
+
+pub(super) struct Sessions {
+    /// Runs the sessions, and ends them when they are deleted or idle.
+    manager: Arc<LocalSessionManager>,
+    by_id: Mutex<HashMap<String, Session>>,
+    places: Arc<Semaphore>,
+    /// A caller's requests outside any session are limited as one session's are.
+    sessionless: Shares,
+    limits: McpLimits,
+}
+
+impl Sessions {
+    pub(super) fn new(limits: McpLimits) -> Self {
+        let mut manager = LocalSessionManager::default();
+        manager.session_config.keep_alive = Some(limits.session_idle_time);
+        Self {
+            manager: Arc::new(manager),
+            by_id: Mutex::default(),
+            places: Arc::new(Semaphore::new(limits.sessions)),
+            sessionless: Shares::new(limits.session_requests),
+            limits,
+        }
+    }
+
+    pub(super) fn manager(&self) -> Arc<LocalSessionManager> {
+        self.manager.clone()
+    }
+
+    /// A place for a session that is about to open.
+    pub(super) async fn reserve(&self) -> Result<Place, Refusal> {
+        let alive = self.manager.sessions.read().await;
+        lock(&self.by_id).retain(|id, _| alive.contains_key(id.as_str()));
+        Place::among(self.places.clone()).ok_or_else(|| {
+            let message = format!(
+                "{} sessions are open, which is the limit; end one with DELETE, or try again in {RETRY_SECONDS} seconds",
+                self.limits.sessions
+            );
+            Refusal::new("busy", StatusCode::SERVICE_UNAVAILABLE, Status::new(Code::Unavailable, message))
+                .with_header(header::RETRY_AFTER, RETRY_SECONDS.into())
+        })
+    }
+
+    pub(super) fn record(&self, id: &str, opener: &Caller, place: Place) {
+        let requests = Arc::new(Semaphore::new(self.limits.session_requests));
+        lock(&self.by_id).insert(id.into(), Session { owner: opener.identity.principal(), requests, _place: place });
+    }
+
+    pub(super) fn check_owner(&self, id: &str, caller: &Caller) -> Result<(), Refusal> {
+        match lock(&self.by_id).get(id) {
+            Some(Session { owner, .. }) if *owner != caller.identity.principal() => {
+                let status = Status::new(
+                    Code::PermissionDenied,
+                    "somebody else opened this session; open your own with initialize",
+                );
+                Err(Refusal::new("session", StatusCode::FORBIDDEN, status).with_detail(format!("a session of {owner}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A place for one more request in flight. A stateless request may carry any id, so an unknown one counts as none.
+    pub(super) fn admit(&self, id: Option<&str>, caller: &Caller) -> Result<Place, Refusal> {
+        let of_session = id.and_then(|id| lock(&self.by_id).get(id).map(|session| session.requests.clone()));
+        let whose = if of_session.is_some() { "this session has" } else { "you have" };
+        Place::among(of_session.unwrap_or_else(|| self.sessionless.of(caller, "mcp")))
+            .ok_or_else(|| Refusal::busy(format_args!("{whose} {} requests in flight", self.limits.session_requests)))
+    }
+}
