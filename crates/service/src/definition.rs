@@ -27,9 +27,9 @@ pub struct Definition {
     /// A digest of the two.
     pub digest: [u8; 32],
     /// A digest of the workflow as it was sent, before the deployment recorded anything in it.
-    pub sent_digest: [u8; 32],
+    pub(crate) sent_digest: [u8; 32],
     /// Whether it was sent with the very plugins that it is held to.
-    pub as_submitted: bool,
+    pub(crate) as_submitted: bool,
     /// Its plan.
     pub plan: Arc<Plan>,
 }
@@ -42,19 +42,8 @@ impl Definition {
         files: Vec<pb::SourceFile>,
         catalog: &Catalog,
     ) -> Result<Self, String> {
-        let mut workflow = match compiled {
-            Some(workflow) => workflow,
-            None => {
-                let files: Files = files.into_iter().map(|file| (file.name, file.source)).collect();
-                let workflow = compile(SOURCE_NAME, source.as_bytes(), catalog, &files).map_err(|diagnostics| {
-                    format!("the Flowfile is not valid:\n{}", diagnostics.lines(SOURCE_NAME).trim_end())
-                })?;
-                rules::check(&workflow)
-                    .map_err(|violations| format!("the workflow is over a limit of durable runs: {violations}"))?;
-                workflow
-            }
-        };
-        let sent_digest = Sha256::digest(workflow.encode_to_vec()).into();
+        let mut workflow = compiled.map_or_else(|| Self::compile(&source, files, catalog), Ok)?;
+        let sent_digest = Self::digest_as_sent(&workflow);
         let as_submitted = catalog.admit(&mut workflow).map_err(|refusal| refusal.0)?;
         let encoded = workflow.encode_to_vec();
         if encoded.len() > MAX_WORKFLOW_BYTES {
@@ -67,6 +56,21 @@ impl Definition {
         let digest =
             Sha256::new().chain_update(encoded.len().to_le_bytes()).chain_update(&encoded).chain_update(&source);
         Ok(Self { workflow, digest: digest.finalize().into(), encoded, source, sent_digest, as_submitted, plan })
+    }
+
+    /// Compiles the `source` of a request, with the callees in its `files`.
+    pub fn compile(source: &str, files: Vec<pb::SourceFile>, catalog: &Catalog) -> Result<pb::Workflow, String> {
+        let files: Files = files.into_iter().map(|file| (file.name, file.source)).collect();
+        let workflow = compile(SOURCE_NAME, source.as_bytes(), catalog, &files).map_err(|diagnostics| {
+            format!("the Flowfile is not valid:\n{}", diagnostics.lines(SOURCE_NAME).trim_end())
+        })?;
+        rules::check(&workflow)
+            .map_err(|violations| format!("the workflow is over a limit of durable runs: {violations}"))?;
+        Ok(workflow)
+    }
+
+    pub(crate) fn digest_as_sent(workflow: &pb::Workflow) -> [u8; 32] {
+        Sha256::digest(workflow.encode_to_vec()).into()
     }
 
     /// Whether a step outside the callees waits for `signal`.

@@ -168,9 +168,5 @@ pub(crate) fn id_from(prefix: &str, digest: &[u8; 32]) -> String {
 
 fn submission_digest(new: &NewRun) -> [u8; 32] {
     let inputs = pb::RunOutputs { values: value::named(new.run.inputs()) };
-    Sha256::new()
-        .chain_update(Sha256::digest(&new.definition.encoded))
-        .chain_update(inputs.encode_to_vec())
-        .finalize()
-        .into()
+    Sha256::new().chain_update(new.definition.sent_digest).chain_update(inputs.encode_to_vec()).finalize().into()
 }

@@ -15,7 +15,7 @@ pub(crate) type Held = BTreeMap<(Tenant, String), Arc<Definition>>;
 /// What a request is going to run.
 pub(crate) struct Submission {
     pub(crate) definition: Arc<Definition>,
-    /// False if the deployment put its own workflow in place of the request's.
+    /// False if the deployment put its own workflow in place of the request's, or resolved its plugins.
     pub(crate) as_submitted: bool,
 }
 
@@ -27,16 +27,22 @@ impl Durable {
         source: String,
         files: Vec<pb::SourceFile>,
     ) -> Result<Submission, Status> {
-        if let Some(held) = compiled.as_ref().and_then(|workflow| self.held_in_place_of(workflow)) {
-            return Ok(held);
+        if let Some((held, sent)) = compiled.as_ref().and_then(|sent| Some((self.held_under(&sent.name)?, sent))) {
+            return Ok(Submission::of(held, Definition::digest_as_sent(sent)));
         }
         let definition = define(&self.catalogs, compiled, source, files).await?;
-        Ok(self.held_in_place_of(&definition.workflow).unwrap_or(Submission { definition, as_submitted: true }))
+        Ok(Submission::of(self.held_under(&definition.workflow.name).unwrap_or(&definition), definition.sent_digest))
     }
 
-    fn held_in_place_of(&self, submitted: &pb::Workflow) -> Option<Submission> {
-        let held = self.held.get(&(self.tenant(), submitted.name.clone()))?;
-        Some(Submission { definition: held.clone(), as_submitted: held.workflow == *submitted })
+    fn held_under(&self, name: &str) -> Option<&Arc<Definition>> {
+        self.held.get(&(self.tenant(), name.into()))
+    }
+}
+
+impl Submission {
+    fn of(definition: &Arc<Definition>, sent_digest: [u8; 32]) -> Self {
+        let as_submitted = definition.as_submitted && definition.sent_digest == sent_digest;
+        Self { definition: definition.clone(), as_submitted }
     }
 }
 
