@@ -67,3 +67,43 @@ async fn until_woken() {
     let mut has_waited = false;
     poll_fn(|_| if std::mem::replace(&mut has_waited, true) { Poll::Ready(()) } else { Poll::Pending }).await;
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Arc, mpsc};
+    use std::time::Duration;
+
+    use flowstate_engine::Identity;
+
+    use super::*;
+
+    fn caller(subject: &str) -> Caller {
+        Caller { identity: Identity { subject: subject.into(), ..Identity::default() }, local: false }
+    }
+
+    #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+    async fn work_that_never_yields_holds_up_only_its_like() {
+        let (turns, (begin, begun)) = (Arc::new(Turns::new()), mpsc::channel());
+        let mut releases = Vec::new();
+        for _ in 0..=THREADS_EACH {
+            let (turns, begin, (release, released)) = (turns.clone(), begin.clone(), mpsc::channel::<()>());
+            releases.push(release);
+            let endless = async move { (begin.send(()), released.recv()) };
+            tokio::spawn(async move { turns.take(&caller("greedy"), "Compile", endless).await });
+        }
+        let has_begun = || begun.recv_timeout(Duration::from_secs(100)).is_ok();
+        assert!((0..THREADS_EACH).all(|_| has_begun()));
+        for (subject, purpose) in [("other", "Compile"), ("greedy", "Get")] {
+            let turns = turns.clone();
+            let nested = async move {
+                turns
+                    .take(&caller(subject), purpose, turns.take(&caller("greedy"), "Compile", tokio::task::yield_now()))
+                    .await
+            };
+            tokio::spawn(nested).await.unwrap();
+        }
+        assert!(begun.try_recv().is_err(), "one caller got more than their share");
+        drop(releases);
+        assert!(has_begun());
+    }
+}

@@ -43,6 +43,14 @@ impl<'r, 'n> Fields<'r, 'n> {
         read(self.reader, node, &format!("`{key}`"))
     }
 
+    pub(super) fn refuse_blank(&mut self, keys: &[&str]) {
+        for key in keys.iter().filter(|key| self.mapping.present(key).is_none()) {
+            if let Some(node) = self.mapping.get(key) {
+                self.reader.error(node.span, format!("`{key}` is blank; give it a value or remove it"));
+            }
+        }
+    }
+
     /// Records a fault at the value of `key`, if it has one.
     pub(super) fn refuse(&mut self, key: &str, message: impl Into<String>) {
         if let Some(node) = self.mapping.present(key) {

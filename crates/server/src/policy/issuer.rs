@@ -16,6 +16,10 @@ const OIDC_KEYS: [&str; 6] =
     ["audiences", "algorithms", "jwks_url", "max_token_age", "namespace_claim", "namespace_map"];
 const MTLS_KEYS: [&str; 2] = ["client_ca_file", "subject_from"];
 
+/// Left blank, these would read as a restriction and be none.
+const RESTRICTIONS: [&str; 6] =
+    ["require", "namespace", "namespace_claim", "namespace_map", "algorithms", "max_token_age"];
+
 /// These give a token for any audience to anybody with an account.
 const OPEN_TO_ALL: [&str; 3] = ["token.actions.githubusercontent.com", "gitlab.com", "app.terraform.io"];
 
@@ -79,6 +83,7 @@ pub(super) fn read_all(reader: &mut Reader, node: &Node, what: &str) -> Option<(
 
 fn read_oidc(entry: &mut Fields<'_, '_>, name: String) -> Option<Issuer> {
     MTLS_KEYS.iter().for_each(|key| entry.refuse(key, format!("`{key}` is for `kind: mtls`; remove it")));
+    entry.refuse_blank(&RESTRICTIONS);
     let algorithms = entry.optional("algorithms", list(choice(&ALGORITHMS))).filter(|listed| !listed.is_empty());
     let issuer = Issuer {
         name,

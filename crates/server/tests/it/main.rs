@@ -1,0 +1,11 @@
+//! A server in this process, over real sockets on loopback.
+#![allow(clippy::unwrap_used)]
+
+mod guard;
+mod limits;
+mod policy;
+mod protocols;
+mod site;
+mod tenants;
+mod tokens;
+mod webhooks;
