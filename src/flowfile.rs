@@ -6,15 +6,39 @@ use std::path::Path;
 use flowstate_api::pb;
 use flowstate_engine::Catalog;
 use flowstate_flowfile::{Diagnostics, NoCalls, Resolver};
+use flowstate_tasks::Catalogs;
 
 use crate::failure::{Failure, Outcome};
 use crate::files::{Disk, FLOWFILE, File, is_stdin};
-use crate::terminal;
+use crate::{runtime, terminal};
 
 /// A file that could be read, and what the compiler made of it.
 pub(crate) struct Compiled {
     pub(crate) name: String,
     pub(crate) result: Result<pb::Workflow, Diagnostics>,
+}
+
+/// A catalog that is enough for the Flowfile at `path`. It waits only for the servers that the file or a callee names.
+pub(crate) fn catalog_for(path: &Path, catalogs: &Catalogs) -> Outcome<Catalog> {
+    if let Some(catalog) = catalogs.at_hand() {
+        return Ok(catalog.clone());
+    }
+    // A pipe can be read only once.
+    if is_stdin(path) || !path.is_file() {
+        return runtime::block_on(async { Ok(catalogs.whole().await) });
+    }
+    let file = File::open(path, FLOWFILE)?;
+    runtime::block_on(async {
+        let mut catalog = catalogs.for_files(&[&file.bytes]).await;
+        // The tasks that a callee needs are named in its faults.
+        while let Err(faults) = compile_file(path, &file, &catalog) {
+            let wider = catalogs.for_files(&[&file.bytes, faults.lines("").as_bytes()]).await;
+            if wider.tasks().count() == std::mem::replace(&mut catalog, wider.clone()).tasks().count() {
+                break;
+            }
+        }
+        Ok(catalog)
+    })
 }
 
 /// Reads and compiles `path`, or stdin for `-`.

@@ -19,9 +19,18 @@ static FAREWELLS: Mutex<Vec<Farewell>> = Mutex::new(Vec::new());
 
 /// Runs `work` to its end. What it spawns goes on until the process ends.
 pub(crate) fn block_on<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
+    runtime()?.block_on(work)
+}
+
+/// Starts `work` in the background.
+pub(crate) fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Outcome {
+    runtime().map(|runtime| drop(runtime.spawn(work)))
+}
+
+fn runtime() -> Outcome<&'static Runtime> {
     let start = || Builder::new_multi_thread().thread_stack_size(flowstate_api::STACK_BYTES).enable_all().build();
     let runtime = RUNTIME.get_or_init(start).as_ref();
-    runtime.map_err(|error| Failure::new(format!("cannot start the async runtime: {error}")))?.block_on(work)
+    runtime.map_err(|error| Failure::new(format!("cannot start the async runtime: {error}")))
 }
 
 /// Has `farewell` run once the command has ended, however it ended. It is for stopping child processes.

@@ -60,10 +60,16 @@ fn find<'a>(catalog: &'a pb::TaskCatalog, name: &str) -> Outcome<&'a pb::TaskDes
 }
 
 fn show_tasks(catalog: &pb::TaskCatalog) -> Outcome {
-    let rows: Vec<_> = catalog.tasks.iter().map(|task| [task.name.clone(), task.summary.clone()]).collect();
+    let rows: Vec<_> = catalog.tasks.iter().map(|task| [task.name.clone(), gist(&task.summary)]).collect();
     terminal::answer(table("", &rows))?;
     terminal::tell(format_args!("\n{FAINT}`flow tasks NAME` shows a task's inputs and outputs.{FAINT:#}"));
     Ok(())
+}
+
+/// The first sentence, since a tool's description may run to paragraphs.
+fn gist(summary: &str) -> String {
+    let line = summary.lines().next().unwrap_or_default();
+    line.split_inclusive(". ").next().unwrap_or_default().trim_end().into()
 }
 
 fn show_task(task: &pb::TaskDescription) -> Outcome {

@@ -10,6 +10,7 @@ mod output;
 mod plugins;
 mod policy;
 mod secrets;
+mod servers;
 mod settings;
 mod signals;
 mod store;

@@ -9,6 +9,7 @@ use flowstate_plugins::{PluginSettings, Plugins, catalog_of_plugins};
 use flowstate_tasks::secrets::Providers;
 use flowstate_tasks::{EgressPolicy, Tasks};
 
+use super::servers::ServerFlags;
 use super::{Settings, variable};
 use crate::failure::{Failure, Outcome};
 use crate::files::{File, Limit};
@@ -97,10 +98,17 @@ pub(crate) struct CatalogFlags {
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, help_heading = "Plugins")]
     #[arg(conflicts_with_all = ["plugin_dir", "plugin", "plugin_scheme", "allow_insecure_plugin_dir"])]
     plugin_catalog: Option<PathBuf>,
+
+    #[command(flatten)]
+    servers: ServerFlags,
 }
 
 impl CatalogFlags {
     pub(crate) fn catalog(&self) -> Outcome<Catalog> {
+        self.servers.add_to(self.of_plugins()?)
+    }
+
+    fn of_plugins(&self) -> Outcome<Catalog> {
         if let Some(path) = &self.plugin_catalog {
             return read_saved(path);
         }

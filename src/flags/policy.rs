@@ -9,6 +9,7 @@ use flowstate_tasks::{TaskPolicy, Tasks};
 
 use super::egress::{self, EgressFlags};
 use super::secrets::SecretFlags;
+use super::servers::ServerFlags;
 use super::{PluginFlags, Settings, path_or};
 use crate::failure::{Failure, Outcome};
 use crate::unsupported::FEDERATION;
@@ -31,6 +32,9 @@ pub(crate) struct Policy {
 
     #[command(flatten)]
     plugins: PluginFlags,
+
+    #[command(flatten)]
+    servers: ServerFlags,
 }
 
 /// Whose workflows a process runs, which decides its defaults.
@@ -73,6 +77,7 @@ impl Policy {
         let mut providers = self.secrets.load(&mut settings)?;
         let tasks = self.plugins.load(tasks, &mut providers, &mut settings)?;
         let executor = executor(role, &providers, access.is_some())?;
+        let tasks = self.servers.load(tasks, role, &mut settings)?;
         Ok(Rights { tasks: tasks.with_secrets(Guarded { providers, access }), settings, executor })
     }
 

@@ -15,6 +15,9 @@ mod inputs;
 mod interrupts;
 mod leaks;
 mod mcp;
+#[cfg(unix)]
+mod mcp_servers;
+mod outside_filesystem;
 mod outside_plugins;
 mod outside_vault;
 mod plugins;

@@ -3,6 +3,7 @@
 //! This crate is internal to Flowstate and has no stable API.
 
 mod child;
+pub mod mcp;
 mod plugin;
 
 pub use child::Log;

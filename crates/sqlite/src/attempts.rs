@@ -24,6 +24,8 @@ pub(crate) struct Launch {
     context: Context,
     /// Whether the run has already told it to stop, in which case it fails without beginning.
     pub(crate) stopped: bool,
+    /// Whether another process lost it, in which case all that is left is to learn if it may be made again.
+    is_lost: bool,
 }
 
 /// The end of an attempt, not yet on disk.
@@ -54,7 +56,11 @@ impl Launch {
             local: false,
             logs: Arc::new(drop),
         };
-        Self { run: key, request, context, stopped: false }
+        Self { run: key, request, context, stopped: false, is_lost: false }
+    }
+
+    pub(crate) fn lost(key: RunKey, run: &Run, request: TaskRequest) -> Self {
+        Self { is_lost: true, ..Self::new(key, run, request) }
     }
 
     pub(crate) fn is_for(&self, run: RunKey, address: Option<&Address>) -> bool {
@@ -67,7 +73,7 @@ impl Attempts {
         Self { tasks, runtime, results, by_run: HashMap::new(), count: 0 }
     }
 
-    pub(crate) fn launch(&mut self, Launch { run, request, context, stopped }: Launch) {
+    pub(crate) fn launch(&mut self, Launch { run, request, context, stopped, is_lost }: Launch) {
         let (tasks, results, stop) = (self.tasks.clone(), self.results.clone(), CancellationToken::new());
         if stopped {
             stop.cancel();
@@ -77,11 +83,21 @@ impl Attempts {
         self.runtime.spawn(async move {
             let (sink, logged) = mpsc::channel();
             let context = Context { logs: Arc::new(move |record| drop(sink.send((Moment::now(), record)))), ..context };
-            let began = Instant::now();
-            let result = tasks.attempt(&request, &context, &stop).await;
-            let TaskRequest { address, attempt, .. } = request;
+            let (began, address) = (Instant::now(), request.address.clone());
+            let event = if is_lost {
+                // Only the server that has the task can say, and it may still be starting.
+                stop.run_until_cancelled(tasks.catalogs().for_files(&[request.task.as_bytes()])).await;
+                lost(&tasks, request)
+            } else {
+                let result = tasks.attempt(&request, &context, &stop).await;
+                Event::TaskFinished {
+                    address: address.clone(),
+                    attempt: request.attempt,
+                    took: began.elapsed(),
+                    result,
+                }
+            };
             let logs = logged.try_iter().map(|(at, record)| log_message(at, &address, record)).collect();
-            let event = Event::TaskFinished { address: address.clone(), attempt, took: began.elapsed(), result };
             let finished = Finished { run, address, posted: Posted { at: Moment::now(), event, logs } };
             let _store_closed = results.send(Command::Finished(finished.into()));
         });
@@ -125,14 +141,14 @@ impl Attempts {
         self.count >= MAX_IN_FLIGHT
     }
 
-    /// The event that ends an attempt which will never report.
-    pub(crate) fn lost(&self, request: TaskRequest) -> Event {
-        Event::TaskLost {
-            repeatable: self.tasks.is_repeatable(&request),
-            address: request.address,
-            attempt: request.attempt,
-        }
+    /// The event that ends an attempt which will never report, if its task is one that is known without waiting.
+    pub(crate) fn lost(&self, request: &TaskRequest) -> Option<Event> {
+        self.tasks.catalog().task(&request.task).map(|_| lost(&self.tasks, request.clone()))
     }
+}
+
+fn lost(tasks: &Tasks, request: TaskRequest) -> Event {
+    Event::TaskLost { repeatable: tasks.is_repeatable(&request), address: request.address, attempt: request.attempt }
 }
 
 fn log_message(at: Moment, address: &Address, record: LogRecord) -> pb::LogRecord {

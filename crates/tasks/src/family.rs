@@ -59,6 +59,18 @@ impl From<Catalog> for Catalogs {
 }
 
 impl Catalogs {
+    /// Adds a family.
+    #[must_use]
+    pub fn with(mut self, family: Arc<dyn Family>) -> Self {
+        Arc::make_mut(&mut self.families).push(family);
+        self
+    }
+
+    /// The whole catalog, if no part of it has to be waited for.
+    pub fn at_hand(&self) -> Option<&Catalog> {
+        self.families.is_empty().then_some(&self.fixed)
+    }
+
     /// The catalog with every family in it.
     pub async fn whole(&self) -> Catalog {
         self.waiting_for(|_| true).await

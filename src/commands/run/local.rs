@@ -68,7 +68,7 @@ impl Local {
         commands: impl FnOnce(&Plan) -> Outcome<Option<Commands>>,
     ) -> Outcome {
         let tasks = self.policy.rights(Role::Person)?.tasks;
-        let run = self.prepare(tasks.catalog())?;
+        let run = self.prepare(&flowfile::catalog_for(&self.file, tasks.catalogs())?)?;
         let commands = commands(run.plan())?;
         let disclosure = self.view.reveal.disclosure();
         let run = runtime::block_on(async {

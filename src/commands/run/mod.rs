@@ -13,6 +13,7 @@ use crate::deployment::{Deployment, Purpose};
 use crate::failure::Outcome;
 use crate::files::Bundle;
 use crate::flags::{Following, Format, Inputs, Output, Policy, Role, StoreFlags, View};
+use crate::flowfile::catalog_for;
 use crate::follow::Follower;
 use crate::runtime;
 use crate::terminal::{self, SUCCESS, Safe};
@@ -82,7 +83,8 @@ impl Run {
             return command.run(verbose);
         }
         let rights = self.policy.rights(Role::Person)?;
-        let (workflow, bundle) = Bundle::read(&self.file.unwrap_or_default(), rights.tasks.catalog())?;
+        let file = self.file.unwrap_or_default();
+        let (workflow, bundle) = Bundle::read(&file, &catalog_for(&file, rights.tasks.catalogs())?)?;
         let request = pb::RunRequest {
             inputs: value::named(&self.inputs.values(&workflow)?),
             workflow: bundle.compiled.into(),

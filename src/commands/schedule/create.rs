@@ -11,6 +11,7 @@ use crate::deployment::{Deployment, Purpose};
 use crate::failure::Outcome;
 use crate::files::Bundle;
 use crate::flags::{Inputs, Policy, Role};
+use crate::flowfile::catalog_for;
 
 /// Make a workflow's `schedule` trigger fire, and show its next firings
 ///
@@ -47,7 +48,7 @@ pub(super) struct Create {
 impl Create {
     pub(super) fn run(self) -> Outcome {
         let rights = self.policy.rights(Role::Shared)?;
-        let (workflow, bundle) = Bundle::read(&self.file, rights.tasks.catalog())?;
+        let (workflow, bundle) = Bundle::read(&self.file, &catalog_for(&self.file, rights.tasks.catalogs())?)?;
         let request = pb::CreateScheduleRequest {
             inputs: value::named(&self.inputs.values(&workflow)?),
             workflow: bundle.compiled.into(),

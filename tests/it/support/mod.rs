@@ -209,6 +209,16 @@ pub(crate) fn assert_mentions(text: &str, words: &[&str]) {
     }
 }
 
+/// Waits until `holds` does.
+#[track_caller]
+pub(crate) fn eventually(holds: impl Fn() -> bool) {
+    let began = std::time::Instant::now();
+    while !holds() {
+        assert!(began.elapsed() < PATIENCE, "it never came to pass");
+        thread::sleep(Duration::from_millis(10));
+    }
+}
+
 /// A process that does not outlive its test.
 pub(crate) struct Running(pub(crate) Child);
 

@@ -90,12 +90,11 @@ impl TaskSchema {
 
     /// The task as the catalog shows it.
     pub fn describe(&self) -> pb::TaskDescription {
-        let describe = |fields: &Option<Vec<Field>>| fields.iter().flatten().map(Field::describe).collect();
         pb::TaskDescription {
             name: self.name.clone(),
             summary: self.summary.clone(),
-            inputs: describe(&self.inputs),
-            outputs: describe(&self.outputs),
+            inputs: self.known_inputs().map(Field::describe).collect(),
+            outputs: self.outputs.iter().flatten().map(Field::describe).collect(),
             needs_scope: self.needs_scope || self.known_inputs().any(|input| input.deferred && input.is_builtin),
             secret_inputs: self.input_names(|input| input.takes_secret),
             shapes_outputs: self.shapes_outputs,

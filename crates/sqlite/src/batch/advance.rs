@@ -45,15 +45,20 @@ impl Batch<'_> {
 
     fn step(&mut self, header: &Header, events: &[Posted]) -> Result<(Loaded, Moved)> {
         let cached = self.executor.runs.remove(&header.key).filter(|loaded| loaded.head == header.head);
-        let (mut loaded, lost) = match cached {
-            Some(loaded) => (loaded, Vec::new()),
+        let (mut lost, mut undecided) = (Vec::new(), Vec::new());
+        let mut loaded = match cached {
+            Some(loaded) => loaded,
             None => {
                 let loaded = Loaded::read(self.db, &self.shared.plans, header)?;
                 let attempts = &self.executor.attempts;
-                let orphans =
-                    loaded.run.tasks_in_flight().filter(|request| !attempts.has(header.key, &request.address));
-                let lost = orphans.map(|request| Posted::new(self.now, attempts.lost(request))).collect();
-                (loaded, lost)
+                for orphan in loaded.run.tasks_in_flight().filter(|request| !attempts.has(header.key, &request.address))
+                {
+                    match attempts.lost(&orphan) {
+                        Some(event) => lost.push(Posted::new(self.now, event)),
+                        None => undecided.push(orphan),
+                    }
+                }
+                loaded
             }
         };
         let waiting = inbox::read(self.db, header.key)?;
@@ -75,6 +80,11 @@ impl Batch<'_> {
         })?;
         if had_mail {
             inbox::clear(self.db, header.key)?;
+        }
+        for orphan in undecided.into_iter().filter(|orphan| {
+            loaded.run.tasks_in_flight().any(|it| (&it.address, it.attempt) == (&orphan.address, orphan.attempt))
+        }) {
+            self.after.launches.push(Launch::lost(header.key, &loaded.run, orphan));
         }
         Ok((loaded, moved))
     }

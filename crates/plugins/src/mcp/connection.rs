@@ -1,0 +1,157 @@
+//! Keeps one server up for as long as it is needed, across its failures.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
+use rmcp::ServiceError;
+use rmcp::model::{CallToolRequestParams, CallToolResponse, ClientRequest, ListToolsRequest};
+use tokio::sync::oneshot;
+use tokio::time::{Instant, timeout};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::ServerConfig;
+use super::fault::{self, Fault};
+use super::link::{self, Link};
+use crate::Log;
+use crate::child::Relay;
+
+/// A start that failed is the answer for this long. A step's own backoff spaces its attempts after that.
+const REST: Duration = Duration::from_secs(1);
+
+/// How long a server that left a call unanswered has to show that it is alive.
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// A link, or when and why there is none.
+type Opened = Result<Arc<Link>, (Instant, String)>;
+
+pub(super) struct Connection {
+    pub(super) config: ServerConfig,
+    log: Log,
+    latest: Mutex<Option<Shared<BoxFuture<'static, Opened>>>>,
+    calls: AtomicUsize,
+    /// Held for writing while the server is probed, so that no call is sent to one that is about to be ended.
+    probing: Arc<tokio::sync::RwLock<()>>,
+    stopping: CancellationToken,
+    lives: TaskTracker,
+}
+
+impl Connection {
+    pub(super) fn new(config: ServerConfig, log: Log) -> Self {
+        let credentials = config.credentials.clone();
+        Self {
+            config,
+            log: Arc::new(move |line| log(credentials.text(&line))),
+            latest: Mutex::default(),
+            calls: AtomicUsize::new(0),
+            probing: Arc::default(),
+            stopping: CancellationToken::new(),
+            lives: TaskTracker::new(),
+        }
+    }
+
+    /// Logs something that follows the server's name.
+    pub(super) fn remark(&self, remark: &str) {
+        (self.log)(self.about(remark));
+    }
+
+    fn about(&self, remark: &str) -> String {
+        self.config.credentials.text(&format!("the MCP server {:?} {remark}", self.config.prefix))
+    }
+
+    /// The server, once it is up. All who ask meanwhile share one start, which goes on if they leave.
+    pub(super) async fn link(self: &Arc<Self>) -> Result<Arc<Link>, String> {
+        drop(self.probing.read().await);
+        let opening = {
+            let mut latest = self.latest();
+            let is_over = |opened: Opened| match opened {
+                Ok(link) => link.ended.is_cancelled() || link.peer.is_transport_closed(),
+                Err((since, _)) => since.elapsed() >= REST,
+            };
+            latest.take_if(|opening| opening.clone().now_or_never().is_some_and(is_over));
+            latest.get_or_insert_with(|| self.open().shared()).clone()
+        };
+        opening.await.map_err(|(_, why)| why)
+    }
+
+    fn open(self: &Arc<Self>) -> BoxFuture<'static, Opened> {
+        let (this, (tell, told)) = (self.clone(), oneshot::channel());
+        self.lives.spawn(async move {
+            let opening = link::open(&this.config, Relay::new(this.log.clone()));
+            let fault = match this.stopping.run_until_cancelled(opening).await {
+                None => None,
+                Some(Err(why)) => {
+                    this.remark(&why);
+                    return drop(tell.send(Err((Instant::now(), this.about(&why)))));
+                }
+                Some(Ok((link, life))) => {
+                    drop(tell.send(Ok(Arc::new(link))));
+                    life.live(&this.stopping).await
+                }
+            };
+            fault.inspect(|fault| this.remark(&format!("{fault}; it is started again when it is needed")));
+        });
+        let stopped = self.about("is stopping");
+        told.map(|told| told.unwrap_or_else(|_| Err((Instant::now(), stopped)))).boxed()
+    }
+
+    /// Dropping the future tells the server to stop the call.
+    pub(super) async fn call(
+        self: &Arc<Self>,
+        link: &Arc<Link>,
+        request: CallToolRequestParams,
+    ) -> Result<CallToolResponse, Fault> {
+        self.calls.fetch_add(1, Ordering::SeqCst);
+        let mut call = Call { connection: self, link, is_answered: false };
+        link.meter.expect();
+        let answer = link.ended.run_until_cancelled(link.peer.call_tool_once(request)).await;
+        call.is_answered = true;
+        answer.ok_or_else(fault::closed)?.map_err(|error| fault::of_call(&error))
+    }
+
+    pub(super) async fn stop(&self) {
+        self.stopping.cancel();
+        self.lives.close();
+        self.lives.wait().await;
+    }
+
+    fn latest(&self) -> MutexGuard<'_, Option<Shared<BoxFuture<'static, Opened>>>> {
+        self.latest.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Ends a server that answers nothing at all, so that one hung call does not fail every later one.
+    fn probe(self: &Arc<Self>, link: Arc<Link>) {
+        let (Ok(turn), Ok(runtime)) = (self.probing.clone().try_write_owned(), tokio::runtime::Handle::try_current())
+        else {
+            return;
+        };
+        let this = self.clone();
+        runtime.spawn(async move {
+            // Unlike `ping`, this is in every revision of the protocol.
+            let asked = link.peer.send_request(ClientRequest::ListToolsRequest(ListToolsRequest::default()));
+            if !matches!(timeout(PROBE_TIMEOUT, asked).await, Ok(Ok(_) | Err(ServiceError::McpError(_)))) {
+                this.remark("no longer answers; it is stopped, and started again when it is needed");
+                link.ended.cancel();
+            }
+            drop(turn);
+        });
+    }
+}
+
+struct Call<'a> {
+    connection: &'a Arc<Connection>,
+    link: &'a Arc<Link>,
+    is_answered: bool,
+}
+
+impl Drop for Call<'_> {
+    fn drop(&mut self) {
+        // A server may be silent because it is busy with another call.
+        if self.connection.calls.fetch_sub(1, Ordering::SeqCst) == 1 && !self.is_answered {
+            self.connection.probe(self.link.clone());
+        }
+    }
+}

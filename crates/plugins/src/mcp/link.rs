@@ -1,0 +1,187 @@
+//! One life of a server: its process or its HTTP session, from the handshake to the end.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use flowstate_cel::format_duration;
+use flowstate_tasks::describe;
+use rmcp::model::{PaginatedRequestParams, ProtocolVersion, Tool};
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, RunningService, serve_client_with_lifecycle};
+use rmcp::transport::StreamableHttpClientTransport;
+use rmcp::transport::async_rw::AsyncRwTransport;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::{Peer, RoleClient};
+use tokio::time::timeout;
+use tokio_util::io::InspectReader;
+use tokio_util::sync::CancellationToken;
+
+use super::client::{Client, Meter};
+use super::config::{ServerConfig, Transport};
+use super::fault;
+use crate::child::{self, Group, Relay};
+
+/// The largest message that a server may send.
+const MAX_MESSAGE_BYTES: usize = 8 << 20;
+const MAX_TOOLS: usize = 2000;
+const MAX_TOOL_PAGES: usize = 200;
+
+const FLOODED: &str = "flooded us with messages";
+
+/// How long a server has to leave by itself, once its input has ended.
+const FAREWELL: Duration = Duration::from_secs(1);
+
+/// A server that is up.
+pub(super) struct Link {
+    pub(super) peer: Peer<RoleClient>,
+    pub(super) tools: Vec<Tool>,
+    pub(super) relay: Relay,
+    pub(super) meter: Arc<Meter>,
+    /// Cancelled to end it, and once it has ended.
+    pub(super) ended: CancellationToken,
+}
+
+/// What must be held for a [`Link`] to work.
+pub(super) struct Life {
+    client: RunningService<RoleClient, Client>,
+    process: Option<Group>,
+    meter: Arc<Meter>,
+    ended: CancellationToken,
+}
+
+/// Starts the server and lists its tools. An error follows the server's name.
+pub(super) async fn open(config: &ServerConfig, relay: Relay) -> Result<(Link, Life), String> {
+    let (meter, ended) = (Arc::new(Meter::new()), CancellationToken::new());
+    let opening = async {
+        let (client, process) = greet(config, &relay, &meter).await?;
+        let (peer, tools) = (client.peer().clone(), list_tools(client.peer()).await?);
+        let link = Link { peer, tools, relay: relay.clone(), meter: meter.clone(), ended: ended.clone() };
+        Ok((link, Life { client, process, meter: meter.clone(), ended }))
+    };
+    let limit = format_duration(config.start_timeout);
+    let late = format!("did not start within {limit}; if it needs longer, raise its `startTimeout`");
+    tokio::select! {
+        opened = timeout(config.start_timeout, opening) => opened.unwrap_or(Err(late)),
+        () = meter.flooded.cancelled() => Err(FLOODED.into()),
+    }
+}
+
+/// Some servers of the older era die on a request that comes before `initialize`, so that is tried first.
+async fn greet(
+    config: &ServerConfig,
+    relay: &Relay,
+    meter: &Arc<Meter>,
+) -> Result<(RunningService<RoleClient, Client>, Option<Group>), String> {
+    let (mut greeted, mut process) = connect(config, relay, meter, ClientLifecycleMode::Initialize).await?;
+    if matches!(greeted, Err(ClientInitializeError::JsonRpcError(_))) {
+        let stateless = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
+        drop(process);
+        let again = connect(config, relay, meter, stateless).await?;
+        (greeted, process) = (again.0.or(greeted), again.1);
+    }
+    match (greeted, process) {
+        (Ok(client), process) => Ok((client, process)),
+        (Err(error), mut process) => match timeout(FAREWELL, exit(&mut process, Duration::ZERO)).await {
+            Ok(how) if process.is_some() => Err(format!("{how} as it started; flow's stderr has what it wrote")),
+            _ => Err(format!("failed its handshake: {}", cause(&error))),
+        },
+    }
+}
+
+async fn connect(
+    config: &ServerConfig,
+    relay: &Relay,
+    meter: &Arc<Meter>,
+    mode: ClientLifecycleMode,
+) -> Result<(Result<RunningService<RoleClient, Client>, ClientInitializeError>, Option<Group>), String> {
+    let client = Client::new(meter.clone());
+    match &config.transport {
+        Transport::Stdio { command, args, env, cwd } => {
+            let mut launch = child::command(command);
+            launch.args(args).envs(env).current_dir(cwd).stdin(std::process::Stdio::piped());
+            let failed = |error: io::Error| {
+                format!("cannot be started: {error}; check its `command`, {}, and its `cwd`", command.display())
+            };
+            let mut process = Group::spawn(&mut launch).map_err(failed)?;
+            let leader = &mut process.leader;
+            let streams = leader.stdin.take().zip(leader.stdout.take()).zip(leader.stderr.take());
+            let ((stdin, stdout), stderr) = streams.ok_or_else(|| failed(io::ErrorKind::BrokenPipe.into()))?;
+            tokio::spawn(relay.clone().drain(config.prefix.clone(), stderr));
+            let meter = meter.clone();
+            let stdout = InspectReader::new(stdout, move |bytes| meter.hear_output(bytes));
+            let transport = AsyncRwTransport::new_client(stdout, stdin).with_max_line_length(MAX_MESSAGE_BYTES);
+            Ok((serve_client_with_lifecycle(client, transport, mode).await, Some(process)))
+        }
+        Transport::Http { endpoint, headers } => {
+            let settings = StreamableHttpClientTransportConfig::with_uri(endpoint.url().as_str())
+                .custom_headers(headers.clone())
+                .max_concurrent_requests(usize::from(u8::MAX))
+                .max_json_response_size(MAX_MESSAGE_BYTES)
+                .max_sse_event_size(MAX_MESSAGE_BYTES);
+            let http = endpoint.client().await.map_err(|why| format!("cannot be reached: {why}"))?.clone();
+            let transport = StreamableHttpClientTransport::with_client(http, settings);
+            Ok((serve_client_with_lifecycle(client, transport, mode).await, None))
+        }
+    }
+}
+
+async fn list_tools(peer: &Peer<RoleClient>) -> Result<Vec<Tool>, String> {
+    let (mut tools, mut cursor) = (Vec::new(), None);
+    for _ in 0..MAX_TOOL_PAGES {
+        let page = peer.list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor))).await;
+        let page = page.map_err(|error| format!("did not list its tools: {}", describe(&error)))?;
+        tools.extend(page.tools);
+        cursor = page.next_cursor.filter(|cursor| !cursor.is_empty());
+        match cursor {
+            _ if tools.len() > MAX_TOOLS => break,
+            Some(_) => {}
+            None => return Ok(tools),
+        }
+    }
+    Err(format!("lists over {MAX_TOOLS} tools, or over {MAX_TOOL_PAGES} pages of them; have it offer fewer"))
+}
+
+/// rmcp's own wording of a transport error is mostly the names of its types.
+fn cause(error: &ClientInitializeError) -> String {
+    match error {
+        ClientInitializeError::TransportError { error, .. } => fault::of_transport(&*error.error).1,
+        other => other.to_string(),
+    }
+}
+
+/// Waits for the process, if there is one, and then for `drain`, in which what it last wrote is read.
+async fn exit(process: &mut Option<Group>, drain: Duration) -> String {
+    let Some(process) = process else { return String::new() };
+    let how = process.ended().await.map_or_else(|error| format!("was lost ({error})"), |how| format!("ended ({how})"));
+    tokio::time::sleep(drain).await;
+    how
+}
+
+impl Life {
+    /// Lasts until the server fails, when it tells how, or until it is ended or `stopping` fires.
+    pub(super) async fn live(self, stopping: &CancellationToken) -> Option<String> {
+        let Self { client, mut process, meter, ended } = self;
+        let (hang_up, has_process) = (client.cancellation_token(), process.is_some());
+        let mut closed = Box::pin(client.waiting());
+        let (fault, is_closed) = tokio::select! {
+            _ = &mut closed => (Some("closed its connection".into()), true),
+            how = exit(&mut process, FAREWELL), if has_process => (Some(how), false),
+            () = meter.flooded.cancelled() => (Some(FLOODED.into()), false),
+            () = ended.cancelled() => (None, false),
+            () = stopping.cancelled() => (None, false),
+        };
+        ended.cancel();
+        hang_up.cancel();
+        let farewell = async {
+            if !is_closed {
+                drop(closed.await);
+            }
+            exit(&mut process, Duration::ZERO).await
+        };
+        let how = timeout(FAREWELL, farewell).await.ok().filter(|_| is_closed && has_process);
+        if let Some(process) = &mut process {
+            process.stop().await;
+        }
+        how.or(fault)
+    }
+}

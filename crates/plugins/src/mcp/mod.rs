@@ -1,0 +1,92 @@
+//! The tools of MCP servers, as tasks: tool `t` of server `s` is `s.t`.
+
+mod client;
+mod config;
+mod connection;
+mod fault;
+mod link;
+mod schema;
+mod shape;
+mod tool;
+mod variables;
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, OnceLock};
+
+use flowstate_tasks::{Family, Members};
+use futures_util::future::BoxFuture;
+use rmcp::model::Tool;
+
+pub use self::config::{Config, ServerConfig};
+use self::connection::Connection;
+use self::tool::ToolTask;
+use crate::Log;
+
+/// The longest name of a task that a stored workflow can hold.
+const MAX_TASK_NAME_BYTES: usize = 128;
+
+/// One server. It is started when first needed, and again after it has failed.
+pub struct Server {
+    connection: Arc<Connection>,
+    /// As the server first listed them. Runs were checked against these, so a later list changes nothing.
+    members: OnceLock<Members>,
+}
+
+impl Server {
+    /// Starts nothing yet.
+    pub fn new(config: ServerConfig, log: Log) -> Self {
+        Self { connection: Arc::new(Connection::new(config, log)), members: OnceLock::new() }
+    }
+
+    /// Stops the server's process, or leaves its HTTP session, for good.
+    pub async fn stop(&self) {
+        self.connection.stop().await;
+    }
+
+    fn adopt(&self, tools: &[Tool]) -> Members {
+        let config = &self.connection.config;
+        for name in config.named_tools().filter(|name| !tools.iter().any(|tool| tool.name == **name)) {
+            self.connection.remark(&format!("has no tool {name:?}, which its entry in --mcp-config names"));
+        }
+        let mut offered = Vec::from_iter(tools.iter().filter(|tool| config.offers(&tool.name)));
+        // Of two tools with one task name, the one that needed no change has it.
+        offered.sort_by_key(|tool| (name_part(&tool.name) != tool.name, &tool.name));
+        let (mut members, mut taken) = (Members::default(), BTreeSet::new());
+        for tool in offered {
+            let name = format!("{}.{}", config.prefix, name_part(&tool.name));
+            if name.len() <= MAX_TASK_NAME_BYTES && taken.insert(name.clone()) {
+                members.insert(ToolTask::new(name, tool, self.connection.clone()));
+            } else {
+                let why = "its task's name would be too long, or another tool's";
+                self.connection.remark(&format!("has the tool {:?} left out: {why}", tool.name));
+            }
+        }
+        members
+    }
+}
+
+impl Family for Server {
+    fn prefix(&self) -> &str {
+        &self.connection.config.prefix
+    }
+
+    fn known(&self) -> Option<Members> {
+        self.members.get().cloned()
+    }
+
+    fn members(&self) -> BoxFuture<'_, Result<Members, String>> {
+        Box::pin(async {
+            if let Some(members) = self.known() {
+                return Ok(members);
+            }
+            let link = self.connection.link().await?;
+            Ok(self.members.get_or_init(|| self.adopt(&link.tools)).clone())
+        })
+    }
+}
+
+/// `name` as one side of a task's name, which has letters, digits, `_` and `-`, and starts with a letter.
+fn name_part(name: &str) -> String {
+    let part = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    if part.starts_with(|first: char| first.is_ascii_alphabetic()) { part } else { format!("x{part}") }
+}

@@ -1,0 +1,121 @@
+//! A tool's declaration as the schema of a task.
+
+use std::collections::BTreeSet;
+
+use flowstate_cel::Value;
+use flowstate_engine::{Constraint, Field, FieldType, TaskSchema};
+use rmcp::model::Tool;
+use serde_json::Value as Json;
+
+use super::shape::{Member, Shape, Shapes};
+
+/// Longer descriptions, and longer accounts of a shape, are cut.
+const MAX_SUMMARY_BYTES: usize = 1024;
+const MAX_PHRASE_BYTES: usize = 512;
+
+type Measure = fn(&Value) -> Option<f64>;
+type Comparison = fn(&f64, &f64) -> bool;
+
+/// A keyword, how it reads, its unit, what it measures, and how that must compare with its number.
+const BOUNDS: [(&str, &str, &str, Measure, Comparison); 8] = [
+    ("minimum", "at least", "", number, f64::ge),
+    ("exclusiveMinimum", "over", "", number, f64::gt),
+    ("maximum", "at most", "", number, f64::le),
+    ("exclusiveMaximum", "under", "", number, f64::lt),
+    ("minLength", "at least", " characters", characters, f64::ge),
+    ("maxLength", "at most", " characters", characters, f64::le),
+    ("minItems", "at least", " items", items, f64::ge),
+    ("maxItems", "at most", " items", items, f64::le),
+];
+
+pub(super) fn of(name: String, tool: &Tool, secret_inputs: &BTreeSet<String>) -> TaskSchema {
+    let root = Json::Object((*tool.input_schema).clone());
+    let mut shapes = Shapes::new(&root);
+    let object = shapes.resolve(&root);
+    let members = shapes.members(object, 0);
+    let field = |member: Member| {
+        let declared = &object["properties"][&member.name];
+        input(member, declared, shapes.resolve(declared))
+    };
+    let mut fields = Vec::from_iter(members.into_iter().map(field));
+    let is_open = takes_other_inputs(object);
+    let undeclared = secret_inputs.iter().filter(|name| is_open && object["properties"].get(name).is_none());
+    fields.extend(undeclared.map(|name| Field::new(name, FieldType::Any)));
+    for field in &mut fields {
+        field.takes_secret = secret_inputs.contains(&field.name);
+    }
+    let summary = cut(tool.description.as_deref().or(tool.title.as_deref()).unwrap_or_default(), MAX_SUMMARY_BYTES);
+    let schema = TaskSchema { summary, outputs: Some(outputs(tool)), ..TaskSchema::unchecked(name) };
+    if is_open {
+        TaskSchema { special_inputs: fields, ..schema }
+    } else {
+        TaskSchema { inputs: Some(fields), ..schema }
+    }
+}
+
+/// Most schemas do not say. An input that they do not list is then taken for a misspelling.
+fn takes_other_inputs(object: &Json) -> bool {
+    match object.get("additionalProperties") {
+        _ if ["allOf", "anyOf", "oneOf", "patternProperties"].iter().any(|key| object.get(key).is_some()) => true,
+        Some(others) => others != false,
+        None => object.get("properties").is_none(),
+    }
+}
+
+fn input(member: Member, declared: &Json, resolved: &Json) -> Field {
+    let description = declared["description"].as_str().or(resolved["description"].as_str()).unwrap_or_default();
+    let mut field = shaped(&member.name, description, member.shape);
+    field.required = member.is_required;
+    for (keyword, words, unit, measure, compare) in BOUNDS {
+        let Some(bound) = resolved[keyword].as_f64() else { continue };
+        let holds = move |value: &Value| measure(value).is_none_or(|size| compare(&size, &bound));
+        field.constraints.push(Constraint::new(format!("{words} {bound}{unit}"), holds));
+    }
+    // Dialects of regular expressions differ, so a pattern is the server's to enforce.
+    for (keyword, words) in [("pattern", "matches"), ("format", "in the format"), ("default", "defaults to")] {
+        let stated = resolved.get(keyword).or(declared.get(keyword)).filter(|stated| !stated.is_null());
+        let phrase = stated.map(|stated| cut(&format!("{words} {stated}"), MAX_PHRASE_BYTES));
+        field.constraints.extend(phrase.map(Constraint::stated));
+    }
+    field
+}
+
+fn shaped(name: &str, description: &str, shape: Shape) -> Field {
+    let (ty, says_all) = shape.field_type();
+    let phrase = cut(&shape.to_string(), MAX_PHRASE_BYTES);
+    let constraints = Vec::from_iter((!says_all).then(|| Constraint::new(phrase, move |value| shape.admits(value))));
+    let mut field = Field::new(name, ty);
+    (field.description, field.constraints) = (cut(description, MAX_PHRASE_BYTES), constraints);
+    field
+}
+
+fn outputs(tool: &Tool) -> Vec<Field> {
+    let declared = tool.output_schema.as_ref().map_or(Json::Null, |schema| Json::Object((**schema).clone()));
+    let structured = Shapes::new(&declared).read(&declared, 0);
+    vec![
+        shaped("text", "The text blocks, joined by line breaks.", Shape::String),
+        shaped("content", "Every block, as MCP has it.", Shape::List(Shape::Record(Vec::new()).into())),
+        shaped("json", "The structured content, else the text if it is JSON, else null.", structured),
+    ]
+}
+
+fn cut(text: &str, limit: usize) -> String {
+    let text = text.trim();
+    if text.len() <= limit { text.into() } else { format!("{}...", &text[..text.floor_char_boundary(limit)]) }
+}
+
+fn number(value: &Value) -> Option<f64> {
+    match *value {
+        Value::Int(number) => Some(number as f64),
+        Value::Double(number) => Some(number),
+        _ => None,
+    }
+}
+
+fn characters(value: &Value) -> Option<f64> {
+    value.as_str().map(|text| text.chars().count() as f64)
+}
+
+fn items(value: &Value) -> Option<f64> {
+    value.as_list().map(|items| items.len() as f64)
+}

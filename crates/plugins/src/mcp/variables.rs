@@ -1,0 +1,26 @@
+//! Fills in `${NAME}` in the values of a configuration, as agent hosts do.
+
+/// Gives the value of a variable of this process.
+pub(super) type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// Reads `${NAME}`, `${env:NAME}` and `${NAME:-default}`. A `$${` is a plain `${`.
+pub(super) fn expand(mut text: &str, lookup: Lookup<'_>) -> Result<String, String> {
+    let mut expanded = String::new();
+    while let Some((before, after)) = text.split_once("${") {
+        expanded.push_str(before);
+        if before.ends_with('$') {
+            expanded.push('{');
+            text = after;
+            continue;
+        }
+        let (inside, rest) = after.split_once('}').ok_or("a `${` is never closed; write `$${` for plain text")?;
+        let (name, default) = inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
+        let name = name.strip_prefix("env:").unwrap_or(name);
+        let value = lookup(name).filter(|value| !value.is_empty() || default.is_none());
+        expanded.push_str(value.as_deref().or(default).ok_or_else(|| {
+            format!("the variable {name:?} is not set; set it, write `${{NAME:-default}}`, or `$${{` for plain text")
+        })?);
+        text = rest;
+    }
+    Ok(expanded + text)
+}

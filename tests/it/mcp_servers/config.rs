@@ -1,0 +1,93 @@
+//! The configuration file, and what a server is started with.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use super::{Served, tool, workflow};
+use crate::secrets::ran;
+use crate::support::{Lines, Running, as_saved, assert_mentions, repository};
+
+#[test]
+fn a_child_gets_path_home_and_what_the_file_gives() {
+    let served = Served::with(json!([tool("get")]));
+    let env =
+        json!({"PLAIN": "$${a}", "PORT": 80, "FILLED": "${GIVEN}/${env:GIVEN}/${UNSET:-else}", "API_KEY": "${HIDDEN}"});
+    served.configure(json!({"env": env}));
+    served.before("get", "env > env; echo \"using $API_KEY\" >&2");
+    served.say("get", "the key is hunter2-hunter2");
+    let mut command = served.command("task run s.get");
+    let called = ran(command.env("GIVEN", "g").env("HIDDEN", "hunter2-hunter2").env("HOME", "/nowhere")).exits(0);
+    assert_mentions(&called.stdout, &["the key is [REDACTED]"]);
+    assert_mentions(&called.stderr, &["s: using [REDACTED]"]);
+
+    let of_the_shell = ["PWD=", "OLDPWD=", "SHLVL=", "_=", "PATH="];
+    let seen = served.lines("env").into_iter().filter(|line| !of_the_shell.iter().any(|name| line.starts_with(name)));
+    let expected = ["API_KEY=hunter2-hunter2", "FILLED=g/g/else", "HOME=/nowhere", "PLAIN=${a}", "PORT=80"];
+    assert_eq!(BTreeSet::from_iter(seen), BTreeSet::from(expected.map(String::from)));
+    assert!(served.lines("env").contains(&format!("PATH={}", std::env::var("PATH").unwrap())));
+}
+
+#[test]
+fn a_hosts_own_file_works_as_it_is_saved() {
+    let served = Served::with(json!([tool("get")]));
+    let entry = json!({"type": "stdio", "command": "sh", "args": [repository("tests/it/support/mcp-server.sh")], "autoApprove": []});
+    let itself = json!({"command": "flow", "args": ["mcp", "--mcp-config", "servers.json"]});
+    let off = json!({"type": "sse", "url": "${UNSET}", "disabled": true});
+    let file = json!({"theme": "dark", "mcpServers": {"my tools": entry, "flowstate": itself, "old": off}});
+    for saved in as_saved(&serde_json::to_string_pretty(&file).unwrap().replace("  ", "\t")) {
+        served.0.write("servers.json", saved).write("elsewhere/.keep", "");
+        let mut command = served.command("tasks --mcp-config ../servers.json");
+        let listed = ran(command.current_dir(served.0.path("elsewhere"))).exits(0);
+        let names = Vec::from_iter(listed.stdout.lines().filter_map(|line| line.split(' ').next()));
+        assert_eq!((names, listed.stderr.contains("MCP server")), (vec!["http", "log", "my_tools.get"], false));
+    }
+}
+
+#[test]
+fn a_broken_file_stops_the_start_with_its_position() {
+    let served = Served::with(json!([]));
+    let cases = [
+        (r#""s": {"command": "x" "args": []}"#, "2:", ""),
+        (r#""s": {"command": "x", "tool": ["a"]}"#, "2:23:", "did you mean `tools`"),
+        (r#""s": {"args": []}"#, "2:1:", "either a `command` or a `url`"),
+        (r#""s": {"command": "x", "args": "-y z"}"#, "2:31:", "must be a list"),
+        (r#""s": {"command": "x", "tools": null}"#, "2:32:", "must be a list"),
+        (r#""s": {"command": "${UNSET}"}"#, "2:18:", "\"UNSET\" is not set"),
+        (r#""s": {"command": "x", "secretInputs": ["a"]}"#, "2:39:", r#"{"TOOL": ["INPUT"]}"#),
+        (r#""s": {"command": "x", "startTimeout": 5}"#, "2:39:", "such as \"30s\""),
+        (r#""s": {"type": "sse", "url": "https://tools.test"}"#, "2:15:", "streamable HTTP"),
+        (r#""s": {"url": "http://tools.test"}"#, "2:14:", "https://"),
+        (r#""s": {"url": "https://tools.test", "headers": {"A": "b\nc"}}"#, "2:48:", "on one line"),
+        (r#""a.b": {"command": "x"}, "a_b": {"command": "x"}"#, "2:26:", "also `a_b.*`"),
+    ];
+    for (servers, position, fault) in cases {
+        served.0.write("servers.json", format!("{{\"mcpServers\": {{\n{servers}\n}}}}"));
+        served.flow("mcp").refuses(&[&format!("servers.json:{position}"), fault]);
+    }
+    served.0.write("servers.json", r#"{"mcpservers": {}}"#);
+    served.flow("worker").refuses(&["servers.json:1:1: the file has no `mcpServers`"]);
+}
+
+#[test]
+fn only_a_worker_with_the_same_servers_executes_a_run() {
+    let served = Served::with(json!([tool("get"), tool("put")]));
+    served.configure(json!({"tools": ["get"]}));
+    served.0.write("w.yaml", workflow("[{id: a, s.get: {}}, {id: b, log: {message: through}}]"));
+    let started = served.flow("run w.yaml --detach").exits(0);
+    assert_mentions(&started.stderr, &["flow worker --db ", " --mcp-config /"]);
+    let worker = || {
+        let mut worker = Running(served.command("worker").spawn().unwrap());
+        let said = Lines::of(worker.0.stderr.take().unwrap());
+        (worker, said)
+    };
+
+    served.configure(json!({}));
+    let (_wider, said) = worker();
+    said.until("ready");
+    assert_mentions(&served.flow(&format!("get {}", started.stdout.trim())).stderr, &["nothing is executing"]);
+    served.configure(json!({"tools": ["get"], "description": "What does not change its rights may change."}));
+    let (_same, said) = worker();
+    said.until("through");
+    assert_eq!(served.calls().len(), 1);
+}
