@@ -30,6 +30,7 @@ pub struct Tasks {
     tasks: Members,
     secrets: Arc<dyn Secrets>,
     policy: Arc<TaskPolicy>,
+    egress_statement: Arc<str>,
 }
 
 impl Tasks {
@@ -45,6 +46,7 @@ impl Tasks {
             tasks: Members::default(),
             secrets: Arc::new(Guarded::default()),
             policy: Arc::default(),
+            egress_statement: egress.statement.clone(),
         };
         none.with(Log).with(Http::new(egress, network))
     }
@@ -89,6 +91,12 @@ impl Tasks {
     #[doc(hidden)]
     pub fn catalogs(&self) -> &Catalogs {
         &self.catalogs
+    }
+
+    /// Differs whenever the egress policy does.
+    #[doc(hidden)]
+    pub fn egress_statement(&self) -> &str {
+        &self.egress_statement
     }
 
     /// Whether `request` may be made again when an attempt's outcome is unknown.

@@ -32,11 +32,13 @@ const NEVER_EMPTY: [&str; 4] = ["schemes", "allow", "allow_networks", "allow_por
 impl EgressPolicy {
     /// Reads a policy file: YAML with the settings under `egress:`.
     pub fn parse(bytes: &[u8]) -> Result<Self, Problems> {
-        flowstate_yaml::read(bytes, Options { aliases: true }, |reader, root| {
+        let policy = flowstate_yaml::read(bytes, Options { aliases: true }, |reader, root| {
             let file = reader.mapping(root, "the policy file", &["egress"]);
             let egress = file.and_then(|file| reader.mapping(file.present("egress")?, "`egress`", &KEYS));
             egress.map_or_else(|| Self::public_only(false), |keys| Settings { reader, keys }.policy())
-        })
+        })?;
+        let text = flowstate_yaml::decode(bytes).unwrap_or_default().replace("\r\n", "\n");
+        Ok(Self { statement: format!("file\n{text}").into(), ..policy })
     }
 }
 
@@ -53,6 +55,7 @@ impl Settings<'_> {
         let (connection_rules, request_rules) = rules.partition(scope::is_connection_rule);
         let redirects = |reader: &mut Reader, node: &Node, what: &str| reader.int(node, what, 0, u32::MAX);
         EgressPolicy {
+            statement: default.statement,
             is_closed: false,
             schemes: self.list("schemes", scheme).unwrap_or(default.schemes),
             allow_loopback: self.one("allow_loopback", Reader::bool).unwrap_or_default(),

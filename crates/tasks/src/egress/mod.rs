@@ -6,6 +6,7 @@ mod scope;
 
 use std::fmt;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use flowstate_engine::{ErrorKind, Identity, TaskError};
@@ -23,6 +24,8 @@ const DEFAULT_MAX_RESPONSE_BYTES: u64 = 1 << 20;
 /// The operator's limits on the `http` task.
 #[derive(Clone, Debug)]
 pub struct EgressPolicy {
+    /// All that it was made from. Stored digests cover it, so its wording never changes.
+    pub(crate) statement: Arc<str>,
     is_closed: bool,
     schemes: Vec<&'static str>,
     allow_loopback: bool,
@@ -77,6 +80,7 @@ impl EgressPolicy {
     /// Public addresses, and this machine if `allow_loopback`.
     pub fn public_only(allow_loopback: bool) -> Self {
         Self {
+            statement: if allow_loopback { "public and loopback" } else { "public" }.into(),
             is_closed: false,
             schemes: vec!["http", "https"],
             allow_loopback,
@@ -97,7 +101,7 @@ impl EgressPolicy {
 
     /// Refuses every request, before any name is looked up.
     pub fn deny_all() -> Self {
-        Self { is_closed: true, ..Self::public_only(false) }
+        Self { statement: "none".into(), is_closed: true, ..Self::public_only(false) }
     }
 
     /// Judges the port and the IP address of a connection, short of the rules that use `ip`.
