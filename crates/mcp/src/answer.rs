@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use rmcp::model::{CallToolResult, ContentBlock};
+use rmcp::model::{CallToolResult, ContentBlock, Task};
 use serde_json::Value;
 
 /// The result of a tool call. One that is over the server's bound is replaced by an error that gives its size.
@@ -14,12 +14,14 @@ pub struct Answer {
     pub(crate) announcement: Option<String>,
     pub(crate) structured: Option<Value>,
     pub(crate) is_error: bool,
+    /// Sent in place of the rest, to a client that takes tasks.
+    pub(crate) task: Option<Task>,
 }
 
 impl Answer {
     /// An answer in words.
     pub fn text(text: impl Into<String>) -> Self {
-        Self { text: text.into(), announcement: None, structured: None, is_error: false }
+        Self { text: text.into(), announcement: None, structured: None, is_error: false, task: None }
     }
 
     /// An answer as compact JSON text. An object is the structured content too, if both fit the bound.

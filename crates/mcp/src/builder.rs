@@ -15,7 +15,8 @@ use crate::link::{Link, Links};
 use crate::registry::{Additions, Registry};
 use crate::runner::{CALLS_AT_ONCE, Runner};
 use crate::settings::{Settings, Surface};
-use crate::{Server, SignalsFrom};
+use crate::tools::workflow::Served;
+use crate::{Error, RunDocument, Server, SignalsFrom, Workflow};
 
 /// Marks the builder of a server for one trusted client, which may run workflows.
 #[derive(Debug)]
@@ -105,7 +106,49 @@ impl Builder<Full> {
         self
     }
 
-    /// Sets who may answer the gates of durable runs. The default is [`SignalsFrom::Agent`].
+    /// Lets `redact` withhold more from each run that an answer holds, after what its workflow declares `sensitive`
+    /// has been withheld and before anything is cut for size. Lists, timelines and a local run's logs hold no such
+    /// document; [`wrap_tools`](Self::wrap_tools) sees those.
+    ///
+    /// ```
+    /// let server = flowstate_mcp::Server::builder("1.0.0").redactor(|run| {
+    ///     run.withhold_outputs(|name| name.ends_with("_email"));
+    /// });
+    /// ```
+    pub fn redactor(mut self, redact: impl Fn(&mut RunDocument) + Send + Sync + 'static) -> Self {
+        self.settings.redactors.push(Box::new(redact));
+        self
+    }
+
+    /// Serves `workflow` as a tool of its own name, in place of any other of that name. The arguments are its inputs.
+    ///
+    /// A call starts a durable run, so the server needs a [`store`](Self::store) or another service. It answers with
+    /// the outputs, or with the run's id and open gates if that is not done soon. A client that declares the MCP tasks
+    /// extension gets a task instead; reading or cancelling that is no tool call, and passes no wrapper.
+    ///
+    /// # Errors
+    /// If its name is over 64 characters, or begins with `flowstate_`.
+    pub fn workflow(mut self, workflow: &Workflow) -> Result<Self, Error> {
+        self.additions.workflows.push(Served::new(workflow.clone())?);
+        Ok(self)
+    }
+
+    /// Sets how long a workflow's tool waits for its run to end. The default is
+    /// [`DEFAULT_WORKFLOW_WAIT`](crate::DEFAULT_WORKFLOW_WAIT).
+    pub fn workflow_wait(mut self, wait: Duration) -> Self {
+        self.settings.workflow_wait = wait;
+        self
+    }
+
+    /// Leaves out every tool of Flowstate's that could write or start another workflow. What stays reads, lists,
+    /// signals and cancels runs.
+    pub fn only_workflows(mut self) -> Self {
+        self.settings.surface = Surface::OnlyWorkflows;
+        self
+    }
+
+    /// Sets who may answer the gates of durable runs. The default is [`SignalsFrom::Agent`], or
+    /// [`SignalsFrom::Card`] with [`only_workflows`](Self::only_workflows).
     pub fn signals_from(mut self, source: SignalsFrom) -> Self {
         self.settings.signals_from = Some(source);
         self
@@ -115,6 +158,7 @@ impl Builder<Full> {
     /// compiles and describes against the [`tasks`](Self::tasks).
     pub fn service(mut self, service: impl WorkflowService + 'static) -> Self {
         self.links = Some(Links::Fixed(Link::to(service)));
+        self.settings.has_client = false;
         self
     }
 

@@ -21,6 +21,8 @@ pub struct Call {
     pub(crate) progress: watch::Sender<String>,
     /// The service, as this call's caller.
     pub(crate) link: Link,
+    /// The client has declared the tasks extension.
+    pub(crate) takes_tasks: bool,
 }
 
 impl Call {

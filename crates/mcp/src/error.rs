@@ -4,6 +4,9 @@ use std::fmt;
 
 use flowstate_api::{Code, Status};
 
+/// What an embedder's own code may fail with.
+pub(crate) type AnyError = Box<dyn std::error::Error + Send + Sync>;
+
 /// Why something was refused or failed. Its text names the cause and, where there is one, the remedy.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error(pub(crate) Status);

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, JsonObject, ListResourceTemplatesResult,
-    ListResourcesResult, ListToolsResult, MetaObject, PaginatedRequestParams, ReadResourceRequestParams,
-    ReadResourceResponse, ReadResourceResult, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CancelTaskParams, CreateTaskResult, GetTaskParams, GetTaskResult,
+    Implementation, JsonObject, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, MetaObject,
+    PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ServerCapabilities,
+    ServerConfig, TASKS_EXTENSION_ID, UpdateTaskParams,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -13,9 +14,10 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use crate::arguments::unknown;
-use crate::link::Links;
+use crate::link::{Link, Links};
 use crate::registry::Registry;
 use crate::runner::Runner;
+use crate::tools::workflow::task;
 use crate::tools::{Audience, Tool};
 use crate::{SignalsFrom, card, resources};
 
@@ -61,6 +63,17 @@ impl Handler {
         self.0.registry.tools.iter().filter(move |tool| tool.audience == Audience::All || shows_views)
     }
 
+    /// Does `work` for a request about a task, as that request's caller.
+    async fn about_task<T: Send + 'static>(
+        &self,
+        context: &Context,
+        work: impl AsyncFnOnce(&Link, &Shared) -> Result<T, ErrorData> + Send + 'static,
+    ) -> Result<T, ErrorData> {
+        let (link, shared) = (self.0.links.for_request(&context.extensions), self.0.clone());
+        let done = self.0.runner.in_turn("the task", &context.ct, async move || work(&link, &shared).await).await;
+        done.map_err(|reason| ErrorData::internal_error(reason, None))?
+    }
+
     fn tool(&self, name: &str, context: &Context) -> Result<&Arc<Tool>, ErrorData> {
         self.tools_for(context).find(|tool| tool.declaration.name == name).ok_or_else(|| {
             let reason = match self.0.registry.settings.signals_from().who_answers() {
@@ -88,12 +101,15 @@ fn shows_views(context: &Context) -> bool {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        let Registry { resources, instructions, .. } = &self.0.registry;
+        let Registry { resources, instructions, has_tasks, .. } = &self.0.registry;
         let mut capabilities = ServerCapabilities::builder().enable_tools().build();
         capabilities.resources = (!resources.listing.is_empty()).then(Default::default);
         if resources.listing.iter().any(|resource| resource.uri == card::URI) {
             let apps = JsonObject::from_iter([("mimeTypes".to_owned(), json!([card::MIME_TYPE]))]);
             capabilities.extensions.get_or_insert_default().insert(card::EXTENSION.to_owned(), apps);
+        }
+        if *has_tasks {
+            capabilities.extensions.get_or_insert_default().insert(TASKS_EXTENSION_ID.to_owned(), JsonObject::new());
         }
         ServerConfig::new(capabilities)
             .with_server_info(Implementation::new(NAME, &self.0.version))
@@ -108,12 +124,36 @@ impl ServerHandler for Handler {
 
     async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
         let (tool, link) = (self.tool(&request.name, &context)?, self.0.links.for_request(&context.extensions));
-        let answer = self.0.runner.call(tool, request.arguments.unwrap_or_default(), link, &context).await;
+        let mut answer = self.0.runner.call(tool, request.arguments.unwrap_or_default(), link, &context).await;
         let (mut meta, signals_from) = (self.meta(&context), self.0.registry.settings.signals_from());
+        if let Some(task) = answer.task.take() {
+            return Ok(meta.into_iter().fold(CreateTaskResult::new(task), CreateTaskResult::with_meta).into());
+        }
         if tool.view.is_some() && signals_from != SignalsFrom::Agent {
             meta.get_or_insert_default().0.insert(SIGNALS_FROM.to_owned(), signals_from.to_string().into());
         }
         Ok(answer.into_result().with_meta(meta).into())
+    }
+
+    async fn get_task(&self, request: GetTaskParams, context: Context) -> Result<GetTaskResult, ErrorData> {
+        let get = async move |link: &Link, shared: &Shared| {
+            task::get(&request.task_id, link, &shared.registry.settings, shared.runner.bound).await
+        };
+        let mut result = GetTaskResult::new(self.about_task(&context, get).await?);
+        result.meta = self.meta(&context);
+        Ok(result)
+    }
+
+    /// A task asks for no input, so there is none to take: a gate is answered by a signal, under the operator's rules.
+    async fn update_task(&self, request: UpdateTaskParams, context: Context) -> Result<(), ErrorData> {
+        self.get_task(GetTaskParams::new(request.task_id), context).await.map(drop)
+    }
+
+    async fn cancel_task(&self, request: CancelTaskParams, context: Context) -> Result<(), ErrorData> {
+        let cancel = async move |link: &Link, shared: &Shared| {
+            task::cancel(&request.task_id, link, &shared.registry.settings).await
+        };
+        self.about_task(&context, cancel).await
     }
 
     async fn list_resources(&self, _: Page, context: Context) -> Result<ListResourcesResult, ErrorData> {

@@ -15,9 +15,13 @@ impl Link {
         Self(Ok(Arc::new(service)))
     }
 
+    pub(crate) fn service(&self) -> Result<&dyn WorkflowService, Status> {
+        self.0.as_deref().map_err(Status::clone)
+    }
+
     /// Protojson in and out.
     pub(crate) async fn call(&self, rpc: &str, request: Value) -> Result<Value, Status> {
-        dispatch(&*self.0.clone()?, rpc, request).await
+        dispatch(self.service()?, rpc, request).await
     }
 }
 

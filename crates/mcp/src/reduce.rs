@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use flowstate_api::pb::get_response::Kind;
 use flowstate_api::pb::{self, Message};
 use flowstate_api::value;
+use flowstate_engine::Redactor;
 
 use crate::bound::cut;
 
@@ -17,6 +18,10 @@ fn steps(run: &mut pb::GetResponse) -> Option<&mut Steps> {
         Some(Kind::Outputs(outputs)) => Some(&mut outputs.step_values),
         _ => run.partial_outputs.as_option_mut().map(|outputs| &mut outputs.step_values),
     }
+}
+
+fn step_values(run: &mut pb::GetResponse) -> impl Iterator<Item = &mut pb::Value> {
+    steps(run).into_iter().flat_map(Steps::values_mut).flat_map(|step| step.named_values.values_mut())
 }
 
 pub(crate) fn step_count(run: &mut pb::GetResponse) -> usize {
@@ -51,8 +56,8 @@ pub(crate) fn halve(run: &mut pb::GetResponse) -> bool {
 
 /// Replaces each step value by its size, and says whether there was any.
 pub(crate) fn hollow(run: &mut pb::GetResponse) -> bool {
-    let values = steps(run).into_iter().flat_map(Steps::values_mut).flat_map(|step| step.named_values.values_mut());
-    values.map(|value| *value = value::literal(&format!("[omitted: {} bytes]", size(value)).into())).count() > 0
+    step_values(run).map(|value| *value = value::literal(&format!("[omitted: {} bytes]", size(value)).into())).count()
+        > 0
 }
 
 /// Sets the declared outputs in both places that show them, and gives back what they were.
@@ -61,6 +66,34 @@ pub(crate) fn replace_outputs(run: &mut pb::GetResponse, outputs: Option<pb::Run
         completed.run_outputs = outputs.clone().into();
     }
     std::mem::replace(&mut run.run_outputs, outputs.into()).into_option()
+}
+
+/// Replaces the outputs that are `withheld` by markers, and then the steps' values too. Says how many there were.
+pub(crate) fn withhold_outputs(run: &mut pb::GetResponse, withheld: impl Fn(&str) -> bool) -> usize {
+    const TRANSCRIPT: &str = "step transcript withheld: workflow declares a sensitive output";
+    let marker = |name: &str| value::literal(&Redactor::marker(name).into());
+    let repeated = match &run.kind {
+        Some(Kind::Outputs(completed)) => completed.run_outputs.as_option(),
+        _ => None,
+    };
+    let Some(mut outputs) = run.run_outputs.as_option().or(repeated).cloned() else { return 0 };
+    let chosen = outputs.values.iter_mut().filter(|(name, _)| withheld(name));
+    let count = chosen.map(|(name, value)| *value = marker(name)).count();
+    if count > 0 {
+        replace_outputs(run, Some(outputs));
+        step_values(run).for_each(|value| *value = marker(TRANSCRIPT));
+    }
+    count
+}
+
+/// Keeps the first half of the open gates, and says whether there was any.
+pub(crate) fn halve_gates(run: &mut pb::GetResponse) -> bool {
+    let Some(progress) = run.progress.as_option_mut().filter(|progress| !progress.pending_waits.is_empty()) else {
+        return false;
+    };
+    progress.pending_waits.truncate(progress.pending_waits.len() / 2);
+    progress.pending_waits_truncated = true;
+    true
 }
 
 /// Cuts the error's message after `bytes`, and says whether it was longer.

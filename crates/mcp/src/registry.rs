@@ -8,7 +8,8 @@ use crate::chain::{Chain, Wrapper};
 use crate::link::Links;
 use crate::manual::{self, Manual};
 use crate::resources::Resources;
-use crate::settings::Settings;
+use crate::settings::{Settings, Surface};
+use crate::tools::workflow::{self, Served};
 use crate::tools::{self, Tool};
 use crate::{Answer, Call};
 
@@ -18,6 +19,7 @@ pub(crate) type Reading = Result<String, String>;
 /// What an embedder adds to Flowstate's own tools and resources.
 #[derive(Default)]
 pub(crate) struct Additions {
+    pub(crate) workflows: Vec<Served>,
     pub(crate) tools: Vec<Tool>,
     pub(crate) tool_wrappers: Vec<Wrapper<Call, Answer>>,
     pub(crate) resource_wrappers: Vec<Wrapper<String, Reading>>,
@@ -28,6 +30,8 @@ pub(crate) struct Registry {
     pub(crate) instructions: String,
     /// In the order of `tools/list`.
     pub(crate) tools: Vec<Arc<Tool>>,
+    /// Some tool can answer with a task.
+    pub(crate) has_tasks: bool,
     pub(crate) resources: Arc<Resources>,
     /// Reads a resource, by its URI.
     pub(crate) reader: Chain<String, Reading>,
@@ -38,7 +42,8 @@ impl Registry {
         let offer = tools::offer(settings, links);
         let manual = Arc::new(Manual::new(&offer));
         let mut tools = tools::built_in(settings, &offer, &manual, &local);
-        for added in additions.tools {
+        let has_tasks = !additions.workflows.is_empty();
+        for added in additions.workflows.into_iter().map(|served| served.tool(settings)).chain(additions.tools) {
             match tools.iter_mut().find(|tool| tool.declaration.name == added.declaration.name) {
                 Some(tool) => tool.replace(added),
                 None => tools.push(added),
@@ -49,7 +54,11 @@ impl Registry {
         let read = resources.clone();
         Self {
             settings: settings.clone(),
-            instructions: manual::instructions(&offer),
+            instructions: match settings.surface {
+                Surface::OnlyWorkflows => workflow::INSTRUCTIONS.to_owned(),
+                _ => manual::instructions(&offer),
+            },
+            has_tasks,
             tools: tools.into_iter().map(wrap).collect(),
             resources,
             reader: Chain::new(async move |uri: String| read.text(&uri).await).inside(&additions.resource_wrappers),

@@ -1,8 +1,12 @@
 //! The RPCs of `flowstate.v1.WorkflowService`, each of which is one tool.
 
 use flowstate_api::descriptor::{self, Method};
+use flowstate_api::{Code, Status, WorkflowService, dispatch, json, pb, rpcs};
+use serde_json::Value;
 
-use crate::card;
+use crate::arguments::{self, Parameter};
+use crate::runner::on_own_thread;
+use crate::{Error, card};
 
 /// One RPC of the service.
 #[derive(Clone, Copy)]
@@ -49,6 +53,48 @@ impl Rpc {
     /// The URI of the view in which a host shows its answer. Only `Get` has one, the [card].
     pub fn view(self) -> Option<&'static str> {
         (self.name() == "Get").then_some(card::URI)
+    }
+
+    /// The full name of its request's message, such as `flowstate.v1.GetCatalogRequest`. [`request_schema`](crate::request_schema) describes that.
+    pub fn request_type(self) -> &'static str {
+        &self.0.request().full_name
+    }
+
+    /// Its request as protobuf JSON, with nothing set.
+    pub fn empty_request(self) -> Value {
+        macro_rules! empty {
+            ($($name:literal => $method:ident($request:ident) -> $response:ident;)*) => {
+                match self.name() {
+                    $($name => json::to_json(&pb::$request::default()),)*
+                    _ => Value::Null,
+                }
+            };
+        }
+        rpcs!(empty)
+    }
+
+    /// Calls it on `service`, such as a [`Store`](crate::Store), inside a Tokio runtime. The request is read as its
+    /// tool's arguments are, so values may be plain JSON. The response is protobuf JSON.
+    ///
+    /// # Errors
+    /// If the request does not fit, or the service refuses it.
+    pub async fn call(
+        self,
+        service: &(impl WorkflowService + Clone + 'static),
+        request: Value,
+    ) -> Result<Value, Error> {
+        let Value::Object(request) = request else { return Err(Error::invalid("a request must be a JSON object")) };
+        let service = service.clone();
+        let work = async move || {
+            let request = arguments::read(&Parameter::all_of(self.0.request()), request).map_err(Error::invalid)?;
+            dispatch(&service, self.name(), request).await.map_err(Error)
+        };
+        on_own_thread(self.name(), work).await.map_err(|reason| Error(Status::new(Code::Internal, reason)))?
+    }
+
+    /// A response of this RPC with plain values in place of tagged ones, as in a tool's structured content.
+    pub fn plain(self, response: Value) -> Value {
+        json::plain(self.0.response(), response)
     }
 }
 

@@ -51,9 +51,11 @@ impl Runner {
         let _stop_the_work_once_nobody_waits = cancel.drop_guard_ref();
         let (progress, reports) = watch::channel("working".to_owned());
         let (called, bound, stop) = (tool.clone(), self.bound, cancel.clone());
+        let takes_tasks = context.client_capabilities().is_some_and(|declared| declared.supports_tasks());
         let work = async move || {
             let (tool, arguments) = (called.declaration.name.clone(), called.declaration.read(arguments));
-            bound.enforce(called.handler.run(Call { tool, arguments, bound, cancel: stop, progress, link }).await)
+            let call = Call { tool, arguments, bound, cancel: stop, progress, link, takes_tasks };
+            bound.enforce(called.handler.run(call).await)
         };
         let relay_cancellation = async {
             context.ct.cancelled().await;
@@ -70,7 +72,7 @@ impl Runner {
         answer.unwrap_or_else(Answer::error)
     }
 
-    /// Compiling and evaluating can keep a thread busy for long, and need more stack than a runtime's threads have.
+    /// Does `work` [`on_own_thread`], once fewer than the limit are.
     pub(crate) async fn in_turn<T: Send + 'static>(
         &self,
         what: &str,
@@ -79,17 +81,25 @@ impl Runner {
     ) -> Result<T, String> {
         let turn = cancel.run_until_cancelled(self.turns.clone().acquire_owned()).await;
         let turn = turn.ok_or("the call was cancelled before it began")?;
-        let (runtime, (answer, answered)) = (Handle::current(), oneshot::channel());
-        let work = move || {
-            let outcome = catch_unwind(AssertUnwindSafe(|| runtime.block_on(work())));
-            drop(turn);
-            drop(answer.send(outcome));
-        };
-        let spawned = thread::Builder::new().name("tool call".into()).stack_size(STACK_BYTES).spawn(work);
-        spawned.map_err(|error| format!("no thread could be started for this call ({error}); try it again"))?;
-        let outcome = answered.await.map_err(|_| "the call ended without an answer; try it again")?;
-        outcome.map_err(|panic| crashed(what, &*panic))
+        on_own_thread(what, async move || {
+            let _turn = turn;
+            work().await
+        })
+        .await
     }
+}
+
+/// Compiling and evaluating can keep a thread busy for long, and need more stack than a runtime's threads have.
+pub(crate) async fn on_own_thread<T: Send + 'static>(
+    what: &str,
+    work: impl AsyncFnOnce() -> T + Send + 'static,
+) -> Result<T, String> {
+    let (runtime, (answer, answered)) = (Handle::current(), oneshot::channel());
+    let work = move || drop(answer.send(catch_unwind(AssertUnwindSafe(|| runtime.block_on(work())))));
+    let spawned = thread::Builder::new().name("tool call".into()).stack_size(STACK_BYTES).spawn(work);
+    spawned.map_err(|error| format!("no thread could be started for this call ({error}); try it again"))?;
+    let outcome = answered.await.map_err(|_| "the call ended without an answer; try it again")?;
+    outcome.map_err(|panic| crashed(what, &*panic))
 }
 
 /// A panic's text may quote a run's values, so it is shown only if it is a constant. Standard error has it all.

@@ -3,11 +3,10 @@
 use serde::de::IgnoredAny;
 
 use crate::chain::Chain;
+use crate::error::AnyError;
 use crate::registry::Reading;
 use crate::tools::Tool;
 use crate::{Answer, Builder, Call, Declaration};
-
-type AnyError = Box<dyn std::error::Error + Send + Sync>;
 
 impl<Kind> Builder<Kind> {
     /// Adds a tool, in place of any other of its name. An error from `handler` becomes an [`Answer::error`].

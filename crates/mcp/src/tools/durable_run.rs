@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use super::rpc::with_note;
 use crate::bound::{Bound, Document, Rung};
+use crate::reduce;
 use crate::reduction::{AboutRun, Reduction};
+use crate::settings::Settings;
 
 pub(super) struct DurableRun {
     response: &'static Message,
@@ -20,7 +22,12 @@ pub(super) struct DurableRun {
 
 impl DurableRun {
     /// Finds the run in `protojson` by the descriptor of the `response`.
-    pub(super) fn find(response: &'static Message, protojson: &Value, bound: Bound) -> Option<Self> {
+    pub(super) fn find(
+        response: &'static Message,
+        protojson: &Value,
+        settings: &Settings,
+        bound: Bound,
+    ) -> Option<Self> {
         let holds_run = |field: &&Field| matches!((&field.shape, field.kind()), (Shape::Single, Kind::Message(message)) if message.is::<pb::GetResponse>());
         let (run, wrapper) = match response.fields.iter().find(holds_run) {
             Some(field) => (&protojson[&field.json_name], Some((protojson.clone(), field.json_name.as_str()))),
@@ -28,7 +35,13 @@ impl DurableRun {
             None => return None,
         };
         let run = json::from_json(Some(run).filter(|run| run.is_object())?).ok()?;
-        Some(Self { response, wrapper, reduction: Reduction::new(run), limit: bound.bytes(), pointer: None })
+        Some(Self {
+            response,
+            wrapper,
+            reduction: Reduction::new(settings.redact(run)),
+            limit: bound.bytes(),
+            pointer: None,
+        })
     }
 
     pub(super) fn pointing(self, pointer: Option<String>) -> Self {
@@ -70,15 +83,7 @@ impl DurableRun {
 
     /// Gates are what the caller must act on, so they go last.
     fn thin_gates(&mut self, bound: Bound) {
-        self.halve(bound, "some open gates were dropped", |run| {
-            let Some(progress) = run.progress.as_option_mut().filter(|progress| !progress.pending_waits.is_empty())
-            else {
-                return false;
-            };
-            progress.pending_waits.truncate(progress.pending_waits.len() / 2);
-            progress.pending_waits_truncated = true;
-            true
-        });
+        self.halve(bound, "some open gates were dropped", reduce::halve_gates);
     }
 
     /// Repeats `take` while the answer is too large and there is something to take.

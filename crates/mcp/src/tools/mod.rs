@@ -7,6 +7,7 @@ mod durable_run;
 mod rpc;
 mod run_local;
 mod test;
+pub(crate) mod workflow;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -28,14 +29,19 @@ use crate::offer::Offer;
 use crate::settings::{Settings, Surface};
 use crate::{Answer, Call, Declaration, Rpc, SignalsFrom};
 
-/// The names of the tools that the model sees.
+/// The RPCs that follow a run. None can start one, and none can skip a workflow's `undo` steps.
+const FOLLOWING: [&str; 5] = ["Get", "GetTimeline", "List", "Signal", "Cancel"];
+
+/// The names of Flowstate's own tools that the model sees.
 pub(crate) fn offer(settings: &Settings, links: &Links) -> Offer {
     let is_offered = |rpc: &Rpc| match rpc.name() {
         "Signal" | "SignalWithStart" if settings.signals_from() != SignalsFrom::Agent => false,
+        name if settings.surface == Surface::OnlyWorkflows && !FOLLOWING.contains(&name) => false,
         name => links.serves(name) || (rpc.is_local() && settings.address.is_some()),
     };
     let run_local = (settings.surface == Surface::Personal).then_some(run_local::NAME);
-    let others = [test::NAME, debug::NAME, docs::NAME].into_iter().chain(run_local).map(String::from);
+    let others = [test::NAME, debug::NAME, docs::NAME].into_iter().chain(run_local);
+    let others = others.filter(|_| settings.surface != Surface::OnlyWorkflows).map(String::from);
     let tools = Rpc::all().filter(is_offered).map(Rpc::tool_name).chain(others).collect();
     Offer { tools, has_resources: settings.has_resources }
 }

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use flowstate_api::{Status, json, pb};
-use flowstate_engine::Disclosure;
 use flowstate_service::Service;
 use serde_json::Value;
 
@@ -24,7 +23,10 @@ pub(super) fn tool(rpc: Rpc, settings: &Arc<Settings>, local: &Service) -> Tool 
         Vec::from_iter([rpc.description().to_owned()].into_iter().chain(note(rpc, settings))).join("\n\n");
     let parameters = Parameter::all_of(rpc.0.request());
     let declaration = Declaration::built_in(&rpc.tool_name(), description, rpc.0.tool.clone(), parameters);
-    let stays_here = settings.address.is_some() && matches!(rpc.name(), "Validate" | "Compile");
+    let stays_here = match (rpc.name(), &settings.address) {
+        ("GetCatalog", Some(_)) => false,
+        (_, address) => rpc.is_local() && (address.is_some() || settings.has_client),
+    };
     let (view, here) = (rpc.view().filter(|_| settings.has_resources), stays_here.then(|| Link::to(local.clone())));
     let settings = settings.clone();
     let handler = async move |request, call: Call| {
@@ -52,7 +54,7 @@ fn note(rpc: Rpc, settings: &Settings) -> Option<String> {
 }
 
 async fn answer(rpc: Rpc, link: &Link, settings: &Settings, mut request: Value, call: &Call) -> Outcome {
-    if settings.disclosure == Disclosure::Revealed && rpc.0.request().field(REVEAL).is_some() {
+    if settings.reveals() && rpc.0.request().field(REVEAL).is_some() {
         request[REVEAL] = true.into();
     }
     let is_one_task = request["task"].as_str().is_some_and(|task| !task.is_empty());
@@ -63,7 +65,7 @@ async fn answer(rpc: Rpc, link: &Link, settings: &Settings, mut request: Value, 
     }
     // Only the answer of `flowstate_get` is shown as a card.
     let pointer = (rpc.view().is_none() && has_open_gate(&protojson)).then(|| settings.signals_from().pointer());
-    Ok(match DurableRun::find(rpc.0.response(), &protojson, call.bound) {
+    Ok(match DurableRun::find(rpc.0.response(), &protojson, settings, call.bound) {
         Some(run) => call.bound.fit(run.pointing(pointer)),
         None => call.bound.fit(Response { rpc, protojson, pointer }),
     })

@@ -112,7 +112,12 @@ async fn answer(settings: &Settings, arguments: Arguments, call: Call) -> Outcom
     let advice = last_gate.filter(|_| run.status() == Status::TimedOut).map(|gate| {
         format!("Step `{}` waited for the signal {:?}; give it in `signals`.", gate.address, gate.signal_name)
     });
-    Ok(call.bound.fit(Report::new(run.response(settings.disclosure), logs.finish(), advice, call.bound)))
+    Ok(call.bound.fit(Report::new(
+        settings.redact(run.response(settings.disclosure)),
+        logs.finish(),
+        advice,
+        call.bound,
+    )))
 }
 
 /// The run with its signals queued, or why it is refused.
