@@ -14,6 +14,8 @@ use crate::flowfile;
 
 /// The most files that a request takes.
 const MAX_FILES: usize = 64;
+/// What a service calls `source`.
+const SUBMITTED_NAME: &str = "workflow.yaml";
 
 /// The fields in which a request takes a workflow: `source` and `files`, or else `compiled`.
 pub(crate) struct Bundle {
@@ -27,18 +29,29 @@ impl Bundle {
     pub(crate) fn read(path: &Path, catalog: &Catalog) -> Outcome<(pb::Workflow, Self)> {
         let file = File::read(path, FLOWFILE)?;
         let workflow = flowfile::load_file(path, &file, catalog)?;
+        let bundle =
+            Self::of(path, &file, &workflow, |name, callees| compile(name, &file.bytes, catalog, callees).ok())?;
+        Ok((workflow, bundle))
+    }
+
+    /// How to submit the `workflow` in `file`. `compile` reads that file again, under a name and with a resolver.
+    pub(crate) fn of(
+        path: &Path,
+        file: &File,
+        workflow: &pb::Workflow,
+        compile: impl FnOnce(&str, &dyn Resolver) -> Option<pb::Workflow>,
+    ) -> Outcome<Self> {
         let collector = Collector { directory: path.parent().unwrap_or(Path::new("")), files: RefCell::default() };
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        // Symbolic links can make a call mean one thing on disk and another among submitted files.
-        let means_the_same = compile(&name, &file.bytes, catalog, &collector).is_ok_and(|bundled| bundled == workflow);
+        // A call can mean one thing on disk and another among submitted files: through a symbolic link, or because the
+        // callee has the name that a service gives to the first file.
+        let means_the_same = compile(SUBMITTED_NAME, &collector).is_some_and(|bundled| bundled == *workflow);
         let files = Vec::from_iter(
             collector.files.into_inner().into_iter().map(|(name, source)| pb::SourceFile { name, source }),
         );
-        let bundle = match means_the_same && files.len() <= MAX_FILES {
+        Ok(match means_the_same && files.len() <= MAX_FILES {
             true => Self { compiled: None, source: file.text()?.into_owned(), files },
             false => Self { compiled: Some(workflow.clone()), source: String::new(), files: Vec::new() },
-        };
-        Ok((workflow, bundle))
+        })
     }
 }
 

@@ -1,5 +1,8 @@
 //! `flow mcp`.
 
+mod reviewed;
+mod workflows;
+
 use std::io::{self, IsTerminal};
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -7,11 +10,12 @@ use std::time::Duration;
 
 use clap::Args;
 use flowstate_engine::Disclosure;
-use flowstate_mcp::{MAX_RESULT_BYTES, MIN_RESULT_BYTES, Server, SignalsFrom};
+use flowstate_mcp::{Builder, MAX_RESULT_BYTES, MIN_RESULT_BYTES, Server, SignalsFrom};
 use flowstate_sqlite::Duty;
 use tokio::io::{AsyncRead, ReadBuf, Stdin};
 use tokio_util::sync::WaitForCancellationFutureOwned;
 
+use self::workflows::WorkflowFlags;
 use super::version::VERSION;
 use crate::deployment::{Deployment, Purpose};
 use crate::failure::{Failure, Outcome};
@@ -29,8 +33,9 @@ use crate::terminal::{self, STRONG, Safe};
   {"mcpServers": {"flowstate": {"command": "flow", "args": ["mcp"]}}}"#)]
 pub(crate) struct Mcp {
     /// Who may answer gates: agent, card (only a person, on the approval card) or terminal (only `flow signal`)
-    #[arg(long, value_name = "WHO", default_value_t = SignalsFrom::Agent)]
-    signals_from: SignalsFrom,
+    /// [default: agent, or card with --only-workflows]
+    #[arg(long, value_name = "WHO")]
+    signals_from: Option<SignalsFrom>,
 
     /// Stop a local run that an agent starts after this long
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
@@ -48,6 +53,9 @@ pub(crate) struct Mcp {
     reveal: Reveal,
 
     #[command(flatten)]
+    workflows: WorkflowFlags,
+
+    #[command(flatten)]
     policy: Policy,
 
     #[command(flatten)]
@@ -60,11 +68,12 @@ impl Mcp {
         let server = Server::builder(VERSION)
             .tasks(rights.tasks.clone())
             .identity(self.store.identity.identity()?)
-            .signals_from(self.signals_from)
             .run_local_timeout(self.run_local_timeout)
             .test_timeout(self.test_timeout)
             .reveal_sensitive(self.reveal.disclosure() == Disclosure::Revealed)
             .max_result_bytes(self.max_result_bytes);
+        let server = self.signals_from.into_iter().fold(server, <Builder>::signals_from);
+        let (server, unchecked) = runtime::block_on(self.workflows.add_to(server, rights.tasks.catalogs()))?;
         Deployment::with(&self.store, Purpose::with(rights, Duty::All), async |deployment| {
             let input = Interruptible {
                 stdin: tokio::io::stdin(),
@@ -73,8 +82,12 @@ impl Mcp {
             if io::stdin().is_terminal() {
                 self.show_banner();
             }
-            let served = server.service(deployment.service.clone()).build().serve(input, tokio::io::stdout()).await;
-            served.map_err(|error| Failure::new(format!("the MCP connection failed: {error}")))
+            tokio::select! {
+                served = server.service(deployment.service.clone()).build().serve(input, tokio::io::stdout()) => {
+                    served.map_err(|error| Failure::new(format!("the MCP connection failed: {error}")))
+                }
+                fault = unchecked.first_fault() => Err(fault),
+            }
         })
     }
 

@@ -1,0 +1,103 @@
+//! One Flowfile of the operator's, read once at the start. A later change to it, by anybody, changes no tool.
+
+use std::cell::RefCell;
+use std::io;
+use std::path::PathBuf;
+
+use flowstate_api::pb;
+use flowstate_engine::Catalog;
+use flowstate_flowfile::{Callee, Diagnostics, Resolver, outline};
+use flowstate_mcp::Workflow;
+use flowstate_tasks::Catalogs;
+use flowstate_yaml::{Lines, Options};
+
+use crate::failure::{Failure, Outcome};
+use crate::files::{Bundle, Disk, FLOWFILE, File};
+use crate::{flowfile, terminal};
+
+pub(super) struct Reviewed {
+    pub(super) path: PathBuf,
+    file: File,
+    /// All that it calls, at any depth.
+    pub(super) callees: Vec<Callee>,
+    pub(super) workflow: Workflow,
+    pub(super) denies_manual_start: bool,
+    pub(super) check: Check,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Check {
+    Done,
+    /// Only its shape has been checked, as it names a server that is still starting.
+    Pending,
+}
+
+impl Reviewed {
+    pub(super) async fn read(path: PathBuf, catalogs: &Catalogs) -> Outcome<Self> {
+        let (file, known, recorder) =
+            (File::open(&path, FLOWFILE)?, catalogs.for_files(&[]).await, Recorder::default());
+        let shape =
+            |name: &str, resolver: &dyn Resolver| outline(name, &file.bytes, &known, resolver).map(|it| it.workflow);
+        let outlined = shape(&file.name, &recorder).map_err(|faults| shown(&faults, &file))?;
+        let Bundle { compiled, source, files } =
+            Bundle::of(&path, &file, &outlined, |name, resolver| shape(name, resolver).ok())?;
+        let request = pb::RunRequest { workflow: compiled.into(), source, files, ..Default::default() };
+        let mut reviewed = Self {
+            denies_manual_start: outlined.triggers.manual.denied,
+            workflow: Workflow::started_by(request, outlined),
+            callees: recorder.0.into_inner(),
+            check: Check::Pending,
+            path,
+            file,
+        };
+        let without_waiting = tokio::select! {
+            biased;
+            checked = reviewed.check_later(catalogs) => Some(checked),
+            () = async {} => None,
+        };
+        if without_waiting.transpose()?.is_some() {
+            reviewed.check = Check::Done;
+        }
+        Ok(reviewed)
+    }
+
+    /// Waits for the servers that it names, and checks its meaning.
+    pub(super) async fn check_later(&self, catalogs: &Catalogs) -> Outcome {
+        let texts = self.callees.iter().map(|callee| callee.source.as_slice()).chain([self.file.bytes.as_slice()]);
+        self.check_against(&catalogs.for_files(&Vec::from_iter(texts)).await)
+    }
+
+    /// A server that is down is no fault of the file, and may be back by the time of a call.
+    fn check_against(&self, catalog: &Catalog) -> Outcome {
+        if let Some(reason) = catalog.absences().next() {
+            terminal::note(&format!("{} could not be checked, and its tool fails for now: {reason}", self.file.name));
+            return Ok(());
+        }
+        let mut workflow = flowfile::load_file(&self.path, &self.file, catalog)?;
+        catalog.admit(&mut workflow).map(drop).map_err(|refusal| Failure::new(format!("{}: {refusal}", self.file.name)))
+    }
+
+    /// As `file:line:column`.
+    pub(super) fn place_of_name(&self) -> String {
+        let position = self.file.text().ok().and_then(|text| {
+            let start = flowstate_yaml::parse(&text, Options::default()).ok()?.get("name")?.span.start;
+            Some(format!(":{}", Lines::new(&text).position(start)))
+        });
+        self.file.name.clone() + &position.unwrap_or_default()
+    }
+}
+
+fn shown(faults: &Diagnostics, file: &File) -> Failure {
+    terminal::tell(flowfile::describe(faults, &file.name, &io::stderr()));
+    Failure::Shown
+}
+
+/// Reads callees from disk, and keeps them.
+#[derive(Default)]
+struct Recorder(RefCell<Vec<Callee>>);
+
+impl Resolver for Recorder {
+    fn resolve(&self, caller: &str, path: &str) -> Result<Callee, String> {
+        Disk.resolve(caller, path).inspect(|callee| self.0.borrow_mut().push(callee.clone()))
+    }
+}
