@@ -2,10 +2,10 @@
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use flowstate_api::pb::run_response::Status;
-use flowstate_api::{WorkflowService, json, pb, time};
+use flowstate_api::{Code, WorkflowService, json, pb, time};
 use flowstate_engine::Disclosure;
 use flowstate_sqlite::Duty;
 use tokio_util::sync::CancellationToken;
@@ -19,6 +19,9 @@ use crate::terminal::{self, LiveLine};
 pub(crate) const MAX_WAIT: Duration = Duration::from_secs(50);
 /// More log records than one Get gives, so that none that it repeats is shown twice.
 const REMEMBERED_LOGS: usize = 1000;
+/// How long a server may be away, as it is while it restarts, and how often it is asked meanwhile.
+const PATIENCE: Duration = Duration::from_secs(60);
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Follower<'a> {
     following: &'a Following,
@@ -27,7 +30,7 @@ pub(crate) struct Follower<'a> {
     /// Every record of the tasks that run here. Get gives the latest of those that ran anywhere.
     own_logs: mpsc::Receiver<pb::LogRecord>,
     shown_logs: VecDeque<(pb::Timestamp, String)>,
-    shown_gates: HashSet<String>,
+    shown_gates: HashSet<GateKey>,
     last: pb::GetResponse,
     line: LiveLine,
 }
@@ -51,14 +54,14 @@ impl<'a> Follower<'a> {
     /// Shows the run until it ends, and fails unless it completed. Leaving early does not stop it.
     pub(crate) async fn follow(
         mut self,
-        deployment: &Deployment,
+        deployment: &Deployment<'_>,
         mut request: pb::GetRequest,
         leave: &CancellationToken,
     ) -> Outcome {
         request.include = vec!["logs".into()];
         request.reveal_sensitive = self.view.reveal.disclosure() == Disclosure::Revealed;
         loop {
-            let answer = leave.run_until_cancelled(deployment.service.get(request.clone())).await;
+            let answer = leave.run_until_cancelled(self.get(deployment, &request)).await;
             self.line.clear();
             let Some(mut run) = answer.transpose()? else {
                 let again = deployment.watch_command(&request.workflow_id);
@@ -66,6 +69,9 @@ impl<'a> Follower<'a> {
                 return Err(Failure::Shown);
             };
             self.show_logs(std::mem::take(&mut run.logs));
+            if run.notice != self.last.notice && !run.notice.is_empty() {
+                terminal::note(&run.notice);
+            }
             if run.status != Status::STATUS_RUNNING {
                 return terminal::show_run(&run.workflow_id, &run, self.format, self.view);
             }
@@ -73,6 +79,29 @@ impl<'a> Follower<'a> {
             request.wait = time::duration(self.following.interval.min(MAX_WAIT)).into();
             request.wait_for_end = !run.progress.pending_waits.is_empty();
             self.show_changes(run, deployment)?;
+        }
+    }
+
+    /// Outlasts a short absence of a server that has answered before.
+    async fn get(&mut self, deployment: &Deployment<'_>, request: &pb::GetRequest) -> Outcome<pb::GetResponse> {
+        let is_patient = deployment.address().is_some() && !self.last.workflow_id.is_empty();
+        let is_passing = |code| matches!(code, Code::Unavailable | Code::DeadlineExceeded | Code::ResourceExhausted);
+        let mut away_since = None;
+        loop {
+            let failure = match deployment.service.get(request.clone()).await {
+                Err(failure) if is_patient && is_passing(failure.code) => failure.message,
+                answer => return Ok(answer?),
+            };
+            let since = away_since.get_or_insert_with(|| {
+                self.line.clear();
+                terminal::note(&format!("asking again for up to {}s: {failure}", PATIENCE.as_secs()));
+                Instant::now()
+            });
+            if since.elapsed() >= PATIENCE {
+                let again = deployment.watch_command(&request.workflow_id);
+                return Err(Failure::new(format!("the server has stayed away; to go on following the run: {again}")));
+            }
+            tokio::time::sleep(RETRY_PAUSE).await;
         }
     }
 
@@ -89,15 +118,12 @@ impl<'a> Follower<'a> {
         }
     }
 
-    fn show_changes(&mut self, run: pb::GetResponse, deployment: &Deployment) -> Outcome {
+    fn show_changes(&mut self, run: pb::GetResponse, deployment: &Deployment<'_>) -> Outcome {
         let gates = &run.progress.pending_waits;
-        for gate in gates.iter().filter(|gate| !self.shown_gates.contains(&gate.address)) {
-            terminal::show_open_gate(&run.workflow_id, gate, &deployment.flags);
+        for gate in gates.iter().filter(|gate| !self.shown_gates.contains(&gate_key(gate))) {
+            deployment.show_open_gate(&run.workflow_id, gate);
         }
-        self.shown_gates = gates.iter().map(|gate| gate.address.clone()).collect();
-        if run.notice != self.last.notice && !run.notice.is_empty() {
-            terminal::note(&run.notice);
-        }
+        self.shown_gates = gates.iter().map(gate_key).collect();
         if self.format == Format::Jsonl && run != self.last {
             self.format.print(&if self.view.raw { json::to_json(&run) } else { json::run_document(&run) })?;
         }
@@ -105,4 +131,11 @@ impl<'a> Follower<'a> {
         self.last = run;
         Ok(())
     }
+}
+
+/// Its address and its step, since Flowstate in Go gives a gate no address.
+type GateKey = (String, String);
+
+fn gate_key(gate: &pb::PendingWait) -> GateKey {
+    (gate.address.clone(), gate.step_id.clone())
 }

@@ -17,13 +17,15 @@ pub(crate) const FEDERATION: Feature = Feature {
     variables: &["FLOWSTATE_IDENTITY_KEY"],
 };
 
-pub(crate) const SERVER: Feature = Feature {
-    lack: "this build cannot reach a Flowstate server",
-    flags: &["--address", "--token-file", "--credential-source", "--audience", "--tls-", "--temporal-"],
-    variables: &["FLOWSTATE_ADDRESS"],
+const TEMPORAL: Feature = Feature { lack: "this build cannot use Temporal", flags: &["--temporal-"], variables: &[] };
+
+const MINTING: Feature = Feature {
+    lack: "this build cannot ask a CI platform for a token; pass one with --token-file",
+    flags: &["--audience"],
+    variables: &[],
 };
 
-const FEATURES: [Feature; 2] = [FEDERATION, SERVER];
+const FEATURES: [Feature; 3] = [FEDERATION, TEMPORAL, MINTING];
 
 const COMMANDS: &[&str] = &["audit", "breaking", "fix", "fmt", "jwt", "keys", "lint", "lsp", "server"];
 

@@ -5,9 +5,9 @@ use flowstate_service::ScheduleRef;
 use flowstate_sqlite::{Adopted, Adoption, Duty};
 use serde_json::json;
 
-use crate::deployment::{Deployment, Purpose};
+use crate::deployment::{Embedded, Purpose, insist_on_store};
 use crate::failure::Outcome;
-use crate::flags::{Format, Output, Policy, Role, StoreFlags};
+use crate::flags::{Format, Given, Output, Policy, Role, StoreFlags};
 use crate::terminal;
 
 /// Move open runs and schedules to the settings of this command
@@ -40,18 +40,19 @@ pub(crate) struct Adopt {
     policy: Policy,
 
     #[command(flatten)]
-    store: StoreFlags,
+    store: Given<StoreFlags>,
 }
 
 impl Adopt {
     pub(crate) fn run(self) -> Outcome {
+        insist_on_store("adopt", &self.store)?;
         let purpose = Purpose::with(self.policy.rights(Role::Person)?, Duty::None);
-        let Adopted { runs, schedules } = Deployment::with(&self.store, purpose, async |deployment| {
-            let runs = self.runs.iter().map(|id| Adoption::Run(deployment.run_ref(id, None)));
+        let Adopted { runs, schedules } = Embedded::with(&self.store, purpose, async |embedded| {
+            let runs = self.runs.iter().map(|id| Adoption::Run(embedded.run_ref(id, None)));
             let schedules =
-                self.schedule.iter().map(|name| ScheduleRef { tenant: deployment.tenant(), name: name.clone() });
-            let all = self.all.then(|| Adoption::All(deployment.tenant()));
-            Ok(deployment.store.adopt(runs.chain(schedules.map(Adoption::Schedule)).chain(all).collect()).await?)
+                self.schedule.iter().map(|name| ScheduleRef { tenant: embedded.tenant(), name: name.clone() });
+            let all = self.all.then(|| Adoption::All(embedded.tenant()));
+            Ok(embedded.store.adopt(runs.chain(schedules.map(Adoption::Schedule)).chain(all).collect()).await?)
         })?;
         match self.output.format {
             Format::Text => terminal::answer(format_args!(

@@ -3,15 +3,15 @@
 use clap::Args;
 use flowstate_api::{WorkflowService, pb, value};
 
-use crate::deployment::{Deployment, Purpose};
+use crate::deployment::{Deployment, TargetFlags};
 use crate::failure::Outcome;
-use crate::flags::{Output, StoreFlags, WhichRun, payload};
+use crate::flags::{Output, WhichRun, payload};
 use crate::terminal::{self, Receipt};
 
 /// Send a signal to a durable run, for example to answer a gate
 ///
-/// The sender is the --as-* identity, which the workflow's `signals:` policy may refuse. An accepted signal is
-/// never lost: it waits for its step, and for something to execute the run.
+/// The sender is the --as-* identity, or on a server the token's, which the workflow's `signals:` policy may refuse.
+/// An accepted signal is never lost: it waits for its step, and for something to execute the run.
 #[derive(Args)]
 #[command(after_help = r#"Example:
   flow signal ID approval --data '{"approved": true}'"#)]
@@ -58,16 +58,18 @@ struct Target {
     output: Output,
 
     #[command(flatten)]
-    store: StoreFlags,
+    place: TargetFlags,
 }
 
 impl Target {
     /// Makes a call with the run's ids, and prints `receipt` with them.
-    fn call(&self, receipt: Receipt<'_>, call: impl AsyncFnOnce(&Deployment, String, String) -> Outcome) -> Outcome {
+    fn call(
+        &self,
+        receipt: Receipt<'_>,
+        call: impl AsyncFnOnce(&Deployment<'_>, String, String) -> Outcome,
+    ) -> Outcome {
         let (workflow_id, run_id) = (self.which.workflow_id.as_str(), self.which.run_id.as_deref().unwrap_or_default());
-        Deployment::with(&self.store, Purpose::client(), async |deployment| {
-            call(deployment, workflow_id.into(), run_id.into()).await
-        })?;
+        Deployment::visit(&self.place, async |deployment| call(deployment, workflow_id.into(), run_id.into()).await)?;
         Receipt { workflow_id, run_id, ..receipt }.print(self.output.format)
     }
 }

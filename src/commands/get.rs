@@ -7,9 +7,9 @@ use flowstate_api::pb::run_response::Status;
 use flowstate_api::{WorkflowService, json, pb, time};
 use flowstate_engine::Disclosure;
 
-use crate::deployment::{Deployment, Purpose};
+use crate::deployment::{Deployment, TargetFlags};
 use crate::failure::Outcome;
-use crate::flags::{Format, Output, StoreFlags, View, WhichRun, positive_duration};
+use crate::flags::{Format, Output, View, WhichRun, positive_duration};
 use crate::terminal::{self, NOTE, Safe};
 
 /// Show a durable run: where it is and what it waits for, or how it ended
@@ -39,7 +39,7 @@ pub(crate) struct Get {
     view: View,
 
     #[command(flatten)]
-    store: StoreFlags,
+    target: TargetFlags,
 }
 
 impl Get {
@@ -59,7 +59,7 @@ impl Get {
             include: self.include,
             ..Default::default()
         };
-        Deployment::with(&self.store, Purpose::client(), async |deployment| {
+        Deployment::visit(&self.target, async |deployment| {
             let run = deployment.service.get(request).await?;
             if !run.notice.is_empty() {
                 terminal::note(&run.notice);
@@ -73,7 +73,7 @@ impl Get {
                 Format::Text => {
                     terminal::tell(format_args!("{NOTE}running{NOTE:#} {}", Safe(&terminal::position(&run))));
                     for gate in &run.progress.pending_waits {
-                        terminal::show_open_gate(&run.workflow_id, gate, &deployment.flags);
+                        deployment.show_open_gate(&run.workflow_id, gate);
                     }
                     Ok(())
                 }

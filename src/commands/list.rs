@@ -3,9 +3,9 @@
 use clap::Args;
 use flowstate_api::{WorkflowService, json, pb};
 
-use crate::deployment::{Deployment, Purpose};
+use crate::deployment::{Deployment, TargetFlags};
 use crate::failure::Outcome;
-use crate::flags::{Format, Output, StoreFlags};
+use crate::flags::{Format, Output};
 use crate::terminal::{self, shell_word, table};
 
 const MAX_PAGE_SIZE: u16 = 1000;
@@ -40,13 +40,12 @@ pub(crate) struct List {
     output: Output,
 
     #[command(flatten)]
-    store: StoreFlags,
+    target: TargetFlags,
 }
 
 impl List {
     pub(crate) fn run(self) -> Outcome {
-        let listing =
-            Deployment::with(&self.store, Purpose::client(), async |deployment| self.gather(deployment).await)?;
+        let listing = Deployment::visit(&self.target, async |deployment| self.gather(deployment).await)?;
         match self.output.format {
             Format::Json => return Format::Json.print(&json::to_json(&listing)),
             Format::Jsonl => listing.runs.iter().try_for_each(|run| Format::Jsonl.print(&json::to_json(run)))?,
@@ -68,7 +67,7 @@ impl List {
     }
 
     /// One call looks at only so many runs, so a filter may take several to fill a page.
-    async fn gather(&self, deployment: &Deployment) -> Outcome<pb::ListResponse> {
+    async fn gather(&self, deployment: &Deployment<'_>) -> Outcome<pb::ListResponse> {
         let mut listing = pb::ListResponse { runs: Vec::new(), next_page_token: self.page_token.clone() };
         loop {
             let page_size =

@@ -5,9 +5,9 @@ use flowstate_api::{WorkflowService, json, pb};
 use flowstate_engine::Disclosure;
 use serde_json::json;
 
-use crate::deployment::{Deployment, Purpose};
+use crate::deployment::{Deployment, TargetFlags};
 use crate::failure::Outcome;
-use crate::flags::{Format, Output, Reveal, StoreFlags, WhichRun};
+use crate::flags::{Format, Output, Reveal, WhichRun};
 use crate::terminal::{self, FAINT};
 
 /// Show the latest 200 records that a durable run's `log` steps wrote
@@ -23,7 +23,7 @@ pub(crate) struct Logs {
     reveal: Reveal,
 
     #[command(flatten)]
-    store: StoreFlags,
+    target: TargetFlags,
 }
 
 impl Logs {
@@ -35,9 +35,10 @@ impl Logs {
             include: vec!["logs".into()],
             ..Default::default()
         };
-        let run = Deployment::with(&self.store, Purpose::client(), async |deployment| {
-            Ok(deployment.service.get(request).await?)
-        })?;
+        let run = Deployment::visit(&self.target, async |deployment| Ok(deployment.service.get(request).await?))?;
+        if run.logs.is_empty() && !run.notice.is_empty() {
+            terminal::note(&run.notice);
+        }
         match self.output.format {
             Format::Json => Format::Json.print(&json!({"logs": Vec::from_iter(run.logs.iter().map(json::to_json))})),
             Format::Jsonl => run.logs.iter().try_for_each(|record| Format::Jsonl.print(&json::to_json(record))),

@@ -5,9 +5,9 @@ use std::time::Duration;
 use clap::Args;
 use serde_json::json;
 
-use crate::deployment::{Deployment, Purpose};
+use crate::deployment::{Embedded, Purpose, insist_on_store};
 use crate::failure::Outcome;
-use crate::flags::{Format, Output, StoreFlags, duration};
+use crate::flags::{Format, Given, Output, StoreFlags, duration};
 use crate::terminal;
 
 /// Delete durable runs that ended long ago
@@ -24,13 +24,14 @@ pub(crate) struct Prune {
     output: Output,
 
     #[command(flatten)]
-    store: StoreFlags,
+    store: Given<StoreFlags>,
 }
 
 impl Prune {
     pub(crate) fn run(self) -> Outcome {
-        let runs = Deployment::with(&self.store, Purpose::client(), async |deployment| {
-            Ok(deployment.store.prune(&deployment.tenant(), self.older_than).await?)
+        insist_on_store("prune", &self.store)?;
+        let runs = Embedded::with(&self.store, Purpose::client(), async |embedded| {
+            Ok(embedded.store.prune(&embedded.tenant(), self.older_than).await?)
         })?;
         match self.output.format {
             Format::Text => terminal::answer(format_args!("pruned {}", terminal::count(runs, "run"))),

@@ -4,9 +4,9 @@ use clap::Args;
 use flowstate_api::{WorkflowService, json, pb};
 use flowstate_engine::Disclosure;
 
-use crate::deployment::{Deployment, Purpose};
+use crate::deployment::{Deployment, TargetFlags};
 use crate::failure::Outcome;
-use crate::flags::{Format, Output, Reveal, StoreFlags, WhichRun};
+use crate::flags::{Format, Output, Reveal, WhichRun};
 use crate::terminal::{self, table};
 
 /// Show what happened in a durable run: attempts and their failures, timers, signals and the end
@@ -30,7 +30,7 @@ pub(crate) struct Timeline {
     reveal: Reveal,
 
     #[command(flatten)]
-    store: StoreFlags,
+    target: TargetFlags,
 }
 
 impl Timeline {
@@ -42,9 +42,8 @@ impl Timeline {
             after_event_id: self.after_event_id,
             reveal_sensitive: self.reveal.disclosure() == Disclosure::Revealed,
         };
-        let page = Deployment::with(&self.store, Purpose::client(), async |deployment| {
-            Ok(deployment.service.get_timeline(request).await?)
-        })?;
+        let page =
+            Deployment::visit(&self.target, async |deployment| Ok(deployment.service.get_timeline(request).await?))?;
         match self.output.format {
             Format::Json => return Format::Json.print(&json::to_json(&page)),
             Format::Jsonl => page.entries.iter().try_for_each(|entry| Format::Jsonl.print(&json::to_json(entry)))?,

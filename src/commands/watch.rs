@@ -3,9 +3,9 @@
 use clap::Args;
 use flowstate_api::pb;
 
-use crate::deployment::Deployment;
+use crate::deployment::{Deployment, TargetFlags};
 use crate::failure::Outcome;
-use crate::flags::{Following, Output, Policy, Role, StoreFlags, View, WhichRun};
+use crate::flags::{Following, Given, Output, Policy, Role, View, WhichRun};
 use crate::follow::Follower;
 use crate::runtime;
 
@@ -22,7 +22,7 @@ pub(crate) struct Watch {
     output: Output,
 
     #[command(flatten)]
-    policy: Policy,
+    policy: Given<Policy>,
 
     #[command(flatten)]
     following: Following,
@@ -31,17 +31,18 @@ pub(crate) struct Watch {
     view: View,
 
     #[command(flatten)]
-    store: StoreFlags,
+    target: TargetFlags,
 }
 
 impl Watch {
     pub(crate) fn run(self) -> Outcome {
-        let rights = self.policy.rights(Role::Person)?;
+        let target = self.target.choose()?;
+        let rights = target.rights(&self.policy, Role::Person)?;
         let (follower, purpose) = Follower::new(&self.following, self.output.format, &self.view, rights);
         let WhichRun { workflow_id, run_id } = self.which;
-        Deployment::with(&self.store, purpose, async |deployment| {
+        Deployment::with(&target, purpose, async |deployment| {
             let leave = runtime::leave_on_interrupt()?;
-            deployment.store.follow(&deployment.run_ref(&workflow_id, run_id.clone())).await?;
+            deployment.help_with(&workflow_id, run_id.clone()).await?;
             follower.follow(deployment, pb::GetRequest { workflow_id, run_id, ..Default::default() }, &leave).await
         })
     }

@@ -6,7 +6,7 @@ use clap::Args;
 use flowstate_api::pb;
 use flowstate_sqlite::Duty;
 
-use crate::deployment::{Deployment, Purpose};
+use crate::deployment::{Embedded, Purpose};
 use crate::failure::Outcome;
 use crate::flags::{Policy, Role, StoreFlags, positive_duration};
 use crate::runtime;
@@ -33,12 +33,12 @@ pub(crate) struct Worker {
 impl Worker {
     pub(crate) fn run(self) -> Outcome {
         let purpose = Purpose::with(self.policy.rights(Role::Shared)?, Duty::All);
-        Deployment::with(
+        Embedded::with(
             &self.store,
             purpose.on_log(|id, record| Some(log_line(id, &record))).with_grace(self.worker_stop_timeout),
-            async |deployment| {
+            async |embedded| {
                 let stop = runtime::leave_on_interrupt()?;
-                deployment.store.ready().await?;
+                embedded.store.ready().await?;
                 terminal::tell(format_args!("{SUCCESS}ready{SUCCESS:#} to execute runs and fire schedules"));
                 stop.cancelled().await;
                 Ok(())

@@ -1,8 +1,10 @@
 //! Groups of flags that several commands take.
 
+mod client;
 mod duration;
 mod egress;
 mod follow;
+mod given;
 mod identity;
 mod inputs;
 mod json;
@@ -19,8 +21,10 @@ mod view;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+pub(crate) use self::client::{ADDRESS, ClientFlags};
 pub(crate) use self::duration::{duration, positive_duration};
 pub(crate) use self::follow::Following;
+pub(crate) use self::given::Given;
 pub(crate) use self::identity::IdentityFlags;
 pub(crate) use self::inputs::Inputs;
 pub(crate) use self::json::parse_json;

@@ -17,18 +17,20 @@ pub(crate) fn position(run: &pb::GetResponse) -> String {
     let path = [std::slice::from_ref(&progress.step_id), &progress.path].concat().join(" > ");
     let mut words = format!("at step {path}, {} done", progress.completed_steps);
     if let Some(retry) = run.pending_activities.iter().find(|activity| !activity.last_failure.is_empty()) {
-        words += &format!("; attempt {} of {} follows: {}", retry.attempt, retry.address, retry.last_failure);
+        let step = if retry.address.is_empty() { "a task" } else { &retry.address };
+        words += &format!("; attempt {} of {step} follows: {}", retry.attempt, retry.last_failure);
     }
     words
 }
 
-/// Announces a gate, with the command that answers it. `flags` name the store.
-pub(crate) fn show_open_gate(workflow_id: &str, gate: &pb::PendingWait, flags: &str) {
+/// Announces a gate, with the command that answers it. `flags` name the place, and `sender` says who would be signing.
+pub(crate) fn show_open_gate(workflow_id: &str, gate: &pb::PendingWait, flags: &str, sender: &str) {
     run::show_gate(gate);
     let [id, signal, address] = [workflow_id, &gate.signal_name, &gate.address].map(shell_word);
-    tell(Safe(&format!("  To answer: flow signal {id} {signal} --gate {address} --data JSON{flags}")));
+    let only_this = if gate.address.is_empty() { String::new() } else { format!(" --gate {address}") };
+    tell(Safe(&format!("  To answer: flow signal {id} {signal}{only_this} --data JSON{flags}")));
     if gate.policed {
-        tell("  Only a sender that its `signals:` policy admits may answer; name one with the --as-* flags.");
+        tell(format_args!("  Only a sender that its `signals:` policy admits may answer; {sender}."));
     }
 }
 

@@ -29,7 +29,7 @@ fn a_bad_command_line_exits_2_and_names_the_cause() {
         (&["run"], "<FILE>"),
         (&["lint", "w.yaml"], "this build does not"),
         (&["run", "local", "w.yaml", "--identity-key", "k.pem"], "cannot sign credentials"),
-        (&["mcp", "--address", "localhost:1"], "cannot reach a Flowstate server"),
+        (&["list", "--audience", "flowstate"], "--token-file"),
         (&["validate", "w.yaml", "--plugin-dir", ".", "--plugin-catalog", "c.json"], "cannot be used with"),
     ];
     let project = Project::with(DOUBLE);

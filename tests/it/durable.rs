@@ -175,7 +175,7 @@ fn a_store_that_cannot_be_used_says_so_and_spoils_nothing_else() {
     project.write("notes.db", "these are notes, and no database");
     project.flow(&["run", "w.yaml", "--db", "notes.db"]).refuses(&["notes.db", "damaged, or is no store"]);
     project.flow(&["worker", "--db", "."]).refuses(&["cannot use the store"]);
-    project.flow_with(("FLOWSTATE_ADDRESS", "localhost:9233"), &["list"]).refuses(&["FLOWSTATE_ADDRESS"]);
+    project.flow_with(("FLOWSTATE_ADDRESS", "no:where"), &["list"]).refuses(&["FLOWSTATE_ADDRESS"]);
 
     let mut agent = Agent::connect(&mut project.command(&["mcp", "--db", "notes.db"]));
     assert!(agent.call("flowstate_run", json!({"source": DOUBLE})).is_error);

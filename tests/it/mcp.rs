@@ -148,7 +148,7 @@ fn max_result_bytes_bounds_an_answer() {
 fn bad_settings_stop_the_start() {
     let project = Project::new();
     project.flow(&["mcp", "--egress-policy", "gone.yaml"]).refuses(&["gone.yaml", "no such file"]);
-    project.flow_with(("FLOWSTATE_ADDRESS", "localhost:1"), &["mcp"]).refuses(&["FLOWSTATE_ADDRESS"]);
+    project.flow_with(("FLOWSTATE_ADDRESS", "no:where"), &["mcp"]).refuses(&["FLOWSTATE_ADDRESS"]);
     for (flag, value) in [
         ("--run-local-timeout", "0s"),
         ("--run-local-timeout", "30"),

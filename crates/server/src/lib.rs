@@ -8,6 +8,7 @@
 mod audit;
 mod auth;
 mod body;
+mod client;
 mod guard;
 mod health;
 mod listener;
@@ -25,6 +26,7 @@ mod webhook;
 
 pub use auth::{Attribution, Authenticator};
 pub use body::read_body;
+pub use client::{Client, ClientTls, ServerUrl, Token};
 pub use guard::Guard;
 pub use listener::{Address, Limits, Listener, Tls, Transport};
 pub use mcp::{McpEndpoint, McpLimits, ProtectedResource, ResourceUrl, durable_tools};

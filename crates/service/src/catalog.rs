@@ -9,18 +9,26 @@ pub(crate) async fn describe(
 ) -> Result<pb::GetCatalogResponse, Status> {
     rules::check(request)?;
     let catalog = if request.task.is_empty() { catalogs.whole().await } else { catalogs.for_request(request).await };
-    let mut described = catalog.describe();
+    let described = catalog.describe();
     let mut plugins = catalog.plugins().cloned().unwrap_or_default();
     plugins.claims_schema_version = described.claims_schema_version;
-    if !request.task.is_empty() {
-        if catalog.task(&request.task).is_none() {
-            let message = format!("there is no task named {:?}; {}", request.task, catalog.advice(&request.task));
-            return Err(Status::new(Code::NotFound, message));
-        }
-        described.tasks.retain(|task| task.name == request.task);
-        described.cel_functions.clear();
-        plugins.plugins.iter_mut().for_each(|plugin| plugin.tasks.retain(|task| task.name == request.task));
+    let mut answer = pb::GetCatalogResponse { catalog: described.into(), plugins: plugins.into() };
+    if request.task.is_empty() || keep_task(&mut answer, &request.task) {
+        return Ok(answer);
+    }
+    let message = format!("there is no task named {:?}; {}", request.task, catalog.advice(&request.task));
+    Err(Status::new(Code::NotFound, message))
+}
+
+/// Narrows a catalog to the task `name`, if it has one.
+pub fn keep_task(answer: &mut pb::GetCatalogResponse, name: &str) -> bool {
+    let (catalog, plugins) = (answer.catalog.get_or_insert_default(), answer.plugins.get_or_insert_default());
+    let has_task = catalog.tasks.iter().any(|task| task.name == name);
+    if has_task {
+        catalog.tasks.retain(|task| task.name == name);
+        catalog.cel_functions.clear();
+        plugins.plugins.iter_mut().for_each(|plugin| plugin.tasks.retain(|task| task.name == name));
         plugins.plugins.retain(|plugin| !plugin.tasks.is_empty());
     }
-    Ok(pb::GetCatalogResponse { catalog: described.into(), plugins: plugins.into() })
+    has_task
 }

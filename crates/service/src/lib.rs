@@ -23,6 +23,7 @@ pub use backend::{
     Tenant, Until,
 };
 pub use cadence::Cadence;
+pub use catalog::keep_task;
 pub use definition::Definition;
 pub use durable::Caller;
 pub use service::Service;

@@ -17,9 +17,9 @@ use tokio_util::sync::WaitForCancellationFutureOwned;
 
 use self::workflows::WorkflowFlags;
 use super::version::VERSION;
-use crate::deployment::{Deployment, Purpose};
+use crate::deployment::{Deployment, Purpose, TargetFlags};
 use crate::failure::{Failure, Outcome};
-use crate::flags::{Policy, Reveal, Role, StoreFlags, positive_duration};
+use crate::flags::{Policy, Reveal, Role, positive_duration};
 use crate::runtime;
 use crate::terminal::{self, STRONG, Safe};
 
@@ -59,22 +59,24 @@ pub(crate) struct Mcp {
     policy: Policy,
 
     #[command(flatten)]
-    store: StoreFlags,
+    target: TargetFlags,
 }
 
 impl Mcp {
     pub(crate) fn run(self) -> Outcome {
+        let (target, identity) = self.target.choose_with_identity()?;
         let rights = self.policy.rights(Role::Agent)?;
         let server = Server::builder(VERSION)
             .tasks(rights.tasks.clone())
-            .identity(self.store.identity.identity()?)
+            .identity(identity.identity()?)
             .run_local_timeout(self.run_local_timeout)
             .test_timeout(self.test_timeout)
             .reveal_sensitive(self.reveal.disclosure() == Disclosure::Revealed)
             .max_result_bytes(self.max_result_bytes);
         let server = self.signals_from.into_iter().fold(server, <Builder>::signals_from);
         let (server, unchecked) = runtime::block_on(self.workflows.add_to(server, rights.tasks.catalogs()))?;
-        Deployment::with(&self.store, Purpose::with(rights, Duty::All), async |deployment| {
+        Deployment::with(&target, Purpose::with(rights, Duty::All), async |deployment| {
+            let server = deployment.address().into_iter().fold(server, |server, address| server.address(address));
             let input = Interruptible {
                 stdin: tokio::io::stdin(),
                 stop: Box::pin(runtime::leave_on_interrupt()?.cancelled_owned()),

@@ -9,10 +9,10 @@ use flowstate_api::{WorkflowService, json, pb, value};
 use flowstate_sqlite::Duty;
 
 pub(crate) use self::local::Local;
-use crate::deployment::{Deployment, Purpose};
+use crate::deployment::{Deployment, Purpose, TargetFlags};
 use crate::failure::Outcome;
 use crate::files::Bundle;
-use crate::flags::{Following, Format, Inputs, Output, Policy, Role, StoreFlags, View};
+use crate::flags::{Following, Format, Given, Inputs, Output, Policy, Role, View};
 use crate::flowfile::catalog_for;
 use crate::follow::Follower;
 use crate::runtime;
@@ -28,6 +28,7 @@ use crate::terminal::{self, SUCCESS, Safe};
 #[command(after_help = "Examples:
   flow run workflow.yaml --input region=north
   flow run workflow.yaml --detach
+  flow run workflow.yaml --address localhost:9233
   flow run local workflow.yaml")]
 pub(crate) struct Run {
     #[command(subcommand)]
@@ -60,7 +61,7 @@ pub(crate) struct Run {
     inputs: Inputs,
 
     #[command(flatten)]
-    policy: Policy,
+    policy: Given<Policy>,
 
     #[command(flatten)]
     following: Following,
@@ -69,7 +70,7 @@ pub(crate) struct Run {
     view: View,
 
     #[command(flatten)]
-    store: StoreFlags,
+    target: TargetFlags,
 }
 
 #[derive(Subcommand)]
@@ -82,9 +83,10 @@ impl Run {
         if let Some(Place::Local(command)) = self.place {
             return command.run(verbose);
         }
-        let rights = self.policy.rights(Role::Person)?;
+        let target = self.target.choose()?;
+        let rights = target.rights(&self.policy, Role::Person)?;
         let file = self.file.unwrap_or_default();
-        let (workflow, bundle) = Bundle::read(&file, &catalog_for(&file, rights.tasks.catalogs())?)?;
+        let (workflow, bundle) = Bundle::read(&file, &catalog_for(&file, &target.catalogs(&rights)?)?)?;
         let request = pb::RunRequest {
             inputs: value::named(&self.inputs.values(&workflow)?),
             workflow: bundle.compiled.into(),
@@ -97,13 +99,13 @@ impl Run {
         };
         let format = self.output.format;
         if self.detach {
-            return Deployment::with(&self.store, Purpose::with(rights, Duty::None), async |deployment| {
+            return Deployment::with(&target, Purpose::with(rights, Duty::None), async |deployment| {
                 let started = deployment.service.run(request).await?;
                 show_detached(deployment, &started, format).await
             });
         }
         let (follower, purpose) = Follower::new(&self.following, format, &self.view, rights);
-        Deployment::with(&self.store, purpose, async |deployment| {
+        Deployment::with(&target, purpose, async |deployment| {
             let leave = runtime::leave_on_interrupt()?;
             let started = deployment.service.run(request).await?;
             terminal::tell(format_args!("{SUCCESS}{}{SUCCESS:#} {}", how(&started), Safe(&started.workflow_id)));
@@ -122,7 +124,7 @@ fn how(started: &pb::RunResponse) -> &'static str {
     }
 }
 
-async fn show_detached(deployment: &Deployment, started: &pb::RunResponse, format: Format) -> Outcome {
+async fn show_detached(deployment: &Deployment<'_>, started: &pb::RunResponse, format: Format) -> Outcome {
     match format {
         Format::Text => terminal::answer(Safe(&started.workflow_id))?,
         Format::Json | Format::Jsonl => format.print(&json::to_json(started))?,

@@ -10,7 +10,7 @@ use super::{Common, show};
 use crate::deployment::{Deployment, Purpose};
 use crate::failure::Outcome;
 use crate::files::Bundle;
-use crate::flags::{Inputs, Policy, Role};
+use crate::flags::{Given, Inputs, Policy, Role};
 use crate::flowfile::catalog_for;
 
 /// Make a workflow's `schedule` trigger fire, and show its next firings
@@ -39,7 +39,7 @@ pub(super) struct Create {
     inputs: Inputs,
 
     #[command(flatten)]
-    policy: Policy,
+    policy: Given<Policy>,
 
     #[command(flatten)]
     common: Common,
@@ -47,8 +47,9 @@ pub(super) struct Create {
 
 impl Create {
     pub(super) fn run(self) -> Outcome {
-        let rights = self.policy.rights(Role::Shared)?;
-        let (workflow, bundle) = Bundle::read(&self.file, &catalog_for(&self.file, rights.tasks.catalogs())?)?;
+        let target = self.common.target.choose()?;
+        let rights = target.rights(&self.policy, Role::Shared)?;
+        let (workflow, bundle) = Bundle::read(&self.file, &catalog_for(&self.file, &target.catalogs(&rights)?)?)?;
         let request = pb::CreateScheduleRequest {
             inputs: value::named(&self.inputs.values(&workflow)?),
             workflow: bundle.compiled.into(),
@@ -58,7 +59,7 @@ impl Create {
             paused: self.paused,
             backfill: self.backfill,
         };
-        let created = Deployment::with(&self.common.store, Purpose::with(rights, Duty::None), async |deployment| {
+        let created = Deployment::with(&target, Purpose::with(rights, Duty::None), async |deployment| {
             Ok(deployment.service.create_schedule(request).await?)
         })?;
         show::description(&created.schedule, &json::to_json(&created), self.common.output.format)

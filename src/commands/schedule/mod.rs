@@ -5,11 +5,10 @@ mod show;
 
 use clap::{Args, Subcommand};
 use flowstate_api::{Reply, WorkflowService, json, pb};
-use flowstate_service::Service;
 
-use crate::deployment::{Deployment, Purpose};
+use crate::deployment::{AnyService, Deployment, TargetFlags};
 use crate::failure::Outcome;
-use crate::flags::{Format, Output, StoreFlags};
+use crate::flags::{Format, Output};
 use crate::terminal::{self, Receipt};
 
 /// Start runs at set times
@@ -44,7 +43,7 @@ struct Common {
     output: Output,
 
     #[command(flatten)]
-    store: StoreFlags,
+    target: TargetFlags,
 }
 
 #[derive(Args)]
@@ -93,13 +92,13 @@ impl Schedule {
 }
 
 impl Common {
-    fn call<T>(&self, call: impl FnOnce(&Service) -> Reply<'_, T>) -> Outcome<T> {
-        Deployment::with(&self.store, Purpose::client(), async |deployment| Ok(call(&deployment.service).await?))
+    fn call<T>(&self, call: impl FnOnce(&AnyService) -> Reply<'_, T>) -> Outcome<T> {
+        Deployment::visit(&self.target, async |deployment| Ok(call(&deployment.service).await?))
     }
 }
 
 impl Named {
-    fn change<T>(&self, verb: &str, result: &str, call: impl FnOnce(&Service, String) -> Reply<'_, T>) -> Outcome {
+    fn change<T>(&self, verb: &str, result: &str, call: impl FnOnce(&AnyService, String) -> Reply<'_, T>) -> Outcome {
         self.common.call(|service| call(service, self.name.clone()))?;
         Receipt { verb, result, schedule_name: &self.name, ..Receipt::default() }.print(self.common.output.format)
     }

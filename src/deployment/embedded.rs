@@ -4,15 +4,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use flowstate_api::{Status, WorkflowService, pb};
+use flowstate_api::pb;
 use flowstate_engine::Identity;
 use flowstate_service::{Caller, RunRef, Service, Tenant};
 use flowstate_sqlite::{Config, Duty, Report, Store};
 
 use crate::failure::{Failure, Outcome};
 use crate::flags::{Rights, Settings, StoreFlags};
+use crate::runtime;
 use crate::terminal::{self, Background, FAINT, Safe, WARNING, shell_word};
-use crate::{runtime, unsupported};
 
 /// How long a command that ends waits for the tasks that it has in flight.
 const GRACE: Duration = Duration::from_secs(10);
@@ -48,30 +48,29 @@ impl Purpose {
     }
 }
 
-pub(crate) struct Deployment {
-    pub(crate) service: Service,
+pub(crate) struct Embedded {
+    pub(super) service: Service,
     pub(crate) store: Arc<Store>,
     identity: Identity,
     /// What another command needs after its name to reach the same runs.
-    pub(crate) flags: String,
-    settings: Settings,
+    pub(super) flags: String,
+    pub(super) settings: Settings,
 }
 
-impl Deployment {
+impl Embedded {
     /// Opens the store, does `work`, and closes it whatever came of that.
     pub(crate) fn with<T>(
         flags: &StoreFlags,
         purpose: Purpose,
         work: impl AsyncFnOnce(&Self) -> Outcome<T>,
     ) -> Outcome<T> {
-        unsupported::SERVER.refuse_variables()?;
         let (path, grace) = (flags.path()?, purpose.grace);
         terminal::tell(format_args!("{FAINT}store: {}{FAINT:#}", Safe(&path.display().to_string())));
         runtime::block_on(async {
             let stderr = Background::start().map_err(no_thread)?;
-            let deployment = Self::open(flags, path, purpose, stderr.clone())?;
-            let outcome = work(&deployment).await;
-            deployment.store.close(grace).await;
+            let embedded = Self::open(flags, path, purpose, stderr.clone())?;
+            let outcome = work(&embedded).await;
+            embedded.store.close(grace).await;
             stderr.flush();
             outcome
         })
@@ -99,19 +98,6 @@ impl Deployment {
         Ok(Self { service, store, identity, flags: db + &tenant, settings: rights.settings })
     }
 
-    /// Says so if nothing is executing a run. What was asked of the run is done, so this cannot fail the command.
-    pub(crate) async fn tell_notice(&self, workflow_id: &str) {
-        let run = self.service.get(pb::GetRequest { workflow_id: workflow_id.into(), ..Default::default() }).await;
-        if let Some(run) = run.ok().filter(|run| !run.notice.is_empty()) {
-            terminal::note(&run.notice);
-        }
-    }
-
-    /// The command that follows a run as this one does.
-    pub(crate) fn watch_command(&self, workflow_id: &str) -> String {
-        self.settings.command(&format!("watch {}{}", shell_word(workflow_id), self.flags))
-    }
-
     pub(crate) fn tenant(&self) -> Tenant {
         Tenant::of(&self.identity)
     }
@@ -123,10 +109,4 @@ impl Deployment {
 
 fn no_thread(error: std::io::Error) -> Failure {
     Failure::new(format!("cannot start a thread: {error}"))
-}
-
-impl From<Status> for Failure {
-    fn from(status: Status) -> Self {
-        Self::new(status.message)
-    }
 }

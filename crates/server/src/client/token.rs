@@ -1,0 +1,70 @@
+//! The bearer token that a client sends.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use http::HeaderValue;
+
+/// A server takes no longer token than this. A file may be twice as large, as UTF-16 makes it.
+const MAX_TOKEN_BYTES: usize = 64 << 10;
+const MAX_FILE_BYTES: u64 = 2 * (MAX_TOKEN_BYTES as u64 + 64);
+
+/// Where a token comes from. No error quotes one.
+pub struct Token(Source);
+
+enum Source {
+    Fixed(HeaderValue),
+    File(PathBuf),
+}
+
+impl Token {
+    /// This token, for every request.
+    pub fn fixed(text: &str) -> Result<Self, String> {
+        header(text).map(|header| Self(Source::Fixed(header)))
+    }
+
+    /// The token in a file, which is read again for each request so that it can be renewed. A pipe is read once.
+    pub fn file(path: &Path) -> Result<Self, String> {
+        let first = read(path)?;
+        Ok(Self(if path.is_file() { Source::File(path.into()) } else { Source::Fixed(first) }))
+    }
+
+    pub(super) async fn header(&self) -> Result<HeaderValue, String> {
+        match &self.0 {
+            Source::Fixed(header) => Ok(header.clone()),
+            Source::File(path) => {
+                let path = path.clone();
+                tokio::task::spawn_blocking(move || read(&path)).await.map_err(|error| error.to_string())?
+            }
+        }
+    }
+}
+
+fn read(path: &Path) -> Result<HeaderValue, String> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+    let header = match read.map(|size| (size as u64, flowstate_yaml::decode(&bytes))) {
+        Err(error) => Err(error.to_string()),
+        Ok((size, _)) if size > MAX_FILE_BYTES => Err(too_long()),
+        Ok((_, Err(_))) => Err("it is not text".into()),
+        Ok((_, Ok(text))) => header(&text),
+    };
+    header.map_err(|fault| format!("cannot use the token file {}: {fault}", path.display()))
+}
+
+fn header(text: &str) -> Result<HeaderValue, String> {
+    let token = text.trim();
+    if token.len() > MAX_TOKEN_BYTES {
+        return Err(too_long());
+    }
+    let is_word = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
+    let header = HeaderValue::try_from(format!("Bearer {token}")).ok().filter(|_| is_word);
+    let mut header = header.ok_or("it must hold the token alone, as one word, without `Bearer`")?;
+    header.set_sensitive(true);
+    Ok(header)
+}
+
+fn too_long() -> String {
+    format!("it is over the limit of {MAX_TOKEN_BYTES} bytes")
+}

@@ -1,0 +1,207 @@
+//! One unary call: Connect, in binary protobuf.
+
+use std::time::Duration;
+
+use connectrpc::{ConnectError, ErrorCode};
+use flowstate_api::pb::{Message, MessageName};
+use flowstate_api::{Code, Status, descriptor, wire};
+use flowstate_tasks::describe;
+use http::header::{AUTHORIZATION, CONTENT_TYPE};
+use http::{Response, StatusCode};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use reqwest::redirect::Policy;
+use reqwest::{Certificate, Identity};
+
+use super::{ServerUrl, Token};
+
+/// For a whole call, beside the time that it asks the server to wait.
+const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_ANSWER_BYTES: usize = 32 << 20;
+/// Of a server's own words.
+const MAX_ERROR_BYTES: usize = 64 << 10;
+
+const PROTO: &str = "application/proto";
+
+/// What a client trusts and presents. The default is the machine's authorities, and no certificate.
+#[derive(Default)]
+pub struct ClientTls {
+    roots: Option<Vec<Certificate>>,
+    identity: Option<Identity>,
+}
+
+impl ClientTls {
+    /// Trusts the certificates in `pem`, in place of the machine's.
+    pub fn trust(&mut self, pem: &str) -> Result<(), &'static str> {
+        let roots = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|roots| !roots.is_empty());
+        self.roots = Some(roots.ok_or("it holds no certificate; give one or more in PEM form")?);
+        Ok(())
+    }
+
+    /// Presents this certificate chain to a server that asks for one.
+    pub fn present(&mut self, chain: &str, key: &str) -> Result<(), &'static str> {
+        let identity = Identity::from_pem(format!("{chain}\n{key}").as_bytes());
+        self.identity = Some(identity.map_err(|_| "give a certificate and its unencrypted private key, in PEM form")?);
+        Ok(())
+    }
+}
+
+pub(super) struct Transport {
+    pub(super) url: ServerUrl,
+    token: Option<Token>,
+    http: reqwest::Client,
+}
+
+impl Transport {
+    pub(super) fn new(url: ServerUrl, token: Option<Token>, tls: &ClientTls) -> Result<Self, String> {
+        let mut http = reqwest::Client::builder()
+            .user_agent(concat!("flowstate/", env!("CARGO_PKG_VERSION")))
+            .redirect(Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT);
+        if url.is_loopback() {
+            http = http.no_proxy();
+        }
+        // Plain HTTP needs none of the machine's certificates, which are slow to load and may be missing.
+        if let Some(roots) = tls.roots.clone().or_else(|| (!url.is_secure()).then(Vec::new)) {
+            http = http.tls_certs_only(roots);
+        }
+        if let Some(identity) = tls.identity.clone() {
+            http = http.identity(identity);
+        }
+        let http = http.build().map_err(|error| format!("cannot set up TLS for {url}: {}", describe(&error)))?;
+        Ok(Self { url, token, http })
+    }
+
+    pub(super) async fn call<A: Message + MessageName>(
+        &self,
+        method: &str,
+        request: &impl Message,
+    ) -> Result<A, Status> {
+        self.call_waiting(method, request, Duration::ZERO).await
+    }
+
+    /// A call that asks the server to wait this long.
+    pub(super) async fn call_waiting<A: Message + MessageName>(
+        &self,
+        method: &str,
+        request: &impl Message,
+        wait: Duration,
+    ) -> Result<A, Status> {
+        let limit = CALL_TIMEOUT + wait;
+        let late = |_| self.unanswered(Code::DeadlineExceeded, method, &format!("{}s passed", limit.as_secs()));
+        let response =
+            tokio::time::timeout(limit, self.exchange(method, request.encode_to_vec())).await.map_err(late)??;
+        let is_proto =
+            response.headers().get(CONTENT_TYPE).is_some_and(|given| given.as_bytes().starts_with(PROTO.as_bytes()));
+        match response.status() {
+            StatusCode::OK if is_proto => wire::decode(response.body())
+                .map_err(|error| self.unanswered(Code::Internal, method, &error.to_string())),
+            status => Err(match serde_json::from_slice(response.body()) {
+                Ok(error) if status != StatusCode::OK => self.refusal(error),
+                _ => self.stranger(method, status),
+            }),
+        }
+    }
+
+    async fn exchange(&self, method: &str, body: Vec<u8>) -> Result<Response<hyper::body::Bytes>, Status> {
+        let mut request = self.http.post(format!("{}/{}/{method}", self.url, descriptor::SERVICE));
+        if let Some(token) = &self.token {
+            let header = token.header().await.map_err(|fault| Status::new(Code::Unauthenticated, fault))?;
+            request = request.header(AUTHORIZATION, header);
+        }
+        let sent = request.header(CONTENT_TYPE, PROTO).header("connect-protocol-version", "1").body(body).send().await;
+        let response = sent.map_err(|error| match (error.is_connect(), innermost(&error)) {
+            (true, cause) => self.unreachable(&cause),
+            (false, cause) => self.unanswered(Code::Unavailable, method, &cause),
+        })?;
+        let (head, body) = Response::from(response).into_parts();
+        match Limited::new(body, MAX_ANSWER_BYTES).collect().await {
+            Ok(body) => Ok(Response::from_parts(head, body.to_bytes())),
+            Err(error) if error.is::<LengthLimitError>() => {
+                let cause = format!("the answer is over the limit of {MAX_ANSWER_BYTES} bytes");
+                Err(self.unanswered(Code::Internal, method, &cause))
+            }
+            Err(error) => Err(self.unanswered(Code::Unavailable, method, &innermost(&*error))),
+        }
+    }
+
+    fn unreachable(&self, cause: &str) -> Status {
+        let remedy = match cause {
+            _ if cause.contains("certificate") => "check --address, and name its authority with --tls-ca-file",
+            _ if cause.contains("corrupt message") => "it seems not to speak TLS, so start --address with http://",
+            _ => "check --address or FLOWSTATE_ADDRESS, or start a server with `flow server dev`",
+        };
+        Status::new(Code::Unavailable, format!("cannot reach the server at {}: {cause}; {remedy}", self.url))
+    }
+
+    /// The request may have arrived.
+    fn unanswered(&self, code: Code, method: &str, cause: &str) -> Status {
+        let hint =
+            if cause.contains("invalid HTTP") { "; if it speaks TLS, start --address with https://" } else { "" };
+        Status::new(
+            code,
+            format!("the server at {} gave no answer to {method}: {cause}{hint}{}", self.url, doubt(method)),
+        )
+    }
+
+    /// Something in front of the server answered, or the address is another service's.
+    fn stranger(&self, method: &str, status: StatusCode) -> Status {
+        let (code, remedy) = match status.as_u16() {
+            300..=399 => (Code::FailedPrecondition, "; redirects are not followed, so give --address the final URL"),
+            401 => (Code::Unauthenticated, self.token_remedy()),
+            403 => (Code::PermissionDenied, "; check --address, and what stands in front of the server"),
+            429 | 503 => (Code::Unavailable, "; try again later"),
+            502 | 504 => (Code::Unavailable, doubt(method)),
+            _ => (Code::Unimplemented, "; check --address, and its http:// or https://"),
+        };
+        Status::new(
+            code,
+            format!("{} answered with HTTP {status}, and not as a Flowstate server does{remedy}", self.url),
+        )
+    }
+
+    fn refusal(&self, error: ConnectError) -> Status {
+        let (code, mut message) = (code_of(error.code), error.message.unwrap_or_else(|| error.code.as_str().into()));
+        message.truncate(message.floor_char_boundary(MAX_ERROR_BYTES));
+        if code == Code::Unauthenticated {
+            message = format!("the server at {} refused the caller: {message}{}", self.url, self.token_remedy());
+        }
+        Status::new(code, message)
+    }
+
+    fn token_remedy(&self) -> &'static str {
+        match self.token {
+            Some(_) => "; renew the token, and check its issuer and audience",
+            None => "; give a token with --token-file or FLOWSTATE_TOKEN",
+        }
+    }
+}
+
+fn doubt(method: &str) -> &'static str {
+    match descriptor::method(method).is_some_and(|method| method.tool.read_only) {
+        true => "",
+        false => "; the call may have taken effect, so look before you repeat it",
+    }
+}
+
+/// The outer errors only repeat the URL, and say which layer they passed through.
+fn innermost(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
+
+fn code_of(code: ErrorCode) -> Code {
+    match code {
+        ErrorCode::Canceled => Code::Canceled,
+        ErrorCode::InvalidArgument | ErrorCode::OutOfRange => Code::InvalidArgument,
+        ErrorCode::DeadlineExceeded => Code::DeadlineExceeded,
+        ErrorCode::NotFound => Code::NotFound,
+        ErrorCode::AlreadyExists => Code::AlreadyExists,
+        ErrorCode::PermissionDenied => Code::PermissionDenied,
+        ErrorCode::ResourceExhausted => Code::ResourceExhausted,
+        ErrorCode::FailedPrecondition => Code::FailedPrecondition,
+        ErrorCode::Unimplemented => Code::Unimplemented,
+        ErrorCode::Unavailable | ErrorCode::Aborted => Code::Unavailable,
+        ErrorCode::Unauthenticated => Code::Unauthenticated,
+        _ => Code::Internal,
+    }
+}

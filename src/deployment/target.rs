@@ -1,0 +1,85 @@
+//! The choice between the store and a server. A flag that belongs to the other is refused, never ignored.
+
+use clap::Args;
+use flowstate_server::Client;
+use flowstate_tasks::Catalogs;
+
+use crate::failure::{Failure, Outcome};
+use crate::flags::{ADDRESS, ClientFlags, Given, IdentityFlags, Policy, Rights, Role, StoreFlags, variable};
+use crate::runtime;
+
+#[derive(Args)]
+pub(crate) struct TargetFlags {
+    #[command(flatten)]
+    store: Given<StoreFlags>,
+
+    #[command(flatten)]
+    client: Given<ClientFlags>,
+}
+
+/// Where a command's runs and schedules are.
+pub(crate) enum Target<'a> {
+    Store(&'a StoreFlags),
+    Server(Client, &'a ClientFlags),
+}
+
+impl TargetFlags {
+    pub(crate) fn choose(&self) -> Outcome<Target<'_>> {
+        self.decide(|_| false)
+    }
+
+    /// As [`Self::choose`], for a command that also runs workflows itself, and as whom it does that.
+    pub(crate) fn choose_with_identity(&self) -> Outcome<(Target<'_>, &IdentityFlags)> {
+        Ok((self.decide(|flag| flag.starts_with("--as-"))?, &self.store.identity))
+    }
+
+    fn decide(&self, has_other_use: fn(&str) -> bool) -> Outcome<Target<'_>> {
+        let Some(client) = self.client.client()? else {
+            return match self.client.typed().next() {
+                Some(flag) => Err(Failure::new(format!("{flag} is for a server; name one with --address"))),
+                None => Ok(Target::Store(&self.store)),
+            };
+        };
+        match self.store.typed().find(|flag| !has_other_use(flag)) {
+            Some("--db") => Err(no_effect("--db", &client, "which keeps the runs")),
+            Some(flag) => Err(no_effect(flag, &client, "which knows you by your token")),
+            None => Ok(Target::Server(client, &self.client)),
+        }
+    }
+}
+
+impl Target<'_> {
+    /// What the runs that this command accepts or executes may do. With a server there are none.
+    pub(crate) fn rights(&self, policy: &Given<Policy>, role: Role) -> Outcome<Rights> {
+        match (self, policy.typed().next()) {
+            (Self::Store(_), _) => policy.rights(role),
+            (Self::Server(client, _), Some(flag)) => Err(no_effect(flag, client, "which decides what its runs may do")),
+            (Self::Server(..), None) => Ok(Rights::no_egress()),
+        }
+    }
+
+    /// The tasks of the runs that it would accept.
+    pub(crate) fn catalogs(&self, rights: &Rights) -> Outcome<Catalogs> {
+        match self {
+            Self::Store(_) => Ok(rights.tasks.catalogs().clone()),
+            Self::Server(client, _) => runtime::block_on(async { Ok(client.catalog().await?.into()) }),
+        }
+    }
+}
+
+/// Keeps a command that only the store has from acting there while its user means a server.
+pub(crate) fn insist_on_store(command: &str, store: &Given<StoreFlags>) -> Outcome {
+    if variable(ADDRESS).is_none() || store.typed().any(|flag| flag == "--db") {
+        return Ok(());
+    }
+    Err(Failure::new(format!(
+        "{ADDRESS} names a server, and `flow {command}` works only on a store; name the store with --db"
+    )))
+}
+
+fn no_effect(flag: &str, client: &Client, why: &str) -> Failure {
+    Failure::new(format!(
+        "{flag} has no effect on the server at {}, {why}; leave it out, or use the store, without --address and {ADDRESS}",
+        client.url()
+    ))
+}

@@ -1,0 +1,114 @@
+//! `--address`: which server a command uses, and how it proves who is asking.
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueHint};
+use flowstate_server::{Client, ClientTls, ServerUrl, Token};
+
+use super::{path_or, switch_or, text_or};
+use crate::failure::{Failure, Outcome};
+use crate::files::{File, Limit, absolute};
+use crate::terminal::shell_word;
+
+pub(crate) const ADDRESS: &str = "FLOWSTATE_ADDRESS";
+const TOKEN: &str = "FLOWSTATE_TOKEN";
+const PLAINTEXT_TOKEN: &str = "FLOWSTATE_INSECURE_PLAINTEXT_TOKEN";
+
+const PEM_FILE: Limit = Limit { what: "a PEM file", mebibytes: 4 };
+
+/// The credential sources of Flowstate in Go that this build lacks.
+const PLATFORMS: [&str; 3] = ["github-actions", "gitlab", "terraform-cloud"];
+
+#[derive(Args)]
+#[command(next_help_heading = "Server")]
+pub(crate) struct ClientFlags {
+    /// Use this server in place of the store; without a scheme, http on this machine and else https [env: FLOWSTATE_ADDRESS]
+    #[arg(long, value_name = "HOST:PORT", value_hint = ValueHint::Url)]
+    address: Option<String>,
+
+    /// A file with the bearer token, read for each request [env: FLOWSTATE_TOKEN_FILE] [default: the token in FLOWSTATE_TOKEN]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    token_file: Option<PathBuf>,
+
+    /// Take the token only from `file` or from `env`, and fail if it has none [env: FLOWSTATE_CREDENTIAL_SOURCE]
+    #[arg(long, value_name = "SOURCE")]
+    credential_source: Option<String>,
+
+    /// Trust the PEM certificates in this file, in place of the machine's
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    tls_ca_file: Option<PathBuf>,
+
+    /// A PEM certificate to present
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, requires = "tls_client_key_file")]
+    tls_client_cert_file: Option<PathBuf>,
+
+    /// Its PEM private key
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, requires = "tls_client_cert_file")]
+    tls_client_key_file: Option<PathBuf>,
+}
+
+impl ClientFlags {
+    /// A client of the server, if one is named.
+    pub(crate) fn client(&self) -> Outcome<Option<Client>> {
+        let Some(address) = text_or(self.address.as_ref(), ADDRESS)? else { return Ok(None) };
+        let source = if self.address.is_some() { "--address" } else { ADDRESS };
+        let url = ServerUrl::parse(&address).map_err(|fault| Failure::new(format!("cannot use {source}: {fault}")))?;
+        let (token, tls) = (self.token()?, self.tls(&url)?);
+        if token.is_some() && !url.is_secure() && !url.is_loopback() && !switch_or(false, PLAINTEXT_TOKEN)? {
+            return Err(Failure::new(format!(
+                "anyone on the way to {url} could read the token; use https, or set {PLAINTEXT_TOKEN}=true"
+            )));
+        }
+        Client::new(url, token, &tls).map(Some).map_err(Failure::new)
+    }
+
+    /// What another command needs after its name to reach `url` in the same way.
+    pub(crate) fn repeated(&self, url: &ServerUrl) -> String {
+        let path = |path: &Option<PathBuf>| path.as_deref().map(absolute);
+        let flags = [
+            ("--address", Some(url.to_string())),
+            ("--token-file", path(&self.token_file)),
+            ("--credential-source", self.credential_source.clone()),
+            ("--tls-ca-file", path(&self.tls_ca_file)),
+            ("--tls-client-cert-file", path(&self.tls_client_cert_file)),
+            ("--tls-client-key-file", path(&self.tls_client_key_file)),
+        ];
+        flags.into_iter().filter_map(|(flag, value)| Some(format!(" {flag} {}", shell_word(&value?)))).collect()
+    }
+
+    fn token(&self) -> Outcome<Option<Token>> {
+        let source = text_or(self.credential_source.as_ref(), "FLOWSTATE_CREDENTIAL_SOURCE")?;
+        let file = path_or(self.token_file.as_ref(), "FLOWSTATE_TOKEN_FILE");
+        let token = match (source.as_deref(), file, text_or(None, TOKEN)?) {
+            (None | Some("file"), Some(file), _) => Token::file(&file),
+            (None | Some("env"), _, Some(text)) => {
+                Token::fixed(&text).map_err(|fault| format!("cannot use {TOKEN}: {fault}"))
+            }
+            (None, None, None) => return Ok(None),
+            (Some("file"), ..) => Err("the credential source `file` needs --token-file".into()),
+            (Some("env"), ..) => Err(format!("the credential source `env` needs {TOKEN}")),
+            (Some(platform), ..) if PLATFORMS.contains(&platform) => Err(format!(
+                "this build lacks the credential source `{platform}`; put that platform's token in {TOKEN} or in a \
+                 file, and use `env` or `file`"
+            )),
+            (Some(other), ..) => Err(format!("{other:?} is not a credential source; use `file` or `env`")),
+        };
+        token.map(Some).map_err(Failure::new)
+    }
+
+    fn tls(&self, url: &ServerUrl) -> Outcome<ClientTls> {
+        if !url.is_secure() && self.tls_ca_file.as_ref().or(self.tls_client_cert_file.as_ref()).is_some() {
+            return Err(Failure::new(format!("the --tls-* flags do nothing for {url}; start --address with https://")));
+        }
+        let read = |path: &Path| File::open(path, PEM_FILE)?.text().map(|text| text.into_owned());
+        let refuse = |path: &Path, fault| Failure::new(format!("cannot use {}: {fault}", path.display()));
+        let mut tls = ClientTls::default();
+        if let Some(roots) = &self.tls_ca_file {
+            tls.trust(&read(roots)?).map_err(|fault| refuse(roots, fault))?;
+        }
+        if let Some((chain, key)) = self.tls_client_cert_file.as_ref().zip(self.tls_client_key_file.as_ref()) {
+            tls.present(&read(chain)?, &read(key)?).map_err(|fault| refuse(chain, fault))?;
+        }
+        Ok(tls)
+    }
+}
