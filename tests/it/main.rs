@@ -32,3 +32,4 @@ mod tasks;
 mod terminal;
 mod test_files;
 mod validate;
+mod workflow_tools;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use flowstate_api::pb;
 use flowstate_engine::Catalog;
-use flowstate_flowfile::{Callee, Diagnostics, Resolver, outline};
+use flowstate_flowfile::{Callee, Diagnostics, Resolver, compile, outline};
 use flowstate_mcp::Workflow;
 use flowstate_tasks::Catalogs;
 use flowstate_yaml::{Lines, Options};
@@ -28,7 +28,7 @@ pub(super) struct Reviewed {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Check {
     Done,
-    /// Only its shape has been checked, as it names a server that is still starting.
+    /// It has no fault but for tasks that a server, which is still starting, may bring.
     Pending,
 }
 
@@ -50,30 +50,40 @@ impl Reviewed {
             path,
             file,
         };
-        let without_waiting = tokio::select! {
-            biased;
-            checked = reviewed.check_later(catalogs) => Some(checked),
-            () = async {} => None,
+        reviewed.check = match reviewed.compile(&known) {
+            Ok(workflow) => reviewed.admit(workflow, &known).map(|()| Check::Done)?,
+            Err(faults) if lacks_only_tasks(&faults) => tokio::select! {
+                biased;
+                checked = reviewed.check_when_known(catalogs) => checked.map(|()| Check::Done)?,
+                () = async {} => Check::Pending,
+            },
+            // The command stops anyway, so it may as well wait, and blame no task that is merely late.
+            Err(_) => reviewed.check_when_known(catalogs).await.map(|()| Check::Done)?,
         };
-        if without_waiting.transpose()?.is_some() {
-            reviewed.check = Check::Done;
-        }
         Ok(reviewed)
     }
 
     /// Waits for the servers that it names, and checks its meaning.
-    pub(super) async fn check_later(&self, catalogs: &Catalogs) -> Outcome {
+    pub(super) async fn check_when_known(&self, catalogs: &Catalogs) -> Outcome {
         let texts = self.callees.iter().map(|callee| callee.source.as_slice()).chain([self.file.bytes.as_slice()]);
-        self.check_against(&catalogs.for_files(&Vec::from_iter(texts)).await)
+        let catalog = catalogs.for_files(&Vec::from_iter(texts)).await;
+        match (self.compile(&catalog), catalog.absences().next()) {
+            (Ok(workflow), _) => self.admit(workflow, &catalog),
+            // A server that is down is no fault of the file, and may be back by the time of a call.
+            (Err(faults), Some(reason)) if lacks_only_tasks(&faults) => {
+                terminal::note(&format!("the tool of {} fails for now, as {reason}", self.file.name));
+                Ok(())
+            }
+            (Err(faults), _) => Err(shown(&faults, &self.file)),
+        }
     }
 
-    /// A server that is down is no fault of the file, and may be back by the time of a call.
-    fn check_against(&self, catalog: &Catalog) -> Outcome {
-        if let Some(reason) = catalog.absences().next() {
-            terminal::note(&format!("{} could not be checked, and its tool fails for now: {reason}", self.file.name));
-            return Ok(());
-        }
-        let mut workflow = flowfile::load_file(&self.path, &self.file, catalog)?;
+    fn compile(&self, catalog: &Catalog) -> Result<pb::Workflow, Diagnostics> {
+        compile(&self.file.name, &self.file.bytes, catalog, &Disk)
+    }
+
+    /// Checks that the plugins which it requires are there.
+    fn admit(&self, mut workflow: pb::Workflow, catalog: &Catalog) -> Outcome {
         catalog.admit(&mut workflow).map(drop).map_err(|refusal| Failure::new(format!("{}: {refusal}", self.file.name)))
     }
 
@@ -85,6 +95,10 @@ impl Reviewed {
         });
         self.file.name.clone() + &position.unwrap_or_default()
     }
+}
+
+fn lacks_only_tasks(faults: &Diagnostics) -> bool {
+    faults.iter().all(|fault| fault.code == "unknown-task")
 }
 
 fn shown(faults: &Diagnostics, file: &File) -> Failure {

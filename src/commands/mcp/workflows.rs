@@ -105,7 +105,7 @@ impl Unchecked {
     /// Ends only if one of the files turns out to be broken, once its tasks are known.
     pub(super) async fn first_fault(self) -> Failure {
         for file in &self.files {
-            if let Err(failure) = file.check_later(&self.catalogs).await {
+            if let Err(failure) = file.check_when_known(&self.catalogs).await {
                 return failure;
             }
         }

@@ -78,6 +78,11 @@ impl Agent {
     /// Closes the server's stdin, and gives its exit code and all that it wrote to stderr.
     pub(crate) fn hang_up(mut self) -> (Option<i32>, String) {
         drop(self.server.0.stdin.take());
+        self.wait()
+    }
+
+    /// The same, for a server that stops by itself.
+    pub(crate) fn wait(mut self) -> (Option<i32>, String) {
         let stderr = Lines::of(self.server.0.stderr.take().unwrap()).rest();
         (self.server.0.wait().unwrap().code(), stderr)
     }

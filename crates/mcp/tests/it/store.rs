@@ -58,6 +58,20 @@ async fn only_a_temporary_failure_is_retried_and_each_attempt_has_the_same_key()
 }
 
 #[tokio::test]
+async fn an_attempt_that_was_cut_short_is_made_again_only_if_that_is_safe() {
+    let hangs_once = || {
+        let body = async |_: Value, attempt: Attempt| match attempt.number() {
+            1 => std::future::pending().await,
+            number => Ok(json!({"number": number})),
+        };
+        Function::new("my.task", "", body).unwrap()
+    };
+    let body = RETRIED.replace("retry:", "timeout: 50ms, retry:");
+    assert_eq!(outcome(hangs_once().repeatable(), &body).await, Ok(json!({"got": {"number": 2}})));
+    assert!(outcome(hangs_once(), &body).await.unwrap_err().contains("whether it took effect is unknown"));
+}
+
+#[tokio::test]
 async fn a_function_that_misbehaves_fails_its_step_and_nothing_else() {
     let cases = [
         (Function::new("my.task", "", async |_: Value, _| Ok(7)), "they are not an object"),

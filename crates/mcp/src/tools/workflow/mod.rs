@@ -51,8 +51,13 @@ impl Served {
 async fn answer(workflow: &Workflow, settings: &Settings, mut arguments: Map<String, Value>, call: Call) -> Outcome {
     let reason = declare::reason_argument(workflow.interface()).and_then(|name| arguments.remove(&name));
     let reason = reason.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned();
-    // Not cancellable: a run that has started must not lose its id.
-    let start = async { call.link.service()?.run(pb::RunRequest { reason, ..workflow.request(&arguments) }).await };
+    let request = pb::RunRequest { reason, ..workflow.request(&arguments) };
+    // The service would wait for tasks that are still starting too, but a start is not cancellable: it must not lose its id.
+    if settings.address.is_none() {
+        let ready = call.cancel.run_until_cancelled(settings.tasks.catalogs().for_request(&request)).await;
+        ready.ok_or("the call was cancelled, and no run was started")?;
+    }
+    let start = async { call.link.service()?.run(request).await };
     let pb::RunResponse { workflow_id, run_id, .. } = start.await.map_err(|status| status.to_string())?;
     let started = pb::GetResponse { workflow_id, run_id, status: STATUS_RUNNING.into(), ..Default::default() };
 
