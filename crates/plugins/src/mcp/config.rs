@@ -85,7 +85,8 @@ impl ServerConfig {
 impl Config {
     /// Reads a file that is in `folder`, where its commands also run. Its other top-level keys are the host's own.
     pub fn parse(bytes: &[u8], folder: &Path, lookup: Lookup<'_>) -> Result<Self, Problems> {
-        flowstate_yaml::read(bytes, Options { aliases: false }, |reader, root| {
+        let uncommented = flowstate_yaml::decode(bytes).ok().map(|text| without_comments(&text));
+        flowstate_yaml::read(uncommented.as_ref().map_or(bytes, String::as_bytes), Options { aliases: false }, |reader, root| {
             let Some(section) = root.get("mcpServers").or_else(|| root.get("servers")) else {
                 reader.error(root.span, r#"the file has no `mcpServers`; write {"mcpServers": {"NAME": {...}}}"#);
                 return Self(Vec::new());
@@ -109,6 +110,11 @@ impl Config {
             Self(servers)
         })
     }
+}
+
+/// Some hosts allow lines that start with `//`.
+fn without_comments(text: &str) -> String {
+    text.split_inclusive('\n').map(|line| if line.trim_start().starts_with("//") { "\n" } else { line }).collect()
 }
 
 fn read_server(reader: &mut Reader, pair: &Pair, folder: &Path, lookup: Lookup<'_>) -> Option<ServerConfig> {
@@ -178,7 +184,10 @@ impl<'a> Entry<'a> {
         env.extend(self.values("env").into_iter().map(|(pair, value)| (pair.key.clone(), value)));
         let cwd = self.keys.present("cwd").and_then(|cwd| self.value(cwd, "`cwd`"));
         let cwd: PathBuf = folder.join(cwd.unwrap_or_default()).components().collect();
-        let command = PathBuf::from(self.value(command, "`command`")?);
+        let (span, command) = (command.span, PathBuf::from(self.value(command, "`command`")?.trim()));
+        if command.as_os_str().is_empty() {
+            self.reader.error(span, "`command` is empty; name a program");
+        }
         let command = if command.components().count() > 1 { cwd.join(command) } else { command };
         Some(Transport::Stdio { command, args, env, cwd })
     }
