@@ -35,7 +35,11 @@ fn a_hosts_own_file_works_as_it_is_saved() {
     let itself = json!({"command": "flow", "args": ["mcp", "--mcp-config", "servers.json"]});
     let off = json!({"type": "sse", "url": "${UNSET}", "disabled": true});
     let file = json!({"theme": "dark", "mcpServers": {"my tools": entry, "flowstate": itself, "old": off}});
-    for saved in as_saved(&serde_json::to_string_pretty(&file).unwrap().replace("  ", "\t").replacen('\n', "\n\t// Ours: these\n", 1)) {
+    for saved in as_saved(&serde_json::to_string_pretty(&file).unwrap().replace("  ", "\t").replacen(
+        '\n',
+        "\n\t// Ours: these\n",
+        1,
+    )) {
         served.0.write("servers.json", saved).write("elsewhere/.keep", "");
         let mut command = served.command("tasks --mcp-config ../servers.json");
         let listed = ran(command.current_dir(served.0.path("elsewhere"))).exits(0);
@@ -51,7 +55,7 @@ fn a_broken_file_stops_the_start_with_its_position() {
         (r#""s": {"command": "x" "args": []}"#, "2:", ""),
         (r#""s": {"command": "x", "tool": ["a"]}"#, "2:23:", "did you mean `tools`"),
         (r#""s": {"command": " "}"#, "2:18:", "`command` is empty"),
-(r#""s": {"args": []}"#, "2:1:", "either a `command` or a `url`"),
+        (r#""s": {"args": []}"#, "2:1:", "either a `command` or a `url`"),
         (r#""s": {"command": "x", "args": "-y z"}"#, "2:31:", "must be a list"),
         (r#""s": {"command": "x", "tools": null}"#, "2:32:", "must be a list"),
         (r#""s": {"command": "${UNSET}"}"#, "2:18:", "\"UNSET\" is not set"),

@@ -86,29 +86,33 @@ impl Config {
     /// Reads a file that is in `folder`, where its commands also run. Its other top-level keys are the host's own.
     pub fn parse(bytes: &[u8], folder: &Path, lookup: Lookup<'_>) -> Result<Self, Problems> {
         let uncommented = flowstate_yaml::decode(bytes).ok().map(|text| without_comments(&text));
-        flowstate_yaml::read(uncommented.as_ref().map_or(bytes, String::as_bytes), Options { aliases: false }, |reader, root| {
-            let Some(section) = root.get("mcpServers").or_else(|| root.get("servers")) else {
-                reader.error(root.span, r#"the file has no `mcpServers`; write {"mcpServers": {"NAME": {...}}}"#);
-                return Self(Vec::new());
-            };
-            let mut servers = Vec::<ServerConfig>::new();
-            for pair in reader.pairs(section, "`mcpServers`").unwrap_or_default() {
-                let Some(server) = read_server(reader, pair, folder, lookup) else { continue };
-                let fault = if servers.iter().any(|other| other.prefix == server.prefix) {
-                    format!("another server's tasks are also `{}.*`; rename one", server.prefix)
-                } else if server.prefix.len() > MAX_PREFIX_BYTES {
-                    format!("a server's name may have {MAX_PREFIX_BYTES} characters; shorten it")
-                } else if servers.len() == MAX_SERVERS {
-                    format!("a file may name {MAX_SERVERS} servers; disable some")
-                } else {
-                    servers.push(server);
-                    continue;
+        flowstate_yaml::read(
+            uncommented.as_ref().map_or(bytes, String::as_bytes),
+            Options { aliases: false },
+            |reader, root| {
+                let Some(section) = root.get("mcpServers").or_else(|| root.get("servers")) else {
+                    reader.error(root.span, r#"the file has no `mcpServers`; write {"mcpServers": {"NAME": {...}}}"#);
+                    return Self(Vec::new());
                 };
-                reader.error(pair.key_span, fault);
-            }
-            servers.sort_by(|a, b| a.prefix.cmp(&b.prefix));
-            Self(servers)
-        })
+                let mut servers = Vec::<ServerConfig>::new();
+                for pair in reader.pairs(section, "`mcpServers`").unwrap_or_default() {
+                    let Some(server) = read_server(reader, pair, folder, lookup) else { continue };
+                    let fault = if servers.iter().any(|other| other.prefix == server.prefix) {
+                        format!("another server's tasks are also `{}.*`; rename one", server.prefix)
+                    } else if server.prefix.len() > MAX_PREFIX_BYTES {
+                        format!("a server's name may have {MAX_PREFIX_BYTES} characters; shorten it")
+                    } else if servers.len() == MAX_SERVERS {
+                        format!("a file may name {MAX_SERVERS} servers; disable some")
+                    } else {
+                        servers.push(server);
+                        continue;
+                    };
+                    reader.error(pair.key_span, fault);
+                }
+                servers.sort_by(|a, b| a.prefix.cmp(&b.prefix));
+                Self(servers)
+            },
+        )
     }
 }
 
