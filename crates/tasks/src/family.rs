@@ -49,7 +49,7 @@ impl Members {
 #[derive(Clone)]
 pub struct Catalogs {
     pub(crate) fixed: Catalog,
-    pub(crate) families: Arc<Vec<Arc<dyn Family>>>,
+    families: Arc<Vec<Arc<dyn Family>>>,
 }
 
 impl From<Catalog> for Catalogs {

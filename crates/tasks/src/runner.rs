@@ -59,9 +59,8 @@ impl Tasks {
 
     /// Adds tasks that are still starting.
     #[doc(hidden)]
-    pub fn with_family(mut self, family: Arc<dyn Family>) -> Self {
-        Arc::make_mut(&mut self.catalogs.families).push(family);
-        self
+    pub fn with_family(self, family: Arc<dyn Family>) -> Self {
+        Self { catalogs: self.catalogs.with(family), ..self }
     }
 
     /// Records which plugins serve some of these tasks.
