@@ -6,8 +6,8 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    adopt, compile, completion, control, debug, eval, get, init, list, logs, mcp, plugins, prune, run, schedule, task,
-    tasks, test, timeline, validate, version, watch, worker,
+    adopt, compile, completion, control, debug, eval, get, init, list, logs, mcp, plugins, prune, run, schedule,
+    server, task, tasks, test, timeline, validate, version, watch, worker,
 };
 use crate::failure::{Failure, Outcome};
 use crate::terminal::{self, NOTE, SUCCESS, Safe};
@@ -58,6 +58,7 @@ enum Command {
     Cancel(control::Cancel),
     Terminate(control::Terminate),
     Schedule(schedule::Schedule),
+    Server(Box<server::Server>),
     Worker(worker::Worker),
     Adopt(adopt::Adopt),
     Prune(prune::Prune),
@@ -97,6 +98,7 @@ pub(crate) fn run() -> Outcome {
         Command::Cancel(command) => command.run(),
         Command::Terminate(command) => command.run(),
         Command::Schedule(command) => command.run(),
+        Command::Server(command) => command.run(verbose),
         Command::Worker(command) => command.run(),
         Command::Adopt(command) => command.run(),
         Command::Prune(command) => command.run(),

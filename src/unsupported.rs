@@ -17,7 +17,23 @@ pub(crate) const FEDERATION: Feature = Feature {
     variables: &["FLOWSTATE_IDENTITY_KEY"],
 };
 
-const TEMPORAL: Feature = Feature { lack: "this build cannot use Temporal", flags: &["--temporal-"], variables: &[] };
+pub(crate) const TEMPORAL: Feature = Feature {
+    lack: "this build cannot use Temporal",
+    flags: &["--temporal-", "--task-queue"],
+    variables: &["TEMPORAL_ADDRESS", "TEMPORAL_PROFILE"],
+};
+
+const ACME: Feature = Feature {
+    lack: "this build cannot get a certificate by ACME; give one with --tls-cert-file and --tls-key-file",
+    flags: &["--tls-acme-"],
+    variables: &[],
+};
+
+const MUTUAL_TLS: Feature = Feature {
+    lack: "this build cannot ask a caller for a client certificate",
+    flags: &["--tls-client-auth"],
+    variables: &[],
+};
 
 const MINTING: Feature = Feature {
     lack: "this build cannot ask a CI platform for a token; pass one with --token-file",
@@ -25,9 +41,9 @@ const MINTING: Feature = Feature {
     variables: &[],
 };
 
-const FEATURES: [Feature; 3] = [FEDERATION, TEMPORAL, MINTING];
+const FEATURES: [Feature; 5] = [FEDERATION, TEMPORAL, ACME, MUTUAL_TLS, MINTING];
 
-const COMMANDS: &[&str] = &["audit", "breaking", "fix", "fmt", "jwt", "keys", "lint", "lsp", "server"];
+const COMMANDS: &[&str] = &["audit", "breaking", "fix", "fmt", "jwt", "keys", "lint", "lsp"];
 
 impl Feature {
     /// Fails if the environment asks for this feature.

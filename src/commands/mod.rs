@@ -15,6 +15,7 @@ pub(crate) mod plugins;
 pub(crate) mod prune;
 pub(crate) mod run;
 pub(crate) mod schedule;
+pub(crate) mod server;
 pub(crate) mod task;
 pub(crate) mod tasks;
 pub(crate) mod test;

@@ -14,9 +14,9 @@ use crate::terminal::{self, FAINT, SUCCESS, Safe};
 
 /// Execute durable runs and fire schedules, until stopped
 ///
-/// It takes what was accepted under the same settings as it has, and nothing else. `flow mcp` denies all
-/// egress by default, so its runs need `flow worker --no-egress`. SIGINT or SIGTERM starts nothing new and lets
-/// the tasks in flight finish; a second one exits at once.
+/// It takes what was accepted under the same settings as it has, and all that a `flow server` accepted. `flow mcp`
+/// denies all egress by default, so its runs need `flow worker --no-egress`. SIGINT or SIGTERM starts nothing new
+/// and lets the tasks in flight finish; a second one exits at once.
 #[derive(Args)]
 pub(crate) struct Worker {
     /// How long the tasks in flight get to finish when it is stopped
@@ -32,7 +32,7 @@ pub(crate) struct Worker {
 
 impl Worker {
     pub(crate) fn run(self) -> Outcome {
-        let purpose = Purpose::with(self.policy.rights(Role::Shared)?, Duty::All);
+        let purpose = Purpose::with(self.policy.rights(Role::Shared)?, Duty::Worker);
         Embedded::with(
             &self.store,
             purpose.on_log(|id, record| Some(log_line(id, &record))).with_grace(self.worker_stop_timeout),

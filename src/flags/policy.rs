@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
 use flowstate_server::AuthPolicy;
-use flowstate_tasks::secrets::{Guarded, Providers};
+use flowstate_tasks::secrets::{Access, Guarded, Providers};
 use flowstate_tasks::{TaskPolicy, Tasks};
 
 use super::egress::{self, EgressFlags};
@@ -46,11 +46,16 @@ pub(crate) enum Role {
     Agent,
     /// Anybody's, as a worker or a server does. Secret providers need access rules.
     Shared,
+    /// As `Shared`, in a server with webhooks. With no access rules, its providers serve only their keys.
+    Receiver,
 }
 
 /// What a process lets its runs do.
 pub(crate) struct Rights {
     pub(crate) tasks: Tasks,
+    /// The secrets with no access rule before them, for the keys of webhooks.
+    pub(crate) providers: Providers,
+    pub(crate) auth: Option<AuthPolicy>,
     pub(crate) settings: Settings,
     /// The command that executes what was accepted under these rights.
     pub(crate) executor: &'static str,
@@ -59,7 +64,8 @@ pub(crate) struct Rights {
 impl Rights {
     pub(crate) fn no_egress() -> Self {
         let mut settings = Settings::default();
-        Self { tasks: Tasks::new(egress::closed(&mut settings)), settings, executor: "worker" }
+        let tasks = Tasks::new(egress::closed(&mut settings));
+        Self { tasks, providers: Providers::default(), auth: None, settings, executor: "worker" }
     }
 }
 
@@ -73,12 +79,15 @@ impl Policy {
             tasks = tasks.with_policy(settings.policy("--task-policy", "tasks", &path, TaskPolicy::parse)?);
         }
         let auth = self.auth_file().map(|path| settings.policy("--auth-policy", "auth", &path, AuthPolicy::parse));
-        let access = auth.transpose()?.and_then(|auth| auth.secrets);
+        let auth = auth.transpose()?;
+        let access = auth.as_ref().and_then(|auth| auth.secrets.clone());
+        let access = access.or_else(|| (role == Role::Receiver).then(Access::default));
         let mut providers = self.secrets.load(&mut settings)?;
         let tasks = self.plugins.load(tasks, &mut providers, &mut settings)?;
         let executor = executor(role, &providers, access.is_some())?;
         let tasks = self.servers.load(tasks, role, &mut settings)?;
-        Ok(Rights { tasks: tasks.with_secrets(Guarded { providers, access }), settings, executor })
+        let tasks = tasks.with_secrets(Guarded { providers: providers.clone(), access });
+        Ok(Rights { tasks, providers, auth, settings, executor })
     }
 
     /// The egress policy file in force.
@@ -99,7 +108,7 @@ fn executor(role: Role, providers: &Providers, has_rules: bool) -> Outcome<&'sta
         _ if has_rules || providers.is_empty() => Ok("worker"),
         Role::Person => Ok("watch ID"),
         Role::Agent => Ok("mcp"),
-        Role::Shared => Err(Failure::new(
+        Role::Shared | Role::Receiver => Err(Failure::new(
             "a worker or a server runs anybody's workflows, so its secret providers need rules: pass --auth-policy \
              with a `secrets:` section, such as `secrets: {allow: ['secret.name == \"API_TOKEN\"']}`",
         )),

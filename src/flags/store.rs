@@ -19,7 +19,12 @@ pub(crate) struct StoreFlags {
 
 impl StoreFlags {
     pub(crate) fn path(&self) -> Outcome<PathBuf> {
-        let path = self.named().or_else(|| Some(dirs::data_local_dir()?.join("flowstate").join("flowstate.db")));
+        Self::locate(self.db.as_ref())
+    }
+
+    /// The store that a `--db` flag names, or else its variable, or else the default.
+    pub(crate) fn locate(db: Option<&PathBuf>) -> Outcome<PathBuf> {
+        let path = Self::named(db).or_else(|| Some(dirs::data_local_dir()?.join("flowstate").join("flowstate.db")));
         let path =
             path.ok_or_else(|| Failure::new("you have no data folder to keep the store in; name a file with --db"))?;
         std::path::absolute(&path)
@@ -28,11 +33,11 @@ impl StoreFlags {
 
     /// Whether it is any but the default.
     pub(crate) fn is_named(&self) -> bool {
-        self.named().is_some()
+        Self::named(self.db.as_ref()).is_some()
     }
 
-    fn named(&self) -> Option<PathBuf> {
-        path_or(self.db.as_ref(), "FLOWSTATE_DB")
+    pub(crate) fn named(db: Option<&PathBuf>) -> Option<PathBuf> {
+        path_or(db, "FLOWSTATE_DB")
     }
 }
 

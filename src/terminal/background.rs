@@ -49,7 +49,12 @@ impl Background {
     }
 
     pub(crate) fn tell(&self, line: String) {
-        drop(self.0.try_send(Item::Line(line)));
+        self.offer(line);
+    }
+
+    /// As [`tell`](Self::tell), and says whether there was room for the line.
+    pub(crate) fn offer(&self, line: String) -> bool {
+        self.0.try_send(Item::Line(line)).is_ok()
     }
 
     pub(crate) fn flush(&self) {

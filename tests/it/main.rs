@@ -24,6 +24,7 @@ mod plugins;
 mod readme;
 mod run_local;
 mod secrets;
+mod server;
 mod signals;
 mod support;
 mod task_run;

@@ -2,6 +2,7 @@
 
 mod agent;
 mod echo;
+mod server;
 mod web;
 
 use std::io::{BufRead, BufReader, Read, Write};
@@ -16,6 +17,7 @@ use tempfile::TempDir;
 
 pub(crate) use self::agent::Agent;
 pub(crate) use self::echo::{Echo, encodings};
+pub(crate) use self::server::Server;
 pub(crate) use self::web::Web;
 
 /// Turns a hang into a failure. No test measures time.

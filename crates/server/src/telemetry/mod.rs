@@ -42,6 +42,8 @@ impl Telemetry {
             .with(logs::layer(format, sink).with_filter(logged))
             .with(traces.as_ref().map(traces::layer));
         tracing::subscriber::set_global_default(subscriber).map_err(|error| error.to_string())?;
+        // The `http` task, which knows nothing of servers, finds it there.
+        traces.clone().into_iter().for_each(opentelemetry::global::set_tracer_provider);
         Ok(Self { traces })
     }
 }

@@ -11,6 +11,7 @@ mod redirect;
 mod request;
 mod response;
 mod tls;
+mod trace;
 
 use std::time::SystemTime;
 
@@ -25,6 +26,7 @@ use crate::task::builtin_schema;
 use crate::{Attempt, EgressPolicy, Task, inputs};
 use exchange::Transport;
 use request::{Label, Outgoing};
+use trace::Traced;
 
 pub(crate) struct Http(Transport);
 
@@ -46,9 +48,12 @@ impl Task for Http {
 
     async fn run(&self, attempt: &Attempt<'_>) -> Result<Map, TaskError> {
         attempt.set_doubt(None);
-        let outgoing = Outgoing::prepare(attempt).await?;
-        let response = self.0.exchange(outgoing, attempt, &Label::of(attempt.request())).await?;
-        response.outputs(attempt.request(), &attempt.scrubber(), SystemTime::now().into())
+        let mut outgoing = Outgoing::prepare(attempt).await?;
+        let mut span = Traced::start(attempt, &mut outgoing);
+        let response = self.0.exchange(outgoing, attempt, &Label::of(attempt.request())).await;
+        let outputs = response
+            .and_then(|response| response.outputs(attempt.request(), &attempt.scrubber(), SystemTime::now().into()));
+        outputs.inspect_err(|error| span.fail(error.kind.as_str()))
     }
 }
 

@@ -1,0 +1,172 @@
+//! `flow server` and `flow server dev`: their flags, and who may call each.
+
+mod serve;
+mod webhooks;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Subcommand, ValueHint};
+use flowstate_server::{Address, Attribution, Authenticator, Transport};
+
+use self::serve::Plan;
+use self::webhooks::WebhookFlags;
+use crate::failure::{Failure, Outcome};
+use crate::flags::{LogFlags, Policy, Rights, Role, StoreFlags, TlsFlags, listen_address, positive_duration, text_or};
+use crate::unsupported::TEMPORAL;
+
+const DEFAULT_ADDRESS: &str = "localhost:9233";
+
+/// Serve the API and webhooks to a team, and execute their runs
+///
+/// It speaks Connect, gRPC and gRPC-Web on one port, and prints its URL once it is listening. SIGINT or SIGTERM takes
+/// no new request and lets the tasks in flight finish; a second one exits at once.
+#[derive(Args)]
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
+#[command(after_help = "Examples:
+  flow server dev
+  flow server --auth-policy auth.yaml --listen :9233 --tls-cert-file cert.pem --tls-key-file key.pem")]
+pub(crate) struct Server {
+    #[command(subcommand)]
+    dev: Option<Dev>,
+
+    /// Let anybody on this machine call, as one anonymous user
+    #[arg(long)]
+    insecure_no_auth: bool,
+
+    /// A string claim of the token to carry into `run.identity.claims` and `signals:` rules; repeat for more
+    #[arg(long, value_name = "CLAIM", value_delimiter = ',')]
+    identity_claim: Vec<String>,
+
+    #[command(flatten)]
+    common: Common,
+
+    #[command(flatten)]
+    tls: TlsFlags,
+}
+
+#[derive(Subcommand)]
+enum Dev {
+    /// Serve anybody on this machine, with no tokens. Without --db, nothing is kept
+    #[command(mut_arg("db", |db| db.help("The file that holds runs and schedules [env: FLOWSTATE_DB] [default: a temporary one]")))]
+    Dev(Common),
+}
+
+#[derive(Args)]
+struct Common {
+    /// The host and port to serve on; port 0 is any free one [env: FLOWSTATE_ADDRESS] [default: localhost:9233]
+    #[arg(long, value_name = "HOST:PORT")]
+    listen: Option<String>,
+
+    /// This deployment's name, as identities and secret rules see it [env: FLOWSTATE_DEPLOYMENT_NAME]
+    #[arg(long, value_name = "NAME")]
+    deployment_name: Option<String>,
+
+    /// How long the tasks in flight get to finish when it is stopped
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
+    worker_stop_timeout: Duration,
+
+    /// The file that holds runs and schedules [env: FLOWSTATE_DB] [default: flowstate/flowstate.db in your data folder]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    db: Option<PathBuf>,
+
+    /// Serve Prometheus metrics at /metrics on this host and port, with no TLS or tokens
+    #[arg(long, value_name = "HOST:PORT", help_heading = "Operations")]
+    metrics_listen: Option<String>,
+
+    #[command(flatten)]
+    logs: LogFlags,
+
+    #[command(flatten)]
+    webhooks: WebhookFlags,
+
+    #[command(flatten)]
+    policy: Policy,
+}
+
+impl Server {
+    pub(crate) fn run(self, verbose: bool) -> Outcome {
+        TEMPORAL.refuse_variables()?;
+        match &self.dev {
+            Some(Dev::Dev(common)) => common.logs.with(verbose, || common.run_dev()),
+            None => self.common.logs.with(verbose, || self.common.serve(self.plan()?)),
+        }
+    }
+
+    fn plan(&self) -> Outcome<Plan> {
+        let (common, address) = (&self.common, self.common.address()?);
+        match (self.insecure_no_auth, common.policy.auth_file()) {
+            (true, Some(_)) => {
+                let message = "--insecure-no-auth would switch off the auth policy that --auth-policy or FLOWSTATE_AUTH_POLICY names; give one or the other";
+                return Err(Failure::new(message));
+            }
+            (false, None) => {
+                let message = "a server must know whose tokens to accept: give --auth-policy FILE. To try it out on this machine with no tokens, use `flow server dev`";
+                return Err(Failure::new(message));
+            }
+            (true, None) => keep_on_loopback(&address)?,
+            (false, Some(_)) => {}
+        }
+        let (transport, rights) = (self.tls.transport()?, common.rights()?);
+        let attribution = Attribution { claims: self.identity_claim.clone(), ..common.attribution()? };
+        let authenticator = match &rights.auth {
+            Some(policy) => Authenticator::new(policy, attribution).map_err(Failure::new)?,
+            None => Authenticator::anonymous(attribution),
+        };
+        Ok(Plan { address, transport, authenticator, rights, store: StoreFlags::locate(common.db.as_ref())? })
+    }
+}
+
+impl Common {
+    fn run_dev(&self) -> Outcome {
+        let address = self.address()?;
+        keep_on_loopback(&address)?;
+        let (rights, authenticator) = (self.rights()?, Authenticator::anonymous(self.attribution()?));
+        if rights.auth.is_some() {
+            tracing::warn!("`flow server dev` checks no tokens, and uses only the `secrets:` of its auth policy");
+        }
+        let no_folder = |error| Failure::new(format!("cannot make a temporary store: {error}; name a file with --db"));
+        let folder = StoreFlags::named(self.db.as_ref())
+            .is_none()
+            .then(|| tempfile::tempdir().map_err(no_folder))
+            .transpose()?;
+        let store = StoreFlags::locate(
+            folder.as_ref().map(|folder| folder.path().join("flowstate.db")).as_ref().or(self.db.as_ref()),
+        )?;
+        if folder.is_some() {
+            tracing::warn!("the store is temporary, so every run is lost when this server stops; --db FILE keeps them");
+        }
+        self.serve(Plan { address, transport: Transport::Plain, authenticator, rights, store })
+    }
+
+    fn address(&self) -> Outcome<Address> {
+        match (&self.listen, text_or(None, "FLOWSTATE_ADDRESS")?) {
+            (Some(text), _) => listen_address("--listen", text),
+            // Clients read the same variable, and take a scheme.
+            (None, Some(text)) => {
+                let bare = text.split_once("://").map_or(text.as_str(), |(_, rest)| rest.trim_end_matches('/'));
+                listen_address("FLOWSTATE_ADDRESS", bare)
+            }
+            (None, None) => listen_address("--listen", DEFAULT_ADDRESS),
+        }
+    }
+
+    fn rights(&self) -> Outcome<Rights> {
+        self.policy.rights(if self.webhooks.is_empty() { Role::Shared } else { Role::Receiver })
+    }
+
+    fn attribution(&self) -> Outcome<Attribution> {
+        let deployment = text_or(self.deployment_name.as_ref(), "FLOWSTATE_DEPLOYMENT_NAME")?.unwrap_or_default();
+        Ok(Attribution { deployment, claims: Vec::new() })
+    }
+}
+
+fn keep_on_loopback(address: &Address) -> Outcome {
+    if address.is_loopback() {
+        return Ok(());
+    }
+    Err(Failure::new(format!(
+        "{address} can be reached from other machines, so its callers need tokens: use `flow server --auth-policy FILE`, \
+         or listen on localhost"
+    )))
+}

@@ -1,0 +1,54 @@
+//! `--webhook`: the Flowfiles whose webhooks a server serves.
+
+use std::fmt::Display;
+use std::path::PathBuf;
+
+use clap::{Args, ValueHint};
+use flowstate_server::Webhooks;
+use flowstate_service::{Service, Tenant};
+use flowstate_tasks::secrets::check_tenant;
+
+use crate::failure::{Failure, Outcome};
+use crate::files::Bundle;
+use crate::flags::Rights;
+
+#[derive(Args)]
+#[command(next_help_heading = "Webhooks")]
+pub(super) struct WebhookFlags {
+    /// A Flowfile whose webhooks to serve, at /webhooks/WORKFLOW/TRIGGER; repeat for more
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    webhook: Vec<PathBuf>,
+
+    /// The tenant of their runs and keys
+    #[arg(long, value_name = "NAME", requires = "webhook", value_parser = tenant)]
+    webhook_namespace: Option<Tenant>,
+}
+
+fn tenant(name: &str) -> Result<Tenant, String> {
+    check_tenant(name).map(|()| Tenant(name.into()))
+}
+
+impl WebhookFlags {
+    pub(super) fn is_empty(&self) -> bool {
+        self.webhook.is_empty()
+    }
+
+    /// The webhooks, and `service` holding their workflows.
+    pub(super) async fn load(
+        &self,
+        mut service: Service,
+        rights: &Rights,
+        deployment: String,
+    ) -> Outcome<(Service, Webhooks)> {
+        let tenant = self.webhook_namespace.clone().unwrap_or_default();
+        let mut webhooks = Webhooks::new(tenant.clone(), deployment);
+        for path in &self.webhook {
+            let refuse = |fault: &dyn Display| Failure::new(format!("--webhook {}: {fault}", path.display()));
+            let (_, Bundle { compiled, source, files }) = Bundle::read(path, &rights.tasks.catalogs().whole().await)?;
+            let definition = service.define(compiled, source, files).await.map_err(|status| refuse(&status.message))?;
+            webhooks.add(definition.clone(), &rights.providers).await.map_err(|fault| refuse(&fault))?;
+            service = service.holding(tenant.clone(), definition);
+        }
+        Ok((service, webhooks))
+    }
+}

@@ -1,0 +1,76 @@
+//! The flags of every command that serves HTTP: where it listens, its TLS, and its logs.
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum, ValueHint};
+use flowstate_server::{Address, LogFormat, Telemetry, Tls, Transport};
+
+use crate::failure::{Failure, Outcome};
+use crate::files::{File, Limit};
+use crate::terminal::{Background, safe_json};
+
+const PEM_FILE: Limit = Limit { what: "a certificate or key file", mebibytes: 1 };
+
+/// Reads the address that `source`, a flag or a variable, gives.
+pub(crate) fn listen_address(source: &str, text: &str) -> Outcome<Address> {
+    text.parse().map_err(|fault| Failure::new(format!("{source} {text:?} cannot be listened on: {fault}")))
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "TLS (needed off loopback)")]
+pub(crate) struct TlsFlags {
+    /// The server's certificate in PEM form, followed by any intermediates
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, requires = "tls_key_file")]
+    tls_cert_file: Option<PathBuf>,
+
+    /// Its private key in PEM form
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, requires = "tls_cert_file")]
+    tls_key_file: Option<PathBuf>,
+
+    /// Serve plain HTTP, because a proxy in front ends TLS
+    #[arg(long, conflicts_with = "tls_cert_file")]
+    tls_terminated_upstream: bool,
+}
+
+impl TlsFlags {
+    pub(crate) fn transport(&self) -> Outcome<Transport> {
+        let Some((chain, key)) = self.tls_cert_file.as_ref().zip(self.tls_key_file.as_ref()) else {
+            return Ok(if self.tls_terminated_upstream { Transport::Upstream } else { Transport::Plain });
+        };
+        let (chain, key) = (File::open(chain, PEM_FILE)?, File::open(key, PEM_FILE)?);
+        Tls::from_pem(&chain.text()?, &key.text()?).map(Transport::Tls).map_err(Failure::new)
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct LogFlags {
+    /// How to write the log on stderr [default: text on a terminal, else json]
+    #[arg(long, value_name = "FORMAT", help_heading = "Operations")]
+    log_format: Option<Format>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+impl LogFlags {
+    /// Does `work` with logs and traces on, and sees the last of them out.
+    pub(crate) fn with<T>(&self, verbose: bool, work: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+        let format = match self.log_format {
+            Some(Format::Text) => LogFormat::Text,
+            None if io::stderr().is_terminal() => LogFormat::Text,
+            Some(Format::Json) | None => LogFormat::Json,
+        };
+        let stderr = Background::start().map_err(|error| Failure::new(format!("cannot start a thread: {error}")))?;
+        let sink = stderr.clone();
+        let telemetry =
+            Telemetry::start(format, verbose, move |line| sink.offer(safe_json(line))).map_err(Failure::new)?;
+        let outcome = work();
+        drop(telemetry);
+        stderr.flush();
+        outcome
+    }
+}

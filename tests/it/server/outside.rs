@@ -1,0 +1,46 @@
+//! Other people's clients: the manual's own commands, with curl and OpenSSL, and Python's stock gRPC.
+
+use std::net::TcpListener;
+use std::path::Path;
+
+use flowstate_testkit::issuer::Issuer;
+
+use crate::support::{Project, Ran, Server, assert_mentions, code_blocks, outside, repository};
+
+const MANUAL: &str = include_str!("../../../docs/server.md");
+
+#[test]
+#[ignore = "needs curl, jq, OpenSSL and Python; .ci/run installs them"]
+fn the_manual_leads_from_nothing_to_a_gate_answered_with_a_token() {
+    let project = Project::new();
+    project.write("refund.yaml", code_blocks(MANUAL, "yaml").next().unwrap());
+    let mut script = String::from_iter(code_blocks(MANUAL, "sh"));
+    let free = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+    for (written, port) in ["9233", "9240"].into_iter().zip(free) {
+        script = script.replace(written, &port.local_addr().unwrap().port().to_string());
+    }
+    let prelude = "set -eo pipefail; trap 'kill $(jobs -p) 2>/dev/null; wait' EXIT; PATH=$BIN:$PATH";
+    let mut bash = outside("bash");
+    bash.args(["-c", &format!("{prelude}\n{script}")])
+        .current_dir(project.path(""))
+        .env("NO_PROXY", "localhost,127.0.0.1");
+    let ran = Ran::from(bash.env("BIN", Path::new(env!("CARGO_BIN_EXE_flow")).parent().unwrap()).output().unwrap());
+    assert_mentions(&ran.stdout, &["STATUS_COMPLETED", "permission_denied", "\"stringValue\": \"bo\""]);
+    assert_mentions(&ran.stderr, &["\"action\":\"signal\",\"principal\":\"http://127.0.0.1:"]);
+}
+
+#[test]
+#[ignore = "needs Python's grpcio and grpcio-tools; .ci/run installs them"]
+fn a_stock_grpc_client_drives_a_run_through_its_gate() {
+    let (project, issuer) = (Project::new(), Issuer::start());
+    project.write("auth.yaml", issuer.policy());
+    let server = Server::start(&project, &["--auth-policy", "auth.yaml"]);
+    let mut python = outside("python");
+    python.arg(repository("outside/grpc/test_gate.py")).env("ADDRESS", server.url.trim_start_matches("http://"));
+    python.envs([
+        ("ADA", issuer.token("ada", "red")),
+        ("BO", issuer.token("bo", "red")),
+        ("EVE", issuer.token("eve", "blue")),
+    ]);
+    assert_mentions(&Ran::from(python.output().unwrap()).exits(0).stderr, &["Ran 2 tests"]);
+}
