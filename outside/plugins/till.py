@@ -143,7 +143,7 @@ class Handler(BaseHTTPRequestHandler):
             print(text, file=sys.stderr, flush=True)
             if "fail" in inputs:
                 raise Refusal("invalid_argument", text)
-            return answer(request=text)
+            return answer(request=text, **{value.literal.string_value or name: 1 for name, value in inputs.items()})
         return self.act(inputs["how"].literal.string_value)
 
     def act(self, how):

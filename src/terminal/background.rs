@@ -18,6 +18,10 @@ static CHILDREN: OnceLock<std::io::Result<Background>> = OnceLock::new();
 
 /// Shows what child processes write, and what becomes of them.
 pub(crate) fn child_log() -> Outcome<Log> {
+    // A command that keeps a log may be writing it as JSON, which a bare line would break.
+    if tracing::dispatcher::has_been_set() {
+        return Ok(Arc::new(|line| tracing::info!(target: "flowstate::child", text = line)));
+    }
     let stderr = CHILDREN.get_or_init(Background::start).as_ref();
     let stderr = stderr.map_err(|error| Failure::new(format!("cannot start a thread: {error}")))?;
     Ok(Arc::new(|line| stderr.tell(format!("{FAINT}{}{FAINT:#}", Safe(&line)))))

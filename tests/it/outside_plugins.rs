@@ -7,7 +7,7 @@ use std::time::Duration;
 use rustix::process::{Pid, test_kill_process};
 use serde_json::{Value, json};
 
-use crate::support::{Agent, Lines, Project, Ran, Running, assert_mentions, flowfile, outside, repository};
+use crate::support::{Agent, Lines, Project, Ran, Running, Server, assert_mentions, flowfile, outside, repository};
 
 const DIRECTORY: [&str; 2] = ["--plugin-dir", "plugins"];
 
@@ -327,4 +327,20 @@ fn a_rebuild_fails_only_the_runs_that_list_the_plugin() {
     assert_eq!(request["task"]["inputs"]["when"]["expr"]["expr"]["callExpr"]["function"], "_>_");
     let error = project.flow(&["watch", &listed, "-o", "json"]).exits(1).json()["error"].take();
     assert_eq!(error["kind"], "PluginContractMismatch", "{error}");
+}
+
+#[test]
+#[ignore = "needs Python with protobuf; .ci/run installs it"]
+fn a_client_with_no_plugins_checks_and_runs_a_file_with_its_servers() {
+    let project = shop(&format!("plugins: {{till: v1.0.0}}{SALE}"));
+    project.write("auth.yaml", "secrets: {allow: ['true']}");
+    let server = Server::start(&project, &["dev", "--plugin-dir", "plugins", "--auth-policy", "auth.yaml"]);
+    let run = || project.flow(&["run", "w.yaml", "--address", &server.url]);
+    assert_eq!(run().outputs(), json!({"total": 120}));
+    project.write("w.yaml", flowfile(&SALE.replace("count: 3", "count: 300")));
+    run().refuses(&["w.yaml:4:", "at most 99"]);
+    project.write("w.yaml", flowfile("steps: [{id: it, till.echo: {word: hello}}]"));
+    run().exits(0);
+    assert_mentions(server.logged("plugin till: ")["text"].as_str().unwrap(), &["hello"]);
+    server.stop();
 }

@@ -20,7 +20,7 @@ use self::verdict::Strictness;
 use crate::failure::{Failure, Outcome};
 use crate::files::{load_suite, test_files};
 use crate::flags::{CatalogFlags, Format, Output, positive_duration};
-use crate::{flowfile, terminal};
+use crate::terminal;
 
 /// Run the cases of test files, with stubs for tasks and a virtual clock
 ///

@@ -11,24 +11,26 @@ use flowstate_api::pb::{self, MessageName};
 use flowstate_api::{quoted, time, value, wire};
 use flowstate_cel::{Map, Value};
 use flowstate_engine::inputs::MAX_DEPTH;
-use flowstate_engine::{ErrorKind, TaskError};
+use flowstate_engine::{ErrorKind, TaskError, TaskSchema};
+use flowstate_tasks::Scrubber;
 
 use super::connect::CallError;
 
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(5 * 60);
 
-pub(super) fn outputs(response: &ExecuteResponse) -> Result<Map, TaskError> {
-    let output = |(name, written): (&String, _)| match read(written, 0) {
-        Ok(value) => Ok((name.as_str().into(), value)),
-        Err(fault) => Err(TaskError::new(ErrorKind::InvalidInput, format!("its output {}: {fault}", quoted(name)))),
+/// The runner scrubs values. A name that the schema does not declare is the plugin's own text too.
+pub(super) fn outputs(response: &ExecuteResponse, schema: &TaskSchema, scrubber: &Scrubber) -> Result<Map, TaskError> {
+    let output = |(name, written): (&String, _)| {
+        let is_declared = schema.outputs.iter().flatten().any(|output| output.name == *name);
+        let name = if is_declared { name.clone() } else { scrubber.text(name) };
+        match read(written, 0) {
+            Ok(value) => Ok((name, value)),
+            Err(fault) => {
+                Err(TaskError::new(ErrorKind::InvalidInput, format!("its output {}: {fault}", quoted(&name))))
+            }
+        }
     };
-    response
-        .outputs
-        .named_values
-        .iter()
-        .map(output)
-        .collect::<Result<Vec<(flowstate_cel::Key, _)>, _>>()
-        .map(Map::from_iter)
+    response.outputs.named_values.iter().map(output).collect()
 }
 
 fn read(written: &pb::Value, depth: u32) -> Result<Value, String> {

@@ -63,7 +63,7 @@ impl Task for PluginTask {
         attempt.set_doubt(None);
         let request = request::execute(&self.plugin.offer.tasks[self.index], attempt).await?;
         let answer = match self.call(attempt, &request).await {
-            Ok(Some(answer)) => response::outputs(&answer),
+            Ok(Some(answer)) => response::outputs(&answer, &self.plugin.schemas[self.index], &attempt.scrubber()),
             Ok(None) => Err(TaskError::new(ErrorKind::Internal, "its stream ended without a response")),
             Err(CallError::Broken(cause)) => return Err(attempt.interrupted(ErrorKind::Upstream, &cause)),
             Err(error) => Err(response::failure(&error)),

@@ -63,6 +63,7 @@ fn a_rule_is_shown_and_enforced() {
         (string(b"\x52\x01a\x52\x01b"), "one of a, b", "'b'", "'c'"),
         (string(b"\x60\x01"), "an email address", "'a@shop.test'", "'a@'"),
         (string(b"\x80\x01\x01"), "an IPv6 address", "'fe80::1%eth0'", "'192.0.2.1'"),
+        ((Type::TYPE_STRING, b"\xc8\x01\x01".into()), "not empty", "'a'", "''"),
         (unless_empty, "at least 2 characters, unless empty", "''", "'a'"),
         ((Type::TYPE_INT32, nested(&[0x1a], b"\x20\x00\x18\x09")), "more than 0 and at most 9", "9", "0"),
         ((Type::TYPE_INT64, nested(&[0x22], b"\x10\x02\x20\x05")), "less than 2 or more than 5", "6", "3"),

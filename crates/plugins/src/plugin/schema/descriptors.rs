@@ -11,7 +11,7 @@ use buffa_descriptor::generated::descriptor::{
 };
 use flowstate_api::pb::Message;
 use flowstate_api::{descriptor, quoted};
-use flowstate_engine::{Field, FieldType, catalog};
+use flowstate_engine::{Constraint, Field, FieldType, catalog};
 
 use super::rules::{Element, Rules};
 
@@ -127,6 +127,14 @@ impl<'a> Types<'a> {
         };
         let mut field = Field::new(text(&declared.name), ty);
         (field.required, field.constraints) = (rules.is_required(), constraints);
+        // Without presence, protobuf cannot tell an empty string from none.
+        if field.required
+            && field.ty == FieldType::String
+            && declared.oneof_index.is_none()
+            && field.check(&"".into()).is_ok()
+        {
+            field.constraints.push(Constraint::new("not empty", |value| value.as_str() != Some("")));
+        }
         field
     }
 
