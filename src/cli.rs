@@ -106,7 +106,7 @@ pub(crate) fn run() -> Outcome {
         Command::Task(command) => command.run(verbose),
         Command::Plugins(command) => command.run(),
         Command::Eval(command) => command.run(),
-        Command::Mcp(command) => command.run(),
+        Command::Mcp(command) => command.run(verbose),
         Command::Completion(command) => command.run(),
         Command::Version(command) => command.run(),
     }

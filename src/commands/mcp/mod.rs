@@ -1,6 +1,7 @@
 //! `flow mcp`.
 
 mod reviewed;
+mod serve;
 mod workflows;
 
 use std::io::{self, IsTerminal};
@@ -8,9 +9,9 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use clap::Args;
+use clap::{Args, Subcommand};
 use flowstate_engine::Disclosure;
-use flowstate_mcp::{Builder, MAX_RESULT_BYTES, MIN_RESULT_BYTES, Server, SignalsFrom};
+use flowstate_mcp::{Builder, Server, SignalsFrom};
 use flowstate_sqlite::Duty;
 use tokio::io::{AsyncRead, ReadBuf, Stdin};
 use tokio_util::sync::WaitForCancellationFutureOwned;
@@ -19,7 +20,7 @@ use self::workflows::WorkflowFlags;
 use super::version::VERSION;
 use crate::deployment::{Deployment, Purpose, TargetFlags};
 use crate::failure::{Failure, Outcome};
-use crate::flags::{Policy, Reveal, Role, positive_duration};
+use crate::flags::{Policy, Reveal, Role, ToolFlags, positive_duration};
 use crate::runtime;
 use crate::terminal::{self, STRONG, Safe};
 
@@ -29,9 +30,13 @@ use crate::terminal::{self, STRONG, Safe};
 /// is fixed by the flags here, and no tool call can widen it. With no egress policy, every `http` request is
 /// denied.
 #[derive(Args)]
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 #[command(after_help = r#"Add this to your agent host's MCP settings:
   {"mcpServers": {"flowstate": {"command": "flow", "args": ["mcp"]}}}"#)]
 pub(crate) struct Mcp {
+    #[command(subcommand)]
+    over_http: Option<OverHttp>,
+
     /// Who may answer gates: agent, card (only a person, on the approval card) or terminal (only `flow signal`)
     /// [default: agent, or card with --only-workflows]
     #[arg(long, value_name = "WHO")]
@@ -41,13 +46,8 @@ pub(crate) struct Mcp {
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
     run_local_timeout: Duration,
 
-    /// End a call that runs tests, with no verdict, after this long
-    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
-    test_timeout: Duration,
-
-    /// Reduce any answer that is larger than this
-    #[arg(long, value_name = "BYTES", default_value_t = MAX_RESULT_BYTES, value_parser = result_bytes)]
-    max_result_bytes: usize,
+    #[command(flatten)]
+    tools: ToolFlags,
 
     #[command(flatten)]
     reveal: Reveal,
@@ -62,17 +62,29 @@ pub(crate) struct Mcp {
     target: TargetFlags,
 }
 
+#[derive(Subcommand)]
+enum OverHttp {
+    Serve(serve::Serve),
+}
+
 impl Mcp {
-    pub(crate) fn run(self) -> Outcome {
+    pub(crate) fn run(self, verbose: bool) -> Outcome {
+        match &self.over_http {
+            Some(OverHttp::Serve(serve)) => serve.run(verbose),
+            None => self.serve_stdio(),
+        }
+    }
+
+    fn serve_stdio(&self) -> Outcome {
         let (target, identity) = self.target.choose_with_identity()?;
         let rights = self.policy.rights(Role::Agent)?;
-        let server = Server::builder(VERSION)
+        let server = self
+            .tools
+            .apply(Server::builder(VERSION))
             .tasks(rights.tasks.clone())
             .identity(identity.identity()?)
             .run_local_timeout(self.run_local_timeout)
-            .test_timeout(self.test_timeout)
-            .reveal_sensitive(self.reveal.disclosure() == Disclosure::Revealed)
-            .max_result_bytes(self.max_result_bytes);
+            .reveal_sensitive(self.reveal.disclosure() == Disclosure::Revealed);
         let server = self.signals_from.into_iter().fold(server, <Builder>::signals_from);
         let (server, unchecked) = runtime::block_on(self.workflows.add_to(server, rights.tasks.catalogs()))?;
         Deployment::with(&target, Purpose::with(rights, Duty::All), async |deployment| {
@@ -125,9 +137,4 @@ impl AsyncRead for Interruptible {
             Poll::Pending => Pin::new(&mut self.stdin).poll_read(context, buffer),
         }
     }
-}
-
-fn result_bytes(text: &str) -> Result<usize, String> {
-    let bytes = text.parse().ok().filter(|bytes| (MIN_RESULT_BYTES..=MAX_RESULT_BYTES).contains(bytes));
-    bytes.ok_or_else(|| format!("write a whole number from {MIN_RESULT_BYTES} to {MAX_RESULT_BYTES}"))
 }

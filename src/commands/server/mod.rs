@@ -1,5 +1,6 @@
 //! `flow server` and `flow server dev`: their flags, and who may call each.
 
+mod mcp;
 mod serve;
 mod webhooks;
 
@@ -9,6 +10,7 @@ use std::time::Duration;
 use clap::{Args, Subcommand, ValueHint};
 use flowstate_server::{Address, Attribution, Authenticator, Transport};
 
+use self::mcp::McpFlags;
 use self::serve::Plan;
 use self::webhooks::WebhookFlags;
 use crate::failure::{Failure, Outcome};
@@ -79,6 +81,9 @@ struct Common {
 
     #[command(flatten)]
     webhooks: WebhookFlags,
+
+    #[command(flatten)]
+    mcp: McpFlags,
 
     #[command(flatten)]
     policy: Policy,

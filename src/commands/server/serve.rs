@@ -11,7 +11,7 @@ use flowstate_sqlite::{Config, Duty, Report, Settings, Store};
 use flowstate_tasks::Tasks;
 use tokio_util::sync::CancellationToken;
 
-use super::Common;
+use super::{Common, mcp};
 use crate::failure::{Failure, Outcome};
 use crate::flags::{Rights, listen_address};
 use crate::{runtime, terminal};
@@ -30,13 +30,16 @@ impl Common {
         runtime::block_on(async {
             let stop = runtime::leave_on_interrupt()?;
             // All that can refuse comes before the store is opened, since that begins to execute runs.
+            let resource = self.mcp.resource(&rights, &authenticator)?;
             let listener = Listener::bind(&address, transport).await.map_err(Failure::new)?;
             self.serve_metrics().await?;
             let service = Service::new(rights.tasks.catalogs().clone());
             let (service, webhooks) = self.webhooks.load(service, &rights, self.attribution()?.deployment).await?;
             let store = open(path.clone(), rights.tasks.clone()).await?;
             let services = Services::new(service, store.clone(), stop.clone());
+            let mcp = self.mcp.endpoint(&services, &rights, &stop);
             let routes = Routes::new(services, authenticator.clone()).with_webhooks(webhooks);
+            let routes = mcp::mount(routes, mcp, &authenticator, resource.as_ref());
 
             warn(&authenticator, &rights);
             authenticator.warm_up();

@@ -10,6 +10,7 @@ use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::response::Response;
+use axum::routing::any;
 use flowstate_api::WorkflowService;
 use flowstate_mcp::internal::{Handler, PerRequest};
 use flowstate_mcp::{Builder, Server};
@@ -92,8 +93,7 @@ impl McpEndpoint {
             None => authenticator.clone(),
         };
         let guard = if url.is_some_and(ResourceUrl::is_local) { Guard::Loopback } else { Guard::SameOrigin };
-        let endpoint = Router::new().fallback(answer).with_state(Arc::new(self));
-        Router::new().route_service(path, guard.protect(authenticator.protect(endpoint)))
+        guard.protect(authenticator.protect(Router::new().route(path, any(answer)).with_state(Arc::new(self))))
     }
 
     async fn serve(self: Arc<Self>, head: &Parts, body: Body) -> Result<Response, Refusal> {
@@ -148,4 +148,34 @@ async fn answer(State(endpoint): State<Arc<McpEndpoint>>, request: Request) -> R
 
 fn session_id(headers: &HeaderMap) -> Option<&str> {
     headers.get(HEADER_SESSION_ID)?.to_str().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use tower::ServiceExt;
+
+    use super::*;
+    use crate::Attribution;
+
+    #[tokio::test]
+    async fn a_session_that_is_left_alone_gives_its_place_back() {
+        let limits = McpLimits { sessions: 1, session_idle_time: Duration::from_millis(10), ..McpLimits::DEFAULT };
+        let endpoint = McpEndpoint::new(Server::local_only("1"), limits, CancellationToken::new());
+        let router = endpoint.route("/", &Authenticator::anonymous(Attribution::default()), None);
+        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+        let message = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}).to_string();
+        let mut opened = 0;
+        for _ in 0..1000 {
+            let request = Request::post("/").header("host", "localhost").header("content-type", "application/json");
+            let request =
+                request.header("accept", "application/json, text/event-stream").body(message.clone()).unwrap();
+            opened += usize::from(router.clone().oneshot(request).await.unwrap().status().is_success());
+            if opened == 3 {
+                return;
+            }
+            tokio::time::sleep(limits.session_idle_time).await;
+        }
+        panic!("only {opened} sessions opened");
+    }
 }
