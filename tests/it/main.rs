@@ -19,10 +19,12 @@ mod mcp;
 #[cfg(unix)]
 mod mcp_servers;
 mod outside_filesystem;
+mod outside_mcp;
 mod outside_plugins;
 mod outside_vault;
 mod plugins;
 mod readme;
+mod remote_mcp;
 mod run_local;
 mod secrets;
 mod server;
