@@ -64,7 +64,13 @@ fn on_interrupt(stopping: &'static str, cost: &'static str) -> Outcome<Cancellat
     let cancel = token.clone();
     tokio::spawn(async move {
         interrupts.next().await;
-        terminal::note(&format!("{stopping}; interrupt again to exit at once"));
+        let remark = format!("{stopping}; interrupt again to exit at once");
+        // A command that keeps a log has nothing else on stderr.
+        if tracing::enabled!(tracing::Level::INFO) {
+            tracing::info!("{remark}")
+        } else {
+            terminal::note(&remark)
+        }
         cancel.cancel();
         interrupts.next().await;
         Failure::new(format!("interrupted again; {cost}")).report();

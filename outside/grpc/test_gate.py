@@ -42,26 +42,28 @@ class Gate(unittest.TestCase):
         cls.service = stubs.WorkflowServiceStub(cls.enterClassContext(channel))
 
     def test_a_run_passes_its_gate(self) -> None:
-        started = self.service.Run(self.pb.RunRequest(source=SOURCE, wait={"seconds": 50}), metadata=bearer("ADA"))
+        started = self.service.Run(self.pb.RunRequest(source=SOURCE, wait={"seconds": 50}), metadata=bearer("CLERK"))
         (gate,) = started.run.progress.pending_waits
         self.assertEqual(gate.prompt, "Ship it?")
 
         signal = self.pb.SignalRequest(workflow_id=started.workflow_id, name="go", gate=gate.address)
         signal.payload.named_values["word"].literal.string_value = "yes"
-        self.assert_fails(grpc.StatusCode.NOT_FOUND, "no such run", self.service.Signal, signal, bearer("EVE"))
-        self.service.Signal(signal, metadata=bearer("BO"), compression=grpc.Compression.Gzip)
+        self.assert_fails(grpc.StatusCode.NOT_FOUND, "no such run", self.service.Signal, signal, bearer("OUTSIDER"))
+        self.service.Signal(signal, metadata=bearer("CONTROLLER"), compression=grpc.Compression.Gzip)
 
         get = self.pb.GetRequest(workflow_id=started.workflow_id, wait={"seconds": 50}, wait_for_end=True)
-        ended = self.service.Get(get, metadata=bearer("ADA"), timeout=100)
-        self.assertEqual(ended.run_outputs.values["verdict"].literal.string_value, "bo says yes")
+        ended = self.service.Get(get, metadata=bearer("CLERK"), timeout=100)
+        self.assertEqual(ended.run_outputs.values["verdict"].literal.string_value, "controller says yes")
 
     def test_refusals_arrive_as_statuses(self) -> None:
         run, request = self.service.Run, self.pb.RunRequest
         self.assert_fails(grpc.StatusCode.UNAUTHENTICATED, "Bearer", run, request(source=SOURCE), [])
-        self.assert_fails(grpc.StatusCode.INVALID_ARGUMENT, "é", run, request(source=SOURCE + "é: 1"), bearer("ADA"))
-        self.assert_fails(grpc.StatusCode.RESOURCE_EXHAUSTED, "limit", run, request(source=" " * 2**23), bearer("ADA"))
+        self.assert_fails(grpc.StatusCode.INVALID_ARGUMENT, "é", run, request(source=SOURCE + "é: 1"), bearer("CLERK"))
+        self.assert_fails(
+            grpc.StatusCode.RESOURCE_EXHAUSTED, "limit", run, request(source=" " * 2**23), bearer("CLERK")
+        )
         faults = request(source=SOURCE + "".join(f"key {n} {'é' * 70}: 1\n" for n in range(100)))
-        self.assert_fails(grpc.StatusCode.INVALID_ARGUMENT, "not valid", run, faults, bearer("ADA"))
+        self.assert_fails(grpc.StatusCode.INVALID_ARGUMENT, "not valid", run, faults, bearer("CLERK"))
 
     def assert_fails(self, code, words, method, request, metadata) -> None:
         with self.assertRaises(grpc.RpcError) as caught:

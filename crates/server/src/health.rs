@@ -27,7 +27,7 @@ pub(crate) fn routes(backend: Arc<dyn Backend>) -> Router {
     let ready = move || async move {
         match readiness.is_ready().await {
             true => (StatusCode::OK, ""),
-            false => (StatusCode::SERVICE_UNAVAILABLE, "the store cannot be written; the server's log has the cause\n"),
+            false => (StatusCode::SERVICE_UNAVAILABLE, "the store cannot be used; the server's log has the cause\n"),
         }
     };
     Router::new().route(LIVENESS_PATH, get(async || StatusCode::OK)).route("/readyz", get(ready))

@@ -60,20 +60,24 @@ impl Refusal {
     /// Audits it, and words it in the protocol of `request`: as gRPC, or else as JSON with `code` and `message`.
     pub fn answer(self, request: &Parts) -> Response {
         let Self { reason, http, status, detail, header } = self;
-        METRICS.count_refusal(reason);
-        Line {
-            path: Some(request.uri.path()),
-            peer: request.extensions.get().map(|&Peer(address)| address),
-            reason: Some(reason),
-            detail: Some(detail.as_ref().unwrap_or(&status.message)),
-            ..Line::new("refusal", request.extensions.get::<Caller>())
-        }
-        .write();
+        note_refusal(request, reason, detail.as_ref().unwrap_or(&status.message));
         let error = connect_error(status).with_http_status(http);
         let mut response = error.into_http_response(&request.headers).map(Body::new);
         response.headers_mut().extend(header.map(|header| *header));
         response
     }
+}
+
+pub(crate) fn note_refusal(request: &Parts, reason: &'static str, detail: &str) {
+    METRICS.count_refusal(reason);
+    Line {
+        path: Some(request.uri.path()),
+        peer: request.extensions.get().map(|&Peer(address)| address),
+        reason: Some(reason),
+        detail: Some(detail),
+        ..Line::new("refusal", request.extensions.get::<Caller>())
+    }
+    .write();
 }
 
 /// Audits a connection that was closed unread.

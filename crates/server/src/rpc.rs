@@ -1,5 +1,7 @@
 //! `WorkflowService` over Connect, gRPC and gRPC-Web. `connectrpc` does the framing, and the schema's own codecs the rest.
 
+use std::sync::{Arc, Mutex};
+
 use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
 use axum::response::Response;
@@ -7,7 +9,7 @@ use axum::{Extension, Router};
 use connectrpc::dispatcher::{
     RequestStream, StreamingResult, UnaryResult, unimplemented_streaming, unimplemented_unary,
 };
-use connectrpc::{CodecFormat, ConnectRpcService, Dispatcher, MethodDescriptor, Payload, RequestContext};
+use connectrpc::{CodecFormat, ConnectRpcService, Dispatcher, MethodDescriptor, Payload, Protocol, RequestContext};
 use flowstate_api::{Code, Status, WorkflowService, descriptor, json, nearest, pb, quoted, wire};
 use flowstate_service::Caller;
 use http::{Method, StatusCode};
@@ -15,13 +17,19 @@ use http_body_util::Full;
 use tower::ServiceExt;
 use tracing::Instrument;
 
-use crate::refusal::connect_error;
+use crate::lock::lock;
+use crate::refusal::{connect_error, note_refusal};
 use crate::{Refusal, Served, Services, read_body, telemetry};
 
 /// The largest message, after any decompression.
 const MAX_MESSAGE_BYTES: usize = 4 << 20;
 /// With the five bytes that gRPC puts before it.
 const MAX_BODY_BYTES: usize = MAX_MESSAGE_BYTES + 5;
+/// gRPC sends an error's text in two headers, percent-encoded and in base64, and stock clients take 8 KiB of headers.
+const MAX_GRPC_ERROR_BYTES: usize = 1600;
+
+/// The caller's service, on its way through the framing. It is still here afterwards if the framing refused.
+type Handover = Arc<Mutex<Option<Served>>>;
 
 #[derive(Clone)]
 struct Rpc {
@@ -45,7 +53,7 @@ async fn answer(State(rpc): State<Rpc>, Extension(caller): Extension<Caller>, re
         Some(_) if head.method != Method::POST => return Refusal::wrong_method("POST").answer(&head),
         Some(method) => method,
     };
-    if connectrpc::Protocol::detect(&head.headers).is_none() {
+    if Protocol::detect(&head.headers).is_none() {
         let message =
             "send `Content-Type: application/json`, or application/proto, application/grpc or application/grpc-web";
         let status = Status::new(Code::InvalidArgument, message);
@@ -56,9 +64,17 @@ async fn answer(State(rpc): State<Rpc>, Extension(caller): Extension<Caller>, re
         Err(refusal) => return refusal.answer(&head),
     };
     let span = telemetry::request_span(&head.uri.path()[1..], &head.headers);
-    head.extensions.insert(rpc.services.of(caller.clone()));
-    let call = rpc.framing.oneshot(Request::from_parts(head, Full::new(body))).instrument(span);
+    let handover = Handover::new(Some(rpc.services.of(caller.clone())).into());
+    head.extensions.insert(handover.clone());
+    let call = rpc.framing.oneshot(Request::from_parts(head.clone(), Full::new(body))).instrument(span);
     let Ok(response) = rpc.services.turns().take(&caller, method, call).await;
+    if lock(&handover).is_some() {
+        note_refusal(
+            &head,
+            "framing",
+            "the message is badly framed or compressed, too large once unpacked, or already late",
+        );
+    }
     response.map(Body::new)
 }
 
@@ -74,7 +90,7 @@ fn no_such_method(path: &str) -> Refusal {
     Refusal::new("path", StatusCode::NOT_FOUND, Status::new(Code::Unimplemented, message))
 }
 
-/// Hands each message to the [`Served`] among its request's extensions.
+/// Hands each message to the service in the [`Handover`] among its request's extensions.
 struct Methods;
 
 impl Dispatcher for Methods {
@@ -83,18 +99,14 @@ impl Dispatcher for Methods {
         method_at(path).map(|_| MethodDescriptor::unary(false))
     }
 
-    fn call_unary(
-        &self,
-        path: &str,
-        mut context: RequestContext,
-        request: Payload,
-        format: CodecFormat,
-    ) -> UnaryResult {
-        let Some((method, service)) = method_at(path).zip(context.extensions_mut().remove::<Served>()) else {
+    fn call_unary(&self, path: &str, context: RequestContext, request: Payload, format: CodecFormat) -> UnaryResult {
+        let service = context.extensions().get::<Handover>().and_then(|handover| lock(handover).take());
+        let Some((method, service)) = method_at(path).zip(service) else {
             return unimplemented_unary(path);
         };
         Box::pin(async move {
-            let answer = call(&service, method, request.bytes(), format).await.map_err(connect_error)?;
+            let answer = call(&service, method, request.bytes(), format).await;
+            let answer = answer.map_err(|status| connect_error(fitted(status, context.protocol())))?;
             Ok(connectrpc::Response::new(Bytes::from(answer).into()))
         })
     }
@@ -110,6 +122,14 @@ impl Dispatcher for Methods {
     fn call_bidi_streaming(&self, path: &str, _: RequestContext, _: RequestStream, _: CodecFormat) -> StreamingResult {
         unimplemented_streaming(path)
     }
+}
+
+fn fitted(mut status: Status, protocol: Option<Protocol>) -> Status {
+    if protocol != Some(Protocol::Connect) && status.message.len() > MAX_GRPC_ERROR_BYTES {
+        let end = status.message.floor_char_boundary(MAX_GRPC_ERROR_BYTES);
+        status.message.replace_range(end.., "...(cut short; Validate lists all the faults of a Flowfile)");
+    }
+    status
 }
 
 macro_rules! call {

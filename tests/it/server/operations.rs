@@ -19,52 +19,58 @@ fn authenticated(flags: &[&str]) -> (Server, Issuer, Project) {
 #[test]
 fn each_change_disclosure_and_refusal_is_audited_with_who_and_without_secrets() {
     let (server, issuer, _project) = authenticated(&["--verbose"]);
-    let (ada, bo, eve) = (issuer.token("ada", "red"), issuer.token("bo", "red"), issuer.token("eve", "blue"));
-    let start = |request: Value| server.call(&ada, "Run", request)["workflowId"].take();
+    let (clerk, controller, outsider) =
+        (issuer.token("clerk", "red"), issuer.token("controller", "red"), issuer.token("outsider", "blue"));
+    let start = |request: Value| server.call(&clerk, "Run", request)["workflowId"].take();
     let inputs = json!({"pin": {"literal": {"stringValue": "pin-two"}}});
     let first = start(json!({"source": GATED, "reason": "month end", "inputs": inputs, "wait": "50s"}));
     let (second, third) = (start(json!({"source": GATED})), start(json!({"source": GATED, "entityKey": "e"})));
     let calls = [
-        (&bo, "Get", json!({"workflowId": first})),
-        (&bo, "Get", json!({"workflowId": first, "revealSensitive": true, "include": ["inputs"]})),
-        (&eve, "Signal", json!({"workflowId": first, "name": "go"})),
-        (&bo, "Signal", json!({"workflowId": first, "name": "go", "gate": "gate"})),
-        (&bo, "Cancel", json!({"workflowId": second})),
-        (&bo, "Run", json!({"source": GATED, "entityKey": "e"})),
-        (&bo, "Terminate", json!({"workflowId": third, "reason": "stuck"})),
-        (&bo, "SignalWithStart", json!({"source": GATED, "entityKey": "e", "name": "go"})),
-        (&ada, "CreateSchedule", json!({"source": GATED})),
-        (&ada, "PauseSchedule", json!({"name": "gated", "note": "holiday"})),
-        (&ada, "DeleteSchedule", json!({"name": "gated"})),
-        (&ada, "Run", json!({"source": GATED, "inputs": {"pin": "pin-two"}})),
-        (&format!("{ada}A"), "List", json!({})),
+        (&controller, "Get", json!({"workflowId": first})),
+        (&controller, "Get", json!({"workflowId": first, "revealSensitive": true, "include": ["inputs"]})),
+        (&outsider, "Signal", json!({"workflowId": first, "name": "go"})),
+        (&controller, "Signal", json!({"workflowId": first, "name": "go", "gate": "gate"})),
+        (&controller, "Cancel", json!({"workflowId": second})),
+        (&controller, "Run", json!({"source": GATED, "entityKey": "e"})),
+        (&controller, "Terminate", json!({"workflowId": third, "reason": "stuck"})),
+        (&controller, "SignalWithStart", json!({"source": GATED, "entityKey": "e", "name": "go"})),
+        (&clerk, "CreateSchedule", json!({"source": GATED})),
+        (&clerk, "PauseSchedule", json!({"name": "gated", "note": "holiday"})),
+        (&clerk, "DeleteSchedule", json!({"name": "gated"})),
+        (&clerk, "Run", json!({"source": GATED, "inputs": {"pin": "pin-two"}})),
+        (&format!("{clerk}A"), "List", json!({})),
     ];
     for (token, method, request) in calls {
         server.call(token, method, request);
     }
+    server.rpc(&controller, "List", &json!({})).header("content-encoding", "gzip").send().unwrap();
     let log = server.stop();
-    assert!(!log.contains("pin-two") && !ada.split('.').any(|part| log.contains(part)), "{log}");
+    assert!(!log.contains("pin-two") && !clerk.split('.').any(|part| log.contains(part)), "{log}");
 
-    let lines =
-        log.lines().filter(|line| !line.starts_with("note:")).map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let lines = log.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     let audited = Vec::from_iter(lines.filter(|line| line["target"] == "audit"));
     let expected = [
-        ("start", "ada", json!({"tenant": "red", "workflow": "gated", "workflow_id": first, "reason": "month end"})),
-        ("start", "ada", json!({"workflow_id": second})),
-        ("start", "ada", json!({"workflow_id": third})),
-        ("reveal", "bo", json!({"workflow_id": first, "method": "Get"})),
-        ("refusal", "eve", json!({"tenant": "blue", "workflow_id": first, "method": "Signal", "reason": "not_found"})),
-        ("signal", "bo", json!({"workflow_id": first, "signal": "go", "gate": "gate"})),
-        ("cancel", "bo", json!({"workflow_id": second})),
-        ("join", "bo", json!({"workflow_id": third})),
-        ("terminate", "bo", json!({"workflow_id": third, "reason": "stuck"})),
-        ("start", "bo", json!({"workflow_id": third})),
-        ("signal", "bo", json!({"workflow_id": third, "signal": "go"})),
-        ("create_schedule", "ada", json!({"schedule": "gated"})),
-        ("pause_schedule", "ada", json!({"schedule": "gated", "reason": "holiday"})),
-        ("delete_schedule", "ada", json!({"schedule": "gated"})),
-        ("refusal", "ada", json!({"method": "Run", "reason": "invalid_argument"})),
+        ("start", "clerk", json!({"tenant": "red", "workflow": "gated", "workflow_id": first, "reason": "month end"})),
+        ("start", "clerk", json!({"workflow_id": second})),
+        ("start", "clerk", json!({"workflow_id": third})),
+        ("reveal", "controller", json!({"workflow_id": first, "method": "Get"})),
+        (
+            "refusal",
+            "outsider",
+            json!({"tenant": "blue", "workflow_id": first, "method": "Signal", "reason": "not_found"}),
+        ),
+        ("signal", "controller", json!({"workflow_id": first, "signal": "go", "gate": "gate"})),
+        ("cancel", "controller", json!({"workflow_id": second})),
+        ("join", "controller", json!({"workflow_id": third})),
+        ("terminate", "controller", json!({"workflow_id": third, "reason": "stuck"})),
+        ("start", "controller", json!({"workflow_id": third})),
+        ("signal", "controller", json!({"workflow_id": third, "signal": "go"})),
+        ("create_schedule", "clerk", json!({"schedule": "gated"})),
+        ("pause_schedule", "clerk", json!({"schedule": "gated", "reason": "holiday"})),
+        ("delete_schedule", "clerk", json!({"schedule": "gated"})),
+        ("refusal", "clerk", json!({"method": "Run", "reason": "invalid_argument"})),
         ("refusal", "", json!({"reason": "unauthenticated", "path": "/flowstate.v1.WorkflowService/List"})),
+        ("refusal", "controller", json!({"reason": "framing"})),
     ];
     assert_eq!(audited.len(), expected.len(), "{log}");
     for (line, (action, subject, fields)) in audited.iter().zip(expected) {

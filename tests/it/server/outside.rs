@@ -25,7 +25,7 @@ fn the_manual_leads_from_nothing_to_a_gate_answered_with_a_token() {
         .current_dir(project.path(""))
         .env("NO_PROXY", "localhost,127.0.0.1");
     let ran = Ran::from(bash.env("BIN", Path::new(env!("CARGO_BIN_EXE_flow")).parent().unwrap()).output().unwrap());
-    assert_mentions(&ran.stdout, &["STATUS_COMPLETED", "permission_denied", "\"stringValue\": \"bo\""]);
+    assert_mentions(&ran.stdout, &["STATUS_COMPLETED", "permission_denied", "\"stringValue\": \"controller\""]);
     assert_mentions(&ran.stderr, &["\"action\":\"signal\",\"principal\":\"http://127.0.0.1:"]);
 }
 
@@ -38,9 +38,9 @@ fn a_stock_grpc_client_drives_a_run_through_its_gate() {
     let mut python = outside("python");
     python.arg(repository("outside/grpc/test_gate.py")).env("ADDRESS", server.url.trim_start_matches("http://"));
     python.envs([
-        ("ADA", issuer.token("ada", "red")),
-        ("BO", issuer.token("bo", "red")),
-        ("EVE", issuer.token("eve", "blue")),
+        ("CLERK", issuer.token("clerk", "red")),
+        ("CONTROLLER", issuer.token("controller", "red")),
+        ("OUTSIDER", issuer.token("outsider", "blue")),
     ]);
     assert_mentions(&Ran::from(python.output().unwrap()).exits(0).stderr, &["Ran 2 tests"]);
 }

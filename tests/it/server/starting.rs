@@ -78,7 +78,7 @@ fn tls_serves_both_versions_of_http_from_files_however_they_were_saved() {
         let trusting = || Server::client().tls_certs_only([Certificate::from_pem(certificate.as_bytes()).unwrap()]);
         for (client, version) in [(trusting(), "HTTP/2.0"), (trusting().http1_only(), "HTTP/1.1")] {
             server.http = client.build().unwrap();
-            let response = server.rpc(&issuer.token("ada", "red"), "List", &json!({})).send().unwrap();
+            let response = server.rpc(&issuer.token("clerk", "red"), "List", &json!({})).send().unwrap();
             assert_eq!((response.status().as_u16(), format!("{:?}", response.version())), (200, version.into()));
         }
     }

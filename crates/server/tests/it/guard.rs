@@ -40,7 +40,7 @@ async fn a_server_with_tokens_answers_under_any_name() {
     let issuer = Issuer::start();
     let mounted = Guard::SameOrigin.protect(Router::new().route("/extra", get(async || "extra")));
     let site = Plan::under(&issuer.policy()).start_with(|routes| routes.mount(mounted)).await;
-    let list = site.rpc("List", &json!({})).bearer_auth(issuer.token("ada", "red"));
+    let list = site.rpc("List", &json!({})).bearer_auth(issuer.token("clerk", "red"));
     assert_eq!(send(list.header("host", "flow.example")).await.0, 200);
     let extra = |origin| send(site.get("/extra").header("host", "flow.example").header("origin", origin));
     assert_eq!((extra("https://flow.example").await.0, extra("https://page.example").await.0), (200, 403));

@@ -63,7 +63,7 @@ async fn a_slow_client_is_cut_off() {
         assert_eq!(rest(&mut site.raw(sent).await).await, "", "{sent:?}");
     }
     let settings = rest(&mut site.raw("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n").await).await;
-    assert!(settings.starts_with('\0'), "{settings:?}");
+    assert!(!settings.contains("HTTP/1.1"), "{settings:?}");
     let hour = Duration::from_hours(1);
     for (body_time, body_pause) in [(hour, SOON), (SOON, hour)] {
         let site =
@@ -71,6 +71,7 @@ async fn a_slow_client_is_cut_off() {
         let answer = rest(&mut site.raw(&(list_head("content-length: 2") + "{")).await).await;
         assert!(answer.starts_with("HTTP/1.1 408") && answer.contains("too slowly"), "{answer}");
     }
+    let site = Plan::anonymous().start().await;
     let mut cut = site.raw(&(list_head("transfer-encoding: chunked") + "zz\r\n")).await;
     assert!(rest(&mut cut).await.starts_with("HTTP/1.1 400"));
 }

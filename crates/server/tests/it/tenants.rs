@@ -60,13 +60,13 @@ async fn holdings(site: &Site, token: &str) -> [Value; 3] {
 async fn every_rpc_answers_as_if_the_other_tenant_did_not_exist() {
     let issuer = Issuer::start();
     let (shared, alone) = (Plan::under(&issuer.policy()).start().await, Plan::under(&issuer.policy()).start().await);
-    let red = issuer.token("ada", "red");
+    let red = issuer.token("clerk", "red");
     let run_id = populate(&shared, &red).await;
     let before = holdings(&shared, &red).await;
     let fresh_id = Regex::new("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").unwrap();
     for (index, method) in descriptor::methods().iter().enumerate() {
         // The same subject, so that only the tenant differs; and a new tenant, so that no probe sees an earlier one's work.
-        let stranger = issuer.token("ada", &format!("blue-{index}"));
+        let stranger = issuer.token("clerk", &format!("blue-{index}"));
         for request in probes(&method.name, &run_id) {
             let answer = async |site: &Site| {
                 let (status, body) = site.try_call(&stranger, &method.name, request.clone()).await;
@@ -78,14 +78,14 @@ async fn every_rpc_answers_as_if_the_other_tenant_did_not_exist() {
         }
     }
     assert_eq!(holdings(&shared, &red).await, before);
-    let colleague = issuer.token("bo", "red");
+    let colleague = issuer.token("controller", "red");
     assert_eq!(holdings(&shared, &colleague).await, before);
 }
 
 #[tokio::test]
 async fn a_page_token_tells_only_of_the_tenants_own_runs() {
     let issuer = Issuer::start();
-    let (site, red) = (Plan::under(&issuer.policy()).start().await, issuer.token("ada", "red"));
+    let (site, red) = (Plan::under(&issuer.policy()).start().await, issuer.token("clerk", "red"));
     let run_id = populate(&site, &red).await;
     let token = site.call(&red, "List", json!({"pageSize": 1})).await["nextPageToken"].take();
     assert_eq!(token, format!("{}/{RED_ENTITY}", run_id.as_str().unwrap()));
@@ -95,7 +95,7 @@ async fn a_page_token_tells_only_of_the_tenants_own_runs() {
 #[tokio::test]
 async fn a_tenant_that_tenancy_leaves_out_is_not_served() {
     let issuer = Issuer::start();
-    let (red, blue) = (issuer.token("ada", "red"), issuer.token("ada", "blue"));
+    let (red, blue) = (issuer.token("clerk", "red"), issuer.token("clerk", "blue"));
     let site = Plan::under(&(issuer.policy() + "tenancy: {temporal: {red: reds}}")).start().await;
     site.call(&red, "List", json!({})).await;
     assert_refused(site.try_call(&blue, "List", json!({})).await, 400, "failed_precondition", "`tenancy:`");

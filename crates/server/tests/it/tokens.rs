@@ -34,7 +34,7 @@ async fn each_bad_token_is_refused_for_its_own_reason_and_told_none() {
     let rules = "    algorithms: [ES256]\n    max_token_age: 10m\n    require: [{claim: groups, any_of: [ops]}]\n";
     let plan = Plan::under(&(issuer.policy() + rules));
     let (authenticator, site) = (plan.authenticator.clone(), plan.start().await);
-    let (good, key) = (with(issuer.claims("ada", "red"), json!({"groups": ["dev", "ops"]})), &issuer.key);
+    let (good, key) = (with(issuer.claims("clerk", "red"), json!({"groups": ["dev", "ops"]})), &issuer.key);
     let (other_algorithm, unlisted) = (Key::new("EdDSA", "second"), Key::new("ES384", "third"));
     issuer.publish(&[key, &other_algorithm, &unlisted]);
     let claims = |changes| key.sign(&with(good.clone(), changes));
@@ -84,8 +84,8 @@ async fn each_bad_token_is_refused_for_its_own_reason_and_told_none() {
         (claims(json!({"long": "a".repeat(33_000)})), "over 32768 bytes"),
         (claims(many(65)), "more than 64 claims"),
         (claims(json!({"deep": nested(8)})), "more than 8 deep"),
-        (claims(json!({"act": {"sub": "bo"}})), "`act`"),
-        (claims(json!({"may_act": {"sub": "bo"}})), "`may_act`"),
+        (claims(json!({"act": {"sub": "controller"}})), "`act`"),
+        (claims(json!({"may_act": {"sub": "controller"}})), "`may_act`"),
         (claims(json!({"iss": null})), "no `iss`"),
         (claims(json!({"iss": format!("{}/", issuer.url)})), "no issuer"),
         (claims(json!({"sub": null})), "no `sub`"),
@@ -123,9 +123,9 @@ async fn each_bad_token_is_refused_for_its_own_reason_and_told_none() {
 #[tokio::test]
 async fn every_path_but_the_probes_needs_one_bearer_token() {
     let issuer = Issuer::start();
-    let (site, token) = (Plan::under(&issuer.policy()).start().await, issuer.token("ada", "red"));
+    let (site, token) = (Plan::under(&issuer.policy()).start().await, issuer.token("clerk", "red"));
     let list = || site.rpc("List", &json!({}));
-    let mut requests = vec![list().basic_auth("ada", Some(&token)), list().bearer_auth(&token).bearer_auth(&token)];
+    let mut requests = vec![list().basic_auth("clerk", Some(&token)), list().bearer_auth(&token).bearer_auth(&token)];
     requests.extend(["/", "/metrics", "/webhooks/a/b", "/healthz/"].map(|path| site.get(path)));
     requests.extend(flowstate_api::descriptor::methods().iter().map(|method| site.rpc(&method.name, &json!({}))));
     for request in requests {
@@ -142,7 +142,7 @@ async fn every_algorithm_verifies_and_only_a_fitting_key_is_used() {
     let keys = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES512", "EdDSA"]
         .map(|name| Key::new(name, name));
     issuer.publish(&Vec::from_iter(&keys));
-    let (authenticator, claims) = (Plan::under(&issuer.policy()).authenticator, issuer.claims("ada", "red"));
+    let (authenticator, claims) = (Plan::under(&issuer.policy()).authenticator, issuer.claims("clerk", "red"));
     for key in &keys {
         assert_eq!(verdict(&authenticator, &key.sign(&claims)).await.unwrap(), "red");
         let forged = Key::new("EdDSA", "").sign_with(&key.header(), &claims);
@@ -170,7 +170,7 @@ async fn every_algorithm_verifies_and_only_a_fitting_key_is_used() {
 #[tokio::test]
 async fn a_rotated_key_is_taken_at_once_and_made_up_ones_cost_no_more_fetches() {
     let issuer = Issuer::start();
-    let (site, claims) = (Plan::under(&issuer.policy()).start().await, issuer.claims("ada", "red"));
+    let (site, claims) = (Plan::under(&issuer.policy()).start().await, issuer.claims("clerk", "red"));
     let status = async |key: &Key| site.try_call(&key.sign(&claims), "List", json!({})).await.0;
     assert_eq!(status(&issuer.key).await, 200);
     let next = Key::new("ES256", "next");
@@ -188,9 +188,9 @@ async fn without_the_issuers_keys_nobody_is_let_in_or_blamed() {
     for (keys, cause) in [("{}".into(), "not a key set"), (" ".repeat(2 << 20), "over 1048576 bytes")] {
         issuer.answer_keys_with(&keys);
         let plan = Plan::under(&issuer.policy());
-        assert_reason(verdict(&plan.authenticator, &issuer.token("ada", "red")).await, cause);
+        assert_reason(verdict(&plan.authenticator, &issuer.token("clerk", "red")).await, cause);
         assert_refused(
-            plan.start().await.try_call(&issuer.token("ada", "red"), "List", json!({})).await,
+            plan.start().await.try_call(&issuer.token("clerk", "red"), "List", json!({})).await,
             503,
             "unavailable",
             "try again",
@@ -200,7 +200,7 @@ async fn without_the_issuers_keys_nobody_is_let_in_or_blamed() {
     let slashed = format!("{}/", issuer.url);
     let (policy, token) = (
         issuer.policy().replace(&issuer.url, &slashed),
-        issuer.key.sign(&with(issuer.claims("ada", "red"), json!({"iss": slashed}))),
+        issuer.key.sign(&with(issuer.claims("clerk", "red"), json!({"iss": slashed}))),
     );
     assert_reason(verdict(&Plan::under(&policy).authenticator, &token).await, "is about the issuer");
     let direct = Plan::under(&format!("{policy}    jwks_url: {}/keys\n", issuer.url));
@@ -218,7 +218,7 @@ async fn the_first_entry_that_admits_a_token_names_its_tenant() {
         issuer.url
     );
     let authenticator = Plan::under(&policy).authenticator;
-    let token = |changes| issuer.key.sign(&with(issuer.claims("ada", "Red Team"), changes));
+    let token = |changes| issuer.key.sign(&with(issuer.claims("clerk", "Red Team"), changes));
     for (admin, tenant) in [(json!(true), "ops"), (json!("true"), "ops"), (json!([1, 7]), "ops"), (json!(false), "red")]
     {
         assert_eq!(verdict(&authenticator, &token(json!({"admin": admin}))).await.unwrap(), tenant);
@@ -242,20 +242,21 @@ outputs: {sender: {value: '${steps.gate.sender}'}}";
     let token = |name, role| {
         issuer.key.sign(&with(issuer.claims(name, "red"), json!({"role": role, "level": 3, "email": "x"})))
     };
-    let id = site.call(&token("ada", "approver"), "Run", json!({"source": source})).await["workflowId"].take();
+    let id = site.call(&token("clerk", "approver"), "Run", json!({"source": source})).await["workflowId"].take();
     let signal = json!({"workflowId": id, "name": "go"});
-    for sender in [token("ada", "approver"), token("bo", "reader")] {
+    for sender in [token("clerk", "approver"), token("controller", "reader")] {
         let refused = site.try_call(&sender, "Signal", signal.clone()).await;
         assert!(!refused.1.to_string().contains("--as-"), "{refused:?}");
         assert_refused(refused, 403, "permission_denied", "`signals:` policy");
     }
-    site.call(&token("bo", "approver"), "Signal", signal).await;
-    let ended = site.call(&token("cy", ""), "Get", json!({"workflowId": id, "wait": "50s", "waitForEnd": true})).await;
-    assert_eq!(ended["starter"], format!("{}#ada", issuer.url));
+    site.call(&token("controller", "approver"), "Signal", signal).await;
+    let ended =
+        site.call(&token("auditor", ""), "Get", json!({"workflowId": id, "wait": "50s", "waitForEnd": true})).await;
+    assert_eq!(ended["starter"], format!("{}#clerk", issuer.url));
     let sender =
         flowstate_api::json::run_document(&flowstate_api::json::from_json(&ended).unwrap())["runOutputs"]["sender"]
             .take();
-    assert_eq!((&sender["local"], &sender["identity"]["subject"]), (&json!(false), &json!("bo")), "{sender}");
+    assert_eq!((&sender["local"], &sender["identity"]["subject"]), (&json!(false), &json!("controller")), "{sender}");
     assert_eq!(
         (&sender["identity"]["namespace"], &sender["identity"]["deployment"]),
         (&json!("red"), &json!("test")),

@@ -75,7 +75,7 @@ async fn said(site: &Site, token: &str, id: &Value) -> (Value, Value) {
 #[tokio::test(flavor = "multi_thread")]
 async fn deliveries_with_one_key_make_one_run_even_after_it_has_ended() {
     let issuer = Issuer::start();
-    let (site, red) = (serving(&issuer).await, issuer.token("ada", "red"));
+    let (site, red) = (serving(&issuer).await, issuer.token("clerk", "red"));
     let mut answers = join_all((0..12).map(|_| send(signed(&site, r#"{"id": "o-1", "count": 3}"#)))).await;
     answers.sort_by_key(|(status, _)| *status);
     let (status, first) = answers.pop().unwrap();
@@ -89,7 +89,7 @@ async fn deliveries_with_one_key_make_one_run_even_after_it_has_ended() {
     assert_eq!(said(&site, &red, &json!(id)).await, expected);
     assert_eq!(send(signed(&site, r#"{"id": "o-1", "count": 4}"#)).await, (200, answer(true)));
     assert_eq!(site.call(&red, "List", json!({})).await["runs"].as_array().unwrap().len(), 1);
-    assert_eq!(site.try_call(&issuer.token("ada", "blue"), "Get", json!({"workflowId": id})).await.0, 404);
+    assert_eq!(site.try_call(&issuer.token("clerk", "blue"), "Get", json!({"workflowId": id})).await.0, 404);
 }
 
 #[tokio::test]
@@ -171,7 +171,7 @@ async fn each_other_refusal_has_its_status() {
 #[tokio::test]
 async fn a_served_workflow_replaces_one_of_its_name_in_its_tenant() {
     let issuer = Issuer::start();
-    let (site, red, blue) = (serving(&issuer).await, issuer.token("ada", "red"), issuer.token("ada", "blue"));
+    let (site, red, blue) = (serving(&issuer).await, issuer.token("clerk", "red"), issuer.token("clerk", "blue"));
     let impostor = ORDERS.replace("%s %s %s %d", "impostor %s%s%s%d");
     let file =
         json!({"name": "w.yaml", "source": base64::Engine::encode(&base64::prelude::BASE64_STANDARD, &impostor)});
