@@ -50,6 +50,8 @@ pub enum Event {
     TimeOut(Duration),
     /// Somebody ended the run at once, for this reason.
     Terminate(String),
+    /// The run outgrew a limit of the driver's, and is to fail with this message and compensate.
+    Outgrown(String),
 }
 
 /// Why an event was not applied. The run is as it was.

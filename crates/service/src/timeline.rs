@@ -41,7 +41,12 @@ pub fn of_event(run: &Run, now: Timestamp, event: &Event) -> Option<pb::Timeline
             sender: delivery.sender.identity.principal(),
             ..entry(Kind::KIND_SIGNAL_RECEIVED, now)
         },
-        Event::Started | Event::Continue | Event::Cancel | Event::TimeOut(_) | Event::Terminate(_) => return None,
+        Event::Started
+        | Event::Continue
+        | Event::Cancel
+        | Event::TimeOut(_)
+        | Event::Terminate(_)
+        | Event::Outgrown(_) => return None,
     })
 }
 
@@ -85,7 +90,7 @@ fn at_timer(kind: Kind, now: Timestamp, address: &Address, timer: TimerKind) -> 
 }
 
 /// Such as `` `pages` > `page` · sleep ``.
-fn label(address: &Address, suffix: Option<&str>) -> String {
+pub fn label(address: &Address, suffix: Option<&str>) -> String {
     let mut ids = address.step_ids().rev();
     let own = ids.next().unwrap_or_default();
     if address.is_undo() {
@@ -109,7 +114,9 @@ pub(crate) fn page(
 ) -> (Vec<pb::TimelineEntry>, bool) {
     let most = usize::try_from(request.max_entries).ok().filter(|&most| most > 0).unwrap_or(DEFAULT_ENTRIES);
     let (mut page, mut bytes, mut scheduled) = (Vec::new(), 0, HashMap::new());
-    for (event_id, mut entry) in (1..).zip(entries) {
+    // A back end that has lost the earliest entries numbers the first that it gives.
+    let first = entries.first().map_or(1, |entry| entry.event_id.max(1));
+    for (event_id, mut entry) in (first..).zip(entries) {
         if entry.kind == Kind::KIND_STEP_SCHEDULED {
             scheduled.insert(entry.address.clone(), event_id);
         }

@@ -44,6 +44,11 @@ impl Run {
         }
     }
 
+    /// How many steps have completed, at any depth.
+    pub fn completed_steps(&self) -> u64 {
+        self.state.completed_steps
+    }
+
     /// Whether it has ended.
     pub fn has_ended(&self) -> bool {
         self.status() != Status::Running

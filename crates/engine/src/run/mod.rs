@@ -78,7 +78,7 @@ impl Run {
                 call.is_some_and(|call| call.attempt == *attempt && call.stage == Stage::InFlight)
             }
             Event::TimerFired(address) => state.timer_due(address).is_some_and(|due| due <= now.max(state.now)),
-            Event::Continue | Event::Cancel | Event::TimeOut(_) | Event::Terminate(_) => true,
+            Event::Continue | Event::Cancel | Event::TimeOut(_) | Event::Terminate(_) | Event::Outgrown(_) => true,
         };
         if expected { Ok(()) } else { Err(Rejection::Stale) }
     }

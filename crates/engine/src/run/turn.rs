@@ -7,7 +7,7 @@ use flowstate_cel::format_duration;
 
 use super::attempts::Attempted;
 use super::state::{ActiveId, BlockId, Phase, Ready, State, Verdict};
-use crate::{Event, Plan, Status, StepIndex, Trace, TraceKind};
+use crate::{ErrorKind, Event, Plan, Status, StepIndex, Trace, TraceKind};
 
 /// What a turn costs beside its expressions.
 const TURN_COST: u64 = 10;
@@ -43,7 +43,10 @@ impl Turn<'_> {
                 self.stop(Verdict::imposed(Status::TimedOut, message));
             }
             Event::Terminate(reason) => self.terminate(&reason),
-            Event::Continue | Event::Cancel | Event::TimeOut(_) => {}
+            Event::Outgrown(message) if running => {
+                self.stop(Verdict { kind: Some(ErrorKind::LimitExceeded), ..Verdict::imposed(Status::Failed, message) })
+            }
+            Event::Continue | Event::Cancel | Event::TimeOut(_) | Event::Outgrown(_) => {}
         }
         self.conclude();
     }

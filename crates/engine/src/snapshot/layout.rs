@@ -91,6 +91,7 @@ wire_enum! {
         7 => Cancel,
         8 => TimeOut(limit),
         9 => Terminate(reason),
+        10 => Outgrown(message),
     }
     Result<Map, TaskError> { 0 => Ok(outputs), 1 => Err(error) }
     TimerKind { 0 => Sleep, 1 => Gate, 2 => Retry }

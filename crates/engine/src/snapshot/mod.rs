@@ -5,6 +5,7 @@
 
 mod journal;
 mod layout;
+mod request;
 mod verify;
 mod wire;
 

@@ -89,7 +89,7 @@ impl Writer {
         put_varint(&mut self.body, number);
     }
 
-    fn bytes(&mut self, bytes: &[u8]) {
+    pub(super) fn bytes(&mut self, bytes: &[u8]) {
         self.varint(bytes.len() as u128);
         self.body.extend(bytes);
     }
@@ -202,7 +202,7 @@ impl<'a> Reader<'a> {
         usize::try_from(self.varint()?).ok().filter(|&count| count <= self.rest.len()).ok_or(Malformed)
     }
 
-    fn bytes(&mut self) -> Result<&'a [u8], Malformed> {
+    pub(super) fn bytes(&mut self) -> Result<&'a [u8], Malformed> {
         let count = self.count()?;
         self.rest.split_off(..count).ok_or(Malformed)
     }

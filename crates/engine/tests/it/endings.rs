@@ -108,3 +108,14 @@ steps:
         (Status::TimedOut, "timed out: the run exceeded 1m30s")
     );
 }
+
+#[test]
+fn a_run_that_outgrows_its_driver_fails_and_compensates() {
+    let mut sim = Sim::start("steps: [{id: a, work: {}, undo: {work: {}}}, {id: b, sleep: 1h}]");
+    sim.succeed("a", json!({}));
+    sim.send(Event::decode(&Event::Outgrown("too large".into()).encode()).unwrap()).unwrap();
+    let sim = sim.finish();
+    assert_eq!(sim.message(), "too large; compensation ran in reverse order: undid \"a\"");
+    let verdict = sim.run.verdict().unwrap();
+    assert_eq!((verdict.status, &verdict.kind), (Status::Failed, &Some(flowstate_engine::ErrorKind::LimitExceeded)));
+}

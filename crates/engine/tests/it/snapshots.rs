@@ -40,3 +40,20 @@ fn a_snapshot_that_does_not_fit_is_refused() {
         assert_eq!(Run::restore(plan.clone(), &bytes[..length]).unwrap_err(), SnapshotError::Damaged);
     }
 }
+
+#[test]
+fn a_task_request_survives_as_bytes() {
+    let mut sim = Sim::start(
+        "vars: {want: 200}
+steps:
+  - id: a
+    http:
+      url: https://example.test/
+      headers: {Authorization: '${secret(\"env:KEY\")}', Accept: text/plain}
+      outputs: {ok: '${response.status_code == vars.want}'}",
+    );
+    let request = sim.take("a");
+    let bytes = request.encode();
+    assert_eq!(flowstate_engine::TaskRequest::decode(&bytes), Ok(request));
+    assert_eq!(flowstate_engine::TaskRequest::decode(&bytes[..bytes.len() - 1]), Err(SnapshotError::Damaged));
+}
