@@ -35,6 +35,12 @@ fn the_typescript_client_takes_a_workflow_from_text_to_outputs() {
 }
 
 #[test]
+#[ignore = "needs Node.js; .ci/run installs it"]
+fn the_tasks_client_follows_and_cancels_a_workflow() {
+    node_tests("clients/tasks.test.js");
+}
+
+#[test]
 #[ignore = "needs Python's mcp package; .ci/run installs it"]
 fn the_python_client_takes_a_workflow_from_text_to_outputs() {
     assert_mentions(&passes(outside("python").arg("clients/test_journey.py")).stderr, &["Ran 2 tests"]);

@@ -1,5 +1,6 @@
 //! An embedder's own way to reach a deployment, as a service.
 
+use flowstate_api::descriptor::{Kind, Message, Shape};
 use flowstate_api::{Code, Reply, Status, WorkflowService, json, pb, rpcs};
 use serde_json::Value;
 
@@ -38,7 +39,8 @@ macro_rules! send_each {
         fn $method(&self, request: pb::$request) -> Reply<'_, pb::$response> {
             Box::pin(async move {
                 let rpc = Rpc::named($name).expect("the macro and the descriptor come from one schema");
-                let response = (self.0)(rpc, json::to_sparse_json(&request)).await.map_err(failure)?;
+                let mut response = (self.0)(rpc, json::to_sparse_json(&request)).await.map_err(failure)?;
+                keep_known(rpc.0.response(), &mut response);
                 json::from_json(&response).map_err(|error| {
                     Status::new(Code::Internal, format!("the answer to {} cannot be read: {error}", $name))
                 })
@@ -57,6 +59,22 @@ where
     }
 
     rpcs!(send_each);
+}
+
+/// A deployment of a later release answers with fields that this one has never heard of.
+fn keep_known(message: &Message, protojson: &mut Value) {
+    let Value::Object(members) = protojson else { return };
+    members.retain(|name, member| {
+        let Some(field) = message.field(name) else { return false };
+        if let Kind::Message(inner) = field.kind() {
+            match (field.shape, member) {
+                (Shape::List, Value::Array(items)) => items.iter_mut().for_each(|item| keep_known(inner, item)),
+                (Shape::Map(_), Value::Object(map)) => map.values_mut().for_each(|item| keep_known(inner, item)),
+                (_, single) => keep_known(inner, single),
+            }
+        }
+        true
+    });
 }
 
 fn failure(error: AnyError) -> Status {

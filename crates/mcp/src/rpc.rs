@@ -74,7 +74,8 @@ impl Rpc {
     }
 
     /// Calls it on `service`, such as a [`Store`](crate::Store), inside a Tokio runtime. The request is read as its
-    /// tool's arguments are, so values may be plain JSON. The response is protobuf JSON.
+    /// tool's arguments are, so values may be plain JSON. The response is protobuf JSON, and withholds what
+    /// a workflow declares sensitive.
     ///
     /// # Errors
     /// If the request does not fit, or the service refuses it.

@@ -51,7 +51,7 @@ impl Runner {
         let _stop_the_work_once_nobody_waits = cancel.drop_guard_ref();
         let (progress, reports) = watch::channel("working".to_owned());
         let (called, bound, stop) = (tool.clone(), self.bound, cancel.clone());
-        let takes_tasks = context.client_capabilities().is_some_and(|declared| declared.supports_tasks());
+        let takes_tasks = takes_tasks(context);
         let work = async move || {
             let (tool, arguments) = (called.declaration.name.clone(), called.declaration.read(arguments));
             let call = Call { tool, arguments, bound, cancel: stop, progress, link, takes_tasks };
@@ -100,6 +100,13 @@ pub(crate) async fn on_own_thread<T: Send + 'static>(
     spawned.map_err(|error| format!("no thread could be started for this call ({error}); try it again"))?;
     let outcome = answered.await.map_err(|_| "the call ended without an answer; try it again")?;
     outcome.map_err(|panic| crashed(what, &*panic))
+}
+
+/// The extension belongs to the revisions without a handshake. A client that falls back to one may still declare it,
+/// and would then read a task as an empty result.
+fn takes_tasks(context: &RequestContext<RoleServer>) -> bool {
+    context.protocol_version().is_some_and(|version| !version.has_initialize())
+        && context.client_capabilities().is_some_and(|declared| declared.supports_tasks())
 }
 
 /// A panic's text may quote a run's values, so it is shown only if it is a constant. Standard error has it all.

@@ -13,6 +13,7 @@ use flowstate_sqlite::{Adoption, Config, Duty, Report, Settings};
 use flowstate_tasks::{EgressPolicy, Tasks};
 use sha2::{Digest, Sha256};
 use tokio::runtime::{Handle, Runtime};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 pub use self::run::Run;
@@ -37,6 +38,7 @@ struct Open {
     tasks: Tasks,
     identity: Identity,
     threads: Threads,
+    closed: CancellationToken,
 }
 
 /// A runtime whose threads have the stack that the engine needs, and which may be dropped inside another.
@@ -108,7 +110,7 @@ impl StoreBuilder {
         store.ready().await.map_err(Error)?;
         let caller = Caller { identity: identity.clone(), local: true };
         let service = Service::new(tasks.catalogs().clone()).durable(store.clone(), caller);
-        Ok(Store(Arc::new(Open { store, service, tasks, identity, threads })))
+        Ok(Store(Arc::new(Open { store, service, tasks, identity, threads, closed: CancellationToken::new() })))
     }
 }
 
@@ -145,6 +147,7 @@ impl Store {
     /// next opened.
     pub async fn close(&self, grace: Duration) {
         self.0.store.close(grace).await;
+        self.0.closed.cancel();
     }
 
     async fn on_own_threads<T, Working>(&self, work: impl FnOnce(Service) -> Working) -> Result<T, Status>

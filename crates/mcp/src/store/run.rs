@@ -71,13 +71,14 @@ impl Run {
     /// Waits for the run to end, however long that takes, and gives its declared outputs, sensitive ones included.
     ///
     /// # Errors
-    /// With the code `failed_precondition` if it did not complete or nothing is executing it; or if its outputs do not
+    /// With the code `failed_precondition` if it did not complete, nothing is executing it or the store is closed; or if its outputs do not
     /// fit `T`.
     pub async fn outputs<T: DeserializeOwned>(&self) -> Result<T, Error> {
         let unfinished = |why| Error(Status::new(Code::FailedPrecondition, format!("run {} {why}", self.id)));
         let mut run = self.read(None, false).await?;
         while run.status == STATUS_RUNNING && run.notice.is_empty() {
-            run = self.read(Some(LONGEST_WAIT), false).await?;
+            let later = self.store.0.closed.run_until_cancelled(self.read(Some(LONGEST_WAIT), false)).await;
+            run = later.ok_or_else(|| unfinished("is still open, and the store was closed".into()))??;
         }
         match &run.kind {
             Some(Kind::Outputs(_)) => {}

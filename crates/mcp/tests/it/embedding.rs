@@ -161,6 +161,15 @@ async fn a_client_is_used_only_for_what_needs_a_deployment() {
 }
 
 #[tokio::test]
+async fn a_client_reads_past_the_fields_of_a_later_release() {
+    let gate = json!({"prompt": "Ship?", "colour": "red"});
+    let later = json!({"runs": [{"labels": {"any": "kept"}, "pending_waits": [gate], "cost": 3}], "total": 1});
+    let mut client = Client::new(server().client(move |_, _| std::future::ready(Ok(later.clone())))).await;
+    let run = &client.call("list", json!({})).await.json()["runs"][0];
+    assert_eq!((&run["labels"]["any"], &run["pendingWaits"][0]["prompt"]), (&json!("kept"), &json!("Ship?")));
+}
+
+#[tokio::test]
 async fn the_table_of_rpcs_describes_and_dispatches() {
     let named = |keep: fn(&Rpc) -> bool| Vec::from_iter(Rpc::all().filter(keep).map(Rpc::tool_name));
     assert_eq!(named(|rpc| rpc.is_local()), ["flowstate_validate", "flowstate_compile", "flowstate_get_catalog"]);

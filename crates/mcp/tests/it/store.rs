@@ -174,6 +174,10 @@ async fn refusals_say_why() {
     run.cancel().await.unwrap();
     assert!(run.outputs::<Value>().await.unwrap_err().to_string().contains("ended as STATUS_CANCELED"));
 
+    let run = store.start(&napping, ()).await.unwrap();
+    let (awaited, ()) = tokio::join!(run.outputs::<Value>(), store.close(Duration::ZERO));
+    assert!(awaited.unwrap_err().to_string().contains("closed"));
+
     std::fs::write(folder.path().join("text"), "no store, and long enough to be read as a header").unwrap();
     assert!(Store::builder(folder.path().join("text"), "sample").open().await.is_err());
 }

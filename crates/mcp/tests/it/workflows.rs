@@ -77,13 +77,15 @@ outputs:
     let shop = Shop::new().await;
     let mut client = Client::new(shop.serving(body)).await;
     let tool = client.tools().await.pop().unwrap();
+    let flat = ["string", "number", "boolean", "object", "null"].map(|name| json!({"type": name}));
+    let any = json!({"anyOf": ([&flat[..], &[json!({"type": "array", "items": {"anyOf": flat}})]].concat())});
     let properties = json!({
         "order": {"type": "string", "description": "Its id.", "examples": ["o-1"], "minLength": 2, "maxLength": 9},
         "reason": {"type": "string", "enum": ["sale", "gift"], "default": "sale"},
         "count": {"type": "integer", "description": "It must satisfy the CEL condition `this > 0`."},
         "grams": {"type": "number", "default": 2.5},
         "rush": {"type": "boolean"},
-        "lines": {"type": "array", "items": {}, "minItems": 1, "maxItems": 3},
+        "lines": {"type": "array", "items": any, "minItems": 1, "maxItems": 3},
         "to": {"type": "object"},
         "token": {"type": "string"},
         "start_reason": {"type": "string", "description": "Why the run is started. It is recorded with the run."},
@@ -232,33 +234,31 @@ async fn only_workflows_offers_no_way_to_write_or_start_another() {
 
 #[tokio::test]
 async fn a_task_is_its_run_and_survives_a_restart() {
-    for era in ERAS {
-        let mut shop = Shop::new().await;
-        let mut client = shop.with_tasks(GATE, era).await;
-        let task = client.result("tools/call", json!({"name": "sample"})).await;
-        assert_eq!(
-            (&task["resultType"], &task["status"], &task["ttlMs"]),
-            (&json!("task"), &json!("working"), &Value::Null)
-        );
-        let id = &task["taskId"];
-        let waiting = settled(&mut client, id, false).await;
-        assert!(
-            waiting["status"] == "working" && waiting["statusMessage"].as_str().unwrap().contains("call flowstate_get")
-        );
-        client.result("tasks/update", json!({"taskId": id, "inputResponses": {"review": {"action": "accept"}}})).await;
-        client.close().await;
+    let mut shop = Shop::new().await;
+    let mut client = shop.with_tasks(GATE, Era::Stateless).await;
+    let task = client.result("tools/call", json!({"name": "sample"})).await;
+    assert_eq!(
+        (&task["resultType"], &task["status"], &task["ttlMs"]),
+        (&json!("task"), &json!("working"), &Value::Null)
+    );
+    let id = &task["taskId"];
+    let waiting = settled(&mut client, id, false).await;
+    assert!(
+        waiting["status"] == "working" && waiting["statusMessage"].as_str().unwrap().contains("call flowstate_get")
+    );
+    client.result("tasks/update", json!({"taskId": id, "inputResponses": {"review": {"action": "accept"}}})).await;
+    client.close().await;
 
-        shop.restart().await;
-        let mut client = shop.with_tasks(GATE, era).await;
-        assert_eq!(client.result("tasks/get", json!({"taskId": id})).await["status"], "working");
-        client.call("signal", json!({"workflowId": id, "name": "verdict", "payload": {"approved": false}})).await;
-        let ended = settled(&mut client, id, true).await;
-        assert_eq!((&ended["status"], &ended["createdAt"]), (&json!("completed"), &task["createdAt"]));
-        assert_eq!(ToolResult(ended["result"].clone()).plain()["outputs"], json!({"shipped": false}));
+    shop.restart().await;
+    let mut client = shop.with_tasks(GATE, Era::Stateless).await;
+    assert_eq!(client.result("tasks/get", json!({"taskId": id})).await["status"], "working");
+    client.call("signal", json!({"workflowId": id, "name": "verdict", "payload": {"approved": false}})).await;
+    let ended = settled(&mut client, id, true).await;
+    assert_eq!((&ended["status"], &ended["createdAt"]), (&json!("completed"), &task["createdAt"]));
+    assert_eq!(ToolResult(ended["result"].clone()).plain()["outputs"], json!({"shipped": false}));
 
-        client.result("tasks/cancel", json!({"taskId": id})).await;
-        assert_eq!(client.result("tasks/get", json!({"taskId": id})).await, ended);
-    }
+    client.result("tasks/cancel", json!({"taskId": id})).await;
+    assert_eq!(client.result("tasks/get", json!({"taskId": id})).await, ended);
 }
 
 #[tokio::test]
@@ -293,4 +293,6 @@ async fn tasks_are_only_for_clients_that_declare_them() {
         let id = client.call_named("sample", json!({})).await.plain()["workflowId"].clone();
         assert_eq!(client.request("tasks/get", json!({"taskId": id})).await["error"]["code"], -32021);
     }
+    let after_a_handshake = shop.with_tasks(GATE, Era::Handshake).await.call_named("sample", json!({})).await;
+    assert_eq!(after_a_handshake.plain()["status"], "STATUS_RUNNING");
 }

@@ -69,13 +69,21 @@ fn schema(workflow: &pb::Workflow) -> Value {
     schema
 }
 
+/// A list input has no type of item, but some hosts refuse an array without `items`, or a schema without a type. So
+/// lists are advertised two deep; a call may still nest them deeper.
+fn any_item() -> Value {
+    let flat = ["string", "number", "boolean", "object", "null"].map(|name| json!({"type": name}));
+    let list = json!({"type": "array", "items": {"anyOf": flat}});
+    json!({"anyOf": Vec::from_iter(flat.into_iter().chain([list]))})
+}
+
 fn property(input: &pb::InputDeclaration) -> Value {
     let mut schema = match input.r#type.as_known() {
         Some(Type::TYPE_INT) => json!({"type": "integer"}),
         Some(Type::TYPE_FLOAT) => json!({"type": "number"}),
         Some(Type::TYPE_BOOL) => json!({"type": "boolean"}),
         Some(Type::TYPE_STRUCT) => json!({"type": "object"}),
-        Some(Type::TYPE_LIST) => json!({"type": "array", "items": {}}),
+        Some(Type::TYPE_LIST) => json!({"type": "array", "items": any_item()}),
         Some(Type::TYPE_ENUM) => json!({"type": "string", "enum": input.values}),
         _ => json!({"type": "string"}),
     };
