@@ -6,8 +6,10 @@ use flowstate_api::{WorkflowService, json, pb};
 use flowstate_service::Service;
 use rmcp::ErrorData;
 use rmcp::model::{MetaObject, Resource, ResourceContents, ResourceTemplate};
+use serde_json::json;
 
 use crate::arguments::unknown;
+use crate::bound::cut;
 use crate::card;
 use crate::manual::{EXAMPLE_FILES, ExampleFile, Manual};
 use crate::offer::Offer;
@@ -26,6 +28,8 @@ pub const EXAMPLE_URI_PREFIX: &str = "flowstate://docs/examples/";
 pub const EXAMPLE_MIME_TYPE: &str = "application/yaml";
 
 const JSON: &str = "application/json";
+/// An unknown URI is repeated in the error, up to this.
+const MAX_ECHO_BYTES: usize = 2048;
 
 /// The resources of one server.
 pub(crate) struct Resources {
@@ -72,7 +76,10 @@ impl Resources {
     pub(crate) fn find(&self, uri: &str) -> Result<&Resource, ErrorData> {
         self.listing.iter().find(|resource| resource.uri == uri).ok_or_else(|| {
             let known = self.listing.iter().map(|resource| resource.uri.as_str());
-            ErrorData::resource_not_found(unknown("resource", uri, known), None)
+            ErrorData::resource_not_found(
+                unknown("resource", uri, known),
+                Some(json!({"uri": cut(uri, MAX_ECHO_BYTES)})),
+            )
         })
     }
 

@@ -47,6 +47,7 @@ async fn an_unknown_tool_or_resource_is_a_protocol_error_with_the_near_name() {
 
         let resource = client.request("resources/read", json!({"uri": "flowstate://docs/examples/sagas"})).await;
         assert_eq!(resource["error"]["code"], not_found);
+        assert_eq!(resource["error"]["data"], json!({"uri": "flowstate://docs/examples/sagas"}));
         assert!(resource["error"]["message"].as_str().unwrap().ends_with(r#"examples/saga"?"#));
     }
 }
