@@ -74,14 +74,19 @@ fn gist(summary: &str) -> String {
 
 fn show_task(task: &pb::TaskDescription) -> Outcome {
     terminal::answer(format_args!("{STRONG}{}{STRONG:#}: {}", Safe(&task.name), Safe(&task.summary)))?;
-    for (title, fields) in [("Inputs", &task.inputs), ("Outputs", &task.outputs)] {
-        section(title, &fields.iter().map(field_row).collect::<Vec<_>>())?;
+    for (title, fields, secrets) in [("Inputs", &task.inputs, &task.secret_inputs[..]), ("Outputs", &task.outputs, &[])]
+    {
+        section(title, &fields.iter().map(|field| field_row(field, secrets)).collect::<Vec<_>>())?;
     }
     Ok(())
 }
 
-fn field_row(field: &pb::TaskField) -> [String; 3] {
-    let marks = [(field.required, "required"), (field.deferred, "evaluated by the task")];
+fn field_row(field: &pb::TaskField, secret_inputs: &[String]) -> [String; 3] {
+    let marks = [
+        (field.required, "required"),
+        (field.deferred, "evaluated by the task"),
+        (secret_inputs.contains(&field.name), "may be a secret"),
+    ];
     let marks = marks.into_iter().filter_map(|(holds, mark)| holds.then_some(mark));
     let remarks: Vec<_> = marks.chain(field.constraints.iter().map(String::as_str)).collect();
     [field.name.clone(), field.r#type.clone(), remarks.join("; ")]
