@@ -49,16 +49,19 @@ fn every_command_works_on_the_dev_server() {
 #[test]
 fn an_agent_acts_as_its_token_and_in_its_tenant() {
     let (issuer, project) = (Issuer::start(), Project::new());
-    project.write("auth.yaml", issuer.policy()).write("token", issuer.token("ada", "north"));
+    project.write("auth.yaml", issuer.policy()).write("token", issuer.token("clerk", "north"));
     let server = Server::start(&project, &["--auth-policy", "auth.yaml"]);
     let mut agent = Agent::connect(&mut project.command(&["mcp", "--address", &server.url, "--token-file", "token"]));
     let request = json!({"source": order(), "files": [{"name": "price.yaml", "source": PRICE}], "wait": 50});
     let run = agent.call("flowstate_run", request).json()["run"].take();
-    assert_eq!((&run["starter"], &run["redactedByDeclaration"]), (&json!(format!("{}#ada", issuer.url)), &json!(true)));
+    assert_eq!(
+        (&run["starter"], &run["redactedByDeclaration"]),
+        (&json!(format!("{}#clerk", issuer.url)), &json!(true))
+    );
     assert_eq!(run["progress"]["pendingWaits"][0]["address"], "gate");
 
     let get = json!({"workflowId": run["workflowId"]});
-    project.write("token", issuer.token("bo", "south"));
+    project.write("token", issuer.token("controller", "south"));
     assert_mentions(&agent.call("flowstate_get", get.clone()).text, &["not_found"]);
     project.write("token", "expired");
     assert_mentions(&agent.call("flowstate_get", get).text, &["unauthenticated", &server.url, "renew the token"]);
