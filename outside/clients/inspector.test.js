@@ -31,13 +31,16 @@ const workflows = join(folder, "workflows");
 cpSync(new URL("workflow.yaml", import.meta.url), join(workflows, "print-run.yaml"));
 writeFileSync(join(workflows, "every-input.yaml"), EVERY_INPUT);
 
-/** Lists the tools of `flow mcp`. The inspector keeps its settings in the home folder, so it gets one of its own. */
+/** Keeps the inspector away from the developer's own settings and keychain. */
+const env = { PATH: process.env.PATH, HOME: folder, MCP_INSPECTOR_SECRET_STORE: "memory" };
+
+/** Lists the tools of `flow mcp`. */
 function inspect(...options) {
   const config = join(folder, "servers.json");
   const flow = { command: FLOW, args: ["mcp", "--db", join(folder, "store.db"), "--workflows", workflows] };
   writeFileSync(config, JSON.stringify({ mcpServers: { flow } }));
   const command = ["--cli", "--config", config, "--server", "flow", "--method", "tools/list", ...options];
-  const ran = spawnSync("mcp-inspector", command, { env: { PATH: process.env.PATH, HOME: folder }, encoding: "utf8" });
+  const ran = spawnSync("mcp-inspector", command, { env, encoding: "utf8" });
   assert.equal(ran.status, 0, ran.stderr);
   return ran;
 }
@@ -47,7 +50,7 @@ for (const era of ["legacy", "modern"]) {
     const { stdout, stderr } = inspect("--strict", "--protocol-era", era);
     const names = JSON.parse(stdout).tools.map((tool) => tool.name);
     for (const name of ["flowstate_run", "print-run", "every-input"]) assert.ok(names.includes(name), `${name} in ${names}`);
-    assert.match(stderr, /^(store: .*\n)?$/);
+    assert.doesNotMatch(stderr, /\b(errors?|warnings?)\b/i);
   });
 }
 

@@ -1,8 +1,11 @@
 //! What each server offers, and as whom its tools act.
 
+use std::io::{BufRead, BufReader};
+
+use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::client::{Client, ERAS, Era, reply};
+use super::client::{Client, ERAS, Era, outcome, reply};
 use super::{GATED, SERVE, SERVER, Site};
 use crate::support::assert_mentions;
 
@@ -120,6 +123,18 @@ fn no_tool_shows_or_changes_what_another_tenant_has() {
             }
         }
     }
+}
+
+#[test]
+fn a_session_can_fetch_an_answer_whose_stream_was_lost() {
+    let site = Site::start(SERVER, &[]);
+    let client = site.client(Era::Sessions, "a", "red");
+    let id = client.start(GATED);
+    let waiting = client.begin("get", json!({"workflowId": id, "wait": "50s", "waitForEnd": true}));
+    let last_event = BufReader::new(waiting).lines().find_map(|line| Some(line.ok()?.strip_prefix("id: ")?.to_owned()));
+    client.call("signal", json!({"workflowId": id, "name": "go"})).unwrap();
+    let resumed = client.bare(Method::GET).header("last-event-id", last_event.unwrap()).send().unwrap();
+    assert_eq!(outcome(resumed).unwrap()["status"], "STATUS_COMPLETED");
 }
 
 #[test]
