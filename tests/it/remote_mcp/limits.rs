@@ -114,6 +114,27 @@ fn a_full_session_can_cancel_a_call_and_hanging_up_does_not_free_its_place() {
 }
 
 #[test]
+fn deleting_a_session_cancels_its_calls() {
+    let site = Site::start(SERVE, &["--max-sessions", "1", "--test-timeout", "1h"]);
+    let client = site.client(Era::Sessions, "a", "red");
+    drop(client.begin("test", endless_test()));
+    client.bare(Method::DELETE).send().unwrap();
+    let next = Client::new(site.url(), client.token, Era::Sessions);
+    eventually(|| next.initialize().status() == 200);
+}
+
+#[test]
+fn hanging_up_cancels_a_stateless_call() {
+    let site = Site::start(SERVE, &["--max-session-requests", "1", "--test-timeout", "1h"]);
+    let client = site.client(Era::Stateless, "a", "red");
+    let call = json!({"name": "flowstate_test", "arguments": endless_test(), "_meta": {"progressToken": 1}});
+    let at_work = client.request("tools/call", call).send().unwrap();
+    assert_busy(client.knock(), "1", "you have 1 requests in flight");
+    drop(at_work);
+    eventually(|| client.knock().status() == 200);
+}
+
+#[test]
 fn a_test_that_runs_out_of_time_has_no_verdict() {
     for site in limited("test-timeout", "50ms") {
         let refusal = site.client(Era::Stateless, "a", "red").call("test", endless_test()).unwrap_err();

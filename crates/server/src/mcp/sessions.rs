@@ -18,22 +18,26 @@ use crate::shares::Shares;
 const RETRY_SECONDS: u16 = 30;
 
 /// A place under a limit, which is given back when its last clone is dropped.
+type Place = Arc<OwnedSemaphorePermit>;
+
+fn take(places: Arc<Semaphore>) -> Option<Place> {
+    places.try_acquire_owned().ok().map(Arc::new)
+}
+
+/// What a request holds while it is worked on.
 #[derive(Clone)]
-pub(super) struct Place {
-    _held: Arc<OwnedSemaphorePermit>,
+pub(super) struct InFlight {
+    _request: Place,
+    /// Calls outlive their session by some seconds, so ending one must not make room for more at once.
+    _session: Option<Place>,
 }
 
-impl Place {
-    fn among(places: Arc<Semaphore>) -> Option<Self> {
-        places.try_acquire_owned().ok().map(|held| Self { _held: Arc::new(held) })
-    }
-}
-
+#[derive(Clone)]
 struct Session {
     /// `issuer#subject`.
     owner: String,
     requests: Arc<Semaphore>,
-    _place: Place,
+    place: Place,
 }
 
 pub(super) struct Sessions {
@@ -67,7 +71,7 @@ impl Sessions {
     pub(super) async fn reserve(&self) -> Result<Place, Refusal> {
         let alive = self.manager.sessions.read().await;
         lock(&self.by_id).retain(|id, _| alive.contains_key(id.as_str()));
-        Place::among(self.places.clone()).ok_or_else(|| {
+        take(self.places.clone()).ok_or_else(|| {
             let message = format!(
                 "{} sessions are open, which is the limit; end one with DELETE, or try again in {RETRY_SECONDS} seconds",
                 self.limits.sessions
@@ -79,7 +83,7 @@ impl Sessions {
 
     pub(super) fn record(&self, id: &str, opener: &Caller, place: Place) {
         let requests = Arc::new(Semaphore::new(self.limits.session_requests));
-        lock(&self.by_id).insert(id.into(), Session { owner: opener.identity.principal(), requests, _place: place });
+        lock(&self.by_id).insert(id.into(), Session { owner: opener.identity.principal(), requests, place });
     }
 
     pub(super) fn check_owner(&self, id: &str, caller: &Caller) -> Result<(), Refusal> {
@@ -95,11 +99,32 @@ impl Sessions {
         }
     }
 
-    /// A place for one more request in flight. A stateless request may carry any id, so an unknown one counts as none.
-    pub(super) fn admit(&self, id: Option<&str>, caller: &Caller) -> Result<Place, Refusal> {
-        let of_session = id.and_then(|id| lock(&self.by_id).get(id).map(|session| session.requests.clone()));
-        let whose = if of_session.is_some() { "this session has" } else { "you have" };
-        Place::among(of_session.unwrap_or_else(|| self.sessionless.of(caller, "mcp")))
-            .ok_or_else(|| Refusal::busy(format_args!("{whose} {} requests in flight", self.limits.session_requests)))
+    /// Lets one more request be in flight. A stateless request may carry any id, so an unknown one counts as none.
+    pub(super) fn admit(&self, id: Option<&str>, caller: &Caller) -> Result<InFlight, Refusal> {
+        let known = id.and_then(|id| lock(&self.by_id).get(id).cloned());
+        let (whose, requests, session) = match known {
+            Some(Session { requests, place, .. }) => ("this session has", requests, Some(place)),
+            None => ("you have", self.sessionless.of(caller, "mcp"), None),
+        };
+        let full = || Refusal::busy(format_args!("{whose} {} requests in flight", self.limits.session_requests));
+        Ok(InFlight { _request: take(requests).ok_or_else(full)?, _session: session })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use flowstate_engine::Identity;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_session_that_has_ended_keeps_its_place_until_its_calls_have() {
+        let sessions = Sessions::new(McpLimits { sessions: 1, ..McpLimits::DEFAULT });
+        let caller = Caller { identity: Identity::local(), local: false };
+        sessions.record("ended", &caller, sessions.reserve().await.unwrap());
+        let call = sessions.admit(Some("ended"), &caller).unwrap();
+        assert!(sessions.reserve().await.is_err());
+        drop(call);
+        assert!(sessions.reserve().await.is_ok());
     }
 }
