@@ -37,6 +37,8 @@ impl Telemetry {
         let own = if verbose { Level::DEBUG } else { Level::INFO };
         let logged =
             Targets::new().with_default(Level::WARN).with_target("flow", own).with_target(crate::audit::TARGET, own);
+        // It warns of every JSON-RPC error, with the caller's text at any length.
+        let logged = logged.with_target("rmcp", Level::ERROR);
         let traces = traces::provider()?;
         let subscriber = tracing_subscriber::registry()
             .with(logs::layer(format, sink).with_filter(logged))
