@@ -11,7 +11,7 @@ use axum::Router;
 use axum::body::{Body, Bytes, HttpBody};
 use axum::response::Response;
 use futures_util::FutureExt;
-use http::Request;
+use http::{HeaderValue, Request, Version, header};
 use hyper::body::{Frame, Incoming, SizeHint};
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioExecutor, TokioIo};
@@ -24,6 +24,7 @@ use tower::ServiceExt;
 
 use super::activity::{Activity, Seat, Work};
 use super::linger::Lingering;
+use super::upload::Upload;
 use super::{Limits, Peer, Tls};
 use crate::Refusal;
 use crate::health::LIVENESS_PATH;
@@ -104,11 +105,12 @@ impl Site {
     ) -> Response<Watched> {
         let (_work, _counted) = (activity.work(), Counted::in_gauge(&METRICS.requests));
         let (mut head, body) = request.into_parts();
+        let (body, is_read) = Upload::watch(body);
         head.extensions.insert(peer);
         head.extensions.insert(self.limits);
         let place = self.places.try_acquire();
         // A server that is only busy must not be restarted for it.
-        let response = if place.is_err() && head.uri.path() != LIVENESS_PATH {
+        let mut response = if place.is_err() && head.uri.path() != LIVENESS_PATH {
             Refusal::busy(format!("the server has {} requests at work", self.limits.requests)).answer(&head)
         } else {
             let routed = self.router.clone().oneshot(Request::from_parts(head.clone(), body));
@@ -117,6 +119,10 @@ impl Site {
                 Err(_panic) => Refusal::internal().answer(&head),
             }
         };
+        if head.version < Version::HTTP_2 && !is_read() {
+            // hyper may close it without saying so, and the client would lose its next request.
+            response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+        }
         response.map(|body| Watched { body, activity, work: None })
     }
 }

@@ -5,6 +5,7 @@ mod address;
 mod connection;
 mod linger;
 mod tls;
+mod upload;
 
 use std::io;
 use std::net::SocketAddr;

@@ -57,6 +57,22 @@ async fn a_large_request_is_refused_without_being_read() {
 }
 
 #[tokio::test]
+async fn an_answer_that_leaves_the_body_unread_says_that_the_connection_ends() {
+    let site = Plan::anonymous().start().await;
+    let cases = [
+        (site.rpc("List", &json!({})).header("origin", "null"), 403, true),
+        (site.http.post(format!("{}/healthz", site.url)).body("unread"), 405, true),
+        (site.get("/missing"), 404, false),
+        (site.rpc("Get", &json!({})), 400, false),
+    ];
+    for (request, status, ends) in cases {
+        let response = request.send().await.unwrap();
+        let says_so = response.headers().get("connection").is_some_and(|value| value == "close");
+        assert_eq!((response.status().as_u16(), says_so), (status, ends));
+    }
+}
+
+#[tokio::test]
 async fn a_slow_client_is_cut_off() {
     let site = Plan { limits: Limits { header_time: SOON, ..Limits::default() }, ..Plan::anonymous() }.start().await;
     for sent in ["", "POST /flowstate.v1.WorkflowService/List HTTP/1.1\r\nhost: loc"] {
