@@ -3,11 +3,11 @@
 use anstream::ColorChoice;
 use clap::builder::Styles;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    adopt, compile, completion, control, debug, eval, get, init, list, logs, mcp, plugins, prune, run, schedule,
-    server, task, tasks, test, timeline, validate, version, watch, worker,
+    adopt, compile, completion, control, debug, eval, get, init, list, logs, mcp, plugins, prune, resume, run,
+    schedule, server, task, tasks, test, timeline, validate, version, watch, worker,
 };
 use crate::failure::{Failure, Outcome};
 use crate::terminal::{self, NOTE, SUCCESS, Safe};
@@ -57,6 +57,7 @@ enum Command {
     Signal(control::Signal),
     Cancel(control::Cancel),
     Terminate(control::Terminate),
+    Resume(Box<resume::Resume>),
     Schedule(schedule::Schedule),
     Server(Box<server::Server>),
     Worker(worker::Worker),
@@ -77,7 +78,8 @@ pub(crate) fn run() -> Outcome {
     if std::env::args_os().take_while(|argument| argument != "--").any(|argument| argument == "--no-color") {
         ColorChoice::Never.write_global();
     }
-    let Cli { command, verbose, .. } = match Cli::try_parse() {
+    let matches = test::yield_to_path(Cli::command()).try_get_matches();
+    let Cli { command, verbose, .. } = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() => return Err(Failure::Usage(explain(defuse(error)))),
         Err(help) => return terminal::answer(help.render().ansi().to_string().trim_end()),
@@ -97,6 +99,7 @@ pub(crate) fn run() -> Outcome {
         Command::Signal(command) => command.run(),
         Command::Cancel(command) => command.run(),
         Command::Terminate(command) => command.run(),
+        Command::Resume(command) => command.run(),
         Command::Schedule(command) => command.run(),
         Command::Server(command) => command.run(verbose),
         Command::Worker(command) => command.run(),

@@ -7,17 +7,19 @@ use flowstate_engine::Plan;
 use flowstate_rehearse::debug::{ScriptFault, check_script};
 
 use super::run::Local;
-use crate::console::Commands;
+use crate::console::{self, Commands};
+use crate::deployment::{Embedded, Purpose, Target, TargetFlags};
 use crate::failure::{Failure, Outcome};
 use crate::files::{File, Limit};
+use crate::flags::WhichRun;
 
 const SCRIPT: Limit = Limit { what: "a debugger script", mebibytes: 1 };
 const MAX_SCRIPT_LINES: usize = 100_000;
 const MAX_REPORTED_FAULTS: usize = 50;
 
-/// Debug a real run from a script; for a test case, use `flow test --debug`
+/// Step through a durable run, or run a workflow under a debugger script
 ///
-/// To type the commands, use `flow test --debug` or `flow run local --debug`.
+/// For a test case, use `flow test --debug`. To type commands to a local run, use `flow run local --debug`.
 #[derive(Args)]
 pub(crate) struct Debug {
     #[command(subcommand)]
@@ -26,7 +28,23 @@ pub(crate) struct Debug {
 
 #[derive(Subcommand)]
 enum Action {
+    Run(Box<Recorded>),
     Replay(Box<Replay>),
+}
+
+/// Step through what a durable run did, with debugger commands from stdin; `help` lists them
+///
+/// This replays the run's journal, so no task runs and the run is untouched. It ends in an autopsy at the failure, or
+/// at the present for an open run. Expressions see sensitive values already redacted.
+#[derive(Args)]
+#[command(after_help = "Example:
+  printf '%s\\n' continue 'inspect steps' | flow debug run ID")]
+struct Recorded {
+    #[command(flatten)]
+    which: WhichRun,
+
+    #[command(flatten)]
+    target: TargetFlags,
 }
 
 /// Run a workflow here and now, under the debugger commands in a file
@@ -49,8 +67,30 @@ struct Replay {
 
 impl Debug {
     pub(crate) fn run(self, verbose: bool) -> Outcome {
-        let Action::Replay(replay) = self.action;
-        replay.local.run_under(verbose, |plan| read_script(&replay.script, plan).map(Some))
+        match self.action {
+            Action::Run(recorded) => recorded.run(),
+            Action::Replay(replay) => {
+                replay.local.run_under(verbose, |plan| read_script(&replay.script, plan).map(Some))
+            }
+        }
+    }
+}
+
+impl Recorded {
+    fn run(self) -> Outcome {
+        let Target::Store(store) = self.target.choose()? else {
+            return Err(Failure::new(
+                "a run's journal holds sensitive values and never leaves its server, so a session cannot be held here; \
+                 send a script with `flowstate_debug` or the DebugRun RPC, debug what `flow test export` prints, or \
+                 use this command on the server's machine with --db",
+            ));
+        };
+        let WhichRun { workflow_id, run_id } = self.which;
+        let replay = Embedded::with(store, Purpose::client(), async |embedded| {
+            Ok(embedded.service.replay(&workflow_id, &run_id.unwrap_or_default()).await?)
+        })?;
+        console::debug_on_stdin(replay);
+        Ok(())
     }
 }
 

@@ -1,5 +1,6 @@
 //! `flow get`.
 
+use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use clap::Args;
@@ -8,7 +9,7 @@ use flowstate_api::{WorkflowService, json, pb, time};
 use flowstate_engine::Disclosure;
 
 use crate::deployment::{Deployment, TargetFlags};
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::flags::{Format, Output, View, WhichRun, positive_duration};
 use crate::terminal::{self, NOTE, Safe};
 
@@ -31,6 +32,10 @@ pub(crate) struct Get {
     /// Add this to the JSON document; repeat for more
     #[arg(long, value_name = "PART", value_parser = ["logs", "inputs", "source"])]
     include: Vec<String>,
+
+    /// Print only the Flowfile that it was started from
+    #[arg(long, conflicts_with_all = ["include", "step"])]
+    source: bool,
 
     #[command(flatten)]
     output: Output,
@@ -56,7 +61,7 @@ impl Get {
             reveal_sensitive: self.view.reveal.disclosure() == Disclosure::Revealed,
             wait: self.wait.map(time::duration).into(),
             steps: self.step,
-            include: self.include,
+            include: if self.source { vec!["source".into()] } else { self.include },
             ..Default::default()
         };
         Deployment::visit(&self.target, async |deployment| {
@@ -65,6 +70,13 @@ impl Get {
                 terminal::note(&run.notice);
             }
             match format {
+                _ if self.source && run.source.is_empty() => {
+                    Err(Failure::new("no Flowfile is kept for this run, as it was started from a compiled workflow"))
+                }
+                _ if self.source && io::stdout().is_terminal() => {
+                    run.source.lines().try_for_each(|line| terminal::answer(Safe(line)))
+                }
+                _ if self.source => terminal::answer_bytes(run.source.as_bytes()),
                 _ if run.status != Status::STATUS_RUNNING => {
                     terminal::show_run(&run.workflow_id, &run, format, &self.view)
                 }

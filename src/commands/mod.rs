@@ -13,6 +13,7 @@ pub(crate) mod logs;
 pub(crate) mod mcp;
 pub(crate) mod plugins;
 pub(crate) mod prune;
+pub(crate) mod resume;
 pub(crate) mod run;
 pub(crate) mod schedule;
 pub(crate) mod server;

@@ -63,9 +63,11 @@ impl Timeline {
 fn row(entry: &pb::TimelineEntry) -> [String; 5] {
     let what = entry.kind.to_string().trim_start_matches("KIND_").to_lowercase().replace('_', " ");
     let step = if entry.address.is_empty() { &entry.step } else { &entry.address };
+    let is_resume = entry.kind == pb::timeline_entry::Kind::KIND_RUN_RESUMED;
     let details = [
         (entry.attempt > 1).then(|| format!("attempt {}", entry.attempt)),
-        (!entry.sender.is_empty()).then(|| format!("from {}", entry.sender)),
+        (!entry.sender.is_empty()).then(|| format!("{} {}", if is_resume { "by" } else { "from" }, entry.sender)),
+        is_resume.then(|| format!("after run {}", entry.resumed_run_id)),
         (!entry.failure.is_empty()).then(|| entry.failure.clone()),
     ];
     let details = Vec::from_iter(details.into_iter().flatten()).join(": ");

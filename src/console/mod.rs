@@ -7,7 +7,7 @@ use std::io::{self, IsTerminal, Write};
 
 use clap::builder::styling::Style;
 use flowstate_engine::Run;
-use flowstate_rehearse::debug::{DebuggedCase, DebuggedLocalRun, Debuggee, Fragment, PROMPT, Session, Tone, Turn};
+use flowstate_rehearse::debug::{DebuggedLocalRun, Debuggee, Fragment, PROMPT, Session, Tone, Turn};
 use flowstate_rehearse::{LocalRun, Progress};
 use tokio::runtime::Handle;
 use tokio::task::block_in_place;
@@ -57,9 +57,9 @@ pub(crate) fn debug_local(
     Ok(block_in_place(|| debug(run, commands, Stream::Stderr, &cancel)).into_run())
 }
 
-/// Debugs a test case, on stdin and stdout.
-pub(crate) fn debug_case(case: DebuggedCase) -> DebuggedCase {
-    debug(case, Commands::Stdin, Stream::Stdout, &CancellationToken::new())
+/// Debugs a test case or a replay, on stdin and stdout.
+pub(crate) fn debug_on_stdin<D: Debuggee>(debuggee: D) -> D {
+    debug(debuggee, Commands::Stdin, Stream::Stdout, &CancellationToken::new())
 }
 
 /// Debugs `debuggee` until the session is over. While it is held, `cancel` acts as `quit`.

@@ -49,7 +49,7 @@ impl Purpose {
 }
 
 pub(crate) struct Embedded {
-    pub(super) service: Service,
+    pub(crate) service: Service,
     pub(crate) store: Arc<Store>,
     identity: Identity,
     /// What another command needs after its name to reach the same runs.

@@ -82,11 +82,13 @@ fn every_rpc_is_a_tool_and_the_list_is_small() {
     assert!(tools.iter().all(|tool| tool["description"].as_str().is_some_and(|text| (1..=2048).contains(&text.len()))));
     let bare = |tool: &Value| tool["name"].as_str().unwrap().strip_prefix("flowstate_").unwrap().replace('_', "");
     let mut listed = Vec::from_iter(tools.iter().map(bare));
-    let rpcs = flowstate_api::descriptor::methods().iter().map(|method| method.name.to_lowercase());
-    let mut expected = Vec::from_iter(rpcs.chain(["runlocal", "test", "debug", "docs"].map(String::from)));
+    let rpcs = flowstate_api::descriptor::methods()
+        .iter()
+        .map(|method| method.name.to_lowercase().replace("debugrun", "debug"));
+    let mut expected = Vec::from_iter(rpcs.chain(["runlocal", "test", "docs"].map(String::from)));
     listed.sort();
     expected.sort();
-    assert_eq!((listed.len(), listed), (22, expected));
+    assert_eq!((listed.len(), listed), (24, expected));
 }
 
 #[test]

@@ -24,6 +24,7 @@ mod outside_plugins;
 mod outside_vault;
 mod plugins;
 mod readme;
+mod recovery;
 mod remote_mcp;
 mod run_local;
 mod secrets;

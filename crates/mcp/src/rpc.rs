@@ -1,4 +1,6 @@
 //! The RPCs of `flowstate.v1.WorkflowService`, each of which is one tool.
+//!
+//! `DebugRun` is not among them: it is `flowstate_debug` that calls it.
 
 use flowstate_api::descriptor::{self, Method};
 use flowstate_api::{Code, Status, WorkflowService, dispatch, json, pb, rpcs};
@@ -13,14 +15,14 @@ use crate::{Error, card};
 pub struct Rpc(pub(crate) &'static Method);
 
 impl Rpc {
-    /// Every RPC, in the order of the schema.
+    /// Every RPC that is a tool, in the order of the schema.
     pub fn all() -> impl Iterator<Item = Self> {
-        descriptor::methods().iter().map(Self)
+        descriptor::methods().iter().filter(|method| method.name != "DebugRun").map(Self)
     }
 
     /// The RPC of this name, such as `GetCatalog`.
     pub fn named(name: &str) -> Option<Self> {
-        descriptor::method(name).map(Self)
+        Self::all().find(|rpc| rpc.name() == name)
     }
 
     /// Such as `GetCatalog`.

@@ -3,5 +3,7 @@
 pub mod debug;
 mod local;
 pub mod testing;
+mod veil;
 
 pub use local::{LocalRun, Progress};
+pub use veil::Veil;

@@ -1,5 +1,6 @@
 //! What the service needs of wherever runs are kept and executed.
 
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use flowstate_api::{Code, Status, pb};
 use flowstate_cel::{Map, Timestamp};
 use flowstate_engine::{Address, Delivery, Identity, Rejection, Run};
 
-use crate::{Cadence, Definition};
+use crate::{Cadence, Definition, Recorded, ResumedRun};
 
 /// Keeps runs and schedules, and has them executed. It knows tenants, but nothing of callers.
 ///
@@ -45,6 +46,16 @@ pub trait Backend: Send + Sync {
     /// Ends the run at once.
     async fn terminate(&self, run: &RunRef, reason: &str) -> Result<(), Status>;
 
+    /// All that happened to the run, for a replay. Not redacted.
+    async fn journal(&self, _run: &RunRef) -> Result<Recorded, Status> {
+        Err(no_journal())
+    }
+
+    /// Starts the run that goes on from a stopped one, with its settings, if that is still the latest under its id.
+    async fn resume(&self, _run: ResumedRun) -> Result<(), Status> {
+        Err(no_journal())
+    }
+
     /// Up to `count` of the tenant's runs, newest first, from after the one whose cursor is `after`.
     async fn list(&self, tenant: &Tenant, after: Option<&str>, count: usize) -> Result<Vec<Listed>, Status>;
 
@@ -59,6 +70,12 @@ pub trait Backend: Send + Sync {
 
     /// Changes a schedule.
     async fn change_schedule(&self, schedule: &ScheduleRef, change: ScheduleChange) -> Result<(), Status>;
+}
+
+fn no_journal() -> Status {
+    let message = "only a run on the embedded store can be debugged, exported or resumed; on Temporal, use its own \
+                   reset: `temporal workflow reset --workflow-id ID --event-id N --reason TEXT`";
+    Status::new(Code::Unimplemented, message)
 }
 
 /// Whose runs and schedules something is. The default tenant has an empty name.
@@ -87,6 +104,22 @@ impl RunRef {
     /// The error for a run that is absent, or another tenant's.
     pub fn missing(&self) -> Status {
         Status::new(Code::NotFound, format!("no such run {:?}; list the runs to see their ids", self.workflow_id))
+    }
+
+    /// The error for a run whose journal cannot be played again.
+    pub fn unreplayable(&self, why: impl Display) -> Status {
+        let message = format!("run {:?} cannot be replayed, and is unchanged: {why}", self.workflow_id);
+        Status::new(Code::FailedPrecondition, message)
+    }
+
+    /// The error for a run that cannot go on.
+    pub fn unresumable(&self, why: impl Display) -> Status {
+        Status::new(Code::FailedPrecondition, format!("run {:?} cannot be resumed: {why}", self.workflow_id))
+    }
+
+    /// The error for resuming a run that is no longer the latest under its id.
+    pub fn superseded(&self) -> Status {
+        self.unresumable("it has been resumed already, or a later run has taken its id; read it to see which")
     }
 
     /// The error for an event that the run does not take.

@@ -90,6 +90,7 @@ impl Durable {
         let run_id = stored.summary.run_id.clone();
         let (named, run) = (RunRef { run_id: Some(run_id.clone()), ..named }, readable(stored)?);
         let entries = self.backend.timeline(&named).await?;
+        let previous_run_id = entries.first().map(|first| first.resumed_run_id.clone()).unwrap_or_default();
         let disclosure = disclosure(request.reveal_sensitive);
         let (entries, truncated) =
             timeline::page(entries, &request, &self.latest_redactor(&named, &run, disclosure).await?);
@@ -104,6 +105,7 @@ impl Durable {
             entries,
             truncated,
             run_id,
+            previous_run_id,
             first_run_id: run.origin().run_id.clone(),
             sensitive_disclosure: sensitive_disclosure.into(),
             ..Default::default()

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use flowstate_api::{Code, Reply, Status, WorkflowService, pb, rules};
+use flowstate_rehearse::debug::DebuggedRun;
 use flowstate_tasks::Catalogs;
 use flowstate_tasks::webhook::Admitted;
 
@@ -54,6 +55,11 @@ impl Service {
         self.runs()?.deliver(definition, admitted).await
     }
 
+    /// A replay of a run, for a debugging session in this process. It shows sensitive values to no command.
+    pub async fn replay(&self, workflow_id: &str, run_id: &str) -> Result<DebuggedRun, Status> {
+        self.runs()?.replay(workflow_id, run_id).await
+    }
+
     fn runs(&self) -> Result<&Durable, Status> {
         self.durable.as_ref().ok_or_else(|| Status::new(Code::Unimplemented, "this service keeps no runs or schedules"))
     }
@@ -98,6 +104,9 @@ impl WorkflowService for Service {
         list(request: ListRequest) -> ListResponse = |runs| runs.list(request);
         cancel(request: CancelRequest) -> CancelResponse = |runs| runs.cancel(request);
         terminate(request: TerminateRequest) -> TerminateResponse = |runs| runs.terminate(request);
+        resume_run(request: ResumeRunRequest) -> RunResponse = |runs| runs.resume_run(request);
+        export_test(request: ExportTestRequest) -> ExportTestResponse = |runs| runs.export_test(request);
+        debug_run(request: DebugRunRequest) -> DebugRunResponse = |runs| runs.debug_run(request);
         create_schedule(request: CreateScheduleRequest) -> CreateScheduleResponse = |runs| runs.create_schedule(request);
         list_schedules(request: ListSchedulesRequest) -> ListSchedulesResponse = |runs| runs.list_schedules();
         describe_schedule(request: DescribeScheduleRequest) -> DescribeScheduleResponse =

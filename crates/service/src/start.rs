@@ -36,16 +36,7 @@ impl Durable {
             );
             return Err(Status::new(Code::AlreadyExists, message));
         }
-        let run = match request.wait.into_option() {
-            None => None,
-            Some(wait) => {
-                let (workflow_id, run_id) = (workflow_id.clone(), Some(started.run_id.clone()));
-                Some(
-                    self.get_started(pb::GetRequest { workflow_id, run_id, wait: wait.into(), ..Default::default() })
-                        .await,
-                )
-            }
-        };
+        let run = self.await_started(&workflow_id, &started.run_id, request.wait.into_option()).await;
         Ok(pb::RunResponse {
             workflow_id,
             run_id: started.run_id,
@@ -58,17 +49,27 @@ impl Durable {
         })
     }
 
-    /// Reads a run that has just started. An error here would hide its id, and invite a second start.
-    async fn get_started(&self, request: pb::GetRequest) -> pb::GetResponse {
-        let (workflow_id, run_id) = (request.workflow_id.clone(), request.run_id.clone().unwrap_or_default());
-        self.get(request).await.unwrap_or_else(|status| pb::GetResponse {
-            workflow_id,
-            run_id,
+    /// Reads a run that has just started, given a `wait`. An error here would hide its id, and invite a second start.
+    pub(crate) async fn await_started(
+        &self,
+        workflow_id: &str,
+        run_id: &str,
+        wait: Option<pb::Duration>,
+    ) -> Option<pb::GetResponse> {
+        let request = pb::GetRequest {
+            workflow_id: workflow_id.into(),
+            run_id: Some(run_id.into()),
+            wait: wait?.into(),
+            ..Default::default()
+        };
+        Some(self.get(request).await.unwrap_or_else(|status| pb::GetResponse {
+            workflow_id: workflow_id.into(),
+            run_id: run_id.into(),
             status: pb::run_response::Status::STATUS_RUNNING.into(),
             redacted_by_declaration: true,
             notice: format!("the run has started, but could not be read: {}", status.message),
             ..Default::default()
-        })
+        }))
     }
 
     pub(crate) async fn signal_with_start(

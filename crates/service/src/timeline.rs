@@ -6,7 +6,9 @@ use flowstate_api::buffa::Message;
 use flowstate_api::pb::timeline_entry::Kind;
 use flowstate_api::{pb, time};
 use flowstate_cel::Timestamp;
-use flowstate_engine::{Address, Effect, Event, Redactor, Run, Status, TimerKind};
+use flowstate_engine::{Address, Effect, Event, Identity, Redactor, Run, Status, TimerKind};
+
+use crate::RunRef;
 
 const DEFAULT_ENTRIES: usize = 500;
 const MAX_PAGE_BYTES: usize = 4 << 20;
@@ -71,6 +73,12 @@ pub fn of_effect(run: &Run, effect: &Effect) -> Option<pb::TimelineEntry> {
         }
         _ => None,
     }
+}
+
+/// The first entry of a run that goes on from `stopped`.
+pub fn of_resume(now: Timestamp, stopped: &RunRef, by: &Identity) -> pb::TimelineEntry {
+    let resumed_run_id = stopped.run_id.clone().unwrap_or_default();
+    pb::TimelineEntry { sender: by.principal(), resumed_run_id, ..entry(Kind::KIND_RUN_RESUMED, now) }
 }
 
 fn entry(kind: Kind, now: Timestamp) -> pb::TimelineEntry {

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use flowstate_api::{Code, Status, pb, time};
-use flowstate_engine::{Address, Delivery, Event};
+use flowstate_api::{Code, Status, pb, time, wire};
+use flowstate_engine::{Address, Delivery, Event, Journal, Run};
 use flowstate_service::{
-    Backend, Cadence, Listed, NewRun, NewSchedule, RunRef, ScheduleChange, ScheduleRef, Started, StoredRun, Tenant,
-    Until,
+    Backend, Cadence, Listed, NewRun, NewSchedule, Recorded, ResumedRun, RunRef, ScheduleChange, ScheduleRef, Started,
+    StoredRun, Tenant, Until,
 };
 use rusqlite::Connection;
 
@@ -93,6 +93,26 @@ impl Backend for Store {
         self.write_run(run, |batch, run| batch.terminate(&batch.open_run(run)?, reason)).await
     }
 
+    async fn journal(&self, run: &RunRef) -> Result<Recorded, Status> {
+        let named = run.clone();
+        self.read_run(run, move |db, shared, header| match recorded(db, shared, header).map_err(Error::localized) {
+            Err(Error::Unreadable(cause)) => Err(named.unreplayable(cause).into()),
+            other => other,
+        })
+        .await
+    }
+
+    async fn resume(&self, run: ResumedRun) -> Result<(), Status> {
+        let tasks = &self.shared.config.tasks;
+        if !run.is_confirmed {
+            // Only the server that has a task can say whether it may be repeated, and it may still be starting.
+            let doubted = Vec::from_iter(run.resumption.doubts.iter().map(|doubt| doubt.request.task.as_bytes()));
+            tasks.catalogs().for_files(&doubted).await;
+        }
+        run.check_outcomes(|request| tasks.is_repeatable(request))?;
+        self.write_run(&run.stopped.clone(), move |batch, _| batch.resume(&run)).await
+    }
+
     async fn list(&self, tenant: &Tenant, after: Option<&str>, count: usize) -> Result<Vec<Listed>, Status> {
         let bad_token = || {
             let message = "the page token is not one that a listing gave, or its run has been pruned; start without it";
@@ -163,6 +183,17 @@ impl Store {
         let named = run.clone();
         self.view(move |db, shared| read(db, shared, &runs::named(db, &named)?)).await?.ok_or_else(|| run.missing())
     }
+}
+
+fn recorded(db: &Connection, shared: &Shared, header: &Header) -> Result<Recorded> {
+    let (start, entries) = journal::whole(db, header.head)?;
+    let start = Run::restore(shared.plans.get(db, &header.workflow)?, &start).map_err(Error::unreadable)?;
+    let status = header.standing.status.as_known().unwrap_or_default().into();
+    Ok(Recorded {
+        run_id: runs::identity(db, header.key)?.0,
+        workflow: wire::decode(&workflows::message(db, &header.workflow)?).map_err(Error::unreadable)?,
+        journal: Journal { start, entries: entries.into(), status },
+    })
 }
 
 fn run_notice(db: &Connection, shared: &Shared, run: &Header) -> Result<String> {

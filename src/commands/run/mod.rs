@@ -124,7 +124,7 @@ fn how(started: &pb::RunResponse) -> &'static str {
     }
 }
 
-async fn show_detached(deployment: &Deployment<'_>, started: &pb::RunResponse, format: Format) -> Outcome {
+pub(super) async fn show_detached(deployment: &Deployment<'_>, started: &pb::RunResponse, format: Format) -> Outcome {
     match format {
         Format::Text => terminal::answer(Safe(&started.workflow_id))?,
         Format::Json | Format::Jsonl => format.print(&json::to_json(started))?,

@@ -54,7 +54,7 @@ pub(super) fn debug_file(
         }
     };
     let Some(case) = case else { return Ok((suite.run(settings, drop), left_out)) };
-    let report = console::debug_case(case).into_report(&suite);
+    let report = console::debug_on_stdin(case).into_report(&suite);
     // The session has told the case's story.
     Ok((Results { report, stories: vec![Vec::new()] }, left_out))
 }

@@ -1,6 +1,7 @@
 //! `flow test`.
 
 mod debug;
+mod export;
 mod junit;
 mod text;
 mod verdict;
@@ -15,6 +16,8 @@ use flowstate_engine::Catalog;
 use flowstate_rehearse::testing::{MAX_SEEDS, Results, Settings, Stories, refusal_text};
 use regex::Regex;
 
+use self::export::Action;
+pub(crate) use self::export::yield_to_path;
 pub(crate) use self::text::refusal_lines;
 use self::verdict::Strictness;
 use crate::failure::{Failure, Outcome};
@@ -27,12 +30,17 @@ use crate::terminal;
 /// No task really runs and no wait really passes; all else is the real engine. In a directory, every
 /// *.test.yaml and *.test.yml is run. A case that fails shows its trace, and with -v every case does.
 #[derive(Args)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, disable_help_subcommand = true)]
 #[command(after_help = "\
 Examples:
   flow test .
   flow test workflow.test.yaml --run 'times out' -v
-  flow test workflows/ --coverage-required --seeds 20 --junit tests.xml")]
+  flow test workflows/ --coverage-required --seeds 20 --junit tests.xml
+  flow test export ID > failure.test.yaml")]
 pub(crate) struct Test {
+    #[command(subcommand)]
+    action: Option<Action>,
+
     /// Test files, and directories to search
     #[arg(required = true, value_name = "PATH", value_hint = ValueHint::AnyPath)]
     paths: Vec<PathBuf>,
@@ -77,6 +85,9 @@ pub(crate) struct Test {
 
 impl Test {
     pub(crate) fn run(self, verbose: bool) -> Outcome {
+        if let Some(Action::Export(export)) = self.action {
+            return export.run();
+        }
         let began = Instant::now();
         let (filter, format) = (self.filter()?, self.output.format);
         let settings = Settings {

@@ -23,6 +23,7 @@ fn arguments(tool: &Value, run: &Value, key: &str) -> Value {
     match short_name(tool) {
         "validate" => return json!({"files": [file]}),
         "compile" => return json!({"file": file}),
+        "debug" if takes("workflowId") => return json!({"workflowId": run, "commands": ["continue"]}),
         _ if takes("tests") && takes("commands") => {
             return json!({"workflow": GATED, "tests": TESTS, "commands": ["continue"]});
         }
@@ -44,6 +45,7 @@ fn mcp_serve_offers_only_what_answers_in_its_own_process() {
             Vec::from_iter(tools.iter().map(short_name)),
             ["validate", "compile", "get_catalog", "test", "debug", "docs"]
         );
+        assert!(!json!(tools).to_string().contains("workflowId"));
         for tool in &tools {
             client.call(short_name(tool), arguments(tool, &Value::Null, "")).unwrap();
         }
@@ -62,7 +64,7 @@ fn the_server_offers_every_rpc_and_the_card_but_no_local_runs() {
     let site = Site::start(SERVER, &[]);
     let client = site.client(Era::Stateless, "a", "red");
     let tools = client.list("tools");
-    assert_eq!(tools.len(), flowstate_api::descriptor::methods().len() + ["test", "debug", "docs"].len());
+    assert_eq!(tools.len(), flowstate_mcp::Rpc::all().count() + ["test", "debug", "docs"].len());
     assert!(!json!([tools, client.list("resources")]).to_string().contains("run_local"));
     let card = reply(client.request("resources/read", json!({"uri": CARD})).send().unwrap());
     assert_eq!(card["result"]["contents"][0]["mimeType"], "text/html;profile=mcp-app");
@@ -115,7 +117,11 @@ fn no_tool_shows_or_changes_what_another_tenant_has() {
 
             match red.call(name, asked) {
                 Err(refusal) => {
-                    assert!(name == "create_schedule" && refusal.starts_with("already_exists"), "{name}: {refusal}")
+                    let expected = [("create_schedule", "already_exists"), ("resume_run", "failed_precondition")];
+                    assert!(
+                        expected.iter().any(|(tool, code)| name == *tool && refusal.starts_with(code)),
+                        "{name}: {refusal}"
+                    )
                 }
                 Ok(answer) => {
                     assert!(!name.starts_with("list") || answer.to_string().contains(&key), "{name}: {answer}")

@@ -26,15 +26,18 @@ fn all_fields() -> impl Iterator<Item = (&'static Message, &'static Field)> {
 
 #[test]
 fn every_method_can_be_a_tool() {
-    assert_eq!(descriptor::methods().len(), 18);
+    assert_eq!(descriptor::methods().len(), 21);
     for method in descriptor::methods() {
         let name = &method.name;
         assert_eq!(method.request().full_name, format!("flowstate.v1.{name}Request"));
-        assert_eq!(method.response().full_name, format!("flowstate.v1.{name}Response"));
+        let answers_as = if name == "ResumeRun" { "Run" } else { name };
+        assert_eq!(method.response().full_name, format!("flowstate.v1.{answers_as}Response"));
         // The limit of a description is 2,048, and a surface adds notes of its own.
         assert!((40..1024).contains(&method.comment.len()), "{name}");
         assert!(!method.tool.title.is_empty(), "{name}");
-        let reads = ["Get", "List", "Describe", "Validate", "Compile"].iter().any(|verb| name.starts_with(verb));
+        let reads = ["Get", "List", "Describe", "Validate", "Compile", "Export", "Debug"]
+            .iter()
+            .any(|verb| name.starts_with(verb));
         assert_eq!(method.tool.read_only, reads, "{name}");
         assert!(!(reads && (method.tool.destructive || method.tool.open_world)), "{name}");
     }

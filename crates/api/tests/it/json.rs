@@ -18,7 +18,7 @@ fn unpopulated_fields_are_emitted_in_declaration_order() {
         text(json::to_json(&pb::TimelineEntry::default())),
         concat!(
             r#"{"eventId":"0","time":null,"kind":"KIND_UNSPECIFIED","step":"","attempt":0,"scheduledEventId":"0","#,
-            r#""failure":"","address":"","sender":""}"#
+            r#""failure":"","address":"","sender":"","resumedRunId":""}"#
         )
     );
     assert_eq!(json::to_json(&pb::PendingWait::default()).get("deadline"), None);

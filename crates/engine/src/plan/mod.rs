@@ -20,7 +20,7 @@ pub(crate) use self::reads::Reads;
 pub(crate) use self::retry::Retry;
 use crate::inputs::{Declaration, Must};
 use crate::signal::Rule;
-use crate::{Catalog, Refusal};
+use crate::{Catalog, Input, Refusal};
 
 /// A workflow and its callees, prepared once and shared by all their runs.
 #[derive(Debug, Default)]
@@ -72,6 +72,14 @@ impl Plan {
     /// Whether the workflow or a callee declares a sensitive output.
     pub fn has_sensitive_output(&self) -> bool {
         self.workflows.iter().flat_map(|workflow| &workflow.outputs).any(|output| output.sensitive)
+    }
+
+    /// The inputs of tasks and compensations that no run computes, which are all that can hold a secret.
+    pub fn fixed_inputs(&self) -> impl Iterator<Item = &Input> {
+        let tasks =
+            self.steps.iter().filter_map(|step| if let Work::Task(task) = &step.work { Some(task) } else { None });
+        let inputs = tasks.flat_map(|task| task.undo.iter().chain([&task.call])).flat_map(|call| &call.inputs);
+        inputs.filter_map(|(_, input)| if let TaskInput::Fixed(input) = input { Some(input) } else { None })
     }
 
     /// What a step does, in outline.

@@ -131,13 +131,18 @@ impl Turn<'_> {
             // How long it ran is unknown, and downtime is never charged.
             Attempted::Lost { repeatable } => Err(lost(repeatable)),
         };
+        self.note_attempt(&address, &call, &result);
         let stopping = matches!(self.state.phase, Phase::Stopping(_));
         let result = match result.map_err(|error| call.delay(&retry, error)) {
             Ok(outputs) => Ok(outputs),
             Err(_) if stopping => return,
-            Err(Err(error)) => Err(Failure::task(&callee.name, error)),
+            Err(Err(error)) => Err(error),
             Err(Ok((delay, error))) => return self.postpone(address, call, delay, error),
         };
+        if call.owner.is_some() {
+            self.note_task(&address, call.step, &result);
+        }
+        let result = result.map_err(|error| Failure::task(&callee.name, error));
         match call.owner {
             Some(owner) => self.end_task(owner, &address, call.task(self.plan), result),
             None => self.end_compensation(address, &call, result.err()),

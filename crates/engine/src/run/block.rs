@@ -95,8 +95,9 @@ impl Turn<'_> {
 
     /// Ends a step, and hands its outcome to its block.
     pub(super) fn finish(&mut self, active: ActiveId, outcome: impl Into<Outcome>) {
-        let Active { block: id, step, .. } = self.take_active(active);
         let outcome = outcome.into();
+        self.note_wait(active, &outcome);
+        let Active { block: id, step, .. } = self.take_active(active);
         if !self.plan[step].is_async() {
             self.settle(id, step, outcome);
             self.state.ready.push(Ready::Block(id));

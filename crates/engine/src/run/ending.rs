@@ -10,7 +10,7 @@ use super::failure::Failure;
 use super::ledger::{Bytes, MAX_STATE_BYTES};
 use super::state::{Call, Inbox, Outgoing, Phase, ROOT, Ready, Role, Stage, Undoing, Verdict};
 use crate::plan::Retry;
-use crate::{Address, Status, StepIndex, Trace, TraceKind};
+use crate::{Address, Doubt, Status, StepIndex, Trace, TraceKind};
 
 /// The time that all compensations have together when a run is stopped from outside.
 const STOPPED_UNDO_BUDGET: Duration = Duration::from_mins(2);
@@ -24,7 +24,7 @@ impl Verdict {
 impl Turn<'_> {
     pub(super) fn start(&mut self) {
         self.state.phase = Phase::Running;
-        self.state.started_at = Some(self.state.now);
+        self.state.started_at.get_or_insert(self.state.now);
         let evaluated = match self.evaluate_vars(&self.plan.root().vars, &()) {
             Ok(vars) => vars,
             Err(failure) => return self.stop(failure.into_verdict()),
@@ -123,6 +123,10 @@ impl Turn<'_> {
         let message =
             if reason.is_empty() { "STATUS_TERMINATED".into() } else { format!("STATUS_TERMINATED: {reason}") };
         self.withdraw_work();
+        if let Some(notes) = self.notes {
+            let abandoned = self.state.calls.iter().map(|(address, call)| call.request(self.plan, address));
+            notes.doubts.extend(abandoned.map(|request| Doubt { request, is_reported: false }));
+        }
         self.state.calls.clear();
         self.state.in_flight = 0;
         self.collapse();
@@ -131,6 +135,7 @@ impl Turn<'_> {
 
     /// Withdraws every timer and queued call, and tells the tasks in flight to stop.
     fn withdraw_work(&mut self) {
+        self.note_sleeps();
         let state = &mut *self.state;
         state.ready.clear();
         state.queue.clear();
@@ -159,7 +164,10 @@ impl Turn<'_> {
     }
 
     fn discard_signals(&mut self) {
-        let Inbox { bytes, .. } = std::mem::take(&mut self.state.inbox);
+        let Inbox { bytes, deliveries } = std::mem::take(&mut self.state.inbox);
+        if let Some(notes) = self.notes {
+            notes.unread.extend(deliveries);
+        }
         self.state.held -= Bytes::kept(bytes);
     }
 

@@ -6,6 +6,7 @@ mod ending;
 mod evaluate;
 pub(crate) mod failure;
 mod inspect;
+pub(crate) mod kept;
 mod kinds;
 mod launch;
 pub(crate) mod ledger;
@@ -24,6 +25,8 @@ use flowstate_cel::Timestamp;
 
 pub use self::attempts::MAX_IN_FLIGHT;
 pub use self::inspect::Frame;
+pub use self::kept::{Attempt, Doubt};
+use self::kept::{Keeping, Notes};
 pub use self::ledger::MAX_STATE_BYTES;
 pub use self::response::Disclosure;
 pub use self::scope::StepScope;
@@ -47,12 +50,15 @@ const SLICE: u64 = 100_000;
 pub struct Run {
     pub(crate) plan: Arc<Plan>,
     pub(crate) state: Arc<State>,
-    traces: Option<VecDeque<Trace>>,
+    /// The results from before a resume that it has yet to come to.
+    pub(crate) kept: Arc<Keeping>,
+    pub(crate) traces: Option<VecDeque<Trace>>,
+    pub(crate) notes: Option<Box<Notes>>,
 }
 
 impl Run {
     pub(crate) fn from_state(plan: Arc<Plan>, state: State) -> Self {
-        Self { plan, state: Arc::new(state), traces: None }
+        Self { plan, state: Arc::new(state), kept: Arc::default(), traces: None, notes: None }
     }
 
     /// Tells the run that `event` happened at `now`. Time never goes back: an earlier `now` counts as the latest.
@@ -141,6 +147,7 @@ impl Run {
     }
 
     fn turn(&mut self) -> Turn<'_> {
-        Turn { plan: &self.plan, state: Arc::make_mut(&mut self.state), traces: &mut self.traces, cost: Cell::new(0) }
+        let Self { plan, state, kept, traces, notes } = self;
+        Turn { plan, state: Arc::make_mut(state), kept, traces, notes, cost: Cell::new(0) }
     }
 }

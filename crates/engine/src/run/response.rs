@@ -228,3 +228,10 @@ impl From<Status> for run_response::Status {
         }
     }
 }
+
+impl From<run_response::Status> for Status {
+    fn from(status: run_response::Status) -> Self {
+        let ended = [Self::Completed, Self::Failed, Self::Canceled, Self::Terminated, Self::TimedOut];
+        ended.into_iter().find(|&ended| run_response::Status::from(ended) == status).unwrap_or(Self::Running)
+    }
+}

@@ -2,10 +2,12 @@
 
 use std::cell::Cell;
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use flowstate_cel::format_duration;
 
 use super::attempts::Attempted;
+use super::kept::{Keeping, Notes};
 use super::state::{ActiveId, BlockId, Phase, Ready, State, Verdict};
 use crate::{ErrorKind, Event, Plan, Status, StepIndex, Trace, TraceKind};
 
@@ -16,7 +18,9 @@ const TURN_COST: u64 = 10;
 pub(super) struct Turn<'a> {
     pub(super) plan: &'a Plan,
     pub(super) state: &'a mut State,
+    pub(super) kept: &'a mut Arc<Keeping>,
     pub(super) traces: &'a mut Option<VecDeque<Trace>>,
+    pub(super) notes: &'a mut Option<Box<Notes>>,
     /// What the turn's expressions have cost.
     pub(super) cost: Cell<u64>,
 }

@@ -5,6 +5,7 @@ use flowstate_cel::Map;
 use super::wire::{Malformed, Reader, Wire, Writer, wire_enum, wire_struct};
 use crate::plan::ListIndex;
 use crate::run::failure::Failure;
+use crate::run::kept::Kept;
 use crate::run::ledger::Bytes;
 use crate::run::state::{
     Active, Arguments, Block, Call, Compensation, Fan, Inbox, Launched, Outcome, Outgoing, Phase, Progress, Ready,
@@ -94,6 +95,7 @@ wire_enum! {
         10 => Outgrown(message),
     }
     Result<Map, TaskError> { 0 => Ok(outputs), 1 => Err(error) }
+    Kept { 0 => Task(result), 1 => Wait(outcome, delivery), 2 => Asleep(deadline) }
     TimerKind { 0 => Sleep, 1 => Gate, 2 => Retry }
 }
 
@@ -116,6 +118,7 @@ macro_rules! wire_wrapper {
 wire_wrapper! {
     StepIndex: |index| index.0, StepIndex;
     ListIndex: |index| index.0, ListIndex;
+    Box<Delivery>: |delivery| **delivery, Box::new;
     Id<Block>: |id| id.0, Id::new;
     Id<Active>: |id| id.0, Id::new;
     Address: |address| address.0, Address;

@@ -2,6 +2,9 @@
 //!
 //! A snapshot is the magic, the format version, a checksum of the plan's shape, the values, the state, and a
 //! checksum of all that. It does not hold the workflow.
+//!
+//! Version 2 has, after the state, the results that a resumed run has yet to come to. A run with none is written as
+//! version 1, which every release that shares its store can read.
 
 mod journal;
 mod layout;
@@ -13,10 +16,12 @@ use std::sync::Arc;
 
 pub use self::journal::EffectDigest;
 use self::wire::{Malformed, Reader, Wire, Writer};
+use crate::run::kept::Keeping;
 use crate::{Plan, Run};
 
 const MAGIC: &[u8; 4] = b"FSRN";
-const VERSION: u8 = 1;
+const VERSION: u8 = 2;
+const VERSION_WITHOUT_KEPT: u8 = 1;
 
 /// Why a snapshot could not be restored.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -41,9 +46,13 @@ impl From<Malformed> for SnapshotError {
 impl Run {
     /// The whole run as bytes, effects not yet polled included. Equal runs give equal bytes.
     pub fn snapshot(&self) -> Vec<u8> {
-        let mut bytes = [&MAGIC[..], &[VERSION], &self.plan.shape.to_le_bytes()].concat();
+        let version = if self.kept.is_empty() { VERSION_WITHOUT_KEPT } else { VERSION };
+        let mut bytes = [&MAGIC[..], &[version], &self.plan.shape.to_le_bytes()].concat();
         let mut writer = Writer::default();
         self.state.put(&mut writer);
+        if version == VERSION {
+            self.kept.put(&mut writer);
+        }
         writer.finish(&mut bytes);
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         bytes
@@ -63,10 +72,11 @@ impl Run {
         if u32::from_le_bytes(*shape) != plan.shape {
             return Err(SnapshotError::OtherWorkflow);
         }
-        let state = Reader::new(rest)?.whole()?;
+        let reader = Reader::new(rest)?;
+        let (state, kept) = if version == VERSION { reader.whole()? } else { (reader.whole()?, Keeping::new()) };
         if !verify::is_coherent(&plan, &state) {
             return Err(SnapshotError::Damaged);
         }
-        Ok(Self::from_state(plan, state))
+        Ok(Self { kept: Arc::new(kept), ..Self::from_state(plan, state) })
     }
 }

@@ -52,6 +52,10 @@ impl Parameter {
         Self { name: name.into(), alias: None, description: description.into(), is_required: false, form }
     }
 
+    pub(crate) fn made_optional(self) -> Self {
+        Self { is_required: false, ..self }
+    }
+
     pub(crate) fn required(name: &'static str, form: Form, description: &'static str) -> Self {
         Self { is_required: true, ..Self::optional(name, form, description) }
     }

@@ -48,8 +48,12 @@ pub(crate) fn offer(settings: &Settings, links: &Links) -> Offer {
 
 /// The tools of `offer`, and those that only a view may call.
 pub(crate) fn built_in(settings: &Arc<Settings>, offer: &Offer, manual: &Arc<Manual>, local: &Service) -> Vec<Tool> {
-    let others =
-        [test::tool(settings, offer), debug::tool(settings), run_local::tool(settings), docs::tool(manual, offer)];
+    let others = [
+        test::tool(settings, offer),
+        debug::tool(settings, offer),
+        run_local::tool(settings),
+        docs::tool(manual, offer),
+    ];
     let card_signals = settings.signals_from() == SignalsFrom::Card && offer.has("flowstate_get");
     let admit = |mut tool: Tool| {
         tool.declaration.description = offer.tailor(&tool.declaration.description);

@@ -77,7 +77,10 @@ async fn a_provided_declaration_takes_a_handler_of_the_embedders() {
     let ours = Client::new(server().service(Recorder::default())).await.tools().await;
     let reduced = Client::new(Server::local_only("1")).await.tools().await;
     assert!(reduced.contains(&Declaration::reduced_test().to_json()));
-    for declaration in [Declaration::test(), Declaration::debug(), Declaration::run_local(Duration::from_secs(120))] {
+    assert!(reduced.contains(&Declaration::debug().to_json()));
+    for declaration in
+        [Declaration::test(), Declaration::debug_with_runs(), Declaration::run_local(Duration::from_secs(120))]
+    {
         assert!(ours.contains(&declaration.to_json()), "{declaration:?}");
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use flowstate_cel::{Scope, Value};
-use flowstate_engine::{Address, Expression, Run};
+use flowstate_engine::{Expression, Frame, Run};
 
 use super::target::Target;
 use super::voice::{Tone, Voice};
@@ -81,11 +81,16 @@ impl Breakpoints {
         self.0.keys()
     }
 
-    /// Whether one stops `run` at the boundary `address`. A condition that fails does not, and says so once.
-    pub(super) fn hit(&mut self, run: &Run, address: &Address, voice: &mut Voice) -> bool {
+    /// Whether one stops `run` at the boundary `frame`. A condition that fails does not, and says so once.
+    pub(super) fn hit(&mut self, run: &Run, frame: &Frame, voice: &mut Voice) -> bool {
+        let address = &frame.address;
         self.0.values_mut().filter(|breakpoint| breakpoint.target.matches(address)).any(|breakpoint| {
             let Some(condition) = &mut breakpoint.condition else { return true };
-            condition.holds(&run.scope(address)).unwrap_or_else(|error| {
+            let holds = match &voice.veil {
+                Some(veil) => condition.holds(&veil.scope(run, frame)),
+                None => condition.holds(&run.scope(address)),
+            };
+            holds.unwrap_or_else(|error| {
                 if !std::mem::replace(&mut condition.has_failed, true) {
                     let failed =
                         format!("the condition of the breakpoint at {} failed at {address}", breakpoint.target);

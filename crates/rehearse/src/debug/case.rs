@@ -6,6 +6,7 @@ use flowstate_api::{pb, time};
 use flowstate_engine::{Redactor, Run};
 
 use super::debuggee::{Autopsy, Debuggee};
+use super::voice::Tone;
 use crate::testing::{Advance, Case, CaseRun, Reached, Suite};
 
 /// The run of a case, just as a suite would make it.
@@ -64,7 +65,16 @@ impl Debuggee for DebuggedCase {
     fn autopsy(&self) -> Option<Autopsy> {
         let failures = Some(self.run.judge().failures).filter(|failures| !failures.is_empty())?;
         let scope = self.run.check_scope(true);
-        Some(Autopsy { failures, is_redacted: scope != self.run.check_scope(false), scope })
+        let mut account = vec![(Tone::Break, format!("autopsy: the case failed {} expectation(s)", failures.len()))];
+        account
+            .extend(failures.iter().map(|failure| (Tone::Danger, format!("  {}: {}", failure.field, failure.message))));
+        if scope != self.run.check_scope(false) {
+            let warning = "`vars` and `run.error` are redacted already here, so expressions see the markers";
+            account.push((Tone::Warning, warning.into()));
+        }
+        let hint = "`inspect` and `scope` see what `expect.check` sees; `back` returns to the last step";
+        account.push((Tone::Info, hint.into()));
+        Some(Autopsy { account, scope, vars_label: "vars" })
     }
 }
 

@@ -1,9 +1,13 @@
 //! What a session needs of the thing that it debugs.
 
-use flowstate_api::pb;
+use std::sync::Arc;
+
 use flowstate_cel::Map;
 use flowstate_engine::{Redactor, Run};
 
+use super::describe::ending;
+use super::voice::Tone;
+use crate::Veil;
 use crate::testing::Advance;
 
 /// A run together with its driver. A session only chooses when it moves, so a debugged run is the run.
@@ -17,6 +21,16 @@ pub trait Debuggee: Sized {
     /// Withholds whatever is known by now to be sensitive.
     fn redactor(&self) -> Redactor;
 
+    /// What everything of the run passes through before an expression sees it, if anything must.
+    fn veil(&self) -> Option<Arc<Veil>> {
+        None
+    }
+
+    /// How it came to an end, in words.
+    fn ending(&self) -> String {
+        ending(self.run().status())
+    }
+
     /// A copy that will do exactly what this one does. There is none if going on has real effects.
     fn fork(&self) -> Option<Self>;
 
@@ -27,15 +41,15 @@ pub trait Debuggee: Sized {
     fn autopsy(&self) -> Option<Autopsy>;
 }
 
-/// What there is to examine after a run that did not do as expected.
+/// What there is to examine after a run.
 #[derive(Clone, Debug)]
 pub struct Autopsy {
-    /// The unmet expectations.
-    pub failures: Vec<pb::Diagnostic>,
+    /// The lines that open it.
+    pub account: Vec<(Tone, String)>,
     /// The names that expressions see.
     pub scope: Map,
-    /// Whether some of their values are redacted already.
-    pub is_redacted: bool,
+    /// What `scope` calls those under `vars`.
+    pub vars_label: &'static str,
 }
 
 pub(super) fn declares_sensitive(run: &Run) -> bool {

@@ -3,9 +3,9 @@
 use flowstate_cel::{Map, Scope, Value, format_duration};
 use flowstate_engine::{Frame, Plan, Run, Status, StepKind, Trace, TraceKind};
 
-use super::debuggee::Autopsy;
 use super::verb::{Entry, Verb};
 use super::voice::{Tone, Voice, withholds};
+use crate::Veil;
 
 /// The most names that one line lists.
 const MAX_LISTED_NAMES: usize = 20;
@@ -13,13 +13,30 @@ const MAX_LISTED_NAMES: usize = 20;
 const ROOTS: [&str; 5] = ["steps", "vars", "inputs", "run", "trigger"];
 
 /// Everything that the `if` of the step at `frame` sees.
-pub(super) fn names_at(run: &Run, frame: &Frame) -> Map {
+pub(super) fn names_at(run: &Run, frame: &Frame, veil: Option<&Veil>) -> Map {
     let scope = run.scope(&frame.address);
     let mut names = scope.bindings();
     for (root, value) in ROOTS.into_iter().filter_map(|root| Some((root, scope.get(root)?))) {
         names.insert(root, value);
     }
+    let Some(veil) = veil else { return names };
+    let in_callee = run.plan()[frame.step].in_callee();
     names
+        .iter()
+        .filter_map(|(name, value)| Some((name.clone(), veil.named(name.as_str()?, value, in_callee))))
+        .collect()
+}
+
+pub(super) fn ending(status: Status) -> String {
+    let how = match status {
+        Status::Completed => "completed",
+        Status::Failed => "failed",
+        Status::Canceled => "was cancelled",
+        Status::Terminated => "was terminated",
+        Status::TimedOut => "timed out",
+        Status::Running => "was left unfinished",
+    };
+    format!("the run {how}")
 }
 
 impl Voice {
@@ -29,10 +46,12 @@ impl Voice {
 
     /// Tells what a step did.
     pub(super) fn trace(&mut self, plan: &Plan, Trace { step, kind, .. }: &Trace) {
-        let (tone, what) = match kind {
+        let veiled = self.veil.as_ref().map(|veil| veil.trace(kind));
+        let (tone, what) = match veiled.as_ref().unwrap_or(kind) {
             TraceKind::Entering | TraceKind::Chose(_) => return,
             TraceKind::Skipped => {
-                (Tone::Info, format!("skipped (`if:` was false): {}", plan[*step].condition().unwrap_or_default()))
+                let condition = self.source(plan[*step].condition().unwrap_or_default());
+                (Tone::Info, format!("skipped (`if:` was false): {condition}"))
             }
             TraceKind::Waiting(limit) => (Tone::Info, waiting(plan.kind(*step), limit.map(format_duration))),
             TraceKind::Answered(payload) => {
@@ -50,29 +69,6 @@ impl Voice {
         self.say(tone, format_args!("  {} {what}", plan[*step].id()));
     }
 
-    pub(super) fn ending(&mut self, status: Status) {
-        let how = match status {
-            Status::Completed => "completed",
-            Status::Failed => "failed",
-            Status::Canceled => "was cancelled",
-            Status::Terminated => "was terminated",
-            Status::TimedOut => "timed out",
-            Status::Running => "was left unfinished",
-        };
-        self.say(Tone::Info, format_args!("the run {how}"));
-    }
-
-    pub(super) fn autopsy(&mut self, autopsy: &Autopsy) {
-        self.say(Tone::Break, format_args!("autopsy: the case failed {} expectation(s)", autopsy.failures.len()));
-        for failure in &autopsy.failures {
-            self.say(Tone::Danger, format_args!("  {}: {}", failure.field, failure.message));
-        }
-        if autopsy.is_redacted {
-            self.say(Tone::Warning, "`vars` and `run.error` are redacted already here, so expressions see the markers");
-        }
-        self.say(Tone::Info, "`inspect` and `scope` see what `expect.check` sees; `back` returns to the last step");
-    }
-
     pub(super) fn info(&mut self, plan: &Plan, frame: &Frame) {
         let step = &plan[frame.step];
         self.say(Tone::Info, place(plan, frame));
@@ -80,7 +76,7 @@ impl Voice {
         let is_async = step.is_async().then(|| "true".to_owned());
         for (key, value) in [("description", description), ("if", step.condition()), ("async", is_async)] {
             if let Some(value) = value {
-                self.say(Tone::Info, format_args!("  {key}: {value}"));
+                self.say(Tone::Info, format_args!("  {key}: {}", self.source(value)));
             }
         }
     }

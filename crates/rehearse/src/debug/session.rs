@@ -6,7 +6,7 @@ use flowstate_engine::{Address, Frame, TraceKind};
 use super::breakpoints::Breakpoints;
 use super::command::{Command, Line};
 use super::complete::Completer;
-use super::debuggee::{Debuggee, declares_sensitive};
+use super::debuggee::{Autopsy, Debuggee, declares_sensitive};
 use super::describe::names_at;
 use super::target::{Target, is_inside};
 use super::verb::Verb;
@@ -56,8 +56,8 @@ enum State<D> {
     /// Silently running a fresh copy to the boundary of this number.
     Rewinding(u64),
     Held(Frame),
-    /// Held after the end, over these names.
-    Autopsy(Map),
+    /// Held after the end.
+    Autopsy(Autopsy),
     Over,
 }
 
@@ -83,14 +83,14 @@ impl Goal {
 impl<D: Debuggee> Session<D> {
     /// A session that will hold `debuggee` before its first step.
     pub fn new(debuggee: D) -> Self {
-        let scout = debuggee.fork().filter(|scout| declares_sensitive(scout.run()));
+        let scout = debuggee.fork().filter(|scout| declares_sensitive(scout.run()) && scout.veil().is_none());
         Self {
             start: debuggee.fork(),
             state: scout.map_or(State::Running(Goal::Anywhere), State::Scouting),
             boundaries: 0,
             breakpoints: Breakpoints::default(),
             attended: true,
-            voice: Voice::new(debuggee.redactor()),
+            voice: Voice::new(debuggee.redactor(), debuggee.veil()),
             debuggee,
         }
     }
@@ -170,9 +170,7 @@ impl<D: Debuggee> Session<D> {
         let run = self.debuggee.run();
         let stops = match &self.state {
             State::Rewinding(boundary) => self.boundaries == *boundary,
-            State::Running(goal) => {
-                goal.is_met(&frame.address) || self.breakpoints.hit(run, &frame.address, &mut self.voice)
-            }
+            State::Running(goal) => goal.is_met(&frame.address) || self.breakpoints.hit(run, &frame, &mut self.voice),
             _ => false,
         };
         if stops {
@@ -182,12 +180,12 @@ impl<D: Debuggee> Session<D> {
     }
 
     fn conclude(&mut self) {
-        self.voice.ending(self.debuggee.run().status());
+        self.voice.say(Tone::Info, self.debuggee.ending());
         self.state = State::Over;
         let Some(autopsy) = self.debuggee.autopsy() else { return };
-        self.voice.autopsy(&autopsy);
+        autopsy.account.iter().for_each(|(tone, line)| self.voice.say(*tone, line));
         if self.attended {
-            self.state = State::Autopsy(autopsy.scope);
+            self.state = State::Autopsy(autopsy);
         }
     }
 
@@ -220,7 +218,10 @@ impl<D: Debuggee> Session<D> {
                 Ok(value) => self.voice.say(Tone::Info, self.voice.value(&value)),
                 Err(error) => self.voice.say(Tone::Warning, format_args!("the expression failed: {error}")),
             },
-            Command::Scope => self.voice.scope(&self.names(), if self.in_autopsy() { "vars" } else { "workflow vars" }),
+            Command::Scope => match &self.state {
+                State::Autopsy(autopsy) => self.voice.scope(&autopsy.scope, autopsy.vars_label),
+                _ => self.voice.scope(&self.names(), "workflow vars"),
+            },
             Command::Info => self.voice.info(self.debuggee.run().plan(), &self.frame()?),
             Command::Backtrace => self.voice.backtrace(self.debuggee.run(), &self.frame()?),
             Command::Complete(partial) => self.voice.completions(&self.completer().complete(partial).candidates),
@@ -268,8 +269,8 @@ impl<D: Debuggee> Session<D> {
     /// What expressions see where the session is held.
     fn names(&self) -> Map {
         match &self.state {
-            State::Held(frame) => names_at(self.debuggee.run(), frame),
-            State::Autopsy(names) => names.clone(),
+            State::Held(frame) => names_at(self.debuggee.run(), frame, self.voice.veil.as_deref()),
+            State::Autopsy(autopsy) => autopsy.scope.clone(),
             _ => Map::default(),
         }
     }

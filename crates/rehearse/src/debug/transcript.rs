@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use flowstate_api::pb;
+
 use super::voice::{Fragment, Tone};
 
 const MAX_FRAGMENTS: usize = 2000;
@@ -48,6 +50,14 @@ impl Transcript {
     /// How many fragments did not fit.
     pub fn dropped(&self) -> usize {
         self.dropped
+    }
+
+    /// The session, with the commands that it accepted, as DebugRun answers.
+    pub fn into_message(self, script: Vec<String>) -> pb::DebugRunResponse {
+        let dropped = self.dropped.try_into().unwrap_or(i32::MAX);
+        let message = |Fragment { text, tone }| pb::debug_run_response::Fragment { text, tone: tone.name().into() };
+        let session = self.into_fragments().into_iter().map(message).collect();
+        pb::DebugRunResponse { session, script, dropped, ..Default::default() }
     }
 
     /// What was kept, with a warning in place of what was not.

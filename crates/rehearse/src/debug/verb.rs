@@ -80,7 +80,7 @@ impl Verb {
             Self::Finish => ("finish", &["fin", "out"], "", "run out of the step that holds this one"),
             Self::Continue => ("continue", &["c"], "", "run to a breakpoint or to the end"),
             Self::Until => ("until", &["u"], "<step>", "run to a step, given by id or address"),
-            Self::Back => ("back", &[], "", "return to the previous step; not in a real run"),
+            Self::Back => ("back", &[], "", "return to the previous step; not while tasks really run"),
             Self::Break => ("break", &["b"], "<step> [if <expr>]", "set or replace a breakpoint"),
             Self::Delete => ("delete", &["d"], "<step>", "remove a breakpoint"),
             Self::Breakpoints => ("breakpoints", &[], "", "list the breakpoints"),

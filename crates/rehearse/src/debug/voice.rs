@@ -2,9 +2,12 @@
 
 use std::collections::VecDeque;
 use std::fmt::{Display, Write};
+use std::sync::Arc;
 
 use flowstate_cel::{Key, Map, Value, json};
 use flowstate_engine::Redactor;
+
+use crate::Veil;
 
 /// The most that is shown of a value, or of a step's outputs.
 const MAX_VALUE_CHARS: usize = 4096;
@@ -51,12 +54,19 @@ impl Tone {
 /// Holds what a session has said until its front end takes it.
 pub(super) struct Voice {
     pub(super) redactor: Redactor,
+    /// For a recorded run, which is redacted on its way into the session instead.
+    pub(super) veil: Option<Arc<Veil>>,
     said: VecDeque<Fragment>,
 }
 
 impl Voice {
-    pub(super) fn new(redactor: Redactor) -> Self {
-        Self { redactor, said: VecDeque::new() }
+    pub(super) fn new(redactor: Redactor, veil: Option<Arc<Veil>>) -> Self {
+        Self { redactor, veil, said: VecDeque::new() }
+    }
+
+    /// Text from the workflow, which may spell out a sensitive value.
+    pub(super) fn source(&self, text: String) -> String {
+        self.veil.as_ref().map_or_else(|| text.clone(), |veil| veil.text(&text))
     }
 
     pub(super) fn say(&mut self, tone: Tone, line: impl Display) {

@@ -1,5 +1,6 @@
 //! A case meets its workflow: the checks that need both, and the start of a run.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -112,6 +113,13 @@ impl Case {
         }
         if let Some(fault) = signals.iter().find_map(|signal| signal.at.as_ref().err()) {
             return Err(fault.clone());
+        }
+        let mut gates = BTreeSet::new();
+        if let Some(second) = signals.iter().find(|signal| signal.gate.as_ref().is_some_and(|gate| !gates.insert(gate)))
+        {
+            return Err(second
+                .place
+                .error("an earlier signal names the same `gate`, which takes only one; remove either"));
         }
         for (key, stated) in [("ran", &expect.ran), ("skipped", &expect.skipped)] {
             for id in ids(stated) {

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::case::Case;
-use super::case_run::start_time;
+use super::clock::start_time;
 use super::difference::Difference;
 use super::judge::mismatches;
 use super::outline::advice;

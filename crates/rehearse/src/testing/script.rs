@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use flowstate_api::pb;
 use flowstate_cel::{Map, Value};
-use flowstate_engine::{Expression, Identity, TaskError, Trigger};
+use flowstate_engine::{Address, Expression, Identity, TaskError, Trigger};
 
 use super::template::Template;
 
@@ -108,7 +108,7 @@ pub(super) enum Reply {
     Broken(String),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Signal {
     pub(super) place: Place,
     pub(super) name: String,
@@ -116,6 +116,8 @@ pub(super) struct Signal {
     pub(super) at: Result<Duration, String>,
     pub(super) payload: Map,
     pub(super) sender: Option<Arc<Identity>>,
+    /// The one gate that it answers, and waits for.
+    pub(super) gate: Option<Address>,
 }
 
 /// A case's `trigger`.

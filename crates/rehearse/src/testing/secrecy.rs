@@ -3,6 +3,8 @@
 use flowstate_cel::Value;
 use flowstate_engine::Redactor;
 
+use crate::veil::gather_strings;
+
 pub(super) const REDACTED: &str = "[redacted]";
 
 /// The most of one value that a failure or a trace shows.
@@ -20,15 +22,6 @@ pub(super) fn withholding<'a>(values: impl IntoIterator<Item = &'a Value>) -> Re
         gather_strings(value, &mut withheld);
     }
     Redactor::new(withheld.into_iter().map(|value| (REDACTED.to_owned(), value)))
-}
-
-fn gather_strings(value: &Value, strings: &mut Vec<Value>) {
-    match value {
-        Value::String(text) if !text.is_empty() => strings.push(value.clone()),
-        Value::List(items) => items.iter().for_each(|item| gather_strings(item, strings)),
-        Value::Map(map) => map.iter().for_each(|(_, value)| gather_strings(value, strings)),
-        _ => {}
-    }
 }
 
 /// `value` as a CEL literal, redacted and then cut.

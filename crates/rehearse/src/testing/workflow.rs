@@ -37,6 +37,13 @@ impl Workflow {
         Self { name, source, catalog, compiled: OnceLock::new() }
     }
 
+    /// One that is compiled already.
+    pub(super) fn prepared(workflow: pb::Workflow, plan: Arc<Plan>, source: Arc<dyn Source>) -> Self {
+        let (name, catalog) = (workflow.name.clone(), Catalog::builtin().clone());
+        let compiled = Ok(Arc::new(Compiled::new(workflow, plan, catalog.clone(), Vec::new()))).into();
+        Self { name, source, catalog, compiled }
+    }
+
     pub(super) fn name(&self) -> &str {
         &self.name
     }
@@ -60,28 +67,33 @@ impl Workflow {
             Some(text) => text.to_vec(),
             None => source.read(name).map_err(|fault| format!("cannot read the workflow {name}: {fault}"))?,
         };
-        let flowstate_flowfile::Outline { mut workflow, switches } =
+        let flowstate_flowfile::Outline { workflow, switches } =
             flowstate_flowfile::outline(name, &text, catalog, &**source)
                 .map_err(|faults| format!("the workflow does not compile:\n{}", faults.lines(name).trim_end()))?;
         let plan =
             Plan::new(&workflow, catalog).map_err(|refusal| format!("the workflow {name} cannot run: {refusal}"))?;
+        let arm_places = if source.only_workflow().is_some() { Vec::new() } else { arm_places(&switches) };
+        Ok(Compiled::new(workflow, plan, catalog.clone(), arm_places))
+    }
+}
+
+impl Compiled {
+    fn new(mut workflow: pb::Workflow, plan: Arc<Plan>, catalog: Catalog, arm_places: Vec<Place>) -> Self {
         let (inputs, outputs) = (workflow.declared_inputs.iter(), workflow.declared_outputs.iter());
-        Ok(Compiled {
+        Self {
             outline: Outline::new(&workflow, &plan),
             plan,
-            catalog: catalog.clone(),
-            arm_places: if source.only_workflow().is_some() { Vec::new() } else { arm_places(&switches) },
+            catalog,
+            arm_places,
             sensitive_input_names: inputs.filter(|input| input.sensitive).map(|input| input.name.clone()).collect(),
             sensitive_output_names: outputs
                 .filter(|output| output.sensitive)
                 .map(|output| output.name.clone())
                 .collect(),
             webhooks: workflow.triggers.take().map(|triggers| triggers.webhooks).unwrap_or_default(),
-        })
+        }
     }
-}
 
-impl Compiled {
     pub(super) fn sensitive_inputs<'a>(&'a self, inputs: &'a Map) -> impl Iterator<Item = &'a Value> {
         self.sensitive_input_names.iter().filter_map(|name| inputs.field(name))
     }

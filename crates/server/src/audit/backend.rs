@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use flowstate_api::{Code, Status, pb};
 use flowstate_engine::{Address, Delivery};
 use flowstate_service::{
-    Backend, Caller, How, Listed, NewRun, NewSchedule, RunRef, ScheduleChange, ScheduleRef, Started, StoredRun, Tenant,
-    Until,
+    Backend, Caller, How, Listed, NewRun, NewSchedule, Recorded, ResumedRun, RunRef, ScheduleChange, ScheduleRef,
+    Started, StoredRun, Tenant, Until,
 };
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
@@ -104,6 +104,24 @@ impl Backend for Audited {
             Ok(())
         })
         .await
+    }
+
+    async fn resume(&self, resumed: ResumedRun) -> Result<(), Status> {
+        self.change(async move |this| {
+            let run = RunRef { run_id: Some(resumed.run_id.clone()), ..resumed.stopped.clone() };
+            let (reason, detail) =
+                (resumed.reason.clone(), resumed.is_confirmed.then_some("unknown outcome confirmed"));
+            this.inner.resume(resumed).await?;
+            Line { reason: Some(&reason), detail, ..this.run_line("resume", &run) }.write();
+            Ok(())
+        })
+        .await
+    }
+
+    async fn journal(&self, run: &RunRef) -> Result<Recorded, Status> {
+        let recorded = self.inner.journal(run).await.map_err(conceal)?;
+        Line { run_id: Some(&recorded.run_id), ..self.run_line("read_journal", run) }.write();
+        Ok(recorded)
     }
 
     async fn create_schedule(&self, schedule: NewSchedule) -> Result<(), Status> {

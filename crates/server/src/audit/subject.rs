@@ -35,6 +35,9 @@ about! {
     ListRequest {}
     CancelRequest { workflow_id: workflow_id }
     TerminateRequest { workflow_id: workflow_id }
+    ResumeRunRequest { workflow_id: workflow_id }
+    ExportTestRequest { workflow_id: workflow_id }
+    DebugRunRequest { workflow_id: workflow_id }
     ValidateRequest {}
     CompileRequest {}
     GetCatalogRequest {}

@@ -21,7 +21,8 @@ fn probes(method: &str, run_id: &Value) -> Vec<Value> {
     };
     match method {
         "Get" => runs(json!({"wait": "0.1s", "include": ["logs", "inputs", "source"], "revealSensitive": true})),
-        "GetTimeline" | "Cancel" | "Terminate" => runs(json!({})),
+        "GetTimeline" | "Cancel" | "Terminate" | "ResumeRun" | "ExportTest" => runs(json!({})),
+        "DebugRun" => runs(json!({"commands": ["continue"]})),
         "Signal" => runs(json!({"name": "go"})),
         "List" => vec![
             json!({}),

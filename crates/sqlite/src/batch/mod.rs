@@ -3,6 +3,7 @@
 mod advance;
 mod firing;
 mod requests;
+mod resume;
 mod schedules;
 mod upkeep;
 

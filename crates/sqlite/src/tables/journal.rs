@@ -3,10 +3,16 @@
 use std::ops::ControlFlow;
 
 use flowstate_api::pb;
+use flowstate_engine::JournalEntry;
 use rusqlite::{Connection, Row, params};
 
 use super::{Cached, EntryId, Moment, RunKey, Stored, unless_empty};
 use crate::error::{Error, Result};
+
+/// The most of one run's journal that is read for a replay.
+const MAX_REPLAYED_BYTES: usize = 64 << 20;
+/// What an entry counts for, beside its event.
+const ENTRY_BYTES: usize = 128;
 
 /// One event, and what followed from it.
 #[derive(Debug)]
@@ -57,6 +63,25 @@ pub(crate) fn since_snapshot(db: &Connection, run: RunKey, head: EntryId) -> Res
     let state = snapshot.map(|(_, state)| state).or_else(|| entries.pop().map(|first| first.event));
     entries.reverse();
     Ok((state.unwrap_or_default(), entries))
+}
+
+/// The snapshot that a run began as, and all the entries since, oldest first.
+pub(crate) fn whole(db: &Connection, head: EntryId) -> Result<(Vec<u8>, Vec<JournalEntry>)> {
+    let (mut entries, mut bytes) = (Vec::new(), 0);
+    walk(db, "SELECT previous, at, event, effects FROM journal WHERE id = ?", head, |_, row| {
+        let entry = JournalEntry { at: row.get::<_, Moment>(1)?.timestamp(), event: row.get(2)?, effects: row.get(3)? };
+        bytes += entry.event.len() + ENTRY_BYTES;
+        entries.push(entry);
+        Ok(if bytes > MAX_REPLAYED_BYTES { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+    })?;
+    if bytes > MAX_REPLAYED_BYTES {
+        return Err(Error::unreadable(format_args!(
+            "its journal is over the limit of {MAX_REPLAYED_BYTES} bytes; read its timeline, or start a new run"
+        )));
+    }
+    let start = entries.pop().map(|first| first.event).unwrap_or_default();
+    entries.reverse();
+    Ok((start, entries))
 }
 
 pub(crate) fn timeline(db: &Connection, head: EntryId) -> Result<Vec<pb::TimelineEntry>> {

@@ -74,6 +74,25 @@ pub(crate) fn insert(db: &Connection, new: &NewRow<'_>, now: Moment, head: Entry
     Ok(RunKey(db.last_insert_rowid()))
 }
 
+/// Adds the run that goes on from `stopped`, with its id, workflow, settings, schedule, starter and request.
+pub(crate) fn insert_successor(
+    db: &Connection,
+    stopped: RunKey,
+    run_id: &str,
+    reason: &str,
+    now: Moment,
+    head: EntryId,
+) -> Result<RunKey> {
+    db.change(
+        "INSERT INTO runs (tenant, workflow_id, workflow, settings, schedule, starter, request_id, submission,
+                           run_id, reason, started_at, status, head)
+         SELECT tenant, workflow_id, workflow, settings, schedule, starter, request_id, submission, ?, ?, ?, ?, ?
+         FROM runs WHERE id = ?",
+        params![run_id, reason, now, Status::STATUS_RUNNING as i32, head, stopped],
+    )?;
+    Ok(RunKey(db.last_insert_rowid()))
+}
+
 pub(crate) fn find(db: &Connection, run: &RunRef) -> Result<Option<RunKey>> {
     db.maybe(
         "SELECT id FROM runs INDEXED BY runs_by_id

@@ -6,6 +6,7 @@ mod faults;
 mod fixtures;
 mod machine;
 mod processes;
+mod recovery;
 mod upkeep;
 
 mod contract {

@@ -9,7 +9,7 @@ use crate::run::Turn;
 use crate::run::failure::Failure;
 use crate::run::ledger::{Bytes, MAX_STATE_BYTES};
 use crate::run::state::{ActiveId, Outgoing, Phase, State, Wait};
-use crate::{Address, Delivery, Identity, Plan, Rejection, Sender, TimerKind, TraceKind};
+use crate::{Address, Delivery, Identity, Plan, Rejection, Sender, TimerKind};
 
 /// The most signals that wait in one run for a step to take them.
 const MAX_QUEUED_SIGNALS: usize = 1024;
@@ -44,9 +44,9 @@ impl Turn<'_> {
     ) -> Result<Map, Failure> {
         let timed_out = delivery.is_none();
         let (payload, sender) = match delivery {
-            Some(Delivery { payload, sender, .. }) => {
-                self.trace_step(id, || TraceKind::Answered(payload.clone()));
-                (payload, sender)
+            Some(delivery) => {
+                self.answered(id, &delivery);
+                (delivery.payload, delivery.sender)
             }
             None => (Map::default(), Sender::local(Identity::default())),
         };

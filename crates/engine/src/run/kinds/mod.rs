@@ -20,7 +20,7 @@ use super::state::{ActiveId, Progress};
 use crate::plan::Work;
 
 /// A step that has begun has ended with these outputs, or is under way and ends itself later.
-type Begun = Result<Option<Map>, Failure>;
+pub(super) type Begun = Result<Option<Map>, Failure>;
 
 impl Turn<'_> {
     /// Begins a step's work, or lets a step that runs blocks side by side open its next.
@@ -41,10 +41,14 @@ impl Turn<'_> {
     fn begin(&mut self, id: ActiveId) -> Begun {
         let step = &self.plan[self.state.actives[id].step];
         self.state.actives[id].progress = Progress::Parked;
+        let kept = self.recall(id);
         if !step.vars.is_empty() {
             let vars = self.evaluate_vars(&step.vars, &self.scope(id))?;
             self.charge(id, Bytes::working(vars.measure().bytes));
             self.state.actives[id].vars = vars;
+        }
+        if let Some((address, kept)) = kept {
+            return self.begin_kept(id, address, kept);
         }
         match &step.work {
             Work::Value(operand) => {

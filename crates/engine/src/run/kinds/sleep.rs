@@ -31,7 +31,7 @@ impl Turn<'_> {
         self.sleep_until(id, deadline.ok_or_else(|| produced("wait_until", &value, wanted))?)
     }
 
-    fn sleep_until(&mut self, id: ActiveId, deadline: Timestamp) -> Begun {
+    pub(in crate::run) fn sleep_until(&mut self, id: ActiveId, deadline: Timestamp) -> Begun {
         if deadline <= self.state.now {
             return Ok(Some(slept()));
         }

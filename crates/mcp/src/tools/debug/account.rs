@@ -1,7 +1,8 @@
 //! The answer about a debugging session, and its ladder.
 
 use flowstate_api::pb;
-use flowstate_rehearse::debug::{Fragment, Transcript};
+use flowstate_api::pb::debug_run_response::Fragment;
+use flowstate_rehearse::debug::Transcript;
 use serde_json::{Value, json};
 
 use crate::bound::{Bound, Document, Rung};
@@ -10,7 +11,8 @@ use crate::tools::test::report::Report;
 pub(super) struct Account {
     session: Vec<Fragment>,
     script: Vec<String>,
-    report: pb::TestReport,
+    /// None for a durable run, which has no verdict.
+    report: Option<pb::TestReport>,
     /// The most that the report may take.
     report_bytes: usize,
     /// What was left out of each part.
@@ -21,19 +23,33 @@ pub(super) struct Account {
 
 impl Account {
     pub(super) fn new(transcript: Transcript, script: Vec<String>, report: pb::TestReport) -> Self {
-        let dropped = transcript.dropped();
+        Self { report: Some(report), ..Self::of_run(transcript.into_message(script)) }
+    }
+
+    pub(super) fn of_run(pb::DebugRunResponse { session, script, dropped, .. }: pb::DebugRunResponse) -> Self {
         let session_loss = (dropped > 0).then(|| format!("{dropped} fragments from the middle of `session`"));
-        Self { session: transcript.into_fragments(), script, session_loss, ..Self::of_no_session(report) }
+        Self {
+            session,
+            script,
+            report: None,
+            report_bytes: usize::MAX,
+            session_loss,
+            script_loss: None,
+            report_loss: None,
+        }
     }
 
     /// For a test file that was refused, or a case that had its verdict without a run.
     pub(super) fn of_no_session(report: pb::TestReport) -> Self {
-        let (session, script, report_bytes) = (Vec::new(), Vec::new(), usize::MAX);
-        Self { session, script, report, report_bytes, session_loss: None, script_loss: None, report_loss: None }
+        Self { report: Some(report), ..Self::of_run(Default::default()) }
     }
 
-    fn report(&self) -> Report {
-        Report::within(self.report.clone(), self.report_bytes)
+    fn report(&self) -> Option<Report> {
+        self.report.clone().map(|report| Report::within(report, self.report_bytes))
+    }
+
+    fn json(&self) -> Value {
+        self.wrap(self.report().map(|report| report.json()).unwrap_or_default())
     }
 
     fn note(&self) -> Option<String> {
@@ -44,7 +60,7 @@ impl Account {
 
     fn wrap(&self, report: Value) -> Value {
         let or_null = |items: Vec<Value>| if items.is_empty() { Value::Null } else { items.into() };
-        let session = self.session.iter().map(|Fragment { text, tone }| json!({"text": text, "tone": tone.name()}));
+        let session = self.session.iter().map(|Fragment { text, tone }| json!({"text": text, "tone": tone}));
         let script = self.script.iter().map(|command| command.as_str().into());
         let mut answer =
             json!({"session": or_null(session.collect()), "script": or_null(script.collect()), "report": report});
@@ -87,15 +103,15 @@ impl Document for Account {
         &[Self::drop_script, Self::keep_last_quarter, Self::drop_session, Self::shrink_report];
 
     fn text(&self) -> String {
-        self.wrap(self.report().json()).to_string()
+        self.json().to_string()
     }
 
     fn structured(&self) -> Option<Value> {
-        self.note().is_none().then(|| self.wrap(self.report().json()))
+        self.note().is_none().then(|| self.json())
     }
 
     fn is_error(&self) -> bool {
-        self.report().is_error()
+        self.report().is_some_and(|report| report.is_error())
     }
 
     fn remedy(&self) -> String {

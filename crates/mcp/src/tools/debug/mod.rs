@@ -1,6 +1,7 @@
-//! `flowstate_debug`: plays a debugger script against one test case.
+//! `flowstate_debug`: plays a debugger script against one test case, or against a replay of a durable run.
 
 mod account;
+mod real_run;
 
 use flowstate_api::pb;
 use flowstate_rehearse::debug::{DebuggedCase, MAX_COMMAND_BYTES, Played, Transcript, case_names, play};
@@ -14,17 +15,19 @@ use super::test::{Submission, uninterrupted};
 use super::{Outcome, Tool};
 use crate::arguments::{Form, Parameter};
 use crate::bound::Bound;
+use crate::offer::Offer;
 use crate::settings::Settings;
 use crate::{Call, Declaration};
 
 pub(super) const NAME: &str = "flowstate_debug";
 const MAX_COMMANDS: usize = 100;
 
-const DESCRIPTION: &str = "\
+const OPENING: &str = "\
 Find out why a case failed in flowstate_test, by stepping through it. One call is one session, not interactive: the \
 run is held before its first step, `commands` drive it, and when they are spent it runs to its end. As in a test, \
-tasks are stubs and time is virtual: no egress, no real secret, no real run.
+tasks are stubs and time is virtual: no egress, no real secret, no real run.";
 
+const DESCRIPTION: &str = "\
 A stop comes after a step's `if` and before its work. Commands:
 step | next (over a container) | finish (out of it) | continue | back (to the previous step)
 until <step> | break <step> [if <cel>] | delete <step> | breakpoints
@@ -43,40 +46,58 @@ Answers {session, script, report, note}. `session` is the transcript: stops, eac
 the verdict as flowstate_test gives it, which debugging does not affect. `note` says what was left out for size.";
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Arguments {
     #[serde(flatten)]
     submission: Submission,
     commands: Vec<String>,
     case: String,
+    workflow_id: String,
+    run_id: String,
 }
 
 impl Declaration {
     /// That of `flowstate_debug`, for a handler of your own.
     pub fn debug() -> Self {
-        let own = [
-            Parameter::required(
-                "commands",
-                Form::List(Box::new(Form::Text)),
-                "The script: 1 to 100 commands, one each.",
-            ),
-            Parameter::optional("case", Form::Text, "The exact name of the case; needed if `tests` has several."),
-        ];
-        let manner =
-            pb::Tool { title: "Debug a test case".into(), read_only: true, idempotent: true, ..Default::default() };
-        Self::built_in(NAME, DESCRIPTION.into(), manner, Submission::parameters().into_iter().chain(own).collect())
+        declaration("Debug a test case", OPENING, Submission::parameters())
+    }
+
+    /// That of `flowstate_debug` on a server that has durable runs, where it also takes `workflowId`.
+    pub fn debug_with_runs() -> Self {
+        let of_case = Submission::parameters().into_iter().map(Parameter::made_optional);
+        declaration("Debug a test case or a run", real_run::OPENING, of_case.chain(real_run::parameters()).collect())
     }
 }
 
-pub(super) fn tool(settings: &Settings) -> Tool {
+fn declaration(title: &str, opening: &str, mut parameters: Vec<Parameter>) -> Declaration {
+    parameters.extend([
+        Parameter::required("commands", Form::List(Box::new(Form::Text)), "The script: 1 to 100 commands, one each."),
+        Parameter::optional("case", Form::Text, "The exact name of the case; needed if `tests` has several."),
+    ]);
+    let manner = pb::Tool { title: title.into(), read_only: true, idempotent: true, ..Default::default() };
+    Declaration::built_in(NAME, format!("{opening}\n\n{DESCRIPTION}"), manner, parameters)
+}
+
+pub(super) fn tool(settings: &Settings, offer: &Offer) -> Tool {
+    // A server that can export a run has its journal.
+    let declaration =
+        if offer.has("flowstate_export_test") { Declaration::debug_with_runs() } else { Declaration::debug() };
     let catalogs = settings.tasks.catalogs().clone();
-    let tool = Tool::new(Declaration::debug(), async move |arguments, call| answer(&catalogs, arguments, call).await);
+    let tool = Tool::new(declaration, async move |arguments, call| answer(&catalogs, arguments, call).await);
     Tool { test_timeout: Some(settings.test_timeout), ..tool }
 }
 
 async fn answer(catalogs: &Catalogs, arguments: Arguments, call: Call) -> Outcome {
-    let Arguments { submission, commands, case } = arguments;
+    let Arguments { submission, commands, case, workflow_id, run_id } = arguments;
     check_commands(&commands)?;
+    if !workflow_id.is_empty() || !run_id.is_empty() {
+        if !submission.is_empty() || !case.is_empty() {
+            return Err(
+                "give either `workflowId`, for a durable run, or `workflow` and `tests`, for a test case".into()
+            );
+        }
+        return real_run::answer(workflow_id, run_id, commands, &call).await;
+    }
     let catalog = submission.catalog(catalogs).await;
     let account = match submission.load(&catalog)? {
         Err(refused) => Ok(Account::of_no_session(refused.to_report(SUBMITTED))),

@@ -61,6 +61,10 @@ impl Submission {
         ]
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.workflow.is_empty() && self.tests.is_empty() && self.files.is_empty()
+    }
+
     pub(super) async fn catalog(&self, catalogs: &Catalogs) -> Catalog {
         catalog_for(catalogs, &self.workflow, &self.files).await
     }

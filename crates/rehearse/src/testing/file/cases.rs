@@ -15,7 +15,7 @@ use crate::testing::template::has_fence;
 /// The most cases in a file, rows counted.
 const MAX_CASES: usize = 500;
 /// The most inputs, stubs, signals, secrets and checks of one case, each.
-pub(super) const MAX_PER_CASE: usize = 200;
+pub(in crate::testing) const MAX_PER_CASE: usize = 200;
 const MAX_DEFAULT_STUBS: usize = 100;
 const MAX_DEFAULT_DEPTH: u32 = 32;
 
@@ -183,7 +183,7 @@ impl Reading<'_> {
     }
 
     fn signal(&mut self, node: &Node) -> Option<Arc<Signal>> {
-        self.mapping(node, "a signal", &["name", "at", "payload", "sender"]).then_some(())?;
+        self.mapping(node, "a signal", &["name", "at", "payload", "sender", "gate"]).then_some(())?;
         let at = stated(node, "at").and_then(|at| {
             let text = self.text(at, "`at`")?;
             let advice = "is no time after the start; write a duration such as `90s` or `1h30m`";
@@ -196,6 +196,7 @@ impl Reading<'_> {
             at: at.unwrap_or(Ok(Duration::ZERO)),
             payload: map_of(self.pairs(node, "payload", usize::MAX)),
             sender: self.identity(node, "sender"),
+            gate: stated(node, "gate").and_then(|gate| self.nonblank(gate, "`gate`")).map(Into::into),
             name: self.required_text(node, "a signal", "name")?,
         }))
     }

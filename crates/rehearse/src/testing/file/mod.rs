@@ -13,6 +13,7 @@ use std::fmt;
 use flowstate_api::pb;
 use flowstate_yaml::{Node, Options, Position, Problem, Problems};
 
+pub(super) use self::cases::MAX_PER_CASE;
 use self::reading::{Reading, stated};
 use super::script::{Script, Vars};
 use super::source::Source;

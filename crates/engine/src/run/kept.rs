@@ -1,0 +1,160 @@
+//! What a resumed run keeps of the runs before it, and the notes that a replay takes for the next.
+//!
+//! A resumed run begins at its first step. What a workflow does follows from the results of its tasks and waits, so
+//! with each of those taken from here by address, it comes to where it stopped without an effect.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use flowstate_cel::{Map, Timestamp};
+
+use super::Turn;
+use super::failure::Failure;
+use super::kinds::Begun;
+use super::state::{ActiveId, Call, Outcome, Phase, Wait};
+use crate::plan::Work;
+use crate::{Address, Delivery, ErrorKind, Plan, StepIndex, TaskError, TaskRequest, TraceKind};
+
+/// What became of one task or wait.
+#[derive(Clone, Debug)]
+pub(crate) enum Kept {
+    /// Its last attempt succeeded, or failed and was tolerated.
+    Task(Result<Map, TaskError>),
+    /// It ended, by this signal if one answered it.
+    Wait(Outcome, Option<Box<Delivery>>),
+    /// It was asleep until this moment.
+    Asleep(Timestamp),
+}
+
+pub(crate) type Keeping = BTreeMap<Address, Kept>;
+
+/// One recorded attempt of a task or a compensation.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Attempt {
+    /// The occurrence.
+    pub address: Address,
+    /// The step.
+    pub step: StepIndex,
+    /// The task's name.
+    pub task: Arc<str>,
+    /// The outputs, or why it failed.
+    pub result: Result<Map, TaskError>,
+}
+
+/// A task that is to be tried again, and may have had its effect already.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Doubt {
+    /// Its last attempt.
+    pub request: TaskRequest,
+    /// Whether the task itself said so. Otherwise it matters only if the task is not safe to repeat.
+    pub is_reported: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Notes {
+    pub(crate) kept: Keeping,
+    /// The tasks and waits whose failure nothing tolerates, which a resumed run does again.
+    pub(crate) fatal: BTreeSet<Address>,
+    pub(crate) doubts: Vec<Doubt>,
+    pub(crate) attempts: Vec<Attempt>,
+    /// Each signal that a gate took, in the order of their taking.
+    pub(crate) answers: Vec<(Address, Delivery)>,
+    /// The signals that were still queued at the end.
+    pub(crate) unread: Vec<Delivery>,
+}
+
+impl Turn<'_> {
+    /// Takes what is kept for the step that is about to begin.
+    pub(super) fn recall(&mut self, id: ActiveId) -> Option<(Address, Kept)> {
+        let address = (!self.kept.is_empty()).then(|| self.state.address_of(self.plan, id))?;
+        self.kept.contains_key(&address).then(|| Arc::make_mut(self.kept).remove_entry(&address))?
+    }
+
+    /// Does for a step what `kept` says that it did.
+    pub(super) fn begin_kept(&mut self, id: ActiveId, address: Address, kept: Kept) -> Begun {
+        let (plan, step) = (self.plan, self.state.actives[id].step);
+        match (kept, &plan[step].work) {
+            (Kept::Task(result), Work::Task(task)) => {
+                if let Some(notes) = self.notes {
+                    let (address, task, result) = (address.clone(), task.call.name.clone(), result.clone());
+                    notes.attempts.push(Attempt { address, step, task, result });
+                }
+                self.end_task(id, &address, task, result.map_err(|error| Failure::task(&task.call.name, error)));
+                Ok(None)
+            }
+            (Kept::Wait(outcome, delivery), Work::Sleep(_) | Work::WaitUntil(_) | Work::Gate(_)) => {
+                delivery.inspect(|delivery| self.answered(id, delivery));
+                self.finish(id, outcome);
+                Ok(None)
+            }
+            (Kept::Asleep(deadline), Work::Sleep(_) | Work::WaitUntil(_)) => self.sleep_until(id, deadline),
+            _ => Err(Failure::internal("the result that was kept for this step is of another kind of step")),
+        }
+    }
+
+    /// Tells that the gate `id` takes `delivery`.
+    pub(super) fn answered(&mut self, id: ActiveId, delivery: &Delivery) {
+        self.trace_step(id, || TraceKind::Answered(delivery.payload.clone()));
+        if let Some(notes) = self.notes {
+            notes.answers.push((self.state.address_of(self.plan, id), delivery.clone()));
+        }
+    }
+
+    /// Notes how an attempt ended, before the engine decides whether there is another.
+    pub(super) fn note_attempt(&mut self, address: &Address, call: &Call, result: &Result<Map, TaskError>) {
+        let Some(notes) = self.notes else { return };
+        let request = call.request(self.plan, address);
+        let (address, task) = (address.clone(), request.task.clone());
+        notes.attempts.push(Attempt { address, step: call.step, task, result: result.clone() });
+        let Err(error) = result else { return };
+        let is_retried_on_resume =
+            matches!(self.state.phase, Phase::Stopping(_)) || !is_tolerated(self.plan, call.step, &error.kind);
+        // With the last two kinds a result came back, and could not be used.
+        if is_retried_on_resume
+            && matches!(error.kind, ErrorKind::UpstreamUnknown | ErrorKind::Expression | ErrorKind::LimitExceeded)
+        {
+            notes.doubts.push(Doubt { request, is_reported: error.kind == ErrorKind::UpstreamUnknown });
+        }
+    }
+
+    /// Notes the result of a step's last attempt.
+    pub(super) fn note_task(&mut self, address: &Address, step: StepIndex, result: &Result<Map, TaskError>) {
+        let Some(notes) = self.notes else { return };
+        match result {
+            Err(error) if !is_tolerated(self.plan, step, &error.kind) => drop(notes.fatal.insert(address.clone())),
+            _ => drop(notes.kept.insert(address.clone(), Kept::Task(result.clone()))),
+        }
+    }
+
+    /// Notes the outcome of the step `id`, if it is a wait.
+    pub(super) fn note_wait(&mut self, id: ActiveId, outcome: &Outcome) {
+        let Some(notes) = self.notes else { return };
+        let step = self.state.actives[id].step;
+        if !matches!(self.plan[step].work, Work::Sleep(_) | Work::WaitUntil(_) | Work::Gate(_)) {
+            return;
+        }
+        let address = self.state.address_of(self.plan, id);
+        if outcome.failure.as_ref().is_some_and(|failure| !is_tolerated(self.plan, step, &failure.kind)) {
+            notes.fatal.insert(address);
+        } else {
+            let delivery =
+                notes.answers.last().filter(|(gate, _)| *gate == address).map(|(_, taken)| taken.clone().into());
+            notes.kept.insert(address, Kept::Wait(outcome.clone(), delivery));
+        }
+    }
+
+    /// Notes when each sleep was to end. A gate's deadline is not kept, as nobody can answer a run that has stopped.
+    pub(super) fn note_sleeps(&mut self) {
+        let Some(notes) = self.notes else { return };
+        for (address, Wait { owner, deadline, .. }) in &self.state.waits {
+            let is_gate = matches!(self.plan[self.state.actives[*owner].step].work, Work::Gate(_));
+            notes.kept.extend(deadline.filter(|_| !is_gate).map(|due| (address.clone(), Kept::Asleep(due))));
+        }
+    }
+}
+
+/// Whether `step`, or one that holds it, lets the run go on after a failure of this kind.
+fn is_tolerated(plan: &Plan, step: StepIndex, kind: &ErrorKind) -> bool {
+    kind.as_str() != ErrorKind::PLUGIN_CONTRACT_MISMATCH
+        && std::iter::successors(Some(step), |&step| plan.parent(step)).any(|step| plan[step].tolerant)
+}

@@ -1,0 +1,46 @@
+//! Starting the run that goes on from one that stopped.
+
+use flowstate_api::pb::schedule_trigger::Overlap;
+use flowstate_engine::Event;
+use flowstate_service::{Cadence, ResumedRun, RunRef, timeline};
+
+use super::Batch;
+use crate::error::Result;
+use crate::tables::inbox::Posted;
+use crate::tables::journal::{self, Entry};
+use crate::tables::runs::{self, Header};
+use crate::tables::schedules;
+
+impl Batch<'_> {
+    pub(crate) fn resume(&mut self, resumed: &ResumedRun) -> Result<()> {
+        let ResumedRun { stopped: named, run_id, resumption, by, reason, .. } = resumed;
+        let stopped = runs::named(self.db, named)?;
+        if runs::find(self.db, &RunRef { run_id: None, ..named.clone() })? != Some(stopped.key) {
+            return Err(named.superseded().into());
+        }
+        self.check_overlap(named, &stopped)?;
+        let noted = timeline::of_resume(self.now.timestamp(), named, by);
+        let first = Entry { timeline: vec![noted], ..Entry::first(self.now, resumption.run.snapshot()) };
+        let head = journal::append(self.db, None, first)?;
+        let key = runs::insert_successor(self.db, stopped.key, run_id, reason, self.now, head)?;
+        self.follow(key)?;
+        self.advance(key, vec![Posted::new(self.now, Event::Started)])
+    }
+
+    /// A resumed run counts as one of its schedule's, so it may not overlap another unless they all may.
+    fn check_overlap(&self, named: &RunRef, stopped: &Header) -> Result<()> {
+        let Some(key) = stopped.schedule else { return Ok(()) };
+        let Some(&open) = runs::open_of(self.db, key, 1)?.first() else { return Ok(()) };
+        if !schedules::exists(self.db, key)? {
+            return Ok(());
+        }
+        let cadence = Cadence::new(&schedules::read(self.db, key)?.description.trigger);
+        if cadence.is_ok_and(|cadence| cadence.overlap() == Overlap::OVERLAP_ALLOW_ALL) {
+            return Ok(());
+        }
+        let other = runs::summary(self.db, open)?.workflow_id;
+        let why =
+            format!("its schedule lets no two runs overlap, and {other:?} is open; resume it once that has ended");
+        Err(named.unresumable(why).into())
+    }
+}
