@@ -3,11 +3,21 @@
 import js from "@eslint/js";
 import globals from "globals";
 
-const MARKUP_SINKS = ["innerHTML", "outerHTML", "insertAdjacentHTML", "setHTMLUnsafe", "createContextualFragment", "write"];
+const MARKUP_SINKS = [
+  "innerHTML",
+  "outerHTML",
+  "insertAdjacentHTML",
+  "setHTMLUnsafe",
+  "createContextualFragment",
+  "write",
+];
 
 export default [
   js.configs.recommended,
-  { languageOptions: { globals: globals.node }, rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
+  {
+    languageOptions: { globals: globals.node },
+    rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" },
+  },
   { files: ["outside/card/**"], languageOptions: { globals: globals.browser } },
   {
     // The card's scripts share one scope, in which tsc checks the names.

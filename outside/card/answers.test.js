@@ -15,8 +15,13 @@ staged("approving sends the gate and the comment, and shows what the run did", a
   await stage.card.getByRole("textbox").fill("  Within the limit. ");
   await stage.button("Approve").click();
   await stage.sees("“Approve” was delivered.", "Comment: Within the limit.", "The run completed");
-  const namedValues = { approved: { literal: { boolValue: true } }, comment: { literal: { stringValue: "Within the limit." } } };
-  assert.deepEqual(signals(stage), [{ workflowId: stage.workflowId, name: "decision", gate: "review", payload: { namedValues } }]);
+  const namedValues = {
+    approved: { literal: { boolValue: true } },
+    comment: { literal: { stringValue: "Within the limit." } },
+  };
+  assert.deepEqual(signals(stage), [
+    { workflowId: stage.workflowId, name: "decision", gate: "review", payload: { namedValues } },
+  ]);
   assert.deepEqual((await stage.get()).runOutputs, { refunded: true, note: "Within the limit." });
   assert.match(await stage.text(), /refunded\s+true/);
   assert.equal(await stage.card.getByRole("button").count(), 0);
@@ -36,7 +41,10 @@ staged("the buttons are off while it sends, and delivered is not approved", asyn
   stage.intercept = (_call, relay) => held.promise.then(relay);
   await stage.button("Approve").dblclick();
   await stage.sees("Sending “Approve”…");
-  assert.deepEqual([await stage.button("Approve").isDisabled(), await stage.button("Reject").isDisabled()], [true, true]);
+  assert.deepEqual(
+    [await stage.button("Approve").isDisabled(), await stage.button("Reject").isDisabled()],
+    [true, true],
+  );
   await stage.assertAccessible();
   held.resolve();
   await stage.sees("“Approve” was delivered.", "The run is at step “pay”");
@@ -47,7 +55,11 @@ staged("the buttons are off while it sends, and delivered is not approved", asyn
 staged("a run that fails after the answer says where and why", async (stage) => {
   await stage.run(refund({ after: "- {id: pay, value: '${steps.review.payload.amount}'}" }));
   await stage.button("Approve").click();
-  await stage.sees("was delivered", "The run failed at step “pay”", (await stage.get({ wait: "30s", waitForEnd: true })).error.message);
+  await stage.sees(
+    "was delivered",
+    "The run failed at step “pay”",
+    (await stage.get({ wait: "30s", waitForEnd: true })).error.message,
+  );
 });
 
 staged("a refusal by policy gives the reason, and the buttons and the comment back", async (stage) => {
@@ -62,14 +74,18 @@ staged("a refusal by policy gives the reason, and the buttons and the comment ba
   assert.deepEqual(await stage.page.evaluate(() => window.modelContext), []);
 });
 
-staged("a sender whom the policy admits answers through a server that takes signals from the card alone", {
-  flags: ["--as-claim", "team=finance", "--signals-from", "card"],
-}, async (stage) => {
-  await stage.run(refund({ policy: FINANCE_ONLY }));
-  await stage.button("Approve").click();
-  await stage.sees("The run completed");
-  assert.equal((await stage.get()).runOutputs.refunded, true);
-});
+staged(
+  "a sender whom the policy admits answers through a server that takes signals from the card alone",
+  {
+    flags: ["--as-claim", "team=finance", "--signals-from", "card"],
+  },
+  async (stage) => {
+    await stage.run(refund({ policy: FINANCE_ONLY }));
+    await stage.button("Approve").click();
+    await stage.sees("The run completed");
+    assert.equal((await stage.get()).runOutputs.refunded, true);
+  },
+);
 
 staged("a gate that lapsed after it was shown takes no answer", async (stage) => {
   await stage.run(refund({ timeout: "3s" }));
@@ -84,7 +100,10 @@ staged("a late answer does not go to the next gate on the same signal", async (s
   await stage.flow.call("signal", { workflowId: stage.workflowId, name: "decision" });
   await stage.button("Approve").click();
   await stage.sees("This gate has closed.", "Ship parcel 1?");
-  assert.deepEqual((await stage.get()).progress.pendingWaits.map((gate) => gate.address), ["each[1]/ask"]);
+  assert.deepEqual(
+    (await stage.get()).progress.pendingWaits.map((gate) => gate.address),
+    ["each[1]/ask"],
+  );
 });
 
 staged("an old card does not answer a later run of the same entity", async (stage) => {
@@ -106,7 +125,10 @@ staged("answering one gate of several leaves the others, and what was typed in t
   await legal.getByRole("button", { name: "Reject" }).click();
   await stage.sees("“Reject” was delivered.", "Waiting for 2 answers");
   assert.equal(await security.getByRole("textbox").inputValue(), "Half a thought");
-  assert.deepEqual((await stage.get()).progress.pendingWaits.map((gate) => gate.stepId), ["security", "build"]);
+  assert.deepEqual(
+    (await stage.get()).progress.pendingWaits.map((gate) => gate.stepId),
+    ["security", "build"],
+  );
 });
 
 staged("an answer that the host does not relay can be sent again", async (stage) => {
@@ -134,18 +156,22 @@ staged("an answer that the host never acknowledges is not called undelivered", a
   await stage.sees("This gate has closed.", "never said whether");
 });
 
-staged("where signals come only from a terminal, it gives a command that works", {
-  flags: ["--signals-from", "terminal"],
-}, async (stage) => {
-  await stage.run(batch(1, 1));
-  assert.equal(await stage.button("Approve").count(), 0);
-  await stage.assertAccessible();
-  const command = await stage.card.getByText('"approved":true').innerText();
-  execSync(command, { env: { PATH: dirname(FLOW), FLOWSTATE_DB: stage.flow.store } });
-  await stage.get({ wait: "30s", waitForEnd: true });
-  await stage.button("Refresh").click();
-  await stage.sees("The run completed");
-});
+staged(
+  "where signals come only from a terminal, it gives a command that works",
+  {
+    flags: ["--signals-from", "terminal"],
+  },
+  async (stage) => {
+    await stage.run(batch(1, 1));
+    assert.equal(await stage.button("Approve").count(), 0);
+    await stage.assertAccessible();
+    const command = await stage.card.getByText('"approved":true').innerText();
+    execSync(command, { env: { PATH: dirname(FLOW), FLOWSTATE_DB: stage.flow.store } });
+    await stage.get({ wait: "30s", waitForEnd: true });
+    await stage.button("Refresh").click();
+    await stage.sees("The run completed");
+  },
+);
 
 staged("a delivered answer stays delivered when the run cannot be read again", async (stage) => {
   await stage.run(refund());
@@ -164,7 +190,8 @@ staged("it works by keyboard, and Enter in the comment sends nothing", async (st
   const press = async (...keys) => {
     for (const key of keys) await stage.page.keyboard.press(key);
   };
-  const focused = (name) => stage.card.waitForFunction((name) => document.activeElement.matches(`${name}:focus-visible`), name);
+  const focused = (name) =>
+    stage.card.waitForFunction((name) => document.activeElement.matches(`${name}:focus-visible`), name);
   for (const control of [".refresh", "textarea"]) await press("Tab").then(() => focused(control));
   await press("a", "Enter", "b", "Tab");
   await focused(".approve");
@@ -173,6 +200,12 @@ staged("it works by keyboard, and Enter in the comment sends nothing", async (st
   await focused(".reject");
   await press("Shift+Tab", "Enter");
   await stage.card.waitForFunction(() => document.activeElement.matches(".approve:enabled"));
-  const sent = signals(stage).map(({ payload: { namedValues } }) => [namedValues.approved.literal.boolValue, namedValues.comment.literal.stringValue]);
-  assert.deepEqual(sent, [[false, "a\nb"], [true, "a\nb"]]);
+  const sent = signals(stage).map(({ payload: { namedValues } }) => [
+    namedValues.approved.literal.boolValue,
+    namedValues.comment.literal.stringValue,
+  ]);
+  assert.deepEqual(sent, [
+    [false, "a\nb"],
+    [true, "a\nb"],
+  ]);
 });

@@ -14,10 +14,13 @@ const APPS = { "io.modelcontextprotocol/ui": { mimeTypes: ["text/html;profile=mc
 const OFFLINE = ["--disable-gpu", "--disable-quic", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND"];
 /** Turns a hang into a failure. */
 const PATIENCE_MS = 60_000;
-const PAGE = buildSync({ entryPoints: [join(import.meta.dirname, "page.js")], bundle: true, write: false }).outputFiles[0].text;
+const PAGE = buildSync({ entryPoints: [join(import.meta.dirname, "page.js")], bundle: true, write: false })
+  .outputFiles[0].text;
 
 export function launch(...flags) {
-  const executablePath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium")).find(existsSync);
+  const executablePath = process.env.PATH.split(delimiter)
+    .map((folder) => join(folder, "chromium"))
+    .find(existsSync);
   assert.ok(executablePath, "install Chromium, so that `chromium` is on the PATH");
   return chromium.launch({ executablePath, args: [...OFFLINE, ...flags] });
 }
@@ -115,9 +118,17 @@ export class Stage {
   /** Runs every rule of axe, and those of WCAG 2.2 that it leaves off, on the card as it is. */
   async assertAccessible() {
     await this.card.evaluate(axe.source);
-    const { violations, passes } = await this.card.evaluate(() => window.axe.run({ rules: { "target-size": { enabled: true } } }));
-    assert.deepEqual(violations.map(({ id, nodes }) => [id, nodes.map((node) => node.failureSummary + node.html)]), []);
-    assert.ok(passes.some(({ id }) => id === "color-contrast"), "axe could not judge the contrast");
+    const { violations, passes } = await this.card.evaluate(() =>
+      window.axe.run({ rules: { "target-size": { enabled: true } } }),
+    );
+    assert.deepEqual(
+      violations.map(({ id, nodes }) => [id, nodes.map((node) => node.failureSummary + node.html)]),
+      [],
+    );
+    assert.ok(
+      passes.some(({ id }) => id === "color-contrast"),
+      "axe could not judge the contrast",
+    );
   }
 
   async close() {

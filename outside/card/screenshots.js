@@ -22,7 +22,8 @@ const STATES = {
   open: (stage) => stage.run(refund({ policy: FINANCE_ONLY })),
   completed: (stage) => approve(stage, refund(), "The run completed"),
   running: (stage) => approve(stage, refund({ after: "- {id: pay, sleep: 1h}" }), "is at step"),
-  failed: (stage) => approve(stage, refund({ after: "- {id: pay, value: '${steps.review.payload.amount}'}" }), "The run failed"),
+  failed: (stage) =>
+    approve(stage, refund({ after: "- {id: pay, value: '${steps.review.payload.amount}'}" }), "The run failed"),
   refused: (stage) => approve(stage, refund({ policy: FINANCE_ONLY }), "refused this answer"),
   several: (stage) => approve(stage, RELEASE, "Waiting for 2 answers"),
   missing: (stage) => stage.show({ workflowId: "no-such-run" }),
@@ -42,7 +43,11 @@ for (const [state, reach] of Object.entries(STATES)) {
   const stage = await Stage.open(browser, { width: WIDTH, margin: MARGIN, scale: SCALE, flags: FLAGS[state] });
   await reach(stage);
   await stage.page.mouse.move(0, 0);
-  for (const [look, theme, width] of [["light", "light", WIDTH], ["dark", "dark", WIDTH], ["narrow", "light", 320 + 2 * MARGIN]]) {
+  for (const [look, theme, width] of [
+    ["light", "light", WIDTH],
+    ["dark", "dark", WIDTH],
+    ["narrow", "light", 320 + 2 * MARGIN],
+  ]) {
     await stage.page.setViewportSize({ width, height: 1200 });
     await stage.restyle({ theme });
     await stage.fitted();

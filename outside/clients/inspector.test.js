@@ -49,13 +49,18 @@ for (const era of ["legacy", "modern"]) {
   test(`--strict has no error and no warning in the ${era} era`, () => {
     const { stdout, stderr } = inspect("--strict", "--protocol-era", era);
     const names = JSON.parse(stdout).tools.map((tool) => tool.name);
-    for (const name of ["flowstate_run", "print-run", "every-input"]) assert.ok(names.includes(name), `${name} in ${names}`);
+    for (const name of ["flowstate_run", "print-run", "every-input"])
+      assert.ok(names.includes(name), `${name} in ${names}`);
     assert.doesNotMatch(stderr, /\b(errors?|warnings?)\b/i);
   });
 }
 
 test("only flowstate_get has a view, which asks for nothing", () => {
-  const views = inspect("--app-info", "--advertise-apps").stdout.trim().split("\n").map(JSON.parse).filter((tool) => tool.hasApp);
+  const views = inspect("--app-info", "--advertise-apps")
+    .stdout.trim()
+    .split("\n")
+    .map(JSON.parse)
+    .filter((tool) => tool.hasApp);
   assert.deepEqual(
     views.map(({ toolName, resourceUri, csp, permissions }) => [toolName, resourceUri, csp, permissions]),
     [["flowstate_get", "ui://flowstate/approval-card", undefined, undefined]],

@@ -6,22 +6,40 @@ import { test } from "node:test";
 
 import { startFlow } from "../flow.js";
 
-const [workflow, tests] = ["workflow.yaml", "workflow.test.yaml"].map((name) => readFileSync(new URL(name, import.meta.url), "utf8"));
+const [workflow, tests] = ["workflow.yaml", "workflow.test.yaml"].map((name) =>
+  readFileSync(new URL(name, import.meta.url), "utf8"),
+);
 
-for (const [version, mode] of [["2025-11-25", "legacy"], ["2026-07-28", { pin: "2026-07-28" }]]) {
+for (const [version, mode] of [
+  ["2025-11-25", "legacy"],
+  ["2026-07-28", { pin: "2026-07-28" }],
+]) {
   test(`validate, test, debug, run, signal and get at ${version}`, async (context) => {
     const { client, call, close } = await startFlow([], { versionNegotiation: { mode } });
     context.after(close);
     assert.equal(client.getNegotiatedProtocolVersion(), version);
 
-    const files = [{ name: "good.yaml", source: workflow }, { name: "bad.yaml", source: workflow.replace("inputs.copies", "inputs.copy") }];
+    const files = [
+      { name: "good.yaml", source: workflow },
+      { name: "bad.yaml", source: workflow.replace("inputs.copies", "inputs.copy") },
+    ];
     const { report } = await call("validate", { files });
-    assert.deepEqual(report.files.map((file) => file.diagnostics.length), [0, 1]);
+    assert.deepEqual(
+      report.files.map((file) => file.diagnostics.length),
+      [0, 1],
+    );
 
     const { cases } = await call("test", { workflow, tests });
-    assert.deepEqual(cases.map((tested) => tested.passed), [true]);
+    assert.deepEqual(
+      cases.map((tested) => tested.passed),
+      [true],
+    );
 
-    const { session } = await call("debug", { workflow, tests, commands: ["until proof", "inspect steps.pages.value + 1"] });
+    const { session } = await call("debug", {
+      workflow,
+      tests,
+      commands: ["until proof", "inspect steps.pages.value + 1"],
+    });
     assert.match(JSON.stringify(session), /\b73\b/);
 
     const { workflowId, run } = await call("run", { source: workflow, inputs: { copies: 5 }, wait: "30s" });

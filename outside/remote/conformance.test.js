@@ -18,16 +18,23 @@ const AUTHORIZATION = { authorization: `Bearer ${process.env.MCP_TOKEN}` };
 const ERAS = { "2025-11-25": "legacy", "2026-07-28": { pin: "2026-07-28" } };
 
 const manual = readFileSync(new URL("../../docs/remote-mcp.md", import.meta.url), "utf8");
-const firstCells = manual.split("### What does not apply")[1].match(/^\|[^|]*/gm).join();
+const firstCells = manual
+  .split("### What does not apply")[1]
+  .match(/^\|[^|]*/gm)
+  .join();
 const excused = [...firstCells.matchAll(/`([^`]+)`/g)].map(([, name]) => new RegExp(`^${name.replace("*", ".*")}$`));
 const applies = (name) => !excused.some((pattern) => pattern.test(name));
 
 // The suite cannot send a token, so this adds one and changes nothing else.
 const relay = createServer((asked, answer) => {
-  const onward = request(ENDPOINT, { method: asked.method, headers: { ...asked.headers, ...AUTHORIZATION } }, (answered) => {
-    answer.writeHead(answered.statusCode, answered.headers).flushHeaders();
-    pipeline(answered, answer, () => {});
-  });
+  const onward = request(
+    ENDPOINT,
+    { method: asked.method, headers: { ...asked.headers, ...AUTHORIZATION } },
+    (answered) => {
+      answer.writeHead(answered.statusCode, answered.headers).flushHeaders();
+      pipeline(answered, answer, () => {});
+    },
+  );
   pipeline(asked, onward, (error) => error && answer.destroy());
 }).listen(0, "127.0.0.1");
 await once(relay, "listening");
@@ -51,7 +58,10 @@ for (const [, scenario, versions] of [...scenarios].filter(([, scenario]) => app
     test(`${scenario} at ${version}`, async () => {
       const checks = (await checksOf(scenario, version)).filter(({ id }) => applies(id));
       const faults = checks.filter(({ status }) => status !== "SUCCESS" && status !== "INFO");
-      assert.deepEqual(faults.map(({ id, status, errorMessage }) => `${id}: ${status}: ${errorMessage}`), []);
+      assert.deepEqual(
+        faults.map(({ id, status, errorMessage }) => `${id}: ${status}: ${errorMessage}`),
+        [],
+      );
       assert.ok(checks.some(({ status }) => status === "SUCCESS"));
     });
   }
@@ -64,7 +74,10 @@ for (const [version, mode] of Object.entries(ERAS)) {
     context.after(() => client.close());
     assert.equal(client.getNegotiatedProtocolVersion(), version);
     const source = readFileSync(new URL("../clients/workflow.yaml", import.meta.url), "utf8");
-    const { structuredContent } = await client.callTool({ name: "flowstate_compile", arguments: { file: { name: "w.yaml", source } } });
+    const { structuredContent } = await client.callTool({
+      name: "flowstate_compile",
+      arguments: { file: { name: "w.yaml", source } },
+    });
     assert.equal(structuredContent.workflow.name, "print-run");
   });
 }

@@ -20,7 +20,8 @@ pub(crate) struct ToolFlags {
     test_timeout: Duration,
 
     /// Reduce any answer that is larger than this
-    #[arg(long, value_name = "BYTES", default_value_t = MAX_RESULT_BYTES, value_parser = within::<MIN_RESULT_BYTES, MAX_RESULT_BYTES>)]
+    #[arg(long, value_name = "BYTES", default_value_t = MAX_RESULT_BYTES)]
+    #[arg(value_parser = within::<MIN_RESULT_BYTES, MAX_RESULT_BYTES>)]
     max_result_bytes: usize,
 }
 
@@ -33,15 +34,18 @@ impl ToolFlags {
 #[derive(Args)]
 pub(crate) struct EndpointFlags {
     /// Refuse a request that is larger than this
-    #[arg(long, value_name = "BYTES", default_value_t = McpLimits::DEFAULT.request_bytes, value_parser = within::<1, MAX_REQUEST_BYTES>)]
+    #[arg(long, value_name = "BYTES", default_value_t = McpLimits::DEFAULT.request_bytes)]
+    #[arg(value_parser = within::<1, MAX_REQUEST_BYTES>)]
     max_request_bytes: usize,
 
     /// How many sessions may be open
-    #[arg(long, value_name = "N", default_value_t = McpLimits::DEFAULT.sessions, value_parser = within::<1, MAX_COUNT>)]
+    #[arg(long, value_name = "N", default_value_t = McpLimits::DEFAULT.sessions)]
+    #[arg(value_parser = within::<1, MAX_COUNT>)]
     max_sessions: usize,
 
     /// How many requests may be in flight in one session, or from one caller outside any
-    #[arg(long, value_name = "N", default_value_t = McpLimits::DEFAULT.session_requests, value_parser = within::<1, MAX_COUNT>)]
+    #[arg(long, value_name = "N", default_value_t = McpLimits::DEFAULT.session_requests)]
+    #[arg(value_parser = within::<1, MAX_COUNT>)]
     max_session_requests: usize,
 }
 
@@ -58,7 +62,7 @@ impl EndpointFlags {
 
 #[derive(Args)]
 pub(crate) struct ResourceFlags {
-    /// The URL by which hosts reach the MCP endpoint, and the audience of their tokens [env: FLOWSTATE_PROTECTED_RESOURCE]
+    /// The MCP endpoint's public URL, and the audience of its tokens [env: FLOWSTATE_PROTECTED_RESOURCE]
     #[arg(long, value_name = "URL")]
     protected_resource: Option<String>,
 

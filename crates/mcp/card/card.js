@@ -67,9 +67,11 @@ class Card {
     this.#drawTimes();
   }
 
-  /** Keeps the view of each gate that is still open, and with it the focus and a half-written comment. @param {Run} run */
+  /** A gate that is still open keeps its view, and so the focus and a half-written comment. @param {Run} run */
   #drawGates(run) {
-    const open = new Map(gatesOf(run).map((gate) => [JSON.stringify([run.runId, gate.address, gate.path, gate.stepId]), gate]));
+    const open = new Map(
+      gatesOf(run).map((gate) => [JSON.stringify([run.runId, gate.address, gate.path, gate.stepId]), gate]),
+    );
     for (const [key, view] of this.#gates) {
       view.setClosed(!open.has(key));
       if (open.has(key) || view.isTouched) continue;
@@ -105,7 +107,7 @@ class Card {
     return delivery;
   }
 
-  /** @param {Run} run @param {Gate} gate @param {boolean} approved @param {string} comment @returns {Promise<Delivery>} */
+  /** @type {(run: Run, gate: Gate, approved: boolean, comment: string) => Promise<Delivery>} */
   async #deliver({ workflowId, runId }, gate, approved, comment) {
     if (workflowId.startsWith(ENTITY_PREFIX) && (await this.#refresh())?.runId !== runId) {
       return { fate: "undelivered", reason: "The card could not confirm that this is still the same run." };
@@ -140,7 +142,10 @@ class Card {
   async #refresh(wait) {
     document.body.classList.toggle("reading", ++this.#reads > 0);
     try {
-      const result = await this.#host.call("flowstate_get", { workflowId: this.#run?.workflowId, ...(wait && { wait }) });
+      const result = await this.#host.call("flowstate_get", {
+        workflowId: this.#run?.workflowId,
+        ...(wait && { wait }),
+      });
       const run = runIn(result);
       if (!run) throw new Error(textOf(result) || "the answer held no run");
       this.#show(run);

@@ -10,7 +10,10 @@ function part(parent, selector) {
 
 /** Shows `text` in `element`, and hides the element if there is none. @param {HTMLElement} element */
 function say(element, text = "") {
-  const shown = text.replace(UNSEEN, (unseen) => `⟨U+${unseen.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}⟩`);
+  const shown = text.replace(
+    UNSEEN,
+    (unseen) => `⟨U+${unseen.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}⟩`,
+  );
   // Writing the same text again would have a screen reader repeat it.
   if (element.textContent !== shown) element.textContent = shown;
   element.hidden = !shown;
@@ -21,7 +24,9 @@ function say(element, text = "") {
 function explain(element, message = "") {
   if (element.dataset.message === message) return;
   element.dataset.message = message;
-  const pieces = message.split(/`([^`]+)`/).map((piece, index) => say(document.createElement(index % 2 ? "code" : "span"), piece));
+  const pieces = message
+    .split(/`([^`]+)`/)
+    .map((piece, index) => say(document.createElement(index % 2 ? "code" : "span"), piece));
   element.replaceChildren(...pieces);
   element.hidden = !message;
 }

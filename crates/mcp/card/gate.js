@@ -2,11 +2,12 @@
 
 /** A longer prompt is set as prose, not as a headline. */
 const MAX_HEADLINE_CHARACTERS = 140;
+const GATE_TEMPLATE = /** @type {HTMLTemplateElement} */ (part(document, ".gate-template"));
 
 let gatesMade = 0;
 
 class GateView {
-  element = part(document.importNode(/** @type {HTMLTemplateElement} */ (part(document, ".gate-template")).content, true), ".gate");
+  element = part(document.importNode(GATE_TEMPLATE.content, true), ".gate");
   /** Whether somebody has pressed a button or typed here. If so it stays on the card after it closes. */
   isTouched = false;
   /** @type {Delivery["fate"] | "sending" | undefined} */
@@ -96,7 +97,11 @@ class GateView {
     if (this.#fate === "refused") {
       this.#report("danger", "The server refused this answer.", reason);
     } else if (this.#fate === "unknown") {
-      this.#report("warning", "This answer may not have arrived.", `${reason} It is safe to send again: a gate takes only one.`);
+      this.#report(
+        "warning",
+        "This answer may not have arrived.",
+        `${reason} It is safe to send again: a gate takes only one.`,
+      );
     } else {
       this.#report("danger", "This answer was not sent.", reason + " Try again, or use `flow signal` in a terminal.");
     }
@@ -122,6 +127,7 @@ class GateView {
 
   /** @param {boolean} isEnabled */
   #enable(isEnabled) {
-    for (const control of this.element.querySelectorAll("button, textarea")) control.toggleAttribute("disabled", !isEnabled);
+    for (const control of this.element.querySelectorAll("button, textarea"))
+      control.toggleAttribute("disabled", !isEnabled);
   }
 }

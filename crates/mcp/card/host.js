@@ -45,7 +45,9 @@ class Host {
   call(name, toolArguments) {
     return new Promise((resolve, reject) => {
       const timer = setTimeout(() => reject(new Silence("the host did not answer")), CALL_MS);
-      this.#request("tools/call", { name, arguments: toolArguments }).then(resolve, reject).finally(() => clearTimeout(timer));
+      this.#request("tools/call", { name, arguments: toolArguments })
+        .then(resolve, reject)
+        .finally(() => clearTimeout(timer));
     });
   }
 

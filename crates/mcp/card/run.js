@@ -66,10 +66,12 @@ function drawRun(run) {
 
 /** @param {[string, {literal?: Literal}][]} outputs */
 function drawOutputs(outputs) {
-  const rows = outputs.slice(0, MAX_OUTPUTS_SHOWN).flatMap(([name, { literal = {} }]) => [
-    say(document.createElement("dt"), name),
-    say(document.createElement("dd"), plainly(literal)),
-  ]);
+  const rows = outputs
+    .slice(0, MAX_OUTPUTS_SHOWN)
+    .flatMap(([name, { literal = {} }]) => [
+      say(document.createElement("dt"), name),
+      say(document.createElement("dd"), plainly(literal)),
+    ]);
   Object.assign(part(document, ".outputs"), { hidden: !rows.length }).replaceChildren(...rows);
   const omitted = outputs.length - MAX_OUTPUTS_SHOWN;
   explain(part(document, ".omitted"), omitted > 0 ? `And ${omitted} more, which \`flow get\` shows.` : "");

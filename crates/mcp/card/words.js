@@ -1,7 +1,11 @@
 // Puts times, identities and values into words.
 
 /** Each unit is used from two of it upwards. @type {[Intl.RelativeTimeFormatUnit, number][]} */
-const TIME_UNITS = [["day", 86_400_000], ["hour", 3_600_000], ["minute", 60_000]];
+const TIME_UNITS = [
+  ["day", 86_400_000],
+  ["hour", 3_600_000],
+  ["minute", 60_000],
+];
 const MAX_VALUE_CHARACTERS = 300;
 
 /** Such as "in 3 days" or "5 minutes ago". @param {Date} time */
@@ -52,14 +56,26 @@ function spelt(literal) {
   const { stringValue, listValue, mapValue, objectValue } = literal;
   if (stringValue !== undefined) return JSON.stringify(stringValue);
   if (listValue) return `[${(listValue.values ?? []).map(spelt).join(", ")}]`;
-  if (mapValue) return `{${(mapValue.entries ?? []).map(({ key, value }) => `${spelt(key)}: ${spelt(value)}`).join(", ")}}`;
+  const entries = mapValue?.entries?.map(({ key, value }) => `${spelt(key)}: ${spelt(value)}`) ?? [];
+  if (mapValue) return `{${entries.join(", ")}}`;
   return String(objectValue?.value ?? Object.values(literal)[0] ?? null);
 }
 
 /** The command that answers a gate, for a POSIX shell. @param {Run} run @param {Gate} gate @param {boolean} approved */
 function signalCommand({ workflowId }, { signalName, address }, approved) {
-  const words = [workflowId, signalName, ...(address ? ["--gate", address] : []), "--data", JSON.stringify({ approved })];
-  return `flow signal ${words.map((word) => (/^[\w-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(" ")}`;
+  const words = [
+    workflowId,
+    signalName,
+    ...(address ? ["--gate", address] : []),
+    "--data",
+    JSON.stringify({ approved }),
+  ];
+  return `flow signal ${words.map(shellWord).join(" ")}`;
+}
+
+/** @param {string} word */
+function shellWord(word) {
+  return /^[\w-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
 
 /** A tool's error as a sentence, without the code that it opens with. @param {string} error */

@@ -57,7 +57,7 @@ impl Serve {
 
     fn refuse_personal_flags(&self) -> Outcome {
         let reason = if self.reveal_sensitive {
-            "--reveal-sensitive would show sensitive values to every caller; leave it out, or use `flow mcp` for one agent"
+            "--reveal-sensitive would show sensitive values to every caller; leave it out, or use `flow mcp`"
         } else if self.insecure_no_auth {
             "--insecure-no-auth is not offered here; for MCP over HTTP with no tokens, use `flow server dev --mcp`"
         } else {

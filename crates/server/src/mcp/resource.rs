@@ -95,7 +95,9 @@ impl ProtectedResource {
     /// Refuses to send hosts to an issuer whose tokens for `url` the `policy` would turn away.
     pub fn new(url: ResourceUrl, issuers: Vec<String>, policy: &AuthPolicy) -> Result<Self, String> {
         if issuers.is_empty() {
-            return Err("hosts need to know where to get a token: give --authorization-server, with an issuer of the auth policy".into());
+            return Err(
+                "hosts must know where to get a token: give --authorization-server, an issuer of the policy".into()
+            );
         }
         match issuers.iter().find(|issuer| !policy.trusts(issuer, &url.text)) {
             Some(issuer) => Err(format!(
@@ -113,9 +115,12 @@ impl ProtectedResource {
 
     /// The route of its metadata, which needs no token.
     pub fn metadata(&self) -> Router {
-        let document =
-            json!({"resource": self.url.text, "authorization_servers": self.issuers, "bearer_methods_supported": ["header"]})
-                .to_string();
+        let document = json!({
+            "resource": self.url.text,
+            "authorization_servers": self.issuers,
+            "bearer_methods_supported": ["header"],
+        });
+        let document = document.to_string();
         let read = async move || ([(header::CONTENT_TYPE, "application/json")], document).into_response();
         let refuse = async |request: Request| Refusal::wrong_method("GET, HEAD").answer(&request.into_parts().0);
         Router::new().route(&metadata_path(&self.url.url), get(read).fallback(refuse))

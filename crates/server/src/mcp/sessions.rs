@@ -73,7 +73,7 @@ impl Sessions {
         lock(&self.by_id).retain(|id, _| alive.contains_key(id.as_str()));
         take(self.places.clone()).ok_or_else(|| {
             let message = format!(
-                "{} sessions are open, which is the limit; end one with DELETE, or try again in {RETRY_SECONDS} seconds",
+                "{} sessions are open, which is the limit; DELETE one, or try again in {RETRY_SECONDS} seconds",
                 self.limits.sessions
             );
             Refusal::new("busy", StatusCode::SERVICE_UNAVAILABLE, Status::new(Code::Unavailable, message))
