@@ -23,8 +23,7 @@ pub(crate) fn catalog_for(path: &Path, catalogs: &Catalogs) -> Outcome<Catalog> 
     if let Some(catalog) = catalogs.at_hand() {
         return Ok(catalog.clone());
     }
-    // A pipe can be read only once.
-    if is_stdin(path) || !path.is_file() {
+    if !can_reread(path) {
         return runtime::block_on(async { Ok(catalogs.whole().await) });
     }
     let file = File::open(path, FLOWFILE)?;
@@ -39,6 +38,16 @@ pub(crate) fn catalog_for(path: &Path, catalogs: &Catalogs) -> Outcome<Catalog> 
         }
         Ok(catalog)
     })
+}
+
+/// Whether the Flowfile at `path` is known to be valid with no other tasks than those that every deployment has.
+pub(crate) fn needs_only_builtins(path: &Path) -> bool {
+    can_reread(path) && compile(path, &Catalog::builtin()).is_ok_and(|compiled| compiled.result.is_ok())
+}
+
+/// A pipe can be read only once.
+fn can_reread(path: &Path) -> bool {
+    !is_stdin(path) && path.is_file()
 }
 
 /// Reads and compiles `path`, or stdin for `-`.

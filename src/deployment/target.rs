@@ -1,12 +1,15 @@
 //! The choice between the store and a server. A flag that belongs to the other is refused, never ignored.
 
+use std::path::Path;
+
 use clap::Args;
+use flowstate_engine::Catalog;
 use flowstate_server::Client;
 use flowstate_tasks::Catalogs;
 
 use crate::failure::{Failure, Outcome};
 use crate::flags::{ADDRESS, ClientFlags, Given, IdentityFlags, Policy, Rights, Role, StoreFlags, variable};
-use crate::runtime;
+use crate::{flowfile, runtime};
 
 #[derive(Args)]
 pub(crate) struct TargetFlags {
@@ -56,6 +59,14 @@ impl Target<'_> {
             (Self::Server(client, _), Some(flag)) => Err(no_effect(flag, client, "which decides what its runs may do")),
             (Self::Server(..), None) => Ok(Rights::no_egress()),
         }
+    }
+
+    /// A catalog that is enough for the Flowfile at `path`. A server is asked only if the built-in tasks are not.
+    pub(crate) fn catalog_for(&self, path: &Path, rights: &Rights) -> Outcome<Catalog> {
+        if matches!(self, Self::Server(..)) && flowfile::needs_only_builtins(path) {
+            return Ok(Catalog::builtin());
+        }
+        flowfile::catalog_for(path, &self.catalogs(rights)?)
     }
 
     /// The tasks of the runs that it would accept.

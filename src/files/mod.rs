@@ -8,7 +8,7 @@ mod suite;
 use std::borrow::Cow;
 use std::fs;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use flowstate_yaml::{Problem, Problems};
 
@@ -80,7 +80,11 @@ impl File {
 
 /// `path` as it reads from any directory.
 pub(crate) fn absolute(path: &Path) -> String {
-    std::path::absolute(path).as_deref().unwrap_or(path).display().to_string()
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    // Links after the last `..` are kept, since they may be pointed elsewhere later.
+    let upward = path.ancestors().find(|ancestor| ancestor.ends_with(".."));
+    let resolved = upward.and_then(|upward| Some(upward.canonicalize().ok()?.join(path.strip_prefix(upward).ok()?)));
+    PathBuf::from_iter(resolved.unwrap_or(path).components()).display().to_string()
 }
 
 pub(crate) fn is_stdin(path: &Path) -> bool {

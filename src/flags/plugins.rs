@@ -12,7 +12,7 @@ use flowstate_tasks::{EgressPolicy, Tasks};
 use super::servers::ServerFlags;
 use super::{Settings, variable};
 use crate::failure::{Failure, Outcome};
-use crate::files::{File, Limit};
+use crate::files::{File, Limit, absolute};
 use crate::{runtime, terminal};
 
 const SAVED_CATALOG: Limit = Limit { what: "a plugin catalog", mebibytes: 32 };
@@ -39,7 +39,7 @@ pub(crate) struct PluginFlags {
 impl PluginFlags {
     /// Starts the plugins, if any were asked for. They run until the command ends.
     pub(crate) fn start(&self) -> Outcome<Option<Plugins>> {
-        let directories = self.directories();
+        let directories = Vec::from_iter(self.directories().iter().map(|directory| absolute(directory).into()));
         if directories.is_empty() && self.plugin.is_empty() {
             return Ok(None);
         }

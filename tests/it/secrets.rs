@@ -110,6 +110,17 @@ fn access_rules_narrow_what_a_provider_gives() {
 }
 
 #[test]
+fn no_other_spelling_of_a_file_gets_past_a_rule() {
+    for name in ["prod/db", "./prod/db", "prod//db", "prod/./db", "prod/db/."] {
+        let project = sending(&format!("file:{name}"), &Echo::start());
+        project
+            .write("keys/prod/db", "x")
+            .write("auth.yaml", "secrets: {allow: ['true'], deny: [secret.name == 'prod/db']}");
+        ran(&mut flow(&project, "run local w.yaml --secret-dir keys --auth-policy auth.yaml")).refuses(&["deny rule"]);
+    }
+}
+
+#[test]
 fn a_durable_run_is_not_local_and_nobody_gets_nothing() {
     let project = sending("env:KEY", &Echo::start());
     let flags = "w.yaml --secret-env KEY --auth-policy auth.yaml";
@@ -157,6 +168,17 @@ fn a_run_gains_no_secret_by_changing_hands() {
     ran(&mut flow(&project, &format!("adopt {id} --secret-env KEY"))).exits(0);
     let seen = agent.call("flowstate_get", json!({"workflowId": id, "wait": "50s"})).json();
     assert_eq!((&seen["status"], echo.tokens()), (&json!("STATUS_COMPLETED"), vec!["from-env".to_owned()]));
+}
+
+#[test]
+fn a_folder_is_the_same_setting_however_it_is_reached() {
+    let project = sending("file:key", &Echo::start());
+    project.write("keys/key", "x").write("other/.keep", "");
+    let started = ran(&mut flow(&project, "run w.yaml --detach --secret-dir keys")).exits(0);
+    for folder in ["./keys/", "other/../keys"] {
+        let adopted = ran(&mut flow(&project, &format!("adopt {} --secret-dir {folder}", started.stdout.trim())));
+        assert_mentions(&adopted.exits(0).stdout, &["adopted 0 runs"]);
+    }
 }
 
 /// Runs in users' stores carry these.

@@ -40,6 +40,8 @@ pub(crate) struct Group {
     pub(crate) leader: Child,
     /// None once the group has been killed, after which its id may be another's.
     id: Option<Pid>,
+    /// Without a shell there is none.
+    _watchdog: Option<Child>,
 }
 
 impl Group {
@@ -47,7 +49,7 @@ impl Group {
     pub(crate) fn spawn(command: &mut Command) -> io::Result<Self> {
         let leader = command.spawn()?;
         let id = leader.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        Ok(Self { leader, id })
+        Ok(Self { leader, id, _watchdog: id.and_then(|id| watchdog(id).ok()) })
     }
 
     /// Waits for the child to end, and kills what it left behind. It is safe to cancel.
@@ -74,6 +76,15 @@ impl Group {
     fn signal(&self, signal: Signal) {
         let _already_gone = self.id.map(|id| kill_process_group(id, signal));
     }
+}
+
+/// Joins the group, and ends it when its stdin ends. That is when this process does, even if it is killed outright.
+fn watchdog(group: Pid) -> io::Result<Child> {
+    let grace = STOP_GRACE.as_secs();
+    let script = format!("trap '' TERM; read -r _; sleep 1; kill -TERM 0; sleep {grace}; kill -KILL 0");
+    let mut shell = command("/bin/sh");
+    shell.args(["-c", &script]).process_group(group.as_raw_pid()).current_dir("/");
+    shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
 }
 
 impl Drop for Group {

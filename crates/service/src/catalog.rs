@@ -1,14 +1,20 @@
 //! GetCatalog: everything that a workflow can use, or one task.
 
+use std::time::Duration;
+
 use flowstate_api::{Code, Status, pb, rules};
 use flowstate_tasks::Catalogs;
+
+/// How long the whole catalog waits for a server that is starting. One that hangs must not outlast a client's patience.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 pub(crate) async fn describe(
     catalogs: &Catalogs,
     request: &pb::GetCatalogRequest,
 ) -> Result<pb::GetCatalogResponse, Status> {
     rules::check(request)?;
-    let catalog = if request.task.is_empty() { catalogs.whole().await } else { catalogs.for_request(request).await };
+    let catalog =
+        if request.task.is_empty() { catalogs.within(PATIENCE).await } else { catalogs.for_request(request).await };
     let described = catalog.describe();
     let mut plugins = catalog.plugins().cloned().unwrap_or_default();
     plugins.claims_schema_version = described.claims_schema_version;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use flowstate_api::pb;
 use flowstate_engine::{Catalog, TaskSchema};
@@ -73,24 +74,40 @@ impl Catalogs {
 
     /// The catalog with every family in it.
     pub async fn whole(&self) -> Catalog {
-        self.waiting_for(|_| true).await
+        self.waiting_for(|_| true, Duration::MAX).await
+    }
+
+    /// The catalog with every family that is there within `limit`.
+    pub async fn within(&self, limit: Duration) -> Catalog {
+        self.waiting_for(|_| true, limit).await
+    }
+
+    /// Whether `task` is here, or would belong to one of the families.
+    pub fn may_have(&self, task: &str) -> bool {
+        self.fixed.task(task).is_some() || self.family_of(task).is_some()
     }
 
     /// A catalog that is enough for these files, in any encoding. It waits only for the families that they mention.
     pub async fn for_files(&self, files: &[&[u8]]) -> Catalog {
-        self.waiting_for(|prefix| files.iter().any(|file| mentions(file, prefix))).await
+        self.waiting_for(|prefix| files.iter().any(|file| mentions(file, prefix)), Duration::MAX).await
     }
 
     /// A catalog that is enough for the Flowfiles or the workflow in `request`.
     pub async fn for_request(&self, request: &impl pb::Message) -> Catalog {
-        self.waiting_for(|prefix| mentions(&request.encode_to_vec(), prefix)).await
+        self.waiting_for(|prefix| mentions(&request.encode_to_vec(), prefix), Duration::MAX).await
     }
 
-    async fn waiting_for(&self, is_wanted: impl Fn(&str) -> bool) -> Catalog {
+    async fn waiting_for(&self, is_wanted: impl Fn(&str) -> bool, limit: Duration) -> Catalog {
         let found = self.families.iter().map(|family| {
             let known = family.known();
             let waits = known.is_none() && is_wanted(family.prefix());
-            async move { if waits { family.members().await } else { Ok(known.unwrap_or_default()) } }
+            async move {
+                if !waits {
+                    return Ok(known.unwrap_or_default());
+                }
+                let late = |_| Err(format!("the server of `{}.*` is still starting; try again soon", family.prefix()));
+                tokio::time::timeout(limit, family.members()).await.unwrap_or_else(late)
+            }
         });
         let found = join_all(found.collect::<Vec<_>>()).await;
         self.families.iter().zip(found).fold(self.fixed.clone(), |catalog, (family, found)| match found {

@@ -86,7 +86,10 @@ impl Mcp {
             .run_local_timeout(self.run_local_timeout)
             .reveal_sensitive(self.reveal.disclosure() == Disclosure::Revealed);
         let server = self.signals_from.into_iter().fold(server, <Builder>::signals_from);
-        let (server, unchecked) = runtime::block_on(self.workflows.add_to(server, rights.tasks.catalogs()))?;
+        // With no workflows to check against a deployment's tasks, it need not be up yet.
+        let catalogs =
+            if self.workflows.is_empty() { rights.tasks.catalogs().clone() } else { target.catalogs(&rights)? };
+        let (server, unchecked) = runtime::block_on(self.workflows.add_to(server, &catalogs))?;
         Deployment::with(&target, Purpose::with(rights, Duty::All), async |deployment| {
             let server = deployment.address().into_iter().fold(server, |server, address| server.address(address));
             let input = Interruptible {

@@ -38,6 +38,10 @@ pub(super) struct Unchecked {
 }
 
 impl WorkflowFlags {
+    pub(super) fn is_empty(&self) -> bool {
+        self.paths.is_empty()
+    }
+
     /// Adds the tools to `server`. It waits for no MCP server, since a host gives up on a slow start.
     pub(super) async fn add_to(&self, mut server: Builder, catalogs: &Catalogs) -> Outcome<(Builder, Unchecked)> {
         let mut files = self.read(catalogs).await?;

@@ -13,7 +13,6 @@ use crate::deployment::{Deployment, Purpose, TargetFlags};
 use crate::failure::Outcome;
 use crate::files::Bundle;
 use crate::flags::{Following, Format, Given, Inputs, Output, Policy, Role, View};
-use crate::flowfile::catalog_for;
 use crate::follow::Follower;
 use crate::runtime;
 use crate::terminal::{self, SUCCESS, Safe};
@@ -86,7 +85,7 @@ impl Run {
         let target = self.target.choose()?;
         let rights = target.rights(&self.policy, Role::Person)?;
         let file = self.file.unwrap_or_default();
-        let (workflow, bundle) = Bundle::read(&file, &catalog_for(&file, &target.catalogs(&rights)?)?)?;
+        let (workflow, bundle) = Bundle::read(&file, &target.catalog_for(&file, &rights)?)?;
         let request = pb::RunRequest {
             inputs: value::named(&self.inputs.values(&workflow)?),
             workflow: bundle.compiled.into(),

@@ -11,7 +11,6 @@ use crate::deployment::{Deployment, Purpose};
 use crate::failure::Outcome;
 use crate::files::Bundle;
 use crate::flags::{Given, Inputs, Policy, Role};
-use crate::flowfile::catalog_for;
 
 /// Make a workflow's `schedule` trigger fire, and show its next firings
 ///
@@ -49,7 +48,7 @@ impl Create {
     pub(super) fn run(self) -> Outcome {
         let target = self.common.target.choose()?;
         let rights = target.rights(&self.policy, Role::Shared)?;
-        let (workflow, bundle) = Bundle::read(&self.file, &catalog_for(&self.file, &target.catalogs(&rights)?)?)?;
+        let (workflow, bundle) = Bundle::read(&self.file, &target.catalog_for(&self.file, &rights)?)?;
         let request = pb::CreateScheduleRequest {
             inputs: value::named(&self.inputs.values(&workflow)?),
             workflow: bundle.compiled.into(),

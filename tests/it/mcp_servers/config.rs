@@ -11,19 +11,25 @@ use crate::support::{Lines, Running, as_saved, assert_mentions, repository};
 #[test]
 fn a_child_gets_path_home_and_what_the_file_gives() {
     let served = Served::with(json!([tool("get")]));
-    let env =
-        json!({"PLAIN": "$${a}", "PORT": 80, "FILLED": "${GIVEN}/${env:GIVEN}/${UNSET:-else}", "API_KEY": "${HIDDEN}"});
+    let env = json!({"PLAIN": "$${a}", "PORT": 80, "FILLED": "${GIVEN}/${env:GIVEN}/${UNSET:-else}", "API_KEY": "${HIDDEN}", "DB": "pg://me:open%20sesame@db/x"});
     served.configure(json!({"env": env}));
     served.before("get", "env > env; echo \"using $API_KEY\" >&2");
-    served.say("get", "the key is hunter2-hunter2");
+    served.say("get", "the key is hunter2-hunter2, open sesame");
     let mut command = served.command("task run s.get");
     let called = ran(command.env("GIVEN", "g").env("HIDDEN", "hunter2-hunter2").env("HOME", "/nowhere")).exits(0);
-    assert_mentions(&called.stdout, &["the key is [REDACTED]"]);
+    assert_mentions(&called.stdout, &["the key is [REDACTED], [REDACTED]"]);
     assert_mentions(&called.stderr, &["s: using [REDACTED]"]);
 
     let of_the_shell = ["PWD=", "OLDPWD=", "SHLVL=", "_=", "PATH="];
     let seen = served.lines("env").into_iter().filter(|line| !of_the_shell.iter().any(|name| line.starts_with(name)));
-    let expected = ["API_KEY=hunter2-hunter2", "FILLED=g/g/else", "HOME=/nowhere", "PLAIN=${a}", "PORT=80"];
+    let expected = [
+        "API_KEY=hunter2-hunter2",
+        "DB=pg://me:open%20sesame@db/x",
+        "FILLED=g/g/else",
+        "HOME=/nowhere",
+        "PLAIN=${a}",
+        "PORT=80",
+    ];
     assert_eq!(BTreeSet::from_iter(seen), BTreeSet::from(expected.map(String::from)));
     assert!(served.lines("env").contains(&format!("PATH={}", std::env::var("PATH").unwrap())));
 }
@@ -34,10 +40,10 @@ fn a_hosts_own_file_works_as_it_is_saved() {
     let entry = json!({"type": "stdio", "command": "sh", "args": [repository("tests/it/support/mcp-server.sh")], "autoApprove": []});
     let itself = json!({"command": "flow", "args": ["mcp", "--mcp-config", "servers.json"]});
     let off = json!({"type": "sse", "url": "${UNSET}", "disabled": true});
-    let file = json!({"theme": "dark", "mcpServers": {"my tools": entry, "flowstate": itself, "old": off}});
+    let file = json!({"theme": "\\\"//*", "mcpServers": {"my tools": entry, "flowstate": itself, "old": off}});
     for saved in as_saved(&serde_json::to_string_pretty(&file).unwrap().replace("  ", "\t").replacen(
         '\n',
-        "\n\t// Ours: these\n",
+        " // \"é: \n/* {\n */",
         1,
     )) {
         served.0.write("servers.json", saved).write("elsewhere/.keep", "");
@@ -49,10 +55,18 @@ fn a_hosts_own_file_works_as_it_is_saved() {
 }
 
 #[test]
+fn a_short_task_name_is_not_taken_for_a_misspelt_key() {
+    let served = Served::with(json!([]));
+    served.0.write("w.yaml", workflow("[{id: a, s.echo: {}}, {id: b, s.lep: {}}]"));
+    let faults = served.flow("validate w.yaml").exits(1).stdout;
+    assert_mentions(&faults, &["unknown task `s.echo`", "unknown task `s.lep`"]);
+}
+
+#[test]
 fn a_broken_file_stops_the_start_with_its_position() {
     let served = Served::with(json!([]));
     let cases = [
-        (r#""s": {"command": "x" "args": []}"#, "2:", ""),
+        (r#""s": {"command": "x" "args": []}"#, "2:22:", "invalid JSON: expected `,` or `}`"),
         (r#""s": {"command": "x", "tool": ["a"]}"#, "2:23:", "did you mean `tools`"),
         (r#""s": {"command": " "}"#, "2:18:", "`command` is empty"),
         (r#""s": {"args": []}"#, "2:1:", "either a `command` or a `url`"),
@@ -87,6 +101,7 @@ fn only_a_worker_with_the_same_servers_executes_a_run() {
         (worker, said)
     };
 
+    served.0.flow(&["adopt", "--all"]).refuses(&["uses the task \"s.get\"", "nothing was adopted"]);
     served.configure(json!({}));
     let (_wider, said) = worker();
     said.until("ready");

@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::json;
 
 use super::{Served, assert_fails, hinted, tool, workflow};
-use crate::support::{assert_mentions, eventually};
+use crate::support::{Agent, Server, assert_mentions, eventually};
 
 const RETRY: &str = "retry: {attempts: 3, interval: 1ms}";
 
@@ -147,6 +147,33 @@ fn a_server_and_its_children_end_with_us() {
     assert_eq!(Vec::from_iter(served.lines("starts").iter().map(|pid| is_alive(pid))), [true, true]);
     assert_eq!(agent.hang_up().0, Some(0));
     served.lines("starts").iter().for_each(|pid| eventually(|| !is_alive(pid)));
+}
+
+#[test]
+fn a_server_that_ignores_every_hint_ends_even_if_we_are_killed() {
+    let served = Served::with(json!([tool("get")]));
+    served.before("get", "trap '' TERM; sleep 600 & echo $! >>starts; wait");
+    let mut agent = served.agent();
+    agent.call("flowstate_run", json!({"source": workflow("[{id: a, s.get: {}}]")}));
+    eventually(|| served.lines("starts").len() == 2);
+    agent.kill();
+    served.lines("starts").iter().for_each(|pid| eventually(|| !is_alive(pid)));
+}
+
+#[test]
+fn a_deployments_hung_server_holds_up_no_other_run_and_is_named_to_clients() {
+    let served = Served::with(json!([tool("get")]));
+    served.configure(json!({"startTimeout": "10m"}));
+    served.before("initialize", "until [ -f go ]; do sleep 0.05; done");
+    let server = Server::start(&served.0, &["dev", "--mcp-config", "servers.json"]);
+    let run = |steps| served.0.write("w.yaml", workflow(steps)).flow(&["run", "w.yaml", "--address", &server.url]);
+    run("[{id: a, log: {message: hi}}]").exits(0);
+    run("[{id: a, s.get: {}}]").refuses(&["the server of `s.*` is still starting"]);
+
+    served.0.write("go", "");
+    let mut agent = Agent::connect(&mut served.0.command(&["mcp", "--workflows", "w.yaml", "--address", &server.url]));
+    assert_mentions(&agent.call("sample", json!({})).text, &["STATUS_COMPLETED"]);
+    assert_eq!(served.calls().len(), 1);
 }
 
 #[test]

@@ -44,6 +44,7 @@ impl FieldType {
                 items.iter().enumerate().try_for_each(|(index, item)| of.check(item).map_err(at_index(index)))
             }
             (Self::Map(of), Value::Map(map)) => of.check_entries(map),
+            (Self::Int, Value::Double(_)) => Err(format!("{}; convert it with int()", self.expected(noun(value)))),
             _ => Err(self.expected(noun(value))),
         }
     }

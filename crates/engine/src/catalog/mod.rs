@@ -102,6 +102,7 @@ impl Catalog {
             value_roots: strings(&VALUE_ROOTS),
             cel_functions: flowstate_cel::functions().into_iter().map(describe_function).collect(),
             claims_schema_version: CLAIMS_SCHEMA_VERSION,
+            absent: (*self.absences).clone(),
         }
     }
 }

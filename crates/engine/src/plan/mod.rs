@@ -76,10 +76,19 @@ impl Plan {
 
     /// The inputs of tasks and compensations that no run computes, which are all that can hold a secret.
     pub fn fixed_inputs(&self) -> impl Iterator<Item = &Input> {
+        let inputs = self.calls().flat_map(|call| &call.inputs);
+        inputs.filter_map(|(_, input)| if let TaskInput::Fixed(input) = input { Some(input) } else { None })
+    }
+
+    /// The task of each step and compensation.
+    pub fn tasks(&self) -> impl Iterator<Item = &str> {
+        self.calls().map(|call| &*call.name)
+    }
+
+    fn calls(&self) -> impl Iterator<Item = &TaskCall> {
         let tasks =
             self.steps.iter().filter_map(|step| if let Work::Task(task) = &step.work { Some(task) } else { None });
-        let inputs = tasks.flat_map(|task| task.undo.iter().chain([&task.call])).flat_map(|call| &call.inputs);
-        inputs.filter_map(|(_, input)| if let TaskInput::Fixed(input) = input { Some(input) } else { None })
+        tasks.flat_map(|task| task.undo.iter().chain([&task.call]))
     }
 
     /// What a step does, in outline.

@@ -90,7 +90,7 @@ impl<'a> Reader<'a, '_, '_> {
     fn kind(&mut self, node: &'a Node, pairs: &'a [Pair], span: Span) -> Option<&'a Pair> {
         let catalog = self.session.catalog;
         let is_kind = |key: &str| CONTROLS.contains(&key) || (catalog.task(key).is_some() && !is_step_grammar(key));
-        let could_be_task = |key: &str| names::is_task(key) && nearest(key, grammar()).is_none();
+        let could_be_task = |key: &str| names::is_task(key) && (key.contains('.') || nearest(key, grammar()).is_none());
         let kind =
             pairs.iter().find(|pair| is_kind(&pair.key)).or_else(|| pairs.iter().find(|pair| could_be_task(&pair.key)));
         let kinds = || catalog.tasks().map(|task| task.name.as_str()).chain(CONTROLS);

@@ -15,8 +15,12 @@ type Object = Map<String, Value>;
 /// The arguments under their advertised names, without nulls, and in protojson where they are a request's fields.
 pub(crate) fn read(parameters: &[Parameter], mut arguments: Object) -> Result<Value, String> {
     for (name, argument) in &mut arguments {
-        if find(parameters, name).is_some_and(|parameter| is_container(&parameter.form)) {
-            unquote(argument);
+        let Some(parameter) = find(parameters, name).filter(|parameter| is_container(&parameter.form)) else {
+            continue;
+        };
+        unquote(argument);
+        if let Some(files) = reshaped_files(&parameter.form, argument).filter(|_| name == "files") {
+            *argument = files;
         }
     }
     object(parameters, arguments, "")
@@ -34,6 +38,21 @@ fn is_container(form: &Form) -> bool {
 fn unquote(argument: &mut Value) {
     if let Some(parsed) = argument.as_str().and_then(|text| serde_json::from_str(text).ok()) {
         *argument = parsed;
+    }
+}
+
+/// An RPC takes `files` as a list and the other tools take an object, and an agent moves them from one to the other.
+fn reshaped_files(form: &Form, files: &Value) -> Option<Value> {
+    match (form, files) {
+        (Form::List(_), Value::Object(texts)) if !texts.contains_key("source") => {
+            let file =
+                |(name, text): (&String, &Value)| Some(serde_json::json!({"name": name, "source": text.as_str()?}));
+            texts.iter().map(file).collect()
+        }
+        (Form::Map(_), Value::Array(list)) => {
+            list.iter().map(|file| Some((file["name"].as_str()?, file["source"].as_str()?))).collect()
+        }
+        _ => None,
     }
 }
 

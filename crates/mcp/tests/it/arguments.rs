@@ -26,6 +26,7 @@ async fn forgiven_arguments_reach_the_service_in_their_strict_form() {
         ("run", "inputs", json!(r#"{"n": 7}"#), json!({"n": seven})),
         ("run", "workflow", json!(r#"{"name": "w"}"#), json!({"name": "w"})),
         ("run", "source", json!("{}"), json!("{}")),
+        ("run", "files", json!({"a": "a: é"}), file("YTogw6k=")),
         ("run", "files", file("a: é"), file("YTogw6k=")),
         ("run", "files", file("YTogw6k="), file("YTogw6k=")),
         ("run", "files", file("YTog\nw6k\n"), file("YTogw6k=")),
@@ -76,7 +77,7 @@ async fn a_bad_argument_is_an_error_result_that_says_what_to_send() {
         ),
         (
             "run_local",
-            json!({"source": "", "files": []}),
+            json!({"source": "", "files": [1]}),
             "files: expected an object, each value a string, got an array",
         ),
         ("docs", json!({"topics": "x"}), r#"unknown argument "topics"; did you mean "topic"?"#),

@@ -89,6 +89,10 @@ async fn what_cannot_start_is_refused_in_text() {
         (json!({"source": needs_n}), r#"input "n" is required"#),
         (json!({"source": needs_n, "inputs": {"n": 4.0}}), r#"input "n" is declared int"#),
         (json!({"source": needs_n, "inputs": {"n": 4, "m": 1}}), r#"input "m" is not declared"#),
+        (
+            json!({"source": flowfile("steps:\n  - {id: a, call: b.yaml}"), "files": [{"name": "b.yaml", "source": "a: 1"}]}),
+            "edition",
+        ),
         (json!({"source": needs_n, "files": many_files}), "over the limit of 64"),
         (json!({"source": flowfile(GATE), "signals": {"review=": {}}}), "nothing in this workflow waits"),
         (json!({"source": policed, "signals": {"review": {}}}), "policy"),

@@ -6,19 +6,20 @@ use std::time::Duration;
 
 use flowstate_cel::parse_duration;
 use flowstate_tasks::{Endpoint, Scrubber, Secret};
-use flowstate_yaml::{Kind, Mapping, Node, Options, Pair, Problems, Reader, quote};
+use flowstate_yaml::{Kind, Mapping, Node, Pair, Problems, Reader, quote};
 use http::{HeaderName, HeaderValue};
+use percent_encoding::percent_decode_str;
 use serde_json::json;
 
-use super::name_part;
 use super::variables::{Lookup, expand};
+use super::{jsonc, name_part};
 
 const MAX_SERVERS: usize = 64;
 const MAX_PREFIX_BYTES: usize = 64;
 const DEFAULT_START_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Any other key is refused, since a misspelt `tools` would offer everything.
-const KEYS: [&str; 21] = [
+const KEYS: [&str; 22] = [
     "command",
     "args",
     "env",
@@ -33,6 +34,7 @@ const KEYS: [&str; 21] = [
     // What some hosts call the same things.
     "serverUrl",
     "httpUrl",
+    "transportType",
     "includeTools",
     "excludeTools",
     "disabledTools",
@@ -85,40 +87,30 @@ impl ServerConfig {
 impl Config {
     /// Reads a file that is in `folder`, where its commands also run. Its other top-level keys are the host's own.
     pub fn parse(bytes: &[u8], folder: &Path, lookup: Lookup<'_>) -> Result<Self, Problems> {
-        let uncommented = flowstate_yaml::decode(bytes).ok().map(|text| without_comments(&text));
-        flowstate_yaml::read(
-            uncommented.as_ref().map_or(bytes, String::as_bytes),
-            Options { aliases: false },
-            |reader, root| {
-                let Some(section) = root.get("mcpServers").or_else(|| root.get("servers")) else {
-                    reader.error(root.span, r#"the file has no `mcpServers`; write {"mcpServers": {"NAME": {...}}}"#);
-                    return Self(Vec::new());
+        jsonc::read(bytes, |reader, root| {
+            let Some(section) = root.get("mcpServers").or_else(|| root.get("servers")) else {
+                reader.error(root.span, r#"the file has no `mcpServers`; write {"mcpServers": {"NAME": {...}}}"#);
+                return Self(Vec::new());
+            };
+            let mut servers = Vec::<ServerConfig>::new();
+            for pair in reader.pairs(section, "`mcpServers`").unwrap_or_default() {
+                let Some(server) = read_server(reader, pair, folder, lookup) else { continue };
+                let fault = if servers.iter().any(|other| other.prefix == server.prefix) {
+                    format!("another server's tasks are also `{}.*`; rename one", server.prefix)
+                } else if server.prefix.len() > MAX_PREFIX_BYTES {
+                    format!("a server's name may have {MAX_PREFIX_BYTES} characters; shorten it")
+                } else if servers.len() == MAX_SERVERS {
+                    format!("a file may name {MAX_SERVERS} servers; disable some")
+                } else {
+                    servers.push(server);
+                    continue;
                 };
-                let mut servers = Vec::<ServerConfig>::new();
-                for pair in reader.pairs(section, "`mcpServers`").unwrap_or_default() {
-                    let Some(server) = read_server(reader, pair, folder, lookup) else { continue };
-                    let fault = if servers.iter().any(|other| other.prefix == server.prefix) {
-                        format!("another server's tasks are also `{}.*`; rename one", server.prefix)
-                    } else if server.prefix.len() > MAX_PREFIX_BYTES {
-                        format!("a server's name may have {MAX_PREFIX_BYTES} characters; shorten it")
-                    } else if servers.len() == MAX_SERVERS {
-                        format!("a file may name {MAX_SERVERS} servers; disable some")
-                    } else {
-                        servers.push(server);
-                        continue;
-                    };
-                    reader.error(pair.key_span, fault);
-                }
-                servers.sort_by(|a, b| a.prefix.cmp(&b.prefix));
-                Self(servers)
-            },
-        )
+                reader.error(pair.key_span, fault);
+            }
+            servers.sort_by(|a, b| a.prefix.cmp(&b.prefix));
+            Self(servers)
+        })
     }
-}
-
-/// Some hosts allow lines that start with `//`.
-fn without_comments(text: &str) -> String {
-    text.split_inclusive('\n').map(|line| if line.trim_start().starts_with("//") { "\n" } else { line }).collect()
 }
 
 fn read_server(reader: &mut Reader, pair: &Pair, folder: &Path, lookup: Lookup<'_>) -> Option<ServerConfig> {
@@ -162,7 +154,7 @@ struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     fn transport(&mut self, server: &Pair, folder: &Path) -> Option<Transport> {
-        if let Some(node) = self.keys.present("type")
+        if let Some(node) = self.keys.present("type").or(self.keys.present("transportType"))
             && let Some(kind) = self.reader.text(node, "`type`")
             && !["stdio", "http", "streamablehttp"].contains(&&*kind.to_ascii_lowercase().replace(['-', '_'], ""))
         {
@@ -229,6 +221,12 @@ impl<'a> Entry<'a> {
             if credential.len() >= MIN_CREDENTIAL_BYTES && CREDENTIAL_WORDS.iter().any(|word| name.contains(word)) {
                 self.credentials.add(&Secret::new(credential));
             }
+            let url = value.parse::<reqwest::Url>().ok();
+            let password =
+                url.as_ref().and_then(|url| url.password()).filter(|password| password.len() >= MIN_CREDENTIAL_BYTES);
+            password.inspect(|password| {
+                self.credentials.add(&Secret::new(percent_decode_str(password).decode_utf8_lossy()))
+            });
             Some((pair, value))
         };
         pairs.unwrap_or_default().iter().filter_map(read).collect()

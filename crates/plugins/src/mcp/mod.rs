@@ -4,6 +4,7 @@ mod client;
 mod config;
 mod connection;
 mod fault;
+mod jsonc;
 mod link;
 mod schema;
 mod shape;

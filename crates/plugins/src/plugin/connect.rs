@@ -11,7 +11,7 @@ use connectrpc::envelope::Envelope;
 use connectrpc::{ConnectError, ErrorCode};
 use flowstate_api::pb::{Message, MessageName};
 use flowstate_api::wire;
-use http::header::{CONTENT_TYPE, HOST};
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE, HOST};
 use http::{Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::body::{Bytes, Incoming};
@@ -109,6 +109,8 @@ impl Connection<'_> {
         let request = Request::post(format!("/flowstate.plugin.v1.{method}"))
             .header(HOST, "plugin")
             .header(CONTENT_TYPE, content_type)
+            // hyper leaves it out for an empty body, and simple servers count on it.
+            .header(CONTENT_LENGTH, body.len())
             .header("connect-protocol-version", "1")
             .header("flowstate-plugin-token", self.token)
             .body(Full::new(body))
@@ -198,4 +200,32 @@ fn lost(error: impl fmt::Display) -> CallError {
 
 fn garbled(fault: impl fmt::Display) -> CallError {
     CallError::Broken(format!("its answer cannot be read: {fault}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use flowstate_api::pb::plugin::{HealthRequest, HealthResponse};
+    use tokio::io::{AsyncBufReadExt, BufReader};
+    use tokio::net::UnixListener;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn an_empty_request_states_its_length() {
+        let folder = tempfile::tempdir().unwrap();
+        let endpoint =
+            Endpoint { socket: folder.path().join("s"), token: "t".into(), relay: Relay::new(Arc::new(drop)) };
+        let listener = UnixListener::bind(&endpoint.socket).unwrap();
+        let hear = async {
+            let (mut lines, mut head) = (BufReader::new(listener.accept().await.unwrap().0).lines(), Vec::new());
+            while let Some(line) = lines.next_line().await.unwrap().filter(|line| !line.is_empty()) {
+                head.push(line);
+            }
+            head
+        };
+        let ask = endpoint.ask::<HealthResponse>("PluginService/Health", &HealthRequest {}, Duration::from_secs(100));
+        assert!(tokio::join!(hear, ask).0.contains(&"content-length: 0".into()));
+    }
 }

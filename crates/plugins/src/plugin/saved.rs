@@ -32,7 +32,7 @@ pub fn catalog_of_deployment(described: pb::GetCatalogResponse) -> Result<Catalo
             catalog = catalog.with(schema::of(&task.name, &claims(task)).map_err(PluginError)?);
         }
     }
-    Ok(catalog)
+    Ok(described.catalog.absent.iter().fold(catalog, |catalog, (prefix, why)| catalog.without(prefix, why.clone())))
 }
 
 fn task_of(plugin: &pb::PluginDescription, task: &pb::TaskDescription) -> Result<TaskSchema, String> {

@@ -1,9 +1,11 @@
 //! What an operator does to a store: adopting runs, and pruning ended ones.
 
+use flowstate_api::{Code, Status};
 use flowstate_service::Tenant;
 
 use super::Batch;
 use crate::error::Result;
+use crate::tables::workflows::{Adoptable, Digest};
 use crate::tables::{Moment, RunKey, executors, inbox, journal, runs, schedules, workflows};
 use crate::{Adopted, Adoption};
 
@@ -25,10 +27,32 @@ impl Batch<'_> {
                 Adoption::Schedule(named) => named_schedules.push((&named.tenant, Some(schedules::named(db, named)?))),
             }
         }
+        for (tenant, only) in &open_runs {
+            self.check_tasks(workflows::to_adopt(db, Adoptable::Runs, tenant, only.map(|key| key.0))?)?;
+        }
+        for (tenant, only) in &named_schedules {
+            self.check_tasks(workflows::to_adopt(db, Adoptable::Schedules, tenant, only.map(|key| key.0))?)?;
+        }
         executors::note_settings(db, &self.shared.config.settings)?;
         let runs = open_runs.into_iter().map(|(tenant, only)| runs::adopt(db, tenant, only, settings));
         let schedules = named_schedules.into_iter().map(|(tenant, only)| schedules::adopt(db, tenant, only, settings));
         Ok(Adopted { runs: runs.sum::<Result<_>>()?, schedules: schedules.sum::<Result<_>>()? })
+    }
+
+    /// A run that lost a task by being adopted would fail, and so would its compensations.
+    fn check_tasks(&self, workflows: Vec<Digest>) -> Result<()> {
+        // One that cannot be read is stalled under any settings.
+        for plan in workflows.iter().filter_map(|digest| self.shared.plans.get(self.db, digest).ok()) {
+            if let Some(task) = plan.tasks().find(|task| !self.shared.config.tasks.catalogs().may_have(task)) {
+                let message = format!(
+                    "the workflow {:?} uses the task {task:?}, which these settings lack, so nothing was adopted; load \
+                     its plugin or MCP server too",
+                    plan.name()
+                );
+                return Err(Status::new(Code::FailedPrecondition, message).into());
+            }
+        }
+        Ok(())
     }
 
     /// Deletes some of the runs after `after` that ended before `moment`. Says how many, and where to go on from.

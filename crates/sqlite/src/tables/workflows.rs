@@ -1,13 +1,20 @@
 //! Workflows, each stored once however many runs it has.
 
 use flowstate_api::pb::{self, Message};
-use flowstate_service::Definition;
+use flowstate_service::{Definition, Tenant};
 use rusqlite::{Connection, params};
 
 use super::{Cached, first};
+use crate::config::DEPLOYMENT;
 use crate::error::Result;
 
 pub(crate) type Digest = [u8; 32];
+
+#[derive(Clone, Copy)]
+pub(crate) enum Adoptable {
+    Runs,
+    Schedules,
+}
 
 pub(crate) fn store(db: &Connection, definition: &Definition) -> Result<()> {
     if db.one("SELECT EXISTS (SELECT 1 FROM workflows WHERE digest = ?)", [definition.digest], first)? {
@@ -20,6 +27,20 @@ pub(crate) fn store(db: &Connection, definition: &Definition) -> Result<()> {
         params![definition.digest, summary.encode_to_vec(), definition.encoded, definition.source],
     )?;
     Ok(())
+}
+
+/// The workflows of the rows of `table` that an adoption would move: the one with the id `only`, or else all of the
+/// tenant's that are no server's.
+pub(crate) fn to_adopt(db: &Connection, table: Adoptable, tenant: &Tenant, only: Option<i64>) -> Result<Vec<Digest>> {
+    let rows = match table {
+        Adoptable::Runs => "runs WHERE closed_at IS NULL AND",
+        Adoptable::Schedules => "schedules WHERE",
+    };
+    let sql = format!(
+        "SELECT digest FROM workflows WHERE id IN
+         (SELECT workflow FROM {rows} tenant = ?1 AND iif(?2 IS NULL, settings != ?3, id = ?2))"
+    );
+    db.all(&sql, params![tenant.0, only, DEPLOYMENT], first)
 }
 
 pub(crate) fn message(db: &Connection, digest: &Digest) -> Result<Vec<u8>> {

@@ -92,7 +92,7 @@ impl Secrets for Guarded {
     ) -> BoxFuture<'a, Result<Secret, SecretError>> {
         Box::pin(async move {
             if let Some(access) = self.access.as_ref().filter(|_| !self.providers.is_empty()) {
-                access.judge(reference, request, context).map_err(|why| {
+                access.judge(&self.providers.canonical(reference), request, context).map_err(|why| {
                     SecretError::denied(format!(
                         "denied by secret access policy ({why}); the operator decides this under `secrets:` in the \
                          --auth-policy file"

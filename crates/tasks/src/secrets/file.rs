@@ -28,6 +28,10 @@ impl Directory {
 }
 
 impl Provider for Directory {
+    fn canonical(&self, name: &str) -> String {
+        Vec::from_iter(name.split('/').filter(|part| !matches!(*part, "" | "."))).join("/")
+    }
+
     fn resolve<'a>(&'a self, name: &'a str, identity: &'a Identity) -> BoxFuture<'a, Result<Secret, SecretError>> {
         Box::pin(async move {
             let tenant = self.tenancy.place(identity, "--secret-dir-namespaced")?.map(str::to_owned);

@@ -41,9 +41,10 @@ impl Provider for Command {
         Box::pin(async move {
             let tenant = self.tenancy.place(identity, "--secret-command-namespaced")?.unwrap_or(DEFAULT_TENANT);
             refuse_option(name)?;
-            // The name often follows a folder or a tenant in a path.
-            if name.split(['/', '\\']).any(|part| part == "..") {
-                return Err(SecretError::denied("the name cannot have `..` as a part"));
+            // The name often ends a path, in which it must neither leave its tenant nor have a second spelling.
+            let path = name.split_once("://").map_or(name, |(_, path)| path);
+            if name.split(['/', '\\']).any(|part| matches!(part, "." | "..")) || path.contains("//") {
+                return Err(SecretError::denied("the name cannot have `..` or `.` as a part, or a doubled `/`"));
             }
             let fill = |argument: &String| argument.replace(NAMESPACE, tenant).replace(NAME, name);
             let arguments: Vec<_> = self.arguments.iter().map(fill).collect();

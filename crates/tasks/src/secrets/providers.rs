@@ -18,6 +18,11 @@ pub(super) const DEFAULT_TENANT: &str = "_default";
 pub trait Provider: Send + Sync + 'static {
     /// The secret `name` of the tenant that `identity` acts in. The tenant's name is known to be well formed.
     fn resolve<'a>(&'a self, name: &'a str, identity: &'a Identity) -> BoxFuture<'a, Result<Secret, SecretError>>;
+
+    /// The one spelling of `name` that access rules see, where several lead to the same secret.
+    fn canonical(&self, name: &str) -> String {
+        name.into()
+    }
 }
 
 /// The providers of a process. They apply no access rules.
@@ -59,6 +64,12 @@ impl Providers {
             1..=MAX_SECRET_BYTES => Ok(secret),
             _ => Err(SecretError::too_large()),
         }
+    }
+
+    /// `reference` as access rules are to see it.
+    pub(super) fn canonical(&self, SecretRef { scheme, name }: &SecretRef) -> SecretRef {
+        let name = self.by_scheme.get(scheme).map_or_else(|| name.clone(), |provider| provider.canonical(name));
+        SecretRef { scheme: scheme.clone(), name }
     }
 
     fn no_provider(&self, scheme: &str) -> SecretError {

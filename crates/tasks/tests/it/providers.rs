@@ -156,6 +156,9 @@ mod command {
             ("", "db", "_default/db"),
             ("red", "a b; $(c) {{namespace}}", "red/a b; $(c) {{namespace}}"),
             ("red", "-n", "denied: the name cannot start with `-`"),
+            ("red", "./db", "denied: the name cannot have"),
+            ("red", "a//db", "denied: the name cannot have"),
+            ("red", "safe://a/db", "red/safe://a/db"),
             ("red", "../blue/db", "denied: the name cannot have `..`"),
         ];
         check(&only(command(&["echo", "{{namespace}}/{{name}}"], Tenancy::Namespaced).unwrap()), &rows).await;
