@@ -87,7 +87,7 @@ impl Serve {
         let path = resource.url().path();
         let routes = endpoint.route(path, &authenticator, Some(&resource)).merge(resource.metadata());
 
-        policy.warnings().into_iter().for_each(|warning| tracing::warn!("{warning}"));
+        policy.warnings().for_each(|warning| tracing::warn!("{warning}"));
         authenticator.warm_up();
         let url = listener.url() + path;
         tracing::info!(url, resource = resource.url().to_string(), "listening");

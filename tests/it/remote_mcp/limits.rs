@@ -87,8 +87,8 @@ fn requests_in_flight_are_limited_for_each_caller_in_both_eras() {
                 (eager.clone(), sender.clone(), json!({"workflowId": id, "wait": "50s", "waitForEnd": true}));
             eager.session.get_or_insert(format!("made-up-{number}"));
             thread::spawn(move || match eager.begin("get", wait) {
-                refused if refused.status() != 200 => sender.send(Err(refused)),
-                taken => sender.send(Ok(outcome(taken).unwrap())),
+                refused if refused.status() != 200 => drop(sender.send(Err(refused))),
+                taken => drop(sender.send(Ok(outcome(taken).unwrap()))),
             });
         }
         assert_busy(answers.recv().unwrap().unwrap_err(), "1", "2 requests in flight");
