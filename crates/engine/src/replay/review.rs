@@ -124,7 +124,9 @@ impl Review {
         if failure.is_some_and(|failure| failure.address.as_ref().is_none_or(|at| !notes.fatal.contains(at))) {
             return Err(Unresumable::Unmendable);
         }
-        let mut state = State { started_at: end.state.started_at, ..State::clone(&journal.start.state) };
+        // It may show a kept result long before it comes again to the callee that declared that sensitive.
+        let sensitive = end.state.sensitive.clone();
+        let mut state = State { started_at: end.state.started_at, sensitive, ..State::clone(&journal.start.state) };
         let bytes = notes.unread.iter().map(|delivery| delivery.payload.measure().bytes).sum();
         state.held -= Bytes::kept(state.inbox.bytes);
         state.held += Bytes::kept(bytes);

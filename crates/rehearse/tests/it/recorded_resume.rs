@@ -155,3 +155,22 @@ fn a_journal_that_does_not_fit_is_refused_and_a_replay_can_be_cancelled() {
     );
     assert_eq!(fault(|journal| journal.status = Status::Completed), Some(Unreplayable::Diverged(2)));
 }
+
+#[test]
+fn what_was_known_to_be_sensitive_stays_withheld() {
+    let steps = "steps:
+  - {id: a, work: {}}
+  - id: each
+    for_each:
+      items: [0, 1, 2]
+      max_parallel: 2
+      steps: [{id: b, if: item < 2, work: {}}, {id: c, if: item == 2, call: sub.yaml, with: {key: '${steps.a.key}'}}]";
+    let mut real =
+        Real::of(steps, "inputs: {key: {type: string, sensitive: true}}\nsteps: [{id: d, value: 1}]", &json!({}));
+    real.succeed("a", &json!({"key": "hunter2"}));
+    real.answer("each[0]/b", refused());
+    real.answer("each[1]/b", refused());
+    let resumed = real.resume().unwrap();
+    assert_eq!(resumed.flying(), ["each[0]/b", "each[1]/b"]);
+    assert_eq!(resumed.run.redactor().text("is hunter2"), "is [redacted: key]");
+}
