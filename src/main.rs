@@ -10,6 +10,8 @@ mod flags;
 mod flowfile;
 mod follow;
 mod runtime;
+#[cfg_attr(not(feature = "temporal"), path = "temporal/absent.rs")]
+mod temporal;
 mod terminal;
 mod unsupported;
 

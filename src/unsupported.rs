@@ -18,8 +18,12 @@ pub(crate) const FEDERATION: Feature = Feature {
 };
 
 pub(crate) const TEMPORAL: Feature = Feature {
-    lack: "this build cannot use Temporal",
-    flags: &["--temporal-", "--task-queue"],
+    lack: if cfg!(feature = "temporal") {
+        "only `flow server` and `flow worker` use Temporal, and `flow server dev` does not"
+    } else {
+        "this build cannot use Temporal (one made with `cargo install --features temporal` can)"
+    },
+    flags: &["--temporal-", "--task-queue", "--build-id", "--allow-unversioned-interpreter"],
     variables: &["TEMPORAL_ADDRESS", "TEMPORAL_PROFILE"],
 };
 

@@ -10,6 +10,7 @@ use crate::deployment::{Embedded, Purpose};
 use crate::failure::Outcome;
 use crate::flags::{Policy, Role, StoreFlags, positive_duration};
 use crate::runtime;
+use crate::temporal::WorkerFlags;
 use crate::terminal::{self, FAINT, SUCCESS, Safe};
 
 /// Execute durable runs and fire schedules, until stopped
@@ -28,10 +29,16 @@ pub(crate) struct Worker {
 
     #[command(flatten)]
     store: StoreFlags,
+
+    #[command(flatten)]
+    temporal: WorkerFlags,
 }
 
 impl Worker {
     pub(crate) fn run(self) -> Outcome {
+        if let Some(assignment) = self.temporal.choose(self.store.flag())? {
+            return assignment.work(self.policy.rights(Role::Shared)?.tasks, self.worker_stop_timeout, log_line);
+        }
         let purpose = Purpose::with(self.policy.rights(Role::Shared)?, Duty::Worker);
         Embedded::with(
             &self.store,

@@ -31,6 +31,11 @@ impl StoreFlags {
             .map_err(|error| Failure::new(format!("cannot use the store {}: {error}", path.display())))
     }
 
+    /// What `--db` itself says.
+    pub(crate) fn flag(&self) -> Option<&PathBuf> {
+        self.db.as_ref()
+    }
+
     /// Whether it is any but the default.
     pub(crate) fn is_named(&self) -> bool {
         Self::named(self.db.as_ref()).is_some()

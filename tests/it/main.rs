@@ -18,6 +18,8 @@ mod leaks;
 mod mcp;
 #[cfg(unix)]
 mod mcp_servers;
+#[cfg(all(unix, feature = "temporal"))]
+mod on_temporal;
 mod outside_filesystem;
 mod outside_mcp;
 mod outside_plugins;

@@ -17,10 +17,11 @@ pub use work::Work;
 /// Declares one test for each clause of the contract.
 ///
 /// `$fresh` is an async function from `Tasks` to an empty back end that executes with them, and a guard to keep.
+/// An attribute before it goes on each test.
 #[macro_export]
 macro_rules! backend_contract {
-    ($fresh:path) => {
-        $crate::backend_contract!(@tests $fresh:
+    ($(#[$attribute:meta])? $fresh:path) => {
+        $crate::backend_contract!(@tests [$($attribute)?] $fresh:
             runs::a_run_completes_and_can_be_read
             runs::a_failed_run_compensates_and_keeps_its_steps
             runs::cancel_stops_tasks_and_compensates
@@ -49,12 +50,16 @@ macro_rules! backend_contract {
             schedules::a_bad_schedule_is_refused
         );
     };
-    (@tests $fresh:path: $($module:ident::$test:ident)*) => {$(
+    (@tests $attribute:tt $fresh:path: $($module:ident::$test:ident)*) => {
+        $($crate::backend_contract!(@test $attribute $fresh: $module::$test);)*
+    };
+    (@test [$($attribute:meta)?] $fresh:path: $module:ident::$test:ident) => {
+        $(#[$attribute])?
         #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
         async fn $test() {
             let work = $crate::Work::default();
             let (backend, _guard) = $fresh(work.tasks()).await;
             $crate::$module::$test($crate::Client::new(backend, work)).await;
         }
-    )*};
+    };
 }

@@ -30,7 +30,7 @@ pub use client::{Client, ClientTls, ServerUrl, Token};
 pub use guard::Guard;
 pub use listener::{Address, Limits, Listener, Tls, Transport};
 pub use mcp::{McpEndpoint, McpLimits, ProtectedResource, ResourceUrl, durable_tools};
-pub use policy::AuthPolicy;
+pub use policy::{AuthPolicy, Namespaces};
 pub use refusal::Refusal;
 pub use routes::Routes;
 pub use services::{Served, Services};

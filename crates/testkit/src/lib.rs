@@ -5,6 +5,7 @@
 
 #[cfg(feature = "issuer")]
 pub mod issuer;
+pub mod temporal;
 
 use fastrand::Rng;
 use serde_json::{Value, json};

@@ -11,10 +11,11 @@ use clap::{Args, Subcommand, ValueHint};
 use flowstate_server::{Address, Attribution, Authenticator, Transport};
 
 use self::mcp::McpFlags;
-use self::serve::Plan;
+use self::serve::{Home, Plan};
 use self::webhooks::WebhookFlags;
 use crate::failure::{Failure, Outcome};
 use crate::flags::{LogFlags, Policy, Rights, Role, StoreFlags, TlsFlags, listen_address, positive_duration, text_or};
+use crate::temporal::ServerFlags;
 use crate::unsupported::TEMPORAL;
 
 const DEFAULT_ADDRESS: &str = "localhost:9233";
@@ -45,6 +46,9 @@ pub(crate) struct Server {
 
     #[command(flatten)]
     tls: TlsFlags,
+
+    #[command(flatten)]
+    temporal: ServerFlags,
 }
 
 #[derive(Subcommand)]
@@ -91,7 +95,6 @@ struct Common {
 
 impl Server {
     pub(crate) fn run(self, verbose: bool) -> Outcome {
-        TEMPORAL.refuse_variables()?;
         match &self.dev {
             Some(Dev::Dev(common)) => common.logs.with(verbose, || common.run_dev()),
             None => self.common.logs.with(verbose, || self.common.serve(self.plan()?)),
@@ -99,6 +102,7 @@ impl Server {
     }
 
     fn plan(&self) -> Outcome<Plan> {
+        let placement = self.temporal.choose(self.common.db.as_ref())?;
         let (common, address) = (&self.common, self.common.address()?);
         match (self.insecure_no_auth, common.policy.auth_file()) {
             (true, Some(_)) => {
@@ -118,12 +122,17 @@ impl Server {
             Some(policy) => Authenticator::new(policy, attribution).map_err(Failure::new)?,
             None => Authenticator::anonymous(attribution),
         };
-        Ok(Plan { address, transport, authenticator, rights, store: StoreFlags::locate(common.db.as_ref())? })
+        let home = match placement {
+            Some(placement) => Home::Temporal(placement),
+            None => Home::Store(StoreFlags::locate(common.db.as_ref())?),
+        };
+        Ok(Plan { address, transport, authenticator, rights, home })
     }
 }
 
 impl Common {
     fn run_dev(&self) -> Outcome {
+        TEMPORAL.refuse_variables()?;
         let address = self.address()?;
         keep_on_loopback(&address)?;
         let (rights, authenticator) = (self.rights()?, Authenticator::anonymous(self.attribution()?));
@@ -141,7 +150,7 @@ impl Common {
         if folder.is_some() {
             tracing::warn!("the store is temporary, so every run is lost when this server stops; --db FILE keeps them");
         }
-        self.serve(Plan { address, transport: Transport::Plain, authenticator, rights, store })
+        self.serve(Plan { address, transport: Transport::Plain, authenticator, rights, home: Home::Store(store) })
     }
 
     fn address(&self) -> Outcome<Address> {

@@ -49,15 +49,19 @@ fn an_unsafe_or_broken_setup_does_not_start_or_touch_the_store() {
     let variables = [
         ("FLOWSTATE_AUTH_POLICY", "auth.yaml", "one or the other"),
         ("FLOWSTATE_ADDRESS", "http://0.0.0.0:0/", "need tokens"),
+        #[cfg(not(feature = "temporal"))]
         ("TEMPORAL_ADDRESS", "127.0.0.1:1", "TEMPORAL_ADDRESS is set"),
         ("OTEL_TRACES_EXPORTER", "zipkin", "otlp or none"),
     ];
     for (name, value, words) in variables {
         project.flow_with((name, value), &["server", "--insecure-no-auth"]).refuses(&[words]);
     }
-    for (flag, words) in
-        [("--temporal-address", "Temporal"), ("--tls-acme-hosts", "ACME"), ("--tls-client-auth", "client certificate")]
-    {
+    for (flag, words) in [
+        #[cfg(not(feature = "temporal"))]
+        ("--temporal-address", "--features temporal"),
+        ("--tls-acme-hosts", "ACME"),
+        ("--tls-client-auth", "client certificate"),
+    ] {
         assert_mentions(&project.flow(&["server", flag, "x"]).exits(2).stderr, &[words]);
     }
     assert!(!project.store().exists());

@@ -133,7 +133,9 @@ impl Project {
         let mut command = Command::new(env!("CARGO_BIN_EXE_flow"));
         command.args(arguments).current_dir(self.0.path());
         for (name, _) in env::vars_os() {
-            if name.to_str().is_some_and(|name| name.starts_with("FLOWSTATE_") || name.contains("COLOR")) {
+            if name.to_str().is_some_and(|name| {
+                name.starts_with("FLOWSTATE_") || name.starts_with("TEMPORAL_") || name.contains("COLOR")
+            }) {
                 command.env_remove(name);
             }
         }

@@ -96,7 +96,7 @@ impl Authenticator {
             let first = || Trusted { keys: Arc::new(Keys::new(entry)), entries: Vec::new() };
             trusted.entry(entry.issuer.clone()).or_insert_with(first).entries.push(entry.clone());
         }
-        Ok(Self::trusting(Some(trusted), policy.tenancy.clone().unwrap_or(Tenancy::All), attribution))
+        Ok(Self::trusting(Some(trusted), policy.tenancy.clone().unwrap_or_default().served(), attribution))
     }
 
     fn trusting(trusted: Option<BTreeMap<String, Trusted>>, tenancy: Tenancy, attribution: Attribution) -> Self {

@@ -4,7 +4,7 @@ mod federation;
 mod fields;
 mod issuer;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use flowstate_service::Tenant;
 use flowstate_tasks::secrets::Access;
@@ -22,8 +22,27 @@ pub struct AuthPolicy {
     pub(crate) issuers: Vec<Issuer>,
     /// The names of the entries of kind `mtls`.
     pub(crate) mtls: Vec<String>,
-    pub(crate) tenancy: Option<Tenancy>,
+    /// The section `tenancy:`, if the file has it.
+    pub tenancy: Option<Namespaces>,
     has_federation: bool,
+}
+
+/// The Temporal namespaces that hold tenants' runs.
+#[derive(Clone, Debug, Default)]
+pub struct Namespaces {
+    /// That of each tenant which is listed.
+    pub listed: BTreeMap<Tenant, String>,
+    /// That of the others.
+    pub default: Option<String>,
+}
+
+impl Namespaces {
+    pub(crate) fn served(&self) -> Tenancy {
+        if self.default.is_some() || self.listed.is_empty() {
+            return Tenancy::All;
+        }
+        Tenancy::Only(self.listed.keys().cloned().collect())
+    }
 }
 
 /// The tenants that `tenancy:` gives a place for their runs.
@@ -34,6 +53,10 @@ pub(crate) enum Tenancy {
 }
 
 impl AuthPolicy {
+    /// The one of the [warnings](Self::warnings) that does not hold on Temporal.
+    pub const ONE_STORE: &str = "`tenancy:` in the auth policy names Temporal namespaces, but all tenants share the \
+                                 embedded store; it only decides which tenants are served";
+
     /// Reads a policy file. Only a server needs `issuers:`.
     pub fn parse(bytes: &[u8]) -> Result<Self, Problems> {
         flowstate_yaml::read(bytes, Options { aliases: true }, |reader, root| {
@@ -59,25 +82,22 @@ impl AuthPolicy {
     pub fn warnings(&self) -> impl Iterator<Item = &'static str> {
         let federation =
             "this build cannot act on `federation:` in the auth policy, so a step with `credential:` fails";
-        let tenancy = "`tenancy:` in the auth policy names Temporal namespaces, but all tenants share the embedded \
-                       store; it only decides which tenants are served";
-        self.has_federation.then_some(federation).into_iter().chain(self.tenancy.as_ref().map(|_| tenancy))
+        self.has_federation.then_some(federation).into_iter().chain(self.tenancy.as_ref().map(|_| Self::ONE_STORE))
     }
 }
 
-fn read_tenancy(reader: &mut Reader, node: &Node, what: &str) -> Option<Tenancy> {
+fn read_tenancy(reader: &mut Reader, node: &Node, what: &str) -> Option<Namespaces> {
     let mut fields = Fields::of(reader, node, what, &["temporal", "default"])?;
     let listed = fields.optional("temporal", |reader, node, what| {
         let pairs = reader.pairs(node, what)?.iter().map(|pair| {
-            word(reader, &pair.value, "a Temporal namespace");
+            let namespace = word(reader, &pair.value, "a Temporal namespace").unwrap_or_default();
             if let Some(Err(fault)) = (!pair.key.is_empty()).then(|| flowstate_tasks::secrets::check_tenant(&pair.key))
             {
                 reader.error(pair.key_span, fault);
             }
-            Tenant(pair.key.clone())
+            (Tenant(pair.key.clone()), namespace)
         });
-        Some(pairs.collect::<BTreeSet<_>>())
+        Some(pairs.collect())
     });
-    let has_default = fields.optional("default", word).is_some();
-    Some(listed.filter(|listed| !has_default && !listed.is_empty()).map_or(Tenancy::All, Tenancy::Only))
+    Some(Namespaces { listed: listed.unwrap_or_default(), default: fields.optional("default", word) })
 }

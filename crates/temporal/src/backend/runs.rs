@@ -1,0 +1,262 @@
+//! Starting, reading, signalling and stopping a run.
+
+use std::time::Duration;
+
+use flowstate_api::{Code, Status, pb};
+use flowstate_engine::{Address, Delivery, Event, Rejection, Run};
+use flowstate_service::{Definition, How, NewRun, RunRef, Started, StoredRun, Tenant, Until};
+
+use super::history::{Described, computed};
+use super::rpc::{self, call, execution, found};
+use super::{Cluster, Reading};
+use crate::layout::SIGNAL;
+use crate::memo::About;
+use crate::payloads::{Carry, Letter, MAX_PAYLOAD_BYTES, one, pack};
+use crate::protos::common::Payload;
+use crate::protos::enums::WorkflowIdReusePolicy;
+use crate::protos::rpc::{
+    RequestCancelWorkflowExecutionRequest, SignalWorkflowExecutionRequest, StartWorkflowExecutionRequest,
+    TerminateWorkflowExecutionRequest,
+};
+use crate::segment::Input;
+use crate::time;
+
+/// A longer Flowfile is not kept, since every segment would repeat it.
+const MAX_SOURCE_BYTES: usize = 256 << 10;
+/// How often a start is tried while runs under its id open and close.
+const MAX_START_TRIES: usize = 8;
+/// How long a workflow task may wait for a worker before a notice says so.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+impl Cluster {
+    /// The input of a run's first segment.
+    pub(super) fn first_input(
+        &self,
+        definition: &Definition,
+        run: &Run,
+        signal: Option<Delivery>,
+    ) -> Result<Payload, Status> {
+        let carry = Carry {
+            workflow: definition.encoded.clone(),
+            snapshot: run.snapshot(),
+            max_steps: self.layout.max_steps,
+            signal: signal.map(|delivery| accepted(delivery, None).encode()),
+            source: Some(&definition.source)
+                .filter(|source| source.len() <= MAX_SOURCE_BYTES)
+                .cloned()
+                .unwrap_or_default(),
+            ..Default::default()
+        };
+        carry.fitted().map_err(|size| {
+            let message = format!(
+                "the workflow and its inputs are {size} bytes as stored, over Temporal's limit of {MAX_PAYLOAD_BYTES}; \
+                 pass large data by reference, such as a URL"
+            );
+            Status::new(Code::InvalidArgument, message)
+        })
+    }
+
+    pub(super) async fn start_run(&self, new: NewRun) -> Result<Started, Status> {
+        let (tenant, workflow_id) = (Tenant::of(&new.run.origin().identity), new.run.origin().workflow_id.clone());
+        let about = About::new(&new.definition, &new.run, &new.reason, new.request);
+        let mut request = StartWorkflowExecutionRequest {
+            namespace: self.namespace(&tenant),
+            workflow_id: workflow_id.clone(),
+            workflow_type: rpc::workflow_type(&tenant),
+            task_queue: self.queue(&tenant),
+            input: one(self.first_input(&new.definition, &new.run, new.signal.clone())?),
+            identity: self.identity(),
+            request_id: rpc::request_id(),
+            // Even a run that has closed may be the one that answers this request.
+            workflow_id_reuse_policy: WorkflowIdReusePolicy::RejectDuplicate.into(),
+            memo: Some(about.memo()),
+            priority: rpc::priority(&tenant),
+            ..Default::default()
+        };
+        self.recent_runs.note(&tenant, &workflow_id);
+        for _ in 0..MAX_START_TRIES {
+            match call!(self, start_workflow_execution, request.clone()) {
+                Err(status) if status.code == Code::AlreadyExists => {}
+                answer => {
+                    let status = pb::run_response::Status::STATUS_RUNNING;
+                    return Ok(Started { run_id: answer?.run_id, status, how: How::Created });
+                }
+            }
+            let Some(latest) = self.describe(&tenant, &workflow_id, "").await? else { continue };
+            match self.join(&tenant, &latest, &about, new.signal.clone()).await? {
+                Some(started) => return Ok(started),
+                None => request.set_workflow_id_reuse_policy(WorkflowIdReusePolicy::AllowDuplicate),
+            }
+        }
+        Err(Status::new(
+            Code::Unavailable,
+            format!("runs keep opening and closing under the id {workflow_id:?}; try again"),
+        ))
+    }
+
+    /// Has `latest` answer a request to start, if it is the one to.
+    async fn join(
+        &self,
+        tenant: &Tenant,
+        latest: &Described,
+        about: &About,
+        signal: Option<Delivery>,
+    ) -> Result<Option<Started>, Status> {
+        let pb::RunSummary { workflow_id, run_id, status, .. } = latest.summary.clone();
+        if latest.is_open() && !latest.belongs_to(tenant) {
+            let message =
+                format!("another program's open workflow has the id {workflow_id:?}; let it end, or use another key");
+            return Err(Status::new(Code::FailedPrecondition, message));
+        }
+        let how = match (About::of(&latest.info).request, &about.request) {
+            (Some(first), Some(second)) if first == *second => How::Reused,
+            (Some([first, _]), Some([second, _])) if first == *second => How::Conflicts,
+            _ if latest.is_open() => How::Joined,
+            _ => return Ok(None),
+        };
+        if let Some(delivery) = signal {
+            let run = RunRef { tenant: tenant.clone(), workflow_id, run_id: Some(run_id.clone()) };
+            if let Err(refusal) = self.send_signal(&run, delivery, None).await {
+                return if self.locate(&run).await?.is_open() { Err(refusal) } else { Ok(None) };
+            }
+        }
+        Ok(Some(Started { run_id, status: status.as_known().unwrap_or_default(), how }))
+    }
+
+    pub(super) async fn read_run(&self, named: &RunRef) -> Result<StoredRun, Status> {
+        let (mut described, reading) = self.examine(named).await?;
+        if reading.is_closed && described.is_open() {
+            let run_id = Some(described.summary.run_id);
+            described = self.locate(&RunRef { run_id, ..named.clone() }).await?;
+        }
+        computed(move || {
+            let notice = notice(&described, &reading);
+            let mut summary = described.summary;
+            summary.pending_waits = still_open(&reading);
+            StoredRun { summary, run: reading.run().ok().cloned(), notice }
+        })
+        .await
+    }
+
+    pub(super) async fn wait_for(&self, run: &RunRef, until: Until, limit: Duration) -> Result<(), Status> {
+        let deadline = Some(tokio::time::Instant::now() + limit);
+        let described = self.locate(run).await?;
+        let mut pages = self.pages(run, &described.segment_id, described.info.history_length);
+        while described.is_open() && self.turn_page(&mut pages, deadline).await? {
+            let reading = &pages.reading;
+            let is_gated = reading.segment().is_ok_and(|segment| !segment.gates().is_empty())
+                && !reading.pending.iter().any(|input| matches!(input, Input::Signal(_) | Input::Cancel));
+            match reading.next.clone() {
+                Some(next) => {
+                    // What was sent while the segment handed over is at the start of the next one's history.
+                    let length = self
+                        .describe(&run.tenant, &run.workflow_id, &next)
+                        .await?
+                        .map_or(0, |it| it.info.history_length);
+                    pages = self.pages(run, &next, length);
+                }
+                None if pages.is_over || (until == Until::EndedOrGated && is_gated && pages.is_current()) => break,
+                None => {}
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn send_signal(
+        &self,
+        run: &RunRef,
+        delivery: Delivery,
+        gate: Option<Address>,
+    ) -> Result<String, Status> {
+        let (described, reading) = self.examine(run).await?;
+        if !described.is_open() {
+            return Err(run.rejected(&Rejection::Ended));
+        }
+        let notice = notice(&described, &reading);
+        let foreseen = computed(move || reading.foreseen()).await?;
+        let foreseen = foreseen.map_err(|cause| Status::new(Code::FailedPrecondition, unreadable(&cause)))?;
+        foreseen.admit(&delivery, gate.as_ref()).map_err(|rejection| run.rejected(&rejection))?;
+        let letter = Letter { event: accepted(delivery, gate).encode(), run_id: foreseen.origin().run_id.clone() };
+        let request = SignalWorkflowExecutionRequest {
+            namespace: self.namespace(&run.tenant),
+            // The segment may have handed over since it was read.
+            workflow_execution: execution(&run.workflow_id, ""),
+            signal_name: SIGNAL.into(),
+            input: one(pack(&letter)),
+            identity: self.identity(),
+            request_id: rpc::request_id(),
+            ..Default::default()
+        };
+        found(call!(self, signal_workflow_execution, request))?.ok_or_else(|| run.rejected(&Rejection::Ended))?;
+        Ok(notice)
+    }
+
+    pub(super) async fn cancel_run(&self, run: &RunRef) -> Result<(), Status> {
+        let request = RequestCancelWorkflowExecutionRequest {
+            namespace: self.namespace(&run.tenant),
+            workflow_execution: execution(&run.workflow_id, ""),
+            first_execution_run_id: self.open_run_id(run).await?,
+            identity: self.identity(),
+            request_id: rpc::request_id(),
+            ..Default::default()
+        };
+        found(call!(self, request_cancel_workflow_execution, request))?
+            .map(drop)
+            .ok_or_else(|| run.rejected(&Rejection::Ended))
+    }
+
+    pub(super) async fn terminate_run(&self, run: &RunRef, reason: &str) -> Result<(), Status> {
+        let request = TerminateWorkflowExecutionRequest {
+            namespace: self.namespace(&run.tenant),
+            workflow_execution: execution(&run.workflow_id, ""),
+            first_execution_run_id: self.open_run_id(run).await?,
+            reason: reason.into(),
+            identity: self.identity(),
+            ..Default::default()
+        };
+        found(call!(self, terminate_workflow_execution, request))?
+            .map(drop)
+            .ok_or_else(|| run.rejected(&Rejection::Ended))
+    }
+
+    async fn open_run_id(&self, run: &RunRef) -> Result<String, Status> {
+        let described = self.locate(run).await?;
+        if described.is_open() { Ok(described.summary.run_id) } else { Err(run.rejected(&Rejection::Ended)) }
+    }
+}
+
+fn accepted(mut delivery: Delivery, gate: Option<Address>) -> Event {
+    delivery.sender.accepted_at = Some(time::now());
+    Event::Accepted { delivery, gate }
+}
+
+/// The open gates, less those that what is pending will close.
+fn still_open(reading: &Reading) -> Vec<pb::PendingWait> {
+    let open = reading.segment().ok().filter(|_| !reading.is_closed);
+    let mut gates = open.map(|segment| segment.gates().to_vec()).unwrap_or_default();
+    if !gates.is_empty()
+        && let Ok(foreseen) = reading.foreseen()
+    {
+        gates.retain(|gate| foreseen.pending_wait(&gate.address.as_str().into(), Default::default()).is_some());
+    }
+    gates
+}
+
+fn unreadable(cause: &str) -> String {
+    format!("the run's state cannot be read: {cause}")
+}
+
+fn notice(described: &Described, reading: &Reading) -> String {
+    let queue = &described.info.task_queue;
+    let waited = |since| time::read(since).is_some_and(|since| time::now().since(since) > PATIENCE);
+    let unattended = match described.task.as_ref().filter(|_| !reading.is_closed) {
+        Some(task) if task.attempt > 2 => Some("its workers keep failing to execute this run; see their logs".into()),
+        Some(task) if task.started_time.is_none() && waited(task.scheduled_time) => {
+            Some(format!("nothing is executing this run. Start `flow worker` on the Temporal task queue {queue:?}"))
+        }
+        _ => None,
+    };
+    let dropped = reading.so_far().and_then(|segment| segment.notes.notice());
+    let fault = reading.run().err().map(|cause| unreadable(&cause));
+    Vec::from_iter([fault, unattended, dropped].into_iter().flatten()).join("; ")
+}

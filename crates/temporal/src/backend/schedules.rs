@@ -1,0 +1,185 @@
+//! Schedules, kept as Temporal Schedules.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use flowstate_api::{Code, Status, pb, value};
+use flowstate_engine::Redactor;
+use flowstate_service::{NewSchedule, ScheduleChange, ScheduleRef, Tenant};
+
+use super::history::computed;
+use super::rpc::{self, call, found};
+use super::{Cluster, cadence};
+use crate::layout::{schedule_id, schedule_prefix};
+use crate::memo::About;
+use crate::payloads::{Carry, Unreadable, first, one, unpack};
+use crate::protos::rpc::{
+    CreateScheduleRequest, DeleteScheduleRequest, DescribeScheduleRequest, DescribeScheduleResponse,
+    ListSchedulesRequest, PatchScheduleRequest,
+};
+use crate::protos::schedule::schedule_action::Action;
+use crate::protos::schedule::{Schedule, ScheduleAction, SchedulePatch, ScheduleState, TriggerImmediatelyRequest};
+use crate::protos::workflow::NewWorkflowExecutionInfo;
+use crate::time;
+
+const PAGE_SIZE: i32 = 1000;
+/// How many pages of the namespace's schedules a listing looks through.
+const MAX_PAGES: usize = 100;
+
+impl Cluster {
+    pub(super) async fn create(&self, new: NewSchedule) -> Result<(), Status> {
+        let ScheduleRef { tenant, name } = &new.id;
+        let start = NewWorkflowExecutionInfo {
+            workflow_id: format!("flowstate-schedule-{}_{name}", tenant.0),
+            workflow_type: rpc::workflow_type(tenant),
+            task_queue: self.queue(tenant),
+            input: one(self.first_input(&new.definition, &new.template, None)?),
+            memo: Some(About::new(&new.definition, &new.template, "", None).memo()),
+            priority: rpc::priority(tenant),
+            ..Default::default()
+        };
+        let backfill_request = cadence::backfill(&new.cadence, &new.backfill);
+        let request = CreateScheduleRequest {
+            namespace: self.namespace(tenant),
+            schedule_id: schedule_id(&new.id),
+            schedule: Some(Schedule {
+                spec: Some(cadence::spec(&new.cadence)),
+                action: Some(ScheduleAction { action: Some(Action::StartWorkflow(start)) }),
+                policies: Some(cadence::policies(&new.cadence)),
+                state: Some(ScheduleState { paused: new.paused, ..Default::default() }),
+            }),
+            initial_patch: Some(SchedulePatch { backfill_request, ..Default::default() }),
+            identity: self.identity(),
+            request_id: rpc::request_id(),
+            ..Default::default()
+        };
+        match call!(self, create_schedule, request) {
+            Err(status) if status.code == Code::AlreadyExists => Err(new.id.taken()),
+            answer => answer.map(|_| self.recent_schedules.note(tenant, name)),
+        }
+    }
+
+    async fn look_up(&self, schedule: &ScheduleRef) -> Result<Option<DescribeScheduleResponse>, Status> {
+        let request =
+            DescribeScheduleRequest { namespace: self.namespace(&schedule.tenant), schedule_id: schedule_id(schedule) };
+        found(call!(self, describe_schedule, request))
+    }
+
+    pub(super) async fn description(&self, schedule: &ScheduleRef) -> Result<pb::ScheduleDescription, Status> {
+        let (answer, name) = (self.look_up(schedule).await?.ok_or_else(|| schedule.missing())?, schedule.name.clone());
+        let (Schedule { action, state, .. }, info) =
+            (answer.schedule.unwrap_or_default(), answer.info.unwrap_or_default());
+        let (state, submitted) = (state.unwrap_or_default(), computed(|| submitted(action)).await?);
+        let recent_runs = info.recent_actions.into_iter().map(|action| {
+            let started = action.start_workflow_result.unwrap_or_default();
+            pb::ScheduleActionResult {
+                schedule_time: time::shown(action.schedule_time).into(),
+                actual_time: time::shown(action.actual_time).into(),
+                workflow_id: started.workflow_id,
+                run_id: started.run_id,
+            }
+        });
+        let unreadable = |cause| pb::ScheduleDescription {
+            notice: format!("its workflow cannot be read: {cause}"),
+            ..Default::default()
+        };
+        Ok(pb::ScheduleDescription {
+            name,
+            paused: state.paused,
+            note: state.notes,
+            num_actions: info.action_count,
+            num_actions_missed_catchup_window: info.missed_catchup_window,
+            num_actions_skipped_overlap: info.overlap_skipped,
+            next_run_times: info.future_action_times.into_iter().filter_map(|at| time::shown(Some(at))).collect(),
+            recent_runs: recent_runs.collect(),
+            ..submitted.unwrap_or_else(unreadable)
+        })
+    }
+
+    pub(super) async fn summaries(&self, tenant: &Tenant, count: usize) -> Result<Vec<pb::ScheduleSummary>, Status> {
+        let summary = |name: &str, paused, note, times: &[prost_types::Timestamp]| {
+            let next_run_time = time::shown(times.first().copied()).into();
+            (name.to_owned(), pb::ScheduleSummary { name: name.into(), paused, note, next_run_time })
+        };
+        let (mut all, prefix) = (BTreeMap::new(), schedule_prefix(tenant));
+        let mut request = ListSchedulesRequest {
+            namespace: self.namespace(tenant),
+            maximum_page_size: PAGE_SIZE,
+            ..Default::default()
+        };
+        for _ in 0..MAX_PAGES {
+            let page = call!(self, list_schedules, request.clone())?;
+            all.extend(page.schedules.into_iter().filter_map(|entry| {
+                let info = entry.info.unwrap_or_default();
+                Some(summary(
+                    entry.schedule_id.strip_prefix(&prefix)?,
+                    info.paused,
+                    info.notes,
+                    &info.future_action_times,
+                ))
+            }));
+            request.next_page_token = page.next_page_token;
+            if request.next_page_token.is_empty() {
+                break;
+            }
+        }
+        for name in self.recent_schedules.of(tenant) {
+            all.remove(&name);
+            all.extend(self.look_up(&ScheduleRef { tenant: tenant.clone(), name: name.clone() }).await?.map(|fresh| {
+                let state = fresh.schedule.and_then(|schedule| schedule.state).unwrap_or_default();
+                summary(&name, state.paused, state.notes, &fresh.info.unwrap_or_default().future_action_times)
+            }));
+        }
+        Ok(all.into_values().take(count).collect())
+    }
+
+    pub(super) async fn change(&self, schedule: &ScheduleRef, change: ScheduleChange) -> Result<(), Status> {
+        let (namespace, schedule_id, identity) =
+            (self.namespace(&schedule.tenant), schedule_id(schedule), self.identity());
+        // To Temporal, an empty note asks for no change.
+        let or = |note: String, usual: &str| if note.is_empty() { usual.into() } else { note };
+        let patch = match change {
+            ScheduleChange::Delete => None,
+            ScheduleChange::Pause(note) => Some(SchedulePatch { pause: or(note, "paused"), ..Default::default() }),
+            ScheduleChange::Resume(note) => Some(SchedulePatch { unpause: or(note, "resumed"), ..Default::default() }),
+            ScheduleChange::Trigger => {
+                Some(SchedulePatch { trigger_immediately: Some(trigger().await), ..Default::default() })
+            }
+        };
+        let answer = match patch {
+            None => call!(self, delete_schedule, DeleteScheduleRequest { namespace, schedule_id, identity }).map(drop),
+            patch => {
+                let request =
+                    PatchScheduleRequest { namespace, schedule_id, patch, identity, request_id: rpc::request_id() };
+                call!(self, patch_schedule, request).map(drop)
+            }
+        };
+        found(answer)?.ok_or_else(|| schedule.missing())?;
+        self.recent_schedules.note(&schedule.tenant, &schedule.name);
+        Ok(())
+    }
+}
+
+/// A firing's id ends in its second. Waiting for the next one keeps triggers in a row from sharing an id.
+async fn trigger() -> TriggerImmediatelyRequest {
+    let now = time::write(time::now());
+    tokio::time::sleep(Duration::from_secs(1) - Duration::from_nanos(now.nanos.unsigned_abs().into())).await;
+    let scheduled_time = Some(prost_types::Timestamp { seconds: now.seconds + 1, nanos: 0 });
+    TriggerImmediatelyRequest { scheduled_time, ..Default::default() }
+}
+
+/// The part of a description that was settled when the schedule was created.
+fn submitted(action: Option<ScheduleAction>) -> Result<pb::ScheduleDescription, Unreadable> {
+    let input = action.and_then(|action| action.action).and_then(|Action::StartWorkflow(start)| first(start.input));
+    let (workflow, template) = unpack::<Carry>(input.as_ref())?.open()?;
+    let mut inputs = template.redactor().fields(template.inputs());
+    for (name, _) in template.sensitive_inputs() {
+        inputs.insert(name.as_str(), Redactor::marker(name).into());
+    }
+    Ok(pb::ScheduleDescription {
+        trigger: workflow.triggers.schedule.clone(),
+        workflow_name: workflow.name,
+        inputs: value::named(&inputs),
+        ..Default::default()
+    })
+}

@@ -1,0 +1,92 @@
+//! A run's timeline, pieced together from its segments.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use flowstate_api::buffa::Message;
+use flowstate_api::{Status, pb};
+use flowstate_service::RunRef;
+
+use super::rpc::found;
+use super::{Cluster, Reading};
+
+/// How far back a timeline goes.
+const MAX_SEGMENTS: usize = 256;
+const MAX_BYTES: usize = 16 << 20;
+const MAX_CACHED_BYTES: usize = 2 * MAX_BYTES;
+/// What a segment counts for, before its entries.
+const PIECE_BYTES: usize = 256;
+
+/// One segment's part of a timeline.
+struct Piece {
+    entries: Vec<pb::TimelineEntry>,
+    earlier_entries: i64,
+    previous: Option<String>,
+    bytes: usize,
+}
+
+/// The pieces of segments that have handed over, which never change, so that paging reads each history once.
+#[derive(Default)]
+pub(super) struct Pieces(Mutex<(HashMap<String, Arc<Piece>>, usize)>);
+
+impl Piece {
+    fn of(reading: &Reading) -> Option<Arc<Self>> {
+        let segment = reading.so_far()?;
+        let entries = segment.notes.timeline.clone();
+        let bytes = PIECE_BYTES + entries.iter().map(|entry| entry.encoded_len() as usize).sum::<usize>();
+        Some(
+            Self { entries, earlier_entries: segment.carry.earlier_entries, previous: reading.previous.clone(), bytes }
+                .into(),
+        )
+    }
+}
+
+impl Pieces {
+    fn lock(&self) -> MutexGuard<'_, (HashMap<String, Arc<Piece>>, usize)> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn remember(&self, segment_id: &str, piece: &Arc<Piece>) {
+        let (pieces, bytes) = &mut *self.lock();
+        if *bytes + piece.bytes > MAX_CACHED_BYTES {
+            (*pieces, *bytes) = Default::default();
+        }
+        *bytes += piece.bytes;
+        pieces.insert(segment_id.into(), piece.clone());
+    }
+}
+
+impl Cluster {
+    /// The latest entries, as far back as the limits and Temporal's retention reach. The first one is numbered.
+    pub(super) async fn entries(&self, run: &RunRef) -> Result<Vec<pb::TimelineEntry>, Status> {
+        let (mut pieces, mut bytes) = (Vec::new(), 0);
+        let mut next = Piece::of(&self.examine(run).await?.1);
+        while let Some(piece) = next.take() {
+            bytes += piece.bytes;
+            if let Some(previous) =
+                piece.previous.as_ref().filter(|_| pieces.len() + 1 < MAX_SEGMENTS && bytes < MAX_BYTES)
+            {
+                next = self.piece(run, previous).await?;
+            }
+            pieces.push(piece);
+        }
+        let mut entries = Vec::from_iter(pieces.iter().rev().flat_map(|piece| piece.entries.iter().cloned()));
+        if let Some((first, piece)) = entries.first_mut().zip(pieces.last()) {
+            first.event_id = piece.earlier_entries + 1;
+        }
+        Ok(entries)
+    }
+
+    async fn piece(&self, run: &RunRef, segment_id: &str) -> Result<Option<Arc<Piece>>, Status> {
+        if let Some(piece) = self.pieces.lock().0.get(segment_id) {
+            return Ok(Some(piece.clone()));
+        }
+        let mut pages = self.pages(run, segment_id, 0);
+        while !pages.is_over {
+            if found(self.turn_page(&mut pages, None).await)?.is_none() {
+                return Ok(None);
+            }
+        }
+        Ok(Piece::of(&pages.reading).inspect(|piece| self.pieces.remember(segment_id, piece)))
+    }
+}

@@ -1,0 +1,67 @@
+//! Reaching Temporal, with the variables and profiles that its own tools read.
+
+use std::fmt;
+use std::time::Duration;
+
+use temporalio_client::ConnectionOptions;
+use temporalio_common::envconfig::{LoadClientConfigProfileOptions, load_client_config_profile};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// What flags say of where Temporal is. Each wins over its `TEMPORAL_*` variable, which wins over the profile.
+#[derive(Clone, Debug, Default)]
+pub struct Target {
+    /// Its host and port.
+    pub address: Option<String>,
+    /// The namespace.
+    pub namespace: Option<String>,
+    /// A profile of `temporal.toml`.
+    pub profile: Option<String>,
+}
+
+/// A connection to Temporal. It is made again whenever it breaks.
+#[derive(Clone)]
+pub struct Connection {
+    pub(crate) grpc: temporalio_client::Connection,
+    pub(crate) namespace: String,
+    address: String,
+}
+
+impl Connection {
+    /// Connects, or says why that failed.
+    pub async fn open(target: Target) -> Result<Self, String> {
+        let unusable =
+            |error| format!("cannot use the settings for Temporal: {}; check the TEMPORAL_* variables", causes(&error));
+        let lookup = LoadClientConfigProfileOptions::builder().maybe_config_file_profile(target.profile).build();
+        let mut profile = load_client_config_profile(lookup, None).map_err(unusable)?;
+        if profile.codec.as_ref().is_some_and(|codec| codec.endpoint.is_some()) {
+            return Err(
+                "this build cannot use a payload codec; unset TEMPORAL_CODEC_ENDPOINT, or the profile's `codec`".into(),
+            );
+        }
+        profile.address = target.address.or(profile.address);
+        let namespace = target.namespace.or(profile.namespace.clone()).unwrap_or_else(|| "default".into());
+        let mut options = ConnectionOptions::try_from(profile).map_err(unusable)?;
+        options.identity = format!("flow-{}", uuid::Uuid::new_v4().simple());
+        options.connect_timeout = Some(CONNECT_TIMEOUT);
+        let address = options.target.origin().ascii_serialization();
+        let grpc = temporalio_client::Connection::connect(options).await.map_err(|error| {
+            format!(
+                "cannot reach Temporal at {address}: {}; check that it is up, --temporal-address, and TEMPORAL_TLS",
+                causes(&error)
+            )
+        })?;
+        Ok(Self { grpc, namespace, address })
+    }
+}
+
+impl fmt::Display for Connection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Temporal at {}, namespace {}", self.address, self.namespace)
+    }
+}
+
+/// The innermost cause, which is the one that names the fault.
+pub(crate) fn causes(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
+}

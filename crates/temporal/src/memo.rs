@@ -1,0 +1,120 @@
+//! What a listing knows of a run. It is JSON, so that Temporal's own tools show it too.
+
+use std::collections::{BTreeMap, HashMap};
+
+use flowstate_api::pb::run_response::Status;
+use flowstate_api::{json, pb};
+use flowstate_engine::{Identity, Run};
+use flowstate_service::{Definition, RequestKey};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::payloads::cut;
+use crate::protos::common::{Memo, Payload};
+use crate::protos::enums::WorkflowExecutionStatus;
+use crate::protos::workflow::WorkflowExecutionInfo;
+use crate::time;
+
+const ABOUT: &str = "flowstate.run";
+const FIRST: &str = "flowstate.first";
+const GATES: &str = "flowstate.gates";
+
+pub(crate) type Fields = HashMap<String, Payload>;
+
+/// What is settled when a run is submitted.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct About {
+    name: String,
+    starter: String,
+    labels: BTreeMap<String, String>,
+    reason: String,
+    /// The digests of the request id and of the submission.
+    pub(crate) request: Option<[String; 2]>,
+}
+
+/// A run's first segment, as the later ones remember it.
+#[derive(Serialize, Deserialize)]
+struct First {
+    run_id: String,
+    start_time: String,
+}
+
+impl About {
+    pub(crate) fn new(definition: &Definition, run: &Run, reason: &str, request: Option<RequestKey>) -> Self {
+        Self {
+            name: definition.workflow.name.clone(),
+            starter: run.origin().starter.as_ref().map(Identity::principal).unwrap_or_default(),
+            labels: definition.workflow.labels.clone(),
+            reason: cut(reason).into(),
+            request: request.map(|key| [key.id, key.submission].map(hex::encode)),
+        }
+    }
+
+    pub(crate) fn of(info: &WorkflowExecutionInfo) -> Self {
+        read(info, ABOUT).unwrap_or_default()
+    }
+
+    pub(crate) fn memo(&self) -> Memo {
+        Memo { fields: Fields::from([(ABOUT.into(), json_payload(self))]) }
+    }
+}
+
+/// The field that lists the open gates.
+pub(crate) fn gates(open: &[pb::PendingWait]) -> (String, Payload) {
+    (GATES.into(), json_payload(&Vec::from_iter(open.iter().map(json::to_json))))
+}
+
+/// Records the first segment, unless `fields` already has it.
+pub(crate) fn note_first(fields: &mut Fields, run_id: &str, start_time: Option<prost_types::Timestamp>) {
+    let start_time = time::read(start_time).map(|moment| moment.to_string()).unwrap_or_default();
+    fields.entry(FIRST.into()).or_insert_with(|| json_payload(&First { run_id: run_id.into(), start_time }));
+}
+
+/// The run whose latest segment this is.
+pub(crate) fn summary(info: &WorkflowExecutionInfo) -> pb::RunSummary {
+    let (about, first, status) = (About::of(info), read::<First>(info, FIRST), status(info.status()));
+    let execution = info.execution.clone().unwrap_or_default();
+    let began = first.as_ref().and_then(|first| first.start_time.parse().ok()).or(time::read(info.start_time));
+    let gates = read::<Vec<serde_json::Value>>(info, GATES).filter(|_| status == Status::STATUS_RUNNING);
+    let version = info.versioning_info.as_ref().and_then(|versioning| versioning.deployment_version.as_ref());
+    pb::RunSummary {
+        workflow_id: execution.workflow_id,
+        run_id: match first {
+            Some(first) => first.run_id,
+            None if info.first_run_id.is_empty() => execution.run_id,
+            None => info.first_run_id.clone(),
+        },
+        status: status.into(),
+        start_time: began.map(flowstate_api::time::timestamp).into(),
+        close_time: time::shown(info.close_time).filter(|_| status != Status::STATUS_RUNNING).into(),
+        name: about.name,
+        labels: about.labels,
+        starter: about.starter,
+        worker_version: version.map(|it| format!("{}.{}", it.deployment_name, it.build_id)).unwrap_or_default(),
+        pending_waits: gates.iter().flatten().filter_map(|gate| json::from_json(gate).ok()).collect(),
+    }
+}
+
+pub(crate) fn status(status: WorkflowExecutionStatus) -> Status {
+    match status {
+        WorkflowExecutionStatus::Completed => Status::STATUS_COMPLETED,
+        WorkflowExecutionStatus::Failed => Status::STATUS_FAILED,
+        WorkflowExecutionStatus::Canceled => Status::STATUS_CANCELED,
+        WorkflowExecutionStatus::Terminated => Status::STATUS_TERMINATED,
+        WorkflowExecutionStatus::TimedOut => Status::STATUS_TIMED_OUT,
+        _ => Status::STATUS_RUNNING,
+    }
+}
+
+pub(crate) fn json_payload(value: &impl Serialize) -> Payload {
+    Payload {
+        metadata: HashMap::from([("encoding".into(), b"json/plain".into())]),
+        data: serde_json::to_vec(value).unwrap_or_default(),
+        ..Default::default()
+    }
+}
+
+fn read<T: DeserializeOwned>(info: &WorkflowExecutionInfo, key: &str) -> Option<T> {
+    serde_json::from_slice(&info.memo.as_ref()?.fields.get(key)?.data).ok()
+}

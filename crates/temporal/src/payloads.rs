@@ -1,0 +1,222 @@
+//! What is written into histories. They must open in every later release: add fields, and change none.
+
+use std::collections::{BTreeMap, HashMap};
+
+use flowstate_api::{pb, wire};
+use flowstate_engine::{Catalog, Identity, Plan, Run, SnapshotError};
+use prost::Message;
+
+use crate::protos::common::{Payload, Payloads};
+use crate::protos::failure::failure::FailureInfo;
+use crate::protos::failure::{ApplicationFailureInfo, Failure};
+
+/// Temporal's limit of 2 MiB, less room for what surrounds a payload.
+pub(crate) const MAX_PAYLOAD_BYTES: usize = (2 << 20) - (16 << 10);
+
+const FORMAT_KEY: &str = "flowstate-format";
+const FORMAT: &[u8] = b"1";
+
+/// Why something in a history cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Unreadable {
+    #[error("a later release of `flow` wrote it; upgrade")]
+    Newer,
+    #[error("{0}")]
+    Damaged(String),
+}
+
+impl Unreadable {
+    pub(crate) fn damaged(cause: impl ToString) -> Self {
+        Self::Damaged(cause.to_string())
+    }
+}
+
+impl From<SnapshotError> for Unreadable {
+    fn from(error: SnapshotError) -> Self {
+        if matches!(error, SnapshotError::Newer(_)) { Self::Newer } else { Self::damaged(error) }
+    }
+}
+
+/// The input of a segment.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Carry {
+    /// A `Workflow` message.
+    #[prost(bytes = "vec", tag = "1")]
+    pub(crate) workflow: Vec<u8>,
+    #[prost(bytes = "vec", tag = "2")]
+    pub(crate) snapshot: Vec<u8>,
+    /// Whether an earlier segment started the run.
+    #[prost(bool, tag = "3")]
+    pub(crate) continued: bool,
+    #[prost(uint32, tag = "4")]
+    pub(crate) max_steps: u32,
+    /// The event of a signal that the run starts with.
+    #[prost(bytes = "vec", optional, tag = "5")]
+    pub(crate) signal: Option<Vec<u8>>,
+    #[prost(string, tag = "6")]
+    pub(crate) source: String,
+    /// The latest `LogRecord` messages.
+    #[prost(bytes = "vec", repeated, tag = "7")]
+    pub(crate) logs: Vec<Vec<u8>>,
+    /// How many timeline entries the earlier segments have.
+    #[prost(int64, tag = "8")]
+    pub(crate) earlier_entries: i64,
+    #[prost(message, optional, tag = "9")]
+    pub(crate) dropped: Option<Dropped>,
+    /// The size of the largest report so far.
+    #[prost(uint64, tag = "10")]
+    pub(crate) largest_report: u64,
+}
+
+/// The signals that Temporal accepted and the run could not take.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Dropped {
+    #[prost(uint64, tag = "1")]
+    pub(crate) count: u64,
+    #[prost(string, tag = "2")]
+    pub(crate) latest_cause: String,
+}
+
+/// The input of an activity.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Call {
+    /// A `TaskRequest`.
+    #[prost(bytes = "vec", tag = "1")]
+    pub(crate) request: Vec<u8>,
+    #[prost(string, tag = "2")]
+    pub(crate) workflow: String,
+    #[prost(string, tag = "3")]
+    pub(crate) run_id: String,
+    #[prost(string, tag = "4")]
+    subject: String,
+    #[prost(string, tag = "5")]
+    issuer: String,
+    #[prost(string, tag = "6")]
+    tenant: String,
+    #[prost(string, tag = "7")]
+    deployment: String,
+    #[prost(btree_map = "string, string", tag = "8")]
+    claims: BTreeMap<String, String>,
+}
+
+/// How an attempt ended: an activity's result, or the details of its failure.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Report {
+    /// An `Event`.
+    #[prost(bytes = "vec", tag = "1")]
+    pub(crate) event: Vec<u8>,
+    #[prost(message, optional, tag = "2")]
+    pub(crate) at: Option<prost_types::Timestamp>,
+    /// `LogRecord` messages.
+    #[prost(bytes = "vec", repeated, tag = "3")]
+    pub(crate) logs: Vec<Vec<u8>>,
+}
+
+/// The input of a signal.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Letter {
+    /// An `Event`.
+    #[prost(bytes = "vec", tag = "1")]
+    pub(crate) event: Vec<u8>,
+    /// The run that it was judged against.
+    #[prost(string, tag = "2")]
+    pub(crate) run_id: String,
+}
+
+/// The result of a run's last segment, or the details of its failure.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Ending {
+    /// Empty if it is too large. The history then gives it.
+    #[prost(bytes = "vec", tag = "1")]
+    pub(crate) snapshot: Vec<u8>,
+}
+
+impl Carry {
+    /// The workflow, and the run as the segment finds it. No worker's own tasks have a say in its plan.
+    pub(crate) fn open(&self) -> Result<(pb::Workflow, Run), Unreadable> {
+        let workflow: pb::Workflow = wire::decode(&self.workflow).map_err(Unreadable::damaged)?;
+        let plan = Plan::new(&workflow, &Catalog::builtin()).map_err(Unreadable::damaged)?;
+        Ok((workflow, Run::restore(plan, &self.snapshot)?))
+    }
+
+    /// It as a payload, without the source and then the logs if that makes it fit. Otherwise its size.
+    pub(crate) fn fitted(mut self) -> Result<Payload, usize> {
+        if self.encoded_len() > MAX_PAYLOAD_BYTES {
+            self.source.clear();
+        }
+        if self.encoded_len() > MAX_PAYLOAD_BYTES {
+            self.logs.clear();
+        }
+        let size = self.encoded_len();
+        if size > MAX_PAYLOAD_BYTES { Err(size) } else { Ok(pack(&self)) }
+    }
+}
+
+impl Call {
+    pub(crate) fn new(run: &Run, request: Vec<u8>) -> Self {
+        let Identity { subject, issuer, namespace: tenant, deployment, claims } = run.origin().identity.clone();
+        let (workflow, run_id) = (run.plan().name().into(), run.origin().run_id.clone());
+        Self { request, workflow, run_id, subject, issuer, tenant, deployment, claims }
+    }
+
+    pub(crate) fn identity(&self) -> Identity {
+        Identity {
+            subject: self.subject.clone(),
+            issuer: self.issuer.clone(),
+            namespace: self.tenant.clone(),
+            deployment: self.deployment.clone(),
+            claims: self.claims.clone(),
+        }
+    }
+}
+
+pub(crate) fn pack(message: &impl Message) -> Payload {
+    let metadata = HashMap::from([("encoding".into(), b"binary/plain".into()), (FORMAT_KEY.into(), FORMAT.into())]);
+    Payload { metadata, data: message.encode_to_vec(), ..Default::default() }
+}
+
+pub(crate) fn unpack<M: Message + Default>(payload: Option<&Payload>) -> Result<M, Unreadable> {
+    match payload.and_then(|payload| Some((payload.metadata.get(FORMAT_KEY)?.as_slice(), &payload.data))) {
+        Some((FORMAT, data)) => M::decode(data.as_slice()).map_err(Unreadable::damaged),
+        Some(_) => Err(Unreadable::Newer),
+        None => Err(Unreadable::damaged("`flow` did not write it; go through a `flow server`")),
+    }
+}
+
+pub(crate) fn one(payload: Payload) -> Option<Payloads> {
+    Some(Payloads { payloads: vec![payload] })
+}
+
+pub(crate) fn first(payloads: Option<Payloads>) -> Option<Payload> {
+    payloads?.payloads.into_iter().next()
+}
+
+/// The payload that a failure of ours carries, wherever Temporal has put that among the causes.
+pub(crate) fn details(failure: Option<Failure>) -> Option<Payload> {
+    let failure = failure?;
+    match failure.failure_info {
+        Some(FailureInfo::ApplicationFailureInfo(info)) => first(info.details),
+        _ => details(failure.cause.map(|cause| *cause)),
+    }
+}
+
+/// A failure that Temporal does not retry.
+pub(crate) fn failure(kind: &str, message: &str, details: Option<Payload>) -> Failure {
+    let info = ApplicationFailureInfo {
+        r#type: cut(kind).into(),
+        non_retryable: true,
+        details: details.and_then(one),
+        ..Default::default()
+    };
+    Failure {
+        message: cut(message).into(),
+        failure_info: Some(FailureInfo::ApplicationFailureInfo(info)),
+        ..Default::default()
+    }
+}
+
+/// Text for Temporal to show, within its limit on ids and names.
+pub(crate) fn cut(text: &str) -> &str {
+    const MAX_TEXT_BYTES: usize = 900;
+    &text[..text.floor_char_boundary(MAX_TEXT_BYTES)]
+}

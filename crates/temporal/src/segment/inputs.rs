@@ -1,0 +1,95 @@
+//! From what Temporal delivers to the run's events.
+
+use flowstate_cel::Timestamp;
+use flowstate_engine::Event;
+
+use super::Segment;
+use super::progress::Posted;
+use crate::payloads::{Letter, Report, Unreadable, unpack};
+use crate::protos::common::Payload;
+use crate::time;
+
+/// Something in a segment's history that it has to act on.
+#[derive(Clone, Debug)]
+pub(crate) enum Input {
+    Began,
+    Signal(Option<Payload>),
+    Cancel,
+    /// The activity of this number ended, with its report unless Temporal ended it.
+    Attempt(u32, Option<Payload>),
+    Timer,
+}
+
+/// The inputs of one workflow task, decoded.
+#[derive(Default)]
+pub(super) struct Mail {
+    pub(super) posted: Vec<Posted>,
+    pub(super) logs: Vec<Vec<u8>>,
+    pub(super) refusals: Vec<String>,
+}
+
+impl Segment {
+    /// A worker gets a task's inputs in another order than its history has them, so only the signals' order counts.
+    pub(super) fn sort(&self, now: Timestamp, inputs: &[Input]) -> Result<Mail, Unreadable> {
+        let (mut mail, mut attempts) = (Mail::default(), Vec::new());
+        let mut latest_signal = Timestamp::MIN;
+        for input in inputs {
+            match input {
+                Input::Attempt(number, report) => attempts.push((*number, report)),
+                Input::Signal(letter) => match self.signal(letter.as_ref()) {
+                    Ok((at, event)) => {
+                        latest_signal = latest_signal.max(at.unwrap_or(now).min(now));
+                        mail.posted.push(Posted { at: latest_signal, event, is_unjudged: true });
+                    }
+                    Err(cause) => mail.refusals.push(format!("a signal could not be used: {cause}")),
+                },
+                Input::Began | Input::Cancel | Input::Timer => {}
+            }
+        }
+        attempts.sort_by_key(|(number, _)| *number);
+        for (number, report) in attempts {
+            self.attempt(now, number, report.as_ref(), &mut mail)?;
+        }
+        mail.posted.sort_by_key(|posted| posted.at);
+        if inputs.iter().any(|input| matches!(input, Input::Began)) && !self.carry.continued {
+            let signal = self.carry.signal.as_deref().map(Event::decode).transpose()?;
+            let at = mail.posted.first().map_or(now, |first| first.at);
+            mail.posted.splice(..0, signal.into_iter().chain([Event::Started]).map(|event| Posted::new(at, event)));
+        }
+        if inputs.iter().any(|input| matches!(input, Input::Cancel)) {
+            mail.posted.push(Posted::new(now, Event::Cancel));
+        }
+        Ok(mail)
+    }
+
+    fn signal(&self, letter: Option<&Payload>) -> Result<(Option<Timestamp>, Event), Unreadable> {
+        let letter: Letter = unpack(letter)?;
+        let event = Event::decode(&letter.event)?;
+        match &event {
+            Event::Accepted { delivery, .. } if letter.run_id == self.run().origin().run_id => {
+                Ok((delivery.sender.accepted_at, event))
+            }
+            _ => Err(Unreadable::damaged("it was meant for an earlier run under this id")),
+        }
+    }
+
+    fn attempt(
+        &self,
+        now: Timestamp,
+        number: u32,
+        report: Option<&Payload>,
+        mail: &mut Mail,
+    ) -> Result<(), Unreadable> {
+        let Some((address, attempt)) = self.attempts.flying.get(&number).cloned() else { return Ok(()) };
+        let read = unpack::<Report>(report).and_then(|report| Ok((Event::decode(&report.event)?, report)));
+        mail.posted.push(match read {
+            Ok((event @ (Event::TaskFinished { .. } | Event::TaskLost { .. }), report)) => {
+                mail.logs.extend(report.logs);
+                Posted::new(time::read(report.at).unwrap_or(now).min(now), event)
+            }
+            Err(Unreadable::Newer) => return Err(Unreadable::Newer),
+            _ => Posted::new(now, Event::TaskLost { address, attempt, repeatable: false }),
+        });
+        Ok(())
+    }
+}

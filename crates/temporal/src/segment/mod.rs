@@ -1,0 +1,248 @@
+//! One Temporal execution of a run, as a pure function from the inputs of each workflow task to its commands.
+//!
+//! Histories must replay in every later release. Whatever changes the commands for some inputs, a limit in this
+//! module included, needs a new format in [`payloads`](crate::payloads), with the old behaviour kept for the old one.
+
+mod attempts;
+mod inputs;
+mod notes;
+mod progress;
+
+use std::time::Duration;
+
+use flowstate_api::pb;
+use flowstate_cel::Timestamp;
+use flowstate_engine::{Disclosure, Event, Origin, Run};
+
+pub(crate) use self::attempts::Activity;
+use self::attempts::Attempts;
+pub(crate) use self::inputs::Input;
+use self::notes::Notes;
+use self::progress::{Moved, Progress};
+use crate::payloads::{Carry, Ending, MAX_PAYLOAD_BYTES, Unreadable, pack, unpack};
+use crate::protos::common::Payload;
+
+const SHORTEST_TIMER: Duration = Duration::from_millis(1);
+/// For how many workflow tasks a run that is too large to carry over goes on before it tries again.
+const TURNS_BETWEEN_TRIES: u32 = 32;
+
+/// One workflow task.
+pub(crate) struct Turn {
+    pub(crate) now: Timestamp,
+    /// Whether Temporal suggests continuing as new.
+    pub(crate) is_crowded: bool,
+    pub(crate) inputs: Vec<Input>,
+}
+
+/// What a segment asks of Temporal.
+pub(crate) enum Command {
+    Schedule(Box<Activity>),
+    CancelActivity(u32),
+    StartTimer(u32, Duration),
+    CancelTimer(u32),
+    ShowGates(Vec<pb::PendingWait>),
+    /// Continue as new, with this input.
+    Continue(Payload),
+    /// Close as the run's status says, with this [`Ending`].
+    End(Payload),
+}
+
+pub(crate) struct Segment {
+    /// Its input, less what `progress` and `notes` have taken.
+    pub(crate) carry: Carry,
+    pub(crate) notes: Notes,
+    progress: Progress,
+    attempts: Attempts,
+    /// One Temporal timer stands for all of the run's. This is its number and when it is due.
+    timer: Option<(u32, Timestamp)>,
+    timers_started: u32,
+    shown_gates: Vec<pb::PendingWait>,
+    steps_at_start: u64,
+    turns_until_try: u32,
+    has_outgrown: bool,
+}
+
+impl Segment {
+    /// The segment that has this input. A run takes its ids from Temporal, so that a schedule's runs get theirs.
+    pub(crate) fn open(input: Option<&Payload>, workflow_id: &str, first_run_id: &str) -> Result<Self, Unreadable> {
+        let mut carry: Carry = unpack(input)?;
+        let (_, mut run) = carry.open()?;
+        carry.snapshot = Vec::new();
+        if !carry.continued {
+            let (workflow_id, run_id) = (workflow_id.into(), first_run_id.into());
+            run = run.with_origin(Origin { workflow_id, run_id, ..run.origin().clone() });
+        }
+        let mut attempts = Attempts::default();
+        (attempts.held, attempts.largest_report) = (run.tasks_in_flight().collect(), carry.largest_report);
+        Ok(Self {
+            notes: Notes::take_from(&mut carry),
+            carry,
+            attempts,
+            timer: None,
+            timers_started: 0,
+            shown_gates: run.pending_waits(Disclosure::Redacted),
+            steps_at_start: run.completed_steps(),
+            turns_until_try: 0,
+            has_outgrown: false,
+            progress: Progress::new(run),
+        })
+    }
+
+    pub(crate) fn run(&self) -> &Run {
+        &self.progress.run
+    }
+
+    /// The gates that are open. Their prompts are redacted.
+    pub(crate) fn gates(&self) -> &[pb::PendingWait] {
+        &self.shown_gates
+    }
+
+    /// The run as a worker will have it, once that has taken `inputs` and the timers that are due.
+    pub(crate) fn foresee(&self, now: Timestamp, inputs: &[Input]) -> Result<Run, Unreadable> {
+        let mut progress = self.progress.clone();
+        progress.catch_up(now, &self.sort(now, inputs)?.posted, &mut Moved::default());
+        Ok(progress.run)
+    }
+
+    /// Ends the run as Temporal has, from outside.
+    pub(crate) fn terminate(&mut self, now: Timestamp, reason: String) {
+        let mut moved = Moved::default();
+        self.progress.apply(now, Event::Terminate(reason), &mut moved);
+        self.notes.timeline.append(&mut moved.timeline);
+    }
+
+    /// Answers one workflow task.
+    pub(crate) fn advance(&mut self, turn: &Turn) -> Result<Vec<Command>, Unreadable> {
+        let (mut commands, mut moved) = (Vec::new(), Moved::default());
+        if turn.inputs.is_empty() || self.run().has_ended() {
+            return Ok(commands);
+        }
+        self.take(turn, &mut moved)?;
+        let last = loop {
+            self.settle(turn, &mut moved, &mut commands);
+            if self.run().has_ended() {
+                break Some(self.end());
+            }
+            if !self.is_draining(turn) || !self.attempts.flying.is_empty() {
+                break None;
+            }
+            match self.hand_over() {
+                Ok(input) => break Some(Command::Continue(input)),
+                Err(size) => self.stay(turn, size, &mut moved),
+            }
+        };
+        if !matches!(last, Some(Command::End(_))) {
+            self.show_gates(&mut commands);
+        }
+        match last {
+            Some(last) => commands.push(last),
+            None => self.set_timer(turn, &mut commands),
+        }
+        Ok(commands)
+    }
+
+    /// Gives the run the inputs of `turn`.
+    fn take(&mut self, turn: &Turn, moved: &mut Moved) -> Result<(), Unreadable> {
+        let has_fired = turn.inputs.iter().any(|input| matches!(input, Input::Timer));
+        self.timer.take_if(|_| has_fired);
+        let mail = self.sort(turn.now, &turn.inputs)?;
+        for input in &turn.inputs {
+            if let Input::Attempt(number, report) = input {
+                self.attempts.ended(*number, report.as_ref());
+            }
+        }
+        self.attempts.begin_turn();
+        self.turns_until_try = self.turns_until_try.saturating_sub(1);
+        self.notes.log(mail.logs);
+        self.notes.refuse(mail.refusals);
+        self.progress.catch_up(turn.now, &mail.posted, moved);
+        Ok(())
+    }
+
+    /// Carries out the run's effects, and those that follow from attempts that end without leaving this process.
+    fn settle(&mut self, turn: &Turn, moved: &mut Moved, commands: &mut Vec<Command>) {
+        loop {
+            let effects = std::mem::take(&mut moved.effects).into_iter();
+            let mut ended = Vec::from_iter(effects.filter_map(|effect| self.attempts.carry_out(effect, commands)));
+            if ended.is_empty() && !self.is_draining(turn) {
+                ended.extend(self.attempts.schedule(&self.progress.run, commands));
+            }
+            if ended.is_empty() {
+                break;
+            }
+            ended.into_iter().for_each(|event| self.progress.apply(turn.now, event, moved));
+        }
+        self.notes.timeline.append(&mut moved.timeline);
+        self.notes.refuse(moved.refusals.drain(..));
+    }
+
+    /// Whether the segment is to end as soon as no activity is open, and so starts none.
+    fn is_draining(&self, turn: &Turn) -> bool {
+        let steps = self.run().completed_steps() - self.steps_at_start;
+        let is_long = turn.is_crowded || steps >= self.carry.max_steps.max(1).into();
+        (turn.is_crowded && !self.has_outgrown) || (is_long && self.turns_until_try == 0)
+    }
+
+    /// The next segment's input, or its size if that is too large.
+    fn hand_over(&self) -> Result<Payload, usize> {
+        let carry = Carry {
+            snapshot: self.run().snapshot(),
+            continued: true,
+            signal: None,
+            logs: self.notes.logs.clone().into(),
+            earlier_entries: self.carry.earlier_entries + self.notes.timeline.len() as i64,
+            dropped: self.notes.dropped.clone(),
+            largest_report: self.attempts.largest_report,
+            ..self.carry.clone()
+        };
+        carry.fitted()
+    }
+
+    /// Lets a run that is too large to carry over go on, since it may shrink, for as long as its history has room.
+    fn stay(&mut self, turn: &Turn, size: usize, moved: &mut Moved) {
+        self.turns_until_try = TURNS_BETWEEN_TRIES;
+        if turn.is_crowded {
+            self.has_outgrown = true;
+            let message = format!(
+                "the workflow and the run's state grew to {size} bytes together, over Temporal's limit of \
+                 {MAX_PAYLOAD_BYTES}; keep less of each result, for example with `outputs:` on an http step"
+            );
+            self.progress.apply(turn.now, Event::Outgrown(message), moved);
+        }
+    }
+
+    fn end(&self) -> Command {
+        let snapshot = Some(self.run().snapshot()).filter(|snapshot| snapshot.len() <= MAX_PAYLOAD_BYTES);
+        Command::End(pack(&Ending { snapshot: snapshot.unwrap_or_default() }))
+    }
+
+    fn show_gates(&mut self, commands: &mut Vec<Command>) {
+        let open = self.run().pending_waits(Disclosure::Redacted);
+        if open != self.shown_gates {
+            self.shown_gates.clone_from(&open);
+            commands.push(Command::ShowGates(open));
+        }
+    }
+
+    fn set_timer(&mut self, turn: &Turn, commands: &mut Vec<Command>) {
+        let now = turn.now;
+        let wanted = match self.is_draining(turn) {
+            // The open activities will wake it. Until they do, a crowded history gets no longer.
+            true if turn.is_crowded => None,
+            false if self.attempts.can_schedule() => Some(now),
+            _ if self.progress.yielded => Some(now),
+            _ => self.progress.timers.next_due(),
+        };
+        let is_right =
+            |(_, due): (u32, Timestamp)| wanted.is_some_and(|wanted| wanted == due || wanted.max(due) <= now);
+        if self.timer.is_some_and(is_right) {
+            return;
+        }
+        commands.extend(self.timer.take().map(|(number, _)| Command::CancelTimer(number)));
+        if let Some(due) = wanted {
+            self.timers_started += 1;
+            self.timer = Some((self.timers_started, due));
+            commands.push(Command::StartTimer(self.timers_started, due.since(now).max(SHORTEST_TIMER)));
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Making attempts. Each activity is one, and is made at most once however often Temporal delivers it.
+
+use std::collections::HashMap;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use flowstate_api::buffa::Message as _;
+use flowstate_api::pb;
+use flowstate_engine::{Address, ErrorKind, Event, TaskError, TaskRequest};
+use flowstate_service::Tenant;
+use flowstate_tasks::{Context, LogRecord};
+use prost::Message as _;
+use temporalio_sdk_core::PollError;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use super::{Core, Duty, until_shutdown};
+use crate::payloads::{Call, MAX_PAYLOAD_BYTES, Report, Unreadable, failure, pack, unpack};
+use crate::protos::activity_result::ActivityExecutionResult;
+use crate::protos::activity_task::{ActivityCancelReason, Start, activity_task};
+use crate::protos::{ActivityHeartbeat, ActivityTaskCompletion};
+use crate::time;
+
+/// How often an attempt says that it is alive, which is also when it hears that it is to stop.
+pub(super) const HEARTBEAT: Duration = Duration::from_secs(2);
+
+/// The ways in which an attempt is told to stop.
+#[derive(Clone, Default)]
+struct Stop {
+    any: CancellationToken,
+    /// Set first if the worker is leaving, rather than the run stopping.
+    leaving: CancellationToken,
+}
+
+pub(super) async fn serve(core: &Arc<Core>, duty: &Arc<Duty>) -> Result<(), PollError> {
+    let (mut attempts, mut stops) = (JoinSet::new(), HashMap::<Vec<u8>, Stop>::new());
+    while let Some(task) = until_shutdown(core.poll_activity_task().await)? {
+        while let Some(done) = attempts.try_join_next() {
+            done.ok().and_then(|token: Vec<u8>| stops.remove(&token));
+        }
+        match task.variant {
+            Some(activity_task::Variant::Start(start)) => {
+                let stop = stops.entry(task.task_token.clone()).or_default().clone();
+                attempts.spawn(execute(core.clone(), duty.clone(), task.task_token, start, stop));
+            }
+            Some(activity_task::Variant::Cancel(cancel)) => {
+                let Some(stop) = stops.get(&task.task_token) else { continue };
+                if cancel.reason() == ActivityCancelReason::WorkerShutdown {
+                    stop.leaving.cancel();
+                }
+                stop.any.cancel();
+            }
+            None => {}
+        }
+    }
+    while attempts.join_next().await.is_some() {}
+    Ok(())
+}
+
+/// Gives back `task_token` once the activity is answered.
+async fn execute(core: Arc<Core>, duty: Arc<Duty>, task_token: Vec<u8>, start: Start, stop: Stop) -> Vec<u8> {
+    let heartbeats = async {
+        loop {
+            tokio::time::sleep(HEARTBEAT).await;
+            core.record_activity_heartbeat(ActivityHeartbeat { task_token: task_token.clone(), details: Vec::new() });
+        }
+    };
+    let result = tokio::select! {
+        result = attempt(&duty, start, stop) => result,
+        never = heartbeats => never,
+    };
+    let result = result.unwrap_or_else(|cause| {
+        ActivityExecutionResult::fail(failure("Refused", &format!("the task cannot be executed: {cause}"), None))
+    });
+    let completion = ActivityTaskCompletion { task_token: task_token.clone(), result: Some(result) };
+    if let Err(error) = core.complete_activity_task(completion).await {
+        tracing::error!(%error, "an attempt could not be reported");
+    }
+    task_token
+}
+
+async fn attempt(duty: &Duty, start: Start, stop: Stop) -> Result<ActivityExecutionResult, Unreadable> {
+    let call: Call = unpack(start.input.first())?;
+    let request = TaskRequest::decode(&call.request)?;
+    let (address, attempt, identity) = (request.address.clone(), request.attempt, call.identity());
+    let lost = || Event::TaskLost { address: address.clone(), attempt, repeatable: duty.tasks.is_repeatable(&request) };
+    if start.attempt > 1 {
+        // Only the server that has the task can say whether it may be repeated, and it may still be starting.
+        stop.any.run_until_cancelled(duty.tasks.catalogs().for_files(&[request.task.as_bytes()])).await;
+        return Ok(report(lost(), Vec::new()));
+    }
+    let is_foreign = duty.tenant.as_ref().is_some_and(|own| *own != Tenant::of(&identity));
+    let (sink, logged) = mpsc::channel();
+    let logs = Arc::new(move |record| drop(sink.send((time::now(), record))));
+    let context = Context { identity, workflow: call.workflow, run_id: call.run_id, local: false, logs };
+    let began = Instant::now();
+    let result = match is_foreign {
+        true => Err(TaskError::new(ErrorKind::PolicyDenied, "it reached another tenant's worker")),
+        false => duty.tasks.attempt(&request, &context, &stop.any).await,
+    };
+    let event = match result {
+        Err(_) if stop.leaving.is_cancelled() => lost(),
+        result => Event::TaskFinished { address: address.clone(), attempt, took: began.elapsed(), result },
+    };
+    Ok(report(event, logged.try_iter().map(|(at, record)| log_message(at, &address, record)).collect()))
+}
+
+/// An attempt that did not succeed is a failed activity, so that Temporal's own tools show it as one.
+fn report(event: Event, logs: Vec<Vec<u8>>) -> ActivityExecutionResult {
+    let mut report = Report { event: event.encode(), at: Some(time::write(time::now())), logs };
+    if report.encoded_len() > MAX_PAYLOAD_BYTES {
+        report.logs.clear();
+    }
+    let size = report.encoded_len();
+    let (kind, message) = match event {
+        Event::TaskFinished { address, attempt, took, .. } if size > MAX_PAYLOAD_BYTES => {
+            let cause =
+                format!("its result is {size} bytes, over Temporal's limit of {MAX_PAYLOAD_BYTES}; keep less of it");
+            let result = Err(TaskError::new(ErrorKind::LimitExceeded, cause));
+            return self::report(Event::TaskFinished { address, attempt, took, result }, Vec::new());
+        }
+        Event::TaskFinished { result: Ok(_), .. } => return ActivityExecutionResult::ok(pack(&report)),
+        // The cause could quote a sensitive input, which only the run can redact.
+        Event::TaskFinished { result: Err(error), .. } => {
+            (error.kind.to_string(), "the attempt failed; see `flow timeline`")
+        }
+        _ => ("Lost".into(), "the attempt was lost with the process that ran it"),
+    };
+    ActivityExecutionResult::fail(failure(&kind, message, Some(pack(&report))))
+}
+
+fn log_message(at: flowstate_cel::Timestamp, address: &Address, record: LogRecord) -> Vec<u8> {
+    let (LogRecord { level, message, fields }, time) = (record, flowstate_api::time::timestamp(at).into());
+    pb::LogRecord { level: level.to_string(), message, fields, time, address: address.to_string() }.encode_to_vec()
+}

@@ -1,0 +1,121 @@
+//! A segment's commands in Temporal's words.
+
+use std::time::Duration;
+
+use flowstate_engine::{Run, Status, TimerKind};
+use flowstate_service::timeline;
+
+use crate::payloads::{cut, failure, one};
+use crate::protos::common::{Memo, Payload, RetryPolicy};
+use crate::protos::enums::ContinueAsNewVersioningBehavior;
+use crate::protos::sdk::UserMetadata;
+use crate::protos::workflow_commands::workflow_command::Variant;
+use crate::protos::workflow_commands::{self as to, WorkflowCommand, query_result, update_response};
+use crate::segment::{Activity, Command, Segment};
+use crate::{memo, time};
+
+/// An attempt that has been silent for this long is lost.
+const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(30);
+/// An attempt keeps its own deadline. Temporal's is later by this much, for the report to get through.
+const REPORT_MARGIN: Duration = Duration::from_mins(2);
+const REDELIVERY_DELAY: Duration = Duration::from_secs(1);
+
+/// A segment, and the memo that the next one inherits.
+pub(super) struct Execution {
+    pub(super) segment: Segment,
+    pub(super) memo: memo::Fields,
+}
+
+impl Execution {
+    pub(super) fn translate(&mut self, command: Command, task_queue: &str) -> WorkflowCommand {
+        let run = self.segment.run();
+        match command {
+            Command::Schedule(activity) => schedule(*activity, task_queue),
+            Command::CancelActivity(seq) => Variant::RequestCancelActivity(to::RequestCancelActivity { seq }).into(),
+            Command::StartTimer(seq, length) => {
+                let timer = to::StartTimer { seq, start_to_fire_timeout: time::length(length) };
+                labelled(Variant::StartTimer(timer), &timer_label(run))
+            }
+            Command::CancelTimer(seq) => Variant::CancelTimer(to::CancelTimer { seq }).into(),
+            Command::ShowGates(open) => {
+                let fields = memo::Fields::from([memo::gates(&open)]);
+                self.memo.extend(fields.clone());
+                Variant::ModifyWorkflowProperties(to::ModifyWorkflowProperties { upserted_memo: Some(Memo { fields }) })
+                    .into()
+            }
+            Command::Continue(input) => Variant::ContinueAsNewWorkflowExecution(to::ContinueAsNewWorkflowExecution {
+                arguments: vec![input],
+                memo: self.memo.clone(),
+                initial_versioning_behavior: ContinueAsNewVersioningBehavior::AutoUpgrade.into(),
+                ..Default::default()
+            })
+            .into(),
+            Command::End(ending) => end(run, ending).into(),
+        }
+    }
+}
+
+/// Retries are the engine's. Temporal only delivers a lost activity again, so that a worker can report the loss.
+fn schedule(activity: Activity, task_queue: &str) -> WorkflowCommand {
+    let (activity_id, Activity { number, request, call }) = (activity.id(), activity);
+    let schedule = to::ScheduleActivity {
+        seq: number,
+        activity_id,
+        activity_type: cut(&request.task).into(),
+        task_queue: task_queue.into(),
+        arguments: vec![call],
+        start_to_close_timeout: time::length(request.timeout.saturating_add(REPORT_MARGIN)),
+        heartbeat_timeout: time::length(HEARTBEAT_TIMEOUT),
+        retry_policy: Some(RetryPolicy { initial_interval: time::length(REDELIVERY_DELAY), ..Default::default() }),
+        cancellation_type: to::ActivityCancellationType::WaitCancellationCompleted.into(),
+        ..Default::default()
+    };
+    labelled(Variant::ScheduleActivity(schedule), &timeline::label(&request.address, None))
+}
+
+fn timer_label(run: &Run) -> String {
+    let Some(timer) = run.timers().min_by_key(|timer| timer.due) else { return "go on".into() };
+    let suffix = match timer.kind {
+        TimerKind::Sleep => "sleep",
+        TimerKind::Gate => "wait timeout",
+        TimerKind::Retry => "retry",
+    };
+    timeline::label(&timer.address, Some(suffix))
+}
+
+fn labelled(variant: Variant, label: &str) -> WorkflowCommand {
+    const MAX_LABEL_BYTES: usize = 300;
+    let summary = Some(memo::json_payload(&&label[..label.floor_char_boundary(MAX_LABEL_BYTES)]));
+    WorkflowCommand { user_metadata: Some(UserMetadata { summary, details: None }), ..variant.into() }
+}
+
+fn end(run: &Run, ending: Payload) -> Variant {
+    match run.verdict() {
+        None => Variant::CompleteWorkflowExecution(to::CompleteWorkflowExecution { result: Some(ending) }),
+        Some(verdict) if verdict.status == Status::Canceled => {
+            Variant::CancelWorkflowExecution(to::CancelWorkflowExecution { details: one(ending) })
+        }
+        Some(verdict) => {
+            let kind = verdict.kind.as_ref().map_or("", |kind| kind.as_str());
+            let failure = failure(kind, &run.redactor().text(&verdict.message), Some(ending));
+            Variant::FailWorkflowExecution(to::FailWorkflowExecution { failure: Some(failure) })
+        }
+    }
+}
+
+/// Fails a run that cannot be executed at all.
+pub(super) fn refuse(message: &str) -> WorkflowCommand {
+    Variant::FailWorkflowExecution(to::FailWorkflowExecution { failure: Some(failure("Refused", message, None)) })
+        .into()
+}
+
+pub(super) fn refuse_query(query_id: String) -> WorkflowCommand {
+    let refusal = failure("Refused", "a Flowstate run answers no queries; read it with `flow get`", None);
+    Variant::RespondToQuery(to::QueryResult { query_id, variant: Some(query_result::Variant::Failed(refusal)) }).into()
+}
+
+pub(super) fn refuse_update(protocol_instance_id: String) -> WorkflowCommand {
+    let refusal = failure("Refused", "a Flowstate run takes no updates; use `flow signal`", None);
+    let response = Some(update_response::Response::Rejected(refusal));
+    Variant::UpdateResponse(to::UpdateResponse { protocol_instance_id, response }).into()
+}

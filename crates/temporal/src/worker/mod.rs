@@ -1,0 +1,133 @@
+//! A worker: it takes workflow tasks and activities from one queue.
+//!
+//! It stands on the core of Temporal's SDK, as the SDKs of other languages do. The engine already is a deterministic
+//! state machine, so it takes the core's activations as they come and needs no futures around it.
+
+mod activities;
+mod commands;
+mod replay;
+mod workflows;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use flowstate_api::pb;
+use flowstate_service::Tenant;
+use flowstate_tasks::Tasks;
+use temporalio_common::worker::{
+    VersioningBehavior, WorkerDeploymentOptions, WorkerDeploymentVersion, WorkerTaskTypes,
+};
+use temporalio_sdk_core::{CoreRuntime, PollError, RuntimeOptions, WorkerConfig, WorkerVersioningStrategy};
+use tokio_util::sync::CancellationToken;
+
+pub use self::replay::{Replayed, replay};
+use self::workflows::Workflows;
+use crate::Connection;
+use crate::connection::causes;
+
+const MAX_CACHED_RUNS: usize = 512;
+const MAX_WORKFLOW_TASKS: usize = 32;
+const MAX_ACTIVITIES: usize = 512;
+/// How long a run waits for the worker that has it in memory, before any other may take it.
+const STICKY_TIMEOUT: Duration = Duration::from_secs(3);
+
+type Core = temporalio_sdk_core::Worker;
+
+/// What a worker executes, and with what.
+#[derive(Clone)]
+pub struct Duty {
+    /// The queue that it takes work from.
+    pub task_queue: String,
+    /// The only tenant whose runs it executes. It fails any other's.
+    pub tenant: Option<Tenant>,
+    /// Pins each segment that it begins to this version.
+    pub version: Option<Version>,
+    /// What it lets a run reach.
+    pub tasks: Tasks,
+    /// How long the tasks in flight get to finish when it is stopped.
+    pub grace: Duration,
+    /// Hears each redacted log record, with its run's workflow id.
+    pub on_log: Arc<dyn Fn(&str, pb::LogRecord) + Send + Sync>,
+}
+
+/// A version of a Temporal worker deployment.
+#[derive(Clone, Debug)]
+pub struct Version {
+    /// The deployment's name.
+    pub deployment: String,
+    /// Which build of it this is.
+    pub build_id: String,
+}
+
+/// A worker that Temporal has accepted, and that has yet to take work.
+pub struct Worker {
+    core: Arc<Core>,
+    duty: Arc<Duty>,
+    _runtime: CoreRuntime,
+}
+
+impl Worker {
+    /// Checks that the namespace can be used.
+    pub async fn new(connection: &Connection, duty: Duty) -> Result<Self, String> {
+        let refused = |cause: String| format!("cannot work for {connection}: {cause}");
+        let options = RuntimeOptions::builder().heartbeat_interval(None).build().map_err(refused)?;
+        let runtime = CoreRuntime::new_assume_tokio(options).map_err(|error| refused(error.to_string()))?;
+        let config = WorkerConfig::builder()
+            .namespace(connection.namespace.clone())
+            .task_queue(duty.task_queue.clone())
+            .task_types(WorkerTaskTypes { enable_remote_activities: true, ..WorkerTaskTypes::workflow_only() })
+            .max_cached_workflows(MAX_CACHED_RUNS)
+            .max_outstanding_workflow_tasks(MAX_WORKFLOW_TASKS)
+            .max_outstanding_activities(MAX_ACTIVITIES)
+            .sticky_queue_schedule_to_start_timeout(STICKY_TIMEOUT)
+            .max_heartbeat_throttle_interval(activities::HEARTBEAT)
+            .graceful_shutdown_period(duty.grace)
+            .versioning_strategy(versioning(duty.version.clone()))
+            .build()
+            .map_err(refused)?;
+        let core = temporalio_sdk_core::init_worker(&runtime, config, connection.grpc.clone())
+            .map_err(|error| refused(error.to_string()))?;
+        core.validate().await.map_err(|error| {
+            refused(format!("{}; create the namespace, or name another with --temporal-namespace", causes(&error)))
+        })?;
+        Ok(Self { core: core.into(), duty: duty.into(), _runtime: runtime })
+    }
+
+    /// Works until `stop`, and then until the tasks in flight have finished or their grace is over.
+    pub async fn run(self, stop: CancellationToken) -> Result<(), String> {
+        let Duty { task_queue, tenant, on_log, .. } = Duty::clone(&self.duty);
+        let workflows = Arc::new(Workflows::new(task_queue, tenant, on_log));
+        let polling =
+            async { tokio::try_join!(workflows.serve(&self.core), activities::serve(&self.core, &self.duty)) };
+        tokio::pin!(polling);
+        let outcome = match stop.run_until_cancelled(&mut polling).await {
+            Some(outcome) => outcome,
+            None => {
+                self.core.initiate_shutdown();
+                polling.await
+            }
+        };
+        outcome.map_err(|error| format!("Temporal refuses to give this worker work: {}", causes(&error)))?;
+        self.core.shutdown().await;
+        Ok(())
+    }
+}
+
+fn versioning(version: Option<Version>) -> WorkerVersioningStrategy {
+    let Some(Version { deployment, build_id }) = version else {
+        return WorkerVersioningStrategy::None { build_id: env!("CARGO_PKG_VERSION").into() };
+    };
+    let version = WorkerDeploymentVersion::builder().deployment_name(deployment).build_id(build_id).build();
+    let options = WorkerDeploymentOptions::new(version).use_worker_versioning(true);
+    WorkerVersioningStrategy::WorkerDeploymentBased(
+        options.default_versioning_behavior(VersioningBehavior::Pinned).build(),
+    )
+}
+
+/// What a poll gave, or nothing once the worker has stopped.
+fn until_shutdown<T>(polled: Result<T, PollError>) -> Result<Option<T>, PollError> {
+    match polled {
+        Err(PollError::ShutDown) => Ok(None),
+        other => other.map(Some),
+    }
+}

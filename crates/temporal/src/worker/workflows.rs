@@ -1,0 +1,145 @@
+//! Answering workflow tasks, each with the segment that it is for.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use flowstate_api::pb;
+use flowstate_cel::Timestamp;
+use flowstate_service::Tenant;
+use temporalio_sdk_core::PollError;
+use tokio_util::task::TaskTracker;
+
+use super::commands::{self, Execution};
+use super::{Core, until_shutdown};
+use crate::layout::SIGNAL;
+use crate::payloads::{self, Unreadable};
+use crate::protos::activity_result::activity_resolution::Status as Resolution;
+use crate::protos::workflow_activation::workflow_activation_job::Variant as Job;
+use crate::protos::workflow_activation::{InitializeWorkflow, WorkflowActivation};
+use crate::protos::workflow_commands::WorkflowCommand;
+use crate::protos::workflow_completion::{Success, WorkflowActivationCompletion, workflow_activation_completion};
+use crate::segment::{Input, Segment, Turn};
+use crate::{memo, time};
+
+type OnLog = Arc<dyn Fn(&str, pb::LogRecord) + Send + Sync>;
+
+pub(super) struct Workflows {
+    task_queue: String,
+    tenant: Option<Tenant>,
+    on_log: OnLog,
+    /// By the segment's own run id. Temporal's client says when to forget one.
+    cached: Mutex<HashMap<String, Execution>>,
+}
+
+impl Workflows {
+    pub(super) fn new(task_queue: String, tenant: Option<Tenant>, on_log: OnLog) -> Self {
+        Self { task_queue, tenant, on_log, cached: Mutex::default() }
+    }
+
+    pub(super) async fn serve(self: Arc<Self>, core: &Arc<Core>) -> Result<(), PollError> {
+        let answers = TaskTracker::new();
+        while let Some(activation) = until_shutdown(core.poll_workflow_activation().await)? {
+            let (workflows, core) = (self.clone(), core.clone());
+            answers.spawn(async move {
+                // A busy run must hold up neither the others nor the heartbeats.
+                let Ok(answer) = tokio::task::spawn_blocking(move || workflows.answer(activation)).await else {
+                    return;
+                };
+                if let Err(error) = core.complete_workflow_activation(answer).await {
+                    tracing::error!(%error, "a workflow task could not be answered");
+                }
+            });
+        }
+        answers.close();
+        answers.wait().await;
+        Ok(())
+    }
+
+    /// Only a run of a later release fails the workflow task, to wait for such a worker. Any other fault ends the run.
+    pub(super) fn answer(&self, activation: WorkflowActivation) -> WorkflowActivationCompletion {
+        let run_id = activation.run_id.clone();
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.activate(activation)));
+        let commands = match outcome.unwrap_or_else(|_| Err(Unreadable::damaged("the engine hit an internal error"))) {
+            Ok(commands) => commands,
+            Err(Unreadable::Damaged(cause)) => vec![commands::refuse(&format!("the run cannot be executed: {cause}"))],
+            Err(newer) => {
+                let failure = payloads::failure("Refused", &format!("the run cannot be executed: {newer}"), None);
+                return WorkflowActivationCompletion::fail(run_id, failure, None);
+            }
+        };
+        let status = workflow_activation_completion::Status::Successful(Success { commands, ..Default::default() });
+        WorkflowActivationCompletion { run_id, status: Some(status), ..Default::default() }
+    }
+
+    fn activate(&self, activation: WorkflowActivation) -> Result<Vec<WorkflowCommand>, Unreadable> {
+        let mut execution = self.cached().remove(&activation.run_id);
+        let (mut inputs, mut answers) = (Vec::new(), Vec::new());
+        for job in activation.jobs.into_iter().filter_map(|job| job.variant) {
+            match job {
+                Job::RemoveFromCache(_) => return Ok(Vec::new()),
+                Job::InitializeWorkflow(start) => {
+                    execution = Some(self.open(start)?);
+                    inputs.push(Input::Began);
+                }
+                Job::QueryWorkflow(query) => answers.push(commands::refuse_query(query.query_id)),
+                Job::DoUpdate(update) => answers.push(commands::refuse_update(update.protocol_instance_id)),
+                other => inputs.extend(input(other)),
+            }
+        }
+        let Some(mut execution) = execution else { return Ok(answers) };
+        let now = time::read(activation.timestamp).unwrap_or(Timestamp::UNIX_EPOCH);
+        let turn = Turn { now, is_crowded: activation.continue_as_new_suggested, inputs };
+        for command in execution.segment.advance(&turn)? {
+            answers.push(execution.translate(command, &self.task_queue));
+        }
+        if !activation.is_replaying && !turn.inputs.is_empty() {
+            self.report_logs(&execution.segment);
+        }
+        self.cached().insert(activation.run_id, execution);
+        Ok(answers)
+    }
+
+    fn open(&self, start: InitializeWorkflow) -> Result<Execution, Unreadable> {
+        let segment = Segment::open(start.arguments.first(), &start.workflow_id, &start.first_execution_run_id)?;
+        if self.tenant.as_ref().is_some_and(|own| *own != Tenant::of(&segment.run().origin().identity)) {
+            return Err(Unreadable::damaged(
+                "it reached another tenant's worker; give the server and the workers the same --task-queue-prefix",
+            ));
+        }
+        let mut memo = start.memo.unwrap_or_default().fields;
+        memo::note_first(&mut memo, &start.first_execution_run_id, start.start_time);
+        Ok(Execution { segment, memo })
+    }
+
+    fn report_logs(&self, segment: &Segment) {
+        let redactor = std::cell::LazyCell::new(|| segment.run().redactor());
+        for mut record in segment.notes.fresh_logs() {
+            redactor.log(&mut record.message, &mut record.fields);
+            (self.on_log)(&segment.run().origin().workflow_id, record);
+        }
+    }
+
+    fn cached(&self) -> MutexGuard<'_, HashMap<String, Execution>> {
+        self.cached.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn input(job: Job) -> Option<Input> {
+    Some(match job {
+        Job::FireTimer(_) => Input::Timer,
+        Job::CancelWorkflow(_) => Input::Cancel,
+        Job::SignalWorkflow(signal) => {
+            Input::Signal(signal.input.into_iter().next().filter(|_| signal.signal_name == SIGNAL))
+        }
+        Job::ResolveActivity(resolved) => Input::Attempt(
+            resolved.seq,
+            match resolved.result.and_then(|result| result.status) {
+                Some(Resolution::Completed(success)) => success.result,
+                Some(Resolution::Failed(failed)) => payloads::details(failed.failure),
+                _ => None,
+            },
+        ),
+        _ => return None,
+    })
+}

@@ -1,0 +1,129 @@
+//! What is too large, too many or not ours ends in a clear answer, and never in a failing workflow task.
+
+use flowstate_contract::file;
+use flowstate_temporal::{DEFAULT_TASK_QUEUE, Layout};
+use futures_util::future::join_all;
+use serde_json::json;
+
+use crate::site::{Site, ended, every};
+
+/// A step whose value is so many bytes, and like no other's.
+fn filler(id: &str, kilobytes: usize) -> String {
+    let thousand = "x".repeat(1000);
+    format!("  - {{id: {id}, value: \"'{id}' + lists.range({kilobytes}).map(n, '{thousand}').join()\"}}\n")
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs Temporal; .ci/run starts it"]
+async fn state_too_large_to_carry_over_fails_the_run_after_compensation() {
+    let site = Site::new().await;
+    let (client, _worker) = (site.client(every(1)), site.worker().await);
+    let padding = Vec::from_iter(
+        (0..50).map(|n| format!("  - {{id: pad{n}, if: 'false', value: \"'{}'\"}}\n", "p".repeat(8000))),
+    );
+    let state = Vec::from_iter((0..19).map(|n| filler(&format!("s{n}"), 100)));
+    let body = format!(
+        "steps:\n  - {{id: a, work: {{key: a}}, undo: {{work: {{key: undo-a}}}}}}\n{}{}  \
+         - {{id: each, for_each: {{items: lists.range(100), steps: [{{id: send, work: {{body: '${{steps.s0.value}}'}}}}]}}}}",
+        padding.concat(),
+        state.concat(),
+    );
+    let run = ended(&client, &client.start(&body).await).await;
+    let message = run["error"]["message"].as_str().unwrap();
+    assert!(message.contains("over Temporal's limit") && message.ends_with("undid \"a\""), "{message}");
+    assert_eq!(
+        (&run["error"]["kind"], site.work.calls().last().unwrap().as_str()),
+        (&json!("LimitExceeded"), "undo-a")
+    );
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs Temporal; .ci/run starts it"]
+async fn large_inputs_are_spread_over_workflow_tasks_and_too_large_ones_fail_their_step() {
+    let site = Site::new().await;
+    let (client, _worker) = (site.client(Layout::default()), site.worker().await);
+    let copies = Vec::from_iter((0..30).map(|n| format!("k{n}: '${{steps.big.value + string({n})}}'"))).join(", ");
+    let body = format!(
+        "steps:\n{}  - {{id: each, for_each: {{items: lists.range(100), max_parallel: 100, steps: [{{id: a, work: {{body: '${{steps.big.value}}'}}}}]}}}}
+  - {{id: huge, work: {{{copies}}}}}",
+        filler("big", 100)
+    );
+    let error = &ended(&client, &client.start(&body).await).await["error"];
+    assert_eq!(
+        (&error["kind"], &error["address"], site.work.calls().len()),
+        (&json!("LimitExceeded"), &json!("huge"), 100),
+        "{error}"
+    );
+    assert!(error["message"].as_str().unwrap().contains("over Temporal's limit"));
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs Temporal; .ci/run starts it"]
+async fn signals_that_race_past_the_queues_bound_show_in_the_notice() {
+    let site = Site::new().await;
+    let client = site.client(Layout::default());
+    let id = client.start("steps: [{id: a, wait_for_signal: go}, {id: b, wait_for_signal: note}]").await;
+    let request = json!({"workflowId": id, "name": "note", "payload": {"text": "x".repeat(60_000)}});
+    for _ in 0..16 {
+        client.call("Signal", request.clone()).await;
+    }
+    // The queue has room for one more, and each of these finds it.
+    let answers = join_all((0..8).map(|_| client.try_call("Signal", request.clone()))).await;
+    let surplus = answers.iter().flatten().count() - 1;
+    assert!(surplus > 0, "the senders did not race");
+    let _worker = site.worker().await;
+    let notice = client.settled(&id).await["notice"].take();
+    let notice = notice.as_str().unwrap();
+    assert!(
+        notice.starts_with(&format!("{surplus} accepted signal(s)")) && notice.contains("queued signals"),
+        "{notice}"
+    );
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs Temporal; .ci/run starts it"]
+async fn what_is_sent_around_the_server_hangs_nothing() {
+    let site = Site::new().await;
+    let (client, _worker) = (site.client(Layout::default()), site.worker().await);
+    let id = client.start("steps: [{id: a, wait_for_signal: go}]").await;
+    for name in ["go", "flowstate.signal"] {
+        site.temporal.ask(&["workflow", "signal", "--workflow-id", &id, "--name", name, "--input", "{}"]);
+    }
+    client.signal(&id, "go", json!({})).await;
+    let run = ended(&client, &id).await;
+    assert_eq!(run["status"], "STATUS_COMPLETED");
+    assert!(run["notice"].as_str().unwrap().starts_with("2 accepted signal(s)"), "{run}");
+
+    let start =
+        ["workflow", "start", "--type", "FlowstateRun", "--task-queue", DEFAULT_TASK_QUEUE, "--workflow-id", "by-hand"];
+    site.temporal.ask(&start);
+    let run = ended(&client, "by-hand").await;
+    assert_eq!(run["status"], "STATUS_FAILED");
+    assert!(run["notice"].as_str().unwrap().contains("go through a `flow server`"), "{run}");
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs Temporal; .ci/run starts it"]
+async fn temporal_fires_a_schedule_when_we_say_it_would() {
+    let site = Site::new().await;
+    let client = site.client(Layout::default());
+    let triggers = [
+        "{cron: ['15 9 * * MON-FRI', '0 0 1 JAN ? *', '30 0 12 * * 7 *'], time_zone: Asia/Tokyo}",
+        "{cron: '@monthly'}",
+        "{every: 240h}",
+        "{calendars: [{hour: [6], day_of_week: [2]}]}",
+    ];
+    for (index, trigger) in triggers.iter().enumerate() {
+        let source =
+            file(&format!("s{index}"), &format!("triggers: {{schedule: {trigger}}}\nsteps: [{{id: a, value: 1}}]"));
+        let schedule = client.call("CreateSchedule", json!({"source": source})).await["schedule"].take();
+        let cadence =
+            flowstate_service::Cadence::new(&flowstate_api::json::from_json(&schedule["trigger"]).unwrap()).unwrap();
+        let times = schedule["nextRunTimes"].as_array().unwrap();
+        let ours = cadence
+            .times_after(times[0].as_str().unwrap().parse().unwrap())
+            .take(9)
+            .map(|time| json!(time.to_string()));
+        assert_eq!(times[1..], Vec::from_iter(ours), "{trigger}");
+    }
+}

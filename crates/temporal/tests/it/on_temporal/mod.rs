@@ -1,0 +1,26 @@
+//! What needs a real Temporal.
+
+mod agreement;
+mod limits;
+mod segments;
+mod workers;
+
+mod contract {
+    use std::sync::Arc;
+
+    use flowstate_service::Backend;
+    use flowstate_tasks::Tasks;
+    use flowstate_temporal::Layout;
+
+    use crate::site::{Site, Working, duty};
+
+    async fn fresh(tasks: Tasks) -> (Arc<dyn Backend>, (Working, Site)) {
+        let site = Site::new().await;
+        (site.cluster(Layout::default()), (Working::start(&site.connection, duty(tasks)).await, site))
+    }
+
+    flowstate_contract::backend_contract!(
+        #[ignore = "needs Temporal; .ci/run starts it"]
+        fresh
+    );
+}

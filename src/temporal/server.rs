@@ -1,0 +1,59 @@
+//! A server that keeps runs in Temporal.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::Args;
+use flowstate_server::AuthPolicy;
+use flowstate_service::Backend;
+use flowstate_temporal::{Cluster, Connection, DEFAULT_MAX_STEPS, Layout, Target};
+
+use super::Shared;
+use crate::failure::{Failure, Outcome};
+use crate::flags::text_or;
+
+const MAX_STEPS: &str = "FLOWSTATE_MAX_STEPS_PER_RUN";
+
+#[derive(Args)]
+#[group(skip)]
+pub(crate) struct ServerFlags {
+    #[command(flatten)]
+    shared: Shared,
+}
+
+/// Where in Temporal a server is to put runs.
+pub(crate) struct Placement {
+    target: Target,
+    layout: Layout,
+}
+
+impl ServerFlags {
+    /// Nothing, if the server is to use the embedded store.
+    pub(crate) fn choose(&self, db: Option<&PathBuf>) -> Outcome<Option<Placement>> {
+        let Some(target) = self.shared.target(db, None)? else { return Ok(None) };
+        let parse = |text: String| {
+            let steps = text.trim().parse().map(NonZeroU32::get);
+            steps.map_err(|_| {
+                Failure::new(format!("{MAX_STEPS} is {text:?}; set it to a whole number from 1 to {}", u32::MAX))
+            })
+        };
+        let max_steps = text_or(None, MAX_STEPS)?.map_or(Ok(DEFAULT_MAX_STEPS), parse)?;
+        Ok(Some(Placement {
+            target,
+            layout: Layout { task_queue_prefix: self.shared.prefix()?, max_steps, ..Layout::default() },
+        }))
+    }
+}
+
+impl Placement {
+    /// The back end, and where it is in words.
+    pub(crate) async fn connect(self, auth: Option<&AuthPolicy>) -> Outcome<(Arc<dyn Backend>, String)> {
+        let tenancy = auth.and_then(|policy| policy.tenancy.clone()).unwrap_or_default();
+        let layout = Layout { namespaces: tenancy.listed, default_namespace: tenancy.default, ..self.layout };
+        let connection = Connection::open(self.target).await.map_err(Failure::new)?;
+        let (place, cluster) = (connection.to_string(), Cluster::new(connection, layout));
+        cluster.ready().await?;
+        Ok((Arc::new(cluster), place))
+    }
+}
