@@ -23,7 +23,8 @@ pub(super) fn spec(cadence: &Cadence) -> ScheduleSpec {
     let length = |written: Option<_>| written.and_then(from_duration).and_then(time::length);
     let every = length(trigger.every.as_option()).map(|every| IntervalSpec { interval: Some(every), phase: None });
     ScheduleSpec {
-        cron_string: trigger.cron.clone(),
+        // Temporal has no `?`, which means the same as `*`.
+        cron_string: trigger.cron.iter().map(|line| line.replace('?', "*")).collect(),
         structured_calendar: trigger.calendars.iter().map(structured).collect(),
         interval: every.into_iter().collect(),
         start_time: moment(trigger.start_at.as_option()),
