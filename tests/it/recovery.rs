@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use regex::Regex;
 use serde_json::json;
 
-use crate::support::{Agent, DOUBLE, LOOPBACK_POLICY, Project, Server, assert_mentions, code_blocks};
+use crate::support::{Agent, DOUBLE, LOOPBACK_POLICY, Project, Server, Web, assert_mentions, code_blocks, flowfile};
 
 const PAGE: &str = include_str!("../../docs/recovery.md");
 const WRITTEN_HOST: &str = "localhost:8080";
@@ -138,6 +138,38 @@ fn an_agent_does_the_same_on_the_store_and_through_a_server() {
         );
         assert_mentions(&server.stop(), &["\"read_journal\"", "\"resume\""]);
     }
+}
+
+#[test]
+fn a_post_that_was_accepted_is_not_sent_again_unless_that_is_confirmed() {
+    for unusable in
+        ["parse_json: true", "expect: '${false}'", "expect: '${response.body}'", "outputs: '${[response.body]}'"]
+    {
+        let web = Web::serving("plain text");
+        let project = Project::with(flowfile(&format!(
+            "steps: [{{id: a, http: {{method: POST, url: '{}', {unusable}}}}}]",
+            web.url
+        )));
+        project.write("egress.yaml", LOOPBACK_POLICY);
+        let flow = |words: &[&str]| project.flow(&[words, &["--egress-policy", "egress.yaml"]].concat());
+        flow(&["run", "w.yaml", "--entity-key", "k"]).exits(1);
+        flow(&["resume", "flowstate-entity-_k"]).refuses(&["the outcome of `a` is unknown"]);
+        assert_eq!(web.connections().len(), 1, "{unusable}");
+        flow(&["resume", "flowstate-entity-_k", "--confirm-unknown-outcome"]).exits(1);
+        assert_eq!(web.connections().len(), 2, "{unusable}");
+    }
+}
+
+#[test]
+fn a_sensitive_number_shows_neither_alone_nor_inside_text() {
+    let project = Project::with(flowfile(
+        "inputs: {card: {type: struct, sensitive: true}}\n\
+         steps: [{id: a, value: \"${[inputs.card.pin, 'pin ' + string(inputs.card.pin)]}\"}]",
+    ));
+    project.flow(&["run", "w.yaml", "--entity-key", "k", "--input", r#"card={"pin": 48151623}"#]).exits(0);
+    let said = project.pipe("continue\ninspect steps\n", &["debug", "run", "flowstate-entity-_k"]);
+    let said = said.stdout + &said.stderr;
+    assert!(said.contains("pin [redacted: card]") && !said.contains("48151623"), "{said}");
 }
 
 #[test]

@@ -109,10 +109,7 @@ impl Turn<'_> {
         let Err(error) = result else { return };
         let is_retried_on_resume =
             matches!(self.state.phase, Phase::Stopping(_)) || !is_tolerated(self.plan, call.step, &error.kind);
-        // With the last two kinds a result came back, and could not be used.
-        if is_retried_on_resume
-            && matches!(error.kind, ErrorKind::UpstreamUnknown | ErrorKind::Expression | ErrorKind::LimitExceeded)
-        {
+        if is_retried_on_resume && may_have_acted(&request.task, error) {
             notes.doubts.push(Doubt { request, is_reported: error.kind == ErrorKind::UpstreamUnknown });
         }
     }
@@ -150,6 +147,25 @@ impl Turn<'_> {
             let is_gate = matches!(self.plan[self.state.actives[*owner].step].work, Work::Gate(_));
             notes.kept.extend(deadline.filter(|_| !is_gate).map(|due| (address.clone(), Kept::Asleep(due))));
         }
+    }
+}
+
+/// Whether the outcome is unknown, or a result came back and could not be used.
+fn may_have_acted(task: &str, error: &TaskError) -> bool {
+    match error.kind {
+        ErrorKind::UpstreamUnknown | ErrorKind::Expression | ErrorKind::LimitExceeded => true,
+        ErrorKind::InvalidInput | ErrorKind::PolicyDenied if task == "http" => was_accepted(&error.cause),
+        _ => false,
+    }
+}
+
+/// Whether a request that failed for this cause had been answered, and not with an error. `http` gives such failures
+/// the same kinds as a refusal, and a journal holds nothing else to tell them apart by.
+fn was_accepted(cause: &str) -> bool {
+    let statuses = [" returned status ", " (status "].into_iter().filter_map(|lead| Some((cause.find(lead)?, lead)));
+    match statuses.min() {
+        Some((at, lead)) => !cause[at + lead.len()..].starts_with(['4', '5']),
+        None => ["expect must evaluate", "outputs must evaluate", " (redirect: "].iter().any(|it| cause.contains(it)),
     }
 }
 

@@ -110,6 +110,22 @@ fn what_may_have_had_an_effect_is_in_doubt() {
 }
 
 #[test]
+fn an_http_failure_is_in_doubt_only_if_the_request_was_accepted() {
+    let cases = [
+        ("POST u returned status 404: it returned status 200 (status 200)", false),
+        ("POST u: response body is not valid json: x (status 400): returned status 200", false),
+        ("POST u: response body is not valid json: x (status 201): returned status 400", true),
+        ("denied by egress policy: u (redirect: too many)", true),
+        ("denied by egress policy: u (port: 25)", false),
+    ];
+    for (cause, is_doubted) in cases {
+        let mut real = start("steps: [{id: a, http: {method: POST, url: 'https://example.com'}}]");
+        real.answer("a", Err(TaskError::new(ErrorKind::InvalidInput, cause)));
+        assert_eq!(doubts(&real).len(), usize::from(is_doubted), "{cause}");
+    }
+}
+
+#[test]
 fn an_undo_that_was_only_registered_is_still_owed_and_one_that_began_bars_a_resume() {
     let mut real = start("steps: [{id: book, work: {}, undo: {work: {}}}, {id: pay, work: {}}]");
     real.succeed("book", &json!({}));
