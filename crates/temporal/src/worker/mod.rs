@@ -32,6 +32,7 @@ const MAX_ACTIVITIES: usize = 512;
 const STICKY_TIMEOUT: Duration = Duration::from_secs(3);
 
 type Core = temporalio_sdk_core::Worker;
+type OnLog = Arc<dyn Fn(&str, pb::LogRecord) + Send + Sync>;
 
 /// What a worker executes, and with what.
 #[derive(Clone)]
@@ -47,7 +48,7 @@ pub struct Duty {
     /// How long the tasks in flight get to finish when it is stopped.
     pub grace: Duration,
     /// Hears each redacted log record, with its run's workflow id.
-    pub on_log: Arc<dyn Fn(&str, pb::LogRecord) + Send + Sync>,
+    pub on_log: OnLog,
 }
 
 /// A version of a Temporal worker deployment.

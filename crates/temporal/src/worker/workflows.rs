@@ -4,14 +4,13 @@ use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use flowstate_api::pb;
 use flowstate_cel::Timestamp;
 use flowstate_service::Tenant;
 use temporalio_sdk_core::PollError;
 use tokio_util::task::TaskTracker;
 
 use super::commands::{self, Execution};
-use super::{Core, until_shutdown};
+use super::{Core, OnLog, until_shutdown};
 use crate::layout::SIGNAL;
 use crate::payloads::{self, Unreadable};
 use crate::protos::activity_result::activity_resolution::Status as Resolution;
@@ -21,8 +20,6 @@ use crate::protos::workflow_commands::WorkflowCommand;
 use crate::protos::workflow_completion::{Success, WorkflowActivationCompletion, workflow_activation_completion};
 use crate::segment::{Input, Segment, Turn};
 use crate::{memo, time};
-
-type OnLog = Arc<dyn Fn(&str, pb::LogRecord) + Send + Sync>;
 
 pub(super) struct Workflows {
     task_queue: String,

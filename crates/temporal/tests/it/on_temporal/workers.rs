@@ -5,6 +5,7 @@ use std::time::Duration;
 use flowstate_api::Code;
 use flowstate_contract::{Work, eventually};
 use flowstate_service::Tenant;
+use flowstate_tasks::{EgressPolicy, Tasks};
 use flowstate_temporal::{Duty, Layout, Version};
 use serde_json::json;
 
@@ -111,4 +112,24 @@ async fn a_segment_stays_on_its_version_and_the_next_one_upgrades() {
     client.signal(&id, "go", json!({})).await;
     ended(&client, &id).await;
     assert_eq!((old.calls(), new.calls()), (vec!["a".into(), "b".into()], vec!["c".into()]));
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs Temporal; .ci/run starts it"]
+async fn a_failed_run_is_resumed_by_temporals_own_reset() {
+    let site = Site::new().await;
+    let client = site.client(Layout::default());
+    let lacking = Working::start(&site.connection, duty(Tasks::new(EgressPolicy::deny_all()))).await;
+    let id = client.start("steps: [{id: a, work: {key: a}}]").await;
+    let failed = ended(&client, &id).await;
+    assert_eq!(failed["error"]["kind"], "UnknownTask");
+    for method in ["ResumeRun", "ExportTest", "DebugRun"] {
+        client.refused(method, json!({"workflowId": id}), Code::Unimplemented, "temporal workflow reset").await;
+    }
+    lacking.stop().await;
+
+    let _worker = site.worker().await;
+    site.temporal.ask(&["workflow", "reset", "--workflow-id", &id, "--event-id", "4", "--reason", "mended"]);
+    let run = ended(&client, &id).await;
+    assert_eq!((&run["outputs"]["steps"]["a"], &run["runId"]), (&json!({"key": "a"}), &failed["runId"]), "{run}");
 }
