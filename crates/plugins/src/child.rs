@@ -41,7 +41,7 @@ pub(crate) struct Group {
     /// None once the group has been killed, after which its id may be another's.
     id: Option<Pid>,
     /// Without a shell there is none.
-    _watchdog: Option<Child>,
+    watchdog: Option<Child>,
 }
 
 impl Group {
@@ -49,13 +49,16 @@ impl Group {
     pub(crate) fn spawn(command: &mut Command) -> io::Result<Self> {
         let leader = command.spawn()?;
         let id = leader.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-        Ok(Self { leader, id, _watchdog: id.and_then(|id| watchdog(id).ok()) })
+        Ok(Self { leader, id, watchdog: id.and_then(|id| watchdog(id).ok()) })
     }
 
     /// Waits for the child to end, and kills what it left behind. It is safe to cancel.
     pub(crate) async fn ended(&mut self) -> io::Result<ExitStatus> {
         let status = self.leader.wait().await;
         self.kill();
+        if let Some(watchdog) = &mut self.watchdog {
+            let _killed_with_its_group = watchdog.wait().await;
+        }
         status
     }
 
