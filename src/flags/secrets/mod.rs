@@ -20,7 +20,7 @@ const DEFAULT_NAME: &str = "flowstate";
 #[derive(Args)]
 #[command(next_help_heading = "Secrets")]
 pub(super) struct SecretFlags {
-    /// Let `env:NAME` read the variable FLOWSTATE_SECRET_<NAME> [env: FLOWSTATE_SECRET_ENV_ALLOW]
+    /// Let `env:NAME` read the variable FLOWSTATE_SECRET_NAME [env: FLOWSTATE_SECRET_ENV_ALLOW]
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     secret_env: Vec<String>,
 
