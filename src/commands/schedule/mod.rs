@@ -13,7 +13,7 @@ use crate::terminal::{self, Receipt};
 
 /// Start runs at set times
 ///
-/// A schedule fires while `flow worker` or `flow mcp` is up with the network settings that created it.
+/// A schedule fires while `flow worker` or `flow mcp` is up with the settings that created it.
 #[derive(Args)]
 pub(crate) struct Schedule {
     #[command(subcommand)]
