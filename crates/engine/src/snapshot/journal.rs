@@ -1,16 +1,13 @@
 //! What a journal keeps of a run: each event, and a digest of the effects that followed it.
 
 use super::SnapshotError;
-use super::wire::{Reader, Wire, Writer};
+use super::wire::{Reader, Wire, Writer, encoded};
 use crate::{Effect, Event, Input};
 
 impl Event {
     /// The event as bytes.
     pub fn encode(&self) -> Vec<u8> {
-        let (mut writer, mut bytes) = (Writer::default(), Vec::new());
-        self.put(&mut writer);
-        writer.finish(&mut bytes);
-        bytes
+        encoded(self)
     }
 
     /// The event that [`encode`](Self::encode) wrote.

@@ -6,16 +6,13 @@ use flowstate_api::buffa::Message;
 use flowstate_api::{expr, pb, wire};
 
 use super::SnapshotError;
-use super::wire::{Malformed, Reader, Wire, Writer, wire_enum, wire_struct};
+use super::wire::{Malformed, Reader, Wire, Writer, encoded, wire_enum, wire_struct};
 use crate::{Expression, Input, SecretRef, TaskRequest};
 
 impl TaskRequest {
     /// The request as bytes. Its secrets are references, there as here.
     pub fn encode(&self) -> Vec<u8> {
-        let (mut writer, mut bytes) = (Writer::default(), Vec::new());
-        self.put(&mut writer);
-        writer.finish(&mut bytes);
-        bytes
+        encoded(self)
     }
 
     /// The request that [`encode`](Self::encode) wrote.

@@ -77,6 +77,14 @@ pub(super) struct Writer {
     by_address: HashMap<(*const (), u8), (u128, Value)>,
 }
 
+/// `value` by itself, with no header.
+pub(super) fn encoded(value: &impl Wire) -> Vec<u8> {
+    let (mut writer, mut bytes) = (Writer::default(), Vec::new());
+    value.put(&mut writer);
+    writer.finish(&mut bytes);
+    bytes
+}
+
 impl Writer {
     /// Appends the table and then the body.
     pub(super) fn finish(self, out: &mut Vec<u8>) {
