@@ -2,14 +2,13 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
-use std::time::Instant;
 
 use flowstate_api::pb;
 use flowstate_engine::{Address, Event, Run, TaskRequest};
 use flowstate_tasks::{Context, LogRecord, Tasks};
-use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
+use crate::host::Host;
 use crate::tables::inbox::Posted;
 use crate::tables::{Moment, RunKey};
 use crate::writer::Command;
@@ -40,7 +39,7 @@ pub(crate) struct Finished {
 /// was lost with another process.
 pub(crate) struct Attempts {
     tasks: Tasks,
-    runtime: Handle,
+    host: Arc<dyn Host>,
     results: mpsc::Sender<Command>,
     by_run: HashMap<RunKey, HashMap<Address, CancellationToken>>,
     count: usize,
@@ -69,8 +68,8 @@ impl Launch {
 }
 
 impl Attempts {
-    pub(crate) fn new(tasks: Tasks, runtime: Handle, results: mpsc::Sender<Command>) -> Self {
-        Self { tasks, runtime, results, by_run: HashMap::new(), count: 0 }
+    pub(crate) fn new(tasks: Tasks, host: Arc<dyn Host>, results: mpsc::Sender<Command>) -> Self {
+        Self { tasks, host, results, by_run: HashMap::new(), count: 0 }
     }
 
     pub(crate) fn launch(&mut self, Launch { run, request, context, stopped, is_lost }: Launch) {
@@ -80,10 +79,11 @@ impl Attempts {
         }
         let earlier = self.by_run.entry(run).or_default().insert(request.address.clone(), stop.clone());
         self.count += usize::from(earlier.is_none());
-        self.runtime.spawn(async move {
-            let (sink, logged) = mpsc::channel();
-            let context = Context { logs: Arc::new(move |record| drop(sink.send((Moment::now(), record)))), ..context };
-            let (began, address) = (Instant::now(), request.address.clone());
+        let host = self.host.clone();
+        self.host.spawn(Box::pin(async move {
+            let ((sink, logged), clock) = (mpsc::channel(), host.clone());
+            let context = Context { logs: Arc::new(move |record| drop(sink.send((clock.now(), record)))), ..context };
+            let (began, address) = (host.instant(), request.address.clone());
             let event = if is_lost {
                 // Only the server that has the task can say, and it may still be starting.
                 stop.run_until_cancelled(tasks.catalogs().for_files(&[request.task.as_bytes()])).await;
@@ -93,14 +93,14 @@ impl Attempts {
                 Event::TaskFinished {
                     address: address.clone(),
                     attempt: request.attempt,
-                    took: began.elapsed(),
+                    took: host.instant() - began,
                     result,
                 }
             };
             let logs = logged.try_iter().map(|(at, record)| log_message(at, &address, record)).collect();
-            let finished = Finished { run, address, posted: Posted { at: Moment::now(), event, logs } };
+            let finished = Finished { run, address, posted: Posted { at: host.now(), event, logs } };
             let _store_closed = results.send(Command::Finished(finished.into()));
-        });
+        }));
     }
 
     /// Tells one attempt of a run to stop, or all.

@@ -140,9 +140,9 @@ impl Backend for Store {
     }
 
     async fn list_schedules(&self, tenant: &Tenant, count: usize) -> Result<Vec<pb::ScheduleSummary>, Status> {
-        let tenant = tenant.clone();
-        let summary = |schedule: Schedule| {
-            let next_run_time = next_run_times(&schedule, 1).pop().into();
+        let (tenant, now) = (tenant.clone(), self.shared.host.now());
+        let summary = move |schedule: Schedule| {
+            let next_run_time = next_run_times(&schedule, now, 1).pop().into();
             let pb::ScheduleDescription { name, paused, note, .. } = schedule.description;
             pb::ScheduleSummary { name, paused, note, next_run_time }
         };
@@ -158,7 +158,7 @@ impl Backend for Store {
             let schedule = schedules::read(db, schedules::named(db, &named)?)?;
             let notice = unattended(db, shared, &schedule.settings, None)?;
             Ok(pb::ScheduleDescription {
-                next_run_times: next_run_times(&schedule, NEXT_RUN_TIMES),
+                next_run_times: next_run_times(&schedule, shared.host.now(), NEXT_RUN_TIMES),
                 notice,
                 ..schedule.description
             })
@@ -234,9 +234,9 @@ fn unattended(db: &Connection, shared: &Shared, settings: &str, run: Option<RunK
 }
 
 /// When a schedule is next due. For a paused one, when it would be.
-fn next_run_times(schedule: &Schedule, count: usize) -> Vec<pb::Timestamp> {
+fn next_run_times(schedule: &Schedule, now: Moment, count: usize) -> Vec<pb::Timestamp> {
     let Ok(cadence) = Cadence::new(&schedule.description.trigger) else { return Vec::new() };
-    let now = Moment::now().timestamp();
+    let now = now.timestamp();
     let due = |nominal| cadence.due(&schedule.description.name, nominal);
     // A firing whose nominal time has passed may still be waiting out its jitter.
     let delayed = schedule.next_at.map(Moment::timestamp).filter(|&nominal| nominal <= now && due(nominal) > now);

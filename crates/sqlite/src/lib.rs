@@ -11,6 +11,7 @@ mod batch;
 mod config;
 mod error;
 mod file;
+mod host;
 mod loaded;
 mod locks;
 mod plans;

@@ -1,7 +1,7 @@
 //! A process's handle on a store: its life cycle, and the two ways in, reading and writing.
 
 use std::sync::{Arc, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use flowstate_api::{STACK_BYTES, Status};
 use flowstate_service::{RunRef, Tenant};
@@ -11,6 +11,7 @@ use tokio::sync::oneshot;
 
 use crate::batch::Batch;
 use crate::error::{Error, Result};
+use crate::host::Host;
 use crate::plans::Plans;
 use crate::readers::Readers;
 use crate::tables::{Moment, RunKey, runs};
@@ -24,12 +25,12 @@ use crate::{Adopted, Adoption, Config};
 pub struct Store {
     pub(crate) shared: Arc<Shared>,
     commands: mpsc::Sender<Command>,
-    runtime: Handle,
 }
 
 /// What the writer's thread and the readers both use.
 pub(crate) struct Shared {
     pub(crate) config: Config,
+    pub(crate) host: Arc<dyn Host>,
     pub(crate) plans: Plans,
     pub(crate) readers: Readers,
     pub(crate) watchers: Watchers,
@@ -47,13 +48,18 @@ impl Store {
     ///
     /// Tasks and reads run on the current Tokio runtime, whose threads need [`STACK_BYTES`] of stack.
     pub fn open(config: Config) -> std::io::Result<Self> {
+        let (store, writer) = Self::on(Arc::new(Handle::current()), config);
+        std::thread::Builder::new().name("store".into()).stack_size(STACK_BYTES).spawn(move || writer.run())?;
+        Ok(store)
+    }
+
+    /// A store, and the writer that somebody must drive for it.
+    pub(crate) fn on(host: Arc<dyn Host>, config: Config) -> (Self, Writer) {
         let plans = Plans::new(config.tasks.catalog().clone());
-        let shared = Arc::new(Shared { config, plans, readers: Readers::new(), watchers: Watchers::default() });
-        let (runtime, (commands, inbox)) = (Handle::current(), mpsc::channel());
-        let (for_writer, on, sender) = (shared.clone(), runtime.clone(), commands.clone());
-        let thread = std::thread::Builder::new().name("store".into()).stack_size(STACK_BYTES);
-        thread.spawn(move || Writer::new(for_writer, on, (sender, inbox)).run())?;
-        Ok(Self { shared, commands, runtime })
+        let shared = Arc::new(Shared { config, host, plans, readers: Readers::new(), watchers: Watchers::default() });
+        let (commands, inbox) = mpsc::channel();
+        let writer = Writer::new(shared.clone(), (commands.clone(), inbox));
+        (Self { shared, commands }, writer)
     }
 
     /// Creates the store if it is missing, and says now whether it can be written.
@@ -79,7 +85,7 @@ impl Store {
 
     /// Deletes the tenant's runs that ended more than `age` ago, and says how many there were.
     pub async fn prune(&self, tenant: &Tenant, age: Duration) -> Result<usize, Status> {
-        let moment = Moment(Moment::now().0.saturating_sub(age.as_nanos().try_into().unwrap_or(i64::MAX)));
+        let moment = Moment(self.shared.host.now().0.saturating_sub(age.as_nanos().try_into().unwrap_or(i64::MAX)));
         let (mut pruned, mut next) = (0, Some(RunKey(0)));
         while let Some(after) = next {
             let tenant = tenant.clone();
@@ -95,7 +101,7 @@ impl Store {
     /// Starts nothing new, gives the attempts in flight up to `grace` to finish, and hands its runs back.
     pub async fn close(&self, grace: Duration) {
         let (closer, closed) = oneshot::channel();
-        self.send(Command::Close(Instant::now() + grace, Some(closer)));
+        self.send(Command::Close(self.shared.host.instant() + grace, Some(closer)));
         let _dropped_when_closed = closed.await;
     }
 
@@ -105,9 +111,10 @@ impl Store {
         read: impl FnOnce(&Connection, &Shared) -> Result<T> + Send + 'static,
     ) -> Result<Option<T>, Status> {
         let _place = self.shared.readers.places.acquire().await;
-        let shared = self.shared.clone();
-        let reading =
-            self.runtime.spawn_blocking(move || shared.readers.read(&shared.config.path, |db| read(db, &shared)));
+        let (shared, (reply, reading)) = (self.shared.clone(), oneshot::channel());
+        self.shared.host.spawn_blocking(Box::new(move || {
+            let _caller_left = reply.send(shared.readers.read(&shared.config.path, |db| read(db, &shared)));
+        }));
         reading.await.unwrap_or(Err(Error::Panicked)).map_err(|error| self.status(&error))
     }
 
@@ -143,7 +150,7 @@ impl Store {
 
 impl Drop for Store {
     fn drop(&mut self) {
-        self.send(Command::Close(Instant::now(), None));
+        self.send(Command::Close(self.shared.host.instant(), None));
     }
 }
 

@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 
 use flowstate_api::Status;
 use rusqlite::Connection;
-use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
 use crate::attempts::{Attempts, Finished};
 use crate::batch::{After, Batch, Executor};
 use crate::error::{Error, Result};
+use crate::host::Host;
 use crate::locks::{Life, Locks, Turnstile};
 use crate::store::Shared;
 use crate::tables::{ExecutorId, Moment, RunKey, executors, runs};
@@ -71,14 +71,11 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    pub(crate) fn new(
-        shared: Arc<Shared>,
-        runtime: Handle,
-        channel: (mpsc::Sender<Command>, mpsc::Receiver<Command>),
-    ) -> Self {
-        let attempts = Attempts::new(shared.config.tasks.clone(), runtime, channel.0);
+    pub(crate) fn new(shared: Arc<Shared>, channel: (mpsc::Sender<Command>, mpsc::Receiver<Command>)) -> Self {
+        let attempts = Attempts::new(shared.config.tasks.clone(), shared.host.clone(), channel.0);
         Self {
             executor: Executor { id: None, duty: shared.config.duty, followed: None, runs: HashMap::new(), attempts },
+            next_patrol: shared.host.instant(),
             shared,
             commands: channel.1,
             open: None,
@@ -86,7 +83,6 @@ impl Writer {
             results: VecDeque::new(),
             dead: Vec::new(),
             next_wake: None,
-            next_patrol: Instant::now(),
             trouble: None,
             close_by: None,
             closers: Vec::new(),
@@ -96,23 +92,31 @@ impl Writer {
     pub(crate) fn run(mut self) {
         loop {
             self.turn();
-            let is_drained = self.executor.attempts.is_empty() && self.requests.is_empty();
-            if self.close_by.is_some_and(|limit| is_drained || Instant::now() >= limit) {
+            if self.is_done() {
                 return self.close();
             }
-            self.receive();
+            self.receive(self.patience());
         }
     }
 
-    /// Waits until there may be something to do, and takes in all that has been sent.
-    fn receive(&mut self) {
-        let until_wake = self.next_wake.map_or(POLL, |at| at.timestamp().since(Moment::now().timestamp()).min(POLL));
-        let patience = match () {
+    /// Whether it was told to close, and has nothing left to wait for or no time left to wait.
+    pub(crate) fn is_done(&self) -> bool {
+        let is_drained = self.executor.attempts.is_empty() && self.requests.is_empty();
+        self.close_by.is_some_and(|limit| is_drained || self.shared.host.instant() >= limit)
+    }
+
+    /// How long until there may be something to do, if nothing is sent.
+    fn patience(&self) -> Duration {
+        match () {
             () if !self.requests.is_empty() => Duration::ZERO,
             () if self.trouble.is_some() => POLL,
             () if !self.results.is_empty() => Duration::ZERO,
-            () => until_wake,
-        };
+            () => self.next_wake.map_or(POLL, |at| at.timestamp().since(self.shared.host.now().timestamp()).min(POLL)),
+        }
+    }
+
+    /// Waits up to `patience` for a command, and takes in all that have been sent.
+    pub(crate) fn receive(&mut self, patience: Duration) {
         let first = self.commands.recv_timeout(patience).ok();
         for command in first.into_iter().chain(self.commands.try_iter()) {
             match command {
@@ -127,10 +131,10 @@ impl Writer {
         }
     }
 
-    fn turn(&mut self) {
-        let on_patrol = Instant::now() >= self.next_patrol;
+    pub(crate) fn turn(&mut self) {
+        let on_patrol = self.shared.host.instant() >= self.next_patrol;
         if on_patrol {
-            self.next_patrol = Instant::now() + PATROL;
+            self.next_patrol = self.shared.host.instant() + PATROL;
         } else if self.requests.is_empty() && (self.trouble.is_some() || self.open.is_none()) {
             return;
         }
@@ -149,7 +153,7 @@ impl Writer {
         }
         self.requests.drain(..).for_each(|request| request.answer(Some(status.clone())));
         self.trouble = Some(status.message);
-        self.next_patrol = Instant::now() + PATROL;
+        self.next_patrol = self.shared.host.instant() + PATROL;
     }
 
     fn work(&mut self, on_patrol: bool) -> Result<()> {
@@ -172,7 +176,7 @@ impl Writer {
         if changed_elsewhere || on_patrol {
             self.find_next_wake()?;
         }
-        let is_due = self.next_wake.is_some_and(|at| at <= Moment::now());
+        let is_due = self.next_wake.is_some_and(|at| at <= self.shared.host.now());
         if is_due || must_register || !(self.requests.is_empty() && self.results.is_empty() && self.dead.is_empty()) {
             self.commit_batch()?;
             self.find_next_wake()?;
@@ -190,7 +194,7 @@ impl Writer {
         let locks = Locks::beside(path)?;
         let life = (self.executor.duty != Duty::None).then(|| locks.come_alive()).transpose()?;
         self.executor.id = life.as_ref().map(|life| life.id);
-        self.next_patrol = Instant::now();
+        self.next_patrol = self.shared.host.instant();
         Ok(Some(Open { db, turnstile: locks.turnstile()?, locks, life, registered: false, data_version: 0 }))
     }
 
@@ -213,14 +217,15 @@ impl Writer {
         }
         self.dead.iter().try_for_each(|&id| executors::retire(&open.db, id))?;
 
+        let host = &*self.shared.host;
         let mut batch = Batch::new(&open.db, &self.shared, &mut self.executor);
-        let recorded = for_a_share(&self.results, |finished| batch.record(finished))?;
-        let performed = for_a_share(&mut self.requests, |request| request.perform(&mut batch))?;
-        if self.next_wake.is_some_and(|at| at <= Moment::now()) {
-            for_a_share(batch.due(MAX_DUE)?, |(_, sleeper)| batch.wake(sleeper))?;
+        let recorded = for_a_share(host, &self.results, |finished| batch.record(finished))?;
+        let performed = for_a_share(host, &mut self.requests, |request| request.perform(&mut batch))?;
+        if self.next_wake.is_some_and(|at| at <= host.now()) {
+            for_a_share(host, batch.due(MAX_DUE)?, |(_, sleeper)| batch.wake(sleeper))?;
         }
         let after = batch.finish();
-        open.db.prepare_cached("COMMIT")?.execute([])?;
+        host.commit(&open.db)?;
 
         open.registered = true;
         self.dead.drain(..).for_each(|id| open.locks.bury(id));
@@ -239,13 +244,13 @@ impl Writer {
     }
 
     /// Hands this process's runs back. If that fails they move all the same, once its lock is seen to be free.
-    fn close(mut self) {
+    pub(crate) fn close(mut self) {
         self.executor.attempts.stop_all();
         if let (Some(open), Some(id), None) = (&self.open, self.executor.id, &self.trouble) {
             let _moves_anyway = open
                 .begin()
                 .and_then(|()| executors::retire(&open.db, id))
-                .and_then(|()| Ok(open.db.execute_batch("COMMIT")?));
+                .and_then(|()| self.shared.host.commit(&open.db));
         }
         self.shared.readers.close();
         self.open = None;
@@ -268,12 +273,16 @@ impl Open {
 }
 
 /// Works through `items` until they or one share of time are spent, and says how many it did.
-fn for_a_share<T>(items: impl IntoIterator<Item = T>, mut work: impl FnMut(T) -> Result<()>) -> Result<usize> {
-    let (began, mut done) = (Instant::now(), 0);
+fn for_a_share<T>(
+    host: &dyn Host,
+    items: impl IntoIterator<Item = T>,
+    mut work: impl FnMut(T) -> Result<()>,
+) -> Result<usize> {
+    let (began, mut done) = (host.instant(), 0);
     for item in items {
         work(item)?;
         done += 1;
-        if began.elapsed() >= SHARE {
+        if host.instant() - began >= SHARE {
             break;
         }
     }

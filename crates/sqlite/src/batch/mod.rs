@@ -63,7 +63,7 @@ pub(crate) enum Sleeper {
 
 impl<'a> Batch<'a> {
     pub(crate) fn new(db: &'a Connection, shared: &'a Shared, executor: &'a mut Executor) -> Self {
-        Self { db, shared, executor, now: Moment::now(), after: After::default() }
+        Self { db, shared, executor, now: shared.host.now(), after: After::default() }
     }
 
     pub(crate) fn finish(self) -> After {

@@ -7,8 +7,6 @@ pub(crate) mod runs;
 pub(crate) mod schedules;
 pub(crate) mod workflows;
 
-use std::time::SystemTime;
-
 use flowstate_api::{pb, wire};
 use flowstate_cel::Timestamp;
 use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
@@ -57,10 +55,6 @@ impl ExecutorId {
 impl Moment {
     /// A time to wake that is due whatever the clock says.
     pub(crate) const AT_ONCE: Self = Self(0);
-
-    pub(crate) fn now() -> Self {
-        Timestamp::from(SystemTime::now()).into()
-    }
 
     pub(crate) fn timestamp(self) -> Timestamp {
         Timestamp::from_unix_nanos(self.0.into()).unwrap_or(Timestamp::MAX)

@@ -1,0 +1,48 @@
+//! What a store takes from the machine: clocks, threads and the commit. The simulation stands in for it.
+
+use std::pin::Pin;
+use std::time::{Instant, SystemTime};
+
+use flowstate_cel::Timestamp;
+use rusqlite::Connection;
+use tokio::runtime::Handle;
+
+use crate::error::Result;
+use crate::tables::Moment;
+
+pub(crate) type Job = Pin<Box<dyn Future<Output = ()> + Send>>;
+
+pub(crate) trait Host: Send + Sync {
+    /// The time of day, which may jump either way.
+    fn now(&self) -> Moment;
+    /// The time that only goes forward.
+    fn instant(&self) -> Instant;
+    fn spawn(&self, job: Job);
+    fn spawn_blocking(&self, work: Box<dyn FnOnce() + Send>);
+    /// Ends the transaction that `db` is in. After an error it may be on disk or not.
+    fn commit(&self, db: &Connection) -> Result<()>;
+}
+
+/// The real machine, with the threads of a Tokio runtime.
+impl Host for Handle {
+    fn now(&self) -> Moment {
+        Timestamp::from(SystemTime::now()).into()
+    }
+
+    fn instant(&self) -> Instant {
+        Instant::now()
+    }
+
+    fn spawn(&self, job: Job) {
+        Handle::spawn(self, job);
+    }
+
+    fn spawn_blocking(&self, work: Box<dyn FnOnce() + Send>) {
+        Handle::spawn_blocking(self, work);
+    }
+
+    fn commit(&self, db: &Connection) -> Result<()> {
+        db.prepare_cached("COMMIT")?.execute([])?;
+        Ok(())
+    }
+}
