@@ -129,6 +129,10 @@ impl Attempts {
         self.by_run.get(&run).is_some_and(|attempts| attempts.contains_key(address))
     }
 
+    pub(crate) fn runs(&self) -> Vec<RunKey> {
+        self.by_run.keys().copied().collect()
+    }
+
     pub(crate) fn count_of(&self, run: RunKey) -> usize {
         self.by_run.get(&run).map_or(0, HashMap::len)
     }

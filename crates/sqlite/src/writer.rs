@@ -50,6 +50,8 @@ struct Open {
     turnstile: Turnstile,
     life: Option<Life>,
     registered: bool,
+    /// Whether the last commit was reported as failed, and so may be on disk with nothing done about it.
+    in_doubt: bool,
     data_version: i64,
 }
 
@@ -165,19 +167,19 @@ impl Writer {
             return Ok(());
         };
         let changed_elsewhere = open.has_changed()?;
-        if changed_elsewhere {
+        if changed_elsewhere || open.in_doubt {
             self.shared.watchers.wake_all();
         }
         if on_patrol && open.life.is_some() {
             let others = executors::all(&open.db)?.into_iter().filter(|&id| Some(id) != self.executor.id);
             self.dead = others.filter(|&id| !open.locks.is_alive(id)).collect();
         }
-        let must_register = open.life.is_some() && !open.registered;
+        let must_write = open.in_doubt || (open.life.is_some() && !open.registered);
         if changed_elsewhere || on_patrol {
             self.find_next_wake()?;
         }
         let is_due = self.next_wake.is_some_and(|at| at <= self.shared.host.now());
-        if is_due || must_register || !(self.requests.is_empty() && self.results.is_empty() && self.dead.is_empty()) {
+        if is_due || must_write || !(self.requests.is_empty() && self.results.is_empty() && self.dead.is_empty()) {
             self.commit_batch()?;
             self.find_next_wake()?;
         }
@@ -195,7 +197,15 @@ impl Writer {
         let life = (self.executor.duty != Duty::None).then(|| locks.come_alive()).transpose()?;
         self.executor.id = life.as_ref().map(|life| life.id);
         self.next_patrol = self.shared.host.instant();
-        Ok(Some(Open { db, turnstile: locks.turnstile()?, locks, life, registered: false, data_version: 0 }))
+        Ok(Some(Open {
+            db,
+            turnstile: locks.turnstile()?,
+            locks,
+            life,
+            registered: false,
+            in_doubt: false,
+            data_version: 0,
+        }))
     }
 
     fn find_next_wake(&mut self) -> Result<()> {
@@ -219,15 +229,18 @@ impl Writer {
 
         let host = &*self.shared.host;
         let mut batch = Batch::new(&open.db, &self.shared, &mut self.executor);
+        if open.in_doubt {
+            batch.review()?;
+        }
         let recorded = for_a_share(host, &self.results, |finished| batch.record(finished))?;
         let performed = for_a_share(host, &mut self.requests, |request| request.perform(&mut batch))?;
         if self.next_wake.is_some_and(|at| at <= host.now()) {
             for_a_share(host, batch.due(MAX_DUE)?, |(_, sleeper)| batch.wake(sleeper))?;
         }
         let after = batch.finish();
-        host.commit(&open.db)?;
+        host.commit(&open.db).inspect_err(|_| open.in_doubt = true)?;
 
-        open.registered = true;
+        (open.registered, open.in_doubt) = (true, false);
         self.dead.drain(..).for_each(|id| open.locks.bury(id));
         self.results.drain(..recorded).for_each(|finished| self.executor.attempts.forget(&finished));
         self.carry_out(after);

@@ -4,6 +4,7 @@ mod advance;
 mod firing;
 mod requests;
 mod resume;
+mod review;
 mod schedules;
 mod upkeep;
 

@@ -216,6 +216,10 @@ pub(crate) fn wake_stalled(db: &Connection, settings: &str) -> Result<()> {
     .map(drop)
 }
 
+pub(crate) fn wake_owned(db: &Connection, owner: ExecutorId) -> Result<()> {
+    db.change("UPDATE runs SET wake_at = 0 WHERE owner = ? AND owner != 0", [owner]).map(drop)
+}
+
 pub(crate) fn open_of(db: &Connection, schedule: ScheduleKey, count: usize) -> Result<Vec<RunKey>> {
     db.all(
         "SELECT id FROM runs WHERE schedule = ? AND closed_at IS NULL LIMIT ?",

@@ -1,0 +1,28 @@
+//! Making up for a commit that was reported as failed, and may be on disk all the same.
+
+use super::Batch;
+use crate::error::{Error, Result};
+use crate::loaded::Loaded;
+use crate::tables::{RunKey, runs};
+
+impl Batch<'_> {
+    /// Nothing that was to follow that commit was done, so nothing else would ever move some of its runs.
+    pub(crate) fn review(&mut self) -> Result<()> {
+        // A run that is read again finds the attempts that were never launched, and counts them as lost.
+        self.executor.id.iter().try_for_each(|&id| runs::wake_owned(self.db, id))?;
+        for key in self.executor.attempts.runs() {
+            if self.has_given_up_its_attempts(key)? {
+                self.abandon(key);
+            }
+        }
+        Ok(())
+    }
+
+    fn has_given_up_its_attempts(&self, key: RunKey) -> Result<bool> {
+        let Some(header) = runs::header(self.db, key)?.filter(|header| !header.is_closed()) else { return Ok(true) };
+        match Loaded::read(self.db, &self.shared.plans, &header) {
+            Err(Error::Unreadable(_)) => Ok(false),
+            loaded => Ok(loaded?.run.is_stopping()),
+        }
+    }
+}
