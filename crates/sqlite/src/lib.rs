@@ -16,6 +16,8 @@ mod loaded;
 mod locks;
 mod plans;
 mod readers;
+#[cfg(test)]
+mod simulation;
 mod store;
 mod tables;
 mod watchers;

@@ -1,0 +1,42 @@
+//! Faults that seeds found, as scripts that no change to the generator can lose.
+
+use flowstate_testkit::Generated;
+use serde_json::{Value, json};
+
+use super::driver::Action::{self, *};
+use super::scenario::Scenario;
+use super::world::{Fault, Side};
+use super::{Tally, check, on_one_thread};
+
+/// One run of `steps` in one process, with each commit in turn on disk and reported as failed.
+fn deny_each_commit(steps: Value, script: &[Action]) {
+    let file = json!({"edition": "v2026.3", "name": "generated", "inputs": {"n": {"type": "int"}}, "steps": steps});
+    let quiet = Scenario::quiet(Generated { source: file.to_string(), files: Vec::new() });
+    let scenario = Scenario { storm: script.iter().map(|&action| (action, 0, 0)).collect(), ..quiet };
+    let verdict = check(&scenario, &[Fault::Error(Side::After)], usize::MAX, &mut Tally::default());
+    verdict.unwrap_or_else(|breach| panic!("{breach}"));
+}
+
+fn task(id: &str) -> Value {
+    json!({"id": id, "work": {"key": 0}})
+}
+
+#[test]
+fn a_run_goes_on_after_a_failed_commit_that_asked_for_its_task() {
+    on_one_thread(|| deny_each_commit(json!([{"id": "s1", "sleep": "1m"}, task("s2")]), &[]));
+}
+
+#[test]
+fn a_task_is_stopped_after_a_failed_commit_that_cancelled_its_run() {
+    on_one_thread(|| deny_each_commit(json!([task("s1")]), &[Start, Turn, Poll, Cancel, Turn]));
+}
+
+#[test]
+fn a_task_is_stopped_after_a_failed_commit_that_terminated_its_run() {
+    on_one_thread(|| deny_each_commit(json!([task("s1")]), &[Start, Turn, Poll, Terminate, Turn]));
+}
+
+#[test]
+fn a_wait_returns_after_a_failed_commit_that_ended_its_run() {
+    on_one_thread(|| deny_each_commit(json!([{"id": "s1", "sleep": "1m"}]), &[Start, Turn, Poll, AwaitEnd]));
+}
