@@ -4,6 +4,7 @@
 //! clock and no I/O: a driver gives it [`Event`]s and carries out its [`Effect`]s.
 
 mod address;
+mod backlog;
 pub mod catalog;
 mod expression;
 pub mod inputs;
@@ -19,6 +20,7 @@ mod task;
 mod timers;
 
 pub use address::Address;
+pub use backlog::{Arrival, Backlog};
 pub use catalog::{Catalog, Constraint, Field, FieldFault, FieldType, TaskSchema};
 pub use expression::{Expression, storable};
 pub use inputs::Refusal;

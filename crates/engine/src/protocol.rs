@@ -129,6 +129,13 @@ pub enum Effect {
     Finished,
 }
 
+impl Effect {
+    /// Whether it sets or cancels a timer.
+    pub fn is_on_timer(&self) -> bool {
+        matches!(self, Self::SetTimer(_) | Self::CancelTimer(_))
+    }
+}
+
 /// A moment at which a run wants waking. An address has at most one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Timer {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use flowstate_cel::Timestamp;
 
-use crate::{Address, Timer};
+use crate::{Address, Effect, Poll, Run, Timer};
 
 /// The timers that a run has set, earliest first, and in the order of their setting among equals.
 #[derive(Clone, Debug, Default)]
@@ -15,7 +15,33 @@ pub struct Timers {
 }
 
 impl Timers {
-    /// Carries out [`Effect::SetTimer`](crate::Effect::SetTimer).
+    /// Those that `run` has set.
+    pub fn of(run: &Run) -> Self {
+        let mut timers = Self::default();
+        run.timers().for_each(|timer| timers.set(timer));
+        timers
+    }
+
+    /// Lets `run` work until it waits or yields, and says whether it yielded. `hear` gets every effect, and those on
+    /// timers are carried out here.
+    pub fn drive(&mut self, run: &mut Run, mut hear: impl FnMut(&Run, Effect)) -> bool {
+        loop {
+            let effect = match run.poll() {
+                Poll::Effect(effect) => effect,
+                Poll::Trace(_) => continue,
+                Poll::Yield => return true,
+                Poll::Idle => return false,
+            };
+            match &effect {
+                Effect::SetTimer(timer) => self.set(timer.clone()),
+                Effect::CancelTimer(address) => self.cancel(address),
+                _ => {}
+            }
+            hear(run, effect);
+        }
+    }
+
+    /// Carries out [`Effect::SetTimer`].
     pub fn set(&mut self, Timer { address, due, .. }: Timer) {
         self.cancel(&address);
         self.set_so_far += 1;
@@ -23,7 +49,7 @@ impl Timers {
         self.queue.insert((due, self.set_so_far), address);
     }
 
-    /// Carries out [`Effect::CancelTimer`](crate::Effect::CancelTimer).
+    /// Carries out [`Effect::CancelTimer`].
     pub fn cancel(&mut self, address: &Address) {
         if let Some(place) = self.places.remove(address) {
             self.queue.remove(&place);

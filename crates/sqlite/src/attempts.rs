@@ -3,14 +3,13 @@
 use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
 
-use flowstate_api::pb;
 use flowstate_engine::{Address, Event, Run, TaskRequest};
-use flowstate_tasks::{Context, LogRecord, Tasks};
+use flowstate_tasks::{Context, Tasks};
 use tokio_util::sync::CancellationToken;
 
 use crate::host::Host;
+use crate::tables::RunKey;
 use crate::tables::inbox::Posted;
-use crate::tables::{Moment, RunKey};
 use crate::writer::Command;
 
 /// While this many attempts are in flight, no parked run is woken by a timer.
@@ -97,7 +96,7 @@ impl Attempts {
                     result,
                 }
             };
-            let logs = logged.try_iter().map(|(at, record)| log_message(at, &address, record)).collect();
+            let logs = logged.try_iter().map(|(at, record)| record.stamped(at.timestamp(), &address)).collect();
             let finished = Finished { run, address, posted: Posted { at: host.now(), event, logs } };
             let _store_closed = results.send(Command::Finished(finished.into()));
         }));
@@ -153,9 +152,4 @@ impl Attempts {
 
 fn lost(tasks: &Tasks, request: TaskRequest) -> Event {
     Event::TaskLost { repeatable: tasks.is_repeatable(&request), address: request.address, attempt: request.attempt }
-}
-
-fn log_message(at: Moment, address: &Address, record: LogRecord) -> pb::LogRecord {
-    let LogRecord { level, message, fields } = record;
-    pb::LogRecord { level: level.to_string(), message, fields, time: at.message().into(), address: address.to_string() }
 }

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use flowstate_api::pb;
-use flowstate_engine::{Effect, EffectDigest, Event, Poll, Run, Timers};
+use flowstate_engine::{Arrival, Backlog, Effect, EffectDigest, Event, Poll, Run, Timers};
 use flowstate_service::timeline;
 use rusqlite::Connection;
 
@@ -40,19 +40,10 @@ pub(crate) struct Moved {
     pub(crate) effects: Vec<Effect>,
 }
 
-/// What becomes of a signal, from worst to best.
-#[derive(PartialEq, PartialOrd)]
-enum Fate {
-    Dropped,
-    Queued,
-    Taken,
-}
-
 impl Loaded {
     /// A run that is as its snapshot of `snapshot_bytes` has it.
     pub(crate) fn new(mut run: Run, head: EntryId, snapshot_bytes: usize) -> Self {
-        let mut timers = Timers::default();
-        run.timers().for_each(|timer| timers.set(timer));
+        let timers = Timers::of(&run);
         let yielded = run.poll() == Poll::Yield;
         Self { run, head, timers, yielded, replay_cost: 0, snapshot_bytes }
     }
@@ -76,42 +67,14 @@ impl Loaded {
     }
 
     /// Applies what was `posted`, each after the timers that came due before it.
-    ///
-    /// An event's own time only gives its place. It is applied as of `now`, so that a wait that begins after downtime
-    /// has its whole length ahead of it. But a gate with a fixed deadline may then have lapsed before it opens. If
-    /// that would cost a signal its gate, what comes before each signal is applied as of that signal's time instead.
     pub(crate) fn catch_up(&mut self, now: Moment, posted: Vec<Posted>, moved: &mut Moved) {
-        let signal_times = Vec::from_iter(posted.iter().filter(|posted| posted.is_signal()).map(|posted| posted.at));
-        if signal_times.iter().all(|&at| at == now) {
-            self.apply_in_order(now, posted, &[], moved);
-            return;
+        let arrival = |Posted { at, event, logs }| Arrival { extra: logs, ..Arrival::new(at.timestamp(), event) };
+        let backlog = Backlog::new(now.timestamp(), posted.into_iter().map(arrival));
+        let mut backlog = backlog.sparing_signals(&self.run, &self.timers);
+        // Every signal in the inbox has been judged, so none is refused here.
+        while let Some(Ok(Arrival { at, event, extra: logs, .. })) = backlog.next(&self.run, &mut self.timers) {
+            self.apply(at.into(), event, logs, moved);
         }
-        let fates = |times| self.clone().apply_in_order(now, posted.clone(), times, &mut Moved::default());
-        let costs_a_signal = fates(&[]).into_iter().zip(fates(&signal_times)).any(|(present, past)| present < past);
-        self.apply_in_order(now, posted, if costs_a_signal { &signal_times } else { &[] }, moved);
-    }
-
-    /// Applies what precedes each signal as of its entry in `signal_times`, and the rest as of `now`.
-    fn apply_in_order(
-        &mut self,
-        now: Moment,
-        posted: Vec<Posted>,
-        signal_times: &[Moment],
-        moved: &mut Moved,
-    ) -> Vec<Fate> {
-        let mut fates = Vec::new();
-        for Posted { at, event, logs } in posted {
-            while self.fire_timer(at, signal_times.get(fates.len()).copied().unwrap_or(now), moved) {}
-            if let Event::Accepted { delivery, .. } = &event {
-                fates.push(match self.run.check(now.timestamp(), &event) {
-                    Err(_) => Fate::Dropped,
-                    Ok(()) if self.run.has_open_gate(&delivery.name) => Fate::Taken,
-                    Ok(()) => Fate::Queued,
-                });
-            }
-            self.apply(signal_times.get(fates.len()).copied().unwrap_or(now), event, logs, moved);
-        }
-        fates
     }
 
     /// Fires the earliest timer as of `now`, if it was due by `until`.
@@ -133,21 +96,11 @@ impl Loaded {
             return;
         }
         let mut digest = EffectDigest::default();
-        self.yielded = loop {
-            let effect = match self.run.poll() {
-                Poll::Effect(effect) => effect,
-                Poll::Trace(_) => continue,
-                Poll::Yield => break true,
-                Poll::Idle => break false,
-            };
+        self.yielded = self.timers.drive(&mut self.run, |run, effect| {
             digest.add(&effect);
-            timeline.extend(timeline::of_effect(&self.run, &effect));
-            match effect {
-                Effect::SetTimer(timer) => self.timers.set(timer),
-                Effect::CancelTimer(address) => self.timers.cancel(&address),
-                other => moved.effects.push(other),
-            }
-        };
+            timeline.extend(timeline::of_effect(run, &effect));
+            moved.effects.extend((!effect.is_on_timer()).then_some(effect));
+        });
         self.replay_cost += encoded.len() + if self.yielded { YIELD_COST } else { ENTRY_COST };
         moved.entries.push(Entry { at: now, event: encoded, effects: digest.finish(), timeline, logs });
     }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use flowstate_cel::{Map, Value};
-use flowstate_engine::{TaskError, TaskRequest, TaskSchema};
+use flowstate_api::{pb, time};
+use flowstate_cel::{Map, Timestamp, Value};
+use flowstate_engine::{Address, TaskError, TaskRequest, TaskSchema};
 
 use crate::task::builtin_schema;
 use crate::{Attempt, Task};
@@ -39,6 +40,14 @@ pub struct LogRecord {
     pub message: String,
     /// Named details.
     pub fields: BTreeMap<String, String>,
+}
+
+impl LogRecord {
+    /// The record as a durable run keeps it, with when and where it was written.
+    pub fn stamped(self, at: Timestamp, address: &Address) -> pb::LogRecord {
+        let (Self { level, message, fields }, time) = (self, time::timestamp(at).into());
+        pb::LogRecord { level: level.to_string(), message, fields, time, address: address.to_string() }
+    }
 }
 
 pub(crate) struct Log;

@@ -19,10 +19,6 @@ impl Posted {
     pub(crate) fn new(at: Moment, event: Event) -> Self {
         Self { at, event, logs: Vec::new() }
     }
-
-    pub(crate) fn is_signal(&self) -> bool {
-        matches!(self.event, Event::Accepted { .. })
-    }
 }
 
 pub(crate) fn post(db: &Connection, run: RunKey, posted: Posted) -> Result<()> {

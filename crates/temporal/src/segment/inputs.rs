@@ -1,10 +1,9 @@
 //! From what Temporal delivers to the run's events.
 
 use flowstate_cel::Timestamp;
-use flowstate_engine::Event;
+use flowstate_engine::{Arrival, Event};
 
 use super::Segment;
-use super::progress::Posted;
 use crate::payloads::{Letter, Report, Unreadable, unpack};
 use crate::protos::common::Payload;
 use crate::time;
@@ -23,7 +22,7 @@ pub(crate) enum Input {
 /// The inputs of one workflow task, decoded.
 #[derive(Default)]
 pub(super) struct Mail {
-    pub(super) posted: Vec<Posted>,
+    pub(super) posted: Vec<Arrival>,
     pub(super) logs: Vec<Vec<u8>>,
     pub(super) refusals: Vec<String>,
 }
@@ -39,7 +38,7 @@ impl Segment {
                 Input::Signal(letter) => match self.signal(letter.as_ref()) {
                     Ok((at, event)) => {
                         latest_signal = latest_signal.max(at.unwrap_or(now).min(now));
-                        mail.posted.push(Posted { at: latest_signal, event, is_unjudged: true });
+                        mail.posted.push(Arrival { is_unjudged: true, ..Arrival::new(latest_signal, event) });
                     }
                     Err(cause) => mail.refusals.push(format!("a signal could not be used: {cause}")),
                 },
@@ -54,10 +53,10 @@ impl Segment {
         if inputs.iter().any(|input| matches!(input, Input::Began)) && !self.carry.continued {
             let signal = self.carry.signal.as_deref().map(Event::decode).transpose()?;
             let at = mail.posted.first().map_or(now, |first| first.at);
-            mail.posted.splice(..0, signal.into_iter().chain([Event::Started]).map(|event| Posted::new(at, event)));
+            mail.posted.splice(..0, signal.into_iter().chain([Event::Started]).map(|event| Arrival::new(at, event)));
         }
         if inputs.iter().any(|input| matches!(input, Input::Cancel)) {
-            mail.posted.push(Posted::new(now, Event::Cancel));
+            mail.posted.push(Arrival::new(now, Event::Cancel));
         }
         Ok(mail)
     }
@@ -85,10 +84,10 @@ impl Segment {
         mail.posted.push(match read {
             Ok((event @ (Event::TaskFinished { .. } | Event::TaskLost { .. }), report)) => {
                 mail.logs.extend(report.logs);
-                Posted::new(time::read(report.at).unwrap_or(now).min(now), event)
+                Arrival::new(time::read(report.at).unwrap_or(now).min(now), event)
             }
             Err(Unreadable::Newer) => return Err(Unreadable::Newer),
-            _ => Posted::new(now, Event::TaskLost { address, attempt, repeatable: false }),
+            _ => Arrival::new(now, Event::TaskLost { address, attempt, repeatable: false }),
         });
         Ok(())
     }

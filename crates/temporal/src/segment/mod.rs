@@ -100,7 +100,7 @@ impl Segment {
     /// The run as a worker will have it, once that has taken `inputs` and the timers that are due.
     pub(crate) fn foresee(&self, now: Timestamp, inputs: &[Input]) -> Result<Run, Unreadable> {
         let mut progress = self.progress.clone();
-        progress.catch_up(now, &self.sort(now, inputs)?.posted, &mut Moved::default());
+        progress.catch_up(now, self.sort(now, inputs)?.posted, &mut Moved::default());
         Ok(progress.run)
     }
 
@@ -155,7 +155,7 @@ impl Segment {
         self.turns_until_try = self.turns_until_try.saturating_sub(1);
         self.notes.log(mail.logs);
         self.notes.refuse(mail.refusals);
-        self.progress.catch_up(turn.now, &mail.posted, moved);
+        self.progress.catch_up(turn.now, mail.posted, moved);
         Ok(())
     }
 

@@ -5,10 +5,9 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use flowstate_api::buffa::Message as _;
-use flowstate_api::pb;
-use flowstate_engine::{Address, ErrorKind, Event, TaskError, TaskRequest};
+use flowstate_engine::{ErrorKind, Event, TaskError, TaskRequest};
 use flowstate_service::Tenant;
-use flowstate_tasks::{Context, LogRecord};
+use flowstate_tasks::Context;
 use prost::Message as _;
 use temporalio_sdk_core::PollError;
 use tokio::task::JoinSet;
@@ -102,7 +101,7 @@ async fn attempt(duty: &Duty, start: Start, stop: Stop) -> Result<ActivityExecut
         Err(_) if stop.leaving.is_cancelled() => lost(),
         result => Event::TaskFinished { address: address.clone(), attempt, took: began.elapsed(), result },
     };
-    Ok(report(event, logged.try_iter().map(|(at, record)| log_message(at, &address, record)).collect()))
+    Ok(report(event, logged.try_iter().map(|(at, record)| record.stamped(at, &address).encode_to_vec()).collect()))
 }
 
 /// An attempt that did not succeed is a failed activity, so that Temporal's own tools show it as one.
@@ -127,9 +126,4 @@ fn report(event: Event, logs: Vec<Vec<u8>>) -> ActivityExecutionResult {
         _ => ("Lost".into(), "the attempt was lost with the process that ran it"),
     };
     ActivityExecutionResult::fail(failure(&kind, message, Some(pack(&report))))
-}
-
-fn log_message(at: flowstate_cel::Timestamp, address: &Address, record: LogRecord) -> Vec<u8> {
-    let (LogRecord { level, message, fields }, time) = (record, flowstate_api::time::timestamp(at).into());
-    pb::LogRecord { level: level.to_string(), message, fields, time, address: address.to_string() }.encode_to_vec()
 }
