@@ -4,6 +4,7 @@
 
 mod child;
 pub mod mcp;
+mod platform;
 mod plugin;
 
 pub use child::Log;

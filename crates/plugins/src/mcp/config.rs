@@ -175,7 +175,7 @@ impl<'a> Entry<'a> {
     fn stdio(&mut self, command: &Node, folder: &Path) -> Option<Transport> {
         let args = self.keys.present("args").and_then(|args| self.reader.list(args, "`args`")).unwrap_or_default();
         let args = args.iter().filter_map(|argument| self.value(argument, "an argument")).collect();
-        let inherited = ["PATH", "HOME"].into_iter().filter_map(|name| Some((name.into(), (self.lookup)(name)?)));
+        let inherited = crate::platform::INHERITED.iter().filter_map(|&name| Some((name.into(), (self.lookup)(name)?)));
         let mut env = BTreeMap::from_iter(inherited);
         env.extend(self.values("env").into_iter().map(|(pair, value)| (pair.key.clone(), value)));
         let cwd = self.keys.present("cwd").and_then(|cwd| self.value(cwd, "`cwd`"));

@@ -16,11 +16,11 @@ use http::{Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper::body::{Bytes, Incoming};
 use hyper_util::rt::TokioIo;
-use tokio::net::UnixStream;
 use tokio_util::bytes::BytesMut;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::child::Relay;
+use crate::platform::{self, Socket};
 
 /// In each direction.
 const MAX_MESSAGE_BYTES: usize = 4 << 20;
@@ -64,7 +64,7 @@ impl fmt::Display for CallError {
 impl Endpoint {
     pub(super) async fn connect(&self) -> Result<Connection<'_>, CallError> {
         loop {
-            match UnixStream::connect(&self.socket).await {
+            match platform::connect(&self.socket).await {
                 Ok(stream) => return Ok(Connection { token: &self.token, stream }),
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => tokio::time::sleep(BUSY_PAUSE).await,
                 Err(error) => return Err(CallError::Down(format!("it is not listening: {error}"))),
@@ -85,7 +85,7 @@ impl Endpoint {
 /// A connection on which nothing has been sent.
 pub(super) struct Connection<'a> {
     token: &'a str,
-    stream: UnixStream,
+    stream: Socket,
 }
 
 impl Connection<'_> {
@@ -202,7 +202,7 @@ fn garbled(fault: impl fmt::Display) -> CallError {
     CallError::Broken(format!("its answer cannot be read: {fault}"))
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests {
     use std::sync::Arc;
 

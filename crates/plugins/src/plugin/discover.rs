@@ -1,13 +1,13 @@
 //! Finding the executables of plugins.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use flowstate_api::nearest;
 
 use super::{PluginError, PluginSettings};
+use crate::platform;
 
 const PREFIX: &str = "flowstate-plugin-";
 const MAX_NAME_BYTES: usize = 64;
@@ -82,8 +82,9 @@ fn fault(name: &str, path: &Path) -> Option<String> {
     match fs::metadata(path) {
         Err(error) => Some(error.to_string()),
         Ok(file) if !file.is_file() => Some("it is not a file".into()),
-        Ok(file) if file.permissions().mode() & EXECUTABLE == 0 => Some("it is not executable; use chmod +x".into()),
-        Ok(_) => None,
+        Ok(file) => platform::mode(file)
+            .is_ok_and(|mode| mode & EXECUTABLE == 0)
+            .then(|| "it is not executable; use chmod +x".into()),
     }
 }
 
@@ -94,8 +95,9 @@ pub(super) fn is_name(name: &str) -> bool {
 }
 
 fn guard(path: &Path, allow_insecure: bool) -> Result<(), String> {
-    let mode =
-        fs::metadata(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?.permissions().mode();
+    let mode = fs::metadata(path)
+        .and_then(platform::mode)
+        .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
     if mode & WRITABLE_BY_OTHERS == 0 || allow_insecure {
         return Ok(());
     }

@@ -1,31 +1,27 @@
 //! Starting one process of a plugin, as far as its handshake, and ending it.
 
-use std::fs::{File, Permissions};
-use std::io::{self, PipeReader, PipeWriter, Read};
-use std::mem::ManuallyDrop;
-use std::os::fd::{FromRawFd, OwnedFd, RawFd};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::io::{self, PipeWriter, Read};
+use std::path::Path;
 use std::time::Duration;
 
 use flowstate_api::quoted;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, BufReader};
-use tokio::process::Command;
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::PROTOCOL_VERSION;
 use super::connect::Endpoint;
 use super::discover::Found;
-use crate::Log;
 use crate::child::{self, Group, Relay};
+use crate::{Log, platform};
 
 /// Tells a plugin that a host started it, and not a person.
 const MAGIC_COOKIE: &str = "flowstate-plugin-8f2b1c4e6a9d47f3b5e8c1a0d9f6b3e7";
 /// Where a plugin finds the pipe that closes when this process ends, however it ends.
-const HOST_FD: RawFd = 3;
+const HOST_FD: i32 = 3;
 
 const SOCKET_NAME: &str = "plugin.sock";
 const MAX_SOCKET_BYTES: usize = 100;
@@ -77,7 +73,7 @@ impl Process {
             .env("FLOWSTATE_PLUGIN_SOCKET", &endpoint.socket)
             .env("FLOWSTATE_PLUGIN_TOKEN", &endpoint.token)
             .env("FLOWSTATE_PLUGIN_HOST_FD", HOST_FD.to_string());
-        hand_over(&mut command, &their_end)?;
+        platform::hand_over(&mut command, &their_end, HOST_FD)?;
         Ok(Self { endpoint, group: Group::spawn(&mut command)?, lifeline, streams: Vec::new(), _directory: directory })
     }
 
@@ -92,26 +88,11 @@ impl Process {
     }
 }
 
-/// Makes `pipe` the child's [`HOST_FD`].
-#[allow(unsafe_code, reason = "the standard library can place only a child's first three descriptors")]
-fn hand_over(command: &mut Command, pipe: &PipeReader) -> io::Result<()> {
-    // `dup2` onto the same number would leave it to be closed by `exec`.
-    let pipe = rustix::io::fcntl_dupfd_cloexec(pipe, HOST_FD + 1)?;
-    // SAFETY: between `fork` and `exec` this makes one async-signal-safe call and allocates nothing. The `OwnedFd`
-    // only names the number for `dup2`, and is never dropped.
-    unsafe {
-        command.pre_exec(move || Ok(rustix::io::dup2(&pipe, &mut ManuallyDrop::new(OwnedFd::from_raw_fd(HOST_FD)))?));
-    }
-    Ok(())
-}
-
 /// A socket's path is short, and the usual place for temporary files may leave no room for one.
 fn private_directory() -> io::Result<TempDir> {
-    let make = |parent: PathBuf| {
-        tempfile::Builder::new().prefix("flowstate-").permissions(Permissions::from_mode(0o700)).tempdir_in(parent)
-    };
     let fits = |directory: &TempDir| directory.path().join(SOCKET_NAME).as_os_str().len() <= MAX_SOCKET_BYTES;
-    make(std::env::temp_dir()).ok().filter(fits).map_or_else(|| make("/tmp".into()), Ok)
+    let usual = platform::private_directory(&std::env::temp_dir()).ok().filter(fits);
+    usual.map_or_else(|| platform::private_directory(Path::new("/tmp")), Ok)
 }
 
 async fn handshake(stdout: &mut (impl AsyncBufRead + Unpin), socket: &Path) -> Result<(), String> {

@@ -81,6 +81,7 @@ pub struct Plugins {
 impl Plugins {
     /// Finds the plugins and starts them together. If any fails, none is left running.
     pub async fn start(settings: &PluginSettings) -> Result<Self, PluginError> {
+        crate::platform::allow_plugins().map_err(|why| PluginError(why.to_string()))?;
         let search_path = discover::search_path(settings)?;
         let found = discover::plugins(&search_path, settings)?;
         let (stopping, supervisors) = (CancellationToken::new(), TaskTracker::new());
