@@ -24,6 +24,10 @@ impl Failure {
         Self::Refused(vec![reason.to_string()])
     }
 
+    pub(crate) fn no_thread(error: impl Display) -> Self {
+        Self::new(format!("cannot start a thread: {error}; close other programs, or raise the limit on processes"))
+    }
+
     pub(crate) fn report(self) -> ExitCode {
         match self {
             Self::Refused(reasons) => {

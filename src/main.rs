@@ -25,7 +25,7 @@ fn main() -> ExitCode {
     let worker = thread::Builder::new().name("flow".into()).stack_size(flowstate_api::STACK_BYTES).spawn(cli::run);
     let outcome = match worker {
         Ok(worker) => worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-        Err(error) => Err(Failure::new(format!("cannot start a thread: {error}"))),
+        Err(error) => Err(Failure::no_thread(error)),
     };
     // A child's last words often explain the failure, so they come before it.
     terminal::flush_child_log();

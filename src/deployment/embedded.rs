@@ -67,7 +67,7 @@ impl Embedded {
         let (path, grace) = (flags.path()?, purpose.grace);
         terminal::tell(format_args!("{FAINT}store: {}{FAINT:#}", Safe(&path.display().to_string())));
         runtime::block_on(async {
-            let stderr = Background::start().map_err(no_thread)?;
+            let stderr = Background::start().map_err(Failure::no_thread)?;
             let embedded = Self::open(flags, path, purpose, stderr.clone())?;
             let outcome = work(&embedded).await;
             embedded.store.close(grace).await;
@@ -91,7 +91,7 @@ impl Embedded {
         let settings = flowstate_sqlite::Settings { digest: rights.settings.digest(), worker_command };
         let service = Service::new(rights.tasks.catalogs().clone());
         let store = Store::open(Config { path, tasks: rights.tasks, settings, duty, report });
-        let store = Arc::new(store.map_err(no_thread)?);
+        let store = Arc::new(store.map_err(Failure::no_thread)?);
         let tenant = Some(&identity.namespace).filter(|tenant| !tenant.is_empty());
         let tenant = tenant.map(|tenant| format!(" --as-namespace {}", shell_word(tenant))).unwrap_or_default();
         let service = service.durable(store.clone(), Caller { identity: identity.clone(), local: true });
@@ -105,8 +105,4 @@ impl Embedded {
     pub(crate) fn run_ref(&self, workflow_id: &str, run_id: Option<String>) -> RunRef {
         RunRef { tenant: self.tenant(), workflow_id: workflow_id.into(), run_id }
     }
-}
-
-fn no_thread(error: std::io::Error) -> Failure {
-    Failure::new(format!("cannot start a thread: {error}"))
 }

@@ -64,7 +64,7 @@ impl LogFlags {
             None if io::stderr().is_terminal() => LogFormat::Text,
             Some(Format::Json) | None => LogFormat::Json,
         };
-        let stderr = Background::start().map_err(|error| Failure::new(format!("cannot start a thread: {error}")))?;
+        let stderr = Background::start().map_err(Failure::no_thread)?;
         let sink = stderr.clone();
         let telemetry =
             Telemetry::start(format, verbose, move |line| sink.offer(safe_json(line))).map_err(Failure::new)?;

@@ -102,8 +102,7 @@ impl Assignment {
     pub(crate) fn work(self, tasks: Tasks, grace: Duration, log_line: fn(&str, &pb::LogRecord) -> String) -> Outcome {
         let Self { target, task_queue, tenant, version } = self;
         runtime::block_on(async {
-            let stderr =
-                Background::start().map_err(|error| Failure::new(format!("cannot start a thread: {error}")))?;
+            let stderr = Background::start().map_err(Failure::no_thread)?;
             let logs = stderr.clone();
             let on_log = Arc::new(move |id: &str, record| logs.tell(log_line(id, &record)));
             let connection = Connection::open(target).await.map_err(Failure::new)?;

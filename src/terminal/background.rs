@@ -23,7 +23,7 @@ pub(crate) fn child_log() -> Outcome<Log> {
         return Ok(Arc::new(|line| tracing::info!(target: "flowstate::child", text = line)));
     }
     let stderr = CHILDREN.get_or_init(Background::start).as_ref();
-    let stderr = stderr.map_err(|error| Failure::new(format!("cannot start a thread: {error}")))?;
+    let stderr = stderr.map_err(Failure::no_thread)?;
     Ok(Arc::new(|line| stderr.tell(format!("{FAINT}{}{FAINT:#}", Safe(&line)))))
 }
 

@@ -25,7 +25,7 @@ impl EvalError {
     }
 
     /// Whether the budget ran out. No operator absorbs such an error.
-    pub fn is_over_budget(&self) -> bool {
+    pub(crate) fn is_over_budget(&self) -> bool {
         matches!(*self.0, Cause::OverBudget)
     }
 

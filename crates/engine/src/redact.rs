@@ -39,6 +39,9 @@ struct Form {
 }
 
 impl Redactor {
+    /// The name in the marker for every step value and all entity state of a workflow that has a sensitive output.
+    pub const TRANSCRIPT: &str = "step transcript withheld: workflow declares a sensitive output";
+
     /// Withholds each value behind its marker.
     pub fn new(withheld: impl IntoIterator<Item = (String, Value)>) -> Self {
         let withheld: Vec<_> = withheld.into_iter().collect();

@@ -121,7 +121,7 @@ impl ErrorKind {
     ];
 
     /// The name of the kind for a worker whose plugin is not the one that the run recorded. No step tolerates it.
-    pub const PLUGIN_CONTRACT_MISMATCH: &str = "PluginContractMismatch";
+    pub(crate) const PLUGIN_CONTRACT_MISMATCH: &str = "PluginContractMismatch";
 
     /// Whether a failure of this kind is tried again.
     pub fn is_retried(&self) -> bool {

@@ -70,7 +70,6 @@ pub(crate) fn replace_outputs(run: &mut pb::GetResponse, outputs: Option<pb::Run
 
 /// Replaces the outputs that are `withheld` by markers, and then the steps' values too. Says how many there were.
 pub(crate) fn withhold_outputs(run: &mut pb::GetResponse, withheld: impl Fn(&str) -> bool) -> usize {
-    const TRANSCRIPT: &str = "step transcript withheld: workflow declares a sensitive output";
     let marker = |name: &str| value::literal(&Redactor::marker(name).into());
     let repeated = match &run.kind {
         Some(Kind::Outputs(completed)) => completed.run_outputs.as_option(),
@@ -81,7 +80,7 @@ pub(crate) fn withhold_outputs(run: &mut pb::GetResponse, withheld: impl Fn(&str
     let count = chosen.map(|(name, value)| *value = marker(name)).count();
     if count > 0 {
         replace_outputs(run, Some(outputs));
-        step_values(run).for_each(|value| *value = marker(TRANSCRIPT));
+        step_values(run).for_each(|value| *value = marker(Redactor::TRANSCRIPT));
     }
     count
 }

@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout_at};
 use crate::{Limits, Refusal};
 
 /// The whole body, unless it is over `limit` bytes (413), too slow for the listener's [`Limits`] (408) or broken (400).
-pub async fn read_body(head: &Parts, mut body: Body, limit: usize) -> Result<Bytes, Refusal> {
+pub(crate) async fn read_body(head: &Parts, mut body: Body, limit: usize) -> Result<Bytes, Refusal> {
     let Limits { body_time, body_pause, .. } = head.extensions.get().copied().unwrap_or_default();
     let (deadline, mut bytes) = (Instant::now() + body_time, Vec::new());
     loop {

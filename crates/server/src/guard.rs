@@ -57,12 +57,7 @@ impl Guard {
 
 fn is_loopback(authority: &str) -> bool {
     let authority = authority.parse::<Authority>().ok().filter(|_| !authority.contains('@'));
-    match authority.and_then(|authority| Host::parse(authority.host()).ok()) {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
-        None => false,
-    }
+    authority.and_then(|authority| Host::parse(authority.host()).ok()).is_some_and(flowstate_tasks::is_loopback)
 }
 
 fn forbidden(reason: &'static str, message: &str, named: String) -> Refusal {

@@ -25,7 +25,7 @@ mod turns;
 mod webhook;
 
 pub use auth::{Attribution, Authenticator};
-pub use body::read_body;
+use body::read_body;
 pub use client::{Client, ClientTls, ServerUrl, Token};
 pub use guard::Guard;
 pub use listener::{Address, Limits, Listener, Tls, Transport};

@@ -27,12 +27,12 @@ pub struct Refusal {
 
 impl Refusal {
     /// A refusal that tells the caller `status`. `reason` is one word for logs and metrics.
-    pub fn new(reason: &'static str, http: StatusCode, status: Status) -> Self {
+    pub(crate) fn new(reason: &'static str, http: StatusCode, status: Status) -> Self {
         Self { reason, http, status, detail: None, header: None }
     }
 
     /// For a request that may be repeated once others have finished.
-    pub fn busy(cause: impl std::fmt::Display) -> Self {
+    pub(crate) fn busy(cause: impl std::fmt::Display) -> Self {
         let status = Status::new(Code::Unavailable, format!("{cause}, which is the limit; try again in a second"));
         Self::new("busy", StatusCode::SERVICE_UNAVAILABLE, status).with_header(header::RETRY_AFTER, 1.into())
     }
@@ -48,12 +48,12 @@ impl Refusal {
     }
 
     /// Logs `detail` in place of what the caller is told.
-    pub fn with_detail(self, detail: impl Into<String>) -> Self {
+    pub(crate) fn with_detail(self, detail: impl Into<String>) -> Self {
         Self { detail: Some(detail.into()), ..self }
     }
 
     /// Sends a header with it.
-    pub fn with_header(self, name: HeaderName, value: HeaderValue) -> Self {
+    pub(crate) fn with_header(self, name: HeaderName, value: HeaderValue) -> Self {
         Self { header: Some(Box::new((name, value))), ..self }
     }
 

@@ -5,7 +5,7 @@ use reqwest::{Certificate, Client};
 use tokio::sync::OnceCell;
 use url::{Host, Url};
 
-use crate::http::describe;
+use crate::describe;
 
 /// An https URL, or an http one on this machine, with the client that reaches it.
 pub struct Endpoint {
@@ -19,7 +19,7 @@ impl Endpoint {
     pub fn parse(text: &str) -> Result<Self, String> {
         let url =
             Url::parse(text.trim()).map_err(|error| format!("it is not a URL ({error}); start it with https://"))?;
-        if !(url.scheme() == "https" || url.scheme() == "http" && is_loopback(&url)) {
+        if !(url.scheme() == "https" || url.scheme() == "http" && url.host().is_some_and(is_loopback)) {
             return Err("it must start with https://, or with http:// for this machine".into());
         }
         // A machine with no CA certificates can still speak plain HTTP.
@@ -44,7 +44,7 @@ impl Endpoint {
     pub async fn client(&self) -> Result<&Client, String> {
         let build = || async {
             let mut builder = Client::builder().redirect(Policy::none());
-            if is_loopback(&self.url) {
+            if self.url.host().is_some_and(is_loopback) {
                 builder = builder.no_proxy();
             }
             if let Some(roots) = self.roots.clone() {
@@ -57,11 +57,11 @@ impl Endpoint {
     }
 }
 
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
+/// Whether `host` is this machine, as far as that shows without looking it up.
+pub fn is_loopback(host: Host<impl AsRef<str>>) -> bool {
+    match host {
+        Host::Domain(name) => name.as_ref() == "localhost",
+        Host::Ipv4(address) => address.is_loopback(),
+        Host::Ipv6(address) => address.to_canonical().is_loopback(),
     }
 }

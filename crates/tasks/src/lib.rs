@@ -6,6 +6,7 @@
 //! This crate is internal to Flowstate and has no stable API.
 
 mod attempt;
+mod causes;
 mod egress;
 mod endpoint;
 mod family;
@@ -21,10 +22,11 @@ mod task;
 pub mod webhook;
 
 pub use attempt::{Attempt, Context};
+pub use causes::{describe, innermost};
 pub use egress::{AddressClass, Denial, EgressPolicy};
-pub use endpoint::Endpoint;
+pub use endpoint::{Endpoint, is_loopback};
 pub use family::{Catalogs, Family, Members};
-pub use http::{HttpResponse, Network, describe};
+pub use http::{HttpResponse, Network};
 pub use log::{Level, LogRecord};
 pub use policy::TaskPolicy;
 pub use runner::Tasks;

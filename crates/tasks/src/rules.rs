@@ -34,7 +34,7 @@ pub struct Rule {
 
 impl Rule {
     /// Whether the rule reads the variable `name`.
-    pub fn uses(&self, name: &str) -> bool {
+    pub(crate) fn uses(&self, name: &str) -> bool {
         self.names.iter().any(|used| used == name)
     }
 
@@ -58,7 +58,7 @@ impl Rule {
 
 /// Why a rule list refused. It displays as `<reason>: <detail>`.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Refusal {
+pub(crate) enum Refusal {
     /// The deny rule with this source matched.
     #[error("deny rule: {0}")]
     Denied(String),
@@ -91,24 +91,24 @@ impl Rules {
     }
 
     /// Splits the rules into those that pass `test` and the rest.
-    pub fn partition(self, test: impl Fn(&Rule) -> bool) -> (Self, Self) {
+    pub(crate) fn partition(self, test: impl Fn(&Rule) -> bool) -> (Self, Self) {
         let (allow, other_allow) = self.allow.into_iter().partition(&test);
         let (deny, other_deny) = self.deny.into_iter().partition(&test);
         (Self { allow, deny }, Self { allow: other_allow, deny: other_deny })
     }
 
     /// Whether there is no rule at all.
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.allow.is_empty() && self.deny.is_empty()
     }
 
     /// Whether any rule is an allow rule.
-    pub fn has_allow_rules(&self) -> bool {
+    pub(crate) fn has_allow_rules(&self) -> bool {
         !self.allow.is_empty()
     }
 
     /// Judges the variables in `scope`. A rule that fails to evaluate refuses.
-    pub fn judge(&self, scope: &Map) -> Result<(), Refusal> {
+    pub(crate) fn judge(&self, scope: &Map) -> Result<(), Refusal> {
         for rule in &self.deny {
             if rule.matches(scope)? {
                 return Err(Refusal::Denied(rule.source.clone()));

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use flowstate_tasks::innermost;
 use temporalio_client::ConnectionOptions;
 use temporalio_common::envconfig::{LoadClientConfigProfileOptions, load_client_config_profile};
 
@@ -30,8 +31,9 @@ pub struct Connection {
 impl Connection {
     /// Connects, or says why that failed.
     pub async fn open(target: Target) -> Result<Self, String> {
-        let unusable =
-            |error| format!("cannot use the settings for Temporal: {}; check the TEMPORAL_* variables", causes(&error));
+        let unusable = |error| {
+            format!("cannot use the settings for Temporal: {}; check the TEMPORAL_* variables", innermost(&error))
+        };
         let lookup = LoadClientConfigProfileOptions::builder().maybe_config_file_profile(target.profile).build();
         let mut profile = load_client_config_profile(lookup, None).map_err(unusable)?;
         if profile.codec.as_ref().is_some_and(|codec| codec.endpoint.is_some()) {
@@ -48,7 +50,7 @@ impl Connection {
         let grpc = temporalio_client::Connection::connect(options).await.map_err(|error| {
             format!(
                 "cannot reach Temporal at {address}: {}; check that it is up, --temporal-address, and TEMPORAL_TLS",
-                causes(&error)
+                innermost(&error)
             )
         })?;
         Ok(Self { grpc, namespace, address })
@@ -59,9 +61,4 @@ impl fmt::Display for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Temporal at {}, namespace {}", self.address, self.namespace)
     }
-}
-
-/// The innermost cause, which is the one that names the fault.
-pub(crate) fn causes(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
 }

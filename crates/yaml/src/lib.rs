@@ -21,5 +21,4 @@ pub use decode::decode;
 pub use error::{Error, Problem, Problems, quote};
 pub use lines::{Lines, Position};
 pub use node::{Kind, Node, Pair, Span, Style};
-pub use offsets::Offsets;
 pub use reader::{Mapping, Reader, read};

@@ -9,16 +9,15 @@ use crate::{Node, Span, Style};
 /// Folding and indentation change only blanks, so the other characters of the value pair off, in
 /// order, with those of its source.
 #[derive(Debug)]
-pub struct Offsets {
+struct Offsets {
     /// Each character that is not blank: its span in the value, then in the file.
     marks: Vec<(Span, Span)>,
     value_len: usize,
 }
 
 impl Node {
-    /// Maps this string's value onto `text`, the file it was parsed from. This takes time in
-    /// proportion to the string, so keep the result for several look-ups.
-    pub fn offsets(&self, text: &str) -> Option<Offsets> {
+    /// Maps this string's value onto `text`, the file it was parsed from.
+    fn offsets(&self, text: &str) -> Option<Offsets> {
         let value = self.as_str()?;
         let mut written = Written::new(self, text)?.filter(|(c, _)| !c.is_whitespace());
         let marks = (value.char_indices())
@@ -31,18 +30,18 @@ impl Node {
         Some(Offsets { marks, value_len: value.len() })
     }
 
-    /// Where `range`, in bytes of this string's value, is in `text`. See [`Offsets::span`].
+    /// Where `range`, in bytes of this string's value, is in `text`. This takes time in proportion to the
+    /// string.
+    ///
+    /// Blanks at its ends are left out. An empty or blank range becomes the point before the next character, or after
+    /// the last. It is `None` if the range is outside the value, or the value is all blank.
     pub fn locate(&self, text: &str, range: Range<usize>) -> Option<Span> {
         self.offsets(text)?.span(range)
     }
 }
 
 impl Offsets {
-    /// Where `range`, in bytes of the value, is in the file, without blanks at its ends.
-    ///
-    /// An empty or blank range becomes the point before the next character, or after the last.
-    /// It is `None` if the range is outside the value, or the value is all blank.
-    pub fn span(&self, range: Range<usize>) -> Option<Span> {
+    fn span(&self, range: Range<usize>) -> Option<Span> {
         if range.start > range.end || range.end > self.value_len {
             return None;
         }

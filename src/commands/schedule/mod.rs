@@ -13,7 +13,8 @@ use crate::terminal::{self, Receipt};
 
 /// Start runs at set times
 ///
-/// A schedule fires while `flow worker` or `flow mcp` is up with the settings that created it.
+/// A schedule fires while `flow worker` or `flow mcp` is up with the settings that created it. One that was created
+/// through a server fires while a server or a worker is up.
 #[derive(Args)]
 pub(crate) struct Schedule {
     #[command(subcommand)]

@@ -92,7 +92,7 @@ async fn open(path: PathBuf, tasks: Tasks) -> Outcome<Arc<Store>> {
         Report::Trouble(cause) => tracing::error!(cause, "trouble in the store"),
     });
     let store = Store::open(Config { path, tasks, settings: Settings::deployment(), duty: Duty::All, report });
-    let store = store.map_err(|error| Failure::new(format!("cannot start a thread: {error}")))?;
+    let store = store.map_err(Failure::no_thread)?;
     store.ready().await?;
     Ok(Arc::new(store))
 }

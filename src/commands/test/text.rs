@@ -5,8 +5,8 @@ use std::time::Duration;
 use flowstate_api::pb;
 use flowstate_rehearse::testing::Results;
 
-use super::verdict::{Strictness, arm_gaps, counted};
-use crate::terminal::{ERROR, FAINT, SUCCESS, Safe, WARNING, shell_word};
+use super::verdict::{Strictness, arm_gaps};
+use crate::terminal::{ERROR, FAINT, SUCCESS, Safe, WARNING, count, shell_word};
 
 const INDENT: &str = "       ";
 
@@ -85,7 +85,7 @@ fn reach(coverage: &pb::CoverageReport, is_one_of_several: bool) -> String {
 
 fn orders(file: &str, explored: &pb::ScheduleExploration) -> Vec<String> {
     let Some(divergence) = explored.divergence.as_option() else {
-        let seeds = counted(explored.schedules as usize, "seed");
+        let seeds = count(explored.schedules as usize, "seed");
         let found = match (explored.decisions, explored.truncated) {
             (0, _) => "no case has concurrent work to reorder".to_owned(),
             (_, false) => format!("every case ends alike under {seeds}"),
@@ -117,7 +117,7 @@ pub(super) fn summary(reports: &[pb::TestReport], strictness: Strictness, left_o
     let cases = || reports.iter().flat_map(|report| &report.cases);
     let objections = strictness.objections(reports).into_iter().map(|objection| format!("{ERROR}{objection}{ERROR:#}"));
     let passed = format!("{} passed", cases().filter(|case| case.passed).count());
-    let counts = [counted(reports.len(), "file"), counted(cases().count(), "case"), passed];
+    let counts = [count(reports.len(), "file"), count(cases().count(), "case"), passed];
     let left_out = (left_out > 0).then(|| format!("{left_out} left out by --run"));
     let parts: Vec<_> =
         objections.chain(counts).chain(left_out).chain([format!("{:.1}s", took.as_secs_f64())]).collect();

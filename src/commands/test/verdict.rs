@@ -3,6 +3,8 @@
 use clap::Args;
 use flowstate_api::pb;
 
+use crate::terminal;
+
 #[derive(Args, Clone, Copy)]
 pub(super) struct Strictness {
     /// Fail on a step or switch arm that no case reaches, and on a stale `allow_unreached` entry
@@ -26,7 +28,8 @@ impl Strictness {
             (if self.coverage_required { gaps } else { 0 }, "coverage fault"),
             (if self.fail_on_warning { cases().map(|case| case.warnings.len()).sum() } else { 0 }, "warning"),
         ];
-        let others = counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(count, noun));
+        let others =
+            counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, noun)| terminal::count(count, noun));
         (failed > 0).then(|| format!("{failed} failed")).into_iter().chain(others).collect()
     }
 }
@@ -42,8 +45,4 @@ pub(super) fn arm_gaps(coverage: &pb::CoverageReport) -> impl Iterator<Item = St
     untaken.map(|pb::SwitchArmCoverage { arm, label, line, column, .. }| {
         format!("{}:{line}:{column}: {label} was never taken ({arm})", coverage.workflow)
     })
-}
-
-pub(super) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -131,7 +131,7 @@ impl Field {
     }
 
     /// Whether being unset differs from holding zero.
-    pub fn has_presence(&self) -> bool {
+    pub(crate) fn has_presence(&self) -> bool {
         self.oneof.is_some() || matches!(self.shape, Shape::Single) && self.kind().is_message()
     }
 

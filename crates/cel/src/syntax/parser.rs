@@ -9,7 +9,7 @@ use super::{Ast, Entry, Expr, ExprKind, Span, SyntaxError};
 use crate::Value;
 
 /// The longest expression, in code points.
-pub const MAX_SOURCE_CHARS: usize = 100_000;
+const MAX_SOURCE_CHARS: usize = 100_000;
 /// How deeply brackets, arguments and conditionals may nest.
 const MAX_NESTING: usize = 250;
 

@@ -59,7 +59,7 @@ fn undeclared(workflow_name: &str, declarations: &[Declaration], key: &Key) -> R
 }
 
 /// Checks [`MAX_ELEMENTS`] and [`MAX_DEPTH`]. The error is to follow the value's name: `output "x" holds …`.
-pub fn check_value_bound(value: &Value) -> Result<(), String> {
+pub(crate) fn check_value_bound(value: &Value) -> Result<(), String> {
     let measure = value.measure();
     if measure.elements > MAX_ELEMENTS {
         let elements = measure.elements;

@@ -40,7 +40,7 @@ impl Must {
     }
 
     /// As [`Must::check`], but the error shows nothing of a `sensitive` value.
-    pub fn check_withholding(&self, value: &Value, sensitive: bool) -> Result<(), String> {
+    pub(crate) fn check_withholding(&self, value: &Value, sensitive: bool) -> Result<(), String> {
         let scope = Map::from_iter([(THIS, value.clone())]);
         let failure = match self.program.eval(&scope, &mut Budget::default()) {
             Ok(Value::Bool(true)) => return Ok(()),

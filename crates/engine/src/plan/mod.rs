@@ -5,19 +5,19 @@ mod build_work;
 mod operand;
 mod reads;
 mod retry;
+mod work;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::ops::Index;
 use std::sync::Arc;
-use std::time::Duration;
 
 use flowstate_api::pb;
-use flowstate_cel::Value;
 
 pub(crate) use self::operand::{Operand, TaskInput};
 pub(crate) use self::reads::Reads;
 pub(crate) use self::retry::Retry;
+pub use self::work::StepKind;
+pub(crate) use self::work::{Call, Delay, ForEach, Gate, Loop, LoopState, Switch, Task, TaskCall, Work};
 use crate::inputs::{Declaration, Must};
 use crate::signal::Rule;
 use crate::{Catalog, Input, Refusal};
@@ -236,124 +236,4 @@ impl Step {
     pub fn in_callee(&self) -> bool {
         self.workflow != WorkflowIndex::ROOT
     }
-}
-
-/// What a step does, in outline. It displays as a debugger names it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StepKind<'a> {
-    /// The task of this name.
-    Task(&'a str),
-    /// `value`.
-    Value,
-    /// `switch`.
-    Switch,
-    /// `for_each`.
-    ForEach,
-    /// `loop`.
-    Loop,
-    /// `parallel`.
-    Parallel,
-    /// A `call` of the workflow of this name.
-    Call(&'a str),
-    /// `sleep` or `wait_until`.
-    Wait,
-    /// A wait for the signal of this name.
-    WaitForSignal(&'a str),
-}
-
-impl fmt::Display for StepKind<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Task(name) => write!(f, "task {name:?}"),
-            Self::Value => f.write_str("value"),
-            Self::Switch => f.write_str("switch"),
-            Self::ForEach => f.write_str("for_each"),
-            Self::Loop => f.write_str("loop"),
-            Self::Parallel => f.write_str("parallel"),
-            Self::Call(name) => write!(f, "call {name:?}"),
-            Self::Wait => f.write_str("wait"),
-            Self::WaitForSignal(name) => write!(f, "wait_for_signal {name:?}"),
-        }
-    }
-}
-
-#[derive(Debug)]
-pub(crate) enum Work {
-    Task(Box<Task>),
-    Value(Operand),
-    Switch(Switch),
-    ForEach(ForEach),
-    Loop(Box<Loop>),
-    Parallel(Vec<ListIndex>),
-    Call(Call),
-    Sleep(Delay),
-    WaitUntil(Operand),
-    Gate(Box<Gate>),
-}
-
-#[derive(Debug)]
-pub(crate) struct Task {
-    pub(crate) call: TaskCall,
-    pub(crate) retry: Retry,
-    pub(crate) undo: Option<TaskCall>,
-}
-
-#[derive(Debug)]
-pub(crate) struct TaskCall {
-    pub(crate) name: Name,
-    pub(crate) inputs: Vec<(Name, TaskInput)>,
-    /// What the deferred inputs read.
-    pub(crate) captures: Reads,
-    /// The task gets the whole scope instead.
-    pub(crate) needs_scope: bool,
-}
-
-#[derive(Debug)]
-pub(crate) struct Switch {
-    pub(crate) value: Operand,
-    pub(crate) cases: Vec<(Vec<Value>, ListIndex)>,
-    pub(crate) default: Option<ListIndex>,
-}
-
-#[derive(Debug)]
-pub(crate) struct ForEach {
-    pub(crate) items: Operand,
-    pub(crate) binding: Name,
-    pub(crate) body: ListIndex,
-    pub(crate) max_parallel: u32,
-}
-
-#[derive(Debug)]
-pub(crate) struct Loop {
-    pub(crate) body: ListIndex,
-    pub(crate) until: Operand,
-    pub(crate) max_iterations: u32,
-    pub(crate) state: Option<LoopState>,
-}
-
-#[derive(Debug)]
-pub(crate) struct LoopState {
-    pub(crate) binding: Name,
-    pub(crate) init: Operand,
-    pub(crate) update: Operand,
-}
-
-#[derive(Debug)]
-pub(crate) struct Call {
-    pub(crate) workflow: WorkflowIndex,
-    pub(crate) arguments: Named,
-}
-
-#[derive(Debug)]
-pub(crate) enum Delay {
-    Fixed(Duration),
-    Computed(Operand),
-}
-
-#[derive(Debug)]
-pub(crate) struct Gate {
-    pub(crate) signal: String,
-    pub(crate) timeout: Option<Delay>,
-    pub(crate) prompt: Option<Operand>,
-    pub(crate) outputs: Named,
 }

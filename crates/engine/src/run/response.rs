@@ -11,9 +11,6 @@ use super::state::{ActiveId, Phase, Progress, ROOT, Role, Stage, Wait};
 use crate::plan::{Gate, Work};
 use crate::{Address, Redactor, Status, Verdict};
 
-/// Stands in for every step value and all entity state of a workflow that has a sensitive output.
-const TRANSCRIPT_WITHHELD: &str = "step transcript withheld: workflow declares a sensitive output";
-
 const MAX_GATES_SHOWN: usize = 64;
 const MAX_PROMPT_BYTES: usize = 2048;
 const MAX_LOOP_STATES_SHOWN: usize = 64;
@@ -95,7 +92,7 @@ impl<'a> View<'a> {
             return value::named(&self.redactor.fields(values));
         }
         value::named(
-            &values.iter().map(|(name, _)| (name.clone(), Redactor::marker(TRANSCRIPT_WITHHELD).into())).collect(),
+            &values.iter().map(|(name, _)| (name.clone(), Redactor::marker(Redactor::TRANSCRIPT).into())).collect(),
         )
     }
 

@@ -8,6 +8,7 @@
 
 mod journal;
 mod layout;
+mod plain;
 mod request;
 mod verify;
 mod wire;

@@ -1,10 +1,9 @@
-//! The bytes of a snapshot: varints, a table that holds each value once, and how plain types are written.
+//! The bytes of a snapshot: varints, and a table that holds each value once.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
-use flowstate_cel::{Key, List, Map, Timestamp, Value};
+use flowstate_cel::{Key, Value};
 
 /// The bytes do not hold what they should.
 #[derive(Clone, Copy, Debug)]
@@ -102,7 +101,7 @@ impl Writer {
         self.body.extend(bytes);
     }
 
-    fn sequence<T>(&mut self, count: usize, items: impl IntoIterator<Item = T>, put: impl Fn(T, &mut Self)) {
+    pub(super) fn sequence<T>(&mut self, count: usize, items: impl IntoIterator<Item = T>, put: impl Fn(T, &mut Self)) {
         self.varint(count as u128);
         items.into_iter().for_each(|item| put(item, self));
     }
@@ -215,11 +214,11 @@ impl<'a> Reader<'a> {
         self.rest.split_off(..count).ok_or(Malformed)
     }
 
-    fn text(&mut self) -> Result<&'a str, Malformed> {
+    pub(super) fn text(&mut self) -> Result<&'a str, Malformed> {
         str::from_utf8(self.bytes()?).or(Err(Malformed))
     }
 
-    fn sequence<T: Wire, C: FromIterator<T>>(&mut self) -> Result<C, Malformed> {
+    pub(super) fn sequence<T: Wire, C: FromIterator<T>>(&mut self) -> Result<C, Malformed> {
         (0..self.count()?).map(|_| T::get(self)).collect()
     }
 
@@ -252,139 +251,5 @@ impl Wire for Value {
     fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
         let row = usize::try_from(input.varint()?).or(Err(Malformed))?;
         input.table.get(row).cloned().ok_or(Malformed)
-    }
-}
-
-/// Stores a type as the value that wraps it.
-macro_rules! wire_as_value {
-    ($($type:ty => $variant:ident),*) => {$(
-        impl Wire for $type {
-            fn put(&self, out: &mut Writer) {
-                Value::$variant(self.clone()).put(out);
-            }
-
-            fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
-                if let Value::$variant(inner) = Value::get(input)? { Ok(inner) } else { Err(Malformed) }
-            }
-        }
-    )*};
-}
-
-wire_as_value!(Arc<str> => String, List => List, Map => Map);
-
-impl Wire for Key {
-    fn put(&self, out: &mut Writer) {
-        self.to_value().put(out);
-    }
-
-    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
-        match Value::get(input)? {
-            Value::Bool(key) => Ok(Self::Bool(key)),
-            Value::Int(key) => Ok(Self::Int(key)),
-            Value::Uint(key) => Ok(Self::Uint(key)),
-            Value::String(key) => Ok(Self::String(key)),
-            _ => Err(Malformed),
-        }
-    }
-}
-
-/// Stores a type as one varint.
-macro_rules! wire_as_varint {
-    ($($type:ty: |$this:ident| $put:expr, |$number:ident| $get:expr;)*) => {$(
-        impl Wire for $type {
-            fn put(&self, out: &mut Writer) {
-                let $this = *self;
-                out.varint($put);
-            }
-
-            fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
-                let $number = input.varint()?;
-                $get.ok_or(Malformed)
-            }
-        }
-    )*};
-}
-
-wire_as_varint! {
-    bool: |flag| flag.into(), |number| (number < 2).then_some(number == 1);
-    u32: |this| this.into(), |number| number.try_into().ok();
-    u64: |this| this.into(), |number| number.try_into().ok();
-    i128: |this| ((this << 1) ^ (this >> 127)).cast_unsigned(),
-        |number| Some((number >> 1).cast_signed() ^ -(number & 1).cast_signed());
-    Duration: |this| this.as_nanos(), |nanos| (nanos <= Duration::MAX.as_nanos()).then(|| Duration::from_nanos_u128(nanos));
-}
-
-impl Wire for Timestamp {
-    fn put(&self, out: &mut Writer) {
-        self.unix_nanos().put(out);
-    }
-
-    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
-        Self::from_unix_nanos(Wire::get(input)?).ok_or(Malformed)
-    }
-}
-
-impl Wire for String {
-    fn put(&self, out: &mut Writer) {
-        out.bytes(self.as_bytes());
-    }
-
-    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
-        input.text().map(str::to_owned)
-    }
-}
-
-impl<T: Wire> Wire for Option<T> {
-    fn put(&self, out: &mut Writer) {
-        self.is_some().put(out);
-        self.iter().for_each(|inner| inner.put(out));
-    }
-
-    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
-        bool::get(input)?.then(|| T::get(input)).transpose()
-    }
-}
-
-impl<A: Wire, B: Wire> Wire for (A, B) {
-    fn put(&self, out: &mut Writer) {
-        self.0.put(out);
-        self.1.put(out);
-    }
-
-    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
-        Ok((A::get(input)?, B::get(input)?))
-    }
-}
-
-impl<T: Wire> Wire for Vec<T> {
-    fn put(&self, out: &mut Writer) {
-        out.sequence(self.len(), self, Wire::put);
-    }
-
-    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
-        input.sequence()
-    }
-}
-
-impl<T: Wire> Wire for VecDeque<T> {
-    fn put(&self, out: &mut Writer) {
-        out.sequence(self.len(), self, Wire::put);
-    }
-
-    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
-        input.sequence()
-    }
-}
-
-impl<K: Wire + Ord, V: Wire> Wire for BTreeMap<K, V> {
-    fn put(&self, out: &mut Writer) {
-        out.sequence(self.len(), self, |(key, value), out| {
-            key.put(out);
-            value.put(out);
-        });
-    }
-
-    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
-        input.sequence::<(K, V), _>()
     }
 }

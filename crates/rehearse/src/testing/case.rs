@@ -69,7 +69,7 @@ impl Case {
     }
 
     /// The result of a case that reached no verdict, for the reason given.
-    pub fn no_verdict(&self, reason: &str) -> pb::TestCase {
+    pub(super) fn no_verdict(&self, reason: &str) -> pb::TestCase {
         pb::TestCase { error: message(&self.redactor([]), reason), ..self.blank_result() }
     }
 

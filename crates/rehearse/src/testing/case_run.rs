@@ -20,7 +20,7 @@ use super::secrecy::message;
 use super::workflow::Compiled;
 
 /// The most steps and attempts, together, that one case may make.
-pub const MAX_MOVES: u64 = 1_000_000;
+pub(crate) const MAX_MOVES: u64 = 1_000_000;
 
 /// A case under way. It is deterministic, and a clone goes on from the same point by itself.
 #[derive(Clone)]
@@ -115,7 +115,7 @@ impl CaseRun {
     }
 
     /// What `expect.check` sees; if `redacted`, with `vars` and `run.error` already redacted.
-    pub fn check_scope(&self, redacted: bool) -> Map {
+    pub(crate) fn check_scope(&self, redacted: bool) -> Map {
         if !redacted {
             return self.case.check_scope(&self.ending());
         }

@@ -24,7 +24,8 @@ mod template;
 mod workflow;
 
 pub use case::Case;
-pub use case_run::{Advance, CaseRun, MAX_MOVES};
+pub(crate) use case_run::MAX_MOVES;
+pub use case_run::{Advance, CaseRun};
 pub(crate) use coverage::Reached;
 pub use export::{Export, Exported};
 pub use file::{Refused, SHARED_DEFAULTS, refusal_text};

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use url::{Host, Url};
+use url::Url;
 
 /// Where a server is. It displays as a URL without a final slash.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,12 +35,7 @@ impl ServerUrl {
 
     /// Whether it is on this machine.
     pub fn is_loopback(&self) -> bool {
-        match self.0.host() {
-            Some(Host::Domain(name)) => name == "localhost",
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
-            None => false,
-        }
+        self.0.host().is_some_and(flowstate_tasks::is_loopback)
     }
 
     /// Whether it is reached with TLS.

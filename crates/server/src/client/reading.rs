@@ -18,7 +18,6 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 const WITHHELD: &str = "this server does not say which values are sensitive, so all are withheld; \
                         --reveal-sensitive shows them";
-const TRANSCRIPT_WITHHELD: &str = "step transcript withheld: workflow declares a sensitive output";
 
 pub(super) async fn get(client: &Client, request: pb::GetRequest) -> Result<pb::GetResponse, Status> {
     let mut run = poll(client, request.clone()).await?;
@@ -70,7 +69,7 @@ pub(super) fn withhold_unless_redacted(run: &mut pb::GetResponse) {
         transcript
             .step_values
             .values_mut()
-            .for_each(|step| withhold(&mut step.named_values, Some(TRANSCRIPT_WITHHELD)));
+            .for_each(|step| withhold(&mut step.named_values, Some(Redactor::TRANSCRIPT)));
         transcript.run_outputs.as_option_mut().into_iter().for_each(|outputs| withhold(&mut outputs.values, None));
     }
     if let Some(state) = run.entity_state.as_option_mut() {

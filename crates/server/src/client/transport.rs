@@ -5,7 +5,7 @@ use std::time::Duration;
 use connectrpc::{ConnectError, ErrorCode};
 use flowstate_api::pb::{Message, MessageName};
 use flowstate_api::{Code, Status, descriptor, wire};
-use flowstate_tasks::describe;
+use flowstate_tasks::{describe, innermost};
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{Response, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
@@ -182,11 +182,6 @@ fn doubt(method: &str) -> &'static str {
         true => "",
         false => "; the call may have taken effect, so look before you repeat it",
     }
-}
-
-/// The outer errors only repeat the URL, and say which layer they passed through.
-fn innermost(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }
 
 fn code_of(code: ErrorCode) -> Code {

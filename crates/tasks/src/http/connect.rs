@@ -1,6 +1,5 @@
 //! Opens connections, only to addresses that the egress policy has judged.
 
-use std::error::Error;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, OnceLock};
@@ -37,12 +36,6 @@ pub(super) enum ConnectError {
     Unreachable(String),
     #[error("{0}")]
     Tls(String),
-}
-
-/// An error and its causes, on one line.
-pub fn describe(error: &(dyn Error + 'static)) -> String {
-    let chain = std::iter::successors(Some(error), |&error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }
 
 /// What all connections share.

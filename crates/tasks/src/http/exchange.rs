@@ -17,9 +17,10 @@ use hyper_util::client::legacy::{self, Client};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use url::Url;
 
-use super::connect::{ConnectError, Connector, Dialer, describe};
+use super::connect::{ConnectError, Connector, Dialer};
 use super::request::{Label, Outgoing};
 use super::{HttpResponse, Network, body, redirect};
+use crate::describe;
 use crate::egress::Origin;
 use crate::{Attempt, Denial, EgressPolicy};
 

@@ -18,7 +18,6 @@ use std::time::SystemTime;
 use flowstate_cel::{Map, Value};
 use flowstate_engine::{TaskError, TaskRequest, TaskSchema};
 
-pub use connect::describe;
 pub use network::Network;
 pub use response::HttpResponse;
 

@@ -10,9 +10,10 @@ use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
 use tower_service::Service;
 
-use super::connect::{ConnectError, describe};
+use super::connect::ConnectError;
 use super::link::Stream;
 use super::network::Environment;
+use crate::describe;
 
 /// Which proxy serves which URL. A variable that cannot be used is an error, not a direct connection.
 pub(super) fn from_environment(read: &Environment) -> Result<Matcher, String> {

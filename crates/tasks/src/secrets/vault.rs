@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 use super::providers::or_default;
 use super::{MAX_SECRET_BYTES, Provider, Secret, SecretError};
 use crate::Endpoint;
-use crate::http::describe;
+use crate::describe;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use flowstate_api::pb;
 use flowstate_service::Tenant;
-use flowstate_tasks::Tasks;
+use flowstate_tasks::{Tasks, innermost};
 use temporalio_common::worker::{
     VersioningBehavior, WorkerDeploymentOptions, WorkerDeploymentVersion, WorkerTaskTypes,
 };
@@ -23,7 +23,6 @@ use tokio_util::sync::CancellationToken;
 pub use self::replay::{Replayed, replay};
 use self::workflows::Workflows;
 use crate::Connection;
-use crate::connection::causes;
 
 const MAX_CACHED_RUNS: usize = 512;
 const MAX_WORKFLOW_TASKS: usize = 32;
@@ -89,7 +88,7 @@ impl Worker {
         let core = temporalio_sdk_core::init_worker(&runtime, config, connection.grpc.clone())
             .map_err(|error| refused(error.to_string()))?;
         core.validate().await.map_err(|error| {
-            refused(format!("{}; create the namespace, or name another with --temporal-namespace", causes(&error)))
+            refused(format!("{}; create the namespace, or name another with --temporal-namespace", innermost(&error)))
         })?;
         Ok(Self { core: core.into(), duty: duty.into(), _runtime: runtime })
     }
@@ -108,7 +107,7 @@ impl Worker {
                 polling.await
             }
         };
-        outcome.map_err(|error| format!("Temporal refuses to give this worker work: {}", causes(&error)))?;
+        outcome.map_err(|error| format!("Temporal refuses to give this worker work: {}", innermost(&error)))?;
         self.core.shutdown().await;
         Ok(())
     }
