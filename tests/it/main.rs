@@ -22,11 +22,13 @@ mod mcp_servers;
 mod on_temporal;
 mod outside_filesystem;
 mod outside_mcp;
+#[cfg(unix)]
 mod outside_plugins;
 mod outside_vault;
 mod plugins;
 mod readme;
 mod recovery;
+mod reference;
 mod remote_mcp;
 mod run_local;
 mod secrets;
