@@ -1,0 +1,7 @@
+//! The measurements, one file for each table.
+
+pub(crate) mod durable;
+pub(crate) mod long;
+pub(crate) mod mcp;
+pub(crate) mod parked;
+pub(crate) mod timers;
