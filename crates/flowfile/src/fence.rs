@@ -26,7 +26,7 @@ pub(crate) enum Fault {
 pub(crate) fn scan(text: &str) -> Result<Vec<Piece>, Fault> {
     let (mut pieces, mut plain) = (Vec::new(), String::new());
     let (mut done, mut fences) = (0, 0);
-    while let Some(open) = text[done..].find("${").map(|found| done + found) {
+    while let Some(open) = opening(text, done) {
         plain.push_str(&text[done..open]);
         done = open + 2;
         if text[..open].ends_with('$') {
@@ -52,6 +52,11 @@ pub(crate) fn scan(text: &str) -> Result<Vec<Piece>, Fault> {
         pieces.push(Piece::Text(plain));
     }
     Ok(pieces)
+}
+
+/// The offset of the first `${` from `from` on. A search for one character needs no preparing.
+fn opening(text: &str, from: usize) -> Option<usize> {
+    text[from..].match_indices('$').map(|(at, _)| from + at).find(|&at| text[at + 1..].starts_with('{'))
 }
 
 /// The offset of the `}` that closes a fence whose source starts at `from`.

@@ -15,7 +15,7 @@ pub fn from_pb(parsed: &pb::cel::ParsedExpr) -> Read<Ast> {
     Ok(Ast {
         root: Reader { depth: 0, in_macro_call: false }.node(&parsed.expr)?,
         macro_calls: info.macro_calls.iter().map(macro_call).collect::<Read<_>>()?,
-        positions: info.positions.clone(),
+        positions: info.positions.clone().into_iter().collect(),
         line_offsets: info.line_offsets.clone(),
     })
 }

@@ -14,7 +14,7 @@ pub fn to_pb(ast: &Ast) -> pb::cel::ParsedExpr {
     let source_info = pb::cel::SourceInfo {
         location: LOCATION.to_owned(),
         line_offsets: ast.line_offsets.clone(),
-        positions: ast.positions.clone(),
+        positions: ast.positions.iter().copied().collect(),
         macro_calls: ast.macro_calls.iter().map(|(id, call)| (*id, node(call))).collect(),
         ..Default::default()
     };

@@ -74,7 +74,7 @@ impl Checker {
 
     /// The type of an expression.
     pub fn check(&self, expr: &Expr) -> Result<Type, CheckError> {
-        if expr.depth() > MAX_TREE_DEPTH {
+        if expr.is_deeper_than(MAX_TREE_DEPTH) {
             return fault(expr, format!("the expression nests more than {MAX_TREE_DEPTH} levels deep"));
         }
         Pass { checker: self, variables: Vec::new() }.expr(expr)

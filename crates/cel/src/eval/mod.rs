@@ -58,7 +58,7 @@ impl Program {
     /// Resolves a tree's functions and variables. It need not have been checked: an unknown
     /// function fails only if it is reached.
     pub fn new(expr: &Expr) -> Result<Self, EvalError> {
-        if expr.depth() > MAX_TREE_DEPTH {
+        if expr.is_deeper_than(MAX_TREE_DEPTH) {
             return Err(EvalError::new(format!("the expression nests more than {MAX_TREE_DEPTH} levels deep")));
         }
         let (root, slots) = lower::lower(expr)?;

@@ -30,8 +30,8 @@ pub struct Ast {
     pub root: Expr,
     /// Each macro call as written, by the id of its expansion.
     pub macro_calls: BTreeMap<i64, Expr>,
-    /// Each node's offset in the source, in code points, by id.
-    pub positions: BTreeMap<i64, i32>,
+    /// Each node's id and its offset in the source, in code points, in the order of the ids.
+    pub positions: Vec<(i64, i32)>,
     /// The offset, in code points, just past the end of each line.
     pub line_offsets: Vec<i32>,
 }
@@ -126,15 +126,27 @@ pub struct Comprehension {
 
 impl Expr {
     /// The nodes directly under this one, in the order of `ParsedExpr`'s fields.
-    pub fn children(&self) -> Vec<&Expr> {
+    pub fn children(&self) -> impl DoubleEndedIterator<Item = &Expr> + Clone {
+        let count = match &self.kind {
+            ExprKind::Const(_) | ExprKind::Ident(_) | ExprKind::Unspecified => 0,
+            ExprKind::Select { .. } => 1,
+            ExprKind::Call { target, args, .. } => usize::from(target.is_some()) + args.len(),
+            ExprKind::List { elements, .. } => elements.len(),
+            ExprKind::Map { entries } => 2 * entries.len(),
+            ExprKind::Comprehension(_) => 5,
+        };
+        (0..count).filter_map(|index| self.child(index))
+    }
+
+    fn child(&self, index: usize) -> Option<&Expr> {
         match &self.kind {
-            ExprKind::Const(_) | ExprKind::Ident(_) | ExprKind::Unspecified => Vec::new(),
-            ExprKind::Select { operand, .. } => vec![operand],
-            ExprKind::Call { target, args, .. } => target.as_deref().into_iter().chain(args).collect(),
-            ExprKind::List { elements, .. } => elements.iter().collect(),
-            ExprKind::Map { entries } => entries.iter().flat_map(|entry| [&entry.key, &entry.value]).collect(),
+            ExprKind::Const(_) | ExprKind::Ident(_) | ExprKind::Unspecified => None,
+            ExprKind::Select { operand, .. } => Some(operand),
+            ExprKind::Call { target, args, .. } => target.as_deref().into_iter().chain(args).nth(index),
+            ExprKind::List { elements, .. } => elements.get(index),
+            ExprKind::Map { entries } => entries.get(index / 2).map(|entry| [&entry.key, &entry.value][index % 2]),
             ExprKind::Comprehension(fold) => {
-                vec![&fold.iter_range, &fold.accu_init, &fold.loop_condition, &fold.loop_step, &fold.result]
+                Some([&fold.iter_range, &fold.accu_init, &fold.loop_condition, &fold.loop_step, &fold.result][index])
             }
         }
     }
@@ -160,26 +172,21 @@ impl Expr {
         let mut pending = vec![self];
         while let Some(expr) = pending.pop() {
             visit(expr);
-            pending.extend(expr.children().into_iter().rev());
+            pending.extend(expr.children().rev());
         }
     }
 
-    /// The number of levels in the tree.
-    pub fn depth(&self) -> usize {
-        let (mut level, mut depth) = (vec![self], 0);
-        while !level.is_empty() {
-            level = level.into_iter().flat_map(Expr::children).collect();
-            depth += 1;
-        }
-        depth
+    /// Whether the tree has more than `levels` levels. It looks no deeper than that.
+    pub(crate) fn is_deeper_than(&self, levels: usize) -> bool {
+        levels == 0 || self.children().any(|child| child.is_deeper_than(levels - 1))
     }
 
     /// Whether two trees are the same but for their ids and spans.
     pub fn same_as(&self, other: &Expr) -> bool {
         let (ours, theirs) = (self.children(), other.children());
         self.kind.same_node(&other.kind)
-            && ours.len() == theirs.len()
-            && ours.iter().zip(theirs).all(|(a, b)| a.same_as(b))
+            && ours.clone().count() == theirs.clone().count()
+            && ours.zip(theirs).all(|(a, b)| a.same_as(b))
     }
 
     /// The name, if this node is one.

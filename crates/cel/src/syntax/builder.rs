@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::lexer::USUAL_TOKENS;
 use super::{Ast, Entry, Expr, ExprKind, MAX_TREE_DEPTH, Span, SyntaxError};
 
 /// `optMap` copies its receiver, so a short chain of them could otherwise grow without end.
@@ -10,7 +11,6 @@ const MAX_COPIED_BYTES: usize = 2 << 20;
 
 pub(super) type Parsed<T = Expr> = Result<T, SyntaxError>;
 
-#[derive(Default)]
 pub(super) struct Builder {
     /// By id, less one.
     nodes: Vec<Facts>,
@@ -22,6 +22,12 @@ struct Facts {
     /// None for the id of a macro call, which no node keeps.
     offset: Option<u32>,
     depth: usize,
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        Self { nodes: Vec::with_capacity(USUAL_TOKENS), macro_calls: BTreeMap::new(), copied_bytes: 0 }
+    }
 }
 
 impl Builder {
@@ -137,10 +143,12 @@ impl Builder {
         let code_points = |offset: usize| (offset - trailing_bytes.partition_point(|at| *at < offset)) as i32;
         let positions =
             (1..).zip(&self.nodes).filter_map(|(id, facts)| Some((id, code_points(facts.offset? as usize))));
+        let mut placed = Vec::with_capacity(self.nodes.len());
+        placed.extend(positions);
         let line_ends = source.match_indices('\n').map(|(at, _)| at).chain([source.len()]);
         Ast {
             root,
-            positions: positions.collect(),
+            positions: placed,
             line_offsets: line_ends.map(|end| code_points(end) + 1).collect(),
             macro_calls: self.macro_calls,
         }

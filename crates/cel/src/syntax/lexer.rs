@@ -25,12 +25,12 @@ pub(super) struct Token<'a> {
     pub span: Span,
 }
 
-/// Longest first. Those of other languages are kept whole so that an error can name them.
-const LONG_SYMBOLS: [&str; 12] = ["===", "!==", "==", "!=", "<=", ">=", "&&", "||", "=>", "<>", "??", "**"];
+/// Room for this many spares most expressions any growing.
+pub(super) const USUAL_TOKENS: usize = 32;
 
 /// The tokens of `source`, the last being [`TokenKind::End`].
 pub(super) fn tokenize(source: &str) -> Result<Vec<Token<'_>>, SyntaxError> {
-    let mut tokens = Vec::new();
+    let mut tokens = Vec::with_capacity(USUAL_TOKENS);
     let mut rest = skip_blanks(source);
     loop {
         let start = source.len() - rest.len();
@@ -69,10 +69,16 @@ fn scan(rest: &str) -> Result<(TokenKind, usize), Fault> {
         [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => number(rest),
         [b'a'..=b'z' | b'A'..=b'Z' | b'_', ..] => Ok(word(rest)),
         [b'`', ..] => quoted_name(rest),
-        _ => {
-            let long = LONG_SYMBOLS.iter().find(|symbol| rest.starts_with(**symbol));
-            Ok((TokenKind::Symbol, long.map_or_else(|| rest.ceil_char_boundary(1), |symbol| symbol.len())))
-        }
+        _ => Ok((TokenKind::Symbol, symbol_length(rest))),
+    }
+}
+
+/// The operators of other languages are kept whole too, so that an error can name them.
+fn symbol_length(rest: &str) -> usize {
+    match (rest.get(..3), rest.get(..2)) {
+        (Some("===" | "!=="), _) => 3,
+        (_, Some("==" | "!=" | "<=" | ">=" | "&&" | "||" | "=>" | "<>" | "??" | "**")) => 2,
+        _ => rest.ceil_char_boundary(1),
     }
 }
 

@@ -17,7 +17,13 @@ impl Quoting {
         let text = bytes.unwrap_or(text);
         let raw = text.strip_prefix(['r', 'R']);
         let text = raw.unwrap_or(text);
-        let quote = ["'''", "\"\"\"", "'", "\""].into_iter().find(|quote| text.starts_with(quote))?;
+        let quote = match text.as_bytes() {
+            [b'\'', b'\'', b'\'', ..] => "'''",
+            [b'"', b'"', b'"', ..] => "\"\"\"",
+            [b'\'', ..] => "'",
+            [b'"', ..] => "\"",
+            _ => return None,
+        };
         Some(Self { is_bytes: bytes.is_some(), is_raw: raw.is_some(), quote })
     }
 

@@ -17,7 +17,8 @@ pub struct Reference {
 }
 
 impl Reference {
-    fn is_type_name(&self) -> bool {
+    /// Whether it means a type, as `list` does, unless the scope has a variable so called.
+    pub fn is_type_name(&self) -> bool {
         match &self.path[..] {
             [package, name] if self.name == "google" => is_type_name(&format!("google.{package}.{name}")),
             _ => is_type_name(&self.name),
@@ -27,9 +28,10 @@ impl Reference {
 
 impl Comprehension {
     /// The variables that each child sees, in the order of [`Expr::children`].
-    fn bindings(&self) -> [Vec<String>; 5] {
-        let accumulator = vec![self.accu_var.clone()];
-        let all: Vec<_> = [&self.accu_var, &self.iter_var].into_iter().chain(&self.iter_var2).cloned().collect();
+    fn bindings(&self) -> [Vec<&str>; 5] {
+        let accumulator = vec![self.accu_var.as_str()];
+        let all = [&self.accu_var, &self.iter_var].into_iter().chain(&self.iter_var2);
+        let all = Vec::from_iter(all.map(String::as_str));
         [Vec::new(), Vec::new(), all.clone(), all, accumulator]
     }
 }
@@ -40,23 +42,21 @@ impl Expr {
         self.free_names().into_iter().filter(|name| !name.is_type_name()).collect()
     }
 
-    /// The free names that mean a type, such as `list`, unless the scope has a variable so called.
-    pub fn type_names(&self) -> Vec<Reference> {
-        self.free_names().into_iter().filter(Reference::is_type_name).collect()
-    }
-
-    fn free_names(&self) -> Vec<Reference> {
+    /// The free variables, and the free names that [mean a type](Reference::is_type_name).
+    pub fn free_names(&self) -> Vec<Reference> {
         let mut found = Vec::new();
         self.collect_names(&mut Vec::new(), &mut found);
         // `optMap` repeats its receiver, span and all.
-        let mut seen = BTreeSet::new();
-        found.retain(|it| seen.insert((it.span.start, it.span.end, it.name.clone(), it.path.clone())));
+        if !found.is_sorted_by(|a, b| a.span.start < b.span.start) {
+            let mut seen = BTreeSet::new();
+            found.retain(|it| seen.insert((it.span.start, it.span.end, it.name.clone(), it.path.clone())));
+        }
         found
     }
 
-    fn collect_names(&self, bound: &mut Vec<String>, found: &mut Vec<Reference>) {
+    fn collect_names<'a>(&'a self, bound: &mut Vec<&'a str>, found: &mut Vec<Reference>) {
         if let Some((root, path)) = self.selection_path() {
-            if !bound.iter().any(|variable| variable == root) {
+            if !bound.contains(&root) {
                 let path = path.into_iter().map(str::to_owned).collect();
                 found.push(Reference { name: root.trim_start_matches('.').to_owned(), path, span: self.span });
             }
@@ -67,7 +67,7 @@ impl Expr {
             _ => None,
         };
         let mut bindings = self.child_bindings();
-        for child in self.children().into_iter().skip(usize::from(namespace.is_some())) {
+        for child in self.children().skip(usize::from(namespace.is_some())) {
             let outer = bound.len();
             bound.extend(bindings.next().unwrap_or_default());
             child.collect_names(bound, found);
@@ -75,7 +75,7 @@ impl Expr {
         }
     }
 
-    fn child_bindings(&self) -> impl Iterator<Item = Vec<String>> + use<> {
+    fn child_bindings(&self) -> impl Iterator<Item = Vec<&str>> {
         let fold = if let ExprKind::Comprehension(fold) = &self.kind { Some(fold.bindings()) } else { None };
         fold.into_iter().flatten()
     }
@@ -116,7 +116,8 @@ impl Expr {
         if let Some(name) = self.dotted_name().filter(|name| is_free && names.contains(&name.trim_start_matches('.'))) {
             self.kind = ExprKind::Ident(name);
         }
-        let mut bindings = self.child_bindings();
+        let owned = |names: Vec<&str>| Vec::from_iter(names.into_iter().map(str::to_owned));
+        let mut bindings = Vec::from_iter(self.child_bindings().map(owned)).into_iter();
         for child in self.children_mut() {
             let outer = bound.len();
             bound.extend(bindings.next().unwrap_or_default());

@@ -48,7 +48,7 @@ impl Display for Expr {
                 write!(f, "{{{}}}", Commas(entries))
             }
             ExprKind::Comprehension(fold) => {
-                let parts = Commas(self.children().into_iter());
+                let parts = Commas(self.children());
                 write!(f, "__comprehension__({}, {}, {parts})", fold.iter_var, fold.accu_var)
             }
             ExprKind::Unspecified => f.write_str("…"),
@@ -96,7 +96,7 @@ fn write_call(f: &mut Formatter<'_>, function: &str, args: &[Expr]) -> fmt::Resu
 }
 
 fn starts_with_constant(expr: &Expr) -> bool {
-    let leftmost = std::iter::successors(Some(expr), |expr| expr.children().first().copied()).last();
+    let leftmost = std::iter::successors(Some(expr), |expr| expr.children().next()).last();
     leftmost.is_some_and(|leaf| matches!(leaf.as_const(), Some(Value::Int(_) | Value::Double(_))))
 }
 

@@ -25,8 +25,9 @@ fn only_free_variables_are_references() {
 #[test]
 fn type_names_are_listed_apart() {
     let root = parse("1 + list.first_item + [1].map(map, map)[0]").unwrap().root;
-    assert_eq!(root.type_names().iter().map(|it| (it.span.start, it.span.end)).collect::<Vec<_>>(), [(4, 19)]);
-    assert_eq!(dotted(root.type_names()), ["list.first_item"]);
+    let type_names = Vec::from_iter(root.free_names().into_iter().filter(|name| name.is_type_name()));
+    assert_eq!(type_names.iter().map(|it| (it.span.start, it.span.end)).collect::<Vec<_>>(), [(4, 19)]);
+    assert_eq!(dotted(type_names), ["list.first_item"]);
 }
 
 #[test]

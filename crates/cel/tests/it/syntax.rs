@@ -18,7 +18,7 @@ fn outline(expr: &Expr) -> String {
         ExprKind::Comprehension(fold) => format!("fold<{} {}>", fold.iter_var, fold.accu_var),
         ExprKind::Unspecified => "macro".to_owned(),
     };
-    let children: Vec<_> = expr.children().into_iter().map(outline).collect();
+    let children: Vec<_> = expr.children().map(outline).collect();
     format!(
         "{head}#{}{}",
         expr.id,
@@ -55,7 +55,7 @@ fn trees_have_the_shapes_and_ids_of_cel_go() {
 #[test]
 fn source_info_counts_code_points_and_keeps_macro_calls() {
     let ast = parse("'é' +\nx").unwrap();
-    assert_eq!(Vec::from_iter(ast.positions), [(1, 0), (2, 4), (3, 6)]);
+    assert_eq!(ast.positions, [(1, 0), (2, 4), (3, 6)]);
     assert_eq!(ast.line_offsets, [6, 8]);
 
     let calls = parse("l.map(x, has(x.a))").unwrap().macro_calls;

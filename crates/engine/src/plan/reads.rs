@@ -16,7 +16,7 @@ pub(crate) struct Reads {
 
 impl Reads {
     pub(crate) fn add(&mut self, expr: &Expr) {
-        for reference in expr.references().into_iter().chain(expr.type_names()) {
+        for reference in expr.free_names() {
             if reference.name != "steps" {
                 self.names.insert(reference.name);
                 continue;

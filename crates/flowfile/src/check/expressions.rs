@@ -90,11 +90,12 @@ impl<'a> Checker<'a> {
     }
 
     pub(super) fn each_reference(&mut self, site: Site, fault: impl Fn(&Self, &Reference) -> Option<Finding>) {
-        let root = &site.fence.ast.root;
         // A type has no fields, so `list.value` means a variable that happens to be called `list`.
-        let selected = root.type_names().into_iter().filter(|name| !name.path.is_empty() && name.name != "google");
-        let references = root.references().into_iter().filter(|name| !NAMESPACES.contains(&name.name.as_str()));
-        for reference in references.chain(selected) {
+        let is_variable = |name: &Reference| match name.is_type_name() {
+            true => !name.path.is_empty() && name.name != "google",
+            false => !NAMESPACES.contains(&name.name.as_str()),
+        };
+        for reference in site.fence.ast.root.free_names().into_iter().filter(is_variable) {
             if !self.findings.is_cut {
                 fault(self, &reference).into_iter().for_each(|finding| self.report(finding));
             }

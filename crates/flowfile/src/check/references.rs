@@ -92,6 +92,9 @@ impl Checker<'_> {
     }
 
     fn trigger_kinds(&mut self, site: Site) {
+        if !site.fence.source().contains("trigger") {
+            return;
+        }
         let root = &site.fence.ast.root;
         let free: std::collections::BTreeSet<_> = root
             .references()
