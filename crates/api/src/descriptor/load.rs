@@ -134,8 +134,8 @@ fn element(field: &FieldDescriptorProto) -> Element {
         (_, "google.protobuf.Timestamp") => Element::Plain(Kind::Timestamp),
         (_, "google.protobuf.Duration") => Element::Plain(Kind::Duration),
         (_, "google.protobuf.Any") => Element::Plain(Kind::Any),
-        (Some(Type::TYPE_ENUM), _) => Element::Enum(name),
-        (Some(Type::TYPE_MESSAGE), _) => Element::Message(name),
+        (Some(Type::TYPE_ENUM), _) => Element::Enum(name, Default::default()),
+        (Some(Type::TYPE_MESSAGE), _) => Element::Message(name, Default::default()),
         _ => Element::Plain(scalar(field)),
     }
 }

@@ -5,7 +5,8 @@
 mod load;
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
+use std::fmt;
+use std::sync::{LazyLock, OnceLock};
 
 use crate::pb;
 use crate::rules::Rules;
@@ -125,8 +126,8 @@ impl Field {
     pub fn kind(&self) -> Kind {
         match &self.element {
             Element::Plain(kind) => *kind,
-            Element::Enum(name) => Kind::Enum(&POOL.enums[name]),
-            Element::Message(name) => Kind::Message(&POOL.messages[name]),
+            Element::Enum(name, found) => Kind::Enum(found.get_or_init(|| &POOL.enums[name])),
+            Element::Message(name, found) => Kind::Message(found.get_or_init(|| &POOL.messages[name])),
         }
     }
 
@@ -144,11 +145,19 @@ impl Field {
 }
 
 /// A [`Kind`] that names other types, because messages refer to each other in cycles.
-#[derive(Debug)]
 enum Element {
     Plain(Kind),
-    Enum(String),
-    Message(String),
+    Enum(String, OnceLock<&'static Enum>),
+    Message(String, OnceLock<&'static Message>),
+}
+
+impl fmt::Debug for Element {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Plain(kind) => kind.fmt(f),
+            Self::Enum(name, _) | Self::Message(name, _) => f.write_str(name),
+        }
+    }
 }
 
 /// How many values a field holds.

@@ -82,10 +82,12 @@ fn bytes(json: &Value) -> Result<Vec<u8>, String> {
         .with_decode_padding_mode(DecodePaddingMode::Indifferent)
         .with_decode_allow_trailing_bits(true);
     let text = json.as_str().ok_or_else(|| expected("a base64 string", json))?;
-    let alphabet = if text.contains(['-', '_']) { &URL_SAFE } else { &STANDARD };
-    // The `base64` command wraps its output.
-    let unwrapped = text.replace(['\r', '\n'], "");
-    GeneralPurpose::new(alphabet, CONFIG).decode(unwrapped).map_err(|_| "expected base64, got other text".to_owned())
+    let decode = |alphabet, text: &str| GeneralPurpose::new(alphabet, CONFIG).decode(text);
+    let unusual = |_| {
+        // The `base64` command wraps its output.
+        decode(if text.contains(['-', '_']) { &URL_SAFE } else { &STANDARD }, &text.replace(['\r', '\n'], ""))
+    };
+    decode(&STANDARD, text).or_else(unusual).map_err(|_| "expected base64, got other text".to_owned())
 }
 
 fn timestamp(json: &Value) -> Result<pb::Timestamp, String> {
