@@ -2,16 +2,16 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
-use std::{future, thread};
+use std::{future, io};
 
 use flowstate_api::STACK_BYTES;
 use rmcp::RoleServer;
 use rmcp::model::{JsonObject, ProgressNotificationParam};
 use rmcp::service::RequestContext;
-use tokio::runtime::Handle;
-use tokio::sync::{Semaphore, oneshot, watch};
+use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::sync::{Semaphore, watch};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -26,6 +26,12 @@ pub(crate) const CALLS_AT_ONCE: usize = 128;
 const PROGRESS_PAUSE: Duration = Duration::from_millis(100);
 /// Progress is repeated this often, because a host may give up on a call that falls silent.
 const HEARTBEAT: Duration = Duration::from_secs(5);
+
+/// Only its pool of blocking threads is used, which keeps an idle one for the next call and makes no call wait for one.
+static THREADS: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
+    let mut pool = Builder::new_current_thread();
+    pool.thread_name("tool call").thread_stack_size(STACK_BYTES).max_blocking_threads(Semaphore::MAX_PERMITS).build()
+});
 
 pub(crate) struct Runner {
     pub(crate) bound: Bound,
@@ -94,12 +100,14 @@ pub(crate) async fn on_own_thread<T: Send + 'static>(
     what: &str,
     work: impl AsyncFnOnce() -> T + Send + 'static,
 ) -> Result<T, String> {
-    let (runtime, (answer, answered)) = (Handle::current(), oneshot::channel());
-    let work = move || drop(answer.send(catch_unwind(AssertUnwindSafe(|| runtime.block_on(work())))));
-    let spawned = thread::Builder::new().name("tool call".into()).stack_size(STACK_BYTES).spawn(work);
-    spawned.map_err(|error| format!("no thread could be started for this call ({error}); try it again"))?;
-    let outcome = answered.await.map_err(|_| "the call ended without an answer; try it again")?;
-    outcome.map_err(|panic| crashed(what, &*panic))
+    let runtime = Handle::current();
+    let work = move || runtime.block_on(work());
+    // Tokio panics if the system gives it no thread.
+    let spawned =
+        THREADS.as_ref().ok().and_then(|pool| catch_unwind(AssertUnwindSafe(|| pool.spawn_blocking(work))).ok());
+    spawned.ok_or("no thread could be started for this call; try it again")?.await.map_err(|error| {
+        error.try_into_panic().map_or("the call ended without an answer; try it again".into(), |it| crashed(what, &*it))
+    })
 }
 
 /// The extension belongs to the revisions without a handshake. A client that falls back to one may still declare it,

@@ -106,6 +106,9 @@ fn strict(form: &Form, given: Value, path: &str) -> Result<Value, String> {
 
 /// Text is never mistaken for base64: a Flowfile holds a colon, which base64 cannot.
 fn source(text: String) -> String {
+    if text.contains(':') {
+        return STANDARD.encode(text);
+    }
     let unwrapped = text.replace(['\r', '\n'], "");
     let decoded = STANDARD_PAD_INDIFFERENT.decode(&unwrapped).or_else(|_| URL_SAFE_PAD_INDIFFERENT.decode(&unwrapped));
     STANDARD.encode(decoded.unwrap_or_else(|_| text.into_bytes()))

@@ -32,7 +32,7 @@ impl Line {
             if buffered.is_empty() {
                 return Ok(line);
             }
-            let newline = buffered.iter().position(|&byte| byte == b'\n');
+            let newline = memchr::memchr(b'\n', buffered);
             let part = &buffered[..newline.unwrap_or(buffered.len())];
             line.get_or_insert(Self::Whole(Vec::new())).extend(part);
             let used = part.len() + usize::from(newline.is_some());
