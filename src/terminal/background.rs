@@ -14,6 +14,8 @@ const MAX_WAITING: usize = 10_000;
 /// How long an exiting command waits for the last lines to be written.
 const FLUSH_LIMIT: Duration = Duration::from_secs(1);
 
+const GATHERING: Duration = Duration::from_millis(5);
+
 static CHILDREN: OnceLock<std::io::Result<Background>> = OnceLock::new();
 
 /// Shows what child processes write, and what becomes of them.
@@ -44,11 +46,7 @@ pub(crate) struct Background(mpsc::SyncSender<Item>);
 impl Background {
     pub(crate) fn start() -> std::io::Result<Self> {
         let (sender, items) = mpsc::sync_channel(MAX_WAITING);
-        let write = |item| match item {
-            Item::Line(line) => tell(line),
-            Item::Mark(mark) => drop(mark),
-        };
-        thread::Builder::new().name("stderr".into()).spawn(move || items.into_iter().for_each(write))?;
+        thread::Builder::new().name("stderr".into()).spawn(move || write(&items))?;
         Ok(Self(sender))
     }
 
@@ -65,5 +63,23 @@ impl Background {
         let (mark, passed) = mpsc::channel();
         drop(self.0.try_send(Item::Mark(mark)));
         let _passed_or_stalled = passed.recv_timeout(FLUSH_LIMIT);
+    }
+}
+
+/// Writes what has gathered in one call. During the pause that follows, a sender has nobody to wake.
+fn write(items: &mpsc::Receiver<Item>) {
+    while let Ok(first) = items.recv() {
+        let (mut lines, mut marks) = (Vec::new(), Vec::new());
+        for item in std::iter::once(first).chain(items.try_iter().take(MAX_WAITING)) {
+            match item {
+                Item::Line(line) => lines.push(line),
+                Item::Mark(mark) => marks.push(mark),
+            }
+        }
+        if !lines.is_empty() {
+            tell(lines.join("\n"));
+        }
+        drop(marks);
+        thread::sleep(GATHERING);
     }
 }

@@ -13,6 +13,9 @@ impl Display for Safe<'_> {
 
 /// The same JSON, with `\u` escapes for the active characters that JSON lets stand in a string.
 pub(crate) fn safe_json(json: &str) -> String {
+    if json.bytes().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(&byte)) {
+        return json.into();
+    }
     let mut safe = String::with_capacity(json.len());
     for c in json.chars() {
         if c != '\n' && is_active(c) {
