@@ -23,6 +23,7 @@ macro_rules! backend_contract {
     ($(#[$attribute:meta])? $fresh:path) => {
         $crate::backend_contract!(@tests [$($attribute)?] $fresh:
             runs::a_run_completes_and_can_be_read
+            runs::an_awaited_run_is_shown_as_a_later_read_shows_it
             runs::a_failed_run_compensates_and_keeps_its_steps
             runs::cancel_stops_tasks_and_compensates
             runs::terminate_compensates_nothing
@@ -36,6 +37,7 @@ macro_rules! backend_contract {
             signals::a_refused_signal_says_why
             signals::signal_with_start_makes_one_run
             submission::a_bad_submission_starts_nothing
+            submission::the_same_text_runs_the_callees_sent_with_it
             submission::a_whole_number_suits_a_float_input
             submission::a_compiled_workflow_is_checked_too
             submission::manual_starts_can_be_restricted

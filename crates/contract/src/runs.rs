@@ -46,6 +46,15 @@ outputs:
     );
 }
 
+pub async fn an_awaited_run_is_shown_as_a_later_read_shows_it(client: Client) {
+    for ending in ["{id: c, value: 1}", "{id: c, work: {key: c, fail: InvalidInput}}"] {
+        let source = file("main", &format!("{SAGA}\n  - {{id: nap, sleep: 100ms}}\n  - {ending}"));
+        let started = client.call("Run", json!({"source": source, "wait": "50s"})).await;
+        assert_ne!(started["status"], "STATUS_RUNNING");
+        assert_eq!(started["run"], client.get(started["workflowId"].as_str().unwrap()).await);
+    }
+}
+
 const SAGA: &str = "
 steps:
   - {id: a, work: {key: a}, undo: {work: {key: undo-a}}}

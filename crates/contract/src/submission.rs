@@ -107,3 +107,14 @@ pub async fn an_entity_key_has_one_open_run(client: Client) {
         "STATUS_COMPLETED"
     );
 }
+
+pub async fn the_same_text_runs_the_callees_sent_with_it(client: Client) {
+    let source = file("main", "steps: [{id: ask, call: ask.yaml}]\noutputs: {n: {value: steps.ask.n}}");
+    for n in [1, 2, 1] {
+        let callee = file("ask", &format!("steps: [{{id: a, value: 0}}]\noutputs: {{n: {{value: {n}}}}}"));
+        let callee = flowstate_api::pb::SourceFile { name: "ask.yaml".into(), source: callee.into() };
+        let request = json!({"source": source, "files": [flowstate_api::json::to_json(&callee)], "wait": "50s"});
+        assert_eq!(client.call("Run", request).await["run"]["runOutputs"], json!({"n": n}));
+    }
+    client.refused("Run", json!({"source": source}), Code::InvalidArgument, "ask.yaml").await;
+}

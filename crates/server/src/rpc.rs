@@ -12,7 +12,8 @@ use connectrpc::dispatcher::{
 use connectrpc::{CodecFormat, ConnectRpcService, Dispatcher, MethodDescriptor, Payload, Protocol, RequestContext};
 use flowstate_api::{Code, Status, WorkflowService, descriptor, json, nearest, pb, quoted, wire};
 use flowstate_service::Caller;
-use http::{Method, StatusCode};
+use flowstate_service::effort::{BRIEF_METHODS, MAX_BRIEF_BYTES};
+use http::{HeaderMap, Method, StatusCode};
 use http_body_util::Full;
 use tower::ServiceExt;
 use tracing::Instrument;
@@ -63,11 +64,15 @@ async fn answer(State(rpc): State<Rpc>, Extension(caller): Extension<Caller>, re
         Ok(body) => body,
         Err(refusal) => return refusal.answer(&head),
     };
+    let is_brief = rpc.is_brief(method, &head.headers, &body);
     let span = telemetry::request_span(&head.uri.path()[1..], &head.headers);
     let handover = Handover::new(Some(rpc.services.of(caller.clone())).into());
     head.extensions.insert(handover.clone());
     let call = rpc.framing.oneshot(Request::from_parts(head.clone(), Full::new(body))).instrument(span);
-    let Ok(response) = rpc.services.turns().take(&caller, method, call).await;
+    let Ok(response) = match is_brief {
+        true => rpc.services.turns().take_once_long(&caller, method, call).await,
+        false => rpc.services.turns().take(&caller, method, call).await,
+    };
     if lock(&handover).is_some() {
         note_refusal(
             &head,
@@ -76,6 +81,18 @@ async fn answer(State(rpc): State<Rpc>, Extension(caller): Extension<Caller>, re
         );
     }
     response.map(Body::new)
+}
+
+impl Rpc {
+    /// A small body that is compressed may hold a large message.
+    fn is_brief(&self, method: &str, headers: &HeaderMap, body: &[u8]) -> bool {
+        BRIEF_METHODS.contains(&method)
+            && body.len() <= MAX_BRIEF_BYTES
+            && ["content-encoding", "grpc-encoding"]
+                .iter()
+                .all(|name| headers.get(*name).is_none_or(|it| it == "identity"))
+            && self.services.backend().is_brief()
+    }
 }
 
 fn method_at(path: &str) -> Option<&'static str> {

@@ -8,9 +8,10 @@ use std::future::poll_fn;
 use std::pin::pin;
 use std::task::Poll;
 
-use flowstate_service::Caller;
+use flowstate_service::{Caller, effort};
 use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::Semaphore;
+use tokio::task::block_in_place;
 
 use crate::shares::Shares;
 
@@ -32,6 +33,24 @@ impl Turns {
         Self { each: Shares::new(THREADS_EACH), all: Semaphore::new(THREADS) }
     }
 
+    /// As [`take`](Self::take), for work that announces its long part. Until then it stays on this thread.
+    pub(crate) async fn take_once_long<T>(
+        &self,
+        caller: &Caller,
+        purpose: &'static str,
+        work: impl Future<Output = T>,
+    ) -> T {
+        let mut work = pin!(work);
+        let done = {
+            let mut brief = pin!(effort::while_brief(work.as_mut()));
+            poll_fn(|cx| on_turn(|| brief.as_mut().poll(cx))).await
+        };
+        match done {
+            Some(done) => done,
+            None => self.take(caller, purpose, work).await,
+        }
+    }
+
     /// Does `work`. It queues only behind what the same caller has asked for the same purpose.
     pub(crate) async fn take<T>(&self, caller: &Caller, purpose: &'static str, work: impl Future<Output = T>) -> T {
         if HAS_TURN.get() || Handle::current().runtime_flavor() != RuntimeFlavor::MultiThread {
@@ -40,7 +59,7 @@ impl Turns {
         let (share, mut work) = (self.each.of(caller, purpose), pin!(work));
         loop {
             let turn = (share.acquire().await, self.all.acquire().await);
-            let polled = poll_fn(|cx| Poll::Ready(compute(|| work.as_mut().poll(cx)))).await;
+            let polled = poll_fn(|cx| Poll::Ready(on_turn(|| block_in_place(|| work.as_mut().poll(cx))))).await;
             drop(turn);
             match polled {
                 Poll::Ready(done) => return done,
@@ -50,7 +69,8 @@ impl Turns {
     }
 }
 
-fn compute<T>(stretch: impl FnOnce() -> T) -> T {
+/// Whatever `stretch` would take a turn for is part of this one.
+fn on_turn<T>(stretch: impl FnOnce() -> T) -> T {
     struct Reset;
     impl Drop for Reset {
         fn drop(&mut self) {
@@ -59,7 +79,7 @@ fn compute<T>(stretch: impl FnOnce() -> T) -> T {
     }
     HAS_TURN.set(true);
     let _also_on_panic = Reset;
-    tokio::task::block_in_place(stretch)
+    stretch()
 }
 
 /// The work has this task's waker, and will use it.

@@ -19,14 +19,19 @@ pub trait Backend: Send + Sync {
     /// Says whether work could be accepted now.
     async fn ready(&self) -> Result<(), Status>;
 
+    /// Whether its methods leave all long computing to threads of their own.
+    fn is_brief(&self) -> bool {
+        false
+    }
+
     /// Starts a run, unless the latest under its workflow id answers the same request or is still open.
     async fn start(&self, run: NewRun) -> Result<Started, Status>;
 
     /// The run as it stands.
     async fn read(&self, run: &RunRef) -> Result<StoredRun, Status>;
 
-    /// Returns when the run is as `until` asks, or after `limit`.
-    async fn wait(&self, run: &RunRef, until: Until, limit: Duration) -> Result<(), Status>;
+    /// Returns when the run is as `until` asks, or after `limit`. It gives the run if that spares a [`read`](Self::read).
+    async fn wait(&self, run: &RunRef, until: Until, limit: Duration) -> Result<Option<StoredRun>, Status>;
 
     /// The Flowfile that the run was started from, or nothing.
     async fn source(&self, run: &RunRef) -> Result<String, Status>;

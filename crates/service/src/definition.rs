@@ -10,6 +10,8 @@ use flowstate_engine::{Catalog, Plan, StepIndex, StepKind};
 use flowstate_flowfile::{Files, compile};
 use sha2::{Digest, Sha256};
 
+use crate::effort::MAX_BRIEF_BYTES;
+
 /// What diagnostics call the submitted text.
 const SOURCE_NAME: &str = "workflow.yaml";
 const MAX_WORKFLOW_BYTES: usize = 1 << 20;
@@ -71,6 +73,14 @@ impl Definition {
 
     pub(crate) fn digest_as_sent(workflow: &pb::Workflow) -> [u8; 32] {
         Sha256::digest(workflow.encode_to_vec()).into()
+    }
+
+    /// Whether starting a run evaluates expressions, or may go through large defaults.
+    pub(crate) fn is_long_to_bind(&self) -> bool {
+        let mut rules = self.workflow.signals.values().flat_map(|policy| &policy.allow);
+        self.encoded.len() > MAX_BRIEF_BYTES
+            || self.workflow.declared_inputs.iter().any(|input| input.must.is_some())
+            || rules.any(|rule| rule.subject_from.is_set())
     }
 
     /// Whether a step outside the callees waits for `signal`.

@@ -7,6 +7,7 @@ use flowstate_api::{Code, Status};
 use flowstate_engine::{Identity, Sender};
 use flowstate_tasks::Catalogs;
 
+use crate::compiled::Compiled;
 use crate::submission::Held;
 use crate::{Backend, RunRef, ScheduleRef, Tenant};
 
@@ -25,6 +26,7 @@ pub(crate) struct Durable {
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) catalogs: Catalogs,
     pub(crate) held: Arc<Held>,
+    pub(crate) compiled: Arc<Compiled>,
     pub(crate) caller: Caller,
 }
 

@@ -4,6 +4,7 @@ use flowstate_api::{Code, Status, pb, time, value};
 use flowstate_engine::{Disclosure, Redactor, Run};
 
 use crate::durable::{Durable, invalid};
+use crate::effort::{MAX_BRIEF_BYTES, announce_long_work};
 use crate::{RunRef, StoredRun, Until, timeline};
 
 /// How many log records Get gives.
@@ -12,11 +13,19 @@ const LATEST_LOGS: usize = 200;
 impl Durable {
     pub(crate) async fn get(&self, request: pb::GetRequest) -> Result<pb::GetResponse, Status> {
         let named = self.run_ref(&request.workflow_id, request.run_id.as_deref().unwrap_or_default());
-        if let Some(limit) = request.wait.as_option().and_then(time::from_duration) {
-            let until = if request.wait_for_end { Until::Ended } else { Until::EndedOrGated };
-            self.backend.wait(&named, until, limit).await?;
+        let until = if request.wait_for_end { Until::Ended } else { Until::EndedOrGated };
+        let awaited = match request.wait.as_option().and_then(time::from_duration) {
+            Some(limit) => self.backend.wait(&named, until, limit).await?,
+            None => None,
+        };
+        let StoredRun { summary, run, notice } = match awaited {
+            Some(stored) => stored,
+            None => self.backend.read(&named).await?,
+        };
+        let is_long_to_show = |run: &Run| run.size() > MAX_BRIEF_BYTES as u64 || run.plan().has_sensitive_input();
+        if !request.include.is_empty() || run.as_ref().is_some_and(is_long_to_show) {
+            announce_long_work().await;
         }
-        let StoredRun { summary, run, notice } = self.backend.read(&named).await?;
         let disclosure = disclosure(request.reveal_sensitive);
         let mut response = pb::GetResponse {
             workflow_id: summary.workflow_id,

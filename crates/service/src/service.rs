@@ -7,6 +7,7 @@ use flowstate_rehearse::debug::DebuggedRun;
 use flowstate_tasks::Catalogs;
 use flowstate_tasks::webhook::Admitted;
 
+use crate::compiled::Compiled;
 use crate::durable::Durable;
 use crate::submission::{self, Held};
 use crate::{Backend, Caller, Definition, Delivered, ScheduleChange, Tenant, authoring, catalog};
@@ -16,13 +17,14 @@ use crate::{Backend, Caller, Definition, Delivered, ScheduleChange, Tenant, auth
 pub struct Service {
     catalogs: Catalogs,
     held: Arc<Held>,
+    compiled: Arc<Compiled>,
     durable: Option<Durable>,
 }
 
 impl Service {
     /// A service that checks and compiles Flowfiles against `catalogs`, and has no runs.
     pub fn new(catalogs: impl Into<Catalogs>) -> Self {
-        Self { catalogs: catalogs.into(), held: Arc::default(), durable: None }
+        Self { catalogs: catalogs.into(), held: Arc::default(), compiled: Arc::default(), durable: None }
     }
 
     /// Checks a workflow as a submission is checked: `compiled`, or else `source` with the callees in `files`.
@@ -44,10 +46,8 @@ impl Service {
 
     /// Also serves the runs and schedules of `backend`, to `caller`.
     pub fn durable(self, backend: Arc<dyn Backend>, caller: Caller) -> Self {
-        Self {
-            durable: Some(Durable { backend, catalogs: self.catalogs.clone(), held: self.held.clone(), caller }),
-            ..self
-        }
+        let Self { catalogs, held, compiled, .. } = self.clone();
+        Self { durable: Some(Durable { backend, catalogs, held, compiled, caller }), ..self }
     }
 
     /// Starts the run for a verified delivery, as the caller, unless one with its key has started it.

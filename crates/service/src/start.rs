@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 use crate::durable::{Durable, invalid};
+use crate::effort::announce_long_work;
 use crate::submission::Submission;
 use crate::{Definition, How, NewRun, RequestKey};
 
@@ -20,6 +21,9 @@ impl Durable {
     pub(crate) async fn run(&self, request: pb::RunRequest) -> Result<pb::RunResponse, Status> {
         let Submission { definition, as_submitted } =
             self.submit(request.workflow.into_option(), request.source, request.files).await?;
+        if definition.is_long_to_bind() {
+            announce_long_work().await;
+        }
         let request_id =
             request.request_id.map(|id| -> [u8; 32] { Sha256::digest(format!("{}\0{id}", self.tenant().0)).into() });
         let workflow_id = match (&request.entity_key, &request_id) {

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use flowstate_api::{Status, pb};
 use flowstate_tasks::Catalogs;
 
+use crate::compiled::Sent;
 use crate::durable::{Durable, invalid};
+use crate::effort::announce_long_work;
 use crate::{Definition, Tenant};
 
 /// The workflows that a deployment keeps for itself, by tenant and name.
@@ -30,8 +32,20 @@ impl Durable {
         if let Some((held, sent)) = compiled.as_ref().and_then(|sent| Some((self.held_under(&sent.name)?, sent))) {
             return Ok(Submission::of(held, Definition::digest_as_sent(sent)));
         }
-        let definition = define(&self.catalogs, compiled, source, files).await?;
+        let definition = match compiled {
+            // The tasks of an MCP server may change, and with them what a text compiles to.
+            None if self.catalogs.at_hand().is_some() => self.compile_once(source, files).await?,
+            _ => define(&self.catalogs, compiled, source, files).await?,
+        };
         Ok(Submission::of(self.held_under(&definition.workflow.name).unwrap_or(&definition), definition.sent_digest))
+    }
+
+    async fn compile_once(&self, source: String, files: Vec<pb::SourceFile>) -> Result<Arc<Definition>, Status> {
+        let sent = Sent::of(&self.tenant(), &source, &files);
+        if let Some(definition) = self.compiled.get(&sent) {
+            return Ok(definition);
+        }
+        define(&self.catalogs, None, source, files).await.inspect(|definition| self.compiled.remember(sent, definition))
     }
 
     fn held_under(&self, name: &str) -> Option<&Arc<Definition>> {
@@ -52,6 +66,7 @@ pub(crate) async fn define(
     source: String,
     files: Vec<pb::SourceFile>,
 ) -> Result<Arc<Definition>, Status> {
+    announce_long_work().await;
     let catalog = match &compiled {
         Some(workflow) => catalogs.for_request(workflow).await,
         None => {

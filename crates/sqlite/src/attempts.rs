@@ -15,6 +15,9 @@ use crate::writer::Command;
 /// While this many attempts are in flight, no parked run is woken by a timer.
 const MAX_IN_FLIGHT: usize = 2048;
 
+/// It takes far less time than handing it to another thread and back.
+const INSTANT_TASK: &str = "log";
+
 /// An attempt that a run has asked for, to begin once that is on disk.
 pub(crate) struct Launch {
     run: RunKey,
@@ -79,7 +82,8 @@ impl Attempts {
         let earlier = self.by_run.entry(run).or_default().insert(request.address.clone(), stop.clone());
         self.count += usize::from(earlier.is_none());
         let host = self.host.clone();
-        self.host.spawn(Box::pin(async move {
+        let start = if *request.task == *INSTANT_TASK { Host::begin } else { Host::spawn };
+        let attempt = async move {
             let ((sink, logged), clock) = (mpsc::channel(), host.clone());
             let context = Context { logs: Arc::new(move |record| drop(sink.send((clock.now(), record)))), ..context };
             let (began, address) = (host.instant(), request.address.clone());
@@ -99,7 +103,8 @@ impl Attempts {
             let logs = logged.try_iter().map(|(at, record)| record.stamped(at.timestamp(), &address)).collect();
             let finished = Finished { run, address, posted: Posted { at: host.now(), event, logs } };
             let _store_closed = results.send(Command::Finished(finished.into()));
-        }));
+        };
+        start(&*self.host, Box::pin(attempt));
     }
 
     /// Tells one attempt of a run to stop, or all.

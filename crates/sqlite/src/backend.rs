@@ -30,6 +30,10 @@ impl Backend for Store {
         Store::ready(self).await
     }
 
+    fn is_brief(&self) -> bool {
+        true
+    }
+
     async fn start(&self, run: NewRun) -> Result<Started, Status> {
         self.write(IfMissing::Create, |batch| batch.start(run)).await?.ok_or_else(|| self.status(&Error::Closed))
     }
@@ -49,21 +53,25 @@ impl Backend for Store {
         .await
     }
 
-    async fn wait(&self, run: &RunRef, until: Until, limit: Duration) -> Result<(), Status> {
-        let key = self.read_run(run, |_, _, header| Ok(header.key)).await?;
-        let mut watch = self.shared.watchers.watch(key);
-        let is_over = move |db: &Connection, _: &Shared| {
+    async fn wait(&self, run: &RunRef, until: Until, limit: Duration) -> Result<Option<StoredRun>, Status> {
+        let mut watch = self.shared.watchers.watch(&run.workflow_id);
+        let is_over = |db: &Connection, key| {
             let Some(header) = runs::header(db, key)? else { return Ok(true) };
             let has_gate = until == Until::EndedOrGated && header.standing.gates.is_some();
             Ok(header.is_closed() || (has_gate && inbox::is_empty(db, key)?))
         };
+        let found = self.peek(|db| runs::find(db, run)?.map(|key| Ok((key, is_over(db, key)?))).transpose()).await?;
+        let (key, mut has_come) = found.flatten().ok_or_else(|| run.missing())?;
         let waiting = async {
-            while self.view(is_over).await? == Some(false) {
-                watch.changed().await;
+            while !has_come {
+                if let Some(ended) = watch.changed(key).await {
+                    return Ok(Some(ended));
+                }
+                has_come = self.peek(|db| is_over(db, key)).await?.unwrap_or(true);
             }
-            Ok(())
+            Ok(None)
         };
-        tokio::time::timeout(limit, waiting).await.unwrap_or(Ok(()))
+        tokio::time::timeout(limit, waiting).await.unwrap_or(Ok(None))
     }
 
     async fn source(&self, run: &RunRef) -> Result<String, Status> {

@@ -5,6 +5,7 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use crate::error::{Error, Result};
@@ -70,6 +71,8 @@ fn connect(path: &Path) -> Result<Connection> {
         BUSY_PAUSE * tries.unsigned_abs() < BUSY_LIMIT
     }))?;
     db.set_prepared_statement_cache_capacity(64);
+    // Without this, a statement with `LIMIT ?` is planned again each time that it is bound.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     // On macOS only `fullfsync` reaches the disk; elsewhere it does nothing.
     db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864")?;
     Ok(db)

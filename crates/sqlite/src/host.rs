@@ -1,6 +1,7 @@
 //! What a store takes from the machine: clocks, threads and the commit. The simulation stands in for it.
 
 use std::pin::Pin;
+use std::task::{Context, Waker};
 use std::time::{Instant, SystemTime};
 
 use flowstate_cel::Timestamp;
@@ -18,6 +19,10 @@ pub(crate) trait Host: Send + Sync {
     /// The time that only goes forward.
     fn instant(&self) -> Instant;
     fn spawn(&self, job: Job);
+    /// As `spawn`, but the job may run on this thread until it first waits.
+    fn begin(&self, job: Job) {
+        self.spawn(job);
+    }
     fn spawn_blocking(&self, work: Box<dyn FnOnce() + Send>);
     /// Ends the transaction that `db` is in. After an error it may be on disk or not.
     fn commit(&self, db: &Connection) -> Result<()>;
@@ -35,6 +40,13 @@ impl Host for Handle {
 
     fn spawn(&self, job: Job) {
         Handle::spawn(self, job);
+    }
+
+    fn begin(&self, mut job: Job) {
+        let _for_its_timers = self.enter();
+        if job.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending() {
+            Handle::spawn(self, job);
+        }
     }
 
     fn spawn_blocking(&self, work: Box<dyn FnOnce() + Send>) {

@@ -118,6 +118,12 @@ impl Store {
         reading.await.unwrap_or(Err(Error::Panicked)).map_err(|error| self.status(&error))
     }
 
+    /// As [`view`](Self::view), on this thread. It is for a few look-ups by index, which cost less than a change of threads.
+    pub(crate) async fn peek<T>(&self, read: impl FnOnce(&Connection) -> Result<T>) -> Result<Option<T>, Status> {
+        let _place = self.shared.readers.places.acquire().await;
+        self.shared.readers.read(&self.shared.config.path, read).map_err(|error| self.status(&error))
+    }
+
     /// The answer of `work` once it is on disk, or none if there is no store.
     pub(crate) async fn write<T: Send + 'static>(
         &self,

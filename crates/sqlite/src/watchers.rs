@@ -3,51 +3,65 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use flowstate_service::StoredRun;
 use tokio::sync::watch;
 
 use crate::tables::RunKey;
 
-#[derive(Default)]
-pub(crate) struct Watchers(Mutex<HashMap<RunKey, watch::Sender<()>>>);
+/// A run that has just ended, as a read would give it.
+pub(crate) type Ended = (RunKey, StoredRun);
 
-/// Hears of changes to one run, until dropped.
+/// By workflow id, which a request has before it has read anything. So it can listen first, and miss nothing.
+#[derive(Default)]
+pub(crate) struct Watchers(Mutex<HashMap<String, watch::Sender<Option<Ended>>>>);
+
+/// Hears of changes to the runs under one workflow id, until dropped.
 pub(crate) struct Watch<'a> {
     watchers: &'a Watchers,
-    run: RunKey,
-    changes: watch::Receiver<()>,
+    workflow_id: &'a str,
+    changes: watch::Receiver<Option<Ended>>,
 }
 
 impl Watchers {
-    pub(crate) fn watch(&self, run: RunKey) -> Watch<'_> {
-        Watch { watchers: self, run, changes: self.lock().entry(run).or_default().subscribe() }
+    pub(crate) fn watch<'a>(&'a self, workflow_id: &'a str) -> Watch<'a> {
+        Watch { watchers: self, workflow_id, changes: self.lock().entry(workflow_id.into()).or_default().subscribe() }
     }
 
-    pub(crate) fn wake(&self, runs: &[RunKey]) {
-        let watched = self.lock();
-        runs.iter().filter_map(|run| watched.get(run)).for_each(|changes| changes.send_replace(()));
+    pub(crate) fn is_watched(&self, workflow_id: &str) -> bool {
+        self.lock().contains_key(workflow_id)
+    }
+
+    pub(crate) fn wake(&self, workflow_id: &str, ended: Option<Ended>) {
+        if let Some(changes) = self.lock().get(workflow_id) {
+            changes.send_replace(ended);
+        }
     }
 
     /// Another process wrote, and there is no telling what.
     pub(crate) fn wake_all(&self) {
-        self.lock().values().for_each(|changes| changes.send_replace(()));
+        self.lock().values().for_each(|changes| drop(changes.send_replace(None)));
     }
 
-    fn lock(&self) -> MutexGuard<'_, HashMap<RunKey, watch::Sender<()>>> {
+    fn lock(&self) -> MutexGuard<'_, HashMap<String, watch::Sender<Option<Ended>>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Watch<'_> {
-    pub(crate) async fn changed(&mut self) {
+    /// Waits for a change, and gives the run if the change is known to be the end of `key`.
+    pub(crate) async fn changed(&mut self, key: RunKey) -> Option<StoredRun> {
         let _sender_outlives_us = self.changes.changed().await;
+        self.changes.borrow_and_update().as_ref().filter(|(ended, _)| *ended == key).map(|(_, run)| run.clone())
     }
 }
 
 impl Drop for Watch<'_> {
     fn drop(&mut self) {
         let mut watched = self.watchers.lock();
-        if watched.get(&self.run).is_some_and(|changes| changes.receiver_count() == 1) {
-            watched.remove(&self.run);
+        // Our own receiver goes while the lock is held, so that of two who leave at once, one is the last.
+        self.changes = watch::channel(None).1;
+        if watched.get(self.workflow_id).is_some_and(|changes| changes.receiver_count() == 0) {
+            watched.remove(self.workflow_id);
         }
     }
 }

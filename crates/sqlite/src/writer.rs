@@ -24,6 +24,8 @@ const POLL: Duration = Duration::from_millis(40);
 const PATROL: Duration = Duration::from_millis(400);
 /// How long a batch spends on each of requests, results and due work, so that none starves the others.
 const SHARE: Duration = Duration::from_millis(10);
+/// How late a new timer may be noticed while commits follow one another, so that each does not pay for looking.
+const WAKE_LAG: Duration = Duration::from_millis(2);
 const MAX_DUE: usize = 256;
 
 pub(crate) enum Command {
@@ -65,6 +67,8 @@ pub(crate) struct Writer {
     results: VecDeque<Finished>,
     dead: Vec<ExecutorId>,
     next_wake: Option<Moment>,
+    /// When a commit first outdated `next_wake`.
+    outdated_at: Option<Instant>,
     next_patrol: Instant,
     /// The last thing that went wrong, until something goes right.
     trouble: Option<String>,
@@ -85,6 +89,7 @@ impl Writer {
             results: VecDeque::new(),
             dead: Vec::new(),
             next_wake: None,
+            outdated_at: None,
             trouble: None,
             close_by: None,
             closers: Vec::new(),
@@ -112,7 +117,7 @@ impl Writer {
         match () {
             () if !self.requests.is_empty() => Duration::ZERO,
             () if self.trouble.is_some() => POLL,
-            () if !self.results.is_empty() => Duration::ZERO,
+            () if !self.results.is_empty() || self.outdated_at.is_some() => Duration::ZERO,
             () => self.next_wake.map_or(POLL, |at| at.timestamp().since(self.shared.host.now().timestamp()).min(POLL)),
         }
     }
@@ -175,13 +180,15 @@ impl Writer {
             self.dead = others.filter(|&id| !open.locks.is_alive(id)).collect();
         }
         let must_write = open.in_doubt || (open.life.is_some() && !open.registered);
-        if changed_elsewhere || on_patrol {
+        let has_work = !(self.requests.is_empty() && self.results.is_empty() && self.dead.is_empty());
+        let is_outdated = self.outdated_at.is_some_and(|at| !has_work || self.shared.host.instant() >= at + WAKE_LAG);
+        if changed_elsewhere || on_patrol || is_outdated {
             self.find_next_wake()?;
         }
         let is_due = self.next_wake.is_some_and(|at| at <= self.shared.host.now());
-        if is_due || must_write || !(self.requests.is_empty() && self.results.is_empty() && self.dead.is_empty()) {
+        if is_due || must_write || has_work {
             self.commit_batch()?;
-            self.find_next_wake()?;
+            self.outdated_at.get_or_insert_with(|| self.shared.host.instant());
         }
         Ok(())
     }
@@ -211,7 +218,7 @@ impl Writer {
     fn find_next_wake(&mut self) -> Result<()> {
         let Some(open) = &self.open else { return Ok(()) };
         let sleepers = self.executor.sleepers(&open.db, &self.shared.config, Moment(i64::MAX), 1)?;
-        self.next_wake = sleepers.first().map(|&(at, _)| at);
+        (self.next_wake, self.outdated_at) = (sleepers.first().map(|&(at, _)| at), None);
         Ok(())
     }
 
@@ -253,7 +260,7 @@ impl Writer {
         after.stops.iter().for_each(|(run, address)| attempts.stop(*run, address.as_ref()));
         after.launches.into_iter().for_each(|launch| attempts.launch(launch));
         after.reports.into_iter().for_each(&*self.shared.config.report);
-        self.shared.watchers.wake(&after.notable);
+        after.notable.into_iter().for_each(|(workflow_id, ended)| self.shared.watchers.wake(&workflow_id, ended));
     }
 
     /// Hands this process's runs back. If that fails they move all the same, once its lock is seen to be free.

@@ -49,6 +49,12 @@ impl Run {
         self.state.completed_steps
     }
 
+    /// About how many bytes its values take, with what is shared counted each time.
+    pub fn size(&self) -> u64 {
+        let outputs = self.outputs().map_or(0, |outputs| outputs.measure().bytes);
+        self.state.held.kept.saturating_add(self.state.held.working).saturating_add(outputs)
+    }
+
     /// Whether it has ended.
     pub fn has_ended(&self) -> bool {
         self.status() != Status::Running

@@ -159,8 +159,8 @@ impl Backend for Audited {
         self.inner.read(run).await.map_err(conceal)
     }
 
-    async fn wait(&self, run: &RunRef, until: Until, limit: Duration) -> Result<(), Status> {
-        self.stop.run_until_cancelled(self.inner.wait(run, until, limit)).await.unwrap_or(Ok(())).map_err(conceal)
+    async fn wait(&self, run: &RunRef, until: Until, limit: Duration) -> Result<Option<StoredRun>, Status> {
+        self.stop.run_until_cancelled(self.inner.wait(run, until, limit)).await.unwrap_or(Ok(None)).map_err(conceal)
     }
 
     async fn source(&self, run: &RunRef) -> Result<String, Status> {

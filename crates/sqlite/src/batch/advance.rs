@@ -4,6 +4,7 @@ use std::cell::LazyCell;
 
 use flowstate_api::pb::run_response;
 use flowstate_engine::{Address, Disclosure, Effect, Event, Run, Status};
+use flowstate_service::StoredRun;
 
 use super::Batch;
 use crate::Report;
@@ -118,7 +119,7 @@ impl Batch<'_> {
             ..header.standing.clone()
         };
         runs::update(self.db, header, loaded.head, &standing)?;
-        self.after.notable.extend(standing.gates.is_some().then_some(header.key));
+        self.after.notable.extend(standing.gates.is_some().then(|| (run.origin().workflow_id.clone(), None)));
         if !loaded.is_parked() {
             self.executor.runs.insert(header.key, loaded);
         }
@@ -139,13 +140,27 @@ impl Batch<'_> {
             stalled: None,
         };
         runs::update(self.db, header, header.head, &standing)?;
-        self.after.notable.push(header.key);
+        self.note_end(header.key, run)?;
         let Some(schedule) = header.schedule else { return Ok(()) };
         if let Some(run) = run.filter(|_| matches!(status, Status::Failed | Status::TimedOut)) {
             let note = format!("paused because run {} failed", run.origin().workflow_id);
             schedules::pause_if_failures_pause_it(self.db, schedule, &note)?;
         }
         schedules::set_wake(self.db, schedule, Some(Moment::AT_ONCE))
+    }
+
+    /// Whoever waits for the run is handed it, since reading it back would cost as much as several of its steps.
+    fn note_end(&mut self, key: RunKey, run: Option<&Run>) -> Result<()> {
+        let workflow_id = match run {
+            Some(run) => run.origin().workflow_id.clone(),
+            None => runs::summary(self.db, key)?.workflow_id,
+        };
+        let ended = match run.filter(|_| self.shared.watchers.is_watched(&workflow_id)).cloned() {
+            None => None,
+            run => Some((key, StoredRun { summary: runs::summary(self.db, key)?, run, notice: String::new() })),
+        };
+        self.after.notable.push((workflow_id, ended));
+        Ok(())
     }
 
     /// Posts `events` for another executor. If this one still owns the run, it lets go after its last attempt.

@@ -19,6 +19,7 @@ use crate::loaded::Loaded;
 use crate::store::Shared;
 use crate::tables::runs::Header;
 use crate::tables::{self, ExecutorId, Moment, RunKey, ScheduleKey, runs};
+use crate::watchers::Ended;
 use crate::{Config, Duty, Report};
 
 pub(crate) struct Batch<'a> {
@@ -48,8 +49,8 @@ pub(crate) struct After {
     pub(crate) launches: Vec<Launch>,
     /// Attempts to stop: one of a run's, or all.
     pub(crate) stops: Vec<(RunKey, Option<Address>)>,
-    /// The runs that have ended or have an open gate.
-    pub(crate) notable: Vec<RunKey>,
+    /// The workflow ids of the runs that have ended or have an open gate.
+    pub(crate) notable: Vec<(String, Option<Ended>)>,
     pub(crate) reports: Vec<Report>,
     /// How many results of each run's attempts the batch holds.
     results: HashMap<RunKey, usize>,

@@ -60,8 +60,8 @@ impl Backend for Cluster {
         self.read_run(run).await
     }
 
-    async fn wait(&self, run: &RunRef, until: Until, limit: Duration) -> Result<(), Status> {
-        self.wait_for(run, until, limit).await
+    async fn wait(&self, run: &RunRef, until: Until, limit: Duration) -> Result<Option<StoredRun>, Status> {
+        self.wait_for(run, until, limit).await.map(|()| None)
     }
 
     async fn source(&self, run: &RunRef) -> Result<String, Status> {

@@ -1,0 +1,57 @@
+//! The Flowfiles that were submitted lately, so that one which starts run after run is compiled once.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use flowstate_api::pb;
+use sha2::{Digest, Sha256};
+
+use crate::{Definition, Tenant};
+
+/// How much is remembered, by the size of the workflows as text and as messages.
+const MAX_CACHED_BYTES: usize = 512 << 10;
+
+/// A digest of a tenant and the text that it sent. With the tenant in it, the time of an answer says nothing of another's files.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct Sent([u8; 32]);
+
+#[derive(Default)]
+pub(crate) struct Compiled(Mutex<Cache>);
+
+#[derive(Default)]
+struct Cache {
+    definitions: HashMap<Sent, Arc<Definition>>,
+    bytes: usize,
+}
+
+impl Sent {
+    pub(crate) fn of(tenant: &Tenant, source: &str, files: &[pb::SourceFile]) -> Self {
+        let callees = files.iter().flat_map(|file| [file.name.as_bytes(), &file.source]);
+        let parts = [tenant.0.as_bytes(), source.as_bytes()].into_iter().chain(callees);
+        let digest =
+            parts.fold(Sha256::new(), |sum, part| sum.chain_update(part.len().to_le_bytes()).chain_update(part));
+        Self(digest.finalize().into())
+    }
+}
+
+impl Compiled {
+    pub(crate) fn get(&self, sent: &Sent) -> Option<Arc<Definition>> {
+        self.cache().definitions.get(sent).cloned()
+    }
+
+    pub(crate) fn remember(&self, sent: Sent, definition: &Arc<Definition>) {
+        let (bytes, mut cache) = (definition.encoded.len() + definition.source.len(), self.cache());
+        if bytes > MAX_CACHED_BYTES {
+            return;
+        }
+        if cache.bytes + bytes > MAX_CACHED_BYTES {
+            *cache = Cache::default();
+        }
+        cache.bytes += bytes;
+        cache.definitions.insert(sent, definition.clone());
+    }
+
+    fn cache(&self) -> MutexGuard<'_, Cache> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
