@@ -26,44 +26,35 @@ pub(crate) fn measure(bench: &Bench) -> Result<()> {
     }
 
     let (mut echo, mut flow) = (Session::start(&mut echo)?.0, Session::start(&mut flow)?.0);
-    let (mut echoes, mut validations) = (Times::default(), Times::default());
-    // They take turns, so that a slow spell of the machine falls on both. No two calls have the same file.
-    for round in 0..bench.size(10, 1) {
-        let files = Vec::from_iter((0..bench.size(100, 2)).map(|call| flowfile(round * 100 + call)));
-        for file in &files {
-            let (text, took) = echo.call("echo", json!({"text": file}))?;
-            ensure!(text == *file, "the echo differs");
-            echoes.push(took);
-        }
-        for file in &files {
-            let (text, took) =
-                flow.call("flowstate_validate", json!({"files": [{"name": "a.yaml", "source": file}]}))?;
-            let report = &serde_json::from_str::<Value>(&text)?["report"]["files"][0];
-            ensure!(report["file"] == "a.yaml" && report["diagnostics"][0].is_null(), "the file is not valid: {text}");
-            validations.push(took);
-        }
-    }
-
     table("MCP on stdio", &["", "Echo server", "`flow mcp`", "Ratio"]);
     compare("From spawn to the list of tools", echo_starts.median(), flow_starts.median());
-    compare("Echoing or validating 20 KB: median", echoes.median(), validations.median());
-    compare("p99", echoes.percentile(99), validations.percentile(99));
+    for (name, shelves) in [("8 steps and comments", 2), ("104 steps and no comments", 26)] {
+        let (mut echoes, mut validations) = (Times::default(), Times::default());
+        // They take turns, so that a slow spell of the machine falls on both. No two calls have the same file.
+        for round in 0..bench.size(10, 1) {
+            let files = Vec::from_iter((0..bench.size(100, 2)).map(|call| flowfile(round * 100 + call, shelves)));
+            files.iter().try_for_each(|file| echo.echo(file).map(|took| echoes.push(took)))?;
+            files.iter().try_for_each(|file| flow.validate(file).map(|took| validations.push(took)))?;
+        }
+        compare(&format!("Echoing or validating 20 KB of {name}"), echoes.median(), validations.median());
+        compare("The same: p99", echoes.percentile(99), validations.percentile(99));
+    }
     let (echo, flow) = (echo.process.peak_memory()?, flow.process.peak_memory()?);
     row("Peak memory after those calls", [mib(echo), mib(flow), number(flow as f64 / echo as f64)]);
     Ok(())
 }
 
-/// A file of requests, sums, conditions and gates, with no comments to pad it.
-fn flowfile(serial: usize) -> String {
+/// A file with four steps for each of `shelves`, and as many comments as bring it to size.
+fn flowfile(serial: usize, shelves: usize) -> String {
     let mut file = format!(
         "edition: v2026.3\nname: restock-{serial}\ninputs:\n  depot: {{type: string, required: true}}\n  \
          floor: {{type: int, default: 20}}\nsteps:\n"
     );
-    for shelf in serial * 100.. {
-        if file.len() >= FILE_BYTES {
-            break;
+    for shelf in 0..shelves {
+        file += &include_str!("shelf.yaml").replace("SHELF", &format!("{serial:03}{shelf:02}"));
+        while file.len() < FILE_BYTES * (shelf + 1) / shelves {
+            file += "  # The count is the warehouse's own, and it lags behind the shelf by up to an hour.\n";
         }
-        file += &include_str!("shelf.yaml").replace("SHELF", &shelf.to_string());
     }
     file
 }
@@ -89,6 +80,19 @@ impl Session {
         let (listed, _) = session.ask("tools/list", json!({}))?;
         ensure!(listed["tools"][0].is_object(), "no tools: {listed}");
         Ok((session, began.elapsed()))
+    }
+
+    fn echo(&mut self, file: &str) -> Result<Duration> {
+        let (text, took) = self.call("echo", json!({"text": file}))?;
+        ensure!(text == file, "the echo differs");
+        Ok(took)
+    }
+
+    fn validate(&mut self, file: &str) -> Result<Duration> {
+        let (text, took) = self.call("flowstate_validate", json!({"files": [{"name": "a.yaml", "source": file}]}))?;
+        let report = &serde_json::from_str::<Value>(&text)?["report"]["files"][0];
+        ensure!(report["file"] == "a.yaml" && report["diagnostics"][0].is_null(), "the file is not valid: {text}");
+        Ok(took)
     }
 
     /// The text of a tool's answer, and how long it took.
