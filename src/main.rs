@@ -20,6 +20,10 @@ use std::thread;
 
 use crate::failure::Failure;
 
+/// Compiling and stepping make many small values, which this serves faster than the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     // The platform decides the first thread's stack, and the limits on nesting assume a known one.
     let worker = thread::Builder::new().name("flow".into()).stack_size(flowstate_api::STACK_BYTES).spawn(cli::run);
