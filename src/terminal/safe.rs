@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display, Write};
 
+use flowstate_api::is_active;
+
 /// Shows text on one line, with an escape in place of each character that a terminal would act on.
 pub(crate) struct Safe<'a>(pub(crate) &'a str);
 
@@ -25,9 +27,4 @@ pub(crate) fn safe_json(json: &str) -> String {
         }
     }
     safe
-}
-
-/// Control characters, line and paragraph separators, and the marks that reorder what follows them.
-fn is_active(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

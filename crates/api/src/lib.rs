@@ -13,6 +13,7 @@ mod reflect;
 pub mod rules;
 mod service;
 mod status;
+mod terminal;
 pub mod time;
 pub mod value;
 pub mod wire;
@@ -21,6 +22,7 @@ pub use flowstate_cel::nearest;
 pub use path::quoted;
 pub use service::{Reply, WorkflowService, dispatch};
 pub use status::{Code, Status};
+pub use terminal::is_active;
 pub use {buffa, buffa_types};
 
 /// The stack of every thread that runs our code. Each recursion over input is bounded to fit in it.

@@ -5,7 +5,7 @@ mod render;
 
 use std::fmt::Write;
 
-use flowstate_api::pb;
+use flowstate_api::{is_active, pb};
 use flowstate_yaml::{Lines, Node, Span, quote};
 
 use self::place::Place;
@@ -130,11 +130,6 @@ fn suggestion(Edit { title, span: Span { start, end }, text, .. }: &Edit, lines:
 
 fn clipped(text: &str, chars: usize) -> &str {
     text.char_indices().nth(chars).map_or(text, |(end, _)| &text[..end])
-}
-
-/// Whether a terminal or a reader of lines would act on `c` instead of showing it.
-fn is_active(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 fn printable(text: &str) -> String {

@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Patch, Renderer, Snippet};
+use flowstate_api::is_active;
 use flowstate_yaml::{Lines, Span};
 
-use super::{Diagnostics, Fault, is_active, printable};
+use super::{Diagnostics, Fault, printable};
 
 /// A longer line is not drawn: its fault gets a position and no picture.
 const MAX_DRAWN_BYTES: usize = 4096;

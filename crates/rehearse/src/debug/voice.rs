@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::fmt::{Display, Write};
 use std::sync::Arc;
 
+use flowstate_api::is_active;
 use flowstate_cel::{Key, Map, Value, json};
 use flowstate_engine::Redactor;
 
@@ -124,7 +125,7 @@ fn inert(text: &str) -> String {
         match c {
             '\n' => inert.push_str("\n    "),
             '\t' => inert.push(c),
-            _ if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') => {
+            _ if is_active(c) => {
                 let _infallible = write!(inert, "\\u{:04x}", u32::from(c));
             }
             _ => inert.push(c),

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use flowstate_api::is_active;
 use flowstate_cel::{Map, Value};
 
 /// The widest list or mapping that is written on one line.
@@ -175,6 +176,5 @@ fn scalar(text: &str) -> String {
 
 /// Whether YAML would fold or refuse it, or a terminal obey it.
 fn is_unprintable(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+    is_active(c) || matches!(c, '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
