@@ -2,6 +2,7 @@
 
 mod flow;
 mod http;
+mod network;
 mod peers;
 mod process;
 mod report;
@@ -9,14 +10,15 @@ mod rows;
 mod times;
 
 use std::path::PathBuf;
+use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::{Parser, ValueEnum};
 use tempfile::TempDir;
 
 /// Measure flow beside its peers, and print the figures as Markdown
 #[derive(Parser)]
-#[command(bin_name = "benchmarks/run", args_override_self = true)]
+#[command(bin_name = "benchmarks/run")]
 struct Bench {
     /// What to measure [default: all of them]
     parts: Vec<Part>,
@@ -26,12 +28,15 @@ struct Bench {
     quick: bool,
 
     /// The binary to measure
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", default_value_os_t = beside_this("flow"))]
     flow: PathBuf,
 
     /// Where every engine keeps its data. It must be on a real disk
-    #[arg(long, value_name = "FOLDER")]
+    #[arg(long, value_name = "FOLDER", default_value_os_t = beside_this("../tmp"))]
     scratch: PathBuf,
+
+    #[arg(long, hide = true)]
+    isolated: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -67,12 +72,18 @@ impl Bench {
     }
 }
 
+fn beside_this(path: &str) -> PathBuf {
+    std::env::current_exe().unwrap_or_default().with_file_name(path)
+}
+
 // One thread, because the load shares the processors with what it measures.
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<()> {
+async fn main() -> Result<ExitCode> {
     let mut bench = Bench::parse();
-    let routes = std::fs::read_to_string("/proc/net/route")?;
-    ensure!(routes.lines().count() <= 1, "this needs a network with loopback alone; start it with benchmarks/run");
+    if !bench.isolated {
+        return network::rerun_isolated("--isolated");
+    }
+    network::raise_loopback()?;
     std::fs::create_dir_all(&bench.scratch)?;
     (bench.flow, bench.scratch) = (bench.flow.canonicalize()?, bench.scratch.canonicalize()?);
 
@@ -91,5 +102,5 @@ async fn main() -> Result<()> {
     if bench.wants(Part::Long) {
         rows::long::measure(&bench).await?;
     }
-    Ok(())
+    Ok(ExitCode::SUCCESS)
 }

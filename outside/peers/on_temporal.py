@@ -5,11 +5,10 @@ import sys
 import uuid
 from datetime import timedelta
 
+import front
 from temporalio import activity, workflow
 from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
-
-import front
 
 
 @activity.defn

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod deployment;
+mod effort;
 mod faults;
 mod fixtures;
 mod machine;
