@@ -1,4 +1,4 @@
-//! Generates valid Flowfiles from a seed, for property tests. Internal to Flowstate, and never published.
+//! Generates valid Flowfiles from a seed, for property tests. Internal to Flowstate, with no stable API.
 //!
 //! They use every kind of step. Their only task is [`TASK`], which takes `key` and may give anything. Their
 //! only signal is [`SIGNAL`], and every wait for it has a timeout, so each run ends without help.
