@@ -7,6 +7,7 @@ use std::path::Path;
 use flowstate_api::pb;
 use flowstate_engine::Catalog;
 use flowstate_flowfile::{Callee, Resolver, callee_path, compile};
+use flowstate_service::SOURCE_NAME;
 
 use super::{Disk, FLOWFILE, File};
 use crate::failure::Outcome;
@@ -14,8 +15,6 @@ use crate::flowfile;
 
 /// The most files that a request takes.
 const MAX_FILES: usize = 64;
-/// What a service calls `source`.
-const SUBMITTED_NAME: &str = "workflow.yaml";
 
 /// The fields in which a request takes a workflow: `source` and `files`, or else `compiled`.
 pub(crate) struct Bundle {
@@ -44,7 +43,7 @@ impl Bundle {
         let collector = Collector { directory: path.parent().unwrap_or(Path::new("")), files: RefCell::default() };
         // A call can mean one thing on disk and another among submitted files: through a symbolic link, or because the
         // callee has the name that a service gives to the first file.
-        let means_the_same = compile(SUBMITTED_NAME, &collector).is_some_and(|bundled| bundled == *workflow);
+        let means_the_same = compile(SOURCE_NAME, &collector).is_some_and(|bundled| bundled == *workflow);
         let files = Vec::from_iter(
             collector.files.into_inner().into_iter().map(|(name, source)| pb::SourceFile { name, source }),
         );

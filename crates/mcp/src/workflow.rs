@@ -6,13 +6,11 @@ use std::{fmt, thread};
 use flowstate_api::{Code, STACK_BYTES, Status, pb, value};
 use flowstate_engine::inputs;
 use flowstate_flowfile::{Files, compile};
+use flowstate_service::SOURCE_NAME;
 use flowstate_tasks::Tasks;
 use serde_json::{Map, Value};
 
 use crate::Error;
-
-/// What diagnostics call the text, here and in a service.
-const SOURCE_NAME: &str = "workflow.yaml";
 
 /// A valid Flowfile, with those that it calls. A clone shares it.
 #[derive(Clone)]

@@ -12,8 +12,8 @@ use sha2::{Digest, Sha256};
 
 use crate::effort::MAX_BRIEF_BYTES;
 
-/// What diagnostics call the submitted text.
-const SOURCE_NAME: &str = "workflow.yaml";
+/// What diagnostics call the submitted text, and where its callees are looked for from.
+pub const SOURCE_NAME: &str = "workflow.yaml";
 const MAX_WORKFLOW_BYTES: usize = 1 << 20;
 const MAX_NESTING: u32 = 32;
 

@@ -28,7 +28,7 @@ pub use backend::{
 };
 pub use cadence::Cadence;
 pub use catalog::keep_task;
-pub use definition::Definition;
+pub use definition::{Definition, SOURCE_NAME};
 pub use durable::Caller;
 pub use recorded::Recorded;
 pub use resume::ResumedRun;

@@ -1,7 +1,6 @@
 //! Run and SignalWithStart: who may start a run, and under which id.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::sync::Arc;
 
 use flowstate_api::buffa::Message;
@@ -28,7 +27,7 @@ impl Durable {
             request.request_id.map(|id| -> [u8; 32] { Sha256::digest(format!("{}\0{id}", self.tenant().0)).into() });
         let workflow_id = match (&request.entity_key, &request_id) {
             (Some(key), _) => self.entity_id(key),
-            (None, Some(digest)) => id_from("flowstate-request-", digest),
+            (None, Some(digest)) => format!("flowstate-request-{}", hex::encode(digest)),
             (None, None) => format!("flowstate-workflow-{}", Uuid::now_v7()),
         };
         let mut new = self.new_run(definition, &workflow_id, &request.inputs, request.reason)?;
@@ -161,14 +160,6 @@ impl Durable {
         };
         Err(Status::new(Code::PermissionDenied, format!("workflow {:?} {refusal}", workflow.name)))
     }
-}
-
-/// A workflow id that ends in `digest`, in hex.
-pub(crate) fn id_from(prefix: &str, digest: &[u8; 32]) -> String {
-    digest.iter().fold(prefix.to_owned(), |mut id, byte| {
-        let _infallible = write!(id, "{byte:02x}");
-        id
-    })
 }
 
 fn submission_digest(new: &NewRun) -> [u8; 32] {

@@ -7,7 +7,6 @@ use flowstate_tasks::webhook::Admitted;
 use sha2::{Digest, Sha256};
 
 use crate::durable::Durable;
-use crate::start::id_from;
 use crate::{Definition, How, NewRun, RequestKey};
 
 /// The run that answers a delivery.
@@ -27,7 +26,7 @@ impl Durable {
         let parts =
             [&self.caller.identity.namespace, &definition.workflow.name, &trigger.name, &key].map(String::as_str);
         let digest = Sha256::digest(parts.join("\0")).into();
-        let workflow_id = id_from("flowstate-webhook-", &digest);
+        let workflow_id = format!("flowstate-webhook-{}", hex::encode(digest));
         let run = self.bind_values(&definition, &workflow_id, &inputs, trigger)?;
         // The key alone says what a repeat is, whatever the body holds or the workflow has become.
         let request = Some(RequestKey { id: digest, submission: digest });

@@ -29,7 +29,7 @@ pub use family::{Catalogs, Family, Members};
 pub use http::{HttpResponse, Network};
 pub use log::{Level, LogRecord};
 pub use policy::TaskPolicy;
-pub use runner::Tasks;
+pub use runner::{TIMED_OUT, Tasks};
 pub use scrub::Scrubber;
 pub use secrets::{Secret, SecretError, Secrets};
 pub use task::Task;

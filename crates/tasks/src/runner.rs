@@ -21,6 +21,8 @@ use crate::{Attempt, Catalogs, Context, EgressPolicy, Family, Members, Network, 
 /// A longer cause is cut, since the run stores it.
 const MAX_CAUSE_BYTES: usize = 8 << 10;
 
+/// The cause of an attempt that ran out of time holds this. A timeline looks for it, in stored events too.
+pub const TIMED_OUT: &str = "timed out: one attempt exceeded";
 const CANCELLED: &str = "the attempt was cancelled";
 
 /// The tasks that runs may use. Clones share connections.
@@ -166,7 +168,7 @@ fn stopped(request: &TaskRequest, cancel: &CancellationToken) -> impl Future<Out
         tokio::select! {
             biased;
             () = cancel.cancelled() => CANCELLED.into(),
-            () = deadline => format!("timed out: one attempt exceeded {}", format_duration(timeout)),
+            () = deadline => format!("{TIMED_OUT} {}", format_duration(timeout)),
         }
     }
 }
