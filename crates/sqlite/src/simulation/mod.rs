@@ -24,7 +24,7 @@ use self::world::{Fault, Planned, Played, Side};
 
 /// Names the seeds to play, as `7` or `0..1000`.
 const SEEDS_VARIABLE: &str = "SIMULATION_SEEDS";
-const QUICK_SEEDS: Range<u64> = 0..25;
+const QUICK_SEEDS: Range<u64> = 0..60;
 /// One seed in this many is played again with a crash on each side of each of its commits.
 const SWEEP_EVERY: u64 = 100;
 const CRASHES: [Fault; 2] = [Fault::Crash(Side::Before), Fault::Crash(Side::After)];

@@ -15,9 +15,18 @@ use super::oracle::RunIndex;
 use super::work;
 use crate::Duty;
 
-/// Larger workflows cost more than they find.
-const MAX_SOURCE_BYTES: usize = 10_000;
+/// Most seeds are small, so that there can be many.
+const SMALL: Size = Size { source_bytes: 3000, runs: 1, actions: 120 };
+const LARGE: Size = Size { source_bytes: 10_000, runs: 3, actions: 300 };
+const LARGE_EVERY: u64 = 8;
 const MIN_TASK_STEPS: usize = 2;
+
+/// The most that a scenario has of each.
+struct Size {
+    source_bytes: usize,
+    runs: usize,
+    actions: usize,
+}
 
 pub(super) struct Scenario {
     /// Seeds the choices of a play.
@@ -44,17 +53,18 @@ pub(super) type Step = (Action, usize, RunIndex);
 impl Scenario {
     pub(super) fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
+        let size = if seed % LARGE_EVERY == 1 { LARGE } else { SMALL };
         let needs_gate = rng.u8(..3) > 0;
         let suits = |generated: &Generated| {
-            sources(generated).map(String::len).sum::<usize>() <= MAX_SOURCE_BYTES
+            sources(generated).map(String::len).sum::<usize>() <= size.source_bytes
                 && (!needs_gate || has_gate(generated))
                 && task_steps(generated).len() >= MIN_TASK_STEPS
         };
         let generated = std::iter::repeat_with(|| flowstate_testkit::workflow(rng.u64(..))).find(suits).unwrap();
         let actions = actions(&mut rng, has_gate(&generated));
-        let (runs, places) = (rng.usize(1..=3), rng.usize(1..=3));
+        let (runs, places) = (rng.usize(1..=size.runs), rng.usize(1..=3));
         let duties = [Duty::All, Duty::All, Duty::All, Duty::One, Duty::None];
-        let length = rng.usize(30..300);
+        let length = rng.usize(30..=size.actions);
         Self {
             choices: rng.u64(..),
             runs,
