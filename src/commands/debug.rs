@@ -96,7 +96,7 @@ impl Recorded {
 
 fn read_script(path: &Path, plan: &Plan) -> Outcome<Commands> {
     let file = File::read(path, SCRIPT)?;
-    let (name, text) = (&file.name, file.text()?);
+    let (name, text) = (&file.name, file.text()?.replace("\r\n", "\n").replace('\r', "\n"));
     if text.lines().nth(MAX_SCRIPT_LINES).is_some() {
         return Err(Failure::new(format!("{name} is over {MAX_SCRIPT_LINES} lines, the limit for {}", SCRIPT.what)));
     }
@@ -105,5 +105,5 @@ fn read_script(path: &Path, plan: &Plan) -> Outcome<Commands> {
     if let Some(surplus) = faults.get_mut(MAX_REPORTED_FAULTS) {
         *surplus = format!("{name} has more faults; mend these {MAX_REPORTED_FAULTS} first");
     }
-    if faults.is_empty() { Ok(Commands::Script(text.to_string())) } else { Err(Failure::Refused(faults)) }
+    if faults.is_empty() { Ok(Commands::Script(text)) } else { Err(Failure::Refused(faults)) }
 }

@@ -1,11 +1,11 @@
 //! Finds the file that a `call:` names, on disk.
 
 use std::path::Path;
-use std::{env, fs, io};
+use std::{env, fs};
 
 use flowstate_flowfile::{Callee, Resolver, callee_path};
 
-use super::{FLOWFILE, describe};
+use super::{FLOWFILE, describe_written, warn_of_doubts};
 
 /// Reads regular files at or below the calling file's directory, and no others.
 pub(crate) struct Disk;
@@ -13,6 +13,7 @@ pub(crate) struct Disk;
 impl Resolver for Disk {
     fn resolve(&self, caller: &str, path: &str) -> Result<Callee, String> {
         let caller = Path::new(caller);
+        let unreadable = |error| describe_written(&caller.with_file_name(path).to_string_lossy(), &error);
         let directory = caller.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
         let directory = directory.canonicalize().map_err(unreadable)?;
         let real = callee_path(&directory.join(caller.file_name().unwrap_or_default()), path)?
@@ -26,12 +27,10 @@ impl Resolver for Disk {
             return Err("it is not a regular file; name a Flowfile".into());
         }
         let source = fs::File::open(&real).and_then(|file| FLOWFILE.read(file)).map_err(unreadable)?;
-        Ok(Callee { name: name_of(&real), source })
+        let name = name_of(&real);
+        warn_of_doubts(&name, &source, flowstate_flowfile::doubt);
+        Ok(Callee { name, source })
     }
-}
-
-fn unreadable(error: io::Error) -> String {
-    describe(&error)
 }
 
 /// The short name of a canonical path, which is as unique as the path.

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod callees;
+mod doubts;
 mod search;
 mod suite;
 
@@ -14,9 +15,12 @@ use flowstate_yaml::{Problem, Problems};
 
 pub(crate) use self::bundle::Bundle;
 pub(crate) use self::callees::Disk;
+pub(crate) use self::doubts::{ANY_YAML, warn_of_doubts};
 pub(crate) use self::search::{Search, is_test_file, test_files};
 pub(crate) use self::suite::load_suite;
 use crate::failure::{Failure, Outcome};
+
+const MAX_LISTED_FAULTS: usize = 100;
 
 /// The largest that one kind of file may be.
 #[derive(Clone, Copy)]
@@ -35,7 +39,9 @@ impl Limit {
     fn read(self, reader: impl Read) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         if reader.take(self.bytes() + 1).read_to_end(&mut bytes)? as u64 > self.bytes() {
-            let reason = format!("it is over {} MiB, the limit for {}", self.mebibytes, self.what);
+            let Self { mebibytes, what } = self;
+            let reason =
+                format!("it is over {mebibytes} MiB, the limit for {what}; check the path, or make it smaller");
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, reason));
         }
         Ok(bytes)
@@ -74,7 +80,11 @@ impl File {
     /// What `parse` makes of it, or each fault with its position.
     pub(crate) fn parse<T>(&self, parse: impl FnOnce(&[u8]) -> Result<T, Problems>) -> Outcome<T> {
         let describe = |Problem { position, message }| format!("{}:{position}: {message}", self.name);
-        parse(&self.bytes).map_err(|faults| Failure::Refused(faults.0.into_iter().map(describe).collect()))
+        parse(&self.bytes).map_err(|Problems(faults)| {
+            let more = faults.len().saturating_sub(MAX_LISTED_FAULTS);
+            let rest = (more > 0).then(|| format!("{} has {more} more faults; mend these first", self.name));
+            Failure::Refused(faults.into_iter().take(MAX_LISTED_FAULTS).map(describe).chain(rest).collect())
+        })
     }
 }
 
@@ -93,6 +103,17 @@ pub(crate) fn is_stdin(path: &Path) -> bool {
 
 fn unreadable(name: &str, error: &io::Error) -> Failure {
     Failure::new(format!("cannot read {name}: {}", describe(error)))
+}
+
+/// As [`describe`], for a `path` that was written in a file, perhaps on another system.
+fn describe_written(path: &str, error: &io::Error) -> String {
+    match error.kind() {
+        io::ErrorKind::NotFound if path.contains('\\') => "there is no such file; write `/` between folders".into(),
+        io::ErrorKind::NotFound if path.contains(char::REPLACEMENT_CHARACTER) => {
+            "the name of a folder above it is not UTF-8; rename that, or work from inside it".into()
+        }
+        _ => describe(error),
+    }
 }
 
 fn describe(error: &io::Error) -> String {

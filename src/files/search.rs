@@ -102,7 +102,8 @@ fn has_yaml_name(path: &Path) -> bool {
 }
 
 pub(crate) fn is_test_file(path: &Path) -> bool {
-    has_yaml_name(path) && path.with_extension("").extension().is_some_and(|extension| extension == "test")
+    has_yaml_name(path)
+        && path.with_extension("").extension().is_some_and(|extension| extension.eq_ignore_ascii_case("test"))
 }
 
 fn is_flowfile(path: &Path) -> io::Result<bool> {
@@ -110,7 +111,7 @@ fn is_flowfile(path: &Path) -> io::Result<bool> {
     if !path.is_file() {
         return Ok(false);
     }
-    if path.file_stem().is_some_and(|stem| stem == "workflow") {
+    if path.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("workflow")) {
         return Ok(true);
     }
     let mut head = Vec::new();

@@ -9,7 +9,7 @@ use flowstate_engine::Catalog;
 use flowstate_flowfile::{Callee, Resolver};
 use flowstate_rehearse::testing::{Source, Suite};
 
-use super::{Disk, Limit, describe};
+use super::{Disk, Limit, describe_written, warn_of_doubts};
 
 const TEST_FILE: Limit = Limit { what: "a test file and for each file that it names", mebibytes: 1 };
 
@@ -56,9 +56,14 @@ impl Source for Directory {
 }
 
 fn read_regular(path: &Path) -> Result<Vec<u8>, String> {
+    let name = path.to_string_lossy();
+    let unreadable = |error| describe_written(&name, &error);
     // Checked before opening, which for a FIFO would wait for a writer.
-    if !fs::metadata(path).map_err(|error| describe(&error))?.is_file() {
+    if !fs::metadata(path).map_err(unreadable)?.is_file() {
         return Err("it is not a regular file; name one".into());
     }
-    fs::File::open(path).and_then(|file| TEST_FILE.read(file)).map_err(|error| describe(&error))
+    let bytes = fs::File::open(path).and_then(|file| TEST_FILE.read(file)).map_err(unreadable)?;
+    // It may be the workflow under test.
+    warn_of_doubts(&name, &bytes, flowstate_flowfile::doubt);
+    Ok(bytes)
 }

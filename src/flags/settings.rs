@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
+use flowstate_tasks::EgressPolicy;
 use flowstate_yaml::Problems;
 use sha2::{Digest, Sha256};
 
 use crate::failure::Outcome;
-use crate::files::{File, Limit, absolute};
+use crate::files::{ANY_YAML, File, Limit, absolute, warn_of_doubts};
 use crate::terminal::shell_word;
 
 const POLICY_FILE: Limit = Limit { what: "a policy file", mebibytes: 1 };
@@ -54,6 +55,7 @@ impl Settings {
     ) -> Outcome<T> {
         // Not stdin: for `flow mcp` that is the protocol.
         let file = File::open(path, POLICY_FILE)?;
+        warn_of_doubts(&file.name, &file.bytes, if label == "egress" { EgressPolicy::doubt } else { ANY_YAML });
         let policy = file.parse(parse)?;
         self.note(format!("{label}: file\n{}", file.text()?.replace("\r\n", "\n")));
         self.repeat(&[flag, &absolute(path)]);

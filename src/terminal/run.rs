@@ -61,8 +61,9 @@ pub(super) fn show_gate(gate: &pb::PendingWait) {
 
 /// Prints a run that has ended, and fails unless it completed.
 pub(crate) fn show_run(name: &str, run: &pb::GetResponse, format: Format, view: &View) -> Outcome {
-    let plain = json::run_document(run);
     let completed = run.status == Status::STATUS_COMPLETED;
+    // As text, nothing is shown of the steps of a run that failed, which may be for their size.
+    let plain = if completed || format != Format::Text { json::run_document(run) } else { Value::Null };
     let mut shown_whole = false;
     if format == Format::Text {
         show_status(name, run);

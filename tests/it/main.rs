@@ -15,6 +15,8 @@ mod inputs;
 #[cfg(unix)]
 mod interrupts;
 mod leaks;
+#[cfg(target_os = "linux")]
+mod limits;
 mod mcp;
 #[cfg(unix)]
 mod mcp_servers;
@@ -31,6 +33,7 @@ mod recovery;
 mod reference;
 mod remote_mcp;
 mod run_local;
+mod saved;
 mod secrets;
 mod server;
 mod signals;

@@ -25,6 +25,9 @@ pub enum DecodeError {
     /// It is nested deeper than [`MAX_MESSAGE_DEPTH`].
     #[error("messages are nested more than {MAX_MESSAGE_DEPTH} deep; flatten the workflow or value")]
     TooDeep,
+    /// Its lists and maps would take too much memory.
+    #[error("the lists of the message would take over {} MiB of memory; send fewer steps or values", MAX_ELEMENT_BYTES >> 20)]
+    TooWide,
     /// It is truncated, too large or of another type.
     #[error("not a valid {name}: {cause}")]
     Malformed {
@@ -42,6 +45,7 @@ pub fn decode<M: pb::Message + pb::MessageName>(bytes: &[u8]) -> Result<M, Decod
         .with_element_memory_limit(MAX_ELEMENT_BYTES);
     options.decode_from_slice(bytes).map_err(|cause| match cause {
         buffa::DecodeError::RecursionLimitExceeded => DecodeError::TooDeep,
+        buffa::DecodeError::ElementMemoryLimitExceeded => DecodeError::TooWide,
         cause => DecodeError::Malformed { name: M::FULL_NAME, cause },
     })
 }

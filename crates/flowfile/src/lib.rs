@@ -8,6 +8,7 @@
 mod calendar;
 mod check;
 mod diagnostics;
+mod doubts;
 mod fence;
 mod finding;
 mod lower;
@@ -23,6 +24,7 @@ use flowstate_engine::Catalog;
 use flowstate_yaml::Position;
 
 pub use crate::diagnostics::Diagnostics;
+pub use crate::doubts::doubt;
 pub use crate::finding::MAX_DIAGNOSTICS;
 pub use crate::resolver::{Callee, Files, NoCalls, Resolver, callee_path};
 use crate::unit::{Passes, Session};

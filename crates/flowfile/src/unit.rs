@@ -20,6 +20,8 @@ const MAX_CALL_DEPTH: usize = 8;
 /// The most steps, and the most bytes as a message, of a workflow with its calls expanded.
 const MAX_STEPS: u64 = 100_000;
 const MAX_WORKFLOW_BYTES: u64 = 1 << 20;
+/// The most text that one compilation reads for its calls.
+const MAX_CALLEE_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Passes {
@@ -67,12 +69,24 @@ pub(crate) struct Session<'s> {
     chain: Vec<String>,
     by_name: BTreeMap<String, Rc<Source>>,
     by_caller_and_path: BTreeMap<(String, String), Result<Rc<Source>, String>>,
+    read_bytes: usize,
+    /// The callees that have been compiled, as messages. Each counts once, so the workflow is at least this large.
+    compiled_bytes: u64,
 }
 
 impl<'s> Session<'s> {
     pub(crate) fn new(catalog: &'s Catalog, resolver: &'s dyn Resolver, passes: Passes) -> Self {
         let (by_name, by_caller_and_path) = Default::default();
-        Self { catalog, resolver, passes, chain: Vec::new(), by_name, by_caller_and_path }
+        Self {
+            catalog,
+            resolver,
+            passes,
+            chain: Vec::new(),
+            by_name,
+            by_caller_and_path,
+            read_bytes: 0,
+            compiled_bytes: 0,
+        }
     }
 
     pub(crate) fn compile_root(mut self, name: &str, source: &[u8]) -> Result<Outline, Diagnostics> {
@@ -117,7 +131,15 @@ impl<'s> Session<'s> {
     pub(crate) fn fetch(&mut self, path: &str) -> Result<Rc<Source>, String> {
         let caller = self.chain.last().map_or("", String::as_str);
         let resolve = || {
+            if self.compiled_bytes > MAX_WORKFLOW_BYTES {
+                return Err("the callees before it are over the limit of 1 MiB once compiled; call fewer files".into());
+            }
             let crate::Callee { name, source: bytes } = self.resolver.resolve(caller, path)?;
+            self.read_bytes += bytes.len();
+            if self.read_bytes > MAX_CALLEE_BYTES {
+                let limit = MAX_CALLEE_BYTES >> 20;
+                return Err(format!("the calls have read over the limit of {limit} MiB of text; call fewer files"));
+            }
             let known = self.by_name.entry(name.clone()).or_insert_with(|| {
                 let hex: String = Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect();
                 Rc::new(Source { name, bytes, digest: format!("sha256:{hex}"), compiled: OnceCell::new() })
@@ -144,6 +166,7 @@ impl<'s> Session<'s> {
                 let faults = findings.or_ok(()).err().map(|findings| Diagnostics::new(text, Some(root), findings));
                 Ok(Rc::new(Unit { faults: faults.map(|found| for_caller(source, &found)).unwrap_or_default(), ..unit }))
             });
+            self.compiled_bytes += unit.as_ref().map_or(0, |unit| encoded_bytes(&unit.workflow));
             unit.map_err(|found| for_caller(source, &found))
         });
         match compiled {

@@ -10,7 +10,7 @@ use crate::{Error, Lines, Span};
 /// character. An error has no text to point into, so its message holds the line and column.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
     match bytes {
-        [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => {
+        [0xFF, 0xFE, 0, 0, ..] | [1..=0x7F, 0, 0, 0, ..] | [0, 0, 0, 1..=0x7F, ..] | [0, 0, 0xFE, 0xFF, ..] => {
             Err(Error::new(Span::default(), "the file is UTF-32; save it as UTF-8"))
         }
         [0xEF, 0xBB, 0xBF, rest @ ..] => utf8(rest),

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::stray::is_unseen;
 use crate::{Lines, Position, Span};
 
 /// How much of a user's text a message repeats.
@@ -67,6 +68,6 @@ pub fn quote(text: &str) -> String {
 }
 
 pub(crate) fn printable(text: &str) -> String {
-    let escape = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
+    let escape = |c: char| if c.is_control() || is_unseen(c) { c.escape_default().to_string() } else { c.into() };
     text.chars().map(escape).collect()
 }

@@ -7,18 +7,22 @@
 
 mod build;
 mod decode;
+mod doubts;
 mod error;
 mod lines;
 mod node;
 mod offsets;
 mod reader;
 mod scalar;
+mod stray;
 mod syntax;
 mod tokens;
 
 pub use build::{MAX_DEPTH, MAX_FILE_BYTES, MAX_NODES, Options, parse};
 pub use decode::decode;
+pub use doubts::{Doubter, doubts};
 pub use error::{Error, Problem, Problems, quote};
 pub use lines::{Lines, Position};
 pub use node::{Kind, Node, Pair, Span, Style};
 pub use reader::{Mapping, Reader, read};
+pub use stray::stray;

@@ -2,7 +2,8 @@
 
 use flowstate_cel::nearest;
 
-use crate::{Error, Kind, Node, Options, Pair, Problems, Span, Style, decode, parse, quote};
+use crate::stray::{is_false_hyphen, is_unseen};
+use crate::{Error, Kind, Node, Options, Pair, Problems, Span, Style, decode, parse, quote, stray};
 
 /// Decodes and parses a file and gives its root to `interpret`, whose result stands only if it
 /// reported no fault.
@@ -121,6 +122,8 @@ impl Reader {
             (_, "a list") => "; put it in `[...]`",
             _ => "",
         };
+        let unseen = node.as_str().and_then(|text| stray(text.chars().find(|c| is_unseen(*c) || is_false_hyphen(*c))?));
+        let remedy = unseen.map_or_else(|| remedy.into(), |unseen| format!(": {unseen}"));
         let found = node.kind.describe();
         self.error(node.span, format!("{what} must be {expected}, not {found}{remedy}"));
         None

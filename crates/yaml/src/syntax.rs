@@ -4,12 +4,12 @@ use granit_parser::{ErrorKind, ScanError};
 
 use crate::build::too_deep;
 use crate::error::printable;
-use crate::{Error, Options, Span};
+use crate::{Error, Options, Span, stray};
 
 pub(crate) fn explain(text: &str, error: &ScanError, options: Options) -> Error {
     let start = text.floor_char_boundary(error.marker().byte_offset().unwrap_or_default());
     let span = Span { start, end: text.ceil_char_boundary(start + 1) };
-    if let Some(pasted) = code_fence(text, start).or_else(|| false_space(text, start)) {
+    if let Some(pasted) = code_fence(text, start).or_else(|| false_syntax(text, start)) {
         return pasted;
     }
     let remedy = match error.kind() {
@@ -25,6 +25,7 @@ pub(crate) fn explain(text: &str, error: &ScanError, options: Options) -> Error 
         ErrorKind::UnknownQuotedScalarEscape | ErrorKind::InvalidQuotedScalarHexEscape => {
             "write `\\\\` for a backslash, or use single quotes"
         }
+        ErrorKind::SimpleKeyExpected => "write `key: value`, with a space after the colon, or indent this line",
         ErrorKind::UnclosedQuotedScalar | ErrorKind::InvalidQuotedScalarIndent => "close the quote",
         ErrorKind::InvalidTrailingSingleQuotedScalar | ErrorKind::InvalidTrailingDoubleQuotedScalar => {
             "put the whole value in one pair of quotes"
@@ -44,26 +45,22 @@ fn code_fence(text: &str, stopped: usize) -> Option<Error> {
     (starts_line && text[stopped..].starts_with("```")).then(|| Error::new((stopped..stopped + 3).into(), message))
 }
 
-/// A character that looks like a space and stands where YAML needs one, in the indentation or
-/// after a key. It joins its line to the next, so the parser may stop a line later.
-fn false_space(text: &str, stopped: usize) -> Option<Error> {
+/// A character that only looks like what YAML needs: where the parser stopped, at the start of a line or after a key.
+/// It joins its line to the next, so the parser may stop a line later.
+fn false_syntax(text: &str, stopped: usize) -> Option<Error> {
     let end = text[stopped..].find('\n').map_or(text.len(), |at| stopped + at);
     let lines = text[..end].split_inclusive('\n').rev().scan(end, |start, line| {
         *start -= line.len();
         Some((*start, line))
     });
-    let is_content = |(_, line): &(usize, &str)| !matches!(line.trim_start().chars().next(), None | Some('#'));
-    lines.filter(is_content).take(2).find_map(|(start, line)| {
+    let is_content = |(_, line): &(usize, &str)| !matches!(line.trim_ascii_start().chars().next(), None | Some('#'));
+    let suspects = lines.filter(is_content).take(2).flat_map(|(start, line)| {
         let key = line.trim_start_matches([' ', '-']);
-        let after_key = key.split_once(':').map_or("", |(_, rest)| rest);
-        [key, after_key].into_iter().find_map(|rest| {
-            let c = rest.chars().next().filter(|c| c.is_whitespace() && !c.is_ascii())?;
-            let at = start + line.len() - rest.len();
-            let message = format!(
-                "invalid YAML: U+{:04X} looks like a space and is not one; replace it with a plain space",
-                u32::from(c)
-            );
-            Some(Error::new((at..at + c.len_utf8()).into(), message))
-        })
+        let after_key = key.find([':', '\u{ff1a}']).map(|at| key[at..].trim_start_matches(':'));
+        [Some(key), after_key].into_iter().flatten().map(move |rest| start + line.len() - rest.len())
+    });
+    [stopped].into_iter().chain(suspects).find_map(|at| {
+        let c = text[at..].chars().next()?;
+        Some(Error::new((at..at + c.len_utf8()).into(), format!("invalid YAML: {}", stray(c)?)))
     })
 }

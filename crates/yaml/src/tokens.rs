@@ -65,7 +65,7 @@ struct Scanner<'a> {
 
 impl<'a> Scanner<'a> {
     fn take(&mut self, event: Event<'a>, at: granit_parser::Span) {
-        let span = bytes(at);
+        let mut span = bytes(at);
         let (shape, style) = match event {
             Event::Scalar { style: ScalarStyle::Plain { implicit: true, .. }, .. } => (Shape::Omitted, Style::Plain),
             Event::Scalar { value, style, .. } => (Shape::Scalar(value), scalar_style(style)),
@@ -80,6 +80,10 @@ impl<'a> Scanner<'a> {
             }
             _ => return,
         };
+        if style == Style::Block && matches!(shape, Shape::Scalar(_)) {
+            // Done once here, since each alias of the scalar would pass over its blank lines again.
+            span.end = span.start + self.text.get(span.range()).map_or(0, |text| text.trim_end().len());
+        }
         let tag = at.tag_span().map(bytes);
         self.push(Token { span, style, shape, tag, is_explicit_key: false });
     }

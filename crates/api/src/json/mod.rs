@@ -12,7 +12,7 @@ use serde_json::Value;
 
 pub use self::plain::{plain, run_document};
 pub use self::scalar::expected;
-pub use self::text::parse;
+pub use self::text::{TooManyValues, check_count, parse};
 use self::write::Unpopulated;
 use crate::path::{Path, prefix};
 use crate::reflect::View;

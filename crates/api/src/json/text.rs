@@ -10,9 +10,18 @@ use crate::wire::{DecodeError, MAX_MESSAGE_DEPTH};
 /// A message in a list or map takes two levels of JSON.
 const MAX_JSON_DEPTH: usize = 2 * (MAX_MESSAGE_DEPTH + 1);
 
+/// Keys count too. The largest workflow that may be submitted has fewer.
+const MAX_JSON_VALUES: usize = 1_000_000;
+
+/// JSON text with more values than anything that is read from it may hold.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("the JSON has more than {MAX_JSON_VALUES} values and keys; pass large data by reference, such as a URL")]
+pub struct TooManyValues;
+
 /// Parses one JSON document that holds a message.
 pub fn parse(text: &[u8]) -> Result<Value, JsonError> {
     let root = Path::default();
+    check_count(text).map_err(|fault| JsonError::at(&root, fault))?;
     if is_too_deep(text) {
         return Err(JsonError::at(&root, DecodeError::TooDeep));
     }
@@ -22,18 +31,36 @@ pub fn parse(text: &[u8]) -> Result<Value, JsonError> {
     parsed.map_err(|error| JsonError::at(&root, format_args!("not valid JSON: {error}")))
 }
 
+/// Refuses JSON text that would take too much memory as a tree: a value of two bytes can take hundreds there.
+pub fn check_count(text: &[u8]) -> Result<(), TooManyValues> {
+    let starts_value = |byte: &u8| matches!(byte, b'[' | b'{' | b',' | b':');
+    let fits =
+        text.len() <= MAX_JSON_VALUES || outside_strings(text).filter(starts_value).nth(MAX_JSON_VALUES).is_none();
+    if fits { Ok(()) } else { Err(TooManyValues) }
+}
+
 fn is_too_deep(text: &[u8]) -> bool {
-    let (mut depth, mut in_string) = (0_usize, false);
-    let mut bytes = text.iter();
-    while let Some(byte) = bytes.next() {
-        match (byte, in_string) {
-            (b'\\', true) => _ = bytes.next(),
-            (b'"', _) => in_string = !in_string,
-            (b'[' | b'{', false) if depth == MAX_JSON_DEPTH => return true,
-            (b'[' | b'{', false) => depth += 1,
-            (b']' | b'}', false) => depth = depth.saturating_sub(1),
+    let mut depth = 0_usize;
+    outside_strings(text).any(|byte| {
+        match byte {
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
             _ => {}
         }
-    }
-    false
+        depth > MAX_JSON_DEPTH
+    })
+}
+
+fn outside_strings(text: &[u8]) -> impl Iterator<Item = u8> {
+    let (mut in_string, mut is_escaped) = (false, false);
+    text.iter().copied().filter(move |byte| {
+        let was_escaped = std::mem::take(&mut is_escaped);
+        match byte {
+            _ if was_escaped => {}
+            b'\\' => is_escaped = in_string,
+            b'"' => in_string = !in_string,
+            _ => {}
+        }
+        !in_string
+    })
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::lexer::USUAL_TOKENS;
 use super::{Ast, Entry, Expr, ExprKind, MAX_TREE_DEPTH, Span, SyntaxError};
 
-/// `optMap` copies its receiver, so a short chain of them could otherwise grow without end.
+/// Macros make several nodes of a few characters, and `optMap` copies a small receiver.
 const MAX_NODES: usize = 200_000;
 const MAX_COPIED_BYTES: usize = 2 << 20;
 

@@ -128,8 +128,7 @@ fn text_that_is_too_deep_or_too_large_is_refused() {
         }
         fails(&[
             (&format!("'{}'", "é".repeat(99_999)), "longer than 100000"),
-            (&format!("o{}", ".optMap(x, x)".repeat(40)), "macros expanded"),
-            (&format!("'{}'{}", "a".repeat(90_000), ".optMap(x, x)".repeat(9)), "macros expanded"),
+            (&format!("[{}]", "o.optMap(x,x).optMap(x,x).optMap(x,x),".repeat(2_600)), "macros expanded"),
             (&doubled("1", "[[v]]", 70, "v"), "at most 128 levels"),
         ]);
     });
@@ -165,4 +164,17 @@ fn a_tree_from_elsewhere_is_held_to_the_same_depth() {
     let tree = (0..MAX_TREE_DEPTH).fold(parse("x").unwrap().root, wrap);
     assert!(Program::new(&tree).unwrap_err().to_string().contains("levels deep"));
     assert!(Checker::open(Library::Profile).check(&tree).unwrap_err().message.contains("levels deep"));
+}
+
+#[test]
+fn a_chain_of_optional_macros_grows_by_its_length() {
+    for (start, expected) in [("optional.of(0)", 40), ("optional.none()", -1)] {
+        let links = ".optMap(x, x + 1).optFlatMap(y, optional.of(y + 1))".repeat(20);
+        let root = flowstate_cel::parse(&format!("{start}{links}.orValue(-1)")).unwrap().root;
+        let mut parts = 0;
+        root.walk(&mut |_| parts += 1);
+        assert!(parts < 1_000, "{parts}");
+        let value = flowstate_cel::Program::new(&root).unwrap().eval(&(), &mut flowstate_cel::Budget::default());
+        assert_eq!(value.unwrap(), flowstate_cel::Value::Int(expected));
+    }
 }

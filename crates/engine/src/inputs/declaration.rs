@@ -4,7 +4,7 @@ use flowstate_api::{nearest, pb, value};
 use flowstate_cel::Value;
 
 use super::input_type::InputType;
-use super::{MAX_ELEMENTS, Must, check_value_bound, got};
+use super::{MAX_ELEMENTS, Must, MustCost, check_value_bound, got};
 
 /// An input of a workflow, ready to check values.
 #[derive(Debug)]
@@ -70,14 +70,14 @@ impl Declaration {
     }
 
     /// Checks a given value, which is never converted. The error is a sentence that names the input.
-    pub fn check(&self, value: &Value) -> Result<(), String> {
-        self.check_constraints(value).map_err(|fault| format!("input {:?} {fault}", self.name))
+    pub fn check(&self, value: &Value, cost: &MustCost) -> Result<(), String> {
+        self.check_constraints(value, cost).map_err(|fault| format!("input {:?} {fault}", self.name))
     }
 
     /// The value that the input takes, if any.
-    pub(super) fn bind<'a>(&'a self, given: Option<&'a Value>) -> Result<Option<&'a Value>, String> {
+    pub(super) fn bind<'a>(&'a self, given: Option<&'a Value>, cost: &MustCost) -> Result<Option<&'a Value>, String> {
         match given.or(self.default.as_ref()) {
-            Some(value) => self.check(value).map(|()| Some(value)),
+            Some(value) => self.check(value, cost).map(|()| Some(value)),
             None if self.required => {
                 let description = self.description.trim();
                 let purpose = if description.is_empty() { String::new() } else { format!(" ({description})") };
@@ -87,7 +87,7 @@ impl Declaration {
         }
     }
 
-    fn check_constraints(&self, value: &Value) -> Result<(), String> {
+    fn check_constraints(&self, value: &Value, cost: &MustCost) -> Result<(), String> {
         if !self.ty.accepts(value) {
             return Err(format!("is declared {} but was given {}", self.ty, type_name(value)));
         }
@@ -98,7 +98,7 @@ impl Declaration {
             _ => {}
         }
         check_value_bound(value)?;
-        self.must.as_ref().map_or(Ok(()), |must| must.check_withholding(value, self.sensitive))
+        self.must.as_ref().map_or(Ok(()), |must| must.check(value, self.sensitive, cost))
     }
 
     fn check_size(&self, size: usize, unit: &str) -> Result<(), String> {

@@ -5,11 +5,13 @@ mod input_type;
 mod must;
 mod reading;
 
+use std::collections::BTreeSet;
+
 use flowstate_api::{nearest, quoted};
 use flowstate_cel::{Key, Map, Value};
 
 pub use self::declaration::Declaration;
-pub use self::must::Must;
+pub use self::must::{Must, MustCost};
 pub use self::reading::{from_json, from_text, widened};
 
 /// The most list elements, at all depths together, in an input, a task's result or an output with `must`.
@@ -33,14 +35,15 @@ pub struct Refusal(pub String);
 ///
 /// Undeclared names are checked first, then each declaration in order, and the first fault refuses the run. A refusal
 /// never shows the value of a sensitive input.
-pub fn bind(workflow_name: &str, declarations: &[Declaration], given: &Map) -> Result<Map, Refusal> {
-    let is_declared = |key: &Key| declarations.iter().any(|input| key.as_str() == Some(input.name()));
+pub fn bind(workflow_name: &str, declarations: &[Declaration], given: &Map, cost: &MustCost) -> Result<Map, Refusal> {
+    let names = BTreeSet::from_iter(declarations.iter().map(Declaration::name));
+    let is_declared = |key: &Key| key.as_str().is_some_and(|name| names.contains(name));
     if let Some((key, _)) = given.iter().find(|(key, _)| !is_declared(key)) {
         return Err(undeclared(workflow_name, declarations, key));
     }
     let mut bound = Vec::with_capacity(declarations.len());
     for input in declarations {
-        if let Some(value) = input.bind(given.field(input.name())).map_err(Refusal)? {
+        if let Some(value) = input.bind(given.field(input.name()), cost).map_err(Refusal)? {
             bound.push((input.name(), value.clone()));
         }
     }

@@ -1,10 +1,26 @@
 //! The `must` of an input or output: a condition over `this`.
 
+use std::cell::Cell;
+
 use flowstate_cel::{Budget, Checker, Library, Map, Program, Type, Value};
 
 use super::got;
 
 const THIS: &str = "this";
+
+/// The most that the `must`s of one workflow's inputs, or of its outputs, may cost together.
+const MAX_COST: u64 = 10_000_000;
+
+/// What some `must`s have cost so far.
+#[derive(Debug, Default)]
+pub struct MustCost(Cell<u64>);
+
+impl MustCost {
+    /// In CEL's cost units.
+    pub fn units(&self) -> u64 {
+        self.0.get()
+    }
+}
 
 /// A `must`, checked and ready to apply.
 #[derive(Debug)]
@@ -34,15 +50,16 @@ impl Must {
         Ok(Self { text: text.trim().to_owned(), program })
     }
 
-    /// Applies the condition. The error is to follow the value's name: ``must satisfy `this > 0`; got 0``.
-    pub fn check(&self, value: &Value) -> Result<(), String> {
-        self.check_withholding(value, false)
-    }
-
-    /// As [`Must::check`], but the error shows nothing of a `sensitive` value.
-    pub(crate) fn check_withholding(&self, value: &Value, sensitive: bool) -> Result<(), String> {
-        let scope = Map::from_iter([(THIS, value.clone())]);
-        let failure = match self.program.eval(&scope, &mut Budget::default()) {
+    /// Applies the condition. The error is to follow the value's name: ``must satisfy `this > 0`; got 0``. It shows
+    /// nothing of a `sensitive` value.
+    pub fn check(&self, value: &Value, sensitive: bool, cost: &MustCost) -> Result<(), String> {
+        if cost.units() > MAX_COST {
+            return Err(format!("is not checked, as the `must`s before it cost over {MAX_COST} units; simplify them"));
+        }
+        let (scope, mut budget) = (Map::from_iter([(THIS, value.clone())]), Budget::default());
+        let verdict = self.program.eval(&scope, &mut budget);
+        cost.0.set(cost.units() + budget.spent());
+        let failure = match verdict {
             Ok(Value::Bool(true)) => return Ok(()),
             Ok(_) => String::new(),
             // An evaluation error can quote its operands.

@@ -1,5 +1,7 @@
 //! Reads inputs from JSON and from flags, as their declared types ask. Binding then judges the values.
 
+use std::collections::BTreeMap;
+
 use flowstate_api::{pb, quoted};
 use flowstate_cel::json::{self, Numbers};
 use flowstate_cel::{Key, Map, Value};
@@ -17,7 +19,8 @@ pub fn from_json(workflow: &pb::Workflow, object: &serde_json::Map<String, serde
 
 /// `given`, with each int for a `float` input made a double, since JSON cannot tell the two apart.
 pub fn widened(workflow: &pb::Workflow, given: &Map) -> Map {
-    let declared = |name: &Key| InputType::declared(declaration(workflow, name.as_str()?)?);
+    let by_name = BTreeMap::from_iter(workflow.declared_inputs.iter().rev().map(|input| (input.name.as_str(), input)));
+    let declared = |name: &Key| InputType::declared(by_name.get(name.as_str()?)?);
     let widen = |name, value: &Value| declared(name).map_or_else(|| value.clone(), |ty| ty.widen(value.clone()));
     given.iter().map(|(name, value)| (name.clone(), widen(name, value))).collect()
 }

@@ -9,7 +9,7 @@ use super::Run;
 use super::ledger::Bytes;
 use super::state::{Block, Inbox, Phase, Role, State};
 use super::table::Table;
-use crate::inputs::bind;
+use crate::inputs::{MustCost, bind};
 use crate::plan::{Operand, PolicyTemplate};
 use crate::signal::{Policy, Rule};
 use crate::{Origin, Plan, Refusal};
@@ -28,7 +28,7 @@ impl Run {
                  pass large data by reference, such as a URL"
             )));
         }
-        let inputs = bind(&workflow.name, &workflow.inputs, inputs)?;
+        let inputs = bind(&workflow.name, &workflow.inputs, inputs, &MustCost::default())?;
         let scope = Map::from_iter([("inputs", Value::Map(inputs.clone()))]);
         let policies = plan.policies.iter().map(|(name, template)| match resolve(template, &scope) {
             Ok(policy) => Ok((name.clone(), policy)),

@@ -1,7 +1,7 @@
 use flowstate_api::pb;
 use flowstate_cel::json::{Numbers, from_json};
 use flowstate_cel::{Map, Type, Value};
-use flowstate_engine::inputs::{self, Declaration, Must};
+use flowstate_engine::inputs::{self, Declaration, Must, MustCost};
 use serde_json::{Value as Json, json};
 
 fn value(json: Json) -> Value {
@@ -17,7 +17,9 @@ fn written(ty: &str, mut keys: Json) -> pb::InputDeclaration {
 
 fn bind(declared: &[pb::InputDeclaration], given: Json) -> Result<Value, String> {
     let declarations: Vec<_> = declared.iter().map(|input| Declaration::new(input).unwrap()).collect();
-    inputs::bind("ship", &declarations, value(given).as_map().unwrap()).map(Value::Map).map_err(|refusal| refusal.0)
+    inputs::bind("ship", &declarations, value(given).as_map().unwrap(), &MustCost::default())
+        .map(Value::Map)
+        .map_err(|refusal| refusal.0)
 }
 
 fn workflow(input: pb::InputDeclaration) -> pb::Workflow {
@@ -122,7 +124,10 @@ fn a_refusal_shows_nothing_of_a_sensitive_value() {
 
 #[test]
 fn a_long_value_is_cut_in_a_message() {
-    let error = Must::new("false", Type::Dyn).unwrap().check(&Value::from("é".repeat(10_000))).unwrap_err();
+    let error = Must::new("false", Type::Dyn)
+        .unwrap()
+        .check(&Value::from("é".repeat(10_000)), false, &MustCost::default())
+        .unwrap_err();
     assert!(error.ends_with("éé…") && error.chars().count() < 250, "{error}");
 }
 

@@ -18,9 +18,8 @@ use crate::syntax::{Input, Named, Output, Spanned, type_name};
 const MAX_ENUM_VALUES: usize = 64;
 const MAX_ENUM_VALUE_CHARS: usize = 128;
 
-/// Each evaluation of a `must` can spend a whole budget. Past this many in a file, a run checks the
-/// rest.
-const MAX_MUST_EVALUATIONS: usize = 512;
+/// Once the `must`s of a file have cost this many units, a run checks the rest.
+const MAX_MUST_COST: u64 = 2_000_000;
 
 impl<'a> Checker<'a> {
     pub(super) fn inputs(&mut self) -> Inputs {
@@ -65,13 +64,10 @@ impl<'a> Checker<'a> {
 
     /// Checks `value`, the literal in `slot`, as a run would check that input.
     pub(super) fn fits(&mut self, declaration: &Declaration, written: &InputDeclaration, value: &Value, slot: &Slot) {
-        if written.must.is_some() {
-            self.must_evaluations += 1;
-            if self.must_evaluations > MAX_MUST_EVALUATIONS {
-                return;
-            }
+        if written.must.is_some() && self.must_cost.units() > MAX_MUST_COST {
+            return;
         }
-        let Err(fault) = declaration.check(value) else { return };
+        let Err(fault) = declaration.check(value, &self.must_cost) else { return };
         let text =
             value.as_str().filter(|text| !written.sensitive && !written.values.iter().any(|member| member == text));
         let near = text.and_then(|text| nearest(text, written.values.iter().map(String::as_str)));

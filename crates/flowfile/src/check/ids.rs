@@ -18,7 +18,7 @@ pub(super) fn unselectable(what: &str, name: &str) -> Option<(String, Option<Str
     }
     let fault = match names::is_identifier(name) {
         true => "is a word of CEL; choose another",
-        false => "cannot be written in an expression; use letters, digits and `_`, with no digit first",
+        false => "cannot be written in an expression; use ASCII letters, digits and `_`, with no digit first",
     };
     let spelled = Some(names::joined_by(name, "_")).filter(|name| names::is_selectable(name));
     Some((format!("the {what} {} {fault}", quote(name)), spelled))
@@ -70,7 +70,7 @@ impl<'a> Checker<'a> {
 
     pub(super) fn binding_name(&mut self, Text { span, value: name }: &Text) {
         let fault = if !names::is_identifier(name) {
-            "cannot be written in an expression; use letters, digits and `_`, with no digit first"
+            "cannot be written in an expression; use ASCII letters, digits and `_`, with no digit first"
         } else if RESERVED_WORDS.contains(&&**name) {
             "is a reserved word of CEL; choose another"
         } else if is_built_in(name) {

@@ -24,7 +24,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use flowstate_api::pb::InputDeclaration;
 use flowstate_cel::Library;
 use flowstate_engine::Catalog;
-use flowstate_engine::inputs::Declaration;
+use flowstate_engine::inputs::{Declaration, MustCost};
 use flowstate_yaml::{Span, quote};
 
 use self::scope::{Stack, VisibleStep};
@@ -51,7 +51,7 @@ pub(crate) fn file(text: &str, file: &File, catalog: &Catalog) -> (Inputs, Findi
         enclosing: Vec::new(),
         anchor: None,
         checked_callees: BTreeSet::new(),
-        must_evaluations: 0,
+        must_cost: MustCost::default(),
         findings: Findings::default(),
     };
     checker.header();
@@ -82,7 +82,7 @@ struct Checker<'a> {
     anchor: Option<Span>,
     /// The paths of the callees whose own faults were already reported.
     checked_callees: BTreeSet<&'a str>,
-    must_evaluations: usize,
+    must_cost: MustCost,
     findings: Findings,
 }
 
@@ -93,7 +93,8 @@ impl<'a> Checker<'a> {
                 self.report(Finding::of_file("the file has no `name`; add one, as in `name: restock`").field("name"))
             }
             Some(name) if !names::is_workflow(&name.value) => {
-                let message = format!("the name {} may hold only letters, digits, `_` and `-`", quote(&name.value));
+                let message =
+                    format!("the name {} may hold only ASCII letters, digits, `_` and `-`", quote(&name.value));
                 let edit = Some(names::joined_by(&name.value, "-")).filter(|name| !name.is_empty());
                 let edit = edit.map(|spelled| Edit::string(name.span, &spelled));
                 self.report(Finding::new(name.span, message).value(&name.value).edit(edit));

@@ -18,7 +18,7 @@ pub(crate) fn read(parameters: &[Parameter], mut arguments: Object) -> Result<Va
         let Some(parameter) = find(parameters, name).filter(|parameter| is_container(&parameter.form)) else {
             continue;
         };
-        unquote(argument);
+        unquote(argument).map_err(|fault| format!("{name}: {fault}"))?;
         if let Some(files) = reshaped_files(&parameter.form, argument).filter(|_| name == "files") {
             *argument = files;
         }
@@ -35,10 +35,13 @@ fn is_container(form: &Form) -> bool {
 }
 
 /// Some hosts send an object or an array as a string that holds its JSON.
-fn unquote(argument: &mut Value) {
-    if let Some(parsed) = argument.as_str().and_then(|text| serde_json::from_str(text).ok()) {
+fn unquote(argument: &mut Value) -> Result<(), flowstate_api::json::TooManyValues> {
+    let Some(text) = argument.as_str() else { return Ok(()) };
+    flowstate_api::json::check_count(text.as_bytes())?;
+    if let Ok(parsed) = serde_json::from_str(text) {
         *argument = parsed;
     }
+    Ok(())
 }
 
 /// An RPC takes `files` as a list and the other tools take an object, and an agent moves them from one to the other.

@@ -66,6 +66,10 @@ impl Line {
         if bytes.is_empty() {
             return Ok(None);
         }
+        if let Err(fault) = flowstate_api::json::check_count(bytes) {
+            let error = ErrorData::invalid_request(fault.to_string(), None);
+            return Err(Box::new(Fault { error, id: Outline::of(bytes).id() }));
+        }
         serde_json::from_slice(bytes)
             .map_err(|error| Box::new(Fault { error: explain(&error), id: Outline::of(bytes).id() }))
     }

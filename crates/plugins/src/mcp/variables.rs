@@ -3,6 +3,9 @@
 /// Gives the value of a variable of this process.
 pub(super) type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
 
+/// Far more than a system passes to a program in one argument.
+const MAX_EXPANDED_BYTES: usize = 1 << 20;
+
 /// Reads `${NAME}`, `${env:NAME}` and `${NAME:-default}`. A `$${` is a plain `${`.
 pub(super) fn expand(mut text: &str, lookup: Lookup<'_>) -> Result<String, String> {
     let mut expanded = String::new();
@@ -20,6 +23,9 @@ pub(super) fn expand(mut text: &str, lookup: Lookup<'_>) -> Result<String, Strin
         expanded.push_str(value.as_deref().or(default).ok_or_else(|| {
             format!("the variable {name:?} is not set; set it, write `${{NAME:-default}}`, or `$${{` for plain text")
         })?);
+        if expanded.len() > MAX_EXPANDED_BYTES {
+            return Err(format!("with its variables filled in, this is over {MAX_EXPANDED_BYTES} bytes; shorten it"));
+        }
         text = rest;
     }
     Ok(expanded + text)

@@ -1,6 +1,7 @@
 //! Decides where the `http` task may go. Nothing here touches the network.
 
 mod class;
+mod doubts;
 mod file;
 mod scope;
 

@@ -1,5 +1,6 @@
 //! `vault:` secrets, from version 2 of Vault's key-value engine.
 
+use std::io::{self, Read};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -105,7 +106,8 @@ impl Vault {
         if let Some(token) = leased.as_ref().filter(|token| Some(*token) != refused) {
             return Ok(token.clone());
         }
-        let jwt = std::fs::read_to_string(account).map_err(|error| {
+        let read = |file: std::fs::File| io::read_to_string(file.take(MAX_SECRET_BYTES as u64));
+        let jwt = std::fs::File::open(account).and_then(read).map_err(|error| {
             SecretError::denied(format!("cannot read {}: {error}; is this a Kubernetes pod?", account.display()))
         })?;
         let login = self.request(Method::POST, &["auth", mount, "login"]).await?;

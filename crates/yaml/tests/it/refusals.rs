@@ -48,7 +48,7 @@ fn a_syntax_error_comes_alone_with_a_remedy() {
         ("a: \"x\" y\n", "one pair of quotes"),
         ("a: @home\n", "quote the value"),
         ("a: b\u{1b}c\n", "remove that character"),
-        ("a: b\0\nc: d\n", "remove that character"),
+        ("a: b\0\nc: d\n", "save all of it as UTF-8"),
         ("a: [1, 2\n", "brackets"),
     ];
     for (text, remedy) in cases {

@@ -1,11 +1,13 @@
 //! Functions of regular expressions, which are written in RE2's syntax.
 
+mod kept;
 mod pattern;
 mod re2;
 
 use std::ops::ControlFlow;
 
-pub(crate) use pattern::{CompiledOnce, Patterns};
+pub(crate) use kept::CompiledOnce;
+pub(crate) use pattern::Patterns;
 use regex_automata::util::captures::Captures;
 
 use self::pattern::Pattern;

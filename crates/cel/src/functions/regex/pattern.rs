@@ -10,7 +10,7 @@ use regex_automata::util::captures::Captures;
 use regex_automata::{Input, meta};
 use regex_syntax::hir::{Class, Hir, HirKind};
 
-use super::re2;
+use super::{CompiledOnce, re2};
 use crate::error::brief;
 use crate::eval::Charged;
 use crate::value::Quoted;
@@ -33,9 +33,6 @@ const FOLDED_WIDE_CLASS_WORK: u64 = 400_000;
 const TRIES_PER_WORK: u64 = 8;
 const SEARCH_WORK: u64 = 16;
 
-/// Keeps a literal pattern from its first use on.
-pub(crate) type CompiledOnce = OnceLock<Arc<Pattern>>;
-
 /// The patterns that one evaluation has paid for.
 #[derive(Default)]
 pub(crate) struct Patterns(BTreeMap<Arc<str>, Arc<Pattern>>);
@@ -53,13 +50,14 @@ impl Patterns {
         if let Some(paid_for) = self.0.get(source) {
             return Ok(paid_for.clone());
         }
-        let pattern = match literal.and_then(OnceLock::get) {
+        let pattern = match literal.and_then(CompiledOnce::get) {
             Some(compiled) => budget.work(compiled.price).map(|()| compiled.clone())?,
-            None => Arc::new(Pattern::new(source, budget)?),
+            None => {
+                let pattern = Arc::new(Pattern::new(source, budget)?);
+                literal.inspect(|literal| literal.keep(&pattern));
+                pattern
+            }
         };
-        if let Some(literal) = literal {
-            literal.get_or_init(|| pattern.clone());
-        }
         self.0.insert(source.clone(), pattern.clone());
         Ok(pattern)
     }
@@ -104,6 +102,11 @@ impl Pattern {
             .build_from_hir(&hir)
             .map_err(|_| invalid(format!("it compiles to more than {MAX_AUTOMATON_BYTES} bytes; repeat less")))?;
         Ok(Self { regex, positions: size(&hir, |_| 1), hir, scout: OnceLock::new(), price })
+    }
+
+    /// About how much memory it holds once it has searched.
+    pub(super) fn most_bytes(&self) -> usize {
+        self.regex.memory_usage() + SEARCH_CACHE_BYTES
     }
 
     /// The number of capturing groups.

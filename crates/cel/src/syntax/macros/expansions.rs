@@ -121,14 +121,31 @@ pub(super) fn opt_flat_map(ex: &mut Expander, operands: Vec<Expr>) -> Parsed {
     if_present(ex, operands, |_, mapped| Ok(mapped))
 }
 
+type Wrap = fn(&mut Expander, Expr) -> Parsed;
+
+/// cel-go writes the receiver twice, so a chain doubles with each link. One larger than this is bound to `x` first.
+const MAX_COPIED_PARTS: usize = 64;
+
 /// `o.hasValue() ? wrap(cel.bind(x, o.value(), body)) : optional.none()`.
-fn if_present(ex: &mut Expander, operands: Vec<Expr>, wrap: fn(&mut Expander, Expr) -> Parsed) -> Parsed {
+fn if_present(ex: &mut Expander, operands: Vec<Expr>, wrap: Wrap) -> Parsed {
     let [optional, name, body] = ex.exactly(operands)?;
+    let mut parts = 0;
+    optional.walk(&mut |_| parts += 1);
+    let name = ex.variable(&name)?;
+    if parts <= MAX_COPIED_PARTS {
+        return read_twice(ex, optional, &name, body, wrap);
+    }
+    let (empty, bound) = (ex.list(Vec::new())?, ex.ident(&name)?);
+    let mapped = read_twice(ex, bound, &name, body, wrap)?;
+    ex.bind(empty, &name, optional, mapped)
+}
+
+fn read_twice(ex: &mut Expander, optional: Expr, name: &str, body: Expr, wrap: Wrap) -> Parsed {
     let present = ex.method(optional.clone(), "hasValue", Vec::new())?;
     let empty = ex.list(Vec::new())?;
     let copy = ex.builder.copy(&optional);
     let value = ex.method(copy, "value", Vec::new())?;
-    let mapped = ex.bind(empty, &ex.variable(&name)?, value, body)?;
+    let mapped = ex.bind(empty, name, value, body)?;
     let args = vec![present, wrap(ex, mapped)?, ex.call("optional.none", Vec::new())?];
     ex.call(op::CONDITIONAL, args)
 }

@@ -3,7 +3,7 @@
 use flowstate_cel::Map;
 
 use super::Begun;
-use crate::inputs::{bind, check_value_bound};
+use crate::inputs::{MustCost, bind, check_value_bound};
 use crate::plan::{Call, Output, Workflow};
 use crate::run::Turn;
 use crate::run::failure::Failure;
@@ -11,6 +11,10 @@ use crate::run::ledger::Bytes;
 use crate::run::state::{ActiveId, BlockId, Role, State};
 
 const MAX_CALL_DEPTH: u32 = 8;
+
+/// What the `must`s of a call may cost without bringing the run's next yield nearer. Stored journals were written with
+/// none counted, and must yield in the same places.
+const UNCOUNTED_MUST_COST: u64 = 10_000;
 
 impl Turn<'_> {
     pub(super) fn begin_call(&mut self, id: ActiveId, call: &Call) -> Begun {
@@ -20,7 +24,8 @@ impl Turn<'_> {
         }
         let arguments = self.evaluate_all(&call.arguments, &self.scope(id), |name| format!("argument {name:?}"))?;
         let vars = self.evaluate_vars(&callee.vars, &()).map_err(calling(callee))?;
-        let inputs = bind(&callee.name, &callee.inputs, &arguments)
+        let inputs = self
+            .counting_musts(|cost| bind(&callee.name, &callee.inputs, &arguments, cost))
             .map_err(|refusal| Failure::internal(refusal.0))
             .map_err(calling(callee))?;
         self.state.remember_sensitive(callee, &inputs);
@@ -43,15 +48,22 @@ impl Turn<'_> {
     /// Evaluates the outputs of `workflow`, whose steps `block` has run.
     pub(in crate::run) fn declared_outputs(&self, block: BlockId, workflow: &Workflow) -> Result<Map, Failure> {
         let scope = self.block_scope(block);
-        let evaluate = |Output { name, value, must, sensitive }: &Output| {
+        let evaluate = |Output { name, value, must, sensitive }: &Output, cost: &MustCost| {
             let value = self.evaluate(value, &scope).map_err(|f| f.within(format_args!("output {name:?}")))?;
             if let Some(must) = must {
-                let verdict = check_value_bound(&value).and_then(|()| must.check_withholding(&value, *sensitive));
+                let verdict = check_value_bound(&value).and_then(|()| must.check(&value, *sensitive, cost));
                 verdict.map_err(|fault| Failure::internal(format!("output {name:?} {fault}")))?;
             }
             Ok((name.clone(), value))
         };
-        workflow.outputs.iter().map(evaluate).collect()
+        self.counting_musts(|cost| workflow.outputs.iter().map(|output| evaluate(output, cost)).collect())
+    }
+
+    fn counting_musts<T>(&self, check: impl FnOnce(&MustCost) -> T) -> T {
+        let cost = MustCost::default();
+        let verdict = check(&cost);
+        self.cost.set(self.cost.get() + cost.units().saturating_sub(UNCOUNTED_MUST_COST));
+        verdict
     }
 }
 

@@ -1,0 +1,44 @@
+//! Keeps literal patterns compiled, as far as the process has room for them.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+
+use super::pattern::Pattern;
+
+/// A short pattern can compile to megabytes, and a workflow can hold thousands.
+const MAX_KEPT_BYTES: usize = 128 << 20;
+
+static KEPT_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+/// A literal pattern, from its first use on. One that finds no room is compiled for each evaluation, at the same cost.
+#[derive(Debug, Default)]
+pub(crate) struct CompiledOnce(OnceLock<(Arc<Pattern>, Room)>);
+
+impl CompiledOnce {
+    pub(super) fn get(&self) -> Option<&Arc<Pattern>> {
+        self.0.get().map(|(pattern, _)| pattern)
+    }
+
+    pub(super) fn keep(&self, pattern: &Arc<Pattern>) {
+        if let Some(room) = Room::take(pattern.most_bytes()) {
+            self.0.get_or_init(|| (pattern.clone(), room));
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Room(usize);
+
+impl Room {
+    fn take(bytes: usize) -> Option<Self> {
+        let room = Self(bytes);
+        (KEPT_BYTES.fetch_add(bytes, Relaxed) + bytes <= MAX_KEPT_BYTES).then_some(room)
+    }
+}
+
+impl Drop for Room {
+    fn drop(&mut self) {
+        KEPT_BYTES.fetch_sub(self.0, Relaxed);
+    }
+}

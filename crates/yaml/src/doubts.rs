@@ -1,0 +1,68 @@
+//! Finds what is valid, and probably means something other than its writer thinks.
+
+use crate::stray::{is_curly_quote, is_unseen};
+use crate::{Error, Kind, Node, Options, Problem, Problems, Span, Style, decode, parse, stray};
+
+const MAX_DOUBTS: usize = 10;
+
+/// What one kind of file doubts about a scalar, given the nearest key above it.
+pub type Doubter = fn(key: &str, scalar: &Node) -> Option<String>;
+
+/// The first few doubts about a file. One that cannot be parsed has none.
+pub fn doubts(bytes: &[u8], of_its_kind: Doubter) -> Vec<Problem> {
+    let text = decode(bytes).unwrap_or_default();
+    let Ok(root) = parse(&text, Options { aliases: true }) else { return Vec::new() };
+    let mut search = Search { text: &text, of_its_kind, found: Vec::new() };
+    search.visit("", &root);
+    if search.found.is_empty() { Vec::new() } else { Problems::locate(&text, search.found).0 }
+}
+
+struct Search<'a> {
+    text: &'a str,
+    of_its_kind: Doubter,
+    found: Vec<Error>,
+}
+
+impl Search<'_> {
+    fn visit(&mut self, key: &str, node: &Node) {
+        match &node.kind {
+            _ if self.found.len() == MAX_DOUBTS => {}
+            Kind::List(items) => items.iter().for_each(|item| self.visit(key, item)),
+            Kind::Map(pairs) => {
+                for pair in pairs {
+                    self.note(pair.key_span, (pair.key_style == Style::Plain).then(|| unquoted(&pair.key)).flatten());
+                    self.visit(&pair.key, &pair.value);
+                }
+            }
+            kind => {
+                let doubt = match kind {
+                    Kind::String(text) if node.style == Style::Plain => unquoted(text),
+                    Kind::Int(number) => octal(self.text.get(node.span.range()).unwrap_or_default(), *number),
+                    _ => None,
+                };
+                self.note(node.span, doubt.or_else(|| (self.of_its_kind)(key, node)));
+            }
+        }
+    }
+
+    fn note(&mut self, span: Span, doubt: Option<String>) {
+        // Each alias of a node finds its doubt again.
+        let is_wanted = |_: &String| self.found.len() < MAX_DOUBTS && self.found.iter().all(|known| known.span != span);
+        let doubt = doubt.filter(is_wanted);
+        self.found.extend(doubt.map(|doubt| Error::new(span, doubt)));
+    }
+}
+
+fn unquoted(text: &str) -> Option<String> {
+    let (first, last) = (text.trim_start_matches('-').chars().next()?, text.chars().next_back()?);
+    if is_curly_quote(first) && is_curly_quote(last) {
+        return Some("curly quotes do not quote, and are read as part of this text; write straight ones".into());
+    }
+    let unseen = [first, last].into_iter().find(|c| is_unseen(*c))?;
+    Some(format!("{}, or quote the text that it is read as part of", stray(unseen)?))
+}
+
+fn octal(written: &str, value: i64) -> Option<String> {
+    let decimal = written.parse::<i64>().ok().filter(|decimal| *decimal != value)?;
+    Some(format!("a leading zero makes this octal, so it is {value}; write {decimal}, or quote it if it is text"))
+}

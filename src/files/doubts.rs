@@ -1,0 +1,28 @@
+//! Warns about what a YAML file probably does not mean. The file is still read as it is written.
+
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
+
+use flowstate_yaml::{Doubter, Problem};
+
+use crate::terminal::{self, Safe, WARNING};
+
+/// One command may read a file several times.
+static SEEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+/// For a kind of file that has no doubts of its own.
+pub(crate) const ANY_YAML: Doubter = |_, _| None;
+
+pub(crate) fn warn_of_doubts(name: &str, bytes: &[u8], doubter: Doubter) {
+    if !SEEN.lock().unwrap_or_else(PoisonError::into_inner).insert(name.into()) {
+        return;
+    }
+    for Problem { position, message } in flowstate_yaml::doubts(bytes, doubter) {
+        // A command that keeps a log has nothing else on stderr.
+        if tracing::enabled!(tracing::Level::WARN) {
+            tracing::warn!("{name}:{position}: {message}");
+        } else {
+            terminal::tell(format_args!("{WARNING}warning:{WARNING:#} {}:{position}: {message}", Safe(name)));
+        }
+    }
+}

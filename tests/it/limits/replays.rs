@@ -1,0 +1,36 @@
+//! Runs that are too long to debug, export or resume.
+
+use super::{SPENDTHRIFT, assert_refused, flow, nested};
+use crate::support::{LOOPBACK_POLICY, Project, Web};
+
+/// Runs `w.yaml` durably to a failure, and gives its id.
+fn failed(project: &Project, source: String, flags: &str) -> String {
+    let source = source.replace("]}}]\n", "]}}, {id: last, value: '${1 / 0}'}]\n");
+    let ran = flow(project.write("w.yaml", source), &format!("run w.yaml -o json{flags}")).exits(1);
+    assert_eq!(ran.json()["error"]["address"], "last", "{}", ran.stderr);
+    ran.json()["workflowId"].as_str().unwrap().into()
+}
+
+fn assert_unreplayable(project: &Project, id: &str, flags: &str, cause: &str) {
+    for line in [format!("debug run {id}"), format!("test export {id}"), format!("resume {id}{flags}")] {
+        assert_refused(flow(project, &line), &["is unchanged", cause, "start a new run"]);
+    }
+}
+
+#[test]
+fn a_run_that_yielded_too_often_is_not_replayed() {
+    let (project, step) = (Project::new(), format!("{{id: a, continue_on_error: true, value: '${{{SPENDTHRIFT}}}'}}"));
+    // Each of these steps yields. In a callee they leave no results, which keeps the snapshots small.
+    project.write("c.yaml", nested(&[20], &step));
+    let calling = |times| failed(&project, nested(&[times], "{id: c, call: c.yaml}"), "");
+    flow(&project, &format!("test export {}", calling(99))).exits(0);
+    assert_unreplayable(&project, &calling(101), "", "more than a replay may");
+}
+
+#[test]
+fn a_journal_that_is_too_large_is_not_replayed() {
+    let (project, web) = (Project::new(), Web::serving("x".repeat(1_000_000).leak()));
+    let (step, flags) = (format!("{{id: a, http: {{url: '{}'}}}}", web.url), " --egress-policy egress.yaml");
+    let id = failed(project.write("egress.yaml", LOOPBACK_POLICY), nested(&[68], &step), flags);
+    assert_unreplayable(&project, &id, flags, "over the limit of 67108864 bytes");
+}

@@ -1,0 +1,67 @@
+//! Runs that grow, or that work for ever with no task, under each driver.
+
+use super::{ONE_CASE, ONE_STEP, SPENDTHRIFT, assert_refused, capped, flow, nested, numbered, valued};
+use crate::support::{Lines, Project, Running, assert_mentions, flowfile};
+
+/// Costs much of a budget in little time, and holds.
+const COSTLY: &str = "size(lists.range(400000)) > 0";
+
+#[test]
+fn a_run_past_a_limit_fails_under_every_driver() {
+    let looping = |init: &str, update: &str| {
+        let keys = format!("as: s, init: {init}, update: \"${{{update}}}\", until: 'false'");
+        flowfile(&format!("steps: [{{id: l, loop: {{{keys}, steps: [{{id: a, value: 1}}]}}}}]\n"))
+    };
+    let bound = format!("${{cel.bind(v0, 1, {}v60{}}}", numbered("cel.bind(v@, [v#, v#], ", 60), ")".repeat(61));
+    let doubling = numbered("- {id: s@, value: '${[steps.s#.value, steps.s#.value]}'}\n", 60);
+    let musts = numbered(&format!("  o#: {{value: 1, must: '{COSTLY}'}}\n"), 60);
+    let cases: [(String, &[&str]); 9] = [
+        (valued(&bound), &["too large", "33554432 bytes"]),
+        (valued(&format!("${{{SPENDTHRIFT}}}")), &["cost limit exceeded"]),
+        (
+            flowfile(&format!("steps:\n- {{id: s0, value: [{}]}}\n{doubling}", "x".repeat(999))),
+            &["2031616", "keep less"],
+        ),
+        (looping("[1]", "[s, s]"), &["2031616", "keep less"]),
+        (looping("abc", "s + s"), &["2031616", "keep less"]),
+        (looping("[1]", "[s]"), &["128 levels"]),
+        (looping("0", "s + 1"), &["1000", "max_iterations"]),
+        (nested(&[1_001], "{id: a, value: 1}"), &["1001", "1000"]),
+        (flowfile(&format!("{ONE_STEP}outputs:\n{musts}")), &["10000000 units", "simplify"]),
+    ];
+    for (source, words) in cases {
+        let project = Project::with(source);
+        for line in ["run local w.yaml", "run w.yaml", "test t.yaml"] {
+            assert_refused(flow(project.write("t.yaml", ONE_CASE), line), words);
+        }
+    }
+}
+
+#[test]
+fn patterns_match_whether_or_not_there_is_room_to_keep_them() {
+    let step = "- {id: s#, value: \"${'a#'.matches('^a#$')}\"}\n";
+    let project = Project::with(flowfile(&format!("steps:\n{}", numbered(step, 1_000))));
+    let answer = flow(&project, "run local w.yaml").exits(0).stdout;
+    assert_eq!(answer.matches("true").count(), 1_000);
+}
+
+#[test]
+fn a_case_that_works_for_ever_has_no_verdict() {
+    let project = Project::with(nested(&[1_000; 4], "{id: a, value: 1}"));
+    assert_refused(flow(project.write("t.yaml", ONE_CASE), "test t.yaml --timeout 200ms"), &["200ms", "no verdict"]);
+}
+
+#[test]
+fn a_durable_run_that_works_for_ever_can_be_cancelled() {
+    let must = format!("inputs: {{n: {{type: int, default: 1, must: '{COSTLY}'}}}}\n{ONE_STEP}");
+    for step in ["{id: a, value: 1}", "{id: a, call: c.yaml}"] {
+        let project = Project::with(nested(&[1_000; 4], step));
+        project.write("c.yaml", flowfile(&must));
+        let mut running = Running(capped(&project.command(&["run", "w.yaml"])).spawn().unwrap());
+        let said = Lines::of(running.0.stderr.take().unwrap());
+        let started = said.until("started ");
+        flow(&project, &format!("cancel {}", started.split_whitespace().last().unwrap())).exits(0);
+        assert_mentions(&said.rest(), &["cancelled"]);
+        assert_eq!(running.0.wait().unwrap().code(), Some(1));
+    }
+}
