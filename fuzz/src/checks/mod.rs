@@ -1,0 +1,26 @@
+//! One function for each fuzz target.
+
+mod cel;
+mod debugger;
+mod flowfile;
+mod running;
+mod snapshot;
+mod test_file;
+mod tool_call;
+mod workflow;
+
+pub use cel::cel;
+pub use debugger::debugger;
+pub use flowfile::flowfile;
+pub use snapshot::{sample_run, snapshot, snapshot_input};
+pub use test_file::test_file;
+pub use tool_call::tool_call;
+pub use workflow::workflow;
+
+use flowstate_api::pb;
+
+/// A report without the times that its cases took.
+fn timeless(mut report: pb::TestReport) -> pb::TestReport {
+    report.cases.iter_mut().for_each(|case| case.duration = Default::default());
+    report
+}
