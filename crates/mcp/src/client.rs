@@ -1,6 +1,6 @@
 //! An embedder's own way to reach a deployment, as a service.
 
-use flowstate_api::descriptor::{Kind, Message, Shape};
+use flowstate_api::descriptor::{self, Kind, Message, Shape};
 use flowstate_api::{Code, Reply, Status, WorkflowService, json, pb, rpcs};
 use serde_json::Value;
 
@@ -12,7 +12,8 @@ impl Builder {
     ///
     /// Nothing is sent until a tool is called, so `send` may connect on first use. The [local](Rpc::is_local) RPCs
     /// stay in this process, but see [`address`](Self::address). If a deployment does not say that it has withheld what
-    /// is sensitive, every output is withheld here.
+    /// is sensitive, every output is withheld here. `send` also gets `DebugRun`, which has no tool of its own and so is
+    /// not in [`Rpc::all`].
     ///
     /// ```
     /// # async fn post(path: String, body: serde_json::Value) -> std::io::Result<serde_json::Value> { Ok(body) }
@@ -38,7 +39,7 @@ macro_rules! send_each {
     ($($name:literal => $method:ident($request:ident) -> $response:ident;)*) => {$(
         fn $method(&self, request: pb::$request) -> Reply<'_, pb::$response> {
             Box::pin(async move {
-                let rpc = Rpc::named($name).expect("the macro and the descriptor come from one schema");
+                let rpc = Rpc(descriptor::method($name).expect("the macro and the descriptor come from one schema"));
                 let mut response = (self.0)(rpc, json::to_sparse_json(&request)).await.map_err(failure)?;
                 keep_known(rpc.0.response(), &mut response);
                 json::from_json(&response).map_err(|error| {

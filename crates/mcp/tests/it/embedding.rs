@@ -164,6 +164,17 @@ async fn a_client_is_used_only_for_what_needs_a_deployment() {
 }
 
 #[tokio::test]
+async fn a_client_carries_the_debugging_of_a_run() {
+    let deployment = async |rpc: Rpc, request: Value| {
+        assert_eq!((rpc.name(), &request["workflowId"]), ("DebugRun", &json!("w")));
+        Ok(json!({"script": request["commands"]}))
+    };
+    let mut client = Client::new(server().client(deployment)).await;
+    let debugged = client.call("debug", json!({"workflowId": "w", "commands": ["continue"]})).await;
+    assert_eq!(debugged.json()["script"], json!(["continue"]));
+}
+
+#[tokio::test]
 async fn a_client_reads_past_the_fields_of_a_later_release() {
     let gate = json!({"prompt": "Ship?", "colour": "red"});
     let later = json!({"runs": [{"labels": {"any": "kept"}, "pending_waits": [gate], "cost": 3}], "total": 1});
