@@ -22,7 +22,8 @@ steps:
   - id: quote
     http:
       url: https://carrier.test/quote
-      headers: {Authorization: "${secret('env:CARRIER')}", X-Token: "${inputs.token}"}
+      headers: {Authorization: "${secret('env:CARRIER')}"}
+      body: ${inputs.token}
       outputs: {ok: "${response.status_code == 200}"}
     retry: {attempts: 3, interval: 1s}
     continue_on_error: true
@@ -44,7 +45,7 @@ steps:
   - id: later
     wait_until: ${timestamp('2030-01-01T00:00:00Z')}
   - id: note
-    log: {message: "shipped with ${inputs.token}"}
+    log: {message: "shipped after ${steps.review.seen}"}
 outputs:
   receipt: {value: "${inputs.token + '!'}", sensitive: true}
 "#;

@@ -8,6 +8,8 @@ use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
+use flowstate_fuzz::checks;
+
 use self::inputs::Material;
 
 /// Where numbers, times and text end, as CEL and YAML spell it.
@@ -15,16 +17,25 @@ const EDGES: &str = r"9223372036854775807 -9223372036854775808 18446744073709551
     -0.0 0x7fffffff .nan .inf 9999-12-31T23:59:59.999999999Z 0001-01-01T00:00:00Z 2562047h 1ns 106751d America/Toronto
     \u0000 \U0010ffff \x1b é İ ß 😀 ${ $${ .? [? && || &a *a <<: !!str |- >+ --- (?i) \pL {2,9} %.9f";
 
+/// A target's name, its check and its seeds.
+type Target = (&'static str, fn(&[u8]), Vec<Vec<u8>>);
+
 fn main() -> Result<(), Box<dyn Error>> {
     let out = PathBuf::from(env::args_os().nth(1).ok_or("give the directory to write to")?);
+    Ok(targets()?.iter().try_for_each(|(name, _, seeds)| write(&out, name, seeds))?)
+}
+
+fn targets() -> io::Result<[Target; 7]> {
     let material = Material::gather()?;
-    write(&out, "cel", &material.expressions())?;
-    write(&out, "flowfile", &material.flowfiles())?;
-    write(&out, "test_file", &material.test_files())?;
-    write(&out, "debugger", &material.scripts())?;
-    write(&out, "tool_call", &material.tool_calls())?;
-    write(&out, "workflow", &material.workflows())?;
-    Ok(write(&out, "snapshot", &inputs::snapshots())?)
+    Ok([
+        ("cel", checks::cel, material.expressions()),
+        ("flowfile", checks::flowfile, material.flowfiles()),
+        ("test_file", checks::test_file, material.test_files()),
+        ("debugger", checks::debugger, material.scripts()),
+        ("tool_call", checks::tool_call, material.tool_calls()),
+        ("workflow", checks::workflow, material.workflows()),
+        ("snapshot", checks::snapshot, inputs::snapshots()),
+    ])
 }
 
 fn write(out: &Path, target: &str, seeds: &[Vec<u8>]) -> io::Result<()> {
@@ -46,4 +57,15 @@ fn words(seeds: &[Vec<u8>]) -> BTreeSet<String> {
     let functions = flowstate_cel::functions().into_iter().map(|function| format!("{}(", function.name));
     let edges = EDGES.split_whitespace().map(String::from);
     keys.filter(is_key).map(|key| format!("{key}: ")).chain(functions).chain(edges).collect()
+}
+
+#[test]
+fn every_seed_passes_its_check() {
+    for (name, check, seeds) in targets().unwrap() {
+        assert!(seeds.len() > 50, "{name} has {} seeds", seeds.len());
+        for seed in seeds {
+            let outcome = std::panic::catch_unwind(|| flowstate_fuzz::run(check, &seed));
+            assert!(outcome.is_ok(), "{name} fails on \"{}\"", seed.escape_ascii());
+        }
+    }
 }
