@@ -20,3 +20,14 @@ pub fn run(check: fn(&[u8]), input: &[u8]) {
         spawned.expect("a thread starts");
     });
 }
+
+/// Defines a binary that fuzzes one of the [`checks`], with one of the [mutations](mutate) beside libFuzzer's own.
+#[macro_export]
+macro_rules! target {
+    ($check:ident $(, $mutation:ident)?) => {
+        libfuzzer_sys::fuzz_target!(|input: &[u8]| $crate::run($crate::checks::$check, input));
+        $(libfuzzer_sys::fuzz_mutator!(|buffer: &mut [u8], size: usize, max_size: usize, seed: u32| {
+            $crate::mutate::mutate($crate::mutate::$mutation, libfuzzer_sys::fuzzer_mutate, buffer, size, max_size, seed)
+        });)?
+    };
+}

@@ -1,4 +1,4 @@
 //! Fuzzes `checks::flowfile`.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| flowstate_fuzz::run(flowstate_fuzz::checks::flowfile, input));
+flowstate_fuzz::target!(flowfile, yaml);

@@ -1,4 +1,4 @@
 //! Fuzzes `checks::snapshot`.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| flowstate_fuzz::run(flowstate_fuzz::checks::snapshot, input));
+flowstate_fuzz::target!(snapshot, varints);

@@ -1,4 +1,4 @@
 //! Fuzzes `checks::test_file`.
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| flowstate_fuzz::run(flowstate_fuzz::checks::test_file, input));
+flowstate_fuzz::target!(test_file, yaml);

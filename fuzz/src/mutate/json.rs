@@ -1,28 +1,16 @@
-//! Mutates JSON as a tree, since few changes to its bytes leave a document that gets past the parser.
+//! Changes one node of a JSON document.
 
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-/// libFuzzer's own mutation: it takes a buffer, the bytes in use and the most to use, and gives the new size.
-pub type Bytewise = fn(&mut [u8], usize, usize) -> usize;
+use super::Bytewise;
 
 /// How many bytes one mutation may add to a string.
 const GROWTH: usize = 64;
 
-/// Mutates the first `size` bytes of `buffer`, most times as a tree if they are JSON. Gives their new size.
-pub fn json(buffer: &mut [u8], size: usize, max_size: usize, seed: u32, bytewise: Bytewise) -> usize {
-    let mut rng = Rng::with_seed(seed.into());
-    let document = Some(&buffer[..size]).filter(|_| rng.u8(..8) > 0).and_then(|text| serde_json::from_slice(text).ok());
-    match document.and_then(|document| changed(document, &mut rng, bytewise)).map(|document| document.to_string()) {
-        Some(text) if text.len() <= max_size => {
-            buffer[..text.len()].copy_from_slice(text.as_bytes());
-            text.len()
-        }
-        _ => bytewise(buffer, size, max_size),
-    }
-}
-
-fn changed(mut document: Value, rng: &mut Rng, bytewise: Bytewise) -> Option<Value> {
+/// Adds, removes, replaces or rewords one node.
+pub fn json(input: &[u8], rng: &mut Rng, bytewise: Bytewise) -> Option<Vec<u8>> {
+    let mut document: Value = serde_json::from_slice(input).ok()?;
     let mut nodes = Vec::new();
     list(&document, String::new(), "", &mut nodes);
     let (pointer, field, _) = rng.choice(&nodes)?.clone();
@@ -42,7 +30,7 @@ fn changed(mut document: Value, rng: &mut Rng, bytewise: Bytewise) -> Option<Val
         (Value::String(text), 3..9) => *text = reworded(text, bytewise),
         (node, _) => *node = rng.choice(edges())?,
     }
-    Some(document)
+    Some(document.to_string().into())
 }
 
 /// Lists each node with its pointer and the name of the field that holds it.
