@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use flowstate_api::wire::MAX_MESSAGE_DEPTH;
 use flowstate_cel::{Key, Value};
 
 /// The bytes do not hold what they should.
@@ -12,6 +13,8 @@ pub(super) struct Malformed;
 /// Deeper and larger than any value that a run can hold.
 const MAX_DEPTH: u32 = 4096;
 const MAX_EXPANDED_BYTES: u64 = 1 << 30;
+/// Only a task's inputs nest outside the table, and no deeper than the message that they came in.
+const MAX_NESTING: usize = MAX_MESSAGE_DEPTH / 2;
 
 /// A type that is part of the stored format.
 pub(super) trait Wire: Sized {
@@ -169,12 +172,14 @@ fn put_varint(out: &mut Vec<u8>, mut number: u128) {
 pub(super) struct Reader<'a> {
     rest: &'a [u8],
     table: Vec<Value>,
+    /// How many sequences are being read.
+    nesting: usize,
 }
 
 impl<'a> Reader<'a> {
     /// Reads the table, and stops at the body.
     pub(super) fn new(bytes: &'a [u8]) -> Result<Self, Malformed> {
-        let mut reader = Self { rest: bytes, table: Vec::new() };
+        let mut reader = Self { rest: bytes, table: Vec::new(), nesting: 0 };
         for _ in 0..reader.count()? {
             let value = reader.definition()?;
             let measure = value.measure();
@@ -219,7 +224,13 @@ impl<'a> Reader<'a> {
     }
 
     pub(super) fn sequence<T: Wire, C: FromIterator<T>>(&mut self) -> Result<C, Malformed> {
-        (0..self.count()?).map(|_| T::get(self)).collect()
+        if self.nesting == MAX_NESTING {
+            return Err(Malformed);
+        }
+        self.nesting += 1;
+        let items = (0..self.count()?).map(|_| T::get(self)).collect();
+        self.nesting -= 1;
+        items
     }
 
     fn definition(&mut self) -> Result<Value, Malformed> {

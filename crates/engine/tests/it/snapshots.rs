@@ -1,6 +1,6 @@
 //! The stored form of a run.
 
-use flowstate_engine::{Run, SnapshotError};
+use flowstate_engine::{Input, Run, SecretRef, SnapshotError, TaskRequest};
 use serde_json::json;
 
 use crate::harness::Sim;
@@ -54,6 +54,25 @@ steps:
     );
     let request = sim.take("a");
     let bytes = request.encode();
-    assert_eq!(flowstate_engine::TaskRequest::decode(&bytes), Ok(request));
-    assert_eq!(flowstate_engine::TaskRequest::decode(&bytes[..bytes.len() - 1]), Err(SnapshotError::Damaged));
+    assert_eq!(TaskRequest::decode(&bytes), Ok(request));
+    assert_eq!(TaskRequest::decode(&bytes[..bytes.len() - 1]), Err(SnapshotError::Damaged));
+}
+
+#[test]
+fn a_task_request_that_nests_without_end_is_refused() {
+    let mut request = Sim::start("steps: [{id: a, work: {}}]").take("a");
+    let innermost = Input::Secret(SecretRef { scheme: "env".into(), name: "KEY".into() });
+    request.inputs.insert("key".into(), innermost);
+    let bytes = request.encode();
+    let at = bytes.windows(3).position(|window| window == b"key").unwrap() + 3;
+    // A list of one item, and a map of one entry with an empty key.
+    for level in [&[3, 1][..], &[4, 1, 0]] {
+        let nested = |depth| [&bytes[..at], &level.repeat(depth), &bytes[at..]].concat();
+        let decode = || [500, 1_000_000].map(|depth| TaskRequest::decode(&nested(depth)).map(drop));
+        let outcomes = std::thread::scope(|scope| {
+            let reader = std::thread::Builder::new().stack_size(flowstate_api::STACK_BYTES);
+            reader.spawn_scoped(scope, decode).unwrap().join().unwrap()
+        });
+        assert_eq!(outcomes, [Ok(()), Err(SnapshotError::Damaged)]);
+    }
 }
