@@ -38,6 +38,8 @@ use crate::{Address, Delivery, Effect, Event, Plan, Poll, Rejection, Trace};
 /// How much work, in cost units, a run does before it yields: some thousands of simple steps.
 /// Where a run yields decides what a later event finds, so journals depend on this number.
 const SLICE: u64 = 100_000;
+/// The same for the `must`s of calls. They count apart, as stored journals hold slices in which they count for nothing.
+const MUST_SLICE: u64 = 20_000_000;
 
 /// One run of a workflow.
 ///
@@ -54,16 +56,19 @@ pub struct Run {
     pub(crate) kept: Arc<Keeping>,
     pub(crate) traces: Option<VecDeque<Trace>>,
     pub(crate) notes: Option<Box<Notes>>,
+    /// What `must`s have cost since the latest event. A run at rest has no more use for it, so no snapshot holds it.
+    pub(crate) must_cost: u64,
 }
 
 impl Run {
     pub(crate) fn from_state(plan: Arc<Plan>, state: State) -> Self {
-        Self { plan, state: Arc::new(state), kept: Arc::default(), traces: None, notes: None }
+        Self { plan, state: Arc::new(state), kept: Arc::default(), traces: None, notes: None, must_cost: 0 }
     }
 
     /// Tells the run that `event` happened at `now`. Time never goes back: an earlier `now` counts as the latest.
     pub fn apply(&mut self, now: Timestamp, event: Event) -> Result<(), Rejection> {
         self.check(now, &event)?;
+        self.must_cost = 0;
         let turn = self.turn();
         turn.state.now = turn.state.now.max(now);
         turn.state.worked = 0;
@@ -147,7 +152,8 @@ impl Run {
     }
 
     fn turn(&mut self) -> Turn<'_> {
-        let Self { plan, state, kept, traces, notes } = self;
-        Turn { plan, state: Arc::make_mut(state), kept, traces, notes, cost: Cell::new(0) }
+        let Self { plan, state, kept, traces, notes, must_cost } = self;
+        let (cost, must_cost) = (Cell::new(0), Cell::from_mut(must_cost));
+        Turn { plan, state: Arc::make_mut(state), kept, traces, notes, cost, must_cost }
     }
 }

@@ -9,6 +9,7 @@ use flowstate_cel::format_duration;
 use super::attempts::Attempted;
 use super::kept::{Keeping, Notes};
 use super::state::{ActiveId, BlockId, Phase, Ready, State, Verdict};
+use super::{MUST_SLICE, SLICE};
 use crate::{ErrorKind, Event, Plan, Status, StepIndex, Trace, TraceKind};
 
 /// What a turn costs beside its expressions.
@@ -23,6 +24,7 @@ pub(super) struct Turn<'a> {
     pub(super) notes: &'a mut Option<Box<Notes>>,
     /// What the turn's expressions have cost.
     pub(super) cost: Cell<u64>,
+    pub(super) must_cost: &'a Cell<u64>,
 }
 
 impl Turn<'_> {
@@ -77,6 +79,9 @@ impl Turn<'_> {
         self.wind_down();
         self.dispatch();
         self.state.worked = self.state.worked.saturating_add(TURN_COST + self.cost.get());
+        if self.must_cost.get() >= MUST_SLICE {
+            self.state.worked = self.state.worked.max(SLICE);
+        }
     }
 
     pub(super) fn trace(&mut self, block: BlockId, step: StepIndex, kind: impl FnOnce() -> TraceKind) {

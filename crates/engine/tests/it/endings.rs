@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use flowstate_cel::Timestamp;
-use flowstate_engine::{ErrorKind, Event, Poll, Status};
+use flowstate_engine::{Effect, ErrorKind, Event, Poll, Status};
 use serde_json::json;
 
 use crate::harness::{Sim, file, key, plan_of};
@@ -91,6 +91,22 @@ fn terminate_ends_a_run_at_once() {
     sim.send(Event::Terminate("wrong order".into())).unwrap();
     assert_eq!((sim.run.status(), sim.message()), (Status::Terminated, "STATUS_TERMINATED: wrong order"));
     assert_eq!((sim.told_to_stop.len(), sim.started.len(), sim.timers.next_due()), (1, 3, None));
+}
+
+#[test]
+fn the_musts_of_calls_make_a_run_yield_only_when_they_are_very_costly() {
+    let callee =
+        "inputs: {n: {type: int, default: 1, must: size(lists.range(400000)) > 0}}\nsteps: [{id: a, value: 1}]";
+    let first_poll = |calls: u32| {
+        let body =
+            format!("steps: [{{id: a, for_each: {{items: lists.range({calls}), steps: [{{id: b, call: c.yaml}}]}}}}]");
+        let mut run = Sim::new(plan_of(&file("main", &body), &[("c.yaml".into(), file("c", callee))]), json!({})).run;
+        run.apply(Timestamp::UNIX_EPOCH, Event::Started).unwrap();
+        run.poll()
+    };
+    // Stored journals have no yield here.
+    assert_eq!(first_poll(3), Poll::Effect(Effect::Finished));
+    assert_eq!(first_poll(60), Poll::Yield);
 }
 
 #[test]

@@ -12,10 +12,6 @@ use crate::run::state::{ActiveId, BlockId, Role, State};
 
 const MAX_CALL_DEPTH: u32 = 8;
 
-/// What the `must`s of a call may cost without bringing the run's next yield nearer. Stored journals were written with
-/// none counted, and must yield in the same places.
-const UNCOUNTED_MUST_COST: u64 = 10_000;
-
 impl Turn<'_> {
     pub(super) fn begin_call(&mut self, id: ActiveId, call: &Call) -> Begun {
         let callee = &self.plan[call.workflow];
@@ -62,7 +58,7 @@ impl Turn<'_> {
     fn counting_musts<T>(&self, check: impl FnOnce(&MustCost) -> T) -> T {
         let cost = MustCost::default();
         let verdict = check(&cost);
-        self.cost.set(self.cost.get() + cost.units().saturating_sub(UNCOUNTED_MUST_COST));
+        self.must_cost.set(self.must_cost.get() + cost.units());
         verdict
     }
 }
