@@ -14,7 +14,7 @@ mod value;
 pub use check::{CheckError, Checker, Library, Type};
 pub use error::EvalError;
 pub use eval::{Budget, Program, Scope};
-pub use functions::{DURATION_UNITS, FunctionDoc, LIBRARIES, functions};
+pub use functions::{DURATION_UNITS, FunctionDoc, LIBRARIES, NAMESPACES, functions};
 pub use nearest::nearest;
 pub use syntax::{Ast, Comprehension, Entry, Expr, ExprKind, MAX_TREE_DEPTH, Reference, Span, SyntaxError, parse};
 pub use value::{

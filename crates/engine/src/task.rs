@@ -50,6 +50,9 @@ pub enum Input {
     Map(BTreeMap<String, Input>),
 }
 
+const MAX_SCHEME_BYTES: usize = 32;
+const MAX_SECRET_NAME_BYTES: usize = 1024;
+
 /// Names a secret without holding it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SecretRef {
@@ -57,6 +60,28 @@ pub struct SecretRef {
     pub scheme: String,
     /// The secret's name at that provider.
     pub name: String,
+}
+
+impl SecretRef {
+    /// Reads `scheme:name`. The error is to follow the text in a message.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let (scheme, name) = text.split_once(':').ok_or("has no scheme; write `scheme:name`, as in `env:NAME`")?;
+        Self::check_scheme(scheme).map_err(|rule| format!("has a bad scheme; before the colon write {rule}"))?;
+        if !(1..=MAX_SECRET_NAME_BYTES).contains(&name.len()) || name.contains(char::is_control) {
+            let rule = format!("1 to {MAX_SECRET_NAME_BYTES} bytes without control characters");
+            return Err(format!("has a bad name; after the colon write {rule}"));
+        }
+        Ok(Self { scheme: scheme.into(), name: name.into() })
+    }
+
+    /// The error says what a scheme is made of.
+    pub fn check_scheme(scheme: &str) -> Result<(), String> {
+        let is_allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
+        if (1..=MAX_SCHEME_BYTES).contains(&scheme.len()) && scheme.bytes().all(is_allowed) {
+            return Ok(());
+        }
+        Err(format!("1 to {MAX_SCHEME_BYTES} lower-case letters, digits and dashes"))
+    }
 }
 
 impl fmt::Display for SecretRef {

@@ -83,7 +83,8 @@ pub(crate) fn named(name: &str) -> impl Iterator<Item = &'static Function> {
     all().filter(move |function| function.name == name)
 }
 
-const NAMESPACES: [&str; 10] =
+/// What may stand before the dot in a function's name.
+pub const NAMESPACES: [&str; 10] =
     ["base64", "cel", "json", "lists", "math", "optional", "proto", "regex", "sets", "strings"];
 
 /// The namespace in `math.abs(x)`, as opposed to a variable of that name with a method on it.

@@ -2,16 +2,12 @@
 
 use std::ops::Range;
 
-use flowstate_cel::{Reference, Type};
+use flowstate_cel::{NAMESPACES, Reference, Type};
 use flowstate_yaml::{Span, quote};
 
 use super::Checker;
 use crate::finding::{Code, Edit, Finding};
 use crate::slot::{self, Fence, Slot};
-
-/// What stands before the dot in a function's name. These are never refused as unknown names.
-const NAMESPACES: [&str; 10] =
-    ["base64", "cel", "json", "lists", "math", "optional", "proto", "regex", "sets", "strings"];
 
 /// One expression, and the slot that holds it.
 #[derive(Clone, Copy)]

@@ -2,14 +2,13 @@
 
 use flowstate_api::pb;
 use flowstate_cel::{Expr, ExprKind, Value};
+use flowstate_engine::SecretRef;
 use flowstate_yaml::quote;
 
 use super::Reader;
 use crate::finding::Finding;
 use crate::slot::{self, Fence, Form, Term};
 
-const MAX_SCHEME_BYTES: usize = 32;
-const MAX_NAME_BYTES: usize = 1024;
 /// The deepest collection that may hold a secret.
 const MAX_STRUCTURE_DEPTH: usize = 32;
 
@@ -34,28 +33,10 @@ impl<'a> Reader<'a, '_, '_> {
                 );
             }
         };
-        let is_scheme_byte = |c: u8| c.is_ascii_lowercase() || c.is_ascii_digit() || c == b'-';
-        let fault = match reference.split_once(':') {
-            None => "has no scheme; write `scheme:name`, as in `env:NAME`".into(),
-            Some((scheme, _))
-                if !(1..=MAX_SCHEME_BYTES).contains(&scheme.len()) || !scheme.bytes().all(is_scheme_byte) =>
-            {
-                format!(
-                    "has a bad scheme; before the colon write 1 to {MAX_SCHEME_BYTES} \
-                     lower-case letters, digits and dashes"
-                )
-            }
-            Some((_, name)) if !(1..=MAX_NAME_BYTES).contains(&name.len()) || name.contains(char::is_control) => {
-                format!(
-                    "has a bad name; after the colon write 1 to {MAX_NAME_BYTES} bytes without \
-                     control characters"
-                )
-            }
-            Some((scheme, name)) => {
-                return Some(pb::SecretRef { scheme: scheme.into(), name: name.into() });
-            }
-        };
-        self.refuse_in(fence, &fence.ast.root, &format!("the secret {} {fault}", quote(reference)))
+        match SecretRef::parse(reference) {
+            Ok(SecretRef { scheme, name }) => Some(pb::SecretRef { scheme, name }),
+            Err(fault) => self.refuse_in(fence, &fence.ast.root, &format!("the secret {} {fault}", quote(reference))),
+        }
     }
 
     pub(super) fn without_secret(&mut self, fence: Box<Fence<'a>>) -> Option<Box<Fence<'a>>> {

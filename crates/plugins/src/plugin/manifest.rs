@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use flowstate_api::pb::plugin::{Capability, PluginManifest, TaskManifest};
 use flowstate_api::pb::{self, Message};
 use flowstate_api::quoted;
-use flowstate_engine::TaskSchema;
+use flowstate_engine::{SecretRef, TaskSchema};
 use sha2::{Digest, Sha256};
 
 use super::PROTOCOL_VERSION;
@@ -13,7 +13,6 @@ use super::discover::{Found, is_name};
 
 const MAX_CAPABILITIES: usize = 16;
 const MAX_SCHEMES: usize = 32;
-const MAX_SCHEME_BYTES: usize = 32;
 const MAX_TASKS: usize = 64;
 /// For each of a task's lists of inputs.
 const MAX_LISTED_INPUTS: usize = 16;
@@ -128,11 +127,7 @@ fn needed<T: Clone, C: FromIterator<T>>(is_claimed: bool, items: &[T], what: &st
 }
 
 fn check_scheme(scheme: &str) -> Result<(), String> {
-    let is_allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
-    if (1..=MAX_SCHEME_BYTES).contains(&scheme.len()) && scheme.bytes().all(is_allowed) {
-        return Ok(());
-    }
-    Err(format!("the scheme {} must be 1 to {MAX_SCHEME_BYTES} lower-case letters, digits and dashes", quoted(scheme)))
+    SecretRef::check_scheme(scheme).map_err(|rule| format!("the scheme {} must be {rule}", quoted(scheme)))
 }
 
 fn settle(task: &mut TaskManifest) -> Result<(), String> {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use flowstate_engine::Trigger;
+use flowstate_engine::{SecretRef, Trigger};
 use flowstate_yaml::{Node, Span, quote};
 
 use super::reading::{Reading, map_of, stated, value_of};
@@ -173,7 +173,7 @@ impl Reading<'_> {
 
     fn secrets(&mut self, holder: &Node) -> BTreeMap<String, Arc<str>> {
         let secrets = self.pairs(holder, "secrets", MAX_PER_CASE).iter().filter_map(|secret| {
-            if !is_secret_reference(&secret.key) {
+            if SecretRef::parse(&secret.key).is_err() {
                 let form = "write `scheme:name`, with a scheme of 1 to 32 lower-case letters, digits or hyphens";
                 self.error(secret.key_span, format!("{} is not a secret reference; {form}", quote(&secret.key)));
             }
@@ -233,13 +233,4 @@ impl Reading<'_> {
 fn offset(text: &str) -> Option<Duration> {
     let nanos = flowstate_cel::parse_duration(text).ok()?.as_nanos();
     u64::try_from(nanos).ok().map(Duration::from_nanos)
-}
-
-fn is_secret_reference(text: &str) -> bool {
-    text.split_once(':').is_some_and(|(scheme, name)| {
-        (1..=32).contains(&scheme.len())
-            && scheme.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-            && (1..=1024).contains(&name.len())
-            && !name.contains(char::is_control)
-    })
 }
