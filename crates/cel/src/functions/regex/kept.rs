@@ -13,16 +13,16 @@ static KEPT_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 /// A literal pattern, from its first use on. One that finds no room is compiled for each evaluation, at the same cost.
 #[derive(Debug, Default)]
-pub(crate) struct CompiledOnce(OnceLock<(Arc<Pattern>, Room)>);
+pub(crate) struct CompiledOnce(OnceLock<Box<(Arc<Pattern>, Room)>>);
 
 impl CompiledOnce {
     pub(super) fn get(&self) -> Option<&Arc<Pattern>> {
-        self.0.get().map(|(pattern, _)| pattern)
+        self.0.get().map(|kept| &kept.0)
     }
 
     pub(super) fn keep(&self, pattern: &Arc<Pattern>) {
         if let Some(room) = Room::take(pattern.most_bytes()) {
-            self.0.get_or_init(|| (pattern.clone(), room));
+            self.0.get_or_init(|| Box::new((pattern.clone(), room)));
         }
     }
 }
