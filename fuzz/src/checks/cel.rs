@@ -6,7 +6,7 @@ use flowstate_api::buffa::Message;
 use flowstate_api::{expr, value, wire};
 use flowstate_cel::json::{self, Numbers};
 use flowstate_cel::{
-    Ast, Budget, Checker, EvalError, Library, MAX_VALUE_DEPTH, Map, Program, Span, Type, Value, parse,
+    Ast, Budget, Checker, EvalError, Expr, Library, MAX_VALUE_DEPTH, Map, Program, Span, Type, Value, parse,
 };
 
 use crate::drive;
@@ -37,7 +37,7 @@ pub fn cel(input: &[u8]) {
     assert!(expr::from_pb(&sent).expect("a tree is read").root.same_as(&ast.root), "the wire changed the tree");
 
     let outcome = evaluate(&ast);
-    if ast.root.depth() <= MAX_REREAD_DEPTH {
+    if depth(&ast.root) <= MAX_REREAD_DEPTH {
         let written = ast.to_string();
         let again = parse(&written).unwrap_or_else(|error| panic!("{written} does not parse: {error}"));
         // `&&` and `||` may be grouped anew, which decides which of two errors is reported.
@@ -53,6 +53,10 @@ pub fn cel(input: &[u8]) {
         assert!(checked.as_ref().ok().is_none_or(|ty| is_of(&value, ty)), "{value} is no {checked:?}");
         check_value(&value);
     }
+}
+
+fn depth(expr: &Expr) -> usize {
+    1 + expr.children().map(depth).max().unwrap_or(0)
 }
 
 fn evaluate(ast: &Ast) -> Result<Value, EvalError> {
