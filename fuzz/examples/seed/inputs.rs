@@ -58,7 +58,8 @@ impl Material {
     }
 
     pub(crate) fn expressions(&self) -> Vec<Vec<u8>> {
-        let is_expression = |text: &&String| flowstate_cel::parse(text).is_ok_and(|ast| ast.root.depth() > 1);
+        let is_expression =
+            |text: &&String| flowstate_cel::parse(text).is_ok_and(|ast| ast.root.children().next().is_some());
         let reading = ["m.json.tags[?1]", "l.map(x, x + n)", "s.split('')"].map(String::from);
         self.snippets.iter().filter(is_expression).cloned().chain(reading).map(Vec::from).collect()
     }
