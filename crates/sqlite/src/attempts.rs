@@ -29,11 +29,15 @@ pub(crate) struct Launch {
     is_lost: bool,
 }
 
+/// An address and the attempt's number. After a commit that was wrongly reported as failed, a run can ask for a retry while
+/// the attempt before it is still here.
+type AttemptKey = (Address, u32);
+
 /// The end of an attempt, not yet on disk.
 #[derive(Clone)]
 pub(crate) struct Finished {
     pub(crate) run: RunKey,
-    pub(crate) address: Address,
+    attempt: AttemptKey,
     pub(crate) posted: Posted,
 }
 
@@ -43,7 +47,7 @@ pub(crate) struct Attempts {
     tasks: Tasks,
     host: Arc<dyn Host>,
     results: mpsc::Sender<Command>,
-    by_run: HashMap<RunKey, HashMap<Address, CancellationToken>>,
+    by_run: HashMap<RunKey, HashMap<AttemptKey, CancellationToken>>,
     count: usize,
 }
 
@@ -79,7 +83,8 @@ impl Attempts {
         if stopped {
             stop.cancel();
         }
-        let earlier = self.by_run.entry(run).or_default().insert(request.address.clone(), stop.clone());
+        let key = key_of(&request);
+        let earlier = self.by_run.entry(run).or_default().insert(key.clone(), stop.clone());
         self.count += usize::from(earlier.is_none());
         let host = self.host.clone();
         let start = if *request.task == *INSTANT_TASK { Host::begin } else { Host::spawn };
@@ -101,7 +106,7 @@ impl Attempts {
                 }
             };
             let logs = logged.try_iter().map(|(at, record)| record.stamped(at.timestamp(), &address)).collect();
-            let finished = Finished { run, address, posted: Posted { at: host.now(), event, logs } };
+            let finished = Finished { run, attempt: key, posted: Posted { at: host.now(), event, logs } };
             let _store_closed = results.send(Command::Finished(finished.into()));
         };
         start(&*self.host, Box::pin(attempt));
@@ -110,10 +115,8 @@ impl Attempts {
     /// Tells one attempt of a run to stop, or all.
     pub(crate) fn stop(&self, run: RunKey, address: Option<&Address>) {
         let Some(attempts) = self.by_run.get(&run) else { return };
-        match address {
-            Some(address) => attempts.get(address).into_iter().for_each(CancellationToken::cancel),
-            None => attempts.values().for_each(CancellationToken::cancel),
-        }
+        let named = attempts.iter().filter(|((at, _), _)| address.is_none_or(|address| address == at));
+        named.for_each(|(_, stop)| stop.cancel());
     }
 
     pub(crate) fn stop_all(&self) {
@@ -123,14 +126,14 @@ impl Attempts {
     /// Forgets an attempt whose result is on disk.
     pub(crate) fn forget(&mut self, finished: &Finished) {
         let Some(attempts) = self.by_run.get_mut(&finished.run) else { return };
-        self.count -= usize::from(attempts.remove(&finished.address).is_some());
+        self.count -= usize::from(attempts.remove(&finished.attempt).is_some());
         if attempts.is_empty() {
             self.by_run.remove(&finished.run);
         }
     }
 
-    pub(crate) fn has(&self, run: RunKey, address: &Address) -> bool {
-        self.by_run.get(&run).is_some_and(|attempts| attempts.contains_key(address))
+    pub(crate) fn has(&self, run: RunKey, request: &TaskRequest) -> bool {
+        self.by_run.get(&run).is_some_and(|attempts| attempts.contains_key(&key_of(request)))
     }
 
     pub(crate) fn runs(&self) -> Vec<RunKey> {
@@ -153,6 +156,10 @@ impl Attempts {
     pub(crate) fn lost(&self, request: &TaskRequest) -> Option<Event> {
         self.tasks.catalog().task(&request.task).map(|_| lost(&self.tasks, request.clone()))
     }
+}
+
+fn key_of(request: &TaskRequest) -> AttemptKey {
+    (request.address.clone(), request.attempt)
 }
 
 fn lost(tasks: &Tasks, request: TaskRequest) -> Event {

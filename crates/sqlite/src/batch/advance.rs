@@ -52,8 +52,7 @@ impl Batch<'_> {
             None => {
                 let loaded = Loaded::read(self.db, &self.shared.plans, header)?;
                 let attempts = &self.executor.attempts;
-                for orphan in loaded.run.tasks_in_flight().filter(|request| !attempts.has(header.key, &request.address))
-                {
+                for orphan in loaded.run.tasks_in_flight().filter(|request| !attempts.has(header.key, request)) {
                     match attempts.lost(&orphan) {
                         Some(event) => lost.push(Posted::new(self.now, event)),
                         None => undecided.push(orphan),

@@ -8,11 +8,15 @@ use super::scenario::Scenario;
 use super::world::{Fault, Side};
 use super::{Tally, check, on_one_thread};
 
-/// One run of `steps` in one process, with each commit in turn on disk and reported as failed.
-fn deny_each_commit(steps: Value, script: &[Action]) {
+/// One run of `steps` in one process.
+fn scripted(steps: Value, script: &[Action]) -> Scenario {
     let file = json!({"edition": "v2026.3", "name": "generated", "inputs": {"n": {"type": "int"}}, "steps": steps});
     let quiet = Scenario::quiet(Generated { source: file.to_string(), files: Vec::new() });
-    let scenario = Scenario { storm: script.iter().map(|&action| (action, 0, 0)).collect(), ..quiet };
+    Scenario { storm: script.iter().map(|&action| (action, 0, 0)).collect(), ..quiet }
+}
+
+/// Plays it with each commit in turn on disk and reported as failed.
+fn deny_each_commit(scenario: Scenario) {
     let verdict = check(&scenario, &[Fault::Error(Side::After)], usize::MAX, &mut Tally::default());
     verdict.unwrap_or_else(|breach| panic!("{breach}"));
 }
@@ -23,20 +27,31 @@ fn task(id: &str) -> Value {
 
 #[test]
 fn a_run_goes_on_after_a_failed_commit_that_asked_for_its_task() {
-    on_one_thread(|| deny_each_commit(json!([{"id": "s1", "sleep": "1m"}, task("s2")]), &[]));
+    on_one_thread(|| deny_each_commit(scripted(json!([{"id": "s1", "sleep": "1m"}, task("s2")]), &[])));
 }
 
 #[test]
 fn a_task_is_stopped_after_a_failed_commit_that_cancelled_its_run() {
-    on_one_thread(|| deny_each_commit(json!([task("s1")]), &[Start, Turn, Poll, Cancel, Turn]));
+    on_one_thread(|| deny_each_commit(scripted(json!([task("s1")]), &[Start, Turn, Poll, Cancel, Turn])));
 }
 
 #[test]
 fn a_task_is_stopped_after_a_failed_commit_that_terminated_its_run() {
-    on_one_thread(|| deny_each_commit(json!([task("s1")]), &[Start, Turn, Poll, Terminate, Turn]));
+    on_one_thread(|| deny_each_commit(scripted(json!([task("s1")]), &[Start, Turn, Poll, Terminate, Turn])));
 }
 
 #[test]
 fn a_wait_returns_after_a_failed_commit_that_ended_its_run() {
-    on_one_thread(|| deny_each_commit(json!([{"id": "s1", "sleep": "1m"}]), &[Start, Turn, Poll, AwaitEnd]));
+    on_one_thread(|| deny_each_commit(scripted(json!([{"id": "s1", "sleep": "1m"}]), &[Start, Turn, Poll, AwaitEnd])));
+}
+
+#[test]
+fn a_retry_that_was_never_launched_is_not_taken_for_the_attempt_before_it() {
+    on_one_thread(|| {
+        let steps = json!([{"id": "s1", "work": {"key": 0}, "retry": {"attempts": 3, "interval": "1ms"}}]);
+        // The choices decide whether a failure is one that is retried.
+        for choices in 0..8 {
+            deny_each_commit(Scenario { choices, bad_attempts: 100, streak: 2, ..scripted(steps.clone(), &[]) });
+        }
+    });
 }

@@ -41,6 +41,8 @@ pub(super) struct Scenario {
     pub(super) storm: Vec<Step>,
     /// The percentage of commits that meet a fault.
     pub(super) bad_commits: u8,
+    /// How many commits in a row a planned fault strikes.
+    pub(super) streak: usize,
     /// The percentage of attempts that fail.
     pub(super) bad_attempts: u8,
     /// Whether work is slow enough for a batch to leave some of it to the next.
@@ -91,6 +93,7 @@ impl Scenario {
             duties: vec![Duty::All],
             storm: Vec::new(),
             bad_commits: 0,
+            streak: 1,
             bad_attempts: 0,
             is_slow: false,
         }

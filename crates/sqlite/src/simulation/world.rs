@@ -69,6 +69,7 @@ pub(super) struct World {
     /// The first breach. It is kept and not raised, since the writer survives a panic.
     pub(super) verdict: Verdict,
     planned: Option<Planned>,
+    streak: usize,
     bad_attempts: u8,
     is_slow: bool,
     running: Vec<(AttemptId, oneshot::Sender<Outcome>)>,
@@ -85,6 +86,7 @@ impl SharedWorld {
             crashed: BTreeSet::new(),
             verdict: Ok(()),
             planned,
+            streak: scenario.streak,
             bad_attempts: scenario.bad_attempts,
             is_slow: scenario.is_slow,
             running: Vec::new(),
@@ -144,7 +146,8 @@ impl World {
     }
 
     fn draw_fault(&mut self) -> Option<Fault> {
-        if let Some(planned) = self.planned.filter(|planned| planned.commit == self.commits) {
+        let strikes = |planned: &Planned| (planned.commit..planned.commit + self.streak).contains(&self.commits);
+        if let Some(planned) = self.planned.filter(strikes) {
             return Some(planned.fault);
         }
         let side = if self.rng.bool() { Side::Before } else { Side::After };
