@@ -115,6 +115,14 @@ fn what_is_valid_and_seldom_meant_keeps_its_meaning_with_a_warning() {
 }
 
 #[test]
+fn an_expected_text_that_only_looks_right_has_its_difference_named() {
+    let project =
+        Project::with(flowfile("steps: [{id: a, value: 1}]\noutputs: {dish: {value: \"${'pur\u{e9}e'}\"}}\n"));
+    project.write("f", CASE.replace("failed: false", "outputs: {dish: pure\u{301}e}"));
+    assert_mentions(&project.flow(&["test", "f"]).exits(1).stdout, &["first differ at U+0065 and U+00E9"]);
+}
+
+#[test]
 fn ordinary_text_gets_no_warning() {
     let values = "[07, '010', \"\u{201c}so\u{201d}\", \u{201c}so\u{201d} she said, 5\u{a0}km, 2030-01-31, 日本語, می\u{200c}روم]";
     let ran = read("validate f", flowfile(&format!("steps:\n  - id: a\n    value: {values}\n"))).exits(0);

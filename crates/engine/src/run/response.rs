@@ -58,7 +58,8 @@ impl Run {
 
     /// The first 64 open gates, in the order entered.
     pub fn pending_waits(&self, disclosure: Disclosure) -> Vec<pb::PendingWait> {
-        if self.state.gates(&self.plan).next().is_none() {
+        // Looking for a gate visits every sleep.
+        if self.plan.awaited_signals().next().is_none() || self.state.gates(&self.plan).next().is_none() {
             return Vec::new();
         }
         View::new(self, disclosure).pending_waits()

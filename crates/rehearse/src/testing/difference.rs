@@ -57,13 +57,24 @@ impl<'a> Difference<'a> {
                 format!("{subject}: expected {}, got {}", typed(expected), typed(actual))
             }
             (Some(expected), Some(actual)) => {
-                format!("{subject}: expected {}, got {}", show(expected), show(actual))
+                let (expected, actual) = (show(expected), show(actual));
+                format!("{subject}: expected {expected}, got {actual}{}", unseen_difference(&expected, &actual))
             }
             (Some(expected), None) => format!("{subject} is missing; expected {}", show(expected)),
             (None, actual) => {
                 format!("{subject} is not expected; got {}", actual.map(show).unwrap_or_default())
             }
         }
+    }
+}
+
+/// Names the characters at which two shown values part, unless both are ASCII: `é` can be one character or two.
+fn unseen_difference(expected: &str, actual: &str) -> String {
+    match expected.chars().zip(actual.chars()).find(|(left, right)| left != right) {
+        Some((left, right)) if !(left.is_ascii() && right.is_ascii()) => {
+            format!("; they first differ at U+{:04X} and U+{:04X}", u32::from(left), u32::from(right))
+        }
+        _ => String::new(),
     }
 }
 
