@@ -60,14 +60,33 @@ impl<T: Default> Backlog<T> {
     /// As of the present, a gate with a fixed deadline may have lapsed before it opens. If that would cost a signal
     /// its gate, what precedes each signal is applied as of that signal's time instead.
     pub fn sparing_signals(mut self, run: &Run, timers: &Timers) -> Self {
-        let times = Vec::from_iter(self.arrivals.iter().filter(|it| it.is_signal()).map(|it| it.at));
-        if times.iter().any(|&at| at != self.now) {
+        if let Some(times) = self.times_of_late_signals() {
             let fates = |times| self.fates_under(times, run.clone(), timers.clone());
             if fates(&[]).into_iter().zip(fates(&times)).any(|(present, past)| present < past) {
                 self.signal_times = times;
             }
         }
         self
+    }
+
+    /// Each signal was accepted by playing those before it as of its own time. If the run would now end ahead of
+    /// one, they are played as they were for a signal that found room for all.
+    pub fn keeping_accepted_signals(mut self, run: &Run, timers: &Timers) -> Self {
+        let Some(times) = self.times_of_late_signals() else { return self };
+        let keeps_all = |times: &[_]| !self.fates_under(times, run.clone(), timers.clone()).contains(&Fate::Dropped);
+        if !keeps_all(&self.signal_times) {
+            let as_judged = |nth: usize| [&vec![times[nth]; nth], &times[nth..]].concat();
+            if let Some(judged) = (0..times.len()).rev().map(as_judged).find(|times| keeps_all(times)) {
+                self.signal_times = judged;
+            }
+        }
+        self
+    }
+
+    /// When each signal arrived, unless all did just now.
+    fn times_of_late_signals(&self) -> Option<Vec<Timestamp>> {
+        let times = Vec::from_iter(self.arrivals.iter().filter(|it| it.is_signal()).map(|it| it.at));
+        times.iter().any(|&at| at != self.now).then_some(times)
     }
 
     fn fates_under(&self, signal_times: &[Timestamp], mut run: Run, mut timers: Timers) -> Vec<Fate> {

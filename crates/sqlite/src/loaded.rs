@@ -70,7 +70,8 @@ impl Loaded {
     pub(crate) fn catch_up(&mut self, now: Moment, posted: Vec<Posted>, moved: &mut Moved) {
         let arrival = |Posted { at, event, logs }| Arrival { extra: logs, ..Arrival::new(at.timestamp(), event) };
         let backlog = Backlog::new(now.timestamp(), posted.into_iter().map(arrival));
-        let mut backlog = backlog.sparing_signals(&self.run, &self.timers);
+        let backlog = backlog.sparing_signals(&self.run, &self.timers);
+        let mut backlog = backlog.keeping_accepted_signals(&self.run, &self.timers);
         // Every signal in the inbox has been judged, so none is refused here.
         while let Some(Ok(Arrival { at, event, extra: logs, .. })) = backlog.next(&self.run, &mut self.timers) {
             self.apply(at.into(), event, logs, moved);
