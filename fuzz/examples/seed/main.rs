@@ -59,11 +59,12 @@ fn words(seeds: &[Vec<u8>]) -> BTreeSet<String> {
     keys.filter(is_key).map(|key| format!("{key}: ")).chain(functions).chain(edges).collect()
 }
 
+/// Fuzzing begins with all of them, in an optimised build.
 #[test]
-fn every_seed_passes_its_check() {
+fn every_tenth_seed_passes_its_check() {
     for (name, check, seeds) in targets().unwrap() {
         assert!(seeds.len() > 50, "{name} has {} seeds", seeds.len());
-        for seed in seeds {
+        for seed in seeds.into_iter().step_by(10) {
             let outcome = std::panic::catch_unwind(|| flowstate_fuzz::run(check, &seed));
             assert!(outcome.is_ok(), "{name} fails on \"{}\"", seed.escape_ascii());
         }
