@@ -31,6 +31,9 @@ impl Batch<'_> {
         };
         if header.is_closed() {
             self.abandon(key);
+            if self.other_owner(&header).is_some() {
+                return Ok(());
+            }
             let standing = Standing { owner: ExecutorId::NOBODY, wake_at: None, ..header.standing.clone() };
             return runs::update(self.db, &header, header.head, &standing);
         }
@@ -128,8 +131,7 @@ impl Batch<'_> {
     /// Marks a run as ended at `header.head`. Only a stalled run is ended without its state.
     pub(super) fn close(&mut self, header: &Header, status: Status, at: Moment, run: Option<&Run>) -> Result<()> {
         // Another executor that has tasks of the run in flight is woken, to stop them.
-        let other =
-            Some(header.standing.owner).filter(|&owner| owner != ExecutorId::NOBODY && Some(owner) != self.executor.id);
+        let other = self.other_owner(header);
         let standing = Standing {
             status: run_response::Status::from(status).into(),
             closed_at: Some(at),
@@ -146,6 +148,11 @@ impl Batch<'_> {
             schedules::pause_if_failures_pause_it(self.db, schedule, &note)?;
         }
         schedules::set_wake(self.db, schedule, Some(Moment::AT_ONCE))
+    }
+
+    /// The executor that has the run, unless that is this one. Only it can stop its tasks, so only it lets go of the run.
+    fn other_owner(&self, header: &Header) -> Option<ExecutorId> {
+        Some(header.standing.owner).filter(|&owner| owner != ExecutorId::NOBODY && Some(owner) != self.executor.id)
     }
 
     /// Whoever waits for the run is handed it, since reading it back would cost as much as several of its steps.

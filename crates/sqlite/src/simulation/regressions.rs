@@ -7,6 +7,7 @@ use super::driver::Action::{self, *};
 use super::scenario::Scenario;
 use super::world::{Fault, Side};
 use super::{Tally, check, on_one_thread};
+use crate::Duty;
 
 /// One run of `steps` in one process.
 fn scripted(steps: Value, script: &[Action]) -> Scenario {
@@ -53,5 +54,17 @@ fn a_retry_that_was_never_launched_is_not_taken_for_the_attempt_before_it() {
         for choices in 0..8 {
             deny_each_commit(Scenario { choices, bad_attempts: 100, streak: 2, ..scripted(steps.clone(), &[]) });
         }
+    });
+}
+
+#[test]
+fn a_terminated_runs_task_is_stopped_although_another_process_looks_at_the_run_first() {
+    on_one_thread(|| {
+        let mut scenario = scripted(json!([task("s1")]), &[Start, Turn, Poll]);
+        scenario.duties.push(Duty::All);
+        // Only some starts of a run that is known are sent.
+        let elsewhere = [Terminate, Turn].into_iter().chain([Start; 50]).chain([Turn]);
+        scenario.storm.extend(elsewhere.map(|action| (action, 1, 0)));
+        deny_each_commit(scenario);
     });
 }
