@@ -62,15 +62,23 @@ async fn large_inputs_are_spread_over_workflow_tasks_and_too_large_ones_fail_the
 async fn signals_that_race_past_the_queues_bound_show_in_the_notice() {
     let site = Site::new().await;
     let client = site.client(Layout::default());
-    let id = client.start("steps: [{id: a, wait_for_signal: go}, {id: b, wait_for_signal: note}]").await;
-    let request = json!({"workflowId": id, "name": "note", "payload": {"text": "x".repeat(60_000)}});
-    for _ in 0..16 {
-        client.call("Signal", request.clone()).await;
+    let mut raced = None;
+    // On a busy machine one sender can be done before the others begin.
+    for _ in 0..20 {
+        let id = client.start("steps: [{id: a, wait_for_signal: go}, {id: b, wait_for_signal: note}]").await;
+        let request = json!({"workflowId": id, "name": "note", "payload": {"text": "x".repeat(60_000)}});
+        for _ in 0..16 {
+            client.call("Signal", request.clone()).await;
+        }
+        // The queue has room for one more, and each of these finds it.
+        let answers = join_all((0..8).map(|_| client.try_call("Signal", request.clone()))).await;
+        let surplus = answers.iter().flatten().count() - 1;
+        if surplus > 0 {
+            raced = Some((id, surplus));
+            break;
+        }
     }
-    // The queue has room for one more, and each of these finds it.
-    let answers = join_all((0..8).map(|_| client.try_call("Signal", request.clone()))).await;
-    let surplus = answers.iter().flatten().count() - 1;
-    assert!(surplus > 0, "the senders did not race");
+    let (id, surplus) = raced.expect("the senders did not race");
     let _worker = site.worker().await;
     let notice = client.settled(&id).await["notice"].take();
     let notice = notice.as_str().unwrap();
