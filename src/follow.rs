@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use flowstate_api::pb::run_response::Status;
-use flowstate_api::{Code, WorkflowService, json, pb, time};
+use flowstate_api::{Code, WorkflowService, pb, time};
 use flowstate_engine::Disclosure;
 use flowstate_sqlite::Duty;
 use tokio_util::sync::CancellationToken;
@@ -125,7 +125,7 @@ impl<'a> Follower<'a> {
         }
         self.shown_gates = gates.iter().map(gate_key).collect();
         if self.format == Format::Jsonl && run != self.last {
-            self.format.print(&if self.view.raw { json::to_json(&run) } else { json::run_document(&run) })?;
+            self.format.print(&self.view.document(&run))?;
         }
         self.line.show(terminal::position(&run), &run.start_time);
         self.last = run;

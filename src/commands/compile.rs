@@ -30,6 +30,6 @@ impl Compile {
     pub(crate) fn run(self) -> Outcome {
         let workflow = flowfile::load(&self.file, &self.catalog.catalog()?)?;
         let format = if self.output.format == Format::Jsonl { Format::Jsonl } else { Format::Json };
-        format.print(&json::to_json(&workflow))
+        format.print(&json::Document::of(&workflow))
     }
 }

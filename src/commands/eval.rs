@@ -4,7 +4,7 @@ use std::path::Path;
 
 use clap::Args;
 use flowstate_api::{json, pb, value};
-use flowstate_cel::json::{Numbers, from_json, to_json};
+use flowstate_cel::json::{Numbers, Plain, from_json};
 use flowstate_cel::{Budget, Map, Program, Value};
 use flowstate_yaml::Lines;
 
@@ -41,8 +41,10 @@ impl Eval {
     pub(crate) fn run(self) -> Outcome {
         let variables = self.variables.iter().map(|argument| self.variable(argument)).collect::<Outcome<Map>>()?;
         let result = self.program(&variables)?.eval(&variables, &mut Budget::default()).map_err(Failure::new)?;
-        let plain = if self.raw { None } else { to_json(&result) };
-        Format::Jsonl.print(&plain.unwrap_or_else(|| json::to_json(&value::to_cel_pb(&result))))
+        match Plain::of(&result).filter(|_| !self.raw) {
+            Some(plain) => Format::Jsonl.print(&plain),
+            None => Format::Jsonl.print(&json::Document::of(&value::to_cel_pb(&result))),
+        }
     }
 
     fn program(&self, variables: &Map) -> Outcome<Program> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::Args;
 use flowstate_api::pb::run_response::Status;
-use flowstate_api::{WorkflowService, json, pb, time};
+use flowstate_api::{WorkflowService, pb, time};
 use flowstate_engine::Disclosure;
 
 use crate::deployment::{Deployment, TargetFlags};
@@ -80,9 +80,8 @@ impl Get {
                 _ if run.status != Status::STATUS_RUNNING => {
                     terminal::show_run(&run.workflow_id, &run, format, &self.view)
                 }
-                _ if self.view.raw => format.print(&json::to_json(&run)),
-                Format::Json | Format::Jsonl => format.print(&json::run_document(&run)),
-                Format::Text => {
+                _ if self.view.raw || format != Format::Text => format.print(&self.view.document(&run)),
+                _ => {
                     terminal::tell(format_args!("{NOTE}running{NOTE:#} {}", Safe(&terminal::position(&run))));
                     for gate in &run.progress.pending_waits {
                         deployment.show_open_gate(&run.workflow_id, gate);

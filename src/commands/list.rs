@@ -47,8 +47,8 @@ impl List {
     pub(crate) fn run(self) -> Outcome {
         let listing = Deployment::visit(&self.target, async |deployment| self.gather(deployment).await)?;
         match self.output.format {
-            Format::Json => return Format::Json.print(&json::to_json(&listing)),
-            Format::Jsonl => listing.runs.iter().try_for_each(|run| Format::Jsonl.print(&json::to_json(run)))?,
+            Format::Json => return Format::Json.print(&json::Document::of(&listing)),
+            Format::Jsonl => listing.runs.iter().try_for_each(|run| Format::Jsonl.print(&json::Document::of(run)))?,
             Format::Text if listing.runs.is_empty() => {}
             Format::Text => {
                 let waiting =

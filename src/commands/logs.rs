@@ -41,7 +41,7 @@ impl Logs {
         }
         match self.output.format {
             Format::Json => Format::Json.print(&json!({"logs": Vec::from_iter(run.logs.iter().map(json::to_json))})),
-            Format::Jsonl => run.logs.iter().try_for_each(|record| Format::Jsonl.print(&json::to_json(record))),
+            Format::Jsonl => run.logs.iter().try_for_each(|record| Format::Jsonl.print(&json::Document::of(record))),
             Format::Text => run.logs.iter().try_for_each(|record| {
                 let line = terminal::log_line(&record.level, &record.message, &record.fields);
                 terminal::answer(format_args!("{FAINT}{}{FAINT:#} {line}", terminal::moment(record.time.as_option())))

@@ -36,8 +36,10 @@ impl Plugins {
         }
         match self.output.format {
             Format::Text => catalog.plugins.iter().try_for_each(show),
-            Format::Json => Format::Json.print(&json::to_json(&catalog)),
-            Format::Jsonl => catalog.plugins.iter().try_for_each(|plugin| Format::Jsonl.print(&json::to_json(plugin))),
+            Format::Json => Format::Json.print(&json::Document::of(&catalog)),
+            Format::Jsonl => {
+                catalog.plugins.iter().try_for_each(|plugin| Format::Jsonl.print(&json::Document::of(plugin)))
+            }
         }
     }
 }

@@ -38,13 +38,13 @@ impl Tasks {
             (Format::Text, Some(task)) => show_task(task),
             (Format::Text, None) if self.expressions => show_expressions(&catalog),
             (Format::Text, None) => show_tasks(&catalog),
-            (format, Some(task)) => format.print(&json::to_json(task)),
-            (Format::Json, None) => Format::Json.print(&json::to_json(&catalog)),
+            (format, Some(task)) => format.print(&json::Document::of(task)),
+            (Format::Json, None) => Format::Json.print(&json::Document::of(&catalog)),
             (Format::Jsonl, None) if self.expressions => {
-                catalog.cel_functions.iter().try_for_each(|function| Format::Jsonl.print(&json::to_json(function)))
+                catalog.cel_functions.iter().try_for_each(|function| Format::Jsonl.print(&json::Document::of(function)))
             }
             (Format::Jsonl, None) => {
-                catalog.tasks.iter().try_for_each(|task| Format::Jsonl.print(&json::to_json(task)))
+                catalog.tasks.iter().try_for_each(|task| Format::Jsonl.print(&json::Document::of(task)))
             }
         }
     }

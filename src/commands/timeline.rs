@@ -45,8 +45,10 @@ impl Timeline {
         let page =
             Deployment::visit(&self.target, async |deployment| Ok(deployment.service.get_timeline(request).await?))?;
         match self.output.format {
-            Format::Json => return Format::Json.print(&json::to_json(&page)),
-            Format::Jsonl => page.entries.iter().try_for_each(|entry| Format::Jsonl.print(&json::to_json(entry)))?,
+            Format::Json => return Format::Json.print(&json::Document::of(&page)),
+            Format::Jsonl => {
+                page.entries.iter().try_for_each(|entry| Format::Jsonl.print(&json::Document::of(entry)))?
+            }
             Format::Text if page.entries.is_empty() => {}
             Format::Text => terminal::answer(table("", &Vec::from_iter(page.entries.iter().map(row))))?,
         }

@@ -48,10 +48,12 @@ impl Validate {
         let files = self.find(verbose)?.iter().map(check).collect::<Outcome<Vec<_>>>()?;
         match self.output.format {
             Format::Text => files.iter().try_for_each(|file| terminal::answer(&file.text))?,
-            Format::Jsonl => files.iter().try_for_each(|file| Format::Jsonl.print(&json::to_json(&file.report)))?,
+            Format::Jsonl => {
+                files.iter().try_for_each(|file| Format::Jsonl.print(&json::Document::of(&file.report)))?
+            }
             Format::Json => {
                 let report = pb::ValidationReport { files: files.iter().map(|file| file.report.clone()).collect() };
-                Format::Json.print(&json::to_json(&report))?;
+                Format::Json.print(&json::Document::of(&report))?;
             }
         }
         if files.iter().all(|file| file.report.diagnostics.is_empty()) { Ok(()) } else { Err(Failure::Shown) }

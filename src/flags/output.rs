@@ -1,7 +1,7 @@
 //! `--output`: the form of a command's answer.
 
 use clap::{Args, ValueEnum};
-use serde_json::Value;
+use serde::Serialize;
 
 use crate::failure::Outcome;
 use crate::terminal;
@@ -25,8 +25,7 @@ pub(crate) enum Format {
 
 impl Format {
     /// Prints one document: indented for `json`, and else on one line.
-    pub(crate) fn print(self, document: &Value) -> Outcome {
-        let text = if self == Self::Json { format!("{document:#}\n") } else { format!("{document}\n") };
-        terminal::answer_bytes(terminal::safe_json(&text).as_bytes())
+    pub(crate) fn print(self, document: &impl Serialize) -> Outcome {
+        terminal::answer_json(document, self == Self::Json)
     }
 }

@@ -1,6 +1,7 @@
 //! How much of a run is shown, and in which spelling.
 
 use clap::Args;
+use flowstate_api::{json, pb};
 use flowstate_engine::Disclosure;
 
 #[derive(Args)]
@@ -19,6 +20,14 @@ pub(crate) struct Reveal {
     /// Show the inputs and outputs that a workflow declares sensitive
     #[arg(long)]
     reveal_sensitive: bool,
+}
+
+impl View {
+    /// The JSON that is printed for a run.
+    pub(crate) fn document(&self, run: &pb::GetResponse) -> json::Document {
+        let document = json::Document::of(run);
+        if self.raw { document } else { document.plain() }
+    }
 }
 
 impl Reveal {

@@ -15,11 +15,13 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use clap::builder::styling::{AnsiColor, Style};
+use serde::Serialize;
 
 pub(crate) use self::background::{Background, child_log, flush_child_log};
 pub(crate) use self::durable::{Receipt, moment, position, show_open_gate};
 pub(crate) use self::live::LiveLine;
 pub(crate) use self::run::{log_line, show_progress, show_run, status_word};
+use self::safe::SafeJson;
 pub(crate) use self::safe::{Safe, safe_json};
 pub(crate) use self::shell::shell_word;
 pub(crate) use self::table::table;
@@ -41,6 +43,14 @@ pub(crate) fn answer(line: impl Display) -> Outcome {
 pub(crate) fn answer_bytes(bytes: &[u8]) -> Outcome {
     let mut stdout = io::stdout().lock();
     written(stdout.write_all(bytes).and_then(|()| stdout.flush()))
+}
+
+/// Writes an answer that is one JSON document and a line end.
+pub(crate) fn answer_json(document: &impl Serialize, is_indented: bool) -> Outcome {
+    let mut stdout = SafeJson(io::BufWriter::with_capacity(64 << 10, io::stdout().lock()));
+    let write = if is_indented { serde_json::to_writer_pretty } else { serde_json::to_writer };
+    let document = write(&mut stdout, document).map_err(io::Error::from);
+    written(document.and_then(|()| stdout.write_all(b"\n")).and_then(|()| stdout.flush()))
 }
 
 /// Writes a line to stderr. If that fails there is nowhere left to say so.

@@ -7,7 +7,6 @@ use clap::builder::styling::Style;
 use flowstate_api::pb::{self, EnumValue, get_response, run_response::Status};
 use flowstate_api::{json, time};
 use flowstate_rehearse::Progress;
-use serde_json::Value;
 
 use super::{ERROR, FAINT, NOTE, SUCCESS, Safe, WARNING, table, tell};
 use crate::failure::{Failure, Outcome};
@@ -62,18 +61,16 @@ pub(super) fn show_gate(gate: &pb::PendingWait) {
 /// Prints a run that has ended, and fails unless it completed.
 pub(crate) fn show_run(name: &str, run: &pb::GetResponse, format: Format, view: &View) -> Outcome {
     let completed = run.status == Status::STATUS_COMPLETED;
-    // As text, nothing is shown of the steps of a run that failed, which may be for their size.
-    let plain = if completed || format != Format::Text { json::run_document(run) } else { Value::Null };
     let mut shown_whole = false;
     if format == Format::Text {
         show_status(name, run);
-        shown_whole = show_outputs(&plain["runOutputs"]);
+        shown_whole = show_outputs(&run.run_outputs);
     }
-    match format {
-        _ if view.raw => format.print(&json::to_json(run))?,
-        Format::Json | Format::Jsonl => format.print(&plain)?,
-        Format::Text if !completed || (shown_whole && io::stdout().is_terminal()) => {}
-        Format::Text => format.print(&plain["outputs"])?,
+    match &run.kind {
+        _ if view.raw || format != Format::Text => format.print(&view.document(run))?,
+        _ if shown_whole && io::stdout().is_terminal() => {}
+        Some(get_response::Kind::Outputs(outputs)) => format.print(&json::Document::of(&**outputs).plain())?,
+        _ => {}
     }
     match &run.kind {
         _ if completed => Ok(()),
@@ -107,11 +104,11 @@ fn show_status(name: &str, run: &pb::GetResponse) {
 }
 
 /// Lists declared outputs on stderr, and says whether none had to be cut.
-fn show_outputs(outputs: &Value) -> bool {
+fn show_outputs(outputs: &pb::RunOutputs) -> bool {
     let mut whole = true;
     let mut rows = Vec::new();
-    for (name, value) in outputs.as_object().into_iter().flatten() {
-        let mut text = value.to_string();
+    for (name, value) in &outputs.values {
+        let mut text = json::Document::of(value).plain().to_string();
         if let Some((end, _)) = text.char_indices().nth(MAX_OUTPUT_CHARS) {
             text.replace_range(end.., "...");
             whole = false;

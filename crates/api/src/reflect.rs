@@ -75,6 +75,27 @@ impl<'a> View<'a> {
         payloads(self.bytes, field.number).next().is_some()
     }
 
+    /// The items of a list, one at a time.
+    pub(crate) fn items(self, field: &Field) -> impl Iterator<Item = Datum<'a>> + use<'a> {
+        let (kind, records) = (field.kind(), payloads(self.bytes, field.number));
+        let items = records.flat_map(move |record| {
+            let (packed, single) = if is_packed(kind) { (record.bytes, None) } else { (&[][..], Some(record)) };
+            unpack(packed, kind).chain(single)
+        });
+        items.map(move |item| item.read(kind))
+    }
+
+    /// The bytes of the message with `field` unset.
+    pub(crate) fn without(self, field: &Field) -> Vec<u8> {
+        let (mut rest, mut kept) = (self.bytes, Vec::new());
+        while let (record, Some((number, _))) = (rest, take_record(&mut rest)) {
+            if number != field.number {
+                kept.extend(&record[..record.len() - rest.len()]);
+            }
+        }
+        kept
+    }
+
     pub(crate) fn get(self, field: &Field) -> Content<'a> {
         let kind = field.kind();
         let mut found = payloads(self.bytes, field.number);
@@ -83,10 +104,7 @@ impl<'a> View<'a> {
                 None if field.has_presence() => Content::Unset,
                 payload => Content::Single(payload.unwrap_or_default().read(kind)),
             },
-            Shape::List if is_packed(kind) => {
-                Content::List(found.flat_map(|packed| unpack(packed.bytes, kind)).map(|item| item.read(kind)).collect())
-            }
-            Shape::List => Content::List(found.map(|item| item.read(kind)).collect()),
+            Shape::List => Content::List(self.items(field).collect()),
             Shape::Map(key) => {
                 let part = |entry: Payload<'a>, number| payloads(entry.bytes, number).next().unwrap_or_default();
                 let entry = |entry| (part(entry, ENTRY_KEY).read(key), part(entry, ENTRY_VALUE).read(kind));
@@ -146,11 +164,13 @@ fn is_packed(kind: Kind) -> bool {
     wire_type(kind) != WireType::LengthDelimited
 }
 
+fn take_record<'a>(message: &mut &'a [u8]) -> Option<(u32, Payload<'a>)> {
+    let tag = Tag::decode(message).ok()?;
+    Some((tag.field_number(), Payload::take(message, tag.wire_type())?))
+}
+
 fn payloads(mut message: &[u8], field_number: u32) -> impl Iterator<Item = Payload<'_>> {
-    let records = iter::from_fn(move || {
-        let tag = Tag::decode(&mut message).ok()?;
-        Some((tag.field_number(), Payload::take(&mut message, tag.wire_type())?))
-    });
+    let records = iter::from_fn(move || take_record(&mut message));
     records.filter(move |(number, _)| *number == field_number).map(|(_, payload)| payload)
 }
 

@@ -25,16 +25,16 @@ macro_rules! workflow_service {
             )*
         }
 
-        /// Calls the RPC named `method`, with protojson in and out. The answer has its unpopulated fields.
+        /// Calls the RPC named `method`, with a request in protojson.
         pub async fn dispatch(
             service: &dyn WorkflowService,
             method: &str,
             request: serde_json::Value,
-        ) -> Result<serde_json::Value, Status> {
+        ) -> Result<json::Document, Status> {
             match method {
                 $($name => {
                     let request = json::from_json(&request)?;
-                    Ok(json::to_json(&service.$method(request).await?))
+                    Ok(json::Document::of(&service.$method(request).await?))
                 })*
                 _ => Err(unimplemented(method)),
             }

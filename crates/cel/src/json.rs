@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use serde::{Serialize, Serializer};
 use serde_json::Value as Json;
 
 use crate::{EvalError, Value};
@@ -74,27 +75,52 @@ fn without_lone_surrogates(bytes: &[u8]) -> Cow<'_, [u8]> {
     mended
 }
 
-/// A value's plain form: exact ints, whole doubles without a fraction, bytes in base64, and
-/// timestamps and durations as strings.
-///
-/// A value has none if it holds a type, an optional, NaN, an infinity or a key that is no string.
+/// A value's [`Plain`] form as a tree, if it has one.
 pub fn to_json(value: &Value) -> Option<Json> {
-    Some(match value {
-        Value::Null => Json::Null,
-        Value::Bool(truth) => Json::Bool(*truth),
-        Value::Int(n) => Json::from(*n),
-        Value::Uint(n) => Json::from(*n),
-        Value::Double(n) if n.fract() == 0.0 && n.abs() < i64::MAX as f64 => Json::from(*n as i64),
-        Value::Double(n) => Json::Number(serde_json::Number::from_f64(*n)?),
-        Value::String(text) => Json::from(&**text),
-        Value::Bytes(bytes) => Json::String(STANDARD.encode(bytes)),
-        Value::List(list) => Json::Array(list.iter().map(to_json).collect::<Option<_>>()?),
-        Value::Map(map) => {
-            let members = map.iter().map(|(key, value)| Some((key.as_str()?.to_owned(), to_json(value)?)));
-            Json::Object(members.collect::<Option<_>>()?)
+    serde_json::to_value(Plain::of(value)?).ok()
+}
+
+/// A value's [`Plain`] form as compact text, if it has one.
+pub fn to_text(value: &Value) -> Option<String> {
+    serde_json::to_string(&Plain::of(value)?).ok()
+}
+
+/// A value in its plain form: exact ints, whole doubles without a fraction, bytes in base64, and
+/// timestamps and durations as strings.
+#[derive(Clone, Copy)]
+pub struct Plain<'a>(&'a Value);
+
+impl<'a> Plain<'a> {
+    /// A value has no plain form if it holds a type, an optional, NaN, an infinity or a key that is no string.
+    pub fn of(value: &'a Value) -> Option<Self> {
+        let is_plain = match value {
+            Value::Type(_) | Value::Optional(_) => false,
+            Value::Double(n) => n.is_finite(),
+            Value::List(list) => list.iter().all(|element| Self::of(element).is_some()),
+            Value::Map(map) => map.iter().all(|(key, value)| key.as_str().is_some() && Self::of(value).is_some()),
+            _ => true,
+        };
+        is_plain.then_some(Self(value))
+    }
+}
+
+impl Serialize for Plain<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Null | Value::Type(_) | Value::Optional(_) => out.serialize_unit(),
+            Value::Bool(truth) => out.serialize_bool(*truth),
+            Value::Int(n) => out.serialize_i64(*n),
+            Value::Uint(n) => out.serialize_u64(*n),
+            Value::Double(n) if n.fract() == 0.0 && n.abs() < i64::MAX as f64 => out.serialize_i64(*n as i64),
+            Value::Double(n) => out.serialize_f64(*n),
+            Value::String(text) => out.serialize_str(text),
+            Value::Bytes(bytes) => out.serialize_str(&STANDARD.encode(bytes)),
+            Value::List(list) => out.collect_seq(list.iter().map(Self)),
+            Value::Map(map) => {
+                out.collect_map(map.iter().map(|(key, value)| (key.as_str().unwrap_or_default(), Self(value))))
+            }
+            Value::Timestamp(instant) => out.collect_str(instant),
+            Value::Duration(length) => out.collect_str(length),
         }
-        Value::Timestamp(instant) => Json::String(instant.to_string()),
-        Value::Duration(length) => Json::String(length.to_string()),
-        Value::Type(_) | Value::Optional(_) => return None,
-    })
+    }
 }

@@ -64,7 +64,7 @@ impl Client {
             *payload = tagged(payload);
         }
         let document = |run: &Value| json::run_document(&json::from_json(run).unwrap());
-        let mut answer = dispatch(&self.service, method, request).await?;
+        let mut answer = dispatch(&self.service, method, request).await?.to_value();
         if let Some(run) = answer.get_mut("run").filter(|run| !run.is_null()) {
             *run = document(run);
         }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, Match};
 use flowstate_cel::{Key, Map, Value};
@@ -23,6 +24,8 @@ const MAX_CUT_BYTES: usize = 4096;
 pub struct Redactor {
     /// Each marker, and the value that it stands for.
     withheld: Vec<(String, Value)>,
+    /// The indexes in `withheld` of the values that are alike.
+    alike: BTreeMap<Likeness, Vec<usize>>,
     forms: Vec<Form>,
     /// Finds every form as pattern `2 * index`, and its first characters as the pattern after that.
     searcher: Option<AhoCorasick>,
@@ -36,6 +39,28 @@ struct Form {
     owner: usize,
     /// Whether it is too common, like a number, to withhold anywhere but as a word of the value that a refusal shows.
     is_common: bool,
+}
+
+/// What equal values have in common, and is quick to compare.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Likeness {
+    Text(Arc<str>),
+    Number(u64),
+    Values(u64),
+}
+
+impl Likeness {
+    fn of(value: &Value) -> Self {
+        // Adding zero takes the sign from -0.0.
+        let number = |number: f64| Self::Number((number + 0.0).to_bits());
+        match value {
+            Value::String(text) => Self::Text(text.clone()),
+            Value::Int(int) => number(*int as f64),
+            Value::Uint(uint) => number(*uint as f64),
+            Value::Double(double) => number(*double),
+            other => Self::Values(other.measure().values),
+        }
+    }
 }
 
 impl Redactor {
@@ -54,7 +79,11 @@ impl Redactor {
                 .build(patterns)
                 .expect("a run holds far less text than a searcher can")
         });
-        Self { withheld, forms, searcher }
+        let mut alike: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (index, (_, value)) in withheld.iter().enumerate() {
+            alike.entry(Likeness::of(value)).or_default().push(index);
+        }
+        Self { withheld, alike, forms, searcher }
     }
 
     /// What stands in for the input or output `name`.
@@ -73,7 +102,8 @@ impl Redactor {
         if self.withheld.is_empty() {
             return value.clone();
         }
-        if let Some((marker, _)) = self.withheld.iter().find(|(_, withheld)| withheld.equals(value)) {
+        let mut alike = self.alike.get(&Likeness::of(value)).into_iter().flatten().map(|&index| &self.withheld[index]);
+        if let Some((marker, _)) = alike.find(|(_, withheld)| withheld.equals(value)) {
             return marker.as_str().into();
         }
         match value {

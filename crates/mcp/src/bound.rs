@@ -16,6 +16,11 @@ pub(crate) trait Document: Sized + 'static {
     /// Reductions, the least loss first. Each works on what those before it left, and notes what it took.
     const LADDER: &[Rung<Self>] = &[];
 
+    /// A size that the text is not under, so that a large text is not written only to be measured.
+    fn least_bytes(&self) -> usize {
+        0
+    }
+
     /// The text block.
     fn text(&self) -> String;
 
@@ -69,12 +74,18 @@ impl Bound {
     }
 
     pub(crate) fn admits(self, document: &impl Document) -> bool {
-        document.text().len() + document.announcement().map_or(0, |text| text.len()) <= self.0
+        document.least_bytes() <= self.0
+            && document.text().len() + document.announcement().map_or(0, |text| text.len()) <= self.0
     }
 
     /// Takes `document` down its ladder as far as is needed.
     pub(crate) fn fit<D: Document>(self, mut document: D) -> Answer {
         let mut rungs = D::LADDER.iter();
+        while document.least_bytes() > self.0
+            && let Some(rung) = rungs.next()
+        {
+            rung(&mut document, self);
+        }
         loop {
             let answer = Answer { announcement: document.announcement(), ..Answer::text(document.text()) };
             if answer.text_bytes() <= self.0 {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flowstate_api::{Status, WorkflowService, dispatch};
+use flowstate_api::{Status, WorkflowService, dispatch, json};
 use rmcp::model::Extensions;
 use serde_json::Value;
 
@@ -19,8 +19,8 @@ impl Link {
         self.0.as_deref().map_err(Status::clone)
     }
 
-    /// Protojson in and out.
-    pub(crate) async fn call(&self, rpc: &str, request: Value) -> Result<Value, Status> {
+    /// The request is protojson.
+    pub(crate) async fn call(&self, rpc: &str, request: Value) -> Result<json::Document, Status> {
         dispatch(self.service()?, rpc, request).await
     }
 }

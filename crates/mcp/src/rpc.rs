@@ -90,7 +90,7 @@ impl Rpc {
         let service = service.clone();
         let work = async move || {
             let request = arguments::read(&Parameter::all_of(self.0.request()), request).map_err(Error::invalid)?;
-            dispatch(&service, self.name(), request).await.map_err(Error)
+            dispatch(&service, self.name(), request).await.map(|answer| answer.to_value()).map_err(Error)
         };
         on_own_thread(self.name(), work).await.map_err(|reason| Error(Status::new(Code::Internal, reason)))?
     }

@@ -175,7 +175,7 @@ fn decode<M: pb::Message + pb::MessageName>(bytes: &[u8], format: CodecFormat) -
 
 fn encode<M: pb::Message + pb::MessageName>(message: &M, format: CodecFormat) -> Vec<u8> {
     match format {
-        CodecFormat::Json => json::to_sparse_json(message).to_string().into_bytes(),
+        CodecFormat::Json => json::Document::of(message).sparse().to_string().into_bytes(),
         _ => message.encode_to_vec(),
     }
 }

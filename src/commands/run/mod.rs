@@ -126,7 +126,7 @@ fn how(started: &pb::RunResponse) -> &'static str {
 pub(super) async fn show_detached(deployment: &Deployment<'_>, started: &pb::RunResponse, format: Format) -> Outcome {
     match format {
         Format::Text => terminal::answer(Safe(&started.workflow_id))?,
-        Format::Json | Format::Jsonl => format.print(&json::to_json(started))?,
+        Format::Json | Format::Jsonl => format.print(&json::Document::of(started))?,
     }
     if started.joined || started.reused {
         terminal::note(&format!("{}: no new run began", how(started)));

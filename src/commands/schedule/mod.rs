@@ -111,9 +111,9 @@ fn list(common: &Common) -> Outcome {
         terminal::note("there are more schedules than one listing shows");
     }
     match common.output.format {
-        Format::Json => Format::Json.print(&json::to_json(&listing)),
+        Format::Json => Format::Json.print(&json::Document::of(&listing)),
         Format::Jsonl => {
-            listing.schedules.iter().try_for_each(|schedule| Format::Jsonl.print(&json::to_json(schedule)))
+            listing.schedules.iter().try_for_each(|schedule| Format::Jsonl.print(&json::Document::of(schedule)))
         }
         Format::Text => show::summaries(&listing.schedules),
     }

@@ -121,7 +121,7 @@ impl Test {
             Format::Text => {
                 terminal::answer(text::summary(&reports.files, self.strictness, left_out, began.elapsed()))?
             }
-            Format::Json => format.print(&json::to_json(&reports))?,
+            Format::Json => format.print(&json::Document::of(&reports))?,
             Format::Jsonl => {}
         }
         if let Some(path) = &self.junit {
@@ -168,7 +168,7 @@ impl Test {
         let lines = || text::file(results, self.run.is_none());
         match self.output.format {
             Format::Text => return lines().iter().try_for_each(terminal::answer),
-            Format::Jsonl => Format::Jsonl.print(&json::to_json(&results.report))?,
+            Format::Jsonl => Format::Jsonl.print(&json::Document::of(&results.report))?,
             Format::Json => {}
         }
         if verbose {

@@ -1,5 +1,6 @@
 //! Input past each limit, by each route, with a cap on memory: it is refused, and the message says why.
 
+mod answers;
 mod files;
 mod replays;
 mod requests;

@@ -38,6 +38,37 @@ fn a_run_past_a_limit_fails_under_every_driver() {
 }
 
 #[test]
+fn steps_under_way_count_for_the_memory_that_they_take() {
+    let fan = |id: &str, steps: &str| {
+        format!(
+            "{{id: {id}, for_each: {{items: lists.range(1000), max_parallel: 1000, as: {id}_i, steps: [{steps}]}}}}"
+        )
+    };
+    let (sleep, flags) = ("{id: z, sleep: 1h}", "{id: l, value: '${lists.range(20000).map(x, true)}'}");
+    let results = "{id: c, for_each: {items: lists.range(1000), steps: [{id: v, value: item}]}}";
+    let cases = [
+        fan("a", &fan("b", sleep)),
+        fan("a", &fan("b", "{id: t, log: {message: queued}}")),
+        fan("a", &fan("b", &fan("c", &sleep.replace('z', &"z".repeat(128))))),
+        format!("{flags}, {}", fan("a", &format!("{{id: v, value: steps.l.value + steps.l.value}}, {sleep}"))),
+        fan("a", &fan("b", &format!("{results}, {sleep}, {{id: n, value: size(steps.c.results)}}"))),
+    ];
+    for steps in cases {
+        let project = Project::with(flowfile(&format!("steps: [{steps}]\n")));
+        for line in ["run local w.yaml", "run w.yaml"] {
+            assert_refused(flow(&project, line), &["67108864", "max_parallel"]);
+        }
+    }
+}
+
+#[test]
+fn a_run_remembers_only_so_many_sensitive_values() {
+    let project = Project::with(nested(&[1_000; 2], "{id: a, call: c.yaml, with: {key: 'key ${i0} of ${i1}'}}"));
+    project.write("c.yaml", flowfile(&format!("inputs: {{key: {{type: string, sensitive: true}}}}\n{ONE_STEP}")));
+    assert_refused(flow(&project, "run local w.yaml"), &["67108864", "`sensitive` values"]);
+}
+
+#[test]
 fn patterns_match_whether_or_not_there_is_room_to_keep_them() {
     let step = "- {id: s#, value: \"${'a#'.matches('^a#$')}\"}\n";
     let project = Project::with(flowfile(&format!("steps:\n{}", numbered(step, 1_000))));

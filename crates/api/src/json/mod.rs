@@ -13,9 +13,8 @@ use serde_json::Value;
 pub use self::plain::{plain, run_document};
 pub use self::scalar::expected;
 pub use self::text::{TooManyValues, check_count, parse};
-use self::write::Unpopulated;
+pub use self::write::Document;
 use crate::path::{Path, prefix};
-use crate::reflect::View;
 use crate::{descriptor, pb, wire};
 
 /// Every whole number below this is exact as a double.
@@ -37,15 +36,14 @@ impl JsonError {
     }
 }
 
-/// Protojson with every field: `""`, `0`, `[]`, and `null` for an unset message. Only unset members of a oneof and
-/// unset `optional` fields are absent.
+/// The [`Document`] of a message as a tree.
 pub fn to_json<M: pb::Message + pb::MessageName>(message: &M) -> Value {
-    write::message(View { message: descriptor::of::<M>(), bytes: &message.encode_to_vec() }, Unpopulated::Emit)
+    Document::of(message).to_value()
 }
 
-/// Protojson with only the fields that are set.
+/// The same with only the fields that are set.
 pub fn to_sparse_json<M: pb::Message + pb::MessageName>(message: &M) -> Value {
-    write::message(View { message: descriptor::of::<M>(), bytes: &message.encode_to_vec() }, Unpopulated::Omit)
+    Document::of(message).sparse().to_value()
 }
 
 /// Reads protojson. An unknown field is an error, which suggests the near name. Field rules are not checked.

@@ -2,13 +2,13 @@
 
 use serde_json::{Map, Value};
 
-use super::{from_json, to_json};
-use crate::descriptor::{self, Field, Kind, Message, Shape};
+use super::{Document, from_json};
+use crate::descriptor::{Field, Kind, Message, Shape};
 use crate::{pb, value};
 
 /// The run document, which every command prints for a run.
 pub fn run_document(response: &pb::GetResponse) -> Value {
-    plain(descriptor::of::<pb::GetResponse>(), to_json(response))
+    Document::of(response).plain().to_value()
 }
 
 /// Changes the protojson of a message in three ways:
@@ -19,16 +19,16 @@ pub fn run_document(response: &pb::GetResponse) -> Value {
 ///    something that JSON cannot (NaN, an infinity, a type, a key that is no string), stays tagged as a whole.
 pub fn plain(message: &Message, protojson: Value) -> Value {
     if message.is::<pb::Value>() {
-        return literal(&protojson).unwrap_or(protojson);
+        let literal = from_json(&protojson).ok().and_then(|tagged| literal(&tagged));
+        return literal.as_ref().and_then(flowstate_cel::json::to_json).unwrap_or(protojson);
     }
     let Value::Object(object) = protojson else { return protojson };
-    if let [only @ Field { shape: Shape::Map(_), .. }] = message.fields.as_slice() {
+    if let Some(only) = wrapped_map(message) {
         return object.into_values().next().map_or(Value::Object(Map::new()), |map| plain_field(only, map));
     }
-    let member = |(name, json): (String, Value)| match message.field(&name) {
-        Some(field) if name == "stepValues" => ("steps".to_owned(), plain_field(field, json)),
-        Some(field) => (name, plain_field(field, json)),
-        None => (name, json),
+    let member = |(key, json): (String, Value)| match message.field(&key) {
+        Some(field) => (name(&key).to_owned(), plain_field(field, json)),
+        None => (key, json),
     };
     object.into_iter().map(member).collect()
 }
@@ -42,7 +42,17 @@ fn plain_field(field: &Field, json: Value) -> Value {
     }
 }
 
-fn literal(tagged: &Value) -> Option<Value> {
-    let literal = from_json(tagged.get("literal")?).ok()?;
-    flowstate_cel::json::to_json(&value::from_cel_pb(&literal).ok()?)
+pub(super) fn name(json_name: &str) -> &str {
+    if json_name == "stepValues" { "steps" } else { json_name }
+}
+
+pub(super) fn wrapped_map(message: &Message) -> Option<&Field> {
+    match message.fields.as_slice() {
+        [only @ Field { shape: Shape::Map(_), .. }] => Some(only),
+        _ => None,
+    }
+}
+
+pub(super) fn literal(tagged: &pb::Value) -> Option<flowstate_cel::Value> {
+    value::from_literal(tagged).ok()
 }

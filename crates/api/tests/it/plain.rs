@@ -16,6 +16,7 @@ fn the_run_document_has_steps_and_plain_values() {
         "partialOutputs": {},
     }));
     let document = json::run_document(&response);
+    assert_eq!(json::plain(descriptor::of::<pb::GetResponse>(), json::to_json(&response)), document);
     assert_eq!(
         document["outputs"],
         json!({"steps": {"note": {}, "stepValues": {"values": "x"}}, "runOutputs": {"total": 12}})
@@ -24,6 +25,13 @@ fn the_run_document_has_steps_and_plain_values() {
     assert_eq!(document["entityState"], json!({"vars": {"on": true}, "loopState": {}, "truncated": false}));
     assert_eq!(document["partialOutputs"], json!({"steps": {}, "runOutputs": null}));
     assert_eq!(document["progress"], Value::Null);
+}
+
+/// The plain form of a tagged value, which is the same from its JSON and from its message.
+fn plain_of(tagged: Value) -> Value {
+    let written = json::Document::of(&read::<pb::Value>(tagged.clone())).plain().to_value();
+    assert_eq!(json::plain(descriptor::of::<pb::Value>(), tagged), written);
+    written
 }
 
 #[test]
@@ -38,7 +46,7 @@ fn literals_become_plain_json() {
         (object("Duration", "90s"), json!("90s")),
     ];
     for (literal, plain) in cases {
-        assert_eq!(json::plain(descriptor::of::<pb::Value>(), json!({"literal": literal})), plain);
+        assert_eq!(plain_of(json!({"literal": literal})), plain);
     }
 }
 
@@ -51,6 +59,6 @@ fn what_json_cannot_hold_stays_tagged() {
         json!({"secretRef": {"scheme": "env", "name": "K"}}),
     ];
     for tagged in cases {
-        assert_eq!(json::plain(descriptor::of::<pb::Value>(), tagged.clone()), tagged);
+        assert_eq!(plain_of(tagged.clone()), tagged);
     }
 }

@@ -25,7 +25,7 @@ fn call(method: &str, request: Value) -> Result<Value, Status> {
         future
     }
     match pin!(sendable(dispatch(&Echo, method, request))).poll(&mut Context::from_waker(Waker::noop())) {
-        Poll::Ready(answer) => answer,
+        Poll::Ready(answer) => answer.map(|document| document.to_value()),
         Poll::Pending => panic!("nothing here waits"),
     }
 }

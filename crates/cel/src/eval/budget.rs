@@ -26,6 +26,7 @@ pub struct Budget {
     limit: u64,
     units_left: u64,
     work_left: u64,
+    made: u64,
 }
 
 impl Default for Budget {
@@ -37,13 +38,24 @@ impl Default for Budget {
 impl Budget {
     /// A budget of so many cost units.
     pub fn new(units: u64) -> Self {
-        Self { limit: units, units_left: units, work_left: units.saturating_mul(WORK_PER_UNIT) }
+        Self { limit: units, units_left: units, work_left: units.saturating_mul(WORK_PER_UNIT), made: 0 }
     }
 
     /// The units spent, by whichever meter has run further.
     pub fn spent(&self) -> u64 {
         let work = self.limit.saturating_mul(WORK_PER_UNIT) - self.work_left;
         (self.limit - self.units_left).max(work / WORK_PER_UNIT)
+    }
+
+    /// About how many values were put in new lists and maps. A result's other values are shared with what it read.
+    pub fn made(&self) -> u64 {
+        self.made
+    }
+
+    /// Counts values that are put in a list or map, and are paid for in another way.
+    #[inline]
+    pub(crate) fn make(&mut self, count: usize) {
+        self.made = self.made.saturating_add(count as u64);
     }
 
     #[inline]
@@ -68,7 +80,14 @@ impl Budget {
 
     /// Pays for the elements of a list that a call builds.
     pub(crate) fn elements(&mut self, count: usize) -> Charged {
+        self.make(count);
         self.units(count as u64)
+    }
+
+    /// Pays for the members of a list or map that the cost model does not count.
+    pub(crate) fn members(&mut self, count: usize) -> Charged {
+        self.make(count);
+        self.values(count)
     }
 
     /// Pays for holding values that the cost model does not count.

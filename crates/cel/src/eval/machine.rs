@@ -181,7 +181,7 @@ impl<'a> Machine<'a> {
 
     fn list(&mut self, members: &[Member]) -> Outcome {
         self.budget.units(LIST_LITERAL_UNITS)?;
-        self.budget.values(members.len())?;
+        self.budget.members(members.len())?;
         let mut elements = Vec::with_capacity(members.len());
         for member in members {
             elements.extend(self.member(member)?);
@@ -191,7 +191,7 @@ impl<'a> Machine<'a> {
 
     fn map(&mut self, entries: &[(Node, Member)]) -> Outcome {
         self.budget.units(MAP_LITERAL_UNITS)?;
-        self.budget.values(entries.len() * 2)?;
+        self.budget.members(entries.len() * 2)?;
         let mut pairs = Vec::with_capacity(entries.len());
         for (key, member) in entries {
             let key = maps::key(&self.eval(key)?, self.budget)?;
@@ -242,6 +242,7 @@ impl<'a> Machine<'a> {
         match self.take(accumulator)? {
             Value::List(mut list) => {
                 self.budget.elements(if list.is_shared() { list.len() } else { 0 })?;
+                self.budget.make(1);
                 list.push(element);
                 Ok(list.into())
             }

@@ -49,7 +49,7 @@ fn json_encode(args: &[Value], budget: &mut Budget) -> Outcome {
     // The measure is close to the text's length, and never more than six times short of it.
     let estimate = size(measure.bytes);
     budget.text(estimate)?;
-    let text = json::to_json(value).map(|json| json.to_string()).ok_or_else(|| {
+    let text = json::to_text(value).ok_or_else(|| {
         EvalError::new("json.encode: JSON cannot hold a type, an optional, NaN, an infinity or a key that is no string")
     })?;
     budget.more_text(text.len().saturating_sub(estimate))?;
@@ -66,5 +66,6 @@ fn json_parse(args: &[Value], budget: &mut Budget) -> Outcome {
     // Every value but the first follows one of these.
     let most_values = bytes.iter().filter(|byte| matches!(byte, b',' | b'[' | b':')).count();
     budget.values(most_values * COPIES)?;
+    budget.make(most_values);
     json::parse(bytes, Numbers::Doubles).map_err(|error| EvalError::new(format!("json_parse: {error}")))
 }

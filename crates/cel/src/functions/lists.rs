@@ -109,6 +109,6 @@ fn sorted(list: &[Value], keys: &[Value], budget: &mut Budget) -> Outcome {
 fn range(args: &[Value], budget: &mut Budget) -> Outcome {
     let [Int(count)] = args else { return mismatch() };
     let negative = |_| EvalError::new(format!("lists.range: the size must not be negative, and is {count}"));
-    budget.units(u64::try_from(*count).map_err(negative)?)?;
+    budget.elements(usize::try_from(*count).map_err(negative)?)?;
     Ok(List((0..*count).map(Int).collect()))
 }

@@ -35,7 +35,7 @@ pub(crate) fn key(value: &Value, budget: &mut Budget) -> Result<Key, EvalError> 
 /// Adds a key and a value, or the entries of another map; in place if nothing shares `map`.
 pub(crate) fn insert(map: Value, args: &[Value], budget: &mut Budget) -> Outcome {
     let Value::Map(mut map) = map else { return mismatch() };
-    budget.values(if map.is_shared() { map.len() * 2 } else { 0 })?;
+    budget.members(if map.is_shared() { map.len() * 2 } else { 0 })?;
     match args {
         [key, value] => insert_new(&mut map, key, value, budget)?,
         [Value::Map(more)] => {
@@ -52,7 +52,7 @@ fn insert_new(map: &mut Map, new_key: &Value, value: &Value, budget: &mut Budget
         return Err(EvalError::new(format!("insert failed: key {} already exists", brief(&new_key))));
     }
     let goes_last = map.iter().next_back().is_none_or(|(last, _)| *last < new_key);
-    budget.values(2)?;
+    budget.members(2)?;
     budget.work(if goes_last { 0 } else { (map.len() / SHIFTS_PER_WORK) as u64 })?;
     map.insert(new_key, nestable(value.clone())?);
     Ok(())

@@ -42,7 +42,8 @@ impl Measure {
     }
 
     /// The measure of two values side by side.
-    pub(super) fn plus(self, other: Self) -> Self {
+    #[must_use]
+    pub fn plus(self, other: Self) -> Self {
         Self {
             bytes: self.bytes.saturating_add(other.bytes),
             elements: self.elements.saturating_add(other.elements),

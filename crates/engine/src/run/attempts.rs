@@ -6,7 +6,7 @@ use flowstate_cel::{Map, Value, format_duration};
 
 use super::Turn;
 use super::failure::Failure;
-use super::ledger::MAX_STATE_BYTES;
+use super::ledger::{Bytes, MAX_STATE_BYTES};
 use super::state::{ActiveId, Arguments, Call, Outgoing, Phase, Stage};
 use crate::expression::storable;
 use crate::plan::{Retry, Task, TaskCall, TaskInput, Work};
@@ -154,7 +154,12 @@ impl Turn<'_> {
         call.attempt += 1;
         call.spent += delay;
         call.stage = Stage::DelayedUntil(due);
-        call.last_failure = Failure::task(&call.callee(self.plan).0.name, error).recorded();
+        let failure = Failure::task(&call.callee(self.plan).0.name, error).recorded();
+        if let Some(owner) = call.owner {
+            self.refund(owner, Bytes::working(call.last_failure.len() as u64));
+            self.charge(owner, Bytes::working(failure.len() as u64));
+        }
+        call.last_failure = failure;
         self.state.outbox.push_back(Outgoing::SetTimer(Timer {
             address: address.clone(),
             due,

@@ -145,9 +145,9 @@ impl Turn<'_> {
         let (size, lasting) = (size_of_record(name, &record.outputs), block.lasting);
         record.order = block.records.get(name).map_or(block.records.len() as u32, |earlier| earlier.order);
         let replaced = block.records.insert(name.clone(), record);
-        self.charge_block(id, Bytes::of(size, lasting));
+        self.charge_block(id, self.weigh(size, lasting));
         if let Some(replaced) = replaced {
-            self.refund_block(id, Bytes::of(size_of_record(name, &replaced.outputs), lasting));
+            self.refund_block(id, Bytes::of(size_of_record(name, &replaced.outputs).bytes, lasting));
         }
     }
 

@@ -38,9 +38,11 @@ impl Turn<'_> {
                 let scope = Metered { scope, steps: OnceCell::new() };
                 let result = expression.eval_within(&scope, &mut budget);
                 self.cost.set(self.cost.get() + budget.spent() + scope.cost());
+                self.made(budget.made() + 2 * scope.cost());
                 result.map_err(Failure::expression)?
             }
             Operand::List(items) => {
+                self.made(items.len() as u64);
                 Value::List(items.iter().map(|item| self.evaluate(item, scope)).collect::<Result<_, _>>()?)
             }
             Operand::Map(entries) => self.evaluate_all(entries, scope, |name| format!("key {name:?}"))?.into(),
@@ -68,6 +70,7 @@ impl Turn<'_> {
         scope: &dyn Scope,
         place: impl Fn(&str) -> String,
     ) -> Result<Map, Failure> {
+        self.made(2 * named.len() as u64);
         let entries = named.iter().map(|(name, operand)| match self.evaluate(operand, scope) {
             Ok(value) => Ok((name.clone(), value)),
             Err(failure) => Err(failure.within(place(name))),

@@ -1,14 +1,17 @@
 //! How much a run holds, counted as it goes, and the bounds on that.
 //!
-//! Values count by their expanded size, so sharing cannot hide a value that doubles.
+//! Values count by their expanded size, so sharing cannot hide a value that doubles. That size is a byte or two for a
+//! small value, which takes dozens in memory. So where steps under way hold values that the run made itself, those count
+//! for their memory, and that weight goes with them from a step to its block, and from a block to its owner.
 
 use std::ops::{AddAssign, SubAssign};
 
-use flowstate_cel::Map;
+use flowstate_cel::{Map, Measure};
 
 use super::Turn;
 use super::failure::Failure;
 use super::state::{Active, ActiveId, Arguments, Block, BlockId, ROOT, Records};
+use crate::Address;
 
 /// The most that a run keeps: its vars, transcript, outputs, loop states, compensations and queued signals.
 pub const MAX_STATE_BYTES: u64 = 2_031_616;
@@ -18,7 +21,17 @@ pub const MAX_STATE_BYTES: u64 = 2_031_616;
 pub(crate) const MAX_WORKING_BYTES: u64 = 64 << 20;
 
 /// What a block or a step under way counts for, before its values.
-pub(crate) const FRAME: Bytes = Bytes::working(128);
+pub(crate) const FRAME: Bytes = Bytes::working(256);
+/// What a wait or a call counts for, with its driver's timer and timeline entry.
+const PARKED: u64 = 768;
+/// How many times a parked step's address is held: by the run, in a snapshot, and twice in a timeline entry.
+const ADDRESS_COPIES: u64 = 4;
+/// What a value in a new list or map counts for.
+const MADE_VALUE: u64 = 32;
+/// The most that a value counts for beside its size. A map of one entry takes about this for each of its three values.
+const HEAVIEST_VALUE: u64 = 64;
+/// What each byte of a sensitive value takes in a [`Redactor`](crate::Redactor).
+const SEARCHED_BYTE: u64 = 32;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Bytes {
@@ -38,6 +51,26 @@ impl Bytes {
     pub(crate) const fn of(bytes: u64, kept: bool) -> Self {
         if kept { Self::kept(bytes) } else { Self::working(bytes) }
     }
+
+    /// For a wait or a call.
+    pub(super) fn parked(address: &Address) -> Self {
+        Self::working(PARKED + ADDRESS_COPIES * address.as_str().len() as u64)
+    }
+
+    /// For a sensitive value, which the run remembers until it ends.
+    pub(super) fn sensitive(name: &str, size: Measure) -> Self {
+        Self::working(size.bytes.saturating_mul(SEARCHED_BYTE).saturating_add(PARKED + name.len() as u64))
+    }
+
+    /// For values of this size, if nothing of them is shared.
+    pub(super) fn heaviest(size: Measure, kept: bool) -> Self {
+        Self::of(size.bytes.saturating_add(if kept { 0 } else { size.values.saturating_mul(HEAVIEST_VALUE) }), kept)
+    }
+
+    /// As much of it as can be taken from `held` and leave `floor` working bytes.
+    pub(super) fn leaving(self, held: Self, floor: u64) -> Self {
+        Self { working: self.working.min(held.working.saturating_sub(floor)), ..self }
+    }
 }
 
 impl AddAssign for Bytes {
@@ -54,21 +87,49 @@ impl SubAssign for Bytes {
     }
 }
 
-pub(crate) fn size_of_record(id: &str, outputs: &Map) -> u64 {
-    outputs.measure().bytes.saturating_add(id.len() as u64)
+pub(super) fn size_of_record(id: &str, outputs: &Map) -> Measure {
+    outputs.measure().plus(Measure { bytes: id.len() as u64, ..Measure::default() })
 }
 
-pub(crate) fn size_of_records(records: &Records) -> u64 {
-    records.iter().map(|(id, record)| size_of_record(id, &record.outputs)).fold(0, u64::saturating_add)
+pub(super) fn size_of_records(records: &Records) -> Measure {
+    records.iter().map(|(id, record)| size_of_record(id, &record.outputs)).fold(Measure::default(), Measure::plus)
 }
 
 impl Arguments {
-    pub(crate) fn size(&self) -> u64 {
-        self.inputs.measure().bytes.saturating_add(self.captured.measure().bytes)
+    pub(super) fn size(&self) -> Measure {
+        self.inputs.measure().plus(self.captured.measure())
     }
 }
 
 impl Turn<'_> {
+    /// Notes that `count` values were put in new lists and maps.
+    pub(super) fn made(&self, count: u64) {
+        self.loosen(count.saturating_mul(MADE_VALUE));
+    }
+
+    fn loosen(&self, weight: u64) {
+        self.loose.set(self.loose.get().saturating_add(weight));
+    }
+
+    /// What holding values of this size counts for: the size, or as much of the turn's loose weight as can be theirs.
+    pub(super) fn weigh(&self, size: Measure, kept: bool) -> Bytes {
+        let weight = self.loose.get().clamp(size.bytes, Bytes::heaviest(size, false).working);
+        self.loose.set(self.loose.get().saturating_sub(weight));
+        if kept { Bytes::kept(size.bytes) } else { Bytes::working(weight) }
+    }
+
+    /// Charges a step for values that it works with.
+    pub(super) fn hold(&mut self, id: ActiveId, size: Measure) {
+        self.charge(id, self.weigh(size, false));
+    }
+
+    /// Refunds all that a step holds, as it hands that on.
+    pub(super) fn release(&mut self, id: ActiveId) {
+        let held = self.state.actives[id].held;
+        self.refund(id, held);
+        self.loosen(held.working);
+    }
+
     pub(super) fn charge_block(&mut self, id: BlockId, bytes: Bytes) {
         self.state.blocks[id].held += bytes;
         self.state.held += bytes;
@@ -92,12 +153,14 @@ impl Turn<'_> {
     pub(super) fn take_block(&mut self, id: BlockId) -> Block {
         let block = self.state.blocks.remove(id);
         self.state.held -= block.held;
+        self.loosen(block.held.working);
         block
     }
 
     pub(super) fn take_active(&mut self, id: ActiveId) -> Active {
         let active = self.state.actives.remove(id);
         self.state.held -= active.held;
+        self.loosen(active.held.working);
         active
     }
 
@@ -114,9 +177,13 @@ impl Turn<'_> {
             )));
         }
         if working > MAX_WORKING_BYTES {
+            let sensitive = self.state.sensitive.iter().map(|(name, value)| Bytes::sensitive(name, value.measure()));
+            let remedy = match sensitive.map(|it| it.working).fold(0, u64::saturating_add) > working / 2 {
+                true => "give callees fewer or smaller `sensitive` values, as the run remembers each to withhold it",
+                false => "lower `max_parallel`, or give each step less",
+            };
             return Err(Failure::internal(format!(
-                "the steps under way hold {working} bytes, over the limit of {MAX_WORKING_BYTES}; \
-                 lower `max_parallel`, or give each step less"
+                "the steps under way hold {working} bytes, over the limit of {MAX_WORKING_BYTES}; {remedy}"
             )));
         }
         Ok(())
@@ -125,14 +192,14 @@ impl Turn<'_> {
     /// Gives up the latest records of a run that failed for its size, so that what it leaves is within the bound.
     pub(super) fn trim_transcript(&mut self) {
         let records = &mut self.state.blocks[ROOT].records;
-        let mut size = size_of_records(records);
+        let mut size = size_of_records(records).bytes;
         if size <= MAX_STATE_BYTES {
             return;
         }
         let mut by_order: Vec<_> = records.iter().map(|(id, record)| (record.order, id.clone())).collect();
         by_order.sort();
         while let Some((_, id)) = by_order.pop().filter(|_| size > MAX_STATE_BYTES) {
-            size -= records.remove(&id).map_or(0, |record| size_of_record(&id, &record.outputs));
+            size -= records.remove(&id).map_or(0, |record| size_of_record(&id, &record.outputs).bytes);
         }
     }
 }

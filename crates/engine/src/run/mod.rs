@@ -154,6 +154,6 @@ impl Run {
     fn turn(&mut self) -> Turn<'_> {
         let Self { plan, state, kept, traces, notes, must_cost } = self;
         let (cost, must_cost) = (Cell::new(0), Cell::from_mut(must_cost));
-        Turn { plan, state: Arc::make_mut(state), kept, traces, notes, cost, must_cost }
+        Turn { plan, state: Arc::make_mut(state), kept, traces, notes, cost, loose: Cell::new(0), must_cost }
     }
 }

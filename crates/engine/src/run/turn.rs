@@ -24,6 +24,8 @@ pub(super) struct Turn<'a> {
     pub(super) notes: &'a mut Option<Box<Notes>>,
     /// What the turn's expressions have cost.
     pub(super) cost: Cell<u64>,
+    /// The weight of the values that it made, and of the blocks and steps that it ended, which nothing holds yet.
+    pub(super) loose: Cell<u64>,
     pub(super) must_cost: &'a Cell<u64>,
 }
 

@@ -26,6 +26,8 @@ struct Audit<'a> {
     state: &'a State,
     blocks: BTreeMap<BlockId, Claims>,
     actives: BTreeMap<ActiveId, Claims>,
+    /// The async steps under way. A block has each at most once.
+    launched: BTreeSet<(BlockId, StepIndex)>,
 }
 
 pub(super) fn is_coherent(plan: &Plan, state: &State) -> bool {
@@ -34,6 +36,7 @@ pub(super) fn is_coherent(plan: &Plan, state: &State) -> bool {
         state,
         blocks: state.blocks.rows.keys().map(|&id| (id, Claims::default())).collect(),
         actives: state.actives.rows.keys().map(|&id| (id, Claims::default())).collect(),
+        launched: BTreeSet::new(),
     };
     audit.count_claims().is_some()
         && audit.whole()
@@ -42,7 +45,7 @@ pub(super) fn is_coherent(plan: &Plan, state: &State) -> bool {
 }
 
 impl Audit<'_> {
-    /// Fails on a reference to something that does not exist.
+    /// Fails on a reference to something that does not exist, or on an async step that is under way twice.
     fn count_claims(&mut self) -> Option<()> {
         let state = self.state;
         for ready in &state.ready {
@@ -53,7 +56,9 @@ impl Audit<'_> {
         }
         for active in state.actives.rows.values() {
             self.plan.has_step(active.step).then_some(())?;
-            self.blocks.get_mut(&active.block)?.children += u32::from(!self.plan[active.step].is_async());
+            let is_async = self.plan[active.step].is_async();
+            self.blocks.get_mut(&active.block)?.children += u32::from(!is_async);
+            (!is_async || self.launched.insert((active.block, active.step))).then_some(())?;
         }
         for block in state.blocks.rows.values() {
             self.plan.has_list(block.list).then_some(())?;
@@ -138,14 +143,8 @@ impl Audit<'_> {
         };
         let is_awaited = || {
             let mut launched = block.launched.iter().filter(|launched| launched.step == active.step);
-            let mut twins = self
-                .state
-                .actives
-                .rows
-                .values()
-                .filter(|other| (other.block, other.step) == (active.block, active.step));
             let is_behind = self.plan[block.list].steps.get(block.next as usize).is_none_or(|&next| active.step < next);
-            is_behind && launched.next().is_some_and(|launched| launched.outcome.is_none()) && twins.nth(1).is_none()
+            is_behind && launched.next().is_some_and(|launched| launched.outcome.is_none())
         };
         progress_fits && id.0 < self.state.actives.next && step.list == block.list && (!step.is_async() || is_awaited())
     }

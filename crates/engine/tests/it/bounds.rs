@@ -65,6 +65,37 @@ fn one_large_value_can_go_to_many_tasks_at_once() {
     assert!(fan(1000).message().contains("lower `max_parallel`"));
 }
 
+/// A thousand iterations at once, each of which does `steps` and then waits for a task. `big` is 5,000 numbers.
+fn fan_over(steps: &str) -> Sim {
+    let body = format!("[{steps}, {{id: w, work: {{}}}}]");
+    let fan = format!("{{id: a, for_each: {{items: lists.range(1000), max_parallel: 1000, steps: {body}}}}}");
+    Sim::start(&format!("steps: [{{id: big, value: lists.range(5000)}}, {fan}]"))
+}
+
+#[test]
+fn a_value_that_is_made_counts_for_its_memory_wherever_it_goes_and_a_shared_one_for_its_size() {
+    let places = [
+        "{id: v, value: '${#}'}",
+        "{id: t, work: {key: '${#}'}}",
+        "{id: t, vars: {v: '${#}'}, work: {key: 1}}",
+        "{id: p, parallel: [{steps: [{id: v, value: '${#}'}]}, {steps: [{id: u, value: 1}]}]}",
+        "{id: s, switch: {value: 1, cases: [{case: 1, steps: [{id: v, value: '${#}'}]}]}}",
+        "{id: l, loop: {as: n, init: '${#}', update: '${n}', until: 'true', steps: [{id: v, value: 1}]}}",
+        "{id: f, for_each: {items: [1], as: i, steps: [{id: v, value: '${#}'}]}}, {id: r, value: size(steps.f.results)}",
+    ];
+    for place in places {
+        assert_eq!(fan_over(&place.replace('#', "steps.big.value")).run.status(), Status::Running, "{place}");
+        let made = fan_over(&place.replace('#', "lists.range(5000)")).finish();
+        assert!(made.message().contains("lower `max_parallel`"), "{place}");
+    }
+}
+
+#[test]
+fn the_weight_of_results_that_nothing_reads_goes_with_them() {
+    let unread = "{id: f, for_each: {items: [1], as: i, steps: [{id: v, value: lists.range(5000)}]}}";
+    assert_eq!(fan_over(unread).finish().run.status(), Status::Completed);
+}
+
 #[test]
 fn a_result_over_the_bound_fails_its_task() {
     let mut sim = Sim::start("steps: [{id: a, work: {}}]");

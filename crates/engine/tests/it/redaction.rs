@@ -36,6 +36,16 @@ fn strings_are_withheld_inside_text_and_other_values_whole() {
 }
 
 #[test]
+fn a_value_is_withheld_in_every_type_that_equals_it() {
+    let list = |number: Value| Value::from(vec![number]);
+    let redactor = Redactor::new([0_i64.into(), list(7_i64.into())].map(|value| ("<A>".into(), value)));
+    for equal in [Value::Uint(0), Value::Double(-0.0), list(Value::Double(7.0))] {
+        assert_eq!(redactor.value(&equal), "<A>".into());
+    }
+    assert_eq!(redactor.value(&list(8_i64.into())), list(8_i64.into()));
+}
+
+#[test]
 fn a_sensitive_input_is_withheld_from_steps_and_errors_but_not_outputs() {
     let body = |last| {
         format!(

@@ -86,8 +86,8 @@ impl Run {
             None => return Err(unfinished(format!("is {}: {}", run.status, run.notice))),
         }
         // Asked for only now, so that an error never shows a sensitive value.
-        let outputs = json::run_document(&self.read(None, true).await?)["runOutputs"].take();
-        T::deserialize(if outputs.is_null() { Map::new().into() } else { outputs })
+        let outputs = json::Document::of(&*self.read(None, true).await?.run_outputs).plain().to_value();
+        T::deserialize(outputs)
             .map_err(|error| Error::invalid(format!("the outputs of run {} do not fit: {error}", self.id)))
     }
 

@@ -22,11 +22,10 @@ pub(super) struct CatalogAnswer {
 }
 
 impl CatalogAnswer {
-    pub(super) fn new(protojson: &Value, is_one_task: bool, settings: &Settings, bound: Bound) -> Result<Self, String> {
-        let response: pb::GetCatalogResponse = json::from_json(protojson).map_err(|error| error.to_string())?;
+    pub(super) fn new(response: pb::GetCatalogResponse, is_one_task: bool, settings: &Settings, bound: Bound) -> Self {
         let (task_count, is_a_resource) =
             (response.catalog.tasks.len(), settings.has_resources && settings.address.is_none());
-        Ok(Self { response, is_one_task, is_a_resource, task_count, losses: Vec::new(), limit: bound.bytes() })
+        Self { response, is_one_task, is_a_resource, task_count, losses: Vec::new(), limit: bound.bytes() }
     }
 
     /// Notes `loss` if `take` changed anything.

@@ -21,31 +21,28 @@ pub(super) struct DurableRun {
 }
 
 impl DurableRun {
-    /// Finds the run in `protojson` by the descriptor of the `response`.
+    /// Finds the run in `answer`, which is a `response`. An answer with no run is given back.
     pub(super) fn find(
         response: &'static Message,
-        protojson: &Value,
+        mut answer: json::Document,
         settings: &Settings,
         bound: Bound,
-    ) -> Option<Self> {
-        let holds_run = |field: &&Field| matches!((&field.shape, field.kind()), (Shape::Single, Kind::Message(message)) if message.is::<pb::GetResponse>());
-        let (run, wrapper) = match response.fields.iter().find(holds_run) {
-            Some(field) => (&protojson[&field.json_name], Some((protojson.clone(), field.json_name.as_str()))),
-            None if response.is::<pb::GetResponse>() => (protojson, None),
-            None => return None,
+    ) -> Result<Self, json::Document> {
+        let holds_run = |field: &&Field| match (field.shape, field.kind()) {
+            (Shape::Single, Kind::Message(message)) => message.is::<pb::GetResponse>(),
+            _ => false,
         };
-        let run = json::from_json(Some(run).filter(|run| run.is_object())?).ok()?;
-        Some(Self {
-            response,
-            wrapper,
-            reduction: Reduction::new(settings.redact(run)),
-            limit: bound.bytes(),
-            pointer: None,
-        })
+        let field = response.fields.iter().find(holds_run);
+        let run = field.map_or(answer.message(), |field| answer.take(field)?.message());
+        let Some(run) = run else { return Err(answer) };
+        let wrapper = field.map(|field| (answer.to_value(), field.json_name.as_str()));
+        let reduction = Reduction::new(settings.redact(run));
+        Ok(Self { response, wrapper, reduction, limit: bound.bytes(), pointer: None })
     }
 
-    pub(super) fn pointing(self, pointer: Option<String>) -> Self {
-        Self { pointer, ..self }
+    /// `pointer` is told whether a gate is open.
+    pub(super) fn pointing(self, pointer: impl FnOnce(bool) -> Option<String>) -> Self {
+        Self { pointer: pointer(!self.reduction.run.progress.pending_waits.is_empty()), ..self }
     }
 
     fn protojson(&self) -> Value {
@@ -113,6 +110,10 @@ impl Document for DurableRun {
         Self::thin,
         Self::thin_gates,
     ];
+
+    fn least_bytes(&self) -> usize {
+        reduce::size(&self.reduction.run)
+    }
 
     fn text(&self) -> String {
         self.protojson().to_string()

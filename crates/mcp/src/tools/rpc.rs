@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flowstate_api::{Status, json, pb};
+use flowstate_api::{Status, json};
 use flowstate_service::Service;
 use serde_json::Value;
 
@@ -59,15 +59,15 @@ async fn answer(rpc: Rpc, link: &Link, settings: &Settings, mut request: Value, 
     }
     let is_one_task = request["task"].as_str().is_some_and(|task| !task.is_empty());
     let answered = call.cancel.run_until_cancelled(link.call(rpc.name(), request)).await;
-    let protojson = answered.ok_or("the call was cancelled")?.map_err(|status| refusal(rpc, settings, &status))?;
-    if rpc.0.response().is::<pb::GetCatalogResponse>() {
-        return Ok(call.bound.fit(CatalogAnswer::new(&protojson, is_one_task, settings, call.bound)?));
+    let response = answered.ok_or("the call was cancelled")?.map_err(|status| refusal(rpc, settings, &status))?;
+    if let Some(catalog) = response.message() {
+        return Ok(call.bound.fit(CatalogAnswer::new(catalog, is_one_task, settings, call.bound)));
     }
     // Only the answer of `flowstate_get` is shown as a card.
-    let pointer = (rpc.view().is_none() && has_open_gate(&protojson)).then(|| settings.signals_from().pointer());
-    Ok(match DurableRun::find(rpc.0.response(), &protojson, settings, call.bound) {
-        Some(run) => call.bound.fit(run.pointing(pointer)),
-        None => call.bound.fit(Response { rpc, protojson, pointer }),
+    let pointer = |has_gate: bool| (has_gate && rpc.view().is_none()).then(|| settings.signals_from().pointer());
+    Ok(match DurableRun::find(rpc.0.response(), response, settings, call.bound) {
+        Ok(run) => call.bound.fit(run.pointing(pointer)),
+        Err(response) => call.bound.fit(Response { pointer: pointer(has_open_gate(&response.to_value())), response }),
     })
 }
 
@@ -102,14 +102,13 @@ pub(super) fn with_note(mut plain: Value, note: Option<&str>) -> Value {
 
 /// An answer that holds no run. It has no ladder: a list with items left out, of runs or of diagnostics, would pass for the whole.
 struct Response {
-    rpc: Rpc,
-    protojson: Value,
+    response: json::Document,
     pointer: Option<String>,
 }
 
 impl Document for Response {
     fn text(&self) -> String {
-        self.protojson.to_string()
+        self.response.to_string()
     }
 
     fn announcement(&self) -> Option<String> {
@@ -117,7 +116,7 @@ impl Document for Response {
     }
 
     fn structured(&self) -> Option<Value> {
-        Some(with_note(json::plain(self.rpc.0.response(), self.protojson.clone()), self.pointer.as_deref()))
+        Some(with_note(self.response.clone().plain().to_value(), self.pointer.as_deref()))
     }
 
     fn remedy(&self) -> String {

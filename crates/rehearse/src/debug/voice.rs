@@ -108,7 +108,7 @@ pub(super) fn withholds(redactor: &Redactor, map: &Map) -> bool {
 }
 
 fn written(value: &Value) -> String {
-    json::to_json(value).map_or_else(|| value.to_string(), |json| json.to_string())
+    json::to_text(value).unwrap_or_else(|| value.to_string())
 }
 
 fn cut(text: String, max_chars: usize) -> String {

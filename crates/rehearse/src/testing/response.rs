@@ -47,6 +47,6 @@ fn body(value: &Value) -> Option<Vec<u8>> {
     match value {
         Value::String(text) => Some(text.as_bytes().to_vec()),
         Value::Bytes(bytes) => Some(bytes.to_vec()),
-        _ => json::to_json(value).map(|json| json.to_string().into_bytes()),
+        _ => json::to_text(value).map(String::into_bytes),
     }
 }

@@ -47,10 +47,9 @@ pub(super) fn compact_json(value: &Value) -> Result<String, TaskError> {
     if has_empty_key(value) {
         return Err(invalid_input("json has an empty key; give it a name"));
     }
-    let json = json::to_json(value).ok_or_else(|| {
+    json::to_text(value).ok_or_else(|| {
         invalid_input("json holds what JSON cannot: NaN, an infinity, a type, or a key that is not a string")
-    })?;
-    Ok(json.to_string())
+    })
 }
 
 fn has_empty_key(value: &Value) -> bool {

@@ -25,9 +25,9 @@ impl Turn<'_> {
             .map_err(|refusal| Failure::internal(refusal.0))
             .map_err(calling(callee))?;
         self.state.remember_sensitive(callee, &inputs);
-        let size = inputs.measure().bytes.saturating_add(vars.measure().bytes);
+        let size = inputs.measure().plus(vars.measure());
         let block = self.open_block(id, callee.steps, Role::Workflow { inputs, vars });
-        self.charge_block(block, Bytes::working(size));
+        self.charge_block(block, self.weigh(size, false));
         Ok(None)
     }
 
@@ -73,7 +73,7 @@ impl State {
         for name in workflow.inputs.iter().filter(|input| input.is_sensitive()).map(|input| input.name()) {
             let Some(value) = inputs.field(name) else { continue };
             if !self.sensitive.iter().rev().take(RECENT_SENSITIVE).any(|(_, known)| known == value) {
-                self.held += Bytes::working(value.measure().bytes + name.len() as u64);
+                self.held += Bytes::sensitive(name, value.measure());
                 self.sensitive.push((name.to_owned(), value.clone()));
             }
         }

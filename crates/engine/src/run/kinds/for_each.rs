@@ -7,7 +7,6 @@ use super::fan::Next;
 use crate::plan::ForEach;
 use crate::run::Turn;
 use crate::run::failure::Failure;
-use crate::run::ledger::Bytes;
 use crate::run::state::{ActiveId, BlockId, Fan, Progress, Results, Role};
 
 const MAX_ITEMS: usize = 1000;
@@ -25,7 +24,7 @@ impl Turn<'_> {
                 items.len()
             )));
         }
-        self.charge(id, Bytes::working(Value::List(items.clone()).measure().bytes));
+        self.hold(id, Value::List(items.clone()).measure());
         self.state.actives[id].progress = Progress::ForEach { fan: Fan::default(), items, results: Results::default() };
         self.schedule_fan(id);
         Ok(None)

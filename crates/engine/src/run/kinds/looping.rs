@@ -6,7 +6,6 @@ use super::Begun;
 use crate::plan::Loop;
 use crate::run::Turn;
 use crate::run::failure::Failure;
-use crate::run::ledger::Bytes;
 use crate::run::state::{ActiveId, BlockId, Outcome, Progress, Results, Role};
 
 enum AfterRound {
@@ -25,10 +24,10 @@ impl Turn<'_> {
     }
 
     fn open_round(&mut self, id: ActiveId, looping: &Loop, index: u32, state: Option<Value>) {
-        let size = state.as_ref().map_or(0, |state| state.measure().bytes);
+        let size = state.as_ref().map(Value::measure).unwrap_or_default();
         let lasting = self.state.blocks[self.state.actives[id].block].lasting;
         let round = self.open_block(id, looping.body, Role::Iteration { index, binding: state });
-        self.charge_block(round, Bytes::of(size, lasting));
+        self.charge_block(round, self.weigh(size, lasting));
     }
 
     pub(in crate::run) fn close_round(&mut self, id: ActiveId, round: BlockId, looping: &Loop) {

@@ -15,7 +15,6 @@ use flowstate_cel::{Map, Value};
 
 use super::Turn;
 use super::failure::Failure;
-use super::ledger::Bytes;
 use super::state::{ActiveId, Progress};
 use crate::plan::Work;
 
@@ -44,7 +43,7 @@ impl Turn<'_> {
         let kept = self.recall(id);
         if !step.vars.is_empty() {
             let vars = self.evaluate_vars(&step.vars, &self.scope(id))?;
-            self.charge(id, Bytes::working(vars.measure().bytes));
+            self.hold(id, vars.measure());
             self.state.actives[id].vars = vars;
         }
         if let Some((address, kept)) = kept {

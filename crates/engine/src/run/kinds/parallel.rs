@@ -8,7 +8,7 @@ use super::Begun;
 use super::fan::Next;
 use crate::plan::ListIndex;
 use crate::run::Turn;
-use crate::run::ledger::{Bytes, size_of_records};
+use crate::run::ledger::size_of_records;
 use crate::run::state::{ActiveId, BlockId, Fan, Progress, Role};
 
 impl Turn<'_> {
@@ -26,6 +26,7 @@ impl Turn<'_> {
             Next::Wait => {}
             Next::Finish(Some(failure)) => self.finish(id, Err(failure)),
             Next::Finish(None) => {
+                self.release(id);
                 let active = &mut self.state.actives[id];
                 let Progress::Parallel { branches, .. } = &mut active.progress else { return };
                 let block = active.block;
@@ -40,7 +41,7 @@ impl Turn<'_> {
     pub(in crate::run) fn close_branch(&mut self, id: ActiveId, branch: BlockId) {
         let branch = self.take_block(branch);
         let index = branch.role.index();
-        self.charge(id, Bytes::of(size_of_records(&branch.records), branch.lasting));
+        self.charge(id, self.weigh(size_of_records(&branch.records), branch.lasting));
         if let Progress::Parallel { branches, .. } = &mut self.state.actives[id].progress {
             branches.insert(index, branch.records);
         }

@@ -1,12 +1,12 @@
 //! The `results` of `for_each` and `loop`, which are given up if nothing can read them and they grow large.
 
-use flowstate_cel::{Map, Value};
+use flowstate_cel::{Map, Measure, Value};
 
 use super::one;
 use crate::Plan;
 use crate::run::Turn;
-use crate::run::ledger::Bytes;
-use crate::run::state::{ActiveId, Block, Progress, Records, Results, Role};
+use crate::run::ledger::{Bytes, FRAME, size_of_records};
+use crate::run::state::{Active, ActiveId, Block, Progress, Records, Results, Role};
 
 /// How large `results` that no expression can read may grow before they are dropped.
 const MAX_UNREAD_BYTES: u64 = 507_904;
@@ -36,11 +36,11 @@ impl Turn<'_> {
             (name, Value::Map(record.outputs))
         });
         let entry = Value::Map(entry.collect());
-        let size = entry.measure().bytes;
+        let size = entry.measure();
         results.entries.insert(index, entry);
-        results.bytes = results.bytes.saturating_add(size);
+        results.bytes = results.bytes.saturating_add(size.bytes);
         let too_large = unread && results.bytes > MAX_UNREAD_BYTES;
-        self.charge(id, self.weigh_results(id, size));
+        self.charge(id, self.weigh(size, self.keeps_results(id)));
         if too_large {
             self.drop_results(id);
         }
@@ -59,15 +59,17 @@ impl Turn<'_> {
         let plan = self.plan;
         for id in Vec::from_iter(self.state.blocks.rows.keys().copied()) {
             let block = &mut self.state.blocks[id];
-            let freed = Bytes::of(shed(plan, &mut block.records), block.lasting);
+            let freed = Bytes::heaviest(shed(plan, &mut block.records), block.lasting);
+            let freed = freed.leaving(block.held, FRAME.working + block.least_size());
             self.refund_block(id, freed);
         }
         for id in Vec::from_iter(self.state.actives.rows.keys().copied()) {
             let active = &mut self.state.actives[id];
             if let Progress::Parallel { branches, .. } = &mut active.progress {
-                let freed = branches.values_mut().map(|records| shed(plan, records)).sum();
-                let freed = Bytes::of(freed, self.state.blocks[active.block].lasting);
-                self.refund(id, freed);
+                let freed = branches.values_mut().map(|records| shed(plan, records));
+                let freed = freed.fold(Measure::default(), Measure::plus);
+                let lasting = self.state.blocks[active.block].lasting;
+                self.refund_results(id, Bytes::heaviest(freed, lasting));
             } else if plan[active.step].unread_results {
                 self.drop_results(id);
             }
@@ -76,23 +78,54 @@ impl Turn<'_> {
 
     fn drop_results(&mut self, id: ActiveId) {
         let Some(results) = self.state.actives[id].progress.results() else { return };
-        let size = std::mem::replace(results, Results { dropped: true, ..Results::default() }).bytes;
-        self.refund(id, self.weigh_results(id, size));
+        let dropped = std::mem::replace(results, Results { dropped: true, ..Results::default() });
+        let size = dropped.entries.values().map(Value::measure).fold(Measure::default(), Measure::plus);
+        self.refund_results(id, Bytes::heaviest(size, self.keeps_results(id)));
     }
 
-    fn weigh_results(&self, id: ActiveId, size: u64) -> Bytes {
+    /// What results were charged is not recorded, so they get the most, and what remains counts for its size at least.
+    fn refund_results(&mut self, id: ActiveId, most: Bytes) {
         let active = &self.state.actives[id];
-        Bytes::of(size, self.state.blocks[active.block].lasting && !self.plan[active.step].unread_results)
+        self.refund(id, most.leaving(active.held, FRAME.working + active.least_size()));
+    }
+
+    fn keeps_results(&self, id: ActiveId) -> bool {
+        let active = &self.state.actives[id];
+        self.state.blocks[active.block].lasting && !self.plan[active.step].unread_results
     }
 }
 
-/// Removes unread `results` from `records`, and says how many bytes that freed.
-fn shed(plan: &Plan, records: &mut Records) -> u64 {
+impl Block {
+    fn least_size(&self) -> u64 {
+        let given = match &self.role {
+            Role::Workflow { inputs, vars } => inputs.measure().plus(vars.measure()),
+            _ => Measure::default(),
+        };
+        given.plus(size_of_records(&self.records)).bytes
+    }
+}
+
+impl Active {
+    fn least_size(&self) -> u64 {
+        let given = match &self.progress {
+            Progress::ForEach { items, .. } => Value::List(items.clone()).measure(),
+            Progress::Parallel { branches, .. } => {
+                branches.values().map(size_of_records).fold(Measure::default(), Measure::plus)
+            }
+            _ => Measure::default(),
+        };
+        given.plus(self.vars.measure()).bytes
+    }
+}
+
+/// Removes unread `results` from `records`, and gives their size.
+fn shed(plan: &Plan, records: &mut Records) -> Measure {
     let unread = records.values_mut().filter(|record| plan[record.step].unread_results);
     let freed = unread.map(|record| {
-        let before = record.outputs.measure().bytes;
+        let before = record.outputs.measure();
         record.outputs.remove("results");
-        before - record.outputs.measure().bytes
+        let after = record.outputs.measure();
+        Measure { bytes: before.bytes - after.bytes, values: before.values - after.values, ..Measure::default() }
     });
-    freed.sum()
+    freed.fold(Measure::default(), Measure::plus)
 }

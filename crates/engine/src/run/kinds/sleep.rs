@@ -74,6 +74,7 @@ impl Turn<'_> {
         let address = self.state.address_of(self.plan, id);
         let now = self.state.now;
         self.trace_step(id, || TraceKind::Waiting(deadline.map(|due| due.since(now))));
+        self.charge(id, Bytes::parked(&address));
         self.charge(id, Bytes::working(prompt.len() as u64));
         self.state.outbox.extend(deadline.map(|due| Outgoing::SetTimer(Timer { address: address.clone(), due, kind })));
         self.state.waits.insert(address.clone(), Wait { owner: id, deadline, prompt });

@@ -5,7 +5,6 @@ use flowstate_cel::{Map, Value};
 use super::Begun;
 use crate::plan::Switch;
 use crate::run::Turn;
-use crate::run::ledger::Bytes;
 use crate::run::state::{ActiveId, BlockId, Outcome, Progress, Role};
 use crate::{Choice, TraceKind};
 
@@ -23,7 +22,7 @@ impl Turn<'_> {
         self.trace_step(id, || TraceKind::Chose(choice));
         let outputs = Map::from_iter([("case", case), ("value", value)]);
         let Some((index, body)) = arm else { return Ok(Some(outputs)) };
-        self.charge(id, Bytes::working(outputs.measure().bytes));
+        self.hold(id, outputs.measure());
         self.state.actives[id].progress = Progress::Switch(outputs);
         self.open_block(id, body, Role::Arm(index));
         Ok(None)

@@ -14,8 +14,9 @@ use crate::run::state::{ActiveId, Arguments, Compensation};
 impl Turn<'_> {
     pub(super) fn begin_task(&mut self, id: ActiveId, task: &Task) -> Begun {
         let arguments = self.arguments(&task.call, &self.scope(id))?;
-        self.charge(id, Bytes::working(arguments.size()));
         let address = self.state.address_of(self.plan, id);
+        self.hold(id, arguments.size());
+        self.charge(id, Bytes::parked(&address));
         self.call(address, Some(id), self.state.actives[id].step, arguments, task.retry.budget);
         Ok(None)
     }
@@ -40,7 +41,7 @@ impl Turn<'_> {
         let scope = self.scope(id).with_own(&self.plan[step].id, outputs);
         let arguments = self.arguments(undo, &scope).map_err(|failure| failure.within("undo"))?;
         let address = address.undo();
-        self.state.held += Bytes::kept(arguments.size().saturating_add(address.as_str().len() as u64));
+        self.state.held += Bytes::kept(arguments.size().bytes.saturating_add(address.as_str().len() as u64));
         self.state.undo.insert(self.state.written_position(id), Compensation { address, step, arguments });
         Ok(())
     }

@@ -68,6 +68,10 @@ impl Document for Report {
     const LADDER: &[Rung<Self>] =
         &[Self::drop_logs, Self::reduce_transcript, Self::drop_outputs, Self::cap_error, Self::hollow, Self::thin];
 
+    fn least_bytes(&self) -> usize {
+        reduce::size(&self.reduction.run)
+    }
+
     fn text(&self) -> String {
         self.around(json::to_json(&self.reduction.run)).to_string()
     }

@@ -59,14 +59,12 @@ impl Report {
     }
 
     fn drop_largest_outputs(&mut self, bound: Bound) {
-        let Some(mut outputs) = reduce::replace_outputs(&mut self.run, None) else { return };
-        loop {
-            self.run.run_outputs = outputs.clone().into();
-            // JSON is never smaller than the binary form, which is measured without encoding.
-            let fits = reduce::size(&outputs) <= bound.bytes() && bound.admits(self);
-            let largest = outputs.values.iter().max_by_key(|(_, value)| reduce::size(*value));
-            let Some(name) = largest.filter(|_| !fits).map(|(name, _)| name.clone()) else { return };
-            outputs.values.remove(&name);
+        self.run.run_outputs = reduce::replace_outputs(&mut self.run, None).into();
+        while !bound.admits(self)
+            && let Some(outputs) = self.run.run_outputs.as_option_mut()
+            && let Some((largest, _)) = outputs.values.iter().max_by_key(|(_, value)| reduce::size(*value))
+        {
+            outputs.values.remove(&largest.clone());
             self.dropped_outputs += 1;
         }
     }
@@ -78,6 +76,11 @@ impl Report {
 
 impl Document for Report {
     const LADDER: &[Rung<Self>] = &[Self::cap_error, Self::drop_largest_outputs, Self::thin_gates];
+
+    fn least_bytes(&self) -> usize {
+        // A plain value can be shorter than its binary form, but not by this much.
+        reduce::size(&*self.run.run_outputs) / 16
+    }
 
     fn text(&self) -> String {
         self.document().to_string()
