@@ -1,4 +1,4 @@
-//! Follows a durable run to its end, for `flow run` and `flow watch`.
+//! Follows a durable run to its end, for `flow run`, `flow resume` and `flow watch`.
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::mpsc;
@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use flowstate_api::pb::run_response::Status;
 use flowstate_api::{Code, WorkflowService, pb, time};
-use flowstate_engine::Disclosure;
 use flowstate_sqlite::Duty;
 use tokio_util::sync::CancellationToken;
 
@@ -16,7 +15,9 @@ use crate::flags::{Following, Format, Rights, View};
 use crate::terminal::{self, LiveLine};
 
 /// The longest `wait` that Get takes.
-pub(crate) const MAX_WAIT: Duration = Duration::from_secs(50);
+const MAX_WAIT: Duration = Duration::from_secs(50);
+/// While a gate is open, a Get can wait only for the end, so it takes a new Get to see another gate.
+const MAX_GATED_WAIT: Duration = Duration::from_secs(1);
 /// More log records than one Get gives, so that none that it repeats is shown twice.
 const REMEMBERED_LOGS: usize = 1000;
 /// How long a server may be away, as it is while it restarts, and how often it is asked meanwhile.
@@ -39,11 +40,8 @@ impl<'a> Follower<'a> {
     /// A follower, and the purpose under which it executes the run that it follows.
     pub(crate) fn new(following: &'a Following, format: Format, view: &'a View, rights: Rights) -> (Self, Purpose) {
         let (sink, own_logs) = mpsc::channel();
-        let is_redacted = view.reveal.disclosure() == Disclosure::Redacted;
-        let purpose = Purpose::with(rights, Duty::One).on_log(move |_, record| {
-            if is_redacted {
-                drop(sink.send(record));
-            }
+        let purpose = Purpose::with(rights, Duty::One).revealing(view.reveal.is_on()).on_log(move |_, record| {
+            drop(sink.send(record));
             None
         });
         let (shown_logs, shown_gates, last, line) =
@@ -59,7 +57,7 @@ impl<'a> Follower<'a> {
         leave: &CancellationToken,
     ) -> Outcome {
         request.include = vec!["logs".into()];
-        request.reveal_sensitive = self.view.reveal.disclosure() == Disclosure::Revealed;
+        request.reveal_sensitive = self.view.reveal.is_on();
         loop {
             let answer = leave.run_until_cancelled(self.get(deployment, &request)).await;
             self.line.clear();
@@ -76,8 +74,9 @@ impl<'a> Follower<'a> {
                 return terminal::show_run(&run.workflow_id, &run, self.format, self.view);
             }
             request.run_id = Some(run.run_id.clone());
-            request.wait = time::duration(self.following.interval.min(MAX_WAIT)).into();
             request.wait_for_end = !run.progress.pending_waits.is_empty();
+            let longest = if request.wait_for_end { MAX_GATED_WAIT } else { MAX_WAIT };
+            request.wait = time::duration(self.following.interval.min(longest)).into();
             self.show_changes(run, deployment)?;
         }
     }

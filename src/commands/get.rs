@@ -6,7 +6,6 @@ use std::time::Duration;
 use clap::Args;
 use flowstate_api::pb::run_response::Status;
 use flowstate_api::{WorkflowService, pb, time};
-use flowstate_engine::Disclosure;
 
 use crate::deployment::{Deployment, TargetFlags};
 use crate::failure::{Failure, Outcome};
@@ -58,7 +57,7 @@ impl Get {
         let request = pb::GetRequest {
             workflow_id: self.which.workflow_id,
             run_id: self.which.run_id,
-            reveal_sensitive: self.view.reveal.disclosure() == Disclosure::Revealed,
+            reveal_sensitive: self.view.reveal.is_on(),
             wait: self.wait.map(time::duration).into(),
             steps: self.step,
             include: if self.source { vec!["source".into()] } else { self.include },

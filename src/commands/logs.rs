@@ -2,7 +2,6 @@
 
 use clap::Args;
 use flowstate_api::{WorkflowService, json, pb};
-use flowstate_engine::Disclosure;
 use serde_json::json;
 
 use crate::deployment::{Deployment, TargetFlags};
@@ -31,7 +30,7 @@ impl Logs {
         let request = pb::GetRequest {
             workflow_id: self.which.workflow_id,
             run_id: self.which.run_id,
-            reveal_sensitive: self.reveal.disclosure() == Disclosure::Revealed,
+            reveal_sensitive: self.reveal.is_on(),
             include: vec!["logs".into()],
             ..Default::default()
         };

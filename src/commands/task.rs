@@ -26,8 +26,8 @@ enum Verb {
 
 /// Run one task here and now, as the only step of a local run
 ///
-/// It has real effects, under the same policies and retries as any step. A value that is wholly `${...}` is an
-/// expression or a secret, as in a Flowfile; any other is taken as it is.
+/// It has real effects, under the same policies and retries as any step. A value that starts with `${` and ends with
+/// `}` is read as in a Flowfile, so it may be an expression or a secret; any other is taken as it is.
 #[derive(Args)]
 #[command(after_help = r#"Examples:
   flow task run log --input message=hello
@@ -80,6 +80,8 @@ impl RunTask {
         }
         let step = json!({"id": self.name.replace(['.', '-'], "_"), &self.name: escaped(inputs.into())});
         let source = json!({"edition": flowstate_flowfile::EDITION, "name": "task", "steps": [step]}).to_string();
+        // JSON lets characters stand that YAML takes only as escapes.
+        let source = terminal::safe_json(&source).replace('\u{fffe}', r"\ufffe").replace('\u{ffff}', r"\uffff");
         flowstate_flowfile::compile("", source.as_bytes(), catalog, &NoCalls).map_err(|faults| {
             Failure::Refused(faults.to_report("").diagnostics.into_iter().map(|fault| fault.message).collect())
         })

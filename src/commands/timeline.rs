@@ -2,7 +2,6 @@
 
 use clap::Args;
 use flowstate_api::{WorkflowService, json, pb};
-use flowstate_engine::Disclosure;
 
 use crate::deployment::{Deployment, TargetFlags};
 use crate::failure::Outcome;
@@ -40,7 +39,7 @@ impl Timeline {
             run_id: self.which.run_id.unwrap_or_default(),
             max_entries: self.max_entries,
             after_event_id: self.after_event_id,
-            reveal_sensitive: self.reveal.disclosure() == Disclosure::Revealed,
+            reveal_sensitive: self.reveal.is_on(),
         };
         let page =
             Deployment::visit(&self.target, async |deployment| Ok(deployment.service.get_timeline(request).await?))?;

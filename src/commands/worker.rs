@@ -1,14 +1,12 @@
 //! `flow worker`.
 
-use std::time::Duration;
-
 use clap::Args;
 use flowstate_api::pb;
 use flowstate_sqlite::Duty;
 
 use crate::deployment::{Embedded, Purpose};
 use crate::failure::Outcome;
-use crate::flags::{Policy, Role, StoreFlags, positive_duration};
+use crate::flags::{Grace, Policy, Role, StoreFlags};
 use crate::runtime;
 use crate::temporal::WorkerFlags;
 use crate::terminal::{self, FAINT, SUCCESS, Safe};
@@ -20,9 +18,8 @@ use crate::terminal::{self, FAINT, SUCCESS, Safe};
 /// and lets the tasks in flight finish; a second one exits at once.
 #[derive(Args)]
 pub(crate) struct Worker {
-    /// How long the tasks in flight get to finish when it is stopped
-    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
-    worker_stop_timeout: Duration,
+    #[command(flatten)]
+    grace: Grace,
 
     #[command(flatten)]
     policy: Policy,
@@ -36,13 +33,13 @@ pub(crate) struct Worker {
 
 impl Worker {
     pub(crate) fn run(self) -> Outcome {
-        if let Some(assignment) = self.temporal.choose(self.store.flag())? {
-            return assignment.work(self.policy.rights(Role::Shared)?.tasks, self.worker_stop_timeout, log_line);
+        if let Some(assignment) = self.temporal.choose(self.store.db.flag())? {
+            return assignment.work(self.policy.rights(Role::Shared)?.tasks, self.grace.worker_stop_timeout, log_line);
         }
         let purpose = Purpose::with(self.policy.rights(Role::Shared)?, Duty::Worker);
         Embedded::with(
             &self.store,
-            purpose.on_log(|id, record| Some(log_line(id, &record))).with_grace(self.worker_stop_timeout),
+            purpose.on_log(|id, record| Some(log_line(id, &record))).with_grace(self.grace.worker_stop_timeout),
             async |embedded| {
                 let stop = runtime::leave_on_interrupt()?;
                 embedded.store.ready().await?;

@@ -25,6 +25,8 @@ pub(crate) struct Purpose {
     rights: Rights,
     duty: Duty,
     on_log: OnLog,
+    /// Whether `on_log` hears sensitive values.
+    reveals: bool,
     grace: Duration,
 }
 
@@ -36,11 +38,15 @@ impl Purpose {
 
     /// To accept work under `rights`, and execute as much of it as `duty` says.
     pub(crate) fn with(rights: Rights, duty: Duty) -> Self {
-        Self { rights, duty, on_log: Box::new(|_, _| None), grace: GRACE }
+        Self { rights, duty, on_log: Box::new(|_, _| None), reveals: false, grace: GRACE }
     }
 
     pub(crate) fn on_log(self, on_log: impl Fn(&str, pb::LogRecord) -> Option<String> + Send + Sync + 'static) -> Self {
         Self { on_log: Box::new(on_log), ..self }
+    }
+
+    pub(crate) fn revealing(self, reveals: bool) -> Self {
+        Self { reveals, ..self }
     }
 
     pub(crate) fn with_grace(self, grace: Duration) -> Self {
@@ -64,7 +70,7 @@ impl Embedded {
         purpose: Purpose,
         work: impl AsyncFnOnce(&Self) -> Outcome<T>,
     ) -> Outcome<T> {
-        let (path, grace) = (flags.path()?, purpose.grace);
+        let (path, grace) = (flags.db.path()?, purpose.grace);
         terminal::tell(format_args!("{FAINT}store: {}{FAINT:#}", Safe(&path.display().to_string())));
         runtime::block_on(async {
             let stderr = Background::start().map_err(Failure::no_thread)?;
@@ -77,16 +83,20 @@ impl Embedded {
     }
 
     fn open(flags: &StoreFlags, path: PathBuf, purpose: Purpose, stderr: Background) -> Outcome<Self> {
-        let Purpose { rights, duty, on_log, .. } = purpose;
+        let Purpose { rights, duty, on_log, reveals, .. } = purpose;
         let report = Arc::new(move |report| match report {
-            Report::Log { workflow_id, record } => {
+            Report::Log { workflow_id, record, revealed } => {
+                let record = revealed.filter(|_| reveals).map_or(record, |revealed| *revealed);
                 on_log(&workflow_id, record).into_iter().for_each(|line| stderr.tell(line))
             }
             Report::Trouble(trouble) => stderr.tell(format!("{WARNING}warning:{WARNING:#} {}", Safe(&trouble))),
         });
         let identity = flags.identity.identity()?;
-        let db =
-            if flags.is_named() { format!(" --db {}", shell_word(&path.display().to_string())) } else { String::new() };
+        let db = if flags.db.is_named() {
+            format!(" --db {}", shell_word(&path.display().to_string()))
+        } else {
+            String::new()
+        };
         let worker_command = rights.settings.command(&format!("{}{db}", rights.executor));
         let settings = flowstate_sqlite::Settings { digest: rights.settings.digest(), worker_command };
         let service = Service::new(rights.tasks.catalogs().clone());

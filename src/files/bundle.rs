@@ -13,8 +13,11 @@ use super::{Disk, FLOWFILE, File};
 use crate::failure::Outcome;
 use crate::flowfile;
 
-/// The most files that a request takes.
+/// The most files that a request takes, and their longest name.
 const MAX_FILES: usize = 64;
+const MAX_NAME_CHARS: usize = 512;
+/// What a server's largest message leaves for text, beside a run's inputs.
+const MAX_TEXT_BYTES: usize = 3 << 20;
 
 /// The fields in which a request takes a workflow: `source` and `files`, or else `compiled`.
 pub(crate) struct Bundle {
@@ -47,7 +50,10 @@ impl Bundle {
         let files = Vec::from_iter(
             collector.files.into_inner().into_iter().map(|(name, source)| pb::SourceFile { name, source }),
         );
-        Ok(match means_the_same && files.len() <= MAX_FILES {
+        let fits = files.len() <= MAX_FILES
+            && files.iter().all(|callee| callee.name.chars().count() <= MAX_NAME_CHARS)
+            && files.iter().map(|callee| callee.source.len()).sum::<usize>() + file.bytes.len() <= MAX_TEXT_BYTES;
+        Ok(match means_the_same && fits {
             true => Self { compiled: None, source: file.text()?.into_owned(), files },
             false => Self { compiled: Some(workflow.clone()), source: String::new(), files: Vec::new() },
         })

@@ -10,6 +10,7 @@ use std::borrow::Cow;
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use flowstate_yaml::{Problem, Problems};
 
@@ -57,7 +58,11 @@ pub(crate) struct File {
 impl File {
     /// Reads `path`, or stdin for `-`.
     pub(crate) fn read(path: &Path, limit: Limit) -> Outcome<Self> {
-        if is_stdin(path) { Self::named("-".into(), limit.read(io::stdin().lock())) } else { Self::open(path, limit) }
+        if !is_stdin(path) {
+            return Self::open(path, limit);
+        }
+        claim_stdin(limit.what)?;
+        Self::named("-".into(), limit.read(io::stdin().lock()))
     }
 
     /// Reads `path`. It may be a pipe, as a shell's `<(...)` is.
@@ -99,6 +104,15 @@ pub(crate) fn absolute(path: &Path) -> String {
 
 pub(crate) fn is_stdin(path: &Path) -> bool {
     path.as_os_str() == "-"
+}
+
+/// Notes that stdin holds `what`. It can be read only once.
+pub(crate) fn claim_stdin(what: &'static str) -> Outcome {
+    static HOLDS: OnceLock<&str> = OnceLock::new();
+    HOLDS.set(what).map_err(|_| {
+        let first = HOLDS.get().unwrap_or(&what);
+        Failure::new(format!("stdin cannot hold both {first} and {what}; name a file's path in place of `-`"))
+    })
 }
 
 fn unreadable(name: &str, error: &io::Error) -> Failure {

@@ -9,7 +9,7 @@ use super::positive_duration;
 #[derive(Args)]
 #[command(next_help_heading = "Following")]
 pub(crate) struct Following {
-    /// How often to show its position; its end and a new gate show at once
+    /// How often to show its position while no gate is open; its end and a new gate show within a second
     #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = positive_duration)]
     pub(crate) interval: Duration,
 

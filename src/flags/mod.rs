@@ -37,7 +37,7 @@ pub(crate) use self::plugins::{CatalogFlags, PluginFlags};
 pub(crate) use self::policy::{Policy, Rights, Role};
 pub(crate) use self::settings::Settings;
 pub(crate) use self::signals::{Signals, payload};
-pub(crate) use self::store::{StoreFlags, WhichRun};
+pub(crate) use self::store::{Db, Grace, StoreFlags, WhichRun};
 pub(crate) use self::view::{Reveal, View};
 use crate::failure::{Failure, Outcome};
 
@@ -58,7 +58,7 @@ pub(crate) fn text_or(flag: Option<&String>, name: &str) -> Outcome<Option<Strin
 }
 
 /// Whether a flag was given, or else the variable `name` is true.
-pub(crate) fn switch_or(flag: bool, name: &str) -> Outcome<bool> {
+fn switch_or(flag: bool, name: &str) -> Outcome<bool> {
     match text_or(None, name)?.filter(|_| !flag).map(|text| text.trim().to_ascii_lowercase()).as_deref() {
         None => Ok(flag),
         Some("true" | "t" | "1") => Ok(true),

@@ -23,24 +23,24 @@ pub(crate) struct Settings {
 
 impl Settings {
     /// Adds to what the digest covers.
-    pub(crate) fn note(&mut self, setting: impl Into<String>) {
+    pub(super) fn note(&mut self, setting: impl Into<String>) {
         self.notes.push(setting.into());
     }
 
     /// Adds to the flags that another process needs.
-    pub(crate) fn repeat(&mut self, words: &[&str]) {
+    pub(super) fn repeat(&mut self, words: &[&str]) {
         for word in words {
             self.flags.extend([" ", &shell_word(word)]);
         }
     }
 
     /// Adds `NAME=value` to the variables that another process needs.
-    pub(crate) fn variable(&mut self, assignment: String) {
+    pub(super) fn variable(&mut self, assignment: String) {
         self.variables.extend([&assignment, " "]);
     }
 
     /// Notes and repeats a flag whose words are all there is to it.
-    pub(crate) fn flag(&mut self, words: &[&str]) {
+    pub(super) fn flag(&mut self, words: &[&str]) {
         self.note(words.join("\n"));
         self.repeat(words);
     }

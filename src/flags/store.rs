@@ -1,49 +1,59 @@
-//! `--db`: which store a command uses, and as whom; and which run in it.
+//! Which store a command uses, as whom, and which run in it; and how an executor leaves it.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, ValueHint};
 
-use super::{IdentityFlags, path_or};
+use super::{IdentityFlags, path_or, positive_duration};
 use crate::failure::{Failure, Outcome};
 
 #[derive(Args)]
 pub(crate) struct StoreFlags {
-    /// The file that holds runs and schedules [env: FLOWSTATE_DB] [default: flowstate/flowstate.db in your data folder]
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, help_heading = "Store")]
-    db: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) db: Db,
 
     #[command(flatten)]
     pub(crate) identity: IdentityFlags,
 }
 
-impl StoreFlags {
-    pub(crate) fn path(&self) -> Outcome<PathBuf> {
-        Self::locate(self.db.as_ref())
-    }
+#[derive(Args)]
+pub(crate) struct Db {
+    /// The file that holds runs and schedules [env: FLOWSTATE_DB] [default: flowstate/flowstate.db in your data folder]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, help_heading = "Store")]
+    db: Option<PathBuf>,
+}
 
-    /// The store that a `--db` flag names, or else its variable, or else the default.
-    pub(crate) fn locate(db: Option<&PathBuf>) -> Outcome<PathBuf> {
-        let path = Self::named(db).or_else(|| Some(dirs::data_local_dir()?.join("flowstate").join("flowstate.db")));
+impl Db {
+    /// The store that the flag names, or else its variable, or else the default.
+    pub(crate) fn path(&self) -> Outcome<PathBuf> {
+        let path = self.named().or_else(|| Some(dirs::data_local_dir()?.join("flowstate").join("flowstate.db")));
         let path =
             path.ok_or_else(|| Failure::new("you have no data folder to keep the store in; name a file with --db"))?;
         std::path::absolute(&path)
             .map_err(|error| Failure::new(format!("cannot use the store {}: {error}", path.display())))
     }
 
-    /// What `--db` itself says.
+    /// What the flag itself says.
     pub(crate) fn flag(&self) -> Option<&PathBuf> {
         self.db.as_ref()
     }
 
     /// Whether it is any but the default.
     pub(crate) fn is_named(&self) -> bool {
-        Self::named(self.db.as_ref()).is_some()
+        self.named().is_some()
     }
 
-    pub(crate) fn named(db: Option<&PathBuf>) -> Option<PathBuf> {
-        path_or(db, "FLOWSTATE_DB")
+    fn named(&self) -> Option<PathBuf> {
+        path_or(self.db.as_ref(), "FLOWSTATE_DB")
     }
+}
+
+#[derive(Args)]
+pub(crate) struct Grace {
+    /// How long the tasks in flight get to finish when it is stopped
+    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
+    pub(crate) worker_stop_timeout: Duration,
 }
 
 #[derive(Args)]

@@ -31,6 +31,10 @@ impl View {
 }
 
 impl Reveal {
+    pub(crate) fn is_on(&self) -> bool {
+        self.reveal_sensitive
+    }
+
     pub(crate) fn disclosure(&self) -> Disclosure {
         if self.reveal_sensitive { Disclosure::Revealed } else { Disclosure::Redacted }
     }

@@ -9,9 +9,10 @@ pub(crate) fn table<const N: usize>(indent: &str, rows: &[[String; N]]) -> Strin
         std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
     let lines = rows.iter().map(|row| {
         let cells = row.iter().zip(widths).enumerate().filter(|(_, (_, width))| *width > 0);
-        let cells = cells.map(|(column, (cell, width))| match column {
-            0 => format!("{STRONG}{cell}{STRONG:#}{:1$}", "", width - cell.chars().count()),
-            _ => format!("{cell:width$}"),
+        let cells = cells.map(|(column, (cell, width))| {
+            // A width in a format cannot pass 65,535.
+            let padding = " ".repeat(if column + 1 < N { width - cell.chars().count() } else { 0 });
+            if column == 0 { format!("{STRONG}{cell}{STRONG:#}{padding}") } else { format!("{cell}{padding}") }
         });
         format!("{indent}{}", cells.collect::<Vec<_>>().join("  ").trim_end())
     });

@@ -257,3 +257,49 @@ fn workflows_compiled_by_the_reference_give_their_recorded_results() {
         assert_eq!(comparable(&run["outputs"]), comparable(&case["outputs"]), "{}", case["name"]);
     }
 }
+
+#[test]
+fn a_schedule_is_described_whatever_the_length_of_its_inputs() {
+    let body = "inputs: {text: {type: string}}\ntriggers: {schedule: {every: 24h}}\nsteps: [{id: a, value: 1}]\n";
+    let (project, text) = (Project::with(flowfile(body)), "x".repeat(70_000));
+    let created = project.flow(&["schedule", "create", "w.yaml", "--paused", "--input", &format!("text={text}")]);
+    assert!(created.exits(0).stdout.contains(&text));
+}
+
+#[test]
+fn a_callee_whose_path_is_too_long_to_submit_goes_compiled() {
+    let path = format!("{}c.yaml", format!("{}/", "d".repeat(200)).repeat(3));
+    let project = Project::with(flowfile(&format!("steps: [{{id: a, call: {path}}}]\n")));
+    let run = project.write(&path, DOUBLE).flow(&["run", "w.yaml", "-o", "json"]).exits(0).json();
+    assert_eq!(run["status"], "STATUS_COMPLETED");
+}
+
+#[test]
+fn every_log_line_is_shown_whether_or_not_it_is_revealed() {
+    let body = "
+inputs: {key: {type: string, sensitive: true}}
+steps:
+  - {id: copy, value: inputs.key}
+  - {id: each, for_each: {items: lists.range(600), max_parallel: 600, steps: [{id: say, log: {message: 'is ${steps.copy.value}'}}]}}
+";
+    let project = Project::with(flowfile(body));
+    for (flags, shown) in [(&[][..], "is [redacted: key]"), (&["--reveal-sensitive"], "is sesame")] {
+        let ran = project.flow(&[&["run", "w.yaml", "--input", "key=sesame"], flags].concat()).exits(0);
+        assert_eq!(ran.stderr.matches(shown).count(), 600);
+    }
+}
+
+#[test]
+fn a_later_gate_is_shown_without_waiting_for_the_interval() {
+    let body =
+        "steps: [{id: first, wait_for_signal: {name: go}}, {id: second, wait_for_signal: {name: go, timeout: 20s}}]\n";
+    let project = Project::with(flowfile(body));
+    let id = detach(&project, &[]);
+    let mut watching = Running(project.command(&["watch", &id, "--interval", "50s"]).spawn().unwrap());
+    let said = Lines::of(watching.0.stderr.take().unwrap());
+    for gate in ["first", "second"] {
+        said.until(&format!("at step \"{gate}\""));
+        project.flow(&["signal", &id, "go", "--gate", gate]).exits(0);
+    }
+    assert!(watching.0.wait().unwrap().success());
+}

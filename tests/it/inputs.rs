@@ -77,3 +77,16 @@ fn bad_files_refuse_the_run() {
         project.write("in.json", contents).run(&["--input-file", "in.json"]).refuses(words);
     }
 }
+
+#[test]
+fn stdin_holds_one_thing() {
+    let source = "edition: v2026.3\nname: w\nsteps: [{id: a, log: {message: ran}}]\n";
+    let cases: [(&str, &[&str], &str); 3] = [
+        ("{}", &["run", "local", "w.yaml", "--debug", "--input-file", "-"], "--debug and an input file"),
+        (source, &["run", "local", "-", "--input-file", "-"], "a Flowfile and an input file"),
+        (source, &["run", "-", "--input-file", "-"], "a Flowfile and an input file"),
+    ];
+    for (stdin, arguments, words) in cases {
+        Project::with(source).pipe(stdin, arguments).refuses(&["stdin cannot hold both", words]);
+    }
+}

@@ -80,3 +80,9 @@ fn a_broken_task_policy_stops_the_start_with_its_position() {
         Project::new().write("tasks.yaml", policy).flow(&["worker", "--task-policy", "tasks.yaml"]).refuses(&[fault]);
     }
 }
+
+#[test]
+fn text_may_hold_what_yaml_may_not() {
+    let ran = Project::new().flow(&["task", "run", "log", "--input", "message=a\u{7f}\u{9b}\u{fffe}b"]).exits(0);
+    assert_mentions(&ran.stderr, &["a\\u{7f}\\u{9b}"]);
+}

@@ -214,3 +214,37 @@ fn the_mcp_server_ends_a_slow_test_call_at_its_flag_s_limit() {
     assert!(answer.is_error);
     assert_mentions(&answer.text, &["no verdict", "50ms"]);
 }
+
+#[test]
+fn a_signal_waits_for_its_time_however_many_gates_are_open() {
+    let steps = "
+steps:
+  - id: all
+    parallel:
+      - steps: [{id: many, for_each: {items: lists.range(70), max_parallel: 70, steps: [{id: other, wait_for_signal: {name: other, timeout: 1h}}]}}]
+      - steps: [{id: first, wait_for_signal: {name: go}}, {id: hasty, wait_for_signal: {name: late, timeout: \"${duration('0s')}\"}}]
+      - steps: [{id: patient, wait_for_signal: {name: late, timeout: 1h}}]
+outputs: {missed: {value: steps.hasty.timed_out}}
+";
+    let signals = "[{name: go, at: 1s}, {name: late, at: 1s}, {name: late, at: 1s}]";
+    let case =
+        format!("tests: [{{name: a, workflow: w.yaml, signals: {signals}, expect: {{outputs: {{missed: true}}}}}}]");
+    let ran = Project::with(flowfile(steps)).write("t.yaml", case).flow(&["test", "t.yaml"]).exits(0);
+    assert_mentions(&ran.stdout, &["1 passed"]);
+}
+
+#[test]
+fn a_long_trace_marks_its_gap_and_gives_the_size_of_a_large_value() {
+    let gate = "{id: each, for_each: {items: lists.range(150), steps: [{id: gate, wait_for_signal: {name: go}}]}}";
+    let project = Project::with(flowfile(&format!("steps: [{{id: large, value: lists.range(9000)}}, {gate}]\n")));
+    let signals = String::from_iter((1..=150).map(|second| format!("{{name: go, at: {second}s}},")));
+    project.write(
+        "t.yaml",
+        format!("tests: [{{name: a, workflow: w.yaml, signals: [{signals}], expect: {{failed: true}}}}]"),
+    );
+    let shown = project.flow(&["test", "t.yaml"]).exits(1).stdout;
+    let (before, after) = shown.split_once("lines left out").unwrap();
+    let events = |text: &str| text.lines().filter(|line| line.trim_start().starts_with('+')).count();
+    assert_eq!((events(before), events(after)), (100, 100));
+    assert_mentions(before, &["large -> {\"value\": \"[omitted: "]);
+}

@@ -130,3 +130,20 @@ fn a_fault_stops_the_start_with_its_position() {
         &["agent, card or terminal"],
     );
 }
+
+#[test]
+fn an_input_named_files_is_like_any_other() {
+    let project = Project::new();
+    let body = "inputs: {files: {type: list}}\nsteps: [{id: a, value: 1}]\noutputs: {files: {value: inputs.files}}";
+    let mut agent = serve(project.write("flows/copy.yaml", named("copy", body)), &[]);
+    assert_eq!(outputs(&mut agent, "copy", json!({"files": ["a.txt"]})), json!({"files": ["a.txt"]}));
+    assert!(agent.call("copy", json!({"files": {"a.txt": "hello"}})).is_error);
+}
+
+#[test]
+fn a_file_that_is_served_gets_its_warnings() {
+    let project = Project::new();
+    let body = "triggers: {schedule: {cron: '0 9 * * 1#2'}}\nsteps: [{id: a, wait_until: 2030-01-31}]";
+    let (_, said) = serve(project.write("flows/late.yaml", named("late", body)), &[]).hang_up();
+    assert_mentions(&said, &["the step will not wait", "`#` starts a comment"]);
+}

@@ -16,7 +16,9 @@ pub use error::EvalError;
 pub use eval::{Budget, Program, Scope};
 pub use functions::{DURATION_UNITS, FunctionDoc, LIBRARIES, NAMESPACES, functions};
 pub use nearest::nearest;
-pub use syntax::{Ast, Comprehension, Entry, Expr, ExprKind, MAX_TREE_DEPTH, Reference, Span, SyntaxError, parse};
+pub use syntax::{
+    Ast, Comprehension, Entry, Expr, ExprKind, MAX_TREE_DEPTH, RESERVED, Reference, Span, SyntaxError, parse,
+};
 pub use value::{
     Duration, Key, List, MAX_VALUE_DEPTH, Map, Measure, Timestamp, Value, format_duration, parse_duration,
 };

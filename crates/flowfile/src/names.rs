@@ -6,30 +6,10 @@ pub(crate) const ROOTS: [&str; 5] = ["steps", "vars", "inputs", "run", "trigger"
 /// The words that CEL cannot read even after a dot.
 pub(crate) const KEYWORDS: [&str; 4] = ["true", "false", "null", "in"];
 
-/// The words that CEL cannot read as a bare name.
-pub(crate) const RESERVED_WORDS: [&str; 21] = [
-    "as",
-    "break",
-    "const",
-    "continue",
-    "else",
-    "false",
-    "for",
-    "function",
-    "if",
-    "import",
-    "in",
-    "let",
-    "loop",
-    "namespace",
-    "null",
-    "package",
-    "return",
-    "true",
-    "var",
-    "void",
-    "while",
-];
+/// Whether CEL cannot read it as a bare name.
+pub(crate) fn is_reserved(word: &str) -> bool {
+    KEYWORDS.contains(&word) || flowstate_cel::RESERVED.contains(&word)
+}
 
 pub(crate) const MAX_SIGNAL_BYTES: usize = 128;
 

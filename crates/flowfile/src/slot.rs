@@ -130,20 +130,12 @@ pub(crate) fn path<const N: usize>(mut expr: &Expr) -> Option<[&str; N]> {
     Some(names)
 }
 
-/// The arguments of `expr`, if it is the operator or global function `name`.
-pub(crate) fn arguments<'e>(expr: &'e Expr, name: &str) -> Option<&'e [Expr]> {
-    match &expr.kind {
-        ExprKind::Call { target: None, function, args } if function == name => Some(args),
-        _ => None,
-    }
-}
-
 /// The operands of a chain of `operator`, left to right. Any other expression is its own only
 /// operand.
 pub(crate) fn operands<'e>(expr: &'e Expr, operator: &str) -> Vec<&'e Expr> {
     let (mut found, mut pending) = (Vec::new(), vec![expr]);
     while let Some(expr) = pending.pop() {
-        match arguments(expr, operator) {
+        match expr.as_call(operator) {
             Some(sides) => pending.extend(sides.iter().rev()),
             None => found.push(expr),
         }

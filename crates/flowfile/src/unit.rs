@@ -2,7 +2,7 @@
 //! is known to fit.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use flowstate_api::pb::{self, Message};
@@ -35,6 +35,10 @@ pub(crate) struct Unit {
     /// Its callees, by their paths as it writes them.
     callees: BTreeMap<String, Rc<Unit>>,
     pub(crate) inputs: Inputs,
+    /// What it declares, for each call to look up.
+    pub(crate) input_names: BTreeSet<String>,
+    pub(crate) required_inputs: Vec<String>,
+    pub(crate) output_names: BTreeSet<String>,
     /// What pass 2 found in it.
     pub(crate) faults: Vec<CalleeFault>,
     /// These five count through its calls.
@@ -72,6 +76,8 @@ pub(crate) struct Session<'s> {
     read_bytes: usize,
     /// The callees that have been compiled, as messages. Each counts once, so the workflow is at least this large.
     compiled_bytes: u64,
+    /// The parts of all the expressions that have been parsed.
+    pub(crate) parts: usize,
 }
 
 impl<'s> Session<'s> {
@@ -86,6 +92,7 @@ impl<'s> Session<'s> {
             by_caller_and_path,
             read_bytes: 0,
             compiled_bytes: 0,
+            parts: 0,
         }
     }
 
@@ -198,8 +205,12 @@ fn switches(text: &str, file: &File) -> Vec<SwitchOutline> {
 impl Unit {
     fn new(file: &File, inputs: Inputs) -> Self {
         let workflow = lower::workflow(file);
+        let required = workflow.declared_inputs.iter().filter(|input| input.required);
         let mut unit = Self {
             bytes: encoded_bytes(&workflow),
+            input_names: workflow.declared_inputs.iter().map(|input| input.name.clone()).collect(),
+            required_inputs: required.map(|input| input.name.clone()).collect(),
+            output_names: workflow.declared_outputs.iter().map(|output| output.name.clone()).collect(),
             workflow,
             callees: BTreeMap::new(),
             inputs,

@@ -158,6 +158,7 @@ impl Task for Function {
             let no_json = || Failure::permanent(format_args!("the input {name:?} holds a value that JSON cannot")).0;
             inputs.insert(name.clone(), to_json(&attempt.reveal(input).await?).ok_or_else(no_json)?);
         }
+        // The address tells an undo apart too, but a key must stay the same for the runs that are open.
         let undo = if request.is_undo { "#undo" } else { "" };
         let key = (!context.local).then(|| format!("{}/{}{undo}", context.run_id, request.address));
         match (self.body)(inputs.into(), Attempt { number: request.attempt, key }).await? {

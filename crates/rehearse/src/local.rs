@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use flowstate_api::pb;
 use flowstate_cel::Timestamp;
-use flowstate_engine::{Address, Disclosure, Effect, Event, Poll, Redactor, Run, TaskRequest, Timers, Trace};
+use flowstate_engine::{Address, Disclosure, Effect, Event, Poll, Run, TaskRequest, Timers, Trace};
 use flowstate_tasks::{Context, LogRecord, Tasks};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -72,8 +72,6 @@ pub(crate) struct Driver<R> {
     context: Arc<Context>,
     report: R,
     logs: mpsc::Receiver<LogRecord>,
-    /// A redactor, and how many of the run's sensitive inputs it knows.
-    redactor: (usize, Redactor),
     attempts: FuturesUnordered<Pin<Box<dyn Future<Output = Event> + Send>>>,
     stops: BTreeMap<Address, CancellationToken>,
     timers: Timers,
@@ -98,7 +96,6 @@ impl<R: FnMut(Progress) + Send> Driver<R> {
             context,
             report,
             logs,
-            redactor: (0, Redactor::default()),
             attempts: FuturesUnordered::new(),
             stops: BTreeMap::new(),
             timers: Timers::default(),
@@ -211,11 +208,9 @@ impl<R: FnMut(Progress) + Send> Driver<R> {
 
     fn report_logs(&mut self) {
         while let Ok(mut record) = self.logs.try_recv() {
-            let known = self.run.sensitive_inputs().len();
-            if self.settings.disclosure == Disclosure::Redacted && self.redactor.0 != known {
-                self.redactor = (known, self.run.redactor());
+            if self.settings.disclosure == Disclosure::Redacted {
+                self.run.redactor().log(&mut record.message, &mut record.fields);
             }
-            self.redactor.1.log(&mut record.message, &mut record.fields);
             (self.report)(Progress::Log(record));
         }
     }

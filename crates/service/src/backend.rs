@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use flowstate_api::{Code, Status, pb};
-use flowstate_cel::{Map, Timestamp};
+use flowstate_cel::Timestamp;
 use flowstate_engine::{Address, Delivery, Identity, Rejection, Run};
 
-use crate::{Cadence, Definition, Recorded, ResumedRun};
+use crate::{Cadence, Definition, Recorded, ResumedRun, TimelinePage};
 
 /// Keeps runs and schedules, and has them executed. It knows tenants, but nothing of callers.
 ///
@@ -39,8 +39,8 @@ pub trait Backend: Send + Sync {
     /// The latest `count` log records, oldest first. Not redacted.
     async fn logs(&self, run: &RunRef, count: usize) -> Result<Vec<pb::LogRecord>, Status>;
 
-    /// All that [`timeline`](crate::timeline) noted of the run, oldest first. Not redacted.
-    async fn timeline(&self, run: &RunRef) -> Result<Vec<pb::TimelineEntry>, Status>;
+    /// Offers `page` what [`timeline`](crate::timeline) noted of the run, oldest first, until it has enough.
+    async fn timeline(&self, run: &RunRef, page: TimelinePage) -> Result<TimelinePage, Status>;
 
     /// Accepts a signal if the run [admits](Run::admit) it, and stamps it with the time. Gives a notice, or nothing.
     async fn signal(&self, run: &RunRef, delivery: Delivery, gate: Option<Address>) -> Result<String, Status>;
@@ -257,8 +257,6 @@ pub struct NewSchedule {
     pub definition: Arc<Definition>,
     /// What each firing starts, but for its ids.
     pub template: Run,
-    /// The bound inputs as its description shows them, redacted.
-    pub shown_inputs: Map,
     /// When it fires.
     pub cadence: Cadence,
     /// Whether it starts out paused.

@@ -1,11 +1,13 @@
 //! Get and GetTimeline: what a caller may see of one run.
 
+use std::sync::Arc;
+
 use flowstate_api::{Code, Status, pb, time, value};
 use flowstate_engine::{Disclosure, Redactor, Run};
 
 use crate::durable::{Durable, invalid};
 use crate::effort::{MAX_BRIEF_BYTES, announce_long_work};
-use crate::{RunRef, StoredRun, Until, timeline};
+use crate::{RunRef, StoredRun, TimelinePage, Until};
 
 /// How many log records Get gives.
 const LATEST_LOGS: usize = 200;
@@ -80,11 +82,16 @@ impl Durable {
     }
 
     /// Redacts all that has been read so far. Since `run` was read, it may have given a callee a sensitive input.
-    async fn latest_redactor(&self, named: &RunRef, run: &Run, disclosure: Disclosure) -> Result<Redactor, Status> {
+    async fn latest_redactor(
+        &self,
+        named: &RunRef,
+        run: &Run,
+        disclosure: Disclosure,
+    ) -> Result<Arc<Redactor>, Status> {
         if disclosure == Disclosure::Revealed || !run.plan().has_sensitive_input() {
-            return Ok(Redactor::default());
+            return Ok(Arc::default());
         }
-        readable(self.backend.read(named).await?).map(|run| run.redactor())
+        readable(self.backend.read(named).await?).map(|run| run.redactor().clone())
     }
 
     pub(crate) async fn get_timeline(
@@ -98,11 +105,10 @@ impl Durable {
         let stored = self.backend.read(&named).await?;
         let run_id = stored.summary.run_id.clone();
         let (named, run) = (RunRef { run_id: Some(run_id.clone()), ..named }, readable(stored)?);
-        let entries = self.backend.timeline(&named).await?;
-        let previous_run_id = entries.first().map(|first| first.resumed_run_id.clone()).unwrap_or_default();
+        let page = self.backend.timeline(&named, TimelinePage::new(&request)).await?;
+        let previous_run_id = page.resumed_run_id.clone();
         let disclosure = disclosure(request.reveal_sensitive);
-        let (entries, truncated) =
-            timeline::page(entries, &request, &self.latest_redactor(&named, &run, disclosure).await?);
+        let (entries, truncated) = page.shown(&*self.latest_redactor(&named, &run, disclosure).await?);
         let sensitive_disclosure = match disclosure {
             _ if !run.plan().has_sensitive_input() && !run.plan().has_sensitive_output() => {
                 pb::SensitiveDisclosure::SENSITIVE_DISCLOSURE_NONE_DECLARED

@@ -20,6 +20,7 @@ mod service;
 mod start;
 mod submission;
 pub mod timeline;
+mod timeline_page;
 mod webhook;
 
 pub use backend::{
@@ -33,4 +34,5 @@ pub use durable::Caller;
 pub use recorded::Recorded;
 pub use resume::ResumedRun;
 pub use service::Service;
+pub use timeline_page::TimelinePage;
 pub use webhook::Delivered;

@@ -1,6 +1,6 @@
 //! List: a tenant's runs, a page at a time, through a CEL filter.
 
-use flowstate_api::pb::run_response;
+use flowstate_api::pb::{Message, run_response};
 use flowstate_api::{Status, pb, time};
 use flowstate_cel::{Budget, Checker, Expr, ExprKind, Library, Map, Program, Type, Value, nearest};
 
@@ -9,6 +9,8 @@ use crate::durable::{Durable, invalid};
 const DEFAULT_PAGE_SIZE: usize = 50;
 /// The most runs that one call looks at, matching or not.
 const MAX_EXAMINED: usize = 1000;
+/// A page ends with the run that takes it past this.
+const MAX_PAGE_BYTES: u32 = 4 << 20;
 const FILTER_COST: u64 = 10_000;
 const STATUSES: [&str; 6] = ["RUNNING", "COMPLETED", "FAILED", "CANCELED", "TERMINATED", "TIMED_OUT"];
 
@@ -21,13 +23,14 @@ impl Durable {
         let after = Some(request.page_token.as_str()).filter(|token| !token.is_empty());
         // One more than is examined shows whether the listing goes on.
         let listed = self.backend.list(&self.tenant(), after, examined + 1).await?;
-        let (mut runs, mut cursor) = (Vec::new(), String::new());
+        let (mut runs, mut cursor, mut bytes) = (Vec::new(), String::new(), 0);
         for (index, next) in listed.into_iter().enumerate() {
-            if index == examined || runs.len() == size {
+            if index == examined || runs.len() == size || bytes > MAX_PAGE_BYTES {
                 return Ok(pb::ListResponse { runs, next_page_token: cursor });
             }
             cursor = next.cursor;
             if filter.as_ref().map_or(Ok(true), |filter| matches(filter, &next.summary))? {
+                bytes += next.summary.encoded_len();
                 runs.push(next.summary);
             }
         }

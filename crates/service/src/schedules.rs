@@ -5,7 +5,7 @@ use std::time::Duration;
 use flowstate_api::pb::schedule_trigger::Overlap;
 use flowstate_api::{Status, pb, time};
 use flowstate_cel::{Timestamp, format_duration};
-use flowstate_engine::{Redactor, Trigger};
+use flowstate_engine::Trigger;
 
 use crate::durable::{Durable, invalid};
 use crate::submission::Submission;
@@ -33,21 +33,9 @@ impl Durable {
         let id = self.schedule_ref(if request.name.is_empty() { &workflow.name } else { &request.name });
         let trigger = Trigger { kind: "schedule".into(), name: id.name.clone(), ..Trigger::default() };
         let template = self.bind(&definition, "", &request.inputs, trigger)?;
-        let mut shown_inputs = template.redactor().fields(template.inputs());
-        for (name, _) in template.sensitive_inputs() {
-            shown_inputs.insert(name.as_str(), Redactor::marker(name).into());
-        }
         let backfill =
             backfill(&cadence, &request.backfill).map_err(|fault| invalid(format_args!("backfill: {fault}")))?;
-        let schedule = NewSchedule {
-            id: id.clone(),
-            definition,
-            template,
-            shown_inputs,
-            cadence,
-            paused: request.paused,
-            backfill,
-        };
+        let schedule = NewSchedule { id: id.clone(), definition, template, cadence, paused: request.paused, backfill };
         self.backend.create_schedule(schedule).await?;
         let description = self.backend.describe_schedule(&id).await?;
         Ok(pb::CreateScheduleResponse { schedule: description.into(), specification_as_submitted: Some(as_submitted) })

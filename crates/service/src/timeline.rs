@@ -1,18 +1,12 @@
-//! A run's timeline: what a back end notes of its events and effects, and the pages that a caller reads.
+//! A run's timeline: what a back end notes of its events and effects.
 
-use std::collections::HashMap;
-
-use flowstate_api::buffa::Message;
 use flowstate_api::pb::timeline_entry::Kind;
 use flowstate_api::{pb, time};
 use flowstate_cel::Timestamp;
-use flowstate_engine::{Address, Effect, Event, Identity, Redactor, Run, Status, TimerKind};
+use flowstate_engine::{Address, Effect, Event, Identity, Run, Status, TimerKind};
 
 use crate::RunRef;
 
-const DEFAULT_ENTRIES: usize = 500;
-const MAX_PAGE_BYTES: usize = 4 << 20;
-const MAX_FAILURE_BYTES: usize = 1024;
 const MAX_LABEL_BYTES: usize = 256;
 
 /// The entry for `event`, which is about to be applied to `run`.
@@ -112,37 +106,4 @@ pub fn label(address: &Address, suffix: Option<&str>) -> String {
         label = format!("`{id}` > {label}");
     }
     label
-}
-
-/// Numbers a run's entries, and gives the page that `request` asks for and whether there are more.
-pub(crate) fn page(
-    entries: Vec<pb::TimelineEntry>,
-    request: &pb::GetTimelineRequest,
-    redactor: &Redactor,
-) -> (Vec<pb::TimelineEntry>, bool) {
-    let most = usize::try_from(request.max_entries).ok().filter(|&most| most > 0).unwrap_or(DEFAULT_ENTRIES);
-    let (mut page, mut bytes, mut scheduled) = (Vec::new(), 0, HashMap::new());
-    // A back end that has lost the earliest entries numbers the first that it gives.
-    let first = entries.first().map_or(1, |entry| entry.event_id.max(1));
-    for (event_id, mut entry) in (first..).zip(entries) {
-        if entry.kind == Kind::KIND_STEP_SCHEDULED {
-            scheduled.insert(entry.address.clone(), event_id);
-        }
-        if event_id <= request.after_event_id {
-            continue;
-        }
-        entry.event_id = event_id;
-        entry.scheduled_event_id =
-            scheduled.get(&entry.address).copied().filter(|_| entry.attempt > 0).unwrap_or_default();
-        entry.failure = redactor.text(&entry.failure);
-        if entry.failure.len() > MAX_FAILURE_BYTES {
-            entry.failure.replace_range(entry.failure.floor_char_boundary(MAX_FAILURE_BYTES).., "…(truncated)");
-        }
-        bytes += entry.encoded_len() as usize;
-        if page.len() == most || (bytes > MAX_PAGE_BYTES && !page.is_empty()) {
-            return (page, true);
-        }
-        page.push(entry);
-    }
-    (page, false)
 }

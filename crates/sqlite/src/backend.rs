@@ -7,7 +7,7 @@ use flowstate_api::{Code, Status, pb, time, wire};
 use flowstate_engine::{Address, Delivery, Event, Journal, Run};
 use flowstate_service::{
     Backend, Cadence, Listed, NewRun, NewSchedule, Recorded, ResumedRun, RunRef, ScheduleChange, ScheduleRef, Started,
-    StoredRun, Tenant, Until,
+    StoredRun, Tenant, TimelinePage, Until,
 };
 use rusqlite::Connection;
 
@@ -82,8 +82,8 @@ impl Backend for Store {
         self.read_run(run, move |db, _, header| journal::latest_logs(db, header.head, count)).await
     }
 
-    async fn timeline(&self, run: &RunRef) -> Result<Vec<pb::TimelineEntry>, Status> {
-        self.read_run(run, |db, _, header| journal::timeline(db, header.head)).await
+    async fn timeline(&self, run: &RunRef, mut page: TimelinePage) -> Result<TimelinePage, Status> {
+        self.read_run(run, |db, _, header| journal::timeline(db, header.head, |it| page.offer(it)).map(|()| page)).await
     }
 
     async fn signal(&self, run: &RunRef, delivery: Delivery, gate: Option<Address>) -> Result<String, Status> {

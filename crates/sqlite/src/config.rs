@@ -70,12 +70,14 @@ pub enum Duty {
 /// Something that happened in the background.
 #[derive(Clone, Debug)]
 pub enum Report {
-    /// A `log` step of a run that this process executes was committed. The record is redacted.
+    /// A `log` step of a run that this process executes was committed.
     Log {
         /// The run.
         workflow_id: String,
-        /// What it wrote.
+        /// What it wrote, redacted.
         record: pb::LogRecord,
+        /// The same as it was written, if the run has sensitive values.
+        revealed: Option<Box<pb::LogRecord>>,
     },
     /// The store cannot be used for now, or a run has stalled.
     Trouble(String),

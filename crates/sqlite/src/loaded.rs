@@ -17,6 +17,8 @@ use crate::tables::{EntryId, Moment};
 /// A snapshot is due when replaying the journal since the last would cost as much as reading this many bytes, or
 /// the last snapshot itself if that is larger. So the bytes written for each step do not grow with the run.
 const MIN_REPLAY_COST: usize = 16 << 10;
+/// A snapshot holds equal values once, but takes as long to write as one of this part of the run's size.
+const SIZE_PER_COST: u64 = 32;
 const ENTRY_COST: usize = 64;
 /// What an entry costs if the run worked until it yielded.
 const YIELD_COST: usize = 64 << 10;
@@ -113,7 +115,8 @@ impl Loaded {
 
     /// A snapshot, if one is due. A parked run always has a current one, so an upgrade never replays its events.
     pub(crate) fn due_snapshot(&mut self) -> Option<Vec<u8>> {
-        let limit = if self.is_parked() { 0 } else { self.snapshot_bytes.max(MIN_REPLAY_COST) };
+        let cost = self.snapshot_bytes.max((self.run.size() / SIZE_PER_COST) as usize);
+        let limit = if self.is_parked() { 0 } else { cost.max(MIN_REPLAY_COST) };
         let snapshot = (self.replay_cost > limit).then(|| self.run.snapshot())?;
         (self.replay_cost, self.snapshot_bytes) = (0, snapshot.len());
         Some(snapshot)

@@ -14,6 +14,8 @@ use crate::protos::failure::{ApplicationFailureInfo, Failure};
 pub(crate) const MAX_PAYLOAD_BYTES: usize = (2 << 20) - (16 << 10);
 
 const FORMAT_KEY: &str = "flowstate-format";
+/// A segment stays with the workers that began it, and they drop a signal of a later format. So a release that raises
+/// this must write each signal in the format of the segment that it is for.
 const FORMAT: &[u8] = b"1";
 
 /// Why something in a history cannot be used.

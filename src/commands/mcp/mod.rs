@@ -10,7 +10,6 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use flowstate_engine::Disclosure;
 use flowstate_mcp::{Builder, Server, SignalsFrom};
 use flowstate_sqlite::Duty;
 use tokio::io::{AsyncRead, ReadBuf, Stdin};
@@ -84,7 +83,7 @@ impl Mcp {
             .tasks(rights.tasks.clone())
             .identity(identity.identity()?)
             .run_local_timeout(self.run_local_timeout)
-            .reveal_sensitive(self.reveal.disclosure() == Disclosure::Revealed);
+            .reveal_sensitive(self.reveal.is_on());
         let server = self.signals_from.into_iter().fold(server, <Builder>::signals_from);
         // With no workflows to check against a deployment's tasks, it need not be up yet.
         let catalogs =

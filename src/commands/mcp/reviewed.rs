@@ -12,7 +12,7 @@ use flowstate_tasks::Catalogs;
 use flowstate_yaml::{Lines, Options};
 
 use crate::failure::{Failure, Outcome};
-use crate::files::{Bundle, Disk, FLOWFILE, File};
+use crate::files::{Bundle, Disk, FLOWFILE, File, warn_of_doubts};
 use crate::{flowfile, terminal};
 
 pub(super) struct Reviewed {
@@ -36,6 +36,7 @@ impl Reviewed {
     pub(super) async fn read(path: PathBuf, catalogs: &Catalogs) -> Outcome<Self> {
         let (file, known, recorder) =
             (File::open(&path, FLOWFILE)?, catalogs.for_files(&[]).await, Recorder::default());
+        warn_of_doubts(&file.name, &file.bytes, flowstate_flowfile::doubt);
         let shape =
             |name: &str, resolver: &dyn Resolver| outline(name, &file.bytes, &known, resolver).map(|it| it.workflow);
         let outlined = shape(&file.name, &recorder).map_err(|faults| shown(&faults, &file))?;

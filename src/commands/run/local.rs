@@ -9,7 +9,7 @@ use flowstate_rehearse::LocalRun;
 
 use crate::console::{self, Commands};
 use crate::failure::{Failure, Outcome};
-use crate::files::is_stdin;
+use crate::files::claim_stdin;
 use crate::flags::{IdentityFlags, Inputs, Output, Policy, Role, Signals, View};
 use crate::{flowfile, runtime, terminal};
 
@@ -55,8 +55,8 @@ pub(crate) struct Local {
 
 impl Local {
     pub(crate) fn run(self, verbose: bool) -> Outcome {
-        if self.debug && is_stdin(&self.file) {
-            return Err(Failure::new("--debug reads commands from stdin; name the Flowfile's path"));
+        if self.debug {
+            claim_stdin("the commands of --debug")?;
         }
         self.run_under(verbose, |_| Ok(self.debug.then_some(Commands::Stdin)))
     }

@@ -1,21 +1,19 @@
 //! `flow run`: a durable run.
 
+mod launch;
 mod local;
 
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueHint};
-use flowstate_api::{WorkflowService, json, pb, value};
-use flowstate_sqlite::Duty;
+use flowstate_api::{WorkflowService, pb, value};
 
+pub(crate) use self::launch::Launch;
 pub(crate) use self::local::Local;
-use crate::deployment::{Deployment, Purpose, TargetFlags};
+use crate::deployment::TargetFlags;
 use crate::failure::Outcome;
 use crate::files::Bundle;
-use crate::flags::{Following, Format, Given, Inputs, Output, Policy, Role, View};
-use crate::follow::Follower;
-use crate::runtime;
-use crate::terminal::{self, SUCCESS, Safe};
+use crate::flags::{Given, Inputs, Policy, Role};
 
 /// Run a workflow durably, and follow it to its end
 ///
@@ -37,10 +35,6 @@ pub(crate) struct Run {
     #[arg(required = true, value_hint = ValueHint::FilePath)]
     file: Option<PathBuf>,
 
-    /// Print the run's id and leave, for `flow worker` or `flow watch` to execute it
-    #[arg(long)]
-    detach: bool,
-
     /// Why it is started; a workflow may require this
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
     reason: String,
@@ -54,19 +48,13 @@ pub(crate) struct Run {
     entity_key: Option<String>,
 
     #[command(flatten)]
-    output: Output,
-
-    #[command(flatten)]
     inputs: Inputs,
 
     #[command(flatten)]
     policy: Given<Policy>,
 
     #[command(flatten)]
-    following: Following,
-
-    #[command(flatten)]
-    view: View,
+    launch: Launch,
 
     #[command(flatten)]
     target: TargetFlags,
@@ -96,41 +84,6 @@ impl Run {
             entity_key: self.entity_key,
             ..Default::default()
         };
-        let format = self.output.format;
-        if self.detach {
-            return Deployment::with(&target, Purpose::with(rights, Duty::None), async |deployment| {
-                let started = deployment.service.run(request).await?;
-                show_detached(deployment, &started, format).await
-            });
-        }
-        let (follower, purpose) = Follower::new(&self.following, format, &self.view, rights);
-        Deployment::with(&target, purpose, async |deployment| {
-            let leave = runtime::leave_on_interrupt()?;
-            let started = deployment.service.run(request).await?;
-            terminal::tell(format_args!("{SUCCESS}{}{SUCCESS:#} {}", how(&started), Safe(&started.workflow_id)));
-            let request =
-                pb::GetRequest { workflow_id: started.workflow_id, run_id: Some(started.run_id), ..Default::default() };
-            follower.follow(deployment, request, &leave).await
-        })
+        self.launch.go(&target, rights, "started", async |deployment| deployment.service.run(request).await)
     }
-}
-
-fn how(started: &pb::RunResponse) -> &'static str {
-    match (started.joined, started.reused) {
-        (true, _) => "joined",
-        (_, true) => "already started",
-        _ => "started",
-    }
-}
-
-pub(super) async fn show_detached(deployment: &Deployment<'_>, started: &pb::RunResponse, format: Format) -> Outcome {
-    match format {
-        Format::Text => terminal::answer(Safe(&started.workflow_id))?,
-        Format::Json | Format::Jsonl => format.print(&json::Document::of(started))?,
-    }
-    if started.joined || started.reused {
-        terminal::note(&format!("{}: no new run began", how(started)));
-    }
-    deployment.tell_notice(&started.workflow_id).await;
-    Ok(())
 }

@@ -4,17 +4,14 @@ mod mcp;
 mod serve;
 mod webhooks;
 
-use std::path::PathBuf;
-use std::time::Duration;
-
-use clap::{Args, Subcommand, ValueHint};
+use clap::{Args, Subcommand};
 use flowstate_server::{Address, Attribution, Authenticator, Transport};
 
 use self::mcp::McpFlags;
 use self::serve::{Home, Plan};
 use self::webhooks::WebhookFlags;
 use crate::failure::{Failure, Outcome};
-use crate::flags::{LogFlags, Policy, Rights, Role, StoreFlags, TlsFlags, listen_address, positive_duration, text_or};
+use crate::flags::{Db, Grace, LogFlags, Policy, Rights, Role, TlsFlags, listen_address, text_or};
 use crate::temporal::ServerFlags;
 use crate::unsupported::TEMPORAL;
 
@@ -68,13 +65,11 @@ struct Common {
     #[arg(long, value_name = "NAME")]
     deployment_name: Option<String>,
 
-    /// How long the tasks in flight get to finish when it is stopped
-    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
-    worker_stop_timeout: Duration,
+    #[command(flatten)]
+    grace: Grace,
 
-    /// The file that holds runs and schedules [env: FLOWSTATE_DB] [default: flowstate/flowstate.db in your data folder]
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    db: Option<PathBuf>,
+    #[command(flatten)]
+    db: Db,
 
     /// Serve Prometheus metrics at /metrics on this host and port, with no TLS or tokens
     #[arg(long, value_name = "HOST:PORT", help_heading = "Operations")]
@@ -102,7 +97,7 @@ impl Server {
     }
 
     fn plan(&self) -> Outcome<Plan> {
-        let placement = self.temporal.choose(self.common.db.as_ref())?;
+        let placement = self.temporal.choose(self.common.db.flag())?;
         let (common, address) = (&self.common, self.common.address()?);
         match (self.insecure_no_auth, common.policy.auth_file()) {
             (true, Some(_)) => {
@@ -124,7 +119,7 @@ impl Server {
         };
         let home = match placement {
             Some(placement) => Home::Temporal(placement),
-            None => Home::Store(StoreFlags::locate(common.db.as_ref())?),
+            None => Home::Store(common.db.path()?),
         };
         Ok(Plan { address, transport, authenticator, rights, home })
     }
@@ -140,13 +135,8 @@ impl Common {
             tracing::warn!("`flow server dev` checks no tokens, and uses only the `secrets:` of its auth policy");
         }
         let no_folder = |error| Failure::new(format!("cannot make a temporary store: {error}; name a file with --db"));
-        let folder = StoreFlags::named(self.db.as_ref())
-            .is_none()
-            .then(|| tempfile::tempdir().map_err(no_folder))
-            .transpose()?;
-        let store = StoreFlags::locate(
-            folder.as_ref().map(|folder| folder.path().join("flowstate.db")).as_ref().or(self.db.as_ref()),
-        )?;
+        let folder = (!self.db.is_named()).then(|| tempfile::tempdir().map_err(no_folder)).transpose()?;
+        let store = folder.as_ref().map_or_else(|| self.db.path(), |folder| Ok(folder.path().join("flowstate.db")))?;
         if folder.is_some() {
             tracing::warn!("the store is temporary, so every run is lost when this server stops; --db FILE keeps them");
         }

@@ -67,7 +67,7 @@ impl Common {
                 listener.serve(routes.into_router(), stop).await;
             }
             if let Some(store) = store {
-                store.close(self.worker_stop_timeout).await;
+                store.close(self.grace.worker_stop_timeout).await;
             }
             tracing::info!("stopped");
             told
@@ -88,7 +88,7 @@ impl Common {
 
 async fn open(path: PathBuf, tasks: Tasks) -> Outcome<Arc<Store>> {
     let report = Arc::new(|report| match report {
-        Report::Log { workflow_id, record } => log_step(&workflow_id, &record),
+        Report::Log { workflow_id, record, .. } => log_step(&workflow_id, &record),
         Report::Trouble(cause) => tracing::error!(cause, "trouble in the store"),
     });
     let store = Store::open(Config { path, tasks, settings: Settings::deployment(), duty: Duty::All, report });

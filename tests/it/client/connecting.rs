@@ -146,6 +146,7 @@ fn a_bad_answer_is_named_with_its_remedy() {
         (Vec::new(), "the call may have taken effect"),
         (http("200 OK\r\nContent-Type: text/html", b""), "not as a Flowstate server does"),
         (http("404 Not Found", b"<html>"), "HTTP 404"),
+        (http("500 Internal Server Error", b""), "the call may have taken effect"),
         (http("504 Gateway Timeout", b""), "the call may have taken effect"),
         (http(&format!("307 Moved\r\nLocation: http://{}/", elsewhere.address), b""), "redirects are not followed"),
         (http(proto, b"\xff"), "not a valid flowstate.v1.CancelResponse"),

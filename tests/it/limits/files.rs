@@ -133,3 +133,14 @@ fn other_files_past_a_limit_are_refused() {
         assert_refused(flow(project.write("f", contents), line), words);
     }
 }
+
+#[test]
+fn what_many_steps_share_is_not_copied_for_each() {
+    let project = Project::with(flowfile(&format!("steps:\n{}", numbered("- {id: s#, call: c.yaml}\n", 6_000))));
+    project.write("c.yaml", flowfile(&format!("{ONE_STEP}outputs:\n{}", numbered(" o#: {value: 1}\n", 20_000))));
+    assert_refused(flow(&project, "validate w.yaml"), &["over the limit of 1 MiB"]);
+
+    let chain = format!("- {{id: s#, value: '${{optional.of(1){}}}'}}\n", ".optMap(x, x)".repeat(13));
+    let project = Project::with(flowfile(&format!("steps:\n{}", numbered(&chain, 4_500))));
+    assert_refused(flow(&project, "validate w.yaml"), &["macros expanded", "1 MiB"]);
+}

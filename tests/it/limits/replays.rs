@@ -34,3 +34,13 @@ fn a_journal_that_is_too_large_is_not_replayed() {
     let id = failed(project.write("egress.yaml", LOOPBACK_POLICY), nested(&[68], &step), flags);
     assert_unreplayable(&project, &id, flags, "over the limit of 67108864 bytes");
 }
+
+#[test]
+fn an_export_keeps_no_large_input() {
+    let text = format!("vars: {{text: {}}}\nsteps:", "x".repeat(500_000));
+    let source =
+        nested(&[1_000], "{id: a, log: {message: a, fields: {i: '${vars.text}${i0}'}}, continue_on_error: true}");
+    let project = Project::new();
+    let id = failed(&project, source.replacen("steps:", &text, 1), "");
+    assert!(flow(&project, &format!("test export {id}")).exits(0).stdout.contains("division by zero"));
+}

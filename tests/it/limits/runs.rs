@@ -96,3 +96,9 @@ fn a_durable_run_that_works_for_ever_can_be_cancelled() {
         assert_eq!(running.0.wait().unwrap().code(), Some(1));
     }
 }
+
+#[test]
+fn a_case_keeps_no_large_value_for_its_trace() {
+    let project = Project::with(nested(&[200], "{id: a, value: lists.range(200000)}"));
+    assert_mentions(&flow(project.write("t.yaml", ONE_CASE), "test t.yaml").exits(0).stdout, &["1 passed"]);
+}

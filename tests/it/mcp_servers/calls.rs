@@ -183,3 +183,14 @@ fn five_hundred_tools_fit_one_answer_and_each_can_be_asked_for() {
     let one = agent.call("flowstate_get_catalog", json!({"task": "s.tool499"})).json();
     assert_eq!(one["catalog"]["tasks"][0]["inputs"].as_array().unwrap().len(), 8);
 }
+
+#[test]
+fn what_is_past_the_limits_on_a_schema_is_left_to_the_server() {
+    let colour = json!({"type": "string", "enum": Vec::from_iter((0..1000).map(|shade| format!("shade{shade}")))});
+    let properties = Value::from_iter((0..1001).map(|at| (format!("p{at}"), json!({"$ref": "#/$defs/colour"}))));
+    let schema = json!({"type": "object", "properties": properties, "$defs": {"colour": colour}});
+    let served = Served::with(json!([{"name": "paint", "inputSchema": schema}]));
+    assert_eq!(served.run("[{id: a, s.paint: {p0: shade1, p900: any, p1000: any}}]")["status"], "STATUS_COMPLETED");
+    served.0.write("w.yaml", super::workflow("[{id: a, s.paint: {p0: any}}]"));
+    assert!(served.flow("validate w.yaml").exits(1).stdout.contains("shade0"));
+}

@@ -185,3 +185,10 @@ fn a_server_that_has_no_handshake_is_spoken_to_without_one() {
     served.flow("task run s.get").exits(0);
     assert_eq!(served.calls()[0]["_meta"]["io.modelcontextprotocol/protocolVersion"], "2026-07-28");
 }
+
+#[test]
+fn a_notification_counts_once_towards_a_flood() {
+    let served = Served::with(json!([tool("get")]));
+    served.before("get", r#"yes '{"jsonrpc":"2.0","method":"notifications/resources/list_changed"}' | head -n 12000"#);
+    assert_eq!(served.run("[{id: a, s.get: {}}]")["status"], "STATUS_COMPLETED");
+}

@@ -195,7 +195,7 @@ impl Expr {
     }
 
     /// The arguments, if this node calls `name` without a receiver.
-    pub(crate) fn as_call(&self, name: &str) -> Option<&[Expr]> {
+    pub fn as_call(&self, name: &str) -> Option<&[Expr]> {
         match &self.kind {
             ExprKind::Call { target: None, function, args } if function == name => Some(args),
             _ => None,

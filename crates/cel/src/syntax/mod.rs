@@ -15,5 +15,5 @@ mod unparse;
 pub use ast::{Ast, Comprehension, Entry, Expr, ExprKind, MAX_TREE_DEPTH, Span};
 pub use error::SyntaxError;
 pub(crate) use macros::{MACROS, Receiver};
-pub use parser::parse;
+pub use parser::{RESERVED, parse};
 pub use references::Reference;

@@ -13,7 +13,8 @@ const MAX_SOURCE_CHARS: usize = 100_000;
 /// How deeply brackets, arguments and conditionals may nest.
 const MAX_NESTING: usize = 250;
 
-const RESERVED: [&str; 17] = [
+/// The words that cannot be a bare name, but may follow a dot.
+pub const RESERVED: [&str; 17] = [
     "as",
     "break",
     "const",

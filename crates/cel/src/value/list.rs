@@ -25,7 +25,7 @@ impl List {
     }
 
     /// Whether a change would have to copy the list.
-    pub(crate) fn is_shared(&self) -> bool {
+    pub fn is_shared(&self) -> bool {
         self.0.as_ref().is_some_and(|elements| Arc::strong_count(elements) > 1)
     }
 

@@ -21,7 +21,7 @@ pub enum Key {
 
 impl Key {
     /// The key for a value, if its type may be a key.
-    pub fn from_value(value: &Value) -> Option<Self> {
+    pub(crate) fn from_value(value: &Value) -> Option<Self> {
         match value {
             Value::Bool(truth) => Some(Self::Bool(*truth)),
             Value::Int(n) => Some(Self::Int(*n)),
@@ -190,7 +190,7 @@ impl Map {
     }
 
     /// Whether a change would have to copy the map.
-    pub(crate) fn is_shared(&self) -> bool {
+    pub fn is_shared(&self) -> bool {
         self.0.as_ref().is_some_and(|entries| Arc::strong_count(entries) > 1)
     }
 

@@ -61,7 +61,9 @@ impl Value {
                 let mut pairs = a.iter().zip(b.iter());
                 a.len() == b.len()
                     && pairs.all(|((key, ours), (their_key, theirs))| {
-                        let theirs = if key == their_key { Some(theirs) } else { b.get_by_value(key) };
+                        // `1` and `1u` are two keys of a map, and either finds the other.
+                        let matched = || a.get_by_value(their_key).and(b.get_by_value(key));
+                        let theirs = if key == their_key { Some(theirs) } else { matched() };
                         theirs.is_some_and(|theirs| ours.equals(theirs))
                     })
             }

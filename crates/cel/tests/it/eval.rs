@@ -56,6 +56,7 @@ fn maps_iterate_in_key_order() {
         ("{'b': 1, 'c': 2, 'a': 3}.map(k, k)", r#"["a", "b", "c"]"#),
         ("{'b': 1, 'a': 2}.transformMapEntry(k, v, {v: k})", r#"{1: "b", 2: "a"}"#),
         ("{'a': 1, 'a': 2}", r#"{"a": 2}"#),
+        ("{1: 'x', 1u: 'x'} == {1: 'x', 2: 'y'}", "false"),
         ("{1: 'x', 2u: 'y'} == {1u: 'x', 2: 'y'}", "true"),
     ]);
     fails(&[("[7, 7].transformMapEntry(i, v, {v: i})", "key 7 already exists"), ("{1.5: 1}", "unsupported key type")]);

@@ -9,7 +9,7 @@ mod work;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Index;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use flowstate_api::pb;
 
@@ -36,6 +36,7 @@ pub struct Plan {
     pub(crate) encoded_bytes: u64,
     /// A checksum of the steps' ids and nesting, by which a snapshot knows its workflow.
     pub(crate) shape: u32,
+    by_id: OnceLock<BTreeMap<Name, Vec<StepIndex>>>,
 }
 
 impl Plan {
@@ -52,6 +53,16 @@ impl Plan {
     /// Every step, callees' included, in written order with each parent before its children.
     pub fn steps(&self) -> impl Iterator<Item = (StepIndex, &Step)> {
         (0..).map(StepIndex).zip(&self.steps)
+    }
+
+    /// The steps that have this id, in the same order.
+    pub fn steps_with_id(&self, id: &str) -> &[StepIndex] {
+        let by_id = self.by_id.get_or_init(|| {
+            let mut by_id: BTreeMap<_, Vec<_>> = BTreeMap::new();
+            self.steps().for_each(|(index, step)| by_id.entry(step.id.clone()).or_default().push(index));
+            by_id
+        });
+        by_id.get(id).map_or(&[], Vec::as_slice)
     }
 
     /// The step that holds this one.

@@ -93,8 +93,26 @@ impl Run {
     }
 
     /// Withholds the sensitive inputs so far.
-    pub fn redactor(&self) -> Redactor {
-        Redactor::new(self.sensitive_inputs().iter().map(|(name, value)| (Redactor::marker(name), value.clone())))
+    pub fn redactor(&self) -> &Arc<Redactor> {
+        self.redactor.get_or_init(|| Arc::new(Redactor::new(marked(self.sensitive_inputs()))))
+    }
+
+    /// Its inputs as they are shown, with the marker of its own name for each that is sensitive.
+    pub fn shown_inputs(&self) -> Map {
+        let mut inputs = self.redactor().fields(self.inputs());
+        for (name, _) in self.sensitive_inputs().iter().filter(|(name, _)| self.inputs().field(name).is_some()) {
+            inputs.insert(name.as_str(), Redactor::marker(name).into());
+        }
+        inputs
+    }
+
+    /// Keeps a redactor that has been asked for current, since building one takes long.
+    pub(super) fn update_redactor(&mut self) {
+        let sensitive = &self.state.sensitive;
+        if let Some(redactor) = self.redactor.get_mut().filter(|redactor| redactor.len() < sensitive.len()) {
+            let later = marked(&sensitive[redactor.len()..]);
+            Arc::make_mut(redactor).extend(later);
+        }
     }
 
     /// The attempts that have started and not been reported.
@@ -153,6 +171,10 @@ impl Run {
         let frame = |id| Frame { address: self.state.address_of(&self.plan, id), step: self.state.actives[id].step };
         self.state.enclosing(active).into_iter().chain([active]).map(frame).collect()
     }
+}
+
+fn marked(inputs: &[(String, Value)]) -> impl Iterator<Item = (String, Value)> {
+    inputs.iter().map(|(name, value)| (Redactor::marker(name), value.clone()))
 }
 
 impl State {

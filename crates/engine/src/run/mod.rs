@@ -19,7 +19,7 @@ mod turn;
 
 use std::cell::Cell;
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use flowstate_cel::Timestamp;
 
@@ -33,7 +33,7 @@ pub use self::scope::StepScope;
 pub use self::state::Verdict;
 use self::state::{Outgoing, Phase, Stage, State};
 use self::turn::Turn;
-use crate::{Address, Delivery, Effect, Event, Plan, Poll, Rejection, Trace};
+use crate::{Address, Delivery, Effect, Event, Plan, Poll, Redactor, Rejection, Trace};
 
 /// How much work, in cost units, a run does before it yields: some thousands of simple steps.
 /// Where a run yields decides what a later event finds, so journals depend on this number.
@@ -58,11 +58,13 @@ pub struct Run {
     pub(crate) notes: Option<Box<Notes>>,
     /// What `must`s have cost since the latest event. A run at rest has no more use for it, so no snapshot holds it.
     pub(crate) must_cost: u64,
+    pub(crate) redactor: OnceLock<Arc<Redactor>>,
 }
 
 impl Run {
     pub(crate) fn from_state(plan: Arc<Plan>, state: State) -> Self {
-        Self { plan, state: Arc::new(state), kept: Arc::default(), traces: None, notes: None, must_cost: 0 }
+        let (kept, redactor) = Default::default();
+        Self { plan, state: Arc::new(state), kept, traces: None, notes: None, must_cost: 0, redactor }
     }
 
     /// Tells the run that `event` happened at `now`. Time never goes back: an earlier `now` counts as the latest.
@@ -118,6 +120,7 @@ impl Run {
             let turn = self.turn();
             turn.state.ready.pop();
             turn.advance(ready);
+            self.update_redactor();
         }
     }
 
@@ -152,7 +155,7 @@ impl Run {
     }
 
     fn turn(&mut self) -> Turn<'_> {
-        let Self { plan, state, kept, traces, notes, must_cost } = self;
+        let Self { plan, state, kept, traces, notes, must_cost, .. } = self;
         let (cost, must_cost) = (Cell::new(0), Cell::from_mut(must_cost));
         Turn { plan, state: Arc::make_mut(state), kept, traces, notes, cost, loose: Cell::new(0), must_cost }
     }

@@ -1,6 +1,7 @@
 //! What a run shows of itself, redacted by what its workflow declares.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use flowstate_api::pb::{get_response, run_response};
 use flowstate_api::{pb, time, value};
@@ -75,7 +76,7 @@ impl Run {
 
 struct View<'a> {
     run: &'a Run,
-    redactor: Redactor,
+    redactor: Arc<Redactor>,
     /// Whether outputs that are declared sensitive are withheld, and with them all that they could be derived from.
     withholds: bool,
 }
@@ -83,8 +84,10 @@ struct View<'a> {
 impl<'a> View<'a> {
     fn new(run: &'a Run, disclosure: Disclosure) -> Self {
         match disclosure {
-            Disclosure::Redacted => Self { run, redactor: run.redactor(), withholds: run.plan.has_sensitive_output() },
-            Disclosure::Revealed => Self { run, redactor: Redactor::default(), withholds: false },
+            Disclosure::Redacted => {
+                Self { run, redactor: run.redactor().clone(), withholds: run.plan.has_sensitive_output() }
+            }
+            Disclosure::Revealed => Self { run, redactor: Arc::default(), withholds: false },
         }
     }
 

@@ -74,9 +74,9 @@ pub(super) use {wire_enum, wire_struct};
 pub(super) struct Writer {
     body: Vec<u8>,
     table: Vec<u8>,
-    by_content: HashMap<Vec<u8>, u128>,
+    by_content: HashMap<Box<[u8]>, usize>,
     /// Spares a shared value a second encoding. Holding the value keeps its address from being reused.
-    by_address: HashMap<(*const (), u8), (u128, Value)>,
+    by_address: HashMap<(*const (), u8), (usize, Value)>,
 }
 
 /// `value` by itself, with no header.
@@ -110,24 +110,26 @@ impl Writer {
     }
 
     /// The row of the table that holds `value`.
-    fn row(&mut self, value: &Value) -> u128 {
+    fn row(&mut self, value: &Value) -> usize {
         let address = match value {
-            Value::String(text) => Some((text.as_ptr().cast(), 0)),
-            Value::List(list) => Some((list.as_ptr(), 1)),
-            Value::Map(map) => Some((map.as_ptr(), 2)),
+            Value::String(text) if Arc::strong_count(text) > 1 => Some((text.as_ptr().cast(), 0)),
+            Value::List(list) if list.is_shared() => Some((list.as_ptr(), 1)),
+            Value::Map(map) if map.is_shared() => Some((map.as_ptr(), 2)),
             _ => None,
         };
         if let Some((row, _)) = address.and_then(|address| self.by_address.get(&address)) {
             return *row;
         }
-        let body = std::mem::take(&mut self.body);
+        // The definition is drafted past the end of the body.
+        let start = self.body.len();
         self.define(value);
-        let content = std::mem::replace(&mut self.body, body);
-        let next = self.by_content.len() as u128;
-        let row = *self.by_content.entry(content).or_insert_with_key(|content| {
+        let (content, next) = (&self.body[start..], self.by_content.len());
+        let row = self.by_content.get(content).copied().unwrap_or(next);
+        if row == next {
             self.table.extend(content);
-            next
-        });
+            self.by_content.insert(content.into(), row);
+        }
+        self.body.truncate(start);
         self.by_address.extend(address.map(|address| (address, (row, value.clone()))));
         row
     }
@@ -256,7 +258,7 @@ impl<'a> Reader<'a> {
 impl Wire for Value {
     fn put(&self, out: &mut Writer) {
         let row = out.row(self);
-        out.varint(row);
+        out.varint(row as u128);
     }
 
     fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {

@@ -136,3 +136,27 @@ fn a_callee_that_refuses_a_sensitive_number_shows_it_only_when_revealed() {
     assert!(text.contains("got [redacted: n]") && !text.contains("90210"), "{text}");
     assert!(run_document(&sim.run.response(Disclosure::Revealed)).to_string().contains("got 90210"));
 }
+
+#[test]
+fn a_string_in_a_sensitive_struct_is_withheld_by_itself() {
+    let body =
+        "inputs: {login: {type: struct, sensitive: true}}\nsteps: [{id: a, value: 'pw ${inputs.login.secrets[0]}'}]";
+    let sim = Sim::start_with(body, &[], json!({"login": {"secrets": ["open sesame"]}}));
+    assert_eq!(shown(&sim)["outputs"]["steps"]["a"]["value"], "pw [redacted: login]");
+}
+
+#[test]
+fn values_that_start_alike_are_each_withheld_as_they_arrive() {
+    let callee = "inputs: {key: {type: string, sensitive: true}}\nsteps: [{id: t, work: {}}]";
+    let each = "{id: each, for_each: {items: lists.range(40), steps: [{id: c, call: c.yaml, with: {key: 'user-${item}-key'}}]}}";
+    let mut sim = Sim::start_with(&format!("steps: [{each}]"), &[("c", callee)], json!({}));
+    for known in 1..=40 {
+        for item in 0..40 {
+            let text = format!("a user-{item}-key, a user-{item}-…");
+            let hidden = "a [redacted: key], a [redacted: key]…";
+            assert_eq!(sim.run.redactor().text(&text), if item < known { hidden } else { &text });
+        }
+        let address = sim.in_flight[0].address.to_string();
+        sim.succeed(&address, json!({}));
+    }
+}

@@ -1,5 +1,6 @@
 //! Finds the closed set of strings that a switch's value can be, where there is one.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use flowstate_cel::{Ast, Expr, ExprKind};
@@ -11,10 +12,13 @@ use crate::syntax::Work;
 
 /// The most `steps.ID.OUT` references followed in a row.
 const MAX_HOPS: usize = 8;
+/// The most parts of expressions that are searched for one file. Its later switches count as open.
+const MAX_SEARCHED_PARTS: usize = 1_000_000;
 
 impl<'a> Checker<'a> {
     pub(super) fn domain(&self, value: &'a Slot<'a>) -> Option<BTreeSet<&'a str>> {
-        let mut search = Search { steps: &self.steps, followed: BTreeSet::new(), found: BTreeSet::new() };
+        let (steps, searched) = (&self.steps, &self.searched_parts);
+        let mut search = Search { steps, searched, followed: BTreeSet::new(), found: BTreeSet::new() };
         search.follow(&value.whole()?.ast.root, 0)?;
         Some(search.found).filter(|found| !found.is_empty())
     }
@@ -23,18 +27,27 @@ impl<'a> Checker<'a> {
 /// Each method adds to `found`, or gives `None` if its expression is not closed.
 struct Search<'s, 'a> {
     steps: &'s Stack<'a, VisibleStep<'a>>,
+    searched: &'s Cell<usize>,
     followed: BTreeSet<[&'a str; 2]>,
     found: BTreeSet<&'a str>,
 }
 
 impl<'a> Search<'_, 'a> {
+    fn spend(&self, parts: usize) -> Option<()> {
+        self.searched.set(self.searched.get() + parts);
+        (self.searched.get() <= MAX_SEARCHED_PARTS).then_some(())
+    }
+
     fn follow(&mut self, reference: &'a Expr, hops: usize) -> Option<()> {
         let ["steps", id, output] = slot::path(reference).filter(|_| hops < MAX_HOPS)? else {
             return None;
         };
         let source = match &self.steps.get(id)?.step.work.value {
             Work::Value(value) if output == "value" => value,
-            Work::Gate(gate) => &gate.outputs.iter().find(|shaped| shaped.name == output)?.value,
+            Work::Gate(gate) => {
+                self.spend(gate.outputs.len())?;
+                &gate.outputs.iter().find(|shaped| shaped.name == output)?.value
+            }
             _ => return None,
         };
         let ast = &source.whole()?.ast;
@@ -42,6 +55,7 @@ impl<'a> Search<'_, 'a> {
     }
 
     fn closed(&mut self, ast: &'a Ast, expr: &'a Expr, hops: usize) -> Option<()> {
+        self.spend(1)?;
         match (as_written(ast, expr), &expr.kind) {
             (Some((None, "_?_:_", [_, yes, no])), _) => {
                 self.closed(ast, yes, hops).and_then(|()| self.closed(ast, no, hops))

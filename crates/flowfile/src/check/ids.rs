@@ -7,7 +7,7 @@ use flowstate_yaml::quote;
 use super::Checker;
 use super::scope::VisibleStep;
 use crate::finding::{Edit, Finding};
-use crate::names::{self, RESERVED_WORDS, ROOTS};
+use crate::names::{self, ROOTS};
 use crate::slot::Slot;
 use crate::syntax::{Named, Step, Text, Work};
 
@@ -71,7 +71,7 @@ impl<'a> Checker<'a> {
     pub(super) fn binding_name(&mut self, Text { span, value: name }: &Text) {
         let fault = if !names::is_identifier(name) {
             "cannot be written in an expression; use ASCII letters, digits and `_`, with no digit first"
-        } else if RESERVED_WORDS.contains(&&**name) {
+        } else if names::is_reserved(name) {
             "is a reserved word of CEL; choose another"
         } else if is_built_in(name) {
             "would hide a built-in name; choose another"

@@ -19,12 +19,13 @@ mod tasks;
 mod triggers;
 mod unbound;
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use flowstate_api::pb::InputDeclaration;
 use flowstate_cel::Library;
-use flowstate_engine::Catalog;
 use flowstate_engine::inputs::{Declaration, MustCost};
+use flowstate_engine::{Catalog, Field};
 use flowstate_yaml::{Span, quote};
 
 use self::scope::{Stack, VisibleStep};
@@ -51,6 +52,8 @@ pub(crate) fn file(text: &str, file: &File, catalog: &Catalog) -> (Inputs, Findi
         enclosing: Vec::new(),
         anchor: None,
         checked_callees: BTreeSet::new(),
+        fitting_vars: BTreeSet::new(),
+        searched_parts: Cell::new(0),
         must_cost: MustCost::default(),
         findings: Findings::default(),
     };
@@ -82,6 +85,10 @@ struct Checker<'a> {
     anchor: Option<Span>,
     /// The paths of the callees whose own faults were already reported.
     checked_callees: BTreeSet<&'a str>,
+    /// The vars that were found to fit an input, each with the address of that input's field.
+    fitting_vars: BTreeSet<(*const Field, String)>,
+    /// The parts of expressions that were searched for the domains of switches.
+    searched_parts: Cell<usize>,
     must_cost: MustCost,
     findings: Findings,
 }

@@ -73,8 +73,8 @@ impl<'a> Checker<'a> {
 fn index<'a>(step: &'a Step<'a>, fence: &'a Fence<'a>, negations: &mut Negations<'a>) {
     let all = slot::operands(&fence.ast.root, "_&&_");
     let Some((last, before)) = all.split_last() else { return };
-    let Some([negated]) = slot::arguments(last, "!_") else { return };
-    if slot::arguments(negated, "_&&_").is_none() {
+    let Some([negated]) = last.as_call("!_") else { return };
+    if negated.as_call("_&&_").is_none() {
         return;
     }
     let mut prefix = DefaultHasher::new();

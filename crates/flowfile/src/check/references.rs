@@ -19,9 +19,7 @@ const TRIGGER_KINDS: [&str; 3] = ["manual", "webhook", "schedule"];
 impl Checker<'_> {
     pub(super) fn references(&mut self, site: Site) {
         self.each_reference(site, |checker, reference| checker.reference(site, reference));
-        if site.fence.source().contains("trigger") {
-            self.trigger_kinds(site);
-        }
+        self.trigger_kinds(site);
     }
 
     fn reference(&self, site: Site, reference: &Reference) -> Option<Finding> {
@@ -107,7 +105,7 @@ impl Checker<'_> {
                 && free.range(side.span.start + 1..=side.span.end).next().is_some()
         };
         root.walk(&mut |expr| {
-            let Some([left, right]) = slot::arguments(expr, "_==_").or(slot::arguments(expr, "_!=_")) else {
+            let Some([left, right]) = expr.as_call("_==_").or(expr.as_call("_!=_")) else {
                 return;
             };
             let other = if is_kind(left) {
@@ -141,7 +139,7 @@ fn unknown<'c>(
 
 fn unknown_output(site: Site, reference: &Reference, visible: &VisibleStep) -> Option<Finding> {
     let (name, outputs) = (reference.path.get(1)?, visible.outputs.as_ref()?);
-    if outputs.contains(&name.as_str()) {
+    if outputs.contains(name) {
         return None;
     }
     let id = visible.step.id();
@@ -150,14 +148,14 @@ fn unknown_output(site: Site, reference: &Reference, visible: &VisibleStep) -> O
         site.about(reference, 2, Code::UnresolvedReference, format!("{lacks} {}; {hint}", quote(name)), None)
     };
     Some(match (name.as_str(), reference.path.get(2)) {
-        ("outputs", Some(output)) if outputs.contains(&output.as_str()) => {
+        ("outputs", Some(output)) if outputs.contains(output) => {
             hinted(format!("outputs stand right under the step: write `steps.{id}.{output}`"))
                 .edit(drop_name(site, reference, 2))
         }
         ("error", _) if !matches!(visible.step.work.value, Work::Gate(_)) => {
             hinted("it has one only with `continue_on_error: true`".into())
         }
-        _ => unknown(site, reference, 2, &lacks, "outputs", outputs.iter().copied()),
+        _ => unknown(site, reference, 2, &lacks, "outputs", outputs.iter()),
     })
 }
 

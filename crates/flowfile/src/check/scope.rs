@@ -1,11 +1,15 @@
 //! The names in scope, and the outputs of each step among them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use flowstate_cel::ExprKind;
 use flowstate_engine::Catalog;
 
 use crate::syntax::{SHAPING_INPUT, Slots, Step, Task, Work};
+use crate::unit::Unit;
+
+/// So few names are quicker to search than to index.
+const MAX_UNINDEXED: usize = 16;
 
 /// Names that come into scope and leave it in stack order. A later one hides an earlier one.
 pub(super) struct Stack<'a, T> {
@@ -58,7 +62,7 @@ impl<'a, T> Stack<'a, T> {
 pub(super) struct VisibleStep<'a> {
     pub(super) step: &'a Step<'a>,
     /// `None` if they are not known before it runs.
-    pub(super) outputs: Option<Vec<&'a str>>,
+    pub(super) outputs: Option<Outputs<'a>>,
     /// How many steps hold it.
     pub(super) depth: usize,
 }
@@ -71,17 +75,39 @@ impl<'a> VisibleStep<'a> {
             Work::Switch(_) => Some(vec!["value", "case"]),
             Work::Loop(repeat) if repeat.binding.is_some() => Some(vec!["results", "state"]),
             Work::ForEach(_) | Work::Loop(_) => Some(vec!["results"]),
-            Work::Parallel(_) => Some(Vec::new()),
-            Work::Call(call) => {
-                Some(call.callee.workflow.declared_outputs.iter().map(|output| &*output.name).collect())
-            }
+            Work::Parallel(_) | Work::Call(_) => Some(Vec::new()),
             Work::Gate(gate) if !gate.outputs.is_empty() => Some(names(&gate.outputs)),
             Work::Sleep(_) | Work::WaitUntil(_) | Work::Gate(_) => None,
         };
         if step.continue_on_error && !matches!(step.work.value, Work::Gate(_)) {
             outputs.iter_mut().for_each(|outputs| outputs.push("error"));
         }
+        let outputs = outputs.map(|own| {
+            let index = if own.len() > MAX_UNINDEXED { own.iter().copied().collect() } else { BTreeSet::new() };
+            Outputs { own, index, callee: step.call().map(|call| &*call.callee) }
+        });
         Self { step, outputs, depth }
+    }
+}
+
+/// The names of a step's outputs.
+pub(super) struct Outputs<'a> {
+    own: Vec<&'a str>,
+    /// The same, if they are many.
+    index: BTreeSet<&'a str>,
+    callee: Option<&'a Unit>,
+}
+
+impl<'a> Outputs<'a> {
+    pub(super) fn contains(&self, name: &str) -> bool {
+        let is_own = if self.index.is_empty() { self.own.contains(&name) } else { self.index.contains(name) };
+        is_own || self.callee.is_some_and(|callee| callee.output_names.contains(name))
+    }
+
+    /// In written order.
+    pub(super) fn iter(&self) -> impl Iterator<Item = &'a str> + Clone {
+        let declared = self.callee.into_iter().flat_map(|callee| &callee.workflow.declared_outputs);
+        declared.map(|output| &*output.name).chain(self.own.iter().copied())
     }
 }
 

@@ -16,11 +16,10 @@ impl Checker<'_> {
 
     pub(super) fn sensitive_log(&mut self, message: &Slot) {
         let Some(ast) = message.ast().filter(|_| self.has_sensitive_input) else { return };
-        let shown =
-            slot::operands(&ast.root, "_+_").into_iter().map(|operand| match slot::arguments(operand, "string") {
-                Some([converted]) => converted,
-                _ => operand,
-            });
+        let shown = slot::operands(&ast.root, "_+_").into_iter().map(|operand| match operand.as_call("string") {
+            Some([converted]) => converted,
+            _ => operand,
+        });
         let mut names =
             shown.filter_map(|operand| selected_input(operand).or(indexed_input(operand).map(|(_, name)| name)));
         if let Some(name) = names.find(|name| self.is_sensitive(name)) {
@@ -76,6 +75,6 @@ fn selected_input(expr: &Expr) -> Option<&str> {
 
 /// The `inputs` and the `N` of `inputs['N']`.
 fn indexed_input(expr: &Expr) -> Option<(&Expr, &str)> {
-    let [root, key] = slot::arguments(expr, "_[_]")? else { return None };
+    let [root, key] = expr.as_call("_[_]")? else { return None };
     Some((root, key.as_const()?.as_str()?)).filter(|_| root.as_ident() == Some("inputs"))
 }

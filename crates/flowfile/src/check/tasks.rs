@@ -109,17 +109,20 @@ impl<'a> Checker<'a> {
 
     /// The fault of an input that is exactly an input or a literal var of a type that `field` does
     /// not take.
-    fn mistyped_reference(&self, field: &Field, slot: &Slot) -> Option<Finding> {
+    fn mistyped_reference(&mut self, field: &Field, slot: &Slot) -> Option<Finding> {
         let [root, name] = slot.path()?;
         let (sample, what) = match root {
             "inputs" if !matches!(field.ty, FieldType::Enum(_)) => {
                 let ty = self.inputs.get(name)?.ty;
                 (sample(ty), format!("is declared `{}`", type_name(ty)))
             }
-            "vars" => (self.vars.get(name)?.literal()?, "does not fit".into()),
+            "vars" if self.fitting_vars.insert((field, name.into())) => {
+                (self.vars.get(name)?.literal()?, "does not fit".into())
+            }
             _ => return None,
         };
         let Err(FieldFault::Type(fault)) = field.check(&sample) else { return None };
+        self.fitting_vars.remove(&(field, name.into()));
         let converted = match (&field.ty, &sample) {
             (FieldType::String, Value::List(_) | Value::Map(_) | Value::Null) => {
                 Some(format!("json.encode({root}.{name})"))

@@ -63,21 +63,24 @@ impl<'a> Reader<'a, '_, '_> {
     }
 
     fn match_arguments(&mut self, arguments: &Slots, callee: &Unit, call: Span, with: Span) {
-        let (name, inputs) = (quote(&callee.workflow.name), &callee.workflow.declared_inputs);
-        let declared: BTreeSet<_> = inputs.iter().map(|input| input.name.as_str()).collect();
+        let (name, declared) = (quote(&callee.workflow.name), &callee.input_names);
         let bound: BTreeSet<_> = arguments.iter().map(|argument| argument.name).collect();
         for argument in arguments.iter().filter(|argument| !declared.contains(argument.name)) {
             if self.findings.is_cut {
                 return;
             }
-            let advice = Advice::new(argument.name, "inputs left to bind", declared.difference(&bound).copied());
+            let unbound = declared.iter().map(String::as_str).filter(|input| !bound.contains(input));
+            let advice = Advice::new(argument.name, "inputs left to bind", unbound);
             let message = format!("the callee {name} has no input {}; {advice}", quote(argument.name));
             let finding = Finding::new(argument.key, message).reported_at(with).value(argument.name);
             self.report(finding.edit(advice.edit(argument.key)));
         }
-        for input in inputs.iter().filter(|input| input.required && !bound.contains(input.name.as_str())) {
-            let message = format!("the callee {name} requires the input {}; bind it under `with`", quote(&input.name));
-            self.report(Finding::new(call, message).value(&input.name));
+        for input in callee.required_inputs.iter().filter(|input| !bound.contains(input.as_str())) {
+            if self.findings.is_cut {
+                return;
+            }
+            let message = format!("the callee {name} requires the input {}; bind it under `with`", quote(input));
+            self.report(Finding::new(call, message).value(input));
         }
     }
 }

@@ -42,7 +42,7 @@ impl<'a> Reader<'a, '_, '_> {
     pub(super) fn without_secret(&mut self, fence: Box<Fence<'a>>) -> Option<Box<Fence<'a>>> {
         let mut call = None;
         if fence.source().contains("secret") {
-            fence.ast.root.walk(&mut |expr| call = call.or(slot::arguments(expr, "secret").map(|_| expr)));
+            fence.ast.root.walk(&mut |expr| call = call.or(expr.as_call("secret").map(|_| expr)));
         }
         let Some(call) = call else { return Some(fence) };
         let message = "a secret cannot be joined to text or used in an expression; make \

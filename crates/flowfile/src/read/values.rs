@@ -13,6 +13,9 @@ use crate::finding::{Edit, Finding};
 use crate::slot::{self, Fence, Form, Part, Slot, Term};
 use crate::syntax::{Delay, Slots};
 
+/// More parts of expressions than a compiled workflow has room for. Their trees would fill memory before it is measured.
+const MAX_PARTS: usize = 400_000;
+
 impl<'a> Reader<'a, '_, '_> {
     pub(super) fn value(&mut self, node: &'a Node) -> Option<Slot<'a>> {
         self.slot(node, Secrets::Refused)
@@ -102,6 +105,7 @@ impl<'a> Reader<'a, '_, '_> {
     fn pieces(&mut self, node: &Node, text: &str) -> Option<Vec<Piece>> {
         let fault = match fence::scan(text) {
             Ok(pieces) => return Some(pieces),
+            Err(_) if self.findings.is_cut => return None,
             Err(fault) => fault,
         };
         let (open, finding) = match fault {
@@ -155,15 +159,23 @@ impl<'a> Reader<'a, '_, '_> {
 
     fn whole(&mut self, node: &'a Node, range: Range<usize>) -> Option<Form<'a>> {
         let fence = self.fence(node, range)?;
-        match slot::arguments(&fence.ast.root, "secret") {
+        match fence.ast.root.as_call("secret") {
             Some(arguments) => self.secret(&fence, arguments).map(Form::Secret),
             None => self.without_secret(fence).map(Form::Whole),
         }
     }
 
     fn fence(&mut self, scalar: &'a Node, range: Range<usize>) -> Option<Box<Fence<'a>>> {
+        if self.session.parts > MAX_PARTS {
+            let message = "with its macros expanded, the workflow is over the limit of 1 MiB once compiled; \
+                           write fewer or shorter expressions";
+            return if self.findings.list.is_empty() { self.refuse(Finding::new(scalar.span, message)) } else { None };
+        }
         match flowstate_cel::parse(&scalar.as_str()?[range.clone()]) {
-            Ok(ast) => Some(Box::new(Fence { scalar, range, ast })),
+            Ok(ast) => {
+                self.session.parts += ast.positions.len();
+                Some(Box::new(Fence { scalar, range, ast }))
+            }
             Err(_) if self.findings.is_cut => None,
             Err(error) => self.refuse(self.syntax_fault(scalar, range, &error)),
         }

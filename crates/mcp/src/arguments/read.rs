@@ -47,12 +47,14 @@ fn unquote(argument: &mut Value) -> Result<(), flowstate_api::json::TooManyValue
 /// An RPC takes `files` as a list and the other tools take an object, and an agent moves them from one to the other.
 fn reshaped_files(form: &Form, files: &Value) -> Option<Value> {
     match (form, files) {
-        (Form::List(_), Value::Object(texts)) if !texts.contains_key("source") => {
+        (Form::List(file), Value::Object(texts))
+            if matches!(**file, Form::Object(_)) && !texts.contains_key("source") =>
+        {
             let file =
                 |(name, text): (&String, &Value)| Some(serde_json::json!({"name": name, "source": text.as_str()?}));
             texts.iter().map(file).collect()
         }
-        (Form::Map(_), Value::Array(list)) => {
+        (Form::Map(text), Value::Array(list)) if matches!(**text, Form::Text) => {
             list.iter().map(|file| Some((file["name"].as_str()?, file["source"].as_str()?))).collect()
         }
         _ => None,

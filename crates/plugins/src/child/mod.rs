@@ -1,6 +1,5 @@
 //! What every process that serves tasks has in common: its start and its end.
 
-mod backoff;
 mod relay;
 
 use std::ffi::OsStr;
@@ -11,7 +10,6 @@ use std::time::Duration;
 use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
-pub(crate) use self::backoff::Backoff;
 pub use self::relay::Log;
 pub(crate) use self::relay::Relay;
 use crate::platform::Members;

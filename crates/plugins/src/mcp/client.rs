@@ -54,11 +54,12 @@ impl Meter {
 /// A client with no capabilities: a server cannot sample, elicit or list roots through it.
 pub(super) struct Client {
     info: ClientConfig,
-    meter: Arc<Meter>,
+    /// None where the server's lines are counted, which its messages are among.
+    meter: Option<Arc<Meter>>,
 }
 
 impl Client {
-    pub(super) fn new(meter: Arc<Meter>) -> Self {
+    pub(super) fn new(meter: Option<Arc<Meter>>) -> Self {
         let name = Implementation::new("flowstate", env!("CARGO_PKG_VERSION"));
         Self { info: ClientConfig::new(ClientCapabilities::default(), name), meter }
     }
@@ -70,7 +71,7 @@ impl Service<RoleClient> for Client {
         request: ServerRequest,
         context: RequestContext<RoleClient>,
     ) -> Result<ClientResult, ErrorData> {
-        self.meter.hear_message();
+        self.meter.iter().for_each(|meter| meter.hear_message());
         self.info.handle_request(request, context).await
     }
 
@@ -79,7 +80,7 @@ impl Service<RoleClient> for Client {
         _: ServerNotification,
         _: NotificationContext<RoleClient>,
     ) -> impl Future<Output = Result<(), ErrorData>> + Send {
-        self.meter.hear_message();
+        self.meter.iter().for_each(|meter| meter.hear_message());
         future::ready(Ok(()))
     }
 

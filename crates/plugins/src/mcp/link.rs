@@ -94,7 +94,7 @@ async fn connect(
     meter: &Arc<Meter>,
     mode: ClientLifecycleMode,
 ) -> Result<(Result<RunningService<RoleClient, Client>, ClientInitializeError>, Option<Group>), String> {
-    let client = Client::new(meter.clone());
+    let client = Client::new(matches!(config.transport, Transport::Http { .. }).then(|| meter.clone()));
     match &config.transport {
         Transport::Stdio { command, args, env, cwd } => {
             let mut launch = child::command(command);

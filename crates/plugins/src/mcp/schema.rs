@@ -7,7 +7,7 @@ use flowstate_engine::{Constraint, Field, FieldType, TaskSchema};
 use rmcp::model::Tool;
 use serde_json::Value as Json;
 
-use super::shape::{Member, Shape, Shapes};
+use super::shape::{MAX_PARTS, Member, Shape, Shapes};
 
 /// Longer descriptions, and longer accounts of a shape, are cut.
 const MAX_SUMMARY_BYTES: usize = 1024;
@@ -57,6 +57,7 @@ pub(super) fn of(name: String, tool: &Tool, secret_inputs: &BTreeSet<String>) ->
 fn takes_other_inputs(object: &Json) -> bool {
     match object.get("additionalProperties") {
         _ if ["allOf", "anyOf", "oneOf", "patternProperties"].iter().any(|key| object.get(key).is_some()) => true,
+        _ if object["properties"].as_object().is_some_and(|listed| listed.len() > MAX_PARTS) => true,
         Some(others) => others != false,
         None => object.get("properties").is_none(),
     }

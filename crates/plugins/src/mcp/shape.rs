@@ -6,9 +6,11 @@ use flowstate_cel::Value;
 use flowstate_engine::FieldType;
 use serde_json::Value as Json;
 
+use crate::choices::ChoiceBudget;
+
 /// Below this depth, or past this many parts of one tool's schema, anything is accepted. References can form a loop.
 const MAX_DEPTH: usize = 6;
-const MAX_PARTS: usize = 1000;
+pub(super) const MAX_PARTS: usize = 1000;
 
 #[derive(Clone)]
 pub(super) enum Shape {
@@ -35,11 +37,12 @@ pub(super) struct Member {
 pub(super) struct Shapes<'a> {
     root: &'a Json,
     parts: usize,
+    choices: ChoiceBudget,
 }
 
 impl<'a> Shapes<'a> {
     pub(super) fn new(root: &'a Json) -> Self {
-        Self { root, parts: 0 }
+        Self { root, parts: 0, choices: ChoiceBudget::default() }
     }
 
     /// What `schema` refers to within the root, or else itself.
@@ -66,6 +69,7 @@ impl<'a> Shapes<'a> {
         }
         let schema = self.resolve(schema);
         let choices = schema["enum"].as_array().filter(|choices| (1..=MAX_PARTS).contains(&choices.len()));
+        let choices = choices.filter(|choices| self.choices.admits(choices.iter().filter_map(Json::as_str)));
         let texts = choices.and_then(|choices| choices.iter().map(|choice| Some(choice.as_str()?.into())).collect());
         let branches = schema["anyOf"].as_array().or(schema["oneOf"].as_array());
         let mut shapes: Vec<_> = match (texts, &schema["type"], branches) {

@@ -1,5 +1,6 @@
 //! Plugins: programs that serve tasks and secret schemes over Connect, on a Unix socket.
 
+mod backoff;
 mod connect;
 mod discover;
 mod launch;

@@ -12,12 +12,12 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::backoff::Backoff;
 use super::connect::{CallError, Endpoint};
 use super::discover::Found;
 use super::launch::{Process, distribution_digest};
 use super::manifest::Offer;
 use super::{PluginError, PluginSettings, schema};
-use crate::child::Backoff;
 
 const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(10);
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(5);

@@ -2,7 +2,8 @@
 
 use buffa_descriptor::generated::descriptor::field_descriptor_proto::{Label, Type};
 use buffa_descriptor::generated::descriptor::{
-    DescriptorProto, FieldDescriptorProto, FieldOptions, FileDescriptorProto, FileDescriptorSet,
+    DescriptorProto, EnumDescriptorProto, EnumValueDescriptorProto, FieldDescriptorProto, FieldOptions,
+    FileDescriptorProto, FileDescriptorSet,
 };
 use flowstate_api::pb::{self, Message};
 use flowstate_engine::{Expression, Field, TaskSchema};
@@ -117,4 +118,25 @@ fn a_message_is_found_in_a_set_in_a_file_or_among_our_own() {
         let fault = count(message, bytes).unwrap_err();
         assert!(fault.contains(words) && fault.contains("till.sell"), "{fault}");
     }
+}
+
+#[test]
+fn an_enum_is_left_to_the_plugin_once_its_copies_are_too_large() {
+    let member = |number| EnumValueDescriptorProto {
+        name: Some(format!("SIZE_{number}")),
+        number: Some(number),
+        ..Default::default()
+    };
+    let sizes =
+        EnumDescriptorProto { name: Some("Size".into()), value: (0..1000).map(member).collect(), ..Default::default() };
+    let (r#type, type_name) = (Some(Type::TYPE_ENUM), Some(".till.Size".to_owned()));
+    let sized = |at| FieldDescriptorProto {
+        name: Some(format!("f{at}")),
+        r#type,
+        type_name: type_name.clone(),
+        ..Default::default()
+    };
+    let file = FileDescriptorProto { enum_type: vec![sizes], ..file((0..100).map(sized).collect()) };
+    let fields = schema("till.Sale", file.encode_to_vec()).unwrap().inputs.unwrap();
+    assert_eq!([0, 99].map(|at| fields[at].check(&"huge".into()).is_ok()), [false, true]);
 }

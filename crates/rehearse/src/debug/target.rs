@@ -17,14 +17,14 @@ impl Target {
     /// Refuses text that no occurrence of any step of `plan` could match.
     pub(super) fn new(text: &str, plan: &Plan) -> Result<Self, String> {
         let parts: Vec<_> = text.rsplit('/').map(Part::new).collect();
-        if let Some(unknown) = parts.iter().find(|part| !ids(plan).any(|id| id == part.id)) {
+        if let Some(unknown) = parts.iter().find(|part| plan.steps_with_id(part.id).is_empty()) {
             return Err(format!("no step has the id {:?}; {}", unknown.id, advise(unknown.id, plan)));
         }
-        if plan.steps().any(|(step, _)| could_match(&parts, step, plan)) {
+        let namesakes = plan.steps_with_id(parts[0].id);
+        if namesakes.iter().any(|&step| could_match(&parts, step, plan)) {
             return Ok(Self(text.to_owned()));
         }
-        let namesake = plan.steps().find(|(_, step)| step.id() == parts[0].id);
-        let example = namesake.map(|(step, _)| first_address(step, plan)).unwrap_or_default();
+        let example = first_address(namesakes[0], plan);
         Err(format!("no step has an address that ends in {text:?}; write the id alone, or an address like `{example}`"))
     }
 

@@ -41,7 +41,7 @@ pub enum Tone {
 
 impl Tone {
     /// Its name in JSON.
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Break => "break",
             Self::Prompt => "prompt",

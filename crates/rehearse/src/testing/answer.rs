@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use flowstate_api::pb;
 use flowstate_cel::{Budget, Map, Scope, Timestamp, Value};
-use flowstate_engine::{ErrorKind, Input, MAX_STATE_BYTES, Run, StepScope, TaskError, TaskRequest};
+use flowstate_engine::{Catalog, ErrorKind, Input, MAX_STATE_BYTES, Run, StepScope, TaskError, TaskRequest};
 use flowstate_tasks::{Scrubber, Secret};
 
 use super::case::Case;
@@ -62,7 +62,7 @@ impl Stubs {
             return (None, Err(TaskError::new(ErrorKind::InvalidInput, cause)));
         }
         let mut secrets = Secrets { bound: &case.script.secrets, used: Vec::new() };
-        let scope = match secrets.resolve_inputs(request, workflow) {
+        let scope = match secrets.resolve_inputs(request, case.workflow.catalog()) {
             Ok(inputs) => StubScope { step: run.scope(&request.address), inputs },
             Err(error) => return (None, Err(error)),
         };
@@ -72,7 +72,7 @@ impl Stubs {
                 Ok(()) => {
                     *answers += 1;
                     if let Some(Err(fault)) =
-                        workflow.catalog.task(&request.task).map(|task| task.check_inputs(&request.inputs))
+                        case.workflow.catalog().task(&request.task).map(|task| task.check_inputs(&request.inputs))
                     {
                         let warning = format!(
                             "the real `{}` would refuse the inputs of {}: {fault}",
@@ -135,8 +135,8 @@ struct Secrets<'a> {
 
 impl Secrets<'_> {
     /// The inputs that the step wrote, but for those that the task itself evaluates.
-    fn resolve_inputs(&mut self, request: &TaskRequest, workflow: &Compiled) -> Answer {
-        let schema = workflow.catalog.task(&request.task);
+    fn resolve_inputs(&mut self, request: &TaskRequest, catalog: &Catalog) -> Answer {
+        let schema = catalog.task(&request.task);
         let is_deferred = |name: &str| schema.and_then(|schema| schema.input(name)).is_some_and(|field| field.deferred);
         let inputs = request.inputs.iter().filter(|(name, _)| !is_deferred(name));
         inputs.map(|(name, input)| Ok((name.as_str(), self.resolve(input)?))).collect()

@@ -88,7 +88,7 @@ impl CaseRun {
     }
 
     /// Withholds the case's secrets and the run's sensitive inputs and outputs so far, as `[redacted]`.
-    pub fn redactor(&self) -> Redactor {
+    pub(crate) fn redactor(&self) -> Redactor {
         let inputs = self.clocked.run.sensitive_inputs().iter().map(|(_, value)| value);
         let outputs =
             self.clocked.run.outputs().into_iter().flat_map(|outputs| self.workflow.sensitive_outputs(outputs));

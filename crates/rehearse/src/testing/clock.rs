@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use flowstate_cel::{Map, Timestamp};
 use flowstate_engine::{
-    Address, Delivery, Disclosure, Effect, Event, Identity, Poll, Rejection, Run, Sender, TaskError, TaskRequest,
-    Timers, Trace, TraceKind,
+    Address, Delivery, Effect, Event, Identity, Poll, Rejection, Run, Sender, TaskError, TaskRequest, Timers, Trace,
+    TraceKind,
 };
 
 use super::script::Signal;
@@ -112,8 +112,7 @@ impl Clocked {
     }
 
     fn can_queue(&self, (at, signal): &Due) -> bool {
-        *at <= self.elapsed
-            && self.run.pending_waits(Disclosure::Revealed).iter().all(|gate| gate.signal_name != signal.name)
+        *at <= self.elapsed && !self.run.has_open_gate(&signal.name)
     }
 
     /// Makes the signal that is reserved for `gate` due at its time, or at the gate's deadline if that is sooner.

@@ -74,7 +74,7 @@ pub(super) fn reports(
         let excuses = |report: &pb::CoverageReport| {
             report.accepted.contains_key(name) || report.arms.iter().any(|arm| arm.arm == *name && !arm.reached)
         };
-        // The reference sees only recorded steps, so its users' files excuse body steps that no `results` holds.
+        // A body step that no `results` holds may stay excused, as Flowstate in Go never sees it reached.
         let is_unrecorded = |(report, (_, reached)): (&pb::CoverageReport, &(_, Reached))| {
             report.reached.contains(name) && !reached.recorded.contains(name)
         };

@@ -13,6 +13,8 @@ use super::secrecy::{REDACTED, cut, shown};
 /// How many lines are kept from the start of a case, and again from its end.
 const KEPT_LINES: usize = 100;
 const MAX_LINE_BYTES: usize = 2048;
+/// The most of one step's outputs that is kept until the end. A value cannot be cut before it is redacted.
+const MAX_KEPT_BYTES: u64 = 16 << 10;
 
 /// The first and last moves of a run. They are worded only at the end, when every sensitive value is known.
 #[derive(Default)]
@@ -22,12 +24,15 @@ pub(super) struct Story {
 }
 
 impl Story {
-    pub(super) fn note(&mut self, at: Duration, happened: Move) {
-        if let Move::Engine(
-            Advance::Working | Advance::Ended | Advance::Trace(Trace { kind: TraceKind::Entering, .. }),
-        ) = happened
-        {
-            return;
+    pub(super) fn note(&mut self, at: Duration, mut happened: Move) {
+        match &mut happened {
+            Move::Engine(Advance::Trace(Trace { kind, .. })) => match kind {
+                TraceKind::Entering | TraceKind::Answered(_) => return,
+                TraceKind::Completed(outputs) => *outputs = without_large(outputs),
+                _ => {}
+            },
+            Move::Engine(_) => return,
+            Move::Answered { .. } | Move::Sent { .. } => {}
         }
         if self.moves.len() == 2 * KEPT_LINES {
             self.moves.remove(KEPT_LINES);
@@ -48,6 +53,19 @@ impl Story {
         }
         lines
     }
+}
+
+fn without_large(outputs: &Map) -> Map {
+    if outputs.measure().bytes <= MAX_KEPT_BYTES {
+        return outputs.clone();
+    }
+    let mut room = MAX_KEPT_BYTES;
+    let kept = outputs.iter().map(|(name, value)| {
+        let size = value.measure().bytes;
+        let left = room.checked_sub(size).inspect(|left| room = *left);
+        (name.clone(), left.map_or_else(|| format!("[omitted: {size} bytes]").into(), |_| value.clone()))
+    });
+    kept.collect()
 }
 
 fn word(happened: &Move, plan: &Plan, redactor: &Redactor) -> Option<String> {

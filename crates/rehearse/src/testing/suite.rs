@@ -9,7 +9,7 @@ use super::case::Case;
 use super::file::{self, Refused, TestFile};
 use super::script::{Script, Target};
 use super::source::{SUBMITTED, Source};
-use super::workflow::Workflow;
+use super::workflow::{FirstCompiled, Workflow};
 
 /// The cases of one test file.
 pub struct Suite {
@@ -23,7 +23,7 @@ impl Suite {
     pub fn load(name: &str, text: &[u8], source: Arc<dyn Source>, catalog: &Catalog) -> Result<Self, Refused> {
         let TestFile { scripts, vars, allow_unreached } = file::read(text, &*source)?;
         let vars = Arc::new(vars);
-        let mut workflows = BTreeMap::new();
+        let (mut workflows, mut firsts) = (BTreeMap::new(), BTreeMap::<_, FirstCompiled>::new());
         let cases = scripts.into_iter().map(|script| {
             let name = match (&script.workflow, source.only_workflow()) {
                 (Some(path), None) => source.locate(path),
@@ -31,7 +31,8 @@ impl Suite {
             };
             let workflow =
                 workflows.entry((name, unknown_tasks(&script, catalog))).or_insert_with_key(|(name, unknown)| {
-                    Arc::new(Workflow::new(name.clone(), source.clone(), catalog.clone(), unknown))
+                    let first = firsts.entry(name.clone()).or_default().clone();
+                    Arc::new(Workflow::new(name.clone(), source.clone(), catalog.clone(), unknown, first))
                 });
             Case { script: Arc::new(script), vars: vars.clone(), workflow: workflow.clone() }
         });

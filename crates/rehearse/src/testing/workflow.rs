@@ -18,11 +18,14 @@ pub(super) struct Workflow {
     source: Arc<dyn Source>,
     catalog: Catalog,
     compiled: OnceLock<Result<Arc<Compiled>, String>>,
+    first: FirstCompiled,
 }
+
+/// A file that compiles gives the same workflow whichever other tasks are stubbed, so only the first is kept.
+pub(super) type FirstCompiled = Arc<OnceLock<Arc<Compiled>>>;
 
 pub(super) struct Compiled {
     pub(super) plan: Arc<Plan>,
-    pub(super) catalog: Catalog,
     pub(super) outline: Outline,
     /// Where each of the outline's arms is written. Empty for submitted text.
     pub(super) arm_places: Vec<Place>,
@@ -32,20 +35,30 @@ pub(super) struct Compiled {
 }
 
 impl Workflow {
-    pub(super) fn new(name: String, source: Arc<dyn Source>, catalog: Catalog, stubbed: &BTreeSet<String>) -> Self {
+    pub(super) fn new(
+        name: String,
+        source: Arc<dyn Source>,
+        catalog: Catalog,
+        stubbed: &BTreeSet<String>,
+        first: FirstCompiled,
+    ) -> Self {
         let catalog = stubbed.iter().fold(catalog, |catalog, task| catalog.with(TaskSchema::unchecked(task)));
-        Self { name, source, catalog, compiled: OnceLock::new() }
+        Self { name, source, catalog, compiled: OnceLock::new(), first }
     }
 
     /// One that is compiled already.
     pub(super) fn prepared(workflow: pb::Workflow, plan: Arc<Plan>, source: Arc<dyn Source>) -> Self {
         let (name, catalog) = (workflow.name.clone(), Catalog::builtin().clone());
-        let compiled = Ok(Arc::new(Compiled::new(workflow, plan, catalog.clone(), Vec::new()))).into();
-        Self { name, source, catalog, compiled }
+        let compiled = Ok(Arc::new(Compiled::new(workflow, plan, Vec::new()))).into();
+        Self { name, source, catalog, compiled, first: FirstCompiled::default() }
     }
 
     pub(super) fn name(&self) -> &str {
         &self.name
+    }
+
+    pub(super) fn catalog(&self) -> &Catalog {
+        &self.catalog
     }
 
     pub(super) fn source(&self) -> &dyn Source {
@@ -54,7 +67,8 @@ impl Workflow {
 
     /// The error is that of every case that runs it.
     pub(super) fn compiled(&self) -> Result<&Arc<Compiled>, &str> {
-        self.compiled.get_or_init(|| self.compile().map(Arc::new)).as_ref().map_err(String::as_str)
+        let shared = |own| self.first.get_or_init(|| Arc::new(own)).clone();
+        self.compiled.get_or_init(|| self.compile().map(shared)).as_ref().map_err(String::as_str)
     }
 
     pub(super) fn if_compiled(&self) -> Option<&Compiled> {
@@ -73,17 +87,16 @@ impl Workflow {
         let plan =
             Plan::new(&workflow, catalog).map_err(|refusal| format!("the workflow {name} cannot run: {refusal}"))?;
         let arm_places = if source.only_workflow().is_some() { Vec::new() } else { arm_places(&switches) };
-        Ok(Compiled::new(workflow, plan, catalog.clone(), arm_places))
+        Ok(Compiled::new(workflow, plan, arm_places))
     }
 }
 
 impl Compiled {
-    fn new(mut workflow: pb::Workflow, plan: Arc<Plan>, catalog: Catalog, arm_places: Vec<Place>) -> Self {
+    fn new(mut workflow: pb::Workflow, plan: Arc<Plan>, arm_places: Vec<Place>) -> Self {
         let (inputs, outputs) = (workflow.declared_inputs.iter(), workflow.declared_outputs.iter());
         Self {
             outline: Outline::new(&workflow, &plan),
             plan,
-            catalog,
             arm_places,
             sensitive_input_names: inputs.filter(|input| input.sensitive).map(|input| input.name.clone()).collect(),
             sensitive_output_names: outputs

@@ -8,7 +8,7 @@ use flowstate_api::{Code, Status, pb};
 use flowstate_engine::{Address, Delivery};
 use flowstate_service::{
     Backend, Caller, How, Listed, NewRun, NewSchedule, Recorded, ResumedRun, RunRef, ScheduleChange, ScheduleRef,
-    Started, StoredRun, Tenant, Until,
+    Started, StoredRun, Tenant, TimelinePage, Until,
 };
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
@@ -171,8 +171,8 @@ impl Backend for Audited {
         self.inner.logs(run, count).await.map_err(conceal)
     }
 
-    async fn timeline(&self, run: &RunRef) -> Result<Vec<pb::TimelineEntry>, Status> {
-        self.inner.timeline(run).await.map_err(conceal)
+    async fn timeline(&self, run: &RunRef, page: TimelinePage) -> Result<TimelinePage, Status> {
+        self.inner.timeline(run, page).await.map_err(conceal)
     }
 
     async fn list(&self, tenant: &Tenant, after: Option<&str>, count: usize) -> Result<Vec<Listed>, Status> {

@@ -18,7 +18,7 @@ pub(crate) const TARGET: &str = "audit";
 /// How much of a text that a caller wrote goes into a line.
 const MAX_FIELD_BYTES: usize = 1024;
 
-/// One line. It never holds a token, an input or a payload.
+/// One line. It holds no token, input or payload, but the reason for refusing a webhook may quote a value.
 #[derive(Default)]
 pub(crate) struct Line<'a> {
     pub(crate) action: &'static str,

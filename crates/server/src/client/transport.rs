@@ -151,7 +151,7 @@ impl Transport {
             401 => (Code::Unauthenticated, self.token_remedy()),
             403 => (Code::PermissionDenied, "; check --address, and what stands in front of the server"),
             429 | 503 => (Code::Unavailable, "; try again later"),
-            502 | 504 => (Code::Unavailable, doubt(method)),
+            500 | 502 | 504 => (Code::Unavailable, doubt(method)),
             _ => (Code::Unimplemented, "; check --address, and its http:// or https://"),
         };
         Status::new(

@@ -1,7 +1,5 @@
 //! Moving one run on, and writing down where that leaves it.
 
-use std::cell::LazyCell;
-
 use flowstate_api::pb::run_response;
 use flowstate_engine::{Address, Disclosure, Effect, Event, Run, Status};
 use flowstate_service::StoredRun;
@@ -214,10 +212,10 @@ impl Batch<'_> {
     }
 
     fn report_logs(&mut self, run: &Run, entries: &[Entry]) {
-        let redactor = LazyCell::new(|| run.redactor());
         for mut record in entries.iter().flat_map(|entry| &entry.logs).cloned() {
-            redactor.log(&mut record.message, &mut record.fields);
-            self.after.reports.push(Report::Log { workflow_id: run.origin().workflow_id.clone(), record });
+            let revealed = (!run.sensitive_inputs().is_empty()).then(|| record.clone().into());
+            run.redactor().log(&mut record.message, &mut record.fields);
+            self.after.reports.push(Report::Log { workflow_id: run.origin().workflow_id.clone(), record, revealed });
         }
     }
 }

@@ -12,6 +12,9 @@ use crate::tables::journal::{self, Entry};
 use crate::tables::runs::{self, Header, NewRow};
 use crate::tables::{RunKey, executors, workflows};
 
+/// Judging a signal plays the whole inbox, so it may hold only this many events before one.
+const MAX_POSTED: u32 = 1024;
+
 impl Batch<'_> {
     pub(crate) fn start(&mut self, new: NewRun) -> Result<Started> {
         let origin = new.run.origin();
@@ -70,6 +73,10 @@ impl Batch<'_> {
 
     pub(crate) fn signal(&mut self, named: &RunRef, delivery: Delivery, gate: Option<Address>) -> Result<()> {
         let header = self.open_run(named)?;
+        if inbox::len(self.db, header.key)? >= MAX_POSTED {
+            let reason = format!("{MAX_POSTED} events wait for a process to execute the run; start `flow worker`");
+            return Err(named.rejected(&Rejection::TooMuch { name: delivery.name, reason }).into());
+        }
         let foreseen = self.foresee(&header)?;
         foreseen.run.admit(&delivery, gate.as_ref()).map_err(|rejection| named.rejected(&rejection))?;
         let accepted = self.accepted(delivery, gate);

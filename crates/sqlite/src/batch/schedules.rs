@@ -19,7 +19,7 @@ impl Batch<'_> {
         let description = pb::ScheduleDescription {
             workflow_name: new.definition.workflow.name.clone(),
             trigger: new.cadence.trigger().clone().into(),
-            inputs: value::named(&new.shown_inputs),
+            inputs: value::named(&new.template.shown_inputs()),
             ..Default::default()
         };
         let next_at = new.cadence.next_after(self.now.timestamp()).map(Moment::from);

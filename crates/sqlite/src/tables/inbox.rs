@@ -44,6 +44,10 @@ pub(crate) fn is_empty(db: &Connection, run: RunKey) -> Result<bool> {
     db.one("SELECT NOT EXISTS (SELECT 1 FROM inbox WHERE run = ?)", [run], first)
 }
 
+pub(crate) fn len(db: &Connection, run: RunKey) -> Result<u32> {
+    db.one("SELECT count(*) FROM inbox WHERE run = ?", [run], first)
+}
+
 pub(crate) fn clear(db: &Connection, run: RunKey) -> Result<()> {
     db.change("DELETE FROM inbox WHERE run = ?", [run]).map(drop)
 }

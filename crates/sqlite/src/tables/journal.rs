@@ -84,14 +84,25 @@ pub(crate) fn whole(db: &Connection, head: EntryId) -> Result<(Vec<u8>, Vec<Jour
     Ok((start, entries))
 }
 
-pub(crate) fn timeline(db: &Connection, head: EntryId) -> Result<Vec<pb::TimelineEntry>> {
-    let mut entries = Vec::new();
-    walk(db, "SELECT previous, timeline FROM journal WHERE id = ?", head, |_, row| {
-        entries.extend(row.get::<_, Stored<pb::GetTimelineResponse>>(1)?.0.entries.into_iter().rev());
+/// Visits a run's timeline from its start. Entries point only back, so their ids are gathered first.
+pub(crate) fn timeline(
+    db: &Connection,
+    head: EntryId,
+    mut visit: impl FnMut(pb::TimelineEntry) -> ControlFlow<()>,
+) -> Result<()> {
+    let mut ids = Vec::new();
+    walk(db, "SELECT previous FROM journal WHERE id = ?", head, |id, _| {
+        ids.push(id);
         Ok(ControlFlow::Continue(()))
     })?;
-    entries.reverse();
-    Ok(entries)
+    for id in ids.into_iter().rev() {
+        let noted = db.one("SELECT timeline FROM journal WHERE id = ?", [id], |row| row.get(0));
+        let Stored(pb::GetTimelineResponse { entries, .. }) = noted.map_err(Error::localized)?;
+        if entries.into_iter().try_for_each(&mut visit).is_break() {
+            break;
+        }
+    }
+    Ok(())
 }
 
 pub(crate) fn latest_logs(db: &Connection, head: EntryId, count: usize) -> Result<Vec<pb::LogRecord>> {

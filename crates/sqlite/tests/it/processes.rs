@@ -220,3 +220,34 @@ async fn a_long_run_is_read_from_a_recent_snapshot() {
     let run = machine.terminal().call("Get", json!({"workflowId": id, "include": ["logs"]})).await;
     assert_eq!((&run["progress"]["stepId"], &run["logs"][0]["message"]), (&json!("last"), &json!("item 200")));
 }
+
+#[tokio::test]
+async fn only_so_many_signals_wait_for_an_executor() {
+    let body =
+        "steps: [{id: l, loop: {until: 'false', max_iterations: 9000, steps: [{id: g, wait_for_signal: {name: go}}]}}]";
+    let machine = Machine::new();
+    let (worker, terminal) = (machine.worker(), machine.terminal());
+    let id = worker.start(body).await;
+    worker.settled(&id).await;
+    worker.stop().await;
+    terminal.signal(&id, "go", json!({})).await;
+    while machine.count("inbox") < 1024 {
+        machine.sql().execute("INSERT INTO inbox (run, at, event) SELECT run, at, event FROM inbox", []).unwrap();
+    }
+    let signal = json!({"workflowId": id, "name": "go"});
+    terminal.refused("Signal", signal, Code::ResourceExhausted, "start `flow worker`").await;
+}
+
+#[tokio::test]
+async fn a_page_of_runs_ends_at_its_size() {
+    let gate = format!("{{id: g, wait_for_signal: {{name: go, prompt: {}}}}}", "x".repeat(2048));
+    let body = format!("steps: [{{id: all, for_each: {{items: lists.range(64), max_parallel: 64, steps: [{gate}]}}}}]");
+    let machine = Machine::new();
+    let worker = machine.worker();
+    for _ in 0..35 {
+        worker.settled(&worker.start(&body).await).await;
+    }
+    let first = worker.call("List", json!({})).await;
+    let second = worker.call("List", json!({"pageToken": first["nextPageToken"]})).await;
+    assert_eq!([first, second].map(|page| page["runs"].as_array().unwrap().len()), [32, 3]);
+}

@@ -154,7 +154,7 @@ impl EgressPolicy {
         if self.request_rules.is_empty() {
             return Ok(());
         }
-        let verdict = self.request_rules.judge(&scope::request(url, method, identity));
+        let verdict = scope::requests(url, method, identity).try_for_each(|scope| self.request_rules.judge(&scope));
         verdict.map_err(|refusal| Denial::by_setting(target, refusal, "change the rules"))
     }
 

@@ -52,14 +52,19 @@ pub(super) fn checker(rule: &Rule) -> Checker {
     strings.fold(rules::checker().declare("port", Type::Int), |checker, name| checker.declare(*name, Type::String))
 }
 
-pub(super) fn request(url: &Url, method: &str, identity: &Identity) -> Map {
+/// One scope for each way that a server may read the path. The request must pass in all.
+pub(super) fn requests(url: &Url, method: &str, identity: &Identity) -> impl Iterator<Item = Map> {
     let origin = Origin::of(url);
     let mut scope = common(&origin, origin.port, identity);
     scope.insert("url", without_password(url).as_str().into());
     // Servers often take `delete` for DELETE, so a rule must too.
     scope.insert("method", method.to_ascii_uppercase().into());
-    scope.insert("path", clean_path(url.path()).into());
-    scope
+    let (resolved, literal) = (clean_path(url.path(), true), clean_path(url.path(), false));
+    let other = Some(literal).filter(|literal| *literal != resolved);
+    [resolved].into_iter().chain(other).map(move |path| {
+        scope.insert("path", path.into());
+        scope.clone()
+    })
 }
 
 pub(super) fn connection(origin: &Origin, address: SocketAddr, identity: &Identity) -> Map {
@@ -77,14 +82,15 @@ fn common(origin: &Origin, port: u16, identity: &Identity) -> Map {
     ])
 }
 
-/// The path as a server may read it: decoded, and without `.`, `..` or empty segments.
-fn clean_path(path: &str) -> String {
+/// The path decoded, and without `.` or empty segments. A `..` is left in a URL only behind an encoded slash, and
+/// only a server that decodes before it splits goes up there.
+fn clean_path(path: &str, goes_up: bool) -> String {
     let decoded = percent_decode_str(path).decode_utf8_lossy();
     let mut segments = Vec::new();
     for segment in decoded.split('/') {
         match segment {
             "" | "." => {}
-            ".." => drop(segments.pop()),
+            ".." if goes_up => drop(segments.pop()),
             name => segments.push(name),
         }
     }

@@ -28,7 +28,7 @@ impl Connection for Link {
 impl AsyncRead for Link {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         match Pin::new(&mut self.stream).poll_read(cx, buf) {
-            // Many servers close without TLS's goodbye. HTTP's own framing notices a cut body.
+            // Many servers close without TLS's goodbye. HTTP notices a cut body if that has a length or chunks.
             Poll::Ready(Err(error)) if error.kind() == io::ErrorKind::UnexpectedEof => Poll::Ready(Ok(())),
             other => other,
         }

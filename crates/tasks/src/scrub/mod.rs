@@ -2,13 +2,14 @@
 
 mod escapes;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD, URL_SAFE, URL_SAFE_NO_PAD};
 use flowstate_cel::{Key, Value};
+use memchr::memmem::Finder;
 
 use self::escapes::Reading;
 use crate::Secret;
@@ -24,7 +25,8 @@ const MIN_EMBEDDED_BYTES: usize = 8;
 /// Replaces the secrets it was given with `[REDACTED]`. Scrubbing twice changes nothing more.
 #[derive(Clone, Default)]
 pub struct Scrubber {
-    forms: BTreeSet<String>,
+    /// Each with its searcher, which takes as long to build as the form is.
+    forms: BTreeMap<String, Finder<'static>>,
 }
 
 impl Scrubber {
@@ -39,10 +41,11 @@ impl Scrubber {
         if raw.is_empty() {
             return;
         }
-        self.forms.insert(raw.to_owned());
-        self.forms.extend([STANDARD, STANDARD_NO_PAD, URL_SAFE, URL_SAFE_NO_PAD].map(|base64| base64.encode(raw)));
-        self.forms.extend(embedded_base64(raw));
-        self.forms.extend([hex::encode(raw), hex::encode_upper(raw)]);
+        let whole = [STANDARD, STANDARD_NO_PAD, URL_SAFE, URL_SAFE_NO_PAD].map(|base64| base64.encode(raw));
+        let others = [raw.to_owned(), hex::encode(raw), hex::encode_upper(raw)];
+        for form in whole.into_iter().chain(embedded_base64(raw)).chain(others) {
+            self.forms.entry(form).or_insert_with_key(|form| Finder::new(form).into_owned());
+        }
     }
 
     /// `text` without the secrets.
@@ -89,13 +92,13 @@ impl Scrubber {
     /// tail of a secret that overlaps another. A marker matches too, so that it is never cut up.
     fn find(&self, text: &str) -> Vec<Range<usize>> {
         let mut found = self.forms_in(text.as_bytes(), MAX_ESCAPES);
-        found.extend(matches(text.as_bytes(), MARKER));
+        found.extend(text.match_indices(MARKER).map(|(at, _)| at..at + MARKER.len()));
         found.sort_unstable_by_key(|range| range.start);
         found
     }
 
     fn forms_in(&self, bytes: &[u8], escapes: u8) -> Vec<Range<usize>> {
-        let mut found = Vec::from_iter(self.forms.iter().flat_map(|form| matches(bytes, form)));
+        let mut found = Vec::from_iter(self.forms.values().flat_map(|form| matches(bytes, form)));
         if let Some(fewer) = escapes.checked_sub(1) {
             for reading in Reading::all(bytes) {
                 found.extend(self.forms_in(&reading.bytes, fewer).into_iter().map(|range| reading.source(range)));
@@ -105,8 +108,8 @@ impl Scrubber {
     }
 }
 
-fn matches(bytes: &[u8], needle: &str) -> impl Iterator<Item = Range<usize>> {
-    memchr::memmem::find_iter(bytes, needle).map(|at| at..at + needle.len())
+fn matches(bytes: &[u8], form: &Finder<'_>) -> impl Iterator<Item = Range<usize>> {
+    form.find_iter(bytes).map(|at| at..at + form.needle().len())
 }
 
 impl fmt::Debug for Scrubber {

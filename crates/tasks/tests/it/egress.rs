@@ -64,7 +64,7 @@ async fn one_lookup_gives_the_addresses_that_are_judged_and_dialled() {
 async fn rules_see_the_request_as_a_server_would() {
     let server = Server::ok().await;
     let port = server.address.port();
-    let request = http(&server.at("http://me:pw@BÜCHER.test.", "/a/%2e%2e%2f/b%20c//?q=1"), "'method': 'put'");
+    let request = http(&server.at("http://me:pw@BÜCHER.test.", "/a/%2e%2e/.%2f/b%20c//?q=1"), "'method': 'put'");
     let facts = [
         "scheme == 'http'",
         "host == 'xn--bcher-kva.test'",
@@ -83,6 +83,16 @@ async fn rules_see_the_request_as_a_server_would() {
         assert_fails(attempt(&denying, &request).await, PolicyDenied, &format!("(deny rule: {fact})"));
     }
     assert_eq!(server.connections(), facts.len());
+}
+
+#[tokio::test]
+async fn a_path_that_servers_read_in_two_ways_must_pass_in_both() {
+    let server = Server::ok().await;
+    let request = http(&server.url("/admin/purge/..%2F..%2Fok"), "");
+    for rules in ["deny: [\"path.startsWith('/admin')\"]", "deny: [\"path == '/ok'\"]", "allow: [\"path == '/ok'\"]"] {
+        assert_fails(attempt(&tasks(&format!("{LOOPBACK}, {rules}")), &request).await, PolicyDenied, "rule");
+    }
+    assert_eq!(body(attempt(&tasks(&format!("{LOOPBACK}, deny: [\"path == '/no'\"]")), &request).await), "ok");
 }
 
 #[tokio::test]

@@ -16,7 +16,8 @@ use async_trait::async_trait;
 use flowstate_api::{Status, pb};
 use flowstate_engine::{Address, Delivery};
 use flowstate_service::{
-    Backend, Listed, NewRun, NewSchedule, RunRef, ScheduleChange, ScheduleRef, Started, StoredRun, Tenant, Until,
+    Backend, Listed, NewRun, NewSchedule, RunRef, ScheduleChange, ScheduleRef, Started, StoredRun, Tenant,
+    TimelinePage, Until,
 };
 
 pub(crate) use self::reading::Reading;
@@ -73,8 +74,9 @@ impl Backend for Cluster {
         Ok(logs.split_off(logs.len().saturating_sub(count)))
     }
 
-    async fn timeline(&self, run: &RunRef) -> Result<Vec<pb::TimelineEntry>, Status> {
-        self.entries(run).await
+    async fn timeline(&self, run: &RunRef, mut page: TimelinePage) -> Result<TimelinePage, Status> {
+        let _is_full = self.entries(run).await?.into_iter().try_for_each(|entry| page.offer(entry));
+        Ok(page)
     }
 
     async fn signal(&self, run: &RunRef, delivery: Delivery, gate: Option<Address>) -> Result<String, Status> {

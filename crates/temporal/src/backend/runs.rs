@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use flowstate_api::{Code, Status, pb};
-use flowstate_engine::{Address, Delivery, Event, Rejection, Run};
+use flowstate_engine::{Address, Delivery, Disclosure, Event, Rejection, Run};
 use flowstate_service::{Definition, How, NewRun, RunRef, Started, StoredRun, Tenant, Until};
 
 use super::history::{Described, computed};
@@ -237,7 +237,7 @@ fn still_open(reading: &Reading) -> Vec<pb::PendingWait> {
     if !gates.is_empty()
         && let Ok(foreseen) = reading.foreseen()
     {
-        gates.retain(|gate| foreseen.pending_wait(&gate.address.as_str().into(), Default::default()).is_some());
+        gates.retain(|gate| foreseen.pending_wait(&gate.address.as_str().into(), Disclosure::Revealed).is_some());
     }
     gates
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use flowstate_api::{Code, Status, pb, value};
-use flowstate_engine::Redactor;
 use flowstate_service::{NewSchedule, ScheduleChange, ScheduleRef, Tenant};
 
 use super::history::computed;
@@ -172,10 +171,7 @@ async fn trigger() -> TriggerImmediatelyRequest {
 fn submitted(action: Option<ScheduleAction>) -> Result<pb::ScheduleDescription, Unreadable> {
     let input = action.and_then(|action| action.action).and_then(|Action::StartWorkflow(start)| first(start.input));
     let (workflow, template) = unpack::<Carry>(input.as_ref())?.open()?;
-    let mut inputs = template.redactor().fields(template.inputs());
-    for (name, _) in template.sensitive_inputs() {
-        inputs.insert(name.as_str(), Redactor::marker(name).into());
-    }
+    let inputs = template.shown_inputs();
     Ok(pb::ScheduleDescription {
         trigger: workflow.triggers.schedule.clone(),
         workflow_name: workflow.name,

@@ -110,9 +110,8 @@ impl Workflows {
     }
 
     fn report_logs(&self, segment: &Segment) {
-        let redactor = std::cell::LazyCell::new(|| segment.run().redactor());
         for mut record in segment.notes.fresh_logs() {
-            redactor.log(&mut record.message, &mut record.fields);
+            segment.run().redactor().log(&mut record.message, &mut record.fields);
             (self.on_log)(&segment.run().origin().workflow_id, record);
         }
     }

@@ -14,6 +14,7 @@ use flowstate_api::{descriptor, quoted};
 use flowstate_engine::{Constraint, Field, FieldType, catalog};
 
 use super::rules::{Element, Rules};
+use crate::choices::ChoiceBudget;
 
 const MAX_DESCRIPTOR_BYTES: usize = 1 << 20;
 const MAX_FILES: usize = 256;
@@ -57,6 +58,7 @@ pub(super) fn fields(message: &str, descriptor: &[u8]) -> Result<Vec<Field>, Str
 struct Types<'a> {
     messages: BTreeMap<String, Declared<'a>>,
     enums: BTreeMap<String, &'a EnumDescriptorProto>,
+    choices: ChoiceBudget,
 }
 
 struct Declared<'a> {
@@ -139,7 +141,8 @@ impl<'a> Types<'a> {
     }
 
     fn element(&self, declared: &FieldDescriptorProto) -> Element<'a> {
-        self.enums.get(type_name(declared)).copied()
+        let element = self.enums.get(type_name(declared)).copied();
+        element.filter(|element| self.choices.admits(element.value.iter().map(|member| text(&member.name))))
     }
 }
 

@@ -15,9 +15,6 @@ use super::yaml::Yaml;
 use crate::Veil;
 use crate::testing::file::MAX_PER_CASE;
 
-/// The largest input that a `where` compares.
-const MAX_COMPARED_BYTES: u64 = 200;
-
 /// Calls in a row that one stub answers.
 struct Stub<'a> {
     first: &'a Call,
@@ -77,10 +74,8 @@ fn telling_input<'a>(calls: &[&'a Call], veil: &Veil) -> Option<&'a str> {
     let distinct = |name: &'a String| {
         let values = calls.iter().map(|call| match call.inputs.get(name)? {
             // A value that is not equal to itself holds a NaN.
-            Input::Value(value) if value.measure().bytes <= MAX_COMPARED_BYTES && value.equals(value) => {
-                Some(value.to_string())
-                    .filter(|text| veil.value(value) == *value && !text.contains(crate::veil::MARKER_START))
-            }
+            Input::Value(value) if value.equals(value) => Some(value.to_string())
+                .filter(|text| veil.value(value) == *value && !text.contains(crate::veil::MARKER_START)),
             _ => None,
         });
         Some((values.collect::<Option<BTreeSet<_>>>()?.len(), name.as_str()))

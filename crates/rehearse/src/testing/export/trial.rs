@@ -12,6 +12,8 @@ use super::fixtures::{Fixtures, Sending};
 use crate::testing::MAX_MOVES;
 use crate::testing::clock::{Clocked, Tick};
 
+/// The largest input that a `where` compares. No other is kept.
+const MAX_COMPARED_BYTES: u64 = 200;
 const UNRECORDED: &str = "the run recorded no result for this call";
 
 /// One call of a task, and its answer.
@@ -77,7 +79,10 @@ impl Trial {
                     let unrecorded = || Err(TaskError::new(ErrorKind::UpstreamUnknown, UNRECORDED));
                     let (is_recorded, result) = (result.is_some(), result.unwrap_or_else(unrecorded));
                     clocked.answer(&request, result.clone());
-                    let TaskRequest { address, task, step, is_undo, in_callee, inputs, .. } = request;
+                    let TaskRequest { address, task, step, is_undo, in_callee, mut inputs, .. } = request;
+                    inputs.retain(
+                        |_, it| matches!(it, Input::Value(value) if value.measure().bytes <= MAX_COMPARED_BYTES),
+                    );
                     let step = (!is_undo && !in_callee).then_some(step);
                     trial.calls.push(Call { address, step, task, inputs, result, is_recorded });
                 }

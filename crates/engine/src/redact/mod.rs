@@ -1,44 +1,28 @@
 //! Withholding sensitive values from what a run shows.
 
+mod search;
+
 use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, Match};
 use flowstate_cel::{Key, Map, Value};
 
-use crate::inputs::GOT;
-
-/// A shorter string is withheld only where it is the whole value: as a substring it would riddle any text.
-const MIN_SUBSTRING_CHARS: usize = 4;
-
-/// Ends a value that a message quotes only the start of.
-const CUT: char = '…';
-
-/// More than the start of a value that any message quotes, escapes included.
-const MAX_CUT_BYTES: usize = 4096;
+use self::search::Search;
 
 /// Replaces sensitive values by markers: where one is a whole value, and a string, list or map also inside other text.
+/// So is each string that a sensitive list or map holds.
 #[derive(Clone, Debug, Default)]
 pub struct Redactor {
     /// Each marker, and the value that it stands for.
     withheld: Vec<(String, Value)>,
     /// The indexes in `withheld` of the values that are alike.
     alike: BTreeMap<Likeness, Vec<usize>>,
-    forms: Vec<Form>,
-    /// Finds every form as pattern `2 * index`, and its first characters as the pattern after that.
-    searcher: Option<AhoCorasick>,
-}
-
-/// One way that text may hold a sensitive value.
-#[derive(Clone, Debug)]
-struct Form {
-    text: String,
-    /// Which of `withheld` it is.
-    owner: usize,
-    /// Whether it is too common, like a number, to withhold anywhere but as a word of the value that a refusal shows.
-    is_common: bool,
+    /// The same for the value that a whole text is.
+    wholes: BTreeMap<String, usize>,
+    search: Search,
 }
 
 /// What equal values have in common, and is quick to compare.
@@ -69,21 +53,25 @@ impl Redactor {
 
     /// Withholds each value behind its marker.
     pub fn new(withheld: impl IntoIterator<Item = (String, Value)>) -> Self {
-        let withheld: Vec<_> = withheld.into_iter().collect();
-        let forms: Vec<_> = withheld.iter().enumerate().flat_map(|(owner, (_, value))| forms(value, owner)).collect();
-        let patterns = forms.iter().flat_map(|Form { text, .. }| [text, head(text).unwrap_or(text)]);
-        // The other kinds take far more time and memory to build from long patterns.
-        let searcher = (!forms.is_empty()).then(|| {
-            AhoCorasick::builder()
-                .kind(Some(AhoCorasickKind::NoncontiguousNFA))
-                .build(patterns)
-                .expect("a run holds far less text than a searcher can")
-        });
-        let mut alike: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for (index, (_, value)) in withheld.iter().enumerate() {
-            alike.entry(Likeness::of(value)).or_default().push(index);
+        let mut redactor = Self::default();
+        redactor.extend(withheld);
+        redactor
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.withheld.len()
+    }
+
+    pub(crate) fn extend(&mut self, more: impl IntoIterator<Item = (String, Value)>) {
+        let first = self.len();
+        for (owner, (marker, value)) in (first..).zip(more) {
+            self.alike.entry(Likeness::of(&value)).or_default().push(owner);
+            if let Some(whole) = value.to_text().ok().filter(|whole| !whole.is_empty()) {
+                self.wholes.entry(whole).or_insert(owner);
+            }
+            self.withheld.push((marker, value));
         }
-        Self { withheld, alike, forms, searcher }
+        self.search.extend((first..).zip(self.withheld[first..].iter().map(|(_, value)| value)));
     }
 
     /// What stands in for the input or output `name`.
@@ -143,40 +131,21 @@ impl Redactor {
     }
 
     fn redact_text<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        let is_whole = |value: &Value| !text.is_empty() && value.to_text().is_ok_and(|whole| whole == text);
-        match self.withheld.iter().find(|(_, value)| is_whole(value)) {
-            Some((marker, _)) => marker.clone().into(),
+        match self.wholes.get(text) {
+            Some(&owner) => self.withheld[owner].0.clone().into(),
             None => self.redact_substrings(text),
         }
     }
 
     fn redact_substrings<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        let Some(searcher) = &self.searcher else { return text.into() };
-        let cut_at = |(at, _): (usize, _)| text[..at].strip_suffix('"').map_or(at, str::len);
-        let cuts: Vec<_> = text.match_indices(CUT).map(cut_at).collect();
-        let shown_from = text.find(GOT).map_or(text.len(), |at| at + GOT.len());
-        let span = |found: Match| {
-            let (start, pattern) = (found.start(), found.pattern().as_usize());
-            let Form { text: form, owner, is_common } = &self.forms[pattern / 2];
-            if *is_common && (start < shown_from || text[..start].ends_with(char::is_alphanumeric)) {
-                return None;
-            }
-            if pattern % 2 == 0 {
-                let runs_on = *is_common && text[found.end()..].starts_with(char::is_alphanumeric);
-                return (!runs_on).then_some((start, found.end(), *owner));
-            }
-            let later = &cuts[cuts.partition_point(|cut| *cut < found.end())..];
-            let within = |cut: &usize| cut - start <= MAX_CUT_BYTES && form.starts_with(&text[start..*cut]);
-            later[..later.partition_point(within)].last().map(|cut| (start, *cut, *owner))
-        };
-        let mut spans: Vec<_> = searcher.find_overlapping_iter(text).filter_map(span).collect();
+        let mut spans = self.search.spans(text);
         if spans.is_empty() {
             return text.into();
         }
         // Spans that overlap become one, so no part of either shows.
-        spans.sort_unstable_by_key(|&(start, end, owner)| (start, Reverse(end), owner));
+        spans.sort_unstable_by_key(|(span, owner)| (span.start, Reverse(span.end), *owner));
         let (mut redacted, mut copied) = (String::new(), 0);
-        for (start, end, owner) in spans {
+        for (Range { start, end }, owner) in spans {
             if start >= copied {
                 redacted.extend([&text[copied..start], &self.withheld[owner].0]);
             }
@@ -184,25 +153,4 @@ impl Redactor {
         }
         (redacted + &text[copied..]).into()
     }
-}
-
-/// The ways that a message may hold `value`, other than as its whole text.
-fn forms(value: &Value, owner: usize) -> impl Iterator<Item = Form> {
-    let printed = value.to_string();
-    let (is_common, texts): (_, BTreeSet<_>) = match value {
-        Value::String(text) if head(text).is_some() => {
-            // Messages quote values, which escapes some of their characters.
-            let quoted = [printed, format!("{text:?}"), serde_json::Value::from(&**text).to_string()];
-            let escaped = quoted.iter().filter_map(|form| form.get(1..form.len() - 1));
-            (false, escaped.chain([&**text]).map(str::to_owned).collect())
-        }
-        Value::List(_) | Value::Map(_) => (head(&printed).is_none(), [printed].into()),
-        _ => (true, [printed].into()),
-    };
-    texts.into_iter().map(move |text| Form { text, owner, is_common })
-}
-
-/// The shortest start of `text` that is withheld inside other text.
-fn head(text: &str) -> Option<&str> {
-    text.char_indices().nth(MIN_SUBSTRING_CHARS - 1).map(|(at, last)| &text[..at + last.len_utf8()])
 }

@@ -1,26 +1,24 @@
-//! When a child that has ended is started again.
+//! When a plugin that has ended is started again.
 
 use std::time::Duration;
 
-use super::MINUTE;
-
+const MINUTE: Duration = Duration::from_secs(60);
 const FIRST_DELAY: Duration = Duration::from_millis(250);
-const MAX_DELAY: Duration = Duration::from_secs(30);
 const MAX_RESTARTS: u32 = 5;
 
-/// The delays before the restarts of one child.
+/// The delays before the restarts of one plugin.
 #[derive(Default)]
-pub(crate) struct Backoff {
+pub(super) struct Backoff {
     restarts: u32,
 }
 
 impl Backoff {
-    /// The delay for a child that ended after `uptime`; none after five restarts with never a minute of uptime.
-    pub(crate) fn next(&mut self, uptime: Duration) -> Option<Duration> {
+    /// The delay for a plugin that ended after `uptime`; none after five restarts with never a minute of uptime.
+    pub(super) fn next(&mut self, uptime: Duration) -> Option<Duration> {
         if uptime >= MINUTE {
             self.restarts = 0;
         }
-        let delay = (self.restarts < MAX_RESTARTS).then(|| MAX_DELAY.min(FIRST_DELAY * (1 << self.restarts)))?;
+        let delay = (self.restarts < MAX_RESTARTS).then(|| FIRST_DELAY * (1 << self.restarts))?;
         self.restarts += 1;
         Some(delay.mul_f64(0.5 + fastrand::f64() / 2.0))
     }

@@ -1,0 +1,73 @@
+//! What `flow run` and `flow resume` do with the run that they start: follow it, or leave it to others.
+
+use clap::Args;
+use flowstate_api::{Status, json, pb};
+use flowstate_sqlite::Duty;
+
+use crate::deployment::{Deployment, Purpose, Target};
+use crate::failure::Outcome;
+use crate::flags::{Following, Format, Output, Rights, View};
+use crate::follow::Follower;
+use crate::runtime;
+use crate::terminal::{self, SUCCESS, Safe};
+
+#[derive(Args)]
+pub(crate) struct Launch {
+    /// Print the run's id and leave, for `flow worker` or `flow watch` to execute it
+    #[arg(long, help_heading = None)]
+    detach: bool,
+
+    #[command(flatten)]
+    output: Output,
+
+    #[command(flatten)]
+    following: Following,
+
+    #[command(flatten)]
+    view: View,
+}
+
+impl Launch {
+    /// `verb` says what `start` has done, if a new run began.
+    pub(crate) fn go(
+        &self,
+        target: &Target<'_>,
+        rights: Rights,
+        verb: &'static str,
+        start: impl AsyncFnOnce(&Deployment<'_>) -> Result<pb::RunResponse, Status>,
+    ) -> Outcome {
+        let format = self.output.format;
+        if self.detach {
+            return Deployment::with(target, Purpose::with(rights, Duty::None), async |deployment| {
+                show_detached(deployment, &start(deployment).await?, format).await
+            });
+        }
+        let (follower, purpose) = Follower::new(&self.following, format, &self.view, rights);
+        Deployment::with(target, purpose, async |deployment| {
+            let leave = runtime::leave_on_interrupt()?;
+            let started = start(deployment).await?;
+            let verb = found(&started).unwrap_or(verb);
+            terminal::tell(format_args!("{SUCCESS}{verb}{SUCCESS:#} {}", Safe(&started.workflow_id)));
+            let request =
+                pb::GetRequest { workflow_id: started.workflow_id, run_id: Some(started.run_id), ..Default::default() };
+            follower.follow(deployment, request, &leave).await
+        })
+    }
+}
+
+/// How a run that was there already came to be the answer.
+fn found(started: &pb::RunResponse) -> Option<&'static str> {
+    started.joined.then_some("joined").or(started.reused.then_some("already started"))
+}
+
+async fn show_detached(deployment: &Deployment<'_>, started: &pb::RunResponse, format: Format) -> Outcome {
+    match format {
+        Format::Text => terminal::answer(Safe(&started.workflow_id))?,
+        Format::Json | Format::Jsonl => format.print(&json::Document::of(started))?,
+    }
+    if let Some(found) = found(started) {
+        terminal::note(&format!("{found}: no new run began"));
+    }
+    deployment.tell_notice(&started.workflow_id).await;
+    Ok(())
+}
