@@ -28,6 +28,8 @@ const PARKED: u64 = 768;
 const ADDRESS_COPIES: u64 = 4;
 /// What a value in a new list or map counts for.
 const MADE_VALUE: u64 = 32;
+/// The least that a value from outside counts for. Ordinary JSON is no denser, so it counts for its size.
+const RECEIVED_VALUE: u64 = 8;
 /// The most that a value counts for beside its size. A map of one entry takes about this for each of its three values.
 const HEAVIEST_VALUE: u64 = 64;
 /// What each byte of a sensitive value takes in a [`Redactor`](crate::Redactor).
@@ -105,6 +107,11 @@ impl Turn<'_> {
     /// Notes that `count` values were put in new lists and maps.
     pub(super) fn made(&self, count: u64) {
         self.loosen(count.saturating_mul(MADE_VALUE));
+    }
+
+    /// Notes that a task or a signal gave these values.
+    pub(super) fn received(&self, values: &Map) {
+        self.loosen(values.measure().values.saturating_mul(RECEIVED_VALUE));
     }
 
     fn loosen(&self, weight: u64) {

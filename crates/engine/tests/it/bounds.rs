@@ -91,6 +91,16 @@ fn a_value_that_is_made_counts_for_its_memory_wherever_it_goes_and_a_shared_one_
 }
 
 #[test]
+fn a_result_of_small_values_counts_for_more_than_its_size() {
+    let mut sim = fan_over("{id: t, work: {}}");
+    let flags = json!({"flags": vec![true; 9_000]});
+    while let Some(first) = sim.in_flight.iter().find(|request| &*request.step == "t") {
+        sim.succeed(&first.address.to_string(), flags.clone());
+    }
+    assert!(sim.finish().message().contains("lower `max_parallel`"));
+}
+
+#[test]
 fn the_weight_of_results_that_nothing_reads_goes_with_them() {
     let unread = "{id: f, for_each: {items: [1], as: i, steps: [{id: v, value: lists.range(5000)}]}}";
     assert_eq!(fan_over(unread).finish().run.status(), Status::Completed);

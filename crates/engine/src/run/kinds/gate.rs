@@ -46,6 +46,7 @@ impl Turn<'_> {
         let (payload, sender) = match delivery {
             Some(delivery) => {
                 self.answered(id, &delivery);
+                self.received(&delivery.payload);
                 (delivery.payload, delivery.sender)
             }
             None => (Map::default(), Sender::local(Identity::default())),

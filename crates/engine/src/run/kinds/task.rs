@@ -29,6 +29,7 @@ impl Turn<'_> {
         task: &Task,
         result: Result<Map, Failure>,
     ) {
+        let result = result.inspect(|outputs| self.received(outputs));
         let result = result.and_then(|outputs| match &task.undo {
             Some(undo) => self.register(id, address, undo, &outputs).map(|()| outputs),
             None => Ok(outputs),

@@ -12,12 +12,14 @@ pub(super) struct Report {
     run: pb::GetResponse,
     /// What to do about a run that is still open.
     advice: Option<String>,
+    /// The size as plain JSON, and the name, of each output that is left, smallest first.
+    outputs: Vec<(usize, String)>,
     dropped_outputs: usize,
     limit: usize,
 }
 
 impl Report {
-    pub(super) fn new(run: pb::GetResponse, settings: &Settings, bound: Bound) -> Self {
+    pub(super) fn new(mut run: pb::GetResponse, settings: &Settings, bound: Bound) -> Self {
         let advice = (run.status == Status::STATUS_RUNNING).then(|| {
             let next = match run.progress.pending_waits.is_empty() {
                 true => "Follow it with flowstate_get, giving its `workflowId` and a `wait`.".to_owned(),
@@ -25,7 +27,13 @@ impl Report {
             };
             format!("The run goes on; calling this tool again would start another. {next}")
         });
-        Self { run, advice, dropped_outputs: 0, limit: bound.bytes() }
+        // A completed run has its outputs twice.
+        run.run_outputs = reduce::replace_outputs(&mut run, None).into();
+        let measured =
+            |(name, value): (&String, _)| (json::Document::of(value).plain().to_string().len(), name.clone());
+        let mut outputs = Vec::from_iter(run.run_outputs.values.iter().map(measured));
+        outputs.sort();
+        Self { run, advice, outputs, dropped_outputs: 0, limit: bound.bytes() }
     }
 
     fn document(&self) -> Value {
@@ -59,12 +67,10 @@ impl Report {
     }
 
     fn drop_largest_outputs(&mut self, bound: Bound) {
-        self.run.run_outputs = reduce::replace_outputs(&mut self.run, None).into();
         while !bound.admits(self)
-            && let Some(outputs) = self.run.run_outputs.as_option_mut()
-            && let Some((largest, _)) = outputs.values.iter().max_by_key(|(_, value)| reduce::size(*value))
+            && let Some((_, largest)) = self.outputs.pop()
         {
-            outputs.values.remove(&largest.clone());
+            self.run.run_outputs.get_or_insert_default().values.remove(&largest);
             self.dropped_outputs += 1;
         }
     }
@@ -78,8 +84,7 @@ impl Document for Report {
     const LADDER: &[Rung<Self>] = &[Self::cap_error, Self::drop_largest_outputs, Self::thin_gates];
 
     fn least_bytes(&self) -> usize {
-        // A plain value can be shorter than its binary form, but not by this much.
-        reduce::size(&*self.run.run_outputs) / 16
+        self.outputs.iter().map(|(size, _)| size).sum()
     }
 
     fn text(&self) -> String {
