@@ -25,7 +25,7 @@ pub(crate) fn position(run: &pb::GetResponse) -> String {
 
 /// Announces a gate, with the command that answers it. `flags` name the place, and `sender` says who would be signing.
 pub(crate) fn show_open_gate(workflow_id: &str, gate: &pb::PendingWait, flags: &str, sender: &str) {
-    run::show_gate(gate);
+    tell(run::gate_lines(gate));
     let [id, signal, address] = [workflow_id, &gate.signal_name, &gate.address].map(shell_word);
     let only_this = if gate.address.is_empty() { String::new() } else { format!(" --gate {address}") };
     tell(Safe(&format!("  To answer: flow signal {id} {signal}{only_this} --data JSON{flags}")));

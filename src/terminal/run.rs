@@ -20,9 +20,9 @@ pub(crate) fn show_progress(progress: &Progress, verbose: bool) {
     match progress {
         Progress::Log(record) => tell(log_line(&record.level.to_string(), &record.message, &record.fields)),
         Progress::GateOpened(gate) => {
-            show_gate(gate);
             let flag = format!("--signal '{}={{}}'", Safe(&gate.signal_name));
-            tell(format_args!("  A local run takes signals only at its start. To answer, run again with {flag}"));
+            let advice = "A local run takes signals only at its start. To answer, run again with";
+            tell(format_args!("{}\n  {advice} {flag}", gate_lines(gate)));
         }
         Progress::TaskStarted(address) if verbose => {
             tell(format_args!("{FAINT}starting {}{FAINT:#}", Safe(address.as_str())))
@@ -44,7 +44,7 @@ pub(crate) fn log_line(level: &str, message: &str, fields: &BTreeMap<String, Str
     format!("{style}{}{style:#} {}{gap}{fields}", Safe(level), Safe(message))
 }
 
-pub(super) fn show_gate(gate: &pb::PendingWait) {
+pub(super) fn gate_lines(gate: &pb::PendingWait) -> String {
     // A server of Flowstate in Go gives a gate no address.
     let address = if gate.address.is_empty() { &gate.step_id } else { &gate.address };
     let (address, signal) = (Safe(address), Safe(&gate.signal_name));
@@ -52,9 +52,10 @@ pub(super) fn show_gate(gate: &pb::PendingWait) {
         Some(deadline) => format!("until {deadline}"),
         None => "with no timeout".into(),
     };
-    tell(format_args!("{WARNING}waiting{WARNING:#} at step \"{address}\" for signal \"{signal}\", {limit}"));
-    if !gate.prompt.is_empty() {
-        tell(format_args!("  {}{}", Safe(&gate.prompt), if gate.prompt_truncated { "..." } else { "" }));
+    let waiting = format!("{WARNING}waiting{WARNING:#} at step \"{address}\" for signal \"{signal}\", {limit}");
+    match gate.prompt.as_str() {
+        "" => waiting,
+        prompt => format!("{waiting}\n  {}{}", Safe(prompt), if gate.prompt_truncated { "..." } else { "" }),
     }
 }
 
