@@ -100,13 +100,39 @@ pub struct TaskError {
     pub cause: String,
     /// A delay that replaces the next backoff.
     pub retry_after: Option<Duration>,
+    /// Whether the attempt changed anything outside before it failed.
+    pub side_effect: SideEffect,
+    /// Whether the attempt ran out of time.
+    pub timed_out: bool,
 }
 
 impl TaskError {
-    /// An error that asks for no particular delay.
+    /// An error with the side effect that its kind suggests. A task that knows better says so with
+    /// [`with_side_effect`](Self::with_side_effect).
     pub fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
-        Self { kind, cause: cause.into(), retry_after: None }
+        let side_effect = match kind {
+            // `Expression` and `LimitExceeded` mostly mean that a result came back and could not be used.
+            ErrorKind::UpstreamUnknown | ErrorKind::Expression | ErrorKind::LimitExceeded => SideEffect::Unknown,
+            _ => SideEffect::NotApplied,
+        };
+        Self { kind, cause: cause.into(), retry_after: None, side_effect, timed_out: false }
     }
+
+    /// The same error, with what is known of its side effect.
+    pub fn with_side_effect(self, side_effect: SideEffect) -> Self {
+        Self { side_effect, ..self }
+    }
+}
+
+/// What a failed attempt did to the outside world. A resume asks before it repeats anything but `NotApplied`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SideEffect {
+    /// Nothing was sent, or the other side refused it.
+    NotApplied,
+    /// The other side accepted it, and the failure came later: a POST got 201 and its body was not JSON.
+    Applied,
+    /// It may have been applied: a POST got 504, or no answer.
+    Unknown,
 }
 
 /// The class of a failure.

@@ -48,7 +48,6 @@ wire_struct! {
     Sender { identity, accepted_at, local }
     Compensation { address, step, arguments }
     Timer { address, due, kind }
-    TaskError { kind, cause, retry_after }
     Bytes { kept, working }
 }
 
@@ -123,4 +122,15 @@ wire_wrapper! {
     Id<Active>: |id| id.0, Id::new;
     Address: |address| address.0, Address;
     ErrorKind: |kind| kind.to_string(), |name: String| name.as_str().into();
+}
+
+impl Wire for TaskError {
+    fn put(&self, out: &mut Writer) {
+        (self.kind.clone(), (self.cause.clone(), self.retry_after)).put(out);
+    }
+
+    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
+        let (kind, (cause, retry_after)): (ErrorKind, (String, _)) = Wire::get(input)?;
+        Ok(Self { retry_after, ..Self::new(kind, cause) })
+    }
 }

@@ -57,7 +57,7 @@ pub(super) fn failure(error: &CallError) -> TaskError {
         CallError::TooLarge(_) => (ErrorKind::LimitExceeded, None),
         CallError::Refused(error) => classify(error),
     };
-    TaskError { kind, cause: error.to_string(), retry_after }
+    TaskError { retry_after, ..TaskError::new(kind, error.to_string()) }
 }
 
 /// Whether a call that has no effect is worth making again after this code.

@@ -130,10 +130,10 @@ impl Reply<'_> {
     }
 
     fn status_failure(&self) -> TaskError {
+        let kind = if self.is_retryable() { ErrorKind::Upstream } else { ErrorKind::InvalidInput };
         TaskError {
-            kind: if self.is_retryable() { ErrorKind::Upstream } else { ErrorKind::InvalidInput },
-            cause: format!("{} returned status {}{}", self.label, self.status, self.excerpt()),
             retry_after: self.retry_after().filter(|_| matches!(self.status, 408 | 429 | 503)),
+            ..TaskError::new(kind, format!("{} returned status {}{}", self.label, self.status, self.excerpt()))
         }
     }
 
