@@ -8,8 +8,8 @@ use fastrand::Rng;
 use flowstate_cel::json::{Numbers, from_json};
 use flowstate_cel::{Map, Timestamp};
 use flowstate_engine::{
-    Delivery, Disclosure, Effect, EffectDigest, ErrorKind, Event, Identity, Journal, JournalEntry, Origin, Plan, Poll,
-    Run, Sender, TaskError, TaskRequest,
+    Delivery, Disclosure, Effect, EffectDigest, Effects, ErrorKind, Event, Identity, Journal, JournalEntry, Origin,
+    Plan, Poll, Run, Sender, TaskError, TaskRequest,
 };
 use flowstate_service::timeline;
 use serde_json::json;
@@ -45,7 +45,7 @@ pub fn drive(start: Run, seed: u64, mut settled: impl FnMut(&Run)) -> Journal {
 }
 
 /// Polls until the run rests. Gives the digest of its effects, and how it rests.
-fn settle(run: &mut Run) -> (u32, Poll) {
+fn settle(run: &mut Run) -> (Effects, Poll) {
     let mut digest = EffectDigest::default();
     loop {
         match run.poll() {

@@ -118,6 +118,16 @@ impl TaskError {
         Self { kind, cause: cause.into(), retry_after: None, side_effect, timed_out: false }
     }
 
+    /// The error of an attempt that will never report.
+    pub(crate) fn lost(repeatable: bool) -> Self {
+        const LOST: &str = "the attempt was lost with the process that ran it";
+        if repeatable {
+            Self::new(ErrorKind::Upstream, LOST).with_side_effect(SideEffect::Unknown)
+        } else {
+            Self::new(ErrorKind::UpstreamUnknown, format!("{LOST}, so whether it took effect is unknown"))
+        }
+    }
+
     /// The same error, with what is known of its side effect.
     pub fn with_side_effect(self, side_effect: SideEffect) -> Self {
         Self { side_effect, ..self }

@@ -28,8 +28,9 @@ impl ResumedRun {
     /// Refuses it if it could repeat an effect, unless that is confirmed.
     pub fn check_outcomes(&self, is_repeatable: impl Fn(&TaskRequest) -> bool) -> Result<(), Status> {
         const MAX_NAMED: usize = 10;
-        let doubts = self.resumption.doubts.iter().filter(|doubt| doubt.is_reported || !is_repeatable(&doubt.request));
-        let mut steps = Vec::from_iter(doubts.map(|doubt| format!("`{}`", doubt.request.address)));
+        let unknown = self.resumption.unknown_outcomes.iter();
+        let unsafe_to_repeat = unknown.filter(|outcome| outcome.is_reported || !is_repeatable(&outcome.request));
+        let mut steps = Vec::from_iter(unsafe_to_repeat.map(|outcome| format!("`{}`", outcome.request.address)));
         if self.is_confirmed || steps.is_empty() {
             return Ok(());
         }

@@ -23,7 +23,7 @@ pub fn of_event(run: &Run, now: Timestamp, event: &Event) -> Option<pb::Timeline
         Event::TaskFinished { address, attempt: nth, result: Err(error), .. } => {
             let kind = match () {
                 () if run.is_stopping() => Kind::KIND_STEP_CANCELED,
-                () if error.cause.contains(flowstate_tasks::TIMED_OUT) => Kind::KIND_STEP_TIMED_OUT,
+                () if error.timed_out => Kind::KIND_STEP_TIMED_OUT,
                 () => Kind::KIND_STEP_FAILED,
             };
             attempt(kind, address, nth, error.to_string())

@@ -1,7 +1,7 @@
 //! The part of a run's timeline that one call reads.
 
 use std::collections::HashMap;
-use std::ops::ControlFlow;
+use std::ops::RangeInclusive;
 
 use flowstate_api::buffa::Message;
 use flowstate_api::pb::{self, timeline_entry::Kind};
@@ -11,51 +11,48 @@ const DEFAULT_ENTRIES: usize = 500;
 const MAX_PAGE_BYTES: usize = 4 << 20;
 const MAX_FAILURE_BYTES: usize = 1024;
 
-/// Numbers a run's entries as a back end offers them, and keeps those that were asked for.
+/// The entries that a caller asked for, as a back end fills them in.
 pub struct TimelinePage {
     after: i64,
     most: usize,
-    last_id: i64,
-    /// The entry that scheduled each step that has not completed, by its address.
-    scheduled: HashMap<String, i64>,
     entries: Vec<pb::TimelineEntry>,
     has_more: bool,
-    /// The run that the first entry says this one resumed.
-    pub(crate) resumed_run_id: String,
+    /// The run that this one goes on from, if it was resumed.
+    pub resumed_run_id: String,
 }
 
 impl TimelinePage {
     pub(crate) fn new(request: &pb::GetTimelineRequest) -> Self {
         let most = usize::try_from(request.max_entries).ok().filter(|&most| most > 0).unwrap_or(DEFAULT_ENTRIES);
-        let (scheduled, entries, resumed_run_id) = Default::default();
-        Self { after: request.after_event_id, most, last_id: 0, scheduled, entries, has_more: false, resumed_run_id }
+        let after = request.after_event_id.max(0);
+        Self { after, most, entries: Vec::new(), has_more: false, resumed_run_id: String::new() }
     }
 
-    /// Takes the next entry, and breaks if it needs no more. A back end that has lost the earliest entries numbers
-    /// the first that it offers.
-    pub fn offer(&mut self, mut entry: pb::TimelineEntry) -> ControlFlow<()> {
-        if self.last_id == 0 {
-            (self.last_id, self.resumed_run_id) = (entry.event_id.max(1) - 1, entry.resumed_run_id.clone());
+    /// The ids of the entries that it needs: its own, and one more that tells whether another page follows.
+    pub fn wanted(&self) -> RangeInclusive<i64> {
+        self.after.saturating_add(1)..=self.after.saturating_add(self.most as i64 + 1)
+    }
+
+    /// Takes its entries out of `entries`, which are in order and have their ids. They must include the earlier ones that
+    /// scheduled the page's steps.
+    pub fn fill(&mut self, entries: impl IntoIterator<Item = pb::TimelineEntry>) {
+        let mut scheduled = HashMap::new();
+        for mut entry in entries {
+            if entry.kind == Kind::KIND_STEP_SCHEDULED {
+                scheduled.insert(entry.address.clone(), entry.event_id);
+            }
+            if entry.event_id <= self.after {
+                continue;
+            }
+            if self.entries.len() == self.most {
+                self.has_more = true;
+                return;
+            }
+            if entry.attempt > 0 {
+                entry.scheduled_event_id = scheduled.get(&entry.address).copied().unwrap_or_default();
+            }
+            self.entries.push(entry);
         }
-        self.last_id += 1;
-        if entry.kind == Kind::KIND_STEP_SCHEDULED {
-            self.scheduled.insert(entry.address.clone(), self.last_id);
-        }
-        let scheduled = match entry.kind == Kind::KIND_STEP_COMPLETED {
-            true => self.scheduled.remove(&entry.address),
-            false => self.scheduled.get(&entry.address).copied(),
-        };
-        if self.last_id <= self.after {
-            return ControlFlow::Continue(());
-        }
-        if self.entries.len() == self.most {
-            self.has_more = true;
-            return ControlFlow::Break(());
-        }
-        entry.event_id = self.last_id;
-        entry.scheduled_event_id = scheduled.filter(|_| entry.attempt > 0).unwrap_or_default();
-        self.entries.push(entry);
-        ControlFlow::Continue(())
     }
 
     /// The entries as a caller sees them, and whether there are more.

@@ -19,7 +19,7 @@ use crate::locks::Locks;
 use crate::store::{IfMissing, Shared};
 use crate::tables::runs::{self, Header};
 use crate::tables::schedules::{self, Schedule};
-use crate::tables::{Moment, RunKey, executors, inbox, journal, workflows};
+use crate::tables::{Moment, RunKey, executors, inbox, journal, timeline, workflows};
 
 /// How many of a schedule's coming firings its description shows.
 const NEXT_RUN_TIMES: usize = 10;
@@ -83,7 +83,12 @@ impl Backend for Store {
     }
 
     async fn timeline(&self, run: &RunRef, mut page: TimelinePage) -> Result<TimelinePage, Status> {
-        self.read_run(run, |db, _, header| journal::timeline(db, header.head, |it| page.offer(it)).map(|()| page)).await
+        self.read_run(run, |db, _, header| {
+            page.fill(timeline::read(db, header.key, header.head, &page.wanted())?);
+            page.resumed_run_id = runs::resumes(db, header.key)?.unwrap_or_default();
+            Ok(page)
+        })
+        .await
     }
 
     async fn signal(&self, run: &RunRef, delivery: Delivery, gate: Option<Address>) -> Result<String, Status> {
@@ -114,8 +119,8 @@ impl Backend for Store {
         let tasks = &self.shared.config.tasks;
         if !run.is_confirmed {
             // Only the server that has a task can say whether it may be repeated, and it may still be starting.
-            let doubted = Vec::from_iter(run.resumption.doubts.iter().map(|doubt| doubt.request.task.as_bytes()));
-            tasks.catalogs().for_files(&doubted).await;
+            let names = run.resumption.unknown_outcomes.iter().map(|outcome| outcome.request.task.as_bytes());
+            tasks.catalogs().for_files(&Vec::from_iter(names)).await;
         }
         run.check_outcomes(|request| tasks.is_repeatable(request))?;
         self.write_run(&run.stopped.clone(), move |batch, _| batch.resume(&run)).await

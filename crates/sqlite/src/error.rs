@@ -21,6 +21,11 @@ pub(crate) enum Error {
     Unreadable(String),
     #[error("it has format {0}, from a newer release, and this one reads up to {FORMAT}; upgrade `flow`")]
     Newer(u32),
+    #[error(
+        "it has to be upgraded, and a process of an earlier release has tasks in flight on it; let them finish or \
+         stop that process, and try again"
+    )]
+    UsedByOlder,
     #[error("it is a database of another program; name another file with --db")]
     Foreign,
     #[error("flow hit an internal error, and changed nothing; please report it")]
@@ -67,7 +72,7 @@ impl Error {
             Self::Unreadable(cause) => return Status::new(Code::FailedPrecondition, stalled(cause)),
             Self::Newer(_) | Self::Foreign => Code::FailedPrecondition,
             Self::Panicked => Code::Internal,
-            Self::Closed | Self::Sqlite(_) | Self::Io(_) => Code::Unavailable,
+            Self::Closed | Self::UsedByOlder | Self::Sqlite(_) | Self::Io(_) => Code::Unavailable,
         };
         Status::new(code, format!("cannot use the store {}: {self}", path.display()))
     }

@@ -9,9 +9,10 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
 use crate::error::{Error, Result};
+use crate::migrate::migrate;
 
 /// The version of `schema.sql`, and of all that its blobs hold.
-pub(crate) const FORMAT: u32 = 1;
+pub(crate) const FORMAT: u32 = 2;
 /// Marks a SQLite file as ours: "FLOW".
 const APPLICATION_ID: u32 = 0x464c_4f57;
 
@@ -25,7 +26,7 @@ pub(crate) fn open(path: &Path) -> Result<Option<Connection>> {
         return Ok(None);
     }
     let db = connect(path)?;
-    Ok(is_ours(&db)?.then_some(db))
+    if is_ours(&db)? { up_to_date(db, path).map(Some) } else { Ok(None) }
 }
 
 /// Opens the store at `path`, and makes it first if need be.
@@ -49,12 +50,21 @@ pub(crate) fn open_or_create(path: &Path) -> Result<Connection> {
         }
         db.execute_batch("COMMIT")?;
     }
-    Ok(db)
+    up_to_date(db, path)
+}
+
+fn up_to_date(db: Connection, path: &Path) -> Result<Connection> {
+    migrate(&db, path)?;
+    check_format(&db).map(|()| db)
+}
+
+pub(crate) fn format(db: &Connection) -> Result<u32> {
+    Ok(db.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0))?)
 }
 
 /// Refuses a file that a newer release has taken over since it was opened.
 pub(crate) fn check_format(db: &Connection) -> Result<()> {
-    match db.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0))? {
+    match format(db)? {
         FORMAT => Ok(()),
         newer if newer > FORMAT => Err(Error::Newer(newer)),
         _ => Err(Error::Foreign),
@@ -78,12 +88,12 @@ fn connect(path: &Path) -> Result<Connection> {
     Ok(db)
 }
 
-/// False for an empty database, and an error for anything else that this release must not write.
+/// False for an empty database, and an error for another program's.
 fn is_ours(db: &Connection) -> Result<bool> {
     let sql = "SELECT application_id, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id";
     match db.query_row(sql, [], |row| Ok((row.get::<_, i64>(0)?, row.get::<_, u32>(1)?)))? {
         (0, 0) => Ok(false),
-        (id, _) if id == i64::from(APPLICATION_ID) => check_format(db).map(|()| true),
+        (id, _) if id == i64::from(APPLICATION_ID) => Ok(true),
         _ => Err(Error::Foreign),
     }
 }

@@ -8,12 +8,14 @@
 mod attempts;
 mod backend;
 mod batch;
+mod cache;
 mod config;
 mod error;
 mod file;
 mod host;
 mod loaded;
 mod locks;
+mod migrate;
 mod plans;
 mod readers;
 #[cfg(test)]

@@ -3,16 +3,16 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use flowstate_api::pb;
-use flowstate_engine::{Arrival, Backlog, Effect, EffectDigest, Event, Poll, Run, Timers};
+use flowstate_engine::{Arrival, Backlog, Effect, EffectDigest, Event, Journal, Poll, Replay, Run, Timers};
 use flowstate_service::timeline;
 use rusqlite::Connection;
 
 use crate::error::{Error, Result};
 use crate::plans::Plans;
+use crate::tables::Moment;
 use crate::tables::inbox::Posted;
-use crate::tables::journal::{self, Entry};
+use crate::tables::journal::{self, Entry, Head};
 use crate::tables::runs::Header;
-use crate::tables::{EntryId, Moment};
 
 /// A snapshot is due when replaying the journal since the last would cost as much as reading this many bytes, or
 /// the last snapshot itself if that is larger. So the bytes written for each step do not grow with the run.
@@ -20,17 +20,21 @@ const MIN_REPLAY_COST: usize = 16 << 10;
 /// A snapshot holds equal values once, but takes as long to write as one of this part of the run's size.
 const SIZE_PER_COST: u64 = 32;
 const ENTRY_COST: usize = 64;
-/// What an entry costs if the run worked until it yielded.
-const YIELD_COST: usize = 64 << 10;
+/// How many cost units of computing take as long to replay as one byte takes to read.
+const WORK_PER_COST: u64 = 2;
+/// Up to this cost, a snapshot is written whenever the run parks.
+const SMALL_SNAPSHOT_COST: usize = 8 << 10;
 
 #[derive(Clone)]
 pub(crate) struct Loaded {
     pub(crate) run: Run,
     /// The journal entry that it is as of.
-    pub(crate) head: EntryId,
+    pub(crate) head: Head,
     pub(crate) timers: Timers,
     /// Whether it has more to do without waiting for anything.
     pub(crate) yielded: bool,
+    /// Whether its journal diverged, and the store has yet to hear of what the replay made of it.
+    is_rebuilt: bool,
     replay_cost: usize,
     snapshot_bytes: usize,
 }
@@ -43,29 +47,33 @@ pub(crate) struct Moved {
 }
 
 impl Loaded {
-    /// A run that is as its snapshot of `snapshot_bytes` has it.
-    pub(crate) fn new(mut run: Run, head: EntryId, snapshot_bytes: usize) -> Self {
-        let timers = Timers::of(&run);
-        let yielded = run.poll() == Poll::Yield;
-        Self { run, head, timers, yielded, replay_cost: 0, snapshot_bytes }
-    }
-
     /// Restores the run's snapshot, and replays its journal from there.
     pub(crate) fn read(db: &Connection, plans: &Plans, header: &Header) -> Result<Self> {
         let plan = plans.get(db, &header.workflow).map_err(Error::localized)?;
+        let head = journal::head(db, header.head).map_err(Error::localized)?;
         let (snapshot, entries) = journal::since_snapshot(db, header.key, header.head).map_err(Error::localized)?;
+        let bytes: usize = entries.iter().map(|entry| entry.event.len() + ENTRY_COST).sum();
         guarded(|| {
-            let mut loaded =
-                Self::new(Run::restore(plan, &snapshot).map_err(Error::unreadable)?, header.head, snapshot.len());
-            for entry in entries {
-                let mut moved = Moved::default();
-                loaded.apply(entry.at, Event::decode(&entry.event).map_err(Error::unreadable)?, Vec::new(), &mut moved);
-                if moved.entries.pop().is_none_or(|replayed| replayed.effects != entry.effects) {
-                    return Err(Error::unreadable("its journal does not fit what this release does with the workflow"));
-                }
-            }
-            Ok(loaded)
+            let start = Run::restore(plan, &snapshot).map_err(Error::unreadable)?;
+            let status = header.standing.status.as_known().unwrap_or_default().into();
+            let mut replay = Replay::new(Journal { start, entries: entries.into(), status });
+            replay.play().map_err(Error::unreadable)?;
+            let replay_cost = bytes + (replay.work_done() / WORK_PER_COST) as usize;
+            let is_rebuilt = replay.diverged_at().is_some();
+            let mut run = replay.into_run();
+            let timers = Timers::of(&run);
+            let yielded = run.poll() == Poll::Yield;
+            Ok(Self { run, head, timers, yielded, is_rebuilt, replay_cost, snapshot_bytes: snapshot.len() })
         })
+    }
+
+    /// Notes the end of a run that its rebuilding ended, which no event would.
+    pub(crate) fn note_rebuilt_end(&self, now: Moment, moved: &mut Moved) {
+        if self.is_rebuilt && self.run.has_ended() {
+            let timeline = Vec::from_iter(timeline::of_effect(&self.run, &Effect::Finished));
+            let event = Event::Continue.encode();
+            moved.entries.push(Entry { at: now, event, effects: Default::default(), timeline, logs: Vec::new() });
+        }
     }
 
     /// Applies what was `posted`, each after the timers that came due before it.
@@ -104,7 +112,7 @@ impl Loaded {
             timeline.extend(timeline::of_effect(run, &effect));
             moved.effects.extend((!effect.is_on_timer()).then_some(effect));
         });
-        self.replay_cost += encoded.len() + if self.yielded { YIELD_COST } else { ENTRY_COST };
+        self.replay_cost += encoded.len() + ENTRY_COST + (self.run.work_done() / WORK_PER_COST) as usize;
         moved.entries.push(Entry { at: now, event: encoded, effects: digest.finish(), timeline, logs });
     }
 
@@ -113,12 +121,23 @@ impl Loaded {
         !self.yielded && !self.run.has_tasks_in_flight()
     }
 
-    /// A snapshot, if one is due. A parked run always has a current one, so an upgrade never replays its events.
+    /// Whether a snapshot costs too much to write, and to read back, each time that the run parks.
+    pub(crate) fn is_large(&self) -> bool {
+        self.snapshot_cost() > SMALL_SNAPSHOT_COST
+    }
+
+    fn snapshot_cost(&self) -> usize {
+        self.snapshot_bytes.max((self.run.size() / SIZE_PER_COST) as usize)
+    }
+
+    /// A snapshot, if one is due. When a large run parks, its journal entries are all that is written.
     pub(crate) fn due_snapshot(&mut self) -> Option<Vec<u8>> {
-        let cost = self.snapshot_bytes.max((self.run.size() / SIZE_PER_COST) as usize);
-        let limit = if self.is_parked() { 0 } else { cost.max(MIN_REPLAY_COST) };
+        let must_be_current = self.is_rebuilt || self.run.has_ended() || (self.is_parked() && !self.is_large());
+        let limit = if must_be_current { 0 } else { self.snapshot_cost().max(MIN_REPLAY_COST) };
         let snapshot = (self.replay_cost > limit).then(|| self.run.snapshot())?;
-        (self.replay_cost, self.snapshot_bytes) = (0, snapshot.len());
+        self.is_rebuilt = false;
+        self.replay_cost = 0;
+        self.snapshot_bytes = snapshot.len();
         Some(snapshot)
     }
 }

@@ -1,4 +1,4 @@
--- Format 1. Times are nanoseconds since the Unix epoch.
+-- Format 2. Times are nanoseconds since the Unix epoch.
 
 -- The settings that some process accepted work under.
 CREATE TABLE settings (
@@ -40,7 +40,8 @@ CREATE TABLE runs (
     owner INTEGER NOT NULL DEFAULT 0, -- the executor that is working on it; 0 while it is parked
     wake_at INTEGER, -- when it next needs an executor
     gates BLOB, -- a RunSummary with its open gates, redacted
-    stalled TEXT -- why it cannot go on
+    stalled TEXT, -- why it cannot go on
+    resumes TEXT -- the run id of the run that this one goes on from
 ) STRICT;
 CREATE INDEX runs_by_id ON runs (tenant, workflow_id);
 CREATE INDEX runs_by_age ON runs (tenant);
@@ -55,10 +56,20 @@ CREATE TABLE journal (
     previous INTEGER, -- the same run's entry before this one; null for its first
     at INTEGER NOT NULL,
     event BLOB NOT NULL, -- in a run's first entry, a snapshot of the run before it started
-    effects INTEGER NOT NULL, -- a digest of the effects that followed
+    effects INTEGER NOT NULL, -- a checksum of the effects that followed
     timeline BLOB, -- a GetTimelineResponse with the entries
-    logs BLOB -- a GetResponse with the logs
+    logs BLOB, -- a GetResponse with the logs
+    starts_undo INTEGER NOT NULL DEFAULT 0, -- whether one of those effects began a compensation
+    timeline_end INTEGER NOT NULL DEFAULT 0 -- how many timeline entries the run has, up to and including these
 ) STRICT;
+
+-- The journal entry at about every 256th entry of a run's timeline, where reading a page can begin.
+CREATE TABLE timeline_index (
+    run INTEGER NOT NULL,
+    timeline_end INTEGER NOT NULL,
+    entry INTEGER NOT NULL,
+    PRIMARY KEY (run, timeline_end)
+) STRICT, WITHOUT ROWID;
 
 -- The latest snapshot of each run, which spares a replay of the journal up to `entry`.
 CREATE TABLE snapshots (

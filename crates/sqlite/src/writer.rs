@@ -1,6 +1,6 @@
 //! The one thread of a process that writes: it gathers work, commits it together, and then acts on it.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -11,6 +11,7 @@ use tokio::sync::oneshot;
 
 use crate::attempts::{Attempts, Finished};
 use crate::batch::{After, Batch, Executor};
+use crate::cache::RunCache;
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::locks::{Life, Locks, Turnstile};
@@ -80,7 +81,13 @@ impl Writer {
     pub(crate) fn new(shared: Arc<Shared>, channel: (mpsc::Sender<Command>, mpsc::Receiver<Command>)) -> Self {
         let attempts = Attempts::new(shared.config.tasks.clone(), shared.host.clone(), channel.0);
         Self {
-            executor: Executor { id: None, duty: shared.config.duty, followed: None, runs: HashMap::new(), attempts },
+            executor: Executor {
+                id: None,
+                duty: shared.config.duty,
+                followed: None,
+                runs: RunCache::default(),
+                attempts,
+            },
             next_patrol: shared.host.instant(),
             shared,
             commands: channel.1,
@@ -153,7 +160,7 @@ impl Writer {
         if let Some(open) = self.open.as_ref().filter(|open| !open.db.is_autocommit()) {
             let _already_failing = open.db.execute_batch("ROLLBACK");
         }
-        self.executor.runs.clear();
+        self.executor.runs = RunCache::default();
         let status = error.status(&self.shared.config.path);
         if self.requests.is_empty() && self.trouble.as_ref() != Some(&status.message) {
             (self.shared.config.report)(Report::Trouble(status.message.clone()));

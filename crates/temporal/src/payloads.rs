@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use flowstate_api::{pb, wire};
-use flowstate_engine::{Catalog, Identity, Plan, Run, SnapshotError};
+use flowstate_engine::{Address, Catalog, Delivery, Event, Identity, Plan, Run, SnapshotError, format1};
 use prost::Message;
 
 use crate::protos::common::{Payload, Payloads};
@@ -14,9 +14,9 @@ use crate::protos::failure::{ApplicationFailureInfo, Failure};
 pub(crate) const MAX_PAYLOAD_BYTES: usize = (2 << 20) - (16 << 10);
 
 const FORMAT_KEY: &str = "flowstate-format";
-/// A segment stays with the workers that began it, and they drop a signal of a later format. So a release that raises
-/// this must write each signal in the format of the segment that it is for.
-const FORMAT: &[u8] = b"1";
+const FORMAT: &[u8] = b"2";
+/// The same messages, holding snapshots, events and task requests in the engine's format 1.
+const FORMAT_1: &[u8] = b"1";
 
 /// Why something in a history cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -35,7 +35,7 @@ impl Unreadable {
 
 impl From<SnapshotError> for Unreadable {
     fn from(error: SnapshotError) -> Self {
-        if matches!(error, SnapshotError::Newer(_)) { Self::Newer } else { Self::damaged(error) }
+        if error == SnapshotError::Newer { Self::Newer } else { Self::damaged(error) }
     }
 }
 
@@ -133,6 +133,58 @@ pub(crate) struct Ending {
     pub(crate) snapshot: Vec<u8>,
 }
 
+/// A message that a history holds.
+pub(crate) trait Stored: Message + Default {
+    /// Converts the engine's bytes in it from format 1.
+    fn upgrade(&mut self) -> Result<(), SnapshotError>;
+}
+
+impl Stored for Carry {
+    fn upgrade(&mut self) -> Result<(), SnapshotError> {
+        self.signal = self.signal.as_deref().map(format1::upgrade_event).transpose()?;
+        format1::upgrade_snapshot(&self.snapshot).map(|snapshot| self.snapshot = snapshot)
+    }
+}
+
+impl Stored for Call {
+    fn upgrade(&mut self) -> Result<(), SnapshotError> {
+        format1::upgrade_request(&self.request).map(|request| self.request = request)
+    }
+}
+
+impl Stored for Report {
+    fn upgrade(&mut self) -> Result<(), SnapshotError> {
+        format1::upgrade_event(&self.event).map(|event| self.event = event)
+    }
+}
+
+impl Stored for Letter {
+    fn upgrade(&mut self) -> Result<(), SnapshotError> {
+        format1::upgrade_event(&self.event).map(|event| self.event = event)
+    }
+}
+
+impl Stored for Ending {
+    fn upgrade(&mut self) -> Result<(), SnapshotError> {
+        if !self.snapshot.is_empty() {
+            self.snapshot = format1::upgrade_snapshot(&self.snapshot)?;
+        }
+        Ok(())
+    }
+}
+
+impl Letter {
+    /// An accepted signal for the run `run_id`. A segment stays with the workers that began it, and those of format 1
+    /// would drop a signal in any other.
+    pub(crate) fn pack(run_id: String, delivery: Delivery, gate: Option<Address>, is_for_format_1: bool) -> Payload {
+        if is_for_format_1 {
+            pack_as(FORMAT_1, &Self { event: format1::accepted_signal(&delivery, gate), run_id })
+        } else {
+            pack(&Self { event: Event::Accepted { delivery, gate }.encode(), run_id })
+        }
+    }
+}
+
 impl Carry {
     /// The workflow, and the run as the segment finds it. No worker's own tasks have a say in its plan.
     pub(crate) fn open(&self) -> Result<(pb::Workflow, Run), Unreadable> {
@@ -172,14 +224,27 @@ impl Call {
     }
 }
 
-pub(crate) fn pack(message: &impl Message) -> Payload {
-    let metadata = HashMap::from([("encoding".into(), b"binary/plain".into()), (FORMAT_KEY.into(), FORMAT.into())]);
+pub(crate) fn pack(message: &impl Stored) -> Payload {
+    pack_as(FORMAT, message)
+}
+
+fn pack_as(format: &[u8], message: &impl Stored) -> Payload {
+    let metadata = HashMap::from([("encoding".into(), b"binary/plain".into()), (FORMAT_KEY.into(), format.into())]);
     Payload { metadata, data: message.encode_to_vec(), ..Default::default() }
 }
 
-pub(crate) fn unpack<M: Message + Default>(payload: Option<&Payload>) -> Result<M, Unreadable> {
-    match payload.and_then(|payload| Some((payload.metadata.get(FORMAT_KEY)?.as_slice(), &payload.data))) {
-        Some((FORMAT, data)) => M::decode(data.as_slice()).map_err(Unreadable::damaged),
+pub(crate) fn is_format_1(payload: &Payload) -> bool {
+    payload.metadata.get(FORMAT_KEY).is_some_and(|format| format == FORMAT_1)
+}
+
+pub(crate) fn unpack<M: Stored>(payload: Option<&Payload>) -> Result<M, Unreadable> {
+    match payload.and_then(|payload| Some((payload.metadata.get(FORMAT_KEY)?.as_slice(), payload.data.as_slice()))) {
+        Some((FORMAT, data)) => M::decode(data).map_err(Unreadable::damaged),
+        Some((FORMAT_1, data)) => {
+            let mut message = M::decode(data).map_err(Unreadable::damaged)?;
+            message.upgrade()?;
+            Ok(message)
+        }
         Some(_) => Err(Unreadable::Newer),
         None => Err(Unreadable::damaged("`flow` did not write it; go through a `flow server`")),
     }

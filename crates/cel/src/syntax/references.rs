@@ -12,6 +12,8 @@ pub struct Reference {
     pub name: String,
     /// The plain `.a.b` selections on it, one tested with `has()` included.
     pub path: Vec<String>,
+    /// The function that is called on it: `last` for `a.b.last()`.
+    pub method: Option<String>,
     /// The name and its selections.
     pub span: Span,
 }
@@ -49,7 +51,9 @@ impl Expr {
         // `optMap` repeats its receiver, span and all.
         if !found.is_sorted_by(|a, b| a.span.start < b.span.start) {
             let mut seen = BTreeSet::new();
-            found.retain(|it| seen.insert((it.span.start, it.span.end, it.name.clone(), it.path.clone())));
+            found.retain(|it| {
+                seen.insert((it.span.start, it.span.end, it.name.clone(), it.path.clone(), it.method.clone()))
+            });
         }
         found
     }
@@ -58,7 +62,12 @@ impl Expr {
         if let Some((root, path)) = self.selection_path() {
             if !bound.contains(&root) {
                 let path = path.into_iter().map(str::to_owned).collect();
-                found.push(Reference { name: root.trim_start_matches('.').to_owned(), path, span: self.span });
+                found.push(Reference {
+                    name: root.trim_start_matches('.').to_owned(),
+                    path,
+                    method: None,
+                    span: self.span,
+                });
             }
             return;
         }
@@ -69,9 +78,17 @@ impl Expr {
         let mut bindings = self.child_bindings();
         for child in self.children().skip(usize::from(namespace.is_some())) {
             let outer = bound.len();
+            let earlier = found.len();
             bound.extend(bindings.next().unwrap_or_default());
             child.collect_names(bound, found);
             bound.truncate(outer);
+            if let ExprKind::Call { target: Some(target), function, .. } = &self.kind
+                && std::ptr::eq(&**target, child)
+                && child.selection_path().is_some()
+                && let Some(receiver) = found.get_mut(earlier)
+            {
+                receiver.method = Some(function.clone());
+            }
         }
     }
 

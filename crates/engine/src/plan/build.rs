@@ -8,8 +8,8 @@ use flowstate_api::pb;
 use flowstate_cel::{PROFILE, Type, Value};
 
 use super::{
-    List, ListIndex, Name, Named, Operand, Output, Plan, PolicyTemplate, Reads, Step, StepIndex, Work, Workflow,
-    WorkflowIndex,
+    List, ListIndex, Name, Named, Operand, Output, Plan, PolicyTemplate, Reads, ResultsRead, Step, StepIndex, Work,
+    Workflow, WorkflowIndex,
 };
 use crate::address::PUNCTUATION;
 use crate::inputs::{Declaration, Must};
@@ -80,7 +80,7 @@ impl Builder<'_> {
                 .collect::<Result<_, _>>()?,
         });
         self.list(&written.steps, Place { workflow: index, ..caller }, &mut reads)?;
-        self.mark_unread_results(index, first_step, &reads);
+        self.mark_results_read(index, first_step, &reads);
         Ok(index)
     }
 
@@ -130,7 +130,7 @@ impl Builder<'_> {
             tolerant: node.policy.continue_on_error,
             is_async: node.r#async,
             mentions: Reads::default(),
-            unread_results: false,
+            results_read: ResultsRead::All,
             // A step is numbered before its children, so its work is filled in after them.
             work: Work::Value(Operand::Literal(Value::Null)),
         });
@@ -141,14 +141,16 @@ impl Builder<'_> {
     }
 
     /// `results` can be read by name, or as part of the `results` of the step whose body this one is in.
-    fn mark_unread_results(&mut self, workflow: WorkflowIndex, first_step: usize, reads: &Reads) {
+    fn mark_results_read(&mut self, workflow: WorkflowIndex, first_step: usize, reads: &Reads) {
         let has_results = |step: &Step| matches!(step.work, Work::ForEach(_) | Work::Loop(_));
         for index in first_step..self.plan.steps.len() {
             let step = &self.plan.steps[index];
             if step.workflow == workflow && has_results(step) {
                 let parent = self.plan[step.list].owner.map(|owner| &self.plan[owner]);
-                let in_read_results = parent.is_some_and(|parent| has_results(parent) && !parent.unread_results);
-                self.plan.steps[index].unread_results = !in_read_results && !reads.reads_results_of(&step.id);
+                let is_in_read_results =
+                    parent.is_some_and(|parent| has_results(parent) && parent.results_read != ResultsRead::Nothing);
+                self.plan.steps[index].results_read =
+                    if is_in_read_results { ResultsRead::All } else { reads.results_of(&step.id) };
             }
         }
     }

@@ -14,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 use flowstate_api::pb;
 
 pub(crate) use self::operand::{Operand, TaskInput};
-pub(crate) use self::reads::Reads;
+pub(crate) use self::reads::{Reads, ResultsRead};
 pub(crate) use self::retry::Retry;
 pub use self::work::StepKind;
 pub(crate) use self::work::{Call, Delay, ForEach, Gate, Loop, LoopState, Switch, Task, TaskCall, Work};
@@ -217,8 +217,8 @@ pub struct Step {
     is_async: bool,
     /// The steps that it mentions; kept only where an async step comes before it.
     pub(crate) mentions: Reads,
-    /// Whether it has `results` that no expression can read.
-    pub(crate) unread_results: bool,
+    /// How much of its `results` an expression can read. `All` for a step that has none.
+    pub(crate) results_read: ResultsRead,
     pub(crate) work: Work,
 }
 

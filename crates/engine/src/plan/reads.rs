@@ -9,9 +9,19 @@ use flowstate_cel::Expr;
 pub(crate) struct Reads {
     /// `steps` is used other than by `steps.ID`, which could read any step.
     pub(crate) every_step: bool,
-    /// Each step that is named, and whether its `results` could be read.
-    pub(crate) steps: BTreeMap<String, bool>,
+    /// Each step that is named, and how much of its `results` could be read.
+    pub(crate) steps: BTreeMap<String, ResultsRead>,
     pub(crate) names: BTreeSet<String>,
+}
+
+/// How much of the `results` of a `loop` or `for_each` can be read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum ResultsRead {
+    #[default]
+    Nothing,
+    /// Only by `results.last()`.
+    Last,
+    All,
 }
 
 impl Reads {
@@ -21,19 +31,29 @@ impl Reads {
                 self.names.insert(reference.name);
                 continue;
             }
-            let mut path = reference.path.into_iter();
-            match path.next() {
-                None => self.every_step = true,
-                Some(id) => *self.steps.entry(id).or_default() |= path.next().is_none_or(|output| output == "results"),
-            }
+            let Some((id, selected)) = reference.path.split_first() else {
+                self.every_step = true;
+                continue;
+            };
+            let results = match selected {
+                [output, ..] if output != "results" => ResultsRead::Nothing,
+                [_results] if reference.method.as_deref() == Some("last") => ResultsRead::Last,
+                _ => ResultsRead::All,
+            };
+            self.add_step(id, results);
         }
+    }
+
+    fn add_step(&mut self, id: &str, results: ResultsRead) {
+        let read = self.steps.entry(id.into()).or_default();
+        *read = results.max(*read);
     }
 
     /// Takes in the steps that `other` reads.
     pub(crate) fn absorb(&mut self, other: &Self) {
         self.every_step |= other.every_step;
         for (id, results) in &other.steps {
-            *self.steps.entry(id.clone()).or_default() |= results;
+            self.add_step(id, *results);
         }
     }
 
@@ -41,7 +61,7 @@ impl Reads {
         self.every_step || self.steps.contains_key(id)
     }
 
-    pub(crate) fn reads_results_of(&self, id: &str) -> bool {
-        self.every_step || self.steps.get(id) == Some(&true)
+    pub(crate) fn results_of(&self, id: &str) -> ResultsRead {
+        if self.every_step { ResultsRead::All } else { self.steps.get(id).copied().unwrap_or_default() }
     }
 }

@@ -1,21 +1,29 @@
-//! Playing a run's journal again, with no effect: to watch it, or to learn what it recorded.
+//! Playing a run's journal again, with no effect: to load the run, to watch it, or to learn what it recorded.
+//!
+//! After an upgrade, the same events may give other effects. The journal has then *diverged*. Its task results, timers
+//! and signals are still facts, so the replay goes on and gives each to its step when the run comes to that step.
 
+mod facts;
 mod review;
 
 use std::sync::Arc;
 
 use flowstate_cel::Timestamp;
 
+use self::facts::Facts;
 pub use self::review::{Resumption, Review, Unresumable};
-use crate::{Effect, EffectDigest, Event, Poll, Run, Status, Trace};
+use crate::run::state::Phase;
+use crate::{EffectDigest, Effects, Event, Poll, Run, SnapshotError, Status, Trace};
 
 /// How often a replay may yield. A run does some thousands of steps between two yields.
 const MAX_YIELDS: u32 = 2000;
+/// How often a run that has diverged is let past a yield, to come to where its next event expects it.
+const MAX_YIELDS_AHEAD: u32 = 64;
 
 /// Everything that happened to a run. Nothing in it is redacted.
 #[derive(Clone, Debug)]
 pub struct Journal {
-    /// The run before its first event.
+    /// The run before the first of the entries.
     pub start: Run,
     /// Its events, oldest first.
     pub entries: Arc<[JournalEntry]>,
@@ -30,19 +38,16 @@ pub struct JournalEntry {
     pub at: Timestamp,
     /// As [`Event::encode`] wrote it.
     pub event: Vec<u8>,
-    /// The [`EffectDigest`] of what followed.
-    pub effects: u32,
+    /// What followed.
+    pub effects: Effects,
 }
 
 /// Why a journal cannot be replayed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unreplayable {
-    /// The event of this number, from 1, is not taken or has other effects.
-    #[error(
-        "its journal does not fit what this release does with the workflow, from event {0} on; use the release that \
-         executed it, or start a new run"
-    )]
-    Diverged(usize),
+    /// The event of this number, from 1, cannot be read.
+    #[error("event {0} of its journal cannot be read: {1}")]
+    Unreadable(usize, SnapshotError),
     /// It takes too much work.
     #[error("it ran millions of steps, which is more than a replay may; read its timeline, or start a new run")]
     TooLong,
@@ -67,16 +72,36 @@ pub struct Replay {
     status: Status,
     /// How many entries have been applied.
     applied: usize,
-    /// The effects of the last of those so far, until the run has settled.
+    /// Whether the run has yet to be polled until it is idle or yields.
+    is_working: bool,
+    /// The effects of the latest entry so far, until they have been compared with the recorded ones.
     effects: Option<EffectDigest>,
+    /// The run as the latest entry left it, if the recorded run then started an `undo`.
+    before_undo: Option<Run>,
+    diverged_at: Option<usize>,
+    unused: Facts,
+    work_done: u64,
     yields: u32,
-    has_compensated: bool,
+    yields_ahead: u32,
 }
 
 impl Replay {
     /// A replay that stands before the first event.
     pub fn new(Journal { start, entries, status }: Journal) -> Self {
-        Self { run: start, entries, status, applied: 0, effects: None, yields: 0, has_compensated: false }
+        Self {
+            run: start,
+            entries,
+            status,
+            applied: 0,
+            is_working: false,
+            effects: None,
+            before_undo: None,
+            diverged_at: None,
+            unused: Facts::default(),
+            work_done: 0,
+            yields: 0,
+            yields_ahead: 0,
+        }
     }
 
     /// The run as it stands.
@@ -84,39 +109,103 @@ impl Replay {
         &self.run
     }
 
-    /// Does the next small piece, and checks it against the journal.
+    /// The number of the first event, from 1, after which this release did something other than what was recorded.
+    pub fn diverged_at(&self) -> Option<usize> {
+        self.diverged_at
+    }
+
+    /// How much the run has computed so far, in cost units.
+    pub fn work_done(&self) -> u64 {
+        self.work_done
+    }
+
+    /// Plays all that is left.
+    pub fn play(&mut self) -> Result<(), Unreplayable> {
+        while self.advance()? != Replayed::Ended {}
+        Ok(())
+    }
+
+    /// The run, ready to go on. It keeps the recorded results of any steps that it has not come to.
+    pub fn into_run(mut self) -> Run {
+        for (address, result) in self.unused.into_results() {
+            Arc::make_mut(&mut self.run.kept).insert(address, result);
+        }
+        self.run
+    }
+
+    /// Does the next small piece.
     pub fn advance(&mut self) -> Result<Replayed, Unreplayable> {
-        let Some(effects) = &mut self.effects else { return self.apply_next() };
-        match self.run.poll() {
-            Poll::Trace(trace) => return Ok(Replayed::Trace(trace)),
-            Poll::Effect(effect) => {
-                self.has_compensated |= matches!(&effect, Effect::StartTask(request) if request.is_undo);
-                effects.add(&effect);
-            }
-            rest @ (Poll::Yield | Poll::Idle) => {
-                if self.effects.take().map(EffectDigest::finish) != Some(self.entries[self.applied - 1].effects) {
-                    return Err(Unreplayable::Diverged(self.applied));
+        if self.is_working {
+            match self.run.poll() {
+                Poll::Trace(trace) => return Ok(Replayed::Trace(trace)),
+                Poll::Effect(effect) => {
+                    self.effects.iter_mut().for_each(|effects| effects.add(&effect));
+                    self.unused.note(&effect);
                 }
-                self.yields += u32::from(rest == Poll::Yield);
-                if self.yields > MAX_YIELDS {
-                    return Err(Unreplayable::TooLong);
-                }
+                Poll::Yield => self.pause(true)?,
+                Poll::Idle => self.pause(false)?,
             }
+        } else if self.unused.give_next(&mut self.run) {
+            self.is_working = true;
+        } else if self.applied < self.entries.len() {
+            self.apply_next()?;
+        } else {
+            // A stalled run is terminated without an event.
+            if self.run.status() != self.status && (self.status != Status::Terminated || self.run.has_ended()) {
+                self.diverge();
+            }
+            return Ok(Replayed::Ended);
         }
         Ok(Replayed::Working)
     }
 
-    fn apply_next(&mut self) -> Result<Replayed, Unreplayable> {
-        let Some(entry) = self.entries.get(self.applied) else {
-            // A stalled run is terminated without an event.
-            let agrees =
-                self.run.status() == self.status || (self.status == Status::Terminated && !self.run.has_ended());
-            return if agrees { Ok(Replayed::Ended) } else { Err(Unreplayable::Diverged(self.applied)) };
-        };
+    fn apply_next(&mut self) -> Result<(), Unreplayable> {
+        let entry = self.entries[self.applied].clone();
         self.applied += 1;
-        let diverged = Unreplayable::Diverged(self.applied);
-        self.run.apply(entry.at, Event::decode(&entry.event).map_err(|_| diverged)?).map_err(|_| diverged)?;
+        let event = Event::decode(&entry.event).map_err(|error| Unreplayable::Unreadable(self.applied, error))?;
+        if self.run.check(entry.at, &event).is_err() {
+            self.diverge();
+        }
+        if let Err(event) = self.run.apply_recorded(entry.at, event) {
+            self.unused.hold(*event);
+        }
+        self.before_undo = entry.effects.starts_undo.then(|| self.run.clone());
         self.effects = Some(EffectDigest::default());
-        Ok(Replayed::Working)
+        self.is_working = true;
+        self.yields_ahead = 0;
+        Ok(())
+    }
+
+    /// Deals with a run that has become idle or has yielded.
+    fn pause(&mut self, has_yielded: bool) -> Result<(), Unreplayable> {
+        if self.effects.take().is_some_and(|effects| effects.finish() != self.entries[self.applied - 1].effects) {
+            self.diverge();
+        }
+        self.work_done += self.run.work_done();
+        self.yields += u32::from(has_yielded);
+        if self.yields > MAX_YIELDS {
+            return Err(Unreplayable::TooLong);
+        }
+        let goes_forward = matches!(self.run.state.phase, Phase::Running | Phase::Completed(_));
+        if let Some(before) = self.before_undo.take().filter(|_| goes_forward) {
+            // Some of its steps have been undone, so it may not go on as though they had not.
+            self.run = before;
+            self.run.fail_as_recorded();
+        } else if has_yielded && self.diverged_at.is_some() && self.may_run_ahead() {
+            self.yields_ahead += 1;
+            let _always_taken = self.run.apply(self.run.now(), Event::Continue);
+        } else {
+            self.is_working = false;
+        }
+        Ok(())
+    }
+
+    fn may_run_ahead(&self) -> bool {
+        let next = self.entries.get(self.applied).map(|entry| Event::decode(&entry.event));
+        self.yields_ahead < MAX_YIELDS_AHEAD && next != Some(Ok(Event::Continue))
+    }
+
+    fn diverge(&mut self) {
+        self.diverged_at.get_or_insert(self.applied);
     }
 }

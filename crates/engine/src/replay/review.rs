@@ -8,7 +8,7 @@ use super::{Journal, Replay, Replayed, Unreplayable};
 use crate::run::kept::Notes;
 use crate::run::ledger::Bytes;
 use crate::run::state::{Inbox, State};
-use crate::{Address, Attempt, Delivery, Doubt, Event, Run, Status};
+use crate::{Address, Attempt, Delivery, Event, Run, Status, UnknownOutcome};
 
 /// A journal that has been replayed to its end. Nothing in it is redacted.
 #[derive(Clone, Debug)]
@@ -16,7 +16,7 @@ pub struct Review {
     journal: Journal,
     end: Run,
     notes: Notes,
-    has_compensated: bool,
+    diverged_at: Option<usize>,
 }
 
 /// A run that goes on from one that stopped.
@@ -25,7 +25,7 @@ pub struct Resumption {
     /// It has not started. Its origin is the first run's, so `run.run_id` stays what earlier steps saw.
     pub run: Run,
     /// The tasks that it tries again although they may have had their effect.
-    pub doubts: Vec<Doubt>,
+    pub unknown_outcomes: Vec<UnknownOutcome>,
 }
 
 /// Why a run cannot be resumed.
@@ -76,11 +76,27 @@ impl Review {
                 Err(fault) => return Some(Err(fault)),
             }
         }
-        let Replay { run: mut end, has_compensated, .. } = replay;
-        // Ending a copy brings what is still under way into the notes.
+        let Replay { run: mut end, diverged_at, unused, .. } = replay;
         let mut ended = Run { notes: end.notes.take(), ..end.clone() };
+        if journal.status == Status::Failed && !ended.has_ended() {
+            // Every attempt of a failed run was reported. Only this release would have started these.
+            Arc::make_mut(&mut ended.state).calls.clear();
+        }
+        // Ending a copy brings what is still under way into the notes.
         let _already_ended = ended.apply(end.now(), Event::Terminate(String::new()));
-        Some(Ok(Self { journal, end, notes: *ended.notes.unwrap_or_default(), has_compensated }))
+        let mut notes = *ended.notes.unwrap_or_default();
+        notes.kept.extend(unused.into_results());
+        Some(Ok(Self { journal, end, notes, diverged_at }))
+    }
+
+    /// A sentence for whoever reads the replay, if this release does something other than what was recorded.
+    pub fn divergence(&self) -> Option<String> {
+        self.diverged_at.map(|event| {
+            format!(
+                "Another release executed this run, and did something else from event {event} on. The results of tasks \
+                 and the signals are as recorded, and all else is as this release computes it."
+            )
+        })
     }
 
     /// What was replayed.
@@ -115,9 +131,9 @@ impl Review {
 
     /// The run that keeps all that this one recorded, and does again what stopped it.
     pub fn resume(self) -> Result<Resumption, Unresumable> {
-        let Self { journal, end, notes, has_compensated } = self;
+        let Self { journal, end, notes, .. } = self;
         Unresumable::check(journal.status)?;
-        if has_compensated {
+        if journal.entries.iter().any(|entry| entry.effects.starts_undo) {
             return Err(Unresumable::Compensated);
         }
         let failure = end.verdict().filter(|verdict| verdict.status == Status::Failed);
@@ -132,6 +148,6 @@ impl Review {
         state.held += Bytes::kept(bytes);
         state.inbox = Inbox { deliveries: notes.unread.into(), bytes };
         let run = Run { kept: Arc::new(notes.kept), ..Run::from_state(end.plan, state) };
-        Ok(Resumption { run, doubts: notes.doubts })
+        Ok(Resumption { run, unknown_outcomes: notes.unknown_outcomes.into_values().collect() })
     }
 }

@@ -129,13 +129,14 @@ impl Turn<'_> {
                 result.and_then(keepable)
             }
             // How long it ran is unknown, and downtime is never charged.
-            Attempted::Lost { repeatable } => Err(lost(repeatable)),
+            Attempted::Lost { repeatable } => Err(TaskError::lost(repeatable)),
         };
         self.note_attempt(&address, &call, &result);
-        let stopping = matches!(self.state.phase, Phase::Stopping(_));
+        if let (Err(error), Phase::Stopping(_)) = (&result, &self.state.phase) {
+            return self.report_cut_short(&address, error);
+        }
         let result = match result.map_err(|error| call.delay(&retry, error)) {
             Ok(outputs) => Ok(outputs),
-            Err(_) if stopping => return,
             Err(Err(error)) => Err(error),
             Err(Ok((delay, error))) => return self.postpone(address, call, delay, error),
         };
@@ -179,14 +180,5 @@ fn keepable(outputs: Map) -> Result<Map, TaskError> {
     match storable(Value::Map(outputs)) {
         Ok(value) => Ok(value.as_map().cloned().unwrap_or_default()),
         Err(cause) => Err(TaskError::new(ErrorKind::Expression, cause)),
-    }
-}
-
-fn lost(repeatable: bool) -> TaskError {
-    const LOST: &str = "the attempt was lost with the process that ran it";
-    if repeatable {
-        TaskError::new(ErrorKind::Upstream, LOST)
-    } else {
-        TaskError::new(ErrorKind::UpstreamUnknown, format!("{LOST}, so whether it took effect is unknown"))
     }
 }

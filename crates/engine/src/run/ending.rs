@@ -10,7 +10,7 @@ use super::failure::Failure;
 use super::ledger::{Bytes, MAX_STATE_BYTES};
 use super::state::{Call, Inbox, Outgoing, Phase, ROOT, Ready, Role, Stage, Undoing, Verdict};
 use crate::plan::Retry;
-use crate::{Address, Doubt, Status, StepIndex, Trace, TraceKind};
+use crate::{Address, SideEffect, Status, StepIndex, TaskError, Trace, TraceKind, UnknownOutcome};
 
 /// The time that all compensations have together when a run is stopped from outside.
 const STOPPED_UNDO_BUDGET: Duration = Duration::from_mins(2);
@@ -63,6 +63,17 @@ impl Turn<'_> {
     pub(super) fn stop(&mut self, verdict: Verdict) {
         self.withdraw_work();
         self.state.phase = Phase::Stopping(verdict);
+    }
+
+    /// Tells, in the outcome of a run that is stopping, of a task that was stopped and may have had its effect.
+    pub(super) fn report_cut_short(&mut self, address: &Address, error: &TaskError) {
+        let Phase::Stopping(verdict) = &mut self.state.phase else { return };
+        let effect = match error.side_effect {
+            SideEffect::NotApplied => return,
+            SideEffect::Applied => "after it had taken effect",
+            SideEffect::Unknown => "and whether it took effect is unknown",
+        };
+        let _infallible = write!(verdict.message, "; step {:?} was cut short, {effect}", address.as_str());
     }
 
     /// Moves a run that is stopping or compensating on, if it is not waiting for a task.
@@ -124,8 +135,10 @@ impl Turn<'_> {
             if reason.is_empty() { "STATUS_TERMINATED".into() } else { format!("STATUS_TERMINATED: {reason}") };
         self.withdraw_work();
         if let Some(notes) = self.notes {
-            let abandoned = self.state.calls.iter().map(|(address, call)| call.request(self.plan, address));
-            notes.doubts.extend(abandoned.map(|request| Doubt { request, is_reported: false }));
+            for (address, call) in &self.state.calls {
+                let outcome = UnknownOutcome { request: call.request(self.plan, address), is_reported: false };
+                notes.unknown_outcomes.entry(address.clone()).or_insert(outcome);
+            }
         }
         self.state.calls.clear();
         self.state.in_flight = 0;

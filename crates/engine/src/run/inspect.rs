@@ -49,6 +49,11 @@ impl Run {
         self.state.completed_steps
     }
 
+    /// How much it has computed since the latest event, in cost units.
+    pub fn work_done(&self) -> u64 {
+        self.state.worked
+    }
+
     /// About how many bytes its values take, with what is shared counted each time.
     pub fn size(&self) -> u64 {
         let outputs = self.outputs().map_or(0, |outputs| outputs.measure().bytes);

@@ -13,7 +13,7 @@ use super::failure::Failure;
 use super::kinds::Begun;
 use super::state::{ActiveId, Call, Outcome, Phase, Wait};
 use crate::plan::Work;
-use crate::{Address, Delivery, ErrorKind, Plan, StepIndex, TaskError, TaskRequest, TraceKind};
+use crate::{Address, Delivery, ErrorKind, Plan, SideEffect, StepIndex, TaskError, TaskRequest, TraceKind};
 
 /// What became of one task or wait.
 #[derive(Clone, Debug)]
@@ -43,7 +43,7 @@ pub struct Attempt {
 
 /// A task that is to be tried again, and may have had its effect already.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Doubt {
+pub struct UnknownOutcome {
     /// Its last attempt.
     pub request: TaskRequest,
     /// Whether the task itself said so. Otherwise it matters only if the task is not safe to repeat.
@@ -55,7 +55,7 @@ pub(crate) struct Notes {
     pub(crate) kept: Keeping,
     /// The tasks and waits whose failure nothing tolerates, which a resumed run does again.
     pub(crate) fatal: BTreeSet<Address>,
-    pub(crate) doubts: Vec<Doubt>,
+    pub(crate) unknown_outcomes: BTreeMap<Address, UnknownOutcome>,
     pub(crate) attempts: Vec<Attempt>,
     /// Each signal that a gate took, in the order of their taking.
     pub(crate) answers: Vec<(Address, Delivery)>,
@@ -106,11 +106,15 @@ impl Turn<'_> {
         let request = call.request(self.plan, address);
         let (address, task) = (address.clone(), request.task.clone());
         notes.attempts.push(Attempt { address, step: call.step, task, result: result.clone() });
-        let Err(error) = result else { return };
+        let Err(error) = result else {
+            notes.unknown_outcomes.remove(&request.address);
+            return;
+        };
         let is_retried_on_resume =
             matches!(self.state.phase, Phase::Stopping(_)) || !is_tolerated(self.plan, call.step, &error.kind);
-        if is_retried_on_resume && may_have_acted(&request.task, error) {
-            notes.doubts.push(Doubt { request, is_reported: error.kind == ErrorKind::UpstreamUnknown });
+        if is_retried_on_resume && error.side_effect != SideEffect::NotApplied {
+            let is_reported = error.kind == ErrorKind::UpstreamUnknown;
+            notes.unknown_outcomes.insert(request.address.clone(), UnknownOutcome { request, is_reported });
         }
     }
 
@@ -147,25 +151,6 @@ impl Turn<'_> {
             let is_gate = matches!(self.plan[self.state.actives[*owner].step].work, Work::Gate(_));
             notes.kept.extend(deadline.filter(|_| !is_gate).map(|due| (address.clone(), Kept::Asleep(due))));
         }
-    }
-}
-
-/// Whether the outcome is unknown, or a result came back and could not be used.
-fn may_have_acted(task: &str, error: &TaskError) -> bool {
-    match error.kind {
-        ErrorKind::UpstreamUnknown | ErrorKind::Expression | ErrorKind::LimitExceeded => true,
-        ErrorKind::InvalidInput | ErrorKind::PolicyDenied if task == "http" => was_accepted(&error.cause),
-        _ => false,
-    }
-}
-
-/// Whether a request that failed for this cause had been answered, and not with an error. `http` gives such failures
-/// the same kinds as a refusal, and a journal holds nothing else to tell them apart by.
-fn was_accepted(cause: &str) -> bool {
-    let statuses = [" returned status ", " (status "].into_iter().filter_map(|lead| Some((cause.find(lead)?, lead)));
-    match statuses.min() {
-        Some((at, lead)) => !cause[at + lead.len()..].starts_with(['4', '5']),
-        None => ["expect must evaluate", "outputs must evaluate", " (redirect: "].iter().any(|it| cause.contains(it)),
     }
 }
 

@@ -25,7 +25,7 @@ use flowstate_cel::Timestamp;
 
 pub use self::attempts::MAX_IN_FLIGHT;
 pub use self::inspect::Frame;
-pub use self::kept::{Attempt, Doubt};
+pub use self::kept::{Attempt, UnknownOutcome};
 use self::kept::{Keeping, Notes};
 pub use self::ledger::MAX_STATE_BYTES;
 pub use self::response::Disclosure;
@@ -33,13 +33,10 @@ pub use self::scope::StepScope;
 pub use self::state::Verdict;
 use self::state::{Outgoing, Phase, Stage, State};
 use self::turn::Turn;
-use crate::{Address, Delivery, Effect, Event, Plan, Poll, Redactor, Rejection, Trace};
+use crate::{Address, Delivery, Effect, Event, Plan, Poll, Redactor, Rejection, Status, Trace};
 
 /// How much work, in cost units, a run does before it yields: some thousands of simple steps.
-/// Where a run yields decides what a later event finds, so journals depend on this number.
 const SLICE: u64 = 100_000;
-/// The same for the `must`s of calls. They count apart, as stored journals hold slices in which they count for nothing.
-const MUST_SLICE: u64 = 20_000_000;
 
 /// One run of a workflow.
 ///
@@ -56,26 +53,57 @@ pub struct Run {
     pub(crate) kept: Arc<Keeping>,
     pub(crate) traces: Option<VecDeque<Trace>>,
     pub(crate) notes: Option<Box<Notes>>,
-    /// What `must`s have cost since the latest event. A run at rest has no more use for it, so no snapshot holds it.
-    pub(crate) must_cost: u64,
     pub(crate) redactor: OnceLock<Arc<Redactor>>,
 }
 
 impl Run {
     pub(crate) fn from_state(plan: Arc<Plan>, state: State) -> Self {
         let (kept, redactor) = Default::default();
-        Self { plan, state: Arc::new(state), kept, traces: None, notes: None, must_cost: 0, redactor }
+        Self { plan, state: Arc::new(state), kept, traces: None, notes: None, redactor }
     }
 
     /// Tells the run that `event` happened at `now`. Time never goes back: an earlier `now` counts as the latest.
     pub fn apply(&mut self, now: Timestamp, event: Event) -> Result<(), Rejection> {
         self.check(now, &event)?;
-        self.must_cost = 0;
+        self.apply_unchecked(now, event);
+        Ok(())
+    }
+
+    /// Applies an event from a journal, or gives it back if the run has no use for it yet.
+    ///
+    /// It is a fact, so this release's idea of the attempt's number, the timer's length or the signal's policy is no bar.
+    pub(crate) fn apply_recorded(&mut self, now: Timestamp, mut event: Event) -> Result<(), Box<Event>> {
+        if let Event::TaskFinished { address, attempt, .. } | Event::TaskLost { address, attempt, .. } = &mut event
+            && let Some(call) = self.state.calls.get(address)
+        {
+            *attempt = call.attempt;
+        }
+        if let Event::Signal(delivery) = event {
+            event = Event::Accepted { delivery, gate: None };
+        }
+        if self.check(Timestamp::MAX, &event).is_err() {
+            return Err(event.into());
+        }
+        self.apply_unchecked(now, event);
+        Ok(())
+    }
+
+    /// Fails a run that began to compensate under an earlier release, for a cause that this one does not find.
+    pub(crate) fn fail_as_recorded(&mut self) {
+        let mut turn = self.turn();
+        // The recorded run had no task in flight, or it would not have begun to compensate.
+        turn.state.calls.clear();
+        turn.state.in_flight = 0;
+        let message = "the run failed under an earlier release, which began to compensate; see its timeline";
+        turn.stop(Verdict::imposed(Status::Failed, message));
+        turn.conclude();
+    }
+
+    fn apply_unchecked(&mut self, now: Timestamp, event: Event) {
         let turn = self.turn();
         turn.state.now = turn.state.now.max(now);
         turn.state.worked = 0;
         turn.apply(event);
-        Ok(())
     }
 
     /// Says whether [`apply`](Self::apply) would take `event`, and changes nothing.
@@ -155,8 +183,7 @@ impl Run {
     }
 
     fn turn(&mut self) -> Turn<'_> {
-        let Self { plan, state, kept, traces, notes, must_cost, .. } = self;
-        let (cost, must_cost) = (Cell::new(0), Cell::from_mut(must_cost));
-        Turn { plan, state: Arc::make_mut(state), kept, traces, notes, cost, loose: Cell::new(0), must_cost }
+        let Self { plan, state, kept, traces, notes, .. } = self;
+        Turn { plan, state: Arc::make_mut(state), kept, traces, notes, cost: Cell::new(0), loose: Cell::new(0) }
     }
 }

@@ -9,7 +9,6 @@ use flowstate_cel::format_duration;
 use super::attempts::Attempted;
 use super::kept::{Keeping, Notes};
 use super::state::{ActiveId, BlockId, Phase, Ready, State, Verdict};
-use super::{MUST_SLICE, SLICE};
 use crate::{ErrorKind, Event, Plan, Status, StepIndex, Trace, TraceKind};
 
 /// What a turn costs beside its expressions.
@@ -26,7 +25,6 @@ pub(super) struct Turn<'a> {
     pub(super) cost: Cell<u64>,
     /// The weight of the values that it made, and of the blocks and steps that it ended, which nothing holds yet.
     pub(super) loose: Cell<u64>,
-    pub(super) must_cost: &'a Cell<u64>,
 }
 
 impl Turn<'_> {
@@ -67,7 +65,7 @@ impl Turn<'_> {
         self.conclude();
     }
 
-    fn conclude(mut self) {
+    pub(super) fn conclude(mut self) {
         if matches!(self.state.phase, Phase::Running)
             && let Err(failure) = self.check_size()
         {
@@ -81,9 +79,6 @@ impl Turn<'_> {
         self.wind_down();
         self.dispatch();
         self.state.worked = self.state.worked.saturating_add(TURN_COST + self.cost.get());
-        if self.must_cost.get() >= MUST_SLICE {
-            self.state.worked = self.state.worked.max(SLICE);
-        }
     }
 
     pub(super) fn trace(&mut self, block: BlockId, step: StepIndex, kind: impl FnOnce() -> TraceKind) {

@@ -1,8 +1,8 @@
-//! What a journal keeps of a run: each event, and a digest of the effects that followed it.
+//! What a journal keeps of a run: each event, and a summary of the effects that followed it.
 
 use super::SnapshotError;
-use super::wire::{Reader, Wire, Writer, encoded};
-use crate::{Effect, Event, Input};
+use super::wire::{Wire, Writer, decoded, encoded};
+use crate::{Effect, Event, Input, Timer, TimerKind};
 
 impl Event {
     /// The event as bytes.
@@ -12,20 +12,33 @@ impl Event {
 
     /// The event that [`encode`](Self::encode) wrote.
     pub fn decode(bytes: &[u8]) -> Result<Self, SnapshotError> {
-        Ok(Reader::new(bytes)?.whole()?)
+        decoded(bytes)
     }
 }
 
-/// Sums up some effects, so that a replay can tell whether it gave the same ones.
+/// What a journal records of the effects that followed one event.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Effects {
+    /// Tells a replay whether it gave the same effects.
+    pub checksum: u32,
+    /// Whether one of them was the first attempt of an `undo`.
+    pub starts_undo: bool,
+}
+
+/// Gathers effects into [`Effects`].
 #[derive(Clone, Debug, Default)]
-pub struct EffectDigest(crc32fast::Hasher);
+pub struct EffectDigest {
+    checksum: crc32fast::Hasher,
+    starts_undo: bool,
+}
 
 impl EffectDigest {
-    /// Adds the next effect.
+    /// Adds the next effect. Stored checksums depend on these bytes, so they use no layout that can grow.
     pub fn add(&mut self, effect: &Effect) {
-        let (mut out, mut bytes) = (Writer::default(), Vec::new());
+        let mut out = Writer::default();
         match effect {
             Effect::StartTask(request) => {
+                self.starts_undo |= request.is_undo && request.attempt == 1;
                 (0_u32, request.address.clone()).put(&mut out);
                 (request.attempt, request.task.clone()).put(&mut out);
                 for input in request.inputs.values() {
@@ -36,17 +49,26 @@ impl EffectDigest {
                 }
             }
             Effect::CancelTask(address) => (1_u32, address.clone()).put(&mut out),
-            Effect::SetTimer(timer) => (2_u32, timer.clone()).put(&mut out),
+            Effect::SetTimer(Timer { address, due, kind }) => {
+                let kind: u32 = match kind {
+                    TimerKind::Sleep => 0,
+                    TimerKind::Gate => 1,
+                    TimerKind::Retry => 2,
+                };
+                (2_u32, address.clone()).put(&mut out);
+                (*due, kind).put(&mut out);
+            }
             Effect::CancelTimer(address) => (3_u32, address.clone()).put(&mut out),
             Effect::GateOpened(address) => (4_u32, address.clone()).put(&mut out),
             Effect::Finished => 5_u32.put(&mut out),
         }
+        let mut bytes = Vec::new();
         out.finish(&mut bytes);
-        self.0.update(&bytes);
+        self.checksum.update(&bytes);
     }
 
-    /// The digest.
-    pub fn finish(self) -> u32 {
-        self.0.finalize()
+    /// The summary.
+    pub fn finish(self) -> Effects {
+        Effects { checksum: self.checksum.finalize(), starts_undo: self.starts_undo }
     }
 }

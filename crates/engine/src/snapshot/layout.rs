@@ -1,8 +1,11 @@
-//! The layout of a stored run and its events. Stored runs must keep opening: change nothing here without a new format version.
+//! The layout of a stored run and its events.
+//!
+//! Stored runs must keep opening, so never change or reuse a tag. To add a field, give it the next tag and a type that
+//! has an empty value (an `Option`, a `bool`, a number, a text or a collection), which is what stored runs then read as.
 
 use flowstate_cel::Map;
 
-use super::wire::{Malformed, Reader, Wire, Writer, wire_enum, wire_struct};
+use super::wire::{Reader, Result, Wire, Writer, wire_enum, wire_struct};
 use crate::plan::ListIndex;
 use crate::run::failure::Failure;
 use crate::run::kept::Kept;
@@ -14,88 +17,90 @@ use crate::run::state::{
 use crate::run::table::{Id, Table};
 use crate::signal::{Policy, Rule};
 use crate::{
-    Address, Delivery, ErrorKind, Event, Identity, Origin, Sender, Status, StepIndex, TaskError, Timer, TimerKind,
-    Trigger, Verdict,
+    Address, Delivery, ErrorKind, Event, Identity, Origin, Sender, SideEffect, Status, StepIndex, TaskError, Timer,
+    TimerKind, Trigger, Verdict,
 };
 
 wire_struct! {
     State {
-        origin, policies, phase, started_at, now, blocks, actives, ready, worked, calls, queue, in_flight, waits,
-        inbox, undo, sensitive, completed_steps, held, outbox
+        1 origin, 2 policies, 3 phase, 4 started_at, 5 now, 6 blocks, 7 actives, 8 ready, 9 worked, 10 calls, 11 queue,
+        12 in_flight, 13 waits, 14 inbox, 15 undo, 16 sensitive, 17 completed_steps, 18 held, 19 outbox,
     }
-    Origin { workflow_id, run_id, local, identity, starter, trigger }
-    Identity { subject, issuer, namespace, deployment, claims }
-    Trigger { kind, name, principal, delivery_id }
-    Policy { allow, distinct_from_starter }
-    Rule { subject, namespace, claims }
-    Verdict { status, message, kind, address }
-    Undoing { verdict, reported, spent }
-    Table<Block> { rows, next }
-    Table<Active> { rows, next }
-    Block { parent, list, role, next, records, launched, joining, failure, lasting, held }
-    Record { step, order, failed, outputs }
-    Launched { step, outcome }
-    Outcome { outputs, failure }
-    Failure { kind, path, task, cause, address }
-    Active { block, step, horizon, vars, progress, held }
-    Fan { opened, open, scheduled, failure }
-    Results { entries, bytes, dropped }
-    Arguments { inputs, captured }
-    Call { owner, step, arguments, attempt, budget, spent, stage, last_failure }
-    Wait { owner, deadline, prompt }
-    Inbox { deliveries, bytes }
-    Delivery { name, payload, sender }
-    Sender { identity, accepted_at, local }
-    Compensation { address, step, arguments }
-    Timer { address, due, kind }
-    Bytes { kept, working }
+    Origin { 1 workflow_id, 2 run_id, 3 local, 4 identity, 5 starter, 6 trigger }
+    Identity { 1 subject, 2 issuer, 3 namespace, 4 deployment, 5 claims }
+    Trigger { 1 kind, 2 name, 3 principal, 4 delivery_id }
+    Policy { 1 allow, 2 distinct_from_starter }
+    Rule { 1 subject, 2 namespace, 3 claims }
+    Verdict { 1 status, 2 message, 3 kind, 4 address }
+    Undoing { 1 verdict, 2 reported, 3 spent }
+    Table<Block> { 1 rows, 2 next }
+    Table<Active> { 1 rows, 2 next }
+    Block { 1 parent, 2 list, 3 role, 4 next, 5 records, 6 launched, 7 joining, 8 failure, 9 lasting, 10 held }
+    Record { 1 step, 2 order, 3 failed, 4 outputs }
+    Launched { 1 step, 2 outcome }
+    Outcome { 1 outputs, 2 failure }
+    Failure { 1 kind, 2 path, 3 task, 4 cause, 5 address }
+    Active { 1 block, 2 step, 3 horizon, 4 vars, 5 progress, 6 held }
+    Fan { 1 opened, 2 open, 3 scheduled, 4 failure }
+    Results { 1 entries, 2 bytes, 3 dropped }
+    Arguments { 1 inputs, 2 captured }
+    Call { 1 owner, 2 step, 3 arguments, 4 attempt, 5 budget, 6 spent, 7 stage, 8 last_failure }
+    Wait { 1 owner, 2 deadline, 3 prompt }
+    Inbox { 1 deliveries, 2 bytes }
+    Delivery { 1 name, 2 payload, 3 sender }
+    Sender { 1 identity, 2 accepted_at, 3 local }
+    Compensation { 1 address, 2 step, 3 arguments }
+    Timer { 1 address, 2 due, 3 kind }
+    TaskError { 1 kind, 2 cause, 3 retry_after, 4 side_effect, 5 timed_out }
+    Bytes { 1 kept, 2 working }
 }
 
 wire_enum! {
     Phase {
         0 => New,
         1 => Running,
-        2 => Stopping(verdict),
-        3 => Undoing(undoing),
-        4 => Completed(outputs),
-        5 => Unsuccessful(verdict),
+        2 => Stopping(1 verdict),
+        3 => Undoing(1 undoing),
+        4 => Completed(1 outputs),
+        5 => Unsuccessful(1 verdict),
     }
     Status { 0 => Running, 1 => Completed, 2 => Failed, 3 => Canceled, 4 => Terminated, 5 => TimedOut }
-    Ready { 0 => Block(id), 1 => Active(id) }
-    Role { 0 => Workflow { inputs, vars }, 1 => Iteration { index, binding }, 2 => Branch(index), 3 => Arm(case) }
+    Ready { 0 => Block(1 id), 1 => Active(1 id) }
+    Role { 0 => Workflow { 1 inputs, 2 vars }, 1 => Iteration { 1 index, 2 binding }, 2 => Branch(1 index), 3 => Arm(1 case) }
     Progress {
         0 => Entering,
         1 => Parked,
-        2 => Switch(outputs),
-        3 => ForEach { fan, items, results },
-        4 => Loop(results),
-        5 => Parallel { fan, branches },
+        2 => Switch(1 outputs),
+        3 => ForEach { 1 fan, 2 items, 3 results },
+        4 => Loop(1 results),
+        5 => Parallel { 1 fan, 2 branches },
     }
-    Stage { 0 => Queued, 1 => InFlight, 2 => DelayedUntil(moment) }
+    Stage { 0 => Queued, 1 => InFlight, 2 => DelayedUntil(1 moment) }
     Outgoing {
-        0 => StartTask(address),
-        1 => CancelTask(address),
-        2 => SetTimer(timer),
-        3 => CancelTimer(address),
-        4 => GateOpened(address),
+        0 => StartTask(1 address),
+        1 => CancelTask(1 address),
+        2 => SetTimer(1 timer),
+        3 => CancelTimer(1 address),
+        4 => GateOpened(1 address),
         5 => Finished,
     }
     Event {
         0 => Started,
         1 => Continue,
-        2 => TaskFinished { address, attempt, took, result },
-        3 => TaskLost { address, attempt, repeatable },
-        4 => TimerFired(address),
-        5 => Signal(delivery),
-        6 => Accepted { delivery, gate },
+        2 => TaskFinished { 1 address, 2 attempt, 3 took, 4 result },
+        3 => TaskLost { 1 address, 2 attempt, 3 repeatable },
+        4 => TimerFired(1 address),
+        5 => Signal(1 delivery),
+        6 => Accepted { 1 delivery, 2 gate },
         7 => Cancel,
-        8 => TimeOut(limit),
-        9 => Terminate(reason),
-        10 => Outgrown(message),
+        8 => TimeOut(1 limit),
+        9 => Terminate(1 reason),
+        10 => Outgrown(1 message),
     }
-    Result<Map, TaskError> { 0 => Ok(outputs), 1 => Err(error) }
-    Kept { 0 => Task(result), 1 => Wait(outcome, delivery), 2 => Asleep(deadline) }
+    Result<Map, TaskError> { 0 => Ok(1 outputs), 1 => Err(1 error) }
+    Kept { 0 => Task(1 result), 1 => Wait(1 outcome, 2 delivery), 2 => Asleep(1 deadline) }
     TimerKind { 0 => Sleep, 1 => Gate, 2 => Retry }
+    SideEffect { 0 => NotApplied, 1 => Applied, 2 => Unknown }
 }
 
 /// Stores a type as the one that it wraps.
@@ -107,7 +112,7 @@ macro_rules! wire_wrapper {
                 $inner.put(out);
             }
 
-            fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
+            fn get(input: &mut Reader<'_>) -> Result<Self> {
                 Wire::get(input).map($wrap)
             }
         }
@@ -122,15 +127,4 @@ wire_wrapper! {
     Id<Active>: |id| id.0, Id::new;
     Address: |address| address.0, Address;
     ErrorKind: |kind| kind.to_string(), |name: String| name.as_str().into();
-}
-
-impl Wire for TaskError {
-    fn put(&self, out: &mut Writer) {
-        (self.kind.clone(), (self.cause.clone(), self.retry_after)).put(out);
-    }
-
-    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
-        let (kind, (cause, retry_after)): (ErrorKind, (String, _)) = Wire::get(input)?;
-        Ok(Self { retry_after, ..Self::new(kind, cause) })
-    }
 }

@@ -2,10 +2,8 @@
 //!
 //! A snapshot is the magic, the format version, a checksum of the plan's shape, the values, the state, and a
 //! checksum of all that. It does not hold the workflow.
-//!
-//! Version 2 has, after the state, the results that a resumed run has yet to come to. A run with none is written as
-//! version 1, which every release that shares its store can read.
 
+pub mod format1;
 mod journal;
 mod layout;
 mod plain;
@@ -15,21 +13,20 @@ mod wire;
 
 use std::sync::Arc;
 
-pub use self::journal::EffectDigest;
-use self::wire::{Malformed, Reader, Wire, Writer};
-use crate::run::kept::Keeping;
+pub use self::journal::{EffectDigest, Effects};
+use self::wire::{Reader, Result, Writer};
 use crate::{Plan, Run};
 
 const MAGIC: &[u8; 4] = b"FSRN";
-const VERSION: u8 = 2;
-const VERSION_WITHOUT_KEPT: u8 = 1;
+/// The version of snapshots, events and task requests. A new field needs no new version.
+const VERSION: u8 = 3;
 
-/// Why a snapshot could not be restored.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+/// Why a snapshot, an event or a task request could not be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SnapshotError {
-    /// A later release wrote it.
-    #[error("the run's snapshot has format {0}, and this release reads up to {VERSION}; upgrade `flow`")]
-    Newer(u8),
+    /// It has a version, a field or a variant that this release does not know.
+    #[error("a later release wrote the run's state; upgrade")]
+    Newer,
     /// It belongs to a workflow with other steps.
     #[error("the run's snapshot was taken of another workflow")]
     OtherWorkflow,
@@ -38,43 +35,60 @@ pub enum SnapshotError {
     Damaged,
 }
 
-impl From<Malformed> for SnapshotError {
-    fn from(_: Malformed) -> Self {
-        Self::Damaged
+/// A snapshot without its magic and its checksum.
+struct Envelope<'a> {
+    version: u8,
+    plan_shape: u32,
+    contents: &'a [u8],
+}
+
+impl<'a> Envelope<'a> {
+    fn open(snapshot: &'a [u8]) -> Result<Self> {
+        use SnapshotError::Damaged;
+        let (checked, checksum) = snapshot.split_last_chunk().ok_or(Damaged)?;
+        let (&version, rest) = checked.strip_prefix(MAGIC).and_then(<[u8]>::split_first).ok_or(Damaged)?;
+        if version > VERSION {
+            return Err(SnapshotError::Newer);
+        }
+        let (shape, contents) = rest.split_first_chunk().ok_or(Damaged)?;
+        if crc32fast::hash(checked) != u32::from_le_bytes(*checksum) {
+            return Err(Damaged);
+        }
+        Ok(Self { version, plan_shape: u32::from_le_bytes(*shape), contents })
+    }
+
+    fn seal(plan_shape: u32, write_contents: impl FnOnce(&mut Vec<u8>)) -> Vec<u8> {
+        let mut bytes = [&MAGIC[..], &[VERSION], &plan_shape.to_le_bytes()].concat();
+        write_contents(&mut bytes);
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        bytes
     }
 }
 
 impl Run {
     /// The whole run as bytes, effects not yet polled included. Equal runs give equal bytes.
     pub fn snapshot(&self) -> Vec<u8> {
-        let version = if self.kept.is_empty() { VERSION_WITHOUT_KEPT } else { VERSION };
-        let mut bytes = [&MAGIC[..], &[version], &self.plan.shape.to_le_bytes()].concat();
         let mut writer = Writer::default();
-        self.state.put(&mut writer);
-        if version == VERSION {
-            self.kept.put(&mut writer);
-        }
-        writer.finish(&mut bytes);
-        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-        bytes
+        writer.field(1, &*self.state);
+        writer.field(2, &*self.kept);
+        writer.end_fields();
+        Envelope::seal(self.plan.shape, |bytes| writer.finish(bytes))
     }
 
     /// The run that wrote `snapshot`, given the plan of the same workflow.
-    pub fn restore(plan: Arc<Plan>, snapshot: &[u8]) -> Result<Self, SnapshotError> {
-        let (checked, checksum) = snapshot.split_last_chunk().ok_or(Malformed)?;
-        let (&version, rest) = checked.strip_prefix(MAGIC).and_then(<[u8]>::split_first).ok_or(Malformed)?;
-        if version > VERSION {
-            return Err(SnapshotError::Newer(version));
-        }
-        let (shape, rest) = rest.split_first_chunk().ok_or(Malformed)?;
-        if crc32fast::hash(checked) != u32::from_le_bytes(*checksum) {
+    pub fn restore(plan: Arc<Plan>, snapshot: &[u8]) -> Result<Self> {
+        let envelope = Envelope::open(snapshot)?;
+        if envelope.version != VERSION {
             return Err(SnapshotError::Damaged);
         }
-        if u32::from_le_bytes(*shape) != plan.shape {
+        if envelope.plan_shape != plan.shape {
             return Err(SnapshotError::OtherWorkflow);
         }
-        let reader = Reader::new(rest)?;
-        let (state, kept) = if version == VERSION { reader.whole()? } else { (reader.whole()?, Keeping::new()) };
+        let mut reader = Reader::new(envelope.contents)?;
+        let state = reader.field(1)?;
+        let kept = reader.field(2)?;
+        reader.end_fields()?;
+        reader.finish()?;
         if !verify::is_coherent(&plan, &state) {
             return Err(SnapshotError::Damaged);
         }

@@ -6,7 +6,22 @@ use std::time::Duration;
 
 use flowstate_cel::{Key, List, Map, Timestamp, Value};
 
-use super::wire::{Malformed, Reader, Wire, Writer};
+use super::SnapshotError::Damaged;
+use super::wire::{Reader, Result, Wire, Writer};
+
+/// Lets a field of the type be left out when it has its default value.
+macro_rules! empty_by_default {
+    (|$this:ident| $is_default:expr) => {
+        fn empty() -> Option<Self> {
+            Some(Self::default())
+        }
+
+        fn is_empty(&self) -> bool {
+            let $this = self;
+            $is_default
+        }
+    };
+}
 
 /// Stores a type as the value that wraps it.
 macro_rules! wire_as_value {
@@ -16,9 +31,11 @@ macro_rules! wire_as_value {
                 Value::$variant(self.clone()).put(out);
             }
 
-            fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
-                if let Value::$variant(inner) = Value::get(input)? { Ok(inner) } else { Err(Malformed) }
+            fn get(input: &mut Reader<'_>) -> Result<Self> {
+                if let Value::$variant(inner) = Value::get(input)? { Ok(inner) } else { Err(Damaged) }
             }
+
+            empty_by_default!(|value| *value == Self::default());
         }
     )*};
 }
@@ -30,13 +47,13 @@ impl Wire for Key {
         self.to_value().put(out);
     }
 
-    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
+    fn get(input: &mut Reader<'_>) -> Result<Self> {
         match Value::get(input)? {
             Value::Bool(key) => Ok(Self::Bool(key)),
             Value::Int(key) => Ok(Self::Int(key)),
             Value::Uint(key) => Ok(Self::Uint(key)),
             Value::String(key) => Ok(Self::String(key)),
-            _ => Err(Malformed),
+            _ => Err(Damaged),
         }
     }
 }
@@ -50,10 +67,12 @@ macro_rules! wire_as_varint {
                 out.varint($put);
             }
 
-            fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
+            fn get(input: &mut Reader<'_>) -> Result<Self> {
                 let $number = input.varint()?;
-                $get.ok_or(Malformed)
+                $get.ok_or(Damaged)
             }
+
+            empty_by_default!(|number| *number == Self::default());
         }
     )*};
 }
@@ -72,8 +91,8 @@ impl Wire for Timestamp {
         self.unix_nanos().put(out);
     }
 
-    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
-        Self::from_unix_nanos(Wire::get(input)?).ok_or(Malformed)
+    fn get(input: &mut Reader<'_>) -> Result<Self> {
+        Self::from_unix_nanos(Wire::get(input)?).ok_or(Damaged)
     }
 }
 
@@ -82,9 +101,11 @@ impl Wire for String {
         out.bytes(self.as_bytes());
     }
 
-    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
+    fn get(input: &mut Reader<'_>) -> Result<Self> {
         input.text().map(str::to_owned)
     }
+
+    empty_by_default!(|text| String::is_empty(text));
 }
 
 impl<T: Wire> Wire for Option<T> {
@@ -93,9 +114,11 @@ impl<T: Wire> Wire for Option<T> {
         self.iter().for_each(|inner| inner.put(out));
     }
 
-    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
+    fn get(input: &mut Reader<'_>) -> Result<Self> {
         bool::get(input)?.then(|| T::get(input)).transpose()
     }
+
+    empty_by_default!(|option| option.is_none());
 }
 
 impl<A: Wire, B: Wire> Wire for (A, B) {
@@ -104,7 +127,7 @@ impl<A: Wire, B: Wire> Wire for (A, B) {
         self.1.put(out);
     }
 
-    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
+    fn get(input: &mut Reader<'_>) -> Result<Self> {
         Ok((A::get(input)?, B::get(input)?))
     }
 }
@@ -114,9 +137,11 @@ impl<T: Wire> Wire for Vec<T> {
         out.sequence(self.len(), self, Wire::put);
     }
 
-    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
+    fn get(input: &mut Reader<'_>) -> Result<Self> {
         input.sequence()
     }
+
+    empty_by_default!(|items| Vec::is_empty(items));
 }
 
 impl<T: Wire> Wire for VecDeque<T> {
@@ -124,9 +149,11 @@ impl<T: Wire> Wire for VecDeque<T> {
         out.sequence(self.len(), self, Wire::put);
     }
 
-    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
+    fn get(input: &mut Reader<'_>) -> Result<Self> {
         input.sequence()
     }
+
+    empty_by_default!(|items| VecDeque::is_empty(items));
 }
 
 impl<K: Wire + Ord, V: Wire> Wire for BTreeMap<K, V> {
@@ -137,7 +164,9 @@ impl<K: Wire + Ord, V: Wire> Wire for BTreeMap<K, V> {
         });
     }
 
-    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
+    fn get(input: &mut Reader<'_>) -> Result<Self> {
         input.sequence::<(K, V), _>()
     }
+
+    empty_by_default!(|entries| BTreeMap::is_empty(entries));
 }

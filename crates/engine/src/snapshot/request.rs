@@ -5,8 +5,8 @@ use std::sync::Arc;
 use flowstate_api::buffa::Message;
 use flowstate_api::{expr, pb, wire};
 
-use super::SnapshotError;
-use super::wire::{Malformed, Reader, Wire, Writer, encoded, wire_enum, wire_struct};
+use super::SnapshotError::{self, Damaged};
+use super::wire::{Reader, Result, Wire, Writer, decoded, encoded, wire_enum, wire_struct};
 use crate::{Expression, Input, SecretRef, TaskRequest};
 
 impl TaskRequest {
@@ -17,17 +17,25 @@ impl TaskRequest {
 
     /// The request that [`encode`](Self::encode) wrote.
     pub fn decode(bytes: &[u8]) -> Result<Self, SnapshotError> {
-        Ok(Reader::new(bytes)?.whole()?)
+        decoded(bytes)
     }
 }
 
 wire_struct! {
-    TaskRequest { address, step, is_undo, in_callee, task, plugin, attempt, inputs, scope, timeout }
-    SecretRef { scheme, name }
+    TaskRequest {
+        1 address, 2 step, 3 is_undo, 4 in_callee, 5 task, 6 plugin, 7 attempt, 8 inputs, 9 scope, 10 timeout,
+    }
+    SecretRef { 1 scheme, 2 name }
 }
 
 wire_enum! {
-    Input { 0 => Value(value), 1 => Secret(secret), 2 => Deferred(expression), 3 => List(items), 4 => Map(entries) }
+    Input {
+        0 => Value(1 value),
+        1 => Secret(1 secret),
+        2 => Deferred(1 expression),
+        3 => List(1 items),
+        4 => Map(1 entries),
+    }
 }
 
 impl Wire for Arc<pb::ResolvedPlugin> {
@@ -35,8 +43,8 @@ impl Wire for Arc<pb::ResolvedPlugin> {
         out.bytes(&self.encode_to_vec());
     }
 
-    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
-        wire::decode(input.bytes()?).map(Arc::new).or(Err(Malformed))
+    fn get(input: &mut Reader<'_>) -> Result<Self> {
+        wire::decode(input.bytes()?).map(Arc::new).or(Err(Damaged))
     }
 }
 
@@ -45,8 +53,8 @@ impl Wire for Arc<Expression> {
         out.bytes(&expr::to_pb(self.ast()).encode_to_vec());
     }
 
-    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
-        let ast = expr::from_pb(&wire::decode(input.bytes()?).or(Err(Malformed))?).or(Err(Malformed))?;
-        Expression::new(ast).map(Arc::new).or(Err(Malformed))
+    fn get(input: &mut Reader<'_>) -> Result<Self> {
+        let ast = expr::from_pb(&wire::decode(input.bytes()?).or(Err(Damaged))?).or(Err(Damaged))?;
+        Expression::new(ast).map(Arc::new).or(Err(Damaged))
     }
 }

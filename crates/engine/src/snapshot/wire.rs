@@ -1,4 +1,8 @@
-//! The bytes of a snapshot: varints, and a table that holds each value once.
+//! The stored encoding: varints, tagged fields, and a table that holds each value once.
+//!
+//! A struct is its fields in the order of their tags, each after its tag, and then a zero. An enum is the number of its
+//! variant, and then that variant's fields as a struct. An empty field is left out, and a missing one reads as empty.
+//! A tag that the reader does not know is an error, since skipping it would lose part of a run.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -6,9 +10,10 @@ use std::sync::Arc;
 use flowstate_api::wire::MAX_MESSAGE_DEPTH;
 use flowstate_cel::{Key, Value};
 
-/// The bytes do not hold what they should.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Malformed;
+use super::SnapshotError::{self, Damaged, Newer};
+use super::VERSION;
+
+pub(super) type Result<T, E = SnapshotError> = std::result::Result<T, E>;
 
 /// Deeper and larger than any value that a run can hold.
 const MAX_DEPTH: u32 = 4096;
@@ -19,47 +24,64 @@ const MAX_NESTING: usize = MAX_MESSAGE_DEPTH / 2;
 /// A type that is part of the stored format.
 pub(super) trait Wire: Sized {
     fn put(&self, out: &mut Writer);
-    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed>;
+    fn get(input: &mut Reader<'_>) -> Result<Self>;
+
+    /// What a missing field of this type reads as. With `None`, the field is required.
+    fn empty() -> Option<Self> {
+        None
+    }
+
+    /// Whether this is [`empty`](Self::empty).
+    fn is_empty(&self) -> bool {
+        false
+    }
 }
 
-/// Stores a struct as these fields, in this order.
+/// Stores a struct as these fields. Tags rise from 1, and stay below 128.
 macro_rules! wire_struct {
-    ($($type:ty { $($field:ident),* })*) => {$(
+    ($($type:ty { $($tag:literal $field:ident),* $(,)? })*) => {$(
         impl Wire for $type {
             fn put(&self, out: &mut Writer) {
-                $(self.$field.put(out);)*
+                $(out.field($tag, &self.$field);)*
+                out.end_fields();
             }
 
-            fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
-                Ok(Self { $($field: Wire::get(input)?),* })
+            fn get(input: &mut Reader<'_>) -> Result<Self> {
+                let read = Self { $($field: input.field($tag)?),* };
+                input.end_fields().map(|()| read)
             }
         }
     )*};
 }
 
-/// Stores an enum as a tag, then the variant's fields in this order.
+/// Stores an enum as the number of its variant, and then the variant's fields.
 macro_rules! wire_enum {
-    ($($type:ty { $($tag:literal => $variant:ident $(($($item:ident),*))? $({ $($field:ident),* })?),* $(,)? })*) => {$(
+    ($($type:ty {$(
+        $number:literal => $variant:ident
+            $(($($item_tag:literal $item:ident),*))?
+            $({ $($tag:literal $field:ident),* })?
+    ),* $(,)? })*) => {$(
         impl Wire for $type {
             fn put(&self, out: &mut Writer) {
                 match self {$(
                     Self::$variant $(($($item),*))? $({ $($field),* })? => {
-                        out.varint($tag);
-                        $($($item.put(out);)*)?
-                        $($($field.put(out);)*)?
+                        out.varint($number);
+                        $($(out.field($item_tag, $item);)*)?
+                        $($(out.field($tag, $field);)*)?
                     }
                 )*}
+                out.end_fields();
             }
 
-            fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
-                match input.varint()? {
-                    $($tag => {
-                        $($(let $item = Wire::get(input)?;)*)?
-                        $($(let $field = Wire::get(input)?;)*)?
-                        Ok(Self::$variant $(($($item),*))? $({ $($field),* })?)
-                    })*
-                    _ => Err(Malformed),
-                }
+            fn get(input: &mut Reader<'_>) -> Result<Self> {
+                let read = match input.varint()? {
+                    $($number => Self::$variant
+                        $(($(input.field($item_tag)?),*))?
+                        $({ $($field: input.field($tag)?),* })?,
+                    )*
+                    _ => return Err($crate::SnapshotError::Newer),
+                };
+                input.end_fields().map(|()| read)
             }
         }
     )*};
@@ -79,15 +101,43 @@ pub(super) struct Writer {
     by_address: HashMap<(*const (), u8), (usize, Value)>,
 }
 
-/// `value` by itself, with no header.
+/// `value` by itself, after the version.
 pub(super) fn encoded(value: &impl Wire) -> Vec<u8> {
-    let (mut writer, mut bytes) = (Writer::default(), Vec::new());
+    let mut writer = Writer::default();
     value.put(&mut writer);
+    let mut bytes = vec![VERSION];
     writer.finish(&mut bytes);
     bytes
 }
 
+/// Reads what [`encoded`] wrote.
+pub(super) fn decoded<T: Wire>(bytes: &[u8]) -> Result<T> {
+    let mut reader = match bytes.split_first() {
+        Some((&VERSION, contents)) => Reader::new(contents)?,
+        Some((&version, _)) if version > VERSION => return Err(Newer),
+        _ => return Err(Damaged),
+    };
+    let value = T::get(&mut reader)?;
+    reader.finish().map(|()| value)
+}
+
 impl Writer {
+    pub(super) fn field(&mut self, tag: u8, value: &impl Wire) {
+        if !value.is_empty() {
+            self.body.push(tag);
+            value.put(self);
+        }
+    }
+
+    pub(super) fn end_fields(&mut self) {
+        self.body.push(0);
+    }
+
+    /// What has been written, without the table.
+    pub(super) fn body(&self) -> &[u8] {
+        &self.body
+    }
+
     /// Appends the table and then the body.
     pub(super) fn finish(self, out: &mut Vec<u8>) {
         put_varint(out, self.by_content.len() as u128);
@@ -180,66 +230,89 @@ pub(super) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     /// Reads the table, and stops at the body.
-    pub(super) fn new(bytes: &'a [u8]) -> Result<Self, Malformed> {
+    pub(super) fn new(bytes: &'a [u8]) -> Result<Self> {
         let mut reader = Self { rest: bytes, table: Vec::new(), nesting: 0 };
         for _ in 0..reader.count()? {
             let value = reader.definition()?;
             let measure = value.measure();
             if measure.depth > MAX_DEPTH || measure.bytes > MAX_EXPANDED_BYTES {
-                return Err(Malformed);
+                return Err(Damaged);
             }
             reader.table.push(value);
         }
         Ok(reader)
     }
 
-    /// Reads the body as one `T`, with nothing left over.
-    pub(super) fn whole<T: Wire>(mut self) -> Result<T, Malformed> {
-        let value = T::get(&mut self)?;
-        if self.rest.is_empty() { Ok(value) } else { Err(Malformed) }
+    /// Checks that nothing is left over.
+    pub(super) fn finish(self) -> Result<()> {
+        if self.rest.is_empty() { Ok(()) } else { Err(Damaged) }
     }
 
-    pub(super) fn varint(&mut self) -> Result<u128, Malformed> {
+    /// How many bytes are left.
+    pub(super) fn unread(&self) -> usize {
+        self.rest.len()
+    }
+
+    pub(super) fn field<T: Wire>(&mut self, tag: u8) -> Result<T> {
+        match self.rest.strip_prefix(&[tag]) {
+            Some(rest) => {
+                self.rest = rest;
+                T::get(self)
+            }
+            None => T::empty().ok_or(Damaged),
+        }
+    }
+
+    pub(super) fn end_fields(&mut self) -> Result<()> {
+        if self.varint()? == 0 { Ok(()) } else { Err(Newer) }
+    }
+
+    pub(super) fn varint(&mut self) -> Result<u128> {
         let mut number = 0;
         for shift in (0..u128::BITS).step_by(7) {
-            let byte = *self.rest.split_off_first().ok_or(Malformed)?;
+            let byte = *self.rest.split_off_first().ok_or(Damaged)?;
             number |= u128::from(byte & 0x7f) << shift;
             if byte < 0x80 {
                 return Ok(number);
             }
         }
-        Err(Malformed)
+        Err(Damaged)
     }
 
     /// The length of something still to be read, of which each part takes at least a byte.
-    fn count(&mut self) -> Result<usize, Malformed> {
-        usize::try_from(self.varint()?).ok().filter(|&count| count <= self.rest.len()).ok_or(Malformed)
+    pub(super) fn count(&mut self) -> Result<usize> {
+        usize::try_from(self.varint()?).ok().filter(|&count| count <= self.rest.len()).ok_or(Damaged)
     }
 
-    pub(super) fn bytes(&mut self) -> Result<&'a [u8], Malformed> {
+    pub(super) fn bytes(&mut self) -> Result<&'a [u8]> {
         let count = self.count()?;
-        self.rest.split_off(..count).ok_or(Malformed)
+        self.rest.split_off(..count).ok_or(Damaged)
     }
 
-    pub(super) fn text(&mut self) -> Result<&'a str, Malformed> {
-        str::from_utf8(self.bytes()?).or(Err(Malformed))
+    pub(super) fn text(&mut self) -> Result<&'a str> {
+        str::from_utf8(self.bytes()?).or(Err(Damaged))
     }
 
-    pub(super) fn sequence<T: Wire, C: FromIterator<T>>(&mut self) -> Result<C, Malformed> {
+    pub(super) fn sequence<T: Wire, C: FromIterator<T>>(&mut self) -> Result<C> {
+        self.nested(|input| (0..input.count()?).map(|_| T::get(input)).collect())
+    }
+
+    /// Reads the items of a sequence, unless too many others are open around it.
+    pub(super) fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.nesting == MAX_NESTING {
-            return Err(Malformed);
+            return Err(Damaged);
         }
         self.nesting += 1;
-        let items = (0..self.count()?).map(|_| T::get(self)).collect();
+        let items = read(self);
         self.nesting -= 1;
         items
     }
 
-    fn definition(&mut self) -> Result<Value, Malformed> {
+    fn definition(&mut self) -> Result<Value> {
         Ok(match self.varint()? {
             0 => Value::Null,
             1 => Value::Bool(Wire::get(self)?),
-            2 => Value::Int(i128::get(self)?.try_into().or(Err(Malformed))?),
+            2 => Value::Int(i128::get(self)?.try_into().or(Err(Damaged))?),
             3 => Value::Uint(Wire::get(self)?),
             4 => Value::Double(f64::from_bits(u64::get(self)?.swap_bytes())),
             5 => self.text()?.into(),
@@ -247,10 +320,10 @@ impl<'a> Reader<'a> {
             7 => Value::List(self.sequence::<Value, _>()?),
             8 => Value::Map(self.sequence::<(Key, Value), _>()?),
             9 => Value::Timestamp(Wire::get(self)?),
-            10 => Value::Duration(flowstate_cel::Duration::from_nanos(Wire::get(self)?).ok_or(Malformed)?),
+            10 => Value::Duration(flowstate_cel::Duration::from_nanos(Wire::get(self)?).ok_or(Damaged)?),
             11 => Value::Type(self.text()?.into()),
             12 => Value::Optional(Option::<Value>::get(self)?.map(Arc::new)),
-            _ => return Err(Malformed),
+            _ => return Err(Damaged),
         })
     }
 }
@@ -261,8 +334,8 @@ impl Wire for Value {
         out.varint(row as u128);
     }
 
-    fn get(input: &mut Reader<'_>) -> Result<Self, Malformed> {
-        let row = usize::try_from(input.varint()?).or(Err(Malformed))?;
-        input.table.get(row).cloned().ok_or(Malformed)
+    fn get(input: &mut Reader<'_>) -> Result<Self> {
+        let row = usize::try_from(input.varint()?).or(Err(Damaged))?;
+        input.table.get(row).cloned().ok_or(Damaged)
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use flowstate_cel::Timestamp;
-use flowstate_engine::{Effect, ErrorKind, Event, Poll, Status};
+use flowstate_engine::{Effect, ErrorKind, Event, Poll, SideEffect, Status, TaskError};
 use serde_json::json;
 
 use crate::harness::{Sim, file, key, plan_of};
@@ -94,7 +94,7 @@ fn terminate_ends_a_run_at_once() {
 }
 
 #[test]
-fn the_musts_of_calls_make_a_run_yield_only_when_they_are_very_costly() {
+fn the_musts_of_calls_count_as_work_and_make_a_run_yield() {
     let callee =
         "inputs: {n: {type: int, default: 1, must: size(lists.range(400000)) > 0}}\nsteps: [{id: a, value: 1}]";
     let first_poll = |calls: u32| {
@@ -104,9 +104,26 @@ fn the_musts_of_calls_make_a_run_yield_only_when_they_are_very_costly() {
         run.apply(Timestamp::UNIX_EPOCH, Event::Started).unwrap();
         run.poll()
     };
-    // Stored journals have no yield here.
-    assert_eq!(first_poll(3), Poll::Effect(Effect::Finished));
-    assert_eq!(first_poll(60), Poll::Yield);
+    assert_eq!(first_poll(0), Poll::Effect(Effect::Finished));
+    assert_eq!(first_poll(3), Poll::Yield);
+}
+
+#[test]
+fn the_outcome_of_a_cancelled_run_names_each_write_that_was_cut_short() {
+    let mut sim =
+        Sim::start("steps: [{id: e, for_each: {items: [0, 1, 2], max_parallel: 3, steps: [{id: a, work: {}}]}}]");
+    sim.send(Event::Cancel).unwrap();
+    for (index, side_effect) in
+        [SideEffect::NotApplied, SideEffect::Unknown, SideEffect::Applied].into_iter().enumerate()
+    {
+        let error = TaskError::new(ErrorKind::Upstream, "cancelled").with_side_effect(side_effect);
+        sim.answer(&format!("e[{index}]/a"), Err(error));
+    }
+    assert_eq!(
+        sim.message(),
+        "STATUS_CANCELED; step \"e[1]/a\" was cut short, and whether it took effect is unknown; \
+         step \"e[2]/a\" was cut short, after it had taken effect"
+    );
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod concurrency;
 mod endings;
 mod harness;
 mod inputs;
+mod last_result;
 mod plugins;
 mod properties;
 mod redaction;

@@ -20,6 +20,7 @@ pub struct DebuggedRun {
     focus: Option<Address>,
     /// What that step saw, once the replay has come to it, and whether it is a callee's.
     seen: Option<(Map, bool)>,
+    divergence: Option<String>,
     abandoned: bool,
 }
 
@@ -33,7 +34,14 @@ impl DebuggedRun {
             .or_else(gate)
             .or_else(|| end.tasks_in_flight().next().map(|request| request.address))
             .or_else(|| end.timers().next().map(|timer| timer.address));
-        Self { replay: Replay::new(journal), veil: Arc::new(Veil::of(end)), focus, seen: None, abandoned: false }
+        Self {
+            replay: Replay::new(journal),
+            veil: Arc::new(Veil::of(end)),
+            focus,
+            seen: None,
+            divergence: review.divergence(),
+            abandoned: false,
+        }
     }
 
     fn note(&mut self, Trace { address, step, kind }: &Trace) {
@@ -135,6 +143,7 @@ impl Debuggee for DebuggedRun {
         };
         let mut account = vec![(Tone::Break, format!("autopsy: {place}"))];
         account.extend(error.iter().map(|error| (Tone::Danger, format!("  {error}"))));
+        account.extend(self.divergence.clone().map(|note| (Tone::Info, note)));
         account.push((Tone::Info, format!("`inspect` and `scope` see {sight}; `back` returns to the last step")));
         Some(Autopsy { account, scope: self.last_scope(&error.unwrap_or_default()), vars_label: "workflow vars" })
     }

@@ -10,6 +10,7 @@ mod recorded_export;
 mod recorded_properties;
 mod recorded_resume;
 mod recorded_support;
+mod recorded_upgrade;
 mod testing_expect;
 mod testing_files;
 mod testing_stubs;

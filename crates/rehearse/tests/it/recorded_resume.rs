@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use flowstate_engine::{ErrorKind, Event, Review, Status, TaskError, Unreplayable, Unresumable};
+use flowstate_engine::{
+    ErrorKind, Event, Review, SideEffect, SnapshotError, Status, TaskError, Unreplayable, Unresumable,
+};
 use serde_json::json;
 
 use crate::recorded_support::{Real, map, refused};
@@ -16,7 +18,7 @@ fn terminate(real: &mut Real) {
 }
 
 fn doubts(real: &Real) -> Vec<(String, bool)> {
-    let doubts = real.review().resume().unwrap().doubts;
+    let doubts = real.review().resume().unwrap().unknown_outcomes;
     doubts.into_iter().map(|doubt| (doubt.request.address.to_string(), doubt.is_reported)).collect()
 }
 
@@ -29,12 +31,11 @@ fn failed_iterations_go_again_no_wider_than_written_and_later_results_are_kept()
     }
     let mut resumed = real.resume().unwrap();
     assert_eq!(resumed.flying(), ["each[0]/a", "each[1]/a"]);
-    assert_eq!(resumed.run.snapshot()[4], 2, "a release that knows nothing of kept results must not read this");
     while let Some(address) = resumed.flying().first() {
         resumed.succeed(address, &json!({}));
     }
     assert_eq!(resumed.started, ["each[0]/a", "each[1]/a", "each[2]/a", "each[4]/a"]);
-    assert_eq!((resumed.run.status(), resumed.run.snapshot()[4]), (Status::Completed, 1));
+    assert_eq!(resumed.run.status(), Status::Completed);
 }
 
 #[test]
@@ -110,19 +111,23 @@ fn what_may_have_had_an_effect_is_in_doubt() {
 }
 
 #[test]
-fn an_http_failure_is_in_doubt_only_if_the_request_was_accepted() {
-    let cases = [
-        ("POST u returned status 404: it returned status 200 (status 200)", false),
-        ("POST u: response body is not valid json: x (status 400): returned status 200", false),
-        ("POST u: response body is not valid json: x (status 201): returned status 400", true),
-        ("denied by egress policy: u (redirect: too many)", true),
-        ("denied by egress policy: u (port: 25)", false),
-    ];
-    for (cause, is_doubted) in cases {
+fn a_failure_is_in_doubt_by_its_side_effect_and_not_by_its_text() {
+    for (side_effect, doubted) in [(SideEffect::NotApplied, 0), (SideEffect::Applied, 1), (SideEffect::Unknown, 1)] {
         let mut real = start("steps: [{id: a, http: {method: POST, url: 'https://example.com'}}]");
-        real.answer("a", Err(TaskError::new(ErrorKind::InvalidInput, cause)));
-        assert_eq!(doubts(&real).len(), usize::from(is_doubted), "{cause}");
+        let error = TaskError::new(ErrorKind::InvalidInput, "POST u returned status 201");
+        real.answer("a", Err(error.with_side_effect(side_effect)));
+        assert_eq!(doubts(&real).len(), doubted, "{side_effect:?}");
     }
+}
+
+#[test]
+fn a_task_that_succeeded_on_a_later_attempt_is_not_in_doubt() {
+    let mut real = start("steps: [{id: a, work: {}}, {id: b, work: {}}]");
+    real.answer("a", Err(TaskError::new(ErrorKind::Upstream, "no answer").with_side_effect(SideEffect::Unknown)));
+    real.tick();
+    real.succeed("a", &json!({}));
+    real.answer("b", refused());
+    assert_eq!(doubts(&real), []);
 }
 
 #[test]
@@ -152,24 +157,14 @@ fn other_runs_are_refused_with_the_reason() {
 }
 
 #[test]
-fn a_journal_that_does_not_fit_is_refused_and_a_replay_can_be_cancelled() {
+fn a_damaged_journal_is_refused_and_a_replay_can_be_cancelled() {
     let mut real = start("steps: [{id: a, work: {}}]");
     real.answer("a", refused());
     assert!(Review::of(real.journal(), || true).is_none());
-    let fault = |change: fn(&mut flowstate_engine::Journal)| {
-        let mut journal = real.journal();
-        change(&mut journal);
-        Review::of(journal, || false).unwrap().err()
-    };
-    assert_eq!(
-        fault(|journal| std::sync::Arc::make_mut(&mut journal.entries)[0].effects ^= 1),
-        Some(Unreplayable::Diverged(1))
-    );
-    assert_eq!(
-        fault(|journal| std::sync::Arc::make_mut(&mut journal.entries)[1].event.clear()),
-        Some(Unreplayable::Diverged(2))
-    );
-    assert_eq!(fault(|journal| journal.status = Status::Completed), Some(Unreplayable::Diverged(2)));
+    let mut journal = real.journal();
+    std::sync::Arc::make_mut(&mut journal.entries)[1].event.clear();
+    let fault = Review::of(journal, || false).unwrap().err();
+    assert_eq!(fault, Some(Unreplayable::Unreadable(2, SnapshotError::Damaged)));
 }
 
 #[test]

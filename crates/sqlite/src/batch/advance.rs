@@ -46,7 +46,7 @@ impl Batch<'_> {
     }
 
     fn step(&mut self, header: &Header, events: &[Posted]) -> Result<(Loaded, Moved)> {
-        let cached = self.executor.runs.remove(&header.key).filter(|loaded| loaded.head == header.head);
+        let cached = self.executor.runs.remove(header.key).filter(|loaded| loaded.head.id == header.head);
         let (mut lost, mut undecided) = (Vec::new(), Vec::new());
         let mut loaded = match cached {
             Some(loaded) => loaded,
@@ -65,6 +65,7 @@ impl Batch<'_> {
         let waiting = inbox::read(self.db, header.key)?;
         let had_mail = !waiting.is_empty();
         let mut moved = Moved::default();
+        loaded.note_rebuilt_end(self.now, &mut moved);
         guarded(|| {
             // The inbox may hold the result of an attempt that looks lost, and the run takes whichever comes first.
             loaded.catch_up(
@@ -94,10 +95,10 @@ impl Batch<'_> {
     pub(super) fn write(&mut self, header: &Header, mut loaded: Loaded, moved: Moved) -> Result<()> {
         self.report_logs(&loaded.run, &moved.entries);
         for entry in moved.entries {
-            loaded.head = journal::append(self.db, Some(loaded.head), entry)?;
+            loaded.head = journal::append(self.db, header.key, loaded.head, entry)?;
         }
         if let Some(snapshot) = loaded.due_snapshot() {
-            journal::save_snapshot(self.db, header.key, loaded.head, &snapshot)?;
+            journal::save_snapshot(self.db, header.key, loaded.head.id, &snapshot)?;
         }
         for effect in moved.effects {
             match effect {
@@ -108,7 +109,7 @@ impl Batch<'_> {
         }
         let run = &loaded.run;
         if run.has_ended() {
-            let head = loaded.head;
+            let head = loaded.head.id;
             return self.close(&Header { head, ..header.clone() }, run.status(), run.now().into(), Some(run));
         }
         let standing = Standing {
@@ -118,11 +119,9 @@ impl Batch<'_> {
             stalled: None,
             ..header.standing.clone()
         };
-        runs::update(self.db, header, loaded.head, &standing)?;
+        runs::update(self.db, header, loaded.head.id, &standing)?;
         self.after.notable.extend(standing.gates.is_some().then(|| (run.origin().workflow_id.clone(), None)));
-        if !loaded.is_parked() {
-            self.executor.runs.insert(header.key, loaded);
-        }
+        self.executor.runs.insert(header.key, loaded);
         Ok(())
     }
 
@@ -173,7 +172,7 @@ impl Batch<'_> {
         if Some(header.standing.owner) != self.executor.id {
             return Ok(());
         }
-        self.executor.runs.remove(&header.key);
+        self.executor.runs.remove(header.key);
         let (owner, wake_at) = match self.has_attempts_of(header.key) {
             true => (header.standing.owner, None),
             false => (ExecutorId::NOBODY, Some(Moment::AT_ONCE)),
@@ -199,7 +198,7 @@ impl Batch<'_> {
 
     /// Drops all that this process has of a run that is over.
     pub(super) fn abandon(&mut self, key: RunKey) {
-        self.executor.runs.remove(&key);
+        self.executor.runs.remove(key);
         self.stop(key, None);
     }
 

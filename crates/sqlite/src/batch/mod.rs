@@ -14,8 +14,8 @@ use flowstate_engine::Address;
 use rusqlite::Connection;
 
 use crate::attempts::{Attempts, Launch};
+use crate::cache::RunCache;
 use crate::error::Result;
-use crate::loaded::Loaded;
 use crate::store::Shared;
 use crate::tables::runs::Header;
 use crate::tables::{self, ExecutorId, Moment, RunKey, ScheduleKey, runs};
@@ -38,8 +38,8 @@ pub(crate) struct Executor {
     pub(crate) duty: Duty,
     /// The run that [`Duty::One`] is about.
     pub(crate) followed: Option<RunKey>,
-    /// The runs that it is working on. They are only a cache, which a failed commit empties.
-    pub(crate) runs: HashMap<RunKey, Loaded>,
+    /// A failed commit empties it.
+    pub(crate) runs: RunCache,
     pub(crate) attempts: Attempts,
 }
 

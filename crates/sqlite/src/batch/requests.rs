@@ -8,9 +8,8 @@ use crate::Duty;
 use crate::error::{Error, Result};
 use crate::loaded::{Loaded, Moved, guarded};
 use crate::tables::inbox::{self, Posted};
-use crate::tables::journal::{self, Entry};
 use crate::tables::runs::{self, Header, NewRow};
-use crate::tables::{RunKey, executors, workflows};
+use crate::tables::{RunKey, executors, journal, workflows};
 
 /// Judging a signal plays the whole inbox, so it may hold only this many events before one.
 const MAX_POSTED: u32 = 1024;
@@ -60,7 +59,7 @@ impl Batch<'_> {
 
     /// Writes the row and the first journal entry of a run that has not started.
     pub(super) fn create(&mut self, run: &Run, row: &NewRow<'_>) -> Result<RunKey> {
-        let head = journal::append(self.db, None, Entry::first(self.now, run.snapshot()))?;
+        let head = journal::begin(self.db, self.now, run.snapshot(), Vec::new())?;
         runs::insert(self.db, row, self.now, head)
     }
 
@@ -80,12 +79,13 @@ impl Batch<'_> {
         let foreseen = self.foresee(&header)?;
         foreseen.run.admit(&delivery, gate.as_ref()).map_err(|rejection| named.rejected(&rejection))?;
         let accepted = self.accepted(delivery, gate);
-        self.advance(header.key, vec![accepted.clone()])?;
-        if inbox::is_empty(self.db, header.key)? {
-            Ok(())
-        } else {
-            self.hide_answered_gates(header.key, foreseen, accepted)
+        if self.executor.may_execute(&self.shared.config, &header) {
+            // While the copy shares the run's state, moving the run would have to clone all of that.
+            drop(foreseen);
+            return self.advance(header.key, vec![accepted]);
         }
+        self.advance(header.key, vec![accepted.clone()])?;
+        self.hide_answered_gates(header.key, foreseen, accepted)
     }
 
     /// The run as its executor will have it, once that has applied all that has been accepted and is due.
@@ -112,7 +112,7 @@ impl Batch<'_> {
     }
 
     fn copy_of(&self, header: &Header) -> Result<Loaded> {
-        match self.executor.runs.get(&header.key).filter(|loaded| loaded.head == header.head) {
+        match self.executor.runs.get(header.key).filter(|loaded| loaded.head.id == header.head) {
             Some(loaded) => Ok(loaded.clone()),
             None => Loaded::read(self.db, &self.shared.plans, header),
         }

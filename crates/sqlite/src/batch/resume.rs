@@ -7,9 +7,8 @@ use flowstate_service::{Cadence, ResumedRun, RunRef, timeline};
 use super::Batch;
 use crate::error::Result;
 use crate::tables::inbox::Posted;
-use crate::tables::journal::{self, Entry};
 use crate::tables::runs::{self, Header};
-use crate::tables::schedules;
+use crate::tables::{journal, schedules};
 
 impl Batch<'_> {
     pub(crate) fn resume(&mut self, resumed: &ResumedRun) -> Result<()> {
@@ -20,8 +19,7 @@ impl Batch<'_> {
         }
         self.check_overlap(named, &stopped)?;
         let noted = timeline::of_resume(self.now.timestamp(), named, by);
-        let first = Entry { timeline: vec![noted], ..Entry::first(self.now, resumption.run.snapshot()) };
-        let head = journal::append(self.db, None, first)?;
+        let head = journal::begin(self.db, self.now, resumption.run.snapshot(), vec![noted])?;
         let key = runs::insert_successor(self.db, stopped.key, run_id, reason, self.now, head)?;
         self.follow(key)?;
         self.advance(key, vec![Posted::new(self.now, Event::Started)])

@@ -28,6 +28,10 @@ pub(crate) fn retire(db: &Connection, id: ExecutorId) -> Result<()> {
     db.change("DELETE FROM executors WHERE id = ?", [id]).map(drop)
 }
 
+pub(crate) fn owns_runs(db: &Connection, id: ExecutorId) -> Result<bool> {
+    db.one("SELECT EXISTS (SELECT 1 FROM runs WHERE owner = ? AND owner != 0)", [id], first)
+}
+
 pub(crate) fn all(db: &Connection) -> Result<Vec<ExecutorId>> {
     db.all("SELECT id FROM executors", [], first)
 }

@@ -3,10 +3,10 @@
 use std::ops::ControlFlow;
 
 use flowstate_api::pb;
-use flowstate_engine::JournalEntry;
+use flowstate_engine::{Effects, JournalEntry};
 use rusqlite::{Connection, Row, params};
 
-use super::{Cached, EntryId, Moment, RunKey, Stored, unless_empty};
+use super::{Cached, EntryId, Moment, RunKey, Stored, first, timeline, unless_empty};
 use crate::error::{Error, Result};
 
 /// The most of one run's journal that is read for a replay.
@@ -19,25 +19,57 @@ const ENTRY_BYTES: usize = 128;
 pub(crate) struct Entry {
     pub(crate) at: Moment,
     pub(crate) event: Vec<u8>,
-    pub(crate) effects: u32,
+    pub(crate) effects: Effects,
     pub(crate) timeline: Vec<pb::TimelineEntry>,
     pub(crate) logs: Vec<pb::LogRecord>,
 }
 
-impl Entry {
-    /// The entry that begins a chain.
-    pub(crate) fn first(at: Moment, snapshot: Vec<u8>) -> Self {
-        Self { at, event: snapshot, effects: 0, timeline: Vec::new(), logs: Vec::new() }
-    }
+/// The latest entry of a run's journal.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Head {
+    pub(crate) id: EntryId,
+    /// How many entries the run's timeline has.
+    pub(crate) timeline_end: i64,
 }
 
-pub(crate) fn append(db: &Connection, previous: Option<EntryId>, entry: Entry) -> Result<EntryId> {
-    let timeline = unless_empty(&pb::GetTimelineResponse { entries: entry.timeline, ..Default::default() });
+const SELECT_EVENT: &str = "SELECT previous, at, event, effects, starts_undo FROM journal WHERE id = ?";
+
+/// Begins a journal with the snapshot of a run that has not started.
+pub(crate) fn begin(
+    db: &Connection,
+    at: Moment,
+    snapshot: Vec<u8>,
+    timeline: Vec<pb::TimelineEntry>,
+) -> Result<EntryId> {
+    let entry = Entry { at, event: snapshot, effects: Effects::default(), timeline, logs: Vec::new() };
+    Ok(insert(db, None, entry)?.id)
+}
+
+pub(crate) fn append(db: &Connection, run: RunKey, previous: Head, entry: Entry) -> Result<Head> {
+    let head = insert(db, Some(previous), entry)?;
+    timeline::index(db, run, previous, head).map(|()| head)
+}
+
+fn insert(db: &Connection, previous: Option<Head>, entry: Entry) -> Result<Head> {
+    let Entry { at, event, effects: Effects { checksum, starts_undo }, timeline, logs } = entry;
+    let timeline_end = previous.map_or(0, |head| head.timeline_end) + timeline.len() as i64;
+    let timeline = unless_empty(&pb::GetTimelineResponse { entries: timeline, ..Default::default() });
+    let previous = previous.map(|head| head.id);
     db.change(
-        "INSERT INTO journal (previous, at, event, effects, timeline, logs) VALUES (?, ?, ?, ?, ?, ?)",
-        params![previous, entry.at, entry.event, entry.effects, timeline, stored_logs(entry.logs)],
+        "INSERT INTO journal (previous, at, event, effects, starts_undo, timeline, timeline_end, logs)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        params![previous, at, event, checksum, starts_undo, timeline, timeline_end, stored_logs(logs)],
     )?;
-    Ok(EntryId(db.last_insert_rowid()))
+    Ok(Head { id: EntryId(db.last_insert_rowid()), timeline_end })
+}
+
+pub(crate) fn head(db: &Connection, id: EntryId) -> Result<Head> {
+    Ok(Head { id, timeline_end: db.one("SELECT timeline_end FROM journal WHERE id = ?", [id], first)? })
+}
+
+fn read_event(row: &Row<'_>) -> rusqlite::Result<JournalEntry> {
+    let effects = Effects { checksum: row.get(3)?, starts_undo: row.get(4)? };
+    Ok(JournalEntry { at: row.get::<_, Moment>(1)?.timestamp(), event: row.get(2)?, effects })
 }
 
 pub(super) fn stored_logs(logs: Vec<pb::LogRecord>) -> Option<Vec<u8>> {
@@ -48,16 +80,16 @@ pub(crate) fn save_snapshot(db: &Connection, run: RunKey, entry: EntryId, state:
     db.change("REPLACE INTO snapshots VALUES (?, ?, ?)", params![run, entry, state]).map(drop)
 }
 
-/// A run's latest snapshot, and the entries since, oldest first and without their timeline and logs.
-pub(crate) fn since_snapshot(db: &Connection, run: RunKey, head: EntryId) -> Result<(Vec<u8>, Vec<Entry>)> {
+/// A run's latest snapshot, and the entries since, oldest first.
+pub(crate) fn since_snapshot(db: &Connection, run: RunKey, head: EntryId) -> Result<(Vec<u8>, Vec<JournalEntry>)> {
     let snapshot: Option<(EntryId, Vec<u8>)> =
         db.maybe("SELECT entry, state FROM snapshots WHERE run = ?", [run], |row| Ok((row.get(0)?, row.get(1)?)))?;
     let mut entries = Vec::new();
-    walk(db, "SELECT previous, at, event, effects FROM journal WHERE id = ?", head, |id, row| {
+    walk(db, SELECT_EVENT, head, |id, row| {
         if snapshot.as_ref().is_some_and(|(entry, _)| *entry == id) {
             return Ok(ControlFlow::Break(()));
         }
-        entries.push(Entry { effects: row.get(3)?, ..Entry::first(row.get(1)?, row.get(2)?) });
+        entries.push(read_event(row)?);
         Ok(ControlFlow::Continue(()))
     })?;
     let state = snapshot.map(|(_, state)| state).or_else(|| entries.pop().map(|first| first.event));
@@ -68,8 +100,8 @@ pub(crate) fn since_snapshot(db: &Connection, run: RunKey, head: EntryId) -> Res
 /// The snapshot that a run began as, and all the entries since, oldest first.
 pub(crate) fn whole(db: &Connection, head: EntryId) -> Result<(Vec<u8>, Vec<JournalEntry>)> {
     let (mut entries, mut bytes) = (Vec::new(), 0);
-    walk(db, "SELECT previous, at, event, effects FROM journal WHERE id = ?", head, |_, row| {
-        let entry = JournalEntry { at: row.get::<_, Moment>(1)?.timestamp(), event: row.get(2)?, effects: row.get(3)? };
+    walk(db, SELECT_EVENT, head, |_, row| {
+        let entry = read_event(row)?;
         bytes += entry.event.len() + ENTRY_BYTES;
         entries.push(entry);
         Ok(if bytes > MAX_REPLAYED_BYTES { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
@@ -82,27 +114,6 @@ pub(crate) fn whole(db: &Connection, head: EntryId) -> Result<(Vec<u8>, Vec<Jour
     let start = entries.pop().map(|first| first.event).unwrap_or_default();
     entries.reverse();
     Ok((start, entries))
-}
-
-/// Visits a run's timeline from its start. Entries point only back, so their ids are gathered first.
-pub(crate) fn timeline(
-    db: &Connection,
-    head: EntryId,
-    mut visit: impl FnMut(pb::TimelineEntry) -> ControlFlow<()>,
-) -> Result<()> {
-    let mut ids = Vec::new();
-    walk(db, "SELECT previous FROM journal WHERE id = ?", head, |id, _| {
-        ids.push(id);
-        Ok(ControlFlow::Continue(()))
-    })?;
-    for id in ids.into_iter().rev() {
-        let noted = db.one("SELECT timeline FROM journal WHERE id = ?", [id], |row| row.get(0));
-        let Stored(pb::GetTimelineResponse { entries, .. }) = noted.map_err(Error::localized)?;
-        if entries.into_iter().try_for_each(&mut visit).is_break() {
-            break;
-        }
-    }
-    Ok(())
 }
 
 pub(crate) fn latest_logs(db: &Connection, head: EntryId, count: usize) -> Result<Vec<pb::LogRecord>> {
@@ -121,11 +132,12 @@ pub(crate) fn delete(db: &Connection, run: RunKey, head: EntryId) -> Result<()> 
     while let Some(id) = next {
         next = db.maybe("DELETE FROM journal WHERE id = ? RETURNING previous", [id], |row| row.get(0))?.flatten();
     }
+    timeline::delete_index(db, run)?;
     db.change("DELETE FROM snapshots WHERE run = ?", [run]).map(drop)
 }
 
 /// Visits a chain from its newest entry back. `sql` selects one entry, with `previous` as its first column.
-fn walk(
+pub(super) fn walk(
     db: &Connection,
     sql: &str,
     head: EntryId,

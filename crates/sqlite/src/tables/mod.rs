@@ -5,6 +5,7 @@ pub(crate) mod inbox;
 pub(crate) mod journal;
 pub(crate) mod runs;
 pub(crate) mod schedules;
+pub(crate) mod timeline;
 pub(crate) mod workflows;
 
 use flowstate_api::{pb, wire};

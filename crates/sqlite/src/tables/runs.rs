@@ -85,8 +85,9 @@ pub(crate) fn insert_successor(
 ) -> Result<RunKey> {
     db.change(
         "INSERT INTO runs (tenant, workflow_id, workflow, settings, schedule, starter, request_id, submission,
-                           run_id, reason, started_at, status, head)
-         SELECT tenant, workflow_id, workflow, settings, schedule, starter, request_id, submission, ?, ?, ?, ?, ?
+                           resumes, run_id, reason, started_at, status, head)
+         SELECT tenant, workflow_id, workflow, settings, schedule, starter, request_id, submission,
+                run_id, ?, ?, ?, ?, ?
          FROM runs WHERE id = ?",
         params![run_id, reason, now, Status::STATUS_RUNNING as i32, head, stopped],
     )?;
@@ -133,6 +134,11 @@ pub(crate) fn identity(db: &Connection, key: RunKey) -> Result<(String, Option<R
         let digests = row.get::<_, Option<_>>(1)?.zip(row.get(2)?);
         Ok((row.get(0)?, digests.map(|(id, submission)| RequestKey { id, submission })))
     })
+}
+
+/// The run id of the run that this one goes on from, if it was resumed.
+pub(crate) fn resumes(db: &Connection, key: RunKey) -> Result<Option<String>> {
+    db.one("SELECT resumes FROM runs WHERE id = ?", [key], first)
 }
 
 /// Writes what differs from `before`. Naming an indexed column rewrites its index entry, changed or not.

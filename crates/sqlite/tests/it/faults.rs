@@ -64,9 +64,9 @@ async fn an_upgrade_by_another_process_stops_this_ones_reads_and_writes() {
     let machine = Machine::new();
     let worker = machine.worker();
     worker.get(&worker.start(GATED).await).await;
-    machine.sql().pragma_update(None, "user_version", 2).unwrap();
-    worker.refused("Run", start(), Code::FailedPrecondition, "format 2").await;
-    worker.refused("List", json!({}), Code::FailedPrecondition, "format 2").await;
+    machine.sql().pragma_update(None, "user_version", 3).unwrap();
+    worker.refused("Run", start(), Code::FailedPrecondition, "format 3").await;
+    worker.refused("List", json!({}), Code::FailedPrecondition, "format 3").await;
 }
 
 #[tokio::test]
@@ -103,7 +103,7 @@ async fn a_result_outlasts_failing_writes() {
 #[tokio::test]
 async fn one_unreadable_run_stalls_and_no_other() {
     let damages = [
-        "UPDATE journal SET effects = effects + 1 WHERE id = (SELECT head FROM runs WHERE id = 1)",
+        "UPDATE journal SET event = x'00' WHERE id = (SELECT head FROM runs WHERE id = 1)",
         "UPDATE journal SET event = x'ff' WHERE id = 1",
         "UPDATE journal SET previous = id WHERE id = 2",
         "DELETE FROM journal WHERE id = 1",

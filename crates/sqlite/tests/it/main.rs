@@ -5,9 +5,11 @@ mod deployment;
 mod effort;
 mod faults;
 mod fixtures;
+mod growth;
 mod machine;
 mod processes;
 mod recovery;
+mod upgrade;
 mod upkeep;
 
 mod contract {

@@ -156,7 +156,7 @@ async fn a_resumed_run_overlaps_no_other_of_its_schedule() {
 
 #[tokio::test]
 async fn a_journal_that_cannot_be_replayed_is_refused_and_nothing_changes() {
-    for damage in ["effects = effects + 1 WHERE previous IS NOT NULL", "event = x'00' WHERE previous IS NULL"] {
+    for damage in ["event = x'00' WHERE previous IS NOT NULL", "event = x'00' WHERE previous IS NULL"] {
         let machine = Machine::new();
         let worker = machine.worker();
         let id = failed(&worker, FAILING).await;

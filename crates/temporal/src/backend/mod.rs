@@ -75,7 +75,7 @@ impl Backend for Cluster {
     }
 
     async fn timeline(&self, run: &RunRef, mut page: TimelinePage) -> Result<TimelinePage, Status> {
-        let _is_full = self.entries(run).await?.into_iter().try_for_each(|entry| page.offer(entry));
+        page.fill(self.entries(run).await?);
         Ok(page)
     }
 

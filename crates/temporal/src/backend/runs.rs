@@ -11,7 +11,7 @@ use super::rpc::{self, call, execution, found};
 use super::{Cluster, Reading};
 use crate::layout::SIGNAL;
 use crate::memo::About;
-use crate::payloads::{Carry, Letter, MAX_PAYLOAD_BYTES, one, pack};
+use crate::payloads::{Carry, Letter, MAX_PAYLOAD_BYTES, one};
 use crate::protos::common::Payload;
 use crate::protos::enums::WorkflowIdReusePolicy;
 use crate::protos::rpc::{
@@ -40,7 +40,7 @@ impl Cluster {
             workflow: definition.encoded.clone(),
             snapshot: run.snapshot(),
             max_steps: self.layout.max_steps,
-            signal: signal.map(|delivery| accepted(delivery, None).encode()),
+            signal: signal.map(|delivery| Event::Accepted { delivery: accepted(delivery), gate: None }.encode()),
             source: Some(&definition.source)
                 .filter(|source| source.len() <= MAX_SOURCE_BYTES)
                 .cloned()
@@ -173,16 +173,17 @@ impl Cluster {
             return Err(run.rejected(&Rejection::Ended));
         }
         let notice = notice(&described, &reading);
+        let is_format_1 = reading.so_far().is_some_and(|segment| segment.is_format_1);
         let foreseen = computed(move || reading.foreseen()).await?;
         let foreseen = foreseen.map_err(|cause| Status::new(Code::FailedPrecondition, unreadable(&cause)))?;
         foreseen.admit(&delivery, gate.as_ref()).map_err(|rejection| run.rejected(&rejection))?;
-        let letter = Letter { event: accepted(delivery, gate).encode(), run_id: foreseen.origin().run_id.clone() };
+        let letter = Letter::pack(foreseen.origin().run_id.clone(), accepted(delivery), gate, is_format_1);
         let request = SignalWorkflowExecutionRequest {
             namespace: self.namespace(&run.tenant),
             // The segment may have handed over since it was read.
             workflow_execution: execution(&run.workflow_id, ""),
             signal_name: SIGNAL.into(),
-            input: one(pack(&letter)),
+            input: one(letter),
             identity: self.identity(),
             request_id: rpc::request_id(),
             ..Default::default()
@@ -225,9 +226,9 @@ impl Cluster {
     }
 }
 
-fn accepted(mut delivery: Delivery, gate: Option<Address>) -> Event {
+fn accepted(mut delivery: Delivery) -> Delivery {
     delivery.sender.accepted_at = Some(time::now());
-    Event::Accepted { delivery, gate }
+    delivery
 }
 
 /// The open gates, less those that what is pending will close.

@@ -57,7 +57,7 @@ impl Pieces {
 }
 
 impl Cluster {
-    /// The latest entries, as far back as the limits and Temporal's retention reach. The first one is numbered.
+    /// The latest entries, as far back as the limits and Temporal's retention reach.
     pub(super) async fn entries(&self, run: &RunRef) -> Result<Vec<pb::TimelineEntry>, Status> {
         let (mut pieces, mut bytes) = (Vec::new(), 0);
         let mut next = Piece::of(&self.examine(run).await?.1);
@@ -71,9 +71,8 @@ impl Cluster {
             pieces.push(piece);
         }
         let mut entries = Vec::from_iter(pieces.iter().rev().flat_map(|piece| piece.entries.iter().cloned()));
-        if let Some((first, piece)) = entries.first_mut().zip(pieces.last()) {
-            first.event_id = piece.earlier_entries + 1;
-        }
+        let earlier = pieces.last().map_or(0, |piece| piece.earlier_entries);
+        (earlier + 1..).zip(&mut entries).for_each(|(id, entry)| entry.event_id = id);
         Ok(entries)
     }
 

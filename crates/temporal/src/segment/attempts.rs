@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use flowstate_engine::{Address, Effect, ErrorKind, Event, MAX_IN_FLIGHT, Run, TaskError, TaskRequest};
+use flowstate_engine::{Address, Effect, ErrorKind, Event, MAX_IN_FLIGHT, Run, SideEffect, TaskError, TaskRequest};
 
 use super::Command;
 use crate::payloads::{Call, MAX_PAYLOAD_BYTES, cut, pack};
@@ -104,6 +104,8 @@ impl Attempts {
     }
 }
 
+/// The end of an attempt that never became an activity.
 fn failed(TaskRequest { address, attempt, .. }: TaskRequest, kind: ErrorKind, cause: String) -> Event {
-    Event::TaskFinished { address, attempt, took: Duration::ZERO, result: Err(TaskError::new(kind, cause)) }
+    let error = TaskError::new(kind, cause).with_side_effect(SideEffect::NotApplied);
+    Event::TaskFinished { address, attempt, took: Duration::ZERO, result: Err(error) }
 }

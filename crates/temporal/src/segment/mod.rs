@@ -1,7 +1,7 @@
 //! One Temporal execution of a run, as a pure function from the inputs of each workflow task to its commands.
 //!
-//! Histories must replay in every later release. Whatever changes the commands for some inputs, a limit in this
-//! module included, needs a new format in [`payloads`](crate::payloads), with the old behaviour kept for the old one.
+//! A segment stays with the version of the workers that began it, but every later server reads its history with this
+//! code. So whatever changes the commands for some inputs, a limit in this module included, needs an upgrade step.
 
 mod attempts;
 mod inputs;
@@ -19,7 +19,7 @@ use self::attempts::Attempts;
 pub(crate) use self::inputs::Input;
 use self::notes::Notes;
 use self::progress::{Moved, Progress};
-use crate::payloads::{Carry, Ending, MAX_PAYLOAD_BYTES, Unreadable, pack, unpack};
+use crate::payloads::{Carry, Ending, MAX_PAYLOAD_BYTES, Unreadable, is_format_1, pack, unpack};
 use crate::protos::common::Payload;
 
 const SHORTEST_TIMER: Duration = Duration::from_millis(1);
@@ -51,6 +51,8 @@ pub(crate) struct Segment {
     /// Its input, less what `progress` and `notes` have taken.
     pub(crate) carry: Carry,
     pub(crate) notes: Notes,
+    /// Whether its input is in format 1, so that its workers may know no other.
+    pub(crate) is_format_1: bool,
     progress: Progress,
     attempts: Attempts,
     /// One Temporal timer stands for all of the run's. This is its number and when it is due.
@@ -76,6 +78,7 @@ impl Segment {
         (attempts.held, attempts.largest_report) = (run.tasks_in_flight().collect(), carry.largest_report);
         Ok(Self {
             notes: Notes::take_from(&mut carry),
+            is_format_1: input.is_some_and(is_format_1),
             carry,
             attempts,
             timer: None,

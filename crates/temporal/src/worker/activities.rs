@@ -5,7 +5,7 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use flowstate_api::buffa::Message as _;
-use flowstate_engine::{ErrorKind, Event, TaskError, TaskRequest};
+use flowstate_engine::{ErrorKind, Event, SideEffect, TaskError, TaskRequest};
 use flowstate_service::Tenant;
 use flowstate_tasks::Context;
 use prost::Message as _;
@@ -115,7 +115,7 @@ fn report(event: Event, logs: Vec<Vec<u8>>) -> ActivityExecutionResult {
         Event::TaskFinished { address, attempt, took, .. } if size > MAX_PAYLOAD_BYTES => {
             let cause =
                 format!("its result is {size} bytes, over Temporal's limit of {MAX_PAYLOAD_BYTES}; keep less of it");
-            let result = Err(TaskError::new(ErrorKind::LimitExceeded, cause));
+            let result = Err(TaskError::new(ErrorKind::LimitExceeded, cause).with_side_effect(SideEffect::Applied));
             return self::report(Event::TaskFinished { address, attempt, took, result }, Vec::new());
         }
         Event::TaskFinished { result: Ok(_), .. } => return ActivityExecutionResult::ok(pack(&report)),

@@ -58,7 +58,7 @@ impl Turn<'_> {
     fn counting_musts<T>(&self, check: impl FnOnce(&MustCost) -> T) -> T {
         let cost = MustCost::default();
         let verdict = check(&cost);
-        self.must_cost.set(self.must_cost.get() + cost.units());
+        self.cost.set(self.cost.get() + cost.units());
         verdict
     }
 }

@@ -1,9 +1,10 @@
-//! The `results` of `for_each` and `loop`, which are given up if nothing can read them and they grow large.
+//! The `results` of `for_each` and `loop`. Once they grow large, the entries that no expression can read are dropped.
 
 use flowstate_cel::{Map, Measure, Value};
 
 use super::one;
 use crate::Plan;
+use crate::plan::ResultsRead;
 use crate::run::Turn;
 use crate::run::ledger::{Bytes, FRAME, size_of_records};
 use crate::run::state::{Active, ActiveId, Block, Progress, Records, Results, Role};
@@ -25,8 +26,11 @@ impl Turn<'_> {
     pub(super) fn add_result(&mut self, id: ActiveId, iteration: Block) {
         let plan = self.plan;
         let active = &mut self.state.actives[id];
-        let unread = plan[active.step].unread_results;
-        let Some(results) = active.progress.results().filter(|results| !results.dropped) else { return };
+        let read = plan[active.step].results_read;
+        let Some(results) = active.progress.results() else { return };
+        if results.dropped && read == ResultsRead::Nothing {
+            return;
+        }
         let Role::Iteration { index, binding } = iteration.role else { return };
         let direct = iteration.records.into_iter().filter(|(_, record)| plan[record.step].list == iteration.list);
         let entry = direct.map(|(name, mut record)| {
@@ -39,7 +43,7 @@ impl Turn<'_> {
         let size = entry.measure();
         results.entries.insert(index, entry);
         results.bytes = results.bytes.saturating_add(size.bytes);
-        let too_large = unread && results.bytes > MAX_UNREAD_BYTES;
+        let too_large = read != ResultsRead::All && (results.dropped || results.bytes > MAX_UNREAD_BYTES);
         self.charge(id, self.weigh(size, self.keeps_results(id)));
         if too_large {
             self.drop_results(id);
@@ -49,7 +53,9 @@ impl Turn<'_> {
     /// The step's outputs, as far as `results` go.
     pub(super) fn take_results(&mut self, id: ActiveId) -> Map {
         match self.state.actives[id].progress.results().map(std::mem::take) {
-            Some(results) if !results.dropped => one("results", results.entries.into_values().collect::<Vec<_>>()),
+            Some(results) if !results.dropped || !results.entries.is_empty() => {
+                one("results", results.entries.into_values().collect::<Vec<_>>())
+            }
             _ => Map::default(),
         }
     }
@@ -70,15 +76,19 @@ impl Turn<'_> {
                 let freed = freed.fold(Measure::default(), Measure::plus);
                 let lasting = self.state.blocks[active.block].lasting;
                 self.refund_results(id, Bytes::heaviest(freed, lasting));
-            } else if plan[active.step].unread_results {
+            } else if plan[active.step].results_read != ResultsRead::All {
                 self.drop_results(id);
             }
         }
     }
 
     fn drop_results(&mut self, id: ActiveId) {
-        let Some(results) = self.state.actives[id].progress.results() else { return };
-        let dropped = std::mem::replace(results, Results { dropped: true, ..Results::default() });
+        let active = &mut self.state.actives[id];
+        let keeps_last = self.plan[active.step].results_read == ResultsRead::Last;
+        let Some(results) = active.progress.results() else { return };
+        let last = if keeps_last { results.entries.pop_last() } else { None };
+        let bytes = last.as_ref().map_or(0, |(_, entry)| entry.measure().bytes);
+        let dropped = std::mem::replace(results, Results { entries: last.into_iter().collect(), bytes, dropped: true });
         let size = dropped.entries.values().map(Value::measure).fold(Measure::default(), Measure::plus);
         self.refund_results(id, Bytes::heaviest(size, self.keeps_results(id)));
     }
@@ -91,7 +101,7 @@ impl Turn<'_> {
 
     fn keeps_results(&self, id: ActiveId) -> bool {
         let active = &self.state.actives[id];
-        self.state.blocks[active.block].lasting && !self.plan[active.step].unread_results
+        self.state.blocks[active.block].lasting && self.plan[active.step].results_read == ResultsRead::All
     }
 }
 
@@ -114,16 +124,24 @@ impl Active {
             }
             _ => Measure::default(),
         };
-        given.plus(self.vars.measure()).bytes
+        let results = match &self.progress {
+            Progress::ForEach { results, .. } | Progress::Loop(results) => results.bytes,
+            _ => 0,
+        };
+        given.plus(self.vars.measure()).bytes + results
     }
 }
 
 /// Removes unread `results` from `records`, and gives their size.
 fn shed(plan: &Plan, records: &mut Records) -> Measure {
-    let unread = records.values_mut().filter(|record| plan[record.step].unread_results);
+    let unread = records.values_mut().filter(|record| plan[record.step].results_read != ResultsRead::All);
     let freed = unread.map(|record| {
         let before = record.outputs.measure();
-        record.outputs.remove("results");
+        if let Some(Value::List(results)) = record.outputs.remove("results")
+            && plan[record.step].results_read == ResultsRead::Last
+        {
+            record.outputs.insert("results", Vec::from_iter(results.last().cloned()).into());
+        }
         let after = record.outputs.measure();
         Measure { bytes: before.bytes - after.bytes, values: before.values - after.values, ..Measure::default() }
     });

@@ -98,6 +98,7 @@ impl Export<'_> {
             && trial.run.as_ref().is_some_and(|run| run.outputs() != real.outputs());
         let causes = "a placeholder, the time, `run` or a signal's sender";
         let caveats = [
+            self.review.divergence(),
             unfinished
                 .map(|how| format!("{how}, so the case goes on from there, and a call with no recorded result fails.")),
             (strays && unfinished.is_none())

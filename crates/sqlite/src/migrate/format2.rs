@@ -1,0 +1,91 @@
+//! From format 1 to format 2: tagged fields in snapshots and events, and a timeline that can be read from the middle.
+//!
+//! A damaged value is left as it is. Its run stays stalled, as it was, and holds up no other.
+
+use flowstate_api::pb::{self, timeline_entry::Kind};
+use flowstate_api::wire;
+use flowstate_engine::{Address, SnapshotError, format1};
+use rusqlite::{Connection, OptionalExtension, params};
+
+use crate::error::Result;
+
+const SCHEMA: &str = "
+    ALTER TABLE runs ADD COLUMN resumes TEXT;
+    ALTER TABLE journal ADD COLUMN starts_undo INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE journal ADD COLUMN timeline_end INTEGER NOT NULL DEFAULT 0;
+    CREATE TABLE timeline_index (
+        run INTEGER NOT NULL,
+        timeline_end INTEGER NOT NULL,
+        entry INTEGER NOT NULL,
+        PRIMARY KEY (run, timeline_end)
+    ) STRICT, WITHOUT ROWID;";
+
+const INDEX_STRIDE: i64 = 256;
+
+type Upgrade = fn(&[u8]) -> Result<Vec<u8>, SnapshotError>;
+
+pub(super) fn migrate(db: &Connection) -> Result<()> {
+    db.execute_batch(SCHEMA)?;
+    convert_column(db, "snapshots", "state", format1::upgrade_snapshot)?;
+    convert_column(db, "schedules", "template", format1::upgrade_snapshot)?;
+    convert_column(db, "inbox", "event", format1::upgrade_event)?;
+    for_each_row(db, "runs", |run| convert_journal(db, run))
+}
+
+fn for_each_row(db: &Connection, table: &str, mut visit: impl FnMut(i64) -> Result<()>) -> Result<()> {
+    let mut after = db.prepare(&format!("SELECT min(rowid) FROM {table} WHERE rowid > ?"))?;
+    let mut last = 0;
+    while let Some(id) = after.query_row([last], |row| row.get(0))? {
+        visit(id)?;
+        last = id;
+    }
+    Ok(())
+}
+
+fn convert_column(db: &Connection, table: &str, column: &str, upgrade: Upgrade) -> Result<()> {
+    let mut read = db.prepare(&format!("SELECT {column} FROM {table} WHERE rowid = ?"))?;
+    let mut write = db.prepare(&format!("UPDATE {table} SET {column} = ? WHERE rowid = ?"))?;
+    for_each_row(db, table, |id| {
+        let old: Vec<u8> = read.query_row([id], |row| row.get(0))?;
+        write.execute(params![upgrade(&old).unwrap_or(old), id])?;
+        Ok(())
+    })
+}
+
+fn convert_journal(db: &Connection, run: i64) -> Result<()> {
+    let mut read = db.prepare_cached("SELECT previous IS NULL, event, timeline FROM journal WHERE id = ?")?;
+    let mut write =
+        db.prepare_cached("UPDATE journal SET event = ?, starts_undo = ?, timeline_end = ? WHERE id = ?")?;
+    let mut timeline_end = 0;
+    for id in journal_ids(db, run)? {
+        let (is_first, old, timeline): (bool, Vec<u8>, Option<Vec<u8>>) = read.query_row([id], |row| row.try_into())?;
+        let event = if is_first { format1::upgrade_snapshot(&old) } else { format1::upgrade_event(&old) };
+        let timeline: pb::GetTimelineResponse = wire::decode(&timeline.unwrap_or_default()).unwrap_or_default();
+        let starts_undo = (timeline.entries.iter())
+            .any(|entry| entry.kind == Kind::KIND_STEP_SCHEDULED && Address::from(&*entry.address).is_undo());
+        let timeline_start = timeline_end;
+        timeline_end += timeline.entries.len() as i64;
+        write.execute(params![event.unwrap_or(old), starts_undo, timeline_end, id])?;
+        if timeline_end / INDEX_STRIDE > timeline_start / INDEX_STRIDE {
+            db.execute("INSERT INTO timeline_index VALUES (?, ?, ?)", [run, timeline_end, id])?;
+        }
+        if let Some(resumed) = timeline.entries.first().filter(|entry| entry.kind == Kind::KIND_RUN_RESUMED) {
+            db.execute("UPDATE runs SET resumes = ? WHERE id = ?", params![resumed.resumed_run_id, run])?;
+        }
+    }
+    Ok(())
+}
+
+/// The ids of a run's journal entries, oldest first, as far back as the chain is whole.
+fn journal_ids(db: &Connection, run: i64) -> Result<Vec<i64>> {
+    let mut previous = db.prepare_cached("SELECT iif(previous < id, previous, NULL) FROM journal WHERE id = ?")?;
+    let mut next = db.prepare_cached("SELECT head FROM runs WHERE id = ?")?.query_row([run], |row| row.get(0))?;
+    let mut ids = Vec::new();
+    while let Some(id) = next {
+        let Some(earlier) = previous.query_row([id], |row| row.get(0)).optional()? else { break };
+        ids.push(id);
+        next = earlier;
+    }
+    ids.reverse();
+    Ok(ids)
+}
