@@ -173,6 +173,34 @@ fn a_sensitive_number_shows_neither_alone_nor_inside_text() {
 }
 
 #[test]
+fn encoded_and_unbound_sensitive_values_show_in_no_command() {
+    let project = Project::with(flowfile(
+        r#"inputs: {key: {type: string, sensitive: true}, next: {type: string}}
+steps:
+  - {id: basic, value: "${'Basic ' + base64.encode(bytes('al:' + inputs.key))}"}
+  - {id: say, log: {message: "${steps.basic.value} ${inputs.next}"}}
+  - {id: bad, value: "${int(steps.basic.value + ' ' + inputs.next)}"}
+  - {id: sub, call: sub.yaml, with: {token: "${inputs.next}"}}
+"#,
+    ));
+    project.write("sub.yaml", flowfile("inputs: {token: {type: string, sensitive: true}}\nsteps: [{id: a, value: 1}]"));
+    let commands = [
+        "run w.yaml --entity-key k --input key=hunter2 --input next=swordfish",
+        "get flowstate-entity-_k --include inputs",
+        "logs flowstate-entity-_k",
+        "timeline flowstate-entity-_k -o json",
+        "debug run flowstate-entity-_k",
+        "test export flowstate-entity-_k",
+    ];
+    for words in commands {
+        let said = project.pipe("continue\ninspect [steps, inputs]\n", &Vec::from_iter(words.split(' ')));
+        let said = said.stdout + &said.stderr;
+        let leaks = ["hunter2", "aHVudGVy", "swordfish"].iter().any(|form| said.contains(form));
+        assert!(said.contains("[redacted: token]") && !leaks, "{words}: {said}");
+    }
+}
+
+#[test]
 fn a_directory_named_export_is_still_tested() {
     let project = Project::new();
     project.flow(&["test", "export"]).exits(2);

@@ -6,6 +6,7 @@
 mod address;
 mod backlog;
 pub mod catalog;
+pub mod encodings;
 mod expression;
 pub mod inputs;
 mod origin;

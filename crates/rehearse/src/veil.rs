@@ -21,7 +21,6 @@ impl Veil {
         for (name, value) in run.sensitive_inputs() {
             let mut parts = Vec::from_iter(value.as_str().is_none().then(|| value.clone()));
             gather_strings(value, &mut parts);
-            gather_numbers(value, &mut parts);
             withheld.extend(parts.into_iter().map(|part| (Redactor::marker(name), part)));
         }
         Self { redactor: Redactor::new(withheld), hides_steps: run.plan().has_sensitive_output() }
@@ -89,16 +88,6 @@ pub(crate) fn gather_strings(value: &Value, strings: &mut Vec<Value>) {
         Value::String(text) if !text.is_empty() => strings.push(value.clone()),
         Value::List(items) => items.iter().for_each(|item| gather_strings(item, strings)),
         Value::Map(map) => map.iter().for_each(|(_, value)| gather_strings(value, strings)),
-        _ => {}
-    }
-}
-
-/// Adds each integer in `value` that is too long to turn up by chance, both as it is and as its digits.
-fn gather_numbers(value: &Value, parts: &mut Vec<Value>) {
-    match value {
-        Value::Int(number) if number.unsigned_abs() >= 1000 => parts.extend([value.clone(), number.to_string().into()]),
-        Value::List(items) => items.iter().for_each(|item| gather_numbers(item, parts)),
-        Value::Map(map) => map.iter().for_each(|(_, value)| gather_numbers(value, parts)),
         _ => {}
     }
 }

@@ -5,6 +5,7 @@ mod build_work;
 mod operand;
 mod reads;
 mod retry;
+mod sensitive;
 mod work;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,6 +17,8 @@ use flowstate_api::pb;
 pub(crate) use self::operand::{Operand, TaskInput};
 pub(crate) use self::reads::{Reads, ResultsRead};
 pub(crate) use self::retry::Retry;
+pub(crate) use self::sensitive::SensitiveOperand;
+use self::sensitive::SensitiveOperands;
 pub use self::work::StepKind;
 pub(crate) use self::work::{Call, Delay, ForEach, Gate, Loop, LoopState, Switch, Task, TaskCall, Work};
 use crate::inputs::{Declaration, Must};
@@ -37,6 +40,7 @@ pub struct Plan {
     /// A checksum of the steps' ids and nesting, by which a snapshot knows its workflow.
     pub(crate) shape: u32,
     by_id: OnceLock<BTreeMap<Name, Vec<StepIndex>>>,
+    sensitive: OnceLock<SensitiveOperands>,
 }
 
 impl Plan {
@@ -75,9 +79,10 @@ impl Plan {
         self.awaited.iter().map(String::as_str)
     }
 
-    /// Whether the workflow or a callee declares a sensitive input.
-    pub fn has_sensitive_input(&self) -> bool {
-        self.workflows.iter().flat_map(|workflow| &workflow.inputs).any(Declaration::is_sensitive)
+    /// Whether the workflow or a callee declares a sensitive input or output.
+    pub fn declares_sensitive(&self) -> bool {
+        let mut inputs = self.workflows.iter().flat_map(|workflow| &workflow.inputs);
+        inputs.any(Declaration::is_sensitive) || self.has_sensitive_output()
     }
 
     /// Whether the workflow or a callee declares a sensitive output.

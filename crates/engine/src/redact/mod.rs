@@ -6,45 +6,34 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
 
 use flowstate_cel::{Key, Map, Value};
 
 use self::search::Search;
 
-/// Replaces sensitive values by markers: where one is a whole value, and a string, list or map also inside other text.
-/// So is each string that a sensitive list or map holds.
+/// A value whose text is shorter, such as `1` or `"US"`, is [common](is_common).
+const MIN_UNCOMMON_CHARS: usize = 3;
+
+/// Replaces sensitive values by markers, and so each string and number inside one.
+///
+/// A string of four characters or more, and a number of four digits or more, is also replaced inside other text, in
+/// any of the [encodings](crate::encodings).
 #[derive(Clone, Debug, Default)]
 pub struct Redactor {
     /// Each marker, and the value that it stands for.
     withheld: Vec<(String, Value)>,
-    /// The indexes in `withheld` of the values that are alike.
-    alike: BTreeMap<Likeness, Vec<usize>>,
-    /// The same for the value that a whole text is.
+    /// Indexes in `withheld`, by [`fingerprint`].
+    alike: BTreeMap<u64, Vec<usize>>,
+    /// Indexes in `withheld`, by the text of the value or of a string or number inside it.
     wholes: BTreeMap<String, usize>,
     search: Search,
 }
 
-/// What equal values have in common, and is quick to compare.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Likeness {
-    Text(Arc<str>),
-    Number(u64),
-    Values(u64),
-}
-
-impl Likeness {
-    fn of(value: &Value) -> Self {
-        // Adding zero takes the sign from -0.0.
-        let number = |number: f64| Self::Number((number + 0.0).to_bits());
-        match value {
-            Value::String(text) => Self::Text(text.clone()),
-            Value::Int(int) => number(*int as f64),
-            Value::Uint(uint) => number(*uint as f64),
-            Value::Double(double) => number(*double),
-            other => Self::Values(other.measure().values),
-        }
-    }
+/// What to do with a value that equals a [common](is_common) sensitive one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Common {
+    Withhold,
+    Show,
 }
 
 impl Redactor {
@@ -65,13 +54,22 @@ impl Redactor {
     pub(crate) fn extend(&mut self, more: impl IntoIterator<Item = (String, Value)>) {
         let first = self.len();
         for (owner, (marker, value)) in (first..).zip(more) {
-            self.alike.entry(Likeness::of(&value)).or_default().push(owner);
-            if let Some(whole) = value.to_text().ok().filter(|whole| !whole.is_empty()) {
-                self.wholes.entry(whole).or_insert(owner);
-            }
+            self.alike.entry(fingerprint(&value)).or_default().push(owner);
+            self.add_whole(&value, owner);
+            leaves(&value, &mut |leaf| {
+                if !is_common(leaf) {
+                    self.add_whole(leaf, owner);
+                }
+            });
             self.withheld.push((marker, value));
         }
         self.search.extend((first..).zip(self.withheld[first..].iter().map(|(_, value)| value)));
+    }
+
+    fn add_whole(&mut self, value: &Value, owner: usize) {
+        if let Some(text) = value.to_text().ok().filter(|text| !text.is_empty()) {
+            self.wholes.entry(text).or_insert(owner);
+        }
     }
 
     /// What stands in for the input or output `name`.
@@ -80,34 +78,22 @@ impl Redactor {
     }
 
     /// `text` without the sensitive values. Call this before cutting a text. Messages that were cut where no redactor
-    /// is at hand mark the place with `…`, and the start of a value is withheld there too.
+    /// is at hand mark the place with `…` or `...`, and the start of a value is withheld there too.
     pub fn text(&self, text: &str) -> String {
-        self.redact_text(text).into_owned()
+        match self.wholes.get(text) {
+            Some(&owner) => self.withheld[owner].0.clone(),
+            None => self.redact_substrings(text).into_owned(),
+        }
     }
 
     /// `value` without the sensitive values, at any depth and in keys too.
     pub fn value(&self, value: &Value) -> Value {
-        if self.withheld.is_empty() {
-            return value.clone();
-        }
-        let mut alike = self.alike.get(&Likeness::of(value)).into_iter().flatten().map(|&index| &self.withheld[index]);
-        if let Some((marker, _)) = alike.find(|(_, withheld)| withheld.equals(value)) {
-            return marker.as_str().into();
-        }
-        match value {
-            Value::String(text) => match self.redact_substrings(text) {
-                Cow::Borrowed(_) => value.clone(),
-                Cow::Owned(text) => text.into(),
-            },
-            Value::Bytes(bytes) => match self.redact_substrings(&String::from_utf8_lossy(bytes)) {
-                Cow::Borrowed(_) => value.clone(),
-                Cow::Owned(text) => Value::Bytes(text.into_bytes().into()),
-            },
-            Value::List(items) => Value::List(items.iter().map(|item| self.value(item)).collect()),
-            Value::Map(map) => Value::Map(map.iter().map(|(key, value)| (self.key(key), self.value(value))).collect()),
-            Value::Optional(Some(inner)) => Value::Optional(Some(self.value(inner).into())),
-            _ => value.clone(),
-        }
+        self.redact(value, Common::Withhold)
+    }
+
+    /// As [`value`](Self::value), where a `1` or a `true` would equal a sensitive value only by chance.
+    pub(crate) fn unrelated_value(&self, value: &Value) -> Value {
+        self.redact(value, Common::Show)
     }
 
     /// Each of some named values, redacted.
@@ -123,17 +109,46 @@ impl Redactor {
         }
     }
 
-    fn key(&self, key: &Key) -> Key {
-        match key.as_str().map(|text| self.redact_substrings(text)) {
-            Some(Cow::Owned(text)) => text.into(),
-            _ => key.clone(),
+    fn redact(&self, value: &Value, common: Common) -> Value {
+        if self.withheld.is_empty() || (common == Common::Show && is_common(value)) {
+            return value.clone();
+        }
+        if let Some(owner) = self.owner_of(value) {
+            return self.withheld[owner].0.as_str().into();
+        }
+        match value {
+            Value::String(text) => match self.redact_substrings(text) {
+                Cow::Borrowed(_) => value.clone(),
+                Cow::Owned(text) => text.into(),
+            },
+            Value::Bytes(bytes) => match self.redact_substrings(&String::from_utf8_lossy(bytes)) {
+                Cow::Borrowed(_) => value.clone(),
+                Cow::Owned(text) => Value::Bytes(text.into_bytes().into()),
+            },
+            Value::List(items) => Value::List(items.iter().map(|item| self.redact(item, common)).collect()),
+            Value::Map(map) => {
+                Value::Map(map.iter().map(|(key, value)| (self.key(key), self.redact(value, common))).collect())
+            }
+            Value::Optional(Some(inner)) => Value::Optional(Some(self.redact(inner, common).into())),
+            _ => value.clone(),
         }
     }
 
-    fn redact_text<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        match self.wholes.get(text) {
-            Some(&owner) => self.withheld[owner].0.clone().into(),
-            None => self.redact_substrings(text),
+    /// The sensitive value that `value` equals, or is a part of, or is in another type, as `4711` is of `"4711"`.
+    fn owner_of(&self, value: &Value) -> Option<usize> {
+        let mut alike = self.alike.get(&fingerprint(value)).into_iter().flatten().copied();
+        match alike.find(|&owner| self.withheld[owner].1.equals(value)) {
+            // Bytes stay bytes, with the marker in them.
+            None if is_common(value) || matches!(value, Value::Bytes(_)) => None,
+            None => self.wholes.get(&value.to_text().ok()?).copied(),
+            equal => equal,
+        }
+    }
+
+    fn key(&self, key: &Key) -> Key {
+        match self.unrelated_value(&key.to_value()).as_str() {
+            Some(shown) if Some(shown) != key.as_str() => shown.into(),
+            _ => key.clone(),
         }
     }
 
@@ -152,5 +167,52 @@ impl Redactor {
             copied = copied.max(end);
         }
         (redacted + &text[copied..]).into()
+    }
+}
+
+/// Whether `value` turns up by chance in most runs: null, a bool, an empty list or map, or under three characters.
+pub(crate) fn is_common(value: &Value) -> bool {
+    let is_short = |text: &str| text.chars().nth(MIN_UNCOMMON_CHARS - 1).is_none();
+    match value {
+        Value::Null | Value::Bool(_) => true,
+        Value::String(text) => is_short(text) || matches!(&**text, "true" | "false" | "null"),
+        Value::List(items) => items.is_empty(),
+        Value::Map(map) => map.is_empty(),
+        Value::Int(_) | Value::Uint(_) | Value::Double(_) => value.to_text().is_ok_and(|text| is_short(&text)),
+        _ => false,
+    }
+}
+
+/// Visits each value inside `value` that is no list or map. Text that spells an integer is visited as that too.
+fn leaves(value: &Value, visit: &mut impl FnMut(&Value)) {
+    match value {
+        Value::List(items) => items.iter().for_each(|item| leaves(item, visit)),
+        Value::Map(map) => map.iter().for_each(|(_, member)| leaves(member, visit)),
+        _ => {
+            visit(value);
+            if let Some(number) = value.as_str().and_then(|text| text.parse().ok()) {
+                visit(&Value::Int(number));
+            }
+        }
+    }
+}
+
+/// A number that equal values share. It looks one level deep, so that taking it at every level is linear work.
+fn fingerprint(value: &Value) -> u64 {
+    let shallow = |value: &Value| {
+        // Adding zero takes the sign from -0.0.
+        let number = |number: f64| (number + 0.0).to_bits();
+        match value {
+            Value::String(text) => crc32fast::hash(text.as_bytes()).into(),
+            Value::Int(int) => number(*int as f64),
+            Value::Uint(uint) => number(*uint as f64),
+            Value::Double(double) => number(*double),
+            other => other.measure().values,
+        }
+    };
+    match value {
+        Value::List(items) => items.iter().map(shallow).fold(0, u64::wrapping_add),
+        Value::Map(map) => map.iter().map(|(_, member)| shallow(member)).fold(0, u64::wrapping_add),
+        other => shallow(other),
     }
 }

@@ -1,29 +1,43 @@
 //! Finding sensitive values inside other text.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 use std::sync::Arc;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, Match};
-use flowstate_cel::Value;
+use flowstate_cel::{Value, json};
+use memchr::memmem;
 
+use super::{is_common, leaves};
+use crate::encodings::{CUT_MARKS, Matches, find_encoded};
 use crate::inputs::GOT;
 
-/// A shorter string is withheld only where it is the whole value: as a substring it would riddle any text.
+/// A shorter string, or a number with fewer digits, is not looked for inside other text, where it turns up by chance.
 const MIN_SUBSTRING_CHARS: usize = 4;
 
-/// Ends a value that a message quotes only the start of.
-const CUT: char = '…';
+/// A number with this many digits is withheld even where it is part of a longer number.
+const LONG_NUMBER_DIGITS: usize = 8;
+
+/// A larger list or map is found only by the strings and numbers in it.
+const MAX_WRITTEN_BYTES: u64 = 4096;
 
 /// More than the start of a value that any message quotes, escapes included.
 const MAX_CUT_BYTES: usize = 4096;
 
+/// Where a pattern counts as a match.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Place {
+    Anywhere,
+    /// With no digit on either side.
+    AsNumber,
+    /// As a word of the value that a refusal shows after [`GOT`].
+    InRefusal,
+}
+
 /// One way that text may hold a sensitive value, or the start of some.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Form {
-    /// Whether it is too common, like a number, to withhold anywhere but as a word of the value that a refusal shows.
-    is_common: bool,
-    text: Arc<str>,
+    place: Place,
+    text: Arc<[u8]>,
 }
 
 /// Values are known by a number, their owner.
@@ -37,6 +51,8 @@ pub(super) struct Search {
     /// Each has the patterns from its index to the next one's, and under half as many as the one before it. So a
     /// pattern is built into only a few, however the values arrive.
     searchers: Vec<(usize, AhoCorasick)>,
+    /// The length of the shortest form that may be encoded.
+    shortest: Option<usize>,
 }
 
 impl Search {
@@ -57,38 +73,58 @@ impl Search {
     }
 
     fn add(&mut self, value: &Value, owner: usize) {
-        let printed = value.to_string();
-        let is_long = match value {
-            Value::String(text) => head(text).is_some(),
-            Value::List(_) | Value::Map(_) => head(&printed).is_some(),
-            _ => false,
-        };
-        if !is_long || value.as_str().is_none() {
-            self.add_form(Form { is_common: !is_long, text: printed.into() }, owner);
-        }
-        self.add_strings(value, owner);
-    }
-
-    /// Adds each string in `value` that is long enough, as it is and as a message would quote it.
-    fn add_strings(&mut self, value: &Value, owner: usize) {
-        match value {
-            Value::String(text) if head(text).is_some() => {
-                let quoted = [value.to_string(), format!("{text:?}"), serde_json::Value::from(&**text).to_string()];
-                for text in quoted.iter().filter_map(|form| form.get(1..form.len() - 1)).chain([&**text]) {
-                    self.add_form(Form { is_common: false, text: text.into() }, owner);
+        if value.measure().bytes <= MAX_WRITTEN_BYTES {
+            let printed = value.to_string();
+            let is_collection = matches!(value, Value::List(_) | Value::Map(_));
+            if is_collection && head(&printed).is_some() {
+                self.add_text(Place::Anywhere, &printed, owner);
+                if let Some(json) = json::to_text(value).filter(|json| head(json).is_some()) {
+                    self.add_text(Place::Anywhere, &json, owner);
                 }
+            } else if is_common(value) || value.as_str().is_none_or(|text| head(text).is_none()) {
+                self.add_text(Place::InRefusal, &printed, owner);
             }
-            Value::List(items) => items.iter().for_each(|item| self.add_strings(item, owner)),
-            Value::Map(map) => map.iter().for_each(|(_, member)| self.add_strings(member, owner)),
-            _ => {}
+        }
+        leaves(value, &mut |leaf| match leaf {
+            Value::Int(_) | Value::Uint(_) | Value::Double(_) => self.add_number(leaf, owner),
+            _ => self.add_string(leaf, owner),
+        });
+    }
+
+    fn add_number(&mut self, number: &Value, owner: usize) {
+        let Some(json) = json::to_text(number) else { return };
+        let place = match json.bytes().filter(u8::is_ascii_digit).count() {
+            ..MIN_SUBSTRING_CHARS => return,
+            MIN_SUBSTRING_CHARS..LONG_NUMBER_DIGITS => Place::AsNumber,
+            _ => Place::Anywhere,
+        };
+        for written in [json, number.to_string()].into_iter().chain(number.to_text()) {
+            self.add_text(place, written.trim_start_matches('-'), owner);
         }
     }
 
-    fn add_form(&mut self, form: Form, owner: usize) {
+    fn add_string(&mut self, leaf: &Value, owner: usize) {
+        let text = match leaf.to_text() {
+            Ok(text) if !is_common(leaf) && head(&text).is_some() => text,
+            _ => return,
+        };
+        // Messages quote text in these three ways, and a header carries it without the blanks around it.
+        let quoted = [leaf.to_string(), format!("{text:?}"), serde_json::Value::from(&*text).to_string()];
+        let unquoted = quoted.iter().filter_map(|form| form.strip_prefix('"')?.strip_suffix('"'));
+        for form in unquoted.chain([&*text, text.trim()]).filter(|form| head(form).is_some()) {
+            self.add_text(Place::Anywhere, form, owner);
+        }
+    }
+
+    fn add_text(&mut self, place: Place, text: &str, owner: usize) {
+        let form = Form { place, text: text.as_bytes().into() };
         if self.owners.contains_key(&form) {
             return;
         }
-        let head = Form { text: head(&form.text).unwrap_or(&form.text).into(), ..form };
+        if place != Place::InRefusal {
+            self.shortest = Some(text.len().min(self.shortest.unwrap_or(usize::MAX)));
+        }
+        let head = Form { place, text: head(text).unwrap_or(text).as_bytes().into() };
         if self.heads.insert(head.clone()) {
             self.patterns.push((head, None));
         }
@@ -96,39 +132,65 @@ impl Search {
         self.patterns.push((form, Some(owner)));
     }
 
-    /// Where `text` holds a value, or the start of one that was cut, and whose that is. They may overlap.
-    pub(super) fn spans(&self, text: &str) -> Vec<(Range<usize>, usize)> {
-        if self.searchers.is_empty() {
+    /// Where `text` holds a value, or the start of one that was cut, and whose that is.
+    pub(super) fn spans(&self, text: &str) -> Matches<usize> {
+        match self.shortest {
+            Some(shortest) => find_encoded(text, shortest, &|decoded| self.plain_spans(decoded)),
+            None => self.plain_spans(text.as_bytes()),
+        }
+    }
+
+    fn plain_spans(&self, text: &[u8]) -> Matches<usize> {
+        let searchers = self.searchers.iter();
+        let found = searchers.flat_map(|(first, searcher)| searcher.find_overlapping_iter(text).map(|it| (*first, it)));
+        let mut found = found.peekable();
+        if found.peek().is_none() {
             return Vec::new();
         }
-        let cut_at = |(at, _): (usize, _)| text[..at].strip_suffix('"').map_or(at, str::len);
-        let cuts: Vec<_> = text.match_indices(CUT).map(cut_at).collect();
-        let shown_from = text.find(GOT).map_or(text.len(), |at| at + GOT.len());
+        let cuts = cuts(text);
+        let shown_from = memmem::find(text, GOT.as_bytes()).map_or(text.len(), |at| at + GOT.len());
         let span = |(first, found): (usize, Match)| {
-            let (&(Form { is_common, .. }, owner), start) =
-                (&self.patterns[first + found.pattern().as_usize()], found.start());
-            if is_common && (start < shown_from || text[..start].ends_with(char::is_alphanumeric)) {
+            let (Form { place, .. }, owner) = self.patterns[first + found.pattern().as_usize()];
+            let start = found.start();
+            let runs_on = |neighbour: Option<&u8>| match place {
+                Place::Anywhere => false,
+                Place::AsNumber => neighbour.is_some_and(u8::is_ascii_digit),
+                Place::InRefusal => neighbour.is_some_and(u8::is_ascii_alphanumeric),
+            };
+            if runs_on(text[..start].last()) || (place == Place::InRefusal && start < shown_from) {
                 return None;
             }
             if let Some(owner) = owner {
-                let runs_on = is_common && text[found.end()..].starts_with(char::is_alphanumeric);
-                return (!runs_on).then_some((found.range(), owner));
+                return (!runs_on(text.get(found.end()))).then_some((found.range(), owner));
             }
             let later = &cuts[cuts.partition_point(|cut| *cut < found.end())..];
-            let owner =
-                |cut: usize| (cut - start <= MAX_CUT_BYTES).then(|| self.starting(is_common, &text[start..cut]))?;
+            let owner = |cut: usize| (cut - start <= MAX_CUT_BYTES).then(|| self.starting(place, &text[start..cut]))?;
             let cut = *later[..later.partition_point(|cut| owner(*cut).is_some())].last()?;
             Some((start..cut, owner(cut)?))
         };
-        let searchers = self.searchers.iter();
-        let found = searchers.flat_map(|(first, searcher)| searcher.find_overlapping_iter(text).map(|it| (*first, it)));
         found.filter_map(span).collect()
     }
 
     /// The owner of a form that starts with `text`.
-    fn starting(&self, is_common: bool, text: &str) -> Option<usize> {
-        let (form, owner) = self.owners.range(Form { is_common, text: text.into() }..).next()?;
-        (form.is_common == is_common && form.text.starts_with(text)).then_some(*owner)
+    fn starting(&self, place: Place, text: &[u8]) -> Option<usize> {
+        let (form, owner) = self.owners.range(Form { place, text: text.into() }..).next()?;
+        (form.place == place && form.text.starts_with(text)).then_some(*owner)
+    }
+}
+
+/// Where each value that `text` has cut short ends, in order.
+fn cuts(text: &[u8]) -> Vec<usize> {
+    let marks = CUT_MARKS.into_iter().flat_map(|mark| memmem::find_iter(text, mark));
+    let mut cuts = Vec::from_iter(marks.map(|at| before_unfinished_escape(&text[..at]).len()));
+    cuts.sort_unstable();
+    cuts
+}
+
+/// `text` without a closing quote, or the part of a `%XX` that a cut left behind.
+fn before_unfinished_escape(text: &[u8]) -> &[u8] {
+    match text {
+        [rest @ .., b'"' | b'%'] | [rest @ .., b'%', _] => rest,
+        _ => text,
     }
 }
 

@@ -61,6 +61,7 @@ impl Turn<'_> {
     fn reach(&mut self, id: BlockId, index: StepIndex) {
         let step = &self.plan[index];
         self.state.blocks[id].next += 1;
+        self.remember_sensitive_before(id, index);
         let mut holds =
             step.condition.as_ref().map_or(Ok(true), |test| self.evaluate_condition(test, &self.block_scope(id)));
         if matches!(holds, Ok(true)) && step.is_async() && self.state.blocks[id].launched.len() >= MAX_UNJOINED {
@@ -161,6 +162,7 @@ impl Turn<'_> {
     }
 
     fn close_block(&mut self, id: BlockId) {
+        self.remember_sensitive_outputs(id);
         let Some(owner) = self.state.blocks[id].parent else { return self.close_run() };
         let plan = self.plan;
         match &plan[self.state.actives[owner].step].work {

@@ -92,12 +92,12 @@ impl Run {
         records.map(|(id, record)| (id.clone(), Value::Map(record.outputs.clone()))).collect()
     }
 
-    /// The name and value of each sensitive input so far, callees' included.
+    /// The name and value of each sensitive input and output so far, callees' included.
     pub fn sensitive_inputs(&self) -> &[(String, Value)] {
         &self.state.sensitive
     }
 
-    /// Withholds the sensitive inputs so far.
+    /// Withholds the sensitive values so far.
     pub fn redactor(&self) -> &Arc<Redactor> {
         self.redactor.get_or_init(|| Arc::new(Redactor::new(marked(self.sensitive_inputs()))))
     }

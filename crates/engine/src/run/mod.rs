@@ -13,6 +13,7 @@ pub(crate) mod ledger;
 mod position;
 mod response;
 mod scope;
+mod sensitive;
 pub(crate) mod state;
 pub(crate) mod table;
 mod turn;

@@ -110,7 +110,7 @@ impl<'a> View<'a> {
     }
 
     fn outputs(&self, outputs: &Map) -> pb::RunOutputs {
-        let mut shown = outputs.clone();
+        let mut shown = self.run.plan.redact_outputs(outputs, &self.redactor);
         for output in self.run.plan.root().outputs.iter().filter(|output| output.sensitive && self.withholds) {
             shown.insert(output.name.clone(), Redactor::marker(&output.name).into());
         }

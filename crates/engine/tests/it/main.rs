@@ -12,6 +12,8 @@ mod last_result;
 mod plugins;
 mod properties;
 mod redaction;
+mod redaction_encodings;
+mod redaction_sources;
 mod retries;
 mod signals;
 mod snapshots;

@@ -12,7 +12,7 @@ fn shown(sim: &Sim) -> serde_json::Value {
 }
 
 #[test]
-fn strings_are_withheld_inside_text_and_other_values_whole() {
+fn long_values_are_withheld_inside_text_and_short_ones_whole() {
     let secrets = [("A", Value::from("abcdef")), ("B", "defghi".into()), ("C", "xyz".into()), ("D", "a\"b\nc".into())];
     let redactor = Redactor::new(
         secrets.into_iter().chain([("E", 4711_i64.into())]).map(|(name, value)| (format!("<{name}>"), value)),
@@ -24,7 +24,7 @@ fn strings_are_withheld_inside_text_and_other_values_whole() {
         ("xyzzy", "xyzzy"),
         ("got \"a\\\"b\\nc\"", "got \"<D>\""),
         ("4711", "<E>"),
-        ("not 4711; got [4711, 47110, 14711, \"xyz\"]", "not 4711; got [<E>, 47110, 14711, <C>]"),
+        ("not 4711; got [4711, 47110, 14711, \"xyz\"]", "not <E>; got [<E>, 47110, 14711, <C>]"),
         ("got abcd… and \"abcde\"…", "got <A>… and \"<A>\"…"),
         ("abc… abcd abcdx…", "abc… abcd abcdx…"),
     ];
@@ -46,7 +46,7 @@ fn a_value_is_withheld_in_every_type_that_equals_it() {
 }
 
 #[test]
-fn a_sensitive_input_is_withheld_from_steps_and_errors_but_not_outputs() {
+fn a_sensitive_input_is_withheld_from_steps_errors_and_outputs() {
     let body = |last| {
         format!(
             "inputs: {{pin: {{type: string, sensitive: true}}}}
@@ -56,7 +56,7 @@ outputs: {{echo: {{value: inputs.pin}}}}"
     };
     let completed = shown(&Sim::start_with(&body("1"), &[], json!({"pin": "open-sesame"})));
     assert_eq!(completed["outputs"]["steps"]["a"]["value"], "pin=[redacted: pin]");
-    assert_eq!(completed["runOutputs"], json!({"echo": "open-sesame"}));
+    assert_eq!(completed["runOutputs"], json!({"echo": "[redacted: pin]"}));
 
     let failed = Sim::start_with(&body("vars[inputs.pin]"), &[], json!({"pin": "open-sesame"}));
     assert!(!shown(&failed).to_string().contains("open-sesame"));
@@ -148,7 +148,8 @@ fn a_string_in_a_sensitive_struct_is_withheld_by_itself() {
 #[test]
 fn values_that_start_alike_are_each_withheld_as_they_arrive() {
     let callee = "inputs: {key: {type: string, sensitive: true}}\nsteps: [{id: t, work: {}}]";
-    let each = "{id: each, for_each: {items: lists.range(40), steps: [{id: c, call: c.yaml, with: {key: 'user-${item}-key'}}]}}";
+    // An argument that reads the step's own var cannot be evaluated ahead.
+    let each = "{id: each, for_each: {items: lists.range(40), steps: [{id: c, vars: {n: '${item}'}, call: c.yaml, with: {key: 'user-${n}-key'}}]}}";
     let mut sim = Sim::start_with(&format!("steps: [{each}]"), &[("c", callee)], json!({}));
     for known in 1..=40 {
         for item in 0..40 {

@@ -51,7 +51,3 @@ pub struct Autopsy {
     /// What `scope` calls those under `vars`.
     pub vars_label: &'static str,
 }
-
-pub(super) fn declares_sensitive(run: &Run) -> bool {
-    run.plan().has_sensitive_input() || run.plan().has_sensitive_output()
-}

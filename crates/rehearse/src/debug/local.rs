@@ -6,7 +6,7 @@ use flowstate_engine::{Disclosure, Redactor, Refusal, Run};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use super::debuggee::{Autopsy, Debuggee, declares_sensitive};
+use super::debuggee::{Autopsy, Debuggee};
 use crate::local::Driver;
 use crate::testing::Advance;
 use crate::{LocalRun, Progress};
@@ -25,7 +25,7 @@ impl<R: FnMut(Progress) + Send> DebuggedLocalRun<R> {
     /// Starts `run`, whose tasks will run on `runtime`. Its sensitive values are real, and `inspect` can compute
     /// its way round any redaction, so a run that has some is refused unless they are to be revealed.
     pub fn start(settings: LocalRun, mut run: Run, runtime: Handle, report: R) -> Result<Self, Refusal> {
-        if settings.disclosure == Disclosure::Redacted && declares_sensitive(&run) {
+        if settings.disclosure == Disclosure::Redacted && run.plan().declares_sensitive() {
             let reason = "the workflow declares sensitive values, which the debugger would show; \
                           add --reveal-sensitive, or debug a test case with `flow test --debug`";
             return Err(Refusal(reason.to_owned()));

@@ -6,7 +6,7 @@ use flowstate_engine::{Address, Frame, TraceKind};
 use super::breakpoints::Breakpoints;
 use super::command::{Command, Line};
 use super::complete::Completer;
-use super::debuggee::{Autopsy, Debuggee, declares_sensitive};
+use super::debuggee::{Autopsy, Debuggee};
 use super::describe::names_at;
 use super::target::{Target, is_inside};
 use super::verb::Verb;
@@ -83,7 +83,7 @@ impl Goal {
 impl<D: Debuggee> Session<D> {
     /// A session that will hold `debuggee` before its first step.
     pub fn new(debuggee: D) -> Self {
-        let scout = debuggee.fork().filter(|scout| declares_sensitive(scout.run()) && scout.veil().is_none());
+        let scout = debuggee.fork().filter(|scout| scout.run().plan().declares_sensitive() && scout.veil().is_none());
         Self {
             start: debuggee.fork(),
             state: scout.map_or(State::Running(Goal::Anywhere), State::Scouting),

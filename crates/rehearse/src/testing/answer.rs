@@ -19,6 +19,9 @@ use super::workflow::Compiled;
 /// The most of each input, and of each `where` and its error, that an unmatched call shows.
 const MAX_LISTED_BYTES: usize = 200;
 
+/// A shorter secret, such as `x` or `test`, stands in for a real one that a response would not hold by chance.
+const MIN_SCRUBBED_BYTES: usize = 8;
+
 /// What a case's stubs have done so far.
 #[derive(Clone)]
 pub(super) struct Stubs {
@@ -165,7 +168,9 @@ impl Secrets<'_> {
 
     fn scrubber(&self) -> Scrubber {
         let mut scrubber = Scrubber::default();
-        self.used.iter().for_each(|secret| scrubber.add(&Secret::new(*secret)));
+        for secret in self.used.iter().filter(|secret| secret.trim().len() >= MIN_SCRUBBED_BYTES) {
+            scrubber.add(&Secret::new(*secret));
+        }
         scrubber
     }
 }

@@ -203,3 +203,18 @@ fn inputs_that_the_real_task_would_refuse_draw_one_warning() {
         "stubs: the real `http` would refuse the inputs of each[0]/post: field \"body\": expected a string, got a map";
     assert_eq!((verdict(&result).as_str(), worded(&result.warnings).as_str()), ("pass", warning));
 }
+
+#[test]
+fn a_short_secret_does_not_rewrite_a_response() {
+    let body = r#"steps: [{id: get, http: {url: 'https://example.com', bearer: "${secret('env:KEY')}"}}]
+outputs: {body: {value: steps.get.body}}"#;
+    for (secret, seen) in
+        [("t", "the latest-release"), ("test", "the latest-release"), ("latest-release", "the [REDACTED]")]
+    {
+        let keys = format!(
+            "secrets: {{'env:KEY': {secret}}}, stubs: [{{task: http, response: {{body: the latest-release}}}}], \
+             expect: {{outputs: {{body: '{seen}'}}}}"
+        );
+        assert_verdicts(body, &[], &[(&keys, "pass")]);
+    }
+}

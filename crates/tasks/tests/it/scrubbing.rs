@@ -37,7 +37,7 @@ fn base64_is_found_inside_longer_base64() {
     for (lead, tail) in [("", "!"), (":", ""), ("u:", "!!"), ("Bearer ", "\n"), ("user:", "")] {
         let scrubbed = scrubber(&[secret]).text(&STANDARD.encode(format!("{lead}{secret}{tail}")));
         let (before, after) = scrubbed.split_once("[REDACTED]").unwrap();
-        assert_eq!(before.len(), (lead.len() * 8).div_ceil(6), "{scrubbed}");
+        assert_eq!(before.len(), lead.len() * 8 / 6, "{scrubbed}");
         assert!(after.len() <= 4, "{scrubbed}");
     }
 }

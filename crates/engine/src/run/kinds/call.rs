@@ -7,8 +7,7 @@ use crate::inputs::{MustCost, bind, check_value_bound};
 use crate::plan::{Call, Output, Workflow};
 use crate::run::Turn;
 use crate::run::failure::Failure;
-use crate::run::ledger::Bytes;
-use crate::run::state::{ActiveId, BlockId, Role, State};
+use crate::run::state::{ActiveId, BlockId, Role};
 
 const MAX_CALL_DEPTH: u32 = 8;
 
@@ -19,6 +18,8 @@ impl Turn<'_> {
             return Err(Failure::internal(format!("calls are nested more than {MAX_CALL_DEPTH} deep")));
         }
         let arguments = self.evaluate_all(&call.arguments, &self.scope(id), |name| format!("argument {name:?}"))?;
+        // Before they are bound, since the callee may refuse them. Binding then adds the defaults.
+        self.state.remember_sensitive(callee, &arguments);
         let vars = self.evaluate_vars(&callee.vars, &()).map_err(calling(callee))?;
         let inputs = self
             .counting_musts(|cost| bind(&callee.name, &callee.inputs, &arguments, cost))
@@ -66,19 +67,3 @@ impl Turn<'_> {
 fn calling(callee: &Workflow) -> impl Fn(Failure) -> Failure {
     move |failure| failure.within(format_args!("calling {:?}", callee.name))
 }
-
-impl State {
-    /// Notes the values of the sensitive inputs, which outlast their scope in errors and outputs.
-    pub(in crate::run) fn remember_sensitive(&mut self, workflow: &Workflow, inputs: &Map) {
-        for name in workflow.inputs.iter().filter(|input| input.is_sensitive()).map(|input| input.name()) {
-            let Some(value) = inputs.field(name) else { continue };
-            if !self.sensitive.iter().rev().take(RECENT_SENSITIVE).any(|(_, known)| known == value) {
-                self.held += Bytes::sensitive(name, value.measure());
-                self.sensitive.push((name.to_owned(), value.clone()));
-            }
-        }
-    }
-}
-
-/// How far back to look for a repeat of a sensitive value. Missing one costs space, never secrecy.
-const RECENT_SENSITIVE: usize = 64;
