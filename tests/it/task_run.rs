@@ -70,7 +70,8 @@ fn a_task_policy_binds_every_way_of_running() {
 #[test]
 fn a_broken_task_policy_stops_the_start_with_its_position() {
     let cases = [
-        ("allow: []\n", "tasks.yaml:1:1: the task policy has no rule"),
+        ("deny: []\n", "tasks.yaml:1:1: the task policy has no rule"),
+        ("allow: []\n", "tasks.yaml:1:8: `allow` is empty"),
         ("deny: ['true']\nalow: []\n", "tasks.yaml:2:1: unknown key `alow`"),
         ("deny:\n  - task\n", "tasks.yaml:2:5: the rule `task` is invalid: it gives string"),
         ("deny:\n  - inputs.url == ''\n", "tasks.yaml:2:5: "),

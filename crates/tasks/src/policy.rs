@@ -15,8 +15,7 @@ impl TaskPolicy {
     pub fn parse(bytes: &[u8]) -> Result<Self, Problems> {
         flowstate_yaml::read(bytes, Options { aliases: true }, |reader, root| {
             let Some(keys) = reader.mapping(root, "the task policy", &rules::KEYS) else { return Self::default() };
-            let has_rules = |key| keys.present(key).is_some_and(|rules| rules.as_list() != Some(&[]));
-            if !has_rules("allow") && !has_rules("deny") {
+            if keys.get("allow").is_none() && keys.present("deny").is_none_or(|rules| rules.as_list() == Some(&[])) {
                 reader.error(root.span, "the task policy has no rule; add one under `allow` or `deny`");
             }
             Self(Rules::read(reader, keys, |_| rules::checker().declare("task", Type::String)))

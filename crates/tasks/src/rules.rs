@@ -81,8 +81,9 @@ impl Rules {
     /// Reads the [`KEYS`] of `policy`, checking each rule with what `checker` gives for it.
     pub fn read(reader: &mut Reader, policy: Mapping<'_>, checker: impl Fn(&Rule) -> Checker) -> Self {
         let written =
-            policy.present("rule_cost_limit").and_then(|node| reader.int(node, "`rule_cost_limit`", 0, MAX_RULE_COST));
-        let cost_limit = written.filter(|&limit| limit > 0).unwrap_or(DEFAULT_RULE_COST);
+            policy.present("rule_cost_limit").and_then(|node| reader.int(node, "`rule_cost_limit`", 1, MAX_RULE_COST));
+        let cost_limit = written.unwrap_or(DEFAULT_RULE_COST);
+        refuse_empty(reader, policy, "allow");
         let mut compile = |key: &str| -> Vec<Rule> {
             let nodes = policy.present(key).and_then(|node| reader.list(node, &format!("`{key}`")));
             nodes.unwrap_or_default().iter().filter_map(|node| read_rule(reader, node, cost_limit, &checker)).collect()
@@ -120,6 +121,14 @@ impl Rules {
             }
         }
         if self.allow.is_empty() { Ok(()) } else { Err(Refusal::NotAllowed) }
+    }
+}
+
+/// Refuses a list that is blank or `[]`, which reads as "allow nothing" and would otherwise allow everything.
+pub fn refuse_empty(reader: &mut Reader, keys: Mapping<'_>, key: &str) {
+    let is_empty = keys.present(key).is_none_or(|node| node.as_list() == Some(&[]));
+    if is_empty && let Some(node) = keys.get(key) {
+        reader.error(node.span, format!("`{key}` is empty; list what is allowed, or remove the key"));
     }
 }
 

@@ -101,6 +101,16 @@ pub(super) fn some<T>(
     }
 }
 
+/// As [`some`], for a key that restricts nothing when it is absent.
+pub(super) fn restriction<T>(
+    read: impl Fn(&mut Reader, &Node, &str) -> Option<T>,
+) -> impl FnOnce(&mut Reader, &Node, &str) -> Option<Vec<T>> {
+    move |reader, node, what| match node.as_list() {
+        Some([]) => checked(reader, node, Err(format!("{what} is empty; list at least one, or remove the key"))),
+        _ => list(read)(reader, node, what),
+    }
+}
+
 /// One of `choices`.
 pub(super) fn choice(choices: &'static [&'static str]) -> impl Fn(&mut Reader, &Node, &str) -> Option<&'static str> {
     move |reader, node, what| {

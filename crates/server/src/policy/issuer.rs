@@ -6,9 +6,9 @@ use std::time::Duration;
 use flowstate_service::Tenant;
 use flowstate_tasks::secrets::check_tenant;
 use flowstate_yaml::{Node, Reader, quote};
-use url::Url;
 
-use super::fields::{Fields, checked, choice, duration, issuer_url, list, scalar, some, url, word};
+use super::fields::{Fields, checked, choice, duration, issuer_url, restriction, scalar, some, url, word};
+use super::public::missing_owner_claims;
 use crate::auth::ALGORITHMS;
 
 const SHARED_KEYS: [&str; 6] = ["name", "kind", "issuer", "require", "role", "namespace"];
@@ -19,9 +19,6 @@ const MTLS_KEYS: [&str; 2] = ["client_ca_file", "subject_from"];
 /// Left blank, these would read as a restriction and be none.
 const RESTRICTIONS: [&str; 6] =
     ["require", "namespace", "namespace_claim", "namespace_map", "algorithms", "max_token_age"];
-
-/// These give a token for any audience to anybody with an account.
-const OPEN_TO_ALL: [&str; 3] = ["token.actions.githubusercontent.com", "gitlab.com", "app.terraform.io"];
 
 /// Which tokens of one issuer are admitted, and into which tenant.
 #[derive(Clone, Debug)]
@@ -84,41 +81,44 @@ pub(super) fn read_all(reader: &mut Reader, node: &Node, what: &str) -> Option<(
 fn read_oidc(entry: &mut Fields<'_, '_>, name: String) -> Option<Issuer> {
     MTLS_KEYS.iter().for_each(|key| entry.refuse(key, format!("`{key}` is for `kind: mtls`; remove it")));
     entry.refuse_blank(&RESTRICTIONS);
-    let algorithms = entry.optional("algorithms", list(choice(&ALGORITHMS))).filter(|listed| !listed.is_empty());
+    let algorithms = entry.optional("algorithms", restriction(choice(&ALGORITHMS)));
     let issuer = Issuer {
         name,
         audiences: entry.required("audiences", some(word)).unwrap_or_default(),
         algorithms: algorithms.unwrap_or_else(|| ALGORITHMS.into()),
         jwks_url: entry.optional("jwks_url", url),
-        max_token_age: entry.optional("max_token_age", duration).filter(|age| !age.is_zero()),
-        require: entry.optional("require", list(requirement)).unwrap_or_default(),
+        max_token_age: entry.optional("max_token_age", token_age),
+        require: entry.optional("require", restriction(requirement)).unwrap_or_default(),
         tenant: tenant_rule(entry),
         issuer: entry.required("issuer", issuer_url)?,
     };
-    if admits_strangers(&issuer) {
-        let message = "this issuer gives a token for any audience to anybody with an account; add a `require` rule or \
-                       a `namespace_claim` on a claim other than `aud`, such as `repository`";
+    if let Some(claims) = missing_owner_claims(&issuer) {
+        let message = format!(
+            "this issuer gives tokens to anybody with an account; say whose to accept with `require: [{{claim: {}, \
+             any_of: [...]}}]`, or with `namespace_claim` and `namespace_map`. The claims that name an owner are {}",
+            claims[0],
+            claims.join(", ")
+        );
         entry.refuse("issuer", message);
     }
     Some(issuer)
 }
 
-fn admits_strangers(issuer: &Issuer) -> bool {
-    let is_open = |url: Url| url.host_str().is_some_and(|host| OPEN_TO_ALL.contains(&host.trim_end_matches('.')));
-    let names_tenant = matches!(&issuer.tenant, TenantRule::Claim(claim, _) if claim != "aud");
-    Url::parse(&issuer.issuer).is_ok_and(is_open)
-        && !names_tenant
-        && issuer.require.iter().all(|rule| rule.claim == "aud")
+fn token_age(reader: &mut Reader, node: &Node, what: &str) -> Option<Duration> {
+    let age = Some(duration(reader, node, what)?).filter(|age| !age.is_zero());
+    let fault = || format!("{what} is zero; give an age such as 10m, or remove the key to accept any");
+    checked(reader, node, age.ok_or_else(fault))
 }
 
 fn check_mtls(entry: &mut Fields<'_, '_>) {
     OIDC_KEYS.iter().for_each(|key| entry.refuse(key, format!("`kind: mtls` takes no `{key}`; remove it")));
+    entry.refuse_blank(&["require", "namespace"]);
     entry.required("issuer", word);
     entry.required("client_ca_file", word);
     entry.required("subject_from", choice(&["uri_san", "dns_san", "email_san"]));
     entry.optional("namespace", tenant);
     if entry
-        .optional("require", list(requirement))
+        .optional("require", restriction(requirement))
         .is_some_and(|rules| rules.iter().any(|rule| rule.claim != "subject"))
     {
         entry.refuse("require", "the only claim of a certificate is `subject`; require that");

@@ -3,6 +3,7 @@
 mod federation;
 mod fields;
 mod issuer;
+mod public;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -62,6 +63,7 @@ impl AuthPolicy {
         flowstate_yaml::read(bytes, Options { aliases: true }, |reader, root| {
             let keys = ["issuers", "tenancy", "secrets", "federation"];
             let Some(mut file) = Fields::of(reader, root, "the auth policy", &keys) else { return Self::default() };
+            file.refuse_blank(&["tenancy"]);
             let (issuers, mtls) = file.optional("issuers", issuer::read_all).unwrap_or_default();
             Self {
                 issuers,
@@ -88,7 +90,14 @@ impl AuthPolicy {
 
 fn read_tenancy(reader: &mut Reader, node: &Node, what: &str) -> Option<Namespaces> {
     let mut fields = Fields::of(reader, node, what, &["temporal", "default"])?;
+    fields.refuse_blank(&["temporal", "default"]);
+    if node.as_map().is_some_and(<[_]>::is_empty) {
+        fields.reader.error(node.span, "`tenancy` is empty; list tenants under `temporal`, or remove it to serve all");
+    }
     let listed = fields.optional("temporal", |reader, node, what| {
+        if node.as_map().is_some_and(<[_]>::is_empty) {
+            reader.error(node.span, format!("{what} is empty; list the tenants to serve, or remove the key"));
+        }
         let pairs = reader.pairs(node, what)?.iter().map(|pair| {
             let namespace = word(reader, &pair.value, "a Temporal namespace").unwrap_or_default();
             if let Some(Err(fault)) = (!pair.key.is_empty()).then(|| flowstate_tasks::secrets::check_tenant(&pair.key))

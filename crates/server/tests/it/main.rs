@@ -3,6 +3,7 @@
 
 mod guard;
 mod limits;
+mod open_policies;
 mod policy;
 mod protocols;
 mod site;

@@ -16,7 +16,7 @@ issuers:
     namespace_claim: department
     namespace_map: {Accounts Payable: finance}
   - name: builds
-    issuer: https://gitlab.com
+    issuer: https://gitlab.example.com
     audiences: [flowstate]
     namespace_claim: namespace_path
 tenancy:
@@ -44,7 +44,7 @@ fn a_policy_with_every_section_is_read_however_it_was_saved() {
         let policy = AuthPolicy::parse(&bytes).unwrap();
         assert!(policy.secrets.is_some());
         assert!(policy.trusts("https://login.example.com/realm", "https://flow.example.com/mcp"));
-        assert!(!policy.trusts("https://gitlab.com", "https://flow.example.com/mcp"));
+        assert!(!policy.trusts("https://gitlab.example.com", "https://flow.example.com/mcp"));
         assert_eq!(policy.warnings().count(), 2);
     }
 }
@@ -63,7 +63,7 @@ fn each_fault_is_named_at_its_line() {
         ("/realm\n", "/realm?a\n", 4, "a query or a fragment"),
         ("/realm\n", "/realm#a\n", 4, "a query or a fragment"),
         ("https://login.example.com/keys", "http://login.example.com/keys", 7, "must start with https://"),
-        ("issuer: https://gitlab.com", "issuer: https://login.example.com/realm", 14, "another `jwks_url`"),
+        ("issuer: https://gitlab.example.com", "issuer: https://login.example.com/realm", 14, "another `jwks_url`"),
         ("    audiences: [flowstate]\n", "", 13, "has no `audiences`"),
         ("audiences: [flowstate]", "audiences: []", 15, "is empty"),
         ("audiences: [flowstate]", "audiences: flowstate", 15, "put it in `[...]`"),
@@ -75,8 +75,7 @@ fn each_fault_is_named_at_its_line() {
         ("Payable: finance", "Payable: Finance", 12, "not a tenant's name"),
         ("namespace_claim: department", "namespace: finance", 12, "needs a `namespace_claim`"),
         ("namespace_claim: namespace_path", "require: [{claim: ref, any_of: [main]}]", 13, "either every issuer"),
-        ("namespace_claim: namespace_path", "namespace_claim: aud", 14, "anybody with an account"),
-        ("namespace_claim: namespace_path", "namespace: builds", 14, "anybody with an account"),
+        ("gitlab.example.com", "gitlab.com", 14, "anybody with an account"),
         ("{finance: prod-finance}", "{Finance: prod-finance}", 18, "not a tenant's name"),
         ("lifetime: 10m", "lifetime: 2h", 24, "from 0s to 1h"),
         ("target ==", "targte ==", 25, "is invalid"),

@@ -7,7 +7,7 @@ use flowstate_yaml::{Kind, Mapping, Node, Options, Problems, Reader, quote};
 use ipnet::{IpNet, Ipv4Net};
 
 use super::{EgressPolicy, TlsVersion, scope};
-use crate::rules::Rules;
+use crate::rules::{Rules, refuse_empty};
 
 const KEYS: [&str; 14] = [
     "schemes",
@@ -26,14 +26,17 @@ const KEYS: [&str; 14] = [
     "proxy_from_environment",
 ];
 
-/// Left empty, these would read as "allow nothing" and mean "allow everything".
-const NEVER_EMPTY: [&str; 4] = ["schemes", "allow", "allow_networks", "allow_ports"];
-
 impl EgressPolicy {
     /// Reads a policy file: YAML with the settings under `egress:`.
     pub fn parse(bytes: &[u8]) -> Result<Self, Problems> {
         let policy = flowstate_yaml::read(bytes, Options { aliases: true }, |reader, root| {
             let file = reader.mapping(root, "the policy file", &["egress"]);
+            if file.is_some_and(|file| file.present("egress").is_none())
+                && root.as_map().is_some_and(|pairs| pairs.iter().all(|pair| &*pair.key == "egress"))
+            {
+                let remedy = "add `allow` rules, or write `egress: {}` to allow every public address";
+                reader.error(root.span, format!("there is nothing under `egress`; {remedy}"));
+            }
             let egress = file.and_then(|file| reader.mapping(file.present("egress")?, "`egress`", &KEYS));
             egress.map_or_else(|| Self::public_only(false), |keys| Settings { reader, keys }.policy())
         })?;
@@ -49,7 +52,9 @@ struct Settings<'a> {
 
 impl Settings<'_> {
     fn policy(mut self) -> EgressPolicy {
-        self.refuse_empty_lists();
+        for key in ["schemes", "allow_networks", "allow_ports"] {
+            refuse_empty(self.reader, self.keys, key);
+        }
         let default = EgressPolicy::public_only(false);
         let rules = Rules::read(self.reader, self.keys, scope::checker);
         let (connection_rules, request_rules) = rules.partition(scope::is_connection_rule);
@@ -71,15 +76,6 @@ impl Settings<'_> {
             timeout: self.one("timeout", timeout),
             min_tls_version: self.one("min_tls_version", tls_version).unwrap_or(default.min_tls_version),
             proxy_from_environment: self.one("proxy_from_environment", Reader::bool).unwrap_or_default(),
-        }
-    }
-
-    fn refuse_empty_lists(&mut self) {
-        for key in NEVER_EMPTY {
-            let is_empty = self.keys.present(key).is_none_or(|node| node.as_list() == Some(&[]));
-            if is_empty && let Some(node) = self.keys.get(key) {
-                self.reader.error(node.span, format!("`{key}` is empty; list what is allowed, or remove the key"));
-            }
         }
     }
 

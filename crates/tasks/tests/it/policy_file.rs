@@ -1,4 +1,4 @@
-use flowstate_tasks::EgressPolicy;
+use flowstate_tasks::{EgressPolicy, TaskPolicy};
 
 #[test]
 fn faults_name_their_place_and_remedy() {
@@ -43,6 +43,19 @@ fn a_file_from_any_editor_loads() {
         assert!(policy.judge_address("127.0.0.1:80".parse().unwrap()).is_ok());
         assert!(policy.judge_address("127.0.0.1:81".parse().unwrap()).is_err());
     }
-    let defaults = EgressPolicy::parse(b"egress:\n").unwrap();
+    let defaults = EgressPolicy::parse(b"egress: {}\n").unwrap();
     assert!(defaults.judge_address("127.0.0.1:80".parse().unwrap()).is_err());
+}
+
+#[test]
+fn a_policy_that_says_nothing_does_not_allow_everything() {
+    for text in ["egress:\n", "egress:\n  # allow: [host == 'example.com']\n", "{}"] {
+        let problems = EgressPolicy::parse(text.as_bytes()).unwrap_err().to_string();
+        assert!(problems.contains("write `egress: {}`"), "{problems}");
+    }
+    assert!(EgressPolicy::parse(b"").is_err());
+    for text in ["allow: []", "allow:", "allow: []\ndeny: [task == 'log']", "allow:\ndeny: [task == 'log']"] {
+        let problems = TaskPolicy::parse(text.as_bytes()).unwrap_err();
+        assert!(problems.0.len() == 1 && problems.to_string().contains("`allow` is empty"), "{problems}");
+    }
 }
