@@ -7,6 +7,8 @@ mod choices;
 pub mod mcp;
 mod platform;
 mod plugin;
+mod tenants;
 
 pub use child::Log;
 pub use plugin::{PluginError, PluginSecrets, PluginSettings, Plugins, catalog_of_deployment, catalog_of_plugins};
+pub use tenants::TenantLimits;

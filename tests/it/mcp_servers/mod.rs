@@ -4,6 +4,7 @@ mod calls;
 mod config;
 mod faults;
 mod http;
+mod tenants;
 mod workflow_tools;
 
 use std::fs;

@@ -5,14 +5,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use flowstate_cel::parse_duration;
-use flowstate_tasks::{Endpoint, Scrubber, Secret};
+use flowstate_tasks::{Endpoint, Scrubber};
 use flowstate_yaml::{Kind, Mapping, Node, Pair, Problems, Reader, quote};
 use http::{HeaderName, HeaderValue};
-use percent_encoding::percent_decode_str;
 use serde_json::json;
 
 use super::variables::{Lookup, expand};
-use super::{jsonc, name_part};
+use super::{credentials, jsonc, name_part};
 
 const MAX_SERVERS: usize = 64;
 const MAX_PREFIX_BYTES: usize = 64;
@@ -46,10 +45,6 @@ const KEYS: [&str; 22] = [
     "trust",
 ];
 
-/// A variable or a header whose name has one of these holds a credential, unless its value is too short to be one.
-const CREDENTIAL_WORDS: [&str; 7] = ["AUTH", "COOKIE", "CREDENTIAL", "KEY", "PASSWORD", "SECRET", "TOKEN"];
-const MIN_CREDENTIAL_BYTES: usize = 8;
-
 /// The servers that a file names and does not disable.
 pub struct Config(pub Vec<ServerConfig>);
 
@@ -63,7 +58,7 @@ pub struct ServerConfig {
     pub(super) start_timeout: Duration,
     /// By tool, the inputs that take a secret.
     pub(super) secret_inputs: BTreeMap<String, BTreeSet<String>>,
-    /// Removes the credentials in `env` and `headers`.
+    /// Removes the credentials that the entry holds.
     pub(super) credentials: Scrubber,
     included: Option<BTreeSet<String>>,
     excluded: BTreeSet<String>,
@@ -174,7 +169,8 @@ impl<'a> Entry<'a> {
 
     fn stdio(&mut self, command: &Node, folder: &Path) -> Option<Transport> {
         let args = self.keys.present("args").and_then(|args| self.reader.list(args, "`args`")).unwrap_or_default();
-        let args = args.iter().filter_map(|argument| self.value(argument, "an argument")).collect();
+        let args: Vec<_> = args.iter().filter_map(|argument| self.value(argument, "an argument")).collect();
+        args.iter().for_each(|argument| credentials::add_url(argument, &mut self.credentials));
         let inherited = crate::platform::INHERITED.iter().filter_map(|&name| Some((name.into(), (self.lookup)(name)?)));
         let mut env = BTreeMap::from_iter(inherited);
         env.extend(self.values("env").into_iter().map(|(pair, value)| (pair.key.clone(), value)));
@@ -196,7 +192,9 @@ impl<'a> Entry<'a> {
                 _ => self.reader.error(pair.key_span, "a header needs a name without spaces, and a value on one line"),
             }
         }
-        let endpoint = Endpoint::parse(&self.value(url, "`url`")?);
+        let text = self.value(url, "`url`")?;
+        credentials::add_url(&text, &mut self.credentials);
+        let endpoint = Endpoint::parse(&text);
         let endpoint = endpoint.map_err(|why| self.reader.error(url.span, format!("`url` cannot be used: {why}")));
         Some(Transport::Http { endpoint: endpoint.ok()?, headers })
     }
@@ -216,17 +214,7 @@ impl<'a> Entry<'a> {
         let read = |pair: &'a Pair| {
             let value = self.value(&pair.value, &quote(&pair.key).to_string())?;
             self.written.insert(pair.key.clone(), pair.value.as_str().unwrap_or(&value).into());
-            let name = pair.key.to_ascii_uppercase();
-            let credential = value.strip_prefix("Bearer ").unwrap_or(&value);
-            if credential.len() >= MIN_CREDENTIAL_BYTES && CREDENTIAL_WORDS.iter().any(|word| name.contains(word)) {
-                self.credentials.add(&Secret::new(credential));
-            }
-            let url = value.parse::<reqwest::Url>().ok();
-            let password =
-                url.as_ref().and_then(|url| url.password()).filter(|password| password.len() >= MIN_CREDENTIAL_BYTES);
-            password.inspect(|password| {
-                self.credentials.add(&Secret::new(percent_decode_str(password).decode_utf8_lossy()))
-            });
+            credentials::add_setting(&pair.key, &value, &mut self.credentials);
             Some((pair, value))
         };
         pairs.unwrap_or_default().iter().filter_map(read).collect()

@@ -1,4 +1,4 @@
-//! Keeps one server up for as long as it is needed, across its failures.
+//! Keeps a server up for each tenant that needs it, across its failures.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -18,6 +18,7 @@ use super::fault::{self, Fault};
 use super::link::{self, Link};
 use crate::Log;
 use crate::child::Relay;
+use crate::tenants::{Busy, Lease, TenantLimits, Tenants};
 
 /// A start that failed is the answer for this long. A step's own backoff spaces its attempts after that.
 const REST: Duration = Duration::from_secs(1);
@@ -28,29 +29,53 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 /// A link, or when and why there is none.
 type Opened = Result<Arc<Link>, (Instant, String)>;
 
+/// All the connections to one server.
+pub(super) struct Connections {
+    /// The one that lists the tools. Calls go through [`Self::of_tenant`].
+    pub(super) first: Arc<Connection>,
+    tenants: Tenants<Connection>,
+    stopping: CancellationToken,
+}
+
+impl Connections {
+    pub(super) fn new(config: ServerConfig, log: Log) -> Self {
+        let credentials = config.credentials.clone();
+        let log: Log = Arc::new(move |line| log(credentials.text(&line)));
+        let stopping = CancellationToken::new();
+        let first = Connection::new(config.into(), log, TaskTracker::new(), stopping.child_token());
+        let tenants = Tenants::new(first.clone(), first.stopping.clone(), TenantLimits::default(), stopping.clone());
+        Self { first, tenants, stopping }
+    }
+
+    pub(super) fn of_tenant<'a>(&'a self, tenant: &'a str) -> Result<Lease<'a, Connection>, Busy> {
+        let Connection { config, log, lives, .. } = &*self.first;
+        self.tenants.lease(tenant, |stop| Connection::new(config.clone(), log.clone(), lives.clone(), stop))
+    }
+
+    pub(super) async fn stop(&self) {
+        self.stopping.cancel();
+        self.first.lives.close();
+        self.first.lives.wait().await;
+    }
+}
+
+/// One process of a server, or one HTTP session, and those that replace it.
 pub(super) struct Connection {
-    pub(super) config: ServerConfig,
+    pub(super) config: Arc<ServerConfig>,
     log: Log,
     latest: Mutex<Option<Shared<BoxFuture<'static, Opened>>>>,
     calls: AtomicUsize,
     /// Held for writing while the server is probed, so that no call is sent to one that is about to be ended.
     probing: Arc<tokio::sync::RwLock<()>>,
     stopping: CancellationToken,
+    /// Shared by all the connections to the server.
     lives: TaskTracker,
 }
 
 impl Connection {
-    pub(super) fn new(config: ServerConfig, log: Log) -> Self {
-        let credentials = config.credentials.clone();
-        Self {
-            config,
-            log: Arc::new(move |line| log(credentials.text(&line))),
-            latest: Mutex::default(),
-            calls: AtomicUsize::new(0),
-            probing: Arc::default(),
-            stopping: CancellationToken::new(),
-            lives: TaskTracker::new(),
-        }
+    fn new(config: Arc<ServerConfig>, log: Log, lives: TaskTracker, stopping: CancellationToken) -> Arc<Self> {
+        let calls = AtomicUsize::new(0);
+        Arc::new(Self { config, log, latest: Mutex::default(), calls, probing: Arc::default(), stopping, lives })
     }
 
     /// Logs something that follows the server's name.
@@ -58,7 +83,7 @@ impl Connection {
         (self.log)(self.about(remark));
     }
 
-    fn about(&self, remark: &str) -> String {
+    pub(super) fn about(&self, remark: &str) -> String {
         self.config.credentials.text(&format!("the MCP server {:?} {remark}", self.config.prefix))
     }
 
@@ -110,12 +135,6 @@ impl Connection {
         let answer = link.ended.run_until_cancelled(link.peer.call_tool_once(request)).await;
         call.is_answered = true;
         answer.ok_or_else(fault::closed)?.map_err(|error| fault::of_call(&error))
-    }
-
-    pub(super) async fn stop(&self) {
-        self.stopping.cancel();
-        self.lives.close();
-        self.lives.wait().await;
     }
 
     fn latest(&self) -> MutexGuard<'_, Option<Shared<BoxFuture<'static, Opened>>>> {

@@ -3,6 +3,7 @@
 mod client;
 mod config;
 mod connection;
+mod credentials;
 mod fault;
 mod jsonc;
 mod link;
@@ -19,16 +20,16 @@ use futures_util::future::BoxFuture;
 use rmcp::model::Tool;
 
 pub use self::config::{Config, ServerConfig};
-use self::connection::Connection;
+use self::connection::Connections;
 use self::tool::ToolTask;
 use crate::Log;
 
 /// The longest name of a task that a stored workflow can hold.
 const MAX_TASK_NAME_BYTES: usize = 128;
 
-/// One server. It is started when first needed, and again after it has failed.
+/// One server. It is started when first needed, once more for each further tenant, and again after it has failed.
 pub struct Server {
-    connection: Arc<Connection>,
+    connections: Arc<Connections>,
     /// As the server first listed them. Runs were checked against these, so a later list changes nothing.
     members: OnceLock<Members>,
 }
@@ -36,18 +37,18 @@ pub struct Server {
 impl Server {
     /// Starts nothing yet.
     pub fn new(config: ServerConfig, log: Log) -> Self {
-        Self { connection: Arc::new(Connection::new(config, log)), members: OnceLock::new() }
+        Self { connections: Arc::new(Connections::new(config, log)), members: OnceLock::new() }
     }
 
-    /// Stops the server's process, or leaves its HTTP session, for good.
+    /// Stops the server's processes, or leaves its HTTP sessions, for good.
     pub async fn stop(&self) {
-        self.connection.stop().await;
+        self.connections.stop().await;
     }
 
     fn adopt(&self, tools: &[Tool]) -> Members {
-        let config = &self.connection.config;
+        let config = &self.connections.first.config;
         for name in config.named_tools().filter(|name| !tools.iter().any(|tool| tool.name == **name)) {
-            self.connection.remark(&format!("has no tool {name:?}, which its entry in --mcp-config names"));
+            self.connections.first.remark(&format!("has no tool {name:?}, which its entry in --mcp-config names"));
         }
         let mut offered = Vec::from_iter(tools.iter().filter(|tool| config.offers(&tool.name)));
         // Of two tools with one task name, the one that needed no change has it.
@@ -56,10 +57,10 @@ impl Server {
         for tool in offered {
             let name = format!("{}.{}", config.prefix, name_part(&tool.name));
             if name.len() <= MAX_TASK_NAME_BYTES && taken.insert(name.clone()) {
-                members.insert(ToolTask::new(name, tool, self.connection.clone()));
+                members.insert(ToolTask::new(name, tool, self.connections.clone()));
             } else {
                 let why = "its task's name would be too long, or another tool's";
-                self.connection.remark(&format!("has the tool {:?} left out: {why}", tool.name));
+                self.connections.first.remark(&format!("has the tool {:?} left out: {why}", tool.name));
             }
         }
         members
@@ -68,7 +69,7 @@ impl Server {
 
 impl Family for Server {
     fn prefix(&self) -> &str {
-        &self.connection.config.prefix
+        &self.connections.first.config.prefix
     }
 
     fn known(&self) -> Option<Members> {
@@ -80,7 +81,7 @@ impl Family for Server {
             if let Some(members) = self.known() {
                 return Ok(members);
             }
-            let link = self.connection.link().await?;
+            let link = self.connections.first.link().await?;
             Ok(self.members.get_or_init(|| self.adopt(&link.tools)).clone())
         })
     }

@@ -9,7 +9,7 @@ use flowstate_tasks::{Attempt, Task};
 use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, JsonObject, Tool};
 use serde_json::Value as Json;
 
-use super::connection::Connection;
+use super::connection::Connections;
 use super::schema;
 
 pub(super) struct ToolTask {
@@ -17,11 +17,12 @@ pub(super) struct ToolTask {
     /// The server's own name for it.
     tool: String,
     is_repeatable: bool,
-    connection: Arc<Connection>,
+    connections: Arc<Connections>,
 }
 
 impl ToolTask {
-    pub(super) fn new(name: String, tool: &Tool, connection: Arc<Connection>) -> Self {
+    pub(super) fn new(name: String, tool: &Tool, connections: Arc<Connections>) -> Self {
+        let connection = &connections.first;
         let hints = tool.annotations.clone().unwrap_or_default();
         let is_repeatable = hints.read_only_hint == Some(true) || hints.idempotent_hint == Some(true);
         let secret_inputs = connection.config.secret_inputs.get(&*tool.name).cloned().unwrap_or_default();
@@ -29,7 +30,7 @@ impl ToolTask {
         for input in secret_inputs.iter().filter(|input| schema.input(input).is_none()) {
             connection.remark(&format!("has no input {input:?} in its tool {:?}; check `secretInputs`", tool.name));
         }
-        Self { schema, tool: tool.name.to_string(), is_repeatable, connection }
+        Self { schema, tool: tool.name.to_string(), is_repeatable, connections }
     }
 
     async fn arguments(&self, attempt: &Attempt<'_>) -> Result<JsonObject, TaskError> {
@@ -64,14 +65,18 @@ impl Task for ToolTask {
     async fn run(&self, attempt: &Attempt<'_>) -> Result<Map, TaskError> {
         attempt.set_doubt(None);
         let request = CallToolRequestParams::new(self.tool.clone()).with_arguments(self.arguments(attempt).await?);
-        let link = self.connection.link().await.map_err(|why| TaskError::new(ErrorKind::Upstream, why))?;
+        let unsent = |why: String| TaskError::new(ErrorKind::Upstream, why);
+        let connection = self.connections.of_tenant(&attempt.context().identity.namespace);
+        let connection =
+            connection.map_err(|busy| unsent(self.connections.first.about(&format!("cannot be used: {busy}"))))?;
+        let link = connection.link().await.map_err(unsent)?;
         if attempt.request().inputs.values().any(|input| matches!(input, Input::Secret(_))) {
             link.relay.mute();
         }
         attempt.set_doubt(Some("the tool gave no result, so whether it took effect is unknown".into()));
         let scrubber = attempt.scrubber();
-        let scrub = |text: &str| scrubber.text(&self.connection.config.credentials.text(text));
-        match self.connection.call(&link, request).await {
+        let scrub = |text: &str| scrubber.text(&connection.config.credentials.text(text));
+        match connection.call(&link, request).await {
             Ok(CallToolResponse::Complete(result)) => outputs(result, &scrub),
             Ok(_) => Err(invalid("the tool asks for more than its inputs, which a step cannot give".into())),
             Err((Some(kind), cause)) => Err(TaskError::new(kind, scrub(&cause))),

@@ -29,7 +29,7 @@ pub use self::saved::{catalog_of_deployment, catalog_of_plugins};
 pub use self::secrets::PluginSecrets;
 use self::supervise::Plugin;
 use self::task::PluginTask;
-use crate::Log;
+use crate::{Log, TenantLimits};
 
 /// The one version of the protocol that this host speaks.
 const PROTOCOL_VERSION: u32 = 3;
@@ -47,6 +47,8 @@ pub struct PluginSettings {
     pub allow_insecure: bool,
     /// How often each plugin is asked about its health.
     pub health_interval: Duration,
+    /// How many processes each plugin may have, one for each tenant.
+    pub tenants: TenantLimits,
     /// Hears what the plugins write, and what becomes of them.
     pub log: Log,
 }
@@ -55,7 +57,15 @@ impl PluginSettings {
     /// Every plugin in `directories`.
     pub fn new(directories: Vec<PathBuf>, log: Log) -> Self {
         let health_interval = Duration::from_secs(30);
-        Self { directories, only: Vec::new(), schemes: Vec::new(), allow_insecure: false, health_interval, log }
+        Self {
+            directories,
+            only: Vec::new(),
+            schemes: Vec::new(),
+            allow_insecure: false,
+            health_interval,
+            tenants: TenantLimits::default(),
+            log,
+        }
     }
 }
 

@@ -15,7 +15,7 @@ use super::{request, response};
 
 const RESOLVE_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Asks a plugin for the secrets of one scheme. Keeping tenants apart is the plugin's job.
+/// Asks a plugin for the secrets of one scheme. Which of them a tenant may have is the plugin's to decide.
 pub struct PluginSecrets {
     scheme: String,
     plugin: Arc<Plugin>,
@@ -32,7 +32,7 @@ impl PluginSecrets {
             namespace: identity.namespace.clone(),
             identity: request::identity(identity).into(),
         };
-        let endpoint = self.plugin.endpoint()?;
+        let (endpoint, _lease) = self.plugin.endpoint(&identity.namespace).await?;
         endpoint.relay.mute();
         endpoint.ask("SecretService/Resolve", &request, RESOLVE_TIMEOUT).await
     }

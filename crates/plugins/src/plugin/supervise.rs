@@ -1,4 +1,4 @@
-//! Keeping one plugin running: its health, its restarts, and when to give it up.
+//! Keeping a plugin running for each tenant: its health, its restarts, and when to give it up.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,10 +18,14 @@ use super::discover::Found;
 use super::launch::{Process, distribution_digest};
 use super::manifest::Offer;
 use super::{PluginError, PluginSettings, schema};
+use crate::tenants::{Lease, Tenants};
 
 const DESCRIBE_TIMEOUT: Duration = Duration::from_secs(10);
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_FAILED_CHECKS: u32 = 3;
+
+const STOPPED: &str = "it was stopped";
+const CHANGED: &str = "its executable or its manifest has changed";
 
 /// A plugin, through all its launches.
 pub(super) struct Plugin {
@@ -29,9 +33,14 @@ pub(super) struct Plugin {
     pub(super) offer: Offer,
     /// One for each task of the offer.
     pub(super) schemas: Vec<TaskSchema>,
-    /// Its present process, or why there is none.
-    current: watch::Sender<Result<Endpoint, String>>,
+    found: Found,
+    settings: PluginSettings,
+    tenants: Tenants<Instance>,
+    supervisors: TaskTracker,
 }
+
+/// One tenant's present process, or why there is none. It holds nothing while the first is starting.
+pub(super) struct Instance(watch::Sender<Option<Result<Endpoint, String>>>);
 
 impl Plugin {
     /// Launches it, and leaves a task on `supervisors` to look after it until `stopping`.
@@ -43,51 +52,73 @@ impl Plugin {
     ) -> Result<Arc<Self>, PluginError> {
         let failed = |fault| PluginError::of(&found.name, fault);
         let digest = distribution_digest(&found.path).await.map_err(failed)?;
-        let admit = |manifest: PluginManifest, endpoint: &Endpoint| {
+        let admit = |manifest: PluginManifest| {
             if manifest.name != found.name {
                 let (name, own) = (&found.name, quoted(&manifest.name));
                 (settings.log)(format!("plugin {name}: it calls itself {own}, but its file's name decides"));
             }
-            Self::new(&found, manifest, digest, endpoint).map_err(|fault| format!("its manifest is refused: {fault}"))
+            read_manifest(&found, manifest).map_err(|fault| format!("its manifest is refused: {fault}"))
         };
-        let (process, plugin) = introduce(&found, settings, admit).await.map_err(failed)?;
-        let plugin = Arc::new(plugin);
-        let supervisor =
-            Supervisor { plugin: plugin.clone(), found, settings: settings.clone(), stopping: stopping.clone() };
-        supervisors.spawn(supervisor.run(process));
+        let (process, (description, offer, schemas)) = introduce(&found, settings, admit).await.map_err(failed)?;
+        let instance = Arc::new(Instance(watch::Sender::new(Some(Ok(process.endpoint.clone())))));
+        let stop = stopping.child_token();
+        let plugin = Arc::new(Self {
+            description: pb::PluginDescription { distribution_digest: digest, ..description },
+            offer,
+            schemas,
+            found,
+            settings: settings.clone(),
+            tenants: Tenants::new(instance.clone(), stop.clone(), settings.tenants, stopping.clone()),
+            supervisors: supervisors.clone(),
+        });
+        supervisors.spawn(Supervisor { plugin: plugin.clone(), instance, stopping: stop }.run(process));
         Ok(plugin)
-    }
-
-    fn new(found: &Found, manifest: PluginManifest, digest: String, endpoint: &Endpoint) -> Result<Self, String> {
-        let offer = Offer::of(&manifest)?;
-        let schemas = offer.tasks.iter().map(|task| schema::of(&format!("{}.{}", found.name, task.name), task));
-        let schemas: Vec<_> = schemas.collect::<Result<_, _>>()?;
-        let description =
-            pb::PluginDescription { distribution_digest: digest, ..offer.describe(found, manifest, &schemas) };
-        Ok(Self { description, offer, schemas, current: watch::Sender::new(Ok(endpoint.clone())) })
     }
 
     pub(super) fn name(&self) -> &str {
         &self.description.name
     }
 
-    pub(super) fn endpoint(&self) -> Result<Endpoint, CallError> {
-        self.current.borrow().clone().map_err(CallError::Down)
+    /// Where the process of `tenant` is, once it has started. It keeps running while the lease is held.
+    pub(super) async fn endpoint<'a>(
+        self: &'a Arc<Self>,
+        tenant: &'a str,
+    ) -> Result<(Endpoint, Lease<'a, Instance>), CallError> {
+        let start = |stopping| {
+            let instance = Arc::new(Instance(watch::Sender::new(None)));
+            self.supervisors.spawn(Supervisor { plugin: self.clone(), instance: instance.clone(), stopping }.start());
+            instance
+        };
+        let instance = self.tenants.lease(tenant, start).map_err(|busy| CallError::Down(busy.to_string()))?;
+        let mut changes = instance.0.subscribe();
+        let current = changes.wait_for(Option::is_some).await.ok().and_then(|current| current.clone());
+        let endpoint = current.unwrap_or_else(|| Err(STOPPED.into())).map_err(CallError::Down)?;
+        Ok((endpoint, instance))
     }
+}
+
+fn read_manifest(
+    found: &Found,
+    manifest: PluginManifest,
+) -> Result<(pb::PluginDescription, Offer, Vec<TaskSchema>), String> {
+    let offer = Offer::of(&manifest)?;
+    let schemas = offer.tasks.iter().map(|task| schema::of(&format!("{}.{}", found.name, task.name), task));
+    let schemas: Vec<_> = schemas.collect::<Result<_, _>>()?;
+    Ok((offer.describe(found, manifest, &schemas), offer, schemas))
 }
 
 /// Launches a process, and keeps it if `admit` accepts its manifest.
 async fn introduce<T>(
     found: &Found,
     settings: &PluginSettings,
-    admit: impl FnOnce(PluginManifest, &Endpoint) -> Result<T, String>,
+    admit: impl FnOnce(PluginManifest) -> Result<T, String>,
 ) -> Result<(Process, T), String> {
     let process = Process::launch(found, &settings.log).await?;
     let request = DescribeRequest { host_version: env!("CARGO_PKG_VERSION").into() };
     let described =
         process.endpoint.ask::<DescribeResponse>("PluginService/Describe", &request, DESCRIBE_TIMEOUT).await;
     let manifest = described.map(|described| described.manifest.into_option().unwrap_or_default());
-    match manifest.map_err(|error| format!("Describe failed: {error}")).and_then(|it| admit(it, &process.endpoint)) {
+    match manifest.map_err(|error| format!("Describe failed: {error}")).and_then(admit) {
         Ok(admitted) => Ok((process, admitted)),
         Err(fault) => {
             process.stop().await;
@@ -96,33 +127,53 @@ async fn introduce<T>(
     }
 }
 
+/// Looks after the process of one tenant.
 struct Supervisor {
     plugin: Arc<Plugin>,
-    found: Found,
-    settings: PluginSettings,
+    instance: Arc<Instance>,
     stopping: CancellationToken,
 }
 
 impl Supervisor {
+    /// Launches a further process of a plugin that is already known.
+    async fn start(self) {
+        let launch = async {
+            match self.relaunch().await {
+                Ok(process) => process.ok_or_else(|| CHANGED.to_owned()),
+                Err(fault) => self.restart(fault, Duration::ZERO, &mut Backoff::default()).await,
+            }
+        };
+        if let Some(process) = self.bring_up(launch).await {
+            self.run(process).await;
+        }
+    }
+
     async fn run(self, mut process: Process) {
         let mut backoff = Backoff::default();
         loop {
             let began = Instant::now();
             let ended = self.stopping.run_until_cancelled(self.watch(&mut process)).await;
-            self.plugin.current.send_modify(|now| *now = Err(ended.clone().unwrap_or_else(|| "it was stopped".into())));
+            self.set(Err(ended.clone().unwrap_or_else(|| STOPPED.into())));
             let uptime = began.elapsed();
             process.stop().await;
             let Some(cause) = ended else { return };
-            match self.stopping.run_until_cancelled(self.restart(cause, uptime, &mut backoff)).await {
-                Some(Ok(next)) => process = next,
-                Some(Err(why)) => {
-                    return self.set_down(format!("{why}; it stays down until this process is restarted"));
-                }
-                None => return,
-            }
-            self.plugin.current.send_modify(|now| *now = Ok(process.endpoint.clone()));
+            let Some(next) = self.bring_up(self.restart(cause, uptime, &mut backoff)).await else { return };
+            process = next;
             self.say("restarted");
         }
+    }
+
+    /// Waits for `launch`, and tells callers what came of it.
+    async fn bring_up(&self, launch: impl Future<Output = Result<Process, String>>) -> Option<Process> {
+        match self.stopping.run_until_cancelled(launch).await {
+            Some(Ok(process)) => {
+                self.set(Ok(process.endpoint.clone()));
+                return Some(process);
+            }
+            Some(Err(why)) => self.set_down(format!("{why}; it stays down until this process is restarted")),
+            None => self.set(Err(STOPPED.into())),
+        }
+        None
     }
 
     /// Ends, with the cause, when the process has ended or should.
@@ -136,14 +187,15 @@ impl Supervisor {
     async fn fail_checks(&self, endpoint: &Endpoint) -> CallError {
         let mut failed = 0;
         loop {
-            sleep(self.settings.health_interval).await;
+            sleep(self.plugin.settings.health_interval).await;
             match endpoint.ask::<HealthResponse>("PluginService/Health", &HealthRequest {}, HEALTH_TIMEOUT).await {
                 Ok(health) => {
                     failed = 0;
                     if health.status != Status::STATUS_SERVING {
-                        endpoint
-                            .relay
-                            .quote(&format!("plugin {} is not serving", self.found.name), &quoted(&health.message));
+                        endpoint.relay.quote(
+                            &format!("plugin {} is not serving", self.plugin.found.name),
+                            &quoted(&health.message),
+                        );
                     }
                 }
                 // Its own words could hold a secret, and this cause is shown to other runs.
@@ -163,7 +215,7 @@ impl Supervisor {
             sleep(delay).await;
             match self.relaunch().await {
                 Ok(Some(process)) => return Ok(process),
-                Ok(None) => return Err("its executable or its manifest has changed".into()),
+                Ok(None) => return Err(CHANGED.into()),
                 Err(fault) => cause = fault,
             }
         }
@@ -172,11 +224,11 @@ impl Supervisor {
 
     /// There is no process if the plugin is no longer the one that runs were checked against.
     async fn relaunch(&self) -> Result<Option<Process>, String> {
-        if distribution_digest(&self.found.path).await? != self.plugin.description.distribution_digest {
+        if distribution_digest(&self.plugin.found.path).await? != self.plugin.description.distribution_digest {
             return Ok(None);
         }
-        let is_same = |manifest, _: &Endpoint| Ok(Offer::of(&manifest).is_ok_and(|offer| offer == self.plugin.offer));
-        let (process, is_same) = introduce(&self.found, &self.settings, is_same).await?;
+        let is_same = |manifest| Ok(Offer::of(&manifest).is_ok_and(|offer| offer == self.plugin.offer));
+        let (process, is_same) = introduce(&self.plugin.found, &self.plugin.settings, is_same).await?;
         if is_same {
             return Ok(Some(process));
         }
@@ -186,10 +238,14 @@ impl Supervisor {
 
     fn set_down(&self, why: String) {
         self.say(&why);
-        self.plugin.current.send_modify(|now| *now = Err(why));
+        self.set(Err(why));
+    }
+
+    fn set(&self, current: Result<Endpoint, String>) {
+        self.instance.0.send_replace(Some(current));
     }
 
     fn say(&self, remark: &str) {
-        (self.settings.log)(format!("plugin {}: {remark}", self.found.name));
+        (self.plugin.settings.log)(format!("plugin {}: {remark}", self.plugin.found.name));
     }
 }

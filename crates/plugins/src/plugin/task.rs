@@ -31,7 +31,7 @@ impl PluginTask {
         attempt: &Attempt<'_>,
         request: &ExecuteRequest,
     ) -> Result<Option<ExecuteResponse>, CallError> {
-        let endpoint = self.plugin.endpoint()?;
+        let (endpoint, _lease) = self.plugin.endpoint(&attempt.context().identity.namespace).await?;
         let connection = endpoint.connect().await?;
         if attempt.request().inputs.values().any(|input| matches!(input, Input::Secret(_))) {
             endpoint.relay.mute();

@@ -76,6 +76,10 @@ impl Shelf {
 }
 
 async fn sign(plugins: &Plugins, inputs: &[(&str, &str)]) -> Result<Map, TaskError> {
+    sign_as("", plugins, inputs).await
+}
+
+async fn sign_as(tenant: &str, plugins: &Plugins, inputs: &[(&str, &str)]) -> Result<Map, TaskError> {
     let request = TaskRequest {
         address: "step".into(),
         step: "step".into(),
@@ -89,7 +93,7 @@ async fn sign(plugins: &Plugins, inputs: &[(&str, &str)]) -> Result<Map, TaskErr
         timeout: PATIENCE,
     };
     let context = Context {
-        identity: Identity::local(),
+        identity: Identity { namespace: tenant.into(), ..Identity::local() },
         workflow: "w".into(),
         run_id: "r".into(),
         local: true,
@@ -119,6 +123,37 @@ async fn the_example_signs_and_stopping_leaves_nothing() {
     plugins.stop().await;
     assert!(rustix::process::test_kill_process_group(id).is_err() && !socket.parent().unwrap().exists());
     assert_eq!(sign(&plugins, &[]).await.unwrap_err().to_string(), "Upstream: plugin \"sign\": it was stopped");
+}
+
+#[tokio::test]
+async fn each_tenant_has_its_own_process_and_the_longest_idle_makes_room() {
+    const INPUTS: [(&str, &str); 2] = [("key", "k"), ("message", "m")];
+    let is_running = |id| rustix::process::test_kill_process(id).is_ok();
+    let mut shelf = Shelf::new();
+    shelf.settings.tenants.instances = 2;
+    shelf.example("sign", "");
+    let plugins = shelf.start().await;
+    let (red, red_socket) = shelf.launch().await;
+    sign_as("red", &plugins, &INPUTS).await.unwrap();
+    sign_as("blue", &plugins, &INPUTS).await.unwrap();
+    let (blue, _) = shelf.launch().await;
+
+    // Red has the first process, and with its socket gone only blue can still sign.
+    fs::remove_file(red_socket).unwrap();
+    sign_as("red", &plugins, &INPUTS).await.unwrap_err();
+    sign_as("blue", &plugins, &INPUTS).await.unwrap();
+
+    sign_as("green", &plugins, &INPUTS).await.unwrap();
+    let (green, _) = shelf.launch().await;
+    let red_ends = async {
+        while is_running(red) {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(PATIENCE, red_ends).await.unwrap();
+    assert!(is_running(blue) && is_running(green));
+    plugins.stop().await;
+    assert!(!is_running(blue) && !is_running(green));
 }
 
 #[tokio::test]
