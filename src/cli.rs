@@ -50,7 +50,7 @@ enum Command {
     Compile(compile::Compile),
     Run(Box<run::Run>),
     Get(get::Get),
-    Watch(watch::Watch),
+    Watch(Box<watch::Watch>),
     List(list::List),
     Timeline(timeline::Timeline),
     Logs(logs::Logs),
@@ -67,7 +67,7 @@ enum Command {
     Task(Box<task::Task>),
     Plugins(plugins::Plugins),
     Eval(eval::Eval),
-    Mcp(mcp::Mcp),
+    Mcp(Box<mcp::Mcp>),
     Completion(completion::Completion),
     Version(version::Version),
 }

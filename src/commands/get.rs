@@ -33,7 +33,7 @@ pub(crate) struct Get {
     include: Vec<String>,
 
     /// Print only the Flowfile that it was started from
-    #[arg(long, conflicts_with_all = ["include", "step"])]
+    #[arg(long, conflicts_with_all = ["include", "step", "raw", "format"])]
     source: bool,
 
     #[command(flatten)]

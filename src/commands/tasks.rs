@@ -20,7 +20,7 @@ pub(crate) struct Tasks {
     name: Option<String>,
 
     /// Show the names and functions that expressions can use
-    #[arg(long, conflicts_with = "name")]
+    #[arg(long, conflicts_with_all = ["name", "plugin_dir", "plugin", "plugin_catalog", "mcp_config"])]
     expressions: bool,
 
     #[command(flatten)]

@@ -6,7 +6,7 @@ use flowstate_sqlite::Duty;
 
 use crate::deployment::{Embedded, Purpose};
 use crate::failure::Outcome;
-use crate::flags::{Grace, Policy, Role, StoreFlags};
+use crate::flags::{Given, Grace, Policy, Role, StoreFlags, refuse_ignored};
 use crate::runtime;
 use crate::temporal::WorkerFlags;
 use crate::terminal::{self, FAINT, SUCCESS, Safe};
@@ -25,7 +25,7 @@ pub(crate) struct Worker {
     policy: Policy,
 
     #[command(flatten)]
-    store: StoreFlags,
+    store: Given<StoreFlags>,
 
     #[command(flatten)]
     temporal: WorkerFlags,
@@ -33,6 +33,11 @@ pub(crate) struct Worker {
 
 impl Worker {
     pub(crate) fn run(self) -> Outcome {
+        let identity = self.store.typed().filter(|flag| flag.starts_with("--as-"));
+        refuse_ignored(
+            identity,
+            "on a worker, which executes every tenant's runs as whoever started them; leave it out",
+        )?;
         if let Some(assignment) = self.temporal.choose(self.store.db.flag())? {
             return assignment.work(self.policy.rights(Role::Shared)?.tasks, self.grace.worker_stop_timeout, log_line);
         }

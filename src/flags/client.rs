@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueHint};
 use flowstate_server::{Client, ClientTls, ServerUrl, Token};
 
-use super::{path_or, switch_or, text_or};
+use super::{path_or, refuse_ignored, switch_or, text_or};
 use crate::failure::{Failure, Outcome};
 use crate::files::{File, Limit, absolute};
 use crate::terminal::shell_word;
@@ -78,6 +78,9 @@ impl ClientFlags {
 
     fn token(&self) -> Outcome<Option<Token>> {
         let source = text_or(self.credential_source.as_ref(), "FLOWSTATE_CREDENTIAL_SOURCE")?;
+        if source.as_deref() == Some("env") && self.token_file.is_some() {
+            refuse_ignored(["--token-file"], "with the credential source `env`; leave it out, or use `file`")?;
+        }
         let file = path_or(self.token_file.as_ref(), "FLOWSTATE_TOKEN_FILE");
         let token = match (source.as_deref(), file, text_or(None, TOKEN)?) {
             (None | Some("file"), Some(file), _) => Token::file(&file),

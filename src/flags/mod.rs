@@ -67,6 +67,14 @@ fn switch_or(flag: bool, name: &str) -> Outcome<bool> {
     }
 }
 
+/// Refuses the first of `flags` that was typed, since it would be ignored. `why` follows "has no effect".
+pub(crate) fn refuse_ignored<'a>(flags: impl IntoIterator<Item = &'a str>, why: &str) -> Outcome {
+    match flags.into_iter().next() {
+        Some(flag) => Err(Failure::new(format!("{flag} has no effect {why}"))),
+        None => Ok(()),
+    }
+}
+
 /// Splits the argument of `flag` at its first `=`.
 pub(crate) fn split_pair<'a>(flag: &str, argument: &'a str) -> Outcome<(&'a str, &'a str)> {
     match argument.split_once('=') {

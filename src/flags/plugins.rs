@@ -10,7 +10,7 @@ use flowstate_tasks::secrets::Providers;
 use flowstate_tasks::{EgressPolicy, Tasks};
 
 use super::servers::ServerFlags;
-use super::{Settings, variable};
+use super::{Settings, refuse_ignored, variable};
 use crate::failure::{Failure, Outcome};
 use crate::files::{File, Limit, absolute};
 use crate::{runtime, terminal};
@@ -41,6 +41,9 @@ impl PluginFlags {
     pub(crate) fn start(&self) -> Outcome<Option<Plugins>> {
         let directories = Vec::from_iter(self.directories().iter().map(|directory| absolute(directory).into()));
         if directories.is_empty() && self.plugin.is_empty() {
+            let scheme = self.plugin_scheme.first().map(|_| "--plugin-scheme");
+            let insecure = self.allow_insecure_plugin_dir.then_some("--allow-insecure-plugin-dir");
+            refuse_ignored(scheme.or(insecure), "without plugins; also pass --plugin-dir")?;
             return Ok(None);
         }
         let settings = PluginSettings {

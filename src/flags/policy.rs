@@ -84,6 +84,7 @@ impl Policy {
         let access = access.or_else(|| (role == Role::Receiver).then(Access::default));
         let mut providers = self.secrets.load(&mut settings)?;
         let tasks = self.plugins.load(tasks, &mut providers, &mut settings)?;
+        self.secrets.refuse_unused(&providers)?;
         let executor = executor(role, &providers, access.is_some())?;
         let tasks = self.servers.load(tasks, role, &mut settings)?;
         let tasks = tasks.with_secrets(Guarded { providers: providers.clone(), access });

@@ -73,6 +73,9 @@ impl WorkerFlags {
 
     fn queue(&self, tenant: Option<&Tenant>) -> Outcome<String> {
         match (text_or(self.task_queue.as_ref(), "TEMPORAL_TASK_QUEUE")?, self.shared.prefix()?, tenant) {
+            (Some(_), ..) if self.shared.task_queue_prefix.is_some() => Err(Failure::new(
+                "--task-queue-prefix has no effect when --task-queue or TEMPORAL_TASK_QUEUE names the queue; give one",
+            )),
             (Some(named), ..) => Ok(named),
             (None, None, Some(_)) => Err(Failure::new(
                 "on the shared queue, --tenant would fail every other tenant's runs; give the server's --task-queue-prefix",
@@ -88,6 +91,9 @@ impl WorkerFlags {
         let deployment = text_or(self.deployment_name.as_ref(), "FLOWSTATE_DEPLOYMENT_NAME")?;
         match (deployment, text_or(self.build_id.as_ref(), "FLOWSTATE_BUILD_ID")?) {
             (Some(deployment), Some(build_id)) => Ok(Some(Version { deployment, build_id })),
+            (Some(_), None) if self.allow_unversioned_interpreter && self.deployment_name.is_some() => {
+                Err(Failure::new("--deployment-name has no effect without a version; also pass --build-id"))
+            }
             (_, None) if self.allow_unversioned_interpreter => Ok(None),
             _ => Err(Failure::new(
                 "a worker on Temporal needs a version, so that an upgrade leaves open runs alone: give both \

@@ -10,6 +10,7 @@ mod debug;
 mod durable;
 mod egress;
 mod eval;
+mod ignored_flags;
 mod init;
 mod inputs;
 #[cfg(unix)]

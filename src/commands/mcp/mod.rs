@@ -19,7 +19,7 @@ use self::workflows::WorkflowFlags;
 use super::version::VERSION;
 use crate::deployment::{Deployment, Purpose, TargetFlags};
 use crate::failure::{Failure, Outcome};
-use crate::flags::{Policy, Reveal, Role, ToolFlags, positive_duration};
+use crate::flags::{Given, Policy, Reveal, Role, ToolFlags, positive_duration};
 use crate::runtime;
 use crate::terminal::{self, STRONG, Safe};
 
@@ -55,7 +55,7 @@ pub(crate) struct Mcp {
     workflows: WorkflowFlags,
 
     #[command(flatten)]
-    policy: Policy,
+    policy: Given<Policy>,
 
     #[command(flatten)]
     target: TargetFlags,
@@ -76,7 +76,12 @@ impl Mcp {
 
     fn serve_stdio(&self) -> Outcome {
         let (target, identity) = self.target.choose_with_identity()?;
-        let rights = self.policy.rights(Role::Agent)?;
+        let rights = if self.workflows.is_only() {
+            // No run is local then, so beside a server no policy or identity of this process would apply.
+            self.target.choose()?.rights(&self.policy, Role::Agent)?
+        } else {
+            self.policy.rights(Role::Agent)?
+        };
         let server = self
             .tools
             .apply(Server::builder(VERSION))

@@ -22,11 +22,11 @@ pub(super) struct WorkflowFlags {
     paths: Vec<PathBuf>,
 
     /// Serve only those workflows and the tools that follow a run, so that the agent can write none
-    #[arg(long, requires = "paths")]
+    #[arg(long, requires = "paths", conflicts_with_all = ["run_local_timeout", "test_timeout"])]
     only_workflows: bool,
 
     /// Answer with the run's id if a workflow has not ended after this long
-    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = positive_duration)]
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = positive_duration, requires = "paths")]
     workflow_wait: Duration,
 }
 
@@ -40,6 +40,10 @@ pub(super) struct Unchecked {
 impl WorkflowFlags {
     pub(super) fn is_empty(&self) -> bool {
         self.paths.is_empty()
+    }
+
+    pub(super) fn is_only(&self) -> bool {
+        self.only_workflows
     }
 
     /// Adds the tools to `server`. It waits for no MCP server, since a host gives up on a slow start.

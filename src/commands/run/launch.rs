@@ -14,7 +14,7 @@ use crate::terminal::{self, SUCCESS, Safe};
 #[derive(Args)]
 pub(crate) struct Launch {
     /// Print the run's id and leave, for `flow worker` or `flow watch` to execute it
-    #[arg(long, help_heading = None)]
+    #[arg(long, help_heading = None, conflicts_with_all = ["interval", "plain", "raw", "reveal_sensitive"])]
     detach: bool,
 
     #[command(flatten)]

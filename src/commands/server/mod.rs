@@ -11,7 +11,9 @@ use self::mcp::McpFlags;
 use self::serve::{Home, Plan};
 use self::webhooks::WebhookFlags;
 use crate::failure::{Failure, Outcome};
-use crate::flags::{Db, Grace, LogFlags, Policy, Rights, Role, TlsFlags, listen_address, text_or};
+use crate::flags::{
+    Db, Given, Grace, LogFlags, Policy, Rights, Role, TlsFlags, listen_address, refuse_ignored, text_or,
+};
 use crate::temporal::ServerFlags;
 use crate::unsupported::TEMPORAL;
 
@@ -31,7 +33,7 @@ pub(crate) struct Server {
     dev: Option<Dev>,
 
     /// Let anybody on this machine call, as one anonymous user
-    #[arg(long)]
+    #[arg(long, conflicts_with = "identity_claim")]
     insecure_no_auth: bool,
 
     /// A string claim of the token to carry into `run.identity.claims` and `signals:` rules; repeat for more
@@ -66,7 +68,7 @@ struct Common {
     deployment_name: Option<String>,
 
     #[command(flatten)]
-    grace: Grace,
+    grace: Given<Grace>,
 
     #[command(flatten)]
     db: Db,
@@ -98,6 +100,12 @@ impl Server {
 
     fn plan(&self) -> Outcome<Plan> {
         let placement = self.temporal.choose(self.common.db.flag())?;
+        if placement.is_some() {
+            refuse_ignored(
+                self.common.grace.typed(),
+                "on Temporal, where workers run the tasks; pass it to `flow worker`",
+            )?;
+        }
         let (common, address) = (&self.common, self.common.address()?);
         match (self.insecure_no_auth, common.policy.auth_file()) {
             (true, Some(_)) => {

@@ -50,7 +50,7 @@ pub(crate) struct Test {
     run: Option<String>,
 
     /// Hold one case at each step, and read debugger commands from stdin; `help` lists them
-    #[arg(long)]
+    #[arg(long, conflicts_with = "timeout")]
     debug: bool,
 
     #[command(flatten)]

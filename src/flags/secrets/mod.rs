@@ -10,7 +10,7 @@ use clap::{Args, ValueHint};
 use flowstate_tasks::secrets::{Command, Directory, Env, Keychain, OnePassword, Provider, Providers, Tenancy};
 
 use self::vault::VaultFlags;
-use super::{Settings, path_or, split_pair, switch_or, text_or, variable};
+use super::{Given, Settings, path_or, refuse_ignored, split_pair, switch_or, text_or, variable};
 use crate::failure::{Failure, Outcome};
 use crate::files::absolute;
 
@@ -73,7 +73,7 @@ pub(super) struct SecretFlags {
     secret_require_namespace: bool,
 
     #[command(flatten)]
-    vault: VaultFlags,
+    vault: Given<VaultFlags>,
 }
 
 impl SecretFlags {
@@ -84,12 +84,22 @@ impl SecretFlags {
         add(&mut providers, "command", self.command(settings)?)?;
         add(&mut providers, "keychain", self.keychain(settings)?)?;
         add(&mut providers, "op", self.one_password(settings)?)?;
-        add(&mut providers, "vault", self.vault.load(settings)?)?;
+        let vault = self.vault.load(settings)?;
+        if vault.is_none() {
+            refuse_ignored(self.vault.typed(), "alone; also pass --secret-vault-addr")?;
+        }
+        add(&mut providers, "vault", vault)?;
         if self.secret_require_namespace {
             settings.flag(&["--secret-require-namespace"]);
             providers.require_tenant();
         }
         Ok(providers)
+    }
+
+    /// To be called with all the providers, plugins' included.
+    pub(super) fn refuse_unused(&self, providers: &Providers) -> Outcome {
+        let unused = (self.secret_require_namespace && providers.is_empty()).then_some("--secret-require-namespace");
+        refuse_ignored(unused, "without secrets; also pass a provider, such as --secret-env")
     }
 
     fn env(&self, settings: &mut Settings) -> Outcome<Option<Env>> {
@@ -100,6 +110,9 @@ impl SecretFlags {
         let pairs = self.secret_env_namespace.iter().map(|pair| split_pair("--secret-env-namespace", pair));
         let pairs = pairs.map(|pair| pair.map(|(tenant, prefix)| (tenant.to_owned(), prefix.trim().to_owned())));
         let mut prefixes = pairs.collect::<Outcome<Vec<_>>>()?;
+        if names.is_empty() && !self.secret_env.is_empty() {
+            return Err(Failure::new("--secret-env is empty; list the names that may be read, or leave it out"));
+        }
         if names.is_empty() && prefixes.is_empty() {
             return Ok(None);
         }
@@ -142,6 +155,8 @@ impl SecretFlags {
         let service = service.unwrap_or(DEFAULT_NAME.into());
         if is_on {
             settings.flag(&["--secret-keychain", "--secret-keychain-service", &service]);
+        } else if self.secret_keychain_service.is_some() {
+            refuse_ignored(["--secret-keychain-service"], "alone; also pass --secret-keychain")?;
         }
         Ok(is_on.then_some(Keychain { service, tenancy }))
     }
@@ -150,7 +165,14 @@ impl SecretFlags {
         let is_on = switch_or(self.secret_op, "FLOWSTATE_SECRET_OP")?;
         let tenancy = tenancy("--secret-op", is_on, self.secret_op_namespaced, settings)?;
         let vault = text_or(self.secret_op_vault.as_ref(), "FLOWSTATE_SECRET_OP_VAULT")?.unwrap_or(DEFAULT_NAME.into());
-        if is_on {
+        let typed = self.secret_op_vault.as_ref().map(|_| "--secret-op-vault");
+        if !is_on {
+            refuse_ignored(typed, "alone; also pass --secret-op")?;
+        } else if self.secret_op_namespaced {
+            refuse_ignored(typed, "with --secret-op-namespaced, which uses each tenant's vault; leave one out")?;
+            settings.note(["--secret-op", "--secret-op-vault", &vault].join("\n"));
+            settings.repeat(&["--secret-op"]);
+        } else {
             settings.flag(&["--secret-op", "--secret-op-vault", &vault]);
         }
         Ok(is_on.then_some(OnePassword { vault, tenancy }))

@@ -9,7 +9,7 @@ use flowstate_tasks::{Endpoint, Secret};
 use super::at;
 use crate::failure::{Failure, Outcome};
 use crate::files::{File, Limit, absolute};
-use crate::flags::{Settings, path_or, text_or};
+use crate::flags::{Settings, path_or, refuse_ignored, text_or};
 
 const TOKEN: &str = "FLOWSTATE_SECRET_VAULT_TOKEN";
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount/token";
@@ -85,6 +85,8 @@ impl VaultFlags {
             (None, Some(path)) => read("--secret-vault-token-file", &path, settings)?,
             (None, None) => text_or(None, TOKEN)?.unwrap_or_default(),
         };
+        let mount = self.vault_kubernetes_mount.as_ref().map(|_| "--secret-vault-kubernetes-mount");
+        refuse_ignored(mount, "on a login with a token; also pass --secret-vault-kubernetes-role")?;
         match token.trim() {
             "" => Err(Failure::new(format!(
                 "there is no token for the vault; put one in {TOKEN} or in --secret-vault-token-file, or pass \
