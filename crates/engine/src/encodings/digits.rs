@@ -3,6 +3,10 @@
 //! A value can start anywhere in a run of digits, as a password does in a Basic `Authorization` header, and the run can
 //! be cut short or follow a word. Library decoders refuse such input, so each run is decoded here at every alignment.
 
+use std::ops::Range;
+
+use memchr::memmem;
+
 use super::{CUT_MARKS, Matches};
 
 /// A shorter value would match a part of a run by chance, so it counts only if it is the whole run.
@@ -45,19 +49,11 @@ impl Digits {
     /// The matches in each run of digits. A match covers every digit that holds a bit of the value, and the padding.
     pub(super) fn find<T>(&self, text: &[u8], shortest: usize, find: &impl Fn(&[u8]) -> Matches<T>) -> Matches<T> {
         let mut matches = Vec::new();
-        let mut next = 0;
-        for run in text.split(|&byte| self.values[usize::from(byte)] == NO_DIGIT) {
-            let start = next;
-            let end = start + run.len();
-            next = end + 1;
+        let long = self.runs(text, (shortest * 8).div_ceil(self.bits));
+        for Range { start, end } in long.into_iter().chain(self.cut_runs(text, shortest)) {
+            let run = &text[start..end];
             let size = run.len() * self.bits / 8;
-            if size < shortest.min(MIN_EMBEDDED_BYTES) {
-                continue;
-            }
             let cut_mark = cut_mark(&text[end..]);
-            if size < shortest && cut_mark.is_empty() {
-                continue;
-            }
             let padding = text[end..].iter().take(2).take_while(|&&byte| byte == b'=').count();
             for skipped in 0..self.group.min(run.len()) {
                 let mut bytes = self.decode(&run[skipped..]);
@@ -72,6 +68,35 @@ impl Digits {
             }
         }
         matches
+    }
+
+    /// The runs of at least `length` digits. Most text has few, and most of it is skipped unread.
+    fn runs(&self, text: &[u8], length: usize) -> Vec<Range<usize>> {
+        let mut runs = Vec::new();
+        let mut probe = length.saturating_sub(1);
+        while probe < text.len() {
+            let end = probe + text[probe..].iter().take_while(|&&byte| self.is_digit(byte)).count();
+            if end > probe {
+                runs.extend(Some(self.run_before(text, end)).filter(|run| run.len() >= length));
+            }
+            probe = end + length.max(1);
+        }
+        runs
+    }
+
+    /// The runs that were cut too short to hold `shortest` bytes, and may hold the start of a value.
+    fn cut_runs(&self, text: &[u8], shortest: usize) -> impl Iterator<Item = Range<usize>> {
+        let marks = CUT_MARKS.into_iter().flat_map(|mark| memmem::find_iter(text, mark));
+        let runs = marks.map(|at| self.run_before(text, at - usize::from(text[..at].ends_with(b"\""))));
+        runs.filter(move |run| (MIN_EMBEDDED_BYTES..shortest).contains(&(run.len() * self.bits / 8)))
+    }
+
+    fn run_before(&self, text: &[u8], end: usize) -> Range<usize> {
+        end - text[..end].iter().rev().take_while(|&&byte| self.is_digit(byte)).count()..end
+    }
+
+    fn is_digit(&self, byte: u8) -> bool {
+        self.values[usize::from(byte)] != NO_DIGIT
     }
 
     fn decode(&self, digits: &[u8]) -> Vec<u8> {
