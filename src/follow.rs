@@ -31,7 +31,7 @@ pub(crate) struct Follower<'a> {
     /// Every record of the tasks that run here. Get gives the latest of those that ran anywhere.
     own_logs: mpsc::Receiver<pb::LogRecord>,
     shown_logs: VecDeque<(pb::Timestamp, String)>,
-    shown_gates: HashSet<GateKey>,
+    shown_gates: HashSet<String>,
     last: pb::GetResponse,
     line: LiveLine,
 }
@@ -119,10 +119,10 @@ impl<'a> Follower<'a> {
 
     fn show_changes(&mut self, run: pb::GetResponse, deployment: &Deployment<'_>) -> Outcome {
         let gates = &run.progress.pending_waits;
-        for gate in gates.iter().filter(|gate| !self.shown_gates.contains(&gate_key(gate))) {
+        for gate in gates.iter().filter(|gate| !self.shown_gates.contains(&gate.address)) {
             deployment.show_open_gate(&run.workflow_id, gate);
         }
-        self.shown_gates = gates.iter().map(gate_key).collect();
+        self.shown_gates = gates.iter().map(|gate| gate.address.clone()).collect();
         if self.format == Format::Jsonl && run != self.last {
             self.format.print(&self.view.document(&run))?;
         }
@@ -130,11 +130,4 @@ impl<'a> Follower<'a> {
         self.last = run;
         Ok(())
     }
-}
-
-/// Its address and its step, since Flowstate in Go gives a gate no address.
-type GateKey = (String, String);
-
-fn gate_key(gate: &pb::PendingWait) -> GateKey {
-    (gate.address.clone(), gate.step_id.clone())
 }

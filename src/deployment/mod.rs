@@ -67,8 +67,7 @@ impl Deployment<'_> {
     /// Says so if nothing is executing a run. What was asked of the run is done, so this cannot fail the command.
     pub(crate) async fn tell_notice(&self, workflow_id: &str) {
         let run = self.service.get(pb::GetRequest { workflow_id: workflow_id.into(), ..Default::default() }).await;
-        // Any other notice is the client's, about values that are not shown here.
-        if let Some(run) = run.ok().filter(|run| run.redacted_by_declaration && !run.notice.is_empty()) {
+        if let Some(run) = run.ok().filter(|run| !run.notice.is_empty()) {
             terminal::note(&run.notice);
         }
     }

@@ -45,9 +45,7 @@ pub(crate) fn log_line(level: &str, message: &str, fields: &BTreeMap<String, Str
 }
 
 pub(super) fn gate_lines(gate: &pb::PendingWait) -> String {
-    // A server of Flowstate in Go gives a gate no address.
-    let address = if gate.address.is_empty() { &gate.step_id } else { &gate.address };
-    let (address, signal) = (Safe(address), Safe(&gate.signal_name));
+    let (address, signal) = (Safe(&gate.address), Safe(&gate.signal_name));
     let limit = match gate.deadline.as_option().and_then(time::from_timestamp) {
         Some(deadline) => format!("until {deadline}"),
         None => "with no timeout".into(),

@@ -27,7 +27,7 @@ pub(crate) async fn describe(
 }
 
 /// Narrows a catalog to the task `name`, if it has one.
-pub fn keep_task(answer: &mut pb::GetCatalogResponse, name: &str) -> bool {
+fn keep_task(answer: &mut pb::GetCatalogResponse, name: &str) -> bool {
     let (catalog, plugins) = (answer.catalog.get_or_insert_default(), answer.plugins.get_or_insert_default());
     let has_task = catalog.tasks.iter().any(|task| task.name == name);
     if has_task {

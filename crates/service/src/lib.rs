@@ -28,7 +28,6 @@ pub use backend::{
     Tenant, Until,
 };
 pub use cadence::Cadence;
-pub use catalog::keep_task;
 pub use definition::{Definition, SOURCE_NAME};
 pub use durable::Caller;
 pub use recorded::Recorded;

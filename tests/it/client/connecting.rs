@@ -203,3 +203,21 @@ fn following_outlasts_a_restart() {
     let ran = Project::new().flow(&["watch", "id", "--address", &server.address]).exits(0);
     assert_eq!((ran.stderr.matches("asking again").count(), server.calls().len()), (1, 4));
 }
+
+#[test]
+fn a_start_and_a_signal_to_a_gate_take_one_call_each() {
+    let server = Stub::start(|call| match call.method.as_str() {
+        "Signal" => success(&pb::SignalResponse::default()),
+        _ => failure(Code::Unavailable, "closed for the night"),
+    });
+    let project = Project::with(DOUBLE);
+    project.flow(&["run", "w.yaml", "--address", &server.address]).refuses(&["closed for the night"]);
+    project.flow(&["signal", "id", "go", "--gate", "ask", "--address", &server.address]).exits(0);
+    assert_eq!(Vec::from_iter(server.calls().into_iter().map(|call| call.method)), ["Run", "Signal"]);
+}
+
+#[test]
+fn a_run_that_the_server_has_not_redacted_is_not_shown() {
+    let server = Stub::start(|_| success(&pb::GetResponse { status: STATUS_COMPLETED.into(), ..Default::default() }));
+    Project::new().flow(&["get", "id", "--address", &server.address]).refuses(&["does not withhold sensitive values"]);
+}

@@ -1,14 +1,12 @@
 //! Commands and `flow mcp` with `--address`.
 
-mod against_go;
 mod against_ours;
 mod connecting;
-mod go_server;
 mod stub;
 
 use crate::support::flowfile;
 
-/// Has a gate, a callee, a sensitive input, a `for_each` without `as`, and a `retry` without `backoff`.
+/// Has a gate, a callee, a sensitive input, a loop and a log.
 fn order() -> String {
     flowfile(
         "

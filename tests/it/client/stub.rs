@@ -6,8 +6,8 @@ use std::net::TcpListener;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
+use flowstate_api::Code;
 use flowstate_api::pb::Message;
-use flowstate_api::{Code, Status};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use serde_json::json;
 
@@ -16,7 +16,6 @@ pub(super) struct Call {
     /// The last part of its path.
     pub(super) method: String,
     pub(super) headers: BTreeMap<String, String>,
-    pub(super) body: Vec<u8>,
 }
 
 pub(super) struct Stub {
@@ -57,10 +56,6 @@ impl Stub {
     pub(super) fn calls(&self) -> Vec<Call> {
         self.calls.lock().unwrap().clone()
     }
-
-    pub(super) fn count(&self, method: &str) -> usize {
-        self.calls().iter().filter(|call| call.method == method).count()
-    }
 }
 
 fn serve(stream: impl Read + Write, answer: &dyn Fn(Call) -> Vec<u8>) -> io::Result<()> {
@@ -73,7 +68,7 @@ fn serve(stream: impl Read + Write, answer: &dyn Fn(Call) -> Vec<u8>) -> io::Res
     let headers: BTreeMap<_, _> = headers.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect();
     let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
     stream.read_exact(&mut body)?;
-    stream.get_mut().write_all(&answer(Call { method, headers, body }))?;
+    stream.get_mut().write_all(&answer(Call { method, headers }))?;
     stream.get_mut().flush()
 }
 
@@ -90,8 +85,4 @@ pub(super) fn success(message: &impl Message) -> Vec<u8> {
 pub(super) fn failure(code: Code, message: &str) -> Vec<u8> {
     let error = json!({"code": code.to_string(), "message": message});
     http("400 Bad Request\r\nContent-Type: application/json", error.to_string().as_bytes())
-}
-
-pub(super) fn refusal(status: &Status) -> Vec<u8> {
-    failure(status.code, &status.message)
 }

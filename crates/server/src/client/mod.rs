@@ -1,21 +1,15 @@
 //! `WorkflowService` at another address.
-//!
-//! The server may be Flowstate in Go, which lacks the fields that we number from 100 and drops them unseen. The client
-//! makes up for each such field or refuses the call, so that a caller never has to know which kind of server it has.
 
 mod address;
-mod dialect;
-mod reading;
 mod token;
 mod transport;
-mod writing;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use flowstate_api::{Reply, WorkflowService, pb, rules};
+use flowstate_api::{Code, Reply, Status, WorkflowService, pb, rules, time};
+use flowstate_engine::Catalog;
 
 pub use self::address::ServerUrl;
-use self::dialect::Dialect;
 pub use self::token::Token;
 pub use self::transport::ClientTls;
 use self::transport::Transport;
@@ -24,41 +18,53 @@ use self::transport::Transport;
 #[derive(Clone)]
 pub struct Client {
     transport: Arc<Transport>,
-    /// What the server was first found to be. It may since have been replaced, so only reads rely on this.
-    first_seen: Arc<OnceLock<Dialect>>,
 }
 
 impl Client {
     /// Connects to nothing yet. Whether `token` may be sent to `url` is for the caller to decide.
     pub fn new(url: ServerUrl, token: Option<Token>, tls: &ClientTls) -> Result<Self, String> {
-        Ok(Self { transport: Transport::new(url, token, tls)?.into(), first_seen: Arc::default() })
+        Ok(Self { transport: Transport::new(url, token, tls)?.into() })
     }
 
     /// Where the server is.
     pub fn url(&self) -> &ServerUrl {
         &self.transport.url
     }
+
+    /// The server's tasks and plugins, to check a Flowfile against.
+    pub async fn catalog(&self) -> Result<Catalog, Status> {
+        let described = self.get_catalog(pb::GetCatalogRequest::default()).await?;
+        flowstate_plugins::catalog_of_deployment(described).map_err(|error| {
+            Status::new(Code::Internal, format!("cannot read the catalog of the server at {}: {error}", self.url()))
+        })
+    }
+
+    async fn start_run(&self, request: &pb::RunRequest) -> Result<pb::RunResponse, Status> {
+        let wait = request.wait.as_option().and_then(time::from_duration).unwrap_or_default();
+        self.transport.call_waiting("Run", request, wait).await
+    }
+
+    async fn read_run(&self, request: &pb::GetRequest) -> Result<pb::GetResponse, Status> {
+        let wait = request.wait.as_option().and_then(time::from_duration).unwrap_or_default();
+        let run: pb::GetResponse = self.transport.call_waiting("Get", request, wait).await?;
+        if run.redacted_by_declaration || request.reveal_sensitive {
+            return Ok(run);
+        }
+        let message = format!(
+            "the server at {} does not withhold sensitive values; if it is Flowstate in Go, use that project's client",
+            self.url()
+        );
+        Err(Status::new(Code::FailedPrecondition, message))
+    }
 }
 
-/// The body of one RPC: its own function if its request has fields that a server may lack, and else the bare call.
+/// The body of one RPC. Run and Get may ask the server to wait, and then need more time.
 macro_rules! answer {
     (run, $client:ident, $_:literal, $request:ident) => {
-        writing::run($client, $request)
-    };
-    (signal, $client:ident, $_:literal, $request:ident) => {
-        writing::signal($client, $request)
-    };
-    (signal_with_start, $client:ident, $_:literal, $request:ident) => {
-        writing::signal_with_start($client, $request)
-    };
-    (create_schedule, $client:ident, $_:literal, $request:ident) => {
-        writing::create_schedule($client, $request)
+        $client.start_run(&$request)
     };
     (get, $client:ident, $_:literal, $request:ident) => {
-        reading::get($client, $request)
-    };
-    (get_catalog, $client:ident, $_:literal, $request:ident) => {
-        reading::get_catalog($client, $request)
+        $client.read_run(&$request)
     };
     ($other:ident, $client:ident, $name:literal, $request:ident) => {
         $client.transport.call($name, &$request)
