@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod calls;
+mod cases;
 mod client;
 mod command_line;
 mod compile;
