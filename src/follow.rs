@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 
 use flowstate_api::pb::run_response::Status;
 use flowstate_api::{Code, WorkflowService, pb, time};
-use flowstate_sqlite::Duty;
+use flowstate_runtime::ExecutorMode;
 use tokio_util::sync::CancellationToken;
 
 use crate::deployment::{Deployment, Purpose};
 use crate::failure::{Failure, Outcome};
-use crate::flags::{Following, Format, Rights, View};
+use crate::flags::{Following, Format, View};
+use crate::profile::Profile;
 use crate::terminal::{self, LiveLine};
 
 /// The longest `wait` that Get takes.
@@ -38,12 +39,13 @@ pub(crate) struct Follower<'a> {
 
 impl<'a> Follower<'a> {
     /// A follower, and the purpose under which it executes the run that it follows.
-    pub(crate) fn new(following: &'a Following, format: Format, view: &'a View, rights: Rights) -> (Self, Purpose) {
+    pub(crate) fn new(following: &'a Following, format: Format, view: &'a View, profile: Profile) -> (Self, Purpose) {
         let (sink, own_logs) = mpsc::channel();
-        let purpose = Purpose::with(rights, Duty::One).revealing(view.reveal.is_on()).on_log(move |_, record| {
-            drop(sink.send(record));
-            None
-        });
+        let purpose =
+            Purpose::with(profile, ExecutorMode::One).revealing(view.reveal.is_on()).on_log(move |_, record| {
+                drop(sink.send(record));
+                None
+            });
         let (shown_logs, shown_gates, last, line) =
             (VecDeque::new(), HashSet::new(), Default::default(), LiveLine::new(following.plain));
         (Self { following, format, view, own_logs, shown_logs, shown_gates, last, line }, purpose)

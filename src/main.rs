@@ -9,6 +9,7 @@ mod files;
 mod flags;
 mod flowfile;
 mod follow;
+mod profile;
 mod runtime;
 #[cfg_attr(not(feature = "temporal"), path = "temporal/absent.rs")]
 mod temporal;

@@ -1,31 +1,30 @@
 //! `flow adopt`.
 
 use clap::{ArgGroup, Args};
+use flowstate_runtime::{Adopted, Adoption, ExecutorMode, Role};
 use flowstate_service::ScheduleRef;
-use flowstate_sqlite::{Adopted, Adoption, Duty};
 use serde_json::json;
 
 use crate::deployment::{Embedded, Purpose, insist_on_store};
 use crate::failure::Outcome;
-use crate::flags::{Format, Given, Output, Policy, Role, StoreFlags};
+use crate::flags::{Format, Given, Output, Policy, StoreFlags};
 use crate::terminal;
 
-/// Move open runs and schedules to the settings of this command
+/// Move open runs and schedules to the profile of this command
 ///
-/// A run is executed only under the settings that accepted it, so it stands still once its egress policy has been
-/// edited. Adopting it gives it these settings instead, which may be wider: read what it does first, with
-/// `flow get ID --include source`.
+/// A run is executed only under the profile that accepted it. Adopting it gives it this one instead, which may permit
+/// more: read what it does first, with `flow get ID --include source`.
 #[derive(Args)]
 #[command(group = ArgGroup::new("what").required(true).multiple(true))]
 #[command(after_help = "Examples:
   flow adopt ID --egress-policy egress.yaml
-  flow adopt --all --no-egress")]
+  flow adopt --all --profile agent")]
 pub(crate) struct Adopt {
     /// The workflow ids of open runs
     #[arg(value_name = "ID", group = "what")]
     runs: Vec<String>,
 
-    /// A schedule; repeat for more. The runs that it has already started keep their settings
+    /// A schedule; repeat for more. The runs that it has already started keep their profile
     #[arg(long, value_name = "NAME", group = "what")]
     schedule: Vec<String>,
 
@@ -46,7 +45,7 @@ pub(crate) struct Adopt {
 impl Adopt {
     pub(crate) fn run(self) -> Outcome {
         insist_on_store("adopt", &self.store)?;
-        let purpose = Purpose::with(self.policy.rights(Role::Person)?, Duty::None);
+        let purpose = Purpose::with(self.policy.start(Role::Terminal)?, ExecutorMode::None);
         let Adopted { runs, schedules } = Embedded::with(&self.store, purpose, async |embedded| {
             let runs = self.runs.iter().map(|id| Adoption::Run(embedded.run_ref(id, None)));
             let schedules =

@@ -86,7 +86,7 @@ impl Recorded {
             ));
         };
         let WhichRun { workflow_id, run_id } = self.which;
-        let replay = Embedded::with(store, Purpose::client(), async |embedded| {
+        let replay = Embedded::with(store, Purpose::client()?, async |embedded| {
             Ok(embedded.service.replay(&workflow_id, &run_id.unwrap_or_default()).await?)
         })?;
         console::debug_on_stdin(replay);

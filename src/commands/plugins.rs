@@ -5,7 +5,7 @@ use flowstate_api::{json, pb};
 use flowstate_engine::catalog::CLAIMS_SCHEMA_VERSION;
 
 use crate::failure::Outcome;
-use crate::flags::{Format, Output, PluginFlags};
+use crate::flags::{Format, Output, PluginFlags, ProfileFlags};
 use crate::terminal::{self, FAINT, STRONG, Safe, table};
 
 /// Start the plugins, and list their tasks and secret schemes
@@ -23,12 +23,15 @@ pub(crate) struct Plugins {
 
     #[command(flatten)]
     plugins: PluginFlags,
+
+    #[command(flatten)]
+    profile: ProfileFlags,
 }
 
 impl Plugins {
     pub(crate) fn run(self) -> Outcome {
         let none = || pb::PluginCatalog { claims_schema_version: CLAIMS_SCHEMA_VERSION, ..Default::default() };
-        let catalog = self.plugins.start()?.map_or_else(none, |plugins| plugins.describe());
+        let catalog = self.plugins.catalog(&self.profile)?.plugins().cloned().unwrap_or_else(none);
         if catalog.search_path.is_empty() {
             terminal::note("no plugin directory is named; pass --plugin-dir, or set FLOWSTATE_PLUGIN_DIR");
         } else if catalog.plugins.is_empty() {

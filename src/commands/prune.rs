@@ -30,7 +30,7 @@ pub(crate) struct Prune {
 impl Prune {
     pub(crate) fn run(self) -> Outcome {
         insist_on_store("prune", &self.store)?;
-        let runs = Embedded::with(&self.store, Purpose::client(), async |embedded| {
+        let runs = Embedded::with(&self.store, Purpose::client()?, async |embedded| {
             Ok(embedded.store.prune(&embedded.tenant(), self.older_than).await?)
         })?;
         match self.output.format {

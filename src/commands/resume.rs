@@ -2,16 +2,17 @@
 
 use clap::Args;
 use flowstate_api::{WorkflowService, pb};
+use flowstate_runtime::Role;
 
 use super::run::Launch;
 use crate::deployment::TargetFlags;
 use crate::failure::Outcome;
-use crate::flags::{Given, Policy, Role, WhichRun};
+use crate::flags::{Given, Policy, WhichRun};
 
 /// Have a failed or terminated run go on from the step that stopped it, and follow it to its end
 ///
-/// Every recorded result is kept, so no finished step runs again. The run keeps its id, its starter and its settings:
-/// give the policy flags that it was started with for this command to execute it. It is refused once any `undo` has run.
+/// Every recorded result is kept, so no finished step runs again. The run keeps its id, its starter and its profile:
+/// give the --profile or the policy flags that it was started with for this command to execute it. It is refused once any `undo` has run.
 #[derive(Args)]
 pub(crate) struct Resume {
     #[command(flatten)]
@@ -38,7 +39,7 @@ pub(crate) struct Resume {
 impl Resume {
     pub(crate) fn run(self) -> Outcome {
         let target = self.target.choose()?;
-        let rights = target.rights(&self.policy, Role::Person)?;
+        let profile = target.profile(&self.policy, Role::Terminal)?;
         let request = pb::ResumeRunRequest {
             workflow_id: self.which.workflow_id,
             run_id: self.which.run_id.unwrap_or_default(),
@@ -46,6 +47,6 @@ impl Resume {
             reason: self.reason,
             ..Default::default()
         };
-        self.launch.go(&target, rights, "resumed", async |deployment| deployment.service.resume_run(request).await)
+        self.launch.go(&target, profile, "resumed", async |deployment| deployment.service.resume_run(request).await)
     }
 }

@@ -9,7 +9,7 @@ use flowstate_rehearse::LocalRun;
 use serde_json::{Value, json};
 
 use crate::failure::{Failure, Outcome};
-use crate::flags::{IdentityFlags, Inputs, Output, Policy, Role, View, parse_json};
+use crate::flags::{IdentityFlags, Inputs, Output, Policy, View, parse_json};
 use crate::{runtime, terminal};
 
 /// Try one task, with no workflow
@@ -56,10 +56,10 @@ struct RunTask {
 impl Task {
     pub(crate) fn run(self, verbose: bool) -> Outcome {
         let Verb::Run(command) = self.verb;
-        let tasks = command.policy.rights(Role::Person)?.tasks;
+        let tasks = command.policy.start_local()?.tasks();
         let disclosure = command.view.reveal.disclosure();
         let run = runtime::block_on(async {
-            let catalog = tasks.catalogs().for_files(&[command.name.as_bytes()]).await;
+            let catalog = tasks.get().catalogs().for_files(&[command.name.as_bytes()]).await;
             let plan = Plan::new(&command.workflow(&catalog)?, &catalog)?;
             let run = Run::new(plan, &Map::default(), Origin::local(command.identity.identity()?))?;
             let driver = LocalRun { tasks, timeout: None, cancel: runtime::cancel_on_interrupt()?, disclosure };

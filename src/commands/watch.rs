@@ -2,16 +2,17 @@
 
 use clap::Args;
 use flowstate_api::pb;
+use flowstate_runtime::Role;
 
 use crate::deployment::{Deployment, TargetFlags};
 use crate::failure::Outcome;
-use crate::flags::{Following, Given, Output, Policy, Role, View, WhichRun};
+use crate::flags::{Following, Given, Output, Policy, View, WhichRun};
 use crate::follow::Follower;
 use crate::runtime;
 
 /// Follow a durable run to its end
 ///
-/// If the run was accepted under the same settings as this command has, the command also executes it.
+/// If the run was accepted under the profile that this command has, the command also executes it.
 /// Leaving with Ctrl-C does not stop the run.
 #[derive(Args)]
 pub(crate) struct Watch {
@@ -37,8 +38,8 @@ pub(crate) struct Watch {
 impl Watch {
     pub(crate) fn run(self) -> Outcome {
         let target = self.target.choose()?;
-        let rights = target.rights(&self.policy, Role::Person)?;
-        let (follower, purpose) = Follower::new(&self.following, self.output.format, &self.view, rights);
+        let profile = target.profile(&self.policy, Role::Terminal)?;
+        let (follower, purpose) = Follower::new(&self.following, self.output.format, &self.view, profile);
         let WhichRun { workflow_id, run_id } = self.which;
         Deployment::with(&target, purpose, async |deployment| {
             let leave = runtime::leave_on_interrupt()?;

@@ -2,20 +2,21 @@
 
 use clap::Args;
 use flowstate_api::pb;
-use flowstate_sqlite::Duty;
+use flowstate_runtime::{ExecutorMode, Role};
 
 use crate::deployment::{Embedded, Purpose};
 use crate::failure::Outcome;
-use crate::flags::{Given, Grace, Policy, Role, StoreFlags, refuse_ignored};
+use crate::flags::{Given, Grace, Policy, StoreFlags, refuse_ignored};
+use crate::profile::Profile;
 use crate::runtime;
 use crate::temporal::WorkerFlags;
 use crate::terminal::{self, FAINT, SUCCESS, Safe};
 
 /// Execute durable runs and fire schedules, until stopped
 ///
-/// It takes what was accepted under the same settings as it has, and all that a `flow server` accepted. `flow mcp`
-/// denies all egress by default, so its runs need `flow worker --no-egress`. SIGINT or SIGTERM starts nothing new
-/// and lets the tasks in flight finish; a second one exits at once.
+/// It executes the runs of its profile. With no --profile, it also executes those that a `flow server` accepted. The
+/// runs of `flow mcp` need `flow worker --profile agent`. SIGINT or SIGTERM starts nothing new and lets the tasks in
+/// flight finish; a second one exits at once.
 #[derive(Args)]
 pub(crate) struct Worker {
     #[command(flatten)]
@@ -39,9 +40,9 @@ impl Worker {
             "on a worker, which executes every tenant's runs as whoever started them; leave it out",
         )?;
         if let Some(assignment) = self.temporal.choose(self.store.db.flag())? {
-            return assignment.work(self.policy.rights(Role::Shared)?.tasks, self.grace.worker_stop_timeout, log_line);
+            return assignment.work(self.profile(Role::Server)?.tasks(), self.grace.worker_stop_timeout, log_line);
         }
-        let purpose = Purpose::with(self.policy.rights(Role::Shared)?, Duty::Worker);
+        let purpose = Purpose::with(self.profile(Role::Worker)?, ExecutorMode::All);
         Embedded::with(
             &self.store,
             purpose.on_log(|id, record| Some(log_line(id, &record))).with_grace(self.grace.worker_stop_timeout),
@@ -53,6 +54,11 @@ impl Worker {
                 Ok(())
             },
         )
+    }
+
+    fn profile(&self, role: Role) -> Outcome<Profile> {
+        let profile = self.policy.start(role)?;
+        profile.insist_on_secret_rules().map(|()| profile)
     }
 }
 

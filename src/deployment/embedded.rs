@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use flowstate_api::pb;
 use flowstate_engine::Identity;
+use flowstate_runtime::{ExecutorMode, Report, Store, StoreOptions};
 use flowstate_service::{Caller, RunRef, Service, Tenant};
-use flowstate_sqlite::{Config, Duty, Report, Store};
 
 use crate::failure::{Failure, Outcome};
-use crate::flags::{Rights, Settings, StoreFlags};
+use crate::flags::{PolicyWords, StoreFlags};
+use crate::profile::Profile;
 use crate::runtime;
 use crate::terminal::{self, Background, FAINT, Safe, WARNING, shell_word};
 
@@ -22,8 +23,8 @@ type OnLog = Box<dyn Fn(&str, pb::LogRecord) -> Option<String> + Send + Sync>;
 
 /// What a command means to do with the store.
 pub(crate) struct Purpose {
-    rights: Rights,
-    duty: Duty,
+    profile: Profile,
+    mode: ExecutorMode,
     on_log: OnLog,
     /// Whether `on_log` hears sensitive values.
     reveals: bool,
@@ -31,14 +32,14 @@ pub(crate) struct Purpose {
 }
 
 impl Purpose {
-    /// To read, signal or stop what is there. That needs no rights, and executes nothing.
-    pub(crate) fn client() -> Self {
-        Self::with(Rights::no_egress(), Duty::None)
+    /// To read, signal or stop what is there. That needs no permissions, and executes nothing.
+    pub(crate) fn client() -> Outcome<Self> {
+        Ok(Self::with(Profile::closed()?, ExecutorMode::None))
     }
 
-    /// To accept work under `rights`, and execute as much of it as `duty` says.
-    pub(crate) fn with(rights: Rights, duty: Duty) -> Self {
-        Self { rights, duty, on_log: Box::new(|_, _| None), reveals: false, grace: GRACE }
+    /// To accept work under `profile`, and execute as much of it as `mode` says.
+    pub(crate) fn with(profile: Profile, mode: ExecutorMode) -> Self {
+        Self { profile, mode, on_log: Box::new(|_, _| None), reveals: false, grace: GRACE }
     }
 
     pub(crate) fn on_log(self, on_log: impl Fn(&str, pb::LogRecord) -> Option<String> + Send + Sync + 'static) -> Self {
@@ -60,7 +61,7 @@ pub(crate) struct Embedded {
     identity: Identity,
     /// What another command needs after its name to reach the same runs.
     pub(super) flags: String,
-    pub(super) settings: Settings,
+    pub(super) words: PolicyWords,
 }
 
 impl Embedded {
@@ -83,7 +84,7 @@ impl Embedded {
     }
 
     fn open(flags: &StoreFlags, path: PathBuf, purpose: Purpose, stderr: Background) -> Outcome<Self> {
-        let Purpose { rights, duty, on_log, reveals, .. } = purpose;
+        let Purpose { profile, mode, on_log, reveals, .. } = purpose;
         let report = Arc::new(move |report| match report {
             Report::Log { workflow_id, record, revealed } => {
                 let record = revealed.filter(|_| reveals).map_or(record, |revealed| *revealed);
@@ -97,15 +98,13 @@ impl Embedded {
         } else {
             String::new()
         };
-        let worker_command = rights.settings.command(&format!("{}{db}", rights.executor));
-        let settings = flowstate_sqlite::Settings { digest: rights.settings.digest(), worker_command };
-        let service = Service::new(rights.tasks.catalogs().clone());
-        let store = Store::open(Config { path, tasks: rights.tasks, settings, duty, report });
-        let store = Arc::new(store.map_err(Failure::no_thread)?);
+        let worker_command = profile.words.command(&format!("{}{db}", profile.executor()));
+        let store = profile.runtime.open_store(StoreOptions { path, mode, worker_command, report })?;
         let tenant = Some(&identity.namespace).filter(|tenant| !tenant.is_empty());
         let tenant = tenant.map(|tenant| format!(" --as-namespace {}", shell_word(tenant))).unwrap_or_default();
-        let service = service.durable(store.clone(), Caller { identity: identity.clone(), local: true });
-        Ok(Self { service, store, identity, flags: db + &tenant, settings: rights.settings })
+        let service =
+            profile.runtime.service().durable(store.clone(), Caller { identity: identity.clone(), local: true });
+        Ok(Self { service, store, identity, flags: db + &tenant, words: profile.words })
     }
 
     pub(crate) fn tenant(&self) -> Tenant {

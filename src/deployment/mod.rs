@@ -29,7 +29,7 @@ enum Place<'a> {
 impl Deployment<'_> {
     /// Does `work` that reads, signals or stops what is there.
     pub(crate) fn visit<T>(flags: &TargetFlags, work: impl AsyncFnOnce(&Deployment<'_>) -> Outcome<T>) -> Outcome<T> {
-        Self::with(&flags.choose()?, Purpose::client(), work)
+        Self::with(&flags.choose()?, Purpose::client()?, work)
     }
 
     /// Says which it uses, and does `work` there. Only the store needs the `purpose`.
@@ -85,7 +85,7 @@ impl Deployment<'_> {
     pub(crate) fn watch_command(&self, workflow_id: &str) -> String {
         let watch = format!("watch {}{}", shell_word(workflow_id), self.flags);
         match self.place {
-            Place::Store(embedded) => embedded.settings.command(&watch),
+            Place::Store(embedded) => embedded.words.command(&watch),
             Place::Server(_) => format!("flow {watch}"),
         }
     }

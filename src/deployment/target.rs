@@ -4,11 +4,13 @@ use std::path::Path;
 
 use clap::Args;
 use flowstate_engine::Catalog;
+use flowstate_runtime::Role;
 use flowstate_server::Client;
 use flowstate_tasks::Catalogs;
 
 use crate::failure::{Failure, Outcome};
-use crate::flags::{ADDRESS, ClientFlags, Given, IdentityFlags, Policy, Rights, Role, StoreFlags, variable};
+use crate::flags::{ADDRESS, ClientFlags, Given, IdentityFlags, Policy, StoreFlags, variable};
+use crate::profile::Profile;
 use crate::{flowfile, runtime};
 
 #[derive(Args)]
@@ -53,26 +55,26 @@ impl TargetFlags {
 
 impl Target<'_> {
     /// What the runs that this command accepts or executes may do. With a server there are none.
-    pub(crate) fn rights(&self, policy: &Given<Policy>, role: Role) -> Outcome<Rights> {
+    pub(crate) fn profile(&self, policy: &Given<Policy>, role: Role) -> Outcome<Profile> {
         match (self, policy.typed().next()) {
-            (Self::Store(_), _) => policy.rights(role),
+            (Self::Store(_), _) => policy.start(role),
             (Self::Server(client, _), Some(flag)) => Err(no_effect(flag, client, "which decides what its runs may do")),
-            (Self::Server(..), None) => Ok(Rights::no_egress()),
+            (Self::Server(..), None) => Profile::closed(),
         }
     }
 
     /// A catalog that is enough for the Flowfile at `path`. A server is asked only if the built-in tasks are not.
-    pub(crate) fn catalog_for(&self, path: &Path, rights: &Rights) -> Outcome<Catalog> {
+    pub(crate) fn catalog_for(&self, path: &Path, profile: &Profile) -> Outcome<Catalog> {
         if matches!(self, Self::Server(..)) && flowfile::needs_only_builtins(path) {
             return Ok(Catalog::builtin());
         }
-        flowfile::catalog_for(path, &self.catalogs(rights)?)
+        flowfile::catalog_for(path, &self.catalogs(profile)?)
     }
 
     /// The tasks of the runs that it would accept.
-    pub(crate) fn catalogs(&self, rights: &Rights) -> Outcome<Catalogs> {
+    pub(crate) fn catalogs(&self, profile: &Profile) -> Outcome<Catalogs> {
         match self {
-            Self::Store(_) => Ok(rights.tasks.catalogs().clone()),
+            Self::Store(_) => Ok(profile.tasks().get().catalogs().clone()),
             Self::Server(client, _) => runtime::block_on(async { Ok(client.catalog().await?.into()) }),
         }
     }

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use flowstate_yaml::{Doubter, Problem};
 
-use crate::terminal::{self, Safe, WARNING};
+use crate::terminal;
 
 /// One command may read a file several times.
 static SEEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
@@ -18,11 +18,6 @@ pub(crate) fn warn_of_doubts(name: &str, bytes: &[u8], doubter: Doubter) {
         return;
     }
     for Problem { position, message } in flowstate_yaml::doubts(bytes, doubter) {
-        // A command that keeps a log has nothing else on stderr.
-        if tracing::enabled!(tracing::Level::WARN) {
-            tracing::warn!("{name}:{position}: {message}");
-        } else {
-            terminal::tell(format_args!("{WARNING}warning:{WARNING:#} {}:{position}: {message}", Safe(name)));
-        }
+        terminal::warn(&format!("{name}:{position}: {message}"));
     }
 }

@@ -84,13 +84,16 @@ impl File {
 
     /// What `parse` makes of it, or each fault with its position.
     pub(crate) fn parse<T>(&self, parse: impl FnOnce(&[u8]) -> Result<T, Problems>) -> Outcome<T> {
-        let describe = |Problem { position, message }| format!("{}:{position}: {message}", self.name);
-        parse(&self.bytes).map_err(|Problems(faults)| {
-            let more = faults.len().saturating_sub(MAX_LISTED_FAULTS);
-            let rest = (more > 0).then(|| format!("{} has {more} more faults; mend these first", self.name));
-            Failure::Refused(faults.into_iter().take(MAX_LISTED_FAULTS).map(describe).chain(rest).collect())
-        })
+        parse(&self.bytes).map_err(|problems| invalid(&self.name, problems))
     }
+}
+
+/// Lists the faults of the file `name`, each with its position.
+pub(crate) fn invalid(name: &str, Problems(faults): Problems) -> Failure {
+    let describe = |Problem { position, message }| format!("{name}:{position}: {message}");
+    let more = faults.len().saturating_sub(MAX_LISTED_FAULTS);
+    let rest = (more > 0).then(|| format!("{name} has {more} more faults; mend these first"));
+    Failure::Refused(faults.into_iter().take(MAX_LISTED_FAULTS).map(describe).chain(rest).collect())
 }
 
 /// `path` as it reads from any directory.
@@ -115,7 +118,7 @@ pub(crate) fn claim_stdin(what: &'static str) -> Outcome {
     })
 }
 
-fn unreadable(name: &str, error: &io::Error) -> Failure {
+pub(crate) fn unreadable(name: &str, error: &io::Error) -> Failure {
     Failure::new(format!("cannot read {name}: {}", describe(error)))
 }
 

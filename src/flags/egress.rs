@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
-use flowstate_tasks::EgressPolicy;
+use flowstate_runtime::{CLOSED_PROFILE, Egress, Role};
 
-use super::{Settings, path_or, variable};
-use crate::failure::Outcome;
+use super::{PolicyWords, path_or, variable};
 use crate::terminal;
 
 const ALLOW_LOOPBACK: &str = "FLOWSTATE_ALLOW_LOOPBACK_EGRESS";
@@ -24,32 +23,20 @@ pub(super) struct EgressFlags {
 }
 
 impl EgressFlags {
-    /// The policy in force. With none named, that is public hosts if `is_open`, and else nothing.
-    pub(super) fn load(&self, is_open: bool, settings: &mut Settings) -> Outcome<EgressPolicy> {
-        match self.file() {
-            Some(path) => settings.policy("--egress-policy", "egress", &path, EgressPolicy::parse),
-            None if self.no_egress || !is_open => Ok(closed(settings)),
-            None if allows_loopback() => {
-                settings.note("egress: public and loopback");
-                settings.variable(format!("{ALLOW_LOOPBACK}=true"));
-                Ok(EgressPolicy::public_only(true))
-            }
-            None => {
-                settings.note("egress: public");
-                Ok(EgressPolicy::public_only(false))
-            }
+    /// What the flags or the environment ask for. An agent's process does not heed the variable for loopback.
+    pub(super) fn egress(&self, role: Role, words: &mut PolicyWords) -> Option<Egress> {
+        if self.no_egress {
+            words.add(&[CLOSED_PROFILE]);
+            Some(Egress::None)
+        } else if let Some(path) = path_or(self.egress_policy.as_ref(), "FLOWSTATE_EGRESS_POLICY") {
+            Some(Egress::Policy(words.add_path("--egress-policy", &path)))
+        } else if role != Role::Agent && allows_loopback() {
+            words.add_variable(&format!("{ALLOW_LOOPBACK}=true"));
+            Some(Egress::PublicAndLoopback)
+        } else {
+            None
         }
     }
-
-    pub(super) fn file(&self) -> Option<PathBuf> {
-        path_or(self.egress_policy.as_ref(), "FLOWSTATE_EGRESS_POLICY").filter(|_| !self.no_egress)
-    }
-}
-
-pub(super) fn closed(settings: &mut Settings) -> EgressPolicy {
-    settings.note("egress: none");
-    settings.repeat(&["--no-egress"]);
-    EgressPolicy::deny_all()
 }
 
 fn allows_loopback() -> bool {

@@ -13,12 +13,13 @@ mod mcp;
 mod output;
 mod plugins;
 mod policy;
+mod profile;
 mod secrets;
 mod servers;
-mod settings;
 mod signals;
 mod store;
 mod view;
+mod words;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -34,11 +35,12 @@ pub(crate) use self::listen::{LogFlags, TlsFlags, listen_address};
 pub(crate) use self::mcp::{EndpointFlags, ResourceFlags, ToolFlags};
 pub(crate) use self::output::{Format, Output};
 pub(crate) use self::plugins::{CatalogFlags, PluginFlags};
-pub(crate) use self::policy::{Policy, Rights, Role};
-pub(crate) use self::settings::Settings;
+pub(crate) use self::policy::Policy;
+pub(crate) use self::profile::ProfileFlags;
 pub(crate) use self::signals::{Signals, payload};
 pub(crate) use self::store::{Db, Grace, StoreFlags, WhichRun};
 pub(crate) use self::view::{Reveal, View};
+pub(crate) use self::words::PolicyWords;
 use crate::failure::{Failure, Outcome};
 
 /// The value of an environment variable. An empty one counts as unset.

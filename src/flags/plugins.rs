@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueHint};
 use flowstate_api::json;
 use flowstate_engine::Catalog;
-use flowstate_plugins::{PluginSettings, Plugins, catalog_of_plugins};
-use flowstate_tasks::secrets::Providers;
-use flowstate_tasks::{EgressPolicy, Tasks};
+use flowstate_plugins::catalog_of_plugins;
+use flowstate_runtime::{Permissions, PluginConfig};
 
+use super::profile::ProfileFlags;
 use super::servers::ServerFlags;
-use super::{Settings, refuse_ignored, variable};
+use super::{PolicyWords, refuse_ignored, variable};
 use crate::failure::{Failure, Outcome};
 use crate::files::{File, Limit, absolute};
-use crate::{runtime, terminal};
+use crate::runtime;
 
 const SAVED_CATALOG: Limit = Limit { what: "a plugin catalog", mebibytes: 32 };
 
@@ -37,49 +37,33 @@ pub(crate) struct PluginFlags {
 }
 
 impl PluginFlags {
-    /// Starts the plugins, if any were asked for. They run until the command ends.
-    pub(crate) fn start(&self) -> Outcome<Option<Plugins>> {
-        let directories = Vec::from_iter(self.directories().iter().map(|directory| absolute(directory).into()));
+    pub(super) fn config(&self, words: &mut PolicyWords) -> Outcome<Option<PluginConfig>> {
+        let directories = Vec::from_iter(self.directories().iter().map(|directory| absolute(directory)));
+        let insecure = self.allow_insecure_plugin_dir.then_some("--allow-insecure-plugin-dir");
         if directories.is_empty() && self.plugin.is_empty() {
             let scheme = self.plugin_scheme.first().map(|_| "--plugin-scheme");
-            let insecure = self.allow_insecure_plugin_dir.then_some("--allow-insecure-plugin-dir");
-            refuse_ignored(scheme.or(insecure), "without plugins; also pass --plugin-dir")?;
-            return Ok(None);
+            return refuse_ignored(scheme.or(insecure), "without plugins; also pass --plugin-dir").map(|()| None);
         }
-        let settings = PluginSettings {
-            only: self.plugin.clone(),
-            schemes: self.plugin_scheme.clone(),
+        for (flag, values) in
+            [("--plugin-dir", &directories), ("--plugin", &self.plugin), ("--plugin-scheme", &self.plugin_scheme)]
+        {
+            values.iter().for_each(|value| words.add(&[flag, value]));
+        }
+        words.add(insecure.as_slice());
+        let listed = |values: &[String]| (!values.is_empty()).then(|| values.to_vec());
+        Ok(Some(PluginConfig {
+            dirs: directories.into_iter().map(PathBuf::from).collect(),
+            only: listed(&self.plugin),
+            schemes: listed(&self.plugin_scheme),
             allow_insecure: self.allow_insecure_plugin_dir,
-            ..PluginSettings::new(directories, terminal::child_log()?)
-        };
-        let plugins = runtime::block_on(async { Plugins::start(&settings).await.map_err(Failure::new) })?;
-        let running = plugins.clone();
-        runtime::at_exit(async move { running.stop().await });
-        Ok(Some(plugins))
+        }))
     }
 
-    /// Starts the plugins, and adds what they serve to `tasks` and `providers`.
-    pub(super) fn load(&self, tasks: Tasks, providers: &mut Providers, settings: &mut Settings) -> Outcome<Tasks> {
-        let Some(plugins) = self.start()? else { return Ok(tasks) };
-        for (scheme, provider) in plugins.providers() {
-            providers.add(scheme, provider).map_err(Failure::new)?;
-        }
-        let described = plugins.describe();
-        // Not the version or the executable's digest: an upgrade must not strand runs. `plugins:` asks for that rigour.
-        for plugin in &described.plugins {
-            settings.note(format!("plugin: {}\n{}", plugin.path, plugin.secret_schemes.join("\n")));
-        }
-        for (flag, values) in [
-            ("--plugin-dir", &described.search_path),
-            ("--plugin", &self.plugin),
-            ("--plugin-scheme", &self.plugin_scheme),
-        ] {
-            values.iter().for_each(|value| settings.repeat(&[flag, value]));
-        }
-        if self.allow_insecure_plugin_dir {
-            settings.repeat(&["--allow-insecure-plugin-dir"]);
-        }
-        Ok(plugins.add_to(tasks))
+    /// The built-in tasks, and those of the plugins that the flags or else the profile name.
+    pub(crate) fn catalog(&self, profile: &ProfileFlags) -> Outcome<Catalog> {
+        let mut words = PolicyWords::default();
+        let permissions = Permissions { plugins: self.config(&mut words)?, ..Permissions::default() };
+        Ok(profile.start_local(permissions, words)?.tasks().get().catalog().clone())
     }
 
     fn directories(&self) -> Vec<PathBuf> {
@@ -104,21 +88,24 @@ pub(crate) struct CatalogFlags {
 
     #[command(flatten)]
     servers: ServerFlags,
+
+    #[command(flatten)]
+    profile: ProfileFlags,
 }
 
 impl CatalogFlags {
+    /// It waits for every MCP server to start.
     pub(crate) fn catalog(&self) -> Outcome<Catalog> {
-        self.servers.add_to(self.of_plugins()?)
-    }
-
-    fn of_plugins(&self) -> Outcome<Catalog> {
-        if let Some(path) = &self.plugin_catalog {
-            return read_saved(path);
+        let mut words = PolicyWords::default();
+        let saved = self.plugin_catalog.as_ref().map(|path| read_saved(&words.add_path("--plugin-catalog", path)));
+        let saved = saved.transpose()?;
+        let plugins = if saved.is_some() { None } else { self.plugins.config(&mut words)? };
+        let permissions = Permissions { plugins, mcp_config: self.servers.file(&mut words), ..Permissions::default() };
+        let mut catalogs = self.profile.start_local(permissions, words)?.tasks().get().catalogs().clone();
+        if let Some(saved) = saved {
+            catalogs = catalogs.with_fixed(saved);
         }
-        Ok(match self.plugins.start()? {
-            Some(plugins) => plugins.add_to(Tasks::new(EgressPolicy::deny_all())).catalog().clone(),
-            None => Catalog::builtin(),
-        })
+        runtime::block_on(async { Ok(catalogs.whole().await) })
     }
 }
 

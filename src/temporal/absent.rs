@@ -8,7 +8,7 @@ use clap::Args;
 use flowstate_api::pb;
 use flowstate_server::AuthPolicy;
 use flowstate_service::Backend;
-use flowstate_tasks::Tasks;
+use flowstate_tasks::{Live, Tasks};
 
 use crate::failure::Outcome;
 use crate::unsupported::TEMPORAL;
@@ -44,7 +44,12 @@ impl Placement {
 }
 
 impl Assignment {
-    pub(crate) fn work(self, _: Tasks, _grace: Duration, _log_line: fn(&str, &pb::LogRecord) -> String) -> Outcome {
+    pub(crate) fn work(
+        self,
+        _: Live<Tasks>,
+        _grace: Duration,
+        _log_line: fn(&str, &pb::LogRecord) -> String,
+    ) -> Outcome {
         match self {}
     }
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use clap::Args;
 use flowstate_api::pb;
 use flowstate_service::Tenant;
-use flowstate_tasks::Tasks;
 use flowstate_tasks::secrets::check_tenant;
+use flowstate_tasks::{Live, Tasks};
 use flowstate_temporal::{Connection, Duty, Target, Version, Worker, task_queue};
 
 use super::{HEADING, Shared};
@@ -105,7 +105,12 @@ impl WorkerFlags {
 
 impl Assignment {
     /// Works until interrupted.
-    pub(crate) fn work(self, tasks: Tasks, grace: Duration, log_line: fn(&str, &pb::LogRecord) -> String) -> Outcome {
+    pub(crate) fn work(
+        self,
+        tasks: Live<Tasks>,
+        grace: Duration,
+        log_line: fn(&str, &pb::LogRecord) -> String,
+    ) -> Outcome {
         let Self { target, task_queue, tenant, version } = self;
         runtime::block_on(async {
             let stderr = Background::start().map_err(Failure::no_thread)?;

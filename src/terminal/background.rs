@@ -7,7 +7,6 @@ use std::time::Duration;
 use flowstate_plugins::Log;
 
 use super::{FAINT, Safe, tell};
-use crate::failure::{Failure, Outcome};
 
 /// While this many lines are waiting for a stalled reader, further ones are dropped.
 const MAX_WAITING: usize = 10_000;
@@ -19,14 +18,15 @@ const GATHERING: Duration = Duration::from_millis(5);
 static CHILDREN: OnceLock<std::io::Result<Background>> = OnceLock::new();
 
 /// Shows what child processes write, and what becomes of them.
-pub(crate) fn child_log() -> Outcome<Log> {
-    // A command that keeps a log may be writing it as JSON, which a bare line would break.
-    if tracing::dispatcher::has_been_set() {
-        return Ok(Arc::new(|line| tracing::info!(target: "flowstate::child", text = line)));
-    }
-    let stderr = CHILDREN.get_or_init(Background::start).as_ref();
-    let stderr = stderr.map_err(Failure::no_thread)?;
-    Ok(Arc::new(|line| stderr.tell(format!("{FAINT}{}{FAINT:#}", Safe(&line)))))
+pub(crate) fn child_log() -> Log {
+    Arc::new(|line| {
+        // A command that keeps a log may be writing it as JSON, which a bare line would break.
+        if tracing::dispatcher::has_been_set() {
+            tracing::info!(target: "flowstate::child", text = line);
+        } else if let Ok(stderr) = CHILDREN.get_or_init(Background::start) {
+            stderr.tell(format!("{FAINT}{}{FAINT:#}", Safe(&line)));
+        }
+    })
 }
 
 /// Waits a moment for what [`child_log`] has heard to be written.

@@ -77,3 +77,12 @@ fn written(result: io::Result<()>) -> Outcome {
         _ => Ok(()),
     }
 }
+
+/// Writes a warning to the log if the command keeps one, since it then has nothing else on stderr.
+pub(crate) fn warn(text: &str) {
+    if tracing::enabled!(tracing::Level::WARN) {
+        tracing::warn!("{text}");
+    } else {
+        tell(format_args!("{WARNING}warning:{WARNING:#} {}", Safe(text)));
+    }
+}

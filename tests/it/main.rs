@@ -30,6 +30,7 @@ mod outside_mcp;
 mod outside_plugins;
 mod outside_vault;
 mod plugins;
+mod profiles;
 mod readme;
 mod recovery;
 mod reference;

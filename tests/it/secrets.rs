@@ -183,16 +183,21 @@ fn a_folder_is_the_same_setting_however_it_is_reached() {
 
 /// Runs in users' stores carry these.
 #[test]
-fn the_digests_of_settings_never_change() {
+fn the_name_of_a_profile_of_flags_never_changes() {
     let cases = [
-        ("--no-egress", "a20caefd46ddbb44a564bcecefece798"),
-        ("--egress-policy egress.yaml", "d664df789ba997ab2571b32e5904e69c"),
-        ("--no-egress --task-policy tasks.yaml --secret-env B,A --secret-op", "8fe4e2b0e7f63bc391b0a05852c9b077"),
+        ("--egress-policy egress.yaml", "--egress-policy DIR/egress.yaml"),
+        (
+            "--secret-op --secret-env B,A --task-policy tasks.yaml --no-egress",
+            "--no-egress --task-policy DIR/tasks.yaml --secret-env A --secret-env B --secret-op --secret-op-vault flowstate",
+        ),
     ];
-    for (flags, digest) in cases {
+    for (flags, name) in cases {
         let project = sending("env:KEY", &Echo::start());
         project.write("tasks.yaml", "deny: ['true']\r\n");
         ran(&mut flow(&project, &format!("run w.yaml --detach {flags}"))).exits(0);
-        assert!(project.stored_bytes().windows(32).any(|bytes| bytes == digest.as_bytes()), "{flags}");
+        let stored = String::from_utf8_lossy(&project.stored_bytes()).into_owned();
+        let name = name.replace("DIR", &project.path("").canonicalize().unwrap().display().to_string());
+        // The table of profiles has the name, and then the command that executes it.
+        assert!(stored.contains(&format!("{name}flow ")), "{flags}");
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use flowstate_api::WorkflowService;
 use flowstate_engine::{Disclosure, Identity};
 use flowstate_service::Service;
-use flowstate_tasks::Tasks;
+use flowstate_tasks::{Live, Tasks};
 
 use crate::bound::{Bound, MAX_RESULT_BYTES};
 use crate::handler::Handler;
@@ -52,8 +52,8 @@ impl<Kind> Builder<Kind> {
     }
 
     /// Sets the tasks that workflows can use. The default is `log`, and `http` with all egress denied.
-    pub fn tasks(mut self, tasks: Tasks) -> Self {
-        self.settings.tasks = tasks;
+    pub fn tasks(mut self, tasks: impl Into<Live<Tasks>>) -> Self {
+        self.settings.tasks = tasks.into();
         self
     }
 
@@ -79,7 +79,7 @@ impl<Kind> Builder<Kind> {
 
     /// Registers the tools and resources.
     pub fn build(self) -> Server {
-        let local = Service::new(self.settings.tasks.catalogs().clone());
+        let local = Service::new(self.settings.tasks.clone().map(|tasks| tasks.catalogs().clone()));
         let links = self.links.unwrap_or_else(|| Links::Fixed(Link::to(local.clone())));
         let registry = Registry::new(&Arc::new(self.settings), &links, local, self.additions);
         Server(Handler::new(self.version, registry, links, Runner::new(self.bound, self.calls_at_once)))

@@ -22,6 +22,15 @@ impl Error {
     }
 }
 
+#[doc(hidden)]
+impl From<flowstate_runtime::Error> for Error {
+    fn from(error: flowstate_runtime::Error) -> Self {
+        let code =
+            if matches!(error, flowstate_runtime::Error::NoThread(_)) { Code::Internal } else { Code::InvalidArgument };
+        Self(Status::new(code, error.to_string()))
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.message)

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use flowstate_api::pb;
 use flowstate_engine::{Disclosure, Identity};
-use flowstate_tasks::{EgressPolicy, Tasks};
+use flowstate_tasks::{EgressPolicy, Live, Tasks};
 
 use crate::{RunDocument, SignalsFrom};
 
@@ -37,7 +37,7 @@ pub(crate) enum Surface {
 
 pub(crate) struct Settings {
     pub(crate) surface: Surface,
-    pub(crate) tasks: Tasks,
+    pub(crate) tasks: Live<Tasks>,
     pub(crate) identity: Identity,
     pub(crate) run_local_timeout: Duration,
     pub(crate) test_timeout: Duration,
@@ -56,7 +56,7 @@ impl Settings {
     pub(crate) fn new(surface: Surface) -> Self {
         Self {
             surface,
-            tasks: Tasks::new(EgressPolicy::deny_all()),
+            tasks: Tasks::new(EgressPolicy::deny_all()).into(),
             identity: Identity::local(),
             run_local_timeout: DEFAULT_RUN_LOCAL_TIMEOUT,
             test_timeout: DEFAULT_TEST_TIMEOUT,

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 use flowstate_api::pb;
 use flowstate_cel::Timestamp;
 use flowstate_engine::{Address, Disclosure, Effect, Event, Poll, Run, TaskRequest, Timers, Trace};
-use flowstate_tasks::{Context, LogRecord, Tasks};
+use flowstate_tasks::{Context, Live, LogRecord, Tasks};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio_util::sync::CancellationToken;
@@ -20,7 +20,7 @@ const LONGEST_NAP: Duration = Duration::from_secs(1);
 #[derive(Clone)]
 pub struct LocalRun {
     /// What its steps may call.
-    pub tasks: Tasks,
+    pub tasks: Live<Tasks>,
     /// How long it may take before it is stopped. Compensation comes on top.
     pub timeout: Option<Duration>,
     /// Cancels the run, which then compensates.
@@ -157,7 +157,7 @@ impl<R: FnMut(Progress) + Send> Driver<R> {
 
     fn attempt(&mut self, request: TaskRequest) {
         (self.report)(Progress::TaskStarted(request.address.clone()));
-        let (tasks, context, stop) = (self.settings.tasks.clone(), self.context.clone(), CancellationToken::new());
+        let (tasks, context, stop) = (self.settings.tasks.get(), self.context.clone(), CancellationToken::new());
         self.stops.insert(request.address.clone(), stop.clone());
         self.attempts.push(Box::pin(async move {
             let began = Instant::now();

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use flowstate_api::pb;
+use flowstate_api::pb::{self, Message};
+use flowstate_engine::Catalog;
 use sha2::{Digest, Sha256};
 
 use crate::{Definition, Tenant};
@@ -11,7 +12,8 @@ use crate::{Definition, Tenant};
 /// How much is remembered, by the size of the workflows as text and as messages.
 const MAX_CACHED_BYTES: usize = 512 << 10;
 
-/// A digest of a tenant and the text that it sent. With the tenant in it, the time of an answer says nothing of another's files.
+/// A digest of a tenant, the plugins in use and the text that was sent. With the tenant in it, the time of an answer says
+/// nothing of another's files.
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Sent([u8; 32]);
 
@@ -25,9 +27,10 @@ struct Cache {
 }
 
 impl Sent {
-    pub(crate) fn of(tenant: &Tenant, source: &str, files: &[pb::SourceFile]) -> Self {
+    pub(crate) fn of(tenant: &Tenant, catalog: &Catalog, source: &str, files: &[pb::SourceFile]) -> Self {
+        let plugins = catalog.plugins().map(Message::encode_to_vec).unwrap_or_default();
         let callees = files.iter().flat_map(|file| [file.name.as_bytes(), &file.source]);
-        let parts = [tenant.0.as_bytes(), source.as_bytes()].into_iter().chain(callees);
+        let parts = [tenant.0.as_bytes(), &plugins, source.as_bytes()].into_iter().chain(callees);
         let digest =
             parts.fold(Sha256::new(), |sum, part| sum.chain_update(part.len().to_le_bytes()).chain_update(part));
         Self(digest.finalize().into())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use flowstate_api::{Code, Status};
 use flowstate_engine::{Identity, Sender};
-use flowstate_tasks::Catalogs;
+use flowstate_tasks::{Catalogs, Live};
 
 use crate::compiled::Compiled;
 use crate::submission::Held;
@@ -24,7 +24,7 @@ pub struct Caller {
 #[derive(Clone)]
 pub(crate) struct Durable {
     pub(crate) backend: Arc<dyn Backend>,
-    pub(crate) catalogs: Catalogs,
+    pub(crate) catalogs: Live<Catalogs>,
     pub(crate) held: Arc<Held>,
     pub(crate) compiled: Arc<Compiled>,
     pub(crate) caller: Caller,

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use flowstate_api::{Code, Reply, Status, WorkflowService, pb, rules};
 use flowstate_rehearse::debug::DebuggedRun;
-use flowstate_tasks::Catalogs;
 use flowstate_tasks::webhook::Admitted;
+use flowstate_tasks::{Catalogs, Live};
 
 use crate::compiled::Compiled;
 use crate::durable::Durable;
@@ -15,7 +15,7 @@ use crate::{Backend, Caller, Definition, Delivered, ScheduleChange, Tenant, auth
 /// The service of a deployment that has the tasks of one catalog.
 #[derive(Clone)]
 pub struct Service {
-    catalogs: Catalogs,
+    catalogs: Live<Catalogs>,
     held: Arc<Held>,
     compiled: Arc<Compiled>,
     durable: Option<Durable>,
@@ -23,7 +23,7 @@ pub struct Service {
 
 impl Service {
     /// A service that checks and compiles Flowfiles against `catalogs`, and has no runs.
-    pub fn new(catalogs: impl Into<Catalogs>) -> Self {
+    pub fn new(catalogs: impl Into<Live<Catalogs>>) -> Self {
         Self { catalogs: catalogs.into(), held: Arc::default(), compiled: Arc::default(), durable: None }
     }
 
@@ -35,7 +35,7 @@ impl Service {
         files: Vec<pb::SourceFile>,
     ) -> Result<Arc<Definition>, Status> {
         compiled.as_ref().map(rules::check).transpose()?;
-        submission::define(&self.catalogs, compiled, source, files).await
+        submission::define(&self.catalogs.get(), compiled, source, files).await
     }
 
     /// Runs `definition` in place of any workflow of its name that `tenant` submits. Call it before [`Self::durable`].
@@ -84,15 +84,15 @@ impl WorkflowService for Service {
     }
 
     fn validate(&self, request: pb::ValidateRequest) -> Reply<'_, pb::ValidateResponse> {
-        Box::pin(async move { authoring::validate(&self.catalogs.for_request(&request).await, &request) })
+        Box::pin(async move { authoring::validate(&self.catalogs.get().for_request(&request).await, &request) })
     }
 
     fn compile(&self, request: pb::CompileRequest) -> Reply<'_, pb::CompileResponse> {
-        Box::pin(async move { authoring::compile(&self.catalogs.for_request(&request).await, &request) })
+        Box::pin(async move { authoring::compile(&self.catalogs.get().for_request(&request).await, &request) })
     }
 
     fn get_catalog(&self, request: pb::GetCatalogRequest) -> Reply<'_, pb::GetCatalogResponse> {
-        Box::pin(async move { catalog::describe(&self.catalogs, &request).await })
+        Box::pin(async move { catalog::describe(&self.catalogs.get(), &request).await })
     }
 
     durable! {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use flowstate_api::{Status, pb};
+use flowstate_engine::Catalog;
 use flowstate_tasks::Catalogs;
 
 use crate::compiled::Sent;
@@ -32,20 +33,28 @@ impl Durable {
         if let Some((held, sent)) = compiled.as_ref().and_then(|sent| Some((self.held_under(&sent.name)?, sent))) {
             return Ok(Submission::of(held, Definition::digest_as_sent(sent)));
         }
-        let definition = match compiled {
+        let catalogs = self.catalogs.get();
+        let definition = match (compiled, catalogs.at_hand()) {
             // The tasks of an MCP server may change, and with them what a text compiles to.
-            None if self.catalogs.at_hand().is_some() => self.compile_once(source, files).await?,
-            _ => define(&self.catalogs, compiled, source, files).await?,
+            (None, Some(catalog)) => self.compile_once(catalog, source, files).await?,
+            (compiled, _) => define(&catalogs, compiled, source, files).await?,
         };
         Ok(Submission::of(self.held_under(&definition.workflow.name).unwrap_or(&definition), definition.sent_digest))
     }
 
-    async fn compile_once(&self, source: String, files: Vec<pb::SourceFile>) -> Result<Arc<Definition>, Status> {
-        let sent = Sent::of(&self.tenant(), &source, &files);
+    async fn compile_once(
+        &self,
+        catalog: &Catalog,
+        source: String,
+        files: Vec<pb::SourceFile>,
+    ) -> Result<Arc<Definition>, Status> {
+        let sent = Sent::of(&self.tenant(), catalog, &source, &files);
         if let Some(definition) = self.compiled.get(&sent) {
             return Ok(definition);
         }
-        define(&self.catalogs, None, source, files).await.inspect(|definition| self.compiled.remember(sent, definition))
+        define(&catalog.clone().into(), None, source, files)
+            .await
+            .inspect(|definition| self.compiled.remember(sent, definition))
     }
 
     fn held_under(&self, name: &str) -> Option<&Arc<Definition>> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flowstate_contract::{Client, Work, eventually, file};
-use flowstate_sqlite::{Config, Duty, Settings, Store};
+use flowstate_sqlite::{Config, ExecutorMode, Store};
 use serde_json::json;
 
 /// Each run's entity key, and the step that it is left in.
@@ -31,12 +31,8 @@ const RUNS: [(&str, &str); 11] = [
 async fn main() -> std::io::Result<()> {
     let path = std::env::args().nth(1).expect("give the path of the store to write");
     let work = Work::default();
-    let open = |duty| {
-        let settings = Settings { digest: "usual".into(), worker_command: "flow worker".into() };
-        Store::open(Config { path: path.as_str().into(), tasks: work.tasks(), settings, duty, report: Arc::new(drop) })
-            .map(Arc::new)
-    };
-    let store = open(Duty::All)?;
+    let open = |mode| Store::open(Config { mode, ..Config::new(&path, "usual", work.tasks()) }).map(Arc::new);
+    let store = open(ExecutorMode::All)?;
     let client = Client::new(store.clone(), work.clone());
     let callee = file(
         "callee",
@@ -66,7 +62,7 @@ outputs: {{whole: {{value: 'steps.kept.value == [1, 2u, 2.5, b\"x\", duration(\"
     client.call("CreateSchedule", json!({"source": schedule, "paused": true})).await;
     store.close(Duration::ZERO).await;
 
-    let store = open(Duty::None)?;
+    let store = open(ExecutorMode::None)?;
     Client::new(store.clone(), work.clone()).signal("flowstate-entity-_answered-gate", "other", json!({"n": 1})).await;
     store.close(Duration::ZERO).await;
     Ok(())

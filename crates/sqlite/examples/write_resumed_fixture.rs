@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flowstate_contract::{Client, Work, file};
-use flowstate_sqlite::{Config, Duty, Settings, Store};
+use flowstate_sqlite::{Config, ExecutorMode, Store};
 use serde_json::json;
 
 const STEPS: &str = "steps:
@@ -20,18 +20,17 @@ outputs: {kept: {value: '[steps.a.key, has(steps.b.error), int(steps.c.payload.n
 async fn main() -> std::io::Result<()> {
     let path = std::env::args().nth(1).expect("give the path of the store to write");
     let (work, run) = (Work::default(), json!({"workflowId": "flowstate-entity-_resumed"}));
-    for duty in [Duty::All, Duty::None] {
-        let settings = Settings { digest: "usual".into(), worker_command: "flow worker".into() };
-        let config = Config { path: path.as_str().into(), tasks: work.tasks(), settings, duty, report: Arc::new(drop) };
+    for mode in [ExecutorMode::All, ExecutorMode::None] {
+        let config = Config { mode, ..Config::new(&path, "usual", work.tasks()) };
         let store = Arc::new(Store::open(config)?);
         let client = Client::new(store.clone(), work.clone());
-        if duty == Duty::All {
+        if mode == ExecutorMode::All {
             let start =
                 json!({"source": file("main", STEPS), "entityKey": "resumed", "name": "go", "payload": {"n": 1}});
             client.call("SignalWithStart", start).await;
             client.calls_reach(&["a", "b", "held"]).await;
         }
-        client.call(if duty == Duty::All { "Terminate" } else { "ResumeRun" }, run.clone()).await;
+        client.call(if mode == ExecutorMode::All { "Terminate" } else { "ResumeRun" }, run.clone()).await;
         store.close(Duration::ZERO).await;
     }
     Ok(())

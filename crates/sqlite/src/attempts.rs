@@ -21,6 +21,7 @@ const INSTANT_TASK: &str = "log";
 /// An attempt that a run has asked for, to begin once that is on disk.
 pub(crate) struct Launch {
     run: RunKey,
+    tasks: Tasks,
     request: TaskRequest,
     context: Context,
     /// Whether the run has already told it to stop, in which case it fails without beginning.
@@ -44,7 +45,6 @@ pub(crate) struct Finished {
 /// An attempt is here from its launch until its result is on disk. One that a run waits for and that is not here
 /// was lost with another process.
 pub(crate) struct Attempts {
-    tasks: Tasks,
     host: Arc<dyn Host>,
     results: mpsc::Sender<Command>,
     by_run: HashMap<RunKey, HashMap<AttemptKey, CancellationToken>>,
@@ -52,7 +52,7 @@ pub(crate) struct Attempts {
 }
 
 impl Launch {
-    pub(crate) fn new(key: RunKey, run: &Run, request: TaskRequest) -> Self {
+    pub(crate) fn new(key: RunKey, tasks: Tasks, run: &Run, request: TaskRequest) -> Self {
         let origin = run.origin();
         let context = Context {
             identity: origin.identity.clone(),
@@ -61,11 +61,11 @@ impl Launch {
             local: false,
             logs: Arc::new(drop),
         };
-        Self { run: key, request, context, stopped: false, is_lost: false }
+        Self { run: key, tasks, request, context, stopped: false, is_lost: false }
     }
 
-    pub(crate) fn lost(key: RunKey, run: &Run, request: TaskRequest) -> Self {
-        Self { is_lost: true, ..Self::new(key, run, request) }
+    pub(crate) fn lost(key: RunKey, tasks: Tasks, run: &Run, request: TaskRequest) -> Self {
+        Self { is_lost: true, ..Self::new(key, tasks, run, request) }
     }
 
     pub(crate) fn is_for(&self, run: RunKey, address: Option<&Address>) -> bool {
@@ -74,12 +74,13 @@ impl Launch {
 }
 
 impl Attempts {
-    pub(crate) fn new(tasks: Tasks, host: Arc<dyn Host>, results: mpsc::Sender<Command>) -> Self {
-        Self { tasks, host, results, by_run: HashMap::new(), count: 0 }
+    pub(crate) fn new(host: Arc<dyn Host>, results: mpsc::Sender<Command>) -> Self {
+        Self { host, results, by_run: HashMap::new(), count: 0 }
     }
 
-    pub(crate) fn launch(&mut self, Launch { run, request, context, stopped, is_lost }: Launch) {
-        let (tasks, results, stop) = (self.tasks.clone(), self.results.clone(), CancellationToken::new());
+    pub(crate) fn launch(&mut self, Launch { run, tasks, request, context, stopped, is_lost }: Launch) {
+        let results = self.results.clone();
+        let stop = CancellationToken::new();
         if stopped {
             stop.cancel();
         }
@@ -151,11 +152,11 @@ impl Attempts {
     pub(crate) fn is_full(&self) -> bool {
         self.count >= MAX_IN_FLIGHT
     }
+}
 
-    /// The event that ends an attempt which will never report, if its task is one that is known without waiting.
-    pub(crate) fn lost(&self, request: &TaskRequest) -> Option<Event> {
-        self.tasks.catalog().task(&request.task).map(|_| lost(&self.tasks, request.clone()))
-    }
+/// The event that ends an attempt which will never report, if its task is one that is known without waiting.
+pub(crate) fn lost_if_known(tasks: &Tasks, request: &TaskRequest) -> Option<Event> {
+    tasks.catalog().task(&request.task).map(|_| lost(tasks, request.clone()))
 }
 
 fn key_of(request: &TaskRequest) -> AttemptKey {

@@ -11,8 +11,6 @@ use flowstate_service::{
 };
 use rusqlite::Connection;
 
-use crate::Store;
-use crate::config::DEPLOYMENT;
 use crate::error::{self, Error, Result};
 use crate::loaded::Loaded;
 use crate::locks::Locks;
@@ -20,6 +18,7 @@ use crate::store::{IfMissing, Shared};
 use crate::tables::runs::{self, Header};
 use crate::tables::schedules::{self, Schedule};
 use crate::tables::{Moment, RunKey, executors, inbox, journal, timeline, workflows};
+use crate::{ExecutorMode, SERVER_PROFILE, Store};
 
 /// How many of a schedule's coming firings its description shows.
 const NEXT_RUN_TIMES: usize = 10;
@@ -116,7 +115,7 @@ impl Backend for Store {
     }
 
     async fn resume(&self, run: ResumedRun) -> Result<(), Status> {
-        let tasks = &self.shared.config.tasks;
+        let tasks = self.shared.config.profile.tasks.get();
         if !run.is_confirmed {
             // Only the server that has a task can say whether it may be repeated, and it may still be starting.
             let names = run.resumption.unknown_outcomes.iter().map(|outcome| outcome.request.task.as_bytes());
@@ -169,7 +168,7 @@ impl Backend for Store {
         let named = schedule.clone();
         let describe = move |db: &Connection, shared: &Shared| {
             let schedule = schedules::read(db, schedules::named(db, &named)?)?;
-            let notice = unattended(db, shared, &schedule.settings, None)?;
+            let notice = unattended(db, shared, &schedule.profile, None)?;
             Ok(pb::ScheduleDescription {
                 next_run_times: next_run_times(&schedule, shared.host.now(), NEXT_RUN_TIMES),
                 notice,
@@ -214,7 +213,7 @@ fn run_notice(db: &Connection, shared: &Shared, run: &Header) -> Result<String> 
         _ if run.is_closed() => Ok(String::new()),
         Some(cause) => Ok(error::stalled(cause)),
         None => {
-            let notice = unattended(db, shared, &run.settings, Some(run.key))?;
+            let notice = unattended(db, shared, &run.profile, Some(run.key))?;
             let is_cancelled = !notice.is_empty()
                 && inbox::read(db, run.key).is_ok_and(|all| all.iter().any(|posted| posted.event == Event::Cancel));
             Ok(if is_cancelled { format!("it has been asked to stop, but {notice}") } else { notice })
@@ -223,24 +222,26 @@ fn run_notice(db: &Connection, shared: &Shared, run: &Header) -> Result<String> 
 }
 
 /// Says what to start if nothing alive would execute `run`, or with none, a schedule.
-fn unattended(db: &Connection, shared: &Shared, settings: &str, run: Option<RunKey>) -> Result<String> {
+fn unattended(db: &Connection, shared: &Shared, profile: &str, run: Option<RunKey>) -> Result<String> {
     let config = &shared.config;
     // This process may not have registered yet.
-    if config.takes_all(settings) {
+    if config.mode == ExecutorMode::All && config.profile_named(profile).is_some() {
         return Ok(String::new());
     }
     let locks = Locks::beside(&config.path)?;
-    if executors::willing(db, settings, run)?.into_iter().any(|executor| locks.is_alive(executor)) {
+    if executors::willing(db, profile, run)?.into_iter().any(|executor| locks.is_alive(executor)) {
         return Ok(String::new());
     }
-    let remedy = match (settings, config.settings.digest.as_str()) {
-        (DEPLOYMENT, _) => "A server accepted it: start `flow server` or `flow worker` on this store".into(),
-        // The command line holds paths and settings of the server's machine, which are not for its callers.
-        (_, DEPLOYMENT) => "It was started on the server's machine, not through the server; ask the operator".into(),
+    let remedy = match (profile, config.profile.name.as_str()) {
+        (SERVER_PROFILE, _) => "A server accepted it: start `flow server` or `flow worker` on this store".into(),
+        // The command line holds paths and profile of the server's machine, which are not for its callers.
+        (_, SERVER_PROFILE) => {
+            "It was started on the server's machine, not through the server; ask the operator".into()
+        }
         _ => format!(
-            "It goes on once a process with the settings that accepted it is up: start `{}`, or give it other \
-             settings with `flow adopt`",
-            executors::worker_command(db, settings)?
+            "It goes on once a process with its profile is up: start `{}`, or give it another \
+             profile with `flow adopt`",
+            executors::worker_command(db, profile)?
         ),
     };
     Ok(format!("nothing is executing this {}. {remedy}", if run.is_some() { "run" } else { "schedule" }))

@@ -5,62 +5,65 @@ use std::sync::Arc;
 
 use flowstate_api::pb;
 use flowstate_service::{RunRef, ScheduleRef, Tenant};
-use flowstate_tasks::Tasks;
+use flowstate_tasks::{Live, Tasks};
+
+/// The profile of all that a server accepts.
+pub const SERVER_PROFILE: &str = "server";
 
 /// How one process uses a store.
 #[derive(Clone)]
 pub struct Config {
     /// The file. It is created by the first write.
     pub path: PathBuf,
-    /// What this process lets a run reach.
-    pub tasks: Tasks,
-    /// Identifies those rights.
-    pub settings: Settings,
-    /// Which runs it executes.
-    pub duty: Duty,
+    /// The profile that this process accepts work under.
+    pub profile: Profile,
+    /// The other profiles whose work it may execute.
+    pub also_executes: Vec<Profile>,
+    /// The command that executes what this process accepts, for notices to quote.
+    pub worker_command: String,
+    /// Which of its profiles' runs it executes.
+    pub mode: ExecutorMode,
     /// Hears what happens in the background. It is called on the writer's thread, so it must not block.
     pub report: Arc<dyn Fn(Report) + Send + Sync>,
 }
 
-/// The rights of a process. What it accepts is executed only by a process with the same digest.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Settings {
-    /// Differs whenever the policies, secret providers or tasks do.
-    pub digest: String,
-    /// The command that starts a worker with these settings, for notices to quote.
-    pub worker_command: String,
-}
-
-/// Stands in for the digest in what a server accepted. No digest is spelled like it.
-pub(crate) const DEPLOYMENT: &str = "deployment";
-
-impl Settings {
-    /// Those of a server. What it accepts belongs to the deployment: any server or [worker](Duty::Worker) on the store
-    /// executes it, under the rights that it has then.
-    pub fn deployment() -> Self {
-        Self { digest: DEPLOYMENT.into(), worker_command: "flow worker".into() }
-    }
+/// A named set of permissions. A run records the name, and only a process that has a profile of that name executes it.
+#[derive(Clone)]
+pub struct Profile {
+    /// What runs record.
+    pub name: String,
+    /// The tasks that enforce the permissions. Each attempt uses them as they are then.
+    pub tasks: Live<Tasks>,
 }
 
 impl Config {
-    /// The digests of the work that this process may execute.
-    pub(crate) fn digests(&self) -> impl Iterator<Item = &str> {
-        std::iter::once(self.settings.digest.as_str()).chain((self.duty == Duty::Worker).then_some(DEPLOYMENT))
+    /// A process that executes all the work of one profile, whose tasks never change, and that reports nothing.
+    pub fn new(path: impl Into<PathBuf>, profile: &str, tasks: Tasks) -> Self {
+        Self {
+            path: path.into(),
+            profile: Profile { name: profile.into(), tasks: tasks.into() },
+            also_executes: Vec::new(),
+            worker_command: String::new(),
+            mode: ExecutorMode::All,
+            report: Arc::new(drop),
+        }
     }
 
-    /// Whether this process executes all the work that has `digest`.
-    pub(crate) fn takes_all(&self, digest: &str) -> bool {
-        matches!(self.duty, Duty::All | Duty::Worker) && self.digests().any(|own| own == digest)
+    /// The profiles whose work this process may execute.
+    pub(crate) fn profiles(&self) -> impl Iterator<Item = &Profile> {
+        std::iter::once(&self.profile).chain(&self.also_executes)
+    }
+
+    pub(crate) fn profile_named(&self, name: &str) -> Option<&Profile> {
+        self.profiles().find(|profile| profile.name == name)
     }
 }
 
-/// Which of the runs with its settings a process executes.
+/// Which of the runs of its profiles a process executes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Duty {
+pub enum ExecutorMode {
     /// All of them, and the schedules.
     All,
-    /// As `All`, and also what belongs to the [deployment](Settings::deployment).
-    Worker,
     /// The one that it last started or [followed](crate::Store::follow), so that leaving interrupts no other.
     One,
     /// None. It reads, signals, cancels and accepts work for others.
@@ -83,10 +86,10 @@ pub enum Report {
     Trouble(String),
 }
 
-/// What to move to this process's settings.
+/// What to move to this process's profile.
 #[derive(Clone, Debug)]
 pub enum Adoption {
-    /// Every open run and every schedule of a tenant, but for the deployment's.
+    /// Every open run and every schedule of a tenant, except a server's.
     All(Tenant),
     /// One open run.
     Run(RunRef),
@@ -94,7 +97,7 @@ pub enum Adoption {
     Schedule(ScheduleRef),
 }
 
-/// How much an adoption moved. What already had these settings is not counted.
+/// How much an adoption moved. What already had this profile is not counted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Adopted {
     /// Open runs.

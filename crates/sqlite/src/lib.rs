@@ -25,5 +25,5 @@ mod tables;
 mod watchers;
 mod writer;
 
-pub use config::{Adopted, Adoption, Config, Duty, Report, Settings};
+pub use config::{Adopted, Adoption, Config, ExecutorMode, Profile, Report, SERVER_PROFILE};
 pub use store::Store;

@@ -1,17 +1,18 @@
 -- Format 2. Times are nanoseconds since the Unix epoch.
 
--- The settings that some process accepted work under.
-CREATE TABLE settings (
-    digest TEXT PRIMARY KEY,
+-- The profiles that some process accepted work under.
+CREATE TABLE profiles (
+    name TEXT PRIMARY KEY,
     worker_command TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
 
--- A process that executes runs. It is alive while it holds the lock file named by its id.
+-- A process that executes the runs of a profile. It is alive while it holds the lock file named by its id.
 CREATE TABLE executors (
-    id INTEGER PRIMARY KEY,
-    settings TEXT NOT NULL,
-    only_run INTEGER -- null if it executes all runs and schedules
-) STRICT;
+    id INTEGER NOT NULL,
+    profile TEXT NOT NULL,
+    only_run INTEGER, -- null if it executes all runs and schedules
+    PRIMARY KEY (id, profile)
+) STRICT, WITHOUT ROWID;
 
 CREATE TABLE workflows (
     id INTEGER PRIMARY KEY,
@@ -27,7 +28,7 @@ CREATE TABLE runs (
     workflow_id TEXT NOT NULL,
     run_id TEXT NOT NULL,
     workflow INTEGER NOT NULL,
-    settings TEXT NOT NULL,
+    profile TEXT NOT NULL,
     schedule INTEGER,
     starter TEXT NOT NULL,
     reason TEXT NOT NULL,
@@ -45,10 +46,10 @@ CREATE TABLE runs (
 ) STRICT;
 CREATE INDEX runs_by_id ON runs (tenant, workflow_id);
 CREATE INDEX runs_by_age ON runs (tenant);
-CREATE INDEX runs_parked ON runs (settings, wake_at) WHERE owner = 0 AND wake_at IS NOT NULL;
+CREATE INDEX runs_parked ON runs (profile, wake_at) WHERE owner = 0 AND wake_at IS NOT NULL;
 CREATE INDEX runs_owned ON runs (owner, wake_at) WHERE owner != 0;
 CREATE INDEX runs_scheduled ON runs (schedule) WHERE schedule IS NOT NULL AND closed_at IS NULL;
-CREATE INDEX runs_stalled ON runs (settings) WHERE stalled IS NOT NULL;
+CREATE INDEX runs_stalled ON runs (profile) WHERE stalled IS NOT NULL;
 
 -- The events of all runs in one sequence, so that a commit appends to one page however many runs it moves.
 CREATE TABLE journal (
@@ -93,7 +94,7 @@ CREATE TABLE schedules (
     tenant TEXT NOT NULL,
     name TEXT NOT NULL,
     workflow INTEGER NOT NULL,
-    settings TEXT NOT NULL,
+    profile TEXT NOT NULL,
     paused INTEGER NOT NULL,
     note TEXT NOT NULL,
     pause_on_failure INTEGER NOT NULL,
@@ -103,7 +104,7 @@ CREATE TABLE schedules (
     template BLOB NOT NULL, -- a snapshot of a run that has not started
     UNIQUE (tenant, name)
 ) STRICT;
-CREATE INDEX schedules_due ON schedules (settings, wake_at) WHERE wake_at IS NOT NULL;
+CREATE INDEX schedules_due ON schedules (profile, wake_at) WHERE wake_at IS NOT NULL;
 
 -- Firings that are due and have not started a run.
 CREATE TABLE firings (

@@ -55,7 +55,7 @@ impl Store {
 
     /// A store, and the writer that somebody must drive for it.
     pub(crate) fn on(host: Arc<dyn Host>, config: Config) -> (Self, Writer) {
-        let plans = Plans::new(config.tasks.catalog().clone());
+        let plans = Plans::new(config.profile.tasks.get().catalog().clone());
         let shared = Arc::new(Shared { config, host, plans, readers: Readers::new(), watchers: Watchers::default() });
         let (commands, inbox) = mpsc::channel();
         let writer = Writer::new(shared.clone(), (commands.clone(), inbox));
@@ -67,12 +67,12 @@ impl Store {
         self.write(IfMissing::Create, |_| Ok(())).await.map(drop)
     }
 
-    /// Makes `run` the one that [`Duty::One`](crate::Duty::One) is about.
+    /// Makes `run` the one that [`ExecutorMode::One`](crate::ExecutorMode::One) is about.
     pub async fn follow(&self, run: &RunRef) -> Result<(), Status> {
         self.write_run(run, |batch, run| batch.follow(runs::named(batch.db, run)?.key)).await
     }
 
-    /// Moves runs and schedules to this process's settings: all that are named, or none.
+    /// Moves runs and schedules to this process's profile: all that are named, or none.
     pub async fn adopt(&self, adoptions: Vec<Adoption>) -> Result<Adopted, Status> {
         let missing = adoptions.iter().find_map(|adoption| match adoption {
             Adoption::All(_) => None,

@@ -17,7 +17,7 @@ use crate::host::Host;
 use crate::locks::{Life, Locks, Turnstile};
 use crate::store::Shared;
 use crate::tables::{ExecutorId, Moment, RunKey, executors, runs};
-use crate::{Duty, Report, file};
+use crate::{ExecutorMode, Report, file};
 
 /// How often to look for what other processes wrote, and for timers that a jump of the clock made due.
 const POLL: Duration = Duration::from_millis(40);
@@ -79,11 +79,11 @@ pub(crate) struct Writer {
 
 impl Writer {
     pub(crate) fn new(shared: Arc<Shared>, channel: (mpsc::Sender<Command>, mpsc::Receiver<Command>)) -> Self {
-        let attempts = Attempts::new(shared.config.tasks.clone(), shared.host.clone(), channel.0);
+        let attempts = Attempts::new(shared.host.clone(), channel.0);
         Self {
             executor: Executor {
                 id: None,
-                duty: shared.config.duty,
+                mode: shared.config.mode,
                 followed: None,
                 runs: RunCache::default(),
                 attempts,
@@ -137,7 +137,7 @@ impl Writer {
                 Command::Request(request) => self.requests.push_back(request),
                 Command::Finished(finished) => self.results.push_back(*finished),
                 Command::Close(limit, closer) => {
-                    self.executor.duty = Duty::None;
+                    self.executor.mode = ExecutorMode::None;
                     self.close_by = Some(self.close_by.map_or(limit, |earlier| earlier.min(limit)));
                     self.closers.extend(closer);
                 }
@@ -208,7 +208,7 @@ impl Writer {
         };
         let Some(db) = db else { return Ok(None) };
         let locks = Locks::beside(path)?;
-        let life = (self.executor.duty != Duty::None).then(|| locks.come_alive()).transpose()?;
+        let life = (self.executor.mode != ExecutorMode::None).then(|| locks.come_alive()).transpose()?;
         self.executor.id = life.as_ref().map(|life| life.id);
         self.next_patrol = self.shared.host.instant();
         Ok(Some(Open {
@@ -235,9 +235,9 @@ impl Writer {
         if let Some(life) = open.life.as_ref().filter(|_| !open.registered) {
             let config = &self.shared.config;
             // Until it has a run to follow, it names one that cannot exist.
-            let only_run = matches!(self.executor.duty, Duty::One | Duty::None).then_some(RunKey(0));
+            let only_run = matches!(self.executor.mode, ExecutorMode::One | ExecutorMode::None).then_some(RunKey(0));
             executors::register(&open.db, life.id, config, only_run)?;
-            config.digests().try_for_each(|digest| runs::wake_stalled(&open.db, digest))?;
+            config.profiles().try_for_each(|profile| runs::wake_stalled(&open.db, &profile.name))?;
         }
         self.dead.iter().try_for_each(|&id| executors::retire(&open.db, id))?;
 

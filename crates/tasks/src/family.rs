@@ -8,8 +8,8 @@ use flowstate_api::pb;
 use flowstate_engine::{Catalog, TaskSchema};
 use futures_util::future::{BoxFuture, join_all};
 
-use crate::Task;
 use crate::task::AnyTask;
+use crate::{Live, Task};
 
 /// The tasks named `<prefix>.*`. They start in the background, and only what needs them waits.
 pub trait Family: Send + Sync + 'static {
@@ -59,12 +59,24 @@ impl From<Catalog> for Catalogs {
     }
 }
 
+impl From<Catalog> for Live<Catalogs> {
+    fn from(fixed: Catalog) -> Self {
+        Catalogs::from(fixed).into()
+    }
+}
+
 impl Catalogs {
     /// Adds a family.
     #[must_use]
     pub fn with(mut self, family: Arc<dyn Family>) -> Self {
         Arc::make_mut(&mut self.families).push(family);
         self
+    }
+
+    /// The same families, beside other tasks.
+    #[must_use]
+    pub fn with_fixed(self, fixed: Catalog) -> Self {
+        Self { fixed, ..self }
     }
 
     /// The whole catalog, if no part of it has to be waited for.

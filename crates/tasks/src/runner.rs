@@ -33,6 +33,8 @@ pub struct Tasks {
     secrets: Arc<dyn Secrets>,
     policy: Arc<TaskPolicy>,
     egress_statement: Arc<str>,
+    /// Whatever must last for as long as an attempt may use these tasks.
+    _kept_alive: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Tasks {
@@ -49,6 +51,7 @@ impl Tasks {
             secrets: Arc::new(Guarded::default()),
             policy: Arc::default(),
             egress_statement: egress.statement.clone(),
+            _kept_alive: None,
         };
         none.with(Log).with(Http::new(egress, network))
     }
@@ -57,6 +60,18 @@ impl Tasks {
     pub fn with(mut self, task: impl Task) -> Self {
         self.catalogs.fixed = self.catalogs.fixed.with(self.tasks.insert(task));
         self
+    }
+
+    /// Puts `http` behind another egress policy.
+    #[doc(hidden)]
+    pub fn with_egress(self, egress: EgressPolicy) -> Self {
+        Self { egress_statement: egress.statement.clone(), ..self }.with(Http::new(egress, Network::default()))
+    }
+
+    /// Holds `owner` for as long as these tasks or a clone of them exist.
+    #[doc(hidden)]
+    pub fn keeping_alive(self, owner: Arc<dyn Any + Send + Sync>) -> Self {
+        Self { _kept_alive: Some(owner), ..self }
     }
 
     /// Adds tasks that are still starting.
@@ -92,6 +107,12 @@ impl Tasks {
     #[doc(hidden)]
     pub fn catalogs(&self) -> &Catalogs {
         &self.catalogs
+    }
+
+    /// The same tasks, once every MCP server has started or failed to, with their tools in the [`catalog`](Self::catalog).
+    #[doc(hidden)]
+    pub async fn with_started_servers(self) -> Self {
+        Self { catalogs: self.catalogs.clone().with_fixed(self.catalogs.whole().await), ..self }
     }
 
     /// Differs whenever the egress policy does.

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use flowstate_mcp::{Builder, Server, SignalsFrom};
-use flowstate_sqlite::Duty;
+use flowstate_runtime::{Egress, ExecutorMode, Role};
 use tokio::io::{AsyncRead, ReadBuf, Stdin};
 use tokio_util::sync::WaitForCancellationFutureOwned;
 
@@ -19,15 +19,15 @@ use self::workflows::WorkflowFlags;
 use super::version::VERSION;
 use crate::deployment::{Deployment, Purpose, TargetFlags};
 use crate::failure::{Failure, Outcome};
-use crate::flags::{Given, Policy, Reveal, Role, ToolFlags, positive_duration};
+use crate::flags::{Given, Policy, Reveal, ToolFlags, positive_duration};
 use crate::runtime;
 use crate::terminal::{self, STRONG, Safe};
 
 /// Serve an AI agent over the Model Context Protocol, on stdin and stdout
 ///
 /// The agent gets tools to read the manual, and to validate, test, compile and run Flowfiles. What its runs may do
-/// is fixed by the flags here, and no tool call can widen it. With no egress policy, every `http` request is
-/// denied.
+/// is decided by the profile `agent`, or by the policy flags here, and no tool call can widen it. By default, every
+/// `http` request is denied.
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 #[command(after_help = r#"Add this to your agent host's MCP settings:
@@ -76,32 +76,36 @@ impl Mcp {
 
     fn serve_stdio(&self) -> Outcome {
         let (target, identity) = self.target.choose_with_identity()?;
-        let rights = if self.workflows.is_only() {
+        let profile = if self.workflows.is_only() {
             // No run is local then, so beside a server no policy or identity of this process would apply.
-            self.target.choose()?.rights(&self.policy, Role::Agent)?
+            self.target.choose()?.profile(&self.policy, Role::Agent)?
         } else {
-            self.policy.rights(Role::Agent)?
+            self.policy.start(Role::Agent)?
         };
         let server = self
             .tools
             .apply(Server::builder(VERSION))
-            .tasks(rights.tasks.clone())
+            .tasks(profile.tasks())
             .identity(identity.identity()?)
             .run_local_timeout(self.run_local_timeout)
             .reveal_sensitive(self.reveal.is_on());
         let server = self.signals_from.into_iter().fold(server, <Builder>::signals_from);
         // With no workflows to check against a deployment's tasks, it need not be up yet.
-        let catalogs =
-            if self.workflows.is_empty() { rights.tasks.catalogs().clone() } else { target.catalogs(&rights)? };
+        let catalogs = if self.workflows.is_empty() {
+            profile.tasks().get().catalogs().clone()
+        } else {
+            target.catalogs(&profile)?
+        };
         let (server, unchecked) = runtime::block_on(self.workflows.add_to(server, &catalogs))?;
-        Deployment::with(&target, Purpose::with(rights, Duty::All), async |deployment| {
+        let egress = profile.runtime.permissions().egress;
+        Deployment::with(&target, Purpose::with(profile, ExecutorMode::All), async |deployment| {
             let server = deployment.address().into_iter().fold(server, |server, address| server.address(address));
             let input = Interruptible {
                 stdin: tokio::io::stdin(),
                 stop: Box::pin(runtime::leave_on_interrupt()?.cancelled_owned()),
             };
             if io::stdin().is_terminal() {
-                self.show_banner();
+                show_banner(egress);
             }
             tokio::select! {
                 served = server.service(deployment.service.clone()).build().serve(input, tokio::io::stdout()) => {
@@ -111,20 +115,22 @@ impl Mcp {
             }
         })
     }
+}
 
-    fn show_banner(&self) {
-        let egress = match self.policy.egress_file() {
-            Some(path) => format!("`http` steps follow {}.", path.display()),
-            None => "Every `http` request is denied; --egress-policy FILE allows some.".into(),
-        };
-        terminal::tell(format_args!(
-            "{STRONG}flow {VERSION}{STRONG:#} is serving MCP on stdin and stdout.\n\
+fn show_banner(egress: Option<Egress>) {
+    let egress = match egress {
+        Some(Egress::Policy(path)) => format!("`http` steps follow {}.", path.display()),
+        Some(Egress::Public) => "`http` steps reach public addresses.".into(),
+        Some(Egress::PublicAndLoopback) => "`http` steps reach public addresses and this machine.".into(),
+        Some(Egress::None) | None => "Every `http` request is denied; --egress-policy FILE allows some.".into(),
+    };
+    terminal::tell(format_args!(
+        "{STRONG}flow {VERSION}{STRONG:#} is serving MCP on stdin and stdout.\n\
              An agent host normally starts it: `flow mcp --help` shows the settings to add.\n\
              {}\n\
              Ctrl-C stops it.",
-            Safe(&egress)
-        ));
-    }
+        Safe(&egress)
+    ));
 }
 
 /// Standard input, which an interrupt ends, so that the server stops as it does when its client leaves.

@@ -8,8 +8,11 @@ use flowstate_server::{Attribution, AuthPolicy, Authenticator, Listener, McpEndp
 
 use crate::commands::version::VERSION;
 use crate::failure::{Failure, Outcome};
-use crate::flags::{EndpointFlags, LogFlags, ResourceFlags, Settings, TlsFlags, ToolFlags, listen_address, path_or};
+use crate::files::{File, Limit};
+use crate::flags::{EndpointFlags, LogFlags, ResourceFlags, TlsFlags, ToolFlags, listen_address, path_or};
 use crate::{runtime, terminal};
+
+const POLICY_FILE: Limit = Limit { what: "a policy file", mebibytes: 1 };
 
 /// Serve the tools that check, test and debug Flowfiles over HTTP, to callers with a token
 ///
@@ -69,7 +72,7 @@ impl Serve {
     fn policy(&self) -> Outcome<AuthPolicy> {
         let path = path_or(self.auth_policy.as_ref(), "FLOWSTATE_AUTH_POLICY")
             .ok_or_else(|| Failure::new("a server must know whose tokens to accept: give --auth-policy FILE"))?;
-        Settings::default().policy("--auth-policy", "auth", &path, AuthPolicy::parse)
+        File::open(&path, POLICY_FILE)?.parse(AuthPolicy::parse)
     }
 
     async fn serve(&self) -> Outcome {

@@ -2,12 +2,13 @@
 
 use clap::Args;
 use flowstate_api::{Status, json, pb};
-use flowstate_sqlite::Duty;
+use flowstate_runtime::ExecutorMode;
 
 use crate::deployment::{Deployment, Purpose, Target};
 use crate::failure::Outcome;
-use crate::flags::{Following, Format, Output, Rights, View};
+use crate::flags::{Following, Format, Output, View};
 use crate::follow::Follower;
+use crate::profile::Profile;
 use crate::runtime;
 use crate::terminal::{self, SUCCESS, Safe};
 
@@ -32,17 +33,17 @@ impl Launch {
     pub(crate) fn go(
         &self,
         target: &Target<'_>,
-        rights: Rights,
+        profile: Profile,
         verb: &'static str,
         start: impl AsyncFnOnce(&Deployment<'_>) -> Result<pb::RunResponse, Status>,
     ) -> Outcome {
         let format = self.output.format;
         if self.detach {
-            return Deployment::with(target, Purpose::with(rights, Duty::None), async |deployment| {
+            return Deployment::with(target, Purpose::with(profile, ExecutorMode::None), async |deployment| {
                 show_detached(deployment, &start(deployment).await?, format).await
             });
         }
-        let (follower, purpose) = Follower::new(&self.following, format, &self.view, rights);
+        let (follower, purpose) = Follower::new(&self.following, format, &self.view, profile);
         Deployment::with(target, purpose, async |deployment| {
             let leave = runtime::leave_on_interrupt()?;
             let started = start(deployment).await?;

@@ -10,7 +10,7 @@ use flowstate_rehearse::LocalRun;
 use crate::console::{self, Commands};
 use crate::failure::{Failure, Outcome};
 use crate::files::claim_stdin;
-use crate::flags::{IdentityFlags, Inputs, Output, Policy, Role, Signals, View};
+use crate::flags::{IdentityFlags, Inputs, Output, Policy, Signals, View};
 use crate::{flowfile, runtime, terminal};
 
 /// Run a workflow here and now, with nothing stored
@@ -67,8 +67,8 @@ impl Local {
         verbose: bool,
         commands: impl FnOnce(&Plan) -> Outcome<Option<Commands>>,
     ) -> Outcome {
-        let tasks = self.policy.rights(Role::Person)?.tasks;
-        let run = self.prepare(&flowfile::catalog_for(&self.file, tasks.catalogs())?)?;
+        let tasks = self.policy.start_local()?.tasks();
+        let run = self.prepare(&flowfile::catalog_for(&self.file, tasks.get().catalogs())?)?;
         let commands = commands(run.plan())?;
         let disclosure = self.view.reveal.disclosure();
         let run = runtime::block_on(async {

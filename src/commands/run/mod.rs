@@ -7,19 +7,20 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueHint};
 use flowstate_api::{WorkflowService, pb, value};
+use flowstate_runtime::Role;
 
 pub(crate) use self::launch::Launch;
 pub(crate) use self::local::Local;
 use crate::deployment::TargetFlags;
 use crate::failure::Outcome;
 use crate::files::Bundle;
-use crate::flags::{Given, Inputs, Policy, Role};
+use crate::flags::{Given, Inputs, Policy};
 
 /// Run a workflow durably, and follow it to its end
 ///
 /// The run is kept in the store, so it outlasts this command, a crash or a reboot. Leaving with Ctrl-C does not
 /// stop it: `flow watch` or `flow worker` carries on with it, and `flow cancel` stops it. Only a process with the
-/// same settings ever executes it. With no egress policy, `http` steps reach public addresses only.
+/// same profile ever executes it. With no egress policy, `http` steps reach public addresses only.
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
 #[command(after_help = "Examples:
@@ -71,9 +72,9 @@ impl Run {
             return command.run(verbose);
         }
         let target = self.target.choose()?;
-        let rights = target.rights(&self.policy, Role::Person)?;
+        let profile = target.profile(&self.policy, Role::Terminal)?;
         let file = self.file.unwrap_or_default();
-        let (workflow, bundle) = Bundle::read(&file, &target.catalog_for(&file, &rights)?)?;
+        let (workflow, bundle) = Bundle::read(&file, &target.catalog_for(&file, &profile)?)?;
         let request = pb::RunRequest {
             inputs: value::named(&self.inputs.values(&workflow)?),
             workflow: bundle.compiled.into(),
@@ -84,6 +85,6 @@ impl Run {
             entity_key: self.entity_key,
             ..Default::default()
         };
-        self.launch.go(&target, rights, "started", async |deployment| deployment.service.run(request).await)
+        self.launch.go(&target, profile, "started", async |deployment| deployment.service.run(request).await)
     }
 }

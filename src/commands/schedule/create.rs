@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
 use flowstate_api::{WorkflowService, json, pb, time, value};
-use flowstate_sqlite::Duty;
+use flowstate_runtime::{ExecutorMode, Role};
 
 use super::{Common, show};
 use crate::deployment::{Deployment, Purpose};
 use crate::failure::Outcome;
 use crate::files::Bundle;
-use crate::flags::{Given, Inputs, Policy, Role};
+use crate::flags::{Given, Inputs, Policy};
 
 /// Make a workflow's `schedule` trigger fire, and show its next firings
 ///
@@ -47,8 +47,9 @@ pub(super) struct Create {
 impl Create {
     pub(super) fn run(self) -> Outcome {
         let target = self.common.target.choose()?;
-        let rights = target.rights(&self.policy, Role::Shared)?;
-        let (workflow, bundle) = Bundle::read(&self.file, &target.catalog_for(&self.file, &rights)?)?;
+        let profile = target.profile(&self.policy, Role::Terminal)?;
+        profile.insist_on_secret_rules()?;
+        let (workflow, bundle) = Bundle::read(&self.file, &target.catalog_for(&self.file, &profile)?)?;
         let request = pb::CreateScheduleRequest {
             inputs: value::named(&self.inputs.values(&workflow)?),
             workflow: bundle.compiled.into(),
@@ -58,7 +59,7 @@ impl Create {
             paused: self.paused,
             backfill: self.backfill,
         };
-        let created = Deployment::with(&target, Purpose::with(rights, Duty::None), async |deployment| {
+        let created = Deployment::with(&target, Purpose::with(profile, ExecutorMode::None), async |deployment| {
             Ok(deployment.service.create_schedule(request).await?)
         })?;
         show::description(&created.schedule, &json::to_json(&created), self.common.output.format)

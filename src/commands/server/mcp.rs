@@ -7,7 +7,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::commands::version::VERSION;
 use crate::failure::{Failure, Outcome};
-use crate::flags::{EndpointFlags, ResourceFlags, Rights, ToolFlags};
+use crate::flags::{EndpointFlags, ResourceFlags, ToolFlags};
+use crate::profile::Profile;
 
 const PATH: &str = "/mcp";
 
@@ -46,10 +47,10 @@ impl McpFlags {
     /// The resource whose metadata to publish, if one is named.
     pub(super) fn resource(
         &self,
-        rights: &Rights,
+        profile: &Profile,
         authenticator: &Authenticator,
     ) -> Outcome<Option<ProtectedResource>> {
-        let resource = self.resource.load(rights.auth.as_ref().filter(|_| !authenticator.is_anonymous()))?;
+        let resource = self.resource.load(profile.auth.as_ref().filter(|_| !authenticator.is_anonymous()))?;
         match resource.as_ref().map(ProtectedResource::url) {
             Some(url) if self.mcp && url.path() != "/" && !url.path().ends_with(PATH) => Err(Failure::new(format!(
                 "hosts refuse a resource other than the one that they called, and {url} is not this server's endpoint; \
@@ -62,12 +63,11 @@ impl McpFlags {
     pub(super) fn endpoint(
         &self,
         services: &Services,
-        rights: &Rights,
+        profile: &Profile,
         stop: &CancellationToken,
     ) -> Option<McpEndpoint> {
         self.mcp.then(|| {
-            let tools =
-                durable_tools(VERSION, services.clone()).tasks(rights.tasks.clone()).signals_from(self.signals_from);
+            let tools = durable_tools(VERSION, services.clone()).tasks(profile.tasks()).signals_from(self.signals_from);
             McpEndpoint::new(self.tools.apply(tools), self.endpoint.limits(), stop.clone())
         })
     }

@@ -5,15 +5,15 @@ mod serve;
 mod webhooks;
 
 use clap::{Args, Subcommand};
+use flowstate_runtime::Role;
 use flowstate_server::{Address, Attribution, Authenticator, Transport};
 
 use self::mcp::McpFlags;
 use self::serve::{Home, Plan};
 use self::webhooks::WebhookFlags;
 use crate::failure::{Failure, Outcome};
-use crate::flags::{
-    Db, Given, Grace, LogFlags, Policy, Rights, Role, TlsFlags, listen_address, refuse_ignored, text_or,
-};
+use crate::flags::{Db, Given, Grace, LogFlags, Policy, TlsFlags, listen_address, refuse_ignored, text_or};
+use crate::profile::Profile;
 use crate::temporal::ServerFlags;
 use crate::unsupported::TEMPORAL;
 
@@ -107,7 +107,8 @@ impl Server {
             )?;
         }
         let (common, address) = (&self.common, self.common.address()?);
-        match (self.insecure_no_auth, common.policy.auth_file()) {
+        let profile = common.profile()?;
+        match (self.insecure_no_auth, &profile.auth) {
             (true, Some(_)) => {
                 let message = "--insecure-no-auth would switch off the auth policy that --auth-policy or FLOWSTATE_AUTH_POLICY names; give one or the other";
                 return Err(Failure::new(message));
@@ -119,9 +120,9 @@ impl Server {
             (true, None) => keep_on_loopback(&address)?,
             (false, Some(_)) => {}
         }
-        let (transport, rights) = (self.tls.transport()?, common.rights()?);
+        let transport = self.tls.transport()?;
         let attribution = Attribution { claims: self.identity_claim.clone(), ..common.attribution()? };
-        let authenticator = match &rights.auth {
+        let authenticator = match &profile.auth {
             Some(policy) => Authenticator::new(policy, attribution).map_err(Failure::new)?,
             None => Authenticator::anonymous(attribution),
         };
@@ -129,7 +130,7 @@ impl Server {
             Some(placement) => Home::Temporal(placement),
             None => Home::Store(common.db.path()?),
         };
-        Ok(Plan { address, transport, authenticator, rights, home })
+        Ok(Plan { address, transport, authenticator, profile, home })
     }
 }
 
@@ -138,8 +139,8 @@ impl Common {
         TEMPORAL.refuse_variables()?;
         let address = self.address()?;
         keep_on_loopback(&address)?;
-        let (rights, authenticator) = (self.rights()?, Authenticator::anonymous(self.attribution()?));
-        if rights.auth.is_some() {
+        let (profile, authenticator) = (self.profile()?, Authenticator::anonymous(self.attribution()?));
+        if profile.auth.is_some() {
             tracing::warn!("`flow server dev` checks no tokens, and uses only the `secrets:` of its auth policy");
         }
         let no_folder = |error| Failure::new(format!("cannot make a temporary store: {error}; name a file with --db"));
@@ -148,7 +149,7 @@ impl Common {
         if folder.is_some() {
             tracing::warn!("the store is temporary, so every run is lost when this server stops; --db FILE keeps them");
         }
-        self.serve(Plan { address, transport: Transport::Plain, authenticator, rights, home: Home::Store(store) })
+        self.serve(Plan { address, transport: Transport::Plain, authenticator, profile, home: Home::Store(store) })
     }
 
     fn address(&self) -> Outcome<Address> {
@@ -163,8 +164,13 @@ impl Common {
         }
     }
 
-    fn rights(&self) -> Outcome<Rights> {
-        self.policy.rights(if self.webhooks.is_empty() { Role::Shared } else { Role::Receiver })
+    fn profile(&self) -> Outcome<Profile> {
+        let profile = self.policy.start(Role::Server)?;
+        // With no rules, the providers of a server with webhooks serve only their keys.
+        if self.webhooks.is_empty() {
+            profile.insist_on_secret_rules()?;
+        }
+        Ok(profile)
     }
 
     fn attribution(&self) -> Outcome<Attribution> {

@@ -3,17 +3,17 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use flowstate_runtime::{ExecutorMode, Report, Store, StoreOptions};
 use flowstate_server::{
     Address, AuthPolicy, Authenticator, Guard, Listener, Routes, Services, Transport, log_step, metrics_routes,
 };
-use flowstate_service::{Backend, Service};
-use flowstate_sqlite::{Config, Duty, Report, Settings, Store};
-use flowstate_tasks::Tasks;
+use flowstate_service::Backend;
 use tokio_util::sync::CancellationToken;
 
 use super::{Common, mcp};
 use crate::failure::{Failure, Outcome};
-use crate::flags::{Rights, listen_address};
+use crate::flags::listen_address;
+use crate::profile::Profile;
 use crate::temporal::Placement;
 use crate::{runtime, terminal};
 
@@ -22,7 +22,7 @@ pub(super) struct Plan {
     pub(super) address: Address,
     pub(super) transport: Transport,
     pub(super) authenticator: Authenticator,
-    pub(super) rights: Rights,
+    pub(super) profile: Profile,
     pub(super) home: Home,
 }
 
@@ -35,31 +35,31 @@ pub(super) enum Home {
 }
 
 impl Common {
-    pub(super) fn serve(&self, Plan { address, transport, authenticator, rights, home }: Plan) -> Outcome {
+    pub(super) fn serve(&self, Plan { address, transport, authenticator, profile, home }: Plan) -> Outcome {
         runtime::block_on(async {
             let stop = runtime::leave_on_interrupt()?;
             // All that can refuse comes before the store is opened, since that begins to execute runs.
-            let resource = self.mcp.resource(&rights, &authenticator)?;
+            let resource = self.mcp.resource(&profile, &authenticator)?;
             let listener = Listener::bind(&address, transport).await.map_err(Failure::new)?;
             self.serve_metrics().await?;
-            let service = Service::new(rights.tasks.catalogs().clone());
-            let (service, webhooks) = self.webhooks.load(service, &rights, self.attribution()?.deployment).await?;
+            let service = profile.runtime.service();
+            let (service, webhooks) = self.webhooks.load(service, &profile, self.attribution()?.deployment).await?;
             let (backend, place, store): (Arc<dyn Backend>, _, _) = match home {
                 Home::Store(path) => {
-                    let store = open(path.clone(), rights.tasks.clone()).await?;
+                    let store = open(path.clone(), &profile).await?;
                     (store.clone(), path.display().to_string(), Some(store))
                 }
                 Home::Temporal(placement) => {
-                    let (backend, place) = placement.connect(rights.auth.as_ref()).await?;
+                    let (backend, place) = placement.connect(profile.auth.as_ref()).await?;
                     (backend, place, None)
                 }
             };
             let services = Services::new(service, backend, stop.clone());
-            let mcp = self.mcp.endpoint(&services, &rights, &stop);
+            let mcp = self.mcp.endpoint(&services, &profile, &stop);
             let routes = Routes::new(services, authenticator.clone()).with_webhooks(webhooks);
             let routes = mcp::mount(routes, mcp, &authenticator, resource.as_ref());
 
-            warn(&authenticator, &rights, store.is_some());
+            warn(&authenticator, &profile, store.is_some());
             authenticator.warm_up();
             tracing::info!(url = listener.url(), store = place, "listening");
             let told = terminal::answer(listener.url());
@@ -86,22 +86,22 @@ impl Common {
     }
 }
 
-async fn open(path: PathBuf, tasks: Tasks) -> Outcome<Arc<Store>> {
+async fn open(path: PathBuf, profile: &Profile) -> Outcome<Arc<Store>> {
     let report = Arc::new(|report| match report {
         Report::Log { workflow_id, record, .. } => log_step(&workflow_id, &record),
         Report::Trouble(cause) => tracing::error!(cause, "trouble in the store"),
     });
-    let store = Store::open(Config { path, tasks, settings: Settings::deployment(), duty: Duty::All, report });
-    let store = store.map_err(Failure::no_thread)?;
+    let worker_command = "flow worker".into();
+    let store = profile.runtime.open_store(StoreOptions { path, mode: ExecutorMode::All, worker_command, report })?;
     store.ready().await?;
-    Ok(Arc::new(store))
+    Ok(store)
 }
 
-fn warn(authenticator: &Authenticator, rights: &Rights, is_embedded: bool) {
+fn warn(authenticator: &Authenticator, profile: &Profile, is_embedded: bool) {
     if authenticator.is_anonymous() {
         tracing::warn!("no tokens are checked: anybody on this machine can start, read and answer every run");
     }
-    let warnings = rights.auth.iter().flat_map(|policy| policy.warnings());
+    let warnings = profile.auth.iter().flat_map(|policy| policy.warnings());
     warnings
         .filter(|&warning| is_embedded || warning != AuthPolicy::ONE_STORE)
         .for_each(|warning| tracing::warn!("{warning}"));

@@ -10,7 +10,7 @@ use flowstate_tasks::secrets::check_tenant;
 
 use crate::failure::{Failure, Outcome};
 use crate::files::Bundle;
-use crate::flags::Rights;
+use crate::profile::Profile;
 
 #[derive(Args)]
 #[command(next_help_heading = "Webhooks")]
@@ -37,16 +37,20 @@ impl WebhookFlags {
     pub(super) async fn load(
         &self,
         mut service: Service,
-        rights: &Rights,
+        profile: &Profile,
         deployment: String,
     ) -> Outcome<(Service, Webhooks)> {
         let tenant = self.webhook_namespace.clone().unwrap_or_default();
         let mut webhooks = Webhooks::new(tenant.clone(), deployment);
         for path in &self.webhook {
             let refuse = |fault: &dyn Display| Failure::new(format!("--webhook {}: {fault}", path.display()));
-            let (_, Bundle { compiled, source, files }) = Bundle::read(path, &rights.tasks.catalogs().whole().await)?;
+            let (_, Bundle { compiled, source, files }) =
+                Bundle::read(path, &profile.tasks().get().catalogs().whole().await)?;
             let definition = service.define(compiled, source, files).await.map_err(|status| refuse(&status.message))?;
-            webhooks.add(definition.clone(), &rights.providers).await.map_err(|fault| refuse(&fault))?;
+            webhooks
+                .add(definition.clone(), &profile.runtime.secret_providers())
+                .await
+                .map_err(|fault| refuse(&fault))?;
             service = service.holding(tenant.clone(), definition);
         }
         Ok((service, webhooks))

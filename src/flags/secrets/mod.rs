@@ -2,19 +2,20 @@
 
 mod vault;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
-use flowstate_tasks::secrets::{Command, Directory, Env, Keychain, OnePassword, Provider, Providers, Tenancy};
+use flowstate_runtime::{
+    CommandSecrets, DEFAULT_STORE_NAME, DirSecrets, EnvSecrets, KeychainSecrets, OnePasswordSecrets, SecretConfig,
+};
+use flowstate_tasks::secrets::Providers;
 
 use self::vault::VaultFlags;
-use super::{Given, Settings, path_or, refuse_ignored, split_pair, switch_or, text_or, variable};
+use super::{Given, PolicyWords, path_or, refuse_ignored, split_pair, switch_or, text_or, variable};
 use crate::failure::{Failure, Outcome};
 use crate::files::absolute;
-
-const DEFAULT_NAME: &str = "flowstate";
 
 // `-h` shows the two common providers, and `--help` all.
 #[derive(Args)]
@@ -77,23 +78,21 @@ pub(super) struct SecretFlags {
 }
 
 impl SecretFlags {
-    pub(super) fn load(&self, settings: &mut Settings) -> Outcome<Providers> {
-        let mut providers = Providers::default();
-        add(&mut providers, "env", self.env(settings)?)?;
-        add(&mut providers, "file", self.directory(settings)?)?;
-        add(&mut providers, "command", self.command(settings)?)?;
-        add(&mut providers, "keychain", self.keychain(settings)?)?;
-        add(&mut providers, "op", self.one_password(settings)?)?;
-        let vault = self.vault.load(settings)?;
-        if vault.is_none() {
+    pub(super) fn config(&self, words: &mut PolicyWords) -> Outcome<SecretConfig> {
+        let config = SecretConfig {
+            env: self.env(words)?,
+            file: self.directory(words)?,
+            command: self.command(words)?,
+            keychain: self.keychain(words)?,
+            op: self.one_password(words)?,
+            vault: self.vault.config(words)?,
+            require_namespace: self.secret_require_namespace,
+        };
+        if config.vault.is_none() {
             refuse_ignored(self.vault.typed(), "alone; also pass --secret-vault-addr")?;
         }
-        add(&mut providers, "vault", vault)?;
-        if self.secret_require_namespace {
-            settings.flag(&["--secret-require-namespace"]);
-            providers.require_tenant();
-        }
-        Ok(providers)
+        words.add(self.secret_require_namespace.then_some("--secret-require-namespace").as_slice());
+        Ok(config)
     }
 
     /// To be called with all the providers, plugins' included.
@@ -102,99 +101,90 @@ impl SecretFlags {
         refuse_ignored(unused, "without secrets; also pass a provider, such as --secret-env")
     }
 
-    fn env(&self, settings: &mut Settings) -> Outcome<Option<Env>> {
+    fn env(&self, words: &mut PolicyWords) -> Outcome<Option<EnvSecrets>> {
         let listed = Some(self.secret_env.join(",")).filter(|_| !self.secret_env.is_empty());
         let listed = text_or(listed.as_ref(), "FLOWSTATE_SECRET_ENV_ALLOW")?.unwrap_or_default();
-        let names: BTreeSet<_> =
+        let names: BTreeSet<String> =
             listed.split(',').map(str::trim).filter(|name| !name.is_empty()).map(Into::into).collect();
-        let pairs = self.secret_env_namespace.iter().map(|pair| split_pair("--secret-env-namespace", pair));
-        let pairs = pairs.map(|pair| pair.map(|(tenant, prefix)| (tenant.to_owned(), prefix.trim().to_owned())));
-        let mut prefixes = pairs.collect::<Outcome<Vec<_>>>()?;
         if names.is_empty() && !self.secret_env.is_empty() {
             return Err(Failure::new("--secret-env is empty; list the names that may be read, or leave it out"));
         }
-        if names.is_empty() && prefixes.is_empty() {
-            return Ok(None);
+        let mut namespaces = BTreeMap::new();
+        for pair in &self.secret_env_namespace {
+            let (tenant, prefix) = split_pair("--secret-env-namespace", pair)?;
+            if namespaces.insert(tenant.to_owned(), prefix.trim().to_owned()).is_some() {
+                return Err(Failure::new(format!("--secret-env: the tenant {tenant:?} has two prefixes; give it one")));
+            }
         }
-        prefixes.sort();
-        names.iter().for_each(|name: &String| settings.flag(&["--secret-env", name]));
-        for (tenant, prefix) in &prefixes {
-            settings.flag(&["--secret-env-namespace", &format!("{tenant}={prefix}")]);
+        names.iter().for_each(|name| words.add(&["--secret-env", name]));
+        for (tenant, prefix) in &namespaces {
+            words.add(&["--secret-env-namespace", &format!("{tenant}={prefix}")]);
         }
-        Env::new(names, &prefixes, |name| env::var_os(name)).map(Some).map_err(at("--secret-env"))
+        let names = (!names.is_empty()).then_some(names);
+        Ok((names.is_some() || !namespaces.is_empty()).then_some(EnvSecrets { names, namespaces }))
     }
 
-    fn directory(&self, settings: &mut Settings) -> Outcome<Option<Directory>> {
+    fn directory(&self, words: &mut PolicyWords) -> Outcome<Option<DirSecrets>> {
         let root = path_or(self.secret_dir.as_ref(), "FLOWSTATE_SECRET_DIR").map(|root| absolute(&root));
-        let tenancy = tenancy("--secret-dir", root.is_some(), self.secret_dir_namespaced, settings)?;
-        let Some(root) = root else { return Ok(None) };
-        settings.flag(&["--secret-dir", &root]);
-        Directory::new(root.into(), tenancy).map(Some).map_err(at("--secret-dir"))
+        let namespaced = namespaced("--secret-dir", root.is_some(), self.secret_dir_namespaced, words)?;
+        Ok(root.map(|root| DirSecrets { dir: words.add_path("--secret-dir", root.as_ref()), namespaced }))
     }
 
-    fn command(&self, settings: &mut Settings) -> Outcome<Option<Command>> {
-        let mut words = match variable("FLOWSTATE_SECRET_COMMAND") {
+    fn command(&self, words: &mut PolicyWords) -> Outcome<Option<CommandSecrets>> {
+        let mut arguments = match variable("FLOWSTATE_SECRET_COMMAND") {
             Some(joined) if self.secret_command.is_empty() => {
                 env::split_paths(&joined).map(|word| word.display().to_string()).collect()
             }
             _ => self.secret_command.clone(),
         };
-        let tenancy = tenancy("--secret-command", !words.is_empty(), self.secret_command_namespaced, settings)?;
-        let Some(program) = words.first_mut() else { return Ok(None) };
+        let namespaced = namespaced("--secret-command", !arguments.is_empty(), self.secret_command_namespaced, words)?;
+        let Some(program) = arguments.first_mut() else { return Ok(None) };
         if Path::new(program).components().count() > 1 {
             *program = absolute(Path::new(program));
         }
-        words.iter().for_each(|word| settings.flag(&["--secret-command", word]));
-        Command::new(words.remove(0), words, tenancy).map(Some).map_err(at("--secret-command"))
+        arguments.iter().for_each(|word| words.add(&["--secret-command", word]));
+        Ok(Some(CommandSecrets { program: arguments.remove(0).into(), arguments, namespaced }))
     }
 
-    fn keychain(&self, settings: &mut Settings) -> Outcome<Option<Keychain>> {
+    fn keychain(&self, words: &mut PolicyWords) -> Outcome<Option<KeychainSecrets>> {
         let is_on = switch_or(self.secret_keychain, "FLOWSTATE_SECRET_KEYCHAIN")?;
-        let tenancy = tenancy("--secret-keychain", is_on, self.secret_keychain_namespaced, settings)?;
-        let service = text_or(self.secret_keychain_service.as_ref(), "FLOWSTATE_SECRET_KEYCHAIN_SERVICE")?;
-        let service = service.unwrap_or(DEFAULT_NAME.into());
-        if is_on {
-            settings.flag(&["--secret-keychain", "--secret-keychain-service", &service]);
-        } else if self.secret_keychain_service.is_some() {
-            refuse_ignored(["--secret-keychain-service"], "alone; also pass --secret-keychain")?;
-        }
-        Ok(is_on.then_some(Keychain { service, tenancy }))
-    }
-
-    fn one_password(&self, settings: &mut Settings) -> Outcome<Option<OnePassword>> {
-        let is_on = switch_or(self.secret_op, "FLOWSTATE_SECRET_OP")?;
-        let tenancy = tenancy("--secret-op", is_on, self.secret_op_namespaced, settings)?;
-        let vault = text_or(self.secret_op_vault.as_ref(), "FLOWSTATE_SECRET_OP_VAULT")?.unwrap_or(DEFAULT_NAME.into());
-        let typed = self.secret_op_vault.as_ref().map(|_| "--secret-op-vault");
+        let namespaced = namespaced("--secret-keychain", is_on, self.secret_keychain_namespaced, words)?;
         if !is_on {
-            refuse_ignored(typed, "alone; also pass --secret-op")?;
-        } else if self.secret_op_namespaced {
-            refuse_ignored(typed, "with --secret-op-namespaced, which uses each tenant's vault; leave one out")?;
-            settings.note(["--secret-op", "--secret-op-vault", &vault].join("\n"));
-            settings.repeat(&["--secret-op"]);
-        } else {
-            settings.flag(&["--secret-op", "--secret-op-vault", &vault]);
+            let unused = self.secret_keychain_service.as_ref().map(|_| "--secret-keychain-service");
+            return refuse_ignored(unused, "alone; also pass --secret-keychain").map(|()| None);
         }
-        Ok(is_on.then_some(OnePassword { vault, tenancy }))
+        let service = text_or(self.secret_keychain_service.as_ref(), "FLOWSTATE_SECRET_KEYCHAIN_SERVICE")?;
+        words.add(&[
+            "--secret-keychain",
+            "--secret-keychain-service",
+            service.as_deref().unwrap_or(DEFAULT_STORE_NAME),
+        ]);
+        Ok(Some(KeychainSecrets { service, namespaced }))
     }
-}
 
-fn add(providers: &mut Providers, scheme: &str, provider: Option<impl Provider>) -> Outcome {
-    provider.map_or(Ok(()), |provider| providers.add(scheme, provider).map_err(Failure::new))
+    fn one_password(&self, words: &mut PolicyWords) -> Outcome<Option<OnePasswordSecrets>> {
+        let is_on = switch_or(self.secret_op, "FLOWSTATE_SECRET_OP")?;
+        let namespaced = namespaced("--secret-op", is_on, self.secret_op_namespaced, words)?;
+        let typed_vault = self.secret_op_vault.as_ref().map(|_| "--secret-op-vault");
+        if !is_on {
+            return refuse_ignored(typed_vault, "alone; also pass --secret-op").map(|()| None);
+        }
+        if namespaced && self.secret_op_vault.as_ref().is_some_and(|vault| vault != DEFAULT_STORE_NAME) {
+            refuse_ignored(typed_vault, "with --secret-op-namespaced, which uses each tenant's vault; leave one out")?;
+        }
+        let vault = text_or(self.secret_op_vault.as_ref(), "FLOWSTATE_SECRET_OP_VAULT")?;
+        words.add(&["--secret-op", "--secret-op-vault", vault.as_deref().unwrap_or(DEFAULT_STORE_NAME)]);
+        Ok(Some(OnePasswordSecrets { vault, namespaced }))
+    }
 }
 
 /// Reads the `-namespaced` companion of the flag that turns a provider on.
-fn tenancy(flag: &str, is_on: bool, is_namespaced: bool, settings: &mut Settings) -> Outcome<Tenancy> {
-    match (is_namespaced, is_on) {
-        (false, _) => Ok(Tenancy::Single),
-        (true, false) => Err(Failure::new(format!("{flag}-namespaced does nothing alone; also pass {flag}"))),
-        (true, true) => {
-            settings.flag(&[&format!("{flag}-namespaced")]);
-            Ok(Tenancy::Namespaced)
-        }
+fn namespaced(flag: &str, is_on: bool, is_namespaced: bool, words: &mut PolicyWords) -> Outcome<bool> {
+    if is_namespaced && !is_on {
+        return Err(Failure::new(format!("{flag}-namespaced does nothing alone; also pass {flag}")));
     }
-}
-
-fn at(flag: &str) -> impl Fn(String) -> Failure {
-    move |why| Failure::new(format!("{flag}: {why}"))
+    if is_namespaced {
+        words.add(&[&format!("{flag}-namespaced")]);
+    }
+    Ok(is_namespaced)
 }

@@ -89,25 +89,24 @@ fn a_broken_file_stops_the_start_with_its_position() {
 }
 
 #[test]
-fn only_a_worker_with_the_same_servers_executes_a_run() {
+fn a_worker_that_names_the_same_file_executes_a_run_with_the_servers_that_it_now_holds() {
     let served = Served::with(json!([tool("get"), tool("put")]));
     served.configure(json!({"tools": ["get"]}));
     served.0.write("w.yaml", workflow("[{id: a, s.get: {}}, {id: b, log: {message: through}}]"));
     let started = served.flow("run w.yaml --detach").exits(0);
     assert_mentions(&started.stderr, &["flow worker --db ", " --mcp-config /"]);
-    let worker = || {
-        let mut worker = Running(served.command("worker").spawn().unwrap());
-        let said = Lines::of(worker.0.stderr.take().unwrap());
-        (worker, said)
-    };
-
     served.0.flow(&["adopt", "--all"]).refuses(&["uses the task \"s.get\"", "nothing was adopted"]);
-    served.configure(json!({}));
-    let (_wider, said) = worker();
-    said.until("ready");
-    assert_mentions(&served.flow(&format!("get {}", started.stdout.trim())).stderr, &["nothing is executing"]);
-    served.configure(json!({"tools": ["get"], "description": "What does not change its rights may change."}));
-    let (_same, said) = worker();
+    served.configure(json!({"tools": ["get", "put"]}));
+    let mut worker = Running(served.command("worker").spawn().unwrap());
+    let said = Lines::of(worker.0.stderr.take().unwrap());
     said.until("through");
+    assert_eq!(served.calls().len(), 1);
+
+    served.0.write("w.yaml", workflow("[{id: ask, wait_for_signal: go}, {id: a, s.get: {}}]"));
+    let id = served.flow("run w.yaml --detach").exits(0).stdout;
+    served.configure(json!({"tools": ["put"]}));
+    said.until("the permissions were edited");
+    served.0.flow(&["signal", id.trim(), "go"]).exits(0);
+    assert_mentions(&served.0.flow(&["watch", id.trim()]).exits(1).stderr, &["unknown task \"s.get\""]);
     assert_eq!(served.calls().len(), 1);
 }

@@ -23,6 +23,10 @@ pub(crate) use self::web::Web;
 /// Turns a hang into a failure. No test measures time.
 const PATIENCE: Duration = Duration::from_secs(120);
 
+/// The variable that decides where the user's configuration is, and the folder under it.
+const CONFIG_VARIABLE: &str = if cfg!(target_os = "macos") { "HOME" } else { "XDG_CONFIG_HOME" };
+const CONFIG_FOLDER: &str = if cfg!(target_os = "macos") { "Library/Application Support/" } else { "" };
+
 pub(crate) const LOOPBACK_POLICY: &str = "egress:\n  allow_loopback: true\n";
 
 pub(crate) const DOUBLE: &str = "\
@@ -128,6 +132,11 @@ impl Project {
         self
     }
 
+    /// Writes the default configuration file.
+    pub(crate) fn configure(&self, text: &str) -> &Self {
+        self.write(&format!(".home/{CONFIG_FOLDER}flowstate/config.toml"), text)
+    }
+
     /// `flow` with these arguments, three pipes, and none of the developer's settings.
     pub(crate) fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_flow"));
@@ -139,7 +148,7 @@ impl Project {
                 command.env_remove(name);
             }
         }
-        command.env("FLOWSTATE_DB", self.store());
+        command.env("FLOWSTATE_DB", self.store()).env(CONFIG_VARIABLE, self.path(".home"));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

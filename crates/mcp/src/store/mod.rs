@@ -8,11 +8,10 @@ use std::time::Duration;
 
 use flowstate_api::{Code, Reply, STACK_BYTES, Status, WorkflowService, pb, rpcs};
 use flowstate_engine::Identity;
+use flowstate_runtime::{Adoption, ExecutorMode, Notice, Options, Report, Role, Runtime, Selection, StoreOptions};
 use flowstate_service::{Caller, Service, Tenant};
-use flowstate_sqlite::{Adoption, Config, Duty, Report, Settings};
 use flowstate_tasks::{EgressPolicy, Tasks};
-use sha2::{Digest, Sha256};
-use tokio::runtime::{Handle, Runtime};
+use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -25,7 +24,7 @@ use crate::{Builder, Error};
 /// while this program has it open. Tasks run on threads that the store owns, inside a Tokio runtime.
 ///
 /// A run never gains rights by changing hands: it is executed only by a store that was opened with the same `program`
-/// and the same egress policy as the one that accepted it, and never by `flow`. Flowstate cannot see what a
+/// and the same egress policy or [profile](StoreBuilder::profile) name as the one that accepted it, and never by `flow`. Flowstate cannot see what a
 /// [`Function`](crate::Function) does, so give programs whose functions may do different things different names.
 ///
 /// Dropping the last clone abandons the attempts in flight, as a crash would. Call [`close`](Self::close) first.
@@ -33,9 +32,9 @@ use crate::{Builder, Error};
 pub struct Store(Arc<Open>);
 
 struct Open {
-    store: Arc<flowstate_sqlite::Store>,
+    store: Arc<flowstate_runtime::Store>,
     service: Service,
-    tasks: Tasks,
+    runtime: Runtime,
     identity: Identity,
     threads: Threads,
     closed: CancellationToken,
@@ -44,7 +43,7 @@ struct Open {
 /// A runtime whose threads have the stack that the engine needs, and which may be dropped inside another.
 struct Threads {
     handle: Handle,
-    runtime: Option<Runtime>,
+    runtime: Option<tokio::runtime::Runtime>,
 }
 
 impl Threads {
@@ -57,7 +56,7 @@ impl Threads {
 
 impl Drop for Threads {
     fn drop(&mut self) {
-        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+        self.runtime.take().into_iter().for_each(tokio::runtime::Runtime::shutdown_background);
     }
 }
 
@@ -67,8 +66,10 @@ pub struct StoreBuilder {
     path: PathBuf,
     program: String,
     tasks: Tasks,
+    /// A configuration file, and the name of a profile in it.
+    profile: Option<(PathBuf, String)>,
     identity: Identity,
-    on_trouble: Box<dyn Fn(&str) + Send + Sync>,
+    on_trouble: Arc<dyn Fn(&str) + Send + Sync>,
 }
 
 impl StoreBuilder {
@@ -77,47 +78,67 @@ impl StoreBuilder {
         Self { tasks, ..self }
     }
 
+    /// Gives runs what the profile `name` in the configuration file at `config` permits: egress, task and secret
+    /// policies, secret providers, plugins and the tools of MCP servers. The store follows edits of those files.
+    ///
+    /// The functions of [`tasks`](Self::tasks) stay, and the profile's egress replaces theirs.
+    pub fn profile(self, config: impl Into<PathBuf>, name: impl Into<String>) -> Self {
+        Self { profile: Some((config.into(), name.into())), ..self }
+    }
+
     /// Sets who starts runs and sends signals. The default is [`Identity::local`].
     pub fn identity(self, identity: Identity) -> Self {
         Self { identity, ..self }
     }
 
-    /// Sets what hears that the file cannot be used for now, or that a run has stalled. It must not block. The default
-    /// writes to standard error.
+    /// Sets what hears that the file cannot be used for now, that a run has stalled, that an edit of the
+    /// [profile](Self::profile) is broken, and what plugins and MCP servers write. It must not block. The default writes to standard error.
     pub fn on_trouble(self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        Self { on_trouble: Box::new(listener), ..self }
+        Self { on_trouble: Arc::new(listener), ..self }
     }
 
     /// Opens the file, or creates it, and resumes this program's open runs.
     ///
     /// # Errors
-    /// If the file cannot be written, or is no store that this release can read.
+    /// If the file cannot be written, or is no store that this release can read; or if the profile cannot be loaded.
     pub async fn open(self) -> Result<Store, Error> {
-        let Self { path, program, tasks, identity, on_trouble } = self;
-        let no_thread = |error| Error(Status::new(Code::Internal, format!("cannot start a thread: {error}")));
+        let Self { path, program, tasks, profile, identity, on_trouble } = self;
+        let threads = Threads::start().map_err(|error| Error::from(flowstate_runtime::Error::NoThread(error)))?;
+        let (config, name) = profile.unzip();
+        let profile = name.map(|name| name.parse()).transpose().map_err(Error::invalid)?;
+        let [on_notice, on_report, on_line] = [(); 3].map(|()| on_trouble.clone());
+        let options = Options {
+            role: Role::Agent,
+            profile: Selection::Program { name: program.clone(), tasks, profile },
+            config,
+            on_notice: Arc::new(move |notice| {
+                if !matches!(notice, Notice::Reloaded) {
+                    on_notice(&notice.to_string());
+                }
+            }),
+            child_log: Arc::new(move |line| on_line(&line)),
+        };
         let report = Arc::new(move |report| {
             if let Report::Trouble(trouble) = report {
-                on_trouble(&trouble);
+                on_report(&trouble);
             }
         });
-        let settings = Settings { digest: digest(&program, &tasks), worker_command: program };
-        let config = Config { path, tasks: tasks.clone(), settings, duty: Duty::All, report };
-        let threads = Threads::start().map_err(no_thread)?;
-        let store = {
-            let _on_its_own_runtime = threads.handle.enter();
-            Arc::new(flowstate_sqlite::Store::open(config).map_err(no_thread)?)
-        };
-        store.ready().await.map_err(Error)?;
-        let caller = Caller { identity: identity.clone(), local: true };
-        let service = Service::new(tasks.catalogs().clone()).durable(store.clone(), caller);
-        Ok(Store(Arc::new(Open { store, service, tasks, identity, threads, closed: CancellationToken::new() })))
+        let opening = threads.handle.spawn(async move {
+            let runtime = Runtime::start(options).await?;
+            let store =
+                runtime.open_store(StoreOptions { path, mode: ExecutorMode::All, worker_command: program, report })?;
+            store.ready().await.map_err(Error)?;
+            Ok((runtime, store))
+        });
+        let (runtime, store) =
+            AbortOnDropHandle::new(opening).await.unwrap_or_else(|_| Err(Error(internal_error())))?;
+        let service = runtime.service().durable(store.clone(), Caller { identity: identity.clone(), local: true });
+        Ok(Store(Arc::new(Open { store, service, runtime, identity, threads, closed: CancellationToken::new() })))
     }
 }
 
-/// Each run stores it, so it must be the same in every release. No digest of `flow`'s has the prefix.
-fn digest(program: &str, tasks: &Tasks) -> String {
-    let parts = Sha256::new().chain_update(Sha256::digest(program)).chain_update(tasks.egress_statement());
-    format!("program-{}", hex::encode(&parts.finalize()[..16]))
+fn internal_error() -> Status {
+    Status::new(Code::Internal, "the store stopped on an internal error")
 }
 
 impl Store {
@@ -128,9 +149,17 @@ impl Store {
             path: path.into(),
             program: program.into(),
             tasks: Tasks::new(EgressPolicy::deny_all()),
+            profile: None,
             identity: Identity::local(),
-            on_trouble: Box::new(|trouble| eprintln!("flowstate: {}", trouble.escape_debug())),
+            on_trouble: Arc::new(|trouble| eprintln!("flowstate: {}", trouble.escape_debug())),
         }
+    }
+
+    /// The tasks that its runs have now, to check a [`Workflow`](crate::Workflow) against. It waits for the MCP servers of
+    /// its [profile](StoreBuilder::profile) to start.
+    pub async fn tasks(&self) -> Tasks {
+        let tasks = self.0.runtime.tasks().get();
+        self.0.threads.handle.spawn(tasks.clone().with_started_servers()).await.unwrap_or(tasks)
     }
 
     /// Gives this program's rights to every open run and every schedule of its tenant, whoever accepted them. That is
@@ -147,6 +176,8 @@ impl Store {
     /// next opened.
     pub async fn close(&self, grace: Duration) {
         self.0.store.close(grace).await;
+        let runtime = self.0.runtime.clone();
+        let _stopped = self.0.threads.handle.spawn(async move { runtime.stop().await }).await;
         self.0.closed.cancel();
     }
 
@@ -156,7 +187,7 @@ impl Store {
         Working: Future<Output = Result<T, Status>> + Send + 'static,
     {
         let working = AbortOnDropHandle::new(self.0.threads.handle.spawn(work(self.0.service.clone())));
-        working.await.unwrap_or_else(|_| Err(Status::new(Code::Internal, "the store stopped on an internal error")))
+        working.await.unwrap_or_else(|_| Err(internal_error()))
     }
 }
 
@@ -180,6 +211,6 @@ impl WorkflowService for Store {
 impl Builder {
     /// Serves the durable tools from `store`, and takes on its tasks and its identity.
     pub fn store(self, store: &Store) -> Self {
-        self.tasks(store.0.tasks.clone()).identity(store.0.identity.clone()).service(store.clone())
+        self.tasks(store.0.runtime.tasks()).identity(store.0.identity.clone()).service(store.clone())
     }
 }

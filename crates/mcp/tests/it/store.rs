@@ -158,6 +158,33 @@ async fn the_digest_of_a_program_never_changes() {
 }
 
 #[tokio::test]
+async fn a_profile_gives_a_program_secrets_and_policies_beside_its_functions() {
+    let folder = tempfile::tempdir().unwrap();
+    let config = "[profiles.shop]\nsecrets.file.dir = \".\"\ntask_policy = \"tasks.yaml\"\n";
+    for (name, text) in [("shop.toml", config), ("tasks.yaml", "deny: [task == 'log']"), ("key", "a long enough key")] {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    let functions =
+        no_tasks().with(Function::new("my.task", "Counts.", async |_: Value, _: Attempt| Ok(json!({"n": 1}))).unwrap());
+    let builder = |profile: &str| {
+        let builder = Store::builder(folder.path().join("runs.db"), "sample").tasks(functions.clone());
+        builder.profile(folder.path().join("shop.toml"), profile)
+    };
+    let store = builder("shop").open().await.unwrap();
+    let body = "steps:
+  - {id: own, my.task: {}}
+  - {id: say, log: {message: hi}, continue_on_error: true}
+  - {id: get, http: {url: 'https://example.test', bearer: \"${secret('file:key')}\"}, continue_on_error: true}
+outputs: {got: {value: '[steps.say.error, steps.get.error]'}}";
+    let run = store.start(&workflow(body, &store.tasks().await), ()).await.unwrap();
+    let outputs: Value = run.outputs().await.unwrap();
+    assert!(outputs["got"][0].as_str().unwrap().contains("refused by"), "{outputs}");
+    // The secret was read, and only then was the request denied.
+    assert!(outputs["got"][1].as_str().unwrap().contains("denied by egress policy"), "{outputs}");
+    assert!(builder("Shop").open().await.err().unwrap().to_string().contains("cannot name a profile"));
+}
+
+#[tokio::test]
 async fn refusals_say_why() {
     let folder = tempfile::tempdir().unwrap();
     let store = open(folder.path(), &no_tasks()).await;

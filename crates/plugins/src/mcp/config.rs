@@ -52,7 +52,7 @@ pub struct Config(pub Vec<ServerConfig>);
 pub struct ServerConfig {
     /// What comes before the dot in the names of its tasks.
     pub prefix: String,
-    /// All that decides what its tasks can do, but for the values of variables in `env` and `headers`.
+    /// Differs whenever its entry does, so that an edit restarts only the servers that it changes.
     pub fingerprint: String,
     pub(super) transport: Transport,
     pub(super) start_timeout: Duration,
@@ -126,7 +126,8 @@ fn read_server(reader: &mut Reader, pair: &Pair, folder: &Path, lookup: Lookup<'
         Transport::Stdio { command, args, cwd, .. } => json!([command.to_string_lossy(), args, cwd.to_string_lossy()]),
         Transport::Http { endpoint, .. } => json!(endpoint.url().as_str()),
     };
-    let fingerprint = json!([prefix, place, entry.written, included, excluded, secret_inputs]).to_string();
+    let fingerprint =
+        json!([prefix, place, entry.written, included, excluded, secret_inputs, start_timeout]).to_string();
     let credentials = entry.credentials;
     Some(ServerConfig { prefix, fingerprint, transport, start_timeout, secret_inputs, credentials, included, excluded })
 }

@@ -7,6 +7,7 @@ mod public;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use flowstate_runtime::AUTH_POLICY_KEYS;
 use flowstate_service::Tenant;
 use flowstate_tasks::secrets::Access;
 use flowstate_yaml::{Node, Options, Problems, Reader};
@@ -61,8 +62,9 @@ impl AuthPolicy {
     /// Reads a policy file. Only a server needs `issuers:`.
     pub fn parse(bytes: &[u8]) -> Result<Self, Problems> {
         flowstate_yaml::read(bytes, Options { aliases: true }, |reader, root| {
-            let keys = ["issuers", "tenancy", "secrets", "federation"];
-            let Some(mut file) = Fields::of(reader, root, "the auth policy", &keys) else { return Self::default() };
+            let Some(mut file) = Fields::of(reader, root, "the auth policy", &AUTH_POLICY_KEYS) else {
+                return Self::default();
+            };
             file.refuse_blank(&["tenancy"]);
             let (issuers, mtls) = file.optional("issuers", issuer::read_all).unwrap_or_default();
             Self {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use flowstate_server::{Attribution, AuthPolicy, Authenticator, Limits, Listener, Routes, Services, Transport};
 use flowstate_service::Service;
-use flowstate_sqlite::{Config, Duty, Settings, Store};
+use flowstate_sqlite::{Config, SERVER_PROFILE, Store};
 use flowstate_tasks::{EgressPolicy, Tasks};
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
@@ -62,8 +62,7 @@ impl Plan {
 
     pub(crate) async fn start_with(self, extend: impl FnOnce(Routes) -> Routes) -> Site {
         let (folder, stop) = (TempDir::new().unwrap(), CancellationToken::new());
-        let (path, settings) = (folder.path().join("store.db"), Settings::deployment());
-        let config = Config { path, tasks: tasks(), settings, duty: Duty::All, report: Arc::new(drop) };
+        let config = Config::new(folder.path().join("store.db"), SERVER_PROFILE, tasks());
         let store = Arc::new(Store::open(config).unwrap());
         store.ready().await.unwrap();
         let routes = extend(Routes::new(Services::new(self.service, store.clone(), stop.clone()), self.authenticator));

@@ -3,10 +3,11 @@
 use flowstate_api::pb::run_response;
 use flowstate_engine::{Address, Disclosure, Effect, Event, Run, Status};
 use flowstate_service::StoredRun;
+use flowstate_tasks::Tasks;
 
 use super::Batch;
 use crate::Report;
-use crate::attempts::{Finished, Launch};
+use crate::attempts::{Finished, Launch, lost_if_known};
 use crate::error::{self, Error, Result};
 use crate::loaded::{Loaded, Moved, guarded};
 use crate::tables::inbox::{self, Posted};
@@ -54,7 +55,7 @@ impl Batch<'_> {
                 let loaded = Loaded::read(self.db, &self.shared.plans, header)?;
                 let attempts = &self.executor.attempts;
                 for orphan in loaded.run.tasks_in_flight().filter(|request| !attempts.has(header.key, request)) {
-                    match attempts.lost(&orphan) {
+                    match lost_if_known(&self.tasks_for(header), &orphan) {
                         Some(event) => lost.push(Posted::new(self.now, event)),
                         None => undecided.push(orphan),
                     }
@@ -86,7 +87,7 @@ impl Batch<'_> {
         for orphan in undecided.into_iter().filter(|orphan| {
             loaded.run.tasks_in_flight().any(|it| (&it.address, it.attempt) == (&orphan.address, orphan.attempt))
         }) {
-            self.after.launches.push(Launch::lost(header.key, &loaded.run, orphan));
+            self.after.launches.push(Launch::lost(header.key, self.tasks_for(header), &loaded.run, orphan));
         }
         Ok((loaded, moved))
     }
@@ -102,7 +103,9 @@ impl Batch<'_> {
         }
         for effect in moved.effects {
             match effect {
-                Effect::StartTask(request) => self.after.launches.push(Launch::new(header.key, &loaded.run, request)),
+                Effect::StartTask(request) => {
+                    self.after.launches.push(Launch::new(header.key, self.tasks_for(header), &loaded.run, request))
+                }
                 Effect::CancelTask(address) => self.stop(header.key, Some(address)),
                 Effect::GateOpened(_) | Effect::SetTimer(_) | Effect::CancelTimer(_) | Effect::Finished => {}
             }
@@ -123,6 +126,12 @@ impl Batch<'_> {
         self.after.notable.extend(standing.gates.is_some().then(|| (run.origin().workflow_id.clone(), None)));
         self.executor.runs.insert(header.key, loaded);
         Ok(())
+    }
+
+    /// The tasks of a run's profile, as they are now.
+    fn tasks_for(&self, header: &Header) -> Tasks {
+        let profile = self.shared.config.profile_named(&header.profile);
+        profile.expect("only a process that has a run's profile starts its tasks").tasks.get()
     }
 
     /// Marks a run as ended at `header.head`. Only a stalled run is ended without its state.

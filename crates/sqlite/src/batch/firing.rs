@@ -146,7 +146,7 @@ impl Batch<'_> {
         let row = NewRow {
             origin: run.origin(),
             workflow: &schedule.workflow,
-            settings: &schedule.settings,
+            profile: &schedule.profile,
             schedule: Some(schedule.key),
             reason: "",
             request: None,

@@ -20,7 +20,7 @@ use crate::store::Shared;
 use crate::tables::runs::Header;
 use crate::tables::{self, ExecutorId, Moment, RunKey, ScheduleKey, runs};
 use crate::watchers::Ended;
-use crate::{Config, Duty, Report};
+use crate::{Config, ExecutorMode, Report};
 
 pub(crate) struct Batch<'a> {
     pub(crate) db: &'a Connection,
@@ -35,8 +35,8 @@ pub(crate) struct Batch<'a> {
 pub(crate) struct Executor {
     /// Set once it has come alive.
     pub(crate) id: Option<ExecutorId>,
-    pub(crate) duty: Duty,
-    /// The run that [`Duty::One`] is about.
+    pub(crate) mode: ExecutorMode,
+    /// The run that [`ExecutorMode::One`] is about.
     pub(crate) followed: Option<RunKey>,
     /// A failed commit empties it.
     pub(crate) runs: RunCache,
@@ -84,21 +84,21 @@ impl<'a> Batch<'a> {
         }
     }
 
-    fn settings(&self) -> &'a str {
-        &self.shared.config.settings.digest
+    fn profile(&self) -> &'a str {
+        &self.shared.config.profile.name
     }
 }
 
 impl Executor {
-    /// Whether this process may move the run now. Only the deployment's pass to a process with other settings.
+    /// Whether this process may move the run now.
     fn may_execute(&self, config: &Config, run: &Header) -> bool {
-        let is_mine = match self.duty {
-            Duty::All | Duty::Worker => true,
-            Duty::One => self.followed == Some(run.key),
-            Duty::None => false,
+        let is_mine = match self.mode {
+            ExecutorMode::All => true,
+            ExecutorMode::One => self.followed == Some(run.key),
+            ExecutorMode::None => false,
         };
         let is_free = self.id.is_some_and(|id| [id, ExecutorId::NOBODY].contains(&run.standing.owner));
-        is_mine && is_free && config.digests().any(|digest| digest == run.settings)
+        is_mine && is_free && config.profile_named(&run.profile).is_some()
     }
 
     /// What this process has to wake by `until`, earliest first.
@@ -112,20 +112,20 @@ impl Executor {
         let Some(id) = self.id else { return Ok(Vec::new()) };
         let mut runs = runs::owned_by(db, id, until, count)?;
         let mut schedules = Vec::new();
-        match (self.duty, self.followed) {
-            (Duty::All | Duty::Worker, _) => {
+        match (self.mode, self.followed) {
+            (ExecutorMode::All, _) => {
                 let until_parked = if self.attempts.is_full() { Moment::AT_ONCE } else { until };
-                for digest in config.digests() {
-                    runs.extend(runs::parked(db, digest, until_parked, count)?);
-                    schedules.extend(tables::schedules::waking(db, digest, until, count)?);
+                for profile in config.profiles() {
+                    runs.extend(runs::parked(db, &profile.name, until_parked, count)?);
+                    schedules.extend(tables::schedules::waking(db, &profile.name, until, count)?);
                 }
             }
-            (Duty::One, Some(key)) => {
+            (ExecutorMode::One, Some(key)) => {
                 let parked =
                     runs::header(db, key)?.filter(|run| run.standing.owner != id && self.may_execute(config, run));
                 runs.extend(parked.and_then(|run| run.standing.wake_at).filter(|&at| at <= until).map(|at| (at, key)));
             }
-            (Duty::One, None) | (Duty::None, _) => {}
+            (ExecutorMode::One, None) | (ExecutorMode::None, _) => {}
         }
         let runs = runs.into_iter().map(|(at, key)| (at, Sleeper::Run(key)));
         let mut sleepers: Vec<_> =

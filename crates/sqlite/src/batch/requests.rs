@@ -4,7 +4,7 @@ use flowstate_engine::{Address, Delivery, Disclosure, Event, Rejection, Run, Sta
 use flowstate_service::{How, NewRun, RunRef, Started, Tenant, timeline};
 
 use super::Batch;
-use crate::Duty;
+use crate::ExecutorMode;
 use crate::error::{Error, Result};
 use crate::loaded::{Loaded, Moved, guarded};
 use crate::tables::inbox::{self, Posted};
@@ -23,11 +23,11 @@ impl Batch<'_> {
             return Ok(started);
         }
         let NewRun { definition, run, reason, request, signal } = &new;
-        executors::note_settings(self.db, &self.shared.config.settings)?;
+        executors::note_profile(self.db, &self.shared.config)?;
         workflows::store(self.db, definition)?;
         self.shared.plans.remember(definition.digest, &definition.plan, definition.encoded.len());
-        let settings = self.settings();
-        let row = NewRow { origin, workflow: &definition.digest, settings, schedule: None, reason, request: *request };
+        let profile = self.profile();
+        let row = NewRow { origin, workflow: &definition.digest, profile, schedule: None, reason, request: *request };
         let key = self.create(run, &row)?;
         self.follow(key)?;
         let events = signal.iter().map(|delivery| self.accepted(delivery.clone(), None));
@@ -65,7 +65,7 @@ impl Batch<'_> {
 
     /// Makes `key` the one run of an executor that has only one.
     pub(crate) fn follow(&mut self, key: RunKey) -> Result<()> {
-        let Some(id) = self.executor.id.filter(|_| self.executor.duty == Duty::One) else { return Ok(()) };
+        let Some(id) = self.executor.id.filter(|_| self.executor.mode == ExecutorMode::One) else { return Ok(()) };
         self.executor.followed = Some(key);
         executors::register(self.db, id, &self.shared.config, Some(key))
     }
@@ -139,7 +139,7 @@ impl Batch<'_> {
         }
     }
 
-    /// Terminating starts no task, so any process may do it, whatever its settings and whoever has the run.
+    /// Terminating starts no task, so any process may do it, whatever its profile and whoever has the run.
     pub(crate) fn terminate(&mut self, header: &Header, reason: String) -> Result<()> {
         let terminated = self.copy_of(header).and_then(|mut loaded| {
             let unapplied = inbox::read(self.db, header.key)?;

@@ -14,7 +14,7 @@ impl Batch<'_> {
         if schedules::find(self.db, &new.id)?.is_some() {
             return Err(new.id.taken().into());
         }
-        executors::note_settings(self.db, &self.shared.config.settings)?;
+        executors::note_profile(self.db, &self.shared.config)?;
         workflows::store(self.db, &new.definition)?;
         let description = pb::ScheduleDescription {
             workflow_name: new.definition.workflow.name.clone(),
@@ -23,7 +23,7 @@ impl Batch<'_> {
             ..Default::default()
         };
         let next_at = new.cadence.next_after(self.now.timestamp()).map(Moment::from);
-        let key = schedules::insert(self.db, new, &description, self.settings(), next_at)?;
+        let key = schedules::insert(self.db, new, &description, self.profile(), next_at)?;
         new.backfill.iter().try_for_each(|&(nominal, overlap)| self.fire_by_hand(key, nominal.into(), overlap))
     }
 

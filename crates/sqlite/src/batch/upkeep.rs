@@ -14,7 +14,7 @@ const PRUNE_BATCH: usize = 200;
 
 impl Batch<'_> {
     pub(crate) fn adopt(&mut self, adoptions: &[Adoption]) -> Result<Adopted> {
-        let (db, settings) = (self.db, self.settings());
+        let (db, profile) = (self.db, self.profile());
         // Everything is found before anything is written, since a refusal rolls nothing back.
         let (mut open_runs, mut named_schedules) = (Vec::new(), Vec::new());
         for adoption in adoptions {
@@ -33,19 +33,20 @@ impl Batch<'_> {
         for (tenant, only) in &named_schedules {
             self.check_tasks(workflows::to_adopt(db, Adoptable::Schedules, tenant, only.map(|key| key.0))?)?;
         }
-        executors::note_settings(db, &self.shared.config.settings)?;
-        let runs = open_runs.into_iter().map(|(tenant, only)| runs::adopt(db, tenant, only, settings));
-        let schedules = named_schedules.into_iter().map(|(tenant, only)| schedules::adopt(db, tenant, only, settings));
+        executors::note_profile(db, &self.shared.config)?;
+        let runs = open_runs.into_iter().map(|(tenant, only)| runs::adopt(db, tenant, only, profile));
+        let schedules = named_schedules.into_iter().map(|(tenant, only)| schedules::adopt(db, tenant, only, profile));
         Ok(Adopted { runs: runs.sum::<Result<_>>()?, schedules: schedules.sum::<Result<_>>()? })
     }
 
     /// A run that lost a task by being adopted would fail, and so would its compensations.
     fn check_tasks(&self, workflows: Vec<Digest>) -> Result<()> {
-        // One that cannot be read is stalled under any settings.
+        let tasks = self.shared.config.profile.tasks.get();
+        // One that cannot be read is stalled under any profile.
         for plan in workflows.iter().filter_map(|digest| self.shared.plans.get(self.db, digest).ok()) {
-            if let Some(task) = plan.tasks().find(|task| !self.shared.config.tasks.catalogs().may_have(task)) {
+            if let Some(task) = plan.tasks().find(|task| !tasks.catalogs().may_have(task)) {
                 let message = format!(
-                    "the workflow {:?} uses the task {task:?}, which these settings lack, so nothing was adopted; load \
+                    "the workflow {:?} uses the task {task:?}, which this profile lacks, so nothing was adopted; load \
                      its plugin or MCP server too",
                     plan.name()
                 );

@@ -1,4 +1,5 @@
-//! From format 1 to format 2: tagged fields in snapshots and events, and a timeline that can be read from the middle.
+//! From format 1 to format 2: tagged fields in snapshots and events, a timeline that can be read from the middle,
+//! and profiles in place of digests of settings.
 //!
 //! A damaged value is left as it is. Its run stays stalled, as it was, and holds up no other.
 
@@ -18,6 +19,16 @@ const SCHEMA: &str = "
         timeline_end INTEGER NOT NULL,
         entry INTEGER NOT NULL,
         PRIMARY KEY (run, timeline_end)
+    ) STRICT, WITHOUT ROWID;
+    ALTER TABLE runs RENAME COLUMN settings TO profile;
+    ALTER TABLE schedules RENAME COLUMN settings TO profile;
+    CREATE TABLE profiles (name TEXT PRIMARY KEY, worker_command TEXT NOT NULL) STRICT, WITHOUT ROWID;
+    DROP TABLE executors;
+    CREATE TABLE executors (
+        id INTEGER NOT NULL,
+        profile TEXT NOT NULL,
+        only_run INTEGER,
+        PRIMARY KEY (id, profile)
     ) STRICT, WITHOUT ROWID;";
 
 const INDEX_STRIDE: i64 = 256;
@@ -26,10 +37,52 @@ type Upgrade = fn(&[u8]) -> Result<Vec<u8>, SnapshotError>;
 
 pub(super) fn migrate(db: &Connection) -> Result<()> {
     db.execute_batch(SCHEMA)?;
+    convert_settings(db)?;
     convert_column(db, "snapshots", "state", format1::upgrade_snapshot)?;
     convert_column(db, "schedules", "template", format1::upgrade_snapshot)?;
     convert_column(db, "inbox", "event", format1::upgrade_event)?;
     for_each_row(db, "runs", |run| convert_journal(db, run))
+}
+
+fn convert_settings(db: &Connection) -> Result<()> {
+    let mut select = db.prepare("SELECT digest, worker_command FROM settings")?;
+    let all: Vec<(String, String)> = select.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?;
+    for (digest, command) in all {
+        let (name, command) = profile(&digest, command);
+        db.execute("REPLACE INTO profiles VALUES (?, ?)", [&name, &command])?;
+        db.execute("UPDATE runs SET profile = ? WHERE profile = ?", [&name, &digest])?;
+        db.execute("UPDATE schedules SET profile = ? WHERE profile = ?", [&name, &digest])?;
+    }
+    Ok(db.execute_batch("DROP TABLE settings")?)
+}
+
+/// The profile that stands for a digest, and the command that executes it.
+fn profile(digest: &str, command: String) -> (String, String) {
+    let is_of_flags = digest.len() == 32 && digest.bytes().all(|byte| byte.is_ascii_hexdigit());
+    match policy_words(&command).filter(|_| is_of_flags).as_deref() {
+        Some("") => ("terminal".into(), command),
+        Some("--no-egress") => ("agent".into(), format!("{}--profile agent", command.trim_end_matches("--no-egress"))),
+        Some(words) => (words.into(), command),
+        None if digest == "deployment" => ("server".into(), command),
+        // An embedder's.
+        None => (digest.into(), command),
+    }
+}
+
+/// The variables and the policy flags of `[NAME=value ]flow COMMAND[ --db FILE] FLAGS`. They name a profile of flags.
+fn policy_words(command: &str) -> Option<String> {
+    let (variables, rest) = command.split_once("flow ")?;
+    let mut flags = ["worker", "mcp", "watch ID"].into_iter().find_map(|command| rest.strip_prefix(command))?;
+    if let Some(path) = flags.strip_prefix(" --db ") {
+        // In a shell word, `'` opens or closes quotes, except in the `\'` that stands for an apostrophe.
+        let mut is_quoted = false;
+        let end = path.char_indices().find(|&(at, letter)| {
+            is_quoted ^= letter == '\'' && (is_quoted || !path[..at].ends_with('\\'));
+            letter == ' ' && !is_quoted
+        });
+        flags = end.map_or("", |(at, _)| &path[at..]);
+    }
+    Some(format!("{variables}{}", flags.trim_start()).trim_end().into())
 }
 
 fn for_each_row(db: &Connection, table: &str, mut visit: impl FnMut(i64) -> Result<()>) -> Result<()> {

@@ -10,7 +10,7 @@ use super::oracle::RunIndex;
 use super::process::Process;
 use super::scenario::Scenario;
 use super::world::{Planned, Played, ProcessId, SharedWorld};
-use crate::Duty;
+use crate::ExecutorMode;
 
 /// Longer than a writer waits between patrols.
 const ROUND: Duration = Duration::from_millis(500);
@@ -42,7 +42,7 @@ struct Driver<'a> {
     scenario: &'a Scenario,
     world: SharedWorld,
     path: PathBuf,
-    /// One place for each of the scenario's duties. A place is empty from a crash until its next use.
+    /// One place for each of the scenario's modes. A place is empty from a crash until its next use.
     places: Vec<Option<Process>>,
     next_id: ProcessId,
 }
@@ -52,7 +52,7 @@ pub(super) fn play(scenario: &Scenario, planned: Option<Planned>) -> Played {
     let folder = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap();
     let path = folder.path().join("flowstate.db");
     let world = SharedWorld::new(scenario, &path, planned);
-    let places = scenario.duties.iter().map(|_| None).collect();
+    let places = scenario.modes.iter().map(|_| None).collect();
     let mut driver = Driver { scenario, world: world.clone(), path, places, next_id: 0 };
     for &(action, place, run) in scenario.storm.iter().take_while(|_| world.lock().verdict.is_ok()) {
         driver.act(action, place, run);
@@ -67,7 +67,7 @@ impl Driver<'_> {
     fn act(&mut self, action: Action, place: usize, run: RunIndex) {
         match action {
             Action::Turn => {
-                self.revive(place, self.scenario.duties[place]);
+                self.revive(place, self.scenario.modes[place]);
                 let is_prompt = self.world.lock().chance(85);
                 self.turn(place, is_prompt);
             }
@@ -77,7 +77,7 @@ impl Driver<'_> {
                 self.places.iter().flatten().for_each(Process::poll);
             }
             Action::Start | Action::Signal | Action::Cancel | Action::Terminate | Action::Get | Action::AwaitEnd => {
-                self.revive(place, self.scenario.duties[place]);
+                self.revive(place, self.scenario.modes[place]);
                 self.request(action, place, run);
             }
             Action::Kill => {
@@ -138,9 +138,9 @@ impl Driver<'_> {
         }
     }
 
-    fn revive(&mut self, place: usize, duty: Duty) {
+    fn revive(&mut self, place: usize, mode: ExecutorMode) {
         if self.places[place].is_none() {
-            self.places[place] = Some(Process::start(&self.world, self.scenario, self.next_id, &self.path, duty));
+            self.places[place] = Some(Process::start(&self.world, self.scenario, self.next_id, &self.path, mode));
             self.next_id += 1;
         }
     }
@@ -152,10 +152,10 @@ impl Driver<'_> {
 
     /// The place of a process that executes every run. Live ones are left alone, as a restart would hide a stuck run.
     fn worker(&mut self) -> usize {
-        let is_worker = |process: &Process| process.duty == Duty::All && process.stop_by.is_none();
+        let is_worker = |process: &Process| process.mode == ExecutorMode::All && process.stop_by.is_none();
         self.places.iter().position(|place| place.as_ref().is_some_and(is_worker)).unwrap_or_else(|| {
             self.places.push(None);
-            self.revive(self.places.len() - 1, Duty::All);
+            self.revive(self.places.len() - 1, ExecutorMode::All);
             self.places.len() - 1
         })
     }

@@ -16,11 +16,11 @@ use crate::error::Result;
 use crate::host::{Host, Job};
 use crate::tables::Moment;
 use crate::writer::Writer;
-use crate::{Config, Duty, Report, Settings, Store};
+use crate::{Config, ExecutorMode, Report, Store};
 
 pub(super) struct Process {
     pub(super) id: ProcessId,
-    pub(super) duty: Duty,
+    pub(super) mode: ExecutorMode,
     pub(super) service: Service,
     /// When its grace ends, once it has been told to stop.
     pub(super) stop_by: Option<Instant>,
@@ -37,8 +37,14 @@ struct Simulated {
 }
 
 impl Process {
-    pub(super) fn start(world: &SharedWorld, scenario: &Scenario, id: ProcessId, path: &Path, duty: Duty) -> Self {
-        world.lock().oracle.log.count("processes", format_args!("p{id}, duty {duty:?}"));
+    pub(super) fn start(
+        world: &SharedWorld,
+        scenario: &Scenario,
+        id: ProcessId,
+        path: &Path,
+        mode: ExecutorMode,
+    ) -> Self {
+        world.lock().oracle.log.count("processes", format_args!("p{id}, mode {mode:?}"));
         let (tasks, hearer) = (work::tasks(world.clone(), id), world.clone());
         let service =
             Service::new(tasks.catalog().clone()).holding(Tenant::of(&Identity::local()), scenario.definition.clone());
@@ -46,12 +52,11 @@ impl Process {
             Report::Trouble(trouble) if !trouble.contains(INJECTED) => hearer.lock().judge(|_| Err(trouble)),
             Report::Trouble(_) | Report::Log { .. } => {}
         });
-        let settings = Settings { digest: "simulated".into(), worker_command: "flow worker".into() };
         let host = Arc::new(Simulated { world: world.clone(), process: id, jobs: Mutex::default() });
-        let (store, writer) = Store::on(host.clone(), Config { path: path.into(), tasks, settings, duty, report });
+        let (store, writer) = Store::on(host.clone(), Config { mode, report, ..Config::new(path, "simulated", tasks) });
         let store = Arc::new(store);
         let service = service.durable(store.clone(), Caller { identity: Identity::local(), local: true });
-        Self { id, duty, service, stop_by: None, store, writer, host }
+        Self { id, mode, service, stop_by: None, store, writer, host }
     }
 
     /// Begins a request.

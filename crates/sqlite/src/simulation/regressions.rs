@@ -7,7 +7,7 @@ use super::driver::Action::{self, *};
 use super::scenario::Scenario;
 use super::world::{Fault, Side};
 use super::{Tally, check, on_one_thread};
-use crate::Duty;
+use crate::ExecutorMode;
 
 /// One run of `steps` in one process.
 fn scripted(steps: Value, script: &[Action]) -> Scenario {
@@ -61,7 +61,7 @@ fn a_retry_that_was_never_launched_is_not_taken_for_the_attempt_before_it() {
 fn a_terminated_runs_task_is_stopped_although_another_process_looks_at_the_run_first() {
     on_one_thread(|| {
         let mut scenario = scripted(json!([task("s1")]), &[Start, Turn, Poll]);
-        scenario.duties.push(Duty::All);
+        scenario.modes.push(ExecutorMode::All);
         // Only some starts of a run that is known are sent.
         let elsewhere = [Terminate, Turn].into_iter().chain([Start; 50]).chain([Turn]);
         scenario.storm.extend(elsewhere.map(|action| (action, 1, 0)));

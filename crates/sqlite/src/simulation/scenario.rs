@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::driver::Action;
 use super::oracle::RunIndex;
 use super::work;
-use crate::Duty;
+use crate::ExecutorMode;
 
 /// Most seeds are small, so that there can be many.
 const SMALL: Size = Size { source_bytes: 3000, runs: 1, actions: 120 };
@@ -36,7 +36,7 @@ pub(super) struct Scenario {
     pub(super) undoable: BTreeSet<String>,
     /// How many runs to start. Each has its index as its input.
     pub(super) runs: usize,
-    pub(super) duties: Vec<Duty>,
+    pub(super) modes: Vec<ExecutorMode>,
     /// What happens before the faults stop.
     pub(super) storm: Vec<Step>,
     /// The percentage of commits that meet a fault.
@@ -65,12 +65,12 @@ impl Scenario {
         let generated = std::iter::repeat_with(|| flowstate_testkit::workflow(rng.u64(..))).find(suits).unwrap();
         let actions = actions(&mut rng, has_gate(&generated));
         let (runs, places) = (rng.usize(1..=size.runs), rng.usize(1..=3));
-        let duties = [Duty::All, Duty::All, Duty::All, Duty::One, Duty::None];
+        let modes = [ExecutorMode::All, ExecutorMode::All, ExecutorMode::All, ExecutorMode::One, ExecutorMode::None];
         let length = rng.usize(30..=size.actions);
         Self {
             choices: rng.u64(..),
             runs,
-            duties: (0..places).map(|_| rng.choice(duties).unwrap()).collect(),
+            modes: (0..places).map(|_| rng.choice(modes).unwrap()).collect(),
             storm: (0..length)
                 .map(|_| (*rng.choice(&actions).unwrap(), rng.usize(..places), rng.usize(..runs)))
                 .collect(),
@@ -90,7 +90,7 @@ impl Scenario {
             definition: define(generated),
             undoable: undoable.map(Into::into).collect(),
             runs: 1,
-            duties: vec![Duty::All],
+            modes: vec![ExecutorMode::All],
             storm: Vec::new(),
             bad_commits: 0,
             streak: 1,

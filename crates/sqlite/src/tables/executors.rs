@@ -1,25 +1,26 @@
-//! The processes that execute runs, and the settings that work was accepted under.
+//! The processes that execute runs, and the profiles that work was accepted under.
 
 use rusqlite::{Connection, params};
 
 use super::{Cached, ExecutorId, RunKey, first};
+use crate::Config;
 use crate::error::Result;
-use crate::{Config, Settings};
 
-pub(crate) fn note_settings(db: &Connection, settings: &Settings) -> Result<()> {
+pub(crate) fn note_profile(db: &Connection, config: &Config) -> Result<()> {
     let sql =
-        "INSERT INTO settings VALUES (?1, ?2) ON CONFLICT DO UPDATE SET worker_command = ?2 WHERE worker_command != ?2";
-    db.change(sql, [&settings.digest, &settings.worker_command]).map(drop)
+        "INSERT INTO profiles VALUES (?1, ?2) ON CONFLICT DO UPDATE SET worker_command = ?2 WHERE worker_command != ?2";
+    db.change(sql, [&config.profile.name, &config.worker_command]).map(drop)
 }
 
-pub(crate) fn worker_command(db: &Connection, settings: &str) -> Result<String> {
-    db.one("SELECT worker_command FROM settings WHERE digest = ?", [settings], first)
+pub(crate) fn worker_command(db: &Connection, profile: &str) -> Result<String> {
+    db.one("SELECT worker_command FROM profiles WHERE name = ?", [profile], first)
 }
 
-/// Notes an executor with the digests that it takes, which spaces separate.
+/// Notes an executor, with a row for each of its profiles.
 pub(crate) fn register(db: &Connection, id: ExecutorId, config: &Config, only_run: Option<RunKey>) -> Result<()> {
-    let settings = Vec::from_iter(config.digests()).join(" ");
-    db.change("REPLACE INTO executors VALUES (?, ?, ?)", params![id, settings, only_run]).map(drop)
+    config.profiles().try_for_each(|profile| {
+        db.change("REPLACE INTO executors VALUES (?, ?, ?)", params![id, profile.name, only_run]).map(drop)
+    })
 }
 
 /// Forgets an executor, and frees its runs for another.
@@ -33,15 +34,11 @@ pub(crate) fn owns_runs(db: &Connection, id: ExecutorId) -> Result<bool> {
 }
 
 pub(crate) fn all(db: &Connection) -> Result<Vec<ExecutorId>> {
-    db.all("SELECT id FROM executors", [], first)
+    db.all("SELECT DISTINCT id FROM executors", [], first)
 }
 
 /// Those that would execute `run`, or with none, a schedule.
-pub(crate) fn willing(db: &Connection, settings: &str, run: Option<RunKey>) -> Result<Vec<ExecutorId>> {
-    db.all(
-        "SELECT id FROM executors
-         WHERE instr(' ' || settings || ' ', ' ' || ? || ' ') AND (only_run IS NULL OR only_run = ?)",
-        params![settings, run],
-        first,
-    )
+pub(crate) fn willing(db: &Connection, profile: &str, run: Option<RunKey>) -> Result<Vec<ExecutorId>> {
+    let sql = "SELECT id FROM executors WHERE profile = ? AND (only_run IS NULL OR only_run = ?)";
+    db.all(sql, params![profile, run], first)
 }

@@ -8,7 +8,7 @@ use rusqlite::{Connection, Row, params};
 
 use super::workflows::Digest;
 use super::{Cached, EntryId, ExecutorId, Moment, RunKey, ScheduleKey, Stored, first, limit, unless_empty};
-use crate::config::DEPLOYMENT;
+use crate::SERVER_PROFILE;
 use crate::error::Result;
 
 /// What an executor needs of a run's row.
@@ -16,7 +16,7 @@ use crate::error::Result;
 pub(crate) struct Header {
     pub(crate) key: RunKey,
     pub(crate) workflow: Digest,
-    pub(crate) settings: String,
+    pub(crate) profile: String,
     pub(crate) schedule: Option<ScheduleKey>,
     pub(crate) head: EntryId,
     pub(crate) standing: Standing,
@@ -43,7 +43,7 @@ impl Header {
 pub(crate) struct NewRow<'a> {
     pub(crate) origin: &'a Origin,
     pub(crate) workflow: &'a Digest,
-    pub(crate) settings: &'a str,
+    pub(crate) profile: &'a str,
     pub(crate) schedule: Option<ScheduleKey>,
     pub(crate) reason: &'a str,
     pub(crate) request: Option<RequestKey>,
@@ -52,7 +52,7 @@ pub(crate) struct NewRow<'a> {
 pub(crate) fn insert(db: &Connection, new: &NewRow<'_>, now: Moment, head: EntryId) -> Result<RunKey> {
     let origin = new.origin;
     db.change(
-        "INSERT INTO runs (tenant, workflow_id, run_id, workflow, settings, schedule, starter, reason, request_id,
+        "INSERT INTO runs (tenant, workflow_id, run_id, workflow, profile, schedule, starter, reason, request_id,
                            submission, started_at, status, head)
          VALUES (?, ?, ?, (SELECT id FROM workflows WHERE digest = ?), ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         params![
@@ -60,7 +60,7 @@ pub(crate) fn insert(db: &Connection, new: &NewRow<'_>, now: Moment, head: Entry
             origin.workflow_id,
             origin.run_id,
             new.workflow,
-            new.settings,
+            new.profile,
             new.schedule,
             origin.identity.principal(),
             new.reason,
@@ -74,7 +74,7 @@ pub(crate) fn insert(db: &Connection, new: &NewRow<'_>, now: Moment, head: Entry
     Ok(RunKey(db.last_insert_rowid()))
 }
 
-/// Adds the run that goes on from `stopped`, with its id, workflow, settings, schedule, starter and request.
+/// Adds the run that goes on from `stopped`, with its id, workflow, profile, schedule, starter and request.
 pub(crate) fn insert_successor(
     db: &Connection,
     stopped: RunKey,
@@ -84,9 +84,9 @@ pub(crate) fn insert_successor(
     head: EntryId,
 ) -> Result<RunKey> {
     db.change(
-        "INSERT INTO runs (tenant, workflow_id, workflow, settings, schedule, starter, request_id, submission,
+        "INSERT INTO runs (tenant, workflow_id, workflow, profile, schedule, starter, request_id, submission,
                            resumes, run_id, reason, started_at, status, head)
-         SELECT tenant, workflow_id, workflow, settings, schedule, starter, request_id, submission,
+         SELECT tenant, workflow_id, workflow, profile, schedule, starter, request_id, submission,
                 run_id, ?, ?, ?, ?, ?
          FROM runs WHERE id = ?",
         params![run_id, reason, now, Status::STATUS_RUNNING as i32, head, stopped],
@@ -110,7 +110,7 @@ pub(crate) fn named(db: &Connection, run: &RunRef) -> Result<Header> {
 }
 
 pub(crate) fn header(db: &Connection, key: RunKey) -> Result<Option<Header>> {
-    let sql = "SELECT (SELECT digest FROM workflows WHERE id = workflow), settings, schedule, head,
+    let sql = "SELECT (SELECT digest FROM workflows WHERE id = workflow), profile, schedule, head,
                       status, closed_at, owner, wake_at, gates, stalled
                FROM runs WHERE id = ?";
     db.maybe(sql, [key], |row| {
@@ -124,7 +124,7 @@ pub(crate) fn header(db: &Connection, key: RunKey) -> Result<Option<Header>> {
         };
         // A run whose workflow is gone still has a header, so that it can be stalled and terminated.
         let workflow = row.get::<_, Option<_>>(0)?.unwrap_or_default();
-        Ok(Header { key, workflow, settings: row.get(1)?, schedule: row.get(2)?, head: row.get(3)?, standing })
+        Ok(Header { key, workflow, profile: row.get(1)?, schedule: row.get(2)?, head: row.get(3)?, standing })
     })
 }
 
@@ -206,20 +206,17 @@ pub(crate) fn owned_by(
     db.all(sql, params![owner, until, limit(count)], |row| row.try_into())
 }
 
-/// The parked runs with these settings that are to wake, earliest first.
-pub(crate) fn parked(db: &Connection, settings: &str, until: Moment, count: usize) -> Result<Vec<(Moment, RunKey)>> {
+/// The parked runs with this profile that are to wake, earliest first.
+pub(crate) fn parked(db: &Connection, profile: &str, until: Moment, count: usize) -> Result<Vec<(Moment, RunKey)>> {
     let sql = "SELECT wake_at, id FROM runs INDEXED BY runs_parked
-               WHERE owner = 0 AND wake_at IS NOT NULL AND settings = ? AND wake_at <= ? ORDER BY wake_at LIMIT ?";
-    db.all(sql, params![settings, until, limit(count)], |row| row.try_into())
+               WHERE owner = 0 AND wake_at IS NOT NULL AND profile = ? AND wake_at <= ? ORDER BY wake_at LIMIT ?";
+    db.all(sql, params![profile, until, limit(count)], |row| row.try_into())
 }
 
 /// Has each stalled run tried once more, since this may be the release that can read it.
-pub(crate) fn wake_stalled(db: &Connection, settings: &str) -> Result<()> {
-    db.change(
-        "UPDATE runs SET wake_at = 0 WHERE stalled IS NOT NULL AND settings = ? AND closed_at IS NULL",
-        [settings],
-    )
-    .map(drop)
+pub(crate) fn wake_stalled(db: &Connection, profile: &str) -> Result<()> {
+    db.change("UPDATE runs SET wake_at = 0 WHERE stalled IS NOT NULL AND profile = ? AND closed_at IS NULL", [profile])
+        .map(drop)
 }
 
 pub(crate) fn wake_owned(db: &Connection, owner: ExecutorId) -> Result<()> {
@@ -234,13 +231,13 @@ pub(crate) fn open_of(db: &Connection, schedule: ScheduleKey, count: usize) -> R
     )
 }
 
-/// Moves `only`, or else the tenant's open runs that are not the deployment's, to `settings`.
-pub(crate) fn adopt(db: &Connection, tenant: &Tenant, only: Option<RunKey>, settings: &str) -> Result<usize> {
+/// Moves `only`, or else the tenant's open runs that are not a server's, to `profile`.
+pub(crate) fn adopt(db: &Connection, tenant: &Tenant, only: Option<RunKey>, profile: &str) -> Result<usize> {
     let (lowest, highest) = only.map_or((0, i64::MAX), |key| (key.0, key.0));
     db.change(
-        "UPDATE runs SET settings = ?1 WHERE tenant = ?2 AND id BETWEEN ?3 AND ?4 AND closed_at IS NULL
-         AND settings != ?1 AND settings IS NOT ?5",
-        params![settings, tenant.0, lowest, highest, only.is_none().then_some(DEPLOYMENT)],
+        "UPDATE runs SET profile = ?1 WHERE tenant = ?2 AND id BETWEEN ?3 AND ?4 AND closed_at IS NULL
+         AND profile != ?1 AND profile IS NOT ?5",
+        params![profile, tenant.0, lowest, highest, only.is_none().then_some(SERVER_PROFILE)],
     )
 }
 

@@ -7,13 +7,13 @@ use rusqlite::{Connection, params};
 
 use super::workflows::Digest;
 use super::{Cached, Moment, ScheduleKey, Stored, first, limit};
-use crate::config::DEPLOYMENT;
+use crate::SERVER_PROFILE;
 use crate::error::{Error, Result};
 
 pub(crate) struct Schedule {
     pub(crate) key: ScheduleKey,
     pub(crate) workflow: Digest,
-    pub(crate) settings: String,
+    pub(crate) profile: String,
     pub(crate) next_at: Option<Moment>,
     /// All but the next run times and the notice.
     pub(crate) description: pb::ScheduleDescription,
@@ -41,18 +41,18 @@ pub(crate) fn insert(
     db: &Connection,
     new: &NewSchedule,
     description: &pb::ScheduleDescription,
-    settings: &str,
+    profile: &str,
     next_at: Option<Moment>,
 ) -> Result<ScheduleKey> {
     db.change(
-        "INSERT INTO schedules (tenant, name, workflow, settings, paused, note, pause_on_failure, next_at, wake_at,
+        "INSERT INTO schedules (tenant, name, workflow, profile, paused, note, pause_on_failure, next_at, wake_at,
                                 description, template)
          VALUES (?, ?, (SELECT id FROM workflows WHERE digest = ?), ?, ?, '', ?, ?, 0, ?, ?)",
         params![
             new.id.tenant.0,
             new.id.name,
             new.definition.digest,
-            settings,
+            profile,
             new.paused,
             new.cadence.trigger().pause_on_failure,
             next_at,
@@ -77,7 +77,7 @@ pub(crate) fn of(db: &Connection, tenant: &Tenant, count: usize) -> Result<Vec<S
 
 pub(crate) fn read(db: &Connection, key: ScheduleKey) -> Result<Schedule> {
     let sql =
-        "SELECT (SELECT digest FROM workflows WHERE id = workflow), settings, next_at, name, paused, note, description
+        "SELECT (SELECT digest FROM workflows WHERE id = workflow), profile, next_at, name, paused, note, description
                FROM schedules WHERE id = ?";
     db.one(sql, [key], |row| {
         // A damaged schedule reads as one with no trigger, so that it can still be listed and deleted.
@@ -85,7 +85,7 @@ pub(crate) fn read(db: &Connection, key: ScheduleKey) -> Result<Schedule> {
         let description =
             pb::ScheduleDescription { name: row.get(3)?, paused: row.get(4)?, note: row.get(5)?, ..stored };
         let workflow = row.get::<_, Option<_>>(0)?.unwrap_or_default();
-        Ok(Schedule { key, workflow, settings: row.get(1)?, next_at: row.get(2)?, description })
+        Ok(Schedule { key, workflow, profile: row.get(1)?, next_at: row.get(2)?, description })
     })
 }
 
@@ -126,23 +126,23 @@ pub(crate) fn delete(db: &Connection, key: ScheduleKey) -> Result<()> {
     db.change("DELETE FROM schedules WHERE id = ?", [key]).map(drop)
 }
 
-/// The schedules with these settings that are to wake, earliest first.
+/// The schedules with this profile that are to wake, earliest first.
 pub(crate) fn waking(
     db: &Connection,
-    settings: &str,
+    profile: &str,
     until: Moment,
     count: usize,
 ) -> Result<Vec<(Moment, ScheduleKey)>> {
-    let sql = "SELECT wake_at, id FROM schedules WHERE settings = ? AND wake_at <= ? ORDER BY wake_at LIMIT ?";
-    db.all(sql, params![settings, until, limit(count)], |row| row.try_into())
+    let sql = "SELECT wake_at, id FROM schedules WHERE profile = ? AND wake_at <= ? ORDER BY wake_at LIMIT ?";
+    db.all(sql, params![profile, until, limit(count)], |row| row.try_into())
 }
 
-/// Moves `only`, or else the tenant's schedules that are not the deployment's, to `settings`.
-pub(crate) fn adopt(db: &Connection, tenant: &Tenant, only: Option<ScheduleKey>, settings: &str) -> Result<usize> {
+/// Moves `only`, or else the tenant's schedules that are not a server's, to `profile`.
+pub(crate) fn adopt(db: &Connection, tenant: &Tenant, only: Option<ScheduleKey>, profile: &str) -> Result<usize> {
     db.change(
-        "UPDATE schedules SET settings = ?1
-         WHERE tenant = ?2 AND iif(?3 IS NULL, settings != ?4, id = ?3) AND settings != ?1",
-        params![settings, tenant.0, only, DEPLOYMENT],
+        "UPDATE schedules SET profile = ?1
+         WHERE tenant = ?2 AND iif(?3 IS NULL, profile != ?4, id = ?3) AND profile != ?1",
+        params![profile, tenant.0, only, SERVER_PROFILE],
     )
 }
 

@@ -5,7 +5,7 @@ use flowstate_service::{Definition, Tenant};
 use rusqlite::{Connection, params};
 
 use super::{Cached, first};
-use crate::config::DEPLOYMENT;
+use crate::SERVER_PROFILE;
 use crate::error::Result;
 
 pub(crate) type Digest = [u8; 32];
@@ -38,9 +38,9 @@ pub(crate) fn to_adopt(db: &Connection, table: Adoptable, tenant: &Tenant, only:
     };
     let sql = format!(
         "SELECT digest FROM workflows WHERE id IN
-         (SELECT workflow FROM {rows} tenant = ?1 AND iif(?2 IS NULL, settings != ?3, id = ?2))"
+         (SELECT workflow FROM {rows} tenant = ?1 AND iif(?2 IS NULL, profile != ?3, id = ?2))"
     );
-    db.all(&sql, params![tenant.0, only, DEPLOYMENT], first)
+    db.all(&sql, params![tenant.0, only, SERVER_PROFILE], first)
 }
 
 pub(crate) fn message(db: &Connection, digest: &Digest) -> Result<Vec<u8>> {

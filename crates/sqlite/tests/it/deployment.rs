@@ -2,15 +2,20 @@
 
 use flowstate_contract::file;
 use flowstate_service::{RunRef, Tenant};
-use flowstate_sqlite::{Adopted, Adoption, Duty, Settings};
+use flowstate_sqlite::{Adopted, Adoption, Config, ExecutorMode, SERVER_PROFILE};
 use serde_json::json;
 
 use crate::machine::{Machine, Process};
 
 const YEARLY: &str = "triggers: {schedule: {cron: '@yearly'}}\nsteps: [{id: a, work: {key: a}}]";
 
-fn server(machine: &Machine, duty: Duty) -> Process {
-    machine.process(&Settings::deployment().digest, duty)
+fn server(machine: &Machine, mode: ExecutorMode) -> Process {
+    machine.process(SERVER_PROFILE, mode)
+}
+
+fn worker(machine: &Machine, profile: &str) -> Process {
+    let also_executes = vec![machine.config(SERVER_PROFILE, ExecutorMode::All).profile];
+    machine.open(Config { also_executes, ..machine.config(profile, ExecutorMode::All) })
 }
 
 /// Leaves a run and a due firing with `process`, and gives the run's id.
@@ -32,27 +37,27 @@ async fn let_it_look_for_work(process: &Process) {
 #[tokio::test]
 async fn a_worker_of_any_settings_executes_it_and_an_agents_process_does_not() {
     let machine = Machine::new();
-    let id = accept(&server(&machine, Duty::None)).await;
-    let agent = machine.process("agent", Duty::All);
+    let id = accept(&server(&machine, ExecutorMode::None)).await;
+    let agent = machine.process("agent", ExecutorMode::All);
     let_it_look_for_work(&agent).await;
     assert_eq!(machine.work.calls().len(), 0);
     for notice in notices(&agent, &id).await {
         assert!(notice.contains("start `flow server` or `flow worker` on this store"), "{notice}");
     }
 
-    let worker = machine.process("other", Duty::Worker);
+    let worker = worker(&machine, "other");
     worker.calls_reach(&["a", "a"]).await;
-    let parked = server(&machine, Duty::None).start("steps: [{id: a, wait_for_signal: {name: go}}]").await;
+    let parked = server(&machine, ExecutorMode::None).start("steps: [{id: a, wait_for_signal: {name: go}}]").await;
     assert_eq!(notices(&agent, &parked).await, ["", ""]);
-    let own = machine.process("other", Duty::None).start("steps: [{id: a, wait_for_signal: {name: go}}]").await;
+    let own = machine.process("other", ExecutorMode::None).start("steps: [{id: a, wait_for_signal: {name: go}}]").await;
     assert_eq!(agent.settled(&own).await["notice"], "", "a worker still takes what has its own settings");
 }
 
 #[tokio::test]
 async fn neither_a_server_nor_a_worker_takes_a_run_with_other_settings() {
     let machine = Machine::new();
-    let id = accept(&machine.process("narrow", Duty::None)).await;
-    let (server, worker) = (server(&machine, Duty::All), machine.process("wide", Duty::Worker));
+    let id = accept(&machine.process("narrow", ExecutorMode::None)).await;
+    let (server, worker) = (server(&machine, ExecutorMode::All), worker(&machine, "wide"));
     let_it_look_for_work(&server).await;
     let_it_look_for_work(&worker).await;
     assert_eq!(machine.work.calls().len(), 0);
@@ -64,7 +69,7 @@ async fn neither_a_server_nor_a_worker_takes_a_run_with_other_settings() {
 #[tokio::test]
 async fn it_is_adopted_only_by_name() {
     let machine = Machine::new();
-    let (id, adopter) = (accept(&server(&machine, Duty::None)).await, machine.terminal());
+    let (id, adopter) = (accept(&server(&machine, ExecutorMode::None)).await, machine.terminal());
     assert_eq!(adopter.store.adopt(vec![Adoption::All(Tenant::default())]).await, Ok(Adopted::default()));
     let run = RunRef { tenant: Tenant::default(), workflow_id: id, run_id: None };
     assert_eq!(adopter.store.adopt(vec![Adoption::Run(run)]).await, Ok(Adopted { runs: 1, schedules: 0 }));

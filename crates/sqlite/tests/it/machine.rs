@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use flowstate_contract::{Client, Work};
-use flowstate_sqlite::{Config, Duty, Report, Settings, Store};
+use flowstate_sqlite::{Config, ExecutorMode, Report, Store};
 use rusqlite::Connection;
 use tempfile::TempDir;
 
@@ -31,32 +31,35 @@ impl Machine {
         self.folder.path().join("flowstate.db")
     }
 
-    pub(crate) fn config(&self, settings: &str, duty: Duty) -> Config {
+    pub(crate) fn config(&self, profile: &str, mode: ExecutorMode) -> Config {
         let troubles = self.troubles.clone();
         Config {
-            path: self.path(),
-            tasks: self.work.tasks(),
-            settings: Settings { digest: settings.into(), worker_command: format!("flow worker --{settings}") },
-            duty,
+            worker_command: format!("flow worker --{profile}"),
+            mode,
             report: Arc::new(move |report| {
                 if let Report::Trouble(trouble) = report {
                     troubles.lock().unwrap().push(trouble);
                 }
             }),
+            ..Config::new(self.path(), profile, self.work.tasks())
         }
     }
 
-    pub(crate) fn process(&self, settings: &str, duty: Duty) -> Process {
-        let store = Arc::new(Store::open(self.config(settings, duty)).unwrap());
+    pub(crate) fn process(&self, profile: &str, mode: ExecutorMode) -> Process {
+        self.open(self.config(profile, mode))
+    }
+
+    pub(crate) fn open(&self, config: Config) -> Process {
+        let store = Arc::new(Store::open(config).unwrap());
         Process { client: Client::new(store.clone(), self.work.clone()), store }
     }
 
     pub(crate) fn worker(&self) -> Process {
-        self.process("usual", Duty::All)
+        self.process("usual", ExecutorMode::All)
     }
 
     pub(crate) fn terminal(&self) -> Process {
-        self.process("usual", Duty::None)
+        self.process("usual", ExecutorMode::None)
     }
 
     /// A connection that goes behind the store's back.

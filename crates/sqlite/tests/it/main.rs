@@ -16,14 +16,14 @@ mod contract {
     use std::sync::Arc;
 
     use flowstate_service::Backend;
-    use flowstate_sqlite::{Config, Duty, Store};
+    use flowstate_sqlite::{Config, Store};
     use flowstate_tasks::Tasks;
 
     use crate::machine::Machine;
 
     async fn fresh(tasks: Tasks) -> (Arc<dyn Backend>, Machine) {
         let machine = Machine::new();
-        (Arc::new(Store::open(Config { tasks, ..machine.config("usual", Duty::All) }).unwrap()), machine)
+        (Arc::new(Store::open(Config::new(machine.path(), "usual", tasks)).unwrap()), machine)
     }
 
     flowstate_contract::backend_contract!(fresh);

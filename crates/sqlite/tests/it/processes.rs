@@ -7,7 +7,7 @@ use flowstate_api::Code;
 use flowstate_cel::Timestamp;
 use flowstate_contract::{eventually, file};
 use flowstate_service::{RunRef, Tenant};
-use flowstate_sqlite::{Adopted, Adoption, Duty};
+use flowstate_sqlite::{Adopted, Adoption, ExecutorMode};
 use serde_json::{Value, json};
 
 use crate::machine::Machine;
@@ -117,7 +117,7 @@ async fn closing_keeps_the_result_in_flight_and_starts_nothing_new() {
 #[tokio::test]
 async fn a_run_never_gains_rights_by_changing_hands() {
     let machine = Machine::new();
-    let (narrow, wide) = (machine.process("narrow", Duty::None), machine.process("wide", Duty::All));
+    let (narrow, wide) = (machine.process("narrow", ExecutorMode::None), machine.process("wide", ExecutorMode::All));
     let body = "triggers: {schedule: {cron: '@yearly'}}\nsteps: [{id: a, work: {key: a}}]";
     let id = narrow.start(body).await;
     narrow.call("CreateSchedule", json!({"source": file("main", body)})).await;
@@ -137,7 +137,7 @@ async fn a_run_never_gains_rights_by_changing_hands() {
 #[tokio::test]
 async fn an_adopted_run_changes_hands_between_two_tasks() {
     let machine = Machine::new();
-    let (old, adopter) = (machine.process("old", Duty::All), machine.process("new", Duty::None));
+    let (old, adopter) = (machine.process("old", ExecutorMode::All), machine.process("new", ExecutorMode::None));
     let id = old.start("steps: [{id: a, work: {key: a, hold: true, once: true}}, {id: b, work: {key: b}}]").await;
     old.calls_reach(&["a"]).await;
     let run = RunRef { tenant: Tenant::default(), workflow_id: id.clone(), run_id: None };
@@ -145,13 +145,13 @@ async fn an_adopted_run_changes_hands_between_two_tasks() {
     machine.work.release();
     eventually("the result to be handed on", async || (machine.count("inbox") == 1).then_some(())).await;
     assert_eq!(machine.work.calls(), ["a"]);
-    assert_eq!(machine.process("new", Duty::All).ended(&id).await["status"], "STATUS_COMPLETED");
+    assert_eq!(machine.process("new", ExecutorMode::All).ended(&id).await["status"], "STATUS_COMPLETED");
 }
 
 #[tokio::test]
 async fn a_follower_executes_its_own_run_and_no_other() {
     let machine = Machine::new();
-    let (terminal, follower) = (machine.terminal(), machine.process("usual", Duty::One));
+    let (terminal, follower) = (machine.terminal(), machine.process("usual", ExecutorMode::One));
     let other = terminal.start("steps: [{id: a, work: {key: other}}]").await;
     follower.ended(&follower.start("steps: [{id: a, sleep: 100ms}, {id: b, work: {key: own}}]").await).await;
     assert_eq!(machine.work.calls(), ["own"]);

@@ -3,7 +3,7 @@
 use flowstate_api::Code;
 use flowstate_contract::{Client, eventually, file};
 use flowstate_service::Tenant;
-use flowstate_sqlite::Duty;
+use flowstate_sqlite::ExecutorMode;
 use serde_json::{Value, json};
 
 use crate::machine::Machine;
@@ -93,7 +93,7 @@ async fn it_keeps_its_settings_and_can_fail_and_be_resumed_again() {
     let worker = machine.worker();
     let id = failed(&worker, FAILING).await;
     worker.stop().await;
-    let other = machine.process("wider", Duty::All);
+    let other = machine.process("wider", ExecutorMode::All);
     other.call("ResumeRun", json!({"workflowId": id})).await;
     assert!(other.get(&id).await["notice"].as_str().unwrap().contains("flow worker --usual"));
     let worker = machine.worker();

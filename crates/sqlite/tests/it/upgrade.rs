@@ -8,13 +8,13 @@ use std::sync::{Arc, Mutex};
 
 use flowstate_api::Code;
 use flowstate_cel::Map;
-use flowstate_contract::{Client, eventually};
+use flowstate_contract::eventually;
 use flowstate_engine::{Catalog, Input, TaskError, TaskRequest, TaskSchema};
-use flowstate_sqlite::{Config, Duty, Store};
+use flowstate_sqlite::{Config, ExecutorMode, Profile};
 use flowstate_tasks::{Attempt, Task};
 use serde_json::{Value, json};
 
-use crate::machine::Machine;
+use crate::machine::{Machine, Process};
 
 /// Stands in for `http`, since the server that the runs called is gone. It notes each path.
 #[derive(Clone, Default)]
@@ -51,10 +51,10 @@ fn killed_store() -> Machine {
     machine
 }
 
-fn worker(machine: &Machine, shop: &Shop) -> Client {
-    let settings: String = machine.sql().query_row("SELECT digest FROM settings", [], |row| row.get(0)).unwrap();
-    let config = Config { tasks: machine.work.tasks().with(shop.clone()), ..machine.config(&settings, Duty::All) };
-    Client::new(Arc::new(Store::open(config).unwrap()), machine.work.clone())
+fn worker(machine: &Machine, shop: &Shop) -> Process {
+    let tasks = machine.work.tasks().with(shop.clone()).into();
+    let profile = Profile { name: "--egress-policy /tmp/shop/egress.yaml".into(), tasks };
+    machine.open(Config { profile, ..machine.config("", ExecutorMode::All) })
 }
 
 fn id(key: &str) -> String {
@@ -151,4 +151,31 @@ async fn a_damaged_run_does_not_stop_the_upgrade() {
     let terminal = machine.terminal();
     assert!(terminal.get(&id("ids")).await["notice"].as_str().unwrap().starts_with("this run is stalled"));
     assert_eq!(terminal.get(&id("long")).await["status"], "STATUS_COMPLETED");
+}
+
+#[tokio::test]
+async fn each_digest_of_settings_becomes_a_profile() {
+    let digest = "0123456789abcdef0123456789abcdef";
+    let cases = [
+        (digest, "flow worker --no-egress", "agent", "flow worker --profile agent"),
+        (digest, "flow worker --db '/a b/it'\\''s.db'", "terminal", "flow worker --db '/a b/it'\\''s.db'"),
+        (digest, "flow mcp --no-egress --secret-env KEY", "--no-egress --secret-env KEY", ""),
+        (digest, "A=true flow watch ID --db /s.db --secret-env KEY", "A=true --secret-env KEY", ""),
+        (digest, "A=true flow worker", "A=true", ""),
+        ("deployment", "flow worker", "server", ""),
+        ("program-0123456789abcdef0123456789abcdef", "shop", "program-0123456789abcdef0123456789abcdef", ""),
+    ];
+    for (digest, command, profile, new_command) in cases {
+        let machine = killed_store();
+        machine.sql().execute("UPDATE settings SET digest = ?, worker_command = ?", [digest, command]).unwrap();
+        for table in ["runs", "schedules"] {
+            machine.sql().execute(&format!("UPDATE {table} SET settings = ?"), [digest]).unwrap();
+        }
+        machine.terminal().runs("").await;
+        let sql = "SELECT name, worker_command, (SELECT count(*) FROM runs WHERE profile = profiles.name),
+                          (SELECT profile FROM schedules) FROM profiles";
+        let row: (String, String, u32, String) = machine.sql().query_row(sql, [], |row| row.try_into()).unwrap();
+        let command = if new_command.is_empty() { command } else { new_command };
+        assert_eq!(row, (profile.into(), command.into(), 9, profile.into()));
+    }
 }

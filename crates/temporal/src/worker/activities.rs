@@ -82,10 +82,11 @@ async fn attempt(duty: &Duty, start: Start, stop: Stop) -> Result<ActivityExecut
     let call: Call = unpack(start.input.first())?;
     let request = TaskRequest::decode(&call.request)?;
     let (address, attempt, identity) = (request.address.clone(), request.attempt, call.identity());
-    let lost = || Event::TaskLost { address: address.clone(), attempt, repeatable: duty.tasks.is_repeatable(&request) };
+    let tasks = duty.tasks.get();
+    let lost = || Event::TaskLost { address: address.clone(), attempt, repeatable: tasks.is_repeatable(&request) };
     if start.attempt > 1 {
         // Only the server that has the task can say whether it may be repeated, and it may still be starting.
-        stop.any.run_until_cancelled(duty.tasks.catalogs().for_files(&[request.task.as_bytes()])).await;
+        stop.any.run_until_cancelled(tasks.catalogs().for_files(&[request.task.as_bytes()])).await;
         return Ok(report(lost(), Vec::new()));
     }
     let is_foreign = duty.tenant.as_ref().is_some_and(|own| *own != Tenant::of(&identity));
@@ -95,7 +96,7 @@ async fn attempt(duty: &Duty, start: Start, stop: Stop) -> Result<ActivityExecut
     let began = Instant::now();
     let result = match is_foreign {
         true => Err(TaskError::new(ErrorKind::PolicyDenied, "it reached another tenant's worker")),
-        false => duty.tasks.attempt(&request, &context, &stop.any).await,
+        false => tasks.attempt(&request, &context, &stop.any).await,
     };
     let event = match result {
         Err(_) if stop.leaving.is_cancelled() => lost(),

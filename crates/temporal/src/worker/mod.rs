@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use flowstate_api::pb;
 use flowstate_service::Tenant;
-use flowstate_tasks::{Tasks, innermost};
+use flowstate_tasks::{Live, Tasks, innermost};
 use temporalio_common::worker::{
     VersioningBehavior, WorkerDeploymentOptions, WorkerDeploymentVersion, WorkerTaskTypes,
 };
@@ -43,7 +43,7 @@ pub struct Duty {
     /// Pins each segment that it begins to this version.
     pub version: Option<Version>,
     /// What it lets a run reach.
-    pub tasks: Tasks,
+    pub tasks: Live<Tasks>,
     /// How long the tasks in flight get to finish when it is stopped.
     pub grace: Duration,
     /// Hears each redacted log record, with its run's workflow id.

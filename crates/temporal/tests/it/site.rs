@@ -72,7 +72,7 @@ pub(crate) async fn connect(temporal: &DevServer, namespace: &str) -> Connection
 
 pub(crate) fn duty(tasks: Tasks) -> Duty {
     let (task_queue, grace) = (DEFAULT_TASK_QUEUE.into(), Duration::from_secs(60));
-    Duty { task_queue, tenant: None, version: None, tasks, grace, on_log: Arc::new(|_, _| ()) }
+    Duty { task_queue, tenant: None, version: None, tasks: tasks.into(), grace, on_log: Arc::new(|_, _| ()) }
 }
 
 pub(crate) fn every(max_steps: u32) -> Layout {

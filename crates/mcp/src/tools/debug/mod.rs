@@ -82,8 +82,9 @@ pub(super) fn tool(settings: &Settings, offer: &Offer) -> Tool {
     // A server that can export a run has its journal.
     let declaration =
         if offer.has("flowstate_export_test") { Declaration::debug_with_runs() } else { Declaration::debug() };
-    let catalogs = settings.tasks.catalogs().clone();
-    let tool = Tool::new(declaration, async move |arguments, call| answer(&catalogs, arguments, call).await);
+    let tasks = settings.tasks.clone();
+    let tool =
+        Tool::new(declaration, async move |arguments, call| answer(tasks.get().catalogs(), arguments, call).await);
     Tool { test_timeout: Some(settings.test_timeout), ..tool }
 }
 

@@ -90,7 +90,7 @@ fn description(timeout: Duration) -> String {
 }
 
 async fn answer(settings: &Settings, arguments: Arguments, call: Call) -> Outcome {
-    let catalog = catalog_for(settings.tasks.catalogs(), &arguments.source, &arguments.files).await;
+    let catalog = catalog_for(settings.tasks.get().catalogs(), &arguments.source, &arguments.files).await;
     let run = prepare(settings, &catalog, arguments)?;
     let local = LocalRun {
         tasks: settings.tasks.clone(),

@@ -106,8 +106,9 @@ pub(super) fn tool(settings: &Settings, offer: &Offer) -> Tool {
         (false, true) => declaration("Use it first, then flowstate_run."),
         (false, false) => Declaration::reduced_test(),
     };
-    let catalogs = settings.tasks.catalogs().clone();
-    let tool = Tool::new(declaration, async move |submission, call| answer(&catalogs, submission, call).await);
+    let tasks = settings.tasks.clone();
+    let tool =
+        Tool::new(declaration, async move |submission, call| answer(tasks.get().catalogs(), submission, call).await);
     Tool { test_timeout: Some(settings.test_timeout), ..tool }
 }
 

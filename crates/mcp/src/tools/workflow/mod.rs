@@ -54,7 +54,7 @@ async fn answer(workflow: &Workflow, settings: &Settings, mut arguments: Map<Str
     let request = pb::RunRequest { reason, ..workflow.request(&arguments) };
     // The service would wait for tasks that are still starting too, but a start is not cancellable: it must not lose its id.
     if settings.address.is_none() {
-        let ready = call.cancel.run_until_cancelled(settings.tasks.catalogs().for_request(&request)).await;
+        let ready = call.cancel.run_until_cancelled(settings.tasks.get().catalogs().for_request(&request)).await;
         ready.ok_or("the call was cancelled, and no run was started")?;
     }
     let start = async { call.link.service()?.run(request).await };

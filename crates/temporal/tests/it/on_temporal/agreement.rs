@@ -7,7 +7,7 @@ use flowstate_contract::{Client, Work};
 use flowstate_engine::{Disclosure, Identity, Origin, Plan, Run};
 use flowstate_rehearse::LocalRun;
 use flowstate_service::Definition;
-use flowstate_sqlite::{Config, Duty, Settings, Store};
+use flowstate_sqlite::{Config, Store};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
@@ -37,7 +37,8 @@ async fn locally(workflow: &pb::Workflow, work: &Work) -> Value {
     let tasks = work.tasks();
     let run =
         Run::new(Plan::new(workflow, tasks.catalog()).unwrap(), &Default::default(), Origin::local(Identity::local()));
-    let driver = LocalRun { tasks, timeout: None, cancel: Default::default(), disclosure: Disclosure::Redacted };
+    let driver =
+        LocalRun { tasks: tasks.into(), timeout: None, cancel: Default::default(), disclosure: Disclosure::Redacted };
     result(&json::run_document(&driver.drive(run.unwrap(), drop).await.response(Disclosure::Redacted)))
 }
 
@@ -52,8 +53,7 @@ async fn generated_workflows_end_alike_locally_on_sqlite_and_on_temporal() {
     let (site, folder) = (Site::new().await, tempfile::tempdir().unwrap());
     let _worker = site.worker().await;
     let (path, tasks) = (folder.path().join("flowstate.db"), site.work.tasks());
-    let store =
-        Store::open(Config { path, tasks, settings: Settings::deployment(), duty: Duty::All, report: Arc::new(drop) });
+    let store = Store::open(Config::new(path, "usual", tasks));
     let sqlite = Client::new(Arc::new(store.unwrap()), site.work.clone());
     // Two thirds of the runs continue as new wherever they happen to be.
     let temporal = [1, 4, 200].map(|steps| site.client(every(steps)));

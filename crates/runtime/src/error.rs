@@ -1,0 +1,99 @@
+//! Why a profile cannot be loaded.
+
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
+
+use flowstate_plugins::PluginError;
+use flowstate_yaml::{Problems, Span};
+
+use crate::secrets::VAULT_TOKEN_VARIABLE;
+
+/// Why a profile cannot be loaded.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// A file that it names cannot be read.
+    #[error("cannot read {}: {source}", path.display())]
+    Unreadable {
+        /// The file.
+        path: PathBuf,
+        /// Why.
+        source: io::Error,
+    },
+    /// A file has faults.
+    #[error("{}:{problems}", path.display())]
+    Invalid {
+        /// The file.
+        path: PathBuf,
+        /// Each fault, with its line and column.
+        problems: Problems,
+    },
+    /// A setting cannot be used.
+    #[error("{setting}: {reason}")]
+    Setting {
+        /// Which.
+        setting: Setting,
+        /// Why, and what to do.
+        reason: String,
+    },
+    /// Vault has no way to log in.
+    #[error("secrets.vault has no token; put one in {VAULT_TOKEN_VARIABLE}, or give `token_file` or `kubernetes_role`")]
+    NoVaultLogin,
+    /// The plugins did not start.
+    #[error(transparent)]
+    Plugins(#[from] PluginError),
+    /// An MCP server's tasks would have the names of a plugin's.
+    #[error("{}: the server {name:?} has the name of a plugin; rename the server", path.display())]
+    ServerNamedAsPlugin {
+        /// The MCP configuration.
+        path: PathBuf,
+        /// The server.
+        name: String,
+    },
+    /// The operating system refused a thread.
+    #[error("cannot start a thread: {0}; close other programs, or raise the limit on processes")]
+    NoThread(io::Error),
+}
+
+/// A part of a profile. It displays as its key in the configuration file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Setting {
+    /// `secrets.env`.
+    EnvSecrets,
+    /// `secrets.file`.
+    DirSecrets,
+    /// `secrets.command`.
+    CommandSecrets,
+    /// `secrets.vault.addr`.
+    VaultAddress,
+    /// The rest of `secrets.vault`.
+    VaultSecrets,
+    /// `plugins`.
+    Plugins,
+}
+
+impl Setting {
+    pub(crate) fn refused(self, reason: impl ToString) -> Error {
+        Error::Setting { setting: self, reason: reason.to_string() }
+    }
+}
+
+impl fmt::Display for Setting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::EnvSecrets => "secrets.env",
+            Self::DirSecrets => "secrets.file",
+            Self::CommandSecrets => "secrets.command",
+            Self::VaultAddress => "secrets.vault.addr",
+            Self::VaultSecrets => "secrets.vault",
+            Self::Plugins => "plugins",
+        })
+    }
+}
+
+impl Error {
+    pub(crate) fn in_toml(path: &Path, text: &str, error: &toml::de::Error) -> Self {
+        let span = error.span().unwrap_or_default();
+        let fault = flowstate_yaml::Error { message: error.message().into(), span: Span::from(span) };
+        Self::Invalid { path: path.into(), problems: Problems::locate(text, vec![fault]) }
+    }
+}

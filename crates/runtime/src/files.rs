@@ -1,0 +1,94 @@
+//! The files that a process's profiles were loaded from, remembered so that an edit is noticed.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use flowstate_yaml::Problems;
+use sha2::{Digest, Sha256};
+
+use crate::Error;
+
+const MAX_FILE_MEBIBYTES: u64 = 1;
+pub(crate) const POLICY_FILE: &str = "a policy file";
+
+#[derive(Clone, Default, PartialEq, Eq)]
+pub(crate) struct Files {
+    /// What each file held, or `None` if it could not be read.
+    watched: BTreeMap<PathBuf, Option<Arc<[u8]>>>,
+    /// What came through a pipe, such as a shell's `<(...)`. It can be read only once.
+    piped: BTreeMap<PathBuf, Arc<[u8]>>,
+}
+
+impl Files {
+    /// What the same files hold now.
+    pub(crate) fn reread(&self) -> Self {
+        let watched = self.watched.keys().map(|path| (path.clone(), read(path).ok()));
+        Self { watched: watched.collect(), piped: self.piped.clone() }
+    }
+
+    /// Whether there is a file at `path`. If there is none, its creation counts as an edit.
+    pub(crate) fn exists(&mut self, path: &Path) -> bool {
+        // A file that cannot be looked at may hold restrictions, so reading it has to fail.
+        let exists = path.try_exists().unwrap_or_else(|error| error.kind() != io::ErrorKind::NotADirectory);
+        if !exists {
+            self.watched.insert(path.into(), None);
+        }
+        exists
+    }
+
+    /// `what` says what kind of file it is, such as "a policy file".
+    pub(crate) fn bytes(&mut self, what: &str, path: &Path) -> Result<Arc<[u8]>, Error> {
+        if let Some(bytes) = self.piped.get(path).or(self.watched.get(path).and_then(Option::as_ref)) {
+            return Ok(bytes.clone());
+        }
+        let contents = read(path);
+        match &contents {
+            Ok(bytes) if is_pipe(path) => drop(self.piped.insert(path.into(), bytes.clone())),
+            _ => drop(self.watched.insert(path.into(), contents.as_ref().ok().cloned())),
+        }
+        contents.map_err(|mut source| {
+            if source.kind() == io::ErrorKind::FileTooLarge {
+                let limit = format!("it is over {MAX_FILE_MEBIBYTES} MiB, the limit for {what}");
+                source = io::Error::new(source.kind(), format!("{limit}; check the path, or make it smaller"));
+            }
+            Error::Unreadable { path: path.into(), source }
+        })
+    }
+
+    pub(crate) fn parse<T>(
+        &mut self,
+        what: &str,
+        path: &Path,
+        parse: impl FnOnce(&[u8]) -> Result<T, Problems>,
+    ) -> Result<T, Error> {
+        parse(&self.bytes(what, path)?).map_err(|problems| Error::Invalid { path: path.into(), problems })
+    }
+
+    pub(crate) fn text(&mut self, what: &str, path: &Path) -> Result<String, Error> {
+        self.parse(what, path, |bytes| {
+            flowstate_yaml::decode(bytes).map(Into::into).map_err(|error| Problems::locate("", vec![error]))
+        })
+    }
+
+    /// A digest of what came through pipes, if anything did. A pipe's path says nothing of what it held.
+    pub(crate) fn digest_of_pipes(&self) -> Option<String> {
+        let digest = self.piped.values().fold(Sha256::new(), |sum, bytes| sum.chain_update(Sha256::digest(bytes)));
+        (!self.piped.is_empty()).then(|| hex::encode(&digest.finalize()[..16]))
+    }
+}
+
+fn is_pipe(path: &Path) -> bool {
+    !path.is_file() || ["/dev/stdin", "/dev/fd", "/proc"].into_iter().any(|special| path.starts_with(special))
+}
+
+fn read(path: &Path) -> io::Result<Arc<[u8]>> {
+    let limit = MAX_FILE_MEBIBYTES << 20;
+    let mut bytes = Vec::new();
+    if File::open(path)?.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    Ok(bytes.into())
+}

@@ -1,0 +1,24 @@
+//! Wires a Flowstate process: its configuration, the profiles that it works under, its child processes and its store.
+//!
+//! [`Runtime::start`] is the one way to do that, for every `flow` command and for an embedder. This crate is internal to
+//! Flowstate and has no stable API.
+
+mod children;
+mod config;
+mod error;
+mod files;
+mod load;
+mod profiles;
+mod runtime;
+mod secrets;
+
+pub use config::{
+    CommandSecrets, DirSecrets, Egress, EnvSecrets, KeychainSecrets, OnePasswordSecrets, Permissions, PluginConfig,
+    SecretConfig, VaultSecrets, default_config_path,
+};
+pub use error::{Error, Setting};
+pub use flowstate_sqlite::{Adopted, Adoption, ExecutorMode, Report, Store};
+pub use load::AUTH_POLICY_KEYS;
+pub use profiles::{BadProfileName, CLOSED_PROFILE, ProfileName, Role, Selection};
+pub use runtime::{Notice, Options, Runtime, StoreOptions};
+pub use secrets::{DEFAULT_STORE_NAME, VAULT_TOKEN_VARIABLE};

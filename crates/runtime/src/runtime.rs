@@ -1,0 +1,202 @@
+//! A running process: its profiles as they are now, and its store.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, PoisonError, RwLock};
+use std::time::Duration;
+
+use flowstate_plugins::Log;
+use flowstate_service::Service;
+use flowstate_sqlite::{Config, ExecutorMode, Profile, Report, SERVER_PROFILE, Store};
+use flowstate_tasks::secrets::Providers;
+use flowstate_tasks::{Live, Tasks};
+use flowstate_yaml::Problem;
+use tokio::sync::Mutex;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::children::Children;
+use crate::files::{Files, POLICY_FILE};
+use crate::load::{Loaded, Loader};
+use crate::profiles::Spec;
+use crate::{Error, Permissions, Role, Selection};
+
+/// How often the files are read again. An edit counts once two readings agree, so that half of one is never used.
+const POLL: Duration = Duration::from_millis(250);
+
+/// How to start a process.
+pub struct Options {
+    /// What it is for.
+    pub role: Role,
+    /// The profile that it accepts work under.
+    pub profile: Selection,
+    /// The configuration file, if it is not [the default one](crate::default_config_path).
+    pub config: Option<PathBuf>,
+    /// Hears about the files, now and as they are edited. It must not block.
+    pub on_notice: Arc<dyn Fn(Notice) + Send + Sync>,
+    /// Hears what plugins and MCP servers write.
+    pub child_log: Log,
+}
+
+/// Something about the files that a process's profiles come from.
+#[derive(Debug)]
+pub enum Notice {
+    /// A file probably does not mean what it says. It is used as it is written.
+    Warning {
+        /// The file.
+        path: PathBuf,
+        /// What is odd, and where.
+        problem: Problem,
+    },
+    /// An edit has taken effect.
+    Reloaded,
+    /// An edit cannot be used, so the permissions stay as they were.
+    BrokenEdit(Error),
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Warning { path, problem } => {
+                write!(f, "{}:{}: {}", path.display(), problem.position, problem.message)
+            }
+            Self::Reloaded => f.write_str("the permissions were edited, and new attempts use them"),
+            Self::BrokenEdit(error) => write!(f, "the permissions stay as they were until this is mended: {error}"),
+        }
+    }
+}
+
+/// How a process uses the embedded store.
+pub struct StoreOptions {
+    /// The file.
+    pub path: PathBuf,
+    /// Which of its profiles' runs it executes.
+    pub mode: ExecutorMode,
+    /// The command that executes what this process accepts, for notices to quote.
+    pub worker_command: String,
+    /// Hears what happens in the background. It must not block.
+    pub report: Arc<dyn Fn(Report) + Send + Sync>,
+}
+
+/// The profiles of a process. It follows edits of their files until it is stopped or its last clone is dropped.
+#[derive(Clone)]
+pub struct Runtime {
+    /// The profile that it accepts work under, and then the others that it executes.
+    names: Arc<[String]>,
+    profiles: Arc<RwLock<Vec<Loaded>>>,
+    loader: Arc<Mutex<Loader>>,
+    stopped: CancellationToken,
+    _stop_on_drop: Arc<DropGuard>,
+}
+
+impl Runtime {
+    /// Reads the configuration and every file that it names, and starts the plugins.
+    pub async fn start(options: Options) -> Result<Self, Error> {
+        let Options { role, profile, config, on_notice, child_log } = options;
+        let mut loader = Loader {
+            specs: Spec::all(role, profile),
+            config_path: config,
+            starts_servers: role != Role::Terminal,
+            on_notice,
+            files: Files::default(),
+            children: Children::new(child_log),
+        };
+        let profiles = match loader.load_all().await {
+            Ok(profiles) => Arc::new(RwLock::new(profiles)),
+            Err(error) => {
+                loader.children.stop_all().await;
+                return Err(error);
+            }
+        };
+        let mut names = Vec::from_iter(loader.specs.iter().map(|spec| spec.name.clone()));
+        if let (None, Some(digest)) = (&loader.specs[0].section, loader.files.digest_of_pipes()) {
+            names[0] += &format!(" {digest}");
+        }
+        let loader = Arc::new(Mutex::new(loader));
+        let stopped = CancellationToken::new();
+        tokio::spawn(follow_edits(loader.clone(), profiles.clone(), stopped.clone()));
+        Ok(Self { names: names.into(), profiles, loader, _stop_on_drop: stopped.clone().drop_guard().into(), stopped })
+    }
+
+    /// The tasks of the profile that it accepts work under.
+    pub fn tasks(&self) -> Live<Tasks> {
+        self.tasks_of(0)
+    }
+
+    /// The permissions of that profile.
+    pub fn permissions(&self) -> Permissions {
+        self.read(|profiles| profiles[0].permissions.clone())
+    }
+
+    /// The secret providers of that profile, with no access rule before them. They are for the keys of webhooks.
+    pub fn secret_providers(&self) -> Providers {
+        self.read(|profiles| profiles[0].providers.clone())
+    }
+
+    /// Whether that profile has secret providers, and no rules on who may read what.
+    pub fn has_unguarded_secrets(&self) -> bool {
+        self.read(|profiles| profiles[0].has_unguarded_secrets)
+    }
+
+    /// The same of the `server` profile, if this process has it. Its runs then get no secret.
+    pub fn has_unguarded_server_secrets(&self) -> bool {
+        let server = self.names.iter().position(|name| name == SERVER_PROFILE);
+        server.is_some_and(|index| self.read(|profiles| profiles[index].has_unguarded_secrets))
+    }
+
+    /// What the policy file at `path` held when the profiles were loaded. A pipe could not be read a second time.
+    pub async fn file(&self, path: &Path) -> Result<Arc<[u8]>, Error> {
+        self.loader.lock().await.files.bytes(POLICY_FILE, path)
+    }
+
+    /// A service that checks Flowfiles against its tasks. It has no runs until it is given a back end.
+    pub fn service(&self) -> Service {
+        Service::new(self.tasks().map(|tasks| tasks.catalogs().clone()))
+    }
+
+    /// Opens the embedded store, and begins to execute what is due. Call it inside the Tokio runtime that is to run tasks.
+    pub fn open_store(&self, options: StoreOptions) -> Result<Arc<Store>, Error> {
+        let StoreOptions { path, mode, worker_command, report } = options;
+        let profile = |index: usize| Profile { name: self.names[index].clone(), tasks: self.tasks_of(index) };
+        let also_executes = (1..self.names.len()).map(profile).collect();
+        let store = Store::open(Config { path, profile: profile(0), also_executes, worker_command, mode, report });
+        store.map(Arc::new).map_err(Error::NoThread)
+    }
+
+    /// Stops the plugins and the MCP servers.
+    pub async fn stop(&self) {
+        self.stopped.cancel();
+        self.loader.lock().await.children.stop_all().await;
+    }
+
+    fn tasks_of(&self, index: usize) -> Live<Tasks> {
+        let runtime = self.clone();
+        Live::new(move || runtime.read(|profiles| profiles[index].tasks.clone()))
+    }
+
+    fn read<T>(&self, read: impl FnOnce(&[Loaded]) -> T) -> T {
+        read(&self.profiles.read().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+async fn follow_edits(loader: Arc<Mutex<Loader>>, profiles: Arc<RwLock<Vec<Loaded>>>, stopped: CancellationToken) {
+    let mut previous = loader.lock().await.files.clone();
+    while stopped.run_until_cancelled(tokio::time::sleep(POLL)).await.is_some() {
+        let loaded_from = loader.lock().await.files.clone();
+        let Ok(now) = tokio::task::spawn_blocking(move || loaded_from.reread()).await else { continue };
+        let mut loader = loader.lock().await;
+        if now != loader.files && now == previous && !stopped.is_cancelled() {
+            loader.files = now.clone();
+            let notice = match loader.load_all().await {
+                Ok(loaded) => {
+                    *profiles.write().unwrap_or_else(PoisonError::into_inner) = loaded;
+                    Notice::Reloaded
+                }
+                Err(error) => Notice::BrokenEdit(error),
+            };
+            (loader.on_notice)(notice);
+        }
+        previous = now;
+        loader.children.stop_unused().await;
+    }
+    loader.lock().await.children.stop_all().await;
+}

@@ -1,0 +1,127 @@
+//! The profile that a command works under.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use flowstate_runtime::{
+    Egress, Error, Notice, Options, Permissions, Role, Runtime, Selection, Setting, VAULT_TOKEN_VARIABLE,
+};
+use flowstate_server::AuthPolicy;
+use flowstate_tasks::{Live, Tasks};
+
+use crate::failure::{Failure, Outcome};
+use crate::files::{self, File};
+use crate::flags::PolicyWords;
+use crate::{runtime, terminal};
+
+pub(crate) struct Profile {
+    pub(crate) runtime: Runtime,
+    /// The auth policy as it was at the start.
+    pub(crate) auth: Option<AuthPolicy>,
+    /// What gives another command the same profile.
+    pub(crate) words: PolicyWords,
+    role: Role,
+    /// Whether it is a profile of policy flags, and not a named one.
+    is_of_flags: bool,
+}
+
+impl Profile {
+    /// Its plugins and MCP servers run until the command ends.
+    pub(crate) fn start(role: Role, profile: Selection, config: Option<PathBuf>, words: PolicyWords) -> Outcome<Self> {
+        let is_of_flags = matches!(profile, Selection::Own { .. });
+        let options = Options { role, profile, config, on_notice: Arc::new(tell), child_log: terminal::child_log() };
+        runtime::block_on(async {
+            let started = Runtime::start(options).await.map_err(|error| failure(error, is_of_flags))?;
+            let stopping = started.clone();
+            runtime::at_exit(async move { stopping.stop().await });
+            let auth = match started.permissions().auth_policy {
+                Some(path) => {
+                    let bytes = started.file(&path).await?.to_vec();
+                    Some(File { name: path.display().to_string(), bytes }.parse(AuthPolicy::parse)?)
+                }
+                None => None,
+            };
+            Ok(Self { runtime: started, auth, words, role, is_of_flags })
+        })
+    }
+
+    /// One that permits nothing and reads no file, for a command that accepts and executes nothing in a store.
+    pub(crate) fn closed() -> Outcome<Self> {
+        let permissions = Permissions { egress: Some(Egress::None), ..Permissions::default() }.into();
+        Self::start(Role::Terminal, Selection::Own { name: String::new(), permissions }, None, PolicyWords::default())
+    }
+
+    pub(crate) fn tasks(&self) -> Live<Tasks> {
+        self.runtime.tasks()
+    }
+
+    /// The command, after `flow`, that executes what was accepted under this profile.
+    pub(crate) fn executor(&self) -> &'static str {
+        match self.role {
+            _ if !self.bars_workers() => "worker",
+            Role::Agent => "mcp",
+            _ => "watch ID",
+        }
+    }
+
+    /// Refuses secret providers that no rule guards, where they would serve anybody's workflows.
+    pub(crate) fn insist_on_secret_rules(&self) -> Outcome {
+        if !self.bars_workers() && !self.runtime.has_unguarded_server_secrets() {
+            return Ok(());
+        }
+        Err(Failure::new(
+            "a worker or a server runs anybody's workflows, so its secret providers need rules: pass --auth-policy \
+             with a `secrets:` section, such as `secrets: {allow: ['secret.name == \"API_TOKEN\"']}`",
+        ))
+    }
+
+    /// A worker's policy flags also apply to a server's runs, so it does not start with these.
+    fn bars_workers(&self) -> bool {
+        self.is_of_flags && self.runtime.has_unguarded_secrets()
+    }
+}
+
+fn tell(notice: Notice) {
+    /// Several of a process's profiles may name one file.
+    static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let text = notice.to_string();
+    match notice {
+        Notice::Warning { .. } if !WARNED.lock().unwrap_or_else(PoisonError::into_inner).insert(text.clone()) => {}
+        Notice::Warning { .. } | Notice::BrokenEdit(_) => terminal::warn(&text),
+        Notice::Reloaded if tracing::dispatcher::has_been_set() => tracing::info!("{text}"),
+        Notice::Reloaded => terminal::note(&text),
+    }
+}
+
+/// Names the flags at fault, if the profile came from flags.
+fn failure(error: Error, is_of_flags: bool) -> Failure {
+    match error {
+        Error::Setting { setting, reason } if is_of_flags => {
+            let flag = match setting {
+                Setting::EnvSecrets => "--secret-env",
+                Setting::DirSecrets => "--secret-dir",
+                Setting::CommandSecrets => "--secret-command",
+                Setting::VaultAddress => "--secret-vault-addr",
+                Setting::VaultSecrets => "--secret-vault-*",
+                Setting::Plugins => "--plugin-dir",
+            };
+            Failure::new(format!("{flag}: {reason}"))
+        }
+        Error::NoVaultLogin if is_of_flags => Failure::new(format!(
+            "there is no token for the vault; put one in {VAULT_TOKEN_VARIABLE} or in --secret-vault-token-file, or \
+             pass --secret-vault-kubernetes-role"
+        )),
+        other => other.into(),
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Unreadable { path, source } => files::unreadable(&path.display().to_string(), &source),
+            Error::Invalid { path, problems } => files::invalid(&path.display().to_string(), problems),
+            other => Self::new(other),
+        }
+    }
+}
