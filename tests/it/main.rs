@@ -11,6 +11,7 @@ mod debug;
 mod durable;
 mod egress;
 mod eval;
+mod http_stubs;
 mod ignored_flags;
 mod init;
 mod inputs;
@@ -26,6 +27,8 @@ mod mcp_servers;
 mod on_temporal;
 mod outside_filesystem;
 mod outside_mcp;
+#[cfg(unix)]
+mod outside_nginx;
 #[cfg(unix)]
 mod outside_plugins;
 mod outside_vault;

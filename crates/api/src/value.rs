@@ -73,7 +73,7 @@ fn read(value: &pb::cel::Value, depth: u32) -> Result<Value, ConvertError> {
 
 fn read_map(entries: &[Entry], depth: u32) -> Result<Map, ConvertError> {
     let read_entry = |entry: &Entry| Ok((read_key(&entry.key)?, read(&entry.value, depth)?));
-    let map: Map = entries.iter().map(read_entry).collect::<Result<_, ConvertError>>()?;
+    let map = Map::from_written(entries.iter().map(read_entry).collect::<Result<_, ConvertError>>()?);
     if map.len() < entries.len() {
         return Err(ConvertError::new("a map has the same key twice; keep one entry"));
     }

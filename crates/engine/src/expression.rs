@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use flowstate_cel::{Ast, Budget, EvalError, Program, Scope, Value};
+use flowstate_cel::{Ast, Budget, EvalError, Map, Program, Scope, Value};
 
 use crate::Refusal;
 
@@ -65,8 +65,8 @@ pub fn storable(value: Value) -> Result<Value, &'static str> {
         Value::Optional(Some(inner)) => storable(Value::clone(&inner)),
         Value::List(list) => list.iter().cloned().map(storable).collect::<Result<_, _>>().map(Value::List),
         Value::Map(map) => {
-            let entries = map.iter().map(|(key, value)| Ok((key.clone(), storable(value.clone())?)));
-            entries.collect::<Result<_, _>>().map(Value::Map)
+            let entries = map.in_written_order().map(|(key, value)| Ok((key.clone(), storable(value.clone())?)));
+            Ok(Map::from_written(entries.collect::<Result<Vec<_>, &str>>()?).into())
         }
         scalar => Ok(scalar),
     }

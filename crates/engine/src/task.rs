@@ -46,8 +46,8 @@ pub enum Input {
     Deferred(Arc<Expression>),
     /// A list with a secret or a deferred expression inside.
     List(Vec<Input>),
-    /// A map with a secret or a deferred expression inside.
-    Map(BTreeMap<String, Input>),
+    /// A map with a secret or a deferred expression inside, in written order.
+    Map(Vec<(String, Input)>),
 }
 
 const MAX_SCHEME_BYTES: usize = 32;

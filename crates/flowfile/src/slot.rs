@@ -5,13 +5,13 @@ use std::fmt::{self, Display, Formatter};
 use std::ops::Range;
 
 use flowstate_api::{expr, pb, value};
-use flowstate_cel::{Ast, Expr, ExprKind, Value};
+use flowstate_cel::{Ast, Expr, ExprKind, SyntaxError, Value};
 use flowstate_yaml::{Node, Span};
 
 /// What stands under a key that takes a value or an expression.
 pub(crate) struct Slot<'a> {
     pub(crate) term: Term<'a>,
-    /// An interpolation, or a collection with a fence inside, as the one expression that it means.
+    /// An interpolation, or a collection with a fence and no secret inside, as the one expression that it means.
     pub(crate) joined: Option<Box<Ast>>,
 }
 
@@ -105,7 +105,9 @@ impl<'a> Slot<'a> {
         let parsed = match (&self.joined, self.whole()) {
             (Some(ast), _) => expr::to_pb(ast),
             (None, Some(fence)) => expr::to_pb(canonical(fence).as_ref().unwrap_or(&fence.ast)),
-            (None, None) if self.term.secret().is_some() => return self.term.to_structure(),
+            (None, None) if self.term.secret().is_some() => {
+                return self.term.to_structure().expect("reading the slot has built this once");
+            }
             (None, None) => return arm(pb::value::Kind::Literal(self.term.to_literal().into())),
         };
         arm(pb::value::Kind::Expr(parsed.into()))
@@ -215,18 +217,27 @@ impl<'a> Term<'a> {
         pb::cel::Value { kind: Some(kind) }
     }
 
-    fn to_structure(&self) -> pb::Value {
-        use pb::value::structure::{Kind, List};
-        match &self.form {
+    /// A term that holds a secret. Each part with a fence and no secret becomes one expression.
+    pub(crate) fn to_structure(&self) -> Result<pb::Value, SyntaxError> {
+        use pb::value::structure::{Kind, List, Map};
+        if self.secret().is_none() && self.first_fence().is_some() {
+            return Ok(arm(pb::value::Kind::Expr(expr::to_pb(&flowstate_cel::parse(&self.to_string())?).into())));
+        }
+        Ok(match &self.form {
             Form::Secret(secret) => arm(pb::value::Kind::SecretRef(secret.clone().into())),
             Form::List(items) => {
-                structure(Kind::List(List { values: items.iter().map(Term::to_structure).collect() }.into()))
+                let values = items.iter().map(Term::to_structure).collect::<Result<_, _>>()?;
+                structure(Kind::List(List { values }.into()))
             }
-            Form::Map(entries) => {
-                map_structure(entries.iter().map(|(key, entry)| ((*key).into(), entry.to_structure())).collect())
+            Form::Map(written) => {
+                let entries = written.iter().map(|(key, entry)| Ok(((*key).into(), entry.to_structure()?)));
+                let entries = entries.collect::<Result<_, SyntaxError>>()?;
+                let keys = written.iter().map(|(key, _)| *key);
+                let key_order = if keys.clone().is_sorted() { Vec::new() } else { keys.map(String::from).collect() };
+                structure(Kind::Map(Map { entries, key_order }.into()))
             }
             _ => arm(pb::value::Kind::Literal(self.to_literal().into())),
-        }
+        })
     }
 }
 
@@ -269,5 +280,5 @@ fn structure(kind: pb::value::structure::Kind) -> pb::Value {
 }
 
 pub(crate) fn map_structure(entries: BTreeMap<String, pb::Value>) -> pb::Value {
-    structure(pb::value::structure::Kind::Map(pb::value::structure::Map { entries }.into()))
+    structure(pb::value::structure::Kind::Map(pb::value::structure::Map { entries, key_order: Vec::new() }.into()))
 }

@@ -4,8 +4,8 @@ use std::fmt::{self, Display};
 
 use flowstate_cel::Map;
 use flowstate_cel::json::{Numbers, from_json, to_json};
-use flowstate_engine::{ErrorKind, Field, FieldType, TaskError, TaskRequest, TaskSchema};
-use flowstate_tasks::Task;
+use flowstate_engine::{ErrorKind, Field, FieldType, SideEffect, TaskError, TaskRequest, TaskSchema};
+use flowstate_tasks::{Progress, Task};
 use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -139,6 +139,7 @@ fn field(name: &str, ty: Type, description: &str, required: bool) -> Field {
 /// Not retried: the function has done its work.
 fn bad_outputs(cause: impl Display) -> TaskError {
     TaskError::new(ErrorKind::from("InvalidOutput"), format!("the function's outputs cannot be kept: {cause}"))
+        .with_side_effect(SideEffect::Applied)
 }
 
 #[doc(hidden)]
@@ -153,6 +154,7 @@ impl Task for Function {
 
     async fn run(&self, attempt: &flowstate_tasks::Attempt<'_>) -> Result<Map, TaskError> {
         let (request, context) = (attempt.request(), attempt.context());
+        attempt.set_progress(Progress::NotApplied);
         let mut inputs = serde_json::Map::new();
         for (name, input) in &request.inputs {
             let no_json = || Failure::permanent(format_args!("the input {name:?} holds a value that JSON cannot")).0;
@@ -161,6 +163,7 @@ impl Task for Function {
         // The address tells an undo apart too, but a key must stay the same for the runs that are open.
         let undo = if request.is_undo { "#undo" } else { "" };
         let key = (!context.local).then(|| format!("{}/{}{undo}", context.run_id, request.address));
+        attempt.set_progress(Progress::default());
         match (self.body)(inputs.into(), Attempt { number: request.attempt, key }).await? {
             Value::Null => Ok(Map::default()),
             outputs => (from_json(&outputs, Numbers::AsWritten).as_map().cloned())

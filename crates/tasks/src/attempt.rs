@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use flowstate_cel::{Map, Value};
-use flowstate_engine::{ErrorKind, Identity, Input, SecretRef, TaskError, TaskRequest};
+use flowstate_engine::{ErrorKind, Identity, Input, SecretRef, SideEffect, TaskError, TaskRequest};
 
 use crate::inputs::{self, Leaf, secrets_in};
 use crate::task::invalid_input;
@@ -37,12 +37,42 @@ pub struct Attempt<'a> {
     state: Mutex<State>,
 }
 
+/// How far an attempt has got, and so what a failure at this moment would leave behind.
+///
+/// Each text begins the cause of such a failure, as in "POST … failed with no response".
+#[derive(Clone, Debug)]
+pub enum Progress {
+    /// Nothing has been sent, or the other side refused it.
+    NotApplied,
+    /// The request may have taken effect. An attempt starts here, unless its task says otherwise.
+    Unknown(String),
+    /// The other side accepted the request.
+    Applied(String),
+    /// As `Applied`, and not even a repeatable task is retried: a write was answered with 303.
+    AppliedNeverRetry(String),
+}
+
+impl Progress {
+    fn side_effect(&self) -> SideEffect {
+        match self {
+            Self::NotApplied => SideEffect::NotApplied,
+            Self::Unknown(_) => SideEffect::Unknown,
+            Self::Applied(_) | Self::AppliedNeverRetry(_) => SideEffect::Applied,
+        }
+    }
+}
+
+impl Default for Progress {
+    fn default() -> Self {
+        Self::Unknown("the task stopped part way, so whether it took effect is unknown".into())
+    }
+}
+
 #[derive(Default)]
 struct State {
     resolved: BTreeMap<SecretRef, Secret>,
     scrubber: Arc<Scrubber>,
-    /// Why the outcome would be unknown if the attempt stopped now. `None` while nothing was done.
-    doubt: Option<String>,
+    progress: Progress,
 }
 
 impl<'a> Attempt<'a> {
@@ -52,8 +82,7 @@ impl<'a> Attempt<'a> {
         secrets: &'a dyn Secrets,
         is_repeatable: bool,
     ) -> Self {
-        let doubt = Some("the task stopped part way, so whether it took effect is unknown".into());
-        Self { request, context, secrets, is_repeatable, state: Mutex::new(State { doubt, ..State::default() }) }
+        Self { request, context, secrets, is_repeatable, state: Mutex::default() }
     }
 
     /// What the step asked for.
@@ -96,7 +125,10 @@ impl<'a> Attempt<'a> {
         if let Some(secret) = self.state().resolved.get(reference) {
             return Ok(secret.clone());
         }
-        let fail = |kind, why: &str| Err(TaskError::new(kind, format!("resolving {role} {reference}: {why}")));
+        let fail = |kind, why: &str| {
+            let cause = format!("resolving {role} {reference}: {why}");
+            Err(TaskError::new(kind, cause).with_side_effect(SideEffect::NotApplied))
+        };
         if self.state().resolved.len() == MAX_SECRETS {
             return fail(ErrorKind::LimitExceeded, &format!("a step may use {MAX_SECRETS} secrets; split it"));
         }
@@ -117,6 +149,11 @@ impl<'a> Attempt<'a> {
         }
     }
 
+    /// Scrubs `part` of a secret from now on, as it does the whole.
+    pub(crate) fn also_scrub(&self, part: &str) {
+        Arc::make_mut(&mut self.state().scrubber).add(&Secret::new(part));
+    }
+
     /// Removes the secrets that this attempt has resolved so far.
     pub fn scrubber(&self) -> Arc<Scrubber> {
         self.state().scrubber.clone()
@@ -125,22 +162,35 @@ impl<'a> Attempt<'a> {
     /// Outputs without secrets. Their names are the workflow's own, so they stay.
     pub(crate) fn scrub_outputs(&self, outputs: &Map) -> Map {
         let scrubber = self.scrubber();
-        outputs.iter().map(|(name, value)| (name.clone(), scrubber.value(value))).collect()
+        // Scrubbing rebuilds a map, which loses its written order and whether it ignores case.
+        let scrub = |value: &Value| match scrubber.value(value) {
+            scrubbed if scrubbed == *value => value.clone(),
+            scrubbed => scrubbed,
+        };
+        outputs.iter().map(|(name, value)| (name.clone(), scrub(value))).collect()
     }
 
-    /// Says why the outcome would be unknown if the attempt stopped now, or that it would not be.
-    pub fn set_doubt(&self, doubt: Option<String>) {
-        self.state().doubt = doubt;
+    /// Records how far the attempt has got.
+    pub fn set_progress(&self, progress: Progress) {
+        self.state().progress = progress;
     }
 
-    /// The error for an attempt that stopped part way: `retried` if that is safe.
+    /// What the attempt has done outside so far.
+    pub(crate) fn side_effect(&self) -> SideEffect {
+        self.state().progress.side_effect()
+    }
+
+    /// The error for an attempt that stopped part way. Its kind is `retried` if another attempt is safe, and
+    /// `UpstreamUnknown` if not.
     pub fn interrupted(&self, retried: ErrorKind, cause: &str) -> TaskError {
-        match &self.state().doubt {
-            Some(doubt) if !self.is_repeatable => {
-                TaskError::new(ErrorKind::UpstreamUnknown, format!("{doubt}: {cause}"))
-            }
+        let progress = &self.state().progress;
+        let not_retried = |summary| TaskError::new(ErrorKind::UpstreamUnknown, format!("{summary}: {cause}"));
+        let error = match progress {
+            Progress::AppliedNeverRetry(summary) => not_retried(summary),
+            Progress::Unknown(summary) | Progress::Applied(summary) if !self.is_repeatable => not_retried(summary),
             _ => TaskError::new(retried, cause),
-        }
+        };
+        error.with_side_effect(progress.side_effect())
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

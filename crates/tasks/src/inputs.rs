@@ -1,6 +1,6 @@
 //! Reads a request's inputs, which may hold secrets and expressions beside values.
 
-use flowstate_cel::Value;
+use flowstate_cel::{Map, Value};
 use flowstate_engine::{Expression, Input, SecretRef, TaskError, TaskRequest};
 
 /// A part of an input that is not yet a value.
@@ -21,7 +21,7 @@ pub(crate) fn secrets_in(input: &Input) -> Vec<&SecretRef> {
     match input {
         Input::Secret(reference) => vec![reference],
         Input::List(items) => items.iter().flat_map(secrets_in).collect(),
-        Input::Map(entries) => entries.values().flat_map(secrets_in).collect(),
+        Input::Map(entries) => entries.iter().flat_map(|(_, entry)| secrets_in(entry)).collect(),
         Input::Value(_) | Input::Deferred(_) => Vec::new(),
     }
 }
@@ -35,7 +35,7 @@ pub(crate) fn fold(input: &Input, resolve: &dyn Fn(Leaf<'_>) -> Result<Value, Ta
         Input::List(items) => items.iter().map(|item| fold(item, resolve)).collect::<Result<_, _>>().map(Value::List),
         Input::Map(entries) => {
             let entries = entries.iter().map(|(key, entry)| Ok((key.as_str(), fold(entry, resolve)?)));
-            entries.collect::<Result<_, _>>().map(Value::Map)
+            Ok(Map::from_written(entries.collect::<Result<Vec<_>, TaskError>>()?).into())
         }
     }
 }

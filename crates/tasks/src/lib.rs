@@ -21,12 +21,12 @@ pub mod secrets;
 mod task;
 pub mod webhook;
 
-pub use attempt::{Attempt, Context};
+pub use attempt::{Attempt, Context, Progress};
 pub use causes::{describe, innermost};
 pub use egress::{AddressClass, Denial, EgressPolicy};
 pub use endpoint::{Endpoint, is_loopback};
 pub use family::{Catalogs, Family, Members};
-pub use http::{HttpResponse, Network};
+pub use http::{HttpResponse, Network, ResponseBody};
 pub use log::{Level, LogRecord};
 pub use policy::TaskPolicy;
 pub use runner::{TIMED_OUT, Tasks};

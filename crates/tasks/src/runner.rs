@@ -1,13 +1,15 @@
 //! The tasks of a process, and what every attempt at one goes through.
 
 use std::any::Any;
+use std::fmt;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::time::Duration;
 
 use flowstate_api::pb;
 use flowstate_cel::{Map, format_duration};
 use flowstate_engine::inputs::{MAX_DEPTH, MAX_ELEMENTS};
-use flowstate_engine::{Catalog, ErrorKind, MAX_STATE_BYTES, TaskError, TaskRequest, TaskSchema};
+use flowstate_engine::{Catalog, ErrorKind, MAX_STATE_BYTES, SideEffect, TaskError, TaskRequest, TaskSchema};
 use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
@@ -23,7 +25,6 @@ const MAX_CAUSE_BYTES: usize = 8 << 10;
 
 /// The cause of an attempt that ran out of time holds this. A timeline looks for it, in stored events too.
 pub const TIMED_OUT: &str = "timed out: one attempt exceeded";
-const CANCELLED: &str = "the attempt was cancelled";
 
 /// The tasks that runs may use. Clones share connections.
 #[derive(Clone)]
@@ -139,15 +140,16 @@ impl Tasks {
         let Member { task, schema } = tokio::select! {
             biased;
             found = self.find(&request.task) => found?,
-            cause = &mut stopped => {
-                return Err(TaskError::new(ErrorKind::Upstream, format!("{cause}, while the task's server was starting")));
+            stop = &mut stopped => {
+                let error = TaskError::new(ErrorKind::Upstream, format!("{stop}, while the task's server was starting"));
+                return Err(stop.mark(error));
             }
         };
         let attempt = Attempt::new(request, context, &*self.secrets, task.is_repeatable(request));
         let outcome = async {
             schema.check_inputs(&request.inputs).map_err(|fault| invalid_input(fault.to_string()))?;
             if cancel.is_cancelled() {
-                return Err(TaskError::new(ErrorKind::Upstream, CANCELLED));
+                return Err(TaskError::new(ErrorKind::Upstream, Stop::Cancelled.to_string()));
             }
             let outputs = supervise(&*task, &attempt, stopped).await?;
             // Scrubbing walks the outputs, so it needs them bounded, and it can lengthen them.
@@ -161,14 +163,36 @@ fn unknown(name: &str, catalog: &Catalog) -> TaskError {
     TaskError::new(ErrorKind::UnknownTask, format!("unknown task {name:?}; {}", catalog.advice(name)))
 }
 
-/// Ends, with the cause, when the attempt is cancelled or out of time.
-fn stopped(request: &TaskRequest, cancel: &CancellationToken) -> impl Future<Output = String> {
+/// Why an attempt is stopped from outside.
+#[derive(Clone, Copy)]
+enum Stop {
+    Cancelled,
+    TimedOut(Duration),
+}
+
+impl Stop {
+    fn mark(self, error: TaskError) -> TaskError {
+        TaskError { timed_out: matches!(self, Self::TimedOut(_)), ..error }
+    }
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Cancelled => f.write_str("the attempt was cancelled"),
+            Self::TimedOut(timeout) => write!(f, "{TIMED_OUT} {}", format_duration(*timeout)),
+        }
+    }
+}
+
+/// Ends when the attempt is cancelled or out of time.
+fn stopped(request: &TaskRequest, cancel: &CancellationToken) -> impl Future<Output = Stop> {
     let (timeout, deadline) = (request.timeout, tokio::time::sleep(request.timeout));
     async move {
         tokio::select! {
             biased;
-            () = cancel.cancelled() => CANCELLED.into(),
-            () = deadline => format!("{TIMED_OUT} {}", format_duration(timeout)),
+            () = cancel.cancelled() => Stop::Cancelled,
+            () = deadline => Stop::TimedOut(timeout),
         }
     }
 }
@@ -176,18 +200,16 @@ fn stopped(request: &TaskRequest, cancel: &CancellationToken) -> impl Future<Out
 async fn supervise(
     task: &dyn AnyTask,
     attempt: &Attempt<'_>,
-    stopped: impl Future<Output = String>,
+    stopped: impl Future<Output = Stop>,
 ) -> Result<Map, TaskError> {
-    let (kind, cause) = tokio::select! {
+    tokio::select! {
         // A result that is ready wins: its effect has happened.
         biased;
-        ended = AssertUnwindSafe(task.run(attempt)).catch_unwind() => match ended {
-            Ok(result) => return result,
-            Err(panic) => (ErrorKind::Internal, format!("the task panicked: {}", panic_text(&*panic))),
-        },
-        cause = stopped => (ErrorKind::Upstream, cause),
-    };
-    Err(attempt.interrupted(kind, &cause))
+        ended = AssertUnwindSafe(task.run(attempt)).catch_unwind() => ended.unwrap_or_else(|panic| {
+            Err(attempt.interrupted(ErrorKind::Internal, &format!("the task panicked: {}", panic_text(&*panic))))
+        }),
+        stop = stopped => Err(stop.mark(attempt.interrupted(ErrorKind::Upstream, &stop.to_string()))),
+    }
 }
 
 fn panic_text(panic: &(dyn Any + Send)) -> &str {
@@ -207,7 +229,8 @@ fn bounded(outputs: Map, schema: &TaskSchema) -> Result<Map, TaskError> {
         Some((size, limit, unit)) => Err(TaskError::new(
             ErrorKind::LimitExceeded,
             format!("its outputs have {size} {unit}, over the limit of {limit}; ask for less{or_shape}"),
-        )),
+        )
+        .with_side_effect(SideEffect::Applied)),
         None => Ok(outputs),
     }
 }

@@ -10,7 +10,7 @@ use crate::error::brief;
 use crate::functions::regex::{CompiledOnce, PatternFn, Patterns};
 use crate::functions::{self, Callee, StrictFn, maps, nestable};
 use crate::syntax::operators as op;
-use crate::{EvalError, Value};
+use crate::{EvalError, Map, Value};
 
 /// The work of a branch or of a turn of a loop, which cost no units.
 const CONTROL_WORK: u64 = 2;
@@ -197,7 +197,7 @@ impl<'a> Machine<'a> {
             let key = maps::key(&self.eval(key)?, self.budget)?;
             pairs.extend(self.member(member)?.map(|value| (key, value)));
         }
-        Ok(Value::Map(pairs.into_iter().collect()))
+        Ok(Map::from_written(pairs).into())
     }
 
     fn fold(&mut self, fold: &Fold) -> Outcome {

@@ -67,5 +67,8 @@ fn json_parse(args: &[Value], budget: &mut Budget) -> Outcome {
     let most_values = bytes.iter().filter(|byte| matches!(byte, b',' | b'[' | b':')).count();
     budget.values(most_values * COPIES)?;
     budget.make(most_values);
-    json::parse(bytes, Numbers::Doubles).map_err(|error| EvalError::new(format!("json_parse: {error}")))
+    json::parse(bytes, Numbers::Doubles).map_err(|error| {
+        let text = String::from_utf8_lossy(bytes);
+        EvalError::new(format!("json_parse: {error}; the text is {}", crate::error::brief(Value::from(&*text))))
+    })
 }

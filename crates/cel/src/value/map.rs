@@ -94,6 +94,9 @@ pub struct Map(Option<Arc<Entries>>);
 struct Entries {
     sorted: Vec<(Key, Value)>,
     measure: Measure,
+    /// The position in `sorted` of each entry, in the order in which they were written. Empty if that is key order.
+    written: Box<[u32]>,
+    ignores_case: bool,
 }
 
 impl Entries {
@@ -120,7 +123,55 @@ impl Map {
 
     /// The value under a string key.
     pub fn field(&self, name: &str) -> Option<&Value> {
-        self.position(name).map(|at| &self.entries()[at].1)
+        self.position(name).or_else(|| self.position_ignoring_case(name)).map(|at| &self.entries()[at].1)
+    }
+
+    fn position_ignoring_case(&self, name: &str) -> Option<usize> {
+        let entries = self.0.as_ref().filter(|entries| entries.ignores_case)?;
+        entries.sorted.iter().position(|(key, _)| key.as_str().is_some_and(|key| key.eq_ignore_ascii_case(name)))
+    }
+
+    /// The same map, in which a lookup finds a key in any letter case, as HTTP finds a header.
+    pub fn ignoring_case(mut self) -> Self {
+        if let Some(entries) = &mut self.0 {
+            Arc::make_mut(entries).ignores_case = true;
+        }
+        self
+    }
+
+    /// Whether it comes from [`ignoring_case`](Self::ignoring_case).
+    pub fn ignores_case(&self) -> bool {
+        self.0.as_ref().is_some_and(|entries| entries.ignores_case)
+    }
+
+    /// A map that remembers the order of `pairs`, for [`in_written_order`](Self::in_written_order). Nothing else
+    /// shows that order: the map iterates and compares as any other.
+    pub fn from_written<K: Into<Key>>(pairs: Vec<(K, Value)>) -> Self {
+        let pairs: Vec<(Key, Value)> = pairs.into_iter().map(|(key, value)| (key.into(), value)).collect();
+        if pairs.is_sorted_by_key(|(key, _)| key) {
+            return pairs.into_iter().collect();
+        }
+        let mut by_key: Vec<usize> = (0..pairs.len()).collect();
+        by_key.sort_unstable_by_key(|&at| &pairs[at].0);
+        let mut map: Self = pairs.into_iter().collect();
+        // A repeated key has no one position.
+        if let Some(entries) = map.0.as_mut().filter(|entries| entries.sorted.len() == by_key.len()) {
+            let mut written = vec![0; by_key.len()];
+            for (position, at) in (0..).zip(by_key) {
+                written[at] = position;
+            }
+            Arc::make_mut(entries).written = written.into();
+        }
+        map
+    }
+
+    /// The entries in the order in which they were written, if the map knows that, and else in key order.
+    pub fn in_written_order(&self) -> impl ExactSizeIterator<Item = (&Key, &Value)> + Clone {
+        let written = self.0.as_ref().map_or(&[][..], |entries| &entries.written);
+        (0..self.len()).map(move |at| {
+            let (key, value) = &self.entries()[written.get(at).map_or(at, |&position| position as usize)];
+            (key, value)
+        })
     }
 
     /// The value under exactly this key.
@@ -176,6 +227,7 @@ impl Map {
             Err(at) => {
                 entries.measure = entries.measure.plus(key.measure()).plus(value.measure());
                 entries.sorted.insert(at, (key, value));
+                entries.written = Box::default();
             }
         }
     }
@@ -185,6 +237,7 @@ impl Map {
         let at = self.position(name)?;
         let entries = Arc::make_mut(self.0.as_mut()?);
         let (_, value) = entries.sorted.remove(at);
+        entries.written = Box::default();
         entries.remeasure();
         Some(value)
     }
@@ -220,7 +273,7 @@ impl<K: Into<Key>> FromIterator<(K, Value)> for Map {
             }
             repeated
         });
-        let mut entries = Entries { sorted, measure: Measure::NOTHING };
+        let mut entries = Entries { sorted, measure: Measure::NOTHING, written: Box::default(), ignores_case: false };
         entries.remeasure();
         Self(Some(Arc::new(entries)))
     }

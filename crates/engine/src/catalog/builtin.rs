@@ -17,9 +17,15 @@ pub(super) fn http() -> TaskSchema {
         let name = input.name.as_str();
         input.deferred = matches!(name, "expect" | "outputs");
         input.expression_only = name == "expect";
-        input.nests_secrets = matches!(name, "form" | "headers" | "json");
+        input.nests_secrets = matches!(name, "form" | "headers" | "json" | "multipart" | "query");
+        input.takes_secret = matches!(name, "bearer" | "url");
+        input.takes_bytes = name == "body";
+        input.is_url = name == "url";
         if name == "url" {
             input.literal_schemes = &["http", "https"];
+        }
+        if name == "headers" {
+            input.refused_keys = &[("Host", "it comes from the url; remove it, and put that host in the url")];
         }
     }
     task

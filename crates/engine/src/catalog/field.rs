@@ -36,6 +36,12 @@ pub struct Field {
     pub(super) rules: &'static Rules,
     /// If not empty, the schemes that a URL written as a literal may have.
     pub(super) literal_schemes: &'static [&'static str],
+    /// It is a URL, so a value that an expression puts into it is escaped.
+    pub(crate) is_url: bool,
+    /// Bytes suit it, as well as its type.
+    pub(super) takes_bytes: bool,
+    /// Keys that a workflow may not write in it, in any case, each with the reason and the remedy.
+    pub(super) refused_keys: &'static [(&'static str, &'static str)],
 }
 
 /// Something that a field's value must meet.
@@ -100,6 +106,9 @@ impl Field {
             is_builtin: false,
             rules: Rules::none(),
             literal_schemes: &[],
+            is_url: false,
+            takes_bytes: false,
+            refused_keys: &[],
         }
     }
 
@@ -118,6 +127,14 @@ impl Field {
         Err(self.breach(&Breach::new("scheme", message)))
     }
 
+    /// Checks a key that a workflow writes in this map, whatever its value.
+    pub fn check_key(&self, key: &str) -> Result<(), FieldFault> {
+        match self.refused_keys.iter().find(|(refused, _)| refused.eq_ignore_ascii_case(key)) {
+            Some((_, why)) => Err(FieldFault::Constraint(format!("{} cannot set {}: {why}", self.name, quoted(key)))),
+            None => Ok(()),
+        }
+    }
+
     /// Checks that the whole input may be a secret reference, as far as the schema decides that.
     pub fn check_secret(&self) -> Result<(), FieldFault> {
         if self.takes_secret || self.is_builtin {
@@ -129,13 +146,16 @@ impl Field {
     pub(super) fn check_input(&self, input: &Input) -> Result<(), FieldFault> {
         match input {
             Input::Value(value) => self.check_value(value),
-            Input::Secret(_) if !self.is_builtin => self.check_secret(),
+            Input::Secret(_) if self.takes_secret || !self.is_builtin => self.check_secret(),
             _ if self.deferred => Ok(()),
             _ => self.ty.check_input(input, self.nests_secrets).map_err(|mismatch| self.mismatch(&mismatch)),
         }
     }
 
     fn check_value(&self, value: &Value) -> Result<(), FieldFault> {
+        if self.takes_bytes && matches!(value, Value::Bytes(_)) {
+            return Ok(());
+        }
         self.ty.check(value).map_err(|mismatch| self.mismatch(&mismatch))?;
         check_rules(self.rules, value).map_err(|fault| FieldFault::Constraint(format!("{}{fault}", self.name)))?;
         match self.constraints.iter().find(|constraint| !constraint.holds(value)) {

@@ -65,7 +65,8 @@ impl Builder<'_> {
         let mut captures = Reads::default();
         let inputs = task.inputs.iter().map(|(name, written)| {
             let deferred = claims.deferred_inputs.contains(name);
-            let input = TaskInput::new(written, deferred, if deferred { &mut captures } else { &mut *reads });
+            let field = self.catalog.task(&task.name).and_then(|schema| schema.input(name));
+            let input = TaskInput::new(written, field, deferred, if deferred { &mut captures } else { &mut *reads });
             Ok((name.as_str().into(), input.map_err(within(format_args!("input {name:?}")))?))
         });
         let inputs = inputs.collect::<Result<_, Refusal>>()?;

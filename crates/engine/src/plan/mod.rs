@@ -6,6 +6,7 @@ mod operand;
 mod reads;
 mod retry;
 mod sensitive;
+mod url;
 mod work;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,6 +20,7 @@ pub(crate) use self::reads::{Reads, ResultsRead};
 pub(crate) use self::retry::Retry;
 pub(crate) use self::sensitive::SensitiveOperand;
 use self::sensitive::SensitiveOperands;
+pub(crate) use self::url::UrlError;
 pub use self::work::StepKind;
 pub(crate) use self::work::{Call, Delay, ForEach, Gate, Loop, LoopState, Switch, Task, TaskCall, Work};
 use crate::inputs::{Declaration, Must};
@@ -90,10 +92,10 @@ impl Plan {
         self.workflows.iter().flat_map(|workflow| &workflow.outputs).any(|output| output.sensitive)
     }
 
-    /// The inputs of tasks and compensations that no run computes, which are all that can hold a secret.
+    /// The inputs of tasks and compensations that can hold a secret, as they are written.
     pub fn fixed_inputs(&self) -> impl Iterator<Item = &Input> {
         let inputs = self.calls().flat_map(|call| &call.inputs);
-        inputs.filter_map(|(_, input)| if let TaskInput::Fixed(input) = input { Some(input) } else { None })
+        inputs.filter_map(|(_, input)| input.written())
     }
 
     /// The task of each step and compensation.

@@ -1,14 +1,16 @@
 //! The values that a workflow writes, made ready to evaluate.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
 use flowstate_api::pb::value::{Kind, structure};
 use flowstate_api::{expr, pb, value};
-use flowstate_cel::Value;
+use flowstate_cel::{Map, Value};
 
+use super::url::UrlTemplate;
 use super::{Named, Reads};
-use crate::{Expression, Input, Refusal, SecretRef};
+use crate::{Expression, Field, Input, Refusal, SecretRef};
 
 const MAX_STRUCTURE_DEPTH: u32 = 32;
 
@@ -27,6 +29,13 @@ pub(crate) enum TaskInput {
     /// The task gets it as written: a literal, or something with a secret or a deferred expression in it.
     Fixed(Input),
     Computed(Operand),
+    /// A URL that is put together from written text and values.
+    Url(UrlTemplate),
+    /// A collection with both secrets and expressions. `computed` is `written` with null in place of each secret.
+    BesideSecrets {
+        written: Input,
+        computed: Operand,
+    },
 }
 
 impl Operand {
@@ -41,7 +50,7 @@ impl Operand {
             Input::Deferred(expression) => Self::Expression(expression),
             Input::Secret(secret) => {
                 return Err(Refusal(format!(
-                    "the secret {secret} can only be a task's input, whole or beside literals, so that it is never stored"
+                    "the secret {secret} can only be a task's input, or an entry of one, so that it is never stored"
                 )));
             }
             Input::List(items) => Self::List(items.into_iter().map(Self::from_input).collect::<Result<_, _>>()?),
@@ -54,22 +63,81 @@ impl Operand {
 }
 
 impl TaskInput {
-    pub(super) fn new(written: &pb::Value, deferred: bool, reads: &mut Reads) -> Result<Self, Refusal> {
+    /// Prepares `written` for `field`, which is `None` if this process does not know the task.
+    pub(super) fn new(
+        written: &pb::Value,
+        field: Option<&Field>,
+        deferred: bool,
+        reads: &mut Reads,
+    ) -> Result<Self, Refusal> {
         let input = read(written, reads, 0)?;
-        if !deferred && has_expression(&input) {
-            Operand::from_input(input).map(Self::Computed)
-        } else {
-            Ok(Self::Fixed(input))
+        if deferred || !has_leaf(&input, |leaf| matches!(leaf, Input::Deferred(_))) {
+            return Ok(Self::Fixed(input));
+        }
+        if has_leaf(&input, |leaf| matches!(leaf, Input::Secret(_))) {
+            let computed = Operand::from_input(without_secrets(&input))?;
+            return Ok(Self::BesideSecrets { written: input, computed });
+        }
+        if field.is_some_and(|field| field.is_url)
+            && let Input::Deferred(expression) = &input
+            && let Some(template) = UrlTemplate::new(expression)?
+        {
+            return Ok(Self::Url(template));
+        }
+        Operand::from_input(input).map(Self::Computed)
+    }
+
+    /// The input as it is written, if it can hold a secret.
+    pub(crate) fn written(&self) -> Option<&Input> {
+        match self {
+            Self::Fixed(written) | Self::BesideSecrets { written, .. } => Some(written),
+            Self::Computed(_) | Self::Url(_) => None,
+        }
+    }
+
+    /// What an attempt is given. `computed` is what the step evaluated for this input, if it did.
+    pub(crate) fn for_attempt(&self, computed: Option<&Value>) -> Option<Input> {
+        match self {
+            Self::Fixed(input) => Some(input.clone()),
+            Self::Computed(_) | Self::Url(_) => Some(Input::Value(computed?.clone())),
+            Self::BesideSecrets { written, .. } => with_secrets(written, computed?),
         }
     }
 }
 
-fn has_expression(input: &Input) -> bool {
+fn has_leaf(input: &Input, is_wanted: fn(&Input) -> bool) -> bool {
     match input {
-        Input::Deferred(_) => true,
-        Input::Value(_) | Input::Secret(_) => false,
-        Input::List(items) => items.iter().any(has_expression),
-        Input::Map(entries) => entries.values().any(has_expression),
+        Input::List(items) => items.iter().any(|item| has_leaf(item, is_wanted)),
+        Input::Map(entries) => entries.iter().any(|(_, entry)| has_leaf(entry, is_wanted)),
+        leaf => is_wanted(leaf),
+    }
+}
+
+fn without_secrets(input: &Input) -> Input {
+    match input {
+        Input::Secret(_) => Input::Value(Value::Null),
+        Input::List(items) => Input::List(items.iter().map(without_secrets).collect()),
+        Input::Map(entries) => {
+            Input::Map(entries.iter().map(|(name, entry)| (name.clone(), without_secrets(entry))).collect())
+        }
+        Input::Value(_) | Input::Deferred(_) => input.clone(),
+    }
+}
+
+/// `computed`, with the secrets of `written` back in their places.
+fn with_secrets(written: &Input, computed: &Value) -> Option<Input> {
+    match written {
+        Input::Secret(_) => Some(written.clone()),
+        Input::List(items) => {
+            let pairs = items.iter().zip(computed.as_list()?.iter());
+            pairs.map(|(item, value)| with_secrets(item, value)).collect::<Option<_>>().map(Input::List)
+        }
+        Input::Map(entries) => {
+            let values = computed.as_map()?;
+            let entry = |(name, entry): &(String, _)| Some((name.clone(), with_secrets(entry, values.field(name)?)?));
+            entries.iter().map(entry).collect::<Option<_>>().map(Input::Map)
+        }
+        Input::Value(_) | Input::Deferred(_) => Some(Input::Value(computed.clone())),
     }
 }
 
@@ -105,9 +173,12 @@ fn read(written: &pb::Value, reads: &mut Reads, depth: u32) -> Result<Input, Ref
             Some(structure::Kind::Map(map)) => {
                 let entries =
                     map.entries.iter().map(|(name, entry)| Ok((name.clone(), read(entry, reads, depth + 1)?)));
-                let entries: std::collections::BTreeMap<_, _> = entries.collect::<Result<_, Refusal>>()?;
+                let mut entries: Vec<_> = entries.collect::<Result<_, Refusal>>()?;
+                let positions: BTreeMap<_, _> = map.key_order.iter().zip(0..).collect();
+                entries.sort_by_key(|(name, _)| positions.get(name).copied().unwrap_or(usize::MAX));
                 let values = entries.iter().map(|(name, input)| Some((name.as_str(), plain(input)?)));
-                Ok(values.collect::<Option<_>>().map(Value::Map).map_or(Input::Map(entries), Input::Value))
+                let values = values.collect::<Option<Vec<_>>>().map(Map::from_written);
+                Ok(values.map(Value::Map).map_or(Input::Map(entries), Input::Value))
             }
             None => Err(Refusal("a structure is neither a list nor a map".into())),
         },

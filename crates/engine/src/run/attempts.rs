@@ -9,11 +9,14 @@ use super::failure::Failure;
 use super::ledger::{Bytes, MAX_STATE_BYTES};
 use super::state::{ActiveId, Arguments, Call, Outgoing, Phase, Stage};
 use crate::expression::storable;
-use crate::plan::{Retry, Task, TaskCall, TaskInput, Work};
-use crate::{Address, ErrorKind, Input, Plan, StepIndex, TaskError, TaskRequest, Timer, TimerKind};
+use crate::plan::{Retry, Task, TaskCall, Work};
+use crate::{Address, ErrorKind, Plan, StepIndex, TaskError, TaskRequest, Timer, TimerKind};
 
 /// The most tasks of one run that are in flight at once.
 pub const MAX_IN_FLIGHT: u32 = 256;
+
+/// The longest wait that a task may ask for before its next attempt. Such a wait is not charged to the retry budget.
+const MAX_RETRY_AFTER: Duration = Duration::from_hours(24);
 
 /// How an attempt ended.
 pub(super) enum Attempted {
@@ -45,11 +48,7 @@ impl Call {
     pub(super) fn request(&self, plan: &Plan, address: &Address) -> TaskRequest {
         let (callee, retry) = self.callee(plan);
         let inputs = callee.inputs.iter().filter_map(|(name, input)| {
-            let input = match input {
-                TaskInput::Fixed(input) => input.clone(),
-                TaskInput::Computed(_) => Input::Value(self.arguments.inputs.field(name)?.clone()),
-            };
-            Some((name.to_string(), input))
+            Some((name.to_string(), input.for_attempt(self.arguments.inputs.field(name))?))
         });
         TaskRequest {
             address: address.clone(),
@@ -71,7 +70,12 @@ impl Call {
             return Err(error);
         }
         let delay = error.retry_after.unwrap_or_else(|| retry.delay_after(self.attempt));
-        if self.spent.saturating_add(delay) >= self.budget {
+        if error.retry_after.is_some_and(|asked| asked > MAX_RETRY_AFTER) {
+            let (asked, limit) = (format_duration(delay), format_duration(MAX_RETRY_AFTER));
+            error.cause += &format!("; it asked for a wait of {asked}, over the limit of {limit}; resume the run then");
+            return Err(error);
+        }
+        if self.spent.saturating_add(charged(delay, &error)) >= self.budget {
             let budget = format_duration(self.budget);
             error.cause =
                 format!("timed out: every attempt together exceeded {budget}; the last failed with: {}", error.cause);
@@ -153,7 +157,7 @@ impl Turn<'_> {
     fn postpone(&mut self, address: Address, mut call: Call, delay: Duration, error: TaskError) {
         let due = self.state.now.saturating_add(delay);
         call.attempt += 1;
-        call.spent += delay;
+        call.spent += charged(delay, &error);
         call.stage = Stage::DelayedUntil(due);
         let failure = Failure::task(&call.callee(self.plan).0.name, error).recorded();
         if let Some(owner) = call.owner {
@@ -168,6 +172,11 @@ impl Turn<'_> {
         }));
         self.state.calls.insert(address, call);
     }
+}
+
+/// How much of the `delay` after `error` counts toward the retry budget.
+fn charged(delay: Duration, error: &TaskError) -> Duration {
+    if error.retry_after.is_some() { Duration::ZERO } else { delay }
 }
 
 /// Holds the outputs of any task, stubbed ones too, to the bounds on a result.

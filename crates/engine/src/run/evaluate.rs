@@ -75,7 +75,7 @@ impl Turn<'_> {
             Ok(value) => Ok((name.clone(), value)),
             Err(failure) => Err(failure.within(place(name))),
         });
-        entries.collect()
+        entries.collect::<Result<Vec<_>, _>>().map(Map::from_written)
     }
 
     pub(super) fn evaluate_vars(&self, vars: &Named, scope: &dyn Scope) -> Result<Map, Failure> {

@@ -35,7 +35,7 @@ pub struct EffectDigest {
 impl EffectDigest {
     /// Adds the next effect. Stored checksums depend on these bytes, so they use no layout that can grow.
     pub fn add(&mut self, effect: &Effect) {
-        let mut out = Writer::default();
+        let mut out = Writer::for_digest();
         match effect {
             Effect::StartTask(request) => {
                 self.starts_undo |= request.is_undo && request.attempt == 1;

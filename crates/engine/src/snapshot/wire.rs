@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use flowstate_api::wire::MAX_MESSAGE_DEPTH;
-use flowstate_cel::{Key, Value};
+use flowstate_cel::{Key, Map, Value};
 
 use super::SnapshotError::{self, Damaged, Newer};
 use super::VERSION;
@@ -99,6 +99,8 @@ pub(super) struct Writer {
     by_content: HashMap<Box<[u8]>, usize>,
     /// Spares a shared value a second encoding. Holding the value keeps its address from being reused.
     by_address: HashMap<(*const (), u8), (usize, Value)>,
+    /// Maps are written as their entries alone, in key order, so that equal maps give equal bytes.
+    is_for_digest: bool,
 }
 
 /// `value` by itself, after the version.
@@ -136,6 +138,10 @@ impl Writer {
     /// What has been written, without the table.
     pub(super) fn body(&self) -> &[u8] {
         &self.body
+    }
+
+    pub(super) fn for_digest() -> Self {
+        Self { is_for_digest: true, ..Self::default() }
     }
 
     /// Appends the table and then the body.
@@ -185,6 +191,11 @@ impl Writer {
     }
 
     fn define(&mut self, value: &Value) {
+        let is_for_digest = self.is_for_digest;
+        let entry = |(key, value): (&Key, &Value), out: &mut Self| {
+            key.to_value().put(out);
+            value.put(out);
+        };
         let mut tagged = |tag, put: &dyn Fn(&mut Self)| {
             self.varint(tag);
             put(self);
@@ -198,12 +209,9 @@ impl Writer {
             Value::String(text) => tagged(5, &|out| out.bytes(text.as_bytes())),
             Value::Bytes(bytes) => tagged(6, &|out| out.bytes(bytes)),
             Value::List(list) => tagged(7, &|out| out.sequence(list.len(), list.iter(), Wire::put)),
-            Value::Map(map) => tagged(8, &|out| {
-                out.sequence(map.len(), map.iter(), |(key, value), out| {
-                    key.to_value().put(out);
-                    value.put(out);
-                });
-            }),
+            Value::Map(map) if is_for_digest => tagged(8, &|out| out.sequence(map.len(), map.iter(), entry)),
+            Value::Map(map) if map.ignores_case() => tagged(13, &|out| out.sequence(map.len(), map.iter(), entry)),
+            Value::Map(map) => tagged(8, &|out| out.sequence(map.len(), map.in_written_order(), entry)),
             Value::Timestamp(moment) => tagged(9, &|out| moment.put(out)),
             Value::Duration(duration) => tagged(10, &|out| duration.as_nanos().put(out)),
             Value::Type(name) => tagged(11, &|out| out.bytes(name.as_bytes())),
@@ -318,11 +326,12 @@ impl<'a> Reader<'a> {
             5 => self.text()?.into(),
             6 => Value::Bytes(self.bytes()?.into()),
             7 => Value::List(self.sequence::<Value, _>()?),
-            8 => Value::Map(self.sequence::<(Key, Value), _>()?),
+            8 => Map::from_written(self.sequence::<(Key, Value), _>()?).into(),
             9 => Value::Timestamp(Wire::get(self)?),
             10 => Value::Duration(flowstate_cel::Duration::from_nanos(Wire::get(self)?).ok_or(Damaged)?),
             11 => Value::Type(self.text()?.into()),
             12 => Value::Optional(Option::<Value>::get(self)?.map(Arc::new)),
+            13 => self.sequence::<(Key, Value), Map>()?.ignoring_case().into(),
             _ => return Err(Damaged),
         })
     }

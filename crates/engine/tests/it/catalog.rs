@@ -70,8 +70,8 @@ fn a_broken_rule_is_a_constraint() {
         (
             "http",
             "method",
-            json!("HEAD"),
-            "method: value must be one of GET, POST, PUT, PATCH, DELETE, in any case (in)",
+            json!("TRACE"),
+            "method: value must be one of GET, HEAD, POST, PUT, PATCH, DELETE, in any case (in)",
         ),
         (
             "http",
@@ -97,11 +97,13 @@ fn a_whole_call_is_checked() {
     let text = |text: &str| Input::Value(text.into());
     let url = || ("url", text("https://shop.example"));
     let secret = || Input::Secret(SecretRef { scheme: "env".into(), name: "KEY".into() });
-    let holding = |other| Input::Map(BTreeMap::from([("a".to_owned(), secret()), ("b".to_owned(), other)]));
+    let holding = |other| Input::Map(vec![("a".to_owned(), secret()), ("b".to_owned(), other)]);
     let deferred = || Input::Deferred(Arc::new(Expression::parse("response.body").unwrap()));
 
     assert_eq!(call("http", [url(), ("bearer", secret()), ("headers", holding(text("x")))]), Ok(()));
     assert_eq!(call("http", [url(), ("json", Input::List(vec![holding(secret())])), ("outputs", deferred())]), Ok(()));
+    assert_eq!(call("http", [("url", secret()), ("query", holding(text("x")))]), Ok(()));
+    assert_eq!(call("http", [url(), ("body", Input::Value(Value::Bytes([0xff].into())))]), Ok(()));
     assert_eq!(call("http", [("url", text("ftp://shop.example"))]), Ok(()), "the egress policy judges the scheme");
 
     let refused = [
@@ -110,8 +112,8 @@ fn a_whole_call_is_checked() {
         (call("log", [("text", text("hi"))]), r#"task "log" has no input "text"; it takes message, level, fields"#),
         (call("log", [("message", secret())]), r#"field "message": expected a string, got a secret reference"#),
         (
-            call("http", [url(), ("query", holding(text("x")))]),
-            r#"field "query": a secret reference cannot stand inside this input"#,
+            call("log", [("message", text("hi")), ("fields", holding(text("x")))]),
+            r#"field "fields": a secret reference cannot stand inside this input"#,
         ),
         (
             call("http", [url(), ("headers", holding(Input::Value(Value::Int(1))))]),

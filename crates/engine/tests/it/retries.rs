@@ -51,6 +51,22 @@ fn a_task_can_ask_for_its_own_delay() {
 }
 
 #[test]
+fn a_long_delay_that_a_task_asks_for_is_not_charged_to_the_budget() {
+    let busy = |hours| {
+        let retry_after = Some(Duration::from_hours(hours));
+        Err(TaskError { retry_after, ..TaskError::new(ErrorKind::Upstream, "busy") })
+    };
+    let mut sim = Sim::start("steps: [{id: a, work: {}}]");
+    for hours in [1, 24] {
+        sim.answer("a", busy(hours));
+        assert_eq!(sim.tick(), Duration::from_hours(hours));
+        assert_eq!(sim.in_flight[0].timeout, Duration::from_mins(2));
+    }
+    sim.answer("a", busy(25));
+    assert!(sim.message().contains("busy; it asked for a wait of 25h, over the limit of 24h"), "{}", sim.message());
+}
+
+#[test]
 fn attempts_and_delays_share_one_budget() {
     let (delays, sim) =
         delays("retry: {attempts: 9, interval: 4m, backoff: 1, max_interval: 4m}", &ErrorKind::Upstream);

@@ -1,13 +1,13 @@
 //! Checks a task against its schema in the catalog.
 
 use flowstate_api::pb::input_declaration::Type;
-use flowstate_cel::{List, Map, Value};
+use flowstate_cel::{ExprKind, List, Map, Value};
 use flowstate_engine::{Field, FieldFault, FieldType, TaskSchema};
 use flowstate_yaml::{Span, quote};
 
 use super::Checker;
 use crate::finding::{Advice, Code, Edit, Finding};
-use crate::slot::Slot;
+use crate::slot::{Form, Slot};
 use crate::syntax::{Named, SHAPING_INPUT, Task, type_name};
 
 impl<'a> Checker<'a> {
@@ -105,6 +105,25 @@ impl<'a> Checker<'a> {
             None => self.mistyped_reference(field, slot),
         };
         finding.into_iter().for_each(|finding| self.report(finding));
+        self.refused_keys(field, slot);
+    }
+
+    /// Checks the keys of a map that is written in the input, or in the var that the input names.
+    fn refused_keys(&mut self, field: &Field, slot: &Slot) {
+        let written = match slot.path() {
+            Some(["vars", name]) => self.vars.get(name).map_or(slot, |var| var),
+            _ => slot,
+        };
+        let fault = match &written.term.form {
+            Form::Map(entries) => entries.iter().find_map(|(key, _)| field.check_key(key).err()),
+            Form::Whole(fence) if let ExprKind::Map { entries } = &fence.ast.root.kind => {
+                entries.iter().find_map(|entry| field.check_key(entry.key.as_const()?.as_str()?).err())
+            }
+            _ => None,
+        };
+        if let Some(fault) = fault {
+            self.report(Finding::new(slot.span(), fault.to_string()).code(Code::ConstraintViolation));
+        }
     }
 
     /// The fault of an input that is exactly an input or a literal var of a type that `field` does

@@ -53,24 +53,18 @@ impl<'a> Reader<'a, '_, '_> {
 
     pub(super) fn place_secrets(&mut self, term: &Term, secrets: Secrets) -> Option<()> {
         let Some(secret) = term.secret() else { return Some(()) };
-        let (span, message) = match (secrets, term.first_fence()) {
-            (Secrets::Refused, _) => (
+        let (span, message) = match secrets {
+            Secrets::Refused => (
                 secret,
                 "a secret cannot be used here, where its value would be stored with the run; \
                  write `${secret(...)}` in the input of the task that needs it"
                     .into(),
             ),
             _ if matches!(term.form, Form::Secret(_)) => return Some(()),
-            (Secrets::AsWhole, _) => (
+            Secrets::AsWhole => (
                 secret,
                 "a secret cannot stand inside this value; make it the whole of a task's input, \
-                 or put it in the `headers`, `json` or `form` of `http`"
-                    .into(),
-            ),
-            (_, Some(fence)) => (
-                fence.scalar.span,
-                "an expression cannot share a value with a secret; write literals beside the \
-                 secret, or move it to another input, such as `bearer`"
+                 or put it in the `headers`, `query`, `json`, `form` or `multipart` of `http`"
                     .into(),
             ),
             _ if term.depth() > MAX_STRUCTURE_DEPTH => (

@@ -60,8 +60,12 @@ impl<'a> Reader<'a, '_, '_> {
         if matches!(term.form, Form::Whole(_)) || term.first_fence().is_none() {
             return Some(Slot { term, joined: None });
         }
-        match flowstate_cel::parse(&term.to_string()) {
-            Ok(ast) => Some(Slot { term, joined: Some(ast.into()) }),
+        let joined = match term.secret() {
+            Some(_) => term.to_structure().map(|_| None),
+            None => flowstate_cel::parse(&term.to_string()).map(|ast| Some(ast.into())),
+        };
+        match joined {
+            Ok(joined) => Some(Slot { term, joined }),
             Err(SyntaxError { message, .. }) => self.refuse(Finding::new(
                 term.span,
                 format!(

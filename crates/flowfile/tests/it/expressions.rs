@@ -92,13 +92,9 @@ fn a_secret_is_refused_anywhere_else() {
                            ^ cannot be joined
             expect: ${secret('env:K')}
                     ^ cannot be used here
-            query:
+            bearer:
               key: ${secret('env:K')}
                    ^ cannot stand inside
-            headers:
-              Key: ${secret('env:K')}
-              Run: ${run.run_id}
-                   ^ cannot share a value
             outputs:
               key: ${secret('env:K')}
                    ^ cannot be used here

@@ -8,7 +8,7 @@ defaults:
     # Only a `task` stub answers an `undo`.
     - {task: http, where: inputs.method == 'DELETE'}
 tests:
-  - name: a POST that is answered with a 5xx is sent again
+  - name: with retry_on_unknown_outcome, a POST that is answered with a 5xx is sent again
     secrets: &token {"env:PAY_TOKEN": test-token}
     stubs:
       - {step: charge, times: 2, response: {status_code: 502}}

@@ -56,7 +56,7 @@ fn of_status(status: u16) -> Fault {
         401 | 403 => {
             return (Some(ErrorKind::PolicyDenied), "the server refused our credentials; check its `headers`".into());
         }
-        408 | 429 | 503 => (Some(ErrorKind::Upstream), ""),
+        408 | 429 => (Some(ErrorKind::Upstream), ""),
         300..400 | 404 | 405 => (Some(ErrorKind::InvalidInput), "; check its `url`"),
         ..500 => (Some(ErrorKind::InvalidInput), ""),
         _ => (None, ""),

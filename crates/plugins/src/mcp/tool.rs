@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use flowstate_cel::json::{self, Numbers};
 use flowstate_cel::{Map, Value};
-use flowstate_engine::{ErrorKind, FieldType, Input, TaskError, TaskRequest, TaskSchema};
-use flowstate_tasks::{Attempt, Task};
+use flowstate_engine::{ErrorKind, FieldType, Input, SideEffect, TaskError, TaskRequest, TaskSchema};
+use flowstate_tasks::{Attempt, Progress, Task};
 use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, JsonObject, Tool};
 use serde_json::Value as Json;
 
@@ -63,7 +63,7 @@ impl Task for ToolTask {
     }
 
     async fn run(&self, attempt: &Attempt<'_>) -> Result<Map, TaskError> {
-        attempt.set_doubt(None);
+        attempt.set_progress(Progress::NotApplied);
         let request = CallToolRequestParams::new(self.tool.clone()).with_arguments(self.arguments(attempt).await?);
         let unsent = |why: String| TaskError::new(ErrorKind::Upstream, why);
         let connection = self.connections.of_tenant(&attempt.context().identity.namespace);
@@ -73,7 +73,7 @@ impl Task for ToolTask {
         if attempt.request().inputs.values().any(|input| matches!(input, Input::Secret(_))) {
             link.relay.mute();
         }
-        attempt.set_doubt(Some("the tool gave no result, so whether it took effect is unknown".into()));
+        attempt.set_progress(Progress::Unknown("the tool gave no result, so whether it took effect is unknown".into()));
         let scrubber = attempt.scrubber();
         let scrub = |text: &str| scrubber.text(&connection.config.credentials.text(text));
         match connection.call(&link, request).await {
@@ -98,7 +98,10 @@ fn outputs(result: CallToolResult, scrub: &dyn Fn(&str) -> String) -> Result<Map
     if result.is_error == Some(true) {
         let structured = result.structured_content.map(|content| content.to_string());
         let said = Some(text).filter(|text| !text.is_empty()).or(structured).unwrap_or("no reason was given".into());
-        return Err(invalid(format!("the tool reported an error: {}", scrub(&said))));
+        // The tool ran, and `isError` does not say how far it got.
+        return Err(
+            invalid(format!("the tool reported an error: {}", scrub(&said))).with_side_effect(SideEffect::Unknown)
+        );
     }
     let parsed = result.structured_content.or_else(|| json::read(text.as_bytes()).ok()).unwrap_or_default();
     let content = serde_json::to_value(result.content).unwrap_or_default();

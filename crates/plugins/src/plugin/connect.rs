@@ -45,8 +45,10 @@ pub(super) enum CallError {
     Down(String),
     /// The plugin answered with an error.
     Refused(Box<ConnectError>),
-    /// The request or the answer is over the limit.
-    TooLarge(&'static str),
+    /// The request is over the limit, and was not sent.
+    RequestTooLarge,
+    /// The answer is over the limit.
+    AnswerTooLarge,
     /// The request may have arrived, and what came back, if anything, is not an answer.
     Broken(String),
 }
@@ -56,7 +58,8 @@ impl fmt::Display for CallError {
         match self {
             Self::Down(why) | Self::Broken(why) => f.write_str(why),
             Self::Refused(error) => write!(f, "{}: {}", error.code.as_str(), error.message.as_deref().unwrap_or("")),
-            Self::TooLarge(what) => write!(f, "the {what} is over the limit of {MAX_MESSAGE_BYTES} bytes"),
+            Self::RequestTooLarge => write!(f, "the request is over the limit of {MAX_MESSAGE_BYTES} bytes"),
+            Self::AnswerTooLarge => write!(f, "the answer is over the limit of {MAX_MESSAGE_BYTES} bytes"),
         }
     }
 }
@@ -132,7 +135,7 @@ impl Answers {
     pub(super) async fn next<A: Message + MessageName>(&mut self) -> Result<Option<(A, usize)>, CallError> {
         loop {
             let envelope = Envelope::decode_with_limit(&mut self.unread, MAX_MESSAGE_BYTES);
-            match envelope.map_err(|_| CallError::TooLarge("answer"))? {
+            match envelope.map_err(|_| CallError::AnswerTooLarge)? {
                 Some(envelope) if envelope.is_end_stream() => return end_of_stream(&envelope.data).map(|()| None),
                 Some(envelope) => return Ok(Some((decode(&envelope.data)?, envelope.data.len()))),
                 None => {
@@ -180,14 +183,14 @@ fn bare_failure(status: StatusCode) -> ConnectError {
 async fn read_whole(body: Incoming) -> Result<Bytes, CallError> {
     match Limited::new(body, MAX_MESSAGE_BYTES).collect().await {
         Ok(collected) => Ok(collected.to_bytes()),
-        Err(error) if error.is::<LengthLimitError>() => Err(CallError::TooLarge("answer")),
+        Err(error) if error.is::<LengthLimitError>() => Err(CallError::AnswerTooLarge),
         Err(error) => Err(lost(error)),
     }
 }
 
 fn encode(request: &impl Message) -> Result<Bytes, CallError> {
     let bytes = request.encode_to_vec();
-    if bytes.len() > MAX_MESSAGE_BYTES { Err(CallError::TooLarge("request")) } else { Ok(bytes.into()) }
+    if bytes.len() > MAX_MESSAGE_BYTES { Err(CallError::RequestTooLarge) } else { Ok(bytes.into()) }
 }
 
 fn decode<A: Message + MessageName>(bytes: &[u8]) -> Result<A, CallError> {

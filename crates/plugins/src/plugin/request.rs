@@ -42,7 +42,10 @@ fn without_secrets(input: &Input) -> Option<pb::Value> {
         }
         Input::Map(entries) => {
             let entries = entries.iter().map(|(key, entry)| Some((key.clone(), without_secrets(entry)?)));
-            structured(structure::Kind::Map(Box::new(structure::Map { entries: entries.collect::<Option<_>>()? })))
+            structured(structure::Kind::Map(Box::new(structure::Map {
+                entries: entries.collect::<Option<_>>()?,
+                key_order: Vec::new(),
+            })))
         }
     };
     Some(pb::Value { kind: Some(kind) })

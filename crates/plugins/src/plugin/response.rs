@@ -11,12 +11,10 @@ use flowstate_api::pb::{self, MessageName};
 use flowstate_api::{quoted, time, value, wire};
 use flowstate_cel::{Map, Value};
 use flowstate_engine::inputs::MAX_DEPTH;
-use flowstate_engine::{ErrorKind, TaskError, TaskSchema};
+use flowstate_engine::{ErrorKind, SideEffect, TaskError, TaskSchema};
 use flowstate_tasks::Scrubber;
 
 use super::connect::CallError;
-
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(5 * 60);
 
 /// The runner scrubs values. A name that the schema does not declare is the plugin's own text too.
 pub(super) fn outputs(response: &ExecuteResponse, schema: &TaskSchema, scrubber: &Scrubber) -> Result<Map, TaskError> {
@@ -30,7 +28,13 @@ pub(super) fn outputs(response: &ExecuteResponse, schema: &TaskSchema, scrubber:
             }
         }
     };
-    response.outputs.named_values.iter().map(output).collect()
+    response
+        .outputs
+        .named_values
+        .iter()
+        .map(output)
+        .collect::<Result<_, _>>()
+        .map_err(|error| error.with_side_effect(SideEffect::Applied))
 }
 
 fn read(written: &pb::Value, depth: u32) -> Result<Value, String> {
@@ -54,10 +58,30 @@ pub(super) fn failure(error: &CallError) -> TaskError {
     let (kind, retry_after) = match error {
         CallError::Down(_) => (ErrorKind::Upstream, None),
         CallError::Broken(_) => (ErrorKind::UpstreamUnknown, None),
-        CallError::TooLarge(_) => (ErrorKind::LimitExceeded, None),
+        CallError::RequestTooLarge | CallError::AnswerTooLarge => (ErrorKind::LimitExceeded, None),
         CallError::Refused(error) => classify(error),
     };
-    TaskError { retry_after, ..TaskError::new(kind, error.to_string()) }
+    TaskError { retry_after, ..TaskError::new(kind, error.to_string()) }.with_side_effect(side_effect(error))
+}
+
+fn side_effect(error: &CallError) -> SideEffect {
+    let may_have_acted = match error {
+        CallError::Down(_) | CallError::RequestTooLarge => false,
+        CallError::Broken(_) | CallError::AnswerTooLarge => true,
+        CallError::Refused(error) => match verdict(error) {
+            Some(verdict) => verdict.unknown_outcome,
+            // These codes report work that went wrong, and not a refusal to begin it.
+            None => matches!(
+                error.code,
+                ErrorCode::Internal
+                    | ErrorCode::Unknown
+                    | ErrorCode::DataLoss
+                    | ErrorCode::DeadlineExceeded
+                    | ErrorCode::Canceled
+            ),
+        },
+    };
+    if may_have_acted { SideEffect::Unknown } else { SideEffect::NotApplied }
 }
 
 /// Whether a call that has no effect is worth making again after this code.
@@ -77,7 +101,7 @@ fn classify(error: &ConnectError) -> (ErrorKind, Option<Duration>) {
         Some(verdict) if verdict.unknown_outcome => (ErrorKind::UpstreamUnknown, None),
         Some(verdict) if verdict.retryable => {
             let delay = verdict.retry_after.as_option().and_then(time::from_duration).filter(|delay| !delay.is_zero());
-            (ErrorKind::Upstream, delay.map(|delay| delay.min(MAX_RETRY_AFTER)))
+            (ErrorKind::Upstream, delay)
         }
         Some(_) if by_code.is_retried() => (ErrorKind::InvalidInput, None),
         _ => (by_code, None),
@@ -113,7 +137,7 @@ mod tests {
             ("unavailable", Some(unknown), "UpstreamUnknown", None),
             ("invalid_argument", Some(retry(0)), "Upstream", None),
             ("internal", Some(retry(7)), "Upstream", Some(7)),
-            ("internal", Some(retry(3600)), "Upstream", Some(300)),
+            ("internal", Some(retry(3600)), "Upstream", Some(3600)),
             ("internal", Some(ExecuteResponse::default()), "InvalidInput", None),
             ("unavailable", Some(ExecuteResponse::default()), "InvalidInput", None),
             ("permission_denied", Some(ExecuteResponse::default()), "PolicyDenied", None),
@@ -124,6 +148,22 @@ mod tests {
                 .details
                 .extend(detail.iter().map(|detail| ErrorDetail::from_message(ExecuteResponse::FULL_NAME, detail)));
             assert_eq!(classify(&error), (kind.into(), seconds.map(Duration::from_secs)), "{code} with {detail:?}");
+        }
+    }
+
+    #[test]
+    fn a_failure_says_whether_the_plugin_may_have_acted() {
+        let refused = |code| CallError::Refused(Box::new(ConnectError::new(code, "no")));
+        let cases = [
+            (CallError::Down("stopped".into()), SideEffect::NotApplied),
+            (CallError::RequestTooLarge, SideEffect::NotApplied),
+            (refused(ErrorCode::InvalidArgument), SideEffect::NotApplied),
+            (refused(ErrorCode::Internal), SideEffect::Unknown),
+            (refused(ErrorCode::DeadlineExceeded), SideEffect::Unknown),
+            (CallError::AnswerTooLarge, SideEffect::Unknown),
+        ];
+        for (error, expected) in cases {
+            assert_eq!(failure(&error).side_effect, expected, "{error}");
         }
     }
 }

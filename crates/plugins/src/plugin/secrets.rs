@@ -45,7 +45,9 @@ impl Provider for PluginSecrets {
             let resolved = self.ask(name, identity).await.map_err(|error| match &error {
                 CallError::Down(_) | CallError::Broken(_) => SecretError::Unavailable(from(&error)),
                 CallError::Refused(it) if response::is_passing(it.code) => SecretError::Unavailable(from(&error)),
-                CallError::Refused(_) | CallError::TooLarge(_) => SecretError::Denied(from(&error)),
+                CallError::Refused(_) | CallError::RequestTooLarge | CallError::AnswerTooLarge => {
+                    SecretError::Denied(from(&error))
+                }
             })?;
             let not_text = |_| SecretError::Denied(from(&"the secret is not text; store it as UTF-8, or in base64"));
             String::from_utf8(resolved.value).map(Secret::new).map_err(not_text)

@@ -6,7 +6,7 @@ use flowstate_api::pb::plugin::execute_stream_response::Message;
 use flowstate_api::pb::plugin::{ExecuteRequest, ExecuteResponse, ExecuteStreamResponse};
 use flowstate_cel::Map;
 use flowstate_engine::{ErrorKind, Input, TaskError, TaskRequest, TaskSchema};
-use flowstate_tasks::{Attempt, Task};
+use flowstate_tasks::{Attempt, Progress, Task};
 
 use super::connect::{Answers, CallError};
 use super::supervise::Plugin;
@@ -36,7 +36,7 @@ impl PluginTask {
         if attempt.request().inputs.values().any(|input| matches!(input, Input::Secret(_))) {
             endpoint.relay.mute();
         }
-        attempt.set_doubt(Some(format!(
+        attempt.set_progress(Progress::Unknown(format!(
             "plugin {:?} was called, and whether the task took effect is unknown",
             self.plugin.name()
         )));
@@ -60,11 +60,11 @@ impl Task for PluginTask {
     }
 
     async fn run(&self, attempt: &Attempt<'_>) -> Result<Map, TaskError> {
-        attempt.set_doubt(None);
+        attempt.set_progress(Progress::NotApplied);
         let request = request::execute(&self.plugin.offer.tasks[self.index], attempt).await?;
         let answer = match self.call(attempt, &request).await {
             Ok(Some(answer)) => response::outputs(&answer, &self.plugin.schemas[self.index], &attempt.scrubber()),
-            Ok(None) => Err(TaskError::new(ErrorKind::Internal, "its stream ended without a response")),
+            Ok(None) => return Err(attempt.interrupted(ErrorKind::Internal, "its stream ended without a response")),
             Err(CallError::Broken(cause)) => return Err(attempt.interrupted(ErrorKind::Upstream, &cause)),
             Err(error) => Err(response::failure(&error)),
         };

@@ -209,7 +209,7 @@ fn reply(stub: &Stub, request: &TaskRequest, scope: &StubScope<'_>, secrets: &Se
         }
     };
     match &stub.reply {
-        Reply::Returns(outputs) => evaluate(outputs, "returns"),
+        Reply::Returns(outputs) => evaluate(outputs, "returns").map(|outputs| response::returned(request, outputs)),
         Reply::Response(written) => {
             response::outcome(request, &evaluate(written, "response")?, &secrets.scrubber(), now)
         }

@@ -2,7 +2,7 @@
 
 use flowstate_cel::{Map, Timestamp, Value, json};
 use flowstate_engine::{ErrorKind, TaskError, TaskRequest};
-use flowstate_tasks::{HttpResponse, Scrubber};
+use flowstate_tasks::{HttpResponse, ResponseBody, Scrubber};
 
 /// What the step of `request` makes of the response that the stub's evaluated `fields` describe.
 pub(super) fn outcome(
@@ -20,10 +20,20 @@ pub(super) fn outcome(
             .map_or(Some(Vec::new()), headers)
             .ok_or_else(|| unfit("headers", "a map of names to text"))?,
         body: field("body")
-            .map_or(Some(Vec::new()), body)
+            .map_or(Some(ResponseBody::Text(String::new())), body)
             .ok_or_else(|| unfit("body", "text, or a value that JSON can hold"))?,
     };
     response.outputs(request, scrubber, now)
+}
+
+/// The `outputs` of a `returns:` stub. For `http`, a header is found in any letter case, as in a real response.
+pub(super) fn returned(request: &TaskRequest, mut outputs: Map) -> Map {
+    if &*request.task == "http"
+        && let Some(Value::Map(headers)) = outputs.field("headers").cloned()
+    {
+        outputs.insert("headers", headers.ignoring_case().into());
+    }
+    outputs
 }
 
 fn unfit(field: &str, wanted: &str) -> TaskError {
@@ -43,10 +53,10 @@ fn headers(value: &Value) -> Option<Vec<(String, String)>> {
     pairs.collect()
 }
 
-fn body(value: &Value) -> Option<Vec<u8>> {
+fn body(value: &Value) -> Option<ResponseBody> {
     match value {
-        Value::String(text) => Some(text.as_bytes().to_vec()),
-        Value::Bytes(bytes) => Some(bytes.to_vec()),
-        _ => json::to_text(value).map(String::into_bytes),
+        Value::String(text) => Some(ResponseBody::Text(text.to_string())),
+        Value::Bytes(bytes) => Some(ResponseBody::Bytes(bytes.to_vec())),
+        _ => json::to_text(value).map(ResponseBody::Text),
     }
 }

@@ -2,19 +2,15 @@
 
 use std::io;
 use std::net::{IpAddr, SocketAddr};
-use std::sync::{Arc, OnceLock};
-use std::task::{Context, Poll};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use flowstate_engine::Identity;
 use futures_util::StreamExt;
-use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use hyper::Uri;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
-use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
-use tower_service::Service;
 use url::Url;
 
 use super::link::{Link, Stream};
@@ -28,14 +24,13 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long one address has before the next is tried beside it (RFC 8305).
 const HEAD_START: Duration = Duration::from_millis(250);
 
-#[derive(Debug, thiserror::Error)]
+/// Why there is no connection. No request has been sent.
+#[derive(Clone, Debug, thiserror::Error)]
 pub(super) enum ConnectError {
     #[error(transparent)]
     Denied(#[from] Denial),
     #[error("{0}")]
     Unreachable(String),
-    #[error("{0}")]
-    Tls(String),
 }
 
 /// What all connections share.
@@ -62,7 +57,13 @@ impl Dialer {
         }
     }
 
-    async fn connect(&self, uri: Uri, identity: &Identity) -> Result<Link, ConnectError> {
+    /// Connects to the server of `uri`. Over TLS it offers `protocols`.
+    pub(super) async fn connect(
+        &self,
+        uri: Uri,
+        identity: &Identity,
+        protocols: &[&[u8]],
+    ) -> Result<Link, ConnectError> {
         let target = origin(&uri)?;
         let is_https = target.scheme == "https";
         let stream = match self.proxy_for(&uri)? {
@@ -78,7 +79,7 @@ impl Dialer {
         if !is_https {
             return Ok(Link { stream, is_proxied: false, is_http2: false });
         }
-        let stream = self.tls.handshake(stream, &target.host, &[HTTP2, HTTP1]).await?;
+        let stream = self.tls.handshake(stream, &target.host, protocols).await?;
         let is_http2 = stream.get_ref().1.alpn_protocol() == Some(HTTP2);
         Ok(Link { stream: Box::new(stream), is_proxied: false, is_http2 })
     }
@@ -158,27 +159,5 @@ async fn first_to_answer(addresses: Vec<SocketAddr>) -> io::Result<TcpStream> {
             Ok(None) => return Err(failure),
             Err(_still_dialling) => {}
         }
-    }
-}
-
-/// Connects on behalf of one identity, as hyper asks.
-#[derive(Clone)]
-pub(super) struct Connector {
-    pub(super) dialer: Arc<Dialer>,
-    pub(super) identity: Arc<Identity>,
-}
-
-impl Service<Uri> for Connector {
-    type Response = TokioIo<Link>;
-    type Error = ConnectError;
-    type Future = BoxFuture<'static, Result<Self::Response, ConnectError>>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), ConnectError>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, uri: Uri) -> Self::Future {
-        let Self { dialer, identity } = self.clone();
-        Box::pin(async move { dialer.connect(uri, &identity).await.map(TokioIo::new) })
     }
 }

@@ -1,38 +1,47 @@
-//! Writes values as query strings, forms and JSON.
+//! Writes values as query strings, forms and JSON, with keys in their written order.
 
-use flowstate_cel::{Map, Value, json};
+use flowstate_cel::{Key, Map, Value, json};
 use flowstate_engine::TaskError;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_encode, utf8_percent_encode};
 
 use crate::task::invalid_input;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+/// With all that is not ASCII, what a request line cannot carry in a query.
+const UNSENDABLE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>');
 
-/// The pairs of `existing`, which is already encoded, and of the input `name`, in key order.
-pub(super) fn url_encoded(name: &str, existing: &str, added: &Map) -> Result<String, TaskError> {
-    let decode = |text: &str| percent_decode_str(&text.replace('+', " ")).collect::<Vec<u8>>();
-    let mut pairs: Vec<_> = (existing.split('&').filter(|pair| !pair.is_empty()))
-        .map(|pair| pair.split_once('=').unwrap_or((pair, "")))
-        .map(|(key, value)| (decode(key), decode(value)))
-        .collect();
-    for (key, value) in added.iter() {
-        let key =
-            key.as_str().ok_or_else(|| invalid_input(format!("{name} has the key {key}, which is not a string")))?;
-        for item in value.as_list().map_or(std::slice::from_ref(value), |list| list) {
+/// The query of `url` as it is written. Parsing the URL would turn `'` into `%27`, which breaks a signature.
+pub(super) fn written_query(url: &str) -> Option<String> {
+    let (_, query) = url.split('#').next()?.split_once('?')?;
+    Some(utf8_percent_encode(query, UNSENDABLE).to_string())
+}
+
+/// The input `name` as `key=value&…`. A list repeats its key.
+pub(super) fn url_encoded(name: &str, fields: &Map) -> Result<String, TaskError> {
+    let mut pairs = Vec::new();
+    for (key, value) in fields.in_written_order() {
+        let key = field_name(name, key)?;
+        for item in each(value) {
             let text = scalar(item).ok_or_else(|| {
                 let found = item.type_name();
                 invalid_input(format!("{name} {key:?} must be a scalar or a list of scalars, got a {found}"))
             })?;
-            pairs.push((key.into(), text));
+            pairs.push(format!("{}={}", utf8_percent_encode(key, ESCAPED), percent_encode(&text, ESCAPED)));
         }
     }
-    pairs.sort_by(|(left, _), (right, _)| left.cmp(right));
-    let encode = |bytes: &[u8]| percent_encode(bytes, ESCAPED).to_string().replace("%20", "+");
-    let pairs: Vec<_> = pairs.iter().map(|(key, value)| format!("{}={}", encode(key), encode(value))).collect();
     Ok(pairs.join("&"))
 }
 
-fn scalar(value: &Value) -> Option<Vec<u8>> {
+pub(super) fn field_name<'a>(input: &str, key: &'a Key) -> Result<&'a str, TaskError> {
+    key.as_str().ok_or_else(|| invalid_input(format!("{input} has the key {key}, which is not a string")))
+}
+
+/// The items of a list, or else the value itself.
+pub(super) fn each(value: &Value) -> &[Value] {
+    value.as_list().map_or(std::slice::from_ref(value), |list| list)
+}
+
+pub(super) fn scalar(value: &Value) -> Option<Vec<u8>> {
     match value {
         Value::Null => Some(Vec::new()),
         Value::Bytes(bytes) => Some(bytes.to_vec()),
@@ -44,18 +53,37 @@ fn scalar(value: &Value) -> Option<Vec<u8>> {
 }
 
 pub(super) fn compact_json(value: &Value) -> Result<String, TaskError> {
-    if has_empty_key(value) {
-        return Err(invalid_input("json has an empty key; give it a name"));
-    }
-    json::to_text(value).ok_or_else(|| {
-        invalid_input("json holds what JSON cannot: NaN, an infinity, a type, or a key that is not a string")
-    })
+    let mut text = String::new();
+    write_json(value, &mut text)?;
+    Ok(text)
 }
 
-fn has_empty_key(value: &Value) -> bool {
+fn write_json(value: &Value, out: &mut String) -> Result<(), TaskError> {
+    let unfit =
+        || invalid_input("json holds what JSON cannot: NaN, an infinity, a type, or a key that is not a string");
     match value {
-        Value::List(list) => list.iter().any(has_empty_key),
-        Value::Map(map) => map.iter().any(|(key, value)| key.as_str() == Some("") || has_empty_key(value)),
-        _ => false,
+        Value::List(items) => {
+            out.push('[');
+            for (position, item) in items.iter().enumerate() {
+                out.push_str(if position == 0 { "" } else { "," });
+                write_json(item, out)?;
+            }
+            out.push(']');
+        }
+        Value::Map(entries) => {
+            out.push('{');
+            for (position, (key, entry)) in entries.in_written_order().enumerate() {
+                if key.as_str().ok_or_else(unfit)?.is_empty() {
+                    return Err(invalid_input("json has an empty key; give it a name"));
+                }
+                out.push_str(if position == 0 { "" } else { "," });
+                write_json(&key.to_value(), out)?;
+                out.push(':');
+                write_json(entry, out)?;
+            }
+            out.push('}');
+        }
+        scalar => out.push_str(&json::to_text(scalar).ok_or_else(unfit)?),
     }
+    Ok(())
 }

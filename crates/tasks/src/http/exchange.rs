@@ -1,37 +1,32 @@
 //! Sends a request, follows its redirects and reads the response, all within the egress policy.
 
-use std::error::Error;
-use std::future::poll_fn;
 use std::io;
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime};
 
-use flowstate_cel::format_duration;
-use flowstate_engine::{ErrorKind, Identity, TaskError};
-use futures_util::FutureExt;
-use http_body_util::Full;
-use hyper::Response;
-use hyper::body::{Bytes, Incoming};
-use hyper::header::PROXY_AUTHORIZATION;
-use hyper_util::client::legacy::connect::capture_connection;
-use hyper_util::client::legacy::{self, Client};
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use flowstate_cel::{Map, format_duration};
+use flowstate_engine::{ErrorKind, Identity, SideEffect, TaskError};
+use hyper::header::{PROXY_AUTHORIZATION, RETRY_AFTER};
+use hyper::{Response, StatusCode};
 use url::Url;
 
-use super::connect::{ConnectError, Connector, Dialer};
+use super::connect::{ConnectError, Dialer};
+use super::pool::{Chunks, Pool, SendError};
 use super::request::{Label, Outgoing};
-use super::{HttpResponse, Network, body, redirect};
-use crate::describe;
+use super::status::{Hop, Status};
+use super::{HttpResponse, Network, body, redirect, secret_url};
 use crate::egress::Origin;
-use crate::{Attempt, Denial, EgressPolicy};
+use crate::{Attempt, Denial, EgressPolicy, Progress, describe};
 
-const MAX_RESPONSE_HEADER_BYTES: u32 = 1 << 20;
-const MAX_RESPONSE_HEADERS: usize = 1_000;
-
-type HttpClient = Client<Connector, Full<Bytes>>;
+/// How often one attempt sends a request again that the server did not process. nginx ends a connection after 1,000
+/// requests, so a request that waits behind 5,000 others is refused five times.
+const MAX_RESENDS: u32 = 16;
+/// Each resend waits this much longer than the last. The first does not wait.
+const RESEND_PAUSE: Duration = Duration::from_millis(5);
 
 pub(super) struct Transport {
     dialer: Arc<Dialer>,
-    shared: OnceLock<HttpClient>,
+    shared: OnceLock<Arc<Pool>>,
 }
 
 impl Transport {
@@ -39,35 +34,28 @@ impl Transport {
         Self { dialer: Arc::new(Dialer::new(policy, network)), shared: OnceLock::new() }
     }
 
-    pub(super) async fn exchange(
-        &self,
-        outgoing: Outgoing,
-        attempt: &Attempt<'_>,
-        label: &Label<'_>,
-    ) -> Result<HttpResponse, TaskError> {
-        let exchange = Exchange { transport: self, policy: &self.dialer.policy, attempt, label };
-        let work = async { exchange.read(exchange.follow(outgoing).await?).await };
-        let Some(limit) = self.dialer.policy.timeout else { return work.await };
-        tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
-            let limit = format_duration(limit);
-            Err(exchange.broken(&format!("timed out: the exchange exceeded the egress policy's `timeout` of {limit}")))
-        })
+    /// Sends `outgoing`, and gives the step's outputs.
+    pub(super) async fn exchange(&self, outgoing: Outgoing, attempt: &Attempt<'_>) -> Result<Map, TaskError> {
+        let policy = &self.dialer.policy;
+        let exchange = Exchange { transport: self, policy, attempt, label: Label::of(attempt.request()) };
+        let work = async {
+            let (response, hop) = exchange.follow(outgoing).await?;
+            Ok((exchange.read(response, hop).await?, hop))
+        };
+        let (response, hop) = match policy.timeout {
+            None => work.await?,
+            Some(limit) => tokio::time::timeout(limit, work).await.unwrap_or_else(|_| Err(exchange.late(limit)))?,
+        };
+        response.outputs_at(hop, attempt.request(), &attempt.scrubber(), SystemTime::now().into())
     }
 
-    fn client(&self, identity: &Identity) -> HttpClient {
-        let mut builder = Client::builder(TokioExecutor::new());
-        builder
-            .pool_timer(TokioTimer::new())
-            .http1_title_case_headers(true)
-            .http1_max_headers(MAX_RESPONSE_HEADERS)
-            .http1_max_buf_size(MAX_RESPONSE_HEADER_BYTES as usize)
-            .http2_max_header_list_size(MAX_RESPONSE_HEADER_BYTES);
-        let connector = |identity| Connector { dialer: self.dialer.clone(), identity: Arc::new(identity) };
+    fn pool(&self, identity: &Identity) -> Arc<Pool> {
+        let pool = |identity| Arc::new(Pool::new(self.dialer.clone(), identity));
         if self.dialer.policy.has_connection_rules() {
-            builder.pool_max_idle_per_host(0).build(connector(identity.clone()))
+            pool(identity.clone())
         } else {
             // Only connection rules ask who is connecting.
-            self.shared.get_or_init(|| builder.build(connector(Identity::default()))).clone()
+            self.shared.get_or_init(|| pool(Identity::default())).clone()
         }
     }
 }
@@ -76,26 +64,53 @@ struct Exchange<'a> {
     transport: &'a Transport,
     policy: &'a EgressPolicy,
     attempt: &'a Attempt<'a>,
-    label: &'a Label<'a>,
+    label: Label,
 }
 
 impl Exchange<'_> {
-    async fn follow(&self, mut outgoing: Outgoing) -> Result<Response<Incoming>, TaskError> {
+    async fn follow(&self, outgoing: Outgoing) -> Result<(Response<Chunks>, Hop), TaskError> {
+        let mut urls = vec![outgoing.url.clone()];
+        let followed = self.follow_noting(outgoing, &mut urls).await;
+        followed.map_err(|error| if self.label.is_secret { secret_url::hide(error, &urls) } else { error })
+    }
+
+    /// Adds to `urls` each URL that a redirect names.
+    async fn follow_noting(
+        &self,
+        mut outgoing: Outgoing,
+        urls: &mut Vec<Url>,
+    ) -> Result<(Response<Chunks>, Hop), TaskError> {
         let first = Origin::of(&outgoing.url);
+        let mut hop = Hop::First;
         let mut redirects = 0u32;
         loop {
-            let response = self.send(&outgoing).await?;
+            let response = self.send(&outgoing, hop).await?;
             let status = response.status();
-            let Some(location) = redirect::location(status, response.headers()) else {
-                return Ok(response);
+            let Some(location) = redirect::location(&outgoing.method, status, response.headers()) else {
+                return Ok((response, hop));
             };
+            hop = self.after_redirect(&outgoing, status, hop);
             let to = (outgoing.url.join(&location))
                 .map_err(|error| self.broken(&format!("the Location of a redirect is not a URL: {error}")))?;
+            urls.push(to.clone());
             self.keep_secrets_home(&location, &to, &first)?;
             redirects = redirects.saturating_add(1);
             self.policy.judge_redirect(&outgoing.url, &to, redirects)?;
-            outgoing.redirect(status, to, &first)?;
+            outgoing.redirect(status, to, &location, &first)?;
         }
+    }
+
+    /// Records how far the attempt has got once `outgoing` is redirected, and says what the next request is.
+    fn after_redirect(&self, outgoing: &Outgoing, status: StatusCode, hop: Hop) -> Hop {
+        let label = &self.label;
+        if hop == Hop::ResultOfWrite || status == StatusCode::SEE_OTHER && !outgoing.method.is_safe() {
+            let summary = format!("{label} was accepted with status 303, and then its result could not be fetched");
+            self.attempt.set_progress(Progress::AppliedNeverRetry(summary));
+            return Hop::ResultOfWrite;
+        }
+        let summary = format!("{label} was redirected and then failed, so whether it took effect is unknown");
+        self.attempt.set_progress(Progress::Unknown(summary));
+        Hop::Redirected
     }
 
     /// Parsing a URL can change a secret beyond what scrubbing finds, so `location` is judged as it was written.
@@ -108,33 +123,62 @@ impl Exchange<'_> {
         Err(Denial::new(scrubbed, reason, "request that URL directly if you trust it").into())
     }
 
-    async fn send(&self, outgoing: &Outgoing) -> Result<Response<Incoming>, TaskError> {
+    /// Sends `outgoing`, and sends it again if the server provably did not process it.
+    async fn send(&self, outgoing: &Outgoing, hop: Hop) -> Result<Response<Chunks>, TaskError> {
         let identity = &self.attempt.context().identity;
         self.policy.judge_request(&outgoing.url, outgoing.method.as_str(), identity)?;
         let mut request = outgoing.to_request()?;
-        let proxy = self.transport.dialer.proxy_for(request.uri()).map_err(|error| self.unconnected(&error))?;
+        let proxy = self.transport.dialer.proxy_for(request.uri()).map_err(|error| self.unconnected(error))?;
         // An https request is for the target's eyes; its tunnel carries the proxy's credentials.
         if outgoing.url.scheme() == "http"
             && let Some(credentials) = proxy.as_ref().and_then(|proxy| proxy.basic_auth())
         {
             request.headers_mut().insert(PROXY_AUTHORIZATION, credentials.clone());
         }
-        let connection = capture_connection(&mut request);
-        let mut response = self.transport.client(identity).request(request);
-        // The poll that gives the request a connection also starts to send it.
-        let response = poll_fn(|cx| {
-            let poll = response.poll_unpin(cx);
-            if connection.connection_metadata().is_some() {
-                self.doubt_without_response();
+        // After a redirect, nothing that becomes of this request changes what is known.
+        let set_progress = |progress| {
+            if hop == Hop::First {
+                self.attempt.set_progress(progress);
             }
-            poll
-        });
-        response.await.map_err(|error| self.unanswered(&error))
+        };
+        let on_sending = || {
+            let summary = format!("{} failed with no response, so whether it took effect is unknown", self.label);
+            set_progress(Progress::Unknown(summary));
+        };
+        let pool = self.transport.pool(identity);
+        let mut resends = 0;
+        loop {
+            let cause = match pool.send(request.clone(), &on_sending).await {
+                Ok(response) => return Ok(response),
+                Err(SendError::Broken(cause)) => return Err(self.broken(&cause)),
+                Err(SendError::Connect(error)) => {
+                    set_progress(Progress::NotApplied);
+                    return Err(self.unconnected(error));
+                }
+                Err(SendError::NotProcessed(cause)) => cause,
+            };
+            set_progress(Progress::NotApplied);
+            if resends == MAX_RESENDS {
+                return Err(self.broken(&format!("the server did not take it in {} tries: {cause}", resends + 1)));
+            }
+            tokio::time::sleep(RESEND_PAUSE * resends).await;
+            resends += 1;
+        }
     }
 
-    async fn read(&self, response: Response<Incoming>) -> Result<HttpResponse, TaskError> {
-        let (label, status, limit) = (self.label, response.status().as_u16(), self.policy.max_response_bytes);
-        self.attempt.set_doubt(Some(format!("{label} returned {status} and then the response could not be read")));
+    async fn read(&self, response: Response<Chunks>, hop: Hop) -> Result<HttpResponse, TaskError> {
+        let label = &self.label;
+        let retry_after = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
+        let status = Status::new(response.status().as_u16(), retry_after, hop, SystemTime::now().into());
+        if hop != Hop::ResultOfWrite {
+            let summary = format!("{label} returned {} and then the response could not be read", status.code);
+            self.attempt.set_progress(match status.side_effect() {
+                SideEffect::NotApplied => Progress::NotApplied,
+                SideEffect::Applied => Progress::Applied(summary),
+                SideEffect::Unknown => Progress::Unknown(summary),
+            });
+        }
+        let limit = self.policy.max_response_bytes;
         body::read(response, limit).await.map_err(|error| match error.kind() {
             io::ErrorKind::FileTooLarge => TaskError::new(
                 ErrorKind::LimitExceeded,
@@ -144,36 +188,24 @@ impl Exchange<'_> {
                     label.url
                 ),
             ),
-            _ => self.broken(&describe(&error)),
+            _ => TaskError { retry_after: status.delay(), ..self.broken(&describe(&error)) },
         })
     }
 
-    fn doubt_without_response(&self) {
-        let doubt = format!("{} failed with no response, so whether it took effect is unknown", self.label);
-        self.attempt.set_doubt(Some(doubt));
-    }
-
-    fn unanswered(&self, error: &legacy::Error) -> TaskError {
-        // hyper's own message only names its stage.
-        let cause = error.source().unwrap_or(error);
-        match cause.downcast_ref() {
-            Some(error) => self.unconnected(error),
-            None => self.broken(&describe(cause)),
-        }
-    }
-
-    fn unconnected(&self, error: &ConnectError) -> TaskError {
+    fn unconnected(&self, error: ConnectError) -> TaskError {
         match error {
-            ConnectError::Denied(denial) => denial.clone().into(),
-            ConnectError::Unreachable(cause) => self.broken(cause),
-            ConnectError::Tls(cause) => {
-                self.doubt_without_response();
-                self.broken(cause)
-            }
+            ConnectError::Denied(denial) => denial.into(),
+            ConnectError::Unreachable(cause) => self.broken(&cause),
         }
     }
 
-    /// A transport failure: retried, unless a request that must not repeat may have gone out.
+    fn late(&self, limit: Duration) -> TaskError {
+        let limit = format_duration(limit);
+        let cause = format!("timed out: the exchange exceeded the egress policy's `timeout` of {limit}");
+        TaskError { timed_out: true, ..self.broken(&cause) }
+    }
+
+    /// A transport failure: retried, unless a request that must not repeat may have taken effect.
     fn broken(&self, cause: &str) -> TaskError {
         let mut error = self.attempt.interrupted(ErrorKind::Upstream, cause);
         if error.kind == ErrorKind::Upstream {

@@ -1,4 +1,4 @@
-//! An open connection, in the form that hyper takes.
+//! An open connection, in the form that hyper and h2 take.
 
 use std::io;
 use std::pin::Pin;
@@ -20,8 +20,7 @@ pub(super) struct Link {
 
 impl Connection for Link {
     fn connected(&self) -> Connected {
-        let connected = Connected::new().proxy(self.is_proxied);
-        if self.is_http2 { connected.negotiated_h2() } else { connected }
+        Connected::new().proxy(self.is_proxied)
     }
 }
 

@@ -1,30 +1,35 @@
 //! The `http` task.
 
 mod body;
+mod charset;
 mod connect;
 mod encode;
 mod exchange;
+mod http2;
 mod link;
+mod multipart;
 mod network;
+mod pool;
 mod proxy;
 mod redirect;
 mod request;
+mod request_body;
 mod response;
+mod secret_url;
+mod status;
 mod tls;
 mod trace;
-
-use std::time::SystemTime;
 
 use flowstate_cel::{Map, Value};
 use flowstate_engine::{TaskError, TaskRequest, TaskSchema};
 
 pub use network::Network;
-pub use response::HttpResponse;
+pub use response::{HttpResponse, ResponseBody};
 
 use crate::task::builtin_schema;
-use crate::{Attempt, EgressPolicy, Task, inputs};
+use crate::{Attempt, EgressPolicy, Progress, Task, inputs};
 use exchange::Transport;
-use request::{Label, Outgoing};
+use request::Outgoing;
 use trace::Traced;
 
 pub(crate) struct Http(Transport);
@@ -41,19 +46,26 @@ impl Task for Http {
     }
 
     fn is_repeatable(&self, request: &TaskRequest) -> bool {
-        let method = request::method(request).to_ascii_uppercase();
-        !matches!(method.as_str(), "POST" | "PATCH") || is_set(request, "retry_on_unknown_outcome")
+        is_repeatable(request)
     }
 
     async fn run(&self, attempt: &Attempt<'_>) -> Result<Map, TaskError> {
-        attempt.set_doubt(None);
+        attempt.set_progress(Progress::NotApplied);
         let mut outgoing = Outgoing::prepare(attempt).await?;
         let mut span = Traced::start(attempt, &mut outgoing);
-        let response = self.0.exchange(outgoing, attempt, &Label::of(attempt.request())).await;
-        let outputs = response
-            .and_then(|response| response.outputs(attempt.request(), &attempt.scrubber(), SystemTime::now().into()));
-        outputs.inspect_err(|error| span.fail(error.kind.as_str()))
+        self.0.exchange(outgoing, attempt).await.map_err(|error| {
+            span.fail(error.kind.as_str());
+            error.with_side_effect(attempt.side_effect())
+        })
     }
+}
+
+fn is_write(request: &TaskRequest) -> bool {
+    !matches!(request::method(request).as_str(), "GET" | "HEAD")
+}
+
+fn is_repeatable(request: &TaskRequest) -> bool {
+    !matches!(request::method(request).as_str(), "POST" | "PATCH") || is_set(request, "retry_on_unknown_outcome")
 }
 
 fn is_set(request: &TaskRequest, flag: &str) -> bool {

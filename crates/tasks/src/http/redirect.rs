@@ -5,21 +5,35 @@ use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::{Method, StatusCode};
 use url::Url;
 
+use super::encode::written_query;
 use super::request::Outgoing;
 use crate::Denial;
 use crate::egress::{Origin, without_password};
 
-/// The `Location` of a response that is to be followed.
-pub(super) fn location(status: StatusCode, headers: &HeaderMap) -> Option<String> {
-    let location = headers.get(header::LOCATION).filter(|location| !location.is_empty())?;
-    matches!(status.as_u16(), 301..=303 | 307 | 308).then(|| String::from_utf8_lossy(location.as_bytes()).into())
+/// The `Location` of a response to `method`, if it is to be followed.
+pub(super) fn location(method: &Method, status: StatusCode, headers: &HeaderMap) -> Option<String> {
+    let is_followed = match status.as_u16() {
+        303 | 307 | 308 => true,
+        // To a write, these mean "done, see here" from some servers and "not done, send it here" from others. A GET
+        // could lose the write, and sending it again could repeat it or apply it to another resource.
+        301 | 302 => method.is_safe(),
+        _ => false,
+    };
+    let location = headers.get(header::LOCATION).filter(|location| is_followed && !location.is_empty())?;
+    Some(String::from_utf8_lossy(location.as_bytes()).into())
 }
 
 impl Outgoing {
-    /// Makes this the request for `to`, in a chain that began at `first`.
-    pub(super) fn redirect(&mut self, status: StatusCode, to: Url, first: &Origin) -> Result<(), TaskError> {
+    /// Makes this the request for `to`, which was written as `location`, in a chain that began at `first`.
+    pub(super) fn redirect(
+        &mut self,
+        status: StatusCode,
+        to: Url,
+        location: &str,
+        first: &Origin,
+    ) -> Result<(), TaskError> {
         if !matches!(status, StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT) {
-            self.become_get();
+            self.become_read();
         }
         let origin = Origin::of(&to);
         if origin != *first {
@@ -36,12 +50,15 @@ impl Outgoing {
             self.headers.remove(header::AUTHORIZATION);
             self.headers.remove(header::COOKIE);
         }
+        self.query = written_query(location).or_else(|| to.query().map(String::from));
         self.url = to;
         Ok(())
     }
 
-    fn become_get(&mut self) {
-        self.method = Method::GET;
+    fn become_read(&mut self) {
+        if self.method != Method::HEAD {
+            self.method = Method::GET;
+        }
         self.body.clear();
         self.body_holds_secret = false;
         self.headers.remove(header::CONTENT_TYPE);

@@ -6,14 +6,14 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use flowstate_cel::{Map, Value};
 use flowstate_engine::{ErrorKind, Input, SecretRef, TaskError, TaskRequest};
-use http_body_util::Full;
 use hyper::body::Bytes;
 use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use hyper::{Method, Request};
 use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 
-use super::encode::{compact_json, url_encoded};
+use super::encode::{url_encoded, written_query};
+use super::{body, request_body, secret_url};
 use crate::Attempt;
 use crate::egress::without_password;
 use crate::inputs::{self, secrets_in};
@@ -22,36 +22,44 @@ use crate::task::invalid_input;
 const USER_AGENT: &str = concat!("flowstate/", env!("CARGO_PKG_VERSION"));
 const MAX_HEADERS: usize = 1_000;
 
-/// These follow from the URL and the body. Written ones are not sent: they could name a host that
-/// the policy did not judge, or hide a second request in the body.
-const DERIVED_HEADERS: [HeaderName; 4] =
-    [header::HOST, header::CONTENT_LENGTH, header::TRANSFER_ENCODING, header::TRAILER];
+/// These follow from the body. Written ones are not sent: they could hide a second request in the body.
+const DERIVED_HEADERS: [HeaderName; 3] = [header::CONTENT_LENGTH, header::TRANSFER_ENCODING, header::TRAILER];
 
-/// A request as messages name it: its method and URL as given, but for a password.
-pub(super) struct Label<'a> {
-    method: &'a str,
+/// A request as messages name it: its method, and its URL as given but for a password.
+pub(super) struct Label {
+    method: String,
     pub(super) url: String,
+    /// The URL is a secret, and `url` is its reference.
+    pub(super) is_secret: bool,
 }
 
-impl<'a> Label<'a> {
-    pub(super) fn of(request: &'a TaskRequest) -> Self {
+impl Label {
+    pub(super) fn of(request: &TaskRequest) -> Self {
+        let method = method(request);
+        if let Some(Input::Secret(reference)) = request.inputs.get("url") {
+            return Self { method, url: format!("${{secret('{reference}')}}"), is_secret: true };
+        }
         let given = text(request, "url");
         let url = match Url::parse(given) {
             Ok(url) if url.password().is_some() => without_password(&url).into(),
             _ => given.to_owned(),
         };
-        Self { method: method(request), url }
+        Self { method, url, is_secret: false }
     }
 }
 
-impl fmt::Display for Label<'_> {
+impl fmt::Display for Label {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.method, self.url)
     }
 }
 
-pub(super) fn method(request: &TaskRequest) -> &str {
-    Some(text(request, "method")).filter(|method| !method.is_empty()).unwrap_or("GET")
+/// The step's method, in upper case.
+pub(super) fn method(request: &TaskRequest) -> String {
+    match text(request, "method") {
+        "" => "GET".into(),
+        written => written.to_ascii_uppercase(),
+    }
 }
 
 fn text<'a>(request: &'a TaskRequest, name: &str) -> &'a str {
@@ -62,6 +70,8 @@ fn text<'a>(request: &'a TaskRequest, name: &str) -> &'a str {
 pub(super) struct Outgoing {
     pub(super) method: Method,
     pub(super) url: Url,
+    /// The query of `url`, spelled as it is sent.
+    pub(super) query: Option<String>,
     pub(super) headers: HeaderMap,
     pub(super) body: Bytes,
     pub(super) body_holds_secret: bool,
@@ -72,28 +82,29 @@ impl Outgoing {
         let request = attempt.request();
         check_secret_placement(request)?;
         let method = Method::from_bytes(method(request).as_bytes())
-            .map_err(|_| invalid_input("method must be GET, POST, PUT, PATCH or DELETE"))?;
-        let url = url(request)?;
-        let body = body_input(request)?;
-        let mut headers = headers(attempt).await?;
+            .map_err(|_| invalid_input("method must be GET, HEAD, POST, PUT, PATCH or DELETE"))?;
+        let (url, query) = url(attempt).await?;
+        let body = request_body::input(request)?;
+        let mut headers = headers(attempt, &url).await?;
         authorize(attempt, &mut headers).await?;
         let body_holds_secret = body.is_some_and(|(_, input)| !secrets_in(input).is_empty());
         let body = match body {
-            Some((name, input)) => encode_body(name, &attempt.reveal(input).await?, &mut headers)?,
-            None => String::new(),
+            Some((name, input)) => request_body::encode(name, &attempt.reveal(input).await?, &mut headers)?,
+            None => Vec::new(),
         };
         headers.entry(header::USER_AGENT).or_insert(HeaderValue::from_static(USER_AGENT));
         // Part of a gzip stream cannot be decoded.
         if !headers.contains_key(header::RANGE) {
             headers.entry(header::ACCEPT_ENCODING).or_insert(HeaderValue::from_static("gzip"));
         }
-        Ok(Self { method, url, headers, body: body.into(), body_holds_secret })
+        Ok(Self { method, url, query, headers, body: body.into(), body_holds_secret })
     }
 
-    pub(super) fn to_request(&self) -> Result<Request<Full<Bytes>>, TaskError> {
+    pub(super) fn to_request(&self) -> Result<Request<Bytes>, TaskError> {
         let url = &self.url;
-        let uri = format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterQuery]);
-        let mut request = Request::new(Full::new(self.body.clone()));
+        let query = self.query.as_ref().map(|query| format!("?{query}")).unwrap_or_default();
+        let uri = format!("{}://{}{query}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath]);
+        let mut request = Request::new(self.body.clone());
         *request.uri_mut() = uri.parse().map_err(|error| invalid_input(format!("the URL cannot be sent: {error}")))?;
         *request.method_mut() = self.method.clone();
         let headers = request.headers_mut();
@@ -116,13 +127,15 @@ fn check_secret_placement(request: &TaskRequest) -> Result<(), TaskError> {
         ("bearer", _) => Err(invalid_input(
             "bearer must be a secret reference, so that the token is never stored; write `${secret('scheme:name')}`",
         )),
-        ("headers" | "form" | "json", _) => Ok(()),
+        ("url", Input::Secret(_)) | ("headers" | "query" | "json" | "form" | "multipart", _) => Ok(()),
         _ => secrets_in(input).first().map_or(Ok(()), |reference| Err(misplaced_secret(name, reference))),
     })
 }
 
 pub(super) fn misplaced_secret(input: &str, reference: &SecretRef) -> TaskError {
-    invalid_input(format!("{input} cannot hold the secret {reference}; put it in bearer, headers, form or json"))
+    invalid_input(format!(
+        "{input} cannot hold the secret {reference}; put it in url, bearer, headers, query, json, form or multipart"
+    ))
 }
 
 fn basic_credentials(url: &Url) -> Option<HeaderValue> {
@@ -131,64 +144,79 @@ fn basic_credentials(url: &Url) -> Option<HeaderValue> {
     format!("Basic {encoded}").try_into().ok().filter(|_| credentials != ":")
 }
 
-fn url(request: &TaskRequest) -> Result<Url, TaskError> {
-    let given = text(request, "url");
+/// The URL with the `query` input added, and its query as it is sent.
+async fn url(attempt: &Attempt<'_>) -> Result<(Url, Option<String>), TaskError> {
+    let inputs = &attempt.request().inputs;
+    let (mut url, mut query) = match inputs.get("url") {
+        Some(Input::Secret(reference)) => {
+            let secret = attempt.secret(reference, "url reference").await?;
+            let parsed = parse_url(secret.expose().trim()).ok();
+            let (url, query) = parsed.filter(|(url, _)| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
+                invalid_input(format!("the secret {reference} is not a URL; it must hold https://host/path"))
+            })?;
+            secret_url::scrub_parts(&url, attempt);
+            (url, query)
+        }
+        _ => parse_url(text(attempt.request(), "url"))?,
+    };
+    if let Some(input) = inputs.get("query")
+        && let Value::Map(fields) = attempt.reveal(input).await?
+        && let added = url_encoded("query", &fields)?
+        && !added.is_empty()
+    {
+        let written = query.unwrap_or_default();
+        let separator = if written.is_empty() || written.ends_with('&') { "" } else { "&" };
+        query = Some(format!("{written}{separator}{added}"));
+        url.set_query(query.as_deref());
+    }
+    Ok((url, query))
+}
+
+fn parse_url(given: &str) -> Result<(Url, Option<String>), TaskError> {
     // The parser would drop a line break and send the request somewhere that was not written.
     if given.contains(char::is_control) {
         return Err(invalid_input("url holds a control character, such as a line break; remove it"));
     }
-    let mut url = Url::parse(given)
+    let url = Url::parse(given)
         .map_err(|error| invalid_input(format!("url is invalid ({error}); write it as https://host/path")))?;
-    if let Some(query) = inputs::value(request, "query").and_then(Value::as_map).filter(|map| !map.is_empty()) {
-        let query = url_encoded("query", url.query().unwrap_or_default(), query)?;
-        url.set_query(Some(query.as_str()).filter(|query| !query.is_empty()));
-    }
-    Ok(url)
+    Ok((url, written_query(given)))
 }
 
-/// Whichever of `body`, `json` and `form` the step gave.
-fn body_input(request: &TaskRequest) -> Result<Option<(&'static str, &Input)>, TaskError> {
-    let mut given = ["body", "json", "form"].into_iter().filter_map(|name| match (name, request.inputs.get(name)?) {
-        ("body", Input::Value(Value::String(body))) if body.is_empty() => None,
-        ("form", Input::Value(Value::Map(form))) if form.is_empty() => None,
-        given => Some(given),
-    });
-    match (given.next(), given.next()) {
-        (Some((first, _)), Some((second, _))) => {
-            Err(invalid_input(format!("{first} and {second} are both set; a request has one body, so keep one")))
-        }
-        (only, _) => Ok(only),
-    }
-}
-
-fn encode_body(name: &str, value: &Value, headers: &mut HeaderMap) -> Result<String, TaskError> {
-    let (body, content_type) = match (name, value) {
-        ("json", _) => (compact_json(value)?, "application/json"),
-        (_, Value::Map(form)) => (url_encoded(name, "", form)?, "application/x-www-form-urlencoded"),
-        _ => return Ok(value.as_str().unwrap_or_default().to_owned()),
-    };
-    headers.entry(header::CONTENT_TYPE).or_insert(HeaderValue::from_static(content_type));
-    Ok(body)
-}
-
-async fn headers(attempt: &Attempt<'_>) -> Result<HeaderMap, TaskError> {
+async fn headers(attempt: &Attempt<'_>, url: &Url) -> Result<HeaderMap, TaskError> {
     let mut headers = HeaderMap::new();
     let Some(input) = attempt.request().inputs.get("headers") else { return Ok(headers) };
     let written = attempt.reveal(input).await?;
     if written.as_map().is_some_and(|written| written.len() > MAX_HEADERS) {
         return Err(invalid_input(format!("headers has more than {MAX_HEADERS} entries; send fewer")));
     }
-    for (key, value) in written.as_map().into_iter().flat_map(Map::iter) {
+    let is_secret = |key: &str| match input {
+        Input::Map(entries) => entries.iter().any(|(name, entry)| name == key && matches!(entry, Input::Secret(_))),
+        _ => false,
+    };
+    for (key, value) in written.as_map().into_iter().flat_map(Map::in_written_order) {
         let key = key.as_str().unwrap_or_default();
         let name = HeaderName::try_from(key)
             .map_err(|_| invalid_input(format!("{key:?} is not a header name; use letters, digits and `-`")))?;
         let mut value = header_value(&format!("header {key:?}"), value.as_str().unwrap_or_default())?;
-        value.set_sensitive(matches!(input, Input::Map(entries) if matches!(entries.get(key), Some(Input::Secret(_)))));
-        if !DERIVED_HEADERS.contains(&name) {
+        value.set_sensitive(is_secret(key));
+        if name == header::HOST {
+            check_host(&value, url)?;
+        } else if name == header::ACCEPT_ENCODING {
+            headers.append(name, body::decodable(value));
+        } else if !DERIVED_HEADERS.contains(&name) {
             headers.append(name, value);
         }
     }
     Ok(headers)
+}
+
+/// Validation refuses a written `Host`. A computed one passes only if it is what the URL sends anyway: another would
+/// name a host that the egress policy did not judge.
+fn check_host(value: &HeaderValue, url: &Url) -> Result<(), TaskError> {
+    if value.as_bytes().eq_ignore_ascii_case(url[Position::BeforeHost..Position::AfterPort].as_bytes()) {
+        return Ok(());
+    }
+    Err(invalid_input("headers cannot set Host, which comes from the url; remove it, and put that host in the url"))
 }
 
 fn header_value(what: &str, text: &str) -> Result<HeaderValue, TaskError> {

@@ -1,23 +1,21 @@
 //! Turns a response into a step's outputs or its failure. Nothing here touches the network.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use flowstate_cel::json::{self, Numbers};
 use flowstate_cel::{Map, Timestamp, Value};
 use flowstate_engine::inputs::{MAX_DEPTH, MAX_ELEMENTS};
 use flowstate_engine::{ErrorKind, Input, TaskError, TaskRequest};
 
-use super::is_set;
 use super::request::{Label, misplaced_secret};
+use super::status::{Hop, Status};
+use super::{charset, is_set};
 use crate::Scrubber;
 use crate::inputs::{Leaf, fold};
 use crate::task::invalid_input;
 
-/// How much of the body a status failure shows.
+/// How much of the body a failure shows.
 const MAX_EXCERPT_BYTES: usize = 1 << 10;
-/// A server that asks for a longer delay gets the step's own backoff.
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(5 * 60);
 
 /// A response, from a server or from a test's stub.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,56 +24,120 @@ pub struct HttpResponse {
     pub status: u16,
     /// Names, in any case, and values. A name may repeat.
     pub headers: Vec<(String, String)>,
-    /// The decoded body. Bytes that are not UTF-8 are read as U+FFFD.
-    pub body: Vec<u8>,
+    /// The body, decompressed.
+    pub body: ResponseBody,
+}
+
+/// The body of an [`HttpResponse`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ResponseBody {
+    /// As a server sends it. `Content-Type` says how to read it.
+    Bytes(Vec<u8>),
+    /// As a stub writes it.
+    Text(String),
 }
 
 impl HttpResponse {
-    /// What the `http` step of `request` makes of this response: it scrubs it, then applies
+    /// What the `http` step of `request` makes of this response: it decodes and scrubs it, then applies
     /// `parse_json`, `expect` or the status rule, and `outputs`. A `Retry-After` date counts from `now`.
     pub fn outputs(&self, request: &TaskRequest, scrubber: &Scrubber, now: Timestamp) -> Result<Map, TaskError> {
-        let mut headers = BTreeMap::<_, Vec<Value>>::new();
-        for (name, value) in &self.headers {
-            headers.entry(canonical(name)).or_default().push(scrubber.text(value).into());
-        }
-        let body = scrubber.text(&String::from_utf8_lossy(&self.body));
-        let reply = Reply { label: Label::of(request), status: self.status, headers, body, now };
+        self.outputs_at(Hop::First, request, scrubber, now)
+    }
 
-        let mut response = reply.fields(|values| values.to_vec().into());
-        let mut defaults = reply.fields(|values| values[0].clone());
-        if is_set(request, "parse_json") {
-            // Escapes can spell a secret that the text did not show.
-            let json = scrubber.value(&reply.json()?);
-            response.insert("json", json.clone());
-            defaults.insert("json", json);
+    pub(super) fn outputs_at(
+        &self,
+        hop: Hop,
+        request: &TaskRequest,
+        scrubber: &Scrubber,
+        now: Timestamp,
+    ) -> Result<Map, TaskError> {
+        let mut headers = BTreeMap::<_, Vec<String>>::new();
+        for (name, value) in &self.headers {
+            headers.entry(canonical(name)).or_default().push(scrubber.text(value));
         }
-        let mut scope = request.scope.clone();
-        scope.insert("response", response.into());
-        reply.accept(request.inputs.get("expect"), &scope)?;
-        match request.inputs.get("outputs") {
-            None => Ok(defaults),
-            Some(Input::Value(Value::Map(written))) if written.is_empty() => Ok(defaults),
-            Some(outputs) => shape(outputs, &scope),
-        }
+        let status = Status::new(self.status, self.header("retry-after"), hop, now);
+        let reply = Reply { request, label: Label::of(request), status, headers, body: self.body(scrubber) };
+        reply.outputs(scrubber).map_err(|error| error.with_side_effect(status.side_effect()))
+    }
+
+    fn header(&self, wanted: &str) -> Option<&str> {
+        self.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| value.as_str())
+    }
+
+    /// A string, or bytes if it is not text.
+    fn body(&self, scrubber: &Scrubber) -> Value {
+        let bytes = match &self.body {
+            ResponseBody::Text(text) => return scrubber.text(text.strip_prefix('\u{feff}').unwrap_or(text)).into(),
+            // Before decoding too: under the wrong charset, a secret would decode to other text.
+            ResponseBody::Bytes(bytes) => scrubber.value(&Value::Bytes(bytes.as_slice().into())),
+        };
+        let Value::Bytes(scrubbed) = &bytes else { return bytes };
+        // The header is still there only if the coding is unknown, and the charset is not that of compressed bytes.
+        let is_compressed = self.header("content-encoding").is_some();
+        let content_type = if is_compressed { Some("application/octet-stream") } else { self.header("content-type") };
+        charset::decode(scrubbed, content_type).map_or(bytes, |text| scrubber.text(&text).into())
     }
 }
 
 /// A scrubbed response.
 struct Reply<'a> {
-    label: Label<'a>,
-    status: u16,
-    headers: BTreeMap<String, Vec<Value>>,
-    body: String,
-    now: Timestamp,
+    request: &'a TaskRequest,
+    label: Label,
+    status: Status,
+    headers: BTreeMap<String, Vec<String>>,
+    body: Value,
 }
 
 impl Reply<'_> {
-    fn fields(&self, header: fn(&[Value]) -> Value) -> Map {
-        let headers = self.headers.iter().map(|(name, values)| (name.as_str(), header(values)));
+    fn outputs(&self, scrubber: &Scrubber) -> Result<Map, TaskError> {
+        let expect = self.request.inputs.get("expect");
+        if expect.is_none() && !self.status.is_success() {
+            return Err(self.status_failure(""));
+        }
+        let mut response =
+            self.fields(|values| Value::List(values.iter().map(|value| value.as_str().into()).collect()));
+        let mut defaults = self.fields(|values| values.join(", ").into());
+        let mut not_json = None;
+        if is_set(self.request, "parse_json") {
+            let json = match self.json() {
+                // Escapes can spell a secret that the text did not show.
+                Ok(json) => scrubber.value(&json),
+                Err(error) if expect.is_none() || error.kind == ErrorKind::LimitExceeded => {
+                    return Err(self.unless_temporary(error));
+                }
+                Err(error) => {
+                    not_json = Some(error);
+                    Value::Null
+                }
+            };
+            response.insert("json", json.clone());
+            defaults.insert("json", json);
+        }
+        let mut scope = self.request.scope.clone();
+        scope.insert("response", response.into());
+        // An expression that fails over a body that is not JSON has that as its real cause.
+        let explained = |error: TaskError| match &not_json {
+            Some(not_json) if error.kind == ErrorKind::Expression => {
+                TaskError { cause: format!("{}; {}", error.cause, not_json.cause), ..error }
+            }
+            _ => error,
+        };
+        if let Some(expect) = expect {
+            self.check(expect, &scope).map_err(explained)?;
+        }
+        match self.request.inputs.get("outputs") {
+            None => Ok(defaults),
+            Some(Input::Value(Value::Map(written))) if written.is_empty() => Ok(defaults),
+            Some(outputs) => shape(outputs, &scope).map_err(explained),
+        }
+    }
+
+    fn fields(&self, header: fn(&[String]) -> Value) -> Map {
+        let headers: Map = self.headers.iter().map(|(name, values)| (name.as_str(), header(values))).collect();
         Map::from_iter([
-            ("status_code", Value::Int(self.status.into())),
-            ("body", self.body.as_str().into()),
-            ("headers", Value::Map(headers.collect())),
+            ("status_code", Value::Int(self.status.code.into())),
+            ("body", self.body.clone()),
+            ("headers", headers.ignoring_case().into()),
         ])
     }
 
@@ -86,17 +148,19 @@ impl Reply<'_> {
             Err(TaskError::new(ErrorKind::LimitExceeded, cause))
         };
         let too_deep = || over(format!("is nested more than {MAX_DEPTH} levels deep"));
-        let value = match flowstate_cel::json::read(self.body.trim_start_matches('\u{feff}').as_bytes()) {
+        let invalid = |why: &dyn std::fmt::Display| {
+            let (label, status, excerpt) = (&self.label, self.status.code, self.excerpt());
+            Err(invalid_input(format!("{label}: response body is not valid json: {why} (status {status}){excerpt}")))
+        };
+        let Some(text) = self.body.as_str() else { return invalid(&"it is not text in its charset") };
+        if text.trim().is_empty() {
+            return Ok(Value::Null);
+        }
+        let value = match flowstate_cel::json::read(text.as_bytes()) {
             Ok(parsed) => json::from_json(&parsed, Numbers::Doubles),
             // serde_json has no code for this error.
             Err(error) if error.to_string().starts_with("recursion limit") => return too_deep(),
-            Err(_) if self.is_retryable() => return Err(self.status_failure()),
-            Err(error) => {
-                let (label, status, excerpt) = (&self.label, self.status, self.excerpt());
-                return Err(invalid_input(format!(
-                    "{label}: response body is not valid json: {error} (status {status}){excerpt}"
-                )));
-            }
+            Err(error) => return invalid(&error),
         };
         match value.measure() {
             measure if measure.depth > MAX_DEPTH => too_deep(),
@@ -105,54 +169,67 @@ impl Reply<'_> {
         }
     }
 
-    fn accept(&self, expect: Option<&Input>, scope: &Map) -> Result<(), TaskError> {
-        let Some(expect) = expect else {
-            return if self.is_success() { Ok(()) } else { Err(self.status_failure()) };
-        };
-        match evaluate(expect, scope, "expect")? {
+    fn check(&self, expect: &Input, scope: &Map) -> Result<(), TaskError> {
+        match evaluate(expect, scope, "expect").map_err(|error| self.unless_temporary(error))? {
             Value::Bool(true) => Ok(()),
-            Value::Bool(false) => Err(invalid_input(format!(
-                "{} returned status {}, which the step's expect expression does not accept{}",
-                self.label,
-                self.status,
-                self.excerpt()
-            ))),
+            Value::Bool(false) => Err(self.status_failure(", which the step's expect expression does not accept")),
             other => Err(invalid_input(format!("expect must evaluate to a boolean, got {}", other.type_name()))),
         }
     }
 
-    fn is_success(&self) -> bool {
-        (200..300).contains(&self.status)
+    /// An outage is reported as one, whatever the step then made of its error page.
+    fn unless_temporary(&self, error: TaskError) -> TaskError {
+        if self.status.is_temporary() { self.status_failure("") } else { error }
     }
 
-    fn is_retryable(&self) -> bool {
-        matches!(self.status, 408 | 429) || !(self.is_success() || (400..500).contains(&self.status))
-    }
-
-    fn status_failure(&self) -> TaskError {
-        let kind = if self.is_retryable() { ErrorKind::Upstream } else { ErrorKind::InvalidInput };
-        TaskError {
-            retry_after: self.retry_after().filter(|_| matches!(self.status, 408 | 429 | 503)),
-            ..TaskError::new(kind, format!("{} returned status {}{}", self.label, self.status, self.excerpt()))
-        }
-    }
-
-    fn retry_after(&self) -> Option<Duration> {
-        let written = self.headers.get("Retry-After")?.first()?.as_str()?.trim();
-        let delay = match written.parse() {
-            Ok(seconds) => Duration::from_secs(seconds),
-            Err(_) => Timestamp::from(httpdate::parse_http_date(written).ok()?).since(self.now),
+    /// The failure for a status that the step does not accept. `remark` follows the status.
+    fn status_failure(&self, remark: &str) -> TaskError {
+        let kind = self.status.failure_kind(self.request);
+        let subject = match self.status.hop {
+            Hop::ResultOfWrite => format!("{} was accepted with status 303, and then fetching its result", self.label),
+            Hop::First | Hop::Redirected => self.label.to_string(),
         };
-        (!delay.is_zero() && delay <= MAX_RETRY_AFTER).then_some(delay)
+        let advice = if self.status.is_redirect_of_write(self.request) {
+            self.redirect_advice()
+        } else if kind == ErrorKind::UpstreamUnknown && self.status.hop != Hop::ResultOfWrite {
+            "; whether it took effect is unknown, so it was not sent again; if a repeat is harmless, set \
+             `retry_on_unknown_outcome: true`"
+                .into()
+        } else {
+            String::new()
+        };
+        let cause = format!("{subject} returned status {}{remark}{}{advice}", self.status.code, self.excerpt());
+        TaskError { retry_after: self.status.delay(), ..TaskError::new(kind, cause) }
     }
 
-    /// `: ` and the start of the body, on one line that a terminal shows as text.
-    fn excerpt(&self) -> String {
-        let body = self.body.trim();
-        let shown = &body[..body.floor_char_boundary(MAX_EXCERPT_BYTES)];
-        let ellipsis = if shown.len() < body.len() { "..." } else { "" };
-        if body.is_empty() { String::new() } else { format!(": {}{ellipsis}", shown.replace(char::is_control, " ")) }
+    fn redirect_advice(&self) -> String {
+        let location = self.headers.get("Location").and_then(|values| values.first());
+        let target = match location {
+            Some(location) if !self.label.is_secret => format!(" to {}", one_line(location)),
+            _ => String::new(),
+        };
+        format!(
+            "; the redirect{target} was not followed, since that could lose or repeat the write; correct the `url`, \
+             or accept this status in `expect` if it means that the write is done"
+        )
     }
+
+    /// `: ` and the start of the body.
+    fn excerpt(&self) -> String {
+        let text = match &self.body {
+            Value::Bytes(bytes) => String::from_utf8_lossy(bytes),
+            text => text.as_str().unwrap_or_default().into(),
+        };
+        let text = text.trim();
+        if text.is_empty() { String::new() } else { format!(": {}", one_line(text)) }
+    }
+}
+
+/// The start of `text`, on one line that a terminal shows as text.
+fn one_line(text: &str) -> String {
+    let shown = &text[..text.floor_char_boundary(MAX_EXCERPT_BYTES)];
+    let ellipsis = if shown.len() < text.len() { "..." } else { "" };
+    format!("{}{ellipsis}", shown.replace(char::is_control, " "))
 }
 
 /// `content-type` as `Content-Type`.
@@ -167,7 +244,7 @@ fn canonical(name: &str) -> String {
 fn shape(outputs: &Input, scope: &Map) -> Result<Map, TaskError> {
     if let Input::Map(entries) = outputs {
         let output =
-            |(name, input): (&String, _)| Ok((name.clone(), evaluate(input, scope, &format!("output {name:?}"))?));
+            |(name, input): &(String, _)| Ok((name.clone(), evaluate(input, scope, &format!("output {name:?}"))?));
         return entries.iter().map(output).collect();
     }
     match evaluate(outputs, scope, "outputs")? {

@@ -40,12 +40,12 @@ impl Tls {
         let failed = |why: &dyn std::fmt::Display| format!("TLS handshake with {host}: {why}");
         let connector = self.connector.get_or_try_init(|| self.build()).await;
         let connector = connector.map_err(|why| ConnectError::Unreachable(failed(&why)))?;
-        let name = ServerName::try_from(host.to_owned()).map_err(|error| ConnectError::Tls(failed(&error)))?;
+        let name = ServerName::try_from(host.to_owned()).map_err(|error| ConnectError::Unreachable(failed(&error)))?;
         let protocols = protocols.iter().map(|protocol| protocol.to_vec()).collect();
         tokio::time::timeout(HANDSHAKE_TIMEOUT, connector.with_alpn(protocols).connect(name, stream))
             .await
             .map_err(|_| ConnectError::Unreachable(failed(&format!("timed out after {HANDSHAKE_TIMEOUT:?}"))))?
-            .map_err(|error| ConnectError::Tls(failed(&error)))
+            .map_err(|error| ConnectError::Unreachable(failed(&error)))
     }
 
     async fn build(&self) -> Result<TlsConnector, String> {

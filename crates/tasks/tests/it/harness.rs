@@ -43,7 +43,7 @@ pub(crate) fn http(url: &str, rest: &str) -> TaskRequest {
 }
 
 fn entries(map: &Map) -> impl Iterator<Item = (String, Input)> {
-    map.iter().map(|(key, value)| (key.as_str().unwrap().to_owned(), input(value)))
+    map.in_written_order().map(|(key, value)| (key.as_str().unwrap().to_owned(), input(value)))
 }
 
 fn input(value: &Value) -> Input {

@@ -4,8 +4,10 @@
 
 mod addresses;
 mod attempts;
+mod decoding;
 mod egress;
 mod harness;
+mod http2;
 mod log;
 mod policy_file;
 mod providers;
@@ -14,8 +16,10 @@ mod redirects;
 mod requests;
 mod responses;
 mod scrubbing;
+mod secret_urls;
 mod server;
 mod tls;
 mod transport;
 mod vault;
 mod webhook;
+mod writes;

@@ -15,6 +15,7 @@ pub(crate) struct Received {
     pub(crate) line: String,
     headers: Vec<(String, String)>,
     pub(crate) body: String,
+    pub(crate) bytes: Vec<u8>,
 }
 
 impl Received {
@@ -140,12 +141,13 @@ impl Server {
 async fn read_request(stream: &mut BufReader<impl AsyncRead + Unpin>) -> Option<Received> {
     let mut lines = (&mut *stream).lines();
     let line = lines.next_line().await.ok()??.strip_suffix(" HTTP/1.1")?.to_owned();
-    let mut request = Received { line, headers: Vec::new(), body: String::new() };
+    let mut request = Received { line, headers: Vec::new(), body: String::new(), bytes: Vec::new() };
     while let Some((name, value)) = lines.next_line().await.ok()??.split_once(':') {
         request.headers.push((name.into(), value.trim().into()));
     }
     let length = request.header("content-length").map_or(0, |length| length.parse().unwrap());
-    stream.take(length).read_to_string(&mut request.body).await.ok()?;
+    stream.take(length).read_to_end(&mut request.bytes).await.ok()?;
+    request.body = String::from_utf8_lossy(&request.bytes).into();
     Some(request)
 }
 

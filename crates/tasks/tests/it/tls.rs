@@ -2,7 +2,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use flowstate_engine::ErrorKind::{PolicyDenied, Upstream, UpstreamUnknown};
+use flowstate_engine::ErrorKind::{PolicyDenied, Upstream};
 use flowstate_tasks::Network;
 use hyper::server::conn::http2;
 use hyper::service::service_fn;
@@ -39,7 +39,7 @@ impl Certificate {
         Server::start(Some(self.acceptor(&TLS13, "http/1.1")), move |_| answer.clone()).await
     }
 
-    fn acceptor(&self, version: &'static SupportedProtocolVersion, protocol: &str) -> TlsAcceptor {
+    pub(crate) fn acceptor(&self, version: &'static SupportedProtocolVersion, protocol: &str) -> TlsAcceptor {
         let mut config = ServerConfig::builder_with_provider(default_provider().into())
             .with_protocol_versions(&[version])
             .unwrap()
@@ -71,14 +71,23 @@ async fn roots_load_once_and_only_for_https() {
 }
 
 #[tokio::test]
+async fn the_connection_that_chose_http1_carries_the_requests() {
+    let certificate = Certificate::new();
+    let server = certificate.serve(reply(200, &[], "ok")).await;
+    let tasks = tasks_on(LOOPBACK, certificate.trusted());
+    assert_eq!(body(attempt(&tasks, &http(&server.at("https://api.test", "/"), "")).await), "ok");
+    assert_eq!(server.connections(), 1);
+}
+
+#[tokio::test]
 async fn an_unproven_server_gets_no_request() {
     let certificate = Certificate::new();
     let server = certificate.serve(reply(200, &[], "")).await;
     let cases = [(Certificate::new().trusted(), "https://api.test"), (certificate.trusted(), "https://other.test")];
     for (network, origin) in cases {
-        for (inputs, kind) in [("", Upstream), ("'method': 'POST'", UpstreamUnknown)] {
+        for inputs in ["", "'method': 'POST'"] {
             let outcome = attempt(&tasks_on(LOOPBACK, network.clone()), &http(&server.at(origin, "/"), inputs)).await;
-            assert_fails(outcome, kind, "invalid peer certificate");
+            assert_fails(outcome, Upstream, "invalid peer certificate");
         }
     }
     let request = http(&server.at("https://api.test", "/"), "'method': 'POST'");

@@ -5,7 +5,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use flowstate_cel::Value;
 use flowstate_engine::ErrorKind::{InvalidInput, LimitExceeded, Upstream, UpstreamUnknown};
-use flowstate_engine::TaskRequest;
+use flowstate_engine::{SideEffect, TaskRequest};
 use flowstate_tasks::CancellationToken;
 
 use crate::harness::{LOOPBACK, assert_fails, attempt, body, cel, context, http, network, tasks, tasks_on};
@@ -24,7 +24,7 @@ fn gzip(text: &str) -> Vec<u8> {
 async fn bodies_are_decoded() {
     let chunked = "HTTP/1.1 200 X\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nh\r\n1\r\ni\r\n0\r\n\r\n";
     let cases = [
-        (reply(200, &["etag: a", "etag: b"], "hi"), "'body': 'hi', 'headers': {'Content-Length': '2', 'Etag': 'a'}"),
+        (reply(200, &["etag: a", "etag: b"], "hi"), "'body': 'hi', 'headers': {'Content-Length': '2', 'Etag': 'a, b'}"),
         (reply(200, GZIP, [gzip("h"), gzip("i")].concat()), "'body': 'hi', 'headers': {}"),
         (Answer::Send(chunked.into()), "'body': 'hi', 'headers': {}"),
         (Answer::SendAndClose("HTTP/1.0 200 X\r\n\r\nhi".into()), "'body': 'hi', 'headers': {}"),
@@ -91,12 +91,12 @@ async fn a_broken_exchange_is_unknown_unless_it_can_be_repeated() {
         (reply(200, GZIP, "this is not gzip"), unread),
         (reply(200, GZIP, &gzip("cut short")[..15]), unread),
     ];
-    for (answer, doubt) in breaks {
+    for (answer, summary) in breaks {
         let server = Server::answering(answer).await;
         let (tasks, url) = (tasks(LOOPBACK), server.url("/"));
         for method in ["POST", "patch"] {
             let outcome = attempt(&tasks, &http(&url, &format!("'method': '{method}'"))).await;
-            assert_fails(outcome, UpstreamUnknown, &format!("{method} {url} {doubt}"));
+            assert_fails(outcome, UpstreamUnknown, &format!("{} {url} {summary}", method.to_uppercase()));
         }
         for inputs in
             ["", "'method': 'PUT'", "'method': 'DELETE'", "'method': 'POST', 'retry_on_unknown_outcome': true"]
@@ -126,6 +126,8 @@ async fn a_slow_server_meets_the_shorter_of_two_timeouts() {
             let (tasks, request) = (tasks(&format!("{LOOPBACK}, {setting}")), http(&server.url("/"), inputs));
             let (outcome, ()) = tokio::join!(attempt(&tasks, &request), skip_ahead(&server));
             tokio::time::resume();
+            let error = outcome.clone().unwrap_err();
+            assert_eq!((error.timed_out, error.side_effect), (true, SideEffect::Unknown));
             assert_fails(outcome, kind, cause);
         }
     }
@@ -140,6 +142,8 @@ async fn a_post_cancelled_in_flight_is_unknown() {
         server.asked.notified().await;
         cancel.cancel();
     });
+    let error = outcome.clone().unwrap_err();
+    assert_eq!((error.timed_out, error.side_effect), (false, SideEffect::Unknown));
     assert_fails(outcome, UpstreamUnknown, "whether it took effect is unknown: the attempt was cancelled");
 }
 

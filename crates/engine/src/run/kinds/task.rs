@@ -3,13 +3,19 @@
 use flowstate_cel::Map;
 
 use super::Begun;
-use crate::Address;
-use crate::plan::{Task, TaskCall, TaskInput};
+use crate::plan::{Task, TaskCall, TaskInput, UrlError};
 use crate::run::Turn;
 use crate::run::failure::Failure;
 use crate::run::ledger::Bytes;
 use crate::run::scope::StepScope;
 use crate::run::state::{ActiveId, Arguments, Compensation};
+use crate::{Address, ErrorKind};
+
+impl From<UrlError> for Failure {
+    fn from(error: UrlError) -> Self {
+        Self { kind: ErrorKind::InvalidInput, ..Self::internal(error.to_string()) }
+    }
+}
 
 impl Turn<'_> {
     pub(super) fn begin_task(&mut self, id: ActiveId, task: &Task) -> Begun {
@@ -49,8 +55,14 @@ impl Turn<'_> {
 
     fn arguments(&self, call: &TaskCall, scope: &StepScope<'_>) -> Result<Arguments, Failure> {
         let computed = call.inputs.iter().filter_map(|(name, input)| {
-            let TaskInput::Computed(operand) = input else { return None };
-            Some(match self.evaluate(operand, scope) {
+            let value = match input {
+                TaskInput::Fixed(_) => return None,
+                TaskInput::Computed(computed) | TaskInput::BesideSecrets { computed, .. } => {
+                    self.evaluate(computed, scope)
+                }
+                TaskInput::Url(template) => template.evaluate(&|operand| self.evaluate(operand, scope)),
+            };
+            Some(match value {
                 Ok(value) => Ok((name.clone(), value)),
                 Err(failure) => Err(failure.within(format_args!("input {name:?}"))),
             })

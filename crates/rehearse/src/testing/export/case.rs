@@ -123,7 +123,7 @@ pub(super) fn secrets(plan: &Plan) -> Yaml {
         match input {
             Input::Secret(reference) => drop(references.insert(reference.to_string())),
             Input::List(items) => items.iter().for_each(|item| gather(item, references)),
-            Input::Map(entries) => entries.values().for_each(|entry| gather(entry, references)),
+            Input::Map(entries) => entries.iter().for_each(|(_, entry)| gather(entry, references)),
             Input::Value(_) | Input::Deferred(_) => {}
         }
     }

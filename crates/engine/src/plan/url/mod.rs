@@ -1,0 +1,168 @@
+//! An input that is a URL, split into the text that the author wrote and the values that a run puts in.
+//!
+//! `https://api.example.com/labels/${inputs.name}` compiles to a chain of `+`. Its string literals are written text,
+//! and its other operands are values, which [`join`] escapes for the place that each is in.
+
+mod join;
+
+use std::sync::Arc;
+
+use flowstate_cel::{Ast, Expr, Value};
+
+pub(crate) use self::join::UrlError;
+use self::join::{MAX_URL_BYTES, Piece, join};
+use super::Operand;
+use crate::{Expression, Refusal};
+
+/// A URL that is put together from several parts.
+#[derive(Debug)]
+pub(crate) struct UrlTemplate(Group);
+
+/// The operands of a `+` or a `?:`.
+#[derive(Debug)]
+struct Group {
+    parts: Vec<Part>,
+    /// Evaluated in their place if one of them is not a string, as in `${page + 1}`.
+    whole: Operand,
+}
+
+#[derive(Debug)]
+enum Part {
+    Written(Arc<str>),
+    Value(Operand),
+    Choice { condition: Operand, yes: Vec<Part>, no: Vec<Part> },
+    Fence(Group),
+}
+
+/// Evaluates an operand in the step's scope.
+type Evaluate<'a, E> = &'a dyn Fn(&Operand) -> Result<Value, E>;
+
+impl UrlTemplate {
+    /// `None` if `expression` is one value, which is then the whole URL.
+    pub(super) fn new(expression: &Arc<Expression>) -> Result<Option<Self>, Refusal> {
+        let ast = expression.ast();
+        let root = without_conversion(&ast.root);
+        if !is_compound(root) {
+            return Ok(None);
+        }
+        let parts = Splitter { ast, in_fence: false }.parts(root)?;
+        Ok(Some(Self(Group { parts, whole: Operand::Expression(expression.clone()) })))
+    }
+
+    pub(crate) fn evaluate<E: From<UrlError>>(&self, evaluate: Evaluate<'_, E>) -> Result<Value, E> {
+        let mut pieces = Pieces::default();
+        if pieces.add_all(&self.0.parts, evaluate)? { Ok(join(&pieces.list)?.into()) } else { evaluate(&self.0.whole) }
+    }
+}
+
+fn is_compound(expr: &Expr) -> bool {
+    matches!(expr.as_call("_+_"), Some([_, _])) || matches!(expr.as_call("_?_:_"), Some([_, _, _]))
+}
+
+/// A fence in text compiles to `string(…)`.
+fn without_conversion(expr: &Expr) -> &Expr {
+    if let Some([converted]) = expr.as_call("string") { converted } else { expr }
+}
+
+#[derive(Clone, Copy)]
+struct Splitter<'a> {
+    ast: &'a Ast,
+    in_fence: bool,
+}
+
+impl Splitter<'_> {
+    fn parts(self, expr: &Expr) -> Result<Vec<Part>, Refusal> {
+        if let Some([left, right]) = expr.as_call("_+_") {
+            let mut parts = self.parts(left)?;
+            parts.extend(self.parts(right)?);
+            return Ok(parts);
+        }
+        let part = if let Some([condition, yes, no]) = expr.as_call("_?_:_") {
+            Part::Choice { condition: self.operand(condition)?, yes: self.parts(yes)?, no: self.parts(no)? }
+        } else if let Some(text) = expr.as_const().and_then(Value::as_str) {
+            // A fragment is never sent, so the `#` of `${sharp ? 'f#' : 'f'}` can only be meant as a character.
+            Part::Written(if self.in_fence { text.replace('#', "%23").into() } else { text.into() })
+        } else if !self.in_fence && is_compound(without_conversion(expr)) {
+            let parts = Self { in_fence: true, ..self }.parts(without_conversion(expr))?;
+            Part::Fence(Group { parts, whole: self.operand(expr)? })
+        } else {
+            Part::Value(self.operand(expr)?)
+        };
+        Ok(vec![part])
+    }
+
+    fn operand(self, expr: &Expr) -> Result<Operand, Refusal> {
+        let mut ast = Ast {
+            root: expr.clone(),
+            macro_calls: Default::default(),
+            positions: Vec::new(),
+            line_offsets: Vec::new(),
+        };
+        // With these, an error shows each macro as it was written.
+        expr.walk(&mut |node| {
+            ast.macro_calls.extend(self.ast.macro_calls.get(&node.id).map(|call| (node.id, call.clone())));
+        });
+        Ok(Operand::Expression(Arc::new(Expression::new(ast)?)))
+    }
+}
+
+/// The evaluated parts so far.
+#[derive(Default)]
+struct Pieces<'a> {
+    list: Vec<Piece<'a>>,
+    bytes: usize,
+}
+
+impl<'a> Pieces<'a> {
+    /// Gives false, and stops, at a part that has the wrong type for joining text.
+    fn add_all<E: From<UrlError>>(&mut self, parts: &'a [Part], evaluate: Evaluate<'_, E>) -> Result<bool, E> {
+        for part in parts {
+            let is_text = match part {
+                Part::Written(text) => self.push(text.clone(), None).map(|()| true)?,
+                Part::Value(operand) => self.add_value(operand, evaluate)?,
+                Part::Choice { condition, yes, no } => match evaluate(condition)? {
+                    Value::Bool(truth) => self.add_all(if truth { yes } else { no }, evaluate)?,
+                    _ => false,
+                },
+                Part::Fence(group) => self.add_group(group, evaluate)?,
+            };
+            if !is_text {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn add_group<E: From<UrlError>>(&mut self, group: &'a Group, evaluate: Evaluate<'_, E>) -> Result<bool, E> {
+        let count = self.list.len();
+        let bytes = self.bytes;
+        if self.add_all(&group.parts, evaluate)? {
+            return Ok(true);
+        }
+        self.list.truncate(count);
+        self.bytes = bytes;
+        self.add_value(&group.whole, evaluate)
+    }
+
+    fn add_value<E: From<UrlError>>(&mut self, operand: &'a Operand, evaluate: Evaluate<'_, E>) -> Result<bool, E> {
+        let Value::String(text) = evaluate(operand)? else { return Ok(false) };
+        self.push(text, Some(operand))?;
+        Ok(true)
+    }
+
+    fn push(&mut self, text: Arc<str>, source: Option<&'a Operand>) -> Result<(), UrlError> {
+        self.bytes += text.len();
+        if self.bytes > MAX_URL_BYTES {
+            return Err(UrlError::TooLong);
+        }
+        self.list.push(Piece { text, source });
+        Ok(())
+    }
+}
+
+/// The source of a value, as its author wrote it.
+fn source_text(operand: &Operand) -> String {
+    let Operand::Expression(expression) = operand else { return operand.to_string() };
+    let ast = expression.ast();
+    Ast { root: without_conversion(&ast.root).clone(), ..ast.clone() }.to_string()
+}
