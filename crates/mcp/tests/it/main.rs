@@ -14,6 +14,7 @@ mod examples;
 mod projection;
 mod protocol;
 mod run_local;
+mod side_effects;
 mod store;
 mod surfaces;
 mod test_tool;
