@@ -95,7 +95,7 @@ fn a_response_goes_through_the_task() {
     );
     let echo = "steps: [{id: get, http: {url: 'https://a.example.com', bearer: \"${secret('env:T')}\"}}]";
     let keys = "secrets: {'env:T': open-sesame}, stubs: [{task: http, response: {headers: {x-tag: [1, 2]}, body: '${inputs.bearer}'}}],
-        expect: {check: [\"steps.get.body == '[REDACTED]' && steps.get.headers['X-Tag'] == '1'\"]}";
+        expect: {check: [\"steps.get.body == '[REDACTED]' && steps.get.headers['X-Tag'] == '1, 2'\"]}";
     assert_verdicts(echo, &[], &[(keys, "pass"), ("stubs: [{task: http}]", "resolving reference env:T")]);
 }
 
