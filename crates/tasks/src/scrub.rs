@@ -62,8 +62,15 @@ impl Scrubber {
 
     fn bytes(&self, bytes: &[u8]) -> Vec<u8> {
         let mut scrubbed = Vec::with_capacity(bytes.len());
+        let shortest = self.forms.keys().map(String::len).min().unwrap_or_default();
         for chunk in bytes.utf8_chunks() {
-            scrubbed.extend(self.text(chunk.valid()).bytes().chain(chunk.invalid().iter().copied()));
+            // An image is mostly runs of a few valid bytes, and no encoding makes a secret shorter.
+            if chunk.valid().len() < shortest {
+                scrubbed.extend_from_slice(chunk.valid().as_bytes());
+            } else {
+                scrubbed.extend_from_slice(self.text(chunk.valid()).as_bytes());
+            }
+            scrubbed.extend_from_slice(chunk.invalid());
         }
         scrubbed
     }
