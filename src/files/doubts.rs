@@ -10,9 +10,6 @@ use crate::terminal;
 /// One command may read a file several times.
 static SEEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
-/// For a kind of file that has no doubts of its own.
-pub(crate) const ANY_YAML: Doubter = |_, _| None;
-
 pub(crate) fn warn_of_doubts(name: &str, bytes: &[u8], doubter: Doubter) {
     if !SEEN.lock().unwrap_or_else(PoisonError::into_inner).insert(name.into()) {
         return;

@@ -16,7 +16,7 @@ use flowstate_yaml::{Problem, Problems};
 
 pub(crate) use self::bundle::Bundle;
 pub(crate) use self::callees::Disk;
-pub(crate) use self::doubts::{ANY_YAML, warn_of_doubts};
+pub(crate) use self::doubts::warn_of_doubts;
 pub(crate) use self::search::{Search, is_test_file, test_files};
 pub(crate) use self::suite::load_suite;
 use crate::failure::{Failure, Outcome};

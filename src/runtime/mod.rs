@@ -23,11 +23,6 @@ pub(crate) fn block_on<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> 
     runtime()?.block_on(work)
 }
 
-/// Starts `work` in the background.
-pub(crate) fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Outcome {
-    runtime().map(|runtime| drop(runtime.spawn(work)))
-}
-
 fn runtime() -> Outcome<&'static Runtime> {
     let start = || Builder::new_multi_thread().thread_stack_size(flowstate_api::STACK_BYTES).enable_all().build();
     let runtime = RUNTIME.get_or_init(start).as_ref();

@@ -7,6 +7,7 @@ mod client;
 mod command_line;
 mod compile;
 mod crashes;
+mod cut_short;
 mod debug;
 mod durable;
 mod egress;

@@ -31,7 +31,7 @@ pub use http::{HttpResponse, Network, ResponseBody};
 pub use live::Live;
 pub use log::{Level, LogRecord};
 pub use policy::TaskPolicy;
-pub use runner::{TIMED_OUT, Tasks};
+pub use runner::Tasks;
 pub use scrub::Scrubber;
 pub use secrets::{Secret, SecretError, Secrets};
 pub use task::Task;

@@ -23,9 +23,6 @@ use crate::{Attempt, Catalogs, Context, EgressPolicy, Family, Members, Network, 
 /// A longer cause is cut, since the run stores it.
 const MAX_CAUSE_BYTES: usize = 8 << 10;
 
-/// The cause of an attempt that ran out of time holds this. A timeline looks for it, in stored events too.
-pub const TIMED_OUT: &str = "timed out: one attempt exceeded";
-
 /// The tasks that runs may use. Clones share connections.
 #[derive(Clone)]
 pub struct Tasks {
@@ -176,7 +173,11 @@ impl Tasks {
             // Scrubbing walks the outputs, so it needs them bounded, and it can lengthen them.
             bounded(attempt.scrub_outputs(&bounded(outputs, &schema)?), &schema)
         };
-        outcome.await.map_err(|error| TaskError { cause: shorten(attempt.scrubber().text(&error.cause)), ..error })
+        outcome.await.map_err(|error| TaskError {
+            cause: shorten(attempt.scrubber().text(&error.cause)),
+            side_effect: if task.is_read_only(request) { SideEffect::NotApplied } else { error.side_effect },
+            ..error
+        })
     }
 }
 
@@ -201,7 +202,7 @@ impl fmt::Display for Stop {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Cancelled => f.write_str("the attempt was cancelled"),
-            Self::TimedOut(timeout) => write!(f, "{TIMED_OUT} {}", format_duration(*timeout)),
+            Self::TimedOut(timeout) => write!(f, "timed out: one attempt exceeded {}", format_duration(*timeout)),
         }
     }
 }

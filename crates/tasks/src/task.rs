@@ -14,6 +14,11 @@ pub trait Task: Send + Sync + 'static {
     /// Whether an attempt whose outcome is unknown may safely be made again.
     fn is_repeatable(&self, request: &TaskRequest) -> bool;
 
+    /// Whether `request` changes nothing outside, so that no failure of it has a side effect.
+    fn is_read_only(&self, _request: &TaskRequest) -> bool {
+        false
+    }
+
     /// Makes one attempt, whose inputs fit the schema, and returns the outputs.
     ///
     /// The future is dropped at the deadline or on cancellation, so it must not block.
@@ -23,12 +28,17 @@ pub trait Task: Send + Sync + 'static {
 /// A [`Task`] behind a pointer.
 pub(crate) trait AnyTask: Send + Sync {
     fn is_repeatable(&self, request: &TaskRequest) -> bool;
+    fn is_read_only(&self, request: &TaskRequest) -> bool;
     fn run<'a>(&'a self, attempt: &'a Attempt<'_>) -> BoxFuture<'a, Result<Map, TaskError>>;
 }
 
 impl<T: Task> AnyTask for T {
     fn is_repeatable(&self, request: &TaskRequest) -> bool {
         Task::is_repeatable(self, request)
+    }
+
+    fn is_read_only(&self, request: &TaskRequest) -> bool {
+        Task::is_read_only(self, request)
     }
 
     fn run<'a>(&'a self, attempt: &'a Attempt<'_>) -> BoxFuture<'a, Result<Map, TaskError>> {

@@ -16,6 +16,7 @@ pub(super) struct ToolTask {
     schema: TaskSchema,
     /// The server's own name for it.
     tool: String,
+    is_read_only: bool,
     is_repeatable: bool,
     connections: Arc<Connections>,
 }
@@ -24,13 +25,14 @@ impl ToolTask {
     pub(super) fn new(name: String, tool: &Tool, connections: Arc<Connections>) -> Self {
         let connection = &connections.first;
         let hints = tool.annotations.clone().unwrap_or_default();
-        let is_repeatable = hints.read_only_hint == Some(true) || hints.idempotent_hint == Some(true);
+        let is_read_only = hints.read_only_hint == Some(true);
+        let is_repeatable = is_read_only || hints.idempotent_hint == Some(true);
         let secret_inputs = connection.config.secret_inputs.get(&*tool.name).cloned().unwrap_or_default();
         let schema = schema::of(name, tool, &secret_inputs);
         for input in secret_inputs.iter().filter(|input| schema.input(input).is_none()) {
             connection.remark(&format!("has no input {input:?} in its tool {:?}; check `secretInputs`", tool.name));
         }
-        Self { schema, tool: tool.name.to_string(), is_repeatable, connections }
+        Self { schema, tool: tool.name.to_string(), is_read_only, is_repeatable, connections }
     }
 
     async fn arguments(&self, attempt: &Attempt<'_>) -> Result<JsonObject, TaskError> {
@@ -60,6 +62,10 @@ impl Task for ToolTask {
 
     fn is_repeatable(&self, _: &TaskRequest) -> bool {
         self.is_repeatable
+    }
+
+    fn is_read_only(&self, _: &TaskRequest) -> bool {
+        self.is_read_only
     }
 
     async fn run(&self, attempt: &Attempt<'_>) -> Result<Map, TaskError> {

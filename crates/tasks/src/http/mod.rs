@@ -49,6 +49,10 @@ impl Task for Http {
         is_repeatable(request)
     }
 
+    fn is_read_only(&self, request: &TaskRequest) -> bool {
+        !is_write(request)
+    }
+
     async fn run(&self, attempt: &Attempt<'_>) -> Result<Map, TaskError> {
         attempt.set_progress(Progress::NotApplied);
         let mut outgoing = Outgoing::prepare(attempt).await?;

@@ -121,13 +121,15 @@ async fn a_slow_server_meets_the_shorter_of_two_timeouts() {
         ("timeout: 45s", "the egress policy's `timeout` of 45s"),
     ];
     for (setting, cause) in cases {
-        for (inputs, kind) in [("", Upstream), (POST, UpstreamUnknown)] {
+        for (inputs, kind, side_effect) in
+            [("", Upstream, SideEffect::NotApplied), (POST, UpstreamUnknown, SideEffect::Unknown)]
+        {
             let server = Server::answering(SILENCE).await;
             let (tasks, request) = (tasks(&format!("{LOOPBACK}, {setting}")), http(&server.url("/"), inputs));
             let (outcome, ()) = tokio::join!(attempt(&tasks, &request), skip_ahead(&server));
             tokio::time::resume();
             let error = outcome.clone().unwrap_err();
-            assert_eq!((error.timed_out, error.side_effect), (true, SideEffect::Unknown));
+            assert_eq!((error.timed_out, error.side_effect), (true, side_effect));
             assert_fails(outcome, kind, cause);
         }
     }

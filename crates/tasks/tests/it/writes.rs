@@ -42,7 +42,8 @@ async fn a_post_is_retried_only_after_a_status_that_shows_it_had_no_effect() {
             assert_eq!(found, (kind.clone(), side_effect), "{status} {headers:?} {inputs}");
         }
     }
-    for inputs in ["", "'method': 'PUT'", "'method': 'DELETE'", REPEATABLE_POST] {
+    assert_eq!(failure("", reply(504, &[], ""), SILENCE).await, (Upstream, NotApplied), "a GET changes nothing");
+    for inputs in ["'method': 'PUT'", "'method': 'DELETE'", REPEATABLE_POST] {
         assert_eq!(failure(inputs, reply(504, &[], ""), SILENCE).await, (Upstream, Unknown), "{inputs}");
     }
 }
