@@ -17,7 +17,7 @@ pub struct Rpc(pub(crate) &'static Method);
 impl Rpc {
     /// Every RPC that is a tool, in the order of the schema.
     pub fn all() -> impl Iterator<Item = Self> {
-        descriptor::methods().iter().filter(|method| method.name != "DebugRun").map(Self)
+        descriptor::methods().iter().filter(|method| !method.serving.hidden_from_mcp).map(Self)
     }
 
     /// The RPC of this name, such as `GetCatalog`.
@@ -49,12 +49,12 @@ impl Rpc {
 
     /// Whether a process can answer it with no store and no deployment.
     pub fn is_local(self) -> bool {
-        matches!(self.name(), "Validate" | "Compile" | "GetCatalog")
+        self.0.serving.local
     }
 
     /// The URI of the view in which a host shows its answer. Only `Get` has one, the [card].
     pub fn view(self) -> Option<&'static str> {
-        (self.name() == "Get").then_some(card::URI)
+        self.0.serving.has_card.then_some(card::URI)
     }
 
     /// The full name of its request's message, such as `flowstate.v1.GetCatalogRequest`. [`request_schema`](crate::request_schema) describes that.

@@ -12,7 +12,7 @@ use connectrpc::dispatcher::{
 use connectrpc::{CodecFormat, ConnectRpcService, Dispatcher, MethodDescriptor, Payload, Protocol, RequestContext};
 use flowstate_api::{Code, Status, WorkflowService, descriptor, json, nearest, pb, quoted, wire};
 use flowstate_service::Caller;
-use flowstate_service::effort::{BRIEF_METHODS, MAX_BRIEF_BYTES};
+use flowstate_service::effort::MAX_BRIEF_BYTES;
 use http::{HeaderMap, Method, StatusCode};
 use http_body_util::Full;
 use tower::ServiceExt;
@@ -86,7 +86,7 @@ async fn answer(State(rpc): State<Rpc>, Extension(caller): Extension<Caller>, re
 impl Rpc {
     /// A small body that is compressed may hold a large message.
     fn is_brief(&self, method: &str, headers: &HeaderMap, body: &[u8]) -> bool {
-        BRIEF_METHODS.contains(&method)
+        flowstate_api::descriptor::method(method).is_some_and(|method| method.serving.brief)
             && body.len() <= MAX_BRIEF_BYTES
             && ["content-encoding", "grpc-encoding"]
                 .iter()

@@ -1,14 +1,12 @@
 //! How a call tells a server that it is about to compute for long, and should have a thread to itself.
 //!
-//! Most calls of the [`BRIEF_METHODS`] take less time than a change of threads would. Any other method may take long at any point.
+//! Most calls of a method that the schema marks `brief` take less time than a change of threads would. Any other method may take long at any point.
 
 use std::cell::Cell;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::task::Poll;
 
-/// The methods that, given a small request and a [brief back end](crate::Backend::is_brief), announce their long work.
-pub const BRIEF_METHODS: [&str; 3] = ["Run", "Get", "Signal"];
 /// The most that a request, or a run that is shown, may hold for the work on it to be brief.
 pub const MAX_BRIEF_BYTES: usize = 16 << 10;
 

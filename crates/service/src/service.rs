@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flowstate_api::{Code, Reply, Status, WorkflowService, pb, rules};
+use flowstate_api::{Code, Reply, Status, WorkflowService, descriptor, pb, rules};
 use flowstate_rehearse::debug::DebuggedRun;
 use flowstate_tasks::webhook::Admitted;
 use flowstate_tasks::{Catalogs, Live};
@@ -80,7 +80,7 @@ macro_rules! durable {
 
 impl WorkflowService for Service {
     fn serves(&self, method: &str) -> bool {
-        self.durable.is_some() || matches!(method, "Validate" | "Compile" | "GetCatalog")
+        self.durable.is_some() || descriptor::method(method).is_some_and(|method| method.serving.local)
     }
 
     fn validate(&self, request: pb::ValidateRequest) -> Reply<'_, pb::ValidateResponse> {

@@ -90,6 +90,7 @@ fn method(place: &Place, method: &MethodDescriptorProto) -> Method {
     Method {
         name: text(&method.name),
         comment: place.comment(),
+        serving: method.options.extension(&pb::SERVING).unwrap_or_default(),
         tool: method.options.extension(&pb::TOOL).unwrap_or_default(),
         request: type_name(&method.input_type),
         response: type_name(&method.output_type),

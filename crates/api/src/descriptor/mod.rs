@@ -56,6 +56,8 @@ pub struct Method {
     pub comment: String,
     /// Its title and annotations as an MCP tool.
     pub tool: pb::Tool,
+    /// How servers treat it.
+    pub serving: pb::Serving,
     request: String,
     response: String,
 }

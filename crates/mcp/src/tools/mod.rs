@@ -29,15 +29,13 @@ use crate::offer::Offer;
 use crate::settings::{Settings, Surface};
 use crate::{Answer, Call, Declaration, Rpc, SignalsFrom};
 
-/// The RPCs that follow a run. None can start one, and none can skip a workflow's `undo` steps.
-const FOLLOWING: [&str; 5] = ["Get", "GetTimeline", "List", "Signal", "Cancel"];
-
 /// The names of Flowstate's own tools that the model sees.
 pub(crate) fn offer(settings: &Settings, links: &Links) -> Offer {
-    let is_offered = |rpc: &Rpc| match rpc.name() {
-        "Signal" | "SignalWithStart" if settings.signals_from() != SignalsFrom::Agent => false,
-        name if settings.surface == Surface::OnlyWorkflows && !FOLLOWING.contains(&name) => false,
-        name => links.serves(name) || (rpc.is_local() && settings.address.is_some()),
+    let is_offered = |rpc: &Rpc| {
+        let serving = &rpc.0.serving;
+        (!serving.answers_gates || settings.signals_from() == SignalsFrom::Agent)
+            && (serving.follows_run || settings.surface != Surface::OnlyWorkflows)
+            && (links.serves(rpc.name()) || (serving.local && settings.address.is_some()))
     };
     let run_local = (settings.surface == Surface::Personal).then_some(run_local::NAME);
     let others = [test::NAME, debug::NAME, docs::NAME].into_iter().chain(run_local);

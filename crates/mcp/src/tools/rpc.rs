@@ -23,9 +23,9 @@ pub(super) fn tool(rpc: Rpc, settings: &Arc<Settings>, local: &Service) -> Tool 
         Vec::from_iter([rpc.description().to_owned()].into_iter().chain(note(rpc, settings))).join("\n\n");
     let parameters = Parameter::all_of(rpc.0.request());
     let declaration = Declaration::built_in(&rpc.tool_name(), description, rpc.0.tool.clone(), parameters);
-    let stays_here = match (rpc.name(), &settings.address) {
-        ("GetCatalog", Some(_)) => false,
-        (_, address) => rpc.is_local() && (address.is_some() || settings.has_client),
+    let stays_here = match settings.address {
+        Some(_) => rpc.is_local() && !rpc.0.serving.describes_deployment,
+        None => rpc.is_local() && settings.has_client,
     };
     let (view, here) = (rpc.view().filter(|_| settings.has_resources), stays_here.then(|| Link::to(local.clone())));
     let settings = settings.clone();
@@ -41,9 +41,11 @@ fn note(rpc: Rpc, settings: &Settings) -> Option<String> {
         Surface::Shared => "A signal's sender is the identity that this server attests for your request.",
         _ => "A signal's sender is this process, so no human is attested.",
     };
-    Some(match (rpc.name(), &settings.address) {
-        ("Get", _) => settings.signals_from().who_answers().into_iter().chain([sender]).collect::<Vec<_>>().join(" "),
-        ("GetCatalog", Some(address)) => {
+    Some(match &settings.address {
+        _ if rpc.0.serving.has_card => {
+            settings.signals_from().who_answers().into_iter().chain([sender]).collect::<Vec<_>>().join(" ")
+        }
+        Some(address) if rpc.0.serving.describes_deployment => {
             format!("It asks the deployment at {address}, and fails if that cannot answer.")
         }
         _ if rpc.is_local() && settings.surface != Surface::Shared => {
@@ -73,7 +75,7 @@ async fn answer(rpc: Rpc, link: &Link, settings: &Settings, mut request: Value, 
 
 fn refusal(rpc: Rpc, settings: &Settings, status: &Status) -> String {
     match &settings.address {
-        Some(address) if rpc.name() == "GetCatalog" && !status.message.contains(address) => {
+        Some(address) if rpc.0.serving.describes_deployment && !status.message.contains(address) => {
             format!("{status} (asked of the deployment at {address})")
         }
         _ => status.to_string(),
