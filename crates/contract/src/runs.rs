@@ -76,7 +76,11 @@ pub async fn cancel_stops_tasks_and_compensates(client: Client) {
     client.call("Cancel", json!({"workflowId": id})).await;
     let run = client.ended(&id).await;
     assert_eq!(run["status"], "STATUS_CANCELED");
-    assert_eq!(run["error"]["message"], "STATUS_CANCELED; compensation ran in reverse order: undid \"b\", undid \"a\"");
+    assert_eq!(
+        run["error"]["message"],
+        "STATUS_CANCELED; step \"c\" was cut short, and whether it took effect is unknown; compensation ran in reverse \
+         order: undid \"b\", undid \"a\""
+    );
     client.refused("Cancel", json!({"workflowId": id}), Code::FailedPrecondition, "has ended").await;
 }
 

@@ -1,6 +1,6 @@
 //! Finds the names that an expression takes from its surroundings.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use super::{Comprehension, Expr, ExprKind, Span};
 use crate::functions::{self, is_type_name};
@@ -12,7 +12,7 @@ pub struct Reference {
     pub name: String,
     /// The plain `.a.b` selections on it, one tested with `has()` included.
     pub path: Vec<String>,
-    /// The function that is called on it: `last` for `a.b.last()`.
+    /// The function that is called on it, if it is used in no other way: `last` for `a.b.last()`.
     pub method: Option<String>,
     /// The name and its selections.
     pub span: Span,
@@ -48,14 +48,21 @@ impl Expr {
     pub fn free_names(&self) -> Vec<Reference> {
         let mut found = Vec::new();
         self.collect_names(&mut Vec::new(), &mut found);
-        // `optMap` repeats its receiver, span and all.
-        if !found.is_sorted_by(|a, b| a.span.start < b.span.start) {
-            let mut seen = BTreeSet::new();
-            found.retain(|it| {
-                seen.insert((it.span.start, it.span.end, it.name.clone(), it.path.clone(), it.method.clone()))
-            });
+        if found.is_sorted_by(|a, b| a.span.start < b.span.start) {
+            return found;
         }
-        found
+        // `optMap` repeats its receiver, span and all. A tree that came from a message has no spans.
+        let mut positions = BTreeMap::new();
+        let mut distinct: Vec<Reference> = Vec::new();
+        for reference in found {
+            let key = (reference.span.start, reference.span.end, reference.name.clone(), reference.path.clone());
+            let position = *positions.entry(key).or_insert(distinct.len());
+            match distinct.get_mut(position) {
+                Some(first) => first.method = first.method.take().filter(|it| Some(it) == reference.method.as_ref()),
+                None => distinct.push(reference),
+            }
+        }
+        distinct
     }
 
     fn collect_names<'a>(&'a self, bound: &mut Vec<&'a str>, found: &mut Vec<Reference>) {
