@@ -73,7 +73,6 @@ fn a_stray_character_or_spelling_is_named() {
         (tasks, "- ", "\u{2013} ", "U+2013 looks like a hyphen"),
         (servers, "\"x\"", "\u{201c}x\u{201d}", "f:3:35: invalid JSON: U+201C is a curly quote"),
         (servers, "{\n", "\u{200b}{\n", "U+200B is an invisible character"),
-        (servers, "  \"mcp", "\u{a0} \"mcp", "U+00A0 looks like a space"),
         (servers, "\"x\"", r#""C:\Users\x""#, r"write `\\` for a backslash"),
         (inputs, "21", "True", "in lower case"),
         (inputs, "21", "\u{2212}21", "U+2212 looks like a hyphen"),

@@ -43,7 +43,7 @@ fn a_hosts_own_file_works_as_it_is_saved() {
     let file = json!({"theme": "\\\"//*", "mcpServers": {"my tools": entry, "flowstate": itself, "old": off}});
     for saved in as_saved(&serde_json::to_string_pretty(&file).unwrap().replace("  ", "\t").replacen(
         '\n',
-        " // \"é: \n/* {\n */",
+        " // \"é: \n/* {\n */\u{a0}",
         1,
     )) {
         served.0.write("servers.json", saved).write("elsewhere/.keep", "");
@@ -66,7 +66,7 @@ fn a_short_task_name_is_not_taken_for_a_misspelt_key() {
 fn a_broken_file_stops_the_start_with_its_position() {
     let served = Served::with(json!([]));
     let cases = [
-        (r#""s": {"command": "x" "args": []}"#, "2:22:", "invalid JSON: expected `,` or `}`"),
+        (r#""s": {"command": "x" "args": []}"#, "2:21:", "invalid JSON: expected comma"),
         (r#""s": {"command": "x", "tool": ["a"]}"#, "2:23:", "did you mean `tools`"),
         (r#""s": {"command": " "}"#, "2:18:", "`command` is empty"),
         (r#""s": {"args": []}"#, "2:1:", "either a `command` or a `url`"),
