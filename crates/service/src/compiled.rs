@@ -1,13 +1,12 @@
 //! The Flowfiles that were submitted lately, so that one which starts run after run is compiled once.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use flowstate_api::pb::{self, Message};
 use flowstate_engine::Catalog;
 use sha2::{Digest, Sha256};
 
-use crate::{Definition, Tenant};
+use crate::{Cache, Definition, Tenant};
 
 /// How much is remembered, by the size of the workflows as text and as messages.
 const MAX_CACHED_BYTES: usize = 512 << 10;
@@ -17,14 +16,7 @@ const MAX_CACHED_BYTES: usize = 512 << 10;
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Sent([u8; 32]);
 
-#[derive(Default)]
-pub(crate) struct Compiled(Mutex<Cache>);
-
-#[derive(Default)]
-struct Cache {
-    definitions: HashMap<Sent, Arc<Definition>>,
-    bytes: usize,
-}
+pub(crate) struct Compiled(Cache<Sent, Arc<Definition>>);
 
 impl Sent {
     pub(crate) fn of(tenant: &Tenant, catalog: &Catalog, source: &str, files: &[pb::SourceFile]) -> Self {
@@ -37,24 +29,18 @@ impl Sent {
     }
 }
 
+impl Default for Compiled {
+    fn default() -> Self {
+        Self(Cache::new(MAX_CACHED_BYTES))
+    }
+}
+
 impl Compiled {
     pub(crate) fn get(&self, sent: &Sent) -> Option<Arc<Definition>> {
-        self.cache().definitions.get(sent).cloned()
+        self.0.get(sent)
     }
 
     pub(crate) fn remember(&self, sent: Sent, definition: &Arc<Definition>) {
-        let (bytes, mut cache) = (definition.encoded.len() + definition.source.len(), self.cache());
-        if bytes > MAX_CACHED_BYTES {
-            return;
-        }
-        if cache.bytes + bytes > MAX_CACHED_BYTES {
-            *cache = Cache::default();
-        }
-        cache.bytes += bytes;
-        cache.definitions.insert(sent, definition.clone());
-    }
-
-    fn cache(&self) -> MutexGuard<'_, Cache> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.insert(sent, definition.clone(), definition.encoded.len() + definition.source.len());
     }
 }

@@ -4,6 +4,7 @@
 
 mod authoring;
 mod backend;
+mod cache;
 mod cadence;
 mod catalog;
 mod compiled;
@@ -27,6 +28,7 @@ pub use backend::{
     Backend, How, Listed, NewRun, NewSchedule, RequestKey, RunRef, ScheduleChange, ScheduleRef, Started, StoredRun,
     Tenant, Until,
 };
+pub use cache::Cache;
 pub use cadence::Cadence;
 pub use definition::{Definition, SOURCE_NAME};
 pub use durable::Caller;

@@ -1,10 +1,10 @@
 //! The plans of recently used workflows, so that a run is loaded without preparing its workflow again.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use flowstate_api::{pb, wire};
 use flowstate_engine::{Catalog, Plan};
+use flowstate_service::Cache;
 use rusqlite::Connection;
 
 use crate::error::{Error, Result};
@@ -15,23 +15,17 @@ const MAX_CACHED_BYTES: usize = 2 << 20;
 
 pub(crate) struct Plans {
     catalog: Catalog,
-    cache: Mutex<Cache>,
-}
-
-#[derive(Default)]
-struct Cache {
-    plans: HashMap<Digest, Arc<Plan>>,
-    bytes: usize,
+    cache: Cache<Digest, Arc<Plan>>,
 }
 
 impl Plans {
     pub(crate) fn new(catalog: Catalog) -> Self {
-        Self { catalog, cache: Mutex::default() }
+        Self { catalog, cache: Cache::new(MAX_CACHED_BYTES) }
     }
 
     pub(crate) fn get(&self, db: &Connection, digest: &Digest) -> Result<Arc<Plan>> {
-        if let Some(plan) = self.cache().plans.get(digest) {
-            return Ok(plan.clone());
+        if let Some(plan) = self.cache.get(digest) {
+            return Ok(plan);
         }
         let message = workflows::message(db, digest)?;
         let workflow: pb::Workflow = wire::decode(&message).map_err(Error::unreadable)?;
@@ -41,18 +35,6 @@ impl Plans {
     }
 
     pub(crate) fn remember(&self, digest: Digest, plan: &Arc<Plan>, bytes: usize) {
-        let mut cache = self.cache();
-        if cache.plans.contains_key(&digest) {
-            return;
-        }
-        if cache.bytes + bytes > MAX_CACHED_BYTES {
-            *cache = Cache::default();
-        }
-        cache.bytes += bytes;
-        cache.plans.insert(digest, plan.clone());
-    }
-
-    fn cache(&self) -> MutexGuard<'_, Cache> {
-        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
+        self.cache.insert(digest, plan.clone(), bytes);
     }
 }

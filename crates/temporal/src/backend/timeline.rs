@@ -1,11 +1,10 @@
 //! A run's timeline, pieced together from its segments.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use flowstate_api::buffa::Message;
 use flowstate_api::{Status, pb};
-use flowstate_service::RunRef;
+use flowstate_service::{Cache, RunRef};
 
 use super::rpc::found;
 use super::{Cluster, Reading};
@@ -26,8 +25,7 @@ struct Piece {
 }
 
 /// The pieces of segments that have handed over, which never change, so that paging reads each history once.
-#[derive(Default)]
-pub(super) struct Pieces(Mutex<(HashMap<String, Arc<Piece>>, usize)>);
+pub(super) struct Pieces(Cache<String, Arc<Piece>>);
 
 impl Piece {
     fn of(reading: &Reading) -> Option<Arc<Self>> {
@@ -41,18 +39,9 @@ impl Piece {
     }
 }
 
-impl Pieces {
-    fn lock(&self) -> MutexGuard<'_, (HashMap<String, Arc<Piece>>, usize)> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn remember(&self, segment_id: &str, piece: &Arc<Piece>) {
-        let (pieces, bytes) = &mut *self.lock();
-        if *bytes + piece.bytes > MAX_CACHED_BYTES {
-            (*pieces, *bytes) = Default::default();
-        }
-        *bytes += piece.bytes;
-        pieces.insert(segment_id.into(), piece.clone());
+impl Default for Pieces {
+    fn default() -> Self {
+        Self(Cache::new(MAX_CACHED_BYTES))
     }
 }
 
@@ -77,8 +66,8 @@ impl Cluster {
     }
 
     async fn piece(&self, run: &RunRef, segment_id: &str) -> Result<Option<Arc<Piece>>, Status> {
-        if let Some(piece) = self.pieces.lock().0.get(segment_id) {
-            return Ok(Some(piece.clone()));
+        if let Some(piece) = self.pieces.0.get(&segment_id.into()) {
+            return Ok(Some(piece));
         }
         let mut pages = self.pages(run, segment_id, 0);
         while !pages.is_over {
@@ -86,6 +75,7 @@ impl Cluster {
                 return Ok(None);
             }
         }
-        Ok(Piece::of(&pages.reading).inspect(|piece| self.pieces.remember(segment_id, piece)))
+        Ok(Piece::of(&pages.reading)
+            .inspect(|piece| self.pieces.0.insert(segment_id.into(), piece.clone(), piece.bytes)))
     }
 }
