@@ -168,8 +168,10 @@ fn decode<M: pb::Message + pb::MessageName>(bytes: &[u8], format: CodecFormat) -
     if format != CodecFormat::Json {
         return wire::decode(bytes).map_err(|error| invalid(error.to_string()));
     }
-    // `curl --data-binary @file` sends a file as its editor saved it.
-    let text = flowstate_yaml::decode(bytes).map_err(|error| invalid(format!("not valid JSON: {error}")))?;
+    // `curl --data-binary @file` sends a file with the byte order mark that its editor gave it.
+    let (text, _, false) = encoding_rs::UTF_8.decode(bytes) else {
+        return Err(invalid("not valid JSON: the body is not UTF-8; send it as UTF-8".into()));
+    };
     Ok(json::from_json(&json::parse(text.as_bytes())?)?)
 }
 

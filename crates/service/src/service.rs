@@ -84,11 +84,17 @@ impl WorkflowService for Service {
     }
 
     fn validate(&self, request: pb::ValidateRequest) -> Reply<'_, pb::ValidateResponse> {
-        Box::pin(async move { authoring::validate(&self.catalogs.get().for_request(&request).await, &request) })
+        Box::pin(async move {
+            let files = Vec::from_iter(request.files.iter().map(|file| file.source.as_slice()));
+            authoring::validate(&self.catalogs.get().for_files(&files).await, &request)
+        })
     }
 
     fn compile(&self, request: pb::CompileRequest) -> Reply<'_, pb::CompileResponse> {
-        Box::pin(async move { authoring::compile(&self.catalogs.get().for_request(&request).await, &request) })
+        Box::pin(async move {
+            let files = Vec::from_iter(request.files.iter().chain([&*request.file]).map(|file| file.source.as_slice()));
+            authoring::compile(&self.catalogs.get().for_files(&files).await, &request)
+        })
     }
 
     fn get_catalog(&self, request: pb::GetCatalogRequest) -> Reply<'_, pb::GetCatalogResponse> {

@@ -101,10 +101,13 @@ impl Catalogs {
 
     /// A catalog that is enough for these files, in any encoding. It waits only for the families that they mention.
     pub async fn for_files(&self, files: &[&[u8]]) -> Catalog {
-        self.waiting_for(|prefix| files.iter().any(|file| mentions(file, prefix)), Duration::MAX).await
+        let is_mentioned = |prefix: &str| {
+            files.iter().any(|file| flowstate_yaml::decode(file).is_ok_and(|text| mentions(text.as_bytes(), prefix)))
+        };
+        self.waiting_for(is_mentioned, Duration::MAX).await
     }
 
-    /// A catalog that is enough for the Flowfiles or the workflow in `request`.
+    /// A catalog that is enough for the workflow, or the task names, in `request`.
     pub async fn for_request(&self, request: &impl pb::Message) -> Catalog {
         self.waiting_for(|prefix| mentions(&request.encode_to_vec(), prefix), Duration::MAX).await
     }
@@ -134,8 +137,7 @@ impl Catalogs {
     }
 }
 
-/// A false match costs only a wait. A prefix is ASCII, so without its NULs UTF-16 reads as UTF-8 does.
-fn mentions(file: &[u8], prefix: &str) -> bool {
-    let text: Vec<u8> = file.iter().copied().filter(|&byte| byte != 0).collect();
-    text.split(|&byte| byte == b'.').any(|before| before.ends_with(prefix.as_bytes()))
+/// A false match costs only a wait.
+fn mentions(text: &[u8], prefix: &str) -> bool {
+    memchr::memmem::find(text, format!("{prefix}.").as_bytes()).is_some()
 }

@@ -44,11 +44,10 @@ impl Token {
 fn read(path: &Path) -> Result<HeaderValue, String> {
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
-    let header = match read.map(|size| (size as u64, flowstate_yaml::decode(&bytes))) {
+    let header = match read.map(|size| (size as u64, encoding_rs::UTF_8.decode(&bytes))) {
         Err(error) => Err(error.to_string()),
         Ok((size, _)) if size > MAX_FILE_BYTES => Err(too_long()),
-        Ok((_, Err(_))) => Err("it is not text".into()),
-        Ok((_, Ok(text))) => header(&text),
+        Ok((_, (text, ..))) => header(&text),
     };
     header.map_err(|fault| format!("cannot use the token file {}: {fault}", path.display()))
 }

@@ -135,7 +135,8 @@ pub(super) fn from_bytes(bytes: &[u8]) -> Result<Secret, SecretError> {
     if bytes.len() > MAX_SECRET_BYTES {
         return Err(SecretError::too_large());
     }
-    let text = flowstate_yaml::decode(bytes)
-        .map_err(|_| SecretError::denied("the secret is not text; store it as UTF-8, or in base64"))?;
+    let (text, _, false) = encoding_rs::UTF_8.decode(bytes) else {
+        return Err(SecretError::denied("the secret is not text; store it as UTF-8, or in base64"));
+    };
     Ok(Secret::new(text.strip_suffix("\r\n").or_else(|| text.strip_suffix('\n')).unwrap_or(&text)))
 }
