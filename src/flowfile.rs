@@ -16,6 +16,7 @@ use crate::{runtime, terminal};
 pub(crate) struct Compiled {
     pub(crate) name: String,
     pub(crate) result: Result<pb::Workflow, Diagnostics>,
+    pub(crate) warnings: Vec<pb::Diagnostic>,
 }
 
 /// A catalog that is enough for the Flowfile at `path`. It waits only for the servers that the file or a callee names.
@@ -53,7 +54,8 @@ fn can_reread(path: &Path) -> bool {
 /// Reads and compiles `path`, or stdin for `-`.
 pub(crate) fn compile(path: &Path, catalog: &Catalog) -> Outcome<Compiled> {
     let file = File::read(path, FLOWFILE)?;
-    Ok(Compiled { result: compile_file(path, &file, catalog), name: file.name })
+    let warnings = flowstate_flowfile::warnings(&file.bytes);
+    Ok(Compiled { result: compile_file(path, &file, catalog), warnings, name: file.name })
 }
 
 /// The workflow at `path`. Its faults, if it has any, are shown on stderr.

@@ -22,7 +22,7 @@ pub(crate) struct Signal {
     /// The signal's name
     name: String,
 
-    /// The payload, a JSON object; every number in it is a double
+    /// The payload, a JSON object
     #[arg(long, alias = "payload", value_name = "JSON", default_value = "", hide_default_value = true, help_heading = None)]
     data: String,
 

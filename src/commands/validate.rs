@@ -98,13 +98,15 @@ impl Checked {
             let problems = load_suite(path, catalog).err().unwrap_or_default();
             return Ok(Self::listing(path.display().to_string(), problems));
         }
-        let Compiled { name, result } = flowfile::compile(path, catalog)?;
-        Ok(match result {
+        let Compiled { name, result, warnings } = flowfile::compile(path, catalog)?;
+        let mut checked = match result {
             Ok(_) => Self::listing(name, Vec::new()),
             Err(faults) => {
                 Self { report: faults.to_report(&name), text: flowfile::describe(&faults, &name, &io::stdout()) }
             }
-        })
+        };
+        checked.report.warnings = warnings;
+        Ok(checked)
     }
 
     fn listing(file: String, diagnostics: Vec<pb::Diagnostic>) -> Self {
@@ -112,6 +114,6 @@ impl Checked {
             [] => format!("{}: {SUCCESS}ok{SUCCESS:#}", Safe(&file)),
             problems => refusal_lines(&file, &refusal_text(problems)).join("\n"),
         };
-        Self { report: pb::DiagnosticReport { file, diagnostics }, text }
+        Self { report: pb::DiagnosticReport { file, diagnostics, warnings: Vec::new() }, text }
     }
 }

@@ -33,7 +33,7 @@ pub(crate) struct Inputs {
 impl Inputs {
     /// The values given, read by the types that `workflow` declares.
     pub(crate) fn values(&self, workflow: &pb::Workflow) -> Outcome<Map> {
-        let mut values = inputs::from_json(workflow, &self.file()?);
+        let mut values = inputs::from_json(&self.file()?);
         for (name, text) in self.texts()? {
             values.insert(name, inputs::from_text(workflow, name, text)?);
         }

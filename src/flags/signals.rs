@@ -15,7 +15,7 @@ pub(crate) struct Signals {
     /// Answer a gate in advance with a JSON object; repeat for more
     ///
     /// Signals are queued before the first step, so a gate finds its answer whenever it opens. The step reads
-    /// the object as `payload`, in which every number is a double. `NAME=` sends an empty one.
+    /// the object as `payload`. `NAME=` sends an empty one.
     #[arg(long, value_name = "NAME=JSON")]
     signal: Vec<String>,
 

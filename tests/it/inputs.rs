@@ -68,7 +68,7 @@ fn bad_files_refuse_the_run() {
         ("{\"city\": \"Åre\", \"ratio\": NaN}".into(), &["line 1, column 26", "no NaN"]),
         ("{\u{201c}city\u{201d}: 1}".into(), &["line 1, column 2", "straight double quotes"]),
         ("{\"count\":\u{a0}1}".into(), &["line 1, column 10", "no-break space"]),
-        (r#"{"city": "Oslo", "count": "4"}"#.into(), &["count", "int", "string"]),
+        (r#"{"city": "Oslo", "count": "four"}"#.into(), &["count", "int", "string"]),
         (b"{\"city\": \"Malm\xf6\"}".into(), &["in.json", "UTF-8"]),
         ("[".repeat(100_000).into(), &["in.json", "recursion limit"]),
         (" ".repeat(9 << 20).into(), &["in.json", "8 MiB"]),

@@ -51,4 +51,5 @@ mod tasks;
 mod terminal;
 mod test_files;
 mod validate;
+mod values;
 mod workflow_tools;

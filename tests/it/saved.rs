@@ -88,12 +88,10 @@ fn a_stray_character_or_spelling_is_named() {
 #[test]
 fn what_is_valid_and_seldom_meant_keeps_its_meaning_with_a_warning() {
     let cases = [
-        ("value: 010", "8", "f:5:12: a leading zero makes this octal, so it is 8; write 10"),
         ("value: ${2}\u{a0}", "\"2\u{a0}\"", "U+00A0 looks like a space"),
         ("value: ${2}\u{200b}", "\"2\u{200b}\"", "U+200B is an invisible character"),
         ("value: \u{201c}${2}\u{201d}", "\"\u{201c}2\u{201d}\"", "curly quotes do not quote"),
         ("value: |-\n      ${2} ", "\"2 \"", "turn its value into text"),
-        ("wait_until: 2999-12-31", "false", "the step will not wait"),
     ];
     for (work, value, warning) in cases {
         let ran = read("run local f", flowfile(&format!("steps:\n  - id: a\n    {work}\n"))).exits(0);
@@ -101,15 +99,29 @@ fn what_is_valid_and_seldom_meant_keeps_its_meaning_with_a_warning() {
         assert_mentions(&ran.stderr, &[warning]);
         assert_eq!(ran.stderr.matches("warning: ").count(), 1, "{ran:?}");
     }
+    let [_, (line, clean), ..] = KINDS;
+    let ran = read(line, clean.replace("doubles", "\u{2018}doubles\u{2019}")).exits(0);
+    assert_mentions(&ran.stderr, &["warning: f:", "curly quotes"]);
+}
+
+#[test]
+fn what_is_surely_a_mistake_is_refused_in_a_test_file_and_a_policy() {
     let [_, test, egress, ..] = KINDS;
+    let stub = "stubs: [{task: http, response: {headers: {V: 2.20}}}]\n    expect";
     let cases = [
-        (test, "doubles", "\u{2018}doubles\u{2019}", "curly quotes"),
-        (egress, "allow_loopback: true", "deny_ports: [0443]", "so it is 291; write 443"),
+        (test, "doubles", "02134", "write \"02134\" in quotes"),
+        (test, "expect", stub, "write \"2.20\" in quotes"),
+        (
+            egress,
+            "allow_loopback: true",
+            "deny_ports: [0443]",
+            "would be 291; write \"0443\" in quotes for text, or 443",
+        ),
         (egress, "example", "Example", "`host` is always in lower case"),
         (egress, "host == 'example.com'", "method in ['GET', 'post']", "`method` is always in upper case"),
     ];
-    for ((line, clean), from, to, warning) in cases {
-        assert_mentions(&read(line, clean.replace(from, to)).exits(0).stderr, &["warning: f:", warning]);
+    for ((line, clean), from, to, error) in cases {
+        assert_mentions(&said(&read(line, clean.replace(from, to)).exits(1)), &[error]);
     }
 }
 

@@ -143,7 +143,7 @@ fn an_input_named_files_is_like_any_other() {
 #[test]
 fn a_file_that_is_served_gets_its_warnings() {
     let project = Project::new();
-    let body = "triggers: {schedule: {cron: '0 9 * * 1#2'}}\nsteps: [{id: a, wait_until: 2030-01-31}]";
+    let body = "steps: [{id: a, log: {message: 'due $${inputs.price}'}}]";
     let (_, said) = serve(project.write("flows/late.yaml", named("late", body)), &[]).hang_up();
-    assert_mentions(&said, &["the step will not wait", "`#` starts a comment"]);
+    assert_mentions(&said, &["`inputs.price` is not computed"]);
 }

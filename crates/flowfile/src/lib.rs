@@ -12,6 +12,7 @@ mod doubts;
 mod fence;
 mod finding;
 mod lower;
+mod mistakes;
 mod names;
 mod read;
 mod resolver;
@@ -24,7 +25,7 @@ use flowstate_engine::Catalog;
 use flowstate_yaml::Position;
 
 pub use crate::diagnostics::Diagnostics;
-pub use crate::doubts::doubt;
+pub use crate::doubts::{doubt, warning_lines, warnings};
 pub use crate::finding::MAX_DIAGNOSTICS;
 pub use crate::resolver::{Callee, Files, NoCalls, Resolver, callee_path};
 use crate::unit::{Passes, Session};

@@ -44,15 +44,15 @@ fn values(slots: &Slots) -> BTreeMap<String, pb::Value> {
     by_name(slots, Slot::to_pb)
 }
 
-/// A `default` or an `example` as a run would see it. Binding never converts, so an int for a
-/// `float` does here.
+/// A `default` or an `example` as a run would see it: a number has the input's type, if that loses nothing.
 pub(crate) fn sample(input: &Input, slot: &Slot) -> Option<Value> {
-    let is_float = input.ty == pb::input_declaration::Type::TYPE_FLOAT;
-    Some(match slot.literal()? {
-        Value::Int(int) if is_float => Value::Double(int as f64),
-        Value::Uint(uint) if is_float => Value::Double(uint as f64),
-        other => other,
-    })
+    let literal = slot.literal()?;
+    let converted = match input.ty {
+        pb::input_declaration::Type::TYPE_FLOAT => literal.as_double().map(Value::Double),
+        pb::input_declaration::Type::TYPE_INT => literal.as_int().map(Value::Int),
+        _ => None,
+    };
+    Some(converted.unwrap_or(literal))
 }
 
 /// An input's declaration without its `default` and `example`.
@@ -75,7 +75,7 @@ pub(crate) fn constraints(Named { name, value: input, .. }: &Named<Input>) -> pb
 
 fn input(named: &Named<Input>) -> pb::InputDeclaration {
     let lower = |slot: &Slot| match sample(&named.value, slot) {
-        Some(double @ Value::Double(_)) => value::literal(&double),
+        Some(number @ (Value::Int(_) | Value::Double(_))) => value::literal(&number),
         _ => slot.to_pb(),
     };
     pb::InputDeclaration {

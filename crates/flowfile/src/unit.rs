@@ -14,7 +14,7 @@ use crate::check::Inputs;
 use crate::diagnostics::{self, Diagnostics};
 use crate::finding::{Code, Finding, Findings};
 use crate::syntax::{File, Step, Work, descendants};
-use crate::{Outline, Resolver, SwitchOutline, check, lower, read};
+use crate::{Outline, Resolver, SwitchOutline, check, lower, mistakes, read};
 
 const MAX_CALL_DEPTH: usize = 8;
 /// The most steps, and the most bytes as a message, of a workflow with its calls expanded.
@@ -127,10 +127,11 @@ impl<'s> Session<'s> {
         let file = read::file(&text, &root, self);
         self.chain.pop();
         let file = file.map_err(|findings| Diagnostics::new(&text, Some(&root), findings))?;
-        let (inputs, findings) = match self.passes {
+        let (inputs, mut findings) = match self.passes {
             Passes::Both => check::file(&text, &file, self.catalog),
             Passes::ShapeOnly => Default::default(),
         };
+        mistakes::find(&text, &root, &mut findings);
         finish(&text, &root, &file, Unit::new(&file, inputs), findings)
     }
 

@@ -8,6 +8,7 @@ use rmcp::model::Extensions;
 pub use crate::handler::Handler;
 use crate::link::Links;
 use crate::settings::Surface;
+pub use crate::transport::repair::repair_message;
 use crate::{Builder, Server, SignalsFrom};
 
 /// Marks the builder of a server that has no identity of its own.

@@ -78,7 +78,7 @@ impl Workflow {
 
     /// `inputs` are plain JSON, whatever they look like.
     pub(crate) fn request(&self, inputs: &Map<String, Value>) -> pb::RunRequest {
-        pb::RunRequest { inputs: value::named(&inputs::from_json(self.interface(), inputs)), ..self.0.request.clone() }
+        pb::RunRequest { inputs: value::named(&inputs::from_json(inputs)), ..self.0.request.clone() }
     }
 }
 

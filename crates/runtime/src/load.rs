@@ -6,7 +6,7 @@ use std::sync::Arc;
 use flowstate_plugins::mcp;
 use flowstate_tasks::secrets::{Access, Guarded, Providers};
 use flowstate_tasks::{EgressPolicy, Family, TaskPolicy, Tasks};
-use flowstate_yaml::{Doubter, Options, Problems};
+use flowstate_yaml::{Options, Problems};
 
 use crate::children::Children;
 use crate::config::Config;
@@ -67,12 +67,12 @@ impl Loader {
             None | Some(Egress::None) => EgressPolicy::deny_all(),
             Some(Egress::Public) => EgressPolicy::public_only(false),
             Some(Egress::PublicAndLoopback) => EgressPolicy::public_only(true),
-            Some(Egress::Policy(path)) => self.policy(&path, EgressPolicy::doubt, EgressPolicy::parse)?,
+            Some(Egress::Policy(path)) => self.policy(&path, EgressPolicy::parse)?,
         });
         if let Some(path) = task_policy {
-            tasks = tasks.with_policy(self.policy(&path, |_, _| None, TaskPolicy::parse)?);
+            tasks = tasks.with_policy(self.policy(&path, TaskPolicy::parse)?);
         }
-        let rules = auth_policy.map(|path| self.policy(&path, |_, _| None, secret_rules)).transpose()?.flatten();
+        let rules = auth_policy.map(|path| self.policy(&path, secret_rules)).transpose()?.flatten();
         let mut providers = secrets::providers(secrets, &mut self.files)?;
         if let Some(config) = plugins {
             let plugins = self.children.plugins(config).await?;
@@ -89,8 +89,8 @@ impl Loader {
         Ok(Loaded { tasks, permissions, providers, has_unguarded_secrets })
     }
 
-    fn policy<T>(&mut self, path: &Path, lint: Doubter, parse: fn(&[u8]) -> Result<T, Problems>) -> Result<T, Error> {
-        for problem in flowstate_yaml::doubts(&self.files.bytes(POLICY_FILE, path)?, lint) {
+    fn policy<T>(&mut self, path: &Path, parse: fn(&[u8]) -> Result<T, Problems>) -> Result<T, Error> {
+        for problem in flowstate_yaml::doubts(&self.files.bytes(POLICY_FILE, path)?, |_, _| None) {
             (self.on_notice)(Notice::Warning { path: path.into(), problem });
         }
         self.files.parse(POLICY_FILE, path, parse)

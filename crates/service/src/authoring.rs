@@ -18,10 +18,11 @@ pub(crate) fn compile(catalog: &Catalog, request: &pb::CompileRequest) -> Result
 }
 
 fn check(catalog: &Catalog, file: &pb::SourceFile, callees: &Files) -> (Option<pb::Workflow>, pb::DiagnosticReport) {
-    match flowstate_flowfile::compile(&file.name, &file.source, catalog, callees) {
-        Ok(workflow) => (Some(workflow), pb::DiagnosticReport { file: file.name.clone(), diagnostics: Vec::new() }),
+    let (workflow, report) = match flowstate_flowfile::compile(&file.name, &file.source, catalog, callees) {
+        Ok(workflow) => (Some(workflow), pb::DiagnosticReport { file: file.name.clone(), ..Default::default() }),
         Err(diagnostics) => (None, diagnostics.to_report(&file.name)),
-    }
+    };
+    (workflow, pb::DiagnosticReport { warnings: flowstate_flowfile::warnings(&file.source), ..report })
 }
 
 fn by_name(files: &[pb::SourceFile]) -> Files {

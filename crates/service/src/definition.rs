@@ -32,6 +32,8 @@ pub struct Definition {
     pub(crate) sent_digest: [u8; 32],
     /// Whether it was sent with the very plugins that it is held to.
     pub(crate) as_submitted: bool,
+    /// The warnings about its Flowfile and that file's callees.
+    pub(crate) warnings: Vec<String>,
     /// Its plan.
     pub plan: Arc<Plan>,
 }
@@ -44,6 +46,8 @@ impl Definition {
         files: Vec<pb::SourceFile>,
         catalog: &Catalog,
     ) -> Result<Self, String> {
+        let callees = files.iter().map(|file| (file.name.as_str(), file.source.as_slice()));
+        let warnings = flowstate_flowfile::warning_lines([(SOURCE_NAME, source.as_bytes())].into_iter().chain(callees));
         let mut workflow = compiled.map_or_else(|| Self::compile(&source, files, catalog), Ok)?;
         let sent_digest = Self::digest_as_sent(&workflow);
         let as_submitted = catalog.admit(&mut workflow).map_err(|refusal| refusal.0)?;
@@ -57,7 +61,16 @@ impl Definition {
         check_triggers(&workflow)?;
         let digest =
             Sha256::new().chain_update(encoded.len().to_le_bytes()).chain_update(&encoded).chain_update(&source);
-        Ok(Self { workflow, digest: digest.finalize().into(), encoded, source, sent_digest, as_submitted, plan })
+        Ok(Self {
+            workflow,
+            digest: digest.finalize().into(),
+            encoded,
+            source,
+            sent_digest,
+            as_submitted,
+            warnings,
+            plan,
+        })
     }
 
     /// Compiles the `source` of a request, with the callees in its `files`.

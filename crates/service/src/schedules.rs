@@ -35,10 +35,15 @@ impl Durable {
         let template = self.bind(&definition, "", &request.inputs, trigger)?;
         let backfill =
             backfill(&cadence, &request.backfill).map_err(|fault| invalid(format_args!("backfill: {fault}")))?;
+        let warnings = definition.warnings.clone();
         let schedule = NewSchedule { id: id.clone(), definition, template, cadence, paused: request.paused, backfill };
         self.backend.create_schedule(schedule).await?;
         let description = self.backend.describe_schedule(&id).await?;
-        Ok(pb::CreateScheduleResponse { schedule: description.into(), specification_as_submitted: Some(as_submitted) })
+        Ok(pb::CreateScheduleResponse {
+            schedule: description.into(),
+            specification_as_submitted: Some(as_submitted),
+            warnings,
+        })
     }
 
     pub(crate) async fn list_schedules(&self) -> Result<pb::ListSchedulesResponse, Status> {

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use flowstate_api::buffa::Message;
 use flowstate_api::{Code, Status, pb, value};
 use flowstate_cel::Map;
-use flowstate_engine::inputs::widened;
 use flowstate_engine::{Origin, Run, Trigger};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
@@ -30,6 +29,7 @@ impl Durable {
             (None, Some(digest)) => format!("flowstate-request-{}", hex::encode(digest)),
             (None, None) => format!("flowstate-workflow-{}", Uuid::now_v7()),
         };
+        let warnings = definition.warnings.clone();
         let mut new = self.new_run(definition, &workflow_id, &request.inputs, request.reason)?;
         new.request = request_id.map(|id| RequestKey { id, submission: submission_digest(&new) });
         let started = self.backend.start(new).await?;
@@ -49,6 +49,7 @@ impl Durable {
             joined: started.how == How::Joined,
             reused: started.how == How::Reused,
             run: run.into(),
+            warnings,
         })
     }
 
@@ -88,6 +89,7 @@ impl Durable {
             )));
         }
         let workflow_id = self.entity_id(&request.entity_key);
+        let warnings = definition.warnings.clone();
         let mut new = self.new_run(definition, &workflow_id, &request.inputs, String::new())?;
         new.signal = Some(self.delivery(request.name, &request.payload)?);
         let started = self.backend.start(new).await.map_err(|status| self.advise_sender(status))?;
@@ -97,6 +99,7 @@ impl Durable {
             run_id: started.run_id,
             created,
             specification_as_submitted: Some(as_submitted && created),
+            warnings,
         })
     }
 
@@ -144,7 +147,7 @@ impl Durable {
             starter: Some(identity.clone()),
             trigger: Trigger { principal: identity.subject.clone(), ..trigger },
         };
-        Run::new(definition.plan.clone(), &widened(&definition.workflow, inputs), origin).map_err(invalid)
+        Run::new(definition.plan.clone(), inputs, origin).map_err(invalid)
     }
 
     fn check_manual_start(&self, workflow: &pb::Workflow, reason: &str) -> Result<(), Status> {

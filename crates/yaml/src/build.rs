@@ -125,7 +125,16 @@ impl<'a> Builder<'a> {
                 format!("`{value}` is not a finite number; write a number, or quote it if it is text"),
             );
         }
-        scalar::resolve(value)
+        let kind = scalar::resolve(value);
+        let misread = match kind {
+            Kind::Int(number) => scalar::misread_integer(value, number.into()),
+            Kind::Uint(number) => scalar::misread_integer(value, number.into()),
+            _ => None,
+        };
+        if let Some(message) = misread {
+            self.refuse(token.span, message);
+        }
+        kind
     }
 
     fn alias(&mut self, span: Span, anchor: Option<usize>) -> Result<Node, Error> {

@@ -12,18 +12,17 @@ pub type Doubter = fn(key: &str, scalar: &Node) -> Option<String>;
 pub fn doubts(bytes: &[u8], of_its_kind: Doubter) -> Vec<Problem> {
     let text = decode(bytes).unwrap_or_default();
     let Ok(root) = parse(&text, Options { aliases: true }) else { return Vec::new() };
-    let mut search = Search { text: &text, of_its_kind, found: Vec::new() };
+    let mut search = Search { of_its_kind, found: Vec::new() };
     search.visit("", &root);
     if search.found.is_empty() { Vec::new() } else { Problems::locate(&text, search.found).0 }
 }
 
-struct Search<'a> {
-    text: &'a str,
+struct Search {
     of_its_kind: Doubter,
     found: Vec<Error>,
 }
 
-impl Search<'_> {
+impl Search {
     fn visit(&mut self, key: &str, node: &Node) {
         match &node.kind {
             _ if self.found.len() == MAX_DOUBTS => {}
@@ -37,7 +36,6 @@ impl Search<'_> {
             kind => {
                 let doubt = match kind {
                     Kind::String(text) if node.style == Style::Plain => unquoted(text),
-                    Kind::Int(number) => octal(self.text.get(node.span.range()).unwrap_or_default(), *number),
                     _ => None,
                 };
                 self.note(node.span, doubt.or_else(|| (self.of_its_kind)(key, node)));
@@ -60,9 +58,4 @@ fn unquoted(text: &str) -> Option<String> {
     }
     let unseen = [first, last].into_iter().find(|c| is_unseen(*c))?;
     Some(format!("{}, or quote the text that it is read as part of", stray(unseen)?))
-}
-
-fn octal(written: &str, value: i64) -> Option<String> {
-    let decimal = written.parse::<i64>().ok().filter(|decimal| *decimal != value)?;
-    Some(format!("a leading zero makes this octal, so it is {value}; write {decimal}, or quote it if it is text"))
 }

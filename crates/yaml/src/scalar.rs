@@ -8,6 +8,25 @@ pub(crate) fn is_non_finite(text: &str) -> bool {
     matches!(unsigned, ".inf" | ".Inf" | ".INF") || matches!(text, ".nan" | ".NaN" | ".NAN")
 }
 
+/// Why the unquoted `text` must not be read as the integer `value`: it is a postal code, a phone number or the like.
+pub(crate) fn misread_integer(text: &str, value: i128) -> Option<String> {
+    /// The fewest digits of a phone number with its country code.
+    const PHONE_DIGITS: usize = 8;
+    let decimal: i128 = text.replace('_', "").parse().ok()?;
+    let digits = text.trim_start_matches(['+', '-']);
+    let fault = if decimal != value {
+        format!("a leading zero makes {text} octal, so it would be {value}")
+    } else if digits.starts_with('0') && digits.len() > 2 {
+        // Two digits, as in `minute: 05`, are a number on a clock.
+        format!("as a number, {text} loses its leading zeros")
+    } else if text.starts_with('+') && digits.len() >= PHONE_DIGITS {
+        format!("as a number, {text} loses its `+`")
+    } else {
+        return None;
+    };
+    Some(format!("{fault}; write \"{text}\" in quotes for text, or {decimal} for a number"))
+}
+
 pub(crate) fn resolve(text: &str) -> Kind {
     match text {
         "null" | "Null" | "NULL" | "~" => Kind::Null,

@@ -62,7 +62,7 @@ fn its_schema_is_checked_at_validation_and_again_at_the_call() {
         assert_mentions(&served.flow("validate w.yaml").exits(1).stdout, &["w.yaml:3:", fault]);
     }
     assert_fails(&served.run("[{id: a, s.order: {count: '${1 - 1}'}}]"), "InvalidInput", "at least 1");
-    assert_fails(&served.run("[{id: a, s.order: {count: '${2.0}'}}]"), "InvalidInput", "convert it with int()");
+    assert_fails(&served.run("[{id: a, s.order: {count: '${2.5}'}}]"), "InvalidInput", "convert it with int()");
     assert!(served.calls().is_empty());
 
     served.run("[{id: a, s.order: {count: '${1 + 1}', speed: fast, note: null, lines: [{sku: é, more: 1.5}]}}]");

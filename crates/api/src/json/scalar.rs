@@ -14,7 +14,7 @@ use super::EXACT_INTEGERS;
 use crate::descriptor::{Enum, Kind};
 use crate::path::quoted;
 use crate::pb::{self, MessageName};
-use crate::time::{Wrapped, wrapped_type};
+use crate::time::{self, Wrapped, wrapped_type};
 
 /// Appends the payload of one value.
 pub(super) fn encode(kind: Kind, json: &Value, out: &mut Vec<u8>) -> Result<(), String> {
@@ -91,7 +91,8 @@ fn bytes(json: &Value) -> Result<Vec<u8>, String> {
 }
 
 fn timestamp(json: &Value) -> Result<pb::Timestamp, String> {
-    pb::Timestamp::deserialize(json).map_err(|_| r#"expected an RFC 3339 time such as "2026-03-01T09:00:00Z""#.into())
+    let instant = json.as_str().and_then(|text| text.parse().ok());
+    instant.map(time::timestamp).ok_or_else(|| r#"expected an RFC 3339 time such as "2026-03-01T09:00:00Z""#.into())
 }
 
 fn duration(json: &Value) -> Result<pb::Duration, String> {

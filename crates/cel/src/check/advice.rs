@@ -4,7 +4,7 @@ use super::{Library, Type, overloads};
 use crate::error::brief;
 use crate::functions::{self, Resolved};
 use crate::nearest;
-use crate::syntax::operators::{self as op, Infix, describe_call};
+use crate::syntax::operators::{self as op, describe_call};
 use crate::syntax::{MACROS, Receiver};
 
 /// More overloads than this are noise in a message.
@@ -75,9 +75,7 @@ pub(super) fn no_overload(call: &Resolved, args: &[Type], library: Library) -> S
         (op::ADD, [Type::String, other] | [other, Type::String]) if is_number(other) || *other == Type::Bool => {
             format!("convert the {other} with string()")
         }
-        (name, [a, b]) if Infix::named(name).is_some() && is_number(a) && is_number(b) && a != b => {
-            "convert one side with int() or double()".to_owned()
-        }
+        ("_%_", [a, b]) if is_number(a) && is_number(b) => "`%` takes whole numbers".to_owned(),
         (op::EQUALS | "_!=_", _) => "both sides must have one type".to_owned(),
         ("string", [Type::List(_) | Type::Map(..)]) => "write json.encode(x), or x.join(', ') for strings".to_owned(),
         ("string", [Type::Optional(_)]) => "unwrap it with .orValue(fallback)".to_owned(),

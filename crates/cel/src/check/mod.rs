@@ -174,7 +174,9 @@ impl<'a> Pass<'a> {
             return self.format(expr, template, values);
         }
         let args = call.args.iter().map(|arg| self.expr(arg)).collect::<Checked<Vec<_>>>()?;
-        match overloads::result(&call.name, library, call.is_method, &args) {
+        let result = |args: &[Type]| overloads::result(&call.name, library, call.is_method, args);
+        let with_ints = || Vec::from_iter(call.args.iter().zip(&args).map(|(arg, ty)| int_if_whole(arg, ty)));
+        match result(&args).or_else(|| result(&with_ints())) {
             Some(ty) => Ok(ty),
             None => fault(expr, advice::no_overload(&call, &args, library)),
         }
@@ -198,6 +200,7 @@ impl<'a> Pass<'a> {
         }
         for (clause, value) in clauses.into_iter().zip(values) {
             let ty = self.expr(value)?;
+            let ty = if clause.takes_whole_doubles() { int_if_whole(value, &ty) } else { ty };
             if let Some(refusal) = clause.refusal(ty.name()).filter(|_| ty != Type::Dyn) {
                 return fault(value, format!("format: {refusal}"));
             }
@@ -241,6 +244,12 @@ impl<'a> Pass<'a> {
         self.variables.truncate(outer);
         Ok(result)
     }
+}
+
+/// `int` for a double that may turn out to be whole, and otherwise `ty`, the type of `expr`.
+fn int_if_whole(expr: &Expr, ty: &Type) -> Type {
+    let may_be_whole = *ty == Type::Double && expr.as_const().is_none_or(|value| value.to_integer().is_some());
+    if may_be_whole { Type::Int } else { ty.clone() }
 }
 
 /// The type of a field of `of`, if such a value has fields.

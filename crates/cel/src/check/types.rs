@@ -106,6 +106,7 @@ impl Type {
                 let params: Option<Vec<_>> = self.params().zip(other.params()).map(|(a, b)| a.unify(b)).collect();
                 Some(Self::compose(self.name(), params?))
             }
+            (Self::Int | Self::Uint | Self::Double, Self::Int | Self::Uint | Self::Double) => Some(Self::Dyn),
             _ => None,
         }
     }

@@ -8,7 +8,7 @@ use super::node::{Fold, LIST_LITERAL_UNITS, MAP_LITERAL_UNITS, Member, Node, Slo
 use super::{Budget, Outcome, Scope};
 use crate::error::brief;
 use crate::functions::regex::{CompiledOnce, PatternFn, Patterns};
-use crate::functions::{self, Callee, StrictFn, maps, nestable};
+use crate::functions::{self, Callee, StrictFn, maps, mixed, nestable};
 use crate::syntax::operators as op;
 use crate::{EvalError, Map, Value};
 
@@ -151,8 +151,9 @@ impl<'a> Machine<'a> {
 
     fn call(&mut self, callee: Callee, body: StrictFn, args: &[Node]) -> Outcome {
         self.budget.units(1)?;
-        let invoke =
-            |args: &[Value], budget: &mut Budget| body(args, budget).map_err(|error| callee.explain(error, args));
+        let invoke = |args: &[Value], budget: &mut Budget| {
+            mixed::call(body, args, budget).map_err(|error| callee.explain(error, args))
+        };
         match args {
             [only] => invoke(&[self.eval(only)?], self.budget),
             [first, second] => invoke(&[self.eval(first)?, self.eval(second)?], self.budget),
@@ -167,7 +168,7 @@ impl<'a> Machine<'a> {
             return Err(callee.no_overload(&args));
         };
         let pattern = self.patterns.compile(source, literal, self.budget)?;
-        body(text, &pattern, rest, self.budget).map_err(|error| callee.explain(error, &args))
+        body(text, &pattern, &mixed::with_integers(rest), self.budget).map_err(|error| callee.explain(error, &args))
     }
 
     /// A member's value, or nothing for an optional member that is absent.

@@ -3,21 +3,26 @@
 use std::cmp::Ordering;
 
 use super::{mismatch, table};
-use crate::Value::{self, Bool, Bytes, Duration, Int, List, Map, String, Timestamp};
+use crate::Value::{self, Bool, Bytes, Double, Duration, Int, List, Map, String, Timestamp};
 use crate::eval::Outcome;
 use crate::value::Number;
 use crate::{Budget, EvalError};
 
-const ORDERING: &str = "(N, N) -> bool for N in int uint double string bytes bool timestamp duration";
+const ORDERING: [&str; 4] = [
+    "(N, N) -> bool for N in int uint double string bytes bool timestamp duration",
+    "(int, N) -> bool for N in uint double",
+    "(uint, N) -> bool for N in int double",
+    "(double, N) -> bool for N in int uint",
+];
 
 table! {
     "standard" {
         "_==_" ["(T, T) -> bool"] => Strict(|args, budget| equality(args, budget).map(Bool)),
         "_!=_" ["(T, T) -> bool"] => Strict(|args, budget| equality(args, budget).map(|equal| Bool(!equal))),
-        "_<_" [ORDERING] => Strict(|args, budget| relation(args, budget, Ordering::is_lt)),
-        "_<=_" [ORDERING] => Strict(|args, budget| relation(args, budget, Ordering::is_le)),
-        "_>_" [ORDERING] => Strict(|args, budget| relation(args, budget, Ordering::is_gt)),
-        "_>=_" [ORDERING] => Strict(|args, budget| relation(args, budget, Ordering::is_ge)),
+        "_<_" ORDERING => Strict(|args, budget| relation(args, budget, Ordering::is_lt)),
+        "_<=_" ORDERING => Strict(|args, budget| relation(args, budget, Ordering::is_le)),
+        "_>_" ORDERING => Strict(|args, budget| relation(args, budget, Ordering::is_gt)),
+        "_>=_" ORDERING => Strict(|args, budget| relation(args, budget, Ordering::is_ge)),
         "@in" ["(T, list(T)) -> bool", "(K, map(K, V)) -> bool"] => Strict(membership),
     }
 }
@@ -53,7 +58,12 @@ fn equality(args: &[Value], budget: &mut Budget) -> Result<bool, EvalError> {
 fn relation(args: &[Value], budget: &mut Budget, holds: fn(Ordering) -> bool) -> Outcome {
     let [a, b] = args else { return mismatch() };
     budget.compare(a, b)?;
-    Ok(Bool(holds(order(a, b)?)))
+    let ordering = match (a, b) {
+        // The CEL specification's cases require this one inexact answer.
+        (Int(i64::MAX), Double(n)) | (Double(n), Int(i64::MAX)) if *n == i64::MAX as f64 => Ordering::Equal,
+        _ => order(a, b)?,
+    };
+    Ok(Bool(holds(ordering)))
 }
 
 pub(super) fn is_among<'a>(

@@ -1,7 +1,7 @@
 //! Base64 and JSON.
 
 use base64::Engine;
-use base64::engine::general_purpose::{GeneralPurpose, PAD_INDIFFERENT, STANDARD};
+use base64::engine::general_purpose::{GeneralPurpose, GeneralPurposeConfig, PAD_INDIFFERENT, STANDARD};
 
 use super::{mismatch, table};
 use crate::Value::{self, Bytes, String as Text};
@@ -20,8 +20,9 @@ table! {
     }
 }
 
-const FORGIVING: GeneralPurpose =
-    GeneralPurpose::new(&base64::alphabet::STANDARD, PAD_INDIFFERENT.with_decode_allow_trailing_bits(true));
+const FORGIVING: GeneralPurposeConfig = PAD_INDIFFERENT.with_decode_allow_trailing_bits(true);
+const STANDARD_DECODER: GeneralPurpose = GeneralPurpose::new(&base64::alphabet::STANDARD, FORGIVING);
+const URL_SAFE_DECODER: GeneralPurpose = GeneralPurpose::new(&base64::alphabet::URL_SAFE, FORGIVING);
 
 /// A value passes through a JSON tree, and so is held twice.
 const COPIES: usize = 2;
@@ -35,9 +36,10 @@ fn base64_encode(args: &[Value], budget: &mut Budget) -> Outcome {
 fn base64_decode(args: &[Value], budget: &mut Budget) -> Outcome {
     let [Text(text)] = args else { return mismatch() };
     budget.text(text.len() / 4 * 3)?;
-    // Many encoders wrap their lines.
+    // Many encoders wrap their lines, and tokens and mail APIs use the URL-safe alphabet.
     let unwrapped = text.replace(['\r', '\n'], "");
-    let bytes = FORGIVING.decode(unwrapped).map_err(|error| EvalError::new(format!("illegal base64 data: {error}")))?;
+    let decoder = if unwrapped.contains(['-', '_']) { &URL_SAFE_DECODER } else { &STANDARD_DECODER };
+    let bytes = decoder.decode(unwrapped).map_err(|error| EvalError::new(format!("illegal base64 data: {error}")))?;
     Ok(Bytes(bytes.into()))
 }
 

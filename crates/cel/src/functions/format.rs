@@ -25,6 +25,11 @@ pub(crate) struct Clause {
 }
 
 impl Clause {
+    /// Whether the clause wants an integer, and so takes a whole double as one.
+    pub(crate) fn takes_whole_doubles(self) -> bool {
+        matches!(self.verb, 'b' | 'o' | 'x' | 'X')
+    }
+
     /// Why a value of the named type cannot fill the clause, if it cannot.
     pub(crate) fn refusal(self, type_name: &str) -> Option<String> {
         let accepted: &[&str] = match self.verb {
@@ -97,6 +102,8 @@ pub(super) fn format(args: &[Value], budget: &mut Budget) -> Outcome {
 }
 
 fn write_clause(clause: Clause, value: &Value, output: &mut Output, budget: &mut Budget) -> Charged {
+    let integer = value.to_integer();
+    let value = integer.as_ref().filter(|_| clause.takes_whole_doubles()).unwrap_or(value);
     if let Some(refusal) = clause.refusal(value.type_name()) {
         return Err(fault(refusal));
     }
@@ -104,6 +111,8 @@ fn write_clause(clause: Clause, value: &Value, output: &mut Output, budget: &mut
     let Clause { verb, precision } = clause;
     let text = match (verb, value, Number::of(value)) {
         (_, Value::Double(n), _) if !n.is_finite() => return write_value(value, output, budget),
+        ('f', _, Some(Number::Whole(n))) if precision == 0 => n.to_string(),
+        ('f', _, Some(Number::Whole(n))) => format!("{n}.{}", "0".repeat(precision)),
         ('f', _, Some(n)) => format!("{:.precision$}", n.to_f64()),
         ('e', _, Some(n)) => DoubleText::widen_exponent(&format!("{:.precision$e}", n.to_f64())),
         ('b' | 'o' | 'x' | 'X', _, Some(Number::Whole(n))) => in_radix(verb, n),
@@ -142,7 +151,6 @@ fn write_value(value: &Value, output: &mut Output, budget: &mut Budget) -> Charg
         Value::Bytes(bytes) => output.push(&String::from_utf8_lossy(bytes), budget),
         Value::Double(f64::INFINITY) => output.push("Infinity", budget),
         Value::Double(f64::NEG_INFINITY) => output.push("-Infinity", budget),
-        Value::Double(n) => output.push(&n.to_string(), budget),
         Value::List(list) => {
             output.push("[", budget)?;
             for (at, element) in list.iter().enumerate() {

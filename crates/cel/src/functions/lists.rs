@@ -7,6 +7,7 @@ use super::sets::ValueSet;
 use super::{mismatch, strings, table};
 use crate::Value::{self, Int, List};
 use crate::eval::{Charged, Outcome};
+use crate::value::Number;
 use crate::{Budget, EvalError};
 
 table! {
@@ -92,7 +93,7 @@ fn sorted(list: &[Value], keys: &[Value], budget: &mut Budget) -> Outcome {
     let rounds = keys.len().max(1).ilog2() + 1;
     for key in keys {
         let (first, this) = (keys[0].type_name(), key.type_name());
-        if first != this {
+        if first != this && Number::of(&keys[0]).and(Number::of(key)).is_none() {
             return Err(EvalError::new(format!("cannot sort {first} and {this} together: convert them to one type")));
         }
         (0..rounds).try_for_each(|_| budget.walk(key))?;

@@ -28,7 +28,10 @@ const SHIFTS_PER_WORK: usize = 16;
 pub(crate) fn key(value: &Value, budget: &mut Budget) -> Result<Key, EvalError> {
     budget.scan(value.as_str().map_or(0, str::len) * 4)?;
     Key::from_value(value).ok_or_else(|| {
-        EvalError::new(format!("unsupported key type {}: a key is a string, int, uint or bool", value.type_name()))
+        EvalError::new(format!(
+            "unsupported key type {}: a key is a string, a whole number or a bool",
+            value.type_name()
+        ))
     })
 }
 

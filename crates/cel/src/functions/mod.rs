@@ -9,6 +9,7 @@ pub(crate) mod format;
 mod lists;
 pub(crate) mod maps;
 mod math;
+pub(crate) mod mixed;
 mod optional;
 mod output;
 pub(crate) mod regex;
@@ -135,9 +136,15 @@ impl Callee {
     pub(crate) fn no_overload(self, args: &[Value]) -> EvalError {
         const MAX_SHOWN: usize = 8;
         let types: Vec<_> = args.iter().take(MAX_SHOWN).map(|arg| arg.type_name().to_owned()).collect();
-        let mixes_numbers = matches!(args, [Value::Int(_), Value::Double(_)] | [Value::Double(_), Value::Int(_)]);
-        let advice =
-            if mixes_numbers && self.name.starts_with('_') { "; convert one side with int() or double()" } else { "" };
+        let wants_int =
+            |function: &Function| function.overloads().any(|it| it.params.iter().any(|it| it.name == "int"));
+        let is_arithmetic = self.name.starts_with('_') && self.name != "_%_";
+        let advice = match args.iter().find_map(Value::why_not_integer) {
+            Some(why) if !is_arithmetic && named(self.name).any(wants_int) => {
+                format!("; the number {why}, so convert it with int() if that is what you mean")
+            }
+            _ => String::new(),
+        };
         EvalError::new(format!("no such overload: {}{advice}", describe_call(self.name, self.is_method, &types)))
     }
 

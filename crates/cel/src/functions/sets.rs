@@ -60,8 +60,8 @@ fn hash(value: &Value) -> u64 {
             let entries = map.iter().map(|(key, value)| hash(&key.to_value()).wrapping_mul(hash(value) | 1));
             hasher.write_u64(entries.fold(0, u64::wrapping_add));
         }
-        // Adding zero turns -0.0 into 0.0.
-        _ => Number::of(value).map(|n| (n.to_f64() + 0.0).to_bits()).hash(&mut hasher),
+        // Long ids that are close share their nearest double. Adding zero turns -0.0 into 0.0.
+        _ => Number::of(value).map(|n| (n.to_whole(), (n.to_f64() + 0.0).to_bits())).hash(&mut hasher),
     }
     hasher.finish()
 }

@@ -130,6 +130,9 @@ fn zone(name: &str) -> Result<TimeZone, EvalError> {
     let zone = match name.split_once(':') {
         Some((hours, minutes)) => fixed_zone(hours, minutes),
         None if name.is_empty() => Some(TimeZone::UTC),
+        None if name.starts_with(['+', '-']) && name.len() == 5 => {
+            name.split_at_checked(3).and_then(|(hours, minutes)| fixed_zone(hours, minutes))
+        }
         None => ZONES.get(name).ok().filter(|zone| !zone.is_unknown()),
     };
     zone.ok_or_else(|| {

@@ -20,12 +20,13 @@ pub enum Key {
 }
 
 impl Key {
-    /// The key for a value, if its type may be a key.
+    /// The key for a value, if its type may be a key. A whole double is an int.
     pub(crate) fn from_value(value: &Value) -> Option<Self> {
         match value {
             Value::Bool(truth) => Some(Self::Bool(*truth)),
             Value::Int(n) => Some(Self::Int(*n)),
             Value::Uint(n) => Some(Self::Uint(*n)),
+            Value::Double(_) => Self::from_value(&value.to_integer()?),
             Value::String(text) => Some(Self::String(text.clone())),
             _ => None,
         }

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter, Write};
 
 use super::Value;
+use super::number::EXPONENT_FROM;
 use crate::EvalError;
 
 impl Value {
@@ -81,7 +82,7 @@ impl Display for Quoted<'_> {
     }
 }
 
-/// A double in its shortest digits, with an exponent below 1e-4 and from 1e6.
+/// A double as JSON writes it. Only one below 1e-18 or from 1e21 on has an exponent, so no id or amount does.
 pub(crate) struct DoubleText(pub f64);
 
 impl Display for DoubleText {
@@ -89,7 +90,11 @@ impl Display for DoubleText {
         match self.0 {
             f64::INFINITY => f.write_str("+Inf"),
             f64::NEG_INFINITY => f.write_str("-Inf"),
-            n if n.is_nan() || n == 0.0 || (1e-4..1e6).contains(&n.abs()) => write!(f, "{n}"),
+            // Matches -0.0 too.
+            0.0 => f.write_char('0'),
+            // The shortest digits of a large whole number would end in zeros that it does not have.
+            n if n.fract() == 0.0 && n.abs() < EXPONENT_FROM => write!(f, "{n:.0}"),
+            n if n.is_nan() || (1e-18..EXPONENT_FROM).contains(&n.abs()) => write!(f, "{n}"),
             n => f.write_str(&Self::widen_exponent(&format!("{n:e}"))),
         }
     }

@@ -86,13 +86,13 @@ impl FromStr for Timestamp {
     }
 }
 
-/// jiff's parser takes much of ISO 8601 besides, which `timestamp()` must refuse.
+/// RFC 3339, and the offsets `+0200` and `+02` of ISO 8601. jiff's parser would also take a time with no offset.
 fn rfc3339_nanos(text: &str) -> Option<i128> {
     let (clock, rest) = text.split_at_checked(19)?;
-    let [year, month, day, hour, minute, second] = numbers(clock, "####-##-##T##:##:##")?;
+    let [year, month, day, hour, minute, second] = numbers(&clock.replacen([' ', 't'], "T", 1), "####-##-##T##:##:##")?;
     let civil = DateTime::new(year, month as i8, day as i8, hour as i8, minute as i8, second as i8, 0).ok()?;
 
-    let (part, zone) = rest.split_at(rest.find(['Z', '+', '-'])?);
+    let (part, zone) = rest.split_at(rest.find(['Z', 'z', '+', '-'])?);
     let nanos = match part.strip_prefix(['.', ',']) {
         None if part.is_empty() => 0,
         Some(digits) if !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()) => {
@@ -100,12 +100,18 @@ fn rfc3339_nanos(text: &str) -> Option<i128> {
         }
         _ => return None,
     };
-    let offset = if zone == "Z" { 0 } else { offset_seconds(zone)? };
+    let offset = if matches!(zone, "Z" | "z") { 0 } else { offset_seconds(zone)? };
     Some(civil.duration_since(CIVIL_EPOCH).as_nanos() + nanos - offset * Duration::SECOND)
 }
 
 fn offset_seconds(zone: &str) -> Option<i128> {
-    let [hours, minutes] = numbers(zone.strip_prefix(['+', '-'])?, "##:##")?.map(i128::from);
+    let digits = zone.strip_prefix(['+', '-'])?;
+    let [hours, minutes] = match digits.len() {
+        2 => numbers(digits, "##")?,
+        4 => numbers(digits, "####").map(|[both]| [both / 100, both % 100])?,
+        _ => numbers(digits, "##:##")?,
+    }
+    .map(i128::from);
     let sign = if zone.starts_with('-') { -1 } else { 1 };
     (hours < 24 && minutes < 60).then_some(sign * (hours * 60 + minutes) * 60)
 }

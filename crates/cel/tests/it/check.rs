@@ -12,7 +12,9 @@ fn check(checker: &Checker, source: &str) -> Result<String, String> {
 fn types_are_inferred() {
     for (source, ty) in [
         ("a.b[0]", "dyn"),
-        ("a + 1", "int"),
+        ("a + 1", "dyn"),
+        ("size(a) + 1", "int"),
+        ("size(a) * 0.5", "double"),
         ("a < 2.0 && 1 / 0 == 0", "bool"),
         ("[1, 'a']", "list(dyn)"),
         ("{'k': [1]}.?k", "optional(list(int))"),
@@ -33,7 +35,7 @@ fn types_are_inferred() {
 fn faults_come_with_a_remedy() {
     for (source, message) in [
         ("1 + 'a'", "no such overload: int + string; convert the int with string()"),
-        ("1 < 2.0", "no such overload: int < double; convert one side with int() or double()"),
+        ("1 % 2.5", "no such overload: int % double; `%` takes whole numbers"),
         ("string([1])", "json.encode(x)"),
         ("string(a.?b)", "orValue"),
         ("c ? 1 : 'a'", "both sides one type"),

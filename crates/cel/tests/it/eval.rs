@@ -15,7 +15,10 @@ fn errors_have_the_texts_that_authors_know() {
         ("[1][-1]", "index out of bounds: -1"),
         ("[1].length", "no such key: length; write `size(x)`"),
         ("optional.none().value()", "optional.none() dereference"),
-        ("1 + 1.0", "no such overload: int + double; convert one side with int() or double()"),
+        (
+            "1 % 1.5",
+            "no such overload: int % double; the number is not whole, so convert it with int() if that is what you mean",
+        ),
         ("[1].trim()", "no such overload: list.trim()"),
         ("ghost", "no such attribute(s): ghost"),
     ] {

@@ -19,7 +19,7 @@ fn lists() {
     fails(&[
         ("[1].slice(0, 2)", "cannot slice(0, 2)"),
         ("[1, 2].slice(2, 1)", "cannot slice(2, 1)"),
-        ("[1, 2.0].sort()", "int and double"),
+        ("[1, '2'].sort()", "int and string"),
         ("[[1], [2]].sort()", "no order"),
         ("[1.0, 0.0 / 0.0].sort()", "NaN"),
         ("[1].flatten(-1)", "negative"),
@@ -53,7 +53,7 @@ fn text_counts_code_points() {
 #[test]
 fn format() {
     gives(&[
-        ("'%s'.format([{'b': [1, null], 10: 1e21, 9: b'x'}])", r#""{10: 1000000000000000000000, 9: x, b: [1, null]}""#),
+        ("'%s'.format([{'b': [1, null], 10: 1e21, 9: b'x'}])", r#""{10: 1e+21, 9: x, b: [1, null]}""#),
         ("'%d|%.1f|%.2e|%%'.format([3.0, 2, -0.00123])", r#""3|2.0|-1.23e-03|%""#),
         ("'%b %o %x %X'.format([-5, 8u, 'é', -255])", r#""-101 10 c3a9 -FF""#),
         ("size('%.100f'.format([0.5]))", "102"),

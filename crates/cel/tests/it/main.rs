@@ -5,6 +5,7 @@ mod check;
 mod eval;
 mod libraries;
 mod limits;
+mod numbers;
 mod references;
 mod regex;
 mod syntax;

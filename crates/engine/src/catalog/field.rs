@@ -193,6 +193,8 @@ fn check_rules(rules: &Rules, value: &Value) -> Result<(), String> {
     match value {
         Value::String(text) => here(rules.check_text(text)),
         Value::Int(number) => here(rules.check_number(*number as f64)),
+        Value::Uint(number) => here(rules.check_number(*number as f64)),
+        Value::Double(number) => here(rules.check_number(*number)),
         Value::Map(map) => {
             here(rules.check_count(map.len()))?;
             map.iter().filter_map(|(key, item)| Some((key.as_str()?, item))).try_for_each(|(key, item)| {

@@ -7,7 +7,7 @@ use flowstate_cel::{Map, Value};
 
 use crate::Input;
 
-/// The type of a field. Nothing is converted to fit it.
+/// The type of a field. Only a number is converted to fit it, and only without loss.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum FieldType {
     /// Any value.
@@ -35,8 +35,8 @@ impl FieldType {
         match (self, value) {
             (Self::Any, _)
             | (Self::String, Value::String(_))
-            | (Self::Int, Value::Int(_))
-            | (Self::Double, Value::Double(_) | Value::Int(_))
+            | (Self::Int, Value::Int(_) | Value::Uint(_))
+            | (Self::Double, Value::Double(_) | Value::Int(_) | Value::Uint(_))
             | (Self::Bool, Value::Bool(_))
             | (Self::Bytes, Value::Bytes(_)) => Ok(()),
             (Self::Enum(members), Value::String(text)) => check_member(members, text),
@@ -44,8 +44,23 @@ impl FieldType {
                 items.iter().enumerate().try_for_each(|(index, item)| of.check(item).map_err(at_index(index)))
             }
             (Self::Map(of), Value::Map(map)) => of.check_entries(map),
-            (Self::Int, Value::Double(_)) => Err(format!("{}; convert it with int()", self.expected(noun(value)))),
+            (Self::Int, Value::Double(_)) => match value.why_not_integer() {
+                Some(why) => Err(format!("{} that {why}; convert it with int()", self.expected(noun(value)))),
+                None => Ok(()),
+            },
             _ => Err(self.expected(noun(value))),
+        }
+    }
+
+    /// `value` with an integer for each whole double where this type wants one, for a task that tells them apart.
+    pub fn with_integers(&self, value: &Value) -> Value {
+        match (self, value) {
+            (Self::Int, _) => value.to_integer().unwrap_or_else(|| value.clone()),
+            (Self::List(of), Value::List(items)) => Value::List(items.iter().map(|it| of.with_integers(it)).collect()),
+            (Self::Map(of), Value::Map(map)) => {
+                Value::Map(map.iter().map(|(key, item)| (key.clone(), of.with_integers(item))).collect())
+            }
+            _ => value.clone(),
         }
     }
 

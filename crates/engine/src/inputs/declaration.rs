@@ -52,7 +52,7 @@ impl Declaration {
             ty,
             required: written.required,
             sensitive: written.sensitive,
-            default: default.map_err(|error| format!("`default`: {error}"))?.map(|default| ty.widen(default)),
+            default: default.map_err(|error| format!("`default`: {error}"))?.map(|default| ty.convert_number(&default)),
             size: if ty == InputType::List { items } else { length },
             members: written.values.clone(),
             must: written.must.as_deref().map(|text| Must::new(text, ty.in_cel())).transpose()?,
@@ -69,15 +69,17 @@ impl Declaration {
         self.sensitive
     }
 
-    /// Checks a given value, which is never converted. The error is a sentence that names the input.
+    /// Checks a value that a workflow writes. A number may have the other numeric type. The error is a sentence that names the input.
     pub fn check(&self, value: &Value, cost: &MustCost) -> Result<(), String> {
-        self.check_constraints(value, cost).map_err(|fault| format!("input {:?} {fault}", self.name))
+        self.check_constraints(&self.ty.convert_number(value), cost)
+            .map_err(|fault| format!("input {:?} {fault}", self.name))
     }
 
-    /// The value that the input takes, if any.
-    pub(super) fn bind<'a>(&'a self, given: Option<&'a Value>, cost: &MustCost) -> Result<Option<&'a Value>, String> {
-        match given.or(self.default.as_ref()) {
-            Some(value) => self.check(value, cost).map(|()| Some(value)),
+    /// The value that the input takes, if any. Null leaves an optional input out.
+    pub(super) fn bind(&self, given: Option<&Value>, cost: &MustCost) -> Result<Option<Value>, String> {
+        let given = given.filter(|value| self.required || **value != Value::Null);
+        match given.map(|value| self.ty.convert(value)).or_else(|| self.default.clone()) {
+            Some(value) => self.check(&value, cost).map(|()| Some(value)),
             None if self.required => {
                 let description = self.description.trim();
                 let purpose = if description.is_empty() { String::new() } else { format!(" ({description})") };
@@ -89,7 +91,8 @@ impl Declaration {
 
     fn check_constraints(&self, value: &Value, cost: &MustCost) -> Result<(), String> {
         if !self.ty.accepts(value) {
-            return Err(format!("is declared {} but was given {}", self.ty, type_name(value)));
+            let reason = self.why_number_is_refused(value).map(|why| format!("; the number {why}")).unwrap_or_default();
+            return Err(format!("is declared {} but was given {}{reason}", self.ty, type_name(value)));
         }
         match value {
             Value::String(text) if self.ty == InputType::Enum => self.check_member(text, value)?,
@@ -99,6 +102,18 @@ impl Declaration {
         }
         check_value_bound(value)?;
         self.must.as_ref().map_or(Ok(()), |must| must.check(value, self.sensitive, cost))
+    }
+
+    fn why_number_is_refused(&self, value: &Value) -> Option<&'static str> {
+        match (self.ty, value) {
+            (InputType::Int, Value::Double(_) | Value::Uint(_)) => {
+                value.why_not_integer().or(Some("is too large for an int, so declare a string and pass its digits"))
+            }
+            (InputType::Float, Value::Int(_) | Value::Uint(_)) => {
+                Some("would lose digits as a float, so declare an int or a string")
+            }
+            _ => None,
+        }
     }
 
     fn check_size(&self, size: usize, unit: &str) -> Result<(), String> {

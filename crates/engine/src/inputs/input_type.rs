@@ -4,6 +4,7 @@ use std::fmt;
 
 use flowstate_api::pb::InputDeclaration;
 use flowstate_api::pb::input_declaration::Type as Declared;
+use flowstate_cel::json::{self, Numbers};
 use flowstate_cel::{Type, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,11 +49,26 @@ impl InputType {
         Self::of(value) == Some(if self == Self::Enum { Self::String } else { self })
     }
 
-    /// Makes an int a double if this type is `float`.
-    pub(super) fn widen(self, value: Value) -> Value {
-        match (self, value) {
-            (Self::Float, Value::Int(whole)) => Value::Double(whole as f64),
-            (_, value) => value,
+    /// A number as this type, if that loses nothing. Any other value stays as it is.
+    pub(super) fn convert_number(self, value: &Value) -> Value {
+        let converted = match self {
+            Self::Int => value.as_int().map(Value::Int),
+            Self::Float => value.as_double().map(Value::Double),
+            _ => None,
+        };
+        converted.unwrap_or_else(|| value.clone())
+    }
+
+    /// As [`convert_number`](Self::convert_number), and text that is the JSON of a number or a bool is read too.
+    /// Models, forms and webhook senders write `"12"` for 12.
+    pub(super) fn convert(self, value: &Value) -> Value {
+        let text = value.as_str().filter(|_| matches!(self, Self::Int | Self::Float | Self::Bool));
+        match text.and_then(|text| json::parse(text.as_bytes(), Numbers::AsWritten).ok()) {
+            Some(number @ (Value::Int(_) | Value::Uint(_) | Value::Double(_))) if self != Self::Bool => {
+                self.convert_number(&number)
+            }
+            Some(truth @ Value::Bool(_)) if self == Self::Bool => truth,
+            _ => self.convert_number(value),
         }
     }
 

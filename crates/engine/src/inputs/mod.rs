@@ -12,7 +12,7 @@ use flowstate_cel::{Key, Map, Value};
 
 pub use self::declaration::Declaration;
 pub use self::must::{Must, MustCost};
-pub use self::reading::{from_json, from_text, widened};
+pub use self::reading::{from_json, from_text};
 
 /// The most list elements, at all depths together, in an input, a task's result or an output with `must`.
 pub const MAX_ELEMENTS: u64 = 10_000;
@@ -33,6 +33,8 @@ pub struct Refusal(pub String);
 
 /// The inputs of a run: what was given, and the defaults of what was not. An optional input without either is absent.
 ///
+/// A value is converted where that loses nothing: `12.0` and `"12"` suit an int, and null leaves an optional input out.
+///
 /// Undeclared names are checked first, then each declaration in order, and the first fault refuses the run. A refusal
 /// never shows the value of a sensitive input.
 pub fn bind(workflow_name: &str, declarations: &[Declaration], given: &Map, cost: &MustCost) -> Result<Map, Refusal> {
@@ -44,7 +46,7 @@ pub fn bind(workflow_name: &str, declarations: &[Declaration], given: &Map, cost
     let mut bound = Vec::with_capacity(declarations.len());
     for input in declarations {
         if let Some(value) = input.bind(given.field(input.name()), cost).map_err(Refusal)? {
-            bound.push((input.name(), value.clone()));
+            bound.push((input.name(), value));
         }
     }
     Ok(bound.into_iter().collect())

@@ -1,28 +1,15 @@
-//! Reads inputs from JSON and from flags, as their declared types ask. Binding then judges the values.
-
-use std::collections::BTreeMap;
+//! Reads inputs from JSON and from flags. Binding then converts and judges the values.
 
 use flowstate_api::{pb, quoted};
 use flowstate_cel::json::{self, Numbers};
-use flowstate_cel::{Key, Map, Value};
+use flowstate_cel::{Map, Value};
 
 use super::Refusal;
 use super::input_type::InputType;
 
-/// Reads an object of inputs. A number written as an integer is an int, unless it is the whole of a `float` input.
-pub fn from_json(workflow: &pb::Workflow, object: &serde_json::Map<String, serde_json::Value>) -> Map {
-    widened(
-        workflow,
-        &object.iter().map(|(name, json)| (name.as_str(), json::from_json(json, Numbers::AsWritten))).collect(),
-    )
-}
-
-/// `given`, with each int for a `float` input made a double, since JSON cannot tell the two apart.
-pub fn widened(workflow: &pb::Workflow, given: &Map) -> Map {
-    let by_name = BTreeMap::from_iter(workflow.declared_inputs.iter().rev().map(|input| (input.name.as_str(), input)));
-    let declared = |name: &Key| InputType::declared(by_name.get(name.as_str()?)?);
-    let widen = |name, value: &Value| declared(name).map_or_else(|| value.clone(), |ty| ty.widen(value.clone()));
-    given.iter().map(|(name, value)| (name.clone(), widen(name, value))).collect()
+/// Reads an object of inputs. A number written as an integer is an int.
+pub fn from_json(object: &serde_json::Map<String, serde_json::Value>) -> Map {
+    object.iter().map(|(name, json)| (name.as_str(), json::from_json(json, Numbers::AsWritten))).collect()
 }
 
 /// Reads the text of `--input name=text`. For a string, an enum or an undeclared name, the text is the value.
@@ -32,8 +19,11 @@ pub fn from_text(workflow: &pb::Workflow, name: &str, text: &str) -> Result<Valu
     let trimmed = text.trim();
     let (value, wanted) = match ty {
         InputType::String | InputType::Enum => return Ok(Value::from(text)),
-        InputType::Int => (trimmed.parse().ok().map(Value::Int), "a whole number that fits 64 bits"),
-        InputType::Float => (trimmed.parse().ok().filter(|n: &f64| n.is_finite()).map(Value::Double), "a number"),
+        InputType::Int => (
+            trimmed.parse().ok().or_else(|| document(text)?.as_int()).map(Value::Int),
+            "a whole number that fits 64 bits",
+        ),
+        InputType::Float => (float(trimmed).map(Value::Double), "a number that a double holds"),
         InputType::Bool => (boolean(trimmed).map(Value::Bool), "true or false"),
         InputType::List => (document(text), r#"JSON, such as ["a", "b"]"#),
         InputType::Struct => (document(text), r#"JSON, such as {"key": "value"}"#),
@@ -46,6 +36,15 @@ pub fn from_text(workflow: &pb::Workflow, name: &str, text: &str) -> Result<Valu
 
 fn declaration<'a>(workflow: &'a pb::Workflow, name: &str) -> Option<&'a pb::InputDeclaration> {
     workflow.declared_inputs.iter().find(|input| input.name == name)
+}
+
+/// A whole number that a double would round is refused.
+fn float(text: &str) -> Option<f64> {
+    match document(text) {
+        Some(value) => value.as_double(),
+        // JSON has no `.5` or `+5`.
+        None => text.parse().ok().filter(|number: &f64| number.is_finite()),
+    }
 }
 
 fn boolean(text: &str) -> Option<bool> {

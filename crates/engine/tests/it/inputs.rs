@@ -62,10 +62,15 @@ fn undeclared_names_come_first_and_then_declarations_in_order() {
 fn each_constraint_says_what_it_wants() {
     let deep = (0..33).fold(json!(1), |inner, _| json!([inner]));
     let cases = [
-        ("float", json!({}), json!(4), "is declared float but was given int"),
-        ("int", json!({}), json!(4.0), "is declared int but was given float"),
+        (
+            "float",
+            json!({}),
+            json!(9007199254740993_i64),
+            "is declared float but was given int; the number would lose digits as a float, so declare an int or a string",
+        ),
+        ("int", json!({}), json!(4.5), "is declared int but was given float; the number is not whole"),
         ("enum", json!({"values": ["a"]}), json!({}), "is declared enum but was given struct"),
-        ("struct", json!({}), json!(null), "is declared struct but was given null"),
+        ("struct", json!({"required": true}), json!(null), "is declared struct but was given null"),
         ("string", json!({"minLen": 3, "must": "false"}), json!("éé"), "must have at least 3 characters; got 2"),
         ("string", json!({"maxLen": 0}), json!("a"), "must have at most 0 characters; got 1"),
         ("list", json!({"minItems": 1}), json!([]), "must have at least 1 item; got 0"),
@@ -155,14 +160,14 @@ fn a_declaration_that_makes_no_sense_is_refused() {
 }
 
 #[test]
-fn json_numbers_keep_their_type_except_for_a_whole_float_input() {
+fn json_numbers_keep_their_type() {
     let given = json!({"n": 4, "other": 4, "nested": [4, 4.0], "huge": u64::MAX});
-    let read = inputs::from_json(&workflow(written("float", json!({}))), given.as_object().unwrap());
+    let read = inputs::from_json(given.as_object().unwrap());
     let expected = [
-        ("n", Value::Double(4.0)),
+        ("n", Value::Int(4)),
         ("other", Value::Int(4)),
         ("nested", Value::from(vec![Value::Int(4), Value::Double(4.0)])),
-        ("huge", Value::Double(u64::MAX as f64)),
+        ("huge", Value::Uint(u64::MAX)),
     ];
     assert_eq!(read, Map::from_iter(expected));
 }
@@ -174,6 +179,7 @@ fn text_is_read_by_the_declared_type() {
         ("string", " 1 ", json!(" 1 ")),
         ("enum", "true", json!("true")),
         ("int", " +010 ", json!(10)),
+        ("int", "4.0", json!(4)),
         ("float", "4", json!(4.0)),
         ("bool", " T", json!(true)),
         ("bool", "0", json!(false)),
@@ -184,7 +190,7 @@ fn text_is_read_by_the_declared_type() {
         assert_eq!(read(ty, text), Ok(value(expected)));
     }
     for (ty, text) in
-        [("int", "4.0"), ("int", "9223372036854775808"), ("float", "1e999"), ("bool", "yes"), ("list", "a,b")]
+        [("int", "4.5"), ("int", "9223372036854775808"), ("float", "1e999"), ("bool", "yes"), ("list", "a,b")]
     {
         let start = format!(r#"input "n" is declared {ty} but was given "{text}"; write "#);
         assert!(read(ty, text).unwrap_err().0.starts_with(&start), "{ty} {text}");

@@ -40,7 +40,11 @@ impl<'a> Checker<'a> {
             _ => return,
         };
         let declared = input.r#type.as_known().unwrap_or_default();
-        if declared != given && (declared, given) != (Declared::TYPE_ENUM, Declared::TYPE_STRING) {
+        let is_number = |ty| matches!(ty, Declared::TYPE_INT | Declared::TYPE_FLOAT);
+        let suits = declared == given
+            || (declared, given) == (Declared::TYPE_ENUM, Declared::TYPE_STRING)
+            || (is_number(declared) && is_number(given));
+        if !suits {
             let message = format!(
                 "the callee's input {} is declared `{}`, but this gives `{}`; convert it",
                 quote(&input.name),

@@ -63,7 +63,7 @@ impl Diagnostics {
 
     /// The faults as the report on a file called `name`.
     pub fn to_report(&self, name: &str) -> pb::DiagnosticReport {
-        pb::DiagnosticReport { file: name.into(), diagnostics: self.iter().cloned().collect() }
+        pb::DiagnosticReport { file: name.into(), diagnostics: self.iter().cloned().collect(), warnings: Vec::new() }
     }
 
     /// Exactly one line for each fault, `name:line:column: ...`, each with its newline. Without a

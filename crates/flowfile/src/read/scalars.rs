@@ -54,6 +54,9 @@ impl Reader<'_, '_, '_> {
         let natural = match node.kind {
             Kind::Int(int) => u64::try_from(int).ok(),
             Kind::Uint(uint) => Some(uint),
+            Kind::Double(double) if let Some(int) = flowstate_cel::Value::Double(double).as_int() => {
+                u64::try_from(int).ok()
+            }
             _ => {
                 let unquoted = node.as_str().and_then(|text| text.parse::<u32>().ok());
                 let edit = unquoted.map(|number| Edit::scalar(node.span, number.to_string()));

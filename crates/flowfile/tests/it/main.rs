@@ -9,6 +9,7 @@ mod fixture;
 mod hints;
 mod limits;
 mod lowering;
+mod mistakes;
 mod rendering;
 mod scope;
 mod shape;

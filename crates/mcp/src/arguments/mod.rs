@@ -32,7 +32,7 @@ pub(crate) enum Form {
     Text,
     /// Any JSON, passed on as it is.
     Json,
-    /// Protojson that is passed on as it is, for the service to judge.
+    /// Protojson, for the service to judge. A number or a bool may be sent as text.
     Proto(Kind),
     /// Bytes that may be sent as text.
     SourceText,
@@ -76,6 +76,9 @@ impl Parameter {
             form: match property["type"].as_str() {
                 Some("object") => Form::map_of(Form::Json),
                 Some("array") => Form::List(Box::new(Form::Json)),
+                Some("integer") => Form::Proto(Kind::Int64),
+                Some("number") => Form::Proto(Kind::Double),
+                Some("boolean") => Form::Proto(Kind::Bool),
                 _ => Form::Json,
             },
         };

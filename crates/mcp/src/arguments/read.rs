@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_PAD_INDIFFERENT, URL_SAFE_PAD_INDIFFERENT};
 use flowstate_api::descriptor::Kind;
 use flowstate_api::{json, pb, time, value};
-use flowstate_cel::json::{Numbers, from_json};
+use flowstate_cel::json::{Numbers, from_json, to_json};
 use serde_json::{Map, Value};
 
 use super::{Form, MAX_ECHO_BYTES, Parameter, unknown};
@@ -38,7 +38,7 @@ fn is_container(form: &Form) -> bool {
 fn unquote(argument: &mut Value) -> Result<(), flowstate_api::json::TooManyValues> {
     let Some(text) = argument.as_str() else { return Ok(()) };
     flowstate_api::json::check_count(text.as_bytes())?;
-    if let Ok(parsed) = serde_json::from_str(text) {
+    if let Ok(parsed) = flowstate_cel::json::read(text.as_bytes()) {
         *argument = parsed;
     }
     Ok(())
@@ -89,7 +89,8 @@ fn object(parameters: &[Parameter], given: Object, path: &str) -> Result<Value, 
 
 fn strict(form: &Form, given: Value, path: &str) -> Result<Value, String> {
     match (form, given) {
-        (Form::Json | Form::Proto(_), given) | (Form::Text, given @ Value::String(_)) => Ok(given),
+        (Form::Proto(kind), given) => Ok(scalar(*kind, &given).unwrap_or(given)),
+        (Form::Json, given) | (Form::Text, given @ Value::String(_)) => Ok(given),
         (Form::SourceText, Value::String(text)) => Ok(source(text).into()),
         (Form::Duration, given) => duration(&given).ok_or_else(|| mismatch(form, &given, path)),
         (Form::Literal, given) => Ok(literal(given)),
@@ -106,6 +107,21 @@ fn strict(form: &Form, given: Value, path: &str) -> Result<Value, String> {
         }
         (Form::Object(members), Value::Object(given)) => object(members, given, path),
         (_, given) => Err(mismatch(form, &given, path)),
+    }
+}
+
+/// What `given` means as a number or a bool, if `kind` is one: hosts write 12 as `12.0` or `"12"`, and true as `"true"`.
+fn scalar(kind: Kind, given: &Value) -> Option<Value> {
+    let read = || match given {
+        Value::String(text) => flowstate_cel::json::parse(text.as_bytes(), Numbers::AsWritten).ok(),
+        Value::Number(_) => Some(from_json(given, Numbers::AsWritten)),
+        _ => None,
+    };
+    match kind {
+        Kind::Int32 | Kind::Int64 | Kind::Uint32 | Kind::Uint64 => to_json(&read()?.to_integer()?),
+        Kind::Double if given.is_string() => to_json(&read()?).filter(Value::is_number),
+        Kind::Bool => read()?.as_bool().map(Value::Bool),
+        _ => None,
     }
 }
 

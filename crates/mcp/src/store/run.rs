@@ -47,7 +47,7 @@ impl Run {
     }
 
     /// Sends the signal `name`, which waits in the run until a step takes it. `payload` is anything that serializes to
-    /// an object, or `()`; its numbers become doubles.
+    /// an object, or `()`; its numbers become doubles, except for whole ones that a double cannot hold.
     ///
     /// # Errors
     /// If the run has ended, nothing in it waits for that name, or its policy refuses the sender.

@@ -8,6 +8,7 @@ use serde_json::error::Category;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt};
 
 use super::outline::Outline;
+use super::repair::repair_message;
 
 const MAX_LINE_BYTES: usize = 16 << 20;
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
@@ -70,7 +71,7 @@ impl Line {
             let error = ErrorData::invalid_request(fault.to_string(), None);
             return Err(Box::new(Fault { error, id: Outline::of(bytes).id() }));
         }
-        serde_json::from_slice(bytes)
+        serde_json::from_slice(&repair_message(bytes))
             .map_err(|error| Box::new(Fault { error: explain(&error), id: Outline::of(bytes).id() }))
     }
 }

@@ -4,6 +4,7 @@
 
 mod line;
 mod outline;
+pub(crate) mod repair;
 
 use std::io;
 use std::time::Duration;

@@ -62,7 +62,7 @@ async fn a_bad_line_gets_an_error_and_serving_goes_on() {
         (b"\xff\xfe".into(), -32700, Value::Null),
         ("[1]".into(), -32600, Value::Null),
         (r#"{"id":7,"method":"ping"}"#.into(), -32600, json!(7)),
-        (around(r#"{"name":"\ud800"}"#).into(), -32700, json!("x")),
+        (around(r#"{"name":"\uzzzz"}"#).into(), -32700, json!("x")),
         (around(&format!("{}{}", "[".repeat(20_000), "]".repeat(20_000))).into(), -32700, json!("x")),
         (around(&overlong).into(), -32600, json!("x")),
         (vec![b'a'; 17 << 20], -32600, Value::Null),

@@ -87,7 +87,7 @@ async fn what_cannot_start_is_refused_in_text() {
         (json!({"source": " \n"}), "`source` is blank"),
         (json!({"source": flowfile("steps:\n  - {id: a, call: b.yaml}")}), "`files`"),
         (json!({"source": needs_n}), r#"input "n" is required"#),
-        (json!({"source": needs_n, "inputs": {"n": 4.0}}), r#"input "n" is declared int"#),
+        (json!({"source": needs_n, "inputs": {"n": 4.5}}), r#"input "n" is declared int"#),
         (json!({"source": needs_n, "inputs": {"n": 4, "m": 1}}), r#"input "m" is not declared"#),
         (
             json!({"source": flowfile("steps:\n  - {id: a, call: b.yaml}"), "files": [{"name": "b.yaml", "source": "a: 1"}]}),

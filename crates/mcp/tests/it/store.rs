@@ -194,7 +194,7 @@ async fn refusals_say_why() {
             .unwrap();
     assert!(Workflow::new(caller, &no_tasks()).unwrap_err().to_string().contains("lib/nap.yaml"));
     assert!(store.start(&napping, [1]).await.unwrap_err().to_string().starts_with("inputs: expected values by name"));
-    assert!(store.start(&napping, json!({"n": "1"})).await.unwrap_err().to_string().contains("declared int"));
+    assert!(store.start(&napping, json!({"n": "one"})).await.unwrap_err().to_string().contains("declared int"));
     assert_eq!(store.attach("nope").cancel().await.unwrap_err().code(), "not_found");
 
     let run = store.start(&napping, ()).await.unwrap();

@@ -1,12 +1,15 @@
 defaults:
   workflow: workflow.yaml
 tests:
-  - name: a JSON number is a double, so an id needs int() before it goes into text
+  - name: an id goes into the URL as its digits
     stubs:
       - {step: open, response: {status_code: 201, body: {id: 4100200}}}
       - {step: assign, where: "inputs.url == 'https://desk.example.com/tickets/4100200/queue'"}
     expect:
       outputs: {ticket: 4100200}
-      check:
-        - that: string(steps.open.json.id) == '4.1002e+06'
-          because: that is what the URL would have held without int()
+  - name: an id that a double cannot hold keeps every digit
+    stubs:
+      - {step: open, response: {status_code: 201, body: {id: 8112233445566778899}}}
+      - {step: assign, where: "inputs.url == 'https://desk.example.com/tickets/8112233445566778899/queue'"}
+    expect:
+      outputs: {ticket: 8112233445566778899}

@@ -13,10 +13,9 @@ steps:
       parse_json: true
   - id: assign
     http:
-      # Parsed JSON numbers are doubles, and a large double is written with an exponent.
-      url: https://desk.example.com/tickets/${int(steps.open.json.id)}/queue
+      url: https://desk.example.com/tickets/${steps.open.json.id}/queue
       method: PUT
       body: facilities
 outputs:
   ticket:
-    value: ${int(steps.open.json.id)}
+    value: ${steps.open.json.id}

@@ -14,7 +14,6 @@ steps:
       parse_json: true
     undo:
       http:
-        # These ids are strings. A number would need `int(...)`: see the numeric-id example.
         url: https://halls.example.com/bookings/${steps.hall.json.id}
         method: DELETE
   - id: caterer
@@ -37,8 +36,7 @@ steps:
       headers:
         Idempotency-Key: ${run.workflow_id}
       json:
-        # Parsed JSON numbers are doubles.
-        cents: ${int(steps.hall.json.cents) + int(steps.caterer.json.cents)}
+        cents: ${steps.hall.json.cents + steps.caterer.json.cents}
       # Safe, because the key makes a repeated charge a no-op.
       retry_on_unknown_outcome: true
     retry: {attempts: 3}

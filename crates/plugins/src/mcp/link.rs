@@ -109,6 +109,7 @@ async fn connect(
             tokio::spawn(relay.clone().drain(config.prefix.clone(), stderr));
             let meter = meter.clone();
             let stdout = InspectReader::new(stdout, move |bytes| meter.hear_output(bytes));
+            let stdout = super::numbers::repaired_lines(stdout, MAX_MESSAGE_BYTES);
             let transport = AsyncRwTransport::new_client(stdout, stdin).with_max_line_length(MAX_MESSAGE_BYTES);
             Ok((serve_client_with_lifecycle(client, transport, mode).await, Some(process)))
         }

@@ -7,6 +7,7 @@ mod credentials;
 mod fault;
 mod jsonc;
 mod link;
+mod numbers;
 mod schema;
 mod shape;
 mod tool;

@@ -108,6 +108,7 @@ fn cut(text: &str, limit: usize) -> String {
 fn number(value: &Value) -> Option<f64> {
     match *value {
         Value::Int(number) => Some(number as f64),
+        Value::Uint(number) => Some(number as f64),
         Value::Double(number) => Some(number),
         _ => None,
     }

@@ -134,7 +134,7 @@ impl Shape {
             | (Self::Int | Self::Number, Value::Int(_) | Value::Uint(_))
             | (Self::Number, Value::Double(_))
             | (Self::String, Value::String(_) | Value::Bytes(_) | Value::Timestamp(_) | Value::Duration(_)) => true,
-            (Self::Int, Value::Double(number)) => number.fract() == 0.0,
+            (Self::Int, Value::Double(_)) => value.to_integer().is_some(),
             (Self::Choice(choices), Value::String(text)) => choices.iter().any(|choice| **choice == **text),
             (Self::List(shape), Value::List(items)) => items.iter().all(|item| shape.admits(item)),
             (Self::Record(members), Value::Map(map)) => members

@@ -109,7 +109,7 @@ fn outputs(result: CallToolResult, scrub: &dyn Fn(&str) -> String) -> Result<Map
             invalid(format!("the tool reported an error: {}", scrub(&said))).with_side_effect(SideEffect::Unknown)
         );
     }
-    let parsed = result.structured_content.or_else(|| json::read(text.as_bytes()).ok()).unwrap_or_default();
+    let parsed = super::numbers::result_json(result.structured_content, &text);
     let content = serde_json::to_value(result.content).unwrap_or_default();
     let value = |json: Json| json::from_json(&scrubbed(json, scrub), Numbers::AsWritten);
     Ok(Map::from_iter([("text", value(text.into())), ("content", value(content)), ("json", value(parsed))]))

@@ -7,16 +7,23 @@ use flowstate_api::pb::value::{Kind, Structure, structure};
 use flowstate_api::{expr, pb, value};
 use flowstate_cel::{Map, PROFILE, Value};
 use flowstate_engine::catalog::VALUE_ROOTS;
-use flowstate_engine::{ErrorKind, Identity, Input, TaskError};
+use flowstate_engine::{ErrorKind, Identity, Input, TaskError, TaskSchema};
 use flowstate_tasks::Attempt;
 
-pub(super) async fn execute(task: &TaskManifest, attempt: &Attempt<'_>) -> Result<ExecuteRequest, TaskError> {
+pub(super) async fn execute(
+    task: &TaskManifest,
+    schema: &TaskSchema,
+    attempt: &Attempt<'_>,
+) -> Result<ExecuteRequest, TaskError> {
     let (request, who) = (attempt.request(), &attempt.context().identity);
     let mut inputs = BTreeMap::new();
     for (name, input) in &request.inputs {
         let written = match input {
             Input::Secret(_) if task.secret_inputs.contains(name) => {
                 Some(value::literal(&attempt.reveal(input).await?))
+            }
+            Input::Value(given) if let Some(field) = schema.input(name) => {
+                Some(value::literal(&field.ty.with_integers(given)))
             }
             _ => without_secrets(input),
         };

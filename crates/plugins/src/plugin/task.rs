@@ -61,7 +61,8 @@ impl Task for PluginTask {
 
     async fn run(&self, attempt: &Attempt<'_>) -> Result<Map, TaskError> {
         attempt.set_progress(Progress::NotApplied);
-        let request = request::execute(&self.plugin.offer.tasks[self.index], attempt).await?;
+        let request =
+            request::execute(&self.plugin.offer.tasks[self.index], &self.plugin.schemas[self.index], attempt).await?;
         let answer = match self.call(attempt, &request).await {
             Ok(Some(answer)) => response::outputs(&answer, &self.plugin.schemas[self.index], &attempt.scrubber()),
             Ok(None) => return Err(attempt.interrupted(ErrorKind::Internal, "its stream ended without a response")),

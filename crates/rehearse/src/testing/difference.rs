@@ -27,7 +27,7 @@ impl<'a> Difference<'a> {
                 let extra = right.iter().filter(|(key, _)| left.get(key).is_none());
                 left.iter().chain(extra).find_map(|(key, _)| differ(key))
             }
-            _ if scalars_are_equal(expected, actual) => None,
+            _ if expected.equals(actual) => None,
             _ => Some(Self { path: Vec::new(), expected: Some(expected), actual: Some(actual) }),
         }
     }
@@ -75,16 +75,5 @@ fn unseen_difference(expected: &str, actual: &str) -> String {
             format!("; they first differ at U+{:04X} and U+{:04X}", u32::from(left), u32::from(right))
         }
         _ => String::new(),
-    }
-}
-
-fn scalars_are_equal(left: &Value, right: &Value) -> bool {
-    match (left, right) {
-        (Value::Int(int), Value::Uint(uint)) | (Value::Uint(uint), Value::Int(int)) => u64::try_from(*int) == Ok(*uint),
-        (Value::Int(int), Value::Double(double)) | (Value::Double(double), Value::Int(int)) => *int as f64 == *double,
-        (Value::Uint(uint), Value::Double(double)) | (Value::Double(double), Value::Uint(uint)) => {
-            *uint as f64 == *double
-        }
-        _ => left == right,
     }
 }

@@ -101,6 +101,7 @@ impl McpEndpoint {
         let session = session_id(&head.headers);
         session.map_or(Ok(()), |id| self.sessions.check_owner(id, caller))?;
         let body = read_body(head, body, self.request_bytes).await?;
+        let body = flowstate_mcp::internal::repair_message(&body).into_owned();
         let message = serde_json::from_slice(&body);
         let mut request = Request::from_parts(head.clone(), body.into());
         match message {

@@ -76,7 +76,8 @@ pub(super) fn scalar(reader: &mut Reader, node: &Node, what: &str) -> Option<Str
         Kind::Bool(value) => Some(value.to_string()),
         Kind::Int(value) => Some(value.to_string()),
         Kind::Uint(value) => Some(value.to_string()),
-        Kind::Double(value) => Some(value.to_string()),
+        // `1.10` would be compared as "1.1", so it must be quoted.
+        Kind::Double(value) if value.to_string().len() == node.span.range().len() => Some(value.to_string()),
         _ => word(reader, node, what),
     }
 }

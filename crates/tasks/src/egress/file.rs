@@ -56,6 +56,7 @@ impl Settings<'_> {
             refuse_empty(self.reader, self.keys, key);
         }
         let default = EgressPolicy::public_only(false);
+        super::letter_case::check(self.reader, self.keys);
         let rules = Rules::read(self.reader, self.keys, scope::checker);
         let (connection_rules, request_rules) = rules.partition(scope::is_connection_rule);
         let redirects = |reader: &mut Reader, node: &Node, what: &str| reader.int(node, what, 0, u32::MAX);

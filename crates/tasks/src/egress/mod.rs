@@ -1,8 +1,8 @@
 //! Decides where the `http` task may go. Nothing here touches the network.
 
 mod class;
-mod doubts;
 mod file;
+mod letter_case;
 mod scope;
 
 use std::fmt;

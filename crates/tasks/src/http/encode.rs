@@ -45,8 +45,6 @@ pub(super) fn scalar(value: &Value) -> Option<Vec<u8>> {
     match value {
         Value::Null => Some(Vec::new()),
         Value::Bytes(bytes) => Some(bytes.to_vec()),
-        // An id read from JSON is a double, and a server wants 1000000, not 1e+06.
-        Value::Double(number) => Some(number.to_string().into()),
         Value::List(_) | Value::Map(_) | Value::Type(_) | Value::Optional(_) => None,
         _ => value.to_text().ok().map(Vec::from),
     }

@@ -45,7 +45,7 @@ pub enum Rejection {
         /// What was wrong.
         reason: String,
     },
-    /// Its body is not exactly one JSON value.
+    /// Its body is neither empty nor exactly one JSON value.
     #[error("the body is not one JSON value: {0}")]
     Malformed(String),
     /// `idempotency_key` or `with` cannot be evaluated over it.
@@ -123,10 +123,13 @@ impl Webhook {
         })
     }
 
-    /// Evaluates `idempotency_key` and `with` over a delivery that has been verified.
+    /// Evaluates `idempotency_key` and `with` over a delivery that has been verified. An empty body is null.
     pub fn admit(&self, delivery: &Delivery) -> Result<Admitted, Rejection> {
-        let body =
-            json::parse(&delivery.body, Numbers::AsWritten).map_err(|error| Rejection::Malformed(error.to_string()))?;
+        let body = match delivery.body.trim_ascii() {
+            [] => Value::Null,
+            _ => json::parse(&delivery.body, Numbers::AsWritten)
+                .map_err(|error| Rejection::Malformed(error.to_string()))?,
+        };
         let headers = delivery.headers.iter().map(|(name, value)| (name.as_str(), value.as_str().into()));
         let event = Map::from_iter([("headers", Value::Map(headers.collect())), ("body", body)]);
         let scope = Map::from_iter([("event", Value::Map(event))]);

@@ -21,7 +21,7 @@ fn plain_scalars_get_their_types() {
         ("0x1f", Kind::Int(31)),
         ("-0x1f", Kind::Int(-31)),
         ("0o17", Kind::Int(15)),
-        ("017", Kind::Int(15)),
+        ("07", Kind::Int(7)),
         ("0b11", Kind::Int(3)),
         ("-9223372036854775808", Kind::Int(i64::MIN)),
         ("9223372036854775808", Kind::Uint(1 << 63)),

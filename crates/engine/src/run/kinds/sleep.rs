@@ -23,11 +23,10 @@ impl Turn<'_> {
         let deadline = match &value {
             Value::Timestamp(moment) => Some(*moment),
             Value::String(text) => text.parse().ok(),
-            Value::Int(seconds) => Timestamp::from_unix_nanos(i128::from(*seconds) * 1_000_000_000),
             Value::Duration(delay) => Some(self.state.now.saturating_add(forward(*delay).unwrap_or_default())),
-            _ => None,
+            other => other.as_int().and_then(|seconds| Timestamp::from_unix_nanos(i128::from(seconds) * 1_000_000_000)),
         };
-        let wanted = "a timestamp, an RFC 3339 string, Unix seconds as an int, or a duration";
+        let wanted = "a timestamp, an RFC 3339 string, whole Unix seconds, or a duration";
         self.sleep_until(id, deadline.ok_or_else(|| produced("wait_until", &value, wanted))?)
     }
 

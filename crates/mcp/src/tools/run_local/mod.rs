@@ -59,7 +59,7 @@ fn parameters() -> Vec<Parameter> {
         Parameter::optional(
             "signals",
             Form::map_of(Form::map_of(Form::Json)),
-            r#"A payload for each signal name, queued before the run starts: {"review": {"approved": true}}. Numbers in it are doubles. The sender is anonymous, so a `signals:` policy refuses it."#,
+            r#"A payload for each signal name, queued before the run starts: {"review": {"approved": true}}. The sender is anonymous, so a `signals:` policy refuses it."#,
         ),
         Parameter::optional(
             "files",
@@ -75,9 +75,9 @@ fn description(timeout: Duration) -> String {
          retries, timeouts, waits and outputs behave as in any run. The call blocks in real time, through sleeps and \
          gates too, for at most {}; the run then ends as `STATUS_TIMED_OUT`. No signal can reach it once it has \
          started, so answer gates in `signals`.\n\n\
-         Answers {{run, logs, note}}. `run` has `status`, the declared outputs in `runOutputs` and each step's values \
+         Answers {{run, logs, warnings, note}}. `run` has `status`, the declared outputs in `runOutputs` and each step's values \
          in `outputs`; if it did not complete, `error` and `partialOutputs`. `logs` holds what `log` steps wrote. \
-         `note` says what was left out of a large answer. Values declared sensitive are withheld. A Flowfile with \
+         `warnings` lists what the file probably does not mean. `note` says what was left out of a large answer. Values declared sensitive are withheld. A Flowfile with \
          faults does not run: they come back one to a line, `line:column:` first. So do bad inputs.\n\n\
          `http` and secrets are off unless the operator passed `--egress-policy`, and `--secret-env`, `--secret-dir` or \
          another provider; `--auth-policy` and `--task-policy` may narrow them. Other tasks are the operator's plugins and \
@@ -91,6 +91,8 @@ fn description(timeout: Duration) -> String {
 
 async fn answer(settings: &Settings, arguments: Arguments, call: Call) -> Outcome {
     let catalog = catalog_for(settings.tasks.get().catalogs(), &arguments.source, &arguments.files).await;
+    let callees = arguments.files.iter().map(|(name, text)| (name.as_str(), text.as_bytes()));
+    let warnings = flowstate_flowfile::warning_lines([("", arguments.source.as_bytes())].into_iter().chain(callees));
     let run = prepare(settings, &catalog, arguments)?;
     let local = LocalRun {
         tasks: settings.tasks.clone(),
@@ -116,6 +118,7 @@ async fn answer(settings: &Settings, arguments: Arguments, call: Call) -> Outcom
         settings.redact(run.response(settings.disclosure)),
         logs.finish(),
         advice,
+        warnings,
         call.bound,
     )))
 }
@@ -125,7 +128,7 @@ fn prepare(settings: &Settings, catalog: &Catalog, arguments: Arguments) -> Resu
     let mut workflow = compile(catalog, &arguments.source, arguments.files)?;
     catalog.admit(&mut workflow).map_err(|refusal| refusal.to_string())?;
     let plan = Plan::new(&workflow, catalog).map_err(|refusal| refusal.to_string())?;
-    let inputs = inputs::from_json(&workflow, &arguments.inputs);
+    let inputs = inputs::from_json(&arguments.inputs);
     let origin = Origin::local(settings.identity.clone());
     let mut run = Run::new(plan, &inputs, origin).map_err(|refusal| refusal.to_string())?;
     for (name, payload) in arguments.signals {

@@ -12,12 +12,19 @@ pub(super) struct Report {
     reduction: Reduction,
     logs: Vec<Value>,
     advice: Option<String>,
+    warnings: Vec<String>,
     limit: usize,
 }
 
 impl Report {
-    pub(super) fn new(run: pb::GetResponse, logs: Vec<Value>, advice: Option<String>, bound: Bound) -> Self {
-        let mut report = Self { reduction: Reduction::new(run), logs, advice, limit: bound.bytes() };
+    pub(super) fn new(
+        run: pb::GetResponse,
+        logs: Vec<Value>,
+        advice: Option<String>,
+        warnings: Vec<String>,
+        bound: Bound,
+    ) -> Self {
+        let mut report = Self { reduction: Reduction::new(run), logs, advice, warnings, limit: bound.bytes() };
         report.preflight(bound);
         report
     }
@@ -49,6 +56,9 @@ impl Report {
         document["run"] = run;
         if !self.logs.is_empty() {
             document["logs"] = self.logs.as_slice().into();
+        }
+        if !self.warnings.is_empty() {
+            document["warnings"] = self.warnings.as_slice().into();
         }
         let notes: Vec<_> = self.advice.clone().into_iter().chain(self.losses()).collect();
         if !notes.is_empty() {

@@ -109,6 +109,7 @@ impl std::fmt::Display for Bound {
 fn on_number(phrase: String, holds: impl Fn(f64) -> bool + Send + Sync + 'static) -> Constraint {
     Constraint::new(phrase, move |value| match value {
         Value::Int(number) => holds(*number as f64),
+        Value::Uint(number) => holds(*number as f64),
         Value::Double(number) => holds(*number),
         _ => true,
     })

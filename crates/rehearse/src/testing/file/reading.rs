@@ -118,6 +118,17 @@ impl<'a> Reading<'a> {
         }
     }
 
+    /// Refuses a decimal that would not go into text as it is written, such as `2.20`.
+    pub(super) fn check_number_as_text(&mut self, node: &Node) {
+        let (Kind::Double(_), Ok(shown)) = (&node.kind, value_of(node).to_text()) else { return };
+        if let Some(written) = self.text(node, "a number").filter(|written| *written != shown) {
+            self.error(
+                node.span,
+                format!("the number {written} goes into text as {shown}; write \"{written}\" in quotes"),
+            );
+        }
+    }
+
     pub(super) fn nonblank(&mut self, node: &Node, what: &str) -> Option<String> {
         let text = self.text(node, what)?;
         if text.trim().is_empty() {

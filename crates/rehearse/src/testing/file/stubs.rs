@@ -76,7 +76,9 @@ impl Reading<'_> {
             self.reader.int(status, "`status_code`", 100, 999);
         }
         if let Some(headers) = literal("headers") {
-            self.reader.pairs(headers, "`headers`");
+            for header in self.reader.pairs(headers, "`headers`").unwrap_or_default() {
+                self.check_number_as_text(&header.value);
+            }
         }
     }
 }

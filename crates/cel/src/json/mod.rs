@@ -1,20 +1,26 @@
 //! Converts between values and plain JSON.
 
+mod repair;
+
 use std::borrow::Cow;
+use std::io;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Serialize, Serializer};
 use serde_json::Value as Json;
 
+pub use self::repair::repair;
+use crate::value::{DoubleText, Number};
 use crate::{EvalError, Value};
 
-/// Which CEL type a JSON number takes.
+/// Which CEL type a JSON number takes. Either way, a whole number that a double would round is an int or a uint, and
+/// [`read`] gives one past 64 bits as the text of its digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Numbers {
-    /// An int if written as one and in range, else a double.
+    /// An int if written as one, else a double.
     AsWritten,
-    /// Always a double.
+    /// A double, however it is written.
     Doubles,
 }
 
@@ -23,10 +29,10 @@ pub fn from_json(json: &Json, numbers: Numbers) -> Value {
     match json {
         Json::Null => Value::Null,
         Json::Bool(truth) => Value::Bool(*truth),
-        Json::Number(number) => match (numbers, number.as_i64()) {
-            (Numbers::AsWritten, Some(int)) => Value::Int(int),
-            _ => Value::Double(number.as_f64().unwrap_or(f64::NAN)),
-        },
+        Json::Number(number) => {
+            let whole = number.as_i128().filter(|n| numbers == Numbers::AsWritten || !Number::is_safe_as_double(*n));
+            whole.and_then(Number::integer).unwrap_or_else(|| Value::Double(number.as_f64().unwrap_or(f64::NAN)))
+        }
         Json::String(text) => text.as_str().into(),
         Json::Array(elements) => Value::List(elements.iter().map(|json| from_json(json, numbers)).collect()),
         Json::Object(members) => {
@@ -44,35 +50,12 @@ pub fn parse(bytes: &[u8], numbers: Numbers) -> Result<Value, EvalError> {
     }
 }
 
-/// Reads JSON as `serde_json` does, but an escaped half of a surrogate pair as U+FFFD: programs that count text in
-/// UTF-16 write one when they cut an emoji in two.
+/// Reads JSON from outside, after [`repair`]. An error has its position in `bytes`.
 pub fn read(bytes: &[u8]) -> serde_json::Result<Json> {
-    serde_json::from_slice(bytes).or_else(|error| match without_lone_surrogates(bytes) {
-        Cow::Owned(mended) => serde_json::from_slice(&mended),
-        Cow::Borrowed(_) => Err(error),
-    })
-}
-
-fn without_lone_surrogates(bytes: &[u8]) -> Cow<'_, [u8]> {
-    const REPLACEMENT: &[u8] = br"\ufffd";
-    const WIDTH: usize = REPLACEMENT.len();
-    let unit = |at: usize| {
-        let digits = bytes.get(at..at + WIDTH)?.strip_prefix(br"\u")?;
-        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
-    };
-    let (mut mended, mut at) = (Cow::Borrowed(bytes), 0);
-    while at < bytes.len() {
-        at += match unit(at) {
-            Some(0xD800..=0xDBFF) if matches!(unit(at + WIDTH), Some(0xDC00..=0xDFFF)) => 2 * WIDTH,
-            Some(0xD800..=0xDFFF) => {
-                mended.to_mut()[at..at + WIDTH].copy_from_slice(REPLACEMENT);
-                WIDTH
-            }
-            _ if bytes[at] == b'\\' => 2,
-            _ => 1,
-        };
+    match repair(bytes) {
+        Cow::Borrowed(_) => serde_json::from_slice(bytes),
+        Cow::Owned(repaired) => serde_json::from_slice(&repaired).or_else(|_| serde_json::from_slice(bytes)),
     }
-    mended
 }
 
 /// A value's [`Plain`] form as a tree, if it has one.
@@ -82,7 +65,18 @@ pub fn to_json(value: &Value) -> Option<Json> {
 
 /// A value's [`Plain`] form as compact text, if it has one.
 pub fn to_text(value: &Value) -> Option<String> {
-    serde_json::to_string(&Plain::of(value)?).ok()
+    let mut text = Vec::new();
+    Plain::of(value)?.serialize(&mut serde_json::Serializer::with_formatter(&mut text, DoublesAsText)).ok()?;
+    String::from_utf8(text).ok()
+}
+
+/// Writes a double as `string()` does, so that 0.000001 is not `1e-6`.
+struct DoublesAsText;
+
+impl serde_json::ser::Formatter for DoublesAsText {
+    fn write_f64<W: ?Sized + io::Write>(&mut self, out: &mut W, number: f64) -> io::Result<()> {
+        write!(out, "{}", DoubleText(number))
+    }
 }
 
 /// A value in its plain form: exact ints, whole doubles without a fraction, bytes in base64, and
