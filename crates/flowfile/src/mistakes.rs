@@ -1,20 +1,30 @@
 //! Finds values that YAML or CEL would silently read as something that the writer cannot have meant.
 
 use flowstate_cel::Value;
-use flowstate_yaml::{Kind, Node, Span};
+use flowstate_yaml::{Kind, Node, Span, Style};
 
 use crate::fence::{self, Piece};
 use crate::finding::{Edit, Finding, Findings};
-
-/// The inputs of `http` whose numbers are sent as text.
-const TEXT_INPUTS: [&str; 3] = ["query", "form", "multipart"];
 
 /// Adds the mistakes of a file whose shape is sound. `root` is the tree of `text`.
 pub(crate) fn find(text: &str, root: &Node, findings: &mut Findings) {
     let mut search = Search { text, rewritten_vars: Vec::new(), findings };
     search.declare_vars(root, "vars.");
     root.get("steps").into_iter().for_each(|steps| search.steps(steps));
-    root.get("outputs").into_iter().for_each(|outputs| search.value(outputs, false));
+    for values in ["vars", "outputs"].into_iter().filter_map(|key| root.get(key)) {
+        search.value(values, Use::Value);
+    }
+}
+
+/// What a step does with a value.
+#[derive(Clone, Copy, PartialEq)]
+enum Use {
+    /// Keeps it, with its type.
+    Value,
+    /// Sends it as the text of a parameter.
+    Parameter,
+    /// May take it as a message or as the contents of a file, which can end in a newline.
+    Prose,
 }
 
 struct Search<'a> {
@@ -50,13 +60,24 @@ impl<'a> Search<'a> {
                 "undo" => self.step(&pair.value),
                 "http" => {
                     for input in pair.value.as_map().unwrap_or_default() {
-                        self.value(&input.value, TEXT_INPUTS.contains(&input.key.as_str()));
+                        let usage = match input.key.as_str() {
+                            "query" | "form" | "multipart" => Use::Parameter,
+                            "body" => Use::Prose,
+                            _ => Use::Value,
+                        };
+                        self.value(&input.value, usage);
                     }
                 }
-                key => {
-                    self.date_as_arithmetic(key, &pair.value);
-                    self.value(&pair.value, false);
+                "wait_for_signal" => {
+                    for part in pair.value.as_map().unwrap_or_default() {
+                        self.value(&part.value, if part.key == "prompt" { Use::Prose } else { Use::Value });
+                    }
                 }
+                key @ ("value" | "wait_until" | "vars" | "with") => {
+                    self.date_as_arithmetic(key, &pair.value);
+                    self.value(&pair.value, Use::Value);
+                }
+                _ => self.value(&pair.value, Use::Prose),
             }
         }
     }
@@ -68,18 +89,35 @@ impl<'a> Search<'a> {
             match pair.key.as_str() {
                 "steps" => self.steps(&pair.value),
                 "cases" | "default" => self.block(&pair.value),
-                _ => self.value(&pair.value, false),
+                _ => self.value(&pair.value, Use::Value),
             }
         }
     }
 
-    fn value(&mut self, node: &'a Node, becomes_text: bool) {
+    fn value(&mut self, node: &'a Node, usage: Use) {
         match &node.kind {
-            Kind::List(items) => items.iter().for_each(|item| self.value(item, becomes_text)),
-            Kind::Map(pairs) => pairs.iter().for_each(|pair| self.value(&pair.value, becomes_text)),
-            Kind::String(text) => self.vars_in_text(text, becomes_text),
-            _ if becomes_text => self.number_in_text(node),
+            Kind::List(items) => items.iter().for_each(|item| self.value(item, usage)),
+            Kind::Map(pairs) => pairs.iter().for_each(|pair| self.value(&pair.value, usage)),
+            Kind::String(text) => {
+                if usage != Use::Prose && node.style == Style::Block {
+                    self.fence_with_newline(node.span, text);
+                }
+                self.vars_in_text(text, usage == Use::Parameter);
+            }
+            _ if usage == Use::Parameter => self.number_in_text(node),
             _ => {}
+        }
+    }
+
+    /// A `|` or `>` block ends in a newline, so a lone fence in one gives text such as `"2\n"`.
+    fn fence_with_newline(&mut self, span: Span, text: &str) {
+        if let Ok([Piece::Source(_), Piece::Text(rest)]) = fence::scan(text).as_deref()
+            && rest.trim().is_empty()
+            && rest.ends_with('\n')
+        {
+            let message = "this block ends in a newline, which turns the value of its fence into text; \
+                           start it with `|-` or `>-`, or add `+ '\\n'` inside the fence if you want the newline";
+            self.findings.push(Finding::new(span, message));
         }
     }
 
