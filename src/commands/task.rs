@@ -107,10 +107,12 @@ fn read(schema: &TaskSchema, name: &str, text: &str) -> Outcome<Value> {
     }
 }
 
-/// Keeps a `${` inside other text from starting an expression.
+/// Keeps a `${` inside other text from starting an expression, and a double from being read as YAML would read it.
 fn escaped(value: Value) -> Value {
     match value {
         Value::String(text) if !is_expression(&text) => text.replace("${", "$${").into(),
+        // To YAML `1e-7` is text.
+        Value::Number(number) if number.is_f64() && number.to_string().contains('e') => format!("${{{number}}}").into(),
         Value::Array(items) => items.into_iter().map(escaped).collect(),
         Value::Object(entries) => entries.into_iter().map(|(key, entry)| (key, escaped(entry))).collect(),
         other => other,

@@ -217,3 +217,25 @@ steps:
         assert_mentions(&answer.pointer(pointer).unwrap_or_else(|| panic!("{tool}: {answer}")).to_string(), &spelling);
     }
 }
+
+#[test]
+fn a_scripted_signal_divides_as_a_real_one_and_an_exported_test_keeps_its_ids() {
+    let project = Project::with(flowfile(
+        "
+steps: [{id: gate, wait_for_signal: go}]
+outputs: {both: {value: '${[steps.gate.payload.n / 2, steps.gate.payload.id]}'}}",
+    ));
+    let payload = r#"{"n": 3, "id": 14400112233445566771}"#;
+    let signals = format!("signals: [{{name: go, payload: {payload}}}]");
+    let case =
+        format!("{{name: a, workflow: w.yaml, {signals}, expect: {{outputs: {{both: [1.5, 14400112233445566771]}}}}}}");
+    project.write("w.test.yaml", format!("tests: [{case}]")).flow(&["test", "w.test.yaml"]).exits(0);
+
+    let id = project.flow(&["run", "w.yaml", "--detach"]).exits(0).stdout.trim().to_owned();
+    project.flow(&["signal", &id, "go", "--data", payload]).exits(0);
+    assert_eq!(project.flow(&["watch", &id]).outputs()["both"], json!([1.5, 14400112233445566771_u64]));
+    let exported = project.flow(&["test", "export", &id]).exits(0).stdout;
+    assert_mentions(&exported, &["id: 14400112233445566771"]);
+    project.write("workflow.yaml", std::fs::read(project.path("w.yaml")).unwrap());
+    project.write("w.test.yaml", exported).flow(&["test", "w.test.yaml"]).exits(0);
+}

@@ -158,7 +158,12 @@ impl Task for Function {
         let mut inputs = serde_json::Map::new();
         for (name, input) in &request.inputs {
             let no_json = || Failure::permanent(format_args!("the input {name:?} holds a value that JSON cannot")).0;
-            inputs.insert(name.clone(), to_json(&attempt.reveal(input).await?).ok_or_else(no_json)?);
+            let value = attempt.reveal(input).await?;
+            if let Some(field) = self.schema.input(name) {
+                let rounded = |fault| Failure::permanent(format_args!("input {name:?}: {fault}")).0;
+                field.ty.check_digits(&value).map_err(rounded)?;
+            }
+            inputs.insert(name.clone(), to_json(&value).ok_or_else(no_json)?);
         }
         // The address tells an undo apart too, but a key must stay the same for the runs that are open.
         let undo = if request.is_undo { "#undo" } else { "" };

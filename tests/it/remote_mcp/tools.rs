@@ -168,3 +168,11 @@ fn the_sender_of_an_answer_is_the_subject_of_its_token() {
         assert!(!log.contains(&reviewer.token));
     }
 }
+
+#[test]
+fn null_arguments_are_no_arguments() {
+    let site = Site::start(SERVER, &[]);
+    for era in ERAS {
+        assert_eq!(site.client(era, "clerk", "red").call("list", Value::Null).unwrap()["runs"], json!([]));
+    }
+}

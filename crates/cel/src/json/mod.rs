@@ -41,6 +41,16 @@ pub fn from_json(json: &Json, numbers: Numbers) -> Value {
     }
 }
 
+/// `value` with the numbers that it would have if it had been read from JSON with [`Numbers::Doubles`].
+pub fn with_doubles(value: &Value) -> Value {
+    match (value, Number::of(value)) {
+        (_, Some(Number::Whole(n))) if Number::is_safe_as_double(n) => Value::Double(n as f64),
+        (Value::List(list), _) => Value::List(list.iter().map(with_doubles).collect()),
+        (Value::Map(map), _) => Value::Map(map.iter().map(|(key, item)| (key.clone(), with_doubles(item))).collect()),
+        _ => value.clone(),
+    }
+}
+
 /// Reads one JSON document, nested fewer than 128 levels deep. A byte order mark is skipped.
 pub fn parse(bytes: &[u8], numbers: Numbers) -> Result<Value, EvalError> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);

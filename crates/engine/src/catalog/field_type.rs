@@ -5,6 +5,7 @@ use std::fmt;
 use flowstate_api::{nearest, quoted};
 use flowstate_cel::{Map, Value};
 
+use super::FieldFault;
 use crate::Input;
 
 /// The type of a field. Only a number is converted to fit it, and only without loss.
@@ -61,6 +62,18 @@ impl FieldType {
                 Value::Map(map.iter().map(|(key, item)| (key.clone(), of.with_integers(item))).collect())
             }
             _ => value.clone(),
+        }
+    }
+
+    /// Refuses an integer that would be rounded where this type wants a double, for a task that converts it.
+    pub fn check_digits(&self, value: &Value) -> Result<(), FieldFault> {
+        match (self, value) {
+            (Self::Double, Value::Int(_) | Value::Uint(_)) if value.as_double().is_none() => Err(FieldFault::Type(
+                "the integer would lose digits as a double; convert it with double() if that is what you mean".into(),
+            )),
+            (Self::List(of), Value::List(items)) => items.iter().try_for_each(|item| of.check_digits(item)),
+            (Self::Map(of), Value::Map(map)) => map.iter().try_for_each(|(_, item)| of.check_digits(item)),
+            _ => Ok(()),
         }
     }
 

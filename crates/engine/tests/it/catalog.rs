@@ -180,3 +180,12 @@ fn the_description_tells_an_author_what_can_be_used() {
         assert!(catalog.cel_functions.iter().any(|function| function.name == *unit), "{unit}");
     }
 }
+
+#[test]
+fn a_whole_double_becomes_an_integer_only_where_a_field_wants_one() {
+    use flowstate_cel::Value::{Double, Int};
+    use flowstate_engine::FieldType;
+    let given = vec![Double(2.0), Int(3)].into();
+    assert_eq!(FieldType::List(FieldType::Int.into()).with_integers(&given), vec![Int(2), Int(3)].into());
+    assert_eq!(FieldType::List(FieldType::Any.into()).with_integers(&given), given);
+}

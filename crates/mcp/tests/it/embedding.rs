@@ -223,3 +223,14 @@ fn each_reduction_says_what_it_did_and_a_ladder_stops_at_the_first_that_fits() {
         RunDocument::from_json(&serde_json::from_str(&fitted.text).unwrap()).unwrap();
     }
 }
+
+#[tokio::test]
+async fn an_added_tool_gets_numbers_and_bools_as_its_schema_types_them() {
+    let properties =
+        json!({"n": {"type": "integer"}, "rate": {"type": "number"}, "on": {"type": "boolean"}, "any": {}});
+    let mut client = Client::new(echo(json!({"type": "object", "properties": properties}))).await;
+    for n in [json!(12.0), json!("12")] {
+        let answer = client.call_named("echo", json!({"n": n, "rate": "0.5", "on": "true", "any": "12"})).await;
+        assert_eq!(answer.plain(), &json!({"n": 12, "rate": 0.5, "on": true, "any": "12"}));
+    }
+}

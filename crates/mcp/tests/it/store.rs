@@ -218,3 +218,16 @@ async fn the_deepest_flowfile_needs_no_stack_of_the_embedders() {
     let run = open(folder.path(), &no_tasks()).await.start(&workflow(&body(deepest), &no_tasks()), ()).await.unwrap();
     assert_eq!(run.outputs().await, Ok(json!({})));
 }
+
+#[tokio::test]
+async fn a_function_gets_and_gives_numbers_with_all_their_digits() {
+    let function = || {
+        let body = async |inputs: Value, _| Ok(json!({"twice": inputs["n"].as_i64().map(|n| n * 2), "id": u64::MAX}));
+        Function::new("my.task", "", body).unwrap().input("n", Type::Int, "").optional_input("rate", Type::Float, "")
+    };
+    let calling =
+        |inputs| format!("steps: [{{id: a, my.task: {inputs}}}]\noutputs: {{got: {{value: '${{steps.a}}'}}}}");
+    assert_eq!(outcome(function(), &calling("{n: 4.0}")).await, Ok(json!({"got": {"twice": 8, "id": u64::MAX}})));
+    let error = outcome(function(), &calling("{n: 4, rate: 9007199254740993}")).await.unwrap_err();
+    assert!(error.contains("would lose digits"), "{error}");
+}

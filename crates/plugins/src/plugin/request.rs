@@ -23,6 +23,8 @@ pub(super) async fn execute(
                 Some(value::literal(&attempt.reveal(input).await?))
             }
             Input::Value(given) if let Some(field) = schema.input(name) => {
+                let rounded = |fault| TaskError::new(ErrorKind::InvalidInput, format!("input {name:?}: {fault}"));
+                field.ty.check_digits(given).map_err(rounded)?;
                 Some(value::literal(&field.ty.with_integers(given)))
             }
             _ => without_secrets(input),

@@ -84,7 +84,8 @@ impl Fixtures {
         if payload != delivery.payload || shown_sender.principal() != sender.principal() {
             self.placeholders.push(format!("signal `{}`", delivery.name));
         }
-        let payload = self.retyped(&payload.into()).as_map().cloned().unwrap_or_default();
+        let payload =
+            flowstate_cel::json::with_doubles(&self.retyped(&payload.into())).as_map().cloned().unwrap_or_default();
         self.signals.push(Signal {
             place: Place::default(),
             name: delivery.name.clone(),

@@ -194,7 +194,10 @@ impl Reading<'_> {
         Some(Arc::new(Signal {
             place: self.place(node.span),
             at: at.unwrap_or(Ok(Duration::ZERO)),
-            payload: map_of(self.pairs(node, "payload", usize::MAX)),
+            // A real payload is JSON, so `payload.count / 2` must not truncate here either.
+            payload: (self.pairs(node, "payload", usize::MAX).iter())
+                .map(|pair| (pair.key.as_str(), flowstate_cel::json::with_doubles(&value_of(&pair.value))))
+                .collect(),
             sender: self.identity(node, "sender"),
             gate: stated(node, "gate").and_then(|gate| self.nonblank(gate, "`gate`")).map(Into::into),
             name: self.required_text(node, "a signal", "name")?,
