@@ -14,7 +14,7 @@ use crate::terminal::{self, Receipt};
 /// An accepted signal is never lost: it waits for its step, and for something to execute the run.
 #[derive(Args)]
 #[command(after_help = r#"Example:
-  flow signal ID approval --data '{"approved": true}'"#)]
+  flow signal ID approval --gate review --data '{"approved": true}'"#)]
 pub(crate) struct Signal {
     #[command(flatten)]
     target: Target,
@@ -26,7 +26,7 @@ pub(crate) struct Signal {
     #[arg(long, alias = "payload", value_name = "JSON", default_value = "", hide_default_value = true, help_heading = None)]
     data: String,
 
-    /// Refuse the signal unless the gate at this address is open, so that it cannot answer a later one
+    /// Refuse the signal unless the gate at this address is open; needed once a prompt has taken an answer of this name
     #[arg(long, value_name = "ADDRESS", default_value = "", hide_default_value = true, help_heading = None)]
     gate: String,
 }

@@ -102,8 +102,7 @@ impl Embedded {
         let store = profile.runtime.open_store(StoreOptions { path, mode, worker_command, report })?;
         let tenant = Some(&identity.namespace).filter(|tenant| !tenant.is_empty());
         let tenant = tenant.map(|tenant| format!(" --as-namespace {}", shell_word(tenant))).unwrap_or_default();
-        let service =
-            profile.runtime.service().durable(store.clone(), Caller { identity: identity.clone(), local: true });
+        let service = profile.runtime.service().durable(store.clone(), Caller::local(identity.clone()));
         Ok(Self { service, store, identity, flags: db + &tenant, words: profile.words })
     }
 

@@ -17,7 +17,7 @@ use crate::terminal::{self, FAINT, Safe, shell_word};
 pub(crate) struct Deployment<'a> {
     pub(crate) service: AnyService,
     /// What another command needs after its name to reach the same runs.
-    flags: String,
+    pub(crate) flags: String,
     place: Place<'a>,
 }
 

@@ -23,12 +23,17 @@ pub(crate) fn position(run: &pb::GetResponse) -> String {
     words
 }
 
-/// Announces a gate, with the command that answers it. `flags` name the place, and `sender` says who would be signing.
+/// Announces a gate, with the commands that answer it. `flags` name the place, and `sender` says who would be signing.
 pub(crate) fn show_open_gate(workflow_id: &str, gate: &pb::PendingWait, flags: &str, sender: &str) {
     tell(run::gate_lines(gate));
     let [id, signal, address] = [workflow_id, &gate.signal_name, &gate.address].map(shell_word);
-    let only_this = if gate.address.is_empty() { String::new() } else { format!(" --gate {address}") };
-    tell(Safe(&format!("  To answer: flow signal {id} {signal}{only_this} --data JSON{flags}")));
+    let command = |data: &str| format!("flow signal {id} {signal} --gate {address} --data '{data}'{flags}");
+    if gate.prompt.is_empty() {
+        tell(Safe(&format!("  To answer: {}", command("{}"))));
+    } else {
+        tell(Safe(&format!("  To approve: {}", command(r#"{"approved": true}"#))));
+        tell(Safe(&format!("  To reject: {}", command(r#"{"approved": false}"#))));
+    }
     if gate.policed {
         tell(format_args!("  Only a sender that its `signals:` policy admits may answer; {sender}."));
     }

@@ -8,7 +8,6 @@ mod durable;
 mod live;
 mod run;
 mod safe;
-mod shell;
 mod table;
 
 use std::fmt::Display;
@@ -23,9 +22,9 @@ pub(crate) use self::live::LiveLine;
 pub(crate) use self::run::{log_line, show_progress, show_run, status_word};
 use self::safe::SafeJson;
 pub(crate) use self::safe::{Safe, safe_json};
-pub(crate) use self::shell::shell_word;
 pub(crate) use self::table::table;
 use crate::failure::{Failure, Outcome};
+pub(crate) use flowstate_api::shell_word;
 
 pub(crate) const ERROR: Style = AnsiColor::Red.on_default().bold();
 pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default().bold();

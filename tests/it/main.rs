@@ -1,6 +1,8 @@
 //! Drives the built `flow` binary as a user, a script and an agent host do.
 #![allow(clippy::unwrap_used)]
 
+#[cfg(unix)]
+mod approvals;
 mod calls;
 mod cases;
 mod client;

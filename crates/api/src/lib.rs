@@ -22,7 +22,7 @@ pub use flowstate_cel::nearest;
 pub use path::quoted;
 pub use service::{Reply, WorkflowService, dispatch};
 pub use status::{Code, Status};
-pub use terminal::is_active;
+pub use terminal::{is_active, shell_word};
 pub use {buffa, buffa_types};
 
 /// The stack of every thread that runs our code. Each recursion over input is bounded to fit in it.

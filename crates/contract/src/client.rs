@@ -46,8 +46,7 @@ impl Client {
     }
 
     fn for_identity(backend: Arc<dyn Backend>, work: Work, identity: Identity) -> Self {
-        let service =
-            Service::new(work.tasks().catalog().clone()).durable(backend.clone(), Caller { identity, local: true });
+        let service = Service::new(work.tasks().catalog().clone()).durable(backend.clone(), Caller::local(identity));
         Self { backend, service, work }
     }
 

@@ -3,6 +3,7 @@
 //! A back end's own tests invoke [`backend_contract!`] with a way to make a fresh one.
 #![allow(clippy::unwrap_used, missing_docs, reason = "these functions are tests")]
 
+pub mod approvals;
 mod client;
 pub mod listing;
 pub mod runs;
@@ -36,6 +37,12 @@ macro_rules! backend_contract {
             signals::a_named_gate_takes_one_answer
             signals::a_refused_signal_says_why
             signals::signal_with_start_makes_one_run
+            approvals::an_unread_rejection_or_time_out_fails_the_run
+            approvals::a_repeated_answer_cannot_approve_the_next_question
+            approvals::a_queued_answer_cannot_approve_a_second_question
+            approvals::a_callees_policy_guards_its_gates
+            approvals::the_first_signal_of_signal_with_start_is_judged
+            approvals::manual_rules_govern_schedules
             submission::a_bad_submission_starts_nothing
             submission::the_same_text_runs_the_callees_sent_with_it
             submission::a_whole_number_suits_a_float_input
@@ -50,6 +57,8 @@ macro_rules! backend_contract {
             schedules::each_overlap_policy_does_as_it_says
             schedules::a_failure_can_pause_a_schedule
             schedules::a_bad_schedule_is_refused
+            schedules::a_compiled_schedule_is_checked_as_text_is
+            schedules::a_schedule_fires_when_it_is_meant_to
         );
     };
     (@tests $attribute:tt $fresh:path: $($module:ident::$test:ident)*) => {

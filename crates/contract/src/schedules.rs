@@ -137,6 +137,8 @@ pub async fn a_bad_schedule_is_refused(client: Client) {
         (json!({"source": file("main", "steps: [{id: a, value: 1}]")}), "has no schedule"),
         (json!({"source": source("{cron: '@daily', time_zone: Nowhere/Land}")}), "is no time zone"),
         (json!({"source": source("{cron: '@every now and then'}")}), "cron"),
+        (json!({"source": source("{every: 1h, end_at: '2020-01-01T00:00:00Z'}")}), "would never fire"),
+        (json!({"source": source("{cron: '0 0 1 1 * 2020'}")}), "would never fire"),
         (json!({"source": source("{every: 1h}"), "backfill": range("04-01")}), "must start before it ends"),
         (json!({"source": source("{every: 1h}"), "backfill": range("07-01")}), "cover more than"),
         (json!({"source": source("{every: 1s}"), "backfill": range("05-03")}), "more than 100000 firings"),
@@ -145,4 +147,41 @@ pub async fn a_bad_schedule_is_refused(client: Client) {
         client.refused("CreateSchedule", request, Code::InvalidArgument, words).await;
     }
     assert_eq!(client.call("ListSchedules", json!({})).await["schedules"], json!([]));
+}
+
+pub async fn a_compiled_schedule_is_checked_as_text_is(client: Client) {
+    for (line, words) in
+        [("0 6 1 * MON", "both day fields"), ("0 0 7 * * *", "six fields"), ("0 0 30 2 *", "never fires")]
+    {
+        let source = file("main", &format!("triggers: {{schedule: {{cron: '{line}'}}}}\nsteps: [{{id: a, value: 1}}]"));
+        let steps = json!([{"id": "a", "value": {"literal": {"int64Value": 1}}}]);
+        let workflow = json!({"name": "main", "steps": steps, "triggers": {"schedule": {"cron": [line]}}});
+        for request in [json!({"source": source}), json!({"workflow": workflow})] {
+            client.refused("CreateSchedule", request, Code::InvalidArgument, words).await;
+        }
+    }
+}
+
+pub async fn a_schedule_fires_when_it_is_meant_to(client: Client) {
+    // 2091-01-01 is a Monday.
+    let cases = [
+        ("cron: '0 8 * * 2#2'", "01-09T08:00 02-13T08:00 03-13T08:00 04-10T08:00"),
+        ("cron: '0 8 * * FRI-MON'", "01-01T08:00 01-05T08:00 01-06T08:00 01-07T08:00"),
+        ("cron: '0 8 L * *'", "01-31T08:00 02-28T08:00 03-31T08:00 04-30T08:00"),
+        ("cron: '0 8 * * FRI#L'", "01-26T08:00 02-23T08:00 03-30T08:00 04-27T08:00"),
+        ("cron: '0 8 1-7 * +MON'", "01-01T08:00 02-05T08:00 03-05T08:00 04-02T08:00"),
+        ("cron: ['0 8 2 * *', '0 8 * * MON']", "01-01T08:00 01-02T08:00 01-08T08:00 01-15T08:00"),
+        ("cron: 'CRON_TZ=Asia/Tokyo @daily'", "01-01T15:00 01-02T15:00 01-03T15:00 01-04T15:00"),
+        ("every: 14d", "01-01T07:30 01-15T07:30 01-29T07:30 02-12T07:30"),
+        ("cron: '@every 7h'", "01-01T07:30 01-01T14:30 01-01T21:30 01-02T04:30"),
+    ];
+    for (index, (cadence, expected)) in cases.into_iter().enumerate() {
+        let body = format!(
+            "triggers: {{schedule: {{{cadence}, start_at: '2091-01-01T07:30:00Z'}}}}\nsteps: [{{id: a, value: 1}}]"
+        );
+        let name = format!("s{index}");
+        client.call("CreateSchedule", json!({"source": file(&name, &body)})).await;
+        let expected = Vec::from_iter(expected.split(' ').map(|time| json!(format!("2091-{time}:00Z"))));
+        assert_eq!(describe(&client, &name).await["nextRunTimes"].as_array().unwrap()[..4], expected, "{cadence}");
+    }
 }

@@ -27,7 +27,7 @@ pub use expression::{Expression, storable};
 pub use inputs::Refusal;
 pub use origin::{Identity, Origin, Trigger};
 pub use plan::{Plan, Step, StepIndex, StepKind};
-pub use protocol::{Choice, Effect, Event, Poll, Rejection, Status, Timer, TimerKind, Trace, TraceKind};
+pub use protocol::{Choice, Effect, Event, OpenGate, Poll, Rejection, Status, Timer, TimerKind, Trace, TraceKind};
 pub use redact::Redactor;
 pub use replay::{Journal, JournalEntry, Replay, Replayed, Resumption, Review, Unreplayable, Unresumable};
 pub use run::{Attempt, Disclosure, Frame, MAX_IN_FLIGHT, MAX_STATE_BYTES, Run, StepScope, UnknownOutcome, Verdict};

@@ -89,6 +89,24 @@ pub enum Rejection {
         /// The address that was given.
         gate: String,
     },
+    /// A prompt has had an answer of this name, and this one names no gate. It may be a repeat of that answer.
+    #[error("signal {name:?} has already been answered in this run, so a further answer must give its `gate`; {}", OpenGate::advice(.open.as_ref()))]
+    GateRequired {
+        /// The signal's name.
+        name: String,
+        /// The gate that has waited longest for it.
+        open: Option<OpenGate>,
+    },
+    /// The signal answers a prompt, and its `approved` is not a bool.
+    #[error(
+        "signal {name:?} was refused: `approved` must be true or false, and is of type {found}; the question is still unanswered"
+    )]
+    ApprovedIsNoBool {
+        /// The signal's name.
+        name: String,
+        /// The type that it has.
+        found: String,
+    },
     /// The run cannot hold the signal.
     #[error("signal {name:?} was refused: {reason}")]
     TooMuch {
@@ -97,6 +115,25 @@ pub enum Rejection {
         /// Which limit it passes.
         reason: String,
     },
+}
+
+/// A gate that waits for an answer, as a sender may see it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct OpenGate {
+    /// What to give as `gate`.
+    pub address: String,
+    /// Its question, redacted; or nothing.
+    pub prompt: String,
+}
+
+impl OpenGate {
+    fn advice(open: Option<&Self>) -> String {
+        match open {
+            None => "none is open now, so wait for the next question".into(),
+            Some(Self { address, prompt }) if prompt.is_empty() => format!("the open gate is {address:?}"),
+            Some(Self { address, prompt }) => format!("the open gate is {address:?}, which asks: {prompt}"),
+        }
+    }
 }
 
 /// What a run has for its driver.

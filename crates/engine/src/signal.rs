@@ -54,8 +54,8 @@ impl Sender {
     }
 }
 
-/// Who may send one signal. A run's policy has every computed subject filled in.
-#[derive(Clone, Debug)]
+/// Who may send one signal. A run's policy has every computed subject filled in. The default admits nobody.
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Policy {
     pub(crate) allow: Vec<Rule>,
     pub(crate) distinct_from_starter: bool,

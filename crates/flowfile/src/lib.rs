@@ -5,7 +5,6 @@
 //! (`check`) finds faults of meaning. Then `lower` writes the message, and `unit` puts the callees
 //! in.
 
-mod calendar;
 mod check;
 mod diagnostics;
 mod doubts;

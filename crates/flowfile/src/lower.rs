@@ -228,7 +228,7 @@ fn webhook(webhook: &Webhook) -> pb::WebhookTrigger {
     }
 }
 
-fn schedule(schedule: &Schedule) -> pb::ScheduleTrigger {
+pub(crate) fn schedule(schedule: &Schedule) -> pb::ScheduleTrigger {
     pb::ScheduleTrigger {
         cron: schedule.cron.iter().map(|line| line.value.clone()).collect(),
         every: schedule.every.map(time::duration).into(),
@@ -240,6 +240,7 @@ fn schedule(schedule: &Schedule) -> pb::ScheduleTrigger {
         end_at: schedule.end_at.as_ref().map(|at| time::timestamp(at.value)).into(),
         catchup_window: schedule.catchup_window.as_ref().map(|window| time::duration(window.value)).into(),
         pause_on_failure: schedule.pause_on_failure,
+        resolved_cron: Vec::new(),
     }
 }
 

@@ -38,10 +38,6 @@ pub(crate) fn is_task(name: &str) -> bool {
     name.splitn(2, '.').all(|part| is_spelled(part, |c| c.is_ascii_alphabetic(), b"_-"))
 }
 
-pub(crate) fn is_time_zone(name: &str) -> bool {
-    is_spelled(name, |_| true, b"/_+-")
-}
-
 /// `name` with its words joined by `mark`, in place of whatever else stands between them.
 pub(crate) fn joined_by(name: &str, mark: &str) -> String {
     let words = name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty());

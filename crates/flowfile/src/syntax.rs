@@ -7,7 +7,6 @@ use flowstate_api::pb;
 use flowstate_cel::Timestamp;
 use flowstate_yaml::Span;
 
-use crate::calendar::CALENDAR_COLUMNS;
 use crate::slot::Slot;
 use crate::unit::Unit;
 
@@ -216,10 +215,13 @@ pub(crate) struct Schedule {
     pub(crate) pause_on_failure: bool,
 }
 
+pub(crate) const CALENDAR_FIELDS: [&str; 7] =
+    ["second", "minute", "hour", "day_of_month", "month", "year", "day_of_week"];
+
 pub(crate) struct Calendar {
     pub(crate) span: Span,
-    /// The ranges of each of [`CALENDAR_COLUMNS`].
-    pub(crate) ranges: [Vec<Range>; CALENDAR_COLUMNS.len()],
+    /// The ranges of each of [`CALENDAR_FIELDS`].
+    pub(crate) ranges: [Vec<Range>; CALENDAR_FIELDS.len()],
     pub(crate) comment: String,
 }
 

@@ -2,6 +2,7 @@
 
 const MAX_OUTPUTS_SHOWN = 12;
 const SIGNALS_FROM = "picatz.github.io/flowstate.signalsFrom";
+const COMMAND_FLAGS = "picatz.github.io/flowstate.commandFlags";
 
 /** The label, tone and summary of each way to end. @type {Record<string, [string, string, string] | undefined>} */
 const ENDINGS = {
@@ -17,6 +18,7 @@ function runIn(result) {
   try {
     const run = /** @type {Run} */ (JSON.parse(textOf(result)));
     run.isAnsweredInTerminal = result._meta?.[SIGNALS_FROM] === "terminal";
+    run.commandFlags = String(result._meta?.[COMMAND_FLAGS] ?? "");
     return typeof run.workflowId === "string" && typeof run.status === "string" ? run : undefined;
   } catch {
     return undefined;

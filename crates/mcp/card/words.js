@@ -62,7 +62,7 @@ function spelt(literal) {
 }
 
 /** The command that answers a gate, for a POSIX shell. @param {Run} run @param {Gate} gate @param {boolean} approved */
-function signalCommand({ workflowId }, { signalName, address }, approved) {
+function signalCommand({ workflowId, commandFlags = "" }, { signalName, address }, approved) {
   const words = [
     workflowId,
     signalName,
@@ -70,7 +70,7 @@ function signalCommand({ workflowId }, { signalName, address }, approved) {
     "--data",
     JSON.stringify({ approved }),
   ];
-  return `flow signal ${words.map(shellWord).join(" ")}`;
+  return `flow signal ${words.map(shellWord).join(" ")}${commandFlags}`;
 }
 
 /** @param {string} word */

@@ -25,6 +25,8 @@ const NAME: &str = "flowstate";
 const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
 /// Tells the card whether it can send a signal.
 const SIGNALS_FROM: &str = "picatz.github.io/flowstate.signalsFrom";
+/// Tells the card what a `flow signal` command needs to reach this server's runs.
+const COMMAND_FLAGS: &str = "picatz.github.io/flowstate.commandFlags";
 
 type Context = RequestContext<RoleServer>;
 type Page = Option<PaginatedRequestParams>;
@@ -131,6 +133,10 @@ impl ServerHandler for Handler {
         }
         if tool.view.is_some() && signals_from != SignalsFrom::Agent {
             meta.get_or_insert_default().0.insert(SIGNALS_FROM.to_owned(), signals_from.to_string().into());
+        }
+        if tool.view.is_some() && signals_from == SignalsFrom::Terminal {
+            let flags = self.0.registry.settings.command_flags.as_str();
+            meta.get_or_insert_default().0.insert(COMMAND_FLAGS.to_owned(), flags.into());
         }
         Ok(answer.into_result().with_meta(meta).into())
     }

@@ -46,6 +46,13 @@ impl Builder<PerRequest> {
 }
 
 impl<Kind> Builder<Kind> {
+    /// Sets what the card adds to a `flow signal` command so that it reaches the same runs, such as ` --db runs.db`.
+    #[doc(hidden)]
+    pub fn command_flags(mut self, flags: String) -> Self {
+        self.settings.command_flags = flags;
+        self
+    }
+
     /// Sets how many calls are worked on at once. Further calls wait.
     #[doc(hidden)]
     pub fn calls_at_once(mut self, calls: usize) -> Self {

@@ -45,6 +45,8 @@ pub(crate) struct Settings {
     pub(crate) disclosure: Disclosure,
     pub(crate) redactors: Vec<Redactor>,
     pub(crate) signals_from: Option<SignalsFrom>,
+    /// What a `flow` command needs to reach the same runs, quoted for a shell, with a space before each word.
+    pub(crate) command_flags: String,
     pub(crate) has_resources: bool,
     /// The deployment that the service is a client of.
     pub(crate) address: Option<String>,
@@ -64,6 +66,7 @@ impl Settings {
             disclosure: Disclosure::Redacted,
             redactors: Vec::new(),
             signals_from: None,
+            command_flags: String::new(),
             has_resources: true,
             address: None,
             has_client: false,

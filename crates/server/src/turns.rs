@@ -98,7 +98,11 @@ mod tests {
     use super::*;
 
     fn caller(subject: &str) -> Caller {
-        Caller { identity: Identity { subject: subject.into(), ..Identity::default() }, local: false }
+        Caller {
+            identity: Identity { subject: subject.into(), ..Identity::default() },
+            local: false,
+            has_other_issuers: false,
+        }
     }
 
     #[tokio::test(flavor = "multi_thread", worker_threads = 1)]

@@ -136,8 +136,10 @@ impl RunRef {
                     format!("run {:?} has ended, or is ending", self.workflow_id),
                 );
             }
-            Rejection::Stale | Rejection::GateClosed { .. } => Code::FailedPrecondition,
-            Rejection::UnknownSignal { .. } => Code::InvalidArgument,
+            Rejection::Stale | Rejection::GateClosed { .. } | Rejection::GateRequired { .. } => {
+                Code::FailedPrecondition
+            }
+            Rejection::UnknownSignal { .. } | Rejection::ApprovedIsNoBool { .. } => Code::InvalidArgument,
             Rejection::Denied { .. } => {
                 let remedy = "somebody whom it admits must answer";
                 return Status::new(Code::PermissionDenied, format!("{rejection}; {remedy}"));
@@ -159,7 +161,7 @@ pub struct NewRun {
     pub reason: String,
     /// Set if the caller made the request safe to repeat.
     pub request: Option<RequestKey>,
-    /// A signal that it starts with, unjudged. An open run that is joined gets it as any other signal.
+    /// A signal that it starts with, which `run` admits. An open run that is joined gets it as any other signal.
     pub signal: Option<Delivery>,
 }
 
@@ -261,6 +263,8 @@ pub struct NewSchedule {
     pub cadence: Cadence,
     /// Whether it starts out paused.
     pub paused: bool,
+    /// Why it is created, which is its first note.
+    pub reason: String,
     /// Past times to fire for now, each under an overlap policy.
     pub backfill: Vec<(Timestamp, pb::schedule_trigger::Overlap)>,
 }
@@ -272,8 +276,8 @@ pub enum ScheduleChange {
     Pause(String),
     /// Fire again from now on, with this note.
     Resume(String),
-    /// Fire once now, even if paused.
-    Trigger,
+    /// Fire once now, even if paused, for this reason.
+    Trigger(String),
     /// Forget it, and leave its runs alone.
     Delete,
 }

@@ -8,6 +8,7 @@ use flowstate_api::{expr, pb, rules};
 use flowstate_cel::{ExprKind, Value};
 use flowstate_engine::{Catalog, Plan, StepIndex, StepKind};
 use flowstate_flowfile::{Files, compile};
+use flowstate_schedule::Cadence;
 use sha2::{Digest, Sha256};
 
 use crate::effort::MAX_BRIEF_BYTES;
@@ -120,6 +121,7 @@ struct Around {
 
 impl Checks<'_> {
     fn workflow(&self, workflow: &pb::Workflow, around: Around) -> Result<(), String> {
+        check_rules(workflow)?;
         self.steps(&workflow.steps, workflow, around)
     }
 
@@ -196,10 +198,16 @@ fn check_prompt(prompt: &pb::Value, workflow: &pb::Workflow) -> Result<(), Strin
 }
 
 fn check_policies(workflow: &pb::Workflow, plan: &Plan) -> Result<(), String> {
+    match workflow.signals.keys().find(|name| !itself_awaits(plan, name)) {
+        Some(name) => Err(format!("signal {name:?} has a policy, but no step of this workflow waits for it")),
+        None => Ok(()),
+    }
+}
+
+/// Checks the `signals:` rules of a workflow or a callee.
+fn check_rules(workflow: &pb::Workflow) -> Result<(), String> {
     for (name, policy) in &workflow.signals {
-        if !itself_awaits(plan, name) {
-            return Err(format!("signal {name:?} has a policy, but no step of this workflow waits for it"));
-        }
+        Plan::check_policy(policy).map_err(|refusal| format!("signal {name:?}: {refusal}"))?;
         let is_open = |rule: &pb::SignalPolicyRule| rule.subject_from.is_set() && rule.claims.is_empty();
         if !policy.distinct_from_starter && policy.allow.iter().any(is_open) {
             return Err(format!(
@@ -210,8 +218,14 @@ fn check_policies(workflow: &pb::Workflow, plan: &Plan) -> Result<(), String> {
     Ok(())
 }
 
+pub(crate) fn check_schedule(trigger: &pb::ScheduleTrigger) -> Result<Cadence, String> {
+    Cadence::checked(trigger)
+        .map_err(|faults| Vec::from_iter(faults.iter().map(|fault| format!("schedule: {}", fault.error))).join("\n"))
+}
+
 fn check_triggers(workflow: &pb::Workflow) -> Result<(), String> {
     let triggers = &workflow.triggers;
+    triggers.schedule.as_option().map(check_schedule).transpose()?;
     if triggers.manual.denied && triggers.schedule.is_unset() && triggers.webhooks.is_empty() {
         return Err("`manual: denied` needs another trigger, or nothing can start the workflow".into());
     }

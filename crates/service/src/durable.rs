@@ -18,6 +18,15 @@ pub struct Caller {
     pub identity: Identity,
     /// Whether that is only the word of a local process, which nobody authenticated.
     pub local: bool,
+    /// Whether the deployment also trusts other issuers, so that a subject alone does not say who this is.
+    pub has_other_issuers: bool,
+}
+
+impl Caller {
+    /// A caller on this machine, whom nobody authenticated.
+    pub fn local(identity: Identity) -> Self {
+        Self { identity, local: true, has_other_issuers: false }
+    }
 }
 
 /// The durable half of the service, for one caller.

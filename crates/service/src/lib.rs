@@ -5,7 +5,6 @@
 mod authoring;
 mod backend;
 mod cache;
-mod cadence;
 mod catalog;
 mod compiled;
 mod control;
@@ -14,6 +13,7 @@ mod durable;
 pub mod effort;
 mod get;
 mod list;
+mod manual;
 mod recorded;
 mod resume;
 mod schedules;
@@ -29,9 +29,9 @@ pub use backend::{
     Tenant, Until,
 };
 pub use cache::Cache;
-pub use cadence::Cadence;
 pub use definition::{Definition, SOURCE_NAME};
 pub use durable::Caller;
+pub use flowstate_schedule::Cadence;
 pub use recorded::Recorded;
 pub use resume::ResumedRun;
 pub use service::Service;

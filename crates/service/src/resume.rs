@@ -78,13 +78,12 @@ impl Durable {
     /// `manual: denied` is no bar: a resumer chooses no workflow and no input, and such runs fail in the night too.
     fn check_resumer(&self, workflow: &pb::Workflow, origin: &Origin, reason: &str) -> Result<(), Status> {
         let (manual, caller) = (&workflow.triggers.manual, &self.caller.identity);
-        let is_allowed = manual.allowed_principals.is_empty()
-            || manual.allowed_principals.contains(&caller.subject)
-            || origin.identity.principal() == caller.principal();
+        let is_allowed = self.caller.is_allowed_by(manual) || origin.identity.principal() == caller.principal();
         let refusal = if !is_allowed {
-            let subject = &caller.subject;
+            let (subject, advice) = (&caller.subject, self.caller.issuer_advice(manual));
             format!(
-                "cannot be resumed by {subject:?}, who is neither the run's starter nor among its `allowed_principals`"
+                "cannot be resumed by {subject:?}, who is neither the run's starter nor among its \
+                 `allowed_principals`{advice}"
             )
         } else if manual.require_reason && reason.trim().is_empty() {
             "requires a reason to start or resume a run; give `reason`".to_owned()

@@ -1,13 +1,16 @@
 //! The RPCs about schedules.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use flowstate_api::pb::schedule_trigger::Overlap;
 use flowstate_api::{Status, pb, time};
 use flowstate_cel::{Timestamp, format_duration};
 use flowstate_engine::Trigger;
+use flowstate_schedule::ScheduleError;
 
+use crate::definition::check_schedule;
 use crate::durable::{Durable, invalid};
+use crate::manual::Action;
 use crate::submission::Submission;
 use crate::{Cadence, NewSchedule, ScheduleChange};
 
@@ -29,14 +32,22 @@ impl Durable {
                 workflow.name
             )));
         };
-        let cadence = Cadence::new(trigger).map_err(|fault| invalid(format_args!("schedule: {fault}")))?;
+        self.check_manual_rules(&workflow.name, &workflow.triggers.manual, Action::CreateSchedule, &request.reason)?;
+        if !request.backfill.is_empty() {
+            self.check_manual_rules(&workflow.name, &workflow.triggers.manual, Action::Backfill, &request.reason)?;
+        }
+        let cadence = check_schedule(trigger).map_err(invalid)?;
         let id = self.schedule_ref(if request.name.is_empty() { &workflow.name } else { &request.name });
         let trigger = Trigger { kind: "schedule".into(), name: id.name.clone(), ..Trigger::default() };
         let template = self.bind(&definition, "", &request.inputs, trigger)?;
         let backfill =
             backfill(&cadence, &request.backfill).map_err(|fault| invalid(format_args!("backfill: {fault}")))?;
         let warnings = definition.warnings.clone();
-        let schedule = NewSchedule { id: id.clone(), definition, template, cadence, paused: request.paused, backfill };
+        if backfill.is_empty() && cadence.next_after(SystemTime::now().into()).is_none() {
+            return Err(invalid(format_args!("schedule: {}", ScheduleError::AllInThePast)));
+        }
+        let (paused, reason) = (request.paused, request.reason);
+        let schedule = NewSchedule { id: id.clone(), definition, template, cadence, paused, reason, backfill };
         self.backend.create_schedule(schedule).await?;
         let description = self.backend.describe_schedule(&id).await?;
         Ok(pb::CreateScheduleResponse {
@@ -57,6 +68,15 @@ impl Durable {
         Ok(pb::DescribeScheduleResponse {
             schedule: self.backend.describe_schedule(&self.schedule_ref(name)).await?.into(),
         })
+    }
+
+    pub(crate) async fn trigger_schedule(
+        &self,
+        request: pb::TriggerScheduleRequest,
+    ) -> Result<pb::TriggerScheduleResponse, Status> {
+        let schedule = self.backend.describe_schedule(&self.schedule_ref(&request.name)).await?;
+        self.check_manual_rules(&schedule.workflow_name, &schedule.manual, Action::TriggerSchedule, &request.reason)?;
+        self.change_schedule(&request.name, ScheduleChange::Trigger(request.reason)).await
     }
 
     /// Makes `change`, and gives the RPC's empty answer.

@@ -124,6 +124,6 @@ impl WorkflowService for Service {
         resume_schedule(request: ResumeScheduleRequest) -> ResumeScheduleResponse =
             |runs| runs.change_schedule(&request.name, ScheduleChange::Resume(request.note));
         trigger_schedule(request: TriggerScheduleRequest) -> TriggerScheduleResponse =
-            |runs| runs.change_schedule(&request.name, ScheduleChange::Trigger);
+            |runs| runs.trigger_schedule(request);
     }
 }

@@ -6,14 +6,15 @@ use std::sync::Arc;
 use flowstate_api::buffa::Message;
 use flowstate_api::{Code, Status, pb, value};
 use flowstate_cel::Map;
-use flowstate_engine::{Origin, Run, Trigger};
+use flowstate_engine::{Delivery, Origin, Rejection, Run, Trigger};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 use crate::durable::{Durable, invalid};
 use crate::effort::announce_long_work;
+use crate::manual::Action;
 use crate::submission::Submission;
-use crate::{Definition, How, NewRun, RequestKey};
+use crate::{Definition, How, NewRun, RequestKey, Started};
 
 impl Durable {
     pub(crate) async fn run(&self, request: pb::RunRequest) -> Result<pb::RunResponse, Status> {
@@ -90,9 +91,13 @@ impl Durable {
         }
         let workflow_id = self.entity_id(&request.entity_key);
         let warnings = definition.warnings.clone();
-        let mut new = self.new_run(definition, &workflow_id, &request.inputs, String::new())?;
-        new.signal = Some(self.delivery(request.name, &request.payload)?);
-        let started = self.backend.start(new).await.map_err(|status| self.advise_sender(status))?;
+        let new = self.new_run(definition, &workflow_id, &request.inputs, String::new())?;
+        let delivery = self.delivery(request.name, &request.payload)?;
+        let started = match new.run.admit(&delivery, None) {
+            Ok(()) => self.backend.start(NewRun { signal: Some(delivery), ..new }).await,
+            Err(rejection) => self.signal_open_run(&workflow_id, delivery, &rejection).await,
+        };
+        let started = started.map_err(|status| self.advise_sender(status))?;
         let created = started.how == How::Created;
         Ok(pb::SignalWithStartResponse {
             workflow_id,
@@ -101,6 +106,23 @@ impl Durable {
             specification_as_submitted: Some(as_submitted && created),
             warnings,
         })
+    }
+
+    /// A signal that a new run would refuse starts none. An open run, which somebody else started, may still admit it.
+    async fn signal_open_run(
+        &self,
+        workflow_id: &str,
+        delivery: Delivery,
+        rejection: &Rejection,
+    ) -> Result<Started, Status> {
+        let named = self.run_ref(workflow_id, "");
+        let open = match self.backend.read(&named).await {
+            Ok(stored) if stored.summary.status == pb::run_response::Status::STATUS_RUNNING => stored.summary,
+            Err(status) if status.code != Code::NotFound => return Err(status),
+            _ => return Err(named.rejected(rejection)),
+        };
+        self.backend.signal(&self.run_ref(workflow_id, &open.run_id), delivery, None).await?;
+        Ok(Started { run_id: open.run_id, status: pb::run_response::Status::STATUS_RUNNING, how: How::Joined })
     }
 
     fn entity_id(&self, key: &str) -> String {
@@ -115,7 +137,8 @@ impl Durable {
         reason: String,
     ) -> Result<NewRun, Status> {
         let run = self.bind(&definition, workflow_id, inputs, Trigger::default())?;
-        self.check_manual_start(&definition.workflow, &reason)?;
+        let workflow = &definition.workflow;
+        self.check_manual_rules(&workflow.name, &workflow.triggers.manual, Action::Start, &reason)?;
         Ok(NewRun { definition, run, reason, request: None, signal: None })
     }
 
@@ -148,20 +171,6 @@ impl Durable {
             trigger: Trigger { principal: identity.subject.clone(), ..trigger },
         };
         Run::new(definition.plan.clone(), inputs, origin).map_err(invalid)
-    }
-
-    fn check_manual_start(&self, workflow: &pb::Workflow, reason: &str) -> Result<(), Status> {
-        let (manual, subject) = (&workflow.triggers.manual, &self.caller.identity.subject);
-        let refusal = if manual.denied {
-            "cannot be started by hand: it has `manual: denied`".to_owned()
-        } else if !manual.allowed_principals.is_empty() && !manual.allowed_principals.contains(subject) {
-            format!("cannot be started by {subject:?}, who is not among its `allowed_principals`")
-        } else if manual.require_reason && reason.trim().is_empty() {
-            "requires a reason for each start; give `reason`".to_owned()
-        } else {
-            return Ok(());
-        };
-        Err(Status::new(Code::PermissionDenied, format!("workflow {:?} {refusal}", workflow.name)))
     }
 }
 

@@ -172,6 +172,7 @@ impl Backend for Store {
             Ok(pb::ScheduleDescription {
                 next_run_times: next_run_times(&schedule, shared.host.now(), NEXT_RUN_TIMES),
                 notice,
+                manual: workflows::manual_rules(db, &schedule.workflow).into(),
                 ..schedule.description
             })
         };

@@ -100,6 +100,7 @@ impl Mcp {
         let egress = profile.runtime.permissions().egress;
         Deployment::with(&target, Purpose::with(profile, ExecutorMode::All), async |deployment| {
             let server = deployment.address().into_iter().fold(server, |server, address| server.address(address));
+            let server = server.command_flags(deployment.flags.clone());
             let input = Interruptible {
                 stdin: tokio::io::stdin(),
                 stop: Box::pin(runtime::leave_on_interrupt()?.cancelled_owned()),

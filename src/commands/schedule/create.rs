@@ -34,6 +34,10 @@ pub(super) struct Create {
     #[arg(long, value_name = "START..END", value_parser = backfill)]
     backfill: Vec<pb::ScheduleBackfill>,
 
+    /// Why, for a workflow whose `manual:` rules require a reason; it becomes the schedule's note
+    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+    reason: String,
+
     #[command(flatten)]
     inputs: Inputs,
 
@@ -58,6 +62,7 @@ impl Create {
             name: self.name,
             paused: self.paused,
             backfill: self.backfill,
+            reason: self.reason,
         };
         let created = Deployment::with(&target, Purpose::with(profile, ExecutorMode::None), async |deployment| {
             Ok(deployment.service.create_schedule(request).await?)

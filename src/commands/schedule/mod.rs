@@ -35,7 +35,7 @@ enum Action {
     /// Let a paused schedule fire again
     Resume(Noted),
     /// Fire a schedule once, now, even if it is paused
-    Trigger(Named),
+    Trigger(Reasoned),
 }
 
 #[derive(Args)]
@@ -66,6 +66,16 @@ struct Noted {
     named: Named,
 }
 
+#[derive(Args)]
+struct Reasoned {
+    /// Why, for a workflow whose `manual:` rules require a reason
+    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+    reason: String,
+
+    #[command(flatten)]
+    named: Named,
+}
+
 impl Schedule {
     pub(crate) fn run(self) -> Outcome {
         match self.action {
@@ -85,9 +95,11 @@ impl Schedule {
             Action::Resume(Noted { note, named }) => named.change("schedule resume", "applied", |service, name| {
                 service.resume_schedule(pb::ResumeScheduleRequest { name, note })
             }),
-            Action::Trigger(named) => named.change("schedule trigger", "requested", |service, name| {
-                service.trigger_schedule(pb::TriggerScheduleRequest { name })
-            }),
+            Action::Trigger(Reasoned { reason, named }) => {
+                named.change("schedule trigger", "requested", |service, name| {
+                    service.trigger_schedule(pb::TriggerScheduleRequest { name, reason })
+                })
+            }
         }
     }
 }

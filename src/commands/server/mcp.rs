@@ -9,6 +9,7 @@ use crate::commands::version::VERSION;
 use crate::failure::{Failure, Outcome};
 use crate::flags::{EndpointFlags, ResourceFlags, ToolFlags};
 use crate::profile::Profile;
+use crate::terminal::shell_word;
 
 const PATH: &str = "/mcp";
 
@@ -60,14 +61,17 @@ impl McpFlags {
         }
     }
 
+    /// `address` is where clients reach this server.
     pub(super) fn endpoint(
         &self,
         services: &Services,
         profile: &Profile,
+        address: &str,
         stop: &CancellationToken,
     ) -> Option<McpEndpoint> {
         self.mcp.then(|| {
             let tools = durable_tools(VERSION, services.clone()).tasks(profile.tasks()).signals_from(self.signals_from);
+            let tools = tools.command_flags(format!(" --address {}", shell_word(address)));
             McpEndpoint::new(self.tools.apply(tools), self.endpoint.limits(), stop.clone())
         })
     }

@@ -55,7 +55,8 @@ impl Common {
                 }
             };
             let services = Services::new(service, backend, stop.clone());
-            let mcp = self.mcp.endpoint(&services, &profile, &stop);
+            let public = resource.as_ref().map(|resource| resource.url().origin().ascii_serialization());
+            let mcp = self.mcp.endpoint(&services, &profile, &public.unwrap_or_else(|| listener.url().into()), &stop);
             let routes = Routes::new(services, authenticator.clone()).with_webhooks(webhooks);
             let routes = mcp::mount(routes, mcp, &authenticator, resource.as_ref());
 

@@ -9,11 +9,10 @@ use flowstate_cel::{PROFILE, Type, Value};
 
 use super::{
     List, ListIndex, Name, Named, Operand, Output, Plan, PolicyTemplate, Reads, ResultsRead, Step, StepIndex, Work,
-    Workflow, WorkflowIndex,
+    Workflow, WorkflowIndex, answers,
 };
 use crate::address::PUNCTUATION;
 use crate::inputs::{Declaration, Must};
-use crate::signal::Rule;
 use crate::{Catalog, Refusal};
 
 const MAX_STEPS: usize = 100_000;
@@ -37,8 +36,15 @@ pub(super) fn plan(workflow: &pb::Workflow, catalog: &Catalog) -> Result<Plan, R
     let mut builder = Builder { plan: Plan::default(), catalog };
     builder.workflow(workflow, Place { owner: None, workflow: WorkflowIndex::ROOT, nesting: 0 })?;
     let mut plan = builder.plan;
-    for (name, policy) in &workflow.signals {
-        plan.policies.insert(name.clone(), policy_template(policy).map_err(within(format_args!("signal {name:?}")))?);
+    let mut has_prompt = false;
+    for (index, step) in (0..).map(StepIndex).zip(&plan.steps) {
+        if let Work::Gate(gate) = &step.work {
+            plan.gates.entry(gate.signal.clone()).or_default().push(index);
+            has_prompt |= gate.prompt.is_some();
+        }
+    }
+    if has_prompt {
+        plan.answer_reads = answers::find(workflow);
     }
     plan.encoded_bytes = workflow.try_encoded_len().map_or(u64::MAX, u64::from);
     let mut shape = crc32fast::Hasher::new();
@@ -78,6 +84,7 @@ impl Builder<'_> {
                 .iter()
                 .map(|written| output(written, &mut reads))
                 .collect::<Result<_, _>>()?,
+            policies: policies(written, index)?,
         });
         self.list(&written.steps, Place { workflow: index, ..caller }, &mut reads)?;
         self.mark_results_read(index, first_step, &reads);
@@ -180,18 +187,13 @@ fn output(written: &pb::OutputDeclaration, reads: &mut Reads) -> Result<Output, 
     })
 }
 
-fn policy_template(written: &pb::SignalPolicy) -> Result<PolicyTemplate, Refusal> {
-    let allow = written.allow.iter().map(|rule| {
-        let computed = optional(rule.subject_from.as_option(), "subject", &mut Reads::default())?;
-        let rule =
-            Rule { subject: rule.subject.clone(), namespace: rule.namespace.clone(), claims: rule.claims.clone() };
-        match (&computed, rule.subject.is_empty()) {
-            (None, _) if rule.is_empty() => Err(Refusal("a rule needs a subject, a namespace or claims".into())),
-            (Some(_), false) => Err(Refusal("a rule has both `subject` and `subject_from`; keep one".into())),
-            _ => Ok((rule, computed)),
-        }
+/// A callee's policy that makes no sense admits nobody. It is refused at submission, but a stored workflow may have one.
+fn policies(written: &pb::Workflow, index: WorkflowIndex) -> Result<BTreeMap<String, PolicyTemplate>, Refusal> {
+    let policies = written.signals.iter().map(|(name, policy)| match PolicyTemplate::new(policy) {
+        Err(refusal) if index == WorkflowIndex::ROOT => Err(within(format_args!("signal {name:?}"))(refusal)),
+        template => Ok((name.clone(), template.unwrap_or_default())),
     });
-    Ok(PolicyTemplate { allow: allow.collect::<Result<_, _>>()?, distinct_from_starter: written.distinct_from_starter })
+    policies.collect()
 }
 
 pub(super) fn operand(written: &pb::Value, place: &str, reads: &mut Reads) -> Result<Operand, Refusal> {

@@ -11,7 +11,7 @@ use super::{Call, Delay, ForEach, Gate, Loop, LoopState, Reads, Retry, Switch, T
 use crate::{Refusal, TaskSchema};
 
 const DEFAULT_MAX_ITERATIONS: u32 = 1000;
-const DEFAULT_ITEM_NAME: &str = "item";
+pub(super) const DEFAULT_ITEM_NAME: &str = "item";
 
 impl Builder<'_> {
     pub(super) fn work(&mut self, node: &pb::Node, inside: Place, reads: &mut Reads) -> Result<Work, Refusal> {
@@ -121,7 +121,6 @@ impl Builder<'_> {
                     (Some(fixed), None) => Some(Delay::Fixed(duration(fixed, "timeout")?)),
                     (None, computed) => computed.map(Delay::Computed),
                 };
-                self.plan.awaited.insert(signal.name.clone());
                 Work::Gate(Box::new(Gate {
                     signal: signal.name.clone(),
                     timeout,

@@ -1,21 +1,25 @@
 //! A workflow made ready to run: its steps numbered, its expressions prepared, its defaults filled in.
 
+mod answers;
 mod build;
 mod build_work;
 mod operand;
+mod policy;
 mod reads;
 mod retry;
 mod sensitive;
 mod url;
 mod work;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Index;
 use std::sync::{Arc, OnceLock};
 
 use flowstate_api::pb;
 
+use self::answers::AnswerReads;
 pub(crate) use self::operand::{Operand, TaskInput};
+pub(crate) use self::policy::PolicyTemplate;
 pub(crate) use self::reads::{Reads, ResultsRead};
 pub(crate) use self::retry::Retry;
 pub(crate) use self::sensitive::SensitiveOperand;
@@ -24,7 +28,6 @@ pub(crate) use self::url::UrlError;
 pub use self::work::StepKind;
 pub(crate) use self::work::{Call, Delay, ForEach, Gate, Loop, LoopState, Switch, Task, TaskCall, Work};
 use crate::inputs::{Declaration, Must};
-use crate::signal::Rule;
 use crate::{Catalog, Input, Refusal};
 
 /// A workflow and its callees, prepared once and shared by all their runs.
@@ -33,8 +36,9 @@ pub struct Plan {
     workflows: Vec<Workflow>,
     lists: Vec<List>,
     steps: Vec<Step>,
-    pub(crate) policies: BTreeMap<String, PolicyTemplate>,
-    awaited: BTreeSet<String>,
+    /// The gates that wait for each signal.
+    gates: BTreeMap<String, Vec<StepIndex>>,
+    answer_reads: BTreeMap<StepIndex, AnswerReads>,
     /// The plugins that the workflow and its callees were admitted with, by name.
     plugins: BTreeMap<String, Arc<pb::ResolvedPlugin>>,
     /// The size of the workflow as a message.
@@ -78,7 +82,7 @@ impl Plan {
 
     /// The names that some step waits for.
     pub fn awaited_signals(&self) -> impl Iterator<Item = &str> {
-        self.awaited.iter().map(String::as_str)
+        self.gates.keys().map(String::as_str)
     }
 
     /// Whether the workflow or a callee declares a sensitive input or output.
@@ -133,8 +137,15 @@ impl Plan {
         self.plugins.get(task.split_once('.')?.0).cloned()
     }
 
-    pub(crate) fn awaits(&self, signal: &str) -> bool {
-        self.awaited.contains(signal)
+    /// The steps that wait for `signal`, callees' included.
+    pub(crate) fn gates_for(&self, signal: &str) -> impl Iterator<Item = (StepIndex, &Gate)> {
+        let steps = self.gates.get(signal).into_iter().flatten();
+        steps.filter_map(|&step| if let Work::Gate(gate) = &self[step].work { Some((step, &**gate)) } else { None })
+    }
+
+    /// What expressions read of the answer to the gate `step`, which has a prompt.
+    pub(crate) fn answer_reads(&self, step: StepIndex) -> AnswerReads {
+        self.answer_reads.get(&step).copied().unwrap_or_default()
     }
 
     pub(crate) fn has_step(&self, step: StepIndex) -> bool {
@@ -186,6 +197,7 @@ pub(crate) struct Workflow {
     pub(crate) vars: Named,
     pub(crate) steps: ListIndex,
     pub(crate) outputs: Vec<Output>,
+    pub(crate) policies: BTreeMap<String, PolicyTemplate>,
 }
 
 #[derive(Debug)]
@@ -194,13 +206,6 @@ pub(crate) struct Output {
     pub(crate) value: Operand,
     pub(crate) must: Option<Must>,
     pub(crate) sensitive: bool,
-}
-
-#[derive(Debug)]
-pub(crate) struct PolicyTemplate {
-    /// Each rule, and the expression that gives its subject.
-    pub(crate) allow: Vec<(Rule, Option<Operand>)>,
-    pub(crate) distinct_from_starter: bool,
 }
 
 #[derive(Debug)]

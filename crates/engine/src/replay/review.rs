@@ -143,6 +143,7 @@ impl Review {
         // It may show a kept result long before it comes again to the callee that declared that sensitive.
         let sensitive = end.state.sensitive.clone();
         let mut state = State { started_at: end.state.started_at, sensitive, ..State::clone(&journal.start.state) };
+        state.answered.clone_from(&end.state.answered);
         let bytes = notes.unread.iter().map(|delivery| delivery.payload.measure().bytes).sum();
         state.held -= Bytes::kept(state.inbox.bytes);
         state.held += Bytes::kept(bytes);

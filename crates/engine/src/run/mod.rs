@@ -1,5 +1,6 @@
 //! A run: a deterministic state machine that takes events and gives effects.
 
+mod admission;
 mod attempts;
 mod block;
 mod ending;
@@ -34,7 +35,7 @@ pub use self::scope::StepScope;
 pub use self::state::Verdict;
 use self::state::{Outgoing, Phase, Stage, State};
 use self::turn::Turn;
-use crate::{Address, Delivery, Effect, Event, Plan, Poll, Redactor, Rejection, Status, Trace};
+use crate::{Address, Delivery, Effect, Event, OpenGate, Plan, Poll, Redactor, Rejection, Status, Trace};
 
 /// How much work, in cost units, a run does before it yields: some thousands of simple steps.
 const SLICE: u64 = 100_000;
@@ -125,9 +126,12 @@ impl Run {
         if expected { Ok(()) } else { Err(Rejection::Stale) }
     }
 
-    /// Judges a signal by its name, the policy and the room left, and by whether the `gate` that it names is open.
+    /// Judges a signal by its name, the policies, its `approved` and the room left, and by the `gate` that it names.
     pub fn admit(&self, delivery: &Delivery, gate: Option<&Address>) -> Result<(), Rejection> {
-        self.state.admit(&self.plan, delivery, gate)
+        self.state.admit(&self.plan, delivery, gate, |address| {
+            let shown = self.pending_wait(address, Disclosure::Redacted)?;
+            Some(OpenGate { address: shown.address, prompt: shown.prompt })
+        })
     }
 
     /// Moves the run on until it has something for its driver.

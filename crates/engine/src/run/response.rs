@@ -13,7 +13,7 @@ use crate::plan::{Gate, Work};
 use crate::{Address, Redactor, Status, Verdict};
 
 const MAX_GATES_SHOWN: usize = 64;
-const MAX_PROMPT_BYTES: usize = 2048;
+pub(super) const MAX_PROMPT_BYTES: usize = 2048;
 const MAX_LOOP_STATES_SHOWN: usize = 64;
 const MAX_ENTITY_STATE_BYTES: u64 = 256 << 10;
 
@@ -176,7 +176,7 @@ impl<'a> View<'a> {
             path: self.run.state.enclosing(wait.owner).into_iter().map(|id| self.id_of(id)).collect(),
             signal_name: gate.signal.clone(),
             deadline: wait.deadline.map(time::timestamp).into(),
-            policed: self.run.state.policies.contains_key(&gate.signal),
+            policed: self.run.state.is_policed(&self.run.plan, wait.owner, gate),
             prompt,
             prompt_truncated,
             address: address.to_string(),

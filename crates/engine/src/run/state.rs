@@ -48,6 +48,8 @@ pub(crate) struct State {
     pub(crate) completed_steps: u64,
     pub(crate) held: Bytes,
     pub(crate) outbox: VecDeque<Outgoing>,
+    /// The signals that a gate with a prompt has taken, in a durable run. A further one must name its gate.
+    pub(crate) answered: Vec<String>,
 }
 
 #[derive(Clone, Debug)]

@@ -1,6 +1,7 @@
 //! The engine, driven through its public surface on a pretend clock.
 #![allow(clippy::unwrap_used)]
 
+mod approvals;
 mod backlog;
 mod bounds;
 mod catalog;

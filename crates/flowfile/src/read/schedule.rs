@@ -5,8 +5,7 @@ use flowstate_yaml::Node;
 
 use super::Reader;
 use super::mappings::Shape;
-use crate::calendar::CALENDAR_COLUMNS;
-use crate::syntax::{Calendar, Range, Schedule};
+use crate::syntax::{CALENDAR_FIELDS, Calendar, Range, Schedule};
 
 const SCHEDULE: Shape = Shape::new(
     "`schedule`",
@@ -68,8 +67,8 @@ impl<'a> Reader<'a, '_, '_> {
         let calendar = self.mapping(node, &CALENDAR)?;
         Some(Calendar {
             span: node.span,
-            ranges: CALENDAR_COLUMNS.map(|column| {
-                self.optional(calendar, column.name, |r, node| r.one_or_list(node, Self::range)).unwrap_or_default()
+            ranges: CALENDAR_FIELDS.map(|field| {
+                self.optional(calendar, field, |r, node| r.one_or_list(node, Self::range)).unwrap_or_default()
             }),
             comment: self.optional(calendar, "comment", Self::string).unwrap_or_default(),
         })

@@ -2,11 +2,11 @@
 
 mod run;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use flowstate_api::{Code, Reply, STACK_BYTES, Status, WorkflowService, pb, rpcs};
+use flowstate_api::{Code, Reply, STACK_BYTES, Status, WorkflowService, pb, rpcs, shell_word};
 use flowstate_engine::Identity;
 use flowstate_runtime::{Adoption, ExecutorMode, Notice, Options, Report, Role, Runtime, Selection, StoreOptions};
 use flowstate_service::{Caller, Service, Tenant};
@@ -36,6 +36,8 @@ struct Open {
     service: Service,
     runtime: Runtime,
     identity: Identity,
+    /// What a `flow` command needs to reach these runs.
+    command_flags: String,
     threads: Threads,
     closed: CancellationToken,
 }
@@ -123,6 +125,7 @@ impl StoreBuilder {
                 on_report(&trouble);
             }
         });
+        let command_flags = command_flags(&path, &identity);
         let opening = threads.handle.spawn(async move {
             let runtime = Runtime::start(options).await?;
             let store =
@@ -132,9 +135,23 @@ impl StoreBuilder {
         });
         let (runtime, store) =
             AbortOnDropHandle::new(opening).await.unwrap_or_else(|_| Err(Error(internal_error())))?;
-        let service = runtime.service().durable(store.clone(), Caller { identity: identity.clone(), local: true });
-        Ok(Store(Arc::new(Open { store, service, runtime, identity, threads, closed: CancellationToken::new() })))
+        let service = runtime.service().durable(store.clone(), Caller::local(identity.clone()));
+        Ok(Store(Arc::new(Open {
+            store,
+            service,
+            runtime,
+            identity,
+            command_flags,
+            threads,
+            closed: CancellationToken::new(),
+        })))
     }
+}
+
+fn command_flags(path: &Path, identity: &Identity) -> String {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    let db = format!(" --db {}", shell_word(&path.display().to_string()));
+    if identity.namespace.is_empty() { db } else { format!("{db} --as-namespace {}", shell_word(&identity.namespace)) }
 }
 
 fn internal_error() -> Status {
@@ -211,6 +228,9 @@ impl WorkflowService for Store {
 impl Builder {
     /// Serves the durable tools from `store`, and takes on its tasks and its identity.
     pub fn store(self, store: &Store) -> Self {
-        self.tasks(store.0.runtime.tasks()).identity(store.0.identity.clone()).service(store.clone())
+        self.tasks(store.0.runtime.tasks())
+            .identity(store.0.identity.clone())
+            .service(store.clone())
+            .command_flags(store.0.command_flags.clone())
     }
 }

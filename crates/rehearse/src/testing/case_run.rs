@@ -187,7 +187,10 @@ impl CaseRun {
     }
 
     fn sent(&mut self, signal: Arc<Signal>, rejection: Option<Rejection>) -> Move {
-        if let Some(refusal @ (Rejection::Denied { .. } | Rejection::TooMuch { .. })) = &rejection {
+        if let Some(
+            refusal @ (Rejection::Denied { .. } | Rejection::ApprovedIsNoBool { .. } | Rejection::TooMuch { .. }),
+        ) = &rejection
+        {
             Arc::make_mut(&mut self.refusals).push(signal.place.finding("signals", refusal.to_string()));
         }
         Move::Sent { signal, rejection }

@@ -126,10 +126,16 @@ impl Backend for Audited {
 
     async fn create_schedule(&self, schedule: NewSchedule) -> Result<(), Status> {
         let (name, definition) = (schedule.id.name.clone(), schedule.definition.clone());
+        let reason = schedule.reason.clone();
         self.change(async move |this| {
             this.inner.create_schedule(schedule).await?;
-            Line { schedule: Some(&name), workflow: Some(&definition.workflow.name), ..this.line("create_schedule") }
-                .write();
+            Line {
+                schedule: Some(&name),
+                workflow: Some(&definition.workflow.name),
+                reason: Some(&reason),
+                ..this.line("create_schedule")
+            }
+            .write();
             Ok(())
         })
         .await
@@ -142,7 +148,7 @@ impl Backend for Audited {
             let (action, note) = match &change {
                 ScheduleChange::Pause(note) => ("pause_schedule", note.as_str()),
                 ScheduleChange::Resume(note) => ("resume_schedule", note.as_str()),
-                ScheduleChange::Trigger => ("trigger_schedule", ""),
+                ScheduleChange::Trigger(reason) => ("trigger_schedule", reason.as_str()),
                 ScheduleChange::Delete => ("delete_schedule", ""),
             };
             Line { schedule: Some(&schedule.name), reason: Some(note), ..this.line(action) }.write();

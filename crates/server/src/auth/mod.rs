@@ -191,6 +191,7 @@ impl Authenticator {
         Caller {
             identity: Identity { deployment: self.shared.attribution.deployment.clone(), ..identity },
             local: false,
+            has_other_issuers: self.shared.trusted.as_ref().is_some_and(|trusted| trusted.len() > 1),
         }
     }
 

@@ -74,6 +74,6 @@ impl Webhooks {
             deployment: self.deployment.clone(),
             ..Identity::default()
         };
-        Caller { identity, local: false }
+        Caller { identity, local: false, has_other_issuers: false }
     }
 }

@@ -5,6 +5,7 @@ mod guard;
 mod limits;
 mod open_policies;
 mod policy;
+mod principals;
 mod protocols;
 mod site;
 mod tenants;

@@ -41,7 +41,7 @@ impl Batch<'_> {
                 schedules::set_paused(self.db, key, false, &note)?;
                 schedules::update(self.db, &schedule, Some(Moment::AT_ONCE))
             }
-            ScheduleChange::Trigger => {
+            ScheduleChange::Trigger(_) => {
                 self.fire_by_hand(key, self.now, usable_cadence(&schedule)?.overlap())?;
                 schedules::set_wake(self.db, key, Some(Moment::AT_ONCE))
             }

@@ -55,7 +55,7 @@ impl Process {
         let host = Arc::new(Simulated { world: world.clone(), process: id, jobs: Mutex::default() });
         let (store, writer) = Store::on(host.clone(), Config { mode, report, ..Config::new(path, "simulated", tasks) });
         let store = Arc::new(store);
-        let service = service.durable(store.clone(), Caller { identity: Identity::local(), local: true });
+        let service = service.durable(store.clone(), Caller::local(Identity::local()));
         Self { id, mode, service, stop_by: None, store, writer, host }
     }
 

@@ -47,13 +47,14 @@ pub(crate) fn insert(
     db.change(
         "INSERT INTO schedules (tenant, name, workflow, profile, paused, note, pause_on_failure, next_at, wake_at,
                                 description, template)
-         VALUES (?, ?, (SELECT id FROM workflows WHERE digest = ?), ?, ?, '', ?, ?, 0, ?, ?)",
+         VALUES (?, ?, (SELECT id FROM workflows WHERE digest = ?), ?, ?, ?, ?, ?, 0, ?, ?)",
         params![
             new.id.tenant.0,
             new.id.name,
             new.definition.digest,
             profile,
             new.paused,
+            new.reason,
             new.cadence.trigger().pause_on_failure,
             next_at,
             description.encode_to_vec(),

@@ -47,6 +47,14 @@ pub(crate) fn message(db: &Connection, digest: &Digest) -> Result<Vec<u8>> {
     db.one("SELECT message FROM workflows WHERE digest = ?", [digest], first)
 }
 
+/// The `manual:` rules of a workflow. One that cannot be read denies every start.
+pub(crate) fn manual_rules(db: &Connection, digest: &Digest) -> Option<pb::ManualTrigger> {
+    match message(db, digest).ok().and_then(|bytes| flowstate_api::wire::decode::<pb::Workflow>(&bytes).ok()) {
+        Some(workflow) => workflow.triggers.manual.as_option().cloned(),
+        None => Some(pb::ManualTrigger { denied: true, ..Default::default() }),
+    }
+}
+
 pub(crate) fn source(db: &Connection, digest: &Digest) -> Result<String> {
     db.one("SELECT source FROM workflows WHERE digest = ?", [digest], first)
 }

@@ -1,6 +1,7 @@
 //! The embedded store, through the service. Each `Store` stands for a process.
 #![allow(clippy::unwrap_used)]
 
+mod approvals;
 mod deployment;
 mod effort;
 mod faults;
@@ -9,6 +10,7 @@ mod growth;
 mod machine;
 mod processes;
 mod recovery;
+mod stored_schedules;
 mod upgrade;
 mod upkeep;
 

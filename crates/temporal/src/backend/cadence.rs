@@ -1,10 +1,12 @@
 //! A schedule's trigger in Temporal's words.
 
+use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use flowstate_api::pb::schedule_trigger::{Calendar, Overlap, calendar};
 use flowstate_api::time::{from_duration, from_timestamp};
+use flowstate_api::{Code, Status};
 use flowstate_cel::Timestamp;
 use flowstate_service::Cadence;
 
@@ -17,22 +19,36 @@ use crate::time;
 /// Times are whole seconds, so a range that begins this much early takes in no other.
 const LEAD: Duration = Duration::from_millis(500);
 
-pub(super) fn spec(cadence: &Cadence) -> ScheduleSpec {
+/// The years that Temporal's calendars can name.
+const YEARS: RangeInclusive<i32> = 2000..=2100;
+
+/// Temporal is given no cron line, since it reads `#`, `L` and more in its own way.
+pub(super) fn spec(cadence: &Cadence) -> Result<ScheduleSpec, Status> {
+    let refuse = |cause: &dyn Display| {
+        Status::new(Code::InvalidArgument, format!("Temporal cannot keep this schedule: {cause}"))
+    };
+    let plain = cadence.plain(YEARS).map_err(|error| refuse(&error))?;
+    if plain.calendars.is_empty() && plain.intervals.is_empty() {
+        return Err(refuse(&format_args!(
+            "it has no time from {} to {}; name such a year",
+            YEARS.start(),
+            YEARS.end()
+        )));
+    }
     let trigger = cadence.trigger();
     let moment = |written: Option<_>| written.and_then(from_timestamp).map(time::write);
-    let length = |written: Option<_>| written.and_then(from_duration).and_then(time::length);
-    let every = length(trigger.every.as_option()).map(|every| IntervalSpec { interval: Some(every), phase: None });
-    ScheduleSpec {
-        // Temporal has no `?`, which means the same as `*`.
-        cron_string: trigger.cron.iter().map(|line| line.replace('?', "*")).collect(),
-        structured_calendar: trigger.calendars.iter().map(structured).collect(),
-        interval: every.into_iter().collect(),
+    let intervals = plain.intervals.iter();
+    Ok(ScheduleSpec {
+        structured_calendar: plain.calendars.iter().map(structured).collect(),
+        interval: intervals
+            .map(|it| IntervalSpec { interval: time::length(it.every), phase: time::length(it.offset) })
+            .collect(),
         start_time: moment(trigger.start_at.as_option()),
         end_time: moment(trigger.end_at.as_option()),
-        jitter: length(trigger.jitter.as_option()),
-        timezone_name: trigger.time_zone.clone(),
+        jitter: trigger.jitter.as_option().and_then(from_duration).and_then(time::length),
+        timezone_name: plain.time_zone,
         ..Default::default()
-    }
+    })
 }
 
 pub(super) fn policies(cadence: &Cadence) -> SchedulePolicies {
@@ -75,23 +91,18 @@ fn overlap(overlap: Overlap) -> ScheduleOverlapPolicy {
     }
 }
 
-/// To Temporal, a field with no ranges matches nothing, but for the year.
 fn structured(calendar: &Calendar) -> StructuredCalendarSpec {
-    let written = |ranges: &[calendar::Range]| {
+    let ranges = |ranges: &[calendar::Range]| {
         Vec::from_iter(ranges.iter().map(|&calendar::Range { start, end, step }| Range { start, end, step }))
     };
-    let or = |ranges: &[calendar::Range], omitted: RangeInclusive<i32>| match ranges {
-        [] => vec![Range { start: *omitted.start(), end: *omitted.end(), step: 1 }],
-        _ => written(ranges),
-    };
     StructuredCalendarSpec {
-        second: or(&calendar.second, 0..=0),
-        minute: or(&calendar.minute, 0..=0),
-        hour: or(&calendar.hour, 0..=0),
-        day_of_month: or(&calendar.day_of_month, 1..=31),
-        month: or(&calendar.month, 1..=12),
-        day_of_week: or(&calendar.day_of_week, 0..=6),
-        year: written(&calendar.year),
+        second: ranges(&calendar.second),
+        minute: ranges(&calendar.minute),
+        hour: ranges(&calendar.hour),
+        day_of_month: ranges(&calendar.day_of_month),
+        month: ranges(&calendar.month),
+        day_of_week: ranges(&calendar.day_of_week),
+        year: ranges(&calendar.year),
         comment: String::new(),
     }
 }

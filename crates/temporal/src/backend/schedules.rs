@@ -42,10 +42,10 @@ impl Cluster {
             namespace: self.namespace(tenant),
             schedule_id: schedule_id(&new.id),
             schedule: Some(Schedule {
-                spec: Some(cadence::spec(&new.cadence)),
+                spec: Some(cadence::spec(&new.cadence)?),
                 action: Some(ScheduleAction { action: Some(Action::StartWorkflow(start)) }),
                 policies: Some(cadence::policies(&new.cadence)),
-                state: Some(ScheduleState { paused: new.paused, ..Default::default() }),
+                state: Some(ScheduleState { paused: new.paused, notes: new.reason.clone(), ..Default::default() }),
             }),
             initial_patch: Some(SchedulePatch { backfill_request, ..Default::default() }),
             identity: self.identity(),
@@ -141,7 +141,7 @@ impl Cluster {
             ScheduleChange::Delete => None,
             ScheduleChange::Pause(note) => Some(SchedulePatch { pause: or(note, "paused"), ..Default::default() }),
             ScheduleChange::Resume(note) => Some(SchedulePatch { unpause: or(note, "resumed"), ..Default::default() }),
-            ScheduleChange::Trigger => {
+            ScheduleChange::Trigger(_) => {
                 Some(SchedulePatch { trigger_immediately: Some(trigger().await), ..Default::default() })
             }
         };
@@ -174,6 +174,7 @@ fn submitted(action: Option<ScheduleAction>) -> Result<pb::ScheduleDescription, 
     let inputs = template.shown_inputs();
     Ok(pb::ScheduleDescription {
         trigger: workflow.triggers.schedule.clone(),
+        manual: workflow.triggers.manual.clone(),
         workflow_name: workflow.name,
         inputs: value::named(&inputs),
         ..Default::default()

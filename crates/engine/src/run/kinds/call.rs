@@ -1,6 +1,6 @@
 //! `call`: runs another workflow inside this run, in a scope of its own.
 
-use flowstate_cel::Map;
+use flowstate_cel::{Budget, Map};
 
 use super::Begun;
 use crate::inputs::{MustCost, bind, check_value_bound};
@@ -26,6 +26,11 @@ impl Turn<'_> {
             .map_err(|refusal| Failure::internal(refusal.0))
             .map_err(calling(callee))?;
         self.state.remember_sensitive(callee, &inputs);
+        // Its gates work their policies out again. A subject that cannot be computed fails the call before any step.
+        let mut budget = Budget::default();
+        let policies = callee.resolve_policies(&inputs, &mut budget);
+        self.cost.set(self.cost.get() + budget.spent());
+        policies.map_err(|refusal| calling(callee)(Failure::internal(refusal.0)))?;
         let size = inputs.measure().plus(vars.measure());
         let block = self.open_block(id, callee.steps, Role::Workflow { inputs, vars });
         self.charge_block(block, self.weigh(size, false));

@@ -1,54 +1,66 @@
 //! `wait_for_signal`: takes one delivery, or parks until one comes or the time is up.
 
-use flowstate_cel::{Map, Value, nearest};
+use flowstate_cel::{Map, Value};
 
 use super::Begun;
 use super::sleep::produced;
-use crate::plan::{Gate, Work};
+use crate::plan::Gate;
 use crate::run::Turn;
 use crate::run::failure::Failure;
-use crate::run::ledger::{Bytes, MAX_STATE_BYTES};
-use crate::run::state::{ActiveId, Outgoing, Phase, State, Wait};
-use crate::{Address, Delivery, Identity, Plan, Rejection, Sender, TimerKind};
+use crate::run::ledger::Bytes;
+use crate::run::response::MAX_PROMPT_BYTES;
+use crate::run::state::{ActiveId, Outgoing};
+use crate::{Address, Delivery, Identity, Sender, TimerKind};
 
-/// The most signals that wait in one run for a step to take them.
-const MAX_QUEUED_SIGNALS: usize = 1024;
-/// The most that their payloads hold together.
-const MAX_QUEUED_BYTES: u64 = 1 << 20;
+/// The kind of failure of a gate whose question was answered with `approved: false`.
+const REJECTED: &str = "Rejected";
+/// The kind of failure of a gate whose question was not answered in time.
+const UNANSWERED: &str = "Unanswered";
 
 impl Turn<'_> {
     pub(super) fn begin_gate(&mut self, id: ActiveId, gate: &Gate) -> Begun {
         let deadline = gate.timeout.as_ref().map(|delay| self.deadline(id, delay, "wait_for_signal timeout"));
         let deadline = deadline.transpose()?;
-        let delivery = self.take_queued(&gate.signal);
+        let delivery = self.take_queued(id, gate);
         if delivery.is_some() || deadline.is_some_and(|due| due <= self.state.now) {
-            return self.gate_outputs(id, gate, delivery).map(Some);
+            return self.gate_outputs(id, gate, delivery, None).map(Some);
         }
-        let place = "wait_for_signal prompt";
-        let prompt = match gate.prompt.as_ref().map(|prompt| self.evaluate_timed(id, prompt, place)).transpose()? {
-            None => String::new(),
-            Some(Value::String(text)) => text.to_string(),
-            Some(other) => return Err(produced(place, &other, "a string")),
-        };
+        let prompt = self.prompt(id, gate)?;
         let address = self.park(id, deadline, TimerKind::Gate, prompt);
         self.state.outbox.push_back(Outgoing::GateOpened(address));
         Ok(None)
     }
 
-    /// What a gate records, given its delivery, or none if it timed out.
+    fn prompt(&self, id: ActiveId, gate: &Gate) -> Result<String, Failure> {
+        let place = "wait_for_signal prompt";
+        match gate.prompt.as_ref().map(|prompt| self.evaluate_timed(id, prompt, place)).transpose()? {
+            None => Ok(String::new()),
+            Some(Value::String(text)) => Ok(text.to_string()),
+            Some(other) => Err(produced(place, &other, "a string")),
+        }
+    }
+
+    /// What a gate records, given its delivery, or none if it timed out. `shown` is its prompt, if it was open.
     pub(super) fn gate_outputs(
         &mut self,
         id: ActiveId,
         gate: &Gate,
         delivery: Option<Delivery>,
+        shown: Option<&str>,
     ) -> Result<Map, Failure> {
+        if let Some(delivery) = &delivery {
+            self.answered(id, delivery);
+            self.received(&delivery.payload);
+            if gate.prompt.is_some() && !self.state.origin.local && !self.state.is_answered(&gate.signal) {
+                self.state.answered.push(gate.signal.clone());
+            }
+        }
+        if gate.prompt.is_some() {
+            self.check_approval(id, gate, delivery.as_ref(), shown)?;
+        }
         let timed_out = delivery.is_none();
         let (payload, sender) = match delivery {
-            Some(delivery) => {
-                self.answered(id, &delivery);
-                self.received(&delivery.payload);
-                (delivery.payload, delivery.sender)
-            }
+            Some(delivery) => (delivery.payload, delivery.sender),
             None => (Map::default(), Sender::local(Identity::default())),
         };
         let names = [
@@ -63,122 +75,83 @@ impl Turn<'_> {
         self.evaluate_all(&gate.outputs, &self.scope(id).with(&names), |name| format!("evaluating outputs.{name}"))
     }
 
+    /// Fails on a rejection or a time-out that no expression reads, since the run would go on as if approved.
+    fn check_approval(
+        &self,
+        id: ActiveId,
+        gate: &Gate,
+        delivery: Option<&Delivery>,
+        shown: Option<&str>,
+    ) -> Result<(), Failure> {
+        let reads = self.plan.answer_reads(self.state.actives[id].step);
+        let question = || {
+            let prompt = shown.map_or_else(|| self.prompt(id, gate).unwrap_or_default(), str::to_owned);
+            // A long one is left out and not cut, since half of a sensitive value would escape redaction.
+            let is_quoted = (1..=MAX_PROMPT_BYTES).contains(&prompt.len());
+            if is_quoted { format!("the question \"{prompt}\"") } else { "the question".to_owned() }
+        };
+        let (kind, cause) = match delivery {
+            _ if reads.payload => return Ok(()),
+            None if !reads.timed_out => (
+                UNANSWERED,
+                format!(
+                    "nobody answered {} in time; to go on after a time-out, read the gate's `timed_out`",
+                    question()
+                ),
+            ),
+            Some(Delivery { payload, sender, .. }) if matches!(payload.field("approved"), Some(Value::Bool(false))) => {
+                let principal = sender.identity.principal();
+                let who = if principal.is_empty() { "an anonymous sender" } else { &principal };
+                let remedy = "to go on after a rejection, read the gate's `payload`";
+                (REJECTED, format!("{} was rejected by {who}; {remedy}", question()))
+            }
+            _ => return Ok(()),
+        };
+        Err(Failure { kind: kind.into(), ..Failure::internal(cause) })
+    }
+
     /// Gives an admitted signal to the gate at `target`, or else the one that has waited longest, or queues it.
+    ///
+    /// The gate judges it again, since it may have opened after the signal was admitted.
     pub(in crate::run) fn deliver(&mut self, delivery: Delivery, target: Option<&Address>) {
-        let Some((address, wait, gate)) = self.state.gate_for(self.plan, &delivery.name, target) else {
+        let (plan, state) = (self.plan, &*self.state);
+        let open = state.gate_for(plan, &delivery.name, target);
+        let taker = open
+            .filter(|(_, wait, gate)| state.check_at_gate(&state.rules_of(plan, wait.owner, gate), &delivery).is_ok())
+            .map(|(address, _, gate)| (address.clone(), gate));
+        let Some(((address, wait), gate)) =
+            taker.and_then(|(address, gate)| Some((self.state.waits.remove_entry(&address)?, gate)))
+        else {
             let size = delivery.payload.measure().bytes;
             self.state.inbox.bytes += size;
             self.state.held += Bytes::kept(size);
             self.state.inbox.deliveries.push_back(delivery);
             return;
         };
-        let (address, owner, has_timer) = (address.clone(), wait.owner, wait.deadline.is_some());
-        self.state.waits.remove(&address);
-        if has_timer {
+        if wait.deadline.is_some() {
             self.state.outbox.push_back(Outgoing::CancelTimer(address));
         }
-        let result = self.gate_outputs(owner, gate, Some(delivery));
-        self.finish(owner, result);
+        let result = self.gate_outputs(wait.owner, gate, Some(delivery), Some(&wait.prompt));
+        self.finish(wait.owner, result);
     }
 
-    fn take_queued(&mut self, name: &str) -> Option<Delivery> {
+    /// Takes the oldest queued signal that this gate admits. The others stay for other gates.
+    fn take_queued(&mut self, id: ActiveId, gate: &Gate) -> Option<Delivery> {
+        let state = &*self.state;
+        // A queued signal named no gate, so it may not answer a second question.
+        if gate.prompt.is_some() && state.is_answered(&gate.signal) {
+            return None;
+        }
+        let mut rules = None;
+        let position = state.inbox.deliveries.iter().position(|queued| {
+            queued.name == gate.signal
+                && state.check_at_gate(rules.get_or_insert_with(|| state.rules_of(self.plan, id, gate)), queued).is_ok()
+        })?;
         let inbox = &mut self.state.inbox;
-        let delivery = inbox.deliveries.remove(inbox.deliveries.iter().position(|queued| queued.name == name)?)?;
+        let delivery = inbox.deliveries.remove(position)?;
         let size = delivery.payload.measure().bytes;
         inbox.bytes = inbox.bytes.saturating_sub(size);
         self.state.held -= Bytes::kept(size);
         Some(delivery)
-    }
-}
-
-impl State {
-    /// Whether there is still a run to take `delivery`, and the gate that it is for.
-    pub(in crate::run) fn can_receive(
-        &self,
-        plan: &Plan,
-        delivery: &Delivery,
-        target: Option<&Address>,
-    ) -> Result<(), Rejection> {
-        match target {
-            _ if !matches!(self.phase, Phase::New | Phase::Running) => Err(Rejection::Ended),
-            Some(gate) if self.gate_for(plan, &delivery.name, target).is_none() => {
-                Err(Rejection::GateClosed { name: delivery.name.clone(), gate: gate.to_string() })
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// Whether the run would take `delivery` now.
-    pub(in crate::run) fn admit(
-        &self,
-        plan: &Plan,
-        delivery: &Delivery,
-        target: Option<&Address>,
-    ) -> Result<(), Rejection> {
-        let name = || delivery.name.clone();
-        self.can_receive(plan, delivery, target)?;
-        if !plan.awaits(&delivery.name) {
-            return Err(Rejection::UnknownSignal { name: name(), advice: advise(plan, &delivery.name) });
-        }
-        if let Some(policy) = self.policies.get(&delivery.name) {
-            let verdict = policy.judge(&delivery.sender.identity, self.origin.starter.as_ref());
-            let sender = || {
-                Some(delivery.sender.identity.principal())
-                    .filter(|who| !who.is_empty())
-                    .unwrap_or_else(|| "anonymous".into())
-            };
-            verdict.map_err(|reason| Rejection::Denied { name: name(), sender: sender(), reason })?;
-        }
-        let size = delivery.payload.measure().bytes;
-        let reason = if size > MAX_QUEUED_BYTES {
-            format!("its payload is {size} bytes, over the limit of {MAX_QUEUED_BYTES}")
-        } else if self.gate_for(plan, &delivery.name, target).is_some() {
-            return Ok(());
-        } else if self.inbox.deliveries.len() >= MAX_QUEUED_SIGNALS {
-            format!("{MAX_QUEUED_SIGNALS} signals are already queued; send it again once the run has taken some")
-        } else if self.inbox.bytes + size > MAX_QUEUED_BYTES {
-            format!("queued signals would pass {MAX_QUEUED_BYTES} bytes; send it again once the run has taken some")
-        } else if self.held.kept + size > MAX_STATE_BYTES {
-            format!("the run's state would pass {MAX_STATE_BYTES} bytes; send a smaller payload")
-        } else {
-            return Ok(());
-        };
-        Err(Rejection::TooMuch { name: name(), reason })
-    }
-
-    /// The open gates, in no useful order.
-    pub(in crate::run) fn gates<'s, 'p>(
-        &'s self,
-        plan: &'p Plan,
-    ) -> impl Iterator<Item = (&'s Address, &'s Wait, &'p Gate)> {
-        self.waits.iter().filter_map(move |(address, wait)| match &plan[self.actives[wait.owner].step].work {
-            Work::Gate(gate) => Some((address, wait, &**gate)),
-            _ => None,
-        })
-    }
-
-    fn gate_for<'s, 'p>(
-        &'s self,
-        plan: &'p Plan,
-        signal: &str,
-        target: Option<&Address>,
-    ) -> Option<(&'s Address, &'s Wait, &'p Gate)> {
-        let named = self.gates(plan).filter(|(.., gate)| gate.signal == signal);
-        named
-            .filter(|(address, ..)| target.is_none_or(|target| target == *address))
-            .min_by_key(|(_, wait, _)| wait.owner)
-    }
-}
-
-fn advise(plan: &Plan, name: &str) -> String {
-    const MAX_LISTED: usize = 10;
-    if let Some(near) = nearest(name, plan.awaited_signals()) {
-        return format!("did you mean {near:?}?");
-    }
-    let names: Vec<_> = plan.awaited_signals().take(MAX_LISTED).map(|name| format!("{name:?}")).collect();
-    if names.is_empty() {
-        "it has no `wait_for_signal` step".into()
-    } else {
-        format!("it waits for {}", names.join(", "))
     }
 }

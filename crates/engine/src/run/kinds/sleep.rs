@@ -84,7 +84,7 @@ impl Turn<'_> {
     pub(in crate::run) fn wake(&mut self, wait: &Wait) {
         let plan = self.plan;
         let result = match &plan[self.state.actives[wait.owner].step].work {
-            Work::Gate(gate) => self.gate_outputs(wait.owner, gate, None),
+            Work::Gate(gate) => self.gate_outputs(wait.owner, gate, None, Some(&wait.prompt)),
             _ => Ok(slept()),
         };
         self.finish(wait.owner, result);

@@ -116,9 +116,11 @@ async fn temporal_fires_a_schedule_when_we_say_it_would() {
     let site = Site::new().await;
     let client = site.client(Layout::default());
     let triggers = [
-        "{cron: ['15 9 * * MON-FRI', '0 0 1 JAN ? *', '30 0 12 * * 7 *'], time_zone: Asia/Tokyo}",
+        "{cron: ['15 9 * * MON-FRI', '0 0 1 JAN ?', '30 0 12 * * 7 *'], time_zone: Asia/Tokyo}",
         "{cron: '@monthly'}",
         "{every: 240h}",
+        "{every: 240h, start_at: '2024-03-06T09:10:11Z'}",
+        "{cron: ['0 9 LW,15W * *', '0 9 * * WED#5']}",
         "{calendars: [{hour: [6], day_of_week: [2]}]}",
     ];
     for (index, trigger) in triggers.iter().enumerate() {
@@ -126,12 +128,28 @@ async fn temporal_fires_a_schedule_when_we_say_it_would() {
             file(&format!("s{index}"), &format!("triggers: {{schedule: {trigger}}}\nsteps: [{{id: a, value: 1}}]"));
         let schedule = client.call("CreateSchedule", json!({"source": source})).await["schedule"].take();
         let cadence =
-            flowstate_service::Cadence::new(&flowstate_api::json::from_json(&schedule["trigger"]).unwrap()).unwrap();
+            flowstate_service::Cadence::checked(&flowstate_api::json::from_json(&schedule["trigger"]).unwrap())
+                .unwrap();
         let times = schedule["nextRunTimes"].as_array().unwrap();
         let ours = cadence
             .times_after(times[0].as_str().unwrap().parse().unwrap())
             .take(9)
             .map(|time| json!(time.to_string()));
         assert_eq!(times[1..], Vec::from_iter(ours), "{trigger}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs Temporal; .ci/run starts it"]
+async fn a_schedule_that_temporal_cannot_express_is_refused() {
+    let site = Site::new().await;
+    let client = site.client(Layout::default());
+    for (trigger, words) in [
+        ("{cron: ['@daily', 'CRON_TZ=Asia/Tokyo @daily']}", "several time zones"),
+        ("{every: 1500ms}", "whole number of seconds"),
+        ("{cron: '0 0 1 1 * 2200'}", "no time from 2000 to 2100"),
+    ] {
+        let source = file("main", &format!("triggers: {{schedule: {trigger}}}\nsteps: [{{id: a, value: 1}}]"));
+        client.refused("CreateSchedule", json!({"source": source}), flowstate_api::Code::InvalidArgument, words).await;
     }
 }

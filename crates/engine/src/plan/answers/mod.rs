@@ -1,0 +1,163 @@
+//! Works out whether a workflow looks at the answer of each gate that has a prompt.
+//!
+//! A rejection or a time-out that no expression reads fails its gate. This follows each expression from `steps` to a
+//! gate's outputs, through step vars, items, macro variables and `results`. So `steps.each.results.map(r, r.ask.sender)`
+//! reads only `sender`. One of a gate's own `outputs` counts if something reads it in turn.
+
+mod names;
+mod trace;
+
+use std::collections::BTreeMap;
+
+use flowstate_api::pb;
+use flowstate_api::pb::node::Kind;
+
+use self::trace::{Holder, Sources, Tracer, expressions};
+use super::StepIndex;
+
+/// Which outputs of a gate some expression reads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct AnswerReads {
+    pub(crate) payload: bool,
+    pub(crate) timed_out: bool,
+}
+
+impl AnswerReads {
+    fn add(&mut self, other: Self) {
+        self.payload |= other.payload;
+        self.timed_out |= other.timed_out;
+    }
+
+    fn of_name(name: &str) -> Self {
+        Self { payload: name == "payload", timed_out: name == "timed_out" }
+    }
+}
+
+/// What is read of each gate with a prompt, callees' included. A gate of which nothing is read may be left out.
+pub(super) fn find(workflow: &pb::Workflow) -> BTreeMap<StepIndex, AnswerReads> {
+    let mut walk = Walk { tracer: Tracer::default(), next_step: 0 };
+    walk.workflow(workflow);
+    walk.tracer.reads
+}
+
+/// Visits the steps in the order in which a plan numbers them.
+struct Walk<'a> {
+    tracer: Tracer<'a>,
+    next_step: u32,
+}
+
+impl<'a> Walk<'a> {
+    fn workflow(&mut self, workflow: &'a pb::Workflow) {
+        let callers = std::mem::take(&mut self.tracer.scope);
+        self.list(&workflow.steps);
+        self.tracer.read_all(workflow.declared_outputs.iter().map(|output| &*output.value));
+        self.tracer.scope = callers;
+    }
+
+    /// Gives the steps of the list itself that hold an answer, which is what an entry of `results` has.
+    fn list(&mut self, nodes: &'a [pb::Node]) -> BTreeMap<&'a str, usize> {
+        let mut direct = BTreeMap::new();
+        for node in nodes {
+            let holder = self.step(node).map(|holder| self.tracer.add(holder));
+            self.tracer.scope.steps.push(&node.id, holder);
+            direct.extend(holder.map(|holder| (node.id.as_str(), holder)));
+        }
+        direct
+    }
+
+    fn step(&mut self, node: &'a pb::Node) -> Option<Holder<'a>> {
+        let step = StepIndex(self.next_step);
+        self.next_step += 1;
+        self.tracer.read_all(node.condition.as_option());
+        let outer = self.tracer.scope.names.len();
+        let vars = Vec::from_iter(node.vars.iter().map(|(name, value)| (name, self.tracer.value(value))));
+        vars.into_iter().for_each(|(name, sources)| self.tracer.scope.names.push(name, sources));
+        let holder = self.work(step, node);
+        self.tracer.scope.names.split_off(outer);
+        holder
+    }
+
+    fn work(&mut self, step: StepIndex, node: &'a pb::Node) -> Option<Holder<'a>> {
+        match node.kind.as_ref()? {
+            Kind::Task(task) => self.tracer.read_all(task.inputs.values().chain(node.undo.task.inputs.values())),
+            Kind::Value(value) => self.tracer.read_all([&**value]),
+            Kind::Switch(switch) => {
+                self.tracer.read_all([&*switch.value]);
+                self.side_by_side(switch.cases.iter().map(|case| &case.steps).chain([&switch.default.steps]));
+            }
+            Kind::Parallel(parallel) => self.side_by_side(parallel.branches.iter().map(|branch| &branch.steps)),
+            Kind::Call(call) => {
+                self.tracer.read_all(call.arguments.values());
+                self.workflow(&call.workflow);
+            }
+            Kind::ForEach(each) => {
+                let items = self.tracer.value(&each.items);
+                let name = if each.iterator.is_empty() { super::build_work::DEFAULT_ITEM_NAME } else { &each.iterator };
+                let item = self.tracer.members(items);
+                return self.body(name, item, &each.body, []);
+            }
+            Kind::Loop(looping) => {
+                self.tracer.read_all(looping.initial.as_option());
+                return self.body(&looping.state, Sources::new(), &looping.body, [&*looping.until, &*looping.update]);
+            }
+            Kind::Wait(wait) => return self.wait(step, wait),
+        }
+        None
+    }
+
+    /// Branches and arms do not see each other, and the steps after them see all.
+    fn side_by_side(&mut self, lists: impl Iterator<Item = &'a Vec<pb::Node>>) {
+        let outer = self.tracer.scope.steps.len();
+        let mut merged = Vec::new();
+        for nodes in lists {
+            self.list(nodes);
+            merged.extend(self.tracer.scope.steps.split_off(outer));
+        }
+        merged.into_iter().for_each(|(id, holder)| self.tracer.scope.steps.push(id, holder));
+    }
+
+    /// The body of a `for_each` or `loop`, and the expressions that see its steps.
+    fn body(
+        &mut self,
+        binding: &'a str,
+        bound: Sources,
+        nodes: &'a [pb::Node],
+        after: impl IntoIterator<Item = &'a pb::Value>,
+    ) -> Option<Holder<'a>> {
+        let outer = self.tracer.scope.steps.len();
+        self.tracer.scope.names.push(binding, bound);
+        let direct = self.list(nodes);
+        self.tracer.read_all(after);
+        self.tracer.scope.steps.split_off(outer);
+        (!direct.is_empty()).then_some(Holder::Loop(direct))
+    }
+
+    fn wait(&mut self, step: StepIndex, wait: &'a pb::Wait) -> Option<Holder<'a>> {
+        self.tracer.read_all(wait.timeout_expr.as_option());
+        let signal = match wait.kind.as_ref()? {
+            pb::wait::Kind::Signal(signal) => signal,
+            pb::wait::Kind::Duration(_) => return None,
+            pb::wait::Kind::DurationExpr(value) | pb::wait::Kind::Until(value) => {
+                self.tracer.read_all([&**value]);
+                return None;
+            }
+        };
+        self.tracer.read_all(signal.outputs.values().chain(signal.prompt.as_option()));
+        signal.prompt.as_option()?;
+        let outputs = if signal.outputs.is_empty() {
+            ["payload", "timed_out"].map(|name| (name, AnswerReads::of_name(name))).into()
+        } else {
+            signal.outputs.iter().map(|(name, value)| (name.as_str(), bare_reads(value))).collect()
+        };
+        Some(Holder::Gate(step, outputs))
+    }
+}
+
+/// What one of a gate's own `outputs` reads of the answer.
+fn bare_reads(value: &pb::Value) -> AnswerReads {
+    let mut reads = AnswerReads::default();
+    for ast in expressions(value) {
+        ast.root.references().iter().for_each(|reference| reads.add(AnswerReads::of_name(&reference.name)));
+    }
+    reads
+}

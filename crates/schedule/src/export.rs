@@ -1,0 +1,127 @@
+//! A cadence as plain calendars and intervals, for a scheduler that reads cron lines in its own way, as Temporal does.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use croner::{CronComponent, CronPattern, Weekday};
+use flowstate_api::pb::schedule_trigger::Calendar;
+use flowstate_api::pb::schedule_trigger::calendar::Range;
+
+use crate::cadence::Rhythm;
+use crate::{Cadence, ScheduleError};
+
+const WEEK: [Weekday; 7] = [
+    Weekday::Sunday,
+    Weekday::Monday,
+    Weekday::Tuesday,
+    Weekday::Wednesday,
+    Weekday::Thursday,
+    Weekday::Friday,
+    Weekday::Saturday,
+];
+
+/// The times of a cadence, without its `start_at` and `end_at`.
+#[derive(Debug, Default)]
+pub struct PlainSchedule {
+    /// Each has every field but perhaps `year`. A day must match both of its day fields.
+    pub calendars: Vec<Calendar>,
+    /// The IANA name of the calendars' zone.
+    pub time_zone: String,
+    /// The intervals.
+    pub intervals: Vec<Interval>,
+}
+
+/// Multiples of `every` since the Unix epoch, moved on by `offset`. Both are whole seconds.
+#[derive(Debug)]
+pub struct Interval {
+    /// The length.
+    pub every: Duration,
+    /// Less than `every`.
+    pub offset: Duration,
+}
+
+/// The months of one length: a year and month that has it, and the length.
+type Length = (i32, u32, u32);
+
+const LONG: Length = (2001, 1, 31);
+const LENGTHS: [Length; 4] = [LONG, (2001, 4, 30), (2004, 2, 29), (2001, 2, 28)];
+
+impl Cadence {
+    /// The same times within `years`, with `L`, `W` and `#` worked out.
+    pub fn plain(&self, years: RangeInclusive<i32>) -> Result<PlainSchedule, ScheduleError> {
+        let mut plain = PlainSchedule::default();
+        for rhythm in self.rhythms() {
+            match rhythm {
+                Rhythm::Every { interval, offset } => {
+                    let [every, offset] = [*interval, offset.rem_euclid(*interval)]
+                        .map(|nanos| Duration::from_nanos_u128(nanos.unsigned_abs()));
+                    if every.subsec_nanos() != 0 || offset.subsec_nanos() != 0 {
+                        return Err(ScheduleError::FractionalInterval);
+                    }
+                    plain.intervals.push(Interval { every, offset });
+                }
+                Rhythm::WallClock(clock) => {
+                    let zone = clock.zone.iana_name().unwrap_or("UTC");
+                    if !plain.time_zone.is_empty() && plain.time_zone != zone {
+                        return Err(ScheduleError::SeveralZones);
+                    }
+                    plain.time_zone = zone.into();
+                    plain.calendars.extend(calendars(&clock.cron.pattern, &years));
+                }
+            }
+        }
+        Ok(plain)
+    }
+}
+
+/// Whether a day matches depends on its number, its weekday and its month's length. So there is a calendar for each
+/// set of weekdays that share their days, and for each length of month where that matters.
+fn calendars(pattern: &CronPattern, within: &RangeInclusive<i32>) -> Vec<Calendar> {
+    let days = |(year, month, length): Length, weekday| {
+        let matching = (1..=length).filter(|&day| pattern.day_match(year, month, day, weekday).unwrap_or(false));
+        Vec::from_iter(matching.map(u32::cast_signed))
+    };
+    let is_like_long = |length: Length, weekday| {
+        days(LONG, weekday).into_iter().filter(|day| day.cast_unsigned() <= length.2).eq(days(length, weekday))
+    };
+    let length_matters = !LENGTHS.iter().all(|&length| WEEK.iter().all(|&weekday| is_like_long(length, weekday)));
+    let mut calendars = Vec::new();
+    for &length in if length_matters { &LENGTHS[..] } else { &LENGTHS[..1] } {
+        let fits = |year: i32, month: i32| {
+            let first = jiff::civil::Date::new(year as i16, month as i8, 1);
+            !length_matters || first.is_ok_and(|first| i32::from(first.days_in_month()) == length.2.cast_signed())
+        };
+        let months = Vec::from_iter(values(&pattern.months).filter(|&month| fits(length.0, month)));
+        let Some(&month) = months.first() else { continue };
+        let years = Vec::from_iter(values(&pattern.years).filter(|year| within.contains(year) && fits(*year, month)));
+        let mut weekdays_by_days = BTreeMap::<_, Vec<_>>::new();
+        for (number, weekday) in (0..).zip(WEEK) {
+            weekdays_by_days.entry(days(length, weekday)).or_default().push(number);
+        }
+        for (days, weekdays) in weekdays_by_days.into_iter().filter(|(days, _)| !days.is_empty() && !years.is_empty()) {
+            calendars.push(Calendar {
+                second: ranges(values(&pattern.seconds)),
+                minute: ranges(values(&pattern.minutes)),
+                hour: ranges(values(&pattern.hours)),
+                day_of_month: ranges(days),
+                month: ranges(months.iter().copied()),
+                day_of_week: ranges(weekdays),
+                year: if years.len() == within.clone().count() { Vec::new() } else { ranges(years.iter().copied()) },
+                comment: String::new(),
+            });
+        }
+    }
+    calendars
+}
+
+fn values(component: &CronComponent) -> impl Iterator<Item = i32> {
+    component.values().into_iter().map(i32::from)
+}
+
+/// Rising `values`, with each unbroken run as one range.
+fn ranges(values: impl IntoIterator<Item = i32>) -> Vec<Range> {
+    let values = Vec::from_iter(values);
+    let runs = values.chunk_by(|value, next| value + 1 == *next);
+    runs.map(|run| Range { start: run[0], end: run[run.len() - 1], step: 1 }).collect()
+}
