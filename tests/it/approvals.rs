@@ -26,19 +26,22 @@ fn paste(command: &str) -> bool {
 
 #[test]
 fn a_printed_command_answers_its_own_question_and_no_other() {
-    let project = Project::with(flowfile(QUESTIONS));
-    let flow = |words: &[&str]| project.flow(&[words, &["--db", "it's here.db", "--as-namespace", "red"]].concat());
-    let id = flow(&["run", "w.yaml", "--detach"]).exits(0).stdout.trim().to_owned();
+    let project = Project::new();
+    let place = ["--db", "it's here.db", "--as-namespace", "red"];
+    let flow = |words: &[&str]| project.flow(&[words, &place].concat());
+    let mut agent = Agent::connect(&mut project.command(&[&["mcp"], &place[..]].concat()));
+    let started = agent.call("flowstate_run", json!({"source": flowfile(QUESTIONS), "wait": 50})).json();
+    let id = started["workflowId"].as_str().unwrap();
     let printed = |label: &str| {
-        let said = flow(&["get", &id, "--wait", "50s"]).stderr;
+        let said = flow(&["get", id, "--wait", "50s"]).stderr;
         said.lines().find_map(|line| line.trim().strip_prefix(label)).expect(&said).to_owned()
     };
     let approve = printed("To approve: ");
     assert!(paste(&approve), "{approve}");
     assert!(!paste(&approve), "a second click approved the next question");
-    flow(&["signal", &id, "go", "--data", r#"{"approved": true}"#]).refuses(&["each[1]/ask", "Delete prod?"]);
+    flow(&["signal", id, "go", "--data", r#"{"approved": true}"#]).refuses(&["each[1]/ask", "Delete prod?"]);
     assert!(paste(&printed("To reject: ")));
-    assert_mentions(&flow(&["get", &id, "--wait", "50s"]).stderr, &["\"Delete prod?\" was rejected"]);
+    assert_mentions(&flow(&["get", id, "--wait", "50s"]).stderr, &["\"Delete prod?\" was rejected"]);
 }
 
 #[test]

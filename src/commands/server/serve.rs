@@ -55,8 +55,8 @@ impl Common {
                 }
             };
             let services = Services::new(service, backend, stop.clone());
-            let public = resource.as_ref().map(|resource| resource.url().origin().ascii_serialization());
-            let mcp = self.mcp.endpoint(&services, &profile, &public.unwrap_or_else(|| listener.url().into()), &stop);
+            let public = resource.as_ref().map(|resource| resource.url().origin());
+            let mcp = self.mcp.endpoint(&services, &profile, &public.unwrap_or_else(|| listener.url()), &stop);
             let routes = Routes::new(services, authenticator.clone()).with_webhooks(webhooks);
             let routes = mcp::mount(routes, mcp, &authenticator, resource.as_ref());
 

@@ -30,6 +30,11 @@ impl ResourceUrl {
         self.url.path()
     }
 
+    /// Its scheme, host and port, at which clients also reach the RPCs.
+    pub fn origin(&self) -> String {
+        self.url.origin().ascii_serialization()
+    }
+
     /// Whether it is plain HTTP, and so on this machine with no proxy in front.
     pub(super) fn is_local(&self) -> bool {
         self.url.scheme() == "http"
