@@ -45,7 +45,7 @@ fn a_printed_command_answers_its_own_question_and_no_other() {
 }
 
 #[test]
-fn the_card_is_told_how_a_command_reaches_the_store() {
+fn the_card_and_the_agent_are_told_how_a_command_reaches_the_store() {
     let project = Project::new();
     let mut agent = Agent::connect(&mut project.command(&["mcp", "--signals-from", "terminal"]));
     let id =
@@ -53,6 +53,11 @@ fn the_card_is_told_how_a_command_reaches_the_store() {
     let read = agent.request("tools/call", json!({"name": "flowstate_get", "arguments": {"workflowId": id}}));
     let flags = read["_meta"]["picatz.github.io/flowstate.commandFlags"].as_str().unwrap();
     assert!(paste(&format!("flow signal {id} go --gate 'each[0]/ask'{flags}")), "{flags}");
+
+    let next = agent.call("flowstate_get", json!({"workflowId": id, "wait": 50})).json();
+    let note = next["note"].as_str().unwrap_or_else(|| panic!("{next}"));
+    let approve = note.split('`').nth(1).unwrap();
+    assert!(approve.contains("'each[1]/ask'") && paste(approve), "{note}");
 }
 
 #[test]

@@ -3,7 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
+use flowstate_api::{pb, shell_word};
+
 use crate::Error;
+use crate::settings::Settings;
+
+/// A longer command is left out of an answer, which has a size limit. `flow get` prints it.
+const MAX_COMMAND_BYTES: usize = 512;
 
 /// Who may send signals through a server. A workflow's own `signals:` policy applies on top of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +43,33 @@ impl SignalsFrom {
     pub(crate) fn pointer(self) -> String {
         let then = self.who_answers().unwrap_or("Hosts that can do so show its answer as a card for approving.");
         format!("A gate is open: call flowstate_get with the run's `workflowId` to put it to the user. {then}")
+    }
+}
+
+impl Settings {
+    /// For an answer that reports an open gate of `run`, and has no card.
+    pub(crate) fn gate_advice(&self, run: &pb::GetResponse) -> String {
+        let pointer = self.signals_from().pointer();
+        self.answer_commands(run).map_or_else(|| pointer.clone(), |commands| format!("{pointer} {commands}"))
+    }
+
+    /// The commands that answer the first open gate, for an agent that cannot and must pass them on to the user.
+    pub(crate) fn answer_commands(&self, run: &pb::GetResponse) -> Option<String> {
+        let gate = run.progress.pending_waits.first()?;
+        if self.signals_from() == SignalsFrom::Agent || run.workflow_id.is_empty() {
+            return None;
+        }
+        let [id, signal, address] = [&run.workflow_id, &gate.signal_name, &gate.address].map(|word| shell_word(word));
+        let command =
+            |data: &str| format!("flow signal {id} {signal} --gate {address} --data '{data}'{}", self.command_flags);
+        if command("").len() > MAX_COMMAND_BYTES {
+            return None;
+        }
+        if gate.prompt.is_empty() {
+            return Some(format!("To answer: `{}`", command("{}")));
+        }
+        let [approve, reject] = [r#"{"approved": true}"#, r#"{"approved": false}"#].map(command);
+        Some(format!("To approve: `{approve}` To reject: `{reject}`"))
     }
 }
 

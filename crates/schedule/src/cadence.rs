@@ -141,7 +141,7 @@ impl Rhythm {
         }
     }
 
-    pub(crate) fn wall_clock(fields: &str, zone: TimeZone) -> Result<Self, ScheduleError> {
+    fn wall_clock(fields: &str, zone: TimeZone) -> Result<Self, ScheduleError> {
         Ok(Self::WallClock(Arc::new(WallClock { cron: cron::parse(fields)?, zone, latest: Mutex::default() })))
     }
 
@@ -152,7 +152,7 @@ impl Rhythm {
         Ok(Self::Every { interval, offset })
     }
 
-    pub(crate) fn next_after(&self, nanos: i128) -> Option<i128> {
+    fn next_after(&self, nanos: i128) -> Option<i128> {
         match self {
             Self::Every { interval, offset } => Some(((nanos - offset).div_euclid(*interval) + 1) * interval + offset),
             Self::WallClock(clock) => {

@@ -1,10 +1,12 @@
 //! What a new schedule must pass, whether it came as Flowfile text or in a compiled workflow.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use flowstate_api::{pb, time};
 use flowstate_cel::{Timestamp, format_duration};
+use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
 use crate::cadence::{Rhythm, interval_nanos, zone};
@@ -119,6 +121,23 @@ fn resolve_interval(interval: Duration, start: Option<Timestamp>) -> Result<Stri
     Ok(format!("@every {}/{}", format_duration(interval), format_duration(offset)))
 }
 
+/// Refuses a line that no date from 1970 on matches. Asking for its next time would search every year up to 5000.
 fn check_fires(fields: &str) -> Result<(), ScheduleError> {
-    Rhythm::wall_clock(fields, TimeZone::UTC)?.next_after(0).map(drop).ok_or(ScheduleError::NoSuchDate)
+    let pattern = cron::parse(fields)?.pattern;
+    let new_years = pattern.years.values().into_iter().filter(|&year| year >= 1970);
+    // Years of one length that start on the same weekday have the same dates.
+    let mut seen = BTreeSet::new();
+    let mut dates = new_years
+        .filter_map(|year| Date::new(year.cast_signed(), 1, 1).ok())
+        .filter(|first| seen.insert((first.in_leap_year(), first.weekday().to_sunday_zero_offset())))
+        .flat_map(|first| {
+            std::iter::successors(Some(first), |day| day.tomorrow().ok()).take(first.days_in_year() as usize)
+        });
+    let matches = |date: Date| {
+        let (month, day) = (date.month() as u32, date.day() as u32);
+        let weekday = cron::WEEK[date.weekday().to_sunday_zero_offset() as usize];
+        pattern.month_match(month).unwrap_or(false)
+            && pattern.day_match(date.year().into(), month, day, weekday).unwrap_or(false)
+    };
+    if dates.any(matches) { Ok(()) } else { Err(ScheduleError::NoSuchDate) }
 }

@@ -1,10 +1,19 @@
 //! Cron lines: their words and fields. The `croner` crate parses the fields and finds the times.
 
-use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule};
+use croner::{Cron, Weekday};
 
 use crate::ScheduleError;
 
+pub(crate) const WEEK: [Weekday; 7] = [
+    Weekday::Sunday,
+    Weekday::Monday,
+    Weekday::Tuesday,
+    Weekday::Wednesday,
+    Weekday::Thursday,
+    Weekday::Friday,
+    Weekday::Saturday,
+];
 pub(crate) const WEEKDAYS: [&str; 7] = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT"];
 const MONTHS: [&str; 12] = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"];
 

@@ -4,22 +4,13 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use croner::{CronComponent, CronPattern, Weekday};
+use croner::{CronComponent, CronPattern};
 use flowstate_api::pb::schedule_trigger::Calendar;
 use flowstate_api::pb::schedule_trigger::calendar::Range;
 
 use crate::cadence::Rhythm;
+use crate::cron::WEEK;
 use crate::{Cadence, ScheduleError};
-
-const WEEK: [Weekday; 7] = [
-    Weekday::Sunday,
-    Weekday::Monday,
-    Weekday::Tuesday,
-    Weekday::Wednesday,
-    Weekday::Thursday,
-    Weekday::Friday,
-    Weekday::Saturday,
-];
 
 /// The times of a cadence, without its `start_at` and `end_at`.
 #[derive(Debug, Default)]

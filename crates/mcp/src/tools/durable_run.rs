@@ -40,9 +40,10 @@ impl DurableRun {
         Ok(Self { response, wrapper, reduction, limit: bound.bytes(), pointer: None })
     }
 
-    /// `pointer` is told whether a gate is open.
-    pub(super) fn pointing(self, pointer: impl FnOnce(bool) -> Option<String>) -> Self {
-        Self { pointer: pointer(!self.reduction.run.progress.pending_waits.is_empty()), ..self }
+    /// `pointer` is asked only if a gate is open.
+    pub(super) fn pointing(self, pointer: impl FnOnce(&pb::GetResponse) -> Option<String>) -> Self {
+        let run = &self.reduction.run;
+        Self { pointer: if run.progress.pending_waits.is_empty() { None } else { pointer(run) }, ..self }
     }
 
     fn protojson(&self) -> Value {

@@ -67,8 +67,10 @@ async fn answer(rpc: Rpc, link: &Link, settings: &Settings, mut request: Value, 
     }
     // Only the answer of `flowstate_get` is shown as a card.
     let pointer = |has_gate: bool| (has_gate && rpc.view().is_none()).then(|| settings.signals_from().pointer());
+    let advice =
+        |run: &_| if rpc.view().is_none() { Some(settings.gate_advice(run)) } else { settings.answer_commands(run) };
     Ok(match DurableRun::find(rpc.0.response(), response, settings, call.bound) {
-        Ok(run) => call.bound.fit(run.pointing(pointer)),
+        Ok(run) => call.bound.fit(run.pointing(advice)),
         Err(response) => call.bound.fit(Response { pointer: pointer(has_open_gate(&response.to_value())), response }),
     })
 }

@@ -23,7 +23,7 @@ impl Report {
         let advice = (run.status == Status::STATUS_RUNNING).then(|| {
             let next = match run.progress.pending_waits.is_empty() {
                 true => "Follow it with flowstate_get, giving its `workflowId` and a `wait`.".to_owned(),
-                false => settings.signals_from().pointer(),
+                false => settings.gate_advice(&run),
             };
             format!("The run goes on; calling this tool again would start another. {next}")
         });

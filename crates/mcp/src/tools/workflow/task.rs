@@ -21,7 +21,7 @@ const POLL_INTERVAL_MS: u64 = 1000;
 pub(super) fn describe(run: &pb::GetResponse, settings: &Settings) -> Task {
     let (status, message) = match run.status.as_known() {
         Some(RunStatus::STATUS_RUNNING) => {
-            let pointer = (!run.progress.pending_waits.is_empty()).then(|| settings.signals_from().pointer());
+            let pointer = (!run.progress.pending_waits.is_empty()).then(|| settings.gate_advice(run));
             let notice = Some(run.notice.clone()).filter(|notice| !notice.is_empty());
             let sentences =
                 [format!("Run {} {}.", run.workflow_id, doing(run))].into_iter().chain(pointer).chain(notice);
