@@ -54,8 +54,9 @@ fn the_card_and_the_agent_are_told_how_a_command_reaches_the_store() {
     let flags = read["_meta"]["picatz.github.io/flowstate.commandFlags"].as_str().unwrap();
     assert!(paste(&format!("flow signal {id} go --gate 'each[0]/ask'{flags}")), "{flags}");
 
-    let next = agent.call("flowstate_get", json!({"workflowId": id, "wait": 50})).json();
-    let note = next["note"].as_str().unwrap_or_else(|| panic!("{next}"));
+    let get = json!({"name": "flowstate_get", "arguments": {"workflowId": id, "wait": 50}});
+    let next = agent.request("tools/call", get);
+    let note = next["structuredContent"]["note"].as_str().unwrap_or_else(|| panic!("{next}"));
     let approve = note.split('`').nth(1).unwrap();
     assert!(approve.contains("'each[1]/ask'") && paste(approve), "{note}");
 }
