@@ -9,7 +9,7 @@ use flowstate_flowfile::{Diagnostics, NoCalls, Resolver};
 use flowstate_tasks::Catalogs;
 
 use crate::failure::{Failure, Outcome};
-use crate::files::{Disk, FLOWFILE, File, is_stdin, warn_of_doubts};
+use crate::files::{Disk, FLOWFILE, File, is_stdin, print_warnings};
 use crate::{runtime, terminal};
 
 /// A file that could be read, and what the compiler made of it.
@@ -72,7 +72,7 @@ pub(crate) fn load_file(path: &Path, file: &File, catalog: &Catalog) -> Outcome<
 }
 
 fn compile_file(path: &Path, file: &File, catalog: &Catalog) -> Result<pb::Workflow, Diagnostics> {
-    warn_of_doubts(&file.name, &file.bytes, flowstate_flowfile::doubt);
+    print_warnings(&file.name, &file.bytes, flowstate_flowfile::lint);
     let resolver: &dyn Resolver = if is_stdin(path) { &NoCalls } else { &Disk };
     flowstate_flowfile::compile(&file.name, &file.bytes, catalog, resolver)
 }

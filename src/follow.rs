@@ -46,8 +46,10 @@ impl<'a> Follower<'a> {
                 drop(sink.send(record));
                 None
             });
-        let (shown_logs, shown_gates, last, line) =
-            (VecDeque::new(), HashSet::new(), Default::default(), LiveLine::new(following.plain));
+        let shown_logs = VecDeque::new();
+        let shown_gates = HashSet::new();
+        let last = Default::default();
+        let line = LiveLine::new(following.plain);
         (Self { following, format, view, own_logs, shown_logs, shown_gates, last, line }, purpose)
     }
 

@@ -43,7 +43,8 @@ impl Server {
 
     /// Starts `count` runs of `source` without waiting for them, and gives their ids.
     pub(crate) async fn start_many(&self, source: &str, count: usize) -> Result<Vec<Value>> {
-        let (ids, left) = (RefCell::new(Vec::new()), RefCell::new(0..count));
+        let ids = RefCell::new(Vec::new());
+        let left = RefCell::new(0..count);
         clients(self.port, IN_FLIGHT, async |mut connection| {
             while left.borrow_mut().next().is_some() {
                 let mut started = call(&mut connection, "Run", json!({"source": source})).await?;

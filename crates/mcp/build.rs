@@ -21,7 +21,8 @@ fn examples() -> io::Result<String> {
             continue;
         }
         for file in fs::read_dir(folder.path())? {
-            let (example, name) = (folder.file_name().display().to_string(), file?.file_name().display().to_string());
+            let example = folder.file_name().display().to_string();
+            let name = file?.file_name().display().to_string();
             if name.ends_with(".yaml") || name.ends_with(".json") {
                 let path = format!("/workflows/{example}/{name}");
                 let text = format!(r#"include_str!(concat!(env!("CARGO_MANIFEST_DIR"), {path:?}))"#);

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
+use flowstate_backend::timeline;
 use flowstate_cel::json::{Numbers, from_json};
 use flowstate_cel::{Map, Timestamp};
 use flowstate_engine::{
     Delivery, Disclosure, Effect, EffectDigest, Effects, ErrorKind, Event, Identity, Journal, JournalEntry, Origin,
     Plan, Poll, Run, Sender, TaskError, TaskRequest,
 };
-use flowstate_service::timeline;
 use serde_json::json;
 
 const MAX_EVENTS: usize = 24;
@@ -23,7 +23,9 @@ pub fn launch(plan: Arc<Plan>, inputs: &Map) -> Option<Run> {
 
 /// Gives `start` a few events, and shows `settled` the run after each. A run that yields is left there, for speed.
 pub fn drive(start: Run, seed: u64, mut settled: impl FnMut(&Run)) -> Journal {
-    let (mut run, mut rng, mut entries) = (start.clone(), Rng::with_seed(seed), Vec::new());
+    let mut run = start.clone();
+    let mut rng = Rng::with_seed(seed);
+    let mut entries = Vec::new();
     let mut next = (run.now(), Event::Started);
     for _ in 0..MAX_EVENTS {
         let (at, event) = next;

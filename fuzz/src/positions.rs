@@ -23,7 +23,8 @@ impl Extent {
         assert!(diagnostic.line == 0 || self.has(diagnostic.line, diagnostic.column), "outside: {diagnostic:?}");
         for change in diagnostic.edits.iter().flat_map(|edit| &edit.changes) {
             let range = &change.range;
-            let (start, end) = ((range.start_line, range.start_column), (range.end_line, range.end_column));
+            let start = (range.start_line, range.start_column);
+            let end = (range.end_line, range.end_column);
             assert!(start <= end && self.has(start.0, start.1) && self.has(end.0, end.1), "bad edit: {diagnostic:?}");
         }
     }

@@ -1,8 +1,8 @@
 //! `flow adopt`.
 
 use clap::{ArgGroup, Args};
+use flowstate_backend::ScheduleRef;
 use flowstate_runtime::{Adopted, Adoption, ExecutorMode, Role};
-use flowstate_service::ScheduleRef;
 use serde_json::json;
 
 use crate::deployment::{Embedded, Purpose, insist_on_store};

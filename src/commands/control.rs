@@ -68,7 +68,8 @@ impl Target {
         receipt: Receipt<'_>,
         call: impl AsyncFnOnce(&Deployment<'_>, String, String) -> Outcome,
     ) -> Outcome {
-        let (workflow_id, run_id) = (self.which.workflow_id.as_str(), self.which.run_id.as_deref().unwrap_or_default());
+        let workflow_id = self.which.workflow_id.as_str();
+        let run_id = self.which.run_id.as_deref().unwrap_or_default();
         Deployment::visit(&self.place, async |deployment| call(deployment, workflow_id.into(), run_id.into()).await)?;
         Receipt { workflow_id, run_id, ..receipt }.print(self.output.format)
     }

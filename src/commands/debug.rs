@@ -96,7 +96,8 @@ impl Recorded {
 
 fn read_script(path: &Path, plan: &Plan) -> Outcome<Commands> {
     let file = File::read(path, SCRIPT)?;
-    let (name, text) = (&file.name, file.text()?.replace("\r\n", "\n").replace('\r', "\n"));
+    let name = &file.name;
+    let text = file.text()?.replace("\r\n", "\n").replace('\r', "\n");
     if text.lines().nth(MAX_SCRIPT_LINES).is_some() {
         return Err(Failure::new(format!("{name} is over {MAX_SCRIPT_LINES} lines, the limit for {}", SCRIPT.what)));
     }

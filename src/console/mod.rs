@@ -7,7 +7,7 @@ use std::io::{self, IsTerminal, Write};
 
 use clap::builder::styling::Style;
 use flowstate_engine::Run;
-use flowstate_rehearse::debug::{DebuggedLocalRun, Debuggee, Fragment, PROMPT, Session, Tone, Turn};
+use flowstate_rehearse::debug::{DebuggedLocalRun, Debuggee, Fragment, PROMPT, Session, SessionPoll, Tone};
 use flowstate_rehearse::{LocalRun, Progress};
 use tokio::runtime::Handle;
 use tokio::task::block_in_place;
@@ -75,12 +75,12 @@ fn debug<D: Debuggee>(debuggee: D, commands: Commands, stream: Stream, cancel: &
     let mut session = Session::new(debuggee);
     loop {
         match session.poll() {
-            Turn::Say(Fragment { tone: Tone::Prompt, .. }) if is_typed => {}
-            Turn::Say(Fragment { text, tone }) => {
+            SessionPoll::Say(Fragment { tone: Tone::Prompt, .. }) if is_typed => {}
+            SessionPoll::Say(Fragment { text, tone }) => {
                 stream.write(&format!("{0}{1}{0:#}\n", style(tone), text.trim_end_matches('\n')))
             }
-            Turn::Working => {}
-            Turn::Held => {
+            SessionPoll::Working => {}
+            SessionPoll::Held => {
                 let read = match &mut source {
                     Source::Editor(editor) => editor.read(session.completer()),
                     Source::Stdin(lines) if is_typed => prompted(stream, || lines.read(cancel)),
@@ -89,7 +89,7 @@ fn debug<D: Debuggee>(debuggee: D, commands: Commands, stream: Stream, cancel: &
                 };
                 obey(&mut session, read);
             }
-            Turn::Over => return session.into_debuggee(),
+            SessionPoll::Over => return session.into_debuggee(),
         }
     }
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flowstate_api::pb;
+use flowstate_backend::{RunRef, Tenant};
 use flowstate_engine::Identity;
 use flowstate_runtime::{ExecutorMode, Report, Store, StoreOptions};
-use flowstate_service::{Caller, RunRef, Service, Tenant};
+use flowstate_service::{Caller, Service};
 
 use crate::failure::{Failure, Outcome};
 use crate::flags::{PolicyWords, StoreFlags};
@@ -71,7 +72,8 @@ impl Embedded {
         purpose: Purpose,
         work: impl AsyncFnOnce(&Self) -> Outcome<T>,
     ) -> Outcome<T> {
-        let (path, grace) = (flags.db.path()?, purpose.grace);
+        let path = flags.db.path()?;
+        let grace = purpose.grace;
         terminal::tell(format_args!("{FAINT}store: {}{FAINT:#}", Safe(&path.display().to_string())));
         runtime::block_on(async {
             let stderr = Background::start().map_err(Failure::no_thread)?;

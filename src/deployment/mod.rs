@@ -45,7 +45,8 @@ impl Deployment<'_> {
             }),
             Target::Server(client, flags) => {
                 terminal::tell(format_args!("{FAINT}server: {}{FAINT:#}", Safe(&client.url().to_string())));
-                let (service, flags) = (AnyService(Arc::new(client.clone())), flags.repeated(client.url()));
+                let service = AnyService(Arc::new(client.clone()));
+                let flags = flags.repeated(client.url());
                 runtime::block_on(work(&Deployment { service, flags, place: Place::Server(client) }))
             }
         }

@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use flowstate_flowfile::{Callee, Resolver, callee_path};
 
-use super::{FLOWFILE, describe_written, warn_of_doubts};
+use super::{FLOWFILE, describe_written, print_warnings};
 
 /// Reads regular files at or below the calling file's directory, and no others.
 pub(crate) struct Disk;
@@ -28,7 +28,7 @@ impl Resolver for Disk {
         }
         let source = fs::File::open(&real).and_then(|file| FLOWFILE.read(file)).map_err(unreadable)?;
         let name = name_of(&real);
-        warn_of_doubts(&name, &source, flowstate_flowfile::doubt);
+        print_warnings(&name, &source, flowstate_flowfile::lint);
         Ok(Callee { name, source })
     }
 }

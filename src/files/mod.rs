@@ -2,9 +2,9 @@
 
 mod bundle;
 mod callees;
-mod doubts;
 mod search;
 mod suite;
+mod warnings;
 
 use std::borrow::Cow;
 use std::fs;
@@ -16,9 +16,9 @@ use flowstate_yaml::{Problem, Problems};
 
 pub(crate) use self::bundle::Bundle;
 pub(crate) use self::callees::Disk;
-pub(crate) use self::doubts::warn_of_doubts;
 pub(crate) use self::search::{Search, is_test_file, test_files};
 pub(crate) use self::suite::load_suite;
+pub(crate) use self::warnings::print_warnings;
 use crate::failure::{Failure, Outcome};
 
 const MAX_LISTED_FAULTS: usize = 100;

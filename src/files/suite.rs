@@ -9,7 +9,7 @@ use flowstate_engine::Catalog;
 use flowstate_flowfile::{Callee, Resolver};
 use flowstate_rehearse::testing::{Source, Suite};
 
-use super::{Disk, Limit, describe_written, warn_of_doubts};
+use super::{Disk, Limit, describe_written, print_warnings};
 
 const TEST_FILE: Limit = Limit { what: "a test file and for each file that it names", mebibytes: 1 };
 
@@ -64,6 +64,6 @@ fn read_regular(path: &Path) -> Result<Vec<u8>, String> {
     }
     let bytes = fs::File::open(path).and_then(|file| TEST_FILE.read(file)).map_err(unreadable)?;
     // It may be the workflow under test.
-    warn_of_doubts(&name, &bytes, flowstate_flowfile::doubt);
+    print_warnings(&name, &bytes, flowstate_flowfile::lint);
     Ok(bytes)
 }

@@ -53,7 +53,8 @@ impl ClientFlags {
         let Some(address) = text_or(self.address.as_ref(), ADDRESS)? else { return Ok(None) };
         let source = if self.address.is_some() { "--address" } else { ADDRESS };
         let url = ServerUrl::parse(&address).map_err(|fault| Failure::new(format!("cannot use {source}: {fault}")))?;
-        let (token, tls) = (self.token()?, self.tls(&url)?);
+        let token = self.token()?;
+        let tls = self.tls(&url)?;
         if token.is_some() && !url.is_secure() && !url.is_loopback() && !switch_or(false, PLAINTEXT_TOKEN)? {
             return Err(Failure::new(format!(
                 "anyone on the way to {url} could read the token; use https, or set {PLAINTEXT_TOKEN}=true"

@@ -24,7 +24,8 @@ pub(crate) fn parse_json(text: &str) -> Result<Value, String> {
         let line_start: usize = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
         let offset = text.floor_char_boundary(line_start + error.column().saturating_sub(1));
         let slip = SLIPS.iter().find(|(starts, _)| starts.iter().any(|start| text[offset..].starts_with(start)));
-        let (message, at) = (error.to_string(), Lines::new(text).position(offset));
+        let message = error.to_string();
+        let at = Lines::new(text).position(offset);
         let fault = message.rsplit_once(" at line ").map_or(message.as_str(), |(fault, _)| fault);
         let advice = slip.map(|(_, advice)| (*advice).to_owned()).or_else(|| stray(text[offset..].chars().next()?));
         let remedy = match fault {

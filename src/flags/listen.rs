@@ -38,7 +38,8 @@ impl TlsFlags {
         let Some((chain, key)) = self.tls_cert_file.as_ref().zip(self.tls_key_file.as_ref()) else {
             return Ok(if self.tls_terminated_upstream { Transport::Upstream } else { Transport::Plain });
         };
-        let (chain, key) = (File::open(chain, PEM_FILE)?, File::open(key, PEM_FILE)?);
+        let chain = File::open(chain, PEM_FILE)?;
+        let key = File::open(key, PEM_FILE)?;
         Tls::from_pem(&chain.text()?, &key.text()?).map(Transport::Tls).map_err(Failure::new)
     }
 }

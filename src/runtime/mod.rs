@@ -15,8 +15,8 @@ use crate::failure::{Failure, Outcome};
 /// It is never dropped: a read of stdin or a DNS lookup cannot be interrupted, and must not keep the process alive.
 static RUNTIME: OnceLock<io::Result<Runtime>> = OnceLock::new();
 
-type Farewell = Pin<Box<dyn Future<Output = ()> + Send>>;
-static FAREWELLS: Mutex<Vec<Farewell>> = Mutex::new(Vec::new());
+type ExitHook = Pin<Box<dyn Future<Output = ()> + Send>>;
+static FAREWELLS: Mutex<Vec<ExitHook>> = Mutex::new(Vec::new());
 
 /// Runs `work` to its end. What it spawns goes on until the process ends.
 pub(crate) fn block_on<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
@@ -29,15 +29,15 @@ fn runtime() -> Outcome<&'static Runtime> {
     runtime.map_err(|error| Failure::new(format!("cannot start the async runtime: {error}")))
 }
 
-/// Has `farewell` run once the command has ended, however it ended. It is for stopping child processes.
-pub(crate) fn at_exit(farewell: impl Future<Output = ()> + Send + 'static) {
-    FAREWELLS.lock().unwrap_or_else(PoisonError::into_inner).push(Box::pin(farewell));
+/// Has `exit_hook` run once the command has ended, however it ended. It is for stopping child processes.
+pub(crate) fn at_exit(exit_hook: impl Future<Output = ()> + Send + 'static) {
+    FAREWELLS.lock().unwrap_or_else(PoisonError::into_inner).push(Box::pin(exit_hook));
 }
 
 /// Runs all that [`at_exit`] was given, at once.
 pub(crate) fn finish() {
-    let farewells = std::mem::take(&mut *FAREWELLS.lock().unwrap_or_else(PoisonError::into_inner));
+    let exit_hooks = std::mem::take(&mut *FAREWELLS.lock().unwrap_or_else(PoisonError::into_inner));
     if let Some(Ok(runtime)) = RUNTIME.get() {
-        runtime.block_on(async { JoinSet::from_iter(farewells).join_all().await });
+        runtime.block_on(async { JoinSet::from_iter(exit_hooks).join_all().await });
     }
 }

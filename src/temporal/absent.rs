@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use clap::Args;
 use flowstate_api::pb;
+use flowstate_backend::Backend;
 use flowstate_server::AuthPolicy;
-use flowstate_service::Backend;
 use flowstate_tasks::{Live, Tasks};
 
 use crate::failure::Outcome;

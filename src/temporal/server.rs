@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
+use flowstate_backend::Backend;
 use flowstate_server::AuthPolicy;
-use flowstate_service::Backend;
 use flowstate_temporal::{Cluster, Connection, DEFAULT_MAX_STEPS, Layout, Target};
 
 use super::Shared;
@@ -52,7 +52,8 @@ impl Placement {
         let tenancy = auth.and_then(|policy| policy.tenancy.clone()).unwrap_or_default();
         let layout = Layout { namespaces: tenancy.listed, default_namespace: tenancy.default, ..self.layout };
         let connection = Connection::open(self.target).await.map_err(Failure::new)?;
-        let (place, cluster) = (connection.to_string(), Cluster::new(connection, layout));
+        let place = connection.to_string();
+        let cluster = Cluster::new(connection, layout);
         cluster.ready().await?;
         Ok((Arc::new(cluster), place))
     }

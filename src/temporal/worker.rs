@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use clap::Args;
 use flowstate_api::pb;
-use flowstate_service::Tenant;
+use flowstate_backend::Tenant;
 use flowstate_tasks::secrets::check_tenant;
 use flowstate_tasks::{Live, Tasks};
-use flowstate_temporal::{Connection, Duty, Target, Version, Worker, task_queue};
+use flowstate_temporal::{Connection, Target, Version, Worker, WorkerOptions, task_queue};
 
 use super::{HEADING, Shared};
 use crate::failure::{Failure, Outcome};
@@ -118,8 +118,10 @@ impl Assignment {
             let on_log = Arc::new(move |id: &str, record| logs.tell(log_line(id, &record)));
             let connection = Connection::open(target).await.map_err(Failure::new)?;
             let place = format!("{connection}, task queue {task_queue}");
-            let worker = Worker::new(&connection, Duty { task_queue, tenant, version, tasks, grace, on_log }).await;
-            let (worker, stop) = (worker.map_err(Failure::new)?, runtime::leave_on_interrupt()?);
+            let worker =
+                Worker::new(&connection, WorkerOptions { task_queue, tenant, version, tasks, grace, on_log }).await;
+            let worker = worker.map_err(Failure::new)?;
+            let stop = runtime::leave_on_interrupt()?;
             terminal::tell(format_args!("{SUCCESS}ready{SUCCESS:#} to execute runs from {}", Safe(&place)));
             let outcome = worker.run(stop).await.map_err(Failure::new);
             stderr.flush();

@@ -69,7 +69,8 @@ impl Background {
 /// Writes what has gathered in one call. During the pause that follows, a sender has nobody to wake.
 fn write(items: &mpsc::Receiver<Item>) {
     while let Ok(first) = items.recv() {
-        let (mut lines, mut marks) = (Vec::new(), Vec::new());
+        let mut lines = Vec::new();
+        let mut marks = Vec::new();
         for item in std::iter::once(first).chain(items.try_iter().take(MAX_WAITING)) {
             match item {
                 Item::Line(line) => lines.push(line),

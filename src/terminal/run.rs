@@ -45,7 +45,8 @@ pub(crate) fn log_line(level: &str, message: &str, fields: &BTreeMap<String, Str
 }
 
 pub(super) fn gate_lines(gate: &pb::PendingWait) -> String {
-    let (address, signal) = (Safe(&gate.address), Safe(&gate.signal_name));
+    let address = Safe(&gate.address);
+    let signal = Safe(&gate.signal_name);
     let limit = match gate.deadline.as_option().and_then(time::from_timestamp) {
         Some(deadline) => format!("until {deadline}"),
         None => "with no timeout".into(),

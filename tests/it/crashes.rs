@@ -36,8 +36,10 @@ steps:
 type Hits = Arc<Mutex<BTreeMap<u64, Vec<usize>>>>;
 
 fn endpoint(mut rng: Rng) -> (String, Hits) {
-    let (listener, hits) = (TcpListener::bind("127.0.0.1:0").unwrap(), Hits::default());
-    let (url, counted) = (format!("http://{}", listener.local_addr().unwrap()), hits.clone());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let hits = Hits::default();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let counted = hits.clone();
     thread::spawn(move || {
         for mut stream in listener.incoming().map_while(Result::ok) {
             let head = Vec::from_iter(
@@ -82,10 +84,13 @@ impl Acknowledged {
 fn survive(kills: u64, seed: u64) -> usize {
     let mut rng = Rng::with_seed(seed);
     let (url, hits) = endpoint(rng.fork());
-    let (project, source) = (Project::new(), saga(&url));
+    let project = Project::new();
+    let source = saga(&url);
     project.write("egress.yaml", LOOPBACK_POLICY);
     let start = || Agent::connect(&mut project.command(&["mcp", "--egress-policy", "egress.yaml"]));
-    let (mut agents, mut acknowledged, mut keys) = (vec![start(), start()], Acknowledged::default(), 0..);
+    let mut agents = vec![start(), start()];
+    let mut acknowledged = Acknowledged::default();
+    let mut keys = 0..;
     for _ in 0..kills {
         rng.shuffle(&mut agents);
         let unsignalled = Vec::from_iter(
@@ -98,8 +103,8 @@ fn survive(kills: u64, seed: u64) -> usize {
         let signals = unsignalled.into_iter().map(|key| ("signal", key, json!({"workflowId": id(key), "name": "go"})));
         let mut asked = [0, 0];
         for (what, key, arguments) in runs.chain(signals) {
-            let (which, params) =
-                (rng.usize(0..2), json!({"name": format!("flowstate_{what}"), "arguments": arguments}));
+            let which = rng.usize(0..2);
+            let params = json!({"name": format!("flowstate_{what}"), "arguments": arguments});
             agents[which].send(
                 &json!({"jsonrpc": "2.0", "id": format!("{what} {key}"), "method": "tools/call", "params": params})
                     .to_string(),
@@ -112,7 +117,8 @@ fn survive(kills: u64, seed: u64) -> usize {
         agents.push(start());
     }
 
-    let (agent, mut lost) = (&mut agents[0], 0);
+    let agent = &mut agents[0];
+    let mut lost = 0;
     for key in 0..keys.start {
         let context = format!("seed {seed}, run {key}");
         if agent.call("flowstate_get", json!({"workflowId": id(key)})).is_error {
@@ -144,7 +150,8 @@ fn check(run: &Value, timeline: &[Value], calls: &[usize], key: u64, context: &s
     let mut all_lost = 0;
     for (index, ((method, _), address)) in CALLS.into_iter().zip(addresses).enumerate() {
         let sent = calls.iter().filter(|&&call| call == index).count();
-        let (completed, lost) = (count(address, "KIND_STEP_COMPLETED"), count(address, "KIND_STEP_FAILED"));
+        let completed = count(address, "KIND_STEP_COMPLETED");
+        let lost = count(address, "KIND_STEP_FAILED");
         assert!(
             completed <= 1 && (completed..=completed + lost).contains(&sent),
             "{context}: {address} was sent {sent} times"

@@ -34,7 +34,8 @@ fn an_agent_finishes_a_gated_run_across_a_kill_in_three_calls() {
     let mut first = agent(&project);
     let started =
         first.call("flowstate_run", json!({"source": gated(), "inputs": {"build": 12}, "wait": "50s"})).json();
-    let (id, gate) = (&started["workflowId"], &started["run"]["progress"]["pendingWaits"][0]);
+    let id = &started["workflowId"];
+    let gate = &started["run"]["progress"]["pendingWaits"][0];
     assert_eq!(gate["prompt"], "Ship 12?");
     drop(first);
 
@@ -261,7 +262,8 @@ fn workflows_compiled_by_the_reference_give_their_recorded_results() {
 #[test]
 fn a_schedule_is_described_whatever_the_length_of_its_inputs() {
     let body = "inputs: {text: {type: string}}\ntriggers: {schedule: {every: 24h}}\nsteps: [{id: a, value: 1}]\n";
-    let (project, text) = (Project::with(flowfile(body)), "x".repeat(70_000));
+    let project = Project::with(flowfile(body));
+    let text = "x".repeat(70_000);
     let created = project.flow(&["schedule", "create", "w.yaml", "--paused", "--input", &format!("text={text}")]);
     assert!(created.exits(0).stdout.contains(&text));
 }

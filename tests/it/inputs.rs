@@ -34,8 +34,8 @@ fn a_flag_is_read_by_the_declared_type_and_the_last_wins() {
 
 #[test]
 fn a_file_reads_alike_however_it_was_saved_and_flags_override_it() {
-    let (project, text) =
-        (echo(), "{\n  \"city\": \"Malmö\",\n  \"count\": 9007199254740993,\n  \"urgent\": true\n}\n");
+    let project = echo();
+    let text = "{\n  \"city\": \"Malmö\",\n  \"count\": 9007199254740993,\n  \"urgent\": true\n}\n";
     let expected = json!({"city": "Malmö", "count": 9_007_199_254_740_993_i64, "urgent": false});
     for bytes in as_saved(text).into_iter().chain([text.into()]) {
         project.write("in.json", &bytes);

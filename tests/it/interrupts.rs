@@ -35,7 +35,8 @@ fn the_first_cancels_the_run_which_compensates() {
 
 #[test]
 fn the_second_exits_without_waiting_for_compensation() {
-    let (project, never_answers) = (Project::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let project = Project::new();
+    let never_answers = TcpListener::bind("127.0.0.1:0").unwrap();
     let (mut run, stderr) =
         parked(&project, &format!("http: {{url: 'http://{}'}}", never_answers.local_addr().unwrap()));
     kill_process(Pid::from_child(&run.0), Signal::INT).unwrap();

@@ -32,7 +32,8 @@ fn assert_serves(agent: &mut Agent) {
 
 #[test]
 fn an_agent_reads_an_example_breaks_it_mends_it_and_runs_it() {
-    let (project, web) = (Project::new(), Web::serving(r#"{"state": "ready", "link": "/files/e81.csv"}"#));
+    let project = Project::new();
+    let web = Web::serving(r#"{"state": "ready", "link": "/files/e81.csv"}"#);
     project.write("egress.yaml", LOOPBACK_POLICY);
     let mut agent = Agent::connect(&mut project.command(&["mcp", "--egress-policy", "egress.yaml"]));
 
@@ -106,7 +107,8 @@ fn a_loop_that_never_ends_times_out_and_the_server_keeps_serving() {
 
 #[test]
 fn egress_is_denied_without_a_policy_whatever_the_loopback_variable_says() {
-    let (project, web) = (Project::new(), Web::serving("private"));
+    let project = Project::new();
+    let web = Web::serving("private");
     let mut agent = Agent::connect(project.command(&["mcp"]).env("FLOWSTATE_ALLOW_LOOPBACK_EGRESS", "true"));
     let answer = agent.run(&fetch(&web.url));
     assert!(answer.is_error, "{answer:?}");

@@ -26,7 +26,8 @@ fn publish(project: &Project, page: &str) -> Value {
 
     // If the step that wrote the draft ran again, it would undo this.
     project.write(&format!("site/drafts/{page}.md"), "Héllo, as reviewed");
-    let (mut agent, id) = (Agent::connect(&mut flow_mcp(project)), &started["workflowId"]);
+    let mut agent = Agent::connect(&mut flow_mcp(project));
+    let id = &started["workflowId"];
     let approval = json!({"workflowId": id, "name": "decision", "payload": {"approved": true}});
     assert!(!agent.call("flowstate_signal", approval).is_error);
     agent.call("flowstate_get", json!({"workflowId": id, "wait": "50s"})).json()

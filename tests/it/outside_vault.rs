@@ -11,7 +11,8 @@ use crate::support::{Echo, Lines, Project, Running, outside};
 fn secrets_come_from_a_real_vault_by_tenant() {
     let home = Project::new();
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let (address, ca) = (format!("https://127.0.0.1:{port}"), home.path("vault-ca.pem"));
+    let address = format!("https://127.0.0.1:{port}");
+    let ca = home.path("vault-ca.pem");
     let vault = || {
         let mut command = outside("vault");
         command.env("HOME", home.path("")).env("VAULT_ADDR", &address).env("VAULT_TOKEN", "root");

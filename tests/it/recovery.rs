@@ -29,7 +29,8 @@ impl Endpoint {
             is_mended: Arc::default(),
             customers: Arc::default(),
         };
-        let (is_mended, customers) = (endpoint.is_mended.clone(), endpoint.customers.clone());
+        let is_mended = endpoint.is_mended.clone();
+        let customers = endpoint.customers.clone();
         std::thread::spawn(move || {
             for mut stream in listener.incoming().map_while(Result::ok) {
                 let head = Vec::from_iter(
@@ -67,7 +68,8 @@ impl Endpoint {
 
 /// What a shell prints for `line`, on both streams.
 fn shell(project: &Project, line: &str) -> String {
-    let (flow, mut sh) = (project.command(&[]), Command::new("sh"));
+    let flow = project.command(&[]);
+    let mut sh = Command::new("sh");
     let folder = std::path::Path::new(flow.get_program()).parent().unwrap().display().to_string();
     sh.env_clear().envs(flow.get_envs().filter_map(|(name, value)| Some((name, value?))));
     sh.env("PATH", format!("{folder}:/usr/bin:/bin")).current_dir(project.path(""));
@@ -76,7 +78,8 @@ fn shell(project: &Project, line: &str) -> String {
 
 #[test]
 fn the_page_shows_what_its_commands_print() {
-    let (endpoint, project) = (Endpoint::start(), Project::new());
+    let endpoint = Endpoint::start();
+    let project = Project::new();
     project.write("billing.yaml", endpoint.billing()).write("egress.yaml", LOOPBACK_POLICY);
     let varying = Regex::new(r"[0-9a-f]{8}-[0-9a-f-]{27}|\d{4}-\d\d-\d\d[T ][\d:.]+Z?|\b[\d.]+(µs|ms|s)\b").unwrap();
     let steady = |text: &str| {
@@ -84,7 +87,8 @@ fn the_page_shows_what_its_commands_print() {
         Vec::from_iter(lines.map(|line| varying.replace_all(line, "*").replace(&endpoint.host, WRITTEN_HOST)))
             .join("\n")
     };
-    let (mut shown, mut printed) = (String::new(), String::new());
+    let mut shown = String::new();
+    let mut printed = String::new();
     for line in code_blocks(PAGE, "console").flat_map(str::lines) {
         shown.extend([line, "\n"]);
         let Some(command) = line.strip_prefix("$ ") else { continue };
@@ -100,7 +104,8 @@ fn the_page_shows_what_its_commands_print() {
 #[test]
 fn an_agent_does_the_same_on_the_store_and_through_a_server() {
     for is_remote in [false, true] {
-        let (endpoint, project) = (Endpoint::start(), Project::new());
+        let endpoint = Endpoint::start();
+        let project = Project::new();
         project.write("egress.yaml", LOOPBACK_POLICY);
         let server = is_remote.then(|| Server::start(&project, &["dev", "--egress-policy", "egress.yaml"]));
         let flags = server

@@ -52,7 +52,8 @@ fn colour_is_for_terminals_and_can_be_turned_off_or_forced() {
 
 #[test]
 fn escape_sequences_in_files_names_and_arguments_never_reach_it() {
-    let (project, name) = (Project::new(), "a\u{1b}[2J.yaml");
+    let project = Project::new();
+    let name = "a\u{1b}[2J.yaml";
     project.write(name, flowfile("steps:\n  - id: \"x\\e[2J\"\n    \"log\\e[2J\": {}\n"));
     project.write("raw.yaml", format!("{MISSPELT}\u{1b}[2J: 1\n")).write("ok\u{1b}[2J.yaml", DOUBLE);
     let commands: [&[&str]; 6] = [

@@ -171,7 +171,8 @@ fn users_text_stays_text_on_the_terminal_and_in_junit() {
 
     let xml = fs::read_to_string(project.path("out/junit.xml")).unwrap();
     assert!(!xml.contains(|c: char| c.is_control() && c != '\n' || c == '\u{ffff}'), "{xml}");
-    let (mut reader, mut elements) = (quick_xml::Reader::from_str(&xml), Vec::new());
+    let mut reader = quick_xml::Reader::from_str(&xml);
+    let mut elements = Vec::new();
     loop {
         match reader.read_event().unwrap() {
             Event::Start(tag) | Event::Empty(tag) => elements.push(tag.name().as_ref().to_owned()),

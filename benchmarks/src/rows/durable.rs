@@ -46,7 +46,8 @@ fn ours(mut processes: Vec<Process>, server: Server, task: &str) -> Engine {
 }
 
 async fn on_temporal(bench: &Bench, folder: &Path) -> Result<Engine> {
-    let (temporal, address) = (peers::temporal_server(folder).await?, format!("127.0.0.1:{TEMPORAL_PORT}"));
+    let temporal = peers::temporal_server(folder).await?;
+    let address = format!("127.0.0.1:{TEMPORAL_PORT}");
     let mut worker = command(&bench.flow, folder);
     worker.args(["worker", "--temporal-address", &address, "--allow-unversioned-interpreter"]);
     let worker = Process::logged(&mut worker, folder.join("worker.log"))?;
@@ -94,7 +95,8 @@ async fn run(engine: &Engine, connection: &mut Connection) -> Result<()> {
 
 /// The time to overwrite one page and have it on disk, which is the least that a commit can cost.
 fn flush(folder: &Path) -> Result<Duration> {
-    let (mut file, mut times) = (File::create(folder.join("page"))?, Times::default());
+    let mut file = File::create(folder.join("page"))?;
+    let mut times = Times::default();
     for round in (0..=u8::MAX).cycle().take(2000) {
         let began = Instant::now();
         file.rewind()?;

@@ -22,7 +22,8 @@ struct Cost {
 pub(crate) async fn measure(bench: &Bench) -> Result<()> {
     let (few, many) = bench.size((1_000, 100_000), (100, 1_000));
     // The short run is repeated, so that it too pays for some checkpoints.
-    let (short, long) = (cost(bench, few, many / few / 5).await?, cost(bench, many, 1).await?);
+    let short = cost(bench, few, many / few / 5).await?;
+    let long = cost(bench, many, 1).await?;
     table("Long runs", &["Steps", &few.to_string(), &many.to_string(), "Ratio"]);
     compare("Time a step", short.time, long.time);
     let ratio = number(long.bytes as f64 / short.bytes as f64);
@@ -48,12 +49,14 @@ async fn cost(bench: &Bench, steps: u32, runs: u32) -> Result<Cost> {
     let folder = bench.folder()?;
     let server = server(bench, folder.path())?;
     let mut connection = server.connect().await?;
-    let (written, began) = (server.process.bytes_written()?, Instant::now());
+    let written = server.process.bytes_written()?;
+    let began = Instant::now();
     for _ in 0..runs {
         let id = call(&mut connection, "Run", looping(steps)).await?["workflowId"].take();
         complete(&mut connection, &id).await?;
     }
-    let (time, bytes) = (began.elapsed(), server.process.bytes_written()? - written);
+    let time = began.elapsed();
+    let bytes = server.process.bytes_written()? - written;
     Ok(Cost { time: time / (steps * runs), bytes: bytes / u64::from(steps * runs) })
 }
 

@@ -16,20 +16,24 @@ const FILE_BYTES: usize = 20_000;
 
 pub(crate) fn measure(bench: &Bench) -> Result<()> {
     let folder = bench.folder()?;
-    let (mut echo, mut flow) = (peers::script("node", "echo.js", folder.path()), command(&bench.flow, folder.path()));
+    let mut echo = peers::script("node", "echo.js", folder.path());
+    let mut flow = command(&bench.flow, folder.path());
     flow.arg("mcp");
 
-    let (mut echo_starts, mut flow_starts) = (Times::default(), Times::default());
+    let mut echo_starts = Times::default();
+    let mut flow_starts = Times::default();
     for _ in 0..bench.size(20, 1) {
         echo_starts.push(Session::start(&mut echo)?.1);
         flow_starts.push(Session::start(&mut flow)?.1);
     }
 
-    let (mut echo, mut flow) = (Session::start(&mut echo)?.0, Session::start(&mut flow)?.0);
+    let mut echo = Session::start(&mut echo)?.0;
+    let mut flow = Session::start(&mut flow)?.0;
     table("MCP on stdio", &["", "Echo server", "`flow mcp`", "Ratio"]);
     compare("From spawn to the list of tools", echo_starts.median(), flow_starts.median());
     for (name, shelves) in [("8 steps and comments", 2), ("104 steps and no comments", 26)] {
-        let (mut echoes, mut validations) = (Times::default(), Times::default());
+        let mut echoes = Times::default();
+        let mut validations = Times::default();
         // They take turns, so that a slow spell of the machine falls on both. No two calls have the same file.
         for round in 0..bench.size(10, 1) {
             let files = Vec::from_iter((0..bench.size(100, 2)).map(|call| flowfile(round * 100 + call, shelves)));
@@ -39,7 +43,8 @@ pub(crate) fn measure(bench: &Bench) -> Result<()> {
         compare(&format!("Echoing or validating 20 KB of {name}"), echoes.median(), validations.median());
         compare("The same: p99", echoes.percentile(99), validations.percentile(99));
     }
-    let (echo, flow) = (echo.process.peak_memory()?, flow.process.peak_memory()?);
+    let echo = echo.process.peak_memory()?;
+    let flow = flow.process.peak_memory()?;
     row("Peak memory after those calls", [mib(echo), mib(flow), number(flow as f64 / echo as f64)]);
     Ok(())
 }
@@ -107,7 +112,8 @@ impl Session {
         self.next_id += 1;
         let request =
             format!("{}\n", json!({"jsonrpc": "2.0", "id": self.next_id, "method": method, "params": params}));
-        let (mut line, began) = (String::new(), Instant::now());
+        let mut line = String::new();
+        let began = Instant::now();
         self.requests.write_all(request.as_bytes())?;
         self.answers.read_line(&mut line)?;
         let took = began.elapsed();

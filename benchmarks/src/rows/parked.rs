@@ -28,7 +28,8 @@ struct Parked {
 
 pub(crate) async fn measure(bench: &Bench) -> Result<()> {
     let (few, many) = bench.size((1_000, 1_000_000), (100, 200));
-    let (mut small, mut large) = (Parked::fill(bench, few).await?, Parked::fill(bench, many).await?);
+    let mut small = Parked::fill(bench, few).await?;
+    let mut large = Parked::fill(bench, many).await?;
     // They take turns, so that a slow spell of the machine falls on both.
     for _ in 0..bench.size(ROUNDS, 1) {
         small.sample(bench, few / ROUNDS / 2).await?;
@@ -48,11 +49,13 @@ pub(crate) async fn measure(bench: &Bench) -> Result<()> {
 
 impl Parked {
     async fn fill(bench: &Bench, count: usize) -> Result<Self> {
-        let (folder, began) = (bench.folder()?, Instant::now());
+        let folder = bench.folder()?;
+        let began = Instant::now();
         let server = Server::dev(bench, folder.path())?;
         let source = flowfile(["{id: gate, wait_for_signal: {name: go, prompt: 'Go on?', timeout: 30d}}".into()]);
         let mut ids = server.start_many(&source, count).await?;
-        let (filling, memory) = (began.elapsed(), server.process.peak_memory()?);
+        let filling = began.elapsed();
+        let memory = server.process.peak_memory()?;
         fastrand::shuffle(&mut ids);
         let [starts, gets, signals, pages] = Default::default();
         Ok(Self { folder, ids, filling, memory, starts, gets, signals, pages })

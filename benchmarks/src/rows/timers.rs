@@ -25,8 +25,11 @@ pub(crate) async fn measure(bench: &Bench) -> Result<()> {
     let left = Duration::try_from(due.duration_since(Timestamp::now()));
     tokio::time::sleep(left.context("the timers came due before all were set; try again on a quiet machine")?).await;
 
-    let (mut connection, mut gets, mut runs) = (server.connect().await?, Times::default(), Times::default());
-    let (began, last) = (Instant::now(), json!({"workflowId": ids.last()}));
+    let mut connection = server.connect().await?;
+    let mut gets = Times::default();
+    let mut runs = Times::default();
+    let began = Instant::now();
+    let last = json!({"workflowId": ids.last()});
     loop {
         let run = runs.of(call(&mut connection, "Run", flow::run_of_ten(LOG))).await?;
         ensure!(run["status"] == COMPLETED, "a new run did not complete: {run}");
@@ -58,14 +61,16 @@ fn sleeper(until: Timestamp) -> String {
 /// How long starting `count` runs will take, judged by a tenth of them.
 async fn time_to_start(bench: &Bench, count: usize) -> Result<Duration> {
     let folder = bench.folder()?;
-    let (server, began) = (Server::dev(bench, folder.path())?, Instant::now());
+    let server = Server::dev(bench, folder.path())?;
+    let began = Instant::now();
     server.start_many(&sleeper(Timestamp::now() + FIRING_LIMIT), count / 10).await?;
     Ok(began.elapsed() * 10)
 }
 
 /// When each run in the store completed. One that is about to is waited for.
 async fn ends(connection: &mut Connection) -> Result<Vec<Timestamp>> {
-    let (mut ends, mut token) = (Vec::new(), json!(""));
+    let mut ends = Vec::new();
+    let mut token = json!("");
     while !token.is_null() {
         let mut page = call(connection, "List", json!({"pageSize": 1000, "pageToken": token})).await?;
         token = page["nextPageToken"].take();

@@ -77,7 +77,8 @@ impl<'a> View<'a> {
 
     /// The items of a list, one at a time.
     pub(crate) fn items(self, field: &Field) -> impl Iterator<Item = Datum<'a>> + use<'a> {
-        let (kind, records) = (field.kind(), payloads(self.bytes, field.number));
+        let kind = field.kind();
+        let records = payloads(self.bytes, field.number);
         let items = records.flat_map(move |record| {
             let (packed, single) = if is_packed(kind) { (record.bytes, None) } else { (&[][..], Some(record)) };
             unpack(packed, kind).chain(single)
@@ -87,7 +88,8 @@ impl<'a> View<'a> {
 
     /// The bytes of the message with `field` unset.
     pub(crate) fn without(self, field: &Field) -> Vec<u8> {
-        let (mut rest, mut kept) = (self.bytes, Vec::new());
+        let mut rest = self.bytes;
+        let mut kept = Vec::new();
         while let (record, Some((number, _))) = (rest, take_record(&mut rest)) {
             if number != field.number {
                 kept.extend(&record[..record.len() - rest.len()]);

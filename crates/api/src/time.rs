@@ -36,13 +36,15 @@ pub fn from_duration(length: &pb::Duration) -> Option<std::time::Duration> {
 }
 
 pub(crate) fn signed_duration(nanos: i128) -> pb::Duration {
-    let (seconds, nanos) = (nanos / NANOS_PER_SECOND, nanos % NANOS_PER_SECOND);
+    let seconds = nanos / NANOS_PER_SECOND;
+    let nanos = nanos % NANOS_PER_SECOND;
     pb::Duration { seconds: seconds as i64, nanos: nanos as i32, ..Default::default() }
 }
 
 /// The nanoseconds in a message, unless it is malformed.
 pub(crate) fn duration_nanos(length: &pb::Duration) -> Option<i128> {
-    let (seconds, nanos) = (i128::from(length.seconds), i128::from(length.nanos));
+    let seconds = i128::from(length.seconds);
+    let nanos = i128::from(length.nanos);
     let in_range = seconds.abs() <= MAX_DURATION_SECONDS.into() && nanos.abs() < NANOS_PER_SECOND;
     (in_range && seconds.signum() * nanos.signum() >= 0).then_some(seconds * NANOS_PER_SECOND + nanos)
 }

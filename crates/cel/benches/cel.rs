@@ -25,13 +25,15 @@ fn parse(source: &str) -> flowstate_cel::Ast {
 
 #[divan::bench(args = SOURCES)]
 fn check(bencher: Bencher, source: &str) {
-    let (checker, ast) = (Checker::open(Library::Profile), parse(source));
+    let checker = Checker::open(Library::Profile);
+    let ast = parse(source);
     bencher.bench(|| checker.check(black_box(&ast.root)).expect("the source checks"));
 }
 
 #[divan::bench(args = SOURCES)]
 fn eval(bencher: Bencher, source: &str) {
-    let (program, scope) = (Program::new(&parse(source).root).expect("the tree lowers"), scope());
+    let program = Program::new(&parse(source).root).expect("the tree lowers");
+    let scope = scope();
     let run = || -> Value { program.eval(black_box(&scope), &mut Budget::default()).expect("the program runs") };
     // The first run compiles any pattern.
     run();

@@ -22,7 +22,9 @@ fn is_within(a: &str, b: &str, edits: usize) -> bool {
         return a == b;
     }
     let shared = a.floor_char_boundary(a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count());
-    let (a, b) = (&a[shared..], &b[shared..]);
-    let (a_rest, b_rest) = (&a[a.ceil_char_boundary(1)..], &b[b.ceil_char_boundary(1)..]);
+    let a = &a[shared..];
+    let b = &b[shared..];
+    let a_rest = &a[a.ceil_char_boundary(1)..];
+    let b_rest = &b[b.ceil_char_boundary(1)..];
     [(a_rest, b_rest), (a_rest, b), (a, b_rest)].into_iter().any(|(a, b)| is_within(a, b, edits - 1))
 }

@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flowstate_api::{Code, Status, dispatch, json, pb, value};
+use flowstate_backend::Backend;
 use flowstate_cel::json::{Numbers, from_json};
 use flowstate_engine::Identity;
-use flowstate_service::{Backend, Caller, Service};
+use flowstate_service::{Caller, Service};
 use serde_json::{Value, json};
 
 use crate::Work;

@@ -10,7 +10,8 @@ pub async fn pages_cover_every_run_once(client: Client) {
     for _ in 0..7 {
         started.insert(0, json!(client.start("steps: [{id: a, value: 1}]").await));
     }
-    let (mut listed, mut token) = (Vec::new(), json!(""));
+    let mut listed = Vec::new();
+    let mut token = json!("");
     loop {
         let page = client.call("List", json!({"pageSize": 3, "pageToken": token})).await;
         listed.extend(page["runs"].as_array().unwrap().iter().map(|run| run["workflowId"].clone()));

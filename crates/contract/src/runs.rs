@@ -26,7 +26,8 @@ outputs:
     });
     let started =
         client.call("Run", json!({"source": source, "files": [files], "inputs": {"n": 21}, "wait": "50s"})).await;
-    let (id, run) = (started["workflowId"].as_str().unwrap(), &started["run"]);
+    let id = started["workflowId"].as_str().unwrap();
+    let run = &started["run"];
     assert!(id.starts_with("flowstate-workflow-"));
     assert_eq!((&started["status"], &started["specificationAsSubmitted"]), (&json!("STATUS_COMPLETED"), &json!(true)));
     let about = json!([false, "local-user", "manual", "local-user"]);

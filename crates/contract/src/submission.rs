@@ -93,7 +93,8 @@ pub async fn a_request_id_starts_one_run(client: Client) {
 }
 
 pub async fn an_entity_key_has_one_open_run(client: Client) {
-    let (request, id) = (json!({"source": file("main", GATED), "entityKey": "order-7"}), "flowstate-entity-_order-7");
+    let request = json!({"source": file("main", GATED), "entityKey": "order-7"});
+    let id = "flowstate-entity-_order-7";
     let (first, second) = tokio::join!(client.call("Run", request.clone()), client.call("Run", request.clone()));
     assert_eq!((&first["workflowId"], &first["runId"]), (&json!(id), &second["runId"]));
     assert_ne!(first["joined"], second["joined"]);

@@ -16,7 +16,8 @@ fn main() {
 }
 
 fn plan(steps: &str) -> Arc<Plan> {
-    let (source, catalog) = (format!("edition: v2026.3\nname: bench\nsteps:\n{steps}"), Catalog::builtin());
+    let source = format!("edition: v2026.3\nname: bench\nsteps:\n{steps}");
+    let catalog = Catalog::builtin();
     let workflow = compile("bench.yaml", source.as_bytes(), &catalog, &NoCalls).expect("the workflow compiles");
     Plan::new(&workflow, &catalog).expect("the workflow can run")
 }

@@ -41,7 +41,11 @@ enum Fate {
 
 /// Arrivals that a run has yet to be given, each after the timers that came due before it.
 ///
-/// Temporal's histories are replayed through this, so it must give the same in every release.
+/// An arrival's own time only gives its place. It is applied as of the present, so that a wait that begins after downtime
+/// has its whole length ahead of it. The exception is a signal that this would cost its gate or its run: what precedes
+/// the signal is then applied as of the signal's time.
+///
+/// Temporal's histories are replayed through this, so a change here needs an upgrade step.
 pub struct Backlog<T = ()> {
     now: Timestamp,
     arrivals: VecDeque<Arrival<T>>,
@@ -51,15 +55,18 @@ pub struct Backlog<T = ()> {
 }
 
 impl<T: Default> Backlog<T> {
-    /// An arrival's own time only gives its place. It is applied as of `now`, so that a wait that begins after
-    /// downtime has its whole length ahead of it.
-    pub fn new(now: Timestamp, arrivals: impl IntoIterator<Item = Arrival<T>>) -> Self {
+    /// What has arrived for `run` by `now`.
+    pub fn new(now: Timestamp, arrivals: impl IntoIterator<Item = Arrival<T>>, run: &Run, timers: &Timers) -> Self {
+        Self::as_of_now(now, arrivals).sparing_signals(run, timers).keeping_accepted_signals(run, timers)
+    }
+
+    fn as_of_now(now: Timestamp, arrivals: impl IntoIterator<Item = Arrival<T>>) -> Self {
         Self { now, arrivals: arrivals.into_iter().collect(), signal_times: Vec::new(), fates: Vec::new() }
     }
 
     /// As of the present, a gate with a fixed deadline may have lapsed before it opens. If that would cost a signal
     /// its gate, what precedes each signal is applied as of that signal's time instead.
-    pub fn sparing_signals(mut self, run: &Run, timers: &Timers) -> Self {
+    fn sparing_signals(mut self, run: &Run, timers: &Timers) -> Self {
         if let Some(times) = self.times_of_late_signals() {
             let fates = |times| self.fates_under(times, run.clone(), timers.clone());
             if fates(&[]).into_iter().zip(fates(&times)).any(|(present, past)| present < past) {
@@ -71,7 +78,10 @@ impl<T: Default> Backlog<T> {
 
     /// Each signal was accepted by playing those before it as of its own time. If the run would now end ahead of
     /// one, they are played as they were for a signal that found room for all.
-    pub fn keeping_accepted_signals(mut self, run: &Run, timers: &Timers) -> Self {
+    fn keeping_accepted_signals(mut self, run: &Run, timers: &Timers) -> Self {
+        if self.arrivals.iter().any(|it| it.is_unjudged) {
+            return self;
+        }
         let Some(times) = self.times_of_late_signals() else { return self };
         let keeps_all = |times: &[_]| !self.fates_under(times, run.clone(), timers.clone()).contains(&Fate::Dropped);
         if !keeps_all(&self.signal_times) {
@@ -91,7 +101,7 @@ impl<T: Default> Backlog<T> {
 
     fn fates_under(&self, signal_times: &[Timestamp], mut run: Run, mut timers: Timers) -> Vec<Fate> {
         let bare = |it: &Arrival<T>| Arrival { is_unjudged: it.is_unjudged, ..Arrival::new(it.at, it.event.clone()) };
-        let mut trial: Backlog = Backlog::new(self.now, self.arrivals.iter().map(bare));
+        let mut trial: Backlog = Backlog::as_of_now(self.now, self.arrivals.iter().map(bare));
         trial.signal_times = signal_times.into();
         while let Some(next) = trial.next(&run, &mut timers) {
             if next.and_then(|next| run.apply(next.at, next.event)).is_ok() {

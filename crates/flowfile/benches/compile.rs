@@ -21,7 +21,8 @@ fn flowfile(steps: usize, step: fn(usize, String) -> String) -> String {
 }
 
 fn measure(bencher: Bencher, steps: usize, is_valid: bool, step: fn(usize, String) -> String) {
-    let (source, catalog) = (flowfile(steps, step), Catalog::builtin());
+    let source = flowfile(steps, step);
+    let catalog = Catalog::builtin();
     let run = || compile("bench.yaml", source.as_bytes(), &catalog, &NoCalls);
     assert_eq!(run().is_ok(), is_valid);
     bencher.counter(ItemsCount::new(steps)).bench(run);

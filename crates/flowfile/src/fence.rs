@@ -24,8 +24,10 @@ pub(crate) enum Fault {
 
 /// Splits `text` into plain text and fences. No two texts are adjacent, and none is empty.
 pub(crate) fn scan(text: &str) -> Result<Vec<Piece>, Fault> {
-    let (mut pieces, mut plain) = (Vec::new(), String::new());
-    let (mut done, mut fences) = (0, 0);
+    let mut pieces = Vec::new();
+    let mut plain = String::new();
+    let mut done = 0;
+    let mut fences = 0;
     while let Some(open) = opening(text, done) {
         plain.push_str(&text[done..open]);
         done = open + 2;
@@ -62,7 +64,8 @@ fn opening(text: &str, from: usize) -> Option<usize> {
 /// The offset of the `}` that closes a fence whose source starts at `from`.
 pub(crate) fn closing_brace(text: &str, from: usize) -> Option<usize> {
     let bytes = text.as_bytes();
-    let (mut at, mut depth) = (from, 0_usize);
+    let mut at = from;
+    let mut depth = 0_usize;
     loop {
         match bytes.get(at..)? {
             [] => return None,

@@ -189,7 +189,8 @@ impl<'a> Advice<'a> {
         plural: &str,
         choices: impl IntoIterator<Item = &'a str, IntoIter: Clone>,
     ) -> Self {
-        let (mut choices, lower) = (choices.into_iter(), word.to_lowercase());
+        let mut choices = choices.into_iter();
+        let lower = word.to_lowercase();
         let advice = Self::new(word, plural, choices.clone());
         let overlaps = |choice: &&str| !choice.is_empty() && (lower.starts_with(choice) || choice.starts_with(&lower));
         match choices.find(overlaps) {

@@ -7,7 +7,6 @@
 
 mod check;
 mod diagnostics;
-mod doubts;
 mod fence;
 mod finding;
 mod lower;
@@ -18,16 +17,17 @@ mod resolver;
 mod slot;
 mod syntax;
 mod unit;
+mod warnings;
 
 use flowstate_api::pb;
 use flowstate_engine::Catalog;
 use flowstate_yaml::Position;
 
 pub use crate::diagnostics::Diagnostics;
-pub use crate::doubts::{doubt, warning_lines, warnings};
 pub use crate::finding::MAX_DIAGNOSTICS;
 pub use crate::resolver::{Callee, Files, NoCalls, Resolver, callee_path};
 use crate::unit::{Passes, Session};
+pub use crate::warnings::{lint, warning_lines, warnings};
 
 /// The edition that this compiler reads.
 pub const EDITION: &str = "v2026.3";

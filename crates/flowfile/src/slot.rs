@@ -135,7 +135,8 @@ pub(crate) fn path<const N: usize>(mut expr: &Expr) -> Option<[&str; N]> {
 /// The operands of a chain of `operator`, left to right. Any other expression is its own only
 /// operand.
 pub(crate) fn operands<'e>(expr: &'e Expr, operator: &str) -> Vec<&'e Expr> {
-    let (mut found, mut pending) = (Vec::new(), vec![expr]);
+    let mut found = Vec::new();
+    let mut pending = vec![expr];
     while let Some(expr) = pending.pop() {
         match expr.as_call(operator) {
             Some(sides) => pending.extend(sides.iter().rev()),

@@ -39,7 +39,8 @@ pub(crate) fn server(log: impl Fn(String) + Send + Sync + 'static) -> Result<Bui
             Ok(Answer::json(json!({"url": url})))
         })
         .wrap_tools(async move |call: Call, next: Next| {
-            let (tool, began) = (call.tool().to_owned(), Instant::now());
+            let tool = call.tool().to_owned();
+            let began = Instant::now();
             let answer = next.run(call).await;
             log(format!("{tool} {} in {:.0?}", if answer.is_error() { "failed" } else { "answered" }, began.elapsed()));
             answer

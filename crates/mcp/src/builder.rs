@@ -14,7 +14,7 @@ use crate::handler::Handler;
 use crate::link::{Link, Links};
 use crate::registry::{Additions, Registry};
 use crate::runner::{CALLS_AT_ONCE, Runner};
-use crate::settings::{Settings, Surface};
+use crate::settings::{Surface, ToolSettings};
 use crate::tools::workflow::Served;
 use crate::{Error, RunDocument, Server, SignalsFrom, Workflow};
 
@@ -30,7 +30,7 @@ pub enum LocalOnly {}
 #[must_use]
 pub struct Builder<Kind = Full> {
     version: String,
-    pub(crate) settings: Settings,
+    pub(crate) settings: ToolSettings,
     pub(crate) links: Option<Links>,
     pub(crate) additions: Additions,
     bound: Bound,
@@ -42,7 +42,7 @@ impl<Kind> Builder<Kind> {
     pub(crate) fn new(version: String, surface: Surface) -> Self {
         Self {
             version,
-            settings: Settings::new(surface),
+            settings: ToolSettings::new(surface),
             links: None,
             additions: Additions::default(),
             bound: Bound::new(MAX_RESULT_BYTES),

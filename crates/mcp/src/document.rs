@@ -65,8 +65,8 @@ impl RunDocument {
     }
 
     /// Replaces each step's values by `[omitted: <n> bytes]`, and says whether there were any.
-    pub fn hollow(&mut self) -> bool {
-        reduce::hollow(&mut self.0)
+    pub fn truncate(&mut self) -> bool {
+        reduce::truncate(&mut self.0)
     }
 }
 

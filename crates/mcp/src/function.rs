@@ -153,7 +153,8 @@ impl Task for Function {
     }
 
     async fn run(&self, attempt: &flowstate_tasks::Attempt<'_>) -> Result<Map, TaskError> {
-        let (request, context) = (attempt.request(), attempt.context());
+        let request = attempt.request();
+        let context = attempt.context();
         attempt.set_progress(Progress::NotApplied);
         let mut inputs = serde_json::Map::new();
         for (name, input) in &request.inputs {

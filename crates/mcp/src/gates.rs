@@ -6,7 +6,7 @@ use std::str::FromStr;
 use flowstate_api::{pb, shell_word};
 
 use crate::Error;
-use crate::settings::Settings;
+use crate::settings::ToolSettings;
 
 /// A longer command is left out of an answer, which has a size limit. `flow get` prints it.
 const MAX_COMMAND_BYTES: usize = 512;
@@ -46,7 +46,7 @@ impl SignalsFrom {
     }
 }
 
-impl Settings {
+impl ToolSettings {
     /// For an answer that reports an open gate of `run`, and has no card.
     pub(crate) fn gate_advice(&self, run: &pb::GetResponse) -> String {
         let pointer = self.signals_from().pointer();

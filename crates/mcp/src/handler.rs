@@ -71,7 +71,8 @@ impl Handler {
         context: &Context,
         work: impl AsyncFnOnce(&Link, &Shared) -> Result<T, ErrorData> + Send + 'static,
     ) -> Result<T, ErrorData> {
-        let (link, shared) = (self.0.links.for_request(&context.extensions), self.0.clone());
+        let link = self.0.links.for_request(&context.extensions);
+        let shared = self.0.clone();
         let done = self.0.runner.in_turn("the task", &context.ct, async move || work(&link, &shared).await).await;
         done.map_err(|reason| ErrorData::internal_error(reason, None))?
     }
@@ -125,9 +126,11 @@ impl ServerHandler for Handler {
     }
 
     async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
-        let (tool, link) = (self.tool(&request.name, &context)?, self.0.links.for_request(&context.extensions));
+        let tool = self.tool(&request.name, &context)?;
+        let link = self.0.links.for_request(&context.extensions);
         let mut answer = self.0.runner.call(tool, request.arguments.unwrap_or_default(), link, &context).await;
-        let (mut meta, signals_from) = (self.meta(&context), self.0.registry.settings.signals_from());
+        let mut meta = self.meta(&context);
+        let signals_from = self.0.registry.settings.signals_from();
         if let Some(task) = answer.task.take() {
             return Ok(meta.into_iter().fold(CreateTaskResult::new(task), CreateTaskResult::with_meta).into());
         }
@@ -183,7 +186,8 @@ impl ServerHandler for Handler {
         request: ReadResourceRequestParams,
         context: Context,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        let (resource, reader) = (self.0.registry.resources.find(&request.uri)?, self.0.registry.reader.clone());
+        let resource = self.0.registry.resources.find(&request.uri)?;
+        let reader = self.0.registry.reader.clone();
         let read = self.0.runner.in_turn(&resource.uri, &context.ct, async move || reader.run(request.uri).await);
         let text = read.await.flatten().map_err(|reason| ErrorData::internal_error(reason, None))?;
         let mut result = ReadResourceResult::new(vec![resources::contents(resource, text)]);

@@ -58,7 +58,8 @@ impl<'a, D: Serialize> Ladder<'a, D> {
     /// If the document cannot be written as JSON.
     pub fn fit(self) -> serde_json::Result<Fitted> {
         let Self { mut document, limit, rungs } = self;
-        let (mut text, mut rung) = (serde_json::to_string(&document)?, 0);
+        let mut text = serde_json::to_string(&document)?;
+        let mut rung = 0;
         for reduce in rungs {
             if text.len() <= limit {
                 break;

@@ -42,7 +42,8 @@ impl Offer {
     }
 
     fn section(&self, section: &str) -> String {
-        let (mut kept, mut number) = (Vec::<String>::new(), 0);
+        let mut kept = Vec::<String>::new();
+        let mut number = 0;
         for line in section.split('\n') {
             let item = line.split_once(". ").filter(|(marker, _)| marker.parse::<u8>().is_ok());
             match (self.paragraph(item.map_or(line, |(_, text)| text)), item) {

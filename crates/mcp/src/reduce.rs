@@ -55,7 +55,7 @@ pub(crate) fn halve(run: &mut pb::GetResponse) -> bool {
 }
 
 /// Replaces each step value by its size, and says whether there was any.
-pub(crate) fn hollow(run: &mut pb::GetResponse) -> bool {
+pub(crate) fn truncate(run: &mut pb::GetResponse) -> bool {
     step_values(run).map(|value| *value = value::literal(&format!("[omitted: {} bytes]", size(value)).into())).count()
         > 0
 }

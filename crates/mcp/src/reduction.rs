@@ -11,7 +11,7 @@ pub(crate) struct Reduction {
     recorded_steps: usize,
     /// Steps are missing from the transcript: how many are left.
     steps_kept: Option<usize>,
-    /// The declared outputs, set aside in case hollowing the steps makes room for them.
+    /// The declared outputs, set aside in case truncating the steps makes room for them.
     outputs: Option<pb::RunOutputs>,
     /// What else was taken, in words.
     losses: Vec<&'static str>,
@@ -64,10 +64,10 @@ pub(crate) trait AboutRun: Document {
         reduction.note(was_cut, LOSS);
     }
 
-    fn hollow(&mut self, bound: Bound) {
+    fn truncate(&mut self, bound: Bound) {
         const LOSS: &str = "step values were replaced by their sizes";
         let reduction = self.reduction();
-        let had_values = !reduction.losses.contains(&LOSS) && reduce::hollow(&mut reduction.run);
+        let had_values = !reduction.losses.contains(&LOSS) && reduce::truncate(&mut reduction.run);
         reduction.note(had_values, LOSS);
         self.restore_outputs(bound);
     }

@@ -8,7 +8,7 @@ use crate::chain::{Chain, Wrapper};
 use crate::link::Links;
 use crate::manual::{self, Manual};
 use crate::resources::Resources;
-use crate::settings::{Settings, Surface};
+use crate::settings::{Surface, ToolSettings};
 use crate::tools::workflow::{self, Served};
 use crate::tools::{self, Tool};
 use crate::{Answer, Call};
@@ -26,7 +26,7 @@ pub(crate) struct Additions {
 }
 
 pub(crate) struct Registry {
-    pub(crate) settings: Arc<Settings>,
+    pub(crate) settings: Arc<ToolSettings>,
     pub(crate) instructions: String,
     /// In the order of `tools/list`.
     pub(crate) tools: Vec<Arc<Tool>>,
@@ -38,7 +38,7 @@ pub(crate) struct Registry {
 }
 
 impl Registry {
-    pub(crate) fn new(settings: &Arc<Settings>, links: &Links, local: Service, additions: Additions) -> Self {
+    pub(crate) fn new(settings: &Arc<ToolSettings>, links: &Links, local: Service, additions: Additions) -> Self {
         let offer = tools::offer(settings, links);
         let manual = Arc::new(Manual::new(&offer));
         let mut tools = tools::built_in(settings, &offer, &manual, &local);

@@ -56,10 +56,13 @@ impl Runner {
         let cancel = self.closing.child_token();
         let _stop_the_work_once_nobody_waits = cancel.drop_guard_ref();
         let (progress, reports) = watch::channel("working".to_owned());
-        let (called, bound, stop) = (tool.clone(), self.bound, cancel.clone());
+        let called = tool.clone();
+        let bound = self.bound;
+        let stop = cancel.clone();
         let takes_tasks = takes_tasks(context);
         let work = async move || {
-            let (tool, arguments) = (called.declaration.name.clone(), called.declaration.read(arguments));
+            let tool = called.declaration.name.clone();
+            let arguments = called.declaration.read(arguments);
             let call = Call { tool, arguments, bound, cancel: stop, progress, link, takes_tasks };
             bound.enforce(called.handler.run(call).await)
         };

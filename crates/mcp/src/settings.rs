@@ -35,7 +35,7 @@ pub(crate) enum Surface {
     Shared,
 }
 
-pub(crate) struct Settings {
+pub(crate) struct ToolSettings {
     pub(crate) surface: Surface,
     pub(crate) tasks: Live<Tasks>,
     pub(crate) identity: Identity,
@@ -54,7 +54,7 @@ pub(crate) struct Settings {
     pub(crate) has_client: bool,
 }
 
-impl Settings {
+impl ToolSettings {
     pub(crate) fn new(surface: Surface) -> Self {
         Self {
             surface,

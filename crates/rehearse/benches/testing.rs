@@ -3,7 +3,7 @@
 use divan::Bencher;
 use flowstate_engine::Catalog;
 use flowstate_flowfile::Files;
-use flowstate_rehearse::testing::{SUBMITTED, Settings, Stories, Submitted, Suite};
+use flowstate_rehearse::testing::{SUBMITTED, Stories, Submitted, Suite, TestOptions};
 
 /// Ten steps, of which one sleeps for a day.
 const WORKFLOW: &str = "
@@ -49,7 +49,7 @@ fn load() -> Suite {
 
 /// As `flow test` runs it: with a verdict, coverage, and a trace kept in case it fails.
 fn run(suite: &Suite) {
-    let results = suite.run(&Settings { stories: Stories::OfFailures, ..Settings::default() }, drop);
+    let results = suite.run(&TestOptions { stories: Stories::OfFailures, ..TestOptions::default() }, drop);
     assert!(results.report.cases[0].passed, "{results:?}");
 }
 

@@ -2,8 +2,8 @@
 
 pub mod debug;
 mod local;
+mod redaction;
 pub mod testing;
-mod veil;
 
 pub use local::{LocalRun, Progress};
-pub use veil::Veil;
+pub use redaction::Redaction;

@@ -157,7 +157,9 @@ impl<R: FnMut(Progress) + Send> Driver<R> {
 
     fn attempt(&mut self, request: TaskRequest) {
         (self.report)(Progress::TaskStarted(request.address.clone()));
-        let (tasks, context, stop) = (self.settings.tasks.get(), self.context.clone(), CancellationToken::new());
+        let tasks = self.settings.tasks.get();
+        let context = self.context.clone();
+        let stop = CancellationToken::new();
         self.stops.insert(request.address.clone(), stop.clone());
         self.attempts.push(Box::pin(async move {
             let began = Instant::now();

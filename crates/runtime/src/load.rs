@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use flowstate_plugins::mcp;
 use flowstate_tasks::secrets::{Access, Guarded, Providers};
-use flowstate_tasks::{EgressPolicy, Family, TaskPolicy, Tasks};
+use flowstate_tasks::{EgressPolicy, TaskPolicy, TaskProvider, Tasks};
 use flowstate_yaml::{Options, Problems};
 
 use crate::children::Children;
@@ -90,7 +90,7 @@ impl Loader {
     }
 
     fn policy<T>(&mut self, path: &Path, parse: fn(&[u8]) -> Result<T, Problems>) -> Result<T, Error> {
-        for problem in flowstate_yaml::doubts(&self.files.bytes(POLICY_FILE, path)?, |_, _| None) {
+        for problem in flowstate_yaml::warnings(&self.files.bytes(POLICY_FILE, path)?, |_, _| None) {
             (self.on_notice)(Notice::Warning { path: path.into(), problem });
         }
         self.files.parse(POLICY_FILE, path, parse)
@@ -113,9 +113,9 @@ impl Loader {
             let server = self.children.server(config);
             if self.starts_servers {
                 let starting = server.clone();
-                tokio::spawn(async move { drop(starting.members().await) });
+                tokio::spawn(async move { drop(starting.tasks().await) });
             }
-            tasks = tasks.with_family(server);
+            tasks = tasks.with_provider(server);
         }
         Ok(tasks)
     }

@@ -58,7 +58,8 @@ fn find(fields: &Fields) -> Option<Ambiguity> {
         changed[index] = text;
         changed
     };
-    let (days, weekdays) = (fields.get(day)?.as_str(), fields.get(weekday)?.as_str());
+    let days = fields.get(day)?.as_str();
+    let weekdays = fields.get(weekday)?.as_str();
     if days == "?" && weekdays.split(',').any(|entry| entry_parts(entry).0.contains(|c: char| c.is_ascii_digit())) {
         let named = |sunday| Some(vec![with(weekday, with_names(weekdays, sunday)?)]);
         let choices = [("1 as Sunday", named(1)), ("1 as Monday", named(0))];

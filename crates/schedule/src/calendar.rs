@@ -34,7 +34,9 @@ fn fields(calendar: &Calendar) -> [Field<'_>; 7] {
 impl Field<'_> {
     /// An `end` of zero means `start` alone, and a `step` of zero means 1.
     fn values(&self, &Range { start, end, step }: &Range) -> Result<impl Iterator<Item = i32> + use<>, ScheduleError> {
-        let (field, min, max) = (self.name, *self.bounds.start(), *self.bounds.end());
+        let field = self.name;
+        let min = *self.bounds.start();
+        let max = *self.bounds.end();
         let end = if end == 0 { start } else { end };
         if let Some(value) = [start, end].into_iter().find(|value| !self.bounds.contains(value)) {
             return Err(ScheduleError::OutOfRange { field, value, min, max });

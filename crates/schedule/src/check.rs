@@ -134,7 +134,8 @@ fn check_fires(fields: &str) -> Result<(), ScheduleError> {
             std::iter::successors(Some(first), |day| day.tomorrow().ok()).take(first.days_in_year() as usize)
         });
     let matches = |date: Date| {
-        let (month, day) = (date.month() as u32, date.day() as u32);
+        let month = date.month() as u32;
+        let day = date.day() as u32;
         let weekday = cron::WEEK[date.weekday().to_sunday_zero_offset() as usize];
         pattern.month_match(month).unwrap_or(false)
             && pattern.day_match(date.year().into(), month, day, weekday).unwrap_or(false)

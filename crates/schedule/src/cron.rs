@@ -57,7 +57,8 @@ impl Column {
         let (first, last) = self.cycle?;
         let (range, step) = entry.split_once('/').unwrap_or((entry, "1"));
         let (start, end) = range.split_once('-')?;
-        let (start, end) = (self.value(start)?, self.value(end)?);
+        let start = self.value(start)?;
+        let end = self.value(end)?;
         // Sunday is also 7.
         let highest = if self.name == WEEKDAY.name { 7 } else { last };
         if start <= end || start > highest || end < first {

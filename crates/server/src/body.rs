@@ -15,7 +15,8 @@ use crate::{Limits, Refusal};
 /// The whole body, unless it is over `limit` bytes (413), too slow for the listener's [`Limits`] (408) or broken (400).
 pub(crate) async fn read_body(head: &Parts, mut body: Body, limit: usize) -> Result<Bytes, Refusal> {
     let Limits { body_time, body_pause, .. } = head.extensions.get().copied().unwrap_or_default();
-    let (deadline, mut bytes) = (Instant::now() + body_time, Vec::new());
+    let deadline = Instant::now() + body_time;
+    let mut bytes = Vec::new();
     loop {
         if body.size_hint().lower().saturating_add(bytes.len() as u64) > limit as u64 {
             return Err(too_large(limit));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::routing::get;
-use flowstate_service::Backend;
+use flowstate_backend::Backend;
 use http::StatusCode;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};

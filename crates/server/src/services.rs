@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use flowstate_api::{Code, Reply, Status, WorkflowService, pb};
-use flowstate_service::{Backend, Caller, Service};
+use flowstate_backend::Backend;
+use flowstate_service::{Caller, Service};
 use tokio_util::sync::CancellationToken;
 
 use crate::audit::{About, Audited, Line, Subject};
@@ -71,7 +72,8 @@ impl Served {
     }
 
     fn note(&self, method: &'static str, subject: &Subject, failure: Option<&Status>, began: Instant) {
-        let (code, took) = (failure.map_or("ok".into(), |status| status.code.to_string()), began.elapsed());
+        let code = failure.map_or("ok".into(), |status| status.code.to_string());
+        let took = began.elapsed();
         METRICS.count_call(method, &code, took);
         telemetry::note_outcome(
             &code,

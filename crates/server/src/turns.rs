@@ -56,7 +56,8 @@ impl Turns {
         if HAS_TURN.get() || Handle::current().runtime_flavor() != RuntimeFlavor::MultiThread {
             return work.await;
         }
-        let (share, mut work) = (self.each.of(caller, purpose), pin!(work));
+        let share = self.each.of(caller, purpose);
+        let mut work = pin!(work);
         loop {
             let turn = (share.acquire().await, self.all.acquire().await);
             let polled = poll_fn(|cx| Poll::Ready(on_turn(|| block_in_place(|| work.as_mut().poll(cx))))).await;
@@ -107,10 +108,13 @@ mod tests {
 
     #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
     async fn work_that_never_yields_holds_up_only_its_like() {
-        let (turns, (begin, begun)) = (Arc::new(Turns::new()), mpsc::channel());
+        let turns = Arc::new(Turns::new());
+        let (begin, begun) = mpsc::channel();
         let mut releases = Vec::new();
         for _ in 0..=THREADS_EACH {
-            let (turns, begin, (release, released)) = (turns.clone(), begin.clone(), mpsc::channel::<()>());
+            let turns = turns.clone();
+            let begin = begin.clone();
+            let (release, released) = mpsc::channel::<()>();
             releases.push(release);
             let endless = async move { (begin.send(()), released.recv()) };
             tokio::spawn(async move { turns.take(&caller("greedy"), "Compile", endless).await });

@@ -28,7 +28,8 @@ pub(crate) async fn describe(
 
 /// Narrows a catalog to the task `name`, if it has one.
 fn keep_task(answer: &mut pb::GetCatalogResponse, name: &str) -> bool {
-    let (catalog, plugins) = (answer.catalog.get_or_insert_default(), answer.plugins.get_or_insert_default());
+    let catalog = answer.catalog.get_or_insert_default();
+    let plugins = answer.plugins.get_or_insert_default();
     let has_task = catalog.tasks.iter().any(|task| task.name == name);
     if has_task {
         catalog.tasks.retain(|task| task.name == name);

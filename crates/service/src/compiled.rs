@@ -6,7 +6,7 @@ use flowstate_api::pb::{self, Message};
 use flowstate_engine::Catalog;
 use sha2::{Digest, Sha256};
 
-use crate::{Cache, Definition, Tenant};
+use flowstate_backend::{Cache, Definition, Tenant};
 
 /// How much is remembered, by the size of the workflows as text and as messages.
 const MAX_CACHED_BYTES: usize = 512 << 10;

@@ -1,10 +1,9 @@
-//! A workflow that a deployment has agreed to run, and the checks that it passed.
-
-use std::sync::Arc;
+//! The checks that turn a submitted workflow into a [`Definition`].
 
 use flowstate_api::buffa::Message;
 use flowstate_api::pb::node::Kind;
 use flowstate_api::{expr, pb, rules};
+use flowstate_backend::Definition;
 use flowstate_cel::{ExprKind, Value};
 use flowstate_engine::{Catalog, Plan, StepIndex, StepKind};
 use flowstate_flowfile::{Files, compile};
@@ -18,92 +17,63 @@ pub const SOURCE_NAME: &str = "workflow.yaml";
 const MAX_WORKFLOW_BYTES: usize = 1 << 20;
 const MAX_NESTING: u32 = 32;
 
-/// A workflow that is ready to be stored and run.
-#[derive(Debug)]
-pub struct Definition {
-    /// The workflow.
-    pub workflow: pb::Workflow,
-    /// The same, as a binary message.
-    pub encoded: Vec<u8>,
-    /// The Flowfile that it was compiled from, or nothing.
-    pub source: String,
-    /// A digest of the two.
-    pub digest: [u8; 32],
-    /// A digest of the workflow as it was sent, before the deployment recorded anything in it.
-    pub(crate) sent_digest: [u8; 32],
-    /// Whether it was sent with the very plugins that it is held to.
-    pub(crate) as_submitted: bool,
-    /// The warnings about its Flowfile and that file's callees.
-    pub(crate) warnings: Vec<String>,
-    /// Its plan.
-    pub plan: Arc<Plan>,
+/// Checks the workflow of a request: `compiled`, or else `source` with the callees in `files`.
+pub(crate) fn check(
+    compiled: Option<pb::Workflow>,
+    source: String,
+    files: Vec<pb::SourceFile>,
+    catalog: &Catalog,
+) -> Result<Definition, String> {
+    let callees = files.iter().map(|file| (file.name.as_str(), file.source.as_slice()));
+    let warnings = flowstate_flowfile::warning_lines([(SOURCE_NAME, source.as_bytes())].into_iter().chain(callees));
+    let mut workflow = compiled.map_or_else(|| compile_source(&source, files, catalog), Ok)?;
+    let sent_digest = digest_as_sent(&workflow);
+    let as_submitted = catalog.admit(&mut workflow).map_err(|refusal| refusal.0)?;
+    let encoded = workflow.encode_to_vec();
+    if encoded.len() > MAX_WORKFLOW_BYTES {
+        return Err(format!("the workflow is {} bytes, over the limit of {MAX_WORKFLOW_BYTES}", encoded.len()));
+    }
+    let plan = Plan::new(&workflow, catalog).map_err(|refusal| refusal.0)?;
+    Checks { catalog }.workflow(&workflow, Around::default())?;
+    check_policies(&workflow, &plan)?;
+    check_triggers(&workflow)?;
+    let digest = Sha256::new().chain_update(encoded.len().to_le_bytes()).chain_update(&encoded).chain_update(&source);
+    Ok(Definition {
+        workflow,
+        digest: digest.finalize().into(),
+        encoded,
+        source,
+        sent_digest,
+        as_submitted,
+        warnings,
+        plan,
+    })
 }
 
-impl Definition {
-    /// Checks the workflow of a request: `compiled`, or else `source` with the callees in `files`.
-    pub(crate) fn submitted(
-        compiled: Option<pb::Workflow>,
-        source: String,
-        files: Vec<pb::SourceFile>,
-        catalog: &Catalog,
-    ) -> Result<Self, String> {
-        let callees = files.iter().map(|file| (file.name.as_str(), file.source.as_slice()));
-        let warnings = flowstate_flowfile::warning_lines([(SOURCE_NAME, source.as_bytes())].into_iter().chain(callees));
-        let mut workflow = compiled.map_or_else(|| Self::compile(&source, files, catalog), Ok)?;
-        let sent_digest = Self::digest_as_sent(&workflow);
-        let as_submitted = catalog.admit(&mut workflow).map_err(|refusal| refusal.0)?;
-        let encoded = workflow.encode_to_vec();
-        if encoded.len() > MAX_WORKFLOW_BYTES {
-            return Err(format!("the workflow is {} bytes, over the limit of {MAX_WORKFLOW_BYTES}", encoded.len()));
-        }
-        let plan = Plan::new(&workflow, catalog).map_err(|refusal| refusal.0)?;
-        Checks { catalog }.workflow(&workflow, Around::default())?;
-        check_policies(&workflow, &plan)?;
-        check_triggers(&workflow)?;
-        let digest =
-            Sha256::new().chain_update(encoded.len().to_le_bytes()).chain_update(&encoded).chain_update(&source);
-        Ok(Self {
-            workflow,
-            digest: digest.finalize().into(),
-            encoded,
-            source,
-            sent_digest,
-            as_submitted,
-            warnings,
-            plan,
-        })
-    }
-
-    /// Compiles the `source` of a request, with the callees in its `files`.
-    pub fn compile(source: &str, files: Vec<pb::SourceFile>, catalog: &Catalog) -> Result<pb::Workflow, String> {
-        let files: Files = files.into_iter().map(|file| (file.name, file.source)).collect();
-        let workflow = compile(SOURCE_NAME, source.as_bytes(), catalog, &files).map_err(|diagnostics| {
-            format!("the Flowfile is not valid:\n{}", diagnostics.lines(SOURCE_NAME).trim_end())
-        })?;
-        rules::check(&workflow)
-            .map_err(|violations| format!("the workflow is over a limit of durable runs: {violations}"))?;
-        Ok(workflow)
-    }
-
-    pub(crate) fn digest_as_sent(workflow: &pb::Workflow) -> [u8; 32] {
-        Sha256::digest(workflow.encode_to_vec()).into()
-    }
-
-    /// Whether starting a run evaluates expressions, or may go through large defaults.
-    pub(crate) fn is_long_to_bind(&self) -> bool {
-        let mut rules = self.workflow.signals.values().flat_map(|policy| &policy.allow);
-        self.encoded.len() > MAX_BRIEF_BYTES
-            || self.workflow.declared_inputs.iter().any(|input| input.must.is_some())
-            || rules.any(|rule| rule.subject_from.is_set())
-    }
-
-    /// Whether a step outside the callees waits for `signal`.
-    pub(crate) fn itself_awaits(&self, signal: &str) -> bool {
-        itself_awaits(&self.plan, signal)
-    }
+/// Compiles the `source` of a request, with the callees in its `files`.
+pub fn compile_source(source: &str, files: Vec<pb::SourceFile>, catalog: &Catalog) -> Result<pb::Workflow, String> {
+    let files: Files = files.into_iter().map(|file| (file.name, file.source)).collect();
+    let workflow = compile(SOURCE_NAME, source.as_bytes(), catalog, &files)
+        .map_err(|diagnostics| format!("the Flowfile is not valid:\n{}", diagnostics.lines(SOURCE_NAME).trim_end()))?;
+    rules::check(&workflow)
+        .map_err(|violations| format!("the workflow is over a limit of durable runs: {violations}"))?;
+    Ok(workflow)
 }
 
-fn itself_awaits(plan: &Plan, signal: &str) -> bool {
+pub(crate) fn digest_as_sent(workflow: &pb::Workflow) -> [u8; 32] {
+    Sha256::digest(workflow.encode_to_vec()).into()
+}
+
+/// Whether starting a run evaluates expressions, or may go through large defaults.
+pub(crate) fn is_long_to_bind(definition: &Definition) -> bool {
+    let mut rules = definition.workflow.signals.values().flat_map(|policy| &policy.allow);
+    definition.encoded.len() > MAX_BRIEF_BYTES
+        || definition.workflow.declared_inputs.iter().any(|input| input.must.is_some())
+        || rules.any(|rule| rule.subject_from.is_set())
+}
+
+/// Whether a step outside the callees waits for `signal`.
+pub(crate) fn itself_awaits(plan: &Plan, signal: &str) -> bool {
     let waits = |index: StepIndex| plan.kind(index) == StepKind::WaitForSignal(signal);
     plan.steps().any(|(index, step)| !step.in_callee() && waits(index))
 }
@@ -174,7 +144,8 @@ impl Checks<'_> {
 fn check_prompt(prompt: &pb::Value, workflow: &pb::Workflow) -> Result<(), String> {
     let Some(pb::value::Kind::Expr(parsed)) = &prompt.kind else { return Ok(()) };
     let ast = expr::from_pb(parsed).map_err(|error| error.to_string())?;
-    let (mut named, mut unnamed) = (Vec::new(), 0_usize);
+    let mut named = Vec::new();
+    let mut unnamed = 0_usize;
     for reference in ast.root.references().into_iter().filter(|reference| reference.name == "inputs") {
         unnamed += usize::from(reference.path.is_empty());
         named.extend(reference.path.into_iter().next());

@@ -9,7 +9,7 @@ use flowstate_tasks::{Catalogs, Live};
 
 use crate::compiled::Compiled;
 use crate::submission::Held;
-use crate::{Backend, RunRef, ScheduleRef, Tenant};
+use flowstate_backend::{Backend, RunRef, ScheduleRef, Tenant};
 
 /// Who is asking.
 #[derive(Clone, Debug, PartialEq, Eq)]

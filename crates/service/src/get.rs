@@ -7,7 +7,7 @@ use flowstate_engine::{Disclosure, Redactor, Run};
 
 use crate::durable::{Durable, invalid};
 use crate::effort::{MAX_BRIEF_BYTES, announce_long_work};
-use crate::{RunRef, StoredRun, TimelinePage, Until};
+use flowstate_backend::{RunRef, StoredRun, TimelinePage, Until};
 
 /// How many log records Get gives.
 const LATEST_LOGS: usize = 200;
@@ -104,7 +104,8 @@ impl Durable {
         let named = self.run_ref(&request.workflow_id, &request.run_id);
         let stored = self.backend.read(&named).await?;
         let run_id = stored.summary.run_id.clone();
-        let (named, run) = (RunRef { run_id: Some(run_id.clone()), ..named }, readable(stored)?);
+        let named = RunRef { run_id: Some(run_id.clone()), ..named };
+        let run = readable(stored)?;
         let page = self.backend.timeline(&named, TimelinePage::new(&request)).await?;
         let previous_run_id = page.resumed_run_id.clone();
         let disclosure = disclosure(request.reveal_sensitive);

@@ -23,7 +23,9 @@ impl Durable {
         let after = Some(request.page_token.as_str()).filter(|token| !token.is_empty());
         // One more than is examined shows whether the listing goes on.
         let listed = self.backend.list(&self.tenant(), after, examined + 1).await?;
-        let (mut runs, mut cursor, mut bytes) = (Vec::new(), String::new(), 0);
+        let mut runs = Vec::new();
+        let mut cursor = String::new();
+        let mut bytes = 0;
         for (index, next) in listed.into_iter().enumerate() {
             if index == examined || runs.len() == size || bytes > MAX_PAGE_BYTES {
                 return Ok(pb::ListResponse { runs, next_page_token: cursor });

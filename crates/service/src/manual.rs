@@ -52,7 +52,8 @@ impl Durable {
         action: Action,
         reason: &str,
     ) -> Result<(), Status> {
-        let (phrase, subject) = (action.phrase(), &self.caller.identity.subject);
+        let phrase = action.phrase();
+        let subject = &self.caller.identity.subject;
         let refusal = if manual.denied && action != Action::CreateSchedule {
             format!("cannot {phrase} by hand: it has `manual: denied`")
         } else if !self.caller.is_allowed_by(manual) {

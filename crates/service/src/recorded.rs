@@ -9,8 +9,8 @@ use flowstate_rehearse::testing::{Export, Exported};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 
-use crate::RunRef;
 use crate::durable::Durable;
+use flowstate_backend::{Recorded, RunRef};
 
 const DEFAULT_SESSION_BYTES: usize = 128 << 10;
 
@@ -19,17 +19,6 @@ const TIME_LIMIT: Duration = Duration::from_secs(50);
 
 /// Each replay takes a thread, and memory in proportion to its journal.
 static REPLAYS: Semaphore = Semaphore::const_new(4);
-
-/// A run's journal, as a back end has it.
-#[derive(Clone, Debug)]
-pub struct Recorded {
-    /// Which of the runs under the workflow id it is.
-    pub run_id: String,
-    /// Its workflow.
-    pub workflow: pb::Workflow,
-    /// Its events.
-    pub journal: Journal,
-}
 
 /// A journal that has been read, with the place that its replay takes.
 pub(crate) struct Reading {
@@ -97,7 +86,8 @@ impl Reading {
         self,
         work: impl FnOnce(Review, &Self, &CancellationToken) -> Option<T> + Send + 'static,
     ) -> Result<T, Status> {
-        let (run, cancel) = (self.run.clone(), CancellationToken::new());
+        let run = self.run.clone();
+        let cancel = CancellationToken::new();
         let _stop = cancel.clone().drop_guard();
         let working = tokio::task::spawn_blocking(move || {
             let review = Review::of(self.journal.clone(), || cancel.is_cancelled())?;
@@ -107,7 +97,8 @@ impl Reading {
             Ok(Ok(Some(done))) => done.map_err(|fault| run.unreplayable(fault)),
             Ok(Err(_panic)) => Err(run.unreplayable("the engine hit an internal error; please report it")),
             Ok(Ok(None)) | Err(_) => {
-                let (id, limit) = (&run.workflow_id, TIME_LIMIT.as_secs());
+                let id = &run.workflow_id;
+                let limit = TIME_LIMIT.as_secs();
                 let message =
                     format!("run {id:?} was still being replayed after {limit}s, and is unchanged; try again");
                 Err(Status::new(Code::DeadlineExceeded, message))

@@ -1,50 +1,11 @@
 //! ResumeRun: who may have a stopped run go on, and when.
 
 use flowstate_api::{Code, Status, pb};
-use flowstate_engine::{Identity, Origin, Resumption, TaskRequest, Unresumable};
+use flowstate_engine::{Origin, Unresumable};
 use uuid::Uuid;
 
-use crate::RunRef;
 use crate::durable::Durable;
-
-/// A run that is to go on from one that stopped.
-#[derive(Clone, Debug)]
-pub struct ResumedRun {
-    /// The one that stopped, with its run id.
-    pub stopped: RunRef,
-    /// The run id of the new one.
-    pub run_id: String,
-    /// The new one.
-    pub resumption: Resumption,
-    /// Whether a task may be tried again although it may have had its effect.
-    pub is_confirmed: bool,
-    /// Who resumes it.
-    pub by: Identity,
-    /// Why they do.
-    pub reason: String,
-}
-
-impl ResumedRun {
-    /// Refuses it if it could repeat an effect, unless that is confirmed.
-    pub fn check_outcomes(&self, is_repeatable: impl Fn(&TaskRequest) -> bool) -> Result<(), Status> {
-        const MAX_NAMED: usize = 10;
-        let unknown = self.resumption.unknown_outcomes.iter();
-        let unsafe_to_repeat = unknown.filter(|outcome| outcome.is_reported || !is_repeatable(&outcome.request));
-        let mut steps = Vec::from_iter(unsafe_to_repeat.map(|outcome| format!("`{}`", outcome.request.address)));
-        if self.is_confirmed || steps.is_empty() {
-            return Ok(());
-        }
-        if steps.len() > MAX_NAMED {
-            let more = steps.drain(MAX_NAMED..).count();
-            steps.push(format!("{more} more"));
-        }
-        Err(self.stopped.unresumable(format_args!(
-            "the outcome of {} is unknown, so trying again could repeat an effect; if that is safe, confirm it with \
-             `confirm_unknown_outcome` (--confirm-unknown-outcome)",
-            steps.join(", ")
-        )))
-    }
-}
+use flowstate_backend::ResumedRun;
 
 impl Durable {
     pub(crate) async fn resume_run(&self, request: pb::ResumeRunRequest) -> Result<pb::RunResponse, Status> {
@@ -55,7 +16,8 @@ impl Durable {
         Unresumable::check(reading.journal.status).map_err(|why| stopped.unresumable(why))?;
         let resumption = reading.review(|review, _, _| Some(review.resume())).await?;
         let resumption = resumption.map_err(|why| stopped.unresumable(why))?;
-        let (run_id, by) = (Uuid::now_v7().to_string(), self.caller.identity.clone());
+        let run_id = Uuid::now_v7().to_string();
+        let by = self.caller.identity.clone();
         let resumed = ResumedRun {
             stopped,
             run_id: run_id.clone(),
@@ -75,12 +37,14 @@ impl Durable {
         })
     }
 
-    /// `manual: denied` is no bar: a resumer chooses no workflow and no input, and such runs fail in the night too.
+    /// A run can be resumed even if its workflow has `manual: denied`, because resuming chooses no workflow and no input.
     fn check_resumer(&self, workflow: &pb::Workflow, origin: &Origin, reason: &str) -> Result<(), Status> {
-        let (manual, caller) = (&workflow.triggers.manual, &self.caller.identity);
+        let manual = &workflow.triggers.manual;
+        let caller = &self.caller.identity;
         let is_allowed = self.caller.is_allowed_by(manual) || origin.identity.principal() == caller.principal();
         let refusal = if !is_allowed {
-            let (subject, advice) = (&caller.subject, self.caller.issuer_advice(manual));
+            let subject = &caller.subject;
+            let advice = self.caller.issuer_advice(manual);
             format!(
                 "cannot be resumed by {subject:?}, who is neither the run's starter nor among its \
                  `allowed_principals`{advice}"

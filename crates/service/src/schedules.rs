@@ -12,7 +12,7 @@ use crate::definition::check_schedule;
 use crate::durable::{Durable, invalid};
 use crate::manual::Action;
 use crate::submission::Submission;
-use crate::{Cadence, NewSchedule, ScheduleChange};
+use flowstate_backend::{Cadence, NewSchedule, ScheduleChange};
 
 const MAX_LISTED: usize = 10_000;
 const MAX_BACKFILL_SPAN: Duration = Duration::from_hours(31 * 24);
@@ -46,7 +46,8 @@ impl Durable {
         if backfill.is_empty() && cadence.next_after(SystemTime::now().into()).is_none() {
             return Err(invalid(format_args!("schedule: {}", ScheduleError::AllInThePast)));
         }
-        let (paused, reason) = (request.paused, request.reason);
+        let paused = request.paused;
+        let reason = request.reason;
         let schedule = NewSchedule { id: id.clone(), definition, template, cadence, paused, reason, backfill };
         self.backend.create_schedule(schedule).await?;
         let description = self.backend.describe_schedule(&id).await?;
@@ -86,7 +87,8 @@ impl Durable {
 }
 
 fn backfill(cadence: &Cadence, ranges: &[pb::ScheduleBackfill]) -> Result<Vec<(Timestamp, Overlap)>, String> {
-    let (mut firings, mut span) = (Vec::new(), Duration::ZERO);
+    let mut firings = Vec::new();
+    let mut span = Duration::ZERO;
     for range in ranges {
         let bounds = time::from_timestamp(&range.start_at).zip(time::from_timestamp(&range.end_at));
         let (start, end) = bounds.filter(|(start, end)| start < end).ok_or("each range must start before it ends")?;

@@ -10,7 +10,8 @@ use flowstate_tasks::{Catalogs, Live};
 use crate::compiled::Compiled;
 use crate::durable::Durable;
 use crate::submission::{self, Held};
-use crate::{Backend, Caller, Definition, Delivered, ScheduleChange, Tenant, authoring, catalog};
+use crate::{Caller, Delivered, authoring, catalog};
+use flowstate_backend::{Backend, Definition, ScheduleChange, Tenant};
 
 /// The service of a deployment that has the tasks of one catalog.
 #[derive(Clone)]

@@ -14,13 +14,13 @@ use crate::durable::{Durable, invalid};
 use crate::effort::announce_long_work;
 use crate::manual::Action;
 use crate::submission::Submission;
-use crate::{Definition, How, NewRun, RequestKey, Started};
+use flowstate_backend::{Definition, How, NewRun, RequestKey, Started};
 
 impl Durable {
     pub(crate) async fn run(&self, request: pb::RunRequest) -> Result<pb::RunResponse, Status> {
         let Submission { definition, as_submitted } =
             self.submit(request.workflow.into_option(), request.source, request.files).await?;
-        if definition.is_long_to_bind() {
+        if crate::definition::is_long_to_bind(&definition) {
             announce_long_work().await;
         }
         let request_id =
@@ -83,7 +83,7 @@ impl Durable {
     ) -> Result<pb::SignalWithStartResponse, Status> {
         let Submission { definition, as_submitted } =
             self.submit(request.workflow.into_option(), request.source, request.files).await?;
-        if !definition.itself_awaits(&request.name) {
+        if !crate::definition::itself_awaits(&definition.plan, &request.name) {
             return Err(invalid(format_args!(
                 "no step of this workflow, outside its callees, waits for a signal named {:?}",
                 request.name

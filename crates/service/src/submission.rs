@@ -10,7 +10,7 @@ use flowstate_tasks::Catalogs;
 use crate::compiled::Sent;
 use crate::durable::{Durable, invalid};
 use crate::effort::announce_long_work;
-use crate::{Definition, Tenant};
+use flowstate_backend::{Definition, Tenant};
 
 /// The workflows that a deployment keeps for itself, by tenant and name.
 pub(crate) type Held = BTreeMap<(Tenant, String), Arc<Definition>>;
@@ -31,7 +31,7 @@ impl Durable {
         files: Vec<pb::SourceFile>,
     ) -> Result<Submission, Status> {
         if let Some((held, sent)) = compiled.as_ref().and_then(|sent| Some((self.held_under(&sent.name)?, sent))) {
-            return Ok(Submission::of(held, Definition::digest_as_sent(sent)));
+            return Ok(Submission::of(held, crate::definition::digest_as_sent(sent)));
         }
         let catalogs = self.catalogs.get();
         let definition = match (compiled, catalogs.at_hand()) {
@@ -83,5 +83,5 @@ pub(crate) async fn define(
             catalogs.for_files(&Vec::from_iter(callees.chain([source.as_bytes()]))).await
         }
     };
-    Definition::submitted(compiled, source, files, &catalog).map(Arc::new).map_err(invalid)
+    crate::definition::check(compiled, source, files, &catalog).map(Arc::new).map_err(invalid)
 }

@@ -7,7 +7,7 @@ use flowstate_tasks::webhook::Admitted;
 use sha2::{Digest, Sha256};
 
 use crate::durable::Durable;
-use crate::{Definition, How, NewRun, RequestKey};
+use flowstate_backend::{Definition, How, NewRun, RequestKey};
 
 /// The run that answers a delivery.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -19,7 +19,8 @@ outputs: {kept: {value: '[steps.a.key, has(steps.b.error), int(steps.c.payload.n
 #[tokio::main]
 async fn main() -> std::io::Result<()> {
     let path = std::env::args().nth(1).expect("give the path of the store to write");
-    let (work, run) = (Work::default(), json!({"workflowId": "flowstate-entity-_resumed"}));
+    let work = Work::default();
+    let run = json!({"workflowId": "flowstate-entity-_resumed"});
     for mode in [ExecutorMode::All, ExecutorMode::None] {
         let config = Config { mode, ..Config::new(&path, "usual", work.tasks()) };
         let store = Arc::new(Store::open(config)?);

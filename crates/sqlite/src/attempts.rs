@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
 
+use flowstate_backend::{Attempt, Ended, Requester, lost};
 use flowstate_engine::{Address, Event, Run, TaskRequest};
-use flowstate_tasks::{Context, Tasks};
+use flowstate_tasks::Tasks;
 use tokio_util::sync::CancellationToken;
 
 use crate::host::Host;
@@ -21,13 +22,9 @@ const INSTANT_TASK: &str = "log";
 /// An attempt that a run has asked for, to begin once that is on disk.
 pub(crate) struct Launch {
     run: RunKey,
-    tasks: Tasks,
-    request: TaskRequest,
-    context: Context,
+    attempt: Attempt,
     /// Whether the run has already told it to stop, in which case it fails without beginning.
     pub(crate) stopped: bool,
-    /// Whether another process lost it, in which case all that is left is to learn if it may be made again.
-    is_lost: bool,
 }
 
 /// An address and the attempt's number. After a commit that was wrongly reported as failed, a run can ask for a retry while
@@ -53,23 +50,19 @@ pub(crate) struct Attempts {
 
 impl Launch {
     pub(crate) fn new(key: RunKey, tasks: Tasks, run: &Run, request: TaskRequest) -> Self {
-        let origin = run.origin();
-        let context = Context {
-            identity: origin.identity.clone(),
-            workflow: run.plan().name().into(),
-            run_id: origin.run_id.clone(),
-            local: false,
-            logs: Arc::new(drop),
-        };
-        Self { run: key, tasks, request, context, stopped: false, is_lost: false }
+        let attempt = Attempt { tasks, request, requester: Requester::of(run), is_lost: false };
+        Self { run: key, attempt, stopped: false }
     }
 
+    /// For an attempt that another process lost. All that is left is to learn whether it may be made again.
     pub(crate) fn lost(key: RunKey, tasks: Tasks, run: &Run, request: TaskRequest) -> Self {
-        Self { is_lost: true, ..Self::new(key, tasks, run, request) }
+        let mut launch = Self::new(key, tasks, run, request);
+        launch.attempt.is_lost = true;
+        launch
     }
 
     pub(crate) fn is_for(&self, run: RunKey, address: Option<&Address>) -> bool {
-        self.run == run && address.is_none_or(|address| *address == self.request.address)
+        self.run == run && address.is_none_or(|address| *address == self.attempt.request.address)
     }
 }
 
@@ -78,35 +71,20 @@ impl Attempts {
         Self { host, results, by_run: HashMap::new(), count: 0 }
     }
 
-    pub(crate) fn launch(&mut self, Launch { run, tasks, request, context, stopped, is_lost }: Launch) {
+    pub(crate) fn launch(&mut self, Launch { run, attempt, stopped }: Launch) {
         let results = self.results.clone();
         let stop = CancellationToken::new();
         if stopped {
             stop.cancel();
         }
-        let key = key_of(&request);
+        let key = key_of(&attempt.request);
         let earlier = self.by_run.entry(run).or_default().insert(key.clone(), stop.clone());
         self.count += usize::from(earlier.is_none());
         let host = self.host.clone();
-        let start = if *request.task == *INSTANT_TASK { Host::begin } else { Host::spawn };
+        let start = if *attempt.request.task == *INSTANT_TASK { Host::begin } else { Host::spawn };
         let attempt = async move {
-            let ((sink, logged), clock) = (mpsc::channel(), host.clone());
-            let context = Context { logs: Arc::new(move |record| drop(sink.send((clock.now(), record)))), ..context };
-            let (began, address) = (host.instant(), request.address.clone());
-            let event = if is_lost {
-                // Only the server that has the task can say, and it may still be starting.
-                stop.run_until_cancelled(tasks.catalogs().for_files(&[request.task.as_bytes()])).await;
-                lost(&tasks, request)
-            } else {
-                let result = tasks.attempt(&request, &context, &stop).await;
-                Event::TaskFinished {
-                    address: address.clone(),
-                    attempt: request.attempt,
-                    took: host.instant() - began,
-                    result,
-                }
-            };
-            let logs = logged.try_iter().map(|(at, record)| record.stamped(at.timestamp(), &address)).collect();
+            let clock = host.clone();
+            let Ended { event, logs } = attempt.make(&stop, move || clock.now().timestamp(), || host.instant()).await;
             let finished = Finished { run, attempt: key, posted: Posted { at: host.now(), event, logs } };
             let _store_closed = results.send(Command::Finished(finished.into()));
         };
@@ -156,13 +134,9 @@ impl Attempts {
 
 /// The event that ends an attempt which will never report, if its task is one that is known without waiting.
 pub(crate) fn lost_if_known(tasks: &Tasks, request: &TaskRequest) -> Option<Event> {
-    tasks.catalog().task(&request.task).map(|_| lost(tasks, request.clone()))
+    tasks.catalog().task(&request.task).map(|_| lost(tasks, request))
 }
 
 fn key_of(request: &TaskRequest) -> AttemptKey {
     (request.address.clone(), request.attempt)
-}
-
-fn lost(tasks: &Tasks, request: TaskRequest) -> Event {
-    Event::TaskLost { repeatable: tasks.is_repeatable(&request), address: request.address, attempt: request.attempt }
 }

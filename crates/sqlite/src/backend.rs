@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use flowstate_api::{Code, Status, pb, time, wire};
-use flowstate_engine::{Address, Delivery, Event, Journal, Run};
-use flowstate_service::{
+use flowstate_backend::{
     Backend, Cadence, Listed, NewRun, NewSchedule, Recorded, ResumedRun, RunRef, ScheduleChange, ScheduleRef, Started,
     StoredRun, Tenant, TimelinePage, Until,
 };
+use flowstate_engine::{Address, Delivery, Event, Journal, Run};
 use rusqlite::Connection;
 
 use crate::error::{self, Error, Result};
@@ -40,7 +40,7 @@ impl Backend for Store {
     async fn read(&self, run: &RunRef) -> Result<StoredRun, Status> {
         self.read_run(run, |db, shared, header| {
             let (run, notice) = match Loaded::read(db, &shared.plans, header) {
-                Ok(loaded) => (Some(loaded.run), run_notice(db, shared, header)?),
+                Ok(loaded) => (Some(loaded.driver.run), run_notice(db, shared, header)?),
                 Err(Error::Unreadable(cause)) if header.is_closed() => {
                     (None, format!("its state cannot be read: {cause}"))
                 }
@@ -56,7 +56,7 @@ impl Backend for Store {
         let mut watch = self.shared.watchers.watch(&run.workflow_id);
         let is_over = |db: &Connection, key| {
             let Some(header) = runs::header(db, key)? else { return Ok(true) };
-            let has_gate = until == Until::EndedOrGated && header.standing.gates.is_some();
+            let has_gate = until == Until::EndedOrGated && header.state.gates.is_some();
             Ok(header.is_closed() || (has_gate && inbox::is_empty(db, key)?))
         };
         let found = self.peek(|db| runs::find(db, run)?.map(|key| Ok((key, is_over(db, key)?))).transpose()).await?;
@@ -152,7 +152,8 @@ impl Backend for Store {
     }
 
     async fn list_schedules(&self, tenant: &Tenant, count: usize) -> Result<Vec<pb::ScheduleSummary>, Status> {
-        let (tenant, now) = (tenant.clone(), self.shared.host.now());
+        let tenant = tenant.clone();
+        let now = self.shared.host.now();
         let summary = move |schedule: Schedule| {
             let next_run_time = next_run_times(&schedule, now, 1).pop().into();
             let pb::ScheduleDescription { name, paused, note, .. } = schedule.description;
@@ -201,7 +202,7 @@ impl Store {
 fn recorded(db: &Connection, shared: &Shared, header: &Header) -> Result<Recorded> {
     let (start, entries) = journal::whole(db, header.head)?;
     let start = Run::restore(shared.plans.get(db, &header.workflow)?, &start).map_err(Error::unreadable)?;
-    let status = header.standing.status.as_known().unwrap_or_default().into();
+    let status = header.state.status.as_known().unwrap_or_default().into();
     Ok(Recorded {
         run_id: runs::identity(db, header.key)?.0,
         workflow: wire::decode(&workflows::message(db, &header.workflow)?).map_err(Error::unreadable)?,
@@ -210,7 +211,7 @@ fn recorded(db: &Connection, shared: &Shared, header: &Header) -> Result<Recorde
 }
 
 fn run_notice(db: &Connection, shared: &Shared, run: &Header) -> Result<String> {
-    match &run.standing.stalled {
+    match &run.state.stalled {
         _ if run.is_closed() => Ok(String::new()),
         Some(cause) => Ok(error::stalled(cause)),
         None => {

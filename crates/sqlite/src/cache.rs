@@ -32,7 +32,7 @@ impl RunCache {
         if !loaded.is_parked() {
             self.busy.insert(key, loaded);
         } else if loaded.is_large() {
-            self.parked_bytes += loaded.run.size();
+            self.parked_bytes += loaded.run().size();
             while (self.parked.len() >= MAX_PARKED_RUNS || self.parked_bytes > MAX_PARKED_BYTES)
                 && self.remove_parked(0).is_some()
             {}
@@ -46,7 +46,7 @@ impl RunCache {
 
     fn remove_parked(&mut self, position: usize) -> Option<Loaded> {
         let (_, loaded) = self.parked.remove(position)?;
-        self.parked_bytes -= loaded.run.size();
+        self.parked_bytes -= loaded.run().size();
         Some(loaded)
     }
 }

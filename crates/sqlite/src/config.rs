@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use flowstate_api::pb;
-use flowstate_service::{RunRef, ScheduleRef, Tenant};
+use flowstate_backend::{RunRef, ScheduleRef, Tenant};
 use flowstate_tasks::{Live, Tasks};
 
 /// The profile of all that a server accepts.

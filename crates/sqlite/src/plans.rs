@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use flowstate_api::{pb, wire};
+use flowstate_backend::Cache;
 use flowstate_engine::{Catalog, Plan};
-use flowstate_service::Cache;
 use rusqlite::Connection;
 
 use crate::error::{Error, Result};

@@ -4,7 +4,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use flowstate_api::{STACK_BYTES, Status};
-use flowstate_service::{RunRef, Tenant};
+use flowstate_backend::{RunRef, Tenant};
 use rusqlite::Connection;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
@@ -19,7 +19,7 @@ use crate::watchers::Watchers;
 use crate::writer::{Command, Request, Writer};
 use crate::{Adopted, Adoption, Config};
 
-/// The embedded store, as a [`Backend`](flowstate_service::Backend) and an executor.
+/// The embedded store, as a [`Backend`](flowstate_backend::Backend) and an executor.
 ///
 /// Dropping it abandons the attempts in flight, as a crash would. Call [`close`](Self::close) first.
 pub struct Store {
@@ -86,7 +86,8 @@ impl Store {
     /// Deletes the tenant's runs that ended more than `age` ago, and says how many there were.
     pub async fn prune(&self, tenant: &Tenant, age: Duration) -> Result<usize, Status> {
         let moment = Moment(self.shared.host.now().0.saturating_sub(age.as_nanos().try_into().unwrap_or(i64::MAX)));
-        let (mut pruned, mut next) = (0, Some(RunKey(0)));
+        let mut pruned = 0;
+        let mut next = Some(RunKey(0));
         while let Some(after) = next {
             let tenant = tenant.clone();
             let batch = self
@@ -111,7 +112,8 @@ impl Store {
         read: impl FnOnce(&Connection, &Shared) -> Result<T> + Send + 'static,
     ) -> Result<Option<T>, Status> {
         let _place = self.shared.readers.places.acquire().await;
-        let (shared, (reply, reading)) = (self.shared.clone(), oneshot::channel());
+        let shared = self.shared.clone();
+        let (reply, reading) = oneshot::channel();
         self.shared.host.spawn_blocking(Box::new(move || {
             let _caller_left = reply.send(shared.readers.read(&shared.config.path, |db| read(db, &shared)));
         }));

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use flowstate_service::StoredRun;
+use flowstate_backend::StoredRun;
 use tokio::sync::watch;
 
 use crate::tables::RunKey;

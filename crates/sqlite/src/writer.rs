@@ -54,7 +54,7 @@ struct Open {
     life: Option<Life>,
     registered: bool,
     /// Whether the last commit was reported as failed, and so may be on disk with nothing done about it.
-    in_doubt: bool,
+    is_commit_unknown: bool,
     data_version: i64,
 }
 
@@ -179,14 +179,14 @@ impl Writer {
             return Ok(());
         };
         let changed_elsewhere = open.has_changed()?;
-        if changed_elsewhere || open.in_doubt {
+        if changed_elsewhere || open.is_commit_unknown {
             self.shared.watchers.wake_all();
         }
         if on_patrol && open.life.is_some() {
             let others = executors::all(&open.db)?.into_iter().filter(|&id| Some(id) != self.executor.id);
             self.dead = others.filter(|&id| !open.locks.is_alive(id)).collect();
         }
-        let must_write = open.in_doubt || (open.life.is_some() && !open.registered);
+        let must_write = open.is_commit_unknown || (open.life.is_some() && !open.registered);
         let has_work = !(self.requests.is_empty() && self.results.is_empty() && self.dead.is_empty());
         let is_outdated = self.outdated_at.is_some_and(|at| !has_work || self.shared.host.instant() >= at + WAKE_LAG);
         if changed_elsewhere || on_patrol || is_outdated {
@@ -217,7 +217,7 @@ impl Writer {
             locks,
             life,
             registered: false,
-            in_doubt: false,
+            is_commit_unknown: false,
             data_version: 0,
         }))
     }
@@ -243,7 +243,7 @@ impl Writer {
 
         let host = &*self.shared.host;
         let mut batch = Batch::new(&open.db, &self.shared, &mut self.executor);
-        if open.in_doubt {
+        if open.is_commit_unknown {
             batch.review()?;
         }
         let recorded = for_a_share(host, &self.results, |finished| batch.record(finished))?;
@@ -252,9 +252,9 @@ impl Writer {
             for_a_share(host, batch.due(MAX_DUE)?, |(_, sleeper)| batch.wake(sleeper))?;
         }
         let after = batch.finish();
-        host.commit(&open.db).inspect_err(|_| open.in_doubt = true)?;
+        host.commit(&open.db).inspect_err(|_| open.is_commit_unknown = true)?;
 
-        (open.registered, open.in_doubt) = (true, false);
+        (open.registered, open.is_commit_unknown) = (true, false);
         self.dead.drain(..).for_each(|id| open.locks.bury(id));
         self.results.drain(..recorded).for_each(|finished| self.executor.attempts.forget(&finished));
         self.carry_out(after);
@@ -305,7 +305,8 @@ fn for_a_share<T>(
     items: impl IntoIterator<Item = T>,
     mut work: impl FnMut(T) -> Result<()>,
 ) -> Result<usize> {
-    let (began, mut done) = (host.instant(), 0);
+    let began = host.instant();
+    let mut done = 0;
     for item in items {
         work(item)?;
         done += 1;

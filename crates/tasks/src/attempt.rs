@@ -116,7 +116,8 @@ impl<'a> Attempt<'a> {
     pub fn log(&self, record: LogRecord) {
         let scrubber = self.scrubber();
         let fields = record.fields.iter().map(|(key, value)| (scrubber.text(key), scrubber.text(value)));
-        let (message, fields) = (scrubber.text(&record.message), fields.collect());
+        let message = scrubber.text(&record.message);
+        let fields = fields.collect();
         (self.context.logs)(LogRecord { level: record.level, message, fields });
     }
 

@@ -45,7 +45,8 @@ pub struct LogRecord {
 impl LogRecord {
     /// The record as a durable run keeps it, with when and where it was written.
     pub fn stamped(self, at: Timestamp, address: &Address) -> pb::LogRecord {
-        let (Self { level, message, fields }, time) = (self, time::timestamp(at).into());
+        let Self { level, message, fields } = self;
+        let time = time::timestamp(at).into();
         pb::LogRecord { level: level.to_string(), message, fields, time, address: address.to_string() }
     }
 }

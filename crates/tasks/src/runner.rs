@@ -13,12 +13,12 @@ use flowstate_engine::{Catalog, ErrorKind, MAX_STATE_BYTES, SideEffect, TaskErro
 use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
-use crate::family::Member;
 use crate::http::Http;
 use crate::log::Log;
+use crate::provider::ProvidedTask;
 use crate::secrets::Guarded;
 use crate::task::{AnyTask, invalid_input};
-use crate::{Attempt, Catalogs, Context, EgressPolicy, Family, Members, Network, Secrets, Task, TaskPolicy};
+use crate::{Attempt, Catalogs, Context, EgressPolicy, Network, Secrets, Task, TaskPolicy, TaskProvider, TaskSet};
 
 /// A longer cause is cut, since the run stores it.
 const MAX_CAUSE_BYTES: usize = 8 << 10;
@@ -27,7 +27,7 @@ const MAX_CAUSE_BYTES: usize = 8 << 10;
 #[derive(Clone)]
 pub struct Tasks {
     catalogs: Catalogs,
-    tasks: Members,
+    tasks: TaskSet,
     secrets: Arc<dyn Secrets>,
     policy: Arc<TaskPolicy>,
     egress_statement: Arc<str>,
@@ -45,7 +45,7 @@ impl Tasks {
     pub fn on_network(egress: EgressPolicy, network: Network) -> Self {
         let none = Self {
             catalogs: Catalog::builtin().into(),
-            tasks: Members::default(),
+            tasks: TaskSet::default(),
             secrets: Arc::new(Guarded::default()),
             policy: Arc::default(),
             egress_statement: egress.statement.clone(),
@@ -74,8 +74,8 @@ impl Tasks {
 
     /// Adds tasks that are still starting.
     #[doc(hidden)]
-    pub fn with_family(self, family: Arc<dyn Family>) -> Self {
-        Self { catalogs: self.catalogs.with(family), ..self }
+    pub fn with_provider(self, provider: Arc<dyn TaskProvider>) -> Self {
+        Self { catalogs: self.catalogs.with(provider), ..self }
     }
 
     /// Records which plugins serve some of these tasks.
@@ -121,22 +121,22 @@ impl Tasks {
 
     /// Whether `request` may be made again when an attempt's outcome is unknown.
     pub fn is_repeatable(&self, request: &TaskRequest) -> bool {
-        self.known(&request.task).is_some_and(|member| member.task.is_repeatable(request))
+        self.known(&request.task).is_some_and(|provided| provided.task.is_repeatable(request))
     }
 
-    fn known(&self, name: &str) -> Option<Member> {
-        self.tasks.get(name).or_else(|| self.catalogs.family_of(name)?.known()?.get(name))
+    fn known(&self, name: &str) -> Option<ProvidedTask> {
+        self.tasks.get(name).or_else(|| self.catalogs.provider_of(name)?.known()?.get(name))
     }
 
     /// Waits for the task if it is still starting.
-    async fn find(&self, name: &str) -> Result<Member, TaskError> {
-        if let Some(member) = self.known(name) {
-            return Ok(member);
+    async fn find(&self, name: &str) -> Result<ProvidedTask, TaskError> {
+        if let Some(provided) = self.known(name) {
+            return Ok(provided);
         }
-        if let Some(family) = self.catalogs.family_of(name) {
-            let members = family.members().await.map_err(|reason| TaskError::new(ErrorKind::Upstream, reason))?;
-            if let Some(member) = members.get(name) {
-                return Ok(member);
+        if let Some(provider) = self.catalogs.provider_of(name) {
+            let tasks = provider.tasks().await.map_err(|reason| TaskError::new(ErrorKind::Upstream, reason))?;
+            if let Some(provided) = tasks.get(name) {
+                return Ok(provided);
             }
         }
         Err(unknown(name, &self.catalogs.for_files(&[]).await))
@@ -155,7 +155,7 @@ impl Tasks {
         }
         let stopped = stopped(request, cancel);
         tokio::pin!(stopped);
-        let Member { task, schema } = tokio::select! {
+        let ProvidedTask { task, schema } = tokio::select! {
             biased;
             found = self.find(&request.task) => found?,
             stop = &mut stopped => {
@@ -209,7 +209,8 @@ impl fmt::Display for Stop {
 
 /// Ends when the attempt is cancelled or out of time.
 fn stopped(request: &TaskRequest, cancel: &CancellationToken) -> impl Future<Output = Stop> {
-    let (timeout, deadline) = (request.timeout, tokio::time::sleep(request.timeout));
+    let timeout = request.timeout;
+    let deadline = tokio::time::sleep(request.timeout);
     async move {
         tokio::select! {
             biased;

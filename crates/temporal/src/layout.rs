@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use flowstate_service::{ScheduleRef, Tenant};
+use flowstate_backend::{ScheduleRef, Tenant};
 
 /// The task queue of all tenants, unless they are given one each.
 pub const DEFAULT_TASK_QUEUE: &str = "flowstate-engine";

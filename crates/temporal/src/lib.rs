@@ -16,7 +16,7 @@ mod worker;
 pub use backend::Cluster;
 pub use connection::{Connection, Target};
 pub use layout::{DEFAULT_MAX_STEPS, DEFAULT_TASK_QUEUE, Layout, task_queue};
-pub use worker::{Duty, Replayed, Version, Worker, replay};
+pub use worker::{Replayed, Version, Worker, WorkerOptions, replay};
 
 /// The parts of Temporal's protocol that are used here.
 mod protos {

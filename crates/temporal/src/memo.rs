@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use flowstate_api::pb::run_response::Status;
 use flowstate_api::{json, pb};
+use flowstate_backend::{Definition, RequestKey};
 use flowstate_engine::{Identity, Run};
-use flowstate_service::{Definition, RequestKey};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -73,7 +73,9 @@ pub(crate) fn note_first(fields: &mut Fields, run_id: &str, start_time: Option<p
 
 /// The run whose latest segment this is.
 pub(crate) fn summary(info: &WorkflowExecutionInfo) -> pb::RunSummary {
-    let (about, first, status) = (About::of(info), read::<First>(info, FIRST), status(info.status()));
+    let about = About::of(info);
+    let first = read::<First>(info, FIRST);
+    let status = status(info.status());
     let execution = info.execution.clone().unwrap_or_default();
     let began = first.as_ref().and_then(|first| first.start_time.parse().ok()).or(time::read(info.start_time));
     let gates = read::<Vec<serde_json::Value>>(info, GATES).filter(|_| status == Status::STATUS_RUNNING);

@@ -209,7 +209,8 @@ impl Carry {
 impl Call {
     pub(crate) fn new(run: &Run, request: Vec<u8>) -> Self {
         let Identity { subject, issuer, namespace: tenant, deployment, claims } = run.origin().identity.clone();
-        let (workflow, run_id) = (run.plan().name().into(), run.origin().run_id.clone());
+        let workflow = run.plan().name().into();
+        let run_id = run.origin().run_id.clone();
         Self { request, workflow, run_id, subject, issuer, tenant, deployment, claims }
     }
 

@@ -117,7 +117,8 @@ impl Generator {
 
     fn switch(&mut self, inside: &Context, after: &mut Context) -> Value {
         let value = format!("{} % 3", self.number(inside));
-        let (first, second) = (self.merged_list(inside, after), self.merged_list(inside, after));
+        let first = self.merged_list(inside, after);
+        let second = self.merged_list(inside, after);
         if self.one_in(2) {
             json!({"value": value, "cases": [{"case": 0, "steps": first}], "default": {"steps": second}})
         } else {

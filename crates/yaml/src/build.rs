@@ -196,7 +196,8 @@ impl<'a> Builder<'a> {
     }
 
     fn pairs(&mut self) -> Result<Vec<Pair>, Error> {
-        let (mut pairs, mut merged) = (Vec::new(), Vec::new());
+        let mut pairs = Vec::new();
+        let mut merged = Vec::new();
         while let Some(token) = self.upcoming() {
             let key = self.node()?;
             let mut value = self.counted_node()?;
@@ -225,7 +226,8 @@ impl<'a> Builder<'a> {
         {
             return Some(key);
         }
-        let (written, found) = (self.written(token.span), kind.describe());
+        let written = self.written(token.span);
+        let found = kind.describe();
         let message = match kind {
             Kind::String(_) => format!("the key {written} is written with `?`; write `key: value`"),
             Kind::Omitted => "a key is missing before this `:`; write one".into(),

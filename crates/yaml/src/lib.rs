@@ -7,7 +7,6 @@
 
 mod build;
 mod decode;
-mod doubts;
 mod error;
 mod lines;
 mod node;
@@ -17,12 +16,13 @@ mod scalar;
 mod stray;
 mod syntax;
 mod tokens;
+mod warnings;
 
 pub use build::{MAX_DEPTH, MAX_FILE_BYTES, MAX_NODES, Options, parse};
 pub use decode::decode;
-pub use doubts::{Doubter, doubts};
 pub use error::{Error, Problem, Problems, quote};
 pub use lines::{Lines, Position};
 pub use node::{Kind, Node, Pair, Span, Style};
 pub use reader::{Mapping, Reader, read};
 pub use stray::stray;
+pub use warnings::{Lint, warnings};

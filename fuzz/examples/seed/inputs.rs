@@ -103,7 +103,8 @@ impl Material {
         add("signal", json!({"workflowId": "a", "name": "go", "payload": {"approved": true, "n": [1.5, null]}}));
         add("debug", json!({"workflowId": "a", "commands": SCRIPT}));
         for Example { workflow, tests, files } in &self.examples {
-            let (files, file) = (BTreeMap::from_iter(files.clone()), json!({"name": "a.yaml", "source": workflow}));
+            let files = BTreeMap::from_iter(files.clone());
+            let file = json!({"name": "a.yaml", "source": workflow});
             add("validate", json!({"files": [file]}));
             add("compile", json!({"file": file}));
             add("run", json!({"source": workflow, "inputs": {"n": 1}, "requestId": "a"}));

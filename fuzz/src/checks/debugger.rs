@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use flowstate_api::pb;
 use flowstate_engine::Catalog;
 use flowstate_flowfile::Files;
-use flowstate_rehearse::debug::{DebuggedCase, Played, Session, Tone, Transcript, Turn, check_script, play};
-use flowstate_rehearse::testing::{SUBMITTED, Settings, Submitted, Suite};
+use flowstate_rehearse::debug::{DebuggedCase, Played, Session, SessionPoll, Tone, Transcript, check_script, play};
+use flowstate_rehearse::testing::{SUBMITTED, Submitted, Suite, TestOptions};
 
 use super::{sample_run, timeless};
 use crate::samples::{self, SENSITIVE};
@@ -17,10 +17,11 @@ const TRANSCRIPT_BYTES: usize = 64 << 10;
 /// For each sample, a case that passes and one that fails, with their reports.
 static SUITES: LazyLock<Vec<(Suite, pb::TestReport)>> = LazyLock::new(|| {
     let suites = (0..2 * samples::COUNT).map(|pick| {
-        let (sample, tests) = (samples::workflow(pick), samples::test_file(pick >= samples::COUNT));
+        let sample = samples::workflow(pick);
+        let tests = samples::test_file(pick >= samples::COUNT);
         let source = Submitted::new(sample.source, Files::from_iter(sample.files));
         let suite = Suite::load(SUBMITTED, tests.as_bytes(), source, &Catalog::builtin()).expect("it is read");
-        let report = timeless(suite.run(&Settings::default(), drop).report);
+        let report = timeless(suite.run(&TestOptions::default(), drop).report);
         (suite, report)
     });
     suites.collect()
@@ -29,7 +30,8 @@ static SUITES: LazyLock<Vec<(Suite, pb::TestReport)>> = LazyLock::new(|| {
 /// The input is a byte that picks the case, and the script.
 pub fn debugger(input: &[u8]) {
     let Some((&pick, script)) = input.split_first() else { return };
-    let (script, (suite, undebugged)) = (String::from_utf8_lossy(script), &SUITES[usize::from(pick) % SUITES.len()]);
+    let script = String::from_utf8_lossy(script);
+    let (suite, undebugged) = &SUITES[usize::from(pick) % SUITES.len()];
     let commands = Vec::from_iter(script.lines().take(MAX_COMMANDS));
     for fault in check_script(&script, sample_run(pick).plan()) {
         let line = script.lines().nth(fault.line - 1).expect("the fault is on a line");
@@ -50,7 +52,8 @@ pub fn debugger(input: &[u8]) {
 fn session(suite: &Suite, commands: &[impl AsRef<str>]) -> (Option<Vec<String>>, Vec<String>, pb::TestReport) {
     let played = play(start(suite), commands, Transcript::new(TRANSCRIPT_BYTES), || false);
     let Played { transcript, script, debuggee } = played.expect("nothing cancels it");
-    let (is_whole, fragments) = (transcript.dropped() == 0, transcript.into_fragments());
+    let is_whole = transcript.dropped() == 0;
+    let fragments = transcript.into_fragments();
     let was_typed = commands.iter().any(|command| command.as_ref().contains(SENSITIVE));
     for text in fragments.iter().map(|fragment| &fragment.text) {
         let is_active = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
@@ -63,7 +66,7 @@ fn session(suite: &Suite, commands: &[impl AsRef<str>]) -> (Option<Vec<String>>,
 
 fn check_completion(suite: &Suite, partial: &str) {
     let mut session = Session::new(start(suite));
-    while !matches!(session.poll(), Turn::Held | Turn::Over) {}
+    while !matches!(session.poll(), SessionPoll::Held | SessionPoll::Over) {}
     let completions = session.completer().complete(partial);
     assert!(partial.is_char_boundary(completions.start), "{completions:?}");
 }

@@ -19,7 +19,8 @@ static CATALOG: LazyLock<Catalog> = LazyLock::new(samples::catalog);
 /// The input is a [`Bundle`] whose main file is the Flowfile.
 pub fn flowfile(input: &[u8]) {
     let bundle = Bundle::read(input);
-    let (source, callees) = (bundle.main, bundle.files());
+    let source = bundle.main;
+    let callees = bundle.files();
     let workflow = match compile(NAME, source, &CATALOG, &callees) {
         Ok(workflow) => workflow,
         Err(diagnostics) => return check_diagnostics(&diagnostics, source),
@@ -40,7 +41,8 @@ pub fn flowfile(input: &[u8]) {
 fn check_diagnostics(diagnostics: &Diagnostics, source: &[u8]) {
     let extent = Extent::of(source);
     diagnostics.iter().for_each(|diagnostic| extent.check(diagnostic));
-    let (lines, drawn) = (diagnostics.lines(NAME), diagnostics.render(NAME, false));
+    let lines = diagnostics.lines(NAME);
+    let drawn = diagnostics.render(NAME, false);
     assert_eq!(lines.lines().count(), diagnostics.iter().count().max(1), "{lines}");
     for shown in [lines, drawn] {
         assert!(!shown.contains(|c: char| c.is_control() && c != '\n'), "a terminal would act on {shown:?}");

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use flowstate_api::pb::input_declaration::Type;
 use flowstate_api::{json, pb};
+use flowstate_backend::Cadence;
 use flowstate_cel::{Map, Timestamp, Value};
 use flowstate_engine::{Event, Plan, Poll, Review, Run, TaskRequest};
 use flowstate_flowfile::Files;
 use flowstate_rehearse::testing::{Export, SUBMITTED, Submitted, Suite};
-use flowstate_service::Cadence;
 
 use crate::drive::{data, drive, launch};
 use crate::samples;

@@ -2,7 +2,7 @@
 
 use flowstate_api::{json, pb};
 use flowstate_engine::Catalog;
-use flowstate_rehearse::testing::{Advance, Case, SUBMITTED, Settings, Stories, Submitted, Suite};
+use flowstate_rehearse::testing::{Advance, Case, SUBMITTED, Stories, Submitted, Suite, TestOptions};
 
 use super::timeless;
 use crate::bundle::Bundle;
@@ -16,7 +16,8 @@ const MAX_MOVES: usize = 2000;
 pub fn test_file(input: &[u8]) {
     let bundle = Bundle::read(input);
     let workflow = bundle.second().map_or_else(|| samples::workflow(0).source.into_bytes(), Vec::from);
-    let (source, extent) = (Submitted::new(workflow, bundle.files()), Extent::of(bundle.main));
+    let source = Submitted::new(workflow, bundle.files());
+    let extent = Extent::of(bundle.main);
     let mut suite = match Suite::load(SUBMITTED, bundle.main, source, &Catalog::builtin()) {
         Ok(suite) => suite,
         Err(refused) => {
@@ -30,7 +31,7 @@ pub fn test_file(input: &[u8]) {
     let mut indices = 0..;
     suite.select(|_| indices.next() == Some(chosen));
 
-    let settings = Settings { seeds: Some(1..=1), stories: Stories::All, ..Settings::default() };
+    let settings = TestOptions { seeds: Some(1..=1), stories: Stories::All, ..TestOptions::default() };
     let report = timeless(suite.run(&settings, drop).report);
     assert_eq!(report.cases, [pb::TestCase { duration: Default::default(), ..by_hand }], "a second run differs");
     let case = &report.cases[0];

@@ -16,7 +16,8 @@ pub fn json(input: &[u8], rng: &mut Rng, bytewise: Bytewise) -> Option<Vec<u8>> 
     let (pointer, field, _) = rng.choice(&nodes)?.clone();
     // What stands in a field of the same name most likely has the same type.
     let kin = Vec::from_iter(nodes.iter().filter(|(_, other, _)| *other == field));
-    let (sibling, stranger) = (rng.choice(kin)?.2.clone(), rng.choice(&nodes)?.2.clone());
+    let sibling = rng.choice(kin)?.2.clone();
+    let stranger = rng.choice(&nodes)?.2.clone();
     match (document.pointer_mut(&pointer)?, rng.u8(..10)) {
         (node, 0) => *node = stranger,
         (node, 1 | 2) => *node = sibling,

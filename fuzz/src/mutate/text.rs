@@ -18,7 +18,8 @@ const EXPRESSIONS: &str = r"null true [] {} [[]] [1,'a',null] {1:2,'a':[]} b'\xf
 
 /// Changes one node of an expression.
 pub fn cel(input: &[u8], rng: &mut Rng, _: Bytewise) -> Option<Vec<u8>> {
-    let (source, mut nodes) = (str::from_utf8(input).ok()?, Vec::new());
+    let source = str::from_utf8(input).ok()?;
+    let mut nodes = Vec::new();
     let ast = flowstate_cel::parse(source).ok()?;
     ast.root.walk(&mut |node| nodes.push(node.span.start as usize..node.span.end as usize));
     let expression = one_of(EXPRESSIONS, rng)?;
@@ -27,7 +28,8 @@ pub fn cel(input: &[u8], rng: &mut Rng, _: Bytewise) -> Option<Vec<u8>> {
 
 /// Changes one node of a [`Bundle`]'s main file.
 pub fn yaml(input: &[u8], rng: &mut Rng, _: Bytewise) -> Option<Vec<u8>> {
-    let (text, mut nodes) = (str::from_utf8(Bundle::read(input).main).ok()?, Vec::new());
+    let text = str::from_utf8(Bundle::read(input).main).ok()?;
+    let mut nodes = Vec::new();
     list(&flowstate_yaml::parse(text, Options { aliases: true }).ok()?, &mut nodes);
     let fenced = format!("{:?}", format!("${{{}}}", one_of(EXPRESSIONS, rng)?));
     replaced(input, &nodes, &fenced, rng)
@@ -48,7 +50,8 @@ fn list(node: &Node, nodes: &mut Vec<Range<usize>>) {
 }
 
 fn replaced(input: &[u8], nodes: &[Range<usize>], expression: &str, rng: &mut Rng) -> Option<Vec<u8>> {
-    let (old, other) = (rng.choice(nodes)?, rng.choice(nodes)?);
+    let old = rng.choice(nodes)?;
+    let other = rng.choice(nodes)?;
     let new = match (rng.u8(..4), input.get(old.start)?) {
         (0, _) => input.get(other.clone())?,
         (1, _) => expression.as_bytes(),

@@ -12,7 +12,7 @@ use flowstate_tasks::Catalogs;
 use flowstate_yaml::{Lines, Options};
 
 use crate::failure::{Failure, Outcome};
-use crate::files::{Bundle, Disk, FLOWFILE, File, warn_of_doubts};
+use crate::files::{Bundle, Disk, FLOWFILE, File, print_warnings};
 use crate::{flowfile, terminal};
 
 pub(super) struct Reviewed {
@@ -34,9 +34,10 @@ pub(super) enum Check {
 
 impl Reviewed {
     pub(super) async fn read(path: PathBuf, catalogs: &Catalogs) -> Outcome<Self> {
-        let (file, known, recorder) =
-            (File::open(&path, FLOWFILE)?, catalogs.for_files(&[]).await, Recorder::default());
-        warn_of_doubts(&file.name, &file.bytes, flowstate_flowfile::doubt);
+        let file = File::open(&path, FLOWFILE)?;
+        let known = catalogs.for_files(&[]).await;
+        let recorder = Recorder::default();
+        print_warnings(&file.name, &file.bytes, flowstate_flowfile::lint);
         let shape =
             |name: &str, resolver: &dyn Resolver| outline(name, &file.bytes, &known, resolver).map(|it| it.workflow);
         let outlined = shape(&file.name, &recorder).map_err(|faults| shown(&faults, &file))?;

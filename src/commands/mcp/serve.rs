@@ -83,7 +83,8 @@ impl Serve {
                 "tokens must be meant for this server: give --protected-resource, the URL by which hosts reach it",
             )
         })?;
-        let (address, stop) = (listen_address("--listen", &self.listen)?, runtime::leave_on_interrupt()?);
+        let address = listen_address("--listen", &self.listen)?;
+        let stop = runtime::leave_on_interrupt()?;
         let listener = Listener::bind(&address, self.tls.transport()?).await.map_err(Failure::new)?;
         let endpoint =
             McpEndpoint::new(self.tools.apply(Server::local_only(VERSION)), self.endpoint.limits(), stop.clone());

@@ -53,7 +53,8 @@ impl WorkflowFlags {
         for file in self.to_serve(&files)? {
             let name = file.workflow.name();
             if let Some(other) = names.insert(name, file) {
-                let (here, there) = (file.place_of_name(), other.place_of_name());
+                let here = file.place_of_name();
+                let there = other.place_of_name();
                 return Err(Failure::new(format!(
                     "{here}: the workflow at {there} is named {name:?} too; rename one, as each name becomes a tool"
                 )));
@@ -68,7 +69,8 @@ impl WorkflowFlags {
 
     /// Every Flowfile, once. The faults of all are shown before any stops the command.
     async fn read(&self, catalogs: &Catalogs) -> Outcome<Vec<Reviewed>> {
-        let (mut seen, mut read) = (BTreeSet::new(), Vec::new());
+        let mut seen = BTreeSet::new();
+        let mut read = Vec::new();
         for path in &self.paths {
             let mut found = Search::of(std::slice::from_ref(path))?.files;
             found.retain(|file| !is_test_file(file));

@@ -106,7 +106,8 @@ impl Server {
                 "on Temporal, where workers run the tasks; pass it to `flow worker`",
             )?;
         }
-        let (common, address) = (&self.common, self.common.address()?);
+        let common = &self.common;
+        let address = self.common.address()?;
         let profile = common.profile()?;
         match (self.insecure_no_auth, &profile.auth) {
             (true, Some(_)) => {
@@ -139,7 +140,8 @@ impl Common {
         TEMPORAL.refuse_variables()?;
         let address = self.address()?;
         keep_on_loopback(&address)?;
-        let (profile, authenticator) = (self.profile()?, Authenticator::anonymous(self.attribution()?));
+        let profile = self.profile()?;
+        let authenticator = Authenticator::anonymous(self.attribution()?);
         if profile.auth.is_some() {
             tracing::warn!("`flow server dev` checks no tokens, and uses only the `secrets:` of its auth policy");
         }

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use flowstate_backend::Backend;
 use flowstate_runtime::{ExecutorMode, Report, Store, StoreOptions};
 use flowstate_server::{
     Address, AuthPolicy, Authenticator, Guard, Listener, Routes, Services, Transport, log_step, metrics_routes,
 };
-use flowstate_service::Backend;
 use tokio_util::sync::CancellationToken;
 
 use super::{Common, mcp};

@@ -4,8 +4,9 @@ use std::fmt::Display;
 use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
+use flowstate_backend::Tenant;
 use flowstate_server::Webhooks;
-use flowstate_service::{Service, Tenant};
+use flowstate_service::Service;
 use flowstate_tasks::secrets::check_tenant;
 
 use crate::failure::{Failure, Outcome};

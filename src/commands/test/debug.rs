@@ -4,7 +4,7 @@ use std::path::Path;
 
 use flowstate_engine::Catalog;
 use flowstate_rehearse::debug::{DebuggedCase, case_names};
-use flowstate_rehearse::testing::{Results, Settings};
+use flowstate_rehearse::testing::{Results, TestOptions};
 use regex::Regex;
 
 use super::{Test, run_file};
@@ -34,7 +34,7 @@ pub(super) fn debug_file(
     path: &Path,
     catalog: &Catalog,
     filter: Option<&Regex>,
-    settings: &Settings,
+    settings: &TestOptions,
 ) -> Outcome<(Results, usize)> {
     let Ok(mut suite) = load_suite(path, catalog) else {
         return Ok(run_file(path, catalog, filter, settings));

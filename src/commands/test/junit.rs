@@ -38,7 +38,8 @@ fn entries(report: &pb::TestReport, strictness: Strictness) -> Vec<Entry> {
     let cases = report.cases.iter().map(|case| {
         let worded =
             |findings: &[pb::Diagnostic]| Vec::from_iter(findings.iter().map(|found| finding(&report.file, found)));
-        let (mut failures, mut warnings) = (worded(&case.failures), worded(&case.warnings));
+        let mut failures = worded(&case.failures);
+        let mut warnings = worded(&case.warnings);
         if strictness.fail_on_warning {
             failures.append(&mut warnings);
         }

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use clap::{Args, ValueHint};
 use flowstate_api::{json, pb};
 use flowstate_engine::Catalog;
-use flowstate_rehearse::testing::{MAX_SEEDS, Results, Settings, Stories, refusal_text};
+use flowstate_rehearse::testing::{MAX_SEEDS, Results, Stories, TestOptions, refusal_text};
 use regex::Regex;
 
 use self::export::Action;
@@ -89,8 +89,9 @@ impl Test {
             return export.run();
         }
         let began = Instant::now();
-        let (filter, format) = (self.filter()?, self.output.format);
-        let settings = Settings {
+        let filter = self.filter()?;
+        let format = self.output.format;
+        let settings = TestOptions {
             case_timeout: Some(self.timeout),
             seeds: self.seeds()?,
             stories: match (verbose, format) {
@@ -98,10 +99,11 @@ impl Test {
                 (false, Format::Text) => Stories::OfFailures,
                 (false, _) => Stories::None,
             },
-            ..Settings::default()
+            ..TestOptions::default()
         };
         let catalog = self.catalog.catalog()?;
-        let (mut files, mut left_out) = (Vec::new(), 0);
+        let mut files = Vec::new();
+        let mut left_out = 0;
         let paths = test_files(&self.paths)?;
         if self.debug {
             self.check_debug(paths.len())?;
@@ -195,14 +197,15 @@ impl Test {
 }
 
 /// The file's results, and how many of its cases `filter` left out.
-fn run_file(path: &Path, catalog: &Catalog, filter: Option<&Regex>, settings: &Settings) -> (Results, usize) {
+fn run_file(path: &Path, catalog: &Catalog, filter: Option<&Regex>, settings: &TestOptions) -> (Results, usize) {
     match load_suite(path, catalog) {
         Ok(mut suite) => {
             let left_out = suite.select(|case| filter.is_none_or(|filter| filter.is_match(case.name())));
             (suite.run(settings, drop), left_out)
         }
         Err(problems) => {
-            let (file, refused) = (path.display().to_string(), refusal_text(&problems));
+            let file = path.display().to_string();
+            let refused = refusal_text(&problems);
             (Results { report: pb::TestReport { file, refused, ..Default::default() }, stories: Vec::new() }, 0)
         }
     }

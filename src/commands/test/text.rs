@@ -104,7 +104,8 @@ fn orders(file: &str, explored: &pb::ScheduleExploration) -> Vec<String> {
 pub(super) fn describe_divergence(file: &str, divergence: &pb::ScheduleDivergenceReport) -> String {
     let pb::ScheduleDivergenceReport { case, seed, written_order, seeded, .. } = divergence;
     let nested = |text: &str| text.replace('\n', "\n  ");
-    let (path, name) = (shell_word(file), shell_word(&format!("^{}$", regex::escape(case))));
+    let path = shell_word(file);
+    let name = shell_word(&format!("^{}$", regex::escape(case)));
     format!(
         "it ends differently when its concurrent work goes in another order\nin written order:\n  {}\nunder seed \
          {seed}:\n  {}\nreplay: flow test --seed {seed} --run {name} -- {path}",

@@ -8,7 +8,8 @@ use crate::support::{Agent, Lines, Project, Running, Server, assert_mentions};
 
 #[test]
 fn every_command_works_on_the_dev_server() {
-    let (elsewhere, project) = (Project::new(), Project::with(order()));
+    let elsewhere = Project::new();
+    let project = Project::with(order());
     let server = Server::start(&elsewhere, &["dev"]);
     project.write("price.yaml", PRICE);
     let flow = |arguments: &[&str]| project.flow_with(("FLOWSTATE_ADDRESS", &server.url), arguments).exits(0);
@@ -48,7 +49,8 @@ fn every_command_works_on_the_dev_server() {
 
 #[test]
 fn an_agent_acts_as_its_token_and_in_its_tenant() {
-    let (issuer, project) = (Issuer::start(), Project::new());
+    let issuer = Issuer::start();
+    let project = Project::new();
     project.write("auth.yaml", issuer.policy()).write("token", issuer.token("clerk", "north"));
     let server = Server::start(&project, &["--auth-policy", "auth.yaml"]);
     let mut agent = Agent::connect(&mut project.command(&["mcp", "--address", &server.url, "--token-file", "token"]));

@@ -29,9 +29,11 @@ fn last_token(server: &Stub) -> Option<String> {
 
 #[test]
 fn the_token_comes_from_the_file_or_else_the_variable() {
-    let (server, project) = (empty_server(), Project::new());
+    let server = empty_server();
+    let project = Project::new();
     project.write("token", "from.file\n");
-    let (text, file) = (("TOKEN", "from.env"), ("TOKEN_FILE", "token"));
+    let text = ("TOKEN", "from.env");
+    let file = ("TOKEN_FILE", "token");
     let cases: [(&[&str], &[_], _); 6] = [
         (&[], &[], None),
         (&[], &[text], Some("Bearer from.env")),
@@ -59,7 +61,8 @@ fn the_token_comes_from_the_file_or_else_the_variable() {
 
 #[test]
 fn a_setting_that_cannot_work_is_refused_before_anything_is_sent() {
-    let (server, project) = (empty_server(), Project::with(DOUBLE));
+    let server = empty_server();
+    let project = Project::with(DOUBLE);
     project.write("empty", "").write("two", "Bearer hunter2").write("long", "x".repeat(70_000));
     let cases: [(&[&str], &str); 11] = [
         (&["--token-file", "absent"], "cannot use the token file absent"),
@@ -92,7 +95,8 @@ fn a_setting_that_cannot_work_is_refused_before_anything_is_sent() {
 #[test]
 fn a_token_goes_over_plain_http_to_another_machine_only_when_allowed() {
     // The stub is the proxy, so the name is never looked up.
-    let (proxy, project) = (empty_server(), Project::new());
+    let proxy = empty_server();
+    let project = Project::new();
     let list = |allowed| {
         let mut command = project.command(&["list", "--address", "http://flow.test:9233"]);
         command.env_clear().env("HTTP_PROXY", format!("http://{}", proxy.address)).env("FLOWSTATE_TOKEN", "t");
@@ -167,7 +171,8 @@ fn an_absent_server_is_named_and_nothing_stands_in_for_it() {
     // Bound, so that nobody else has the port, and not listening.
     let socket = TcpSocket::new_v4().unwrap();
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
-    let (address, project) = (socket.local_addr().unwrap().to_string(), Project::with(DOUBLE));
+    let address = socket.local_addr().unwrap().to_string();
+    let project = Project::with(DOUBLE);
     let named = [address.as_str(), "--address", "flow server dev"];
     project.flow(&["run", "w.yaml", "--address", &address]).refuses(&named);
 
@@ -191,7 +196,8 @@ fn following_outlasts_a_restart() {
             2 => return http("503 Service Unavailable", b""),
             _ => STATUS_COMPLETED,
         };
-        let (workflow_id, run_id) = ("id".into(), "00000000-0000-4000-8000-000000000001".into());
+        let workflow_id = "id".into();
+        let run_id = "00000000-0000-4000-8000-000000000001".into();
         success(&pb::GetResponse {
             workflow_id,
             run_id,

@@ -36,14 +36,16 @@ impl Stub {
     ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let stub = Self { address: listener.local_addr().unwrap().to_string(), calls: Arc::default() };
-        let (calls, tls) = (stub.calls.clone(), tls.map(Arc::new));
+        let calls = stub.calls.clone();
+        let tls = tls.map(Arc::new);
         let answer = Arc::new(move |call: Call| {
             calls.lock().unwrap().push(call.clone());
             answer(&call)
         });
         thread::spawn(move || {
             for stream in listener.incoming().map_while(Result::ok) {
-                let (answer, tls) = (answer.clone(), tls.clone());
+                let answer = answer.clone();
+                let tls = tls.clone();
                 thread::spawn(move || match tls {
                     Some(tls) => serve(StreamOwned::new(ServerConnection::new(tls).unwrap(), stream), &*answer),
                     None => serve(stream, &*answer),

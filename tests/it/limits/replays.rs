@@ -19,7 +19,8 @@ fn assert_unreplayable(project: &Project, id: &str, flags: &str, cause: &str) {
 
 #[test]
 fn a_run_that_yielded_too_often_is_not_replayed() {
-    let (project, step) = (Project::new(), format!("{{id: a, continue_on_error: true, value: '${{{SPENDTHRIFT}}}'}}"));
+    let project = Project::new();
+    let step = format!("{{id: a, continue_on_error: true, value: '${{{SPENDTHRIFT}}}'}}");
     // Each of these steps yields. In a callee they leave no results, which keeps the snapshots small.
     project.write("c.yaml", nested(&[20], &step));
     let calling = |times| failed(&project, nested(&[times], "{id: c, call: c.yaml}"), "");
@@ -29,8 +30,10 @@ fn a_run_that_yielded_too_often_is_not_replayed() {
 
 #[test]
 fn a_journal_that_is_too_large_is_not_replayed() {
-    let (project, web) = (Project::new(), Web::serving("x".repeat(1_000_000).leak()));
-    let (step, flags) = (format!("{{id: a, http: {{url: '{}'}}}}", web.url), " --egress-policy egress.yaml");
+    let project = Project::new();
+    let web = Web::serving("x".repeat(1_000_000).leak());
+    let step = format!("{{id: a, http: {{url: '{}'}}}}", web.url);
+    let flags = " --egress-policy egress.yaml";
     let id = failed(project.write("egress.yaml", LOOPBACK_POLICY), nested(&[68], &step), flags);
     assert_unreplayable(&project, &id, flags, "over the limit of 67108864 bytes");
 }

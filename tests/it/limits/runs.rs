@@ -44,7 +44,8 @@ fn steps_under_way_count_for_the_memory_that_they_take() {
             "{{id: {id}, for_each: {{items: lists.range(1000), max_parallel: 1000, as: {id}_i, steps: [{steps}]}}}}"
         )
     };
-    let (sleep, flags) = ("{id: z, sleep: 1h}", "{id: l, value: '${lists.range(20000).map(x, true)}'}");
+    let sleep = "{id: z, sleep: 1h}";
+    let flags = "{id: l, value: '${lists.range(20000).map(x, true)}'}";
     let results = "{id: c, for_each: {items: lists.range(1000), steps: [{id: v, value: item}]}}";
     let cases = [
         fan("a", &fan("b", sleep)),

@@ -24,7 +24,8 @@ fn only_a_call_that_needs_a_slow_server_waits_for_it() {
     let served = Served::with(json!([tool("get")]));
     served.before("initialize", "until [ -f go ]; do sleep 0.05; done");
     let mut agent = served.agent();
-    let (needy, other) = (workflow("[{id: a, s.get: {}}]"), workflow("[{id: a, log: {message: hi}}]"));
+    let needy = workflow("[{id: a, s.get: {}}]");
+    let other = workflow("[{id: a, log: {message: hi}}]");
     let call = json!({"name": "flowstate_run", "arguments": {"source": needy, "wait": "50s"}});
     agent.send(&json!({"jsonrpc": "2.0", "id": "needy", "method": "tools/call", "params": call}).to_string());
     assert!(!agent.run(&other).is_error);

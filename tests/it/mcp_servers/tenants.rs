@@ -8,7 +8,8 @@ use crate::support::Server;
 
 #[test]
 fn tenants_do_not_share_a_process_and_the_first_starts_no_second() {
-    let (served, issuer) = (Served::with(json!([tool("act")])), Issuer::start());
+    let served = Served::with(json!([tool("act")]));
+    let issuer = Issuer::start();
     served.before("act", r#"echo "$$" >>callers"#);
     served.0.write("auth.yaml", issuer.policy());
     let server = Server::start(&served.0, &["--auth-policy", "auth.yaml", "--mcp-config", "servers.json"]);

@@ -61,8 +61,9 @@ async fn gateway(listener: TcpListener, tls: ServerConfig, upstream: String, see
 #[test]
 #[ignore = "needs Temporal; .ci/run starts it"]
 fn a_profile_or_variables_give_tls_a_client_certificate_and_an_api_key() {
-    let (temporal, project, seen) =
-        (DevServer::start(None), Project::with(DOUBLE), Arc::<Mutex<Vec<String>>>::default());
+    let temporal = DevServer::start(None);
+    let project = Project::with(DOUBLE);
+    let seen = Arc::<Mutex<Vec<String>>>::default();
     let [host, caller] =
         ["temporal.test", "caller.test"].map(|name| rcgen::generate_simple_self_signed([name.into()]).unwrap());
     let pem = |label: &str, der: &[u8]| {

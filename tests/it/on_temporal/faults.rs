@@ -30,8 +30,10 @@ impl Traffic {
 }
 
 fn endpoint() -> (String, Arc<Mutex<Traffic>>) {
-    let (listener, traffic) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Traffic>>::default());
-    let (url, shared) = (format!("http://{}", listener.local_addr().unwrap()), traffic.clone());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let traffic = Arc::<Mutex<Traffic>>::default();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let shared = traffic.clone();
     thread::spawn(move || {
         for mut stream in listener.incoming().map_while(Result::ok) {
             let traffic = shared.clone();
@@ -53,7 +55,8 @@ fn endpoint() -> (String, Arc<Mutex<Traffic>>) {
 #[test]
 #[ignore = "needs Temporal; .ci/run starts it"]
 fn killing_three_workers_in_mid_task_and_restarting_temporal_loses_no_run() {
-    let ((url, traffic), project) = (endpoint(), Project::new());
+    let (url, traffic) = endpoint();
+    let project = Project::new();
     let step = |id: &str, method: &str| {
         let http = format!("{{method: {method}, url: '{url}/${{run.workflow_id}}/{id}'}}");
         format!("  - {{id: {id}, continue_on_error: {}, timeout: 5m, http: {http}}}\n", method == "POST")

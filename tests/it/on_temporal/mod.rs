@@ -56,7 +56,8 @@ fn ended(server: &Server, id: &Value) -> Value {
 #[ignore = "needs Temporal; .ci/run starts it"]
 fn the_command_line_runs_a_workflow_whose_secret_never_enters_its_history() {
     const SECRET: &str = "s3cr3t-of-the-worker";
-    let (temporal, echo) = (DevServer::start(None), Echo::start());
+    let temporal = DevServer::start(None);
+    let echo = Echo::start();
     let call = |path: &str| format!("http: {{url: '{}/{path}', bearer: \"${{secret('env:KEY')}}\"}}", echo.url);
     let project = Project::with(flowfile(&format!(
         "steps:\n  - {{id: good, {}}}\n  - {{id: bad, continue_on_error: true, {}}}\n  - {{id: say, log: {{message: all done}}}}",

@@ -22,7 +22,9 @@ outputs:
 /// A project with the plugin `till` in `plugins/`, and this Flowfile.
 fn shop(body: &str) -> Project {
     let project = Project::with(flowfile(body));
-    let (protos, own, code) = (repository("crates/api/proto"), repository("outside/plugins"), project.path("code"));
+    let protos = repository("crates/api/proto");
+    let own = repository("outside/plugins");
+    let code = project.path("code");
     fs::create_dir(&code).unwrap();
     let protoc = |arguments: &[String]| {
         let mut command = outside("python");

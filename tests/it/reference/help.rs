@@ -34,7 +34,8 @@ pub(super) fn of_all(project: &Project, name: &str) -> Vec<Help> {
 fn parse(name: &str, text: &str) -> Help {
     let (about, rest) = text.split_once("Usage: ").unwrap();
     let (usage, rest) = rest.split_once('\n').unwrap();
-    let (mut heading, mut entries) = ("", Vec::<Entry>::new());
+    let mut heading = "";
+    let mut entries = Vec::<Entry>::new();
     for line in rest.lines() {
         match line.len() - line.trim_start().len() {
             _ if line.trim().is_empty() => entries.last_mut().into_iter().for_each(Entry::end_sentence),

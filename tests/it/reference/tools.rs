@@ -26,7 +26,9 @@ pub(super) fn page() -> String {
 
 fn tool(tool: &Value) -> String {
     let hints = HINTS.iter().filter(|(hint, _)| tool["annotations"][hint] == true).map(|(_, word)| format!(", {word}"));
-    let (name, title, description) = (text(&tool["name"]), text(&tool["title"]), opening(&tool["description"]));
+    let name = text(&tool["name"]);
+    let title = text(&tool["title"]);
+    let description = opening(&tool["description"]);
     let rows = rows("", &tool["inputSchema"]);
     let header = if rows.is_empty() { "" } else { "\n| Argument | Type | Meaning |\n|---|---|---|\n" };
     format!("\n## {name}\n\n*{title}{}.* {description}\n{header}{rows}", String::from_iter(hints))
@@ -40,7 +42,8 @@ fn opening(description: &Value) -> String {
 fn rows(path: &str, object: &Value) -> String {
     let row = |(name, property): (&String, &Value)| {
         let is_required = object["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
-        let (path, mark) = (format!("{path}{name}"), if is_required { "**" } else { "" });
+        let path = format!("{path}{name}");
+        let mark = if is_required { "**" } else { "" };
         let own =
             format!("| {mark}`{path}`{mark} | {} | {} |\n", kind(property), prose(text(&property["description"])));
         own + &rows(&format!("{path}."), property) + &rows(&format!("{path}[]."), &property["items"])

@@ -10,7 +10,8 @@ fn a_setting_that_would_leave_it_open_or_unreachable_is_refused_with_the_remedy(
     let issuer = Issuer::start();
     let project = trusting(&issuer, RESOURCE);
     let policy = ["--auth-policy", "auth.yaml"];
-    let (resource, server) = (["--protected-resource", RESOURCE], ["--authorization-server", &issuer.url]);
+    let resource = ["--protected-resource", RESOURCE];
+    let server = ["--authorization-server", &issuer.url];
     let refuses = |command: &[&str], flags: &[[&str; 2]], words: &[&str]| {
         project.flow(&[command, flags.as_flattened(), &["--listen", "127.0.0.1:0"]].concat()).refuses(words);
     };
@@ -41,7 +42,8 @@ fn a_setting_that_would_leave_it_open_or_unreachable_is_refused_with_the_remedy(
 fn a_limit_must_be_positive_and_needs_an_endpoint() {
     let project = crate::support::Project::new();
     for limit in ["max-request-bytes", "max-sessions", "max-session-requests", "test-timeout"] {
-        let (flag, renamed) = (format!("--{limit}"), format!("--mcp-{limit}"));
+        let flag = format!("--{limit}");
+        let renamed = format!("--mcp-{limit}");
         assert_mentions(&project.flow(&["mcp", "serve", &flag, "0"]).exits(2).stderr, &["invalid value", &flag]);
         assert_mentions(
             &project.flow(&["server", "--mcp", &renamed, "0"]).exits(2).stderr,

@@ -79,12 +79,14 @@ fn sessions_that_open_together_cannot_pass_the_limit() {
 fn requests_in_flight_are_limited_for_each_caller_in_both_eras() {
     let site = Site::start(SERVER, &["--mcp-max-session-requests", "2"]);
     for era in ERAS {
-        let (eager, other) = (site.client(era, "eager", "red"), site.client(era, "other", "red"));
+        let eager = site.client(era, "eager", "red");
+        let other = site.client(era, "other", "red");
         let id = other.start(GATED);
         let (sender, answers) = mpsc::channel();
         for number in 0..3 {
-            let (mut eager, sender, wait) =
-                (eager.clone(), sender.clone(), json!({"workflowId": id, "wait": "50s", "waitForEnd": true}));
+            let mut eager = eager.clone();
+            let sender = sender.clone();
+            let wait = json!({"workflowId": id, "wait": "50s", "waitForEnd": true});
             eager.session.get_or_insert(format!("made-up-{number}"));
             thread::spawn(move || match eager.begin("get", wait) {
                 refused if refused.status() != 200 => drop(sender.send(Err(refused))),

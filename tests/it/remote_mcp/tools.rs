@@ -91,7 +91,8 @@ fn no_tool_shows_or_changes_what_another_tenant_has() {
     for era in ERAS {
         let red = site.client(era, "same-subject", "red");
         for (number, tool) in red.list("tools").iter().enumerate() {
-            let (name, key) = (short_name(tool), format!("{era:?}-{number}-key").to_lowercase());
+            let name = short_name(tool);
+            let key = format!("{era:?}-{number}-key").to_lowercase();
             let run = red.call("run", json!({"source": GATED, "entityKey": key, "wait": "50s"})).unwrap()["workflowId"]
                 .take();
             red.call("create_schedule", json!({"source": GATED, "name": key})).unwrap();
@@ -151,7 +152,8 @@ fn the_sender_of_an_answer_is_the_subject_of_its_token() {
         let with_role = |subject, role: &str| {
             Client::new(site.url(), site.token(subject, "red", |claims| claims["role"] = role.into()), era).open()
         };
-        let (author, reviewer) = (with_role("author", "approver"), with_role("reviewer", "approver"));
+        let author = with_role("author", "approver");
+        let reviewer = with_role("reviewer", "approver");
         let id = author.start(&GATED.replacen("steps:", policy, 1));
         let answer = json!({"workflowId": id, "name": "go", "gate": "review"});
         // The reviewer's own session, after their token has lost the role.

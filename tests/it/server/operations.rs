@@ -11,7 +11,8 @@ use super::GATED;
 use crate::support::{Project, Server, assert_mentions, fetch, flowfile};
 
 fn authenticated(flags: &[&str]) -> (Server, Issuer, Project) {
-    let (project, issuer) = (Project::new(), Issuer::start());
+    let project = Project::new();
+    let issuer = Issuer::start();
     project.write("auth.yaml", issuer.policy());
     (Server::start(&project, &[&["--auth-policy", "auth.yaml"], flags].concat()), issuer, project)
 }
@@ -19,12 +20,14 @@ fn authenticated(flags: &[&str]) -> (Server, Issuer, Project) {
 #[test]
 fn each_change_disclosure_and_refusal_is_audited_with_who_and_without_secrets() {
     let (server, issuer, _project) = authenticated(&["--verbose"]);
-    let (clerk, controller, outsider) =
-        (issuer.token("clerk", "red"), issuer.token("controller", "red"), issuer.token("outsider", "blue"));
+    let clerk = issuer.token("clerk", "red");
+    let controller = issuer.token("controller", "red");
+    let outsider = issuer.token("outsider", "blue");
     let start = |request: Value| server.call(&clerk, "Run", request)["workflowId"].take();
     let inputs = json!({"pin": {"literal": {"stringValue": "pin-two"}}});
     let first = start(json!({"source": GATED, "reason": "month end", "inputs": inputs, "wait": "50s"}));
-    let (second, third) = (start(json!({"source": GATED})), start(json!({"source": GATED, "entityKey": "e"})));
+    let second = start(json!({"source": GATED}));
+    let third = start(json!({"source": GATED, "entityKey": "e"}));
     let calls = [
         (&controller, "Get", json!({"workflowId": first})),
         (&controller, "Get", json!({"workflowId": first, "revealSensitive": true, "include": ["inputs"]})),
@@ -102,7 +105,8 @@ fn a_callers_text_cannot_forge_a_line_or_act_on_the_terminal() {
 #[test]
 fn metrics_count_calls_under_labels_that_no_caller_chooses() {
     let (server, issuer, _project) = authenticated(&["--metrics-listen", "127.0.0.1:0"]);
-    let (url, token) = (server.logged("serving metrics")["url"].take(), issuer.token("chosen", "chosen"));
+    let url = server.logged("serving metrics")["url"].take();
+    let token = issuer.token("chosen", "chosen");
     server.call(&token, "Run", json!({"source": GATED}));
     for (token, method) in [(token.as_str(), "Get"), (&token, "Get"), (&token, "chosen"), ("chosen", "Get")] {
         server.call(token, method, json!({"workflowId": "chosen"}));
@@ -123,7 +127,8 @@ fn metrics_count_calls_under_labels_that_no_caller_chooses() {
 
 /// A server on loopback that answers 200, and passes on the head and the body of each request.
 fn recorder() -> (String, mpsc::Receiver<(String, Vec<u8>)>) {
-    let (listener, (sender, requests)) = (TcpListener::bind("127.0.0.1:0").unwrap(), mpsc::channel());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (sender, requests) = mpsc::channel();
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for stream in listener.incoming().flatten() {
@@ -145,9 +150,12 @@ fn header<'a>(head: &'a str, name: &str) -> Option<&'a str> {
 
 #[test]
 fn traces_are_sent_only_when_asked_for_and_join_the_callers() {
-    let (trace, parent) = ("0123456789abcdef0123456789abcdef", "fedcba9876543210");
+    let trace = "0123456789abcdef0123456789abcdef";
+    let parent = "fedcba9876543210";
     for is_on in [true, false] {
-        let (project, (collector, exports), (site, visits)) = (Project::new(), recorder(), recorder());
+        let project = Project::new();
+        let (collector, exports) = recorder();
+        let (site, visits) = recorder();
         let variables = [
             ("OTEL_EXPORTER_OTLP_ENDPOINT", collector.as_str()),
             ("OTEL_EXPORTER_OTLP_HEADERS", "x-team=red"),

@@ -32,7 +32,8 @@ fn the_manual_leads_from_nothing_to_a_gate_answered_with_a_token() {
 #[test]
 #[ignore = "needs Python's grpcio and grpcio-tools; .ci/run installs them"]
 fn a_stock_grpc_client_drives_a_run_through_its_gate() {
-    let (project, issuer) = (Project::new(), Issuer::start());
+    let project = Project::new();
+    let issuer = Issuer::start();
     project.write("auth.yaml", issuer.policy());
     let server = Server::start(&project, &["--auth-policy", "auth.yaml"]);
     let mut python = outside("python");

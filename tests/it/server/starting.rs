@@ -69,7 +69,8 @@ fn an_unsafe_or_broken_setup_does_not_start_or_touch_the_store() {
 
 #[test]
 fn tls_serves_both_versions_of_http_from_files_however_they_were_saved() {
-    let (project, issuer) = (Project::new(), Issuer::start());
+    let project = Project::new();
+    let issuer = Issuer::start();
     let certificate = certify(&project, "tls");
     project.write("auth.yaml", issuer.policy());
     for saved in as_saved(&certificate) {
@@ -103,7 +104,8 @@ fn a_dev_server_without_a_store_leaves_nothing_behind() {
 
 #[test]
 fn what_a_server_accepted_goes_on_under_the_settings_of_the_next_server_or_worker() {
-    let (project, web) = (Project::new(), Web::serving("reached"));
+    let project = Project::new();
+    let web = Web::serving("reached");
     let source = fetch(&web.url).replace("steps:\n", "steps:\n  - {id: gate, wait_for_signal: {name: go}}\n");
     let first = Server::start(&project, &["dev", "--no-egress"]);
     let ids = [(); 2].map(|()| {

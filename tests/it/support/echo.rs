@@ -30,7 +30,8 @@ impl Echo {
                 let status = head[0].split(['/', '?', ' ']).nth(2).and_then(|path| path.parse().ok()).unwrap_or(200);
                 let forms = encodings(token);
                 let headers = String::from_iter(forms.iter().map(|form| format!("X-Echo: {form}\r\n")));
-                let (body, location) = (forms.join("\n"), format!("/{status}?token={}", forms[1]));
+                let body = forms.join("\n");
+                let location = format!("/{status}?token={}", forms[1]);
                 let _ = write!(
                     stream,
                     "HTTP/1.1 {status} X\r\n{headers}Location: {location}\r\nConnection: close\r\n\r\n{body}"

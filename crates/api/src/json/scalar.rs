@@ -59,7 +59,8 @@ fn integer<T: Into<i128> + Copy>(json: &Value, range: RangeInclusive<T>) -> Resu
         _ => return Err(expected("an integer", json)),
     };
     let whole = || double(json).filter(|number| number.fract() == 0.0 && number.abs() < EXACT_INTEGERS);
-    let (min, max) = ((*range.start()).into(), (*range.end()).into());
+    let min = (*range.start()).into();
+    let max = (*range.end()).into();
     match exact.or_else(|| whole().map(|number| number as i128)) {
         Some(number) if (min..=max).contains(&number) => Ok(number as u64),
         _ => Err(format!("expected an integer from {min} to {max}")),

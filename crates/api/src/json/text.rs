@@ -52,7 +52,8 @@ fn is_too_deep(text: &[u8]) -> bool {
 }
 
 fn outside_strings(text: &[u8]) -> impl Iterator<Item = u8> {
-    let (mut in_string, mut is_escaped) = (false, false);
+    let mut in_string = false;
+    let mut is_escaped = false;
     text.iter().copied().filter(move |byte| {
         let was_escaped = std::mem::take(&mut is_escaped);
         match byte {

@@ -56,7 +56,8 @@ impl Deref for Rules {
 impl Rules {
     pub(crate) fn new(declared: pb::Rules) -> Self {
         let nested = |rules: Option<&pb::Rules>| rules.map(|rules| Box::new(Self::new(rules.clone())));
-        let (key_rules, value_rules) = (nested(declared.keys.as_option()), nested(declared.values.as_option()));
+        let key_rules = nested(declared.keys.as_option());
+        let value_rules = nested(declared.values.as_option());
         Self { declared, regex: OnceLock::new(), key_rules, value_rules }
     }
 

@@ -5,7 +5,8 @@ use flowstate_api::pb;
 
 /// Every message that `roots` lead to, not looking inside those for which `is_opaque` holds.
 fn reachable(roots: impl Iterator<Item = &'static Message>, is_opaque: fn(&Message) -> bool) -> Vec<&'static Message> {
-    let (mut found, mut pending) = (BTreeMap::new(), Vec::from_iter(roots));
+    let mut found = BTreeMap::new();
+    let mut pending = Vec::from_iter(roots);
     while let Some(message) = pending.pop() {
         if !is_opaque(message) && found.insert(&message.full_name, message).is_none() {
             pending.extend(message.fields.iter().filter_map(|field| match field.kind() {

@@ -124,7 +124,8 @@ impl<'a> Lowerer<'a> {
     }
 
     fn fold(&mut self, fold: &'a Comprehension) -> Lowered {
-        let (range, init) = (self.expr(&fold.iter_range)?, self.expr(&fold.accu_init)?);
+        let range = self.expr(&fold.iter_range)?;
+        let init = self.expr(&fold.accu_init)?;
         let accumulator = self.variables.len();
         self.variables.extend([fold.accu_var.as_str(), &fold.iter_var].into_iter().chain(fold.iter_var2.as_deref()));
         self.slots = self.slots.max(self.variables.len());

@@ -88,7 +88,8 @@ fn fault(message: impl std::fmt::Display) -> EvalError {
 pub(super) fn format(args: &[Value], budget: &mut Budget) -> Outcome {
     let [Value::String(template), Value::List(values)] = args else { return mismatch() };
     budget.scan(template.len())?;
-    let (mut output, mut unused) = (Output::default(), values.iter());
+    let mut output = Output::default();
+    let mut unused = values.iter();
     for piece in pieces(template) {
         match piece.map_err(fault)? {
             Piece::Text(text) => output.push(text, budget)?,
@@ -127,7 +128,8 @@ fn write_clause(clause: Clause, value: &Value, output: &mut Output, budget: &mut
 }
 
 fn in_radix(verb: char, n: i128) -> String {
-    let (sign, n) = (if n < 0 { "-" } else { "" }, n.unsigned_abs());
+    let sign = if n < 0 { "-" } else { "" };
+    let n = n.unsigned_abs();
     match verb {
         'b' => format!("{sign}{n:b}"),
         'o' => format!("{sign}{n:o}"),

@@ -26,7 +26,8 @@ table! {
 
 fn distinct(args: &[Value], budget: &mut Budget) -> Outcome {
     let [List(list)] = args else { return mismatch() };
-    let (mut seen, mut kept) = (ValueSet::default(), Vec::new());
+    let mut seen = ValueSet::default();
+    let mut kept = Vec::new();
     for element in list {
         if seen.insert(element, budget)? {
             budget.elements(1)?;
@@ -92,7 +93,8 @@ fn sorted(list: &[Value], keys: &[Value], budget: &mut Budget) -> Outcome {
     budget.elements(list.len())?;
     let rounds = keys.len().max(1).ilog2() + 1;
     for key in keys {
-        let (first, this) = (keys[0].type_name(), key.type_name());
+        let first = keys[0].type_name();
+        let this = key.type_name();
         if first != this && Number::of(&keys[0]).and(Number::of(key)).is_none() {
             return Err(EvalError::new(format!("cannot sort {first} and {this} together: convert them to one type")));
         }

@@ -143,7 +143,8 @@ fn zone(name: &str) -> Result<TimeZone, EvalError> {
 
 fn fixed_zone(hours: &str, minutes: &str) -> Option<TimeZone> {
     let sign = if hours.starts_with('-') { -1 } else { 1 };
-    let (hours, minutes) = (hours.parse::<i8>().ok()?, minutes.parse::<u8>().ok().filter(|minutes| *minutes < 60)?);
+    let hours = hours.parse::<i8>().ok()?;
+    let minutes = minutes.parse::<u8>().ok().filter(|minutes| *minutes < 60)?;
     let offset = Offset::from_seconds(i32::from(hours) * 3_600 + sign * i32::from(minutes) * 60).ok()?;
     Some(TimeZone::fixed(offset))
 }

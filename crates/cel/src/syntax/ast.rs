@@ -183,7 +183,8 @@ impl Expr {
 
     /// Whether two trees are the same but for their ids and spans.
     pub fn same_as(&self, other: &Expr) -> bool {
-        let (ours, theirs) = (self.children(), other.children());
+        let ours = self.children();
+        let theirs = other.children();
         self.kind.same_node(&other.kind)
             && ours.clone().count() == theirs.clone().count()
             && ours.zip(theirs).all(|(a, b)| a.same_as(b))

@@ -49,7 +49,8 @@ impl Builder {
     /// A node whose span covers `span` and its children.
     pub(super) fn node(&mut self, id: i64, span: Span, kind: ExprKind) -> Parsed {
         let mut expr = Expr { id, span, kind };
-        let (mut span, mut depth) = (span, 1);
+        let mut span = span;
+        let mut depth = 1;
         for child in expr.children() {
             span = span.to(child.span);
             depth = depth.max(self.facts(child.id).depth + 1);

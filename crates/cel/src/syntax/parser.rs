@@ -128,7 +128,8 @@ impl<'a> Parser<'a> {
     }
 
     fn logical_chain(&mut self, infix: Infix, first: Expr) -> Parsed {
-        let (mut terms, mut ids) = (vec![first], Vec::new());
+        let mut terms = vec![first];
+        let mut ids = Vec::new();
         while let Some(span) = self.eat(infix.symbol) {
             terms.push(self.binary(infix.precedence.tighter())?);
             ids.push(self.builder.reserve(span.start));

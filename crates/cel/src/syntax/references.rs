@@ -106,7 +106,8 @@ impl Expr {
 
     /// The name and fields of `a.b.c` or `has(a.b.c)`.
     fn selection_path(&self) -> Option<(&str, Vec<&str>)> {
-        let (mut expr, mut path) = (self, Vec::new());
+        let mut expr = self;
+        let mut path = Vec::new();
         while let ExprKind::Select { operand, field, test_only } = &expr.kind {
             if *test_only && !path.is_empty() {
                 return None;

@@ -45,7 +45,8 @@ impl Duration {
 impl fmt::Display for Duration {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let sign = if self.0 < 0 { "-" } else { "" };
-        let (nanos, second) = (self.0.unsigned_abs(), Self::SECOND as u64);
+        let nanos = self.0.unsigned_abs();
+        let second = Self::SECOND as u64;
         write!(f, "{sign}{}{}s", nanos / second, fraction(nanos % second, 9))
     }
 }
@@ -108,7 +109,8 @@ fn scale(number: &str, unit: i128) -> Option<i128> {
 
 /// Writes a length of time for people: `1h30m`, `2m`, `1.5s`, `250ms`.
 pub fn format_duration(length: std::time::Duration) -> String {
-    let (seconds, nanos) = (length.as_secs(), u64::from(length.subsec_nanos()));
+    let seconds = length.as_secs();
+    let nanos = u64::from(length.subsec_nanos());
     if seconds == 0 {
         return match nanos {
             0 => "0s".to_owned(),
@@ -123,7 +125,7 @@ pub fn format_duration(length: std::time::Duration) -> String {
             text += &format!("{count}{unit}");
         }
     }
-    if seconds % 60 > 0 || nanos > 0 {
+    if !seconds.is_multiple_of(60) || nanos > 0 {
         text += &format!("{}{}s", seconds % 60, fraction(nanos, 9));
     }
     text

@@ -121,7 +121,8 @@ fn numbers<const N: usize>(text: &str, pattern: &str) -> Option<[i16; N]> {
     if text.len() != pattern.len() {
         return None;
     }
-    let (mut numbers, mut at) = ([0; N], 0);
+    let mut numbers = [0; N];
+    let mut at = 0;
     for (byte, wanted) in text.bytes().zip(pattern.bytes()) {
         match wanted {
             b'#' if byte.is_ascii_digit() => numbers[at] = numbers[at] * 10 + i16::from(byte - b'0'),

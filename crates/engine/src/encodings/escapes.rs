@@ -26,7 +26,8 @@ impl Reading {
     }
 
     fn of(text: &[u8], starts: &[u8], unescape: Unescape) -> Option<Self> {
-        let (mut reading, mut copied) = (Self { bytes: Vec::new(), escapes: Vec::new() }, 0);
+        let mut reading = Self { bytes: Vec::new(), escapes: Vec::new() };
+        let mut copied = 0;
         for at in memchr::memchr2_iter(starts[0], starts[starts.len() - 1], text) {
             let Some((meant, length)) = unescape(&text[at..]).filter(|_| at >= copied) else { continue };
             reading.bytes.extend(&text[copied..at]);

@@ -56,7 +56,8 @@ impl Must {
         if cost.units() > MAX_COST {
             return Err(format!("is not checked, as the `must`s before it cost over {MAX_COST} units; simplify them"));
         }
-        let (scope, mut budget) = (Map::from_iter([(THIS, value.clone())]), Budget::default());
+        let scope = Map::from_iter([(THIS, value.clone())]);
+        let mut budget = Budget::default();
         let verdict = self.program.eval(&scope, &mut budget);
         cost.0.set(cost.units() + budget.spent());
         let failure = match verdict {

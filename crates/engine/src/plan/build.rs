@@ -65,7 +65,8 @@ impl Builder<'_> {
                 written.profile
             )));
         }
-        let (index, first_step) = (WorkflowIndex(self.plan.workflows.len() as u32), self.plan.steps.len());
+        let index = WorkflowIndex(self.plan.workflows.len() as u32);
+        let first_step = self.plan.steps.len();
         let plugins = written.resolved_plugins.iter();
         self.plan.plugins.extend(plugins.map(|plugin| (plugin.name.clone(), plugin.clone().into())));
         let mut reads = Reads::default();
@@ -98,7 +99,8 @@ impl Builder<'_> {
         }
         let list = ListIndex(self.plan.lists.len() as u32);
         self.plan.lists.push(List { owner: place.owner, steps: Vec::with_capacity(nodes.len()) });
-        let (mut uses, mut follows_async) = (BTreeMap::<&str, u32>::new(), false);
+        let mut uses = BTreeMap::<&str, u32>::new();
+        let mut follows_async = false;
         for node in nodes {
             let nth = *uses.entry(&node.id).and_modify(|count| *count += 1).or_insert(1);
             let mut mentions = Reads::default();

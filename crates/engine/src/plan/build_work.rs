@@ -133,7 +133,8 @@ impl Builder<'_> {
 }
 
 fn retry(policy: &pb::StepPolicy) -> Result<Retry, Refusal> {
-    let (written, default) = (&policy.retry, Retry::DEFAULT);
+    let written = &policy.retry;
+    let default = Retry::DEFAULT;
     let given = |written: Option<_>, place| -> Result<_, Refusal> {
         Ok(written.map(|written| duration(written, place)).transpose()?.filter(|duration| !duration.is_zero()))
     };

@@ -32,8 +32,9 @@ impl Retry {
     /// The delay after `attempt`, which counts from 1.
     pub(crate) fn delay_after(&self, attempt: u32) -> Duration {
         // `powi` may round differently from one machine to the next; multiplication never does.
-        let (mut seconds, mut factor, mut exponent) =
-            (self.interval.as_secs_f64(), self.backoff, attempt.saturating_sub(1));
+        let mut seconds = self.interval.as_secs_f64();
+        let mut factor = self.backoff;
+        let mut exponent = attempt.saturating_sub(1);
         while exponent > 0 {
             if exponent & 1 == 1 {
                 seconds *= factor;

@@ -159,7 +159,8 @@ impl Redactor {
         }
         // Spans that overlap become one, so no part of either shows.
         spans.sort_unstable_by_key(|(span, owner)| (span.start, Reverse(span.end), *owner));
-        let (mut redacted, mut copied) = (String::new(), 0);
+        let mut redacted = String::new();
+        let mut copied = 0;
         for (Range { start, end }, owner) in spans {
             if start >= copied {
                 redacted.extend([&text[copied..start], &self.withheld[owner].0]);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use flowstate_cel::{Map, Value, format_duration};
 
-use super::Turn;
+use super::Stepper;
 use super::failure::Failure;
 use super::ledger::{Bytes, MAX_STATE_BYTES};
 use super::state::{ActiveId, Arguments, Call, Outgoing, Phase, Stage};
@@ -71,7 +71,8 @@ impl Call {
         }
         let delay = error.retry_after.unwrap_or_else(|| retry.delay_after(self.attempt));
         if error.retry_after.is_some_and(|asked| asked > MAX_RETRY_AFTER) {
-            let (asked, limit) = (format_duration(delay), format_duration(MAX_RETRY_AFTER));
+            let asked = format_duration(delay);
+            let limit = format_duration(MAX_RETRY_AFTER);
             error.cause += &format!("; it asked for a wait of {asked}, over the limit of {limit}; resume the run then");
             return Err(error);
         }
@@ -85,7 +86,7 @@ impl Call {
     }
 }
 
-impl Turn<'_> {
+impl Stepper<'_> {
     /// Begins to try a step's task, or with no `owner`, its compensation.
     pub(super) fn call(
         &mut self,
@@ -95,7 +96,9 @@ impl Turn<'_> {
         arguments: Arguments,
         budget: Duration,
     ) {
-        let (spent, stage, last_failure) = (Duration::ZERO, Stage::Queued, String::new());
+        let spent = Duration::ZERO;
+        let stage = Stage::Queued;
+        let last_failure = String::new();
         let call = Call { owner, step, arguments, attempt: 1, budget, spent, stage, last_failure };
         self.state.calls.insert(address.clone(), call);
         self.state.queue.push_back(address);

@@ -2,7 +2,7 @@
 
 use flowstate_cel::Map;
 
-use super::Turn;
+use super::Stepper;
 use super::failure::Failure;
 use super::ledger::{Bytes, FRAME, size_of_record};
 use super::state::{Active, ActiveId, Block, BlockId, Launched, Outcome, Progress, Ready, Record, Records, Role};
@@ -12,7 +12,7 @@ use crate::{ErrorKind, StepIndex, TraceKind};
 /// The most async steps of one list that may be waiting to be joined.
 const MAX_UNJOINED: usize = 100;
 
-impl Turn<'_> {
+impl Stepper<'_> {
     /// Begins `list` as a block of the step `owner`.
     pub(super) fn open_block(&mut self, owner: ActiveId, list: ListIndex, role: Role) -> BlockId {
         let merges = matches!(role, Role::Branch(_) | Role::Arm(_));
@@ -87,7 +87,9 @@ impl Turn<'_> {
             self.state.ready.push(Ready::Block(id));
         }
         let horizon = block.records.len() as u32;
-        let (vars, progress, held) = (Map::default(), Progress::Entering, Bytes::default());
+        let vars = Map::default();
+        let progress = Progress::Entering;
+        let held = Bytes::default();
         let active = self.state.actives.insert(Active { block: id, step, horizon, vars, progress, held });
         self.charge(active, FRAME);
         self.state.ready.push(Ready::Active(active));
@@ -143,7 +145,8 @@ impl Turn<'_> {
     fn record(&mut self, id: BlockId, mut record: Record) {
         let name = &self.plan[record.step].id;
         let block = &mut self.state.blocks[id];
-        let (size, lasting) = (size_of_record(name, &record.outputs), block.lasting);
+        let size = size_of_record(name, &record.outputs);
+        let lasting = block.lasting;
         record.order = block.records.get(name).map_or(block.records.len() as u32, |earlier| earlier.order);
         let replaced = block.records.insert(name.clone(), record);
         self.charge_block(id, self.weigh(size, lasting));

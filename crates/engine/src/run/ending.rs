@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use flowstate_cel::Map;
 
-use super::Turn;
+use super::Stepper;
 use super::failure::Failure;
 use super::ledger::{Bytes, MAX_STATE_BYTES};
 use super::state::{Call, Inbox, Outgoing, Phase, ROOT, Ready, Role, Stage, Undoing, Verdict};
@@ -21,7 +21,7 @@ impl Verdict {
     }
 }
 
-impl Turn<'_> {
+impl Stepper<'_> {
     pub(super) fn start(&mut self) {
         self.state.phase = Phase::Running;
         self.state.started_at.get_or_insert(self.state.now);

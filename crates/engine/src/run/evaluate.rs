@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use flowstate_cel::{Budget, MAX_VALUE_DEPTH, Map, Scope, Value};
 
-use super::Turn;
+use super::Stepper;
 use super::failure::Failure;
 use super::ledger::MAX_WORKING_BYTES;
 use super::scope::StepScope;
@@ -15,7 +15,7 @@ use crate::plan::{Named, Operand};
 /// The most that the expressions of one step may cost together. A run cannot yield in the middle of a step.
 const MAX_STEP_COST: u64 = 20_000_000;
 
-impl Turn<'_> {
+impl Stepper<'_> {
     pub(super) fn scope(&self, active: ActiveId) -> StepScope<'_> {
         StepScope::of_step(self.plan, self.state, active)
     }

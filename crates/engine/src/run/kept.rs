@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use flowstate_cel::{Map, Timestamp};
 
-use super::Turn;
+use super::Stepper;
 use super::failure::Failure;
 use super::kinds::Begun;
 use super::state::{ActiveId, Call, Outcome, Phase, Wait};
@@ -63,7 +63,7 @@ pub(crate) struct Notes {
     pub(crate) unread: Vec<Delivery>,
 }
 
-impl Turn<'_> {
+impl Stepper<'_> {
     /// Takes what is kept for the step that is about to begin.
     pub(super) fn recall(&mut self, id: ActiveId) -> Option<(Address, Kept)> {
         let address = (!self.kept.is_empty()).then(|| self.state.address_of(self.plan, id))?;
@@ -72,11 +72,14 @@ impl Turn<'_> {
 
     /// Does for a step what `kept` says that it did.
     pub(super) fn begin_kept(&mut self, id: ActiveId, address: Address, kept: Kept) -> Begun {
-        let (plan, step) = (self.plan, self.state.actives[id].step);
+        let plan = self.plan;
+        let step = self.state.actives[id].step;
         match (kept, &plan[step].work) {
             (Kept::Task(result), Work::Task(task)) => {
                 if let Some(notes) = self.notes {
-                    let (address, task, result) = (address.clone(), task.call.name.clone(), result.clone());
+                    let address = address.clone();
+                    let task = task.call.name.clone();
+                    let result = result.clone();
                     notes.attempts.push(Attempt { address, step, task, result });
                 }
                 self.end_task(id, &address, task, result.map_err(|error| Failure::task(&task.call.name, error)));
@@ -104,7 +107,8 @@ impl Turn<'_> {
     pub(super) fn note_attempt(&mut self, address: &Address, call: &Call, result: &Result<Map, TaskError>) {
         let Some(notes) = self.notes else { return };
         let request = call.request(self.plan, address);
-        let (address, task) = (address.clone(), request.task.clone());
+        let address = address.clone();
+        let task = request.task.clone();
         notes.attempts.push(Attempt { address, step: call.step, task, result: result.clone() });
         let Err(error) = result else {
             notes.unknown_outcomes.remove(&request.address);

@@ -8,7 +8,7 @@ use std::ops::{AddAssign, SubAssign};
 
 use flowstate_cel::{Map, Measure};
 
-use super::Turn;
+use super::Stepper;
 use super::failure::Failure;
 use super::state::{Active, ActiveId, Arguments, Block, BlockId, ROOT, Records};
 use crate::Address;
@@ -103,7 +103,7 @@ impl Arguments {
     }
 }
 
-impl Turn<'_> {
+impl Stepper<'_> {
     /// Notes that `count` values were put in new lists and maps.
     pub(super) fn made(&self, count: u64) {
         self.loosen(count.saturating_mul(MADE_VALUE));

@@ -16,8 +16,8 @@ mod response;
 mod scope;
 mod sensitive;
 pub(crate) mod state;
+mod stepper;
 pub(crate) mod table;
-mod turn;
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -34,7 +34,7 @@ pub use self::response::Disclosure;
 pub use self::scope::StepScope;
 pub use self::state::Verdict;
 use self::state::{Outgoing, Phase, Stage, State};
-use self::turn::Turn;
+use self::stepper::Stepper;
 use crate::{Address, Delivery, Effect, Event, OpenGate, Plan, Poll, Redactor, Rejection, Status, Trace};
 
 /// How much work, in cost units, a run does before it yields: some thousands of simple steps.
@@ -92,20 +92,20 @@ impl Run {
 
     /// Fails a run that began to compensate under an earlier release, for a cause that this one does not find.
     pub(crate) fn fail_as_recorded(&mut self) {
-        let mut turn = self.turn();
+        let mut stepper = self.stepper();
         // The recorded run had no task in flight, or it would not have begun to compensate.
-        turn.state.calls.clear();
-        turn.state.in_flight = 0;
+        stepper.state.calls.clear();
+        stepper.state.in_flight = 0;
         let message = "the run failed under an earlier release, which began to compensate; see its timeline";
-        turn.stop(Verdict::imposed(Status::Failed, message));
-        turn.conclude();
+        stepper.stop(Verdict::imposed(Status::Failed, message));
+        stepper.conclude();
     }
 
     fn apply_unchecked(&mut self, now: Timestamp, event: Event) {
-        let turn = self.turn();
-        turn.state.now = turn.state.now.max(now);
-        turn.state.worked = 0;
-        turn.apply(event);
+        let stepper = self.stepper();
+        stepper.state.now = stepper.state.now.max(now);
+        stepper.state.worked = 0;
+        stepper.apply(event);
     }
 
     /// Says whether [`apply`](Self::apply) would take `event`, and changes nothing.
@@ -150,9 +150,9 @@ impl Run {
             if self.state.worked >= SLICE {
                 return Poll::Yield;
             }
-            let turn = self.turn();
-            turn.state.ready.pop();
-            turn.advance(ready);
+            let stepper = self.stepper();
+            stepper.state.ready.pop();
+            stepper.advance(ready);
             self.update_redactor();
         }
     }
@@ -187,8 +187,8 @@ impl Run {
         })
     }
 
-    fn turn(&mut self) -> Turn<'_> {
+    fn stepper(&mut self) -> Stepper<'_> {
         let Self { plan, state, kept, traces, notes, .. } = self;
-        Turn { plan, state: Arc::make_mut(state), kept, traces, notes, cost: Cell::new(0), loose: Cell::new(0) }
+        Stepper { plan, state: Arc::make_mut(state), kept, traces, notes, cost: Cell::new(0), loose: Cell::new(0) }
     }
 }

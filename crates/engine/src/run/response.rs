@@ -30,7 +30,8 @@ pub enum Disclosure {
 impl Run {
     /// The run as Get answers it, without what only its driver knows: its ids and its starter.
     pub fn response(&self, disclosure: Disclosure) -> pb::GetResponse {
-        let (view, state) = (View::new(self, disclosure), &self.state);
+        let view = View::new(self, disclosure);
+        let state = &self.state;
         let mut response = pb::GetResponse {
             status: run_response::Status::from(self.status()).into(),
             start_time: state.started_at.map(time::timestamp).into(),
@@ -126,7 +127,8 @@ impl<'a> View<'a> {
     }
 
     fn progress(&self) -> pb::RunProgress {
-        let (plan, state) = (&self.run.plan, &self.run.state);
+        let plan = &self.run.plan;
+        let state = &self.run.state;
         pb::RunProgress {
             step_id: state.current_step(plan).map(|step| plan[step].id.to_string()).unwrap_or_default(),
             path: self.path().into_iter().skip(1).map(|id| self.id_of(id)).collect(),
@@ -138,8 +140,10 @@ impl<'a> View<'a> {
 
     /// The steps under way from the top down, as far as there is only one.
     fn path(&self) -> Vec<ActiveId> {
-        let (plan, state) = (&self.run.plan, &self.run.state);
-        let (mut path, mut block) = (Vec::new(), ROOT);
+        let plan = &self.run.plan;
+        let state = &self.run.state;
+        let mut path = Vec::new();
+        let mut block = ROOT;
         // A child is newer than its parent, so one pass in order of age meets each after the one that holds it.
         for (&id, active) in state.actives.rows.iter().filter(|(_, active)| !plan[active.step].is_async()) {
             if active.block != block && path.last().is_none_or(|&last| state.blocks[active.block].parent != Some(last))

@@ -2,7 +2,7 @@
 
 use flowstate_cel::{Map, Reference, Scope, Value};
 
-use super::Turn;
+use super::Stepper;
 use super::ledger::Bytes;
 use super::state::{BlockId, Role, State};
 use crate::StepIndex;
@@ -17,7 +17,7 @@ const RECENT_SENSITIVE: usize = 64;
 const MAX_UNBOUND_VALUES: usize = 4096;
 const MAX_UNBOUND_BYTES: u64 = 16 << 20;
 
-impl Turn<'_> {
+impl Stepper<'_> {
     /// Remembers the sensitive arguments and outputs that can be evaluated now that the block has come to `step`.
     pub(super) fn remember_sensitive_before(&mut self, block: BlockId, step: StepIndex) {
         let plan = self.plan;

@@ -105,7 +105,8 @@ impl Audit<'_> {
     }
 
     fn block(&self, id: BlockId, block: &Block) -> bool {
-        let (plan, claims) = (self.plan, &self.blocks[&id]);
+        let plan = self.plan;
+        let claims = &self.blocks[&id];
         let owner = block.parent.map(|owner| &self.state.actives[owner]);
         let role_fits = match (&block.role, owner.map(|owner| &owner.progress)) {
             (Role::Workflow { .. }, None) => id == ROOT && block.list == plan.root().steps,
@@ -124,7 +125,8 @@ impl Audit<'_> {
     }
 
     fn active(&self, id: ActiveId, active: &Active) -> bool {
-        let (step, block) = (&self.plan[active.step], &self.state.blocks[active.block]);
+        let step = &self.plan[active.step];
+        let block = &self.state.blocks[active.block];
         let Claims { ready, children, calls, waits } = self.actives[&id];
         let fan_fits = |fan: &Fan| calls + waits == 0 && fan.open == children && ready <= u32::from(fan.scheduled);
         let only = |claim: u32| ready + children + calls + waits == claim && claim <= 1;

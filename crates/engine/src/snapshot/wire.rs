@@ -179,7 +179,8 @@ impl Writer {
         // The definition is drafted past the end of the body.
         let start = self.body.len();
         self.define(value);
-        let (content, next) = (&self.body[start..], self.by_content.len());
+        let content = &self.body[start..];
+        let next = self.by_content.len();
         let row = self.by_content.get(content).copied().unwrap_or(next);
         if row == next {
             self.table.extend(content);

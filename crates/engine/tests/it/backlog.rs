@@ -23,8 +23,8 @@ steps:
     for now in [30, 120, 180] {
         let Sim { mut run, mut timers, .. } = Sim::new(plan_of(&file("main", body), &[]), json!({}));
         let posted = [(0, Event::Started), (60, signal.clone()), (120, signal.clone())];
-        let backlog: Backlog = Backlog::new(minute(now), posted.map(|(at, event)| Arrival::new(minute(at), event)));
-        let mut backlog = backlog.sparing_signals(&run, &timers).keeping_accepted_signals(&run, &timers);
+        let arrivals = posted.map(|(at, event)| Arrival::new(minute(at), event));
+        let mut backlog: Backlog = Backlog::new(minute(now), arrivals, &run, &timers);
         let mut delivered = 0;
         while let Some(Ok(next)) = backlog.next(&run, &mut timers) {
             delivered += usize::from(next.is_signal());

@@ -98,7 +98,8 @@ steps:
     parallel:
       - steps: [{id: c, work: {}}, {id: d, value: 1}]
       - steps: [{id: e, for_each: {items: [1, 2, 3], max_parallel: 2, steps: [{id: f, work: {}}, {id: g, work: {}}]}}]";
-    let (mut run, now) = (Sim::new(plan_of(&file("main", body), &[]), json!({})).run, Timestamp::UNIX_EPOCH);
+    let mut run = Sim::new(plan_of(&file("main", body), &[]), json!({})).run;
+    let now = Timestamp::UNIX_EPOCH;
     run.trace();
     run.apply(now, Event::Started).unwrap();
     let mut entered = Vec::new();

@@ -132,7 +132,8 @@ fn a_run_with_no_task_yields_and_can_be_timed_out() {
 steps:
   - id: a
     loop: {until: 'false', max_iterations: 100000, steps: [{id: b, for_each: {items: lists.range(1000), steps: [{id: c, value: 1}]}}]}";
-    let (mut run, now) = (Sim::new(plan_of(&file("main", body), &[]), json!({})).run, Timestamp::UNIX_EPOCH);
+    let mut run = Sim::new(plan_of(&file("main", body), &[]), json!({})).run;
+    let now = Timestamp::UNIX_EPOCH;
     run.apply(now, Event::Started).unwrap();
     assert_eq!((run.poll(), run.poll()), (Poll::Yield, Poll::Yield));
     run.apply(now, Event::TimeOut(Duration::from_secs(90))).unwrap();

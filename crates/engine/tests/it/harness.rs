@@ -59,7 +59,9 @@ pub(crate) struct Sim {
 impl Sim {
     pub(crate) fn new(plan: Arc<Plan>, inputs: Json) -> Self {
         let run = Run::new(plan, &map(inputs), Origin::local(Identity::local())).unwrap();
-        let (in_flight, started, told_to_stop) = (Vec::new(), Vec::new(), Vec::new());
+        let in_flight = Vec::new();
+        let started = Vec::new();
+        let told_to_stop = Vec::new();
         Self {
             run,
             now: Timestamp::UNIX_EPOCH,

@@ -14,7 +14,9 @@ fn catalog(version: &str, build: &str) -> Catalog {
     inputs[1].takes_secret = true;
     inputs[2].constraints = vec![Constraint::new("not seven", |value| value.as_int() != Some(7))];
     let task = TaskSchema { inputs: Some(inputs.into()), needs_scope: true, ..TaskSchema::unchecked("till.sell") };
-    let (name, version, distribution_digest) = ("till".into(), version.into(), build.into());
+    let name = "till".into();
+    let version = version.into();
+    let distribution_digest = build.into();
     let plugin = pb::PluginDescription { name, version, distribution_digest, ..Default::default() };
     Catalog::builtin().with(task).with_plugins(pb::PluginCatalog { plugins: vec![plugin], ..Default::default() })
 }
@@ -34,7 +36,8 @@ steps:
 /// A run of [`SELL`], as a callee, in a process that has no plugins.
 fn stored_run() -> Sim {
     let files = Files::from_iter([("sell.yaml".to_owned(), file("sell", SELL).into_bytes())]);
-    let (main, catalog) = (file("main", "steps: [{id: sub, call: sell.yaml}]"), catalog("1.2.3", "first"));
+    let main = file("main", "steps: [{id: sub, call: sell.yaml}]");
+    let catalog = catalog("1.2.3", "first");
     let mut workflow = compile("main.yaml", main.as_bytes(), &catalog, &files).unwrap();
     assert_eq!([(); 2].map(|()| catalog.admit(&mut workflow).unwrap()), [false, true]);
     let mut sim = Sim::new(Plan::new(&workflow, &Catalog::builtin()).unwrap(), json!({}));
@@ -63,7 +66,8 @@ fn an_admitted_workflow_runs_alike_without_its_plugin() {
 #[test]
 fn another_build_of_a_listed_plugin_fails_the_run_at_once() {
     let mut sim = stored_run();
-    let (address, recorded) = (sim.flying().remove(0), sim.in_flight[0].plugin.clone().unwrap());
+    let address = sim.flying().remove(0);
+    let recorded = sim.in_flight[0].plugin.clone().unwrap();
     assert_eq!(catalog("1.2.3", "first").check_contract(&recorded), Ok(()));
     assert!(Catalog::builtin().check_contract(&recorded).unwrap_err().cause.contains("does not have it"));
 

@@ -32,7 +32,8 @@ fn result(request: &TaskRequest) -> Result<Map, TaskError> {
 fn next_event(run: &Run, rng: &mut Rng, rough: bool) -> (Timestamp, Event) {
     let now = run.now().saturating_add(Duration::from_millis(rng.u64(0..100)));
     let finished = run.tasks_in_flight().map(|request| {
-        let (result, TaskRequest { address, attempt, .. }) = (result(&request), request);
+        let result = result(&request);
+        let TaskRequest { address, attempt, .. } = request;
         (now, Event::TaskFinished { address, attempt, took: now.since(run.now()), result })
     });
     let earliest =
@@ -55,8 +56,10 @@ fn next_event(run: &Run, rng: &mut Rng, rough: bool) -> (Timestamp, Event) {
 
 /// Drives a run to its end, calls `between` after every event and every poll, and gives what it polled.
 fn drive(run: &mut Run, seed: u64, rough: bool, mut between: impl FnMut(&mut Run)) -> Vec<Effect> {
-    let (mut rng, mut effects) = (Rng::with_seed(seed), Vec::new());
-    let (mut now, mut event) = (Timestamp::UNIX_EPOCH, Event::Started);
+    let mut rng = Rng::with_seed(seed);
+    let mut effects = Vec::new();
+    let mut now = Timestamp::UNIX_EPOCH;
+    let mut event = Event::Started;
     for _ in 0..100_000 {
         let _refused = run.apply(now, event);
         loop {
@@ -119,7 +122,8 @@ fn the_order_of_concurrent_work_never_changes_the_outcome() {
     for seed in 0..SEEDS {
         let start = fresh(seed);
         let outcome = |order: u64| {
-            let (mut run, mut rng) = (start.clone(), Rng::with_seed(order));
+            let mut run = start.clone();
+            let mut rng = Rng::with_seed(order);
             run.trace();
             drive(&mut run, order, false, |run| run.prefer(rng.usize(0..=run.runnable())));
             (run.transcript(), run.outputs().cloned(), run.verdict().cloned())
@@ -133,9 +137,12 @@ fn the_order_of_concurrent_work_never_changes_the_outcome() {
 
 #[test]
 fn a_damaged_snapshot_is_refused_or_runs_without_a_panic() {
-    let (mut refused, mut accepted) = (0, 0);
+    let mut refused = 0;
+    let mut accepted = 0;
     for seed in 0..SEEDS {
-        let (mut run, mut rng, mut snapshots) = (fresh(seed), Rng::with_seed(seed), Vec::new());
+        let mut run = fresh(seed);
+        let mut rng = Rng::with_seed(seed);
+        let mut snapshots = Vec::new();
         run.trace();
         drive(&mut run, seed, true, |run| snapshots.push(run.snapshot()));
         for _ in 0..30 {

@@ -52,7 +52,8 @@ fn a_value_for_a_callees_sensitive_input_is_withheld_though_it_is_never_bound() 
     let call = |with: &str| format!("{{id: c, call: c.yaml, with: {{{with}}}}}");
     let direct = call("key: '${steps.a.token}'");
     let each = |body: &str| format!("{{id: each, for_each: {{items: '${{steps.a.users}}', steps: [{body}]}}}}");
-    let (parks, fails) = ("{id: ask, wait_for_signal: go}", "{id: bad, value: int(steps.a.token)}");
+    let parks = "{id: ask, wait_for_signal: go}";
+    let fails = "{id: bad, value: int(steps.a.token)}";
     let rests = [
         format!("{parks}, {direct}"),
         format!("{fails}, {direct}"),

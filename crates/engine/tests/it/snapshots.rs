@@ -22,7 +22,8 @@ steps:
 #[test]
 fn a_clone_does_not_move_with_its_original() {
     let sim = Sim::start("steps: [{id: a, work: {}}, {id: b, sleep: 1h}]");
-    let (clone, before) = (sim.run.clone(), sim.run.snapshot());
+    let clone = sim.run.clone();
+    let before = sim.run.snapshot();
     assert!(sim.finish().run.has_ended());
     assert_eq!(clone.snapshot(), before);
 }
@@ -30,7 +31,8 @@ fn a_clone_does_not_move_with_its_original() {
 #[test]
 fn a_snapshot_that_does_not_fit_is_refused() {
     let run = Sim::start("steps: [{id: a, sleep: 1h}]").run;
-    let (plan, bytes) = (run.plan(), run.snapshot());
+    let plan = run.plan();
+    let bytes = run.snapshot();
     let other = Sim::start("steps: [{id: b, sleep: 1h}]").run;
     assert_eq!(Run::restore(other.plan().clone(), &bytes).unwrap_err(), SnapshotError::OtherWorkflow);
 

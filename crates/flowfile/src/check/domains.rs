@@ -17,7 +17,8 @@ const MAX_SEARCHED_PARTS: usize = 1_000_000;
 
 impl<'a> Checker<'a> {
     pub(super) fn domain(&self, value: &'a Slot<'a>) -> Option<BTreeSet<&'a str>> {
-        let (steps, searched) = (&self.steps, &self.searched_parts);
+        let steps = &self.steps;
+        let searched = &self.searched_parts;
         let mut search = Search { steps, searched, followed: BTreeSet::new(), found: BTreeSet::new() };
         search.follow(&value.whole()?.ast.root, 0)?;
         Some(search.found).filter(|found| !found.is_empty())

@@ -1,4 +1,4 @@
-//! Pass 2: finds the faults of meaning in a file of sound shape. Each module is one family of
+//! Pass 2: finds the faults of meaning in a file of sound shape. Each module is one provider of
 //! checks.
 
 mod calls;

@@ -138,7 +138,8 @@ fn unknown<'c>(
 }
 
 fn unknown_output(site: Site, reference: &Reference, visible: &VisibleStep) -> Option<Finding> {
-    let (name, outputs) = (reference.path.get(1)?, visible.outputs.as_ref()?);
+    let name = reference.path.get(1)?;
+    let outputs = visible.outputs.as_ref()?;
     if outputs.contains(name) {
         return None;
     }

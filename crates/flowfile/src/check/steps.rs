@@ -110,7 +110,8 @@ impl<'a> Checker<'a> {
             repeat.init.iter().for_each(|init| checker.slot(init));
         });
         self.binding(repeat.binding.iter().map(|name| &*name.value), |checker| {
-            let (outside, body_depth) = (checker.steps.len(), checker.enclosing.len());
+            let outside = checker.steps.len();
+            let body_depth = checker.enclosing.len();
             for visible in checker.hidden_steps(&repeat.steps).into_iter().filter(|visible| visible.depth == body_depth)
             {
                 checker.steps.push(visible.step.id(), visible);

@@ -115,7 +115,8 @@ fn describe(finding: &Finding, place: &Place, lines: &Lines) -> pb::Diagnostic {
 }
 
 fn suggestion(Edit { title, span: Span { start, end }, text, .. }: &Edit, lines: &Lines) -> pb::SuggestedEdit {
-    let (start, end) = (lines.position(*start), lines.position(*end));
+    let start = lines.position(*start);
+    let end = lines.position(*end);
     let range = pb::SourceRange {
         start_line: start.line as u32,
         start_column: start.column as u32,

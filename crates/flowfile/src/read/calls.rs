@@ -63,7 +63,8 @@ impl<'a> Reader<'a, '_, '_> {
     }
 
     fn match_arguments(&mut self, arguments: &Slots, callee: &Unit, call: Span, with: Span) {
-        let (name, declared) = (quote(&callee.workflow.name), &callee.input_names);
+        let name = quote(&callee.workflow.name);
+        let declared = &callee.input_names;
         let bound: BTreeSet<_> = arguments.iter().map(|argument| argument.name).collect();
         for argument in arguments.iter().filter(|argument| !declared.contains(argument.name)) {
             if self.findings.is_cut {

@@ -100,7 +100,8 @@ impl<'a> Reader<'a, '_, '_> {
                 Some(kind) if kind.key == pair.key => {}
                 _ if self.findings.is_cut => {}
                 Some(kind) if is_kind(&pair.key) => {
-                    let (first, second) = (quote(&kind.key), quote(&pair.key));
+                    let first = quote(&kind.key);
+                    let second = quote(&pair.key);
                     let message = format!(
                         "a step does one thing, but this has both {first} and {second}; make \
                          two steps"

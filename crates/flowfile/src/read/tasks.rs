@@ -65,7 +65,8 @@ impl<'a> Reader<'a, '_, '_> {
         let kind = match node.as_map() {
             Some([kind]) => kind,
             Some([first, second, ..]) => {
-                let (one, two) = (quote(&first.key), quote(&second.key));
+                let one = quote(&first.key);
+                let two = quote(&second.key);
                 let message = format!(
                     "`undo` takes one task and nothing else, but has {one} and {two}; keep only \
                      the task"

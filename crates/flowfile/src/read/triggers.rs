@@ -96,7 +96,8 @@ impl<'a> Reader<'a, '_, '_> {
         let require_reason = node.get("require_reason").map_or(Some(false), |flag| self.bool(flag));
         let principals =
             manual.pair("allowed_principals").map_or(Some(Vec::new()), |pair| self.principals(&pair.value));
-        let (require_reason, allowed_principals) = (require_reason?, principals?);
+        let require_reason = require_reason?;
+        let allowed_principals = principals?;
         if !require_reason && allowed_principals.is_empty() {
             let message = "this `manual` restricts nothing; write `require_reason: true` or \
                            `allowed_principals`, or remove it";

@@ -79,7 +79,8 @@ pub(crate) fn apply(source: &str, edit: &pb::SuggestedEdit) -> String {
     };
     let mut repaired = source.to_owned();
     for pb::TextChange { range, new_text } in edit.changes.iter().rev() {
-        let (start, end) = (offset(range.start_line, range.start_column), offset(range.end_line, range.end_column));
+        let start = offset(range.start_line, range.start_column);
+        let end = offset(range.end_line, range.end_column);
         repaired.replace_range(start..end, new_text);
     }
     repaired
@@ -110,7 +111,8 @@ impl Mark {
 }
 
 fn split(marked: &str) -> (String, Vec<Mark>) {
-    let (mut source, mut marks) = (String::new(), Vec::new());
+    let mut source = String::new();
+    let mut marks = Vec::new();
     for line in marked.lines() {
         let Some((margin, rest)) = line.split_once('^').filter(|(margin, _)| margin.trim().is_empty()) else {
             source += line;

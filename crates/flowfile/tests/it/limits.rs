@@ -125,7 +125,8 @@ fn calls_are_read_once_and_measured_before_they_are_expanded() {
         (44, 2, "over the limit of 1 MiB"),
     ] {
         let ladder = Ladder { width, reads: Cell::new(0) };
-        let (source, catalog) = (ladder.source(depth), Catalog::builtin());
+        let source = ladder.source(depth);
+        let catalog = Catalog::builtin();
         let found = compile("top", &source, &catalog, &ladder).err().map(|found| found.lines("")).unwrap_or_default();
         assert!(found.contains(words) && found.is_empty() == words.is_empty(), "{found}");
         assert_eq!(ladder.reads.get(), depth);

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flowstate_api::{Code, Reply, STACK_BYTES, Status, WorkflowService, pb, rpcs, shell_word};
+use flowstate_backend::Tenant;
 use flowstate_engine::Identity;
 use flowstate_runtime::{Adoption, ExecutorMode, Notice, Options, Report, Role, Runtime, Selection, StoreOptions};
-use flowstate_service::{Caller, Service, Tenant};
+use flowstate_service::{Caller, Service};
 use flowstate_tasks::{EgressPolicy, Tasks};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;

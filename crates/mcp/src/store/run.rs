@@ -54,7 +54,8 @@ impl Run {
     pub async fn signal(&self, name: &str, payload: impl Serialize) -> Result<(), Error> {
         let payload = from_json(&object(payload, "payload")?.into(), Numbers::Doubles);
         let payload = pb::node::Outputs { named_values: payload.as_map().map(value::named).unwrap_or_default() };
-        let (workflow_id, name) = (self.id.clone(), name.into());
+        let workflow_id = self.id.clone();
+        let name = name.into();
         let request = pb::SignalRequest { workflow_id, name, payload: payload.into(), ..Default::default() };
         self.store.signal(request).await.map(drop).map_err(Error)
     }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::bound::{Bound, Document, Rung};
 use crate::resources::CATALOG_URI;
-use crate::settings::Settings;
+use crate::settings::ToolSettings;
 
 /// What is left of a long summary or description, before it is dropped.
 const SHORT_BYTES: usize = 120;
@@ -22,9 +22,14 @@ pub(super) struct CatalogAnswer {
 }
 
 impl CatalogAnswer {
-    pub(super) fn new(response: pb::GetCatalogResponse, is_one_task: bool, settings: &Settings, bound: Bound) -> Self {
-        let (task_count, is_a_resource) =
-            (response.catalog.tasks.len(), settings.has_resources && settings.address.is_none());
+    pub(super) fn new(
+        response: pb::GetCatalogResponse,
+        is_one_task: bool,
+        settings: &ToolSettings,
+        bound: Bound,
+    ) -> Self {
+        let task_count = response.catalog.tasks.len();
+        let is_a_resource = settings.has_resources && settings.address.is_none();
         Self { response, is_one_task, is_a_resource, task_count, losses: Vec::new(), limit: bound.bytes() }
     }
 

@@ -35,7 +35,8 @@ pub(super) fn tool(manual: &Arc<Manual>, offer: &Offer) -> Tool {
     let manner = pb::Tool { title: "Read the manual".into(), read_only: true, idempotent: true, ..Default::default() };
     let declaration =
         Declaration::built_in(NAME, description, manner, vec![Parameter::optional("topic", Form::Text, topic)]);
-    let (manual, is_a_resource) = (manual.clone(), offer.has_resources);
+    let manual = manual.clone();
+    let is_a_resource = offer.has_resources;
     Tool::new(declaration, async move |arguments: Arguments, call: Call| {
         Ok(call.bound.fit(Page { text: page(&manual, &arguments.topic)?, is_a_resource }))
     })

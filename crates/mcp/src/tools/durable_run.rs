@@ -8,7 +8,7 @@ use super::rpc::with_note;
 use crate::bound::{Bound, Document, Rung};
 use crate::reduce;
 use crate::reduction::{AboutRun, Reduction};
-use crate::settings::Settings;
+use crate::settings::ToolSettings;
 
 pub(super) struct DurableRun {
     response: &'static Message,
@@ -25,7 +25,7 @@ impl DurableRun {
     pub(super) fn find(
         response: &'static Message,
         mut answer: json::Document,
-        settings: &Settings,
+        settings: &ToolSettings,
         bound: Bound,
     ) -> Result<Self, json::Document> {
         let holds_run = |field: &&Field| match (field.shape, field.kind()) {
@@ -68,7 +68,8 @@ impl DurableRun {
 
     fn drop_source_and_inputs(&mut self, _: Bound) {
         let run = &mut self.reduction.run;
-        let (source, inputs) = (std::mem::take(&mut run.source), std::mem::take(&mut run.inputs));
+        let source = std::mem::take(&mut run.source);
+        let inputs = std::mem::take(&mut run.inputs);
         self.reduction.note(!source.is_empty(), "`source` was dropped");
         self.reduction.note(!inputs.is_empty(), "`inputs` were dropped");
     }
@@ -107,7 +108,7 @@ impl Document for DurableRun {
         Self::thin_logs,
         Self::drop_source_and_inputs,
         Self::drop_outputs,
-        Self::hollow,
+        Self::truncate,
         Self::thin,
         Self::thin_gates,
     ];

@@ -26,11 +26,11 @@ use crate::chain::Chain;
 use crate::link::Links;
 use crate::manual::Manual;
 use crate::offer::Offer;
-use crate::settings::{Settings, Surface};
+use crate::settings::{Surface, ToolSettings};
 use crate::{Answer, Call, Declaration, Rpc, SignalsFrom};
 
 /// The names of Flowstate's own tools that the model sees.
-pub(crate) fn offer(settings: &Settings, links: &Links) -> Offer {
+pub(crate) fn offer(settings: &ToolSettings, links: &Links) -> Offer {
     let is_offered = |rpc: &Rpc| {
         let serving = &rpc.0.serving;
         (!serving.answers_gates || settings.signals_from() == SignalsFrom::Agent)
@@ -45,7 +45,12 @@ pub(crate) fn offer(settings: &Settings, links: &Links) -> Offer {
 }
 
 /// The tools of `offer`, and those that only a view may call.
-pub(crate) fn built_in(settings: &Arc<Settings>, offer: &Offer, manual: &Arc<Manual>, local: &Service) -> Vec<Tool> {
+pub(crate) fn built_in(
+    settings: &Arc<ToolSettings>,
+    offer: &Offer,
+    manual: &Arc<Manual>,
+    local: &Service,
+) -> Vec<Tool> {
     let others = [
         test::tool(settings, offer),
         debug::tool(settings, offer),

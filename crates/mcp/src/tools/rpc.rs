@@ -12,13 +12,13 @@ use super::{Outcome, Tool};
 use crate::arguments::Parameter;
 use crate::bound::Document;
 use crate::link::Link;
-use crate::settings::{Settings, Surface};
+use crate::settings::{Surface, ToolSettings};
 use crate::{Call, Declaration, Rpc};
 
 /// The field, hidden from tools, by which a request asks for sensitive values.
 const REVEAL: &str = "revealSensitive";
 
-pub(super) fn tool(rpc: Rpc, settings: &Arc<Settings>, local: &Service) -> Tool {
+pub(super) fn tool(rpc: Rpc, settings: &Arc<ToolSettings>, local: &Service) -> Tool {
     let description =
         Vec::from_iter([rpc.description().to_owned()].into_iter().chain(note(rpc, settings))).join("\n\n");
     let parameters = Parameter::all_of(rpc.0.request());
@@ -27,7 +27,8 @@ pub(super) fn tool(rpc: Rpc, settings: &Arc<Settings>, local: &Service) -> Tool 
         Some(_) => rpc.is_local() && !rpc.0.serving.describes_deployment,
         None => rpc.is_local() && settings.has_client,
     };
-    let (view, here) = (rpc.view().filter(|_| settings.has_resources), stays_here.then(|| Link::to(local.clone())));
+    let view = rpc.view().filter(|_| settings.has_resources);
+    let here = stays_here.then(|| Link::to(local.clone()));
     let settings = settings.clone();
     let handler = async move |request, call: Call| {
         answer(rpc, here.as_ref().unwrap_or(&call.link), &settings, request, &call).await
@@ -36,7 +37,7 @@ pub(super) fn tool(rpc: Rpc, settings: &Arc<Settings>, local: &Service) -> Tool 
 }
 
 /// What is true of an RPC only on this server.
-fn note(rpc: Rpc, settings: &Settings) -> Option<String> {
+fn note(rpc: Rpc, settings: &ToolSettings) -> Option<String> {
     let sender = match settings.surface {
         Surface::Shared => "A signal's sender is the identity that this server attests for your request.",
         _ => "A signal's sender is this process, so no human is attested.",
@@ -55,7 +56,7 @@ fn note(rpc: Rpc, settings: &Settings) -> Option<String> {
     })
 }
 
-async fn answer(rpc: Rpc, link: &Link, settings: &Settings, mut request: Value, call: &Call) -> Outcome {
+async fn answer(rpc: Rpc, link: &Link, settings: &ToolSettings, mut request: Value, call: &Call) -> Outcome {
     if settings.reveals() && rpc.0.request().field(REVEAL).is_some() {
         request[REVEAL] = true.into();
     }
@@ -75,7 +76,7 @@ async fn answer(rpc: Rpc, link: &Link, settings: &Settings, mut request: Value, 
     })
 }
 
-fn refusal(rpc: Rpc, settings: &Settings, status: &Status) -> String {
+fn refusal(rpc: Rpc, settings: &ToolSettings, status: &Status) -> String {
     match &settings.address {
         Some(address) if rpc.0.serving.describes_deployment && !status.message.contains(address) => {
             format!("{status} (asked of the deployment at {address})")

@@ -42,9 +42,11 @@ impl Lines {
         input: impl AsyncRead + Send + Unpin + 'static,
         output: impl AsyncWrite + Send + Unpin + 'static,
     ) -> (Self, Pumps) {
-        let ((received, incoming), (outgoing, to_write)) = (mpsc::channel(QUEUE), mpsc::channel(QUEUE));
+        let (received, incoming) = mpsc::channel(QUEUE);
+        let (outgoing, to_write) = mpsc::channel(QUEUE);
         let mut pumps = Pumps { reader: JoinSet::new(), writer: JoinSet::new(), input_ended: CancellationToken::new() };
-        let (faults, ending) = (outgoing.clone(), pumps.input_ended.clone().drop_guard());
+        let faults = outgoing.clone();
+        let ending = pumps.input_ended.clone().drop_guard();
         pumps.reader.spawn(async move {
             read(input, received, faults).await;
             drop(ending);

@@ -103,7 +103,7 @@ async fn text_is_cut_on_a_whole_character() {
 }
 
 #[tokio::test]
-async fn step_values_are_hollowed_and_the_outputs_kept_if_that_makes_room() {
+async fn step_values_are_truncated_and_the_outputs_kept_if_that_makes_room() {
     let say = "  - {id: say, log: {message: hello}}\n".to_owned();
     let result = run(MAX_RESULT_BYTES, &[step("huge", &text(400_000)), say, output("size(steps.huge.value)")]).await;
     let (run, note) = reduced(&result);

@@ -121,7 +121,8 @@ async fn any_other_answer_with_an_open_gate_points_to_get() {
         for (tool, arguments) in
             [("run", json!({"source": "s"})), ("list", json!({})), ("get", json!({"workflowId": "w"}))]
         {
-            let (result, points) = (client.call(tool, arguments).await, gates > 0 && tool != "get");
+            let result = client.call(tool, arguments).await;
+            let points = gates > 0 && tool != "get";
             assert_eq!(result.announcement().contains("call flowstate_get"), points, "{tool} {gates}");
             assert_eq!(result.plain()["note"].as_str(), points.then(|| result.announcement()));
             assert!(result.json().get("note").is_none());

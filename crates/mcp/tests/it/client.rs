@@ -40,7 +40,8 @@ pub(crate) struct Client {
 
 impl Client {
     pub(crate) fn connect<Kind>(server: Builder<Kind>, era: Era) -> Self {
-        let ((to_server, input), (output, from_server)) = (duplex(1 << 16), duplex(1 << 16));
+        let (to_server, input) = duplex(1 << 16);
+        let (output, from_server) = duplex(1 << 16);
         let serving = tokio::spawn(server.build().serve(input, output));
         Self {
             era,

@@ -143,7 +143,9 @@ async fn an_answer_of_any_size_fits_parses_and_says_what_it_lost() {
         let bound = (MAX_RESULT_BYTES >> random.u32(..9)).max(MIN_RESULT_BYTES);
         let mut size = |most: usize| random.usize(..=most) >> random.u32(..10);
         let letter = ["a", "\"", "\\", "é", "😀", "\u{1}"][seed as usize % 6];
-        let (rounds, text, name) = (size(300), letter.repeat(size(3000)), letter.repeat(size(200)) + "!");
+        let rounds = size(300);
+        let text = letter.repeat(size(3000));
+        let name = letter.repeat(size(200)) + "!";
         let claims = vec![json!({"that": "inputs.text == '?'", "because": letter.repeat(size(3000))}); size(60)];
         let commands = [vec![format!("p '{}'", "x".repeat(size(600))); size(99)], vec!["c".to_owned()]].concat();
         let workflow = "

@@ -190,7 +190,8 @@ async fn the_table_of_rpcs_describes_and_dispatches() {
     assert_eq!(named(|rpc| rpc.view() == Some(card::URI)), ["flowstate_get"]);
     assert!(Rpc::all().all(|rpc| !rpc.description().is_empty() && rpc.empty_request().is_object()));
 
-    let (cancel, signal) = (Rpc::named("Cancel").unwrap(), Rpc::named("Signal").unwrap());
+    let cancel = Rpc::named("Cancel").unwrap();
+    let signal = Rpc::named("Signal").unwrap();
     assert_eq!(cancel.request_type(), "flowstate.v1.CancelRequest");
     assert_eq!(cancel.empty_request(), json!({"workflowId": "", "runId": ""}));
     let service = Recorder::default();
@@ -207,7 +208,7 @@ fn each_reduction_says_what_it_did_and_a_ladder_stops_at_the_first_that_fits() {
     let kept = copy.reduce_transcript(100);
     assert_eq!((kept.steps, kept.of), (1, 2));
     assert_eq!(
-        [copy.cap_error(1), copy.drop_entity_state(), copy.drop_outputs(), copy.drop_outputs(), copy.hollow()],
+        [copy.cap_error(1), copy.drop_entity_state(), copy.drop_outputs(), copy.drop_outputs(), copy.truncate()],
         [false, false, true, false, true]
     );
     assert_eq!(

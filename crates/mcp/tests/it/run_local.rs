@@ -49,7 +49,8 @@ outputs:
             Client::open(server().identity(Identity { subject: "ops".into(), ..Identity::local() }), era).await;
         let result = client.call("run_local", json!({"source": source, "inputs": r#"{"n": 4, "rate": 3}"#})).await;
         assert!(!result.is_error(), "{}", result.text());
-        let (tagged, plain) = (result.json(), result.plain());
+        let tagged = result.json();
+        let plain = result.plain();
         assert_eq!(tagged["run"]["runOutputs"]["values"]["next"], json!({"literal": {"int64Value": "5"}}));
         assert_eq!((&tagged["run"]["workflowId"], &tagged["run"]["status"]), (&json!(""), &json!("STATUS_COMPLETED")));
         assert_eq!(plain["run"]["runOutputs"], json!({"next": 5, "half": 1.5}));

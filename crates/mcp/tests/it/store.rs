@@ -23,7 +23,8 @@ pub(crate) fn workflow(body: &str, tasks: &Tasks) -> Workflow {
 
 /// The outputs or the error of one durable run.
 async fn outcome(function: Function, body: &str) -> Result<Value, String> {
-    let (folder, tasks) = (tempfile::tempdir().unwrap(), no_tasks().with(function));
+    let folder = tempfile::tempdir().unwrap();
+    let tasks = no_tasks().with(function);
     let run = open(folder.path(), &tasks).await.start(&workflow(body, &tasks), ()).await.unwrap();
     run.outputs().await.map_err(|error| error.to_string())
 }

@@ -121,8 +121,8 @@ async fn a_shared_server_acts_as_each_requests_caller_or_not_at_all() {
 #[tokio::test]
 async fn the_time_for_tests_includes_the_wait_for_a_turn() {
     let barrier = Arc::new(Barrier::new(2));
-    let (held, hold) =
-        (barrier.clone(), Declaration::new("hold", "Holds its turn.", json!({"type": "object"})).unwrap());
+    let held = barrier.clone();
+    let hold = Declaration::new("hold", "Holds its turn.", json!({"type": "object"})).unwrap();
     let server = Server::local_only("1").calls_at_once(1).test_timeout(Duration::from_millis(20)).tool(
         hold,
         async move |call| {

@@ -42,7 +42,8 @@ async fn each_served_rpc_is_one_tool_with_its_whole_comment() {
 #[tokio::test]
 async fn every_declaration_suits_every_host() {
     for tool in every_tool().await {
-        let (name, schema) = (&tool["name"], &tool["inputSchema"]);
+        let name = &tool["name"];
+        let schema = &tool["inputSchema"];
         assert!((1..=2048).contains(&tool["description"].as_str().unwrap().chars().count()), "{name}");
         assert!(!tool["title"].as_str().unwrap().is_empty(), "{name}");
         for hint in ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"] {

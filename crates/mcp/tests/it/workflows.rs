@@ -152,7 +152,8 @@ async fn a_gate_ends_the_call_and_points_to_get() {
     let shop = Shop::new().await;
     let mut client = Client::new(shop.serving(GATE).workflow_wait(Duration::from_hours(1))).await;
     let result = client.call_named("sample", json!({})).await;
-    let (run, gate) = (result.plain(), &result.plain()["pendingWaits"][0]);
+    let run = result.plain();
+    let gate = &result.plain()["pendingWaits"][0];
     assert_eq!(
         (&run["status"], &gate["prompt"], result.is_error()),
         (&json!("STATUS_RUNNING"), &json!("Ship it?"), false)

@@ -58,6 +58,7 @@ fn strings(message: &str, fields: &[&str]) -> Vec<u8> {
     };
     let field = (1..).zip(fields).map(field).collect();
     let message_type = vec![DescriptorProto { name: Some(message.into()), field, ..Default::default() }];
-    let (name, package) = (Some(format!("sign/{message}.proto")), Some("sign".into()));
+    let name = Some(format!("sign/{message}.proto"));
+    let package = Some("sign".into());
     FileDescriptorProto { name, package, message_type, ..Default::default() }.encode_to_vec()
 }

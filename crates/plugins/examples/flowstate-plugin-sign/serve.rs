@@ -30,7 +30,8 @@ where
     if !setting("PROTOCOL_VERSIONS")?.split(',').any(|version| version == "3") {
         return Err("this plugin speaks version 3 of the protocol, and the host does not".into());
     }
-    let (socket, token) = (setting("SOCKET")?, setting("TOKEN")?);
+    let socket = setting("SOCKET")?;
+    let token = setting("TOKEN")?;
     let mut host = File::open(format!("/dev/fd/{}", setting("HOST_FD")?))?;
     thread::spawn(move || {
         let _ends_when_the_host_does = io::copy(&mut host, &mut io::sink());
@@ -41,7 +42,8 @@ where
     println!("FLOWSTATE-PLUGIN|1|3|unix|{socket}");
     loop {
         let (stream, _) = listener.accept().await?;
-        let (manifest, token) = (manifest.clone(), token.clone());
+        let manifest = manifest.clone();
+        let token = token.clone();
         tokio::spawn(async move {
             let service = service_fn(|request| async { respond(answer(request, &token, &manifest, execute).await) });
             http1::Builder::new().serve_connection(TokioIo::new(stream), service).await

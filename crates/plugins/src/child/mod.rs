@@ -12,7 +12,7 @@ use tokio::time::timeout;
 
 pub use self::relay::Log;
 pub(crate) use self::relay::Relay;
-use crate::platform::Members;
+use crate::platform::ProcessTree;
 
 /// How long a process has between SIGTERM and SIGKILL.
 pub(crate) const STOP_GRACE: Duration = Duration::from_secs(5);
@@ -29,13 +29,13 @@ pub(crate) fn command(program: impl AsRef<OsStr>) -> Command {
 pub(crate) struct Group {
     /// For taking its streams.
     pub(crate) leader: Child,
-    members: Members,
+    members: ProcessTree,
 }
 
 impl Group {
     /// Starts what [`command`] made, in a process group of its own.
     pub(crate) fn spawn(command: &mut Command) -> io::Result<Self> {
-        Members::spawn(command).map(|(leader, members)| Self { leader, members })
+        ProcessTree::spawn(command).map(|(leader, members)| Self { leader, members })
     }
 
     /// Waits for the child to end, and kills what it left behind. It is safe to cancel.

@@ -53,8 +53,11 @@ impl Relay {
 
 /// Gives `hear` the lines of `stream` until it ends. It cuts long lines and drops a flood, but never stops reading.
 async fn read_lines(stream: impl AsyncRead + Unpin, mut hear: impl FnMut(&str)) {
-    let (mut stream, mut line) = (BufReader::new(stream), Vec::new());
-    let (mut since, mut heard, mut is_cut) = (Instant::now(), 0_u32, false);
+    let mut stream = BufReader::new(stream);
+    let mut line = Vec::new();
+    let mut since = Instant::now();
+    let mut heard = 0_u32;
+    let mut is_cut = false;
     while (&mut stream).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await.is_ok_and(|read| read > 0) {
         // Lines come from the buffer without ever waiting, so a flood would keep the thread to itself.
         tokio::task::coop::consume_budget().await;

@@ -120,8 +120,10 @@ fn read_server(reader: &mut Reader, pair: &Pair, folder: &Path, lookup: Lookup<'
     let transport = entry.transport(pair, folder);
     let included = entry.names(&["tools", "includeTools"]).filter(|tools| !tools.contains("*"));
     let excluded = entry.names(&["excludeTools", "disabledTools"]).unwrap_or_default();
-    let (secret_inputs, start_timeout) = (entry.secret_inputs(), entry.start_timeout());
-    let (prefix, transport) = (name_part(&pair.key), transport?);
+    let secret_inputs = entry.secret_inputs();
+    let start_timeout = entry.start_timeout();
+    let prefix = name_part(&pair.key);
+    let transport = transport?;
     let place = match &transport {
         Transport::Stdio { command, args, cwd, .. } => json!([command.to_string_lossy(), args, cwd.to_string_lossy()]),
         Transport::Http { endpoint, .. } => json!(endpoint.url().as_str()),
@@ -177,7 +179,8 @@ impl<'a> Entry<'a> {
         env.extend(self.values("env").into_iter().map(|(pair, value)| (pair.key.clone(), value)));
         let cwd = self.keys.present("cwd").and_then(|cwd| self.value(cwd, "`cwd`"));
         let cwd: PathBuf = folder.join(cwd.unwrap_or_default()).components().collect();
-        let (span, command) = (command.span, PathBuf::from(self.value(command, "`command`")?.trim()));
+        let span = command.span;
+        let command = PathBuf::from(self.value(command, "`command`")?.trim());
         if command.as_os_str().is_empty() {
             self.reader.error(span, "`command` is empty; name a program");
         }

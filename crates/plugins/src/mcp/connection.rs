@@ -103,7 +103,8 @@ impl Connection {
     }
 
     fn open(self: &Arc<Self>) -> BoxFuture<'static, Opened> {
-        let (this, (tell, told)) = (self.clone(), oneshot::channel());
+        let this = self.clone();
+        let (tell, told) = oneshot::channel();
         self.lives.spawn(async move {
             let opening = link::open(&this.config, Relay::new(this.log.clone()));
             let fault = match this.stopping.run_until_cancelled(opening).await {

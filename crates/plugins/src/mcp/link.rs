@@ -51,10 +51,12 @@ pub(super) struct Life {
 
 /// Starts the server and lists its tools. An error follows the server's name.
 pub(super) async fn open(config: &ServerConfig, relay: Relay) -> Result<(Link, Life), String> {
-    let (meter, ended) = (Arc::new(Meter::new()), CancellationToken::new());
+    let meter = Arc::new(Meter::new());
+    let ended = CancellationToken::new();
     let opening = async {
         let (client, process) = greet(config, &relay, &meter).await?;
-        let (peer, tools) = (client.peer().clone(), list_tools(client.peer()).await?);
+        let peer = client.peer().clone();
+        let tools = list_tools(client.peer()).await?;
         let link = Link { peer, tools, relay: relay.clone(), meter: meter.clone(), ended: ended.clone() };
         Ok((link, Life { client, process, meter: meter.clone(), ended }))
     };
@@ -127,7 +129,8 @@ async fn connect(
 }
 
 async fn list_tools(peer: &Peer<RoleClient>) -> Result<Vec<Tool>, String> {
-    let (mut tools, mut cursor) = (Vec::new(), None);
+    let mut tools = Vec::new();
+    let mut cursor = None;
     for _ in 0..MAX_TOOL_PAGES {
         let page = peer.list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor))).await;
         let page = page.map_err(|error| format!("did not list its tools: {}", describe(&error)))?;
@@ -162,7 +165,8 @@ impl Life {
     /// Lasts until the server fails, when it tells how, or until it is ended or `stopping` fires.
     pub(super) async fn live(self, stopping: &CancellationToken) -> Option<String> {
         let Self { client, mut process, meter, ended } = self;
-        let (hang_up, has_process) = (client.cancellation_token(), process.is_some());
+        let hang_up = client.cancellation_token();
+        let has_process = process.is_some();
         let mut closed = Box::pin(client.waiting());
         let (fault, is_closed) = tokio::select! {
             _ = &mut closed => (Some("closed its connection".into()), true),

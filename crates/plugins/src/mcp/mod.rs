@@ -16,7 +16,7 @@ mod variables;
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
-use flowstate_tasks::{Family, Members};
+use flowstate_tasks::{TaskProvider, TaskSet};
 use futures_util::future::BoxFuture;
 use rmcp::model::Tool;
 
@@ -32,13 +32,13 @@ const MAX_TASK_NAME_BYTES: usize = 128;
 pub struct Server {
     connections: Arc<Connections>,
     /// As the server first listed them. Runs were checked against these, so a later list changes nothing.
-    members: OnceLock<Members>,
+    tasks: OnceLock<TaskSet>,
 }
 
 impl Server {
     /// Starts nothing yet.
     pub fn new(config: ServerConfig, log: Log) -> Self {
-        Self { connections: Arc::new(Connections::new(config, log)), members: OnceLock::new() }
+        Self { connections: Arc::new(Connections::new(config, log)), tasks: OnceLock::new() }
     }
 
     /// Stops the server's processes, or leaves its HTTP sessions, for good.
@@ -46,7 +46,7 @@ impl Server {
         self.connections.stop().await;
     }
 
-    fn adopt(&self, tools: &[Tool]) -> Members {
+    fn adopt(&self, tools: &[Tool]) -> TaskSet {
         let config = &self.connections.first.config;
         for name in config.named_tools().filter(|name| !tools.iter().any(|tool| tool.name == **name)) {
             self.connections.first.remark(&format!("has no tool {name:?}, which its entry in --mcp-config names"));
@@ -54,36 +54,37 @@ impl Server {
         let mut offered = Vec::from_iter(tools.iter().filter(|tool| config.offers(&tool.name)));
         // Of two tools with one task name, the one that needed no change has it.
         offered.sort_by_key(|tool| (name_part(&tool.name) != tool.name, &tool.name));
-        let (mut members, mut taken) = (Members::default(), BTreeSet::new());
+        let mut tasks = TaskSet::default();
+        let mut taken = BTreeSet::new();
         for tool in offered {
             let name = format!("{}.{}", config.prefix, name_part(&tool.name));
             if name.len() <= MAX_TASK_NAME_BYTES && taken.insert(name.clone()) {
-                members.insert(ToolTask::new(name, tool, self.connections.clone()));
+                tasks.insert(ToolTask::new(name, tool, self.connections.clone()));
             } else {
                 let why = "its task's name would be too long, or another tool's";
                 self.connections.first.remark(&format!("has the tool {:?} left out: {why}", tool.name));
             }
         }
-        members
+        tasks
     }
 }
 
-impl Family for Server {
+impl TaskProvider for Server {
     fn prefix(&self) -> &str {
         &self.connections.first.config.prefix
     }
 
-    fn known(&self) -> Option<Members> {
-        self.members.get().cloned()
+    fn known(&self) -> Option<TaskSet> {
+        self.tasks.get().cloned()
     }
 
-    fn members(&self) -> BoxFuture<'_, Result<Members, String>> {
+    fn tasks(&self) -> BoxFuture<'_, Result<TaskSet, String>> {
         Box::pin(async {
-            if let Some(members) = self.known() {
-                return Ok(members);
+            if let Some(tasks) = self.known() {
+                return Ok(tasks);
             }
             let link = self.connections.first.link().await?;
-            Ok(self.members.get_or_init(|| self.adopt(&link.tools)).clone())
+            Ok(self.tasks.get_or_init(|| self.adopt(&link.tools)).clone())
         })
     }
 }

@@ -14,9 +14,9 @@ pub(crate) const INHERITED: &[&str] =
 pub(crate) type Socket = tokio::io::Empty;
 
 /// Only the child itself can be ended here, and not what it starts.
-pub(crate) struct Members;
+pub(crate) struct ProcessTree;
 
-impl Members {
+impl ProcessTree {
     pub(crate) fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
         Ok((command.spawn()?, Self))
     }

@@ -21,14 +21,14 @@ pub(crate) const INHERITED: &[&str] = &["PATH", "HOME"];
 pub(crate) type Socket = UnixStream;
 
 /// The process group that a child leads.
-pub(crate) struct Members {
+pub(crate) struct ProcessTree {
     /// None once the group has been killed, after which its id may be another's.
     id: Option<Pid>,
     /// Without a shell there is none.
     watchdog: Option<Child>,
 }
 
-impl Members {
+impl ProcessTree {
     pub(crate) fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
         let leader = command.process_group(0).spawn()?;
         let id = leader.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));

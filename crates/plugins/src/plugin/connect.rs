@@ -222,7 +222,8 @@ mod tests {
             Endpoint { socket: folder.path().join("s"), token: "t".into(), relay: Relay::new(Arc::new(drop)) };
         let listener = UnixListener::bind(&endpoint.socket).unwrap();
         let hear = async {
-            let (mut lines, mut head) = (BufReader::new(listener.accept().await.unwrap().0).lines(), Vec::new());
+            let mut lines = BufReader::new(listener.accept().await.unwrap().0).lines();
+            let mut head = Vec::new();
             while let Some(line) = lines.next_line().await.unwrap().filter(|line| !line.is_empty()) {
                 head.push(line);
             }

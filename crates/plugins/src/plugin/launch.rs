@@ -44,7 +44,8 @@ impl Process {
     pub(super) async fn launch(found: &Found, log: &Log) -> Result<Self, String> {
         found.check_permissions()?;
         let mut process = Self::spawn(&found.path, log).map_err(|error| unlaunchable(&found.path, &error))?;
-        let (label, relay) = (format!("plugin {}", found.name), process.endpoint.relay.clone());
+        let label = format!("plugin {}", found.name);
+        let relay = process.endpoint.relay.clone();
         let leader = &mut process.group.leader;
         let (stdout, stderr) = leader.stdout.take().zip(leader.stderr.take()).expect("a child's streams are piped");
         process.keep(relay.clone().drain(label.clone(), stderr));
@@ -97,7 +98,8 @@ fn private_directory() -> io::Result<TempDir> {
 
 async fn handshake(stdout: &mut (impl AsyncBufRead + Unpin), socket: &Path) -> Result<(), String> {
     let expected = format!("FLOWSTATE-PLUGIN|1|{PROTOCOL_VERSION}|unix|{}", socket.display());
-    let (mut limited, mut line) = (stdout.take(MAX_HANDSHAKE_BYTES), Vec::new());
+    let mut limited = stdout.take(MAX_HANDSHAKE_BYTES);
+    let mut line = Vec::new();
     let read = timeout(HANDSHAKE_TIMEOUT, limited.read_until(b'\n', &mut line)).await;
     let line = String::from_utf8_lossy(&line);
     let fault = match (read, Vec::from_iter(line.splitn(4, '|')).as_slice()) {
@@ -123,7 +125,9 @@ fn unlaunchable(program: &Path, error: &io::Error) -> String {
 pub(super) async fn distribution_digest(path: &Path) -> Result<String, String> {
     let owned = path.to_owned();
     let digest = tokio::task::spawn_blocking(move || {
-        let (mut file, mut hash, mut chunk) = (File::open(owned)?, Sha256::new(), vec![0; 64 << 10]);
+        let mut file = File::open(owned)?;
+        let mut hash = Sha256::new();
+        let mut chunk = vec![0; 64 << 10];
         while let length @ 1.. = file.read(&mut chunk)? {
             hash.update(&chunk[..length]);
         }

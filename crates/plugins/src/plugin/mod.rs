@@ -95,7 +95,8 @@ impl Plugins {
         crate::platform::allow_plugins().map_err(|why| PluginError(why.to_string()))?;
         let search_path = discover::search_path(settings)?;
         let found = discover::plugins(&search_path, settings)?;
-        let (stopping, supervisors) = (CancellationToken::new(), TaskTracker::new());
+        let stopping = CancellationToken::new();
+        let supervisors = TaskTracker::new();
         let started = found.into_iter().map(|found| Plugin::start(found, settings, &stopping, &supervisors));
         let started = join_all(started).await;
         let failure = started.iter().find_map(|started| started.as_ref().err().cloned());

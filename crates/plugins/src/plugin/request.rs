@@ -15,7 +15,8 @@ pub(super) async fn execute(
     schema: &TaskSchema,
     attempt: &Attempt<'_>,
 ) -> Result<ExecuteRequest, TaskError> {
-    let (request, who) = (attempt.request(), &attempt.context().identity);
+    let request = attempt.request();
+    let who = &attempt.context().identity;
     let mut inputs = BTreeMap::new();
     for (name, input) in &request.inputs {
         let written = match input {

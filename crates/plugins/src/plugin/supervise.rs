@@ -54,7 +54,8 @@ impl Plugin {
         let digest = distribution_digest(&found.path).await.map_err(failed)?;
         let admit = |manifest: PluginManifest| {
             if manifest.name != found.name {
-                let (name, own) = (&found.name, quoted(&manifest.name));
+                let name = &found.name;
+                let own = quoted(&manifest.name);
                 (settings.log)(format!("plugin {name}: it calls itself {own}, but its file's name decides"));
             }
             read_manifest(&found, manifest).map_err(|fault| format!("its manifest is refused: {fault}"))

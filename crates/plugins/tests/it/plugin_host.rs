@@ -25,7 +25,8 @@ struct Shelf {
 
 impl Shelf {
     fn new() -> Self {
-        let (directory, (sink, heard)) = (tempfile::tempdir().unwrap(), mpsc::unbounded_channel());
+        let directory = tempfile::tempdir().unwrap();
+        let (sink, heard) = mpsc::unbounded_channel();
         fs::set_permissions(&directory, Permissions::from_mode(0o755)).unwrap();
         let settings = PluginSettings::new(vec![directory.path().into()], Arc::new(move |line| drop(sink.send(line))));
         Self { directory, settings, heard }
@@ -222,7 +223,8 @@ async fn a_bad_handshake_fails_the_start_and_ends_the_others() {
 
 #[tokio::test]
 async fn the_file_names_a_plugin_and_the_first_directory_wins() {
-    let (mut shelf, later) = (Shelf::new(), Shelf::new());
+    let mut shelf = Shelf::new();
+    let later = Shelf::new();
     let first = shelf.example("seal", "");
     fs::set_permissions(shelf.script("notes", ""), Permissions::from_mode(0o644)).unwrap();
     later.script("seal", "exit 1");

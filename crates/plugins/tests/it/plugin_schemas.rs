@@ -39,7 +39,9 @@ fn nested(tag: &[u8], body: &[u8]) -> Vec<u8> {
 /// A field with these FieldRules.
 fn field(ty: Type, label: Label, rules: &[u8]) -> Field {
     let options = FieldOptions::decode_from_slice(&nested(&[0xba, 0x48], rules)).unwrap().into();
-    let (name, r#type, label) = (Some("it".into()), Some(ty), Some(label));
+    let name = Some("it".into());
+    let r#type = Some(ty);
+    let label = Some(label);
     let declared = FieldDescriptorProto { name, r#type, label, options, ..Default::default() };
     schema("till.Sale", file(vec![declared]).encode_to_vec()).unwrap().inputs.unwrap().remove(0)
 }
@@ -129,7 +131,8 @@ fn an_enum_is_left_to_the_plugin_once_its_copies_are_too_large() {
     };
     let sizes =
         EnumDescriptorProto { name: Some("Size".into()), value: (0..1000).map(member).collect(), ..Default::default() };
-    let (r#type, type_name) = (Some(Type::TYPE_ENUM), Some(".till.Size".to_owned()));
+    let r#type = Some(Type::TYPE_ENUM);
+    let type_name = Some(".till.Size".to_owned());
     let sized = |at| FieldDescriptorProto {
         name: Some(format!("f{at}")),
         r#type,

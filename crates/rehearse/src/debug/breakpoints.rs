@@ -86,8 +86,8 @@ impl Breakpoints {
         let address = &frame.address;
         self.0.values_mut().filter(|breakpoint| breakpoint.target.matches(address)).any(|breakpoint| {
             let Some(condition) = &mut breakpoint.condition else { return true };
-            let holds = match &voice.veil {
-                Some(veil) => condition.holds(&veil.scope(run, frame)),
+            let holds = match &voice.redaction {
+                Some(redaction) => condition.holds(&redaction.scope(run, frame)),
                 None => condition.holds(&run.scope(address)),
             };
             holds.unwrap_or_else(|error| {

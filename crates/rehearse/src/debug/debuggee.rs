@@ -7,7 +7,7 @@ use flowstate_engine::{Redactor, Run};
 
 use super::describe::ending;
 use super::voice::Tone;
-use crate::Veil;
+use crate::Redaction;
 use crate::testing::Advance;
 
 /// A run together with its driver. A session only chooses when it moves, so a debugged run is the run.
@@ -22,7 +22,7 @@ pub trait Debuggee: Sized {
     fn redactor(&self) -> Redactor;
 
     /// What everything of the run passes through before an expression sees it, if anything must.
-    fn veil(&self) -> Option<Arc<Veil>> {
+    fn redaction(&self) -> Option<Arc<Redaction>> {
         None
     }
 

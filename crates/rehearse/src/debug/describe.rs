@@ -5,7 +5,7 @@ use flowstate_engine::{Frame, Plan, Run, Status, StepKind, Trace, TraceKind};
 
 use super::verb::{Entry, Verb};
 use super::voice::{Tone, Voice, withholds};
-use crate::Veil;
+use crate::Redaction;
 
 /// The most names that one line lists.
 const MAX_LISTED_NAMES: usize = 20;
@@ -13,17 +13,17 @@ const MAX_LISTED_NAMES: usize = 20;
 const ROOTS: [&str; 5] = ["steps", "vars", "inputs", "run", "trigger"];
 
 /// Everything that the `if` of the step at `frame` sees.
-pub(super) fn names_at(run: &Run, frame: &Frame, veil: Option<&Veil>) -> Map {
+pub(super) fn names_at(run: &Run, frame: &Frame, redaction: Option<&Redaction>) -> Map {
     let scope = run.scope(&frame.address);
     let mut names = scope.bindings();
     for (root, value) in ROOTS.into_iter().filter_map(|root| Some((root, scope.get(root)?))) {
         names.insert(root, value);
     }
-    let Some(veil) = veil else { return names };
+    let Some(redaction) = redaction else { return names };
     let in_callee = run.plan()[frame.step].in_callee();
     names
         .iter()
-        .filter_map(|(name, value)| Some((name.clone(), veil.named(name.as_str()?, value, in_callee))))
+        .filter_map(|(name, value)| Some((name.clone(), redaction.named(name.as_str()?, value, in_callee))))
         .collect()
 }
 
@@ -46,8 +46,8 @@ impl Voice {
 
     /// Tells what a step did.
     pub(super) fn trace(&mut self, plan: &Plan, Trace { step, kind, .. }: &Trace) {
-        let veiled = self.veil.as_ref().map(|veil| veil.trace(kind));
-        let (tone, what) = match veiled.as_ref().unwrap_or(kind) {
+        let redacted = self.redaction.as_ref().map(|redaction| redaction.trace(kind));
+        let (tone, what) = match redacted.as_ref().unwrap_or(kind) {
             TraceKind::Entering | TraceKind::Chose(_) => return,
             TraceKind::Skipped => {
                 let condition = self.source(plan[*step].condition().unwrap_or_default());
@@ -127,7 +127,8 @@ pub(super) fn keys(map: &Map) -> impl Iterator<Item = &str> {
 
 /// A step's id and kind, and its address if that says more.
 fn place(plan: &Plan, Frame { address, step }: &Frame) -> String {
-    let (id, kind) = (plan[*step].id(), plan.kind(*step));
+    let id = plan[*step].id();
+    let kind = plan.kind(*step);
     if address.as_str() == id { format!("{id} ({kind})") } else { format!("{id} ({kind}), address {address}") }
 }
 

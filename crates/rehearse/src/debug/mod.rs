@@ -22,6 +22,6 @@ pub use debuggee::{Autopsy, Debuggee};
 pub use local::DebuggedLocalRun;
 pub use recorded::DebuggedRun;
 pub use script::{Played, ScriptFault, check_script, play};
-pub use session::{PROMPT, Session, Turn};
+pub use session::{PROMPT, Session, SessionPoll};
 pub use transcript::Transcript;
 pub use voice::{Fragment, Tone};

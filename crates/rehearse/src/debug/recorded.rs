@@ -8,14 +8,14 @@ use flowstate_engine::{Address, Disclosure, Redactor, Replay, Replayed, Review, 
 use super::debuggee::{Autopsy, Debuggee};
 use super::describe::{ending, names_at};
 use super::voice::Tone;
-use crate::Veil;
+use crate::Redaction;
 use crate::testing::Advance;
 
 /// A run's journal, played again in the order in which things really happened.
 #[derive(Clone)]
 pub struct DebuggedRun {
     replay: Replay,
-    veil: Arc<Veil>,
+    redaction: Arc<Redaction>,
     /// The step at which the run failed, or at which it now waits.
     focus: Option<Address>,
     /// What that step saw, once the replay has come to it, and whether it is a callee's.
@@ -27,7 +27,8 @@ pub struct DebuggedRun {
 impl DebuggedRun {
     /// Begins again the journal that `review` has found to be replayable.
     pub fn start(review: &Review) -> Self {
-        let (mut journal, end) = (review.journal().clone(), review.end());
+        let mut journal = review.journal().clone();
+        let end = review.end();
         journal.start.trace();
         let gate = || end.pending_waits(Disclosure::Revealed).into_iter().next().map(|gate| gate.address.into());
         let focus = (end.verdict().and_then(|verdict| verdict.address.clone()))
@@ -36,7 +37,7 @@ impl DebuggedRun {
             .or_else(|| end.timers().next().map(|timer| timer.address));
         Self {
             replay: Replay::new(journal),
-            veil: Arc::new(Veil::of(end)),
+            redaction: Arc::new(Redaction::of(end)),
             focus,
             seen: None,
             divergence: review.divergence(),
@@ -50,10 +51,10 @@ impl DebuggedRun {
             _ if self.focus.as_ref() != Some(address) => {}
             (TraceKind::Entering, seen) => {
                 let frame = flowstate_engine::Frame { address: address.clone(), step: *step };
-                *seen = Some((names_at(run, &frame, Some(&self.veil)), run.plan()[*step].in_callee()));
+                *seen = Some((names_at(run, &frame, Some(&self.redaction)), run.plan()[*step].in_callee()));
             }
             (TraceKind::Failed { error, .. }, Some((names, _))) => {
-                let record = self.veil.values(&Map::from_iter([("error", error.as_str().into())]));
+                let record = self.redaction.values(&Map::from_iter([("error", error.as_str().into())]));
                 add_under(names, "steps", &Map::from_iter([(run.plan()[*step].id(), record.into())]));
             }
             _ => {}
@@ -63,10 +64,10 @@ impl DebuggedRun {
     /// What the step in focus saw, with the steps that were recorded afterwards and how the run ended.
     fn last_scope(&self, error: &str) -> Map {
         let run = self.run();
-        let root = |name| Some((name, self.veil.named(name, &run.top_scope().get(name)?, false)));
+        let root = |name| Some((name, self.redaction.named(name, &run.top_scope().get(name)?, false)));
         let top = || (["inputs", "vars", "run", "trigger"].into_iter().filter_map(root).collect(), false);
         let (mut names, in_callee) = self.seen.clone().unwrap_or_else(top);
-        if !in_callee && let Value::Map(steps) = self.veil.named("steps", &run.transcript().into(), false) {
+        if !in_callee && let Value::Map(steps) = self.redaction.named("steps", &run.transcript().into(), false) {
             add_under(&mut names, "steps", &steps);
         }
         add_under(
@@ -112,8 +113,8 @@ impl Debuggee for DebuggedRun {
         Redactor::default()
     }
 
-    fn veil(&self) -> Option<Arc<Veil>> {
-        Some(self.veil.clone())
+    fn redaction(&self) -> Option<Arc<Redaction>> {
+        Some(self.redaction.clone())
     }
 
     fn fork(&self) -> Option<Self> {
@@ -134,7 +135,7 @@ impl Debuggee for DebuggedRun {
 
     fn autopsy(&self) -> Option<Autopsy> {
         let run = Some(self.run()).filter(|_| !self.abandoned)?;
-        let error = run.verdict().map(|verdict| self.veil.text(&verdict.message));
+        let error = run.verdict().map(|verdict| self.redaction.text(&verdict.message));
         let (place, sight) = match &self.focus {
             Some(address) if run.has_ended() => (format!("at the failure of {address}"), "what that step saw"),
             Some(address) => (format!("at the present, where {address} is under way"), "what that step saw"),

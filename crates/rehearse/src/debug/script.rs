@@ -4,7 +4,7 @@ use flowstate_engine::Plan;
 
 use super::command::{Fault, Line};
 use super::debuggee::Debuggee;
-use super::session::{NO_WAY_BACK, Session, Turn};
+use super::session::{NO_WAY_BACK, Session, SessionPoll};
 use super::transcript::Transcript;
 use super::verb::Verb;
 use super::voice::{Fragment, Tone};
@@ -26,16 +26,18 @@ pub fn play<D: Debuggee>(
     mut transcript: Transcript,
     is_cancelled: impl Fn() -> bool,
 ) -> Option<Played<D>> {
-    let (mut session, mut commands, mut script) = (Session::new(debuggee), commands.iter(), Vec::new());
+    let mut session = Session::new(debuggee);
+    let mut commands = commands.iter();
+    let mut script = Vec::new();
     while !is_cancelled() {
         match session.poll() {
-            Turn::Say(fragment) => transcript.push(fragment),
-            Turn::Working => {}
-            Turn::Held => match commands.next() {
+            SessionPoll::Say(fragment) => transcript.push(fragment),
+            SessionPoll::Working => {}
+            SessionPoll::Held => match commands.next() {
                 Some(command) => script.extend(session.command(command.as_ref())),
                 None => session.end_input(),
             },
-            Turn::Over => {
+            SessionPoll::Over => {
                 if commands.len() > 0 {
                     let text = format!("the session ended with {} command(s) unread\n", commands.len());
                     transcript.push(Fragment { text, tone: Tone::Warning });

@@ -21,7 +21,7 @@ pub(super) const NO_WAY_BACK: &str =
 
 /// Holds a run at step boundaries, and answers commands there.
 ///
-/// A front end [polls](Self::poll) it, and gives it a [command](Self::command) whenever it is [`Turn::Held`].
+/// A front end [polls](Self::poll) it, and gives it a [command](Self::command) whenever it is [`SessionPoll::Held`].
 pub struct Session<D> {
     debuggee: D,
     /// The debuggee before it moved. `back` reruns a copy of it, so a long run costs no memory.
@@ -37,7 +37,7 @@ pub struct Session<D> {
 
 /// What a session has for its front end.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Turn {
+pub enum SessionPoll {
     /// Something to show.
     Say(Fragment),
     /// Nothing yet. This is the time to check for cancellation.
@@ -83,22 +83,23 @@ impl Goal {
 impl<D: Debuggee> Session<D> {
     /// A session that will hold `debuggee` before its first step.
     pub fn new(debuggee: D) -> Self {
-        let scout = debuggee.fork().filter(|scout| scout.run().plan().declares_sensitive() && scout.veil().is_none());
+        let scout =
+            debuggee.fork().filter(|scout| scout.run().plan().declares_sensitive() && scout.redaction().is_none());
         Self {
             start: debuggee.fork(),
             state: scout.map_or(State::Running(Goal::Anywhere), State::Scouting),
             boundaries: 0,
             breakpoints: Breakpoints::default(),
             attended: true,
-            voice: Voice::new(debuggee.redactor(), debuggee.veil()),
+            voice: Voice::new(debuggee.redactor(), debuggee.redaction()),
             debuggee,
         }
     }
 
     /// Moves the session on a little.
-    pub fn poll(&mut self) -> Turn {
+    pub fn poll(&mut self) -> SessionPoll {
         if let Some(fragment) = self.voice.take() {
-            return Turn::Say(fragment);
+            return SessionPoll::Say(fragment);
         }
         match &mut self.state {
             State::Scouting(scout) => {
@@ -108,10 +109,10 @@ impl<D: Debuggee> Session<D> {
                 }
             }
             State::Running(_) | State::Rewinding(_) => self.advance(),
-            State::Held(_) | State::Autopsy(_) => return Turn::Held,
-            State::Over => return Turn::Over,
+            State::Held(_) | State::Autopsy(_) => return SessionPoll::Held,
+            State::Over => return SessionPoll::Over,
         }
-        Turn::Working
+        SessionPoll::Working
     }
 
     /// Echoes and obeys one line. If it was accepted, gives it back as a script keeps it.
@@ -269,7 +270,7 @@ impl<D: Debuggee> Session<D> {
     /// What expressions see where the session is held.
     fn names(&self) -> Map {
         match &self.state {
-            State::Held(frame) => names_at(self.debuggee.run(), frame, self.voice.veil.as_deref()),
+            State::Held(frame) => names_at(self.debuggee.run(), frame, self.voice.redaction.as_deref()),
             State::Autopsy(autopsy) => autopsy.scope.clone(),
             _ => Map::default(),
         }

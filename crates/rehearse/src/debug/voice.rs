@@ -8,7 +8,7 @@ use flowstate_api::is_active;
 use flowstate_cel::{Key, Map, Value, json};
 use flowstate_engine::Redactor;
 
-use crate::Veil;
+use crate::Redaction;
 
 /// The most that is shown of a value, or of a step's outputs.
 const MAX_VALUE_CHARS: usize = 4096;
@@ -56,18 +56,18 @@ impl Tone {
 pub(super) struct Voice {
     pub(super) redactor: Redactor,
     /// For a recorded run, which is redacted on its way into the session instead.
-    pub(super) veil: Option<Arc<Veil>>,
+    pub(super) redaction: Option<Arc<Redaction>>,
     said: VecDeque<Fragment>,
 }
 
 impl Voice {
-    pub(super) fn new(redactor: Redactor, veil: Option<Arc<Veil>>) -> Self {
-        Self { redactor, veil, said: VecDeque::new() }
+    pub(super) fn new(redactor: Redactor, redaction: Option<Arc<Redaction>>) -> Self {
+        Self { redactor, redaction, said: VecDeque::new() }
     }
 
     /// Text from the workflow, which may spell out a sensitive value.
     pub(super) fn source(&self, text: String) -> String {
-        self.veil.as_ref().map_or_else(|| text.clone(), |veil| veil.text(&text))
+        self.redaction.as_ref().map_or_else(|| text.clone(), |redaction| redaction.text(&text))
     }
 
     pub(super) fn say(&mut self, tone: Tone, line: impl Display) {

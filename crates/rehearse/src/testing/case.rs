@@ -81,7 +81,8 @@ impl Case {
         warnings: Vec<pb::Diagnostic>,
     ) -> pb::TestCase {
         let warnings = self.written_warnings(workflow).into_iter().chain(warnings).collect();
-        let (failures, warnings) = (reportable(failures, redactor), reportable(warnings, redactor));
+        let failures = reportable(failures, redactor);
+        let warnings = reportable(warnings, redactor);
         pb::TestCase { passed: failures.is_empty(), failures, warnings, ..self.blank_result() }
     }
 

@@ -97,7 +97,8 @@ impl CaseRun {
 
     /// The case's result. Before the run has ended there is no verdict, and so never a pass.
     pub fn judge(&self) -> pb::TestCase {
-        let (redactor, mut warnings) = (self.redactor(), self.refusals.to_vec());
+        let redactor = self.redactor();
+        let mut warnings = self.refusals.to_vec();
         warnings.extend(self.stubs.misfits());
         if !self.clocked.run.has_ended() {
             let reason = self.halted.as_deref().unwrap_or("the run was abandoned before its end");
@@ -119,7 +120,8 @@ impl CaseRun {
         if !redacted {
             return self.case.check_scope(&self.ending());
         }
-        let (redactor, ending) = (self.redactor(), self.ending());
+        let redactor = self.redactor();
+        let ending = self.ending();
         let error = ending.error.map(|error| redactor.text(error));
         let mut scope = self.case.check_scope(&Ending { error: error.as_deref(), ..ending });
         let vars = self.case.vars.values.iter().map(|(name, value)| (name.clone(), redactor.value(value)));

@@ -52,7 +52,8 @@ pub(super) enum Tick {
 impl Clocked {
     pub(super) fn new(mut run: Run, signals: &[Arc<Signal>], sender: Option<Arc<Identity>>) -> Self {
         run.trace();
-        let (mut unsent, mut reserved) = (Vec::new(), BTreeMap::new());
+        let mut unsent = Vec::new();
+        let mut reserved = BTreeMap::new();
         for due in signals.iter().filter_map(|signal| Some((*signal.at.as_ref().ok()?, signal.clone()))) {
             match due.1.gate.clone() {
                 Some(gate) => drop(reserved.entry(gate).or_insert(due)),
@@ -93,7 +94,8 @@ impl Clocked {
     }
 
     pub(super) fn answer(&mut self, request: &TaskRequest, result: Result<Map, TaskError>) {
-        let (address, attempt) = (request.address.clone(), request.attempt);
+        let address = request.address.clone();
+        let attempt = request.attempt;
         self.apply(Event::TaskFinished { address, attempt, took: Duration::ZERO, result });
     }
 

@@ -6,7 +6,7 @@ use flowstate_api::pb;
 use flowstate_cel::{Map, Value};
 use flowstate_engine::{Choice, StepIndex, Trace, TraceKind};
 
-use super::outline::Standing;
+use super::outline::Placement;
 use super::workflow::Compiled;
 
 /// What one or more runs of a workflow reached.
@@ -34,8 +34,8 @@ impl Reached {
 
     /// Forgets the steps that the run's record could hold and does not, such as those of a failed `parallel`.
     pub(super) fn keep_recorded(&mut self, workflow: &Compiled, record: &Map) {
-        for (step, standing) in &workflow.outline.steps {
-            if *standing != Standing::Body && record.field(workflow.plan[*step].id()).is_none() {
+        for (step, placement) in &workflow.outline.steps {
+            if *placement != Placement::Body && record.field(workflow.plan[*step].id()).is_none() {
                 self.steps.remove(step);
             }
         }
@@ -106,7 +106,8 @@ fn report(
         *ids.entry(workflow.plan[*step].id()).or_insert(true) &= reached.steps.contains(step);
     }
     let those = |wanted| Vec::from_iter(ids.iter().filter(|(_, is)| **is == wanted).map(|(id, _)| (*id).to_owned()));
-    let (reached_ids, unreached) = (those(true), those(false));
+    let reached_ids = those(true);
+    let unreached = those(false);
     let arms = workflow.outline.arms.iter().enumerate().map(|(index, arm)| {
         let reached = reached.arms.contains(&(arm.step, matched(arm.choice)));
         let place = workflow.arm_places.get(index).copied().unwrap_or_default();

@@ -57,7 +57,8 @@ impl<'a> Difference<'a> {
                 format!("{subject}: expected {}, got {}", typed(expected), typed(actual))
             }
             (Some(expected), Some(actual)) => {
-                let (expected, actual) = (show(expected), show(actual));
+                let expected = show(expected);
+                let actual = show(actual);
                 format!("{subject}: expected {expected}, got {actual}{}", unseen_difference(&expected, &actual))
             }
             (Some(expected), None) => format!("{subject} is missing; expected {}", show(expected)),

@@ -10,7 +10,7 @@ use flowstate_engine::Redactor;
 use super::case::Case;
 use super::claims;
 use super::difference::Difference;
-use super::outline::Standing;
+use super::outline::Placement;
 use super::script::{Expect, Place, Placed, Script, ids};
 use super::workflow::Compiled;
 
@@ -96,7 +96,7 @@ fn steps(expect: &Expect, workflow: &Compiled, ending: &Ending<'_>) -> Vec<pb::D
     let is_recorded = |id: &str| ending.record.field(id).is_some();
     let not_skipped = |id: &str| match nameable.get(id) {
         _ if is_recorded(id) => Some("it ran"),
-        Some(Standing::Branch) if ending.error.is_some() => {
+        Some(Placement::Branch) if ending.error.is_some() => {
             Some("the run failed, and a step of a `parallel` branch can then have run without being recorded")
         }
         _ => None,

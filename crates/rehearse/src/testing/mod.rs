@@ -30,6 +30,6 @@ pub(crate) use coverage::Reached;
 pub use export::{Export, Exported};
 pub use file::{Refused, SHARED_DEFAULTS, refusal_text};
 pub use orders::MAX_SEEDS;
-pub use runner::{Results, Settings, Stories};
+pub use runner::{Results, Stories, TestOptions};
 pub use source::{SUBMITTED, Source, Submitted};
 pub use suite::Suite;

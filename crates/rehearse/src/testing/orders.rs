@@ -41,7 +41,8 @@ impl Observed {
     }
 
     fn render(&self) -> String {
-        let (plan, redactor) = (self.run.run().plan(), self.run.redactor());
+        let plan = self.run.run().plan();
+        let redactor = self.run.redactor();
         let steps = self.record.iter().filter_map(|(id, outputs)| {
             Some(format!("{} -> {}", id.as_str()?, story::values(outputs.as_map()?, plan, &redactor)))
         });
@@ -68,7 +69,9 @@ pub(super) fn explore(
         found.decisions = found.decisions.max(decisions);
         found.truncated |= truncated;
         if !seeded.agrees_with(&written) {
-            let (case, written_order, seeded) = (case.name().to_owned(), written.render(), seeded.render());
+            let case = case.name().to_owned();
+            let written_order = written.render();
+            let seeded = seeded.render();
             found.divergence =
                 pb::ScheduleDivergenceReport { case, seed, decisions, truncated, written_order, seeded }.into();
         }
@@ -81,7 +84,8 @@ pub(super) fn explore(
 }
 
 fn shuffled(mut run: CaseRun, seed: u64, watch: &mut Watch<'_>) -> Result<(Observed, i32), String> {
-    let (mut random, mut decisions) = (fastrand::Rng::with_seed(seed), 0);
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut decisions = 0;
     loop {
         watch.check()?;
         let choices = run.run().runnable() as u32;

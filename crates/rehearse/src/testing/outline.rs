@@ -9,7 +9,7 @@ use flowstate_engine::{Choice, Plan, StepIndex, StepKind};
 
 /// Where a step stands, which decides whether a run's record can hold it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Standing {
+pub(super) enum Placement {
     /// At the top level, or in a `switch` arm there.
     Top,
     /// In a branch of a `parallel` step.
@@ -30,9 +30,9 @@ pub(super) struct Arm {
 #[derive(Debug)]
 pub(super) struct Outline {
     /// The workflow's own steps, other than `parallel` ones.
-    pub(super) steps: Vec<(StepIndex, Standing)>,
+    pub(super) steps: Vec<(StepIndex, Placement)>,
     /// The ids that `ran`, `skipped` and `others` speak of.
-    pub(super) nameable: BTreeMap<String, Standing>,
+    pub(super) nameable: BTreeMap<String, Placement>,
     /// Every id of the workflow's own, with the tasks of the steps that bear it.
     pub(super) tasks: BTreeMap<String, BTreeSet<String>>,
     pub(super) arms: Vec<Arm>,
@@ -43,12 +43,12 @@ impl Outline {
     pub(super) fn new(workflow: &pb::Workflow, plan: &Plan) -> Self {
         let own = || plan.steps().filter(|(_, step)| !step.in_callee()).map(|(index, _)| index);
         let steps =
-            own().filter(|&step| plan.kind(step) != StepKind::Parallel).map(|step| (step, standing(plan, step)));
+            own().filter(|&step| plan.kind(step) != StepKind::Parallel).map(|step| (step, placement(plan, step)));
         let steps: Vec<_> = steps.collect();
         let mut nameable = BTreeMap::new();
-        for &(step, standing) in steps.iter().filter(|(_, standing)| *standing != Standing::Body) {
-            let known = nameable.entry(plan[step].id().to_owned()).or_insert(standing);
-            *known = standing.max(*known);
+        for &(step, placement) in steps.iter().filter(|(_, placement)| *placement != Placement::Body) {
+            let known = nameable.entry(plan[step].id().to_owned()).or_insert(placement);
+            *known = placement.max(*known);
         }
         let mut tasks = BTreeMap::<_, BTreeSet<_>>::new();
         for step in own() {
@@ -100,14 +100,14 @@ pub(super) fn advice<'a>(name: &str, known: impl Iterator<Item = &'a str> + Clon
     if listed.is_empty() { "there are none".into() } else { format!("choose from {}", listed.join(", ")) }
 }
 
-fn standing(plan: &Plan, step: StepIndex) -> Standing {
+fn placement(plan: &Plan, step: StepIndex) -> Placement {
     let holders = std::iter::successors(plan.parent(step), |&holder| plan.parent(holder));
     let within = holders.map(|holder| match plan.kind(holder) {
-        StepKind::Switch => Standing::Top,
-        StepKind::Parallel => Standing::Branch,
-        _ => Standing::Body,
+        StepKind::Switch => Placement::Top,
+        StepKind::Parallel => Placement::Branch,
+        _ => Placement::Body,
     });
-    within.max().unwrap_or(Standing::Top)
+    within.max().unwrap_or(Placement::Top)
 }
 
 /// The workflow's own `switch` steps, in the order of a plan's steps.

@@ -99,7 +99,8 @@ fn differences(expect: &Expect, workflow: &Compiled, run: &Run, key: &str, redac
     let inputs =
         inputs.flat_map(|inputs| mismatches("input", inputs, run.inputs(), &workflow.sensitive_input_names, redactor));
     let key = expect.idempotency_key.as_ref().and_then(|expected| {
-        let (wanted, actual) = (Value::from(expected.value.as_str()), Value::from(key));
+        let wanted = Value::from(expected.value.as_str());
+        let actual = Value::from(key);
         let message = Difference::between(&wanted, &actual)?.describe("the idempotency key", redactor);
         Some(expected.place.finding("expect.idempotency_key", message))
     });

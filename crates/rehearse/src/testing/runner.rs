@@ -21,7 +21,7 @@ use super::suite::Suite;
 
 /// How to run a suite.
 #[derive(Clone, Debug, Default)]
-pub struct Settings {
+pub struct TestOptions {
     /// Stops the suite. Cases that had not ended get no verdict.
     pub cancel: CancellationToken,
     /// How much real time one run of a case may take before it is left without a verdict.
@@ -64,10 +64,11 @@ struct Played {
 impl Suite {
     /// Runs every case, and tells `progress` how many have ended as each does. The calling thread is one of those
     /// that run cases, so it needs [`STACK_BYTES`] too.
-    pub fn run(&self, settings: &Settings, progress: impl Fn(usize) + Sync) -> Results {
+    pub fn run(&self, settings: &TestOptions, progress: impl Fn(usize) + Sync) -> Results {
         let cases = self.cases();
         let slots: Vec<OnceLock<Played>> = cases.iter().map(|_| OnceLock::new()).collect();
-        let (next, ended) = (AtomicUsize::new(0), AtomicUsize::new(0));
+        let next = AtomicUsize::new(0);
+        let ended = AtomicUsize::new(0);
         let work = || {
             let claimed = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
             for index in claimed.take_while(|index| *index < cases.len()) {
@@ -89,10 +90,10 @@ impl Suite {
     /// The report of a suite whose one case was driven by hand, as `run`.
     pub(crate) fn report_of(&self, run: &CaseRun, mut reached: Reached, result: pb::TestCase) -> pb::TestReport {
         reached.keep_recorded(run.workflow(), &run.run().transcript());
-        self.gather([Played { result, reached, ..Played::default() }].into_iter(), &Settings::default()).report
+        self.gather([Played { result, reached, ..Played::default() }].into_iter(), &TestOptions::default()).report
     }
 
-    fn gather(&self, played: impl Iterator<Item = Played>, settings: &Settings) -> Results {
+    fn gather(&self, played: impl Iterator<Item = Played>, settings: &TestOptions) -> Results {
         let mut results = Results::default();
         let mut reached = BTreeMap::new();
         let mut explored = pb::ScheduleExploration::default();
@@ -125,7 +126,7 @@ impl Suite {
 
 /// Looks out for cancellation and for the end of a run's time.
 pub(super) struct Watch<'a> {
-    settings: &'a Settings,
+    settings: &'a TestOptions,
     began: Instant,
 }
 
@@ -148,7 +149,7 @@ impl Watch<'_> {
     }
 }
 
-fn play(case: &Case, settings: &Settings) -> Played {
+fn play(case: &Case, settings: &TestOptions) -> Played {
     let began = Instant::now();
     let mut played = try_play(case, &mut Watch { settings, began })
         .unwrap_or_else(|reason| Played { result: case.no_verdict(&reason), ..Played::default() });
@@ -158,7 +159,7 @@ fn play(case: &Case, settings: &Settings) -> Played {
 
 fn try_play(case: &Case, watch: &mut Watch<'_>) -> Result<Played, String> {
     watch.check()?;
-    let Settings { stories, seeds, .. } = watch.settings;
+    let TestOptions { stories, seeds, .. } = watch.settings;
     let mut run = match case.start() {
         Ok(run) => run,
         Err(result) => return Ok(Played { result, ..Played::default() }),
@@ -173,7 +174,8 @@ fn try_play(case: &Case, watch: &mut Watch<'_>) -> Result<Played, String> {
 }
 
 fn finish(run: &mut CaseRun, watch: &Watch<'_>) -> Result<(Story, Reached), String> {
-    let (mut story, mut reached) = (Story::default(), Reached::default());
+    let mut story = Story::default();
+    let mut reached = Reached::default();
     loop {
         watch.check()?;
         let happened = run.next_move();

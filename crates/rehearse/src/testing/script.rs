@@ -21,7 +21,9 @@ pub(super) struct Place {
 impl Place {
     /// A failure or a warning about `field`, here.
     pub(super) fn finding(self, field: impl Into<String>, message: impl Into<String>) -> pb::Diagnostic {
-        let (line, column, code) = (self.line, self.column, "general".into());
+        let line = self.line;
+        let column = self.column;
+        let code = "general".into();
         pb::Diagnostic { line, column, field: field.into(), message: message.into(), code, ..Default::default() }
     }
 

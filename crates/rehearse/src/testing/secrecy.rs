@@ -3,7 +3,7 @@
 use flowstate_cel::Value;
 use flowstate_engine::Redactor;
 
-use crate::veil::gather_strings;
+use crate::redaction::gather_strings;
 
 pub(super) const REDACTED: &str = "[redacted]";
 

@@ -42,7 +42,8 @@ impl Story {
     }
 
     pub(super) fn lines(&self, run: &CaseRun) -> Vec<String> {
-        let (plan, redactor) = (run.run().plan(), run.redactor());
+        let plan = run.run().plan();
+        let redactor = run.redactor();
         let lines = self.moves.iter().filter_map(|(at, happened)| {
             let line = redactor.text(&word(happened, plan, &redactor)?);
             Some(format!("+{:<8} {}", format_duration(*at), cut(line, MAX_LINE_BYTES)))

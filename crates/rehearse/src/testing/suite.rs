@@ -23,7 +23,8 @@ impl Suite {
     pub fn load(name: &str, text: &[u8], source: Arc<dyn Source>, catalog: &Catalog) -> Result<Self, Refused> {
         let TestFile { scripts, vars, allow_unreached } = file::read(text, &*source)?;
         let vars = Arc::new(vars);
-        let (mut workflows, mut firsts) = (BTreeMap::new(), BTreeMap::<_, FirstCompiled>::new());
+        let mut workflows = BTreeMap::new();
+        let mut firsts = BTreeMap::<_, FirstCompiled>::new();
         let cases = scripts.into_iter().map(|script| {
             let name = match (&script.workflow, source.only_workflow()) {
                 (Some(path), None) => source.locate(path),

@@ -48,7 +48,8 @@ impl Workflow {
 
     /// One that is compiled already.
     pub(super) fn prepared(workflow: pb::Workflow, plan: Arc<Plan>, source: Arc<dyn Source>) -> Self {
-        let (name, catalog) = (workflow.name.clone(), Catalog::builtin().clone());
+        let name = workflow.name.clone();
+        let catalog = Catalog::builtin().clone();
         let compiled = Ok(Arc::new(Compiled::new(workflow, plan, Vec::new()))).into();
         Self { name, source, catalog, compiled, first: FirstCompiled::default() }
     }
@@ -93,7 +94,8 @@ impl Workflow {
 
 impl Compiled {
     fn new(mut workflow: pb::Workflow, plan: Arc<Plan>, arm_places: Vec<Place>) -> Self {
-        let (inputs, outputs) = (workflow.declared_inputs.iter(), workflow.declared_outputs.iter());
+        let inputs = workflow.declared_inputs.iter();
+        let outputs = workflow.declared_outputs.iter();
         Self {
             outline: Outline::new(&workflow, &plan),
             plan,

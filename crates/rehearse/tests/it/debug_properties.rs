@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use flowstate_api::pb;
 use flowstate_rehearse::debug::Tone;
-use flowstate_rehearse::testing::{Settings, Suite};
+use flowstate_rehearse::testing::{Suite, TestOptions};
 use flowstate_testkit::{SIGNAL, TASK};
 
 use crate::debug_support::{debug_suite, suite_with};
@@ -14,7 +14,8 @@ use crate::debug_support::{debug_suite, suite_with};
 /// outcome in the report.
 fn generated(seed: u64, rng: &mut Rng) -> Suite {
     let workflow = flowstate_testkit::workflow(seed);
-    let (failures, minutes) = (rng.u32(1..5), rng.u32(0..200));
+    let failures = rng.u32(1..5);
+    let minutes = rng.u32(0..200);
     let expect =
         if rng.bool() { "{check: ['steps == {}', 'run.error == \"?\"'], outputs: {}}" } else { "{failed: false}" };
     let tests = format!(
@@ -68,11 +69,12 @@ fn timeless(mut report: pb::TestReport) -> pb::TestReport {
 
 #[test]
 fn a_script_never_changes_the_report() {
-    let (mut verdicts, mut obeyed) = (BTreeSet::new(), BTreeSet::new());
+    let mut verdicts = BTreeSet::new();
+    let mut obeyed = BTreeSet::new();
     for seed in 0..300 {
         let mut rng = Rng::with_seed(seed);
         let suite = generated(seed, &mut rng);
-        let undebugged = timeless(suite.run(&Settings::default(), |_| ()).report);
+        let undebugged = timeless(suite.run(&TestOptions::default(), |_| ()).report);
         assert_eq!(undebugged.cases[0].error, "", "seed {seed}");
         verdicts.insert(undebugged.cases[0].passed);
         for _ in 0..3 {

@@ -46,9 +46,12 @@ fn by_chance(_: &TaskRequest, rng: &mut Rng) -> Result<Map, TaskError> {
 
 #[test]
 fn the_exported_test_passes_and_expects_what_the_run_did() {
-    let (mut endings, mut pinned, mut resumed) = (BTreeSet::new(), 0, 0);
+    let mut endings = BTreeSet::new();
+    let mut pinned = 0;
+    let mut resumed = 0;
     for seed in 0..SEEDS {
-        let (mut real, mut rng) = (generated(seed, seed % 2 == 0), Rng::with_seed(seed));
+        let mut real = generated(seed, seed % 2 == 0);
+        let mut rng = Rng::with_seed(seed);
         loop {
             while !real.run.has_ended() {
                 real.drift(&mut rng, true, by_chance);
@@ -78,7 +81,8 @@ fn the_exported_test_passes_and_expects_what_the_run_did() {
 fn a_resumed_run_repeats_nothing_and_ends_as_one_that_never_stopped() {
     let mut resumes = 0;
     for seed in 0..SEEDS {
-        let (mut real, mut rng) = (generated(seed, false), Rng::with_seed(seed));
+        let mut real = generated(seed, false);
+        let mut rng = Rng::with_seed(seed);
         let mut results = BTreeMap::<String, Result<Map, TaskError>>::new();
         loop {
             while !real.run.has_ended() {

@@ -12,7 +12,7 @@ use flowstate_engine::{
     Poll, Review, Run, Sender, TaskError, TaskRequest, TaskSchema, Unresumable,
 };
 use flowstate_flowfile::{Files, compile};
-use flowstate_rehearse::testing::{Export, Exported, Settings, Submitted, Suite};
+use flowstate_rehearse::testing::{Export, Exported, Submitted, Suite, TestOptions};
 use serde_json::{Value, json};
 
 pub(crate) fn map(json: &Value) -> Map {
@@ -53,14 +53,16 @@ impl Real {
         let origin =
             Origin { workflow_id: "the-id".into(), run_id: "first".into(), ..Origin::local(Identity::local()) };
         let start = Run::new(Plan::new(&workflow, &catalog()).unwrap(), &map(inputs), origin).unwrap();
-        let (run, now) = (start.clone(), "2026-03-01T02:00:00Z".parse().unwrap());
+        let run = start.clone();
+        let now = "2026-03-01T02:00:00Z".parse().unwrap();
         let mut real = Self { source, files, workflow, start, entries: Vec::new(), run, now, started: Vec::new() };
         real.send(Event::Started);
         real
     }
 
     pub(crate) fn send(&mut self, event: Event) {
-        let (encoded, mut digest) = (event.encode(), EffectDigest::default());
+        let encoded = event.encode();
+        let mut digest = EffectDigest::default();
         if self.run.apply(self.now, event).is_err() {
             return;
         }
@@ -159,7 +161,7 @@ impl Real {
     pub(crate) fn verdict(&self, tests: &str) -> pb::TestCase {
         let source = Submitted::new(self.source.clone(), Files::from_iter(self.files.clone()));
         let suite = Suite::load("t", tests.as_bytes(), source, &catalog()).unwrap();
-        suite.run(&Settings::default(), drop).report.cases.remove(0)
+        suite.run(&TestOptions::default(), drop).report.cases.remove(0)
     }
 
     /// The exported file, which has been run as a user would run it, and has passed.

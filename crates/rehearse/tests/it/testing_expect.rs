@@ -1,6 +1,6 @@
 //! Every key of `expect`, and what a failure may show.
 
-use flowstate_rehearse::testing::{Settings, Stories};
+use flowstate_rehearse::testing::{Stories, TestOptions};
 
 use crate::testing_support::{assert_verdicts, case, flowfile, load, report, run_with, verdict};
 
@@ -26,7 +26,8 @@ outputs:
 #[test]
 fn outputs_are_compared_deeply_and_only_numbers_are_coerced() {
     let row = |n: &str, big: &str, deep: &str| format!("expect: {{outputs: {{n: {n}, big: {big}, deep: {deep}}}}}");
-    let (big, deep) = ("9007199254740993", "{a: [1, 2.5]}");
+    let big = "9007199254740993";
+    let deep = "{a: [1, 2.5]}";
     assert_verdicts(
         SHAPES,
         &[],
@@ -164,7 +165,7 @@ tests:
 "#;
     let child = flowfile("inputs: {key: {type: string, sensitive: true}}\nsteps: [{id: a, value: '${inputs.key}'}]");
     let suite = load(body, tests, &[("child.yaml", &child)]).unwrap();
-    let results = run_with(&suite, &Settings { stories: Stories::All, ..Settings::default() });
+    let results = run_with(&suite, &TestOptions { stories: Stories::All, ..TestOptions::default() });
     assert!(results.report.cases.iter().all(|case| !case.failures.is_empty()), "{results:#?}");
     let shown = format!("{results:#?}");
     assert!(shown.contains("[redacted]") && !shown.to_lowercase().contains("hush"), "{shown}");
@@ -175,7 +176,7 @@ fn a_sensitive_output_hides_what_it_is_made_from() {
     let body = "steps: [{id: a, value: 7 * 1111}]\noutputs: {code: {value: '${steps.a.value + 1}', sensitive: true}}";
     let suite =
         load(body, "tests: [{name: only, expect: {outputs: {code: 7779}, check: [steps.a.value == 0]}}]", &[]).unwrap();
-    let results = run_with(&suite, &Settings { stories: Stories::All, ..Settings::default() });
+    let results = run_with(&suite, &TestOptions { stories: Stories::All, ..TestOptions::default() });
     let shown = format!("{} {:?}", verdict(&results.report.cases[0]), results.stories);
     assert!(
         shown.contains("neither value is shown")

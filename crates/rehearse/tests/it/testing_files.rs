@@ -1,6 +1,6 @@
 //! Reading a test file: what it inherits, and why it is refused.
 
-use flowstate_rehearse::testing::Settings;
+use flowstate_rehearse::testing::TestOptions;
 
 use crate::testing_support::{Folder, assert_all_pass, flowfile, load, report, run_with, verdict};
 
@@ -69,7 +69,7 @@ tests:
   - {name: b, workflow: ./w.yaml, inputs: {b: '${vars.who.issuer}'}, expect: {check: [\"inputs.b == 'idp'\"]}}
   - {name: c, inputs: {b: '${not.a.var}'}, stubs: [{task: sql.query}], expect: {check: ['size(inputs.b) == 12']}}
 ";
-    assert_all_pass(&run_with(&folder.load(tests).unwrap(), &Settings::default()).report, 3);
+    assert_all_pass(&run_with(&folder.load(tests).unwrap(), &TestOptions::default()).report, 3);
     assert_eq!(*folder.reads.lock().unwrap(), ["w.yaml"; 2], "once, and once more for the stubbed unknown task");
 
     let broken =

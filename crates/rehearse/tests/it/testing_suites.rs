@@ -1,6 +1,6 @@
 //! What a suite finds over all its cases: their order, coverage, and dependence on order.
 
-use flowstate_rehearse::testing::Settings;
+use flowstate_rehearse::testing::TestOptions;
 
 use crate::testing_support::{Folder, assert_all_pass, flowfile, load, report, run_with};
 
@@ -32,7 +32,7 @@ coverage:
   allow_unreached: {rest: rare, 'route:default': rare, each: wrong, gone: old}
 tests: [{name: a, inputs: {n: 3}}, {name: b, inputs: {n: 3}}, {name: c, workflow: absent.yaml}]";
     let suite = Folder::new(&[("w.yaml", &flowfile(ROUTES))]).load(tests).unwrap();
-    let report = run_with(&suite, &Settings::default()).report;
+    let report = run_with(&suite, &TestOptions::default()).report;
     assert_eq!(report.cases[2].error, "cannot read the workflow absent.yaml: it is not there");
     let [coverage] = report.coverage.as_slice() else { panic!("{report:?}") };
     assert_eq!((coverage.workflow.as_str(), coverage.steps_reached, coverage.steps_total), ("w.yaml", 3, 8));
@@ -80,7 +80,7 @@ tests:
   - {name: steady, stubs: [{task: log, returns: {said: '${inputs.message}', nan: '${0.0 / 0.0}'}}]}
   - {name: racy, stubs: [{task: log, times: 1, returns: {won: true}}, {task: log}], expect: {check: [steps.a.won]}}";
     let suite = load(body, tests, &[]).unwrap();
-    let explore = |seeds| run_with(&suite, &Settings { seeds: Some(seeds), ..Settings::default() }).report;
+    let explore = |seeds| run_with(&suite, &TestOptions { seeds: Some(seeds), ..TestOptions::default() }).report;
     let found = explore(1..=50);
     assert_all_pass(&found, 2);
     let divergence = &found.schedules.divergence;
@@ -103,7 +103,7 @@ fn a_body_step_that_no_results_hold_may_be_excused_though_it_ran() {
     );
     let tests = "coverage: {allow_unreached: {deep: nested, plain: wrong}}\ntests: [{name: a, workflow: w.yaml}]";
     let suite = Folder::new(&[("w.yaml", &workflow)]).load(tests).unwrap();
-    let coverage = &run_with(&suite, &Settings::default()).report.coverage[0];
+    let coverage = &run_with(&suite, &TestOptions::default()).report.coverage[0];
     assert_eq!(coverage.reached, ["deep", "each", "plain", "too"]);
     assert_eq!(coverage.stale, ["`allow_unreached` names \"plain\", which a case reaches; remove the entry"]);
 }

@@ -7,7 +7,7 @@ use std::thread;
 use flowstate_api::{STACK_BYTES, pb};
 use flowstate_engine::Catalog;
 use flowstate_flowfile::{Callee, Files, Resolver};
-use flowstate_rehearse::testing::{Refused, Results, SUBMITTED, Settings, Source, Submitted, Suite};
+use flowstate_rehearse::testing::{Refused, Results, SUBMITTED, Source, Submitted, Suite, TestOptions};
 
 pub(crate) fn flowfile(body: &str) -> String {
     format!("edition: v2026.3\nname: sample\n{body}")
@@ -19,7 +19,7 @@ pub(crate) fn load(body: &str, tests: &str, files: &[(&str, &str)]) -> Result<Su
     Suite::load(SUBMITTED, tests.as_bytes(), source, &Catalog::builtin())
 }
 
-pub(crate) fn run_with(suite: &Suite, settings: &Settings) -> Results {
+pub(crate) fn run_with(suite: &Suite, settings: &TestOptions) -> Results {
     thread::scope(|scope| {
         thread::Builder::new()
             .stack_size(STACK_BYTES)
@@ -32,7 +32,7 @@ pub(crate) fn run_with(suite: &Suite, settings: &Settings) -> Results {
 
 #[track_caller]
 pub(crate) fn report(body: &str, tests: &str) -> pb::TestReport {
-    run_with(&load(body, tests, &[]).unwrap(), &Settings::default()).report
+    run_with(&load(body, tests, &[]).unwrap(), &TestOptions::default()).report
 }
 
 /// The result of the one case whose keys, but for its name, are `keys`.
@@ -44,7 +44,7 @@ pub(crate) fn case(body: &str, keys: &str) -> pb::TestCase {
 #[track_caller]
 pub(crate) fn case_among(body: &str, keys: &str, files: &[(&str, &str)]) -> pb::TestCase {
     let suite = load(body, &format!("tests: [{{name: only, {keys}}}]"), files).unwrap();
-    run_with(&suite, &Settings::default()).report.cases.remove(0)
+    run_with(&suite, &TestOptions::default()).report.cases.remove(0)
 }
 
 /// `pass`, the case's error, or a line for each failure.

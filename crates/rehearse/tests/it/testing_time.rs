@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use flowstate_rehearse::testing::{Advance, Settings, Stories};
+use flowstate_rehearse::testing::{Advance, Stories, TestOptions};
 
 use crate::testing_support::{assert_verdicts, case, load, run_with, verdict, worded};
 
@@ -80,7 +80,7 @@ fn the_signal_policy_decides_and_a_denial_is_a_warning() {
 fn retries_spend_their_time_on_the_virtual_clock() {
     let body = "steps: [{id: a, retry: {attempts: 9, interval: 4m, max_interval: 1h}, log: {message: hi}}]";
     let suite = load(body, "tests: [{name: only, stubs: [{task: log, fails: {}}]}]", &[]).unwrap();
-    let story = &run_with(&suite, &Settings { stories: Stories::All, ..Settings::default() }).stories[0];
+    let story = &run_with(&suite, &TestOptions { stories: Stories::All, ..TestOptions::default() }).stories[0];
     let last = story.last().unwrap();
     assert!(last.starts_with("+4m ") && last.contains("every attempt together exceeded 10m"), "{story:#?}");
 }
@@ -107,7 +107,7 @@ fn a_case_that_can_never_finish_says_what_it_waits_for() {
 #[test]
 fn a_runaway_workflow_gets_no_verdict_and_a_bounded_trace() {
     let suite = load(ENDLESS, "tests: [{name: only, expect: {failed: true}}]", &[]).unwrap();
-    let results = run_with(&suite, &Settings { stories: Stories::All, ..Settings::default() });
+    let results = run_with(&suite, &TestOptions { stories: Stories::All, ..TestOptions::default() });
     assert!(verdict(&results.report.cases[0]).starts_with("error: the run was stopped after 1000000 steps"));
     assert_eq!(results.stories[0].len(), 201);
     assert!(results.stories[0][100].ends_with("lines left out"));
@@ -116,9 +116,9 @@ fn a_runaway_workflow_gets_no_verdict_and_a_bounded_trace() {
 #[test]
 fn a_case_that_is_stopped_never_passes() {
     let suite = load(ENDLESS, "tests: [{name: a, expect: {failed: true}}, {name: b}]", &[]).unwrap();
-    let cancelled = Settings::default();
+    let cancelled = TestOptions::default();
     cancelled.cancel.cancel();
-    let out_of_time = Settings { case_timeout: Some(Duration::from_millis(1)), ..Settings::default() };
+    let out_of_time = TestOptions { case_timeout: Some(Duration::from_millis(1)), ..TestOptions::default() };
     for (settings, words) in [(cancelled, "was cancelled"), (out_of_time, "still running after 1ms")] {
         let verdicts = Vec::from_iter(run_with(&suite, &settings).report.cases.iter().map(verdict));
         assert!(

@@ -83,7 +83,8 @@ fn a_fault_is_named() {
 
 #[test]
 fn a_schedule_that_can_never_fire_is_refused() {
-    let (monday, tuesday) = ("2027-02-01T00:00:00Z", "2027-02-02T00:00:00Z");
+    let monday = "2027-02-01T00:00:00Z";
+    let tuesday = "2027-02-02T00:00:00Z";
     let triggers = [
         json!({"cron": ["0 0 30 2 *"]}),
         json!({"cron": ["@daily", "0 0 31 APR,JUN *"]}),

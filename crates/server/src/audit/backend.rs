@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use flowstate_api::{Code, Status, pb};
-use flowstate_engine::{Address, Delivery};
-use flowstate_service::{
-    Backend, Caller, How, Listed, NewRun, NewSchedule, Recorded, ResumedRun, RunRef, ScheduleChange, ScheduleRef,
-    Started, StoredRun, Tenant, TimelinePage, Until,
+use flowstate_backend::{
+    Backend, How, Listed, NewRun, NewSchedule, Recorded, ResumedRun, RunRef, ScheduleChange, ScheduleRef, Started,
+    StoredRun, Tenant, TimelinePage, Until,
 };
+use flowstate_engine::{Address, Delivery};
+use flowstate_service::Caller;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
@@ -59,7 +60,8 @@ fn conceal(status: Status) -> Status {
 impl Backend for Audited {
     async fn start(&self, new: NewRun) -> Result<Started, Status> {
         self.change(async |this| {
-            let (definition, reason) = (new.definition.clone(), new.reason.clone());
+            let definition = new.definition.clone();
+            let reason = new.reason.clone();
             let workflow_id = new.run.origin().workflow_id.clone();
             let signal = new.signal.as_ref().map(|delivery| delivery.name.clone());
             let started = this.inner.start(new).await?;
@@ -81,7 +83,9 @@ impl Backend for Audited {
     }
 
     async fn signal(&self, run: &RunRef, delivery: Delivery, gate: Option<Address>) -> Result<String, Status> {
-        let (run, name, address) = (run.clone(), delivery.name.clone(), gate.as_ref().map(Address::to_string));
+        let run = run.clone();
+        let name = delivery.name.clone();
+        let address = gate.as_ref().map(Address::to_string);
         self.change(async move |this| {
             let notice = this.inner.signal(&run, delivery, gate).await?;
             Line { signal: Some(&name), gate: address.as_deref(), ..this.run_line("signal", &run) }.write();
@@ -97,7 +101,8 @@ impl Backend for Audited {
     }
 
     async fn terminate(&self, run: &RunRef, reason: &str) -> Result<(), Status> {
-        let (run, reason) = (run.clone(), reason.to_owned());
+        let run = run.clone();
+        let reason = reason.to_owned();
         self.change(async move |this| {
             this.inner.terminate(&run, &reason).await?;
             Line { reason: Some(&reason), ..this.run_line("terminate", &run) }.write();
@@ -109,8 +114,8 @@ impl Backend for Audited {
     async fn resume(&self, resumed: ResumedRun) -> Result<(), Status> {
         self.change(async move |this| {
             let run = RunRef { run_id: Some(resumed.run_id.clone()), ..resumed.stopped.clone() };
-            let (reason, detail) =
-                (resumed.reason.clone(), resumed.is_confirmed.then_some("unknown outcome confirmed"));
+            let reason = resumed.reason.clone();
+            let detail = resumed.is_confirmed.then_some("unknown outcome confirmed");
             this.inner.resume(resumed).await?;
             Line { reason: Some(&reason), detail, ..this.run_line("resume", &run) }.write();
             Ok(())
@@ -125,7 +130,8 @@ impl Backend for Audited {
     }
 
     async fn create_schedule(&self, schedule: NewSchedule) -> Result<(), Status> {
-        let (name, definition) = (schedule.id.name.clone(), schedule.definition.clone());
+        let name = schedule.id.name.clone();
+        let definition = schedule.definition.clone();
         let reason = schedule.reason.clone();
         self.change(async move |this| {
             this.inner.create_schedule(schedule).await?;

@@ -3,7 +3,7 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use flowstate_api::quoted;
-use flowstate_service::Tenant;
+use flowstate_backend::Tenant;
 use flowstate_tasks::secrets::check_tenant;
 use serde_json::Value;
 
@@ -40,7 +40,8 @@ fn age(token: &Token<'_>, now: f64) -> Result<f64, String> {
     let time = |name| {
         token.claims.get(name).and_then(Value::as_f64).ok_or_else(|| format!("it has no `{name}` that is a number"))
     };
-    let (expires, issued) = (time("exp")?, time("iat")?);
+    let expires = time("exp")?;
+    let issued = time("iat")?;
     if now >= expires + SKEW {
         Err(format!("it expired {:.0}s ago", now - expires))
     } else if issued > now + SKEW {

@@ -59,7 +59,8 @@ impl Key {
     }
 
     fn has_signed(&self, token: &Token<'_>) -> bool {
-        let (message, signature) = (token.signed.as_bytes(), &token.signature);
+        let message = token.signed.as_bytes();
+        let signature = &token.signature;
         match &self.material {
             Material::Rsa(key) => {
                 rsa_parameters(token.algorithm).is_some_and(|with| key.verify(with, message, signature).is_ok())
@@ -71,7 +72,8 @@ impl Key {
 
 /// Checks the token's signature with the one key that fits it.
 pub(super) fn verify(keys: &[Key], token: &Token<'_>) -> Result<(), String> {
-    let (algorithm, issuer) = (token.algorithm, &token.issuer);
+    let algorithm = token.algorithm;
+    let issuer = &token.issuer;
     match (Vec::from_iter(keys.iter().filter(|key| key.fits(token))).as_slice(), &token.key_id) {
         ([], Some(id)) => Err(format!("{issuer} has no usable {algorithm} key {}", quoted(id))),
         ([], None) => Err(format!("{issuer} has no usable {algorithm} key")),
@@ -82,7 +84,8 @@ pub(super) fn verify(keys: &[Key], token: &Token<'_>) -> Result<(), String> {
 }
 
 fn rsa(modulus: &[u8], exponent: &[u8]) -> Option<Material> {
-    let (n, e) = (trimmed(modulus).to_vec(), trimmed(exponent).to_vec());
+    let n = trimmed(modulus).to_vec();
+    let e = trimmed(exponent).to_vec();
     let bits = 8 * n.len() - n.first()?.leading_zeros() as usize;
     RSA_BITS.contains(&bits).then_some(Material::Rsa(RsaPublicKeyComponents { n, e }))
 }

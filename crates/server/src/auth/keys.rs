@@ -37,7 +37,8 @@ struct History {
 
 impl Keys {
     pub(super) fn new(entry: &Issuer) -> Self {
-        let (issuer, jwks_url) = (entry.issuer.clone(), entry.jwks_url.clone());
+        let issuer = entry.issuer.clone();
+        let jwks_url = entry.jwks_url.clone();
         Self { issuer, jwks_url, known: Mutex::default(), history: tokio::sync::Mutex::default() }
     }
 
@@ -47,7 +48,8 @@ impl Keys {
             return Ok(keys);
         }
         // A caller who hangs up must not use up the search that others need.
-        let (this, wanted) = (self.clone(), wanted.map(str::to_owned));
+        let this = self.clone();
+        let wanted = wanted.map(str::to_owned);
         tokio::spawn(async move { this.refresh(wanted.as_deref(), now).await })
             .await
             .map_err(|error| error.to_string())?
@@ -59,7 +61,8 @@ impl Keys {
 
     async fn refresh(&self, wanted: Option<&str>, now: Instant) -> Result<Arc<[Key]>, String> {
         let mut history = self.history.lock().await;
-        let (known, has_searched) = (self.fresh(now), history.searched_at.is_some_and(|at| now < at + SEARCH_INTERVAL));
+        let known = self.fresh(now);
+        let has_searched = history.searched_at.is_some_and(|at| now < at + SEARCH_INTERVAL);
         match (&known, &history.failure) {
             (Some(keys), _) if has_searched || has(keys, wanted) => return Ok(keys.clone()),
             (Some(_), _) => history.searched_at = Some(now),
@@ -90,7 +93,8 @@ impl Keys {
     async fn discover(&self) -> Result<String, String> {
         let url = format!("{}/.well-known/openid-configuration", self.issuer.trim_end_matches('/'));
         let configuration = document(&url).await?;
-        let (issuer, keys) = (configuration["issuer"].as_str().unwrap_or_default(), configuration["jwks_uri"].as_str());
+        let issuer = configuration["issuer"].as_str().unwrap_or_default();
+        let keys = configuration["jwks_uri"].as_str();
         if issuer != self.issuer {
             return Err(format!("{url} is about the issuer {}; write `issuer` exactly so", quoted(issuer)));
         }
@@ -135,7 +139,8 @@ mod tests {
     /// The ids of the keys that are trusted after `seconds`, when a token names `wanted`.
     fn asker(issuer: &Issuer) -> impl AsyncFn(&str, u64) -> Result<String, String> + use<> {
         let policy = AuthPolicy::parse(issuer.policy().as_bytes()).unwrap();
-        let (keys, start) = (Arc::new(Keys::new(&policy.issuers[0])), Instant::now() + Duration::from_hours(1));
+        let keys = Arc::new(Keys::new(&policy.issuers[0]));
+        let start = Instant::now() + Duration::from_hours(1);
         async move |wanted, seconds| {
             let found = keys.get(Some(wanted), start + Duration::from_secs(seconds)).await?;
             Ok(found.iter().filter_map(|key| key.id.as_deref()).collect())

@@ -14,8 +14,9 @@ use axum::extract::Request;
 use axum::middleware::{Next, from_fn};
 use axum::response::Response;
 use flowstate_api::{Code, Status, quoted};
+use flowstate_backend::Tenant;
 use flowstate_engine::Identity;
-use flowstate_service::{Caller, Tenant};
+use flowstate_service::Caller;
 use http::{HeaderMap, HeaderValue, StatusCode, header};
 use tokio::time::Instant;
 
@@ -152,7 +153,8 @@ impl Authenticator {
     /// The caller that `headers` prove.
     pub async fn authenticate(&self, headers: &HeaderMap) -> Result<Caller, Refusal> {
         let Some(trusted) = &self.shared.trusted else {
-            let (subject, issuer) = ("anonymous".into(), "flowstate:insecure-anonymous".into());
+            let subject = "anonymous".into();
+            let issuer = "flowstate:insecure-anonymous".into();
             return Ok(self.caller(Identity { subject, issuer, ..Identity::default() }));
         };
         let token = bearer(headers)

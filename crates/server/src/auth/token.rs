@@ -39,7 +39,8 @@ impl<'a> Token<'a> {
         let (header, claims) = signed.split_once('.').ok_or_else(not_a_jwt)?;
         let [header, claims, signature] = [header, claims, signature].map(|part| decode(part).ok_or_else(not_a_jwt));
         let object = |bytes: &[u8]| serde_json::from_slice::<Map<_, _>>(bytes).map_err(|_| not_a_jwt());
-        let (header, claims_json) = (object(&header?)?, claims?);
+        let header = object(&header?)?;
+        let claims_json = claims?;
         let algorithm = check_header(&header)?;
         if claims_json.len() > MAX_CLAIMS_BYTES {
             return Err(format!("the token's claims are over {MAX_CLAIMS_BYTES} bytes"));
@@ -47,7 +48,8 @@ impl<'a> Token<'a> {
         let claims = object(&claims_json)?;
         check_claims(&claims)?;
         let key_id = header.contains_key("kid").then(|| text_of(&header, "kid")).transpose()?;
-        let (issuer, subject) = (text_of(&claims, "iss")?, text_of(&claims, "sub")?);
+        let issuer = text_of(&claims, "iss")?;
+        let subject = text_of(&claims, "sub")?;
         Ok(Self { algorithm, key_id, issuer, subject, claims, signed, signature: signature? })
     }
 }

@@ -161,7 +161,8 @@ impl Transport {
     }
 
     fn refusal(&self, error: ConnectError) -> Status {
-        let (code, mut message) = (code_of(error.code), error.message.unwrap_or_else(|| error.code.as_str().into()));
+        let code = code_of(error.code);
+        let mut message = error.message.unwrap_or_else(|| error.code.as_str().into());
         message.truncate(message.floor_char_boundary(MAX_ERROR_BYTES));
         if code == Code::Unauthenticated {
             message = format!("the server at {} refused the caller: {message}{}", self.url, self.token_remedy());

@@ -103,7 +103,8 @@ impl Site {
         peer: Peer,
         activity: Arc<Activity>,
     ) -> Response<Watched> {
-        let (_work, _counted) = (activity.work(), Counted::in_gauge(&METRICS.requests));
+        let _work = activity.work();
+        let _counted = Counted::in_gauge(&METRICS.requests);
         let (mut head, body) = request.into_parts();
         let (body, is_read) = Upload::watch(body);
         head.extensions.insert(peer);

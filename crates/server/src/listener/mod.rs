@@ -119,7 +119,8 @@ impl Listener {
     pub async fn serve(self, router: Router, stop: CancellationToken) {
         let Self { socket, tls, limits, .. } = self;
         let site = Arc::new(Site { router, tls, limits, places: Semaphore::new(limits.requests), stop: stop.clone() });
-        let (connections, mut tasks) = (Connections::new(limits.connections), JoinSet::new());
+        let connections = Connections::new(limits.connections);
+        let mut tasks = JoinSet::new();
         while let Some(accepted) = stop.run_until_cancelled(socket.accept()).await {
             while tasks.try_join_next().is_some() {}
             match accepted {
@@ -146,7 +147,8 @@ impl Listener {
 #[cfg(unix)]
 fn affordable(wanted: usize) -> usize {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-    let (limit, needed) = (getrlimit(Resource::Nofile), 2 * wanted as u64);
+    let limit = getrlimit(Resource::Nofile);
+    let needed = 2 * wanted as u64;
     let raised = Some(limit.maximum.map_or(needed, |maximum| maximum.min(needed)));
     if limit.current.is_some() && limit.current < raised {
         let _stays_as_it_was = setrlimit(Resource::Nofile, Rlimit { current: raised, ..limit });

@@ -133,7 +133,8 @@ impl McpEndpoint {
     }
 
     async fn listen(&self, request: Request) -> Response {
-        let (response, stop) = (self.forward(request).await, self.stop.clone().cancelled_owned());
+        let response = self.forward(request).await;
+        let stop = self.stop.clone().cancelled_owned();
         response.map(|body| Body::from_stream(body.into_data_stream().take_until(stop)))
     }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use flowstate_service::Tenant;
+use flowstate_backend::Tenant;
 use flowstate_tasks::secrets::check_tenant;
 use flowstate_yaml::{Node, Reader, quote};
 
@@ -49,8 +49,10 @@ pub(crate) enum TenantRule {
 /// The entries of kind `oidc`, and the names of those of kind `mtls`.
 pub(super) fn read_all(reader: &mut Reader, node: &Node, what: &str) -> Option<(Vec<Issuer>, Vec<String>)> {
     let keys = [SHARED_KEYS.as_slice(), &OIDC_KEYS, &MTLS_KEYS].concat();
-    let (mut oidc, mut mtls) = (Vec::<Issuer>::new(), Vec::new());
-    let (mut names, mut have_tenants) = (BTreeSet::new(), None);
+    let mut oidc = Vec::<Issuer>::new();
+    let mut mtls = Vec::new();
+    let mut names = BTreeSet::new();
+    let mut have_tenants = None;
     for node in reader.list(node, what)? {
         let Some(mut entry) = Fields::of(reader, node, "an issuer", &keys) else { continue };
         let name = entry.required("name", word).unwrap_or_default();
@@ -127,7 +129,8 @@ fn check_mtls(entry: &mut Fields<'_, '_>) {
 
 fn requirement(reader: &mut Reader, node: &Node, what: &str) -> Option<Requirement> {
     let mut rule = Fields::of(reader, node, what, &["claim", "any_of"])?;
-    let (claim, any_of) = (rule.required("claim", word), rule.required("any_of", some(scalar)));
+    let claim = rule.required("claim", word);
+    let any_of = rule.required("any_of", some(scalar));
     if let Some(claim @ ("iss" | "exp" | "nbf" | "iat")) = claim.as_deref() {
         rule.refuse("claim", format!("`{claim}` is checked in every token, and cannot be required; remove this rule"));
     }
@@ -135,7 +138,8 @@ fn requirement(reader: &mut Reader, node: &Node, what: &str) -> Option<Requireme
 }
 
 fn tenant_rule(entry: &mut Fields<'_, '_>) -> TenantRule {
-    let (fixed, map) = (entry.optional("namespace", tenant), entry.optional("namespace_map", tenant_map));
+    let fixed = entry.optional("namespace", tenant);
+    let map = entry.optional("namespace_map", tenant_map);
     if !entry.has("namespace_claim") {
         entry.refuse("namespace_map", "`namespace_map` needs a `namespace_claim` whose values it maps; add one");
         return TenantRule::Fixed(fixed.unwrap_or_default());

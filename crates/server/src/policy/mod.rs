@@ -7,8 +7,8 @@ mod public;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use flowstate_backend::Tenant;
 use flowstate_runtime::AUTH_POLICY_KEYS;
-use flowstate_service::Tenant;
 use flowstate_tasks::secrets::Access;
 use flowstate_yaml::{Node, Options, Problems, Reader};
 

@@ -40,7 +40,8 @@ impl Metrics {
             metric
         }
         let mut registry = Registry::with_prefix("flowstate");
-        let (to, histograms) = (&mut registry, Family::new_with_constructor((|| Histogram::new(BUCKETS)) as fn() -> _));
+        let to = &mut registry;
+        let histograms = Family::new_with_constructor((|| Histogram::new(BUCKETS)) as fn() -> _);
         Self {
             calls: add(to, "rpc_calls", "Calls of the service, over any protocol", Family::default()),
             durations: add(to, "rpc_duration_seconds", "How long calls took, with any wait", histograms),

@@ -5,8 +5,9 @@ mod receive;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use flowstate_backend::{Definition, Tenant};
 use flowstate_engine::{Identity, SecretRef};
-use flowstate_service::{Caller, Definition, Tenant};
+use flowstate_service::Caller;
 use flowstate_tasks::Secret;
 use flowstate_tasks::secrets::Providers;
 use flowstate_tasks::webhook::Webhook;
@@ -47,7 +48,8 @@ impl Webhooks {
         for trigger in &workflow.triggers.webhooks {
             let webhook = Webhook::new(trigger).map_err(|refusal| refusal.0)?;
             let name = format!("{}/{}", workflow.name, trigger.name);
-            let (caller, mut keys) = (self.caller(&name), BTreeMap::new());
+            let caller = self.caller(&name);
+            let mut keys = BTreeMap::new();
             for key in webhook.keys() {
                 let unresolved = |error| format!("the key {key} of webhook {:?} cannot be read: {error}", trigger.name);
                 keys.insert(key.clone(), providers.resolve(key, &caller.identity).await.map_err(unresolved)?);

@@ -86,8 +86,8 @@ impl Receiver {
 
     async fn start(&self, hook: &Hook, delivery: &Delivery) -> Result<Response, Refusal> {
         let admitted = hook.webhook.admit(delivery).map_err(rejected)?;
-        let (delivery_id, service) =
-            (admitted.trigger.delivery_id.clone(), self.services.acting_as(hook.caller.clone()));
+        let delivery_id = admitted.trigger.delivery_id.clone();
+        let service = self.services.acting_as(hook.caller.clone());
         let run = service.deliver(hook.definition.clone(), admitted).await.map_err(|status| match status.code {
             Code::InvalidArgument => rejected(Rejection::Unmappable(status.message)),
             _ => not_started(status),

@@ -136,7 +136,8 @@ async fn a_full_server_says_so_and_stays_alive() {
 async fn one_caller_cannot_fill_the_server() {
     let issuer = Issuer::start();
     let site = Plan::under(&issuer.policy()).start().await;
-    let (greedy, other) = (issuer.token("greedy", "red"), issuer.token("other", "red"));
+    let greedy = issuer.token("greedy", "red");
+    let other = issuer.token("other", "red");
     let id = site.gated(&greedy).await;
     let clients = [(); 2].map(|()| client().http2_prior_knowledge().build().unwrap());
     let wait = json!({"workflowId": id, "wait": "50s", "waitForEnd": true});

@@ -12,7 +12,8 @@ fn run_for(principal: &str) -> Value {
 
 #[tokio::test]
 async fn a_bare_subject_matches_only_where_one_issuer_is_trusted() {
-    let (ours, theirs) = (Issuer::start(), Issuer::start());
+    let ours = Issuer::start();
+    let theirs = Issuer::start();
     let (operator, namesake) = (ours.token("operator", "red"), theirs.token("operator", "red"));
     let principal = format!("{}#operator", ours.url);
 

@@ -61,7 +61,8 @@ impl Plan {
     }
 
     pub(crate) async fn start_with(self, extend: impl FnOnce(Routes) -> Routes) -> Site {
-        let (folder, stop) = (TempDir::new().unwrap(), CancellationToken::new());
+        let folder = TempDir::new().unwrap();
+        let stop = CancellationToken::new();
         let config = Config::new(folder.path().join("store.db"), SERVER_PROFILE, tasks());
         let store = Arc::new(Store::open(config).unwrap());
         store.ready().await.unwrap();
@@ -120,7 +121,8 @@ impl Site {
 /// The status, and the body as JSON, or else as a string.
 pub(crate) async fn send(request: RequestBuilder) -> (u16, Value) {
     let response = request.send().await.unwrap();
-    let (status, text) = (response.status().as_u16(), response.text().await.unwrap());
+    let status = response.status().as_u16();
+    let text = response.text().await.unwrap();
     (status, serde_json::from_str(&text).unwrap_or(text.into()))
 }
 

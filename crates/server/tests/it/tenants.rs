@@ -60,7 +60,8 @@ async fn holdings(site: &Site, token: &str) -> [Value; 3] {
 #[tokio::test]
 async fn every_rpc_answers_as_if_the_other_tenant_did_not_exist() {
     let issuer = Issuer::start();
-    let (shared, alone) = (Plan::under(&issuer.policy()).start().await, Plan::under(&issuer.policy()).start().await);
+    let shared = Plan::under(&issuer.policy()).start().await;
+    let alone = Plan::under(&issuer.policy()).start().await;
     let red = issuer.token("clerk", "red");
     let run_id = populate(&shared, &red).await;
     let before = holdings(&shared, &red).await;
@@ -86,7 +87,8 @@ async fn every_rpc_answers_as_if_the_other_tenant_did_not_exist() {
 #[tokio::test]
 async fn a_page_token_tells_only_of_the_tenants_own_runs() {
     let issuer = Issuer::start();
-    let (site, red) = (Plan::under(&issuer.policy()).start().await, issuer.token("clerk", "red"));
+    let site = Plan::under(&issuer.policy()).start().await;
+    let red = issuer.token("clerk", "red");
     let run_id = populate(&site, &red).await;
     let token = site.call(&red, "List", json!({"pageSize": 1})).await["nextPageToken"].take();
     assert_eq!(token, format!("{}/{RED_ENTITY}", run_id.as_str().unwrap()));
@@ -96,7 +98,8 @@ async fn a_page_token_tells_only_of_the_tenants_own_runs() {
 #[tokio::test]
 async fn a_tenant_that_tenancy_leaves_out_is_not_served() {
     let issuer = Issuer::start();
-    let (red, blue) = (issuer.token("clerk", "red"), issuer.token("clerk", "blue"));
+    let red = issuer.token("clerk", "red");
+    let blue = issuer.token("clerk", "blue");
     let site = Plan::under(&(issuer.policy() + "tenancy: {temporal: {red: reds}}")).start().await;
     site.call(&red, "List", json!({})).await;
     assert_refused(site.try_call(&blue, "List", json!({})).await, 400, "failed_precondition", "`tenancy:`");

@@ -33,9 +33,12 @@ async fn each_bad_token_is_refused_for_its_own_reason_and_told_none() {
     let issuer = Issuer::start();
     let rules = "    algorithms: [ES256]\n    max_token_age: 10m\n    require: [{claim: groups, any_of: [ops]}]\n";
     let plan = Plan::under(&(issuer.policy() + rules));
-    let (authenticator, site) = (plan.authenticator.clone(), plan.start().await);
-    let (good, key) = (with(issuer.claims("clerk", "red"), json!({"groups": ["dev", "ops"]})), &issuer.key);
-    let (other_algorithm, unlisted) = (Key::new("EdDSA", "second"), Key::new("ES384", "third"));
+    let authenticator = plan.authenticator.clone();
+    let site = plan.start().await;
+    let good = with(issuer.claims("clerk", "red"), json!({"groups": ["dev", "ops"]}));
+    let key = &issuer.key;
+    let other_algorithm = Key::new("EdDSA", "second");
+    let unlisted = Key::new("ES384", "third");
     issuer.publish(&[key, &other_algorithm, &unlisted]);
     let claims = |changes| key.sign(&with(good.clone(), changes));
     let header = |changes| key.sign_with(&with(key.header(), changes), &good);
@@ -123,7 +126,8 @@ async fn each_bad_token_is_refused_for_its_own_reason_and_told_none() {
 #[tokio::test]
 async fn every_path_but_the_probes_needs_one_bearer_token() {
     let issuer = Issuer::start();
-    let (site, token) = (Plan::under(&issuer.policy()).start().await, issuer.token("clerk", "red"));
+    let site = Plan::under(&issuer.policy()).start().await;
+    let token = issuer.token("clerk", "red");
     let list = || site.rpc("List", &json!({}));
     let mut requests = vec![list().basic_auth("clerk", Some(&token)), list().bearer_auth(&token).bearer_auth(&token)];
     requests.extend(["/", "/metrics", "/webhooks/a/b", "/healthz/"].map(|path| site.get(path)));
@@ -142,7 +146,8 @@ async fn every_algorithm_verifies_and_only_a_fitting_key_is_used() {
     let keys = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES512", "EdDSA"]
         .map(|name| Key::new(name, name));
     issuer.publish(&Vec::from_iter(&keys));
-    let (authenticator, claims) = (Plan::under(&issuer.policy()).authenticator, issuer.claims("clerk", "red"));
+    let authenticator = Plan::under(&issuer.policy()).authenticator;
+    let claims = issuer.claims("clerk", "red");
     for key in &keys {
         assert_eq!(verdict(&authenticator, &key.sign(&claims)).await.unwrap(), "red");
         let forged = Key::new("EdDSA", "").sign_with(&key.header(), &claims);
@@ -170,7 +175,8 @@ async fn every_algorithm_verifies_and_only_a_fitting_key_is_used() {
 #[tokio::test]
 async fn a_rotated_key_is_taken_at_once_and_made_up_ones_cost_no_more_fetches() {
     let issuer = Issuer::start();
-    let (site, claims) = (Plan::under(&issuer.policy()).start().await, issuer.claims("clerk", "red"));
+    let site = Plan::under(&issuer.policy()).start().await;
+    let claims = issuer.claims("clerk", "red");
     let status = async |key: &Key| site.try_call(&key.sign(&claims), "List", json!({})).await.0;
     assert_eq!(status(&issuer.key).await, 200);
     let next = Key::new("ES256", "next");
@@ -198,10 +204,8 @@ async fn without_the_issuers_keys_nobody_is_let_in_or_blamed() {
     }
     issuer.publish(&[&issuer.key]);
     let slashed = format!("{}/", issuer.url);
-    let (policy, token) = (
-        issuer.policy().replace(&issuer.url, &slashed),
-        issuer.key.sign(&with(issuer.claims("clerk", "red"), json!({"iss": slashed}))),
-    );
+    let policy = issuer.policy().replace(&issuer.url, &slashed);
+    let token = issuer.key.sign(&with(issuer.claims("clerk", "red"), json!({"iss": slashed})));
     assert_reason(verdict(&Plan::under(&policy).authenticator, &token).await, "is about the issuer");
     let direct = Plan::under(&format!("{policy}    jwks_url: {}/keys\n", issuer.url));
     assert_eq!(verdict(&direct.authenticator, &token).await.unwrap(), "red");

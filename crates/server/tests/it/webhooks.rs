@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use aws_lc_rs::{digest, hmac};
+use flowstate_backend::Tenant;
 use flowstate_server::Webhooks;
-use flowstate_service::Tenant;
 use flowstate_tasks::secrets::{Directory, Providers, Tenancy};
 use flowstate_testkit::issuer::{Issuer, now};
 use futures_util::future::join_all;
@@ -50,7 +50,8 @@ async fn serving(issuer: &Issuer) -> Site {
     std::fs::write(folder.path().join("red/key"), KEY).unwrap();
     let mut providers = Providers::default();
     providers.add("file", Directory::new(folder.path().into(), Tenancy::Namespaced).unwrap()).unwrap();
-    let (plan, red) = (Plan::under(&issuer.policy()), Tenant("red".into()));
+    let plan = Plan::under(&issuer.policy());
+    let red = Tenant("red".into());
     let definition = plan.service.define(None, ORDERS.into(), Vec::new()).await.unwrap();
     let mut webhooks = Webhooks::new(red.clone(), String::new());
     webhooks.add(definition.clone(), &providers).await.unwrap();
@@ -75,11 +76,13 @@ async fn said(site: &Site, token: &str, id: &Value) -> (Value, Value) {
 #[tokio::test(flavor = "multi_thread")]
 async fn deliveries_with_one_key_make_one_run_even_after_it_has_ended() {
     let issuer = Issuer::start();
-    let (site, red) = (serving(&issuer).await, issuer.token("clerk", "red"));
+    let site = serving(&issuer).await;
+    let red = issuer.token("clerk", "red");
     let mut answers = join_all((0..12).map(|_| send(signed(&site, r#"{"id": "o-1", "count": 3}"#)))).await;
     answers.sort_by_key(|(status, _)| *status);
     let (status, first) = answers.pop().unwrap();
-    let (id, delivery_id) = (format!("flowstate-webhook-{}", sha256("red\0orders\0shop\0o-1")), &sha256("o-1")[..32]);
+    let id = format!("flowstate-webhook-{}", sha256("red\0orders\0shop\0o-1"));
+    let delivery_id = &sha256("o-1")[..32];
     let answer =
         |joined| json!({"workflow_id": id, "run_id": first["run_id"], "delivery_id": delivery_id, "joined": joined});
     assert_eq!((status, &first), (202, &answer(false)));
@@ -171,7 +174,9 @@ async fn each_other_refusal_has_its_status() {
 #[tokio::test]
 async fn a_served_workflow_replaces_one_of_its_name_in_its_tenant() {
     let issuer = Issuer::start();
-    let (site, red, blue) = (serving(&issuer).await, issuer.token("clerk", "red"), issuer.token("clerk", "blue"));
+    let site = serving(&issuer).await;
+    let red = issuer.token("clerk", "red");
+    let blue = issuer.token("clerk", "blue");
     let impostor = ORDERS.replace("%s %s %s %d", "impostor %s%s%s%d");
     let file =
         json!({"name": "w.yaml", "source": base64::Engine::encode(&base64::prelude::BASE64_STANDARD, &impostor)});

@@ -1,8 +1,8 @@
 //! Moving one run on, and writing down where that leaves it.
 
 use flowstate_api::pb::run_response;
+use flowstate_backend::StoredRun;
 use flowstate_engine::{Address, Disclosure, Effect, Event, Run, Status};
-use flowstate_service::StoredRun;
 use flowstate_tasks::Tasks;
 
 use super::Batch;
@@ -12,7 +12,7 @@ use crate::error::{self, Error, Result};
 use crate::loaded::{Loaded, Moved, guarded};
 use crate::tables::inbox::{self, Posted};
 use crate::tables::journal::Entry;
-use crate::tables::runs::{self, Header, Standing};
+use crate::tables::runs::{self, Header, RunState};
 use crate::tables::{ExecutorId, Moment, RunKey, journal, schedules};
 
 impl Batch<'_> {
@@ -33,8 +33,8 @@ impl Batch<'_> {
             if self.other_owner(&header).is_some() {
                 return Ok(());
             }
-            let standing = Standing { owner: ExecutorId::NOBODY, wake_at: None, ..header.standing.clone() };
-            return runs::update(self.db, &header, header.head, &standing);
+            let state = RunState { owner: ExecutorId::NOBODY, wake_at: None, ..header.state.clone() };
+            return runs::update(self.db, &header, header.head, &state);
         }
         if !self.executor.may_execute(&self.shared.config, &header) {
             return self.leave(&header, events);
@@ -48,13 +48,14 @@ impl Batch<'_> {
 
     fn step(&mut self, header: &Header, events: &[Posted]) -> Result<(Loaded, Moved)> {
         let cached = self.executor.runs.remove(header.key).filter(|loaded| loaded.head.id == header.head);
-        let (mut lost, mut undecided) = (Vec::new(), Vec::new());
+        let mut lost = Vec::new();
+        let mut undecided = Vec::new();
         let mut loaded = match cached {
             Some(loaded) => loaded,
             None => {
                 let loaded = Loaded::read(self.db, &self.shared.plans, header)?;
                 let attempts = &self.executor.attempts;
-                for orphan in loaded.run.tasks_in_flight().filter(|request| !attempts.has(header.key, request)) {
+                for orphan in loaded.run().tasks_in_flight().filter(|request| !attempts.has(header.key, request)) {
                     match lost_if_known(&self.tasks_for(header), &orphan) {
                         Some(event) => lost.push(Posted::new(self.now, event)),
                         None => undecided.push(orphan),
@@ -75,9 +76,9 @@ impl Batch<'_> {
                 &mut moved,
             );
             // A run that has used up its share of work leaves its other timers to the next batch.
-            while loaded.fire_timer(self.now, self.now, &mut moved) && !loaded.yielded {}
-            if loaded.yielded && moved.entries.is_empty() {
-                loaded.apply(self.now, Event::Continue, Vec::new(), &mut moved);
+            while loaded.driver.fire_timer(self.now.timestamp(), &mut moved) && !loaded.driver.has_yielded() {}
+            if loaded.driver.has_yielded() && moved.applied.is_empty() {
+                loaded.driver.apply(self.now.timestamp(), Event::Continue, &mut moved);
             }
             Ok(())
         })?;
@@ -85,17 +86,18 @@ impl Batch<'_> {
             inbox::clear(self.db, header.key)?;
         }
         for orphan in undecided.into_iter().filter(|orphan| {
-            loaded.run.tasks_in_flight().any(|it| (&it.address, it.attempt) == (&orphan.address, orphan.attempt))
+            loaded.run().tasks_in_flight().any(|it| (&it.address, it.attempt) == (&orphan.address, orphan.attempt))
         }) {
-            self.after.launches.push(Launch::lost(header.key, self.tasks_for(header), &loaded.run, orphan));
+            self.after.launches.push(Launch::lost(header.key, self.tasks_for(header), loaded.run(), orphan));
         }
         Ok((loaded, moved))
     }
 
     /// Appends what a run did to its journal, and brings its row up to date.
     pub(super) fn write(&mut self, header: &Header, mut loaded: Loaded, moved: Moved) -> Result<()> {
-        self.report_logs(&loaded.run, &moved.entries);
-        for entry in moved.entries {
+        for applied in moved.applied {
+            let entry = loaded.entry(applied);
+            self.report_logs(loaded.run(), &entry);
             loaded.head = journal::append(self.db, header.key, loaded.head, entry)?;
         }
         if let Some(snapshot) = loaded.due_snapshot() {
@@ -104,26 +106,30 @@ impl Batch<'_> {
         for effect in moved.effects {
             match effect {
                 Effect::StartTask(request) => {
-                    self.after.launches.push(Launch::new(header.key, self.tasks_for(header), &loaded.run, request))
+                    self.after.launches.push(Launch::new(header.key, self.tasks_for(header), loaded.run(), request))
                 }
                 Effect::CancelTask(address) => self.stop(header.key, Some(address)),
                 Effect::GateOpened(_) | Effect::SetTimer(_) | Effect::CancelTimer(_) | Effect::Finished => {}
             }
         }
-        let run = &loaded.run;
+        let run = loaded.run();
         if run.has_ended() {
             let head = loaded.head.id;
             return self.close(&Header { head, ..header.clone() }, run.status(), run.now().into(), Some(run));
         }
-        let standing = Standing {
+        let state = RunState {
             owner: self.executor.id.filter(|_| !loaded.is_parked()).unwrap_or(ExecutorId::NOBODY),
-            wake_at: if loaded.yielded { Some(self.now) } else { loaded.timers.next_due().map(Moment::from) },
+            wake_at: if loaded.driver.has_yielded() {
+                Some(self.now)
+            } else {
+                loaded.driver.next_due().map(Moment::from)
+            },
             gates: runs::stored_gates(run.pending_waits(Disclosure::Redacted)),
             stalled: None,
-            ..header.standing.clone()
+            ..header.state.clone()
         };
-        runs::update(self.db, header, loaded.head.id, &standing)?;
-        self.after.notable.extend(standing.gates.is_some().then(|| (run.origin().workflow_id.clone(), None)));
+        runs::update(self.db, header, loaded.head.id, &state)?;
+        self.after.notable.extend(state.gates.is_some().then(|| (run.origin().workflow_id.clone(), None)));
         self.executor.runs.insert(header.key, loaded);
         Ok(())
     }
@@ -138,7 +144,7 @@ impl Batch<'_> {
     pub(super) fn close(&mut self, header: &Header, status: Status, at: Moment, run: Option<&Run>) -> Result<()> {
         // Another executor that has tasks of the run in flight is woken, to stop them.
         let other = self.other_owner(header);
-        let standing = Standing {
+        let state = RunState {
             status: run_response::Status::from(status).into(),
             closed_at: Some(at),
             owner: other.unwrap_or(ExecutorId::NOBODY),
@@ -146,7 +152,7 @@ impl Batch<'_> {
             gates: None,
             stalled: None,
         };
-        runs::update(self.db, header, header.head, &standing)?;
+        runs::update(self.db, header, header.head, &state)?;
         self.note_end(header.key, run)?;
         let Some(schedule) = header.schedule else { return Ok(()) };
         if let Some(run) = run.filter(|_| matches!(status, Status::Failed | Status::TimedOut)) {
@@ -158,7 +164,7 @@ impl Batch<'_> {
 
     /// The executor that has the run, unless that is this one. Only it can stop its tasks, so only it lets go of the run.
     fn other_owner(&self, header: &Header) -> Option<ExecutorId> {
-        Some(header.standing.owner).filter(|&owner| owner != ExecutorId::NOBODY && Some(owner) != self.executor.id)
+        Some(header.state.owner).filter(|&owner| owner != ExecutorId::NOBODY && Some(owner) != self.executor.id)
     }
 
     /// Whoever waits for the run is handed it, since reading it back would cost as much as several of its steps.
@@ -178,15 +184,15 @@ impl Batch<'_> {
     /// Posts `events` for another executor. If this one still owns the run, it lets go after its last attempt.
     fn leave(&mut self, header: &Header, events: Vec<Posted>) -> Result<()> {
         events.into_iter().try_for_each(|posted| inbox::post(self.db, header.key, posted))?;
-        if Some(header.standing.owner) != self.executor.id {
+        if Some(header.state.owner) != self.executor.id {
             return Ok(());
         }
         self.executor.runs.remove(header.key);
         let (owner, wake_at) = match self.has_attempts_of(header.key) {
-            true => (header.standing.owner, None),
+            true => (header.state.owner, None),
             false => (ExecutorId::NOBODY, Some(Moment::AT_ONCE)),
         };
-        runs::set_standing(self.db, header.key, header.head, &Standing { owner, wake_at, ..header.standing.clone() })
+        runs::set_state(self.db, header.key, header.head, &RunState { owner, wake_at, ..header.state.clone() })
     }
 
     /// Sets aside a run that cannot be read back. Its events are kept for a release that can.
@@ -194,9 +200,9 @@ impl Batch<'_> {
         events.into_iter().try_for_each(|posted| inbox::post(self.db, header.key, posted))?;
         let workflow_id = runs::summary(self.db, header.key)?.workflow_id;
         self.after.reports.push(Report::Trouble(format!("{workflow_id}: {}", error::stalled(&cause))));
-        let owner = if self.has_attempts_of(header.key) { header.standing.owner } else { ExecutorId::NOBODY };
-        let standing = Standing { owner, wake_at: None, gates: None, stalled: Some(cause), ..header.standing.clone() };
-        runs::set_standing(self.db, header.key, header.head, &standing)
+        let owner = if self.has_attempts_of(header.key) { header.state.owner } else { ExecutorId::NOBODY };
+        let state = RunState { owner, wake_at: None, gates: None, stalled: Some(cause), ..header.state.clone() };
+        runs::set_state(self.db, header.key, header.head, &state)
     }
 
     /// Whether this process will still have attempts of the run in flight after this batch.
@@ -219,8 +225,8 @@ impl Batch<'_> {
         self.after.stops.push((key, address));
     }
 
-    fn report_logs(&mut self, run: &Run, entries: &[Entry]) {
-        for mut record in entries.iter().flat_map(|entry| &entry.logs).cloned() {
+    fn report_logs(&mut self, run: &Run, entry: &Entry) {
+        for mut record in entry.logs.iter().cloned() {
             let revealed = (!run.sensitive_inputs().is_empty()).then(|| record.clone().into());
             run.redactor().log(&mut record.message, &mut record.fields);
             self.after.reports.push(Report::Log { workflow_id: run.origin().workflow_id.clone(), record, revealed });

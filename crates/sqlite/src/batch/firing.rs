@@ -2,8 +2,8 @@
 
 use flowstate_api::pb;
 use flowstate_api::pb::schedule_trigger::Overlap;
+use flowstate_backend::{Cadence, RunRef, Tenant};
 use flowstate_engine::{Event, Origin, Run};
-use flowstate_service::{Cadence, RunRef, Tenant};
 use uuid::Uuid;
 
 use super::Batch;
@@ -129,7 +129,8 @@ impl Batch<'_> {
     }
 
     fn start_firing(&mut self, Firer { schedule, template, .. }: &mut Firer, firing: Firing) -> Result<()> {
-        let (description, tenant) = (&mut schedule.description, Tenant::of(&template.origin().identity));
+        let description = &mut schedule.description;
+        let tenant = Tenant::of(&template.origin().identity);
         let workflow_id =
             format!("flowstate-schedule-{}_{}-{}", tenant.0, description.name, firing.nominal.timestamp());
         // Backfills can name one time twice, and two runs are never open under one id.

@@ -97,7 +97,7 @@ impl Executor {
             ExecutorMode::One => self.followed == Some(run.key),
             ExecutorMode::None => false,
         };
-        let is_free = self.id.is_some_and(|id| [id, ExecutorId::NOBODY].contains(&run.standing.owner));
+        let is_free = self.id.is_some_and(|id| [id, ExecutorId::NOBODY].contains(&run.state.owner));
         is_mine && is_free && config.profile_named(&run.profile).is_some()
     }
 
@@ -122,8 +122,8 @@ impl Executor {
             }
             (ExecutorMode::One, Some(key)) => {
                 let parked =
-                    runs::header(db, key)?.filter(|run| run.standing.owner != id && self.may_execute(config, run));
-                runs.extend(parked.and_then(|run| run.standing.wake_at).filter(|&at| at <= until).map(|at| (at, key)));
+                    runs::header(db, key)?.filter(|run| run.state.owner != id && self.may_execute(config, run));
+                runs.extend(parked.and_then(|run| run.state.wake_at).filter(|&at| at <= until).map(|at| (at, key)));
             }
             (ExecutorMode::One, None) | (ExecutorMode::None, _) => {}
         }

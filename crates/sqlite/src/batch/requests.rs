@@ -1,7 +1,7 @@
 //! Starting, signalling, cancelling and terminating a run. Each refuses before it writes anything of the request's.
 
+use flowstate_backend::{How, NewRun, RunRef, Started, Tenant, timeline};
 use flowstate_engine::{Address, Delivery, Disclosure, Event, Rejection, Run, Status};
-use flowstate_service::{How, NewRun, RunRef, Started, Tenant, timeline};
 
 use super::Batch;
 use crate::ExecutorMode;
@@ -40,7 +40,7 @@ impl Batch<'_> {
         let Some(key) = runs::find(self.db, named)? else { return Ok(None) };
         self.follow(key)?;
         // What is due may end it, and then a new run takes the id.
-        if runs::header(self.db, key)?.and_then(|run| run.standing.wake_at).is_some_and(|at| at <= self.now) {
+        if runs::header(self.db, key)?.and_then(|run| run.state.wake_at).is_some_and(|at| at <= self.now) {
             self.advance(key, Vec::new())?;
         }
         let latest = runs::named(self.db, named)?;
@@ -54,7 +54,7 @@ impl Batch<'_> {
         if let Some(delivery) = &new.signal {
             self.signal(named, delivery.clone(), None)?;
         }
-        Ok(Some(Started { run_id, status: latest.standing.status.as_known().unwrap_or_default(), how }))
+        Ok(Some(Started { run_id, status: latest.state.status.as_known().unwrap_or_default(), how }))
     }
 
     /// Writes the row and the first journal entry of a run that has not started.
@@ -76,37 +76,38 @@ impl Batch<'_> {
             let reason = format!("{MAX_POSTED} events wait for a process to execute the run; start `flow worker`");
             return Err(named.rejected(&Rejection::TooMuch { name: delivery.name, reason }).into());
         }
-        let foreseen = self.foresee(&header)?;
-        foreseen.run.admit(&delivery, gate.as_ref()).map_err(|rejection| named.rejected(&rejection))?;
+        let caught_up = self.dry_run(&header)?;
+        caught_up.run().admit(&delivery, gate.as_ref()).map_err(|rejection| named.rejected(&rejection))?;
         let accepted = self.accepted(delivery, gate);
         if self.executor.may_execute(&self.shared.config, &header) {
             // While the copy shares the run's state, moving the run would have to clone all of that.
-            drop(foreseen);
+            drop(caught_up);
             return self.advance(header.key, vec![accepted]);
         }
         self.advance(header.key, vec![accepted.clone()])?;
-        self.hide_answered_gates(header.key, foreseen, accepted)
+        self.hide_answered_gates(header.key, caught_up, accepted)
     }
 
     /// The run as its executor will have it, once that has applied all that has been accepted and is due.
-    fn foresee(&self, header: &Header) -> Result<Loaded> {
+    fn dry_run(&self, header: &Header) -> Result<Loaded> {
         let mut loaded = self.copy_of(header)?;
         let waiting = inbox::read(self.db, header.key)?;
         guarded(|| {
             let mut unwritten = Moved::default();
             loaded.catch_up(self.now, waiting, &mut unwritten);
-            while loaded.fire_timer(self.now, self.now, &mut unwritten) {}
+            while loaded.driver.fire_timer(self.now.timestamp(), &mut unwritten) {}
             Ok(loaded)
         })
     }
 
     /// Stops listing the gates that will be closed once a signal in the inbox is applied, so nobody answers them again.
-    fn hide_answered_gates(&self, key: RunKey, mut foreseen: Loaded, signal: Posted) -> Result<()> {
+    fn hide_answered_gates(&self, key: RunKey, mut caught_up: Loaded, signal: Posted) -> Result<()> {
         let still_open = guarded(|| {
-            foreseen.catch_up(self.now, vec![signal], &mut Moved::default());
-            Ok(foreseen.run.pending_waits(Disclosure::Redacted))
+            caught_up.catch_up(self.now, vec![signal], &mut Moved::default());
+            Ok(caught_up.run().pending_waits(Disclosure::Redacted))
         });
-        let (still_open, mut gates) = (still_open.unwrap_or_default(), runs::summary(self.db, key)?.pending_waits);
+        let still_open = still_open.unwrap_or_default();
+        let mut gates = runs::summary(self.db, key)?.pending_waits;
         gates.retain(|gate| still_open.iter().any(|open| open.address == gate.address));
         runs::set_gates(self.db, key, gates)
     }
@@ -129,7 +130,7 @@ impl Batch<'_> {
     }
 
     pub(crate) fn cancel(&mut self, header: &Header) -> Result<()> {
-        match &header.standing.stalled {
+        match &header.state.stalled {
             Some(cause) => Err(Error::unreadable(cause)),
             None => {
                 // Its gates take no more answers, even if the request has to wait for an executor.
@@ -148,16 +149,16 @@ impl Batch<'_> {
                 let told = Vec::from_iter(
                     unapplied
                         .iter()
-                        .filter_map(|posted| timeline::of_event(&loaded.run, posted.at.timestamp(), &posted.event)),
+                        .filter_map(|posted| timeline::of_event(loaded.run(), posted.at.timestamp(), &posted.event)),
                 );
                 let mut moved = Moved::default();
-                loaded.apply(
-                    self.now,
+                loaded.driver.apply_with(
+                    self.now.timestamp(),
                     Event::Terminate(reason),
                     unapplied.into_iter().flat_map(|posted| posted.logs).collect(),
                     &mut moved,
                 );
-                if let Some(entry) = moved.entries.first_mut() {
+                if let Some(entry) = moved.applied.first_mut() {
                     entry.timeline.splice(..0, told);
                 }
                 Ok((loaded, moved))

@@ -1,8 +1,8 @@
 //! Starting the run that goes on from one that stopped.
 
 use flowstate_api::pb::schedule_trigger::Overlap;
+use flowstate_backend::{Cadence, ResumedRun, RunRef, timeline};
 use flowstate_engine::Event;
-use flowstate_service::{Cadence, ResumedRun, RunRef, timeline};
 
 use super::Batch;
 use crate::error::Result;

@@ -22,7 +22,7 @@ impl Batch<'_> {
         let Some(header) = runs::header(self.db, key)?.filter(|header| !header.is_closed()) else { return Ok(true) };
         match Loaded::read(self.db, &self.shared.plans, &header) {
             Err(Error::Unreadable(_)) => Ok(false),
-            loaded => Ok(loaded?.run.is_stopping()),
+            loaded => Ok(loaded?.driver.run.is_stopping()),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use flowstate_api::pb::schedule_trigger::Overlap;
 use flowstate_api::{Code, Status, pb, value};
-use flowstate_service::{Cadence, NewSchedule, ScheduleChange, ScheduleRef};
+use flowstate_backend::{Cadence, NewSchedule, ScheduleChange, ScheduleRef};
 
 use super::Batch;
 use crate::error::Result;

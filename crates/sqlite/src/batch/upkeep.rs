@@ -1,7 +1,7 @@
 //! What an operator does to a store: adopting runs, and pruning ended ones.
 
 use flowstate_api::{Code, Status};
-use flowstate_service::Tenant;
+use flowstate_backend::Tenant;
 
 use super::Batch;
 use crate::error::Result;
@@ -14,9 +14,11 @@ const PRUNE_BATCH: usize = 200;
 
 impl Batch<'_> {
     pub(crate) fn adopt(&mut self, adoptions: &[Adoption]) -> Result<Adopted> {
-        let (db, profile) = (self.db, self.profile());
+        let db = self.db;
+        let profile = self.profile();
         // Everything is found before anything is written, since a refusal rolls nothing back.
-        let (mut open_runs, mut named_schedules) = (Vec::new(), Vec::new());
+        let mut open_runs = Vec::new();
+        let mut named_schedules = Vec::new();
         for adoption in adoptions {
             match adoption {
                 Adoption::All(tenant) => {

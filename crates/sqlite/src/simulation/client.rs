@@ -4,8 +4,8 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use flowstate_api::{Code, Status, WorkflowService, pb, time, value};
+use flowstate_backend::Definition;
 use flowstate_cel::Map;
-use flowstate_service::Definition;
 use flowstate_testkit::{Generated, SIGNAL};
 
 use super::oracle::{Oracle, RunIndex, inputs_of};
@@ -29,7 +29,8 @@ pub(super) struct Client<'a> {
 impl Client<'_> {
     /// It has a request id, so it may be sent any number of times.
     pub(super) fn start(&self) {
-        let (run, service) = (self.run, self.process.service.clone());
+        let run = self.run;
+        let service = self.process.service.clone();
         let request = pb::RunRequest {
             workflow: NAMESAKE.workflow.clone().into(),
             inputs: value::named(&inputs_of(run)),
@@ -44,7 +45,8 @@ impl Client<'_> {
     }
 
     pub(super) fn signal(&self, workflow_id: String) {
-        let (run, service) = (self.run, self.process.service.clone());
+        let run = self.run;
+        let service = self.process.service.clone();
         let mut world = self.world.lock();
         let gates = world.oracle.run(run).gates();
         let gate = world.rng.choice(gates).filter(|_| world.rng.bool());
@@ -63,7 +65,8 @@ impl Client<'_> {
     }
 
     pub(super) fn cancel(&self, workflow_id: String) {
-        let (run, service) = (self.run, self.process.service.clone());
+        let run = self.run;
+        let service = self.process.service.clone();
         self.world.lock().oracle.run(run).inbox.was_asked_to_cancel = true;
         let request = pb::CancelRequest { workflow_id, ..Default::default() };
         self.send("cancel", async move { service.cancel(request).await }, move |oracle, answer| {
@@ -72,7 +75,8 @@ impl Client<'_> {
     }
 
     pub(super) fn terminate(&self, workflow_id: String) {
-        let (run, service) = (self.run, self.process.service.clone());
+        let run = self.run;
+        let service = self.process.service.clone();
         self.world.lock().oracle.run(run).inbox.was_asked_to_terminate = true;
         let request = pb::TerminateRequest { workflow_id, ..Default::default() };
         self.send("terminate", async move { service.terminate(request).await }, move |oracle, _| {
@@ -83,7 +87,8 @@ impl Client<'_> {
 
     /// Reads the run, or with `at_end`, waits for as long as it takes to end.
     pub(super) fn get(&self, workflow_id: String, at_end: bool) {
-        let (run, service) = (self.run, self.process.service.clone());
+        let run = self.run;
+        let service = self.process.service.clone();
         let wait = at_end.then(|| time::duration(Duration::from_secs(50))).into();
         let request = pb::GetRequest { workflow_id, wait, wait_for_end: at_end, ..Default::default() };
         let asked_at = self.world.lock().oracle.run(run).head;
@@ -101,7 +106,9 @@ impl Client<'_> {
         reply: impl Future<Output = Result<T, Status>> + Send + 'static,
         hear: impl FnOnce(&mut Oracle, Result<T, Status>) -> Verdict + Send + 'static,
     ) {
-        let (world, process, run) = (self.world.clone(), self.process.id, self.run);
+        let world = self.world.clone();
+        let process = self.process.id;
+        let run = self.run;
         world.lock().oracle.asked(process, format_args!("{what} run {run}"));
         self.process.serve(Box::pin(async move {
             let answer = reply.await;

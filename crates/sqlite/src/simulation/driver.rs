@@ -21,7 +21,7 @@ const MAX_JUMP_SECONDS: u64 = 2 * 3600;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Action {
-    Turn,
+    Commit,
     Poll,
     Finish,
     Start,
@@ -66,7 +66,7 @@ pub(super) fn play(scenario: &Scenario, planned: Option<Planned>) -> Played {
 impl Driver<'_> {
     fn act(&mut self, action: Action, place: usize, run: RunIndex) {
         match action {
-            Action::Turn => {
+            Action::Commit => {
                 self.revive(place, self.scenario.modes[place]);
                 let is_prompt = self.world.lock().chance(85);
                 self.turn(place, is_prompt);
@@ -186,7 +186,8 @@ impl Driver<'_> {
         if self.world.lock().verdict.is_err() {
             return false;
         }
-        let (worker, commits) = (self.worker(), self.world.lock().commits);
+        let worker = self.worker();
+        let commits = self.world.lock().commits;
         for run in (0..self.scenario.runs).filter(|&run| self.world.lock().oracle.workflow_id(run).is_none()) {
             self.request(Action::Start, worker, run);
         }

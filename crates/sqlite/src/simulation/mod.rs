@@ -124,7 +124,8 @@ fn on_one_thread(test: fn()) {
 #[test]
 fn the_promises_hold() {
     on_one_thread(|| {
-        let (seeds, mut total) = (chosen_seeds(), Tally::default());
+        let seeds = chosen_seeds();
+        let mut total = Tally::default();
         let shown = if seeds.end - seeds.start == 1 { usize::MAX } else { SHOWN_LINES };
         for seed in seeds.clone() {
             let swept = if seed.is_multiple_of(SWEEP_EVERY) { CRASHES.as_slice() } else { &[] };

@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Waker};
 use std::time::{Duration, Instant};
 
+use flowstate_backend::Tenant;
 use flowstate_engine::Identity;
-use flowstate_service::{Caller, Service, Tenant};
+use flowstate_service::{Caller, Service};
 use rusqlite::Connection;
 
 use super::scenario::Scenario;
@@ -45,7 +46,8 @@ impl Process {
         mode: ExecutorMode,
     ) -> Self {
         world.lock().oracle.log.count("processes", format_args!("p{id}, mode {mode:?}"));
-        let (tasks, hearer) = (work::tasks(world.clone(), id), world.clone());
+        let tasks = work::tasks(world.clone(), id);
+        let hearer = world.clone();
         let service =
             Service::new(tasks.catalog().clone()).holding(Tenant::of(&Identity::local()), scenario.definition.clone());
         let report = Arc::new(move |report: Report| match report {
@@ -93,7 +95,8 @@ impl Process {
     }
 
     pub(super) fn stop(&mut self, grace: Duration) {
-        let (store, now) = (self.store.clone(), self.host.world.lock().clock.instant);
+        let store = self.store.clone();
+        let now = self.host.world.lock().clock.instant;
         self.stop_by = self.stop_by.into_iter().chain([now + grace]).min();
         self.serve(Box::pin(async move { store.close(grace).await }));
     }

@@ -33,17 +33,19 @@ fn a_run_goes_on_after_a_failed_commit_that_asked_for_its_task() {
 
 #[test]
 fn a_task_is_stopped_after_a_failed_commit_that_cancelled_its_run() {
-    on_one_thread(|| deny_each_commit(scripted(json!([task("s1")]), &[Start, Turn, Poll, Cancel, Turn])));
+    on_one_thread(|| deny_each_commit(scripted(json!([task("s1")]), &[Start, Commit, Poll, Cancel, Commit])));
 }
 
 #[test]
 fn a_task_is_stopped_after_a_failed_commit_that_terminated_its_run() {
-    on_one_thread(|| deny_each_commit(scripted(json!([task("s1")]), &[Start, Turn, Poll, Terminate, Turn])));
+    on_one_thread(|| deny_each_commit(scripted(json!([task("s1")]), &[Start, Commit, Poll, Terminate, Commit])));
 }
 
 #[test]
 fn a_wait_returns_after_a_failed_commit_that_ended_its_run() {
-    on_one_thread(|| deny_each_commit(scripted(json!([{"id": "s1", "sleep": "1m"}]), &[Start, Turn, Poll, AwaitEnd])));
+    on_one_thread(|| {
+        deny_each_commit(scripted(json!([{"id": "s1", "sleep": "1m"}]), &[Start, Commit, Poll, AwaitEnd]))
+    });
 }
 
 #[test]
@@ -60,10 +62,10 @@ fn a_retry_that_was_never_launched_is_not_taken_for_the_attempt_before_it() {
 #[test]
 fn a_terminated_runs_task_is_stopped_although_another_process_looks_at_the_run_first() {
     on_one_thread(|| {
-        let mut scenario = scripted(json!([task("s1")]), &[Start, Turn, Poll]);
+        let mut scenario = scripted(json!([task("s1")]), &[Start, Commit, Poll]);
         scenario.modes.push(ExecutorMode::All);
         // Only some starts of a run that is known are sent.
-        let elsewhere = [Terminate, Turn].into_iter().chain([Start; 50]).chain([Turn]);
+        let elsewhere = [Terminate, Commit].into_iter().chain([Start; 50]).chain([Commit]);
         scenario.storm.extend(elsewhere.map(|action| (action, 1, 0)));
         deny_each_commit(scenario);
     });

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use flowstate_api::pb;
-use flowstate_service::{Definition, Service};
+use flowstate_backend::Definition;
+use flowstate_service::Service;
 use flowstate_testkit::{Generated, TASK};
 use futures_util::FutureExt;
 use serde_json::Value;
@@ -64,7 +65,8 @@ impl Scenario {
         };
         let generated = std::iter::repeat_with(|| flowstate_testkit::workflow(rng.u64(..))).find(suits).unwrap();
         let actions = actions(&mut rng, has_gate(&generated));
-        let (runs, places) = (rng.usize(1..=size.runs), rng.usize(1..=3));
+        let runs = rng.usize(1..=size.runs);
+        let places = rng.usize(1..=3);
         let modes = [ExecutorMode::All, ExecutorMode::All, ExecutorMode::All, ExecutorMode::One, ExecutorMode::None];
         let length = rng.usize(30..=size.actions);
         Self {
@@ -108,7 +110,7 @@ pub(super) fn define(Generated { source, files }: Generated) -> Arc<Definition> 
 /// Each seed leaves some kinds of trouble out, so that the others get far.
 fn actions(rng: &mut Rng, has_gate: bool) -> Vec<Action> {
     use Action::*;
-    let always = [(Turn, 40), (Poll, 5), (Finish, 15), (Tick, 10), (AwaitTimer, 6), (Start, 8), (Get, 2)];
+    let always = [(Commit, 40), (Poll, 5), (Finish, 15), (Tick, 10), (AwaitTimer, 6), (Start, 8), (Get, 2)];
     let sometimes = [(Cancel, 1), (Kill, 2), (Stop, 2), (JumpForward, 2), (JumpBack, 2), (AwaitEnd, 1)];
     let mut weights = Vec::from(always);
     weights.extend(sometimes.into_iter().filter(|_| rng.u8(..3) > 0));

@@ -161,7 +161,8 @@ impl World {
         run_id: &str,
         request: &TaskRequest,
     ) -> oneshot::Receiver<Outcome> {
-        let ((reply, outcome), mut began) = (oneshot::channel(), None);
+        let (reply, outcome) = oneshot::channel();
+        let mut began = None;
         self.judge(|oracle| oracle.began(process, run_id, request).map(|id| began = Some(id)));
         self.running.extend(began.map(|id| (id, reply)));
         outcome
@@ -173,7 +174,8 @@ impl World {
         let may_end = |&index: &usize| even_stopping || !self.oracle.is_to_stop(&self.running[index].0);
         let candidates = Vec::from_iter((0..self.running.len()).filter(may_end));
         let Some(index) = self.rng.choice(candidates) else { return false };
-        let ((id, reply), mark) = (self.running.remove(index), self.rng.i64(..));
+        let (id, reply) = self.running.remove(index);
+        let mark = self.rng.i64(..);
         let outcome = if self.chance(self.bad_attempts) {
             let kind = if self.chance(30) { ErrorKind::InvalidInput } else { ErrorKind::Upstream };
             Err(TaskError::new(kind, format!("failure {mark}")))

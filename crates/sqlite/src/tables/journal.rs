@@ -99,7 +99,8 @@ pub(crate) fn since_snapshot(db: &Connection, run: RunKey, head: EntryId) -> Res
 
 /// The snapshot that a run began as, and all the entries since, oldest first.
 pub(crate) fn whole(db: &Connection, head: EntryId) -> Result<(Vec<u8>, Vec<JournalEntry>)> {
-    let (mut entries, mut bytes) = (Vec::new(), 0);
+    let mut entries = Vec::new();
+    let mut bytes = 0;
     walk(db, SELECT_EVENT, head, |_, row| {
         let entry = read_event(row)?;
         bytes += entry.event.len() + ENTRY_BYTES;

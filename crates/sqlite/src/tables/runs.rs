@@ -2,8 +2,8 @@
 
 use flowstate_api::pb::run_response::Status;
 use flowstate_api::pb::{self, EnumValue};
+use flowstate_backend::{RequestKey, RunRef, Tenant};
 use flowstate_engine::Origin;
-use flowstate_service::{RequestKey, RunRef, Tenant};
 use rusqlite::{Connection, Row, params};
 
 use super::workflows::Digest;
@@ -19,12 +19,12 @@ pub(crate) struct Header {
     pub(crate) profile: String,
     pub(crate) schedule: Option<ScheduleKey>,
     pub(crate) head: EntryId,
-    pub(crate) standing: Standing,
+    pub(crate) state: RunState,
 }
 
 /// The columns that change as a run moves, but for `head`.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Standing {
+pub(crate) struct RunState {
     pub(crate) status: EnumValue<Status>,
     pub(crate) closed_at: Option<Moment>,
     pub(crate) owner: ExecutorId,
@@ -35,7 +35,7 @@ pub(crate) struct Standing {
 
 impl Header {
     pub(crate) fn is_closed(&self) -> bool {
-        self.standing.closed_at.is_some()
+        self.state.closed_at.is_some()
     }
 }
 
@@ -114,7 +114,7 @@ pub(crate) fn header(db: &Connection, key: RunKey) -> Result<Option<Header>> {
                       status, closed_at, owner, wake_at, gates, stalled
                FROM runs WHERE id = ?";
     db.maybe(sql, [key], |row| {
-        let standing = Standing {
+        let state = RunState {
             status: row.get::<_, i32>(4)?.into(),
             closed_at: row.get(5)?,
             owner: row.get(6)?,
@@ -124,7 +124,7 @@ pub(crate) fn header(db: &Connection, key: RunKey) -> Result<Option<Header>> {
         };
         // A run whose workflow is gone still has a header, so that it can be stalled and terminated.
         let workflow = row.get::<_, Option<_>>(0)?.unwrap_or_default();
-        Ok(Header { key, workflow, profile: row.get(1)?, schedule: row.get(2)?, head: row.get(3)?, standing })
+        Ok(Header { key, workflow, profile: row.get(1)?, schedule: row.get(2)?, head: row.get(3)?, state })
     })
 }
 
@@ -142,17 +142,17 @@ pub(crate) fn resumes(db: &Connection, key: RunKey) -> Result<Option<String>> {
 }
 
 /// Writes what differs from `before`. Naming an indexed column rewrites its index entry, changed or not.
-pub(crate) fn update(db: &Connection, before: &Header, head: EntryId, standing: &Standing) -> Result<()> {
-    if *standing != before.standing {
-        set_standing(db, before.key, head, standing)?;
+pub(crate) fn update(db: &Connection, before: &Header, head: EntryId, state: &RunState) -> Result<()> {
+    if *state != before.state {
+        set_state(db, before.key, head, state)?;
     } else if head != before.head {
         db.change("UPDATE runs SET head = ? WHERE id = ?", params![head, before.key])?;
     }
     Ok(())
 }
 
-pub(crate) fn set_standing(db: &Connection, key: RunKey, head: EntryId, standing: &Standing) -> Result<()> {
-    let Standing { status, closed_at, owner, wake_at, gates, stalled } = standing;
+pub(crate) fn set_state(db: &Connection, key: RunKey, head: EntryId, state: &RunState) -> Result<()> {
+    let RunState { status, closed_at, owner, wake_at, gates, stalled } = state;
     db.change(
         "UPDATE runs SET head = ?, status = ?, closed_at = ?, owner = ?, wake_at = ?, gates = ?, stalled = ? WHERE id = ?",
         params![head, status.to_i32(), closed_at, owner, wake_at, gates, stalled, key],

@@ -2,7 +2,7 @@
 
 use flowstate_api::pb::schedule_trigger::Overlap;
 use flowstate_api::pb::{self, Enumeration, Message};
-use flowstate_service::{NewSchedule, ScheduleRef, Tenant};
+use flowstate_backend::{NewSchedule, ScheduleRef, Tenant};
 use rusqlite::{Connection, params};
 
 use super::workflows::Digest;

@@ -1,7 +1,7 @@
 //! Workflows, each stored once however many runs it has.
 
 use flowstate_api::pb::{self, Message};
-use flowstate_service::{Definition, Tenant};
+use flowstate_backend::{Definition, Tenant};
 use rusqlite::{Connection, params};
 
 use super::{Cached, first};

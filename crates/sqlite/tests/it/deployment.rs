@@ -1,7 +1,7 @@
 //! What a server accepted, and who may execute it.
 
+use flowstate_backend::{RunRef, Tenant};
 use flowstate_contract::file;
-use flowstate_service::{RunRef, Tenant};
 use flowstate_sqlite::{Adopted, Adoption, Config, ExecutorMode, SERVER_PROFILE};
 use serde_json::json;
 
@@ -57,7 +57,8 @@ async fn a_worker_of_any_settings_executes_it_and_an_agents_process_does_not() {
 async fn neither_a_server_nor_a_worker_takes_a_run_with_other_settings() {
     let machine = Machine::new();
     let id = accept(&machine.process("narrow", ExecutorMode::None)).await;
-    let (server, worker) = (server(&machine, ExecutorMode::All), worker(&machine, "wide"));
+    let server = server(&machine, ExecutorMode::All);
+    let worker = worker(&machine, "wide");
     let_it_look_for_work(&server).await;
     let_it_look_for_work(&worker).await;
     assert_eq!(machine.work.calls().len(), 0);
@@ -69,7 +70,8 @@ async fn neither_a_server_nor_a_worker_takes_a_run_with_other_settings() {
 #[tokio::test]
 async fn it_is_adopted_only_by_name() {
     let machine = Machine::new();
-    let (id, adopter) = (accept(&server(&machine, ExecutorMode::None)).await, machine.terminal());
+    let id = accept(&server(&machine, ExecutorMode::None)).await;
+    let adopter = machine.terminal();
     assert_eq!(adopter.store.adopt(vec![Adoption::All(Tenant::default())]).await, Ok(Adopted::default()));
     let run = RunRef { tenant: Tenant::default(), workflow_id: id, run_id: None };
     assert_eq!(adopter.store.adopt(vec![Adoption::Run(run)]).await, Ok(Adopted { runs: 1, schedules: 0 }));

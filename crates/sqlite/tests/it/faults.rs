@@ -72,7 +72,8 @@ async fn an_upgrade_by_another_process_stops_this_ones_reads_and_writes() {
 #[tokio::test]
 async fn a_busy_store_acknowledges_nothing_and_can_still_be_read() {
     let machine = machine_with_a_store().await;
-    let (hog, terminal) = (machine.sql(), machine.terminal());
+    let hog = machine.sql();
+    let terminal = machine.terminal();
     hog.execute_batch("BEGIN IMMEDIATE").unwrap();
     terminal.refused("Run", start(), Code::Unavailable, "it is busy").await;
     assert_eq!(terminal.runs("").await.len(), 1);

@@ -17,7 +17,7 @@ mod upkeep;
 mod contract {
     use std::sync::Arc;
 
-    use flowstate_service::Backend;
+    use flowstate_backend::Backend;
     use flowstate_sqlite::{Config, Store};
     use flowstate_tasks::Tasks;
 

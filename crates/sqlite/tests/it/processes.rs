@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use flowstate_api::Code;
+use flowstate_backend::{RunRef, Tenant};
 use flowstate_cel::Timestamp;
 use flowstate_contract::{eventually, file};
-use flowstate_service::{RunRef, Tenant};
 use flowstate_sqlite::{Adopted, Adoption, ExecutorMode};
 use serde_json::{Value, json};
 
@@ -24,9 +24,12 @@ steps:
   - {id: first, wait_for_signal: {name: go, timeout: 4s}}
   - {id: second, wait_for_signal: {name: more, timeout: 1h}}
 outputs: {lapsed: {value: steps.first.timed_out}}";
-    let (machine, gate) = (Machine::new(), |run: Value| run["progress"]["pendingWaits"][0].clone());
-    let (worker, terminal) = (machine.worker(), machine.terminal());
-    let (early, late) = (worker.start(body).await, worker.start(body).await);
+    let machine = Machine::new();
+    let gate = |run: Value| run["progress"]["pendingWaits"][0].clone();
+    let worker = machine.worker();
+    let terminal = machine.terminal();
+    let early = worker.start(body).await;
+    let late = worker.start(body).await;
     let deadline = gate(worker.settled(&late).await)["deadline"].take();
     worker.stop().await;
 
@@ -57,8 +60,8 @@ outputs: {lapsed: {value: steps.first.timed_out}}";
 #[tokio::test]
 async fn a_signal_finds_the_run_that_accepted_it() {
     let machine = Machine::new();
-    let (terminal, deadline) =
-        (machine.terminal(), Timestamp::from(SystemTime::now() + Duration::from_secs(4)).to_string());
+    let terminal = machine.terminal();
+    let deadline = Timestamp::from(SystemTime::now() + Duration::from_secs(4)).to_string();
     let gate = format!("{{name: go, timeout: '${{timestamp(\"{deadline}\") - now}}'}}");
     let id = terminal.start(&format!("steps: [{{id: gate, wait_for_signal: {gate}}}]")).await;
     terminal.signal(&id, "go", json!({})).await;
@@ -69,7 +72,8 @@ async fn a_signal_finds_the_run_that_accepted_it() {
 #[tokio::test]
 async fn terminating_keeps_what_is_known_of_a_task_that_finished() {
     let machine = Machine::new();
-    let (worker, terminal) = (machine.worker(), machine.terminal());
+    let worker = machine.worker();
+    let terminal = machine.terminal();
     let id = worker.start("steps: [{id: a, work: {key: a, hold: true}}, {id: b, work: {}}]").await;
     worker.calls_reach(&["a"]).await;
     tokio::join!(worker.store.close(Duration::from_mins(1)), async { machine.work.release() });
@@ -117,7 +121,8 @@ async fn closing_keeps_the_result_in_flight_and_starts_nothing_new() {
 #[tokio::test]
 async fn a_run_never_gains_rights_by_changing_hands() {
     let machine = Machine::new();
-    let (narrow, wide) = (machine.process("narrow", ExecutorMode::None), machine.process("wide", ExecutorMode::All));
+    let narrow = machine.process("narrow", ExecutorMode::None);
+    let wide = machine.process("wide", ExecutorMode::All);
     let body = "triggers: {schedule: {cron: '@yearly'}}\nsteps: [{id: a, work: {key: a}}]";
     let id = narrow.start(body).await;
     narrow.call("CreateSchedule", json!({"source": file("main", body)})).await;
@@ -137,7 +142,8 @@ async fn a_run_never_gains_rights_by_changing_hands() {
 #[tokio::test]
 async fn an_adopted_run_changes_hands_between_two_tasks() {
     let machine = Machine::new();
-    let (old, adopter) = (machine.process("old", ExecutorMode::All), machine.process("new", ExecutorMode::None));
+    let old = machine.process("old", ExecutorMode::All);
+    let adopter = machine.process("new", ExecutorMode::None);
     let id = old.start("steps: [{id: a, work: {key: a, hold: true, once: true}}, {id: b, work: {key: b}}]").await;
     old.calls_reach(&["a"]).await;
     let run = RunRef { tenant: Tenant::default(), workflow_id: id.clone(), run_id: None };
@@ -151,7 +157,8 @@ async fn an_adopted_run_changes_hands_between_two_tasks() {
 #[tokio::test]
 async fn a_follower_executes_its_own_run_and_no_other() {
     let machine = Machine::new();
-    let (terminal, follower) = (machine.terminal(), machine.process("usual", ExecutorMode::One));
+    let terminal = machine.terminal();
+    let follower = machine.process("usual", ExecutorMode::One);
     let other = terminal.start("steps: [{id: a, work: {key: other}}]").await;
     follower.ended(&follower.start("steps: [{id: a, sleep: 100ms}, {id: b, work: {key: own}}]").await).await;
     assert_eq!(machine.work.calls(), ["own"]);
@@ -226,7 +233,8 @@ async fn only_so_many_signals_wait_for_an_executor() {
     let body =
         "steps: [{id: l, loop: {until: 'false', max_iterations: 9000, steps: [{id: g, wait_for_signal: {name: go}}]}}]";
     let machine = Machine::new();
-    let (worker, terminal) = (machine.worker(), machine.terminal());
+    let worker = machine.worker();
+    let terminal = machine.terminal();
     let id = worker.start(body).await;
     worker.settled(&id).await;
     worker.stop().await;

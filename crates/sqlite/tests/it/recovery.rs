@@ -1,8 +1,8 @@
 //! Resuming, exporting and debugging runs of the store.
 
 use flowstate_api::Code;
+use flowstate_backend::Tenant;
 use flowstate_contract::{Client, eventually, file};
-use flowstate_service::Tenant;
 use flowstate_sqlite::ExecutorMode;
 use serde_json::{Value, json};
 
@@ -61,7 +61,8 @@ async fn a_resumed_run_keeps_its_id_starter_and_request_and_outlives_the_pruning
 #[tokio::test]
 async fn two_resumes_at_once_make_one_run() {
     let machine = Machine::new();
-    let (worker, terminal) = (machine.worker(), machine.terminal());
+    let worker = machine.worker();
+    let terminal = machine.terminal();
     let request = json!({"workflowId": terminated(&worker, json!({}), HELD).await["workflowId"]});
     let (one, other) =
         tokio::join!(worker.try_call("ResumeRun", request.clone()), terminal.try_call("ResumeRun", request));
@@ -122,7 +123,8 @@ signals: {{go: {{allow: [{{subject: 'flowstate:local#local-user'}}], distinct_fr
         HELD.replace("}}]", "}}, {id: c, wait_for_signal: go}]")
     );
     let id = terminated(&worker, json!({"reason": "due"}), &body).await["workflowId"].take();
-    let (request, operator) = (json!({"workflowId": id, "reason": "mended"}), worker.as_caller("operator", ""));
+    let request = json!({"workflowId": id, "reason": "mended"});
+    let operator = worker.as_caller("operator", "");
     worker
         .as_caller("clerk", "")
         .refused("ResumeRun", request.clone(), Code::PermissionDenied, "allowed_principals")

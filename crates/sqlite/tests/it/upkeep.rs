@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use flowstate_api::Code;
-use flowstate_service::Tenant;
+use flowstate_backend::Tenant;
 use serde_json::json;
 
 use crate::machine::Machine;
@@ -11,7 +11,8 @@ use crate::machine::Machine;
 #[tokio::test]
 async fn only_a_new_run_creates_the_store() {
     let machine = Machine::new();
-    let (worker, terminal) = (machine.worker(), machine.terminal());
+    let worker = machine.worker();
+    let terminal = machine.terminal();
     assert_eq!(worker.runs("").await.len(), 0);
     worker.refused("Get", json!({"workflowId": "none"}), Code::NotFound, "no such run").await;
     worker.refused("Cancel", json!({"workflowId": "none"}), Code::NotFound, "no such run").await;
@@ -37,7 +38,8 @@ async fn processes_that_create_the_store_at_once_share_it() {
 
 #[tokio::test]
 async fn pruning_removes_all_of_an_old_run_and_nothing_else() {
-    let (machine, tenant) = (Machine::new(), Tenant::default());
+    let machine = Machine::new();
+    let tenant = Tenant::default();
     let worker = machine.worker();
     let open = worker.start("steps: [{id: a, work: {}}, {id: gate, wait_for_signal: go}]").await;
     worker.settled(&open).await;

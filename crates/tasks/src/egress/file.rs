@@ -38,19 +38,19 @@ impl EgressPolicy {
                 reader.error(root.span, format!("there is nothing under `egress`; {remedy}"));
             }
             let egress = file.and_then(|file| reader.mapping(file.present("egress")?, "`egress`", &KEYS));
-            egress.map_or_else(|| Self::public_only(false), |keys| Settings { reader, keys }.policy())
+            egress.map_or_else(|| Self::public_only(false), |keys| Section { reader, keys }.policy())
         })?;
         let text = flowstate_yaml::decode(bytes).unwrap_or_default().replace("\r\n", "\n");
         Ok(Self { statement: format!("file\n{text}").into(), ..policy })
     }
 }
 
-struct Settings<'a> {
+struct Section<'a> {
     reader: &'a mut Reader,
     keys: Mapping<'a>,
 }
 
-impl Settings<'_> {
+impl Section<'_> {
     fn policy(mut self) -> EgressPolicy {
         for key in ["schemes", "allow_networks", "allow_ports"] {
             refuse_empty(self.reader, self.keys, key);

@@ -59,7 +59,8 @@ pub(super) fn requests(url: &Url, method: &str, identity: &Identity) -> impl Ite
     scope.insert("url", without_password(url).as_str().into());
     // Servers often take `delete` for DELETE, so a rule must too.
     scope.insert("method", method.to_ascii_uppercase().into());
-    let (resolved, literal) = (clean_path(url.path(), true), clean_path(url.path(), false));
+    let resolved = clean_path(url.path(), true);
+    let literal = clean_path(url.path(), false);
     let other = Some(literal).filter(|literal| *literal != resolved);
     [resolved].into_iter().chain(other).map(move |path| {
         scope.insert("path", path.into());

@@ -106,7 +106,8 @@ impl Dialer {
 
     /// Connects to an admitted address of `peer`, which is `target` or its proxy.
     async fn dial(&self, peer: &Origin, target: &Origin, identity: &Identity) -> Result<Stream, ConnectError> {
-        let (mut admitted, mut denied) = (Vec::new(), None);
+        let mut admitted = Vec::new();
+        let mut denied = None;
         for address in self.resolve(peer).await? {
             match self.policy.judge_connection(target, address, identity) {
                 Ok(()) => admitted.push(address),

@@ -149,7 +149,9 @@ impl Reply<'_> {
         };
         let too_deep = || over(format!("is nested more than {MAX_DEPTH} levels deep"));
         let invalid = |why: &dyn std::fmt::Display| {
-            let (label, status, excerpt) = (&self.label, self.status.code, self.excerpt());
+            let label = &self.label;
+            let status = self.status.code;
+            let excerpt = self.excerpt();
             Err(invalid_input(format!("{label}: response body is not valid json: {why} (status {status}){excerpt}")))
         };
         let Some(text) = self.body.as_str() else { return invalid(&"it is not text in its charset") };

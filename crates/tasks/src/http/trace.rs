@@ -17,7 +17,8 @@ impl Traced {
         let tracer = global::tracer("flowstate");
         let mut span = tracer.span_builder("http").with_kind(SpanKind::Client).start(&tracer);
         if span.is_recording() {
-            let (request, context) = (attempt.request(), attempt.context());
+            let request = attempt.request();
+            let context = attempt.context();
             // Not the URL, which may be built from a sensitive input.
             span.set_attributes([
                 KeyValue::new("flowstate.workflow", context.workflow.clone()),

@@ -51,7 +51,8 @@ impl Access {
 
 fn scope(reference: &SecretRef, request: &TaskRequest, context: &Context) -> Map {
     let identity = &context.identity;
-    let (namespace, deployment) = (or_default(&identity.namespace), or_default(&identity.deployment));
+    let namespace = or_default(&identity.namespace);
+    let deployment = or_default(&identity.deployment);
     let local = if context.local { "_local/" } else { "" };
     let subject = format!("flowstate:{local}{namespace}/{deployment}/{}/{}", context.workflow, request.step);
     let record = |fields: &[(&str, &str)]| Map::from_iter(fields.iter().map(|&(name, text)| (name, text.into())));

@@ -39,7 +39,8 @@ impl Provider for Directory {
             if name.contains('\\') || !Path::new(name).components().all(is_beneath) {
                 return Err(SecretError::denied("the name must be a relative path, with no `..` and no backslash"));
             }
-            let (root, name) = (self.root.clone(), name.to_owned());
+            let root = self.root.clone();
+            let name = name.to_owned();
             let bytes = tokio::task::spawn_blocking(move || read(&root, tenant.as_deref(), &name)).await;
             from_bytes(&bytes.unwrap_or_else(|error| Err(error.into())).map_err(|error| explain(&error))?)
         })

@@ -62,7 +62,8 @@ async fn an_interrupted_attempt_is_retried_only_if_repeatable() {
         let brief = TaskRequest { timeout: Duration::from_millis(20), ..request.clone() };
         assert_fails(attempt(&tasks, &brief).await, kind.clone(), "timed out: one attempt exceeded 20ms");
 
-        let (context, cancel) = (context(), CancellationToken::new());
+        let context = context();
+        let cancel = CancellationToken::new();
         let (outcome, ()) = tokio::join!(biased; tasks.attempt(&request, &context, &cancel), async { cancel.cancel() });
         assert_fails(outcome, kind, "cancelled");
     }

@@ -10,7 +10,8 @@ use crate::server::Server;
 
 /// A network on which every name has `addresses`, and the count of its lookups.
 fn resolving_to(addresses: &[IpAddr]) -> (Network, Arc<AtomicUsize>) {
-    let (addresses, lookups) = (addresses.to_vec(), Arc::new(AtomicUsize::new(0)));
+    let addresses = addresses.to_vec();
+    let lookups = Arc::new(AtomicUsize::new(0));
     let counted = lookups.clone();
     let resolve = move |_| {
         counted.fetch_add(1, Ordering::SeqCst);

@@ -16,7 +16,8 @@ fn with_variables(network: Network, variables: &[(&'static str, &str)]) -> Netwo
 
 #[tokio::test]
 async fn a_proxy_is_used_only_where_the_policy_and_the_variables_say() {
-    let (target, proxy) = (Server::ok().await, Server::answering(reply(200, &[], "proxied")).await);
+    let target = Server::ok().await;
+    let proxy = Server::answering(reply(200, &[], "proxied")).await;
     let address = proxy.at("http://me:pw@proxy.test", "");
     let cases: [(_, &[(_, &str)], _); 5] = [
         (PROXIED, &[("HTTP_PROXY", &address)], "proxied"),
@@ -53,7 +54,8 @@ async fn https_goes_through_a_tunnel() {
 
 #[tokio::test]
 async fn the_target_and_the_proxy_are_both_judged() {
-    let (target, proxy) = (Server::ok().await, Server::ok().await);
+    let target = Server::ok().await;
+    let proxy = Server::ok().await;
     let resolve = async |host: String| match host.as_str() {
         "missing.test" => Err(std::io::Error::other("no such host")),
         "mixed.test" => Ok(vec![[127, 0, 0, 1].into(), std::net::Ipv6Addr::LOCALHOST.into()]),
@@ -74,7 +76,8 @@ async fn the_target_and_the_proxy_are_both_judged() {
 
 #[tokio::test]
 async fn an_unusable_proxy_is_not_gone_around() {
-    let (target, proxy) = (Server::ok().await, Server::answering(reply(407, &[], "")).await);
+    let target = Server::ok().await;
+    let proxy = Server::answering(reply(407, &[], "")).await;
     let cases = [
         (proxy.url(""), "the proxy gave no tunnel"),
         (proxy.at("socks5://api.test", ""), "HTTPS_PROXY is not an http or https URL"),

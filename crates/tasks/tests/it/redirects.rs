@@ -15,7 +15,8 @@ fn bounce(request: &Received) -> Answer {
 #[tokio::test]
 async fn the_status_decides_whether_the_request_repeats() {
     let server = Server::start(None, bounce).await;
-    let (get, post) = (("GET /end", "", None), ("POST /end", "1", Some("application/json")));
+    let get = ("GET /end", "", None);
+    let post = ("POST /end", "1", Some("application/json"));
     for (status, expected) in [(303, get), (307, post), (308, post)] {
         let request = http(&server.url(&format!("/{status}/api.test")), "'method': 'POST', 'json': 1");
         assert_eq!(body(attempt(&tasks(LOOPBACK), &request).await), "end");

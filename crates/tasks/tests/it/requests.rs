@@ -32,7 +32,8 @@ async fn the_request_line_is_as_written_with_the_query_added() {
 
 #[tokio::test]
 async fn each_kind_of_body_has_its_type() {
-    let (json, form) = (Some("application/json"), Some("application/x-www-form-urlencoded"));
+    let json = Some("application/json");
+    let form = Some("application/x-www-form-urlencoded");
     let cases = [
         ("", "", None),
         ("'body': 'a\\r\\nb'", "a\r\nb", None),

@@ -84,7 +84,8 @@ impl Server {
         tokio::spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
                 accepting.connections.fetch_add(1, Ordering::SeqCst);
-                let (server, tls) = (accepting.clone(), tls.clone());
+                let server = accepting.clone();
+                let tls = tls.clone();
                 tokio::spawn(async move {
                     match tls {
                         Some(tls) => server.serve(tls.accept(stream).await.ok()?).await,

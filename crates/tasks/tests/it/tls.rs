@@ -54,7 +54,8 @@ impl Certificate {
 #[tokio::test]
 async fn roots_load_once_and_only_for_https() {
     let certificate = Certificate::new();
-    let (plain, secure) = (Server::ok().await, certificate.serve(reply(200, &[], "safe")).await);
+    let plain = Server::ok().await;
+    let secure = certificate.serve(reply(200, &[], "safe")).await;
     let loads = Arc::new(AtomicUsize::new(0));
     let counted = loads.clone();
     let load = move || {
@@ -110,7 +111,8 @@ async fn the_minimum_version_holds() {
 
 #[tokio::test]
 async fn https_never_redirects_to_http() {
-    let (certificate, plain) = (Certificate::new(), Server::ok().await);
+    let certificate = Certificate::new();
+    let plain = Server::ok().await;
     let secure = certificate.serve(redirect(302, &plain.url("/"))).await;
     let outcome =
         attempt(&tasks_on(LOOPBACK, certificate.trusted()), &http(&secure.at("https://api.test", "/"), "")).await;
@@ -132,7 +134,8 @@ async fn a_body_may_end_with_a_bare_close_unless_it_was_cut() {
 #[tokio::test]
 async fn http2_is_spoken_where_it_is_offered() {
     let certificate = Certificate::new();
-    let (listener, tls) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), certificate.acceptor(&TLS13, "h2"));
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let tls = certificate.acceptor(&TLS13, "h2");
     let url = format!("https://api.test:{}/", listener.local_addr().unwrap().port());
     tokio::spawn(async move {
         while let Ok((stream, _)) = listener.accept().await {
@@ -144,7 +147,8 @@ async fn http2_is_spoken_where_it_is_offered() {
         }
     });
     for settings in [LOOPBACK, "allow_loopback: true, deny: [\"ip == ''\"]"] {
-        let (tasks, request) = (tasks_on(settings, certificate.trusted()), http(&url, "'method': 'POST', 'body': 'x'"));
+        let tasks = tasks_on(settings, certificate.trusted());
+        let request = http(&url, "'method': 'POST', 'body': 'x'");
         let outcomes = futures_util::future::join_all((0..8).map(|_| attempt(&tasks, &request))).await;
         assert_eq!(outcomes.into_iter().map(body).collect::<Vec<_>>(), ["HTTP/2.0"; 8]);
     }

@@ -93,7 +93,8 @@ async fn a_broken_exchange_is_unknown_unless_it_can_be_repeated() {
     ];
     for (answer, summary) in breaks {
         let server = Server::answering(answer).await;
-        let (tasks, url) = (tasks(LOOPBACK), server.url("/"));
+        let tasks = tasks(LOOPBACK);
+        let url = server.url("/");
         for method in ["POST", "patch"] {
             let outcome = attempt(&tasks, &http(&url, &format!("'method': '{method}'"))).await;
             assert_fails(outcome, UpstreamUnknown, &format!("{} {url} {summary}", method.to_uppercase()));
@@ -125,7 +126,8 @@ async fn a_slow_server_meets_the_shorter_of_two_timeouts() {
             [("", Upstream, SideEffect::NotApplied), (POST, UpstreamUnknown, SideEffect::Unknown)]
         {
             let server = Server::answering(SILENCE).await;
-            let (tasks, request) = (tasks(&format!("{LOOPBACK}, {setting}")), http(&server.url("/"), inputs));
+            let tasks = tasks(&format!("{LOOPBACK}, {setting}"));
+            let request = http(&server.url("/"), inputs);
             let (outcome, ()) = tokio::join!(attempt(&tasks, &request), skip_ahead(&server));
             tokio::time::resume();
             let error = outcome.clone().unwrap_err();
@@ -138,7 +140,9 @@ async fn a_slow_server_meets_the_shorter_of_two_timeouts() {
 #[tokio::test]
 async fn a_post_cancelled_in_flight_is_unknown() {
     let server = Server::answering(SILENCE).await;
-    let (tasks, request, context) = (tasks(LOOPBACK), http(&server.url("/"), POST), context());
+    let tasks = tasks(LOOPBACK);
+    let request = http(&server.url("/"), POST);
+    let context = context();
     let cancel = CancellationToken::new();
     let (outcome, ()) = tokio::join!(tasks.attempt(&request, &context, &cancel), async {
         server.asked.notified().await;

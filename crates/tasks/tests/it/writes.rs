@@ -90,7 +90,8 @@ async fn nothing_that_follows_a_303_repeats_the_write() {
 async fn a_time_out_after_a_303_repeats_no_write() {
     let server =
         Server::start(None, |request| if request.path() == "/" { redirect(303, "/next") } else { SILENCE }).await;
-    let (tasks, request) = (tasks(LOOPBACK), http(&server.url("/"), REPEATABLE_POST));
+    let tasks = tasks(LOOPBACK);
+    let request = http(&server.url("/"), REPEATABLE_POST);
     let (outcome, ()) = tokio::join!(attempt(&tasks, &request), async {
         while server.received().len() < 2 {
             server.asked.notified().await;

@@ -7,8 +7,8 @@ use std::time::Duration;
 use flowstate_api::pb::schedule_trigger::{Calendar, Overlap, calendar};
 use flowstate_api::time::{from_duration, from_timestamp};
 use flowstate_api::{Code, Status};
+use flowstate_backend::Cadence;
 use flowstate_cel::Timestamp;
-use flowstate_service::Cadence;
 
 use crate::protos::enums::ScheduleOverlapPolicy;
 use crate::protos::schedule::{

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use flowstate_api::{Code, Status, pb};
-use flowstate_service::{RunRef, Tenant};
+use flowstate_backend::{RunRef, Tenant};
 
 use super::rpc::{call, execution, found};
 use super::{Cluster, Reading};

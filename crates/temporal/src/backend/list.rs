@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use flowstate_api::{Code, Status};
+use flowstate_backend::{Listed, Tenant};
 use flowstate_cel::Timestamp;
-use flowstate_service::{Listed, Tenant};
 use futures_util::future::try_join_all;
 
 use super::Cluster;
@@ -88,7 +88,8 @@ impl Cluster {
             query: format!("WorkflowType = '{kind}' AND ExecutionStatus {status}{bound}"),
             ..Default::default()
         };
-        let (mut best, mut passed) = (Vec::<Described>::new(), 0);
+        let mut best = Vec::<Described>::new();
+        let mut passed = 0;
         while passed < MAX_ROWS {
             let page = call!(self, list_workflow_executions, request.clone())?;
             // No row after this one started later than this one ended.

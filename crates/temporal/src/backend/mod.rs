@@ -14,11 +14,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use flowstate_api::{Status, pb};
-use flowstate_engine::{Address, Delivery};
-use flowstate_service::{
+use flowstate_backend::{
     Backend, Listed, NewRun, NewSchedule, RunRef, ScheduleChange, ScheduleRef, Started, StoredRun, Tenant,
     TimelinePage, Until,
 };
+use flowstate_engine::{Address, Delivery};
 
 pub(crate) use self::reading::Reading;
 use self::recent::Recent;

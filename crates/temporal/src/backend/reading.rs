@@ -10,7 +10,7 @@ use crate::payloads::{Ending, Unreadable, details, first, unpack};
 use crate::protos::common::Payload;
 use crate::protos::history::HistoryEvent;
 use crate::protos::history::history_event::Attributes;
-use crate::segment::{Command, Input, Segment, Turn};
+use crate::segment::{Command, Input, Segment, WorkflowTask};
 use crate::time;
 
 const MISFIT: &str = "its history does not fit what this release does with the workflow; use the workers' release";
@@ -74,8 +74,8 @@ impl Reading {
     }
 
     /// The run once a worker has taken all that is pending.
-    pub(super) fn foreseen(&self) -> Result<Run, String> {
-        self.segment()?.foresee(time::now(), &self.pending).map_err(|fault| fault.to_string())
+    pub(super) fn caught_up(&self) -> Result<Run, String> {
+        self.segment()?.dry_run(time::now(), &self.pending).map_err(|fault| fault.to_string())
     }
 
     fn event(&mut self, id: i64, at: Timestamp, attributes: Attributes) -> Result<(), Unreadable> {
@@ -92,7 +92,7 @@ impl Reading {
             Attributes::WorkflowTaskFailedEventAttributes(_) | Attributes::WorkflowTaskTimedOutEventAttributes(_) => {
                 self.started = None;
             }
-            Attributes::WorkflowTaskCompletedEventAttributes(_) => self.turn()?,
+            Attributes::WorkflowTaskCompletedEventAttributes(_) => self.replay_workflow_task()?,
             Attributes::ActivityTaskScheduledEventAttributes(it) => {
                 let expected = self.expected.pop_front().filter(|(_, expected)| *expected == it.activity_id);
                 self.activities.insert(id, expected.ok_or_else(|| Unreadable::damaged(MISFIT))?.0);
@@ -115,10 +115,11 @@ impl Reading {
         Ok(())
     }
 
-    fn turn(&mut self) -> Result<(), Unreadable> {
-        let (inputs, started) = (std::mem::take(&mut self.pending), self.started.take());
+    fn replay_workflow_task(&mut self) -> Result<(), Unreadable> {
+        let inputs = std::mem::take(&mut self.pending);
+        let started = self.started.take();
         let (Some(segment), Some(task), None) = (&mut self.segment, started, &self.fault) else { return Ok(()) };
-        for command in segment.advance(&Turn { now: task.at, is_crowded: task.is_crowded, inputs })? {
+        for command in segment.advance(&WorkflowTask { now: task.at, is_crowded: task.is_crowded, inputs })? {
             if let Command::Schedule(activity) = command {
                 self.expected.push_back((activity.number, activity.id()));
             }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use flowstate_service::Tenant;
+use flowstate_backend::Tenant;
 
 const MAX_NAMES: usize = 32;
 const LAG: Duration = Duration::from_secs(10);

@@ -1,7 +1,7 @@
 //! Calls to Temporal on a tenant's behalf, and what their failures mean to a caller.
 
 use flowstate_api::{Code, Status};
-use flowstate_service::Tenant;
+use flowstate_backend::Tenant;
 use temporalio_client::tonic;
 
 use super::Cluster;

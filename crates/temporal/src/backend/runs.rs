@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use flowstate_api::{Code, Status, pb};
+use flowstate_backend::{Definition, How, NewRun, RunRef, Started, StoredRun, Tenant, Until};
 use flowstate_engine::{Address, Delivery, Disclosure, Event, Rejection, Run};
-use flowstate_service::{Definition, How, NewRun, RunRef, Started, StoredRun, Tenant, Until};
 
 use super::history::{Described, computed};
 use super::rpc::{self, call, execution, found};
@@ -57,7 +57,8 @@ impl Cluster {
     }
 
     pub(super) async fn start_run(&self, new: NewRun) -> Result<Started, Status> {
-        let (tenant, workflow_id) = (Tenant::of(&new.run.origin().identity), new.run.origin().workflow_id.clone());
+        let tenant = Tenant::of(&new.run.origin().identity);
+        let workflow_id = new.run.origin().workflow_id.clone();
         let about = About::new(&new.definition, &new.run, &new.reason, new.request);
         let mut request = StartWorkflowExecutionRequest {
             namespace: self.namespace(&tenant),
@@ -174,10 +175,10 @@ impl Cluster {
         }
         let notice = notice(&described, &reading);
         let is_format_1 = reading.so_far().is_some_and(|segment| segment.is_format_1);
-        let foreseen = computed(move || reading.foreseen()).await?;
-        let foreseen = foreseen.map_err(|cause| Status::new(Code::FailedPrecondition, unreadable(&cause)))?;
-        foreseen.admit(&delivery, gate.as_ref()).map_err(|rejection| run.rejected(&rejection))?;
-        let letter = Letter::pack(foreseen.origin().run_id.clone(), accepted(delivery), gate, is_format_1);
+        let caught_up = computed(move || reading.caught_up()).await?;
+        let caught_up = caught_up.map_err(|cause| Status::new(Code::FailedPrecondition, unreadable(&cause)))?;
+        caught_up.admit(&delivery, gate.as_ref()).map_err(|rejection| run.rejected(&rejection))?;
+        let letter = Letter::pack(caught_up.origin().run_id.clone(), accepted(delivery), gate, is_format_1);
         let request = SignalWorkflowExecutionRequest {
             namespace: self.namespace(&run.tenant),
             // The segment may have handed over since it was read.
@@ -236,9 +237,9 @@ fn still_open(reading: &Reading) -> Vec<pb::PendingWait> {
     let open = reading.segment().ok().filter(|_| !reading.is_closed);
     let mut gates = open.map(|segment| segment.gates().to_vec()).unwrap_or_default();
     if !gates.is_empty()
-        && let Ok(foreseen) = reading.foreseen()
+        && let Ok(caught_up) = reading.caught_up()
     {
-        gates.retain(|gate| foreseen.pending_wait(&gate.address.as_str().into(), Disclosure::Revealed).is_some());
+        gates.retain(|gate| caught_up.pending_wait(&gate.address.as_str().into(), Disclosure::Revealed).is_some());
     }
     gates
 }

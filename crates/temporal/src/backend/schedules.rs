@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use flowstate_api::{Code, Status, pb, value};
-use flowstate_service::{NewSchedule, ScheduleChange, ScheduleRef, Tenant};
+use flowstate_backend::{NewSchedule, ScheduleChange, ScheduleRef, Tenant};
 
 use super::history::computed;
 use super::rpc::{self, call, found};
@@ -65,10 +65,12 @@ impl Cluster {
     }
 
     pub(super) async fn description(&self, schedule: &ScheduleRef) -> Result<pb::ScheduleDescription, Status> {
-        let (answer, name) = (self.look_up(schedule).await?.ok_or_else(|| schedule.missing())?, schedule.name.clone());
-        let (Schedule { action, state, .. }, info) =
-            (answer.schedule.unwrap_or_default(), answer.info.unwrap_or_default());
-        let (state, submitted) = (state.unwrap_or_default(), computed(|| submitted(action)).await?);
+        let answer = self.look_up(schedule).await?.ok_or_else(|| schedule.missing())?;
+        let name = schedule.name.clone();
+        let Schedule { action, state, .. } = answer.schedule.unwrap_or_default();
+        let info = answer.info.unwrap_or_default();
+        let state = state.unwrap_or_default();
+        let submitted = computed(|| submitted(action)).await?;
         let recent_runs = info.recent_actions.into_iter().map(|action| {
             let started = action.start_workflow_result.unwrap_or_default();
             pb::ScheduleActionResult {
@@ -100,7 +102,8 @@ impl Cluster {
             let next_run_time = time::shown(times.first().copied()).into();
             (name.to_owned(), pb::ScheduleSummary { name: name.into(), paused, note, next_run_time })
         };
-        let (mut all, prefix) = (BTreeMap::new(), schedule_prefix(tenant));
+        let mut all = BTreeMap::new();
+        let prefix = schedule_prefix(tenant);
         let mut request = ListSchedulesRequest {
             namespace: self.namespace(tenant),
             maximum_page_size: PAGE_SIZE,
@@ -133,8 +136,9 @@ impl Cluster {
     }
 
     pub(super) async fn change(&self, schedule: &ScheduleRef, change: ScheduleChange) -> Result<(), Status> {
-        let (namespace, schedule_id, identity) =
-            (self.namespace(&schedule.tenant), schedule_id(schedule), self.identity());
+        let namespace = self.namespace(&schedule.tenant);
+        let schedule_id = schedule_id(schedule);
+        let identity = self.identity();
         // To Temporal, an empty note asks for no change.
         let or = |note: String, usual: &str| if note.is_empty() { usual.into() } else { note };
         let patch = match change {

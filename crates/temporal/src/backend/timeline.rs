@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use flowstate_api::buffa::Message;
 use flowstate_api::{Status, pb};
-use flowstate_service::{Cache, RunRef};
+use flowstate_backend::{Cache, RunRef};
 
 use super::rpc::found;
 use super::{Cluster, Reading};
@@ -48,7 +48,8 @@ impl Default for Pieces {
 impl Cluster {
     /// The latest entries, as far back as the limits and Temporal's retention reach.
     pub(super) async fn entries(&self, run: &RunRef) -> Result<Vec<pb::TimelineEntry>, Status> {
-        let (mut pieces, mut bytes) = (Vec::new(), 0);
+        let mut pieces = Vec::new();
+        let mut bytes = 0;
         let mut next = Piece::of(&self.examine(run).await?.1);
         while let Some(piece) = next.take() {
             bytes += piece.bytes;

@@ -40,7 +40,7 @@ impl Activity {
 }
 
 impl Attempts {
-    pub(super) fn begin_turn(&mut self) {
+    pub(super) fn begin_workflow_task(&mut self) {
         self.turn_bytes = 0;
     }
 

@@ -30,7 +30,8 @@ pub(super) struct Mail {
 impl Segment {
     /// A worker gets a task's inputs in another order than its history has them, so only the signals' order counts.
     pub(super) fn sort(&self, now: Timestamp, inputs: &[Input]) -> Result<Mail, Unreadable> {
-        let (mut mail, mut attempts) = (Mail::default(), Vec::new());
+        let mut mail = Mail::default();
+        let mut attempts = Vec::new();
         let mut latest_signal = Timestamp::MIN;
         for input in inputs {
             match input {

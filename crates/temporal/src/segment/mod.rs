@@ -6,28 +6,29 @@
 mod attempts;
 mod inputs;
 mod notes;
-mod progress;
 
 use std::time::Duration;
 
 use flowstate_api::pb;
+use flowstate_backend::{Driver, Moved};
 use flowstate_cel::Timestamp;
-use flowstate_engine::{Disclosure, Event, Origin, Run};
+use flowstate_engine::{Arrival, Disclosure, Event, Origin, Run};
 
 pub(crate) use self::attempts::Activity;
 use self::attempts::Attempts;
 pub(crate) use self::inputs::Input;
 use self::notes::Notes;
-use self::progress::{Moved, Progress};
 use crate::payloads::{Carry, Ending, MAX_PAYLOAD_BYTES, Unreadable, is_format_1, pack, unpack};
 use crate::protos::common::Payload;
 
+/// How often a run may yield and go on within one workflow task, which Temporal times.
+const MAX_YIELDS: u32 = 4;
 const SHORTEST_TIMER: Duration = Duration::from_millis(1);
 /// For how many workflow tasks a run that is too large to carry over goes on before it tries again.
-const TURNS_BETWEEN_TRIES: u32 = 32;
+const TASKS_BETWEEN_TRIES: u32 = 32;
 
 /// One workflow task.
-pub(crate) struct Turn {
+pub(crate) struct WorkflowTask {
     pub(crate) now: Timestamp,
     /// Whether Temporal suggests continuing as new.
     pub(crate) is_crowded: bool,
@@ -48,19 +49,19 @@ pub(crate) enum Command {
 }
 
 pub(crate) struct Segment {
-    /// Its input, less what `progress` and `notes` have taken.
+    /// Its input, less what `driver` and `notes` have taken.
     pub(crate) carry: Carry,
     pub(crate) notes: Notes,
     /// Whether its input is in format 1, so that its workers may know no other.
     pub(crate) is_format_1: bool,
-    progress: Progress,
+    driver: Driver,
     attempts: Attempts,
     /// One Temporal timer stands for all of the run's. This is its number and when it is due.
     timer: Option<(u32, Timestamp)>,
     timers_started: u32,
     shown_gates: Vec<pb::PendingWait>,
     steps_at_start: u64,
-    turns_until_try: u32,
+    tasks_until_try: u32,
     has_outgrown: bool,
 }
 
@@ -71,7 +72,8 @@ impl Segment {
         let (_, mut run) = carry.open()?;
         carry.snapshot = Vec::new();
         if !carry.continued {
-            let (workflow_id, run_id) = (workflow_id.into(), first_run_id.into());
+            let workflow_id = workflow_id.into();
+            let run_id = first_run_id.into();
             run = run.with_origin(Origin { workflow_id, run_id, ..run.origin().clone() });
         }
         let mut attempts = Attempts::default();
@@ -85,14 +87,14 @@ impl Segment {
             timers_started: 0,
             shown_gates: run.pending_waits(Disclosure::Redacted),
             steps_at_start: run.completed_steps(),
-            turns_until_try: 0,
+            tasks_until_try: 0,
             has_outgrown: false,
-            progress: Progress::new(run),
+            driver: Driver::new(run),
         })
     }
 
     pub(crate) fn run(&self) -> &Run {
-        &self.progress.run
+        &self.driver.run
     }
 
     /// The gates that are open. Their prompts are redacted.
@@ -101,37 +103,38 @@ impl Segment {
     }
 
     /// The run as a worker will have it, once that has taken `inputs` and the timers that are due.
-    pub(crate) fn foresee(&self, now: Timestamp, inputs: &[Input]) -> Result<Run, Unreadable> {
-        let mut progress = self.progress.clone();
-        progress.catch_up(now, self.sort(now, inputs)?.posted, &mut Moved::default());
-        Ok(progress.run)
+    pub(crate) fn dry_run(&self, now: Timestamp, inputs: &[Input]) -> Result<Run, Unreadable> {
+        let mut driver = self.driver.clone();
+        catch_up(&mut driver, now, self.sort(now, inputs)?.posted, &mut Moved::default());
+        Ok(driver.run)
     }
 
     /// Ends the run as Temporal has, from outside.
     pub(crate) fn terminate(&mut self, now: Timestamp, reason: String) {
         let mut moved = Moved::default();
-        self.progress.apply(now, Event::Terminate(reason), &mut moved);
-        self.notes.timeline.append(&mut moved.timeline);
+        self.driver.apply(now, Event::Terminate(reason), &mut moved);
+        self.note(&mut moved);
     }
 
     /// Answers one workflow task.
-    pub(crate) fn advance(&mut self, turn: &Turn) -> Result<Vec<Command>, Unreadable> {
-        let (mut commands, mut moved) = (Vec::new(), Moved::default());
-        if turn.inputs.is_empty() || self.run().has_ended() {
+    pub(crate) fn advance(&mut self, task: &WorkflowTask) -> Result<Vec<Command>, Unreadable> {
+        let mut commands = Vec::new();
+        let mut moved = Moved::default();
+        if task.inputs.is_empty() || self.run().has_ended() {
             return Ok(commands);
         }
-        self.take(turn, &mut moved)?;
+        self.take(task, &mut moved)?;
         let last = loop {
-            self.settle(turn, &mut moved, &mut commands);
+            self.settle(task, &mut moved, &mut commands);
             if self.run().has_ended() {
                 break Some(self.end());
             }
-            if !self.is_draining(turn) || !self.attempts.flying.is_empty() {
+            if !self.is_draining(task) || !self.attempts.flying.is_empty() {
                 break None;
             }
             match self.hand_over() {
                 Ok(input) => break Some(Command::Continue(input)),
-                Err(size) => self.stay(turn, size, &mut moved),
+                Err(size) => self.stay(task, size, &mut moved),
             }
         };
         if !matches!(last, Some(Command::End(_))) {
@@ -139,51 +142,55 @@ impl Segment {
         }
         match last {
             Some(last) => commands.push(last),
-            None => self.set_timer(turn, &mut commands),
+            None => self.set_timer(task, &mut commands),
         }
         Ok(commands)
     }
 
-    /// Gives the run the inputs of `turn`.
-    fn take(&mut self, turn: &Turn, moved: &mut Moved) -> Result<(), Unreadable> {
-        let has_fired = turn.inputs.iter().any(|input| matches!(input, Input::Timer));
+    /// Gives the run the inputs of `task`.
+    fn take(&mut self, task: &WorkflowTask, moved: &mut Moved) -> Result<(), Unreadable> {
+        let has_fired = task.inputs.iter().any(|input| matches!(input, Input::Timer));
         self.timer.take_if(|_| has_fired);
-        let mail = self.sort(turn.now, &turn.inputs)?;
-        for input in &turn.inputs {
+        let mail = self.sort(task.now, &task.inputs)?;
+        for input in &task.inputs {
             if let Input::Attempt(number, report) = input {
                 self.attempts.ended(*number, report.as_ref());
             }
         }
-        self.attempts.begin_turn();
-        self.turns_until_try = self.turns_until_try.saturating_sub(1);
+        self.attempts.begin_workflow_task();
+        self.tasks_until_try = self.tasks_until_try.saturating_sub(1);
         self.notes.log(mail.logs);
         self.notes.refuse(mail.refusals);
-        self.progress.catch_up(turn.now, mail.posted, moved);
+        catch_up(&mut self.driver, task.now, mail.posted, moved);
         Ok(())
     }
 
     /// Carries out the run's effects, and those that follow from attempts that end without leaving this process.
-    fn settle(&mut self, turn: &Turn, moved: &mut Moved, commands: &mut Vec<Command>) {
+    fn settle(&mut self, task: &WorkflowTask, moved: &mut Moved, commands: &mut Vec<Command>) {
         loop {
             let effects = std::mem::take(&mut moved.effects).into_iter();
             let mut ended = Vec::from_iter(effects.filter_map(|effect| self.attempts.carry_out(effect, commands)));
-            if ended.is_empty() && !self.is_draining(turn) {
-                ended.extend(self.attempts.schedule(&self.progress.run, commands));
+            if ended.is_empty() && !self.is_draining(task) {
+                ended.extend(self.attempts.schedule(&self.driver.run, commands));
             }
             if ended.is_empty() {
                 break;
             }
-            ended.into_iter().for_each(|event| self.progress.apply(turn.now, event, moved));
+            ended.into_iter().for_each(|event| self.driver.apply(task.now, event, moved));
         }
-        self.notes.timeline.append(&mut moved.timeline);
-        self.notes.refuse(moved.refusals.drain(..));
+        self.note(moved);
+    }
+
+    fn note(&mut self, moved: &mut Moved) {
+        self.notes.timeline.extend(moved.applied.drain(..).flat_map(|applied| applied.timeline));
+        self.notes.refuse(moved.refusals.drain(..).map(|rejection| rejection.to_string()));
     }
 
     /// Whether the segment is to end as soon as no activity is open, and so starts none.
-    fn is_draining(&self, turn: &Turn) -> bool {
+    fn is_draining(&self, task: &WorkflowTask) -> bool {
         let steps = self.run().completed_steps() - self.steps_at_start;
-        let is_long = turn.is_crowded || steps >= self.carry.max_steps.max(1).into();
-        (turn.is_crowded && !self.has_outgrown) || (is_long && self.turns_until_try == 0)
+        let is_long = task.is_crowded || steps >= self.carry.max_steps.max(1).into();
+        (task.is_crowded && !self.has_outgrown) || (is_long && self.tasks_until_try == 0)
     }
 
     /// The next segment's input, or its size if that is too large.
@@ -202,15 +209,15 @@ impl Segment {
     }
 
     /// Lets a run that is too large to carry over go on, since it may shrink, for as long as its history has room.
-    fn stay(&mut self, turn: &Turn, size: usize, moved: &mut Moved) {
-        self.turns_until_try = TURNS_BETWEEN_TRIES;
-        if turn.is_crowded {
+    fn stay(&mut self, task: &WorkflowTask, size: usize, moved: &mut Moved) {
+        self.tasks_until_try = TASKS_BETWEEN_TRIES;
+        if task.is_crowded {
             self.has_outgrown = true;
             let message = format!(
                 "the workflow and the run's state grew to {size} bytes together, over Temporal's limit of \
                  {MAX_PAYLOAD_BYTES}; keep less of each result, for example with `outputs:` on an http step"
             );
-            self.progress.apply(turn.now, Event::Outgrown(message), moved);
+            self.driver.apply(task.now, Event::Outgrown(message), moved);
         }
     }
 
@@ -227,14 +234,14 @@ impl Segment {
         }
     }
 
-    fn set_timer(&mut self, turn: &Turn, commands: &mut Vec<Command>) {
-        let now = turn.now;
-        let wanted = match self.is_draining(turn) {
+    fn set_timer(&mut self, task: &WorkflowTask, commands: &mut Vec<Command>) {
+        let now = task.now;
+        let wanted = match self.is_draining(task) {
             // The open activities will wake it. Until they do, a crowded history gets no longer.
-            true if turn.is_crowded => None,
+            true if task.is_crowded => None,
             false if self.attempts.can_schedule() => Some(now),
-            _ if self.progress.yielded => Some(now),
-            _ => self.progress.timers.next_due(),
+            _ if self.driver.has_yielded() => Some(now),
+            _ => self.driver.next_due(),
         };
         let is_right =
             |(_, due): (u32, Timestamp)| wanted.is_some_and(|wanted| wanted == due || wanted.max(due) <= now);
@@ -247,5 +254,19 @@ impl Segment {
             self.timer = Some((self.timers_started, due));
             commands.push(Command::StartTimer(self.timers_started, due.since(now).max(SHORTEST_TIMER)));
         }
+    }
+}
+
+/// Applies `posted` and the timers that are due, and lets the run do a bounded share of work.
+fn catch_up(driver: &mut Driver, now: Timestamp, posted: Vec<Arrival>, moved: &mut Moved) {
+    driver.catch_up(now, posted, moved);
+    while moved.yields < MAX_YIELDS {
+        if driver.fire_timer(now, moved) {
+            continue;
+        }
+        if !driver.has_yielded() {
+            break;
+        }
+        driver.apply(now, Event::Continue, moved);
     }
 }

@@ -1,19 +1,18 @@
 //! Making attempts. Each activity is one, and is made at most once however often Temporal delivers it.
 
 use std::collections::HashMap;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use flowstate_api::buffa::Message as _;
+use flowstate_backend::{Attempt, Ended, Requester, Tenant, lost};
 use flowstate_engine::{ErrorKind, Event, SideEffect, TaskError, TaskRequest};
-use flowstate_service::Tenant;
-use flowstate_tasks::Context;
 use prost::Message as _;
 use temporalio_sdk_core::PollError;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::{Core, Duty, until_shutdown};
+use super::{Core, WorkerOptions, until_shutdown};
 use crate::payloads::{Call, MAX_PAYLOAD_BYTES, Report, Unreadable, failure, pack, unpack};
 use crate::protos::activity_result::ActivityExecutionResult;
 use crate::protos::activity_task::{ActivityCancelReason, Start, activity_task};
@@ -31,8 +30,9 @@ struct Stop {
     leaving: CancellationToken,
 }
 
-pub(super) async fn serve(core: &Arc<Core>, duty: &Arc<Duty>) -> Result<(), PollError> {
-    let (mut attempts, mut stops) = (JoinSet::new(), HashMap::<Vec<u8>, Stop>::new());
+pub(super) async fn serve(core: &Arc<Core>, options: &Arc<WorkerOptions>) -> Result<(), PollError> {
+    let mut attempts = JoinSet::new();
+    let mut stops = HashMap::<Vec<u8>, Stop>::new();
     while let Some(task) = until_shutdown(core.poll_activity_task().await)? {
         while let Some(done) = attempts.try_join_next() {
             done.ok().and_then(|token: Vec<u8>| stops.remove(&token));
@@ -40,7 +40,7 @@ pub(super) async fn serve(core: &Arc<Core>, duty: &Arc<Duty>) -> Result<(), Poll
         match task.variant {
             Some(activity_task::Variant::Start(start)) => {
                 let stop = stops.entry(task.task_token.clone()).or_default().clone();
-                attempts.spawn(execute(core.clone(), duty.clone(), task.task_token, start, stop));
+                attempts.spawn(execute(core.clone(), options.clone(), task.task_token, start, stop));
             }
             Some(activity_task::Variant::Cancel(cancel)) => {
                 let Some(stop) = stops.get(&task.task_token) else { continue };
@@ -57,7 +57,13 @@ pub(super) async fn serve(core: &Arc<Core>, duty: &Arc<Duty>) -> Result<(), Poll
 }
 
 /// Gives back `task_token` once the activity is answered.
-async fn execute(core: Arc<Core>, duty: Arc<Duty>, task_token: Vec<u8>, start: Start, stop: Stop) -> Vec<u8> {
+async fn execute(
+    core: Arc<Core>,
+    options: Arc<WorkerOptions>,
+    task_token: Vec<u8>,
+    start: Start,
+    stop: Stop,
+) -> Vec<u8> {
     let heartbeats = async {
         loop {
             tokio::time::sleep(HEARTBEAT).await;
@@ -65,7 +71,7 @@ async fn execute(core: Arc<Core>, duty: Arc<Duty>, task_token: Vec<u8>, start: S
         }
     };
     let result = tokio::select! {
-        result = attempt(&duty, start, stop) => result,
+        result = attempt(&options, start, stop) => result,
         never = heartbeats => never,
     };
     let result = result.unwrap_or_else(|cause| {
@@ -78,31 +84,24 @@ async fn execute(core: Arc<Core>, duty: Arc<Duty>, task_token: Vec<u8>, start: S
     task_token
 }
 
-async fn attempt(duty: &Duty, start: Start, stop: Stop) -> Result<ActivityExecutionResult, Unreadable> {
+async fn attempt(options: &WorkerOptions, start: Start, stop: Stop) -> Result<ActivityExecutionResult, Unreadable> {
     let call: Call = unpack(start.input.first())?;
     let request = TaskRequest::decode(&call.request)?;
-    let (address, attempt, identity) = (request.address.clone(), request.attempt, call.identity());
-    let tasks = duty.tasks.get();
-    let lost = || Event::TaskLost { address: address.clone(), attempt, repeatable: tasks.is_repeatable(&request) };
-    if start.attempt > 1 {
-        // Only the server that has the task can say whether it may be repeated, and it may still be starting.
-        stop.any.run_until_cancelled(tasks.catalogs().for_files(&[request.task.as_bytes()])).await;
-        return Ok(report(lost(), Vec::new()));
+    let identity = call.identity();
+    let tasks = options.tasks.get();
+    let is_lost = start.attempt > 1;
+    if !is_lost && options.tenant.as_ref().is_some_and(|own| *own != Tenant::of(&identity)) {
+        let result = Err(TaskError::new(ErrorKind::PolicyDenied, "it reached another tenant's worker"));
+        let TaskRequest { address, attempt, .. } = request;
+        return Ok(report(Event::TaskFinished { address, attempt, took: Duration::ZERO, result }, Vec::new()));
     }
-    let is_foreign = duty.tenant.as_ref().is_some_and(|own| *own != Tenant::of(&identity));
-    let (sink, logged) = mpsc::channel();
-    let logs = Arc::new(move |record| drop(sink.send((time::now(), record))));
-    let context = Context { identity, workflow: call.workflow, run_id: call.run_id, local: false, logs };
-    let began = Instant::now();
-    let result = match is_foreign {
-        true => Err(TaskError::new(ErrorKind::PolicyDenied, "it reached another tenant's worker")),
-        false => tasks.attempt(&request, &context, &stop.any).await,
-    };
-    let event = match result {
-        Err(_) if stop.leaving.is_cancelled() => lost(),
-        result => Event::TaskFinished { address: address.clone(), attempt, took: began.elapsed(), result },
-    };
-    Ok(report(event, logged.try_iter().map(|(at, record)| record.stamped(at, &address).encode_to_vec()).collect()))
+    let requester = Requester { identity, workflow: call.workflow, run_id: call.run_id };
+    let attempt = Attempt { tasks: tasks.clone(), request: request.clone(), requester, is_lost };
+    let Ended { mut event, logs } = attempt.make(&stop.any, time::now, Instant::now).await;
+    if stop.leaving.is_cancelled() && matches!(event, Event::TaskFinished { result: Err(_), .. }) {
+        event = lost(&tasks, &request);
+    }
+    Ok(report(event, logs.iter().map(|record| record.encode_to_vec()).collect()))
 }
 
 /// An attempt that did not succeed is a failed activity, so that Temporal's own tools show it as one.

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use flowstate_backend::timeline;
 use flowstate_engine::{Run, Status, TimerKind};
-use flowstate_service::timeline;
 
 use crate::payloads::{cut, failure, one};
 use crate::protos::common::{Memo, Payload, RetryPolicy};
@@ -57,7 +57,8 @@ impl Execution {
 
 /// Retries are the engine's. Temporal only delivers a lost activity again, so that a worker can report the loss.
 fn schedule(activity: Activity, task_queue: &str) -> WorkflowCommand {
-    let (activity_id, Activity { number, request, call }) = (activity.id(), activity);
+    let activity_id = activity.id();
+    let Activity { number, request, call } = activity;
     let schedule = to::ScheduleActivity {
         seq: number,
         activity_id,

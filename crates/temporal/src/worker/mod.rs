@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flowstate_api::pb;
-use flowstate_service::Tenant;
+use flowstate_backend::Tenant;
 use flowstate_tasks::{Live, Tasks, innermost};
 use temporalio_common::worker::{
     VersioningBehavior, WorkerDeploymentOptions, WorkerDeploymentVersion, WorkerTaskTypes,
@@ -35,7 +35,7 @@ type OnLog = Arc<dyn Fn(&str, pb::LogRecord) + Send + Sync>;
 
 /// What a worker executes, and with what.
 #[derive(Clone)]
-pub struct Duty {
+pub struct WorkerOptions {
     /// The queue that it takes work from.
     pub task_queue: String,
     /// The only tenant whose runs it executes. It fails any other's.
@@ -62,27 +62,27 @@ pub struct Version {
 /// A worker that Temporal has accepted, and that has yet to take work.
 pub struct Worker {
     core: Arc<Core>,
-    duty: Arc<Duty>,
+    options: Arc<WorkerOptions>,
     _runtime: CoreRuntime,
 }
 
 impl Worker {
     /// Checks that the namespace can be used.
-    pub async fn new(connection: &Connection, duty: Duty) -> Result<Self, String> {
+    pub async fn new(connection: &Connection, options: WorkerOptions) -> Result<Self, String> {
         let refused = |cause: String| format!("cannot work for {connection}: {cause}");
-        let options = RuntimeOptions::builder().heartbeat_interval(None).build().map_err(refused)?;
-        let runtime = CoreRuntime::new_assume_tokio(options).map_err(|error| refused(error.to_string()))?;
+        let runtime = RuntimeOptions::builder().heartbeat_interval(None).build().map_err(refused)?;
+        let runtime = CoreRuntime::new_assume_tokio(runtime).map_err(|error| refused(error.to_string()))?;
         let config = WorkerConfig::builder()
             .namespace(connection.namespace.clone())
-            .task_queue(duty.task_queue.clone())
+            .task_queue(options.task_queue.clone())
             .task_types(WorkerTaskTypes { enable_remote_activities: true, ..WorkerTaskTypes::workflow_only() })
             .max_cached_workflows(MAX_CACHED_RUNS)
             .max_outstanding_workflow_tasks(MAX_WORKFLOW_TASKS)
             .max_outstanding_activities(MAX_ACTIVITIES)
             .sticky_queue_schedule_to_start_timeout(STICKY_TIMEOUT)
             .max_heartbeat_throttle_interval(activities::HEARTBEAT)
-            .graceful_shutdown_period(duty.grace)
-            .versioning_strategy(versioning(duty.version.clone()))
+            .graceful_shutdown_period(options.grace)
+            .versioning_strategy(versioning(options.version.clone()))
             .build()
             .map_err(refused)?;
         let core = temporalio_sdk_core::init_worker(&runtime, config, connection.grpc.clone())
@@ -90,15 +90,15 @@ impl Worker {
         core.validate().await.map_err(|error| {
             refused(format!("{}; create the namespace, or name another with --temporal-namespace", innermost(&error)))
         })?;
-        Ok(Self { core: core.into(), duty: duty.into(), _runtime: runtime })
+        Ok(Self { core: core.into(), options: options.into(), _runtime: runtime })
     }
 
     /// Works until `stop`, and then until the tasks in flight have finished or their grace is over.
     pub async fn run(self, stop: CancellationToken) -> Result<(), String> {
-        let Duty { task_queue, tenant, on_log, .. } = Duty::clone(&self.duty);
+        let WorkerOptions { task_queue, tenant, on_log, .. } = WorkerOptions::clone(&self.options);
         let workflows = Arc::new(Workflows::new(task_queue, tenant, on_log));
         let polling =
-            async { tokio::try_join!(workflows.serve(&self.core), activities::serve(&self.core, &self.duty)) };
+            async { tokio::try_join!(workflows.serve(&self.core), activities::serve(&self.core, &self.options)) };
         tokio::pin!(polling);
         let outcome = match stop.run_until_cancelled(&mut polling).await {
             Some(outcome) => outcome,

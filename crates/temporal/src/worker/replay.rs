@@ -42,7 +42,8 @@ async fn as_worker(history: HistoryForReplay) -> Result<(), String> {
         .build()?;
     let input = ReplayWorkerInput::new(config, futures_util::stream::iter([history]));
     let core = init_replay_worker(input).map_err(|error| error.to_string())?;
-    let (workflows, mut fault) = (Workflows::new("replay".into(), None, Arc::new(|_, _| ())), None);
+    let workflows = Workflows::new("replay".into(), None, Arc::new(|_, _| ()));
+    let mut fault = None;
     while let Some(activation) =
         until_shutdown(core.poll_workflow_activation().await).map_err(|error| error.to_string())?
     {

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use flowstate_backend::Tenant;
 use flowstate_cel::Timestamp;
-use flowstate_service::Tenant;
 use temporalio_sdk_core::PollError;
 use tokio_util::task::TaskTracker;
 
@@ -18,7 +18,7 @@ use crate::protos::workflow_activation::workflow_activation_job::Variant as Job;
 use crate::protos::workflow_activation::{InitializeWorkflow, WorkflowActivation};
 use crate::protos::workflow_commands::WorkflowCommand;
 use crate::protos::workflow_completion::{Success, WorkflowActivationCompletion, workflow_activation_completion};
-use crate::segment::{Input, Segment, Turn};
+use crate::segment::{Input, Segment, WorkflowTask};
 use crate::{memo, time};
 
 pub(super) struct Workflows {
@@ -37,7 +37,8 @@ impl Workflows {
     pub(super) async fn serve(self: Arc<Self>, core: &Arc<Core>) -> Result<(), PollError> {
         let answers = TaskTracker::new();
         while let Some(activation) = until_shutdown(core.poll_workflow_activation().await)? {
-            let (workflows, core) = (self.clone(), core.clone());
+            let workflows = self.clone();
+            let core = core.clone();
             answers.spawn(async move {
                 // A busy run must hold up neither the others nor the heartbeats.
                 let Ok(answer) = tokio::task::spawn_blocking(move || workflows.answer(activation)).await else {
@@ -71,7 +72,8 @@ impl Workflows {
 
     fn activate(&self, activation: WorkflowActivation) -> Result<Vec<WorkflowCommand>, Unreadable> {
         let mut execution = self.cached().remove(&activation.run_id);
-        let (mut inputs, mut answers) = (Vec::new(), Vec::new());
+        let mut inputs = Vec::new();
+        let mut answers = Vec::new();
         for job in activation.jobs.into_iter().filter_map(|job| job.variant) {
             match job {
                 Job::RemoveFromCache(_) => return Ok(Vec::new()),
@@ -86,11 +88,11 @@ impl Workflows {
         }
         let Some(mut execution) = execution else { return Ok(answers) };
         let now = time::read(activation.timestamp).unwrap_or(Timestamp::UNIX_EPOCH);
-        let turn = Turn { now, is_crowded: activation.continue_as_new_suggested, inputs };
-        for command in execution.segment.advance(&turn)? {
+        let task = WorkflowTask { now, is_crowded: activation.continue_as_new_suggested, inputs };
+        for command in execution.segment.advance(&task)? {
             answers.push(execution.translate(command, &self.task_queue));
         }
-        if !activation.is_replaying && !turn.inputs.is_empty() {
+        if !activation.is_replaying && !task.inputs.is_empty() {
             self.report_logs(&execution.segment);
         }
         self.cached().insert(activation.run_id, execution);

@@ -72,7 +72,8 @@ outputs: {keys: {value: 'steps.each.results.map(r, r.b.key)'}, answer: {value: s
             .await;
         id
     };
-    let (cancelled, terminated) = (held("c").await, held("t").await);
+    let cancelled = held("c").await;
+    let terminated = held("t").await;
     client.call("Cancel", json!({"workflowId": cancelled})).await;
     client.call("Terminate", json!({"workflowId": terminated, "reason": "enough"})).await;
     [("completed", completed), ("compensated", compensated), ("cancelled", cancelled), ("terminated", terminated)]
@@ -83,7 +84,8 @@ outputs: {keys: {value: 'steps.each.results.map(r, r.b.key)'}, answer: {value: s
 #[ignore = "needs Temporal; .ci/run starts it"]
 async fn fresh_histories_made_on_temporal_replay() {
     let site = Site::new().await;
-    let (client, _worker) = (site.client(every(8)), site.worker().await);
+    let client = site.client(every(8));
+    let _worker = site.worker().await;
     let address = Url::parse(&format!("http://{}", site.temporal.address)).unwrap();
     let mut connection = Connection::connect(ConnectionOptions::new(address).build()).await.unwrap();
     for (name, workflow_id) in samples(&client).await {

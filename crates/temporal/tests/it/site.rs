@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use flowstate_contract::{Client, Work};
 use flowstate_tasks::Tasks;
-use flowstate_temporal::{Cluster, Connection, DEFAULT_TASK_QUEUE, Duty, Layout, Target, Worker};
+use flowstate_temporal::{Cluster, Connection, DEFAULT_TASK_QUEUE, Layout, Target, Worker, WorkerOptions};
 use flowstate_testkit::temporal::DevServer;
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
@@ -36,7 +36,7 @@ impl Site {
     }
 
     pub(crate) async fn worker(&self) -> Working {
-        Working::start(&self.connection, duty(self.work.tasks())).await
+        Working::start(&self.connection, options(self.work.tasks())).await
     }
 
     /// Temporal's own rows for the segments under this id, once they have all closed.
@@ -54,8 +54,9 @@ impl Site {
 }
 
 impl Working {
-    pub(crate) async fn start(connection: &Connection, duty: Duty) -> Self {
-        let (worker, stop) = (Worker::new(connection, duty).await.unwrap(), CancellationToken::new());
+    pub(crate) async fn start(connection: &Connection, options: WorkerOptions) -> Self {
+        let worker = Worker::new(connection, options).await.unwrap();
+        let stop = CancellationToken::new();
         Self(stop.clone().drop_guard(), tokio::spawn(worker.run(stop)))
     }
 
@@ -70,9 +71,10 @@ pub(crate) async fn connect(temporal: &DevServer, namespace: &str) -> Connection
     Connection::open(target).await.unwrap()
 }
 
-pub(crate) fn duty(tasks: Tasks) -> Duty {
-    let (task_queue, grace) = (DEFAULT_TASK_QUEUE.into(), Duration::from_secs(60));
-    Duty { task_queue, tenant: None, version: None, tasks: tasks.into(), grace, on_log: Arc::new(|_, _| ()) }
+pub(crate) fn options(tasks: Tasks) -> WorkerOptions {
+    let task_queue = DEFAULT_TASK_QUEUE.into();
+    let grace = Duration::from_secs(60);
+    WorkerOptions { task_queue, tenant: None, version: None, tasks: tasks.into(), grace, on_log: Arc::new(|_, _| ()) }
 }
 
 pub(crate) fn every(max_steps: u32) -> Layout {

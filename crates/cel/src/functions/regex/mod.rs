@@ -76,7 +76,8 @@ fn extract_all(text: &str, pattern: &Pattern, rest: &[Value], budget: &mut Budge
 fn replace(text: &str, pattern: &Pattern, rest: &[Value], budget: &mut Budget) -> Outcome {
     let [Value::String(replacement), rest @ ..] = rest else { return mismatch() };
     let mut left = strings::limit(rest)?;
-    let (mut output, mut copied) = (Output::default(), 0);
+    let mut output = Output::default();
+    let mut copied = 0;
     pattern.each(text, budget, |captures, budget| {
         let Some(found) = captures.get_match().filter(|_| left > 0) else {
             return Ok(ControlFlow::Break(()));

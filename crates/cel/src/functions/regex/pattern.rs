@@ -145,7 +145,8 @@ impl Pattern {
         budget.work(size(&self.hir, ranges))?;
         let mut scout = self.scout().map(|dfa| (dfa, dfa.create_cache()));
         let mut captures = self.regex.create_captures();
-        let (mut from, mut last_end) = (0, None);
+        let mut from = 0;
+        let mut last_end = None;
         while from <= text.len() {
             let input = Input::new(text).range(from..);
             let reach = scout.as_mut().and_then(|(dfa, cache)| reach(dfa, cache, &input));

@@ -17,7 +17,8 @@ pub(super) fn has(ex: &mut Expander, operands: Vec<Expr>) -> Parsed {
 
 pub(super) fn all(ex: &mut Expander, operands: Vec<Expr>) -> Parsed {
     let Looping { over, body, .. } = ex.quantified(operands)?;
-    let (init, so_far) = (ex.constant(true)?, ex.accumulator()?);
+    let init = ex.constant(true)?;
+    let so_far = ex.accumulator()?;
     let condition = ex.call(op::NOT_STRICTLY_FALSE, vec![so_far])?;
     let parts = [init, condition, ex.accumulate(op::AND, |_| Ok(body))?, ex.accumulator()?];
     ex.fold(over, ACCUMULATOR, parts)
@@ -25,7 +26,8 @@ pub(super) fn all(ex: &mut Expander, operands: Vec<Expr>) -> Parsed {
 
 pub(super) fn exists(ex: &mut Expander, operands: Vec<Expr>) -> Parsed {
     let Looping { over, body, .. } = ex.quantified(operands)?;
-    let (init, so_far) = (ex.constant(false)?, ex.accumulator()?);
+    let init = ex.constant(false)?;
+    let so_far = ex.accumulator()?;
     let not_yet = ex.call(op::NOT, vec![so_far])?;
     let condition = ex.call(op::NOT_STRICTLY_FALSE, vec![not_yet])?;
     let parts = [init, condition, ex.accumulate(op::OR, |_| Ok(body))?, ex.accumulator()?];
@@ -34,7 +36,8 @@ pub(super) fn exists(ex: &mut Expander, operands: Vec<Expr>) -> Parsed {
 
 pub(super) fn exists_one(ex: &mut Expander, operands: Vec<Expr>) -> Parsed {
     let Looping { over, body, .. } = ex.quantified(operands)?;
-    let (init, condition) = (ex.constant(0_i64)?, ex.constant(true)?);
+    let init = ex.constant(0_i64)?;
+    let condition = ex.constant(true)?;
     let counted = ex.accumulate(op::ADD, |ex| ex.constant(1_i64))?;
     let step = ex.filtered(Some(body), counted)?;
     let result = ex.accumulate(op::EQUALS, |ex| ex.constant(1_i64))?;
@@ -135,7 +138,8 @@ fn if_present(ex: &mut Expander, operands: Vec<Expr>, wrap: Wrap) -> Parsed {
     if parts <= MAX_COPIED_PARTS {
         return read_twice(ex, optional, &name, body, wrap);
     }
-    let (empty, bound) = (ex.list(Vec::new())?, ex.ident(&name)?);
+    let empty = ex.list(Vec::new())?;
+    let bound = ex.ident(&name)?;
     let mapped = read_twice(ex, bound, &name, body, wrap)?;
     ex.bind(empty, &name, optional, mapped)
 }

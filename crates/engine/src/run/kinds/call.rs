@@ -5,13 +5,13 @@ use flowstate_cel::{Budget, Map};
 use super::Begun;
 use crate::inputs::{MustCost, bind, check_value_bound};
 use crate::plan::{Call, Output, Workflow};
-use crate::run::Turn;
+use crate::run::Stepper;
 use crate::run::failure::Failure;
 use crate::run::state::{ActiveId, BlockId, Role};
 
 const MAX_CALL_DEPTH: u32 = 8;
 
-impl Turn<'_> {
+impl Stepper<'_> {
     pub(super) fn begin_call(&mut self, id: ActiveId, call: &Call) -> Begun {
         let callee = &self.plan[call.workflow];
         if callee.call_depth > MAX_CALL_DEPTH {

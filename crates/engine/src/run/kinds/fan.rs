@@ -3,7 +3,7 @@
 //! A step opens one block at a time and waits beneath it among the ready. So each block runs until it parks
 //! before the next one opens, and a driver that answers tasks at once sees them in written order.
 
-use crate::run::Turn;
+use crate::run::Stepper;
 use crate::run::failure::Failure;
 use crate::run::state::{ActiveId, Fan, Progress, Ready};
 
@@ -14,7 +14,7 @@ pub(super) enum Next {
     Finish(Option<Failure>),
 }
 
-impl Turn<'_> {
+impl Stepper<'_> {
     /// Moves on a step that has `count` blocks to run, `width` at a time.
     pub(super) fn turn_fan(&mut self, id: ActiveId, count: u32, width: u32) -> Next {
         let fan = self.fan(id);

@@ -5,13 +5,13 @@ use flowstate_cel::Value;
 use super::Begun;
 use super::fan::Next;
 use crate::plan::ForEach;
-use crate::run::Turn;
+use crate::run::Stepper;
 use crate::run::failure::Failure;
 use crate::run::state::{ActiveId, BlockId, Fan, Progress, Results, Role};
 
 const MAX_ITEMS: usize = 1000;
 
-impl Turn<'_> {
+impl Stepper<'_> {
     pub(super) fn begin_for_each(&mut self, id: ActiveId, each: &ForEach) -> Begun {
         let items = match self.evaluate(&each.items, &self.scope(id)).map_err(|f| f.within("evaluating items"))? {
             Value::List(items) => items,

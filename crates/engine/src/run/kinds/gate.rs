@@ -5,7 +5,7 @@ use flowstate_cel::{Map, Value};
 use super::Begun;
 use super::sleep::produced;
 use crate::plan::Gate;
-use crate::run::Turn;
+use crate::run::Stepper;
 use crate::run::failure::Failure;
 use crate::run::ledger::Bytes;
 use crate::run::response::MAX_PROMPT_BYTES;
@@ -17,7 +17,7 @@ const REJECTED: &str = "Rejected";
 /// The kind of failure of a gate whose question was not answered in time.
 const UNANSWERED: &str = "Unanswered";
 
-impl Turn<'_> {
+impl Stepper<'_> {
     pub(super) fn begin_gate(&mut self, id: ActiveId, gate: &Gate) -> Begun {
         let deadline = gate.timeout.as_ref().map(|delay| self.deadline(id, delay, "wait_for_signal timeout"));
         let deadline = deadline.transpose()?;
@@ -114,7 +114,8 @@ impl Turn<'_> {
     ///
     /// The gate judges it again, since it may have opened after the signal was admitted.
     pub(in crate::run) fn deliver(&mut self, delivery: Delivery, target: Option<&Address>) {
-        let (plan, state) = (self.plan, &*self.state);
+        let plan = self.plan;
+        let state = &*self.state;
         let open = state.gate_for(plan, &delivery.name, target);
         let taker = open
             .filter(|(_, wait, gate)| state.check_at_gate(&state.rules_of(plan, wait.owner, gate), &delivery).is_ok())

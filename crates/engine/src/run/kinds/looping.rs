@@ -4,7 +4,7 @@ use flowstate_cel::Value;
 
 use super::Begun;
 use crate::plan::Loop;
-use crate::run::Turn;
+use crate::run::Stepper;
 use crate::run::failure::Failure;
 use crate::run::state::{ActiveId, BlockId, Outcome, Progress, Results, Role};
 
@@ -14,7 +14,7 @@ enum AfterRound {
     Again(Option<Value>),
 }
 
-impl Turn<'_> {
+impl Stepper<'_> {
     pub(super) fn begin_loop(&mut self, id: ActiveId, looping: &Loop) -> Begun {
         let initial = looping.state.as_ref().map(|state| self.evaluate(&state.init, &self.scope(id)));
         let initial = initial.transpose().map_err(|failure| failure.within("evaluating initial"))?;

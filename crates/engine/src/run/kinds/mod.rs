@@ -13,7 +13,7 @@ mod task;
 
 use flowstate_cel::{Map, Value};
 
-use super::Turn;
+use super::Stepper;
 use super::failure::Failure;
 use super::state::{ActiveId, Progress};
 use crate::plan::Work;
@@ -21,7 +21,7 @@ use crate::plan::Work;
 /// A step that has begun has ended with these outputs, or is under way and ends itself later.
 pub(super) type Begun = Result<Option<Map>, Failure>;
 
-impl Turn<'_> {
+impl Stepper<'_> {
     /// Begins a step's work, or lets a step that runs blocks side by side open its next.
     pub(super) fn advance_step(&mut self, id: ActiveId) {
         let plan = self.plan;

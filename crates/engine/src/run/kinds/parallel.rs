@@ -7,11 +7,11 @@ use flowstate_cel::Map;
 use super::Begun;
 use super::fan::Next;
 use crate::plan::ListIndex;
-use crate::run::Turn;
+use crate::run::Stepper;
 use crate::run::ledger::size_of_records;
 use crate::run::state::{ActiveId, BlockId, Fan, Progress, Role};
 
-impl Turn<'_> {
+impl Stepper<'_> {
     pub(super) fn begin_parallel(&mut self, id: ActiveId) -> Begun {
         self.state.actives[id].progress = Progress::Parallel { fan: Fan::default(), branches: BTreeMap::new() };
         self.schedule_fan(id);

@@ -5,7 +5,7 @@ use flowstate_cel::{Map, Measure, Value};
 use super::one;
 use crate::Plan;
 use crate::plan::ResultsRead;
-use crate::run::Turn;
+use crate::run::Stepper;
 use crate::run::ledger::{Bytes, FRAME, size_of_records};
 use crate::run::state::{Active, ActiveId, Block, Progress, Records, Results, Role};
 
@@ -21,7 +21,7 @@ impl Progress {
     }
 }
 
-impl Turn<'_> {
+impl Stepper<'_> {
     /// Adds what the direct steps of a finished iteration recorded.
     pub(super) fn add_result(&mut self, id: ActiveId, iteration: Block) {
         let plan = self.plan;

@@ -6,13 +6,13 @@ use flowstate_cel::{Map, Timestamp, Value, parse_duration};
 
 use super::{Begun, one};
 use crate::plan::{Delay, Operand, Work};
-use crate::run::Turn;
+use crate::run::Stepper;
 use crate::run::failure::Failure;
 use crate::run::ledger::Bytes;
 use crate::run::state::{ActiveId, Outgoing, Wait};
 use crate::{Address, Timer, TimerKind, TraceKind};
 
-impl Turn<'_> {
+impl Stepper<'_> {
     pub(super) fn begin_sleep(&mut self, id: ActiveId, delay: &Delay) -> Begun {
         let deadline = self.deadline(id, delay, "sleep")?;
         self.sleep_until(id, deadline)

@@ -4,11 +4,11 @@ use flowstate_cel::{Map, Value};
 
 use super::Begun;
 use crate::plan::Switch;
-use crate::run::Turn;
+use crate::run::Stepper;
 use crate::run::state::{ActiveId, BlockId, Outcome, Progress, Role};
 use crate::{Choice, TraceKind};
 
-impl Turn<'_> {
+impl Stepper<'_> {
     pub(super) fn begin_switch(&mut self, id: ActiveId, switch: &Switch) -> Begun {
         let value = self.evaluate(&switch.value, &self.scope(id)).map_err(|f| f.within("evaluating switch value"))?;
         let matched = switch.cases.iter().enumerate().find_map(|(case, (literals, body))| {

@@ -4,7 +4,7 @@ use flowstate_cel::Map;
 
 use super::Begun;
 use crate::plan::{Task, TaskCall, TaskInput, UrlError};
-use crate::run::Turn;
+use crate::run::Stepper;
 use crate::run::failure::Failure;
 use crate::run::ledger::Bytes;
 use crate::run::scope::StepScope;
@@ -17,7 +17,7 @@ impl From<UrlError> for Failure {
     }
 }
 
-impl Turn<'_> {
+impl Stepper<'_> {
     pub(super) fn begin_task(&mut self, id: ActiveId, task: &Task) -> Begun {
         let arguments = self.arguments(&task.call, &self.scope(id))?;
         let address = self.state.address_of(self.plan, id);

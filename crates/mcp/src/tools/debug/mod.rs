@@ -16,7 +16,7 @@ use super::{Outcome, Tool};
 use crate::arguments::{Form, Parameter};
 use crate::bound::Bound;
 use crate::offer::Offer;
-use crate::settings::Settings;
+use crate::settings::ToolSettings;
 use crate::{Call, Declaration};
 
 pub(super) const NAME: &str = "flowstate_debug";
@@ -78,7 +78,7 @@ fn declaration(title: &str, opening: &str, mut parameters: Vec<Parameter>) -> De
     Declaration::built_in(NAME, format!("{opening}\n\n{DESCRIPTION}"), manner, parameters)
 }
 
-pub(super) fn tool(settings: &Settings, offer: &Offer) -> Tool {
+pub(super) fn tool(settings: &ToolSettings, offer: &Offer) -> Tool {
     // A server that can export a run has its journal.
     let declaration =
         if offer.has("flowstate_export_test") { Declaration::debug_with_runs() } else { Declaration::debug() };
@@ -110,7 +110,9 @@ async fn answer(catalogs: &Catalogs, arguments: Arguments, call: Call) -> Outcom
 
 fn debug(suite: &Suite, commands: &[String], bound: Bound, cancel: CancellationToken) -> Result<Account, String> {
     let Some(case) = suite.cases().first().and_then(DebuggedCase::start) else {
-        return Ok(Account::of_no_session(suite.run(&testing::Settings { cancel, ..Default::default() }, drop).report));
+        return Ok(Account::of_no_session(
+            suite.run(&testing::TestOptions { cancel, ..Default::default() }, drop).report,
+        ));
     };
     let played = play(case, commands, Transcript::new(bound.transcript_bytes()), || cancel.is_cancelled());
     let Played { transcript, script, debuggee } = played.ok_or("the session was cut short")?;
@@ -118,7 +120,8 @@ fn debug(suite: &Suite, commands: &[String], bound: Bound, cancel: CancellationT
 }
 
 fn check_commands(commands: &[String]) -> Result<(), String> {
-    let (count, bytes) = (commands.len(), commands.iter().map(String::len).sum::<usize>());
+    let count = commands.len();
+    let bytes = commands.iter().map(String::len).sum::<usize>();
     if count == 0 {
         return Err(r#"`commands` is empty; ["continue"] shows what each step does"#.into());
     }

@@ -19,7 +19,7 @@ use self::logs::Logs;
 use self::report::Report;
 use super::{Outcome, Tool, catalog_for, submitted_files};
 use crate::arguments::{Form, Parameter};
-use crate::settings::Settings;
+use crate::settings::ToolSettings;
 use crate::{Call, Declaration};
 
 pub(super) const NAME: &str = "flowstate_run_local";
@@ -45,7 +45,7 @@ impl Declaration {
     }
 }
 
-pub(super) fn tool(settings: &Arc<Settings>) -> Tool {
+pub(super) fn tool(settings: &Arc<ToolSettings>) -> Tool {
     let settings = settings.clone();
     Tool::new(Declaration::run_local(settings.run_local_timeout), async move |arguments, call| {
         answer(&settings, arguments, call).await
@@ -89,7 +89,7 @@ fn description(timeout: Duration) -> String {
     )
 }
 
-async fn answer(settings: &Settings, arguments: Arguments, call: Call) -> Outcome {
+async fn answer(settings: &ToolSettings, arguments: Arguments, call: Call) -> Outcome {
     let catalog = catalog_for(settings.tasks.get().catalogs(), &arguments.source, &arguments.files).await;
     let callees = arguments.files.iter().map(|(name, text)| (name.as_str(), text.as_bytes()));
     let warnings = flowstate_flowfile::warning_lines([("", arguments.source.as_bytes())].into_iter().chain(callees));
@@ -100,7 +100,8 @@ async fn answer(settings: &Settings, arguments: Arguments, call: Call) -> Outcom
         cancel: call.cancel.clone(),
         disclosure: settings.disclosure,
     };
-    let (mut logs, mut last_gate) = (Logs::new(call.bound), None);
+    let mut logs = Logs::new(call.bound);
+    let mut last_gate = None;
     let watch = |progress| match progress {
         Progress::TaskStarted(address) => call.report(&format!("running step `{address}`")),
         Progress::Log(record) => logs.push(record),
@@ -124,7 +125,7 @@ async fn answer(settings: &Settings, arguments: Arguments, call: Call) -> Outcom
 }
 
 /// The run with its signals queued, or why it is refused.
-fn prepare(settings: &Settings, catalog: &Catalog, arguments: Arguments) -> Result<Run, String> {
+fn prepare(settings: &ToolSettings, catalog: &Catalog, arguments: Arguments) -> Result<Run, String> {
     let mut workflow = compile(catalog, &arguments.source, arguments.files)?;
     catalog.admit(&mut workflow).map_err(|refusal| refusal.to_string())?;
     let plan = Plan::new(&workflow, catalog).map_err(|refusal| refusal.to_string())?;

@@ -32,7 +32,7 @@ impl Report {
     /// Takes what cannot fit even in binary form, so that megabytes are not encoded for each rung, and the logs are
     /// not dropped in vain.
     fn preflight(&mut self, bound: Bound) {
-        for rung in [Self::reduce_transcript, Self::drop_outputs, Self::cap_error, Self::hollow] {
+        for rung in [Self::reduce_transcript, Self::drop_outputs, Self::cap_error, Self::truncate] {
             if reduce::size(&self.reduction.run) > bound.bytes() {
                 rung(self, bound);
             }
@@ -76,7 +76,7 @@ impl AboutRun for Report {
 
 impl Document for Report {
     const LADDER: &[Rung<Self>] =
-        &[Self::drop_logs, Self::reduce_transcript, Self::drop_outputs, Self::cap_error, Self::hollow, Self::thin];
+        &[Self::drop_logs, Self::reduce_transcript, Self::drop_outputs, Self::cap_error, Self::truncate, Self::thin];
 
     fn least_bytes(&self) -> usize {
         reduce::size(&self.reduction.run)

@@ -14,7 +14,7 @@ use self::report::Report;
 use super::{Outcome, Tool, catalog_for, submitted_files};
 use crate::arguments::{Form, Parameter};
 use crate::offer::Offer;
-use crate::settings::Settings;
+use crate::settings::ToolSettings;
 use crate::{Call, Declaration};
 
 pub(super) const NAME: &str = "flowstate_test";
@@ -100,7 +100,7 @@ fn declaration(advice: &str) -> Declaration {
     Declaration::built_in(NAME, description, manner, Submission::parameters())
 }
 
-pub(super) fn tool(settings: &Settings, offer: &Offer) -> Tool {
+pub(super) fn tool(settings: &ToolSettings, offer: &Offer) -> Tool {
     let declaration = match (offer.has("flowstate_run_local"), offer.has("flowstate_run")) {
         (true, _) => Declaration::test(),
         (false, true) => declaration("Use it first, then flowstate_run."),
@@ -117,7 +117,7 @@ async fn answer(catalogs: &Catalogs, submission: Submission, call: Call) -> Outc
     let report = match submission.load(&catalog)? {
         Err(refused) => refused.to_report(SUBMITTED),
         Ok(suite) => {
-            let settings = testing::Settings { cancel: call.cancel.clone(), ..Default::default() };
+            let settings = testing::TestOptions { cancel: call.cancel.clone(), ..Default::default() };
             suite
                 .run(&settings, |ended| call.report(&format!("{ended} of {} cases have ended", suite.cases().len())))
                 .report

@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use self::report::Report;
 use super::{Outcome, Tool};
 use crate::link::Link;
-use crate::settings::Settings;
+use crate::settings::ToolSettings;
 use crate::{Answer, Call, Declaration, Error, Workflow};
 
 /// Progress is read from the run this often.
@@ -41,14 +41,20 @@ impl Served {
         Ok(Self { declaration: declare::declaration(workflow.interface())?, workflow })
     }
 
-    pub(crate) fn tool(self, settings: &Arc<Settings>) -> Tool {
-        let (Self { workflow, mut declaration }, settings) = (self, settings.clone());
+    pub(crate) fn tool(self, settings: &Arc<ToolSettings>) -> Tool {
+        let Self { workflow, mut declaration } = self;
+        let settings = settings.clone();
         declaration.description += &declare::usage(settings.workflow_wait);
         Tool::new(declaration, async move |arguments, call| answer(&workflow, &settings, arguments, call).await)
     }
 }
 
-async fn answer(workflow: &Workflow, settings: &Settings, mut arguments: Map<String, Value>, call: Call) -> Outcome {
+async fn answer(
+    workflow: &Workflow,
+    settings: &ToolSettings,
+    mut arguments: Map<String, Value>,
+    call: Call,
+) -> Outcome {
     let reason = declare::reason_argument(workflow.interface()).and_then(|name| arguments.remove(&name));
     let reason = reason.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned();
     let request = pb::RunRequest { reason, ..workflow.request(&arguments) };
@@ -70,7 +76,7 @@ async fn answer(workflow: &Workflow, settings: &Settings, mut arguments: Map<Str
 /// The run once it has ended, has opened a gate or has nothing to execute it, or else as it is after `patience`.
 ///
 /// A call that is withdrawn only stops following. Hosts withdraw calls that take long, which is no reason to undo work.
-async fn follow(mut run: pb::GetResponse, patience: Duration, settings: &Settings, call: &Call) -> pb::GetResponse {
+async fn follow(mut run: pb::GetResponse, patience: Duration, settings: &ToolSettings, call: &Call) -> pb::GetResponse {
     let began = Instant::now();
     loop {
         call.report(&format!("{} {}", run.workflow_id, doing(&run)));
@@ -89,7 +95,12 @@ async fn follow(mut run: pb::GetResponse, patience: Duration, settings: &Setting
 }
 
 /// The run as the agent may see it, without its steps' values.
-async fn read(link: &Link, settings: &Settings, workflow_id: &str, wait: Duration) -> Result<pb::GetResponse, Status> {
+async fn read(
+    link: &Link,
+    settings: &ToolSettings,
+    workflow_id: &str,
+    wait: Duration,
+) -> Result<pb::GetResponse, Status> {
     let request = pb::GetRequest {
         workflow_id: workflow_id.into(),
         wait: Some(wait).filter(|wait| !wait.is_zero()).map(time::duration).into(),

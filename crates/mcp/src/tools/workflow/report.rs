@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::bound::{Bound, Document, Rung};
 use crate::reduce;
-use crate::settings::Settings;
+use crate::settings::ToolSettings;
 
 pub(super) struct Report {
     run: pb::GetResponse,
@@ -19,7 +19,7 @@ pub(super) struct Report {
 }
 
 impl Report {
-    pub(super) fn new(mut run: pb::GetResponse, settings: &Settings, bound: Bound) -> Self {
+    pub(super) fn new(mut run: pb::GetResponse, settings: &ToolSettings, bound: Bound) -> Self {
         let advice = (run.status == Status::STATUS_RUNNING).then(|| {
             let next = match run.progress.pending_waits.is_empty() {
                 true => "Follow it with flowstate_get, giving its `workflowId` and a `wait`.".to_owned(),

@@ -13,12 +13,12 @@ use super::report::Report;
 use super::{doing, read};
 use crate::bound::Bound;
 use crate::link::Link;
-use crate::settings::Settings;
+use crate::settings::ToolSettings;
 
 const POLL_INTERVAL_MS: u64 = 1000;
 
 /// A run that failed is a task that completed: its result is the tool's error.
-pub(super) fn describe(run: &pb::GetResponse, settings: &Settings) -> Task {
+pub(super) fn describe(run: &pb::GetResponse, settings: &ToolSettings) -> Task {
     let (status, message) = match run.status.as_known() {
         Some(RunStatus::STATUS_RUNNING) => {
             let pointer = (!run.progress.pending_waits.is_empty()).then(|| settings.gate_advice(run));
@@ -34,13 +34,19 @@ pub(super) fn describe(run: &pb::GetResponse, settings: &Settings) -> Task {
     };
     let moment =
         |at: Option<&pb::Timestamp>| at.and_then(time::from_timestamp).unwrap_or_else(|| SystemTime::now().into());
-    let (created, updated) = (moment(run.start_time.as_option()), moment(run.close_time.as_option()));
+    let created = moment(run.start_time.as_option());
+    let updated = moment(run.close_time.as_option());
     Task::new(&run.workflow_id, status, created.to_string(), updated.to_string())
         .with_status_message(message)
         .with_poll_interval_ms(POLL_INTERVAL_MS)
 }
 
-pub(crate) async fn get(id: &str, link: &Link, settings: &Settings, bound: Bound) -> Result<DetailedTask, ErrorData> {
+pub(crate) async fn get(
+    id: &str,
+    link: &Link,
+    settings: &ToolSettings,
+    bound: Bound,
+) -> Result<DetailedTask, ErrorData> {
     let run = read(link, settings, id, Duration::ZERO).await.map_err(protocol_error)?;
     let task = describe(&run, settings);
     let payload = match task.status {
@@ -55,7 +61,7 @@ pub(crate) async fn get(id: &str, link: &Link, settings: &Settings, bound: Bound
 }
 
 /// The run undoes its steps, and the task is `working` until it has. A task that has ended stays as it is.
-pub(crate) async fn cancel(id: &str, link: &Link, settings: &Settings) -> Result<(), ErrorData> {
+pub(crate) async fn cancel(id: &str, link: &Link, settings: &ToolSettings) -> Result<(), ErrorData> {
     let request = pb::CancelRequest { workflow_id: id.into(), ..Default::default() };
     let Err(refusal) = async { link.service()?.cancel(request).await }.await else { return Ok(()) };
     match read(link, settings, id, Duration::ZERO).await {

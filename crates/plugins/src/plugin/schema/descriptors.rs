@@ -91,7 +91,8 @@ impl<'a> Types<'a> {
         }
         self.enums.extend(enums.iter().map(|declared| (full(&declared.name), declared)));
         for (index, message) in (0..).zip(messages) {
-            let (name, path) = (full(&message.name), [list, &[index]].concat());
+            let name = full(&message.name);
+            let path = [list, &[index]].concat();
             self.add(file, &name, &[&path[..], &[MESSAGE_MESSAGES]].concat(), &message.nested_type, &message.enum_type);
             self.messages.insert(name, Declared { message, file, path });
         }

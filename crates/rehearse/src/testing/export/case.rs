@@ -9,12 +9,12 @@ use flowstate_engine::{Identity, Input, Plan, Run, Status};
 use super::PLACEHOLDER;
 use super::fixtures::{Fixtures, plain};
 use super::yaml::Yaml;
-use crate::Veil;
+use crate::Redaction;
+use crate::redaction::MARKER_START;
 use crate::testing::difference::Difference;
 use crate::testing::outline::Outline;
 use crate::testing::script::Signal;
 use crate::testing::template::unfenced;
-use crate::veil::MARKER_START;
 
 /// The most of a run's error that a case expects.
 const MAX_ERROR_BYTES: usize = 1024;
@@ -78,23 +78,26 @@ impl CaseWriter {
         &mut self,
         (run, compensated): (&Run, &BTreeSet<String>),
         workflow: &pb::Workflow,
-        veil: &Veil,
+        redaction: &Redaction,
     ) -> (Yaml, Option<&'static str>) {
-        let (mut entries, mut omission) = (Vec::new(), None);
+        let mut entries = Vec::new();
+        let mut omission = None;
         if let Some(verdict) = run.verdict().filter(|verdict| verdict.status == Status::Failed) {
-            let error = veil.text(&verdict.message);
+            let error = redaction.text(&verdict.message);
             let error = error.split(MARKER_START).next().unwrap_or_default();
             entries.push(("failed", Yaml::Scalar("true".into())));
             entries.push(("error_contains", self.text(&error[..error.floor_char_boundary(MAX_ERROR_BYTES)])));
         }
         if let Some(outputs) = run.outputs() {
-            match expected_outputs(outputs, workflow, veil) {
+            match expected_outputs(outputs, workflow, redaction) {
                 Ok(outputs) => entries.push(("outputs", self.value(&outputs))),
                 Err(why) => omission = Some(why),
             }
         }
-        let (plan, transcript) = (run.plan(), run.transcript());
-        let (outline, mut listed) = (Outline::new(workflow, plan), BTreeSet::new());
+        let plan = run.plan();
+        let transcript = run.transcript();
+        let outline = Outline::new(workflow, plan);
+        let mut listed = BTreeSet::new();
         let ids = plan.steps().filter(|(_, step)| !step.in_callee()).map(|(_, step)| step.id());
         let ran =
             ids.filter(|id| transcript.field(id).is_some() && outline.check_nameable(id).is_ok() && listed.insert(*id));
@@ -105,10 +108,10 @@ impl CaseWriter {
     }
 }
 
-fn expected_outputs(outputs: &Map, workflow: &pb::Workflow, veil: &Veil) -> Result<Value, &'static str> {
+fn expected_outputs(outputs: &Map, workflow: &pb::Workflow, redaction: &Redaction) -> Result<Value, &'static str> {
     let outputs = Value::Map(outputs.clone());
     let written = plain(&outputs);
-    if workflow.declared_outputs.iter().any(|output| output.sensitive) || veil.value(&outputs) != outputs {
+    if workflow.declared_outputs.iter().any(|output| output.sensitive) || redaction.value(&outputs) != outputs {
         Err("`expect` has no `outputs`, because one of them is or holds a sensitive value.")
     } else if Difference::between(&written, &outputs).is_some() {
         Err("`expect` has no `outputs`, because YAML has no type for one of them, such as a timestamp or bytes.")

@@ -9,7 +9,7 @@ use flowstate_cel::{Map, Value};
 use flowstate_engine::{Address, Attempt, Delivery, Identity, Redactor, Review, TaskError, Trigger};
 
 use super::yaml::has_text_keys;
-use crate::Veil;
+use crate::Redaction;
 use crate::testing::script::{Place, Signal};
 
 pub(super) struct Fixtures {
@@ -38,14 +38,14 @@ pub(super) enum Sending {
 }
 
 impl Fixtures {
-    pub(super) fn of(review: &Review, workflow: &pb::Workflow, veil: &Veil) -> Self {
+    pub(super) fn of(review: &Review, workflow: &pb::Workflow, redaction: &Redaction) -> Self {
         let origin = review.end().origin();
         let Trigger { kind, name, principal, delivery_id } = &origin.trigger;
-        let [name, principal, delivery_id] = [name, principal, delivery_id].map(|text| veil.text(text));
+        let [name, principal, delivery_id] = [name, principal, delivery_id].map(|text| redaction.text(text));
         let starter = origin.starter.clone().unwrap_or_default();
         let mut fixtures = Self {
             inputs: Map::default(),
-            starter: identity(&Identity { claims: BTreeMap::new(), ..starter }, veil),
+            starter: identity(&Identity { claims: BTreeMap::new(), ..starter }, redaction),
             trigger: Trigger { kind: kind.clone(), name, principal, delivery_id },
             signals: Vec::new(),
             attempts: Vec::new(),
@@ -55,21 +55,21 @@ impl Fixtures {
             is_retyped: false,
         };
         for declared in &workflow.declared_inputs {
-            review.end().inputs().field(&declared.name).inspect(|value| fixtures.add_input(declared, value, veil));
+            review.end().inputs().field(&declared.name).inspect(|value| fixtures.add_input(declared, value, redaction));
         }
         let taken = review.answers().iter().map(|(gate, delivery)| (Some(gate), delivery));
         let mut deliveries = Vec::from_iter(taken.chain(review.unread().iter().map(|delivery| (None, delivery))));
         deliveries.sort_by_key(|(_, delivery)| delivery.sender.accepted_at);
         for (gate, delivery) in deliveries {
             let offset = delivery.sender.accepted_at.map(|at| at.since(review.started_at())).unwrap_or_default();
-            fixtures.add_signal(delivery, gate, offset, veil);
+            fixtures.add_signal(delivery, gate, offset, redaction);
         }
-        review.attempts().iter().for_each(|attempt| fixtures.add_attempt(attempt, veil));
+        review.attempts().iter().for_each(|attempt| fixtures.add_attempt(attempt, redaction));
         fixtures
     }
 
-    fn add_input(&mut self, declared: &pb::InputDeclaration, value: &Value, veil: &Veil) {
-        let shown = if declared.sensitive { placeholder(declared, value) } else { veil.value(value) };
+    fn add_input(&mut self, declared: &pb::InputDeclaration, value: &Value, redaction: &Redaction) {
+        let shown = if declared.sensitive { placeholder(declared, value) } else { redaction.value(value) };
         if declared.sensitive || shown != *value {
             self.placeholders.push(format!("input `{}`", declared.name));
             self.withheld_inputs.insert(declared.name.clone());
@@ -78,9 +78,10 @@ impl Fixtures {
         self.inputs.insert(declared.name.as_str(), shown);
     }
 
-    fn add_signal(&mut self, delivery: &Delivery, gate: Option<&Address>, offset: Duration, veil: &Veil) {
-        let (payload, sender) = (veil.values(&delivery.payload), &delivery.sender.identity);
-        let shown_sender = identity(sender, veil);
+    fn add_signal(&mut self, delivery: &Delivery, gate: Option<&Address>, offset: Duration, redaction: &Redaction) {
+        let payload = redaction.values(&delivery.payload);
+        let sender = &delivery.sender.identity;
+        let shown_sender = identity(sender, redaction);
         if payload != delivery.payload || shown_sender.principal() != sender.principal() {
             self.placeholders.push(format!("signal `{}`", delivery.name));
         }
@@ -96,14 +97,14 @@ impl Fixtures {
         });
     }
 
-    fn add_attempt(&mut self, attempt: &Attempt, veil: &Veil) {
+    fn add_attempt(&mut self, attempt: &Attempt, redaction: &Redaction) {
         let (result, is_withheld) = match &attempt.result {
             Ok(outputs) => {
-                let shown = veil.values(outputs);
+                let shown = redaction.values(outputs);
                 (Ok(shown.clone()), shown != *outputs)
             }
             Err(error) => {
-                let cause = if error.cause.is_empty() { "the stub fails".into() } else { veil.text(&error.cause) };
+                let cause = if error.cause.is_empty() { "the stub fails".into() } else { redaction.text(&error.cause) };
                 let is_withheld = !error.cause.is_empty() && cause != error.cause;
                 (Err(TaskError::new(error.kind.clone(), cause)), is_withheld)
             }
@@ -162,11 +163,11 @@ fn placeholder(declared: &pb::InputDeclaration, value: &Value) -> Value {
 }
 
 /// As much of `real` as a test file can say.
-fn identity(real: &Identity, veil: &Veil) -> Identity {
+fn identity(real: &Identity, redaction: &Redaction) -> Identity {
     let is_named = !real.subject.is_empty() && !real.issuer.is_empty();
     let [subject, issuer] =
-        [&real.subject, &real.issuer].map(|text| if is_named { veil.text(text) } else { String::new() });
+        [&real.subject, &real.issuer].map(|text| if is_named { redaction.text(text) } else { String::new() });
     let claims = real.claims.iter().filter(|(name, value)| !name.is_empty() && !value.is_empty());
-    let claims = claims.map(|(name, value)| (name.clone(), veil.text(value))).collect();
-    Identity { subject, issuer, namespace: veil.text(&real.namespace), deployment: String::new(), claims }
+    let claims = claims.map(|(name, value)| (name.clone(), redaction.text(value))).collect();
+    Identity { subject, issuer, namespace: redaction.text(&real.namespace), deployment: String::new(), claims }
 }

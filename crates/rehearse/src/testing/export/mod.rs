@@ -22,7 +22,7 @@ use self::trial::Trial;
 use self::yaml::{Yaml, comment};
 use super::workflow::Workflow;
 use super::{Advance, Case, Submitted, file};
-use crate::Veil;
+use crate::Redaction;
 
 const PLACEHOLDER: &str = "placeholder";
 /// The most places with a placeholder that the header lists.
@@ -52,8 +52,9 @@ pub struct Exported {
 impl Export<'_> {
     /// The test file, or the limit of test files that it would pass. Gives nothing if `is_cancelled` turns true first.
     pub fn write(&self, is_cancelled: impl Fn() -> bool) -> Option<Result<Exported, String>> {
-        let (review, veil) = (self.review, Veil::of(self.review.end()));
-        let fixtures = Fixtures::of(review, self.workflow, &veil);
+        let review = self.review;
+        let redaction = Redaction::of(self.review.end());
+        let fixtures = Fixtures::of(review, self.workflow, &redaction);
         let mut trial = Trial::best(review, &fixtures, &is_cancelled)?;
         let is_finished = matches!(review.end().status(), Status::Completed | Status::Failed);
         let strays =
@@ -62,17 +63,18 @@ impl Export<'_> {
             trial.keep_to_record(review.end().plan(), &fixtures);
         }
         let mut caveats = self.differences(&fixtures, &trial, strays);
-        let (mut writer, none) = (CaseWriter::default(), BTreeSet::new());
+        let mut writer = CaseWriter::default();
+        let none = BTreeSet::new();
         let outcome =
             trial.run.as_ref().filter(|_| !strays).map_or((review.end(), &none), |run| (run, &trial.compensated));
-        let (expect, omission) = writer.expect(outcome, self.workflow, &veil);
+        let (expect, omission) = writer.expect(outcome, self.workflow, &redaction);
         caveats.extend(omission.map(String::from));
-        let body = self.body(writer, &fixtures, &trial, expect, &veil);
+        let body = self.body(writer, &fixtures, &trial, expect, &redaction);
         match self.failure(&body, &is_cancelled)? {
             // Its advice is for somebody who wrote the file.
-            Err(refusal) => return Some(Err(veil.text(refusal.split("; ").next().unwrap_or_default()))),
+            Err(refusal) => return Some(Err(redaction.text(refusal.split("; ").next().unwrap_or_default()))),
             Ok(failure) => {
-                caveats.extend(failure.map(|why| format!("The case does not pass as it is: {}", veil.text(&why))))
+                caveats.extend(failure.map(|why| format!("The case does not pass as it is: {}", redaction.text(&why))))
             }
         }
         let text = self.header(&fixtures, &caveats) + &body;
@@ -114,7 +116,14 @@ impl Export<'_> {
         caveats.into_iter().flatten().collect()
     }
 
-    fn body(&self, mut writer: CaseWriter, fixtures: &Fixtures, trial: &Trial, expect: Yaml, veil: &Veil) -> String {
+    fn body(
+        &self,
+        mut writer: CaseWriter,
+        fixtures: &Fixtures,
+        trial: &Trial,
+        expect: Yaml,
+        redaction: &Redaction,
+    ) -> String {
         let end = self.review.end();
         let name = match (end.status(), end.verdict().and_then(|verdict| verdict.address.as_ref())) {
             (Status::Completed, _) => "completes".into(),
@@ -129,7 +138,7 @@ impl Export<'_> {
             ("starter", writer.identity(&fixtures.starter)),
             ("inputs", writer.inputs(fixtures)),
             ("secrets", secrets(end.plan())),
-            ("stubs", Yaml::List(stubs::stubs(&trial.calls, fixtures, veil))),
+            ("stubs", Yaml::List(stubs::stubs(&trial.calls, fixtures, redaction))),
             (
                 "signals",
                 Yaml::List(fixtures.signals(trial.sending).iter().map(|signal| writer.signal(signal)).collect()),
@@ -165,8 +174,11 @@ impl Export<'_> {
     }
 
     fn header(&self, fixtures: &Fixtures, caveats: &[String]) -> String {
-        let (end, run_id, path) = (self.review.end(), self.run_id, self.workflow_path);
-        let (id, mut header) = (&end.origin().workflow_id, String::new());
+        let end = self.review.end();
+        let run_id = self.run_id;
+        let path = self.workflow_path;
+        let id = &end.origin().workflow_id;
+        let mut header = String::new();
         comment(&format!("Exported from a run of `{}`: {id}, run id {run_id}.", end.plan().name()), 0, &mut header);
         comment(
             &format!("It needs the Flowfile, with any that it calls, at {path}. This prints the one that ran:"),

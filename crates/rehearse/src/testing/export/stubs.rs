@@ -12,7 +12,7 @@ use super::PLACEHOLDER;
 use super::fixtures::Fixtures;
 use super::trial::Call;
 use super::yaml::Yaml;
-use crate::Veil;
+use crate::Redaction;
 use crate::testing::file::MAX_PER_CASE;
 
 /// Calls in a row that one stub answers.
@@ -23,11 +23,12 @@ struct Stub<'a> {
     times: Option<usize>,
 }
 
-pub(super) fn stubs(calls: &[Call], fixtures: &Fixtures, veil: &Veil) -> Vec<Yaml> {
+pub(super) fn stubs(calls: &[Call], fixtures: &Fixtures, redaction: &Redaction) -> Vec<Yaml> {
     let mut targets = grouped(calls, target);
     targets.sort_by_key(|((key, _), _)| *key == "task");
     let all = |tell_apart: bool| {
-        let of_target = |calls: &Vec<_>| of_target(calls, tell_apart.then(|| telling_input(calls, veil)).flatten());
+        let of_target =
+            |calls: &Vec<_>| of_target(calls, tell_apart.then(|| telling_input(calls, redaction)).flatten());
         Vec::from_iter(targets.iter().flat_map(|(_, calls)| of_target(calls)))
     };
     // A `where` keeps a stub right when the order changes, but equal results then share none.
@@ -44,7 +45,8 @@ fn grouped<'a, K: Ord + Clone>(
     calls: impl IntoIterator<Item = &'a Call>,
     key: impl Fn(&'a Call) -> K,
 ) -> Vec<(K, Vec<&'a Call>)> {
-    let (mut groups, mut places) = (Vec::<(K, Vec<_>)>::new(), BTreeMap::new());
+    let mut groups = Vec::<(K, Vec<_>)>::new();
+    let mut places = BTreeMap::new();
     for call in calls {
         let place = *places.entry(key(call)).or_insert_with_key(|key| {
             groups.push((key.clone(), Vec::new()));
@@ -66,7 +68,7 @@ fn of_target<'a>(calls: &[&'a Call], telling: Option<&str>) -> Vec<Stub<'a>> {
 }
 
 /// The input that tells most of the calls apart, if their results differ.
-fn telling_input<'a>(calls: &[&'a Call], veil: &Veil) -> Option<&'a str> {
+fn telling_input<'a>(calls: &[&'a Call], redaction: &Redaction) -> Option<&'a str> {
     let first = calls.first().filter(|first| calls.iter().any(|call| call.result != first.result))?;
     let is_deferred = |name| {
         Catalog::builtin().task(&first.task).and_then(|task| task.input(name)).is_some_and(|input| input.deferred)
@@ -75,7 +77,7 @@ fn telling_input<'a>(calls: &[&'a Call], veil: &Veil) -> Option<&'a str> {
         let values = calls.iter().map(|call| match call.inputs.get(name)? {
             // A value that is not equal to itself holds a NaN.
             Input::Value(value) if value.equals(value) => Some(value.to_string())
-                .filter(|text| veil.value(value) == *value && !text.contains(crate::veil::MARKER_START)),
+                .filter(|text| redaction.value(value) == *value && !text.contains(crate::redaction::MARKER_START)),
             _ => None,
         });
         Some((values.collect::<Option<BTreeSet<_>>>()?.len(), name.as_str()))

@@ -62,12 +62,15 @@ impl Trial {
     fn run(review: &Review, fixtures: &Fixtures, sending: Sending, is_cancelled: &dyn Fn() -> bool) -> Option<Self> {
         let (calls, compensated, answers) = Default::default();
         let mut trial = Self { sending, run: None, calls, compensated, answers };
-        let (starter, trigger) = (Some(fixtures.starter.clone()), fixtures.trigger.clone());
-        let (plan, origin) = (review.end().plan(), Origin { starter, trigger, ..Origin::local(Identity::default()) });
+        let starter = Some(fixtures.starter.clone());
+        let trigger = fixtures.trigger.clone();
+        let plan = review.end().plan();
+        let origin = Origin { starter, trigger, ..Origin::local(Identity::default()) };
         let Ok(run) = Run::new(plan.clone(), &fixtures.inputs, origin) else { return Some(trial) };
         let mut recorded: BTreeMap<_, Vec<_>> = BTreeMap::new();
         fixtures.attempts.iter().for_each(|attempt| recorded.entry(&attempt.address).or_default().push(attempt));
-        let (mut clocked, mut moves) = (Clocked::new(run, &fixtures.signals(sending), None), 0);
+        let mut clocked = Clocked::new(run, &fixtures.signals(sending), None);
+        let mut moves = 0;
         while moves <= MAX_MOVES {
             match clocked.tick() {
                 _ if is_cancelled() => return None,
@@ -77,7 +80,8 @@ impl Trial {
                     let nth = |all: &Vec<&Attempt>| all[(request.attempt as usize).min(all.len()) - 1].result.clone();
                     let result = recorded.get(&request.address).map(nth);
                     let unrecorded = || Err(TaskError::new(ErrorKind::UpstreamUnknown, UNRECORDED));
-                    let (is_recorded, result) = (result.is_some(), result.unwrap_or_else(unrecorded));
+                    let is_recorded = result.is_some();
+                    let result = result.unwrap_or_else(unrecorded);
                     clocked.answer(&request, result.clone());
                     let TaskRequest { address, task, step, is_undo, in_callee, mut inputs, .. } = request;
                     inputs.retain(

@@ -51,7 +51,9 @@ impl Refused {
     /// The problems. Those of `testdefaults.yaml` have their position in the message.
     pub fn diagnostics(&self) -> Vec<pb::Diagnostic> {
         let diagnostic = |line: usize, column: usize, message| {
-            let (line, column, code) = (line as u32, column as u32, "general".into());
+            let line = line as u32;
+            let column = column as u32;
+            let code = "general".into();
             pb::Diagnostic { line, column, message, code, ..Default::default() }
         };
         let shared = self
@@ -113,8 +115,10 @@ impl Document {
 pub(super) fn read(bytes: &[u8], source: &dyn Source) -> Result<TestFile, Refused> {
     let own_document = Document::parse(bytes).map_err(Refused::own)?;
     let shared_document = Document::shared(source).map_err(Refused::shared)?;
-    let (mut own, mut shared) = (Reading::new(&own_document.text, true), Reading::new(&shared_document.text, false));
-    let (root, shared_root) = (&own_document.root, &shared_document.root);
+    let mut own = Reading::new(&own_document.text, true);
+    let mut shared = Reading::new(&shared_document.text, false);
+    let root = &own_document.root;
+    let shared_root = &shared_document.root;
     if root.get("steps").is_some() && root.get("tests").is_none() {
         own.error(
             root.span,

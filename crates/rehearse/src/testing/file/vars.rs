@@ -42,8 +42,10 @@ pub(super) fn settle(mut documents: [(&mut Reading<'_>, &Node); 2], in_secrets: 
         let Definition { document, span, .. } = definitions[name];
         documents[document].0.error(span, format!("var {}: {fault}", quote(name)));
     };
-    let (order, secret) = (in_order(&definitions), secret_names(&definitions, in_secrets));
-    let (mut values, mut budget) = (Values::default(), Budget::new(MAX_COST));
+    let order = in_order(&definitions);
+    let secret = secret_names(&definitions, in_secrets);
+    let mut values = Values::default();
+    let mut budget = Budget::new(MAX_COST);
     for &name in &order {
         let value = compute(name, &definitions, &values, secret.contains(name), &mut budget);
         values.0.insert(name, value.inspect_err(|fault| refuse(name, fault)).unwrap_or(Value::Null));
@@ -92,7 +94,8 @@ fn secret_names<'n>(
     in_secrets: &'n BTreeSet<String>,
 ) -> BTreeSet<&'n str> {
     let spread = |from: Vec<&'n str>, next: &dyn Fn(&str) -> Vec<&'n str>| {
-        let (mut found, mut unseen) = (BTreeSet::new(), from);
+        let mut found = BTreeSet::new();
+        let mut unseen = from;
         while let Some(name) = unseen.pop() {
             if found.insert(name) {
                 unseen.extend(next(name));

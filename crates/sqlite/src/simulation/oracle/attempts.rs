@@ -54,8 +54,10 @@ impl Attempt {
 impl Attempts {
     pub(super) fn ask(&mut self, request: TaskRequest, commit: &Commit) {
         let key = (request.address.clone(), request.attempt);
-        let (executor, was_denied) = (commit.process, commit.was_denied);
-        let (outside, record) = (Outside::NotBegun, Record::Awaited);
+        let executor = commit.process;
+        let was_denied = commit.was_denied;
+        let outside = Outside::NotBegun;
+        let record = Record::Awaited;
         self.0.insert(key, Attempt { request, executor, was_denied, is_to_stop: false, outside, record });
     }
 
@@ -73,7 +75,8 @@ impl Attempts {
     }
 
     pub(super) fn began(&mut self, process: ProcessId, request: &TaskRequest) -> Verdict {
-        let (address, number) = (&request.address, request.attempt);
+        let address = &request.address;
+        let number = request.attempt;
         self.check_executor(process)?;
         if let Some(earlier) = self.0.get(&(address.clone(), number - 1)) {
             let may_repeat = match &earlier.outside {
@@ -131,7 +134,8 @@ impl Attempts {
                 log.tally.count(if *repeatable { "attempts lost, repeatable" } else { "attempts lost, unrepeatable" });
                 let attempt = self.named(address, *number)?;
                 let was_never_launched = attempt.was_denied && attempt.outside == Outside::NotBegun;
-                let (executor, is_cut_off) = (attempt.executor, cut_off.contains(&attempt.executor));
+                let executor = attempt.executor;
+                let is_cut_off = cut_off.contains(&attempt.executor);
                 ensure!(
                     is_cut_off || was_never_launched,
                     "{address} #{number} counts as lost, and p{executor} never crashed"

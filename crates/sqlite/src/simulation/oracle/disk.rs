@@ -43,7 +43,8 @@ impl Disk {
 
     /// The entries of the chain that ends at `head`, oldest first: those after `seen`, or else all.
     pub(super) fn entries(&self, head: i64, seen: Option<i64>) -> Verdict<Vec<Entry>> {
-        let (mut entries, mut next) = (Vec::new(), Some(head));
+        let mut entries = Vec::new();
+        let mut next = Some(head);
         while next != seen {
             let id = next.ok_or("a request started two runs, or a journal lost entries that were on disk")?;
             let mut rows = self.select("SELECT previous, at, event FROM journal WHERE id = ?", [id], |row| {

@@ -121,7 +121,8 @@ impl Oracle {
     }
 
     pub(super) fn began(&mut self, process: ProcessId, run_id: &str, request: &TaskRequest) -> Verdict<AttemptId> {
-        let (address, attempt) = (&request.address, request.attempt);
+        let address = &request.address;
+        let attempt = request.attempt;
         let found = self.runs.iter_mut().find(|(_, model)| model.run_id() == run_id);
         let (&run, model) = found.ok_or_else(|| format!("{address} began before its run was on disk"))?;
         self.log.count("attempts", format_args!("p{process}, run {run}, {address} #{attempt}"));

@@ -106,7 +106,8 @@ impl Model {
                 response.clone();
             (status, kind, run_outputs, partial_outputs, pending_activities)
         };
-        let (told, truth) = (outcome(told), outcome(&self.run.response(Disclosure::Redacted)));
+        let told = outcome(told);
+        let truth = outcome(&self.run.response(Disclosure::Redacted));
         ensure!(told == truth, "run {} reads as {told:?}, and without faults as {truth:?}", self.index);
         Ok(())
     }

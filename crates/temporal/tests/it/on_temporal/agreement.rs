@@ -6,7 +6,7 @@ use flowstate_api::{json, pb};
 use flowstate_contract::{Client, Work};
 use flowstate_engine::{Disclosure, Identity, Origin, Plan, Run};
 use flowstate_rehearse::LocalRun;
-use flowstate_service::Definition;
+use flowstate_service::compile_source;
 use flowstate_sqlite::{Config, Store};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
@@ -26,7 +26,7 @@ fn generated(seed: u64, work: &Work) -> pb::Workflow {
     let generated = flowstate_testkit::workflow(seed);
     let files =
         generated.files.iter().map(|(name, text)| pb::SourceFile { name: name.clone(), source: quick(text).into() });
-    Definition::compile(&quick(&generated.source), files.collect(), work.tasks().catalog()).unwrap()
+    compile_source(&quick(&generated.source), files.collect(), work.tasks().catalog()).unwrap()
 }
 
 fn result(run: &Value) -> Value {
@@ -50,9 +50,11 @@ async fn durably(workflow: &pb::Workflow, client: &Client) -> Value {
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "needs Temporal; .ci/run starts it"]
 async fn generated_workflows_end_alike_locally_on_sqlite_and_on_temporal() {
-    let (site, folder) = (Site::new().await, tempfile::tempdir().unwrap());
+    let site = Site::new().await;
+    let folder = tempfile::tempdir().unwrap();
     let _worker = site.worker().await;
-    let (path, tasks) = (folder.path().join("flowstate.db"), site.work.tasks());
+    let path = folder.path().join("flowstate.db");
+    let tasks = site.work.tasks();
     let store = Store::open(Config::new(path, "usual", tasks));
     let sqlite = Client::new(Arc::new(store.unwrap()), site.work.clone());
     // Two thirds of the runs continue as new wherever they happen to be.

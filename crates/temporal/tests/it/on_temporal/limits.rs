@@ -17,7 +17,8 @@ fn filler(id: &str, kilobytes: usize) -> String {
 #[ignore = "needs Temporal; .ci/run starts it"]
 async fn state_too_large_to_carry_over_fails_the_run_after_compensation() {
     let site = Site::new().await;
-    let (client, _worker) = (site.client(every(1)), site.worker().await);
+    let client = site.client(every(1));
+    let _worker = site.worker().await;
     let padding = Vec::from_iter(
         (0..50).map(|n| format!("  - {{id: pad{n}, if: 'false', value: \"'{}'\"}}\n", "p".repeat(8000))),
     );
@@ -41,7 +42,8 @@ async fn state_too_large_to_carry_over_fails_the_run_after_compensation() {
 #[ignore = "needs Temporal; .ci/run starts it"]
 async fn large_inputs_are_spread_over_workflow_tasks_and_too_large_ones_fail_their_step() {
     let site = Site::new().await;
-    let (client, _worker) = (site.client(Layout::default()), site.worker().await);
+    let client = site.client(Layout::default());
+    let _worker = site.worker().await;
     let copies = Vec::from_iter((0..30).map(|n| format!("k{n}: '${{steps.big.value + string({n})}}'"))).join(", ");
     let body = format!(
         "steps:\n{}  - {{id: each, for_each: {{items: lists.range(100), max_parallel: 100, steps: [{{id: a, work: {{body: '${{steps.big.value}}'}}}}]}}}}
@@ -92,7 +94,8 @@ async fn signals_that_race_past_the_queues_bound_show_in_the_notice() {
 #[ignore = "needs Temporal; .ci/run starts it"]
 async fn what_is_sent_around_the_server_hangs_nothing() {
     let site = Site::new().await;
-    let (client, _worker) = (site.client(Layout::default()), site.worker().await);
+    let client = site.client(Layout::default());
+    let _worker = site.worker().await;
     let id = client.start("steps: [{id: a, wait_for_signal: go}]").await;
     for name in ["go", "flowstate.signal"] {
         site.temporal.ask(&["workflow", "signal", "--workflow-id", &id, "--name", name, "--input", "{}"]);
@@ -128,7 +131,7 @@ async fn temporal_fires_a_schedule_when_we_say_it_would() {
             file(&format!("s{index}"), &format!("triggers: {{schedule: {trigger}}}\nsteps: [{{id: a, value: 1}}]"));
         let schedule = client.call("CreateSchedule", json!({"source": source})).await["schedule"].take();
         let cadence =
-            flowstate_service::Cadence::checked(&flowstate_api::json::from_json(&schedule["trigger"]).unwrap())
+            flowstate_backend::Cadence::checked(&flowstate_api::json::from_json(&schedule["trigger"]).unwrap())
                 .unwrap();
         let times = schedule["nextRunTimes"].as_array().unwrap();
         let ours = cadence

@@ -14,7 +14,8 @@ fn number(field: &Value) -> u64 {
 #[ignore = "needs Temporal; .ci/run starts it"]
 async fn signals_timers_logs_and_ids_survive_every_handover() {
     let site = Site::new().await;
-    let (client, _worker) = (site.client(every(1)), site.worker().await);
+    let client = site.client(every(1));
+    let _worker = site.worker().await;
     let source = file(
         "main",
         "steps:
@@ -60,7 +61,8 @@ outputs:
 #[ignore = "needs Temporal; .ci/run starts it"]
 async fn an_earlier_run_under_an_id_is_found_through_its_segments() {
     let site = Site::new().await;
-    let (client, _worker) = (site.client(every(1)), site.worker().await);
+    let client = site.client(every(1));
+    let _worker = site.worker().await;
     let source = file(
         "main",
         "inputs: {n: {type: int}}\nsteps: [{id: a, work: {}}, {id: b, work: {}}]\noutputs: {n: {value: inputs.n}}",
@@ -68,7 +70,8 @@ async fn an_earlier_run_under_an_id_is_found_through_its_segments() {
     let run = async |n: u32| {
         client.call("Run", json!({"source": source, "entityKey": "k", "inputs": {"n": n}, "wait": "50s"})).await
     };
-    let (first, _second) = (run(1).await, run(2).await);
+    let first = run(1).await;
+    let _second = run(2).await;
     let earlier = client.call("Get", json!({"workflowId": first["workflowId"], "runId": first["runId"]})).await;
     assert_eq!((&earlier["runOutputs"], &earlier["runId"]), (&json!({"n": 1}), &first["runId"]));
 }
@@ -77,7 +80,8 @@ async fn an_earlier_run_under_an_id_is_found_through_its_segments() {
 #[ignore = "needs Temporal; .ci/run starts it"]
 async fn twenty_thousand_tasks_stay_far_from_the_limits_of_a_history() {
     let site = Site::new().await;
-    let (client, _worker) = (site.client(Layout::default()), site.worker().await);
+    let client = site.client(Layout::default());
+    let _worker = site.worker().await;
     let id = client
         .start(
             "steps:
@@ -97,7 +101,8 @@ async fn twenty_thousand_tasks_stay_far_from_the_limits_of_a_history() {
     assert!(keys.into_iter().eq(0..20_000), "each task runs once");
     let segments = site.segments(&id).await;
     let most = |field: &str| segments.iter().map(|row| number(&row[field])).max().unwrap();
-    let (events, bytes) = (most("historyLength"), most("historySizeBytes"));
+    let events = most("historyLength");
+    let bytes = most("historySizeBytes");
     println!("{} segments; the longest has {events} events, and the largest {bytes} bytes", segments.len());
     // Temporal warns at 10,240 events or 10 MB, and terminates at five times that.
     assert!(events < 5_000 && bytes < 5 << 20);

@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use flowstate_api::Code;
+use flowstate_backend::Tenant;
 use flowstate_contract::{Work, eventually};
-use flowstate_service::Tenant;
 use flowstate_tasks::{EgressPolicy, Tasks};
-use flowstate_temporal::{Duty, Layout, Version};
+use flowstate_temporal::{Layout, Version, WorkerOptions};
 use serde_json::json;
 
-use crate::site::{Site, Working, connect, duty, ended, every};
+use crate::site::{Site, Working, connect, ended, every, options};
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "needs Temporal; .ci/run starts it"]
@@ -23,7 +23,8 @@ steps: [{id: first, wait_for_signal: go}, {id: second, wait_for_signal: {name: g
 outputs: {lapsed: {value: steps.second.timed_out}}",
         )
         .await;
-    let (reviewer, go) = (client.as_caller("reviewer", ""), json!({"workflowId": id, "name": "go"}));
+    let reviewer = client.as_caller("reviewer", "");
+    let go = json!({"workflowId": id, "name": "go"});
     assert_eq!(client.get(&id).await["status"], "STATUS_RUNNING");
     client.refused("Signal", go.clone(), Code::PermissionDenied, "policy").await;
     reviewer.call("Signal", go.clone()).await;
@@ -46,8 +47,11 @@ outputs: {lapsed: {value: steps.second.timed_out}}",
 async fn a_stopping_worker_finishes_its_tasks_or_reports_them_lost() {
     let site = Site::new().await;
     let client = site.client(Layout::default());
-    let hasty =
-        Working::start(&site.connection, Duty { grace: Duration::from_millis(1), ..duty(site.work.tasks()) }).await;
+    let hasty = Working::start(
+        &site.connection,
+        WorkerOptions { grace: Duration::from_millis(1), ..options(site.work.tasks()) },
+    )
+    .await;
     let once = client.start("steps: [{id: a, work: {key: once, hold: true, once: true}}]").await;
     client.calls_reach(&["once"]).await;
     let again = client.start("steps: [{id: a, retry: {interval: 1ms}, work: {key: again, hold: true}}]").await;
@@ -71,9 +75,14 @@ async fn a_tenant_has_its_own_queue_and_namespace() {
     let site = Site::new().await;
     let namespaces = [(Tenant("blue".into()), "second".into())].into();
     let client = site.client(Layout { task_queue_prefix: Some("acme".into()), namespaces, ..Layout::default() });
-    let (blue, green, work) = (client.as_caller("owner", "blue"), client.as_caller("owner", "green"), Work::default());
-    let for_blue =
-        |queue: &str| Duty { task_queue: queue.into(), tenant: Some(Tenant("blue".into())), ..duty(work.tasks()) };
+    let blue = client.as_caller("owner", "blue");
+    let green = client.as_caller("owner", "green");
+    let work = Work::default();
+    let for_blue = |queue: &str| WorkerOptions {
+        task_queue: queue.into(),
+        tenant: Some(Tenant("blue".into())),
+        ..options(work.tasks())
+    };
     let _right = Working::start(&connect(&site.temporal, "second").await, for_blue("acme_blue")).await;
     let _wrong = Working::start(&site.connection, for_blue("acme_green")).await;
 
@@ -88,10 +97,12 @@ async fn a_tenant_has_its_own_queue_and_namespace() {
 #[ignore = "needs Temporal; .ci/run starts it"]
 async fn a_segment_stays_on_its_version_and_the_next_one_upgrades() {
     let site = Site::new().await;
-    let (client, old, new) = (site.client(every(3)), Work::default(), Work::default());
+    let client = site.client(every(3));
+    let old = Work::default();
+    let new = Work::default();
     let deploy = async |build: &str, work: &Work| {
         let version = Some(Version { deployment: "flow".into(), build_id: build.into() });
-        let worker = Working::start(&site.connection, Duty { version, ..duty(work.tasks()) }).await;
+        let worker = Working::start(&site.connection, WorkerOptions { version, ..options(work.tasks()) }).await;
         let promote =
             ["worker", "deployment", "set-current-version", "--deployment-name", "flow", "--build-id", build, "--yes"];
         site.temporal.insist(&promote);
@@ -119,7 +130,7 @@ async fn a_segment_stays_on_its_version_and_the_next_one_upgrades() {
 async fn a_failed_run_is_resumed_by_temporals_own_reset() {
     let site = Site::new().await;
     let client = site.client(Layout::default());
-    let lacking = Working::start(&site.connection, duty(Tasks::new(EgressPolicy::deny_all()))).await;
+    let lacking = Working::start(&site.connection, options(Tasks::new(EgressPolicy::deny_all()))).await;
     let id = client.start("steps: [{id: a, work: {key: a}}]").await;
     let failed = ended(&client, &id).await;
     assert_eq!(failed["error"]["kind"], "UnknownTask");

@@ -5,11 +5,11 @@ use crate::{Error, Kind, Node, Options, Problem, Problems, Span, Style, decode, 
 
 const MAX_DOUBTS: usize = 10;
 
-/// What one kind of file doubts about a scalar, given the nearest key above it.
-pub type Doubter = fn(key: &str, scalar: &Node) -> Option<String>;
+/// Gives the warning that one kind of file has about a scalar, given the nearest key above it.
+pub type Lint = fn(key: &str, scalar: &Node) -> Option<String>;
 
-/// The first few doubts about a file. One that cannot be parsed has none.
-pub fn doubts(bytes: &[u8], of_its_kind: Doubter) -> Vec<Problem> {
+/// The first few warnings about a file. One that cannot be parsed has none.
+pub fn warnings(bytes: &[u8], of_its_kind: Lint) -> Vec<Problem> {
     let text = decode(bytes).unwrap_or_default();
     let Ok(root) = parse(&text, Options { aliases: true }) else { return Vec::new() };
     let mut search = Search { of_its_kind, found: Vec::new() };
@@ -18,7 +18,7 @@ pub fn doubts(bytes: &[u8], of_its_kind: Doubter) -> Vec<Problem> {
 }
 
 struct Search {
-    of_its_kind: Doubter,
+    of_its_kind: Lint,
     found: Vec<Error>,
 }
 
@@ -34,25 +34,26 @@ impl Search {
                 }
             }
             kind => {
-                let doubt = match kind {
+                let warning = match kind {
                     Kind::String(text) if node.style == Style::Plain => unquoted(text),
                     _ => None,
                 };
-                self.note(node.span, doubt.or_else(|| (self.of_its_kind)(key, node)));
+                self.note(node.span, warning.or_else(|| (self.of_its_kind)(key, node)));
             }
         }
     }
 
-    fn note(&mut self, span: Span, doubt: Option<String>) {
-        // Each alias of a node finds its doubt again.
+    fn note(&mut self, span: Span, warning: Option<String>) {
+        // Each alias of a node finds its warning again.
         let is_wanted = |_: &String| self.found.len() < MAX_DOUBTS && self.found.iter().all(|known| known.span != span);
-        let doubt = doubt.filter(is_wanted);
-        self.found.extend(doubt.map(|doubt| Error::new(span, doubt)));
+        let warning = warning.filter(is_wanted);
+        self.found.extend(warning.map(|warning| Error::new(span, warning)));
     }
 }
 
 fn unquoted(text: &str) -> Option<String> {
-    let (first, last) = (text.trim_start_matches('-').chars().next()?, text.chars().next_back()?);
+    let first = text.trim_start_matches('-').chars().next()?;
+    let last = text.chars().next_back()?;
     if is_curly_quote(first) && is_curly_quote(last) {
         return Some("curly quotes do not quote, and are read as part of this text; write straight ones".into());
     }

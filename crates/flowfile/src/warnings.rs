@@ -17,7 +17,7 @@ pub fn warnings(source: &[u8]) -> Vec<pb::Diagnostic> {
         code: "general".into(),
         ..Default::default()
     };
-    flowstate_yaml::doubts(source, doubt).into_iter().map(describe).collect()
+    flowstate_yaml::warnings(source, lint).into_iter().map(describe).collect()
 }
 
 /// The [`warnings`] about each of `files`, given as a name and a source. Each reads `name:line:column: message`.
@@ -26,8 +26,8 @@ pub fn warning_lines<'a>(files: impl IntoIterator<Item = (&'a str, &'a [u8])>) -
     files.into_iter().flat_map(lines).collect()
 }
 
-/// The [`Doubter`](flowstate_yaml::Doubter) of Flowfiles.
-pub fn doubt(key: &str, scalar: &Node) -> Option<String> {
+/// The [`Lint`](flowstate_yaml::Lint) of Flowfiles.
+pub fn lint(key: &str, scalar: &Node) -> Option<String> {
     let text = scalar.as_str()?;
     let fence = text.trim_end_matches([' ', '\t']);
     let is_padded = fence != text && fence.rfind("${") == Some(0) && fence.ends_with('}');

@@ -22,7 +22,8 @@ pub struct TimelinePage {
 }
 
 impl TimelinePage {
-    pub(crate) fn new(request: &pb::GetTimelineRequest) -> Self {
+    /// An empty page for `request`.
+    pub fn new(request: &pb::GetTimelineRequest) -> Self {
         let most = usize::try_from(request.max_entries).ok().filter(|&most| most > 0).unwrap_or(DEFAULT_ENTRIES);
         let after = request.after_event_id.max(0);
         Self { after, most, entries: Vec::new(), has_more: false, resumed_run_id: String::new() }
@@ -56,8 +57,9 @@ impl TimelinePage {
     }
 
     /// The entries as a caller sees them, and whether there are more.
-    pub(crate) fn shown(self, redactor: &Redactor) -> (Vec<pb::TimelineEntry>, bool) {
-        let (mut shown, mut bytes) = (Vec::new(), 0);
+    pub fn shown(self, redactor: &Redactor) -> (Vec<pb::TimelineEntry>, bool) {
+        let mut shown = Vec::new();
+        let mut bytes = 0;
         for mut entry in self.entries {
             entry.failure = redactor.text(&entry.failure);
             if entry.failure.len() > MAX_FAILURE_BYTES {

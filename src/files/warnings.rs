@@ -3,18 +3,18 @@
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
 
-use flowstate_yaml::{Doubter, Problem};
+use flowstate_yaml::{Lint, Problem};
 
 use crate::terminal;
 
 /// One command may read a file several times.
 static SEEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
-pub(crate) fn warn_of_doubts(name: &str, bytes: &[u8], doubter: Doubter) {
+pub(crate) fn print_warnings(name: &str, bytes: &[u8], lint: Lint) {
     if !SEEN.lock().unwrap_or_else(PoisonError::into_inner).insert(name.into()) {
         return;
     }
-    for Problem { position, message } in flowstate_yaml::doubts(bytes, doubter) {
+    for Problem { position, message } in flowstate_yaml::warnings(bytes, lint) {
         terminal::warn(&format!("{name}:{position}: {message}"));
     }
 }

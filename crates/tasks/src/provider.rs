@@ -12,36 +12,37 @@ use crate::task::AnyTask;
 use crate::{Live, Task};
 
 /// The tasks named `<prefix>.*`. They start in the background, and only what needs them waits.
-pub trait Family: Send + Sync + 'static {
+pub trait TaskProvider: Send + Sync + 'static {
     /// What comes before the dot.
     fn prefix(&self) -> &str;
 
     /// Its tasks, if they are known by now.
-    fn known(&self) -> Option<Members>;
+    fn known(&self) -> Option<TaskSet>;
 
     /// Waits, for a bounded time, for its tasks or for the reason that they cannot be had.
-    fn members(&self) -> BoxFuture<'_, Result<Members, String>>;
+    fn tasks(&self) -> BoxFuture<'_, Result<TaskSet, String>>;
 }
 
 /// Tasks by name. A clone shares them.
 #[derive(Clone, Default)]
-pub struct Members(Arc<BTreeMap<String, Member>>);
+pub struct TaskSet(Arc<BTreeMap<String, ProvidedTask>>);
 
 #[derive(Clone)]
-pub(crate) struct Member {
+pub(crate) struct ProvidedTask {
     pub(crate) schema: Arc<TaskSchema>,
     pub(crate) task: Arc<dyn AnyTask>,
 }
 
-impl Members {
+impl TaskSet {
     /// Adds `task`, in place of any other of its name, and gives its schema.
     pub fn insert(&mut self, task: impl Task) -> Arc<TaskSchema> {
         let schema = Arc::new(task.schema());
-        Arc::make_mut(&mut self.0).insert(schema.name.clone(), Member { schema: schema.clone(), task: Arc::new(task) });
+        Arc::make_mut(&mut self.0)
+            .insert(schema.name.clone(), ProvidedTask { schema: schema.clone(), task: Arc::new(task) });
         schema
     }
 
-    pub(crate) fn get(&self, name: &str) -> Option<Member> {
+    pub(crate) fn get(&self, name: &str) -> Option<ProvidedTask> {
         self.0.get(name).cloned()
     }
 }
@@ -50,12 +51,12 @@ impl Members {
 #[derive(Clone)]
 pub struct Catalogs {
     pub(crate) fixed: Catalog,
-    families: Arc<Vec<Arc<dyn Family>>>,
+    providers: Arc<Vec<Arc<dyn TaskProvider>>>,
 }
 
 impl From<Catalog> for Catalogs {
     fn from(fixed: Catalog) -> Self {
-        Self { fixed, families: Arc::default() }
+        Self { fixed, providers: Arc::default() }
     }
 }
 
@@ -66,14 +67,14 @@ impl From<Catalog> for Live<Catalogs> {
 }
 
 impl Catalogs {
-    /// Adds a family.
+    /// Adds a provider.
     #[must_use]
-    pub fn with(mut self, family: Arc<dyn Family>) -> Self {
-        Arc::make_mut(&mut self.families).push(family);
+    pub fn with(mut self, provider: Arc<dyn TaskProvider>) -> Self {
+        Arc::make_mut(&mut self.providers).push(provider);
         self
     }
 
-    /// The same families, beside other tasks.
+    /// The same providers, beside other tasks.
     #[must_use]
     pub fn with_fixed(self, fixed: Catalog) -> Self {
         Self { fixed, ..self }
@@ -81,30 +82,35 @@ impl Catalogs {
 
     /// The whole catalog, if no part of it has to be waited for.
     pub fn at_hand(&self) -> Option<&Catalog> {
-        self.families.is_empty().then_some(&self.fixed)
+        self.providers.is_empty().then_some(&self.fixed)
     }
 
-    /// The catalog with every family in it.
+    /// The catalog with every provider in it.
     pub async fn whole(&self) -> Catalog {
         self.waiting_for(|_| true, Duration::MAX).await
     }
 
-    /// The catalog with every family that is there within `limit`.
+    /// The catalog with every provider that is there within `limit`.
     pub async fn within(&self, limit: Duration) -> Catalog {
         self.waiting_for(|_| true, limit).await
     }
 
-    /// Whether `task` is here, or would belong to one of the families.
+    /// Whether `task` is here, or would belong to one of the providers.
     pub fn may_have(&self, task: &str) -> bool {
-        self.fixed.task(task).is_some() || self.family_of(task).is_some()
+        self.fixed.task(task).is_some() || self.provider_of(task).is_some()
     }
 
-    /// A catalog that is enough for these files, in any encoding. It waits only for the families that they mention.
+    /// A catalog that is enough for these files, in any encoding. It waits only for the providers that they mention.
     pub async fn for_files(&self, files: &[&[u8]]) -> Catalog {
         let is_mentioned = |prefix: &str| {
             files.iter().any(|file| flowstate_yaml::decode(file).is_ok_and(|text| mentions(text.as_bytes(), prefix)))
         };
         self.waiting_for(is_mentioned, Duration::MAX).await
+    }
+
+    /// A catalog that has these tasks, if they can be had.
+    pub async fn for_tasks(&self, names: &[&str]) -> Catalog {
+        self.waiting_for(|prefix| names.iter().any(|name| mentions(name.as_bytes(), prefix)), Duration::MAX).await
     }
 
     /// A catalog that is enough for the workflow, or the task names, in `request`.
@@ -113,27 +119,28 @@ impl Catalogs {
     }
 
     async fn waiting_for(&self, is_wanted: impl Fn(&str) -> bool, limit: Duration) -> Catalog {
-        let found = self.families.iter().map(|family| {
-            let known = family.known();
-            let waits = known.is_none() && is_wanted(family.prefix());
+        let found = self.providers.iter().map(|provider| {
+            let known = provider.known();
+            let waits = known.is_none() && is_wanted(provider.prefix());
             async move {
                 if !waits {
                     return Ok(known.unwrap_or_default());
                 }
-                let late = |_| Err(format!("the server of `{}.*` is still starting; try again soon", family.prefix()));
-                tokio::time::timeout(limit, family.members()).await.unwrap_or_else(late)
+                let late =
+                    |_| Err(format!("the server of `{}.*` is still starting; try again soon", provider.prefix()));
+                tokio::time::timeout(limit, provider.tasks()).await.unwrap_or_else(late)
             }
         });
         let found = join_all(found.collect::<Vec<_>>()).await;
-        self.families.iter().zip(found).fold(self.fixed.clone(), |catalog, (family, found)| match found {
-            Ok(members) => members.0.values().fold(catalog, |catalog, member| catalog.with(member.schema.clone())),
-            Err(reason) => catalog.without(family.prefix(), reason),
+        self.providers.iter().zip(found).fold(self.fixed.clone(), |catalog, (provider, found)| match found {
+            Ok(tasks) => tasks.0.values().fold(catalog, |catalog, provided| catalog.with(provided.schema.clone())),
+            Err(reason) => catalog.without(provider.prefix(), reason),
         })
     }
 
-    pub(crate) fn family_of(&self, task: &str) -> Option<&dyn Family> {
+    pub(crate) fn provider_of(&self, task: &str) -> Option<&dyn TaskProvider> {
         let (prefix, _) = task.split_once('.')?;
-        self.families.iter().map(Arc::as_ref).find(|family| family.prefix() == prefix)
+        self.providers.iter().map(Arc::as_ref).find(|provider| provider.prefix() == prefix)
     }
 }
 

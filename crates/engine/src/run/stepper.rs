@@ -15,7 +15,7 @@ use crate::{ErrorKind, Event, Plan, Status, StepIndex, Trace, TraceKind};
 const TURN_COST: u64 = 10;
 
 /// A run while it moves. The plan is borrowed apart from the state, so a step can read one and change the other.
-pub(super) struct Turn<'a> {
+pub(super) struct Stepper<'a> {
     pub(super) plan: &'a Plan,
     pub(super) state: &'a mut State,
     pub(super) kept: &'a mut Arc<Keeping>,
@@ -27,7 +27,7 @@ pub(super) struct Turn<'a> {
     pub(super) loose: Cell<u64>,
 }
 
-impl Turn<'_> {
+impl Stepper<'_> {
     /// Applies an event that the run has accepted.
     pub(super) fn apply(mut self, event: Event) {
         let running = matches!(self.state.phase, Phase::New | Phase::Running);

@@ -8,13 +8,13 @@ pub(crate) const MARKER_START: &str = "[redacted";
 
 /// Withholds what a run's workflow declares sensitive, as Get does.
 #[derive(Clone, Debug)]
-pub struct Veil {
+pub struct Redaction {
     redactor: Redactor,
     /// Whether an output is sensitive, and with it every value that it could have been made from.
     hides_steps: bool,
 }
 
-impl Veil {
+impl Redaction {
     /// For a run as it stands at the end of its journal, when every callee's sensitive input is known.
     pub(crate) fn of(run: &Run) -> Self {
         let mut withheld = Vec::new();
@@ -53,7 +53,11 @@ impl Veil {
 
     /// What the step at `frame` sees.
     pub(crate) fn scope<'a>(&'a self, run: &'a Run, frame: &Frame) -> impl Scope + 'a {
-        Veiled { veil: self, scope: run.scope(&frame.address), in_callee: run.plan()[frame.step].in_callee() }
+        RedactedScope {
+            redaction: self,
+            scope: run.scope(&frame.address),
+            in_callee: run.plan()[frame.step].in_callee(),
+        }
     }
 
     /// `value`, which a scope has under `name`. A callee's inputs are made from its caller's step values.
@@ -92,18 +96,18 @@ pub(crate) fn gather_strings(value: &Value, strings: &mut Vec<Value>) {
     }
 }
 
-struct Veiled<'a> {
-    veil: &'a Veil,
+struct RedactedScope<'a> {
+    redaction: &'a Redaction,
     scope: StepScope<'a>,
     in_callee: bool,
 }
 
-impl Scope for Veiled<'_> {
+impl Scope for RedactedScope<'_> {
     fn get(&self, name: &str) -> Option<Value> {
-        Some(self.veil.named(name, &self.scope.get(name)?, self.in_callee))
+        Some(self.redaction.named(name, &self.scope.get(name)?, self.in_callee))
     }
 
     fn select(&self, name: &str, field: &str) -> Option<Option<Value>> {
-        Some(self.scope.select(name, field)?.map(|record| self.veil.step(&record)))
+        Some(self.scope.select(name, field)?.map(|record| self.redaction.step(&record)))
     }
 }

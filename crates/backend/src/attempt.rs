@@ -1,0 +1,79 @@
+//! Making one attempt of a durable run's task.
+
+use std::sync::{Arc, mpsc};
+use std::time::Instant;
+
+use flowstate_api::pb;
+use flowstate_cel::Timestamp;
+use flowstate_engine::{Event, Identity, Run, TaskRequest};
+use flowstate_tasks::{Context, Tasks};
+use tokio_util::sync::CancellationToken;
+
+/// The run that asks for an attempt.
+pub struct Requester {
+    /// Who started it.
+    pub identity: Identity,
+    /// Its workflow's name.
+    pub workflow: String,
+    /// Its run id.
+    pub run_id: String,
+}
+
+impl Requester {
+    /// What an attempt needs to know of `run`.
+    pub fn of(run: &Run) -> Self {
+        let origin = run.origin();
+        Self { identity: origin.identity.clone(), workflow: run.plan().name().into(), run_id: origin.run_id.clone() }
+    }
+}
+
+/// An attempt that is yet to be made.
+pub struct Attempt {
+    /// The tasks of the run's profile.
+    pub tasks: Tasks,
+    /// What to do.
+    pub request: TaskRequest,
+    /// For whom.
+    pub requester: Requester,
+    /// Whether a process that is gone may have begun it. It is then reported as lost, and not made again.
+    pub is_lost: bool,
+}
+
+/// How an attempt ended.
+pub struct Ended {
+    /// What to tell the run.
+    pub event: Event,
+    /// What the task logged. Not redacted.
+    pub logs: Vec<pb::LogRecord>,
+}
+
+impl Attempt {
+    /// Runs the task until it ends, times out, or `stop` is cancelled. `now` and `instant` read the back end's clocks.
+    pub async fn make(
+        self,
+        stop: &CancellationToken,
+        now: impl Fn() -> Timestamp + Send + Sync + 'static,
+        instant: impl Fn() -> Instant,
+    ) -> Ended {
+        let Self { tasks, request, requester: Requester { identity, workflow, run_id }, is_lost } = self;
+        if is_lost {
+            // Only the server that has the task can say whether it may be repeated, and it may still be starting.
+            stop.run_until_cancelled(tasks.catalogs().for_tasks(&[&request.task])).await;
+            return Ended { event: lost(&tasks, &request), logs: Vec::new() };
+        }
+        let (sink, logged) = mpsc::channel();
+        let logs = Arc::new(move |record| drop(sink.send((now(), record))));
+        let context = Context { identity, workflow, run_id, local: false, logs };
+        let began = instant();
+        let result = tasks.attempt(&request, &context, stop).await;
+        let logs = logged.try_iter().map(|(at, record)| record.stamped(at, &request.address)).collect();
+        let took = instant() - began;
+        Ended { event: Event::TaskFinished { address: request.address, attempt: request.attempt, took, result }, logs }
+    }
+}
+
+/// The event that ends an attempt which will never report.
+pub fn lost(tasks: &Tasks, request: &TaskRequest) -> Event {
+    let repeatable = tasks.is_repeatable(request);
+    Event::TaskLost { address: request.address.clone(), attempt: request.attempt, repeatable }
+}

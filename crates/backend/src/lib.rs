@@ -1,0 +1,23 @@
+//! The [`Backend`] trait, and the code that both back ends share. Internal to Flowstate: its API may change in any release.
+//!
+//! A back end stores runs and schedules. It moves a run with a [`Driver`], and carries out each task with an [`Attempt`].
+
+mod attempt;
+mod backend;
+mod cache;
+mod driver;
+mod resume;
+mod runs;
+mod schedules;
+pub mod timeline;
+mod timeline_page;
+
+pub use attempt::{Attempt, Ended, Requester, lost};
+pub use backend::Backend;
+pub use cache::Cache;
+pub use driver::{Applied, Driver, Moved};
+pub use flowstate_schedule::Cadence;
+pub use resume::{Recorded, ResumedRun};
+pub use runs::{Definition, How, Listed, NewRun, RequestKey, RunRef, Started, StoredRun, Tenant, Until};
+pub use schedules::{NewSchedule, ScheduleChange, ScheduleRef};
+pub use timeline_page::TimelinePage;
