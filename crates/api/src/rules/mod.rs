@@ -1,11 +1,15 @@
 //! Enforces the field rules that the schema declares. They apply to requests, and never to responses.
 
 mod field;
+mod format;
+mod rule;
 
 use std::collections::BTreeSet;
 use std::fmt;
 
-pub use self::field::{Breach, Rules, is_uri, is_uuid};
+pub use self::field::Rules;
+pub use self::format::Format;
+pub use self::rule::{Bound, Breach, Place, Rule, Subject, Unit};
 use crate::descriptor::{self, Field};
 use crate::path::{Path, prefix};
 use crate::reflect::{Content, Datum, View};
@@ -76,7 +80,7 @@ impl Checker {
             Content::Unset => {}
             Content::Single(datum) => self.datum(&datum, rules, path),
             Content::List(items) => {
-                self.note(path, rules.check_count(items.len()));
+                self.note(path, rules.check(Subject::Items(items.len())));
                 if rules.unique {
                     self.note(path, unique(&items));
                 }
@@ -85,11 +89,11 @@ impl Checker {
                 }
             }
             Content::Map(entries) => {
-                self.note(path, rules.check_count(entries.len()));
+                self.note(path, rules.check(Subject::Items(entries.len())));
                 for (key, value) in &entries {
                     let key = key.to_key();
                     let path = path.key(&key);
-                    self.note(&path, rules.check_key(&key));
+                    self.note(&path, rules.keys().check(Subject::Text(&key)).map_err(Breach::of_key));
                     self.datum(value, rules.values(), &path);
                 }
             }
@@ -106,13 +110,13 @@ impl Checker {
 
 fn check_scalar(datum: &Datum, rules: &Rules) -> Result<(), Breach> {
     match datum {
-        Datum::Narrow(number) => rules.check_number(*number as f64),
-        Datum::Wide(number) => rules.check_number(*number as f64),
-        Datum::Double(number) => rules.check_number(*number),
-        Datum::String(text) => rules.check_text(text),
-        Datum::Bytes(bytes) => rules.check_length(bytes.len(), "byte"),
+        Datum::Narrow(number) => rules.check(Subject::Number(*number as f64)),
+        Datum::Wide(number) => rules.check(Subject::Number(*number as f64)),
+        Datum::Double(number) => rules.check(Subject::Number(*number)),
+        Datum::String(text) => rules.check(Subject::Text(text)),
+        Datum::Bytes(bytes) => rules.check(Subject::Bytes(bytes.len())),
         Datum::Duration(duration) => match time::duration_nanos(duration) {
-            Some(nanos) => rules.check_seconds(nanos as f64 / 1e9),
+            Some(nanos) => rules.check(Subject::Seconds(nanos as f64 / 1e9)),
             None => Err(Breach::new("duration", "value is not a valid duration")),
         },
         Datum::Timestamp(timestamp) if time::from_timestamp(timestamp).is_none() => {

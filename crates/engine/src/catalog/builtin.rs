@@ -3,8 +3,9 @@
 use flowstate_api::descriptor::{self, Enum, Kind, Message, Shape};
 use flowstate_api::pb::MessageName;
 use flowstate_api::pb::task::{HTTP, Log, http, log};
+use flowstate_api::rules::{Rule, Rules};
 
-use super::{Field, FieldType, TaskSchema};
+use super::{Constraint, Field, FieldType, TaskSchema};
 
 pub(super) fn log() -> TaskSchema {
     from_messages::<Log, log::Inputs, log::Outputs>("log")
@@ -48,10 +49,22 @@ pub fn fields(message: &'static Message) -> Vec<Field> {
     let field = |declared: &'static descriptor::Field| Field {
         description: declared.comment.clone(),
         required: declared.is_required(),
-        rules: &declared.rules,
+        constraints: constraints(&declared.rules),
         ..Field::new(&declared.name, field_type(declared))
     };
     message.fields.iter().map(field).collect()
+}
+
+fn constraints(rules: &Rules) -> Vec<Constraint> {
+    let each = |rules: &Rules| Vec::from_iter(rules.own().iter().cloned().map(Constraint::from)).into_iter();
+    let own = rules.own().iter().map(|rule| match rule {
+        // The catalog already says that the field is required.
+        Rule::NotEmpty => Constraint::from(Rule::NotEmpty).unstated(),
+        other => other.clone().into(),
+    });
+    own.chain(each(rules.keys()).map(Constraint::of_keys))
+        .chain(each(rules.values()).map(Constraint::of_values))
+        .collect()
 }
 
 fn field_type(field: &descriptor::Field) -> FieldType {

@@ -1,13 +1,11 @@
 //! One input or output of a task, and the check of a value against it.
 
-use std::fmt;
-use std::sync::Arc;
-
-use flowstate_api::rules::{Breach, Rules};
+use flowstate_api::rules::Breach;
 use flowstate_api::{pb, quoted};
 use flowstate_cel::Value;
 
-use super::FieldType;
+use super::constraint::Broken;
+use super::{Constraint, FieldType};
 use crate::Input;
 
 /// An input or output of a task. To make one, start from [`Field::new`] and set its fields.
@@ -33,7 +31,6 @@ pub struct Field {
     pub constraints: Vec<Constraint>,
     /// Its task is built in, and has its own words for a secret that is out of place.
     pub(super) is_builtin: bool,
-    pub(super) rules: &'static Rules,
     /// If not empty, the schemes that a URL written as a literal may have.
     pub(super) literal_schemes: &'static [&'static str],
     /// It is a URL, so a value that an expression puts into it is escaped.
@@ -42,41 +39,6 @@ pub struct Field {
     pub(super) takes_bytes: bool,
     /// Keys that a workflow may not write in it, in any case, each with the reason and the remedy.
     pub(super) refused_keys: &'static [(&'static str, &'static str)],
-}
-
-/// Something that a field's value must meet.
-#[derive(Clone)]
-pub struct Constraint {
-    phrase: String,
-    holds: Arc<dyn Fn(&Value) -> bool + Send + Sync>,
-}
-
-impl Constraint {
-    /// A value of the field's type must pass `holds`. The `phrase` says so, as in `at most 32 items`.
-    pub fn new(phrase: impl Into<String>, holds: impl Fn(&Value) -> bool + Send + Sync + 'static) -> Self {
-        Self { phrase: phrase.into(), holds: Arc::new(holds) }
-    }
-
-    /// One that is shown to authors, and left for the task to enforce.
-    pub fn stated(phrase: impl Into<String>) -> Self {
-        Self::new(phrase, |_| true)
-    }
-
-    /// How it reads.
-    pub fn phrase(&self) -> &str {
-        &self.phrase
-    }
-
-    /// Whether `value` meets it.
-    pub fn holds(&self, value: &Value) -> bool {
-        (self.holds)(value)
-    }
-}
-
-impl fmt::Debug for Constraint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.phrase.fmt(f)
-    }
 }
 
 /// Why a value does not suit a field. The text names the field.
@@ -104,7 +66,6 @@ impl Field {
             takes_secret: false,
             constraints: Vec::new(),
             is_builtin: false,
-            rules: Rules::none(),
             literal_schemes: &[],
             is_url: false,
             takes_bytes: false,
@@ -157,13 +118,8 @@ impl Field {
             return Ok(());
         }
         self.ty.check(value).map_err(|mismatch| self.mismatch(&mismatch))?;
-        check_rules(self.rules, value).map_err(|fault| FieldFault::Constraint(format!("{}{fault}", self.name)))?;
-        match self.constraints.iter().find(|constraint| !constraint.holds(value)) {
-            Some(broken) => {
-                Err(FieldFault::Constraint(format!("{}: value breaks the rule: {}", self.name, broken.phrase)))
-            }
-            None => Ok(()),
-        }
+        let verdict = self.constraints.iter().try_for_each(|constraint| constraint.check(value));
+        verdict.map_err(|Broken { path, breach }| FieldFault::Constraint(format!("{}{path}: {breach}", self.name)))
     }
 
     fn mismatch(&self, mismatch: &str) -> FieldFault {
@@ -175,36 +131,14 @@ impl Field {
     }
 
     pub(super) fn describe(&self) -> pb::TaskField {
-        let own = self.constraints.iter().map(|constraint| constraint.phrase.clone());
+        let phrases = self.constraints.iter().map(Constraint::phrase).filter(|phrase| !phrase.is_empty());
         pb::TaskField {
             name: self.name.clone(),
             r#type: self.ty.to_string(),
             required: self.required,
             deferred: self.deferred,
-            constraints: self.rules.phrases().into_iter().chain(own).collect(),
+            constraints: phrases.map(str::to_owned).collect(),
             description: self.description.clone(),
         }
-    }
-}
-
-/// The error is to follow the field's name: `: value is required (required)`, or `["key"]: …` for a member.
-fn check_rules(rules: &Rules, value: &Value) -> Result<(), String> {
-    let here = |verdict: Result<(), Breach>| verdict.map_err(|breach| format!(": {breach}"));
-    match value {
-        Value::String(text) => here(rules.check_text(text)),
-        Value::Int(number) => here(rules.check_number(*number as f64)),
-        Value::Uint(number) => here(rules.check_number(*number as f64)),
-        Value::Double(number) => here(rules.check_number(*number)),
-        Value::Map(map) => {
-            here(rules.check_count(map.len()))?;
-            map.iter().filter_map(|(key, item)| Some((key.as_str()?, item))).try_for_each(|(key, item)| {
-                let verdict = here(rules.check_key(key)).and_then(|()| match item.as_str() {
-                    Some(text) => here(rules.values().check_text(text)),
-                    None => Ok(()),
-                });
-                verdict.map_err(|fault| format!("[{}]{fault}", quoted(key)))
-            })
-        }
-        _ => Ok(()),
     }
 }

@@ -1,6 +1,7 @@
 //! The tasks that a workflow may name, and what each takes and gives.
 
 mod builtin;
+mod constraint;
 mod field;
 mod field_type;
 mod plugins;
@@ -13,7 +14,8 @@ use flowstate_api::pb;
 use flowstate_cel::FunctionDoc;
 
 pub use self::builtin::fields;
-pub use self::field::{Constraint, Field, FieldFault};
+pub use self::constraint::Constraint;
+pub use self::field::{Field, FieldFault};
 pub use self::field_type::FieldType;
 pub use self::schema::TaskSchema;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use flowstate_cel::Value;
+use flowstate_api::rules::{Bound, Rule, Unit};
 use flowstate_engine::{Constraint, Field, FieldType, TaskSchema};
 use rmcp::model::Tool;
 use serde_json::Value as Json;
@@ -12,21 +12,6 @@ use super::shape::{MAX_PARTS, Member, Shape, Shapes};
 /// Longer descriptions, and longer accounts of a shape, are cut.
 const MAX_SUMMARY_BYTES: usize = 1024;
 const MAX_PHRASE_BYTES: usize = 512;
-
-type Measure = fn(&Value) -> Option<f64>;
-type Comparison = fn(&f64, &f64) -> bool;
-
-/// A keyword, how it reads, its unit, what it measures, and how that must compare with its number.
-const BOUNDS: [(&str, &str, &str, Measure, Comparison); 8] = [
-    ("minimum", "at least", "", number, f64::ge),
-    ("exclusiveMinimum", "over", "", number, f64::gt),
-    ("maximum", "at most", "", number, f64::le),
-    ("exclusiveMaximum", "under", "", number, f64::lt),
-    ("minLength", "at least", " characters", characters, f64::ge),
-    ("maxLength", "at most", " characters", characters, f64::le),
-    ("minItems", "at least", " items", items, f64::ge),
-    ("maxItems", "at most", " items", items, f64::le),
-];
 
 pub(super) fn of(name: String, tool: &Tool, secret_inputs: &BTreeSet<String>) -> TaskSchema {
     let root = Json::Object((*tool.input_schema).clone());
@@ -67,11 +52,17 @@ fn input(member: Member, declared: &Json, resolved: &Json) -> Field {
     let description = declared["description"].as_str().or(resolved["description"].as_str()).unwrap_or_default();
     let mut field = shaped(&member.name, description, member.shape);
     field.required = member.is_required;
-    for (keyword, words, unit, measure, compare) in BOUNDS {
-        let Some(bound) = resolved[keyword].as_f64() else { continue };
-        let holds = move |value: &Value| measure(value).is_none_or(|size| compare(&size, &bound));
-        field.constraints.push(Constraint::new(format!("{words} {bound}{unit}"), holds));
-    }
+    let bound = |keyword: &str, is_inclusive| Some(Bound { limit: resolved[keyword].as_f64()?, is_inclusive });
+    let count = |keyword: &str| resolved[keyword].as_f64().map(|count| count as u64);
+    let rules = [
+        Rule::range(bound("minimum", true), None),
+        Rule::range(bound("exclusiveMinimum", false), None),
+        Rule::range(None, bound("maximum", true)),
+        Rule::range(None, bound("exclusiveMaximum", false)),
+        Rule::size(Unit::Character, count("minLength"), count("maxLength")),
+        Rule::size(Unit::Item, count("minItems"), count("maxItems")),
+    ];
+    field.constraints.extend(rules.into_iter().flatten().map(Constraint::from));
     // Dialects of regular expressions differ, so a pattern is the server's to enforce.
     for (keyword, words) in [("pattern", "matches"), ("format", "in the format"), ("default", "defaults to")] {
         let stated = resolved.get(keyword).or(declared.get(keyword)).filter(|stated| !stated.is_null());
@@ -103,21 +94,4 @@ fn outputs(tool: &Tool) -> Vec<Field> {
 fn cut(text: &str, limit: usize) -> String {
     let text = text.trim();
     if text.len() <= limit { text.into() } else { format!("{}...", &text[..text.floor_char_boundary(limit)]) }
-}
-
-fn number(value: &Value) -> Option<f64> {
-    match *value {
-        Value::Int(number) => Some(number as f64),
-        Value::Uint(number) => Some(number as f64),
-        Value::Double(number) => Some(number),
-        _ => None,
-    }
-}
-
-fn characters(value: &Value) -> Option<f64> {
-    value.as_str().map(|text| text.chars().count() as f64)
-}
-
-fn items(value: &Value) -> Option<f64> {
-    value.as_list().map(|items| items.len() as f64)
 }

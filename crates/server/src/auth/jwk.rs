@@ -1,12 +1,13 @@
 //! Public keys in the form of RFC 7517, and checking a signature with them.
 
-use aws_lc_rs::signature::{self, RsaPublicKeyComponents, UnparsedPublicKey, VerificationAlgorithm};
+use aws_lc_rs::signature::{ECDSA_P521_SHA512_FIXED, UnparsedPublicKey};
 use flowstate_api::quoted;
+use jsonwebtoken::DecodingKey;
 use serde_json::Value;
 
 use super::token::{Token, decode};
 
-/// Every algorithm that a token may have. None has a shared secret.
+/// Every algorithm that a token may have. The first six are for RSA keys, and none has a shared secret.
 pub(crate) const ALGORITHMS: [&str; 9] =
     ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES512", "EdDSA"];
 
@@ -14,15 +15,9 @@ const RSA_BITS: std::ops::RangeInclusive<usize> = 2048..=8192;
 
 pub(super) struct Key {
     pub(super) id: Option<String>,
-    /// Set if the key is for one algorithm only.
-    algorithm: Option<String>,
-    material: Material,
-}
-
-enum Material {
-    Rsa(RsaPublicKeyComponents<Vec<u8>>),
-    /// A curve has one algorithm.
-    Curve(&'static str, UnparsedPublicKey<Vec<u8>>),
+    /// Those of [`ALGORITHMS`] that it is for.
+    algorithms: Vec<&'static str>,
+    material: DecodingKey,
 }
 
 impl Key {
@@ -34,39 +29,32 @@ impl Key {
         if !may_verify || text("use").is_some_and(|purpose| purpose != "sig") {
             return None;
         }
-        let curve = |name, algorithm: &'static dyn VerificationAlgorithm, key| {
-            Material::Curve(name, UnparsedPublicKey::new(algorithm, key))
-        };
         let point = |size| Some([vec![4], padded(&bytes("x")?, size)?, padded(&bytes("y")?, size)?].concat());
-        let material = match (text("kty")?, text("crv")) {
-            ("RSA", _) => rsa(&bytes("n")?, &bytes("e")?)?,
-            ("EC", Some("P-256")) => curve("ES256", &signature::ECDSA_P256_SHA256_FIXED, point(32)?),
-            ("EC", Some("P-521")) => curve("ES512", &signature::ECDSA_P521_SHA512_FIXED, point(66)?),
-            ("OKP", Some("Ed25519")) => curve("EdDSA", &signature::ED25519, bytes("x")?),
+        let (mut algorithms, material) = match (text("kty")?, text("crv")) {
+            ("RSA", _) => (ALGORITHMS[..6].into(), rsa(&bytes("n")?, &bytes("e")?)?),
+            ("EC", Some("P-256")) => (vec!["ES256"], DecodingKey::from_ec_der(&point(32)?)),
+            ("EC", Some("P-521")) => (vec!["ES512"], DecodingKey::from_ec_der(&point(66)?)),
+            ("OKP", Some("Ed25519")) => (vec!["EdDSA"], DecodingKey::from_ed_der(&bytes("x")?)),
             _ => return None,
         };
-        Some(Self { id: text("kid").map(str::to_owned), algorithm: text("alg").map(str::to_owned), material })
+        algorithms.retain(|algorithm| text("alg").is_none_or(|only| only == *algorithm));
+        Some(Self { id: text("kid").map(str::to_owned), algorithms, material })
     }
 
     fn fits(&self, token: &Token<'_>) -> bool {
-        let has_algorithm = match self.material {
-            Material::Rsa(_) => rsa_parameters(token.algorithm).is_some(),
-            Material::Curve(algorithm, _) => algorithm == token.algorithm,
-        };
-        has_algorithm
-            && self.algorithm.as_ref().is_none_or(|only| only == token.algorithm)
-            && (token.key_id.is_none() || token.key_id == self.id)
+        self.algorithms.contains(&token.algorithm) && (token.key_id.is_none() || token.key_id == self.id)
     }
 
     fn has_signed(&self, token: &Token<'_>) -> bool {
         let message = token.signed.as_bytes();
-        let signature = &token.signature;
-        match &self.material {
-            Material::Rsa(key) => {
-                rsa_parameters(token.algorithm).is_some_and(|with| key.verify(with, message, signature).is_ok())
-            }
-            Material::Curve(_, key) => key.verify(message, signature).is_ok(),
+        if let Ok(algorithm) = token.algorithm.parse() {
+            return jsonwebtoken::crypto::verify(token.signature, message, &self.material, algorithm).unwrap_or(false);
         }
+        // jsonwebtoken lacks ES512.
+        let (Ok(point), Some(signature)) = (self.material.try_get_as_bytes(), decode(token.signature)) else {
+            return false;
+        };
+        UnparsedPublicKey::new(&ECDSA_P521_SHA512_FIXED, point).verify(message, &signature).is_ok()
     }
 }
 
@@ -83,23 +71,10 @@ pub(super) fn verify(keys: &[Key], token: &Token<'_>) -> Result<(), String> {
     }
 }
 
-fn rsa(modulus: &[u8], exponent: &[u8]) -> Option<Material> {
-    let n = trimmed(modulus).to_vec();
-    let e = trimmed(exponent).to_vec();
-    let bits = 8 * n.len() - n.first()?.leading_zeros() as usize;
-    RSA_BITS.contains(&bits).then_some(Material::Rsa(RsaPublicKeyComponents { n, e }))
-}
-
-fn rsa_parameters(algorithm: &str) -> Option<&'static signature::RsaParameters> {
-    Some(match algorithm {
-        "RS256" => &signature::RSA_PKCS1_2048_8192_SHA256,
-        "RS384" => &signature::RSA_PKCS1_2048_8192_SHA384,
-        "RS512" => &signature::RSA_PKCS1_2048_8192_SHA512,
-        "PS256" => &signature::RSA_PSS_2048_8192_SHA256,
-        "PS384" => &signature::RSA_PSS_2048_8192_SHA384,
-        "PS512" => &signature::RSA_PSS_2048_8192_SHA512,
-        _ => return None,
-    })
+fn rsa(modulus: &[u8], exponent: &[u8]) -> Option<DecodingKey> {
+    let modulus = trimmed(modulus);
+    let bits = 8 * modulus.len() - modulus.first()?.leading_zeros() as usize;
+    RSA_BITS.contains(&bits).then(|| DecodingKey::from_rsa_raw_components(modulus, trimmed(exponent)))
 }
 
 /// Some issuers write a number with a leading zero too many, and some with too few.

@@ -26,7 +26,7 @@ pub(super) struct Token<'a> {
     pub(super) claims: Map<String, Value>,
     /// The header and the claims, as they were signed.
     pub(super) signed: &'a str,
-    pub(super) signature: Vec<u8>,
+    pub(super) signature: &'a str,
 }
 
 impl<'a> Token<'a> {
@@ -37,7 +37,7 @@ impl<'a> Token<'a> {
         let not_a_jwt = || "the token is not a JWT".to_owned();
         let (signed, signature) = text.rsplit_once('.').ok_or_else(not_a_jwt)?;
         let (header, claims) = signed.split_once('.').ok_or_else(not_a_jwt)?;
-        let [header, claims, signature] = [header, claims, signature].map(|part| decode(part).ok_or_else(not_a_jwt));
+        let [header, claims] = [header, claims].map(|part| decode(part).ok_or_else(not_a_jwt));
         let object = |bytes: &[u8]| serde_json::from_slice::<Map<_, _>>(bytes).map_err(|_| not_a_jwt());
         let header = object(&header?)?;
         let claims_json = claims?;
@@ -50,7 +50,7 @@ impl<'a> Token<'a> {
         let key_id = header.contains_key("kid").then(|| text_of(&header, "kid")).transpose()?;
         let issuer = text_of(&claims, "iss")?;
         let subject = text_of(&claims, "sub")?;
-        Ok(Self { algorithm, key_id, issuer, subject, claims, signed, signature: signature? })
+        Ok(Self { algorithm, key_id, issuer, subject, claims, signed, signature })
     }
 }
 

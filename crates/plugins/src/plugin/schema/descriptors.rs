@@ -10,8 +10,9 @@ use buffa_descriptor::generated::descriptor::{
     DescriptorProto, EnumDescriptorProto, FieldDescriptorProto, FileDescriptorProto, FileDescriptorSet,
 };
 use flowstate_api::pb::Message;
+use flowstate_api::rules::Rule;
 use flowstate_api::{descriptor, quoted};
-use flowstate_engine::{Constraint, Field, FieldType, catalog};
+use flowstate_engine::{Field, FieldType, catalog};
 
 use super::rules::{Element, Rules};
 use crate::choices::ChoiceBudget;
@@ -129,14 +130,15 @@ impl<'a> Types<'a> {
             None => (field_type(declared), rules.of_single(self.element(declared))),
         };
         let mut field = Field::new(text(&declared.name), ty);
-        (field.required, field.constraints) = (rules.is_required(), constraints);
+        field.required = rules.is_required();
+        field.constraints = constraints;
         // Without presence, protobuf cannot tell an empty string from none.
         if field.required
             && field.ty == FieldType::String
             && declared.oneof_index.is_none()
             && field.check(&"".into()).is_ok()
         {
-            field.constraints.push(Constraint::new("not empty", |value| value.as_str() != Some("")));
+            field.constraints.push(Rule::NotEmpty.into());
         }
         field
     }

@@ -2,8 +2,7 @@
 
 use flowstate_api::buffa::UnknownFieldData;
 use flowstate_api::buffa::encoding::decode_varint;
-use flowstate_cel::Value;
-use flowstate_engine::Constraint;
+use flowstate_api::rules::{Bound, Rule};
 
 use super::rules::Rules;
 
@@ -59,58 +58,16 @@ impl Encoding {
 }
 
 /// What the FieldRules `field` demand of a number.
-pub(super) fn constraints(field: &Rules) -> Vec<Constraint> {
+pub(super) fn rules(field: &Rules) -> Vec<Rule> {
     (1..).zip(TYPES).flat_map(|(number, encoding)| of_type(&field.message(number), encoding)).collect()
 }
 
-fn of_type(rules: &Rules, encoding: Encoding) -> impl Iterator<Item = Constraint> + use<> {
-    let bound = |number, words, admits| encoding.list(rules, number).pop().map(|limit| Bound { words, limit, admits });
-    let upper = bound(2, "less than", f64::lt as Comparison).or_else(|| bound(3, "at most", f64::le));
-    let lower = bound(4, "more than", f64::gt).or_else(|| bound(5, "at least", f64::ge));
-    let range = match (lower, upper) {
-        // A lower bound above the upper one excludes what is between them.
-        (Some(low), Some(high)) if low.limit > high.limit => {
-            Some(on_number(format!("{high} or {low}"), move |number| high.admits(number) || low.admits(number)))
-        }
-        (Some(low), Some(high)) => {
-            Some(on_number(format!("{low} and {high}"), move |number| low.admits(number) && high.admits(number)))
-        }
-        (low, high) => low.or(high).map(|bound| on_number(bound.to_string(), move |number| bound.admits(number))),
-    };
-    let lists = [(1, "exactly", true), (6, "one of", true), (7, "none of", false)].map(|(field, words, wanted)| {
-        let list = Some(encoding.list(rules, field)).filter(|list| !list.is_empty())?;
-        let phrase = format!("{words} {}", Vec::from_iter(list.iter().map(f64::to_string)).join(", "));
-        Some(on_number(phrase, move |number| list.contains(&number) == wanted))
-    });
-    range.into_iter().chain(lists.into_iter().flatten())
-}
-
-type Comparison = fn(&f64, &f64) -> bool;
-
-#[derive(Clone, Copy)]
-struct Bound {
-    words: &'static str,
-    limit: f64,
-    admits: Comparison,
-}
-
-impl Bound {
-    fn admits(self, number: f64) -> bool {
-        (self.admits)(&number, &self.limit)
+fn of_type(declared: &Rules, encoding: Encoding) -> Vec<Rule> {
+    let bound = |number, is_inclusive| encoding.list(declared, number).pop().map(|limit| Bound { limit, is_inclusive });
+    let mut rules = Vec::from_iter(Rule::range(bound(4, false).or(bound(5, true)), bound(2, false).or(bound(3, true))));
+    for (number, is_wanted) in [(1, true), (6, true), (7, false)] {
+        let list = encoding.list(declared, number);
+        rules.extend((!list.is_empty()).then_some(Rule::Numbers(list, is_wanted)));
     }
-}
-
-impl std::fmt::Display for Bound {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} {}", self.words, self.limit)
-    }
-}
-
-fn on_number(phrase: String, holds: impl Fn(f64) -> bool + Send + Sync + 'static) -> Constraint {
-    Constraint::new(phrase, move |value| match value {
-        Value::Int(number) => holds(*number as f64),
-        Value::Uint(number) => holds(*number as f64),
-        Value::Double(number) => holds(*number),
-        _ => true,
-    })
+    rules
 }

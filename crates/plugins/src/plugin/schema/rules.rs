@@ -2,6 +2,7 @@
 
 use buffa_descriptor::generated::descriptor::{EnumDescriptorProto, FieldDescriptorProto};
 use flowstate_api::buffa::{ExtensionSet, UnknownFieldData, UnknownFields};
+use flowstate_api::rules::{Rule, Unit};
 use flowstate_cel::{Map, Value};
 use flowstate_engine::{Constraint, Expression};
 
@@ -56,7 +57,8 @@ impl Rules {
     }
 
     fn field_rules(&self, number: u32) -> Self {
-        Some(self.message(number)).filter(|rules| rules.count(IGNORE) != Some(IGNORE_ALWAYS)).unwrap_or_default()
+        let rules = self.message(number);
+        if rules.count(IGNORE) == Some(IGNORE_ALWAYS) { Self::default() } else { rules }
     }
 
     pub(super) fn texts(&self, number: u32) -> Vec<String> {
@@ -80,57 +82,35 @@ impl Rules {
     }
 
     pub(super) fn of_single(&self, element: Element<'_>) -> Vec<Constraint> {
-        let own = strings::constraints(&self.message(STRING)).into_iter().chain(numbers::constraints(self));
+        let own = strings::rules(&self.message(STRING)).into_iter().chain(numbers::rules(self)).map(Constraint::from);
         let members = element.map(|declared| membership(declared, &self.message(ENUM)));
         members.into_iter().chain(self.completed(own)).collect()
     }
 
     pub(super) fn of_list(&self, element: Element<'_>) -> Vec<Constraint> {
         let rules = self.message(REPEATED);
-        let length = |value: &Value| value.as_list().map(|list| list.len());
         let unique = rules.flag(3).then(|| Constraint::new("no item twice", is_unique));
-        let items = each("items", rules.field_rules(4).of_single(element), items);
-        self.completed(sizes(rules.count(1), rules.count(2), "item", length).chain(unique).chain(items))
+        let items = rules.field_rules(4).of_single(element).into_iter().map(Constraint::of_items);
+        self.completed(rules.item_count().into_iter().chain(unique).chain(items))
     }
 
     pub(super) fn of_map(&self, element: Element<'_>) -> Vec<Constraint> {
         let rules = self.message(MAP);
-        let keys = each("keys", rules.field_rules(4).of_single(None), |map| entries(map).0);
-        let values = each("values", rules.field_rules(5).of_single(element), |map| entries(map).1);
-        let length = |value: &Value| value.as_map().map(Map::len);
-        self.completed(sizes(rules.count(1), rules.count(2), "pair", length).chain(keys).chain(values))
+        let keys = rules.field_rules(4).of_single(None).into_iter().map(Constraint::of_keys);
+        let values = rules.field_rules(5).of_single(element).into_iter().map(Constraint::of_values);
+        self.completed(rules.item_count().into_iter().chain(keys).chain(values))
+    }
+
+    fn item_count(&self) -> Option<Constraint> {
+        Rule::size(Unit::Item, self.count(1), self.count(2)).map(Constraint::from)
     }
 
     /// `own`, and the rules in CEL. Under `ignore`, none applies to a zero value.
     fn completed(&self, own: impl Iterator<Item = Constraint>) -> Vec<Constraint> {
         let described = self.chunks(CEL).map(Self::decode).filter_map(|rule| Some(in_cel(rule.text(3)?, rule.text(2))));
         let all = own.chain(described).chain(self.texts(CEL_EXPRESSION).into_iter().map(|source| in_cel(source, None)));
-        let unless_zero = |rule: Constraint| {
-            Constraint::new(format!("{}, unless empty", rule.phrase()), move |value| {
-                is_zero(value) || rule.holds(value)
-            })
-        };
-        if self.flag(IGNORE) { all.map(unless_zero).collect() } else { all.collect() }
+        if self.flag(IGNORE) { all.map(Constraint::unless_empty).collect() } else { all.collect() }
     }
-}
-
-/// The bounds on how many of `unit` a value has, by `measure`.
-pub(super) fn sizes(
-    least: Option<u64>,
-    most: Option<u64>,
-    unit: &str,
-    measure: fn(&Value) -> Option<usize>,
-) -> impl Iterator<Item = Constraint> + use<> {
-    let counted = |count| format!("{count} {unit}{}", if count == 1 { "" } else { "s" });
-    let phrase = match (least, most) {
-        (Some(least), Some(most)) if least == most => Some(format!("exactly {}", counted(most))),
-        (Some(least), Some(most)) => Some(format!("{least} to {}", counted(most))),
-        (Some(least), None) => Some(format!("at least {}", counted(least))),
-        (None, most) => most.map(|most| format!("at most {}", counted(most))),
-    };
-    let range = least.unwrap_or(0)..=most.unwrap_or(u64::MAX);
-    let holds = move |value: &Value| measure(value).is_none_or(|size| range.contains(&(size as u64)));
-    phrase.map(|phrase| Constraint::new(phrase, holds)).into_iter()
 }
 
 /// An author writes `ENGINE_SQLITE` so, or as `sqlite`, and never writes `ENGINE_UNSPECIFIED`.
@@ -163,36 +143,7 @@ fn in_cel(source: String, message: Option<String>) -> Constraint {
     })
 }
 
-fn each(
-    part: &'static str,
-    rules: Vec<Constraint>,
-    parts: fn(&Value) -> Vec<Value>,
-) -> impl Iterator<Item = Constraint> {
-    rules.into_iter().map(move |rule| {
-        Constraint::new(format!("{part}: {}", rule.phrase()), move |value| {
-            parts(value).iter().all(|part| rule.holds(part))
-        })
-    })
-}
-
-fn items(list: &Value) -> Vec<Value> {
-    list.as_list().iter().flat_map(|list| list.iter()).cloned().collect()
-}
-
-fn entries(map: &Value) -> (Vec<Value>, Vec<Value>) {
-    map.as_map().iter().flat_map(|map| map.iter()).map(|(key, value)| (key.to_value(), value.clone())).unzip()
-}
-
-fn is_unique(list: &Value) -> bool {
-    let items = items(list);
-    std::collections::BTreeSet::from_iter(items.iter().map(Value::to_string)).len() == items.len()
-}
-
-fn is_zero(value: &Value) -> bool {
-    match value {
-        Value::String(text) => text.is_empty(),
-        Value::List(list) => list.is_empty(),
-        Value::Map(map) => map.is_empty(),
-        other => other.equals(&Value::Int(0)) || other.as_bool() == Some(false),
-    }
+fn is_unique(value: &Value) -> bool {
+    let mut seen = std::collections::BTreeSet::new();
+    value.as_list().is_none_or(|list| list.iter().all(|item| seen.insert(item.to_string())))
 }
