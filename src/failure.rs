@@ -45,8 +45,8 @@ impl Failure {
     }
 }
 
-impl From<flowstate_engine::Refusal> for Failure {
-    fn from(refusal: flowstate_engine::Refusal) -> Self {
+impl From<flowstate_api::Refusal> for Failure {
+    fn from(refusal: flowstate_api::Refusal) -> Self {
         Self::new(refusal)
     }
 }

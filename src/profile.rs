@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use flowstate_plugins::PluginError;
 use flowstate_runtime::{
     Egress, Error, Notice, Options, Permissions, Role, Runtime, Selection, Setting, VAULT_TOKEN_VARIABLE,
 };
@@ -30,7 +31,15 @@ impl Profile {
     /// Its plugins and MCP servers run until the command ends.
     pub(crate) fn start(role: Role, profile: Selection, config: Option<PathBuf>, words: PolicyWords) -> Outcome<Self> {
         let is_of_flags = matches!(profile, Selection::Own { .. });
-        let options = Options { role, profile, config, on_notice: Arc::new(tell), child_log: terminal::child_log() };
+        let egress_remedy = "the operator must start it with --egress-policy FILE, or set `egress` in its profile";
+        let options = Options {
+            role,
+            profile,
+            config,
+            egress_remedy,
+            on_notice: Arc::new(tell),
+            child_log: terminal::child_log(),
+        };
         runtime::block_on(async {
             let started = Runtime::start(options).await.map_err(|error| failure(error, is_of_flags))?;
             let stopping = started.clone();
@@ -112,8 +121,22 @@ fn failure(error: Error, is_of_flags: bool) -> Failure {
             "there is no token for the vault; put one in {VAULT_TOKEN_VARIABLE} or in --secret-vault-token-file, or \
              pass --secret-vault-kubernetes-role"
         )),
+        Error::Plugins(error) if is_of_flags => plugin_failure(error),
         other => other.into(),
     }
+}
+
+/// Adds the flag that mends `error`.
+pub(crate) fn plugin_failure(error: PluginError) -> Failure {
+    let remedy = match error {
+        PluginError::Unsupported => ", with --mcp-config; leave out --plugin-dir, --plugin and FLOWSTATE_PLUGIN_DIR",
+        PluginError::Missing(_) => "; name its directory with --plugin-dir",
+        PluginError::Insecure(_) => ", or --allow-insecure-plugin-dir",
+        PluginError::SchemeTaken { .. } => " with --plugin",
+        PluginError::SchemeUnlisted { .. } => " (--plugin-scheme, --plugin)",
+        PluginError::Unusable(_) => "",
+    };
+    Failure::new(format!("{error}{remedy}"))
 }
 
 impl From<Error> for Failure {

@@ -53,7 +53,9 @@ pub(crate) fn debug_local(
     commands: Commands,
 ) -> Outcome<Run> {
     let cancel = settings.cancel.clone();
-    let run = DebuggedLocalRun::start(settings, run, Handle::current(), report)?;
+    let run = DebuggedLocalRun::start(settings, run, Handle::current(), report).map_err(|refusal| {
+        Failure::new(format!("{refusal}; add --reveal-sensitive, or debug a test case with `flow test --debug`"))
+    })?;
     Ok(block_in_place(|| debug(run, commands, Stream::Stderr, &cancel)).into_run())
 }
 

@@ -67,7 +67,7 @@ struct Collector<'a> {
 }
 
 impl Resolver for Collector<'_> {
-    fn resolve(&self, caller: &str, path: &str) -> Result<Callee, String> {
+    fn resolve(&self, caller: &str, path: &str) -> Result<Callee, flowstate_api::Refusal> {
         let source = Disk.resolve(&self.directory.join(caller).to_string_lossy(), path)?.source;
         let name = callee_path(Path::new(caller), path)?.to_string_lossy().into_owned();
         self.files.borrow_mut().insert(name.clone(), source.clone());

@@ -11,7 +11,7 @@ use super::{FLOWFILE, describe_written, print_warnings};
 pub(crate) struct Disk;
 
 impl Resolver for Disk {
-    fn resolve(&self, caller: &str, path: &str) -> Result<Callee, String> {
+    fn resolve(&self, caller: &str, path: &str) -> Result<Callee, flowstate_api::Refusal> {
         let caller = Path::new(caller);
         let unreadable = |error| describe_written(&caller.with_file_name(path).to_string_lossy(), &error);
         let directory = caller.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));

@@ -16,7 +16,7 @@ const TEST_FILE: Limit = Limit { what: "a test file and for each file that it na
 /// The suite at `path`, or all that is wrong with the file.
 pub(crate) fn load_suite(path: &Path, catalog: &Catalog) -> Result<Suite, Vec<pb::Diagnostic>> {
     let unreadable = |message| vec![pb::Diagnostic { message, code: "general".into(), ..Default::default() }];
-    let text = read_regular(path).map_err(unreadable)?;
+    let text = read_regular(path).map_err(|error| unreadable(error.0))?;
     let directory = Directory(path.parent().unwrap_or(Path::new("")).to_owned());
     Suite::load(&path.display().to_string(), &text, Arc::new(directory), catalog)
         .map_err(|refused| refused.diagnostics())
@@ -26,7 +26,7 @@ pub(crate) fn load_suite(path: &Path, catalog: &Catalog) -> Result<Suite, Vec<pb
 struct Directory(PathBuf);
 
 impl Resolver for Directory {
-    fn resolve(&self, caller: &str, path: &str) -> Result<Callee, String> {
+    fn resolve(&self, caller: &str, path: &str) -> Result<Callee, flowstate_api::Refusal> {
         Disk.resolve(caller, path)
     }
 }
@@ -45,17 +45,17 @@ impl Source for Directory {
         located.display().to_string()
     }
 
-    fn read(&self, name: &str) -> Result<Vec<u8>, String> {
+    fn read(&self, name: &str) -> Result<Vec<u8>, flowstate_api::Refusal> {
         read_regular(Path::new(name))
     }
 
-    fn neighbour(&self, name: &str) -> Result<Option<Vec<u8>>, String> {
+    fn neighbour(&self, name: &str) -> Result<Option<Vec<u8>>, flowstate_api::Refusal> {
         let path = self.0.join(name);
         path.symlink_metadata().is_ok().then(|| read_regular(&path)).transpose()
     }
 }
 
-fn read_regular(path: &Path) -> Result<Vec<u8>, String> {
+fn read_regular(path: &Path) -> Result<Vec<u8>, flowstate_api::Refusal> {
     let name = path.to_string_lossy();
     let unreadable = |error| describe_written(&name, &error);
     // Checked before opening, which for a FIFO would wait for a writer.

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
-use flowstate_server::{Client, ClientTls, ServerUrl, Token};
+use flowstate_server::{Client, ClientTls, Misconfigured, ServerUrl, Token};
 
 use super::{path_or, refuse_ignored, switch_or, text_or};
 use crate::failure::{Failure, Outcome};
@@ -60,7 +60,7 @@ impl ClientFlags {
                 "anyone on the way to {url} could read the token; use https, or set {PLAINTEXT_TOKEN}=true"
             )));
         }
-        Client::new(url, token, &tls).map(Some).map_err(Failure::new)
+        Client::new(url, token, &tls, advice).map(Some).map_err(Failure::new)
     }
 
     /// What another command needs after its name to reach `url` in the same way.
@@ -86,16 +86,17 @@ impl ClientFlags {
         let token = match (source.as_deref(), file, text_or(None, TOKEN)?) {
             (None | Some("file"), Some(file), _) => Token::file(&file),
             (None | Some("env"), _, Some(text)) => {
-                Token::fixed(&text).map_err(|fault| format!("cannot use {TOKEN}: {fault}"))
+                Token::fixed(&text).map_err(|fault| fault.at(format_args!("cannot use {TOKEN}")))
             }
             (None, None, None) => return Ok(None),
             (Some("file"), ..) => Err("the credential source `file` needs --token-file".into()),
-            (Some("env"), ..) => Err(format!("the credential source `env` needs {TOKEN}")),
+            (Some("env"), ..) => Err(format!("the credential source `env` needs {TOKEN}").into()),
             (Some(platform), ..) if PLATFORMS.contains(&platform) => Err(format!(
                 "this build lacks the credential source `{platform}`; put that platform's token in {TOKEN} or in a \
                  file, and use `env` or `file`"
-            )),
-            (Some(other), ..) => Err(format!("{other:?} is not a credential source; use `file` or `env`")),
+            )
+            .into()),
+            (Some(other), ..) => Err(format!("{other:?} is not a credential source; use `file` or `env`").into()),
         };
         token.map(Some).map_err(Failure::new)
     }
@@ -114,5 +115,18 @@ impl ClientFlags {
             tls.present(&read(chain)?, &read(key)?).map_err(|fault| refuse(chain, fault))?;
         }
         Ok(tls)
+    }
+}
+
+fn advice(fault: Misconfigured) -> &'static str {
+    match fault {
+        Misconfigured::NobodyThere => "check --address or FLOWSTATE_ADDRESS, or start a server with `flow server dev`",
+        Misconfigured::Untrusted => "check --address, and name its authority with --tls-ca-file",
+        Misconfigured::NeedsHttp => "it seems not to speak TLS, so start --address with http://",
+        Misconfigured::NeedsHttps => "if it speaks TLS, start --address with https://",
+        Misconfigured::Redirected => "redirects are not followed, so give --address the final URL",
+        Misconfigured::Forbidden => "check --address, and what stands in front of the server",
+        Misconfigured::OtherService => "check --address, and its http:// or https://",
+        Misconfigured::NoToken => "give a token with --token-file or FLOWSTATE_TOKEN",
     }
 }

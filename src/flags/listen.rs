@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum, ValueHint};
-use flowstate_server::{Address, LogFormat, Telemetry, Tls, Transport};
+use flowstate_server::{Address, LogFormat, SetupError, Telemetry, Tls, Transport};
 
 use crate::failure::{Failure, Outcome};
 use crate::files::{File, Limit};
@@ -40,7 +40,27 @@ impl TlsFlags {
         };
         let chain = File::open(chain, PEM_FILE)?;
         let key = File::open(key, PEM_FILE)?;
-        Tls::from_pem(&chain.text()?, &key.text()?).map(Transport::Tls).map_err(Failure::new)
+        Tls::from_pem(&chain.text()?, &key.text()?).map(Transport::Tls).map_err(Failure::from)
+    }
+}
+
+impl From<SetupError> for Failure {
+    fn from(error: SetupError) -> Self {
+        Self::new(match error {
+            SetupError::NeedsTls(_) => format!(
+                "{error}: give --tls-cert-file and --tls-key-file, or --tls-terminated-upstream if a proxy in front ends TLS"
+            ),
+            SetupError::NoCertificate => format!("cannot use --tls-cert-file: {error}"),
+            SetupError::NoKey => format!("cannot use --tls-key-file: {error}"),
+            SetupError::KeyMismatch | SetupError::Tls(_) => {
+                format!("cannot use --tls-cert-file with --tls-key-file: {error}")
+            }
+            SetupError::NoAuthorizationServer => {
+                format!("{error}: give --authorization-server, an issuer of the policy")
+            }
+            SetupError::UntrustedAuthorizationServer { .. } => format!("--authorization-server {error}"),
+            SetupError::AddressInUse(_) | SetupError::CannotListen(..) => error.to_string(),
+        })
     }
 }
 

@@ -82,10 +82,10 @@ impl ResourceFlags {
             (Some(_), None) => Err("this server checks no tokens, so it protects no resource; leave out \
                                     --protected-resource and FLOWSTATE_PROTECTED_RESOURCE"
                 .into()),
-            (Some(text), Some(policy)) => text
-                .parse::<ResourceUrl>()
-                .map_err(|fault| format!("--protected-resource cannot be used: {fault}"))
-                .and_then(|url| ProtectedResource::new(url, self.authorization_server.clone(), policy)),
+            (Some(text), Some(policy)) => match text.parse::<ResourceUrl>() {
+                Ok(url) => Ok(ProtectedResource::new(url, self.authorization_server.clone(), policy)?),
+                Err(fault) => Err(format!("--protected-resource cannot be used: {fault}")),
+            },
         };
         loaded.map(Some).map_err(Failure::new)
     }

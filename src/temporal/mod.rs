@@ -72,3 +72,13 @@ impl Shared {
         }
     }
 }
+
+impl From<flowstate_temporal::Error> for Failure {
+    fn from(error: flowstate_temporal::Error) -> Self {
+        Self::new(match error {
+            flowstate_temporal::Error::Unreachable { .. } => format!("{error} (--temporal-address)"),
+            flowstate_temporal::Error::Namespace(_) => format!("{error} with --temporal-namespace"),
+            _ => error.to_string(),
+        })
+    }
+}

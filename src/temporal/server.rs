@@ -51,7 +51,7 @@ impl Placement {
     pub(crate) async fn connect(self, auth: Option<&AuthPolicy>) -> Outcome<(Arc<dyn Backend>, String)> {
         let tenancy = auth.and_then(|policy| policy.tenancy.clone()).unwrap_or_default();
         let layout = Layout { namespaces: tenancy.listed, default_namespace: tenancy.default, ..self.layout };
-        let connection = Connection::open(self.target).await.map_err(Failure::new)?;
+        let connection = Connection::open(self.target).await?;
         let place = connection.to_string();
         let cluster = Cluster::new(connection, layout);
         cluster.ready().await?;

@@ -116,7 +116,7 @@ impl Assignment {
             let stderr = Background::start().map_err(Failure::no_thread)?;
             let logs = stderr.clone();
             let on_log = Arc::new(move |id: &str, record| logs.tell(log_line(id, &record)));
-            let connection = Connection::open(target).await.map_err(Failure::new)?;
+            let connection = Connection::open(target).await?;
             let place = format!("{connection}, task queue {task_queue}");
             let worker =
                 Worker::new(&connection, WorkerOptions { task_queue, tenant, version, tasks, grace, on_log }).await;

@@ -20,7 +20,7 @@ fn a_run_needs_the_plugins_that_it_lists_and_validation_only_when_given_some() {
     project.flow(&["validate", "w.yaml"]).exits(0);
     assert_mentions(&project.flow(&["validate", "w.yaml", "--plugin-dir", "absent"]).exits(1).stdout, &["w.yaml:3:11"]);
     for command in [&["run", "local", "w.yaml"][..], &["run", "w.yaml"]] {
-        project.flow(command).refuses(&["the plugin \"till\" at v1.2.0", "--plugin-dir"]);
+        project.flow(command).refuses(&["the plugin \"till\" at v1.2.0", "name its plugin directory"]);
     }
 }
 

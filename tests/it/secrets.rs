@@ -77,7 +77,8 @@ fn the_keychain_and_1password_are_asked_through_their_programs() {
     }
     let project = sending("op:other/db", &Echo::start());
     ran(&mut flow(&project, "run local w.yaml --secret-op")).refuses(&["with no `/`"]);
-    ran(&mut flow(&project, "run local w.yaml --secret-op --as-namespace red")).refuses(&["--secret-op-namespaced"]);
+    ran(&mut flow(&project, "run local w.yaml --secret-op --as-namespace red"))
+        .refuses(&["the operator must make it `namespaced`"]);
 }
 
 #[test]

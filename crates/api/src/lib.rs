@@ -10,6 +10,7 @@ pub mod json;
 mod path;
 pub mod pb;
 mod reflect;
+mod refusal;
 pub mod rules;
 mod service;
 mod status;
@@ -20,6 +21,7 @@ pub mod wire;
 
 pub use flowstate_cel::nearest;
 pub use path::quoted;
+pub use refusal::Refusal;
 pub use service::{Reply, WorkflowService, dispatch};
 pub use status::{Code, Status};
 pub use terminal::{is_active, shell_word};

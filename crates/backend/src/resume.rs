@@ -49,7 +49,7 @@ impl ResumedRun {
         }
         Err(self.stopped.unresumable(format_args!(
             "the outcome of {} is unknown, so trying again could repeat an effect; if that is safe, confirm it with \
-             `confirm_unknown_outcome` (--confirm-unknown-outcome)",
+             `confirm_unknown_outcome`",
             steps.join(", ")
         )))
     }

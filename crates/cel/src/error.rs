@@ -17,6 +17,18 @@ enum Cause {
     Mismatch,
 }
 
+impl From<String> for EvalError {
+    fn from(message: String) -> Self {
+        Self::new(message)
+    }
+}
+
+impl From<&str> for EvalError {
+    fn from(message: &str) -> Self {
+        Self::new(message)
+    }
+}
+
 impl EvalError {
     /// An error with the given text.
     #[cold]

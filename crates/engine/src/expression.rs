@@ -2,9 +2,8 @@
 
 use std::fmt;
 
+use flowstate_api::Refusal;
 use flowstate_cel::{Ast, Budget, EvalError, Map, Program, Scope, Value};
-
-use crate::Refusal;
 
 /// A CEL expression that is ready to evaluate. It displays as its source.
 #[derive(Debug)]

@@ -24,7 +24,6 @@ pub use address::Address;
 pub use backlog::{Arrival, Backlog};
 pub use catalog::{Catalog, Constraint, Field, FieldFault, FieldType, TaskSchema};
 pub use expression::{Expression, storable};
-pub use inputs::Refusal;
 pub use origin::{Identity, Origin, Trigger};
 pub use plan::{Plan, Step, StepIndex, StepKind};
 pub use protocol::{Choice, Effect, Event, OpenGate, Poll, Rejection, Status, Timer, TimerKind, Trace, TraceKind};

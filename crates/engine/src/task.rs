@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use flowstate_api::Refusal;
 use flowstate_api::pb;
 use flowstate_cel::{Map, Value};
 
@@ -64,23 +65,23 @@ pub struct SecretRef {
 
 impl SecretRef {
     /// Reads `scheme:name`. The error is to follow the text in a message.
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, Refusal> {
         let (scheme, name) = text.split_once(':').ok_or("has no scheme; write `scheme:name`, as in `env:NAME`")?;
         Self::check_scheme(scheme).map_err(|rule| format!("has a bad scheme; before the colon write {rule}"))?;
         if !(1..=MAX_SECRET_NAME_BYTES).contains(&name.len()) || name.contains(char::is_control) {
             let rule = format!("1 to {MAX_SECRET_NAME_BYTES} bytes without control characters");
-            return Err(format!("has a bad name; after the colon write {rule}"));
+            return Err(format!("has a bad name; after the colon write {rule}").into());
         }
         Ok(Self { scheme: scheme.into(), name: name.into() })
     }
 
     /// The error says what a scheme is made of.
-    pub fn check_scheme(scheme: &str) -> Result<(), String> {
+    pub fn check_scheme(scheme: &str) -> Result<(), Refusal> {
         let is_allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
         if (1..=MAX_SCHEME_BYTES).contains(&scheme.len()) && scheme.bytes().all(is_allowed) {
             return Ok(());
         }
-        Err(format!("1 to {MAX_SCHEME_BYTES} lower-case letters, digits and dashes"))
+        Err(format!("1 to {MAX_SCHEME_BYTES} lower-case letters, digits and dashes").into())
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
+use flowstate_api::Refusal;
 use flowstate_cel::nearest;
 use flowstate_yaml::quote;
 
@@ -13,7 +14,7 @@ pub trait Resolver {
     /// The file that `caller` means by `path`, or why it cannot be called and what to do about it.
     ///
     /// `caller` is the name given to the compiler, or the [`Callee::name`] of an earlier answer.
-    fn resolve(&self, caller: &str, path: &str) -> Result<Callee, String>;
+    fn resolve(&self, caller: &str, path: &str) -> Result<Callee, Refusal>;
 }
 
 /// A file that is called.
@@ -31,7 +32,7 @@ pub struct Callee {
 ///
 /// This reads no file, so a resolver on disk must still follow symbolic links and see that they
 /// stay within too.
-pub fn callee_path(caller: &Path, path: &str) -> Result<PathBuf, String> {
+pub fn callee_path(caller: &Path, path: &str) -> Result<PathBuf, Refusal> {
     if path.is_empty() {
         return Err("the path is empty; name a Flowfile, such as `./child.yaml`".into());
     }
@@ -64,7 +65,7 @@ fn normalized(path: &Path) -> PathBuf {
 pub struct NoCalls;
 
 impl Resolver for NoCalls {
-    fn resolve(&self, _caller: &str, _path: &str) -> Result<Callee, String> {
+    fn resolve(&self, _caller: &str, _path: &str) -> Result<Callee, Refusal> {
         Err("this Flowfile has no location to find it from; save both files and give the \
              caller's path"
             .into())
@@ -84,7 +85,7 @@ impl<N: AsRef<str>, B: Into<Vec<u8>>> FromIterator<(N, B)> for Files {
 }
 
 impl Resolver for Files {
-    fn resolve(&self, caller: &str, path: &str) -> Result<Callee, String> {
+    fn resolve(&self, caller: &str, path: &str) -> Result<Callee, Refusal> {
         let name = callee_path(Path::new(caller), path)?.to_string_lossy().into_owned();
         if let Some(source) = self.0.get(&name) {
             return Ok(Callee { name, source: source.clone() });
@@ -95,6 +96,6 @@ impl Resolver for Files {
             None if self.0.is_empty() => String::new(),
             None => format!(" (there are {})", listed(names())),
         };
-        Err(format!("no submitted file is named {}{known}; send it under that name in `files`", quote(&name)))
+        Err(format!("no submitted file is named {}{known}; send it under that name in `files`", quote(&name)).into())
     }
 }

@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use flowstate_api::Refusal;
 use flowstate_api::pb::{self, Message};
 use flowstate_engine::Catalog;
 use flowstate_yaml::{Lines, Node, Options, Span, quote};
@@ -72,7 +73,7 @@ pub(crate) struct Session<'s> {
     /// The files being compiled, each the caller of the next.
     chain: Vec<String>,
     by_name: BTreeMap<String, Rc<Source>>,
-    by_caller_and_path: BTreeMap<(String, String), Result<Rc<Source>, String>>,
+    by_caller_and_path: BTreeMap<(String, String), Result<Rc<Source>, Refusal>>,
     read_bytes: usize,
     /// The callees that have been compiled, as messages. Each counts once, so the workflow is at least this large.
     compiled_bytes: u64,
@@ -136,7 +137,7 @@ impl<'s> Session<'s> {
     }
 
     /// Reads the file that the one being compiled means by `path`.
-    pub(crate) fn fetch(&mut self, path: &str) -> Result<Rc<Source>, String> {
+    pub(crate) fn fetch(&mut self, path: &str) -> Result<Rc<Source>, Refusal> {
         let caller = self.chain.last().map_or("", String::as_str);
         let resolve = || {
             if self.compiled_bytes > MAX_WORKFLOW_BYTES {
@@ -146,7 +147,9 @@ impl<'s> Session<'s> {
             self.read_bytes += bytes.len();
             if self.read_bytes > MAX_CALLEE_BYTES {
                 let limit = MAX_CALLEE_BYTES >> 20;
-                return Err(format!("the calls have read over the limit of {limit} MiB of text; call fewer files"));
+                return Err(
+                    format!("the calls have read over the limit of {limit} MiB of text; call fewer files").into()
+                );
             }
             let known = self.by_name.entry(name.clone()).or_insert_with(|| {
                 let hex: String = Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect();
@@ -237,13 +240,14 @@ impl Unit {
     }
 
     /// The workflow with its callees in it, or which limit that would break.
-    fn expand(mut self) -> Result<pb::Workflow, String> {
+    fn expand(mut self) -> Result<pb::Workflow, Refusal> {
         if self.steps > MAX_STEPS {
             return Err(format!(
                 "with its calls expanded the workflow has {} steps, over the limit of \
                  {MAX_STEPS}; make repeated calls from one `for_each`",
                 self.steps
-            ));
+            )
+            .into());
         }
         // `bytes` leaves out the few that frame each callee, so the expanded message is measured
         // again.
@@ -256,7 +260,8 @@ impl Unit {
                 "the compiled workflow, with its callees, takes {} bytes, over the limit of 1 \
                  MiB; repeat steps with `for_each`, and pass large data as inputs",
                 self.bytes
-            ));
+            )
+            .into());
         }
         Ok(self.workflow)
     }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use flowstate_api::{Status, WorkflowService};
 use rmcp::model::Extensions;
 
-pub use crate::handler::Handler;
-use crate::link::Links;
+pub use crate::protocol::handler::Handler;
+pub use crate::protocol::transport::repair::repair_message;
 use crate::settings::Surface;
-pub use crate::transport::repair::repair_message;
+use crate::tool::link::Links;
 use crate::{Builder, Server, SignalsFrom};
 
 /// Marks the builder of a server that has no identity of its own.

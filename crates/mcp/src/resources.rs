@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
+use flowstate_api::Refusal;
 use flowstate_api::{WorkflowService, json, pb};
 use flowstate_service::Service;
 use rmcp::ErrorData;
 use rmcp::model::{MetaObject, Resource, ResourceContents, ResourceTemplate};
 use serde_json::json;
 
-use crate::arguments::unknown;
-use crate::bound::cut;
 use crate::card;
-use crate::manual::{EXAMPLE_FILES, ExampleFile, Manual};
-use crate::offer::Offer;
+use crate::docs::manual::{EXAMPLE_FILES, ExampleFile, Manual};
+use crate::docs::offer::Offer;
+use crate::size::bound::cut;
+use crate::tool::arguments::unknown;
 
 /// The language manual.
 pub const MANUAL_URI: &str = "flowstate://docs/dsl";
@@ -84,7 +85,7 @@ impl Resources {
     }
 
     /// The text of a resource that was found.
-    pub(crate) async fn text(&self, uri: &str) -> Result<String, String> {
+    pub(crate) async fn text(&self, uri: &str) -> Result<String, Refusal> {
         let label = uri.strip_prefix(EXAMPLE_URI_PREFIX);
         match (uri, EXAMPLE_FILES.iter().find(|file| Some(file.label().as_str()) == label)) {
             (_, Some(file)) => Ok(file.text.to_owned()),
@@ -92,7 +93,7 @@ impl Resources {
             (card::URI, _) => Ok(card::html().to_owned()),
             _ => match self.local.get_catalog(pb::GetCatalogRequest::default()).await {
                 Ok(catalog) => Ok(json::to_json(&catalog).to_string()),
-                Err(status) => Err(status.to_string()),
+                Err(status) => Err(status.to_string().into()),
             },
         }
     }

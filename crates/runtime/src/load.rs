@@ -32,6 +32,7 @@ pub(crate) struct Loader {
     pub(crate) specs: Vec<Spec>,
     pub(crate) config_path: Option<PathBuf>,
     pub(crate) starts_servers: bool,
+    pub(crate) egress_remedy: &'static str,
     pub(crate) on_notice: Arc<dyn Fn(Notice) + Send + Sync>,
     pub(crate) files: Files,
     pub(crate) children: Children,
@@ -64,7 +65,7 @@ impl Loader {
     async fn load(&mut self, mut tasks: Tasks, permissions: Permissions, is_server: bool) -> Result<Loaded, Error> {
         let Permissions { egress, task_policy, auth_policy, secrets, plugins, mcp_config } = permissions.clone();
         tasks = tasks.with_egress(match egress {
-            None | Some(Egress::None) => EgressPolicy::deny_all(),
+            None | Some(Egress::None) => EgressPolicy::deny_all_advising(self.egress_remedy),
             Some(Egress::Public) => EgressPolicy::public_only(false),
             Some(Egress::PublicAndLoopback) => EgressPolicy::public_only(true),
             Some(Egress::Policy(path)) => self.policy(&path, EgressPolicy::parse)?,

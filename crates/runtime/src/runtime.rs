@@ -31,6 +31,8 @@ pub struct Options {
     pub profile: Selection,
     /// The configuration file, if it is not [the default one](crate::default_config_path).
     pub config: Option<PathBuf>,
+    /// Ends the denial that a profile with no network gives: how to allow requests. It may name the caller's flags.
+    pub egress_remedy: &'static str,
     /// Hears about the files, now and as they are edited. It must not block.
     pub on_notice: Arc<dyn Fn(Notice) + Send + Sync>,
     /// Hears what plugins and MCP servers write.
@@ -91,11 +93,12 @@ pub struct Runtime {
 impl Runtime {
     /// Reads the configuration and every file that it names, and starts the plugins.
     pub async fn start(options: Options) -> Result<Self, Error> {
-        let Options { role, profile, config, on_notice, child_log } = options;
+        let Options { role, profile, config, egress_remedy, on_notice, child_log } = options;
         let mut loader = Loader {
             specs: Spec::all(role, profile),
             config_path: config,
             starts_servers: role != Role::Terminal,
+            egress_remedy,
             on_notice,
             files: Files::default(),
             children: Children::new(child_log),

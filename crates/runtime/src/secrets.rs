@@ -91,5 +91,5 @@ fn vault(config: VaultSecrets, files: &mut Files) -> Result<Vault, Error> {
         namespace: config.namespace.unwrap_or_default(),
         login,
     };
-    Vault::new(settings).map_err(refused)
+    Vault::new(settings).map_err(|error| refused(error.0))
 }

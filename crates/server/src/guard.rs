@@ -9,7 +9,7 @@ use http::uri::Authority;
 use http::{StatusCode, header};
 use url::Host;
 
-use crate::Refusal;
+use crate::HttpRefusal;
 
 /// Which requests to refuse, with 403.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +32,7 @@ impl Guard {
         }))
     }
 
-    fn check(self, head: &Parts) -> Result<(), Refusal> {
+    fn check(self, head: &Parts) -> Result<(), HttpRefusal> {
         let text = |name| head.headers.get(name).map(|value| value.to_str().unwrap_or_default());
         let hosts = [head.uri.authority().map(Authority::as_str), text(header::HOST.as_str())];
         let hosts = Vec::from_iter(hosts.into_iter().flatten());
@@ -60,6 +60,6 @@ fn is_loopback(authority: &str) -> bool {
     authority.and_then(|authority| Host::parse(authority.host()).ok()).is_some_and(flowstate_tasks::is_loopback)
 }
 
-fn forbidden(reason: &'static str, message: &str, named: String) -> Refusal {
-    Refusal::new(reason, StatusCode::FORBIDDEN, Status::new(Code::PermissionDenied, message)).with_detail(named)
+fn forbidden(reason: &'static str, message: &str, named: String) -> HttpRefusal {
+    HttpRefusal::new(reason, StatusCode::FORBIDDEN, Status::new(Code::PermissionDenied, message)).with_detail(named)
 }

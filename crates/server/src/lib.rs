@@ -1,7 +1,7 @@
 //! Flowstate over HTTP: the RPCs, authentication, webhooks, remote MCP, and the client.
 //!
 //! A [`Listener`] serves [`Routes`]. An [`Authenticator`] decides who each request is from, and [`Services`] gives that
-//! caller their service. Whatever is turned away before that is a [`Refusal`].
+//! caller their service. Whatever is turned away before that is a [`HttpRefusal`].
 //!
 //! This crate is internal to Flowstate and has no stable API.
 
@@ -9,6 +9,7 @@ mod audit;
 mod auth;
 mod body;
 mod client;
+mod error;
 mod guard;
 mod health;
 mod listener;
@@ -26,12 +27,13 @@ mod webhook;
 
 pub use auth::{Attribution, Authenticator};
 use body::read_body;
-pub use client::{Client, ClientTls, ServerUrl, Token};
+pub use client::{Client, ClientTls, Misconfigured, ServerUrl, Token};
+pub use error::SetupError;
 pub use guard::Guard;
 pub use listener::{Address, Limits, Listener, Tls, Transport};
 pub use mcp::{McpEndpoint, McpLimits, ProtectedResource, ResourceUrl, durable_tools};
 pub use policy::{AuthPolicy, Namespaces};
-pub use refusal::Refusal;
+pub use refusal::HttpRefusal;
 pub use routes::Routes;
 pub use services::{Served, Services};
 pub use telemetry::{LogFormat, Telemetry, log_step, metrics_routes};

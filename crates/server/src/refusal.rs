@@ -16,7 +16,7 @@ use crate::telemetry::METRICS;
 
 /// Why a request is not served.
 #[derive(Debug)]
-pub struct Refusal {
+pub struct HttpRefusal {
     reason: &'static str,
     http: StatusCode,
     status: Status,
@@ -25,7 +25,7 @@ pub struct Refusal {
     header: Option<Box<(HeaderName, HeaderValue)>>,
 }
 
-impl Refusal {
+impl HttpRefusal {
     /// A refusal that tells the caller `status`. `reason` is one word for logs and metrics.
     pub(crate) fn new(reason: &'static str, http: StatusCode, status: Status) -> Self {
         Self { reason, http, status, detail: None, header: None }

@@ -20,7 +20,7 @@ use tracing::Instrument;
 
 use crate::lock::lock;
 use crate::refusal::{connect_error, note_refusal};
-use crate::{Refusal, Served, Services, read_body, telemetry};
+use crate::{HttpRefusal, Served, Services, read_body, telemetry};
 
 /// The largest message, after any decompression.
 const MAX_MESSAGE_BYTES: usize = 4 << 20;
@@ -51,14 +51,14 @@ async fn answer(State(rpc): State<Rpc>, Extension(caller): Extension<Caller>, re
     let (mut head, body) = request.into_parts();
     let method = match method_at(head.uri.path().strip_prefix('/').unwrap_or_default()) {
         None => return no_such_method(head.uri.path()).answer(&head),
-        Some(_) if head.method != Method::POST => return Refusal::wrong_method("POST").answer(&head),
+        Some(_) if head.method != Method::POST => return HttpRefusal::wrong_method("POST").answer(&head),
         Some(method) => method,
     };
     if Protocol::detect(&head.headers).is_none() {
         let message =
             "send `Content-Type: application/json`, or application/proto, application/grpc or application/grpc-web";
         let status = Status::new(Code::InvalidArgument, message);
-        return Refusal::new("content_type", StatusCode::UNSUPPORTED_MEDIA_TYPE, status).answer(&head);
+        return HttpRefusal::new("content_type", StatusCode::UNSUPPORTED_MEDIA_TYPE, status).answer(&head);
     }
     let body = match read_body(&head, body, MAX_BODY_BYTES).await {
         Ok(body) => body,
@@ -100,11 +100,11 @@ fn method_at(path: &str) -> Option<&'static str> {
     descriptor::method(name).map(|method| method.name.as_str())
 }
 
-fn no_such_method(path: &str) -> Refusal {
+fn no_such_method(path: &str) -> HttpRefusal {
     let names = descriptor::methods().iter().map(|method| method.name.as_str());
     let example = nearest(path.rsplit('/').next().unwrap_or_default(), names).unwrap_or("Run");
     let message = format!("nothing is at {}; an RPC's path is like /{}/{example}", quoted(path), descriptor::SERVICE);
-    Refusal::new("path", StatusCode::NOT_FOUND, Status::new(Code::Unimplemented, message))
+    HttpRefusal::new("path", StatusCode::NOT_FOUND, Status::new(Code::Unimplemented, message))
 }
 
 /// Hands each message to the service in the [`Handover`] among its request's extensions.

@@ -13,7 +13,7 @@ impl Durable {
         let run = self.run_ref(&request.workflow_id, &request.run_id);
         let delivery = self.delivery(request.name, &request.payload)?;
         let gate = Some(request.gate).filter(|gate| !gate.is_empty()).map(Into::into);
-        let notice = self.backend.signal(&run, delivery, gate).await.map_err(|status| self.advise_sender(status))?;
+        let notice = self.backend.signal(&run, delivery, gate).await?;
         Ok(pb::SignalResponse { notice })
     }
 

@@ -1,5 +1,6 @@
 //! The checks that turn a submitted workflow into a [`Definition`].
 
+use flowstate_api::Refusal;
 use flowstate_api::buffa::Message;
 use flowstate_api::pb::node::Kind;
 use flowstate_api::{expr, pb, rules};
@@ -23,17 +24,17 @@ pub(crate) fn check(
     source: String,
     files: Vec<pb::SourceFile>,
     catalog: &Catalog,
-) -> Result<Definition, String> {
+) -> Result<Definition, Refusal> {
     let callees = files.iter().map(|file| (file.name.as_str(), file.source.as_slice()));
     let warnings = flowstate_flowfile::warning_lines([(SOURCE_NAME, source.as_bytes())].into_iter().chain(callees));
     let mut workflow = compiled.map_or_else(|| compile_source(&source, files, catalog), Ok)?;
     let sent_digest = digest_as_sent(&workflow);
-    let as_submitted = catalog.admit(&mut workflow).map_err(|refusal| refusal.0)?;
+    let as_submitted = catalog.admit(&mut workflow)?;
     let encoded = workflow.encode_to_vec();
     if encoded.len() > MAX_WORKFLOW_BYTES {
-        return Err(format!("the workflow is {} bytes, over the limit of {MAX_WORKFLOW_BYTES}", encoded.len()));
+        return Err(format!("the workflow is {} bytes, over the limit of {MAX_WORKFLOW_BYTES}", encoded.len()).into());
     }
-    let plan = Plan::new(&workflow, catalog).map_err(|refusal| refusal.0)?;
+    let plan = Plan::new(&workflow, catalog)?;
     Checks { catalog }.workflow(&workflow, Around::default())?;
     check_policies(&workflow, &plan)?;
     check_triggers(&workflow)?;
@@ -51,7 +52,7 @@ pub(crate) fn check(
 }
 
 /// Compiles the `source` of a request, with the callees in its `files`.
-pub fn compile_source(source: &str, files: Vec<pb::SourceFile>, catalog: &Catalog) -> Result<pb::Workflow, String> {
+pub fn compile_source(source: &str, files: Vec<pb::SourceFile>, catalog: &Catalog) -> Result<pb::Workflow, Refusal> {
     let files: Files = files.into_iter().map(|file| (file.name, file.source)).collect();
     let workflow = compile(SOURCE_NAME, source.as_bytes(), catalog, &files)
         .map_err(|diagnostics| format!("the Flowfile is not valid:\n{}", diagnostics.lines(SOURCE_NAME).trim_end()))?;
@@ -90,22 +91,25 @@ struct Around {
 }
 
 impl Checks<'_> {
-    fn workflow(&self, workflow: &pb::Workflow, around: Around) -> Result<(), String> {
+    fn workflow(&self, workflow: &pb::Workflow, around: Around) -> Result<(), Refusal> {
         check_rules(workflow)?;
         self.steps(&workflow.steps, workflow, around)
     }
 
-    fn steps(&self, nodes: &[pb::Node], workflow: &pb::Workflow, around: Around) -> Result<(), String> {
+    fn steps(&self, nodes: &[pb::Node], workflow: &pb::Workflow, around: Around) -> Result<(), Refusal> {
         if around.nesting > MAX_NESTING {
-            return Err(format!("steps are nested more than {MAX_NESTING} deep"));
+            return Err(format!("steps are nested more than {MAX_NESTING} deep").into());
         }
         let inside = Around { nesting: around.nesting + 1, ..around };
-        nodes.iter().try_for_each(|node| {
-            self.step(node, workflow, inside).map_err(|fault| format!("step {:?}: {fault}", node.id))
-        })
+        nodes
+            .iter()
+            .try_for_each(|node| {
+                self.step(node, workflow, inside).map_err(|fault| format!("step {:?}: {fault}", node.id))
+            })
+            .map_err(Refusal::from)
     }
 
-    fn step(&self, node: &pb::Node, workflow: &pb::Workflow, inside: Around) -> Result<(), String> {
+    fn step(&self, node: &pb::Node, workflow: &pb::Workflow, inside: Around) -> Result<(), Refusal> {
         let steps = |nodes| self.steps(nodes, workflow, inside);
         match &node.kind {
             Some(Kind::Task(task)) => {
@@ -133,15 +137,15 @@ impl Checks<'_> {
         }
     }
 
-    fn task(&self, task: &pb::Task) -> Result<(), String> {
+    fn task(&self, task: &pb::Task) -> Result<(), Refusal> {
         if self.catalog.task(&task.name).is_some() {
             return Ok(());
         }
-        Err(format!("this deployment has no task {:?}; {}", task.name, self.catalog.advice(&task.name)))
+        Err(format!("this deployment has no task {:?}; {}", task.name, self.catalog.advice(&task.name)).into())
     }
 }
 
-fn check_prompt(prompt: &pb::Value, workflow: &pb::Workflow) -> Result<(), String> {
+fn check_prompt(prompt: &pb::Value, workflow: &pb::Workflow) -> Result<(), Refusal> {
     let Some(pb::value::Kind::Expr(parsed)) = &prompt.kind else { return Ok(()) };
     let ast = expr::from_pb(parsed).map_err(|error| error.to_string())?;
     let mut named = Vec::new();
@@ -162,39 +166,40 @@ fn check_prompt(prompt: &pb::Value, workflow: &pb::Workflow) -> Result<(), Strin
     match workflow.declared_inputs.iter().find(|input| input.sensitive && (unnamed > 0 || named.contains(&input.name)))
     {
         Some(input) => {
-            Err(format!("its prompt could show the sensitive input {:?} to whoever can see the run", input.name))
+            Err(format!("its prompt could show the sensitive input {:?} to whoever can see the run", input.name).into())
         }
         None => Ok(()),
     }
 }
 
-fn check_policies(workflow: &pb::Workflow, plan: &Plan) -> Result<(), String> {
+fn check_policies(workflow: &pb::Workflow, plan: &Plan) -> Result<(), Refusal> {
     match workflow.signals.keys().find(|name| !itself_awaits(plan, name)) {
-        Some(name) => Err(format!("signal {name:?} has a policy, but no step of this workflow waits for it")),
+        Some(name) => Err(format!("signal {name:?} has a policy, but no step of this workflow waits for it").into()),
         None => Ok(()),
     }
 }
 
 /// Checks the `signals:` rules of a workflow or a callee.
-fn check_rules(workflow: &pb::Workflow) -> Result<(), String> {
+fn check_rules(workflow: &pb::Workflow) -> Result<(), Refusal> {
     for (name, policy) in &workflow.signals {
         Plan::check_policy(policy).map_err(|refusal| format!("signal {name:?}: {refusal}"))?;
         let is_open = |rule: &pb::SignalPolicyRule| rule.subject_from.is_set() && rule.claims.is_empty();
         if !policy.distinct_from_starter && policy.allow.iter().any(is_open) {
             return Err(format!(
                 "signal {name:?}: a computed subject lets the starter name themselves; add `claims`, or `distinct_from_starter`"
-            ));
+            ).into());
         }
     }
     Ok(())
 }
 
-pub(crate) fn check_schedule(trigger: &pb::ScheduleTrigger) -> Result<Cadence, String> {
+pub(crate) fn check_schedule(trigger: &pb::ScheduleTrigger) -> Result<Cadence, Refusal> {
     Cadence::checked(trigger)
         .map_err(|faults| Vec::from_iter(faults.iter().map(|fault| format!("schedule: {}", fault.error))).join("\n"))
+        .map_err(Refusal::from)
 }
 
-fn check_triggers(workflow: &pb::Workflow) -> Result<(), String> {
+fn check_triggers(workflow: &pb::Workflow) -> Result<(), Refusal> {
     let triggers = &workflow.triggers;
     triggers.schedule.as_option().map(check_schedule).transpose()?;
     if triggers.manual.denied && triggers.schedule.is_unset() && triggers.webhooks.is_empty() {
@@ -214,7 +219,7 @@ fn check_triggers(workflow: &pb::Workflow) -> Result<(), String> {
         } else {
             continue;
         };
-        return Err(format!("webhook {:?}: {fault}", webhook.name));
+        return Err(format!("webhook {:?}: {fault}", webhook.name).into());
     }
     Ok(())
 }

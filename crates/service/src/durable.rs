@@ -56,14 +56,6 @@ impl Durable {
     pub(crate) fn sender(&self) -> Sender {
         Sender { identity: self.caller.identity.clone(), accepted_at: None, local: self.caller.local }
     }
-
-    /// Adds to the refusal of a signal the remedy that only a local sender has.
-    pub(crate) fn advise_sender(&self, mut status: Status) -> Status {
-        if self.caller.local && status.code == Code::PermissionDenied {
-            status.message.push_str("; `flow signal` names its sender with the --as-* flags");
-        }
-        status
-    }
 }
 
 pub(crate) fn invalid(reason: impl Display) -> Status {

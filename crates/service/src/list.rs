@@ -1,5 +1,6 @@
 //! List: a tenant's runs, a page at a time, through a CEL filter.
 
+use flowstate_api::Refusal;
 use flowstate_api::pb::{Message, run_response};
 use flowstate_api::{Status, pb, time};
 use flowstate_cel::{Budget, Checker, Expr, ExprKind, Library, Map, Program, Type, Value, nearest};
@@ -40,7 +41,7 @@ impl Durable {
     }
 }
 
-fn compile(text: &str) -> Result<Program, String> {
+fn compile(text: &str) -> Result<Program, Refusal> {
     let ast = flowstate_cel::parse(text).map_err(|error| error.message)?;
     let strings =
         ["workflow_id", "run_id", "name", "starter", "worker_version", "status"].map(|name| (name, Type::String));
@@ -55,16 +56,16 @@ fn compile(text: &str) -> Result<Program, String> {
     let checker = declared.fold(Checker::closed(Library::Standard), |checker, (name, ty)| checker.declare(name, ty));
     match checker.check(&ast.root).map_err(|error| error.message)? {
         Type::Bool => {}
-        other => return Err(format!("it must be a condition, but gives {other}")),
+        other => return Err(format!("it must be a condition, but gives {other}").into()),
     }
     let mut unknown = None;
     ast.root.walk(&mut |expr| unknown = unknown.take().or_else(|| unknown_status(expr)));
     match unknown {
         Some(status) => Err(match nearest(status.to_uppercase().trim_start_matches("STATUS_"), STATUSES) {
-            Some(near) => format!("{status:?} is no status; did you mean {near:?}?"),
-            None => format!("{status:?} is no status; they are {}", STATUSES.join(", ")),
+            Some(near) => format!("{status:?} is no status; did you mean {near:?}?").into(),
+            None => format!("{status:?} is no status; they are {}", STATUSES.join(", ")).into(),
         }),
-        None => Program::new(&ast.root).map_err(|error| error.to_string()),
+        None => Program::new(&ast.root).map_err(|error| error.to_string().into()),
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use flowstate_api::Refusal;
 use flowstate_api::pb::schedule_trigger::Overlap;
 use flowstate_api::{Status, pb, time};
 use flowstate_cel::{Timestamp, format_duration};
@@ -86,7 +87,7 @@ impl Durable {
     }
 }
 
-fn backfill(cadence: &Cadence, ranges: &[pb::ScheduleBackfill]) -> Result<Vec<(Timestamp, Overlap)>, String> {
+fn backfill(cadence: &Cadence, ranges: &[pb::ScheduleBackfill]) -> Result<Vec<(Timestamp, Overlap)>, Refusal> {
     let mut firings = Vec::new();
     let mut span = Duration::ZERO;
     for range in ranges {
@@ -94,13 +95,13 @@ fn backfill(cadence: &Cadence, ranges: &[pb::ScheduleBackfill]) -> Result<Vec<(T
         let (start, end) = bounds.filter(|(start, end)| start < end).ok_or("each range must start before it ends")?;
         span += end.since(start);
         if span > MAX_BACKFILL_SPAN {
-            return Err(format!("the ranges cover more than {} together", format_duration(MAX_BACKFILL_SPAN)));
+            return Err(format!("the ranges cover more than {} together", format_duration(MAX_BACKFILL_SPAN)).into());
         }
         let overlap = range.overlap.as_known().filter(|&overlap| overlap != Overlap::OVERLAP_UNSPECIFIED);
         let times = cadence.times_after(start).take_while(|&time| time <= end).take(MAX_BACKFILL_FIRINGS + 1);
         firings.extend(times.map(|time| (time, overlap.unwrap_or(cadence.overlap()))));
         if firings.len() > MAX_BACKFILL_FIRINGS {
-            return Err(format!("the ranges hold more than {MAX_BACKFILL_FIRINGS} firings; shorten them"));
+            return Err(format!("the ranges hold more than {MAX_BACKFILL_FIRINGS} firings; shorten them").into());
         }
     }
     Ok(firings)

@@ -97,7 +97,7 @@ impl Durable {
             Ok(()) => self.backend.start(NewRun { signal: Some(delivery), ..new }).await,
             Err(rejection) => self.signal_open_run(&workflow_id, delivery, &rejection).await,
         };
-        let started = started.map_err(|status| self.advise_sender(status))?;
+        let started = started?;
         let created = started.how == How::Created;
         Ok(pb::SignalWithStartResponse {
             workflow_id,

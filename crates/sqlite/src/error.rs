@@ -26,7 +26,7 @@ pub(crate) enum Error {
          stop that process, and try again"
     )]
     UsedByOlder,
-    #[error("it is a database of another program; name another file with --db")]
+    #[error("it is a database of another program; name another file")]
     Foreign,
     #[error("flow hit an internal error, and changed nothing; please report it")]
     Panicked,
@@ -34,7 +34,7 @@ pub(crate) enum Error {
     Closed,
     #[error("{}", explain(.0))]
     Sqlite(#[from] rusqlite::Error),
-    #[error("{0}; check that its folder can be written, or name another file with --db")]
+    #[error("{0}; check that its folder can be written, or name another file")]
     Io(#[from] io::Error),
 }
 
@@ -87,11 +87,11 @@ fn explain(error: &rusqlite::Error) -> String {
     match error.sqlite_error_code() {
         Some(ErrorCode::DiskFull) => "the disk is full; free some space, and try again".into(),
         Some(ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
-            "it is read-only; make the file and its folder writable, or name another with --db".into()
+            "it is read-only; make the file and its folder writable, or name another file".into()
         }
-        Some(ErrorCode::CannotOpen) => "it cannot be opened; check that --db names a file that you may write".into(),
+        Some(ErrorCode::CannotOpen) => "it cannot be opened; check that it is a file that you may write".into(),
         Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
-            "it is damaged, or is no store; restore it from a backup, or name another file with --db".into()
+            "it is damaged, or is no store; restore it from a backup, or name another file".into()
         }
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
             format!(

@@ -12,6 +12,12 @@ pub fn innermost(error: &(dyn Error + 'static)) -> String {
     chain(error).last().unwrap_or(error).to_string()
 }
 
+/// The first cause that has the type `E`, also inside an `io::Error`.
+pub fn cause_of<'a, E: Error + 'static>(error: &'a (dyn Error + 'static)) -> Option<&'a E> {
+    chain(error)
+        .find_map(|cause| cause.downcast_ref().or_else(|| cause_of(cause.downcast_ref::<std::io::Error>()?.get_ref()?)))
+}
+
 fn chain<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
     std::iter::successors(Some(error), |&error| error.source())
 }

@@ -14,13 +14,29 @@ pub struct Endpoint {
     client: OnceCell<Client>,
 }
 
+/// Why an [`Endpoint`] cannot be used. It does not quote the URL, which may hold a key.
+#[derive(Debug, thiserror::Error)]
+pub enum EndpointError {
+    /// The text is no URL.
+    #[error("it is not a URL ({0}); start it with https://")]
+    NotUrl(#[from] url::ParseError),
+    /// It would send plain text to another machine.
+    #[error("it must start with https://, or with http:// for this machine")]
+    Insecure,
+    /// The authorities to trust cannot be read.
+    #[error("it holds no certificate; give one or more in PEM form")]
+    NoCertificate,
+    /// TLS cannot be set up.
+    #[error("{0}")]
+    NoClient(String),
+}
+
 impl Endpoint {
-    /// Reads a URL. The error does not quote it, since a URL may hold a key.
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let url =
-            Url::parse(text.trim()).map_err(|error| format!("it is not a URL ({error}); start it with https://"))?;
+    /// Reads a URL.
+    pub fn parse(text: &str) -> Result<Self, EndpointError> {
+        let url = Url::parse(text.trim())?;
         if !(url.scheme() == "https" || url.scheme() == "http" && url.host().is_some_and(is_loopback)) {
-            return Err("it must start with https://, or with http:// for this machine".into());
+            return Err(EndpointError::Insecure);
         }
         // A machine with no CA certificates can still speak plain HTTP.
         let roots = (url.scheme() == "http").then(Vec::new);
@@ -28,10 +44,10 @@ impl Endpoint {
     }
 
     /// Trusts the certificates in `pem`, in place of the machine's.
-    pub fn trusting(self, pem: &str) -> Result<Self, String> {
+    pub fn trusting(self, pem: &str) -> Result<Self, EndpointError> {
         match Certificate::from_pem_bundle(pem.as_bytes()) {
             Ok(roots) if !roots.is_empty() => Ok(Self { roots: Some(roots), ..self }),
-            _ => Err("it holds no certificate; give one or more in PEM form".into()),
+            _ => Err(EndpointError::NoCertificate),
         }
     }
 
@@ -41,7 +57,7 @@ impl Endpoint {
     }
 
     /// A client that follows no redirect. It is made on first use, because loading certificates is slow.
-    pub async fn client(&self) -> Result<&Client, String> {
+    pub async fn client(&self) -> Result<&Client, EndpointError> {
         let build = || async {
             let mut builder = Client::builder().redirect(Policy::none());
             if self.url.host().is_some_and(is_loopback) {
@@ -50,8 +66,10 @@ impl Endpoint {
             if let Some(roots) = self.roots.clone() {
                 builder = builder.tls_certs_only(roots);
             }
-            let built = tokio::task::spawn_blocking(|| builder.build()).await.map_err(|error| error.to_string())?;
-            built.map_err(|error| describe(&error))
+            match tokio::task::spawn_blocking(|| builder.build()).await {
+                Ok(built) => built.map_err(|error| EndpointError::NoClient(describe(&error))),
+                Err(panic) => Err(EndpointError::NoClient(panic.to_string())),
+            }
         };
         self.client.get_or_try_init(build).await
     }

@@ -23,14 +23,14 @@ mod task;
 pub mod webhook;
 
 pub use attempt::{Attempt, Context, Progress};
-pub use causes::{describe, innermost};
+pub use causes::{cause_of, describe, innermost};
 pub use egress::{AddressClass, Denial, EgressPolicy};
-pub use endpoint::{Endpoint, is_loopback};
+pub use endpoint::{Endpoint, EndpointError, is_loopback};
 pub use http::{HttpResponse, Network, ResponseBody};
 pub use live::Live;
 pub use log::{Level, LogRecord};
 pub use policy::TaskPolicy;
-pub use provider::{Catalogs, TaskProvider, TaskSet};
+pub use provider::{Catalogs, TaskProvider, TaskSet, Unavailable};
 pub use runner::Tasks;
 pub use scrub::Scrubber;
 pub use secrets::{Secret, SecretError, Secrets};

@@ -29,7 +29,7 @@ impl TaskPolicy {
         self.0.judge(&Map::from_iter([("task", task.into()), ("identity", identity.to_value())])).map_err(|why| {
             let cause = format!(
                 "task {task:?} refused by the deployment's task-shape policy ({why}); the operator decides this in \
-                 the --task-policy file"
+                 the task policy"
             );
             TaskError::new(ErrorKind::PolicyDenied, cause)
         })

@@ -20,7 +20,24 @@ pub trait TaskProvider: Send + Sync + 'static {
     fn known(&self) -> Option<TaskSet>;
 
     /// Waits, for a bounded time, for its tasks or for the reason that they cannot be had.
-    fn tasks(&self) -> BoxFuture<'_, Result<TaskSet, String>>;
+    fn tasks(&self) -> BoxFuture<'_, Result<TaskSet, Unavailable>>;
+}
+
+/// Why the process that serves some tasks cannot be used now.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Unavailable(pub String);
+
+impl From<String> for Unavailable {
+    fn from(reason: String) -> Self {
+        Self(reason)
+    }
+}
+
+impl From<&str> for Unavailable {
+    fn from(reason: &str) -> Self {
+        Self(reason.into())
+    }
 }
 
 /// Tasks by name. A clone shares them.
@@ -126,15 +143,16 @@ impl Catalogs {
                 if !waits {
                     return Ok(known.unwrap_or_default());
                 }
-                let late =
-                    |_| Err(format!("the server of `{}.*` is still starting; try again soon", provider.prefix()));
+                let late = |_| {
+                    Err(format!("the server of `{}.*` is still starting; try again soon", provider.prefix()).into())
+                };
                 tokio::time::timeout(limit, provider.tasks()).await.unwrap_or_else(late)
             }
         });
         let found = join_all(found.collect::<Vec<_>>()).await;
         self.providers.iter().zip(found).fold(self.fixed.clone(), |catalog, (provider, found)| match found {
             Ok(tasks) => tasks.0.values().fold(catalog, |catalog, provided| catalog.with(provided.schema.clone())),
-            Err(reason) => catalog.without(provider.prefix(), reason),
+            Err(reason) => catalog.without(provider.prefix(), reason.0),
         })
     }
 

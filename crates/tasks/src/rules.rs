@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use flowstate_api::Refusal;
 use flowstate_cel::{Budget, Checker, Library, Map, Program, Type};
 use flowstate_yaml::{Mapping, Node, Reader, quote};
 
@@ -38,19 +39,19 @@ impl Rule {
         self.names.iter().any(|used| used == name)
     }
 
-    fn compile(source: &str, cost_limit: u64, checker: &impl Fn(&Rule) -> Checker) -> Result<Self, String> {
+    fn compile(source: &str, cost_limit: u64, checker: &impl Fn(&Rule) -> Checker) -> Result<Self, Refusal> {
         let root = flowstate_cel::parse(source).map_err(|error| error.message)?.root;
         let names = root.references().into_iter().map(|reference| reference.name).collect();
         let program = Program::new(&root).map_err(|error| error.to_string())?;
         let rule = Self { source: source.trim().to_owned(), names, program: program.into(), cost_limit };
         match checker(&rule).check(&root).map_err(|error| error.message)? {
             Type::Bool => Ok(rule),
-            other => Err(format!("it gives {other}, and a rule must give a bool")),
+            other => Err(format!("it gives {other}, and a rule must give a bool").into()),
         }
     }
 
-    fn matches(&self, scope: &Map) -> Result<bool, Refusal> {
-        let failed = |why: &dyn std::fmt::Display| Refusal::Error(format!("{}: {why}", self.source));
+    fn matches(&self, scope: &Map) -> Result<bool, RuleDenial> {
+        let failed = |why: &dyn std::fmt::Display| RuleDenial::Error(format!("{}: {why}", self.source));
         let value = self.program.eval(scope, &mut Budget::new(self.cost_limit)).map_err(|error| failed(&error))?;
         value.as_bool().ok_or_else(|| failed(&"the result is not a bool"))
     }
@@ -58,7 +59,7 @@ impl Rule {
 
 /// Why a rule list refused. It displays as `<reason>: <detail>`.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Refusal {
+pub(crate) enum RuleDenial {
     /// The deny rule with this source matched.
     #[error("deny rule: {0}")]
     Denied(String),
@@ -109,10 +110,10 @@ impl Rules {
     }
 
     /// Judges the variables in `scope`. A rule that fails to evaluate refuses.
-    pub(crate) fn judge(&self, scope: &Map) -> Result<(), Refusal> {
+    pub(crate) fn judge(&self, scope: &Map) -> Result<(), RuleDenial> {
         for rule in &self.deny {
             if rule.matches(scope)? {
-                return Err(Refusal::Denied(rule.source.clone()));
+                return Err(RuleDenial::Denied(rule.source.clone()));
             }
         }
         for rule in &self.allow {
@@ -120,7 +121,7 @@ impl Rules {
                 return Ok(());
             }
         }
-        if self.allow.is_empty() { Ok(()) } else { Err(Refusal::NotAllowed) }
+        if self.allow.is_empty() { Ok(()) } else { Err(RuleDenial::NotAllowed) }
     }
 }
 

@@ -134,7 +134,7 @@ impl Tasks {
             return Ok(provided);
         }
         if let Some(provider) = self.catalogs.provider_of(name) {
-            let tasks = provider.tasks().await.map_err(|reason| TaskError::new(ErrorKind::Upstream, reason))?;
+            let tasks = provider.tasks().await.map_err(|reason| TaskError::new(ErrorKind::Upstream, reason.0))?;
             if let Some(provided) = tasks.get(name) {
                 return Ok(provided);
             }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use crate::Error;
 use flowstate_tasks::innermost;
 use temporalio_client::ConnectionOptions;
 use temporalio_common::envconfig::{LoadClientConfigProfileOptions, load_client_config_profile};
@@ -30,16 +31,12 @@ pub struct Connection {
 
 impl Connection {
     /// Connects, or says why that failed.
-    pub async fn open(target: Target) -> Result<Self, String> {
-        let unusable = |error| {
-            format!("cannot use the settings for Temporal: {}; check the TEMPORAL_* variables", innermost(&error))
-        };
+    pub async fn open(target: Target) -> Result<Self, Error> {
+        let unusable = |error| Error::Settings(innermost(&error));
         let lookup = LoadClientConfigProfileOptions::builder().maybe_config_file_profile(target.profile).build();
         let mut profile = load_client_config_profile(lookup, None).map_err(unusable)?;
         if profile.codec.as_ref().is_some_and(|codec| codec.endpoint.is_some()) {
-            return Err(
-                "this build cannot use a payload codec; unset TEMPORAL_CODEC_ENDPOINT, or the profile's `codec`".into(),
-            );
+            return Err(Error::Codec);
         }
         profile.address = target.address.or(profile.address);
         let namespace = target.namespace.or(profile.namespace.clone()).unwrap_or_else(|| "default".into());
@@ -47,12 +44,9 @@ impl Connection {
         options.identity = format!("flow-{}", uuid::Uuid::new_v4().simple());
         options.connect_timeout = Some(CONNECT_TIMEOUT);
         let address = options.target.origin().ascii_serialization();
-        let grpc = temporalio_client::Connection::connect(options).await.map_err(|error| {
-            format!(
-                "cannot reach Temporal at {address}: {}; check that it is up, --temporal-address, and TEMPORAL_TLS",
-                innermost(&error)
-            )
-        })?;
+        let grpc = temporalio_client::Connection::connect(options)
+            .await
+            .map_err(|error| Error::Unreachable { address: address.clone(), cause: innermost(&error) })?;
         Ok(Self { grpc, namespace, address })
     }
 }

@@ -6,6 +6,7 @@
 
 mod backend;
 mod connection;
+mod error;
 mod layout;
 mod memo;
 mod payloads;
@@ -15,6 +16,7 @@ mod worker;
 
 pub use backend::Cluster;
 pub use connection::{Connection, Target};
+pub use error::Error;
 pub use layout::{DEFAULT_MAX_STEPS, DEFAULT_TASK_QUEUE, Layout, task_queue};
 pub use worker::{Replayed, Version, Worker, WorkerOptions, replay};
 

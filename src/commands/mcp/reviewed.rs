@@ -113,7 +113,7 @@ fn shown(faults: &Diagnostics, file: &File) -> Failure {
 struct Recorder(RefCell<Vec<Callee>>);
 
 impl Resolver for Recorder {
-    fn resolve(&self, caller: &str, path: &str) -> Result<Callee, String> {
+    fn resolve(&self, caller: &str, path: &str) -> Result<Callee, flowstate_api::Refusal> {
         Disk.resolve(caller, path).inspect(|callee| self.0.borrow_mut().push(callee.clone()))
     }
 }

@@ -85,7 +85,7 @@ impl Serve {
         })?;
         let address = listen_address("--listen", &self.listen)?;
         let stop = runtime::leave_on_interrupt()?;
-        let listener = Listener::bind(&address, self.tls.transport()?).await.map_err(Failure::new)?;
+        let listener = Listener::bind(&address, self.tls.transport()?).await?;
         let endpoint =
             McpEndpoint::new(self.tools.apply(Server::local_only(VERSION)), self.endpoint.limits(), stop.clone());
         let path = resource.url().path();

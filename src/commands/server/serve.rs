@@ -11,7 +11,7 @@ use flowstate_server::{
 use tokio_util::sync::CancellationToken;
 
 use super::{Common, mcp};
-use crate::failure::{Failure, Outcome};
+use crate::failure::Outcome;
 use crate::flags::listen_address;
 use crate::profile::Profile;
 use crate::temporal::Placement;
@@ -40,7 +40,7 @@ impl Common {
             let stop = runtime::leave_on_interrupt()?;
             // All that can refuse comes before the store is opened, since that begins to execute runs.
             let resource = self.mcp.resource(&profile, &authenticator)?;
-            let listener = Listener::bind(&address, transport).await.map_err(Failure::new)?;
+            let listener = Listener::bind(&address, transport).await?;
             self.serve_metrics().await?;
             let service = profile.runtime.service();
             let (service, webhooks) = self.webhooks.load(service, &profile, self.attribution()?.deployment).await?;
@@ -79,7 +79,7 @@ impl Common {
     async fn serve_metrics(&self) -> Outcome {
         let Some(text) = &self.metrics_listen else { return Ok(()) };
         let address = listen_address("--metrics-listen", text)?;
-        let listener = Listener::bind(&address, Transport::Upstream).await.map_err(Failure::new)?;
+        let listener = Listener::bind(&address, Transport::Upstream).await?;
         let routes = if address.is_loopback() { Guard::Loopback.protect(metrics_routes()) } else { metrics_routes() };
         tracing::info!(url = format!("{}/metrics", listener.url()), "serving metrics");
         tokio::spawn(listener.serve(routes, CancellationToken::new()));

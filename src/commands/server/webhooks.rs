@@ -25,7 +25,7 @@ pub(super) struct WebhookFlags {
     webhook_namespace: Option<Tenant>,
 }
 
-fn tenant(name: &str) -> Result<Tenant, String> {
+fn tenant(name: &str) -> Result<Tenant, flowstate_api::Refusal> {
     check_tenant(name).map(|()| Tenant(name.into()))
 }
 

@@ -1,5 +1,6 @@
 //! From protojson to the binary form, which the generated types then decode.
 
+use crate::Refusal;
 use buffa::encoding::{Tag, WireType, encode_varint};
 use flowstate_cel::nearest;
 use serde_json::Value;
@@ -81,7 +82,7 @@ impl Encoder {
 }
 
 /// The fields that an object sets, with their values.
-fn members<'a>(message: &'a Message, json: &'a Value) -> Result<Vec<(&'a Field, &'a Value)>, String> {
+fn members<'a>(message: &'a Message, json: &'a Value) -> Result<Vec<(&'a Field, &'a Value)>, Refusal> {
     let object = json.as_object().ok_or_else(|| expected("an object", json))?;
     let mut members: Vec<(&Field, &Value)> = Vec::new();
     for (name, value) in object {
@@ -91,10 +92,14 @@ fn members<'a>(message: &'a Message, json: &'a Value) -> Result<Vec<(&'a Field, 
         }
         for (earlier, _) in &members {
             if earlier.number == field.number {
-                return Err(format!("{:?} and {:?} are the same field; give it once", field.json_name, field.name));
+                return Err(
+                    format!("{:?} and {:?} are the same field; give it once", field.json_name, field.name).into()
+                );
             }
             if field.oneof.is_some() && earlier.oneof == field.oneof {
-                return Err(format!("{:?} and {:?} exclude each other; give one", earlier.json_name, field.json_name));
+                return Err(
+                    format!("{:?} and {:?} exclude each other; give one", earlier.json_name, field.json_name).into()
+                );
             }
         }
         members.push((field, value));

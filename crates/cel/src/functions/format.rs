@@ -45,7 +45,7 @@ impl Clause {
 }
 
 /// The pieces of a format string, up to its first fault.
-pub(crate) fn pieces(mut rest: &str) -> impl Iterator<Item = Result<Piece<'_>, String>> {
+pub(crate) fn pieces(mut rest: &str) -> impl Iterator<Item = Result<Piece<'_>, EvalError>> {
     std::iter::from_fn(move || {
         let next = match rest.find('%') {
             _ if rest.is_empty() => return None,
@@ -58,7 +58,7 @@ pub(crate) fn pieces(mut rest: &str) -> impl Iterator<Item = Result<Piece<'_>, S
 }
 
 /// Reads what follows a `%`.
-fn clause(text: &str) -> Result<(Piece<'_>, &str), String> {
+fn clause(text: &str) -> Result<(Piece<'_>, &str), EvalError> {
     if let Some(tail) = text.strip_prefix('%') {
         return Ok((Piece::Text("%"), tail));
     }
@@ -77,7 +77,8 @@ fn clause(text: &str) -> Result<(Piece<'_>, &str), String> {
         other => Err(format!(
             "unknown clause `%{}`; there are %s, %d, %f, %e, %b, %o, %x, %X and %%, without widths or flags",
             other.iter().flat_map(|verb| verb.escape_debug()).collect::<String>()
-        )),
+        )
+        .into()),
     }
 }
 

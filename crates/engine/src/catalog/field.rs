@@ -109,7 +109,7 @@ impl Field {
             Input::Value(value) => self.check_value(value),
             Input::Secret(_) if self.takes_secret || !self.is_builtin => self.check_secret(),
             _ if self.deferred => Ok(()),
-            _ => self.ty.check_input(input, self.nests_secrets).map_err(|mismatch| self.mismatch(&mismatch)),
+            _ => self.ty.check_input(input, self.nests_secrets).map_err(|mismatch| self.mismatch(&mismatch.0)),
         }
     }
 
@@ -117,7 +117,7 @@ impl Field {
         if self.takes_bytes && matches!(value, Value::Bytes(_)) {
             return Ok(());
         }
-        self.ty.check(value).map_err(|mismatch| self.mismatch(&mismatch))?;
+        self.ty.check(value).map_err(|mismatch| self.mismatch(&mismatch.0))?;
         let verdict = self.constraints.iter().try_for_each(|constraint| constraint.check(value));
         verdict.map_err(|Broken { path, breach }| FieldFault::Constraint(format!("{}{path}: {breach}", self.name)))
     }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use flowstate_api::Refusal;
 use flowstate_api::{nearest, quoted};
 use flowstate_cel::{Map, Value};
 
@@ -32,7 +33,7 @@ pub enum FieldType {
 }
 
 impl FieldType {
-    pub(super) fn check(&self, value: &Value) -> Result<(), String> {
+    pub(super) fn check(&self, value: &Value) -> Result<(), Refusal> {
         match (self, value) {
             (Self::Any, _)
             | (Self::String, Value::String(_))
@@ -46,10 +47,10 @@ impl FieldType {
             }
             (Self::Map(of), Value::Map(map)) => of.check_entries(map),
             (Self::Int, Value::Double(_)) => match value.why_not_integer() {
-                Some(why) => Err(format!("{} that {why}; convert it with int()", self.expected(noun(value)))),
+                Some(why) => Err(format!("{} that {why}; convert it with int()", self.expected(noun(value))).into()),
                 None => Ok(()),
             },
-            _ => Err(self.expected(noun(value))),
+            _ => Err(self.expected(noun(value)).into()),
         }
     }
 
@@ -77,15 +78,15 @@ impl FieldType {
         }
     }
 
-    fn check_entries(&self, map: &Map) -> Result<(), String> {
+    fn check_entries(&self, map: &Map) -> Result<(), Refusal> {
         map.iter().try_for_each(|(key, item)| match key.as_str() {
             Some(key) => self.check(item).map_err(at_key(key)),
-            None => Err(format!("expected strings as keys, got {}", noun(&key.to_value()))),
+            None => Err(format!("expected strings as keys, got {}", noun(&key.to_value())).into()),
         })
     }
 
     /// A secret that is a whole input needs a field of any type; inside a collection it stands for a string.
-    pub(super) fn check_input(&self, input: &Input, nests_secrets: bool) -> Result<(), String> {
+    pub(super) fn check_input(&self, input: &Input, nests_secrets: bool) -> Result<(), Refusal> {
         let member = |of: &Self, member: &Input| match (of, member) {
             (Self::String, Input::Secret(_)) => Ok(()),
             _ => of.check_input(member, nests_secrets),
@@ -93,7 +94,7 @@ impl FieldType {
         match (self, input) {
             (_, Input::Value(value)) => self.check(value),
             (_, Input::List(_) | Input::Map(_)) if !nests_secrets => {
-                Err("a secret reference cannot stand inside this input".to_owned())
+                Err("a secret reference cannot stand inside this input".into())
             }
             (Self::Any, _) | (_, Input::Deferred(_)) => Ok(()),
             (Self::List(of), Input::List(items)) => {
@@ -102,9 +103,9 @@ impl FieldType {
             (Self::Map(of), Input::Map(map)) => {
                 map.iter().try_for_each(|(key, item)| member(of, item).map_err(at_key(key)))
             }
-            (_, Input::Secret(_)) => Err(self.expected("a secret reference")),
-            (_, Input::List(_)) => Err(self.expected("a list")),
-            (_, Input::Map(_)) => Err(self.expected("a map")),
+            (_, Input::Secret(_)) => Err(self.expected("a secret reference").into()),
+            (_, Input::List(_)) => Err(self.expected("a list").into()),
+            (_, Input::Map(_)) => Err(self.expected("a map").into()),
         }
     }
 
@@ -141,7 +142,7 @@ impl fmt::Display for FieldType {
     }
 }
 
-fn check_member(members: &[String], text: &str) -> Result<(), String> {
+fn check_member(members: &[String], text: &str) -> Result<(), Refusal> {
     if members.iter().any(|member| member.eq_ignore_ascii_case(text)) {
         return Ok(());
     }
@@ -150,15 +151,15 @@ fn check_member(members: &[String], text: &str) -> Result<(), String> {
     let shares_prefix = |member: &&str| !lower.is_empty() && (lower.starts_with(member) || member.starts_with(&lower));
     let near = nearest(&lower, names()).or_else(|| names().find(shares_prefix));
     let hint = near.map(|near| format!("; did you mean {near:?}?")).unwrap_or_default();
-    Err(format!("expected one of {}, got {}{hint}", members.join(", "), quoted(text)))
+    Err(format!("expected one of {}, got {}{hint}", members.join(", "), quoted(text)).into())
 }
 
-fn at_index(index: usize) -> impl FnOnce(String) -> String {
-    move |mismatch| format!("item {index}: {mismatch}")
+fn at_index(index: usize) -> impl FnOnce(Refusal) -> Refusal {
+    move |mismatch| mismatch.at(format_args!("item {index}"))
 }
 
-fn at_key(key: &str) -> impl FnOnce(String) -> String {
-    move |mismatch| format!("key {}: {mismatch}", quoted(key))
+fn at_key(key: &str) -> impl FnOnce(Refusal) -> Refusal {
+    move |mismatch| mismatch.at(format_args!("key {}", quoted(key)))
 }
 
 fn noun(value: &Value) -> &'static str {

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use flowstate_api::Refusal;
 use flowstate_api::pb;
 use flowstate_api::pb::node::Kind;
 
 use super::Catalog;
-use crate::{ErrorKind, Refusal, TaskError};
+use crate::{ErrorKind, TaskError};
 
 impl Catalog {
     /// Records which plugins were looked for and found. Their tasks are added with [`Catalog::with`].
@@ -25,7 +26,9 @@ impl Catalog {
         let refuse = |fault: &str| {
             Refusal(format!("the workflow needs the plugin {name:?} at {minimum} or a later minor version, {fault}"))
         };
-        let plugin = self.installed(name).ok_or_else(|| refuse("which is not loaded; load it with --plugin-dir"))?;
+        let plugin = self
+            .installed(name)
+            .ok_or_else(|| refuse("which is not loaded; the operator must name its plugin directory"))?;
         match (Version::parse(&plugin.version), Version::parse(minimum)) {
             (Some(found), Some(least)) if found.numbers[0] == least.numbers[0] && found >= least => Ok(plugin),
             _ => Err(refuse(&format!("and the one loaded is {:?}; change one of the two", plugin.version))),

@@ -1,5 +1,6 @@
 //! One declared input: whether its constraints make sense, and whether a value meets them.
 
+use flowstate_api::Refusal;
 use flowstate_api::{nearest, pb, value};
 use flowstate_cel::Value;
 
@@ -30,20 +31,20 @@ struct Bounds {
 
 impl Declaration {
     /// Prepares a declaration, or says what is wrong with its constraints. A default is checked when it is used.
-    pub fn new(written: &pb::InputDeclaration) -> Result<Self, String> {
+    pub fn new(written: &pb::InputDeclaration) -> Result<Self, Refusal> {
         let ty =
             InputType::declared(written).ok_or("it needs a `type`: string, int, float, bool, struct, list or enum")?;
         let length = Bounds { min: written.min_len, max: written.max_len }.on(ty, InputType::String, "len")?;
         let items = Bounds { min: written.min_items, max: written.max_items }.on(ty, InputType::List, "items")?;
         if items.min.is_some_and(|min| min > MAX_ELEMENTS) {
-            return Err(format!("`min_items` is over {MAX_ELEMENTS}, the most elements that an input may hold"));
+            return Err(format!("`min_items` is over {MAX_ELEMENTS}, the most elements that an input may hold").into());
         }
         match (ty, written.values.is_empty()) {
             (InputType::Enum, true) => {
-                return Err("an enum needs `values`, the list of its members".to_owned());
+                return Err("an enum needs `values`, the list of its members".into());
             }
             (InputType::Enum, false) | (_, true) => {}
-            (_, false) => return Err(format!("`values` belongs to the type enum, not {ty}")),
+            (_, false) => return Err(format!("`values` belongs to the type enum, not {ty}").into()),
         }
         let default = written.default.as_option().map(value::from_literal).transpose();
         Ok(Self {
@@ -70,29 +71,30 @@ impl Declaration {
     }
 
     /// Checks a value that a workflow writes. A number may have the other numeric type. The error is a sentence that names the input.
-    pub fn check(&self, value: &Value, cost: &MustCost) -> Result<(), String> {
+    pub fn check(&self, value: &Value, cost: &MustCost) -> Result<(), Refusal> {
         self.check_constraints(&self.ty.convert_number(value), cost)
             .map_err(|fault| format!("input {:?} {fault}", self.name))
+            .map_err(Refusal::from)
     }
 
     /// The value that the input takes, if any. Null leaves an optional input out.
-    pub(super) fn bind(&self, given: Option<&Value>, cost: &MustCost) -> Result<Option<Value>, String> {
+    pub(super) fn bind(&self, given: Option<&Value>, cost: &MustCost) -> Result<Option<Value>, Refusal> {
         let given = given.filter(|value| self.required || **value != Value::Null);
         match given.map(|value| self.ty.convert(value)).or_else(|| self.default.clone()) {
             Some(value) => self.check(&value, cost).map(|()| Some(value)),
             None if self.required => {
                 let description = self.description.trim();
                 let purpose = if description.is_empty() { String::new() } else { format!(" ({description})") };
-                Err(format!("input {:?} is required and was not given{purpose}", self.name))
+                Err(format!("input {:?} is required and was not given{purpose}", self.name).into())
             }
             None => Ok(None),
         }
     }
 
-    fn check_constraints(&self, value: &Value, cost: &MustCost) -> Result<(), String> {
+    fn check_constraints(&self, value: &Value, cost: &MustCost) -> Result<(), Refusal> {
         if !self.ty.accepts(value) {
             let reason = self.why_number_is_refused(value).map(|why| format!("; the number {why}")).unwrap_or_default();
-            return Err(format!("is declared {} but was given {}{reason}", self.ty, type_name(value)));
+            return Err(format!("is declared {} but was given {}{reason}", self.ty, type_name(value)).into());
         }
         match value {
             Value::String(text) if self.ty == InputType::Enum => self.check_member(text, value)?,
@@ -116,38 +118,40 @@ impl Declaration {
         }
     }
 
-    fn check_size(&self, size: usize, unit: &str) -> Result<(), String> {
+    fn check_size(&self, size: usize, unit: &str) -> Result<(), Refusal> {
         let (side, limit) = match self.size {
             Bounds { min: Some(min), .. } if (size as u64) < min => ("least", min),
             Bounds { max: Some(max), .. } if size as u64 > max => ("most", max),
             _ => return Ok(()),
         };
         let plural = if limit == 1 { "" } else { "s" };
-        Err(format!("must have at {side} {limit} {unit}{plural}{}", got(&Value::Int(size as i64), self.sensitive)))
+        Err(format!("must have at {side} {limit} {unit}{plural}{}", got(&Value::Int(size as i64), self.sensitive))
+            .into())
     }
 
-    fn check_member(&self, text: &str, value: &Value) -> Result<(), String> {
+    fn check_member(&self, text: &str, value: &Value) -> Result<(), Refusal> {
         if self.members.iter().any(|member| member == text) {
             return Ok(());
         }
         let near = nearest(text, self.members.iter().map(String::as_str)).filter(|_| !self.sensitive);
         let hint = near.map(|near| format!("; did you mean {near:?}?")).unwrap_or_default();
         let members: Vec<_> = self.members.iter().map(|member| format!("{member:?}")).collect();
-        Err(format!("must be one of {}{}{hint}", members.join(", "), got(value, self.sensitive)))
+        Err(format!("must be one of {}{}{hint}", members.join(", "), got(value, self.sensitive)).into())
     }
 }
 
 impl Bounds {
     /// Checks the keys `min_<suffix>` and `max_<suffix>` on an input of type `ty`; they belong to the type `owner`.
-    fn on(self, ty: InputType, owner: InputType, suffix: &str) -> Result<Self, String> {
+    fn on(self, ty: InputType, owner: InputType, suffix: &str) -> Result<Self, Refusal> {
         match (self.min, self.max) {
             (None, None) => Ok(self),
             (min, _) if ty != owner => {
                 let side = if min.is_some() { "min" } else { "max" };
-                Err(format!("`{side}_{suffix}` belongs to the type {owner}, not {ty}; use `must` for other conditions"))
+                Err(format!("`{side}_{suffix}` belongs to the type {owner}, not {ty}; use `must` for other conditions")
+                    .into())
             }
             (Some(min), Some(max)) if min > max => {
-                Err(format!("`min_{suffix}` ({min}) is above `max_{suffix}` ({max}), so no value fits"))
+                Err(format!("`min_{suffix}` ({min}) is above `max_{suffix}` ({max}), so no value fits").into())
             }
             _ => Ok(self),
         }

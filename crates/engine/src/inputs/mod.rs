@@ -7,6 +7,7 @@ mod reading;
 
 use std::collections::BTreeSet;
 
+use flowstate_api::Refusal;
 use flowstate_api::{nearest, quoted};
 use flowstate_cel::{Key, Map, Value};
 
@@ -26,11 +27,6 @@ const MAX_SHOWN_CHARS: usize = 200;
 /// Comes before the value that a refusal shows.
 pub(crate) const GOT: &str = "; got ";
 
-/// Why a run may not start.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Refusal(pub String);
-
 /// The inputs of a run: what was given, and the defaults of what was not. An optional input without either is absent.
 ///
 /// A value is converted where that loses nothing: `12.0` and `"12"` suit an int, and null leaves an optional input out.
@@ -45,7 +41,7 @@ pub fn bind(workflow_name: &str, declarations: &[Declaration], given: &Map, cost
     }
     let mut bound = Vec::with_capacity(declarations.len());
     for input in declarations {
-        if let Some(value) = input.bind(given.field(input.name()), cost).map_err(Refusal)? {
+        if let Some(value) = input.bind(given.field(input.name()), cost)? {
             bound.push((input.name(), value));
         }
     }
@@ -64,14 +60,18 @@ fn undeclared(workflow_name: &str, declarations: &[Declaration], key: &Key) -> R
 }
 
 /// Checks [`MAX_ELEMENTS`] and [`MAX_DEPTH`]. The error is to follow the value's name: `output "x" holds …`.
-pub(crate) fn check_value_bound(value: &Value) -> Result<(), String> {
+pub(crate) fn check_value_bound(value: &Value) -> Result<(), Refusal> {
     let measure = value.measure();
     if measure.elements > MAX_ELEMENTS {
         let elements = measure.elements;
-        return Err(format!("holds {elements} list elements, over the limit of {MAX_ELEMENTS}; split it into batches"));
+        return Err(
+            format!("holds {elements} list elements, over the limit of {MAX_ELEMENTS}; split it into batches").into()
+        );
     }
     if measure.depth > MAX_DEPTH {
-        return Err(format!("is nested {} levels deep, over the limit of {MAX_DEPTH}; flatten it", measure.depth));
+        return Err(
+            format!("is nested {} levels deep, over the limit of {MAX_DEPTH}; flatten it", measure.depth).into()
+        );
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use flowstate_api::Refusal;
 use flowstate_cel::{Budget, Checker, Library, Map, Program, Type, Value};
 
 use super::got;
@@ -31,20 +32,20 @@ pub struct Must {
 
 impl Must {
     /// Prepares the condition `text` for values of the type `this`. The error says why it is no condition.
-    pub fn new(text: &str, this: Type) -> Result<Self, String> {
+    pub fn new(text: &str, this: Type) -> Result<Self, Refusal> {
         if text.trim_start().starts_with("${") {
-            return Err("`must` is a bare expression over `this`; remove the `${` and `}` around it".to_owned());
+            return Err("`must` is a bare expression over `this`; remove the `${` and `}` around it".into());
         }
         let ast = flowstate_cel::parse(text).map_err(|error| format!("`must` does not parse: {}", error.message))?;
         if let Some(other) = ast.root.references().iter().find(|reference| reference.name != THIS) {
-            return Err(format!("`must` reads {:?}, but its only name is `this`, the value", other.name));
+            return Err(format!("`must` reads {:?}, but its only name is `this`, the value", other.name).into());
         }
         match Checker::closed(Library::Profile).declare(THIS, this).check(&ast.root) {
             Ok(Type::Bool) => {}
             Ok(other) => {
-                return Err(format!("`must` has to be a bool, not {other}; compare it, as in `this.ok == true`"));
+                return Err(format!("`must` has to be a bool, not {other}; compare it, as in `this.ok == true`").into());
             }
-            Err(error) => return Err(format!("`must` does not check: {}", error.message)),
+            Err(error) => return Err(format!("`must` does not check: {}", error.message).into()),
         }
         let program = Program::new(&ast.root).map_err(|error| format!("`must` cannot be evaluated: {error}"))?;
         Ok(Self { text: text.trim().to_owned(), program })
@@ -52,9 +53,11 @@ impl Must {
 
     /// Applies the condition. The error is to follow the value's name: ``must satisfy `this > 0`; got 0``. It shows
     /// nothing of a `sensitive` value.
-    pub fn check(&self, value: &Value, sensitive: bool, cost: &MustCost) -> Result<(), String> {
+    pub fn check(&self, value: &Value, sensitive: bool, cost: &MustCost) -> Result<(), Refusal> {
         if cost.units() > MAX_COST {
-            return Err(format!("is not checked, as the `must`s before it cost over {MAX_COST} units; simplify them"));
+            return Err(
+                format!("is not checked, as the `must`s before it cost over {MAX_COST} units; simplify them").into()
+            );
         }
         let scope = Map::from_iter([(THIS, value.clone())]);
         let mut budget = Budget::default();
@@ -67,6 +70,6 @@ impl Must {
             Err(_) if sensitive => ", which failed to evaluate".to_owned(),
             Err(error) => format!(", which failed to evaluate ({error})"),
         };
-        Err(format!("must satisfy `{}`{failure}{}", self.text, got(value, sensitive)))
+        Err(format!("must satisfy `{}`{failure}{}", self.text, got(value, sensitive)).into())
     }
 }

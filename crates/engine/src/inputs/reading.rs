@@ -1,10 +1,10 @@
 //! Reads inputs from JSON and from flags. Binding then converts and judges the values.
 
+use flowstate_api::Refusal;
 use flowstate_api::{pb, quoted};
 use flowstate_cel::json::{self, Numbers};
 use flowstate_cel::{Map, Value};
 
-use super::Refusal;
 use super::input_type::InputType;
 
 /// Reads an object of inputs. A number written as an integer is an int.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
+use flowstate_api::Refusal;
 use flowstate_api::buffa::Message;
 use flowstate_api::pb;
 use flowstate_cel::{PROFILE, Type, Value};
@@ -11,9 +12,9 @@ use super::{
     List, ListIndex, Name, Named, Operand, Output, Plan, PolicyTemplate, Reads, ResultsRead, Step, StepIndex, Work,
     Workflow, WorkflowIndex, answers,
 };
+use crate::Catalog;
 use crate::address::PUNCTUATION;
 use crate::inputs::{Declaration, Must};
-use crate::{Catalog, Refusal};
 
 const MAX_STEPS: usize = 100_000;
 /// How deep steps may nest, counting through calls.
@@ -184,7 +185,7 @@ fn output(written: &pb::OutputDeclaration, reads: &mut Reads) -> Result<Output, 
     Ok(Output {
         name: written.name.as_str().into(),
         value: operand(&written.value, &place, reads)?,
-        must: must.map_err(Refusal).map_err(within(&place))?,
+        must: must.map_err(within(&place))?,
         sensitive: written.sensitive,
     })
 }

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use flowstate_api::Refusal;
 use flowstate_api::pb::node::Kind;
 use flowstate_api::pb::wait;
 use flowstate_api::{buffa_types, pb, time, value};
 
 use super::build::{Builder, Place, named, operand, optional, within};
 use super::{Call, Delay, ForEach, Gate, Loop, LoopState, Reads, Retry, Switch, Task, TaskCall, TaskInput, Work};
-use crate::{Refusal, TaskSchema};
+use crate::TaskSchema;
 
 const DEFAULT_MAX_ITERATIONS: u32 = 1000;
 pub(super) const DEFAULT_ITEM_NAME: &str = "item";

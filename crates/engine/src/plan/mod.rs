@@ -15,6 +15,7 @@ use std::collections::BTreeMap;
 use std::ops::Index;
 use std::sync::{Arc, OnceLock};
 
+use flowstate_api::Refusal;
 use flowstate_api::pb;
 
 use self::answers::AnswerReads;
@@ -28,7 +29,7 @@ pub(crate) use self::url::UrlError;
 pub use self::work::StepKind;
 pub(crate) use self::work::{Call, Delay, ForEach, Gate, Loop, LoopState, Switch, Task, TaskCall, Work};
 use crate::inputs::{Declaration, Must};
-use crate::{Catalog, Input, Refusal};
+use crate::{Catalog, Input};
 
 /// A workflow and its callees, prepared once and shared by all their runs.
 #[derive(Debug, Default)]

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use flowstate_api::Refusal;
 use flowstate_api::pb::value::{Kind, structure};
 use flowstate_api::{expr, pb, value};
 use flowstate_cel::{Map, Value};
 
 use super::url::UrlTemplate;
 use super::{Named, Reads};
-use crate::{Expression, Field, Input, Refusal, SecretRef};
+use crate::{Expression, Field, Input, SecretRef};
 
 const MAX_STRUCTURE_DEPTH: u32 = 32;
 

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use flowstate_api::Refusal;
 use flowstate_api::pb;
 use flowstate_cel::{Budget, Map, Value};
 
 use super::build::optional;
 use super::{Operand, Plan, Reads, Workflow};
+use crate::Identity;
 use crate::signal::{Policy, Rule};
-use crate::{Identity, Refusal};
 
 /// The default admits nobody.
 #[derive(Debug, Default)]

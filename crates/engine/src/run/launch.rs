@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+use flowstate_api::Refusal;
 use flowstate_cel::{Budget, Map, Timestamp};
 
 use super::Run;
@@ -10,7 +11,7 @@ use super::ledger::Bytes;
 use super::state::{Block, Inbox, Phase, Role, State};
 use super::table::Table;
 use crate::inputs::{MustCost, bind};
-use crate::{Origin, Plan, Refusal};
+use crate::{Origin, Plan};
 
 /// The most that a workflow and its inputs may hold together.
 const MAX_SUBMISSION_BYTES: u64 = 1 << 20;

@@ -133,7 +133,7 @@ fn a_long_value_is_cut_in_a_message() {
         .unwrap()
         .check(&Value::from("é".repeat(10_000)), false, &MustCost::default())
         .unwrap_err();
-    assert!(error.ends_with("éé…") && error.chars().count() < 250, "{error}");
+    assert!(error.0.ends_with("éé…") && error.0.chars().count() < 250, "{error}");
 }
 
 #[test]
@@ -155,7 +155,7 @@ fn a_declaration_that_makes_no_sense_is_refused() {
     ];
     for (ty, keys, expected) in cases {
         let fault = Declaration::new(&written(ty, keys)).unwrap_err();
-        assert!(fault.starts_with(expected), "{fault}");
+        assert!(fault.0.starts_with(expected), "{fault}");
     }
 }
 

@@ -51,7 +51,7 @@ fn a_requirement_needs_the_same_major_version_and_no_lower() {
     for version in met.into_iter().chain(["v1.1.9", "2.2.0", "0.9.0", "1.2.0-rc.1", "1.2", "dev", ""]) {
         assert_eq!(catalog(version, "").plugin("till", "v1.2.0").is_ok(), met.contains(&version), "{version}");
     }
-    assert!(Catalog::builtin().plugin("till", "v1.2.0").unwrap_err().0.contains("--plugin-dir"));
+    assert!(Catalog::builtin().plugin("till", "v1.2.0").unwrap_err().0.contains("name its plugin directory"));
 }
 
 #[test]

@@ -45,7 +45,8 @@ impl<'a> Checker<'a> {
         }
         let written = lower::constraints(named);
         let declaration = Declaration::new(&written).map_err(|fault| {
-            let must = input.must.as_ref().filter(|_| fault.starts_with("`must`")).map(|must| must.span);
+            let is_rest_valid = Declaration::new(&InputDeclaration { must: None, ..written.clone() }).is_ok();
+            let must = input.must.as_ref().filter(|_| is_rest_valid).map(|must| must.span);
             self.report(Finding::new(input.span, format!("the input {}: {fault}", quote(named.name))).underline(must));
         });
         let declaration = declaration.ok()?;

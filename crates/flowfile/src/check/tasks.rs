@@ -191,10 +191,20 @@ fn bad_literal(field: &Field, literal: &Value, fault: FieldFault, span: Span) ->
             let message = format!("unknown {} {}; {advice}", field.name, quote(&text));
             Finding::new(span, message).code(Code::TypeMismatch).edit(advice.edit(span))
         }
-        (FieldFault::Type(fault), _) if fault.contains("expected a string") => {
+        (FieldFault::Type(fault), ty) if is_mended_by_quotes(ty, literal) => {
             Finding::new(span, format!("{fault}; put it in quotes")).code(Code::TypeMismatch)
         }
         (FieldFault::Type(fault), _) => Finding::new(span, fault).code(Code::TypeMismatch),
     };
     finding.value(text)
+}
+
+/// Whether `literal` has something else at a place where `ty` wants a string.
+fn is_mended_by_quotes(ty: &FieldType, literal: &Value) -> bool {
+    match (ty, literal) {
+        (FieldType::String, _) => literal.as_str().is_none(),
+        (FieldType::List(of), Value::List(items)) => items.iter().any(|item| is_mended_by_quotes(of, item)),
+        (FieldType::Map(of), Value::Map(map)) => map.iter().any(|(_, item)| is_mended_by_quotes(of, item)),
+        _ => false,
+    }
 }

@@ -110,7 +110,7 @@ impl Ladder {
 }
 
 impl Resolver for Ladder {
-    fn resolve(&self, _caller: &str, path: &str) -> Result<Callee, String> {
+    fn resolve(&self, _caller: &str, path: &str) -> Result<Callee, flowstate_api::Refusal> {
         self.reads.set(self.reads.get() + 1);
         Ok(Callee { name: path.into(), source: self.source(path.parse().unwrap()) })
     }

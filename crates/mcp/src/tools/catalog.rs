@@ -3,9 +3,9 @@
 use flowstate_api::{json, pb};
 use serde_json::Value;
 
-use crate::bound::{Bound, Document, Rung};
 use crate::resources::CATALOG_URI;
 use crate::settings::ToolSettings;
+use crate::size::bound::{Bound, Document, Rung};
 
 /// What is left of a long summary or description, before it is dropped.
 const SHORT_BYTES: usize = 120;

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
+use flowstate_api::Refusal;
 use flowstate_api::pb;
 use serde::Deserialize;
 
 use super::Tool;
-use crate::arguments::{Form, Parameter, unknown};
-use crate::bound::Document;
-use crate::manual::{self, EXAMPLE_FILES, ExampleFile, Manual};
-use crate::offer::Offer;
+use crate::docs::manual::{self, EXAMPLE_FILES, ExampleFile, Manual};
+use crate::docs::offer::Offer;
 use crate::resources::MANUAL_URI;
+use crate::size::bound::Document;
+use crate::tool::arguments::{Form, Parameter, unknown};
 use crate::{Call, Declaration};
 
 pub(super) const NAME: &str = "flowstate_docs";
@@ -42,7 +43,7 @@ pub(super) fn tool(manual: &Arc<Manual>, offer: &Offer) -> Tool {
     })
 }
 
-fn page(manual: &Manual, topic: &str) -> Result<String, String> {
+fn page(manual: &Manual, topic: &str) -> Result<String, Refusal> {
     let name = manual::slug(topic);
     let topics = manual.topics();
     Ok(if name.is_empty() || name == "examples" {
@@ -55,7 +56,7 @@ fn page(manual: &Manual, topic: &str) -> Result<String, String> {
         example(main)
     } else {
         let known: Vec<_> = topics.into_iter().map(|topic| topic.name).chain(examples().map(example_topic)).collect();
-        return Err(unknown("topic", topic, known.iter().map(String::as_str)));
+        return Err(unknown("topic", topic, known.iter().map(String::as_str)).into());
     })
 }
 

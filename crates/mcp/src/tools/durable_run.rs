@@ -5,10 +5,10 @@ use flowstate_api::{json, pb};
 use serde_json::Value;
 
 use super::rpc::with_note;
-use crate::bound::{Bound, Document, Rung};
-use crate::reduce;
-use crate::reduction::{AboutRun, Reduction};
 use crate::settings::ToolSettings;
+use crate::size::bound::{Bound, Document, Rung};
+use crate::size::shrink_run::{AboutRun, Reduction};
+use crate::size::shrink_values;
 
 pub(super) struct DurableRun {
     response: &'static Message,
@@ -82,7 +82,7 @@ impl DurableRun {
 
     /// Gates are what the caller must act on, so they go last.
     fn thin_gates(&mut self, bound: Bound) {
-        self.halve(bound, "some open gates were dropped", reduce::halve_gates);
+        self.halve(bound, "some open gates were dropped", shrink_values::halve_gates);
     }
 
     /// Repeats `take` while the answer is too large and there is something to take.
@@ -114,7 +114,7 @@ impl Document for DurableRun {
     ];
 
     fn least_bytes(&self) -> usize {
-        reduce::size(&self.reduction.run)
+        shrink_values::size(&self.reduction.run)
     }
 
     fn text(&self) -> String {

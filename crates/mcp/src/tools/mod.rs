@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use flowstate_api::Refusal;
 use flowstate_cel::format_duration;
 use flowstate_engine::Catalog;
 use flowstate_flowfile::Files;
@@ -22,11 +23,11 @@ use rmcp::model::{self, MetaObject};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use crate::chain::Chain;
-use crate::link::Links;
-use crate::manual::Manual;
-use crate::offer::Offer;
+use crate::docs::manual::Manual;
+use crate::docs::offer::Offer;
+use crate::protocol::chain::Chain;
 use crate::settings::{Surface, ToolSettings};
+use crate::tool::link::Links;
 use crate::{Answer, Call, Declaration, Rpc, SignalsFrom};
 
 /// The names of Flowstate's own tools that the model sees.
@@ -70,13 +71,14 @@ pub(crate) fn built_in(
 }
 
 /// The `files` argument of a tool that takes a Flowfile.
-fn submitted_files(files: BTreeMap<String, String>) -> Result<Files, String> {
+fn submitted_files(files: BTreeMap<String, String>) -> Result<Files, Refusal> {
     const MAX_FILES: usize = 64;
     if files.len() > MAX_FILES {
         return Err(format!(
             "`files` holds {} files, over the limit of {MAX_FILES}; send only those that are named",
             files.len()
-        ));
+        )
+        .into());
     }
     Ok(files.into_iter().collect())
 }
@@ -87,7 +89,7 @@ async fn catalog_for(catalogs: &Catalogs, source: &str, files: &BTreeMap<String,
 }
 
 /// An answer, or the reason for an error result.
-pub(crate) type Outcome = Result<Answer, String>;
+pub(crate) type Outcome = Result<Answer, Refusal>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Audience {

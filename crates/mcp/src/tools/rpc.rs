@@ -9,10 +9,10 @@ use serde_json::Value;
 use super::catalog::CatalogAnswer;
 use super::durable_run::DurableRun;
 use super::{Outcome, Tool};
-use crate::arguments::Parameter;
-use crate::bound::Document;
-use crate::link::Link;
 use crate::settings::{Surface, ToolSettings};
+use crate::size::bound::Document;
+use crate::tool::arguments::Parameter;
+use crate::tool::link::Link;
 use crate::{Call, Declaration, Rpc};
 
 /// The field, hidden from tools, by which a request asks for sensitive values.

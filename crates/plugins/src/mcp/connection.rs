@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use flowstate_tasks::Unavailable;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use rmcp::ServiceError;
@@ -88,7 +89,7 @@ impl Connection {
     }
 
     /// The server, once it is up. All who ask meanwhile share one start, which goes on if they leave.
-    pub(super) async fn link(self: &Arc<Self>) -> Result<Arc<Link>, String> {
+    pub(super) async fn link(self: &Arc<Self>) -> Result<Arc<Link>, Unavailable> {
         drop(self.probing.read().await);
         let opening = {
             let mut latest = self.latest();
@@ -99,7 +100,7 @@ impl Connection {
             latest.take_if(|opening| opening.clone().now_or_never().is_some_and(is_over));
             latest.get_or_insert_with(|| self.open().shared()).clone()
         };
-        opening.await.map_err(|(_, why)| why)
+        opening.await.map_err(|(_, why)| why).map_err(Unavailable::from)
     }
 
     fn open(self: &Arc<Self>) -> BoxFuture<'static, Opened> {
@@ -110,8 +111,8 @@ impl Connection {
             let fault = match this.stopping.run_until_cancelled(opening).await {
                 None => None,
                 Some(Err(why)) => {
-                    this.remark(&why);
-                    return drop(tell.send(Err((Instant::now(), this.about(&why)))));
+                    this.remark(&why.0);
+                    return drop(tell.send(Err((Instant::now(), this.about(&why.0)))));
                 }
                 Some(Ok((link, life))) => {
                     drop(tell.send(Ok(Arc::new(link))));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flowstate_cel::format_duration;
+use flowstate_tasks::Unavailable;
 use flowstate_tasks::describe;
 use rmcp::model::{PaginatedRequestParams, ProtocolVersion, Tool};
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, RunningService, serve_client_with_lifecycle};
@@ -50,7 +51,7 @@ pub(super) struct Life {
 }
 
 /// Starts the server and lists its tools. An error follows the server's name.
-pub(super) async fn open(config: &ServerConfig, relay: Relay) -> Result<(Link, Life), String> {
+pub(super) async fn open(config: &ServerConfig, relay: Relay) -> Result<(Link, Life), Unavailable> {
     let meter = Arc::new(Meter::new());
     let ended = CancellationToken::new();
     let opening = async {
@@ -63,7 +64,7 @@ pub(super) async fn open(config: &ServerConfig, relay: Relay) -> Result<(Link, L
     let limit = format_duration(config.start_timeout);
     let late = format!("did not start within {limit}; if it needs longer, raise its `startTimeout`");
     tokio::select! {
-        opened = timeout(config.start_timeout, opening) => opened.unwrap_or(Err(late)),
+        opened = timeout(config.start_timeout, opening) => opened.unwrap_or(Err(late.into())),
         () = meter.flooded.cancelled() => Err(FLOODED.into()),
     }
 }
@@ -73,7 +74,7 @@ async fn greet(
     config: &ServerConfig,
     relay: &Relay,
     meter: &Arc<Meter>,
-) -> Result<(RunningService<RoleClient, Client>, Option<Group>), String> {
+) -> Result<(RunningService<RoleClient, Client>, Option<Group>), Unavailable> {
     let (mut greeted, mut process) = connect(config, relay, meter, ClientLifecycleMode::Initialize).await?;
     if matches!(greeted, Err(ClientInitializeError::JsonRpcError(_))) {
         let stateless = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
@@ -84,8 +85,8 @@ async fn greet(
     match (greeted, process) {
         (Ok(client), process) => Ok((client, process)),
         (Err(error), mut process) => match timeout(FAREWELL, exit(&mut process, Duration::ZERO)).await {
-            Ok(how) if process.is_some() => Err(format!("{how} as it started; flow's stderr has what it wrote")),
-            _ => Err(format!("failed its handshake: {}", cause(&error))),
+            Ok(how) if process.is_some() => Err(format!("{how} as it started; flow's stderr has what it wrote").into()),
+            _ => Err(format!("failed its handshake: {}", cause(&error)).into()),
         },
     }
 }
@@ -95,7 +96,7 @@ async fn connect(
     relay: &Relay,
     meter: &Arc<Meter>,
     mode: ClientLifecycleMode,
-) -> Result<(Result<RunningService<RoleClient, Client>, ClientInitializeError>, Option<Group>), String> {
+) -> Result<(Result<RunningService<RoleClient, Client>, ClientInitializeError>, Option<Group>), Unavailable> {
     let client = Client::new(matches!(config.transport, Transport::Http { .. }).then(|| meter.clone()));
     match &config.transport {
         Transport::Stdio { command, args, env, cwd } => {
@@ -128,7 +129,7 @@ async fn connect(
     }
 }
 
-async fn list_tools(peer: &Peer<RoleClient>) -> Result<Vec<Tool>, String> {
+async fn list_tools(peer: &Peer<RoleClient>) -> Result<Vec<Tool>, Unavailable> {
     let mut tools = Vec::new();
     let mut cursor = None;
     for _ in 0..MAX_TOOL_PAGES {
@@ -142,7 +143,7 @@ async fn list_tools(peer: &Peer<RoleClient>) -> Result<Vec<Tool>, String> {
             None => return Ok(tools),
         }
     }
-    Err(format!("lists over {MAX_TOOLS} tools, or over {MAX_TOOL_PAGES} pages of them; have it offer fewer"))
+    Err(format!("lists over {MAX_TOOLS} tools, or over {MAX_TOOL_PAGES} pages of them; have it offer fewer").into())
 }
 
 /// rmcp's own wording of a transport error is mostly the names of its types.

@@ -16,6 +16,7 @@ mod variables;
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
+use flowstate_tasks::Unavailable;
 use flowstate_tasks::{TaskProvider, TaskSet};
 use futures_util::future::BoxFuture;
 use rmcp::model::Tool;
@@ -49,7 +50,9 @@ impl Server {
     fn adopt(&self, tools: &[Tool]) -> TaskSet {
         let config = &self.connections.first.config;
         for name in config.named_tools().filter(|name| !tools.iter().any(|tool| tool.name == **name)) {
-            self.connections.first.remark(&format!("has no tool {name:?}, which its entry in --mcp-config names"));
+            self.connections
+                .first
+                .remark(&format!("has no tool {name:?}, which its entry in the MCP configuration names"));
         }
         let mut offered = Vec::from_iter(tools.iter().filter(|tool| config.offers(&tool.name)));
         // Of two tools with one task name, the one that needed no change has it.
@@ -78,7 +81,7 @@ impl TaskProvider for Server {
         self.tasks.get().cloned()
     }
 
-    fn tasks(&self) -> BoxFuture<'_, Result<TaskSet, String>> {
+    fn tasks(&self) -> BoxFuture<'_, Result<TaskSet, Unavailable>> {
         Box::pin(async {
             if let Some(tasks) = self.known() {
                 return Ok(tasks);

@@ -43,7 +43,7 @@ impl ToolTask {
                 Input::Value(value) => field.map_or_else(|| value.clone(), |field| spelled(&field.ty, value)),
                 Input::Secret(_) if field.is_some_and(|field| field.takes_secret) => attempt.reveal(input).await?,
                 _ => {
-                    let remedy = "the operator must list it under `secretInputs` in the --mcp-config file";
+                    let remedy = "the operator must list it under `secretInputs` in the MCP configuration";
                     return Err(invalid(format!("the input {name:?} takes no secret reference; {remedy}")));
                 }
             };
@@ -75,7 +75,7 @@ impl Task for ToolTask {
         let connection = self.connections.of_tenant(&attempt.context().identity.namespace);
         let connection =
             connection.map_err(|busy| unsent(self.connections.first.about(&format!("cannot be used: {busy}"))))?;
-        let link = connection.link().await.map_err(unsent)?;
+        let link = connection.link().await.map_err(|error| unsent(error.0))?;
         if attempt.request().inputs.values().any(|input| matches!(input, Input::Secret(_))) {
             link.relay.mute();
         }

@@ -1,5 +1,7 @@
 //! Fills in `${NAME}` in the values of a configuration, as agent hosts do.
 
+use flowstate_api::Refusal;
+
 /// Gives the value of a variable of this process.
 pub(super) type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
 
@@ -7,7 +9,7 @@ pub(super) type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
 const MAX_EXPANDED_BYTES: usize = 1 << 20;
 
 /// Reads `${NAME}`, `${env:NAME}` and `${NAME:-default}`. A `$${` is a plain `${`.
-pub(super) fn expand(mut text: &str, lookup: Lookup<'_>) -> Result<String, String> {
+pub(super) fn expand(mut text: &str, lookup: Lookup<'_>) -> Result<String, Refusal> {
     let mut expanded = String::new();
     while let Some((before, after)) = text.split_once("${") {
         expanded.push_str(before);
@@ -24,7 +26,9 @@ pub(super) fn expand(mut text: &str, lookup: Lookup<'_>) -> Result<String, Strin
             format!("the variable {name:?} is not set; set it, write `${{NAME:-default}}`, or `$${{` for plain text")
         })?);
         if expanded.len() > MAX_EXPANDED_BYTES {
-            return Err(format!("with its variables filled in, this is over {MAX_EXPANDED_BYTES} bytes; shorten it"));
+            return Err(
+                format!("with its variables filled in, this is over {MAX_EXPANDED_BYTES} bytes; shorten it").into()
+            );
         }
         text = rest;
     }

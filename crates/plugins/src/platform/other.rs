@@ -52,7 +52,5 @@ pub(crate) fn allow_plugins() -> io::Result<()> {
 }
 
 fn refused<T>() -> io::Result<T> {
-    let why = "plugins need a Unix system; leave out --plugin-dir, --plugin and FLOWSTATE_PLUGIN_DIR, and serve the \
-               tasks from an MCP server with --mcp-config";
-    Err(io::Error::new(io::ErrorKind::Unsupported, why))
+    Err(io::ErrorKind::Unsupported.into())
 }

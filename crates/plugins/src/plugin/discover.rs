@@ -25,7 +25,7 @@ pub(super) struct Found {
 
 impl Found {
     /// Whoever can replace the executable can act as this process, so this is checked before every launch.
-    pub(super) fn check_permissions(&self) -> Result<(), String> {
+    pub(super) fn check_permissions(&self) -> Result<(), PluginError> {
         [self.path.parent(), Some(&self.path)]
             .into_iter()
             .flatten()
@@ -51,14 +51,11 @@ pub(super) fn plugins(search_path: &[PathBuf], settings: &PluginSettings) -> Res
         }
     }
     if let Some(missing) = settings.only.iter().find(|name| !paths.contains_key(*name)) {
-        let remedy = match nearest(missing, paths.keys().map(String::as_str)) {
-            Some(near) => format!("did you mean {near:?}?"),
-            None => "name its directory with --plugin-dir".into(),
-        };
-        return Err(PluginError::of(
-            missing,
-            format!("no plugin directory has an executable {PREFIX}{missing}; {remedy}"),
-        ));
+        let absent = PluginError::Missing(missing.clone());
+        return Err(match nearest(missing, paths.keys().map(String::as_str)) {
+            Some(near) => PluginError::Unusable(format!("{absent}; did you mean {near:?}?")),
+            None => absent,
+        });
     }
     paths.retain(|name, _| settings.only.is_empty() || settings.only.contains(name));
     Ok(paths.into_iter().map(|(name, path)| Found { name, path, allow_insecure: settings.allow_insecure }).collect())
@@ -70,7 +67,7 @@ fn candidates(directory: &Path, settings: &PluginSettings) -> Result<Vec<(String
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
         entries => entries.map_err(|error| unreadable(directory, &error))?,
     };
-    guard(directory, settings.allow_insecure).map_err(PluginError)?;
+    guard(directory, settings.allow_insecure)?;
     let named = |entry: &fs::DirEntry| Some((entry.file_name().to_str()?.strip_prefix(PREFIX)?.into(), entry.path()));
     Ok(entries.iter().filter_map(named).collect())
 }
@@ -94,19 +91,16 @@ pub(super) fn is_name(name: &str) -> bool {
         && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
 }
 
-fn guard(path: &Path, allow_insecure: bool) -> Result<(), String> {
+fn guard(path: &Path, allow_insecure: bool) -> Result<(), PluginError> {
     let mode = fs::metadata(path)
         .and_then(platform::mode)
-        .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        .map_err(|error| PluginError::Unusable(format!("cannot read {}: {error}", path.display())))?;
     if mode & WRITABLE_BY_OTHERS == 0 || allow_insecure {
         return Ok(());
     }
-    Err(format!(
-        "other users can write to {}, and so run code as you; use chmod go-w, or --allow-insecure-plugin-dir",
-        path.display()
-    ))
+    Err(PluginError::Insecure(path.into()))
 }
 
 fn unreadable(directory: &Path, error: &io::Error) -> PluginError {
-    PluginError(format!("cannot read the plugin directory {}: {error}", directory.display()))
+    PluginError::Unusable(format!("cannot read the plugin directory {}: {error}", directory.display()))
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use flowstate_api::quoted;
+use flowstate_tasks::Unavailable;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, BufReader};
@@ -41,8 +42,8 @@ pub(super) struct Process {
 }
 
 impl Process {
-    pub(super) async fn launch(found: &Found, log: &Log) -> Result<Self, String> {
-        found.check_permissions()?;
+    pub(super) async fn launch(found: &Found, log: &Log) -> Result<Self, Unavailable> {
+        found.check_permissions().map_err(|error| error.to_string())?;
         let mut process = Self::spawn(&found.path, log).map_err(|error| unlaunchable(&found.path, &error))?;
         let label = format!("plugin {}", found.name);
         let relay = process.endpoint.relay.clone();
@@ -96,7 +97,7 @@ fn private_directory() -> io::Result<TempDir> {
     usual.map_or_else(|| platform::private_directory(Path::new("/tmp")), Ok)
 }
 
-async fn handshake(stdout: &mut (impl AsyncBufRead + Unpin), socket: &Path) -> Result<(), String> {
+async fn handshake(stdout: &mut (impl AsyncBufRead + Unpin), socket: &Path) -> Result<(), Unavailable> {
     let expected = format!("FLOWSTATE-PLUGIN|1|{PROTOCOL_VERSION}|unix|{}", socket.display());
     let mut limited = stdout.take(MAX_HANDSHAKE_BYTES);
     let mut line = Vec::new();
@@ -113,7 +114,8 @@ async fn handshake(stdout: &mut (impl AsyncBufRead + Unpin), socket: &Path) -> R
     };
     Err(format!(
         "{fault}; a plugin must first write and flush `FLOWSTATE-PLUGIN|1|{PROTOCOL_VERSION}|unix|<its socket>`"
-    ))
+    )
+    .into())
 }
 
 fn unlaunchable(program: &Path, error: &io::Error) -> String {
@@ -122,7 +124,7 @@ fn unlaunchable(program: &Path, error: &io::Error) -> String {
 }
 
 /// The digest of an executable.
-pub(super) async fn distribution_digest(path: &Path) -> Result<String, String> {
+pub(super) async fn distribution_digest(path: &Path) -> Result<String, Unavailable> {
     let owned = path.to_owned();
     let digest = tokio::task::spawn_blocking(move || {
         let mut file = File::open(owned)?;
@@ -134,5 +136,5 @@ pub(super) async fn distribution_digest(path: &Path) -> Result<String, String> {
         Ok(super::manifest::spelled(hash))
     });
     let digest = digest.await.unwrap_or_else(|panic| Err(io::Error::other(panic)));
-    digest.map_err(|error| format!("cannot read {}: {error}", path.display()))
+    digest.map_err(|error| format!("cannot read {}: {error}", path.display())).map_err(Unavailable::from)
 }

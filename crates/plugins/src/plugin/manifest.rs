@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use flowstate_api::Refusal;
 use flowstate_api::pb::plugin::{Capability, PluginManifest, TaskManifest};
 use flowstate_api::pb::{self, Message};
 use flowstate_api::quoted;
@@ -32,7 +33,7 @@ pub(super) struct Offer {
 }
 
 impl Offer {
-    pub(super) fn of(manifest: &PluginManifest) -> Result<Self, String> {
+    pub(super) fn of(manifest: &PluginManifest) -> Result<Self, Refusal> {
         check_header(manifest)?;
         let has = |capability: Capability| manifest.capabilities.contains(&capability.into());
         let mut offer = Self {
@@ -46,7 +47,7 @@ impl Offer {
         offer.schemes.iter().try_for_each(|scheme| check_scheme(scheme))?;
         offer.tasks.sort_by(|one, other| one.name.cmp(&other.name));
         if let Some(pair) = offer.tasks.windows(2).find(|pair| pair[0].name == pair[1].name) {
-            return Err(format!("it has two tasks named {}", quoted(&pair[0].name)));
+            return Err(format!("it has two tasks named {}", quoted(&pair[0].name)).into());
         }
         for task in &mut offer.tasks {
             settle(task).map_err(|fault| format!("task {}: {fault}", quoted(&task.name)))?;
@@ -105,9 +106,11 @@ pub(super) fn spelled(hash: Sha256) -> String {
     format!("sha256:{}", hex::encode(hash.finalize()))
 }
 
-fn check_header(manifest: &PluginManifest) -> Result<(), String> {
+fn check_header(manifest: &PluginManifest) -> Result<(), Refusal> {
     if !is_name(&manifest.name) {
-        return Err(format!("its name, {}, must be lower-case letters, digits and dashes", quoted(&manifest.name)));
+        return Err(
+            format!("its name, {}, must be lower-case letters, digits and dashes", quoted(&manifest.name)).into()
+        );
     }
     if manifest.capabilities.contains(&Capability::CAPABILITY_UNSPECIFIED.into()) {
         return Err("0 is not a capability".into());
@@ -118,19 +121,21 @@ fn check_header(manifest: &PluginManifest) -> Result<(), String> {
 }
 
 /// A list counts only beside its capability, which needs it.
-fn needed<T: Clone, C: FromIterator<T>>(is_claimed: bool, items: &[T], what: &str, limit: usize) -> Result<C, String> {
+fn needed<T: Clone, C: FromIterator<T>>(is_claimed: bool, items: &[T], what: &str, limit: usize) -> Result<C, Refusal> {
     if is_claimed && items.is_empty() {
-        return Err(format!("it has the capability of {what}, and lists none"));
+        return Err(format!("it has the capability of {what}, and lists none").into());
     }
     let items = if is_claimed { items } else { &[] };
     at_most(items.len(), limit, what).map(|()| items.iter().cloned().collect())
 }
 
-fn check_scheme(scheme: &str) -> Result<(), String> {
-    SecretRef::check_scheme(scheme).map_err(|rule| format!("the scheme {} must be {rule}", quoted(scheme)))
+fn check_scheme(scheme: &str) -> Result<(), Refusal> {
+    SecretRef::check_scheme(scheme)
+        .map_err(|rule| format!("the scheme {} must be {rule}", quoted(scheme)))
+        .map_err(Refusal::from)
 }
 
-fn settle(task: &mut TaskManifest) -> Result<(), String> {
+fn settle(task: &mut TaskManifest) -> Result<(), Refusal> {
     let is_allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_');
     if !task.name.starts_with(|first: char| first.is_ascii_lowercase()) || !task.name.bytes().all(is_allowed) {
         return Err("its name must be a lower-case letter, then such letters, digits and `_`".into());
@@ -145,8 +150,8 @@ fn settle(task: &mut TaskManifest) -> Result<(), String> {
     Ok(())
 }
 
-fn at_most(count: usize, limit: usize, what: &str) -> Result<(), String> {
-    if count <= limit { Ok(()) } else { Err(format!("it has {count} {what}, over the limit of {limit}")) }
+fn at_most(count: usize, limit: usize, what: &str) -> Result<(), Refusal> {
+    if count <= limit { Ok(()) } else { Err(format!("it has {count} {what}, over the limit of {limit}").into()) }
 }
 
 #[cfg(test)]
@@ -157,7 +162,7 @@ mod tests {
         TaskManifest { name: name.into(), ..Default::default() }
     }
 
-    fn offer(change: fn(&mut PluginManifest)) -> Result<Offer, String> {
+    fn offer(change: fn(&mut PluginManifest)) -> Result<Offer, Refusal> {
         let mut manifest = PluginManifest {
             name: "till".into(),
             capabilities: vec![2.into(), 99.into()],
@@ -194,7 +199,7 @@ mod tests {
         ];
         for (change, words) in cases {
             let fault = offer(change).err().unwrap();
-            assert!(fault.contains(words), "{fault}");
+            assert!(fault.0.contains(words), "{fault}");
         }
     }
 }

@@ -71,12 +71,44 @@ impl PluginSettings {
 
 /// Why plugins cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct PluginError(String);
+pub enum PluginError {
+    /// This system cannot run them.
+    #[error("plugins need a Unix system; serve the tasks from an MCP server instead")]
+    Unsupported,
+    /// One that was asked for by name is not there, and none has a name like it.
+    #[error("plugin {0:?}: no plugin directory has an executable flowstate-plugin-{0}")]
+    Missing(String),
+    /// Anybody could replace this file, or add to this directory.
+    #[error("other users can write to {}, and so run code as you; use chmod go-w", .0.display())]
+    Insecure(PathBuf),
+    /// Two claim one secret scheme.
+    #[error("plugin {plugin:?}: it claims the secret scheme {scheme:?}, as {other:?} does; leave one of them out")]
+    SchemeTaken {
+        /// The second to claim it.
+        plugin: String,
+        /// The scheme.
+        scheme: String,
+        /// The first to claim it.
+        other: String,
+    },
+    /// One claims a secret scheme that the settings do not list.
+    #[error(
+        "plugin {plugin:?}: it claims the secret scheme {scheme:?}, which is not allowed; list it, or leave the plugin out"
+    )]
+    SchemeUnlisted {
+        /// The plugin.
+        plugin: String,
+        /// The scheme.
+        scheme: String,
+    },
+    /// One did not start, or what it says of itself cannot be used.
+    #[error("{0}")]
+    Unusable(String),
+}
 
 impl PluginError {
     fn of(plugin: &str, fault: impl std::fmt::Display) -> Self {
-        Self(format!("plugin {plugin:?}: {fault}"))
+        Self::Unusable(format!("plugin {plugin:?}: {fault}"))
     }
 }
 
@@ -92,7 +124,7 @@ pub struct Plugins {
 impl Plugins {
     /// Finds the plugins and starts them together. If any fails, none is left running.
     pub async fn start(settings: &PluginSettings) -> Result<Self, PluginError> {
-        crate::platform::allow_plugins().map_err(|why| PluginError(why.to_string()))?;
+        crate::platform::allow_plugins().map_err(|_| PluginError::Unsupported)?;
         let search_path = discover::search_path(settings)?;
         let found = discover::plugins(&search_path, settings)?;
         let stopping = CancellationToken::new();
@@ -113,12 +145,16 @@ impl Plugins {
     fn check_schemes(&self, allowed: &[String]) -> Result<(), PluginError> {
         let mut owners = BTreeMap::new();
         for (scheme, plugin) in self.schemes() {
-            let fault = match owners.insert(scheme, plugin.name()) {
-                Some(other) => format!("as {other:?} does; choose between them with --plugin"),
+            let refused = match owners.insert(scheme, plugin.name()) {
+                Some(other) => PluginError::SchemeTaken {
+                    plugin: plugin.name().into(),
+                    scheme: scheme.into(),
+                    other: other.into(),
+                },
                 None if allowed.is_empty() || allowed.contains(scheme) => continue,
-                None => "which --plugin-scheme does not list; list it, or leave the plugin out with --plugin".into(),
+                None => PluginError::SchemeUnlisted { plugin: plugin.name().into(), scheme: scheme.into() },
             };
-            return Err(PluginError::of(plugin.name(), format!("it claims the secret scheme {scheme:?}, {fault}")));
+            return Err(refused);
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use connectrpc::{ConnectError, ErrorCode};
+use flowstate_api::Refusal;
 use flowstate_api::pb::plugin::ExecuteResponse;
 use flowstate_api::pb::value::{Kind, structure};
 use flowstate_api::pb::{self, MessageName};
@@ -37,12 +38,12 @@ pub(super) fn outputs(response: &ExecuteResponse, schema: &TaskSchema, scrubber:
         .map_err(|error| error.with_side_effect(SideEffect::Applied))
 }
 
-fn read(written: &pb::Value, depth: u32) -> Result<Value, String> {
+fn read(written: &pb::Value, depth: u32) -> Result<Value, Refusal> {
     let Some(Kind::Structure(collection)) = &written.kind else {
-        return value::from_literal(written).map_err(|error| error.to_string());
+        return value::from_literal(written).map_err(|error| error.to_string()).map_err(Refusal::from);
     };
     match &collection.kind {
-        _ if depth == MAX_DEPTH => Err(format!("it is nested more than {MAX_DEPTH} levels deep")),
+        _ if depth == MAX_DEPTH => Err(format!("it is nested more than {MAX_DEPTH} levels deep").into()),
         Some(structure::Kind::List(list)) => {
             list.values.iter().map(|item| read(item, depth + 1)).collect::<Result<_, _>>().map(Value::List)
         }

@@ -1,5 +1,6 @@
 //! Catalogs made from descriptions, to check Flowfiles against plugins that are not running here.
 
+use flowstate_api::Refusal;
 use flowstate_api::pb::plugin::TaskManifest;
 use flowstate_api::{pb, quoted};
 use flowstate_engine::catalog::CLAIMS_SCHEMA_VERSION;
@@ -10,7 +11,7 @@ use super::{PluginError, schema};
 /// The built-in tasks, and those of the plugins that `flow plugins -o json` described.
 pub fn catalog_of_plugins(plugins: pb::PluginCatalog) -> Result<Catalog, PluginError> {
     if !plugins.plugins.is_empty() && plugins.claims_schema_version != CLAIMS_SCHEMA_VERSION {
-        return Err(PluginError(format!(
+        return Err(PluginError::Unusable(format!(
             "its claimsSchemaVersion is {}, and this release reads {CLAIMS_SCHEMA_VERSION}",
             plugins.claims_schema_version
         )));
@@ -29,16 +30,17 @@ pub fn catalog_of_deployment(described: pb::GetCatalogResponse) -> Result<Catalo
     let mut catalog = catalog_of_plugins(described.plugins.into_option().unwrap_or_default())?;
     for task in &described.catalog.tasks {
         if catalog.task(&task.name).is_none() {
-            catalog = catalog.with(schema::of(&task.name, &claims(task)).map_err(PluginError)?);
+            catalog = catalog
+                .with(schema::of(&task.name, &claims(task)).map_err(|refusal| PluginError::Unusable(refusal.0))?);
         }
     }
     Ok(described.catalog.absent.iter().fold(catalog, |catalog, (prefix, why)| catalog.without(prefix, why.clone())))
 }
 
-fn task_of(plugin: &pb::PluginDescription, task: &pb::TaskDescription) -> Result<TaskSchema, String> {
+fn task_of(plugin: &pb::PluginDescription, task: &pb::TaskDescription) -> Result<TaskSchema, Refusal> {
     let own = task.name.strip_prefix(&format!("{}.", plugin.name)).unwrap_or(&task.name);
     if own.contains('.') {
-        return Err(format!("the task {} is another plugin's", quoted(&task.name)));
+        return Err(format!("the task {} is another plugin's", quoted(&task.name)).into());
     }
     let manifest = TaskManifest {
         input_descriptor: task.input_descriptor.clone(),

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use flowstate_api::Refusal;
 use flowstate_api::pb::plugin::health_response::Status;
 use flowstate_api::pb::plugin::{DescribeRequest, DescribeResponse, HealthRequest, HealthResponse, PluginManifest};
 use flowstate_api::{pb, quoted};
 use flowstate_engine::TaskSchema;
+use flowstate_tasks::Unavailable;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
@@ -40,7 +42,7 @@ pub(super) struct Plugin {
 }
 
 /// One tenant's present process, or why there is none. It holds nothing while the first is starting.
-pub(super) struct Instance(watch::Sender<Option<Result<Endpoint, String>>>);
+pub(super) struct Instance(watch::Sender<Option<Result<Endpoint, Unavailable>>>);
 
 impl Plugin {
     /// Launches it, and leaves a task on `supervisors` to look after it until `stopping`.
@@ -58,7 +60,7 @@ impl Plugin {
                 let own = quoted(&manifest.name);
                 (settings.log)(format!("plugin {name}: it calls itself {own}, but its file's name decides"));
             }
-            read_manifest(&found, manifest).map_err(|fault| format!("its manifest is refused: {fault}"))
+            read_manifest(&found, manifest).map_err(|fault| Unavailable(format!("its manifest is refused: {fault}")))
         };
         let (process, (description, offer, schemas)) = introduce(&found, settings, admit).await.map_err(failed)?;
         let instance = Arc::new(Instance(watch::Sender::new(Some(Ok(process.endpoint.clone())))));
@@ -93,7 +95,7 @@ impl Plugin {
         let instance = self.tenants.lease(tenant, start).map_err(|busy| CallError::Down(busy.to_string()))?;
         let mut changes = instance.0.subscribe();
         let current = changes.wait_for(Option::is_some).await.ok().and_then(|current| current.clone());
-        let endpoint = current.unwrap_or_else(|| Err(STOPPED.into())).map_err(CallError::Down)?;
+        let endpoint = current.unwrap_or_else(|| Err(STOPPED.into())).map_err(|error| CallError::Down(error.0))?;
         Ok((endpoint, instance))
     }
 }
@@ -101,7 +103,7 @@ impl Plugin {
 fn read_manifest(
     found: &Found,
     manifest: PluginManifest,
-) -> Result<(pb::PluginDescription, Offer, Vec<TaskSchema>), String> {
+) -> Result<(pb::PluginDescription, Offer, Vec<TaskSchema>), Refusal> {
     let offer = Offer::of(&manifest)?;
     let schemas = offer.tasks.iter().map(|task| schema::of(&format!("{}.{}", found.name, task.name), task));
     let schemas: Vec<_> = schemas.collect::<Result<_, _>>()?;
@@ -112,14 +114,14 @@ fn read_manifest(
 async fn introduce<T>(
     found: &Found,
     settings: &PluginSettings,
-    admit: impl FnOnce(PluginManifest) -> Result<T, String>,
-) -> Result<(Process, T), String> {
+    admit: impl FnOnce(PluginManifest) -> Result<T, Unavailable>,
+) -> Result<(Process, T), Unavailable> {
     let process = Process::launch(found, &settings.log).await?;
     let request = DescribeRequest { host_version: env!("CARGO_PKG_VERSION").into() };
     let described =
         process.endpoint.ask::<DescribeResponse>("PluginService/Describe", &request, DESCRIBE_TIMEOUT).await;
     let manifest = described.map(|described| described.manifest.into_option().unwrap_or_default());
-    match manifest.map_err(|error| format!("Describe failed: {error}")).and_then(admit) {
+    match manifest.map_err(|error| Unavailable(format!("Describe failed: {error}"))).and_then(admit) {
         Ok(admitted) => Ok((process, admitted)),
         Err(fault) => {
             process.stop().await;
@@ -140,7 +142,7 @@ impl Supervisor {
     async fn start(self) {
         let launch = async {
             match self.relaunch().await {
-                Ok(process) => process.ok_or_else(|| CHANGED.to_owned()),
+                Ok(process) => process.ok_or_else(|| CHANGED.into()),
                 Err(fault) => self.restart(fault, Duration::ZERO, &mut Backoff::default()).await,
             }
         };
@@ -154,18 +156,18 @@ impl Supervisor {
         loop {
             let began = Instant::now();
             let ended = self.stopping.run_until_cancelled(self.watch(&mut process)).await;
-            self.set(Err(ended.clone().unwrap_or_else(|| STOPPED.into())));
+            self.set(Err(ended.clone().unwrap_or_else(|| STOPPED.into()).into()));
             let uptime = began.elapsed();
             process.stop().await;
             let Some(cause) = ended else { return };
-            let Some(next) = self.bring_up(self.restart(cause, uptime, &mut backoff)).await else { return };
+            let Some(next) = self.bring_up(self.restart(cause.into(), uptime, &mut backoff)).await else { return };
             process = next;
             self.say("restarted");
         }
     }
 
     /// Waits for `launch`, and tells callers what came of it.
-    async fn bring_up(&self, launch: impl Future<Output = Result<Process, String>>) -> Option<Process> {
+    async fn bring_up(&self, launch: impl Future<Output = Result<Process, Unavailable>>) -> Option<Process> {
         match self.stopping.run_until_cancelled(launch).await {
             Some(Ok(process)) => {
                 self.set(Ok(process.endpoint.clone()));
@@ -210,7 +212,12 @@ impl Supervisor {
     }
 
     /// The next process, or why the plugin is given up.
-    async fn restart(&self, mut cause: String, mut uptime: Duration, backoff: &mut Backoff) -> Result<Process, String> {
+    async fn restart(
+        &self,
+        mut cause: Unavailable,
+        mut uptime: Duration,
+        backoff: &mut Backoff,
+    ) -> Result<Process, Unavailable> {
         while let Some(delay) = backoff.next(std::mem::take(&mut uptime)) {
             self.set_down(format!("{cause}, and is being restarted"));
             sleep(delay).await;
@@ -220,11 +227,11 @@ impl Supervisor {
                 Err(fault) => cause = fault,
             }
         }
-        Err(format!("{cause}, and has been restarted too often"))
+        Err(format!("{cause}, and has been restarted too often").into())
     }
 
     /// There is no process if the plugin is no longer the one that runs were checked against.
-    async fn relaunch(&self) -> Result<Option<Process>, String> {
+    async fn relaunch(&self) -> Result<Option<Process>, Unavailable> {
         if distribution_digest(&self.plugin.found.path).await? != self.plugin.description.distribution_digest {
             return Ok(None);
         }
@@ -239,10 +246,10 @@ impl Supervisor {
 
     fn set_down(&self, why: String) {
         self.say(&why);
-        self.set(Err(why));
+        self.set(Err(why.into()));
     }
 
-    fn set(&self, current: Result<Endpoint, String>) {
+    fn set(&self, current: Result<Endpoint, Unavailable>) {
         self.instance.0.send_replace(Some(current));
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use flowstate_api::Refusal;
 use flowstate_cel::{Scope, Value};
 use flowstate_engine::{Expression, Frame, Run};
 
@@ -37,11 +38,11 @@ impl Condition {
         Self { source: source.to_owned(), expression, has_failed: false }
     }
 
-    fn holds(&self, scope: &dyn Scope) -> Result<bool, String> {
+    fn holds(&self, scope: &dyn Scope) -> Result<bool, Refusal> {
         match self.expression.eval(scope) {
             Ok(Value::Bool(holds)) => Ok(holds),
-            Ok(other) => Err(format!("its type is {}, not bool", other.type_name())),
-            Err(error) => Err(error.to_string()),
+            Ok(other) => Err(format!("its type is {}, not bool", other.type_name()).into()),
+            Err(error) => Err(error.to_string().into()),
         }
     }
 }
@@ -51,10 +52,12 @@ impl Condition {
 pub(super) struct Breakpoints(BTreeMap<String, Breakpoint>);
 
 impl Breakpoints {
-    pub(super) fn set(&mut self, breakpoint: Breakpoint, voice: &mut Voice) -> Result<(), String> {
+    pub(super) fn set(&mut self, breakpoint: Breakpoint, voice: &mut Voice) -> Result<(), Refusal> {
         let name = breakpoint.target.as_str();
         if self.0.len() >= MAX_BREAKPOINTS && !self.0.contains_key(name) {
-            return Err(format!("there are {MAX_BREAKPOINTS} breakpoints, which is the limit; `delete` one first"));
+            return Err(
+                format!("there are {MAX_BREAKPOINTS} breakpoints, which is the limit; `delete` one first").into()
+            );
         }
         voice.say(Tone::Info, format_args!("breakpoint at {breakpoint}"));
         self.0.insert(name.to_owned(), breakpoint);

@@ -1,5 +1,6 @@
 //! Reading one line as a command.
 
+use flowstate_api::Refusal;
 use flowstate_cel::{Checker, ExprKind, Library, Type, nearest};
 use flowstate_engine::{Expression, Plan};
 
@@ -72,7 +73,7 @@ impl<'a> Line<'a> {
     }
 
     pub(super) fn command(&self, verb: Verb, plan: &Plan) -> Result<Command<'a>, Fault> {
-        self.read(verb, plan).map_err(|message| Fault { offset: self.text.len() - self.rest.len(), message })
+        self.read(verb, plan).map_err(|message| Fault { offset: self.text.len() - self.rest.len(), message: message.0 })
     }
 
     /// The line as a script keeps it, with its verb spelled out.
@@ -83,15 +84,15 @@ impl<'a> Line<'a> {
         }
     }
 
-    fn read(&self, verb: Verb, plan: &Plan) -> Result<Command<'a>, String> {
+    fn read(&self, verb: Verb, plan: &Plan) -> Result<Command<'a>, Refusal> {
         let argument = self.rest.trim_end();
         match (verb.entry().argument.is_empty(), argument.is_empty()) {
             _ if self.text.len() > MAX_COMMAND_BYTES => {
-                return Err(format!("the command is over the limit of {MAX_COMMAND_BYTES} bytes; shorten it"));
+                return Err(format!("the command is over the limit of {MAX_COMMAND_BYTES} bytes; shorten it").into());
             }
-            (true, false) => return Err(format!("`{}` takes no argument", verb.name())),
+            (true, false) => return Err(format!("`{}` takes no argument", verb.name()).into()),
             (false, true) if verb != Verb::Complete => {
-                return Err(format!("missing argument; write `{}`", verb.usage()));
+                return Err(format!("missing argument; write `{}`", verb.usage()).into());
             }
             _ => {}
         }
@@ -127,35 +128,35 @@ pub(super) fn first_word(text: &str) -> (&str, &str) {
     (word, rest.trim_start())
 }
 
-fn breakpoint(argument: &str, plan: &Plan) -> Result<Breakpoint, String> {
+fn breakpoint(argument: &str, plan: &Plan) -> Result<Breakpoint, Refusal> {
     let (step, rest) = first_word(argument);
     let target = Target::new(step, plan)?;
     let condition = match first_word(rest) {
         ("", _) => None,
         ("if", "") => {
-            return Err(format!("the condition is empty; write `{}`", Verb::Break.usage()));
+            return Err(format!("the condition is empty; write `{}`", Verb::Break.usage()).into());
         }
         ("if", source) => Some(condition(source)?),
         (word, _) => {
-            return Err(format!("expected `if` after the step, not {word:?}; write `{}`", Verb::Break.usage()));
+            return Err(format!("expected `if` after the step, not {word:?}; write `{}`", Verb::Break.usage()).into());
         }
     };
     Ok(Breakpoint { target, condition })
 }
 
-fn condition(source: &str) -> Result<Condition, String> {
+fn condition(source: &str) -> Result<Condition, Refusal> {
     let expression = expression(source)?;
     // Open, so that a loop's binding can be named before its loop starts.
     match Checker::open(Library::Profile).check(&expression.ast().root) {
         Ok(Type::Bool | Type::Dyn) => Ok(Condition::new(source, expression)),
-        Ok(other) => Err(format!("the condition must be a bool, and this one is {other}")),
-        Err(error) => Err(format!("the condition is not valid: {}", error.message)),
+        Ok(other) => Err(format!("the condition must be a bool, and this one is {other}").into()),
+        Err(error) => Err(format!("the condition is not valid: {}", error.message).into()),
     }
 }
 
-fn expression(source: &str) -> Result<Expression, String> {
+fn expression(source: &str) -> Result<Expression, Refusal> {
     if source.starts_with("${") {
-        return Err("write the expression without `${` and `}`".to_owned());
+        return Err("write the expression without `${` and `}`".to_owned().into());
     }
     let expression = Expression::parse(source).map_err(|refusal| format!("the expression is not valid: {refusal}"))?;
     let mut reads_secret = false;
@@ -163,7 +164,9 @@ fn expression(source: &str) -> Result<Expression, String> {
         reads_secret |= matches!(&node.kind, ExprKind::Call { target: None, function, .. } if function == "secret");
     });
     if reads_secret {
-        return Err("`secret(...)` cannot be evaluated: only the task that takes a secret ever sees it".to_owned());
+        return Err("`secret(...)` cannot be evaluated: only the task that takes a secret ever sees it"
+            .to_owned()
+            .into());
     }
     Ok(expression)
 }

@@ -2,7 +2,8 @@
 
 use std::time::Instant;
 
-use flowstate_engine::{Disclosure, Redactor, Refusal, Run};
+use flowstate_api::Refusal;
+use flowstate_engine::{Disclosure, Redactor, Run};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
@@ -26,8 +27,7 @@ impl<R: FnMut(Progress) + Send> DebuggedLocalRun<R> {
     /// its way round any redaction, so a run that has some is refused unless they are to be revealed.
     pub fn start(settings: LocalRun, mut run: Run, runtime: Handle, report: R) -> Result<Self, Refusal> {
         if settings.disclosure == Disclosure::Redacted && run.plan().declares_sensitive() {
-            let reason = "the workflow declares sensitive values, which the debugger would show; \
-                          add --reveal-sensitive, or debug a test case with `flow test --debug`";
+            let reason = "the workflow declares sensitive values, which the debugger would show";
             return Err(Refusal(reason.to_owned()));
         }
         run.trace();

@@ -1,5 +1,6 @@
 //! The state machine of a debugging session.
 
+use flowstate_api::Refusal;
 use flowstate_cel::Map;
 use flowstate_engine::{Address, Frame, TraceKind};
 
@@ -16,8 +17,7 @@ use crate::testing::Advance;
 /// What stands before a command, in a terminal and in the echo.
 pub const PROMPT: &str = "debug> ";
 
-pub(super) const NO_WAY_BACK: &str =
-    "`back` would repeat the effects of a real run; debug a test case to step back, with `flow test --debug`";
+pub(super) const NO_WAY_BACK: &str = "`back` would repeat the effects of a real run; debug a test case to step back";
 
 /// Holds a run at step boundaries, and answers commands there.
 ///
@@ -190,7 +190,7 @@ impl<D: Debuggee> Session<D> {
         }
     }
 
-    fn accept(&mut self, line: &Line<'_>) -> Result<String, String> {
+    fn accept(&mut self, line: &Line<'_>) -> Result<String, Refusal> {
         if self.in_autopsy() && line.resumes() {
             self.quit();
             return Ok(Verb::Quit.name().to_owned());
@@ -201,7 +201,7 @@ impl<D: Debuggee> Session<D> {
         Ok(line.spelled_out(verb))
     }
 
-    fn obey(&mut self, command: Command<'_>) -> Result<(), String> {
+    fn obey(&mut self, command: Command<'_>) -> Result<(), Refusal> {
         match command {
             Command::Step => self.state = State::Running(Goal::Anywhere),
             Command::Next => self.state = State::Running(Goal::Outside(self.frame()?.address)),
@@ -232,11 +232,11 @@ impl<D: Debuggee> Session<D> {
         Ok(())
     }
 
-    fn rewind(&mut self) -> Result<(), String> {
+    fn rewind(&mut self) -> Result<(), Refusal> {
         let fresh = self.start.as_ref().and_then(D::fork).ok_or(NO_WAY_BACK)?;
         let boundary = self.boundaries - u64::from(!self.in_autopsy());
         if boundary == 0 {
-            return Err("no step came before this point".to_owned());
+            return Err("no step came before this point".to_owned().into());
         }
         (self.debuggee, self.boundaries, self.state) = (fresh, 0, State::Rewinding(boundary));
         Ok(())

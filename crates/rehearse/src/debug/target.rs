@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use flowstate_api::Refusal;
 use flowstate_cel::nearest;
 use flowstate_engine::{Address, Plan, StepIndex, StepKind};
 
@@ -15,17 +16,18 @@ pub(super) struct Target(String);
 
 impl Target {
     /// Refuses text that no occurrence of any step of `plan` could match.
-    pub(super) fn new(text: &str, plan: &Plan) -> Result<Self, String> {
+    pub(super) fn new(text: &str, plan: &Plan) -> Result<Self, Refusal> {
         let parts: Vec<_> = text.rsplit('/').map(Part::new).collect();
         if let Some(unknown) = parts.iter().find(|part| plan.steps_with_id(part.id).is_empty()) {
-            return Err(format!("no step has the id {:?}; {}", unknown.id, advise(unknown.id, plan)));
+            return Err(format!("no step has the id {:?}; {}", unknown.id, advise(unknown.id, plan)).into());
         }
         let namesakes = plan.steps_with_id(parts[0].id);
         if namesakes.iter().any(|&step| could_match(&parts, step, plan)) {
             return Ok(Self(text.to_owned()));
         }
         let example = first_address(namesakes[0], plan);
-        Err(format!("no step has an address that ends in {text:?}; write the id alone, or an address like `{example}`"))
+        Err(format!("no step has an address that ends in {text:?}; write the id alone, or an address like `{example}`")
+            .into())
     }
 
     pub(super) fn as_str(&self) -> &str {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use flowstate_api::Refusal;
 use flowstate_api::{pb, time};
 use flowstate_cel::{Map, Value};
 use flowstate_engine::{ErrorKind, Identity, Origin, Redactor, Run, Trigger};
@@ -37,7 +38,7 @@ impl Case {
     #[allow(clippy::result_large_err, reason = "a verdict is as ordinary an outcome as a run")]
     pub fn start(&self) -> Result<CaseRun, pb::TestCase> {
         let workflow = self.workflow.compiled().map_err(|error| self.no_verdict(error))?;
-        self.check(&workflow.outline).map_err(|error| self.no_verdict(&error))?;
+        self.check(&workflow.outline).map_err(|error| self.no_verdict(&error.0))?;
         let run = match self.script.start.as_ref().map(|start| (&start.value, start.place)) {
             Some((Start::Replay(delivery), place)) => replay::begin(self, workflow, delivery, place)?,
             Some((Start::Stated(trigger), _)) => self.begin(workflow, trigger.clone())?,
@@ -106,7 +107,7 @@ impl Case {
     }
 
     /// Finds the first case error.
-    fn check(&self, outline: &Outline) -> Result<(), String> {
+    fn check(&self, outline: &Outline) -> Result<(), Refusal> {
         let Script { stubs, signals, expect, .. } = &*self.script;
         for stub in stubs {
             check_stub(stub, outline)
@@ -120,7 +121,8 @@ impl Case {
         {
             return Err(second
                 .place
-                .error("an earlier signal names the same `gate`, which takes only one; remove either"));
+                .error("an earlier signal names the same `gate`, which takes only one; remove either")
+                .into());
         }
         for (key, stated) in [("ran", &expect.ran), ("skipped", &expect.skipped)] {
             for id in ids(stated) {
@@ -167,16 +169,16 @@ impl Case {
     }
 }
 
-fn check_stub(stub: &Stub, outline: &Outline) -> Result<(), String> {
+fn check_stub(stub: &Stub, outline: &Outline) -> Result<(), Refusal> {
     if let Some(Err(fault)) = stub.condition.as_ref().map(|condition| &condition.expression) {
-        return Err(format!("`where`: {fault}"));
+        return Err(format!("`where`: {fault}").into());
     }
     if let Reply::Broken(fault) = &stub.reply {
-        return Err(fault.clone());
+        return Err(fault.clone().into());
     }
     let Target::Step(id) = &stub.target else { return Ok(()) };
     outline.check_exists(id).map_err(|fault| match outline.has_call {
-        true => format!("{fault} (a callee's steps are stubbed by `task`)"),
+        true => format!("{fault} (a callee's steps are stubbed by `task`)").into(),
         false => fault,
     })?;
     match &outline.tasks[id] {

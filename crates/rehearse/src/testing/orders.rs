@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use flowstate_api::Refusal;
 use flowstate_api::pb;
 use flowstate_cel::{Map, Value};
 
@@ -58,7 +59,7 @@ pub(super) fn explore(
     written: CaseRun,
     seeds: RangeInclusive<u64>,
     watch: &mut Watch<'_>,
-) -> Result<pb::ScheduleExploration, String> {
+) -> Result<pb::ScheduleExploration, Refusal> {
     let written = Observed::new(written);
     let mut found = pb::ScheduleExploration { cases: 1, ..Default::default() };
     let Ok(fresh) = case.start() else { return Ok(found) };
@@ -83,7 +84,7 @@ pub(super) fn explore(
     Ok(found)
 }
 
-fn shuffled(mut run: CaseRun, seed: u64, watch: &mut Watch<'_>) -> Result<(Observed, i32), String> {
+fn shuffled(mut run: CaseRun, seed: u64, watch: &mut Watch<'_>) -> Result<(Observed, i32), Refusal> {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut decisions = 0;
     loop {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use flowstate_api::Refusal;
 use flowstate_api::pb::node::Kind;
 use flowstate_api::{pb, value};
 use flowstate_cel::nearest;
@@ -65,21 +66,22 @@ impl Outline {
     }
 
     /// Says why `ran` or `skipped` cannot name `id`.
-    pub(super) fn check_nameable(&self, id: &str) -> Result<(), String> {
+    pub(super) fn check_nameable(&self, id: &str) -> Result<(), Refusal> {
         if self.nameable.contains_key(id) {
             Ok(())
         } else if self.tasks.contains_key(id) {
             Err(format!(
                 "step {id:?} is a `parallel` step or is inside a loop, so the run's record never holds it; name a \
                  branch's step or the loop itself, or read the loop's `results` in `check`"
-            ))
+            )
+            .into())
         } else {
-            Err(unknown_step(id, self.nameable.keys()))
+            Err(unknown_step(id, self.nameable.keys()).into())
         }
     }
 
-    pub(super) fn check_exists(&self, id: &str) -> Result<(), String> {
-        if self.tasks.contains_key(id) { Ok(()) } else { Err(unknown_step(id, self.tasks.keys())) }
+    pub(super) fn check_exists(&self, id: &str) -> Result<(), Refusal> {
+        if self.tasks.contains_key(id) { Ok(()) } else { Err(unknown_step(id, self.tasks.keys()).into()) }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use flowstate_api::Refusal;
 use flowstate_api::pb;
 use flowstate_cel::Value;
 use flowstate_engine::{Redactor, Run};
@@ -33,15 +34,16 @@ struct Recorded<'a> {
 #[allow(clippy::result_large_err, reason = "as for `Case::start`")]
 pub(super) fn begin(case: &Case, workflow: &Compiled, replay: &Replay, place: Place) -> Result<Run, pb::TestCase> {
     let case_error = |fault: String| case.no_verdict(&place.error(format_args!("`trigger`: {fault}")));
-    let webhook = find(workflow, &replay.webhook).map_err(case_error)?;
+    let webhook = find(workflow, &replay.webhook).map_err(|error| case_error(error.0))?;
     let delivery = read(case, &replay.payload)
         .map_err(|fault| case_error(format!("the delivery {:?}: {fault}", replay.payload)))?;
-    let admitted = verify(case, &webhook, &delivery, replay).map_err(case_error)?;
-    let admitted = admitted.and_then(|()| webhook.admit(&delivery).map_err(|refusal| refusal.to_string()));
+    let admitted = verify(case, &webhook, &delivery, replay).map_err(|error| case_error(error.0))?;
+    let admitted =
+        admitted.and_then(|()| webhook.admit(&delivery).map_err(|refusal| refusal.to_string()).map_err(Refusal::from));
     let redactor = case.redactor(admitted.iter().flat_map(|admitted| workflow.sensitive_inputs(&admitted.inputs)));
     let started = admitted.and_then(|Admitted { key, inputs, trigger }| {
         let run = Run::new(workflow.plan.clone(), &inputs, case.origin(trigger));
-        run.map(|run| (run, key)).map_err(|refusal| refusal.0)
+        run.map(|run| (run, key))
     });
     let expect = &case.script.expect;
     let failures = match (started, expect.refused.as_ref().filter(|refused| refused.value)) {
@@ -60,19 +62,19 @@ pub(super) fn begin(case: &Case, workflow: &Compiled, replay: &Replay, place: Pl
     Err(case.verdict(workflow, &redactor, failures, Vec::new()))
 }
 
-fn find(workflow: &Compiled, name: &str) -> Result<Webhook, String> {
+fn find(workflow: &Compiled, name: &str) -> Result<Webhook, Refusal> {
     let Some(written) = workflow.webhooks.iter().find(|webhook| webhook.name == name) else {
         let names = workflow.webhooks.iter().map(|webhook| webhook.name.as_str());
-        return Err(format!("the workflow declares no webhook {name:?}; {}", advice(name, names)));
+        return Err(format!("the workflow declares no webhook {name:?}; {}", advice(name, names)).into());
     };
-    Webhook::new(written).map_err(|refusal| refusal.0)
+    Webhook::new(written)
 }
 
-fn read(case: &Case, path: &str) -> Result<Delivery, String> {
+fn read(case: &Case, path: &str) -> Result<Delivery, Refusal> {
     let source = case.workflow.source();
     let bytes = source.read(&source.locate(path))?;
     if bytes.len() > MAX_DELIVERY_BYTES {
-        return Err(format!("it is over the limit of {MAX_DELIVERY_BYTES} bytes; make it smaller"));
+        return Err(format!("it is over the limit of {MAX_DELIVERY_BYTES} bytes; make it smaller").into());
     }
     let text = flowstate_yaml::decode(&bytes).map_err(|error| error.message)?;
     let Recorded { headers, body } = serde_json::from_str(&text)
@@ -81,14 +83,22 @@ fn read(case: &Case, path: &str) -> Result<Delivery, String> {
 }
 
 /// The outer error is the case's; the inner is the delivery's refusal.
-fn verify(case: &Case, webhook: &Webhook, delivery: &Delivery, replay: &Replay) -> Result<Result<(), String>, String> {
+fn verify(
+    case: &Case,
+    webhook: &Webhook,
+    delivery: &Delivery,
+    replay: &Replay,
+) -> Result<Result<(), Refusal>, Refusal> {
     let key = |reference: &_| case.script.secrets.get(&ToString::to_string(reference)).map(|key| key.as_bytes());
     let has_keys = webhook.keys().all(|reference| key(reference).is_some());
     match replay.signature_is_valid {
         Some(_) if has_keys => {
             Err("`secrets` binds the webhook's keys, so the signature is really verified; remove `signature`".into())
         }
-        None if has_keys => Ok(webhook.verify(delivery, key, start_time()).map_err(|refusal| refusal.to_string())),
+        None if has_keys => Ok(webhook
+            .verify(delivery, key, start_time())
+            .map_err(|refusal| refusal.to_string())
+            .map_err(Refusal::from)),
         Some(false) => Ok(Err("the case declares its signature invalid".into())),
         Some(true) | None => Ok(Ok(())),
     }

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use flowstate_api::Refusal;
 use flowstate_api::{STACK_BYTES, pb, time};
 use flowstate_cel::format_duration;
 use tokio_util::sync::CancellationToken;
@@ -135,7 +136,7 @@ impl Watch<'_> {
         self.began = Instant::now();
     }
 
-    pub(super) fn check(&self) -> Result<(), String> {
+    pub(super) fn check(&self) -> Result<(), Refusal> {
         if self.settings.cancel.is_cancelled() {
             return Err("the suite was cancelled before this case ended, so it has no verdict".into());
         }
@@ -143,7 +144,7 @@ impl Watch<'_> {
             Some(limit) => Err(format!(
                 "the case was still running after {} of real time, so it has no verdict; give it smaller inputs or more time",
                 format_duration(limit)
-            )),
+            ).into()),
             None => Ok(()),
         }
     }
@@ -152,12 +153,12 @@ impl Watch<'_> {
 fn play(case: &Case, settings: &TestOptions) -> Played {
     let began = Instant::now();
     let mut played = try_play(case, &mut Watch { settings, began })
-        .unwrap_or_else(|reason| Played { result: case.no_verdict(&reason), ..Played::default() });
+        .unwrap_or_else(|reason| Played { result: case.no_verdict(&reason.0), ..Played::default() });
     played.result.duration = time::duration(began.elapsed()).into();
     played
 }
 
-fn try_play(case: &Case, watch: &mut Watch<'_>) -> Result<Played, String> {
+fn try_play(case: &Case, watch: &mut Watch<'_>) -> Result<Played, Refusal> {
     watch.check()?;
     let TestOptions { stories, seeds, .. } = watch.settings;
     let mut run = match case.start() {
@@ -173,7 +174,7 @@ fn try_play(case: &Case, watch: &mut Watch<'_>) -> Result<Played, String> {
     Ok(Played { result, story, reached, explored })
 }
 
-fn finish(run: &mut CaseRun, watch: &Watch<'_>) -> Result<(Story, Reached), String> {
+fn finish(run: &mut CaseRun, watch: &Watch<'_>) -> Result<(Story, Reached), Refusal> {
     let mut story = Story::default();
     let mut reached = Reached::default();
     loop {

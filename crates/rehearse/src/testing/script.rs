@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use flowstate_api::Refusal;
 use flowstate_api::pb;
 use flowstate_cel::{Map, Value};
 use flowstate_engine::{Address, Expression, Identity, TaskError, Trigger};
@@ -74,7 +75,7 @@ pub(super) struct Vars {
 #[derive(Debug)]
 pub(super) struct Condition {
     pub(super) source: String,
-    pub(super) expression: Result<Expression, String>,
+    pub(super) expression: Result<Expression, Refusal>,
 }
 
 #[derive(Debug)]
@@ -115,7 +116,7 @@ pub(super) struct Signal {
     pub(super) place: Place,
     pub(super) name: String,
     /// The offset from the start, or the case error that a bad one is.
-    pub(super) at: Result<Duration, String>,
+    pub(super) at: Result<Duration, Refusal>,
     pub(super) payload: Map,
     pub(super) sender: Option<Arc<Identity>>,
     /// The one gate that it answers, and waits for.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use flowstate_api::Refusal;
 use flowstate_flowfile::{Callee, Files, Resolver};
 
 /// The name of a test file, and of its workflow, that came as text.
@@ -13,10 +14,10 @@ pub trait Source: Resolver + Send + Sync {
     fn locate(&self, path: &str) -> String;
 
     /// The bytes of a located file, or why they cannot be had and what to do about it.
-    fn read(&self, name: &str) -> Result<Vec<u8>, String>;
+    fn read(&self, name: &str) -> Result<Vec<u8>, Refusal>;
 
     /// The bytes of `name` in the test file's own directory, if it is there.
-    fn neighbour(&self, name: &str) -> Result<Option<Vec<u8>>, String>;
+    fn neighbour(&self, name: &str) -> Result<Option<Vec<u8>>, Refusal>;
 
     /// The workflow that every case runs, whatever its `workflow` says.
     fn only_workflow(&self) -> Option<&[u8]> {
@@ -39,7 +40,7 @@ impl Submitted {
 }
 
 impl Resolver for Submitted {
-    fn resolve(&self, caller: &str, path: &str) -> Result<Callee, String> {
+    fn resolve(&self, caller: &str, path: &str) -> Result<Callee, Refusal> {
         self.files.resolve(caller, path)
     }
 }
@@ -49,11 +50,11 @@ impl Source for Submitted {
         path.to_owned()
     }
 
-    fn read(&self, name: &str) -> Result<Vec<u8>, String> {
+    fn read(&self, name: &str) -> Result<Vec<u8>, Refusal> {
         self.files.resolve(SUBMITTED, name).map(|file| file.source)
     }
 
-    fn neighbour(&self, _name: &str) -> Result<Option<Vec<u8>>, String> {
+    fn neighbour(&self, _name: &str) -> Result<Option<Vec<u8>>, Refusal> {
         Ok(None)
     }
 

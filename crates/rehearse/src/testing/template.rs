@@ -1,5 +1,6 @@
 //! Data in which a string that is wholly `${expr}` stands for that expression's value.
 
+use flowstate_api::Refusal;
 use flowstate_cel::{Budget, Key, Map, Scope, Value};
 use flowstate_engine::Expression;
 
@@ -20,7 +21,7 @@ pub(super) enum Mixed {
 }
 
 impl Template {
-    pub(super) fn new(value: &Value, mixed: Mixed) -> Result<Self, String> {
+    pub(super) fn new(value: &Value, mixed: Mixed) -> Result<Self, Refusal> {
         Ok(match value {
             _ if !has_fence(value) => Self::Literal(value.clone()),
             Value::List(items) => {
@@ -28,7 +29,7 @@ impl Template {
             }
             Value::Map(map) => {
                 let entries = map.iter().map(|(key, value)| Ok((key.clone(), Self::new(value, mixed)?)));
-                Self::Map(entries.collect::<Result<_, String>>()?)
+                Self::Map(entries.collect::<Result<_, Refusal>>()?)
             }
             _ => match value.as_str().and_then(unfenced) {
                 Some(source) => Self::Computed(parse(source)?),
@@ -37,13 +38,14 @@ impl Template {
                     return Err(format!(
                         "{value} mixes text with `${{...}}`; make the whole string one expression, as in \
                          \"${{'order-' + inputs.id}}\""
-                    ));
+                    )
+                    .into());
                 }
             },
         })
     }
 
-    pub(super) fn eval(&self, scope: &dyn Scope, budget: &mut Budget) -> Result<Value, String> {
+    pub(super) fn eval(&self, scope: &dyn Scope, budget: &mut Budget) -> Result<Value, Refusal> {
         Ok(match self {
             Self::Literal(value) => value.clone(),
             Self::Computed(expression) => {
@@ -54,7 +56,7 @@ impl Template {
             }
             Self::Map(entries) => {
                 let entries = entries.iter().map(|(key, entry)| Ok((key.clone(), entry.eval(scope, budget)?)));
-                Value::Map(entries.collect::<Result<Map, String>>()?)
+                Value::Map(entries.collect::<Result<Map, Refusal>>()?)
             }
         })
     }
@@ -69,8 +71,10 @@ impl Template {
     }
 }
 
-pub(super) fn parse(source: &str) -> Result<Expression, String> {
-    Expression::parse(source).map_err(|fault| format!("`{}` is not an expression: {fault}", source.trim()))
+pub(super) fn parse(source: &str) -> Result<Expression, Refusal> {
+    Expression::parse(source)
+        .map_err(|fault| format!("`{}` is not an expression: {fault}", source.trim()))
+        .map_err(Refusal::from)
 }
 
 /// The source inside `text`, if all of `text` is one fence.

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
+use flowstate_api::Refusal;
 use flowstate_api::pb;
 use flowstate_cel::{Map, Value};
 use flowstate_engine::{Catalog, Plan, TaskSchema};
@@ -17,7 +18,7 @@ pub(super) struct Workflow {
     name: String,
     source: Arc<dyn Source>,
     catalog: Catalog,
-    compiled: OnceLock<Result<Arc<Compiled>, String>>,
+    compiled: OnceLock<Result<Arc<Compiled>, Refusal>>,
     first: FirstCompiled,
 }
 
@@ -69,14 +70,14 @@ impl Workflow {
     /// The error is that of every case that runs it.
     pub(super) fn compiled(&self) -> Result<&Arc<Compiled>, &str> {
         let shared = |own| self.first.get_or_init(|| Arc::new(own)).clone();
-        self.compiled.get_or_init(|| self.compile().map(shared)).as_ref().map_err(String::as_str)
+        self.compiled.get_or_init(|| self.compile().map(shared)).as_ref().map_err(|refusal| refusal.0.as_str())
     }
 
     pub(super) fn if_compiled(&self) -> Option<&Compiled> {
         self.compiled.get()?.as_deref().ok()
     }
 
-    fn compile(&self) -> Result<Compiled, String> {
+    fn compile(&self) -> Result<Compiled, Refusal> {
         let Self { name, source, catalog, .. } = self;
         let text = match source.only_workflow() {
             Some(text) => text.to_vec(),

@@ -162,7 +162,7 @@ fn equal_results_share_a_stub_and_too_many_others_are_refused() {
         real
     };
     assert_eq!(run(|index| index / 150).export().text.matches("step: a").count(), 2);
-    assert!(run(|index| index).try_export().unwrap_err().contains("`stubs` has 300 entries, over the limit of 200"));
+    assert!(run(|index| index).try_export().unwrap_err().0.contains("`stubs` has 300 entries, over the limit of 200"));
 }
 
 #[test]

@@ -56,7 +56,7 @@ fn the_exported_test_passes_and_expects_what_the_run_did() {
             while !real.run.has_ended() {
                 real.drift(&mut rng, true, by_chance);
             }
-            if real.try_export().is_err_and(|limit| limit.contains("over the limit of 200")) {
+            if real.try_export().is_err_and(|limit| limit.0.contains("over the limit of 200")) {
                 assert!(
                     real.review().attempts().len().max(real.review().answers().len() + real.review().unread().len())
                         > 200,

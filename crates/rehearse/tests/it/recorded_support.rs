@@ -151,7 +151,7 @@ impl Real {
         Ok(resumed)
     }
 
-    pub(crate) fn try_export(&self) -> Result<Exported, String> {
+    pub(crate) fn try_export(&self) -> Result<Exported, flowstate_api::Refusal> {
         let export =
             Export { review: &self.review(), workflow: &self.workflow, run_id: "first", workflow_path: "w.yaml" };
         export.write(|| false).unwrap()

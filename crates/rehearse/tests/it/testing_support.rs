@@ -96,7 +96,7 @@ impl Folder {
 }
 
 impl Resolver for Folder {
-    fn resolve(&self, caller: &str, path: &str) -> Result<Callee, String> {
+    fn resolve(&self, caller: &str, path: &str) -> Result<Callee, flowstate_api::Refusal> {
         Files::from_iter(self.files.clone()).resolve(caller, path)
     }
 }
@@ -106,12 +106,12 @@ impl Source for Folder {
         path.trim_start_matches("./").to_owned()
     }
 
-    fn read(&self, name: &str) -> Result<Vec<u8>, String> {
+    fn read(&self, name: &str) -> Result<Vec<u8>, flowstate_api::Refusal> {
         self.reads.lock().unwrap().push(name.to_owned());
         self.neighbour(name)?.ok_or_else(|| "it is not there".into())
     }
 
-    fn neighbour(&self, name: &str) -> Result<Option<Vec<u8>>, String> {
+    fn neighbour(&self, name: &str) -> Result<Option<Vec<u8>>, flowstate_api::Refusal> {
         Ok(self.files.get(name).map(|text| text.clone().into_bytes()))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use flowstate_api::Refusal;
 use flowstate_api::quoted;
 use flowstate_backend::Tenant;
 use flowstate_tasks::secrets::check_tenant;
@@ -19,11 +20,11 @@ pub(super) fn tenant(
     entries: &[Issuer],
     resource: Option<&str>,
     now: SystemTime,
-) -> Result<Tenant, String> {
+) -> Result<Tenant, Refusal> {
     let age = age(token, now.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64())?;
     let audiences = Vec::from_iter(elements(token.claims.get("aud")).iter().filter_map(Value::as_str));
     if let Some(resource) = resource.filter(|resource| !audiences.contains(resource)) {
-        return Err(format!("its `aud` lacks {resource}"));
+        return Err(format!("its `aud` lacks {resource}").into());
     }
     let mut objections = Vec::new();
     for entry in entries {
@@ -32,18 +33,18 @@ pub(super) fn tenant(
             None => return tenant_under(&entry.tenant, token),
         }
     }
-    Err(objections.join("; "))
+    Err(objections.join("; ").into())
 }
 
 /// The seconds since a token that is valid now was issued.
-fn age(token: &Token<'_>, now: f64) -> Result<f64, String> {
+fn age(token: &Token<'_>, now: f64) -> Result<f64, Refusal> {
     let time = |name| {
         token.claims.get(name).and_then(Value::as_f64).ok_or_else(|| format!("it has no `{name}` that is a number"))
     };
     let expires = time("exp")?;
     let issued = time("iat")?;
     if now >= expires + SKEW {
-        Err(format!("it expired {:.0}s ago", now - expires))
+        Err(format!("it expired {:.0}s ago", now - expires).into())
     } else if issued > now + SKEW {
         Err("its `iat` is in the future".into())
     } else if token.claims.contains_key("nbf") && time("nbf")? > now + SKEW {
@@ -83,7 +84,7 @@ fn elements(claim: Option<&Value>) -> &[Value] {
     }
 }
 
-fn tenant_under(rule: &TenantRule, token: &Token<'_>) -> Result<Tenant, String> {
+fn tenant_under(rule: &TenantRule, token: &Token<'_>) -> Result<Tenant, Refusal> {
     let (claim, map) = match rule {
         TenantRule::Fixed(tenant) => return Ok(tenant.clone()),
         TenantRule::Claim(claim, map) => (claim, map),
@@ -91,7 +92,11 @@ fn tenant_under(rule: &TenantRule, token: &Token<'_>) -> Result<Tenant, String> 
     let value = token.claims.get(claim).and_then(Value::as_str);
     let value = value.ok_or_else(|| format!("it has no `{claim}` that is a string, to name its tenant"))?;
     match map {
-        Some(map) => map.get(value).cloned().ok_or_else(|| format!("`namespace_map` does not list {}", quoted(value))),
+        Some(map) => map
+            .get(value)
+            .cloned()
+            .ok_or_else(|| format!("`namespace_map` does not list {}", quoted(value)))
+            .map_err(Refusal::from),
         None => check_tenant(value).map(|()| Tenant(value.into())),
     }
 }

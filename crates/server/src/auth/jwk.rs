@@ -1,6 +1,7 @@
 //! Public keys in the form of RFC 7517, and checking a signature with them.
 
 use aws_lc_rs::signature::{ECDSA_P521_SHA512_FIXED, UnparsedPublicKey};
+use flowstate_api::Refusal;
 use flowstate_api::quoted;
 use jsonwebtoken::DecodingKey;
 use serde_json::Value;
@@ -59,15 +60,15 @@ impl Key {
 }
 
 /// Checks the token's signature with the one key that fits it.
-pub(super) fn verify(keys: &[Key], token: &Token<'_>) -> Result<(), String> {
+pub(super) fn verify(keys: &[Key], token: &Token<'_>) -> Result<(), Refusal> {
     let algorithm = token.algorithm;
     let issuer = &token.issuer;
     match (Vec::from_iter(keys.iter().filter(|key| key.fits(token))).as_slice(), &token.key_id) {
-        ([], Some(id)) => Err(format!("{issuer} has no usable {algorithm} key {}", quoted(id))),
-        ([], None) => Err(format!("{issuer} has no usable {algorithm} key")),
-        ([_, _, ..], None) => Err(format!("the token has no `kid`, and several keys of {issuer} fit it")),
+        ([], Some(id)) => Err(format!("{issuer} has no usable {algorithm} key {}", quoted(id)).into()),
+        ([], None) => Err(format!("{issuer} has no usable {algorithm} key").into()),
+        ([_, _, ..], None) => Err(format!("the token has no `kid`, and several keys of {issuer} fit it").into()),
         (fitting, _) if fitting.iter().any(|key| key.has_signed(token)) => Ok(()),
-        _ => Err(format!("the token's signature is not that of {issuer}")),
+        _ => Err(format!("the token's signature is not that of {issuer}").into()),
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use flowstate_api::quoted;
+use flowstate_tasks::Unavailable;
 use flowstate_tasks::{Endpoint, describe};
 use serde_json::Value;
 use tokio::time::Instant;
@@ -32,7 +33,7 @@ pub(super) struct Keys {
 #[derive(Default)]
 struct History {
     searched_at: Option<Instant>,
-    failure: Option<(Instant, String)>,
+    failure: Option<(Instant, Unavailable)>,
 }
 
 impl Keys {
@@ -43,7 +44,7 @@ impl Keys {
     }
 
     /// The keys at `now`. They are fetched if there are none, or may be if none has the id `wanted`.
-    pub(super) async fn get(self: &Arc<Self>, wanted: Option<&str>, now: Instant) -> Result<Arc<[Key]>, String> {
+    pub(super) async fn get(self: &Arc<Self>, wanted: Option<&str>, now: Instant) -> Result<Arc<[Key]>, Unavailable> {
         if let Some(keys) = self.fresh(now).filter(|keys| has(keys, wanted)) {
             return Ok(keys);
         }
@@ -59,7 +60,7 @@ impl Keys {
         lock(&self.known).clone().filter(|(fetched_at, _)| now < *fetched_at + KEYS_LIFE).map(|(_, keys)| keys)
     }
 
-    async fn refresh(&self, wanted: Option<&str>, now: Instant) -> Result<Arc<[Key]>, String> {
+    async fn refresh(&self, wanted: Option<&str>, now: Instant) -> Result<Arc<[Key]>, Unavailable> {
         let mut history = self.history.lock().await;
         let known = self.fresh(now);
         let has_searched = history.searched_at.is_some_and(|at| now < at + SEARCH_INTERVAL);
@@ -72,7 +73,7 @@ impl Keys {
         match self.fetch().await {
             Ok(keys) => Ok(lock(&self.known).insert((now, keys)).1.clone()),
             Err(cause) => {
-                tracing::warn!(issuer = self.issuer, cause, "cannot get an issuer's keys");
+                tracing::warn!(issuer = self.issuer, cause = cause.0, "cannot get an issuer's keys");
                 // Counted from its end, so that those who queued behind a slow failure do not each repeat it.
                 history.failure = Some((now.max(Instant::now()), cause.clone()));
                 known.ok_or(cause)
@@ -80,7 +81,7 @@ impl Keys {
         }
     }
 
-    async fn fetch(&self) -> Result<Arc<[Key]>, String> {
+    async fn fetch(&self) -> Result<Arc<[Key]>, Unavailable> {
         let url = match &self.jwks_url {
             Some(url) => url.clone(),
             None => self.discover().await?,
@@ -90,18 +91,19 @@ impl Keys {
         Ok(keys.iter().filter_map(Key::read).collect())
     }
 
-    async fn discover(&self) -> Result<String, String> {
+    async fn discover(&self) -> Result<String, Unavailable> {
         let url = format!("{}/.well-known/openid-configuration", self.issuer.trim_end_matches('/'));
         let configuration = document(&url).await?;
         let issuer = configuration["issuer"].as_str().unwrap_or_default();
         let keys = configuration["jwks_uri"].as_str();
         if issuer != self.issuer {
-            return Err(format!("{url} is about the issuer {}; write `issuer` exactly so", quoted(issuer)));
+            return Err(format!("{url} is about the issuer {}; write `issuer` exactly so", quoted(issuer)).into());
         }
         let is_as_safe = |keys: &&str| keys.starts_with("https://") || !self.issuer.starts_with("https://");
         keys.filter(is_as_safe)
             .map(str::to_owned)
             .ok_or_else(|| format!("{url} has no usable `jwks_uri`; set `jwks_url`"))
+            .map_err(Unavailable::from)
     }
 }
 
@@ -109,10 +111,11 @@ fn has(keys: &[Key], wanted: Option<&str>) -> bool {
     wanted.is_none() || keys.iter().any(|key| key.id.as_deref() == wanted)
 }
 
-async fn document(url: &str) -> Result<Value, String> {
+async fn document(url: &str) -> Result<Value, Unavailable> {
     let read = async {
-        let endpoint = Endpoint::parse(url)?;
-        let request = endpoint.client().await?.get(endpoint.url().clone()).timeout(FETCH_TIME);
+        let endpoint = Endpoint::parse(url).map_err(|error| error.to_string())?;
+        let request =
+            endpoint.client().await.map_err(|error| error.to_string())?.get(endpoint.url().clone()).timeout(FETCH_TIME);
         let mut response = request.send().await.map_err(|error| describe(&error.without_url()))?;
         if !response.status().is_success() {
             return Err(format!("it answered {}", response.status()));
@@ -126,7 +129,7 @@ async fn document(url: &str) -> Result<Value, String> {
         }
         serde_json::from_slice(&bytes).map_err(|error| format!("it is not JSON: {error}"))
     };
-    read.await.map_err(|cause| format!("cannot read {url}: {cause}"))
+    read.await.map_err(|cause| format!("cannot read {url}: {cause}")).map_err(Unavailable::from)
 }
 
 #[cfg(test)]
@@ -137,7 +140,7 @@ mod tests {
     use crate::AuthPolicy;
 
     /// The ids of the keys that are trusted after `seconds`, when a token names `wanted`.
-    fn asker(issuer: &Issuer) -> impl AsyncFn(&str, u64) -> Result<String, String> + use<> {
+    fn asker(issuer: &Issuer) -> impl AsyncFn(&str, u64) -> Result<String, Unavailable> + use<> {
         let policy = AuthPolicy::parse(issuer.policy().as_bytes()).unwrap();
         let keys = Arc::new(Keys::new(&policy.issuers[0]));
         let start = Instant::now() + Duration::from_hours(1);
@@ -170,7 +173,7 @@ mod tests {
         ids("a", 0).await.unwrap();
         issuer.answer_keys_with("<html>");
         assert_eq!(ids("other", 1).await.unwrap(), "a");
-        assert!(ids("a", 900).await.unwrap_err().contains("it is not JSON"));
+        assert!(ids("a", 900).await.unwrap_err().0.contains("it is not JSON"));
         issuer.publish(&[&issuer::Key::new("ES256", "a")]);
         assert!(ids("a", 904).await.is_err());
         assert_eq!(ids("a", 905).await.unwrap(), "a");

@@ -13,6 +13,7 @@ use axum::Router;
 use axum::extract::Request;
 use axum::middleware::{Next, from_fn};
 use axum::response::Response;
+use flowstate_api::Refusal;
 use flowstate_api::{Code, Status, quoted};
 use flowstate_backend::Tenant;
 use flowstate_engine::Identity;
@@ -25,7 +26,7 @@ use self::keys::Keys;
 use self::token::Token;
 use crate::policy::{Issuer, Tenancy};
 use crate::shares::Shares;
-use crate::{AuthPolicy, Refusal};
+use crate::{AuthPolicy, HttpRefusal};
 
 /// How many of a listener's requests at work may be one caller's.
 const MAX_REQUESTS_EACH: usize = 256;
@@ -69,9 +70,9 @@ enum Fault {
     NoKeys(String),
 }
 
-impl From<String> for Fault {
-    fn from(reason: String) -> Self {
-        Self::Refused(reason)
+impl From<Refusal> for Fault {
+    fn from(reason: Refusal) -> Self {
+        Self::Refused(reason.0)
     }
 }
 
@@ -82,12 +83,13 @@ impl Authenticator {
     }
 
     /// Admits the bearer tokens that `policy` does. It fetches no keys yet.
-    pub fn new(policy: &AuthPolicy, attribution: Attribution) -> Result<Self, String> {
+    pub fn new(policy: &AuthPolicy, attribution: Attribution) -> Result<Self, Refusal> {
         if let Some(name) = policy.mtls.first() {
             return Err(format!(
                 "the issuer {name:?} has `kind: mtls`, but this build cannot take a client certificate as an identity; \
                  remove the entry"
-            ));
+            )
+            .into());
         }
         if policy.issuers.is_empty() {
             return Err("the auth policy has no `issuers:`, so nobody could call; add the issuer of your tokens".into());
@@ -151,7 +153,7 @@ impl Authenticator {
     }
 
     /// The caller that `headers` prove.
-    pub async fn authenticate(&self, headers: &HeaderMap) -> Result<Caller, Refusal> {
+    pub async fn authenticate(&self, headers: &HeaderMap) -> Result<Caller, HttpRefusal> {
         let Some(trusted) = &self.shared.trusted else {
             let subject = "anonymous".into();
             let issuer = "flowstate:insecure-anonymous".into();
@@ -165,19 +167,23 @@ impl Authenticator {
             }
             Fault::NoKeys(cause) => {
                 let status = Status::new(Code::Unavailable, "the server cannot check tokens for now; try again later");
-                Refusal::new("issuer_unavailable", StatusCode::SERVICE_UNAVAILABLE, status).with_detail(cause)
+                HttpRefusal::new("issuer_unavailable", StatusCode::SERVICE_UNAVAILABLE, status).with_detail(cause)
             }
         })
     }
 
     async fn verify(&self, trusted: &BTreeMap<String, Trusted>, text: &str) -> Result<Identity, Fault> {
         let token = Token::parse(text)?;
-        let Trusted { keys, entries } =
-            trusted.get(&token.issuer).ok_or_else(|| format!("the policy has no issuer {}", quoted(&token.issuer)))?;
-        jwk::verify(&keys.get(token.key_id.as_deref(), Instant::now()).await.map_err(Fault::NoKeys)?, &token)?;
+        let Trusted { keys, entries } = trusted
+            .get(&token.issuer)
+            .ok_or_else(|| Refusal(format!("the policy has no issuer {}", quoted(&token.issuer))))?;
+        jwk::verify(
+            &keys.get(token.key_id.as_deref(), Instant::now()).await.map_err(|error| Fault::NoKeys(error.0))?,
+            &token,
+        )?;
         // The signature holds, so from here on a reason can say whose token it is.
         let tenant = admit::tenant(&token, entries, self.resource.as_deref(), SystemTime::now())
-            .map_err(|reason| format!("the token of {}#{}: {reason}", token.issuer, token.subject))?;
+            .map_err(|reason| reason.at(format_args!("the token of {}#{}", token.issuer, token.subject)))?;
         let carried = |name: &String| Some((name.clone(), token.claims.get(name)?.as_str()?.to_owned()));
         let claims = self.shared.attribution.claims.iter().filter_map(carried).collect();
         Ok(Identity {
@@ -197,8 +203,8 @@ impl Authenticator {
         }
     }
 
-    fn unauthenticated(&self, message: &str) -> Refusal {
-        Refusal::new("unauthenticated", StatusCode::UNAUTHORIZED, Status::new(Code::Unauthenticated, message))
+    fn unauthenticated(&self, message: &str) -> HttpRefusal {
+        HttpRefusal::new("unauthenticated", StatusCode::UNAUTHORIZED, Status::new(Code::Unauthenticated, message))
             .with_header(header::WWW_AUTHENTICATE, self.challenge.clone())
     }
 }
@@ -209,14 +215,14 @@ fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
-fn unserved_tenant() -> Refusal {
+fn unserved_tenant() -> HttpRefusal {
     let message =
         "your tenant has no place for its runs; the operator must list it under `tenancy:` in the auth policy";
-    Refusal::new("tenant", StatusCode::BAD_REQUEST, Status::new(Code::FailedPrecondition, message))
+    HttpRefusal::new("tenant", StatusCode::BAD_REQUEST, Status::new(Code::FailedPrecondition, message))
 }
 
-fn too_many() -> Refusal {
+fn too_many() -> HttpRefusal {
     let message = format!("you have {MAX_REQUESTS_EACH} requests at work, which is the limit; wait for some to finish");
-    Refusal::new("too_many", StatusCode::TOO_MANY_REQUESTS, Status::new(Code::ResourceExhausted, message))
+    HttpRefusal::new("too_many", StatusCode::TOO_MANY_REQUESTS, Status::new(Code::ResourceExhausted, message))
         .with_header(header::RETRY_AFTER, 1.into())
 }

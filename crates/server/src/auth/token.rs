@@ -2,6 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use flowstate_api::Refusal;
 use flowstate_api::quoted;
 use serde_json::{Map, Value};
 
@@ -30,9 +31,9 @@ pub(super) struct Token<'a> {
 }
 
 impl<'a> Token<'a> {
-    pub(super) fn parse(text: &'a str) -> Result<Self, String> {
+    pub(super) fn parse(text: &'a str) -> Result<Self, Refusal> {
         if text.len() > MAX_TOKEN_BYTES {
-            return Err(format!("the token is over {MAX_TOKEN_BYTES} bytes"));
+            return Err(format!("the token is over {MAX_TOKEN_BYTES} bytes").into());
         }
         let not_a_jwt = || "the token is not a JWT".to_owned();
         let (signed, signature) = text.rsplit_once('.').ok_or_else(not_a_jwt)?;
@@ -43,7 +44,7 @@ impl<'a> Token<'a> {
         let claims_json = claims?;
         let algorithm = check_header(&header)?;
         if claims_json.len() > MAX_CLAIMS_BYTES {
-            return Err(format!("the token's claims are over {MAX_CLAIMS_BYTES} bytes"));
+            return Err(format!("the token's claims are over {MAX_CLAIMS_BYTES} bytes").into());
         }
         let claims = object(&claims_json)?;
         check_claims(&claims)?;
@@ -58,37 +59,38 @@ pub(super) fn decode(base64url: &str) -> Option<Vec<u8>> {
     URL_SAFE_NO_PAD.decode(base64url).ok()
 }
 
-fn text_of(object: &Map<String, Value>, name: &str) -> Result<String, String> {
+fn text_of(object: &Map<String, Value>, name: &str) -> Result<String, Refusal> {
     let text = object.get(name).and_then(Value::as_str).filter(|text| !text.is_empty());
-    text.map(str::to_owned).ok_or_else(|| format!("the token has no `{name}` that is a string"))
+    text.map(str::to_owned).ok_or_else(|| format!("the token has no `{name}` that is a string")).map_err(Refusal::from)
 }
 
 /// Gives the algorithm.
-fn check_header(header: &Map<String, Value>) -> Result<&'static str, String> {
+fn check_header(header: &Map<String, Value>) -> Result<&'static str, Refusal> {
     if let Some(name) = REFUSED_HEADERS.iter().find(|name| header.contains_key(**name)) {
-        return Err(format!("the token has the header `{name}`"));
+        return Err(format!("the token has the header `{name}`").into());
     }
     let is_known =
         |kind: &Value| kind.as_str().is_some_and(|kind| TYPES.iter().any(|known| known.eq_ignore_ascii_case(kind)));
     if !header.get("typ").is_none_or(is_known) {
-        return Err(format!("the token's `typ` is none of {}", TYPES.join(", ")));
+        return Err(format!("the token's `typ` is none of {}", TYPES.join(", ")).into());
     }
     let written = text_of(header, "alg")?;
     ALGORITHMS
         .into_iter()
         .find(|known| *known == written)
         .ok_or_else(|| format!("the algorithm {} is never accepted", quoted(&written)))
+        .map_err(Refusal::from)
 }
 
-fn check_claims(claims: &Map<String, Value>) -> Result<(), String> {
+fn check_claims(claims: &Map<String, Value>) -> Result<(), Refusal> {
     if claims.len() > MAX_CLAIMS {
-        return Err(format!("the token has more than {MAX_CLAIMS} claims"));
+        return Err(format!("the token has more than {MAX_CLAIMS} claims").into());
     }
     if claims.values().any(|value| depth(value) >= MAX_CLAIMS_DEPTH) {
-        return Err(format!("the token's claims are nested more than {MAX_CLAIMS_DEPTH} deep"));
+        return Err(format!("the token's claims are nested more than {MAX_CLAIMS_DEPTH} deep").into());
     }
     match REFUSED_CLAIMS.iter().find(|name| claims.contains_key(**name)) {
-        Some(name) => Err(format!("the token has the delegation claim `{name}`")),
+        Some(name) => Err(format!("the token has the delegation claim `{name}`").into()),
         None => Ok(()),
     }
 }

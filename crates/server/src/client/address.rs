@@ -25,7 +25,7 @@ impl ServerUrl {
             return Err("its scheme must be https or http");
         }
         if !url.0.username().is_empty() || url.0.password().is_some() {
-            return Err("it cannot hold a user or a password; give a token with --token-file");
+            return Err("it cannot hold a user or a password; give a token instead");
         }
         if url.0.query().is_some() || url.0.fragment().is_some() {
             return Err("it cannot have a query or a fragment");

@@ -6,13 +6,14 @@ mod transport;
 
 use std::sync::Arc;
 
+use flowstate_api::Refusal;
 use flowstate_api::{Code, Reply, Status, WorkflowService, pb, rules, time};
 use flowstate_engine::Catalog;
 
 pub use self::address::ServerUrl;
 pub use self::token::Token;
-pub use self::transport::ClientTls;
 use self::transport::Transport;
+pub use self::transport::{ClientTls, Misconfigured};
 
 /// A client of one server. Clones share connections.
 #[derive(Clone)]
@@ -22,8 +23,15 @@ pub struct Client {
 
 impl Client {
     /// Connects to nothing yet. Whether `token` may be sent to `url` is for the caller to decide.
-    pub fn new(url: ServerUrl, token: Option<Token>, tls: &ClientTls) -> Result<Self, String> {
-        Ok(Self { transport: Transport::new(url, token, tls)?.into() })
+    ///
+    /// `advice` words the remedy for a fault in these settings.
+    pub fn new(
+        url: ServerUrl,
+        token: Option<Token>,
+        tls: &ClientTls,
+        advice: fn(Misconfigured) -> &'static str,
+    ) -> Result<Self, Refusal> {
+        Ok(Self { transport: Transport::new(url, token, tls, advice)?.into() })
     }
 
     /// Where the server is.

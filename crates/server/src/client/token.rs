@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use flowstate_api::Refusal;
 use http::HeaderValue;
 
 /// A server takes no longer token than this. A file may be twice as large, as UTF-16 makes it.
@@ -20,17 +21,17 @@ enum Source {
 
 impl Token {
     /// This token, for every request.
-    pub fn fixed(text: &str) -> Result<Self, String> {
+    pub fn fixed(text: &str) -> Result<Self, Refusal> {
         header(text).map(|header| Self(Source::Fixed(header)))
     }
 
     /// The token in a file, which is read again for each request so that it can be renewed. A pipe is read once.
-    pub fn file(path: &Path) -> Result<Self, String> {
+    pub fn file(path: &Path) -> Result<Self, Refusal> {
         let first = read(path)?;
         Ok(Self(if path.is_file() { Source::File(path.into()) } else { Source::Fixed(first) }))
     }
 
-    pub(super) async fn header(&self) -> Result<HeaderValue, String> {
+    pub(super) async fn header(&self) -> Result<HeaderValue, Refusal> {
         match &self.0 {
             Source::Fixed(header) => Ok(header.clone()),
             Source::File(path) => {
@@ -41,18 +42,18 @@ impl Token {
     }
 }
 
-fn read(path: &Path) -> Result<HeaderValue, String> {
+fn read(path: &Path) -> Result<HeaderValue, Refusal> {
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
     let header = match read.map(|size| (size as u64, encoding_rs::UTF_8.decode(&bytes))) {
-        Err(error) => Err(error.to_string()),
+        Err(error) => Err(Refusal(error.to_string())),
         Ok((size, _)) if size > MAX_FILE_BYTES => Err(too_long()),
         Ok((_, (text, ..))) => header(&text),
     };
-    header.map_err(|fault| format!("cannot use the token file {}: {fault}", path.display()))
+    header.map_err(|fault| format!("cannot use the token file {}: {fault}", path.display())).map_err(Refusal::from)
 }
 
-fn header(text: &str) -> Result<HeaderValue, String> {
+fn header(text: &str) -> Result<HeaderValue, Refusal> {
     let token = text.trim();
     if token.len() > MAX_TOKEN_BYTES {
         return Err(too_long());
@@ -64,6 +65,6 @@ fn header(text: &str) -> Result<HeaderValue, String> {
     Ok(header)
 }
 
-fn too_long() -> String {
-    format!("it is over the limit of {MAX_TOKEN_BYTES} bytes")
+fn too_long() -> Refusal {
+    Refusal(format!("it is over the limit of {MAX_TOKEN_BYTES} bytes"))
 }

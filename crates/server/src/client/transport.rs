@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use connectrpc::{ConnectError, ErrorCode};
+use flowstate_api::Refusal;
 use flowstate_api::pb::{Message, MessageName};
 use flowstate_api::{Code, Status, descriptor, wire};
-use flowstate_tasks::{describe, innermost};
+use flowstate_tasks::{cause_of, describe, innermost};
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{Response, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
@@ -46,14 +47,39 @@ impl ClientTls {
     }
 }
 
+/// A fault in a client's settings that a failed call points to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Misconfigured {
+    /// Nothing answers at the address.
+    NobodyThere,
+    /// The server's certificate is not trusted.
+    Untrusted,
+    /// The address has `https`, and the server does not speak TLS.
+    NeedsHttp,
+    /// The address has `http`, and what answered is not HTTP.
+    NeedsHttps,
+    /// The address redirects.
+    Redirected,
+    /// Something in front of the server forbids the call.
+    Forbidden,
+    /// What answered is another service.
+    OtherService,
+    /// The server wants a token, and the client has none.
+    NoToken,
+}
+
+/// Words the remedy for a fault, in terms of the caller's own settings.
+pub(super) type Advice = fn(Misconfigured) -> &'static str;
+
 pub(super) struct Transport {
+    advice: Advice,
     pub(super) url: ServerUrl,
     token: Option<Token>,
     http: reqwest::Client,
 }
 
 impl Transport {
-    pub(super) fn new(url: ServerUrl, token: Option<Token>, tls: &ClientTls) -> Result<Self, String> {
+    pub(super) fn new(url: ServerUrl, token: Option<Token>, tls: &ClientTls, advice: Advice) -> Result<Self, Refusal> {
         let mut http = reqwest::Client::builder()
             .user_agent(concat!("flowstate/", env!("CARGO_PKG_VERSION")))
             .redirect(Policy::none())
@@ -69,7 +95,7 @@ impl Transport {
             http = http.identity(identity);
         }
         let http = http.build().map_err(|error| format!("cannot set up TLS for {url}: {}", describe(&error)))?;
-        Ok(Self { url, token, http })
+        Ok(Self { advice, url, token, http })
     }
 
     pub(super) async fn call<A: Message + MessageName>(
@@ -110,10 +136,7 @@ impl Transport {
             request = request.header(AUTHORIZATION, header);
         }
         let sent = request.header(CONTENT_TYPE, PROTO).header("connect-protocol-version", "1").body(body).send().await;
-        let response = sent.map_err(|error| match (error.is_connect(), innermost(&error)) {
-            (true, cause) => self.unreachable(&cause),
-            (false, cause) => self.unanswered(Code::Unavailable, method, &cause),
-        })?;
+        let response = sent.map_err(|error| self.unsent(method, &error))?;
         let (head, body) = Response::from(response).into_parts();
         match Limited::new(body, MAX_ANSWER_BYTES).collect().await {
             Ok(body) => Ok(Response::from_parts(head, body.to_bytes())),
@@ -125,34 +148,40 @@ impl Transport {
         }
     }
 
-    fn unreachable(&self, cause: &str) -> Status {
-        let remedy = match cause {
-            _ if cause.contains("certificate") => "check --address, and name its authority with --tls-ca-file",
-            _ if cause.contains("corrupt message") => "it seems not to speak TLS, so start --address with http://",
-            _ => "check --address or FLOWSTATE_ADDRESS, or start a server with `flow server dev`",
-        };
-        Status::new(Code::Unavailable, format!("cannot reach the server at {}: {cause}; {remedy}", self.url))
+    fn unsent(&self, method: &str, error: &reqwest::Error) -> Status {
+        let cause = innermost(error);
+        if !error.is_connect() {
+            let is_not_http = cause_of::<hyper::Error>(error).is_some_and(hyper::Error::is_parse);
+            let hint = if is_not_http { self.remedy(Misconfigured::NeedsHttps) } else { String::new() };
+            return self.unanswered(Code::Unavailable, method, &format!("{cause}{hint}"));
+        }
+        let remedy = self.remedy(match cause_of(error) {
+            Some(rustls::Error::InvalidCertificate(_)) => Misconfigured::Untrusted,
+            Some(rustls::Error::InvalidMessage(_)) => Misconfigured::NeedsHttp,
+            _ => Misconfigured::NobodyThere,
+        });
+        Status::new(Code::Unavailable, format!("cannot reach the server at {}: {cause}{remedy}", self.url))
+    }
+
+    fn remedy(&self, fault: Misconfigured) -> String {
+        format!("; {}", (self.advice)(fault))
     }
 
     /// The request may have arrived.
     fn unanswered(&self, code: Code, method: &str, cause: &str) -> Status {
-        let hint =
-            if cause.contains("invalid HTTP") { "; if it speaks TLS, start --address with https://" } else { "" };
-        Status::new(
-            code,
-            format!("the server at {} gave no answer to {method}: {cause}{hint}{}", self.url, doubt(method)),
-        )
+        let warning = effect_warning(method);
+        Status::new(code, format!("the server at {} gave no answer to {method}: {cause}{warning}", self.url))
     }
 
     /// Something in front of the server answered, or the address is another service's.
     fn stranger(&self, method: &str, status: StatusCode) -> Status {
         let (code, remedy) = match status.as_u16() {
-            300..=399 => (Code::FailedPrecondition, "; redirects are not followed, so give --address the final URL"),
+            300..=399 => (Code::FailedPrecondition, self.remedy(Misconfigured::Redirected)),
             401 => (Code::Unauthenticated, self.token_remedy()),
-            403 => (Code::PermissionDenied, "; check --address, and what stands in front of the server"),
-            429 | 503 => (Code::Unavailable, "; try again later"),
-            500 | 502 | 504 => (Code::Unavailable, doubt(method)),
-            _ => (Code::Unimplemented, "; check --address, and its http:// or https://"),
+            403 => (Code::PermissionDenied, self.remedy(Misconfigured::Forbidden)),
+            429 | 503 => (Code::Unavailable, "; try again later".into()),
+            500 | 502 | 504 => (Code::Unavailable, effect_warning(method).into()),
+            _ => (Code::Unimplemented, self.remedy(Misconfigured::OtherService)),
         };
         Status::new(
             code,
@@ -170,15 +199,15 @@ impl Transport {
         Status::new(code, message)
     }
 
-    fn token_remedy(&self) -> &'static str {
+    fn token_remedy(&self) -> String {
         match self.token {
-            Some(_) => "; renew the token, and check its issuer and audience",
-            None => "; give a token with --token-file or FLOWSTATE_TOKEN",
+            Some(_) => "; renew the token, and check its issuer and audience".into(),
+            None => self.remedy(Misconfigured::NoToken),
         }
     }
 }
 
-fn doubt(method: &str) -> &'static str {
+fn effect_warning(method: &str) -> &'static str {
     match descriptor::method(method).is_some_and(|method| method.tool.read_only) {
         true => "",
         false => "; the call may have taken effect, so look before you repeat it",

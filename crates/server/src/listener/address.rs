@@ -1,5 +1,6 @@
 //! Where to listen.
 
+use flowstate_api::Refusal;
 use std::fmt;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::str::FromStr;
@@ -24,9 +25,9 @@ impl Address {
 }
 
 impl FromStr for Address {
-    type Err = String;
+    type Err = Refusal;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Refusal> {
         let written = text.trim();
         let parts = written.rsplit_once(':').filter(|_| !written.contains('/'));
         let Some((host, Ok(port))) = parts.map(|(host, port)| (host, port.parse::<u16>())) else {

@@ -26,7 +26,7 @@ use super::activity::{Activity, Seat, Work};
 use super::linger::Lingering;
 use super::upload::Upload;
 use super::{Limits, Peer, Tls};
-use crate::Refusal;
+use crate::HttpRefusal;
 use crate::health::LIVENESS_PATH;
 use crate::telemetry::{Counted, METRICS};
 
@@ -112,12 +112,12 @@ impl Site {
         let place = self.places.try_acquire();
         // A server that is only busy must not be restarted for it.
         let mut response = if place.is_err() && head.uri.path() != LIVENESS_PATH {
-            Refusal::busy(format!("the server has {} requests at work", self.limits.requests)).answer(&head)
+            HttpRefusal::busy(format!("the server has {} requests at work", self.limits.requests)).answer(&head)
         } else {
             let routed = self.router.clone().oneshot(Request::from_parts(head.clone(), body));
             match AssertUnwindSafe(routed).catch_unwind().await {
                 Ok(Ok(response)) => response,
-                Err(_panic) => Refusal::internal().answer(&head),
+                Err(_panic) => HttpRefusal::internal().answer(&head),
             }
         };
         if head.version < Version::HTTP_2 && !is_read() {

@@ -12,6 +12,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::SetupError;
 use axum::Router;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
@@ -84,20 +85,17 @@ pub struct Listener {
 
 impl Listener {
     /// Binds `address`, unless plain traffic would leave this machine.
-    pub async fn bind(address: &Address, transport: Transport) -> Result<Self, String> {
+    pub async fn bind(address: &Address, transport: Transport) -> Result<Self, SetupError> {
         let tls = match transport {
             Transport::Plain if !address.is_loopback() => {
-                return Err(format!(
-                    "{address} can be reached from other machines, so it needs TLS: give --tls-cert-file and \
-                     --tls-key-file, or --tls-terminated-upstream if a proxy in front ends TLS"
-                ));
+                return Err(SetupError::NeedsTls(address.clone()));
             }
             Transport::Plain | Transport::Upstream => None,
             Transport::Tls(tls) => Some(tls),
         };
         let refuse = |error: io::Error| match error.kind() {
-            io::ErrorKind::AddrInUse => format!("{address} is in use; stop what listens there, or choose another port"),
-            _ => format!("cannot listen on {address}: {error}; choose an address of this machine and a free port"),
+            io::ErrorKind::AddrInUse => SetupError::AddressInUse(address.clone()),
+            _ => SetupError::CannotListen(address.clone(), error),
         };
         let socket = TcpListener::bind(address.candidates()).await.map_err(refuse)?;
         let mut limits = Limits::default();

@@ -27,7 +27,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::resource::{ProtectedResource, ResourceUrl};
 use self::sessions::Sessions;
 use crate::refusal::internal_error;
-use crate::{Authenticator, Guard, Refusal, Services, read_body};
+use crate::{Authenticator, Guard, HttpRefusal, Services, read_body};
 
 /// The calls that can run beside those of full sessions.
 const SPARE_CALLS: usize = 128;
@@ -96,8 +96,8 @@ impl McpEndpoint {
         guard.protect(authenticator.protect(Router::new().route(path, any(answer)).with_state(Arc::new(self))))
     }
 
-    async fn serve(self: Arc<Self>, head: &Parts, body: Body) -> Result<Response, Refusal> {
-        let caller: &Caller = head.extensions.get().ok_or_else(Refusal::internal)?;
+    async fn serve(self: Arc<Self>, head: &Parts, body: Body) -> Result<Response, HttpRefusal> {
+        let caller: &Caller = head.extensions.get().ok_or_else(HttpRefusal::internal)?;
         let session = session_id(&head.headers);
         session.map_or(Ok(()), |id| self.sessions.check_owner(id, caller))?;
         let body = read_body(head, body, self.request_bytes).await?;
@@ -119,7 +119,7 @@ impl McpEndpoint {
         }
     }
 
-    async fn open(self: Arc<Self>, request: Request, opener: Caller) -> Result<Response, Refusal> {
+    async fn open(self: Arc<Self>, request: Request, opener: Caller) -> Result<Response, HttpRefusal> {
         let place = self.sessions.reserve().await?;
         // On a task of its own, so that a client that leaves halfway cannot leave a session uncounted.
         let opening = tokio::spawn(async move {
@@ -129,7 +129,7 @@ impl McpEndpoint {
             }
             response
         });
-        opening.await.map_err(|_| Refusal::internal())
+        opening.await.map_err(|_| HttpRefusal::internal())
     }
 
     async fn listen(&self, request: Request) -> Response {

@@ -3,15 +3,17 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::SetupError;
 use axum::Router;
 use axum::extract::Request;
 use axum::response::IntoResponse;
 use axum::routing::get;
+use flowstate_api::Refusal;
 use http::{HeaderValue, header};
 use serde_json::json;
 use url::Url;
 
-use crate::{AuthPolicy, Refusal};
+use crate::{AuthPolicy, HttpRefusal};
 
 const WELL_KNOWN: &str = "/.well-known/oauth-protected-resource";
 const MAX_URL_BYTES: usize = 2048;
@@ -50,20 +52,20 @@ fn metadata_path(url: &Url) -> String {
     format!("{WELL_KNOWN}{}", url.path().trim_end_matches('/'))
 }
 
-fn challenge(url: &Url) -> Result<HeaderValue, String> {
+fn challenge(url: &Url) -> Result<HeaderValue, Refusal> {
     let metadata = url.origin().ascii_serialization() + &metadata_path(url);
     let header = HeaderValue::try_from(format!("Bearer resource_metadata=\"{metadata}\"")).ok();
     header.filter(|_| !metadata.contains('"')).ok_or_else(|| "remove the quotation mark".into())
 }
 
 impl FromStr for ResourceUrl {
-    type Err = String;
+    type Err = Refusal;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Refusal> {
         if text.len() > MAX_URL_BYTES {
-            return Err(format!("it is over the limit of {MAX_URL_BYTES} bytes; use a shorter path"));
+            return Err(format!("it is over the limit of {MAX_URL_BYTES} bytes; use a shorter path").into());
         }
-        let url = flowstate_tasks::Endpoint::parse(text)?.url().clone();
+        let url = flowstate_tasks::Endpoint::parse(text).map_err(|error| error.to_string())?.url().clone();
         let (_, after_scheme) = text.split_once("://").ok_or("start it with https://")?;
         let (authority, path) = after_scheme.split_at(after_scheme.find('/').unwrap_or(after_scheme.len()));
         // A router reads a segment that starts with `:` or `*` as a pattern.
@@ -98,17 +100,14 @@ pub struct ProtectedResource {
 
 impl ProtectedResource {
     /// Refuses to send hosts to an issuer whose tokens for `url` the `policy` would turn away.
-    pub fn new(url: ResourceUrl, issuers: Vec<String>, policy: &AuthPolicy) -> Result<Self, String> {
+    pub fn new(url: ResourceUrl, issuers: Vec<String>, policy: &AuthPolicy) -> Result<Self, SetupError> {
         if issuers.is_empty() {
-            return Err(
-                "hosts must know where to get a token: give --authorization-server, an issuer of the policy".into()
-            );
+            return Err(SetupError::NoAuthorizationServer);
         }
         match issuers.iter().find(|issuer| !policy.trusts(issuer, &url.text)) {
-            Some(issuer) => Err(format!(
-                "--authorization-server {issuer} would issue tokens that this server refuses: the auth policy needs an \
-                 OIDC entry with exactly that `issuer`, and with {url} among its `audiences`"
-            )),
+            Some(issuer) => {
+                Err(SetupError::UntrustedAuthorizationServer { issuer: issuer.clone(), resource: url.text })
+            }
             None => Ok(Self { url, issuers }),
         }
     }
@@ -127,7 +126,7 @@ impl ProtectedResource {
         });
         let document = document.to_string();
         let read = async move || ([(header::CONTENT_TYPE, "application/json")], document).into_response();
-        let refuse = async |request: Request| Refusal::wrong_method("GET, HEAD").answer(&request.into_parts().0);
+        let refuse = async |request: Request| HttpRefusal::wrong_method("GET, HEAD").answer(&request.into_parts().0);
         Router::new().route(&metadata_path(&self.url.url), get(read).fallback(refuse))
     }
 }
@@ -171,7 +170,7 @@ mod tests {
             (&format!("https://flow.example/{}", "a".repeat(MAX_URL_BYTES)), "shorter"),
         ] {
             let refusal = text.parse::<ResourceUrl>().unwrap_err();
-            assert!(refusal.contains(remedy), "{text}: {refusal}");
+            assert!(refusal.0.contains(remedy), "{text}: {refusal}");
         }
     }
 }

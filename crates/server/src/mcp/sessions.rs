@@ -10,7 +10,7 @@ use rmcp::transport::streamable_http_server::session::local::LocalSessionManager
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::McpLimits;
-use crate::Refusal;
+use crate::HttpRefusal;
 use crate::lock::lock;
 use crate::shares::Shares;
 
@@ -68,7 +68,7 @@ impl Sessions {
     }
 
     /// A place for a session that is about to open.
-    pub(super) async fn reserve(&self) -> Result<Place, Refusal> {
+    pub(super) async fn reserve(&self) -> Result<Place, HttpRefusal> {
         let alive = self.manager.sessions.read().await;
         lock(&self.by_id).retain(|id, _| alive.contains_key(id.as_str()));
         take(self.places.clone()).ok_or_else(|| {
@@ -76,7 +76,7 @@ impl Sessions {
                 "{} sessions are open, which is the limit; DELETE one, or try again in {RETRY_SECONDS} seconds",
                 self.limits.sessions
             );
-            Refusal::new("busy", StatusCode::SERVICE_UNAVAILABLE, Status::new(Code::Unavailable, message))
+            HttpRefusal::new("busy", StatusCode::SERVICE_UNAVAILABLE, Status::new(Code::Unavailable, message))
                 .with_header(header::RETRY_AFTER, RETRY_SECONDS.into())
         })
     }
@@ -86,27 +86,28 @@ impl Sessions {
         lock(&self.by_id).insert(id.into(), Session { owner: opener.identity.principal(), requests, place });
     }
 
-    pub(super) fn check_owner(&self, id: &str, caller: &Caller) -> Result<(), Refusal> {
+    pub(super) fn check_owner(&self, id: &str, caller: &Caller) -> Result<(), HttpRefusal> {
         match lock(&self.by_id).get(id) {
             Some(Session { owner, .. }) if *owner != caller.identity.principal() => {
                 let status = Status::new(
                     Code::PermissionDenied,
                     "somebody else opened this session; open your own with initialize",
                 );
-                Err(Refusal::new("session", StatusCode::FORBIDDEN, status).with_detail(format!("a session of {owner}")))
+                Err(HttpRefusal::new("session", StatusCode::FORBIDDEN, status)
+                    .with_detail(format!("a session of {owner}")))
             }
             _ => Ok(()),
         }
     }
 
     /// Lets one more request be in flight. A stateless request may carry any id, so an unknown one counts as none.
-    pub(super) fn admit(&self, id: Option<&str>, caller: &Caller) -> Result<InFlight, Refusal> {
+    pub(super) fn admit(&self, id: Option<&str>, caller: &Caller) -> Result<InFlight, HttpRefusal> {
         let known = id.and_then(|id| lock(&self.by_id).get(id).cloned());
         let (whose, requests, session) = match known {
             Some(Session { requests, place, .. }) => ("this session has", requests, Some(place)),
             None => ("you have", self.sessionless.of(caller, "mcp"), None),
         };
-        let full = || Refusal::busy(format_args!("{whose} {} requests in flight", self.limits.session_requests));
+        let full = || HttpRefusal::busy(format_args!("{whose} {} requests in flight", self.limits.session_requests));
         Ok(InFlight { _request: take(requests).ok_or_else(full)?, _session: session })
     }
 }

@@ -60,7 +60,7 @@ impl<'r, 'n> Fields<'r, 'n> {
 }
 
 /// The value of `result`, or its error as a fault at `node`.
-pub(super) fn checked<T>(reader: &mut Reader, node: &Node, result: Result<T, String>) -> Option<T> {
+pub(super) fn checked<T>(reader: &mut Reader, node: &Node, result: Result<T, impl Into<String>>) -> Option<T> {
     result.map_err(|message| reader.error(node.span, message)).ok()
 }
 
@@ -131,7 +131,7 @@ pub(super) fn duration(reader: &mut Reader, node: &Node, what: &str) -> Option<D
 pub(super) fn url(reader: &mut Reader, node: &Node, what: &str) -> Option<String> {
     let text = word(reader, node, what)?;
     let fault = match Endpoint::parse(&text) {
-        Err(fault) => fault,
+        Err(fault) => fault.to_string(),
         Ok(_) if text.contains(char::is_whitespace) => "it holds a space; remove it".into(),
         Ok(found) if !found.url().username().is_empty() || found.url().password().is_some() => {
             "it holds a user name or a password; remove them".into()

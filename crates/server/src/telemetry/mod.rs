@@ -6,6 +6,7 @@ mod traces;
 
 use std::time::Duration;
 
+use flowstate_api::Refusal;
 use opentelemetry_sdk::trace::SdkTracerProvider;
 use tracing::Level;
 use tracing_subscriber::Layer;
@@ -32,7 +33,7 @@ impl Telemetry {
         format: LogFormat,
         verbose: bool,
         sink: impl Fn(&str) -> bool + Send + Sync + 'static,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Refusal> {
         // Libraries log what they are sent at their finer levels, tokens included.
         let own = if verbose { Level::DEBUG } else { Level::INFO };
         let logged =

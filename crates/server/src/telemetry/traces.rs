@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use flowstate_api::Refusal;
 use http::HeaderMap;
 use opentelemetry::propagation::TextMapPropagator;
 use opentelemetry::trace::{Status, TracerProvider};
@@ -25,18 +26,18 @@ fn variable(names: &[&'static str]) -> Option<(&'static str, String)> {
     names.iter().filter_map(read).find(|(_, value)| !value.is_empty())
 }
 
-fn is_asked_for() -> Result<bool, String> {
+fn is_asked_for() -> Result<bool, Refusal> {
     if variable(&["OTEL_SDK_DISABLED"]).is_some_and(|(_, value)| value == "true") {
         return Ok(false);
     }
     match variable(&["OTEL_TRACES_EXPORTER"]) {
         None => Ok(variable(&["OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT"]).is_some()),
         Some((_, exporter)) if exporter == "otlp" || exporter == "none" => Ok(exporter == "otlp"),
-        Some((name, exporter)) => Err(format!("{name} is {exporter:?}; set it to otlp or none")),
+        Some((name, exporter)) => Err(format!("{name} is {exporter:?}; set it to otlp or none").into()),
     }
 }
 
-pub(super) fn provider() -> Result<Option<SdkTracerProvider>, String> {
+pub(super) fn provider() -> Result<Option<SdkTracerProvider>, Refusal> {
     if !is_asked_for()? {
         return Ok(None);
     }
@@ -44,7 +45,8 @@ pub(super) fn provider() -> Result<Option<SdkTracerProvider>, String> {
     if let Some((name, protocol)) = protocol.filter(|(_, protocol)| protocol != "http/protobuf") {
         return Err(format!(
             "{name} is {protocol:?}, but traces are sent only as http/protobuf; use the collector's HTTP port"
-        ));
+        )
+        .into());
     }
     let exporter = SpanExporter::builder().with_http().build();
     let exporter = exporter.map_err(|error| format!("cannot send traces as the OTEL_* variables ask: {error}"))?;

@@ -5,6 +5,7 @@ mod receive;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use flowstate_api::Refusal;
 use flowstate_backend::{Definition, Tenant};
 use flowstate_engine::{Identity, SecretRef};
 use flowstate_service::Caller;
@@ -37,16 +38,18 @@ impl Webhooks {
     }
 
     /// Adds every webhook of `definition`. Their keys are read now, once, and no access rule applies to that.
-    pub async fn add(&mut self, definition: Arc<Definition>, providers: &Providers) -> Result<(), String> {
+    pub async fn add(&mut self, definition: Arc<Definition>, providers: &Providers) -> Result<(), Refusal> {
         let workflow = &definition.workflow;
         if workflow.triggers.webhooks.is_empty() {
             return Err("it has no webhook to serve; declare one under `triggers:`".into());
         }
         if self.by_name.values().any(|hook| hook.definition.workflow.name == workflow.name) {
-            return Err(format!("another --webhook file also has the name {:?}; rename one", workflow.name));
+            return Err(
+                format!("another workflow with webhooks also has the name {:?}; rename one", workflow.name).into()
+            );
         }
         for trigger in &workflow.triggers.webhooks {
-            let webhook = Webhook::new(trigger).map_err(|refusal| refusal.0)?;
+            let webhook = Webhook::new(trigger)?;
             let name = format!("{}/{}", workflow.name, trigger.name);
             let caller = self.caller(&name);
             let mut keys = BTreeMap::new();

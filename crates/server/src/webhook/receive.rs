@@ -18,7 +18,7 @@ use tracing::Instrument;
 
 use super::{Hook, Webhooks};
 use crate::telemetry::{self, METRICS};
-use crate::{Limits, Refusal, Services, read_body};
+use crate::{HttpRefusal, Limits, Services, read_body};
 
 const PREFIX: &str = "/webhooks/";
 const MAX_IN_FLIGHT: usize = 64;
@@ -61,14 +61,16 @@ async fn receive(State(receiver): State<Arc<Receiver>>, request: Request) -> Res
 }
 
 impl Receiver {
-    async fn answer(&self, head: &mut Parts, body: Body, hook: Option<&Hook>) -> Result<Response, Refusal> {
+    async fn answer(&self, head: &mut Parts, body: Body, hook: Option<&Hook>) -> Result<Response, HttpRefusal> {
         // A refusal is worded by the content type, and a sender goes by the HTTP status whatever type it gave.
         let content_type = head.headers.remove(header::CONTENT_TYPE).map(|value| (header::CONTENT_TYPE, value));
         if head.method != Method::POST {
-            return Err(Refusal::wrong_method("POST"));
+            return Err(HttpRefusal::wrong_method("POST"));
         }
-        let _place =
-            self.places.try_acquire().map_err(|_| Refusal::busy(format!("{MAX_IN_FLIGHT} deliveries are at work")))?;
+        let _place = self
+            .places
+            .try_acquire()
+            .map_err(|_| HttpRefusal::busy(format!("{MAX_IN_FLIGHT} deliveries are at work")))?;
         let limits = head.extensions.get_or_insert_default::<Limits>();
         limits.body_time = limits.body_time.min(BODY_TIME);
         let body = read_body(head, body, MAX_BODY_BYTES).await?;
@@ -84,7 +86,7 @@ impl Receiver {
         self.services.turns().take(&hook.caller, "delivery", work).await
     }
 
-    async fn start(&self, hook: &Hook, delivery: &Delivery) -> Result<Response, Refusal> {
+    async fn start(&self, hook: &Hook, delivery: &Delivery) -> Result<Response, HttpRefusal> {
         let admitted = hook.webhook.admit(delivery).map_err(rejected)?;
         let delivery_id = admitted.trigger.delivery_id.clone();
         let service = self.services.acting_as(hook.caller.clone());
@@ -105,24 +107,24 @@ fn delivery<'a>(headers: impl Iterator<Item = (&'a http::HeaderName, &'a http::H
     )
 }
 
-fn rejected(rejection: Rejection) -> Refusal {
+fn rejected(rejection: Rejection) -> HttpRefusal {
     let (reason, http) = match rejection {
         Rejection::Unverified { .. } => return not_accepted(rejection.to_string()),
         Rejection::Malformed(_) => ("webhook_malformed", StatusCode::BAD_REQUEST),
         Rejection::Unmappable(_) => ("webhook_unmappable", StatusCode::UNPROCESSABLE_ENTITY),
     };
-    Refusal::new(reason, http, Status::new(Code::InvalidArgument, rejection.to_string()))
+    HttpRefusal::new(reason, http, Status::new(Code::InvalidArgument, rejection.to_string()))
 }
 
 /// The same for a wrong path and a wrong signature, so that nobody learns which webhooks there are.
-fn not_accepted(cause: String) -> Refusal {
+fn not_accepted(cause: String) -> HttpRefusal {
     let status = Status::new(Code::NotFound, "the delivery was not accepted");
-    Refusal::new("webhook_unverified", StatusCode::NOT_FOUND, status).with_detail(cause)
+    HttpRefusal::new("webhook_unverified", StatusCode::NOT_FOUND, status).with_detail(cause)
 }
 
-fn not_started(cause: Status) -> Refusal {
+fn not_started(cause: Status) -> HttpRefusal {
     let status = Status::new(Code::Unavailable, "the run could not be started; deliver it again later");
-    Refusal::new("webhook_not_started", StatusCode::SERVICE_UNAVAILABLE, status)
+    HttpRefusal::new("webhook_not_started", StatusCode::SERVICE_UNAVAILABLE, status)
         .with_detail(cause.message)
         .with_header(header::RETRY_AFTER, 5.into())
 }

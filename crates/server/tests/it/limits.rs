@@ -187,12 +187,12 @@ async fn plain_traffic_stays_on_loopback() {
     }
     for text in [":0", "0.0.0.0:0", "[::]:0"] {
         let refusal = Listener::bind(&text.parse().unwrap(), Transport::Plain).await.err().unwrap();
-        assert!(refusal.contains("needs TLS"), "{refusal}");
+        assert!(matches!(refusal, flowstate_server::SetupError::NeedsTls(_)), "{refusal}");
     }
     for text in ["9233", "localhost", "localhost:http", "localhost:70000", "http://localhost:9233", ""] {
-        assert!(text.parse::<Address>().unwrap_err().contains("a host and a port"), "{text}");
+        assert!(text.parse::<Address>().unwrap_err().0.contains("a host and a port"), "{text}");
     }
     let site = Plan::anonymous().start().await;
     let taken = site.url.trim_start_matches("http://").parse().unwrap();
-    assert!(Listener::bind(&taken, Transport::Plain).await.err().unwrap().contains("is in use"));
+    assert!(Listener::bind(&taken, Transport::Plain).await.err().unwrap().to_string().contains("is in use"));
 }

@@ -106,8 +106,8 @@ fn a_server_refuses_by_name_what_it_cannot_enforce() {
     let refusal = |text: &str| {
         Authenticator::new(&AuthPolicy::parse(text.as_bytes()).unwrap(), Attribution::default()).err().unwrap()
     };
-    assert!(refusal(&format!("issuers: [{{{MTLS}}}]")).contains("\"mesh\" has `kind: mtls`"));
-    assert!(refusal("secrets: {allow: ['true']}").contains("no `issuers:`"));
+    assert!(refusal(&format!("issuers: [{{{MTLS}}}]")).0.contains("\"mesh\" has `kind: mtls`"));
+    assert!(refusal("secrets: {allow: ['true']}").0.contains("no `issuers:`"));
     for (more, words) in
         [("audiences: [a]", "takes no `audiences`"), ("require: [{claim: sub, any_of: [a]}]", "only claim")]
     {

@@ -62,7 +62,7 @@ impl Section<'_> {
         let redirects = |reader: &mut Reader, node: &Node, what: &str| reader.int(node, what, 0, u32::MAX);
         EgressPolicy {
             statement: default.statement,
-            is_closed: false,
+            closed: None,
             schemes: self.list("schemes", scheme).unwrap_or(default.schemes),
             allow_loopback: self.one("allow_loopback", Reader::bool).unwrap_or_default(),
             allow_private_networks: self.one("allow_private_networks", Reader::bool).unwrap_or_default(),

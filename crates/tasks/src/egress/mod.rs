@@ -27,7 +27,8 @@ const DEFAULT_MAX_RESPONSE_BYTES: u64 = 1 << 20;
 pub struct EgressPolicy {
     /// All that it was made from. Stored digests cover it, so its wording never changes.
     pub(crate) statement: Arc<str>,
-    is_closed: bool,
+    /// Set if it refuses everything: how to allow requests.
+    closed: Option<Arc<str>>,
     schemes: Vec<&'static str>,
     allow_loopback: bool,
     allow_private_networks: bool,
@@ -67,7 +68,7 @@ impl Denial {
 
     /// A refusal that the operator can lift with `change` to the policy file.
     fn by_setting(target: impl fmt::Display, reason: impl fmt::Display, change: &str) -> Self {
-        Self::new(target, reason, &format!("to allow it, the operator must {change} in the --egress-policy file"))
+        Self::new(target, reason, &format!("to allow it, the operator must {change} in the egress policy"))
     }
 }
 
@@ -82,7 +83,7 @@ impl EgressPolicy {
     pub fn public_only(allow_loopback: bool) -> Self {
         Self {
             statement: if allow_loopback { "public and loopback" } else { "public" }.into(),
-            is_closed: false,
+            closed: None,
             schemes: vec!["http", "https"],
             allow_loopback,
             allow_private_networks: false,
@@ -102,13 +103,18 @@ impl EgressPolicy {
 
     /// Refuses every request, before any name is looked up.
     pub fn deny_all() -> Self {
-        Self { statement: "none".into(), is_closed: true, ..Self::public_only(false) }
+        Self::deny_all_advising("the operator must give it an egress policy")
+    }
+
+    /// The same, with `remedy` at the end of each denial.
+    pub fn deny_all_advising(remedy: &str) -> Self {
+        Self { statement: "none".into(), closed: Some(remedy.into()), ..Self::public_only(false) }
     }
 
     /// Judges the port and the IP address of a connection, short of the rules that use `ip`.
     pub fn judge_address(&self, address: SocketAddr) -> Result<(), Denial> {
-        if self.is_closed {
-            return Err(closed(address));
+        if let Some(remedy) = &self.closed {
+            return Err(closed(address, remedy));
         }
         self.judge_port(&address, address.port())?;
         let deny = |detail: &str, change| Err(Denial::by_setting(address, format!("address: {detail}"), change));
@@ -142,8 +148,8 @@ impl EgressPolicy {
     /// Judges a request, or one hop of a redirect, before any name is looked up.
     pub(crate) fn judge_request(&self, url: &Url, method: &str, identity: &Identity) -> Result<(), Denial> {
         let target = without_password(url);
-        if self.is_closed {
-            return Err(closed(target));
+        if let Some(remedy) = &self.closed {
+            return Err(closed(target, remedy));
         }
         let scheme = url.scheme();
         if !self.schemes.contains(&scheme) {
@@ -201,8 +207,7 @@ impl EgressPolicy {
     }
 }
 
-fn closed(target: impl fmt::Display) -> Denial {
-    let remedy = "this process has no network access, and no workflow or tool call can change that: \
-                  the operator must start it with --egress-policy FILE";
-    Denial::new(target, "deny rule: true", remedy)
+fn closed(target: impl fmt::Display, remedy: &str) -> Denial {
+    let remedy = format!("this process has no network access, and no workflow or tool call can change that: {remedy}");
+    Denial::new(target, "deny rule: true", &remedy)
 }

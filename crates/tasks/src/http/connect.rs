@@ -38,7 +38,7 @@ pub(super) struct Dialer {
     pub(super) policy: EgressPolicy,
     network: Network,
     tls: Tls,
-    proxies: OnceLock<Result<Matcher, String>>,
+    proxies: OnceLock<Result<Matcher, ConnectError>>,
 }
 
 impl Dialer {
@@ -53,7 +53,7 @@ impl Dialer {
         }
         match self.proxies.get_or_init(|| proxy::from_environment(&*self.network.environment)) {
             Ok(proxies) => Ok(proxies.intercept(target)),
-            Err(why) => Err(ConnectError::Unreachable(why.clone())),
+            Err(why) => Err(why.clone()),
         }
     }
 

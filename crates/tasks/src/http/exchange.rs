@@ -184,7 +184,7 @@ impl Exchange<'_> {
                 ErrorKind::LimitExceeded,
                 format!(
                     "response body from {} is too large: over {limit} bytes; ask for less, or the operator \
-                     must raise `max_response_bytes` in the --egress-policy file",
+                     must raise `max_response_bytes` in the egress policy",
                     label.url
                 ),
             ),

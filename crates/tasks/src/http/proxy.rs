@@ -16,7 +16,7 @@ use super::network::Environment;
 use crate::describe;
 
 /// Which proxy serves which URL. A variable that cannot be used is an error, not a direct connection.
-pub(super) fn from_environment(read: &Environment) -> Result<Matcher, String> {
+pub(super) fn from_environment(read: &Environment) -> Result<Matcher, ConnectError> {
     let variable = |name: &str| {
         let set = |name: &str| read(name).filter(|value| !value.is_empty());
         set(name).or_else(|| set(&name.to_ascii_lowercase())).unwrap_or_default()
@@ -27,7 +27,7 @@ pub(super) fn from_environment(read: &Environment) -> Result<Matcher, String> {
         if value.is_empty() || parsed.is_some_and(|proxy| matches!(proxy.uri().scheme_str(), Some("http" | "https"))) {
             Ok(value)
         } else {
-            Err(format!("{name} is not an http or https URL; correct it or unset it"))
+            Err(ConnectError::Unreachable(format!("{name} is not an http or https URL; correct it or unset it")))
         }
     };
     Ok(Matcher::builder().http(proxy("HTTP_PROXY")?).https(proxy("HTTPS_PROXY")?).no(variable("NO_PROXY")).build())

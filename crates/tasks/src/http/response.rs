@@ -67,7 +67,7 @@ impl HttpResponse {
     /// A string, or bytes if it is not text.
     fn body(&self, scrubber: &Scrubber) -> Value {
         let bytes = match &self.body {
-            ResponseBody::Text(text) => return scrubber.text(text.strip_prefix('\u{feff}').unwrap_or(text)).into(),
+            ResponseBody::Text(text) => return scrubber.text(text).into(),
             // Before decoding too: under the wrong charset, a secret would decode to other text.
             ResponseBody::Bytes(bytes) => scrubber.value(&Value::Bytes(bytes.as_slice().into())),
         };

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::Unavailable;
 use rustls::pki_types::ServerName;
 use rustls::version::{TLS12, TLS13};
 use rustls::{ClientConfig, RootCertStore};
@@ -48,7 +49,7 @@ impl Tls {
             .map_err(|error| ConnectError::Unreachable(failed(&error)))
     }
 
-    async fn build(&self) -> Result<TlsConnector, String> {
+    async fn build(&self) -> Result<TlsConnector, Unavailable> {
         let load = self.network.roots.clone();
         let certificates = tokio::task::spawn_blocking(move || load()).await.map_err(|error| error.to_string())?;
         let mut roots = RootCertStore::empty();

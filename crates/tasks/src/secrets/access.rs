@@ -1,5 +1,6 @@
 //! The `secrets:` rules of an auth policy: which step of which run may read which secret.
 
+use flowstate_api::Refusal;
 use flowstate_cel::{Map, Type, Value};
 use flowstate_engine::{SecretRef, TaskRequest};
 use flowstate_yaml::{Node, Reader};
@@ -8,7 +9,7 @@ use futures_util::future::BoxFuture;
 use super::providers::or_default;
 use super::{Providers, Secret, SecretError, Secrets};
 use crate::Context;
-use crate::rules::{self, Refusal, Rules};
+use crate::rules::{self, RuleDenial, Rules};
 
 const TEXTS: [&str; 10] = [
     "secret.scheme",
@@ -39,13 +40,13 @@ impl Access {
         Self(keys.map(|keys| Rules::read(reader, keys, checker)).unwrap_or_default())
     }
 
-    fn judge(&self, reference: &SecretRef, request: &TaskRequest, context: &Context) -> Result<(), String> {
+    fn judge(&self, reference: &SecretRef, request: &TaskRequest, context: &Context) -> Result<(), Refusal> {
         if context.identity.subject.is_empty() || context.identity.issuer.is_empty() {
             return Err("the run has no subject or no issuer".into());
         }
         let verdict = self.0.judge(&scope(reference, request, context));
-        let verdict = verdict.and(if self.0.has_allow_rules() { Ok(()) } else { Err(Refusal::NotAllowed) });
-        verdict.map_err(|refusal| refusal.to_string())
+        let verdict = verdict.and(if self.0.has_allow_rules() { Ok(()) } else { Err(RuleDenial::NotAllowed) });
+        verdict.map_err(|refusal| refusal.to_string()).map_err(Refusal::from)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 
+use flowstate_api::Refusal;
 use flowstate_engine::Identity;
 use futures_util::future::BoxFuture;
 
@@ -28,35 +29,38 @@ impl Env {
         allowed: BTreeSet<String>,
         prefixes: &[(String, String)],
         read: fn(&str) -> Option<OsString>,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Refusal> {
         allowed.iter().try_for_each(|name| check_name(name))?;
         for (index, (tenant, prefix)) in prefixes.iter().enumerate() {
             check_tenant(tenant)?;
             check_name(prefix)?;
             if prefixes[..index].iter().any(|(other, _)| other == tenant) {
-                return Err(format!("the tenant {tenant:?} has two prefixes; give it one"));
+                return Err(format!("the tenant {tenant:?} has two prefixes; give it one").into());
             }
             let others = prefixes.iter().filter(|(other, _)| other != tenant).map(|(_, other)| other.as_str());
             if let Some(longer) = others.chain([DEFAULT_PREFIX]).find(|other| other.starts_with(prefix)) {
                 return Err(format!(
                     "the prefix {prefix} begins {longer}, so {tenant:?} could read another tenant's secrets; change it"
-                ));
+                )
+                .into());
             }
         }
         Ok(Self { allowed, prefixes: prefixes.iter().cloned().collect(), read })
     }
 
     fn variable(&self, name: &str, tenant: &str) -> Result<String, SecretError> {
-        check_name(name).map_err(SecretError::Denied)?;
+        check_name(name).map_err(SecretError::denied)?;
         let own = self.prefixes.get(tenant);
         if own.is_none() && !tenant.is_empty() {
-            return Err(not_namespaced(tenant, &format!("--secret-env-namespace {tenant}=PREFIX")));
+            return Err(not_namespaced(tenant, "give that tenant a prefix for its variables"));
         }
         let variable = format!("{}{name}", own.map_or(DEFAULT_PREFIX, String::as_str));
         let is_anothers = own.is_none() && self.prefixes.values().any(|prefix| variable.starts_with(prefix));
         let is_open = self.allowed.is_empty() && variable.strip_prefix(DEFAULT_PREFIX) != Some(VAULT_TOKEN);
         if is_anothers || !(is_open || self.allowed.contains(name)) {
-            return Err(SecretError::denied(format!("{name} is not among the names that --secret-env allows")));
+            return Err(SecretError::denied(format!(
+                "{name} is not among the names that the operator allows for `env:` secrets"
+            )));
         }
         Ok(variable)
     }
@@ -75,12 +79,13 @@ impl Provider for Env {
     }
 }
 
-fn check_name(name: &str) -> Result<(), String> {
+fn check_name(name: &str) -> Result<(), Refusal> {
     let is_spelled = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
     if is_spelled && name.starts_with(|first: char| !first.is_ascii_digit()) {
         return Ok(());
     }
     // What follows an `=` is likely a value.
     let shown = name.split_inclusive('=').next().unwrap_or_default();
-    Err(format!("{shown:?} is not a variable's name; use letters, digits and `_`, and do not start with a digit"))
+    Err(format!("{shown:?} is not a variable's name; use letters, digits and `_`, and do not start with a digit")
+        .into())
 }

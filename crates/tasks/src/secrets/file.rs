@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use cap_std::ambient_authority;
 use cap_std::fs::Dir;
+use flowstate_api::Refusal;
 use flowstate_engine::Identity;
 use futures_util::future::BoxFuture;
 
@@ -19,10 +20,10 @@ pub struct Directory {
 
 impl Directory {
     /// Fails unless `root` is a directory. It is opened anew for each secret, so it may be replaced meanwhile.
-    pub fn new(root: PathBuf, tenancy: Tenancy) -> Result<Self, String> {
+    pub fn new(root: PathBuf, tenancy: Tenancy) -> Result<Self, Refusal> {
         match Dir::open_ambient_dir(&root, ambient_authority()) {
             Ok(_) => Ok(Self { root, tenancy }),
-            Err(error) => Err(format!("cannot open {}: {error}; name a directory", root.display())),
+            Err(error) => Err(format!("cannot open {}: {error}; name a directory", root.display()).into()),
         }
     }
 }
@@ -34,7 +35,7 @@ impl Provider for Directory {
 
     fn resolve<'a>(&'a self, name: &'a str, identity: &'a Identity) -> BoxFuture<'a, Result<Secret, SecretError>> {
         Box::pin(async move {
-            let tenant = self.tenancy.place(identity, "--secret-dir-namespaced")?.map(str::to_owned);
+            let tenant = self.tenancy.place(identity)?.map(str::to_owned);
             let is_beneath = |part| matches!(part, Component::Normal(_) | Component::CurDir);
             if name.contains('\\') || !Path::new(name).components().all(is_beneath) {
                 return Err(SecretError::denied("the name must be a relative path, with no `..` and no backslash"));
@@ -65,7 +66,7 @@ fn explain(error: &io::Error) -> SecretError {
     use io::ErrorKind::{InvalidFilename, NotADirectory, NotFound, PermissionDenied};
     match error.kind() {
         NotFound | NotADirectory | InvalidFilename => {
-            SecretError::denied("there is no such file under --secret-dir; check the name")
+            SecretError::denied("there is no such file in the secrets directory; check the name")
         }
         PermissionDenied => SecretError::denied(format!(
             "its file cannot be read ({error}); check its permissions, and that any link is relative and stays inside"

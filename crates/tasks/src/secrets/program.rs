@@ -3,6 +3,7 @@
 use std::process::Stdio;
 use std::time::Duration;
 
+use flowstate_api::Refusal;
 use flowstate_cel::format_duration;
 use flowstate_engine::Identity;
 use futures_util::future::BoxFuture;
@@ -25,12 +26,14 @@ pub struct Command {
 
 impl Command {
     /// `program` is found on the `PATH` unless it has a `/`.
-    pub fn new(program: String, arguments: Vec<String>, tenancy: Tenancy) -> Result<Self, String> {
+    pub fn new(program: String, arguments: Vec<String>, tenancy: Tenancy) -> Result<Self, Refusal> {
         if program.is_empty() || program.contains(NAME) {
             return Err("the first argument must name the program, which a workflow cannot choose".into());
         }
         if tenancy == Tenancy::Namespaced && !arguments.iter().any(|argument| argument.contains(NAMESPACE)) {
-            return Err(format!("no argument has {NAMESPACE}, so every tenant would read the same secrets; add it"));
+            return Err(
+                format!("no argument has {NAMESPACE}, so every tenant would read the same secrets; add it").into()
+            );
         }
         Ok(Self { program, arguments, tenancy })
     }
@@ -39,7 +42,7 @@ impl Command {
 impl Provider for Command {
     fn resolve<'a>(&'a self, name: &'a str, identity: &'a Identity) -> BoxFuture<'a, Result<Secret, SecretError>> {
         Box::pin(async move {
-            let tenant = self.tenancy.place(identity, "--secret-command-namespaced")?.unwrap_or(DEFAULT_TENANT);
+            let tenant = self.tenancy.place(identity)?.unwrap_or(DEFAULT_TENANT);
             refuse_option(name)?;
             // The name often ends a path, in which it must neither leave its tenant nor have a second spelling.
             let path = name.split_once("://").map_or(name, |(_, path)| path);
@@ -64,7 +67,7 @@ pub struct Keychain {
 impl Provider for Keychain {
     fn resolve<'a>(&'a self, name: &'a str, identity: &'a Identity) -> BoxFuture<'a, Result<Secret, SecretError>> {
         Box::pin(async move {
-            let service = match self.tenancy.place(identity, "--secret-keychain-namespaced")? {
+            let service = match self.tenancy.place(identity)? {
                 Some(tenant) => format!("{}/{tenant}", self.service),
                 None => self.service.clone(),
             };
@@ -85,7 +88,7 @@ pub struct OnePassword {
 impl Provider for OnePassword {
     fn resolve<'a>(&'a self, name: &'a str, identity: &'a Identity) -> BoxFuture<'a, Result<Secret, SecretError>> {
         Box::pin(async move {
-            let vault = self.tenancy.place(identity, "--secret-op-namespaced")?.unwrap_or(&self.vault);
+            let vault = self.tenancy.place(identity)?.unwrap_or(&self.vault);
             refuse_option(name)?;
             let (item, field) = name.split_once('#').unwrap_or((name, "password"));
             if item.is_empty() || field.is_empty() || name.contains('/') {

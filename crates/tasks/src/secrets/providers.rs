@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use flowstate_api::Refusal;
 use flowstate_engine::{Identity, SecretRef};
 use futures_util::future::BoxFuture;
 
@@ -34,10 +35,10 @@ pub struct Providers {
 
 impl Providers {
     /// Serves the references of `scheme` from `provider`, unless another has that scheme.
-    pub fn add(&mut self, scheme: &str, provider: impl Provider) -> Result<(), String> {
+    pub fn add(&mut self, scheme: &str, provider: impl Provider) -> Result<(), Refusal> {
         match self.by_scheme.insert(scheme.into(), Arc::new(provider)) {
             None => Ok(()),
-            Some(_) => Err(format!("two providers claim the secret scheme {scheme:?}; leave one out")),
+            Some(_) => Err(format!("two providers claim the secret scheme {scheme:?}; leave one out").into()),
         }
     }
 
@@ -82,22 +83,22 @@ impl Providers {
 
     fn check_tenant(&self, tenant: &str) -> Result<(), SecretError> {
         match tenant {
-            "" if self.requires_tenant => Err(SecretError::denied(
-                "this run has no tenant, and --secret-require-namespace gives secrets to named tenants only",
-            )),
+            "" if self.requires_tenant => {
+                Err(SecretError::denied("this run has no tenant, and the operator gives secrets to named tenants only"))
+            }
             "" => Ok(()),
-            _ => check_tenant(tenant).map_err(SecretError::Denied),
+            _ => check_tenant(tenant).map_err(SecretError::denied),
         }
     }
 }
 
 /// A tenant's name becomes part of paths, so it has a narrow form.
-pub fn check_tenant(name: &str) -> Result<(), String> {
+pub fn check_tenant(name: &str) -> Result<(), Refusal> {
     let is_spelled = name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-');
     if is_spelled && !name.starts_with('-') && (1..=63).contains(&name.len()) {
         return Ok(());
     }
-    Err(format!("{name:?} is not a tenant's name; use up to 63 lower-case letters, digits and inner hyphens"))
+    Err(format!("{name:?} is not a tenant's name; use up to 63 lower-case letters, digits and inner hyphens").into())
 }
 
 /// Whose secrets a provider keeps.
@@ -110,11 +111,11 @@ pub enum Tenancy {
 }
 
 impl Tenancy {
-    /// The name to look under, if any. `flag` is what makes the provider namespaced.
-    pub(super) fn place<'a>(self, identity: &'a Identity, flag: &str) -> Result<Option<&'a str>, SecretError> {
+    /// The name to look under, if any.
+    pub(super) fn place(self, identity: &Identity) -> Result<Option<&str>, SecretError> {
         match (self, identity.namespace.as_str()) {
             (Self::Single, "") => Ok(None),
-            (Self::Single, tenant) => Err(not_namespaced(tenant, flag)),
+            (Self::Single, tenant) => Err(not_namespaced(tenant, "make it `namespaced`")),
             (Self::Namespaced, tenant) => Ok(Some(or_default(tenant))),
         }
     }
@@ -124,10 +125,8 @@ pub(super) fn or_default(name: &str) -> &str {
     if name.is_empty() { DEFAULT_TENANT } else { name }
 }
 
-pub(super) fn not_namespaced(tenant: &str, flag: &str) -> SecretError {
-    SecretError::denied(format!(
-        "this provider keeps no secrets for the tenant {tenant:?}; the operator must pass {flag}"
-    ))
+pub(super) fn not_namespaced(tenant: &str, remedy: &str) -> SecretError {
+    SecretError::denied(format!("this provider keeps no secrets for the tenant {tenant:?}; the operator must {remedy}"))
 }
 
 /// The secret in a file or in a program's output, without the line end that an editor or `echo` adds.

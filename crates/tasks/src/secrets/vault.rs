@@ -4,6 +4,7 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use flowstate_api::Refusal;
 use flowstate_engine::Identity;
 use futures_util::future::BoxFuture;
 use reqwest::header::HeaderValue;
@@ -59,7 +60,7 @@ pub struct Vault {
 
 impl Vault {
     /// Checks the settings. The server is first asked when a secret is needed.
-    pub fn new(settings: VaultSettings) -> Result<Self, String> {
+    pub fn new(settings: VaultSettings) -> Result<Self, Refusal> {
         let url = settings.endpoint.url();
         if !url.username().is_empty() || url.password().is_some() || url.query().is_some() {
             return Err("the address cannot hold a user, a password or a query".into());
@@ -99,7 +100,7 @@ impl Vault {
     /// A token other than the one that was `refused`. Attempts that need a login at once share one.
     async fn token(&self, refused: Option<&HeaderValue>) -> Result<HeaderValue, SecretError> {
         let (role, mount, account) = match &self.settings.login {
-            VaultLogin::Token(token) => return header("the token", token.expose()).map_err(SecretError::Denied),
+            VaultLogin::Token(token) => return header("the token", token.expose()).map_err(SecretError::denied),
             VaultLogin::Kubernetes { role, mount, account } => (role, mount, account),
         };
         let mut leased = self.leased.lock().await;
@@ -114,7 +115,7 @@ impl Vault {
         let (status, body) = send(login.json(&json!({"role": role, "jwt": jwt.trim()}))).await?;
         let token = body["auth"]["client_token"].as_str().filter(|_| status == StatusCode::OK);
         let token = header("the token", token.ok_or_else(|| refusal(status, "the login"))?);
-        Ok(leased.insert(token.map_err(SecretError::Denied)?).clone())
+        Ok(leased.insert(token.map_err(SecretError::denied)?).clone())
     }
 
     async fn request(&self, method: Method, place: &[&str]) -> Result<RequestBuilder, SecretError> {
@@ -123,7 +124,12 @@ impl Vault {
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty().push("v1").extend(segments(place));
         }
-        let request = endpoint.client().await.map_err(SecretError::Unavailable)?.request(method, url).timeout(TIMEOUT);
+        let request = endpoint
+            .client()
+            .await
+            .map_err(|error| SecretError::Unavailable(error.to_string()))?
+            .request(method, url)
+            .timeout(TIMEOUT);
         Ok(if namespace.is_empty() { request } else { request.header("X-Vault-Namespace", namespace) })
     }
 }
@@ -132,14 +138,14 @@ impl Provider for Vault {
     fn resolve<'a>(&'a self, name: &'a str, identity: &'a Identity) -> BoxFuture<'a, Result<Secret, SecretError>> {
         Box::pin(async move {
             let (path, field) = name.split_once('#').map_or((name, None), |(path, field)| (path, Some(field)));
-            check_path("the path", path).map_err(SecretError::Denied)?;
-            pick(&self.fields(&identity.namespace, path).await?, field).map_err(SecretError::Denied)
+            check_path("the path", path).map_err(SecretError::denied)?;
+            pick(&self.fields(&identity.namespace, path).await?, field).map_err(SecretError::denied)
         })
     }
 }
 
 /// An error names no field: the vault's contents are not the workflow's to list.
-fn pick(fields: &Value, field: Option<&str>) -> Result<Secret, String> {
+fn pick(fields: &Value, field: Option<&str>) -> Result<Secret, Refusal> {
     let fields = fields.as_object().ok_or("the vault's answer has no fields; is the mount a KV version 2 engine?")?;
     let value = match field {
         Some(field) => fields.get(field).ok_or(format!("the secret has no field {field:?}; check the name"))?,
@@ -182,15 +188,16 @@ fn segments<'a>(place: &[&'a str]) -> impl Iterator<Item = &'a str> {
     place.iter().flat_map(|part| part.split('/')).filter(|segment| !segment.is_empty())
 }
 
-fn check_path(what: &str, path: &str) -> Result<(), String> {
+fn check_path(what: &str, path: &str) -> Result<(), Refusal> {
     let is_spelled = |part: &str| part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
     if path.split('/').all(|part| is_spelled(part) && !matches!(part, "" | "." | "..")) {
         return Ok(());
     }
-    Err(format!("{what} must be parts of letters, digits and `._-` joined by `/`, and no part may be `.` or `..`"))
+    Err(format!("{what} must be parts of letters, digits and `._-` joined by `/`, and no part may be `.` or `..`")
+        .into())
 }
 
-fn header(what: &str, text: &str) -> Result<HeaderValue, String> {
+fn header(what: &str, text: &str) -> Result<HeaderValue, Refusal> {
     let mut value = HeaderValue::from_str(text).map_err(|_| format!("{what} must be one line of text"))?;
     value.set_sensitive(true);
     Ok(value)

@@ -4,11 +4,12 @@ mod signature;
 
 use std::collections::BTreeMap;
 
+use flowstate_api::Refusal;
 use flowstate_api::pb::value::{Kind, structure};
 use flowstate_api::{expr, pb, value};
 use flowstate_cel::json::{self, Numbers};
 use flowstate_cel::{Map, Timestamp, Value};
-use flowstate_engine::{Expression, Refusal, SecretRef, Trigger};
+use flowstate_engine::{Expression, SecretRef, Trigger};
 use sha2::{Digest, Sha256};
 
 use self::signature::Scheme;
@@ -79,7 +80,7 @@ impl Webhook {
         Self::prepare(written).map_err(|fault| Refusal(format!("webhook {:?}: {fault}", written.name)))
     }
 
-    fn prepare(written: &pb::WebhookTrigger) -> Result<Self, String> {
+    fn prepare(written: &pb::WebhookTrigger) -> Result<Self, Refusal> {
         if written.verify.is_empty() {
             return Err("`verify` names no scheme; add `hmac_sha256` or `stripe`".into());
         }
@@ -117,9 +118,9 @@ impl Webhook {
         self.verify.iter().try_for_each(|(scheme, reference)| {
             let key = key(reference)
                 .filter(|key| !key.is_empty())
-                .ok_or_else(|| format!("the key {reference} is missing or empty"));
+                .ok_or_else(|| Refusal(format!("the key {reference} is missing or empty")));
             let checked = key.and_then(|key| scheme.check(delivery, key, now));
-            checked.map_err(|reason| Rejection::Unverified { scheme: scheme.name(), reason })
+            checked.map_err(|reason| Rejection::Unverified { scheme: scheme.name(), reason: reason.0 })
         })
     }
 
@@ -133,12 +134,14 @@ impl Webhook {
         let headers = delivery.headers.iter().map(|(name, value)| (name.as_str(), value.as_str().into()));
         let event = Map::from_iter([("headers", Value::Map(headers.collect())), ("body", body)]);
         let scope = Map::from_iter([("event", Value::Map(event))]);
-        let unmappable = |what: &str, fault: String| Rejection::Unmappable(format!("`{what}`: {fault}"));
+        let unmappable = |what: &str, fault: Refusal| Rejection::Unmappable(format!("`{what}`: {fault}"));
 
         let key = self.key.eval(&scope).and_then(|key| match key.as_str() {
             Some(text) if text.trim().is_empty() => Err("it is blank, and so cannot tell deliveries apart".into()),
             Some(text) => Ok(text.to_owned()),
-            None => Err(format!("it gave {} and must give a string; convert it with `string()`", key.type_name())),
+            None => {
+                Err(format!("it gave {} and must give a string; convert it with `string()`", key.type_name()).into())
+            }
         });
         let key = key.map_err(|fault| unmappable("idempotency_key", fault))?;
         let inputs = self.inputs.iter().map(|(name, mapping)| {
@@ -161,14 +164,17 @@ enum Mapping {
 }
 
 impl Mapping {
-    fn new(written: &pb::Value) -> Result<Self, String> {
+    fn new(written: &pb::Value) -> Result<Self, Refusal> {
         let members = match &written.kind {
             Some(Kind::Literal(literal)) => {
-                return value::from_cel_pb(literal).map(Self::Literal).map_err(|error| error.to_string());
+                return value::from_cel_pb(literal)
+                    .map(Self::Literal)
+                    .map_err(|error| error.to_string())
+                    .map_err(Refusal::from);
             }
             Some(Kind::Expr(parsed)) => {
                 let ast = expr::from_pb(parsed).map_err(|error| error.to_string())?;
-                return Expression::new(ast).map(Self::Computed).map_err(|refusal| refusal.0);
+                return Expression::new(ast).map(Self::Computed);
             }
             Some(Kind::Structure(structure)) => structure.kind.as_ref(),
             _ => None,
@@ -185,12 +191,12 @@ impl Mapping {
         }
     }
 
-    fn eval(&self, scope: &Map) -> Result<Value, String> {
+    fn eval(&self, scope: &Map) -> Result<Value, Refusal> {
         match self {
             Self::Literal(value) => Ok(value.clone()),
             Self::Computed(expression) => {
                 let value = expression.eval(scope).map_err(|error| error.to_string())?;
-                flowstate_engine::storable(value).map_err(str::to_owned)
+                flowstate_engine::storable(value).map_err(str::to_owned).map_err(Refusal::from)
             }
             Self::List(items) => items.iter().map(|item| item.eval(scope)).collect::<Result<_, _>>().map(Value::List),
             Self::Map(entries) => {

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 use std::time::Duration;
 
+use flowstate_api::Refusal;
 use flowstate_cel::{Timestamp, format_duration};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
@@ -25,11 +26,13 @@ pub(super) enum Scheme {
 }
 
 impl FromStr for Scheme {
-    type Err = String;
+    type Err = Refusal;
 
-    fn from_str(name: &str) -> Result<Self, String> {
+    fn from_str(name: &str) -> Result<Self, Refusal> {
         let known = [Self::HmacSha256, Self::Stripe].into_iter().find(|scheme| scheme.name() == name);
-        known.ok_or_else(|| format!("`verify` has no scheme {name:?}; use `hmac_sha256` or `stripe`"))
+        known
+            .ok_or_else(|| format!("`verify` has no scheme {name:?}; use `hmac_sha256` or `stripe`"))
+            .map_err(Refusal::from)
     }
 }
 
@@ -41,7 +44,7 @@ impl Scheme {
         }
     }
 
-    pub(super) fn check(self, delivery: &Delivery, key: &[u8], now: Timestamp) -> Result<(), String> {
+    pub(super) fn check(self, delivery: &Delivery, key: &[u8], now: Timestamp) -> Result<(), Refusal> {
         let mac = Hmac::<Sha256>::new_from_slice(key).map_err(|error| error.to_string())?;
         match self {
             Self::HmacSha256 => check_body(mac, delivery),
@@ -50,7 +53,7 @@ impl Scheme {
     }
 }
 
-fn check_body(mac: Hmac<Sha256>, delivery: &Delivery) -> Result<(), String> {
+fn check_body(mac: Hmac<Sha256>, delivery: &Delivery) -> Result<(), Refusal> {
     let headers: Vec<_> = BODY_HEADERS.iter().filter_map(|name| delivery.headers.get(*name)).collect();
     if headers.is_empty() {
         return Err("there is no X-Flowstate-Signature or X-Hub-Signature-256 header".into());
@@ -62,7 +65,7 @@ fn check_body(mac: Hmac<Sha256>, delivery: &Delivery) -> Result<(), String> {
     )
 }
 
-fn check_stripe(mac: Hmac<Sha256>, delivery: &Delivery, now: Timestamp) -> Result<(), String> {
+fn check_stripe(mac: Hmac<Sha256>, delivery: &Delivery, now: Timestamp) -> Result<(), Refusal> {
     let header = delivery.headers.get(STRIPE_HEADER).ok_or("there is no Stripe-Signature header")?;
     let values = |prefix| header.split(',').filter_map(move |part| part.trim().strip_prefix(prefix));
     let time = values("t=").next().unwrap_or_default();
@@ -73,12 +76,14 @@ fn check_stripe(mac: Hmac<Sha256>, delivery: &Delivery, now: Timestamp) -> Resul
     )?;
     let signed_at = Timestamp::UNIX_EPOCH.saturating_add(Duration::from_secs(seconds));
     if now.since(signed_at).max(signed_at.since(now)) > TOLERANCE {
-        return Err(format!("it was signed at {signed_at}, more than {} from now, {now}", format_duration(TOLERANCE)));
+        return Err(
+            format!("it was signed at {signed_at}, more than {} from now, {now}", format_duration(TOLERANCE)).into()
+        );
     }
     Ok(())
 }
 
-fn any_matches<'a>(mac: &Hmac<Sha256>, mut signatures: impl Iterator<Item = &'a str>) -> Result<(), String> {
+fn any_matches<'a>(mac: &Hmac<Sha256>, mut signatures: impl Iterator<Item = &'a str>) -> Result<(), Refusal> {
     let matches = |written| hex::decode(written).is_ok_and(|signature| mac.clone().verify_slice(&signature).is_ok());
     if signatures.any(matches) { Ok(()) } else { Err("no signature matches the key and the body's exact bytes".into()) }
 }

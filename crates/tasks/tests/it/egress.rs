@@ -27,7 +27,7 @@ async fn deny_all_refuses_before_any_lookup() {
     let outcome = attempt(&Tasks::on_network(EgressPolicy::deny_all(), network), &http(&server.url("/"), "")).await;
     let denial = format!("denied by egress policy: {} (deny rule: true)", server.url("/"));
     assert_fails(outcome.clone(), PolicyDenied, &denial);
-    assert_fails(outcome, PolicyDenied, "the operator must start it with --egress-policy");
+    assert_fails(outcome, PolicyDenied, "the operator must give it an egress policy");
     assert_eq!((lookups.load(Ordering::SeqCst), server.connections()), (0, 0));
 }
 

@@ -32,7 +32,7 @@ pub(crate) async fn check(providers: &Providers, rows: &[(&str, &str, &str)]) {
 }
 
 /// Each variable holds its own name, but for those that end in `UNSET` or `EMPTY`.
-fn env(allowed: &[&str], prefixes: &[(&str, &str)]) -> Result<Env, String> {
+fn env(allowed: &[&str], prefixes: &[(&str, &str)]) -> Result<Env, flowstate_api::Refusal> {
     let allowed = BTreeSet::from_iter(allowed.iter().map(|&name| name.into()));
     let prefixes = Vec::from_iter(prefixes.iter().map(|&(tenant, prefix)| (tenant.into(), prefix.into())));
     Env::new(allowed, &prefixes, |name| match name {
@@ -72,12 +72,12 @@ async fn env_prefixes_alone_allow_any_name_but_never_anothers() {
 #[test]
 fn env_settings_that_would_mix_tenants_are_refused() {
     let refusal = |allowed, prefixes| env(allowed, prefixes).err().unwrap();
-    assert!(refusal(&[], &[("a", "TEAM_"), ("b", "TEAM_B_")]).contains("TEAM_ begins TEAM_B_"));
-    assert!(refusal(&[], &[("a", "SAME_"), ("b", "SAME_")]).contains("SAME_ begins SAME_"));
-    assert!(refusal(&[], &[("a", "FLOWSTATE_")]).contains("begins FLOWSTATE_SECRET_"));
-    assert!(refusal(&[], &[("a", "A_"), ("a", "B_")]).contains("two prefixes"));
-    assert!(refusal(&[], &[("a", "")]).contains("not a variable's name"));
-    assert!(refusal(&["KEY=hunter2"], &[]).starts_with("\"KEY=\" is not"));
+    assert!(refusal(&[], &[("a", "TEAM_"), ("b", "TEAM_B_")]).0.contains("TEAM_ begins TEAM_B_"));
+    assert!(refusal(&[], &[("a", "SAME_"), ("b", "SAME_")]).0.contains("SAME_ begins SAME_"));
+    assert!(refusal(&[], &[("a", "FLOWSTATE_")]).0.contains("begins FLOWSTATE_SECRET_"));
+    assert!(refusal(&[], &[("a", "A_"), ("a", "B_")]).0.contains("two prefixes"));
+    assert!(refusal(&[], &[("a", "")]).0.contains("not a variable's name"));
+    assert!(refusal(&["KEY=hunter2"], &[]).0.starts_with("\"KEY=\" is not"));
 }
 
 #[tokio::test]
@@ -85,7 +85,7 @@ async fn the_default_tenant_can_be_refused_and_a_scheme_has_one_provider() {
     let mut providers = only(env(&["KEY"], &[("red", "RED_")]).unwrap());
     providers.require_tenant();
     check(&providers, &[("", "KEY", "denied: this run has no tenant"), ("red", "KEY", "RED_KEY")]).await;
-    assert!(providers.add("x", env(&[], &[]).unwrap()).unwrap_err().contains("two providers claim"));
+    assert!(providers.add("x", env(&[], &[]).unwrap()).unwrap_err().0.contains("two providers claim"));
     check(&Providers::default(), &[("", "KEY", "denied: secret access is not configured on this worker")]).await;
 }
 
@@ -109,7 +109,7 @@ async fn a_file_reads_alike_however_it_was_saved() {
         check(&providers, &[("", "key", expected)]).await;
     }
     check(&providers, &[("red", "key", "denied: this provider keeps no secrets for the tenant")]).await;
-    assert!(Directory::new(root.path().join("key"), Tenancy::Single).err().unwrap().contains("name a directory"));
+    assert!(Directory::new(root.path().join("key"), Tenancy::Single).err().unwrap().0.contains("name a directory"));
 }
 
 #[cfg(unix)]
@@ -146,7 +146,7 @@ mod command {
 
     use super::*;
 
-    fn command(words: &[&str], tenancy: Tenancy) -> Result<Command, String> {
+    fn command(words: &[&str], tenancy: Tenancy) -> Result<Command, flowstate_api::Refusal> {
         Command::new(words[0].into(), words[1..].iter().map(|&word| word.into()).collect(), tenancy)
     }
 
@@ -162,8 +162,8 @@ mod command {
             ("red", "../blue/db", "denied: the name cannot have `..`"),
         ];
         check(&only(command(&["echo", "{{namespace}}/{{name}}"], Tenancy::Namespaced).unwrap()), &rows).await;
-        assert!(command(&["echo", "{{name}}"], Tenancy::Namespaced).err().unwrap().contains("every tenant"));
-        assert!(command(&["{{name}}"], Tenancy::Single).err().unwrap().contains("a workflow cannot choose"));
+        assert!(command(&["echo", "{{name}}"], Tenancy::Namespaced).err().unwrap().0.contains("every tenant"));
+        assert!(command(&["{{name}}"], Tenancy::Single).err().unwrap().0.contains("a workflow cannot choose"));
     }
 
     #[tokio::test]

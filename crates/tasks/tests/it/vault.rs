@@ -83,6 +83,6 @@ fn plain_http_is_for_this_machine_only() {
         assert!(Endpoint::parse(address).is_ok(), "{address}");
     }
     for address in ["http://vault.test", "http://localhost.test", "vault.test:8200", "ftp://localhost", ""] {
-        assert!(Endpoint::parse(address).err().unwrap().contains("https://"), "{address}");
+        assert!(Endpoint::parse(address).err().unwrap().to_string().contains("https://"), "{address}");
     }
 }

@@ -20,7 +20,7 @@ const MISFIT: &str = "its history does not fit what this release does with the w
 pub(crate) struct Reading {
     segment: Option<Segment>,
     /// Why the segment cannot be trusted, if so.
-    fault: Option<String>,
+    fault: Option<Unreadable>,
     /// What no worker has answered yet.
     pub(super) pending: Vec<Input>,
     /// The workflow task that a worker has now. What arrives meanwhile is not in the history until it ends.
@@ -50,16 +50,16 @@ impl Reading {
             self.last_event = event_id;
             let at = time::read(event_time).unwrap_or(Timestamp::UNIX_EPOCH);
             if let Some(Err(fault)) = attributes.map(|attributes| self.event(event_id, at, attributes)) {
-                self.fault.get_or_insert(fault.to_string());
+                self.fault.get_or_insert(fault);
             }
         }
     }
 
     /// The segment, unless its history could not be followed.
-    pub(crate) fn segment(&self) -> Result<&Segment, String> {
+    pub(crate) fn segment(&self) -> Result<&Segment, Unreadable> {
         match (&self.fault, &self.segment) {
             (None, Some(segment)) => Ok(segment),
-            (fault, _) => Err(fault.clone().unwrap_or_else(|| "its history is empty".into())),
+            (fault, _) => Err(fault.clone().unwrap_or_else(|| Unreadable::damaged("its history is empty"))),
         }
     }
 
@@ -69,13 +69,13 @@ impl Reading {
     }
 
     /// The run as it stands. One that has ended is as it was recorded, whatever this release would compute.
-    pub(super) fn run(&self) -> Result<&Run, String> {
+    pub(super) fn run(&self) -> Result<&Run, Unreadable> {
         self.recorded.as_ref().map_or_else(|| self.segment().map(Segment::run), Ok)
     }
 
     /// The run once a worker has taken all that is pending.
-    pub(super) fn caught_up(&self) -> Result<Run, String> {
-        self.segment()?.dry_run(time::now(), &self.pending).map_err(|fault| fault.to_string())
+    pub(super) fn caught_up(&self) -> Result<Run, Unreadable> {
+        self.segment()?.dry_run(time::now(), &self.pending)
     }
 
     fn event(&mut self, id: i64, at: Timestamp, attributes: Attributes) -> Result<(), Unreadable> {

@@ -244,7 +244,7 @@ fn still_open(reading: &Reading) -> Vec<pb::PendingWait> {
     gates
 }
 
-fn unreadable(cause: &str) -> String {
+fn unreadable(cause: &crate::payloads::Unreadable) -> String {
     format!("the run's state cannot be read: {cause}")
 }
 

@@ -11,6 +11,7 @@ mod workflows;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::Error;
 use flowstate_api::pb;
 use flowstate_backend::Tenant;
 use flowstate_tasks::{Live, Tasks, innermost};
@@ -68,8 +69,8 @@ pub struct Worker {
 
 impl Worker {
     /// Checks that the namespace can be used.
-    pub async fn new(connection: &Connection, options: WorkerOptions) -> Result<Self, String> {
-        let refused = |cause: String| format!("cannot work for {connection}: {cause}");
+    pub async fn new(connection: &Connection, options: WorkerOptions) -> Result<Self, Error> {
+        let refused = |cause: String| Error::Worker(format!("cannot work for {connection}: {cause}"));
         let runtime = RuntimeOptions::builder().heartbeat_interval(None).build().map_err(refused)?;
         let runtime = CoreRuntime::new_assume_tokio(runtime).map_err(|error| refused(error.to_string()))?;
         let config = WorkerConfig::builder()
@@ -87,14 +88,14 @@ impl Worker {
             .map_err(refused)?;
         let core = temporalio_sdk_core::init_worker(&runtime, config, connection.grpc.clone())
             .map_err(|error| refused(error.to_string()))?;
-        core.validate().await.map_err(|error| {
-            refused(format!("{}; create the namespace, or name another with --temporal-namespace", innermost(&error)))
-        })?;
+        core.validate()
+            .await
+            .map_err(|error| Error::Namespace(format!("cannot work for {connection}: {}", innermost(&error))))?;
         Ok(Self { core: core.into(), options: options.into(), _runtime: runtime })
     }
 
     /// Works until `stop`, and then until the tasks in flight have finished or their grace is over.
-    pub async fn run(self, stop: CancellationToken) -> Result<(), String> {
+    pub async fn run(self, stop: CancellationToken) -> Result<(), Error> {
         let WorkerOptions { task_queue, tenant, on_log, .. } = WorkerOptions::clone(&self.options);
         let workflows = Arc::new(Workflows::new(task_queue, tenant, on_log));
         let polling =
@@ -107,7 +108,9 @@ impl Worker {
                 polling.await
             }
         };
-        outcome.map_err(|error| format!("Temporal refuses to give this worker work: {}", innermost(&error)))?;
+        outcome.map_err(|error| {
+            Error::Worker(format!("Temporal refuses to give this worker work: {}", innermost(&error)))
+        })?;
         self.core.shutdown().await;
         Ok(())
     }

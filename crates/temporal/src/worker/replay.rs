@@ -10,6 +10,7 @@ use temporalio_sdk_core::{WorkerConfig, WorkerVersioningStrategy, init_replay_wo
 
 use super::until_shutdown;
 use super::workflows::Workflows;
+use crate::Error;
 use crate::backend::Reading;
 use crate::protos::history::History;
 use crate::protos::workflow_activation::remove_from_cache::EvictionReason;
@@ -24,29 +25,28 @@ pub struct Replayed {
 }
 
 /// Replays a binary `History` message, both as a worker would and as a server would.
-pub async fn replay(history: &[u8]) -> Result<Replayed, String> {
-    let history = History::decode(history).map_err(|error| error.to_string())?;
+pub async fn replay(history: &[u8]) -> Result<Replayed, Error> {
+    let history = History::decode(history).map_err(failed)?;
     let mut reading = Reading::default();
     reading.take(history.events.clone());
-    let computed = reading.segment()?.run().clone();
+    let computed = reading.segment().map_err(failed)?.run().clone();
     as_worker(HistoryForReplay::new(history, computed.origin().workflow_id.clone())).await?;
     Ok(Replayed { computed, recorded: reading.recorded })
 }
 
-async fn as_worker(history: HistoryForReplay) -> Result<(), String> {
+async fn as_worker(history: HistoryForReplay) -> Result<(), Error> {
     let config = WorkerConfig::builder()
         .namespace("replay")
         .task_queue("replay")
         .task_types(WorkerTaskTypes::workflow_only())
         .versioning_strategy(WorkerVersioningStrategy::default())
-        .build()?;
+        .build()
+        .map_err(failed)?;
     let input = ReplayWorkerInput::new(config, futures_util::stream::iter([history]));
-    let core = init_replay_worker(input).map_err(|error| error.to_string())?;
+    let core = init_replay_worker(input).map_err(failed)?;
     let workflows = Workflows::new("replay".into(), None, Arc::new(|_, _| ()));
     let mut fault = None;
-    while let Some(activation) =
-        until_shutdown(core.poll_workflow_activation().await).map_err(|error| error.to_string())?
-    {
+    while let Some(activation) = until_shutdown(core.poll_workflow_activation().await).map_err(failed)? {
         for job in &activation.jobs {
             if let Some(Job::RemoveFromCache(eviction)) = &job.variant
                 && matches!(
@@ -57,8 +57,12 @@ async fn as_worker(history: HistoryForReplay) -> Result<(), String> {
                 fault.get_or_insert(eviction.message.clone());
             }
         }
-        core.complete_workflow_activation(workflows.answer(activation)).await.map_err(|error| error.to_string())?;
+        core.complete_workflow_activation(workflows.answer(activation)).await.map_err(failed)?;
     }
     core.shutdown().await;
-    fault.map_or(Ok(()), Err)
+    fault.map_or(Ok(()), |fault| Err(failed(fault)))
+}
+
+fn failed(cause: impl ToString) -> Error {
+    Error::Worker(cause.to_string())
 }

@@ -103,7 +103,7 @@ impl Workflows {
         let segment = Segment::open(start.arguments.first(), &start.workflow_id, &start.first_execution_run_id)?;
         if self.tenant.as_ref().is_some_and(|own| *own != Tenant::of(&segment.run().origin().identity)) {
             return Err(Unreadable::damaged(
-                "it reached another tenant's worker; give the server and the workers the same --task-queue-prefix",
+                "it reached another tenant's worker; give the server and the workers the same task queue prefix",
             ));
         }
         let mut memo = start.memo.unwrap_or_default().fields;

@@ -47,7 +47,7 @@ async fn a_history_with_other_commands_does_not_replay() {
         }
     }
     let fault = flowstate_temporal::replay(&history.encode_to_vec()).await.err().unwrap();
-    assert!(fault.contains("other"), "{fault}");
+    assert!(fault.to_string().contains("other"), "{fault}");
 }
 
 /// Runs that between them use every command, by name.

@@ -18,7 +18,7 @@ pub(crate) struct Site {
 }
 
 /// A worker, which stops when this is dropped.
-pub(crate) struct Working(DropGuard, JoinHandle<Result<(), String>>);
+pub(crate) struct Working(DropGuard, JoinHandle<Result<(), flowstate_temporal::Error>>);
 
 impl Site {
     pub(crate) async fn new() -> Self {

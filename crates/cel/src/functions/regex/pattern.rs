@@ -86,7 +86,7 @@ impl Pattern {
         let mut pay = |work: u64| budget.work(work).map(|()| price += work);
 
         pay(COMPILE_WORK + source.len() as u64 * WORK_PER_PATTERN_BYTE)?;
-        let translation = re2::translate(source).map_err(invalid)?;
+        let translation = re2::translate(source).map_err(|error| invalid(error.to_string()))?;
         pay(translation.wide_classes
             * if translation.may_ignore_case { FOLDED_WIDE_CLASS_WORK } else { WIDE_CLASS_WORK })?;
         let hir = regex_syntax::parse(&translation.text).map_err(|error| invalid(reason(&error)))?;

@@ -3,6 +3,7 @@
 //! RE2's `\d`, `\s`, `\w` and `\b` are ASCII only. It has `\Q…\E` and octal escapes, takes a stray
 //! `{` for itself, and has no operators inside a class.
 
+use crate::EvalError;
 use std::fmt::Write;
 
 /// RE2's bound on `x{n,m}`.
@@ -17,7 +18,7 @@ pub(super) struct Translation {
     pub may_ignore_case: bool,
 }
 
-pub(super) fn translate(source: &str) -> Result<Translation, String> {
+pub(super) fn translate(source: &str) -> Result<Translation, EvalError> {
     let translation = Translation { text: String::new(), wide_classes: 0, may_ignore_case: false };
     let mut translator = Translator { rest: source, out: translation };
     while let Some(c) = translator.next() {
@@ -63,7 +64,7 @@ impl<'a> Translator<'a> {
         }
     }
 
-    fn item(&mut self, c: char) -> Result<(), String> {
+    fn item(&mut self, c: char) -> Result<(), EvalError> {
         match c {
             '[' => self.class()?,
             '{' => self.repetition()?,
@@ -71,7 +72,7 @@ impl<'a> Translator<'a> {
                 let flags = self.rest[1..].split(|c: char| !c.is_ascii_lowercase() && !"UR-".contains(c)).next();
                 let flags = flags.unwrap_or_default();
                 if let Some(flag) = flags.chars().find(|flag| !"imsU-".contains(*flag)) {
-                    return Err(format!("unknown flag `{flag}`; there are i, m, s and U"));
+                    return Err(format!("unknown flag `{flag}`; there are i, m, s and U").into());
                 }
                 self.out.may_ignore_case |= flags.contains('i');
                 self.out.text.push(c);
@@ -90,7 +91,7 @@ impl<'a> Translator<'a> {
         Ok(())
     }
 
-    fn repetition(&mut self) -> Result<(), String> {
+    fn repetition(&mut self) -> Result<(), EvalError> {
         let after = self.rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == ',');
         let counts = &self.rest[..self.rest.len() - after.len()];
         let (least, most) = counts.split_once(',').unwrap_or((counts, ""));
@@ -99,13 +100,13 @@ impl<'a> Translator<'a> {
             return Ok(());
         }
         if [least, most].iter().any(|count| !count.is_empty() && !count.parse().is_ok_and(|n: u32| n <= MAX_REPEAT)) {
-            return Err(format!("a repeat count may be at most {MAX_REPEAT}"));
+            return Err(format!("a repeat count may be at most {MAX_REPEAT}").into());
         }
         self.out.text.push('{');
         Ok(())
     }
 
-    fn class(&mut self) -> Result<(), String> {
+    fn class(&mut self) -> Result<(), EvalError> {
         let opening = if self.eat("^") { "[^" } else { "[" };
         self.out.text.push_str(opening);
         loop {
@@ -115,7 +116,7 @@ impl<'a> Translator<'a> {
             self.emit(member);
             if let Some(low) = low.filter(|_| !self.rest.starts_with("-]") && self.eat("-")) {
                 let Atom::Char(high) = self.member()? else {
-                    return Err("a range must end in a character".to_owned());
+                    return Err("a range must end in a character".into());
                 };
                 self.out.wide_classes += u64::from(u32::from(high).abs_diff(low.into()) > WIDE_RANGE);
                 self.out.text.push('-');
@@ -128,7 +129,7 @@ impl<'a> Translator<'a> {
         }
     }
 
-    fn member(&mut self) -> Result<Atom, String> {
+    fn member(&mut self) -> Result<Atom, EvalError> {
         let name = self
             .rest
             .strip_prefix("[:")
@@ -145,7 +146,7 @@ impl<'a> Translator<'a> {
         }
     }
 
-    fn escape(&mut self) -> Result<Atom, String> {
+    fn escape(&mut self) -> Result<Atom, EvalError> {
         let c = self.next().ok_or("it ends in a backslash")?;
         let negation = if c.is_ascii_uppercase() { "^" } else { "" };
         let invalid = || format!("invalid escape `\\{}`; RE2 has no backreferences or look-around", c.escape_debug());
@@ -163,7 +164,7 @@ impl<'a> Translator<'a> {
             'x' => Atom::Char(self.hexadecimal().ok_or_else(invalid)?),
             '0'..='7' => Atom::Char(self.octal(c).ok_or_else(invalid)?),
             _ if c.is_ascii() && !c.is_ascii_alphanumeric() => Atom::Char(c),
-            _ => return Err(invalid()),
+            _ => return Err(invalid().into()),
         })
     }
 

@@ -7,12 +7,13 @@ mod join;
 
 use std::sync::Arc;
 
+use flowstate_api::Refusal;
 use flowstate_cel::{Ast, Expr, Value};
 
 pub(crate) use self::join::UrlError;
 use self::join::{MAX_URL_BYTES, Piece, join};
 use super::Operand;
-use crate::{Expression, Refusal};
+use crate::Expression;
 
 /// A URL that is put together from several parts.
 #[derive(Debug)]

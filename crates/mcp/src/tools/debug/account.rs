@@ -5,7 +5,7 @@ use flowstate_api::pb::debug_run_response::Fragment;
 use flowstate_rehearse::debug::Transcript;
 use serde_json::{Value, json};
 
-use crate::bound::{Bound, Document, Rung};
+use crate::size::bound::{Bound, Document, Rung};
 use crate::tools::test::report::Report;
 
 pub(super) struct Account {

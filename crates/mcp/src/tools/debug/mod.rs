@@ -3,6 +3,7 @@
 mod account;
 mod real_run;
 
+use flowstate_api::Refusal;
 use flowstate_api::pb;
 use flowstate_rehearse::debug::{DebuggedCase, MAX_COMMAND_BYTES, Played, Transcript, case_names, play};
 use flowstate_rehearse::testing::{self, SUBMITTED, Suite};
@@ -13,10 +14,10 @@ use tokio_util::sync::CancellationToken;
 use self::account::Account;
 use super::test::{Submission, uninterrupted};
 use super::{Outcome, Tool};
-use crate::arguments::{Form, Parameter};
-use crate::bound::Bound;
-use crate::offer::Offer;
+use crate::docs::offer::Offer;
 use crate::settings::ToolSettings;
+use crate::size::bound::Bound;
+use crate::tool::arguments::{Form, Parameter};
 use crate::{Call, Declaration};
 
 pub(super) const NAME: &str = "flowstate_debug";
@@ -108,7 +109,7 @@ async fn answer(catalogs: &Catalogs, arguments: Arguments, call: Call) -> Outcom
     Ok(call.bound.fit(account?))
 }
 
-fn debug(suite: &Suite, commands: &[String], bound: Bound, cancel: CancellationToken) -> Result<Account, String> {
+fn debug(suite: &Suite, commands: &[String], bound: Bound, cancel: CancellationToken) -> Result<Account, Refusal> {
     let Some(case) = suite.cases().first().and_then(DebuggedCase::start) else {
         return Ok(Account::of_no_session(
             suite.run(&testing::TestOptions { cancel, ..Default::default() }, drop).report,
@@ -119,7 +120,7 @@ fn debug(suite: &Suite, commands: &[String], bound: Bound, cancel: CancellationT
     Ok(Account::new(transcript, script, debuggee.into_report(suite)))
 }
 
-fn check_commands(commands: &[String]) -> Result<(), String> {
+fn check_commands(commands: &[String]) -> Result<(), Refusal> {
     let count = commands.len();
     let bytes = commands.iter().map(String::len).sum::<usize>();
     if count == 0 {
@@ -128,25 +129,32 @@ fn check_commands(commands: &[String]) -> Result<(), String> {
     if count > MAX_COMMANDS {
         return Err(format!(
             "`commands` holds {count}, over the limit of {MAX_COMMANDS}; `until` and `break` go far in one"
-        ));
+        )
+        .into());
     }
     if bytes > MAX_COMMAND_BYTES {
-        return Err(format!("`commands` holds {bytes} bytes, over the limit of {MAX_COMMAND_BYTES}; shorten them"));
+        return Err(
+            format!("`commands` holds {bytes} bytes, over the limit of {MAX_COMMAND_BYTES}; shorten them").into()
+        );
     }
     match commands.iter().position(|command| command.contains(['\n', '\r'])) {
-        Some(index) => Err(format!("`commands[{index}]` has a line break; give each command as one line of its own")),
+        Some(index) => {
+            Err(format!("`commands[{index}]` has a line break; give each command as one line of its own").into())
+        }
         None => Ok(()),
     }
 }
 
 /// `suite` with just the case called `name`. With no name, it must have just one.
-fn only(mut suite: Suite, name: &str) -> Result<Suite, String> {
+fn only(mut suite: Suite, name: &str) -> Result<Suite, Refusal> {
     let names = case_names(&suite);
     suite.select(|case| name.is_empty() || case.name() == name);
     match suite.cases().len() {
         1 => Ok(suite),
-        0 => Err(format!("no case has the name given in `case`; choose from {names}")),
-        count if name.is_empty() => Err(format!("`tests` has {count} cases; name one in `case`: {names}")),
-        count => Err(format!("{count} cases have the name given in `case`; give the one to debug a name of its own")),
+        0 => Err(format!("no case has the name given in `case`; choose from {names}").into()),
+        count if name.is_empty() => Err(format!("`tests` has {count} cases; name one in `case`: {names}").into()),
+        count => {
+            Err(format!("{count} cases have the name given in `case`; give the one to debug a name of its own").into())
+        }
     }
 }

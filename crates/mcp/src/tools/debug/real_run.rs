@@ -4,7 +4,7 @@ use flowstate_api::pb;
 
 use super::account::Account;
 use crate::Call;
-use crate::arguments::{Form, Parameter};
+use crate::tool::arguments::{Form, Parameter};
 use crate::tools::Outcome;
 
 /// Takes the place of the description's first paragraph on a server that has runs.

@@ -3,7 +3,7 @@
 use flowstate_tasks::LogRecord;
 use serde_json::{Value, json};
 
-use crate::bound::Bound;
+use crate::size::bound::Bound;
 
 const MAX_RECORDS: usize = 200;
 

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use flowstate_api::Refusal;
 use flowstate_api::pb;
 use flowstate_cel::format_duration;
 use flowstate_cel::json::{Numbers, from_json};
@@ -18,8 +19,8 @@ use serde_json::{Map, Value};
 use self::logs::Logs;
 use self::report::Report;
 use super::{Outcome, Tool, catalog_for, submitted_files};
-use crate::arguments::{Form, Parameter};
 use crate::settings::ToolSettings;
+use crate::tool::arguments::{Form, Parameter};
 use crate::{Call, Declaration};
 
 pub(super) const NAME: &str = "flowstate_run_local";
@@ -125,7 +126,7 @@ async fn answer(settings: &ToolSettings, arguments: Arguments, call: Call) -> Ou
 }
 
 /// The run with its signals queued, or why it is refused.
-fn prepare(settings: &ToolSettings, catalog: &Catalog, arguments: Arguments) -> Result<Run, String> {
+fn prepare(settings: &ToolSettings, catalog: &Catalog, arguments: Arguments) -> Result<Run, Refusal> {
     let mut workflow = compile(catalog, &arguments.source, arguments.files)?;
     catalog.admit(&mut workflow).map_err(|refusal| refusal.to_string())?;
     let plan = Plan::new(&workflow, catalog).map_err(|refusal| refusal.to_string())?;
@@ -140,11 +141,11 @@ fn prepare(settings: &ToolSettings, catalog: &Catalog, arguments: Arguments) -> 
     Ok(run)
 }
 
-fn compile(catalog: &Catalog, source: &str, files: BTreeMap<String, String>) -> Result<pb::Workflow, String> {
+fn compile(catalog: &Catalog, source: &str, files: BTreeMap<String, String>) -> Result<pb::Workflow, Refusal> {
     if source.trim().is_empty() {
         return Err("`source` is blank; give the Flowfile's YAML text. flowstate_docs has examples".into());
     }
     let callees = submitted_files(files)?;
     let compiled = flowstate_flowfile::compile(SOURCE_NAME, source.as_bytes(), catalog, &callees);
-    compiled.map_err(|diagnostics| diagnostics.lines(""))
+    compiled.map_err(|diagnostics| diagnostics.lines("")).map_err(Refusal::from)
 }

@@ -4,9 +4,9 @@ use flowstate_api::pb::run_response::Status;
 use flowstate_api::{json, pb};
 use serde_json::{Value, json};
 
-use crate::bound::{Bound, Document, Rung};
-use crate::reduce;
-use crate::reduction::{AboutRun, Reduction};
+use crate::size::bound::{Bound, Document, Rung};
+use crate::size::shrink_run::{AboutRun, Reduction};
+use crate::size::shrink_values;
 
 pub(super) struct Report {
     reduction: Reduction,
@@ -33,7 +33,7 @@ impl Report {
     /// not dropped in vain.
     fn preflight(&mut self, bound: Bound) {
         for rung in [Self::reduce_transcript, Self::drop_outputs, Self::cap_error, Self::truncate] {
-            if reduce::size(&self.reduction.run) > bound.bytes() {
+            if shrink_values::size(&self.reduction.run) > bound.bytes() {
                 rung(self, bound);
             }
         }
@@ -79,7 +79,7 @@ impl Document for Report {
         &[Self::drop_logs, Self::reduce_transcript, Self::drop_outputs, Self::cap_error, Self::truncate, Self::thin];
 
     fn least_bytes(&self) -> usize {
-        reduce::size(&self.reduction.run)
+        shrink_values::size(&self.reduction.run)
     }
 
     fn text(&self) -> String {

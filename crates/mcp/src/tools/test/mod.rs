@@ -4,6 +4,7 @@ pub(super) mod report;
 
 use std::collections::BTreeMap;
 
+use flowstate_api::Refusal;
 use flowstate_api::pb;
 use flowstate_engine::Catalog;
 use flowstate_rehearse::testing::{self, Refused, SUBMITTED, Submitted, Suite};
@@ -12,9 +13,9 @@ use serde::Deserialize;
 
 use self::report::Report;
 use super::{Outcome, Tool, catalog_for, submitted_files};
-use crate::arguments::{Form, Parameter};
-use crate::offer::Offer;
+use crate::docs::offer::Offer;
 use crate::settings::ToolSettings;
+use crate::tool::arguments::{Form, Parameter};
 use crate::{Call, Declaration};
 
 pub(super) const NAME: &str = "flowstate_test";
@@ -70,10 +71,12 @@ impl Submission {
     }
 
     /// The outer error is the call's; the inner one belongs in the report.
-    pub(super) fn load(self, catalog: &Catalog) -> Result<Result<Suite, Refused>, String> {
+    pub(super) fn load(self, catalog: &Catalog) -> Result<Result<Suite, Refused>, Refusal> {
         for (name, text) in [("workflow", &self.workflow), ("tests", &self.tests)] {
             if text.trim().is_empty() {
-                return Err(format!("`{name}` is blank; give its YAML text. flowstate_docs has examples with tests"));
+                return Err(
+                    format!("`{name}` is blank; give its YAML text. flowstate_docs has examples with tests").into()
+                );
             }
         }
         let source = Submitted::new(self.workflow, submitted_files(self.files)?);
@@ -128,6 +131,6 @@ async fn answer(catalogs: &Catalogs, submission: Submission, call: Call) -> Outc
 }
 
 /// Work that was cut short has no result: a case that expects a failure must not pass because its run was stopped.
-pub(super) fn uninterrupted(call: &Call) -> Result<(), String> {
+pub(super) fn uninterrupted(call: &Call) -> Result<(), Refusal> {
     if call.cancel.is_cancelled() { Err("the call was cancelled, so there is no verdict".into()) } else { Ok(()) }
 }

@@ -3,7 +3,7 @@
 use flowstate_api::{json, pb};
 use serde_json::Value;
 
-use crate::bound::Document;
+use crate::size::bound::Document;
 
 /// Where a message is first capped.
 const MESSAGE_BYTES: usize = 4096;
@@ -122,7 +122,7 @@ fn count_the_rest(report: &mut pb::TestReport, limit: usize) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::bound::{MAX_RESULT_BYTES, MIN_RESULT_BYTES};
+    use crate::size::bound::{MAX_RESULT_BYTES, MIN_RESULT_BYTES};
 
     fn text(random: &mut fastrand::Rng, longest: usize) -> String {
         let alphabet = ["a", "\"", "\u{1}", "é", "😀", "\n"];

@@ -7,7 +7,7 @@ use flowstate_api::{pb, value};
 use flowstate_cel::format_duration;
 use serde_json::{Map, Value, json};
 
-use crate::bound::cut;
+use crate::size::bound::cut;
 use crate::{Declaration, Error};
 
 const RESERVED_PREFIX: &str = "flowstate_";

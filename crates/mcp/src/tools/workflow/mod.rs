@@ -14,8 +14,8 @@ use tokio::time::Instant;
 
 use self::report::Report;
 use super::{Outcome, Tool};
-use crate::link::Link;
 use crate::settings::ToolSettings;
+use crate::tool::link::Link;
 use crate::{Answer, Call, Declaration, Error, Workflow};
 
 /// Progress is read from the run this often.

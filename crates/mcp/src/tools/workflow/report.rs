@@ -4,9 +4,9 @@ use flowstate_api::pb::run_response::Status;
 use flowstate_api::{json, pb};
 use serde_json::{Value, json};
 
-use crate::bound::{Bound, Document, Rung};
-use crate::reduce;
 use crate::settings::ToolSettings;
+use crate::size::bound::{Bound, Document, Rung};
+use crate::size::shrink_values;
 
 pub(super) struct Report {
     run: pb::GetResponse,
@@ -28,7 +28,7 @@ impl Report {
             format!("The run goes on; calling this tool again would start another. {next}")
         });
         // A completed run has its outputs twice.
-        run.run_outputs = reduce::replace_outputs(&mut run, None).into();
+        run.run_outputs = shrink_values::replace_outputs(&mut run, None).into();
         let measured =
             |(name, value): (&String, _)| (json::Document::of(value).plain().to_string().len(), name.clone());
         let mut outputs = Vec::from_iter(run.run_outputs.values.iter().map(measured));
@@ -63,7 +63,7 @@ impl Report {
     }
 
     fn cap_error(&mut self, bound: Bound) {
-        reduce::cap_error(&mut self.run, bound.message_bytes());
+        shrink_values::cap_error(&mut self.run, bound.message_bytes());
     }
 
     fn drop_largest_outputs(&mut self, bound: Bound) {
@@ -76,7 +76,7 @@ impl Report {
     }
 
     fn thin_gates(&mut self, bound: Bound) {
-        while !bound.admits(self) && reduce::halve_gates(&mut self.run) {}
+        while !bound.admits(self) && shrink_values::halve_gates(&mut self.run) {}
     }
 }
 

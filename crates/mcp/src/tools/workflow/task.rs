@@ -11,9 +11,9 @@ use serde_json::json;
 
 use super::report::Report;
 use super::{doing, read};
-use crate::bound::Bound;
-use crate::link::Link;
 use crate::settings::ToolSettings;
+use crate::size::bound::Bound;
+use crate::tool::link::Link;
 
 const POLL_INTERVAL_MS: u64 = 1000;
 

@@ -9,6 +9,7 @@ use buffa_descriptor::generated::descriptor::field_descriptor_proto::{Label, Typ
 use buffa_descriptor::generated::descriptor::{
     DescriptorProto, EnumDescriptorProto, FieldDescriptorProto, FileDescriptorProto, FileDescriptorSet,
 };
+use flowstate_api::Refusal;
 use flowstate_api::pb::Message;
 use flowstate_api::rules::Rule;
 use flowstate_api::{descriptor, quoted};
@@ -26,9 +27,11 @@ const FILE_MESSAGES: i32 = 4;
 const MESSAGE_FIELDS: i32 = 2;
 const MESSAGE_MESSAGES: i32 = 3;
 
-pub(super) fn fields(message: &str, descriptor: &[u8]) -> Result<Vec<Field>, String> {
+pub(super) fn fields(message: &str, descriptor: &[u8]) -> Result<Vec<Field>, Refusal> {
     if descriptor.len() > MAX_DESCRIPTOR_BYTES {
-        return Err(format!("the descriptor is {} bytes, over the limit of {MAX_DESCRIPTOR_BYTES}", descriptor.len()));
+        return Err(
+            format!("the descriptor is {} bytes, over the limit of {MAX_DESCRIPTOR_BYTES}", descriptor.len()).into()
+        );
     }
     let message = message.trim_start_matches('.');
     // One file can pass for a set by accident, so what decides is which of the two has the message.
@@ -38,7 +41,7 @@ pub(super) fn fields(message: &str, descriptor: &[u8]) -> Result<Vec<Field>, Str
         let types = Types::of(files);
         match types.messages.get(message) {
             Some(_) if files.len() > MAX_FILES => {
-                return Err(format!("the descriptor has {} files, over the limit of {MAX_FILES}", files.len()));
+                return Err(format!("the descriptor has {} files, over the limit of {MAX_FILES}", files.len()).into());
             }
             Some(declared) => return Ok(types.fields(declared)),
             None => {}
@@ -50,7 +53,10 @@ pub(super) fn fields(message: &str, descriptor: &[u8]) -> Result<Vec<Field>, Str
         None if as_set.is_err() && as_file.is_err() => {
             Err("the descriptor is neither a FileDescriptorSet nor a FileDescriptorProto".into())
         }
-        None => Err(format!("the descriptor has no message {}; give its full name, with its package", quoted(message))),
+        None => {
+            Err(format!("the descriptor has no message {}; give its full name, with its package", quoted(message))
+                .into())
+        }
     }
 }
 

@@ -7,12 +7,13 @@ mod strings;
 
 use std::collections::BTreeSet;
 
+use flowstate_api::Refusal;
 use flowstate_api::pb::plugin::TaskManifest;
 use flowstate_api::quoted;
 use flowstate_engine::{Field, FieldType, TaskSchema};
 
 /// The schema of `task`, which a step calls `name`.
-pub(super) fn of(name: &str, task: &TaskManifest) -> Result<TaskSchema, String> {
+pub(super) fn of(name: &str, task: &TaskManifest) -> Result<TaskSchema, Refusal> {
     let fields = |side, message: &str, descriptor| {
         let fields = (!message.is_empty()).then(|| descriptors::fields(message, descriptor)).transpose();
         fields.map_err(|fault| format!("the {side} of task {}: {fault}", quoted(name)))

@@ -12,6 +12,7 @@ mod yaml;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use flowstate_api::Refusal;
 use flowstate_api::pb;
 use flowstate_engine::{Review, Run, Status};
 use flowstate_flowfile::Files;
@@ -51,7 +52,7 @@ pub struct Exported {
 
 impl Export<'_> {
     /// The test file, or the limit of test files that it would pass. Gives nothing if `is_cancelled` turns true first.
-    pub fn write(&self, is_cancelled: impl Fn() -> bool) -> Option<Result<Exported, String>> {
+    pub fn write(&self, is_cancelled: impl Fn() -> bool) -> Option<Result<Exported, Refusal>> {
         let review = self.review;
         let redaction = Redaction::of(self.review.end());
         let fixtures = Fixtures::of(review, self.workflow, &redaction);
@@ -72,7 +73,7 @@ impl Export<'_> {
         let body = self.body(writer, &fixtures, &trial, expect, &redaction);
         match self.failure(&body, &is_cancelled)? {
             // Its advice is for somebody who wrote the file.
-            Err(refusal) => return Some(Err(redaction.text(refusal.split("; ").next().unwrap_or_default()))),
+            Err(refusal) => return Some(Err(redaction.text(refusal.0.split("; ").next().unwrap_or_default()).into())),
             Ok(failure) => {
                 caveats.extend(failure.map(|why| format!("The case does not pass as it is: {}", redaction.text(&why))))
             }
@@ -80,7 +81,7 @@ impl Export<'_> {
         let text = self.header(&fixtures, &caveats) + &body;
         Some(match text.len() {
             ..=flowstate_yaml::MAX_FILE_BYTES => Ok(Exported { text, caveats }),
-            size => Err(format!("it is {size} bytes, over the limit of {}", flowstate_yaml::MAX_FILE_BYTES)),
+            size => Err(format!("it is {size} bytes, over the limit of {}", flowstate_yaml::MAX_FILE_BYTES).into()),
         })
     }
 
@@ -151,11 +152,11 @@ impl Export<'_> {
     }
 
     /// Reads and runs the file: why it is refused, or why its case does not pass.
-    fn failure(&self, body: &str, is_cancelled: &dyn Fn() -> bool) -> Option<Result<Option<String>, String>> {
+    fn failure(&self, body: &str, is_cancelled: &dyn Fn() -> bool) -> Option<Result<Option<String>, Refusal>> {
         let source = Submitted::new("", Files::default());
         let mut file = match file::read(body.as_bytes(), &*source) {
             Ok(file) => file,
-            Err(refused) => return Some(Err(refused.diagnostics().swap_remove(0).message)),
+            Err(refused) => return Some(Err(refused.diagnostics().swap_remove(0).message.into())),
         };
         let workflow = Arc::new(Workflow::prepared(self.workflow.clone(), self.review.end().plan().clone(), source));
         let case = Case { script: Arc::new(file.scripts.swap_remove(0)), vars: Arc::new(file.vars), workflow };

@@ -193,7 +193,7 @@ impl Reading<'_> {
         });
         Some(Arc::new(Signal {
             place: self.place(node.span),
-            at: at.unwrap_or(Ok(Duration::ZERO)),
+            at: at.unwrap_or(Ok(Duration::ZERO)).map_err(flowstate_api::Refusal),
             // A real payload is JSON, so `payload.count / 2` must not truncate here either.
             payload: (self.pairs(node, "payload", usize::MAX).iter())
                 .map(|pair| (pair.key.as_str(), flowstate_cel::json::with_doubles(&value_of(&pair.value))))

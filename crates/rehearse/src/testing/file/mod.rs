@@ -108,7 +108,7 @@ impl Document {
 
     fn shared(source: &dyn Source) -> Result<Self, Problems> {
         let unreadable = |message| Problems(vec![Problem { position: Position { line: 1, column: 1 }, message }]);
-        Self::parse(source.neighbour(SHARED_DEFAULTS).map_err(unreadable)?.as_deref().unwrap_or(b"{}"))
+        Self::parse(source.neighbour(SHARED_DEFAULTS).map_err(|error| unreadable(error.0))?.as_deref().unwrap_or(b"{}"))
     }
 }
 

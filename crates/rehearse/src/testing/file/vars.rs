@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use flowstate_api::Refusal;
 use flowstate_cel::{Budget, Map, Scope, Value};
 use flowstate_yaml::{Kind, Node, Pair, Span, Style, quote};
 
@@ -48,7 +49,7 @@ pub(super) fn settle(mut documents: [(&mut Reading<'_>, &Node); 2], in_secrets: 
     let mut budget = Budget::new(MAX_COST);
     for &name in &order {
         let value = compute(name, &definitions, &values, secret.contains(name), &mut budget);
-        values.0.insert(name, value.inspect_err(|fault| refuse(name, fault)).unwrap_or(Value::Null));
+        values.0.insert(name, value.inspect_err(|fault| refuse(name, &fault.0)).unwrap_or(Value::Null));
     }
     for name in definitions.keys() {
         values.0.entry(name).or_insert_with(|| {
@@ -60,7 +61,7 @@ pub(super) fn settle(mut documents: [(&mut Reading<'_>, &Node); 2], in_secrets: 
     Vars { values: values.0.into_iter().collect(), secret }
 }
 
-fn define(node: &Node) -> Result<(Template, BTreeSet<String>), String> {
+fn define(node: &Node) -> Result<(Template, BTreeSet<String>), Refusal> {
     let template = Template::new(&value_of(node), Mixed::Text)?;
     let references = template.expressions().into_iter().flat_map(|expression| expression.ast().root.references());
     let reads = references.map(|reference| match reference.path.into_iter().next() {
@@ -117,10 +118,10 @@ fn compute(
     values: &Values<'_>,
     is_secret: bool,
     budget: &mut Budget,
-) -> Result<Value, String> {
+) -> Result<Value, Refusal> {
     let Definition { template, reads, .. } = &definitions[name];
     if let Some(unknown) = reads.iter().find(|read| !definitions.contains_key(read.as_str())) {
-        return Err(unknown_var(unknown, definitions.keys().copied()));
+        return Err(unknown_var(unknown, definitions.keys().copied()).into());
     }
     let value = template.eval(values, budget).map_err(|fault| match is_secret {
         true => "its expression fails; the error is withheld, as it could show a secret".into(),
@@ -128,7 +129,7 @@ fn compute(
     })?;
     let size = value.measure();
     if size.bytes > MAX_VAR_BYTES || size.depth > MAX_VAR_DEPTH {
-        return Err(format!("it is over {MAX_VAR_BYTES} bytes or {MAX_VAR_DEPTH} levels deep; make it smaller"));
+        return Err(format!("it is over {MAX_VAR_BYTES} bytes or {MAX_VAR_DEPTH} levels deep; make it smaller").into());
     }
     Ok(value)
 }
@@ -182,7 +183,7 @@ impl Reading<'_> {
         }
     }
 
-    fn var(&mut self, path: &str) -> Result<Value, String> {
+    fn var(&mut self, path: &str) -> Result<Value, Refusal> {
         let mut names = path.split('.');
         let name = names.next().unwrap_or_default();
         let known = || Vec::from_iter(self.vars.iter().filter_map(|(name, _)| name.as_str()));
@@ -191,13 +192,15 @@ impl Reading<'_> {
         let value = value.ok_or_else(|| format!("var {} holds nothing at {}", quote(name), quote(path)))?;
         self.substituted += value.measure().bytes;
         if self.substituted > MAX_SUBSTITUTED_BYTES {
-            return Err(format!("the uses of vars add up to more than {MAX_SUBSTITUTED_BYTES} bytes; split the file"));
+            return Err(
+                format!("the uses of vars add up to more than {MAX_SUBSTITUTED_BYTES} bytes; split the file").into()
+            );
         }
         Ok(value.clone())
     }
 }
 
-fn kind_of(value: &Value, span: Span) -> Result<Kind, String> {
+fn kind_of(value: &Value, span: Span) -> Result<Kind, Refusal> {
     let node = |value| Ok(Node { span, style: Style::Plain, kind: kind_of(value, span)? });
     let unwritable =
         || format!("this var holds a {} that a test file cannot; convert it with `string()`", value.type_name());
@@ -208,14 +211,14 @@ fn kind_of(value: &Value, span: Span) -> Result<Kind, String> {
         Value::Uint(value) => Kind::Uint(*value),
         Value::Double(value) => Kind::Double(*value),
         Value::String(text) => Kind::String(text.to_string()),
-        Value::List(items) => Kind::List(items.iter().map(node).collect::<Result<_, String>>()?),
+        Value::List(items) => Kind::List(items.iter().map(node).collect::<Result<_, Refusal>>()?),
         Value::Map(map) => {
             let pairs = map.iter().map(|(key, value)| {
                 let key = key.as_str().ok_or_else(unwritable)?.to_owned();
                 Ok(Pair { key, key_span: span, key_style: Style::Plain, value: node(value)? })
             });
-            Kind::Map(pairs.collect::<Result<_, String>>()?)
+            Kind::Map(pairs.collect::<Result<_, Refusal>>()?)
         }
-        _ => return Err(unwritable()),
+        _ => return Err(unwritable().into()),
     })
 }

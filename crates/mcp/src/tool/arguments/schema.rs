@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{Form, Parameter};
-use crate::projection::leaf;
+use crate::embed::projection::leaf;
 
 pub(crate) fn schema(parameters: &[Parameter]) -> Map<String, Value> {
     let properties: Map<_, _> = parameters.iter().map(|it| (it.name.to_string(), property(it))).collect();

@@ -2,9 +2,9 @@
 
 use serde::de::IgnoredAny;
 
-use crate::chain::Chain;
-use crate::error::AnyError;
-use crate::registry::Reading;
+use crate::embed::error::AnyError;
+use crate::protocol::chain::Chain;
+use crate::protocol::registry::Reading;
 use crate::tools::Tool;
 use crate::{Answer, Builder, Call, Declaration};
 
@@ -32,7 +32,7 @@ impl<Kind> Builder<Kind> {
         declaration: Declaration,
         handler: impl AsyncFn(Call) -> Result<Answer, AnyError> + Send + Sync + 'static,
     ) -> Self {
-        let answer = async move |_: IgnoredAny, call| handler(call).await.map_err(|error| error.to_string());
+        let answer = async move |_: IgnoredAny, call| handler(call).await.map_err(|error| error.to_string().into());
         self.additions.tools.push(Tool::new(declaration, answer));
         self
     }
@@ -68,7 +68,8 @@ impl<Kind> Builder<Kind> {
         mut self,
         wrapper: impl AsyncFn(Read) -> Result<String, AnyError> + Send + Sync + 'static,
     ) -> Self {
-        let around = async move |uri, inner| wrapper(Read { uri, inner }).await.map_err(|error| error.to_string());
+        let around =
+            async move |uri, inner| wrapper(Read { uri, inner }).await.map_err(|error| error.to_string().into());
         self.additions.resource_wrappers.push(Chain::wrapper(around));
         self
     }

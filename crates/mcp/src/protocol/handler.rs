@@ -13,10 +13,10 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use crate::arguments::unknown;
-use crate::link::{Link, Links};
-use crate::registry::Registry;
-use crate::runner::Runner;
+use crate::protocol::registry::Registry;
+use crate::protocol::runner::Runner;
+use crate::tool::arguments::unknown;
+use crate::tool::link::{Link, Links};
 use crate::tools::workflow::task;
 use crate::tools::{Audience, Tool};
 use crate::{SignalsFrom, card, resources};
@@ -74,7 +74,7 @@ impl Handler {
         let link = self.0.links.for_request(&context.extensions);
         let shared = self.0.clone();
         let done = self.0.runner.in_turn("the task", &context.ct, async move || work(&link, &shared).await).await;
-        done.map_err(|reason| ErrorData::internal_error(reason, None))?
+        done.map_err(|reason| ErrorData::internal_error(reason.0, None))?
     }
 
     fn tool(&self, name: &str, context: &Context) -> Result<&Arc<Tool>, ErrorData> {
@@ -189,7 +189,7 @@ impl ServerHandler for Handler {
         let resource = self.0.registry.resources.find(&request.uri)?;
         let reader = self.0.registry.reader.clone();
         let read = self.0.runner.in_turn(&resource.uri, &context.ct, async move || reader.run(request.uri).await);
-        let text = read.await.flatten().map_err(|reason| ErrorData::internal_error(reason, None))?;
+        let text = read.await.flatten().map_err(|reason| ErrorData::internal_error(reason.0, None))?;
         let mut result = ReadResourceResult::new(vec![resources::contents(resource, text)]);
         result.meta = self.meta(&context);
         Ok(result.into())

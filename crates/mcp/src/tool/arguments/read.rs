@@ -2,18 +2,19 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_PAD_INDIFFERENT, URL_SAFE_PAD_INDIFFERENT};
+use flowstate_api::Refusal;
 use flowstate_api::descriptor::Kind;
 use flowstate_api::{json, pb, time, value};
 use flowstate_cel::json::{Numbers, from_json, to_json};
 use serde_json::{Map, Value};
 
 use super::{Form, MAX_ECHO_BYTES, Parameter, unknown};
-use crate::bound::cut;
+use crate::size::bound::cut;
 
 type Object = Map<String, Value>;
 
 /// The arguments under their advertised names, without nulls, and in protojson where they are a request's fields.
-pub(crate) fn read(parameters: &[Parameter], mut arguments: Object) -> Result<Value, String> {
+pub(crate) fn read(parameters: &[Parameter], mut arguments: Object) -> Result<Value, Refusal> {
     for (name, argument) in &mut arguments {
         let Some(parameter) = find(parameters, name).filter(|parameter| is_container(&parameter.form)) else {
             continue;
@@ -61,7 +62,7 @@ fn reshaped_files(form: &Form, files: &Value) -> Option<Value> {
     }
 }
 
-fn object(parameters: &[Parameter], given: Object, path: &str) -> Result<Value, String> {
+fn object(parameters: &[Parameter], given: Object, path: &str) -> Result<Value, Refusal> {
     let within = |fault: String| if path.is_empty() { fault } else { format!("{path}: {fault}") };
     let mut read = Object::new();
     for (name, member) in given {
@@ -76,23 +77,24 @@ fn object(parameters: &[Parameter], given: Object, path: &str) -> Result<Value, 
                 "{:?} and {:?} are one argument; give it once",
                 parameter.name,
                 parameter.alias.unwrap_or_default()
-            )));
+            ))
+            .into());
         }
     }
     match parameters.iter().find(|parameter| parameter.is_required && !read.contains_key(&*parameter.name)) {
         Some(Parameter { name, description, .. }) => {
-            Err(within(format!("the argument {name:?} is required. {description}").trim_end().to_owned()))
+            Err(within(format!("the argument {name:?} is required. {description}").trim_end().to_owned()).into())
         }
         None => Ok(read.into()),
     }
 }
 
-fn strict(form: &Form, given: Value, path: &str) -> Result<Value, String> {
+fn strict(form: &Form, given: Value, path: &str) -> Result<Value, Refusal> {
     match (form, given) {
         (Form::Proto(kind), given) => Ok(scalar(*kind, &given).unwrap_or(given)),
         (Form::Json, given) | (Form::Text, given @ Value::String(_)) => Ok(given),
         (Form::SourceText, Value::String(text)) => Ok(source(text).into()),
-        (Form::Duration, given) => duration(&given).ok_or_else(|| mismatch(form, &given, path)),
+        (Form::Duration, given) => duration(&given).ok_or_else(|| mismatch(form, &given, path).into()),
         (Form::Literal, given) => Ok(literal(given)),
         (Form::Payload, given @ Value::Object(_)) => Ok(payload(given)),
         (Form::List(item), Value::Array(items)) => {
@@ -106,7 +108,7 @@ fn strict(form: &Form, given: Value, path: &str) -> Result<Value, String> {
             entries.into_iter().map(entry).collect()
         }
         (Form::Object(members), Value::Object(given)) => object(members, given, path),
-        (_, given) => Err(mismatch(form, &given, path)),
+        (_, given) => Err(mismatch(form, &given, path).into()),
     }
 }
 

@@ -114,6 +114,7 @@ impl StoreBuilder {
             role: Role::Agent,
             profile: Selection::Program { name: program.clone(), tasks, profile },
             config,
+            egress_remedy: "the operator must set `egress` in its profile",
             on_notice: Arc::new(move |notice| {
                 if !matches!(notice, Notice::Reloaded) {
                     on_notice(&notice.to_string());

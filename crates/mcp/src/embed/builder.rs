@@ -9,12 +9,12 @@ use flowstate_engine::{Disclosure, Identity};
 use flowstate_service::Service;
 use flowstate_tasks::{Live, Tasks};
 
-use crate::bound::{Bound, MAX_RESULT_BYTES};
-use crate::handler::Handler;
-use crate::link::{Link, Links};
-use crate::registry::{Additions, Registry};
-use crate::runner::{CALLS_AT_ONCE, Runner};
+use crate::protocol::handler::Handler;
+use crate::protocol::registry::{Additions, Registry};
+use crate::protocol::runner::{CALLS_AT_ONCE, Runner};
 use crate::settings::{Surface, ToolSettings};
+use crate::size::bound::{Bound, MAX_RESULT_BYTES};
+use crate::tool::link::{Link, Links};
 use crate::tools::workflow::Served;
 use crate::{Error, RunDocument, Server, SignalsFrom, Workflow};
 

@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 
 pub(crate) use self::read::read;
 pub(crate) use self::schema::schema;
-use crate::bound::cut;
+use crate::size::bound::cut;
 
 /// A name that is echoed in an error is cut to this.
 const MAX_ECHO_BYTES: usize = 128;

@@ -4,7 +4,7 @@ use flowstate_api::descriptor::{self, Kind, Message, Shape};
 use flowstate_api::{Code, Reply, Status, WorkflowService, json, pb, rpcs};
 use serde_json::Value;
 
-use crate::error::AnyError;
+use crate::embed::error::AnyError;
 use crate::{Builder, Error, Rpc};
 
 impl Builder {

@@ -2,8 +2,8 @@
 
 use flowstate_api::pb;
 
-use crate::bound::{Bound, Document};
-use crate::reduce;
+use crate::size::bound::{Bound, Document};
+use crate::size::shrink_values;
 
 /// A run, and what has been taken from it.
 pub(crate) struct Reduction {
@@ -20,7 +20,13 @@ pub(crate) struct Reduction {
 impl Reduction {
     /// `run` must be redacted already, as a sensitive value that was cut short could no longer be found.
     pub(crate) fn new(mut run: pb::GetResponse) -> Self {
-        Self { recorded_steps: reduce::step_count(&mut run), run, steps_kept: None, outputs: None, losses: Vec::new() }
+        Self {
+            recorded_steps: shrink_values::step_count(&mut run),
+            run,
+            steps_kept: None,
+            outputs: None,
+            losses: Vec::new(),
+        }
     }
 
     /// Notes `loss`, once, if it `happened`.
@@ -39,7 +45,7 @@ impl Reduction {
     }
 
     fn count_steps(&mut self) {
-        self.steps_kept = Some(reduce::step_count(&mut self.run)).filter(|&kept| kept < self.recorded_steps);
+        self.steps_kept = Some(shrink_values::step_count(&mut self.run)).filter(|&kept| kept < self.recorded_steps);
     }
 }
 
@@ -48,33 +54,34 @@ pub(crate) trait AboutRun: Document {
     fn reduction(&mut self) -> &mut Reduction;
 
     fn reduce_transcript(&mut self, bound: Bound) {
-        reduce::transcript(&mut self.reduction().run, bound.transcript_bytes());
+        shrink_values::transcript(&mut self.reduction().run, bound.transcript_bytes());
         self.reduction().count_steps();
     }
 
     fn drop_outputs(&mut self, _: Bound) {
         let reduction = self.reduction();
-        reduction.outputs = reduce::replace_outputs(&mut reduction.run, None).or(reduction.outputs.take());
+        reduction.outputs = shrink_values::replace_outputs(&mut reduction.run, None).or(reduction.outputs.take());
     }
 
     fn cap_error(&mut self, bound: Bound) {
         const LOSS: &str = "the error message was cut";
         let reduction = self.reduction();
-        let was_cut = !reduction.losses.contains(&LOSS) && reduce::cap_error(&mut reduction.run, bound.message_bytes());
+        let was_cut =
+            !reduction.losses.contains(&LOSS) && shrink_values::cap_error(&mut reduction.run, bound.message_bytes());
         reduction.note(was_cut, LOSS);
     }
 
     fn truncate(&mut self, bound: Bound) {
         const LOSS: &str = "step values were replaced by their sizes";
         let reduction = self.reduction();
-        let had_values = !reduction.losses.contains(&LOSS) && reduce::truncate(&mut reduction.run);
+        let had_values = !reduction.losses.contains(&LOSS) && shrink_values::truncate(&mut reduction.run);
         reduction.note(had_values, LOSS);
         self.restore_outputs(bound);
     }
 
     /// For a run with so many steps that their names alone are too much.
     fn thin(&mut self, bound: Bound) {
-        while !bound.admits(self) && reduce::halve(&mut self.reduction().run) {
+        while !bound.admits(self) && shrink_values::halve(&mut self.reduction().run) {
             self.reduction().count_steps();
         }
         self.restore_outputs(bound);
@@ -83,8 +90,8 @@ pub(crate) trait AboutRun: Document {
     /// The declared outputs are what the caller came for, so they return if there is now room.
     fn restore_outputs(&mut self, bound: Bound) {
         let reduction = self.reduction();
-        if let Some(outputs) = reduction.outputs.take_if(|outputs| reduce::size(outputs) <= bound.bytes()) {
-            reduce::replace_outputs(&mut reduction.run, Some(outputs));
+        if let Some(outputs) = reduction.outputs.take_if(|outputs| shrink_values::size(outputs) <= bound.bytes()) {
+            shrink_values::replace_outputs(&mut reduction.run, Some(outputs));
             if !bound.admits(self) {
                 self.drop_outputs(bound);
             }

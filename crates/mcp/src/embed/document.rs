@@ -4,7 +4,8 @@ use flowstate_api::{json, pb};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use crate::{Error, reduce};
+use crate::Error;
+use crate::size::shrink_values;
 
 /// The state of a run: a `flowstate.v1.GetResponse`, which stays valid through every change here.
 ///
@@ -39,19 +40,19 @@ impl RunDocument {
     /// Replaces each declared output whose name is `withheld` by `[redacted: <name>]`, and says how many there were.
     /// If there was any, every step's values are withheld too, since the output was made from them.
     pub fn withhold_outputs(&mut self, withheld: impl Fn(&str) -> bool) -> usize {
-        reduce::withhold_outputs(&mut self.0, withheld)
+        shrink_values::withhold_outputs(&mut self.0, withheld)
     }
 
     /// Keeps the smallest steps that have values while they fit in `bytes` of binary protobuf, and always one.
     pub fn reduce_transcript(&mut self, bytes: usize) -> Kept {
-        let of = reduce::step_count(&mut self.0);
-        reduce::transcript(&mut self.0, bytes);
-        Kept { steps: reduce::step_count(&mut self.0), of }
+        let of = shrink_values::step_count(&mut self.0);
+        shrink_values::transcript(&mut self.0, bytes);
+        Kept { steps: shrink_values::step_count(&mut self.0), of }
     }
 
     /// Cuts the error's message after `bytes` and marks the cut. Says whether it was longer.
     pub fn cap_error(&mut self, bytes: usize) -> bool {
-        reduce::cap_error(&mut self.0, bytes)
+        shrink_values::cap_error(&mut self.0, bytes)
     }
 
     /// Drops `entityState`, and says whether there was any.
@@ -61,12 +62,12 @@ impl RunDocument {
 
     /// Drops the declared outputs, and says whether there were any.
     pub fn drop_outputs(&mut self) -> bool {
-        reduce::replace_outputs(&mut self.0, None).is_some()
+        shrink_values::replace_outputs(&mut self.0, None).is_some()
     }
 
     /// Replaces each step's values by `[omitted: <n> bytes]`, and says whether there were any.
     pub fn truncate(&mut self) -> bool {
-        reduce::truncate(&mut self.0)
+        shrink_values::truncate(&mut self.0)
     }
 }
 

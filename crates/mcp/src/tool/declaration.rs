@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use flowstate_api::Refusal;
 use flowstate_api::pb;
 use rmcp::model::{self, JsonObject, ToolAnnotations};
 use serde_json::Value;
 
 use crate::Error;
-use crate::arguments::{self, Parameter};
+use crate::tool::arguments::{self, Parameter};
 
 /// The protocol allows 128, but some hosts refuse a whole request if one name is longer than this.
 const MAX_NAME_CHARS: usize = 64;
@@ -115,7 +116,7 @@ impl Declaration {
     }
 
     /// `arguments` in their strict form.
-    pub(crate) fn read(&self, arguments: JsonObject) -> Result<Value, String> {
+    pub(crate) fn read(&self, arguments: JsonObject) -> Result<Value, Refusal> {
         match &self.parameters {
             Some(parameters) => arguments::read(parameters, arguments),
             None => Ok(arguments.into()),

@@ -2,19 +2,20 @@
 
 use std::sync::Arc;
 
+use flowstate_api::Refusal;
 use flowstate_service::Service;
 
-use crate::chain::{Chain, Wrapper};
-use crate::link::Links;
-use crate::manual::{self, Manual};
+use crate::docs::manual::{self, Manual};
+use crate::protocol::chain::{Chain, Wrapper};
 use crate::resources::Resources;
 use crate::settings::{Surface, ToolSettings};
+use crate::tool::link::Links;
 use crate::tools::workflow::{self, Served};
 use crate::tools::{self, Tool};
 use crate::{Answer, Call};
 
 /// A resource's text, or why it is not given.
-pub(crate) type Reading = Result<String, String>;
+pub(crate) type Reading = Result<String, Refusal>;
 
 /// What an embedder adds to Flowstate's own tools and resources.
 #[derive(Default)]

@@ -1,13 +1,14 @@
 //! One call of a tool, as its handler sees it.
 
+use flowstate_api::Refusal;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::Error;
-use crate::bound::{Bound, cut};
-use crate::link::Link;
+use crate::size::bound::{Bound, cut};
+use crate::tool::link::Link;
 
 const MAX_PROGRESS_BYTES: usize = 512;
 
@@ -15,7 +16,7 @@ const MAX_PROGRESS_BYTES: usize = 512;
 pub struct Call {
     pub(crate) tool: String,
     /// In their strict form, or why they have none.
-    pub(crate) arguments: Result<Value, String>,
+    pub(crate) arguments: Result<Value, Refusal>,
     pub(crate) bound: Bound,
     pub(crate) cancel: CancellationToken,
     pub(crate) progress: watch::Sender<String>,

@@ -1,9 +1,9 @@
 //! The texts compiled into the server: its instructions, the language manual and the examples.
 
-use crate::offer::Offer;
+use crate::docs::offer::Offer;
 
-const INSTRUCTIONS: &str = include_str!("../docs/instructions.md");
-const LANGUAGE: &str = include_str!("../docs/language.md");
+const INSTRUCTIONS: &str = include_str!("../../docs/instructions.md");
+const LANGUAGE: &str = include_str!("../../docs/language.md");
 
 /// In the order of their paths.
 pub(crate) const EXAMPLE_FILES: &[ExampleFile] = include!(concat!(env!("OUT_DIR"), "/examples.rs"));

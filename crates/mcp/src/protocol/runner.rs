@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 use std::{future, io};
 
+use flowstate_api::Refusal;
 use flowstate_api::STACK_BYTES;
 use rmcp::RoleServer;
 use rmcp::model::{JsonObject, ProgressNotificationParam};
@@ -15,8 +16,8 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::bound::Bound;
-use crate::link::Link;
+use crate::size::bound::Bound;
+use crate::tool::link::Link;
 use crate::tools::Tool;
 use crate::{Answer, Call};
 
@@ -75,7 +76,7 @@ impl Runner {
             biased;
             never = relay_cancellation => never,
             answer = self.in_turn(&tool.declaration.name, &cancel, work) => answer,
-            reason = tool.expiry() => Err(reason),
+            reason = tool.expiry() => Err(reason.into()),
             never = relay_progress(reports, context) => never,
         };
         answer.unwrap_or_else(Answer::error)
@@ -87,7 +88,7 @@ impl Runner {
         what: &str,
         cancel: &CancellationToken,
         work: impl AsyncFnOnce() -> T + Send + 'static,
-    ) -> Result<T, String> {
+    ) -> Result<T, Refusal> {
         let turn = cancel.run_until_cancelled(self.turns.clone().acquire_owned()).await;
         let turn = turn.ok_or("the call was cancelled before it began")?;
         on_own_thread(what, async move || {
@@ -102,15 +103,21 @@ impl Runner {
 pub(crate) async fn on_own_thread<T: Send + 'static>(
     what: &str,
     work: impl AsyncFnOnce() -> T + Send + 'static,
-) -> Result<T, String> {
+) -> Result<T, Refusal> {
     let runtime = Handle::current();
     let work = move || runtime.block_on(work());
     // Tokio panics if the system gives it no thread.
     let spawned =
         THREADS.as_ref().ok().and_then(|pool| catch_unwind(AssertUnwindSafe(|| pool.spawn_blocking(work))).ok());
-    spawned.ok_or("no thread could be started for this call; try it again")?.await.map_err(|error| {
-        error.try_into_panic().map_or("the call ended without an answer; try it again".into(), |it| crashed(what, &*it))
-    })
+    spawned
+        .ok_or("no thread could be started for this call; try it again")?
+        .await
+        .map_err(|error| {
+            error
+                .try_into_panic()
+                .map_or("the call ended without an answer; try it again".into(), |it| crashed(what, &*it))
+        })
+        .map_err(Refusal::from)
 }
 
 /// The extension belongs to the revisions without a handshake. A client that falls back to one may still declare it,

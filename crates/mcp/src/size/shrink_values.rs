@@ -8,7 +8,7 @@ use flowstate_api::pb::{self, Message};
 use flowstate_api::value;
 use flowstate_engine::Redactor;
 
-use crate::bound::cut;
+use crate::size::bound::cut;
 
 type Steps = BTreeMap<String, pb::node::Outputs>;
 

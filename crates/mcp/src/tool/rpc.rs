@@ -6,8 +6,8 @@ use flowstate_api::descriptor::{self, Method};
 use flowstate_api::{Code, Status, WorkflowService, dispatch, json, pb, rpcs};
 use serde_json::Value;
 
-use crate::arguments::{self, Parameter};
-use crate::runner::on_own_thread;
+use crate::protocol::runner::on_own_thread;
+use crate::tool::arguments::{self, Parameter};
 use crate::{Error, card};
 
 /// One RPC of the service.

@@ -6,9 +6,9 @@ use std::time::Duration;
 use rmcp::service::{QuitReason, ServerInitializeError};
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::handler::Handler;
+use crate::protocol::handler::Handler;
+use crate::protocol::transport::Lines;
 use crate::settings::Surface;
-use crate::transport::Lines;
 use crate::{Builder, LocalOnly};
 
 /// How long calls may go on after the client's input has ended, before they are cancelled.
