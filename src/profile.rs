@@ -31,7 +31,6 @@ impl Profile {
     /// Its plugins and MCP servers run until the command ends.
     pub(crate) fn start(role: Role, profile: Selection, config: Option<PathBuf>, words: PolicyWords) -> Outcome<Self> {
         let is_of_flags = matches!(profile, Selection::Own { .. });
-        let egress_remedy = "the operator must start it with --egress-policy FILE, or set `egress` in its profile";
         let options = Options {
             role,
             profile,
@@ -91,13 +90,22 @@ impl Profile {
     }
 }
 
+fn egress_remedy(profile: Option<&flowstate_runtime::ProfileName>) -> String {
+    let by_flag = "the operator must start it with --egress-policy FILE";
+    match profile {
+        Some(name) => format!("{by_flag}, or set `egress` under [profiles.{name}] in the configuration file"),
+        None => by_flag.into(),
+    }
+}
+
 fn tell(notice: Notice) {
     /// Several of a process's profiles may name one file.
     static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     let text = notice.to_string();
     match notice {
-        Notice::Warning { .. } if !WARNED.lock().unwrap_or_else(PoisonError::into_inner).insert(text.clone()) => {}
-        Notice::Warning { .. } | Notice::BrokenEdit(_) => terminal::warn(&text),
+        Notice::Warning { .. } | Notice::UnknownProfile(_)
+            if !WARNED.lock().unwrap_or_else(PoisonError::into_inner).insert(text.clone()) => {}
+        Notice::Warning { .. } | Notice::UnknownProfile(_) | Notice::BrokenEdit(_) => terminal::warn(&text),
         Notice::Reloaded if tracing::dispatcher::has_been_set() => tracing::info!("{text}"),
         Notice::Reloaded => terminal::note(&text),
     }

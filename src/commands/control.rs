@@ -1,10 +1,10 @@
 //! `flow signal`, `flow cancel` and `flow terminate`.
 
 use clap::Args;
-use flowstate_api::{WorkflowService, pb, value};
+use flowstate_api::{Code, WorkflowService, pb, value};
 
 use crate::deployment::{Deployment, TargetFlags};
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::flags::{Output, WhichRun, payload};
 use crate::terminal::{self, Receipt};
 
@@ -82,7 +82,12 @@ impl Signal {
         let receipt = Receipt { verb: "signal", signal_name: &self.name, result: "delivered", ..Receipt::default() };
         self.target.call(receipt, async |deployment, workflow_id, run_id| {
             let request = pb::SignalRequest { workflow_id, run_id, name: self.name.clone(), payload, gate: self.gate };
-            let notice = deployment.service.signal(request).await?.notice;
+            let notice = match deployment.service.signal(request).await {
+                Err(status) if status.code == Code::PermissionDenied && deployment.address().is_none() => {
+                    return Err(Failure::new(format!("{}; name the sender with the --as-* flags", status.message)));
+                }
+                answer => answer?.notice,
+            };
             if !notice.is_empty() {
                 terminal::note(&notice);
             }

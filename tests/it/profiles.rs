@@ -42,7 +42,7 @@ fn a_profile_holds_all_that_the_flags_can_with_paths_from_its_own_folder() {
     // Any other profile starts with nothing.
     assert_mentions(
         &project.run(&["--config", "etc/flow.toml", "--profile", "other"]).exits(1).stderr,
-        &["secret access is not configured"],
+        &["has no [profiles.other]", "secret access is not configured"],
     );
     assert_eq!(web.connections().len(), 4);
 }
@@ -148,4 +148,19 @@ fn policies_that_come_through_a_pipe_are_told_apart_by_their_content() {
     std::io::Write::write_all(&mut wide.0.stdin.take().unwrap(), LOOPBACK_POLICY.as_bytes()).unwrap();
     assert_eq!(ended(&project, run(LOOPBACK_POLICY, "--detach").stdout.trim())["status"], "STATUS_COMPLETED");
     assert_mentions(get(&project, narrow.trim())["notice"].as_str().unwrap(), &["nothing is executing"]);
+}
+
+#[test]
+fn a_faulty_line_is_shown_as_it_should_be_written() {
+    let project = Project::with(flowfile("steps: [{id: a, value: 1}]"));
+    let cases = [
+        ("egress = none", r#"egress = "none""#),
+        (r#"egress = "egress.yaml""#, "egress.policy = "),
+        (r#"secrets.env = ["A"]"#, "secrets.env.names = "),
+        (r#"mcp_config = "C:\Users\me""#, "single quotes"),
+        ("mcp_config = servers.json", "put text in quotes"),
+    ];
+    for (line, example) in cases {
+        project.write("c.toml", format!("[profiles.agent]\n{line}\n")).run(&["--config", "c.toml"]).refuses(&[example]);
+    }
 }

@@ -62,7 +62,9 @@ impl RunRef {
             Rejection::Stale | Rejection::GateClosed { .. } | Rejection::GateRequired { .. } => {
                 Code::FailedPrecondition
             }
-            Rejection::UnknownSignal { .. } | Rejection::ApprovedIsNoBool { .. } => Code::InvalidArgument,
+            Rejection::UnknownSignal { .. }
+            | Rejection::ApprovedIsNoBool { .. }
+            | Rejection::ApprovedIsMissing { .. } => Code::InvalidArgument,
             Rejection::Denied { .. } => {
                 let remedy = "somebody whom it admits must answer";
                 return Status::new(Code::PermissionDenied, format!("{rejection}; {remedy}"));

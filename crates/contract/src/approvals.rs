@@ -147,3 +147,31 @@ pub async fn manual_rules_govern_schedules(client: Client) {
     on_call.call("TriggerSchedule", trigger("picky", "now")).await;
     client.calls_reach(&["a"]).await;
 }
+
+pub async fn an_answer_that_could_be_for_another_question_needs_its_gate(client: Client) {
+    let gate = |id: &str, prompt: &str, more: &str| {
+        format!("{{id: {id}, wait_for_signal: {{name: ok, prompt: {prompt}{more}}}}}")
+    };
+    let lapsing = gate("first", "Remind them?", ", timeout: 100ms") + ", {id: seen, value: steps.first.timed_out}";
+    let side_by_side =
+        format!("{{id: both, parallel: [{{steps: [{}]}}, {{steps: [{}]}}]}}", gate("a", "A?", ""), gate("b", "B?", ""));
+    let cases = [
+        (format!("{lapsing}, {}", gate("last", "Delete prod?", "")), "last", false),
+        (format!("{lapsing}, {}", gate("last", "Remind them?", "")), "last", true),
+        (side_by_side, "both#1/b", false),
+    ];
+    for (steps, open, is_taken) in cases {
+        let id = client.start(&format!("steps: [{steps}]")).await;
+        crate::eventually("the gate", async || {
+            let run = client.get(&id).await;
+            run["progress"]["pendingWaits"].as_array()?.iter().any(|gate| gate["address"] == open).then_some(())
+        })
+        .await;
+        let mut answer = json!({"workflowId": id, "name": "ok", "payload": {"approved": true}});
+        if !is_taken {
+            client.refused("Signal", answer.clone(), Code::FailedPrecondition, "must give its `gate`").await;
+            answer["gate"] = open.into();
+        }
+        client.call("Signal", answer).await;
+    }
+}

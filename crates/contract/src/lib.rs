@@ -40,6 +40,7 @@ macro_rules! backend_contract {
             approvals::an_unread_rejection_or_time_out_fails_the_run
             approvals::a_repeated_answer_cannot_approve_the_next_question
             approvals::a_queued_answer_cannot_approve_a_second_question
+            approvals::an_answer_that_could_be_for_another_question_needs_its_gate
             approvals::a_callees_policy_guards_its_gates
             approvals::the_first_signal_of_signal_with_start_is_judged
             approvals::manual_rules_govern_schedules

@@ -89,8 +89,8 @@ pub enum Rejection {
         /// The address that was given.
         gate: String,
     },
-    /// A prompt has had an answer of this name, and this one names no gate. It may be a repeat of that answer.
-    #[error("signal {name:?} has already been answered in this run, so a further answer must give its `gate`; {}", OpenGate::advice(.open.as_ref()))]
+    /// The answer names no gate, and could be meant for an earlier question or for another that is open.
+    #[error("signal {name:?} has already been answered, or belongs to several questions in this run, so an answer must give its `gate`; {}", OpenGate::advice(.open.as_ref()))]
     GateRequired {
         /// The signal's name.
         name: String,
@@ -106,6 +106,15 @@ pub enum Rejection {
         name: String,
         /// The type that it has.
         found: String,
+    },
+    /// The signal answers a prompt whose payload nothing reads, and says something other than `approved`.
+    #[error(
+        "signal {name:?} was refused: its payload has no `approved`, and the workflow reads nothing else of it; send \
+         {{\"approved\": true}} or {{\"approved\": false}}"
+    )]
+    ApprovedIsMissing {
+        /// The signal's name.
+        name: String,
     },
     /// The run cannot hold the signal.
     #[error("signal {name:?} was refused: {reason}")]

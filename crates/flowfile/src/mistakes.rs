@@ -164,6 +164,15 @@ impl<'a> Search<'a> {
     fn date_as_arithmetic(&mut self, key: &str, node: &Node) {
         let written = node.as_str().unwrap_or(self.written(node.span));
         let source = written.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')).unwrap_or(written).trim();
+        // Eight digits may be a date, and a real Unix time has more.
+        if key == "wait_until" && (1..8).contains(&source.len()) && source.parse::<u32>().is_ok_and(|number| number > 0)
+        {
+            let message = format!(
+                "{source} is read as Unix seconds, a time in 1970, so the step would not wait; write `sleep: {source}s`, \
+                 or a time such as `${{'2030-01-31T00:00:00Z'}}`"
+            );
+            return self.findings.push(Finding::new(node.span, message).value(source));
+        }
         let (message, literal) = match key {
             "wait_until" if looks_like_date(source) => {
                 let day = if is_iso_date(source) { source } else { "2030-01-31" };

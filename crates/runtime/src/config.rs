@@ -164,6 +164,10 @@ pub struct VaultSecrets {
 }
 
 impl Config {
+    pub(crate) fn has(&self, name: &ProfileName) -> bool {
+        self.profiles.contains_key(name)
+    }
+
     /// Reads the file at `path`, or else the default one, which need not exist.
     pub(crate) fn read(path: Option<&Path>, files: &mut Files) -> Result<Self, Error> {
         let default = default_config_path();

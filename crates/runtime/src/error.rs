@@ -93,7 +93,26 @@ impl fmt::Display for Setting {
 impl Error {
     pub(crate) fn in_toml(path: &Path, text: &str, error: &toml::de::Error) -> Self {
         let span = error.span().unwrap_or_default();
-        let fault = flowstate_yaml::Error { message: error.message().into(), span: Span::from(span) };
+        let start = text[..text.floor_char_boundary(span.start)].rfind('\n').map_or(0, |end| end + 1);
+        let message = format!("{}{}", error.message(), example(text[start..].lines().next().unwrap_or_default()));
+        let fault = flowstate_yaml::Error { message, span: Span::from(span) };
         Self::Invalid { path: path.into(), problems: Problems::locate(text, vec![fault]) }
+    }
+}
+
+/// How to write what a faulty line seems to be about. The parser's messages say only what it expected.
+fn example(line: &str) -> &'static str {
+    let (key, value) = line.split_once('=').unwrap_or_default();
+    match key.trim() {
+        _ if value.contains('\\') => "; put a path with backslashes in single quotes",
+        "egress" => r#"; write egress = "none", "public" or "public_and_loopback", or egress.policy = "egress.yaml""#,
+        "secrets.env" => r#"; write secrets.env.names = ["API_TOKEN"]"#,
+        "secrets.file" => r#"; write secrets.file.dir = "keys""#,
+        "plugins" => r#"; write plugins.dirs = ["plugins"]"#,
+        _ if value.trim().parse::<bool>().is_ok() => "",
+        _ if value.trim().starts_with(|first: char| first.is_alphabetic() || "~./".contains(first)) => {
+            "; put text in quotes"
+        }
+        _ => "",
     }
 }

@@ -12,7 +12,7 @@ use crate::children::Children;
 use crate::config::Config;
 use crate::files::{Files, POLICY_FILE};
 use crate::profiles::Spec;
-use crate::{Egress, Error, Notice, Permissions, secrets};
+use crate::{Egress, Error, Notice, Permissions, ProfileName, secrets};
 
 /// The sections of an auth policy file. Only `secrets` is read here.
 pub const AUTH_POLICY_KEYS: [&str; 4] = ["issuers", "tenancy", "secrets", "federation"];
@@ -32,7 +32,7 @@ pub(crate) struct Loader {
     pub(crate) specs: Vec<Spec>,
     pub(crate) config_path: Option<PathBuf>,
     pub(crate) starts_servers: bool,
-    pub(crate) egress_remedy: &'static str,
+    pub(crate) egress_remedy: fn(Option<&ProfileName>) -> String,
     pub(crate) on_notice: Arc<dyn Fn(Notice) + Send + Sync>,
     pub(crate) files: Files,
     pub(crate) children: Children,
@@ -49,8 +49,12 @@ impl Loader {
         for index in 0..self.specs.len() {
             let spec = &self.specs[index];
             let tasks = spec.base.clone().unwrap_or_else(|| Tasks::new(EgressPolicy::deny_all()));
+            if let Some(name) = spec.section.as_ref().filter(|name| !name.is_built_in() && !config.has(name)) {
+                (self.on_notice)(Notice::UnknownProfile(name.clone()));
+            }
+            let remedy = (self.egress_remedy)(spec.section.as_ref().filter(|_| spec.overrides.is_none()));
             all.push(match spec.permissions(&config) {
-                Some(permissions) => self.load(tasks, permissions, spec.is_server()).await?,
+                Some(permissions) => self.load(tasks, permissions, spec.is_server(), &remedy).await?,
                 None => Loaded {
                     tasks,
                     permissions: Permissions::default(),
@@ -62,10 +66,16 @@ impl Loader {
         Ok(all)
     }
 
-    async fn load(&mut self, mut tasks: Tasks, permissions: Permissions, is_server: bool) -> Result<Loaded, Error> {
+    async fn load(
+        &mut self,
+        mut tasks: Tasks,
+        permissions: Permissions,
+        is_server: bool,
+        remedy: &str,
+    ) -> Result<Loaded, Error> {
         let Permissions { egress, task_policy, auth_policy, secrets, plugins, mcp_config } = permissions.clone();
         tasks = tasks.with_egress(match egress {
-            None | Some(Egress::None) => EgressPolicy::deny_all_advising(self.egress_remedy),
+            None | Some(Egress::None) => EgressPolicy::deny_all_advising(remedy),
             Some(Egress::Public) => EgressPolicy::public_only(false),
             Some(Egress::PublicAndLoopback) => EgressPolicy::public_only(true),
             Some(Egress::Policy(path)) => self.policy(&path, EgressPolicy::parse)?,

@@ -40,6 +40,13 @@ impl TryFrom<String> for ProfileName {
     }
 }
 
+impl ProfileName {
+    /// Whether it is some role's default.
+    pub(crate) fn is_built_in(&self) -> bool {
+        [Role::Terminal, Role::Agent, Role::Server].into_iter().any(|role| role.default_profile() == *self)
+    }
+}
+
 impl FromStr for ProfileName {
     type Err = BadProfileName;
 

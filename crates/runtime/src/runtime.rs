@@ -18,7 +18,7 @@ use crate::children::Children;
 use crate::files::{Files, POLICY_FILE};
 use crate::load::{Loaded, Loader};
 use crate::profiles::Spec;
-use crate::{Error, Permissions, Role, Selection};
+use crate::{Error, Permissions, ProfileName, Role, Selection};
 
 /// How often the files are read again. An edit counts once two readings agree, so that half of one is never used.
 const POLL: Duration = Duration::from_millis(250);
@@ -31,8 +31,9 @@ pub struct Options {
     pub profile: Selection,
     /// The configuration file, if it is not [the default one](crate::default_config_path).
     pub config: Option<PathBuf>,
-    /// Ends the denial that a profile with no network gives: how to allow requests. It may name the caller's flags.
-    pub egress_remedy: &'static str,
+    /// Ends the denial that a profile with no network gives: how to allow requests. It gets the profile's name, if that is
+    /// in the configuration file.
+    pub egress_remedy: fn(Option<&ProfileName>) -> String,
     /// Hears about the files, now and as they are edited. It must not block.
     pub on_notice: Arc<dyn Fn(Notice) + Send + Sync>,
     /// Hears what plugins and MCP servers write.
@@ -49,6 +50,8 @@ pub enum Notice {
         /// What is odd, and where.
         problem: Problem,
     },
+    /// The process was asked for a profile that the configuration file lacks, and that so permits nothing.
+    UnknownProfile(ProfileName),
     /// An edit has taken effect.
     Reloaded,
     /// An edit cannot be used, so the permissions stay as they were.
@@ -60,6 +63,9 @@ impl fmt::Display for Notice {
         match self {
             Self::Warning { path, problem } => {
                 write!(f, "{}:{}: {}", path.display(), problem.position, problem.message)
+            }
+            Self::UnknownProfile(name) => {
+                write!(f, "the configuration file has no [profiles.{name}], so that profile permits nothing")
             }
             Self::Reloaded => f.write_str("the permissions were edited, and new attempts use them"),
             Self::BrokenEdit(error) => write!(f, "the permissions stay as they were until this is mended: {error}"),

@@ -113,6 +113,12 @@ pub(crate) fn seven_fields(fields: &[&str]) -> Result<String, ScheduleError> {
             let text = written[index].escape_debug().to_string();
             return Err(ScheduleError::BadField { field: column.name, text, allowed: column.allowed });
         }
+        let mut steps = written[index].split(',').filter_map(|entry| entry.split_once('/')?.1.parse::<usize>().ok());
+        if let Some((first, last)) = column.cycle
+            && let Some(step) = steps.find(|&step| step > last - first + 1)
+        {
+            return Err(ScheduleError::LongStep { field: column.name, step });
+        }
     }
     Ok(fields.join(" "))
 }

@@ -42,6 +42,11 @@ pub enum ScheduleError {
     UnknownZone(String),
     #[error("`time_zone` has no effect on `every`; remove it, or use `cron` or `calendars`")]
     UnusedZone,
+    #[error(
+        "the count starts again when the {field} field does, so `/{step}` does not mean every {step}; for a fixed \
+         interval, write `every`, as in `every: 90m`"
+    )]
+    LongStep { field: &'static str, step: usize },
     #[error("an interval must be at least 1s")]
     ShortInterval,
     #[error("{0}; write a duration, as in `@every 90m`")]

@@ -54,7 +54,7 @@ pub(super) struct Fault {
 
 fn skip_blanks(mut rest: &str) -> &str {
     loop {
-        rest = rest.trim_start_matches([' ', '\t', '\n', '\r', '\x0c', '\u{feff}']);
+        rest = rest.trim_start_matches([' ', '\t', '\n', '\r', '\x0c']);
         let Some(comment) = rest.strip_prefix("//") else { return rest };
         rest = comment.trim_start_matches(|c| c != '\n');
     }

@@ -55,6 +55,15 @@ impl State {
         if target.is_none() && self.needs_gate(plan, &delivery.name, open.is_some()) {
             return Err(Rejection::GateRequired { name: name(), open: open.and_then(|(address, ..)| show(address)) });
         }
+        let mut takers = match open {
+            Some((_, wait, gate)) => vec![(self.actives[wait.owner].step, gate)],
+            None => plan.gates_for(&delivery.name).collect(),
+        };
+        takers.retain(|(step, gate)| gate.prompt.is_none() || plan.answer_reads(*step).payload);
+        // Such as `{"approve": false}`, which would otherwise let the run go on.
+        if takers.is_empty() && !delivery.payload.is_empty() && delivery.payload.field("approved").is_none() {
+            return Err(Rejection::ApprovedIsMissing { name: name() });
+        }
         match open {
             Some((_, wait, gate)) => self.check_at_gate(&self.rules_of(plan, wait.owner, gate), delivery)?,
             None => self.check_ahead_of_gates(plan, delivery)?,
@@ -76,16 +85,20 @@ impl State {
         Err(Rejection::TooMuch { name: name(), reason })
     }
 
-    /// Whether a prompt has taken an answer of this name, or is sure to take one that is queued.
+    /// Whether an answer of this name that names no gate could be meant for another question than the one that gets it.
     fn needs_gate(&self, plan: &Plan, name: &str, has_open_gate: bool) -> bool {
         let is_answer_queued = || {
             self.inbox.deliveries.iter().any(|queued| queued.name == name)
                 && plan.gates_for(name).all(|(_, gate)| gate.prompt.is_some())
         };
-        self.is_answered(name) || (!self.origin.local && !has_open_gate && is_answer_queued())
+        let asks_several = || {
+            let mut open = self.gates(plan).filter(|(.., gate)| gate.signal == name).map(|(_, wait, _)| &wait.prompt);
+            open.next().is_some_and(|first| open.any(|other| other != first))
+        };
+        self.is_answered(name) || !self.origin.local && if has_open_gate { asks_several() } else { is_answer_queued() }
     }
 
-    /// Whether a prompt of a durable run has taken an answer of this name.
+    /// Whether a question of this name has closed in a durable run, so that an answer to it could still arrive.
     pub(super) fn is_answered(&self, name: &str) -> bool {
         self.answered.iter().any(|answered| answered == name)
     }

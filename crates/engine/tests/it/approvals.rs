@@ -43,6 +43,9 @@ fn an_expression_must_read_the_answer_itself() {
         ("cel.bind(gate, steps.ask, gate.sender)", NEITHER),
         ("steps.?ask.optMap(gate, gate.sender).hasValue()", NEITHER),
         ("[{'ask': {'payload': 1}}].map(r, r.ask.payload)", NEITHER),
+        ("steps.ask.payload.?comment.orValue('')", NEITHER),
+        ("has(steps.ask.payload.comment) ? steps.ask['payload']['comment'] : ''", NEITHER),
+        ("steps.ask.payload.?comment.hasValue() && steps.ask.payload.approved", BOTH),
         ("steps.ask.timed_out", TIME_OUT),
         ("[steps.ask].exists(gate, gate.timed_out)", TIME_OUT),
         ("steps.ask.payload", BOTH),
@@ -211,4 +214,36 @@ fn every_callee_around_a_gate_guards_it() {
     sim.send(from(&["ops", "dba"])).unwrap();
     sim.send(from(&["ops"])).unwrap();
     assert_eq!(sim.run.status(), Status::Completed);
+}
+
+#[test]
+fn what_is_only_recorded_decides_nothing() {
+    let shaped = |output| {
+        format!(
+            "{{id: ask, wait_for_signal: {{name: go, prompt: Sure?, timeout: 1h, outputs: {{o: \"${{{output}}}\"}}}}}}"
+        )
+    };
+    let cases = [
+        ("steps: [ASK, {id: b, work: {}}]\noutputs: {o: {value: steps.ask}}".to_owned(), NEITHER),
+        ("steps: [{id: b, work: {}}, ASK]\noutputs: {o: {value: steps.ask}}".to_owned(), BOTH),
+        (format!("steps: [{}, {{id: b, value: steps.ask.o}}]", shaped("payload.?comment.orValue('')")), NEITHER),
+        (
+            format!("steps: [{}, {{id: b, value: steps.ask.o}}]", shaped("[payload.?comment.orValue(''), payload]")),
+            BOTH,
+        ),
+    ];
+    for (body, expected) in cases {
+        assert_eq!(survives(&body), expected, "{body}");
+    }
+}
+
+#[test]
+fn a_misspelled_rejection_is_refused_unless_the_workflow_reads_it() {
+    let misspelled = || signal("go", json!({"approve": false}), Identity::local());
+    let mut unread = Sim::start_with(&format!("steps: [{ASK}]"), &[], json!({}));
+    assert_eq!(unread.send(misspelled()), Err(Rejection::ApprovedIsMissing { name: "go".into() }));
+    assert_eq!(unread.send(signal("go", json!({}), Identity::local())), Ok(()));
+    let mut read =
+        Sim::start_with(&format!("steps: [{ASK}, {{id: b, value: steps.ask.payload.approve}}]"), &[], json!({}));
+    assert_eq!(read.send(misspelled()), Ok(()));
 }

@@ -134,3 +134,15 @@ fn an_operand_of_the_wrong_type_is_still_an_error_of_the_expression() {
     assert_eq!(sim.run.verdict().unwrap().kind, Some(ErrorKind::Expression));
     assert!(sim.message().contains("no such overload"), "{}", sim.message());
 }
+
+#[test]
+fn format_and_join_keep_a_value_a_value() {
+    for written in ["${'%s/u/%s'.format([base, v])}", "${[base, 'u', v].join('/')}", "${base}/${'u/%s'.format([v])}"] {
+        assert_eq!(url(written, "a?b#").as_deref(), Ok("https://h.test/u/a%3Fb%23"), "{written}");
+        for value in ["..", "../admin", "", "/"] {
+            assert!(url(written, value).unwrap_err().contains("another resource"), "{written} {value}");
+        }
+    }
+    let mixed = url("${'%s/%d/%.1f?q=%s&r=1%%25'.format([base, n, 0.25 + 1, v])}", "a&b");
+    assert_eq!(mixed.as_deref(), Ok("https://h.test/7/1.2?q=a%26b&r=1%25"));
+}

@@ -27,6 +27,7 @@ fn a_mistake_is_an_error_with_the_right_spelling() {
         (step("wait_until: 2030-01-31"), "`${'2030-01-31T00:00:00Z'}`"),
         (step("wait_until: ${2031-12-24}"), "`${'2031-12-24T00:00:00Z'}`"),
         (step("wait_until: 31/01/2030"), "would not wait"),
+        (step("wait_until: 30"), "`sleep: 30s`"),
         (step("wait_until: 20300131"), "would not wait"),
         (step("value: 2030-01-31"), "`${'2030-01-31'}`"),
         (step("value: {zip: 02134}"), r#"write "02134" in quotes for text, or 2134 for a number"#),

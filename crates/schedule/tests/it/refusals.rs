@@ -108,3 +108,11 @@ fn resolved_lines_in_a_new_trigger_are_ignored() {
     let cadence = created(&json!({"cron": ["@daily"], "resolvedCron": ["@hourly"]})).unwrap();
     assert_eq!(first_times(&cadence, "2027-01-01T00:00", 1), "2027-01-02T00:00");
 }
+
+#[test]
+fn a_step_that_is_longer_than_its_field_is_refused() {
+    for line in ["*/90 * * * *", "0 */36 * * *", "0 0 */45 * *"] {
+        assert!(created(&json!({"cron": [line]})).unwrap_err().contains("`every: 90m`"), "{line}");
+    }
+    assert!(created(&json!({"cron": ["*/60 */24 * * *"]})).is_ok());
+}

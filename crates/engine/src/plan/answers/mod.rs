@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use flowstate_api::pb;
 use flowstate_api::pb::node::Kind;
 
-use self::trace::{Holder, Sources, Tracer, expressions};
+use self::trace::{Holder, Sources, Tracer, expressions, payload_of_comment};
 use super::StepIndex;
 
 /// Which outputs of a gate some expression reads.
@@ -36,7 +36,7 @@ impl AnswerReads {
 /// What is read of each gate with a prompt, callees' included. A gate of which nothing is read may be left out.
 pub(super) fn find(workflow: &pb::Workflow) -> BTreeMap<StepIndex, AnswerReads> {
     let mut walk = Walk { tracer: Tracer::default(), next_step: 0 };
-    walk.workflow(workflow);
+    walk.workflow(workflow, true);
     walk.tracer.reads
 }
 
@@ -47,9 +47,10 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    fn workflow(&mut self, workflow: &'a pb::Workflow) {
+    fn workflow(&mut self, workflow: &'a pb::Workflow, is_root: bool) {
         let callers = std::mem::take(&mut self.tracer.scope);
         self.list(&workflow.steps);
+        self.tracer.is_in_run_outputs = is_root;
         self.tracer.read_all(workflow.declared_outputs.iter().map(|output| &*output.value));
         self.tracer.scope = callers;
     }
@@ -79,7 +80,10 @@ impl<'a> Walk<'a> {
 
     fn work(&mut self, step: StepIndex, node: &'a pb::Node) -> Option<Holder<'a>> {
         match node.kind.as_ref()? {
-            Kind::Task(task) => self.tracer.read_all(task.inputs.values().chain(node.undo.task.inputs.values())),
+            Kind::Task(task) => {
+                self.tracer.last_task = Some(step);
+                self.tracer.read_all(task.inputs.values().chain(node.undo.task.inputs.values()));
+            }
             Kind::Value(value) => self.tracer.read_all([&**value]),
             Kind::Switch(switch) => {
                 self.tracer.read_all([&*switch.value]);
@@ -88,7 +92,7 @@ impl<'a> Walk<'a> {
             Kind::Parallel(parallel) => self.side_by_side(parallel.branches.iter().map(|branch| &branch.steps)),
             Kind::Call(call) => {
                 self.tracer.read_all(call.arguments.values());
-                self.workflow(&call.workflow);
+                self.workflow(&call.workflow, false);
             }
             Kind::ForEach(each) => {
                 let items = self.tracer.value(&each.items);
@@ -157,7 +161,13 @@ impl<'a> Walk<'a> {
 fn bare_reads(value: &pb::Value) -> AnswerReads {
     let mut reads = AnswerReads::default();
     for ast in expressions(value) {
-        ast.root.references().iter().for_each(|reference| reads.add(AnswerReads::of_name(&reference.name)));
+        let mut comments = 0;
+        ast.root.walk(&mut |expr| {
+            comments += usize::from(payload_of_comment(expr).is_some_and(|of| of.as_ident() == Some("payload")));
+        });
+        let names = ast.root.references();
+        let count = |name| names.iter().filter(|reference| reference.name == name).count();
+        reads.add(AnswerReads { payload: count("payload") > comments, timed_out: count("timed_out") > 0 });
     }
     reads
 }

@@ -59,6 +59,9 @@ type Bound<'e> = Vec<(&'e str, Sources)>;
 pub(super) struct Tracer<'a> {
     pub(super) scope: Scope<'a>,
     pub(super) reads: BTreeMap<StepIndex, AnswerReads>,
+    /// The latest task step so far, and whether the run's own outputs are being traced.
+    pub(super) last_task: Option<StepIndex>,
+    pub(super) is_in_run_outputs: bool,
     holders: Vec<Holder<'a>>,
     work: usize,
 }
@@ -121,6 +124,9 @@ impl<'a> Tracer<'a> {
                     selected.extend(self.scope.steps.visible().flatten().map(outputs));
                 }
                 (Place::Outputs(holder) | Place::Round(holder), _) => match &self.holders[holder] {
+                    // To return a whole record decides nothing about the tasks that ran after its gate.
+                    Holder::Gate(step, _)
+                        if key.is_none() && self.is_in_run_outputs && self.last_task > Some(*step) => {}
                     Holder::Gate(step, named) => {
                         self.work += named.len();
                         let reads = self.reads.entry(*step).or_default();
@@ -142,6 +148,10 @@ impl<'a> Tracer<'a> {
 
     fn eval<'e>(&mut self, expr: &'e Expr, bound: &mut Bound<'e>) -> Sources {
         if self.work > MAX_WORK {
+            return Sources::new();
+        }
+        if let Some(gate) = payload_of_comment(expr).and_then(|payload| member(payload, "payload")) {
+            self.eval(gate, bound);
             return Sources::new();
         }
         let sources = match &expr.kind {
@@ -228,6 +238,22 @@ impl<'a> Tracer<'a> {
         let result = self.eval(&fold.result, bound);
         bound.truncate(outer);
         result
+    }
+}
+
+/// `x`, if `expr` is `x.comment`. An approval and a rejection both have a comment, so reading it decides nothing.
+pub(super) fn payload_of_comment(expr: &Expr) -> Option<&Expr> {
+    member(expr, "comment")
+}
+
+/// `x`, if `expr` is `x.name`, `x.?name`, `x['name']` or `has(x.name)`.
+fn member<'e>(expr: &'e Expr, name: &str) -> Option<&'e Expr> {
+    if let ExprKind::Select { operand, field, .. } = &expr.kind {
+        return (field == name).then_some(operand);
+    }
+    match ["_[_]", "_[?_]", "_?._"].into_iter().find_map(|operator| expr.as_call(operator))? {
+        [operand, key] if key.as_const().and_then(Value::as_str) == Some(name) => Some(operand),
+        _ => None,
     }
 }
 

@@ -33,7 +33,7 @@ pub(crate) enum UrlError {
     #[error("`{0}` makes a `.` or `..` segment in the path, so the URL would name another resource; give a plain name")]
     DotSegment(String),
     #[error(
-        "`{0}` is empty, so the URL would name another resource; give it a value, or if it is optional write \
+        "`{0}` is empty or only slashes, so the URL would name another resource; give it a value, or if it is optional write \
          `${{x == '' ? '' : '/' + x}}`"
     )]
     Empty(String),
@@ -250,7 +250,7 @@ impl<'a> Url<'a> {
             let start = self.text[..range.start].rfind(['/', '\\']).map_or(0, |slash| slash + 1);
             checked_to = self.text[range.end..].find(ends_authority).map_or(self.text.len(), |end| range.end + end);
             let segments = self.text[start..checked_to].to_ascii_lowercase();
-            if segments.is_empty() {
+            if segments.trim_matches('/').is_empty() {
                 return Err(UrlError::Empty(source_text(source)));
             }
             let decoded = segments.replace("%2e", ".").replace("%2f", "/").replace("%5c", "/").replace("%3b", ";");

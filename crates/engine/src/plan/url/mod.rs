@@ -1,14 +1,15 @@
 //! An input that is a URL, split into the text that the author wrote and the values that a run puts in.
 //!
 //! `https://api.example.com/labels/${inputs.name}` compiles to a chain of `+`. Its string literals are written text,
-//! and its other operands are values, which [`join`] escapes for the place that each is in.
+//! and its other operands are values, which [`join`] escapes for the place that each is in. A `format` or a
+//! `join` of a list that is written out counts as such a chain.
 
 mod join;
 
 use std::sync::Arc;
 
 use flowstate_api::Refusal;
-use flowstate_cel::{Ast, Expr, Value};
+use flowstate_cel::{Ast, Expr, ExprKind, Value};
 
 pub(crate) use self::join::UrlError;
 use self::join::{MAX_URL_BYTES, Piece, join};
@@ -57,7 +58,60 @@ impl UrlTemplate {
 }
 
 fn is_compound(expr: &Expr) -> bool {
-    matches!(expr.as_call("_+_"), Some([_, _])) || matches!(expr.as_call("_?_:_"), Some([_, _, _]))
+    matches!(expr.as_call("_+_"), Some([_, _]))
+        || matches!(expr.as_call("_?_:_"), Some([_, _, _]))
+        || as_chain(expr).is_some()
+}
+
+/// The operands of the chain of `+` that means the same as `'a/%s'.format([x])` or `[a, x].join('/')`.
+fn as_chain(expr: &Expr) -> Option<Vec<Expr>> {
+    let ExprKind::Call { target: Some(target), function, args } = &expr.kind else { return None };
+    let node = |like: &Expr, kind| Expr { kind, ..like.clone() };
+    let mut chain = Vec::new();
+    match (function.as_str(), args.as_slice()) {
+        ("join", [] | [Expr { kind: ExprKind::Const(_), .. }]) => {
+            for element in elements(target)? {
+                if !chain.is_empty() {
+                    chain.extend(args.first().cloned());
+                }
+                chain.push(element.clone());
+            }
+        }
+        ("format", [list]) => {
+            let written = |text: &str| node(target, ExprKind::Const(text.into()));
+            let mut values = elements(list)?.iter();
+            let mut rest = target.as_const()?.as_str()?;
+            while let Some(start) = rest.find('%') {
+                let end = start + 1 + rest[start + 1..].find(|c: char| c != '.' && !c.is_ascii_digit())?;
+                chain.push(written(&rest[..start]));
+                chain.push(match rest.get(start..=end)? {
+                    "%%" => written("%"),
+                    clause => {
+                        let one =
+                            ExprKind::List { elements: vec![values.next()?.clone()], optional_indices: Vec::new() };
+                        let target = Some(written(clause).into());
+                        node(expr, ExprKind::Call { target, function: function.clone(), args: vec![node(list, one)] })
+                    }
+                });
+                rest = &rest[end + 1..];
+            }
+            chain.push(written(rest));
+            // A lone clause is one value, and an argument too many is an error that `format` itself reports.
+            let is_lone = chain.len() == 3 && [&chain[0], &chain[2]].into_iter().all(|end| *end == written(""));
+            if is_lone || values.next().is_some() {
+                return None;
+            }
+        }
+        _ => return None,
+    }
+    Some(chain)
+}
+
+fn elements(list: &Expr) -> Option<&[Expr]> {
+    match &list.kind {
+        ExprKind::List { elements, optional_indices } if optional_indices.is_empty() => Some(elements),
+        _ => None,
+    }
 }
 
 /// A fence in text compiles to `string(…)`.
@@ -77,6 +131,10 @@ impl Splitter<'_> {
             let mut parts = self.parts(left)?;
             parts.extend(self.parts(right)?);
             return Ok(parts);
+        }
+        if let Some(chain) = as_chain(expr) {
+            let parts: Result<Vec<_>, _> = chain.iter().map(|operand| self.parts(operand)).collect();
+            return Ok(parts?.into_iter().flatten().collect());
         }
         let part = if let Some([condition, yes, no]) = expr.as_call("_?_:_") {
             Part::Choice { condition: self.operand(condition)?, yes: self.parts(yes)?, no: self.parts(no)? }

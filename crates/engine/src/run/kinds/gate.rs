@@ -4,7 +4,7 @@ use flowstate_cel::{Map, Value};
 
 use super::Begun;
 use super::sleep::produced;
-use crate::plan::Gate;
+use crate::plan::{Gate, Operand};
 use crate::run::Stepper;
 use crate::run::failure::Failure;
 use crate::run::ledger::Bytes;
@@ -51,11 +51,13 @@ impl Stepper<'_> {
         if let Some(delivery) = &delivery {
             self.answered(id, delivery);
             self.received(&delivery.payload);
-            if gate.prompt.is_some() && !self.state.origin.local && !self.state.is_answered(&gate.signal) {
-                self.state.answered.push(gate.signal.clone());
-            }
         }
         if gate.prompt.is_some() {
+            // A late answer to a question that lapsed suits the next one only if that is the same question.
+            let has_closed = delivery.is_some() || shown.is_some() && !self.always_asks_the_same(&gate.signal);
+            if has_closed && !self.state.origin.local && !self.state.is_answered(&gate.signal) {
+                self.state.answered.push(gate.signal.clone());
+            }
             self.check_approval(id, gate, delivery.as_ref(), shown)?;
         }
         let timed_out = delivery.is_none();
@@ -73,6 +75,12 @@ impl Stepper<'_> {
             return Ok(names.into_iter().filter(|(name, _)| *name != "now").collect());
         }
         self.evaluate_all(&gate.outputs, &self.scope(id).with(&names), |name| format!("evaluating outputs.{name}"))
+    }
+
+    fn always_asks_the_same(&self, signal: &str) -> bool {
+        let mut prompts = self.plan.gates_for(signal).filter_map(|(_, gate)| gate.prompt.as_ref());
+        let Some(Operand::Literal(first)) = prompts.next() else { return false };
+        prompts.all(|prompt| matches!(prompt, Operand::Literal(other) if other == first))
     }
 
     /// Fails on a rejection or a time-out that no expression reads, since the run would go on as if approved.
@@ -102,7 +110,7 @@ impl Stepper<'_> {
             Some(Delivery { payload, sender, .. }) if matches!(payload.field("approved"), Some(Value::Bool(false))) => {
                 let principal = sender.identity.principal();
                 let who = if principal.is_empty() { "an anonymous sender" } else { &principal };
-                let remedy = "to go on after a rejection, read the gate's `payload`";
+                let remedy = "to go on after a rejection, read the gate's `payload.approved`";
                 (REJECTED, format!("{} was rejected by {who}; {remedy}", question()))
             }
             _ => return Ok(()),

@@ -114,7 +114,7 @@ impl StoreBuilder {
             role: Role::Agent,
             profile: Selection::Program { name: program.clone(), tasks, profile },
             config,
-            egress_remedy: "the operator must set `egress` in its profile",
+            egress_remedy: |_| "the operator must set `egress` in its profile".into(),
             on_notice: Arc::new(move |notice| {
                 if !matches!(notice, Notice::Reloaded) {
                     on_notice(&notice.to_string());
