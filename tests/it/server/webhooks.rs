@@ -59,7 +59,7 @@ fn a_file_that_cannot_be_served_stops_the_start() {
         ("w.yaml", "env:HOOK of webhook \"push\" cannot be read"),
         ("w.yaml --secret-env OTHER", "cannot be read"),
         ("w.yaml --secret-env HOOK --webhook-namespace red", "tenant \"red\""),
-        ("w.yaml --secret-env HOOK --webhook again.yaml", "again.yaml: another --webhook file also has the name"),
+        ("w.yaml --secret-env HOOK --webhook again.yaml", "again.yaml: another workflow with webhooks also has the name"),
         ("plain.yaml", "no webhook to serve"),
         ("broken.yaml", "broken.yaml:10:"),
         ("missing.yaml", "no such file"),

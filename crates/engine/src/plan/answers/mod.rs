@@ -161,13 +161,17 @@ impl<'a> Walk<'a> {
 fn bare_reads(value: &pb::Value) -> AnswerReads {
     let mut reads = AnswerReads::default();
     for ast in expressions(value) {
+        let mut payloads = 0;
         let mut comments = 0;
         ast.root.walk(&mut |expr| {
+            payloads += usize::from(expr.as_ident() == Some("payload"));
             comments += usize::from(payload_of_comment(expr).is_some_and(|of| of.as_ident() == Some("payload")));
         });
-        let names = ast.root.references();
-        let count = |name| names.iter().filter(|reference| reference.name == name).count();
-        reads.add(AnswerReads { payload: count("payload") > comments, timed_out: count("timed_out") > 0 });
+        ast.root.references().iter().for_each(|reference| {
+            if reference.name != "payload" || payloads > comments {
+                reads.add(AnswerReads::of_name(&reference.name));
+            }
+        });
     }
     reads
 }
