@@ -6,7 +6,7 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    adopt, compile, completion, control, debug, eval, get, init, list, logs, mcp, plugins, prune, resume, run,
+    adopt, backup, compile, completion, control, debug, eval, get, init, list, logs, mcp, plugins, prune, resume, run,
     schedule, server, task, tasks, test, timeline, validate, version, watch, worker,
 };
 use crate::failure::{Failure, Outcome};
@@ -63,6 +63,8 @@ enum Command {
     Worker(worker::Worker),
     Adopt(adopt::Adopt),
     Prune(prune::Prune),
+    Backup(backup::Backup),
+    Restore(backup::Restore),
     Tasks(tasks::Tasks),
     Task(Box<task::Task>),
     Plugins(plugins::Plugins),
@@ -105,6 +107,8 @@ pub(crate) fn run() -> Outcome {
         Command::Worker(command) => command.run(),
         Command::Adopt(command) => command.run(),
         Command::Prune(command) => command.run(),
+        Command::Backup(command) => command.run(),
+        Command::Restore(command) => command.run(),
         Command::Tasks(command) => command.run(),
         Command::Task(command) => command.run(verbose),
         Command::Plugins(command) => command.run(),

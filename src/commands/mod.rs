@@ -1,6 +1,7 @@
 //! One module for each command. The doc comments on its arguments are its help text.
 
 pub(crate) mod adopt;
+pub(crate) mod backup;
 pub(crate) mod compile;
 pub(crate) mod completion;
 pub(crate) mod control;

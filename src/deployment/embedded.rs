@@ -102,6 +102,9 @@ impl Embedded {
         };
         let worker_command = profile.words.command(&format!("{}{db}", profile.executor()));
         let store = profile.runtime.open_store(StoreOptions { path, mode, worker_command, report })?;
+        if mode != ExecutorMode::None {
+            runtime::suspend_between_commits(&store);
+        }
         let tenant = Some(&identity.namespace).filter(|tenant| !tenant.is_empty());
         let tenant = tenant.map(|tenant| format!(" --as-namespace {}", shell_word(tenant))).unwrap_or_default();
         let service = profile.runtime.service().durable(store.clone(), Caller::local(identity.clone()));

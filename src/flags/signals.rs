@@ -46,6 +46,7 @@ impl Signals {
                 name: name.into(),
                 payload: payload(name, text, &format!("--signal '{name}="))?,
                 sender: sender.clone(),
+                starts_run: false,
             })
         };
         self.signal.iter().map(delivery).collect()

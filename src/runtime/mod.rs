@@ -1,6 +1,7 @@
 //! The async runtime, and what it runs as the process ends.
 
 mod interrupts;
+mod suspend;
 
 use std::io;
 use std::pin::Pin;
@@ -10,13 +11,14 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinSet;
 
 pub(crate) use self::interrupts::{cancel_on_interrupt, leave_on_interrupt};
+pub(crate) use self::suspend::suspend_between_commits;
 use crate::failure::{Failure, Outcome};
 
 /// It is never dropped: a read of stdin or a DNS lookup cannot be interrupted, and must not keep the process alive.
 static RUNTIME: OnceLock<io::Result<Runtime>> = OnceLock::new();
 
 type ExitHook = Pin<Box<dyn Future<Output = ()> + Send>>;
-static FAREWELLS: Mutex<Vec<ExitHook>> = Mutex::new(Vec::new());
+static EXIT_HOOKS: Mutex<Vec<ExitHook>> = Mutex::new(Vec::new());
 
 /// Runs `work` to its end. What it spawns goes on until the process ends.
 pub(crate) fn block_on<T>(work: impl Future<Output = Outcome<T>>) -> Outcome<T> {
@@ -31,12 +33,12 @@ fn runtime() -> Outcome<&'static Runtime> {
 
 /// Has `exit_hook` run once the command has ended, however it ended. It is for stopping child processes.
 pub(crate) fn at_exit(exit_hook: impl Future<Output = ()> + Send + 'static) {
-    FAREWELLS.lock().unwrap_or_else(PoisonError::into_inner).push(Box::pin(exit_hook));
+    EXIT_HOOKS.lock().unwrap_or_else(PoisonError::into_inner).push(Box::pin(exit_hook));
 }
 
 /// Runs all that [`at_exit`] was given, at once.
 pub(crate) fn finish() {
-    let exit_hooks = std::mem::take(&mut *FAREWELLS.lock().unwrap_or_else(PoisonError::into_inner));
+    let exit_hooks = std::mem::take(&mut *EXIT_HOOKS.lock().unwrap_or_else(PoisonError::into_inner));
     if let Some(Ok(runtime)) = RUNTIME.get() {
         runtime.block_on(async { JoinSet::from_iter(exit_hooks).join_all().await });
     }

@@ -3,6 +3,8 @@
 
 #[cfg(unix)]
 mod approvals;
+#[cfg(unix)]
+mod backup;
 mod calls;
 mod cases;
 mod client;
@@ -54,4 +56,6 @@ mod terminal;
 mod test_files;
 mod validate;
 mod values;
+#[cfg(unix)]
+mod wear;
 mod workflow_tools;

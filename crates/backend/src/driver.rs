@@ -78,7 +78,6 @@ impl Driver {
         while let Some(next) = backlog.next(&self.run, &mut self.timers) {
             match next {
                 Ok(Arrival { at, event, extra, .. }) => self.apply_with(at, event, extra, moved),
-                Err(Rejection::Ended) => {}
                 Err(rejection) => moved.refusals.push(rejection),
             }
         }
@@ -102,7 +101,10 @@ impl Driver {
         if let Event::TimerFired(address) = &event {
             self.timers.cancel(address);
         }
-        if self.run.apply(at, event.clone()).is_err() {
+        if let Err(rejection) = self.run.apply(at, event.clone()) {
+            if let (Rejection::Ended, Event::Accepted { delivery, .. }) = (rejection, event) {
+                self.run.leave_unread(delivery);
+            }
             self.has_yielded &= !self.run.has_ended();
             return;
         }

@@ -138,6 +138,8 @@ pub enum How {
     Created,
     /// This run was open under the workflow id, so none started.
     Joined,
+    /// This run is ending and takes no more signals. A new one can start once it has ended.
+    Ending,
     /// The same request had started this run before.
     Reused,
     /// The same request id had started this run, with another workflow or other inputs.

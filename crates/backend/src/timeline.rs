@@ -17,6 +17,7 @@ pub fn of_event(run: &Run, now: Timestamp, event: &Event) -> Option<pb::Timeline
         ..at_step(kind, now, address, None)
     };
     Some(match event {
+        Event::TaskFinished { result: Err(error), .. } if error.is_deferred => return None,
         Event::TaskFinished { address, attempt: nth, result: Ok(_), .. } => {
             attempt(Kind::KIND_STEP_COMPLETED, address, nth, String::new())
         }

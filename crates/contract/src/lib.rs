@@ -37,6 +37,9 @@ macro_rules! backend_contract {
             signals::a_named_gate_takes_one_answer
             signals::a_refused_signal_says_why
             signals::signal_with_start_makes_one_run
+            signals::a_signal_that_comes_during_the_last_task_starts_the_next_run
+            signals::a_signal_that_is_never_read_shows_in_the_outcome
+            signals::signal_with_start_waits_for_a_run_that_is_ending
             approvals::an_unread_rejection_or_time_out_fails_the_run
             approvals::a_repeated_answer_cannot_approve_the_next_question
             approvals::a_queued_answer_cannot_approve_a_second_question
@@ -56,6 +59,9 @@ macro_rules! backend_contract {
             schedules::a_schedule_fires_until_it_is_deleted
             schedules::a_paused_schedule_fires_only_by_hand
             schedules::each_overlap_policy_does_as_it_says
+            schedules::a_backfill_runs_each_past_time
+            schedules::daylight_saving_neither_loses_nor_doubles_a_firing
+            schedules::a_schedule_that_is_created_again_knows_of_the_open_run
             schedules::a_failure_can_pause_a_schedule
             schedules::a_bad_schedule_is_refused
             schedules::a_compiled_schedule_is_checked_as_text_is

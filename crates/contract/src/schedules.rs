@@ -185,3 +185,60 @@ pub async fn a_schedule_fires_when_it_is_meant_to(client: Client) {
         assert_eq!(describe(&client, &name).await["nextRunTimes"].as_array().unwrap()[..4], expected, "{cadence}");
     }
 }
+
+/// The nominal times of the runs that a paused schedule starts for a backfill, once there are `count`.
+async fn backfilled(client: &Client, name: &str, trigger: &str, range: [&str; 2], count: usize) -> Vec<String> {
+    let source = file(name, &format!("triggers: {{schedule: {trigger}}}\nsteps: [{{id: a, value: 1}}]"));
+    let backfill = json!([{"startAt": range[0], "endAt": range[1]}]);
+    client.call("CreateSchedule", json!({"source": source, "paused": true, "backfill": backfill})).await;
+    let runs = eventually("the backfill", async || {
+        let runs = client.runs(&format!("finished && name == '{name}'")).await;
+        (runs.len() >= count).then_some(runs)
+    });
+    let mut times = Vec::from_iter(runs.await.iter().map(|run| {
+        let id = run["workflowId"].as_str().unwrap();
+        id[id.len() - 15..id.len() - 4].to_owned()
+    }));
+    times.sort();
+    times
+}
+
+pub async fn a_backfill_runs_each_past_time(client: Client) {
+    let times =
+        backfilled(&client, "daily", "{cron: '0 3 * * *'}", ["2024-03-01T00:00:00Z", "2024-03-04T00:00:00Z"], 3);
+    assert_eq!(times.await, ["03-01T03:00", "03-02T03:00", "03-03T03:00"]);
+    let source = file("later", "triggers: {schedule: {every: 1h}}\nsteps: [{id: a, value: 1}]");
+    let future = json!([{"startAt": "2099-01-01T00:00:00Z", "endAt": "2099-01-02T00:00:00Z"}]);
+    client
+        .refused("CreateSchedule", json!({"source": source, "backfill": future}), Code::InvalidArgument, "future")
+        .await;
+}
+
+pub async fn daylight_saving_neither_loses_nor_doubles_a_firing(client: Client) {
+    let daily = |time| format!("{{cron: '{time} * * *', time_zone: America/New_York}}");
+    let autumn =
+        backfilled(&client, "autumn", &daily("30 1"), ["2024-11-02T00:00:00Z", "2024-11-05T00:00:00Z"], 3).await;
+    assert_eq!(autumn, ["11-02T05:30", "11-03T05:30", "11-04T06:30"]);
+    let spring =
+        backfilled(&client, "spring", &daily("30 2"), ["2024-03-09T00:00:00Z", "2024-03-12T00:00:00Z"], 3).await;
+    assert_eq!(spring, ["03-09T07:30", "03-10T07:00", "03-11T06:30"]);
+}
+
+pub async fn a_schedule_that_is_created_again_knows_of_the_open_run(client: Client) {
+    let source = file("one", "triggers: {schedule: {every: 1s}}\nsteps: [{id: a, wait_for_signal: go}]");
+    let name = json!({"name": "one"});
+    let skipped = async || {
+        let described = client.call("DescribeSchedule", name.clone()).await;
+        described["schedule"]["numActionsSkippedOverlap"].as_str().unwrap().parse::<u32>().unwrap()
+    };
+    client.call("CreateSchedule", json!({"source": source})).await;
+    eventually("a skipped firing", async || (skipped().await > 0).then_some(())).await;
+    client.call("DeleteSchedule", name.clone()).await;
+    client.refused("DescribeSchedule", name.clone(), Code::NotFound, "no such schedule").await;
+    assert_eq!(client.call("ListSchedules", json!({})).await["schedules"], json!([]));
+    client.call("CreateSchedule", json!({"source": source})).await;
+    let before = skipped().await;
+    eventually("another skipped firing", async || (skipped().await > before).then_some(())).await;
+    assert_eq!(client.runs("!finished").await.len(), 1);
+    client.call("PauseSchedule", name).await;
+}

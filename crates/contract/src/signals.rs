@@ -106,3 +106,60 @@ outputs: {got: {value: 'steps.each.results.map(r, r.gate.payload.n).sort()'}}",
     assert!(answers.iter().all(|answer| answer["runId"] == answers[0]["runId"]));
     assert_eq!(client.ended("flowstate-entity-_cart-7").await["runOutputs"]["got"], json!([0, 1, 2, 3, 4, 5, 6, 7]));
 }
+
+pub async fn a_signal_that_comes_during_the_last_task_starts_the_next_run(client: Client) {
+    let source = file(
+        "batch",
+        "steps: [{id: event, wait_for_signal: add}, {id: done, wait_for_signal: finish}]\n\
+         outputs: {n: {value: steps.event.payload.n}}",
+    );
+    let mut id = String::new();
+    for n in 1..=3 {
+        let request = json!({"entityKey": "k", "source": source, "name": "add", "payload": {"n": n}});
+        id = client.call("SignalWithStart", request).await["workflowId"].as_str().unwrap().into();
+    }
+    let mut run_ids = Vec::new();
+    for _ in 1..=3 {
+        let run_id = crate::eventually("the next run", async || {
+            let run = client.get(&id).await;
+            (!run_ids.contains(&run["runId"])).then(|| run["runId"].clone())
+        });
+        let run_id = run_id.await;
+        run_ids.push(run_id);
+        client.signal(&id, "finish", json!({})).await;
+    }
+    for (run_id, n) in run_ids.iter().zip(1..) {
+        let run =
+            client.call("Get", json!({"workflowId": id, "runId": run_id, "wait": "50s", "waitForEnd": true})).await;
+        let outcome = (&run["status"], run["runOutputs"]["n"].as_f64(), &run["unreadSignals"]);
+        assert_eq!(outcome, (&json!("STATUS_COMPLETED"), Some(f64::from(n)), &json!([])), "{run}");
+    }
+    crate::eventually("all three in a listing", async || (client.runs("finished").await.len() == 3).then_some(()))
+        .await;
+}
+
+pub async fn a_signal_that_is_never_read_shows_in_the_outcome(client: Client) {
+    let body = "steps: [{id: first, wait_for_signal: go}, {id: never, if: 'false', wait_for_signal: spare}]";
+    for ending in ["Signal", "Cancel", "Terminate"] {
+        let id = client.start(body).await;
+        client.signal(&id, "spare", json!({"order": "A-7"})).await;
+        if ending == "Signal" {
+            client.signal(&id, "go", json!({})).await;
+        } else {
+            client.settled(&id).await;
+            client.call(ending, json!({"workflowId": id})).await;
+        }
+        let run = client.ended(&id).await;
+        assert!(run["unreadSignals"].to_string().contains("A-7"), "{ending}: {run}");
+        assert!(run["notice"].as_str().unwrap().contains("without reading 1 signal"), "{ending}: {run}");
+    }
+}
+
+pub async fn signal_with_start_waits_for_a_run_that_is_ending(client: Client) {
+    let source = file("once", "steps: [{id: event, wait_for_signal: add}]");
+    let request = json!({"entityKey": "k", "source": source, "name": "add"});
+    for _ in 0..4 {
+        client.call("SignalWithStart", request.clone()).await;
+    }
+    crate::eventually("a run for each signal", async || (client.runs("finished").await.len() == 4).then_some(())).await;
+}

@@ -127,7 +127,10 @@ impl<T: Default> Backlog<T> {
                 Ok(()) if run.has_open_gate(&delivery.name) => Fate::Taken,
                 Ok(()) => Fate::Queued,
             });
-            if let (Err(rejection), true) = (verdict, next.is_unjudged) {
+            // One that the run has ended ahead of was accepted all the same, and its driver records it as unread.
+            if let (Err(rejection), true) = (verdict, next.is_unjudged)
+                && rejection != Rejection::Ended
+            {
                 return Some(Err(rejection));
             }
         }

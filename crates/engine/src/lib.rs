@@ -29,7 +29,10 @@ pub use plan::{Plan, Step, StepIndex, StepKind};
 pub use protocol::{Choice, Effect, Event, OpenGate, Poll, Rejection, Status, Timer, TimerKind, Trace, TraceKind};
 pub use redact::Redactor;
 pub use replay::{Journal, JournalEntry, Replay, Replayed, Resumption, Review, Unreplayable, Unresumable};
-pub use run::{Attempt, Disclosure, Frame, MAX_IN_FLIGHT, MAX_STATE_BYTES, Run, StepScope, UnknownOutcome, Verdict};
+pub use run::{
+    Attempt, CLOCK_TOLERANCE, Disclosure, Frame, MAX_IN_FLIGHT, MAX_STATE_BYTES, Run, StepScope, UnknownOutcome,
+    Verdict,
+};
 pub use signal::{Delivery, Sender};
 pub use snapshot::{EffectDigest, Effects, SnapshotError, format1};
 pub use task::{ErrorKind, Input, SecretRef, SideEffect, TaskError, TaskRequest};

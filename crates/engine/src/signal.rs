@@ -16,6 +16,8 @@ pub struct Delivery {
     pub payload: Map,
     /// Who sent it.
     pub sender: Sender,
+    /// Whether it starts the next run if this one ends without reading it, as a signal of SignalWithStart does.
+    pub starts_run: bool,
 }
 
 /// The sender of a signal, as whoever accepted it attests.

@@ -105,6 +105,8 @@ pub struct TaskError {
     pub side_effect: SideEffect,
     /// Whether the attempt ran out of time.
     pub timed_out: bool,
+    /// Whether it never began, for lack of something in this process. It is then made again, and does not count.
+    pub is_deferred: bool,
 }
 
 impl TaskError {
@@ -116,7 +118,12 @@ impl TaskError {
             ErrorKind::UpstreamUnknown | ErrorKind::Expression | ErrorKind::LimitExceeded => SideEffect::Unknown,
             _ => SideEffect::NotApplied,
         };
-        Self { kind, cause: cause.into(), retry_after: None, side_effect, timed_out: false }
+        Self { kind, cause: cause.into(), retry_after: None, side_effect, timed_out: false, is_deferred: false }
+    }
+
+    /// The error of an attempt that could not begin, and that is to be made again after `delay`.
+    pub fn deferred(cause: impl Into<String>, delay: Duration) -> Self {
+        Self { retry_after: Some(delay), is_deferred: true, ..Self::new(ErrorKind::Upstream, cause) }
     }
 
     /// The error of an attempt that will never report.

@@ -17,6 +17,7 @@ pub fn default_config_path() -> Option<PathBuf> {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Config {
     profiles: BTreeMap<ProfileName, Permissions>,
+    pub(crate) retention: Option<crate::retention::Retention>,
 }
 
 /// What the runs of one profile may use. What is left out is the profile's default.

@@ -106,6 +106,7 @@ fn example(line: &str) -> &'static str {
     match key.trim() {
         _ if value.contains('\\') => "; put a path with backslashes in single quotes",
         "egress" => r#"; write egress = "none", "public" or "public_and_loopback", or egress.policy = "egress.yaml""#,
+        "retention" => r#"; write retention = "30d" at the top of the file, above any [section]"#,
         "secrets.env" => r#"; write secrets.env.names = ["API_TOKEN"]"#,
         "secrets.file" => r#"; write secrets.file.dir = "keys""#,
         "plugins" => r#"; write plugins.dirs = ["plugins"]"#,

@@ -9,6 +9,7 @@ mod error;
 mod files;
 mod load;
 mod profiles;
+mod retention;
 mod runtime;
 mod secrets;
 
@@ -17,7 +18,9 @@ pub use config::{
     SecretConfig, VaultSecrets, default_config_path,
 };
 pub use error::{Error, Setting};
-pub use flowstate_sqlite::{Adopted, Adoption, ExecutorMode, Report, Store};
+pub use flowstate_sqlite::{
+    Adopted, Adoption, BackupError, Copied, ExecutorMode, Pruned, Report, Store, backup, restore,
+};
 pub use load::AUTH_POLICY_KEYS;
 pub use profiles::{BadProfileName, CLOSED_PROFILE, ProfileName, Role, Selection};
 pub use runtime::{Notice, Options, Runtime, StoreOptions};

@@ -32,6 +32,9 @@ pub(crate) struct Loader {
     pub(crate) specs: Vec<Spec>,
     pub(crate) config_path: Option<PathBuf>,
     pub(crate) starts_servers: bool,
+    /// Whether it reads the configuration file even if no profile of its own is there.
+    pub(crate) needs_retention: bool,
+    pub(crate) retention: tokio::sync::watch::Sender<Option<crate::retention::Retention>>,
     pub(crate) egress_remedy: fn(Option<&ProfileName>) -> String,
     pub(crate) on_notice: Arc<dyn Fn(Notice) + Send + Sync>,
     pub(crate) files: Files,
@@ -41,7 +44,7 @@ pub(crate) struct Loader {
 impl Loader {
     /// Loads every profile, in the order of the specs.
     pub(crate) async fn load_all(&mut self) -> Result<Vec<Loaded>, Error> {
-        let config = match self.specs.iter().any(|spec| spec.section.is_some()) {
+        let config = match self.needs_retention || self.specs.iter().any(|spec| spec.section.is_some()) {
             true => Config::read(self.config_path.as_deref(), &mut self.files)?,
             false => Config::default(),
         };
@@ -63,6 +66,7 @@ impl Loader {
                 },
             });
         }
+        self.retention.send_if_modified(|old| std::mem::replace(old, config.retention) != config.retention);
         Ok(all)
     }
 

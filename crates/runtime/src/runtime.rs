@@ -92,6 +92,7 @@ pub struct Runtime {
     names: Arc<[String]>,
     profiles: Arc<RwLock<Vec<Loaded>>>,
     loader: Arc<Mutex<Loader>>,
+    retention: tokio::sync::watch::Receiver<Option<crate::retention::Retention>>,
     stopped: CancellationToken,
     _stop_on_drop: Arc<DropGuard>,
 }
@@ -100,7 +101,10 @@ impl Runtime {
     /// Reads the configuration and every file that it names, and starts the plugins.
     pub async fn start(options: Options) -> Result<Self, Error> {
         let Options { role, profile, config, egress_remedy, on_notice, child_log } = options;
+        let (retention, watched_retention) = tokio::sync::watch::channel(None);
         let mut loader = Loader {
+            needs_retention: role != Role::Terminal && !matches!(profile, Selection::Program { .. }),
+            retention,
             specs: Spec::all(role, profile),
             config_path: config,
             starts_servers: role != Role::Terminal,
@@ -123,7 +127,14 @@ impl Runtime {
         let loader = Arc::new(Mutex::new(loader));
         let stopped = CancellationToken::new();
         tokio::spawn(follow_edits(loader.clone(), profiles.clone(), stopped.clone()));
-        Ok(Self { names: names.into(), profiles, loader, _stop_on_drop: stopped.clone().drop_guard().into(), stopped })
+        Ok(Self {
+            names: names.into(),
+            profiles,
+            loader,
+            retention: watched_retention,
+            _stop_on_drop: stopped.clone().drop_guard().into(),
+            stopped,
+        })
     }
 
     /// The tasks of the profile that it accepts work under.
@@ -167,8 +178,19 @@ impl Runtime {
         let StoreOptions { path, mode, worker_command, report } = options;
         let profile = |index: usize| Profile { name: self.names[index].clone(), tasks: self.tasks_of(index) };
         let also_executes = (1..self.names.len()).map(profile).collect();
-        let store = Store::open(Config { path, profile: profile(0), also_executes, worker_command, mode, report });
-        store.map(Arc::new).map_err(Error::NoThread)
+        let store = Store::open(Config {
+            path,
+            profile: profile(0),
+            also_executes,
+            worker_command,
+            mode,
+            report: report.clone(),
+        });
+        let store = Arc::new(store.map_err(Error::NoThread)?);
+        if mode == ExecutorMode::All {
+            tokio::spawn(crate::retention::enforce(Arc::downgrade(&store), self.retention.clone(), report));
+        }
+        Ok(store)
     }
 
     /// Stops the plugins and the MCP servers.

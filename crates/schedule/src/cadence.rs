@@ -119,6 +119,11 @@ impl Cadence {
         nominal.saturating_add(Duration::from_millis(draw.checked_rem(room.as_millis()).unwrap_or(0) as u64))
     }
 
+    /// Its `end_at`.
+    pub fn end(&self) -> Option<Timestamp> {
+        self.bounds().1
+    }
+
     fn bounds(&self) -> (Option<Timestamp>, Option<Timestamp>) {
         let bound = |written: Option<_>| written.and_then(time::from_timestamp);
         (bound(self.trigger.start_at.as_option()), bound(self.trigger.end_at.as_option()))
@@ -155,17 +160,18 @@ impl Rhythm {
     fn next_after(&self, nanos: i128) -> Option<i128> {
         match self {
             Self::Every { interval, offset } => Some(((nanos - offset).div_euclid(*interval) + 1) * interval + offset),
-            Self::WallClock(clock) => {
-                let mut latest = clock.latest.lock().unwrap_or_else(PoisonError::into_inner);
-                let still_holds =
-                    latest.filter(|&(from, found)| from <= nanos && found.is_none_or(|found| nanos < found));
-                latest.insert(still_holds.unwrap_or_else(|| (nanos, clock.search(nanos)))).1
-            }
+            Self::WallClock(clock) => clock.next_after(nanos),
         }
     }
 }
 
 impl WallClock {
+    pub(crate) fn next_after(&self, nanos: i128) -> Option<i128> {
+        let mut latest = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        let still_holds = latest.filter(|&(from, found)| from <= nanos && found.is_none_or(|found| nanos < found));
+        latest.insert(still_holds.unwrap_or_else(|| (nanos, self.search(nanos)))).1
+    }
+
     fn search(&self, nanos: i128) -> Option<i128> {
         let second = jiff::Timestamp::from_second(nanos.div_euclid(NANOS_PER_SECOND).try_into().ok()?).ok()?;
         let next = self.cron.find_next_occurrence(&second.to_zoned_datetime(self.zone.clone()), false).ok()?;

@@ -10,6 +10,7 @@ use flowstate_api::pb::schedule_trigger::calendar::Range;
 
 use crate::cadence::Rhythm;
 use crate::cron::WEEK;
+use crate::transitions::Corrections;
 use crate::{Cadence, ScheduleError};
 
 /// The times of a cadence, without its `start_at` and `end_at`.
@@ -21,6 +22,8 @@ pub struct PlainSchedule {
     pub time_zone: String,
     /// The intervals.
     pub intervals: Vec<Interval>,
+    /// Single firings, in Unix seconds: those that daylight saving would skip or repeat.
+    pub single_times: Vec<i64>,
 }
 
 /// Multiples of `every` since the Unix epoch, moved on by `offset`. Both are whole seconds.
@@ -39,8 +42,13 @@ const LONG: Length = (2001, 1, 31);
 const LENGTHS: [Length; 4] = [LONG, (2001, 4, 30), (2004, 2, 29), (2001, 2, 28)];
 
 impl Cadence {
-    /// The same times within `years`, with `L`, `W` and `#` worked out.
-    pub fn plain(&self, years: RangeInclusive<i32>) -> Result<PlainSchedule, ScheduleError> {
+    /// The same times within `years`, with `L`, `W` and `#` worked out. Clock changes are allowed for within `span`, in
+    /// Unix seconds.
+    pub fn plain(
+        &self,
+        years: RangeInclusive<i32>,
+        span: &std::ops::Range<i64>,
+    ) -> Result<PlainSchedule, ScheduleError> {
         let mut plain = PlainSchedule::default();
         for rhythm in self.rhythms() {
             match rhythm {
@@ -58,7 +66,11 @@ impl Cadence {
                         return Err(ScheduleError::SeveralZones);
                     }
                     plain.time_zone = zone.into();
-                    plain.calendars.extend(calendars(&clock.cron.pattern, &years));
+                    let corrections = Corrections::of(clock, span);
+                    for calendar in calendars(&clock.cron.pattern, &years) {
+                        plain.calendars.extend(without_hours(calendar, &corrections, &years));
+                    }
+                    plain.single_times.extend(corrections.single);
                 }
             }
         }
@@ -103,6 +115,35 @@ fn calendars(pattern: &CronPattern, within: &RangeInclusive<i32>) -> Vec<Calenda
             });
         }
     }
+    calendars
+}
+
+/// Calendars that match what `calendar` does, but for the omitted hours.
+fn without_hours(calendar: Calendar, corrections: &Corrections, within: &RangeInclusive<i32>) -> Vec<Calendar> {
+    let all = |field: &[Range]| Vec::from_iter(field.iter().flat_map(|range| range.start..=range.end));
+    let years = if calendar.year.is_empty() { within.clone().collect() } else { all(&calendar.year) };
+    let has_omissions = |month: &i32| corrections.omitted.keys().any(|(_, omitted)| omitted == month);
+    let (odd_months, plain_months): (Vec<_>, Vec<_>) = all(&calendar.month).into_iter().partition(has_omissions);
+    let mut calendars = vec![Calendar { month: ranges(plain_months), ..calendar.clone() }];
+    for month in odd_months {
+        let mut years_by_omission = BTreeMap::<_, Vec<_>>::new();
+        for &year in &years {
+            years_by_omission.entry(corrections.omitted.get(&(year, month))).or_default().push(year);
+        }
+        for (omission, years) in years_by_omission {
+            let whole = Calendar { month: ranges([month]), year: ranges(years), ..calendar.clone() };
+            let Some((day, hours)) = omission else {
+                calendars.push(whole);
+                continue;
+            };
+            let (that_day, other_days): (Vec<_>, Vec<_>) =
+                all(&whole.day_of_month).into_iter().partition(|it| it == day);
+            let other_hours = all(&whole.hour).into_iter().filter(|hour| !hours.contains(hour));
+            calendars.push(Calendar { day_of_month: ranges(that_day), hour: ranges(other_hours), ..whole.clone() });
+            calendars.push(Calendar { day_of_month: ranges(other_days), ..whole });
+        }
+    }
+    calendars.retain(|it| !(it.month.is_empty() || it.day_of_month.is_empty() || it.hour.is_empty()));
     calendars
 }
 

@@ -11,6 +11,7 @@ mod check;
 mod cron;
 mod error;
 mod export;
+mod transitions;
 
 pub use cadence::Cadence;
 pub use error::{Fault, Part, ScheduleError};

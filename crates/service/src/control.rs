@@ -26,7 +26,7 @@ impl Durable {
         }
         let payload =
             value::from_named(&payload.named_values).map_err(|error| invalid(format_args!("payload: {error}")))?;
-        Ok(Delivery { name, payload, sender: self.sender() })
+        Ok(Delivery { name, payload, sender: self.sender(), starts_run: false })
     }
 
     pub(crate) async fn cancel(&self, request: pb::CancelRequest) -> Result<pb::CancelResponse, Status> {

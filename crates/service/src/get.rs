@@ -48,6 +48,7 @@ impl Durable {
         }
         // Without the run there is no telling what is sensitive.
         if let Some(run) = &run {
+            show_unread_signals(&mut response, run, disclosure);
             let named = RunRef { run_id: Some(response.run_id.clone()), ..named };
             self.include(&mut response, &request.include, &named, run, disclosure).await?;
         }
@@ -142,5 +143,27 @@ fn keep_steps(response: &mut pb::GetResponse, ids: &[String]) {
     };
     if let Some(transcript) = transcript {
         transcript.step_values.retain(|id, _| ids.contains(id));
+    }
+}
+
+fn show_unread_signals(response: &mut pb::GetResponse, run: &Run, disclosure: Disclosure) {
+    let shown = |payload: &flowstate_cel::Map| match disclosure {
+        Disclosure::Revealed => payload.clone(),
+        Disclosure::Redacted => run.redactor().fields(payload),
+    };
+    let unread = run.unread_signals().map(|delivery| pb::UnreadSignal {
+        name: delivery.name.clone(),
+        payload: pb::node::Outputs { named_values: flowstate_api::value::named(&shown(&delivery.payload)) }.into(),
+        sender: delivery.sender.identity.principal(),
+        accepted_at: delivery.sender.accepted_at.map(time::timestamp).into(),
+    });
+    response.unread_signals = unread.collect();
+    if let [first, ..] = &response.unread_signals[..] {
+        let count = response.unread_signals.len();
+        let gap = if response.notice.is_empty() { "" } else { "; " };
+        response.notice += &format!(
+            "{gap}the run ended without reading {count} signal(s) that it had accepted, such as {:?}; they are in `unreadSignals`",
+            first.name
+        );
     }
 }

@@ -90,6 +90,12 @@ impl Durable {
 fn backfill(cadence: &Cadence, ranges: &[pb::ScheduleBackfill]) -> Result<Vec<(Timestamp, Overlap)>, Refusal> {
     let mut firings = Vec::new();
     let mut span = Duration::ZERO;
+    let now = Timestamp::from(SystemTime::now());
+    // All of a backfill's times are due at once, so any other policy would drop most of them.
+    let usual = match cadence.overlap() {
+        Overlap::OVERLAP_ALLOW_ALL => Overlap::OVERLAP_ALLOW_ALL,
+        _ => Overlap::OVERLAP_BUFFER_ALL,
+    };
     for range in ranges {
         let bounds = time::from_timestamp(&range.start_at).zip(time::from_timestamp(&range.end_at));
         let (start, end) = bounds.filter(|(start, end)| start < end).ok_or("each range must start before it ends")?;
@@ -98,11 +104,16 @@ fn backfill(cadence: &Cadence, ranges: &[pb::ScheduleBackfill]) -> Result<Vec<(T
             return Err(format!("the ranges cover more than {} together", format_duration(MAX_BACKFILL_SPAN)).into());
         }
         let overlap = range.overlap.as_known().filter(|&overlap| overlap != Overlap::OVERLAP_UNSPECIFIED);
-        let times = cadence.times_after(start).take_while(|&time| time <= end).take(MAX_BACKFILL_FIRINGS + 1);
-        firings.extend(times.map(|time| (time, overlap.unwrap_or(cadence.overlap()))));
+        if start >= now {
+            return Err("a range starts in the future; the schedule fires for those times by itself".into());
+        }
+        let times = cadence.times_after(start).take_while(|&time| time <= end.min(now)).take(MAX_BACKFILL_FIRINGS + 1);
+        firings.extend(times.map(|time| (time, overlap.unwrap_or(usual))));
         if firings.len() > MAX_BACKFILL_FIRINGS {
             return Err(format!("the ranges hold more than {MAX_BACKFILL_FIRINGS} firings; shorten them").into());
         }
     }
+    firings.sort_by_key(|&(time, _)| time);
+    firings.dedup_by_key(|&mut (time, _)| time);
     Ok(firings)
 }

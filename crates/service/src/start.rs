@@ -14,7 +14,11 @@ use crate::durable::{Durable, invalid};
 use crate::effort::announce_long_work;
 use crate::manual::Action;
 use crate::submission::Submission;
-use flowstate_backend::{Definition, How, NewRun, RequestKey, Started};
+use flowstate_backend::{Definition, How, NewRun, RequestKey, Started, Until};
+
+/// How often, and for how long, SignalWithStart waits for a run that is ending.
+const ENDING_TRIES: usize = 10;
+const ENDING_WAIT: std::time::Duration = std::time::Duration::from_secs(2);
 
 impl Durable {
     pub(crate) async fn run(&self, request: pb::RunRequest) -> Result<pb::RunResponse, Status> {
@@ -94,7 +98,7 @@ impl Durable {
         let new = self.new_run(definition, &workflow_id, &request.inputs, String::new())?;
         let delivery = self.delivery(request.name, &request.payload)?;
         let started = match new.run.admit(&delivery, None) {
-            Ok(()) => self.backend.start(NewRun { signal: Some(delivery), ..new }).await,
+            Ok(()) => self.start_or_signal(NewRun { signal: Some(delivery), ..new }).await,
             Err(rejection) => self.signal_open_run(&workflow_id, delivery, &rejection).await,
         };
         let started = started?;
@@ -106,6 +110,20 @@ impl Durable {
             specification_as_submitted: Some(as_submitted && created),
             warnings,
         })
+    }
+
+    /// Waits for a run that is ending to end, since its id is not free before that.
+    async fn start_or_signal(&self, new: NewRun) -> Result<Started, Status> {
+        let workflow_id = &new.run.origin().workflow_id;
+        for _ in 0..ENDING_TRIES {
+            let started = self.backend.start(new.clone()).await?;
+            if started.how != How::Ending {
+                return Ok(started);
+            }
+            self.backend.wait(&self.run_ref(workflow_id, &started.run_id), Until::Ended, ENDING_WAIT).await?;
+        }
+        let message = format!("run {workflow_id:?} is ending, and the signal was not taken; send it again shortly");
+        Err(Status::new(Code::Unavailable, message))
     }
 
     /// A signal that a new run would refuse starts none. An open run, which somebody else started, may still admit it.

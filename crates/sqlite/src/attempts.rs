@@ -13,9 +13,6 @@ use crate::tables::RunKey;
 use crate::tables::inbox::Posted;
 use crate::writer::Command;
 
-/// While this many attempts are in flight, no parked run is woken by a timer.
-const MAX_IN_FLIGHT: usize = 2048;
-
 /// It takes far less time than handing it to another thread and back.
 const INSTANT_TASK: &str = "log";
 
@@ -46,11 +43,19 @@ pub(crate) struct Attempts {
     results: mpsc::Sender<Command>,
     by_run: HashMap<RunKey, HashMap<AttemptKey, CancellationToken>>,
     count: usize,
+    /// Cancelled when the store begins to close.
+    pub(crate) closing: CancellationToken,
 }
 
 impl Launch {
     pub(crate) fn new(key: RunKey, tasks: Tasks, run: &Run, request: TaskRequest) -> Self {
-        let attempt = Attempt { tasks, request, requester: Requester::of(run), is_lost: false };
+        let attempt = Attempt {
+            tasks,
+            request,
+            requester: Requester::of(run),
+            is_lost: false,
+            give_up_waiting: CancellationToken::new(),
+        };
         Self { run: key, attempt, stopped: false }
     }
 
@@ -68,10 +73,11 @@ impl Launch {
 
 impl Attempts {
     pub(crate) fn new(host: Arc<dyn Host>, results: mpsc::Sender<Command>) -> Self {
-        Self { host, results, by_run: HashMap::new(), count: 0 }
+        Self { host, results, by_run: HashMap::new(), count: 0, closing: CancellationToken::new() }
     }
 
-    pub(crate) fn launch(&mut self, Launch { run, attempt, stopped }: Launch) {
+    pub(crate) fn launch(&mut self, Launch { run, mut attempt, stopped }: Launch) {
+        attempt.give_up_waiting = self.closing.clone();
         let results = self.results.clone();
         let stop = CancellationToken::new();
         if stopped {
@@ -125,10 +131,6 @@ impl Attempts {
 
     pub(crate) fn is_empty(&self) -> bool {
         self.count == 0
-    }
-
-    pub(crate) fn is_full(&self) -> bool {
-        self.count >= MAX_IN_FLIGHT
     }
 }
 

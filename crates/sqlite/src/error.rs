@@ -26,6 +26,11 @@ pub(crate) enum Error {
          stop that process, and try again"
     )]
     UsedByOlder,
+    #[error(
+        "it is busy: process {0} has held it for {seconds}s; if that is stopped, continue it (`fg`, or `kill -CONT {0}`) or end it",
+        seconds = BUSY_LIMIT.as_secs()
+    )]
+    HeldBy(u32),
     #[error("it is a database of another program; name another file")]
     Foreign,
     #[error("flow hit an internal error, and changed nothing; please report it")]
@@ -72,7 +77,7 @@ impl Error {
             Self::Unreadable(cause) => return Status::new(Code::FailedPrecondition, stalled(cause)),
             Self::Newer(_) | Self::Foreign => Code::FailedPrecondition,
             Self::Panicked => Code::Internal,
-            Self::Closed | Self::UsedByOlder | Self::Sqlite(_) | Self::Io(_) => Code::Unavailable,
+            Self::Closed | Self::HeldBy(_) | Self::UsedByOlder | Self::Sqlite(_) | Self::Io(_) => Code::Unavailable,
         };
         Status::new(code, format!("cannot use the store {}: {self}", path.display()))
     }
@@ -85,7 +90,7 @@ pub(crate) fn stalled(cause: &str) -> String {
 
 fn explain(error: &rusqlite::Error) -> String {
     match error.sqlite_error_code() {
-        Some(ErrorCode::DiskFull) => "the disk is full; free some space, and try again".into(),
+        Some(ErrorCode::DiskFull) => "the disk is full; free some space or prune ended runs, and try again".into(),
         Some(ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
             "it is read-only; make the file and its folder writable, or name another file".into()
         }

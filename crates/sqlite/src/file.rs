@@ -40,6 +40,8 @@ pub(crate) fn open_or_create(path: &Path) -> Result<Connection> {
     }
     let db = connect(path)?;
     if !is_ours(&db)? {
+        // This can be chosen only before the first table. It lets a prune give space back a little at a time.
+        let _another_process_chose = db.execute_batch("PRAGMA auto_vacuum = INCREMENTAL");
         use_wal(&db)?;
         db.execute_batch("BEGIN IMMEDIATE")?;
         // Another process may have got here first.
@@ -71,7 +73,7 @@ pub(crate) fn check_format(db: &Connection) -> Result<()> {
     }
 }
 
-fn connect(path: &Path) -> Result<Connection> {
+pub(crate) fn connect(path: &Path) -> Result<Connection> {
     // Made absolute, so that SQLite reads no meaning into a name such as `:memory:`.
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let mut db = Connection::open_with_flags(std::path::absolute(path)?, flags)?;
@@ -85,11 +87,13 @@ fn connect(path: &Path) -> Result<Connection> {
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     // On macOS only `fullfsync` reaches the disk; elsewhere it does nothing.
     db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 67108864")?;
+    // What is deleted or replaced is overwritten, so that a pruned run leaves no value in the file.
+    db.execute_batch("PRAGMA secure_delete = ON")?;
     Ok(db)
 }
 
 /// False for an empty database, and an error for another program's.
-fn is_ours(db: &Connection) -> Result<bool> {
+pub(crate) fn is_ours(db: &Connection) -> Result<bool> {
     let sql = "SELECT application_id, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id";
     match db.query_row(sql, [], |row| Ok((row.get::<_, i64>(0)?, row.get::<_, u32>(1)?)))? {
         (0, 0) => Ok(false),
@@ -99,7 +103,7 @@ fn is_ours(db: &Connection) -> Result<bool> {
 }
 
 /// Changing the journal mode does not wait for other processes, as other statements do.
-fn use_wal(db: &Connection) -> Result<()> {
+pub(crate) fn use_wal(db: &Connection) -> Result<()> {
     let began = Instant::now();
     loop {
         match db.pragma_update(None, "journal_mode", "WAL") {
@@ -111,6 +115,37 @@ fn use_wal(db: &Connection) -> Result<()> {
             result => return Ok(result?),
         }
     }
+}
+
+/// Copies the write-ahead log into the file, as far as readers allow.
+pub(crate) fn checkpoint(db: &Connection) -> Result<()> {
+    Ok(db.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))?)
+}
+
+/// Removes the copies of deleted rows that the log still has, and rewrites a small store whole.
+pub(crate) fn erase_leftovers(db: &Connection) -> Result<()> {
+    /// Rewriting this many pages holds the write lock for some tens of milliseconds.
+    const MAX_REWRITTEN_PAGES: i64 = 2048;
+    const TRIES: usize = 50;
+    let sql = "SELECT page_count - freelist_count FROM pragma_page_count, pragma_freelist_count";
+    if db.query_row(sql, [], |row| row.get::<_, i64>(0))? <= MAX_REWRITTEN_PAGES {
+        let _needs_free_disk = rewrite(db);
+    }
+    // Writers wait while this waits for readers, so it tries often and briefly.
+    db.busy_timeout(Duration::from_millis(20))?;
+    for _ in 0..TRIES {
+        checkpoint(db)?;
+        if !db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0))? {
+            break;
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    Ok(())
+}
+
+/// Writes the file anew with no free pages, in the form that can give space back later.
+pub(crate) fn rewrite(db: &Connection) -> Result<()> {
+    Ok(db.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")?)
 }
 
 pub(crate) fn private_folder(path: &Path) -> io::Result<()> {

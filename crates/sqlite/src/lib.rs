@@ -7,6 +7,7 @@
 
 mod attempts;
 mod backend;
+mod backup;
 mod batch;
 mod cache;
 mod config;
@@ -17,6 +18,7 @@ mod loaded;
 mod locks;
 mod migrate;
 mod plans;
+mod prune;
 mod readers;
 #[cfg(test)]
 mod simulation;
@@ -25,5 +27,7 @@ mod tables;
 mod watchers;
 mod writer;
 
+pub use backup::{BackupError, Copied, backup, restore};
 pub use config::{Adopted, Adoption, Config, ExecutorMode, Profile, Report, SERVER_PROFILE};
+pub use prune::Pruned;
 pub use store::Store;

@@ -1,10 +1,11 @@
-//! File locks beside the store: which executors are alive, and whose turn it is to write.
+//! File locks beside the store: which executors are alive, and whose turn it is to write. A reserve of space is kept
+//! with them.
 //!
 //! The operating system releases a lock when its process ends, and not before. So there are no leases, and a
 //! process that is merely stalled never has its effects repeated by another.
 
 use std::fs::{File, TryLockError};
-use std::io;
+use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -16,15 +17,25 @@ use crate::tables::ExecutorId;
 /// How long to wait for a turn. Past that its holder has stalled, and turns are only a courtesy.
 const TURN_LIMIT: Duration = Duration::from_millis(100);
 
+/// Space that a prune frees first, so that it can work on a full disk. It is more than a checkpoint adds to the file.
+const RESERVE_BYTES: usize = 5 << 20;
+/// Pruning a smaller store would free less than the reserve takes.
+const MIN_STORE_FOR_RESERVE: u64 = 1 << 20;
+
 /// The folder of locks that belongs to a store.
 pub(crate) struct Locks(PathBuf);
 
 impl Locks {
     /// The store must exist: links are followed, so that every process finds the same folder.
     pub(crate) fn beside(store: &Path) -> io::Result<Self> {
-        let mut folder = store.canonicalize()?.into_os_string();
+        Ok(Self::at(&store.canonicalize()?))
+    }
+
+    /// As [`beside`](Self::beside), for a path that is no link.
+    pub(crate) fn at(store: &Path) -> Self {
+        let mut folder = store.as_os_str().to_owned();
         folder.push("-locks");
-        Ok(Self(folder.into()))
+        Self(folder.into())
     }
 
     pub(crate) fn turnstile(&self) -> io::Result<Turnstile> {
@@ -35,6 +46,8 @@ impl Locks {
     pub(crate) fn come_alive(&self) -> io::Result<Life> {
         let id = ExecutorId((Uuid::new_v4().as_u64_pair().1 >> 2).cast_signed() | 1);
         let file = self.create(&id.0.to_string())?;
+        // Only to name this process in a message, so a full disk is no bar.
+        let _unnamed = write!(&file, "{}", std::process::id());
         file.lock()?;
         Ok(Life { id, path: self.path_of(id), _lock: file })
     }
@@ -48,6 +61,51 @@ impl Locks {
         }
     }
 
+    /// Held by each process that has the store open.
+    pub(crate) fn share(&self) -> io::Result<File> {
+        let file = self.create("open")?;
+        file.lock_shared().map(|()| file)
+    }
+
+    /// The same, but it creates nothing beside a file that may be no store.
+    pub(crate) fn share_if_made(&self) -> io::Result<File> {
+        let file = File::open(self.0.join("open"))?;
+        file.lock_shared().map(|()| file)
+    }
+
+    /// Keeps every other process from opening the store. If some have it open, it gives the ids of those that it knows.
+    pub(crate) fn exclude_others(&self) -> io::Result<Result<File, Vec<String>>> {
+        let file = self.create("open")?;
+        let mut users = Vec::new();
+        for entry in std::fs::read_dir(&self.0)? {
+            let id = entry?.file_name().to_str().and_then(|name| name.parse().ok()).map(ExecutorId);
+            if let Some(id) = id.filter(|&id| self.is_alive(id)) {
+                users.push(std::fs::read_to_string(self.path_of(id)).unwrap_or_default());
+            }
+        }
+        let is_free = users.is_empty() && file.try_lock().is_ok();
+        users.retain(|process| !process.is_empty());
+        Ok(if is_free { Ok(file) } else { Err(users) })
+    }
+
+    /// Sets the reserve aside if `store` is large enough to need one, and says whether it is.
+    pub(crate) fn keep_reserve(&self, store: &Path) -> bool {
+        let size = |path: &Path| path.metadata().map_or(0, |file| file.len());
+        if size(store) < MIN_STORE_FOR_RESERVE {
+            return false;
+        }
+        let is_kept = size(&self.0.join("reserve")) >= RESERVE_BYTES as u64
+            || self.create("reserve").and_then(|mut file| file.write_all(&vec![0xA5; RESERVE_BYTES])).is_ok();
+        if !is_kept {
+            self.release_reserve();
+        }
+        true
+    }
+
+    pub(crate) fn release_reserve(&self) {
+        let _none_was_kept = std::fs::remove_file(self.0.join("reserve"));
+    }
+
     pub(crate) fn bury(&self, executor: ExecutorId) {
         let _already_gone = std::fs::remove_file(self.path_of(executor));
     }
@@ -58,7 +116,7 @@ impl Locks {
 
     fn create(&self, name: &str) -> io::Result<File> {
         private_folder(&self.0)?;
-        private_file().create(true).truncate(false).open(self.0.join(name))
+        private_file().read(true).create(true).truncate(false).open(self.0.join(name))
     }
 }
 
@@ -87,5 +145,25 @@ impl Turnstile {
         let entered = enter();
         let _not_held = self.0.unlock();
         entered
+    }
+
+    /// Writes down that this process has the write lock, so that one which waits in vain can name it.
+    pub(crate) fn sign_in(&self) {
+        self.sign(std::process::id());
+    }
+
+    pub(crate) fn sign_out(&self) {
+        self.sign(0);
+    }
+
+    fn sign(&self, process: u32) {
+        let _only_for_messages = (&self.0).rewind().and_then(|()| (&self.0).write_all(&process.to_le_bytes()));
+    }
+
+    /// The process that has the write lock, unless that is another program.
+    pub(crate) fn holder(&self) -> Option<u32> {
+        let mut bytes = [0; 4];
+        (&self.0).rewind().and_then(|()| (&self.0).read_exact(&mut bytes)).ok()?;
+        Some(u32::from_le_bytes(bytes)).filter(|&process| process != 0)
     }
 }

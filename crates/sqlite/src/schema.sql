@@ -117,3 +117,21 @@ CREATE TABLE firings (
     held INTEGER NOT NULL DEFAULT 0 -- its overlap policy has it wait for the open run
 ) STRICT;
 CREATE INDEX firings_by_schedule ON firings (schedule, held);
+
+-- The latest time that any process has seen, to about a second, which shows when the clock has been set back.
+CREATE TABLE clock (latest INTEGER NOT NULL) STRICT;
+INSERT INTO clock VALUES (0);
+
+-- The runs of webhooks and schedules that were pruned lately, so that the same delivery or time starts nothing.
+CREATE TABLE pruned_runs (
+    tenant TEXT NOT NULL,
+    workflow_id TEXT NOT NULL,
+    run_id TEXT NOT NULL,
+    status INTEGER NOT NULL,
+    started_at INTEGER NOT NULL,
+    PRIMARY KEY (tenant, workflow_id)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX pruned_runs_by_age ON pruned_runs (started_at);
+
+-- The newest remaining entry of each pruned run whose journal has yet to be deleted.
+CREATE TABLE pruned_journals (entry INTEGER PRIMARY KEY) STRICT;

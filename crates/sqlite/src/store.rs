@@ -1,10 +1,10 @@
 //! A process's handle on a store: its life cycle, and the two ways in, reading and writing.
 
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::Duration;
 
 use flowstate_api::{STACK_BYTES, Status};
-use flowstate_backend::{RunRef, Tenant};
+use flowstate_backend::RunRef;
 use rusqlite::Connection;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::plans::Plans;
 use crate::readers::Readers;
-use crate::tables::{Moment, RunKey, runs};
+use crate::tables::runs;
 use crate::watchers::Watchers;
 use crate::writer::{Command, Request, Writer};
 use crate::{Adopted, Adoption, Config};
@@ -34,6 +34,8 @@ pub(crate) struct Shared {
     pub(crate) plans: Plans,
     pub(crate) readers: Readers,
     pub(crate) watchers: Watchers,
+    /// Held for as long as this process has the write lock, or is waiting for it.
+    pub(crate) writing: Mutex<()>,
 }
 
 /// What a write does if there is no store yet.
@@ -56,7 +58,14 @@ impl Store {
     /// A store, and the writer that somebody must drive for it.
     pub(crate) fn on(host: Arc<dyn Host>, config: Config) -> (Self, Writer) {
         let plans = Plans::new(config.profile.tasks.get().catalog().clone());
-        let shared = Arc::new(Shared { config, host, plans, readers: Readers::new(), watchers: Watchers::default() });
+        let shared = Arc::new(Shared {
+            config,
+            host,
+            plans,
+            readers: Readers::new(),
+            watchers: Watchers::default(),
+            writing: Mutex::default(),
+        });
         let (commands, inbox) = mpsc::channel();
         let writer = Writer::new(shared.clone(), (commands.clone(), inbox));
         (Self { shared, commands }, writer)
@@ -83,20 +92,12 @@ impl Store {
         adopted.map_or_else(|| missing.map_or(Ok(Adopted::default()), Err), Ok)
     }
 
-    /// Deletes the tenant's runs that ended more than `age` ago, and says how many there were.
-    pub async fn prune(&self, tenant: &Tenant, age: Duration) -> Result<usize, Status> {
-        let moment = Moment(self.shared.host.now().0.saturating_sub(age.as_nanos().try_into().unwrap_or(i64::MAX)));
-        let mut pruned = 0;
-        let mut next = Some(RunKey(0));
-        while let Some(after) = next {
-            let tenant = tenant.clone();
-            let batch = self
-                .write(IfMissing::Skip, move |batch| batch.prune(&tenant, moment, after))
-                .await?
-                .unwrap_or_default();
-            (pruned, next) = (pruned + batch.0, batch.1);
-        }
-        Ok(pruned)
+    /// Blocks until this process is between two commits, and starts no other until `pause` returns.
+    ///
+    /// A process that is suspended inside `pause` keeps no other from writing.
+    pub fn between_commits(&self, pause: impl FnOnce()) {
+        let _no_writes = self.shared.writing.lock().unwrap_or_else(PoisonError::into_inner);
+        pause();
     }
 
     /// Starts nothing new, gives the attempts in flight up to `grace` to finish, and hands its runs back.

@@ -6,7 +6,7 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use flowstate_api::Status;
-use rusqlite::Connection;
+use rusqlite::{Connection, ErrorCode};
 use tokio::sync::oneshot;
 
 use crate::attempts::{Attempts, Finished};
@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::locks::{Life, Locks, Turnstile};
 use crate::store::Shared;
-use crate::tables::{ExecutorId, Moment, RunKey, executors, runs};
+use crate::tables::{ExecutorId, Moment, RunKey, clock, executors, runs};
 use crate::{ExecutorMode, Report, file};
 
 /// How often to look for what other processes wrote, and for timers that a jump of the clock made due.
@@ -51,6 +51,9 @@ struct Open {
     db: Connection,
     locks: Locks,
     turnstile: Turnstile,
+    /// Keeps a restore from replacing the file.
+    _in_use: std::fs::File,
+    has_reserve: bool,
     life: Option<Life>,
     registered: bool,
     /// Whether the last commit was reported as failed, and so may be on disk with nothing done about it.
@@ -138,6 +141,7 @@ impl Writer {
                 Command::Finished(finished) => self.results.push_back(*finished),
                 Command::Close(limit, closer) => {
                     self.executor.mode = ExecutorMode::None;
+                    self.executor.attempts.closing.cancel();
                     self.close_by = Some(self.close_by.map_or(limit, |earlier| earlier.min(limit)));
                     self.closers.extend(closer);
                 }
@@ -159,6 +163,7 @@ impl Writer {
         };
         if let Some(open) = self.open.as_ref().filter(|open| !open.db.is_autocommit()) {
             let _already_failing = open.db.execute_batch("ROLLBACK");
+            open.turnstile.sign_out();
         }
         self.executor.runs = RunCache::default();
         let status = error.status(&self.shared.config.path);
@@ -183,10 +188,12 @@ impl Writer {
             self.shared.watchers.wake_all();
         }
         if on_patrol && open.life.is_some() {
+            open.has_reserve = open.has_reserve || open.locks.keep_reserve(&self.shared.config.path);
             let others = executors::all(&open.db)?.into_iter().filter(|&id| Some(id) != self.executor.id);
             self.dead = others.filter(|&id| !open.locks.is_alive(id)).collect();
         }
-        let must_write = open.is_commit_unknown || (open.life.is_some() && !open.registered);
+        let is_clock_back = on_patrol && open.life.is_some() && clock::was_set_back(&open.db, self.shared.host.now())?;
+        let must_write = is_clock_back || open.is_commit_unknown || (open.life.is_some() && !open.registered);
         let has_work = !(self.requests.is_empty() && self.results.is_empty() && self.dead.is_empty());
         let is_outdated = self.outdated_at.is_some_and(|at| !has_work || self.shared.host.instant() >= at + WAKE_LAG);
         if changed_elsewhere || on_patrol || is_outdated {
@@ -202,6 +209,8 @@ impl Writer {
 
     fn connect(&mut self) -> Result<Option<Open>> {
         let path = &self.shared.config.path;
+        // Before the file is opened, since a restore may be replacing it.
+        let _restored = Locks::beside(path).and_then(|locks| locks.share_if_made());
         let db = match self.requests.iter().any(|request| request.creates_store()) {
             true => Some(file::open_or_create(path)?),
             false => file::open(path)?,
@@ -214,6 +223,8 @@ impl Writer {
         Ok(Some(Open {
             db,
             turnstile: locks.turnstile()?,
+            _in_use: locks.share()?,
+            has_reserve: false,
             locks,
             life,
             registered: false,
@@ -231,6 +242,8 @@ impl Writer {
 
     fn commit_batch(&mut self) -> Result<()> {
         let Some(open) = &mut self.open else { return Ok(()) };
+        let shared = self.shared.clone();
+        let _writing = shared.writing.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
         open.begin()?;
         if let Some(life) = open.life.as_ref().filter(|_| !open.registered) {
             let config = &self.shared.config;
@@ -242,6 +255,7 @@ impl Writer {
         self.dead.iter().try_for_each(|&id| executors::retire(&open.db, id))?;
 
         let host = &*self.shared.host;
+        clock::note(&open.db, host.now())?;
         let mut batch = Batch::new(&open.db, &self.shared, &mut self.executor);
         if open.is_commit_unknown {
             batch.review()?;
@@ -252,7 +266,9 @@ impl Writer {
             for_a_share(host, batch.due(MAX_DUE)?, |(_, sleeper)| batch.wake(sleeper))?;
         }
         let after = batch.finish();
-        host.commit(&open.db).inspect_err(|_| open.is_commit_unknown = true)?;
+        let committed = host.commit(&open.db);
+        open.turnstile.sign_out();
+        committed.inspect_err(|_| open.is_commit_unknown = true)?;
 
         (open.registered, open.is_commit_unknown) = (true, false);
         self.dead.drain(..).for_each(|id| open.locks.bury(id));
@@ -278,6 +294,7 @@ impl Writer {
                 .begin()
                 .and_then(|()| executors::retire(&open.db, id))
                 .and_then(|()| self.shared.host.commit(&open.db));
+            open.turnstile.sign_out();
         }
         self.shared.readers.close();
         self.open = None;
@@ -288,7 +305,13 @@ impl Writer {
 
 impl Open {
     fn begin(&self) -> Result<()> {
-        self.turnstile.pass(|| self.db.prepare_cached("BEGIN IMMEDIATE")?.execute([]))?;
+        match self.turnstile.pass(|| self.db.prepare_cached("BEGIN IMMEDIATE")?.execute([])) {
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
+                return Err(self.turnstile.holder().map_or(error.into(), Error::HeldBy));
+            }
+            begun => begun?,
+        };
+        self.turnstile.sign_in();
         file::check_format(&self.db)
     }
 

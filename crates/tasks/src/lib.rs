@@ -6,6 +6,7 @@
 //! This crate is internal to Flowstate and has no stable API.
 
 mod attempt;
+mod capacity;
 mod causes;
 mod egress;
 mod endpoint;
@@ -23,6 +24,7 @@ mod task;
 pub mod webhook;
 
 pub use attempt::{Attempt, Context, Progress};
+pub use capacity::{Capacity, Place, open_files};
 pub use causes::{cause_of, describe, innermost};
 pub use egress::{AddressClass, Denial, EgressPolicy};
 pub use endpoint::{Endpoint, EndpointError, is_loopback};

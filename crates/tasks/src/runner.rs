@@ -18,7 +18,10 @@ use crate::log::Log;
 use crate::provider::ProvidedTask;
 use crate::secrets::Guarded;
 use crate::task::{AnyTask, invalid_input};
-use crate::{Attempt, Catalogs, Context, EgressPolicy, Network, Secrets, Task, TaskPolicy, TaskProvider, TaskSet};
+use crate::{
+    Attempt, Capacity, Catalogs, Context, EgressPolicy, Network, Place, Secrets, Task, TaskPolicy, TaskProvider,
+    TaskSet,
+};
 
 /// A longer cause is cut, since the run stores it.
 const MAX_CAUSE_BYTES: usize = 8 << 10;
@@ -140,6 +143,17 @@ impl Tasks {
             }
         }
         Err(unknown(name, &self.catalogs.for_files(&[]).await))
+    }
+
+    /// Waits until this process has room for `request`. Keep the place until its [`attempt`](Self::attempt) has ended.
+    ///
+    /// Gives none if too many attempts wait already.
+    pub async fn place_for(&self, request: &TaskRequest) -> Option<Place> {
+        match &*request.task {
+            "log" => Some(Place::UNNEEDED),
+            "http" => Capacity::of_process().take(&crate::http::endpoint(request)).await,
+            other => Capacity::of_process().take(other).await,
+        }
     }
 
     /// Makes one attempt. It ends by the request's timeout, or as soon as `cancel` is cancelled.

@@ -17,6 +17,10 @@ use crate::time;
 
 const ABOUT: &str = "flowstate.run";
 const FIRST: &str = "flowstate.first";
+/// Marks a run that unread signals started: whichever segment has this and no `FIRST` is its first.
+const FOLLOWS: &str = "flowstate.follows";
+/// Whether a run that started the next one had completed.
+const COMPLETED: &str = "flowstate.completed";
 const GATES: &str = "flowstate.gates";
 
 pub(crate) type Fields = HashMap<String, Payload>;
@@ -65,6 +69,19 @@ pub(crate) fn gates(open: &[pb::PendingWait]) -> (String, Payload) {
     (GATES.into(), json_payload(&Vec::from_iter(open.iter().map(json::to_json))))
 }
 
+/// The field that says how a run ended that then started the next one.
+pub(crate) fn ended(status: flowstate_engine::Status) -> (String, Payload) {
+    (COMPLETED.into(), json_payload(&(status == flowstate_engine::Status::Completed)))
+}
+
+/// The memo of the run that takes the unread signals of the one with these `fields`.
+pub(crate) fn of_next_run(fields: &Fields) -> Fields {
+    let about = fields.get(ABOUT).and_then(|payload| serde_json::from_slice(&payload.data).ok()).unwrap_or_default();
+    let mut fields = About { reason: String::new(), request: None, ..about }.memo().fields;
+    fields.insert(FOLLOWS.into(), json_payload(&true));
+    fields
+}
+
 /// Records the first segment, unless `fields` already has it.
 pub(crate) fn note_first(fields: &mut Fields, run_id: &str, start_time: Option<prost_types::Timestamp>) {
     let start_time = time::read(start_time).map(|moment| moment.to_string()).unwrap_or_default();
@@ -75,7 +92,11 @@ pub(crate) fn note_first(fields: &mut Fields, run_id: &str, start_time: Option<p
 pub(crate) fn summary(info: &WorkflowExecutionInfo) -> pb::RunSummary {
     let about = About::of(info);
     let first = read::<First>(info, FIRST);
-    let status = status(info.status());
+    let status = match read(info, COMPLETED) {
+        Some(true) => Status::STATUS_COMPLETED,
+        Some(false) => Status::STATUS_FAILED,
+        None => status(info.status()),
+    };
     let execution = info.execution.clone().unwrap_or_default();
     let began = first.as_ref().and_then(|first| first.start_time.parse().ok()).or(time::read(info.start_time));
     let gates = read::<Vec<serde_json::Value>>(info, GATES).filter(|_| status == Status::STATUS_RUNNING);
@@ -84,7 +105,7 @@ pub(crate) fn summary(info: &WorkflowExecutionInfo) -> pb::RunSummary {
         workflow_id: execution.workflow_id,
         run_id: match first {
             Some(first) => first.run_id,
-            None if info.first_run_id.is_empty() => execution.run_id,
+            None if info.first_run_id.is_empty() || read(info, FOLLOWS) == Some(true) => execution.run_id,
             None => info.first_run_id.clone(),
         },
         status: status.into(),

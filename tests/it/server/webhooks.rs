@@ -59,7 +59,10 @@ fn a_file_that_cannot_be_served_stops_the_start() {
         ("w.yaml", "env:HOOK of webhook \"push\" cannot be read"),
         ("w.yaml --secret-env OTHER", "cannot be read"),
         ("w.yaml --secret-env HOOK --webhook-namespace red", "tenant \"red\""),
-        ("w.yaml --secret-env HOOK --webhook again.yaml", "again.yaml: another workflow with webhooks also has the name"),
+        (
+            "w.yaml --secret-env HOOK --webhook again.yaml",
+            "again.yaml: another workflow with webhooks also has the name",
+        ),
         ("plain.yaml", "no webhook to serve"),
         ("broken.yaml", "broken.yaml:10:"),
         ("missing.yaml", "no such file"),
@@ -70,4 +73,23 @@ fn a_file_that_cannot_be_served_stops_the_start() {
         );
         project.flow_with(KEY, &arguments).refuses(&[words]);
     }
+}
+
+#[test]
+fn a_delivery_that_is_repeated_after_a_prune_starts_nothing() {
+    let project = Project::with(HOOKED);
+    let flags = ["dev", "--webhook", "w.yaml", "--secret-env", "HOOK", "--no-egress"];
+    let server = Server::spawn(Server::command(&project, &flags).env(KEY.0, KEY.1));
+    let deliver = || {
+        let body = r#"{"id": "1"}"#;
+        let signature = hex::encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, KEY.1.as_bytes()), body.as_bytes()));
+        let request = server.http.post(format!("{}/webhooks/hooked/push", server.url));
+        request.header("x-flowstate-signature", signature).body(body).send().unwrap().json::<Value>().unwrap()
+    };
+    let first = deliver();
+    server.call("", "Get", json!({"workflowId": first["workflow_id"], "wait": "50s", "waitForEnd": true}));
+    std::thread::sleep(std::time::Duration::from_millis(20));
+    assert_eq!(project.flow(&["prune", "--older-than", "10ms", "-o", "json"]).json()["runs"], 1);
+    assert_eq!(deliver()["run_id"], first["run_id"]);
+    assert_eq!(server.call("", "List", json!({}))["runs"], json!([]));
 }

@@ -66,6 +66,9 @@ impl Call {
 
     /// The delay before the next attempt, or the error to end with.
     fn delay(&self, retry: &Retry, mut error: TaskError) -> Result<(Duration, TaskError), TaskError> {
+        if error.is_deferred {
+            return Ok((error.retry_after.unwrap_or_default(), error));
+        }
         if !error.kind.is_retried() || self.attempt >= retry.attempts {
             return Err(error);
         }
@@ -132,7 +135,9 @@ impl Stepper<'_> {
         let (callee, retry) = call.callee(self.plan);
         let result = match attempted {
             Attempted::Reported(took, result) => {
-                call.spent += took.min(call.timeout(&retry));
+                if !result.as_ref().is_err_and(|error| error.is_deferred) {
+                    call.spent += took.min(call.timeout(&retry));
+                }
                 result.and_then(keepable)
             }
             // How long it ran is unknown, and downtime is never charged.
@@ -159,7 +164,7 @@ impl Stepper<'_> {
 
     fn postpone(&mut self, address: Address, mut call: Call, delay: Duration, error: TaskError) {
         let due = self.state.now.saturating_add(delay);
-        call.attempt += 1;
+        call.attempt += u32::from(!error.is_deferred);
         call.spent += charged(delay, &error);
         call.stage = Stage::DelayedUntil(due);
         let failure = Failure::task(&call.callee(self.plan).0.name, error).recorded();

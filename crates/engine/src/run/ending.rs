@@ -178,6 +178,9 @@ impl Stepper<'_> {
 
     fn discard_signals(&mut self) {
         let Inbox { bytes, deliveries } = std::mem::take(&mut self.state.inbox);
+        if !self.state.origin.local {
+            self.state.unread.splice(..0, deliveries.iter().cloned());
+        }
         if let Some(notes) = self.notes {
             notes.unread.extend(deliveries);
         }

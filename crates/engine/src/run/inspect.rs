@@ -7,8 +7,7 @@ use flowstate_cel::{Map, Timestamp, Value};
 use super::Run;
 use super::scope::StepScope;
 use super::state::{ActiveId, Phase, Progress, ROOT, Records, Role, Stage, State, Verdict};
-use crate::plan::Work;
-use crate::{Address, Origin, Plan, Redactor, Status, StepIndex, TaskRequest, Timer, TimerKind};
+use crate::{Address, Origin, Plan, Redactor, Status, StepIndex, TaskRequest, Timer};
 
 /// A step under way.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -148,13 +147,7 @@ impl Run {
 
     /// The timer at `address`, if one is set.
     pub fn timer(&self, address: &Address) -> Option<Timer> {
-        let waiting = self.state.waits.get(address).map(|wait| &self.plan[self.state.actives[wait.owner].step].work);
-        let kind = match waiting {
-            Some(Work::Gate(_)) => TimerKind::Gate,
-            Some(_) => TimerKind::Sleep,
-            None => TimerKind::Retry,
-        };
-        Some(Timer { address: address.clone(), due: self.state.timer_due(address)?, kind })
+        self.state.timer(&self.plan, address)
     }
 
     /// What the step under way at `address` sees. For any other address, such as a compensation's, the top level.

@@ -50,6 +50,7 @@ impl Run {
             held: Bytes::default(),
             outbox: VecDeque::new(),
             answered: Vec::new(),
+            unread: Vec::new(),
         };
         state.remember_sensitive(workflow, &inputs);
         state.blocks.insert(Block::new(None, workflow.steps, Role::Workflow { inputs, vars: Map::default() }, true));

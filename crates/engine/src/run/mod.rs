@@ -3,6 +3,7 @@
 mod admission;
 mod attempts;
 mod block;
+mod clock;
 mod ending;
 mod evaluate;
 pub(crate) mod failure;
@@ -18,6 +19,7 @@ mod sensitive;
 pub(crate) mod state;
 mod stepper;
 pub(crate) mod table;
+mod unread;
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -26,6 +28,7 @@ use std::sync::{Arc, OnceLock};
 use flowstate_cel::Timestamp;
 
 pub use self::attempts::MAX_IN_FLIGHT;
+pub use self::clock::CLOCK_TOLERANCE;
 pub use self::inspect::Frame;
 pub use self::kept::{Attempt, UnknownOutcome};
 use self::kept::{Keeping, Notes};
@@ -64,7 +67,8 @@ impl Run {
         Self { plan, state: Arc::new(state), kept, traces: None, notes: None, redactor }
     }
 
-    /// Tells the run that `event` happened at `now`. Time never goes back: an earlier `now` counts as the latest.
+    /// Tells the run that `event` happened at `now`. A `now` that is earlier than the latest by up to
+    /// [`CLOCK_TOLERANCE`] counts as the latest.
     pub fn apply(&mut self, now: Timestamp, event: Event) -> Result<(), Rejection> {
         self.check(now, &event)?;
         self.apply_unchecked(now, event);
@@ -102,7 +106,11 @@ impl Run {
     }
 
     fn apply_unchecked(&mut self, now: Timestamp, event: Event) {
-        let stepper = self.stepper();
+        let is_ahead = self.is_ahead_of(now);
+        let mut stepper = self.stepper();
+        if is_ahead {
+            stepper.set_clock_back(now);
+        }
         stepper.state.now = stepper.state.now.max(now);
         stepper.state.worked = 0;
         stepper.apply(event);

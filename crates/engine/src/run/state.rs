@@ -50,6 +50,8 @@ pub(crate) struct State {
     pub(crate) outbox: VecDeque<Outgoing>,
     /// The signals that a gate with a prompt has taken, in a durable run. A further one must name its gate.
     pub(crate) answered: Vec<String>,
+    /// The accepted signals that no gate will take, because a durable run has ended or is ending.
+    pub(crate) unread: Vec<Delivery>,
 }
 
 #[derive(Clone, Debug)]
@@ -237,6 +239,8 @@ pub(crate) struct Wait {
     pub(crate) deadline: Option<Timestamp>,
     /// Whole, so that it can be redacted before it is cut.
     pub(crate) prompt: String,
+    /// When it began, and the deadline that it got then. None unless it was given as a length of time.
+    pub(crate) span: Option<(Timestamp, Timestamp)>,
 }
 
 /// Signals that no wait has taken yet, oldest first.

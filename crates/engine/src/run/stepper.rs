@@ -11,8 +11,8 @@ use super::kept::{Keeping, Notes};
 use super::state::{ActiveId, BlockId, Phase, Ready, State, Verdict};
 use crate::{ErrorKind, Event, Plan, Status, StepIndex, Trace, TraceKind};
 
-/// What a turn costs beside its expressions.
-const TURN_COST: u64 = 10;
+/// What one move of a run costs beside its expressions.
+const MOVE_COST: u64 = 10;
 
 /// A run while it moves. The plan is borrowed apart from the state, so a step can read one and change the other.
 pub(super) struct Stepper<'a> {
@@ -21,7 +21,7 @@ pub(super) struct Stepper<'a> {
     pub(super) kept: &'a mut Arc<Keeping>,
     pub(super) traces: &'a mut Option<VecDeque<Trace>>,
     pub(super) notes: &'a mut Option<Box<Notes>>,
-    /// What the turn's expressions have cost.
+    /// What this move's expressions have cost.
     pub(super) cost: Cell<u64>,
     /// The weight of the values that it made, and of the blocks and steps that it ended, which nothing holds yet.
     pub(super) loose: Cell<u64>,
@@ -37,6 +37,7 @@ impl Stepper<'_> {
                 self.end_attempt(address, Attempted::Reported(took, result))
             }
             Event::TaskLost { address, repeatable, .. } => self.end_attempt(address, Attempted::Lost { repeatable }),
+            Event::TimerFired(address) if self.restore_deadline(&address) => {}
             Event::TimerFired(address) => match self.state.waits.remove(&address) {
                 Some(wait) => self.wake(&wait),
                 None => self.retry(address),
@@ -78,7 +79,7 @@ impl Stepper<'_> {
         }
         self.wind_down();
         self.dispatch();
-        self.state.worked = self.state.worked.saturating_add(TURN_COST + self.cost.get());
+        self.state.worked = self.state.worked.saturating_add(MOVE_COST + self.cost.get());
     }
 
     pub(super) fn trace(&mut self, block: BlockId, step: StepIndex, kind: impl FnOnce() -> TraceKind) {

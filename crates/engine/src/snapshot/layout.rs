@@ -25,7 +25,7 @@ wire_struct! {
     State {
         1 origin, 2 policies, 3 phase, 4 started_at, 5 now, 6 blocks, 7 actives, 8 ready, 9 worked, 10 calls, 11 queue,
         12 in_flight, 13 waits, 14 inbox, 15 undo, 16 sensitive, 17 completed_steps, 18 held, 19 outbox,
-        20 answered,
+        20 answered, 21 unread,
     }
     Origin { 1 workflow_id, 2 run_id, 3 local, 4 identity, 5 starter, 6 trigger }
     Identity { 1 subject, 2 issuer, 3 namespace, 4 deployment, 5 claims }
@@ -46,13 +46,13 @@ wire_struct! {
     Results { 1 entries, 2 bytes, 3 dropped }
     Arguments { 1 inputs, 2 captured }
     Call { 1 owner, 2 step, 3 arguments, 4 attempt, 5 budget, 6 spent, 7 stage, 8 last_failure }
-    Wait { 1 owner, 2 deadline, 3 prompt }
+    Wait { 1 owner, 2 deadline, 3 prompt, 4 span }
     Inbox { 1 deliveries, 2 bytes }
-    Delivery { 1 name, 2 payload, 3 sender }
+    Delivery { 1 name, 2 payload, 3 sender, 4 starts_run }
     Sender { 1 identity, 2 accepted_at, 3 local }
     Compensation { 1 address, 2 step, 3 arguments }
     Timer { 1 address, 2 due, 3 kind }
-    TaskError { 1 kind, 2 cause, 3 retry_after, 4 side_effect, 5 timed_out }
+    TaskError { 1 kind, 2 cause, 3 retry_after, 4 side_effect, 5 timed_out, 6 is_deferred }
     Bytes { 1 kept, 2 working }
 }
 

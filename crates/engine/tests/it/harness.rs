@@ -36,7 +36,12 @@ pub(crate) fn plain(map: &Map) -> Json {
 }
 
 pub(crate) fn signal(name: &str, payload: Json, sender: Identity) -> Event {
-    Event::Signal(Delivery { name: name.into(), payload: map(payload), sender: Sender::local(sender) })
+    Event::Signal(Delivery {
+        name: name.into(),
+        payload: map(payload),
+        sender: Sender::local(sender),
+        starts_run: false,
+    })
 }
 
 pub(crate) fn key(request: &TaskRequest) -> Json {

@@ -5,6 +5,7 @@ mod approvals;
 mod backlog;
 mod bounds;
 mod catalog;
+mod clock;
 mod concurrency;
 mod endings;
 mod harness;

@@ -114,3 +114,14 @@ fn events_that_the_run_does_not_wait_for_change_nothing() {
     let mut sim = sim.finish();
     assert_eq!((sim.run.status(), sim.send(Event::Cancel)), (Status::Completed, Err(Rejection::Ended)));
 }
+
+#[test]
+fn an_attempt_that_never_began_is_not_counted() {
+    let mut sim = Sim::start("steps: [{id: a, retry: {attempts: 1}, work: {}}]");
+    for _ in 0..40 {
+        sim.answer("a", Err(TaskError::deferred("no room", Duration::from_secs(30))));
+        sim.tick();
+        assert_eq!(sim.in_flight[0].attempt, 1);
+    }
+    assert_eq!(sim.finish().run.status(), Status::Completed);
+}

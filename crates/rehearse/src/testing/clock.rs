@@ -145,7 +145,8 @@ impl Clocked {
         self.elapsed = self.elapsed.max(at);
         let identity = signal.sender.as_ref().or(self.sender.as_ref());
         let sender = Sender::local(identity.map(|identity| (**identity).clone()).unwrap_or_default());
-        let delivery = Delivery { name: signal.name.clone(), payload: signal.payload.clone(), sender };
+        let delivery =
+            Delivery { name: signal.name.clone(), payload: signal.payload.clone(), sender, starts_run: false };
         let gate = signal.gate.clone().filter(|_| self.run.has_open_gate(&signal.name));
         let sent = self.run.admit(&delivery, gate.as_ref());
         let rejection = sent.and_then(|()| self.run.apply(self.now(), Event::Accepted { delivery, gate })).err();

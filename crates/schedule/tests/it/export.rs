@@ -22,7 +22,7 @@ fn plain_calendars_fire_when_the_cron_line_does() {
     ];
     for line in lines {
         let cadence = created(&json!({"cron": [line], "timeZone": "Asia/Tokyo"})).unwrap();
-        let plain = cadence.plain(2000..=2100).unwrap();
+        let plain = cadence.plain(2000..=2100, &(0..0)).unwrap();
         let trigger =
             pb::ScheduleTrigger { calendars: plain.calendars, time_zone: plain.time_zone, ..Default::default() };
         let [ours, exported] =
@@ -34,7 +34,7 @@ fn plain_calendars_fire_when_the_cron_line_does() {
 #[test]
 fn an_interval_has_the_offset_of_its_start() {
     let cadence = created(&json!({"every": "86400s", "startAt": "2027-03-06T09:00:00Z"})).unwrap();
-    let plain = cadence.plain(2000..=2100).unwrap();
+    let plain = cadence.plain(2000..=2100, &(0..0)).unwrap();
     assert_eq!(
         (plain.intervals[0].every, plain.intervals[0].offset),
         (Duration::from_hours(24), Duration::from_hours(9))
@@ -43,7 +43,7 @@ fn an_interval_has_the_offset_of_its_start() {
 
 #[test]
 fn what_has_no_plain_form_is_refused() {
-    let refusal = |trigger| created(&trigger).unwrap().plain(2000..=2100).unwrap_err();
+    let refusal = |trigger| created(&trigger).unwrap().plain(2000..=2100, &(0..0)).unwrap_err();
     assert_eq!(refusal(json!({"cron": ["@daily", "TZ=Asia/Tokyo @daily"]})), ScheduleError::SeveralZones);
     assert_eq!(refusal(json!({"every": "1.5s"})), ScheduleError::FractionalInterval);
 }

@@ -99,7 +99,7 @@ impl Listener {
         };
         let socket = TcpListener::bind(address.candidates()).await.map_err(refuse)?;
         let mut limits = Limits::default();
-        limits.connections = affordable(limits.connections);
+        limits.connections = limits.connections.min(flowstate_tasks::open_files() / 2);
         Ok(Self { address: socket.local_addr().map_err(refuse)?, socket, tls, limits })
     }
 
@@ -139,22 +139,4 @@ impl Listener {
             tracing::warn!(connections = tasks.len(), "closing connections that did not finish in time");
         }
     }
-}
-
-/// Raises the limit on open files, and says how many of `wanted` connections leave half of it to the store and tasks.
-#[cfg(unix)]
-fn affordable(wanted: usize) -> usize {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-    let limit = getrlimit(Resource::Nofile);
-    let needed = 2 * wanted as u64;
-    let raised = Some(limit.maximum.map_or(needed, |maximum| maximum.min(needed)));
-    if limit.current.is_some() && limit.current < raised {
-        let _stays_as_it_was = setrlimit(Resource::Nofile, Rlimit { current: raised, ..limit });
-    }
-    getrlimit(Resource::Nofile).current.map_or(wanted, |files| (files.min(needed) / 2) as usize)
-}
-
-#[cfg(not(unix))]
-fn affordable(wanted: usize) -> usize {
-    wanted
 }

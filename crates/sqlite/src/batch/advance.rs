@@ -12,7 +12,7 @@ use crate::error::{self, Error, Result};
 use crate::loaded::{Loaded, Moved, guarded};
 use crate::tables::inbox::{self, Posted};
 use crate::tables::journal::Entry;
-use crate::tables::runs::{self, Header, RunState};
+use crate::tables::runs::{self, Header, NewRow, RunState};
 use crate::tables::{ExecutorId, Moment, RunKey, journal, schedules};
 
 impl Batch<'_> {
@@ -77,7 +77,8 @@ impl Batch<'_> {
             );
             // A run that has used up its share of work leaves its other timers to the next batch.
             while loaded.driver.fire_timer(self.now.timestamp(), &mut moved) && !loaded.driver.has_yielded() {}
-            if loaded.driver.has_yielded() && moved.applied.is_empty() {
+            let must_go_on = loaded.driver.has_yielded() || loaded.run().is_ahead_of(self.now.timestamp());
+            if must_go_on && moved.applied.is_empty() {
                 loaded.driver.apply(self.now.timestamp(), Event::Continue, &mut moved);
             }
             Ok(())
@@ -115,7 +116,8 @@ impl Batch<'_> {
         let run = loaded.run();
         if run.has_ended() {
             let head = loaded.head.id;
-            return self.close(&Header { head, ..header.clone() }, run.status(), run.now().into(), Some(run));
+            self.close(&Header { head, ..header.clone() }, run.status(), run.now().into(), Some(run))?;
+            return self.start_next_run(header, run);
         }
         let state = RunState {
             owner: self.executor.id.filter(|_| !loaded.is_parked()).unwrap_or(ExecutorId::NOBODY),
@@ -132,6 +134,21 @@ impl Batch<'_> {
         self.after.notable.extend(state.gates.is_some().then(|| (run.origin().workflow_id.clone(), None)));
         self.executor.runs.insert(header.key, loaded);
         Ok(())
+    }
+
+    /// Starts the run that takes the SignalWithStart signals which `ended` left unread, if there are any.
+    fn start_next_run(&mut self, header: &Header, ended: &Run) -> Result<()> {
+        let Some(next) = ended.next_run(&uuid::Uuid::now_v7().to_string()) else { return Ok(()) };
+        let row = NewRow {
+            origin: next.origin(),
+            workflow: &header.workflow,
+            profile: &header.profile,
+            schedule: None,
+            reason: "",
+            request: None,
+        };
+        let key = self.create(&next, &row)?;
+        inbox::post(self.db, key, Posted::new(self.now, Event::Started))
     }
 
     /// The tasks of a run's profile, as they are now.

@@ -3,6 +3,7 @@
 use flowstate_api::pb;
 use flowstate_api::pb::schedule_trigger::Overlap;
 use flowstate_backend::{Cadence, RunRef, Tenant};
+use flowstate_cel::Timestamp;
 use flowstate_engine::{Event, Origin, Run};
 use uuid::Uuid;
 
@@ -11,12 +12,14 @@ use crate::Report;
 use crate::error::{Error, Result};
 use crate::tables::inbox::{self, Posted};
 use crate::tables::runs::{self, Header, NewRow};
-use crate::tables::schedules::{self, Firing, Queue, Schedule};
-use crate::tables::{Moment, ScheduleKey};
+use crate::tables::schedules::{self, Firing, Kind, Queue, Schedule};
+use crate::tables::{Moment, ScheduleKey, pruned};
 
 /// How many times one batch looks at, and how many firings it judges, so that a long outage holds nothing up.
 const MAX_TIMES: usize = 2000;
 const MAX_FIRINGS: usize = 64;
+/// Up to this many missed times are counted one by one.
+const MAX_COUNTED: u128 = 100_000;
 const RECENT_RUNS: usize = 10;
 
 /// A schedule while it fires.
@@ -24,6 +27,31 @@ struct Firer {
     schedule: Schedule,
     cadence: Cadence,
     template: Run,
+}
+
+impl Firer {
+    fn run_for(&self, firing: Firing) -> RunRef {
+        let tenant = Tenant::of(&self.template.origin().identity);
+        let workflow_id =
+            format!("{}{}", run_prefix(&tenant, &self.schedule.description.name), firing.nominal.timestamp());
+        RunRef { tenant, workflow_id, run_id: None }
+    }
+}
+
+/// What the workflow ids of a schedule's runs start with. The nominal time follows.
+pub(super) fn run_prefix(tenant: &Tenant, schedule: &str) -> String {
+    format!("flowstate-schedule-{}_{schedule}-", tenant.0)
+}
+
+/// How many firings have started no run, for each reason.
+fn dropped(Schedule { description, .. }: &Schedule) -> [(i64, &'static str); 2] {
+    [
+        (
+            description.num_actions_missed_catchup_window,
+            "missed, because nothing executed it within its `catchup_window`",
+        ),
+        (description.num_actions_skipped_overlap, "skipped under its `overlap` policy"),
+    ]
 }
 
 impl Batch<'_> {
@@ -40,14 +68,22 @@ impl Batch<'_> {
             }
             Err(error) => return Err(error),
         };
+        let before = dropped(&firer.schedule);
         let next_due = self.queue_due_times(&mut firer)?;
         for _ in 0..MAX_FIRINGS {
-            let Some(queue) = self.next_queue(key)? else { break };
-            if let Some(firing) = schedules::pop(self.db, key, queue)? {
+            let Some((queue, kind)) = self.next_queue(&firer.schedule)? else { break };
+            if let Some(firing) = schedules::pop(self.db, key, queue, kind)? {
                 self.judge(&mut firer, firing)?;
             }
         }
-        let wake_at = if self.next_queue(key)?.is_some() { Some(self.now) } else { next_due };
+        for ((before, why), (after, _)) in before.into_iter().zip(dropped(&firer.schedule)) {
+            if after > before {
+                self.after
+                    .reports
+                    .push(Report::Trouble(format!("schedule {name}: {} firing(s) {why}", after - before)));
+            }
+        }
+        let wake_at = if self.next_queue(&firer.schedule)?.is_some() { Some(self.now) } else { next_due };
         schedules::update(self.db, &firer.schedule, wake_at)
     }
 
@@ -64,35 +100,63 @@ impl Batch<'_> {
             return Ok(None);
         }
         let now = self.now.timestamp();
+        // If the clock has been set back, the next time that was worked out before may be too far ahead.
+        if let Some(next) = cadence.next_after(now).map(Moment::from) {
+            schedule.next_at = Some(schedule.next_at.map_or(next, |stored| stored.min(next)));
+        }
+        let Some(first) = schedule.next_at else { return Ok(None) };
+        let description = &mut schedule.description;
+        let is_missed = |due| now.since(due) > cadence.catchup_window();
         for _ in 0..MAX_TIMES {
             let Some(nominal) = schedule.next_at else { return Ok(None) };
-            let due = cadence.due(&schedule.description.name, nominal.timestamp());
+            let due = cadence.due(&description.name, nominal.timestamp());
             if due > now {
                 return Ok(Some(due.into()));
             }
-            if now.since(due) > cadence.catchup_window() {
-                schedule.description.num_actions_missed_catchup_window += 1;
+            let next = cadence.next_after(nominal.timestamp());
+            let is_superseded = next.is_some_and(|next| cadence.due(&description.name, next) <= now);
+            if is_missed(due) {
+                description.num_actions_missed_catchup_window += 1;
+            } else if is_superseded && cadence.overlap() == Overlap::OVERLAP_SKIP {
+                description.num_actions_skipped_overlap += 1;
             } else {
                 let firing = Firing { nominal, due: due.into(), overlap: cadence.overlap(), manual: false };
                 schedules::push(self.db, schedule.key, Queue::Fresh, firing)?;
             }
-            schedule.next_at = cadence.next_after(nominal.timestamp()).map(Moment::from);
+            schedule.next_at = next.map(Moment::from);
+        }
+        // After a clock that was years behind there can be billions. They are counted at the pace of those just seen.
+        if let Some(next) = schedule.next_at.map(Moment::timestamp) {
+            let pace = next.since(first.timestamp()).as_nanos() / MAX_TIMES as u128;
+            let end = cadence.end().map_or(now, |end| end.min(now));
+            let gap = end.since(next).saturating_sub(cadence.catchup_window() * 2).as_nanos();
+            let count = gap.checked_div(pace).unwrap_or(0);
+            if count > MAX_COUNTED {
+                description.num_actions_missed_catchup_window += count as i64;
+                let resume_at = Timestamp::from_unix_nanos(next.unix_nanos() + (count * pace).cast_signed() - 1);
+                schedule.next_at = resume_at.and_then(|at| cadence.next_after(at)).map(Moment::from);
+            }
         }
         Ok(Some(self.now))
     }
 
     /// Where the next firing to deal with is: a held one goes first, but only once no run is open.
-    fn next_queue(&self, key: ScheduleKey) -> Result<Option<Queue>> {
-        if schedules::has_any(self.db, key, Queue::Held)? && runs::open_of(self.db, key, 1)?.is_empty() {
-            return Ok(Some(Queue::Held));
+    /// While the schedule is paused, its own firings stay where they are.
+    fn next_queue(&self, schedule: &Schedule) -> Result<Option<(Queue, Kind)>> {
+        let key = schedule.key;
+        let kind = if schedule.description.paused { Kind::Manual } else { Kind::Any };
+        if schedules::has_any(self.db, key, Queue::Held, kind)? && runs::open_of(self.db, key, 1)?.is_empty() {
+            return Ok(Some((Queue::Held, kind)));
         }
-        Ok(schedules::has_any(self.db, key, Queue::Fresh)?.then_some(Queue::Fresh))
+        Ok(schedules::has_any(self.db, key, Queue::Fresh, kind)?.then_some((Queue::Fresh, kind)))
     }
 
     /// Starts, holds or drops a firing, as its overlap policy says.
     fn judge(&mut self, firer: &mut Firer, firing: Firing) -> Result<()> {
         let key = firer.schedule.key;
-        if firer.schedule.description.paused && !firing.manual {
+        // After the clock was set back, a time comes a second time.
+        let named = firer.run_for(firing);
+        if !firing.manual && (runs::find(self.db, &named)?.is_some() || pruned::find(self.db, &named)?.is_some()) {
             return Ok(());
         }
         if firing.overlap == Overlap::OVERLAP_ALLOW_ALL || runs::open_of(self.db, key, 1)?.is_empty() {
@@ -100,11 +164,12 @@ impl Batch<'_> {
         }
         let skipped = &mut firer.schedule.description.num_actions_skipped_overlap;
         match firing.overlap {
-            Overlap::OVERLAP_BUFFER_ONE if !schedules::has_any(self.db, key, Queue::Held)? => {}
+            Overlap::OVERLAP_BUFFER_ONE if !schedules::has_any(self.db, key, Queue::Held, Kind::Any)? => {}
             Overlap::OVERLAP_BUFFER_ALL => {}
             Overlap::OVERLAP_CANCEL_OTHER => {
                 // This firing takes the place of one that was already waiting for the cancelled run to end.
-                *skipped += i64::from(schedules::pop(self.db, key, Queue::Held)?.is_some());
+                let kind = if firing.manual { Kind::Any } else { Kind::Timed };
+                *skipped += i64::from(schedules::pop(self.db, key, Queue::Held, kind)?.is_some());
                 for open in self.open_runs(key)? {
                     self.advance(open.key, vec![Posted::new(self.now, Event::Cancel)])?;
                 }
@@ -128,13 +193,12 @@ impl Batch<'_> {
         keys.into_iter().filter_map(|key| runs::header(self.db, key).transpose()).collect()
     }
 
-    fn start_firing(&mut self, Firer { schedule, template, .. }: &mut Firer, firing: Firing) -> Result<()> {
+    fn start_firing(&mut self, firer: &mut Firer, firing: Firing) -> Result<()> {
+        let named = firer.run_for(firing);
+        let Firer { schedule, template, .. } = firer;
         let description = &mut schedule.description;
-        let tenant = Tenant::of(&template.origin().identity);
-        let workflow_id =
-            format!("flowstate-schedule-{}_{}-{}", tenant.0, description.name, firing.nominal.timestamp());
-        // Backfills can name one time twice, and two runs are never open under one id.
-        match self.open_run(&RunRef { tenant, workflow_id: workflow_id.clone(), run_id: None }) {
+        // Two runs are never open under one id.
+        match self.open_run(&named) {
             Ok(_) => {
                 description.num_actions_skipped_overlap += 1;
                 return Ok(());
@@ -142,7 +206,8 @@ impl Batch<'_> {
             Err(Error::Refused(_)) => {}
             Err(error) => return Err(error),
         }
-        let origin = Origin { workflow_id, run_id: Uuid::now_v7().to_string(), ..template.origin().clone() };
+        let origin =
+            Origin { workflow_id: named.workflow_id, run_id: Uuid::now_v7().to_string(), ..template.origin().clone() };
         let run = template.with_origin(origin);
         let row = NewRow {
             origin: run.origin(),

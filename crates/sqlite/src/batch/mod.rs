@@ -1,12 +1,12 @@
 //! The work of one transaction. Nothing here acts on the world: what is to follow the commit goes in [`After`].
 
+mod adopt;
 mod advance;
 mod firing;
 mod requests;
 mod resume;
 mod review;
 mod schedules;
-mod upkeep;
 
 use std::collections::HashMap;
 
@@ -114,9 +114,8 @@ impl Executor {
         let mut schedules = Vec::new();
         match (self.mode, self.followed) {
             (ExecutorMode::All, _) => {
-                let until_parked = if self.attempts.is_full() { Moment::AT_ONCE } else { until };
                 for profile in config.profiles() {
-                    runs.extend(runs::parked(db, &profile.name, until_parked, count)?);
+                    runs.extend(runs::parked(db, &profile.name, until, count)?);
                     schedules.extend(tables::schedules::waking(db, &profile.name, until, count)?);
                 }
             }

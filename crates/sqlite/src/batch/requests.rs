@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::loaded::{Loaded, Moved, guarded};
 use crate::tables::inbox::{self, Posted};
 use crate::tables::runs::{self, Header, NewRow};
-use crate::tables::{RunKey, executors, journal, workflows};
+use crate::tables::{RunKey, executors, journal, pruned, workflows};
 
 /// Judging a signal plays the whole inbox, so it may hold only this many events before one.
 const MAX_POSTED: u32 = 1024;
@@ -37,7 +37,9 @@ impl Batch<'_> {
 
     /// The run that answers `new` in place of a new one, if there is one.
     fn join(&mut self, named: &RunRef, new: &NewRun) -> Result<Option<Started>> {
-        let Some(key) = runs::find(self.db, named)? else { return Ok(None) };
+        let Some(key) = runs::find(self.db, named)? else {
+            return Ok(pruned::find(self.db, named)?.filter(|_| new.request.is_some()));
+        };
         self.follow(key)?;
         // What is due may end it, and then a new run takes the id.
         if runs::header(self.db, key)?.and_then(|run| run.state.wake_at).is_some_and(|at| at <= self.now) {
@@ -45,14 +47,17 @@ impl Batch<'_> {
         }
         let latest = runs::named(self.db, named)?;
         let (run_id, request) = runs::identity(self.db, latest.key)?;
-        let how = match request.zip(new.request).filter(|(first, second)| first.id == second.id) {
+        let mut how = match request.zip(new.request).filter(|(first, second)| first.id == second.id) {
             Some((first, second)) if first == second => How::Reused,
             Some(_) => How::Conflicts,
             None if latest.is_closed() => return Ok(None),
             None => How::Joined,
         };
         if let Some(delivery) = &new.signal {
-            self.signal(named, delivery.clone(), None)?;
+            match self.try_signal(named, Delivery { starts_run: true, ..delivery.clone() }, None)? {
+                Err(Rejection::Ended) => how = How::Ending,
+                verdict => verdict.map_err(|rejection| named.rejected(&rejection))?,
+            }
         }
         Ok(Some(Started { run_id, status: latest.state.status.as_known().unwrap_or_default(), how }))
     }
@@ -71,21 +76,32 @@ impl Batch<'_> {
     }
 
     pub(crate) fn signal(&mut self, named: &RunRef, delivery: Delivery, gate: Option<Address>) -> Result<()> {
+        Ok(self.try_signal(named, delivery, gate)?.map_err(|rejection| named.rejected(&rejection))?)
+    }
+
+    fn try_signal(
+        &mut self,
+        named: &RunRef,
+        delivery: Delivery,
+        gate: Option<Address>,
+    ) -> Result<Result<(), Rejection>> {
         let header = self.open_run(named)?;
         if inbox::len(self.db, header.key)? >= MAX_POSTED {
             let reason = format!("{MAX_POSTED} events wait for a process to execute the run; start `flow worker`");
-            return Err(named.rejected(&Rejection::TooMuch { name: delivery.name, reason }).into());
+            return Ok(Err(Rejection::TooMuch { name: delivery.name, reason }));
         }
         let caught_up = self.dry_run(&header)?;
-        caught_up.run().admit(&delivery, gate.as_ref()).map_err(|rejection| named.rejected(&rejection))?;
+        if let Err(rejection) = caught_up.run().admit(&delivery, gate.as_ref()) {
+            return Ok(Err(rejection));
+        }
         let accepted = self.accepted(delivery, gate);
         if self.executor.may_execute(&self.shared.config, &header) {
             // While the copy shares the run's state, moving the run would have to clone all of that.
             drop(caught_up);
-            return self.advance(header.key, vec![accepted]);
+            return self.advance(header.key, vec![accepted]).map(Ok);
         }
         self.advance(header.key, vec![accepted.clone()])?;
-        self.hide_answered_gates(header.key, caught_up, accepted)
+        self.hide_answered_gates(header.key, caught_up, accepted).map(Ok)
     }
 
     /// The run as its executor will have it, once that has applied all that has been accepted and is due.
@@ -151,6 +167,11 @@ impl Batch<'_> {
                         .iter()
                         .filter_map(|posted| timeline::of_event(loaded.run(), posted.at.timestamp(), &posted.event)),
                 );
+                for posted in &unapplied {
+                    if let Event::Accepted { delivery, .. } = &posted.event {
+                        loaded.driver.run.leave_unread(delivery.clone());
+                    }
+                }
                 let mut moved = Moved::default();
                 loaded.driver.apply_with(
                     self.now.timestamp(),

@@ -7,7 +7,7 @@ use flowstate_backend::{Cadence, NewSchedule, ScheduleChange, ScheduleRef};
 use super::Batch;
 use crate::error::Result;
 use crate::tables::schedules::{self, Firing, Queue, Schedule};
-use crate::tables::{Moment, ScheduleKey, executors, workflows};
+use crate::tables::{Moment, ScheduleKey, executors, runs, workflows};
 
 impl Batch<'_> {
     pub(crate) fn create_schedule(&mut self, new: &NewSchedule) -> Result<()> {
@@ -24,6 +24,13 @@ impl Batch<'_> {
         };
         let next_at = new.cadence.next_after(self.now.timestamp()).map(Moment::from);
         let key = schedules::insert(self.db, new, &description, self.profile(), next_at)?;
+        // The open runs of a deleted schedule of this name count for its overlap policy.
+        let prefix = super::firing::run_prefix(&new.id.tenant, &new.id.name);
+        for (run, workflow_id) in runs::of_deleted_schedules(self.db, &new.id.tenant)? {
+            if workflow_id.strip_prefix(&prefix).is_some_and(|time| time.parse::<flowstate_cel::Timestamp>().is_ok()) {
+                runs::set_schedule(self.db, run, key)?;
+            }
+        }
         new.backfill.iter().try_for_each(|&(nominal, overlap)| self.fire_by_hand(key, nominal.into(), overlap))
     }
 

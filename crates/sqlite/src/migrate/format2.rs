@@ -29,7 +29,19 @@ const SCHEMA: &str = "
         profile TEXT NOT NULL,
         only_run INTEGER,
         PRIMARY KEY (id, profile)
-    ) STRICT, WITHOUT ROWID;";
+    ) STRICT, WITHOUT ROWID;
+    CREATE TABLE clock (latest INTEGER NOT NULL) STRICT;
+    INSERT INTO clock VALUES (0);
+    CREATE TABLE pruned_runs (
+        tenant TEXT NOT NULL,
+        workflow_id TEXT NOT NULL,
+        run_id TEXT NOT NULL,
+        status INTEGER NOT NULL,
+        started_at INTEGER NOT NULL,
+        PRIMARY KEY (tenant, workflow_id)
+    ) STRICT, WITHOUT ROWID;
+    CREATE INDEX pruned_runs_by_age ON pruned_runs (started_at);
+    CREATE TABLE pruned_journals (entry INTEGER PRIMARY KEY) STRICT;";
 
 const INDEX_STRIDE: i64 = 256;
 

@@ -26,15 +26,16 @@ pub(crate) fn migrate(db: &Connection, path: &Path) -> Result<()> {
     while (1..FORMAT).contains(&file::format(db)?) {
         match try_migrate(db, path) {
             Err(Error::UsedByOlder) if began.elapsed() < BUSY_LIMIT => std::thread::sleep(RETRY_PAUSE),
-            done => return done,
+            Err(error) => return Err(error),
+            Ok(()) => break,
         }
     }
     Ok(())
 }
 
-fn try_migrate(db: &Connection, path: &Path) -> Result<()> {
+fn try_migrate(connection: &Connection, path: &Path) -> Result<()> {
     let locks = Locks::beside(path)?;
-    let db = Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
+    let db = Transaction::new_unchecked(connection, TransactionBehavior::Immediate)?;
     // Another process may have got here first.
     let format = file::format(&db)?;
     if format >= FORMAT {
@@ -48,5 +49,8 @@ fn try_migrate(db: &Connection, path: &Path) -> Result<()> {
     }
     MIGRATIONS[format as usize - 1..].iter().try_for_each(|migration| migration(&db))?;
     db.pragma_update(None, "user_version", FORMAT)?;
-    Ok(db.commit()?)
+    db.commit()?;
+    // Without room for this the store works all the same, and keeps the space that a prune frees.
+    let _needs_free_disk = file::rewrite(connection);
+    Ok(())
 }

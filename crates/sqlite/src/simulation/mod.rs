@@ -10,6 +10,7 @@ mod oracle;
 mod process;
 mod regressions;
 mod scenario;
+mod upkeep;
 mod work;
 mod world;
 

@@ -128,15 +128,6 @@ pub(crate) fn latest_logs(db: &Connection, head: EntryId, count: usize) -> Resul
     Ok(logs)
 }
 
-pub(crate) fn delete(db: &Connection, run: RunKey, head: EntryId) -> Result<()> {
-    let mut next = Some(head);
-    while let Some(id) = next {
-        next = db.maybe("DELETE FROM journal WHERE id = ? RETURNING previous", [id], |row| row.get(0))?.flatten();
-    }
-    timeline::delete_index(db, run)?;
-    db.change("DELETE FROM snapshots WHERE run = ?", [run]).map(drop)
-}
-
 /// Visits a chain from its newest entry back. `sql` selects one entry, with `previous` as its first column.
 pub(super) fn walk(
     db: &Connection,

@@ -1,8 +1,10 @@
 //! All the SQL, one file for each table or pair of them, and the types that cross into it.
 
+pub(crate) mod clock;
 pub(crate) mod executors;
 pub(crate) mod inbox;
 pub(crate) mod journal;
+pub(crate) mod pruned;
 pub(crate) mod runs;
 pub(crate) mod schedules;
 pub(crate) mod timeline;
@@ -59,6 +61,10 @@ impl Moment {
 
     pub(crate) fn timestamp(self) -> Timestamp {
         Timestamp::from_unix_nanos(self.0.into()).unwrap_or(Timestamp::MAX)
+    }
+
+    pub(crate) fn minus(self, length: std::time::Duration) -> Self {
+        Self(self.0.saturating_sub(length.as_nanos().try_into().unwrap_or(i64::MAX)))
     }
 
     pub(crate) fn message(self) -> pb::Timestamp {

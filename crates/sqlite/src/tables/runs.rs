@@ -241,19 +241,14 @@ pub(crate) fn adopt(db: &Connection, tenant: &Tenant, only: Option<RunKey>, prof
     )
 }
 
-/// The next `count` of a tenant's runs after `after`, oldest first, each with its head if it ended before `moment`.
-pub(crate) fn ended_before(
-    db: &Connection,
-    tenant: &Tenant,
-    moment: Moment,
-    after: RunKey,
-    count: usize,
-) -> Result<Vec<(RunKey, Option<EntryId>)>> {
-    let sql = "SELECT id, iif(closed_at < ?, head, NULL) FROM runs INDEXED BY runs_by_age
-               WHERE tenant = ? AND id > ? ORDER BY id LIMIT ?";
-    db.all(sql, params![moment, tenant.0, after, limit(count)], |row| row.try_into())
+/// The tenant's open runs whose schedule is gone, with their workflow ids.
+pub(crate) fn of_deleted_schedules(db: &Connection, tenant: &Tenant) -> Result<Vec<(RunKey, String)>> {
+    let sql =
+        "SELECT id, workflow_id FROM runs INDEXED BY runs_scheduled WHERE schedule IS NOT NULL AND closed_at IS NULL
+               AND tenant = ? AND schedule NOT IN (SELECT id FROM schedules)";
+    db.all(sql, [&tenant.0], |row| row.try_into())
 }
 
-pub(crate) fn delete(db: &Connection, key: RunKey) -> Result<()> {
-    db.change("DELETE FROM runs WHERE id = ?", [key]).map(drop)
+pub(crate) fn set_schedule(db: &Connection, key: RunKey, schedule: ScheduleKey) -> Result<()> {
+    db.change("UPDATE runs SET schedule = ? WHERE id = ?", params![schedule, key]).map(drop)
 }

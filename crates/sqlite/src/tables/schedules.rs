@@ -37,6 +37,16 @@ pub(crate) enum Queue {
     Held,
 }
 
+/// What asked for a firing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Any,
+    /// A trigger or a backfill.
+    Manual,
+    /// The schedule's own times.
+    Timed,
+}
+
 pub(crate) fn insert(
     db: &Connection,
     new: &NewSchedule,
@@ -155,20 +165,22 @@ pub(crate) fn push(db: &Connection, key: ScheduleKey, queue: Queue, firing: Firi
     .map(drop)
 }
 
-/// Takes the oldest firing.
-pub(crate) fn pop(db: &Connection, key: ScheduleKey, queue: Queue) -> Result<Option<Firing>> {
-    let sql = "DELETE FROM firings WHERE id = (SELECT min(id) FROM firings WHERE schedule = ? AND held = ?)
-               RETURNING nominal, due, overlap, manual";
-    db.maybe(sql, params![key, queue == Queue::Held], |row| {
+/// Takes the oldest of a queue's firings.
+pub(crate) fn pop(db: &Connection, key: ScheduleKey, queue: Queue, kind: Kind) -> Result<Option<Firing>> {
+    let Some(id) = oldest(db, key, queue, kind)? else { return Ok(None) };
+    db.maybe("DELETE FROM firings WHERE id = ? RETURNING nominal, due, overlap, manual", [id], |row| {
         let overlap = Overlap::from_i32(row.get(2)?).unwrap_or_default();
         Ok(Firing { nominal: row.get(0)?, due: row.get(1)?, overlap, manual: row.get(3)? })
     })
 }
 
-pub(crate) fn has_any(db: &Connection, key: ScheduleKey, queue: Queue) -> Result<bool> {
-    db.one(
-        "SELECT EXISTS (SELECT 1 FROM firings WHERE schedule = ? AND held = ?)",
-        params![key, queue == Queue::Held],
-        first,
-    )
+pub(crate) fn has_any(db: &Connection, key: ScheduleKey, queue: Queue, kind: Kind) -> Result<bool> {
+    Ok(oldest(db, key, queue, kind)?.is_some())
+}
+
+fn oldest(db: &Connection, key: ScheduleKey, queue: Queue, kind: Kind) -> Result<Option<i64>> {
+    let manual = (kind != Kind::Any).then_some(kind == Kind::Manual);
+    let sql =
+        "SELECT id FROM firings WHERE schedule = ?1 AND held = ?2 AND (?3 IS NULL OR manual = ?3) ORDER BY id LIMIT 1";
+    db.maybe(sql, params![key, queue == Queue::Held, manual], first)
 }

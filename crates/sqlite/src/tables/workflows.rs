@@ -58,8 +58,3 @@ pub(crate) fn manual_rules(db: &Connection, digest: &Digest) -> Option<pb::Manua
 pub(crate) fn source(db: &Connection, digest: &Digest) -> Result<String> {
     db.one("SELECT source FROM workflows WHERE digest = ?", [digest], first)
 }
-
-pub(crate) fn delete_unused(db: &Connection) -> Result<()> {
-    let sql = "DELETE FROM workflows WHERE id NOT IN (SELECT workflow FROM runs UNION SELECT workflow FROM schedules)";
-    db.change(sql, []).map(drop)
-}

@@ -41,7 +41,15 @@ async fn a_resumed_run_keeps_its_id_starter_and_request_and_outlives_the_pruning
     let again = worker.call("Run", json!({"source": file("main", HELD), "requestId": "once"})).await;
     assert_eq!((&again["reused"], &again["runId"]), (&json!(true), &resumed["runId"]));
 
-    assert_eq!(worker.store.prune(&Tenant::default(), std::time::Duration::ZERO).await.unwrap(), 1);
+    assert_eq!(
+        worker
+            .store
+            .prune(Some(&Tenant::default()), std::time::Duration::ZERO)
+            .await
+            .map(|pruned| pruned.runs)
+            .unwrap(),
+        1
+    );
     machine.work.release();
     let ended = worker.ended(id.as_str().unwrap()).await;
     assert_eq!(

@@ -48,9 +48,12 @@ async fn pruning_removes_all_of_an_old_run_and_nothing_else() {
     for _ in 0..3 {
         worker.ended(&worker.start("steps: [{id: a, log: {message: hello}}]").await).await;
     }
-    assert_eq!(worker.store.prune(&tenant, Duration::from_hours(1)).await, Ok(0));
-    assert_eq!(worker.store.prune(&Tenant("other".into()), Duration::ZERO).await, Ok(0));
-    assert_eq!(worker.store.prune(&tenant, Duration::ZERO).await, Ok(3));
+    assert_eq!(worker.store.prune(Some(&tenant), Duration::from_hours(1)).await.map(|pruned| pruned.runs), Ok(0));
+    assert_eq!(
+        worker.store.prune(Some(&Tenant("other".into())), Duration::ZERO).await.map(|pruned| pruned.runs),
+        Ok(0)
+    );
+    assert_eq!(worker.store.prune(Some(&tenant), Duration::ZERO).await.map(|pruned| pruned.runs), Ok(3));
     assert_eq!(sizes(), before);
     worker.signal(&open, "go", json!({})).await;
     assert_eq!(worker.ended(&open).await["status"], "STATUS_COMPLETED");

@@ -31,6 +31,27 @@ pub(super) enum ConnectError {
     Denied(#[from] Denial),
     #[error("{0}")]
     Unreachable(String),
+    /// This machine has run out of files or buffers.
+    #[error("{0}")]
+    Exhausted(String),
+}
+
+impl ConnectError {
+    fn of(doing: &str, error: &io::Error) -> Self {
+        let cause = format!("{doing}: {error}");
+        if is_exhaustion(error) { Self::Exhausted(cause) } else { Self::Unreachable(cause) }
+    }
+}
+
+#[cfg(unix)]
+fn is_exhaustion(error: &io::Error) -> bool {
+    use rustix::io::Errno;
+    matches!(Errno::from_io_error(error), Some(Errno::MFILE | Errno::NFILE | Errno::NOBUFS | Errno::NOMEM))
+}
+
+#[cfg(not(unix))]
+fn is_exhaustion(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::OutOfMemory
 }
 
 /// What all connections share.
@@ -71,17 +92,17 @@ impl Dialer {
             Some(proxy) => {
                 let stream = self.reach_proxy(&proxy, &target, identity).await?;
                 if !is_https {
-                    return Ok(Link { stream, is_proxied: true, is_http2: false });
+                    return Ok(Link::new(stream, true, false));
                 }
                 proxy::tunnel(stream, &proxy, uri).await?
             }
         };
         if !is_https {
-            return Ok(Link { stream, is_proxied: false, is_http2: false });
+            return Ok(Link::new(stream, false, false));
         }
         let stream = self.tls.handshake(stream, &target.host, protocols).await?;
         let is_http2 = stream.get_ref().1.alpn_protocol() == Some(HTTP2);
-        Ok(Link { stream: Box::new(stream), is_proxied: false, is_http2 })
+        Ok(Link::new(Box::new(stream), false, is_http2))
     }
 
     /// A proxy picks the address itself, so every address of the target must pass first.
@@ -92,7 +113,10 @@ impl Dialer {
         identity: &Identity,
     ) -> Result<Stream, ConnectError> {
         let remedy = "a target behind a proxy must also resolve on this machine, so that it can be judged";
-        let unresolved = |error| Denial::new(&target.host, format!("address: {error}"), remedy);
+        let unresolved = |error| match error {
+            ConnectError::Exhausted(_) => error,
+            _ => Denial::new(&target.host, format!("address: {error}"), remedy).into(),
+        };
         for address in self.resolve(target).await.map_err(unresolved)? {
             self.policy.judge_connection(target, address, identity)?;
         }
@@ -119,20 +143,20 @@ impl Dialer {
         {
             return Err(denial.into());
         }
-        let stream = in_time(first_to_answer(admitted)).await.map_err(|error| {
-            ConnectError::Unreachable(format!("connecting to {} port {}: {error}", peer.host, peer.port))
-        })?;
+        let stream = in_time(first_to_answer(admitted))
+            .await
+            .map_err(|error| ConnectError::of(&format!("connecting to {} port {}", peer.host, peer.port), &error))?;
         Ok(Box::new(stream))
     }
 
     async fn resolve(&self, Origin { host, port, .. }: &Origin) -> Result<Vec<SocketAddr>, ConnectError> {
-        let failed = |why: &dyn std::fmt::Display| ConnectError::Unreachable(format!("looking up {host}: {why}"));
+        let failed = |error: &io::Error| ConnectError::of(&format!("looking up {host}"), error);
         let ips = match host.parse::<IpAddr>() {
             Ok(literal) => vec![literal],
             Err(_) => in_time((self.network.resolver)(host.clone())).await.map_err(|error| failed(&error))?,
         };
         if ips.is_empty() {
-            return Err(failed(&"it has no address"));
+            return Err(failed(&io::Error::other("it has no address")));
         }
         Ok(ips.into_iter().map(|ip| SocketAddr::new(ip.to_canonical(), *port)).collect())
     }

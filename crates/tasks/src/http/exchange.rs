@@ -1,7 +1,7 @@
 //! Sends a request, follows its redirects and reads the response, all within the egress policy.
 
 use std::io;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use flowstate_cel::{Map, format_duration};
@@ -11,6 +11,7 @@ use hyper::{Response, StatusCode};
 use url::Url;
 
 use super::connect::{ConnectError, Dialer};
+use super::link::Link;
 use super::pool::{Chunks, Pool, SendError};
 use super::request::{Label, Outgoing};
 use super::status::{Hop, Status};
@@ -23,15 +24,17 @@ use crate::{Attempt, Denial, EgressPolicy, Progress, describe};
 const MAX_RESENDS: u32 = 16;
 /// Each resend waits this much longer than the last. The first does not wait.
 const RESEND_PAUSE: Duration = Duration::from_millis(5);
+/// How long a request waits when this machine has no file or buffer for its connection.
+const EXHAUSTED_PAUSE: Duration = Duration::from_secs(1);
 
 pub(super) struct Transport {
     dialer: Arc<Dialer>,
-    shared: OnceLock<Arc<Pool>>,
+    shared: Mutex<Option<Arc<Pool>>>,
 }
 
 impl Transport {
     pub(super) fn new(policy: EgressPolicy, network: Network) -> Self {
-        Self { dialer: Arc::new(Dialer::new(policy, network)), shared: OnceLock::new() }
+        Self { dialer: Arc::new(Dialer::new(policy, network)), shared: Mutex::default() }
     }
 
     /// Sends `outgoing`, and gives the step's outputs.
@@ -55,7 +58,10 @@ impl Transport {
             pool(identity.clone())
         } else {
             // Only connection rules ask who is connecting.
-            self.shared.get_or_init(|| pool(Identity::default())).clone()
+            let mut shared = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
+            // Dropping a pool closes its idle connections, and the others once they are done.
+            shared.take_if(|_| Link::are_too_many());
+            shared.get_or_insert_with(|| pool(Identity::default())).clone()
         }
     }
 }
@@ -151,6 +157,10 @@ impl Exchange<'_> {
             let cause = match pool.send(request.clone(), &on_sending).await {
                 Ok(response) => return Ok(response),
                 Err(SendError::Broken(cause)) => return Err(self.broken(&cause)),
+                Err(SendError::Connect(ConnectError::Exhausted(cause))) if hop == Hop::First => {
+                    set_progress(Progress::NotApplied);
+                    return Err(TaskError::deferred(cause, EXHAUSTED_PAUSE));
+                }
                 Err(SendError::Connect(error)) => {
                     set_progress(Progress::NotApplied);
                     return Err(self.unconnected(error));
@@ -195,7 +205,7 @@ impl Exchange<'_> {
     fn unconnected(&self, error: ConnectError) -> TaskError {
         match error {
             ConnectError::Denied(denial) => denial.into(),
-            ConnectError::Unreachable(cause) => self.broken(&cause),
+            ConnectError::Unreachable(cause) | ConnectError::Exhausted(cause) => self.broken(&cause),
         }
     }
 

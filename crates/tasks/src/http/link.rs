@@ -2,6 +2,7 @@
 
 use std::io;
 use std::pin::Pin;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Context, Poll};
 
 use hyper_util::client::legacy::connect::{Connected, Connection};
@@ -13,9 +14,30 @@ pub(super) type Stream = Box<dyn Duplex>;
 
 /// An open connection, and how to speak on it.
 pub(super) struct Link {
-    pub(super) stream: Stream,
-    pub(super) is_proxied: bool,
+    stream: Stream,
+    is_proxied: bool,
     pub(super) is_http2: bool,
+}
+
+/// How many links this process has, in use or idle.
+static OPEN: AtomicUsize = AtomicUsize::new(0);
+
+impl Link {
+    pub(super) fn new(stream: Stream, is_proxied: bool, is_http2: bool) -> Self {
+        OPEN.fetch_add(1, Ordering::Relaxed);
+        Self { stream, is_proxied, is_http2 }
+    }
+
+    /// Whether so many are open that the idle ones must be closed. Attempts use at most a quarter of the files.
+    pub(super) fn are_too_many() -> bool {
+        OPEN.load(Ordering::Relaxed) > crate::open_files() / 3
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        OPEN.fetch_sub(1, Ordering::Relaxed);
+    }
 }
 
 impl Connection for Link {

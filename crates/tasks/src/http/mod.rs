@@ -64,6 +64,15 @@ impl Task for Http {
     }
 }
 
+/// What shares its places in a busy process: the server, and the first segment of the path unless that looks like an id.
+pub(crate) fn endpoint(request: &TaskRequest) -> String {
+    let url = inputs::value(request, "url").and_then(Value::as_str).unwrap_or_default();
+    let mut parts = url.split(['?', '#']).next().unwrap_or_default().split('/').skip(2);
+    let server = parts.next().unwrap_or_default();
+    let segment = parts.next().filter(|segment| !segment.contains(|c: char| c.is_ascii_digit()));
+    format!("{server}/{}", segment.unwrap_or_default())
+}
+
 fn is_write(request: &TaskRequest) -> bool {
     !matches!(request::method(request).as_str(), "GET" | "HEAD")
 }

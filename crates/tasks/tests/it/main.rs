@@ -4,6 +4,7 @@
 
 mod addresses;
 mod attempts;
+mod capacity;
 mod decoding;
 mod egress;
 mod harness;

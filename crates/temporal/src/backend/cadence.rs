@@ -22,13 +22,23 @@ const LEAD: Duration = Duration::from_millis(500);
 /// The years that Temporal's calendars can name.
 const YEARS: RangeInclusive<i32> = 2000..=2100;
 
+/// Temporal cannot be given a single time. An interval that is as long as that time is after 1970 fires then, and next when
+/// as long again has passed. So these, from 2020 to 2070, work in a schedule that ends in 2070.
+const SINGLE_TIMES: std::ops::Range<i64> = 1_577_836_800..3_155_673_600;
+const MAX_SINGLE_TIMES: usize = 4096;
+
 /// Temporal is given no cron line, since it reads `#`, `L` and more in its own way.
 pub(super) fn spec(cadence: &Cadence) -> Result<ScheduleSpec, Status> {
     let refuse = |cause: &dyn Display| {
         Status::new(Code::InvalidArgument, format!("Temporal cannot keep this schedule: {cause}"))
     };
-    let plain = cadence.plain(YEARS).map_err(|error| refuse(&error))?;
-    if plain.calendars.is_empty() && plain.intervals.is_empty() {
+    let plain = cadence.plain(YEARS, &SINGLE_TIMES).map_err(|error| refuse(&error))?;
+    if plain.single_times.len() > MAX_SINGLE_TIMES {
+        return Err(refuse(
+            &"too many of its times are in the hour that daylight saving repeats; write `*` for the minutes, or use UTC",
+        ));
+    }
+    if plain.calendars.is_empty() && plain.intervals.is_empty() && plain.single_times.is_empty() {
         return Err(refuse(&format_args!(
             "it has no time from {} to {}; name such a year",
             YEARS.start(),
@@ -37,14 +47,20 @@ pub(super) fn spec(cadence: &Cadence) -> Result<ScheduleSpec, Status> {
     }
     let trigger = cadence.trigger();
     let moment = |written: Option<_>| written.and_then(from_timestamp).map(time::write);
-    let intervals = plain.intervals.iter();
+    let single = plain.single_times.iter().map(|time| (Duration::from_secs(time.unsigned_abs()), Duration::ZERO));
+    let intervals = plain.intervals.iter().map(|it| (it.every, it.offset)).chain(single);
+    let last_second = SINGLE_TIMES.end - 1;
+    let end_time = match moment(trigger.end_at.as_option()) {
+        end if plain.single_times.is_empty() || end.is_some_and(|end| end.seconds < last_second) => end,
+        _ => Some(prost_types::Timestamp { seconds: last_second, nanos: 0 }),
+    };
     Ok(ScheduleSpec {
         structured_calendar: plain.calendars.iter().map(structured).collect(),
         interval: intervals
-            .map(|it| IntervalSpec { interval: time::length(it.every), phase: time::length(it.offset) })
+            .map(|(every, offset)| IntervalSpec { interval: time::length(every), phase: time::length(offset) })
             .collect(),
         start_time: moment(trigger.start_at.as_option()),
-        end_time: moment(trigger.end_at.as_option()),
+        end_time,
         jitter: trigger.jitter.as_option().and_then(from_duration).and_then(time::length),
         timezone_name: plain.time_zone,
         ..Default::default()

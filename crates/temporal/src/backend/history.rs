@@ -89,7 +89,10 @@ impl Cluster {
                 found = named;
             }
         }
-        while found.belongs_to(&run.tenant) && found.info.status() == WorkflowExecutionStatus::ContinuedAsNew {
+        while found.belongs_to(&run.tenant)
+            && found.is_open()
+            && found.info.status() == WorkflowExecutionStatus::ContinuedAsNew
+        {
             found = describe(&self.successor(run, &found.segment_id).await?).await?;
         }
         if !found.belongs_to(&run.tenant) {

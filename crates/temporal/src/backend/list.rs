@@ -59,6 +59,9 @@ impl Cluster {
         let after = after.map(|cursor| Place::parse(cursor).ok_or_else(bad_token)).transpose()?;
         let mut rows = self.scan(tenant, "= 'Running'", after.as_ref(), count).await?;
         rows.extend(self.scan(tenant, "NOT IN ('Running', 'ContinuedAsNew')", after.as_ref(), count).await?);
+        // A run that started the next one with its unread signals is among these.
+        let continued = self.scan(tenant, "= 'ContinuedAsNew'", after.as_ref(), count.max(MAX_PAGE)).await?;
+        rows.extend(continued.into_iter().filter(|row| !row.is_open()));
         let recent = self.recent_runs.of(tenant);
         let fresh = try_join_all(recent.iter().map(|id| self.describe(tenant, id, ""))).await?;
         rows.extend(fresh.into_iter().flatten().filter(|row| row.belongs_to(tenant)));

@@ -81,9 +81,9 @@ impl Reading {
     fn event(&mut self, id: i64, at: Timestamp, attributes: Attributes) -> Result<(), Unreadable> {
         match attributes {
             Attributes::WorkflowExecutionStartedEventAttributes(it) => {
-                self.previous = Some(it.continued_execution_run_id).filter(|id| !id.is_empty());
-                self.segment =
-                    Some(Segment::open(first(it.input).as_ref(), &it.workflow_id, &it.first_execution_run_id)?);
+                let segment = Segment::open(first(it.input).as_ref(), &it.workflow_id, &it.original_execution_run_id)?;
+                self.previous = segment.carry.continued.then_some(it.continued_execution_run_id);
+                self.segment = Some(segment);
                 self.pending.push(Input::Began);
             }
             Attributes::WorkflowTaskStartedEventAttributes(it) => {
@@ -141,7 +141,8 @@ impl Reading {
             }
             Attributes::WorkflowExecutionTimedOutEventAttributes(_) => Err("Temporal timed it out".into()),
             Attributes::WorkflowExecutionContinuedAsNewEventAttributes(it) => {
-                self.next = Some(it.new_execution_run_id);
+                self.is_closed = self.segment.as_ref().is_some_and(|segment| segment.run().has_ended());
+                self.next = (!self.is_closed).then_some(it.new_execution_run_id);
                 return Ok(());
             }
             Attributes::WorkflowExecutionTerminatedEventAttributes(it) => {

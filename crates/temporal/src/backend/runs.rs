@@ -109,7 +109,7 @@ impl Cluster {
                 format!("another program's open workflow has the id {workflow_id:?}; let it end, or use another key");
             return Err(Status::new(Code::FailedPrecondition, message));
         }
-        let how = match (About::of(&latest.info).request, &about.request) {
+        let mut how = match (About::of(&latest.info).request, &about.request) {
             (Some(first), Some(second)) if first == *second => How::Reused,
             (Some([first, _]), Some([second, _])) if first == *second => How::Conflicts,
             _ if latest.is_open() => How::Joined,
@@ -117,8 +117,10 @@ impl Cluster {
         };
         if let Some(delivery) = signal {
             let run = RunRef { tenant: tenant.clone(), workflow_id, run_id: Some(run_id.clone()) };
-            if let Err(refusal) = self.send_signal(&run, delivery, None).await {
-                return if self.locate(&run).await?.is_open() { Err(refusal) } else { Ok(None) };
+            match self.try_signal(&run, Delivery { starts_run: true, ..delivery }, None).await? {
+                Ok(_notice) => {}
+                Err(Rejection::Ended) => how = How::Ending,
+                Err(rejection) => return Err(run.rejected(&rejection)),
             }
         }
         Ok(Some(Started { run_id, status: status.as_known().unwrap_or_default(), how }))
@@ -169,15 +171,27 @@ impl Cluster {
         delivery: Delivery,
         gate: Option<Address>,
     ) -> Result<String, Status> {
+        self.try_signal(run, delivery, gate).await?.map_err(|rejection| run.rejected(&rejection))
+    }
+
+    /// Gives a notice or nothing, unless the run does not take the signal.
+    async fn try_signal(
+        &self,
+        run: &RunRef,
+        delivery: Delivery,
+        gate: Option<Address>,
+    ) -> Result<Result<String, Rejection>, Status> {
         let (described, reading) = self.examine(run).await?;
         if !described.is_open() {
-            return Err(run.rejected(&Rejection::Ended));
+            return Ok(Err(Rejection::Ended));
         }
         let notice = notice(&described, &reading);
         let is_format_1 = reading.so_far().is_some_and(|segment| segment.is_format_1);
         let caught_up = computed(move || reading.caught_up()).await?;
         let caught_up = caught_up.map_err(|cause| Status::new(Code::FailedPrecondition, unreadable(&cause)))?;
-        caught_up.admit(&delivery, gate.as_ref()).map_err(|rejection| run.rejected(&rejection))?;
+        if let Err(rejection) = caught_up.admit(&delivery, gate.as_ref()) {
+            return Ok(Err(rejection));
+        }
         let letter = Letter::pack(caught_up.origin().run_id.clone(), accepted(delivery), gate, is_format_1);
         let request = SignalWorkflowExecutionRequest {
             namespace: self.namespace(&run.tenant),
@@ -189,15 +203,14 @@ impl Cluster {
             request_id: rpc::request_id(),
             ..Default::default()
         };
-        found(call!(self, signal_workflow_execution, request))?.ok_or_else(|| run.rejected(&Rejection::Ended))?;
-        Ok(notice)
+        Ok(found(call!(self, signal_workflow_execution, request))?.map(|_| notice).ok_or(Rejection::Ended))
     }
 
     pub(super) async fn cancel_run(&self, run: &RunRef) -> Result<(), Status> {
         let request = RequestCancelWorkflowExecutionRequest {
             namespace: self.namespace(&run.tenant),
             workflow_execution: execution(&run.workflow_id, ""),
-            first_execution_run_id: self.open_run_id(run).await?,
+            first_execution_run_id: self.chain_id(run).await?,
             identity: self.identity(),
             request_id: rpc::request_id(),
             ..Default::default()
@@ -211,7 +224,7 @@ impl Cluster {
         let request = TerminateWorkflowExecutionRequest {
             namespace: self.namespace(&run.tenant),
             workflow_execution: execution(&run.workflow_id, ""),
-            first_execution_run_id: self.open_run_id(run).await?,
+            first_execution_run_id: self.chain_id(run).await?,
             reason: reason.into(),
             identity: self.identity(),
             ..Default::default()
@@ -221,9 +234,13 @@ impl Cluster {
             .ok_or_else(|| run.rejected(&Rejection::Ended))
     }
 
-    async fn open_run_id(&self, run: &RunRef) -> Result<String, Status> {
-        let described = self.locate(run).await?;
-        if described.is_open() { Ok(described.summary.run_id) } else { Err(run.rejected(&Rejection::Ended)) }
+    /// The first execution of the chain that an open run is in. That is an earlier run's, if its signals started this one.
+    async fn chain_id(&self, run: &RunRef) -> Result<String, Status> {
+        match self.locate(run).await? {
+            described if !described.is_open() => Err(run.rejected(&Rejection::Ended)),
+            described if described.info.first_run_id.is_empty() => Ok(described.summary.run_id),
+            described => Ok(described.info.first_run_id),
+        }
     }
 }
 

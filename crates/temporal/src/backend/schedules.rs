@@ -14,7 +14,7 @@ use crate::memo::About;
 use crate::payloads::{Carry, Unreadable, first, one, unpack};
 use crate::protos::rpc::{
     CreateScheduleRequest, DeleteScheduleRequest, DescribeScheduleRequest, DescribeScheduleResponse,
-    ListSchedulesRequest, PatchScheduleRequest,
+    ListSchedulesRequest, PatchScheduleRequest, UpdateScheduleRequest,
 };
 use crate::protos::schedule::schedule_action::Action;
 use crate::protos::schedule::{Schedule, ScheduleAction, SchedulePatch, ScheduleState, TriggerImmediatelyRequest};
@@ -24,6 +24,9 @@ use crate::time;
 const PAGE_SIZE: i32 = 1000;
 /// How many pages of the namespace's schedules a listing looks through.
 const MAX_PAGES: usize = 100;
+/// The note of a schedule that was deleted while a run of it was open. It stays, with no times, so that a new schedule of
+/// its name knows of that run. Temporal removes a schedule that has had no times for a week.
+const DELETED: &str = "flowstate: deleted";
 
 impl Cluster {
     pub(super) async fn create(&self, new: NewSchedule) -> Result<(), Status> {
@@ -52,13 +55,49 @@ impl Cluster {
             request_id: rpc::request_id(),
             ..Default::default()
         };
-        match call!(self, create_schedule, request) {
-            Err(status) if status.code == Code::AlreadyExists => Err(new.id.taken()),
-            answer => answer.map(|_| self.recent_schedules.note(tenant, name)),
+        match call!(self, create_schedule, request.clone()) {
+            Err(status) if status.code == Code::AlreadyExists => {
+                let deleted = self.describe_any(&new.id).await?.filter(is_deleted).ok_or_else(|| new.id.taken())?;
+                self.replace(&new.id, request.schedule, deleted.conflict_token).await?;
+                if !new.backfill.is_empty() {
+                    let CreateScheduleRequest { namespace, schedule_id, initial_patch: patch, identity, .. } = request;
+                    let request_id = rpc::request_id();
+                    call!(
+                        self,
+                        patch_schedule,
+                        PatchScheduleRequest { namespace, schedule_id, patch, identity, request_id }
+                    )?;
+                }
+            }
+            answer => drop(answer?),
         }
+        self.recent_schedules.note(tenant, name);
+        Ok(())
+    }
+
+    async fn replace(
+        &self,
+        id: &ScheduleRef,
+        schedule: Option<Schedule>,
+        conflict_token: Vec<u8>,
+    ) -> Result<(), Status> {
+        let request = UpdateScheduleRequest {
+            namespace: self.namespace(&id.tenant),
+            schedule_id: schedule_id(id),
+            schedule,
+            conflict_token,
+            identity: self.identity(),
+            request_id: rpc::request_id(),
+            ..Default::default()
+        };
+        call!(self, update_schedule, request).map(drop)
     }
 
     async fn look_up(&self, schedule: &ScheduleRef) -> Result<Option<DescribeScheduleResponse>, Status> {
+        Ok(self.describe_any(schedule).await?.filter(|found| !is_deleted(found)))
+    }
+
+    async fn describe_any(&self, schedule: &ScheduleRef) -> Result<Option<DescribeScheduleResponse>, Status> {
         let request =
             DescribeScheduleRequest { namespace: self.namespace(&schedule.tenant), schedule_id: schedule_id(schedule) };
         found(call!(self, describe_schedule, request))
@@ -113,6 +152,9 @@ impl Cluster {
             let page = call!(self, list_schedules, request.clone())?;
             all.extend(page.schedules.into_iter().filter_map(|entry| {
                 let info = entry.info.unwrap_or_default();
+                if info.notes == DELETED && info.future_action_times.is_empty() {
+                    return None;
+                }
                 Some(summary(
                     entry.schedule_id.strip_prefix(&prefix)?,
                     info.paused,
@@ -139,6 +181,16 @@ impl Cluster {
         let namespace = self.namespace(&schedule.tenant);
         let schedule_id = schedule_id(schedule);
         let identity = self.identity();
+        let current = self.look_up(schedule).await?.ok_or_else(|| schedule.missing())?;
+        let info = current.info.unwrap_or_default();
+        // Only a real deletion drops buffered firings.
+        if change == ScheduleChange::Delete && !info.running_workflows.is_empty() && info.buffer_size == 0 {
+            let state = Some(ScheduleState { notes: DELETED.into(), limited_actions: true, ..Default::default() });
+            let emptied = Schedule { spec: Some(Default::default()), state, ..current.schedule.unwrap_or_default() };
+            self.replace(schedule, Some(emptied), Vec::new()).await?;
+            self.recent_schedules.note(&schedule.tenant, &schedule.name);
+            return Ok(());
+        }
         // To Temporal, an empty note asks for no change.
         let or = |note: String, usual: &str| if note.is_empty() { usual.into() } else { note };
         let patch = match change {
@@ -161,6 +213,11 @@ impl Cluster {
         self.recent_schedules.note(&schedule.tenant, &schedule.name);
         Ok(())
     }
+}
+
+fn is_deleted(found: &DescribeScheduleResponse) -> bool {
+    let state = found.schedule.as_ref().and_then(|schedule| schedule.state.as_ref());
+    state.is_some_and(|state| state.notes == DELETED && state.limited_actions)
 }
 
 /// A firing's id ends in its second. Waiting for the next one keeps triggers in a row from sharing an id.

@@ -66,7 +66,7 @@ impl Segment {
         let letter: Letter = unpack(letter)?;
         let event = Event::decode(&letter.event)?;
         match &event {
-            Event::Accepted { delivery, .. } if letter.run_id == self.run().origin().run_id => {
+            Event::Accepted { delivery, .. } if delivery.starts_run || letter.run_id == self.run().origin().run_id => {
                 Ok((delivery.sender.accepted_at, event))
             }
             _ => Err(Unreadable::damaged("it was meant for an earlier run under this id")),

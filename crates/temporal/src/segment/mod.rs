@@ -44,6 +44,8 @@ pub(crate) enum Command {
     ShowGates(Vec<pb::PendingWait>),
     /// Continue as new, with this input.
     Continue(Payload),
+    /// The run has ended. Continue as new with this input, which is that of the run that takes its unread signals.
+    StartNextRun(Payload),
     /// Close as the run's status says, with this [`Ending`].
     End(Payload),
 }
@@ -67,13 +69,13 @@ pub(crate) struct Segment {
 
 impl Segment {
     /// The segment that has this input. A run takes its ids from Temporal, so that a schedule's runs get theirs.
-    pub(crate) fn open(input: Option<&Payload>, workflow_id: &str, first_run_id: &str) -> Result<Self, Unreadable> {
+    pub(crate) fn open(input: Option<&Payload>, workflow_id: &str, execution_id: &str) -> Result<Self, Unreadable> {
         let mut carry: Carry = unpack(input)?;
         let (_, mut run) = carry.open()?;
         carry.snapshot = Vec::new();
         if !carry.continued {
             let workflow_id = workflow_id.into();
-            let run_id = first_run_id.into();
+            let run_id = execution_id.into();
             run = run.with_origin(Origin { workflow_id, run_id, ..run.origin().clone() });
         }
         let mut attempts = Attempts::default();
@@ -137,7 +139,7 @@ impl Segment {
                 Err(size) => self.stay(task, size, &mut moved),
             }
         };
-        if !matches!(last, Some(Command::End(_))) {
+        if !matches!(last, Some(Command::End(_) | Command::StartNextRun(_))) {
             self.show_gates(&mut commands);
         }
         match last {
@@ -222,6 +224,14 @@ impl Segment {
     }
 
     fn end(&self) -> Command {
+        if let Some(next) = self.run().next_run("") {
+            let Carry { workflow, max_steps, source, .. } = self.carry.clone();
+            if let Ok(input) =
+                (Carry { workflow, max_steps, source, snapshot: next.snapshot(), ..Default::default() }).fitted()
+            {
+                return Command::StartNextRun(input);
+            }
+        }
         let snapshot = Some(self.run().snapshot()).filter(|snapshot| snapshot.len() <= MAX_PAYLOAD_BYTES);
         Command::End(pack(&Ending { snapshot: snapshot.unwrap_or_default() }))
     }

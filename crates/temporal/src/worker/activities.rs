@@ -22,6 +22,9 @@ use crate::time;
 /// How often an attempt says that it is alive, which is also when it hears that it is to stop.
 pub(super) const HEARTBEAT: Duration = Duration::from_secs(2);
 
+/// Temporal times an activity from its delivery, so one that has had no room for this long is handed back.
+const MAX_WAIT_FOR_ROOM: Duration = Duration::from_mins(1);
+
 /// The ways in which an attempt is told to stop.
 #[derive(Clone, Default)]
 struct Stop {
@@ -96,9 +99,20 @@ async fn attempt(options: &WorkerOptions, start: Start, stop: Stop) -> Result<Ac
         return Ok(report(Event::TaskFinished { address, attempt, took: Duration::ZERO, result }, Vec::new()));
     }
     let requester = Requester { identity, workflow: call.workflow, run_id: call.run_id };
-    let attempt = Attempt { tasks: tasks.clone(), request: request.clone(), requester, is_lost };
+    let give_up_waiting = stop.leaving.child_token();
+    let timer = tokio::spawn({
+        let give_up_waiting = give_up_waiting.clone();
+        async move {
+            tokio::time::sleep(MAX_WAIT_FOR_ROOM).await;
+            give_up_waiting.cancel();
+        }
+    });
+    let attempt = Attempt { tasks: tasks.clone(), request: request.clone(), requester, is_lost, give_up_waiting };
     let Ended { mut event, logs } = attempt.make(&stop.any, time::now, Instant::now).await;
-    if stop.leaving.is_cancelled() && matches!(event, Event::TaskFinished { result: Err(_), .. }) {
+    timer.abort();
+    if stop.leaving.is_cancelled()
+        && matches!(&event, Event::TaskFinished { result: Err(error), .. } if !error.is_deferred)
+    {
         event = lost(&tasks, &request);
     }
     Ok(report(event, logs.iter().map(|record| record.encode_to_vec()).collect()))

@@ -27,6 +27,14 @@ pub(super) struct Execution {
 }
 
 impl Execution {
+    /// To Temporal, a run that starts the next one has only continued as new. So its memo has to say how it ended.
+    pub(super) fn before(&mut self, command: &Command) -> Option<WorkflowCommand> {
+        let Command::StartNextRun(_) = command else { return None };
+        self.memo = memo::of_next_run(&self.memo);
+        let upserted_memo = Some(Memo { fields: memo::Fields::from([memo::ended(self.segment.run().status())]) });
+        Some(Variant::ModifyWorkflowProperties(to::ModifyWorkflowProperties { upserted_memo }).into())
+    }
+
     pub(super) fn translate(&mut self, command: Command, task_queue: &str) -> WorkflowCommand {
         let run = self.segment.run();
         match command {
@@ -43,13 +51,15 @@ impl Execution {
                 Variant::ModifyWorkflowProperties(to::ModifyWorkflowProperties { upserted_memo: Some(Memo { fields }) })
                     .into()
             }
-            Command::Continue(input) => Variant::ContinueAsNewWorkflowExecution(to::ContinueAsNewWorkflowExecution {
-                arguments: vec![input],
-                memo: self.memo.clone(),
-                initial_versioning_behavior: ContinueAsNewVersioningBehavior::AutoUpgrade.into(),
-                ..Default::default()
-            })
-            .into(),
+            Command::Continue(input) | Command::StartNextRun(input) => {
+                Variant::ContinueAsNewWorkflowExecution(to::ContinueAsNewWorkflowExecution {
+                    arguments: vec![input],
+                    memo: self.memo.clone(),
+                    initial_versioning_behavior: ContinueAsNewVersioningBehavior::AutoUpgrade.into(),
+                    ..Default::default()
+                })
+                .into()
+            }
             Command::End(ending) => end(run, ending).into(),
         }
     }

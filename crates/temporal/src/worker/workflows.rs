@@ -78,7 +78,7 @@ impl Workflows {
             match job {
                 Job::RemoveFromCache(_) => return Ok(Vec::new()),
                 Job::InitializeWorkflow(start) => {
-                    execution = Some(self.open(start)?);
+                    execution = Some(self.open(start, &activation.run_id)?);
                     inputs.push(Input::Began);
                 }
                 Job::QueryWorkflow(query) => answers.push(commands::refuse_query(query.query_id)),
@@ -90,6 +90,7 @@ impl Workflows {
         let now = time::read(activation.timestamp).unwrap_or(Timestamp::UNIX_EPOCH);
         let task = WorkflowTask { now, is_crowded: activation.continue_as_new_suggested, inputs };
         for command in execution.segment.advance(&task)? {
+            answers.extend(execution.before(&command));
             answers.push(execution.translate(command, &self.task_queue));
         }
         if !activation.is_replaying && !task.inputs.is_empty() {
@@ -99,15 +100,15 @@ impl Workflows {
         Ok(answers)
     }
 
-    fn open(&self, start: InitializeWorkflow) -> Result<Execution, Unreadable> {
-        let segment = Segment::open(start.arguments.first(), &start.workflow_id, &start.first_execution_run_id)?;
+    fn open(&self, start: InitializeWorkflow, execution_id: &str) -> Result<Execution, Unreadable> {
+        let segment = Segment::open(start.arguments.first(), &start.workflow_id, execution_id)?;
         if self.tenant.as_ref().is_some_and(|own| *own != Tenant::of(&segment.run().origin().identity)) {
             return Err(Unreadable::damaged(
                 "it reached another tenant's worker; give the server and the workers the same task queue prefix",
             ));
         }
         let mut memo = start.memo.unwrap_or_default().fields;
-        memo::note_first(&mut memo, &start.first_execution_run_id, start.start_time);
+        memo::note_first(&mut memo, &segment.run().origin().run_id, start.start_time);
         Ok(Execution { segment, memo })
     }
 

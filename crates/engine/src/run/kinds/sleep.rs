@@ -76,7 +76,9 @@ impl Stepper<'_> {
         self.charge(id, Bytes::parked(&address));
         self.charge(id, Bytes::working(prompt.len() as u64));
         self.state.outbox.extend(deadline.map(|due| Outgoing::SetTimer(Timer { address: address.clone(), due, kind })));
-        self.state.waits.insert(address.clone(), Wait { owner: id, deadline, prompt });
+        let is_absolute = matches!(self.plan[self.state.actives[id].step].work, Work::WaitUntil(_));
+        let span = deadline.filter(|_| !is_absolute).map(|due| (now, due));
+        self.state.waits.insert(address.clone(), Wait { owner: id, deadline, prompt, span });
         address
     }
 

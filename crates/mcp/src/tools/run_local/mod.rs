@@ -135,7 +135,7 @@ fn prepare(settings: &ToolSettings, catalog: &Catalog, arguments: Arguments) -> 
     let mut run = Run::new(plan, &inputs, origin).map_err(|refusal| refusal.to_string())?;
     for (name, payload) in arguments.signals {
         let payload = payload.iter().map(|(key, value)| (key.as_str(), from_json(value, Numbers::Doubles))).collect();
-        let delivery = Delivery { name, payload, sender: Sender::local(Identity::default()) };
+        let delivery = Delivery { name, payload, sender: Sender::local(Identity::default()), starts_run: false };
         run.apply(SystemTime::now().into(), Event::Signal(delivery)).map_err(|rejection| rejection.to_string())?;
     }
     Ok(run)

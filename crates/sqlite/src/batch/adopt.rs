@@ -1,16 +1,12 @@
-//! What an operator does to a store: adopting runs, and pruning ended ones.
+//! Moving runs and schedules to another profile.
 
 use flowstate_api::{Code, Status};
-use flowstate_backend::Tenant;
 
 use super::Batch;
 use crate::error::Result;
 use crate::tables::workflows::{Adoptable, Digest};
-use crate::tables::{Moment, RunKey, executors, inbox, journal, runs, schedules, workflows};
+use crate::tables::{executors, runs, schedules, workflows};
 use crate::{Adopted, Adoption};
-
-/// How many runs one batch of a prune looks at, so that it holds nothing else up for long.
-const PRUNE_BATCH: usize = 200;
 
 impl Batch<'_> {
     pub(crate) fn adopt(&mut self, adoptions: &[Adoption]) -> Result<Adopted> {
@@ -56,20 +52,5 @@ impl Batch<'_> {
             }
         }
         Ok(())
-    }
-
-    /// Deletes some of the runs after `after` that ended before `moment`. Says how many, and where to go on from.
-    pub(crate) fn prune(&mut self, tenant: &Tenant, moment: Moment, after: RunKey) -> Result<(usize, Option<RunKey>)> {
-        let examined = runs::ended_before(self.db, tenant, moment, after, PRUNE_BATCH)?;
-        let ended: Vec<_> = examined.iter().filter_map(|&(key, head)| Some((key, head?))).collect();
-        for &(key, head) in &ended {
-            journal::delete(self.db, key, head)?;
-            inbox::clear(self.db, key)?;
-            runs::delete(self.db, key)?;
-        }
-        if examined.is_empty() {
-            workflows::delete_unused(self.db)?;
-        }
-        Ok((ended.len(), examined.last().map(|&(key, _)| key)))
     }
 }
