@@ -91,5 +91,5 @@ fn a_delivery_that_is_repeated_after_a_prune_starts_nothing() {
     std::thread::sleep(std::time::Duration::from_millis(20));
     assert_eq!(project.flow(&["prune", "--older-than", "10ms", "-o", "json"]).json()["runs"], 1);
     assert_eq!(deliver()["run_id"], first["run_id"]);
-    assert_eq!(server.call("", "List", json!({}))["runs"], json!([]));
+    assert_eq!(server.call("", "List", json!({})).get("runs"), None);
 }

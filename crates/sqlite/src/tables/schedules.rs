@@ -100,10 +100,6 @@ pub(crate) fn read(db: &Connection, key: ScheduleKey) -> Result<Schedule> {
     })
 }
 
-pub(crate) fn exists(db: &Connection, key: ScheduleKey) -> Result<bool> {
-    db.one("SELECT EXISTS (SELECT 1 FROM schedules WHERE id = ?)", [key], first)
-}
-
 pub(crate) fn template(db: &Connection, key: ScheduleKey) -> Result<Vec<u8>> {
     db.one("SELECT template FROM schedules WHERE id = ?", [key], first).map_err(Error::localized)
 }

@@ -81,7 +81,7 @@ impl Play<'_> {
             }
             8 | 9 => {
                 let failed: Vec<String> =
-                    self.machine.query("SELECT workflow_id FROM runs WHERE status = 3 ORDER BY id DESC");
+                    self.machine.query("SELECT workflow_id FROM runs WHERE status = 3 AND EXISTS (SELECT 1 FROM schedules) ORDER BY id DESC");
                 if failed.first().is_some_and(|id| self.call("ResumeRun", json!({"workflowId": id}))) {
                     self.tally.count("resumed runs");
                 }
