@@ -30,7 +30,7 @@ pub(super) struct Create {
     #[arg(long)]
     paused: bool,
 
-    /// Also fire now for each time after START and up to END, both RFC 3339; repeat for more
+    /// Also run each past time after START and up to END, both RFC 3339; repeat for more
     #[arg(long, value_name = "START..END", value_parser = backfill)]
     backfill: Vec<pb::ScheduleBackfill>,
 
