@@ -32,5 +32,5 @@ pub use replay::{Journal, JournalEntry, Replay, Replayed, Resumption, Review, Un
 pub use run::{Attempt, Disclosure, Frame, MAX_IN_FLIGHT, MAX_STATE_BYTES, Run, StepScope, UnknownOutcome, Verdict};
 pub use signal::{Delivery, Sender};
 pub use snapshot::{EffectDigest, Effects, SnapshotError, format1};
-pub use task::{ErrorKind, Input, SecretRef, SideEffect, TaskError, TaskRequest};
+pub use task::{ErrorKind, Handling, Input, OutputsRead, SecretRef, SideEffect, TaskError, TaskRequest};
 pub use timers::Timers;

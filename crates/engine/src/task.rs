@@ -34,6 +34,28 @@ pub struct TaskRequest {
     pub scope: Map,
     /// How long the attempt may take.
     pub timeout: Duration,
+    /// What the step does with the result.
+    pub handling: Handling,
+}
+
+/// What a step does with its task's result, as far as the attempt needs to know.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Handling {
+    /// The step writes `retry`, so it expects failures that pass.
+    pub has_written_retry: bool,
+    /// The step's `outputs`, for a task that does not evaluate that itself.
+    pub shape: Option<Input>,
+    /// None if any output may be read.
+    pub outputs_read: Option<OutputsRead>,
+}
+
+/// Lets a task that gives one result in several forms leave out those that nothing reads.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct OutputsRead {
+    /// The outputs that some expression may read.
+    pub names: Vec<String>,
+    /// Outputs of up to this many bytes in all are kept anyway, for whoever looks at the run.
+    pub keep_all_up_to: u64,
 }
 
 /// An input of a task. A collection is a `List` or `Map` only if it holds more than values.

@@ -111,8 +111,10 @@ impl Loader {
         let folder = std::path::absolute(path).unwrap_or_else(|_| path.into()).with_file_name("");
         let folder = folder.canonicalize().unwrap_or(folder);
         let variable = |name: &str| std::env::var(name).ok();
-        let mcp::Config(servers) =
-            self.files.parse("an MCP configuration", path, |bytes| mcp::Config::parse(bytes, &folder, &variable))?;
+        let bytes = self.files.bytes("an MCP configuration", path)?;
+        let mut read = |path: &Path| self.files.text("an `envFile`", path).map_err(|error| error.to_string().into());
+        let mcp::Config(servers) = mcp::Config::parse(&bytes, &folder, &variable, &mut read)
+            .map_err(|problems| Error::Invalid { path: path.into(), problems })?;
         for config in servers {
             if tasks
                 .catalog()

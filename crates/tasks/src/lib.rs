@@ -26,7 +26,7 @@ pub use attempt::{Attempt, Context, Progress};
 pub use causes::{cause_of, describe, innermost};
 pub use egress::{AddressClass, Denial, EgressPolicy};
 pub use endpoint::{Endpoint, EndpointError, is_loopback};
-pub use http::{HttpResponse, Network, ResponseBody};
+pub use http::{HttpResponse, Network, ResponseBody, parse_retry_after};
 pub use live::Live;
 pub use log::{Level, LogRecord};
 pub use policy::TaskPolicy;

@@ -9,7 +9,7 @@ use std::time::Duration;
 use flowstate_api::pb;
 use flowstate_cel::{Map, format_duration};
 use flowstate_engine::inputs::{MAX_DEPTH, MAX_ELEMENTS};
-use flowstate_engine::{Catalog, ErrorKind, MAX_STATE_BYTES, SideEffect, TaskError, TaskRequest, TaskSchema};
+use flowstate_engine::{Catalog, ErrorKind, Input, MAX_STATE_BYTES, SideEffect, TaskError, TaskRequest};
 use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
@@ -170,8 +170,12 @@ impl Tasks {
                 return Err(TaskError::new(ErrorKind::Upstream, Stop::Cancelled.to_string()));
             }
             let outputs = supervise(&*task, &attempt, stopped).await?;
+            let outputs = match &request.handling.shape {
+                Some(shape) => shaped(&attempt, shape, &outputs)?,
+                None => outputs,
+            };
             // Scrubbing walks the outputs, so it needs them bounded, and it can lengthen them.
-            bounded(attempt.scrub_outputs(&bounded(outputs, &schema)?), &schema)
+            bounded(attempt.scrub_outputs(&bounded(outputs)?))
         };
         outcome.await.map_err(|error| TaskError {
             cause: shorten(attempt.scrubber().text(&error.cause)),
@@ -184,6 +188,10 @@ impl Tasks {
 fn unknown(name: &str, catalog: &Catalog) -> TaskError {
     TaskError::new(ErrorKind::UnknownTask, format!("unknown task {name:?}; {}", catalog.advice(name)))
 }
+
+/// The most that a task may give to a step that shapes its outputs.
+const MAX_UNSHAPED_BYTES: u64 = 64 << 20;
+const MAX_UNSHAPED_DEPTH: u32 = 128;
 
 /// Why an attempt is stopped from outside.
 #[derive(Clone, Copy)]
@@ -240,18 +248,33 @@ fn panic_text(panic: &(dyn Any + Send)) -> &str {
     formatted.or_else(|| panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
 }
 
-fn bounded(outputs: Map, schema: &TaskSchema) -> Result<Map, TaskError> {
+/// What the step's `outputs` makes of the task's own, which it reads as `response`.
+fn shaped(attempt: &Attempt<'_>, shape: &Input, outputs: &Map) -> Result<Map, TaskError> {
+    let measure = outputs.measure();
+    let shaped = if measure.bytes > MAX_UNSHAPED_BYTES || measure.depth > MAX_UNSHAPED_DEPTH {
+        let limits = format!("{MAX_UNSHAPED_BYTES} bytes or {MAX_UNSHAPED_DEPTH} levels of nesting");
+        Err(TaskError::new(ErrorKind::LimitExceeded, format!("its result is over {limits}; ask for less")))
+    } else {
+        let mut scope = attempt.request().scope.clone();
+        scope.insert("response", attempt.scrub_outputs(outputs).into());
+        crate::http::shape(shape, &scope)
+    };
+    shaped.map_err(|error| error.with_side_effect(SideEffect::Applied))
+}
+
+fn bounded(outputs: Map) -> Result<Map, TaskError> {
     let measure = outputs.measure();
     let limits = [
         (measure.elements, MAX_ELEMENTS, "list elements"),
         (u64::from(measure.depth - 1), u64::from(MAX_DEPTH), "levels of nesting"),
         (measure.bytes, MAX_STATE_BYTES, "bytes"),
     ];
-    let or_shape = if schema.shapes_outputs { ", or keep less with `outputs:`" } else { "" };
     match limits.into_iter().find(|(size, limit, _)| size > limit) {
         Some((size, limit, unit)) => Err(TaskError::new(
             ErrorKind::LimitExceeded,
-            format!("its outputs have {size} {unit}, over the limit of {limit}; ask for less{or_shape}"),
+            format!(
+                "its outputs have {size} {unit}, over the limit of {limit}; ask for less, or keep less with `outputs:`"
+            ),
         )
         .with_side_effect(SideEffect::Applied)),
         None => Ok(outputs),

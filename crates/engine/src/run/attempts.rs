@@ -61,6 +61,7 @@ impl Call {
             inputs: inputs.collect(),
             scope: self.arguments.captured.clone(),
             timeout: self.timeout(&retry),
+            handling: callee.handling.clone(),
         }
     }
 

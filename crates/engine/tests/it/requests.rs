@@ -1,7 +1,7 @@
 //! What a task's request keeps of how its inputs were written, across a snapshot too.
 
 use flowstate_cel::{Map, Value};
-use flowstate_engine::{Catalog, Input, Run, TaskRequest};
+use flowstate_engine::{Catalog, Input, OutputsRead, Run, TaskRequest};
 use flowstate_flowfile::{Files, compile};
 use serde_json::json;
 
@@ -90,4 +90,15 @@ fn a_host_header_is_refused_at_validation() {
         let lines = refused.unwrap_err().lines("w.yaml").to_string();
         assert!(lines.contains("headers cannot set") && lines.contains("put that host in the url"), "{lines}");
     }
+}
+
+#[test]
+fn how_a_step_handles_its_result_reaches_another_process() {
+    let mut sim = Sim::start("steps: [{id: a, retry: {attempts: 2}, work: {outputs: {n: '${response.n}'}}}]");
+    let mut request = sim.take("a");
+    request.handling.outputs_read = Some(OutputsRead { names: vec!["text".into()], keep_all_up_to: 9 });
+    let handling = TaskRequest::decode(&request.encode()).unwrap().handling;
+    assert!(handling.has_written_retry && request.inputs.is_empty());
+    assert_eq!(shown(&handling.shape.unwrap()), "{n:response.n}");
+    assert_eq!(handling.outputs_read, request.handling.outputs_read);
 }

@@ -24,7 +24,9 @@ use flowstate_cel::{Map, Value};
 use flowstate_engine::{TaskError, TaskRequest, TaskSchema};
 
 pub use network::Network;
+pub(crate) use response::shape;
 pub use response::{HttpResponse, ResponseBody};
+pub use status::parse_retry_after;
 
 use crate::task::builtin_schema;
 use crate::{Attempt, EgressPolicy, Progress, Task, inputs};

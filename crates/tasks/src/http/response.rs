@@ -243,7 +243,8 @@ fn canonical(name: &str) -> String {
     String::from_utf8_lossy(&name).into()
 }
 
-fn shape(outputs: &Input, scope: &Map) -> Result<Map, TaskError> {
+/// Evaluates an `outputs` input.
+pub(crate) fn shape(outputs: &Input, scope: &Map) -> Result<Map, TaskError> {
     if let Input::Map(entries) = outputs {
         let output =
             |(name, input): &(String, _)| Ok((name.clone(), evaluate(input, scope, &format!("output {name:?}"))?));

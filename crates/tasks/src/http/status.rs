@@ -84,7 +84,7 @@ impl Status {
 }
 
 /// Seconds, whole or decimal, or a date. A date that has passed gives zero.
-fn parse_retry_after(written: &str, now: Timestamp) -> Option<Duration> {
+pub fn parse_retry_after(written: &str, now: Timestamp) -> Option<Duration> {
     if written.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') {
         let seconds: f64 = written.parse().ok()?;
         return Some(Duration::from_secs_f64(seconds.min(LONGEST_RETRY_AFTER_SECONDS)));

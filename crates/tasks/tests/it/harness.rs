@@ -34,6 +34,7 @@ pub(crate) fn request(task: &str, inputs: &str) -> TaskRequest {
         inputs: entries(inputs.as_map().unwrap()).collect(),
         scope: cel("{'vars': {'wanted': 404}}").as_map().unwrap().clone(),
         timeout: Duration::from_secs(60),
+        handling: Default::default(),
     }
 }
 
