@@ -160,7 +160,7 @@ fn task(task: &Task) -> pb::Task {
     if let Some(shape) = &task.shape {
         inputs.insert(SHAPING_INPUT.into(), crate::slot::map_structure(values(shape)));
     }
-    pb::Task { name: task.name.into(), inputs, ..Default::default() }
+    pb::Task { name: task.name.into(), inputs, is_shaped: task.is_shaped.then_some(true), ..Default::default() }
 }
 
 fn switch(switch: &Switch) -> pb::Switch {

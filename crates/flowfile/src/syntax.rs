@@ -117,10 +117,14 @@ pub(crate) struct Task<'a> {
     pub(crate) inputs: Slots<'a>,
     /// Its `outputs` input, where that is a mapping which replaces the step's outputs.
     pub(crate) shape: Option<Slots<'a>>,
+    /// Its `outputs` replaces the step's outputs, though the task itself knows nothing of that.
+    pub(crate) is_shaped: bool,
 }
 
 /// The input by which a task shapes its outputs.
 pub(crate) const SHAPING_INPUT: &str = "outputs";
+/// The name by which that input reads the task's own outputs.
+pub(crate) const RESPONSE: &str = "response";
 
 pub(crate) struct Switch<'a> {
     pub(crate) value: Slot<'a>,

@@ -9,13 +9,18 @@ use crate::secrets::ran;
 use crate::support::{Lines, Running, as_saved, assert_mentions, repository};
 
 #[test]
-fn a_child_gets_path_home_and_what_the_file_gives() {
+fn a_child_gets_the_usual_variables_and_what_the_file_gives() {
     let served = Served::with(json!([tool("get")]));
-    let env = json!({"PLAIN": "$${a}", "PORT": 80, "FILLED": "${GIVEN}/${env:GIVEN}/${UNSET:-else}", "API_KEY": "${HIDDEN}", "DB": "pg://me:open%20sesame@db/x"});
+    let env = json!({"PLAIN": "$${a}", "PORT": 80, "TERM": null, "FILLED": "${GIVEN}/${env:GIVEN}/${UNSET:-else}", "API_KEY": "${HIDDEN}", "DB": "pg://me:open%20sesame@db/x"});
     served.configure(json!({"env": env}));
     served.before("get", "env > env; echo \"using $API_KEY\" >&2");
     served.say("get", "the key is hunter2-hunter2, open sesame");
     let mut command = served.command("task run s.get");
+    let of_flow = |name: &str| name.starts_with("FLOWSTATE_") || name == "PATH";
+    for (name, _) in std::env::vars().filter(|(name, _)| !of_flow(name)) {
+        command.env_remove(name);
+    }
+    command.env("USER", "me").env("TERM", "dumb").env("HTTPS_PROXY", "http://proxy.test");
     let called = ran(command.env("GIVEN", "g").env("HIDDEN", "hunter2-hunter2").env("HOME", "/nowhere")).exits(0);
     assert_mentions(&called.stdout, &["the key is [REDACTED], [REDACTED]"]);
     assert_mentions(&called.stderr, &["s: using [REDACTED]"]);
@@ -27,8 +32,10 @@ fn a_child_gets_path_home_and_what_the_file_gives() {
         "DB=pg://me:open%20sesame@db/x",
         "FILLED=g/g/else",
         "HOME=/nowhere",
+        "HTTPS_PROXY=http://proxy.test",
         "PLAIN=${a}",
         "PORT=80",
+        "USER=me",
     ];
     assert_eq!(BTreeSet::from_iter(seen), BTreeSet::from(expected.map(String::from)));
     assert!(served.lines("env").contains(&format!("PATH={}", std::env::var("PATH").unwrap())));
@@ -63,10 +70,13 @@ fn a_short_task_name_is_not_taken_for_a_misspelt_key() {
 }
 
 #[test]
-fn a_broken_file_stops_the_start_with_its_position() {
-    let served = Served::with(json!([]));
+fn a_broken_entry_is_absent_with_its_position_and_the_others_work() {
+    let served = Served::with(json!([tool("get")]));
     let cases = [
-        (r#""s": {"command": "x" "args": []}"#, "2:21:", "invalid JSON: expected comma"),
+        (r#""s": 5"#, "2:6:", "must be a mapping"),
+        (r#""s": {"command": "x", "allowedTools": []}"#, "2:23:", "unknown key `allowedTools`"),
+        (r#""s": {"command": "x", "envFile": "gone"}"#, "2:34:", "`envFile` cannot be used"),
+        (r#""s": {"command": "${input:api-key}"}"#, "2:18:", "set the variable FLOWSTATE_MCP_INPUT_API_KEY"),
         (r#""s": {"command": "x", "tool": ["a"]}"#, "2:23:", "did you mean `tools`"),
         (r#""s": {"command": " "}"#, "2:18:", "`command` is empty"),
         (r#""s": {"args": []}"#, "2:1:", "either a `command` or a `url`"),
@@ -80,10 +90,45 @@ fn a_broken_file_stops_the_start_with_its_position() {
         (r#""s": {"url": "https://tools.test", "headers": {"A": "b\nc"}}"#, "2:48:", "on one line"),
         (r#""a.b": {"command": "x"}, "a_b": {"command": "x"}"#, "2:26:", "also `a_b.*`"),
     ];
+    let sound = json!({"command": "sh", "args": [repository("tests/it/support/mcp-server.sh")]});
     for (servers, position, fault) in cases {
-        served.0.write("servers.json", format!("{{\"mcpServers\": {{\n{servers}\n}}}}"));
-        served.flow("mcp").refuses(&[&format!("servers.json:{position}"), fault]);
+        served.0.write("servers.json", format!("{{\"mcpServers\": {{\n{servers}, \"sound\": {sound}\n}}}}"));
+        let prefix = if servers.contains("a_b") { "a_b" } else { "s" };
+        served.flow(&format!("task run {prefix}.get")).refuses(&["is left out", position, fault]);
+        assert_mentions(&served.flow("task run sound.get").exits(0).stdout, &["done"]);
     }
+}
+
+#[test]
+fn a_file_of_vs_code_is_read_with_its_variables_and_keys() {
+    let served = Served::with(json!([tool("get")]));
+    let env = json!({"BOTH": "entry", "AT": "${workspaceFolder}${/}x", "MINE": "${userHome}", "ASKED": "${input:pin}/${input:zone}"});
+    let entry = json!({
+        "type": "local", "command": "sh", "args": [repository("tests/it/support/mcp-server.sh")], "env": env,
+        "envFile": "${workspaceFolder}/.env", "gallery": true, "version": "1", "dev": {}, "oauth": {}, "colour": "red",
+    });
+    let inputs = json!([{"id": "pin", "password": true}, {"id": "zone", "default": "north"}]);
+    served.0.write(".vscode/mcp.json", json!({"servers": {"s": entry}, "inputs": inputs}).to_string());
+    served.before("get", "env > env");
+    served.say("get", "correct-horse and battery-staple");
+    let workspace = served.0.path("").canonicalize().unwrap();
+    for saved in as_saved("# ours\nBOTH=file\nexport API_KEY=\"battery-staple\"\n") {
+        served.0.write(".env", saved);
+        let mut command = served.command("task run s.get --mcp-config .vscode/mcp.json");
+        let called = ran(command.env("HOME", "/nowhere").env("FLOWSTATE_MCP_INPUT_PIN", "correct-horse")).exits(0);
+        assert_mentions(&called.stdout, &["[REDACTED] and [REDACTED]"]);
+        let at = format!("AT={}/x", workspace.display());
+        for line in ["BOTH=entry", &at, "MINE=/nowhere", "ASKED=correct-horse/north", "API_KEY=battery-staple"] {
+            assert!(served.lines("env").iter().any(|seen| seen == line), "{line}");
+        }
+    }
+}
+
+#[test]
+fn a_broken_file_stops_the_start_with_its_position() {
+    let served = Served::with(json!([]));
+    served.0.write("servers.json", "{\"mcpServers\": {\n\"s\": {\"command\": \"x\" \"args\": []}\n}}");
+    served.flow("mcp").refuses(&["servers.json:2:21:", "invalid JSON: expected comma"]);
     served.0.write("servers.json", r#"{"mcpservers": {}}"#);
     served.flow("worker").refuses(&["servers.json:1:1: the file has no `mcpServers`"]);
 }

@@ -4,6 +4,8 @@ mod calls;
 mod config;
 mod faults;
 mod http;
+mod listing;
+mod results;
 mod tenants;
 mod workflow_tools;
 

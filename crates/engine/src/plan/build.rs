@@ -47,6 +47,7 @@ pub(super) fn plan(workflow: &pb::Workflow, catalog: &Catalog) -> Result<Plan, R
     if has_prompt {
         plan.answer_reads = answers::find(workflow);
     }
+    super::outputs_read::mark(&mut plan, workflow);
     plan.encoded_bytes = workflow.try_encoded_len().map_or(u64::MAX, u64::from);
     let mut shape = crc32fast::Hasher::new();
     for step in &plan.steps {

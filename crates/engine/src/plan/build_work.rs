@@ -9,8 +9,9 @@ use flowstate_api::{buffa_types, pb, time, value};
 
 use super::build::{Builder, Place, named, operand, optional, within};
 use super::{Call, Delay, ForEach, Gate, Loop, LoopState, Reads, Retry, Switch, Task, TaskCall, TaskInput, Work};
-use crate::TaskSchema;
+use crate::{Handling, TaskSchema};
 
+const SHAPING_INPUT: &str = "outputs";
 const DEFAULT_MAX_ITERATIONS: u32 = 1000;
 pub(super) const DEFAULT_ITEM_NAME: &str = "item";
 
@@ -28,12 +29,12 @@ impl Builder<'_> {
         }
         Ok(match kind {
             Kind::Task(task) => Work::Task(Box::new(Task {
-                call: self.task_call(task, reads)?,
+                call: self.task_call(task, node.policy.retry.is_set(), reads)?,
                 retry: retry(&node.policy)?,
                 undo: node
                     .undo
                     .as_option()
-                    .map(|undo| self.task_call(&undo.task, reads))
+                    .map(|undo| self.task_call(&undo.task, false, reads))
                     .transpose()
                     .map_err(within("undo"))?,
             })),
@@ -60,11 +61,16 @@ impl Builder<'_> {
         })
     }
 
-    fn task_call(&self, task: &pb::Task, reads: &mut Reads) -> Result<TaskCall, Refusal> {
+    fn task_call(&self, task: &pb::Task, has_written_retry: bool, reads: &mut Reads) -> Result<TaskCall, Refusal> {
         let known = || self.catalog.task(&task.name).map(TaskSchema::claims);
         let claims = task.claims.as_option().cloned().or_else(known).unwrap_or_default();
         let mut captures = Reads::default();
-        let inputs = task.inputs.iter().map(|(name, written)| {
+        let is_shape = |name: &str| task.is_shaped == Some(true) && name == SHAPING_INPUT;
+        let shape = task.inputs.iter().find(|(name, _)| is_shape(name));
+        let shape = shape.map(|(_, written)| TaskInput::new(written, None, true, &mut captures));
+        let shape = shape.transpose().map_err(within(SHAPING_INPUT))?.and_then(|shape| shape.for_attempt(None));
+        let handling = Handling { has_written_retry, shape, outputs_read: None };
+        let inputs = task.inputs.iter().filter(|(name, _)| !is_shape(name)).map(|(name, written)| {
             let deferred = claims.deferred_inputs.contains(name);
             let field = self.catalog.task(&task.name).and_then(|schema| schema.input(name));
             let input = TaskInput::new(written, field, deferred, if deferred { &mut captures } else { &mut *reads });
@@ -72,7 +78,7 @@ impl Builder<'_> {
         });
         let inputs = inputs.collect::<Result<_, Refusal>>()?;
         reads.absorb(&captures);
-        Ok(TaskCall { name: task.name.as_str().into(), inputs, captures, needs_scope: claims.needs_scope })
+        Ok(TaskCall { name: task.name.as_str().into(), inputs, captures, needs_scope: claims.needs_scope, handling })
     }
 
     fn switch(&mut self, switch: &pb::Switch, inside: Place, reads: &mut Reads) -> Result<Switch, Refusal> {

@@ -4,6 +4,7 @@ mod answers;
 mod build;
 mod build_work;
 mod operand;
+mod outputs_read;
 mod policy;
 mod reads;
 mod retry;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use flowstate_cel::Value;
 
 use super::{ListIndex, Name, Named, Operand, Reads, Retry, TaskInput, WorkflowIndex};
+use crate::Handling;
 
 /// What a step does, in outline. It displays as a debugger names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,6 +76,7 @@ pub(crate) struct TaskCall {
     pub(crate) captures: Reads,
     /// The task gets the whole scope instead.
     pub(crate) needs_scope: bool,
+    pub(crate) handling: Handling,
 }
 
 #[derive(Debug)]

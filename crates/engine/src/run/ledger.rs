@@ -180,7 +180,7 @@ impl Stepper<'_> {
         if kept > MAX_STATE_BYTES {
             return Err(Failure::internal(format!(
                 "the run's state grew to {kept} bytes, over the limit of {MAX_STATE_BYTES}; \
-                 keep less of each result, for example with `outputs:` on an http step"
+                 keep less of each result, for example with `outputs:` in a task"
             )));
         }
         if working > MAX_WORKING_BYTES {

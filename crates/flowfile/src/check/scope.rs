@@ -120,7 +120,8 @@ fn task_outputs<'a>(task: &'a Task<'a>, catalog: &'a Catalog) -> Option<Vec<&'a 
         return Some(names(shape));
     }
     let schema = catalog.task(task.name)?;
-    let Some(computed) = task.inputs.iter().find(|input| schema.shapes_outputs && input.name == SHAPING_INPUT) else {
+    let shapes = schema.shapes_outputs || task.is_shaped;
+    let Some(computed) = task.inputs.iter().find(|input| shapes && input.name == SHAPING_INPUT) else {
         return Some(schema.outputs.as_ref()?.iter().map(|output| &*output.name).collect());
     };
     match &computed.value.whole()?.ast.root.kind {

@@ -8,7 +8,7 @@ use flowstate_yaml::{Span, quote};
 use super::Checker;
 use crate::finding::{Advice, Code, Edit, Finding};
 use crate::slot::{Form, Slot};
-use crate::syntax::{Named, SHAPING_INPUT, Task, type_name};
+use crate::syntax::{Named, RESPONSE, SHAPING_INPUT, Task, type_name};
 
 impl<'a> Checker<'a> {
     /// `owner` is where a missing input is reported.
@@ -20,8 +20,8 @@ impl<'a> Checker<'a> {
             // `response`.
             let is_eager = schema
                 .is_some_and(|schema| schema.input(name).map_or(schema.inputs.is_none(), |field| !field.deferred));
-            let is_deferred = !is_eager || task.shape.is_some() && name == SHAPING_INPUT;
-            self.binding(is_deferred.then_some("response"), |checker| checker.slot(slot));
+            let is_deferred = !is_eager || (task.shape.is_some() || task.is_shaped) && name == SHAPING_INPUT;
+            self.binding(is_deferred.then_some(RESPONSE), |checker| checker.slot(slot));
             if (task.name, name) == ("log", "message") {
                 self.sensitive_log(slot);
             }
@@ -51,16 +51,21 @@ impl<'a> Checker<'a> {
     }
 
     fn task_inputs(&mut self, task: &Task, schema: &TaskSchema, owner: Span, is_undo: bool) {
+        let (shaping, inputs): (Vec<_>, Vec<_>) =
+            task.inputs.iter().partition(|input| task.is_shaped && input.name == SHAPING_INPUT);
+        for input in shaping.into_iter().filter(|input| input.value.whole().is_none()) {
+            self.report(not_a_shape(input.value.span()));
+        }
         let Some(fields) = &schema.inputs else {
-            let special = task.inputs.iter().filter_map(|input| Some((schema.input(input.name)?, &input.value)));
+            let special = inputs.iter().filter_map(|input| Some((schema.input(input.name)?, &input.value)));
             return special.for_each(|(field, slot)| self.task_input(field, slot, is_undo));
         };
         let is_given = |field: &Field| {
-            task.inputs.iter().any(|input| input.name == field.name)
-                || task.shape.is_some() && field.name == SHAPING_INPUT
+            inputs.iter().any(|input| input.name == field.name)
+                || task.shape.is_some() && !task.is_shaped && field.name == SHAPING_INPUT
         };
         let mut absent: Vec<_> = fields.iter().filter(|field| !is_given(field)).collect();
-        for input in &task.inputs {
+        for input in inputs {
             if self.findings.is_cut {
                 return;
             }
@@ -92,9 +97,7 @@ impl<'a> Checker<'a> {
         let finding = match slot.literal() {
             Some(literal) if field.expression_only => Some(unfenced(field, &literal, slot.span())),
             Some(literal) if field.name == SHAPING_INPUT && field.deferred && !matches!(literal, Value::Map(_)) => {
-                let message =
-                    format!("`{SHAPING_INPUT}` takes a mapping of names to values, or one `${{…}}` that gives a map");
-                Some(Finding::new(slot.span(), message).code(Code::TypeMismatch))
+                Some(not_a_shape(slot.span()))
             }
             None if slot.is_secret() => {
                 field.check_secret().err().map(|fault| Finding::new(slot.span(), fault.to_string()))
@@ -158,6 +161,11 @@ impl<'a> Checker<'a> {
         let message = format!("`{root}.{name}` {what} ({fault}); {remedy}");
         Some(Finding::new(slot.span(), message).code(Code::TypeMismatch).value(name).edit(edit))
     }
+}
+
+fn not_a_shape(span: Span) -> Finding {
+    let message = format!("`{SHAPING_INPUT}` takes a mapping of names to values, or one `${{…}}` that gives a map");
+    Finding::new(span, message).code(Code::TypeMismatch)
 }
 
 fn sample(ty: Type) -> Value {

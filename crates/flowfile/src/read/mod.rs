@@ -53,7 +53,14 @@ const FILE: Shape = Shape {
 };
 
 pub(crate) fn file<'a>(text: &'a str, root: &'a Node, session: &mut Session) -> Result<File<'a>, Findings> {
-    let mut reader = Reader { text, session, findings: Findings::default(), nesting: 0, unsound_callees: Vec::new() };
+    let mut reader = Reader {
+        text,
+        session,
+        findings: Findings::default(),
+        nesting: 0,
+        binds_response: false,
+        unsound_callees: Vec::new(),
+    };
     match reader.file(root) {
         Some(file) => reader.findings.or_ok(file),
         None => Err(reader.findings),
@@ -65,6 +72,8 @@ struct Reader<'a, 'r, 's> {
     session: &'r mut Session<'s>,
     findings: Findings,
     nesting: usize,
+    /// A step around this place has a var or an `as` that is named `response`.
+    binds_response: bool,
     /// The paths whose faults were already reported.
     unsound_callees: Vec<String>,
 }

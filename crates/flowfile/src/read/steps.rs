@@ -8,7 +8,7 @@ use super::mappings::{Mapping, Shape};
 use super::{Reader, hints};
 use crate::finding::{Finding, listed};
 use crate::names;
-use crate::syntax::{Spanned, Step, Work};
+use crate::syntax::{RESPONSE, Spanned, Step, Work};
 
 pub(super) const CONTROLS: [&str; 9] =
     ["value", "switch", "for_each", "loop", "parallel", "call", "sleep", "wait_until", "wait_for_signal"];
@@ -58,7 +58,17 @@ impl<'a> Reader<'a, '_, '_> {
     }
 
     pub(super) fn steps_or_none(&mut self, node: &'a Node) -> Option<Vec<Step<'a>>> {
-        self.list(node, |r, step| r.nested(step.span, |r| r.step(step)))
+        self.list(node, |r, step| r.nested(step.span, |r| r.step_with_its_names(step)))
+    }
+
+    fn step_with_its_names(&mut self, node: &'a Node) -> Option<Step<'a>> {
+        let mut bindings = ["for_each", "loop"].into_iter().filter_map(|kind| node.get(kind)?.get("as")?.as_str());
+        let outside = self.binds_response;
+        self.binds_response |=
+            node.get("vars").is_some_and(|vars| vars.get(RESPONSE).is_some()) || bindings.any(|name| name == RESPONSE);
+        let step = self.step(node);
+        self.binds_response = outside;
+        step
     }
 
     fn step(&mut self, node: &'a Node) -> Option<Step<'a>> {

@@ -9,7 +9,7 @@ use super::steps::{CONTROLS, is_step_grammar};
 use super::{Reader, hints};
 use crate::finding::{Advice, Finding};
 use crate::names;
-use crate::syntax::{Named, SHAPING_INPUT, Slots, Task};
+use crate::syntax::{Named, RESPONSE, SHAPING_INPUT, Slots, Task};
 
 impl<'a> Reader<'a, '_, '_> {
     pub(super) fn task(&mut self, kind: &'a Pair) -> Option<Task<'a>> {
@@ -22,19 +22,46 @@ impl<'a> Reader<'a, '_, '_> {
             }
             _ => return self.refuse(self.no_task(kind)),
         };
-        let shapes = schema.is_some_and(|schema| schema.shapes_outputs);
+        let outputs = pairs.iter().find(|pair| pair.key == SHAPING_INPUT);
+        let is_shaped = schema.zip(outputs).is_some_and(|(schema, outputs)| self.is_shaping(schema, &outputs.value));
+        let shapes = is_shaped || schema.is_some_and(|schema| schema.shapes_outputs);
         let is_shape = |pair: &&Pair| shapes && pair.key == SHAPING_INPUT && pair.value.as_map().is_some();
         let shape = pairs.iter().find(is_shape).map(|pair| self.shape(&pair.value));
         let others: Vec<_> = pairs.iter().filter(|pair| !is_shape(pair)).collect();
         let inputs = all(others.into_iter().map(|Pair { key, key_span, value, .. }| {
-            Some(Named { name: key, key: *key_span, value: self.slot(value, secrets_in(schema, key))? })
+            let secrets = if is_shaped && key == SHAPING_INPUT { Secrets::Refused } else { secrets_in(schema, key) };
+            Some(Named { name: key, key: *key_span, value: self.slot(value, secrets)? })
         }))?;
         Some(Task {
             name: &kind.key,
             key: kind.key_span,
             inputs,
+            is_shaped,
             shape: shape.map_or(Some(None), |shape| shape.map(Some))?,
         })
+    }
+
+    /// Whether `outputs` shapes the result of a task that does not do so itself. Where the task could take an input of
+    /// that name, it is that input unless it reads `response`.
+    fn is_shaping(&mut self, schema: &TaskSchema, outputs: &'a Node) -> bool {
+        let field = schema.input(SHAPING_INPUT);
+        if schema.shapes_outputs || field.is_some_and(|field| field.deferred) {
+            return false;
+        }
+        if schema.inputs.is_some() && field.is_none() {
+            return true;
+        }
+        // Its faults are reported when it is read again, as what it turns out to be.
+        let findings = std::mem::take(&mut self.findings);
+        let slot = self.slot(outputs, Secrets::AsWholeOrLeaf);
+        self.findings = findings;
+        let mut reads_response = false;
+        if let Some(slot) = &slot {
+            slot.term.each_fence(&mut |fence, _| {
+                reads_response |= fence.ast.root.references().iter().any(|reference| reference.name == RESPONSE);
+            });
+        }
+        reads_response && !self.binds_response
     }
 
     /// The fault of a key that is spelled like a task, but is not registered and has no mapping

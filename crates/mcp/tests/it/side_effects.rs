@@ -44,6 +44,7 @@ async fn each_ending_has_its_side_effect() {
             inputs: [("ending".to_owned(), Input::Value(ending.into()))].into(),
             scope: Default::default(),
             timeout: Duration::from_millis(20),
+            handling: Default::default(),
         };
         let error = tasks.attempt(&request, &context, &CancellationToken::new()).await.unwrap_err();
         assert_eq!((error.side_effect, error.timed_out), (side_effect, timed_out), "{ending}");

@@ -4,46 +4,30 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use flowstate_api::Refusal;
 use flowstate_cel::parse_duration;
 use flowstate_tasks::{Endpoint, Scrubber};
-use flowstate_yaml::{Kind, Mapping, Node, Pair, Problems, Reader, quote};
+use flowstate_yaml::{Kind, Lines, Mapping, Node, Pair, Problems, Reader, quote};
 use http::{HeaderName, HeaderValue};
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
-use super::variables::{Lookup, expand};
-use super::{credentials, jsonc, name_part};
+use super::variables::{Lookup, Variables};
+use super::{credentials, env_file, jsonc, keys, name_part};
 
 const MAX_SERVERS: usize = 64;
 const MAX_PREFIX_BYTES: usize = 64;
+const MAX_FAULTS_SHOWN: usize = 4;
 const DEFAULT_START_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Any other key is refused, since a misspelt `tools` would offer everything.
-const KEYS: [&str; 22] = [
-    "command",
-    "args",
-    "env",
-    "cwd",
-    "url",
-    "headers",
-    "type",
-    "disabled",
-    "tools",
-    "secretInputs",
-    "startTimeout",
-    // What some hosts call the same things.
-    "serverUrl",
-    "httpUrl",
-    "transportType",
-    "includeTools",
-    "excludeTools",
-    "disabledTools",
-    // What only a host has a use for.
-    "alwaysAllow",
-    "autoApprove",
-    "description",
-    "timeout",
-    "trust",
-];
+const TYPES: [&str; 5] = ["stdio", "local", "http", "streamablehttp", "remote"];
+
+/// What a server is given beside the platform's variables, so that `npx` and `uvx` can reach their registries.
+const NETWORK_VARIABLES: &str = "ALL_PROXY HTTPS_PROXY HTTP_PROXY NO_PROXY all_proxy https_proxy http_proxy no_proxy \
+                                 NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE SSL_CERT_DIR SSL_CERT_FILE";
+
+/// Gives the text of a file that an entry names.
+type ReadFile<'a> = dyn FnMut(&Path) -> Result<String, Refusal> + 'a;
 
 /// The servers that a file names and does not disable.
 pub struct Config(pub Vec<ServerConfig>);
@@ -65,11 +49,34 @@ pub struct ServerConfig {
 }
 
 pub(super) enum Transport {
-    Stdio { command: PathBuf, args: Vec<String>, env: BTreeMap<String, String>, cwd: PathBuf },
-    Http { endpoint: Endpoint, headers: HashMap<HeaderName, HeaderValue> },
+    Stdio {
+        command: PathBuf,
+        args: Vec<String>,
+        env: BTreeMap<String, String>,
+        cwd: PathBuf,
+    },
+    Http {
+        endpoint: Endpoint,
+        headers: HashMap<HeaderName, HeaderValue>,
+    },
+    /// The entry is at fault, for this reason. The server is absent, and the rest of the file works.
+    Unusable(String),
 }
 
 impl ServerConfig {
+    fn unusable(prefix: String, why: String) -> Self {
+        Self {
+            fingerprint: json!([prefix, why]).to_string(),
+            prefix,
+            transport: Transport::Unusable(why),
+            start_timeout: DEFAULT_START_TIMEOUT,
+            secret_inputs: BTreeMap::new(),
+            credentials: Scrubber::default(),
+            included: None,
+            excluded: BTreeSet::new(),
+        }
+    }
+
     pub(super) fn offers(&self, tool: &str) -> bool {
         self.included.as_ref().is_none_or(|tools| tools.contains(tool)) && !self.excluded.contains(tool)
     }
@@ -80,44 +87,68 @@ impl ServerConfig {
 }
 
 impl Config {
-    /// Reads a file that is in `folder`, where its commands also run. Its other top-level keys are the host's own.
-    pub fn parse(bytes: &[u8], folder: &Path, lookup: Lookup<'_>) -> Result<Self, Problems> {
-        jsonc::read(bytes, |reader, root| {
-            let Some(section) = root.get("mcpServers").or_else(|| root.get("servers")) else {
+    /// Reads a file that is in `folder`. Its other top-level keys are the host's own.
+    pub fn parse(bytes: &[u8], folder: &Path, lookup: Lookup<'_>, read: &mut ReadFile<'_>) -> Result<Self, Problems> {
+        jsonc::read(bytes, |reader, root, lines| {
+            let section = ["mcpServers", "servers", "context_servers"].into_iter().find_map(|key| root.get(key));
+            let Some(section) = section.or_else(|| root.get("mcp")?.get("servers")) else {
                 reader.error(root.span, r#"the file has no `mcpServers`; write {"mcpServers": {"NAME": {...}}}"#);
                 return Self(Vec::new());
             };
-            let mut servers = Vec::<ServerConfig>::new();
+            let variables = Variables::new(root, folder, lookup);
+            // VS Code resolves paths in the workspace.
+            let folder = folder.parent().filter(|_| folder.ends_with(".vscode")).unwrap_or(folder);
+            let mut servers = BTreeMap::<String, ServerConfig>::new();
             for pair in reader.pairs(section, "`mcpServers`").unwrap_or_default() {
-                let Some(server) = read_server(reader, pair, folder, lookup) else { continue };
-                let fault = if servers.iter().any(|other| other.prefix == server.prefix) {
-                    format!("another server's tasks are also `{}.*`; rename one", server.prefix)
-                } else if server.prefix.len() > MAX_PREFIX_BYTES {
-                    format!("a server's name may have {MAX_PREFIX_BYTES} characters; shorten it")
-                } else if servers.len() == MAX_SERVERS {
-                    format!("a file may name {MAX_SERVERS} servers; disable some")
-                } else {
-                    servers.push(server);
+                if is_flow_itself(&pair.value) || is_switched_off(&pair.value) {
                     continue;
+                }
+                if servers.len() == MAX_SERVERS {
+                    reader.error(pair.key_span, format!("a file may name {MAX_SERVERS} servers; disable some"));
+                    break;
+                }
+                let prefix = name_part(&pair.key);
+                let mut faults = Reader::default();
+                if servers.contains_key(&prefix) {
+                    faults.error(pair.key_span, format!("another server's tasks are also `{prefix}.*`; rename one"));
+                } else if prefix.len() > MAX_PREFIX_BYTES {
+                    let fault = format!("a server's name may have {MAX_PREFIX_BYTES} characters; shorten it");
+                    faults.error(pair.key_span, fault);
+                }
+                let server = read_server(&mut faults, pair, folder, &variables, read);
+                let server = match (server, describe(faults, lines)) {
+                    (Some(server), why) if why.is_empty() => server,
+                    (_, why) => ServerConfig::unusable(prefix.clone(), why),
                 };
-                reader.error(pair.key_span, fault);
+                servers.insert(prefix, server);
             }
-            servers.sort_by(|a, b| a.prefix.cmp(&b.prefix));
-            Self(servers)
+            Self(servers.into_values().collect())
         })
     }
 }
 
-fn read_server(reader: &mut Reader, pair: &Pair, folder: &Path, lookup: Lookup<'_>) -> Option<ServerConfig> {
-    if is_flow_itself(&pair.value) {
-        return None;
+/// The first few faults of an entry, each with its line and column.
+fn describe(faults: Reader, lines: &Lines) -> String {
+    let faults = faults.into_errors().into_iter().take(MAX_FAULTS_SHOWN);
+    Vec::from_iter(faults.map(|fault| format!("{}: {}", lines.position(fault.span.start), fault.message))).join(". ")
+}
+
+fn read_server(
+    reader: &mut Reader,
+    pair: &Pair,
+    folder: &Path,
+    variables: &Variables<'_>,
+    read: &mut ReadFile<'_>,
+) -> Option<ServerConfig> {
+    let keys = reader.mapping(&pair.value, &format!("the server {}", quote(&pair.key)), &keys::allowed(&pair.value))?;
+    for key in ["disabled", "enabled"] {
+        keys.present(key).and_then(|node| reader.bool(node, &format!("`{key}`")));
     }
-    let keys = reader.mapping(&pair.value, &format!("the server {}", quote(&pair.key)), &KEYS)?;
-    if keys.present("disabled").and_then(|node| reader.bool(node, "`disabled`")) == Some(true) {
-        return None;
+    let mut entry = Entry { reader, keys, variables, credentials: Scrubber::default(), written: BTreeMap::new() };
+    for password in variables.passwords() {
+        credentials::add_setting("password", &password, &mut entry.credentials);
     }
-    let mut entry = Entry { reader, keys, lookup, credentials: Scrubber::default(), written: BTreeMap::new() };
-    let transport = entry.transport(pair, folder);
+    let transport = entry.transport(pair, folder, read);
     let included = entry.names(&["tools", "includeTools"]).filter(|tools| !tools.contains("*"));
     let excluded = entry.names(&["excludeTools", "disabledTools"]).unwrap_or_default();
     let secret_inputs = entry.secret_inputs();
@@ -127,11 +158,17 @@ fn read_server(reader: &mut Reader, pair: &Pair, folder: &Path, lookup: Lookup<'
     let place = match &transport {
         Transport::Stdio { command, args, cwd, .. } => json!([command.to_string_lossy(), args, cwd.to_string_lossy()]),
         Transport::Http { endpoint, .. } => json!(endpoint.url().as_str()),
+        Transport::Unusable(why) => json!(why),
     };
-    let fingerprint =
-        json!([prefix, place, entry.written, included, excluded, secret_inputs, start_timeout]).to_string();
+    let settings = hex::encode(Sha256::digest(json!(entry.written).to_string()));
+    let fingerprint = json!([prefix, place, settings, included, excluded, secret_inputs, start_timeout]).to_string();
     let credentials = entry.credentials;
     Some(ServerConfig { prefix, fingerprint, transport, start_timeout, secret_inputs, credentials, included, excluded })
+}
+
+fn is_switched_off(server: &Node) -> bool {
+    let is = |key, wanted| server.get(key).is_some_and(|node| matches!(node.kind, Kind::Bool(it) if it == wanted));
+    is("disabled", true) || is("enabled", false)
 }
 
 /// A host's file also starts `flow mcp --mcp-config` on that same file, which would start itself without end.
@@ -144,24 +181,24 @@ fn is_flow_itself(server: &Node) -> bool {
 struct Entry<'a> {
     reader: &'a mut Reader,
     keys: Mapping<'a>,
-    lookup: Lookup<'a>,
+    variables: &'a Variables<'a>,
     credentials: Scrubber,
-    /// `env` or `headers`, with no variable filled in.
-    written: BTreeMap<String, String>,
+    /// The variables or headers that the entry sets, or removes.
+    written: BTreeMap<String, Option<String>>,
 }
 
 impl<'a> Entry<'a> {
-    fn transport(&mut self, server: &Pair, folder: &Path) -> Option<Transport> {
+    fn transport(&mut self, server: &Pair, folder: &Path, read: &mut ReadFile<'_>) -> Option<Transport> {
         if let Some(node) = self.keys.present("type").or(self.keys.present("transportType"))
             && let Some(kind) = self.reader.text(node, "`type`")
-            && !["stdio", "http", "streamablehttp"].contains(&&*kind.to_ascii_lowercase().replace(['-', '_'], ""))
+            && !TYPES.contains(&&*kind.to_ascii_lowercase().replace(['-', '_'], ""))
         {
             let message = format!("the type {} is not supported; use stdio, or http for streamable HTTP", quote(kind));
             self.reader.error(node.span, message);
         }
         let url = ["url", "serverUrl", "httpUrl"].into_iter().find_map(|key| self.keys.present(key));
         match (self.keys.present("command"), url) {
-            (Some(command), None) => self.stdio(command, folder),
+            (Some(command), None) => self.stdio(command, folder, read),
             (None, Some(url)) => self.http(url),
             _ => {
                 self.reader.error(server.key_span, "a server needs either a `command` or a `url`; give it one");
@@ -170,13 +207,11 @@ impl<'a> Entry<'a> {
         }
     }
 
-    fn stdio(&mut self, command: &Node, folder: &Path) -> Option<Transport> {
+    fn stdio(&mut self, command: &Node, folder: &Path, read: &mut ReadFile<'_>) -> Option<Transport> {
         let args = self.keys.present("args").and_then(|args| self.reader.list(args, "`args`")).unwrap_or_default();
         let args: Vec<_> = args.iter().filter_map(|argument| self.value(argument, "an argument")).collect();
         args.iter().for_each(|argument| credentials::add_url(argument, &mut self.credentials));
-        let inherited = crate::platform::INHERITED.iter().filter_map(|&name| Some((name.into(), (self.lookup)(name)?)));
-        let mut env = BTreeMap::from_iter(inherited);
-        env.extend(self.values("env").into_iter().map(|(pair, value)| (pair.key.clone(), value)));
+        let env = self.environment(folder, read);
         let cwd = self.keys.present("cwd").and_then(|cwd| self.value(cwd, "`cwd`"));
         let cwd: PathBuf = folder.join(cwd.unwrap_or_default()).components().collect();
         let span = command.span;
@@ -188,10 +223,39 @@ impl<'a> Entry<'a> {
         Some(Transport::Stdio { command, args, env, cwd })
     }
 
+    /// What the server inherits, then its `envFile`, then its `env`, where null removes a variable.
+    fn environment(&mut self, folder: &Path, read: &mut ReadFile<'_>) -> BTreeMap<String, String> {
+        let names = crate::platform::INHERITED.iter().copied().chain(NETWORK_VARIABLES.split_whitespace());
+        let mut env = BTreeMap::from_iter(names.filter_map(|name| Some((name.into(), (self.variables.lookup)(name)?))));
+        env.values().for_each(|value| credentials::add_url(value, &mut self.credentials));
+        for (name, value) in self.env_file(folder, read).unwrap_or_default() {
+            credentials::add_setting(&name, &value, &mut self.credentials);
+            self.written.insert(name, Some(value));
+        }
+        self.values("env");
+        for (name, value) in self.written.clone() {
+            match value {
+                Some(value) => env.insert(name, value),
+                None => env.remove(&name),
+            };
+        }
+        env
+    }
+
+    fn env_file(&mut self, folder: &Path, read: &mut ReadFile<'_>) -> Option<Vec<(String, String)>> {
+        let node = self.keys.present("envFile")?;
+        let path = folder.join(self.value(node, "`envFile`")?);
+        let variables = read(&path).and_then(|text| env_file::parse(&text));
+        variables.map_err(|why| self.reader.error(node.span, format!("`envFile` cannot be used: {why}"))).ok()
+    }
+
     fn http(&mut self, url: &Node) -> Option<Transport> {
         let mut headers = HashMap::new();
         for (pair, value) in self.values("headers") {
+            let Some(value) = value else { continue };
             match (HeaderName::try_from(pair.key.trim()), HeaderValue::try_from(value.trim())) {
+                // The transport sets these itself.
+                (Ok(name), _) if ["accept", "content-type"].contains(&name.as_str()) => {}
                 (Ok(name), Ok(value)) => drop(headers.insert(name, value)),
                 _ => self.reader.error(pair.key_span, "a header needs a name without spaces, and a value on one line"),
             }
@@ -208,17 +272,20 @@ impl<'a> Entry<'a> {
         let expanded = match &node.kind {
             Kind::Int(number) => Ok(number.to_string()),
             Kind::Bool(truth) => Ok(truth.to_string()),
-            _ => expand(self.reader.text(node, what)?, self.lookup),
+            _ => self.variables.expand(self.reader.text(node, what)?),
         };
         expanded.map_err(|why| self.reader.error(node.span, why)).ok()
     }
 
-    fn values(&mut self, key: &str) -> Vec<(&'a Pair, String)> {
+    fn values(&mut self, key: &str) -> Vec<(&'a Pair, Option<String>)> {
         let pairs = self.keys.present(key).and_then(|node| self.reader.pairs(node, &format!("`{key}`")));
         let read = |pair: &'a Pair| {
-            let value = self.value(&pair.value, &quote(&pair.key).to_string())?;
-            self.written.insert(pair.key.clone(), pair.value.as_str().unwrap_or(&value).into());
-            credentials::add_setting(&pair.key, &value, &mut self.credentials);
+            let value = match pair.value.kind {
+                Kind::Null => None,
+                _ => Some(self.value(&pair.value, &quote(&pair.key))?),
+            };
+            self.written.insert(pair.key.clone(), value.clone());
+            value.iter().for_each(|value| credentials::add_setting(&pair.key, value, &mut self.credentials));
             Some((pair, value))
         };
         pairs.unwrap_or_default().iter().filter_map(read).collect()

@@ -8,7 +8,11 @@ use flowstate_tasks::Unavailable;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, Shared};
 use rmcp::ServiceError;
-use rmcp::model::{CallToolRequestParams, CallToolResponse, ClientRequest, ListToolsRequest};
+use rmcp::model::{
+    CallToolRequest, CallToolRequestParams, CancelledNotificationParam, ClientRequest, ListToolsRequest, RequestId,
+};
+use rmcp::service::PeerRequestOptions;
+use serde_json::Value as Json;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
@@ -125,18 +129,26 @@ impl Connection {
         told.map(|told| told.unwrap_or_else(|_| Err((Instant::now(), stopped)))).boxed()
     }
 
-    /// Dropping the future tells the server to stop the call.
+    /// The result as plain JSON. Dropping the future tells the server to stop the call.
     pub(super) async fn call(
         self: &Arc<Self>,
         link: &Arc<Link>,
         request: CallToolRequestParams,
-    ) -> Result<CallToolResponse, Fault> {
+    ) -> Result<Json, Fault> {
         self.calls.fetch_add(1, Ordering::SeqCst);
-        let mut call = Call { connection: self, link, is_answered: false };
+        let mut call = Call { connection: self, link, id: None, is_answered: false };
         link.meter.expect();
-        let answer = link.ended.run_until_cancelled(link.peer.call_tool_once(request)).await;
+        let asking = async {
+            // rmcp's `call_tool` discards a result that has a block of a kind it does not know.
+            let request = ClientRequest::CallToolRequest(CallToolRequest::new(request));
+            let sent = link.peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await?;
+            call.id = Some(sent.id.clone());
+            sent.await_response().await
+        };
+        let answer = link.ended.run_until_cancelled(asking).await;
         call.is_answered = true;
-        answer.ok_or_else(fault::closed)?.map_err(|error| fault::of_call(&error))
+        let result = answer.ok_or_else(fault::closed)?.map_err(|error| fault::of_call(&error))?;
+        Ok(serde_json::to_value(result).unwrap_or_default())
     }
 
     fn latest(&self) -> MutexGuard<'_, Option<Shared<BoxFuture<'static, Opened>>>> {
@@ -165,11 +177,18 @@ impl Connection {
 struct Call<'a> {
     connection: &'a Arc<Connection>,
     link: &'a Arc<Link>,
+    id: Option<RequestId>,
     is_answered: bool,
 }
 
 impl Drop for Call<'_> {
     fn drop(&mut self) {
+        if let Some(id) = self.id.take().filter(|_| !self.is_answered)
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            let peer = self.link.peer.clone();
+            runtime.spawn(async move { peer.notify_cancelled(CancelledNotificationParam::new(Some(id), None)).await });
+        }
         // A server may be silent because it is busy with another call.
         if self.connection.calls.fetch_sub(1, Ordering::SeqCst) == 1 && !self.is_answered {
             self.connection.probe(self.link.clone());

@@ -5,15 +5,15 @@ use jsonc_parser::errors::{ParseError, ParseErrorKind};
 use jsonc_parser::{CollectOptions, ParseOptions, ParseStringErrorKind, parse_to_ast};
 
 /// As [`flowstate_yaml::read`], which keeps positions. A fault of syntax is worded for JSON.
-pub(super) fn read<T>(bytes: &[u8], interpret: impl FnOnce(&mut Reader, &Node) -> T) -> Result<T, Problems> {
+/// `interpret` is also given the lines that the nodes' spans are in.
+pub(super) fn read<T>(bytes: &[u8], interpret: impl FnOnce(&mut Reader, &Node, &Lines) -> T) -> Result<T, Problems> {
+    let text = flowstate_yaml::decode(bytes).map_err(|error| Problems::locate("", vec![error]))?;
+    let text = match is_json(&text) {
+        true => only_tokens(&text).map_err(|error| Problems(vec![problem(&text, &error)]))?.into(),
+        false => text,
+    };
     let options = Options { aliases: false };
-    match flowstate_yaml::decode(bytes) {
-        Ok(text) if is_json(&text) => {
-            let json = only_tokens(&text).map_err(|error| Problems(vec![problem(&text, &error)]))?;
-            flowstate_yaml::read(json.as_bytes(), options, interpret)
-        }
-        _ => flowstate_yaml::read(bytes, options, interpret),
-    }
+    flowstate_yaml::read(text.as_bytes(), options, |reader, root| interpret(reader, root, &Lines::new(&text)))
 }
 
 fn is_json(text: &str) -> bool {

@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use flowstate_cel::format_duration;
 use flowstate_tasks::Unavailable;
-use flowstate_tasks::describe;
-use rmcp::model::{PaginatedRequestParams, ProtocolVersion, Tool};
+use rmcp::model::ProtocolVersion;
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, RunningService, serve_client_with_lifecycle};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::async_rw::AsyncRwTransport;
@@ -20,12 +19,12 @@ use tokio_util::sync::CancellationToken;
 use super::client::{Client, Meter};
 use super::config::{ServerConfig, Transport};
 use super::fault;
+use super::http::HttpClient;
+use super::listing::{Listing, list_tools};
 use crate::child::{self, Group, Relay};
 
 /// The largest message that a server may send.
-const MAX_MESSAGE_BYTES: usize = 8 << 20;
-const MAX_TOOLS: usize = 2000;
-const MAX_TOOL_PAGES: usize = 200;
+pub(super) const MAX_MESSAGE_BYTES: usize = 8 << 20;
 
 const FLOODED: &str = "flooded us with messages";
 
@@ -35,7 +34,7 @@ const FAREWELL: Duration = Duration::from_secs(1);
 /// A server that is up.
 pub(super) struct Link {
     pub(super) peer: Peer<RoleClient>,
-    pub(super) tools: Vec<Tool>,
+    pub(super) listing: Listing,
     pub(super) relay: Relay,
     pub(super) meter: Arc<Meter>,
     /// Cancelled to end it, and once it has ended.
@@ -57,8 +56,8 @@ pub(super) async fn open(config: &ServerConfig, relay: Relay) -> Result<(Link, L
     let opening = async {
         let (client, process) = greet(config, &relay, &meter).await?;
         let peer = client.peer().clone();
-        let tools = list_tools(client.peer()).await?;
-        let link = Link { peer, tools, relay: relay.clone(), meter: meter.clone(), ended: ended.clone() };
+        let listing = list_tools(client.peer()).await?;
+        let link = Link { peer, listing, relay: relay.clone(), meter: meter.clone(), ended: ended.clone() };
         Ok((link, Life { client, process, meter: meter.clone(), ended }))
     };
     let limit = format_duration(config.start_timeout);
@@ -112,10 +111,11 @@ async fn connect(
             tokio::spawn(relay.clone().drain(config.prefix.clone(), stderr));
             let meter = meter.clone();
             let stdout = InspectReader::new(stdout, move |bytes| meter.hear_output(bytes));
-            let stdout = super::numbers::repaired_lines(stdout, MAX_MESSAGE_BYTES);
+            let stdout = super::repair::repaired_lines(stdout, MAX_MESSAGE_BYTES);
             let transport = AsyncRwTransport::new_client(stdout, stdin).with_max_line_length(MAX_MESSAGE_BYTES);
             Ok((serve_client_with_lifecycle(client, transport, mode).await, Some(process)))
         }
+        Transport::Unusable(why) => Err(format!("is left out for its entry in the MCP configuration, at {why}").into()),
         Transport::Http { endpoint, headers } => {
             let settings = StreamableHttpClientTransportConfig::with_uri(endpoint.url().as_str())
                 .custom_headers(headers.clone())
@@ -123,33 +123,16 @@ async fn connect(
                 .max_json_response_size(MAX_MESSAGE_BYTES)
                 .max_sse_event_size(MAX_MESSAGE_BYTES);
             let http = endpoint.client().await.map_err(|why| format!("cannot be reached: {why}"))?.clone();
-            let transport = StreamableHttpClientTransport::with_client(http, settings);
+            let transport = StreamableHttpClientTransport::with_client(HttpClient::new(http), settings);
             Ok((serve_client_with_lifecycle(client, transport, mode).await, None))
         }
     }
 }
 
-async fn list_tools(peer: &Peer<RoleClient>) -> Result<Vec<Tool>, Unavailable> {
-    let mut tools = Vec::new();
-    let mut cursor = None;
-    for _ in 0..MAX_TOOL_PAGES {
-        let page = peer.list_tools(Some(PaginatedRequestParams::default().with_cursor(cursor))).await;
-        let page = page.map_err(|error| format!("did not list its tools: {}", describe(&error)))?;
-        tools.extend(page.tools);
-        cursor = page.next_cursor.filter(|cursor| !cursor.is_empty());
-        match cursor {
-            _ if tools.len() > MAX_TOOLS => break,
-            Some(_) => {}
-            None => return Ok(tools),
-        }
-    }
-    Err(format!("lists over {MAX_TOOLS} tools, or over {MAX_TOOL_PAGES} pages of them; have it offer fewer").into())
-}
-
 /// rmcp's own wording of a transport error is mostly the names of its types.
 fn cause(error: &ClientInitializeError) -> String {
     match error {
-        ClientInitializeError::TransportError { error, .. } => fault::of_transport(&*error.error).1,
+        ClientInitializeError::TransportError { error, .. } => fault::of_transport(&*error.error).cause,
         other => other.to_string(),
     }
 }

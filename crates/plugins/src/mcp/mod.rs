@@ -4,10 +4,15 @@ mod client;
 mod config;
 mod connection;
 mod credentials;
+mod env_file;
 mod fault;
+mod http;
 mod jsonc;
+mod keys;
 mod link;
-mod numbers;
+mod listing;
+mod repair;
+mod result;
 mod schema;
 mod shape;
 mod tool;
@@ -19,10 +24,10 @@ use std::sync::{Arc, OnceLock};
 use flowstate_tasks::Unavailable;
 use flowstate_tasks::{TaskProvider, TaskSet};
 use futures_util::future::BoxFuture;
-use rmcp::model::Tool;
 
 pub use self::config::{Config, ServerConfig};
 use self::connection::Connections;
+use self::listing::Listing;
 use self::tool::ToolTask;
 use crate::Log;
 
@@ -47,9 +52,13 @@ impl Server {
         self.connections.stop().await;
     }
 
-    fn adopt(&self, tools: &[Tool]) -> TaskSet {
+    fn adopt(&self, Listing { tools, left_out }: &Listing) -> TaskSet {
         let config = &self.connections.first.config;
-        for name in config.named_tools().filter(|name| !tools.iter().any(|tool| tool.name == **name)) {
+        for (name, why) in left_out.iter().filter(|(name, _)| config.offers(name)) {
+            self.connections.first.remark(&format!("has the tool {name:?} left out: {why}"));
+        }
+        let listed = BTreeSet::from_iter(tools.iter().map(|tool| &*tool.name).chain(left_out.iter().map(|it| &*it.0)));
+        for name in config.named_tools().filter(|name| !listed.contains(name.as_str())) {
             self.connections
                 .first
                 .remark(&format!("has no tool {name:?}, which its entry in the MCP configuration names"));
@@ -87,7 +96,7 @@ impl TaskProvider for Server {
                 return Ok(tasks);
             }
             let link = self.connections.first.link().await?;
-            Ok(self.tasks.get_or_init(|| self.adopt(&link.tools)).clone())
+            Ok(self.tasks.get_or_init(|| self.adopt(&link.listing)).clone())
         })
     }
 }

@@ -23,8 +23,17 @@ pub(super) fn of(name: String, tool: &Tool, secret_inputs: &BTreeSet<String>) ->
         input(member, declared, shapes.resolve(declared))
     };
     let mut fields = Vec::from_iter(members.into_iter().map(field));
+    // Refusing an input that is required and not described would leave no way to call the tool.
+    let required = object["required"].as_array().into_iter().flatten().filter_map(Json::as_str).take(MAX_PARTS);
+    let undescribed = BTreeSet::from_iter(required.filter(|name| object["properties"].get(name).is_none()));
+    for name in &undescribed {
+        let mut field = Field::new(*name, FieldType::Any);
+        field.required = true;
+        fields.push(field);
+    }
     let is_open = takes_other_inputs(object);
     let undeclared = secret_inputs.iter().filter(|name| is_open && object["properties"].get(name).is_none());
+    let undeclared = undeclared.filter(|name| !undescribed.contains(name.as_str()));
     fields.extend(undeclared.map(|name| Field::new(name, FieldType::Any)));
     for field in &mut fields {
         field.takes_secret = secret_inputs.contains(&field.name);
@@ -85,9 +94,13 @@ fn outputs(tool: &Tool) -> Vec<Field> {
     let declared = tool.output_schema.as_ref().map_or(Json::Null, |schema| Json::Object((**schema).clone()));
     let structured = Shapes::new(&declared).read(&declared, 0);
     vec![
-        shaped("text", "The text blocks, joined by line breaks.", Shape::String),
+        shaped("text", "The text of its blocks and embedded resources, joined by line breaks.", Shape::String),
         shaped("content", "Every block, as MCP has it.", Shape::List(Shape::Record(Vec::new()).into())),
-        shaped("json", "The structured content, else the text if it is JSON, else null.", structured),
+        shaped(
+            "json",
+            "The structured content, else the JSON in the text (a list, if several blocks have some), else null.",
+            structured,
+        ),
     ]
 }
 

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use flowstate_cel::json::{self, Numbers};
+use flowstate_cel::json;
 use flowstate_cel::{Map, Value};
 use flowstate_engine::{ErrorKind, FieldType, Input, SideEffect, TaskError, TaskRequest, TaskSchema};
 use flowstate_tasks::{Attempt, Progress, Task};
-use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, JsonObject, Tool};
-use serde_json::Value as Json;
+use rmcp::model::{CallToolRequestParams, JsonObject, Tool};
 
 use super::connection::Connections;
+use super::fault::Fault;
+use super::result::ToolResult;
 use super::schema;
 
 pub(super) struct ToolTask {
@@ -82,12 +83,22 @@ impl Task for ToolTask {
         attempt.set_progress(Progress::Unknown("the tool gave no result, so whether it took effect is unknown".into()));
         let scrubber = attempt.scrubber();
         let scrub = |text: &str| scrubber.text(&connection.config.credentials.text(text));
-        match connection.call(&link, request).await {
-            Ok(CallToolResponse::Complete(result)) => outputs(result, &scrub),
-            Ok(_) => Err(invalid("the tool asks for more than its inputs, which a step cannot give".into())),
-            Err((Some(kind), cause)) => Err(TaskError::new(kind, scrub(&cause))),
-            Err((None, cause)) => Err(attempt.interrupted(ErrorKind::Upstream, &scrub(&cause))),
+        let answer =
+            connection.call(&link, request).await.map_err(|Fault { kind, cause, retry_after }| match kind {
+                Some(kind) => TaskError { retry_after, ..TaskError::new(kind, scrub(&cause)) },
+                None => attempt.interrupted(ErrorKind::Upstream, &scrub(&cause)),
+            })?;
+        let result = ToolResult::read(answer)
+            .ok_or_else(|| invalid("the tool asks for more than its inputs, which a step cannot give".into()))?;
+        let handling = &attempt.request().handling;
+        if result.is_error {
+            // `isError` covers a bad argument and a passing failure alike, and does not say how far the tool got.
+            let is_retried = self.is_read_only && handling.has_written_retry;
+            let kind = if is_retried { ErrorKind::Upstream } else { ErrorKind::InvalidInput };
+            let cause = format!("the tool reported an error: {}", scrub(&result.reason()));
+            return Err(TaskError::new(kind, cause).with_side_effect(SideEffect::Unknown));
         }
+        Ok(result.outputs(handling.outputs_read.as_ref(), &scrub))
     }
 }
 
@@ -96,39 +107,6 @@ fn spelled(ty: &FieldType, value: &Value) -> Value {
     let (FieldType::Enum(choices), Some(written)) = (ty, value.as_str()) else { return value.clone() };
     let near = choices.iter().filter(|choice| choice.eq_ignore_ascii_case(written));
     near.min_by_key(|choice| *choice != written).map_or(written, String::as_str).into()
-}
-
-fn outputs(result: CallToolResult, scrub: &dyn Fn(&str) -> String) -> Result<Map, TaskError> {
-    let texts = result.content.iter().filter_map(|block| Some(block.as_text()?.text.as_str()));
-    let text = Vec::from_iter(texts).join("\n");
-    if result.is_error == Some(true) {
-        let structured = result.structured_content.map(|content| content.to_string());
-        let said = Some(text).filter(|text| !text.is_empty()).or(structured).unwrap_or("no reason was given".into());
-        // The tool ran, and `isError` does not say how far it got.
-        return Err(
-            invalid(format!("the tool reported an error: {}", scrub(&said))).with_side_effect(SideEffect::Unknown)
-        );
-    }
-    let parsed = super::numbers::result_json(result.structured_content, &text);
-    let content = serde_json::to_value(result.content).unwrap_or_default();
-    let value = |json: Json| json::from_json(&scrubbed(json, scrub), Numbers::AsWritten);
-    Ok(Map::from_iter([("text", value(text.into())), ("content", value(content)), ("json", value(parsed))]))
-}
-
-/// A number that shows a secret becomes text.
-fn scrubbed(json: Json, scrub: &dyn Fn(&str) -> String) -> Json {
-    match json {
-        Json::String(text) => scrub(&text).into(),
-        Json::Number(number) => {
-            let written = number.to_string();
-            Some(scrub(&written)).filter(|text| *text != written).map_or(Json::Number(number), Json::String)
-        }
-        Json::Array(items) => items.into_iter().map(|item| scrubbed(item, scrub)).collect(),
-        Json::Object(entries) => {
-            entries.into_iter().map(|(key, entry)| (scrub(&key), scrubbed(entry, scrub))).collect()
-        }
-        Json::Null | Json::Bool(_) => json,
-    }
 }
 
 fn invalid(cause: String) -> TaskError {

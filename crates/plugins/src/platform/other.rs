@@ -8,8 +8,22 @@ use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
 /// The variables of this process that an MCP server is given. On Windows, sockets do not work without SYSTEMROOT.
-pub(crate) const INHERITED: &[&str] =
-    &["PATH", "HOME", "APPDATA", "LOCALAPPDATA", "PATHEXT", "SYSTEMROOT", "TEMP", "USERPROFILE"];
+pub(crate) const INHERITED: &[&str] = &[
+    "PATH",
+    "HOME",
+    "APPDATA",
+    "LOCALAPPDATA",
+    "PATHEXT",
+    "SYSTEMROOT",
+    "TEMP",
+    "USERPROFILE",
+    "HOMEDRIVE",
+    "HOMEPATH",
+    "PROCESSOR_ARCHITECTURE",
+    "PROGRAMFILES",
+    "SYSTEMDRIVE",
+    "USERNAME",
+];
 
 pub(crate) type Socket = tokio::io::Empty;
 

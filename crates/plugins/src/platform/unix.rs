@@ -16,7 +16,7 @@ use tokio::process::{Child, Command};
 use crate::child::{self, STOP_GRACE};
 
 /// The variables of this process that an MCP server is given.
-pub(crate) const INHERITED: &[&str] = &["PATH", "HOME"];
+pub(crate) const INHERITED: &[&str] = &["PATH", "HOME", "LOGNAME", "SHELL", "TERM", "USER"];
 
 pub(crate) type Socket = UnixStream;
 

@@ -92,6 +92,7 @@ async fn sign_as(tenant: &str, plugins: &Plugins, inputs: &[(&str, &str)]) -> Re
         inputs: inputs.iter().map(|&(name, text)| (name.into(), Input::Value(text.into()))).collect(),
         scope: Map::default(),
         timeout: PATIENCE,
+        handling: Default::default(),
     };
     let context = Context {
         identity: Identity { namespace: tenant.into(), ..Identity::local() },

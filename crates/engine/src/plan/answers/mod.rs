@@ -3,17 +3,20 @@
 //! A rejection or a time-out that no expression reads fails its gate. This follows each expression from `steps` to a
 //! gate's outputs, through step vars, items, macro variables and `results`. So `steps.each.results.map(r, r.ask.sender)`
 //! reads only `sender`. One of a gate's own `outputs` counts if something reads it in turn.
+//!
+//! A second walk finds in the same way which outputs of a tool are read.
 
 mod names;
 mod trace;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use flowstate_api::pb;
 use flowstate_api::pb::node::Kind;
 
 use self::trace::{Holder, Sources, Tracer, expressions, payload_of_comment};
 use super::StepIndex;
+use super::outputs_read::is_provided;
 
 /// Which outputs of a gate some expression reads.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -35,15 +38,23 @@ impl AnswerReads {
 
 /// What is read of each gate with a prompt, callees' included. A gate of which nothing is read may be left out.
 pub(super) fn find(workflow: &pb::Workflow) -> BTreeMap<StepIndex, AnswerReads> {
-    let mut walk = Walk { tracer: Tracer::default(), next_step: 0 };
+    let mut walk = Walk { tracer: Tracer::default(), next_step: 0, follows_tools: false };
     walk.workflow(workflow, true);
     walk.tracer.reads
+}
+
+/// The outputs that may be read of each step whose task is provided. A step of which any may be read is left out.
+pub(super) fn outputs_read(workflow: &pb::Workflow) -> BTreeMap<StepIndex, BTreeSet<String>> {
+    let mut walk = Walk { tracer: Tracer::default(), next_step: 0, follows_tools: true };
+    walk.workflow(workflow, true);
+    if walk.tracer.has_lost_track() { BTreeMap::new() } else { walk.tracer.outputs_read }
 }
 
 /// Visits the steps in the order in which a plan numbers them.
 struct Walk<'a> {
     tracer: Tracer<'a>,
     next_step: u32,
+    follows_tools: bool,
 }
 
 impl<'a> Walk<'a> {
@@ -60,7 +71,7 @@ impl<'a> Walk<'a> {
         let mut direct = BTreeMap::new();
         for node in nodes {
             let holder = self.step(node).map(|holder| self.tracer.add(holder));
-            self.tracer.scope.steps.push(&node.id, holder);
+            self.tracer.reveal(&node.id, holder);
             direct.extend(holder.map(|holder| (node.id.as_str(), holder)));
         }
         direct
@@ -82,7 +93,11 @@ impl<'a> Walk<'a> {
         match node.kind.as_ref()? {
             Kind::Task(task) => {
                 self.tracer.last_task = Some(step);
-                self.tracer.read_all(task.inputs.values().chain(node.undo.task.inputs.values()));
+                self.tracer.read_all(task.inputs.values());
+                if self.follows_tools && is_provided(&task.name) {
+                    return Some(self.tool(step, node));
+                }
+                self.tracer.read_all(node.undo.task.inputs.values());
             }
             Kind::Value(value) => self.tracer.read_all([&**value]),
             Kind::Switch(switch) => {
@@ -98,6 +113,10 @@ impl<'a> Walk<'a> {
                 let items = self.tracer.value(&each.items);
                 let name = if each.iterator.is_empty() { super::build_work::DEFAULT_ITEM_NAME } else { &each.iterator };
                 let item = self.tracer.members(items);
+                if self.follows_tools {
+                    // A step that fails records its whole item.
+                    self.tracer.read_whole(item.clone());
+                }
                 return self.body(name, item, &each.body, []);
             }
             Kind::Loop(looping) => {
@@ -109,6 +128,17 @@ impl<'a> Walk<'a> {
         None
     }
 
+    /// A step's `undo` sees the step itself.
+    fn tool(&mut self, step: StepIndex, node: &'a pb::Node) -> Holder<'a> {
+        self.tracer.outputs_read.insert(step, BTreeSet::new());
+        let outer = self.tracer.scope.steps.len();
+        let own = self.tracer.add(Holder::Tool(step));
+        self.tracer.scope.steps.push(&node.id, Some(own));
+        self.tracer.read_all(node.undo.task.inputs.values());
+        self.tracer.scope.steps.split_off(outer);
+        Holder::Tool(step)
+    }
+
     /// Branches and arms do not see each other, and the steps after them see all.
     fn side_by_side(&mut self, lists: impl Iterator<Item = &'a Vec<pb::Node>>) {
         let outer = self.tracer.scope.steps.len();
@@ -117,7 +147,7 @@ impl<'a> Walk<'a> {
             self.list(nodes);
             merged.extend(self.tracer.scope.steps.split_off(outer));
         }
-        merged.into_iter().for_each(|(id, holder)| self.tracer.scope.steps.push(id, holder));
+        merged.into_iter().for_each(|(id, holder)| self.tracer.reveal(id, holder));
     }
 
     /// The body of a `for_each` or `loop`, and the expressions that see its steps.

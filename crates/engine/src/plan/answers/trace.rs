@@ -21,6 +21,8 @@ const MAX_WORK: usize = 5_000_000;
 pub(super) enum Holder<'a> {
     /// A gate with a prompt, and what each of its outputs has of the answer.
     Gate(StepIndex, BTreeMap<&'a str, AnswerReads>),
+    /// A step whose task is provided.
+    Tool(StepIndex),
     /// A `for_each` or `loop`, and the holders in an entry of its `results`.
     Loop(BTreeMap<&'a str, usize>),
 }
@@ -62,6 +64,10 @@ pub(super) struct Tracer<'a> {
     /// The latest task step so far, and whether the run's own outputs are being traced.
     pub(super) last_task: Option<StepIndex>,
     pub(super) is_in_run_outputs: bool,
+    /// The outputs that are read of each [`Holder::Tool`]. It is removed once any may be.
+    pub(super) outputs_read: BTreeMap<StepIndex, BTreeSet<String>>,
+    /// A step hides a holder with the same id, which shows again if that step is skipped.
+    hides_a_holder: bool,
     holders: Vec<Holder<'a>>,
     work: usize,
 }
@@ -70,6 +76,27 @@ impl<'a> Tracer<'a> {
     pub(super) fn add(&mut self, holder: Holder<'a>) -> usize {
         self.holders.push(holder);
         self.holders.len() - 1
+    }
+
+    /// Makes a step visible to later expressions.
+    pub(super) fn reveal(&mut self, id: &'a str, holder: Option<usize>) {
+        self.hides_a_holder |= self.scope.steps.get(id).is_some_and(Option::is_some);
+        self.scope.steps.push(id, holder);
+    }
+
+    /// Whether more may be read than was found.
+    pub(super) fn has_lost_track(&self) -> bool {
+        self.hides_a_holder || self.work > MAX_WORK
+    }
+
+    /// Notes that an expression looks at whether these have the output `key`, or at all their keys. That reads no gate's
+    /// answer, but a tool must not leave out what is looked for.
+    fn read_keys(&mut self, sources: &Sources, key: Option<&str>) {
+        let is_tool = |source: &&Source| {
+            source.lists == 0 && matches!(source.map, Place::Outputs(it) if matches!(self.holders[it], Holder::Tool(_)))
+        };
+        let tools = sources.iter().filter(is_tool).copied().collect();
+        self.select(tools, key);
     }
 
     /// Notes that the whole of each value is used.
@@ -99,7 +126,7 @@ impl<'a> Tracer<'a> {
     }
 
     /// Gives no sources, since nothing is left to follow.
-    fn read_whole(&mut self, mut sources: Sources) -> Sources {
+    pub(super) fn read_whole(&mut self, mut sources: Sources) -> Sources {
         while !sources.is_empty() {
             sources = self.members(sources.into_iter().map(|source| Source { lists: 0, ..source }).collect());
         }
@@ -132,6 +159,12 @@ impl<'a> Tracer<'a> {
                         let reads = self.reads.entry(*step).or_default();
                         entries(named, key).for_each(|output| reads.add(*output));
                     }
+                    Holder::Tool(step) => match key {
+                        Some(key) => {
+                            self.outputs_read.get_mut(step).into_iter().for_each(|read| _ = read.insert(key.into()))
+                        }
+                        None => drop(self.outputs_read.remove(step)),
+                    },
                     Holder::Loop(direct) if map == Place::Round(holder) => {
                         self.work += key.map_or(direct.len(), |_| 1);
                         selected.extend(entries(direct, key).map(outputs));
@@ -158,6 +191,7 @@ impl<'a> Tracer<'a> {
             ExprKind::Ident(name) => self.look_up(name, bound),
             ExprKind::Select { operand, field, test_only } => {
                 let sources = self.eval(operand, bound);
+                self.read_keys(&sources, Some(field));
                 if *test_only { Sources::new() } else { self.select(sources, Some(field)) }
             }
             ExprKind::Call { function, .. } => {
@@ -191,6 +225,9 @@ impl<'a> Tracer<'a> {
 
     /// `key` is the second operand, if that is a string literal.
     fn call(&mut self, function: &str, mut operands: Vec<Sources>, key: Option<&str>) -> Sources {
+        if matches!(function, "size" | "@in") {
+            operands.iter().for_each(|operand| self.read_keys(operand, None));
+        }
         match (function, &mut operands[..]) {
             ("_[_]" | "_[?_]" | "_?._", [from, _]) => self.select(std::mem::take(from), key),
             ("first" | "last", [list]) => self.members(std::mem::take(list)),
@@ -228,6 +265,7 @@ impl<'a> Tracer<'a> {
             bound.extend([(fold.iter_var.as_str(), Sources::new()), (second, self.members(range))]);
         } else {
             // One variable takes the keys of a map.
+            self.read_keys(&range, None);
             range.retain(|source| source.lists > 0);
             bound.push((&fold.iter_var, self.members(range)));
         }
