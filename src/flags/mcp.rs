@@ -16,7 +16,7 @@ const MAX_COUNT: usize = 65_536;
 #[derive(Args)]
 pub(crate) struct ToolFlags {
     /// End a call that runs tests, with no verdict, after this long
-    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
+    #[arg(long, value_name = "DURATION", default_value = "50s", value_parser = positive_duration)]
     test_timeout: Duration,
 
     /// Reduce any answer that is larger than this

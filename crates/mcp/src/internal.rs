@@ -6,6 +6,7 @@ use flowstate_api::{Status, WorkflowService};
 use rmcp::model::Extensions;
 
 pub use crate::protocol::handler::Handler;
+pub use crate::protocol::transport::batch::Batch;
 pub use crate::protocol::transport::repair::repair_message;
 use crate::settings::Surface;
 use crate::tool::link::Links;

@@ -9,12 +9,13 @@ use flowstate_tasks::{EgressPolicy, Live, Tasks};
 use crate::{RunDocument, SignalsFrom};
 
 /// How long `flowstate_run_local` lets a run take, unless
-/// [`Builder::run_local_timeout`](crate::Builder::run_local_timeout) says otherwise.
-pub const DEFAULT_RUN_LOCAL_TIMEOUT: Duration = Duration::from_secs(120);
+/// [`Builder::run_local_timeout`](crate::Builder::run_local_timeout) says otherwise. Many hosts give up on a call after
+/// a minute, and the agent would then never learn what became of the run.
+pub const DEFAULT_RUN_LOCAL_TIMEOUT: Duration = Duration::from_secs(50);
 
 /// How long a call that runs tests may take, unless [`Builder::test_timeout`](crate::Builder::test_timeout) says
 /// otherwise.
-pub const DEFAULT_TEST_TIMEOUT: Duration = Duration::from_secs(120);
+pub const DEFAULT_TEST_TIMEOUT: Duration = Duration::from_secs(50);
 
 /// How long a workflow's tool waits for its run to end, unless [`Builder::workflow_wait`](crate::Builder::workflow_wait)
 /// says otherwise. Many hosts give up on a call after a minute.

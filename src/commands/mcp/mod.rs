@@ -42,7 +42,7 @@ pub(crate) struct Mcp {
     signals_from: Option<SignalsFrom>,
 
     /// Stop a local run that an agent starts after this long
-    #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
+    #[arg(long, value_name = "DURATION", default_value = "50s", value_parser = positive_duration)]
     run_local_timeout: Duration,
 
     #[command(flatten)]

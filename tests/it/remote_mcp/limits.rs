@@ -51,28 +51,85 @@ fn a_request_is_taken_up_to_its_limit_whether_or_not_it_states_its_length() {
 #[test]
 fn sessions_are_counted_after_authentication_and_freed_by_delete() {
     for site in limited("max-sessions", "2") {
+        let [first, second] = ["a", "b"].map(|subject| site.client(Era::Sessions, subject, "red"));
         let late = Client::new(site.url(), site.token("late", "red", |_| {}), Era::Sessions);
         for _ in 0..3 {
             assert_eq!(late.with_token("token".into()).initialize().status(), 401);
             assert_eq!(late.knock().status(), 400, "only initialize opens a session");
         }
-        let [first, second] = ["a", "b"].map(|subject| site.client(Era::Sessions, subject, "red"));
-        assert_busy(late.initialize(), "30", "2 sessions are open");
-        assert_eq!([second.knock().status(), site.client(Era::Stateless, "late", "red").knock().status()], [200; 2]);
+        assert_eq!(first.knock().status(), 200);
         first.bare(Method::DELETE).send().unwrap();
-        assert_eq!(late.open().knock().status(), 200);
+        assert_eq!([late.open().knock().status(), second.knock().status()], [200; 2]);
     }
+}
+
+#[test]
+fn a_host_that_abandons_its_sessions_loses_only_those() {
+    let site = Site::start(SERVE, &["--max-sessions", "4"]);
+    let colleague = site.client(Era::Sessions, "colleague", "red");
+    let listener = site.client(Era::Sessions, "eager", "red");
+    let _stream = listener.bare(Method::GET).send().unwrap();
+    let abandoned = Vec::from_iter((0..8).map(|_| site.client(Era::Sessions, "eager", "red")));
+    let clients = [&colleague, &listener, &abandoned[0], &abandoned[5], &abandoned[6], &abandoned[7]];
+    assert_eq!(clients.map(|client| client.knock().status().as_u16()), [200, 200, 404, 404, 200, 200]);
+}
+
+#[test]
+fn a_session_with_a_call_in_flight_is_not_evicted() {
+    let site = Site::start(SERVE, &["--max-sessions", "1", "--test-timeout", "1h"]);
+    let busy = site.client(Era::Sessions, "a", "red");
+    drop(busy.begin("test", endless_test()));
+    let late = Client::new(site.url(), site.token("late", "red", |_| {}), Era::Sessions);
+    assert_busy(late.initialize(), "30", "1 sessions are at work");
+    assert_eq!([busy.knock().status(), site.client(Era::Stateless, "late", "red").knock().status()], [200; 2]);
 }
 
 #[test]
 fn sessions_that_open_together_cannot_pass_the_limit() {
     let site = Site::start(SERVE, &["--max-sessions", "3"]);
     let client = Client::new(site.url(), site.token("a", "red", |_| {}), Era::Sessions);
-    let mut statuses = thread::scope(|scope| {
-        [(); 12].map(|()| scope.spawn(|| client.initialize().status().as_u16())).map(|opening| opening.join().unwrap())
+    let answers = thread::scope(|scope| {
+        [(); 12].map(|()| scope.spawn(|| client.initialize())).map(|opening| opening.join().unwrap())
     });
-    statuses.sort_unstable();
-    assert_eq!(statuses[..], [[200; 3].as_slice(), &[503; 9]].concat());
+    let is_open = |answer: &&Response| {
+        let mut client = client.clone();
+        client.session = Some(header(answer, "mcp-session-id").into());
+        client.notify("notifications/initialized", json!({})).status() == 202
+    };
+    assert_eq!(answers.iter().filter(|answer| answer.status() != 503).filter(is_open).count(), 3);
+}
+
+#[test]
+fn a_batch_is_taken_in_the_revision_that_has_them_and_waits_for_its_turns() {
+    let site = Site::start(SERVE, &["--max-session-requests", "2"]);
+    let token = site.token("a", "red", |_| {});
+    for (version, takes_batches) in [("2025-03-26", true), ("2025-06-18", false)] {
+        let post = |session: Option<&str>, body: Value| {
+            let request = super::client::http().post(site.url()).bearer_auth(&token).json(&body);
+            let request = request.header("accept", "application/json, text/event-stream");
+            match session {
+                Some(session) => request.header("mcp-session-id", session).send().unwrap(),
+                None => request.send().unwrap(),
+            }
+        };
+        let hello =
+            json!({"protocolVersion": version, "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}});
+        let opened = post(None, json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello}));
+        let session = Some(header(&opened, "mcp-session-id"));
+        let told = post(session, json!([{"jsonrpc": "2.0", "method": "notifications/initialized"}]));
+        if !takes_batches {
+            assert_eq!(reply(told)["error"]["code"], -32600);
+            continue;
+        }
+        assert_eq!(told.status(), 202);
+        let requests = (1..=9).map(|id| json!({"jsonrpc": "2.0", "id": id, "method": "tools/list"}));
+        let answers: Vec<Value> = post(session, requests.chain([json!(7)]).collect()).json().unwrap();
+        assert_eq!(answers[0]["error"]["code"], -32600);
+        let listed = answers.iter().filter(|answer| answer["result"]["tools"].is_array());
+        assert_eq!(Value::from_iter(listed.map(|answer| answer["id"].clone())), Value::from_iter(1..=9));
+        assert_eq!(post(session, json!([])).status(), 400);
+        assert_eq!(post(Some("evicted"), json!([{"jsonrpc": "2.0", "id": 1, "method": "ping"}])).status(), 404);
+    }
 }
 
 #[test]

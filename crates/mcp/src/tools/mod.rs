@@ -104,8 +104,8 @@ pub(crate) struct Tool {
     pub(crate) audience: Audience,
     /// The URI of the view that shows its answer.
     pub(crate) view: Option<&'static str>,
-    /// For a tool that runs tests: how long after its arrival a call ends with no verdict.
-    pub(crate) test_timeout: Option<Duration>,
+    /// How long after its arrival a call is ended, and the error that it then gets.
+    pub(crate) deadline: Option<(Duration, String)>,
 }
 
 impl Tool {
@@ -118,7 +118,7 @@ impl Tool {
             Ok(arguments) => answer(arguments, call).await.unwrap_or_else(Answer::error),
             Err(error) => Answer::error(error),
         });
-        Self { declaration, handler, audience: Audience::All, view: None, test_timeout: None }
+        Self { declaration, handler, audience: Audience::All, view: None, deadline: None }
     }
 
     /// Takes on the declaration and handler of `other`, and keeps what the operator decided for this name.
@@ -138,12 +138,18 @@ impl Tool {
 
     /// Ends, with the reason, when a call that began with it is out of time.
     pub(crate) async fn expiry(&self) -> String {
-        let Some(timeout) = self.test_timeout else { return std::future::pending().await };
-        tokio::time::sleep(timeout).await;
-        format!(
+        let Some((timeout, reason)) = &self.deadline else { return std::future::pending().await };
+        tokio::time::sleep(*timeout).await;
+        reason.clone()
+    }
+
+    /// For a tool that runs tests.
+    pub(crate) fn with_test_timeout(self, timeout: Duration) -> Self {
+        let reason = format!(
             "no verdict: the call was still running after {}, the operator's limit for tests. Virtual waits take no \
              time, so look for a long loop, or send fewer cases",
             format_duration(timeout)
-        )
+        );
+        Self { deadline: Some((timeout, reason)), ..self }
     }
 }

@@ -143,3 +143,58 @@ async fn at_the_end_of_input_quick_calls_are_answered_and_slow_ones_cancelled() 
 async fn a_client_may_leave_without_a_word() {
     assert_eq!(Client::connect(server(), Era::Handshake).close().await, [] as [Value; 0]);
 }
+
+#[tokio::test]
+async fn a_batch_gets_one_answer_in_the_revision_that_has_batches() {
+    let ping = |id: u32| json!({"jsonrpc": "2.0", "id": id, "method": "ping"});
+    let mut client = Client::new(server()).await;
+    client.write(format!("{}\n", json!([ping(7)]))).await;
+    assert_eq!(client.receive().await["error"]["code"], -32600);
+
+    let mut client = Client::connect(server(), Era::Handshake);
+    let hello =
+        json!({"protocolVersion": "2025-03-26", "capabilities": {}, "clientInfo": {"name": "t", "version": "0"}});
+    assert_eq!(client.result("initialize", hello).await["protocolVersion"], "2025-03-26");
+    let slow = json!({"jsonrpc": "2.0", "id": 9, "method": "tools/call", "params": run_local(SLEEPER)});
+    let lines = [
+        json!([{"jsonrpc": "2.0", "method": "notifications/initialized"}]),
+        json!([]),
+        json!([ping(7), 1, ping(8), ping(8), slow]),
+        json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 9}}),
+    ];
+    client.write(lines.map(|line| format!("{line}\n")).concat()).await;
+    assert_eq!(client.receive().await["error"]["code"], -32600);
+    let answers = client.receive().await;
+    let outline = |answer: &Value| format!("{} {}", answer["id"], answer["error"]["code"]);
+    let mut answers = Vec::from_iter(answers.as_array().unwrap().iter().map(outline));
+    answers.sort();
+    assert_eq!(answers, ["7 null", "8 -32600", "8 null", "null -32600"]);
+    assert_eq!(client.close().await, [] as [Value; 0]);
+}
+
+#[tokio::test]
+async fn a_local_run_is_answered_before_a_host_gives_up() {
+    let minute = std::time::Duration::from_mins(1);
+    assert!(flowstate_mcp::DEFAULT_RUN_LOCAL_TIMEOUT < minute && flowstate_mcp::DEFAULT_TEST_TIMEOUT < minute);
+    // The only turn is taken, so the run has not ended when the call is 55 seconds old.
+    let hang = flowstate_mcp::Declaration::new("hang", "Never answers.", json!({"type": "object"})).unwrap();
+    let server = server().calls_at_once(1).tool(hang, async |call: flowstate_mcp::Call| {
+        call.report("holding");
+        call.cancelled().await;
+        Ok(flowstate_mcp::Answer::text("cancelled"))
+    });
+    let mut client = Client::new(server).await;
+    client.send("tools/call", json!({"name": "hang", "_meta": {"progressToken": 1}})).await;
+    assert_eq!(client.receive().await["params"]["message"], "holding");
+    client.send("tools/call", run_local(SLEEPER)).await;
+    client.result("ping", json!({})).await;
+    tokio::time::pause();
+    tokio::time::advance(std::time::Duration::from_secs(56)).await;
+    tokio::time::resume();
+    let mut response = client.receive().await;
+    while response["id"].is_null() {
+        response = client.receive().await;
+    }
+    let answer = ToolResult(response["result"].take());
+    assert!(answer.refusal().contains("had not ended after 55s"), "{}", answer.refusal());
+}

@@ -126,6 +126,8 @@ steps:
         assert!(result.is_error());
         assert_eq!(result.json()["run"]["status"], "STATUS_TIMED_OUT", "{body}");
     }
+    let note = &client.run("steps:\n  - {id: nap, sleep: 1h}").await.json()["note"];
+    assert_eq!(note, "A local run may take 200ms. For a run that takes longer, use flowstate_run.");
     let note = &client.run(GATE).await.json()["note"];
     assert_eq!(note, r#"Step `gate` waited for the signal "review"; give it in `signals`."#);
 }

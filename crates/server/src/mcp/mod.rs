@@ -1,5 +1,6 @@
 //! MCP over Streamable HTTP, for callers who each prove who they are. `rmcp` speaks the protocol; this decides who may.
 
+mod batch;
 mod resource;
 mod sessions;
 
@@ -12,7 +13,7 @@ use axum::extract::{Request, State};
 use axum::response::Response;
 use axum::routing::any;
 use flowstate_api::WorkflowService;
-use flowstate_mcp::internal::{Handler, PerRequest};
+use flowstate_mcp::internal::{Batch, Handler, PerRequest};
 use flowstate_mcp::{Builder, Server};
 use flowstate_service::Caller;
 use futures_util::StreamExt;
@@ -39,7 +40,7 @@ const MAX_CALLS: usize = 2048;
 pub struct McpLimits {
     /// The body of one request.
     pub request_bytes: usize,
-    /// Open sessions.
+    /// Open sessions. An idle one is ended to make room for another.
     pub sessions: usize,
     /// Requests in flight in one session, or of one caller outside any.
     pub session_requests: usize,
@@ -101,6 +102,12 @@ impl McpEndpoint {
         let session = session_id(&head.headers);
         session.map_or(Ok(()), |id| self.sessions.check_owner(id, caller))?;
         let body = read_body(head, body, self.request_bytes).await?;
+        if let Some(id) =
+            session.filter(|id| head.method == Method::POST && self.sessions.takes_batches(id) != Some(false))
+            && let Some(batch) = Batch::parse(&body)
+        {
+            return self.serve_batch(head, id, caller, batch).await;
+        }
         let body = flowstate_mcp::internal::repair_message(&body).into_owned();
         let message = serde_json::from_slice(&body);
         let mut request = Request::from_parts(head.clone(), body.into());
@@ -108,7 +115,7 @@ impl McpEndpoint {
             _ if head.method == Method::GET => Ok(self.listen(request).await),
             Ok(ClientJsonRpcMessage::Request(asked)) if head.method == Method::POST => {
                 if session.is_none() && matches!(asked.request, ClientRequest::InitializeRequest(_)) {
-                    return self.open(request, caller.clone()).await;
+                    return self.open(request, caller.clone(), Batch::is_agreed_by(&asked.request)).await;
                 }
                 // The place goes where the request goes, so it is held until the work ends, even if the client leaves.
                 request.extensions_mut().insert(self.sessions.admit(session, caller)?);
@@ -119,13 +126,18 @@ impl McpEndpoint {
         }
     }
 
-    async fn open(self: Arc<Self>, request: Request, opener: Caller) -> Result<Response, HttpRefusal> {
+    async fn open(
+        self: Arc<Self>,
+        request: Request,
+        opener: Caller,
+        takes_batches: bool,
+    ) -> Result<Response, HttpRefusal> {
         let place = self.sessions.reserve().await?;
         // On a task of its own, so that a client that leaves halfway cannot leave a session uncounted.
         let opening = tokio::spawn(async move {
             let response = self.forward(request).await;
             if let Some(id) = session_id(response.headers()) {
-                self.sessions.record(id, &opener, place);
+                self.sessions.record(id, &opener, place, takes_batches);
             }
             response
         });
@@ -133,8 +145,13 @@ impl McpEndpoint {
     }
 
     async fn listen(&self, request: Request) -> Response {
+        let listening = session_id(request.headers()).and_then(|id| self.sessions.listen(id));
         let response = self.forward(request).await;
-        let stop = self.stop.clone().cancelled_owned();
+        let stop = self.stop.clone();
+        let stop = async move {
+            let _until_the_stream_is_dropped = listening;
+            stop.cancelled().await;
+        };
         response.map(|body| Body::from_stream(body.into_data_stream().take_until(stop)))
     }
 
@@ -161,23 +178,22 @@ mod tests {
     use crate::Attribution;
 
     #[tokio::test]
-    async fn a_session_that_is_left_alone_gives_its_place_back() {
-        let limits = McpLimits { sessions: 1, session_idle_time: Duration::from_millis(10), ..McpLimits::DEFAULT };
+    async fn a_session_that_is_left_alone_ends() {
+        let limits = McpLimits { session_idle_time: Duration::from_millis(10), ..McpLimits::DEFAULT };
         let endpoint = McpEndpoint::new(Server::local_only("1"), limits, CancellationToken::new());
+        let manager = endpoint.sessions.manager();
         let router = endpoint.route("/", &Authenticator::anonymous(Attribution::default()), None);
         let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
         let message = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}).to_string();
-        let mut opened = 0;
+        let request = Request::post("/").header("host", "localhost").header("content-type", "application/json");
+        let request = request.header("accept", "application/json, text/event-stream").body(message).unwrap();
+        assert!(session_id(router.oneshot(request).await.unwrap().headers()).is_some());
         for _ in 0..1000 {
-            let request = Request::post("/").header("host", "localhost").header("content-type", "application/json");
-            let request =
-                request.header("accept", "application/json, text/event-stream").body(message.clone()).unwrap();
-            opened += usize::from(router.clone().oneshot(request).await.unwrap().status().is_success());
-            if opened == 3 {
+            if manager.sessions.read().await.is_empty() {
                 return;
             }
             tokio::time::sleep(limits.session_idle_time).await;
         }
-        panic!("only {opened} sessions opened");
+        panic!("the session is still open");
     }
 }

@@ -7,6 +7,7 @@ use rmcp::model::{ClientJsonRpcMessage, RequestId};
 use serde_json::error::Category;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt};
 
+use super::batch::Batch;
 use super::outline::Outline;
 use super::repair::repair_message;
 
@@ -55,6 +56,12 @@ impl Line {
         }
     }
 
+    /// Its batch, if it is an array.
+    pub(super) fn batch(&self) -> Option<Result<Batch, ErrorData>> {
+        let Self::Whole(bytes) = self else { return None };
+        Batch::parse(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes))
+    }
+
     /// Its message, or nothing for a blank line.
     pub(super) fn parse(&self) -> Result<Option<ClientJsonRpcMessage>, Box<Fault>> {
         let bytes = match self {
@@ -71,9 +78,13 @@ impl Line {
             let error = ErrorData::invalid_request(fault.to_string(), None);
             return Err(Box::new(Fault { error, id: Outline::of(bytes).id() }));
         }
-        serde_json::from_slice(&repair_message(bytes))
-            .map_err(|error| Box::new(Fault { error: explain(&error), id: Outline::of(bytes).id() }))
+        parse_message(bytes).map(Some)
     }
+}
+
+pub(super) fn parse_message(bytes: &[u8]) -> Result<ClientJsonRpcMessage, Box<Fault>> {
+    serde_json::from_slice(&repair_message(bytes))
+        .map_err(|error| Box::new(Fault { error: explain(&error), id: Outline::of(bytes).id() }))
 }
 
 fn explain(error: &serde_json::Error) -> ErrorData {

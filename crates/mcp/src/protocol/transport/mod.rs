@@ -2,6 +2,7 @@
 //!
 //! rmcp has such a transport, but it drops a malformed line in silence, which leaves the sender waiting for ever.
 
+pub(crate) mod batch;
 mod line;
 mod outline;
 pub(crate) mod repair;
@@ -10,13 +11,14 @@ use std::io;
 use std::time::Duration;
 
 use rmcp::RoleServer;
-use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::model::{ClientJsonRpcMessage, ClientNotification, JsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use self::batch::{Answers, Batch, OpenBatches, Outgoing};
 use self::line::Line;
 
 /// How many messages may wait in each direction.
@@ -27,7 +29,7 @@ const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub(crate) struct Lines {
     incoming: mpsc::Receiver<ClientJsonRpcMessage>,
-    outgoing: mpsc::Sender<ServerJsonRpcMessage>,
+    outgoing: mpsc::Sender<Outgoing>,
 }
 
 /// The tasks that read and write for [`Lines`]. Dropping this stops them.
@@ -45,10 +47,10 @@ impl Lines {
         let (received, incoming) = mpsc::channel(QUEUE);
         let (outgoing, to_write) = mpsc::channel(QUEUE);
         let mut pumps = Pumps { reader: JoinSet::new(), writer: JoinSet::new(), input_ended: CancellationToken::new() };
-        let faults = outgoing.clone();
+        let writer = outgoing.clone();
         let ending = pumps.input_ended.clone().drop_guard();
         pumps.reader.spawn(async move {
-            read(input, received, faults).await;
+            read(input, received, writer).await;
             drop(ending);
         });
         pumps.writer.spawn(write(output, to_write));
@@ -69,30 +71,53 @@ impl Pumps {
     }
 }
 
+/// Ends with the input, or with the session.
 async fn read(
     input: impl AsyncRead + Unpin,
     received: mpsc::Sender<ClientJsonRpcMessage>,
-    faults: mpsc::Sender<ServerJsonRpcMessage>,
-) {
+    writer: mpsc::Sender<Outgoing>,
+) -> Option<()> {
     let mut input = BufReader::with_capacity(READ_BYTES, input);
-    while let Ok(Some(line)) = Line::read(&mut input).await {
-        let is_open = match line.parse() {
-            Ok(Some(message @ (JsonRpcMessage::Request(_) | JsonRpcMessage::Notification(_)))) => {
-                received.send(message).await.is_ok()
+    let mut takes_batches = false;
+    loop {
+        let line = Line::read(&mut input).await.ok()??;
+        let parsed = match takes_batches.then(|| line.batch()).flatten() {
+            Some(Ok(Batch { messages, faults })) => {
+                writer.send(Outgoing::Batch(Answers::new(&messages, faults))).await.ok()?;
+                Ok(messages)
             }
-            // This server asks nothing, so a response is a stray; before the handshake rmcp would end on it.
-            Ok(_) => true,
-            Err(fault) => faults.send(JsonRpcMessage::error(fault.error, fault.id)).await.is_ok(),
+            Some(Err(error)) => Err(JsonRpcMessage::error(error, None)),
+            None => line.parse().map(Vec::from_iter).map_err(|fault| JsonRpcMessage::error(fault.error, fault.id)),
         };
-        if !is_open {
-            return;
+        let messages = match parsed {
+            Ok(messages) => messages,
+            Err(error) => {
+                writer.send(error.into()).await.ok()?;
+                continue;
+            }
+        };
+        for message in messages {
+            match &message {
+                JsonRpcMessage::Request(it) => takes_batches |= Batch::is_agreed_by(&it.request),
+                JsonRpcMessage::Notification(it) => {
+                    if let ClientNotification::CancelledNotification(cancelled) = &it.notification
+                        && let Some(id) = cancelled.params.request_id.clone().filter(|_| takes_batches)
+                    {
+                        writer.send(Outgoing::Cancelled(id)).await.ok()?;
+                    }
+                }
+                // This server asks nothing, so a response is a stray; before the handshake rmcp would end on it.
+                _ => continue,
+            }
+            received.send(message).await.ok()?;
         }
     }
 }
 
-async fn write(mut output: impl AsyncWrite + Unpin, mut queue: mpsc::Receiver<ServerJsonRpcMessage>) -> io::Result<()> {
-    while let Some(message) = queue.recv().await {
-        let mut line = serde_json::to_vec(&message)?;
+async fn write(mut output: impl AsyncWrite + Unpin, mut queue: mpsc::Receiver<Outgoing>) -> io::Result<()> {
+    let mut batches = OpenBatches::default();
+    while let Some(outgoing) = queue.recv().await {
+        let Some(mut line) = batches.take(outgoing)? else { continue };
         line.push(b'\n');
         output.write_all(&line).await?;
         output.flush().await?;
@@ -105,7 +130,7 @@ impl Transport<RoleServer> for Lines {
 
     fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
         let outgoing = self.outgoing.clone();
-        async move { outgoing.send(message).await.map_err(|_| io::ErrorKind::BrokenPipe.into()) }
+        async move { outgoing.send(message.into()).await.map_err(|_| io::ErrorKind::BrokenPipe.into()) }
     }
 
     async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {

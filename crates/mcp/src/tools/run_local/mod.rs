@@ -28,6 +28,10 @@ pub(super) const NAME: &str = "flowstate_run_local";
 /// The name under which `source` is compiled, and so the place from which it finds `files`.
 const SOURCE_NAME: &str = "<source>";
 
+/// A call is answered by now, even if a server was slow to start or the run is still undoing its steps.
+const LAST_ANSWER: Duration = Duration::from_secs(55);
+const LONG_RUNS: &str = "For a run that takes longer, use flowstate_run.";
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Arguments {
@@ -47,10 +51,18 @@ impl Declaration {
 }
 
 pub(super) fn tool(settings: &Arc<ToolSettings>) -> Tool {
+    let timeout = settings.run_local_timeout;
     let settings = settings.clone();
-    Tool::new(Declaration::run_local(settings.run_local_timeout), async move |arguments, call| {
+    let tool = Tool::new(Declaration::run_local(timeout), async move |arguments, call| {
         answer(&settings, arguments, call).await
-    })
+    });
+    let reason = format!(
+        "the run had not ended after {}, and a host may give up on a call after a minute. It is cancelled. Its tasks \
+         may have had effects, and its `undo` steps go on with nobody to see how they end. {LONG_RUNS}",
+        format_duration(LAST_ANSWER)
+    );
+    // An operator who allows a longer run has a host that waits.
+    Tool { deadline: (timeout < LAST_ANSWER).then_some((LAST_ANSWER, reason)), ..tool }
 }
 
 fn parameters() -> Vec<Parameter> {
@@ -113,8 +125,11 @@ async fn answer(settings: &ToolSettings, arguments: Arguments, call: Call) -> Ou
     };
     let run = local.drive(run, watch).await;
 
-    let advice = last_gate.filter(|_| run.status() == Status::TimedOut).map(|gate| {
-        format!("Step `{}` waited for the signal {:?}; give it in `signals`.", gate.address, gate.signal_name)
+    let advice = (run.status() == Status::TimedOut).then(|| match last_gate {
+        Some(gate) => {
+            format!("Step `{}` waited for the signal {:?}; give it in `signals`.", gate.address, gate.signal_name)
+        }
+        None => format!("A local run may take {}. {LONG_RUNS}", format_duration(settings.run_local_timeout)),
     });
     Ok(call.bound.fit(Report::new(
         settings.redact(run.response(settings.disclosure)),

@@ -112,7 +112,7 @@ pub(super) fn tool(settings: &ToolSettings, offer: &Offer) -> Tool {
     let tasks = settings.tasks.clone();
     let tool =
         Tool::new(declaration, async move |submission, call| answer(tasks.get().catalogs(), submission, call).await);
-    Tool { test_timeout: Some(settings.test_timeout), ..tool }
+    tool.with_test_timeout(settings.test_timeout)
 }
 
 async fn answer(catalogs: &Catalogs, submission: Submission, call: Call) -> Outcome {
