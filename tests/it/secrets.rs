@@ -81,6 +81,52 @@ fn the_keychain_and_1password_are_asked_through_their_programs() {
         .refuses(&["the operator must make it `namespaced`"]);
 }
 
+/// Runs `w.yaml` with a stand-in for `program`. It is `sh`, which takes the program's first argument for its script.
+#[cfg(unix)]
+fn with_stand_in(project: &Project, [program, first_argument]: [&str; 2], script: &str, flag: &str) -> Ran {
+    project.write("bin/.keep", "").write(first_argument, script);
+    std::os::unix::fs::symlink("/bin/sh", project.path("bin").join(program)).unwrap();
+    ran(flow(project, &format!("run local w.yaml -o json {flag}")).env("PATH", project.path("bin")))
+}
+
+#[cfg(unix)]
+#[test]
+fn op_is_retried_only_when_it_is_out_of_service() {
+    let cases = [
+        ("Too many requests. Your client has been rate-limited.", "Upstream"),
+        ("could not read secret: (503) Service Unavailable", "Upstream"),
+        ("dial tcp: lookup failed: no such host", "Upstream"),
+        ("could not get item: \\\"network\\\" isn't an item in the vault", "PolicyDenied"),
+        ("could not read secret op://flowstate/network/password: not signed in", "PolicyDenied"),
+    ];
+    for (said, kind) in cases {
+        let project = sending("op:network", &Echo::start());
+        let script = format!("echo \"[ERROR] {said} hunter2\" >&2; exit 1");
+        let run = with_stand_in(&project, ["op", "read"], &script, "--secret-op");
+        assert_eq!(run.json()["error"]["kind"], kind, "{said}");
+        assert!(!(run.stdout + &run.stderr).contains("hunter2"));
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn the_keychains_hex_is_decoded_unless_the_password_is_hex() {
+    let cases = [
+        ("6b65790a", "0x6B65790A  \"key\\012\"", "key"),
+        ("6b65790a", "\"6b65790a\"", "6b65790a"),
+        ("6b6579", "\"6b6579\"", "6b6579"),
+        ("deadbeef", "\"deadbeef\"", "deadbeef"),
+    ];
+    for (printed, described, secret) in cases {
+        let echo = Echo::start();
+        let script =
+            format!("if [ $5 = -w ]; then echo {printed}; else printf '%s\\n' 'password: {described}' >&2; fi");
+        let program = ["security", "find-generic-password"];
+        with_stand_in(&sending("keychain:db", &echo), program, &script, "--secret-keychain").exits(0);
+        assert_eq!(echo.tokens(), [secret]);
+    }
+}
+
 #[test]
 fn access_rules_narrow_what_a_provider_gives() {
     let subject = "workload.subject == 'flowstate:_local/_default/local/sample/send'";

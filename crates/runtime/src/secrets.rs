@@ -71,7 +71,7 @@ fn vault(config: VaultSecrets, files: &mut Files) -> Result<Vault, Error> {
     }
     let token = |text: String| match text.trim() {
         "" => Err(Error::NoVaultLogin),
-        token => Ok(VaultLogin::Token(Secret::new(token))),
+        token => Ok(Secret::new(token)),
     };
     let login = match (config.kubernetes_role, config.token_file, config.kubernetes_mount) {
         (Some(_), Some(_), _) => return Err(refused("give a token file or a Kubernetes role, not both".into())),
@@ -81,8 +81,12 @@ fn vault(config: VaultSecrets, files: &mut Files) -> Result<Vault, Error> {
             mount: mount.unwrap_or("kubernetes".into()),
             account: SERVICE_ACCOUNT.into(),
         },
-        (None, Some(path), None) => token(files.text(CREDENTIAL_FILE, &path)?)?,
-        (None, None, None) => token(env::var(VAULT_TOKEN_VARIABLE).unwrap_or_default())?,
+        (None, Some(path), None) => {
+            let token = token(files.text(CREDENTIAL_FILE, &path)?)?;
+            // A pipe can be read only once.
+            if path.is_file() { VaultLogin::TokenFile { token, path } } else { VaultLogin::Token(token) }
+        }
+        (None, None, None) => VaultLogin::Token(token(env::var(VAULT_TOKEN_VARIABLE).unwrap_or_default())?),
     };
     let settings = VaultSettings {
         endpoint,

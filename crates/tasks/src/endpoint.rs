@@ -59,7 +59,8 @@ impl Endpoint {
     /// A client that follows no redirect. It is made on first use, because loading certificates is slow.
     pub async fn client(&self) -> Result<&Client, EndpointError> {
         let build = || async {
-            let mut builder = Client::builder().redirect(Policy::none());
+            let mut builder =
+                Client::builder().user_agent(concat!("flowstate/", env!("CARGO_PKG_VERSION"))).redirect(Policy::none());
             if self.url.host().is_some_and(is_loopback) {
                 builder = builder.no_proxy();
             }

@@ -1,18 +1,53 @@
 //! `command:`, `keychain:` and `op:` secrets, which a program prints. No shell is involved.
 
-use std::process::Stdio;
+use std::pin::pin;
+use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use flowstate_api::Refusal;
 use flowstate_cel::format_duration;
 use flowstate_engine::Identity;
-use futures_util::future::BoxFuture;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, FusedFuture};
 use tokio::io::AsyncReadExt;
+use tokio::process::ChildStderr;
+use tokio::time::timeout;
 
 use super::providers::{DEFAULT_TENANT, from_bytes};
 use super::{MAX_SECRET_BYTES, Provider, Secret, SecretError, Tenancy};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
+/// How long stderr is still read once the program has ended, and how much of it is kept.
+const LAST_WORDS: Duration = Duration::from_millis(200);
+const MAX_STDERR_BYTES: usize = 16 << 10;
+
+/// `op` ends with status 1 for every failure, so only its words tell them apart. It quotes the item's name, which could
+/// hold any word, so those that mean a wrong name are looked for first.
+const OP_WRONG_NAME: [&str; 5] = ["isn't a", "does not have a field", "more than one", "invalid secret ref", "(404)"];
+const OP_OUT_OF_SERVICE: [&str; 22] = [
+    "too many requests",
+    "rate limit",
+    "rate-limit",
+    "(429)",
+    "(500)",
+    "(502)",
+    "(503)",
+    "(504)",
+    "internal server error",
+    "bad gateway",
+    "unavailable",
+    "try again",
+    "timeout",
+    "timed out",
+    "deadline exceeded",
+    "connect",
+    "dial tcp",
+    "no such host",
+    "network",
+    "unexpected eof",
+    "temporar",
+    "is locked",
+];
 
 const NAME: &str = "{{name}}";
 const NAMESPACE: &str = "{{namespace}}";
@@ -51,7 +86,7 @@ impl Provider for Command {
             }
             let fill = |argument: &String| argument.replace(NAMESPACE, tenant).replace(NAME, name);
             let arguments: Vec<_> = self.arguments.iter().map(fill).collect();
-            from_bytes(&output(&self.program, &arguments).await?)
+            from_bytes(&run(&self.program, &arguments, Stdio::null()).await?.printed(&self.program)?)
         })
     }
 }
@@ -72,9 +107,24 @@ impl Provider for Keychain {
                 None => self.service.clone(),
             };
             refuse_option(name)?;
-            from_bytes(&output("security", &["find-generic-password", "-s", &service, "-a", name, "-w"]).await?)
+            let find = async |form, stderr| {
+                run("security", &["find-generic-password", "-s", &service, "-a", name, form], stderr).await
+            };
+            let printed = find("-w", Stdio::null()).await?.printed("security")?;
+            let Some(decoded) = text_printed_as_hex(&printed) else { return from_bytes(&printed) };
+            // The password may itself be hex. With `-g`, it is in quotes if so, and after `0x` if not.
+            let described = find("-g", Stdio::piped()).await?;
+            let is_literal = described.stderr.lines().any(|line| line.starts_with("password: \""));
+            described.printed("security")?;
+            from_bytes(if is_literal { &printed } else { decoded.as_bytes() })
         })
     }
+}
+
+/// `security` prints hex in place of a value that has anything but printable ASCII.
+fn text_printed_as_hex(printed: &[u8]) -> Option<String> {
+    let text = String::from_utf8(hex::decode(printed.trim_ascii_end()).ok()?).ok()?;
+    text.contains(|c| !matches!(c, ' '..='~')).then_some(text)
 }
 
 /// Reads `item[#field]` from 1Password, through `op`.
@@ -94,7 +144,15 @@ impl Provider for OnePassword {
             if item.is_empty() || field.is_empty() || name.contains('/') {
                 return Err(SecretError::denied("the name must be `item` or `item#field`, with no `/`"));
             }
-            from_bytes(&output("op", &["read", "--no-newline", "--", &format!("op://{vault}/{item}/{field}")]).await?)
+            let reference = format!("op://{vault}/{item}/{field}");
+            let ended = run("op", &["read", "--no-newline", "--", &reference], Stdio::piped()).await?;
+            let said = ended.stderr.replace(&reference, "").to_lowercase();
+            let says = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
+            if !ended.status.success() && !says(&OP_WRONG_NAME) && says(&OP_OUT_OF_SERVICE) {
+                let why = "1Password is out of service, locked or limiting requests; run `op` by hand to see which";
+                return Err(SecretError::Unavailable(why.into()));
+            }
+            from_bytes(&ended.printed("op")?)
         })
     }
 }
@@ -106,33 +164,68 @@ fn refuse_option(name: &str) -> Result<(), SecretError> {
     Ok(())
 }
 
-/// What `program` prints. What it writes to stderr may quote the secret, so that is never read.
-async fn output(program: &str, arguments: &[impl AsRef<str>]) -> Result<Vec<u8>, SecretError> {
+/// What a program wrote. Its stderr may quote the secret, so that is never shown.
+struct Ended {
+    status: ExitStatus,
+    stdout: Vec<u8>,
+    stderr: String,
+}
+
+impl Ended {
+    fn printed(self, program: &str) -> Result<Vec<u8>, SecretError> {
+        let Self { status, stdout, .. } = self;
+        let fault = || format!("the program {program:?} did not find it ({status}); run it by hand to see why");
+        if status.success() { Ok(stdout) } else { Err(SecretError::denied(fault())) }
+    }
+}
+
+async fn run(program: &str, arguments: &[impl AsRef<str>], stderr: Stdio) -> Result<Ended, SecretError> {
     let unavailable = |why: String| SecretError::Unavailable(format!("the program {program:?} {why}"));
     let mut child = tokio::process::Command::new(program)
         .args(arguments.iter().map(AsRef::as_ref))
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
-        .stderr(Stdio::null())
+        .stderr(stderr)
         .kill_on_drop(true)
         .spawn()
         .map_err(|error| unavailable(format!("cannot be started: {error}; install it, or check the PATH")))?;
+    let mut said = Vec::new();
+    let stderr = child.stderr.take();
+    let broken = |error| unavailable(format!("cannot be read: {error}"));
     let run = async {
-        let broken = |error| unavailable(format!("cannot be read: {error}"));
-        let mut bytes = Vec::new();
-        if let Some(stdout) = child.stdout.take() {
-            stdout.take(MAX_SECRET_BYTES as u64 + 1).read_to_end(&mut bytes).await.map_err(broken)?;
+        let mut stdout = Vec::new();
+        if let Some(pipe) = child.stdout.take() {
+            pipe.take(MAX_SECRET_BYTES as u64 + 1).read_to_end(&mut stdout).await.map_err(broken)?;
         }
-        if bytes.len() > MAX_SECRET_BYTES {
+        if stdout.len() > MAX_SECRET_BYTES {
             return Err(SecretError::too_large());
         }
-        match child.wait().await.map_err(broken)? {
-            status if status.success() => Ok(bytes),
-            status => Err(SecretError::denied(format!(
-                "the program {program:?} did not find it ({status}); run it by hand to see why"
-            ))),
-        }
+        Ok((child.wait().await.map_err(broken)?, stdout))
     };
     let late = || unavailable(format!("gave no answer within {}", format_duration(TIMEOUT)));
-    tokio::time::timeout(TIMEOUT, run).await.unwrap_or_else(|_| Err(late()))
+    let (status, stdout) = {
+        let mut listen = pin!(listen(stderr, &mut said).fuse());
+        let listen_throughout = async {
+            listen.as_mut().await;
+            std::future::pending().await
+        };
+        let ended = tokio::select! {
+            ended = timeout(TIMEOUT, run) => ended.unwrap_or_else(|_| Err(late()))?,
+            never = listen_throughout => never,
+        };
+        if !listen.is_terminated() {
+            let _held_open_by_a_daemon = timeout(LAST_WORDS, listen).await;
+        }
+        ended
+    };
+    Ok(Ended { status, stdout, stderr: String::from_utf8_lossy(&said).into() })
+}
+
+/// Keeps the start of what comes through `pipe`, and discards the rest.
+async fn listen(pipe: Option<ChildStderr>, said: &mut Vec<u8>) {
+    let Some(mut pipe) = pipe else { return };
+    let mut chunk = [0; 4096];
+    while let Ok(read @ 1..) = pipe.read(&mut chunk).await {
+        said.extend(chunk.iter().take(read.min(MAX_STDERR_BYTES - said.len())));
+    }
 }

@@ -1,7 +1,8 @@
 //! `vault:` secrets, from version 2 of Vault's key-value engine.
 
+use std::fmt::Display;
 use std::io::{self, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use flowstate_api::Refusal;
@@ -40,6 +41,13 @@ pub struct VaultSettings {
 pub enum VaultLogin {
     /// A fixed token.
     Token(Secret),
+    /// A token in a file that Vault Agent rewrites. It is read again whenever the vault refuses the token.
+    TokenFile {
+        /// What the file held at first.
+        token: Secret,
+        /// The file.
+        path: PathBuf,
+    },
     /// A Kubernetes service account, traded for a token when one is needed.
     Kubernetes {
         /// The role to log in as.
@@ -54,7 +62,7 @@ pub enum VaultLogin {
 /// Reads `vault:path[#field]` from beneath the tenant's own path.
 pub struct Vault {
     settings: VaultSettings,
-    /// The token of the last Kubernetes login.
+    /// The token of the last Kubernetes login, or of the last reading of the token file.
     leased: Mutex<Option<HeaderValue>>,
 }
 
@@ -73,7 +81,9 @@ impl Vault {
         }
         header("the namespace", &settings.namespace)?;
         match &settings.login {
-            VaultLogin::Token(token) => drop(header("the token", token.expose())?),
+            VaultLogin::Token(token) | VaultLogin::TokenFile { token, .. } => {
+                drop(header("the token", token.expose())?)
+            }
             VaultLogin::Kubernetes { mount, .. } => check_path("the Kubernetes mount", mount.trim_matches('/'))?,
         }
         Ok(Self { settings, leased: Mutex::default() })
@@ -84,8 +94,11 @@ impl Vault {
         let read = async |token| send(self.request(Method::GET, &place).await?.header("X-Vault-Token", token)).await;
         let token = self.token(None).await?;
         let mut answer = read(token.clone()).await?;
-        if answer.0 == StatusCode::FORBIDDEN && matches!(self.settings.login, VaultLogin::Kubernetes { .. }) {
-            answer = read(self.token(Some(&token)).await?).await?;
+        if matches!(answer.0, StatusCode::FORBIDDEN | StatusCode::UNAUTHORIZED)
+            && let renewed = self.token(Some(&token)).await?
+            && renewed != token
+        {
+            answer = read(renewed).await?;
         }
         match answer {
             (StatusCode::OK, body) => Ok(body.pointer("/data/data").cloned().unwrap_or_default()),
@@ -97,25 +110,41 @@ impl Vault {
         }
     }
 
-    /// A token other than the one that was `refused`. Attempts that need a login at once share one.
+    /// A token, and if possible another than the one that was `refused`. Attempts that need a login at once share one.
     async fn token(&self, refused: Option<&HeaderValue>) -> Result<HeaderValue, SecretError> {
         let (role, mount, account) = match &self.settings.login {
             VaultLogin::Token(token) => return header("the token", token.expose()).map_err(SecretError::denied),
+            VaultLogin::TokenFile { token, path } => return self.token_of_file(token, path, refused.is_some()).await,
             VaultLogin::Kubernetes { role, mount, account } => (role, mount, account),
         };
         let mut leased = self.leased.lock().await;
         if let Some(token) = leased.as_ref().filter(|token| Some(*token) != refused) {
             return Ok(token.clone());
         }
-        let read = |file: std::fs::File| io::read_to_string(file.take(MAX_SECRET_BYTES as u64));
-        let jwt = std::fs::File::open(account).and_then(read).map_err(|error| {
+        let jwt = read_token(account).map_err(|error| {
             SecretError::denied(format!("cannot read {}: {error}; is this a Kubernetes pod?", account.display()))
         })?;
         let login = self.request(Method::POST, &["auth", mount, "login"]).await?;
-        let (status, body) = send(login.json(&json!({"role": role, "jwt": jwt.trim()}))).await?;
+        let (status, body) = send(login.json(&json!({"role": role, "jwt": jwt}))).await?;
         let token = body["auth"]["client_token"].as_str().filter(|_| status == StatusCode::OK);
         let token = header("the token", token.ok_or_else(|| refusal(status, "the login"))?);
         Ok(leased.insert(token.map_err(SecretError::denied)?).clone())
+    }
+
+    async fn token_of_file(&self, first: &Secret, path: &Path, was_refused: bool) -> Result<HeaderValue, SecretError> {
+        let mut leased = self.leased.lock().await;
+        if was_refused {
+            // An agent may be half way through writing the file.
+            let unavailable = |why: &dyn Display| {
+                SecretError::Unavailable(format!("the vault refused the token, and {}: {why}", path.display()))
+            };
+            let token = read_token(path).map_err(|error| unavailable(&error))?;
+            if token.is_empty() {
+                return Err(unavailable(&"the file is empty"));
+            }
+            *leased = Some(header("the token", &token).map_err(SecretError::denied)?);
+        }
+        leased.clone().map_or_else(|| header("the token", first.expose()).map_err(SecretError::denied), Ok)
     }
 
     async fn request(&self, method: Method, place: &[&str]) -> Result<RequestBuilder, SecretError> {
@@ -142,6 +171,12 @@ impl Provider for Vault {
             pick(&self.fields(&identity.namespace, path).await?, field).map_err(SecretError::denied)
         })
     }
+}
+
+fn read_token(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(MAX_SECRET_BYTES as u64).read_to_end(&mut bytes)?;
+    Ok(flowstate_yaml::decode(&bytes).map_err(|error| io::Error::other(error.message))?.trim().into())
 }
 
 /// An error names no field: the vault's contents are not the workflow's to list.

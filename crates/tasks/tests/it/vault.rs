@@ -86,3 +86,24 @@ fn plain_http_is_for_this_machine_only() {
         assert!(Endpoint::parse(address).err().unwrap().to_string().contains("https://"), "{address}");
     }
 }
+
+#[tokio::test]
+async fn a_token_file_is_read_again_when_its_token_is_refused() {
+    let server = Server::start(None, |request| match request.header("x-vault-token") {
+        Some("new") => reply(200, &[], FOUND),
+        _ => reply(403, &[], "{}"),
+    })
+    .await;
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("token");
+    let login = VaultLogin::TokenFile { token: Secret::new("old"), path: path.clone() };
+    let vault = only(Vault::new(VaultSettings { login, ..settings(&server.at("http://127.0.0.1", "")) }).unwrap());
+    for (held, outcome) in [("old", "denied: "), ("", "unavailable: "), ("\u{feff}new\r\n", "value"), ("", "value")] {
+        std::fs::write(&path, held).unwrap();
+        check(&vault, &[("", "db", outcome)]).await;
+    }
+    let received = server.received();
+    let sent = Vec::from_iter(received.iter().filter_map(|request| request.header("x-vault-token")));
+    assert_eq!(sent, ["old", "old", "old", "new", "new"]);
+    assert!(server.last().header("user-agent").unwrap().starts_with("flowstate/"));
+}
