@@ -35,5 +35,5 @@ pub use run::{
 };
 pub use signal::{Delivery, Sender};
 pub use snapshot::{EffectDigest, Effects, SnapshotError, format1};
-pub use task::{ErrorKind, Input, SecretRef, SideEffect, TaskError, TaskRequest};
+pub use task::{ErrorKind, Handling, Input, OutputsRead, SecretRef, SideEffect, TaskError, TaskRequest};
 pub use timers::Timers;
