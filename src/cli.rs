@@ -83,7 +83,7 @@ pub(crate) fn run() -> Outcome {
     let matches = test::yield_to_path(Cli::command()).try_get_matches();
     let Cli { command, verbose, .. } = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
-        Err(error) if error.use_stderr() => return Err(Failure::Usage(explain(defuse(error)))),
+        Err(error) if error.use_stderr() => return Err(Failure::Usage(explain(escape_usage_error(error)))),
         Err(help) => return terminal::answer(help.render().ansi().to_string().trim_end()),
     };
     match command {
@@ -120,7 +120,7 @@ pub(crate) fn run() -> Outcome {
 }
 
 /// Escapes the arguments that a usage error quotes, and drops the tips that would repeat them.
-fn defuse(mut error: clap::Error) -> clap::Error {
+fn escape_usage_error(mut error: clap::Error) -> clap::Error {
     for kind in [ContextKind::InvalidArg, ContextKind::InvalidSubcommand, ContextKind::InvalidValue] {
         let Some(ContextValue::String(written)) = error.get(kind) else { continue };
         let safe = Safe(written).to_string();

@@ -30,7 +30,7 @@ pub(crate) fn catalog_for(path: &Path, catalogs: &Catalogs) -> Outcome<Catalog> 
     let file = File::open(path, FLOWFILE)?;
     runtime::block_on(async {
         let mut catalog = catalogs.for_files(&[&file.bytes]).await;
-        // The tasks that a callee needs are named in its faults.
+        // The errors name the tasks that a callee needs, so use them to find which servers to wait for.
         while let Err(faults) = compile_file(path, &file, &catalog) {
             let wider = catalogs.for_files(&[&file.bytes, faults.lines("").as_bytes()]).await;
             if wider.tasks().count() == std::mem::replace(&mut catalog, wider.clone()).tasks().count() {

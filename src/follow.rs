@@ -17,9 +17,9 @@ use crate::terminal::{self, LiveLine};
 
 /// The longest `wait` that Get takes.
 const MAX_WAIT: Duration = Duration::from_secs(50);
-/// While a gate is open, a Get can wait only for the end, so it takes a new Get to see another gate.
+/// The longest `wait` while a gate is open. Get then returns early only when the run ends, so we poll to see new gates.
 const MAX_GATED_WAIT: Duration = Duration::from_secs(1);
-/// More log records than one Get gives, so that none that it repeats is shown twice.
+/// How many log records to remember. It is more than one Get returns, so a record that two Gets return is shown once.
 const REMEMBERED_LOGS: usize = 1000;
 /// How long a server may be away, as it is while it restarts, and how often it is asked meanwhile.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -85,7 +85,7 @@ impl<'a> Follower<'a> {
         }
     }
 
-    /// Outlasts a short absence of a server that has answered before.
+    /// Calls Get. If a server that has answered before is unreachable, it retries for up to `PATIENCE`.
     async fn get(&mut self, deployment: &Deployment<'_>, request: &pb::GetRequest) -> Outcome<pb::GetResponse> {
         let is_patient = deployment.address().is_some() && !self.last.workflow_id.is_empty();
         let is_passing = |code| matches!(code, Code::Unavailable | Code::DeadlineExceeded | Code::ResourceExhausted);

@@ -26,7 +26,8 @@ use crate::failure::Failure;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    // The platform decides the first thread's stack, and the limits on nesting assume a known one.
+    // Run on a new thread with a known stack size, which the limits on nesting assume. The main thread's size depends
+    // on the platform.
     let worker = thread::Builder::new().name("flow".into()).stack_size(flowstate_api::STACK_BYTES).spawn(cli::run);
     let outcome = match worker {
         Ok(worker) => worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),

@@ -84,7 +84,8 @@ impl Profile {
         ))
     }
 
-    /// A worker's policy flags also apply to a server's runs, so it does not start with these.
+    /// Whether `flow worker` would refuse these policy flags. They give secrets with no access rules, and a worker's
+    /// flags also apply to a server's runs.
     fn bars_workers(&self) -> bool {
         self.is_of_flags && self.runtime.has_unguarded_secrets()
     }

@@ -44,7 +44,7 @@ fn next_line() -> io::Result<Option<String>> {
     if line.len() > MAX_COMMAND_BYTES {
         return Err(io::Error::other(format!("the line is over the limit of {MAX_COMMAND_BYTES} bytes; shorten it")));
     }
-    // A misread `break` would let a real run go on to its end.
+    // Refuse a line that may be misread. A misread `break` would let a real run go on to its end.
     let text = str::from_utf8(line).ok().filter(|text| !text.trim_end().contains(['\0', '\r']));
     let text = text.ok_or_else(|| io::Error::other("the line is not UTF-8 that ends in a line feed; save it so"))?;
     Ok(Some(text.trim_start_matches('\u{feff}').to_owned()))

@@ -19,7 +19,7 @@ use crate::terminal::{self, Background, FAINT, Safe, WARNING, shell_word};
 /// How long a command that ends waits for the tasks that it has in flight.
 const GRACE: Duration = Duration::from_secs(10);
 
-/// Hears a record of the run with this id, on a thread that it must not hold up. It may give a line for stderr.
+/// Is called with a run's id and one of its log records. It must not block. It may return a line for stderr.
 type OnLog = Box<dyn Fn(&str, pb::LogRecord) -> Option<String> + Send + Sync>;
 
 /// What a command means to do with the store.
@@ -60,7 +60,7 @@ pub(crate) struct Embedded {
     pub(crate) service: Service,
     pub(crate) store: Arc<Store>,
     identity: Identity,
-    /// What another command needs after its name to reach the same runs.
+    /// The flags that another `flow` command needs to reach the same runs.
     pub(super) flags: String,
     pub(super) words: PolicyWords,
 }

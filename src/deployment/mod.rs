@@ -16,7 +16,7 @@ use crate::terminal::{self, FAINT, Safe, shell_word};
 
 pub(crate) struct Deployment<'a> {
     pub(crate) service: AnyService,
-    /// What another command needs after its name to reach the same runs.
+    /// The flags that another `flow` command needs to reach the same runs.
     pub(crate) flags: String,
     place: Place<'a>,
 }
@@ -32,7 +32,7 @@ impl Deployment<'_> {
         Self::with(&flags.choose()?, Purpose::client()?, work)
     }
 
-    /// Says which it uses, and does `work` there. Only the store needs the `purpose`.
+    /// Tells the user whether the store or a server is used, and does `work` there. Only the store needs the `purpose`.
     pub(crate) fn with<T>(
         target: &Target<'_>,
         purpose: Purpose,

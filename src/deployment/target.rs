@@ -80,7 +80,7 @@ impl Target<'_> {
     }
 }
 
-/// Keeps a command that only the store has from acting there while its user means a server.
+/// Refuses a command that works only on the local store if the user's settings point to a server.
 pub(crate) fn insist_on_store(command: &str, store: &Given<StoreFlags>) -> Outcome {
     if variable(ADDRESS).is_none() || store.typed().any(|flag| flag == "--db") {
         return Ok(());

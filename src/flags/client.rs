@@ -63,7 +63,7 @@ impl ClientFlags {
         Client::new(url, token, &tls, advice).map(Some).map_err(Failure::new)
     }
 
-    /// What another command needs after its name to reach `url` in the same way.
+    /// The flags that another `flow` command needs to reach `url` in the same way.
     pub(crate) fn repeated(&self, url: &ServerUrl) -> String {
         let path = |path: &Option<PathBuf>| path.as_deref().map(absolute);
         let flags = [

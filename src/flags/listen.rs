@@ -78,7 +78,7 @@ enum Format {
 }
 
 impl LogFlags {
-    /// Does `work` with logs and traces on, and sees the last of them out.
+    /// Does `work` with logs and traces on, and flushes them afterwards.
     pub(crate) fn with<T>(&self, verbose: bool, work: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
         let format = match self.log_format {
             Some(Format::Text) => LogFormat::Text,

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use crate::files::absolute;
 use crate::terminal::shell_word;
 
-/// They also name the process's own profile, which runs store. So the same flags must give the same words in every
-/// release: in one order, with absolute paths.
+/// The words are also the name of the process's profile, which runs store. So the same flags must give the same words
+/// in every release: in a fixed order, and with absolute paths.
 #[derive(Clone, Default)]
 pub(crate) struct PolicyWords {
     variables: String,

@@ -17,7 +17,8 @@ pub(crate) fn leave_on_interrupt() -> Outcome<CancellationToken> {
     on_interrupt("stopping once the tasks in flight have finished", "the tasks in flight count as lost attempts")
 }
 
-/// A token that the first SIGINT or SIGTERM cancels, to begin `stopping`. The second ends the process, at this `cost`.
+/// A token that the first SIGINT or SIGTERM cancels. The second ends the process. `stopping` is the message for the
+/// first, and `cost` tells the user what the second has lost.
 fn on_interrupt(stopping: &'static str, cost: &'static str) -> Outcome<CancellationToken> {
     let mut interrupts =
         Interrupts::listen().map_err(|error| Failure::new(format!("cannot listen for interrupts: {error}")))?;
@@ -26,7 +27,7 @@ fn on_interrupt(stopping: &'static str, cost: &'static str) -> Outcome<Cancellat
     tokio::spawn(async move {
         interrupts.next().await;
         let remark = format!("{stopping}; interrupt again to exit at once");
-        // A command that keeps a log has nothing else on stderr.
+        // If the command writes a log, write there, so that stderr holds only log lines.
         if tracing::enabled!(tracing::Level::INFO) {
             tracing::info!("{remark}")
         } else {

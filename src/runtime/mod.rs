@@ -31,7 +31,7 @@ fn runtime() -> Outcome<&'static Runtime> {
     runtime.map_err(|error| Failure::new(format!("cannot start the async runtime: {error}")))
 }
 
-/// Has `exit_hook` run once the command has ended, however it ended. It is for stopping child processes.
+/// Runs `exit_hook` once the command has ended, however it ended. It is for stopping child processes.
 pub(crate) fn at_exit(exit_hook: impl Future<Output = ()> + Send + 'static) {
     EXIT_HOOKS.lock().unwrap_or_else(PoisonError::into_inner).push(Box::pin(exit_hook));
 }

@@ -58,7 +58,8 @@ impl Shared {
         }
     }
 
-    /// With no `_` in a prefix or a tenant, no two pairs of them make one queue.
+    /// The prefix of the task queues. Neither it nor a tenant may contain `_`, so two different pairs never give the
+    /// same queue name.
     fn prefix(&self) -> Outcome<Option<String>> {
         let is_valid = |prefix: &str| {
             (1..=MAX_PREFIX_BYTES).contains(&prefix.len())

@@ -66,7 +66,8 @@ impl Background {
     }
 }
 
-/// Writes what has gathered in one call. During the pause that follows, a sender has nobody to wake.
+/// Writes all queued lines in one call, and then pauses. Lines sent during the pause are queued without the cost of
+/// waking this thread.
 fn write(items: &mpsc::Receiver<Item>) {
     while let Ok(first) = items.recv() {
         let mut lines = Vec::new();

@@ -77,7 +77,7 @@ fn written(result: io::Result<()>) -> Outcome {
     }
 }
 
-/// Writes a warning to the log if the command keeps one, since it then has nothing else on stderr.
+/// Writes a warning. If the command writes a log, it goes there, so that stderr holds only log lines.
 pub(crate) fn warn(text: &str) {
     if tracing::enabled!(tracing::Level::WARN) {
         tracing::warn!("{text}");

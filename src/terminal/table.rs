@@ -10,7 +10,7 @@ pub(crate) fn table<const N: usize>(indent: &str, rows: &[[String; N]]) -> Strin
     let lines = rows.iter().map(|row| {
         let cells = row.iter().zip(widths).enumerate().filter(|(_, (_, width))| *width > 0);
         let cells = cells.map(|(column, (cell, width))| {
-            // A width in a format cannot pass 65,535.
+            // Pad by hand, because a width in `format!` cannot exceed 65,535.
             let padding = " ".repeat(if column + 1 < N { width - cell.chars().count() } else { 0 });
             if column == 0 { format!("{STRONG}{cell}{STRONG:#}{padding}") } else { format!("{cell}{padding}") }
         });

@@ -8,7 +8,7 @@ const MAX_QUOTED_CHARS: usize = 80;
 /// A longer path shows its two ends only.
 const MAX_SHOWN_SEGMENTS: usize = 24;
 
-/// A chain from a value up to the root, kept on the stack of the walk, so it costs nothing until it is printed.
+/// A linked list from a value up to the root. Its links live on the call stack, so it costs nothing until it is printed.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Path<'a>(Option<(&'a Path<'a>, Segment<'a>)>);
 

@@ -1,7 +1,8 @@
 //! Reads any message by its descriptor, in place, from the bytes that its generated type encoded.
 //!
-//! This costs no generated code and no copy of the message. The bytes are never from outside, so they are well
-//! formed and canonical: a single field occurs once, a zero without presence not at all, and maps are in key order.
+//! This needs no generated code and no copy of the message. We encoded the bytes ourselves, so they are well formed and
+//! canonical: a singular field occurs at most once, a field without presence is left out when it is zero, and maps are
+//! in key order.
 
 use std::borrow::Cow;
 use std::iter;
@@ -25,7 +26,7 @@ pub(crate) struct View<'a> {
 
 /// What a field holds.
 pub(crate) enum Content<'a> {
-    /// Nothing, in a field with presence.
+    /// The field tracks presence, and is not set.
     Unset,
     Single(Datum<'a>),
     List(Vec<Datum<'a>>),
@@ -70,7 +71,7 @@ struct Payload<'a> {
 }
 
 impl<'a> View<'a> {
-    /// Whether the field is set and, without presence, not zero or empty.
+    /// Whether the field is set. A field without presence counts as set unless it is zero or empty.
     pub(crate) fn has(self, field: &Field) -> bool {
         payloads(self.bytes, field.number).next().is_some()
     }

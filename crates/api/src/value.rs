@@ -10,7 +10,8 @@ use crate::pb::cel::value::Kind;
 use crate::time::{self, Wrapped};
 use crate::{ConvertError, pb};
 
-/// The wire form of a value. It has no optionals: one that holds a value travels as that value, and none as null.
+/// The wire form of a value. The wire has no optional type, so `optional.of(x)` is written as `x`, and
+/// `optional.none()` as null.
 pub fn to_cel_pb(value: &Value) -> pb::cel::Value {
     let kind = match value {
         Value::Optional(Some(held)) => return to_cel_pb(held),
@@ -121,7 +122,8 @@ pub fn from_literal(value: &pb::Value) -> Result<Value, ConvertError> {
     Err(ConvertError(format!("expected a literal, got {found}")))
 }
 
-/// Literals by name, as inputs, outputs and payloads travel. A key that is no string is named as it prints.
+/// Converts a map to named literals, the wire form of inputs, outputs and payloads. A key that is not a string is
+/// converted to text.
 pub fn named(values: &Map) -> BTreeMap<String, pb::Value> {
     let name = |key: &Key| key.as_str().map_or_else(|| key.to_string(), str::to_owned);
     values.iter().map(|(key, value)| (name(key), literal(value))).collect()

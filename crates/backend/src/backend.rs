@@ -19,18 +19,21 @@ pub trait Backend: Send + Sync {
     /// Says whether work could be accepted now.
     async fn ready(&self) -> Result<(), Status>;
 
-    /// Whether its methods leave all long computing to threads of their own.
+    /// Whether its methods run all CPU-heavy work on other threads, so that calling them never blocks the caller's
+    /// thread for long.
     fn is_brief(&self) -> bool {
         false
     }
 
-    /// Starts a run, unless the latest under its workflow id answers the same request or is still open.
+    /// Starts a run. If the latest run with this workflow id is still open, or came from the same request, returns that
+    /// run instead.
     async fn start(&self, run: NewRun) -> Result<Started, Status>;
 
     /// The run as it stands.
     async fn read(&self, run: &RunRef) -> Result<StoredRun, Status>;
 
-    /// Returns when the run is as `until` asks, or after `limit`. It gives the run if that spares a [`read`](Self::read).
+    /// Waits until the run meets `until`, or for `limit`. Returns the run if it is at hand, which saves the caller a
+    /// [`read`](Self::read).
     async fn wait(&self, run: &RunRef, until: Until, limit: Duration) -> Result<Option<StoredRun>, Status>;
 
     /// The Flowfile that the run was started from, or nothing.
@@ -39,7 +42,7 @@ pub trait Backend: Send + Sync {
     /// The latest `count` log records, oldest first. Not redacted.
     async fn logs(&self, run: &RunRef, count: usize) -> Result<Vec<pb::LogRecord>, Status>;
 
-    /// Offers `page` what [`timeline`](crate::timeline) noted of the run, oldest first, until it has enough.
+    /// Fills `page` with the run's [`timeline`](crate::timeline) entries, oldest first, until the page is full.
     async fn timeline(&self, run: &RunRef, page: TimelinePage) -> Result<TimelinePage, Status>;
 
     /// Accepts a signal if the run [admits](flowstate_engine::Run::admit) it, and stamps it with the time. Gives a notice, or nothing.
@@ -56,7 +59,8 @@ pub trait Backend: Send + Sync {
         Err(no_journal())
     }
 
-    /// Starts the run that goes on from a stopped one, with its settings, if that is still the latest under its id.
+    /// Starts a run that resumes a stopped run, with the same settings. The stopped run must still be the latest with
+    /// its workflow id.
     async fn resume(&self, _run: ResumedRun) -> Result<(), Status> {
         Err(no_journal())
     }

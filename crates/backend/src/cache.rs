@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use quick_cache::Weighter;
 
-/// With so few expected, the cache has a single shard, so one entry may take nearly all of its room.
+/// A low estimate keeps the cache to a single shard, so that one entry may take nearly all of its capacity.
 const EXPECTED_ENTRIES: usize = 32;
 
 /// Keeps values up to a total size, and drops those that are least used.

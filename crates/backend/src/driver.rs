@@ -1,4 +1,4 @@
-//! Moving a stored run on: the half of a driver that does not depend on where the run is kept.
+//! Advances a stored run. This is the part of a driver that both back ends share.
 
 use flowstate_api::pb;
 use flowstate_cel::Timestamp;
@@ -50,7 +50,7 @@ pub struct Applied<T> {
 }
 
 impl Driver {
-    /// For a run that has no effect left to give, such as one that was restored.
+    /// A driver for a run that has no effects waiting to be polled, such as one that was restored from a snapshot.
     pub fn new(mut run: Run) -> Self {
         let timers = Timers::of(&run);
         let has_yielded = run.poll() == Poll::Yield;
@@ -95,7 +95,7 @@ impl Driver {
         self.apply_with(at, event, T::default(), moved);
     }
 
-    /// As [`apply`](Self::apply), for an event that has something beside it.
+    /// As [`apply`](Self::apply), and records `extra` with the event in `Applied`.
     pub fn apply_with<T>(&mut self, at: Timestamp, event: Event, extra: T, moved: &mut Moved<T>) {
         let mut timeline = Vec::from_iter(timeline::of_event(&self.run, at, &event));
         if let Event::TimerFired(address) = &event {

@@ -34,7 +34,7 @@ pub struct ResumedRun {
 }
 
 impl ResumedRun {
-    /// Refuses it if it could repeat an effect, unless that is confirmed.
+    /// Refuses the resume if it could repeat a task's side effect, unless `is_confirmed` is set.
     pub fn check_outcomes(&self, is_repeatable: impl Fn(&TaskRequest) -> bool) -> Result<(), Status> {
         const MAX_NAMED: usize = 10;
         let unknown = self.resumption.unknown_outcomes.iter();

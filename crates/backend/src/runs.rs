@@ -84,11 +84,11 @@ pub struct Definition {
     pub encoded: Vec<u8>,
     /// The Flowfile that it was compiled from, or nothing.
     pub source: String,
-    /// A digest of the two.
+    /// A digest of the workflow and its source.
     pub digest: [u8; 32],
     /// A digest of the workflow as it was sent, before the deployment recorded anything in it.
     pub sent_digest: [u8; 32],
-    /// Whether it was sent with the very plugins that it is held to.
+    /// Whether the workflow was sent with the same resolved plugins that this deployment recorded in it.
     pub as_submitted: bool,
     /// The warnings about its Flowfile and that file's callees.
     pub warnings: Vec<String>,
@@ -107,7 +107,8 @@ pub struct NewRun {
     pub reason: String,
     /// Set if the caller made the request safe to repeat.
     pub request: Option<RequestKey>,
-    /// A signal that it starts with, which `run` admits. An open run that is joined gets it as any other signal.
+    /// A signal to start with, which `run` has admitted. If the request joins an open run instead, that run gets it as
+    /// an ordinary signal.
     pub signal: Option<Delivery>,
 }
 
@@ -127,7 +128,7 @@ pub struct Started {
     pub run_id: String,
     /// Its status.
     pub status: pb::run_response::Status,
-    /// Why it is this one.
+    /// Whether the run is new, or why an existing one was returned.
     pub how: How,
 }
 
@@ -151,14 +152,14 @@ pub enum How {
 pub enum Until {
     /// The run has ended.
     Ended,
-    /// It has ended, or has taken the signals accepted so far and has an open gate.
+    /// The run has ended, or it has an open gate after applying every signal accepted so far.
     EndedOrGated,
 }
 
 /// A run as a back end has it.
 #[derive(Clone, Debug)]
 pub struct StoredRun {
-    /// What a listing shows of it. A gate that an accepted signal will answer is not among its open ones.
+    /// What a listing shows of it. A gate is not listed as open if a signal that will answer it has already been accepted.
     pub summary: pb::RunSummary,
     /// Its state, unless that cannot be read now. The notice then says why.
     pub run: Option<Run>,

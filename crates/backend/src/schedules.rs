@@ -38,7 +38,7 @@ pub struct NewSchedule {
     pub id: ScheduleRef,
     /// Its workflow.
     pub definition: Arc<Definition>,
-    /// What each firing starts, but for its ids.
+    /// The run that each firing copies, and gives new ids.
     pub template: Run,
     /// When it fires.
     pub cadence: Cadence,

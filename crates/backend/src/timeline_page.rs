@@ -34,8 +34,8 @@ impl TimelinePage {
         self.after.saturating_add(1)..=self.after.saturating_add(self.most as i64 + 1)
     }
 
-    /// Takes its entries out of `entries`, which are in order and have their ids. They must include the earlier ones that
-    /// scheduled the page's steps.
+    /// Fills the page from `entries`, which must be in order and have their ids set. They must also include the earlier
+    /// entries that scheduled the steps on this page.
     pub fn fill(&mut self, entries: impl IntoIterator<Item = pb::TimelineEntry>) {
         let mut scheduled = HashMap::new();
         for mut entry in entries {

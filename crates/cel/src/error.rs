@@ -46,7 +46,7 @@ impl EvalError {
         Self(Box::new(Cause::OverBudget))
     }
 
-    /// No overload takes the arguments. Whoever made the call adds their types.
+    /// No overload takes the arguments. The caller adds the function's name and the arguments' types, with `Callee::explain`.
     #[cold]
     pub(crate) fn mismatch() -> Self {
         Self(Box::new(Cause::Mismatch))

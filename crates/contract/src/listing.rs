@@ -19,7 +19,7 @@ pub async fn pages_cover_every_run_once(client: Client) {
         if token == "" {
             break;
         }
-        // A run that starts meanwhile moves nothing.
+        // Starting a run between two pages does not shift the next page.
         client.start("steps: [{id: a, value: 1}]").await;
     }
     assert_eq!(listed, started);

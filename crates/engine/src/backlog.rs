@@ -1,4 +1,4 @@
-//! The order and the times in which a durable run is given what happened while nothing was moving it.
+//! Decides in which order, and at which times, a durable run gets the events that arrived while no executor was running it.
 
 use std::collections::VecDeque;
 
@@ -6,21 +6,21 @@ use flowstate_cel::Timestamp;
 
 use crate::{Event, Rejection, Run, Timers};
 
-/// Something that happened, with whatever its driver keeps beside it.
+/// An event that is waiting to be applied, with any extra data of the driver's.
 #[derive(Clone, Debug)]
 pub struct Arrival<T = ()> {
-    /// When it happened; or, as a [`Backlog`] gives it, the time as of which to apply it.
+    /// When it happened. In an arrival that a [`Backlog`] returns, this is the time at which to apply it.
     pub at: Timestamp,
     /// What happened.
     pub event: Event,
-    /// Whether it is a signal that the run has yet to admit.
+    /// Whether it is a signal that has not passed `Run::admit` yet.
     pub is_unjudged: bool,
-    /// The driver's own.
+    /// Data that the driver keeps with the event, such as a task's log records.
     pub extra: T,
 }
 
 impl<T: Default> Arrival<T> {
-    /// An event that needs no judging.
+    /// An arrival that does not need to pass `Run::admit`.
     pub fn new(at: Timestamp, event: Event) -> Self {
         Self { at, event, is_unjudged: false, extra: T::default() }
     }
@@ -39,17 +39,18 @@ enum Fate {
     Taken,
 }
 
-/// Arrivals that a run has yet to be given, each after the timers that came due before it.
+/// A queue of events that a run has not been given yet. Each comes after the timers that were due before it arrived.
 ///
-/// An arrival's own time only gives its place. It is applied as of the present, so that a wait that begins after downtime
-/// has its whole length ahead of it. The exception is a signal that this would cost its gate or its run: what precedes
-/// the signal is then applied as of the signal's time.
+/// An event's arrival time only decides its order. It is applied with the current time, so a `sleep: 1h` that begins
+/// after downtime still lasts an hour. There is one exception: if that would make a signal miss its gate, or end the
+/// run before the signal, the events before the signal are applied with the signal's arrival time.
 ///
 /// Temporal's histories are replayed through this, so a change here needs an upgrade step.
 pub struct Backlog<T = ()> {
     now: Timestamp,
     arrivals: VecDeque<Arrival<T>>,
-    /// What precedes each signal is applied as of its entry here, and the rest as of `now`.
+    /// One time for each signal: it and the events before it are applied with that time. Any other event is applied
+    /// with `now`.
     signal_times: Vec<Timestamp>,
     fates: Vec<Fate>,
 }
@@ -57,16 +58,16 @@ pub struct Backlog<T = ()> {
 impl<T: Default> Backlog<T> {
     /// What has arrived for `run` by `now`.
     pub fn new(now: Timestamp, arrivals: impl IntoIterator<Item = Arrival<T>>, run: &Run, timers: &Timers) -> Self {
-        Self::as_of_now(now, arrivals).sparing_signals(run, timers).keeping_accepted_signals(run, timers)
+        Self::as_of_now(now, arrivals).backdated_for_gates(run, timers).backdated_for_accepted_signals(run, timers)
     }
 
     fn as_of_now(now: Timestamp, arrivals: impl IntoIterator<Item = Arrival<T>>) -> Self {
         Self { now, arrivals: arrivals.into_iter().collect(), signal_times: Vec::new(), fates: Vec::new() }
     }
 
-    /// As of the present, a gate with a fixed deadline may have lapsed before it opens. If that would cost a signal
-    /// its gate, what precedes each signal is applied as of that signal's time instead.
-    fn sparing_signals(mut self, run: &Run, timers: &Timers) -> Self {
+    /// With the current time, a gate with a fixed deadline may time out as soon as it opens. If a signal would miss its
+    /// gate that way, the events before each signal are applied with that signal's arrival time instead.
+    fn backdated_for_gates(mut self, run: &Run, timers: &Timers) -> Self {
         if let Some(times) = self.times_of_late_signals() {
             let fates = |times| self.fates_under(times, run.clone(), timers.clone());
             if fates(&[]).into_iter().zip(fates(&times)).any(|(present, past)| present < past) {
@@ -76,9 +77,11 @@ impl<T: Default> Backlog<T> {
         self
     }
 
-    /// Each signal was accepted by playing those before it as of its own time. If the run would now end ahead of
-    /// one, they are played as they were for a signal that found room for all.
-    fn keeping_accepted_signals(mut self, run: &Run, timers: &Timers) -> Self {
+    /// Keeps the run from ending before a signal that was already accepted.
+    ///
+    /// Each signal was accepted after a dry run that applied the earlier events with that signal's arrival time. If the
+    /// times chosen so far would drop a signal, this uses those of the latest such dry run that drops none.
+    fn backdated_for_accepted_signals(mut self, run: &Run, timers: &Timers) -> Self {
         if self.arrivals.iter().any(|it| it.is_unjudged) {
             return self;
         }
@@ -93,7 +96,7 @@ impl<T: Default> Backlog<T> {
         self
     }
 
-    /// When each signal arrived, unless all did just now.
+    /// The arrival time of each signal, or `None` if all of them arrived at `now`.
     fn times_of_late_signals(&self) -> Option<Vec<Timestamp>> {
         let times = Vec::from_iter(self.arrivals.iter().filter(|it| it.is_signal()).map(|it| it.at));
         times.iter().any(|&at| at != self.now).then_some(times)

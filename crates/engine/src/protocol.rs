@@ -19,7 +19,7 @@ pub enum Event {
         address: Address,
         /// The request's attempt.
         attempt: u32,
-        /// How long it ran. The time of the event would count downtime too.
+        /// How long the attempt ran. This is not computed from the event's time, which would include any downtime.
         took: Duration,
         /// The task's outputs, or why it failed.
         result: Result<Map, TaskError>,
@@ -152,7 +152,7 @@ pub enum Poll {
     Effect(Effect),
     /// Something to know; only after [`Run::trace`](crate::Run::trace).
     Trace(Trace),
-    /// The run has done its share of work, and has more. Any event lets it go on.
+    /// The run has used up its slice of work, and has more to do. Any event, such as `Event::Continue`, lets it go on.
     Yield,
     /// Nothing happens until the next event.
     Idle,
@@ -163,7 +163,7 @@ pub enum Poll {
 pub enum Effect {
     /// Make an attempt, and report it with [`Event::TaskFinished`].
     StartTask(TaskRequest),
-    /// Ask the attempt at this address to stop. It is still to be reported.
+    /// Ask the attempt at this address to stop. The driver must still report how it ended.
     CancelTask(Address),
     /// Report this timer with [`Event::TimerFired`] when it comes due.
     SetTimer(Timer),
@@ -218,7 +218,7 @@ pub struct Trace {
 /// What a step did.
 #[derive(Clone, Debug, PartialEq)]
 pub enum TraceKind {
-    /// Its `if` held. This is a step boundary: its work waits for the next poll.
+    /// Its `if` was true. This is a *step boundary*, where a debugger can stop: the step's work begins at the next poll.
     Entering,
     /// Its `if` was false.
     Skipped,

@@ -27,7 +27,7 @@ pub struct Sender {
     pub identity: Identity,
     /// When the signal was accepted.
     pub accepted_at: Option<Timestamp>,
-    /// Whether the identity is only the word of a local process.
+    /// Whether the identity was only claimed by a local process, and not authenticated.
     pub local: bool,
 }
 
@@ -63,7 +63,7 @@ pub(crate) struct Policy {
     pub(crate) distinct_from_starter: bool,
 }
 
-/// Matches a sender of whom everything it sets is true.
+/// Matches a sender if every field that the rule sets matches.
 #[derive(Clone, Debug)]
 pub(crate) struct Rule {
     pub(crate) subject: String,

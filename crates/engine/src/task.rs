@@ -58,7 +58,8 @@ pub struct OutputsRead {
     pub keep_all_up_to: u64,
 }
 
-/// An input of a task. A collection is a `List` or `Map` only if it holds more than values.
+/// An input of a task. `List` and `Map` are only for collections with a secret or a deferred expression inside. Others
+/// are a `Value`.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Input {
     /// An evaluated value.
@@ -86,7 +87,7 @@ pub struct SecretRef {
 }
 
 impl SecretRef {
-    /// Reads `scheme:name`. The error is to follow the text in a message.
+    /// Reads `scheme:name`. The caller puts the quoted text before the error.
     pub fn parse(text: &str) -> Result<Self, Refusal> {
         let (scheme, name) = text.split_once(':').ok_or("has no scheme; write `scheme:name`, as in `env:NAME`")?;
         Self::check_scheme(scheme).map_err(|rule| format!("has a bad scheme; before the colon write {rule}"))?;
@@ -164,7 +165,8 @@ impl TaskError {
     }
 }
 
-/// What a failed attempt did to the outside world. A resume asks before it repeats anything but `NotApplied`.
+/// What a failed attempt did to the outside world. Resuming needs confirmation to repeat an attempt unless this is
+/// `NotApplied`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SideEffect {
     /// Nothing was sent, or the other side refused it.
@@ -178,7 +180,7 @@ pub enum SideEffect {
 /// The class of a failure.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
-    /// Something called failed for now.
+    /// The service that the task called failed, perhaps only temporarily.
     Upstream,
     /// Anything unclassified.
     Internal,

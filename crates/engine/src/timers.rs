@@ -1,4 +1,4 @@
-//! A driver's book of one run's timers.
+//! A driver's queue of one run's timers.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use flowstate_cel::Timestamp;
 
 use crate::{Address, Effect, Poll, Run, Timer};
 
-/// The timers that a run has set, earliest first, and in the order of their setting among equals.
+/// The timers that a run has set, earliest first. Timers that are due at the same time keep the order in which they were set.
 #[derive(Clone, Debug, Default)]
 pub struct Timers {
     queue: BTreeMap<(Timestamp, u64), Address>,

@@ -56,7 +56,8 @@ pub(crate) fn scan(text: &str) -> Result<Vec<Piece>, Fault> {
     Ok(pieces)
 }
 
-/// The offset of the first `${` from `from` on. A search for one character needs no preparing.
+/// The offset of the first `${` at or after `from`. It searches for one character, which unlike a substring search has
+/// no set-up cost.
 fn opening(text: &str, from: usize) -> Option<usize> {
     text[from..].match_indices('$').map(|(at, _)| from + at).find(|&at| text[at + 1..].starts_with('{'))
 }

@@ -29,7 +29,8 @@ enum Use {
 
 struct Search<'a> {
     text: &'a str,
-    /// The vars in scope whose number changes as text, each under the name that an expression reads it by.
+    /// The vars in scope that hold a number whose text differs from how it was written, such as `1.10`. Each has the
+    /// name by which an expression reads it.
     rewritten_vars: Vec<(String, &'a Node)>,
     findings: &'a mut Findings,
 }
@@ -129,7 +130,7 @@ impl<'a> Search<'a> {
         for piece in pieces.iter().filter(|_| becomes_text || pieces.len() > 1) {
             let Piece::Source(range) = piece else { continue };
             let source = text[range.clone()].trim();
-            // Taking the name away reports each var once.
+            // Clear the name, so that each var is reported only once.
             if let Some((name, number)) = self.rewritten_vars.iter_mut().rfind(|(name, _)| name == source) {
                 name.clear();
                 let number = *number;
@@ -160,7 +161,8 @@ impl<'a> Search<'a> {
         value.to_text().ok().filter(|shown| !(is_thousands && *shown == written.replace('_', "")))
     }
 
-    /// `wait_until: 2030-01-31` is 1998 seconds after 1970, and `value: 2030-01-31` is 1998.
+    /// Catches a date that CEL reads as subtraction. `2030-01-31` is 1998, which `wait_until` would take as seconds
+    /// after 1970.
     fn date_as_arithmetic(&mut self, key: &str, node: &Node) {
         let written = node.as_str().unwrap_or(self.written(node.span));
         let source = written.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')).unwrap_or(written).trim();

@@ -114,8 +114,8 @@ impl<'a> Slot<'a> {
     }
 }
 
-/// The tree of a fence's canonical text, if that differs. A workflow then owes nothing to spacing
-/// or quote style.
+/// Parses the fence's canonical text, if that differs from its source. The compiled workflow then does not depend on
+/// spacing or quote style.
 fn canonical(fence: &Fence) -> Option<Ast> {
     let text = Some(fence.ast.to_string()).filter(|text| text != fence.source())?;
     flowstate_cel::parse(&text).ok().filter(|ast| ast.root.same_as(&fence.ast.root))

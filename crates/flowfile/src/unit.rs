@@ -42,7 +42,7 @@ pub(crate) struct Unit {
     pub(crate) output_names: BTreeSet<String>,
     /// What pass 2 found in it.
     pub(crate) faults: Vec<CalleeFault>,
-    /// These five count through its calls.
+    /// This field and the next four include its callees, at any depth.
     pub(crate) has_loop: bool,
     pub(crate) has_async: bool,
     call_depth: usize,

@@ -17,8 +17,8 @@ const MAX_COMMAND_BYTES: usize = 512;
 pub enum SignalsFrom {
     /// The agent, and a person on the approval card.
     Agent,
-    /// Only the card: `flowstate_signal` is offered to views alone, and only to a client that declares the Apps
-    /// extension. It rests on the host, which must keep that tool from its model.
+    /// Only the approval card. `flowstate_signal` is offered only to MCP Apps views, and only if the client declares
+    /// the Apps extension. This relies on the host to hide that tool from its model.
     Card,
     /// Nobody. A person answers with `flow signal`.
     Terminal,
@@ -39,7 +39,7 @@ impl SignalsFrom {
         }
     }
 
-    /// For an answer that reports an open gate, and has no card.
+    /// A note on how a gate gets answered, for a result that reports an open gate and shows no card.
     pub(crate) fn pointer(self) -> String {
         let then = self.who_answers().unwrap_or("Hosts that can do so show its answer as a card for approving.");
         format!("A gate is open: call flowstate_get with the run's `workflowId` to put it to the user. {then}")
@@ -47,7 +47,7 @@ impl SignalsFrom {
 }
 
 impl ToolSettings {
-    /// For an answer that reports an open gate of `run`, and has no card.
+    /// Advice on answering an open gate of `run`, for a result that shows no card.
     pub(crate) fn gate_advice(&self, run: &pb::GetResponse) -> String {
         let pointer = self.signals_from().pointer();
         self.answer_commands(run).map_or_else(|| pointer.clone(), |commands| format!("{pointer} {commands}"))

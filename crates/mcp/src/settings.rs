@@ -51,7 +51,8 @@ pub(crate) struct ToolSettings {
     pub(crate) has_resources: bool,
     /// The deployment that the service is a client of.
     pub(crate) address: Option<String>,
-    /// The service is an embedder's bare way to a deployment, which neither answers nor redacts anything itself.
+    /// Whether the service is an embedder's `Builder::client`. That only forwards requests: it answers and redacts
+    /// nothing itself.
     pub(crate) has_client: bool,
 }
 

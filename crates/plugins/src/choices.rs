@@ -1,4 +1,5 @@
-//! The bound on the enums of one schema. Each field has its own copy, so one enum can be many times the schema's size.
+//! Limits the total size of the enums in one schema. Each field gets its own copy of an enum, so the copies could be
+//! many times larger than the schema.
 
 use std::cell::Cell;
 

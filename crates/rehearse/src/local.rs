@@ -106,12 +106,13 @@ impl<R: FnMut(Progress) + Send> Driver<R> {
         driver
     }
 
-    /// Moves a traced run to its next trace, after a hold that lasted `held`. There is none once it has ended.
+    /// Advances a traced run to its next trace, after the debugger paused it for `held`. Returns `None` once the run
+    /// has ended.
     ///
-    /// Each attempt ends before the run goes on. So none is in flight during a hold, where it would time out.
+    /// Each attempt ends before the run goes on. So no attempt is in flight during a pause, where it could time out.
     pub(crate) async fn next_trace(&mut self, held: Duration) -> Option<Trace> {
         self.began += held;
-        // The run learns the time before it starts anything, or the hold would shorten a wait.
+        // Tell the run the current time before it starts anything. Otherwise the pause would be taken out of its next wait.
         let event = self.interruption().unwrap_or(Event::Continue);
         self.apply(event);
         loop {
@@ -175,7 +176,7 @@ impl<R: FnMut(Progress) + Send> Driver<R> {
     }
 
     async fn next_event(&mut self, awaited: Awaited) -> Event {
-        // A run whose every event is ready at once must still let others use the thread.
+        // Yield to other tasks, in case this run never has to wait for an event.
         tokio::task::coop::consume_budget().await;
         loop {
             if let Some(event) = self.interruption() {

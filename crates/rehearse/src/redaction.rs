@@ -1,4 +1,4 @@
-//! What may be seen of a recorded run. Values pass through here before an expression or a test file has them.
+//! Redacts a recorded run. Its values pass through here before a debugger expression or an exported test sees them.
 
 use flowstate_cel::{Map, Scope, Value};
 use flowstate_engine::{Frame, Redactor, Run, StepScope, TraceKind};
@@ -10,7 +10,7 @@ pub(crate) const MARKER_START: &str = "[redacted";
 #[derive(Clone, Debug)]
 pub struct Redaction {
     redactor: Redactor,
-    /// Whether an output is sensitive, and with it every value that it could have been made from.
+    /// Whether the workflow has a sensitive output. If so, every value that the output could be computed from is hidden too.
     hides_steps: bool,
 }
 
@@ -60,7 +60,8 @@ impl Redaction {
         }
     }
 
-    /// `value`, which a scope has under `name`. A callee's inputs are made from its caller's step values.
+    /// Redacts `value`, which a scope has under `name`. A callee's inputs count as step values, since they are computed
+    /// from its caller's.
     pub(crate) fn named(&self, name: &str, value: &Value, in_callee: bool) -> Value {
         match (name, value) {
             ("steps", Value::Map(steps)) => {

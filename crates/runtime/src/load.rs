@@ -22,7 +22,7 @@ pub const AUTH_POLICY_KEYS: [&str; 4] = ["issuers", "tenancy", "secrets", "feder
 pub(crate) struct Loaded {
     pub(crate) tasks: Tasks,
     pub(crate) permissions: Permissions,
-    /// The secrets with no access rule before them.
+    /// The secret providers, without the access rules.
     pub(crate) providers: Providers,
     /// Whether it has providers, and no access rules.
     pub(crate) has_unguarded_secrets: bool,

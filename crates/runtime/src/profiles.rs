@@ -117,15 +117,16 @@ pub(crate) struct Spec {
     pub(crate) name: String,
     /// Its section of the configuration file.
     pub(crate) section: Option<ProfileName>,
-    /// What is laid over that section. With no section and none of these, `base` is used as it is.
+    /// Permissions that override that section's. With neither a section nor overrides, `base` is used as it is.
     pub(crate) overrides: Option<Permissions>,
     /// The tasks to add to.
     pub(crate) base: Option<Tasks>,
     default_egress: Egress,
 }
 
-/// What runs record for the profile that permits nothing, whatever is configured. A process that has it also executes
-/// the `agent` profile, with no network, and the other way round.
+/// The stored name of the profile that permits nothing, whatever the configuration says. A process with this profile
+/// also executes runs of the `agent` profile, with no network. A process with the `agent` profile also executes runs of
+/// this one.
 pub const CLOSED_PROFILE: &str = "--no-egress";
 
 impl Spec {

@@ -20,7 +20,8 @@ use crate::load::{Loaded, Loader};
 use crate::profiles::Spec;
 use crate::{Error, Permissions, ProfileName, Role, Selection};
 
-/// How often the files are read again. An edit counts once two readings agree, so that half of one is never used.
+/// How often the files are read again. An edit takes effect once two reads in a row agree, so a half-written file is
+/// never used.
 const POLL: Duration = Duration::from_millis(250);
 
 /// How to start a process.
@@ -31,8 +32,8 @@ pub struct Options {
     pub profile: Selection,
     /// The configuration file, if it is not [the default one](crate::default_config_path).
     pub config: Option<PathBuf>,
-    /// Ends the denial that a profile with no network gives: how to allow requests. It gets the profile's name, if that is
-    /// in the configuration file.
+    /// Gives the advice that ends an egress denial under a profile with no network: how to allow requests. Its argument
+    /// is the profile's name, if that is in the configuration file.
     pub egress_remedy: fn(Option<&ProfileName>) -> String,
     /// Hears about the files, now and as they are edited. It must not block.
     pub on_notice: Arc<dyn Fn(Notice) + Send + Sync>,
@@ -147,7 +148,7 @@ impl Runtime {
         self.read(|profiles| profiles[0].permissions.clone())
     }
 
-    /// The secret providers of that profile, with no access rule before them. They are for the keys of webhooks.
+    /// The secret providers of that profile, without its access rules. They are used to read the keys of webhooks.
     pub fn secret_providers(&self) -> Providers {
         self.read(|profiles| profiles[0].providers.clone())
     }

@@ -17,14 +17,14 @@ pub(crate) fn check(line: &Line<'_>) -> Result<(), ScheduleError> {
     let fields = Fields::from_iter(line.fields.iter().map(ToString::to_string));
     let Some(Ambiguity { reason, .. }) = find(&fields) else { return Ok(()) };
     let meanings = meanings(line, &[], vec![fields]);
-    // With no meaning it is simply wrong, and parsing says where.
+    // If no interpretation is valid, the line is wrong and not ambiguous. Let the parser report which field is at fault.
     if meanings.is_empty() {
         return seven_fields(&line.fields).and(Err(ScheduleError::Unparsable(reason.into())));
     }
     Err(ScheduleError::Ambiguous { reason, meanings })
 }
 
-/// Makes each choice that is left, and keeps the results that are valid.
+/// Resolves each remaining ambiguity in every possible way, and keeps the lines that are valid.
 fn meanings(line: &Line<'_>, chosen: &[&'static str], lines: Vec<Fields>) -> Vec<Meaning> {
     if let Some(ambiguity) = lines.first().and_then(find) {
         let follow = |(choice, lines)| meanings(line, &[chosen, &[choice]].concat(), lines);

@@ -37,7 +37,7 @@ pub(crate) enum Rhythm {
 pub(crate) struct WallClock {
     pub(crate) cron: Cron,
     pub(crate) zone: TimeZone,
-    /// The latest search: from when, and what it found. A line that matches rarely or never is slow to search.
+    /// Caches the latest search: its start time and its result. Searching is slow for a line that matches rarely or never.
     latest: Mutex<Option<(i128, Option<i128>)>>,
 }
 
@@ -48,7 +48,8 @@ impl Cadence {
         let of_line = |line: &str| Rhythm::of_line(line, &zone).map_err(|error| error.in_cron(line));
         let mut rhythms = Vec::new();
         if trigger.resolved_cron.is_empty() {
-            // Where nothing was resolved, any `#` starts a comment, and `every` counts from the Unix epoch.
+            // These are for a trigger stored without `resolved_cron`. There, any `#` starts a comment, and `every`
+            // counts from the Unix epoch.
             for line in &trigger.cron {
                 rhythms.push(of_line(line.split_once('#').map_or(line, |(before, _comment)| before))?);
             }

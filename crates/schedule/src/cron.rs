@@ -21,7 +21,7 @@ const MONTHS: [&str; 12] = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AU
 struct Column {
     name: &'static str,
     allowed: &'static str,
-    /// The first and last value, if the first follows the last, as Sunday does Saturday.
+    /// The first and last value of a field that wraps around, as the weekday does from Saturday to Sunday.
     cycle: Option<(usize, usize)>,
     /// The names of the values, from the first.
     names: &'static [&'static str],

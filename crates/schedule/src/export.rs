@@ -35,7 +35,7 @@ pub struct Interval {
     pub offset: Duration,
 }
 
-/// The months of one length: a year and month that has it, and the length.
+/// One possible length of a month: an example year and month, and the number of days.
 type Length = (i32, u32, u32);
 
 const LONG: Length = (2001, 1, 31);

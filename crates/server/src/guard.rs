@@ -16,7 +16,7 @@ use crate::HttpRefusal;
 pub enum Guard {
     /// Those that a page of another origin makes.
     SameOrigin,
-    /// Also those for a `Host` other than this machine, which a page sends once its own name resolves to loopback.
+    /// As `SameOrigin`, and also those whose `Host` is not this machine. That stops DNS rebinding.
     Loopback,
 }
 

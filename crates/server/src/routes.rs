@@ -34,7 +34,7 @@ impl Routes {
         let rpcs = authenticator.protect(rpc::routes(services.clone()));
         let router = health::routes(services.backend()).merge(mounted).fallback_service(rpcs);
         let router = if authenticator.is_anonymous() { Guard::Loopback.protect(router) } else { router };
-        // A delivery is signed, and may come through a tunnel that has a public name.
+        // Webhooks bypass the guard: a delivery is signed, and may come through a tunnel with a public host name.
         webhooks.fallback_service(router)
     }
 }

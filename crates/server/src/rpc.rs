@@ -29,7 +29,8 @@ const MAX_BODY_BYTES: usize = MAX_MESSAGE_BYTES + 5;
 /// gRPC sends an error's text in two headers, percent-encoded and in base64, and stock clients take 8 KiB of headers.
 const MAX_GRPC_ERROR_BYTES: usize = 1600;
 
-/// The caller's service, on its way through the framing. It is still here afterwards if the framing refused.
+/// Passes the caller's service through `connectrpc` to `Methods`. If it is still here afterwards, `connectrpc` refused
+/// the request.
 type Handover = Arc<Mutex<Option<Served>>>;
 
 #[derive(Clone)]
@@ -84,7 +85,7 @@ async fn answer(State(rpc): State<Rpc>, Extension(caller): Extension<Caller>, re
 }
 
 impl Rpc {
-    /// A small body that is compressed may hold a large message.
+    /// Whether the call is quick enough for this thread. A compressed body never is, since it may hold a large message.
     fn is_brief(&self, method: &str, headers: &HeaderMap, body: &[u8]) -> bool {
         flowstate_api::descriptor::method(method).is_some_and(|method| method.serving.brief)
             && body.len() <= MAX_BRIEF_BYTES

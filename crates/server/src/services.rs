@@ -1,4 +1,4 @@
-//! The service as each remote caller has it, whatever protocol they speak: audited, measured, and taking turns.
+//! Wraps the service for each remote caller, in any protocol, with auditing, metrics and limits on concurrency.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -95,7 +95,7 @@ impl Served {
         };
         match failure {
             Some(status) => {
-                // The words on a malformed request may quote a value that nobody has declared sensitive yet.
+                // Do not log the text of an `InvalidArgument`. It may quote a value that is not yet known to be sensitive.
                 let detail = Some(status.message.as_str()).filter(|_| status.code != Code::InvalidArgument);
                 Line { reason: Some(&code), detail, ..line("refusal") }.write();
             }

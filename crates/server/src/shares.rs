@@ -1,4 +1,4 @@
-//! Limits that hold for each caller apart, so that one cannot use up what all need.
+//! Per-caller limits, so that one caller cannot use up a shared resource.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};

@@ -1,7 +1,7 @@
-//! Runs work that may compute for long, such as compiling, without holding up other requests.
+//! Runs CPU-heavy work, such as compiling, without holding up other requests.
 //!
-//! The work is a future that computes between its waits. Each stretch of computing runs on a thread that the runtime
-//! has been told to do without, so the operating system shares the processors out. A wait takes no thread.
+//! The work is a future that computes between its awaits. Each poll runs on a thread that Tokio treats as blocked, so
+//! the operating system shares the processors among them. While the future waits, it holds no thread.
 
 use std::cell::Cell;
 use std::future::poll_fn;
@@ -15,7 +15,7 @@ use tokio::task::block_in_place;
 
 use crate::shares::Shares;
 
-/// The threads that one caller may keep computing for one method, and that all callers may.
+/// How many threads may be computing at once: for one caller and method, and for all callers together.
 const THREADS_EACH: usize = 4;
 const THREADS: usize = 64;
 
@@ -33,7 +33,7 @@ impl Turns {
         Self { each: Shares::new(THREADS_EACH), all: Semaphore::new(THREADS) }
     }
 
-    /// As [`take`](Self::take), for work that announces its long part. Until then it stays on this thread.
+    /// As [`take`](Self::take), but the work stays on this thread until it calls `announce_long_work`.
     pub(crate) async fn take_once_long<T>(
         &self,
         caller: &Caller,
@@ -70,7 +70,7 @@ impl Turns {
     }
 }
 
-/// Whatever `stretch` would take a turn for is part of this one.
+/// Runs `stretch` with `HAS_TURN` set, so that nested work does not queue for a second turn.
 fn on_turn<T>(stretch: impl FnOnce() -> T) -> T {
     struct Reset;
     impl Drop for Reset {
@@ -83,7 +83,7 @@ fn on_turn<T>(stretch: impl FnOnce() -> T) -> T {
     stretch()
 }
 
-/// The work has this task's waker, and will use it.
+/// Waits until this task is woken. The work was polled with this task's waker, so it wakes the task when it can go on.
 async fn until_woken() {
     let mut has_waited = false;
     poll_fn(|_| if std::mem::replace(&mut has_waited, true) { Poll::Ready(()) } else { Poll::Pending }).await;

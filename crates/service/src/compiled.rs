@@ -11,8 +11,8 @@ use flowstate_backend::{Cache, Definition, Tenant};
 /// How much is remembered, by the size of the workflows as text and as messages.
 const MAX_CACHED_BYTES: usize = 512 << 10;
 
-/// A digest of a tenant, the plugins in use and the text that was sent. With the tenant in it, the time of an answer says
-/// nothing of another's files.
+/// The cache key: a digest of the tenant, the plugins in use and the text that was sent. It includes the tenant so that
+/// a fast answer cannot reveal which files another tenant has submitted.
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Sent([u8; 32]);
 

@@ -16,7 +16,7 @@ use flowstate_backend::{Backend, RunRef, ScheduleRef, Tenant};
 pub struct Caller {
     /// Their identity. Its namespace is their tenant.
     pub identity: Identity,
-    /// Whether that is only the word of a local process, which nobody authenticated.
+    /// Whether the identity was only claimed by a local process, and not authenticated.
     pub local: bool,
     /// Whether the deployment also trusts other issuers, so that a subject alone does not say who this is.
     pub has_other_issuers: bool,

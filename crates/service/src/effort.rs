@@ -1,6 +1,7 @@
-//! How a call tells a server that it is about to compute for long, and should have a thread to itself.
+//! How a call tells a server that it is about to do CPU-heavy work, and should move to a thread of its own.
 //!
-//! Most calls of a method that the schema marks `brief` take less time than a change of threads would. Any other method may take long at any point.
+//! Most calls of a method that the schema marks `brief` finish faster than a switch of threads would. Any other method
+//! is assumed to be slow throughout.
 
 use std::cell::Cell;
 use std::future::poll_fn;
@@ -15,7 +16,8 @@ thread_local! {
     static IS_LONG: Cell<Option<bool>> = const { Cell::new(None) };
 }
 
-/// Does `work` until it ends, or gives nothing once it announces long work. It can then be carried on elsewhere.
+/// Polls `work` until it ends, or returns `None` once it calls `announce_long_work`. The caller can then finish it on
+/// another thread.
 pub async fn while_brief<T>(mut work: Pin<&mut impl Future<Output = T>>) -> Option<T> {
     struct Reset;
     impl Drop for Reset {

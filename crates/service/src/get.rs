@@ -46,7 +46,7 @@ impl Durable {
         if !request.steps.is_empty() {
             keep_steps(&mut response, &request.steps);
         }
-        // Without the run there is no telling what is sensitive.
+        // If the run's state cannot be read, include nothing more, since we cannot tell which values are sensitive.
         if let Some(run) = &run {
             show_unread_signals(&mut response, run, disclosure);
             let named = RunRef { run_id: Some(response.run_id.clone()), ..named };
@@ -82,7 +82,8 @@ impl Durable {
         Ok(())
     }
 
-    /// Redacts all that has been read so far. Since `run` was read, it may have given a callee a sensitive input.
+    /// A redactor for the run's latest state. Since `run` was read, a callee may have been given a sensitive input that
+    /// the logs or the timeline now show.
     async fn latest_redactor(
         &self,
         named: &RunRef,

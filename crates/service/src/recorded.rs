@@ -1,4 +1,5 @@
-//! DebugRun and ExportTest, and the replay behind them. A journal is not redacted, so only what is made of it here leaves the process.
+//! DebugRun and ExportTest, and the replay behind them. A journal is not redacted, so it never leaves the process. Only
+//! the redacted results do.
 
 use std::time::Duration;
 
@@ -20,7 +21,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(50);
 /// Each replay takes a thread, and memory in proportion to its journal.
 static REPLAYS: Semaphore = Semaphore::const_new(4);
 
-/// A journal that has been read, with the place that its replay takes.
+/// A journal that has been read, with its permit from `REPLAYS`.
 pub(crate) struct Reading {
     /// The run, with its run id.
     pub(crate) run: RunRef,

@@ -58,7 +58,8 @@ impl Durable {
         })
     }
 
-    /// Reads a run that has just started, given a `wait`. An error here would hide its id, and invite a second start.
+    /// Reads a run that has just started, if the request has a `wait`. It never fails: an error would hide the run's
+    /// id, and the caller might start a second run.
     pub(crate) async fn await_started(
         &self,
         workflow_id: &str,
@@ -126,7 +127,8 @@ impl Durable {
         Err(Status::new(Code::Unavailable, message))
     }
 
-    /// A signal that a new run would refuse starts none. An open run, which somebody else started, may still admit it.
+    /// Handles a signal that a new run would refuse. No run is started, but an open run that somebody else started may
+    /// still admit it.
     async fn signal_open_run(
         &self,
         workflow_id: &str,

@@ -23,7 +23,8 @@ pub(crate) struct Submission {
 }
 
 impl Durable {
-    /// A caller cannot pass off a workflow with other steps or policies under a name that the deployment holds.
+    /// Decides which workflow a request runs. If the deployment holds one of the same name, that is used, so a caller
+    /// cannot substitute other steps or policies.
     pub(crate) async fn submit(
         &self,
         compiled: Option<pb::Workflow>,
@@ -35,7 +36,8 @@ impl Durable {
         }
         let catalogs = self.catalogs.get();
         let definition = match (compiled, catalogs.at_hand()) {
-            // The tasks of an MCP server may change, and with them what a text compiles to.
+            // Use the cache only if there are no MCP servers. Their tasks may change, and the same text would then
+            // compile differently.
             (None, Some(catalog)) => self.compile_once(catalog, source, files).await?,
             (compiled, _) => define(&catalogs, compiled, source, files).await?,
         };

@@ -28,7 +28,7 @@ impl Durable {
         let digest = Sha256::digest(parts.join("\0")).into();
         let workflow_id = format!("flowstate-webhook-{}", hex::encode(digest));
         let run = self.bind_values(&definition, &workflow_id, &inputs, trigger)?;
-        // The key alone says what a repeat is, whatever the body holds or the workflow has become.
+        // Only the idempotency key identifies a repeated delivery, even if the body or the workflow has changed.
         let request = Some(RequestKey { id: digest, submission: digest });
         let new = NewRun { definition, run, reason: String::new(), request, signal: None };
         let started = self.backend.start(new).await?;

@@ -13,7 +13,7 @@ use crate::tables::RunKey;
 use crate::tables::inbox::Posted;
 use crate::writer::Command;
 
-/// It takes far less time than handing it to another thread and back.
+/// This task starts on the writer's thread, because running it is much faster than handing it to another thread and back.
 const INSTANT_TASK: &str = "log";
 
 /// An attempt that a run has asked for, to begin once that is on disk.
@@ -24,8 +24,8 @@ pub(crate) struct Launch {
     pub(crate) stopped: bool,
 }
 
-/// An address and the attempt's number. After a commit that was wrongly reported as failed, a run can ask for a retry while
-/// the attempt before it is still here.
+/// An address and the attempt's number. The number is needed because a commit can be reported as failed and still be on
+/// disk. The run may then ask for a retry while the previous attempt is still tracked here.
 type AttemptKey = (Address, u32);
 
 /// The end of an attempt, not yet on disk.
@@ -36,8 +36,8 @@ pub(crate) struct Finished {
     pub(crate) posted: Posted,
 }
 
-/// An attempt is here from its launch until its result is on disk. One that a run waits for and that is not here
-/// was lost with another process.
+/// The attempts of this process, each from its launch until its result is on disk. If a run waits for an attempt that
+/// is not here, the process that ran it has died.
 pub(crate) struct Attempts {
     host: Arc<dyn Host>,
     results: mpsc::Sender<Command>,
@@ -134,7 +134,7 @@ impl Attempts {
     }
 }
 
-/// The event that ends an attempt which will never report, if its task is one that is known without waiting.
+/// The `TaskLost` event for an attempt. It is `None` if the task is not known yet, as while its MCP server is starting.
 pub(crate) fn lost_if_known(tasks: &Tasks, request: &TaskRequest) -> Option<Event> {
     tasks.catalog().task(&request.task).map(|_| lost(tasks, request))
 }

@@ -130,7 +130,8 @@ impl Backend for Store {
             let message = "the page token is not one that a listing gave, or its run has been pruned; start without it";
             Status::new(Code::InvalidArgument, message)
         };
-        // A cursor names a run. Its key would show how many runs all the tenants have between them.
+        // A cursor holds a run's ids. The row's key is not used, because it would reveal how many runs all tenants have
+        // together.
         let named = |(run_id, workflow_id): (&str, &str)| RunRef {
             tenant: tenant.clone(),
             workflow_id: workflow_id.into(),
@@ -223,7 +224,8 @@ fn run_notice(db: &Connection, shared: &Shared, run: &Header) -> Result<String> 
     }
 }
 
-/// Says what to start if nothing alive would execute `run`, or with none, a schedule.
+/// If no live executor would execute `run`, a notice that says which command to start. With no `run`, the same for a
+/// schedule.
 fn unattended(db: &Connection, shared: &Shared, profile: &str, run: Option<RunKey>) -> Result<String> {
     let config = &shared.config;
     // This process may not have registered yet.
@@ -236,7 +238,7 @@ fn unattended(db: &Connection, shared: &Shared, profile: &str, run: Option<RunKe
     }
     let remedy = match (profile, config.profile.name.as_str()) {
         (SERVER_PROFILE, _) => "A server accepted it: start `flow server` or `flow worker` on this store".into(),
-        // The command line holds paths and profile of the server's machine, which are not for its callers.
+        // Do not quote the command line. It has the server's paths and profile, which its callers must not see.
         (_, SERVER_PROFILE) => {
             "It was started on the server's machine, not through the server; ask the operator".into()
         }

@@ -64,7 +64,7 @@ impl Config {
 pub enum ExecutorMode {
     /// All of them, and the schedules.
     All,
-    /// The one that it last started or [followed](crate::Store::follow), so that leaving interrupts no other.
+    /// Only the run that it last started or [followed](crate::Store::follow), so that exiting interrupts no other run.
     One,
     /// None. It reads, signals, cancels and accepts work for others.
     None,

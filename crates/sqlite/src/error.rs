@@ -54,7 +54,7 @@ impl Error {
         Self::Unreadable(cause.to_string())
     }
 
-    /// Blames damage on the one run or schedule that was being read, so that it does not stop the others.
+    /// Turns an error about damaged data into `Unreadable`, which affects only the run or schedule that was being read.
     pub(crate) fn localized(self) -> Self {
         use rusqlite::Error::{
             FromSqlConversionFailure, IntegralValueOutOfRange, InvalidColumnType, QueryReturnedNoRows,

@@ -14,13 +14,14 @@ use crate::tables::inbox::Posted;
 use crate::tables::journal::{self, Entry, Head};
 use crate::tables::runs::Header;
 
-/// A snapshot is due when replaying the journal since the last would cost as much as reading this many bytes, or
-/// the last snapshot itself if that is larger. So the bytes written for each step do not grow with the run.
+/// A snapshot is written once replaying the journal since the last one would cost more than reading this many bytes,
+/// and more than the snapshot itself. So the bytes written for each step do not grow with the run.
 const MIN_REPLAY_COST: usize = 16 << 10;
-/// A snapshot holds equal values once, but takes as long to write as one of this part of the run's size.
+/// A snapshot's cost is at least `Run::size` divided by this. It stores equal values once, so its length can understate
+/// the time to write it.
 const SIZE_PER_COST: u64 = 32;
 const ENTRY_COST: usize = 64;
-/// How many cost units of computing take as long to replay as one byte takes to read.
+/// Replaying this many cost units of computation takes as long as reading one byte.
 const WORK_PER_COST: u64 = 2;
 /// Up to this cost, a snapshot is written whenever the run parks.
 const SMALL_SNAPSHOT_COST: usize = 8 << 10;
@@ -28,9 +29,9 @@ const SMALL_SNAPSHOT_COST: usize = 8 << 10;
 #[derive(Clone)]
 pub(crate) struct Loaded {
     pub(crate) driver: Driver,
-    /// The journal entry that it is as of.
+    /// The latest journal entry that has been applied to it.
     pub(crate) head: Head,
-    /// Whether its journal diverged, and the store has yet to hear of what the replay made of it.
+    /// Whether its journal diverged on replay, and the rebuilt state has not been written to the store yet.
     is_rebuilt: bool,
     replay_cost: usize,
     snapshot_bytes: usize,
@@ -62,7 +63,7 @@ impl Loaded {
         &self.driver.run
     }
 
-    /// Notes the end of a run that its rebuilding ended, which no event would.
+    /// If rebuilding a diverged run ended it, adds a journal entry for that end. No later event would record it.
     pub(crate) fn note_rebuilt_end(&self, now: Moment, moved: &mut Moved) {
         if self.is_rebuilt && self.run().has_ended() {
             moved.applied.push(Applied {

@@ -14,7 +14,7 @@ use uuid::Uuid;
 use crate::file::{private_file, private_folder};
 use crate::tables::ExecutorId;
 
-/// How long to wait for a turn. Past that its holder has stalled, and turns are only a courtesy.
+/// How long to wait for the `Turnstile`. After that its holder has stalled, and we go ahead: it gives fairness, not safety.
 const TURN_LIMIT: Duration = Duration::from_millis(100);
 
 /// Space that a prune frees first, so that it can work on a full disk. It is more than a checkpoint adds to the file.
@@ -42,17 +42,18 @@ impl Locks {
         self.create("turn").map(Turnstile)
     }
 
-    /// Makes this process an executor, for as long as it keeps the answer.
-    pub(crate) fn come_alive(&self) -> io::Result<Life> {
+    /// Takes an executor's lock. This process counts as alive for as long as it keeps the returned `ExecutorLock`.
+    pub(crate) fn lock_executor(&self) -> io::Result<ExecutorLock> {
         let id = ExecutorId((Uuid::new_v4().as_u64_pair().1 >> 2).cast_signed() | 1);
         let file = self.create(&id.0.to_string())?;
         // Only to name this process in a message, so a full disk is no bar.
         let _unnamed = write!(&file, "{}", std::process::id());
         file.lock()?;
-        Ok(Life { id, path: self.path_of(id), _lock: file })
+        Ok(ExecutorLock { id, path: self.path_of(id), _lock: file })
     }
 
-    /// In any doubt an executor is alive, since taking its runs could repeat an effect.
+    /// Whether `executor` still holds its lock. If that cannot be told, it counts as alive, since taking its runs could
+    /// repeat a side effect.
     pub(crate) fn is_alive(&self, executor: ExecutorId) -> bool {
         match File::open(self.path_of(executor)) {
             // A shared lock, so that two processes that ask at once do not mistake each other for the executor.
@@ -121,19 +122,20 @@ impl Locks {
 }
 
 /// This process's claim to be a live executor.
-pub(crate) struct Life {
+pub(crate) struct ExecutorLock {
     pub(crate) id: ExecutorId,
     path: PathBuf,
     _lock: File,
 }
 
-impl Drop for Life {
+impl Drop for ExecutorLock {
     fn drop(&mut self) {
         let _already_gone = std::fs::remove_file(&self.path);
     }
 }
 
-/// Held by a writer while it waits for the store's write lock, so that a busy one cannot take that lock twice running.
+/// A lock that a writer holds while it waits for SQLite's write lock, so that a busy writer cannot take the write lock
+/// twice in a row.
 pub(crate) struct Turnstile(File);
 
 impl Turnstile {

@@ -76,12 +76,12 @@ impl Store {
         self.write(IfMissing::Create, |_| Ok(())).await.map(drop)
     }
 
-    /// Makes `run` the one that [`ExecutorMode::One`](crate::ExecutorMode::One) is about.
+    /// Makes `run` the one that this process executes under [`ExecutorMode::One`](crate::ExecutorMode::One).
     pub async fn follow(&self, run: &RunRef) -> Result<(), Status> {
         self.write_run(run, |batch, run| batch.follow(runs::named(batch.db, run)?.key)).await
     }
 
-    /// Moves runs and schedules to this process's profile: all that are named, or none.
+    /// Moves runs and schedules to this process's profile. If any of them cannot be moved, none is.
     pub async fn adopt(&self, adoptions: Vec<Adoption>) -> Result<Adopted, Status> {
         let missing = adoptions.iter().find_map(|adoption| match adoption {
             Adoption::All(_) => None,
@@ -147,7 +147,7 @@ impl Store {
         self.write(IfMissing::Skip, move |batch| work(batch, &named)).await?.ok_or_else(|| run.missing())
     }
 
-    /// A command that comes too late is dropped, and whoever waits for its answer learns from that.
+    /// Sends a command to the writer. If that has stopped, the command is dropped, which closes its reply channel.
     fn send(&self, command: Command) {
         drop(self.commands.send(command));
     }

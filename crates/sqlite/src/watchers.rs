@@ -11,7 +11,7 @@ use crate::tables::RunKey;
 /// A run that has just ended, as a read would give it.
 pub(crate) type Ended = (RunKey, StoredRun);
 
-/// By workflow id, which a request has before it has read anything. So it can listen first, and miss nothing.
+/// Keyed by workflow id, which a request knows before it reads the store. So it can subscribe first, and miss no change.
 #[derive(Default)]
 pub(crate) struct Watchers(Mutex<HashMap<String, watch::Sender<Option<Ended>>>>);
 
@@ -37,7 +37,7 @@ impl Watchers {
         }
     }
 
-    /// Another process wrote, and there is no telling what.
+    /// Wakes every waiter. This is for when another process wrote, since we cannot tell which runs changed.
     pub(crate) fn wake_all(&self) {
         self.lock().values().for_each(|changes| drop(changes.send_replace(None)));
     }
@@ -58,7 +58,7 @@ impl Watch<'_> {
 impl Drop for Watch<'_> {
     fn drop(&mut self) {
         let mut watched = self.watchers.lock();
-        // Our own receiver goes while the lock is held, so that of two who leave at once, one is the last.
+        // Drop our receiver while holding the lock. If two watches end at once, one of them then sees that it is the last.
         self.changes = watch::channel(None).1;
         if watched.get(self.workflow_id).is_some_and(|changes| changes.receiver_count() == 0) {
             watched.remove(self.workflow_id);

@@ -14,7 +14,7 @@ use crate::batch::{After, Batch, Executor};
 use crate::cache::RunCache;
 use crate::error::{Error, Result};
 use crate::host::Host;
-use crate::locks::{Life, Locks, Turnstile};
+use crate::locks::{ExecutorLock, Locks, Turnstile};
 use crate::store::Shared;
 use crate::tables::{ExecutorId, Moment, RunKey, clock, executors, runs};
 use crate::{ExecutorMode, Report, file};
@@ -25,7 +25,8 @@ const POLL: Duration = Duration::from_millis(40);
 const PATROL: Duration = Duration::from_millis(400);
 /// How long a batch spends on each of requests, results and due work, so that none starves the others.
 const SHARE: Duration = Duration::from_millis(10);
-/// How late a new timer may be noticed while commits follow one another, so that each does not pay for looking.
+/// While commits follow one another, `next_wake` is refreshed only this often, to save a query on each. A new timer can
+/// be this late.
 const WAKE_LAG: Duration = Duration::from_millis(2);
 const MAX_DUE: usize = 256;
 
@@ -42,7 +43,8 @@ pub(crate) trait Request: Send {
     fn creates_store(&self) -> bool;
     /// Does the work, and keeps its answer. An error is the store's, and fails the whole batch.
     fn perform(&mut self, batch: &mut Batch<'_>) -> Result<()>;
-    /// Gives the answer that was kept, or `failure`. With neither, there is no store.
+    /// Sends the answer that `perform` kept, or else `failure`. If there is neither, it answers that the store does not
+    /// exist.
     fn answer(self: Box<Self>, failure: Option<Status>);
 }
 
@@ -54,9 +56,9 @@ struct Open {
     /// Keeps a restore from replacing the file.
     _in_use: std::fs::File,
     has_reserve: bool,
-    life: Option<Life>,
+    life: Option<ExecutorLock>,
     registered: bool,
-    /// Whether the last commit was reported as failed, and so may be on disk with nothing done about it.
+    /// Whether the last commit was reported as failed. It may still be on disk, with its tasks not started.
     is_commit_unknown: bool,
     data_version: i64,
 }
@@ -71,7 +73,7 @@ pub(crate) struct Writer {
     results: VecDeque<Finished>,
     dead: Vec<ExecutorId>,
     next_wake: Option<Moment>,
-    /// When a commit first outdated `next_wake`.
+    /// When `next_wake` first became stale through a commit.
     outdated_at: Option<Instant>,
     next_patrol: Instant,
     /// The last thing that went wrong, until something goes right.
@@ -217,7 +219,7 @@ impl Writer {
         };
         let Some(db) = db else { return Ok(None) };
         let locks = Locks::beside(path)?;
-        let life = (self.executor.mode != ExecutorMode::None).then(|| locks.come_alive()).transpose()?;
+        let life = (self.executor.mode != ExecutorMode::None).then(|| locks.lock_executor()).transpose()?;
         self.executor.id = life.as_ref().map(|life| life.id);
         self.next_patrol = self.shared.host.instant();
         Ok(Some(Open {
@@ -247,7 +249,7 @@ impl Writer {
         open.begin()?;
         if let Some(life) = open.life.as_ref().filter(|_| !open.registered) {
             let config = &self.shared.config;
-            // Until it has a run to follow, it names one that cannot exist.
+            // Until it has a run to follow, register `RunKey(0)`, which matches no run.
             let only_run = matches!(self.executor.mode, ExecutorMode::One | ExecutorMode::None).then_some(RunKey(0));
             executors::register(&open.db, life.id, config, only_run)?;
             config.profiles().try_for_each(|profile| runs::wake_stalled(&open.db, &profile.name))?;
@@ -286,7 +288,7 @@ impl Writer {
         after.notable.into_iter().for_each(|(workflow_id, ended)| self.shared.watchers.wake(&workflow_id, ended));
     }
 
-    /// Hands this process's runs back. If that fails they move all the same, once its lock is seen to be free.
+    /// Releases this process's runs. If that fails, other executors still take them over once they see that its lock is free.
     pub(crate) fn close(mut self) {
         self.executor.attempts.stop_all();
         if let (Some(open), Some(id), None) = (&self.open, self.executor.id, &self.trouble) {
@@ -322,7 +324,7 @@ impl Open {
     }
 }
 
-/// Works through `items` until they or one share of time are spent, and says how many it did.
+/// Works through `items` until they run out or `SHARE` has passed. Returns how many it did.
 fn for_a_share<T>(
     host: &dyn Host,
     items: impl IntoIterator<Item = T>,

@@ -10,7 +10,7 @@ use crate::inputs::{self, Leaf, secrets_in};
 use crate::task::invalid_input;
 use crate::{LogRecord, Scrubber, Secret, SecretError, Secrets};
 
-/// Each secret costs a search of everything that comes back.
+/// The most secrets that one attempt may resolve. Scrubbing searches all of the attempt's output for each.
 const MAX_SECRETS: usize = 256;
 
 /// The run that an attempt belongs to.
@@ -121,7 +121,7 @@ impl<'a> Attempt<'a> {
         (self.context.logs)(LogRecord { level: record.level, message, fields });
     }
 
-    /// Resolves `reference`, which an error calls a `role`.
+    /// Resolves `reference`. `role` is what an error message calls the secret.
     pub(crate) async fn secret(&self, reference: &SecretRef, role: &str) -> Result<Secret, TaskError> {
         if let Some(secret) = self.state().resolved.get(reference) {
             return Ok(secret.clone());
@@ -181,8 +181,8 @@ impl<'a> Attempt<'a> {
         self.state().progress.side_effect()
     }
 
-    /// The error for an attempt that stopped part way. Its kind is `retried` if another attempt is safe, and
-    /// `UpstreamUnknown` if not.
+    /// The error for an attempt that stopped part way. Its kind is the `retried` argument if another attempt is safe,
+    /// and `UpstreamUnknown` if not.
     pub fn interrupted(&self, retried: ErrorKind, cause: &str) -> TaskError {
         let progress = &self.state().progress;
         let not_retried = |summary| TaskError::new(ErrorKind::UpstreamUnknown, format!("{summary}: {cause}"));

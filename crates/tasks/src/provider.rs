@@ -162,7 +162,7 @@ impl Catalogs {
     }
 }
 
-/// A false match costs only a wait.
+/// Whether `text` may name a task with this prefix. A false positive only makes the caller wait for that provider.
 fn mentions(text: &[u8], prefix: &str) -> bool {
     memchr::memmem::find(text, format!("{prefix}.").as_bytes()).is_some()
 }

@@ -188,7 +188,7 @@ impl Tasks {
                 Some(shape) => shaped(&attempt, shape, &outputs)?,
                 None => outputs,
             };
-            // Scrubbing walks the outputs, so it needs them bounded, and it can lengthen them.
+            // Check the limits twice: before scrubbing, which walks the outputs, and after it, since it can make them longer.
             bounded(attempt.scrub_outputs(&bounded(outputs)?))
         };
         outcome.await.map_err(|error| TaskError {

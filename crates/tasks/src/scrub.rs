@@ -64,7 +64,8 @@ impl Scrubber {
         let mut scrubbed = Vec::with_capacity(bytes.len());
         let shortest = self.forms.keys().map(String::len).min().unwrap_or_default();
         for chunk in bytes.utf8_chunks() {
-            // An image is mostly runs of a few valid bytes, and no encoding makes a secret shorter.
+            // Skip text that is shorter than every secret, since no encoding shortens one. Binary data is mostly such
+            // short chunks.
             if chunk.valid().len() < shortest {
                 scrubbed.extend_from_slice(chunk.valid().as_bytes());
             } else {

@@ -45,7 +45,8 @@ pub fn task_queue(prefix: Option<&str>, tenant: &Tenant) -> String {
     }
 }
 
-/// The type names the tenant because Temporal indexes it in every namespace, with nothing registered.
+/// The workflow type includes the tenant, because Temporal can filter by type in any namespace without a custom search
+/// attribute.
 pub(crate) fn workflow_type(tenant: &Tenant) -> String {
     if tenant.0.is_empty() { WORKFLOW_TYPE.into() } else { format!("{WORKFLOW_TYPE}.{}", tenant.0) }
 }

@@ -41,7 +41,7 @@ impl From<SnapshotError> for Unreadable {
 
 /// The input of a segment.
 #[derive(Clone, PartialEq, Message)]
-pub(crate) struct Carry {
+pub(crate) struct SegmentInput {
     /// A `Workflow` message.
     #[prost(bytes = "vec", tag = "1")]
     pub(crate) workflow: Vec<u8>,
@@ -116,7 +116,7 @@ pub(crate) struct Report {
 
 /// The input of a signal.
 #[derive(Clone, PartialEq, Message)]
-pub(crate) struct Letter {
+pub(crate) struct SignalInput {
     /// An `Event`.
     #[prost(bytes = "vec", tag = "1")]
     pub(crate) event: Vec<u8>,
@@ -139,7 +139,7 @@ pub(crate) trait Stored: Message + Default {
     fn upgrade(&mut self) -> Result<(), SnapshotError>;
 }
 
-impl Stored for Carry {
+impl Stored for SegmentInput {
     fn upgrade(&mut self) -> Result<(), SnapshotError> {
         self.signal = self.signal.as_deref().map(format1::upgrade_event).transpose()?;
         format1::upgrade_snapshot(&self.snapshot).map(|snapshot| self.snapshot = snapshot)
@@ -158,7 +158,7 @@ impl Stored for Report {
     }
 }
 
-impl Stored for Letter {
+impl Stored for SignalInput {
     fn upgrade(&mut self) -> Result<(), SnapshotError> {
         format1::upgrade_event(&self.event).map(|event| self.event = event)
     }
@@ -173,9 +173,9 @@ impl Stored for Ending {
     }
 }
 
-impl Letter {
-    /// An accepted signal for the run `run_id`. A segment stays with the workers that began it, and those of format 1
-    /// would drop a signal in any other.
+impl SignalInput {
+    /// Encodes an accepted signal for the run `run_id`. A segment stays with the workers that began it, and workers of
+    /// format 1 would drop a signal in a newer format. `is_for_format_1` is for those.
     pub(crate) fn pack(run_id: String, delivery: Delivery, gate: Option<Address>, is_for_format_1: bool) -> Payload {
         if is_for_format_1 {
             pack_as(FORMAT_1, &Self { event: format1::accepted_signal(&delivery, gate), run_id })
@@ -185,15 +185,17 @@ impl Letter {
     }
 }
 
-impl Carry {
-    /// The workflow, and the run as the segment finds it. No worker's own tasks have a say in its plan.
+impl SegmentInput {
+    /// Decodes the workflow, and the run as it is at the start of the segment. The plan does not depend on which tasks
+    /// this worker has.
     pub(crate) fn open(&self) -> Result<(pb::Workflow, Run), Unreadable> {
         let workflow: pb::Workflow = wire::decode(&self.workflow).map_err(Unreadable::damaged)?;
         let plan = Plan::new(&workflow, &Catalog::builtin()).map_err(Unreadable::damaged)?;
         Ok((workflow, Run::restore(plan, &self.snapshot)?))
     }
 
-    /// It as a payload, without the source and then the logs if that makes it fit. Otherwise its size.
+    /// Encodes it as a payload. If that is too large, drops the source, and then the logs. If it still does not fit,
+    /// `Err` holds its size.
     pub(crate) fn fitted(mut self) -> Result<Payload, usize> {
         if self.encoded_len() > MAX_PAYLOAD_BYTES {
             self.source.clear();

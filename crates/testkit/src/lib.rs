@@ -10,7 +10,7 @@ pub mod temporal;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-/// The task that generated workflows call, and that undoes itself.
+/// The task that generated workflows call, both in steps and in `undo`.
 pub const TASK: &str = "work";
 /// The signal that they wait for.
 pub const SIGNAL: &str = "go";

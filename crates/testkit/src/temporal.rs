@@ -61,7 +61,7 @@ impl DevServer {
         self.try_ask(arguments).unwrap_or_else(|complaint| panic!("{arguments:?}: {complaint}"))
     }
 
-    /// The same, for a command that is refused until something has come to pass.
+    /// As `ask`, but it retries until the command succeeds.
     pub fn insist(&self, arguments: &[&str]) -> Value {
         let mut answers =
             (0..120).map(|_| self.try_ask(arguments).inspect_err(|_| std::thread::sleep(Duration::from_millis(500))));

@@ -172,8 +172,8 @@ impl<'a> Builder<'a> {
         Ok(kind)
     }
 
-    /// Where the collection that just closed ends. The parser closes an indented collection only
-    /// at whatever follows it, so that one ends with its last written token.
+    /// The end offset of the collection that just closed. The parser closes an indented collection only when it sees
+    /// the next token, so for those this is the end of the last token inside.
     fn end_of(&self, first: usize) -> usize {
         let is_written = |token: &&Token| match token.shape {
             Shape::End => !token.span.range().is_empty(),

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use crate::{Node, Span, Style};
 
-/// The way back from a string's value to the file.
+/// Maps offsets in a string's value to offsets in the file.
 ///
-/// Folding and indentation change only blanks, so the other characters of the value pair off, in
-/// order, with those of its source.
+/// Folding and indentation change only whitespace, so the value's other characters match those of its source, one for
+/// one and in order.
 #[derive(Debug)]
 struct Offsets {
     /// Each character that is not blank: its span in the value, then in the file.

@@ -45,8 +45,8 @@ fn code_fence(text: &str, stopped: usize) -> Option<Error> {
     (starts_line && text[stopped..].starts_with("```")).then(|| Error::new((stopped..stopped + 3).into(), message))
 }
 
-/// A character that only looks like what YAML needs: where the parser stopped, at the start of a line or after a key.
-/// It joins its line to the next, so the parser may stop a line later.
+/// Finds a lookalike character, such as a no-break space, where the parser stopped, at the start of a line or after a
+/// key. Such a character joins its line to the next, so the parser may stop a line later.
 fn false_syntax(text: &str, stopped: usize) -> Option<Error> {
     let end = text[stopped..].find('\n').map_or(text.len(), |at| stopped + at);
     let lines = text[..end].split_inclusive('\n').rev().scan(end, |start, line| {

@@ -3,9 +3,9 @@
 use crate::stray::{is_curly_quote, is_unseen};
 use crate::{Error, Kind, Node, Options, Problem, Problems, Span, Style, decode, parse, stray};
 
-const MAX_DOUBTS: usize = 10;
+const MAX_WARNINGS: usize = 10;
 
-/// Gives the warning that one kind of file has about a scalar, given the nearest key above it.
+/// A check for one kind of file. It gets a scalar and the nearest key above it, and may return a warning.
 pub type Lint = fn(key: &str, scalar: &Node) -> Option<String>;
 
 /// The first few warnings about a file. One that cannot be parsed has none.
@@ -25,7 +25,7 @@ struct Search {
 impl Search {
     fn visit(&mut self, key: &str, node: &Node) {
         match &node.kind {
-            _ if self.found.len() == MAX_DOUBTS => {}
+            _ if self.found.len() == MAX_WARNINGS => {}
             Kind::List(items) => items.iter().for_each(|item| self.visit(key, item)),
             Kind::Map(pairs) => {
                 for pair in pairs {
@@ -44,8 +44,9 @@ impl Search {
     }
 
     fn note(&mut self, span: Span, warning: Option<String>) {
-        // Each alias of a node finds its warning again.
-        let is_wanted = |_: &String| self.found.len() < MAX_DOUBTS && self.found.iter().all(|known| known.span != span);
+        // Each alias of a node would repeat its warning, so keep one for each span.
+        let is_wanted =
+            |_: &String| self.found.len() < MAX_WARNINGS && self.found.iter().all(|known| known.span != span);
         let warning = warning.filter(is_wanted);
         self.found.extend(warning.map(|warning| Error::new(span, warning)));
     }

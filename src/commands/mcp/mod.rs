@@ -77,7 +77,8 @@ impl Mcp {
     fn serve_stdio(&self) -> Outcome {
         let (target, identity) = self.target.choose_with_identity()?;
         let profile = if self.workflows.is_only() {
-            // No run is local then, so beside a server no policy or identity of this process would apply.
+            // No run is local when only workflows are served. So with `--address`, this process's policy and identity
+            // flags would have no effect.
             self.target.choose()?.profile(&self.policy, Role::Agent)?
         } else {
             self.policy.start(Role::Agent)?

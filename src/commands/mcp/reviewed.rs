@@ -28,7 +28,7 @@ pub(super) struct Reviewed {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Check {
     Done,
-    /// It has no fault but for tasks that a server, which is still starting, may bring.
+    /// Its only errors are unknown tasks, which an MCP server that is still starting may provide.
     Pending,
 }
 
@@ -59,7 +59,8 @@ impl Reviewed {
                 checked = reviewed.check_when_known(catalogs) => checked.map(|()| Check::Done)?,
                 () = async {} => Check::Pending,
             },
-            // The command stops anyway, so it may as well wait, and blame no task that is merely late.
+            // The command will fail anyway, so wait for the MCP servers. The errors then do not include tasks that were
+            // only slow to appear.
             Err(_) => reviewed.check_when_known(catalogs).await.map(|()| Check::Done)?,
         };
         Ok(reviewed)

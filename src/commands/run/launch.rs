@@ -56,7 +56,7 @@ impl Launch {
     }
 }
 
-/// How a run that was there already came to be the answer.
+/// If the request returned an existing run and started none, says why.
 fn found(started: &pb::RunResponse) -> Option<&'static str> {
     started.joined.then_some("joined").or(started.reused.then_some("already started"))
 }

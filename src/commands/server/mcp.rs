@@ -39,7 +39,7 @@ pub(super) struct McpFlags {
     tools: ToolFlags,
 }
 
-/// Renames a flag of `flow mcp serve`, which here would seem to bound the RPCs too.
+/// Renames a flag of `flow mcp serve` for `flow server`, where its own name would suggest that it limits the RPCs too.
 fn of_mcp(name: &'static str) -> impl FnOnce(Arg) -> Arg {
     move |flag| flag.long(name).requires("mcp")
 }

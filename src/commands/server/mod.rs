@@ -168,7 +168,8 @@ impl Common {
 
     fn profile(&self) -> Outcome<Profile> {
         let profile = self.policy.start(Role::Server)?;
-        // With no rules, the providers of a server with webhooks serve only their keys.
+        // A server with webhooks may have secret providers and no access rules. The providers then supply only the
+        // webhooks' keys.
         if self.webhooks.is_empty() {
             profile.insist_on_secret_rules()?;
         }

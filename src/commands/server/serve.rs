@@ -38,7 +38,7 @@ impl Common {
     pub(super) fn serve(&self, Plan { address, transport, authenticator, profile, home }: Plan) -> Outcome {
         runtime::block_on(async {
             let stop = runtime::leave_on_interrupt()?;
-            // All that can refuse comes before the store is opened, since that begins to execute runs.
+            // Do everything that can fail before opening the store, because opening it starts executing runs.
             let resource = self.mcp.resource(&profile, &authenticator)?;
             let listener = Listener::bind(&address, transport).await?;
             self.serve_metrics().await?;

@@ -49,7 +49,8 @@ impl Export {
     }
 }
 
-/// Leaves `flow test export` meaning the tests under a path of that name, where there is one and no run is named.
+/// If a path named `export` exists and no argument is a run's id, makes `flow test export` run the tests under that
+/// path. It does so by renaming the subcommand.
 pub(crate) fn yield_to_path(flow: Command) -> Command {
     let names_a_run = |argument: OsString| argument.to_str().is_some_and(|text| text.starts_with("flowstate-"));
     if !Path::new("export").exists() || std::env::args_os().skip(1).any(names_a_run) {

@@ -166,7 +166,7 @@ impl Test {
 
     /// Shows one file's results as soon as there are any.
     fn show(&self, results: &Results, verbose: bool) -> Outcome {
-        // Cases that were left out would have reached more.
+        // Show no coverage with `--run`, since the cases that it left out would have reached more.
         let lines = || text::file(results, self.run.is_none());
         match self.output.format {
             Format::Text => return lines().iter().try_for_each(terminal::answer),

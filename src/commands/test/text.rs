@@ -51,7 +51,7 @@ pub(super) fn case(file: &str, case: &pb::TestCase) -> Vec<String> {
     lines
 }
 
-/// A failure or a warning, not yet made safe.
+/// A failure or a warning. The caller must escape it for the terminal.
 pub(super) fn finding(file: &str, finding: &pb::Diagnostic) -> String {
     let pb::Diagnostic { line, column, field, step, message, .. } = finding;
     let step = if step.is_empty() { String::new() } else { format!(" (step {step:?})") };
@@ -59,7 +59,7 @@ pub(super) fn finding(file: &str, finding: &pb::Diagnostic) -> String {
     format!("{field}{step}: {message}{place}")
 }
 
-/// Later lines stand further in, so that nothing in `text` can pass for a verdict.
+/// Indents the later lines further, so that no line of `text` can be mistaken for a verdict.
 fn indented(lead: &str, text: &str) -> Vec<String> {
     let lead = |index| if index == 0 { lead } else { "  " };
     text.lines().enumerate().map(|(index, line)| format!("{INDENT}{}{}", lead(index), Safe(line))).collect()
@@ -100,7 +100,7 @@ fn orders(file: &str, explored: &pb::ScheduleExploration) -> Vec<String> {
     lines
 }
 
-/// Not yet made safe.
+/// The caller must escape the result for the terminal.
 pub(super) fn describe_divergence(file: &str, divergence: &pb::ScheduleDivergenceReport) -> String {
     let pb::ScheduleDivergenceReport { case, seed, written_order, seeded, .. } = divergence;
     let nested = |text: &str| text.replace('\n', "\n  ");

@@ -15,7 +15,7 @@ use crate::rules::Rules;
 
 const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.binpb"));
 
-// A comment is filed under the field numbers, in descriptor.proto, that lead to its subject.
+// `SourceCodeInfo` finds a comment by a path of field numbers from descriptor.proto. These are the numbers in those paths.
 const FILE_MESSAGES: i32 = 4;
 const FILE_SERVICES: i32 = 6;
 const MESSAGE_FIELDS: i32 = 2;

@@ -116,7 +116,7 @@ pub struct Field {
     pub oneof: Option<String>,
     /// What a request must hold here.
     pub rules: Rules,
-    /// It is no argument of an MCP tool.
+    /// Whether the field is left out of an MCP tool's arguments.
     pub hidden_from_mcp: bool,
     /// Its bytes are the text of a file.
     pub source_text: bool,
@@ -146,7 +146,7 @@ impl Field {
     }
 }
 
-/// A [`Kind`] that names other types, because messages refer to each other in cycles.
+/// Like [`Kind`], but it refers to other types by name, because messages refer to each other in cycles.
 enum Element {
     Plain(Kind),
     Enum(String, OnceLock<&'static Enum>),

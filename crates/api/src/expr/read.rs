@@ -24,7 +24,7 @@ pub fn from_pb(parsed: &pb::cel::ParsedExpr) -> Read<Ast> {
 struct Reader {
     /// The nodes above the one being read.
     depth: usize,
-    /// There, an empty node stands for a nested macro.
+    /// Whether this is inside `macro_calls`, where a node with no kind is a placeholder for a nested macro call.
     in_macro_call: bool,
 }
 

@@ -52,7 +52,7 @@ fn kind(kind: &ExprKind) -> Option<Wire> {
     })
 }
 
-/// The parser makes no other constants. One that was built by hand comes out empty, which reading refuses.
+/// The parser makes only these kinds of constant. Any other is written as an empty constant, which `from_pb` refuses.
 fn constant(value: &Value) -> Option<ConstantKind> {
     Some(match value {
         Value::Null => ConstantKind::NullValue(pb::NullValue::NULL_VALUE.into()),

@@ -22,7 +22,7 @@ pub(super) fn encode(message: &Message, json: &Value) -> Result<Vec<u8>, JsonErr
 
 struct Encoder {
     out: Vec<u8>,
-    /// The messages around the one being written.
+    /// How many messages enclose the one being written.
     depth: usize,
 }
 

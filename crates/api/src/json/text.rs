@@ -10,7 +10,7 @@ use crate::wire::{DecodeError, MAX_MESSAGE_DEPTH};
 /// A message in a list or map takes two levels of JSON.
 const MAX_JSON_DEPTH: usize = 2 * (MAX_MESSAGE_DEPTH + 1);
 
-/// Keys count too. The largest workflow that may be submitted has fewer.
+/// The most values in one JSON document, counting object keys. The largest workflow that may be submitted has fewer.
 const MAX_JSON_VALUES: usize = 1_000_000;
 
 /// JSON text with more values than anything that is read from it may hold.
@@ -31,7 +31,8 @@ pub fn parse(text: &[u8]) -> Result<Value, JsonError> {
     parsed.map_err(|error| JsonError::at(&root, format_args!("not valid JSON: {error}")))
 }
 
-/// Refuses JSON text that would take too much memory as a tree: a value of two bytes can take hundreds there.
+/// Refuses JSON text that would take too much memory once parsed. Two bytes of text, such as `0,`, can take hundreds in
+/// a tree.
 pub fn check_count(text: &[u8]) -> Result<(), TooManyValues> {
     let starts_value = |byte: &u8| matches!(byte, b'[' | b'{' | b',' | b':');
     let fits =

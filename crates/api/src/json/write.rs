@@ -1,4 +1,4 @@
-//! From a message to JSON. It is written as it is read, since a tree takes hundreds of bytes for each small value.
+//! Writes a message as JSON straight from its binary form. A JSON tree would take hundreds of bytes for each small value.
 
 use std::fmt;
 
@@ -79,7 +79,7 @@ impl fmt::Display for Document {
     }
 }
 
-/// A part of a message, in a form.
+/// A part of a message, paired with the `Form` to write it in.
 struct In<T>(Form, T);
 
 impl Serialize for In<View<'_>> {

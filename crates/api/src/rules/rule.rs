@@ -9,7 +9,7 @@ use regex::Regex;
 
 use super::Format;
 
-/// What a rule is applied to. A rule about another kind of subject holds.
+/// The value that a rule is applied to. A rule for another kind of value passes: `Positive` accepts any `Text`.
 #[derive(Clone, Copy)]
 pub enum Subject<'a> {
     /// A string.
@@ -35,15 +35,15 @@ pub enum Rule {
     Positive,
     /// A lower and an upper bound. If the lower is the greater, a number must be outside them.
     Range(Option<Bound>, Option<Bound>),
-    /// A number is among these, or with `false`, is not.
+    /// A number must be one of these. If the bool is `false`, it must be none of them.
     Numbers(Vec<f64>, bool),
-    /// A string is among these, or with `false`, is not.
+    /// A string must be one of these. If the bool is `false`, it must be none of them.
     Texts(Vec<String>, bool),
     /// A string is among these, in any letter case.
     AnyCase(Vec<String>),
     /// A string has this text, at a place.
     Has(Place, String),
-    /// A string matches a regular expression. One that cannot be compiled holds.
+    /// A string matches a regular expression. If the pattern cannot be compiled, every string passes.
     Pattern(String, OnceLock<Option<Regex>>),
     /// A string has a well-known form.
     Format(Format),

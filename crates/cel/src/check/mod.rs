@@ -131,7 +131,8 @@ impl<'a> Pass<'a> {
         self.variables.iter().rfind(|(variable, _)| *variable == name).map(|(_, ty)| ty.clone())
     }
 
-    /// The type of a free name, dotted or not. None leaves it to what the name starts with.
+    /// The type of a free name, dotted or not. With `None`, the caller checks it as a selection: `a.b` as the field `b`
+    /// of `a`.
     fn global(&self, expr: &Expr, name: &str) -> Checked<Option<Type>> {
         let name = name.trim_start_matches('.');
         let found = self.checker.global(name);
@@ -182,7 +183,7 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// Holds a literal format string against its literal list.
+    /// Checks a literal format string against its literal argument list, as in `'%d'.format([1])`.
     fn format(&mut self, expr: &Expr, template: &str, values: &'a [Expr]) -> Checked {
         let mut clauses = Vec::new();
         for piece in format::pieces(template) {

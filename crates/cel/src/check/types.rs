@@ -1,4 +1,4 @@
-//! Static types, and how two of them meet.
+//! Static types, and how two of them unify.
 
 use std::fmt;
 

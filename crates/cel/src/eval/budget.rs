@@ -1,19 +1,19 @@
-//! What an evaluation may spend.
+//! The cost budget of an evaluation.
 //!
-//! Two meters run. *Units* follow the profile's published cost model, in which many calls cost 1
-//! whatever they do. *Work* covers what that model leaves out: comparing, searching, and the size
-//! of literals. Keeping them apart bounds time and memory without tightening the published limit.
-//! Both are charged before the work is done, and depend on nothing but the expression and its data.
+//! There are two meters. *Units* follow the CEL profile's published cost model, in which many calls cost 1 whatever
+//! they do. *Work* covers what that model leaves out: comparing, searching, and the size of literals. Separate meters
+//! bound time and memory without tightening the published limit. Both are charged before the operation is done, and
+//! depend only on the expression and its data.
 
 use crate::{EvalError, Value};
 
 /// The units that one evaluation may spend, unless its caller says otherwise.
 const DEFAULT_UNITS: u64 = 1_000_000;
-/// The work allowed for each unit of budget. One of work is about one comparison of scalars.
+/// How much work is allowed for each unit of budget. Comparing two scalars costs about 1 work.
 const WORK_PER_UNIT: u64 = 64;
 /// The bytes of new text that a unit buys.
 const BYTES_PER_UNIT: usize = 10;
-/// The bytes that can be compared or searched for one of work.
+/// How many bytes can be compared or searched for 1 work.
 const BYTES_PER_WORK: u64 = 16;
 /// The work of keeping one more value in memory.
 const WORK_PER_VALUE: u64 = 16;
@@ -52,7 +52,7 @@ impl Budget {
         self.made
     }
 
-    /// Counts values that are put in a list or map, and are paid for in another way.
+    /// Adds `count` values to the total that `made` reports. It charges nothing: the caller pays for them separately.
     #[inline]
     pub(crate) fn make(&mut self, count: usize) {
         self.made = self.made.saturating_add(count as u64);

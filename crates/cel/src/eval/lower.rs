@@ -130,8 +130,8 @@ impl<'a> Lowerer<'a> {
         self.variables.extend([fold.accu_var.as_str(), &fold.iter_var].into_iter().chain(fold.iter_var2.as_deref()));
         self.slots = self.slots.max(self.variables.len());
         let condition = self.expr(&fold.loop_condition)?;
-        // What growing in place costs depends on who shares the collection. Only if it starts
-        // empty does that depend on the expression alone.
+        // Append in place only if the accumulator starts empty. Otherwise the cost would depend on whether something
+        // else shares the collection, and it must depend on the expression alone.
         let step = match &init {
             Node::Const(value, _) if value.measure().values == 1 => self.step(&fold.loop_step, accumulator)?,
             _ => self.expr(&fold.loop_step)?,

@@ -12,7 +12,7 @@ use crate::functions::{self, Callee, StrictFn, maps, mixed, nestable};
 use crate::syntax::operators as op;
 use crate::{EvalError, Map, Value};
 
-/// The work of a branch or of a turn of a loop, which cost no units.
+/// The work charged for a branch or a loop iteration. Neither costs any units.
 const CONTROL_WORK: u64 = 2;
 
 pub(super) struct Machine<'a> {
@@ -50,7 +50,8 @@ impl<'a> Machine<'a> {
         }
     }
 
-    /// Evaluates a node whose error may yet be absorbed; only the budget's error escapes.
+    /// Evaluates a node whose error may still be ignored, as in `error || true`. Only running out of budget returns the
+    /// outer `Err`.
     #[inline]
     fn attempt(&mut self, node: &Node) -> Result<Outcome, EvalError> {
         match self.eval(node) {

@@ -11,7 +11,8 @@ pub(crate) use budget::Charged;
 
 use crate::{EvalError, Expr, MAX_TREE_DEPTH, Map, Value};
 
-/// Sharing lets a cheap expression stand for a huge value, which its caller would then write out.
+/// Values share their parts, so a cheap expression can build a huge result. This bounds what the caller may have to
+/// serialize.
 const MAX_RESULT_BYTES: u64 = 32 << 20;
 const MAX_RESULT_VALUES: u64 = 1 << 21;
 

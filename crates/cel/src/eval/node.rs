@@ -12,7 +12,7 @@ pub(super) type Slot = usize;
 pub(super) enum Node {
     /// A literal, with the units that building it would have cost.
     Const(Value, u64),
-    /// What cannot work, but must fail only when it is reached.
+    /// An error that is raised only if evaluation reaches this node, such as a call of an unknown function.
     Fail(EvalError),
     Local(Slot),
     Global(Box<str>),

@@ -43,7 +43,7 @@ pub fn functions() -> Vec<FunctionDoc> {
 }
 
 impl super::Function {
-    /// Whether source text can name it: operators and the helpers of macros it cannot.
+    /// Whether an author can call it by name. Operators and the internal helpers of macros cannot be.
     pub(crate) fn is_callable(&self) -> bool {
         self.name.starts_with(|c: char| c.is_ascii_alphabetic()) && !self.name.contains('@')
     }

@@ -48,7 +48,7 @@ fn json_encode(args: &[Value], budget: &mut Budget) -> Outcome {
     let measure = value.measure();
     let size = |count: u64| usize::try_from(count).unwrap_or(usize::MAX);
     budget.values(size(measure.values).saturating_mul(COPIES))?;
-    // The measure is close to the text's length, and never more than six times short of it.
+    // The measured size is close to the length of the JSON, which is at most six times as long.
     let estimate = size(measure.bytes);
     budget.text(estimate)?;
     let text = json::to_text(value).ok_or_else(|| {
@@ -65,7 +65,7 @@ fn json_parse(args: &[Value], budget: &mut Budget) -> Outcome {
         _ => return mismatch(),
     };
     budget.work(bytes.len() as u64)?;
-    // Every value but the first follows one of these.
+    // Every JSON value but the first follows a `,`, `[` or `:`, so counting those gives an upper bound.
     let most_values = bytes.iter().filter(|byte| matches!(byte, b',' | b'[' | b':')).count();
     budget.values(most_values * COPIES)?;
     budget.make(most_values);

@@ -21,7 +21,7 @@ table! {
     }
 }
 
-/// The entries that can be moved aside for one of work.
+/// How many entries an insertion can shift for 1 work.
 const SHIFTS_PER_WORK: usize = 16;
 
 /// A value as a key, having paid for comparing it with others.

@@ -42,7 +42,7 @@ table! {
     }
 }
 
-/// The first number than which no other lies further in `direction`.
+/// The least or the greatest number, as `direction` says. The first wins a tie.
 fn extreme(args: &[Value], budget: &mut Budget, direction: Ordering) -> Outcome {
     let numbers = if let [List(list)] = args { list } else { args };
     budget.work(numbers.len() as u64)?;

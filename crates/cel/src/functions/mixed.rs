@@ -16,8 +16,8 @@ pub(super) enum Operator {
 }
 
 impl Operator {
-    /// An int with a uint gives an int, or a uint past its range. Either with a double gives a double, unless that
-    /// would round the integer or a whole result.
+    /// An int with a uint gives an int, or a uint if the result is too large for an int. An integer with a double gives
+    /// a double, unless that would round the integer operand or a whole-number result.
     pub(super) fn apply(self, args: &[Value]) -> Outcome {
         let [left, right] = args else { return mismatch() };
         let (Some(a), Some(b)) = (Number::of(left), Number::of(right)) else { return mismatch() };

@@ -27,8 +27,8 @@ use crate::eval::Outcome;
 use crate::syntax::operators::describe_call;
 use crate::{Budget, EvalError, Expr, MAX_VALUE_DEPTH, Value};
 
-/// Takes a method's receiver as the first argument, and answers [`EvalError::mismatch`] to
-/// arguments that no overload takes. The call's own unit is already paid.
+/// A function's body. A method's receiver is the first argument. It returns [`EvalError::mismatch`] if no overload
+/// takes the arguments. The caller has already charged the one unit that every call costs.
 pub(crate) type StrictFn = fn(&[Value], &mut Budget) -> Outcome;
 
 pub(crate) struct Function {
@@ -155,7 +155,7 @@ impl Callee {
     }
 }
 
-/// Passes a value that may go inside another.
+/// Returns `value`, or an error if it is nested too deeply to be put in a list or map.
 #[inline]
 pub(crate) fn nestable(value: Value) -> Outcome {
     let is_nested = matches!(value, Value::List(_) | Value::Map(_) | Value::Optional(_));

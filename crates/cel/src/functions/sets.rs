@@ -18,10 +18,11 @@ table! {
     }
 }
 
-/// How many readings of a value it costs to hash it and find its bucket.
+/// Hashing a value and finding its bucket costs as much as reading the value this many times.
 const HASH_READINGS: usize = 4;
 
-/// Values by a hash that agrees with `==`. It is never iterated, so its order cannot show.
+/// A hash set of values, with a hash that agrees with CEL's `==`. It is never iterated, so the `HashMap`'s order
+/// affects no result.
 #[derive(Default)]
 pub(super) struct ValueSet<'a>(HashMap<u64, Vec<&'a Value>>);
 
@@ -60,7 +61,7 @@ fn hash(value: &Value) -> u64 {
             let entries = map.iter().map(|(key, value)| hash(&key.to_value()).wrapping_mul(hash(value) | 1));
             hasher.write_u64(entries.fold(0, u64::wrapping_add));
         }
-        // Long ids that are close share their nearest double. Adding zero turns -0.0 into 0.0.
+        // Large integers that are close round to the same double, so hash the integer too. Adding zero turns -0.0 into 0.0.
         _ => Number::of(value).map(|n| (n.to_whole(), (n.to_f64() + 0.0).to_bits())).hash(&mut hasher),
     }
     hasher.finish()

@@ -88,14 +88,14 @@ fn to_duration(args: &[Value], budget: &mut Budget) -> Outcome {
 
 /// What a clock and a calendar show.
 struct Local {
-    /// True in everything but its year.
+    /// The local date and time. Only its year may be shifted: see `new`.
     civil: DateTime,
     year: i16,
 }
 
 impl Local {
-    /// jiff stops short of the end of 9999, so late instants are taken a whole cycle of the
-    /// Gregorian calendar earlier, where dates, weekdays and zone rules are the same.
+    /// jiff's range ends before the end of 9999. So a late instant is moved back by one 400-year Gregorian cycle, where
+    /// dates, weekdays and zone rules are the same.
     fn new(instant: Timestamp, zone: &TimeZone) -> Option<Self> {
         const CYCLE_YEARS: i16 = 400;
         const CYCLE: i128 = 146_097 * Duration::DAY;

@@ -42,7 +42,7 @@ pub fn repair(json: &[u8]) -> Cow<'_, [u8]> {
             _ if in_string => rest.iter().position(|byte| matches!(byte, b'"' | b'\\')).unwrap_or(rest.len()),
             b'-' | b'0'..=b'9' => {
                 let length = rest.iter().take_while(|byte| b"0123456789+-.eE".contains(byte)).count();
-                // Quotes would make a key of a number that stands where a key belongs.
+                // Leave a number that is followed by `:` alone. Quoting it would turn invalid JSON into a valid key.
                 if length >= LONG_DIGITS && !rest[length..].trim_ascii_start().starts_with(b":") {
                     edits.extend(exact_spelling(&rest[..length]).map(|exact| (at..at + length, exact.into_bytes())));
                 }

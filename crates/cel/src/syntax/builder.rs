@@ -12,7 +12,7 @@ const MAX_COPIED_BYTES: usize = 2 << 20;
 pub(super) type Parsed<T = Expr> = Result<T, SyntaxError>;
 
 pub(super) struct Builder {
-    /// By id, less one.
+    /// The facts about each node, at index `id - 1`.
     nodes: Vec<Facts>,
     macro_calls: BTreeMap<i64, Expr>,
     copied_bytes: usize,

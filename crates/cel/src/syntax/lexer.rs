@@ -73,7 +73,7 @@ fn scan(rest: &str) -> Result<(TokenKind, usize), Fault> {
     }
 }
 
-/// The operators of other languages are kept whole too, so that an error can name them.
+/// Operators of other languages, which CEL lacks, are also read as one token, so that an error can name them.
 fn symbol_length(rest: &str) -> usize {
     match (rest.get(..3), rest.get(..2)) {
         (Some("===" | "!=="), _) => 3,

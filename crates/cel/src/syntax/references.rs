@@ -51,7 +51,8 @@ impl Expr {
         if found.is_sorted_by(|a, b| a.span.start < b.span.start) {
             return found;
         }
-        // `optMap` repeats its receiver, span and all. A tree that came from a message has no spans.
+        // The expansion of `optMap` repeats its receiver with the same span, so merge duplicates. A tree that was read
+        // from a message has no spans, so the key includes the name and path.
         let mut positions = BTreeMap::new();
         let mut distinct: Vec<Reference> = Vec::new();
         for reference in found {

@@ -47,7 +47,7 @@ impl Key {
         }
     }
 
-    /// The key of the other integer type that CEL's `==` takes for this one.
+    /// The equal key of the other integer type: `1u` for `1`, and `1` for `1u`.
     pub(crate) fn twin(&self) -> Option<Self> {
         match *self {
             Self::Int(n) => n.try_into().ok().map(Self::Uint),
@@ -116,7 +116,8 @@ impl Map {
         const SCAN_UP_TO: usize = 12;
         let entries = self.entries();
         if entries.len() <= SCAN_UP_TO {
-            // Equality rejects on length alone, which ordering cannot.
+            // A linear search is fast here, because `==` rejects a string of another length at once, and an ordering
+            // comparison cannot.
             return entries.iter().position(|(key, _)| key.as_str() == Some(name));
         }
         entries.binary_search_by(|(key, _)| key.as_str().map_or(Ordering::Less, |key| key.cmp(name))).ok()
@@ -155,7 +156,7 @@ impl Map {
         let mut by_key: Vec<usize> = (0..pairs.len()).collect();
         by_key.sort_unstable_by_key(|&at| &pairs[at].0);
         let mut map: Self = pairs.into_iter().collect();
-        // A repeated key has no one position.
+        // If a key was repeated, there is no single written order to keep.
         if let Some(entries) = map.0.as_mut().filter(|entries| entries.sorted.len() == by_key.len()) {
             let mut written = vec![0; by_key.len()];
             for (position, at) in (0..).zip(by_key) {

@@ -40,10 +40,11 @@ impl Number {
         n as f64 as i128 == n
     }
 
-    /// Whether a double can stand for `n` with no doubt about its digits.
+    /// Whether `n` can be read as a double with no risk that digits were lost.
     ///
-    /// Past 2^53 a double holds some whole numbers by chance. Those do not count, except for round amounts, so that all
-    /// the long ids of one API have one type, and a double that was rounded does not pass for an id.
+    /// Above 2^53, a double holds some whole numbers exactly, but only by chance. Those do not count, except for
+    /// multiples of `ROUND_AMOUNT`. So all the long ids of one API get the same type, and a rounded double is not
+    /// mistaken for an id.
     pub(crate) fn is_safe_as_double(n: i128) -> bool {
         n.unsigned_abs() <= MAX_SAFE_INTEGER
             || (n % ROUND_AMOUNT == 0 && Self::fits_double(n) && (n as f64).abs() < EXPONENT_FROM)

@@ -92,7 +92,7 @@ impl Display for DoubleText {
             f64::NEG_INFINITY => f.write_str("-Inf"),
             // Matches -0.0 too.
             0.0 => f.write_char('0'),
-            // The shortest digits of a large whole number would end in zeros that it does not have.
+            // Write every digit of a large whole number. The shortest form would replace its last digits with zeros.
             n if n.fract() == 0.0 && n.abs() < EXPONENT_FROM => write!(f, "{n:.0}"),
             n if n.is_nan() || (1e-18..EXPONENT_FROM).contains(&n.abs()) => write!(f, "{n}"),
             n => f.write_str(&Self::widen_exponent(&format!("{n:e}"))),

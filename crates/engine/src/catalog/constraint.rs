@@ -24,7 +24,8 @@ pub(super) struct Broken {
 }
 
 impl Constraint {
-    /// For what no [`Rule`] can say. A value must pass `holds`, and the `phrase` says so.
+    /// A custom constraint, for what no [`Rule`] can express. `holds` tests a value, and `phrase` describes the test to
+    /// authors.
     pub fn new(phrase: impl Into<String>, holds: impl Fn(&Value) -> bool + Send + Sync + 'static) -> Self {
         let phrase = phrase.into();
         let breach = Breach::new("schema", format!("value breaks the rule: {phrase}"));
@@ -81,7 +82,7 @@ impl Constraint {
         })
     }
 
-    /// The same, except for an empty string, list or map, zero and false.
+    /// The same, but it is not applied to an empty string, list or map, to zero or to false.
     #[must_use]
     pub fn unless_empty(self) -> Self {
         Self::checking(format!("{}, unless empty", self.phrase), move |value| {

@@ -29,13 +29,13 @@ pub struct Field {
     pub takes_secret: bool,
     /// What a value must meet beyond its type.
     pub constraints: Vec<Constraint>,
-    /// Its task is built in, and has its own words for a secret that is out of place.
+    /// Whether the field belongs to a built-in task. Such a task reports a misplaced secret with its own message.
     pub(super) is_builtin: bool,
     /// If not empty, the schemes that a URL written as a literal may have.
     pub(super) literal_schemes: &'static [&'static str],
     /// It is a URL, so a value that an expression puts into it is escaped.
     pub(crate) is_url: bool,
-    /// Bytes suit it, as well as its type.
+    /// It accepts bytes, as well as values of its type.
     pub(super) takes_bytes: bool,
     /// Keys that a workflow may not write in it, in any case, each with the reason and the remedy.
     pub(super) refused_keys: &'static [(&'static str, &'static str)],

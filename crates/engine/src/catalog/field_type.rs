@@ -54,7 +54,7 @@ impl FieldType {
         }
     }
 
-    /// `value` with an integer for each whole double where this type wants one, for a task that tells them apart.
+    /// Converts whole doubles to integers wherever this type is `Int`, for a task that treats `2.0` and `2` differently.
     pub fn with_integers(&self, value: &Value) -> Value {
         match (self, value) {
             (Self::Int, _) => value.to_integer().unwrap_or_else(|| value.clone()),

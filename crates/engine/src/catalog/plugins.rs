@@ -1,4 +1,4 @@
-//! Holding a workflow to the plugins that it requires, and recording in it what it was admitted with.
+//! Checks the plugins that a workflow requires, and records in the workflow which plugins it was accepted with.
 
 use std::sync::Arc;
 
@@ -35,8 +35,9 @@ impl Catalog {
         }
     }
 
-    /// Checks the requirements of `workflow` and its callees, and overwrites what they record of this catalog: their
-    /// resolved plugins, and the claims of their tasks. Tells whether the resolved plugins were already the same.
+    /// Checks that this catalog has the plugins that `workflow` and its callees require. It then overwrites their
+    /// resolved plugins and their tasks' claims with this catalog's. Returns whether the resolved plugins were already
+    /// the same.
     pub fn admit(&self, workflow: &mut pb::Workflow) -> Result<bool, Refusal> {
         let required = workflow.plugin_requirements.iter();
         let resolved: Vec<_> =
@@ -105,7 +106,7 @@ impl Catalog {
         lists.into_iter().try_fold(true, |is_same, steps| Ok(self.admit_steps(steps)? && is_same))
     }
 
-    /// Every process knows the built-in tasks, so theirs are left out.
+    /// Records in `task` what a plan must know of it. Built-in tasks are skipped, because every process knows them.
     fn record_claims(&self, task: &mut pb::Task) {
         let schema = self.task(&task.name).filter(|_| Self::builtin().task(&task.name).is_none());
         task.claims = schema.map(super::TaskSchema::claims).into();

@@ -17,15 +17,15 @@ pub struct TaskSchema {
     pub summary: String,
     /// `None` accepts any inputs.
     pub inputs: Option<Vec<Field>>,
-    /// Where any inputs are accepted, those that are treated specially.
+    /// If `inputs` is `None`, the inputs that still need special treatment.
     pub special_inputs: Vec<Field>,
     /// `None` allows a reference to any output.
     pub outputs: Option<Vec<Field>>,
     /// An input named `outputs` replaces its outputs.
     pub shapes_outputs: bool,
-    /// An attempt is handed all that an expression could read, and not only what its deferred inputs do.
+    /// An attempt gets every name in the step's scope, and not only the names that its deferred inputs read.
     pub needs_scope: bool,
-    /// The task judges the values that an attempt gives it, so only those written in a workflow are checked.
+    /// The task validates its own inputs at run time, so we check only the values that are written in a workflow.
     pub judges_values: bool,
     /// The full name of the message that describes its inputs, if one does.
     pub input_message: String,

@@ -9,7 +9,7 @@ use memchr::memmem;
 
 use super::{CUT_MARKS, Matches};
 
-/// A shorter value would match a part of a run by chance, so it counts only if it is the whole run.
+/// A shorter value could match inside a run of digits by chance, so it matches only a whole run.
 const MIN_EMBEDDED_BYTES: usize = 4;
 
 const NO_DIGIT: u8 = u8::MAX;
@@ -84,7 +84,7 @@ impl Digits {
         runs
     }
 
-    /// The runs that were cut too short to hold `shortest` bytes, and may hold the start of a value.
+    /// The runs of digits that were truncated to fewer than `shortest` bytes. They may still hold the start of a value.
     fn cut_runs(&self, text: &[u8], shortest: usize) -> impl Iterator<Item = Range<usize>> {
         let marks = CUT_MARKS.into_iter().flat_map(|mark| memmem::find_iter(text, mark));
         let runs = marks.map(|at| self.run_before(text, at - usize::from(text[..at].ends_with(b"\""))));

@@ -15,12 +15,12 @@ const MAX_ENTITY_BYTES: usize = 10;
 /// Text with one kind of escape undone.
 pub(super) struct Reading {
     pub(super) bytes: Vec<u8>,
-    /// For each escape, where its meaning is in `bytes`, and where it ends in the text.
+    /// For each escape: the range of its decoded form in `bytes`, and the offset where it ends in the original text.
     escapes: Vec<(Range<usize>, usize)>,
 }
 
 impl Reading {
-    /// Each reading of `text` that differs from it.
+    /// `text` decoded under each escaping scheme that changes it.
     pub(super) fn all(text: &[u8]) -> impl Iterator<Item = Self> {
         SCHEMES.into_iter().filter_map(|(starts, unescape)| Self::of(text, starts, unescape))
     }
@@ -42,7 +42,7 @@ impl Reading {
         })
     }
 
-    /// Where whole characters of this reading are in the text.
+    /// Maps a range of whole characters in the decoded bytes back to its range in the original text.
     pub(super) fn source(&self, range: Range<usize>) -> Range<usize> {
         let locate = |offset: usize, passed: usize| {
             self.escapes[..passed].last().map_or(offset, |(meant, end)| end + offset.saturating_sub(meant.end))

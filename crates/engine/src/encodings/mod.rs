@@ -16,7 +16,7 @@ const MAX_ESCAPES: u8 = 2;
 /// What a message puts where it has cut a value short.
 pub(crate) const CUT_MARKS: [&str; 2] = ["…", "..."];
 
-/// Where some values are in a text, each with what its finder knows of it. They may overlap.
+/// The ranges at which values were found in a text, each with the finder's own data. They may overlap.
 pub type Matches<T> = Vec<(Range<usize>, T)>;
 
 /// Calls `find` on `text` and on each decoding of it, and gives every match by its place in `text`.

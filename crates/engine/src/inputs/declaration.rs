@@ -141,7 +141,8 @@ impl Declaration {
 }
 
 impl Bounds {
-    /// Checks the keys `min_<suffix>` and `max_<suffix>` on an input of type `ty`; they belong to the type `owner`.
+    /// Checks the keys `min_<suffix>` and `max_<suffix>` on an input of type `ty`. Only an input of type `owner` may
+    /// have them.
     fn on(self, ty: InputType, owner: InputType, suffix: &str) -> Result<Self, Refusal> {
         match (self.min, self.max) {
             (None, None) => Ok(self),

@@ -59,7 +59,7 @@ fn undeclared(workflow_name: &str, declarations: &[Declaration], key: &Key) -> R
     Refusal(format!("input {} is not declared by workflow {workflow_name:?}; {remedy}", quoted(&name)))
 }
 
-/// Checks [`MAX_ELEMENTS`] and [`MAX_DEPTH`]. The error is to follow the value's name: `output "x" holds …`.
+/// Checks [`MAX_ELEMENTS`] and [`MAX_DEPTH`]. The caller puts the value's name before the error: `output "x" holds …`.
 pub(crate) fn check_value_bound(value: &Value) -> Result<(), Refusal> {
     let measure = value.measure();
     if measure.elements > MAX_ELEMENTS {

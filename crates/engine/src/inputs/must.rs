@@ -51,8 +51,8 @@ impl Must {
         Ok(Self { text: text.trim().to_owned(), program })
     }
 
-    /// Applies the condition. The error is to follow the value's name: ``must satisfy `this > 0`; got 0``. It shows
-    /// nothing of a `sensitive` value.
+    /// Applies the condition. The caller puts the value's name before the error: ``must satisfy `this > 0`; got 0``.
+    /// The error shows nothing of a `sensitive` value.
     pub fn check(&self, value: &Value, sensitive: bool, cost: &MustCost) -> Result<(), Refusal> {
         if cost.units() > MAX_COST {
             return Err(

@@ -191,7 +191,8 @@ fn output(written: &pb::OutputDeclaration, reads: &mut Reads) -> Result<Output, 
     })
 }
 
-/// A callee's policy that makes no sense admits nobody. It is refused at submission, but a stored workflow may have one.
+/// Prepares the `signals:` policies. An invalid one is an error in the top workflow, and admits nobody in a callee.
+/// Submission refuses both, but a stored workflow may still have an invalid policy in a callee.
 fn policies(written: &pb::Workflow, index: WorkflowIndex) -> Result<BTreeMap<String, PolicyTemplate>, Refusal> {
     let policies = written.signals.iter().map(|(name, policy)| match PolicyTemplate::new(policy) {
         Err(refusal) if index == WorkflowIndex::ROOT => Err(within(format_args!("signal {name:?}"))(refusal)),

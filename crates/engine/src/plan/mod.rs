@@ -45,14 +45,14 @@ pub struct Plan {
     plugins: BTreeMap<String, Arc<pb::ResolvedPlugin>>,
     /// The size of the workflow as a message.
     pub(crate) encoded_bytes: u64,
-    /// A checksum of the steps' ids and nesting, by which a snapshot knows its workflow.
+    /// A checksum of the steps' ids and nesting. A snapshot stores it, so that it is not restored with another workflow.
     pub(crate) shape: u32,
     by_id: OnceLock<BTreeMap<Name, Vec<StepIndex>>>,
     sensitive: OnceLock<SensitiveOperands>,
 }
 
 impl Plan {
-    /// Prepares `workflow`. The catalog speaks for the tasks whose claims the workflow does not record.
+    /// Prepares `workflow`. If the workflow does not record a task's claims, they are taken from `catalog`.
     pub fn new(workflow: &pb::Workflow, catalog: &Catalog) -> Result<Arc<Self>, Refusal> {
         build::plan(workflow, catalog).map(Arc::new)
     }
@@ -134,7 +134,7 @@ impl Plan {
         &self[WorkflowIndex::ROOT]
     }
 
-    /// The plugin that the task of this name is held to.
+    /// The plugin that must serve the task of this name, as the workflow recorded it.
     pub(crate) fn plugin_of(&self, task: &str) -> Option<Arc<pb::ResolvedPlugin>> {
         self.plugins.get(task.split_once('.')?.0).cloned()
     }

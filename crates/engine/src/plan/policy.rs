@@ -66,8 +66,8 @@ impl PolicyTemplate {
         Ok(Policy { allow: allow.collect::<Result<_, Refusal>>()?, distinct_from_starter: self.distinct_from_starter })
     }
 
-    /// The policy if each computed subject were to name `sender`.
-    pub(crate) fn at_best(&self, sender: &Identity) -> Policy {
+    /// The policy with `sender` in place of every computed subject. If this refuses `sender`, so will the real policy.
+    pub(crate) fn assuming_subject(&self, sender: &Identity) -> Policy {
         let allow = self.allow.iter().map(|(rule, computed)| match computed {
             Some(_) => Rule { subject: sender.principal(), ..rule.clone() },
             None => rule.clone(),

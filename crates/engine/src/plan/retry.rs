@@ -24,7 +24,7 @@ impl Retry {
         max_interval: Duration::from_secs(30),
     };
 
-    /// A written timeout raises the budget, so that every attempt can use it.
+    /// Sets the timeout of one attempt. It also raises the total `budget`, so that every attempt can use the whole timeout.
     pub(crate) fn with_timeout(self, timeout: Duration) -> Self {
         Self { timeout, budget: self.budget.max(timeout.saturating_mul(self.attempts)), ..self }
     }

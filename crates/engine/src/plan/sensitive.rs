@@ -74,7 +74,8 @@ impl Plan {
         placed
     }
 
-    /// Moves outwards from `call` until the argument needs a step or a name of the list that it has come to.
+    /// Finds the earliest step at which `argument` can be evaluated, and the `for_each` whose item it reads, if any. It
+    /// moves outwards from `call`, and stops at the first list with a step or a name that the argument needs.
     fn place_argument(&self, call: StepIndex, argument: &Operand) -> (StepIndex, Option<StepIndex>) {
         let mut reads = argument.references();
         let mut for_each = None;
@@ -122,8 +123,8 @@ impl Plan {
         std::iter::successors(Some(step), |&step| self.parent(step)).find(|&step| self[step].list == list)
     }
 
-    /// The declared outputs without the sensitive values. A `1` or a `true` is withheld only from an output that is
-    /// made from a sensitive input, since programs read the others.
+    /// Redacts the declared outputs. A common value, such as `1` or `true`, is redacted only in an output that is
+    /// computed from a sensitive input. In other outputs a match is a coincidence, and programs depend on the value.
     pub(crate) fn redact_outputs(&self, outputs: &Map, redactor: &Redactor) -> Map {
         let mut shown = outputs.clone();
         for output in &self.root().outputs {

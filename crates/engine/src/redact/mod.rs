@@ -77,8 +77,8 @@ impl Redactor {
         format!("[redacted: {name}]")
     }
 
-    /// `text` without the sensitive values. Call this before cutting a text. Messages that were cut where no redactor
-    /// is at hand mark the place with `…` or `...`, and the start of a value is withheld there too.
+    /// Redacts `text`. Call this before truncating a text. Code that has no redactor marks its truncation with `…` or
+    /// `...`, and the start of a sensitive value just before such a mark is redacted too.
     pub fn text(&self, text: &str) -> String {
         match self.wholes.get(text) {
             Some(&owner) => self.withheld[owner].0.clone(),
@@ -91,7 +91,8 @@ impl Redactor {
         self.redact(value, Common::Withhold)
     }
 
-    /// As [`value`](Self::value), where a `1` or a `true` would equal a sensitive value only by chance.
+    /// As [`value`](Self::value), but leaves common values such as `1` or `true` alone. Use it where they could equal a
+    /// sensitive value only by chance.
     pub(crate) fn unrelated_value(&self, value: &Value) -> Value {
         self.redact(value, Common::Show)
     }
@@ -134,7 +135,8 @@ impl Redactor {
         }
     }
 
-    /// The sensitive value that `value` equals, or is a part of, or is in another type, as `4711` is of `"4711"`.
+    /// The index of the sensitive value that `value` reveals: by being equal to it, being a part of it, or having the
+    /// same text, as `4711` and `"4711"` do.
     fn owner_of(&self, value: &Value) -> Option<usize> {
         let mut alike = self.alike.get(&fingerprint(value)).into_iter().flatten().copied();
         match alike.find(|&owner| self.withheld[owner].1.equals(value)) {
@@ -198,7 +200,7 @@ fn leaves(value: &Value, visit: &mut impl FnMut(&Value)) {
     }
 }
 
-/// A number that equal values share. It looks one level deep, so that taking it at every level is linear work.
+/// A hash on which equal values agree. It looks only one level deep, so hashing every level of a value takes linear time.
 fn fingerprint(value: &Value) -> u64 {
     let shallow = |value: &Value| {
         // Adding zero takes the sign from -0.0.

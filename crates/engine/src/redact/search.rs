@@ -20,7 +20,7 @@ const LONG_NUMBER_DIGITS: usize = 8;
 /// A larger list or map is found only by the strings and numbers in it.
 const MAX_WRITTEN_BYTES: u64 = 4096;
 
-/// More than the start of a value that any message quotes, escapes included.
+/// An upper bound on how much of a value, with its escapes, a message quotes before truncating it.
 const MAX_CUT_BYTES: usize = 4096;
 
 /// Where a pattern counts as a match.
@@ -40,16 +40,17 @@ struct Form {
     text: Arc<[u8]>,
 }
 
-/// Values are known by a number, their owner.
+/// Finds sensitive values in text. Each value is identified by an index, called its *owner*.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Search {
     owners: BTreeMap<Form, usize>,
-    /// The first characters of the forms. Many share theirs, and a searcher is slow with a pattern that it has twice.
+    /// The prefixes of the forms, without duplicates. Many forms share a prefix, and duplicate patterns slow a searcher down.
     heads: BTreeSet<Form>,
     /// Each form with its owner, and each head with none.
     patterns: Vec<(Form, Option<usize>)>,
-    /// Each has the patterns from its index to the next one's, and under half as many as the one before it. So a
-    /// pattern is built into only a few, however the values arrive.
+    /// Each searcher covers `patterns` from its index up to the next searcher's, and has under half as many as the one
+    /// before it. So however the values arrive, a pattern is rebuilt into a new searcher only a logarithmic number of
+    /// times.
     searchers: Vec<(usize, AhoCorasick)>,
     /// The length of the shortest form that may be encoded.
     shortest: Option<usize>,
@@ -132,7 +133,7 @@ impl Search {
         self.patterns.push((form, Some(owner)));
     }
 
-    /// Where `text` holds a value, or the start of one that was cut, and whose that is.
+    /// The ranges of `text` that hold a sensitive value, or the start of a truncated one, each with the value's owner.
     pub(super) fn spans(&self, text: &str) -> Matches<usize> {
         match self.shortest {
             Some(shortest) => find_encoded(text, shortest, &|decoded| self.plain_spans(decoded)),
@@ -194,7 +195,7 @@ fn before_unfinished_escape(text: &[u8]) -> &[u8] {
     }
 }
 
-/// The shortest start of `text` that is withheld inside other text.
+/// The shortest prefix of `text` that is long enough to be redacted inside other text.
 fn head(text: &str) -> Option<&str> {
     text.char_indices().nth(MIN_SUBSTRING_CHARS - 1).map(|(at, last)| &text[..at + last.len_utf8()])
 }

@@ -1,4 +1,4 @@
-//! The recorded events that a diverged run was not waiting for, held until it comes to their steps.
+//! Holds the recorded events that a diverged replay cannot apply yet, until the run reaches their steps.
 
 use std::collections::{BTreeMap, VecDeque};
 

@@ -17,7 +17,7 @@ use crate::{EffectDigest, Effects, Event, Poll, Run, SnapshotError, Status, Trac
 
 /// How often a replay may yield. A run does some thousands of steps between two yields.
 const MAX_YIELDS: u32 = 2000;
-/// How often a run that has diverged is let past a yield, to come to where its next event expects it.
+/// How many times a diverged run may continue past a yield, to reach the step that its next event is for.
 const MAX_YIELDS_AHEAD: u32 = 64;
 
 /// Everything that happened to a run. Nothing in it is redacted.
@@ -70,7 +70,7 @@ pub struct Replay {
     run: Run,
     entries: Arc<[JournalEntry]>,
     status: Status,
-    /// How many entries have been applied.
+    /// How many journal entries have been applied.
     applied: usize,
     /// Whether the run has yet to be polled until it is idle or yields.
     is_working: bool,
@@ -150,7 +150,8 @@ impl Replay {
         } else if self.applied < self.entries.len() {
             self.apply_next()?;
         } else {
-            // A stalled run is terminated without an event.
+            // A different final status means that the replay diverged. The exception is a stalled run, which the store
+            // terminates without writing an event.
             if self.run.status() != self.status && (self.status != Status::Terminated || self.run.has_ended()) {
                 self.diverge();
             }
@@ -188,7 +189,8 @@ impl Replay {
         }
         let goes_forward = matches!(self.run.state.phase, Phase::Running | Phase::Completed(_));
         if let Some(before) = self.before_undo.take().filter(|_| goes_forward) {
-            // Some of its steps have been undone, so it may not go on as though they had not.
+            // The recorded run had begun to undo its steps, so the replay must fail too. It may not go on as if nothing
+            // was undone.
             self.run = before;
             self.run.fail_as_recorded();
         } else if has_yielded && self.diverged_at.is_some() && self.may_run_ahead() {

@@ -79,10 +79,10 @@ impl Review {
         let Replay { run: mut end, diverged_at, unused, .. } = replay;
         let mut ended = Run { notes: end.notes.take(), ..end.clone() };
         if journal.status == Status::Failed && !ended.has_ended() {
-            // Every attempt of a failed run was reported. Only this release would have started these.
+            // A failed run has no attempt in flight, so any call left here comes from a diverged replay and never really ran.
             Arc::make_mut(&mut ended.state).calls.clear();
         }
-        // Ending a copy brings what is still under way into the notes.
+        // Terminate a copy of the run, so that the tasks and waits still under way are written to `notes`.
         let _already_ended = ended.apply(end.now(), Event::Terminate(String::new()));
         let mut notes = *ended.notes.unwrap_or_default();
         notes.kept.extend(unused.into_results());
@@ -114,7 +114,8 @@ impl Review {
         self.end.state.started_at.unwrap_or(self.end.now())
     }
 
-    /// Every attempt that ended, in that order. Of what earlier runs did, only each step's last.
+    /// Every attempt that ended, in the order of ending. From the runs before a resume, only each step's last attempt
+    /// is included.
     pub fn attempts(&self) -> &[Attempt] {
         &self.notes.attempts
     }
@@ -129,7 +130,7 @@ impl Review {
         &self.notes.unread
     }
 
-    /// The run that keeps all that this one recorded, and does again what stopped it.
+    /// Builds the resumed run. It reuses every recorded result, and repeats the tasks and waits that stopped this run.
     pub fn resume(self) -> Result<Resumption, Unresumable> {
         let Self { journal, end, notes, .. } = self;
         Unresumable::check(journal.status)?;
@@ -140,7 +141,8 @@ impl Review {
         if failure.is_some_and(|failure| failure.address.as_ref().is_none_or(|at| !notes.fatal.contains(at))) {
             return Err(Unresumable::Unmendable);
         }
-        // It may show a kept result long before it comes again to the callee that declared that sensitive.
+        // Carry the sensitive values over. The resumed run may show a kept result long before it reaches the callee
+        // that marks the value as sensitive.
         let sensitive = end.state.sensitive.clone();
         let mut state = State { started_at: end.state.started_at, sensitive, ..State::clone(&journal.start.state) };
         state.answered.clone_from(&end.state.answered);

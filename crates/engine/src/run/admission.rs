@@ -60,7 +60,8 @@ impl State {
             None => plan.gates_for(&delivery.name).collect(),
         };
         takers.retain(|(step, gate)| gate.prompt.is_none() || plan.answer_reads(*step).payload);
-        // Such as `{"approve": false}`, which would otherwise let the run go on.
+        // Refuse a payload with no `approved`, such as the misspelt `{"approve": false}`. It would otherwise let the
+        // run go on.
         if takers.is_empty() && !delivery.payload.is_empty() && delivery.payload.field("approved").is_none() {
             return Err(Rejection::ApprovedIsMissing { name: name() });
         }
@@ -85,7 +86,8 @@ impl State {
         Err(Rejection::TooMuch { name: name(), reason })
     }
 
-    /// Whether an answer of this name that names no gate could be meant for another question than the one that gets it.
+    /// Whether a signal of this name must name its gate, because it could otherwise answer a question that its sender
+    /// did not mean.
     fn needs_gate(&self, plan: &Plan, name: &str, has_open_gate: bool) -> bool {
         let is_answer_queued = || {
             self.inbox.deliveries.iter().any(|queued| queued.name == name)
@@ -98,7 +100,8 @@ impl State {
         self.is_answered(name) || !self.origin.local && if has_open_gate { asks_several() } else { is_answer_queued() }
     }
 
-    /// Whether a question of this name has closed in a durable run, so that an answer to it could still arrive.
+    /// Whether a gate with a prompt for this signal has already closed in a durable run. A late answer to it could
+    /// still arrive.
     pub(super) fn is_answered(&self, name: &str) -> bool {
         self.answered.iter().any(|answered| answered == name)
     }
@@ -116,11 +119,12 @@ impl State {
         }
     }
 
-    /// Refuses a signal that no gate could ever take. Any other waits, and each gate judges it when it opens.
+    /// Checks a signal that arrives before its gate is open. It is refused only if no gate could ever take it.
+    /// Otherwise it is queued, and each gate checks it on opening.
     fn check_ahead_of_gates(&self, plan: &Plan, delivery: &Delivery) -> Result<(), Rejection> {
         let mut verdicts = plan.gates_for(&delivery.name).map(|(step, gate)| {
             let templates = callers(plan, step).filter_map(|call| callee_policy(plan, call, &gate.signal));
-            let policies = templates.map(|template| template.at_best(&delivery.sender.identity)).collect();
+            let policies = templates.map(|template| template.assuming_subject(&delivery.sender.identity)).collect();
             self.check_at_gate(&GateRules { has_prompt: gate.prompt.is_some(), policies }, delivery)
         });
         let first = verdicts.next().unwrap_or(Ok(()));
@@ -137,7 +141,7 @@ impl State {
         })
     }
 
-    /// The rules of the gate that the step `id` is. A callee's computed subjects come from that call's inputs.
+    /// The rules for the gate at the active step `id`. A callee's computed subjects come from that call's inputs.
     pub(super) fn rules_of(&self, plan: &Plan, id: ActiveId, gate: &Gate) -> GateRules {
         let resolve = |(template, inputs): (&PolicyTemplate, &Map)| {
             template.resolve(inputs, &mut Budget::default()).unwrap_or_default()
@@ -149,7 +153,7 @@ impl State {
         GateRules { has_prompt: gate.prompt.is_some(), policies: callees.map(resolve).collect() }
     }
 
-    /// Whether any policy limits who may answer the gate that the step `id` is.
+    /// Whether any policy limits who may answer the gate at the active step `id`.
     pub(super) fn is_policed(&self, plan: &Plan, id: ActiveId, gate: &Gate) -> bool {
         self.policies.contains_key(&gate.signal)
             || callers(plan, self.actives[id].step).any(|call| callee_policy(plan, call, &gate.signal).is_some())

@@ -188,7 +188,7 @@ fn charged(delay: Duration, error: &TaskError) -> Duration {
     if error.retry_after.is_some() { Duration::ZERO } else { delay }
 }
 
-/// Holds the outputs of any task, stubbed ones too, to the bounds on a result.
+/// Checks a task's outputs against the limits on a result. This applies to stubbed tasks too.
 fn keepable(outputs: Map) -> Result<Map, TaskError> {
     let size = outputs.measure().bytes;
     if size > MAX_STATE_BYTES {

@@ -46,7 +46,8 @@ impl Stepper<'_> {
         loop {
             let block = &mut self.state.blocks[id];
             if block.failure.is_some() {
-                // Their outcomes are dropped, but what they do must be known before anything is undone.
+                // The block has failed, so the outcomes of its async steps are dropped. Still wait for them:
+                // compensation must know what they did.
                 return block.launched.iter().all(|launched| launched.outcome.is_some());
             }
             let Some(position) = block.launched.iter().position(is_due) else { return true };
@@ -57,7 +58,7 @@ impl Stepper<'_> {
         }
     }
 
-    /// Skips `step`, or brings it to its boundary.
+    /// Evaluates the step's `if`. Skips the step, or makes it active in the `Entering` state.
     fn reach(&mut self, id: BlockId, index: StepIndex) {
         let step = &self.plan[index];
         self.state.blocks[id].next += 1;

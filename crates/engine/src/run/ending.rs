@@ -65,7 +65,7 @@ impl Stepper<'_> {
         self.state.phase = Phase::Stopping(verdict);
     }
 
-    /// Tells, in the outcome of a run that is stopping, of a task that was stopped and may have had its effect.
+    /// Adds to a stopping run's verdict that a task was cancelled and may already have had its side effect.
     pub(super) fn report_cut_short(&mut self, address: &Address, error: &TaskError) {
         let Phase::Stopping(verdict) = &mut self.state.phase else { return };
         let effect = match error.side_effect {
@@ -79,7 +79,7 @@ impl Stepper<'_> {
     /// Moves a run that is stopping or compensating on, if it is not waiting for a task.
     pub(super) fn wind_down(&mut self) {
         if let Phase::Stopping(verdict) = &self.state.phase {
-            // A task that reports now wakes its block, which is to go no further.
+            // A task that reports now makes its block ready, but a stopping run must begin no further step.
             self.state.ready.clear();
             if self.state.in_flight > 0 {
                 return;
@@ -164,7 +164,7 @@ impl Stepper<'_> {
         });
     }
 
-    /// Forgets where the run was, and keeps what it had recorded.
+    /// Drops the blocks and steps under way, and keeps the outputs that they have recorded.
     fn collapse(&mut self) {
         let unmerged: Vec<_> = self.state.unmerged_records().cloned().collect();
         for records in unmerged {

@@ -1,4 +1,4 @@
-//! A failure on its way up from a step, and the texts that it is told in.
+//! A failure as it propagates up from a step, and its error messages.
 
 use std::fmt::Display;
 
@@ -57,7 +57,7 @@ impl Failure {
         Verdict { status: Status::Failed, message, kind: Some(self.kind), address: self.address }
     }
 
-    /// A task policy's denial is a sentence of its own.
+    /// Whether the message already names the task, as a task policy's denial does, and so needs no prefix.
     fn names_its_task(&self, task: &str) -> bool {
         self.kind == ErrorKind::PolicyDenied && self.cause.starts_with(&format!("task {task:?} refused by"))
     }

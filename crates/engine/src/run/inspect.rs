@@ -110,7 +110,7 @@ impl Run {
         inputs
     }
 
-    /// Keeps a redactor that has been asked for current, since building one takes long.
+    /// Updates the cached redactor, if there is one, with new sensitive values. Building it from scratch is slow.
     pub(super) fn update_redactor(&mut self) {
         let sensitive = &self.state.sensitive;
         if let Some(redactor) = self.redactor.get_mut().filter(|redactor| redactor.len() < sensitive.len()) {
@@ -189,7 +189,7 @@ impl State {
         plan[root.list].steps.get(root.next.checked_sub(1)? as usize).copied()
     }
 
-    /// The records of branches and arms that are bound for the transcript but have not reached it.
+    /// The records of `parallel` branches and `switch` arms that will be merged into the transcript, but have not been yet.
     pub(super) fn unmerged_records(&self) -> impl Iterator<Item = &Records> {
         let open = self.blocks.rows.values().filter(|block| block.lasting && block.parent.is_some());
         let lasting = self.actives.rows.values().filter(|active| self.blocks[active.block].lasting);
@@ -212,7 +212,7 @@ impl State {
         if let Some(call) = self.calls.get(address) {
             return call.owner;
         }
-        // A step at its boundary is the newest.
+        // Search from the newest, because a step that is stopped at its boundary is the newest.
         self.actives.rows.keys().rev().copied().find(|&id| self.address_of(plan, id) == *address)
     }
 }

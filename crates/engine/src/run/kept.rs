@@ -1,7 +1,8 @@
-//! What a resumed run keeps of the runs before it, and the notes that a replay takes for the next.
+//! The results that a resumed run keeps from earlier runs, and the notes from which a replay collects them.
 //!
-//! A resumed run begins at its first step. What a workflow does follows from the results of its tasks and waits, so
-//! with each of those taken from here by address, it comes to where it stopped without an effect.
+//! A resumed run begins again at its first step. At each task or wait it looks up the earlier result by address, and
+//! uses that in place of doing the work. A workflow's path depends only on those results, so the run reaches the step
+//! where it stopped without repeating any side effect.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -46,7 +47,8 @@ pub struct Attempt {
 pub struct UnknownOutcome {
     /// Its last attempt.
     pub request: TaskRequest,
-    /// Whether the task itself said so. Otherwise it matters only if the task is not safe to repeat.
+    /// Whether the task itself reported that it may have had its effect. If not, this matters only for a task that is
+    /// unsafe to repeat.
     pub is_reported: bool,
 }
 
@@ -70,7 +72,7 @@ impl Stepper<'_> {
         self.kept.contains_key(&address).then(|| Arc::make_mut(self.kept).remove_entry(&address))?
     }
 
-    /// Does for a step what `kept` says that it did.
+    /// Begins a step by using its `kept` result in place of doing the work.
     pub(super) fn begin_kept(&mut self, id: ActiveId, address: Address, kept: Kept) -> Begun {
         let plan = self.plan;
         let step = self.state.actives[id].step;
@@ -95,7 +97,7 @@ impl Stepper<'_> {
         }
     }
 
-    /// Tells that the gate `id` takes `delivery`.
+    /// Records, in the trace and the notes, that the gate `id` took `delivery`.
     pub(super) fn answered(&mut self, id: ActiveId, delivery: &Delivery) {
         self.trace_step(id, || TraceKind::Answered(delivery.payload.clone()));
         if let Some(notes) = self.notes {

@@ -1,8 +1,9 @@
-//! How much a run holds, counted as it goes, and the bounds on that.
+//! Counts how much memory a run holds, and enforces the limits on it.
 //!
-//! Values count by their expanded size, so sharing cannot hide a value that doubles. That size is a byte or two for a
-//! small value, which takes dozens in memory. So where steps under way hold values that the run made itself, those count
-//! for their memory, and that weight goes with them from a step to its block, and from a block to its owner.
+//! A value counts for its expanded size, with a shared part counted each time, so sharing cannot hide a value that
+//! keeps doubling. But a small value has a size of a byte or two, and takes dozens in memory. So when steps under way
+//! hold values that the run itself built, those are charged an estimate of their memory, called their *weight*. The
+//! weight moves with the values: from a step to its block, and from a block to the step that owns it.
 
 use std::ops::{AddAssign, SubAssign};
 
@@ -20,17 +21,19 @@ pub const MAX_STATE_BYTES: u64 = 2_031_616;
 /// them against [`MAX_STATE_BYTES`] would fail a run for sending one large body from a few branches.
 pub(crate) const MAX_WORKING_BYTES: u64 = 64 << 20;
 
-/// What a block or a step under way counts for, before its values.
+/// The fixed charge for a block or a step under way, not counting its values.
 pub(crate) const FRAME: Bytes = Bytes::working(256);
-/// What a wait or a call counts for, with its driver's timer and timeline entry.
+/// The fixed charge for a wait or a task call, including the driver's timer and timeline entry.
 const PARKED: u64 = 768;
 /// How many times a parked step's address is held: by the run, in a snapshot, and twice in a timeline entry.
 const ADDRESS_COPIES: u64 = 4;
-/// What a value in a new list or map counts for.
+/// The weight of each value that an expression puts in a new list or map.
 const MADE_VALUE: u64 = 32;
-/// The least that a value from outside counts for. Ordinary JSON is no denser, so it counts for its size.
+/// The minimum weight of each value from a task or a signal. Ordinary JSON has at least this many bytes for each value,
+/// so it is charged just its size.
 const RECEIVED_VALUE: u64 = 8;
-/// The most that a value counts for beside its size. A map of one entry takes about this for each of its three values.
+/// The maximum weight of a value, on top of its size. A map of one entry is three values (map, key, value), and takes
+/// about this much for each.
 const HEAVIEST_VALUE: u64 = 64;
 /// What each byte of a sensitive value takes in a [`Redactor`](crate::Redactor).
 const SEARCHED_BYTE: u64 = 32;
@@ -64,12 +67,12 @@ impl Bytes {
         Self::working(size.bytes.saturating_mul(SEARCHED_BYTE).saturating_add(PARKED + name.len() as u64))
     }
 
-    /// For values of this size, if nothing of them is shared.
+    /// The highest possible charge for values of this size, which applies if none of their memory is shared.
     pub(super) fn heaviest(size: Measure, kept: bool) -> Self {
         Self::of(size.bytes.saturating_add(if kept { 0 } else { size.values.saturating_mul(HEAVIEST_VALUE) }), kept)
     }
 
-    /// As much of it as can be taken from `held` and leave `floor` working bytes.
+    /// Caps this refund, so that subtracting it from `held` leaves at least `floor` working bytes.
     pub(super) fn leaving(self, held: Self, floor: u64) -> Self {
         Self { working: self.working.min(held.working.saturating_sub(floor)), ..self }
     }
@@ -106,22 +109,23 @@ impl Arguments {
 impl Stepper<'_> {
     /// Notes that `count` values were put in new lists and maps.
     pub(super) fn made(&self, count: u64) {
-        self.loosen(count.saturating_mul(MADE_VALUE));
+        self.add_uncharged(count.saturating_mul(MADE_VALUE));
     }
 
     /// Notes that a task or a signal gave these values.
     pub(super) fn received(&self, values: &Map) {
-        self.loosen(values.measure().values.saturating_mul(RECEIVED_VALUE));
+        self.add_uncharged(values.measure().values.saturating_mul(RECEIVED_VALUE));
     }
 
-    fn loosen(&self, weight: u64) {
-        self.loose.set(self.loose.get().saturating_add(weight));
+    fn add_uncharged(&self, weight: u64) {
+        self.uncharged.set(self.uncharged.get().saturating_add(weight));
     }
 
-    /// What holding values of this size counts for: the size, or as much of the turn's loose weight as can be theirs.
+    /// The charge for holding values of this size. Kept values are charged their size. Working values take their weight
+    /// from `uncharged`: at least their size, and at most `Bytes::heaviest`.
     pub(super) fn weigh(&self, size: Measure, kept: bool) -> Bytes {
-        let weight = self.loose.get().clamp(size.bytes, Bytes::heaviest(size, false).working);
-        self.loose.set(self.loose.get().saturating_sub(weight));
+        let weight = self.uncharged.get().clamp(size.bytes, Bytes::heaviest(size, false).working);
+        self.uncharged.set(self.uncharged.get().saturating_sub(weight));
         if kept { Bytes::kept(size.bytes) } else { Bytes::working(weight) }
     }
 
@@ -130,11 +134,11 @@ impl Stepper<'_> {
         self.charge(id, self.weigh(size, false));
     }
 
-    /// Refunds all that a step holds, as it hands that on.
+    /// Refunds all that a step holds. Its weight goes back to `uncharged`, to be charged to whatever holds the values next.
     pub(super) fn release(&mut self, id: ActiveId) {
         let held = self.state.actives[id].held;
         self.refund(id, held);
-        self.loosen(held.working);
+        self.add_uncharged(held.working);
     }
 
     pub(super) fn charge_block(&mut self, id: BlockId, bytes: Bytes) {
@@ -160,18 +164,18 @@ impl Stepper<'_> {
     pub(super) fn take_block(&mut self, id: BlockId) -> Block {
         let block = self.state.blocks.remove(id);
         self.state.held -= block.held;
-        self.loosen(block.held.working);
+        self.add_uncharged(block.held.working);
         block
     }
 
     pub(super) fn take_active(&mut self, id: ActiveId) -> Active {
         let active = self.state.actives.remove(id);
         self.state.held -= active.held;
-        self.loosen(active.held.working);
+        self.add_uncharged(active.held.working);
         active
     }
 
-    /// Makes room by dropping what nothing can read, and says so if the run still holds too much.
+    /// If the run is over a size limit, drops the `results` that nothing can read. Fails if it is still over.
     pub(super) fn check_size(&mut self) -> Result<(), Failure> {
         if self.state.held.kept > MAX_STATE_BYTES || self.state.held.working > MAX_WORKING_BYTES {
             self.shed_unread_results();
@@ -196,7 +200,8 @@ impl Stepper<'_> {
         Ok(())
     }
 
-    /// Gives up the latest records of a run that failed for its size, so that what it leaves is within the bound.
+    /// Drops the latest step records until the transcript fits `MAX_STATE_BYTES`. This is for a run that failed by
+    /// growing too large.
     pub(super) fn trim_transcript(&mut self) {
         let records = &mut self.state.blocks[ROOT].records;
         let mut size = size_of_records(records).bytes;

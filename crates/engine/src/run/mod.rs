@@ -54,7 +54,7 @@ const SLICE: u64 = 100_000;
 pub struct Run {
     pub(crate) plan: Arc<Plan>,
     pub(crate) state: Arc<State>,
-    /// The results from before a resume that it has yet to come to.
+    /// The results kept from before a resume, for the steps that this run has not reached yet.
     pub(crate) kept: Arc<Keeping>,
     pub(crate) traces: Option<VecDeque<Trace>>,
     pub(crate) notes: Option<Box<Notes>>,
@@ -75,9 +75,10 @@ impl Run {
         Ok(())
     }
 
-    /// Applies an event from a journal, or gives it back if the run has no use for it yet.
+    /// Applies an event from a journal, or returns it if the run is not waiting for it yet.
     ///
-    /// It is a fact, so this release's idea of the attempt's number, the timer's length or the signal's policy is no bar.
+    /// The event really happened, so it is applied even if this release would expect another attempt number or timer
+    /// length, or would refuse the signal under its policy.
     pub(crate) fn apply_recorded(&mut self, now: Timestamp, mut event: Event) -> Result<(), Box<Event>> {
         if let Event::TaskFinished { address, attempt, .. } | Event::TaskLost { address, attempt, .. } = &mut event
             && let Some(call) = self.state.calls.get(address)
@@ -94,7 +95,8 @@ impl Run {
         Ok(())
     }
 
-    /// Fails a run that began to compensate under an earlier release, for a cause that this one does not find.
+    /// Fails the run because the journal shows that it began to compensate, although this release found no failure in
+    /// the replay.
     pub(crate) fn fail_as_recorded(&mut self) {
         let mut stepper = self.stepper();
         // The recorded run had no task in flight, or it would not have begun to compensate.
@@ -197,6 +199,6 @@ impl Run {
 
     fn stepper(&mut self) -> Stepper<'_> {
         let Self { plan, state, kept, traces, notes, .. } = self;
-        Stepper { plan, state: Arc::make_mut(state), kept, traces, notes, cost: Cell::new(0), loose: Cell::new(0) }
+        Stepper { plan, state: Arc::make_mut(state), kept, traces, notes, cost: Cell::new(0), uncharged: Cell::new(0) }
     }
 }

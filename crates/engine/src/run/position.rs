@@ -34,7 +34,7 @@ impl State {
         };
     }
 
-    /// Sorts occurrences as they would come if nothing overlapped.
+    /// A key that sorts step occurrences in the order in which they would run with no concurrency.
     pub(super) fn written_position(&self, active: ActiveId) -> Vec<u32> {
         let mut position = Vec::new();
         for (block, active) in self.ancestry(self.actives[active].block, Some(active)) {

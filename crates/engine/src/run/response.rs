@@ -60,7 +60,7 @@ impl Run {
 
     /// The first 64 open gates, in the order entered.
     pub fn pending_waits(&self, disclosure: Disclosure) -> Vec<pb::PendingWait> {
-        // Looking for a gate visits every sleep.
+        // Return early where possible. Gates and sleeps share one table, so looking for gates visits every sleep.
         if self.plan.awaited_signals().next().is_none() || self.state.gates(&self.plan).next().is_none() {
             return Vec::new();
         }
@@ -138,13 +138,14 @@ impl<'a> View<'a> {
         }
     }
 
-    /// The steps under way from the top down, as far as there is only one.
+    /// The chain of steps under way, from the top level down. It skips async steps, and stops at a step that runs
+    /// blocks concurrently.
     fn path(&self) -> Vec<ActiveId> {
         let plan = &self.run.plan;
         let state = &self.run.state;
         let mut path = Vec::new();
         let mut block = ROOT;
-        // A child is newer than its parent, so one pass in order of age meets each after the one that holds it.
+        // A child has a greater id than its parent, so one pass in id order visits each parent before its children.
         for (&id, active) in state.actives.rows.iter().filter(|(_, active)| !plan[active.step].is_async()) {
             if active.block != block && path.last().is_none_or(|&last| state.blocks[active.block].parent != Some(last))
             {

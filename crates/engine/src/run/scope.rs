@@ -61,7 +61,7 @@ impl<'a> StepScope<'a> {
         names
     }
 
-    /// Copies out just what `reads` names.
+    /// Copies only the names in `reads` out of the scope.
     pub(super) fn capture(&self, reads: &Reads) -> Map {
         let steps = if reads.every_step {
             Some(self.steps())

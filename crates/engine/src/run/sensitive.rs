@@ -9,11 +9,11 @@ use crate::StepIndex;
 use crate::plan::{SensitiveOperand, Work, Workflow, WorkflowIndex};
 use crate::redact::is_common;
 
-/// How far back to look for a repeat of a sensitive value. Missing one costs space, never secrecy.
+/// How many of the latest sensitive values to search for a duplicate. Missing a duplicate wastes space, but leaks nothing.
 const RECENT_SENSITIVE: usize = 64;
 
-/// Past either of these, only values that are bound to an input are remembered, so that the others cannot fail a run.
-/// The bytes are as the ledger counts them.
+/// Limits on sensitive values that are evaluated early. Past either, a value is remembered only once it is bound to an
+/// input, so early evaluation cannot fail a run for its size. Bytes are counted as in `ledger.rs`.
 const MAX_UNBOUND_VALUES: usize = 4096;
 const MAX_UNBOUND_BYTES: u64 = 16 << 20;
 
@@ -64,7 +64,8 @@ impl Stepper<'_> {
     }
 }
 
-/// What `read` selects, if that is a step's value or a var. Those are not shown once an output is sensitive.
+/// The value that `read` selects, if it is under `steps` or `vars`. Those are redacted when the workflow has a
+/// sensitive output.
 fn hidden_value(read: &Reference, scope: &impl Scope) -> Option<Value> {
     let (first, rest) = read.path.split_first()?;
     let root = match read.name.as_str() {

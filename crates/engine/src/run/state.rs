@@ -18,7 +18,7 @@ use crate::{Address, Delivery, ErrorKind, Origin, Status, StepIndex, Timer};
 pub(crate) type BlockId = Id<Block>;
 pub(crate) type ActiveId = Id<Active>;
 
-/// The workflow's own list of steps, which outlasts the rest as the transcript.
+/// The block of the workflow's top-level steps. It remains after the run ends, and its records are the transcript.
 pub(crate) const ROOT: BlockId = Id::FIRST;
 
 #[derive(Clone, Debug)]
@@ -36,7 +36,7 @@ pub(crate) struct State {
     /// Work done since the latest event, in cost units.
     pub(crate) worked: u64,
     pub(crate) calls: BTreeMap<Address, Call>,
-    /// The calls that wait for a place in flight.
+    /// The calls that wait to start because `MAX_IN_FLIGHT` tasks are already running.
     pub(crate) queue: VecDeque<Address>,
     pub(crate) in_flight: u32,
     pub(crate) waits: BTreeMap<Address, Wait>,
@@ -106,7 +106,7 @@ pub(crate) struct Block {
     /// Whether it is parked until an async step ends.
     pub(crate) joining: bool,
     pub(crate) failure: Option<Failure>,
-    /// Whether its records are bound for the transcript.
+    /// Whether its records will end up in the run's transcript.
     pub(crate) lasting: bool,
     pub(crate) held: Bytes,
 }
@@ -166,9 +166,9 @@ pub(crate) struct Active {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Progress {
-    /// At its boundary.
+    /// Its `if` was true, and its work has not begun.
     Entering,
-    /// A call, a wait or a callee has all there is to know.
+    /// It waits for a task call, a wait or a callee, and its state is kept there.
     Parked,
     /// What the `switch` records.
     Switch(Map),
@@ -189,9 +189,9 @@ pub(crate) enum Progress {
 pub(crate) struct Fan {
     pub(crate) opened: u32,
     pub(crate) open: u32,
-    /// Whether the step is among the ready.
+    /// Whether the step is on the `ready` stack.
     pub(crate) scheduled: bool,
-    /// The failure of the lowest index.
+    /// The failure of the block with the lowest index, and that index.
     pub(crate) failure: Option<(u32, Failure)>,
 }
 
@@ -237,7 +237,7 @@ pub(crate) enum Stage {
 pub(crate) struct Wait {
     pub(crate) owner: ActiveId,
     pub(crate) deadline: Option<Timestamp>,
-    /// Whole, so that it can be redacted before it is cut.
+    /// The prompt, not truncated, because it must be redacted first.
     pub(crate) prompt: String,
     /// When it began, and the deadline that it got then. None unless it was given as a length of time.
     pub(crate) span: Option<(Timestamp, Timestamp)>,
@@ -305,7 +305,8 @@ impl From<Result<Map, Failure>> for Outcome {
 }
 
 impl State {
-    /// `block` and the blocks around it, innermost first, each with its step that leads inward.
+    /// `block` and the blocks that enclose it, innermost first. Each enclosing block comes with its active step that
+    /// holds the previous one.
     pub(crate) fn ancestry(
         &self,
         block: BlockId,

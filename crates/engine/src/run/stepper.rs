@@ -1,4 +1,4 @@
-//! One indivisible move of a run: applying an event, or advancing one block or step.
+//! The `Stepper`, which makes one indivisible move of a run: it applies an event, or advances one block or step.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -23,8 +23,9 @@ pub(super) struct Stepper<'a> {
     pub(super) notes: &'a mut Option<Box<Notes>>,
     /// What this move's expressions have cost.
     pub(super) cost: Cell<u64>,
-    /// The weight of the values that it made, and of the blocks and steps that it ended, which nothing holds yet.
-    pub(super) loose: Cell<u64>,
+    /// Weight (see `ledger.rs`) that is not charged to any step or block yet. It comes from the values that this move
+    /// built, and from the blocks and steps that it ended.
+    pub(super) uncharged: Cell<u64>,
 }
 
 impl Stepper<'_> {

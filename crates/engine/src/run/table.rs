@@ -55,7 +55,7 @@ impl<T> IndexMut<Id<T>> for Table<T> {
     }
 }
 
-// Deriving these would ask the same of `T`.
+// These are written by hand, because `derive` would require `T` to implement the same traits.
 impl<T> Clone for Id<T> {
     fn clone(&self) -> Self {
         *self

@@ -42,7 +42,8 @@ impl EffectDigest {
                 (0_u32, request.address.clone()).put(&mut out);
                 (request.attempt, request.task.clone()).put(&mut out);
                 for input in request.inputs.values() {
-                    // The other kinds of input are copied from the workflow, which a journal does not outlive.
+                    // Only evaluated values are hashed. The other kinds of input are copied from the workflow, which
+                    // never changes during a run.
                     if let Input::Value(value) = input {
                         value.put(&mut out);
                     }

@@ -11,7 +11,7 @@ use crate::{Plan, Status, StepIndex};
 /// No run counts this high, so going on from a counter below it cannot overflow.
 const MAX_COUNT: u64 = 1 << 56;
 
-/// What refers to a step or a block, and so will move it on.
+/// Counts the references to a step or a block. Whatever refers to one is what will advance it later.
 #[derive(Default)]
 struct Claims {
     ready: u32,

@@ -97,7 +97,7 @@ pub(super) struct Writer {
     body: Vec<u8>,
     table: Vec<u8>,
     by_content: HashMap<Box<[u8]>, usize>,
-    /// Spares a shared value a second encoding. Holding the value keeps its address from being reused.
+    /// Caches rows by pointer, so that a shared value is encoded once. Holding the value keeps its address from being reused.
     by_address: HashMap<(*const (), u8), (usize, Value)>,
     /// Maps are written as their entries alone, in key order, so that equal maps give equal bytes.
     is_for_digest: bool,
@@ -176,7 +176,7 @@ impl Writer {
         if let Some((row, _)) = address.and_then(|address| self.by_address.get(&address)) {
             return *row;
         }
-        // The definition is drafted past the end of the body.
+        // Encode the value at the end of `body`, as scratch space, to see whether the table already has it.
         let start = self.body.len();
         self.define(value);
         let content = &self.body[start..];
@@ -288,7 +288,7 @@ impl<'a> Reader<'a> {
         Err(Damaged)
     }
 
-    /// The length of something still to be read, of which each part takes at least a byte.
+    /// Reads a length. Each item takes at least a byte, so a length greater than the bytes left is an error.
     pub(super) fn count(&mut self) -> Result<usize> {
         usize::try_from(self.varint()?).ok().filter(|&count| count <= self.rest.len()).ok_or(Damaged)
     }
@@ -306,7 +306,7 @@ impl<'a> Reader<'a> {
         self.nested(|input| (0..input.count()?).map(|_| T::get(input)).collect())
     }
 
-    /// Reads the items of a sequence, unless too many others are open around it.
+    /// Reads the items of a sequence. Fails if sequences are nested more than `MAX_NESTING` deep.
     pub(super) fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.nesting == MAX_NESTING {
             return Err(Damaged);

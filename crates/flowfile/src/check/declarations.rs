@@ -18,7 +18,7 @@ use crate::syntax::{Input, Named, Output, Spanned, type_name};
 const MAX_ENUM_VALUES: usize = 64;
 const MAX_ENUM_VALUE_CHARS: usize = 128;
 
-/// Once the `must`s of a file have cost this many units, a run checks the rest.
+/// Once the `must`s of a file have cost this many units, validation skips the rest. They are still checked when a run starts.
 const MAX_MUST_COST: u64 = 2_000_000;
 
 impl<'a> Checker<'a> {

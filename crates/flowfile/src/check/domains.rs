@@ -12,7 +12,7 @@ use crate::syntax::Work;
 
 /// The most `steps.ID.OUT` references followed in a row.
 const MAX_HOPS: usize = 8;
-/// The most parts of expressions that are searched for one file. Its later switches count as open.
+/// The most expression nodes that are searched in one file. Past this, a switch's value is assumed to be any string.
 const MAX_SEARCHED_PARTS: usize = 1_000_000;
 
 impl<'a> Checker<'a> {
@@ -25,7 +25,7 @@ impl<'a> Checker<'a> {
     }
 }
 
-/// Each method adds to `found`, or gives `None` if its expression is not closed.
+/// Each method adds possible strings to `found`, or returns `None` if the expression's values are not a known, finite set.
 struct Search<'s, 'a> {
     steps: &'s Stack<'a, VisibleStep<'a>>,
     searched: &'s Cell<usize>,

@@ -11,7 +11,7 @@ use crate::names::{self, ROOTS};
 use crate::slot::Slot;
 use crate::syntax::{Named, Step, Text, Work};
 
-/// The fault of a name that an expression could not write after a dot, and a name that it could.
+/// If an expression could not write `name` after a dot, returns the error message and perhaps a valid name to suggest.
 pub(super) fn unselectable(what: &str, name: &str) -> Option<(String, Option<String>)> {
     if names::is_selectable(name) {
         return None;

@@ -81,11 +81,11 @@ struct Checker<'a> {
     names: Stack<'a, ()>,
     /// The step being checked, after the steps that hold it.
     enclosing: Vec<&'a Step<'a>>,
-    /// Where findings are reported for now, whatever they underline.
+    /// While this is set, findings are reported at this position, whatever text they underline.
     anchor: Option<Span>,
     /// The paths of the callees whose own faults were already reported.
     checked_callees: BTreeSet<&'a str>,
-    /// The vars that were found to fit an input, each with the address of that input's field.
+    /// A cache of the vars that passed the check for a task input, each with a pointer to that input's `Field`.
     fitting_vars: BTreeSet<(*const Field, String)>,
     /// The parts of expressions that were searched for the domains of switches.
     searched_parts: Cell<usize>,
@@ -113,7 +113,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// Without a catalog of plugins there is nothing to hold the file to.
+    /// Checks the file's `plugins`. It does nothing if the catalog has no list of plugins to check them against.
     fn plugins(&mut self) {
         for plugin in self.catalog.plugins().map_or(&[][..], |_| &self.file.plugins) {
             if let Err(refusal) = self.catalog.plugin(plugin.name, &plugin.value) {
@@ -122,8 +122,8 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// The first step of the file with this id, visible or not. It searches, so it is only for
-    /// wording a fault.
+    /// The first step of the file with this id, in scope or not. This is a linear search, so use it only to write an
+    /// error message.
     fn any_step(&self, id: &str) -> Option<&'a Step<'a>> {
         descendants(&self.file.steps).find(|step| step.id() == id)
     }

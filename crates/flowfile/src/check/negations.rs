@@ -1,9 +1,8 @@
-//! Finds two sibling conditions that are meant as opposites but have drifted apart: `a && b`, and
-//! `!(a && c)`.
+//! Finds two sibling conditions that are meant as opposites but have drifted apart: `a && b`, and `!(a && c)`.
 //!
-//! Comparing each pair of steps would be quadratic. So each conjunct becomes a hash, and a set of
-//! conjuncts the sum of those. Two sets differ in exactly one member if their sums agree once a
-//! different member is taken from each.
+//! Comparing each pair of steps would be quadratic. So each conjunct (an operand of `&&`) is hashed, and a set of
+//! conjuncts is the sum of their hashes. Two sets differ in exactly one member if their sums are equal after a
+//! different member is subtracted from each. Above, both are `hash(a)` once `b` and `c` are subtracted.
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -25,8 +24,9 @@ struct Conjunct<'a> {
     hash: u64,
 }
 
-/// The negated sets, by the conjuncts before them and their size, and then by their sum without one
-/// member. Two different members are kept for a sum: one of them differs from any other.
+/// An index of the negated sets of conjuncts. The outer key is the hash of the conjuncts before the negation, and the
+/// set's size. The inner key is the set's sum with one member left out, and the value lists such members. Two different
+/// ones are enough, since at least one of them differs from any conjunct that is looked up.
 type Negations<'a> = BTreeMap<(u64, usize), BTreeMap<u64, Vec<Conjunct<'a>>>>;
 
 impl<'a> Checker<'a> {

@@ -19,7 +19,7 @@ impl Checker<'_> {
                 self.anchored(schedule.cadence, |checker| checker.report(finding));
             }
         }
-        // In a compiled workflow, zero is how `step` is left out.
+        // Check this here: in a compiled workflow, a `step` of zero means that it was left out.
         let ranges = schedule.calendars.iter().flat_map(|calendar| calendar.ranges.iter().flatten());
         for range in ranges.filter(|range| range.step == Some(0)) {
             let finding = Finding::new(range.span, "this range has a `step` of 0; write 1 or more");

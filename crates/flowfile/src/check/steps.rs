@@ -29,8 +29,7 @@ impl<'a> Checker<'a> {
         self.steps.push(step.id(), VisibleStep::new(step, depth, self.catalog));
     }
 
-    /// Checks a list of steps that hides them afterwards, and gives those that its last step's
-    /// successor would see.
+    /// Checks a list of steps, and then takes them out of scope. Returns the steps that were taken out.
     fn hidden_steps(&mut self, steps: &'a [Step<'a>]) -> Vec<VisibleStep<'a>> {
         let outside = self.steps.len();
         self.steps(steps);

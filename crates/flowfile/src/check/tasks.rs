@@ -16,7 +16,7 @@ impl<'a> Checker<'a> {
         let schema = self.catalog.task(task.name);
         let shaped = task.shape.iter().flatten().map(|output| (SHAPING_INPUT, &output.value));
         for (name, slot) in task.inputs.iter().map(|input| (input.name, &input.value)).chain(shaped) {
-            // What is wrong with an unknown task or input is its name, not that it reads
+            // Allow `response` in an unknown task or input, so that the error is about the unknown name and not about
             // `response`.
             let is_eager = schema
                 .is_some_and(|schema| schema.input(name).map_or(schema.inputs.is_none(), |field| !field.deferred));
@@ -207,7 +207,7 @@ fn bad_literal(field: &Field, literal: &Value, fault: FieldFault, span: Span) ->
     finding.value(text)
 }
 
-/// Whether `literal` has something else at a place where `ty` wants a string.
+/// Whether quotes would fix `literal`: it has a value that is not a string where `ty` wants one.
 fn is_mended_by_quotes(ty: &FieldType, literal: &Value) -> bool {
     match (ty, literal) {
         (FieldType::String, _) => literal.as_str().is_none(),

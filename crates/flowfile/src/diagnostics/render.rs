@@ -59,7 +59,7 @@ impl Excerpt {
         if text.is_empty() || before.len() + inside.len() + after.len() > MAX_DRAWN_BYTES {
             return None;
         }
-        // One character for another keeps the columns true.
+        // Replace each unsafe character with exactly one other, so that the columns stay aligned.
         let [before, inside, after] =
             [before, inside, after].map(|part| part.replace(|c| c != '\t' && is_active(c), "\u{fffd}"));
         let range = before.len()..before.len() + inside.len();

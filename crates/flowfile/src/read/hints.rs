@@ -58,7 +58,7 @@ fn reserved(key: &str) -> Option<&'static str> {
     }
 }
 
-/// The `must` that says what a retired constraint did.
+/// The `must` expression that replaces a constraint key of an older edition.
 pub(super) fn constraint(pair: &Pair) -> Option<String> {
     let bound = match pair.value.kind {
         Kind::Int(int) => Value::Int(int).to_string(),
@@ -96,8 +96,8 @@ pub(super) fn operator(word: &str) -> Option<&'static str> {
     }
 }
 
-/// Whether the source of a fence, which is in braces and does not parse, is an expression rather
-/// than a broken map.
+/// Whether a fence's source, which is in braces and does not parse, is a GitHub Actions `${{ ... }}` and not a broken
+/// map literal.
 pub(super) fn is_actions_body(braced: &str) -> bool {
     let inner = &braced[1..braced.len() - 1];
     !inner.contains(':') || flowstate_cel::parse(inner).is_ok()

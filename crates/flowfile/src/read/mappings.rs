@@ -6,7 +6,7 @@ use super::Reader;
 use crate::finding::{Advice, Finding};
 use crate::syntax::{Named, Spanned};
 
-/// A closed mapping of the grammar.
+/// A mapping that allows only a fixed set of keys.
 pub(super) struct Shape {
     /// How a message names it.
     pub(super) what: &'static str,
@@ -142,7 +142,7 @@ impl<'a> Reader<'a, '_, '_> {
     }
 }
 
-/// As `collect`, but it reads on after a `None`.
+/// Like `collect` into an `Option`, but it consumes every item after a `None` too, so that all errors are reported.
 pub(super) fn all<T>(results: impl ExactSizeIterator<Item = Option<T>>) -> Option<Vec<T>> {
     let count = results.len();
     let mut sound = Vec::with_capacity(count);

@@ -113,8 +113,8 @@ impl<'a> Reader<'a, '_, '_> {
     }
 }
 
-/// Pass 2 refuses an unknown task or input by name, which says more than a complaint about the
-/// secret in it would.
+/// Where an input may hold a secret. An unknown task or input is allowed one, so that pass 2 reports the unknown name
+/// instead.
 fn secrets_in(schema: Option<&TaskSchema>, input: &str) -> Secrets {
     match schema.map(|schema| (schema.inputs.is_some(), schema.input(input))) {
         Some((_, Some(field))) if field.expression_only => Secrets::Refused,

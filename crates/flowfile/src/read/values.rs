@@ -13,7 +13,8 @@ use crate::finding::{Edit, Finding};
 use crate::slot::{self, Fence, Form, Part, Slot, Term};
 use crate::syntax::{Delay, Slots};
 
-/// More parts of expressions than a compiled workflow has room for. Their trees would fill memory before it is measured.
+/// The most expression nodes in one compilation. No workflow within the size limit has this many, and without the check
+/// their trees could fill memory before the workflow's size is known.
 const MAX_PARTS: usize = 400_000;
 
 impl<'a> Reader<'a, '_, '_> {
@@ -98,7 +99,7 @@ impl<'a> Reader<'a, '_, '_> {
         Some(Term { span: node.span, form })
     }
 
-    /// A dash with nothing after it is null, though a key with nothing after it is refused.
+    /// Reads a list item. A `-` with nothing after it is null, although a mapping key with nothing after it is an error.
     fn item(&mut self, node: &'a Node) -> Option<Term<'a>> {
         match node.kind {
             Kind::Omitted => Some(Term { span: node.span, form: Form::Scalar(Value::Null) }),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 pub(crate) struct Offer {
-    /// The tools that the model sees.
+    /// The names of the tools that the model can see.
     pub(crate) tools: BTreeSet<String>,
     pub(crate) has_resources: bool,
 }
@@ -26,10 +26,10 @@ impl Offer {
         )
     }
 
-    /// `markdown` without the sentences that name what is not offered.
+    /// Removes from `markdown` the sentences that name a tool or a flag that this server lacks.
     ///
-    /// The first sentence of a paragraph is its subject, so the paragraph goes with it; so does a `##` section with
-    /// its first paragraph. Each paragraph must be one line.
+    /// If a paragraph's first sentence is removed, so is the paragraph. If a `##` section's first paragraph is removed,
+    /// so is the section. Each paragraph must be one line.
     pub(crate) fn tailor(&self, markdown: &str) -> String {
         if self.admits(markdown) {
             return markdown.to_owned();

@@ -62,7 +62,7 @@ where
     rpcs!(send_each);
 }
 
-/// A deployment of a later release answers with fields that this one has never heard of.
+/// Drops unknown fields, since a deployment of a later release may answer with fields that this one does not have.
 fn keep_known(message: &Message, protojson: &mut Value) {
     let Value::Object(members) = protojson else { return };
     members.retain(|name, member| {

@@ -136,7 +136,7 @@ fn field(name: &str, ty: Type, description: &str, required: bool) -> Field {
     field
 }
 
-/// Not retried: the function has done its work.
+/// The error for outputs that cannot be used. It is not retried, because the function has already done its work.
 fn bad_outputs(cause: impl Display) -> TaskError {
     TaskError::new(ErrorKind::from("InvalidOutput"), format!("the function's outputs cannot be kept: {cause}"))
         .with_side_effect(SideEffect::Applied)
@@ -166,7 +166,8 @@ impl Task for Function {
             }
             inputs.insert(name.clone(), to_json(&value).ok_or_else(no_json)?);
         }
-        // The address tells an undo apart too, but a key must stay the same for the runs that are open.
+        // The address already marks an undo, so this suffix is redundant. It stays because the keys of open runs must
+        // not change.
         let undo = if request.is_undo { "#undo" } else { "" };
         let key = (!context.local).then(|| format!("{}/{}{undo}", context.run_id, request.address));
         attempt.set_progress(Progress::default());

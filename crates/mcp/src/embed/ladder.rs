@@ -1,4 +1,4 @@
-//! A ladder for the answers of an embedder's own tools.
+//! Shrinks the answers of an embedder's own tools in steps, until they fit the size limit.
 
 use serde::Serialize;
 
@@ -6,7 +6,7 @@ use crate::MAX_RESULT_BYTES;
 
 type Rung<'a, D> = Box<dyn FnOnce(&mut D) + 'a>;
 
-/// Ever smaller forms of a document, of which the first that fits is the answer.
+/// A list of ways to shrink a document, called *rungs*. They are applied in order until the document fits the limit.
 ///
 /// ```
 /// use flowstate_mcp::Ladder;

@@ -76,7 +76,7 @@ impl Workflow {
         &self.0.interface
     }
 
-    /// `inputs` are plain JSON, whatever they look like.
+    /// The request that starts a run. `inputs` are always read as plain JSON, even if they look like tagged protobuf JSON.
     pub(crate) fn request(&self, inputs: &Map<String, Value>) -> pb::RunRequest {
         pb::RunRequest { inputs: value::named(&inputs::from_json(inputs)), ..self.0.request.clone() }
     }

@@ -52,14 +52,14 @@ impl Handler {
         self.0.runner.closing.clone()
     }
 
-    /// Without a handshake, each result says who is answering.
+    /// In the protocol revisions that have no `initialize`, each result identifies the server in its `_meta`.
     fn meta(&self, context: &Context) -> Option<MetaObject> {
         let info = || (SERVER_INFO.to_owned(), json!({"name": NAME, "version": self.0.version}));
         let is_stateless = context.protocol_version().is_some_and(|version| !version.has_initialize());
         is_stateless.then(|| MetaObject([info()].into_iter().collect()))
     }
 
-    /// The one rule for both listing and calling.
+    /// The tools that this client may use. Both `tools/list` and `tools/call` use this, so they always agree.
     fn tools_for(&self, context: &Context) -> impl Iterator<Item = &Arc<Tool>> + Clone {
         let shows_views = shows_views(context);
         self.0.registry.tools.iter().filter(move |tool| tool.audience == Audience::All || shows_views)
@@ -153,7 +153,8 @@ impl ServerHandler for Handler {
         Ok(result)
     }
 
-    /// A task asks for no input, so there is none to take: a gate is answered by a signal, under the operator's rules.
+    /// Our MCP tasks never ask for input, so any that is sent is ignored. A gate is answered by a signal, under the
+    /// operator's rules.
     async fn update_task(&self, request: UpdateTaskParams, context: Context) -> Result<(), ErrorData> {
         self.get_task(GetTaskParams::new(request.task_id), context).await.map(drop)
     }

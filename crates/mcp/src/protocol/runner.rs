@@ -28,7 +28,8 @@ const PROGRESS_PAUSE: Duration = Duration::from_millis(100);
 /// Progress is repeated this often, because a host may give up on a call that falls silent.
 const HEARTBEAT: Duration = Duration::from_secs(5);
 
-/// Only its pool of blocking threads is used, which keeps an idle one for the next call and makes no call wait for one.
+/// A runtime that is used only for its pool of blocking threads. The pool reuses idle threads, and never makes a call
+/// wait for one.
 static THREADS: LazyLock<io::Result<Runtime>> = LazyLock::new(|| {
     let mut pool = Builder::new_current_thread();
     pool.thread_name("tool call").thread_stack_size(STACK_BYTES).max_blocking_threads(Semaphore::MAX_PERMITS).build()
@@ -82,7 +83,7 @@ impl Runner {
         answer.unwrap_or_else(Answer::error)
     }
 
-    /// Does `work` [`on_own_thread`], once fewer than the limit are.
+    /// Waits until fewer calls than the limit are running, and then does `work` [`on_own_thread`].
     pub(crate) async fn in_turn<T: Send + 'static>(
         &self,
         what: &str,
@@ -120,8 +121,9 @@ pub(crate) async fn on_own_thread<T: Send + 'static>(
         .map_err(Refusal::from)
 }
 
-/// The extension belongs to the revisions without a handshake. A client that falls back to one may still declare it,
-/// and would then read a task as an empty result.
+/// Whether the client can be answered with an MCP task. The extension exists only in the revisions without
+/// `initialize`. A client that falls back to `initialize` may still declare it, and would then read a task as an empty
+/// result.
 fn takes_tasks(context: &RequestContext<RoleServer>) -> bool {
     context.protocol_version().is_some_and(|version| !version.has_initialize())
         && context.client_capabilities().is_some_and(|declared| declared.supports_tasks())

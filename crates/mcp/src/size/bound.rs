@@ -1,4 +1,4 @@
-//! The size bound on tool results, and the ladder by which every answer comes within it.
+//! The size limit on tool results, and the steps (the *ladder*) by which an answer is shrunk to fit it.
 
 use std::borrow::Cow;
 
@@ -13,10 +13,10 @@ pub const MIN_RESULT_BYTES: usize = 2 << 10;
 
 /// Something to answer with, which may know ways to become smaller.
 pub(crate) trait Document: Sized + 'static {
-    /// Reductions, the least loss first. Each works on what those before it left, and notes what it took.
+    /// Ways to shrink it, least lossy first. Each works on the result of the previous one, and notes what it removed.
     const LADDER: &[Rung<Self>] = &[];
 
-    /// A size that the text is not under, so that a large text is not written only to be measured.
+    /// A lower bound on the text's size, so that a text that cannot fit is not built just to be measured.
     fn least_bytes(&self) -> usize {
         0
     }
@@ -24,12 +24,12 @@ pub(crate) trait Document: Sized + 'static {
     /// The text block.
     fn text(&self) -> String;
 
-    /// A second text block, for a document that has no place in itself to say what was taken.
+    /// A second text block, which says what was removed if the document has no field for that.
     fn announcement(&self) -> Option<String> {
         None
     }
 
-    /// The same with plain values, for `structuredContent`; nothing for prose, or once anything was taken.
+    /// The document with plain values, for `structuredContent`. It is `None` for prose, or once anything has been removed.
     fn structured(&self) -> Option<Value> {
         None
     }
@@ -78,7 +78,7 @@ impl Bound {
             && document.text().len() + document.announcement().map_or(0, |text| text.len()) <= self.0
     }
 
-    /// Takes `document` down its ladder as far as is needed.
+    /// Shrinks `document` with each step of its `LADDER` in turn, until it fits.
     pub(crate) fn fit<D: Document>(self, mut document: D) -> Answer {
         let mut rungs = D::LADDER.iter();
         while document.least_bytes() > self.0
@@ -96,7 +96,8 @@ impl Bound {
         }
     }
 
-    /// Every answer leaves through here, whoever made it.
+    /// Enforces the limit: it drops structured content that does not fit, and turns a text that does not fit into an
+    /// error. Every answer passes through here, an embedder's too.
     pub(crate) fn enforce(self, answer: Answer) -> Answer {
         match self.0.checked_sub(answer.text_bytes()) {
             Some(spare) => {

@@ -1,11 +1,11 @@
-//! A run on its way down a ladder: the rungs that every answer about a run shares, and the account of what they took.
+//! The shrinking steps that all answers about a run share, and the note that says what they removed.
 
 use flowstate_api::pb;
 
 use crate::size::bound::{Bound, Document};
 use crate::size::shrink_values;
 
-/// A run, and what has been taken from it.
+/// A run, and a record of what has been removed from it.
 pub(crate) struct Reduction {
     pub(crate) run: pb::GetResponse,
     recorded_steps: usize,
@@ -36,7 +36,7 @@ impl Reduction {
         }
     }
 
-    /// All that was taken, if anything was.
+    /// A description of all that was removed, if anything was.
     pub(crate) fn account(&self) -> Option<String> {
         let steps = self.steps_kept.map(|kept| format!("{kept} of {} steps were kept", self.recorded_steps));
         let outputs = self.outputs.is_some().then_some("the declared outputs were dropped");
@@ -79,7 +79,7 @@ pub(crate) trait AboutRun: Document {
         self.restore_outputs(bound);
     }
 
-    /// For a run with so many steps that their names alone are too much.
+    /// Halves the list of steps until the answer fits. This is for a run whose step names alone are too large.
     fn thin(&mut self, bound: Bound) {
         while !bound.admits(self) && shrink_values::halve(&mut self.reduction().run) {
             self.reduction().count_steps();
@@ -87,7 +87,7 @@ pub(crate) trait AboutRun: Document {
         self.restore_outputs(bound);
     }
 
-    /// The declared outputs are what the caller came for, so they return if there is now room.
+    /// Puts the declared outputs back if there is now room, since they matter most to the caller.
     fn restore_outputs(&mut self, bound: Bound) {
         let reduction = self.reduction();
         if let Some(outputs) = reduction.outputs.take_if(|outputs| shrink_values::size(outputs) <= bound.bytes()) {

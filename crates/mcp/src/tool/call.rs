@@ -20,7 +20,7 @@ pub struct Call {
     pub(crate) bound: Bound,
     pub(crate) cancel: CancellationToken,
     pub(crate) progress: watch::Sender<String>,
-    /// The service, as this call's caller.
+    /// The service, acting as this call's caller.
     pub(crate) link: Link,
     /// The client has declared the tasks extension.
     pub(crate) takes_tasks: bool,

@@ -6,7 +6,7 @@ use flowstate_api::{Status, WorkflowService, dispatch, json};
 use rmcp::model::Extensions;
 use serde_json::Value;
 
-/// A service as one caller. If there is no telling who calls, each RPC gives the reason.
+/// The service, acting as one caller. If the caller could not be identified, it holds the error that each RPC returns.
 #[derive(Clone)]
 pub(crate) struct Link(Result<Arc<dyn WorkflowService>, Status>);
 

@@ -14,7 +14,7 @@ pub(super) struct CatalogAnswer {
     response: pb::GetCatalogResponse,
     /// The caller asked for one task, and so for its fields.
     is_one_task: bool,
-    /// The whole of it can be read as a resource.
+    /// Whether the full catalog can also be read as an MCP resource.
     is_a_resource: bool,
     task_count: usize,
     losses: Vec<&'static str>,
@@ -81,7 +81,7 @@ impl CatalogAnswer {
         });
     }
 
-    /// In a list of tasks, the summary is what a model chooses by.
+    /// Drops the tasks' fields before their summaries, since a model chooses a task by its summary.
     fn drop_fields(&mut self, _: Bound) {
         if !self.is_one_task {
             self.lose_of_tasks("inputs and outputs", |task| {
@@ -114,7 +114,7 @@ impl CatalogAnswer {
         });
     }
 
-    /// Those without a prefix, which are built in, go last.
+    /// Drops tasks until the answer fits. The built-in ones, which have no prefix, are dropped last.
     fn thin_tasks(&mut self, bound: Bound) {
         self.response.catalog.get_or_insert_default().tasks.sort_by_key(|task| task.name.contains('.'));
         while !bound.admits(self) && self.response.catalog.tasks.len() > 1 {
@@ -124,7 +124,7 @@ impl CatalogAnswer {
         self.response.catalog.get_or_insert_default().tasks.sort_by(|one, other| one.name.cmp(&other.name));
     }
 
-    /// For one task with a great many fields. Those that a step must give go last.
+    /// Drops fields until the answer fits, for one task with very many. Required fields are dropped last.
     fn thin_fields(&mut self, bound: Bound) {
         let has_fields = |task: &pb::TaskDescription| !task.inputs.is_empty() || !task.outputs.is_empty();
         while !bound.admits(self) && self.response.catalog.tasks.iter().any(has_fields) {

@@ -16,7 +16,7 @@ pub(super) struct DurableRun {
     wrapper: Option<(Value, &'static str)>,
     reduction: Reduction,
     limit: usize,
-    /// Says where an open gate is put to the user.
+    /// A note on how the user can answer an open gate.
     pointer: Option<String>,
 }
 
@@ -40,7 +40,7 @@ impl DurableRun {
         Ok(Self { response, wrapper, reduction, limit: bound.bytes(), pointer: None })
     }
 
-    /// `pointer` is asked only if a gate is open.
+    /// Adds the note that `pointer` gives. It is called only if a gate is open.
     pub(super) fn pointing(self, pointer: impl FnOnce(&pb::GetResponse) -> Option<String>) -> Self {
         let run = &self.reduction.run;
         Self { pointer: if run.progress.pending_waits.is_empty() { None } else { pointer(run) }, ..self }
@@ -58,7 +58,7 @@ impl DurableRun {
         self.reduction.note(had_state, "`entityState` was dropped");
     }
 
-    /// Keeps the latest.
+    /// Drops the oldest log records until the answer fits.
     fn thin_logs(&mut self, bound: Bound) {
         self.halve(bound, "older log records were dropped", |run| {
             let kept = run.logs.len() / 2;
@@ -80,7 +80,7 @@ impl DurableRun {
         });
     }
 
-    /// Gates are what the caller must act on, so they go last.
+    /// Drops open gates until the answer fits. This is the last resort, since the caller must act on them.
     fn thin_gates(&mut self, bound: Bound) {
         self.halve(bound, "some open gates were dropped", shrink_values::halve_gates);
     }

@@ -136,7 +136,7 @@ impl Tool {
         tool
     }
 
-    /// Ends, with the reason, when a call that began with it is out of time.
+    /// Waits for this tool's `test_timeout`, and returns the message for a call that ran out of time.
     pub(crate) async fn expiry(&self) -> String {
         let Some((timeout, reason)) = &self.deadline else { return std::future::pending().await };
         tokio::time::sleep(*timeout).await;

@@ -36,7 +36,7 @@ pub(super) fn tool(rpc: Rpc, settings: &Arc<ToolSettings>, local: &Service) -> T
     Tool { view, ..Tool::new(declaration, handler) }
 }
 
-/// What is true of an RPC only on this server.
+/// Text to add to the RPC's description, for what is true only on this server.
 fn note(rpc: Rpc, settings: &ToolSettings) -> Option<String> {
     let sender = match settings.surface {
         Surface::Shared => "A signal's sender is the identity that this server attests for your request.",
@@ -85,7 +85,8 @@ fn refusal(rpc: Rpc, settings: &ToolSettings, status: &Status) -> String {
     }
 }
 
-/// Values are tagged in protojson, so only a run or its summary can have a list of this name.
+/// Whether the response lists an open gate. Users' values are tagged in protojson, so they cannot produce a
+/// `pendingWaits` key.
 fn has_open_gate(protojson: &Value) -> bool {
     match protojson {
         Value::Array(items) => items.iter().any(has_open_gate),
@@ -105,7 +106,7 @@ pub(super) fn with_note(mut plain: Value, note: Option<&str>) -> Value {
     plain
 }
 
-/// An answer that holds no run. It has no ladder: a list with items left out, of runs or of diagnostics, would pass for the whole.
+/// An answer that holds no run. It is never shrunk, because a shortened list of runs or diagnostics would look complete.
 struct Response {
     response: json::Document,
     pointer: Option<String>,

@@ -15,7 +15,7 @@ const WITHHELD: &str = "(what it writes is withheld, since it has handled a secr
 /// Hears each line that a child writes, and each remark about one. It must not block, and must escape what it shows.
 pub type Log = Arc<dyn Fn(String) + Send + Sync>;
 
-/// Passes what one process writes on to the log, until that process has had a secret, which it could repeat.
+/// Copies a child's output to the log. It stops once the child has handled a secret, which the child could print.
 #[derive(Clone)]
 pub(crate) struct Relay {
     log: Log,
@@ -32,7 +32,7 @@ impl Relay {
         self.is_muted.store(true, Ordering::SeqCst);
     }
 
-    /// Logs `remark` about the process, and `words` of its own unless it is muted.
+    /// Logs our `remark` about the process. The process's own `words` are added only if the relay is not muted.
     pub(crate) fn quote(&self, remark: &str, words: &str) {
         let words = if self.is_muted.load(Ordering::SeqCst) { WITHHELD } else { words };
         (self.log)(format!("{remark}: {words}"));
@@ -59,7 +59,8 @@ async fn read_lines(stream: impl AsyncRead + Unpin, mut hear: impl FnMut(&str)) 
     let mut heard = 0_u32;
     let mut is_cut = false;
     while (&mut stream).take(MAX_LINE_BYTES).read_until(b'\n', &mut line).await.is_ok_and(|read| read > 0) {
-        // Lines come from the buffer without ever waiting, so a flood would keep the thread to itself.
+        // Yield to other tasks. Reading buffered lines never waits, so a flood of output would otherwise monopolize the
+        // thread.
         tokio::task::coop::consume_budget().await;
         if !std::mem::replace(&mut is_cut, !line.ends_with(b"\n")) {
             if since.elapsed() >= MINUTE {

@@ -1,4 +1,5 @@
-//! Our side of what a server sends unasked: nothing is offered to it, and all of it is counted.
+//! Handles the requests and notifications that an MCP server sends on its own. We offer it no capabilities, and
+//! rate-limit its messages.
 
 use std::future;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -54,7 +55,7 @@ impl Meter {
 /// A client with no capabilities: a server cannot sample, elicit or list roots through it.
 pub(super) struct Client {
     info: ClientConfig,
-    /// None where the server's lines are counted, which its messages are among.
+    /// `None` if the server's output is already counted by the line, since that includes its messages.
     meter: Option<Arc<Meter>>,
 }
 

@@ -25,7 +25,7 @@ use crate::Log;
 use crate::child::Relay;
 use crate::tenants::{Busy, Lease, TenantLimits, Tenants};
 
-/// A start that failed is the answer for this long. A step's own backoff spaces its attempts after that.
+/// After a failed start, calls get the same error for this long. After that, the step's own backoff spaces out new starts.
 const REST: Duration = Duration::from_secs(1);
 
 /// How long a server that left a call unanswered has to show that it is alive.

@@ -12,7 +12,7 @@ use reqwest::Url;
 /// A shorter value would match by chance.
 const MIN_CREDENTIAL_BYTES: usize = 8;
 
-/// The shortest random text, and the shortest hex, that is taken for a credential whatever its name.
+/// Random-looking text, and hex, of at least these lengths counts as a credential whatever the setting is called.
 const MIN_RANDOM_BYTES: usize = 20;
 const MIN_HEX_BYTES: usize = 32;
 
@@ -21,7 +21,7 @@ const CREDENTIAL_WORDS: &str = "AUTH AUTHENTICATION AUTHORIZATION BEARER COOKIE 
                                 JWT KEYS OAUTH PASS PASSCODE PASSPHRASE PAT PW PWD SECRETS SIG SIGNATURE TOKENS";
 const CREDENTIAL_ENDINGS: &str = "KEY PASSWD PASSWORD SECRET TOKEN";
 
-/// Before `KEY`, these make it an identifier.
+/// One of these words before `KEY` makes the setting an identifier and not a credential, as in `ISSUE_KEY`.
 const KEY_OWNERS: &str = "BOARD CACHE COMPONENT FOREIGN IDEMPOTENCY ISSUE OBJECT ORGANIZATION PARTITION PRIMARY \
                           PROJECT PUBLIC QUEUE REPO REPOSITORY ROUTING SORT SPACE TEAM";
 

@@ -1,4 +1,4 @@
-//! One life of a server: its process or its HTTP session, from the handshake to the end.
+//! One process or HTTP session of an MCP server, from the handshake until it ends.
 
 use std::io;
 use std::sync::Arc;
@@ -29,7 +29,7 @@ pub(super) const MAX_MESSAGE_BYTES: usize = 8 << 20;
 const FLOODED: &str = "flooded us with messages";
 
 /// How long a server has to leave by itself, once its input has ended.
-const FAREWELL: Duration = Duration::from_secs(1);
+const EXIT_GRACE: Duration = Duration::from_secs(1);
 
 /// A server that is up.
 pub(super) struct Link {
@@ -49,7 +49,7 @@ pub(super) struct Life {
     ended: CancellationToken,
 }
 
-/// Starts the server and lists its tools. An error follows the server's name.
+/// Starts the server and lists its tools. The caller puts the server's name before an error.
 pub(super) async fn open(config: &ServerConfig, relay: Relay) -> Result<(Link, Life), Unavailable> {
     let meter = Arc::new(Meter::new());
     let ended = CancellationToken::new();
@@ -68,7 +68,7 @@ pub(super) async fn open(config: &ServerConfig, relay: Relay) -> Result<(Link, L
     }
 }
 
-/// Some servers of the older era die on a request that comes before `initialize`, so that is tried first.
+/// Does the handshake. It tries `initialize` first, because some older servers exit on any request that comes before it.
 async fn greet(
     config: &ServerConfig,
     relay: &Relay,
@@ -83,7 +83,7 @@ async fn greet(
     }
     match (greeted, process) {
         (Ok(client), process) => Ok((client, process)),
-        (Err(error), mut process) => match timeout(FAREWELL, exit(&mut process, Duration::ZERO)).await {
+        (Err(error), mut process) => match timeout(EXIT_GRACE, exit(&mut process, Duration::ZERO)).await {
             Ok(how) if process.is_some() => Err(format!("{how} as it started; flow's stderr has what it wrote").into()),
             _ => Err(format!("failed its handshake: {}", cause(&error)).into()),
         },
@@ -137,7 +137,7 @@ fn cause(error: &ClientInitializeError) -> String {
     }
 }
 
-/// Waits for the process, if there is one, and then for `drain`, in which what it last wrote is read.
+/// Waits for the process to exit, if there is one, and then up to `drain` for its last output to be read.
 async fn exit(process: &mut Option<Group>, drain: Duration) -> String {
     let Some(process) = process else { return String::new() };
     let how = process.ended().await.map_or_else(|error| format!("was lost ({error})"), |how| format!("ended ({how})"));
@@ -146,7 +146,7 @@ async fn exit(process: &mut Option<Group>, drain: Duration) -> String {
 }
 
 impl Life {
-    /// Lasts until the server fails, when it tells how, or until it is ended or `stopping` fires.
+    /// Runs until the server fails, is ended, or `stopping` is cancelled. Returns the cause if the server failed.
     pub(super) async fn live(self, stopping: &CancellationToken) -> Option<String> {
         let Self { client, mut process, meter, ended } = self;
         let hang_up = client.cancellation_token();
@@ -154,7 +154,7 @@ impl Life {
         let mut closed = Box::pin(client.waiting());
         let (fault, is_closed) = tokio::select! {
             _ = &mut closed => (Some("closed its connection".into()), true),
-            how = exit(&mut process, FAREWELL), if has_process => (Some(how), false),
+            how = exit(&mut process, EXIT_GRACE), if has_process => (Some(how), false),
             () = meter.flooded.cancelled() => (Some(FLOODED.into()), false),
             () = ended.cancelled() => (None, false),
             () = stopping.cancelled() => (None, false),
@@ -167,7 +167,7 @@ impl Life {
             }
             exit(&mut process, Duration::ZERO).await
         };
-        let how = timeout(FAREWELL, farewell).await.ok().filter(|_| is_closed && has_process);
+        let how = timeout(EXIT_GRACE, farewell).await.ok().filter(|_| is_closed && has_process);
         if let Some(process) = &mut process {
             process.stop().await;
         }

@@ -64,7 +64,7 @@ impl Server {
                 .remark(&format!("has no tool {name:?}, which its entry in the MCP configuration names"));
         }
         let mut offered = Vec::from_iter(tools.iter().filter(|tool| config.offers(&tool.name)));
-        // Of two tools with one task name, the one that needed no change has it.
+        // If two tools map to the same task name, the tool whose name needed no rewriting gets it.
         offered.sort_by_key(|tool| (name_part(&tool.name) != tool.name, &tool.name));
         let mut tasks = TaskSet::default();
         let mut taken = BTreeSet::new();

@@ -47,7 +47,8 @@ pub(super) fn of(name: String, tool: &Tool, secret_inputs: &BTreeSet<String>) ->
     }
 }
 
-/// Most schemas do not say. An input that they do not list is then taken for a misspelling.
+/// Whether the schema allows properties that it does not list. Most do not say, and an unlisted input then counts as a
+/// misspelling.
 fn takes_other_inputs(object: &Json) -> bool {
     match object.get("additionalProperties") {
         _ if ["allOf", "anyOf", "oneOf", "patternProperties"].iter().any(|key| object.get(key).is_some()) => true,

@@ -106,7 +106,7 @@ impl<'a> Shapes<'a> {
 }
 
 impl Shape {
-    /// The nearest type that a field can have, and whether that says it all.
+    /// The closest `FieldType`, and whether it describes this shape exactly.
     pub(super) fn field_type(&self) -> (FieldType, bool) {
         match self {
             Self::Any => (FieldType::Any, true),

@@ -102,7 +102,8 @@ impl Task for ToolTask {
     }
 }
 
-/// A workflow may write a choice in any case, and a server may not.
+/// Gives enum values the server's own spelling. A workflow may write them in any letter case, but a server needs the
+/// exact one.
 fn spelled(ty: &FieldType, value: &Value) -> Value {
     let (FieldType::Enum(choices), Some(written)) = (ty, value.as_str()) else { return value.clone() };
     let near = choices.iter().filter(|choice| choice.eq_ignore_ascii_case(written));

@@ -35,7 +35,7 @@ impl ProcessTree {
         Ok((command.spawn()?, Self))
     }
 
-    /// There is no such signal. The end of its stdin has already asked.
+    /// This system has no SIGTERM. Closing the child's stdin has already asked it to exit.
     pub(crate) fn ask_to_end(&self) {}
 
     pub(crate) fn kill(&mut self, leader: &mut Child) {

@@ -24,7 +24,7 @@ pub(crate) type Socket = UnixStream;
 pub(crate) struct ProcessTree {
     /// None once the group has been killed, after which its id may be another's.
     id: Option<Pid>,
-    /// Without a shell there is none.
+    /// `None` if there is no shell to run the watchdog.
     watchdog: Option<Child>,
 }
 
@@ -56,7 +56,8 @@ impl ProcessTree {
     }
 }
 
-/// Joins the group, and ends it when its stdin ends. That is when this process does, even if it is killed outright.
+/// Starts a shell in `group` that kills the group when its stdin closes. That happens when this process exits, even by
+/// SIGKILL.
 fn watchdog(group: Pid) -> io::Result<Child> {
     let grace = STOP_GRACE.as_secs();
     let script = format!("trap '' TERM; read -r _; sleep 1; kill -TERM 0; sleep {grace}; kill -KILL 0");

@@ -29,7 +29,7 @@ const MAX_SOCKET_BYTES: usize = 100;
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_HANDSHAKE_BYTES: u64 = 4096;
-/// How long the last words of a plugin get to arrive. Something that left its group may hold the pipe open.
+/// How long to wait for a plugin's final output. A process that left its process group may be holding the pipe open.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
 /// One launch of a plugin.
@@ -90,7 +90,8 @@ impl Process {
     }
 }
 
-/// A socket's path is short, and the usual place for temporary files may leave no room for one.
+/// Makes the directory for the socket. A socket's path has a low length limit, which the usual temporary directory may
+/// exceed.
 fn private_directory() -> io::Result<TempDir> {
     let fits = |directory: &TempDir| directory.path().join(SOCKET_NAME).as_os_str().len() <= MAX_SOCKET_BYTES;
     let usual = platform::private_directory(&std::env::temp_dir()).ok().filter(fits);

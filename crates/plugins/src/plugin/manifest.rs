@@ -67,7 +67,7 @@ impl Offer {
             output_descriptor: task.output_descriptor.clone(),
             ..schema.describe()
         };
-        // Runs keep these digests, so they are taken of the plugin's own words, which no release of ours changes.
+        // Runs store these digests, so compute them from the plugin's own manifest, which no release of Flowstate changes.
         let (task_schemas, claims): (Vec<_>, Vec<_>) = self.tasks.iter().cloned().map(split).unzip();
         let digest =
             |tasks| spelled(Sha256::new_with_prefix(PluginManifest { tasks, ..Default::default() }.encode_to_vec()));
@@ -120,7 +120,8 @@ fn check_header(manifest: &PluginManifest) -> Result<(), Refusal> {
     at_most(manifest.description.chars().count(), MAX_SENTENCE_CHARS, "characters in its description")
 }
 
-/// A list counts only beside its capability, which needs it.
+/// Checks a list that goes with a capability. If the plugin claims the capability, the list must not be empty. If not,
+/// the list is ignored.
 fn needed<T: Clone, C: FromIterator<T>>(is_claimed: bool, items: &[T], what: &str, limit: usize) -> Result<C, Refusal> {
     if is_claimed && items.is_empty() {
         return Err(format!("it has the capability of {what}, and lists none").into());

@@ -17,7 +17,8 @@ use flowstate_tasks::Scrubber;
 
 use super::connect::CallError;
 
-/// The runner scrubs values. A name that the schema does not declare is the plugin's own text too.
+/// Converts a response to outputs. `Tasks::attempt` scrubs the values later. Names that the schema does not declare
+/// could hold a secret too, so they are scrubbed here.
 pub(super) fn outputs(response: &ExecuteResponse, schema: &TaskSchema, scrubber: &Scrubber) -> Result<Map, TaskError> {
     let output = |(name, written): (&String, _)| {
         let is_declared = schema.outputs.iter().flatten().any(|output| output.name == *name);
@@ -85,7 +86,7 @@ fn side_effect(error: &CallError) -> SideEffect {
     if may_have_acted { SideEffect::Unknown } else { SideEffect::NotApplied }
 }
 
-/// Whether a call that has no effect is worth making again after this code.
+/// Whether this code is a temporary failure, so that a call with no side effect is worth retrying.
 pub(super) fn is_passing(code: ErrorCode) -> bool {
     matches!(code, ErrorCode::Unavailable | ErrorCode::DeadlineExceeded | ErrorCode::Aborted | ErrorCode::Canceled)
 }

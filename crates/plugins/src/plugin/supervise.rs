@@ -201,7 +201,7 @@ impl Supervisor {
                         );
                     }
                 }
-                // Its own words could hold a secret, and this cause is shown to other runs.
+                // Keep only the error's code. The plugin's message could hold a secret, and other runs will see this cause.
                 Err(CallError::Refused(error)) if failed + 1 == MAX_FAILED_CHECKS => {
                     return CallError::Broken(error.code.as_str().into());
                 }
@@ -230,7 +230,8 @@ impl Supervisor {
         Err(format!("{cause}, and has been restarted too often").into())
     }
 
-    /// There is no process if the plugin is no longer the one that runs were checked against.
+    /// Starts the plugin again. Returns `None` if its executable or its manifest has changed since runs were checked
+    /// against it.
     async fn relaunch(&self) -> Result<Option<Process>, Unavailable> {
         if distribution_digest(&self.plugin.found.path).await? != self.plugin.description.distribution_digest {
             return Ok(None);

@@ -83,7 +83,7 @@ async fn first_response(mut answers: Answers) -> Result<Option<ExecuteResponse>,
                     "it sent {size} bytes of progress, over the limit of {MAX_PROGRESS_BYTES}"
                 )));
             }
-            // A flood of progress must not keep the step's timeout from being noticed.
+            // Yield to other tasks, so that a flood of progress messages cannot keep the step's timeout from firing.
             _ => tokio::task::coop::consume_budget().await,
         }
     }

@@ -8,7 +8,7 @@ use flowstate_cel::{Scope, Value};
 use flowstate_engine::{Expression, Frame, Run};
 
 use super::target::Target;
-use super::voice::{Tone, Voice};
+use super::voice::{SessionOutput, Tone};
 
 const MAX_BREAKPOINTS: usize = 1024;
 
@@ -52,7 +52,7 @@ impl Condition {
 pub(super) struct Breakpoints(BTreeMap<String, Breakpoint>);
 
 impl Breakpoints {
-    pub(super) fn set(&mut self, breakpoint: Breakpoint, voice: &mut Voice) -> Result<(), Refusal> {
+    pub(super) fn set(&mut self, breakpoint: Breakpoint, voice: &mut SessionOutput) -> Result<(), Refusal> {
         let name = breakpoint.target.as_str();
         if self.0.len() >= MAX_BREAKPOINTS && !self.0.contains_key(name) {
             return Err(
@@ -64,14 +64,14 @@ impl Breakpoints {
         Ok(())
     }
 
-    pub(super) fn delete(&mut self, name: &str, voice: &mut Voice) {
+    pub(super) fn delete(&mut self, name: &str, voice: &mut SessionOutput) {
         match self.0.remove(name) {
             Some(_) => voice.say(Tone::Info, format_args!("deleted the breakpoint at {name}")),
             None => voice.say(Tone::Info, format_args!("no breakpoint at {name}")),
         }
     }
 
-    pub(super) fn list(&self, voice: &mut Voice) {
+    pub(super) fn list(&self, voice: &mut SessionOutput) {
         if self.0.is_empty() {
             voice.say(Tone::Info, "no breakpoints");
         }
@@ -84,8 +84,9 @@ impl Breakpoints {
         self.0.keys()
     }
 
-    /// Whether one stops `run` at the boundary `frame`. A condition that fails does not, and says so once.
-    pub(super) fn hit(&mut self, run: &Run, frame: &Frame, voice: &mut Voice) -> bool {
+    /// Whether a breakpoint stops `run` at the step boundary `frame`. A condition that fails to evaluate does not stop
+    /// it, and is reported once.
+    pub(super) fn hit(&mut self, run: &Run, frame: &Frame, voice: &mut SessionOutput) -> bool {
         let address = &frame.address;
         self.0.values_mut().filter(|breakpoint| breakpoint.target.matches(address)).any(|breakpoint| {
             let Some(condition) = &mut breakpoint.condition else { return true };

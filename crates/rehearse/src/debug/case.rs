@@ -14,7 +14,7 @@ use crate::testing::{Advance, Case, CaseRun, Reached, Suite};
 pub struct DebuggedCase {
     run: CaseRun,
     reached: Reached,
-    /// The real time that it has run for, holds apart.
+    /// The real time that it has run for, not counting the time that it was paused.
     took: Duration,
     abandoned: bool,
 }

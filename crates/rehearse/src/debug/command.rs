@@ -146,7 +146,7 @@ fn breakpoint(argument: &str, plan: &Plan) -> Result<Breakpoint, Refusal> {
 
 fn condition(source: &str) -> Result<Condition, Refusal> {
     let expression = expression(source)?;
-    // Open, so that a loop's binding can be named before its loop starts.
+    // Use an open checker, which allows unknown names, so that a condition can name a loop's variable before the loop starts.
     match Checker::open(Library::Profile).check(&expression.ast().root) {
         Ok(Type::Bool | Type::Dyn) => Ok(Condition::new(source, expression)),
         Ok(other) => Err(format!("the condition must be a bool, and this one is {other}").into()),

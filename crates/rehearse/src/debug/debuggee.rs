@@ -10,7 +10,7 @@ use super::voice::Tone;
 use crate::Redaction;
 use crate::testing::Advance;
 
-/// A run together with its driver. A session only chooses when it moves, so a debugged run is the run.
+/// A run together with its driver. A session only chooses when it advances, so debugging does not change what the run does.
 pub trait Debuggee: Sized {
     /// Moves the run on, as far as its next trace at most.
     fn advance(&mut self) -> Advance;
@@ -21,7 +21,7 @@ pub trait Debuggee: Sized {
     /// Withholds whatever is known by now to be sensitive.
     fn redactor(&self) -> Redactor;
 
-    /// What everything of the run passes through before an expression sees it, if anything must.
+    /// The `Redaction` to apply to the run's values before an expression sees them, if one is needed.
     fn redaction(&self) -> Option<Arc<Redaction>> {
         None
     }
@@ -37,14 +37,14 @@ pub trait Debuggee: Sized {
     /// Gives the run up. [`advance`](Self::advance) then does only what ending it takes.
     fn abandon(&mut self);
 
-    /// What went wrong, if the run has ended and that is worth holding the session once more.
+    /// What went wrong, if the run has ended and the session should pause once more for a post-mortem.
     fn autopsy(&self) -> Option<Autopsy>;
 }
 
 /// What there is to examine after a run.
 #[derive(Clone, Debug)]
 pub struct Autopsy {
-    /// The lines that open it.
+    /// The lines that are printed when the post-mortem begins.
     pub account: Vec<(Tone, String)>,
     /// The names that expressions see.
     pub scope: Map,

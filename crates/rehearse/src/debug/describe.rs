@@ -4,7 +4,7 @@ use flowstate_cel::{Map, Scope, Value, format_duration};
 use flowstate_engine::{Frame, Plan, Run, Status, StepKind, Trace, TraceKind};
 
 use super::verb::{Entry, Verb};
-use super::voice::{Tone, Voice, withholds};
+use super::voice::{SessionOutput, Tone, withholds};
 use crate::Redaction;
 
 /// The most names that one line lists.
@@ -39,7 +39,7 @@ pub(super) fn ending(status: Status) -> String {
     format!("the run {how}")
 }
 
-impl Voice {
+impl SessionOutput {
     pub(super) fn stop(&mut self, plan: &Plan, frame: &Frame) {
         self.say(Tone::Break, format_args!("break at {}", place(plan, frame)));
     }

@@ -23,8 +23,8 @@ pub struct DebuggedLocalRun<R> {
 }
 
 impl<R: FnMut(Progress) + Send> DebuggedLocalRun<R> {
-    /// Starts `run`, whose tasks will run on `runtime`. Its sensitive values are real, and `inspect` can compute
-    /// its way round any redaction, so a run that has some is refused unless they are to be revealed.
+    /// Starts `run`, whose tasks will run on `runtime`. A run with sensitive values is refused unless they are to be
+    /// revealed, because an `inspect` expression could work around any redaction.
     pub fn start(settings: LocalRun, mut run: Run, runtime: Handle, report: R) -> Result<Self, Refusal> {
         if settings.disclosure == Disclosure::Redacted && run.plan().declares_sensitive() {
             let reason = "the workflow declares sensitive values, which the debugger would show";

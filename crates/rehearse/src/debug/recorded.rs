@@ -18,14 +18,14 @@ pub struct DebuggedRun {
     redaction: Arc<Redaction>,
     /// The step at which the run failed, or at which it now waits.
     focus: Option<Address>,
-    /// What that step saw, once the replay has come to it, and whether it is a callee's.
+    /// The scope of the `focus` step once the replay has reached it, and whether that step is in a callee.
     seen: Option<(Map, bool)>,
     divergence: Option<String>,
     abandoned: bool,
 }
 
 impl DebuggedRun {
-    /// Begins again the journal that `review` has found to be replayable.
+    /// Replays the journal of `review` from its start. The review has shown that it can be replayed.
     pub fn start(review: &Review) -> Self {
         let mut journal = review.journal().clone();
         let end = review.end();
@@ -108,7 +108,8 @@ impl Debuggee for DebuggedRun {
         self.replay.run()
     }
 
-    /// Redacting what a command says or computes would tell its author when they had guessed a value.
+    /// Redacts nothing, because `redaction` hides values before expressions see them. Redacting a command's output as
+    /// well would tell its author when they had guessed a sensitive value.
     fn redactor(&self) -> Redactor {
         Redactor::default()
     }

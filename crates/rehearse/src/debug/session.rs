@@ -11,7 +11,7 @@ use super::debuggee::{Autopsy, Debuggee};
 use super::describe::names_at;
 use super::target::{Target, is_inside};
 use super::verb::Verb;
-use super::voice::{Fragment, Tone, Voice};
+use super::voice::{Fragment, SessionOutput, Tone};
 use crate::testing::Advance;
 
 /// What stands before a command, in a terminal and in the echo.
@@ -24,7 +24,7 @@ pub(super) const NO_WAY_BACK: &str = "`back` would repeat the effects of a real 
 /// A front end [polls](Self::poll) it, and gives it a [command](Self::command) whenever it is [`SessionPoll::Held`].
 pub struct Session<D> {
     debuggee: D,
-    /// The debuggee before it moved. `back` reruns a copy of it, so a long run costs no memory.
+    /// A copy of the debuggee at its start. `back` replays from it, so no history of states has to be kept.
     start: Option<D>,
     state: State<D>,
     /// How many step boundaries the run has come to.
@@ -32,7 +32,7 @@ pub struct Session<D> {
     breakpoints: Breakpoints,
     /// Whether more commands may come.
     attended: bool,
-    voice: Voice,
+    voice: SessionOutput,
 }
 
 /// What a session has for its front end.
@@ -53,7 +53,7 @@ enum State<D> {
     /// marks it as sensitive, and this is how the session knows in time.
     Scouting(D),
     Running(Goal),
-    /// Silently running a fresh copy to the boundary of this number.
+    /// Silently replaying from the start, up to the step boundary with this number.
     Rewinding(u64),
     Held(Frame),
     /// Held after the end.
@@ -91,7 +91,7 @@ impl<D: Debuggee> Session<D> {
             boundaries: 0,
             breakpoints: Breakpoints::default(),
             attended: true,
-            voice: Voice::new(debuggee.redactor(), debuggee.redaction()),
+            voice: SessionOutput::new(debuggee.redactor(), debuggee.redaction()),
             debuggee,
         }
     }

@@ -72,7 +72,7 @@ impl<'a> Part<'a> {
         Self { id, repeat, block }
     }
 
-    /// What a target leaves out matches anything.
+    /// Whether this part of a target matches `actual`. What the target leaves out matches anything: `each` matches `each[2]`.
     fn covers(&self, actual: &Part<'_>) -> bool {
         self.id == actual.id && ["", actual.repeat].contains(&self.repeat) && ["", actual.block].contains(&self.block)
     }

@@ -1,4 +1,4 @@
-//! Collecting a session's output within bounds, at the cost of its middle.
+//! Collects a session's output. If it is too long, the middle is dropped.
 
 use std::collections::VecDeque;
 

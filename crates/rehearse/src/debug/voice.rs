@@ -1,4 +1,4 @@
-//! The one way out of a session: whatever it says is redacted, then cut, then made safe for a terminal.
+//! All of a session's output passes through here. It is redacted, then truncated, then escaped for a terminal.
 
 use std::collections::VecDeque;
 use std::fmt::{Display, Write};
@@ -53,19 +53,19 @@ impl Tone {
 }
 
 /// Holds what a session has said until its front end takes it.
-pub(super) struct Voice {
+pub(super) struct SessionOutput {
     pub(super) redactor: Redactor,
-    /// For a recorded run, which is redacted on its way into the session instead.
+    /// Set for a recorded run. Its values are redacted before they enter the session, and not on output.
     pub(super) redaction: Option<Arc<Redaction>>,
     said: VecDeque<Fragment>,
 }
 
-impl Voice {
+impl SessionOutput {
     pub(super) fn new(redactor: Redactor, redaction: Option<Arc<Redaction>>) -> Self {
         Self { redactor, redaction, said: VecDeque::new() }
     }
 
-    /// Text from the workflow, which may spell out a sensitive value.
+    /// Redacts text from the workflow's source, which may contain a sensitive value.
     pub(super) fn source(&self, text: String) -> String {
         self.redaction.as_ref().map_or_else(|| text.clone(), |redaction| redaction.text(&text))
     }

@@ -19,7 +19,8 @@ use super::workflow::Compiled;
 /// The most of each input, and of each `where` and its error, that an unmatched call shows.
 const MAX_LISTED_BYTES: usize = 200;
 
-/// A shorter secret, such as `x` or `test`, stands in for a real one that a response would not hold by chance.
+/// Shorter secrets, such as `x` or `test`, are not scrubbed. They would match a response by chance, which the real
+/// secret would not.
 const MIN_SCRUBBED_BYTES: usize = 8;
 
 /// What a case's stubs have done so far.

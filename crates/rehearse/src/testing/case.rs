@@ -1,4 +1,4 @@
-//! A case meets its workflow: the checks that need both, and the start of a run.
+//! Pairs a test case with its workflow: the checks that need both, and starting the run.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -34,7 +34,7 @@ impl Case {
         &self.script.name
     }
 
-    /// Begins a run of it. Where none begins, as for a case error or refused inputs, the error is the case's verdict.
+    /// Starts a run of the case. If none starts, as with a case error or refused inputs, `Err` holds the case's result.
     #[allow(clippy::result_large_err, reason = "a verdict is as ordinary an outcome as a run")]
     pub fn start(&self) -> Result<CaseRun, pb::TestCase> {
         let workflow = self.workflow.compiled().map_err(|error| self.no_verdict(error))?;

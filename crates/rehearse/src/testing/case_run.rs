@@ -48,7 +48,7 @@ pub enum Advance {
     Ended,
 }
 
-/// An [`Advance`], with the driver's own part told too.
+/// Like [`Advance`], but it also reports what the test driver itself did.
 pub(super) enum Move {
     Engine(Advance),
     Answered { address: Address, attempt: u32, stub: Option<Arc<Stub>>, error: Option<TaskError> },

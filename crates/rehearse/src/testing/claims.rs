@@ -33,7 +33,7 @@ pub(super) fn failures(claims: &[Arc<Claim>], scope: &Map, plan: &Plan, redactor
     failures.collect()
 }
 
-/// What the claim read, each as far down its path as there is a value.
+/// The values that a claim read, to show under its failure. Each path is followed as far as it has a value.
 fn witnesses(claim: &Claim, scope: &Map, plan: &Plan, redactor: &Redactor) -> Vec<String> {
     let mut found: Vec<(String, &Value)> = Vec::new();
     for Reference { name, path, .. } in claim.expression.ast().root.references() {

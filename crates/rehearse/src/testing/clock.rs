@@ -117,7 +117,8 @@ impl Clocked {
         *at <= self.elapsed && !self.run.has_open_gate(&signal.name)
     }
 
-    /// Makes the signal that is reserved for `gate` due at its time, or at the gate's deadline if that is sooner.
+    /// Schedules the signal that is reserved for `gate`: at the signal's own time, or at the gate's deadline if that is
+    /// sooner.
     fn release(&mut self, gate: &Address) {
         let Some((at, signal)) = self.reserved.remove(gate) else { return };
         let at = self.run.timer(gate).map_or(at, |timer| at.min(timer.due.since(start_time())));

@@ -69,12 +69,13 @@ pub(super) fn reports(
 ) -> Vec<pb::CoverageReport> {
     let mut reports: Vec<_> =
         workflows.iter().map(|(name, (workflow, reached))| report(name, workflow, reached, allowed)).collect();
-    // The entries belong to the file, so one that any of its workflows needs is stale for none.
+    // `allow_unreached` applies to the whole test file, so an entry is stale only if none of the file's workflows needs it.
     for name in allowed.keys() {
         let excuses = |report: &pb::CoverageReport| {
             report.accepted.contains_key(name) || report.arms.iter().any(|arm| arm.arm == *name && !arm.reached)
         };
-        // A body step that no `results` holds may stay excused, as Flowstate in Go never sees it reached.
+        // An entry for a loop's body step that appears in no `results` is not stale, because Flowstate in Go counts
+        // that step as unreached.
         let is_unrecorded = |(report, (_, reached)): (&pb::CoverageReport, &(_, Reached))| {
             report.reached.contains(name) && !reached.recorded.contains(name)
         };

@@ -1,4 +1,4 @@
-//! The equality of `expect`, and saying where two values part.
+//! The equality that `expect` uses, and finding where two values differ.
 
 use std::fmt::Write;
 
@@ -69,7 +69,8 @@ impl<'a> Difference<'a> {
     }
 }
 
-/// Names the characters at which two shown values part, unless both are ASCII: `é` can be one character or two.
+/// Names the first characters at which two values differ, unless both are ASCII. They may look alike: `é` can be one
+/// code point or two.
 fn unseen_difference(expected: &str, actual: &str) -> String {
     match expected.chars().zip(actual.chars()).find(|(left, right)| left != right) {
         Some((left, right)) if !(left.is_ascii() && right.is_ascii()) => {

@@ -1,4 +1,4 @@
-//! Holding what a run came to against a case's `expect`.
+//! Compares the outcome of a run with a case's `expect`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use super::outline::Placement;
 use super::script::{Expect, Place, Placed, Script, ids};
 use super::workflow::Compiled;
 
-/// What a run came to. Nothing here is redacted.
+/// The outcome of a run. Nothing here is redacted.
 #[derive(Default)]
 pub(super) struct Ending<'a> {
     /// Why it failed, if it did.

@@ -53,7 +53,7 @@ impl Observed {
     }
 }
 
-/// Runs `case` under each seed, until one ends otherwise than `written`, its run in written order.
+/// Runs `case` under each seed, until an outcome differs from `written`, the outcome in written order.
 pub(super) fn explore(
     case: &Case,
     written: CaseRun,
@@ -76,7 +76,7 @@ pub(super) fn explore(
             found.divergence =
                 pb::ScheduleDivergenceReport { case, seed, decisions, truncated, written_order, seeded }.into();
         }
-        // A run that had no choice has none under any seed.
+        // Stop early if the run had no concurrent work to reorder, since every seed would give the same order.
         if found.divergence.is_set() || decisions == 0 {
             break;
         }

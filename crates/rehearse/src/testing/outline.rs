@@ -8,7 +8,7 @@ use flowstate_api::{pb, value};
 use flowstate_cel::nearest;
 use flowstate_engine::{Choice, Plan, StepIndex, StepKind};
 
-/// Where a step stands, which decides whether a run's record can hold it.
+/// Where in the workflow a step is, which decides whether it can appear in a run's record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Placement {
     /// At the top level, or in a `switch` arm there.

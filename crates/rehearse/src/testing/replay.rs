@@ -30,7 +30,7 @@ struct Recorded<'a> {
     body: Option<&'a RawValue>,
 }
 
-/// The run that the delivery starts, or the verdict of a case that ends at the door.
+/// The run that the delivery starts, or the case's result if it ends before any run starts.
 #[allow(clippy::result_large_err, reason = "as for `Case::start`")]
 pub(super) fn begin(case: &Case, workflow: &Compiled, replay: &Replay, place: Place) -> Result<Run, pb::TestCase> {
     let case_error = |fault: String| case.no_verdict(&place.error(format_args!("`trigger`: {fault}")));
@@ -82,7 +82,7 @@ fn read(case: &Case, path: &str) -> Result<Delivery, Refusal> {
     Ok(Delivery::new(headers, body.map_or("null", RawValue::get)))
 }
 
-/// The outer error is the case's; the inner is the delivery's refusal.
+/// An outer error is a mistake in the test case. An inner one is the webhook's refusal of the delivery.
 fn verify(
     case: &Case,
     webhook: &Webhook,

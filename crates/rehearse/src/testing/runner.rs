@@ -80,7 +80,7 @@ impl Suite {
         thread::scope(|scope| {
             let threads = if cases.len() > 1 { thread::available_parallelism().map_or(1, NonZero::get) } else { 1 };
             for _ in 1..threads.min(cases.len()) {
-                // Without a helper, this thread does its share too.
+                // If a helper thread cannot be started, the calling thread does that work too.
                 let _helper = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
             }
             work();

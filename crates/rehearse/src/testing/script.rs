@@ -67,7 +67,7 @@ pub(super) struct Script {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Vars {
     pub(super) values: Map,
-    /// The values of those that a secret comes from, or that come from one.
+    /// The values of the vars that a secret is computed from, or that are computed from one.
     pub(super) secret: Vec<Value>,
 }
 
@@ -115,7 +115,7 @@ pub(super) enum Reply {
 pub(super) struct Signal {
     pub(super) place: Place,
     pub(super) name: String,
-    /// The offset from the start, or the case error that a bad one is.
+    /// The offset from the start of the run. If it is invalid, the error to report for the case.
     pub(super) at: Result<Duration, Refusal>,
     pub(super) payload: Map,
     pub(super) sender: Option<Arc<Identity>>,

@@ -13,7 +13,7 @@ pub(super) enum Template {
     Map(Vec<(Key, Template)>),
 }
 
-/// What a string that mixes text with a fence is.
+/// How to treat a string that mixes text with a `${...}` fence.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Mixed {
     Text,
@@ -80,7 +80,7 @@ pub(super) fn parse(source: &str) -> Result<Expression, Refusal> {
 /// The source inside `text`, if all of `text` is one fence.
 pub(super) fn unfenced(text: &str) -> Option<&str> {
     let source = text.trim().strip_prefix("${")?.strip_suffix('}')?;
-    // `${a} and ${b}` has the same ends as `${'${'}`.
+    // Both `${a} and ${b}` and `${'${'}` start with `${` and end with `}`. Only parsing shows that the second is one fence.
     (!source.contains("${") || flowstate_cel::parse(source).is_ok()).then_some(source)
 }
 

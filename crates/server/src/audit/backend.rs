@@ -1,4 +1,4 @@
-//! A back end as one remote caller has it: each change is audited, and no fault tells of the server's machine.
+//! Wraps the back end for one remote caller. It audits each change, and hides details of the server's machine from errors.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -26,7 +26,8 @@ pub(crate) struct Audited {
 }
 
 impl Audited {
-    /// A change goes through even if its caller hangs up, so the line that follows it must too.
+    /// Makes a change and writes its audit line. The change completes even if the caller disconnects, so the audit line
+    /// must too.
     async fn change<T, F>(&self, work: impl FnOnce(Self) -> F) -> Result<T, Status>
     where
         T: Send + 'static,
@@ -45,7 +46,7 @@ impl Audited {
     }
 }
 
-/// The back end words its own faults for an operator, with paths and flags.
+/// Hides the text of the back end's own faults, which is written for an operator and names paths and flags.
 fn conceal(status: Status) -> Status {
     let concealed = match status.code {
         Code::Unavailable => Status::new(Code::Unavailable, "the server cannot use its store for now; try again later"),

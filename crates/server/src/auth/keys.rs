@@ -15,9 +15,9 @@ use crate::policy::Issuer;
 
 /// A key that the issuer has withdrawn is trusted for no longer than this.
 const KEYS_LIFE: Duration = Duration::from_mins(15);
-/// Anybody can name an unknown key, so that makes us ask no more often than this.
+/// The least time between fetches for an unknown key id. Anybody can send a token with one, so this is a rate limit.
 const SEARCH_INTERVAL: Duration = Duration::from_mins(1);
-/// While there are no keys, how long a failure to get them stands.
+/// While we have no keys, how long to wait after a failed fetch before trying again.
 const RETRY_INTERVAL: Duration = Duration::from_secs(5);
 const FETCH_TIME: Duration = Duration::from_secs(10);
 const MAX_DOCUMENT_BYTES: usize = 1 << 20;
@@ -43,12 +43,13 @@ impl Keys {
         Self { issuer, jwks_url, known: Mutex::default(), history: tokio::sync::Mutex::default() }
     }
 
-    /// The keys at `now`. They are fetched if there are none, or may be if none has the id `wanted`.
+    /// The keys at `now`. It fetches them if there are none. It may also fetch them if none has the id `wanted`.
     pub(super) async fn get(self: &Arc<Self>, wanted: Option<&str>, now: Instant) -> Result<Arc<[Key]>, Unavailable> {
         if let Some(keys) = self.fresh(now).filter(|keys| has(keys, wanted)) {
             return Ok(keys);
         }
-        // A caller who hangs up must not use up the search that others need.
+        // Fetch in a separate task. Fetches are rate-limited, so one caller's disconnecting must not cancel the fetch
+        // that others need.
         let this = self.clone();
         let wanted = wanted.map(str::to_owned);
         tokio::spawn(async move { this.refresh(wanted.as_deref(), now).await })
@@ -74,7 +75,8 @@ impl Keys {
             Ok(keys) => Ok(lock(&self.known).insert((now, keys)).1.clone()),
             Err(cause) => {
                 tracing::warn!(issuer = self.issuer, cause = cause.0, "cannot get an issuer's keys");
-                // Counted from its end, so that those who queued behind a slow failure do not each repeat it.
+                // Record when the fetch ended, not when it began, so that callers who queued behind a slow failure do
+                // not each repeat it.
                 history.failure = Some((now.max(Instant::now()), cause.clone()));
                 known.ok_or(cause)
             }

@@ -28,7 +28,7 @@ use crate::policy::{Issuer, Tenancy};
 use crate::shares::Shares;
 use crate::{AuthPolicy, HttpRefusal};
 
-/// How many of a listener's requests at work may be one caller's.
+/// The most requests that one caller may have in progress on a listener.
 const MAX_REQUESTS_EACH: usize = 256;
 
 /// What goes into an identity beside its subject, issuer and tenant.
@@ -66,7 +66,7 @@ struct Trusted {
 /// Why a token is not taken. The text is for the operator alone.
 enum Fault {
     Refused(String),
-    /// Nothing can be said of it until its issuer's keys can be had.
+    /// The token cannot be checked, because its issuer's keys cannot be fetched.
     NoKeys(String),
 }
 

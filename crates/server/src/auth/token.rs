@@ -13,9 +13,9 @@ const MAX_CLAIMS: usize = 64;
 const MAX_CLAIMS_BYTES: usize = 32 << 10;
 const MAX_CLAIMS_DEPTH: usize = 8;
 
-/// The first asks for extensions, and the others let a token bring its own key.
+/// `crit` requires extensions that we lack. The others let a token supply its own key.
 const REFUSED_HEADERS: [&str; 5] = ["crit", "jwk", "jku", "x5u", "x5c"];
-/// Delegation, which an identity cannot record.
+/// These claims mean that one party acts for another, which an `Identity` cannot record.
 const REFUSED_CLAIMS: [&str; 2] = ["act", "may_act"];
 const TYPES: [&str; 3] = ["JWT", "at+jwt", "application/at+jwt"];
 
@@ -95,7 +95,7 @@ fn check_claims(claims: &Map<String, Value>) -> Result<(), Refusal> {
     }
 }
 
-/// The parser has bounded it.
+/// How deeply `value` nests. The JSON parser has already limited the depth, so this recursion is safe.
 fn depth(value: &Value) -> usize {
     match value {
         Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),

@@ -13,7 +13,7 @@ impl ServerUrl {
     pub fn parse(text: &str) -> Result<Self, &'static str> {
         let text = text.trim();
         let has_scheme = text.contains("://");
-        // One variable gives a server its address too, where `:9233` is usual.
+        // Accept `:9233`, since the same variable also tells a server where to listen, and that form is usual there.
         let host = if text.starts_with(':') { "localhost" } else { "" };
         let parse =
             |scheme| Url::parse(&format!("{scheme}{host}{text}")).map(Self).map_err(|_| "write HOST:PORT, or a URL");

@@ -19,7 +19,7 @@ use super::{ServerUrl, Token};
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_ANSWER_BYTES: usize = 32 << 20;
-/// Of a server's own words.
+/// The most that is kept of the text of a server's error.
 const MAX_ERROR_BYTES: usize = 64 << 10;
 
 const PROTO: &str = "application/proto";
@@ -167,7 +167,7 @@ impl Transport {
         format!("; {}", (self.advice)(fault))
     }
 
-    /// The request may have arrived.
+    /// The error for a call that got no answer, although the request may have arrived.
     fn unanswered(&self, code: Code, method: &str, cause: &str) -> Status {
         let warning = effect_warning(method);
         Status::new(code, format!("the server at {} gave no answer to {method}: {cause}{warning}", self.url))

@@ -39,7 +39,7 @@ struct State {
     has_worked: bool,
 }
 
-/// While this lives, the client is waiting for the server and not the other way round.
+/// A guard for a request in progress. While it lives, the client is waiting for the server, so the connection is not idle.
 pub(super) struct Work(Arc<Activity>);
 
 impl Connections {
@@ -47,7 +47,8 @@ impl Connections {
         Self { most, next_id: AtomicU64::new(0), open: Arc::default() }
     }
 
-    /// A place for one more, unless all are at work. So connections that say nothing cannot keep a caller out.
+    /// Admits a connection, evicting an idle one if the listener is full. Returns `None` only if all are busy, so
+    /// silent connections cannot lock callers out.
     pub(super) fn admit(&self) -> Option<Seat> {
         let mut open = lock(&self.open);
         if open.len() >= self.most {

@@ -38,7 +38,8 @@ impl FromStr for Address {
             "localhost" => vec![(Ipv4Addr::LOCALHOST, port).into()],
             _ => {
                 let found = written.to_socket_addrs().map_err(|error| format!("its host is not known: {error}"))?;
-                // One only: to fall back on another when the port is taken would hide a second server.
+                // Keep only one address. Falling back to another when the port is taken would hide that a second server
+                // is running.
                 found.min_by_key(SocketAddr::is_ipv6).into_iter().collect()
             }
         };

@@ -79,7 +79,7 @@ impl Site {
         activity: &Arc<Activity>,
     ) {
         let mut builder = Builder::new(TokioExecutor::new());
-        // hyper's own limit on headers would also cut short the pause between two requests.
+        // Turn off hyper's header timeout, which would also limit the idle time between two requests.
         builder.http1().header_read_timeout(None).max_buf_size(MAX_HEADER_BYTES as usize);
         builder.http2().max_header_list_size(MAX_HEADER_BYTES).max_concurrent_streams(MAX_STREAMS);
         let service =
@@ -110,7 +110,7 @@ impl Site {
         head.extensions.insert(peer);
         head.extensions.insert(self.limits);
         let place = self.places.try_acquire();
-        // A server that is only busy must not be restarted for it.
+        // Answer the liveness probe even at the request limit, so that a busy server is not restarted.
         let mut response = if place.is_err() && head.uri.path() != LIVENESS_PATH {
             HttpRefusal::busy(format!("the server has {} requests at work", self.limits.requests)).answer(&head)
         } else {
@@ -121,14 +121,15 @@ impl Site {
             }
         };
         if head.version < Version::HTTP_2 && !is_read() {
-            // hyper may close it without saying so, and the client would lose its next request.
+            // hyper may close the connection unannounced, and the client would lose its next request. So announce it.
             response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
         }
         response.map(|body| Watched { body, activity, work: None })
     }
 }
 
-/// The body of an answer. A stream with more to come is work, and one that waits for its reader is not.
+/// A response's body. The connection counts as busy while the body waits for more data, and as idle while it waits for
+/// the client to read.
 struct Watched {
     body: Body,
     activity: Arc<Activity>,

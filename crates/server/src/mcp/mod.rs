@@ -30,7 +30,7 @@ use self::sessions::Sessions;
 use crate::refusal::internal_error;
 use crate::{Authenticator, Guard, HttpRefusal, Services, read_body};
 
-/// The calls that can run beside those of full sessions.
+/// How many calls can still run when every session is at its limit of requests.
 const SPARE_CALLS: usize = 128;
 /// Each call has a thread. Further calls wait their turn.
 const MAX_CALLS: usize = 2048;
@@ -63,7 +63,7 @@ pub fn durable_tools(version: &str, services: Services) -> Builder<PerRequest> {
     })
 }
 
-/// Serves one set of tools to many callers, in both eras of the protocol.
+/// Serves one set of tools to many callers, in both the session-based and the stateless revisions of MCP.
 pub struct McpEndpoint {
     transport: StreamableHttpService<Handler, LocalSessionManager>,
     sessions: Sessions,
@@ -74,11 +74,11 @@ pub struct McpEndpoint {
 impl McpEndpoint {
     /// Once `stop` is cancelled, streams that only listen are ended. Calls in flight are left to finish.
     pub fn new<Kind>(tools: Builder<Kind>, limits: McpLimits, stop: CancellationToken) -> Self {
-        // One caller may hold every session, and must not hold every turn as well.
+        // One caller could fill every session, so allow more calls than that. Other callers can then still be served.
         let calls = limits.sessions.saturating_mul(limits.session_requests).saturating_add(SPARE_CALLS);
         let handler = tools.calls_at_once(calls.min(MAX_CALLS)).build().into_handler();
         let sessions = Sessions::new(limits);
-        // `Guard` judges the host, and a refusal of its is audited.
+        // Turn off rmcp's own check of `Host`. `Guard` does that check, and audits its refusals.
         let config = StreamableHttpServerConfig::default()
             .disable_allowed_hosts()
             .with_max_request_body_bytes(limits.request_bytes);
@@ -117,7 +117,7 @@ impl McpEndpoint {
                 if session.is_none() && matches!(asked.request, ClientRequest::InitializeRequest(_)) {
                     return self.open(request, caller.clone(), Batch::is_agreed_by(&asked.request)).await;
                 }
-                // The place goes where the request goes, so it is held until the work ends, even if the client leaves.
+                // Store the permit in the request, so that it is held until the work ends, even if the client disconnects.
                 request.extensions_mut().insert(self.sessions.admit(session, caller)?);
                 Ok(self.forward(request).await)
             }

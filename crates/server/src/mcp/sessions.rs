@@ -20,7 +20,7 @@ use crate::shares::Shares;
 /// When to try again for a session, if every one has a call in flight.
 const RETRY_SECONDS: u16 = 30;
 
-/// A place under a limit, which is given back when its last clone is dropped.
+/// A semaphore permit, which is released when its last clone is dropped.
 type Place = Arc<OwnedSemaphorePermit>;
 
 fn take(places: Arc<Semaphore>) -> Option<Place> {

@@ -1,4 +1,4 @@
-//! Checks `federation:`. Nothing acts on it, but a file's faults must not wait for the release that does.
+//! Checks `federation:`. Nothing uses the section yet, but its mistakes are reported now and not after an upgrade.
 
 use std::collections::BTreeSet;
 use std::time::Duration;

@@ -16,7 +16,7 @@ const OIDC_KEYS: [&str; 6] =
     ["audiences", "algorithms", "jwks_url", "max_token_age", "namespace_claim", "namespace_map"];
 const MTLS_KEYS: [&str; 2] = ["client_ca_file", "subject_from"];
 
-/// Left blank, these would read as a restriction and be none.
+/// These keys may not be left blank. A blank one would look like a restriction, and restrict nothing.
 const RESTRICTIONS: [&str; 6] =
     ["require", "namespace", "namespace_claim", "namespace_map", "algorithms", "max_token_age"];
 

@@ -55,7 +55,7 @@ pub(crate) enum Tenancy {
 }
 
 impl AuthPolicy {
-    /// The one of the [warnings](Self::warnings) that does not hold on Temporal.
+    /// The only one of the [warnings](Self::warnings) that does not apply to a server on Temporal.
     pub const ONE_STORE: &str = "`tenancy:` in the auth policy names Temporal namespaces, but all tenants share the \
                                  embedded store; it only decides which tenants are served";
 

@@ -38,14 +38,14 @@ impl Telemetry {
         let own = if verbose { Level::DEBUG } else { Level::INFO };
         let logged =
             Targets::new().with_default(Level::WARN).with_target("flow", own).with_target(crate::audit::TARGET, own);
-        // It warns of every JSON-RPC error, with the caller's text at any length.
+        // rmcp logs a warning for every JSON-RPC error, and includes the caller's text at any length.
         let logged = logged.with_target("rmcp", Level::ERROR);
         let traces = traces::provider()?;
         let subscriber = tracing_subscriber::registry()
             .with(logs::layer(format, sink).with_filter(logged))
             .with(traces.as_ref().map(traces::layer));
         tracing::subscriber::set_global_default(subscriber).map_err(|error| error.to_string())?;
-        // The `http` task, which knows nothing of servers, finds it there.
+        // Set the global provider, which is where the `http` task looks for one.
         traces.clone().into_iter().for_each(opentelemetry::global::set_tracer_provider);
         Ok(Self { traces })
     }

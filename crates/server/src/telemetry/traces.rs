@@ -84,7 +84,7 @@ pub(crate) fn note_outcome(code: &str, is_our_fault: bool) {
     }
 }
 
-/// The SDK would drop spans in silence.
+/// Reports failed exports. The SDK alone would drop the spans silently.
 #[derive(Debug)]
 struct Reporting(SpanExporter);
 

@@ -23,7 +23,7 @@ use crate::{HttpRefusal, Limits, Services, read_body};
 const PREFIX: &str = "/webhooks/";
 const MAX_IN_FLIGHT: usize = 64;
 const MAX_BODY_BYTES: usize = 1 << 20;
-/// Anybody may take one of the few places, so they may not keep it for long.
+/// How long a delivery may take to send its body. It is short, because unauthenticated senders share a few slots.
 const BODY_TIME: Duration = Duration::from_secs(10);
 
 struct Receiver {
@@ -62,7 +62,8 @@ async fn receive(State(receiver): State<Arc<Receiver>>, request: Request) -> Res
 
 impl Receiver {
     async fn answer(&self, head: &mut Parts, body: Body, hook: Option<&Hook>) -> Result<Response, HttpRefusal> {
-        // A refusal is worded by the content type, and a sender goes by the HTTP status whatever type it gave.
+        // Take `Content-Type` out, or a refusal might be written as gRPC. A webhook's sender reads the HTTP status,
+        // whatever type it sent.
         let content_type = head.headers.remove(header::CONTENT_TYPE).map(|value| (header::CONTENT_TYPE, value));
         if head.method != Method::POST {
             return Err(HttpRefusal::wrong_method("POST"));

@@ -12,7 +12,7 @@ impl Batch<'_> {
     pub(crate) fn adopt(&mut self, adoptions: &[Adoption]) -> Result<Adopted> {
         let db = self.db;
         let profile = self.profile();
-        // Everything is found before anything is written, since a refusal rolls nothing back.
+        // Look everything up before writing anything, because a refusal does not roll the transaction back.
         let mut open_runs = Vec::new();
         let mut named_schedules = Vec::new();
         for adoption in adoptions {
@@ -37,10 +37,11 @@ impl Batch<'_> {
         Ok(Adopted { runs: runs.sum::<Result<_>>()?, schedules: schedules.sum::<Result<_>>()? })
     }
 
-    /// A run that lost a task by being adopted would fail, and so would its compensations.
+    /// Refuses the adoption if this profile lacks a task that the workflows use. Their runs would fail, and so would
+    /// their compensations.
     fn check_tasks(&self, workflows: Vec<Digest>) -> Result<()> {
         let tasks = self.shared.config.profile.tasks.get();
-        // One that cannot be read is stalled under any profile.
+        // Skip a workflow that cannot be read. Its runs are stalled under any profile.
         for plan in workflows.iter().filter_map(|digest| self.shared.plans.get(self.db, digest).ok()) {
             if let Some(task) = plan.tasks().find(|task| !tasks.catalogs().may_have(task)) {
                 let message = format!(

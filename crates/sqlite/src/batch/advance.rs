@@ -69,7 +69,7 @@ impl Batch<'_> {
         let mut moved = Moved::default();
         loaded.note_rebuilt_end(self.now, &mut moved);
         guarded(|| {
-            // The inbox may hold the result of an attempt that looks lost, and the run takes whichever comes first.
+            // Apply lost attempts last. The inbox may hold the real result of one, and the run takes whichever comes first.
             loaded.catch_up(
                 self.now,
                 waiting.into_iter().chain(events.iter().cloned()).chain(lost).collect(),
@@ -179,12 +179,14 @@ impl Batch<'_> {
         schedules::set_wake(self.db, schedule, Some(Moment::AT_ONCE))
     }
 
-    /// The executor that has the run, unless that is this one. Only it can stop its tasks, so only it lets go of the run.
+    /// The executor that owns the run, unless that is this process. Only the owner can stop the run's tasks, so only it
+    /// releases the run.
     fn other_owner(&self, header: &Header) -> Option<ExecutorId> {
         Some(header.state.owner).filter(|&owner| owner != ExecutorId::NOBODY && Some(owner) != self.executor.id)
     }
 
-    /// Whoever waits for the run is handed it, since reading it back would cost as much as several of its steps.
+    /// Passes the ended run to the requests that wait for it. Reading it back from the store would cost as much as
+    /// several steps.
     fn note_end(&mut self, key: RunKey, run: Option<&Run>) -> Result<()> {
         let workflow_id = match run {
             Some(run) => run.origin().workflow_id.clone(),
@@ -198,7 +200,8 @@ impl Batch<'_> {
         Ok(())
     }
 
-    /// Posts `events` for another executor. If this one still owns the run, it lets go after its last attempt.
+    /// Puts `events` in the inbox for another executor. If this process still owns the run, it releases it after its
+    /// last attempt ends.
     fn leave(&mut self, header: &Header, events: Vec<Posted>) -> Result<()> {
         events.into_iter().try_for_each(|posted| inbox::post(self.db, header.key, posted))?;
         if Some(header.state.owner) != self.executor.id {
@@ -212,7 +215,7 @@ impl Batch<'_> {
         runs::set_state(self.db, header.key, header.head, &RunState { owner, wake_at, ..header.state.clone() })
     }
 
-    /// Sets aside a run that cannot be read back. Its events are kept for a release that can.
+    /// Marks a run that cannot be loaded as *stalled*. Its events are kept for a later release that can load it.
     fn stall(&mut self, header: &Header, events: Vec<Posted>, cause: String) -> Result<()> {
         events.into_iter().try_for_each(|posted| inbox::post(self.db, header.key, posted))?;
         let workflow_id = runs::summary(self.db, header.key)?.workflow_id;

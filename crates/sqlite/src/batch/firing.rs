@@ -15,7 +15,8 @@ use crate::tables::runs::{self, Header, NewRow};
 use crate::tables::schedules::{self, Firing, Kind, Queue, Schedule};
 use crate::tables::{Moment, ScheduleKey, pruned};
 
-/// How many times one batch looks at, and how many firings it judges, so that a long outage holds nothing up.
+/// The most due times that one batch examines, and the most firings that it handles, so that catching up after an
+/// outage delays no other work.
 const MAX_TIMES: usize = 2000;
 const MAX_FIRINGS: usize = 64;
 /// Up to this many missed times are counted one by one.
@@ -140,7 +141,7 @@ impl Batch<'_> {
         Ok(Some(self.now))
     }
 
-    /// Where the next firing to deal with is: a held one goes first, but only once no run is open.
+    /// The queue with the next firing to handle. `Held` comes first, but only once the schedule has no open run.
     /// While the schedule is paused, its own firings stay where they are.
     fn next_queue(&self, schedule: &Schedule) -> Result<Option<(Queue, Kind)>> {
         let key = schedule.key;

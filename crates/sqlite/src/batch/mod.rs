@@ -1,4 +1,5 @@
-//! The work of one transaction. Nothing here acts on the world: what is to follow the commit goes in [`After`].
+//! The work of one transaction. Nothing here has side effects outside the database. Those go in [`After`], and follow
+//! the commit.
 
 mod adopt;
 mod advance;
@@ -33,12 +34,12 @@ pub(crate) struct Batch<'a> {
 
 /// What this process knows as an executor, between transactions.
 pub(crate) struct Executor {
-    /// Set once it has come alive.
+    /// Set once this process has taken an executor's lock.
     pub(crate) id: Option<ExecutorId>,
     pub(crate) mode: ExecutorMode,
-    /// The run that [`ExecutorMode::One`] is about.
+    /// The one run that this process executes under [`ExecutorMode::One`].
     pub(crate) followed: Option<RunKey>,
-    /// A failed commit empties it.
+    /// The runs in memory. A failed commit empties this cache.
     pub(crate) runs: RunCache,
     pub(crate) attempts: Attempts,
 }
@@ -56,7 +57,7 @@ pub(crate) struct After {
     results: HashMap<RunKey, usize>,
 }
 
-/// Something that is to wake.
+/// A run or a schedule that has a time to wake.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Sleeper {
     Run(RunKey),

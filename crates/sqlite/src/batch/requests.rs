@@ -1,4 +1,5 @@
-//! Starting, signalling, cancelling and terminating a run. Each refuses before it writes anything of the request's.
+//! Starting, signalling, cancelling and terminating a run. Each makes all its checks before it writes anything for the
+//! request.
 
 use flowstate_backend::{How, NewRun, RunRef, Started, Tenant, timeline};
 use flowstate_engine::{Address, Delivery, Disclosure, Event, Rejection, Run, Status};
@@ -11,7 +12,7 @@ use crate::tables::inbox::{self, Posted};
 use crate::tables::runs::{self, Header, NewRow};
 use crate::tables::{RunKey, executors, journal, pruned, workflows};
 
-/// Judging a signal plays the whole inbox, so it may hold only this many events before one.
+/// A signal is refused if the run's inbox already holds this many events, because checking a signal replays the whole inbox.
 const MAX_POSTED: u32 = 1024;
 
 impl Batch<'_> {
@@ -35,13 +36,13 @@ impl Batch<'_> {
         Ok(Started { run_id: origin.run_id.clone(), status: Status::Running.into(), how: How::Created })
     }
 
-    /// The run that answers `new` in place of a new one, if there is one.
+    /// The existing run to return in place of starting `new`, if there is one.
     fn join(&mut self, named: &RunRef, new: &NewRun) -> Result<Option<Started>> {
         let Some(key) = runs::find(self.db, named)? else {
             return Ok(pruned::find(self.db, named)?.filter(|_| new.request.is_some()));
         };
         self.follow(key)?;
-        // What is due may end it, and then a new run takes the id.
+        // Apply what is due first. That may end the run, which frees the id for a new one.
         if runs::header(self.db, key)?.and_then(|run| run.state.wake_at).is_some_and(|at| at <= self.now) {
             self.advance(key, Vec::new())?;
         }
@@ -68,7 +69,7 @@ impl Batch<'_> {
         runs::insert(self.db, row, self.now, head)
     }
 
-    /// Makes `key` the one run of an executor that has only one.
+    /// Under `ExecutorMode::One`, makes `key` the run that this process executes.
     pub(crate) fn follow(&mut self, key: RunKey) -> Result<()> {
         let Some(id) = self.executor.id.filter(|_| self.executor.mode == ExecutorMode::One) else { return Ok(()) };
         self.executor.followed = Some(key);
@@ -96,7 +97,7 @@ impl Batch<'_> {
         }
         let accepted = self.accepted(delivery, gate);
         if self.executor.may_execute(&self.shared.config, &header) {
-            // While the copy shares the run's state, moving the run would have to clone all of that.
+            // Drop the copy first. While it shares the run's state, advancing the run would have to clone all of that state.
             drop(caught_up);
             return self.advance(header.key, vec![accepted]).map(Ok);
         }
@@ -104,7 +105,7 @@ impl Batch<'_> {
         self.hide_answered_gates(header.key, caught_up, accepted).map(Ok)
     }
 
-    /// The run as its executor will have it, once that has applied all that has been accepted and is due.
+    /// A copy of the run with its inbox and its due timers applied, as its executor will have it. Nothing is written.
     fn dry_run(&self, header: &Header) -> Result<Loaded> {
         let mut loaded = self.copy_of(header)?;
         let waiting = inbox::read(self.db, header.key)?;
@@ -161,7 +162,8 @@ impl Batch<'_> {
         let terminated = self.copy_of(header).and_then(|mut loaded| {
             let unapplied = inbox::read(self.db, header.key)?;
             guarded(|| {
-                // Applying the inbox would move the run on. What it tells of finished tasks is kept all the same.
+                // Do not apply the inbox, since that would advance the run. But keep its timeline entries and the logs
+                // of finished tasks.
                 let told = Vec::from_iter(
                     unapplied
                         .iter()

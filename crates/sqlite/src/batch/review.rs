@@ -1,4 +1,4 @@
-//! Making up for a commit that was reported as failed, and may be on disk all the same.
+//! Recovers from a commit that was reported as failed, but may have reached the disk.
 
 use super::Batch;
 use crate::error::{Error, Result};
@@ -6,9 +6,10 @@ use crate::loaded::Loaded;
 use crate::tables::{RunKey, runs};
 
 impl Batch<'_> {
-    /// Nothing that was to follow that commit was done, so nothing else would ever move some of its runs.
+    /// Nothing in that commit's `After` was done, so some of its runs would never advance unless they are woken here.
     pub(crate) fn review(&mut self) -> Result<()> {
-        // A run that is read again finds the attempts that were never launched, and counts them as lost.
+        // Wake the runs that this executor owns. Loading one finds the attempts that were never launched, and reports
+        // them as lost.
         self.executor.id.iter().try_for_each(|&id| runs::wake_owned(self.db, id))?;
         for key in self.executor.attempts.runs() {
             if self.has_given_up_its_attempts(key)? {

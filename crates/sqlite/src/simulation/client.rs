@@ -14,7 +14,8 @@ use super::scenario::define;
 use super::world::{INJECTED, SharedWorld};
 use super::{Verdict, ensure};
 
-/// Each process holds the scenario's workflow and runs it in place of this, which spares checking it at every start.
+/// An empty workflow with the same name as the scenario's. Each process runs the scenario's workflow in its place,
+/// which saves checking that at every start.
 static NAMESAKE: LazyLock<Arc<Definition>> = LazyLock::new(|| {
     let source = "{edition: v2026.3, name: generated, steps: [{id: nothing, value: 0}]}".into();
     define(Generated { source, files: Vec::new() })

@@ -32,7 +32,7 @@ const CRASHES: [Fault; 2] = [Fault::Crash(Side::Before), Fault::Crash(Side::Afte
 /// How much of a trace a failure shows, unless only one seed was asked for.
 const SHOWN_LINES: usize = 40;
 
-/// What the quick seeds must come across, so that a pass is never for want of trying.
+/// The situations that the quick seeds must reach, so that the test cannot pass by exercising too little.
 const EXPECTED: [&str; 20] = [
     "attempts that failed",
     "attempts lost, repeatable",
@@ -94,8 +94,8 @@ fn chosen_seeds() -> Range<u64> {
     seeds.unwrap_or_else(|| panic!("{SEEDS_VARIABLE} is {text:?}; give one seed, such as 7, or some, such as 0..1000"))
 }
 
-/// Plays a scenario, and again with each of the `swept` faults at each of its commits in turn.
-/// A breach comes with the end of its trace, up to `shown` lines.
+/// Plays a scenario, and then again with each of the `swept` faults at each of its commits in turn. A failure includes
+/// the last `shown` lines of its trace.
 fn check(scenario: &Scenario, swept: &[Fault], shown: usize, total: &mut Tally) -> Verdict {
     let mut play = |planned: Option<Planned>| {
         let Played { verdict, trace, tally, commits } = driver::play(scenario, planned);

@@ -74,13 +74,14 @@ impl Process {
         self.host.jobs.lock().unwrap().splice(..0, jobs);
     }
 
-    /// Gives the writer one turn. The process is gone if it crashed in that, or had nothing left to stop for.
+    /// Gives the writer one turn. Returns `None` if the process crashed during it, or has finished shutting down.
     pub(super) fn turn(mut self) -> Option<Self> {
         self.writer.receive(Duration::ZERO);
         self.writer.turn();
         let world = self.host.world.clone();
         if world.lock().crashed.contains(&self.id) {
-            // Its other threads ran until the crash. What they were given too early is out in the world.
+            // Poll once more, as its other threads would have run until the crash. Any work that was started too early
+            // then takes effect.
             self.poll();
             self.kill();
         } else if self.writer.is_done() {

@@ -16,7 +16,7 @@ fn scripted(steps: Value, script: &[Action]) -> Scenario {
     Scenario { storm: script.iter().map(|&action| (action, 0, 0)).collect(), ..quiet }
 }
 
-/// Plays it with each commit in turn on disk and reported as failed.
+/// Plays the scenario once for each commit. That commit reaches the disk, but is reported as failed.
 fn deny_each_commit(scenario: Scenario) {
     let verdict = check(&scenario, &[Fault::Error(Side::After)], usize::MAX, &mut Tally::default());
     verdict.unwrap_or_else(|breach| panic!("{breach}"));
@@ -64,7 +64,7 @@ fn a_terminated_runs_task_is_stopped_although_another_process_looks_at_the_run_f
     on_one_thread(|| {
         let mut scenario = scripted(json!([task("s1")]), &[Start, Commit, Poll]);
         scenario.modes.push(ExecutorMode::All);
-        // Only some starts of a run that is known are sent.
+        // Repeat `Start`, because only some starts are sent once the run's id is known.
         let elsewhere = [Terminate, Commit].into_iter().chain([Start; 50]).chain([Commit]);
         scenario.storm.extend(elsewhere.map(|action| (action, 1, 0)));
         deny_each_commit(scenario);

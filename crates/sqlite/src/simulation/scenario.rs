@@ -107,7 +107,7 @@ pub(super) fn define(Generated { source, files }: Generated) -> Arc<Definition> 
     Service::new(work::catalog()).define(None, source, files.collect()).now_or_never().unwrap().unwrap()
 }
 
-/// Each seed leaves some kinds of trouble out, so that the others get far.
+/// Each seed leaves out some kinds of fault, so that runs last long enough to meet the others.
 fn actions(rng: &mut Rng, has_gate: bool) -> Vec<Action> {
     use Action::*;
     let always = [(Commit, 40), (Poll, 5), (Finish, 15), (Tick, 10), (AwaitTimer, 6), (Start, 8), (Get, 2)];

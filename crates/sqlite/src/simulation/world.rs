@@ -66,7 +66,7 @@ pub(super) struct World {
     pub(super) commits: usize,
     /// The processes that crashed at a commit.
     pub(super) crashed: BTreeSet<ProcessId>,
-    /// The first breach. It is kept and not raised, since the writer survives a panic.
+    /// The first broken promise. It is stored, because the writer would catch a panic and carry on.
     pub(super) verdict: Verdict,
     planned: Option<Planned>,
     streak: usize,

@@ -37,7 +37,7 @@ pub(crate) fn all(db: &Connection) -> Result<Vec<ExecutorId>> {
     db.all("SELECT DISTINCT id FROM executors", [], first)
 }
 
-/// Those that would execute `run`, or with none, a schedule.
+/// The executors that would execute `run`. With no `run`, those that would fire a schedule.
 pub(crate) fn willing(db: &Connection, profile: &str, run: Option<RunKey>) -> Result<Vec<ExecutorId>> {
     let sql = "SELECT id FROM executors WHERE profile = ? AND (only_run IS NULL OR only_run = ?)";
     db.all(sql, params![profile, run], first)

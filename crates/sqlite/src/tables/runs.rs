@@ -141,7 +141,8 @@ pub(crate) fn resumes(db: &Connection, key: RunKey) -> Result<Option<String>> {
     db.one("SELECT resumes FROM runs WHERE id = ?", [key], first)
 }
 
-/// Writes what differs from `before`. Naming an indexed column rewrites its index entry, changed or not.
+/// Writes only the columns that differ from `before`. Setting an indexed column rewrites its index entry, even to the
+/// same value.
 pub(crate) fn update(db: &Connection, before: &Header, head: EntryId, state: &RunState) -> Result<()> {
     if *state != before.state {
         set_state(db, before.key, head, state)?;

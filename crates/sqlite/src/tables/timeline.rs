@@ -13,7 +13,7 @@ use crate::error::Result;
 /// How many timeline entries lie between two rows of the index, and so how many a page may read beyond its own.
 const INDEX_STRIDE: i64 = 256;
 
-/// Indexes the journal entry `head`, if it has taken the run's timeline past another stride.
+/// Adds an index row for the journal entry `head`, if it takes the run's timeline past a multiple of `INDEX_STRIDE`.
 pub(super) fn index(db: &Connection, run: RunKey, previous: Head, head: Head) -> Result<()> {
     if head.timeline_end / INDEX_STRIDE > previous.timeline_end / INDEX_STRIDE {
         db.change("INSERT INTO timeline_index VALUES (?, ?, ?)", params![run, head.timeline_end, head.id])?;

@@ -74,7 +74,8 @@ impl AddressClass {
     }
 }
 
-/// `ip`, unmapped, and then the IPv4 address that a tunnel or translator would take it to.
+/// `ip`, with an IPv4-mapped address converted to IPv4, and then the IPv4 address that a tunnel or translator would
+/// take it to.
 pub(super) fn reached_by(ip: IpAddr) -> impl Iterator<Item = IpAddr> {
     let ip = ip.to_canonical();
     let embedded = match ip {

@@ -120,7 +120,8 @@ fn network(reader: &mut Reader, node: &Node, what: &str) -> Option<IpNet> {
     scalar(reader, node, what, "a network such as 10.0.0.0/8 or 10.1.2.3/32", |text| text.parse().ok().map(unmapped))
 }
 
-/// Addresses are judged unmapped, so a network left as `::ffff:10.0.0.0/104` would match none.
+/// Converts an IPv4-mapped network to IPv4. Addresses are converted before they are checked, so `::ffff:10.0.0.0/104`
+/// would match none.
 fn unmapped(network: IpNet) -> IpNet {
     let IpNet::V6(v6) = network else { return network };
     let v4 = v6.addr().to_ipv4_mapped().zip(v6.prefix_len().checked_sub(96));

@@ -25,9 +25,9 @@ const DEFAULT_MAX_RESPONSE_BYTES: u64 = 1 << 20;
 /// The operator's limits on the `http` task.
 #[derive(Clone, Debug)]
 pub struct EgressPolicy {
-    /// All that it was made from. Stored digests cover it, so its wording never changes.
+    /// A text that states everything the policy was made from. Stored digests include it, so its wording must never change.
     pub(crate) statement: Arc<str>,
-    /// Set if it refuses everything: how to allow requests.
+    /// Set if the policy refuses every request. The text tells the user how to allow requests.
     closed: Option<Arc<str>>,
     schemes: Vec<&'static str>,
     allow_loopback: bool,
@@ -111,7 +111,7 @@ impl EgressPolicy {
         Self { statement: "none".into(), closed: Some(remedy.into()), ..Self::public_only(false) }
     }
 
-    /// Judges the port and the IP address of a connection, short of the rules that use `ip`.
+    /// Checks the port and the IP address of a connection. The CEL rules that use `ip` are not applied here.
     pub fn judge_address(&self, address: SocketAddr) -> Result<(), Denial> {
         if let Some(remedy) = &self.closed {
             return Err(closed(address, remedy));
@@ -176,7 +176,7 @@ impl EgressPolicy {
         verdict.map_err(|refusal| Denial::by_setting(address, refusal, "change the rules"))
     }
 
-    /// Judges redirect number `count`, short of what any request to `to` must pass.
+    /// Checks redirect number `count`. The request to `to` must then pass `judge_request` as well.
     pub(crate) fn judge_redirect(&self, from: &Url, to: &Url, count: u32) -> Result<(), Denial> {
         let target = without_password(to);
         if count > self.max_redirects {

@@ -83,8 +83,8 @@ fn common(origin: &Origin, port: u16, identity: &Identity) -> Map {
     ])
 }
 
-/// The path decoded, and without `.` or empty segments. A `..` is left in a URL only behind an encoded slash, and
-/// only a server that decodes before it splits goes up there.
+/// The path, percent-decoded and without `.` or empty segments. URL parsing has already resolved `..`, except behind an
+/// encoded slash, as in `a%2F..%2Fb`. `goes_up` resolves those too, as a server does if it decodes before it splits.
 fn clean_path(path: &str, goes_up: bool) -> String {
     let decoded = percent_decode_str(path).decode_utf8_lossy();
     let mut segments = Vec::new();

@@ -23,6 +23,6 @@ fn is_text_type(media_type: &str) -> bool {
     const TEXT_FORMATS: [&str; 10] =
         ["json", "ndjson", "jsonl", "xml", "yaml", "csv", "javascript", "graphql", "sql", "urlencoded"];
     let (kind, subtype) = media_type.split_once('/').unwrap_or(("text", ""));
-    // The format is the last word: `application/problem+json`, `application/x-yaml`.
+    // The format is the last word of the subtype: `json` in `application/problem+json`, `yaml` in `application/x-yaml`.
     kind == "text" || subtype.rsplit(['+', '-']).next().is_some_and(|format| TEXT_FORMATS.contains(&format))
 }

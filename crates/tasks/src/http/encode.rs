@@ -7,7 +7,7 @@ use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_encode, utf
 use crate::task::invalid_input;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-/// With all that is not ASCII, what a request line cannot carry in a query.
+/// The ASCII characters that must be escaped in a query. Everything that is not ASCII is escaped too.
 const UNSENDABLE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>');
 
 /// The query of `url` as it is written. Parsing the URL would turn `'` into `%27`, which breaks a signature.

@@ -57,7 +57,7 @@ impl Transport {
         if self.dialer.policy.has_connection_rules() {
             pool(identity.clone())
         } else {
-            // Only connection rules ask who is connecting.
+            // The policy has no rules on connections, so the identity does not matter, and everyone shares one pool.
             let mut shared = self.shared.lock().unwrap_or_else(PoisonError::into_inner);
             // Dropping a pool closes its idle connections, and the others once they are done.
             shared.take_if(|_| Link::are_too_many());
@@ -99,7 +99,7 @@ impl Exchange<'_> {
             let to = (outgoing.url.join(&location))
                 .map_err(|error| self.broken(&format!("the Location of a redirect is not a URL: {error}")))?;
             urls.push(to.clone());
-            self.keep_secrets_home(&location, &to, &first)?;
+            self.refuse_cross_origin_secret(&location, &to, &first)?;
             redirects = redirects.saturating_add(1);
             self.policy.judge_redirect(&outgoing.url, &to, redirects)?;
             outgoing.redirect(status, to, &location, &first)?;
@@ -119,8 +119,9 @@ impl Exchange<'_> {
         Hop::Redirected
     }
 
-    /// Parsing a URL can change a secret beyond what scrubbing finds, so `location` is judged as it was written.
-    fn keep_secrets_home(&self, location: &str, to: &Url, first: &Origin) -> Result<(), TaskError> {
+    /// Keeps a redirect from carrying a secret to another origin. It checks `location` as the server wrote it, because
+    /// parsing a URL can change a secret so that the scrubber no longer finds it.
+    fn refuse_cross_origin_secret(&self, location: &str, to: &Url, first: &Origin) -> Result<(), TaskError> {
         let scrubbed = self.attempt.scrubber().text(location);
         if scrubbed == location || Origin::of(to) == *first {
             return Ok(());
@@ -135,13 +136,14 @@ impl Exchange<'_> {
         self.policy.judge_request(&outgoing.url, outgoing.method.as_str(), identity)?;
         let mut request = outgoing.to_request()?;
         let proxy = self.transport.dialer.proxy_for(request.uri()).map_err(|error| self.unconnected(error))?;
-        // An https request is for the target's eyes; its tunnel carries the proxy's credentials.
+        // Add the proxy's credentials only to plain http. The proxy cannot read an https request, so there they go on
+        // the `CONNECT`.
         if outgoing.url.scheme() == "http"
             && let Some(credentials) = proxy.as_ref().and_then(|proxy| proxy.basic_auth())
         {
             request.headers_mut().insert(PROXY_AUTHORIZATION, credentials.clone());
         }
-        // After a redirect, nothing that becomes of this request changes what is known.
+        // Only the first request updates the progress. After a redirect, `after_redirect` has already recorded what is known.
         let set_progress = |progress| {
             if hop == Hop::First {
                 self.attempt.set_progress(progress);

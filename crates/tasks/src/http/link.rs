@@ -49,7 +49,8 @@ impl Connection for Link {
 impl AsyncRead for Link {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         match Pin::new(&mut self.stream).poll_read(cx, buf) {
-            // Many servers close without TLS's goodbye. HTTP notices a cut body if that has a length or chunks.
+            // Many servers close without sending TLS `close_notify`. HTTP still detects a truncated body if that has a
+            // length or is chunked.
             Poll::Ready(Err(error)) if error.kind() == io::ErrorKind::UnexpectedEof => Poll::Ready(Ok(())),
             other => other,
         }

@@ -25,7 +25,8 @@ pub(super) fn encode(fields: &Map) -> Result<Multipart, TaskError> {
             parts.push(Part::new(name, item)?.to_bytes());
         }
     }
-    // No content can hold its own hash, and a retry sends the same bytes, as an idempotency key requires.
+    // Derive the boundary from a hash of the parts. No part can contain its own hash, and a retry sends the same bytes,
+    // as an idempotency key requires.
     let hash = parts.iter().fold(Sha256::new(), Sha256::chain_update).finalize();
     let boundary = format!("flowstate-{}", hex::encode(&hash[..BOUNDARY_HASH_BYTES]));
     let mut body = Vec::new();

@@ -14,8 +14,8 @@ use crate::egress::{Origin, without_password};
 pub(super) fn location(method: &Method, status: StatusCode, headers: &HeaderMap) -> Option<String> {
     let is_followed = match status.as_u16() {
         303 | 307 | 308 => true,
-        // To a write, these mean "done, see here" from some servers and "not done, send it here" from others. A GET
-        // could lose the write, and sending it again could repeat it or apply it to another resource.
+        // After a write, some servers mean "done, see here" by these, and others "not done, send it here". Following
+        // with a GET could lose the write. Sending it again could repeat it, or apply it to another resource.
         301 | 302 => method.is_safe(),
         _ => false,
     };

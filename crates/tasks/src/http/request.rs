@@ -22,7 +22,8 @@ use crate::task::invalid_input;
 const USER_AGENT: &str = concat!("flowstate/", env!("CARGO_PKG_VERSION"));
 const MAX_HEADERS: usize = 1_000;
 
-/// These follow from the body. Written ones are not sent: they could hide a second request in the body.
+/// These headers are computed from the body. A step's own values for them are not sent, since they would allow request
+/// smuggling.
 const DERIVED_HEADERS: [HeaderName; 3] = [header::CONTENT_LENGTH, header::TRANSFER_ENCODING, header::TRAILER];
 
 /// A request as messages name it: its method, and its URL as given but for a password.

@@ -72,7 +72,7 @@ impl HttpResponse {
             ResponseBody::Bytes(bytes) => scrubber.value(&Value::Bytes(bytes.as_slice().into())),
         };
         let Value::Bytes(scrubbed) = &bytes else { return bytes };
-        // The header is still there only if the coding is unknown, and the charset is not that of compressed bytes.
+        // `Content-Encoding` is left only if we could not decompress the body. Treat it as binary then, whatever its charset.
         let is_compressed = self.header("content-encoding").is_some();
         let content_type = if is_compressed { Some("application/octet-stream") } else { self.header("content-type") };
         charset::decode(scrubbed, content_type).map_or(bytes, |text| scrubber.text(&text).into())
@@ -100,7 +100,7 @@ impl Reply<'_> {
         let mut not_json = None;
         if is_set(self.request, "parse_json") {
             let json = match self.json() {
-                // Escapes can spell a secret that the text did not show.
+                // Scrub again after parsing, since JSON escapes can hide a secret in the raw text.
                 Ok(json) => scrubber.value(&json),
                 Err(error) if expect.is_none() || error.kind == ErrorKind::LimitExceeded => {
                     return Err(self.unless_temporary(error));
@@ -115,7 +115,7 @@ impl Reply<'_> {
         }
         let mut scope = self.request.scope.clone();
         scope.insert("response", response.into());
-        // An expression that fails over a body that is not JSON has that as its real cause.
+        // If an expression fails and the body is not JSON, report that too, as it is the likely cause.
         let explained = |error: TaskError| match &not_json {
             Some(not_json) if error.kind == ErrorKind::Expression => {
                 TaskError { cause: format!("{}; {}", error.cause, not_json.cause), ..error }
@@ -179,7 +179,8 @@ impl Reply<'_> {
         }
     }
 
-    /// An outage is reported as one, whatever the step then made of its error page.
+    /// If the status is temporary, such as 503, reports that in place of `error`, which only came from reading the
+    /// error page.
     fn unless_temporary(&self, error: TaskError) -> TaskError {
         if self.status.is_temporary() { self.status_failure("") } else { error }
     }

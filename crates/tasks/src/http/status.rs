@@ -7,7 +7,7 @@ use flowstate_engine::{ErrorKind, SideEffect, TaskRequest};
 
 use super::{is_repeatable, is_write};
 
-/// Far over what a run waits, so the engine refuses it by its own limit.
+/// A cap on `Retry-After`. It is far above the engine's `MAX_RETRY_AFTER`, so the engine still refuses the delay.
 const LONGEST_RETRY_AFTER_SECONDS: f64 = 1e9;
 
 /// Which request of a chain of redirects a response answers.

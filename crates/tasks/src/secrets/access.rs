@@ -24,7 +24,7 @@ const TEXTS: [&str; 10] = [
     "workload.on_behalf_of_issuer",
 ];
 
-/// Access rules. Unlike those of other policies, they permit nothing that no allow rule matches.
+/// Access rules. They deny by default: unlike other policies, they permit only what an allow rule matches.
 #[derive(Clone, Debug, Default)]
 pub struct Access(Rules);
 

@@ -84,7 +84,7 @@ fn check_name(name: &str) -> Result<(), Refusal> {
     if is_spelled && name.starts_with(|first: char| !first.is_ascii_digit()) {
         return Ok(());
     }
-    // What follows an `=` is likely a value.
+    // Do not show what follows an `=`, which is probably the secret itself.
     let shown = name.split_inclusive('=').next().unwrap_or_default();
     Err(format!("{shown:?} is not a variable's name; use letters, digits and `_`, and do not start with a digit")
         .into())

@@ -79,7 +79,8 @@ impl Provider for Command {
         Box::pin(async move {
             let tenant = self.tenancy.place(identity)?.unwrap_or(DEFAULT_TENANT);
             refuse_option(name)?;
-            // The name often ends a path, in which it must neither leave its tenant nor have a second spelling.
+            // The name often becomes the end of a path. It must not escape its tenant's folder, or reach one secret by
+            // two spellings.
             let path = name.split_once("://").map_or(name, |(_, path)| path);
             if name.split(['/', '\\']).any(|part| matches!(part, "." | "..")) || path.contains("//") {
                 return Err(SecretError::denied("the name cannot have `..` or `.` as a part, or a doubled `/`"));

@@ -179,7 +179,7 @@ fn read_token(path: &Path) -> io::Result<String> {
     Ok(flowstate_yaml::decode(&bytes).map_err(|error| io::Error::other(error.message))?.trim().into())
 }
 
-/// An error names no field: the vault's contents are not the workflow's to list.
+/// Picks `field`, or else the only field. An error never lists the secret's fields, which the workflow has no right to see.
 fn pick(fields: &Value, field: Option<&str>) -> Result<Secret, Refusal> {
     let fields = fields.as_object().ok_or("the vault's answer has no fields; is the mount a KV version 2 engine?")?;
     let value = match field {

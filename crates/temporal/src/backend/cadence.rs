@@ -16,7 +16,7 @@ use crate::protos::schedule::{
 };
 use crate::time;
 
-/// Times are whole seconds, so a range that begins this much early takes in no other.
+/// A backfill's range starts this much before its first firing. Firings are on whole seconds, so it includes no earlier one.
 const LEAD: Duration = Duration::from_millis(500);
 
 /// The years that Temporal's calendars can name.

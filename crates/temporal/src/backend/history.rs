@@ -13,8 +13,10 @@ use crate::protos::rpc::{DescribeWorkflowExecutionRequest, GetWorkflowExecutionH
 use crate::protos::workflow::{PendingWorkflowTaskInfo, WorkflowExecutionInfo};
 use crate::{layout, memo};
 
-/// How long a reader waits for the workflow task under way, behind which accepted signals may be hidden.
+/// How long a reader waits for a workflow task in progress to end. Signals accepted meanwhile are not in the history
+/// until then.
 const SETTLING: Duration = Duration::from_secs(2);
+const MAX_RESTARTS: u32 = 3;
 
 /// A segment as Temporal describes it.
 pub(super) struct Described {
@@ -32,6 +34,7 @@ pub(super) struct Pages {
     pub(super) length: i64,
     pub(super) reading: Reading,
     pub(super) is_over: bool,
+    restarts: u32,
 }
 
 impl Described {
@@ -50,7 +53,7 @@ impl Described {
 }
 
 impl Pages {
-    /// Whether all that had been accepted when the segment was described has been read.
+    /// Whether we have read every event that had been accepted when the segment was described.
     pub(super) fn is_current(&self) -> bool {
         self.is_over
             || (self.reading.last_event >= self.length && self.reading.started.is_none_or(|it| it.event > self.length))
@@ -58,7 +61,7 @@ impl Pages {
 }
 
 impl Cluster {
-    /// Whatever Temporal has under these ids, whoever's it is.
+    /// Describes the execution with these ids, without checking which tenant it belongs to.
     pub(super) async fn describe(
         &self,
         tenant: &Tenant,
@@ -120,7 +123,7 @@ impl Cluster {
             wait_new_event: true,
             ..Default::default()
         };
-        Pages { request, length, reading: Reading::default(), is_over: false }
+        Pages { request, length, reading: Reading::default(), is_over: false, restarts: 0 }
     }
 
     /// Fetches the next page, waiting for it if the segment is open. Dropping the future before its end loses nothing.
@@ -137,12 +140,22 @@ impl Cluster {
         pages: &mut Pages,
         deadline: Option<tokio::time::Instant>,
     ) -> Result<bool, Status> {
-        let events = match deadline {
-            None => self.fetch(pages).await?,
+        let fetched = match deadline {
+            None => self.fetch(pages).await,
             Some(deadline) => match tokio::time::timeout_at(deadline, self.fetch(pages)).await {
-                Ok(events) => events?,
+                Ok(fetched) => fetched,
                 Err(_) => return Ok(false),
             },
+        };
+        let events = match fetched {
+            // Temporal sometimes refuses a page token of its own ("current branch changed"). The history is then read again.
+            Err(status) if status.code == Code::InvalidArgument && pages.restarts < MAX_RESTARTS => {
+                pages.restarts += 1;
+                pages.request.next_page_token.clear();
+                pages.reading = Reading::default();
+                return Ok(true);
+            }
+            fetched => fetched?,
         };
         let mut reading = std::mem::take(&mut pages.reading);
         pages.reading = computed(move || {

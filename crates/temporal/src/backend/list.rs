@@ -1,4 +1,4 @@
-//! Listing runs by their start, from an index that gives the open ones by start and the others by end.
+//! Lists runs by start time. Temporal's index sorts open runs by start time, but closed runs by end time.
 
 use std::collections::HashMap;
 
@@ -65,7 +65,7 @@ impl Cluster {
         let recent = self.recent_runs.of(tenant);
         let fresh = try_join_all(recent.iter().map(|id| self.describe(tenant, id, ""))).await?;
         rows.extend(fresh.into_iter().flatten().filter(|row| row.belongs_to(tenant)));
-        // Of two rows for one run, the one that was read later is the truer.
+        // If one run has two rows, keep the one that was read later, which is more recent.
         let by_run: HashMap<_, _> =
             rows.into_iter().map(|row| (row.summary.run_id.clone(), (Place::of(&row), row.summary))).collect();
         let mut rows =
@@ -95,7 +95,7 @@ impl Cluster {
         let mut passed = 0;
         while passed < MAX_ROWS {
             let page = call!(self, list_workflow_executions, request.clone())?;
-            // No row after this one started later than this one ended.
+            // Closed rows come by end time, so no later row can have started after this one ended.
             let horizon = page.executions.last().map(|row| tick(row.close_time).max(tick(row.start_time)));
             passed += page.executions.len().max(MIN_PAGE);
             let rows = page.executions.into_iter().map(|info| Described::new(info, None));

@@ -1,4 +1,4 @@
-//! Computing a segment from its history, as the worker did that wrote it.
+//! Recomputes a segment's state from its history, in the same way as the worker that wrote the history.
 
 use std::collections::{HashMap, VecDeque};
 

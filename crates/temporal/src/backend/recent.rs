@@ -1,4 +1,4 @@
-//! What this process has lately touched. Temporal's index lags, so a listing looks these up itself.
+//! The runs that this process has recently touched. Temporal's index lags, so a listing looks these up directly.
 
 use std::collections::VecDeque;
 use std::sync::{Mutex, PoisonError};

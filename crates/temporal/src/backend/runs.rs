@@ -11,7 +11,7 @@ use super::rpc::{self, call, execution, found};
 use super::{Cluster, Reading};
 use crate::layout::SIGNAL;
 use crate::memo::About;
-use crate::payloads::{Carry, Letter, MAX_PAYLOAD_BYTES, one};
+use crate::payloads::{MAX_PAYLOAD_BYTES, SegmentInput, SignalInput, one};
 use crate::protos::common::Payload;
 use crate::protos::enums::WorkflowIdReusePolicy;
 use crate::protos::rpc::{
@@ -36,7 +36,7 @@ impl Cluster {
         run: &Run,
         signal: Option<Delivery>,
     ) -> Result<Payload, Status> {
-        let carry = Carry {
+        let carry = SegmentInput {
             workflow: definition.encoded.clone(),
             snapshot: run.snapshot(),
             max_steps: self.layout.max_steps,
@@ -95,7 +95,7 @@ impl Cluster {
         ))
     }
 
-    /// Has `latest` answer a request to start, if it is the one to.
+    /// Returns `latest` as the answer to a start request, if it is still open or came from the same request.
     async fn join(
         &self,
         tenant: &Tenant,
@@ -151,7 +151,7 @@ impl Cluster {
                 && !reading.pending.iter().any(|input| matches!(input, Input::Signal(_) | Input::Cancel));
             match reading.next.clone() {
                 Some(next) => {
-                    // What was sent while the segment handed over is at the start of the next one's history.
+                    // Signals that were sent during continue-as-new are at the start of the next segment's history.
                     let length = self
                         .describe(&run.tenant, &run.workflow_id, &next)
                         .await?
@@ -192,10 +192,10 @@ impl Cluster {
         if let Err(rejection) = caught_up.admit(&delivery, gate.as_ref()) {
             return Ok(Err(rejection));
         }
-        let letter = Letter::pack(caught_up.origin().run_id.clone(), accepted(delivery), gate, is_format_1);
+        let letter = SignalInput::pack(caught_up.origin().run_id.clone(), accepted(delivery), gate, is_format_1);
         let request = SignalWorkflowExecutionRequest {
             namespace: self.namespace(&run.tenant),
-            // The segment may have handed over since it was read.
+            // Give no run id, since the segment may have continued as new after it was read.
             workflow_execution: execution(&run.workflow_id, ""),
             signal_name: SIGNAL.into(),
             input: one(letter),
@@ -249,7 +249,7 @@ fn accepted(mut delivery: Delivery) -> Delivery {
     delivery
 }
 
-/// The open gates, less those that what is pending will close.
+/// The open gates, without those that the pending inputs will close.
 fn still_open(reading: &Reading) -> Vec<pb::PendingWait> {
     let open = reading.segment().ok().filter(|_| !reading.is_closed);
     let mut gates = open.map(|segment| segment.gates().to_vec()).unwrap_or_default();

@@ -11,7 +11,7 @@ use super::rpc::{self, call, found};
 use super::{Cluster, cadence};
 use crate::layout::{schedule_id, schedule_prefix};
 use crate::memo::About;
-use crate::payloads::{Carry, Unreadable, first, one, unpack};
+use crate::payloads::{SegmentInput, Unreadable, first, one, unpack};
 use crate::protos::rpc::{
     CreateScheduleRequest, DeleteScheduleRequest, DescribeScheduleRequest, DescribeScheduleResponse,
     ListSchedulesRequest, PatchScheduleRequest, UpdateScheduleRequest,
@@ -220,7 +220,8 @@ fn is_deleted(found: &DescribeScheduleResponse) -> bool {
     state.is_some_and(|state| state.notes == DELETED && state.limited_actions)
 }
 
-/// A firing's id ends in its second. Waiting for the next one keeps triggers in a row from sharing an id.
+/// A firing's workflow id ends in its time, to the second. Wait for the next second, so that two triggers in a row get
+/// different ids.
 async fn trigger() -> TriggerImmediatelyRequest {
     let now = time::write(time::now());
     tokio::time::sleep(Duration::from_secs(1) - Duration::from_nanos(now.nanos.unsigned_abs().into())).await;
@@ -231,7 +232,7 @@ async fn trigger() -> TriggerImmediatelyRequest {
 /// The part of a description that was settled when the schedule was created.
 fn submitted(action: Option<ScheduleAction>) -> Result<pb::ScheduleDescription, Unreadable> {
     let input = action.and_then(|action| action.action).and_then(|Action::StartWorkflow(start)| first(start.input));
-    let (workflow, template) = unpack::<Carry>(input.as_ref())?.open()?;
+    let (workflow, template) = unpack::<SegmentInput>(input.as_ref())?.open()?;
     let inputs = template.shown_inputs();
     Ok(pb::ScheduleDescription {
         trigger: workflow.triggers.schedule.clone(),

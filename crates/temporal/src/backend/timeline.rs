@@ -24,7 +24,7 @@ struct Piece {
     bytes: usize,
 }
 
-/// The pieces of segments that have handed over, which never change, so that paging reads each history once.
+/// A cache of the pieces of segments that have continued as new. They never change, so paging reads each history once.
 pub(super) struct Pieces(Cache<String, Arc<Piece>>);
 
 impl Piece {

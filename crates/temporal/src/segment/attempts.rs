@@ -9,9 +9,10 @@ use super::Command;
 use crate::payloads::{Call, MAX_PAYLOAD_BYTES, cut, pack};
 use crate::protos::common::Payload;
 
-/// The inputs of the activities of one workflow task, against Temporal's 4 MB for a message.
-const MAX_TURN_BYTES: usize = 3 << 20;
-/// What the reports in flight would hold if each were the largest so far, against Temporal's 50 MB for a history.
+/// The most bytes of activity inputs that one workflow task may schedule. Temporal limits a message to 4 MB.
+const MAX_WORKFLOW_TASK_BYTES: usize = 3 << 20;
+/// Limits the activities in flight, by assuming that each report will be as large as the largest so far. Temporal
+/// limits a history to 50 MB.
 const MAX_EXPECTED_BYTES: u64 = 24 << 20;
 
 /// An attempt, ready to be scheduled.
@@ -23,7 +24,7 @@ pub(crate) struct Activity {
 
 #[derive(Default)]
 pub(super) struct Attempts {
-    /// Those that the run counts as in flight, and that are no activities yet.
+    /// The attempts that the engine counts as in flight, but that are not scheduled as activities yet.
     pub(super) held: VecDeque<TaskRequest>,
     /// The address and attempt of each open activity, by its number.
     pub(super) flying: BTreeMap<u32, (Address, u32)>,
@@ -33,7 +34,7 @@ pub(super) struct Attempts {
 }
 
 impl Activity {
-    /// Its number, by which a history is read, and its address, for people.
+    /// The activity's id: its number, which identifies it when a history is read, and its address, which is for people.
     pub(crate) fn id(&self) -> String {
         cut(&format!("{} {}", self.number, self.request.address)).into()
     }
@@ -49,7 +50,7 @@ impl Attempts {
         self.largest_report = self.largest_report.max(report.map_or(0, |report| report.data.len() as u64));
     }
 
-    /// Carries out `effect`. An attempt that is stopped before it is an activity ends at once, with the event given.
+    /// Carries out `effect`. If it cancels an attempt that is not an activity yet, returns the event that ends that attempt.
     pub(super) fn carry_out(&mut self, effect: Effect, commands: &mut Vec<Command>) -> Option<Event> {
         match effect {
             Effect::StartTask(request) => self.held.push_back(request),
@@ -58,7 +59,8 @@ impl Attempts {
                     return Some(failed(self.held.remove(index)?, ErrorKind::Upstream, "cancelled".into()));
                 }
                 let number = *self.flying.iter().find(|(_, (flying, _))| *flying == address)?.0;
-                // Temporal's client would answer the cancelling of an unsent command itself, outside the history.
+                // If the activity was scheduled in this same workflow task, remove that command. Temporal's client
+                // would otherwise resolve the cancellation itself, and the history would not show it.
                 let is_unsent = |command: &Command| matches!(command, Command::Schedule(it) if it.number == number);
                 let Some(index) = commands.iter().position(is_unsent) else {
                     commands.push(Command::CancelActivity(number));
@@ -74,15 +76,16 @@ impl Attempts {
         None
     }
 
-    /// Whether another could be scheduled, were this a fresh workflow task.
+    /// Whether another attempt could be scheduled at the start of a new workflow task.
     pub(super) fn can_schedule(&self) -> bool {
         let room = (MAX_EXPECTED_BYTES / self.largest_report.max(1)).clamp(1, MAX_IN_FLIGHT.into());
         !self.held.is_empty() && (self.flying.len() as u64) < room
     }
 
-    /// Schedules what there is room for. It stops at an attempt that is too large to send, and gives its end.
+    /// Schedules as many held attempts as the limits allow. At one that is too large to send, it stops and returns the
+    /// event that fails it.
     pub(super) fn schedule(&mut self, run: &Run, commands: &mut Vec<Command>) -> Option<Event> {
-        while self.can_schedule() && self.turn_bytes < MAX_TURN_BYTES {
+        while self.can_schedule() && self.turn_bytes < MAX_WORKFLOW_TASK_BYTES {
             let call = pack(&Call::new(run, self.held.front()?.encode()));
             let size = call.data.len();
             self.turn_bytes += size;
@@ -93,7 +96,7 @@ impl Attempts {
                 );
                 return Some(failed(self.held.pop_front()?, ErrorKind::LimitExceeded, cause));
             }
-            if self.turn_bytes <= MAX_TURN_BYTES {
+            if self.turn_bytes <= MAX_WORKFLOW_TASK_BYTES {
                 let request = self.held.pop_front()?;
                 self.scheduled += 1;
                 self.flying.insert(self.scheduled, (request.address.clone(), request.attempt));

@@ -4,7 +4,7 @@ use flowstate_cel::Timestamp;
 use flowstate_engine::{Arrival, Event};
 
 use super::Segment;
-use crate::payloads::{Letter, Report, Unreadable, unpack};
+use crate::payloads::{Report, SignalInput, Unreadable, unpack};
 use crate::protos::common::Payload;
 use crate::time;
 
@@ -21,16 +21,17 @@ pub(crate) enum Input {
 
 /// The inputs of one workflow task, decoded.
 #[derive(Default)]
-pub(super) struct Mail {
+pub(super) struct DecodedInputs {
     pub(super) posted: Vec<Arrival>,
     pub(super) logs: Vec<Vec<u8>>,
     pub(super) refusals: Vec<String>,
 }
 
 impl Segment {
-    /// A worker gets a task's inputs in another order than its history has them, so only the signals' order counts.
-    pub(super) fn sort(&self, now: Timestamp, inputs: &[Input]) -> Result<Mail, Unreadable> {
-        let mut mail = Mail::default();
+    /// Decodes the inputs of a workflow task. A worker gets them in another order than the history has them, so the
+    /// result depends only on the order of the signals.
+    pub(super) fn sort(&self, now: Timestamp, inputs: &[Input]) -> Result<DecodedInputs, Unreadable> {
+        let mut mail = DecodedInputs::default();
         let mut attempts = Vec::new();
         let mut latest_signal = Timestamp::MIN;
         for input in inputs {
@@ -63,7 +64,7 @@ impl Segment {
     }
 
     fn signal(&self, letter: Option<&Payload>) -> Result<(Option<Timestamp>, Event), Unreadable> {
-        let letter: Letter = unpack(letter)?;
+        let letter: SignalInput = unpack(letter)?;
         let event = Event::decode(&letter.event)?;
         match &event {
             Event::Accepted { delivery, .. } if delivery.starts_run || letter.run_id == self.run().origin().run_id => {
@@ -78,7 +79,7 @@ impl Segment {
         now: Timestamp,
         number: u32,
         report: Option<&Payload>,
-        mail: &mut Mail,
+        mail: &mut DecodedInputs,
     ) -> Result<(), Unreadable> {
         let Some((address, attempt)) = self.attempts.flying.get(&number).cloned() else { return Ok(()) };
         let read = unpack::<Report>(report).and_then(|report| Ok((Event::decode(&report.event)?, report)));

@@ -18,13 +18,13 @@ pub(crate) use self::attempts::Activity;
 use self::attempts::Attempts;
 pub(crate) use self::inputs::Input;
 use self::notes::Notes;
-use crate::payloads::{Carry, Ending, MAX_PAYLOAD_BYTES, Unreadable, is_format_1, pack, unpack};
+use crate::payloads::{Ending, MAX_PAYLOAD_BYTES, SegmentInput, Unreadable, is_format_1, pack, unpack};
 use crate::protos::common::Payload;
 
-/// How often a run may yield and go on within one workflow task, which Temporal times.
+/// How many times a run may yield and continue within one workflow task. Temporal puts a time limit on each.
 const MAX_YIELDS: u32 = 4;
 const SHORTEST_TIMER: Duration = Duration::from_millis(1);
-/// For how many workflow tasks a run that is too large to carry over goes on before it tries again.
+/// If a run is too large to continue as new, how many workflow tasks to wait before trying again.
 const TASKS_BETWEEN_TRIES: u32 = 32;
 
 /// One workflow task.
@@ -51,8 +51,8 @@ pub(crate) enum Command {
 }
 
 pub(crate) struct Segment {
-    /// Its input, less what `driver` and `notes` have taken.
-    pub(crate) carry: Carry,
+    /// The segment's input, without the parts that were moved into `driver` and `notes`.
+    pub(crate) carry: SegmentInput,
     pub(crate) notes: Notes,
     /// Whether its input is in format 1, so that its workers may know no other.
     pub(crate) is_format_1: bool,
@@ -70,7 +70,7 @@ pub(crate) struct Segment {
 impl Segment {
     /// The segment that has this input. A run takes its ids from Temporal, so that a schedule's runs get theirs.
     pub(crate) fn open(input: Option<&Payload>, workflow_id: &str, execution_id: &str) -> Result<Self, Unreadable> {
-        let mut carry: Carry = unpack(input)?;
+        let mut carry: SegmentInput = unpack(input)?;
         let (_, mut run) = carry.open()?;
         carry.snapshot = Vec::new();
         if !carry.continued {
@@ -167,7 +167,8 @@ impl Segment {
         Ok(())
     }
 
-    /// Carries out the run's effects, and those that follow from attempts that end without leaving this process.
+    /// Carries out the run's effects. An attempt that ends without becoming an activity causes further effects, which
+    /// are carried out too.
     fn settle(&mut self, task: &WorkflowTask, moved: &mut Moved, commands: &mut Vec<Command>) {
         loop {
             let effects = std::mem::take(&mut moved.effects).into_iter();
@@ -197,7 +198,7 @@ impl Segment {
 
     /// The next segment's input, or its size if that is too large.
     fn hand_over(&self) -> Result<Payload, usize> {
-        let carry = Carry {
+        let carry = SegmentInput {
             snapshot: self.run().snapshot(),
             continued: true,
             signal: None,
@@ -210,7 +211,8 @@ impl Segment {
         carry.fitted()
     }
 
-    /// Lets a run that is too large to carry over go on, since it may shrink, for as long as its history has room.
+    /// Keeps a run in this segment when it is too large to continue as new. It may shrink, so it goes on while the
+    /// history has room.
     fn stay(&mut self, task: &WorkflowTask, size: usize, moved: &mut Moved) {
         self.tasks_until_try = TASKS_BETWEEN_TRIES;
         if task.is_crowded {
@@ -225,9 +227,9 @@ impl Segment {
 
     fn end(&self) -> Command {
         if let Some(next) = self.run().next_run("") {
-            let Carry { workflow, max_steps, source, .. } = self.carry.clone();
+            let SegmentInput { workflow, max_steps, source, .. } = self.carry.clone();
             if let Ok(input) =
-                (Carry { workflow, max_steps, source, snapshot: next.snapshot(), ..Default::default() }).fitted()
+                (SegmentInput { workflow, max_steps, source, snapshot: next.snapshot(), ..Default::default() }).fitted()
             {
                 return Command::StartNextRun(input);
             }
@@ -247,7 +249,8 @@ impl Segment {
     fn set_timer(&mut self, task: &WorkflowTask, commands: &mut Vec<Command>) {
         let now = task.now;
         let wanted = match self.is_draining(task) {
-            // The open activities will wake it. Until they do, a crowded history gets no longer.
+            // Set no timer: the open activities will wake the run, and a history that is nearly full should not grow
+            // meanwhile.
             true if task.is_crowded => None,
             false if self.attempts.can_schedule() => Some(now),
             _ if self.driver.has_yielded() => Some(now),

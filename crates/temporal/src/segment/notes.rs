@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use flowstate_api::{pb, wire};
 
-use crate::payloads::{Carry, Dropped, cut};
+use crate::payloads::{Dropped, SegmentInput, cut};
 
 const MAX_LOGS: usize = 200;
 const MAX_LOG_BYTES: usize = 128 << 10;
@@ -19,7 +19,7 @@ pub(crate) struct Notes {
 }
 
 impl Notes {
-    pub(super) fn take_from(carry: &mut Carry) -> Self {
+    pub(super) fn take_from(carry: &mut SegmentInput) -> Self {
         let logs = std::mem::take(&mut carry.logs).into();
         Self { timeline: Vec::new(), logs, fresh_logs: Vec::new(), dropped: carry.dropped.take() }
     }

@@ -29,7 +29,7 @@ const MAX_WAIT_FOR_ROOM: Duration = Duration::from_mins(1);
 #[derive(Clone, Default)]
 struct Stop {
     any: CancellationToken,
-    /// Set first if the worker is leaving, rather than the run stopping.
+    /// Cancelled first if the attempt stops because the worker is shutting down, and not because the run is stopping.
     leaving: CancellationToken,
 }
 

@@ -65,7 +65,8 @@ impl Execution {
     }
 }
 
-/// Retries are the engine's. Temporal only delivers a lost activity again, so that a worker can report the loss.
+/// The engine does the retries. Temporal's retry policy only redelivers a lost activity, so that a worker can report
+/// the loss.
 fn schedule(activity: Activity, task_queue: &str) -> WorkflowCommand {
     let activity_id = activity.id();
     let Activity { number, request, call } = activity;

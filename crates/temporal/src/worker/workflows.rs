@@ -54,7 +54,8 @@ impl Workflows {
         Ok(())
     }
 
-    /// Only a run of a later release fails the workflow task, to wait for such a worker. Any other fault ends the run.
+    /// Answers a workflow task. If a later release wrote the run, it fails the workflow task, so that a newer worker
+    /// can take it. Any other fault ends the run.
     pub(super) fn answer(&self, activation: WorkflowActivation) -> WorkflowActivationCompletion {
         let run_id = activation.run_id.clone();
         let outcome = catch_unwind(AssertUnwindSafe(|| self.activate(activation)));

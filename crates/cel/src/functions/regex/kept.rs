@@ -11,7 +11,8 @@ const MAX_KEPT_BYTES: usize = 128 << 20;
 
 static KEPT_BYTES: AtomicUsize = AtomicUsize::new(0);
 
-/// A literal pattern, from its first use on. One that finds no room is compiled for each evaluation, at the same cost.
+/// A literal pattern, compiled on first use. If `MAX_KEPT_BYTES` is used up, it is compiled for each evaluation
+/// instead. The budget is charged the same either way.
 #[derive(Debug, Default)]
 pub(crate) struct CompiledOnce(OnceLock<Box<(Arc<Pattern>, Room)>>);
 

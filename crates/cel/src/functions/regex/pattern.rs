@@ -68,7 +68,7 @@ impl Patterns {
 pub(crate) struct Pattern {
     regex: meta::Regex,
     hir: Hir,
-    /// Tells how far a search will read. Only repeated searches need it.
+    /// A lazy DFA that finds how far a search will read, so that it can be charged for that. Only repeated searches need it.
     scout: OnceLock<Option<DFA>>,
     /// The work of compiling.
     price: u64,
@@ -130,10 +130,10 @@ impl Pattern {
         Ok(captures.is_match().then_some(captures))
     }
 
-    /// Visits each match that does not overlap the one before, nor sit empty at its end.
+    /// Visits each match, skipping one that overlaps the previous match or is empty and starts where that ended.
     ///
-    /// A search can read far past the match that it reports, and the next one reads that again.
-    /// So each is charged for what it reads, which bounds a sum that may be quadratic.
+    /// A search can read far past the match that it reports, and the next search reads that text again. The total can
+    /// be quadratic, so each search is charged for the bytes that it reads.
     pub(super) fn each(
         &self,
         text: &str,
@@ -209,7 +209,7 @@ fn ranges(class: &Class) -> u64 {
     }
 }
 
-/// The fault alone: the error's own text quotes the translation, which the author never wrote.
+/// Only the reason for the error. Its full text quotes our translation of the RE2 pattern, which the author never wrote.
 fn reason(error: &regex_syntax::Error) -> String {
     match error {
         regex_syntax::Error::Parse(error) => error.kind().to_string(),

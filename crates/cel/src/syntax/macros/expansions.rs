@@ -126,7 +126,8 @@ pub(super) fn opt_flat_map(ex: &mut Expander, operands: Vec<Expr>) -> Parsed {
 
 type Wrap = fn(&mut Expander, Expr) -> Parsed;
 
-/// cel-go writes the receiver twice, so a chain doubles with each link. One larger than this is bound to `x` first.
+/// cel-go's expansion repeats the receiver, so a chain of calls would double in size with each call. A receiver larger
+/// than this is bound to `x` first.
 const MAX_COPIED_PARTS: usize = 64;
 
 /// `o.hasValue() ? wrap(cel.bind(x, o.value(), body)) : optional.none()`.

@@ -1,8 +1,9 @@
-//! Works out whether a workflow looks at the answer of each gate that has a prompt.
+//! Works out whether a workflow reads the answer of each gate that has a prompt.
 //!
-//! A rejection or a time-out that no expression reads fails its gate. This follows each expression from `steps` to a
-//! gate's outputs, through step vars, items, macro variables and `results`. So `steps.each.results.map(r, r.ask.sender)`
-//! reads only `sender`. One of a gate's own `outputs` counts if something reads it in turn.
+//! If no expression reads a gate's answer, a rejection or a time-out fails the gate. This analysis follows each
+//! expression from `steps` to a gate's outputs, through step vars, items, macro variables and `results`. For example,
+//! `steps.each.results.map(r, r.ask.sender)` reads only `sender`. An expression in the gate's own `outputs` counts only
+//! if something reads that output.
 //!
 //! A second walk finds in the same way which outputs of a tool are read.
 
@@ -66,7 +67,8 @@ impl<'a> Walk<'a> {
         self.tracer.scope = callers;
     }
 
-    /// Gives the steps of the list itself that hold an answer, which is what an entry of `results` has.
+    /// Visits a list of steps. Returns the `Holder` index of each direct step that has one, by id. An entry of
+    /// `results` has the same steps.
     fn list(&mut self, nodes: &'a [pb::Node]) -> BTreeMap<&'a str, usize> {
         let mut direct = BTreeMap::new();
         for node in nodes {
@@ -187,7 +189,7 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// What one of a gate's own `outputs` reads of the answer.
+/// Which parts of the answer an expression in a gate's own `outputs` reads. There they are bare names, such as `payload`.
 fn bare_reads(value: &pb::Value) -> AnswerReads {
     let mut reads = AnswerReads::default();
     for ast in expressions(value) {

@@ -1,7 +1,8 @@
 //! Follows one expression to the gates whose answers it reads.
 //!
-//! An expression is evaluated to the [`Sources`] that its value may be, in place of the value. Selecting an output of a
-//! gate reads that output. Any use that is not followed further, such as `json.encode(steps.ask)`, reads all of them.
+//! This is abstract interpretation: an expression evaluates to the set of [`Sources`] that its value may come from.
+//! Selecting an output of a gate reads that output. A use that cannot be followed further, such as
+//! `json.encode(steps.ask)`, counts as reading every output.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,13 +14,13 @@ use super::AnswerReads;
 use super::names::Names;
 use crate::StepIndex;
 
-/// How many sources are followed in one plan. It takes thousands of steps that each use all of `steps` to pass it.
-/// Later expressions then count as reading nothing, so their gates fail on a rejection.
+/// The most sources that are followed in one plan. Only thousands of steps that each use all of `steps` reach this
+/// limit. Past it, expressions count as reading nothing, so their gates fail on a rejection.
 const MAX_WORK: usize = 5_000_000;
 
 /// A step whose outputs hold an answer.
 pub(super) enum Holder<'a> {
-    /// A gate with a prompt, and what each of its outputs has of the answer.
+    /// A gate with a prompt, and the parts of the answer that each of its outputs exposes.
     Gate(StepIndex, BTreeMap<&'a str, AnswerReads>),
     /// A step whose task is provided.
     Tool(StepIndex),
@@ -107,7 +108,7 @@ impl<'a> Tracer<'a> {
         }
     }
 
-    /// What `value` may be, for a name that stands for it.
+    /// The sources that `value` may come from. The caller binds them to a name, such as a step var.
     pub(super) fn value(&mut self, value: &pb::Value) -> Sources {
         // No expression before the first gate can read an answer.
         if self.holders.is_empty() {
@@ -125,7 +126,7 @@ impl<'a> Tracer<'a> {
         self.select(sources, None)
     }
 
-    /// Gives no sources, since nothing is left to follow.
+    /// Marks everything in `sources` as read. Returns no sources, since nothing is left to follow.
     pub(super) fn read_whole(&mut self, mut sources: Sources) -> Sources {
         while !sources.is_empty() {
             sources = self.members(sources.into_iter().map(|source| Source { lists: 0, ..source }).collect());
@@ -151,7 +152,8 @@ impl<'a> Tracer<'a> {
                     selected.extend(self.scope.steps.visible().flatten().map(outputs));
                 }
                 (Place::Outputs(holder) | Place::Round(holder), _) => match &self.holders[holder] {
-                    // To return a whole record decides nothing about the tasks that ran after its gate.
+                    // Returning a gate's whole record in the run's outputs does not count as reading its answer if a
+                    // task comes after the gate, because that task ran whatever the answer was.
                     Holder::Gate(step, _)
                         if key.is_none() && self.is_in_run_outputs && self.last_task > Some(*step) => {}
                     Holder::Gate(step, named) => {
@@ -264,7 +266,7 @@ impl<'a> Tracer<'a> {
         if let Some(second) = &fold.iter_var2 {
             bound.extend([(fold.iter_var.as_str(), Sources::new()), (second, self.members(range))]);
         } else {
-            // One variable takes the keys of a map.
+            // With one variable, a macro over a map sees only its keys, and those hold no answer.
             self.read_keys(&range, None);
             range.retain(|source| source.lists > 0);
             bound.push((&fold.iter_var, self.members(range)));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Operand, source_text};
 
-/// No longer URL can be sent.
+/// A longer URL cannot be sent.
 pub(super) const MAX_URL_BYTES: usize = 64 << 10;
 
 /// Written text, or a value.

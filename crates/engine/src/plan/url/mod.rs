@@ -96,7 +96,8 @@ fn as_chain(expr: &Expr) -> Option<Vec<Expr>> {
                 rest = &rest[end + 1..];
             }
             chain.push(written(rest));
-            // A lone clause is one value, and an argument too many is an error that `format` itself reports.
+            // A format string that is only `%s` is a single value, not a chain. With too many arguments, let `format`
+            // report the error.
             let is_lone = chain.len() == 3 && [&chain[0], &chain[2]].into_iter().all(|end| *end == written(""));
             if is_lone || values.next().is_some() {
                 return None;
@@ -114,7 +115,7 @@ fn elements(list: &Expr) -> Option<&[Expr]> {
     }
 }
 
-/// A fence in text compiles to `string(…)`.
+/// Strips the `string(…)` that a `${...}` inside text compiles to.
 fn without_conversion(expr: &Expr) -> &Expr {
     if let Some([converted]) = expr.as_call("string") { converted } else { expr }
 }
@@ -139,7 +140,8 @@ impl Splitter<'_> {
         let part = if let Some([condition, yes, no]) = expr.as_call("_?_:_") {
             Part::Choice { condition: self.operand(condition)?, yes: self.parts(yes)?, no: self.parts(no)? }
         } else if let Some(text) = expr.as_const().and_then(Value::as_str) {
-            // A fragment is never sent, so the `#` of `${sharp ? 'f#' : 'f'}` can only be meant as a character.
+            // A fragment is never sent, so a `#` inside a fence, as in `${sharp ? 'f#' : 'f'}`, must be a literal
+            // character. Escape it.
             Part::Written(if self.in_fence { text.replace('#', "%23").into() } else { text.into() })
         } else if !self.in_fence && is_compound(without_conversion(expr)) {
             let parts = Self { in_fence: true, ..self }.parts(without_conversion(expr))?;
@@ -157,7 +159,7 @@ impl Splitter<'_> {
             positions: Vec::new(),
             line_offsets: Vec::new(),
         };
-        // With these, an error shows each macro as it was written.
+        // Keep the macro calls, so that an error shows each macro as it was written.
         expr.walk(&mut |node| {
             ast.macro_calls.extend(self.ast.macro_calls.get(&node.id).map(|call| (node.id, call.clone())));
         });
@@ -173,7 +175,7 @@ struct Pieces<'a> {
 }
 
 impl<'a> Pieces<'a> {
-    /// Gives false, and stops, at a part that has the wrong type for joining text.
+    /// Evaluates and appends `parts`. Stops and returns false at a part whose type cannot be joined as text.
     fn add_all<E: From<UrlError>>(&mut self, parts: &'a [Part], evaluate: Evaluate<'_, E>) -> Result<bool, E> {
         for part in parts {
             let is_text = match part {

@@ -18,7 +18,8 @@ impl Stepper<'_> {
             return Err(Failure::internal(format!("calls are nested more than {MAX_CALL_DEPTH} deep")));
         }
         let arguments = self.evaluate_all(&call.arguments, &self.scope(id), |name| format!("argument {name:?}"))?;
-        // Before they are bound, since the callee may refuse them. Binding then adds the defaults.
+        // Remember sensitive arguments before binding them, since a binding error may quote them. The defaults are
+        // remembered after binding.
         self.state.remember_sensitive(callee, &arguments);
         let vars = self.evaluate_vars(&callee.vars, &()).map_err(calling(callee))?;
         let inputs = self
@@ -26,7 +27,8 @@ impl Stepper<'_> {
             .map_err(|refusal| Failure::internal(refusal.0))
             .map_err(calling(callee))?;
         self.state.remember_sensitive(callee, &inputs);
-        // Its gates work their policies out again. A subject that cannot be computed fails the call before any step.
+        // Resolve the callee's signal policies now, so that a subject that cannot be computed fails the call before any
+        // step runs. The result is not kept: each gate resolves its policy again.
         let mut budget = Budget::default();
         let policies = callee.resolve_policies(&inputs, &mut budget);
         self.cost.set(self.cost.get() + budget.spent());

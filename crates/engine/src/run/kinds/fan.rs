@@ -1,7 +1,7 @@
-//! Running a step's blocks side by side, for `for_each` and `parallel`.
+//! Runs a step's blocks concurrently, for `for_each` and `parallel`.
 //!
-//! A step opens one block at a time and waits beneath it among the ready. So each block runs until it parks
-//! before the next one opens, and a driver that answers tasks at once sees them in written order.
+//! The step opens one block at a time, and pushes itself below that block on the `ready` stack. So each block runs
+//! until it parks before the next one opens, and a driver that answers tasks at once sees them in written order.
 
 use crate::run::Stepper;
 use crate::run::failure::Failure;
@@ -16,10 +16,11 @@ pub(super) enum Next {
 
 impl Stepper<'_> {
     /// Moves on a step that has `count` blocks to run, `width` at a time.
-    pub(super) fn turn_fan(&mut self, id: ActiveId, count: u32, width: u32) -> Next {
+    pub(super) fn advance_concurrent_blocks(&mut self, id: ActiveId, count: u32, width: u32) -> Next {
         let fan = self.fan(id);
         fan.scheduled = false;
-        // Only blocks that run one by one stop at a failure. Otherwise timing would decide which ones ran.
+        // With `width` 1, a failure stops further blocks from opening. With more, all of them run, or timing would
+        // decide which did.
         let can_open = |fan: &Fan| fan.opened < count && fan.open < width && (width > 1 || fan.failure.is_none());
         if !can_open(fan) {
             return if fan.open > 0 {

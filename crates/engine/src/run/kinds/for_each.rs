@@ -33,7 +33,7 @@ impl Stepper<'_> {
     pub(super) fn advance_for_each(&mut self, id: ActiveId, each: &ForEach) {
         let Progress::ForEach { items, .. } = &self.state.actives[id].progress else { return };
         let items = items.clone();
-        match self.turn_fan(id, items.len() as u32, each.max_parallel) {
+        match self.advance_concurrent_blocks(id, items.len() as u32, each.max_parallel) {
             Next::Open(index) => {
                 self.open_block(id, each.body, Role::Iteration { index, binding: items.get(index as usize).cloned() });
             }

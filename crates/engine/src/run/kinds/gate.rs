@@ -53,7 +53,8 @@ impl Stepper<'_> {
             self.received(&delivery.payload);
         }
         if gate.prompt.is_some() {
-            // A late answer to a question that lapsed suits the next one only if that is the same question.
+            // From now on, a signal must name its gate, or a late answer could reach the wrong question. After a
+            // time-out that is not needed if every gate for this signal asks the same question.
             let has_closed = delivery.is_some() || shown.is_some() && !self.always_asks_the_same(&gate.signal);
             if has_closed && !self.state.origin.local && !self.state.is_answered(&gate.signal) {
                 self.state.answered.push(gate.signal.clone());
@@ -94,7 +95,7 @@ impl Stepper<'_> {
         let reads = self.plan.answer_reads(self.state.actives[id].step);
         let question = || {
             let prompt = shown.map_or_else(|| self.prompt(id, gate).unwrap_or_default(), str::to_owned);
-            // A long one is left out and not cut, since half of a sensitive value would escape redaction.
+            // A long prompt is left out, not truncated, since half of a sensitive value would escape redaction.
             let is_quoted = (1..=MAX_PROMPT_BYTES).contains(&prompt.len());
             if is_quoted { format!("the question \"{prompt}\"") } else { "the question".to_owned() }
         };

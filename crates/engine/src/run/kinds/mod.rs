@@ -1,4 +1,4 @@
-//! What each kind of step does, one file each.
+//! What each kind of step does. Each has a file, except `value`, which is here.
 
 mod call;
 mod fan;
@@ -18,7 +18,7 @@ use super::failure::Failure;
 use super::state::{ActiveId, Progress};
 use crate::plan::Work;
 
-/// A step that has begun has ended with these outputs, or is under way and ends itself later.
+/// The result of beginning a step: `Some(outputs)` if it has already ended, or `None` if it is under way and will end later.
 pub(super) type Begun = Result<Option<Map>, Failure>;
 
 impl Stepper<'_> {

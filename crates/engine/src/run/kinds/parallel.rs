@@ -19,7 +19,7 @@ impl Stepper<'_> {
     }
 
     pub(super) fn advance_parallel(&mut self, id: ActiveId, lists: &[ListIndex]) {
-        match self.turn_fan(id, lists.len() as u32, u32::MAX) {
+        match self.advance_concurrent_blocks(id, lists.len() as u32, u32::MAX) {
             Next::Open(index) => {
                 self.open_block(id, lists[index as usize], Role::Branch(index));
             }

@@ -93,7 +93,8 @@ impl Stepper<'_> {
         self.refund_results(id, Bytes::heaviest(size, self.keeps_results(id)));
     }
 
-    /// What results were charged is not recorded, so they get the most, and what remains counts for its size at least.
+    /// Refunds dropped results. What they were charged is not recorded, so this refunds up to `most`, but leaves the
+    /// step charged for at least the size of what it still holds.
     fn refund_results(&mut self, id: ActiveId, most: Bytes) {
         let active = &self.state.actives[id];
         self.refund(id, most.leaving(active.held, FRAME.working + active.least_size()));

@@ -37,7 +37,7 @@ struct Open {
     service: Service,
     runtime: Runtime,
     identity: Identity,
-    /// What a `flow` command needs to reach these runs.
+    /// The flags that a `flow` command needs to reach these runs, such as `--db`.
     command_flags: String,
     threads: Threads,
     closed: CancellationToken,

@@ -106,7 +106,8 @@ async fn read(
                         writer.send(Outgoing::Cancelled(id)).await.ok()?;
                     }
                 }
-                // This server asks nothing, so a response is a stray; before the handshake rmcp would end on it.
+                // This server sends no requests, so drop a stray response. Before the handshake, rmcp would end the session
+                // on one.
                 _ => continue,
             }
             received.send(message).await.ok()?;

@@ -5,8 +5,8 @@ use serde::Deserialize;
 
 const MAX_OUTLINE_BYTES: usize = 4 << 10;
 
-/// The top level of a JSON object, with `0` for each object or array in it. Clients write `id` before `params` or
-/// after it, so no prefix of the line would do.
+/// The top level of a JSON object, with each nested object or array replaced by `0`. Keeping a prefix of the line would
+/// not be enough, because some clients write `id` after `params`.
 #[derive(Default)]
 pub(super) struct Outline {
     kept: Vec<u8>,

@@ -58,12 +58,12 @@ struct Arguments {
 }
 
 impl Declaration {
-    /// That of `flowstate_debug`, for a handler of your own.
+    /// The declaration of `flowstate_debug`, for a handler of your own.
     pub fn debug() -> Self {
         declaration("Debug a test case", OPENING, Submission::parameters())
     }
 
-    /// That of `flowstate_debug` on a server that has durable runs, where it also takes `workflowId`.
+    /// The declaration of `flowstate_debug` on a server that has durable runs, where it also takes `workflowId`.
     pub fn debug_with_runs() -> Self {
         let of_case = Submission::parameters().into_iter().map(Parameter::made_optional);
         declaration("Debug a test case or a run", real_run::OPENING, of_case.chain(real_run::parameters()).collect())
@@ -80,7 +80,7 @@ fn declaration(title: &str, opening: &str, mut parameters: Vec<Parameter>) -> De
 }
 
 pub(super) fn tool(settings: &ToolSettings, offer: &Offer) -> Tool {
-    // A server that can export a run has its journal.
+    // If the server offers `flowstate_export_test`, it can read journals, and so can debug durable runs too.
     let declaration =
         if offer.has("flowstate_export_test") { Declaration::debug_with_runs() } else { Declaration::debug() };
     let tasks = settings.tasks.clone();

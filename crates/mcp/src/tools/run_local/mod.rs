@@ -42,7 +42,7 @@ struct Arguments {
 }
 
 impl Declaration {
-    /// That of `flowstate_run_local`, for a handler of your own that stops a run after `timeout`.
+    /// The declaration of `flowstate_run_local`, for a handler of your own that stops a run after `timeout`.
     pub fn run_local(timeout: Duration) -> Self {
         let manner =
             pb::Tool { title: "Run a Flowfile here".into(), destructive: true, open_world: true, ..Default::default() };

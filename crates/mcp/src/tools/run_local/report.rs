@@ -29,8 +29,8 @@ impl Report {
         report
     }
 
-    /// Takes what cannot fit even in binary form, so that megabytes are not encoded for each rung, and the logs are
-    /// not dropped in vain.
+    /// First removes what would not fit even in binary form. Otherwise each later step would encode megabytes, and the
+    /// logs would be dropped for no gain.
     fn preflight(&mut self, bound: Bound) {
         for rung in [Self::reduce_transcript, Self::drop_outputs, Self::cap_error, Self::truncate] {
             if shrink_values::size(&self.reduction.run) > bound.bytes() {

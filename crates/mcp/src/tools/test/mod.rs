@@ -70,7 +70,7 @@ impl Submission {
         catalog_for(catalogs, &self.workflow, &self.files).await
     }
 
-    /// The outer error is the call's; the inner one belongs in the report.
+    /// An outer error fails the tool call. An inner one is a fault in the test file, and goes in the report.
     pub(super) fn load(self, catalog: &Catalog) -> Result<Result<Suite, Refused>, Refusal> {
         for (name, text) in [("workflow", &self.workflow), ("tests", &self.tests)] {
             if text.trim().is_empty() {
@@ -85,12 +85,12 @@ impl Submission {
 }
 
 impl Declaration {
-    /// That of `flowstate_test`, for a handler of your own.
+    /// The declaration of `flowstate_test`, for a handler of your own.
     pub fn test() -> Self {
         declaration("Use it first, then flowstate_run_local.")
     }
 
-    /// That of `flowstate_test` on a server that runs nothing.
+    /// The declaration of `flowstate_test` on a server that runs nothing.
     pub fn reduced_test() -> Self {
         declaration("Nothing here runs a workflow for real; do that elsewhere.")
     }

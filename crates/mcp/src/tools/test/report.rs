@@ -103,7 +103,7 @@ fn shorten_strings(report: &mut pb::TestReport, limit: usize) {
     }
 }
 
-/// For more cases than even their names leave room for: the first that failed stay, and one entry counts the rest.
+/// The last resort, when even the cases' names do not fit. Keeps the first failed cases, and one entry that counts the rest.
 fn count_the_rest(report: &mut pb::TestReport, limit: usize) {
     let (passed, failed): (Vec<_>, Vec<_>) =
         std::mem::take(&mut report.cases).into_iter().partition(|case| case.passed);

@@ -58,7 +58,8 @@ async fn answer(
     let reason = declare::reason_argument(workflow.interface()).and_then(|name| arguments.remove(&name));
     let reason = reason.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned();
     let request = pb::RunRequest { reason, ..workflow.request(&arguments) };
-    // The service would wait for tasks that are still starting too, but a start is not cancellable: it must not lose its id.
+    // Wait here for MCP servers that are still starting, where the call can be cancelled. The service would wait too,
+    // but a start cannot be cancelled, because the run's id would be lost.
     if settings.address.is_none() {
         let ready = call.cancel.run_until_cancelled(settings.tasks.get().catalogs().for_request(&request)).await;
         ready.ok_or("the call was cancelled, and no run was started")?;
@@ -73,9 +74,10 @@ async fn answer(
     Ok(Answer { task, ..call.bound.fit(Report::new(run, settings, call.bound)) })
 }
 
-/// The run once it has ended, has opened a gate or has nothing to execute it, or else as it is after `patience`.
+/// Waits until the run ends, opens a gate or has no executor, or for `patience`, and returns it.
 ///
-/// A call that is withdrawn only stops following. Hosts withdraw calls that take long, which is no reason to undo work.
+/// Cancelling the call only stops the waiting, and not the run. Hosts cancel calls that take long, which is no reason
+/// to undo work.
 async fn follow(mut run: pb::GetResponse, patience: Duration, settings: &ToolSettings, call: &Call) -> pb::GetResponse {
     let began = Instant::now();
     loop {

@@ -27,7 +27,7 @@ impl Report {
             };
             format!("The run goes on; calling this tool again would start another. {next}")
         });
-        // A completed run has its outputs twice.
+        // A completed run has its outputs in two fields. Keep only one copy.
         run.run_outputs = shrink_values::replace_outputs(&mut run, None).into();
         let measured =
             |(name, value): (&String, _)| (json::Document::of(value).plain().to_string().len(), name.clone());

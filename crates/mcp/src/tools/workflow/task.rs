@@ -17,7 +17,7 @@ use crate::tool::link::Link;
 
 const POLL_INTERVAL_MS: u64 = 1000;
 
-/// A run that failed is a task that completed: its result is the tool's error.
+/// Describes a run as an MCP task. A failed run is a `completed` task, whose result is a tool error.
 pub(super) fn describe(run: &pb::GetResponse, settings: &ToolSettings) -> Task {
     let (status, message) = match run.status.as_known() {
         Some(RunStatus::STATUS_RUNNING) => {

@@ -22,7 +22,7 @@ const MAX_DESCRIPTOR_BYTES: usize = 1 << 20;
 const MAX_FILES: usize = 256;
 const MAX_SCOPE_BYTES: usize = 512;
 
-// A comment is filed under the field numbers, in descriptor.proto, that lead to its subject.
+// `SourceCodeInfo` finds a comment by a path of field numbers from descriptor.proto. These are the numbers in those paths.
 const FILE_MESSAGES: i32 = 4;
 const MESSAGE_FIELDS: i32 = 2;
 const MESSAGE_MESSAGES: i32 = 3;
@@ -34,7 +34,8 @@ pub(super) fn fields(message: &str, descriptor: &[u8]) -> Result<Vec<Field>, Ref
         );
     }
     let message = message.trim_start_matches('.');
-    // One file can pass for a set by accident, so what decides is which of the two has the message.
+    // The bytes are a `FileDescriptorSet` or one `FileDescriptorProto`. A file can decode as a set by accident, so use
+    // whichever has the message.
     let as_set = FileDescriptorSet::decode_from_slice(descriptor).map(|set| set.file);
     let as_file = FileDescriptorProto::decode_from_slice(descriptor).map(|file| vec![file]);
     for files in [&as_set, &as_file].into_iter().flatten() {

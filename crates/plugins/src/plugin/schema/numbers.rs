@@ -21,7 +21,7 @@ const ZIGZAG: Encoding =
 
 /// In the order of their fields in FieldRules, from `float` = 1 to `sfixed64` = 12.
 const TYPES: [Encoding; 12] = [
-    // By way of its digits, so that a bound of 0.1 admits the 0.1 that an author writes.
+    // Convert through decimal text, so that an `f32` bound of 0.1 becomes the `f64` 0.1 that an author writes.
     Encoding { width: Some(4), from_bits: |bits| f32::from_bits(bits as u32).to_string().parse().unwrap_or(f64::NAN) },
     Encoding { width: Some(8), from_bits: f64::from_bits },
     INT32,

@@ -47,7 +47,7 @@ impl Rules {
         })
     }
 
-    /// A message that is written in several parts is their sum.
+    /// The message in field `number`. If the field occurs several times, its parts are merged, as protobuf requires.
     pub(super) fn message(&self, number: u32) -> Self {
         Self::decode(&Vec::from_iter(self.chunks(number)).concat())
     }
@@ -105,7 +105,7 @@ impl Rules {
         Rule::size(Unit::Item, self.count(1), self.count(2)).map(Constraint::from)
     }
 
-    /// `own`, and the rules in CEL. Under `ignore`, none applies to a zero value.
+    /// `own`, followed by the field's CEL rules. If `ignore` is set, none of them applies to a zero value.
     fn completed(&self, own: impl Iterator<Item = Constraint>) -> Vec<Constraint> {
         let described = self.chunks(CEL).map(Self::decode).filter_map(|rule| Some(in_cel(rule.text(3)?, rule.text(2))));
         let all = own.chain(described).chain(self.texts(CEL_EXPRESSION).into_iter().map(|source| in_cel(source, None)));
@@ -113,7 +113,7 @@ impl Rules {
     }
 }
 
-/// An author writes `ENGINE_SQLITE` so, or as `sqlite`, and never writes `ENGINE_UNSPECIFIED`.
+/// The constraint for an enum. An author may write `ENGINE_SQLITE` or `sqlite`, but never `ENGINE_UNSPECIFIED`.
 fn membership(declared: &EnumDescriptorProto, rules: &Rules) -> Constraint {
     let members = declared.value.iter().filter_map(|member| Some((member.name.as_deref()?, member.number?)));
     let prefix = members.clone().find_map(|(name, _)| name.strip_suffix("UNSPECIFIED")).unwrap_or_default();

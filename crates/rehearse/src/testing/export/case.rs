@@ -22,7 +22,7 @@ const MAX_ERROR_BYTES: usize = 1024;
 /// Writes the parts of a case in which `${vars.x}` stands for a var.
 #[derive(Default)]
 pub(super) struct CaseWriter {
-    /// The file's vars: texts that would be taken for such a reference if they were written in place.
+    /// The file's `vars`. A text that itself looks like `${vars.x}` is put in a var, so that it is not read as a reference.
     pub(super) vars: Vec<(String, Yaml)>,
 }
 
@@ -73,7 +73,7 @@ impl CaseWriter {
         without_empty(entries)
     }
 
-    /// What holds of `run`. Also says why, if its outputs are left out.
+    /// The `expect` that describes how `run` ended. If its outputs are left out, also returns why.
     pub(super) fn expect(
         &mut self,
         (run, compensated): (&Run, &BTreeSet<String>),

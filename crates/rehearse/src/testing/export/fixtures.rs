@@ -134,7 +134,7 @@ impl Fixtures {
     }
 }
 
-/// `value` as plain YAML would give it back: what that has no type for is an int or text.
+/// `value` as it would read back from YAML. A type that YAML lacks becomes an int or a string.
 pub(super) fn plain(value: &Value) -> Value {
     let text = |value: &Value| value.to_text().unwrap_or_else(|_| value.to_string());
     match value {

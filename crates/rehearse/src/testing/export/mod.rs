@@ -72,7 +72,7 @@ impl Export<'_> {
         caveats.extend(omission.map(String::from));
         let body = self.body(writer, &fixtures, &trial, expect, &redaction);
         match self.failure(&body, &is_cancelled)? {
-            // Its advice is for somebody who wrote the file.
+            // Drop the advice after the `;`. It is for the author of a test file, and this file was generated.
             Err(refusal) => return Some(Err(redaction.text(refusal.0.split("; ").next().unwrap_or_default()).into())),
             Ok(failure) => {
                 caveats.extend(failure.map(|why| format!("The case does not pass as it is: {}", redaction.text(&why))))

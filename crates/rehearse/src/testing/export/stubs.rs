@@ -1,7 +1,7 @@
-//! The stubs that give each call of a trial its answer.
+//! Writes the stubs that answer each task call of a `Trial`.
 //!
-//! A call takes the first stub that fits and is not used up, so the stubs of one target and one `where` answer in
-//! their order. Those for a `task` come last, and get only the calls that no `step` can name.
+//! A call takes the first stub that matches and is not used up, so stubs with the same target and `where` answer in
+//! order. Stubs that target a `task` come last, and get only the calls that a `step` stub cannot name.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -31,7 +31,8 @@ pub(super) fn stubs(calls: &[Call], fixtures: &Fixtures, redaction: &Redaction) 
             |calls: &Vec<_>| of_target(calls, tell_apart.then(|| telling_input(calls, redaction)).flatten());
         Vec::from_iter(targets.iter().flat_map(|(_, calls)| of_target(calls)))
     };
-    // A `where` keeps a stub right when the order changes, but equal results then share none.
+    // Prefer stubs with a `where`, which stay right if the order of calls changes. But calls with equal results then
+    // cannot share a stub, so go without if there would be too many.
     let stubs = Some(all(true)).filter(|stubs| stubs.len() <= MAX_PER_CASE).unwrap_or_else(|| all(false));
     stubs.iter().map(|stub| stub.write(fixtures)).collect()
 }
@@ -67,7 +68,7 @@ fn of_target<'a>(calls: &[&'a Call], telling: Option<&str>) -> Vec<Stub<'a>> {
     stubs
 }
 
-/// The input that tells most of the calls apart, if their results differ.
+/// If the calls have different results, the input that best distinguishes them, for use in a `where`.
 fn telling_input<'a>(calls: &[&'a Call], redaction: &Redaction) -> Option<&'a str> {
     let first = calls.first().filter(|first| calls.iter().any(|call| call.result != first.result))?;
     let is_deferred = |name| {

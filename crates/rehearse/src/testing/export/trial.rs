@@ -19,7 +19,7 @@ const UNRECORDED: &str = "the run recorded no result for this call";
 /// One call of a task, and its answer.
 pub(super) struct Call {
     pub(super) address: Address,
-    /// The id of its step, if a stub can name it so: it is no callee's, and this is no `undo`.
+    /// The id of its step, if a stub can target it by `step`. That is not possible inside a callee or for an `undo`.
     pub(super) step: Option<Arc<str>>,
     pub(super) task: Arc<str>,
     pub(super) result: Result<Map, TaskError>,
@@ -76,7 +76,8 @@ impl Trial {
                 _ if is_cancelled() => return None,
                 Tick::Task(request) => {
                     moves += 1;
-                    // A test may try more often, as its attempts use up no time.
+                    // Repeat the last recorded result if needed. A test may retry more often than the real run, because
+                    // its attempts take no time.
                     let nth = |all: &Vec<&Attempt>| all[(request.attempt as usize).min(all.len()) - 1].result.clone();
                     let result = recorded.get(&request.address).map(nth);
                     let unrecorded = || Err(TaskError::new(ErrorKind::UpstreamUnknown, UNRECORDED));
@@ -103,7 +104,8 @@ impl Trial {
         Some(Self { run: Some(clocked.run), ..trial })
     }
 
-    /// For a trial that went another way: leaves the calls that the real run made, and adds those that it missed.
+    /// For a trial that took another path than the real run: keeps only the calls that the real run made, and adds
+    /// those that the trial missed.
     pub(super) fn keep_to_record(&mut self, plan: &Plan, fixtures: &Fixtures) {
         self.calls.retain(|call| call.is_recorded);
         let made = BTreeSet::from_iter(self.calls.iter().map(|call| call.address.clone()));

@@ -6,7 +6,7 @@ use crate::testing::script::{Expect, Script, Stub};
 
 impl Script {
     pub(super) fn inherit(&mut self, parent: &Self) {
-        // A trigger is a way of starting that brings its own inputs.
+        // A case with a `trigger` gets its inputs from that, so it inherits none.
         if self.start.is_none() && !parent.inputs.is_empty() {
             let inputs = parent.inputs.iter().chain(self.inputs.iter());
             self.inputs = inputs.map(|(name, value)| (name.clone(), value.clone())).collect();

@@ -9,7 +9,7 @@ use flowstate_yaml::{Kind, Lines, Node, Pair, Problem, Problems, Reader, Span};
 
 use crate::testing::script::{Place, Placed, Stated};
 
-/// One document being read. An accessor that comes back empty for a stated key has recorded why.
+/// One document being read. If an accessor returns nothing for a key that is present, it has recorded an error.
 pub(super) struct Reading<'a> {
     pub(super) reader: Reader,
     text: &'a str,
@@ -20,7 +20,7 @@ pub(super) struct Reading<'a> {
     pub(super) substituted: u64,
 }
 
-/// The value under `key`. One left empty is as good as absent.
+/// The value under `key`. A key with an empty value counts as absent.
 pub(super) fn stated<'n>(node: &'n Node, key: &str) -> Option<&'n Node> {
     node.get(key).filter(|value| !matches!(value.kind, Kind::Omitted | Kind::Null))
 }

@@ -89,7 +89,7 @@ fn in_order<'n>(definitions: &BTreeMap<&'n str, Definition>) -> Vec<&'n str> {
     order
 }
 
-/// The vars that a secret comes from, and those that come from any of them.
+/// The vars that a secret is computed from, and the vars that are computed from any of those.
 fn secret_names<'n>(
     definitions: &'n BTreeMap<&str, Definition>,
     in_secrets: &'n BTreeSet<String>,

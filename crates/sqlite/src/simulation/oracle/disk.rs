@@ -17,7 +17,7 @@ pub(super) struct Disk {
 
 pub(super) struct RunRow {
     pub(super) key: i64,
-    /// What its start gave as the reason.
+    /// The run's index in the scenario, which its start request gave as the `reason`.
     pub(super) index: RunIndex,
     pub(super) head: i64,
     pub(super) status: i32,

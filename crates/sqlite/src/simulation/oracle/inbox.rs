@@ -104,7 +104,7 @@ impl Inbox {
         Ok(())
     }
 
-    /// Checks that nothing has left the inbox but for the journal.
+    /// Checks that every event which left the inbox went into the journal.
     pub(super) fn check_waiting(
         &mut self,
         waiting: Vec<Event>,

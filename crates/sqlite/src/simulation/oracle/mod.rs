@@ -1,6 +1,6 @@
-//! The judge. It uses none of the store's code: it reads the file with its own SQL after each commit, and takes a run
-//! that never meets a fault through the events there. Each event must be true to what happened outside, and all that
-//! was promised outside must be among them.
+//! The oracle, which checks the store's promises. It uses none of the store's code. After each commit it reads the file
+//! with its own SQL, and applies the events there to a model run that has no faults. Each event must match what really
+//! happened, and everything that was acknowledged must be among them.
 
 mod attempts;
 mod disk;
