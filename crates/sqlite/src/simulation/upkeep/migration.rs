@@ -11,7 +11,8 @@ use crate::tables::Moment;
 const STORE: &[u8] = include_bytes!("../../../tests/fixtures/format-1-killed.db");
 /// In the URLs of the steps whose results that store has.
 const RECORDED: [&str; 3] = ["/order", "/ids/charge", "/resumed/flaky"];
-const CONTENTS: &str = "SELECT event FROM journal UNION ALL SELECT state FROM snapshots";
+const CONTENTS: &str =
+    "SELECT event FROM journal UNION ALL SELECT state FROM snapshots UNION ALL SELECT template FROM schedules";
 
 pub(super) fn play(seed: u64, tally: &mut Tally) -> Verdict {
     let mut machine = Machine::new(seed);
@@ -34,6 +35,9 @@ pub(super) fn play(seed: u64, tally: &mut Tally) -> Verdict {
     ensure!(is_unchanged, "a failed migration changed the store");
 
     crate::file::open(&machine.path).map_err(|error| format!("the store does not open: {error}"))?;
+    // A snapshot that was passed over would show nowhere else, because its run is then loaded from the journal.
+    let is_converted = machine.query::<Vec<u8>>(CONTENTS).iter().all(|stored| !before.contains(stored));
+    ensure!(is_converted, "the migration left something in format 1");
     machine.profile = machine.query::<String>("SELECT profile FROM runs").remove(0);
     let killed_at = Moment(machine.number("SELECT max(at) FROM journal"));
     machine.outside().clock.now = killed_at.timestamp();
