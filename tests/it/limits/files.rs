@@ -116,22 +116,25 @@ fn other_files_past_a_limit_are_refused() {
     let project = Project::with(flowfile(&format!("inputs: {{a: {{type: list}}}}\n{ONE_STEP}")));
     let list = |element: &str, count| format!("{{\"a\": [{}0]}}", element.repeat(count));
     let input = "run local w.yaml --input-file f";
-    let cases: [(&str, String, &[&str]); 7] = [
+    let cases: [(&str, String, &[&str]); 6] = [
         (input, list("0,", 10_000), &["10001 list elements", "batches"]),
         (input, list("{\"\":0},", 1_000_000), &["1000000 values", "by reference"]),
         (input, list("[", 1_000), &["less than 128 deep"]),
         ("validate w.yaml --plugin-catalog f", list("{},", 5_000_000), &["1000000 values"]),
         ("debug replay f w.yaml", "s\n".repeat(100_001), &["100000 lines"]),
         ("run local w.yaml --egress-policy f", numbered("k#: 1\n", 5_000), &["4900 more faults"]),
-        (
-            "validate w.yaml --mcp-config f",
-            format!(r#"{{"mcpServers": {{"a": {{"command": "{}"}}}}}}"#, "${FLOWSTATE_DB}".repeat(60_000)),
-            &["variables filled in", "shorten"],
-        ),
     ];
     for (line, contents, words) in cases {
         assert_refused(flow(project.write("f", contents), line), words);
     }
+}
+
+#[test]
+fn a_server_whose_entry_is_past_a_limit_cannot_be_used() {
+    let project = Project::with(flowfile("steps:\n- {id: s, a.tool: {}}\n"));
+    let config = format!(r#"{{"mcpServers": {{"a": {{"command": "{}"}}}}}}"#, "${FLOWSTATE_DB}".repeat(60_000));
+    let validate = flow(project.write("f", config), "validate w.yaml --mcp-config f");
+    assert_refused(validate, &["variables filled in", "shorten"]);
 }
 
 #[test]
