@@ -93,7 +93,7 @@ fn a_plugin_that_misbehaves_fails_its_step_and_nothing_else() {
         ("reference", "(InvalidInput): plugin \"till\": its output \"it\""),
         ("doubt", "(UpstreamUnknown): plugin \"till\": unavailable: the card"),
     ];
-    let streamed = [("progress", "took effect is unknown: timed out"), ("nothing", "(Internal)")];
+    let streamed = [("progress", "took effect is unknown: timed out"), ("nothing", "(UpstreamUnknown)")];
     let project = shop(SALE);
     for (arguments, cases) in [("", either.to_vec()), ("stream", [&either[..], &streamed].concat())] {
         install(&project, "till", arguments);
@@ -112,7 +112,7 @@ fn a_plugin_that_misbehaves_fails_its_step_and_nothing_else() {
             };
             let steps = run(&project, &body, &[]).exits(0).json()["outputs"]["steps"].take();
             assert_mentions(steps["bad"]["error"].as_str().unwrap(), &[words]);
-            let calls = [("crash", 1), ("nothing", 3)].into_iter().find(|case| case.0 == how).map_or(2, |case| case.1);
+            let calls = if how == "crash" { 1 } else { 2 };
             assert_eq!(steps["next"]["calls"], calls, "{how}");
         }
         let busy =

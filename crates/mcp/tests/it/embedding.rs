@@ -1,7 +1,6 @@
 //! An embedder's tools, wrappers, redactors and clients, and the parts for a surface of their own.
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use flowstate_mcp::{
     Answer, Builder, Call, Declaration, Ladder, MIN_RESULT_BYTES, Next, Read, Rpc, RunDocument, Server, SignalsFrom,
@@ -78,13 +77,15 @@ async fn a_provided_declaration_takes_a_handler_of_the_embedders() {
     let reduced = Client::new(Server::local_only("1")).await.tools().await;
     assert!(reduced.contains(&Declaration::reduced_test().to_json()));
     assert!(reduced.contains(&Declaration::debug().to_json()));
-    for declaration in
-        [Declaration::test(), Declaration::debug_with_runs(), Declaration::run_local(Duration::from_secs(120))]
-    {
+    for declaration in [
+        Declaration::test(),
+        Declaration::debug_with_runs(),
+        Declaration::run_local(flowstate_mcp::DEFAULT_RUN_LOCAL_TIMEOUT),
+    ] {
         assert!(ours.contains(&declaration.to_json()), "{declaration:?}");
     }
 
-    let mine = Declaration::run_local(Duration::from_secs(120));
+    let mine = Declaration::run_local(flowstate_mcp::DEFAULT_RUN_LOCAL_TIMEOUT);
     let builder = server().service(Recorder::default()).tool(mine, async |_| Ok(Answer::text("mine")));
     let mut client = Client::new(builder).await;
     assert_eq!((client.tools().await, client.run("").await.text()), (ours, "mine"));
