@@ -29,13 +29,21 @@ pub(crate) fn candidates(db: &Connection, moment: Moment, after: RunKey) -> Resu
     db.all(sql, params![after, moment], |row| Ok((row.get(0)?, Tenant(row.get(1)?))))
 }
 
-/// Deletes the first of `runs`, but for their journals. Says how many it went through, and how many were still there.
+/// Deletes the first of `runs`, but for their journals. Says how many it went through, and how many it deleted.
+///
+/// A run stays while an earlier one with its workflow id does, as can happen after the clock was set back. Otherwise
+/// that one would be the latest again, and a failed run could be resumed a second time.
 pub(crate) fn delete_runs(db: &Connection, runs: &[RunKey]) -> Result<(usize, usize)> {
     let mut bytes = 0;
     let mut deleted = 0;
     for (index, &run) in runs.iter().enumerate() {
         if bytes >= BATCH_BYTES {
             return Ok((index, deleted));
+        }
+        let earlier = "SELECT earlier.id FROM runs AS this JOIN runs AS earlier USING (tenant, workflow_id)
+                       WHERE this.id = ?1 AND earlier.id < ?1 LIMIT 1";
+        if db.maybe(earlier, [run], first::<i64>)?.is_some() {
+            continue;
         }
         // Only a webhook's run has one digest for both.
         let remember = "REPLACE INTO pruned_runs SELECT tenant, workflow_id, run_id, status, started_at FROM runs

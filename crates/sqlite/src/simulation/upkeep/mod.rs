@@ -4,6 +4,7 @@
 
 mod machine;
 mod migration;
+mod regressions;
 mod schedules;
 
 use super::{QUICK_SEEDS, SEEDS_VARIABLE, Tally, chosen_seeds, on_one_thread};

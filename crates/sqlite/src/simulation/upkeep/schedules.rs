@@ -110,10 +110,15 @@ impl Play<'_> {
     }
 
     fn prune(&mut self, place: usize) -> Verdict {
-        let old = format!("SELECT id FROM runs WHERE closed_at < {}", self.now());
+        // A run is old once it, and every earlier run with its id, has ended in the past.
+        let is_young = format!(
+            "EXISTS (SELECT 1 FROM runs AS same WHERE same.workflow_id = runs.workflow_id AND same.id <= runs.id
+                     AND (same.closed_at IS NULL OR same.closed_at >= {}))",
+            self.now()
+        );
+        let old = format!("SELECT id FROM runs WHERE NOT {is_young}");
         let doomed: BTreeSet<i64> = self.machine.query(&old).into_iter().collect();
-        let others = format!("SELECT id FROM runs WHERE closed_at IS NULL OR closed_at >= {}", self.now());
-        let spared: Vec<i64> = self.machine.query(&others);
+        let spared: Vec<i64> = self.machine.query(&format!("SELECT id FROM runs WHERE {is_young}"));
         let pruned = self.machine.ask(place, async |store, _| store.prune(None, Duration::ZERO).await);
         let left: BTreeSet<i64> = self.machine.query("SELECT id FROM runs").into_iter().collect();
         ensure!(spared.iter().all(|run| left.contains(run)), "a prune deleted a run that was not old enough");
