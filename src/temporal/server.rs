@@ -3,11 +3,12 @@
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use clap::Args;
 use flowstate_backend::Backend;
 use flowstate_server::AuthPolicy;
-use flowstate_temporal::{Cluster, Connection, DEFAULT_MAX_STEPS, Layout, Target};
+use flowstate_temporal::{Cluster, Connection, DEFAULT_MAX_STEPS, DroppedFirings, Layout, Target};
 
 use super::Shared;
 use crate::failure::{Failure, Outcome};
@@ -53,8 +54,20 @@ impl Placement {
         let layout = Layout { namespaces: tenancy.listed, default_namespace: tenancy.default, ..self.layout };
         let connection = Connection::open(self.target).await?;
         let place = connection.to_string();
-        let cluster = Cluster::new(connection, layout);
+        let cluster = Arc::new(Cluster::new(connection, layout));
         cluster.ready().await?;
-        Ok((Arc::new(cluster), place))
+        tokio::spawn(log_dropped_firings(cluster.clone()));
+        Ok((cluster, place))
+    }
+}
+
+async fn log_dropped_firings(cluster: Arc<Cluster>) {
+    let mut dropped = DroppedFirings::default();
+    loop {
+        // An outage is logged by the call that meets it.
+        for line in dropped.check(&cluster).await.unwrap_or_default() {
+            tracing::warn!("{line}");
+        }
+        tokio::time::sleep(Duration::from_mins(1)).await;
     }
 }

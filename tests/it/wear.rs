@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::TcpListener;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
@@ -26,6 +26,15 @@ fn patient_server() -> u16 {
     port
 }
 
+fn with_80_files(project: &Project, arguments: &[&str]) -> Command {
+    let flow = project.command(arguments);
+    let mut limited = Command::new("/bin/sh");
+    limited.args(["-c", r#"ulimit -n 80 && exec "$@""#, "sh"]).arg(flow.get_program()).args(flow.get_args());
+    limited.env_clear().envs(flow.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    limited.current_dir(project.path("")).stdout(Stdio::piped()).stderr(Stdio::piped());
+    limited
+}
+
 #[test]
 fn more_requests_and_sites_than_open_files_spend_no_attempt() {
     let ports = Vec::from_iter((0..100).map(|_| patient_server()));
@@ -40,13 +49,44 @@ fn more_requests_and_sites_than_open_files_spend_no_attempt() {
     )));
     project.write("egress.yaml", LOOPBACK_POLICY);
     for mode in [&["run"][..], &["run", "local"]] {
-        let flow = project.command(&[mode, &["w.yaml", "--egress-policy", "egress.yaml"]].concat());
-        let mut limited = Command::new("/bin/sh");
-        limited.args(["-c", r#"ulimit -n 80 && exec "$@""#, "sh"]).arg(flow.get_program()).args(flow.get_args());
-        limited.env_clear().envs(flow.get_envs().filter_map(|(name, value)| Some((name, value?))));
-        let output = limited.current_dir(project.path("")).output().unwrap();
+        let output =
+            with_80_files(&project, &[mode, &["w.yaml", "--egress-policy", "egress.yaml"]].concat()).output().unwrap();
         assert!(output.status.success(), "{mode:?}: {}", String::from_utf8_lossy(&output.stderr));
     }
+}
+
+#[test]
+fn an_attempt_that_only_waited_for_room_is_not_lost_with_its_process() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let project = Project::with(flowfile(&format!(
+        "steps: [{{id: each, for_each: {{items: lists.range(30), max_parallel: 30, steps: [{{id: a, continue_on_error: true,
+            retry: {{attempts: 1}}, http: {{method: POST, url: 'http://127.0.0.1:{port}/${{item}}'}}}}]}}}}]"
+    )));
+    project.write("egress.yaml", LOOPBACK_POLICY);
+    let policy = ["--egress-policy", "egress.yaml"];
+    let id =
+        project.flow(&[&["run", "w.yaml", "--detach", "-o", "json"], &policy[..]].concat()).json()["workflowId"].take();
+    let first = Running(with_80_files(&project, &[&["worker"], &policy[..]].concat()).spawn().unwrap());
+    // Of its 20 places, one endpoint gets half.
+    let held = Vec::from_iter(listener.incoming().take(10).flatten());
+    // The worker has noted those that wait by the time that it has executed a later run.
+    project.write("later.yaml", flowfile("steps: [{id: a, sleep: 300ms}]"));
+    let later = project.flow(&[&["run", "later.yaml", "--detach", "-o", "json"], &policy[..]].concat()).json();
+    project.flow(&["get", later["workflowId"].as_str().unwrap(), "--wait", "30s"]).exits(0);
+    drop((first, held));
+
+    let _second = Running(project.command(&[&["worker"], &policy[..]].concat()).spawn().unwrap());
+    let (sent, answered) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let _request = stream.read(&mut [0; 4096]).unwrap();
+            sent.send(()).unwrap();
+            stream.write_all(b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 0\r\n\r\n").unwrap();
+        }
+    });
+    let run = project.flow(&["get", id.as_str().unwrap(), "--wait", "30s", "-o", "json"]).json();
+    assert_eq!((run["status"].as_str(), answered.try_iter().count()), (Some("STATUS_COMPLETED"), 20));
 }
 
 #[test]

@@ -9,9 +9,6 @@ use flowstate_engine::{Event, Identity, Run, TaskError, TaskRequest};
 use flowstate_tasks::{Context, Tasks};
 use tokio_util::sync::CancellationToken;
 
-/// How long an attempt that was turned away from a full queue waits, with its run parked.
-const FULL_QUEUE_PAUSE: Duration = Duration::from_secs(30);
-
 /// The run that asks for an attempt.
 pub struct Requester {
     /// Who started it.
@@ -40,8 +37,6 @@ pub struct Attempt {
     pub requester: Requester,
     /// Whether a process that is gone may have begun it. It is then reported as lost, and not made again.
     pub is_lost: bool,
-    /// Cancelled when this process takes no more work. If the attempt is still waiting for room, it is handed back.
-    pub give_up_waiting: CancellationToken,
 }
 
 /// How an attempt ended.
@@ -54,32 +49,19 @@ pub struct Ended {
 
 impl Attempt {
     /// Runs the task until it ends, times out, or `stop` is cancelled. `now` and `instant` read the back end's clocks.
+    ///
+    /// The caller holds its [place](Tasks::place_for) meanwhile.
     pub async fn make(
         self,
         stop: &CancellationToken,
         now: impl Fn() -> Timestamp + Send + Sync + 'static,
         instant: impl Fn() -> Instant,
     ) -> Ended {
-        let Self { tasks, request, requester: Requester { identity, workflow, run_id }, is_lost, give_up_waiting } =
-            self;
+        let Self { tasks, request, requester: Requester { identity, workflow, run_id }, is_lost } = self;
         if is_lost {
             // Only the server that has the task can say whether it may be repeated, and it may still be starting.
             stop.run_until_cancelled(tasks.catalogs().for_tasks(&[&request.task])).await;
             return Ended { event: lost(&tasks, &request), logs: Vec::new() };
-        }
-        let place = tokio::select! {
-            biased;
-            place = tasks.place_for(&request) => place.map(Some).ok_or(FULL_QUEUE_PAUSE),
-            () = stop.cancelled() => Ok(None),
-            () = give_up_waiting.cancelled() => Err(Duration::ZERO),
-        };
-        if let Err(delay) = place {
-            let result = Err(TaskError::deferred("it is waiting for room in a busy process", delay));
-            let TaskRequest { address, attempt, .. } = request;
-            return Ended {
-                event: Event::TaskFinished { address, attempt, took: Duration::ZERO, result },
-                logs: Vec::new(),
-            };
         }
         let (sink, logged) = mpsc::channel();
         let logs = Arc::new(move |record| drop(sink.send((now(), record))));
@@ -96,4 +78,10 @@ impl Attempt {
 pub fn lost(tasks: &Tasks, request: &TaskRequest) -> Event {
     let repeatable = tasks.is_repeatable(request);
     Event::TaskLost { address: request.address.clone(), attempt: request.attempt, repeatable }
+}
+
+/// The event that hands back an attempt which never began for lack of room. It is made again after `delay`.
+pub fn handed_back(request: &TaskRequest, delay: Duration) -> Event {
+    let result = Err(TaskError::deferred("it is waiting for room in a busy process", delay));
+    Event::TaskFinished { address: request.address.clone(), attempt: request.attempt, took: Duration::ZERO, result }
 }

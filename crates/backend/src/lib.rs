@@ -12,7 +12,7 @@ mod schedules;
 pub mod timeline;
 mod timeline_page;
 
-pub use attempt::{Attempt, Ended, Requester, lost};
+pub use attempt::{Attempt, Ended, Requester, handed_back, lost};
 pub use backend::Backend;
 pub use cache::Cache;
 pub use driver::{Applied, Driver, Moved};

@@ -40,6 +40,7 @@ pub fn of_event(run: &Run, now: Timestamp, event: &Event) -> Option<pb::Timeline
         },
         Event::Started
         | Event::Continue
+        | Event::ClockSet { .. }
         | Event::Cancel
         | Event::TimeOut(_)
         | Event::Terminate(_)

@@ -173,6 +173,10 @@ pub async fn a_schedule_fires_when_it_is_meant_to(client: Client) {
         ("cron: ['0 8 2 * *', '0 8 * * MON']", "01-01T08:00 01-02T08:00 01-08T08:00 01-15T08:00"),
         ("cron: 'CRON_TZ=Asia/Tokyo @daily'", "01-01T15:00 01-02T15:00 01-03T15:00 01-04T15:00"),
         ("every: 14d", "01-01T07:30 01-15T07:30 01-29T07:30 02-12T07:30"),
+        (
+            "cron: ['TZ=Asia/Tokyo 0 0 2 * *', 'TZ=America/New_York 30 2 11 3,4 *']",
+            "01-01T15:00 02-01T15:00 03-01T15:00 03-11T07:00",
+        ),
         ("cron: '@every 7h'", "01-01T07:30 01-01T14:30 01-01T21:30 01-02T04:30"),
     ];
     for (index, (cadence, expected)) in cases.into_iter().enumerate() {
@@ -225,7 +229,10 @@ pub async fn daylight_saving_neither_loses_nor_doubles_a_firing(client: Client) 
 }
 
 pub async fn a_schedule_that_is_created_again_knows_of_the_open_run(client: Client) {
-    let source = file("one", "triggers: {schedule: {every: 1s}}\nsteps: [{id: a, wait_for_signal: go}]");
+    let source = file(
+        "one",
+        "triggers: {schedule: {every: 1500ms, overlap: buffer_one}}\nsteps: [{id: a, wait_for_signal: go}]",
+    );
     let name = json!({"name": "one"});
     let skipped = async || {
         let described = client.call("DescribeSchedule", name.clone()).await;

@@ -35,6 +35,15 @@ pub enum Event {
     },
     /// The timer at this address came due.
     TimerFired(Address),
+    /// The machine's clock was corrected, and the waits that began under the wrong time are to keep their length.
+    ClockSet {
+        /// Since when it had been wrong, by its own reading.
+        since: Timestamp,
+        /// What it would have shown without the correction.
+        from: Timestamp,
+        /// What it showed.
+        to: Timestamp,
+    },
     /// Somebody sent a signal.
     Signal(Delivery),
     /// A signal that [`Run::admit`](crate::Run::admit) passed earlier. It is not judged again, so it cannot be lost.

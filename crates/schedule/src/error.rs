@@ -88,9 +88,7 @@ pub enum ScheduleError {
     FallingRange { field: &'static str, start: i32, end: i32 },
     #[error("{field} has a `step` of {step}; write 1 to {max}")]
     BadStep { field: &'static str, step: i32, max: i32 },
-    #[error("its cron lines and calendars are in several time zones; create one schedule for each zone")]
-    SeveralZones,
-    #[error("its interval or offset is not a whole number of seconds; round it")]
+    #[error("its interval is not a whole number of milliseconds; round it")]
     FractionalInterval,
 }
 

@@ -1,6 +1,6 @@
 //! A cadence as plain calendars and intervals, for a scheduler that reads cron lines in its own way, as Temporal does.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ use crate::{Cadence, ScheduleError};
 pub struct PlainSchedule {
     /// Each has every field but perhaps `year`. A day must match both of its day fields.
     pub calendars: Vec<Calendar>,
-    /// The IANA name of the calendars' zone.
+    /// The IANA name of the calendars' zone. It is empty for UTC, which lines of several zones are converted to.
     pub time_zone: String,
     /// The intervals.
     pub intervals: Vec<Interval>,
@@ -42,6 +42,15 @@ const LONG: Length = (2001, 1, 31);
 const LENGTHS: [Length; 4] = [LONG, (2001, 4, 30), (2004, 2, 29), (2001, 2, 28)];
 
 impl Cadence {
+    /// A length that no gap between two of its times exceeds, if it fires every day or at an interval.
+    pub fn longest_gap(&self) -> Option<Duration> {
+        let gap = |rhythm: &Rhythm| match rhythm {
+            Rhythm::Every { interval, .. } => Some(Duration::from_nanos_u128(interval.unsigned_abs())),
+            Rhythm::WallClock(clock) => longest_daily_gap(&clock.cron.pattern),
+        };
+        self.rhythms().iter().filter_map(gap).min()
+    }
+
     /// The same times within `years`, with `L`, `W` and `#` worked out. Clock changes are allowed for within `span`, in
     /// Unix seconds.
     pub fn plain(
@@ -49,23 +58,19 @@ impl Cadence {
         years: RangeInclusive<i32>,
         span: &std::ops::Range<i64>,
     ) -> Result<PlainSchedule, ScheduleError> {
+        let zones = BTreeSet::from_iter(self.rhythms().iter().filter_map(|rhythm| match rhythm {
+            Rhythm::WallClock(clock) => Some(clock.zone.iana_name().unwrap_or("UTC")),
+            Rhythm::Every { .. } => None,
+        }));
         let mut plain = PlainSchedule::default();
         for rhythm in self.rhythms() {
             match rhythm {
-                Rhythm::Every { interval, offset } => {
-                    let [every, offset] = [*interval, offset.rem_euclid(*interval)]
-                        .map(|nanos| Duration::from_nanos_u128(nanos.unsigned_abs()));
-                    if every.subsec_nanos() != 0 || offset.subsec_nanos() != 0 {
-                        return Err(ScheduleError::FractionalInterval);
-                    }
-                    plain.intervals.push(Interval { every, offset });
+                Rhythm::Every { interval, offset } => plain.intervals.extend(whole_seconds(*interval, *offset)?),
+                Rhythm::WallClock(clock) if zones.len() > 1 => {
+                    plain.calendars.extend(crate::utc::calendars(clock, &years))
                 }
                 Rhythm::WallClock(clock) => {
-                    let zone = clock.zone.iana_name().unwrap_or("UTC");
-                    if !plain.time_zone.is_empty() && plain.time_zone != zone {
-                        return Err(ScheduleError::SeveralZones);
-                    }
-                    plain.time_zone = zone.into();
+                    plain.time_zone = clock.zone.iana_name().unwrap_or("UTC").into();
                     let corrections = Corrections::of(clock, span);
                     for calendar in calendars(&clock.cron.pattern, &years) {
                         plain.calendars.extend(without_hours(calendar, &corrections, &years));
@@ -76,6 +81,32 @@ impl Cadence {
         }
         Ok(plain)
     }
+}
+
+fn longest_daily_gap(pattern: &CronPattern) -> Option<Duration> {
+    let is_every_day = (1..=31)
+        .all(|day| WEEK.iter().all(|&weekday| pattern.day_match(2001, 1, day, weekday).unwrap_or(false)))
+        && values(&pattern.months).count() == 12
+        && (2000..=2100).all(|year| pattern.year_match(year).unwrap_or(false));
+    let minutes =
+        values(&pattern.hours).flat_map(|hour| values(&pattern.minutes).map(move |minute| hour * 60 + minute));
+    let mut times =
+        Vec::from_iter(minutes.flat_map(|minute| values(&pattern.seconds).map(move |second| minute * 60 + second)));
+    times.push(times.first().filter(|_| is_every_day)? + 86_400);
+    let gap = times.windows(2).map(|pair| pair[1] - pair[0]).max()?;
+    let daylight_saving = if values(&pattern.hours).count() == 24 { 0 } else { 3600 };
+    Some(Duration::from_secs((gap + daylight_saving).unsigned_abs().into()))
+}
+
+/// Intervals that fire at the first whole second at or after each time. `1.5s` becomes `3s` with the offsets 0 and 2.
+fn whole_seconds(interval: i128, offset: i128) -> Result<Vec<Interval>, ScheduleError> {
+    const SECOND: i128 = 1_000_000_000;
+    // An interval of whole milliseconds repeats within this many.
+    let count = (1..=1000).find(|count| count * interval % SECOND == 0).ok_or(ScheduleError::FractionalInterval)?;
+    let every = count * interval / SECOND;
+    let offsets = (0..count).map(|nth| (offset + nth * interval + SECOND - 1).div_euclid(SECOND).rem_euclid(every));
+    let length = |seconds: i128| Duration::from_secs(seconds as u64);
+    Ok(offsets.map(|offset| Interval { every: length(every), offset: length(offset) }).collect())
 }
 
 /// Whether a day matches depends on its number, its weekday and its month's length. So there is a calendar for each
@@ -147,12 +178,12 @@ fn without_hours(calendar: Calendar, corrections: &Corrections, within: &RangeIn
     calendars
 }
 
-fn values(component: &CronComponent) -> impl Iterator<Item = i32> {
+pub(crate) fn values(component: &CronComponent) -> impl Iterator<Item = i32> {
     component.values().into_iter().map(i32::from)
 }
 
 /// Rising `values`, with each unbroken run as one range.
-fn ranges(values: impl IntoIterator<Item = i32>) -> Vec<Range> {
+pub(crate) fn ranges<V: IntoIterator<Item = i32>>(values: V) -> Vec<Range> {
     let values = Vec::from_iter(values);
     let runs = values.chunk_by(|value, next| value + 1 == *next);
     runs.map(|run| Range { start: run[0], end: run[run.len() - 1], step: 1 }).collect()

@@ -12,6 +12,7 @@ mod cron;
 mod error;
 mod export;
 mod transitions;
+mod utc;
 
 pub use cadence::Cadence;
 pub use error::{Fault, Part, ScheduleError};

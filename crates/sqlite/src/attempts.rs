@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
 
-use flowstate_backend::{Attempt, Ended, Requester, lost};
+use flowstate_backend::{Attempt, Ended, Requester, handed_back, lost};
 use flowstate_engine::{Address, Event, Run, TaskRequest};
 use flowstate_tasks::Tasks;
 use tokio_util::sync::CancellationToken;
 
 use crate::host::Host;
+use crate::queue::Queue;
 use crate::tables::RunKey;
 use crate::tables::inbox::Posted;
 use crate::writer::Command;
@@ -34,6 +35,8 @@ pub(crate) struct Finished {
     pub(crate) run: RunKey,
     attempt: AttemptKey,
     pub(crate) posted: Posted,
+    /// Whether it had to wait for room, and so may still be noted as queued.
+    pub(crate) was_queued: bool,
 }
 
 /// The attempts of this process, each from its launch until its result is on disk. If a run waits for an attempt that
@@ -47,15 +50,15 @@ pub(crate) struct Attempts {
     pub(crate) closing: CancellationToken,
 }
 
+impl Finished {
+    pub(crate) fn address(&self) -> &Address {
+        &self.attempt.0
+    }
+}
+
 impl Launch {
     pub(crate) fn new(key: RunKey, tasks: Tasks, run: &Run, request: TaskRequest) -> Self {
-        let attempt = Attempt {
-            tasks,
-            request,
-            requester: Requester::of(run),
-            is_lost: false,
-            give_up_waiting: CancellationToken::new(),
-        };
+        let attempt = Attempt { tasks, request, requester: Requester::of(run), is_lost: false };
         Self { run: key, attempt, stopped: false }
     }
 
@@ -76,8 +79,8 @@ impl Attempts {
         Self { host, results, by_run: HashMap::new(), count: 0, closing: CancellationToken::new() }
     }
 
-    pub(crate) fn launch(&mut self, Launch { run, mut attempt, stopped }: Launch) {
-        attempt.give_up_waiting = self.closing.clone();
+    pub(crate) fn launch(&mut self, Launch { run, attempt, stopped }: Launch) {
+        let closing = self.closing.clone();
         let results = self.results.clone();
         let stop = CancellationToken::new();
         if stopped {
@@ -90,8 +93,13 @@ impl Attempts {
         let start = if *attempt.request.task == *INSTANT_TASK { Host::begin } else { Host::spawn };
         let attempt = async move {
             let clock = host.clone();
-            let Ended { event, logs } = attempt.make(&stop, move || clock.now().timestamp(), || host.instant()).await;
-            let finished = Finished { run, attempt: key, posted: Posted { at: host.now(), event, logs } };
+            let queue = Queue { run, writer: &results, stop: &stop, closing: &closing };
+            let (admitted, was_queued) = queue.wait_for_room(&attempt).await;
+            let Ended { event, logs } = match admitted {
+                Ok(_place) => attempt.make(&stop, move || clock.now().timestamp(), || host.instant()).await,
+                Err(delay) => Ended { event: handed_back(&attempt.request, delay), logs: Vec::new() },
+            };
+            let finished = Finished { run, attempt: key, posted: Posted { at: host.now(), event, logs }, was_queued };
             let _store_closed = results.send(Command::Finished(finished.into()));
         };
         start(&*self.host, Box::pin(attempt));

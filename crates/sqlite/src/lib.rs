@@ -10,6 +10,7 @@ mod backend;
 mod backup;
 mod batch;
 mod cache;
+mod clock_watch;
 mod config;
 mod error;
 mod file;
@@ -19,6 +20,7 @@ mod locks;
 mod migrate;
 mod plans;
 mod prune;
+mod queue;
 mod readers;
 #[cfg(test)]
 mod simulation;

@@ -135,3 +135,6 @@ CREATE INDEX pruned_runs_by_age ON pruned_runs (started_at);
 
 -- The newest remaining entry of each pruned run whose journal has yet to be deleted.
 CREATE TABLE pruned_journals (entry INTEGER PRIMARY KEY) STRICT;
+
+-- The attempts that wait for room in their process, and so have not begun.
+CREATE TABLE queued (run INTEGER NOT NULL, address TEXT NOT NULL, PRIMARY KEY (run, address)) STRICT, WITHOUT ROWID;

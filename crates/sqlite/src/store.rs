@@ -133,9 +133,7 @@ impl Store {
         if_missing: IfMissing,
         work: impl FnOnce(&mut Batch<'_>) -> Result<T> + Send + 'static,
     ) -> Result<Option<T>, Status> {
-        let (reply, answer) = oneshot::channel();
-        self.send(Command::Request(Box::new(Write { if_missing, work: Some(work), kept: None, reply })));
-        answer.await.unwrap_or(Err(Error::Closed)).map_err(|error| self.status(&error))
+        request(&self.commands, if_missing, work).await.map_err(|error| self.status(&error))
     }
 
     pub(crate) async fn write_run<T: Send + 'static>(
@@ -161,6 +159,17 @@ impl Drop for Store {
     fn drop(&mut self) {
         self.send(Command::Close(self.shared.host.instant(), None));
     }
+}
+
+/// Sends `work` to the writer now. The future gives its answer once that is on disk, or none if there is no store.
+pub(crate) fn request<T: Send + 'static, F: FnOnce(&mut Batch<'_>) -> Result<T> + Send + 'static>(
+    writer: &mpsc::Sender<Command>,
+    if_missing: IfMissing,
+    work: F,
+) -> impl Future<Output = Result<Option<T>>> + use<T, F> {
+    let (reply, answer) = oneshot::channel();
+    drop(writer.send(Command::Request(Box::new(Write { if_missing, work: Some(work), kept: None, reply }))));
+    async { answer.await.unwrap_or(Err(Error::Closed)) }
 }
 
 struct Write<F, T> {

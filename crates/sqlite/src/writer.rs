@@ -12,11 +12,12 @@ use tokio::sync::oneshot;
 use crate::attempts::{Attempts, Finished};
 use crate::batch::{After, Batch, Executor};
 use crate::cache::RunCache;
+use crate::clock_watch::{ClockWatch, Correction};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::locks::{ExecutorLock, Locks, Turnstile};
 use crate::store::Shared;
-use crate::tables::{ExecutorId, Moment, RunKey, clock, executors, runs};
+use crate::tables::{ExecutorId, Moment, RunKey, clock, executors, journal, runs};
 use crate::{ExecutorMode, Report, file};
 
 /// How often to look for what other processes wrote, and for timers that a jump of the clock made due.
@@ -72,6 +73,9 @@ pub(crate) struct Writer {
     /// They stay here until they are on disk, through any number of failed commits.
     results: VecDeque<Finished>,
     dead: Vec<ExecutorId>,
+    clock: ClockWatch,
+    /// They stay here until they are on disk.
+    corrections: Vec<Correction>,
     next_wake: Option<Moment>,
     /// When `next_wake` first became stale through a commit.
     outdated_at: Option<Instant>,
@@ -100,6 +104,8 @@ impl Writer {
             requests: VecDeque::new(),
             results: VecDeque::new(),
             dead: Vec::new(),
+            clock: ClockWatch::default(),
+            corrections: Vec::new(),
             next_wake: None,
             outdated_at: None,
             trouble: None,
@@ -194,9 +200,15 @@ impl Writer {
             let others = executors::all(&open.db)?.into_iter().filter(|&id| Some(id) != self.executor.id);
             self.dead = others.filter(|&id| !open.locks.is_alive(id)).collect();
         }
+        if open.life.is_some() {
+            self.corrections.extend(self.clock.read(&*self.shared.host, journal::newest(&open.db)?));
+        }
         let is_clock_back = on_patrol && open.life.is_some() && clock::was_set_back(&open.db, self.shared.host.now())?;
         let must_write = is_clock_back || open.is_commit_unknown || (open.life.is_some() && !open.registered);
-        let has_work = !(self.requests.is_empty() && self.results.is_empty() && self.dead.is_empty());
+        let has_work = !(self.requests.is_empty()
+            && self.results.is_empty()
+            && self.dead.is_empty()
+            && self.corrections.is_empty());
         let is_outdated = self.outdated_at.is_some_and(|at| !has_work || self.shared.host.instant() >= at + WAKE_LAG);
         if changed_elsewhere || on_patrol || is_outdated {
             self.find_next_wake()?;
@@ -257,6 +269,7 @@ impl Writer {
         self.dead.iter().try_for_each(|&id| executors::retire(&open.db, id))?;
 
         let host = &*self.shared.host;
+        self.corrections.iter().try_for_each(|&correction| clock::correct(&open.db, correction))?;
         clock::note(&open.db, host.now())?;
         let mut batch = Batch::new(&open.db, &self.shared, &mut self.executor);
         if open.is_commit_unknown {
@@ -274,6 +287,7 @@ impl Writer {
 
         (open.registered, open.is_commit_unknown) = (true, false);
         self.dead.drain(..).for_each(|id| open.locks.bury(id));
+        self.corrections.clear();
         self.results.drain(..recorded).for_each(|finished| self.executor.attempts.forget(&finished));
         self.carry_out(after);
         self.requests.drain(..performed).for_each(|request| request.answer(None));

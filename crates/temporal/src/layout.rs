@@ -59,3 +59,9 @@ pub(crate) fn schedule_prefix(tenant: &Tenant) -> String {
 pub(crate) fn schedule_id(schedule: &ScheduleRef) -> String {
     schedule_prefix(&schedule.tenant) + &schedule.name
 }
+
+/// The schedule that has this id, if it is one of ours.
+pub(crate) fn schedule_of(id: &str) -> Option<ScheduleRef> {
+    let (tenant, name) = id.strip_prefix("flowstate/")?.rsplit_once('/')?;
+    Some(ScheduleRef { tenant: Tenant(tenant.into()), name: name.into() })
+}

@@ -14,7 +14,7 @@ mod segment;
 mod time;
 mod worker;
 
-pub use backend::Cluster;
+pub use backend::{Cluster, DroppedFirings};
 pub use connection::{Connection, Target};
 pub use error::Error;
 pub use layout::{DEFAULT_MAX_STEPS, DEFAULT_TASK_QUEUE, Layout, task_queue};

@@ -108,9 +108,11 @@ impl Run {
     }
 
     fn apply_unchecked(&mut self, now: Timestamp, event: Event) {
-        let is_ahead = self.is_ahead_of(now);
         let mut stepper = self.stepper();
-        if is_ahead {
+        if let Event::ClockSet { since, from, to } = event {
+            stepper.move_with_clock(since, from, to);
+        }
+        if stepper.state.is_ahead_of(now) {
             stepper.set_clock_back(now);
         }
         stepper.state.now = stepper.state.now.max(now);
@@ -131,7 +133,12 @@ impl Run {
                 call.is_some_and(|call| call.attempt == *attempt && call.stage == Stage::InFlight)
             }
             Event::TimerFired(address) => state.timer_due(address).is_some_and(|due| due <= now.max(state.now)),
-            Event::Continue | Event::Cancel | Event::TimeOut(_) | Event::Terminate(_) | Event::Outgrown(_) => true,
+            Event::Continue
+            | Event::ClockSet { .. }
+            | Event::Cancel
+            | Event::TimeOut(_)
+            | Event::Terminate(_)
+            | Event::Outgrown(_) => true,
         };
         if expected { Ok(()) } else { Err(Rejection::Stale) }
     }

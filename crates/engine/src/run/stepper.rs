@@ -54,7 +54,7 @@ impl Stepper<'_> {
             Event::Outgrown(message) if running => {
                 self.stop(Verdict { kind: Some(ErrorKind::LimitExceeded), ..Verdict::imposed(Status::Failed, message) })
             }
-            Event::Continue | Event::Cancel | Event::TimeOut(_) | Event::Outgrown(_) => {}
+            Event::Continue | Event::ClockSet { .. } | Event::Cancel | Event::TimeOut(_) | Event::Outgrown(_) => {}
         }
         self.conclude();
     }

@@ -97,6 +97,7 @@ wire_enum! {
         8 => TimeOut(1 limit),
         9 => Terminate(1 reason),
         10 => Outgrown(1 message),
+        11 => ClockSet { 1 since, 2 from, 3 to },
     }
     Result<Map, TaskError> { 0 => Ok(1 outputs), 1 => Err(1 error) }
     Kept { 0 => Task(1 result), 1 => Wait(1 outcome, 2 delivery), 2 => Asleep(1 deadline) }

@@ -40,3 +40,17 @@ fn a_time_of_day_stays_as_it_is() {
     let events = [(9000, Event::Started), (1000, Event::Continue), (1060, Event::Continue)];
     assert_eq!(deadlines("wait_until: timestamp(9060)", events), [Some(second(9060)); 3]);
 }
+
+#[test]
+fn a_correction_that_was_seen_moves_only_the_waits_that_began_under_the_wrong_time() {
+    let set = |since, from, to| (to, Event::ClockSet { since: second(since), from: second(from), to: second(to) });
+    let cases = [
+        ([(9000, Event::Started), set(8000, 9030, 9020), (9021, Event::Continue)], [9060, 9050, 9050]),
+        ([(9000, Event::Started), set(9010, 9030, 9020), (9021, Event::Continue)], [9060, 9060, 9060]),
+        ([(9000, Event::Started), set(8000, 9030, 9020), set(9020, 9025, 9035)], [9060, 9050, 9060]),
+        ([(9000, Event::Started), set(8000, 9050, 1000), (1001, Event::Continue)], [9060, 1010, 1010]),
+    ];
+    for (events, expected) in cases {
+        assert_eq!(deadlines("sleep: 1m", events.clone()), expected.map(|at| Some(second(at))), "{events:?}");
+    }
+}

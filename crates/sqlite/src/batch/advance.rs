@@ -1,7 +1,9 @@
 //! Moving one run on, and writing down where that leaves it.
 
+use std::time::Duration;
+
 use flowstate_api::pb::run_response;
-use flowstate_backend::StoredRun;
+use flowstate_backend::{StoredRun, handed_back};
 use flowstate_engine::{Address, Disclosure, Effect, Event, Run, Status};
 use flowstate_tasks::Tasks;
 
@@ -13,12 +15,15 @@ use crate::loaded::{Loaded, Moved, guarded};
 use crate::tables::inbox::{self, Posted};
 use crate::tables::journal::Entry;
 use crate::tables::runs::{self, Header, NewRow, RunState};
-use crate::tables::{ExecutorId, Moment, RunKey, journal, schedules};
+use crate::tables::{ExecutorId, Moment, RunKey, journal, queued, schedules};
 
 impl Batch<'_> {
     /// Records the result of one of this process's attempts.
     pub(crate) fn record(&mut self, finished: &Finished) -> Result<()> {
         *self.after.results.entry(finished.run).or_default() += 1;
+        if finished.was_queued {
+            queued::clear(self.db, finished.run, finished.address())?;
+        }
         self.advance(finished.run, vec![finished.posted.clone()])
     }
 
@@ -56,6 +61,10 @@ impl Batch<'_> {
                 let loaded = Loaded::read(self.db, &self.shared.plans, header)?;
                 let attempts = &self.executor.attempts;
                 for orphan in loaded.run().tasks_in_flight().filter(|request| !attempts.has(header.key, request)) {
+                    if queued::clear(self.db, header.key, &orphan.address)? {
+                        lost.push(Posted::new(self.now, handed_back(&orphan, Duration::ZERO)));
+                        continue;
+                    }
                     match lost_if_known(&self.tasks_for(header), &orphan) {
                         Some(event) => lost.push(Posted::new(self.now, event)),
                         None => undecided.push(orphan),

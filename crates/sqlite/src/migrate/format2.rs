@@ -41,6 +41,7 @@ const SCHEMA: &str = "
         PRIMARY KEY (tenant, workflow_id)
     ) STRICT, WITHOUT ROWID;
     CREATE INDEX pruned_runs_by_age ON pruned_runs (started_at);
+    CREATE TABLE queued (run INTEGER NOT NULL, address TEXT NOT NULL, PRIMARY KEY (run, address)) STRICT, WITHOUT ROWID;
     CREATE TABLE pruned_journals (entry INTEGER PRIMARY KEY) STRICT;";
 
 const INDEX_STRIDE: i64 = 256;

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
-use flowstate_engine::CLOCK_TOLERANCE;
-use rusqlite::Connection;
+use flowstate_engine::{CLOCK_TOLERANCE, Event};
+use rusqlite::{Connection, params};
 
+use super::inbox::{self, Posted};
 use super::{Cached, Moment, first};
+use crate::clock_watch::Correction;
 use crate::error::Result;
 
 /// The latest time is written no more often than this, since that adds a page to a commit.
@@ -33,4 +35,18 @@ pub(crate) fn note(db: &Connection, now: Moment) -> Result<()> {
         return Ok(());
     }
     db.change("UPDATE clock SET latest = ?", [now]).map(drop)
+}
+
+/// Tells the runs that have moved while the clock was wrong. A run that was told by another process has mail, or has moved
+/// since, and so is passed over.
+pub(crate) fn correct(db: &Connection, Correction { since, from, to, last_entry }: Correction) -> Result<()> {
+    let sql = "SELECT id FROM runs
+        WHERE (id IN (SELECT id FROM runs INDEXED BY runs_parked WHERE owner = 0 AND wake_at IS NOT NULL)
+            OR id IN (SELECT id FROM runs INDEXED BY runs_owned WHERE owner != 0))
+          AND wake_at > 0 AND head <= ? AND (SELECT at FROM journal WHERE id = head) >= ?";
+    for run in db.all(sql, params![last_entry, Moment::from(since)], first)? {
+        // At the earlier time, so that it comes before the timers that a jump ahead has made due.
+        inbox::post(db, run, Posted::new(from.min(to).into(), Event::ClockSet { since, from, to }))?;
+    }
+    Ok(())
 }

@@ -67,6 +67,11 @@ pub(crate) fn head(db: &Connection, id: EntryId) -> Result<Head> {
     Ok(Head { id, timeline_end: db.one("SELECT timeline_end FROM journal WHERE id = ?", [id], first)? })
 }
 
+/// The newest entry of any run.
+pub(crate) fn newest(db: &Connection) -> Result<EntryId> {
+    db.one("SELECT ifnull(max(id), 0) FROM journal", [], first)
+}
+
 fn read_event(row: &Row<'_>) -> rusqlite::Result<JournalEntry> {
     let effects = Effects { checksum: row.get(3)?, starts_undo: row.get(4)? };
     Ok(JournalEntry { at: row.get::<_, Moment>(1)?.timestamp(), event: row.get(2)?, effects })

@@ -5,6 +5,7 @@ pub(crate) mod executors;
 pub(crate) mod inbox;
 pub(crate) mod journal;
 pub(crate) mod pruned;
+pub(crate) mod queued;
 pub(crate) mod runs;
 pub(crate) mod schedules;
 pub(crate) mod timeline;

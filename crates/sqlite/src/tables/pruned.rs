@@ -6,7 +6,7 @@ use flowstate_api::pb::{Enumeration, run_response::Status};
 use flowstate_backend::{How, RunRef, Started, Tenant};
 use rusqlite::{Connection, params};
 
-use super::{Cached, EntryId, Moment, RunKey, first, inbox, timeline};
+use super::{Cached, EntryId, Moment, RunKey, first, inbox, queued, timeline};
 use crate::error::Result;
 
 /// For how long after its start a pruned run still answers its webhook's key. Senders repeat a delivery for days.
@@ -53,6 +53,7 @@ pub(crate) fn delete_runs(db: &Connection, runs: &[RunKey]) -> Result<(usize, us
         let snapshot = db.maybe("DELETE FROM snapshots WHERE run = ? RETURNING length(state)", [run], first)?;
         bytes += 2 * PAGE_BYTES + snapshot.unwrap_or(0);
         inbox::clear(db, run)?;
+        queued::clear_run(db, run)?;
         timeline::delete_index(db, run)?;
         deleted += db.change("DELETE FROM runs WHERE id = ?", [run])?;
     }

@@ -26,6 +26,8 @@ const YEARS: RangeInclusive<i32> = 2000..=2100;
 /// as long again has passed. So these, from 2020 to 2070, work in a schedule that ends in 2070.
 const SINGLE_TIMES: std::ops::Range<i64> = 1_577_836_800..3_155_673_600;
 const MAX_SINGLE_TIMES: usize = 4096;
+const MAX_CALENDARS: usize = 8192;
+const MIN_CATCHUP_WINDOW: Duration = Duration::from_secs(10);
 
 /// Temporal is given no cron line, since it reads `#`, `L` and more in its own way.
 pub(super) fn spec(cadence: &Cadence) -> Result<ScheduleSpec, Status> {
@@ -36,6 +38,11 @@ pub(super) fn spec(cadence: &Cadence) -> Result<ScheduleSpec, Status> {
     if plain.single_times.len() > MAX_SINGLE_TIMES {
         return Err(refuse(
             &"too many of its times are in the hour that daylight saving repeats; write `*` for the minutes, or use UTC",
+        ));
+    }
+    if plain.calendars.len() > MAX_CALENDARS {
+        return Err(refuse(
+            &"its lines in several time zones are too many to convert; create one schedule for each zone",
         ));
     }
     if plain.calendars.is_empty() && plain.intervals.is_empty() && plain.single_times.is_empty() {
@@ -68,9 +75,13 @@ pub(super) fn spec(cadence: &Cadence) -> Result<ScheduleSpec, Status> {
 }
 
 pub(super) fn policies(cadence: &Cadence) -> SchedulePolicies {
+    // Of the firings within the window, `skip` starts the oldest there. So the window is cut to hold just the newest.
+    let gap = cadence.longest_gap().filter(|_| cadence.overlap() == Overlap::OVERLAP_SKIP);
+    let window =
+        gap.map_or(Duration::MAX, |gap| (gap + jitter(cadence)).max(MIN_CATCHUP_WINDOW)).min(cadence.catchup_window());
     SchedulePolicies {
         overlap_policy: overlap(cadence.overlap()).into(),
-        catchup_window: time::length(cadence.catchup_window()),
+        catchup_window: time::length(window),
         pause_on_failure: cadence.trigger().pause_on_failure,
         ..Default::default()
     }
@@ -78,15 +89,15 @@ pub(super) fn policies(cadence: &Cadence) -> SchedulePolicies {
 
 /// The ranges that hold just these firings.
 pub(super) fn backfill(cadence: &Cadence, firings: &[(Timestamp, Overlap)]) -> Vec<BackfillRequest> {
-    let jitter = cadence.trigger().jitter.as_option().and_then(from_duration).unwrap_or_default();
+    let jitter = jitter(cadence);
     let ranges =
         firings.chunk_by(|earlier, later| earlier.1 == later.1 && cadence.next_after(earlier.0) == Some(later.0));
     let requests = ranges.filter_map(|range| {
         let (&(first, policy), &(last, _)) = range.first().zip(range.last())?;
+        let next = cadence.next_after(last).map(whole_second);
+        let [first, last] = [first, last].map(whole_second);
         // Temporal compares the end with a firing's time after jitter.
-        let room = cadence
-            .next_after(last)
-            .map_or(jitter, |next| jitter.min(next.since(last).saturating_sub(Duration::from_millis(1))));
+        let room = next.map_or(jitter, |next| jitter.min(next.since(last).saturating_sub(Duration::from_millis(1))));
         Some(BackfillRequest {
             start_time: Some(time::write(time::before(first, LEAD))),
             end_time: Some(time::write(last.saturating_add(room))),
@@ -94,6 +105,15 @@ pub(super) fn backfill(cadence: &Cadence, firings: &[(Timestamp, Overlap)]) -> V
         })
     });
     requests.collect()
+}
+
+fn jitter(cadence: &Cadence) -> Duration {
+    cadence.trigger().jitter.as_option().and_then(from_duration).unwrap_or_default()
+}
+
+/// Temporal fires at the first whole second at or after a time.
+fn whole_second(time: Timestamp) -> Timestamp {
+    time.saturating_add(Duration::from_nanos((-time.unix_nanos()).rem_euclid(1_000_000_000) as u64))
 }
 
 fn overlap(overlap: Overlap) -> ScheduleOverlapPolicy {

@@ -1,6 +1,7 @@
 //! Temporal as a back end of the service.
 
 mod cadence;
+mod dropped;
 mod history;
 mod list;
 mod reading;
@@ -20,6 +21,7 @@ use flowstate_backend::{
 };
 use flowstate_engine::{Address, Delivery};
 
+pub use self::dropped::DroppedFirings;
 pub(crate) use self::reading::Reading;
 use self::recent::Recent;
 use self::rpc::call;

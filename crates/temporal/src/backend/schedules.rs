@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use flowstate_api::pb::schedule_trigger::Overlap;
 use flowstate_api::{Code, Status, pb, value};
 use flowstate_backend::{NewSchedule, ScheduleChange, ScheduleRef, Tenant};
 
@@ -12,12 +13,16 @@ use super::{Cluster, cadence};
 use crate::layout::{schedule_id, schedule_prefix};
 use crate::memo::About;
 use crate::payloads::{SegmentInput, Unreadable, first, one, unpack};
+use crate::protos::enums::ScheduleOverlapPolicy;
 use crate::protos::rpc::{
     CreateScheduleRequest, DeleteScheduleRequest, DescribeScheduleRequest, DescribeScheduleResponse,
-    ListSchedulesRequest, PatchScheduleRequest, UpdateScheduleRequest,
+    ListSchedulesRequest, ListWorkflowExecutionsRequest, PatchScheduleRequest, UpdateScheduleRequest,
 };
 use crate::protos::schedule::schedule_action::Action;
-use crate::protos::schedule::{Schedule, ScheduleAction, SchedulePatch, ScheduleState, TriggerImmediatelyRequest};
+use crate::protos::schedule::{
+    Schedule, ScheduleAction, ScheduleListEntry, SchedulePatch, SchedulePolicies, ScheduleState,
+    TriggerImmediatelyRequest,
+};
 use crate::protos::workflow::NewWorkflowExecutionInfo;
 use crate::time;
 
@@ -30,6 +35,7 @@ const DELETED: &str = "flowstate: deleted";
 
 impl Cluster {
     pub(super) async fn create(&self, new: NewSchedule) -> Result<(), Status> {
+        self.check_no_stray_run(&new).await?;
         let ScheduleRef { tenant, name } = &new.id;
         let start = NewWorkflowExecutionInfo {
             workflow_id: format!("flowstate-schedule-{}_{name}", tenant.0),
@@ -93,11 +99,55 @@ impl Cluster {
         call!(self, update_schedule, request).map(drop)
     }
 
+    /// Marks a schedule as deleted, and says whether that left it with no firings. Those of a backfill stay.
+    async fn empty(&self, id: &ScheduleRef, schedule: Option<Schedule>) -> Result<bool, Status> {
+        let emptied = Schedule {
+            spec: Some(Default::default()),
+            state: Some(ScheduleState { notes: DELETED.into(), limited_actions: true, ..Default::default() }),
+            // This drops the firings that wait for the open run.
+            policies: Some(SchedulePolicies {
+                overlap_policy: ScheduleOverlapPolicy::Skip.into(),
+                ..Default::default()
+            }),
+            ..schedule.unwrap_or_default()
+        };
+        self.replace(id, Some(emptied), Vec::new()).await?;
+        Ok(self.describe_any(id).await?.and_then(|found| found.info).is_none_or(|info| info.buffer_size == 0))
+    }
+
+    /// Refuses a new schedule that would not know of an open run of a deleted one with its name.
+    async fn check_no_stray_run(&self, new: &NewSchedule) -> Result<(), Status> {
+        if new.cadence.overlap() == Overlap::OVERLAP_ALLOW_ALL || self.describe_any(&new.id).await?.is_some() {
+            return Ok(());
+        }
+        let id = schedule_id(&new.id).replace('\\', "\\\\").replace('\'', "\\'");
+        let request = ListWorkflowExecutionsRequest {
+            namespace: self.namespace(&new.id.tenant),
+            query: format!("TemporalScheduledById = '{id}' AND ExecutionStatus = 'Running'"),
+            ..Default::default()
+        };
+        for row in call!(self, list_workflow_executions, request)?.executions {
+            let workflow_id = row.execution.unwrap_or_default().workflow_id;
+            if self.describe(&new.id.tenant, &workflow_id, "").await?.is_some_and(|run| run.is_open()) {
+                let message = format!(
+                    "the run {workflow_id:?} of a deleted schedule named {:?} is still open, and a new one could overlap \
+ it; wait for it to end, or cancel it",
+                    new.id.name
+                );
+                return Err(Status::new(Code::FailedPrecondition, message));
+            }
+        }
+        Ok(())
+    }
+
     async fn look_up(&self, schedule: &ScheduleRef) -> Result<Option<DescribeScheduleResponse>, Status> {
         Ok(self.describe_any(schedule).await?.filter(|found| !is_deleted(found)))
     }
 
-    async fn describe_any(&self, schedule: &ScheduleRef) -> Result<Option<DescribeScheduleResponse>, Status> {
+    pub(super) async fn describe_any(
+        &self,
+        schedule: &ScheduleRef,
+    ) -> Result<Option<DescribeScheduleResponse>, Status> {
         let request =
             DescribeScheduleRequest { namespace: self.namespace(&schedule.tenant), schedule_id: schedule_id(schedule) };
         found(call!(self, describe_schedule, request))
@@ -136,6 +186,21 @@ impl Cluster {
         })
     }
 
+    /// The schedules of a namespace, whoever made them.
+    pub(super) async fn all_schedules(&self, namespace: String) -> Result<Vec<ScheduleListEntry>, Status> {
+        let mut request = ListSchedulesRequest { namespace, maximum_page_size: PAGE_SIZE, ..Default::default() };
+        let mut all = Vec::new();
+        for _ in 0..MAX_PAGES {
+            let page = call!(self, list_schedules, request.clone())?;
+            all.extend(page.schedules);
+            request.next_page_token = page.next_page_token;
+            if request.next_page_token.is_empty() {
+                break;
+            }
+        }
+        Ok(all)
+    }
+
     pub(super) async fn summaries(&self, tenant: &Tenant, count: usize) -> Result<Vec<pb::ScheduleSummary>, Status> {
         let summary = |name: &str, paused, note, times: &[prost_types::Timestamp]| {
             let next_run_time = time::shown(times.first().copied()).into();
@@ -143,28 +208,11 @@ impl Cluster {
         };
         let mut all = BTreeMap::new();
         let prefix = schedule_prefix(tenant);
-        let mut request = ListSchedulesRequest {
-            namespace: self.namespace(tenant),
-            maximum_page_size: PAGE_SIZE,
-            ..Default::default()
-        };
-        for _ in 0..MAX_PAGES {
-            let page = call!(self, list_schedules, request.clone())?;
-            all.extend(page.schedules.into_iter().filter_map(|entry| {
-                let info = entry.info.unwrap_or_default();
-                if info.notes == DELETED && info.future_action_times.is_empty() {
-                    return None;
-                }
-                Some(summary(
-                    entry.schedule_id.strip_prefix(&prefix)?,
-                    info.paused,
-                    info.notes,
-                    &info.future_action_times,
-                ))
-            }));
-            request.next_page_token = page.next_page_token;
-            if request.next_page_token.is_empty() {
-                break;
+        for entry in self.all_schedules(self.namespace(tenant)).await? {
+            let info = entry.info.unwrap_or_default();
+            let is_deleted = info.notes == DELETED && info.future_action_times.is_empty();
+            if let Some(name) = entry.schedule_id.strip_prefix(&prefix).filter(|_| !is_deleted) {
+                all.extend([summary(name, info.paused, info.notes, &info.future_action_times)]);
             }
         }
         for name in self.recent_schedules.of(tenant) {
@@ -183,11 +231,10 @@ impl Cluster {
         let identity = self.identity();
         let current = self.look_up(schedule).await?.ok_or_else(|| schedule.missing())?;
         let info = current.info.unwrap_or_default();
-        // Only a real deletion drops buffered firings.
-        if change == ScheduleChange::Delete && !info.running_workflows.is_empty() && info.buffer_size == 0 {
-            let state = Some(ScheduleState { notes: DELETED.into(), limited_actions: true, ..Default::default() });
-            let emptied = Schedule { spec: Some(Default::default()), state, ..current.schedule.unwrap_or_default() };
-            self.replace(schedule, Some(emptied), Vec::new()).await?;
+        if change == ScheduleChange::Delete
+            && !info.running_workflows.is_empty()
+            && self.empty(schedule, current.schedule).await?
+        {
             self.recent_schedules.note(&schedule.tenant, &schedule.name);
             return Ok(());
         }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use flowstate_api::buffa::Message as _;
-use flowstate_backend::{Attempt, Ended, Requester, Tenant, lost};
+use flowstate_backend::{Attempt, Ended, Requester, Tenant, handed_back, lost};
 use flowstate_engine::{ErrorKind, Event, SideEffect, TaskError, TaskRequest};
+use futures_util::FutureExt;
 use prost::Message as _;
 use temporalio_sdk_core::PollError;
 use tokio::task::JoinSet;
@@ -22,8 +23,8 @@ use crate::time;
 /// How often an attempt says that it is alive, which is also when it hears that it is to stop.
 pub(super) const HEARTBEAT: Duration = Duration::from_secs(2);
 
-/// Temporal times an activity from its delivery, so one that has had no room for this long is handed back.
-const MAX_WAIT_FOR_ROOM: Duration = Duration::from_mins(1);
+/// An activity that finds no room is handed back for this long. If it waited here, it would count as lost with its worker.
+const NO_ROOM_PAUSE: Duration = Duration::from_secs(2);
 
 /// The ways in which an attempt is told to stop.
 #[derive(Clone, Default)]
@@ -99,17 +100,12 @@ async fn attempt(options: &WorkerOptions, start: Start, stop: Stop) -> Result<Ac
         return Ok(report(Event::TaskFinished { address, attempt, took: Duration::ZERO, result }, Vec::new()));
     }
     let requester = Requester { identity, workflow: call.workflow, run_id: call.run_id };
-    let give_up_waiting = stop.leaving.child_token();
-    let timer = tokio::spawn({
-        let give_up_waiting = give_up_waiting.clone();
-        async move {
-            tokio::time::sleep(MAX_WAIT_FOR_ROOM).await;
-            give_up_waiting.cancel();
-        }
-    });
-    let attempt = Attempt { tasks: tasks.clone(), request: request.clone(), requester, is_lost, give_up_waiting };
+    let place = tasks.place_for(&request).now_or_never().flatten();
+    if place.is_none() && !is_lost {
+        return Ok(report(handed_back(&request, NO_ROOM_PAUSE), Vec::new()));
+    }
+    let attempt = Attempt { tasks: tasks.clone(), request: request.clone(), requester, is_lost };
     let Ended { mut event, logs } = attempt.make(&stop.any, time::now, Instant::now).await;
-    timer.abort();
     if stop.leaving.is_cancelled()
         && matches!(&event, Event::TaskFinished { result: Err(error), .. } if !error.is_deferred)
     {

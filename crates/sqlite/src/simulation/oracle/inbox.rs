@@ -96,7 +96,11 @@ impl Inbox {
                 ensure!(self.was_asked_to_terminate, "nobody asked to terminate it");
                 self.is_terminated = true;
             }
-            Event::Started | Event::Continue | Event::TaskFinished { .. } | Event::TaskLost { .. } => {}
+            Event::Started
+            | Event::Continue
+            | Event::ClockSet { .. }
+            | Event::TaskFinished { .. }
+            | Event::TaskLost { .. } => {}
             Event::Signal(_) | Event::TimeOut(_) | Event::Outgrown(_) => {
                 return Err(format!("nothing caused {event:?}"));
             }

@@ -1,7 +1,7 @@
 //! What is too large, too many or not ours ends in a clear answer, and never in a failing workflow task.
 
 use flowstate_contract::file;
-use flowstate_temporal::{DEFAULT_TASK_QUEUE, Layout};
+use flowstate_temporal::{DEFAULT_TASK_QUEUE, DroppedFirings, Layout};
 use futures_util::future::join_all;
 use serde_json::json;
 
@@ -148,11 +148,36 @@ async fn a_schedule_that_temporal_cannot_express_is_refused() {
     let site = Site::new().await;
     let client = site.client(Layout::default());
     for (trigger, words) in [
-        ("{cron: ['@daily', 'CRON_TZ=Asia/Tokyo @daily']}", "several time zones"),
-        ("{every: 1500ms}", "whole number of seconds"),
+        ("{every: 1000000100ns}", "whole number of milliseconds"),
         ("{cron: '0 0 1 1 * 2200'}", "no time from 2000 to 2100"),
     ] {
         let source = file("main", &format!("triggers: {{schedule: {trigger}}}\nsteps: [{{id: a, value: 1}}]"));
         client.refused("CreateSchedule", json!({"source": source}), flowstate_api::Code::InvalidArgument, words).await;
     }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs Temporal; .ci/run starts it"]
+async fn skipped_firings_are_reported_once_and_a_deleted_backfill_is_not_overlapped() {
+    let site = Site::new().await;
+    let client = site.client(Layout::default());
+    let cluster = site.cluster(Layout::default());
+    let source = file("main", "triggers: {schedule: {cron: '@hourly'}}\nsteps: [{id: a, value: 1}]");
+    let backfill = json!([{"startAt": "2024-05-01T00:00:00Z", "endAt": "2024-05-01T03:00:00Z"}]);
+    client.call("CreateSchedule", json!({"source": source, "paused": true, "backfill": backfill})).await;
+    client.call("TriggerSchedule", json!({"name": "main"})).await;
+    let (mut dropped, line) = flowstate_contract::eventually("the report", async || {
+        let mut dropped = DroppedFirings::default();
+        let line = dropped.check(&cluster).await.unwrap().pop()?;
+        Some((dropped, line))
+    })
+    .await;
+    assert_eq!(line, "schedule flowstate//main: 1 firing(s) skipped under its `overlap` policy");
+    assert_eq!(dropped.check(&cluster).await.unwrap(), [""; 0]);
+
+    let query = ["workflow", "list", "--query", "ExecutionStatus = 'Running'"];
+    flowstate_contract::eventually("the index", async || site.temporal.ask(&query).get(0).cloned()).await;
+    client.call("DeleteSchedule", json!({"name": "main"})).await;
+    let code = flowstate_api::Code::FailedPrecondition;
+    client.refused("CreateSchedule", json!({"source": source}), code, "is still open").await;
 }
