@@ -6,8 +6,9 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    adopt, backup, compile, completion, control, debug, eval, get, init, list, logs, mcp, plugins, prune, resume, run,
-    schedule, server, task, tasks, test, timeline, validate, version, watch, worker,
+    adopt, backup, compile, completion, control, debug, eval, get, grants, init, list, logs, mcp, plugins, prune,
+    resume, run, saved, schedule, server, service, setup, task, tasks, test, timeline, validate, version, watch,
+    worker,
 };
 use crate::failure::{Failure, Outcome};
 use crate::terminal::{self, NOTE, SUCCESS, Safe};
@@ -25,7 +26,8 @@ Get started:
   flow test .                     Run its tests, with stubs and a virtual clock
   flow run local workflow.yaml    Run it here and now
   flow run workflow.yaml          Run it durably, through crashes and long waits
-  flow mcp                        Let an agent do the same
+  flow setup claude-code          Let an agent do the same
+  flow up                         Keep runs and schedules going, with nothing open
 
 Exit codes: 0 success; 1 a fault, a refusal or a run that did not complete; 2 a bad command line.")]
 pub(crate) struct Cli {
@@ -43,6 +45,7 @@ pub(crate) struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Setup(setup::Setup),
     Init(init::Init),
     Validate(validate::Validate),
     Test(test::Test),
@@ -58,7 +61,20 @@ enum Command {
     Cancel(control::Cancel),
     Terminate(control::Terminate),
     Resume(Box<resume::Resume>),
+    Save(Box<saved::Save>),
+    Workflows(saved::Workflows),
+    Show(saved::Show),
+    Unsave(saved::Unsave),
     Schedule(schedule::Schedule),
+    Allow(grants::Allow),
+    Deny(grants::Deny),
+    Revoke(grants::Revoke),
+    Permissions(grants::Permissions),
+    Secret(grants::Secret),
+    Tools(grants::Tools),
+    Up(service::Up),
+    Down(service::Down),
+    Status(service::Status),
     Server(Box<server::Server>),
     Worker(worker::Worker),
     Adopt(adopt::Adopt),
@@ -102,6 +118,20 @@ pub(crate) fn run() -> Outcome {
         Command::Cancel(command) => command.run(),
         Command::Terminate(command) => command.run(),
         Command::Resume(command) => command.run(),
+        Command::Setup(command) => command.run(),
+        Command::Save(command) => command.run(),
+        Command::Workflows(command) => command.run(),
+        Command::Show(command) => command.run(),
+        Command::Unsave(command) => command.run(),
+        Command::Allow(command) => command.run(),
+        Command::Deny(command) => command.run(),
+        Command::Revoke(command) => command.run(),
+        Command::Permissions(command) => command.run(),
+        Command::Secret(command) => command.run(),
+        Command::Tools(command) => command.run(),
+        Command::Up(command) => command.run(verbose),
+        Command::Down(command) => command.run(),
+        Command::Status(command) => command.run(),
         Command::Schedule(command) => command.run(),
         Command::Server(command) => command.run(verbose),
         Command::Worker(command) => command.run(),

@@ -28,6 +28,14 @@ impl Failure {
         Self::new(format!("cannot start a thread: {error}; close other programs, or raise the limit on processes"))
     }
 
+    /// Adds what came of the failure, or its remedy.
+    pub(crate) fn and(mut self, more: &str) -> Self {
+        if let Self::Refused(reasons) = &mut self {
+            reasons.push(more.into());
+        }
+        self
+    }
+
     pub(crate) fn report(self) -> ExitCode {
         match self {
             Self::Refused(reasons) => {

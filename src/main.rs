@@ -11,6 +11,7 @@ mod flowfile;
 mod follow;
 mod profile;
 mod runtime;
+mod service;
 #[cfg_attr(not(feature = "temporal"), path = "temporal/absent.rs")]
 mod temporal;
 mod terminal;

@@ -6,14 +6,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use flowstate_plugins::PluginError;
 use flowstate_runtime::{
-    Egress, Error, Notice, Options, Permissions, Role, Runtime, Selection, Setting, VAULT_TOKEN_VARIABLE,
+    Egress, Error, ExecutorMode, Notice, Options, Permissions, ProfileName, Report, Role, Runtime, Selection, Setting,
+    Store, StoreOptions, VAULT_TOKEN_VARIABLE,
 };
 use flowstate_server::AuthPolicy;
 use flowstate_tasks::{Live, Tasks};
 
 use crate::failure::{Failure, Outcome};
-use crate::files::{self, File};
-use crate::flags::PolicyWords;
+use crate::files::{self, File, absolute};
+use crate::flags::{Db, PolicyWords};
 use crate::{runtime, terminal};
 
 pub(crate) struct Profile {
@@ -23,19 +24,26 @@ pub(crate) struct Profile {
     /// What gives another command the same profile.
     pub(crate) words: PolicyWords,
     role: Role,
-    /// Whether it is a profile of policy flags, and not a named one.
-    is_of_flags: bool,
+    /// Its name in the configuration file, unless it is a profile of policy flags.
+    pub(crate) name: Option<ProfileName>,
+    /// That file, unless it is the default one.
+    pub(crate) config: Option<PathBuf>,
 }
 
 impl Profile {
     /// Its plugins and MCP servers run until the command ends.
     pub(crate) fn start(role: Role, profile: Selection, config: Option<PathBuf>, words: PolicyWords) -> Outcome<Self> {
-        let is_of_flags = matches!(profile, Selection::Own { .. });
+        let name = match &profile {
+            Selection::Default => Some(role.default_profile()),
+            Selection::Named(name) => Some(name.clone()),
+            _ => None,
+        };
+        let is_of_flags = name.is_none();
         let options = Options {
             role,
             profile,
-            config,
-            egress_remedy,
+            config: config.clone(),
+            egress_remedy: "the operator must start it with --egress-policy FILE",
             on_notice: Arc::new(tell),
             child_log: terminal::child_log(),
         };
@@ -50,22 +58,41 @@ impl Profile {
                 }
                 None => None,
             };
-            Ok(Self { runtime: started, auth, words, role, is_of_flags })
+            Ok(Self { runtime: started, auth, words, role, name, config })
         })
     }
 
     /// One that permits nothing and reads no file, for a command that accepts and executes nothing in a store.
     pub(crate) fn closed() -> Outcome<Self> {
         let permissions = Permissions { egress: Some(Egress::None), ..Permissions::default() }.into();
-        Self::start(Role::Terminal, Selection::Own { name: String::new(), permissions }, None, PolicyWords::default())
+        let selection = Selection::Own { name: String::new(), permissions };
+        Self::start(Role::Terminal, selection, None, PolicyWords::default())
     }
 
     pub(crate) fn tasks(&self) -> Live<Tasks> {
         self.runtime.tasks()
     }
 
+    /// Opens the store, whose notices then quote commands that reach it with this profile.
+    pub(crate) fn open_store(
+        &self,
+        db: &Db,
+        mode: ExecutorMode,
+        report: Arc<dyn Fn(Report) + Send + Sync>,
+    ) -> Outcome<Arc<Store>> {
+        let worker_command = self.words.command(&format!("{}{}", self.executor(), db.words()?));
+        let service_command = self.service_command(db)?;
+        Ok(self.runtime.open_store(StoreOptions { path: db.path()?, mode, worker_command, service_command, report })?)
+    }
+
+    /// The command that starts the service for `db`, with this profile's configuration.
+    pub(crate) fn service_command(&self, db: &Db) -> Outcome<String> {
+        let config = self.config.as_ref().map(|path| format!(" --config {}", terminal::shell_word(&absolute(path))));
+        Ok(format!("flow up{}{}", db.words()?, config.unwrap_or_default()))
+    }
+
     /// The command, after `flow`, that executes what was accepted under this profile.
-    pub(crate) fn executor(&self) -> &'static str {
+    fn executor(&self) -> &'static str {
         match self.role {
             _ if !self.bars_workers() => "worker",
             Role::Agent => "mcp",
@@ -87,15 +114,7 @@ impl Profile {
     /// Whether `flow worker` would refuse these policy flags. They give secrets with no access rules, and a worker's
     /// flags also apply to a server's runs.
     fn bars_workers(&self) -> bool {
-        self.is_of_flags && self.runtime.has_unguarded_secrets()
-    }
-}
-
-fn egress_remedy(profile: Option<&flowstate_runtime::ProfileName>) -> String {
-    let by_flag = "the operator must start it with --egress-policy FILE";
-    match profile {
-        Some(name) => format!("{by_flag}, or set `egress` under [profiles.{name}] in the configuration file"),
-        None => by_flag.into(),
+        self.name.is_none() && self.runtime.has_unguarded_secrets()
     }
 }
 

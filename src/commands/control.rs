@@ -81,7 +81,14 @@ impl Signal {
         let payload = pb::node::Outputs { named_values: value::named(&payload) }.into();
         let receipt = Receipt { verb: "signal", signal_name: &self.name, result: "delivered", ..Receipt::default() };
         self.target.call(receipt, async |deployment, workflow_id, run_id| {
-            let request = pb::SignalRequest { workflow_id, run_id, name: self.name.clone(), payload, gate: self.gate };
+            let request = pb::SignalRequest {
+                from_agent: false,
+                workflow_id,
+                run_id,
+                name: self.name.clone(),
+                payload,
+                gate: self.gate,
+            };
             let notice = match deployment.service.signal(request).await {
                 Err(status) if status.code == Code::PermissionDenied && deployment.address().is_none() => {
                     return Err(Failure::new(format!("{}; name the sender with the --as-* flags", status.message)));

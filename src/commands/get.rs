@@ -1,6 +1,5 @@
 //! `flow get`.
 
-use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use clap::Args;
@@ -72,10 +71,7 @@ impl Get {
                 _ if self.source && run.source.is_empty() => {
                     Err(Failure::new("no Flowfile is kept for this run, as it was started from a compiled workflow"))
                 }
-                _ if self.source && io::stdout().is_terminal() => {
-                    run.source.lines().try_for_each(|line| terminal::answer(Safe(line)))
-                }
-                _ if self.source => terminal::answer_bytes(run.source.as_bytes()),
+                _ if self.source => terminal::answer_source(&run.source),
                 _ if run.status != Status::STATUS_RUNNING => {
                     terminal::show_run(&run.workflow_id, &run, format, &self.view)
                 }
@@ -83,7 +79,10 @@ impl Get {
                 _ => {
                     terminal::tell(format_args!("{NOTE}running{NOTE:#} {}", Safe(&terminal::position(&run))));
                     for gate in &run.progress.pending_waits {
-                        deployment.show_open_gate(&run.workflow_id, gate);
+                        terminal::tell(deployment.gate_lines(&run.workflow_id, gate));
+                    }
+                    for request in &run.pending_permissions {
+                        terminal::tell(terminal::request_lines(&run.workflow_id, request, &deployment.flags));
                     }
                     Ok(())
                 }

@@ -51,10 +51,13 @@ impl List {
             Format::Jsonl => listing.runs.iter().try_for_each(|run| Format::Jsonl.print(&json::Document::of(run)))?,
             Format::Text if listing.runs.is_empty() => {}
             Format::Text => {
-                let waiting =
-                    if listing.runs.iter().any(|run| !run.pending_waits.is_empty()) { "WAITING FOR" } else { "" };
-                let header = ["ID", "NAME", "STATUS", "STARTED", waiting].map(String::from);
-                terminal::answer(table("", &Vec::from_iter([header].into_iter().chain(listing.runs.iter().map(row)))))?;
+                let rows = Vec::from_iter(listing.runs.iter().map(row));
+                let mut header = ["ID", "NAME", "STATUS", "STARTED", "WAITING FOR", "FAILURE"].map(String::from);
+                for column in (0..header.len()).filter(|&column| rows.iter().all(|row| row[column].is_empty())) {
+                    header[column].clear();
+                }
+                terminal::answer(table("", &Vec::from_iter([header].into_iter().chain(rows))))?;
+                terminal::note_each(listing.runs.iter().map(|run| &run.notice));
             }
         }
         if !listing.next_page_token.is_empty() {
@@ -84,13 +87,14 @@ impl List {
     }
 }
 
-fn row(run: &pb::RunSummary) -> [String; 5] {
-    let gates = match run.pending_waits.as_slice() {
-        [] => String::new(),
-        [gate] if gate.prompt.is_empty() => gate.signal_name.clone(),
-        [gate] => format!("{}: {}", gate.signal_name, gate.prompt),
-        [gate, others @ ..] => format!("{} and {} more", gate.signal_name, others.len()),
-    };
-    let status = terminal::status_word(run.status).1.into();
-    [run.workflow_id.clone(), run.name.clone(), status, terminal::moment(run.start_time.as_option()), gates]
+fn row(run: &pb::RunSummary) -> [String; 6] {
+    let started = terminal::moment(run.start_time.as_option());
+    [
+        run.workflow_id.clone(),
+        run.name.clone(),
+        terminal::state(run),
+        started,
+        terminal::waits(run),
+        terminal::failure(run),
+    ]
 }

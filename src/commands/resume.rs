@@ -47,6 +47,7 @@ impl Resume {
             reason: self.reason,
             ..Default::default()
         };
-        self.launch.go(&target, profile, "resumed", async |deployment| deployment.service.resume_run(request).await)
+        self.launch
+            .go(&target, profile, "resumed", async |deployment| Ok(deployment.service.resume_run(request).await?))
     }
 }

@@ -15,7 +15,7 @@ use crate::terminal::{self, FAINT, SUCCESS, Safe};
 /// Execute durable runs and fire schedules, until stopped
 ///
 /// It executes the runs of its profile. With no --profile, it also executes those that a `flow server` accepted. The
-/// runs of `flow mcp` need `flow worker --profile agent`. SIGINT or SIGTERM starts nothing new and lets the tasks in
+/// runs of `flow mcp` need `flow worker --profile agent`, or the service: `flow up`. SIGINT or SIGTERM starts nothing new and lets the tasks in
 /// flight finish; a second one exits at once.
 #[derive(Args)]
 pub(crate) struct Worker {

@@ -1,15 +1,16 @@
 //! The embedded store, and the service over it, for the length of one command.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use flowstate_api::pb;
 use flowstate_backend::{RunRef, Tenant};
 use flowstate_engine::Identity;
-use flowstate_runtime::{ExecutorMode, Report, Store, StoreOptions};
+use flowstate_runtime::{ExecutorMode, Report, Store};
+use flowstate_server::log_step;
 use flowstate_service::{Caller, Service};
 
+use super::{AnyService, Deployment, Grants, Place};
 use crate::failure::{Failure, Outcome};
 use crate::flags::{PolicyWords, StoreFlags};
 use crate::profile::Profile;
@@ -61,7 +62,10 @@ pub(crate) struct Embedded {
     pub(crate) store: Arc<Store>,
     identity: Identity,
     /// The flags that another `flow` command needs to reach the same runs.
-    pub(super) flags: String,
+    pub(crate) flags: String,
+    pub(super) service_command: String,
+    /// Set if the process has a named profile.
+    pub(super) grants: Option<Arc<Grants>>,
     pub(super) words: PolicyWords,
 }
 
@@ -77,7 +81,7 @@ impl Embedded {
         terminal::tell(format_args!("{FAINT}store: {}{FAINT:#}", Safe(&path.display().to_string())));
         runtime::block_on(async {
             let stderr = Background::start().map_err(Failure::no_thread)?;
-            let embedded = Self::open(flags, path, purpose, stderr.clone())?;
+            let embedded = Self::open(flags, purpose, stderr.clone())?;
             let outcome = work(&embedded).await;
             embedded.store.close(grace).await;
             stderr.flush();
@@ -85,30 +89,47 @@ impl Embedded {
         })
     }
 
-    fn open(flags: &StoreFlags, path: PathBuf, purpose: Purpose, stderr: Background) -> Outcome<Self> {
+    fn open(flags: &StoreFlags, purpose: Purpose, stderr: Background) -> Outcome<Self> {
         let Purpose { profile, mode, on_log, reveals, .. } = purpose;
         let report = Arc::new(move |report| match report {
             Report::Log { workflow_id, record, revealed } => {
                 let record = revealed.filter(|_| reveals).map_or(record, |revealed| *revealed);
                 on_log(&workflow_id, record).into_iter().for_each(|line| stderr.tell(line))
             }
+            // A command that follows one run shows its gates and its end itself.
+            Report::Milestone { .. } if mode != ExecutorMode::All => {}
+            Report::Milestone { workflow_id, milestone } => {
+                let now = flowstate_api::time::timestamp(std::time::SystemTime::now().into());
+                let style = if milestone.needs_attention { WARNING } else { Default::default() };
+                stderr.tell(format!(
+                    "{FAINT}{} {}{FAINT:#} {style}{}{style:#}",
+                    terminal::moment(Some(&now)),
+                    Safe(&workflow_id),
+                    Safe(&milestone.text)
+                ))
+            }
             Report::Trouble(trouble) => stderr.tell(format!("{WARNING}warning:{WARNING:#} {}", Safe(&trouble))),
         });
         let identity = flags.identity.identity()?;
-        let db = if flags.db.is_named() {
-            format!(" --db {}", shell_word(&path.display().to_string()))
-        } else {
-            String::new()
-        };
-        let worker_command = profile.words.command(&format!("{}{db}", profile.executor()));
-        let store = profile.runtime.open_store(StoreOptions { path, mode, worker_command, report })?;
+        let store = profile.open_store(&flags.db, mode, report)?;
         if mode != ExecutorMode::None {
             runtime::suspend_between_commits(&store);
         }
         let tenant = Some(&identity.namespace).filter(|tenant| !tenant.is_empty());
         let tenant = tenant.map(|tenant| format!(" --as-namespace {}", shell_word(tenant))).unwrap_or_default();
         let service = profile.runtime.service().durable(store.clone(), Caller::local(identity.clone()));
-        Ok(Self { service, store, identity, flags: db + &tenant, words: profile.words })
+        let service_command = profile.service_command(&flags.db)?;
+        let Profile { name, config, words, .. } = profile;
+        let grants = name.map(|profile| {
+            let (store, service, tenant) = (store.clone(), service.clone(), Tenant::of(&identity));
+            Arc::new(Grants { store, service, tenant, profile, config, asked: Default::default() })
+        });
+        Ok(Self { service, store, identity, flags: flags.db.words()? + &tenant, service_command, grants, words })
+    }
+
+    pub(crate) fn deployment(&self) -> Deployment<'_> {
+        let service = AnyService(Arc::new(self.service.clone()));
+        Deployment { service, flags: self.flags.clone(), place: Place::Store(self) }
     }
 
     pub(crate) fn tenant(&self) -> Tenant {
@@ -117,5 +138,18 @@ impl Embedded {
 
     pub(crate) fn run_ref(&self, workflow_id: &str, run_id: Option<String>) -> RunRef {
         RunRef { tenant: self.tenant(), workflow_id: workflow_id.into(), run_id }
+    }
+}
+
+/// Writes what a store reports to the log of a server or the service.
+pub(crate) fn log_report(report: Report) {
+    match report {
+        Report::Log { workflow_id, record, .. } => log_step(&workflow_id, &record),
+        // A field named `message` would be written as it is, with any line breaks.
+        Report::Milestone { workflow_id, milestone } if milestone.needs_attention => {
+            tracing::warn!(workflow_id, text = milestone.text)
+        }
+        Report::Milestone { workflow_id, milestone } => tracing::info!(workflow_id, text = milestone.text),
+        Report::Trouble(cause) => tracing::error!(cause, "trouble in the store"),
     }
 }

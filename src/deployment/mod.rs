@@ -1,6 +1,8 @@
 //! The runs and schedules that one command works on: those of the embedded store, or those of a server.
 
 mod embedded;
+mod grants;
+mod submitted;
 mod target;
 
 use std::sync::Arc;
@@ -8,7 +10,9 @@ use std::sync::Arc;
 use flowstate_api::{Reply, Status, WorkflowService, pb};
 use flowstate_server::Client;
 
-pub(crate) use self::embedded::{Embedded, Purpose};
+pub(crate) use self::embedded::{Embedded, Purpose, log_report};
+use self::grants::Grants;
+pub(crate) use self::submitted::Submitted;
 pub(crate) use self::target::{Target, TargetFlags, insist_on_store};
 use crate::failure::{Failure, Outcome};
 use crate::runtime;
@@ -39,10 +43,7 @@ impl Deployment<'_> {
         work: impl AsyncFnOnce(&Deployment<'_>) -> Outcome<T>,
     ) -> Outcome<T> {
         match target {
-            Target::Store(flags) => Embedded::with(flags, purpose, async |embedded| {
-                let service = AnyService(Arc::new(embedded.service.clone()));
-                work(&Deployment { service, flags: embedded.flags.clone(), place: Place::Store(embedded) }).await
-            }),
+            Target::Store(flags) => Embedded::with(flags, purpose, async |embedded| work(&embedded.deployment()).await),
             Target::Server(client, flags) => {
                 terminal::tell(format_args!("{FAINT}server: {}{FAINT:#}", Safe(&client.url().to_string())));
                 let service = AnyService(Arc::new(client.clone()));
@@ -73,13 +74,22 @@ impl Deployment<'_> {
         }
     }
 
-    /// Announces a gate, with the command that answers it.
-    pub(crate) fn show_open_gate(&self, workflow_id: &str, gate: &pb::PendingWait) {
+    /// What carries out a person's choices, if this is the store and the process has a named profile.
+    pub(crate) fn grants(&self) -> Option<Arc<Grants>> {
+        if let Place::Store(embedded) = self.place { embedded.grants.clone() } else { None }
+    }
+
+    pub(crate) fn service_command(&self) -> &str {
+        if let Place::Store(embedded) = self.place { &embedded.service_command } else { "flow up" }
+    }
+
+    /// A gate, with the command that answers it.
+    pub(crate) fn gate_lines(&self, workflow_id: &str, gate: &pb::PendingWait) -> String {
         let sender = match self.place {
             Place::Store(_) => "name one with the --as-* flags",
             Place::Server(_) => "the sender is whoever the token names",
         };
-        terminal::show_open_gate(workflow_id, gate, &self.flags, sender);
+        terminal::open_gate_lines(workflow_id, gate, &self.flags, sender)
     }
 
     /// The command that follows a run as this one does.

@@ -20,6 +20,7 @@ const MAX_NAME_CHARS: usize = 512;
 const MAX_TEXT_BYTES: usize = 3 << 20;
 
 /// The fields in which a request takes a workflow: `source` and `files`, or else `compiled`.
+#[derive(Default)]
 pub(crate) struct Bundle {
     pub(crate) compiled: Option<pb::Workflow>,
     pub(crate) source: String,

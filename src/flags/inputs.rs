@@ -31,6 +31,10 @@ pub(crate) struct Inputs {
 }
 
 impl Inputs {
+    pub(crate) fn are_given(&self) -> bool {
+        !self.input.is_empty() || self.input_file.is_some()
+    }
+
     /// The values given, read by the types that `workflow` declares.
     pub(crate) fn values(&self, workflow: &pb::Workflow) -> Outcome<Map> {
         let mut values = inputs::from_json(&self.file()?);

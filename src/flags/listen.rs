@@ -8,7 +8,7 @@ use flowstate_server::{Address, LogFormat, SetupError, Telemetry, Tls, Transport
 
 use crate::failure::{Failure, Outcome};
 use crate::files::{File, Limit};
-use crate::terminal::{Background, safe_json};
+use crate::terminal::{self, Background, safe_json};
 
 const PEM_FILE: Limit = Limit { what: "a certificate or key file", mebibytes: 1 };
 
@@ -80,12 +80,22 @@ enum Format {
 impl LogFlags {
     /// Does `work` with logs and traces on, and flushes them afterwards.
     pub(crate) fn with<T>(&self, verbose: bool, work: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+        self.writing(verbose, terminal::tell, work)
+    }
+
+    /// As [`Self::with`], but `write` takes the lines in place of stderr.
+    pub(crate) fn writing<T>(
+        &self,
+        verbose: bool,
+        write: impl Fn(String) + Send + 'static,
+        work: impl FnOnce() -> Outcome<T>,
+    ) -> Outcome<T> {
         let format = match self.log_format {
             Some(Format::Text) => LogFormat::Text,
             None if io::stderr().is_terminal() => LogFormat::Text,
             Some(Format::Json) | None => LogFormat::Json,
         };
-        let stderr = Background::start().map_err(Failure::no_thread)?;
+        let stderr = Background::writing(write).map_err(Failure::no_thread)?;
         let sink = stderr.clone();
         let telemetry =
             Telemetry::start(format, verbose, move |line| sink.offer(safe_json(line))).map_err(Failure::new)?;

@@ -68,6 +68,7 @@ impl Policy {
             secrets: self.secrets.config(&mut words)?,
             plugins: self.plugins.config(&mut words)?,
             mcp_config: self.servers.file(&mut words),
+            ..Permissions::default()
         };
         if role == Role::Agent && permissions.egress.is_none() && !words.profile_name().is_empty() {
             // No other command has that default.

@@ -1,11 +1,9 @@
 //! `--profile` and `--config`, and the choice between a named profile and one of policy flags.
 
-use std::path::PathBuf;
-
-use clap::{Args, ValueHint};
+use clap::Args;
 use flowstate_runtime::{CLOSED_PROFILE, Permissions, ProfileName, Role, Selection};
 
-use super::{PolicyWords, path_or, refuse_ignored};
+use super::{ConfigFlag, PolicyWords, refuse_ignored};
 use crate::failure::{Failure, Outcome};
 use crate::profile::Profile;
 
@@ -16,16 +14,15 @@ pub(crate) struct ProfileFlags {
     #[arg(long, value_name = "NAME")]
     profile: Option<ProfileName>,
 
-    /// The file of profiles [env: FLOWSTATE_CONFIG] [default: flowstate/config.toml in your configuration folder]
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    config: Option<PathBuf>,
+    #[command(flatten)]
+    file: ConfigFlag,
 }
 
 impl ProfileFlags {
     /// Starts the profile of the policy flags that gave `permissions` and `words`, or with none, the named one.
     pub(super) fn start(&self, role: Role, permissions: Permissions, mut words: PolicyWords) -> Outcome<Profile> {
         let name = words.profile_name();
-        let config = path_or(self.config.as_ref(), "FLOWSTATE_CONFIG");
+        let config = self.file.path();
         if role == Role::Server {
             refuse_ignored(self.profile.as_ref().map(|_| "--profile"), "here: the profile is always `server`")?;
         }
@@ -50,7 +47,7 @@ impl ProfileFlags {
         }
         if role == Role::Terminal || role == Role::Agent {
             let reads_config = name == CLOSED_PROFILE;
-            let unused = self.config.as_ref().filter(|_| !reads_config).map(|_| "--config");
+            let unused = self.file.config.as_ref().filter(|_| !reads_config).map(|_| "--config");
             refuse_ignored(unused, &format!("beside policy flags or their variables ({name}); give one or the other"))?;
         }
         Profile::start(role, Selection::Own { name, permissions: permissions.into() }, config, words)
@@ -58,7 +55,7 @@ impl ProfileFlags {
 
     /// As [`Self::start`], for a command that executes nothing in a store.
     pub(super) fn start_local(&self, permissions: Permissions, words: PolicyWords) -> Outcome<Profile> {
-        if words.profile_name() == CLOSED_PROFILE && self.profile.is_none() && self.config.is_none() {
+        if words.profile_name() == CLOSED_PROFILE && self.profile.is_none() && self.file.config.is_none() {
             return Profile::closed();
         }
         self.start(Role::Terminal, permissions, words)

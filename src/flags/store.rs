@@ -7,6 +7,7 @@ use clap::{Args, ValueHint};
 
 use super::{IdentityFlags, path_or, positive_duration};
 use crate::failure::{Failure, Outcome};
+use crate::terminal::shell_word;
 
 #[derive(Args)]
 pub(crate) struct StoreFlags {
@@ -27,11 +28,24 @@ pub(crate) struct Db {
 impl Db {
     /// The store that the flag names, or else its variable, or else the default.
     pub(crate) fn path(&self) -> Outcome<PathBuf> {
-        let path = self.named().or_else(|| Some(dirs::data_local_dir()?.join("flowstate").join("flowstate.db")));
+        let path = self.named().or_else(Self::default_path);
         let path =
             path.ok_or_else(|| Failure::new("you have no data folder to keep the store in; name a file with --db"))?;
         std::path::absolute(&path)
             .map_err(|error| Failure::new(format!("cannot use the store {}: {error}", path.display())))
+    }
+
+    pub(crate) fn default_path() -> Option<PathBuf> {
+        Some(dirs::data_local_dir()?.join("flowstate").join("flowstate.db"))
+    }
+
+    /// What another command needs to use this store, with a space before it.
+    pub(crate) fn words(&self) -> Outcome<String> {
+        Ok(if self.is_named() {
+            format!(" --db {}", shell_word(&self.path()?.display().to_string()))
+        } else {
+            String::new()
+        })
     }
 
     /// What the flag itself says.

@@ -45,8 +45,13 @@ pub(crate) struct Background(mpsc::SyncSender<Item>);
 
 impl Background {
     pub(crate) fn start() -> std::io::Result<Self> {
+        Self::writing(tell)
+    }
+
+    /// One that gives its lines to `sink`, several at a time.
+    pub(crate) fn writing(sink: impl Fn(String) + Send + 'static) -> std::io::Result<Self> {
         let (sender, items) = mpsc::sync_channel(MAX_WAITING);
-        thread::Builder::new().name("stderr".into()).spawn(move || write(&items))?;
+        thread::Builder::new().name("stderr".into()).spawn(move || write(&items, &sink))?;
         Ok(Self(sender))
     }
 
@@ -68,7 +73,7 @@ impl Background {
 
 /// Writes all queued lines in one call, and then pauses. Lines sent during the pause are queued without the cost of
 /// waking this thread.
-fn write(items: &mpsc::Receiver<Item>) {
+fn write(items: &mpsc::Receiver<Item>, sink: &dyn Fn(String)) {
     while let Ok(first) = items.recv() {
         let mut lines = Vec::new();
         let mut marks = Vec::new();
@@ -79,7 +84,7 @@ fn write(items: &mpsc::Receiver<Item>) {
             }
         }
         if !lines.is_empty() {
-            tell(lines.join("\n"));
+            sink(lines.join("\n"));
         }
         drop(marks);
         thread::sleep(GATHERING);

@@ -4,7 +4,7 @@ use flowstate_api::{pb, time};
 use flowstate_cel::Timestamp;
 use serde_json::json;
 
-use super::{Safe, answer, run, shell_word, tell};
+use super::{Safe, answer, run, shell_word};
 use crate::failure::Outcome;
 use crate::flags::Format;
 
@@ -23,20 +23,22 @@ pub(crate) fn position(run: &pb::GetResponse) -> String {
     words
 }
 
-/// Announces a gate, with the commands that answer it. `flags` name the place, and `sender` says who would be signing.
-pub(crate) fn show_open_gate(workflow_id: &str, gate: &pb::PendingWait, flags: &str, sender: &str) {
-    tell(run::gate_lines(gate));
+/// A gate, with the commands that answer it. `flags` name the place, and `sender` says who would be signing.
+pub(crate) fn open_gate_lines(workflow_id: &str, gate: &pb::PendingWait, flags: &str, sender: &str) -> String {
     let [id, signal, address] = [workflow_id, &gate.signal_name, &gate.address].map(shell_word);
     let command = |data: &str| format!("flow signal {id} {signal} --gate {address} --data '{data}'{flags}");
-    if gate.prompt.is_empty() {
-        tell(Safe(&format!("  To answer: {}", command("{}"))));
+    let mut lines = if gate.prompt.is_empty() {
+        vec![format!("To answer: {}", command("{}"))]
     } else {
-        tell(Safe(&format!("  To approve: {}", command(r#"{"approved": true}"#))));
-        tell(Safe(&format!("  To reject: {}", command(r#"{"approved": false}"#))));
-    }
+        vec![
+            format!("To approve: {}", command(r#"{"approved": true}"#)),
+            format!("To reject: {}", command(r#"{"approved": false}"#)),
+        ]
+    };
     if gate.policed {
-        tell(format_args!("  Only a sender that its `signals:` policy admits may answer; {sender}."));
+        lines.push(format!("Only a sender that its `signals:` policy admits may answer; {sender}."));
     }
+    format!("{}{}", run::gate_lines(gate), String::from_iter(lines.iter().map(|line| format!("\n  {}", Safe(line)))))
 }
 
 /// A moment to the second, or nothing.

@@ -3,22 +3,26 @@
 //! Text may carry styles, which are dropped for a stream that does not want them. Whatever comes from a user
 //! goes through [`Safe`] first.
 
+mod attention;
 mod background;
 mod durable;
 mod live;
+mod question;
 mod run;
 mod safe;
 mod table;
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use clap::builder::styling::{AnsiColor, Style};
 use serde::Serialize;
 
+pub(crate) use self::attention::{failure, note_each, request_lines, result, show_needs, state, waits, wanted};
 pub(crate) use self::background::{Background, child_log, flush_child_log};
-pub(crate) use self::durable::{Receipt, moment, position, show_open_gate};
+pub(crate) use self::durable::{Receipt, moment, open_gate_lines, position};
 pub(crate) use self::live::LiveLine;
+pub(crate) use self::question::{ask, can_ask, read_reply};
 pub(crate) use self::run::{log_line, show_progress, show_run, status_word};
 use self::safe::SafeJson;
 pub(crate) use self::safe::{Safe, safe_json};
@@ -42,6 +46,15 @@ pub(crate) fn answer(line: impl Display) -> Outcome {
 pub(crate) fn answer_bytes(bytes: &[u8]) -> Outcome {
     let mut stdout = io::stdout().lock();
     written(stdout.write_all(bytes).and_then(|()| stdout.flush()))
+}
+
+/// Writes the text of a file: escaped for a terminal, and byte for byte for anything else.
+pub(crate) fn answer_source(text: &str) -> Outcome {
+    if io::stdout().is_terminal() {
+        text.lines().try_for_each(|line| answer(Safe(line)))
+    } else {
+        answer_bytes(text.as_bytes())
+    }
 }
 
 /// Writes an answer that is one JSON document and a line end.

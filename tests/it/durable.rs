@@ -39,7 +39,7 @@ fn an_agent_finishes_a_gated_run_across_a_kill_in_three_calls() {
     assert_eq!(gate["prompt"], "Ship 12?");
     drop(first);
 
-    let mut second = agent(&project);
+    let mut second = Agent::connect(&mut project.command(&["mcp", "--signals-from", "agent"]));
     let answer =
         json!({"workflowId": id, "name": gate["signalName"], "gate": gate["address"], "payload": {"approved": true}});
     assert_eq!(second.call("flowstate_signal", answer).json(), json!({"notice": ""}));
@@ -89,7 +89,7 @@ fn every_rpc_is_a_tool_and_the_list_is_small() {
     let mut expected = Vec::from_iter(rpcs.chain(["runlocal", "test", "docs"].map(String::from)));
     listed.sort();
     expected.sort();
-    assert_eq!((listed.len(), listed), (24, expected));
+    assert_eq!((listed.len(), listed), (29, expected));
 }
 
 #[test]

@@ -37,6 +37,8 @@ mod outside_nginx;
 #[cfg(unix)]
 mod outside_plugins;
 mod outside_vault;
+#[cfg(unix)]
+mod overnight;
 mod plugins;
 mod profiles;
 mod readme;

@@ -113,8 +113,7 @@ fn egress_is_denied_without_a_policy_whatever_the_loopback_variable_says() {
     let answer = agent.run(&fetch(&web.url));
     assert!(answer.is_error, "{answer:?}");
     assert_eq!(answer.json()["run"]["error"]["kind"], "PolicyDenied");
-    // The rule that denies everything, and not the class of this one address.
-    assert_mentions(&answer.text, &["deny rule", "--egress-policy"]);
+    assert_mentions(&answer.text, &["denied by egress policy", "flow allow 127.0.0.1:"]);
     assert_eq!(web.connections(), [] as [&str; 0]);
 }
 

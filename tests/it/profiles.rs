@@ -77,13 +77,14 @@ fn an_agents_process_follows_the_file_from_its_creation_and_through_a_broken_edi
     let agent = std::cell::RefCell::new(Agent::connect(&mut project.command(&["mcp"])));
     let status = || {
         let answer = agent.borrow_mut().call("flowstate_run", json!({"source": fetch(&web.url), "wait": "30s"}));
-        answer.json()["status"].take()
+        let run = answer.json()["run"].take();
+        if run["pendingPermissions"][0].is_object() { "waiting".into() } else { run["status"].clone() }
     };
-    assert_eq!(status(), "STATUS_FAILED");
+    assert_eq!(status(), "waiting");
     project.configure(OPEN_AGENT);
     eventually(|| status() == "STATUS_COMPLETED");
     project.configure("");
-    eventually(|| status() == "STATUS_FAILED");
+    eventually(|| status() == "waiting");
 
     project.configure(OPEN_AGENT);
     drop(agent);

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Project, assert_mentions, code_blocks};
+use crate::support::{Agent, Project, assert_mentions, code_blocks};
 
 const README: &str = include_str!("../../README.md");
 
@@ -23,4 +23,18 @@ fn its_flowfile_runs_as_it_says() {
     let flags = ["--input", "cents=25000", "--signal", r#"decision={"approved": true}"#];
     assert_mentions(README, &flags);
     assert_eq!(project.run(&flags).outputs(), json!({"refunded": true}));
+}
+
+#[test]
+fn the_tutorials_workflow_needs_the_commands_that_it_shows() {
+    const TUTORIAL: &str = include_str!("../../docs/tutorial.md");
+    let files = json!([{"name": "tidy.yaml", "source": code_blocks(TUTORIAL, "yaml").next().unwrap()}]);
+    let project = Project::new();
+    let answer =
+        Agent::connect(&mut project.command(&["mcp"])).call("flowstate_validate", json!({"files": files})).json();
+    assert_eq!(answer["report"]["files"][0]["diagnostics"], json!([]));
+    let commands = answer["needs"].as_array().unwrap().iter().map(|need| need["command"].as_str().unwrap());
+    let shown = format!("```sh\n{}\nflow up\n```", Vec::from_iter(commands).join("\n"));
+    assert_mentions(TUTORIAL, &[&shown]);
+    assert_mentions(README, &[&shown]);
 }

@@ -2,16 +2,23 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
+use std::io::{Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 
 use rustix::fs::{Mode, OFlags};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 
-use crate::support::{DOUBLE, Lines, MISSPELT, Project, Running, assert_mentions, flowfile};
+use crate::support::{DOUBLE, Lines, MISSPELT, Project, Running, Web, assert_mentions, fetch, flowfile};
 
 /// Starts `command` with a new terminal for all three streams, and gives what appears on it.
-fn start(mut command: Command) -> (Running, Lines) {
+fn start(command: Command) -> (Running, Lines) {
+    let (process, screen) = start_with_keyboard(command);
+    (process, Lines::of(screen))
+}
+
+/// As [`start`]. What is written to the file is typed.
+fn start_with_keyboard(mut command: Command) -> (Running, File) {
     let screen = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
     grantpt(&screen).unwrap();
     unlockpt(&screen).unwrap();
@@ -19,7 +26,7 @@ fn start(mut command: Command) -> (Running, Lines) {
     let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
     let terminal = rustix::fs::open(OsStr::from_bytes(name.as_bytes()), flags, Mode::empty()).unwrap();
     command.stdin(terminal.try_clone().unwrap()).stdout(terminal.try_clone().unwrap()).stderr(terminal);
-    (Running(command.spawn().unwrap()), Lines::of(File::from(screen)))
+    (Running(command.spawn().unwrap()), File::from(screen))
 }
 
 fn screen(project: &Project, variable: (&str, &str), arguments: &[&str]) -> String {
@@ -81,5 +88,24 @@ fn the_json_line_is_left_out_only_when_stderr_showed_every_output_whole() {
 fn mcp_tells_a_person_what_it_is() {
     let project = Project::new();
     let (_server, lines) = start(project.command(&["mcp"]));
-    assert_mentions(&lines.until("Ctrl-C"), &["serving MCP", "--egress-policy"]);
+    assert_mentions(&lines.until("Ctrl-C"), &["serving MCP", "flow allow"]);
+}
+
+#[test]
+fn a_run_asks_about_a_host_and_only_always_outlasts_it() {
+    let web = Web::serving("fine");
+    let project = Project::with(fetch(&web.url));
+    for (reply, code, requests) in [("n", 1, 0), ("r", 0, 1), ("a", 0, 2)] {
+        let (mut process, mut screen) = start_with_keyboard(project.command(&["run", "w.yaml", "--no-color"]));
+        let mut shown = Vec::new();
+        while !shown.ends_with(b"decide later: ") {
+            let mut byte = [0];
+            screen.read_exact(&mut byte).unwrap();
+            shown.extend(byte);
+        }
+        writeln!(screen, "{reply}").unwrap();
+        let rest = Lines::of(screen).rest();
+        assert_eq!((process.0.wait().unwrap().code(), web.connections().len()), (Some(code), requests), "{rest}");
+    }
+    project.run(&[]).exits(0);
 }

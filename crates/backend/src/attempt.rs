@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use flowstate_api::pb;
 use flowstate_cel::Timestamp;
-use flowstate_engine::{Event, Identity, Run, TaskError, TaskRequest};
+use flowstate_engine::{Event, Identity, Need, Run, TaskError, TaskRequest};
 use flowstate_tasks::{Context, Tasks};
 use tokio_util::sync::CancellationToken;
 
@@ -37,6 +37,8 @@ pub struct Attempt {
     pub requester: Requester,
     /// Whether a process that is gone may have begun it. It is then reported as lost, and not made again.
     pub is_lost: bool,
+    /// What a person has denied this run. It fails for lack of one of these, and waits for anything else.
+    pub denied: Vec<Need>,
 }
 
 /// How an attempt ended.
@@ -57,7 +59,7 @@ impl Attempt {
         now: impl Fn() -> Timestamp + Send + Sync + 'static,
         instant: impl Fn() -> Instant,
     ) -> Ended {
-        let Self { tasks, request, requester: Requester { identity, workflow, run_id }, is_lost } = self;
+        let Self { tasks, request, requester: Requester { identity, workflow, run_id }, is_lost, denied } = self;
         if is_lost {
             // Only the server that has the task can say whether it may be repeated, and it may still be starting.
             stop.run_until_cancelled(tasks.catalogs().for_tasks(&[&request.task])).await;
@@ -67,7 +69,10 @@ impl Attempt {
         let logs = Arc::new(move |record| drop(sink.send((now(), record))));
         let context = Context { identity, workflow, run_id, local: false, logs };
         let began = instant();
-        let result = tasks.attempt(&request, &context, stop).await;
+        let result = tasks.attempt(&request, &context, stop).await.map_err(|mut error| {
+            error.need.take_if(|need| denied.iter().any(|it| (it.kind, &it.name) == (need.kind, &need.name)));
+            TaskError { is_deferred: error.is_deferred || error.need.is_some(), ..error }
+        });
         let logs = logged.try_iter().map(|(at, record)| record.stamped(at, &request.address)).collect();
         let took = instant() - began;
         Ended { event: Event::TaskFinished { address: request.address, attempt: request.attempt, took, result }, logs }
@@ -80,8 +85,11 @@ pub fn lost(tasks: &Tasks, request: &TaskRequest) -> Event {
     Event::TaskLost { address: request.address.clone(), attempt: request.attempt, repeatable }
 }
 
-/// The event that hands back an attempt which never began for lack of room. It is made again after `delay`.
-pub fn handed_back(request: &TaskRequest, delay: Duration) -> Event {
-    let result = Err(TaskError::deferred("it is waiting for room in a busy process", delay));
+/// Why an attempt is [handed back](handed_back) by a busy process.
+pub const NO_ROOM: &str = "it is waiting for room in a busy process";
+
+/// The event that hands back an attempt which never began. It is made again after `delay`.
+pub fn handed_back(request: &TaskRequest, why: &str, delay: Duration) -> Event {
+    let result = Err(TaskError::deferred(why, delay));
     Event::TaskFinished { address: request.address.clone(), attempt: request.attempt, took: Duration::ZERO, result }
 }

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use flowstate_api::{Code, Status, pb};
-use flowstate_engine::{Address, Delivery};
+use flowstate_engine::{Address, Delivery, Identity, TaskUse};
 
 use crate::{
-    Listed, NewRun, NewSchedule, Recorded, ResumedRun, RunRef, ScheduleChange, ScheduleRef, Started, StoredRun, Tenant,
-    TimelinePage, Until,
+    Listed, NewRun, NewSchedule, NewVersion, Recorded, ResumedRun, RunRef, Saver, ScheduleChange, ScheduleRef, Started,
+    StoredRun, Tenant, TimelinePage, Until, Version, WorkflowRef,
 };
 
 /// Keeps runs and schedules, and has them executed. It knows tenants, but nothing of callers.
@@ -68,17 +68,59 @@ pub trait Backend: Send + Sync {
     /// Up to `count` of the tenant's runs, newest first, from after the one whose cursor is `after`.
     async fn list(&self, tenant: &Tenant, after: Option<&str>, count: usize) -> Result<Vec<Listed>, Status>;
 
-    /// Stores a schedule, unless its name is taken.
+    /// Stores a schedule, unless its name is taken and it does not replace the other.
     async fn create_schedule(&self, schedule: NewSchedule) -> Result<(), Status>;
 
     /// Up to `count` of the tenant's schedules, by name.
     async fn list_schedules(&self, tenant: &Tenant, count: usize) -> Result<Vec<pb::ScheduleSummary>, Status>;
 
-    /// The schedule as it stands.
+    /// The schedule as it stands, with its redacted source.
     async fn describe_schedule(&self, schedule: &ScheduleRef) -> Result<pb::ScheduleDescription, Status>;
 
     /// Changes a schedule.
     async fn change_schedule(&self, schedule: &ScheduleRef, change: ScheduleChange) -> Result<(), Status>;
+
+    /// Adds a version of a saved workflow, unless the latest is the same, and updates its schedule. Says whether it added one.
+    async fn save_workflow(&self, _version: NewVersion) -> Result<bool, Status> {
+        Err(only_on_store())
+    }
+
+    /// A version of a saved workflow, or with none, the latest.
+    async fn saved_version(&self, _workflow: &WorkflowRef, _version: Option<i32>) -> Result<Version, Status> {
+        Err(only_on_store())
+    }
+
+    /// The tenant's saved workflows by name, or only the one named.
+    async fn list_workflows(&self, _tenant: &Tenant, _only: Option<&str>) -> Result<Vec<pb::SavedWorkflow>, Status> {
+        Err(only_on_store())
+    }
+
+    /// Deletes a saved workflow, its versions and its schedule.
+    async fn delete_workflow(&self, _workflow: &WorkflowRef) -> Result<(), Status> {
+        Err(only_on_store())
+    }
+
+    /// What of the tenant's work needs attention.
+    async fn overview(&self, _tenant: &Tenant) -> Result<pb::GetStatusResponse, Status> {
+        Err(only_on_store())
+    }
+
+    /// What a run that `identity` submitted now would lack of `uses`, and wait for.
+    async fn needs(&self, _uses: &[TaskUse], _identity: &Identity, _saver: Option<&Saver>) -> Vec<pb::Need> {
+        Vec::new()
+    }
+
+    /// A notice, if what is accepted now would stop with this process.
+    async fn lasting_notice(&self) -> String {
+        String::new()
+    }
+}
+
+fn only_on_store() -> Status {
+    Status::new(
+        Code::Unimplemented,
+        "saved workflows and the status need the embedded store; on Temporal, send the Flowfile each time",
+    )
 }
 
 fn no_journal() -> Status {

@@ -69,6 +69,7 @@ impl RunRef {
                 let remedy = "somebody whom it admits must answer";
                 return Status::new(Code::PermissionDenied, format!("{rejection}; {remedy}"));
             }
+            Rejection::NeedsPerson { .. } => Code::PermissionDenied,
             Rejection::TooMuch { .. } => Code::ResourceExhausted,
         };
         Status::new(code, rejection.to_string())
@@ -110,6 +111,8 @@ pub struct NewRun {
     /// A signal to start with, which `run` has admitted. If the request joins an open run instead, that run gets it as
     /// an ordinary signal.
     pub signal: Option<Delivery>,
+    /// Set if it is started by the name of a saved workflow.
+    pub saver: Option<crate::Saver>,
 }
 
 /// Tells a repeated request from another.
@@ -152,7 +155,7 @@ pub enum How {
 pub enum Until {
     /// The run has ended.
     Ended,
-    /// The run has ended, or it has an open gate after applying every signal accepted so far.
+    /// The run has ended, or it has an open gate or request after applying every event accepted so far.
     EndedOrGated,
 }
 

@@ -25,8 +25,7 @@ impl ScheduleRef {
 
     /// The error for a name that is taken.
     pub fn taken(&self) -> Status {
-        let message =
-            format!("a schedule named {:?} already exists; delete it first, or choose another name", self.name);
+        let message = format!("a schedule named {:?} already exists; replace it, or choose another name", self.name);
         Status::new(Code::AlreadyExists, message)
     }
 }
@@ -48,6 +47,10 @@ pub struct NewSchedule {
     pub reason: String,
     /// Past times to fire for now, each under an overlap policy.
     pub backfill: Vec<(Timestamp, pb::schedule_trigger::Overlap)>,
+    /// Whether it takes the place of a schedule of its name, and keeps that one's history.
+    pub replaces: bool,
+    /// Set if it is created by the name of a saved workflow.
+    pub saver: Option<crate::Saver>,
 }
 
 /// Something done to a schedule.

@@ -3,7 +3,7 @@
 use flowstate_api::pb::timeline_entry::Kind;
 use flowstate_api::{pb, time};
 use flowstate_cel::Timestamp;
-use flowstate_engine::{Address, Effect, Event, Identity, Run, Status, TimerKind};
+use flowstate_engine::{Address, Effect, Event, Identity, Run, Status, TaskError, TimerKind};
 
 use crate::RunRef;
 
@@ -17,6 +17,17 @@ pub fn of_event(run: &Run, now: Timestamp, event: &Event) -> Option<pb::Timeline
         ..at_step(kind, now, address, None)
     };
     Some(match event {
+        Event::TaskFinished { address, result: Err(TaskError { need: Some(need), is_deferred: true, .. }), .. } => {
+            pb::TimelineEntry {
+                failure: format!("it waits for {need}"),
+                ..at_step(Kind::KIND_PERMISSION_REQUESTED, now, address, None)
+            }
+        }
+        Event::Decided { need, is_granted } => {
+            let kind = if *is_granted { Kind::KIND_PERMISSION_GRANTED } else { Kind::KIND_PERMISSION_DENIED };
+            let request = run.requests().find(|request| **need == *request.need)?;
+            at_step(kind, now, request.address, None)
+        }
         Event::TaskFinished { result: Err(error), .. } if error.is_deferred => return None,
         Event::TaskFinished { address, attempt: nth, result: Ok(_), .. } => {
             attempt(Kind::KIND_STEP_COMPLETED, address, nth, String::new())

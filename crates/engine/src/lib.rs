@@ -9,6 +9,7 @@ pub mod catalog;
 pub mod encodings;
 mod expression;
 pub mod inputs;
+mod need;
 mod origin;
 mod plan;
 mod protocol;
@@ -24,14 +25,15 @@ pub use address::Address;
 pub use backlog::{Arrival, Backlog};
 pub use catalog::{Catalog, Constraint, Field, FieldFault, FieldType, TaskSchema};
 pub use expression::{Expression, storable};
+pub use need::{Need, NeedKind};
 pub use origin::{Identity, Origin, Trigger};
-pub use plan::{Plan, Step, StepIndex, StepKind};
+pub use plan::{Plan, Step, StepIndex, StepKind, TaskUse};
 pub use protocol::{Choice, Effect, Event, OpenGate, Poll, Rejection, Status, Timer, TimerKind, Trace, TraceKind};
 pub use redact::Redactor;
 pub use replay::{Journal, JournalEntry, Replay, Replayed, Resumption, Review, Unreplayable, Unresumable};
 pub use run::{
-    Attempt, CLOCK_TOLERANCE, Disclosure, Frame, MAX_IN_FLIGHT, MAX_STATE_BYTES, Run, StepScope, UnknownOutcome,
-    Verdict,
+    Attempt, CLOCK_TOLERANCE, Disclosure, Frame, MAX_IN_FLIGHT, MAX_STATE_BYTES, Request, Run, StepScope,
+    UnknownOutcome, Verdict,
 };
 pub use signal::{Delivery, Sender};
 pub use snapshot::{EffectDigest, Effects, SnapshotError, format1};

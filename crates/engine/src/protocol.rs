@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use flowstate_cel::{Map, Timestamp};
 
-use crate::{Address, Delivery, StepIndex, TaskError, TaskRequest};
+use crate::{Address, Delivery, Need, StepIndex, TaskError, TaskRequest};
 
 /// Something that happened to a run.
 #[derive(Clone, Debug, PartialEq)]
@@ -43,6 +43,13 @@ pub enum Event {
         from: Timestamp,
         /// What it showed.
         to: Timestamp,
+    },
+    /// What some tasks wait for was granted or denied.
+    Decided {
+        /// What was decided on.
+        need: Box<Need>,
+        /// Whether the tasks are to be tried again. If not, they fail.
+        is_granted: bool,
     },
     /// Somebody sent a signal.
     Signal(Delivery),
@@ -122,6 +129,14 @@ pub enum Rejection {
          {{\"approved\": true}} or {{\"approved\": false}}"
     )]
     ApprovedIsMissing {
+        /// The signal's name.
+        name: String,
+    },
+    /// A model sent the signal, and it would answer a prompt.
+    #[error(
+        "signal {name:?} answers a question for a person, so it was not sent; once its gate is open, ask the user to answer"
+    )]
+    NeedsPerson {
         /// The signal's name.
         name: String,
     },

@@ -29,12 +29,14 @@ pub struct Sender {
     pub accepted_at: Option<Timestamp>,
     /// Whether the identity was only claimed by a local process, and not authenticated.
     pub local: bool,
+    /// Whether a model sent it unasked. It then answers no gate that has a prompt.
+    pub is_agent: bool,
 }
 
 impl Sender {
     /// A sender that nobody authenticated.
     pub fn local(identity: Identity) -> Self {
-        Self { identity, accepted_at: None, local: true }
+        Self { identity, accepted_at: None, local: true, is_agent: false }
     }
 
     pub(crate) fn to_value(&self) -> Value {

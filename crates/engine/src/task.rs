@@ -9,7 +9,7 @@ use flowstate_api::Refusal;
 use flowstate_api::pb;
 use flowstate_cel::{Map, Value};
 
-use crate::{Address, Expression};
+use crate::{Address, Expression, Need};
 
 /// One attempt that a driver is to make.
 #[derive(Clone, Debug, PartialEq)]
@@ -74,6 +74,18 @@ pub enum Input {
     Map(Vec<(String, Input)>),
 }
 
+impl Input {
+    /// The secrets that it holds, at any depth.
+    pub fn secrets(&self) -> Vec<&SecretRef> {
+        match self {
+            Self::Secret(reference) => vec![reference],
+            Self::List(items) => items.iter().flat_map(Self::secrets).collect(),
+            Self::Map(entries) => entries.iter().flat_map(|(_, entry)| entry.secrets()).collect(),
+            Self::Value(_) | Self::Deferred(_) => Vec::new(),
+        }
+    }
+}
+
 const MAX_SCHEME_BYTES: usize = 32;
 const MAX_SECRET_NAME_BYTES: usize = 1024;
 
@@ -130,6 +142,8 @@ pub struct TaskError {
     pub timed_out: bool,
     /// Whether it never began, for lack of something in this process. It is then made again, and does not count.
     pub is_deferred: bool,
+    /// What a person could grant, for another attempt to get further. With `is_deferred`, the step waits for that.
+    pub need: Option<Box<Need>>,
 }
 
 impl TaskError {
@@ -141,7 +155,15 @@ impl TaskError {
             ErrorKind::UpstreamUnknown | ErrorKind::Expression | ErrorKind::LimitExceeded => SideEffect::Unknown,
             _ => SideEffect::NotApplied,
         };
-        Self { kind, cause: cause.into(), retry_after: None, side_effect, timed_out: false, is_deferred: false }
+        Self {
+            kind,
+            cause: cause.into(),
+            retry_after: None,
+            side_effect,
+            timed_out: false,
+            is_deferred: false,
+            need: None,
+        }
     }
 
     /// The error of an attempt that could not begin, and that is to be made again after `delay`.

@@ -108,7 +108,7 @@ class Card {
   }
 
   /** @type {(run: Run, gate: Gate, approved: boolean, comment: string) => Promise<Delivery>} */
-  async #deliver({ workflowId, runId }, gate, approved, comment) {
+  async #deliver({ workflowId, runId, signalTool }, gate, approved, comment) {
     if (workflowId.startsWith(ENTITY_PREFIX) && (await this.#refresh())?.runId !== runId) {
       return { fate: "undelivered", reason: "The card could not confirm that this is still the same run." };
     }
@@ -118,7 +118,7 @@ class Card {
     };
     try {
       const signal = { workflowId, name: gate.signalName, gate: gate.address, payload: { namedValues } };
-      const result = await this.#host.call("flowstate_signal", signal);
+      const result = await this.#host.call(signalTool ?? "flowstate_signal", signal);
       return result.isError ? { fate: "refused", reason: sentence(textOf(result)) } : { fate: "delivered" };
     } catch (error) {
       return { fate: error instanceof Silence ? "unknown" : "undelivered", reason: reasonOf(error) };

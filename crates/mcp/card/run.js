@@ -18,6 +18,7 @@ function runIn(result) {
   try {
     const run = /** @type {Run} */ (JSON.parse(textOf(result)));
     run.isAnsweredInTerminal = result._meta?.[SIGNALS_FROM] === "terminal";
+    run.signalTool = result._meta?.[SIGNALS_FROM] === "person" ? "flowstate_answer_gate" : undefined;
     run.commandFlags = String(result._meta?.[COMMAND_FLAGS] ?? "");
     return typeof run.workflowId === "string" && typeof run.status === "string" ? run : undefined;
   } catch {

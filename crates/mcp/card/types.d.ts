@@ -9,6 +9,7 @@ interface Run {
   notice?: string;
   /** Not a field of the message: the result's `_meta` says it. */
   isAnsweredInTerminal?: boolean;
+  signalTool?: string;
   /** From `_meta` too: what a command needs to reach the same store or server, already quoted. */
   commandFlags?: string;
   error?: { message: string; address?: string };

@@ -15,6 +15,9 @@ const MAX_COMMAND_BYTES: usize = 512;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum SignalsFrom {
+    /// A gate with a `prompt` is a person's: on the approval card, in a form that the host shows, or with `flow signal`.
+    /// `flowstate_signal` asks them, or says how they can answer. Every other signal is the agent's.
+    Person,
     /// The agent, and a person on the approval card.
     Agent,
     /// Only the approval card. `flowstate_signal` is offered only to MCP Apps views, and only if the client declares
@@ -25,12 +28,13 @@ pub enum SignalsFrom {
 }
 
 impl SignalsFrom {
-    const NAMES: [(Self, &str); 3] = [(Self::Agent, "agent"), (Self::Card, "card"), (Self::Terminal, "terminal")];
+    const NAMES: [(Self, &str); 4] =
+        [(Self::Person, "person"), (Self::Agent, "agent"), (Self::Card, "card"), (Self::Terminal, "terminal")];
 
     /// Who answers, for an agent that has no tool for it.
     pub(crate) fn who_answers(self) -> Option<&'static str> {
         match self {
-            Self::Agent => None,
+            Self::Agent | Self::Person => None,
             Self::Card => Some(
                 "Only the user can answer a gate: on the card that the host shows for flowstate_get, or else with \
                  `flow signal` in a terminal.",
@@ -56,10 +60,17 @@ impl ToolSettings {
     /// The commands that answer the first open gate, for an agent that cannot and must pass them on to the user.
     pub(crate) fn answer_commands(&self, run: &pb::GetResponse) -> Option<String> {
         let gate = run.progress.pending_waits.first()?;
-        if self.signals_from() == SignalsFrom::Agent || run.workflow_id.is_empty() {
+        let is_agents = self.signals_from() == SignalsFrom::Agent
+            || self.signals_from() == SignalsFrom::Person && gate.prompt.is_empty();
+        if is_agents || run.workflow_id.is_empty() {
             return None;
         }
-        let [id, signal, address] = [&run.workflow_id, &gate.signal_name, &gate.address].map(|word| shell_word(word));
+        self.commands_for(&run.workflow_id, gate)
+    }
+
+    /// The commands that answer `gate`.
+    pub(crate) fn commands_for(&self, workflow_id: &str, gate: &pb::PendingWait) -> Option<String> {
+        let [id, signal, address] = [workflow_id, &gate.signal_name, &gate.address].map(shell_word);
         let command =
             |data: &str| format!("flow signal {id} {signal} --gate {address} --data '{data}'{}", self.command_flags);
         if command("").len() > MAX_COMMAND_BYTES {
@@ -79,12 +90,12 @@ impl fmt::Display for SignalsFrom {
     }
 }
 
-/// Reads `agent`, `card` or `terminal`.
+/// Reads `person`, `agent`, `card` or `terminal`.
 impl FromStr for SignalsFrom {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let found = Self::NAMES.into_iter().find(|(_, name)| *name == text);
-        found.map(|(source, _)| source).ok_or_else(|| Error::invalid("write agent, card or terminal"))
+        found.map(|(source, _)| source).ok_or_else(|| Error::invalid("write person, agent, card or terminal"))
     }
 }

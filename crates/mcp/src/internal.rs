@@ -5,6 +5,7 @@ use std::sync::Arc;
 use flowstate_api::{Status, WorkflowService};
 use rmcp::model::Extensions;
 
+pub use crate::ask::{Choice, Granter};
 pub use crate::protocol::handler::Handler;
 pub use crate::protocol::transport::batch::Batch;
 pub use crate::protocol::transport::repair::repair_message;
@@ -51,6 +52,13 @@ impl<Kind> Builder<Kind> {
     #[doc(hidden)]
     pub fn command_flags(mut self, flags: String) -> Self {
         self.settings.command_flags = flags;
+        self
+    }
+
+    /// Lets the server ask the person whether to allow a host, and carry their choice out with `granter`.
+    #[doc(hidden)]
+    pub fn granter(mut self, granter: Arc<dyn Granter>) -> Self {
+        self.settings.granter = Some(granter);
         self
     }
 

@@ -32,6 +32,7 @@
 //! types where a signature here shows one. Requests and responses cross this API as protobuf JSON, which gains fields
 //! and never loses any.
 
+mod ask;
 pub mod card;
 mod docs;
 mod embed;

@@ -1,11 +1,13 @@
 //! What the operator of a server decided.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use flowstate_api::pb;
 use flowstate_engine::{Disclosure, Identity};
 use flowstate_tasks::{EgressPolicy, Live, Tasks};
 
+use crate::ask::Granter;
 use crate::{RunDocument, SignalsFrom};
 
 /// How long `flowstate_run_local` lets a run take, unless
@@ -49,6 +51,8 @@ pub(crate) struct ToolSettings {
     /// What a `flow` command needs to reach the same runs, quoted for a shell, with a space before each word.
     pub(crate) command_flags: String,
     pub(crate) has_resources: bool,
+    /// Set if the person may be asked, through the host, to allow a host.
+    pub(crate) granter: Option<Arc<dyn Granter>>,
     /// The deployment that the service is a client of.
     pub(crate) address: Option<String>,
     /// Whether the service is an embedder's `Builder::client`. That only forwards requests: it answers and redacts
@@ -70,13 +74,14 @@ impl ToolSettings {
             signals_from: None,
             command_flags: String::new(),
             has_resources: true,
+            granter: None,
             address: None,
             has_client: false,
         }
     }
 
     pub(crate) fn signals_from(&self) -> SignalsFrom {
-        let default = if self.surface == Surface::OnlyWorkflows { SignalsFrom::Card } else { SignalsFrom::Agent };
+        let default = if self.surface == Surface::OnlyWorkflows { SignalsFrom::Card } else { SignalsFrom::Person };
         match self.signals_from.unwrap_or(default) {
             SignalsFrom::Card if !self.has_resources => SignalsFrom::Terminal,
             source => source,

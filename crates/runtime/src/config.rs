@@ -1,11 +1,15 @@
 //! The configuration file: what each named profile permits.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
-use serde::Deserialize;
+use flowstate_api::Refusal;
+use flowstate_tasks::grants::{HostPattern, Rate};
+use serde::{Deserialize, Deserializer};
 
-use crate::files::Files;
+use crate::files::{CONFIG_FILE, Files};
 use crate::{Error, ProfileName};
 
 /// `flowstate/config.toml` in the user's configuration folder.
@@ -13,19 +17,69 @@ pub fn default_config_path() -> Option<PathBuf> {
     Some(dirs::config_dir()?.join("flowstate").join("config.toml"))
 }
 
-#[derive(Default, Deserialize)]
+/// The configuration file.
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Config {
+pub struct Config {
     profiles: BTreeMap<ProfileName, Permissions>,
     pub(crate) retention: Option<crate::retention::Retention>,
+    /// Where it is, or would be.
+    #[serde(skip)]
+    pub(crate) path: PathBuf,
+}
+
+/// A value that the file holds as text.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Parsed<T>(pub T);
+
+impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for Parsed<T> {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        String::deserialize(input)?.parse().map(Self).map_err(serde::de::Error::custom)
+    }
+}
+
+/// How a profile may use one host.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HostEntry {
+    /// The only methods. Left out, it is every method.
+    pub methods: Option<BTreeSet<Parsed<Method>>>,
+    /// The most requests, across all runs.
+    pub rate: Option<Parsed<Rate>>,
+    /// Whether its name may resolve to a private address.
+    pub private: bool,
+}
+
+/// A method of the `http` task, in upper case.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Method(pub String);
+
+impl FromStr for Method {
+    type Err = Refusal;
+
+    fn from_str(text: &str) -> Result<Self, Refusal> {
+        const METHODS: [&str; 6] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"];
+        let known = METHODS.into_iter().find(|method| method.eq_ignore_ascii_case(text.trim()));
+        known
+            .map(|method| Self(method.into()))
+            .ok_or_else(|| format!("{text:?} is not one of {}", METHODS.join(", ")).into())
+    }
 }
 
 /// What the runs of one profile may use. What is left out is the profile's default.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Permissions {
-    /// What `http` steps may reach.
+    /// What `http` steps may reach, apart from `hosts`.
     pub egress: Option<Egress>,
+    /// The hosts that it was granted.
+    pub hosts: BTreeMap<Parsed<HostPattern>, HostEntry>,
+    /// The hosts that it does not reach, although `egress` or a wildcard would let it.
+    pub revoked: Vec<Parsed<HostPattern>>,
+    /// An egress policy file that every request must pass, whatever is granted.
+    pub ceiling: Option<PathBuf>,
+    /// The MCP servers that `flow tools add` gave it.
+    pub tools: BTreeSet<String>,
     /// The file that says who may use which task.
     pub task_policy: Option<PathBuf>,
     /// The file whose `secrets:` say who may read which secret.
@@ -71,6 +125,8 @@ pub struct PluginConfig {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SecretConfig {
+    /// `user:NAME`: the secrets that `flow secret set` gave it, each with the hosts that it may be sent to.
+    pub user: BTreeMap<String, Vec<Parsed<HostPattern>>>,
     /// `env:NAME`.
     pub env: Option<EnvSecrets>,
     /// `file:NAME`.
@@ -170,22 +226,51 @@ impl Config {
     }
 
     /// Reads the file at `path`, or else the default one, which need not exist.
+    pub fn open(path: Option<&Path>) -> Result<Self, Error> {
+        Self::read(path, &mut Files::default())
+    }
+
     pub(crate) fn read(path: Option<&Path>, files: &mut Files) -> Result<Self, Error> {
         let default = default_config_path();
         let path = match (path, &default) {
             (Some(path), _) => path,
             (None, Some(default)) if files.exists(default) => default,
-            (None, _) => return Ok(Self::default()),
+            (None, _) => return Ok(Self { path: default.unwrap_or_default(), ..Self::default() }),
         };
-        let text = files.text("a configuration file", path)?;
-        let mut config: Self = toml::from_str(&text).map_err(|error| Error::in_toml(path, &text, &error))?;
-        let folder = std::path::absolute(path).unwrap_or_else(|_| path.into()).with_file_name("");
+        Self::parse(path, &files.text(CONFIG_FILE, path)?)
+    }
+
+    pub(crate) fn parse(path: &Path, text: &str) -> Result<Self, Error> {
+        let mut config: Self = toml::from_str(text).map_err(|error| Error::in_toml(path, text, &error))?;
+        config.path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+        let folder = config.beside("");
         config.profiles.values_mut().flat_map(Permissions::paths).for_each(|path| *path = resolve(path, &folder));
+        for (name, profile) in &config.profiles {
+            if let Some(fault) = profile.contradiction() {
+                return Err(Error::Unusable(format!("{}: [profiles.{name}] {fault}", path.display())));
+            }
+        }
         Ok(config)
     }
 
-    pub(crate) fn profile(&self, name: &ProfileName) -> Permissions {
+    /// The file of this name in the same folder.
+    pub fn beside(&self, name: &str) -> PathBuf {
+        self.path.with_file_name(name)
+    }
+
+    /// `agent`, `terminal`, and each other profile that has a section.
+    pub fn names(&self) -> BTreeSet<ProfileName> {
+        self.profiles.keys().cloned().chain(ProfileName::usual()).collect()
+    }
+
+    /// What the file says of a profile.
+    pub fn profile(&self, name: &ProfileName) -> Permissions {
         self.profiles.get(name).cloned().unwrap_or_default()
+    }
+
+    /// What a profile reaches with no grant.
+    pub fn egress(&self, name: &ProfileName) -> Egress {
+        self.profile(name).egress.unwrap_or_else(|| crate::profiles::default_egress(name))
     }
 }
 
@@ -200,7 +285,10 @@ fn resolve(path: &Path, folder: &Path) -> PathBuf {
 impl Permissions {
     /// These permissions, with those of `base` for each setting and secret provider that they leave out.
     pub(crate) fn or(self, base: Self) -> Self {
+        // A flag that says what `http` may reach takes the place of all that the file grants.
+        let takes_hosts = self.egress.is_none();
         let secrets = SecretConfig {
+            user: base.secrets.user.into_iter().chain(self.secrets.user).collect(),
             env: self.secrets.env.or(base.secrets.env),
             file: self.secrets.file.or(base.secrets.file),
             command: self.secrets.command.or(base.secrets.command),
@@ -211,6 +299,10 @@ impl Permissions {
         };
         Self {
             egress: self.egress.or(base.egress),
+            hosts: base.hosts.into_iter().filter(|_| takes_hosts).chain(self.hosts).collect(),
+            revoked: base.revoked.into_iter().filter(|_| takes_hosts).chain(self.revoked).collect(),
+            ceiling: self.ceiling.or(base.ceiling.filter(|_| takes_hosts)),
+            tools: base.tools.into_iter().chain(self.tools).collect(),
             task_policy: self.task_policy.or(base.task_policy),
             auth_policy: self.auth_policy.or(base.auth_policy),
             secrets,
@@ -219,12 +311,27 @@ impl Permissions {
         }
     }
 
+    fn contradiction(&self) -> Option<&'static str> {
+        let has_grants = !self.hosts.is_empty() || !self.revoked.is_empty() || self.ceiling.is_some();
+        if has_grants && matches!(self.egress, Some(Egress::Policy(_))) {
+            return Some(
+                "takes its hosts from `egress.policy`, so it has no `hosts`, `revoked` or `ceiling`; name that file as `ceiling` instead",
+            );
+        }
+        let is_empty = |host: &HostEntry| host.methods.as_ref().is_some_and(BTreeSet::is_empty);
+        self.hosts.values().any(is_empty).then_some("has a host whose `methods` is empty; list some, or leave it out")
+    }
+
     fn paths(&mut self) -> Vec<&mut PathBuf> {
         let mut paths = Vec::new();
         if let Some(Egress::Policy(path)) = &mut self.egress {
             paths.push(path);
         }
-        paths.extend([&mut self.task_policy, &mut self.auth_policy, &mut self.mcp_config].into_iter().flatten());
+        paths.extend(
+            [&mut self.ceiling, &mut self.task_policy, &mut self.auth_policy, &mut self.mcp_config]
+                .into_iter()
+                .flatten(),
+        );
         paths.extend(self.plugins.iter_mut().flat_map(|plugins| &mut plugins.dirs));
         let SecretConfig { file, command, vault, .. } = &mut self.secrets;
         paths.extend(file.as_mut().map(|file| &mut file.dir));

@@ -27,6 +27,17 @@ pub enum Error {
         /// Each fault, with its line and column.
         problems: Problems,
     },
+    /// A file cannot be written.
+    #[error("cannot write {}: {source}; check its folder and the free space", path.display())]
+    Unwritable {
+        /// The file.
+        path: PathBuf,
+        /// Why.
+        source: io::Error,
+    },
+    /// The configuration contradicts itself, or cannot take an edit. The text says why, and what to do.
+    #[error("{0}")]
+    Unusable(String),
     /// A setting cannot be used.
     #[error("{setting}: {reason}")]
     Setting {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -11,8 +11,39 @@ use sha2::{Digest, Sha256};
 
 use crate::Error;
 
-const MAX_FILE_MEBIBYTES: u64 = 1;
+pub(crate) const MAX_FILE_MEBIBYTES: u64 = 1;
 pub(crate) const POLICY_FILE: &str = "a policy file";
+pub(crate) const CONFIG_FILE: &str = "a configuration file";
+
+/// The files beside the configuration: the values of `user:` secrets, the MCP servers of `flow tools`, and the
+/// service's port. Only their owner can read the first two.
+pub(crate) const SECRETS: &str = "secrets.toml";
+pub(crate) const TOOLS: &str = "tools.json";
+pub(crate) const SERVICE_PORT: &str = "service.port";
+/// The folders beside it: the tokens of MCP servers that a person signed in to, and the state of each `rate`.
+pub(crate) const SIGN_INS: &str = "sign-ins";
+pub(crate) const RATES: &str = "rates";
+
+/// Replaces a file in one step, so that a reader never sees half of it. A link is followed, and a file keeps its
+/// permissions. A new one is for its owner only.
+pub fn replace_file(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error> {
+    let write = || {
+        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let folder = path.with_file_name("");
+        std::fs::create_dir_all(&folder)?;
+        let mut new = tempfile::NamedTempFile::new_in(folder)?;
+        if let Ok(old) = path.metadata() {
+            if old.permissions().readonly() {
+                return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only"));
+            }
+            new.as_file().set_permissions(old.permissions())?;
+        }
+        new.write_all(contents.as_ref())?;
+        new.as_file().sync_all()?;
+        new.persist(path).map(drop).map_err(io::Error::from)
+    };
+    write().map_err(|source| Error::Unwritable { path: path.into(), source })
+}
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) struct Files {
@@ -71,6 +102,23 @@ impl Files {
         self.parse(what, path, |bytes| {
             flowstate_yaml::decode(bytes).map(Into::into).map_err(|error| Problems::locate("", vec![error]))
         })
+    }
+
+    /// As [`Self::text`], and empty if there is no such file.
+    pub(crate) fn text_if_any(&mut self, what: &str, path: &Path) -> Result<String, Error> {
+        if self.exists(path) { self.text(what, path) } else { Ok(String::new()) }
+    }
+
+    /// The values in the file of secrets, by name.
+    pub(crate) fn secrets(&mut self, path: &Path) -> Result<BTreeMap<String, String>, Error> {
+        // The parser's own message could quote a value.
+        let damaged = |_| {
+            Error::Unusable(format!(
+                "{} must hold lines of NAME = \"value\"; mend it, or delete it and set the secrets again",
+                path.display()
+            ))
+        };
+        toml::from_str(&self.text_if_any("the file of secrets", path)?).map_err(damaged)
     }
 
     /// A digest of what came through pipes, if anything did. A pipe's path says nothing of what it held.

@@ -5,6 +5,7 @@
 
 mod children;
 mod config;
+mod edit;
 mod error;
 mod files;
 mod load;
@@ -14,12 +15,15 @@ mod runtime;
 mod secrets;
 
 pub use config::{
-    CommandSecrets, DirSecrets, Egress, EnvSecrets, KeychainSecrets, OnePasswordSecrets, Permissions, PluginConfig,
-    SecretConfig, VaultSecrets, default_config_path,
+    CommandSecrets, Config, DirSecrets, Egress, EnvSecrets, HostEntry, KeychainSecrets, Method, OnePasswordSecrets,
+    Parsed, Permissions, PluginConfig, SecretConfig, VaultSecrets, default_config_path,
 };
+pub use edit::{Editor, read_servers};
 pub use error::{Error, Setting};
+pub use files::replace_file;
 pub use flowstate_sqlite::{
-    Adopted, Adoption, BackupError, Copied, ExecutorMode, Pruned, Report, Store, backup, restore,
+    Adopted, Adoption, BackupError, Copied, ExecutorMode, OpenRequest, Pruned, Report, RunGrant, Store, backup,
+    is_named_profile, restore,
 };
 pub use load::AUTH_POLICY_KEYS;
 pub use profiles::{BadProfileName, CLOSED_PROFILE, ProfileName, Role, Selection};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use flowstate_sqlite::SERVER_PROFILE;
+use flowstate_sqlite::{Actor, PROGRAM_PREFIX, SERVER_PROFILE, is_named_profile};
 use flowstate_tasks::Tasks;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
@@ -12,9 +12,6 @@ use crate::config::Config;
 use crate::{Egress, Permissions};
 
 const MAX_NAME_BYTES: usize = 64;
-/// Starts the stored name of an embedder's profile.
-const PROGRAM_PREFIX: &str = "program-";
-
 /// The name of a profile in the configuration file.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
@@ -32,15 +29,17 @@ impl TryFrom<String> for ProfileName {
     type Error = BadProfileName;
 
     fn try_from(name: String) -> Result<Self, BadProfileName> {
-        let is_valid = name.len() <= MAX_NAME_BYTES
-            && name.starts_with(|first: char| first.is_ascii_lowercase())
-            && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'))
-            && !name.starts_with(PROGRAM_PREFIX);
+        let is_valid = name.len() <= MAX_NAME_BYTES && (is_named_profile(&name) || name == SERVER_PROFILE);
         if is_valid { Ok(Self(name)) } else { Err(BadProfileName(name)) }
     }
 }
 
 impl ProfileName {
+    /// The profiles that a grant is for, unless it names one.
+    pub fn usual() -> [Self; 2] {
+        [Role::Agent, Role::Terminal].map(Role::default_profile)
+    }
+
     /// Whether it is some role's default.
     pub(crate) fn is_built_in(&self) -> bool {
         [Role::Terminal, Role::Agent, Role::Server].into_iter().any(|role| role.default_profile() == *self)
@@ -72,13 +71,24 @@ pub enum Role {
     Worker,
     /// It accepts or executes anybody's workflows, under the `server` profile.
     Server,
+    /// It executes every named profile, and starts an MCP server only when a workflow needs it.
+    Service,
 }
 
 impl Role {
+    pub(crate) fn actor(self) -> Actor {
+        match self {
+            Self::Terminal => Actor::Person,
+            Self::Agent => Actor::Agent,
+            Self::Service => Actor::Service,
+            Self::Worker | Self::Server => Actor::Other,
+        }
+    }
+
     /// The profile that it has unless told otherwise.
     pub fn default_profile(self) -> ProfileName {
         let name = match self {
-            Self::Terminal | Self::Worker => "terminal",
+            Self::Terminal | Self::Worker | Self::Service => "terminal",
             Self::Agent => "agent",
             Self::Server => SERVER_PROFILE,
         };
@@ -112,6 +122,7 @@ pub enum Selection {
 }
 
 /// One profile of a process.
+#[derive(Clone)]
 pub(crate) struct Spec {
     /// What runs record.
     pub(crate) name: String,
@@ -139,6 +150,7 @@ impl Spec {
                 Role::Agent => {
                     vec![Self::named(role.default_profile()), Self::own(role, CLOSED_PROFILE.into(), closed())]
                 }
+                Role::Service => ProfileName::usual().map(Self::named).into(),
                 Role::Worker => vec![Self::named(role.default_profile()), server()],
             },
             Selection::Named(name) => vec![Self::named(name)],
@@ -162,7 +174,7 @@ impl Spec {
         }
     }
 
-    fn named(name: ProfileName) -> Self {
+    pub(crate) fn named(name: ProfileName) -> Self {
         Self {
             name: name.0.clone(),
             default_egress: default_egress(&name),
@@ -197,7 +209,7 @@ fn closed() -> Permissions {
     Permissions { egress: Some(Egress::None), ..Permissions::default() }
 }
 
-fn default_egress(name: &ProfileName) -> Egress {
+pub(crate) fn default_egress(name: &ProfileName) -> Egress {
     let is_open = [Role::Terminal, Role::Server].into_iter().any(|role| role.default_profile() == *name);
     if is_open { Egress::Public } else { Egress::None }
 }

@@ -1,15 +1,18 @@
 //! A running process: its profiles as they are now, and its store.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, PoisonError, RwLock, Weak};
 use std::time::Duration;
 
 use flowstate_plugins::Log;
 use flowstate_service::Service;
-use flowstate_sqlite::{Config, ExecutorMode, Profile, Report, SERVER_PROFILE, Store};
+use flowstate_sqlite::{
+    Checked, Config, ExecutorMode, LoadRights, Profile, Report, Rights, SERVER_PROFILE, Store, is_named_profile,
+};
 use flowstate_tasks::secrets::Providers;
-use flowstate_tasks::{Live, Tasks};
+use flowstate_tasks::{Live, Tasks, Unavailable};
 use flowstate_yaml::Problem;
 use tokio::sync::Mutex;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -23,6 +26,8 @@ use crate::{Error, Permissions, ProfileName, Role, Selection};
 /// How often the files are read again. An edit takes effect once two reads in a row agree, so a half-written file is
 /// never used.
 const POLL: Duration = Duration::from_millis(250);
+/// How often to look for runs whose requests have been met.
+const RELEASE_POLL: Duration = Duration::from_millis(200);
 
 /// How to start a process.
 pub struct Options {
@@ -32,9 +37,8 @@ pub struct Options {
     pub profile: Selection,
     /// The configuration file, if it is not [the default one](crate::default_config_path).
     pub config: Option<PathBuf>,
-    /// Gives the advice that ends an egress denial under a profile with no network: how to allow requests. Its argument
-    /// is the profile's name, if that is in the configuration file.
-    pub egress_remedy: fn(Option<&ProfileName>) -> String,
+    /// The advice that ends an egress denial under a profile that has no network and takes no grants.
+    pub egress_remedy: &'static str,
     /// Hears about the files, now and as they are edited. It must not block.
     pub on_notice: Arc<dyn Fn(Notice) + Send + Sync>,
     /// Hears what plugins and MCP servers write.
@@ -82,6 +86,8 @@ pub struct StoreOptions {
     pub mode: ExecutorMode,
     /// The command that executes what this process accepts, for notices to quote.
     pub worker_command: String,
+    /// The same for the command that starts the service.
+    pub service_command: String,
     /// Hears what happens in the background. It must not block.
     pub report: Arc<dyn Fn(Report) + Send + Sync>,
 }
@@ -91,11 +97,21 @@ pub struct StoreOptions {
 pub struct Runtime {
     /// The profile that it accepts work under, and then the others that it executes.
     names: Arc<[String]>,
-    profiles: Arc<RwLock<Vec<Loaded>>>,
+    role: Role,
+    profiles: Arc<RwLock<Profiles>>,
     loader: Arc<Mutex<Loader>>,
     retention: tokio::sync::watch::Receiver<Option<crate::retention::Retention>>,
     stopped: CancellationToken,
     _stop_on_drop: Arc<DropGuard>,
+}
+
+/// What one reading of the files gave.
+struct Profiles {
+    own: Vec<Loaded>,
+    /// The tasks of other rights, which keep their connections until the next edit.
+    derived: BTreeMap<Rights, Tasks>,
+    /// How many edits came before.
+    generation: u64,
 }
 
 impl Runtime {
@@ -108,14 +124,16 @@ impl Runtime {
             retention,
             specs: Spec::all(role, profile),
             config_path: config,
-            starts_servers: role != Role::Terminal,
+            starts_servers: !matches!(role, Role::Terminal | Role::Service),
+            config: None,
+            others: BTreeMap::new(),
             egress_remedy,
             on_notice,
             files: Files::default(),
             children: Children::new(child_log),
         };
         let profiles = match loader.load_all().await {
-            Ok(profiles) => Arc::new(RwLock::new(profiles)),
+            Ok(own) => Arc::new(RwLock::new(Profiles { own, derived: BTreeMap::new(), generation: 0 })),
             Err(error) => {
                 loader.children.stop_all().await;
                 return Err(error);
@@ -130,6 +148,7 @@ impl Runtime {
         tokio::spawn(follow_edits(loader.clone(), profiles.clone(), stopped.clone()));
         Ok(Self {
             names: names.into(),
+            role,
             profiles,
             loader,
             retention: watched_retention,
@@ -176,7 +195,9 @@ impl Runtime {
 
     /// Opens the embedded store, and begins to execute what is due. Call it inside the Tokio runtime that is to run tasks.
     pub fn open_store(&self, options: StoreOptions) -> Result<Arc<Store>, Error> {
-        let StoreOptions { path, mode, worker_command, report } = options;
+        let StoreOptions { path, mode, worker_command, service_command, report } = options;
+        let runtime = self.clone();
+        let load_rights: LoadRights = Arc::new(move |rights| Box::pin(runtime.clone().tasks_for(rights)));
         let profile = |index: usize| Profile { name: self.names[index].clone(), tasks: self.tasks_of(index) };
         let also_executes = (1..self.names.len()).map(profile).collect();
         let store = Store::open(Config {
@@ -184,10 +205,16 @@ impl Runtime {
             profile: profile(0),
             also_executes,
             worker_command,
+            service_command,
+            actor: self.role.actor(),
+            load_rights,
             mode,
             report: report.clone(),
         });
         let store = Arc::new(store.map_err(Error::NoThread)?);
+        if mode != ExecutorMode::None && self.read(|profiles| profiles.iter().any(|it| it.tasks.waits_for_grants())) {
+            tokio::spawn(release_granted(Arc::downgrade(&store), self.profiles.clone()));
+        }
         if mode == ExecutorMode::All {
             tokio::spawn(crate::retention::enforce(Arc::downgrade(&store), self.retention.clone(), report));
         }
@@ -200,27 +227,72 @@ impl Runtime {
         self.loader.lock().await.children.stop_all().await;
     }
 
+    /// The secret providers of a named profile, without its access rules.
+    pub async fn secret_providers_of(&self, profile: &str) -> Result<Providers, Unavailable> {
+        Ok(self.loaded(profile, &mut *self.loader.lock().await).await?.providers)
+    }
+
     fn tasks_of(&self, index: usize) -> Live<Tasks> {
         let runtime = self.clone();
         Live::new(move || runtime.read(|profiles| profiles[index].tasks.clone()))
     }
 
+    async fn tasks_for(self, rights: Rights) -> Result<Tasks, Unavailable> {
+        if let Some(tasks) = self.profiles.read().unwrap_or_else(PoisonError::into_inner).derived.get(&rights) {
+            return Ok(tasks.clone());
+        }
+        // Held to the end, so that no edit comes between loading these tasks and keeping them.
+        let mut loader = self.loader.lock().await;
+        let mut tasks = self.loaded(&rights.profile, &mut loader).await?.tasks;
+        if let Some(other) = &rights.limited_by {
+            tasks = tasks.limited_by(self.loaded(other, &mut loader).await?.tasks);
+        }
+        Ok(self.profiles.write().unwrap_or_else(PoisonError::into_inner).derived.entry(rights).or_insert(tasks).clone())
+    }
+
+    async fn loaded(&self, profile: &str, loader: &mut Loader) -> Result<Loaded, Unavailable> {
+        if let Some(index) = self.names.iter().position(|name| name == profile) {
+            return Ok(self.read(|profiles| profiles[index].clone()));
+        }
+        let name =
+            profile.parse().ok().filter(|_| is_named_profile(profile)).ok_or("it is not in the configuration file")?;
+        loader.other(name).await.map_err(|error| error.to_string().into())
+    }
+
     fn read<T>(&self, read: impl FnOnce(&[Loaded]) -> T) -> T {
-        read(&self.profiles.read().unwrap_or_else(PoisonError::into_inner))
+        read(&self.profiles.read().unwrap_or_else(PoisonError::into_inner).own)
     }
 }
 
-async fn follow_edits(loader: Arc<Mutex<Loader>>, profiles: Arc<RwLock<Vec<Loaded>>>, stopped: CancellationToken) {
+/// Lets runs go on once what they wait for has been granted. It ends with the store.
+async fn release_granted(store: Weak<Store>, profiles: Arc<RwLock<Profiles>>) {
+    /// All requests are checked again after this many polls, since an adoption may have given their runs another profile.
+    const FULL_CHECK: u64 = 300;
+    let mut checked = Checked::default();
+    let mut seen = None;
+    for poll in 0.. {
+        tokio::time::sleep(RELEASE_POLL).await;
+        let Some(store) = store.upgrade() else { return };
+        let now = (profiles.read().unwrap_or_else(PoisonError::into_inner).generation, poll / FULL_CHECK);
+        if seen.replace(now) != Some(now) {
+            checked = Checked::default();
+        }
+        let _the_writer_reports_trouble = store.release_granted(&mut checked).await;
+    }
+}
+
+async fn follow_edits(loader: Arc<Mutex<Loader>>, profiles: Arc<RwLock<Profiles>>, stopped: CancellationToken) {
     let mut previous = loader.lock().await.files.clone();
     while stopped.run_until_cancelled(tokio::time::sleep(POLL)).await.is_some() {
-        let loaded_from = loader.lock().await.files.clone();
-        let Ok(now) = tokio::task::spawn_blocking(move || loaded_from.reread()).await else { continue };
         let mut loader = loader.lock().await;
+        let loaded_from = loader.files.clone();
+        let Ok(now) = tokio::task::spawn_blocking(move || loaded_from.reread()).await else { continue };
         if now != loader.files && now == previous && !stopped.is_cancelled() {
             loader.files = now.clone();
             let notice = match loader.load_all().await {
-                Ok(loaded) => {
-                    *profiles.write().unwrap_or_else(PoisonError::into_inner) = loaded;
+                Ok(own) => {
+                    let mut profiles = profiles.write().unwrap_or_else(PoisonError::into_inner);
+                    *profiles = Profiles { own, derived: BTreeMap::new(), generation: profiles.generation + 1 };
                     Notice::Reloaded
                 }
                 Err(error) => Notice::BrokenEdit(error),

@@ -4,11 +4,15 @@ use flowstate_api::{Status, pb, rules};
 use flowstate_engine::Catalog;
 use flowstate_flowfile::Files;
 
-pub(crate) fn validate(catalog: &Catalog, request: &pb::ValidateRequest) -> Result<pb::ValidateResponse, Status> {
+/// The report, and the workflows of the files that have no fault.
+pub(crate) fn validate(
+    catalog: &Catalog,
+    request: &pb::ValidateRequest,
+) -> Result<(pb::ValidationReport, Vec<pb::Workflow>), Status> {
     rules::check(request)?;
     let callees = by_name(&request.files);
-    let files = request.files.iter().map(|file| check(catalog, file, &callees).1).collect();
-    Ok(pb::ValidateResponse { report: pb::ValidationReport { files }.into() })
+    let (workflows, files): (Vec<_>, _) = request.files.iter().map(|file| check(catalog, file, &callees)).unzip();
+    Ok((pb::ValidationReport { files }, workflows.into_iter().flatten().collect()))
 }
 
 pub(crate) fn compile(catalog: &Catalog, request: &pb::CompileRequest) -> Result<pb::CompileResponse, Status> {

@@ -11,13 +11,18 @@ const MAX_PAYLOAD_BYTES: u32 = 64 << 10;
 impl Durable {
     pub(crate) async fn signal(&self, request: pb::SignalRequest) -> Result<pb::SignalResponse, Status> {
         let run = self.run_ref(&request.workflow_id, &request.run_id);
-        let delivery = self.delivery(request.name, &request.payload)?;
+        let delivery = self.delivery(request.name, &request.payload, request.from_agent)?;
         let gate = Some(request.gate).filter(|gate| !gate.is_empty()).map(Into::into);
         let notice = self.backend.signal(&run, delivery, gate).await?;
         Ok(pb::SignalResponse { notice })
     }
 
-    pub(crate) fn delivery(&self, name: String, payload: &pb::node::Outputs) -> Result<Delivery, Status> {
+    pub(crate) fn delivery(
+        &self,
+        name: String,
+        payload: &pb::node::Outputs,
+        is_agent: bool,
+    ) -> Result<Delivery, Status> {
         let size = payload.encoded_len();
         if size > MAX_PAYLOAD_BYTES {
             return Err(invalid(format_args!(
@@ -26,7 +31,7 @@ impl Durable {
         }
         let payload =
             value::from_named(&payload.named_values).map_err(|error| invalid(format_args!("payload: {error}")))?;
-        Ok(Delivery { name, payload, sender: self.sender(), starts_run: false })
+        Ok(Delivery { name, payload, sender: self.sender(is_agent), starts_run: false })
     }
 
     pub(crate) async fn cancel(&self, request: pb::CancelRequest) -> Result<pb::CancelResponse, Status> {

@@ -53,8 +53,8 @@ impl Durable {
         ScheduleRef { tenant: self.tenant(), name: name.into() }
     }
 
-    pub(crate) fn sender(&self) -> Sender {
-        Sender { identity: self.caller.identity.clone(), accepted_at: None, local: self.caller.local }
+    pub(crate) fn sender(&self, is_agent: bool) -> Sender {
+        Sender { identity: self.caller.identity.clone(), accepted_at: None, local: self.caller.local, is_agent }
     }
 }
 

@@ -43,6 +43,10 @@ impl Durable {
         if let Some(progress) = response.progress.as_option_mut() {
             progress.pending_waits.retain(|gate| summary.pending_waits.iter().any(|open| open.address == gate.address));
         }
+        if summary.pending_permissions.is_empty() {
+            // They were decided, and the run's executor has yet to hear of it.
+            response.pending_permissions.clear();
+        }
         if !request.steps.is_empty() {
             keep_steps(&mut response, &request.steps);
         }

@@ -98,7 +98,7 @@ fn matches(filter: &Program, run: &pb::RunSummary) -> Result<bool, Status> {
         ("status", run.status.to_string().trim_start_matches("STATUS_").into()),
         ("labels", labels.into()),
         ("finished", (run.status != run_response::Status::STATUS_RUNNING).into()),
-        ("waiting", (!run.pending_waits.is_empty()).into()),
+        ("waiting", (!run.pending_waits.is_empty() || !run.pending_permissions.is_empty()).into()),
         ("start_time", moment(run.start_time.as_option())),
         ("close_time", moment(run.close_time.as_option())),
     ]);

@@ -1,5 +1,7 @@
 //! The RPCs about schedules.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use flowstate_api::Refusal;
@@ -13,7 +15,7 @@ use crate::definition::check_schedule;
 use crate::durable::{Durable, invalid};
 use crate::manual::Action;
 use crate::submission::Submission;
-use flowstate_backend::{Cadence, NewSchedule, ScheduleChange};
+use flowstate_backend::{Cadence, Definition, NewSchedule, ScheduleChange};
 
 const MAX_LISTED: usize = 10_000;
 const MAX_BACKFILL_SPAN: Duration = Duration::from_hours(31 * 24);
@@ -24,39 +26,62 @@ impl Durable {
         &self,
         request: pb::CreateScheduleRequest,
     ) -> Result<pb::CreateScheduleResponse, Status> {
-        let Submission { definition, as_submitted } =
-            self.submit(request.workflow.into_option(), request.source, request.files).await?;
+        let Submission { definition, as_submitted, saver } =
+            self.submit(request.workflow.into_option(), request.source, request.files, &request.workflow_name).await?;
         let workflow = &definition.workflow;
-        let Some(trigger) = workflow.triggers.schedule.as_option() else {
+        let Some(schedule) = self.new_schedule(&definition, &request.name, &request.inputs, &request.reason)? else {
             return Err(invalid(format_args!(
                 "workflow {:?} has no schedule; add one, such as `triggers: {{schedule: {{cron: \"0 9 * * *\"}}}}`",
                 workflow.name
             )));
         };
-        self.check_manual_rules(&workflow.name, &workflow.triggers.manual, Action::CreateSchedule, &request.reason)?;
         if !request.backfill.is_empty() {
             self.check_manual_rules(&workflow.name, &workflow.triggers.manual, Action::Backfill, &request.reason)?;
         }
-        let cadence = check_schedule(trigger).map_err(invalid)?;
-        let id = self.schedule_ref(if request.name.is_empty() { &workflow.name } else { &request.name });
-        let trigger = Trigger { kind: "schedule".into(), name: id.name.clone(), ..Trigger::default() };
-        let template = self.bind(&definition, "", &request.inputs, trigger)?;
-        let backfill =
-            backfill(&cadence, &request.backfill).map_err(|fault| invalid(format_args!("backfill: {fault}")))?;
-        let warnings = definition.warnings.clone();
-        if backfill.is_empty() && cadence.next_after(SystemTime::now().into()).is_none() {
-            return Err(invalid(format_args!("schedule: {}", ScheduleError::AllInThePast)));
+        let backfill = backfill(&schedule.cadence, &request.backfill)
+            .map_err(|fault| invalid(format_args!("backfill: {fault}")))?;
+        if backfill.is_empty() {
+            check_fires_again(&schedule)?;
         }
-        let paused = request.paused;
-        let reason = request.reason;
-        let schedule = NewSchedule { id: id.clone(), definition, template, cadence, paused, reason, backfill };
+        let id = schedule.id.clone();
+        let needs = self.needs(workflow, &definition.plan, schedule.template.inputs(), saver.as_ref()).await;
+        let schedule = NewSchedule { paused: request.paused, backfill, replaces: request.replace, saver, ..schedule };
         self.backend.create_schedule(schedule).await?;
         let description = self.backend.describe_schedule(&id).await?;
         Ok(pb::CreateScheduleResponse {
-            schedule: description.into(),
+            schedule: pb::ScheduleDescription { source: String::new(), ..description }.into(),
             specification_as_submitted: Some(as_submitted),
-            warnings,
+            warnings: definition.warnings.clone(),
+            needs,
+            notice: self.backend.lasting_notice().await,
         })
+    }
+
+    /// The schedule of a workflow's trigger, if it has one. An empty `name` stands for the workflow's.
+    pub(crate) fn new_schedule(
+        &self,
+        definition: &Arc<Definition>,
+        name: &str,
+        inputs: &BTreeMap<String, pb::Value>,
+        reason: &str,
+    ) -> Result<Option<NewSchedule>, Status> {
+        let workflow = &definition.workflow;
+        let Some(trigger) = workflow.triggers.schedule.as_option() else { return Ok(None) };
+        self.check_manual_rules(&workflow.name, &workflow.triggers.manual, Action::CreateSchedule, reason)?;
+        let cadence = check_schedule(trigger).map_err(invalid)?;
+        let id = self.schedule_ref(if name.is_empty() { &workflow.name } else { name });
+        let trigger = Trigger { kind: "schedule".into(), name: id.name.clone(), ..Trigger::default() };
+        Ok(Some(NewSchedule {
+            template: self.bind(definition, "", inputs, trigger)?,
+            id,
+            definition: definition.clone(),
+            cadence,
+            paused: false,
+            reason: reason.into(),
+            backfill: Vec::new(),
+            replaces: false,
+            saver: None,
+        }))
     }
 
     pub(crate) async fn list_schedules(&self) -> Result<pb::ListSchedulesResponse, Status> {
@@ -66,10 +91,15 @@ impl Durable {
         Ok(pb::ListSchedulesResponse { schedules, truncated })
     }
 
-    pub(crate) async fn describe_schedule(&self, name: &str) -> Result<pb::DescribeScheduleResponse, Status> {
-        Ok(pb::DescribeScheduleResponse {
-            schedule: self.backend.describe_schedule(&self.schedule_ref(name)).await?.into(),
-        })
+    pub(crate) async fn describe_schedule(
+        &self,
+        request: pb::DescribeScheduleRequest,
+    ) -> Result<pb::DescribeScheduleResponse, Status> {
+        let mut schedule = self.backend.describe_schedule(&self.schedule_ref(&request.name)).await?;
+        if !request.include_source {
+            schedule.source.clear();
+        }
+        Ok(pb::DescribeScheduleResponse { schedule: schedule.into() })
     }
 
     pub(crate) async fn trigger_schedule(
@@ -84,6 +114,13 @@ impl Durable {
     /// Makes `change`, and gives the RPC's empty answer.
     pub(crate) async fn change_schedule<R: Default>(&self, name: &str, change: ScheduleChange) -> Result<R, Status> {
         self.backend.change_schedule(&self.schedule_ref(name), change).await.map(|()| R::default())
+    }
+}
+
+pub(crate) fn check_fires_again(schedule: &NewSchedule) -> Result<(), Status> {
+    match schedule.cadence.next_after(SystemTime::now().into()) {
+        Some(_) => Ok(()),
+        None => Err(invalid(format_args!("schedule: {}", ScheduleError::AllInThePast))),
     }
 }
 

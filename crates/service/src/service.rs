@@ -11,7 +11,7 @@ use crate::compiled::Compiled;
 use crate::durable::Durable;
 use crate::submission::{self, Held};
 use crate::{Caller, Delivered, authoring, catalog};
-use flowstate_backend::{Backend, Definition, ScheduleChange, Tenant};
+use flowstate_backend::{Backend, Definition, Saver, ScheduleChange, Tenant};
 
 /// The service of a deployment that has the tasks of one catalog.
 #[derive(Clone)]
@@ -52,8 +52,13 @@ impl Service {
     }
 
     /// Starts the run for a verified delivery, as the caller, unless one with its key has started it.
-    pub async fn deliver(&self, definition: Arc<Definition>, admitted: Admitted) -> Result<Delivered, Status> {
-        self.runs()?.deliver(definition, admitted).await
+    pub async fn deliver(
+        &self,
+        definition: Arc<Definition>,
+        admitted: Admitted,
+        saver: Option<Saver>,
+    ) -> Result<Delivered, Status> {
+        self.runs()?.deliver(definition, admitted, saver).await
     }
 
     /// A replay of a run, for a debugging session in this process. It shows sensitive values to no command.
@@ -87,7 +92,13 @@ impl WorkflowService for Service {
     fn validate(&self, request: pb::ValidateRequest) -> Reply<'_, pb::ValidateResponse> {
         Box::pin(async move {
             let files = Vec::from_iter(request.files.iter().map(|file| file.source.as_slice()));
-            authoring::validate(&self.catalogs.get().for_files(&files).await, &request)
+            let catalog = self.catalogs.get().for_files(&files).await;
+            let (report, workflows) = authoring::validate(&catalog, &request)?;
+            let needs = match &self.durable {
+                Some(durable) => durable.needs_of_files(&workflows, &report, &catalog).await,
+                None => Vec::new(),
+            };
+            Ok(pb::ValidateResponse { report: report.into(), needs })
         })
     }
 
@@ -117,7 +128,7 @@ impl WorkflowService for Service {
         create_schedule(request: CreateScheduleRequest) -> CreateScheduleResponse = |runs| runs.create_schedule(request);
         list_schedules(request: ListSchedulesRequest) -> ListSchedulesResponse = |runs| runs.list_schedules();
         describe_schedule(request: DescribeScheduleRequest) -> DescribeScheduleResponse =
-            |runs| runs.describe_schedule(&request.name);
+            |runs| runs.describe_schedule(request);
         delete_schedule(request: DeleteScheduleRequest) -> DeleteScheduleResponse =
             |runs| runs.change_schedule(&request.name, ScheduleChange::Delete);
         pause_schedule(request: PauseScheduleRequest) -> PauseScheduleResponse =
@@ -126,5 +137,11 @@ impl WorkflowService for Service {
             |runs| runs.change_schedule(&request.name, ScheduleChange::Resume(request.note));
         trigger_schedule(request: TriggerScheduleRequest) -> TriggerScheduleResponse =
             |runs| runs.trigger_schedule(request);
+        save_workflow(request: SaveWorkflowRequest) -> SaveWorkflowResponse = |runs| runs.save_workflow(request);
+        get_workflow(request: GetWorkflowRequest) -> GetWorkflowResponse = |runs| runs.get_workflow(request);
+        list_workflows(request: ListWorkflowsRequest) -> ListWorkflowsResponse = |runs| runs.list_workflows();
+        delete_workflow(request: DeleteWorkflowRequest) -> DeleteWorkflowResponse =
+            |runs| runs.delete_workflow(&request.name);
+        get_status(request: GetStatusRequest) -> GetStatusResponse = |runs| runs.backend.overview(&runs.tenant());
     }
 }

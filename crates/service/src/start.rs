@@ -14,7 +14,7 @@ use crate::durable::{Durable, invalid};
 use crate::effort::announce_long_work;
 use crate::manual::Action;
 use crate::submission::Submission;
-use flowstate_backend::{Definition, How, NewRun, RequestKey, Started, Until};
+use flowstate_backend::{Definition, How, NewRun, RequestKey, Saver, Started, Until};
 
 /// How often, and for how long, SignalWithStart waits for a run that is ending.
 const ENDING_TRIES: usize = 10;
@@ -22,8 +22,8 @@ const ENDING_WAIT: std::time::Duration = std::time::Duration::from_secs(2);
 
 impl Durable {
     pub(crate) async fn run(&self, request: pb::RunRequest) -> Result<pb::RunResponse, Status> {
-        let Submission { definition, as_submitted } =
-            self.submit(request.workflow.into_option(), request.source, request.files).await?;
+        let Submission { definition, as_submitted, saver } =
+            self.submit(request.workflow.into_option(), request.source, request.files, &request.workflow_name).await?;
         if crate::definition::is_long_to_bind(&definition) {
             announce_long_work().await;
         }
@@ -35,7 +35,9 @@ impl Durable {
             (None, None) => format!("flowstate-workflow-{}", Uuid::now_v7()),
         };
         let warnings = definition.warnings.clone();
-        let mut new = self.new_run(definition, &workflow_id, &request.inputs, request.reason)?;
+        let mut new = self.new_run(definition, &workflow_id, &request.inputs, request.reason, saver)?;
+        let needs =
+            self.needs(&new.definition.workflow, &new.definition.plan, new.run.inputs(), new.saver.as_ref()).await;
         new.request = request_id.map(|id| RequestKey { id, submission: submission_digest(&new) });
         let started = self.backend.start(new).await?;
         if started.how == How::Conflicts {
@@ -45,10 +47,14 @@ impl Durable {
             return Err(Status::new(Code::AlreadyExists, message));
         }
         let run = self.await_started(&workflow_id, &started.run_id, request.wait.into_option()).await;
+        let status = run.as_ref().map_or(started.status.into(), |run| run.status);
+        let is_open = status == pb::run_response::Status::STATUS_RUNNING;
         Ok(pb::RunResponse {
             workflow_id,
             run_id: started.run_id,
-            status: run.as_ref().map_or(started.status.into(), |run| run.status),
+            status,
+            needs,
+            notice: if is_open { self.backend.lasting_notice().await } else { String::new() },
             kind: None,
             specification_as_submitted: Some(as_submitted && started.how == How::Created),
             joined: started.how == How::Joined,
@@ -86,8 +92,8 @@ impl Durable {
         &self,
         request: pb::SignalWithStartRequest,
     ) -> Result<pb::SignalWithStartResponse, Status> {
-        let Submission { definition, as_submitted } =
-            self.submit(request.workflow.into_option(), request.source, request.files).await?;
+        let Submission { definition, as_submitted, saver } =
+            self.submit(request.workflow.into_option(), request.source, request.files, &request.workflow_name).await?;
         if !crate::definition::itself_awaits(&definition.plan, &request.name) {
             return Err(invalid(format_args!(
                 "no step of this workflow, outside its callees, waits for a signal named {:?}",
@@ -96,8 +102,8 @@ impl Durable {
         }
         let workflow_id = self.entity_id(&request.entity_key);
         let warnings = definition.warnings.clone();
-        let new = self.new_run(definition, &workflow_id, &request.inputs, String::new())?;
-        let delivery = self.delivery(request.name, &request.payload)?;
+        let new = self.new_run(definition, &workflow_id, &request.inputs, String::new(), saver)?;
+        let delivery = self.delivery(request.name, &request.payload, request.from_agent)?;
         let started = match new.run.admit(&delivery, None) {
             Ok(()) => self.start_or_signal(NewRun { signal: Some(delivery), ..new }).await,
             Err(rejection) => self.signal_open_run(&workflow_id, delivery, &rejection).await,
@@ -155,11 +161,12 @@ impl Durable {
         workflow_id: &str,
         inputs: &BTreeMap<String, pb::Value>,
         reason: String,
+        saver: Option<Saver>,
     ) -> Result<NewRun, Status> {
         let run = self.bind(&definition, workflow_id, inputs, Trigger::default())?;
         let workflow = &definition.workflow;
         self.check_manual_rules(&workflow.name, &workflow.triggers.manual, Action::Start, &reason)?;
-        Ok(NewRun { definition, run, reason, request: None, signal: None })
+        Ok(NewRun { definition, run, reason, request: None, signal: None, saver })
     }
 
     /// A run of `definition` that the caller starts.

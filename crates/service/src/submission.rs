@@ -10,7 +10,7 @@ use flowstate_tasks::Catalogs;
 use crate::compiled::Sent;
 use crate::durable::{Durable, invalid};
 use crate::effort::announce_long_work;
-use flowstate_backend::{Definition, Tenant};
+use flowstate_backend::{Definition, Saver, Tenant};
 
 /// The workflows that a deployment keeps for itself, by tenant and name.
 pub(crate) type Held = BTreeMap<(Tenant, String), Arc<Definition>>;
@@ -20,6 +20,8 @@ pub(crate) struct Submission {
     pub(crate) definition: Arc<Definition>,
     /// False if the deployment put its own workflow in place of the request's, or resolved its plugins.
     pub(crate) as_submitted: bool,
+    /// Set if the request named a saved workflow.
+    pub(crate) saver: Option<Saver>,
 }
 
 impl Durable {
@@ -30,7 +32,19 @@ impl Durable {
         compiled: Option<pb::Workflow>,
         source: String,
         files: Vec<pb::SourceFile>,
+        saved_name: &str,
     ) -> Result<Submission, Status> {
+        if !saved_name.is_empty() {
+            if !files.is_empty() {
+                return Err(invalid("a saved workflow has its callees with it; leave out `files`"));
+            }
+            announce_long_work().await;
+            let saved = self.backend.saved_version(&self.workflow_ref(saved_name), None).await?;
+            return Ok(match self.held_under(saved_name) {
+                Some(held) => Submission::of(held, saved.definition.sent_digest),
+                None => Submission { definition: saved.definition, as_submitted: true, saver: Some(saved.saver) },
+            });
+        }
         if let Some((held, sent)) = compiled.as_ref().and_then(|sent| Some((self.held_under(&sent.name)?, sent))) {
             return Ok(Submission::of(held, crate::definition::digest_as_sent(sent)));
         }
@@ -67,7 +81,7 @@ impl Durable {
 impl Submission {
     fn of(definition: &Arc<Definition>, sent_digest: [u8; 32]) -> Self {
         let as_submitted = definition.as_submitted && definition.sent_digest == sent_digest;
-        Self { definition: definition.clone(), as_submitted }
+        Self { definition: definition.clone(), as_submitted, saver: None }
     }
 }
 

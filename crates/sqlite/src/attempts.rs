@@ -2,25 +2,37 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
-use flowstate_backend::{Attempt, Ended, Requester, handed_back, lost};
+use flowstate_backend::{Attempt, Ended, NO_ROOM, Requester, handed_back, lost};
 use flowstate_engine::{Address, Event, Run, TaskRequest};
 use flowstate_tasks::Tasks;
 use tokio_util::sync::CancellationToken;
 
+use crate::Rights;
 use crate::host::Host;
 use crate::queue::Queue;
+use crate::store::Shared;
 use crate::tables::RunKey;
 use crate::tables::inbox::Posted;
+use crate::tables::requests::Decisions;
+use crate::tables::runs::Header;
 use crate::writer::Command;
 
 /// This task starts on the writer's thread, because running it is much faster than handing it to another thread and back.
 const INSTANT_TASK: &str = "log";
+/// How long an attempt waits if its profile names a file that has a fault.
+const UNLOADED_PAUSE: Duration = Duration::from_secs(5);
 
 /// An attempt that a run has asked for, to begin once that is on disk.
 pub(crate) struct Launch {
     run: RunKey,
-    attempt: Attempt,
+    request: TaskRequest,
+    requester: Requester,
+    rights: Rights,
+    decisions: Decisions,
+    /// Whether another process lost it. All that is left is then to learn whether it may be made again.
+    pub(crate) is_lost: bool,
     /// Whether the run has already told it to stop, in which case it fails without beginning.
     pub(crate) stopped: bool,
 }
@@ -42,7 +54,7 @@ pub(crate) struct Finished {
 /// The attempts of this process, each from its launch until its result is on disk. If a run waits for an attempt that
 /// is not here, the process that ran it has died.
 pub(crate) struct Attempts {
-    host: Arc<dyn Host>,
+    shared: Arc<Shared>,
     results: mpsc::Sender<Command>,
     by_run: HashMap<RunKey, HashMap<AttemptKey, CancellationToken>>,
     count: usize,
@@ -57,52 +69,100 @@ impl Finished {
 }
 
 impl Launch {
-    pub(crate) fn new(key: RunKey, tasks: Tasks, run: &Run, request: TaskRequest) -> Self {
-        let attempt = Attempt { tasks, request, requester: Requester::of(run), is_lost: false };
-        Self { run: key, attempt, stopped: false }
-    }
-
-    /// For an attempt that another process lost. All that is left is to learn whether it may be made again.
-    pub(crate) fn lost(key: RunKey, tasks: Tasks, run: &Run, request: TaskRequest) -> Self {
-        let mut launch = Self::new(key, tasks, run, request);
-        launch.attempt.is_lost = true;
-        launch
+    pub(crate) fn new(header: &Header, decisions: Decisions, run: &Run, request: TaskRequest) -> Self {
+        let rights = header.rights.clone();
+        Self {
+            run: header.key,
+            request,
+            requester: Requester::of(run),
+            rights,
+            decisions,
+            is_lost: false,
+            stopped: false,
+        }
     }
 
     pub(crate) fn is_for(&self, run: RunKey, address: Option<&Address>) -> bool {
-        self.run == run && address.is_none_or(|address| *address == self.attempt.request.address)
+        self.run == run && address.is_none_or(|address| *address == self.request.address)
+    }
+
+    /// Waits for room, and makes the attempt. Also says whether it had to wait.
+    async fn make(self, shared: &Shared, queue: Queue<'_>) -> (Ended, bool) {
+        let Self { request, requester, rights, decisions: Decisions { granted, denied }, is_lost, .. } = self;
+        let unmade = |event| Ended { event, logs: Vec::new() };
+        let mut tasks = match shared.config.tasks_for(&rights).await {
+            Ok(tasks) => tasks,
+            Err(_) if is_lost => {
+                return (
+                    unmade(Event::TaskLost { address: request.address, attempt: request.attempt, repeatable: false }),
+                    false,
+                );
+            }
+            Err(why) => {
+                return (
+                    unmade(handed_back(&request, &format!("its profile cannot be loaded: {why}"), UNLOADED_PAUSE)),
+                    false,
+                );
+            }
+        };
+        let stop = queue.stop;
+        let (admitted, was_queued) = if is_lost {
+            (Ok(None), false)
+        } else {
+            queue.wait_for_room(&tasks, &request, rate_edited(shared, &rights, &tasks)).await
+        };
+        let _place = match admitted {
+            Ok(place) => place,
+            Err(delay) => return (unmade(handed_back(&request, NO_ROOM, delay)), was_queued),
+        };
+        if was_queued {
+            // What was revoked meanwhile counts.
+            tasks = shared.config.tasks_for(&rights).await.unwrap_or(tasks);
+        }
+        let attempt = Attempt { tasks: tasks.with_run_grants(&granted), request, requester, is_lost, denied };
+        let clock = shared.host.clone();
+        (attempt.make(stop, move || clock.now().timestamp(), || shared.host.instant()).await, was_queued)
+    }
+}
+
+/// Ends once `tasks`, which have a rate, are no longer those of `rights`. A wait for a turn can take days, so it must
+/// follow an edit.
+async fn rate_edited(shared: &Shared, rights: &Rights, tasks: &Tasks) {
+    const POLL: Duration = Duration::from_secs(1);
+    if !tasks.has_rates() {
+        return std::future::pending().await;
+    }
+    while shared.config.tasks_for(rights).await.is_ok_and(|now| now.is_clone_of(tasks)) {
+        tokio::time::sleep(POLL).await;
     }
 }
 
 impl Attempts {
-    pub(crate) fn new(host: Arc<dyn Host>, results: mpsc::Sender<Command>) -> Self {
-        Self { host, results, by_run: HashMap::new(), count: 0, closing: CancellationToken::new() }
+    pub(crate) fn new(shared: Arc<Shared>, results: mpsc::Sender<Command>) -> Self {
+        Self { shared, results, by_run: HashMap::new(), count: 0, closing: CancellationToken::new() }
     }
 
-    pub(crate) fn launch(&mut self, Launch { run, attempt, stopped }: Launch) {
+    pub(crate) fn launch(&mut self, launch: Launch) {
+        let run = launch.run;
         let closing = self.closing.clone();
         let results = self.results.clone();
         let stop = CancellationToken::new();
-        if stopped {
+        if launch.stopped {
             stop.cancel();
         }
-        let key = key_of(&attempt.request);
+        let key = key_of(&launch.request);
         let earlier = self.by_run.entry(run).or_default().insert(key.clone(), stop.clone());
         self.count += usize::from(earlier.is_none());
-        let host = self.host.clone();
-        let start = if *attempt.request.task == *INSTANT_TASK { Host::begin } else { Host::spawn };
+        let shared = self.shared.clone();
+        let start = if *launch.request.task == *INSTANT_TASK { Host::begin } else { Host::spawn };
         let attempt = async move {
-            let clock = host.clone();
             let queue = Queue { run, writer: &results, stop: &stop, closing: &closing };
-            let (admitted, was_queued) = queue.wait_for_room(&attempt).await;
-            let Ended { event, logs } = match admitted {
-                Ok(_place) => attempt.make(&stop, move || clock.now().timestamp(), || host.instant()).await,
-                Err(delay) => Ended { event: handed_back(&attempt.request, delay), logs: Vec::new() },
-            };
-            let finished = Finished { run, attempt: key, posted: Posted { at: host.now(), event, logs }, was_queued };
+            let (Ended { event, logs }, was_queued) = launch.make(&shared, queue).await;
+            let finished =
+                Finished { run, attempt: key, posted: Posted { at: shared.host.now(), event, logs }, was_queued };
             let _store_closed = results.send(Command::Finished(finished.into()));
         };
-        start(&*self.host, Box::pin(attempt));
+        start(&*self.shared.host, Box::pin(attempt));
     }
 
     /// Tells one attempt of a run to stop, or all.

@@ -3,25 +3,20 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use flowstate_api::{Code, Status, pb, time, wire};
+use flowstate_api::{Code, Status, pb, wire};
 use flowstate_backend::{
-    Backend, Cadence, Listed, NewRun, NewSchedule, Recorded, ResumedRun, RunRef, ScheduleChange, ScheduleRef, Started,
-    StoredRun, Tenant, TimelinePage, Until,
+    Backend, Listed, NewRun, NewSchedule, NewVersion, Recorded, ResumedRun, RunRef, Saver, ScheduleChange, ScheduleRef,
+    Started, StoredRun, Tenant, TimelinePage, Until, Version, WorkflowRef,
 };
-use flowstate_engine::{Address, Delivery, Event, Journal, Run};
+use flowstate_engine::{Address, Delivery, Identity, Journal, Run, TaskUse};
 use rusqlite::Connection;
 
 use crate::error::{self, Error, Result};
 use crate::loaded::Loaded;
-use crate::locks::Locks;
 use crate::store::{IfMissing, Shared};
 use crate::tables::runs::{self, Header};
-use crate::tables::schedules::{self, Schedule};
-use crate::tables::{Moment, RunKey, executors, inbox, journal, timeline, workflows};
-use crate::{ExecutorMode, SERVER_PROFILE, Store};
-
-/// How many of a schedule's coming firings its description shows.
-const NEXT_RUN_TIMES: usize = 10;
+use crate::tables::{RunKey, inbox, journal, summaries, timeline, workflows};
+use crate::{Store, notices, overview};
 
 #[async_trait]
 impl Backend for Store {
@@ -47,7 +42,7 @@ impl Backend for Store {
                 Err(Error::Unreadable(cause)) => (None, error::stalled(&cause)),
                 Err(error) => return Err(error),
             };
-            Ok(StoredRun { summary: runs::summary(db, header.key)?, run, notice })
+            Ok(StoredRun { summary: summaries::one(db, header.key)?, run, notice })
         })
         .await
     }
@@ -56,7 +51,7 @@ impl Backend for Store {
         let mut watch = self.shared.watchers.watch(&run.workflow_id);
         let is_over = |db: &Connection, key| {
             let Some(header) = runs::header(db, key)? else { return Ok(true) };
-            let has_gate = until == Until::EndedOrGated && header.state.gates.is_some();
+            let has_gate = until == Until::EndedOrGated && (header.state.gates.is_some() || header.state.has_requests);
             Ok(header.is_closed() || (has_gate && inbox::is_empty(db, key)?))
         };
         let found = self.peek(|db| runs::find(db, run)?.map(|key| Ok((key, is_over(db, key)?))).transpose()).await?;
@@ -139,9 +134,9 @@ impl Backend for Store {
         };
         let after = after.map(|cursor| cursor.split_once('/').map(named).ok_or_else(bad_token)).transpose()?;
         let tenant = tenant.clone();
-        let page = move |db: &Connection, _: &Shared| {
+        let page = move |db: &Connection, shared: &Shared| {
             let before = after.map(|run| runs::find(db, &run)).transpose()?.unwrap_or(Some(RunKey(i64::MAX)));
-            runs::summaries(db, &tenant, before.ok_or_else(bad_token)?, count)
+            overview::runs(db, shared, summaries::page(db, &tenant, before.ok_or_else(bad_token)?, count)?)
         };
         let listed =
             |summary: pb::RunSummary| Listed { cursor: format!("{}/{}", summary.run_id, summary.workflow_id), summary };
@@ -154,31 +149,52 @@ impl Backend for Store {
 
     async fn list_schedules(&self, tenant: &Tenant, count: usize) -> Result<Vec<pb::ScheduleSummary>, Status> {
         let tenant = tenant.clone();
-        let now = self.shared.host.now();
-        let summary = move |schedule: Schedule| {
-            let next_run_time = next_run_times(&schedule, now, 1).pop().into();
-            let pb::ScheduleDescription { name, paused, note, .. } = schedule.description;
-            pb::ScheduleSummary { name, paused, note, next_run_time }
-        };
-        let all = move |db: &Connection, _: &Shared| {
-            schedules::of(db, &tenant, count)?.into_iter().map(|key| schedules::read(db, key).map(summary)).collect()
-        };
-        Ok(self.view(all).await?.unwrap_or_default())
+        Ok(self.view(move |db, shared| overview::schedules(db, shared, &tenant, count)).await?.unwrap_or_default())
     }
 
     async fn describe_schedule(&self, schedule: &ScheduleRef) -> Result<pb::ScheduleDescription, Status> {
         let named = schedule.clone();
-        let describe = move |db: &Connection, shared: &Shared| {
-            let schedule = schedules::read(db, schedules::named(db, &named)?)?;
-            let notice = unattended(db, shared, &schedule.profile, None)?;
-            Ok(pb::ScheduleDescription {
-                next_run_times: next_run_times(&schedule, shared.host.now(), NEXT_RUN_TIMES),
-                notice,
-                manual: workflows::manual_rules(db, &schedule.workflow).into(),
-                ..schedule.description
-            })
-        };
-        self.view(describe).await?.ok_or_else(|| schedule.missing())
+        self.view(move |db, shared| overview::schedule(db, shared, &named)).await?.ok_or_else(|| schedule.missing())
+    }
+
+    async fn save_workflow(&self, version: NewVersion) -> Result<bool, Status> {
+        Ok(self.write(IfMissing::Create, move |batch| batch.save_workflow(&version)).await?.unwrap_or_default())
+    }
+
+    async fn saved_version(&self, workflow: &WorkflowRef, version: Option<i32>) -> Result<Version, Status> {
+        let id = workflow.clone();
+        self.view(move |db, shared| overview::version(db, shared, &id, version))
+            .await?
+            .ok_or_else(|| workflow.missing())
+    }
+
+    async fn list_workflows(&self, tenant: &Tenant, only: Option<&str>) -> Result<Vec<pb::SavedWorkflow>, Status> {
+        let tenant = tenant.clone();
+        let only = only.map(String::from);
+        Ok(self
+            .view(move |db, shared| overview::saved_workflows(db, shared, &tenant, only.as_deref()))
+            .await?
+            .unwrap_or_default())
+    }
+
+    async fn delete_workflow(&self, workflow: &WorkflowRef) -> Result<(), Status> {
+        let id = workflow.clone();
+        self.write(IfMissing::Skip, move |batch| batch.delete_workflow(&id)).await?.ok_or_else(|| workflow.missing())
+    }
+
+    async fn overview(&self, tenant: &Tenant) -> Result<pb::GetStatusResponse, Status> {
+        let tenant = tenant.clone();
+        Ok(self.view(move |db, shared| overview::status(db, shared, &tenant)).await?.unwrap_or_default())
+    }
+
+    async fn needs(&self, uses: &[TaskUse], identity: &Identity, saver: Option<&Saver>) -> Vec<pb::Need> {
+        let config = &self.shared.config;
+        let Ok(rights) = config.rights_for(saver) else { return Vec::new() };
+        config.tasks_for(&rights).await.map(|tasks| tasks.needs(uses, identity)).unwrap_or_default()
+    }
+
+    async fn lasting_notice(&self) -> String {
+        self.peek(|db| notices::of_later_work(db, &self.shared.config)).await.ok().flatten().unwrap_or_default()
     }
 
     async fn change_schedule(&self, schedule: &ScheduleRef, change: ScheduleChange) -> Result<(), Status> {
@@ -212,56 +228,5 @@ fn recorded(db: &Connection, shared: &Shared, header: &Header) -> Result<Recorde
 }
 
 fn run_notice(db: &Connection, shared: &Shared, run: &Header) -> Result<String> {
-    match &run.state.stalled {
-        _ if run.is_closed() => Ok(String::new()),
-        Some(cause) => Ok(error::stalled(cause)),
-        None => {
-            let notice = unattended(db, shared, &run.profile, Some(run.key))?;
-            let is_cancelled = !notice.is_empty()
-                && inbox::read(db, run.key).is_ok_and(|all| all.iter().any(|posted| posted.event == Event::Cancel));
-            Ok(if is_cancelled { format!("it has been asked to stop, but {notice}") } else { notice })
-        }
-    }
-}
-
-/// If no live executor would execute `run`, a notice that says which command to start. With no `run`, the same for a
-/// schedule.
-fn unattended(db: &Connection, shared: &Shared, profile: &str, run: Option<RunKey>) -> Result<String> {
-    let config = &shared.config;
-    // This process may not have registered yet.
-    if config.mode == ExecutorMode::All && config.profile_named(profile).is_some() {
-        return Ok(String::new());
-    }
-    let locks = Locks::beside(&config.path)?;
-    if executors::willing(db, profile, run)?.into_iter().any(|executor| locks.is_alive(executor)) {
-        return Ok(String::new());
-    }
-    let remedy = match (profile, config.profile.name.as_str()) {
-        (SERVER_PROFILE, _) => "A server accepted it: start `flow server` or `flow worker` on this store".into(),
-        // Do not quote the command line. It has the server's paths and profile, which its callers must not see.
-        (_, SERVER_PROFILE) => {
-            "It was started on the server's machine, not through the server; ask the operator".into()
-        }
-        _ => format!(
-            "It goes on once a process with its profile is up: start `{}`, or give it another \
-             profile with `flow adopt`",
-            executors::worker_command(db, profile)?
-        ),
-    };
-    Ok(format!("nothing is executing this {}. {remedy}", if run.is_some() { "run" } else { "schedule" }))
-}
-
-/// When a schedule is next due. For a paused one, when it would be.
-fn next_run_times(schedule: &Schedule, now: Moment, count: usize) -> Vec<pb::Timestamp> {
-    let Ok(cadence) = Cadence::new(&schedule.description.trigger) else { return Vec::new() };
-    let now = now.timestamp();
-    let due = |nominal| cadence.due(&schedule.description.name, nominal);
-    // A firing whose nominal time has passed may still be waiting out its jitter.
-    let delayed = schedule.next_at.map(Moment::timestamp).filter(|&nominal| nominal <= now && due(nominal) > now);
-    delayed
-        .into_iter()
-        .chain(cadence.times_after(now))
-        .take(count)
-        .map(|nominal| time::timestamp(due(nominal)))
-        .collect()
+    notices::of_run(db, &shared.config, run)
 }

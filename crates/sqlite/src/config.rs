@@ -3,12 +3,49 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use flowstate_api::pb;
-use flowstate_backend::{RunRef, ScheduleRef, Tenant};
-use flowstate_tasks::{Live, Tasks};
+use flowstate_api::{Code, Status, pb};
+use flowstate_backend::{Milestone, RunRef, Saver, ScheduleRef, Tenant};
+use flowstate_tasks::{Live, Tasks, Unavailable};
+use futures_util::future::BoxFuture;
 
 /// The profile of all that a server accepts.
 pub const SERVER_PROFILE: &str = "server";
+
+/// Starts the stored name of an embedder's profile.
+pub const PROGRAM_PREFIX: &str = "program-";
+
+/// Whether `profile` is one that the configuration file can hold, and that the service executes.
+pub fn is_named_profile(profile: &str) -> bool {
+    profile.starts_with(|first: char| first.is_ascii_lowercase())
+        && profile.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_'))
+        && !profile.starts_with(PROGRAM_PREFIX)
+        && profile != SERVER_PROFILE
+}
+
+/// Gives the tasks for some rights, and loads their profiles if need be.
+pub type LoadRights = Arc<dyn Fn(Rights) -> BoxFuture<'static, Result<Tasks, Unavailable>> + Send + Sync>;
+
+/// What a run may do.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rights {
+    /// Its profile.
+    pub profile: String,
+    /// The profile of the saved workflow that it was started from, if that must allow it too.
+    pub limited_by: Option<String>,
+}
+
+/// On whose behalf a process uses a store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Actor {
+    /// A person at a terminal, who may offer workflows, and change those of any profile.
+    Person,
+    /// An agent's host, which may quit at any moment. So it leaves the named profiles to the service, while that is up.
+    Agent,
+    /// The service, which executes every named profile.
+    Service,
+    /// Any other.
+    Other,
+}
 
 /// How one process uses a store.
 #[derive(Clone)]
@@ -21,6 +58,12 @@ pub struct Config {
     pub also_executes: Vec<Profile>,
     /// The command that executes what this process accepts, for notices to quote.
     pub worker_command: String,
+    /// The command that starts the service on this store, for notices to quote.
+    pub service_command: String,
+    /// On whose behalf it acts.
+    pub actor: Actor,
+    /// For the rights that are more than one of its own profiles.
+    pub load_rights: LoadRights,
     /// Which of its profiles' runs it executes.
     pub mode: ExecutorMode,
     /// Hears what happens in the background. It is called on the writer's thread, so it must not block.
@@ -44,6 +87,9 @@ impl Config {
             profile: Profile { name: profile.into(), tasks: tasks.into() },
             also_executes: Vec::new(),
             worker_command: String::new(),
+            service_command: "flow up".into(),
+            actor: Actor::Other,
+            load_rights: Arc::new(|_| Box::pin(async { Err("this process has no configuration file".into()) })),
             mode: ExecutorMode::All,
             report: Arc::new(drop),
         }
@@ -52,6 +98,49 @@ impl Config {
     /// The profiles whose work this process may execute.
     pub(crate) fn profiles(&self) -> impl Iterator<Item = &Profile> {
         std::iter::once(&self.profile).chain(&self.also_executes)
+    }
+
+    /// Whether it would execute the work of `profile`, if nothing else did.
+    pub(crate) fn may_load(&self, profile: &str) -> bool {
+        if self.actor == Actor::Service { is_named_profile(profile) } else { self.profile_named(profile).is_some() }
+    }
+
+    /// The tasks for `rights`, as they are now.
+    pub(crate) async fn tasks_for(&self, rights: &Rights) -> Result<Tasks, Unavailable> {
+        match self.profile_named(&rights.profile).filter(|_| rights.limited_by.is_none()) {
+            Some(profile) => Ok(profile.tasks.get()),
+            None => (self.load_rights)(rights.clone()).await,
+        }
+    }
+
+    /// The rights of what this process accepts. Nobody borrows a saver's, unless they were offered.
+    pub(crate) fn rights_for(&self, saver: Option<&Saver>) -> Result<Rights, Status> {
+        let own = self.profile.name.clone();
+        match saver.filter(|saver| saver.profile != own) {
+            None => Ok(Rights { profile: own, limited_by: None }),
+            Some(Saver { profile, is_offered: true }) if own != SERVER_PROFILE => {
+                Ok(Rights { profile: profile.clone(), limited_by: None })
+            }
+            Some(Saver { profile, .. }) if is_named_profile(profile) => {
+                Ok(Rights { profile: own, limited_by: Some(profile.clone()) })
+            }
+            Some(_) => Err(Status::new(
+                Code::FailedPrecondition,
+                "the workflow was saved by a server, a program or a command with policy flags, so only that can start it by name; \
+ save it under a named profile",
+            )),
+        }
+    }
+
+    /// Refuses to change `what`, which belongs to `profile`, unless that is this process's or a person asks.
+    pub(crate) fn check_owner(&self, what: std::fmt::Arguments<'_>, profile: &str) -> Result<(), Status> {
+        if self.actor == Actor::Person || profile == self.profile.name {
+            return Ok(());
+        }
+        let message = format!(
+            "{what} belongs to another profile, so only a person can change it, in a terminal; or use another name"
+        );
+        Err(Status::new(Code::PermissionDenied, message))
     }
 
     pub(crate) fn profile_named(&self, name: &str) -> Option<&Profile> {
@@ -81,6 +170,13 @@ pub enum Report {
         record: pb::LogRecord,
         /// The same as it was written, if the run has sensitive values.
         revealed: Option<Box<pb::LogRecord>>,
+    },
+    /// A run that this process moved has ended, opened a gate, or asked for a permission.
+    Milestone {
+        /// The run.
+        workflow_id: String,
+        /// What happened.
+        milestone: Milestone,
     },
     /// The store cannot be used for now, or a run has stalled.
     Trouble(String),

@@ -18,6 +18,9 @@ mod host;
 mod loaded;
 mod locks;
 mod migrate;
+mod notices;
+mod overview;
+mod permissions;
 mod plans;
 mod prune;
 mod queue;
@@ -30,6 +33,10 @@ mod watchers;
 mod writer;
 
 pub use backup::{BackupError, Copied, backup, restore};
-pub use config::{Adopted, Adoption, Config, ExecutorMode, Profile, Report, SERVER_PROFILE};
+pub use config::{
+    Actor, Adopted, Adoption, Config, ExecutorMode, LoadRights, PROGRAM_PREFIX, Profile, Report, Rights,
+    SERVER_PROFILE, is_named_profile,
+};
+pub use permissions::{Checked, OpenRequest, RunGrant};
 pub use prune::Pruned;
 pub use store::Store;

@@ -7,8 +7,8 @@ use std::pin::pin;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use flowstate_backend::Attempt;
-use flowstate_tasks::Place;
+use flowstate_engine::TaskRequest;
+use flowstate_tasks::{Place, Tasks};
 use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
@@ -30,26 +30,31 @@ pub(crate) struct Queue<'a> {
 
 impl Queue<'_> {
     /// The place to hold, if one is needed, or else how long to hand the attempt back for. Also says whether it waited.
-    pub(crate) async fn wait_for_room(self, attempt: &Attempt) -> (Result<Option<Place>, Duration>, bool) {
-        if attempt.is_lost {
-            return (Ok(None), false);
-        }
-        let mut place = pin!(attempt.tasks.place_for(&attempt.request));
+    ///
+    /// `outdated` ends when the wait should begin again, under other permissions.
+    pub(crate) async fn wait_for_room(
+        self,
+        tasks: &Tasks,
+        attempt: &TaskRequest,
+        outdated: impl Future<Output = ()>,
+    ) -> (Result<Option<Place>, Duration>, bool) {
+        let mut place = pin!(tasks.place_for(attempt));
         if let Some(place) = place.as_mut().now_or_never() {
             return (place.map(Some).ok_or(PAUSE), false);
         }
         let run = self.run;
-        let address = attempt.request.address.clone();
+        let address = attempt.address.clone();
         let noted = request(self.writer, IfMissing::Skip, move |batch| queued::note(batch.db, run, &address));
         let admitted = tokio::select! {
             biased;
             place = place => place.map(Some).ok_or(PAUSE),
             () = self.stop.cancelled() => Ok(None),
             () = self.closing.cancelled() => Err(Duration::ZERO),
+            () = outdated => Err(Duration::ZERO),
         };
         let admitted = match admitted {
             Ok(Some(place)) => {
-                let address = attempt.request.address.clone();
+                let address = attempt.address.clone();
                 let cleared =
                     request(self.writer, IfMissing::Skip, move |batch| queued::clear(batch.db, run, &address));
                 cleared.await.map(|_| Some(place)).map_err(|_| Duration::from_secs(1))

@@ -42,13 +42,19 @@ CREATE TABLE runs (
     wake_at INTEGER, -- when it next needs an executor
     gates BLOB, -- a RunSummary with its open gates, redacted
     stalled TEXT, -- why it cannot go on
-    resumes TEXT -- the run id of the run that this one goes on from
+    resumes TEXT,                       -- the run id of the run that this one goes on from
+    limited_by TEXT,                    -- another profile, which must also allow all that it does
+    failure TEXT,                       -- the start of its error's message, redacted
+    has_requests INTEGER NOT NULL DEFAULT 0,
+    has_decisions INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE INDEX runs_by_id ON runs (tenant, workflow_id);
 CREATE INDEX runs_by_age ON runs (tenant);
 CREATE INDEX runs_parked ON runs (profile, wake_at) WHERE owner = 0 AND wake_at IS NOT NULL;
 CREATE INDEX runs_owned ON runs (owner, wake_at) WHERE owner != 0;
 CREATE INDEX runs_scheduled ON runs (schedule) WHERE schedule IS NOT NULL AND closed_at IS NULL;
+CREATE INDEX runs_open ON runs (tenant, profile) WHERE closed_at IS NULL;
+CREATE INDEX runs_failed ON runs (tenant, closed_at) WHERE status IN (3, 6);
 CREATE INDEX runs_stalled ON runs (profile) WHERE stalled IS NOT NULL;
 
 -- The events of all runs in one sequence, so that a commit appends to one page however many runs it moves.
@@ -102,6 +108,10 @@ CREATE TABLE schedules (
     wake_at INTEGER,
     description BLOB NOT NULL, -- a ScheduleDescription with the trigger, inputs, counts and recent runs
     template BLOB NOT NULL, -- a snapshot of a run that has not started
+    limited_by TEXT,                    -- as for a run
+    creator TEXT,                       -- the profile that created it, if it has the rights of an offered workflow
+    saved INTEGER,                      -- the saved workflow that it was made from
+    is_trigger INTEGER NOT NULL DEFAULT 0, -- whether saving that workflow made it, and updates it
     UNIQUE (tenant, name)
 ) STRICT;
 CREATE INDEX schedules_due ON schedules (profile, wake_at) WHERE wake_at IS NOT NULL;
@@ -138,3 +148,39 @@ CREATE TABLE pruned_journals (entry INTEGER PRIMARY KEY) STRICT;
 
 -- The attempts that wait for room in their process, and so have not begun.
 CREATE TABLE queued (run INTEGER NOT NULL, address TEXT NOT NULL, PRIMARY KEY (run, address)) STRICT, WITHOUT ROWID;
+
+-- What each run waits for a person to grant. Ids only rise, so an executor can tell which it has yet to check.
+CREATE TABLE requests (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    run INTEGER NOT NULL,
+    need BLOB NOT NULL,
+    shown BLOB NOT NULL,                -- a PendingPermission, redacted
+    UNIQUE (run, need)
+) STRICT;
+
+-- What a person granted or denied to one open run.
+CREATE TABLE decisions (
+    run INTEGER NOT NULL,
+    need BLOB NOT NULL,
+    granted INTEGER NOT NULL,
+    PRIMARY KEY (run, need)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE saved_workflows (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    tenant TEXT NOT NULL,
+    name TEXT NOT NULL,
+    profile TEXT NOT NULL,
+    offered INTEGER NOT NULL,
+    summary BLOB NOT NULL,              -- a SavedWorkflow with the description, the webhooks and the latest version
+    last_run TEXT,                      -- a workflow id
+    UNIQUE (tenant, name)
+) STRICT;
+
+CREATE TABLE versions (
+    saved INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    workflow INTEGER NOT NULL,
+    attachments BLOB NOT NULL,          -- a SaveWorkflowRequest with the callees, the tests and the inputs
+    PRIMARY KEY (saved, number)
+) STRICT;

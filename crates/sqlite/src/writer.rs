@@ -18,7 +18,7 @@ use crate::host::Host;
 use crate::locks::{ExecutorLock, Locks, Turnstile};
 use crate::store::Shared;
 use crate::tables::{ExecutorId, Moment, RunKey, clock, executors, journal, runs};
-use crate::{ExecutorMode, Report, file};
+use crate::{Actor, Config, ExecutorMode, Report, file};
 
 /// How often to look for what other processes wrote, and for timers that a jump of the clock made due.
 const POLL: Duration = Duration::from_millis(40);
@@ -88,12 +88,14 @@ pub(crate) struct Writer {
 
 impl Writer {
     pub(crate) fn new(shared: Arc<Shared>, channel: (mpsc::Sender<Command>, mpsc::Receiver<Command>)) -> Self {
-        let attempts = Attempts::new(shared.host.clone(), channel.0);
+        let attempts = Attempts::new(shared.clone(), channel.0);
         Self {
             executor: Executor {
                 id: None,
                 mode: shared.config.mode,
                 followed: None,
+                is_deferring: false,
+                profiles: Vec::new(),
                 runs: RunCache::default(),
                 attempts,
             },
@@ -200,6 +202,9 @@ impl Writer {
             let others = executors::all(&open.db)?.into_iter().filter(|&id| Some(id) != self.executor.id);
             self.dead = others.filter(|&id| !open.locks.is_alive(id)).collect();
         }
+        if (on_patrol || changed_elsewhere || self.executor.profiles.is_empty()) && open.life.is_some() {
+            open.find_profiles(&self.shared.config, &mut self.executor)?;
+        }
         if open.life.is_some() {
             self.corrections.extend(self.clock.read(&*self.shared.host, journal::newest(&open.db)?));
         }
@@ -264,7 +269,7 @@ impl Writer {
             // Until it has a run to follow, register `RunKey(0)`, which matches no run.
             let only_run = matches!(self.executor.mode, ExecutorMode::One | ExecutorMode::None).then_some(RunKey(0));
             executors::register(&open.db, life.id, config, only_run)?;
-            config.profiles().try_for_each(|profile| runs::wake_stalled(&open.db, &profile.name))?;
+            self.executor.profiles.iter().try_for_each(|profile| runs::wake_stalled(&open.db, profile))?;
         }
         self.dead.iter().try_for_each(|&id| executors::retire(&open.db, id))?;
 
@@ -320,6 +325,19 @@ impl Writer {
 }
 
 impl Open {
+    /// Works out which profiles `executor` is to execute now.
+    fn find_profiles(&self, config: &Config, executor: &mut Executor) -> Result<()> {
+        executor.is_deferring = config.actor == Actor::Agent
+            && executors::services(&self.db)?.into_iter().any(|id| self.locks.is_alive(id));
+        let mut profiles = match config.actor {
+            Actor::Service => executors::named_profiles(&self.db)?,
+            _ => config.profiles().map(|profile| profile.name.clone()).collect(),
+        };
+        profiles.retain(|profile| executor.executes(config, profile));
+        executor.profiles = profiles;
+        Ok(())
+    }
+
     fn begin(&self) -> Result<()> {
         match self.turnstile.pass(|| self.db.prepare_cached("BEGIN IMMEDIATE")?.execute([])) {
             Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {

@@ -6,7 +6,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use flowstate_cel::{Map, Value};
 use flowstate_engine::{ErrorKind, Identity, Input, SecretRef, SideEffect, TaskError, TaskRequest};
 
-use crate::inputs::{self, Leaf, secrets_in};
+use crate::grants::HostPattern;
+use crate::inputs::{self, Leaf};
+use crate::secrets::USER_SCHEME;
 use crate::task::invalid_input;
 use crate::{LogRecord, Scrubber, Secret, SecretError, Secrets};
 
@@ -102,7 +104,7 @@ impl<'a> Attempt<'a> {
 
     /// `input` as a value, with its secrets resolved. The attempt scrubs them from then on.
     pub async fn reveal(&self, input: &Input) -> Result<Value, TaskError> {
-        for reference in secrets_in(input) {
+        for reference in input.secrets() {
             self.secret(reference, "reference").await?;
         }
         let state = self.state();
@@ -130,6 +132,9 @@ impl<'a> Attempt<'a> {
             let cause = format!("resolving {role} {reference}: {why}");
             Err(TaskError::new(kind, cause).with_side_effect(SideEffect::NotApplied))
         };
+        if reference.scheme == USER_SCHEME && *self.request.task != *"http" {
+            return fail(ErrorKind::PolicyDenied, "such a secret is sent only to its hosts, so only `http` may use it");
+        }
         if self.state().resolved.len() == MAX_SECRETS {
             return fail(ErrorKind::LimitExceeded, &format!("a step may use {MAX_SECRETS} secrets; split it"));
         }
@@ -141,6 +146,16 @@ impl<'a> Attempt<'a> {
             Err(SecretError::Denied(why)) => fail(ErrorKind::PolicyDenied, &why),
             Err(SecretError::Unavailable(why)) => fail(ErrorKind::Upstream, &why),
 
+            Err(SecretError::NotGranted(grantee)) => {
+                let host = self.value("url").and_then(Value::as_str).and_then(HostPattern::of_url);
+                let need = grantee.secret(&reference.name, &host);
+                let why = format!(
+                    "the profile `{}` has no such secret; a person can set it, with: {}",
+                    need.profile, need.command
+                );
+                fail(ErrorKind::PolicyDenied, &why)
+                    .map_err(|error| TaskError { need: grantee.waits.then(|| need.into()), ..error })
+            }
             Ok(secret) => {
                 let mut state = self.state();
                 Arc::make_mut(&mut state.scrubber).add(&secret);
@@ -148,6 +163,15 @@ impl<'a> Attempt<'a> {
                 Ok(secret)
             }
         }
+    }
+
+    /// Refuses `url` unless each secret that the attempt has resolved may be sent there.
+    pub(crate) fn check_destination(&self, url: &url::Url) -> Result<(), TaskError> {
+        self.state().resolved.iter().try_for_each(|(reference, secret)| {
+            secret
+                .check_destination(url)
+                .map_err(|why| TaskError::new(ErrorKind::PolicyDenied, format!("the secret {reference} {why}")))
+        })
     }
 
     /// Scrubs `part` of a secret from now on, as it does the whole.

@@ -17,15 +17,6 @@ pub(crate) fn value<'a>(request: &'a TaskRequest, name: &str) -> Option<&'a Valu
     }
 }
 
-pub(crate) fn secrets_in(input: &Input) -> Vec<&SecretRef> {
-    match input {
-        Input::Secret(reference) => vec![reference],
-        Input::List(items) => items.iter().flat_map(secrets_in).collect(),
-        Input::Map(entries) => entries.iter().flat_map(|(_, entry)| secrets_in(entry)).collect(),
-        Input::Value(_) | Input::Deferred(_) => Vec::new(),
-    }
-}
-
 /// `input` as one value, with what `resolve` gives for each leaf.
 pub(crate) fn fold(input: &Input, resolve: &dyn Fn(Leaf<'_>) -> Result<Value, TaskError>) -> Result<Value, TaskError> {
     match input {

@@ -59,6 +59,11 @@ impl TaskSet {
         schema
     }
 
+    /// The names of its tasks.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
     pub(crate) fn get(&self, name: &str) -> Option<ProvidedTask> {
         self.0.get(name).cloned()
     }
@@ -156,9 +161,9 @@ impl Catalogs {
         })
     }
 
-    pub(crate) fn provider_of(&self, task: &str) -> Option<&dyn TaskProvider> {
+    pub(crate) fn provider_of(&self, task: &str) -> Option<&Arc<dyn TaskProvider>> {
         let (prefix, _) = task.split_once('.')?;
-        self.providers.iter().map(Arc::as_ref).find(|provider| provider.prefix() == prefix)
+        self.providers.iter().find(|provider| provider.prefix() == prefix)
     }
 }
 

@@ -13,10 +13,11 @@ use flowstate_engine::{Catalog, ErrorKind, Input, MAX_STATE_BYTES, SideEffect, T
 use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
+use crate::grants::Grantee;
 use crate::http::Http;
 use crate::log::Log;
 use crate::provider::ProvidedTask;
-use crate::secrets::Guarded;
+use crate::secrets::{Guarded, Providers};
 use crate::task::{AnyTask, invalid_input};
 use crate::{
     Attempt, Capacity, Catalogs, Context, EgressPolicy, Network, Place, Secrets, Task, TaskPolicy, TaskProvider,
@@ -29,13 +30,17 @@ const MAX_CAUSE_BYTES: usize = 8 << 10;
 /// The tasks that runs may use. Clones share connections.
 #[derive(Clone)]
 pub struct Tasks {
-    catalogs: Catalogs,
-    tasks: TaskSet,
-    secrets: Arc<dyn Secrets>,
-    policy: Arc<TaskPolicy>,
-    egress_statement: Arc<str>,
-    /// Whatever must last for as long as an attempt may use these tasks.
-    _kept_alive: Option<Arc<dyn Any + Send + Sync>>,
+    pub(crate) catalogs: Catalogs,
+    pub(crate) tasks: TaskSet,
+    pub(crate) secrets: Arc<dyn Secrets>,
+    pub(crate) policy: Arc<TaskPolicy>,
+    pub(crate) http: Http,
+    /// Set under a profile that takes grants: the profile, and its secret providers.
+    pub(crate) grants: Option<(Arc<Grantee>, Arc<Providers>)>,
+    /// The tasks of another profile. An attempt may use only what both have.
+    pub(crate) limit: Option<Arc<Tasks>>,
+    /// Whatever must last for as long as an attempt may use these tasks: the plugins.
+    pub(crate) kept_alive: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Tasks {
@@ -46,15 +51,18 @@ impl Tasks {
 
     /// As [`Tasks::new`], with `network` in place of the machine's DNS, certificates or proxies.
     pub fn on_network(egress: EgressPolicy, network: Network) -> Self {
+        let http = Http::new(egress, network);
         let none = Self {
             catalogs: Catalog::builtin().into(),
             tasks: TaskSet::default(),
             secrets: Arc::new(Guarded::default()),
             policy: Arc::default(),
-            egress_statement: egress.statement.clone(),
-            _kept_alive: None,
+            http: http.clone(),
+            grants: None,
+            limit: None,
+            kept_alive: None,
         };
-        none.with(Log).with(Http::new(egress, network))
+        none.with(Log).with(http)
     }
 
     /// Adds `task`, in place of any other of its name.
@@ -66,13 +74,14 @@ impl Tasks {
     /// Puts `http` behind another egress policy.
     #[doc(hidden)]
     pub fn with_egress(self, egress: EgressPolicy) -> Self {
-        Self { egress_statement: egress.statement.clone(), ..self }.with(Http::new(egress, Network::default()))
+        let http = self.http.under(egress);
+        Self { http: http.clone(), ..self }.with(http)
     }
 
     /// Holds `owner` for as long as these tasks or a clone of them exist.
     #[doc(hidden)]
     pub fn keeping_alive(self, owner: Arc<dyn Any + Send + Sync>) -> Self {
-        Self { _kept_alive: Some(owner), ..self }
+        Self { kept_alive: Some(owner), ..self }
     }
 
     /// Adds tasks that are still starting.
@@ -119,7 +128,7 @@ impl Tasks {
     /// Differs whenever the egress policy does.
     #[doc(hidden)]
     pub fn egress_statement(&self) -> &str {
-        &self.egress_statement
+        &self.http.policy().statement
     }
 
     /// Whether `request` may be made again when an attempt's outcome is unknown.
@@ -145,13 +154,30 @@ impl Tasks {
         Err(unknown(name, &self.catalogs.for_files(&[]).await))
     }
 
-    /// Waits until this process has room for `request`. Keep the place until its [`attempt`](Self::attempt) has ended.
+    /// Whether these are a clone of `other`. Loading a profile again gives tasks that are not.
+    #[doc(hidden)]
+    pub fn is_clone_of(&self, other: &Self) -> bool {
+        std::ptr::eq(self.http.policy(), other.http.policy())
+    }
+
+    /// Whether any host has a rate.
+    #[doc(hidden)]
+    pub fn has_rates(&self) -> bool {
+        let grants = self.http.policy().and_limit().flat_map(|policy| &policy.grants);
+        grants.flat_map(|grants| &grants.granted).any(|grant| grant.limiter.is_some())
+    }
+
+    /// Waits until this process has room for `request`, and its host's rate lets it go. Keep the place until its [`attempt`](Self::attempt) has ended.
     ///
     /// Gives none if too many attempts wait already.
     pub async fn place_for(&self, request: &TaskRequest) -> Option<Place> {
         match &*request.task {
             "log" => Some(Place::UNNEEDED),
-            "http" => Capacity::of_process().take(&crate::http::endpoint(request)).await,
+            "http" => {
+                let place = Capacity::of_process().take(&crate::http::endpoint(request)).await?;
+                self.http.take_turn(request).await;
+                Some(place)
+            }
             other => Capacity::of_process().take(other).await,
         }
     }
@@ -163,7 +189,8 @@ impl Tasks {
         context: &Context,
         cancel: &CancellationToken,
     ) -> Result<Map, TaskError> {
-        self.policy.judge(&request.task, &context.identity)?;
+        self.and_limit().try_for_each(|tasks| tasks.policy.judge(&request.task, &context.identity))?;
+        self.check_granted(request)?;
         if let Some(plugin) = &request.plugin {
             self.catalog().check_contract(plugin)?;
         }
@@ -191,10 +218,11 @@ impl Tasks {
             // Check the limits twice: before scrubbing, which walks the outputs, and after it, since it can make them longer.
             bounded(attempt.scrub_outputs(&bounded(outputs)?))
         };
-        outcome.await.map_err(|error| TaskError {
-            cause: shorten(attempt.scrubber().text(&error.cause)),
-            side_effect: if task.is_read_only(request) { SideEffect::NotApplied } else { error.side_effect },
-            ..error
+        outcome.await.map_err(|error| {
+            let side_effect = if task.is_read_only(request) { SideEffect::NotApplied } else { error.side_effect };
+            // A step that waits for a grant begins again, so it must not have had an effect yet.
+            let need = error.need.filter(|_| side_effect == SideEffect::NotApplied);
+            TaskError { cause: shorten(attempt.scrubber().text(&error.cause)), side_effect, need, ..error }
         })
     }
 }

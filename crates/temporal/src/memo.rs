@@ -116,6 +116,7 @@ pub(crate) fn summary(info: &WorkflowExecutionInfo) -> pb::RunSummary {
         starter: about.starter,
         worker_version: version.map(|it| format!("{}.{}", it.deployment_name, it.build_id)).unwrap_or_default(),
         pending_waits: gates.iter().flatten().filter_map(|gate| json::from_json(gate).ok()).collect(),
+        ..Default::default()
     }
 }
 

@@ -26,18 +26,20 @@ use crate::terminal::{self, STRONG, Safe};
 /// Serve an AI agent over the Model Context Protocol, on stdin and stdout
 ///
 /// The agent gets tools to read the manual, and to validate, test, compile and run Flowfiles. What its runs may do
-/// is decided by the profile `agent`, or by the policy flags here, and no tool call can widen it. By default, every
-/// `http` request is denied.
+/// is decided by the profile `agent`, or by the policy flags here, and no tool call can widen it. At first it may reach
+/// nothing: `flow allow`, `flow secret` and `flow tools` grant more, with no restart.
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
-#[command(after_help = r#"Add this to your agent host's MCP settings:
-  {"mcpServers": {"flowstate": {"command": "flow", "args": ["mcp"]}}}"#)]
+#[command(
+    after_help = r#"`flow setup HOST` adds it to an agent host. For any other host, add this to its MCP settings:
+  {"mcpServers": {"flowstate": {"command": "flow", "args": ["mcp"]}}}"#
+)]
 pub(crate) struct Mcp {
     #[command(subcommand)]
     over_http: Option<OverHttp>,
 
-    /// Who may answer gates: agent, card (only a person, on the approval card) or terminal (only `flow signal`)
-    /// [default: agent, or card with --only-workflows]
+    /// Who may answer gates: person (the agent only those with no prompt), agent, card (only the approval card) or
+    /// terminal (only `flow signal`) [default: person, or card with --only-workflows]
     #[arg(long, value_name = "WHO")]
     signals_from: Option<SignalsFrom>,
 
@@ -99,15 +101,17 @@ impl Mcp {
         };
         let (server, unchecked) = runtime::block_on(self.workflows.add_to(server, &catalogs))?;
         let egress = profile.runtime.permissions().egress;
+        let takes_grants = profile.name.is_some();
         Deployment::with(&target, Purpose::with(profile, ExecutorMode::All), async |deployment| {
             let server = deployment.address().into_iter().fold(server, |server, address| server.address(address));
             let server = server.command_flags(deployment.flags.clone());
+            let server = deployment.grants().into_iter().fold(server, |server, grants| server.granter(grants));
             let input = Interruptible {
                 stdin: tokio::io::stdin(),
                 stop: Box::pin(runtime::leave_on_interrupt()?.cancelled_owned()),
             };
             if io::stdin().is_terminal() {
-                show_banner(egress);
+                show_banner(egress, takes_grants);
             }
             tokio::select! {
                 served = server.service(deployment.service.clone()).build().serve(input, tokio::io::stdout()) => {
@@ -119,11 +123,14 @@ impl Mcp {
     }
 }
 
-fn show_banner(egress: Option<Egress>) {
+fn show_banner(egress: Option<Egress>, takes_grants: bool) {
     let egress = match egress {
         Some(Egress::Policy(path)) => format!("`http` steps follow {}.", path.display()),
         Some(Egress::Public) => "`http` steps reach public addresses.".into(),
         Some(Egress::PublicAndLoopback) => "`http` steps reach public addresses and this machine.".into(),
+        Some(Egress::None) | None if takes_grants => {
+            "`http` steps reach only the hosts that `flow allow` names.".into()
+        }
         Some(Egress::None) | None => "Every `http` request is denied; --egress-policy FILE allows some.".into(),
     };
     terminal::tell(format_args!(

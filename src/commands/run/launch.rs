@@ -1,7 +1,7 @@
 //! What `flow run` and `flow resume` do with the run that they start: follow it, or leave it to others.
 
 use clap::Args;
-use flowstate_api::{Status, json, pb};
+use flowstate_api::{json, pb};
 use flowstate_runtime::ExecutorMode;
 
 use crate::deployment::{Deployment, Purpose, Target};
@@ -14,7 +14,7 @@ use crate::terminal::{self, SUCCESS, Safe};
 
 #[derive(Args)]
 pub(crate) struct Launch {
-    /// Print the run's id and leave, for `flow worker` or `flow watch` to execute it
+    /// Print the run's id and leave, for the service, `flow worker` or `flow watch` to execute it
     #[arg(long, help_heading = None, conflicts_with_all = ["interval", "plain", "raw", "reveal_sensitive"])]
     detach: bool,
 
@@ -35,7 +35,7 @@ impl Launch {
         target: &Target<'_>,
         profile: Profile,
         verb: &'static str,
-        start: impl AsyncFnOnce(&Deployment<'_>) -> Result<pb::RunResponse, Status>,
+        start: impl AsyncFnOnce(&Deployment<'_>) -> Outcome<pb::RunResponse>,
     ) -> Outcome {
         let format = self.output.format;
         if self.detach {
@@ -69,6 +69,7 @@ async fn show_detached(deployment: &Deployment<'_>, started: &pb::RunResponse, f
     if let Some(found) = found(started) {
         terminal::note(&format!("{found}: no new run began"));
     }
+    terminal::show_needs(&started.needs);
     deployment.tell_notice(&started.workflow_id).await;
     Ok(())
 }

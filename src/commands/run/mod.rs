@@ -11,9 +11,9 @@ use flowstate_runtime::Role;
 
 pub(crate) use self::launch::Launch;
 pub(crate) use self::local::Local;
-use crate::deployment::TargetFlags;
+use crate::deployment::{Submitted, TargetFlags};
 use crate::failure::Outcome;
-use crate::files::Bundle;
+
 use crate::flags::{Given, Inputs, Policy};
 
 /// Run a workflow durably, and follow it to its end
@@ -25,7 +25,7 @@ use crate::flags::{Given, Inputs, Policy};
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
 #[command(after_help = "Examples:
   flow run workflow.yaml --input region=north
-  flow run workflow.yaml --detach
+  flow run --name triage --detach
   flow run workflow.yaml --address localhost:9233
   flow run local workflow.yaml")]
 pub(crate) struct Run {
@@ -33,8 +33,12 @@ pub(crate) struct Run {
     place: Option<Place>,
 
     /// The Flowfile; `-` is stdin
-    #[arg(required = true, value_hint = ValueHint::FilePath)]
+    #[arg(required_unless_present = "name", value_hint = ValueHint::FilePath)]
     file: Option<PathBuf>,
+
+    /// Run this saved workflow, in place of a file
+    #[arg(long, conflicts_with = "file")]
+    name: Option<String>,
 
     /// Why it is started; a workflow may require this
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
@@ -73,18 +77,21 @@ impl Run {
         }
         let target = self.target.choose()?;
         let profile = target.profile(&self.policy, Role::Terminal)?;
-        let file = self.file.unwrap_or_default();
-        let (workflow, bundle) = Bundle::read(&file, &target.catalog_for(&file, &profile)?)?;
-        let request = pb::RunRequest {
-            inputs: value::named(&self.inputs.values(&workflow)?),
-            workflow: bundle.compiled.into(),
-            source: bundle.source,
-            files: bundle.files,
-            reason: self.reason,
-            request_id: self.request_id,
-            entity_key: self.entity_key,
-            ..Default::default()
-        };
-        self.launch.go(&target, profile, "started", async |deployment| deployment.service.run(request).await)
+        let submitted = Submitted::read(&target, self.file.as_deref(), self.name, &self.inputs, &profile)?;
+        self.launch.go(&target, profile, "started", async |deployment| {
+            let (workflow_name, bundle, inputs) = submitted.complete(deployment).await?;
+            let request = pb::RunRequest {
+                inputs: value::named(&inputs),
+                workflow: bundle.compiled.into(),
+                source: bundle.source,
+                files: bundle.files,
+                workflow_name,
+                reason: self.reason,
+                request_id: self.request_id,
+                entity_key: self.entity_key,
+                ..Default::default()
+            };
+            Ok(deployment.service.run(request).await?)
+        })
     }
 }

@@ -7,20 +7,28 @@ use flowstate_api::{WorkflowService, json, pb, time, value};
 use flowstate_runtime::{ExecutorMode, Role};
 
 use super::{Common, show};
-use crate::deployment::{Deployment, Purpose};
+use crate::deployment::{Deployment, Purpose, Submitted};
 use crate::failure::Outcome;
-use crate::files::Bundle;
 use crate::flags::{Given, Inputs, Policy};
+use crate::terminal;
 
 /// Make a workflow's `schedule` trigger fire, and show its next firings
 ///
-/// The workflow, its inputs and these settings are frozen now. To change the first two, delete the
-/// schedule and create it again.
+/// The workflow and its inputs are frozen now, until --replace changes them. `flow save` makes a schedule that follows
+/// each new version of a file.
 #[derive(Args)]
 pub(super) struct Create {
     /// The Flowfile; `-` is stdin
-    #[arg(value_hint = ValueHint::FilePath)]
-    file: PathBuf,
+    #[arg(required_unless_present = "workflow", value_hint = ValueHint::FilePath)]
+    file: Option<PathBuf>,
+
+    /// Schedule this saved workflow as it is now, in place of a file
+    #[arg(long, value_name = "NAME", conflicts_with = "file")]
+    workflow: Option<String>,
+
+    /// Change the schedule of this name in place, if there is one. It keeps its history
+    #[arg(long)]
+    replace: bool,
 
     /// The schedule's name [default: the workflow's]
     #[arg(long, default_value = "", hide_default_value = true)]
@@ -53,20 +61,25 @@ impl Create {
         let target = self.common.target.choose()?;
         let profile = target.profile(&self.policy, Role::Terminal)?;
         profile.insist_on_secret_rules()?;
-        let (workflow, bundle) = Bundle::read(&self.file, &target.catalog_for(&self.file, &profile)?)?;
-        let request = pb::CreateScheduleRequest {
-            inputs: value::named(&self.inputs.values(&workflow)?),
-            workflow: bundle.compiled.into(),
-            source: bundle.source,
-            files: bundle.files,
-            name: self.name,
-            paused: self.paused,
-            backfill: self.backfill,
-            reason: self.reason,
-        };
+        let submitted = Submitted::read(&target, self.file.as_deref(), self.workflow, &self.inputs, &profile)?;
         let created = Deployment::with(&target, Purpose::with(profile, ExecutorMode::None), async |deployment| {
+            let (workflow_name, bundle, inputs) = submitted.complete(deployment).await?;
+            let request = pb::CreateScheduleRequest {
+                inputs: value::named(&inputs),
+                workflow: bundle.compiled.into(),
+                source: bundle.source,
+                files: bundle.files,
+                workflow_name,
+                name: self.name,
+                paused: self.paused,
+                backfill: self.backfill,
+                reason: self.reason,
+                replace: self.replace,
+            };
             Ok(deployment.service.create_schedule(request).await?)
         })?;
+        terminal::show_needs(&created.needs);
+        terminal::note_each(Some(&created.notice).filter(|_| created.schedule.notice.is_empty()));
         show::description(&created.schedule, &json::to_json(&created), self.common.output.format)
     }
 }

@@ -7,14 +7,14 @@ use clap::{Args, Subcommand};
 use flowstate_api::{Reply, WorkflowService, json, pb};
 
 use crate::deployment::{AnyService, Deployment, TargetFlags};
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::flags::{Format, Output};
 use crate::terminal::{self, Receipt};
 
 /// Start runs at set times
 ///
-/// A schedule fires while `flow worker` or `flow mcp` is up with the settings that created it. One that was created
-/// through a server fires while a server or a worker is up.
+/// A schedule fires while the service is up (`flow up`), or a `flow worker` or `flow mcp` with its profile. One that was
+/// created through a server fires while a server or a worker is up.
 #[derive(Args)]
 pub(crate) struct Schedule {
     #[command(subcommand)]
@@ -27,7 +27,13 @@ enum Action {
     /// List the schedules, and when each fires next
     List(Common),
     /// Show one schedule: its cadence, its next firings and its recent runs
-    Describe(Named),
+    Describe {
+        /// Print only the Flowfile that it runs
+        #[arg(long, conflicts_with = "format")]
+        source: bool,
+        #[command(flatten)]
+        named: Named,
+    },
     /// Delete a schedule; the runs that it started go on
     Delete(Named),
     /// Stop a schedule from firing; what it misses is not made up
@@ -81,10 +87,18 @@ impl Schedule {
         match self.action {
             Action::Create(command) => command.run(),
             Action::List(common) => list(&common),
-            Action::Describe(Named { name, common }) => {
-                let described =
-                    common.call(|service| service.describe_schedule(pb::DescribeScheduleRequest { name }))?;
-                show::description(&described.schedule, &json::to_json(&described), common.output.format)
+            Action::Describe { source, named: Named { name, common } } => {
+                let request = pb::DescribeScheduleRequest { name, include_source: source };
+                let described = common.call(|service| service.describe_schedule(request))?;
+                match described.schedule.source.as_str() {
+                    _ if !source => {
+                        show::description(&described.schedule, &json::to_json(&described), common.output.format)
+                    }
+                    "" => Err(Failure::new(
+                        "no Flowfile is kept for this schedule, as it was created from a compiled workflow",
+                    )),
+                    text => terminal::answer_source(text),
+                }
             }
             Action::Delete(named) => named.change("schedule delete", "applied", |service, name| {
                 service.delete_schedule(pb::DeleteScheduleRequest { name })

@@ -18,10 +18,13 @@ pub(super) fn summaries(schedules: &[pb::ScheduleSummary]) -> Outcome {
     if schedules.is_empty() {
         return Ok(());
     }
-    let rows = schedules
-        .iter()
-        .map(|it| [it.name.clone(), state(it.paused), moment(it.next_run_time.as_option()), it.note.clone()]);
-    let header = ["NAME", "STATE", "NEXT", "NOTE"].map(String::from);
+    terminal::note_each(schedules.iter().map(|schedule| &schedule.notice));
+    let rows = schedules.iter().map(|it| {
+        let last = it.last_run.as_option().map(terminal::result).unwrap_or_default();
+        [it.name.clone(), state(it.paused), moment(it.next_run_time.as_option()), it.note.clone(), last]
+    });
+    let last = if schedules.iter().any(|it| it.last_run.is_set()) { "LAST RESULT" } else { "" };
+    let header = ["NAME", "STATE", "NEXT", "NOTE", last].map(String::from);
     terminal::answer(table("", &Vec::from_iter([header].into_iter().chain(rows))))
 }
 
@@ -48,6 +51,7 @@ pub(super) fn description(schedule: &pb::ScheduleDescription, response: &Value, 
             inputs.iter().map(|(name, value)| format!("{} = {value}", name.as_str().unwrap_or_default())).collect(),
         ),
         ("firings", vec![firings]),
+        ("last", schedule.last_run.as_option().map(terminal::result).into_iter().collect()),
         ("next", schedule.next_run_times.iter().take(NEXT_SHOWN).map(|at| moment(Some(at))).collect()),
         ("recent", schedule.recent_runs.iter().map(|run| run.workflow_id.clone()).collect()),
     ];

@@ -25,8 +25,9 @@ pub(super) struct McpFlags {
     #[arg(long)]
     mcp: bool,
 
-    /// Who may answer gates over MCP: agent, card (only the approval card) or terminal (nobody)
-    #[arg(long, value_name = "WHO", default_value_t = SignalsFrom::Agent, requires = "mcp")]
+    /// Who may answer gates over MCP: person (the agent only those with no prompt), agent, card (only the approval card)
+    /// or terminal (nobody)
+    #[arg(long, value_name = "WHO", default_value_t = SignalsFrom::Person, requires = "mcp")]
     signals_from: SignalsFrom,
 
     #[command(flatten)]

@@ -4,13 +4,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use flowstate_backend::Backend;
-use flowstate_runtime::{ExecutorMode, Report, Store, StoreOptions};
+use flowstate_runtime::{ExecutorMode, Store, StoreOptions};
 use flowstate_server::{
-    Address, AuthPolicy, Authenticator, Guard, Listener, Routes, Services, Transport, log_step, metrics_routes,
+    Address, AuthPolicy, Authenticator, Guard, Listener, Routes, Services, Transport, metrics_routes,
 };
 use tokio_util::sync::CancellationToken;
 
 use super::{Common, mcp};
+use crate::deployment::log_report;
 use crate::failure::Outcome;
 use crate::flags::listen_address;
 use crate::profile::Profile;
@@ -88,12 +89,10 @@ impl Common {
 }
 
 async fn open(path: PathBuf, profile: &Profile) -> Outcome<Arc<Store>> {
-    let report = Arc::new(|report| match report {
-        Report::Log { workflow_id, record, .. } => log_step(&workflow_id, &record),
-        Report::Trouble(cause) => tracing::error!(cause, "trouble in the store"),
-    });
-    let worker_command = "flow worker".into();
-    let store = profile.runtime.open_store(StoreOptions { path, mode: ExecutorMode::All, worker_command, report })?;
+    let [worker_command, service_command] = ["flow worker", "flow up"].map(String::from);
+    let options =
+        StoreOptions { path, mode: ExecutorMode::All, worker_command, service_command, report: Arc::new(log_report) };
+    let store = profile.runtime.open_store(options)?;
     store.ready().await?;
     Ok(store)
 }

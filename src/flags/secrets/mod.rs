@@ -80,6 +80,7 @@ pub(super) struct SecretFlags {
 impl SecretFlags {
     pub(super) fn config(&self, words: &mut PolicyWords) -> Outcome<SecretConfig> {
         let config = SecretConfig {
+            user: Default::default(),
             env: self.env(words)?,
             file: self.directory(words)?,
             command: self.command(words)?,

@@ -17,7 +17,7 @@ use crate::support::{Project, Server};
 const RESOURCE: &str = "https://flow.example/mcp";
 
 const SERVE: &[&str] = &["mcp", "serve"];
-const SERVER: &[&str] = &["server", "--mcp", "--identity-claim", "role"];
+const SERVER: &[&str] = &["server", "--mcp", "--signals-from", "agent", "--identity-claim", "role"];
 
 /// Waits at the gate `review`, and tells who started it and who answered.
 const GATED: &str = "\

@@ -23,6 +23,7 @@ fn arguments(tool: &Value, run: &Value, key: &str) -> Value {
     match short_name(tool) {
         "validate" => return json!({"files": [file]}),
         "compile" => return json!({"file": file}),
+        "save_workflow" => return json!({"source": GATED}),
         "debug" if takes("workflowId") => return json!({"workflowId": run, "commands": ["continue"]}),
         _ if takes("tests") && takes("commands") => {
             return json!({"workflow": GATED, "tests": TESTS, "commands": ["continue"]});
@@ -72,7 +73,7 @@ fn the_server_offers_every_rpc_and_the_card_but_no_local_runs() {
 
 #[test]
 fn signals_from_terminal_leaves_agents_no_way_to_answer() {
-    let site = Site::start(SERVER, &["--signals-from", "terminal"]);
+    let site = Site::start(&["server", "--mcp"], &["--signals-from", "terminal"]);
     let client = site.client(Era::Sessions, "a", "red");
     assert!(!client.list("tools").iter().any(|tool| short_name(tool).starts_with("signal")));
     let refused = reply(client.begin("signal", json!({"workflowId": client.start(GATED), "name": "go"})));
@@ -95,7 +96,8 @@ fn no_tool_shows_or_changes_what_another_tenant_has() {
             let key = format!("{era:?}-{number}-key").to_lowercase();
             let run = red.call("run", json!({"source": GATED, "entityKey": key, "wait": "50s"})).unwrap()["workflowId"]
                 .take();
-            red.call("create_schedule", json!({"source": GATED, "name": key})).unwrap();
+            red.call("save_workflow", json!({"source": GATED.replace("name: gated", &format!("name: {key}"))}))
+                .unwrap();
             let before = holdings(&red, &run, &key);
 
             // In red's own session, where there is one: the tenant comes with each token.
@@ -118,7 +120,11 @@ fn no_tool_shows_or_changes_what_another_tenant_has() {
 
             match red.call(name, asked) {
                 Err(refusal) => {
-                    let expected = [("create_schedule", "already_exists"), ("resume_run", "failed_precondition")];
+                    let expected = [
+                        ("create_schedule", "already_exists"),
+                        ("delete_schedule", "failed_precondition"),
+                        ("resume_run", "failed_precondition"),
+                    ];
                     assert!(
                         expected.iter().any(|(tool, code)| name == *tool && refusal.starts_with(code)),
                         "{name}: {refusal}"

@@ -11,6 +11,17 @@ pub(crate) struct Agent {
     server: Running,
     replies: Lines,
     last_id: u64,
+    /// What each request carries, in the era that has no handshake.
+    meta: Option<Value>,
+}
+
+/// How a client and a server agree on the protocol.
+#[derive(Clone, Copy)]
+pub(crate) enum Era {
+    /// Once, in `initialize`. The server asks its questions in mid-call.
+    Handshake,
+    /// In every request. The client repeats a call with the answer to a question.
+    Stateless,
 }
 
 /// A tool's result.
@@ -21,6 +32,10 @@ pub(crate) struct Answer {
 }
 
 impl Answer {
+    fn of(result: &Value) -> Self {
+        Self { is_error: result["isError"] == true, text: result["content"][0]["text"].as_str().unwrap().into() }
+    }
+
     #[track_caller]
     pub(crate) fn json(&self) -> Value {
         serde_json::from_str(&self.text).unwrap_or_else(|error| panic!("{error}: {self:#?}"))
@@ -29,10 +44,28 @@ impl Answer {
 
 impl Agent {
     pub(crate) fn connect(command: &mut Command) -> Self {
+        Self::spawn(command).greet(json!({}))
+    }
+
+    /// A client that can put a form to its user.
+    pub(crate) fn connect_asking(command: &mut Command, era: Era) -> Self {
+        let (agent, capabilities) = (Self::spawn(command), json!({"elicitation": {"form": {}}}));
+        let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": capabilities});
+        match era {
+            Era::Handshake => agent.greet(capabilities),
+            Era::Stateless => Self { meta: Some(meta), ..agent },
+        }
+    }
+
+    fn spawn(command: &mut Command) -> Self {
         let mut server = Running(command.spawn().unwrap());
         let replies = Lines::of(server.0.stdout.take().unwrap());
-        let mut agent = Self { server, replies, last_id: 0 };
-        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+        Self { server, replies, last_id: 0, meta: None }
+    }
+
+    fn greet(self, capabilities: Value) -> Self {
+        let mut agent = self;
+        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": {"name": "test", "version": "1"}});
         let info = &agent.request("initialize", hello)["serverInfo"];
         assert_eq!((&info["name"], &info["version"]), (&json!("flowstate"), &json!(env!("CARGO_PKG_VERSION"))));
         agent.send(r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#);
@@ -51,17 +84,51 @@ impl Agent {
     /// The result of a request that succeeds.
     #[track_caller]
     pub(crate) fn request(&mut self, method: &str, params: Value) -> Value {
+        let reply = self.exchange(method, params);
+        self.result_of(reply)
+    }
+
+    /// Sends a request, and gives the next message.
+    #[track_caller]
+    fn exchange(&mut self, method: &str, mut params: Value) -> Value {
         self.last_id += 1;
+        if let Some(meta) = &self.meta {
+            params["_meta"] = meta.clone();
+        }
         self.send(&json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}).to_string());
-        let mut reply = self.receive();
+        self.receive()
+    }
+
+    #[track_caller]
+    fn result_of(&self, mut reply: Value) -> Value {
         assert!(reply["id"] == self.last_id && reply["result"].is_object(), "{reply}");
         reply["result"].take()
     }
 
     #[track_caller]
     pub(crate) fn call(&mut self, tool: &str, arguments: Value) -> Answer {
-        let result = self.request("tools/call", json!({"name": tool, "arguments": arguments}));
-        Answer { is_error: result["isError"] == true, text: result["content"][0]["text"].as_str().unwrap().into() }
+        Answer::of(&self.request("tools/call", json!({"name": tool, "arguments": arguments})))
+    }
+
+    /// Calls a tool, and meets any question with `reply`. Gives the answer, and that question.
+    #[track_caller]
+    pub(crate) fn call_replying(&mut self, tool: &str, arguments: Value, reply: Value) -> (Answer, Option<Value>) {
+        let mut call = json!({"name": tool, "arguments": arguments});
+        let mut message = self.exchange("tools/call", call.clone());
+        let mut question = None;
+        if message["method"] == "elicitation/create" {
+            self.send(&json!({"jsonrpc": "2.0", "id": message["id"], "result": reply}).to_string());
+            question = Some(message["params"].take());
+            message = self.receive();
+        } else if let Some((key, request)) =
+            message["result"]["inputRequests"].as_object().and_then(|all| all.iter().next())
+        {
+            question = Some(request["params"].clone());
+            call["inputResponses"] = json!({key: reply});
+            call["requestState"] = message["result"]["requestState"].clone();
+            message = self.exchange("tools/call", call);
+        }
+        (Answer::of(&self.result_of(message)), question)
     }
 
     #[track_caller]

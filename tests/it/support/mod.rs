@@ -15,7 +15,7 @@ use std::{env, fs, thread};
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub(crate) use self::agent::Agent;
+pub(crate) use self::agent::{Agent, Era};
 pub(crate) use self::echo::{Echo, encodings};
 pub(crate) use self::server::Server;
 pub(crate) use self::web::Web;

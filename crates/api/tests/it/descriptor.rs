@@ -27,7 +27,7 @@ fn all_fields() -> impl Iterator<Item = (&'static Message, &'static Field)> {
 
 #[test]
 fn every_method_can_be_a_tool() {
-    assert_eq!(descriptor::methods().len(), 21);
+    assert_eq!(descriptor::methods().len(), 26);
     for method in descriptor::methods() {
         let name = &method.name;
         assert_eq!(method.request().full_name, format!("flowstate.v1.{name}Request"));
@@ -73,7 +73,13 @@ fn options_mark_the_right_fields() {
     };
     assert_eq!(
         marked(|field| field.hidden_from_mcp),
-        ["GetRequest.reveal_sensitive", "GetTimelineRequest.reveal_sensitive"]
+        [
+            "GetRequest.reveal_sensitive",
+            "GetTimelineRequest.reveal_sensitive",
+            "SaveWorkflowRequest.offer",
+            "SignalRequest.from_agent",
+            "SignalWithStartRequest.from_agent"
+        ]
     );
     assert_eq!(marked(|field| field.source_text), ["SourceFile.source"]);
 

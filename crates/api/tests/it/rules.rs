@@ -54,7 +54,10 @@ fn each_rule_names_its_field_and_itself() {
             "level: value must be one of LEVEL_UNSPECIFIED, LEVEL_INFO, LEVEL_WARN, LEVEL_ERROR (defined); \
              fields[\"\"]: key must have at least 1 character (min_len)",
         ),
-        (verdict::<pb::RunRequest>(json!({})), "exactly one of workflow, source must be set (exactly_one)"),
+        (
+            verdict::<pb::RunRequest>(json!({})),
+            "exactly one of workflow, source, workflow_name must be set (exactly_one)",
+        ),
         (
             with_step(json!({"id": "a", "wait": {"signal": {"name": "go", "prompt": {}}}})),
             "workflow.steps[0].wait.signal.prompt: exactly one of expr, literal, error, secret_ref, structure must \
@@ -88,7 +91,7 @@ fn source_and_workflow_exclude_each_other() {
     let both = json!({"workflow": workflow, "source": "text", "entityKey": "k", "name": "go"});
     assert_eq!(
         verdict::<pb::SignalWithStartRequest>(both),
-        "exactly one of workflow, source must be set (exactly_one)"
+        "exactly one of workflow, source, workflow_name must be set (exactly_one)"
     );
 }
 

@@ -10,6 +10,7 @@ mod reads;
 mod retry;
 mod sensitive;
 mod url;
+mod uses;
 mod work;
 
 use std::collections::BTreeMap;
@@ -27,6 +28,7 @@ pub(crate) use self::retry::Retry;
 pub(crate) use self::sensitive::SensitiveOperand;
 use self::sensitive::SensitiveOperands;
 pub(crate) use self::url::UrlError;
+pub use self::uses::TaskUse;
 pub use self::work::StepKind;
 pub(crate) use self::work::{Call, Delay, ForEach, Gate, Loop, LoopState, Switch, Task, TaskCall, Work};
 use crate::inputs::{Declaration, Must};

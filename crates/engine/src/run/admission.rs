@@ -108,6 +108,9 @@ impl State {
 
     pub(super) fn check_at_gate(&self, rules: &GateRules, delivery: &Delivery) -> Result<(), Rejection> {
         self.judge(&rules.policies, delivery)?;
+        if rules.has_prompt && delivery.sender.is_agent {
+            return Err(Rejection::NeedsPerson { name: delivery.name.clone() });
+        }
         match delivery.payload.field("approved") {
             Some(approved) if rules.has_prompt && !matches!(approved, Value::Bool(_)) => {
                 Err(Rejection::ApprovedIsNoBool {

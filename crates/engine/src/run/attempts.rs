@@ -67,6 +67,9 @@ impl Call {
 
     /// The delay before the next attempt, or the error to end with.
     fn delay(&self, retry: &Retry, mut error: TaskError) -> Result<(Duration, TaskError), TaskError> {
+        if error.is_deferred && error.need.is_some() {
+            return Ok((super::requests::PATIENCE, error));
+        }
         if error.is_deferred {
             return Ok((error.retry_after.unwrap_or_default(), error));
         }
@@ -103,7 +106,7 @@ impl Stepper<'_> {
         let spent = Duration::ZERO;
         let stage = Stage::Queued;
         let last_failure = String::new();
-        let call = Call { owner, step, arguments, attempt: 1, budget, spent, stage, last_failure };
+        let call = Call { owner, step, arguments, attempt: 1, budget, spent, stage, last_failure, need: None };
         self.state.calls.insert(address.clone(), call);
         self.state.queue.push_back(address);
     }
@@ -168,6 +171,7 @@ impl Stepper<'_> {
         call.attempt += u32::from(!error.is_deferred);
         call.spent += charged(delay, &error);
         call.stage = Stage::DelayedUntil(due);
+        call.need = error.need.clone().filter(|_| error.is_deferred);
         let failure = Failure::task(&call.callee(self.plan).0.name, error).recorded();
         if let Some(owner) = call.owner {
             self.refund(owner, Bytes::working(call.last_failure.len() as u64));
@@ -185,7 +189,7 @@ impl Stepper<'_> {
 
 /// How much of the `delay` after `error` counts toward the retry budget.
 fn charged(delay: Duration, error: &TaskError) -> Duration {
-    if error.retry_after.is_some() { Duration::ZERO } else { delay }
+    if error.retry_after.is_some() || error.is_deferred { Duration::ZERO } else { delay }
 }
 
 /// Checks a task's outputs against the limits on a result. This applies to stubbed tasks too.

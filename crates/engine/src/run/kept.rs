@@ -108,6 +108,9 @@ impl Stepper<'_> {
     /// Notes how an attempt ended, before the engine decides whether there is another.
     pub(super) fn note_attempt(&mut self, address: &Address, call: &Call, result: &Result<Map, TaskError>) {
         let Some(notes) = self.notes else { return };
+        if result.as_ref().is_err_and(|error| error.is_deferred) {
+            return;
+        }
         let request = call.request(self.plan, address);
         let address = address.clone();
         let task = request.task.clone();

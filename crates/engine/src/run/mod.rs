@@ -13,6 +13,7 @@ mod kinds;
 mod launch;
 pub(crate) mod ledger;
 mod position;
+mod requests;
 mod response;
 mod scope;
 mod sensitive;
@@ -33,6 +34,7 @@ pub use self::inspect::Frame;
 pub use self::kept::{Attempt, UnknownOutcome};
 use self::kept::{Keeping, Notes};
 pub use self::ledger::MAX_STATE_BYTES;
+pub use self::requests::Request;
 pub use self::response::Disclosure;
 pub use self::scope::StepScope;
 pub use self::state::Verdict;
@@ -132,6 +134,7 @@ impl Run {
                 let call = state.calls.get(address);
                 call.is_some_and(|call| call.attempt == *attempt && call.stage == Stage::InFlight)
             }
+            Event::Decided { need, .. } => state.waiting_for(need).next().is_some(),
             Event::TimerFired(address) => state.timer_due(address).is_some_and(|due| due <= now.max(state.now)),
             Event::Continue
             | Event::ClockSet { .. }

@@ -52,6 +52,8 @@ impl Run {
                 response.progress = view.progress().into();
                 response.pending_activities = view.pending_activities();
                 response.entity_state = view.entity_state().into();
+                response.pending_permissions =
+                    self.requests().take(MAX_GATES_SHOWN).map(|it| it.shown(&view.redactor)).collect();
             }
         }
         response.partial_outputs = transcript.into();
@@ -189,7 +191,12 @@ impl<'a> View<'a> {
     }
 
     fn pending_activities(&self) -> Vec<pb::PendingActivity> {
-        let calls = self.run.state.calls.iter().filter(|(_, call)| call.stage != Stage::Queued || call.attempt > 1);
+        let calls = self
+            .run
+            .state
+            .calls
+            .iter()
+            .filter(|(_, call)| call.need.is_none() && (call.stage != Stage::Queued || call.attempt > 1));
         let activities = calls.take(super::MAX_IN_FLIGHT as usize).map(|(address, call)| pb::PendingActivity {
             attempt: call.attempt.try_into().unwrap_or(i32::MAX),
             last_failure: self.redactor.text(&call.last_failure),

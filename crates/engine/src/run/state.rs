@@ -223,6 +223,8 @@ pub(crate) struct Call {
     pub(crate) spent: Duration,
     pub(crate) stage: Stage,
     pub(crate) last_failure: String,
+    /// What it waits for a person to grant, until its delay ends.
+    pub(crate) need: Option<Box<crate::Need>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -41,8 +41,9 @@ impl Stepper<'_> {
             Event::TimerFired(address) if self.restore_deadline(&address) => {}
             Event::TimerFired(address) => match self.state.waits.remove(&address) {
                 Some(wait) => self.wake(&wait),
-                None => self.retry(address),
+                None => self.end_delay(address),
             },
+            Event::Decided { need, is_granted } => self.decide(&need, is_granted),
             Event::Signal(delivery) => self.deliver(delivery, None),
             Event::Accepted { delivery, gate } => self.deliver(delivery, gate.as_ref()),
             Event::Cancel if running => self.stop(Verdict::imposed(Status::Canceled, "STATUS_CANCELED")),

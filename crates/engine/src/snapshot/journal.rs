@@ -2,7 +2,7 @@
 
 use super::SnapshotError;
 use super::wire::{Wire, Writer, decoded, encoded};
-use crate::{Effect, Event, Input, Timer, TimerKind};
+use crate::{Effect, Event, Input, Need, Timer, TimerKind};
 
 impl Event {
     /// The event as bytes.
@@ -11,6 +11,18 @@ impl Event {
     }
 
     /// The event that [`encode`](Self::encode) wrote.
+    pub fn decode(bytes: &[u8]) -> Result<Self, SnapshotError> {
+        decoded(bytes)
+    }
+}
+
+impl Need {
+    /// The need as bytes.
+    pub fn encode(&self) -> Vec<u8> {
+        encoded(self)
+    }
+
+    /// The need that [`encode`](Self::encode) wrote.
     pub fn decode(bytes: &[u8]) -> Result<Self, SnapshotError> {
         decoded(bytes)
     }

@@ -17,8 +17,8 @@ use crate::run::state::{
 use crate::run::table::{Id, Table};
 use crate::signal::{Policy, Rule};
 use crate::{
-    Address, Delivery, ErrorKind, Event, Identity, Origin, Sender, SideEffect, Status, StepIndex, TaskError, Timer,
-    TimerKind, Trigger, Verdict,
+    Address, Delivery, ErrorKind, Event, Identity, Need, NeedKind, Origin, Sender, SideEffect, Status, StepIndex,
+    TaskError, Timer, TimerKind, Trigger, Verdict,
 };
 
 wire_struct! {
@@ -45,14 +45,15 @@ wire_struct! {
     Fan { 1 opened, 2 open, 3 scheduled, 4 failure }
     Results { 1 entries, 2 bytes, 3 dropped }
     Arguments { 1 inputs, 2 captured }
-    Call { 1 owner, 2 step, 3 arguments, 4 attempt, 5 budget, 6 spent, 7 stage, 8 last_failure }
+    Call { 1 owner, 2 step, 3 arguments, 4 attempt, 5 budget, 6 spent, 7 stage, 8 last_failure, 9 need }
+    Need { 1 kind, 2 name, 3 profile, 4 method, 5 is_private, 6 command }
     Wait { 1 owner, 2 deadline, 3 prompt, 4 span }
     Inbox { 1 deliveries, 2 bytes }
     Delivery { 1 name, 2 payload, 3 sender, 4 starts_run }
-    Sender { 1 identity, 2 accepted_at, 3 local }
+    Sender { 1 identity, 2 accepted_at, 3 local, 4 is_agent }
     Compensation { 1 address, 2 step, 3 arguments }
     Timer { 1 address, 2 due, 3 kind }
-    TaskError { 1 kind, 2 cause, 3 retry_after, 4 side_effect, 5 timed_out, 6 is_deferred }
+    TaskError { 1 kind, 2 cause, 3 retry_after, 4 side_effect, 5 timed_out, 6 is_deferred, 7 need }
     Bytes { 1 kept, 2 working }
 }
 
@@ -98,10 +99,12 @@ wire_enum! {
         9 => Terminate(1 reason),
         10 => Outgrown(1 message),
         11 => ClockSet { 1 since, 2 from, 3 to },
+        12 => Decided { 1 need, 2 is_granted },
     }
     Result<Map, TaskError> { 0 => Ok(1 outputs), 1 => Err(1 error) }
     Kept { 0 => Task(1 result), 1 => Wait(1 outcome, 2 delivery), 2 => Asleep(1 deadline) }
     TimerKind { 0 => Sleep, 1 => Gate, 2 => Retry }
+    NeedKind { 0 => Host, 1 => Secret, 2 => Tool }
     SideEffect { 0 => NotApplied, 1 => Applied, 2 => Unknown }
 }
 
@@ -125,6 +128,7 @@ wire_wrapper! {
     StepIndex: |index| index.0, StepIndex;
     ListIndex: |index| index.0, ListIndex;
     Box<Delivery>: |delivery| **delivery, Box::new;
+    Box<Need>: |need| **need, Box::new;
     Id<Block>: |id| id.0, Id::new;
     Id<Active>: |id| id.0, Id::new;
     Address: |address| address.0, Address;

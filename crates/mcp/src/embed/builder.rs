@@ -147,7 +147,7 @@ impl Builder<Full> {
         self
     }
 
-    /// Sets who may answer the gates of durable runs. The default is [`SignalsFrom::Agent`], or
+    /// Sets who may answer the gates of durable runs. The default is [`SignalsFrom::Person`], or
     /// [`SignalsFrom::Card`] with [`only_workflows`](Self::only_workflows).
     pub fn signals_from(mut self, source: SignalsFrom) -> Self {
         self.settings.signals_from = Some(source);

@@ -13,8 +13,10 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+use crate::ask::OpenQuestions;
 use crate::protocol::registry::Registry;
 use crate::protocol::runner::Runner;
+use crate::settings::Surface;
 use crate::tool::arguments::unknown;
 use crate::tool::link::{Link, Links};
 use crate::tools::workflow::task;
@@ -40,11 +42,12 @@ struct Shared {
     registry: Registry,
     links: Links,
     runner: Runner,
+    questions: OpenQuestions,
 }
 
 impl Handler {
     pub(crate) fn new(version: String, registry: Registry, links: Links, runner: Runner) -> Self {
-        Self(Arc::new(Shared { version, registry, links, runner }))
+        Self(Arc::new(Shared { version, registry, links, runner, questions: OpenQuestions::default() }))
     }
 
     /// Cancelling it cancels every call in flight, and all that follow.
@@ -102,6 +105,10 @@ fn shows_views(context: &Context) -> bool {
     })
 }
 
+fn shows_forms(context: &Context) -> bool {
+    context.client_capabilities().and_then(|declared| declared.elicitation).is_some_and(|modes| modes.supports_form())
+}
+
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
         let Registry { resources, instructions, has_tasks, .. } = &self.0.registry;
@@ -128,8 +135,23 @@ impl ServerHandler for Handler {
     async fn call_tool(&self, request: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
         let tool = self.tool(&request.name, &context)?;
         let link = self.0.links.for_request(&context.extensions);
-        let mut answer = self.0.runner.call(tool, request.arguments.unwrap_or_default(), link, &context).await;
+        let began = tokio::time::Instant::now();
+        let reply = self.0.questions.take_reply(&request)?;
+        let arguments = request.arguments.unwrap_or_default();
+        // A form over HTTP could be answered by anybody who has the caller's token.
+        let can_ask = self.0.registry.settings.surface != Surface::Shared && shows_forms(&context);
+        let for_reply = if can_ask { arguments.clone() } else { JsonObject::new() };
+        let mut answer = self.0.runner.call(tool, arguments, link.clone(), can_ask, reply, &context).await;
         let mut meta = self.meta(&context);
+        if let Some(question) = answer.question.take() {
+            if context.protocol_version().is_some_and(|version| !version.has_initialize()) {
+                let mut result = self.0.questions.hand_over(&request.name, *question)?;
+                result.meta = meta;
+                return Ok(result.into());
+            }
+            let reply = question.ask_now(began, &context).await;
+            answer = self.0.runner.call(tool, for_reply, link, can_ask, Some(reply), &context).await;
+        }
         let signals_from = self.0.registry.settings.signals_from();
         if let Some(task) = answer.task.take() {
             return Ok(meta.into_iter().fold(CreateTaskResult::new(task), CreateTaskResult::with_meta).into());

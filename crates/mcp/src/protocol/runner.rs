@@ -16,6 +16,7 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use crate::ask::Reply;
 use crate::size::bound::Bound;
 use crate::tool::link::Link;
 use crate::tools::Tool;
@@ -53,6 +54,8 @@ impl Runner {
         tool: &Arc<Tool>,
         arguments: JsonObject,
         link: Link,
+        can_ask: bool,
+        reply: Option<Reply>,
         context: &RequestContext<RoleServer>,
     ) -> Answer {
         let cancel = self.closing.child_token();
@@ -65,7 +68,17 @@ impl Runner {
         let work = async move || {
             let tool = called.declaration.name.clone();
             let arguments = called.declaration.read(arguments);
-            let call = Call { tool, arguments, bound, cancel: stop, progress, link, takes_tasks };
+            let call = Call {
+                tool,
+                arguments,
+                bound,
+                cancel: stop,
+                progress,
+                link,
+                takes_tasks,
+                can_ask: can_ask && reply.is_none(),
+                reply,
+            };
             bound.enforce(called.handler.run(call).await)
         };
         let relay_cancellation = async {

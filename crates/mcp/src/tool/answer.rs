@@ -5,6 +5,8 @@ use std::fmt::Display;
 use rmcp::model::{CallToolResult, ContentBlock, Task};
 use serde_json::Value;
 
+use crate::ask::Question;
+
 /// The result of a tool call. One that is over the server's bound is replaced by an error that gives its size.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -16,12 +18,18 @@ pub struct Answer {
     pub(crate) is_error: bool,
     /// Sent in place of the rest, to a client that takes tasks.
     pub(crate) task: Option<Task>,
+    /// Put to the person in place of the rest. The tool is then called again, with the reply.
+    pub(crate) question: Option<Box<Question>>,
 }
 
 impl Answer {
     /// An answer in words.
     pub fn text(text: impl Into<String>) -> Self {
-        Self { text: text.into(), announcement: None, structured: None, is_error: false, task: None }
+        Self { text: text.into(), announcement: None, structured: None, is_error: false, task: None, question: None }
+    }
+
+    pub(crate) fn asking(question: Question) -> Self {
+        Self { question: Some(question.into()), ..Self::text("the user is being asked") }
     }
 
     /// An answer as compact JSON text. An object is the structured content too, if both fit the bound.

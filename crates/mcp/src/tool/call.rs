@@ -7,6 +7,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::Error;
+use crate::ask::Reply;
 use crate::size::bound::{Bound, cut};
 use crate::tool::link::Link;
 
@@ -24,6 +25,9 @@ pub struct Call {
     pub(crate) link: Link,
     /// The client has declared the tasks extension.
     pub(crate) takes_tasks: bool,
+    /// The client shows forms, and this call is not itself the reply to one.
+    pub(crate) can_ask: bool,
+    pub(crate) reply: Option<Reply>,
 }
 
 impl Call {

@@ -63,6 +63,14 @@ impl Declaration {
         Self { name: name.into(), description, manner, schema, parameters: Some(parameters.into()) }
     }
 
+    /// Adds `parameter`, which can be given in place of those named `replaced`.
+    pub(crate) fn with_alternative(self, parameter: Parameter, replaced: &[&str]) -> Self {
+        let old = self.parameters.iter().flat_map(|all| all.iter().cloned());
+        let old = old.map(|it| if replaced.contains(&it.name()) { it.made_optional() } else { it });
+        let parameters = old.chain([parameter]).collect();
+        Self::built_in(&self.name, self.description, self.manner, parameters)
+    }
+
     /// Sets the name that a host shows to people.
     pub fn title(mut self, title: impl Into<String>) -> Self {
         self.manner.title = title.into();

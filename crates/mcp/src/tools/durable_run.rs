@@ -46,6 +46,14 @@ impl DurableRun {
         Self { pointer: if run.progress.pending_waits.is_empty() { None } else { pointer(run) }, ..self }
     }
 
+    /// Puts `note` before any other.
+    pub(super) fn noting(self, note: Option<String>) -> Self {
+        Self {
+            pointer: note.into_iter().chain(self.pointer.clone()).reduce(|first, second| format!("{first} {second}")),
+            ..self
+        }
+    }
+
     fn protojson(&self) -> Value {
         let run = json::to_json(&self.reduction.run);
         let Some((mut wrapper, field)) = self.wrapper.clone() else { return run };

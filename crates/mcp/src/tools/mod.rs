@@ -6,6 +6,7 @@ mod docs;
 mod durable_run;
 mod rpc;
 mod run_local;
+mod saved;
 mod test;
 pub(crate) mod workflow;
 
@@ -34,7 +35,7 @@ use crate::{Answer, Call, Declaration, Rpc, SignalsFrom};
 pub(crate) fn offer(settings: &ToolSettings, links: &Links) -> Offer {
     let is_offered = |rpc: &Rpc| {
         let serving = &rpc.0.serving;
-        (!serving.answers_gates || settings.signals_from() == SignalsFrom::Agent)
+        (!serving.answers_gates || matches!(settings.signals_from(), SignalsFrom::Agent | SignalsFrom::Person))
             && (serving.follows_run || settings.surface != Surface::OnlyWorkflows)
             && (links.serves(rpc.name()) || (serving.local && settings.address.is_some()))
     };
@@ -55,7 +56,7 @@ pub(crate) fn built_in(
     let others = [
         test::tool(settings, offer),
         debug::tool(settings, offer),
-        run_local::tool(settings),
+        run_local::tool(settings, offer),
         docs::tool(manual, offer),
     ];
     let card_signals = settings.signals_from() == SignalsFrom::Card && offer.has("flowstate_get");
@@ -67,7 +68,12 @@ pub(crate) fn built_in(
             _ => None,
         }
     };
-    Rpc::all().map(|rpc| rpc::tool(rpc, settings, local)).chain(others).filter_map(admit).collect()
+    let mut tools =
+        Vec::from_iter(Rpc::all().map(|rpc| rpc::tool(rpc, settings, local)).chain(others).filter_map(admit));
+    if settings.signals_from() == SignalsFrom::Person && settings.has_resources && offer.has("flowstate_get") {
+        tools.extend(rpc::card_tool(settings));
+    }
+    tools
 }
 
 /// The `files` argument of a tool that takes a Flowfile.

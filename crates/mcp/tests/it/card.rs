@@ -37,10 +37,12 @@ async fn the_card_is_one_page_with_its_digest_on_the_listing_and_the_contents() 
 
 #[tokio::test]
 async fn only_get_names_the_card_whatever_the_client_declares() {
-    for extensions in [json!({}), apps()] {
+    let get = json!(["flowstate_get", {"ui": {"resourceUri": card::URI}}]);
+    let answer = json!(["flowstate_answer_gate", {"ui": {"visibility": ["app"]}}]);
+    for (extensions, expected) in [(json!({}), vec![get.clone()]), (apps(), vec![get, answer])] {
         let tools = Client::declaring(durable(), Era::Stateless, extensions).await.tools().await;
         let marked = Vec::from_iter(tools.iter().filter_map(|tool| Some(json!([tool["name"], tool.get("_meta")?]))));
-        assert_eq!(marked, [json!(["flowstate_get", {"ui": {"resourceUri": card::URI}}])]);
+        assert_eq!(marked, expected);
     }
 }
 

@@ -82,13 +82,21 @@ async fn a_provided_declaration_takes_a_handler_of_the_embedders() {
         Declaration::debug_with_runs(),
         Declaration::run_local(flowstate_mcp::DEFAULT_RUN_LOCAL_TIMEOUT),
     ] {
-        assert!(ours.contains(&declaration.to_json()), "{declaration:?}");
+        // Ours also take a saved workflow's name, which an embedder's handler would not expect.
+        let provided = declaration.to_json();
+        let mut listed = ours.iter().find(|tool| tool["name"] == provided["name"]).unwrap().clone();
+        listed["inputSchema"]["properties"].as_object_mut().unwrap().shift_remove("workflowName").unwrap();
+        assert_eq!(
+            (&listed["description"], &listed["inputSchema"]["properties"]),
+            (&provided["description"], &provided["inputSchema"]["properties"])
+        );
     }
 
     let mine = Declaration::run_local(flowstate_mcp::DEFAULT_RUN_LOCAL_TIMEOUT);
-    let builder = server().service(Recorder::default()).tool(mine, async |_| Ok(Answer::text("mine")));
+    let builder = server().service(Recorder::default()).tool(mine.clone(), async |_| Ok(Answer::text("mine")));
     let mut client = Client::new(builder).await;
-    assert_eq!((client.tools().await, client.run("").await.text()), (ours, "mine"));
+    let expected = ours.into_iter().map(|tool| if tool["name"] == mine.name() { mine.to_json() } else { tool });
+    assert_eq!((client.tools().await, client.run("").await.text()), (expected.collect(), "mine"));
 }
 
 #[tokio::test]

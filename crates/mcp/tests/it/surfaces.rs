@@ -40,7 +40,8 @@ async fn no_text_names_a_tool_or_flag_that_the_server_lacks() {
     ];
     for (index, (tools, said)) in servers.into_iter().enumerate() {
         let has_flags = tools.contains(&"flowstate_run_local".to_owned());
-        assert_eq!(said.contains("--egress-policy"), has_flags, "server {index}");
+        let has_manual = said.contains("flowstate://docs/dsl");
+        assert_eq!(said.contains("--egress-policy"), has_flags && has_manual, "server {index}");
         for word in said.split(|letter: char| !letter.is_ascii_alphanumeric() && !"_-".contains(letter)) {
             assert!(!word.starts_with("flowstate_") || tools.iter().any(|tool| tool == word), "server {index}: {word}");
             assert!(has_flags || !word.starts_with("--") || word.ends_with('-'), "server {index}: {word}");

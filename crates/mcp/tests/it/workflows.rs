@@ -150,7 +150,8 @@ async fn an_answer_has_the_outputs_or_the_error_and_withholds_what_is_sensitive(
 #[tokio::test]
 async fn a_gate_ends_the_call_and_points_to_get() {
     let shop = Shop::new().await;
-    let mut client = Client::new(shop.serving(GATE).workflow_wait(Duration::from_hours(1))).await;
+    let mut client =
+        Client::new(shop.serving(GATE).signals_from(SignalsFrom::Agent).workflow_wait(Duration::from_hours(1))).await;
     let result = client.call_named("sample", json!({})).await;
     let run = result.plain();
     let gate = &result.plain()["pendingWaits"][0];
@@ -253,7 +254,8 @@ async fn a_task_is_its_run_and_survives_a_restart() {
     shop.restart().await;
     let mut client = shop.with_tasks(GATE, Era::Stateless).await;
     assert_eq!(client.result("tasks/get", json!({"taskId": id})).await["status"], "working");
-    client.call("signal", json!({"workflowId": id, "name": "verdict", "payload": {"approved": false}})).await;
+    let mut trusted = Client::new(shop.serving(GATE).signals_from(SignalsFrom::Agent)).await;
+    trusted.call("signal", json!({"workflowId": id, "name": "verdict", "payload": {"approved": false}})).await;
     let ended = settled(&mut client, id, true).await;
     assert_eq!((&ended["status"], &ended["createdAt"]), (&json!("completed"), &task["createdAt"]));
     assert_eq!(ToolResult(ended["result"].clone()).plain()["outputs"], json!({"shipped": false}));

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use flowstate_api::Refusal;
@@ -13,9 +14,10 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::variables::{Lookup, Variables};
-use super::{credentials, env_file, jsonc, keys, name_part};
+use super::{SignIn, credentials, env_file, jsonc, keys, name_part};
 
-const MAX_SERVERS: usize = 64;
+/// The most servers that one file names.
+pub const MAX_SERVERS: usize = 64;
 const MAX_PREFIX_BYTES: usize = 64;
 const MAX_FAULTS_SHOWN: usize = 4;
 const DEFAULT_START_TIMEOUT: Duration = Duration::from_secs(60);
@@ -46,6 +48,10 @@ pub struct ServerConfig {
     pub(super) credentials: Scrubber,
     included: Option<BTreeSet<String>>,
     excluded: BTreeSet<String>,
+    /// Set if a person may have signed in to it.
+    pub(super) sign_in: Option<Arc<SignIn>>,
+    /// The variables or headers that the entry sets, or removes.
+    written: BTreeMap<String, Option<String>>,
 }
 
 pub(super) enum Transport {
@@ -74,7 +80,45 @@ impl ServerConfig {
             credentials: Scrubber::default(),
             included: None,
             excluded: BTreeSet::new(),
+            sign_in: None,
+            written: BTreeMap::new(),
         }
+    }
+
+    /// Sends the tokens that [`SignIn`] keeps in `folder`, if there are any for this server.
+    pub fn use_sign_ins(&mut self, folder: &Path) {
+        if let Transport::Http { endpoint, .. } = &self.transport {
+            self.sign_in = Some(SignIn::new(folder, endpoint.url().as_str()).into());
+            self.fingerprint += &folder.to_string_lossy();
+        }
+    }
+
+    /// An entry that means the same in any file and under any environment, or why the server cannot be used.
+    pub fn portable_entry(&self) -> Result<serde_json::Value, Refusal> {
+        let plain = |text: &str| text.replace("${", "$${");
+        let path = |path: &Path| plain(&path.to_string_lossy());
+        let written = BTreeMap::from_iter(self.written.iter().map(|(name, value)| (name, value.as_deref().map(plain))));
+        let mut entry = match &self.transport {
+            Transport::Stdio { command, args, cwd, .. } => {
+                let args = Vec::from_iter(args.iter().map(|argument| plain(argument)));
+                json!({"command": path(command), "args": args, "cwd": path(cwd), "env": written})
+            }
+            Transport::Http { endpoint, .. } => json!({"url": plain(endpoint.url().as_str()), "headers": written}),
+            Transport::Unusable(why) => return Err(why.clone().into()),
+        };
+        if let Some(included) = &self.included {
+            entry["tools"] = json!(included);
+        }
+        if !self.excluded.is_empty() {
+            entry["excludeTools"] = json!(self.excluded);
+        }
+        if !self.secret_inputs.is_empty() {
+            entry["secretInputs"] = json!(self.secret_inputs);
+        }
+        if self.start_timeout != DEFAULT_START_TIMEOUT {
+            entry["startTimeout"] = flowstate_cel::format_duration(self.start_timeout).into();
+        }
+        Ok(entry)
     }
 
     pub(super) fn offers(&self, tool: &str) -> bool {
@@ -162,8 +206,19 @@ fn read_server(
     };
     let settings = hex::encode(Sha256::digest(json!(entry.written).to_string()));
     let fingerprint = json!([prefix, place, settings, included, excluded, secret_inputs, start_timeout]).to_string();
-    let credentials = entry.credentials;
-    Some(ServerConfig { prefix, fingerprint, transport, start_timeout, secret_inputs, credentials, included, excluded })
+    let Entry { credentials, written, .. } = entry;
+    Some(ServerConfig {
+        prefix,
+        fingerprint,
+        transport,
+        start_timeout,
+        secret_inputs,
+        credentials,
+        included,
+        excluded,
+        sign_in: None,
+        written,
+    })
 }
 
 fn is_switched_off(server: &Node) -> bool {
@@ -171,10 +226,12 @@ fn is_switched_off(server: &Node) -> bool {
     is("disabled", true) || is("enabled", false)
 }
 
-/// A host's file also starts `flow mcp --mcp-config` on that same file, which would start itself without end.
+/// A host's file also starts `flow mcp`, which may get its servers from that same file, and would start itself without end.
 fn is_flow_itself(server: &Node) -> bool {
     let arguments = server.get("args").and_then(Node::as_list).unwrap_or_default();
-    arguments.iter().filter_map(Node::as_str).any(|argument| argument.contains("--mcp-config"))
+    let program = server.get("command").and_then(Node::as_str).and_then(|command| Path::new(command).file_stem());
+    program.is_some_and(|program| program == "flow") && arguments.len() == 1 && arguments[0].as_str() == Some("mcp")
+        || arguments.iter().filter_map(Node::as_str).any(|argument| argument.contains("--mcp-config"))
         || server.get("env").is_some_and(|env| env.get("FLOWSTATE_MCP_CONFIG").is_some())
 }
 

@@ -76,7 +76,7 @@ fn of_status(status: &HttpStatusError) -> Fault {
 }
 
 fn refused_credentials() -> Fault {
-    let cause = "the server refused our credentials; check its `headers`, as `oauth` and `headersHelper` are not used";
+    let cause = "the server refused our credentials; check its `headers`, or sign in with `flow tools add NAME URL`";
     Fault::new(Some(ErrorKind::PolicyDenied), cause)
 }
 

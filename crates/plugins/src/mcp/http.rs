@@ -23,6 +23,7 @@ use rmcp::transport::streamable_http_client::{
 use serde_json::{Value as Json, json};
 use sse_stream::{Sse, SseStream};
 
+use super::SignIn;
 use super::link::MAX_MESSAGE_BYTES;
 use super::repair::repaired;
 
@@ -40,13 +41,21 @@ type Events = BoxStream<'static, Result<Sse, SseError>>;
 #[derive(Clone)]
 pub(super) struct HttpClient {
     http: reqwest::Client,
+    sign_in: Option<Arc<SignIn>>,
     /// The requests that got a 400, and are about to be sent again in a new session.
     renewing: Arc<Mutex<HashSet<RequestId>>>,
 }
 
 impl HttpClient {
-    pub(super) fn new(http: reqwest::Client) -> Self {
-        Self { http, renewing: Arc::default() }
+    pub(super) fn new(http: reqwest::Client, sign_in: Option<Arc<SignIn>>) -> Self {
+        Self { http, sign_in, renewing: Arc::default() }
+    }
+
+    /// The access token, if a person has signed in. `refused` is one that the server has just turned down.
+    async fn token(&self, refused: Option<&str>) -> Result<Option<String>, Error> {
+        let Some(sign_in) = &self.sign_in else { return Ok(None) };
+        // As a 503, so that a token service that is down counts as a passing failure before anything was sent.
+        sign_in.token(refused).await.map_err(|_| HttpStatusError::new(503, Some("5".into())).into())
     }
 
     fn renewing(&self) -> MutexGuard<'_, HashSet<RequestId>> {
@@ -62,13 +71,22 @@ impl HttpClient {
         headers: Headers,
     ) -> Result<Response, Error> {
         let mut retries = if is_call(message) { 0 } else { MAX_START_RETRIES };
+        let mut token = self.token(None).await?;
+        let mut may_refresh = token.is_some();
         loop {
             let mut request = self.http.post(uri).headers(headers.clone().into_iter().collect());
+            if let Some(token) = &token {
+                request = request.bearer_auth(token);
+            }
             if let Some(session) = session {
                 request = request.header(HEADER_SESSION_ID, session);
             }
             let request = request.header(ACCEPT, format!("{JSON_MIME_TYPE}, {EVENT_STREAM_MIME_TYPE}"));
             let response = request.json(message).send().await?;
+            if response.status() == StatusCode::UNAUTHORIZED && std::mem::take(&mut may_refresh) {
+                token = self.token(token.as_deref()).await?;
+                continue;
+            }
             match asked_delay(&status_of(&response)) {
                 Some(delay) if retries > 0 && delay <= MAX_START_DELAY => tokio::time::sleep(delay).await,
                 _ => return Ok(response),
@@ -156,7 +174,7 @@ impl StreamableHttpClient for HttpClient {
         token: Option<String>,
         headers: Headers,
     ) -> Result<(), Error> {
-        self.http.delete_session(uri, session, token, headers).await
+        self.http.delete_session(uri, session, self.token(None).await?.or(token), headers).await
     }
 
     async fn get_stream(
@@ -167,6 +185,7 @@ impl StreamableHttpClient for HttpClient {
         token: Option<String>,
         headers: Headers,
     ) -> Result<Events, Error> {
+        let token = self.token(None).await?.or(token);
         let opening =
             self.http.get_stream_with_max_sse_event_size(uri, session, last_event, token, headers, MAX_MESSAGE_BYTES);
         Ok(opening.await?.map_ok(repaired_event).boxed())

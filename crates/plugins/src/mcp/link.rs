@@ -123,7 +123,8 @@ async fn connect(
                 .max_json_response_size(MAX_MESSAGE_BYTES)
                 .max_sse_event_size(MAX_MESSAGE_BYTES);
             let http = endpoint.client().await.map_err(|why| format!("cannot be reached: {why}"))?.clone();
-            let transport = StreamableHttpClientTransport::with_client(HttpClient::new(http), settings);
+            let transport =
+                StreamableHttpClientTransport::with_client(HttpClient::new(http, config.sign_in.clone()), settings);
             Ok((serve_client_with_lifecycle(client, transport, mode).await, None))
         }
     }

@@ -15,6 +15,7 @@ mod repair;
 mod result;
 mod schema;
 mod shape;
+mod sign_in;
 mod tool;
 mod variables;
 
@@ -25,9 +26,10 @@ use flowstate_tasks::Unavailable;
 use flowstate_tasks::{TaskProvider, TaskSet};
 use futures_util::future::BoxFuture;
 
-pub use self::config::{Config, ServerConfig};
+pub use self::config::{Config, MAX_SERVERS, ServerConfig};
 use self::connection::Connections;
 use self::listing::Listing;
+pub use self::sign_in::SignIn;
 use self::tool::ToolTask;
 use crate::Log;
 
@@ -102,7 +104,7 @@ impl TaskProvider for Server {
 }
 
 /// `name` as one side of a task's name, which has letters, digits, `_` and `-`, and starts with a letter.
-fn name_part(name: &str) -> String {
+pub fn name_part(name: &str) -> String {
     let part = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
     if part.starts_with(|first: char| first.is_ascii_alphabetic()) { part } else { format!("x{part}") }
 }

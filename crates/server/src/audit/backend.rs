@@ -6,8 +6,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use flowstate_api::{Code, Status, pb};
 use flowstate_backend::{
-    Backend, How, Listed, NewRun, NewSchedule, Recorded, ResumedRun, RunRef, ScheduleChange, ScheduleRef, Started,
-    StoredRun, Tenant, TimelinePage, Until,
+    Backend, How, Listed, NewRun, NewSchedule, NewVersion, Recorded, ResumedRun, RunRef, ScheduleChange, ScheduleRef,
+    Started, StoredRun, Tenant, TimelinePage, Until, Version, WorkflowRef,
 };
 use flowstate_engine::{Address, Delivery};
 use flowstate_service::Caller;
@@ -162,6 +162,38 @@ impl Backend for Audited {
             Ok(())
         })
         .await
+    }
+
+    async fn save_workflow(&self, version: NewVersion) -> Result<bool, Status> {
+        let name = version.id.name.clone();
+        self.change(async move |this| {
+            let is_changed = this.inner.save_workflow(version).await?;
+            Line { workflow: Some(&name), ..this.line("save_workflow") }.write();
+            Ok(is_changed)
+        })
+        .await
+    }
+
+    async fn delete_workflow(&self, workflow: &WorkflowRef) -> Result<(), Status> {
+        let workflow = workflow.clone();
+        self.change(async move |this| {
+            this.inner.delete_workflow(&workflow).await?;
+            Line { workflow: Some(&workflow.name), ..this.line("delete_workflow") }.write();
+            Ok(())
+        })
+        .await
+    }
+
+    async fn saved_version(&self, workflow: &WorkflowRef, version: Option<i32>) -> Result<Version, Status> {
+        self.inner.saved_version(workflow, version).await.map_err(conceal)
+    }
+
+    async fn list_workflows(&self, tenant: &Tenant, only: Option<&str>) -> Result<Vec<pb::SavedWorkflow>, Status> {
+        self.inner.list_workflows(tenant, only).await.map_err(conceal)
+    }
+
+    async fn overview(&self, tenant: &Tenant) -> Result<pb::GetStatusResponse, Status> {
+        self.inner.overview(tenant).await.map_err(conceal)
     }
 
     async fn ready(&self) -> Result<(), Status> {

@@ -48,4 +48,9 @@ about! {
     PauseScheduleRequest { schedule: name }
     ResumeScheduleRequest { schedule: name }
     TriggerScheduleRequest { schedule: name }
+    SaveWorkflowRequest {}
+    GetWorkflowRequest {}
+    ListWorkflowsRequest {}
+    DeleteWorkflowRequest {}
+    GetStatusRequest {}
 }

@@ -113,6 +113,11 @@ impl Listener {
         format!("{}://{}", if self.tls.is_some() { "https" } else { "http" }, self.address)
     }
 
+    /// The port that it has.
+    pub fn port(&self) -> u16 {
+        self.address.port()
+    }
+
     /// Serves until `stop` is cancelled. It then takes no new request, and returns once those at work are answered.
     pub async fn serve(self, router: Router, stop: CancellationToken) {
         let Self { socket, tls, limits, .. } = self;

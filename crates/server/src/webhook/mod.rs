@@ -5,13 +5,14 @@ mod receive;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use flowstate_api::Refusal;
-use flowstate_backend::{Definition, Tenant};
+use flowstate_api::{Code, Refusal, Status, pb};
+use flowstate_backend::{Backend, Definition, Saver, Tenant, WorkflowRef};
 use flowstate_engine::{Identity, SecretRef};
 use flowstate_service::Caller;
-use flowstate_tasks::Secret;
 use flowstate_tasks::secrets::Providers;
 use flowstate_tasks::webhook::Webhook;
+use flowstate_tasks::{Secret, Unavailable};
+use futures_util::future::BoxFuture;
 
 /// The issuer in the identity of a run that a webhook started.
 const ISSUER: &str = "flowstate://webhook";
@@ -20,8 +21,13 @@ const ISSUER: &str = "flowstate://webhook";
 pub struct Webhooks {
     tenant: Tenant,
     deployment: String,
-    by_name: BTreeMap<String, Hook>,
+    by_name: BTreeMap<String, Arc<Hook>>,
+    /// Set if it serves those of saved workflows too.
+    providers_of: Option<ProvidersOf>,
 }
+
+/// Gives the secret providers of a profile.
+type ProvidersOf = Box<dyn Fn(String) -> BoxFuture<'static, Result<Providers, Unavailable>> + Send + Sync>;
 
 struct Hook {
     webhook: Webhook,
@@ -29,12 +35,60 @@ struct Hook {
     keys: BTreeMap<SecretRef, Secret>,
     /// Whom its runs are started as.
     caller: Caller,
+    /// Whose rights its runs have, if it is a saved workflow's.
+    saver: Option<Saver>,
 }
 
 impl Webhooks {
     /// None yet. Their runs and keys will be those of `tenant`.
     pub fn new(tenant: Tenant, deployment: String) -> Self {
-        Self { tenant, deployment, by_name: BTreeMap::new() }
+        Self { tenant, deployment, by_name: BTreeMap::new(), providers_of: None }
+    }
+
+    /// Also serves the webhooks of the tenant's saved workflows, as they are at each delivery. Their runs have the saver's
+    /// profile, and `providers_of` gives that profile's secrets for their keys.
+    pub fn with_saved<F>(self, providers_of: impl Fn(String) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Providers, Unavailable>> + Send + 'static,
+    {
+        Self { providers_of: Some(Box::new(move |profile| Box::pin(providers_of(profile)))), ..self }
+    }
+
+    /// The webhook `<workflow>/<trigger>`, if there is one. An error may pass, so the sender should try again.
+    async fn find(&self, name: &str, backend: &dyn Backend) -> Result<Option<Arc<Hook>>, Status> {
+        let (Some(providers_of), Some((workflow, trigger))) = (&self.providers_of, name.split_once('/')) else {
+            return Ok(self.by_name.get(name).cloned());
+        };
+        let saved = match backend
+            .saved_version(&WorkflowRef { tenant: self.tenant.clone(), name: workflow.into() }, None)
+            .await
+        {
+            Err(status) if status.code == Code::NotFound => return Ok(None),
+            saved => saved?,
+        };
+        let Some(trigger) = saved.definition.workflow.triggers.webhooks.iter().find(|it| it.name == trigger) else {
+            return Ok(None);
+        };
+        let unready = |why: String| Status::new(Code::Unavailable, why);
+        let providers = providers_of(saved.saver.profile.clone()).await.map_err(|why| unready(why.0))?;
+        let hook = self.hook(&saved.definition, trigger, &providers).await.map_err(|why| unready(why.0))?;
+        Ok(Some(Hook { saver: Some(Saver { is_offered: true, ..saved.saver }), ..hook }.into()))
+    }
+
+    async fn hook(
+        &self,
+        definition: &Arc<Definition>,
+        trigger: &pb::WebhookTrigger,
+        providers: &Providers,
+    ) -> Result<Hook, Refusal> {
+        let webhook = Webhook::new(trigger)?;
+        let caller = self.caller(&format!("{}/{}", definition.workflow.name, trigger.name));
+        let mut keys = BTreeMap::new();
+        for key in webhook.keys() {
+            let unresolved = |error| format!("the key {key} of webhook {:?} cannot be read: {error}", trigger.name);
+            keys.insert(key.clone(), providers.resolve(key, &caller.identity).await.map_err(unresolved)?);
+        }
+        Ok(Hook { webhook, definition: definition.clone(), keys, caller, saver: None })
     }
 
     /// Adds every webhook of `definition`. Their keys are read now, once, and no access rule applies to that.
@@ -49,16 +103,10 @@ impl Webhooks {
             );
         }
         for trigger in &workflow.triggers.webhooks {
-            let webhook = Webhook::new(trigger)?;
+            let hook = self.hook(&definition, trigger, providers).await?;
             let name = format!("{}/{}", workflow.name, trigger.name);
-            let caller = self.caller(&name);
-            let mut keys = BTreeMap::new();
-            for key in webhook.keys() {
-                let unresolved = |error| format!("the key {key} of webhook {:?} cannot be read: {error}", trigger.name);
-                keys.insert(key.clone(), providers.resolve(key, &caller.identity).await.map_err(unresolved)?);
-            }
             tracing::info!(path = format!("/webhooks/{name}"), tenant = self.tenant.0, "serving a webhook");
-            self.by_name.insert(name, Hook { webhook, definition: definition.clone(), keys, caller });
+            self.by_name.insert(name, hook.into());
         }
         for (signal, _) in workflow.signals.iter().filter(|(_, policy)| policy.distinct_from_starter) {
             tracing::warn!(

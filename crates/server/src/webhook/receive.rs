@@ -33,8 +33,9 @@ struct Receiver {
 }
 
 impl Webhooks {
-    pub(crate) fn routes(self, services: Services) -> Router {
-        if self.by_name.is_empty() {
+    /// The routes under `/webhooks/`.
+    pub fn routes(self, services: Services) -> Router {
+        if self.by_name.is_empty() && self.providers_of.is_none() {
             return Router::new();
         }
         let receiver = Arc::new(Receiver { webhooks: self, services, places: Semaphore::new(MAX_IN_FLIGHT) });
@@ -48,7 +49,7 @@ async fn receive(State(receiver): State<Arc<Receiver>>, request: Request) -> Res
     let span =
         telemetry::request_span(&format!("webhook {}", served.map_or("unknown", |(name, _)| name)), &head.headers);
     let answer = async {
-        let answer = receiver.answer(&mut head, body, served.map(|(_, hook)| hook)).await;
+        let answer = receiver.answer(&mut head, body).await;
         let response = answer.unwrap_or_else(|refusal| refusal.answer(&head));
         telemetry::note_outcome(response.status().as_str(), response.status().is_server_error());
         response
@@ -61,7 +62,7 @@ async fn receive(State(receiver): State<Arc<Receiver>>, request: Request) -> Res
 }
 
 impl Receiver {
-    async fn answer(&self, head: &mut Parts, body: Body, hook: Option<&Hook>) -> Result<Response, HttpRefusal> {
+    async fn answer(&self, head: &mut Parts, body: Body) -> Result<Response, HttpRefusal> {
         // Take `Content-Type` out, or a refusal might be written as gRPC. A webhook's sender reads the HTTP status,
         // whatever type it sent.
         let content_type = head.headers.remove(header::CONTENT_TYPE).map(|value| (header::CONTENT_TYPE, value));
@@ -75,7 +76,9 @@ impl Receiver {
         let limits = head.extensions.get_or_insert_default::<Limits>();
         limits.body_time = limits.body_time.min(BODY_TIME);
         let body = read_body(head, body, MAX_BODY_BYTES).await?;
-        let hook = hook.ok_or_else(|| not_accepted("no webhook has this path".into()))?;
+        let name = head.uri.path().strip_prefix(PREFIX).unwrap_or_default();
+        let hook = self.webhooks.find(name, &*self.services.backend()).await.map_err(not_started)?;
+        let hook = &*hook.ok_or_else(|| not_accepted("no webhook has this path".into()))?;
         let delivery =
             delivery(head.headers.iter().chain(content_type.iter().map(|(name, value)| (name, value))), body);
         let work = async {
@@ -91,10 +94,13 @@ impl Receiver {
         let admitted = hook.webhook.admit(delivery).map_err(rejected)?;
         let delivery_id = admitted.trigger.delivery_id.clone();
         let service = self.services.acting_as(hook.caller.clone());
-        let run = service.deliver(hook.definition.clone(), admitted).await.map_err(|status| match status.code {
-            Code::InvalidArgument => rejected(Rejection::Unmappable(status.message)),
-            _ => not_started(status),
-        })?;
+        let run =
+            service.deliver(hook.definition.clone(), admitted, hook.saver.clone()).await.map_err(
+                |status| match status.code {
+                    Code::InvalidArgument => rejected(Rejection::Unmappable(status.message)),
+                    _ => not_started(status),
+                },
+            )?;
         let body = json!({"workflow_id": run.workflow_id, "run_id": run.run_id, "delivery_id": delivery_id, "joined": run.joined});
         let status = if run.joined { StatusCode::OK } else { StatusCode::ACCEPTED };
         Ok((status, [(header::CONTENT_TYPE, "application/json")], body.to_string()).into_response())

@@ -32,11 +32,17 @@ fn probes(method: &str, run_id: &Value) -> Vec<Value> {
         "DescribeSchedule" | "DeleteSchedule" | "PauseSchedule" | "ResumeSchedule" | "TriggerSchedule" => {
             vec![json!({"name": "gated"})]
         }
-        "ListSchedules" | "GetCatalog" => vec![json!({})],
+        "GetWorkflow" | "DeleteWorkflow" => vec![json!({"name": "kept"})],
+        "SaveWorkflow" => vec![json!({"source": GATED.replace("gated", "kept")})],
+        "ListSchedules" | "GetCatalog" | "ListWorkflows" | "GetStatus" => vec![json!({})],
         "Validate" => vec![json!({"files": [file]})],
         "Compile" => vec![json!({"file": file})],
         "CreateSchedule" => vec![json!({"source": GATED})],
-        "Run" => vec![json!({"source": GATED, "entityKey": "order"}), json!({"source": GATED, "requestId": "once"})],
+        "Run" => vec![
+            json!({"workflowName": "kept"}),
+            json!({"source": GATED, "entityKey": "order"}),
+            json!({"source": GATED, "requestId": "once"}),
+        ],
         "SignalWithStart" => vec![json!({"source": GATED, "entityKey": "order", "name": "go"})],
         other => panic!("give {other} a case"),
     }
@@ -44,13 +50,15 @@ fn probes(method: &str, run_id: &Value) -> Vec<Value> {
 
 /// Gives the run id of the entity.
 async fn populate(site: &Site, token: &str) -> Value {
+    site.call(token, "SaveWorkflow", json!({"source": GATED.replace("gated", "kept")})).await;
     site.call(token, "CreateSchedule", json!({"source": GATED})).await;
     site.call(token, "Run", json!({"source": GATED, "requestId": "once", "wait": "50s"})).await;
     site.call(token, "Run", json!({"source": GATED, "entityKey": "order", "wait": "50s"})).await["runId"].take()
 }
 
-async fn holdings(site: &Site, token: &str) -> [Value; 3] {
+async fn holdings(site: &Site, token: &str) -> [Value; 4] {
     [
+        site.call(token, "ListWorkflows", json!({})).await,
         site.call(token, "List", json!({})).await,
         site.call(token, "GetTimeline", json!({"workflowId": RED_ENTITY})).await,
         site.call(token, "DescribeSchedule", json!({"name": "gated"})).await,
@@ -65,7 +73,7 @@ async fn every_rpc_answers_as_if_the_other_tenant_did_not_exist() {
     let red = issuer.token("clerk", "red");
     let run_id = populate(&shared, &red).await;
     let before = holdings(&shared, &red).await;
-    let fresh_id = Regex::new("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").unwrap();
+    let fresh_id = Regex::new(r#"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|"savedAt":"[^"]*""#).unwrap();
     for (index, method) in descriptor::methods().iter().enumerate() {
         // The same subject, so that only the tenant differs; and a new tenant, so that no probe sees an earlier one's work.
         let stranger = issuer.token("clerk", &format!("blue-{index}"));

@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use flowstate_api::pb::run_response;
-use flowstate_backend::{StoredRun, handed_back};
+use flowstate_backend::{Milestone, NO_ROOM, StoredRun, failure_of, handed_back};
 use flowstate_engine::{Address, Disclosure, Effect, Event, Run, Status};
-use flowstate_tasks::Tasks;
 
 use super::Batch;
 use crate::Report;
@@ -14,8 +13,9 @@ use crate::error::{self, Error, Result};
 use crate::loaded::{Loaded, Moved, guarded};
 use crate::tables::inbox::{self, Posted};
 use crate::tables::journal::Entry;
+use crate::tables::requests::Decisions;
 use crate::tables::runs::{self, Header, NewRow, RunState};
-use crate::tables::{ExecutorId, Moment, RunKey, journal, queued, schedules};
+use crate::tables::{ExecutorId, Moment, RunKey, journal, queued, requests, schedules, summaries};
 
 impl Batch<'_> {
     /// Records the result of one of this process's attempts.
@@ -62,10 +62,11 @@ impl Batch<'_> {
                 let attempts = &self.executor.attempts;
                 for orphan in loaded.run().tasks_in_flight().filter(|request| !attempts.has(header.key, request)) {
                     if queued::clear(self.db, header.key, &orphan.address)? {
-                        lost.push(Posted::new(self.now, handed_back(&orphan, Duration::ZERO)));
+                        lost.push(Posted::new(self.now, handed_back(&orphan, NO_ROOM, Duration::ZERO)));
                         continue;
                     }
-                    match lost_if_known(&self.tasks_for(header), &orphan) {
+                    let own = self.shared.config.profile_named(&header.rights.profile);
+                    match own.and_then(|own| lost_if_known(&own.tasks.get(), &orphan)) {
                         Some(event) => lost.push(Posted::new(self.now, event)),
                         None => undecided.push(orphan),
                     }
@@ -98,13 +99,18 @@ impl Batch<'_> {
         for orphan in undecided.into_iter().filter(|orphan| {
             loaded.run().tasks_in_flight().any(|it| (&it.address, it.attempt) == (&orphan.address, orphan.attempt))
         }) {
-            self.after.launches.push(Launch::lost(header.key, self.tasks_for(header), loaded.run(), orphan));
+            let mut launch = Launch::new(header, Decisions::default(), loaded.run(), orphan);
+            launch.is_lost = true;
+            self.after.launches.push(launch);
         }
         Ok((loaded, moved))
     }
 
     /// Appends what a run did to its journal, and brings its row up to date.
     pub(super) fn write(&mut self, header: &Header, mut loaded: Loaded, moved: Moved) -> Result<()> {
+        let has_requests = self.update_requests(header, loaded.run(), &moved)?;
+        let decisions =
+            if header.has_decisions { requests::decisions(self.db, header.key)? } else { Decisions::default() };
         for applied in moved.applied {
             let entry = loaded.entry(applied);
             self.report_logs(loaded.run(), &entry);
@@ -114,9 +120,10 @@ impl Batch<'_> {
             journal::save_snapshot(self.db, header.key, loaded.head.id, &snapshot)?;
         }
         for effect in moved.effects {
+            self.report_milestone(loaded.run(), Milestone::of_effect(loaded.run(), &effect));
             match effect {
                 Effect::StartTask(request) => {
-                    self.after.launches.push(Launch::new(header.key, self.tasks_for(header), loaded.run(), request))
+                    self.after.launches.push(Launch::new(header, decisions.clone(), loaded.run(), request))
                 }
                 Effect::CancelTask(address) => self.stop(header.key, Some(address)),
                 Effect::GateOpened(_) | Effect::SetTimer(_) | Effect::CancelTimer(_) | Effect::Finished => {}
@@ -125,7 +132,8 @@ impl Batch<'_> {
         let run = loaded.run();
         if run.has_ended() {
             let head = loaded.head.id;
-            self.close(&Header { head, ..header.clone() }, run.status(), run.now().into(), Some(run))?;
+            let state = RunState { has_requests: has_requests || header.state.has_requests, ..header.state.clone() };
+            self.close(&Header { head, state, ..header.clone() }, run.status(), run.now().into(), Some(run))?;
             return self.start_next_run(header, run);
         }
         let state = RunState {
@@ -137,10 +145,13 @@ impl Batch<'_> {
             },
             gates: runs::stored_gates(run.pending_waits(Disclosure::Redacted)),
             stalled: None,
+            has_requests,
             ..header.state.clone()
         };
         runs::update(self.db, header, loaded.head.id, &state)?;
-        self.after.notable.extend(state.gates.is_some().then(|| (run.origin().workflow_id.clone(), None)));
+        self.after
+            .notable
+            .extend((state.gates.is_some() || has_requests).then(|| (run.origin().workflow_id.clone(), None)));
         self.executor.runs.insert(header.key, loaded);
         Ok(())
     }
@@ -151,19 +162,13 @@ impl Batch<'_> {
         let row = NewRow {
             origin: next.origin(),
             workflow: &header.workflow,
-            profile: &header.profile,
+            rights: &header.rights,
             schedule: None,
             reason: "",
             request: None,
         };
         let key = self.create(&next, &row)?;
         inbox::post(self.db, key, Posted::new(self.now, Event::Started))
-    }
-
-    /// The tasks of a run's profile, as they are now.
-    fn tasks_for(&self, header: &Header) -> Tasks {
-        let profile = self.shared.config.profile_named(&header.profile);
-        profile.expect("only a process that has a run's profile starts its tasks").tasks.get()
     }
 
     /// Marks a run as ended at `header.head`. Only a stalled run is ended without its state.
@@ -177,8 +182,15 @@ impl Batch<'_> {
             wake_at: other.map(|_| Moment::AT_ONCE),
             gates: None,
             stalled: None,
+            has_requests: false,
         };
         runs::update(self.db, header, header.head, &state)?;
+        if header.state.has_requests || header.has_decisions {
+            requests::clear(self.db, header.key)?;
+        }
+        if let Some(failure) = run.and_then(failure_of) {
+            runs::set_failure(self.db, header.key, &failure)?;
+        }
         self.note_end(header.key, run)?;
         let Some(schedule) = header.schedule else { return Ok(()) };
         if let Some(run) = run.filter(|_| matches!(status, Status::Failed | Status::TimedOut)) {
@@ -199,11 +211,11 @@ impl Batch<'_> {
     fn note_end(&mut self, key: RunKey, run: Option<&Run>) -> Result<()> {
         let workflow_id = match run {
             Some(run) => run.origin().workflow_id.clone(),
-            None => runs::summary(self.db, key)?.workflow_id,
+            None => summaries::one(self.db, key)?.workflow_id,
         };
         let ended = match run.filter(|_| self.shared.watchers.is_watched(&workflow_id)).cloned() {
             None => None,
-            run => Some((key, StoredRun { summary: runs::summary(self.db, key)?, run, notice: String::new() })),
+            run => Some((key, StoredRun { summary: summaries::one(self.db, key)?, run, notice: String::new() })),
         };
         self.after.notable.push((workflow_id, ended));
         Ok(())
@@ -227,7 +239,7 @@ impl Batch<'_> {
     /// Marks a run that cannot be loaded as *stalled*. Its events are kept for a later release that can load it.
     fn stall(&mut self, header: &Header, events: Vec<Posted>, cause: String) -> Result<()> {
         events.into_iter().try_for_each(|posted| inbox::post(self.db, header.key, posted))?;
-        let workflow_id = runs::summary(self.db, header.key)?.workflow_id;
+        let workflow_id = summaries::one(self.db, header.key)?.workflow_id;
         self.after.reports.push(Report::Trouble(format!("{workflow_id}: {}", error::stalled(&cause))));
         let owner = if self.has_attempts_of(header.key) { header.state.owner } else { ExecutorId::NOBODY };
         let state = RunState { owner, wake_at: None, gates: None, stalled: Some(cause), ..header.state.clone() };
@@ -252,6 +264,11 @@ impl Batch<'_> {
             launch.stopped = true;
         }
         self.after.stops.push((key, address));
+    }
+
+    pub(super) fn report_milestone(&mut self, run: &Run, milestone: Option<Milestone>) {
+        let report = |milestone| Report::Milestone { workflow_id: run.origin().workflow_id.clone(), milestone };
+        self.after.reports.extend(milestone.map(report));
     }
 
     fn report_logs(&mut self, run: &Run, entry: &Entry) {

@@ -1,5 +1,7 @@
 //! Firing a schedule. A firing is taken and its run started in one transaction, so it happens once.
 
+use std::time::Duration;
+
 use flowstate_api::pb;
 use flowstate_api::pb::schedule_trigger::Overlap;
 use flowstate_backend::{Cadence, RunRef, Tenant};
@@ -13,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::tables::inbox::{self, Posted};
 use crate::tables::runs::{self, Header, NewRow};
 use crate::tables::schedules::{self, Firing, Kind, Queue, Schedule};
-use crate::tables::{Moment, ScheduleKey, pruned};
+use crate::tables::{Moment, ScheduleKey, pruned, saved};
 
 /// The most due times that one batch examines, and the most firings that it handles, so that catching up after an
 /// outage delays no other work.
@@ -22,6 +24,7 @@ const MAX_FIRINGS: usize = 64;
 /// Up to this many missed times are counted one by one.
 const MAX_COUNTED: u128 = 100_000;
 const RECENT_RUNS: usize = 10;
+const MONTH: Duration = Duration::from_hours(31 * 24);
 
 /// A schedule while it fires.
 struct Firer {
@@ -106,6 +109,8 @@ impl Batch<'_> {
             schedule.next_at = Some(schedule.next_at.map_or(next, |stored| stored.min(next)));
         }
         let Some(first) = schedule.next_at else { return Ok(None) };
+        // Laptops sleep, so a saved workflow's newest time is never too late, unless its file says when it is.
+        let runs_late = schedule.ownership.is_trigger && cadence.trigger().catchup_window.is_unset();
         let description = &mut schedule.description;
         let is_missed = |due| now.since(due) > cadence.catchup_window();
         for _ in 0..MAX_TIMES {
@@ -116,8 +121,9 @@ impl Batch<'_> {
             }
             let next = cadence.next_after(nominal.timestamp());
             let is_superseded = next.is_some_and(|next| cadence.due(&description.name, next) <= now);
-            if is_missed(due) {
+            if is_missed(due) && (is_superseded || !runs_late) {
                 description.num_actions_missed_catchup_window += 1;
+                description.last_missed_time = flowstate_api::time::timestamp(due).into();
             } else if is_superseded && cadence.overlap() == Overlap::OVERLAP_SKIP {
                 description.num_actions_skipped_overlap += 1;
             } else {
@@ -130,7 +136,8 @@ impl Batch<'_> {
         if let Some(next) = schedule.next_at.map(Moment::timestamp) {
             let pace = next.since(first.timestamp()).as_nanos() / MAX_TIMES as u128;
             let end = cadence.end().map_or(now, |end| end.min(now));
-            let gap = end.since(next).saturating_sub(cadence.catchup_window() * 2).as_nanos();
+            let margin = if runs_late { cadence.longest_gap().unwrap_or(MONTH) } else { Duration::ZERO };
+            let gap = end.since(next).saturating_sub(cadence.catchup_window() * 2 + margin).as_nanos();
             let count = gap.checked_div(pace).unwrap_or(0);
             if count > MAX_COUNTED {
                 description.num_actions_missed_catchup_window += count as i64;
@@ -213,13 +220,16 @@ impl Batch<'_> {
         let row = NewRow {
             origin: run.origin(),
             workflow: &schedule.workflow,
-            profile: &schedule.profile,
+            rights: &schedule.rights,
             schedule: Some(schedule.key),
             reason: "",
             request: None,
         };
         let key = self.create(&run, &row)?;
         inbox::post(self.db, key, Posted::new(self.now, Event::Started))?;
+        if schedule.ownership.saved.is_some() {
+            saved::note_run(self.db, &named.tenant, &description.workflow_name, &run.origin().workflow_id)?;
+        }
         description.num_actions += 1;
         description.recent_runs.drain(..description.recent_runs.len().saturating_sub(RECENT_RUNS - 1));
         description.recent_runs.push(pb::ScheduleActionResult {

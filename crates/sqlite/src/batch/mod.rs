@@ -4,9 +4,11 @@
 mod adopt;
 mod advance;
 mod firing;
+mod permissions;
 mod requests;
 mod resume;
 mod review;
+pub(crate) mod saved;
 mod schedules;
 
 use std::collections::HashMap;
@@ -21,7 +23,7 @@ use crate::store::Shared;
 use crate::tables::runs::Header;
 use crate::tables::{self, ExecutorId, Moment, RunKey, ScheduleKey, runs};
 use crate::watchers::Ended;
-use crate::{Config, ExecutorMode, Report};
+use crate::{Config, ExecutorMode, Report, is_named_profile};
 
 pub(crate) struct Batch<'a> {
     pub(crate) db: &'a Connection,
@@ -39,6 +41,10 @@ pub(crate) struct Executor {
     pub(crate) mode: ExecutorMode,
     /// The one run that this process executes under [`ExecutorMode::One`].
     pub(crate) followed: Option<RunKey>,
+    /// Whether it leaves the named profiles to the service, which is up.
+    pub(crate) is_deferring: bool,
+    /// The profiles whose sleeping runs and schedules it wakes.
+    pub(crate) profiles: Vec<String>,
     /// The runs in memory. A failed commit empties this cache.
     pub(crate) runs: RunCache,
     pub(crate) attempts: Attempts,
@@ -99,7 +105,11 @@ impl Executor {
             ExecutorMode::None => false,
         };
         let is_free = self.id.is_some_and(|id| [id, ExecutorId::NOBODY].contains(&run.state.owner));
-        is_mine && is_free && config.profile_named(&run.profile).is_some()
+        is_mine && is_free && self.executes(config, &run.rights.profile)
+    }
+
+    pub(crate) fn executes(&self, config: &Config, profile: &str) -> bool {
+        config.may_load(profile) && !(self.is_deferring && is_named_profile(profile))
     }
 
     /// What this process has to wake by `until`, earliest first.
@@ -115,9 +125,9 @@ impl Executor {
         let mut schedules = Vec::new();
         match (self.mode, self.followed) {
             (ExecutorMode::All, _) => {
-                for profile in config.profiles() {
-                    runs.extend(runs::parked(db, &profile.name, until, count)?);
-                    schedules.extend(tables::schedules::waking(db, &profile.name, until, count)?);
+                for profile in &self.profiles {
+                    runs.extend(runs::parked(db, profile, until, count)?);
+                    schedules.extend(tables::schedules::waking(db, profile, until, count)?);
                 }
             }
             (ExecutorMode::One, Some(key)) => {

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::loaded::{Loaded, Moved, guarded};
 use crate::tables::inbox::{self, Posted};
 use crate::tables::runs::{self, Header, NewRow};
-use crate::tables::{RunKey, executors, journal, pruned, workflows};
+use crate::tables::{RunKey, executors, journal, pruned, saved, summaries, workflows};
 
 /// A signal is refused if the run's inbox already holds this many events, because checking a signal replays the whole inbox.
 const MAX_POSTED: u32 = 1024;
@@ -23,12 +23,15 @@ impl Batch<'_> {
         if let Some(started) = self.join(&named, &new)? {
             return Ok(started);
         }
-        let NewRun { definition, run, reason, request, signal } = &new;
+        let NewRun { definition, run, reason, request, signal, saver } = &new;
+        let rights = &self.shared.config.rights_for(saver.as_ref())?;
         executors::note_profile(self.db, &self.shared.config)?;
         workflows::store(self.db, definition)?;
         self.shared.plans.remember(definition.digest, &definition.plan, definition.encoded.len());
-        let profile = self.profile();
-        let row = NewRow { origin, workflow: &definition.digest, profile, schedule: None, reason, request: *request };
+        if saver.is_some() {
+            saved::note_run(self.db, &named.tenant, &definition.workflow.name, &origin.workflow_id)?;
+        }
+        let row = NewRow { origin, workflow: &definition.digest, rights, schedule: None, reason, request: *request };
         let key = self.create(run, &row)?;
         self.follow(key)?;
         let events = signal.iter().map(|delivery| self.accepted(delivery.clone(), None));
@@ -124,7 +127,7 @@ impl Batch<'_> {
             Ok(caught_up.run().pending_waits(Disclosure::Redacted))
         });
         let still_open = still_open.unwrap_or_default();
-        let mut gates = runs::summary(self.db, key)?.pending_waits;
+        let mut gates = summaries::one(self.db, key)?.pending_waits;
         gates.retain(|gate| still_open.iter().any(|open| open.address == gate.address));
         runs::set_gates(self.db, key, gates)
     }

@@ -8,7 +8,7 @@ use super::Batch;
 use crate::error::Result;
 use crate::tables::inbox::Posted;
 use crate::tables::runs;
-use crate::tables::{ScheduleKey, journal, schedules};
+use crate::tables::{ScheduleKey, journal, schedules, summaries};
 
 impl Batch<'_> {
     pub(crate) fn resume(&mut self, resumed: &ResumedRun) -> Result<()> {
@@ -39,7 +39,7 @@ impl Batch<'_> {
         if cadence.is_ok_and(|cadence| cadence.overlap() == Overlap::OVERLAP_ALLOW_ALL) {
             return Ok(());
         }
-        let other = runs::summary(self.db, open)?.workflow_id;
+        let other = summaries::one(self.db, open)?.workflow_id;
         let why =
             format!("its schedule lets no two runs overlap, and {other:?} is open; resume it once that has ended");
         Err(named.unresumable(why).into())

@@ -42,6 +42,46 @@ const SCHEMA: &str = "
     ) STRICT, WITHOUT ROWID;
     CREATE INDEX pruned_runs_by_age ON pruned_runs (started_at);
     CREATE TABLE queued (run INTEGER NOT NULL, address TEXT NOT NULL, PRIMARY KEY (run, address)) STRICT, WITHOUT ROWID;
+    ALTER TABLE runs ADD COLUMN limited_by TEXT;
+    ALTER TABLE runs ADD COLUMN failure TEXT;
+    ALTER TABLE runs ADD COLUMN has_requests INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE runs ADD COLUMN has_decisions INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE schedules ADD COLUMN limited_by TEXT;
+    ALTER TABLE schedules ADD COLUMN creator TEXT;
+    ALTER TABLE schedules ADD COLUMN saved INTEGER;
+    ALTER TABLE schedules ADD COLUMN is_trigger INTEGER NOT NULL DEFAULT 0;
+    CREATE TABLE requests (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        run INTEGER NOT NULL,
+        need BLOB NOT NULL,
+        shown BLOB NOT NULL,
+        UNIQUE (run, need)
+    ) STRICT;
+    CREATE TABLE decisions (
+        run INTEGER NOT NULL,
+        need BLOB NOT NULL,
+        granted INTEGER NOT NULL,
+        PRIMARY KEY (run, need)
+    ) STRICT, WITHOUT ROWID;
+    CREATE TABLE saved_workflows (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        tenant TEXT NOT NULL,
+        name TEXT NOT NULL,
+        profile TEXT NOT NULL,
+        offered INTEGER NOT NULL,
+        summary BLOB NOT NULL,
+        last_run TEXT,
+        UNIQUE (tenant, name)
+    ) STRICT;
+    CREATE TABLE versions (
+        saved INTEGER NOT NULL,
+        number INTEGER NOT NULL,
+        workflow INTEGER NOT NULL,
+        attachments BLOB NOT NULL,
+        PRIMARY KEY (saved, number)
+    ) STRICT;
+    CREATE INDEX runs_open ON runs (tenant, profile) WHERE closed_at IS NULL;
+    CREATE INDEX runs_failed ON runs (tenant, closed_at) WHERE status IN (3, 6);
     CREATE TABLE pruned_journals (entry INTEGER PRIMARY KEY) STRICT;";
 
 const INDEX_STRIDE: i64 = 256;

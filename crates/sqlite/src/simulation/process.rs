@@ -52,7 +52,7 @@ impl Process {
             Service::new(tasks.catalog().clone()).holding(Tenant::of(&Identity::local()), scenario.definition.clone());
         let report = Arc::new(move |report: Report| match report {
             Report::Trouble(trouble) if !trouble.contains(INJECTED) => hearer.lock().judge(|_| Err(trouble)),
-            Report::Trouble(_) | Report::Log { .. } => {}
+            Report::Trouble(_) | Report::Log { .. } | Report::Milestone { .. } => {}
         });
         let host = Arc::new(Simulated { world: world.clone(), process: id, jobs: Mutex::default() });
         let (store, writer) = Store::on(host.clone(), Config { mode, report, ..Config::new(path, "simulated", tasks) });

@@ -3,8 +3,11 @@
 use rusqlite::{Connection, params};
 
 use super::{Cached, ExecutorId, RunKey, first};
-use crate::Config;
 use crate::error::Result;
+use crate::{Actor, Config, is_named_profile};
+
+/// What the service registers under. It stands for every named profile.
+const ALL_NAMED: &str = "*";
 
 pub(crate) fn note_profile(db: &Connection, config: &Config) -> Result<()> {
     let sql =
@@ -18,9 +21,32 @@ pub(crate) fn worker_command(db: &Connection, profile: &str) -> Result<String> {
 
 /// Notes an executor, with a row for each of its profiles.
 pub(crate) fn register(db: &Connection, id: ExecutorId, config: &Config, only_run: Option<RunKey>) -> Result<()> {
-    config.profiles().try_for_each(|profile| {
-        db.change("REPLACE INTO executors VALUES (?, ?, ?)", params![id, profile.name, only_run]).map(drop)
+    let mut profiles = config
+        .profiles()
+        .map(|profile| profile.name.as_str())
+        .chain((config.actor == Actor::Service).then_some(ALL_NAMED));
+    profiles.try_for_each(|profile| {
+        db.change("REPLACE INTO executors VALUES (?, ?, ?)", params![id, profile, only_run]).map(drop)
     })
+}
+
+/// The named profiles that some work was accepted under.
+pub(crate) fn named_profiles(db: &Connection) -> Result<Vec<String>> {
+    let mut names: Vec<String> = db.all("SELECT name FROM profiles", [], first)?;
+    names.retain(|name| is_named_profile(name));
+    Ok(names)
+}
+
+/// The executors that registered as the service.
+pub(crate) fn services(db: &Connection) -> Result<Vec<ExecutorId>> {
+    db.all("SELECT id FROM executors WHERE profile = ?", [ALL_NAMED], first)
+}
+
+/// The executors that each follow one open run of this profile.
+pub(crate) fn followers(db: &Connection, profile: &str) -> Result<Vec<ExecutorId>> {
+    let sql = "SELECT executors.id FROM executors JOIN runs ON runs.id = only_run AND runs.profile = executors.profile
+               WHERE executors.profile = ? AND closed_at IS NULL";
+    db.all(sql, [profile], first)
 }
 
 /// Forgets an executor, and frees its runs for another.
@@ -39,6 +65,6 @@ pub(crate) fn all(db: &Connection) -> Result<Vec<ExecutorId>> {
 
 /// The executors that would execute `run`. With no `run`, those that would fire a schedule.
 pub(crate) fn willing(db: &Connection, profile: &str, run: Option<RunKey>) -> Result<Vec<ExecutorId>> {
-    let sql = "SELECT id FROM executors WHERE profile = ? AND (only_run IS NULL OR only_run = ?)";
-    db.all(sql, params![profile, run], first)
+    let sql = "SELECT id FROM executors WHERE profile IN (?, ?) AND (only_run IS NULL OR only_run = ?)";
+    db.all(sql, params![profile, is_named_profile(profile).then_some(ALL_NAMED), run], first)
 }

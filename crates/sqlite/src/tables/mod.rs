@@ -6,8 +6,11 @@ pub(crate) mod inbox;
 pub(crate) mod journal;
 pub(crate) mod pruned;
 pub(crate) mod queued;
+pub(crate) mod requests;
 pub(crate) mod runs;
+pub(crate) mod saved;
 pub(crate) mod schedules;
+pub(crate) mod summaries;
 pub(crate) mod timeline;
 pub(crate) mod workflows;
 
@@ -45,6 +48,8 @@ key! {
     EntryId;
     /// A row of `executors`.
     ExecutorId;
+    /// A row of `saved_workflows`.
+    SavedKey;
     /// A row of `schedules`.
     ScheduleKey;
     /// Nanoseconds since the Unix epoch. A moment outside 1678 to 2261 is stored as the nearer of those ends.

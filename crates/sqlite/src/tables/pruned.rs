@@ -89,17 +89,18 @@ pub(crate) fn forget_keys(db: &Connection, now: Moment) -> Result<bool> {
     Ok(db.change(sql, [now.minus(KEYS_KEPT_FOR)])? > 0)
 }
 
-/// The workflows that no run or schedule uses, and the newest run at that moment.
+/// The workflows that no run, schedule or saved version uses, and the newest run at that moment.
 pub(crate) fn unused_workflows(db: &Connection) -> Result<(Vec<i64>, RunKey)> {
-    let sql =
-        "SELECT id FROM workflows WHERE id NOT IN (SELECT workflow FROM runs UNION SELECT workflow FROM schedules)";
+    let sql = "SELECT id FROM workflows WHERE id NOT IN (SELECT workflow FROM runs UNION SELECT workflow FROM schedules
+                                                  UNION SELECT workflow FROM versions)";
     Ok((db.all(sql, [], first)?, db.one("SELECT ifnull(max(id), 0) FROM runs", [], first)?))
 }
 
-/// Deletes a workflow, unless a schedule or a run after `newest` has come to use it.
+/// Deletes a workflow, unless a schedule, a saved version or a run after `newest` has come to use it.
 pub(crate) fn delete_workflow(db: &Connection, id: i64, newest: RunKey) -> Result<()> {
     let sql = "DELETE FROM workflows WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM runs WHERE id > ?2 AND workflow = ?1)
-               AND NOT EXISTS (SELECT 1 FROM schedules WHERE workflow = ?1)";
+               AND NOT EXISTS (SELECT 1 FROM schedules WHERE workflow = ?1)
+                 AND NOT EXISTS (SELECT 1 FROM versions WHERE workflow = ?1)";
     db.change(sql, params![id, newest]).map(drop)
 }
 

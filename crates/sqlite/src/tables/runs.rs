@@ -4,19 +4,21 @@ use flowstate_api::pb::run_response::Status;
 use flowstate_api::pb::{self, EnumValue};
 use flowstate_backend::{RequestKey, RunRef, Tenant};
 use flowstate_engine::Origin;
-use rusqlite::{Connection, Row, params};
+use rusqlite::{Connection, params};
 
 use super::workflows::Digest;
-use super::{Cached, EntryId, ExecutorId, Moment, RunKey, ScheduleKey, Stored, first, limit, unless_empty};
-use crate::SERVER_PROFILE;
+use super::{Cached, EntryId, ExecutorId, Moment, RunKey, ScheduleKey, first, limit, unless_empty};
 use crate::error::Result;
+use crate::{Rights, SERVER_PROFILE};
 
 /// What an executor needs of a run's row.
 #[derive(Clone, Debug)]
 pub(crate) struct Header {
     pub(crate) key: RunKey,
     pub(crate) workflow: Digest,
-    pub(crate) profile: String,
+    pub(crate) rights: Rights,
+    /// Whether a person has granted or denied it anything.
+    pub(crate) has_decisions: bool,
     pub(crate) schedule: Option<ScheduleKey>,
     pub(crate) head: EntryId,
     pub(crate) state: RunState,
@@ -31,6 +33,7 @@ pub(crate) struct RunState {
     pub(crate) wake_at: Option<Moment>,
     pub(crate) gates: Option<Vec<u8>>,
     pub(crate) stalled: Option<String>,
+    pub(crate) has_requests: bool,
 }
 
 impl Header {
@@ -43,7 +46,7 @@ impl Header {
 pub(crate) struct NewRow<'a> {
     pub(crate) origin: &'a Origin,
     pub(crate) workflow: &'a Digest,
-    pub(crate) profile: &'a str,
+    pub(crate) rights: &'a Rights,
     pub(crate) schedule: Option<ScheduleKey>,
     pub(crate) reason: &'a str,
     pub(crate) request: Option<RequestKey>,
@@ -53,14 +56,14 @@ pub(crate) fn insert(db: &Connection, new: &NewRow<'_>, now: Moment, head: Entry
     let origin = new.origin;
     db.change(
         "INSERT INTO runs (tenant, workflow_id, run_id, workflow, profile, schedule, starter, reason, request_id,
-                           submission, started_at, status, head)
-         VALUES (?, ?, ?, (SELECT id FROM workflows WHERE digest = ?), ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                           submission, started_at, status, head, limited_by)
+         VALUES (?, ?, ?, (SELECT id FROM workflows WHERE digest = ?), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         params![
             Tenant::of(&origin.identity).0,
             origin.workflow_id,
             origin.run_id,
             new.workflow,
-            new.profile,
+            new.rights.profile,
             new.schedule,
             origin.identity.principal(),
             new.reason,
@@ -69,6 +72,7 @@ pub(crate) fn insert(db: &Connection, new: &NewRow<'_>, now: Moment, head: Entry
             now,
             Status::STATUS_RUNNING as i32,
             head,
+            new.rights.limited_by,
         ],
     )?;
     Ok(RunKey(db.last_insert_rowid()))
@@ -85,9 +89,9 @@ pub(crate) fn insert_successor(
 ) -> Result<RunKey> {
     db.change(
         "INSERT INTO runs (tenant, workflow_id, workflow, profile, schedule, starter, request_id, submission,
-                           resumes, run_id, reason, started_at, status, head)
+                           limited_by, resumes, run_id, reason, started_at, status, head)
          SELECT tenant, workflow_id, workflow, profile, schedule, starter, request_id, submission,
-                run_id, ?, ?, ?, ?, ?
+                limited_by, run_id, ?, ?, ?, ?, ?
          FROM runs WHERE id = ?",
         params![run_id, reason, now, Status::STATUS_RUNNING as i32, head, stopped],
     )?;
@@ -111,7 +115,7 @@ pub(crate) fn named(db: &Connection, run: &RunRef) -> Result<Header> {
 
 pub(crate) fn header(db: &Connection, key: RunKey) -> Result<Option<Header>> {
     let sql = "SELECT (SELECT digest FROM workflows WHERE id = workflow), profile, schedule, head,
-                      status, closed_at, owner, wake_at, gates, stalled
+                      status, closed_at, owner, wake_at, gates, stalled, has_requests, limited_by, has_decisions
                FROM runs WHERE id = ?";
     db.maybe(sql, [key], |row| {
         let state = RunState {
@@ -121,10 +125,20 @@ pub(crate) fn header(db: &Connection, key: RunKey) -> Result<Option<Header>> {
             wake_at: row.get(7)?,
             gates: row.get(8)?,
             stalled: row.get(9)?,
+            has_requests: row.get(10)?,
         };
         // A run whose workflow is gone still has a header, so that it can be stalled and terminated.
         let workflow = row.get::<_, Option<_>>(0)?.unwrap_or_default();
-        Ok(Header { key, workflow, profile: row.get(1)?, schedule: row.get(2)?, head: row.get(3)?, state })
+        let rights = Rights { profile: row.get(1)?, limited_by: row.get(11)? };
+        Ok(Header {
+            key,
+            workflow,
+            rights,
+            has_decisions: row.get(12)?,
+            schedule: row.get(2)?,
+            head: row.get(3)?,
+            state,
+        })
     })
 }
 
@@ -153,10 +167,12 @@ pub(crate) fn update(db: &Connection, before: &Header, head: EntryId, state: &Ru
 }
 
 pub(crate) fn set_state(db: &Connection, key: RunKey, head: EntryId, state: &RunState) -> Result<()> {
-    let RunState { status, closed_at, owner, wake_at, gates, stalled } = state;
+    let RunState { status, closed_at, owner, wake_at, gates, stalled, has_requests } = state;
     db.change(
-        "UPDATE runs SET head = ?, status = ?, closed_at = ?, owner = ?, wake_at = ?, gates = ?, stalled = ? WHERE id = ?",
-        params![head, status.to_i32(), closed_at, owner, wake_at, gates, stalled, key],
+        "UPDATE runs SET head = ?, status = ?, closed_at = ?, owner = ?, wake_at = ?, gates = ?, stalled = ?,
+                         has_requests = ?
+         WHERE id = ?",
+        params![head, status.to_i32(), closed_at, owner, wake_at, gates, stalled, has_requests, key],
     )
     .map(drop)
 }
@@ -169,31 +185,8 @@ pub(crate) fn set_gates(db: &Connection, key: RunKey, gates: Vec<pb::PendingWait
     db.change("UPDATE runs SET gates = ? WHERE id = ?", params![stored_gates(gates), key]).map(drop)
 }
 
-const SUMMARY: &str = "SELECT id, (SELECT summary FROM workflows WHERE id = workflow), gates, workflow_id, run_id,
-                              status, started_at, closed_at, starter FROM runs";
-
-pub(crate) fn summary(db: &Connection, key: RunKey) -> Result<pb::RunSummary> {
-    db.one(&format!("{SUMMARY} WHERE id = ?"), [key], read_summary)
-}
-
-pub(crate) fn summaries(db: &Connection, tenant: &Tenant, before: RunKey, count: usize) -> Result<Vec<pb::RunSummary>> {
-    let sql = format!("{SUMMARY} INDEXED BY runs_by_age WHERE tenant = ? AND id < ? ORDER BY id DESC LIMIT ?");
-    db.all(&sql, params![tenant.0, before, limit(count)], read_summary)
-}
-
-fn read_summary(row: &Row<'_>) -> rusqlite::Result<pb::RunSummary> {
-    // A damaged part is left out, so that one run cannot spoil a listing.
-    let part = |column| row.get::<_, Stored<pb::RunSummary>>(column).map(|stored| stored.0).unwrap_or_default();
-    Ok(pb::RunSummary {
-        pending_waits: part(2).pending_waits,
-        workflow_id: row.get(3)?,
-        run_id: row.get(4)?,
-        status: row.get::<_, i32>(5)?.into(),
-        start_time: row.get::<_, Moment>(6)?.message().into(),
-        close_time: row.get::<_, Option<Moment>>(7)?.map(Moment::message).into(),
-        starter: row.get(8)?,
-        ..part(1)
-    })
+pub(crate) fn set_failure(db: &Connection, key: RunKey, message: &str) -> Result<()> {
+    db.change("UPDATE runs SET failure = ? WHERE id = ?", params![message, key]).map(drop)
 }
 
 /// The runs of `owner` that are to wake, earliest first.
@@ -236,7 +229,8 @@ pub(crate) fn open_of(db: &Connection, schedule: ScheduleKey, count: usize) -> R
 pub(crate) fn adopt(db: &Connection, tenant: &Tenant, only: Option<RunKey>, profile: &str) -> Result<usize> {
     let (lowest, highest) = only.map_or((0, i64::MAX), |key| (key.0, key.0));
     db.change(
-        "UPDATE runs SET profile = ?1 WHERE tenant = ?2 AND id BETWEEN ?3 AND ?4 AND closed_at IS NULL
+        "UPDATE runs SET profile = ?1, limited_by = nullif(limited_by, ?1)
+         WHERE tenant = ?2 AND id BETWEEN ?3 AND ?4 AND closed_at IS NULL
          AND profile != ?1 AND profile IS NOT ?5",
         params![profile, tenant.0, lowest, highest, only.is_none().then_some(SERVER_PROFILE)],
     )

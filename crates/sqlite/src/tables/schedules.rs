@@ -6,17 +6,35 @@ use flowstate_backend::{NewSchedule, ScheduleRef, Tenant};
 use rusqlite::{Connection, params};
 
 use super::workflows::Digest;
-use super::{Cached, Moment, ScheduleKey, Stored, first, limit};
-use crate::SERVER_PROFILE;
+use super::{Cached, Moment, SavedKey, ScheduleKey, Stored, first, limit};
 use crate::error::{Error, Result};
+use crate::{Rights, SERVER_PROFILE};
 
 pub(crate) struct Schedule {
     pub(crate) key: ScheduleKey,
     pub(crate) workflow: Digest,
-    pub(crate) profile: String,
+    pub(crate) rights: Rights,
+    pub(crate) ownership: Ownership,
     pub(crate) next_at: Option<Moment>,
     /// All but the next run times and the notice.
     pub(crate) description: pb::ScheduleDescription,
+}
+
+/// Where a schedule came from.
+#[derive(Clone, Default)]
+pub(crate) struct Ownership {
+    /// The profile that created it, if it has the rights of an offered workflow and not that profile's.
+    pub(crate) creator: Option<String>,
+    pub(crate) saved: Option<SavedKey>,
+    /// Whether saving that workflow made it, and updates it.
+    pub(crate) is_trigger: bool,
+}
+
+impl Schedule {
+    /// The profile that may change it.
+    pub(crate) fn owner(&self) -> &str {
+        self.ownership.creator.as_ref().unwrap_or(&self.rights.profile)
+    }
 }
 
 /// A firing that is due.
@@ -47,24 +65,33 @@ pub(crate) enum Kind {
     Timed,
 }
 
-pub(crate) fn insert(
+/// Writes a schedule, in place of any of its name. It keeps that one's key, and so its open runs and queued firings.
+pub(crate) fn write(
     db: &Connection,
     new: &NewSchedule,
     description: &pb::ScheduleDescription,
-    profile: &str,
+    rights: &Rights,
+    ownership: &Ownership,
     next_at: Option<Moment>,
 ) -> Result<ScheduleKey> {
+    let sql =
+        "REPLACE INTO schedules (id, tenant, name, workflow, profile, limited_by, creator, saved, is_trigger, paused,
+                                      note, pause_on_failure, next_at, wake_at, description, template)
+               VALUES (?, ?, ?, (SELECT id FROM workflows WHERE digest = ?), ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?)";
     db.change(
-        "INSERT INTO schedules (tenant, name, workflow, profile, paused, note, pause_on_failure, next_at, wake_at,
-                                description, template)
-         VALUES (?, ?, (SELECT id FROM workflows WHERE digest = ?), ?, ?, ?, ?, ?, 0, ?, ?)",
+        sql,
         params![
+            find(db, &new.id)?,
             new.id.tenant.0,
             new.id.name,
             new.definition.digest,
-            profile,
-            new.paused,
-            new.reason,
+            rights.profile,
+            rights.limited_by,
+            ownership.creator,
+            ownership.saved,
+            ownership.is_trigger,
+            description.paused,
+            description.note,
             new.cadence.trigger().pause_on_failure,
             next_at,
             description.encode_to_vec(),
@@ -72,6 +99,16 @@ pub(crate) fn insert(
         ],
     )?;
     Ok(ScheduleKey(db.last_insert_rowid()))
+}
+
+/// Gives the schedules that had a saved workflow's rights only what their creators' profiles allow too.
+pub(crate) fn withdraw_offer(db: &Connection, saved: SavedKey) -> Result<()> {
+    let sql = "UPDATE schedules SET limited_by = profile, profile = creator, creator = NULL WHERE saved = ? AND creator IS NOT NULL";
+    db.change(sql, [saved]).map(drop)
+}
+
+pub(crate) fn clear_firings(db: &Connection, key: ScheduleKey) -> Result<()> {
+    db.change("DELETE FROM firings WHERE schedule = ?", [key]).map(drop)
 }
 
 pub(crate) fn find(db: &Connection, schedule: &ScheduleRef) -> Result<Option<ScheduleKey>> {
@@ -86,17 +123,29 @@ pub(crate) fn of(db: &Connection, tenant: &Tenant, count: usize) -> Result<Vec<S
     db.all("SELECT id FROM schedules WHERE tenant = ? ORDER BY name LIMIT ?", params![tenant.0, limit(count)], first)
 }
 
+/// How many schedules that are not paused each profile has.
+pub(crate) fn live_by_profile(db: &Connection, tenant: &Tenant) -> Result<Vec<(String, i64)>> {
+    db.all(
+        "SELECT profile, count(*) FROM schedules WHERE tenant = ? AND NOT paused GROUP BY profile",
+        [&tenant.0],
+        |row| row.try_into(),
+    )
+}
+
 pub(crate) fn read(db: &Connection, key: ScheduleKey) -> Result<Schedule> {
     let sql =
-        "SELECT (SELECT digest FROM workflows WHERE id = workflow), profile, next_at, name, paused, note, description
-               FROM schedules WHERE id = ?";
+        "SELECT (SELECT digest FROM workflows WHERE id = workflow), profile, next_at, name, paused, note, description,
+                limited_by, creator, saved, is_trigger
+         FROM schedules WHERE id = ?";
     db.one(sql, [key], |row| {
         // A damaged schedule reads as one with no trigger, so that it can still be listed and deleted.
         let stored = row.get::<_, Stored<_>>(6).map(|stored| stored.0).unwrap_or_default();
         let description =
             pb::ScheduleDescription { name: row.get(3)?, paused: row.get(4)?, note: row.get(5)?, ..stored };
         let workflow = row.get::<_, Option<_>>(0)?.unwrap_or_default();
-        Ok(Schedule { key, workflow, profile: row.get(1)?, next_at: row.get(2)?, description })
+        let rights = Rights { profile: row.get(1)?, limited_by: row.get(7)? };
+        let ownership = Ownership { creator: row.get(8)?, saved: row.get(9)?, is_trigger: row.get(10)? };
+        Ok(Schedule { key, workflow, rights, ownership, next_at: row.get(2)?, description })
     })
 }
 
@@ -129,7 +178,7 @@ pub(crate) fn set_wake(db: &Connection, key: ScheduleKey, wake_at: Option<Moment
 }
 
 pub(crate) fn delete(db: &Connection, key: ScheduleKey) -> Result<()> {
-    db.change("DELETE FROM firings WHERE schedule = ?", [key])?;
+    clear_firings(db, key)?;
     db.change("DELETE FROM schedules WHERE id = ?", [key]).map(drop)
 }
 
@@ -147,7 +196,7 @@ pub(crate) fn waking(
 /// Moves `only`, or else the tenant's schedules that are not a server's, to `profile`.
 pub(crate) fn adopt(db: &Connection, tenant: &Tenant, only: Option<ScheduleKey>, profile: &str) -> Result<usize> {
     db.change(
-        "UPDATE schedules SET profile = ?1
+        "UPDATE schedules SET profile = ?1, limited_by = nullif(limited_by, ?1), creator = NULL
          WHERE tenant = ?2 AND iif(?3 IS NULL, profile != ?4, id = ?3) AND profile != ?1",
         params![profile, tenant.0, only, SERVER_PROFILE],
     )

@@ -49,6 +49,11 @@ impl Machine {
         self.open(self.config(profile, mode))
     }
 
+    /// A process that acts for a person, who may change any profile's schedules.
+    pub(crate) fn person(&self, profile: &str, mode: ExecutorMode) -> Process {
+        self.open(Config { actor: flowstate_sqlite::Actor::Person, ..self.config(profile, mode) })
+    }
+
     pub(crate) fn open(&self, config: Config) -> Process {
         let store = Arc::new(Store::open(config).unwrap());
         Process { client: Client::new(store.clone(), self.work.clone()), store }

@@ -122,7 +122,7 @@ async fn closing_keeps_the_result_in_flight_and_starts_nothing_new() {
 async fn a_run_never_gains_rights_by_changing_hands() {
     let machine = Machine::new();
     let narrow = machine.process("narrow", ExecutorMode::None);
-    let wide = machine.process("wide", ExecutorMode::All);
+    let wide = machine.person("wide", ExecutorMode::All);
     let body = "triggers: {schedule: {cron: '@yearly'}}\nsteps: [{id: a, work: {key: a}}]";
     let id = narrow.start(body).await;
     narrow.call("CreateSchedule", json!({"source": file("main", body)})).await;

@@ -10,7 +10,7 @@ use crate::machine::Machine;
 async fn they_keep_their_times_and_their_manual_rules_apply() {
     let machine = Machine::new();
     std::fs::write(machine.path(), include_bytes!("../fixtures/format-1-schedules.db")).unwrap();
-    let client = machine.process("usual", ExecutorMode::None);
+    let client = machine.person("usual", ExecutorMode::None);
     // Each has `start_at: 2091-01-01T07:30:00Z`.
     let cases = [
         ("both-days", "0 6 13 * FRI", "2091-04-13T06 2091-07-13T06 2092-06-13T06"),

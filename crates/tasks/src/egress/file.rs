@@ -61,8 +61,6 @@ impl Section<'_> {
         let (connection_rules, request_rules) = rules.partition(scope::is_connection_rule);
         let redirects = |reader: &mut Reader, node: &Node, what: &str| reader.int(node, what, 0, u32::MAX);
         EgressPolicy {
-            statement: default.statement,
-            closed: None,
             schemes: self.list("schemes", scheme).unwrap_or(default.schemes),
             allow_loopback: self.one("allow_loopback", Reader::bool).unwrap_or_default(),
             allow_private_networks: self.one("allow_private_networks", Reader::bool).unwrap_or_default(),
@@ -77,6 +75,7 @@ impl Section<'_> {
             timeout: self.one("timeout", timeout),
             min_tls_version: self.one("min_tls_version", tls_version).unwrap_or(default.min_tls_version),
             proxy_from_environment: self.one("proxy_from_environment", Reader::bool).unwrap_or_default(),
+            ..default
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::net::{IpAddr, SocketAddr};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use flowstate_engine::Identity;
@@ -58,14 +58,23 @@ fn is_exhaustion(error: &io::Error) -> bool {
 pub(super) struct Dialer {
     pub(super) policy: EgressPolicy,
     network: Network,
-    tls: Tls,
+    tls: Arc<Tls>,
     proxies: OnceLock<Result<Matcher, ConnectError>>,
 }
 
 impl Dialer {
     pub(super) fn new(policy: EgressPolicy, network: Network) -> Self {
-        let tls = Tls::new(network.clone(), policy.min_tls_version);
+        let tls = Tls::new(network.clone(), policy.min_tls_version).into();
         Self { policy, network, tls, proxies: OnceLock::new() }
+    }
+
+    /// A dialer under another policy. It shares the certificates, which are slow to load, if it can.
+    pub(super) fn under(&self, policy: EgressPolicy) -> Self {
+        let mut dialer = Self::new(policy, self.network.clone());
+        if dialer.policy.min_tls_version == self.policy.min_tls_version {
+            dialer.tls = self.tls.clone();
+        }
+        dialer
     }
 
     pub(super) fn proxy_for(&self, target: &Uri) -> Result<Option<Intercept>, ConnectError> {
@@ -133,7 +142,8 @@ impl Dialer {
         let mut admitted = Vec::new();
         let mut denied = None;
         for address in self.resolve(peer).await? {
-            match self.policy.judge_connection(target, address, identity) {
+            let judge = if peer == target { EgressPolicy::judge_connection } else { EgressPolicy::judge_dialling };
+            match judge(&self.policy, target, address, identity) {
                 Ok(()) => admitted.push(address),
                 Err(denial) => denied = denied.or(Some(denial)),
             }

@@ -37,6 +37,15 @@ impl Transport {
         Self { dialer: Arc::new(Dialer::new(policy, network)), shared: Mutex::default() }
     }
 
+    pub(super) fn policy(&self) -> &EgressPolicy {
+        &self.dialer.policy
+    }
+
+    /// A transport under another policy. It shares no connection, since that was judged under this one.
+    pub(super) fn under(&self, policy: EgressPolicy) -> Self {
+        Self { dialer: Arc::new(self.dialer.under(policy)), shared: Mutex::default() }
+    }
+
     /// Sends `outgoing`, and gives the step's outputs.
     pub(super) async fn exchange(&self, outgoing: Outgoing, attempt: &Attempt<'_>) -> Result<Map, TaskError> {
         let policy = &self.dialer.policy;
@@ -134,6 +143,10 @@ impl Exchange<'_> {
     async fn send(&self, outgoing: &Outgoing, hop: Hop) -> Result<Response<Chunks>, TaskError> {
         let identity = &self.attempt.context().identity;
         self.policy.judge_request(&outgoing.url, outgoing.method.as_str(), identity)?;
+        // Any other request has waited for its turn before the attempt began.
+        if hop != Hop::First || self.label.is_secret {
+            self.policy.take_turn(&outgoing.url).await;
+        }
         let mut request = outgoing.to_request()?;
         let proxy = self.transport.dialer.proxy_for(request.uri()).map_err(|error| self.unconnected(error))?;
         // Add the proxy's credentials only to plain http. The proxy cannot read an https request, so there they go on

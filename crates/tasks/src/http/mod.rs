@@ -20,6 +20,8 @@ mod status;
 mod tls;
 mod trace;
 
+use std::sync::Arc;
+
 use flowstate_cel::{Map, Value};
 use flowstate_engine::{TaskError, TaskRequest, TaskSchema};
 
@@ -34,11 +36,30 @@ use exchange::Transport;
 use request::Outgoing;
 use trace::Traced;
 
-pub(crate) struct Http(Transport);
+#[derive(Clone)]
+pub(crate) struct Http(Arc<Transport>);
 
 impl Http {
     pub(crate) fn new(policy: EgressPolicy, network: Network) -> Self {
-        Self(Transport::new(policy, network))
+        Self(Transport::new(policy, network).into())
+    }
+
+    pub(crate) fn policy(&self) -> &EgressPolicy {
+        self.0.policy()
+    }
+
+    pub(crate) fn under(&self, policy: EgressPolicy) -> Self {
+        Self(self.0.under(policy).into())
+    }
+
+    /// Waits until the rate of the request's host lets it go.
+    pub(crate) async fn take_turn(&self, request: &TaskRequest) {
+        let url = inputs::value(request, "url")
+            .and_then(Value::as_str)
+            .filter(|_| self.policy().and_limit().any(|it| it.grants.is_some()));
+        if let Some(url) = url.and_then(|url| url::Url::parse(url).ok()) {
+            self.policy().take_turn(&url).await;
+        }
     }
 }
 

@@ -16,7 +16,7 @@ use super::encode::{url_encoded, written_query};
 use super::{body, request_body, secret_url};
 use crate::Attempt;
 use crate::egress::without_password;
-use crate::inputs::{self, secrets_in};
+use crate::inputs;
 use crate::task::invalid_input;
 
 const USER_AGENT: &str = concat!("flowstate/", env!("CARGO_PKG_VERSION"));
@@ -88,11 +88,12 @@ impl Outgoing {
         let body = request_body::input(request)?;
         let mut headers = headers(attempt, &url).await?;
         authorize(attempt, &mut headers).await?;
-        let body_holds_secret = body.is_some_and(|(_, input)| !secrets_in(input).is_empty());
+        let body_holds_secret = body.is_some_and(|(_, input)| !input.secrets().is_empty());
         let body = match body {
             Some((name, input)) => request_body::encode(name, &attempt.reveal(input).await?, &mut headers)?,
             None => Vec::new(),
         };
+        attempt.check_destination(&url)?;
         headers.entry(header::USER_AGENT).or_insert(HeaderValue::from_static(USER_AGENT));
         // Part of a gzip stream cannot be decoded.
         if !headers.contains_key(header::RANGE) {
@@ -129,7 +130,7 @@ fn check_secret_placement(request: &TaskRequest) -> Result<(), TaskError> {
             "bearer must be a secret reference, so that the token is never stored; write `${secret('scheme:name')}`",
         )),
         ("url", Input::Secret(_)) | ("headers" | "query" | "json" | "form" | "multipart", _) => Ok(()),
-        _ => secrets_in(input).first().map_or(Ok(()), |reference| Err(misplaced_secret(name, reference))),
+        _ => input.secrets().first().map_or(Ok(()), |reference| Err(misplaced_secret(name, reference))),
     })
 }
 

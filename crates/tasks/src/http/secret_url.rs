@@ -31,5 +31,6 @@ pub(super) fn hide(error: TaskError, urls: &[Url]) -> TaskError {
         scrubber.add(&Secret::new(without_password(url).as_str()));
         scrubber.add(&Secret::new(url.host_str().unwrap_or_default().trim_matches(['[', ']'])));
     }
-    TaskError { cause: scrubber.text(&error.cause), ..error }
+    // A request for the host would show it.
+    TaskError { cause: scrubber.text(&error.cause), need: None, ..error }
 }

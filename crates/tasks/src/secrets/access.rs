@@ -93,7 +93,9 @@ impl Secrets for Guarded {
         context: &'a Context,
     ) -> BoxFuture<'a, Result<Secret, SecretError>> {
         Box::pin(async move {
-            if let Some(access) = self.access.as_ref().filter(|_| !self.providers.is_empty()) {
+            if let Some(access) =
+                self.access.as_ref().filter(|_| !self.providers.is_empty() || reference.scheme == super::USER_SCHEME)
+            {
                 access.judge(&self.providers.canonical(reference), request, context).map_err(|why| {
                     SecretError::denied(format!(
                         "denied by secret access policy ({why}); the operator decides this under `secrets:` in the \

@@ -5,9 +5,11 @@ mod env;
 mod file;
 mod program;
 mod providers;
+mod user;
 mod vault;
 
 use std::fmt;
+use std::sync::Arc;
 
 use flowstate_engine::{SecretRef, TaskRequest};
 use futures_util::future::BoxFuture;
@@ -17,22 +19,28 @@ pub use self::env::Env;
 pub use self::file::Directory;
 pub use self::program::{Command, Keychain, OnePassword};
 pub use self::providers::{MAX_SECRET_BYTES, Provider, Providers, Tenancy, check_tenant};
+pub use self::user::{USER_SCHEME, UserSecrets};
 pub use self::vault::{Vault, VaultLogin, VaultSettings};
 use crate::Context;
+use crate::grants::{Grantee, HostPattern};
 
 /// A secret's value. It has no `Display`, and its `Debug` shows nothing.
 #[derive(Clone)]
-pub struct Secret(String);
+pub struct Secret {
+    value: String,
+    /// It goes only to a host that is in each of these lists.
+    bound_to: Vec<Arc<[HostPattern]>>,
+}
 
 impl Secret {
     /// Wraps a value that a provider has read.
     pub fn new(value: impl Into<String>) -> Self {
-        Self(value.into())
+        Self { value: value.into(), bound_to: Vec::new() }
     }
 
     /// The value, to be put where it is needed and nowhere else.
     pub fn expose(&self) -> &str {
-        &self.0
+        &self.value
     }
 }
 
@@ -51,6 +59,9 @@ pub enum SecretError {
     /// Its provider cannot be reached for now.
     #[error("{0}")]
     Unavailable(String),
+    /// It is a `user:` secret that nobody has given this profile.
+    #[error("the profile `{}` has no such secret; set it with `flow secret set`", .0.profile)]
+    NotGranted(Arc<Grantee>),
 }
 
 impl SecretError {
@@ -61,7 +72,7 @@ impl SecretError {
     fn unconfigured() -> Self {
         Self::denied(
             "secret access is not configured on this worker; the operator must name a provider, with a flag such as \
-             --secret-env",
+             --secret-env. A secret that `flow secret set` keeps is read as `user:NAME`, under a named profile",
         )
     }
 
@@ -83,4 +94,26 @@ pub trait Secrets: Send + Sync + 'static {
         request: &'a TaskRequest,
         context: &'a Context,
     ) -> BoxFuture<'a, Result<Secret, SecretError>>;
+}
+
+/// The secrets that two profiles both have, with the same value.
+pub(crate) struct Shared(pub(crate) Arc<dyn Secrets>, pub(crate) Arc<dyn Secrets>);
+
+impl Secrets for Shared {
+    fn resolve<'a>(
+        &'a self,
+        reference: &'a SecretRef,
+        request: &'a TaskRequest,
+        context: &'a Context,
+    ) -> BoxFuture<'a, Result<Secret, SecretError>> {
+        Box::pin(async move {
+            let other = self.1.resolve(reference, request, context).await?;
+            let mut secret = self.0.resolve(reference, request, context).await?;
+            if secret.value != other.value {
+                return Err(SecretError::denied("the run's profile and the saved workflow's give it different values"));
+            }
+            secret.bound_to.extend(other.bound_to);
+            Ok(secret)
+        })
+    }
 }

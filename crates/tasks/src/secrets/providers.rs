@@ -7,7 +7,7 @@ use flowstate_api::Refusal;
 use flowstate_engine::{Identity, SecretRef};
 use futures_util::future::BoxFuture;
 
-use super::{Secret, SecretError};
+use super::{Secret, SecretError, USER_SCHEME, UserSecrets};
 
 /// The largest value that a provider may give.
 pub const MAX_SECRET_BYTES: usize = 1 << 20;
@@ -31,6 +31,8 @@ pub trait Provider: Send + Sync + 'static {
 pub struct Providers {
     by_scheme: BTreeMap<String, Arc<dyn Provider>>,
     requires_tenant: bool,
+    /// What serves `user:`, under a named profile.
+    pub user: Option<UserSecrets>,
 }
 
 impl Providers {
@@ -47,13 +49,17 @@ impl Providers {
         self.requires_tenant = true;
     }
 
-    /// Whether there is no provider.
+    /// Whether there is no provider, apart from that of `user:`.
     pub fn is_empty(&self) -> bool {
         self.by_scheme.is_empty()
     }
 
     /// The value of `reference` in the tenant of `identity`. It is never empty.
     pub async fn resolve(&self, reference: &SecretRef, identity: &Identity) -> Result<Secret, SecretError> {
+        if let Some(user) = self.user.as_ref().filter(|_| reference.scheme == USER_SCHEME) {
+            self.check_tenant(&identity.namespace)?;
+            return user.resolve(&reference.name, identity);
+        }
         let provider = self.by_scheme.get(&reference.scheme).ok_or_else(|| self.no_provider(&reference.scheme))?;
         self.check_tenant(&identity.namespace)?;
         if reference.name.is_empty() || reference.name.contains(char::is_control) {
@@ -65,6 +71,10 @@ impl Providers {
             1..=MAX_SECRET_BYTES => Ok(secret),
             _ => Err(SecretError::too_large()),
         }
+    }
+
+    pub(crate) fn has(&self, scheme: &str) -> bool {
+        self.by_scheme.contains_key(scheme)
     }
 
     /// `reference` as access rules are to see it.

@@ -19,6 +19,7 @@ pub(crate) async fn read(providers: &Providers, tenant: &str, name: &str) -> Str
         Ok(secret) => secret.expose().into(),
         Err(SecretError::Denied(why)) => format!("denied: {why}"),
         Err(SecretError::Unavailable(why)) => format!("unavailable: {why}"),
+        Err(SecretError::NotGranted(_)) => "not granted".into(),
     }
 }
 

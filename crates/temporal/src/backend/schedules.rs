@@ -63,8 +63,13 @@ impl Cluster {
         };
         match call!(self, create_schedule, request.clone()) {
             Err(status) if status.code == Code::AlreadyExists => {
-                let deleted = self.describe_any(&new.id).await?.filter(is_deleted).ok_or_else(|| new.id.taken())?;
-                self.replace(&new.id, request.schedule, deleted.conflict_token).await?;
+                let old = self.describe_any(&new.id).await?.filter(|old| new.replaces || is_deleted(old));
+                let old = old.ok_or_else(|| new.id.taken())?;
+                let mut schedule = request.schedule;
+                if let Some(schedule) = schedule.as_mut().filter(|_| !new.paused && !is_deleted(&old)) {
+                    schedule.state = old.schedule.and_then(|old| old.state);
+                }
+                self.replace(&new.id, schedule, old.conflict_token).await?;
                 if !new.backfill.is_empty() {
                     let CreateScheduleRequest { namespace, schedule_id, initial_patch: patch, identity, .. } = request;
                     let request_id = rpc::request_id();
@@ -204,7 +209,10 @@ impl Cluster {
     pub(super) async fn summaries(&self, tenant: &Tenant, count: usize) -> Result<Vec<pb::ScheduleSummary>, Status> {
         let summary = |name: &str, paused, note, times: &[prost_types::Timestamp]| {
             let next_run_time = time::shown(times.first().copied()).into();
-            (name.to_owned(), pb::ScheduleSummary { name: name.into(), paused, note, next_run_time })
+            (
+                name.to_owned(),
+                pb::ScheduleSummary { name: name.into(), paused, note, next_run_time, ..Default::default() },
+            )
         };
         let mut all = BTreeMap::new();
         let prefix = schedule_prefix(tenant);
@@ -279,12 +287,14 @@ async fn trigger() -> TriggerImmediatelyRequest {
 /// The part of a description that was settled when the schedule was created.
 fn submitted(action: Option<ScheduleAction>) -> Result<pb::ScheduleDescription, Unreadable> {
     let input = action.and_then(|action| action.action).and_then(|Action::StartWorkflow(start)| first(start.input));
-    let (workflow, template) = unpack::<SegmentInput>(input.as_ref())?.open()?;
+    let input = unpack::<SegmentInput>(input.as_ref())?;
+    let (workflow, template) = input.open()?;
     let inputs = template.shown_inputs();
     Ok(pb::ScheduleDescription {
         trigger: workflow.triggers.schedule.clone(),
         manual: workflow.triggers.manual.clone(),
         workflow_name: workflow.name,
+        source: template.redactor().text(&input.source),
         inputs: value::named(&inputs),
         ..Default::default()
     })

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use flowstate_api::buffa::Message as _;
-use flowstate_backend::{Attempt, Ended, Requester, Tenant, handed_back, lost};
+use flowstate_backend::{Attempt, Ended, NO_ROOM, Requester, Tenant, handed_back, lost};
 use flowstate_engine::{ErrorKind, Event, SideEffect, TaskError, TaskRequest};
 use futures_util::FutureExt;
 use prost::Message as _;
@@ -102,9 +102,9 @@ async fn attempt(options: &WorkerOptions, start: Start, stop: Stop) -> Result<Ac
     let requester = Requester { identity, workflow: call.workflow, run_id: call.run_id };
     let place = tasks.place_for(&request).now_or_never().flatten();
     if place.is_none() && !is_lost {
-        return Ok(report(handed_back(&request, NO_ROOM_PAUSE), Vec::new()));
+        return Ok(report(handed_back(&request, NO_ROOM, NO_ROOM_PAUSE), Vec::new()));
     }
-    let attempt = Attempt { tasks: tasks.clone(), request: request.clone(), requester, is_lost };
+    let attempt = Attempt { tasks: tasks.clone(), request: request.clone(), requester, is_lost, denied: Vec::new() };
     let Ended { mut event, logs } = attempt.make(&stop.any, time::now, Instant::now).await;
     if stop.leaving.is_cancelled()
         && matches!(&event, Event::TaskFinished { result: Err(error), .. } if !error.is_deferred)

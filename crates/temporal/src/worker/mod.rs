@@ -47,7 +47,7 @@ pub struct WorkerOptions {
     pub tasks: Live<Tasks>,
     /// How long the tasks in flight get to finish when it is stopped.
     pub grace: Duration,
-    /// Hears each redacted log record, with its run's workflow id.
+    /// Hears each redacted log record, and each gate and end of a run, with the run's workflow id.
     pub on_log: OnLog,
 }
 

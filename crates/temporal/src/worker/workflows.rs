@@ -4,8 +4,10 @@ use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use flowstate_backend::Tenant;
+use flowstate_api::pb;
+use flowstate_backend::{Milestone, Tenant};
 use flowstate_cel::Timestamp;
+use flowstate_engine::Disclosure;
 use temporalio_sdk_core::PollError;
 use tokio_util::task::TaskTracker;
 
@@ -90,12 +92,27 @@ impl Workflows {
         let Some(mut execution) = execution else { return Ok(answers) };
         let now = time::read(activation.timestamp).unwrap_or(Timestamp::UNIX_EPOCH);
         let task = WorkflowTask { now, is_crowded: activation.continue_as_new_suggested, inputs };
+        let gates_before = execution.segment.run().pending_waits(Disclosure::Redacted);
+        let had_ended = execution.segment.run().has_ended();
         for command in execution.segment.advance(&task)? {
             answers.extend(execution.before(&command));
             answers.push(execution.translate(command, &self.task_queue));
         }
         if !activation.is_replaying && !task.inputs.is_empty() {
             self.report_logs(&execution.segment);
+            let run = execution.segment.run();
+            let mut gates = run.pending_waits(Disclosure::Redacted);
+            gates.retain(|gate| gates_before.iter().all(|before| before.address != gate.address));
+            let end = (run.has_ended() && !had_ended).then(|| Milestone::of_end(run));
+            for Milestone { needs_attention, text } in gates.iter().map(|gate| Milestone::of_gate(run, gate)).chain(end)
+            {
+                let level = if needs_attention { "WARN" } else { "INFO" }.into();
+                let time = flowstate_api::time::timestamp(now).into();
+                (self.on_log)(
+                    &run.origin().workflow_id,
+                    pb::LogRecord { level, message: text, time, ..Default::default() },
+                );
+            }
         }
         self.cached().insert(activation.run_id, execution);
         Ok(answers)

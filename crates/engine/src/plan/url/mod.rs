@@ -51,6 +51,23 @@ impl UrlTemplate {
         Ok(Some(Self(Group { parts, whole: Operand::Expression(expression.clone()) })))
     }
 
+    /// The URL up to its first unknown part, if the host has ended by then. Values are not escaped.
+    pub(super) fn known_start(&self, known: &dyn Fn(&Operand) -> Option<Value>) -> Option<String> {
+        let mut start = String::new();
+        for part in &self.0.parts {
+            let value = match part {
+                Part::Written(text) => Some(Value::from(&**text)),
+                Part::Value(operand) | Part::Fence(Group { whole: operand, .. }) => known(operand),
+                Part::Choice { .. } => None,
+            };
+            let Some(text) = value.and_then(|value| value.to_text().ok()) else {
+                return start.split_once("://")?.1.contains(['/', '?']).then_some(start);
+            };
+            start += &text;
+        }
+        Some(start)
+    }
+
     pub(crate) fn evaluate<E: From<UrlError>>(&self, evaluate: Evaluate<'_, E>) -> Result<Value, E> {
         let mut pieces = Pieces::default();
         if pieces.add_all(&self.0.parts, evaluate)? { Ok(join(&pieces.list)?.into()) } else { evaluate(&self.0.whole) }

@@ -114,7 +114,7 @@ impl StoreBuilder {
             role: Role::Agent,
             profile: Selection::Program { name: program.clone(), tasks, profile },
             config,
-            egress_remedy: |_| "the operator must set `egress` in its profile".into(),
+            egress_remedy: "the operator must set `egress` in its profile",
             on_notice: Arc::new(move |notice| {
                 if !matches!(notice, Notice::Reloaded) {
                     on_notice(&notice.to_string());
@@ -130,8 +130,13 @@ impl StoreBuilder {
         let command_flags = command_flags(&path, &identity);
         let opening = threads.handle.spawn(async move {
             let runtime = Runtime::start(options).await?;
-            let store =
-                runtime.open_store(StoreOptions { path, mode: ExecutorMode::All, worker_command: program, report })?;
+            let store = runtime.open_store(StoreOptions {
+                path,
+                mode: ExecutorMode::All,
+                worker_command: program,
+                service_command: "flow up".into(),
+                report,
+            })?;
             store.ready().await.map_err(Error)?;
             Ok((runtime, store))
         });

@@ -11,7 +11,7 @@ use std::io;
 use std::time::Duration;
 
 use rmcp::RoleServer;
-use rmcp::model::{ClientJsonRpcMessage, ClientNotification, JsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::model::{ClientJsonRpcMessage, ClientNotification, ClientRequest, JsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc;
@@ -79,6 +79,7 @@ async fn read(
 ) -> Option<()> {
     let mut input = BufReader::with_capacity(READ_BYTES, input);
     let mut takes_batches = false;
+    let mut has_begun = false;
     loop {
         let line = Line::read(&mut input).await.ok()??;
         let parsed = match takes_batches.then(|| line.batch()).flatten() {
@@ -98,7 +99,10 @@ async fn read(
         };
         for message in messages {
             match &message {
-                JsonRpcMessage::Request(it) => takes_batches |= Batch::is_agreed_by(&it.request),
+                JsonRpcMessage::Request(it) => {
+                    takes_batches |= Batch::is_agreed_by(&it.request);
+                    has_begun |= matches!(it.request, ClientRequest::CallToolRequest(_));
+                }
                 JsonRpcMessage::Notification(it) => {
                     if let ClientNotification::CancelledNotification(cancelled) = &it.notification
                         && let Some(id) = cancelled.params.request_id.clone().filter(|_| takes_batches)
@@ -106,9 +110,9 @@ async fn read(
                         writer.send(Outgoing::Cancelled(id)).await.ok()?;
                     }
                 }
-                // This server sends no requests, so drop a stray response. Before the handshake, rmcp would end the session
-                // on one.
-                _ => continue,
+                // This server asks only during a call. Before the handshake, rmcp would end the session on a stray response.
+                _ if !has_begun => continue,
+                _ => {}
             }
             received.send(message).await.ok()?;
         }

@@ -18,6 +18,7 @@ use crate::size::bound::cut;
 const MAX_ECHO_BYTES: usize = 128;
 
 /// An argument of a tool, or a member of one.
+#[derive(Clone)]
 pub(crate) struct Parameter {
     name: Cow<'static, str>,
     /// Another spelling that is accepted, as protojson accepts a field's declared name.
@@ -28,6 +29,7 @@ pub(crate) struct Parameter {
 }
 
 /// What an argument looks like.
+#[derive(Clone)]
 pub(crate) enum Form {
     Text,
     /// Any JSON, passed on as it is.
@@ -50,6 +52,10 @@ pub(crate) enum Form {
 impl Parameter {
     pub(crate) fn optional(name: &'static str, form: Form, description: &'static str) -> Self {
         Self { name: name.into(), alias: None, description: description.into(), is_required: false, form }
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.name
     }
 
     pub(crate) fn made_optional(self) -> Self {

@@ -84,13 +84,14 @@ pub(super) fn tool(settings: &ToolSettings, offer: &Offer) -> Tool {
     let declaration =
         if offer.has("flowstate_export_test") { Declaration::debug_with_runs() } else { Declaration::debug() };
     let tasks = settings.tasks.clone();
-    let tool =
-        Tool::new(declaration, async move |arguments, call| answer(tasks.get().catalogs(), arguments, call).await);
+    let tool = Tool::new(declaration.or_saved(offer, &["workflow", "tests"]), async move |arguments, call| {
+        answer(tasks.get().catalogs(), arguments, call).await
+    });
     tool.with_test_timeout(settings.test_timeout)
 }
 
 async fn answer(catalogs: &Catalogs, arguments: Arguments, call: Call) -> Outcome {
-    let Arguments { submission, commands, case, workflow_id, run_id } = arguments;
+    let Arguments { mut submission, commands, case, workflow_id, run_id } = arguments;
     check_commands(&commands)?;
     if !workflow_id.is_empty() || !run_id.is_empty() {
         if !submission.is_empty() || !case.is_empty() {
@@ -100,6 +101,7 @@ async fn answer(catalogs: &Catalogs, arguments: Arguments, call: Call) -> Outcom
         }
         return real_run::answer(workflow_id, run_id, commands, &call).await;
     }
+    submission.fill_in(&call).await?;
     let catalog = submission.catalog(catalogs).await;
     let account = match submission.load(&catalog)? {
         Err(refused) => Ok(Account::of_no_session(refused.to_report(SUBMITTED))),

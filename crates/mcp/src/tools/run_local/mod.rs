@@ -33,8 +33,9 @@ const LAST_ANSWER: Duration = Duration::from_secs(55);
 const LONG_RUNS: &str = "For a run that takes longer, use flowstate_run.";
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Arguments {
+    workflow_name: String,
     source: String,
     inputs: Map<String, Value>,
     signals: BTreeMap<String, Map<String, Value>>,
@@ -50,10 +51,10 @@ impl Declaration {
     }
 }
 
-pub(super) fn tool(settings: &Arc<ToolSettings>) -> Tool {
+pub(super) fn tool(settings: &Arc<ToolSettings>, offer: &crate::docs::offer::Offer) -> Tool {
     let timeout = settings.run_local_timeout;
     let settings = settings.clone();
-    let tool = Tool::new(Declaration::run_local(timeout), async move |arguments, call| {
+    let tool = Tool::new(Declaration::run_local(timeout).or_saved(offer, &["source"]), async move |arguments, call| {
         answer(&settings, arguments, call).await
     });
     let reason = format!(
@@ -92,17 +93,17 @@ fn description(timeout: Duration) -> String {
          in `outputs`; if it did not complete, `error` and `partialOutputs`. `logs` holds what `log` steps wrote. \
          `warnings` lists what the file probably does not mean. `note` says what was left out of a large answer. Values declared sensitive are withheld. A Flowfile with \
          faults does not run: they come back one to a line, `line:column:` first. So do bad inputs.\n\n\
-         `http` and secrets are off unless the operator passed `--egress-policy`, and `--secret-env`, `--secret-dir` or \
-         another provider; `--auth-policy` and `--task-policy` may narrow them. Other tasks are the operator's plugins and \
-         MCP servers, which flowstate_get_catalog lists. A `PolicyDenied` error is configuration, not a bug in the workflow, and \
-         no argument lifts it.\n\n\
+         Hosts and secrets are off until the user allows them. Other tasks are the user's plugins and MCP servers, which \
+         flowstate_get_catalog lists. A `PolicyDenied` error is configuration, not a bug in the workflow, and no argument \
+         lifts it: pass on the command that it names.\n\n\
          The run is not durable: it has no id, cannot be watched or resumed, and dies with this process. For one that lasts, or \
          waits for a person, use flowstate_run.",
         format_duration(timeout)
     )
 }
 
-async fn answer(settings: &ToolSettings, arguments: Arguments, call: Call) -> Outcome {
+async fn answer(settings: &ToolSettings, mut arguments: Arguments, call: Call) -> Outcome {
+    super::saved::fill_in(&arguments.workflow_name, &mut arguments.source, &mut arguments.files, &call).await?;
     let catalog = catalog_for(settings.tasks.get().catalogs(), &arguments.source, &arguments.files).await;
     let callees = arguments.files.iter().map(|(name, text)| (name.as_str(), text.as_bytes()));
     let warnings = flowstate_flowfile::warning_lines([("", arguments.source.as_bytes())].into_iter().chain(callees));

@@ -45,8 +45,9 @@ do nor durability, and does not replace flowstate_validate.";
 
 /// The arguments that make a suite.
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub(super) struct Submission {
+    workflow_name: String,
     workflow: String,
     tests: String,
     files: BTreeMap<String, String>,
@@ -63,7 +64,16 @@ impl Submission {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.workflow.is_empty() && self.tests.is_empty() && self.files.is_empty()
+        self.workflow_name.is_empty() && self.workflow.is_empty() && self.tests.is_empty() && self.files.is_empty()
+    }
+
+    /// Takes what is left out from the saved workflow that it names, if any.
+    pub(super) async fn fill_in(&mut self, call: &Call) -> Result<(), Refusal> {
+        let tests = super::saved::fill_in(&self.workflow_name, &mut self.workflow, &mut self.files, call).await?;
+        if self.tests.is_empty() {
+            self.tests = tests;
+        }
+        Ok(())
     }
 
     pub(super) async fn catalog(&self, catalogs: &Catalogs) -> Catalog {
@@ -110,12 +120,14 @@ pub(super) fn tool(settings: &ToolSettings, offer: &Offer) -> Tool {
         (false, false) => Declaration::reduced_test(),
     };
     let tasks = settings.tasks.clone();
-    let tool =
-        Tool::new(declaration, async move |submission, call| answer(tasks.get().catalogs(), submission, call).await);
+    let tool = Tool::new(declaration.or_saved(offer, &["workflow", "tests"]), async move |submission, call| {
+        answer(tasks.get().catalogs(), submission, call).await
+    });
     tool.with_test_timeout(settings.test_timeout)
 }
 
-async fn answer(catalogs: &Catalogs, submission: Submission, call: Call) -> Outcome {
+async fn answer(catalogs: &Catalogs, mut submission: Submission, call: Call) -> Outcome {
+    submission.fill_in(&call).await?;
     let catalog = submission.catalog(catalogs).await;
     let report = match submission.load(&catalog)? {
         Err(refused) => refused.to_report(SUBMITTED),

@@ -89,7 +89,8 @@ async fn follow(mut run: pb::GetResponse, patience: Duration, settings: &ToolSet
             Some(Err(status)) => run.notice = format!("the run has started, but could not be read: {}", status.message),
             None => return run,
         }
-        let needs_somebody = !run.progress.pending_waits.is_empty() || !run.notice.is_empty();
+        let needs_somebody =
+            !run.progress.pending_waits.is_empty() || !run.pending_permissions.is_empty() || !run.notice.is_empty();
         if run.status != STATUS_RUNNING || needs_somebody || left <= LOOK_EVERY {
             return run;
         }

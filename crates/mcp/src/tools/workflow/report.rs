@@ -22,6 +22,9 @@ impl Report {
     pub(super) fn new(mut run: pb::GetResponse, settings: &ToolSettings, bound: Bound) -> Self {
         let advice = (run.status == Status::STATUS_RUNNING).then(|| {
             let next = match run.progress.pending_waits.is_empty() {
+                true if !run.pending_permissions.is_empty() => {
+                    "It waits for a permission: pass each `command` on to the user.".to_owned()
+                }
                 true => "Follow it with flowstate_get, giving its `workflowId` and a `wait`.".to_owned(),
                 false => settings.gate_advice(&run),
             };
@@ -55,6 +58,7 @@ impl Report {
             ("error", run["error"].take()),
             ("pendingWaits", run["progress"]["pendingWaits"].take()),
             ("pendingWaitsTruncated", self.run.progress.pending_waits_truncated.then_some(true).into()),
+            ("pendingPermissions", run["pendingPermissions"].take()),
             ("notice", run["notice"].take()),
             ("note", self.advice.clone().or(dropped).into()),
         ];

@@ -1,5 +1,7 @@
 //! Follows a durable run to its end, for `flow run`, `flow resume` and `flow watch`.
 
+mod requests;
+
 use std::collections::{HashSet, VecDeque};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -9,6 +11,7 @@ use flowstate_api::{Code, WorkflowService, pb, time};
 use flowstate_runtime::ExecutorMode;
 use tokio_util::sync::CancellationToken;
 
+use self::requests::Requests;
 use crate::deployment::{Deployment, Purpose};
 use crate::failure::{Failure, Outcome};
 use crate::flags::{Following, Format, View};
@@ -62,8 +65,15 @@ impl<'a> Follower<'a> {
     ) -> Outcome {
         request.include = vec!["logs".into()];
         request.reveal_sensitive = self.view.reveal.is_on();
+        let mut requests = Requests::default();
         loop {
-            let answer = leave.run_until_cancelled(self.get(deployment, &request)).await;
+            let answer = tokio::select! {
+                answer = leave.run_until_cancelled(self.get(deployment, &request)) => answer,
+                (asked, reply) = requests.reply() => {
+                    requests::carry_out(deployment, &request.workflow_id, &asked, &reply).await;
+                    continue;
+                }
+            };
             self.line.clear();
             let Some(mut run) = answer.transpose()? else {
                 let again = deployment.watch_command(&request.workflow_id);
@@ -78,10 +88,11 @@ impl<'a> Follower<'a> {
                 return terminal::show_run(&run.workflow_id, &run, self.format, self.view);
             }
             request.run_id = Some(run.run_id.clone());
-            request.wait_for_end = !run.progress.pending_waits.is_empty();
+            request.wait_for_end = !run.progress.pending_waits.is_empty() || !run.pending_permissions.is_empty();
             let longest = if request.wait_for_end { MAX_GATED_WAIT } else { MAX_WAIT };
             request.wait = time::duration(self.following.interval.min(longest)).into();
-            self.show_changes(run, deployment)?;
+            requests.update(&run, deployment);
+            self.show_changes(run, deployment, requests.is_asking())?;
         }
     }
 
@@ -121,16 +132,18 @@ impl<'a> Follower<'a> {
         }
     }
 
-    fn show_changes(&mut self, run: pb::GetResponse, deployment: &Deployment<'_>) -> Outcome {
+    fn show_changes(&mut self, run: pb::GetResponse, deployment: &Deployment<'_>, is_asking: bool) -> Outcome {
         let gates = &run.progress.pending_waits;
         for gate in gates.iter().filter(|gate| !self.shown_gates.contains(&gate.address)) {
-            deployment.show_open_gate(&run.workflow_id, gate);
+            terminal::tell(deployment.gate_lines(&run.workflow_id, gate));
         }
         self.shown_gates = gates.iter().map(|gate| gate.address.clone()).collect();
         if self.format == Format::Jsonl && run != self.last {
             self.format.print(&self.view.document(&run))?;
         }
-        self.line.show(terminal::position(&run), &run.start_time);
+        if !is_asking {
+            self.line.show(terminal::position(&run), &run.start_time);
+        }
         self.last = run;
         Ok(())
     }
