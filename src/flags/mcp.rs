@@ -91,7 +91,7 @@ impl ResourceFlags {
     }
 }
 
-fn within<const LEAST: usize, const MOST: usize>(text: &str) -> Result<usize, String> {
+pub(super) fn within<const LEAST: usize, const MOST: usize>(text: &str) -> Result<usize, String> {
     let number = text.parse().ok().filter(|number| (LEAST..=MOST).contains(number));
     number.ok_or_else(|| format!("write a whole number from {LEAST} to {MOST}"))
 }

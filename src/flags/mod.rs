@@ -20,6 +20,7 @@ mod servers;
 mod signals;
 mod store;
 mod view;
+mod webhooks;
 mod words;
 
 use std::ffi::OsString;
@@ -42,6 +43,7 @@ pub(crate) use self::profile::ProfileFlags;
 pub(crate) use self::signals::{Signals, payload};
 pub(crate) use self::store::{Db, Grace, StoreFlags, WhichRun};
 pub(crate) use self::view::{Reveal, View};
+pub(crate) use self::webhooks::DeliveryLimit;
 pub(crate) use self::words::PolicyWords;
 use crate::failure::{Failure, Outcome};
 

@@ -17,7 +17,7 @@ use super::{Folder, log};
 use crate::commands::version::VERSION;
 use crate::deployment::log_report;
 use crate::failure::{Failure, Outcome};
-use crate::flags::{ConfigFlag, Db, Grace, LogFlags, listen_address};
+use crate::flags::{ConfigFlag, Db, DeliveryLimit, Grace, LogFlags, listen_address};
 use crate::profile::Profile;
 use crate::{runtime, terminal};
 
@@ -30,6 +30,9 @@ pub(crate) struct Settings {
     /// Where it takes the saved workflows' webhooks, on this machine only; port 0 is any free one
     #[arg(long, value_name = "HOST:PORT", default_value = "localhost:9234")]
     pub(crate) listen: String,
+
+    #[command(flatten)]
+    pub(crate) limit: DeliveryLimit,
 
     #[command(flatten)]
     pub(crate) grace: Grace,
@@ -114,10 +117,12 @@ impl Settings {
                 tracing::warn!("a workflow that is allowed this machine can reach the service's port: {error}");
             }
             let runtime = profile.runtime.clone();
-            let webhooks = Webhooks::new(Tenant::default(), String::new()).with_saved(move |profile| {
-                let runtime = runtime.clone();
-                async move { runtime.secret_providers_of(&profile).await }
-            });
+            let webhooks = Webhooks::new(Tenant::default(), String::new())
+                .with_max_bytes(self.limit.webhook_max_bytes)
+                .with_saved(move |profile| {
+                    let runtime = runtime.clone();
+                    async move { runtime.secret_providers_of(&profile).await }
+                });
             let routes = webhooks.routes(Services::new(profile.runtime.service(), store.clone(), stop.clone()));
             let serving = tokio::spawn(listener.serve(routes, stop.clone()));
             folder.announce(&State { pid: std::process::id(), url: url.clone(), version: VERSION.into() })?;

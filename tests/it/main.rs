@@ -16,6 +16,7 @@ mod debug;
 mod durable;
 mod egress;
 mod eval;
+mod failures;
 mod http_stubs;
 mod ignored_flags;
 mod init;

@@ -147,6 +147,13 @@ pub struct TaskError {
 }
 
 impl TaskError {
+    /// Marks a failure that a time limit caused. One that may have had its effect keeps its kind.
+    #[doc(hidden)]
+    pub fn out_of_time(self) -> Self {
+        let kind = if self.kind == ErrorKind::Upstream { ErrorKind::Timeout } else { self.kind };
+        Self { kind, timed_out: true, ..self }
+    }
+
     /// An error with the side effect that its kind suggests. A task that knows better says so with
     /// [`with_side_effect`](Self::with_side_effect).
     pub fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
@@ -204,6 +211,10 @@ pub enum SideEffect {
 pub enum ErrorKind {
     /// The service that the task called failed, perhaps only temporarily.
     Upstream,
+    /// An attempt, or all of a step's attempts together, ran out of time.
+    Timeout,
+    /// The service asked for fewer requests.
+    RateLimited,
     /// Anything unclassified.
     Internal,
     /// The effect may or may not have happened.
@@ -224,8 +235,10 @@ pub enum ErrorKind {
 
 impl ErrorKind {
     /// Every kind but `Other`.
-    pub const KNOWN: [Self; 8] = [
+    pub const KNOWN: [Self; 10] = [
         Self::Upstream,
+        Self::Timeout,
+        Self::RateLimited,
         Self::Internal,
         Self::UpstreamUnknown,
         Self::InvalidInput,
@@ -240,13 +253,24 @@ impl ErrorKind {
 
     /// Whether a failure of this kind is tried again.
     pub fn is_retried(&self) -> bool {
-        matches!(self, Self::Upstream | Self::Internal)
+        Self::RETRIED.contains(self)
+    }
+
+    /// The kinds that a step may retry.
+    pub const RETRIED: [Self; 4] = [Self::Upstream, Self::Timeout, Self::RateLimited, Self::Internal];
+
+    /// The name of each kind that a workflow need not declare, those of gates and functions included.
+    pub fn built_in<'a>() -> impl Iterator<Item = &'a str> + Clone {
+        static KNOWN: [ErrorKind; 10] = ErrorKind::KNOWN;
+        KNOWN.iter().map(Self::as_str).chain(["Rejected", "Unanswered", "InvalidOutput"])
     }
 
     /// The kind's name.
     pub fn as_str(&self) -> &str {
         match self {
             Self::Upstream => "Upstream",
+            Self::Timeout => "Timeout",
+            Self::RateLimited => "RateLimited",
             Self::Internal => "Internal",
             Self::UpstreamUnknown => "UpstreamUnknown",
             Self::InvalidInput => "InvalidInput",

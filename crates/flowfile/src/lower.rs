@@ -29,6 +29,11 @@ pub(crate) fn workflow(file: &File) -> pb::Workflow {
         signals: by_name(&file.signals, policy),
         plugin_requirements: file.plugins.iter().map(requirement).collect(),
         resolved_plugins: Vec::new(),
+        declared_errors: file
+            .errors
+            .iter()
+            .map(|error| pb::ErrorDeclaration { name: error.name.into(), description: error.value.clone() })
+            .collect(),
     }
 }
 
@@ -100,11 +105,13 @@ fn nodes(steps: &[Step]) -> Vec<pb::Node> {
 }
 
 fn node(step: &Step) -> pb::Node {
-    let has_policy = step.timeout.is_some() || step.retry.is_some() || step.continue_on_error;
+    let has_policy = step.attempts != Default::default() || step.tolerates.is_some();
     let policy = || pb::StepPolicy {
-        timeout: step.timeout.map(time::duration).into(),
-        retry: step.retry.clone().into(),
-        continue_on_error: step.continue_on_error,
+        timeout: step.attempts.timeout.map(time::duration).into(),
+        total_timeout: step.attempts.total_timeout.map(time::duration).into(),
+        retry: step.attempts.retry.clone().into(),
+        continue_on_error: step.tolerates.is_some(),
+        tolerated_kinds: step.tolerates.iter().flatten().map(|kind| kind.value.clone()).collect(),
     };
     pb::Node {
         id: step.id().into(),
@@ -124,6 +131,10 @@ fn work(work: &Work) -> pb::node::Kind {
     match work {
         Work::Task(call) => Kind::Task(task(call).into()),
         Work::Value(slot) => Kind::Value(slot.to_pb().into()),
+        Work::Fail(fail) => Kind::Fail(Box::new(pb::Fail {
+            error: fail.error.value.clone(),
+            message: fail.message.as_ref().map(Slot::to_pb).into(),
+        })),
         Work::Switch(choice) => Kind::Switch(switch(choice).into()),
         Work::ForEach(each) => Kind::ForEach(Box::new(pb::ForEach {
             items: each.items.to_pb().into(),
@@ -224,6 +235,7 @@ fn webhook(webhook: &Webhook) -> pb::WebhookTrigger {
         name: webhook.name.value.clone(),
         verify: values(&webhook.verify),
         idempotency_key: webhook.idempotency_key.to_pb().into(),
+        when: webhook.when.as_ref().map(Slot::to_pb).into(),
         arguments: webhook.arguments.as_ref().map(|with| values(&with.value)).unwrap_or_default(),
     }
 }

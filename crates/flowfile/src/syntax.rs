@@ -32,6 +32,8 @@ pub(crate) struct File<'a> {
     pub(crate) labels: Vec<Named<'a, String>>,
     pub(crate) plugins: Vec<Named<'a, String>>,
     pub(crate) inputs: Vec<Named<'a, Input<'a>>>,
+    /// Each with its description.
+    pub(crate) errors: Vec<Named<'a, Option<String>>>,
     pub(crate) vars: Slots<'a>,
     pub(crate) steps: Vec<Step<'a>>,
     pub(crate) outputs: Vec<Named<'a, Output<'a>>>,
@@ -88,9 +90,9 @@ pub(crate) struct Step<'a> {
     pub(crate) description: Option<String>,
     pub(crate) condition: Option<Slot<'a>>,
     pub(crate) vars: Slots<'a>,
-    pub(crate) continue_on_error: bool,
-    pub(crate) timeout: Option<Duration>,
-    pub(crate) retry: Option<pb::RetryPolicy>,
+    /// Set by `continue_on_error`, to the kinds that it lists. With none it tolerates every kind.
+    pub(crate) tolerates: Option<Vec<Text>>,
+    pub(crate) attempts: Attempts,
     pub(crate) undo: Option<Named<'a, Task<'a>>>,
     /// Where it says `async: true`.
     pub(crate) asynchronous: Option<Span>,
@@ -98,9 +100,23 @@ pub(crate) struct Step<'a> {
     pub(crate) work: Spanned<Work<'a>>,
 }
 
+/// How long a task may take, and how it is retried.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Attempts {
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) total_timeout: Option<Duration>,
+    pub(crate) retry: Option<pb::RetryPolicy>,
+}
+
+pub(crate) struct Fail<'a> {
+    pub(crate) error: Text,
+    pub(crate) message: Option<Slot<'a>>,
+}
+
 pub(crate) enum Work<'a> {
     Task(Task<'a>),
     Value(Slot<'a>),
+    Fail(Fail<'a>),
     Switch(Switch<'a>),
     ForEach(ForEach<'a>),
     Loop(Box<Loop<'a>>),
@@ -201,6 +217,7 @@ pub(crate) struct Webhook<'a> {
     pub(crate) name: Text,
     pub(crate) verify: Slots<'a>,
     pub(crate) idempotency_key: Slot<'a>,
+    pub(crate) when: Option<Slot<'a>>,
     pub(crate) arguments: Option<Spanned<Slots<'a>>>,
 }
 

@@ -42,7 +42,8 @@ pub(crate) struct Unit {
     pub(crate) output_names: BTreeSet<String>,
     /// What pass 2 found in it.
     pub(crate) faults: Vec<CalleeFault>,
-    /// This field and the next four include its callees, at any depth.
+    /// This field and the rest include its callees, at any depth.
+    pub(crate) error_kinds: BTreeSet<String>,
     pub(crate) has_loop: bool,
     pub(crate) has_async: bool,
     call_depth: usize,
@@ -219,6 +220,7 @@ impl Unit {
             callees: BTreeMap::new(),
             inputs,
             faults: Vec::new(),
+            error_kinds: crate::check::kinds_of(file),
             has_loop: false,
             has_async: false,
             call_depth: 0,
@@ -288,7 +290,7 @@ fn link(steps: &mut [pb::Node], callees: &BTreeMap<String, Rc<Unit>>) {
                 switch.cases.iter_mut().for_each(|case| link(&mut case.steps, callees));
                 switch.default.as_option_mut().into_iter().for_each(|default| link(&mut default.steps, callees));
             }
-            Kind::Task(_) | Kind::Value(_) | Kind::Wait(_) => {}
+            Kind::Task(_) | Kind::Value(_) | Kind::Fail(_) | Kind::Wait(_) => {}
         }
     }
 }

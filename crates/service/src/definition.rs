@@ -133,7 +133,7 @@ impl Checks<'_> {
                 Some(pb::wait::Kind::Signal(signal)) => check_prompt(&signal.prompt, workflow),
                 _ => Ok(()),
             },
-            Some(Kind::Value(_)) | None => Ok(()),
+            Some(Kind::Value(_) | Kind::Fail(_)) | None => Ok(()),
         }
     }
 

@@ -244,7 +244,7 @@ enum Stop {
 
 impl Stop {
     fn mark(self, error: TaskError) -> TaskError {
-        TaskError { timed_out: matches!(self, Self::TimedOut(_)), ..error }
+        if matches!(self, Self::TimedOut(_)) { error.out_of_time() } else { error }
     }
 }
 

@@ -57,6 +57,7 @@ impl Generator {
             "name": name,
             "inputs": {"n": {"type": "int", "default": self.rng.i64(0..4)}},
             "vars": {"base": self.rng.i64(0..4)},
+            "errors": {"Refused": {}},
             "steps": steps,
             "outputs": {"out": {"value": self.number(&context)}, "all": {"value": "size(steps)"}},
         });
@@ -77,13 +78,17 @@ impl Generator {
             step["if"] = json!(format!("{} % 3 != 0", self.number(context)));
         }
         if self.one_in(4) {
-            step["continue_on_error"] = json!(true);
+            let kinds = json!(["Refused", "Upstream", "Expression"]);
+            step["continue_on_error"] = if self.steps.is_multiple_of(3) { kinds } else { json!(true) };
         }
         if self.one_in(6) {
             step["vars"] = json!({format!("v_{id}"): self.fenced(context)});
             inside.numbers.push(format!("v_{id}"));
         }
         let (kind, work) = match self.rng.u32(0..if context.depth == 0 { 9 } else { 15 }) {
+            1 if self.steps.is_multiple_of(7) => {
+                ("fail", json!({"error": "Refused", "message": format!("at {}", self.fenced(&inside))}))
+            }
             0 | 1 => ("value", json!(self.number(&inside))),
             2 if self.one_in(3) => ("value", json!(format!("12 / ({} % 2)", self.number(&inside)))),
             2..=6 => (TASK, self.task(&mut step, &inside)),
@@ -105,6 +110,10 @@ impl Generator {
     fn task(&mut self, step: &mut Value, context: &Context) -> Value {
         if self.one_in(2) {
             step["retry"] = json!({"attempts": self.rng.u32(1..4), "interval": "5s"});
+            if self.steps.is_multiple_of(4) {
+                step["retry"]["only"] = json!(["Upstream"]);
+                step["total_timeout"] = json!("30d");
+            }
         }
         if self.one_in(2) {
             step["undo"] = json!({TASK: {"key": self.fenced(context)}});

@@ -26,10 +26,17 @@ pub struct DevServer {
 impl DevServer {
     /// Starts one. With a `database` file, what it holds survives a restart.
     pub fn start(database: Option<PathBuf>) -> Self {
-        let free = TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr()).expect("a free port");
-        let mut server = Self { address: free.to_string(), port: free.port(), database, process: None };
-        server.restart();
-        server
+        // It binds several ports that were free a moment before, and another process may have taken one since.
+        for _ in 0..3 {
+            let free =
+                TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr()).expect("a free port");
+            let mut server =
+                Self { address: free.to_string(), port: free.port(), database: database.clone(), process: None };
+            if server.spawn() {
+                return server;
+            }
+        }
+        panic!("Temporal did not start")
     }
 
     /// Kills it.
@@ -41,6 +48,11 @@ impl DevServer {
 
     /// Starts it again on the same port, and waits until it answers.
     pub fn restart(&mut self) {
+        assert!((0..3).any(|_| self.spawn()), "Temporal did not start");
+    }
+
+    /// Says whether it came up.
+    fn spawn(&mut self) -> bool {
         self.kill();
         let mut command = program();
         command.args(["server", "start-dev", "--headless", "--ip", "127.0.0.1", "--namespace", "second"]);
@@ -52,8 +64,9 @@ impl DevServer {
         let mut stdout = std::io::BufReader::new(process.stdout.take().expect("a pipe"));
         // It prints its port once it is up.
         let mut lines = std::io::BufRead::lines(&mut stdout).map_while(Result::ok);
-        assert!(lines.any(|line| line.ends_with(&format!(":{}", self.port))), "Temporal did not start");
+        let is_up = lines.any(|line| line.ends_with(&format!(":{}", self.port)));
         std::thread::spawn(move || std::io::copy(&mut stdout, &mut std::io::sink()));
+        is_up
     }
 
     /// What a command of Temporal's own client prints, as JSON.

@@ -11,10 +11,11 @@ use flowstate_tasks::secrets::check_tenant;
 
 use crate::failure::{Failure, Outcome};
 use crate::files::Bundle;
+use crate::flags::DeliveryLimit;
 use crate::profile::Profile;
 
 #[derive(Args)]
-#[command(next_help_heading = "Webhooks")]
+#[command(next_help_heading = "Webhooks", mut_arg("webhook_max_bytes", |flag| flag.requires("webhook")))]
 pub(super) struct WebhookFlags {
     /// A Flowfile whose webhooks to serve, at /webhooks/WORKFLOW/TRIGGER; repeat for more
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
@@ -23,6 +24,9 @@ pub(super) struct WebhookFlags {
     /// The tenant of their runs and keys
     #[arg(long, value_name = "NAME", requires = "webhook", value_parser = tenant)]
     webhook_namespace: Option<Tenant>,
+
+    #[command(flatten)]
+    limit: DeliveryLimit,
 }
 
 fn tenant(name: &str) -> Result<Tenant, flowstate_api::Refusal> {
@@ -42,7 +46,7 @@ impl WebhookFlags {
         deployment: String,
     ) -> Outcome<(Service, Webhooks)> {
         let tenant = self.webhook_namespace.clone().unwrap_or_default();
-        let mut webhooks = Webhooks::new(tenant.clone(), deployment);
+        let mut webhooks = Webhooks::new(tenant.clone(), deployment).with_max_bytes(self.limit.webhook_max_bytes);
         for path in &self.webhook {
             let refuse = |fault: &dyn Display| Failure::new(format!("--webhook {}: {fault}", path.display()));
             let (_, Bundle { compiled, source, files }) =

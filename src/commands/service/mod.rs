@@ -84,11 +84,12 @@ impl Up {
     }
 
     fn launch(&self) -> Outcome<Launch> {
-        let Settings { listen, grace, config, db, .. } = &self.settings;
+        let Settings { listen, limit, grace, config, db, .. } = &self.settings;
         let grace = grace.worker_stop_timeout;
         let mut words = vec![path_text(&program_path()?)?];
         words.extend(["up", "--foreground", "--log-format", "text", "--listen", listen].map(String::from));
         words.extend(["--worker-stop-timeout".into(), format_duration(grace)]);
+        words.extend(["--webhook-max-bytes".into(), limit.webhook_max_bytes.to_string()]);
         if db.is_named() {
             words.extend(["--db".into(), path_text(&db.path()?)?]);
         }

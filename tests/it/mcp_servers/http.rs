@@ -70,7 +70,7 @@ fn a_status_tells_whether_the_tool_may_have_acted() {
         // The second call is in a new session.
         (tool("400"), "InvalidInput", 2),
         (tool("403"), "PolicyDenied", 1),
-        (tool("429"), "Upstream", 2),
+        (tool("429"), "RateLimited", 2),
         (tool("500"), "UpstreamUnknown", 1),
         (hinted("500", "readOnlyHint"), "Upstream", 2),
         (tool("vanish"), "UpstreamUnknown", 1),
@@ -130,7 +130,8 @@ fn retry_after_replaces_the_backoff_and_is_waited_for_in_the_handshake() {
         let step = "[{id: a, retry: {interval: 1h, max_interval: 1h}, s.put: {}}]";
         assert_eq!(served.run(step)["status"], "STATUS_COMPLETED", "{status}");
         served.0.write("put.once", refusal("90000"));
-        assert_fails(&served.run(step), "Upstream", "it asked for a wait of 25h");
+        let kind = if matches!(status, 403 | 429) { "RateLimited" } else { "Upstream" };
+        assert_fails(&served.run(step), kind, "it asked for a wait of 25h");
     }
 }
 

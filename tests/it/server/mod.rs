@@ -2,6 +2,7 @@
 
 mod operations;
 mod outside;
+mod senders;
 mod starting;
 mod webhooks;
 

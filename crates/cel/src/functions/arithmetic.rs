@@ -46,7 +46,7 @@ pub(super) fn checked(result: Option<impl Into<Value>>) -> Outcome {
     result.map(Into::into).ok_or_else(EvalError::overflow)
 }
 
-fn add(args: &[Value], budget: &mut Budget) -> Outcome {
+pub(super) fn add(args: &[Value], budget: &mut Budget) -> Outcome {
     match args {
         [Int(a), Int(b)] => checked(a.checked_add(*b)),
         [Uint(a), Uint(b)] => checked(a.checked_add(*b)),

@@ -1,7 +1,10 @@
-//! Base64 and JSON.
+//! Base64, JSON, percent-encoding and digests.
 
 use base64::Engine;
 use base64::engine::general_purpose::{GeneralPurpose, GeneralPurposeConfig, PAD_INDIFFERENT, STANDARD};
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use sha2::{Digest, Sha256};
 
 use super::{mismatch, table};
 use crate::Value::{self, Bytes, String as Text};
@@ -17,6 +20,8 @@ table! {
     }
     "flowstate" {
         "json_parse" ["(N) -> dyn for N in string bytes"] => Strict(json_parse),
+        "digest.sha256" ["(N) -> string for N in string bytes"] => Strict(sha256),
+        "url.encode" ["(string) -> string"] => Strict(url_encode),
     }
 }
 
@@ -43,6 +48,29 @@ fn base64_decode(args: &[Value], budget: &mut Budget) -> Outcome {
     Ok(Bytes(bytes.into()))
 }
 
+fn sha256(args: &[Value], budget: &mut Budget) -> Outcome {
+    let bytes = text_or_bytes(args)?;
+    budget.scan(bytes.len())?;
+    super::new_text(&format!("sha256:{}", hex::encode(Sha256::digest(bytes))), budget)
+}
+
+fn url_encode(args: &[Value], budget: &mut Budget) -> Outcome {
+    /// All but the unreserved characters of RFC 3986.
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    let [Text(text)] = args else { return mismatch() };
+    let pieces = utf8_percent_encode(text, ESCAPED);
+    budget.text(pieces.clone().map(str::len).sum())?;
+    Ok(pieces.to_string().into())
+}
+
+fn text_or_bytes(args: &[Value]) -> Result<&[u8], EvalError> {
+    match args {
+        [Text(text)] => Ok(text.as_bytes()),
+        [Bytes(bytes)] => Ok(bytes),
+        _ => mismatch(),
+    }
+}
+
 fn json_encode(args: &[Value], budget: &mut Budget) -> Outcome {
     let [value] = args else { return mismatch() };
     let measure = value.measure();
@@ -59,11 +87,7 @@ fn json_encode(args: &[Value], budget: &mut Budget) -> Outcome {
 }
 
 fn json_parse(args: &[Value], budget: &mut Budget) -> Outcome {
-    let bytes = match args {
-        [Text(text)] => text.as_bytes(),
-        [Bytes(bytes)] => bytes,
-        _ => return mismatch(),
-    };
+    let bytes = text_or_bytes(args)?;
     budget.work(bytes.len() as u64)?;
     // Every JSON value but the first follows a `,`, `[` or `:`, so counting those gives an upper bound.
     let most_values = bytes.iter().filter(|byte| matches!(byte, b',' | b'[' | b':')).count();

@@ -21,6 +21,14 @@ table! {
             "list(T).(list(N)) -> list(T) for N in int uint double string bytes bool timestamp duration",
         ] => Strict(sort_by_keys),
         "lists.range" ["(int) -> list(int)"] => Strict(range),
+        "sum" ["list(T).() -> dyn"] => Strict(sum),
+        "@reduceInput" ["list(T).() -> list(T)"] => Strict(|args, _| match args {
+            [list @ List(_)] => Ok(list.clone()),
+            _ => mismatch(),
+        }),
+    }
+    "flowstate" {
+        "@groupByKeys" ["list(T).(list(K)) -> map(K, list(T))"] => Strict(group_by_keys),
     }
 }
 
@@ -79,6 +87,30 @@ fn slice(args: &[Value], budget: &mut Budget) -> Outcome {
 fn sort(args: &[Value], budget: &mut Budget) -> Outcome {
     let [List(list)] = args else { return mismatch() };
     sorted(list, list, budget)
+}
+
+/// Starts from the first element, so that it suits whatever `+` does.
+fn sum(args: &[Value], budget: &mut Budget) -> Outcome {
+    let [List(list)] = args else { return mismatch() };
+    let Some((first, rest)) = list.split_first() else { return Ok(Int(0)) };
+    budget.work(list.len() as u64)?;
+    rest.iter().try_fold(first.clone(), |total, next| {
+        let operands = [total, next.clone()];
+        super::arithmetic::add(&operands, budget)
+            .map_err(|error| super::Callee::global("_+_").explain(error, &operands))
+    })
+}
+
+fn group_by_keys(args: &[Value], budget: &mut Budget) -> Outcome {
+    let [List(list), List(keys)] = args else { return mismatch() };
+    budget.elements(list.len())?;
+    let mut groups = std::collections::BTreeMap::<_, Vec<_>>::new();
+    for (element, key) in list.iter().zip(keys.iter()) {
+        groups.entry(super::maps::key(key, budget)?).or_default().push(element.clone());
+    }
+    budget.members(groups.len() * 2)?;
+    let groups = groups.into_iter().map(|(key, group)| Ok((key, super::nestable(List(group.into_iter().collect()))?)));
+    groups.collect::<Result<_, EvalError>>().map(Value::Map)
 }
 
 fn sort_by_keys(args: &[Value], budget: &mut Budget) -> Outcome {

@@ -90,6 +90,10 @@ pub const NAMESPACES: [&str; 10] =
 
 /// The namespace in `math.abs(x)`, as opposed to a variable of that name with a method on it.
 pub(crate) fn namespace<'a>(target: &'a Expr, function: &str) -> Option<&'a str> {
+    // These two are common names of variables, so each is a namespace only before its one function.
+    if let (Some(name @ "digest"), "sha256") | (Some(name @ "url"), "encode") = (target.as_ident(), function) {
+        return Some(name);
+    }
     let name = target.as_ident().filter(|name| NAMESPACES.contains(name))?;
     (named(function).next().is_none() || named(&format!("{name}.{function}")).next().is_some()).then_some(name)
 }

@@ -204,7 +204,7 @@ impl Expr {
     }
 
     /// The elements, if this node is a list literal without optional ones.
-    pub(crate) fn as_plain_list(&self) -> Option<&[Expr]> {
+    pub fn as_plain_list(&self) -> Option<&[Expr]> {
         match &self.kind {
             ExprKind::List { elements, optional_indices } if optional_indices.is_empty() => Some(elements),
             _ => None,

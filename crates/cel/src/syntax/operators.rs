@@ -13,6 +13,9 @@ pub(crate) const OPTIONAL_SELECT: &str = "_?._";
 pub(crate) const NOT_STRICTLY_FALSE: &str = "@not_strictly_false";
 pub(crate) const MAP_INSERT: &str = "cel.@mapInsert";
 pub(crate) const SORT_BY_KEYS: &str = "@sortByAssociatedKeys";
+pub(crate) const GROUP_BY_KEYS: &str = "@groupByKeys";
+/// Gives a list as it is, and refuses a map.
+pub(crate) const REDUCE_INPUT: &str = "@reduceInput";
 pub(crate) const MIN: &str = "math.@min";
 pub(crate) const MAX: &str = "math.@max";
 
@@ -92,6 +95,8 @@ pub(crate) fn written_name(function: &str) -> &str {
         MIN => "math.least",
         MAX => "math.greatest",
         SORT_BY_KEYS => "sortBy",
+        GROUP_BY_KEYS => "groupBy",
+        REDUCE_INPUT => "reduce",
         MAP_INSERT => "transformMapEntry",
         other => other,
     }

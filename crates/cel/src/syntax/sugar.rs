@@ -18,11 +18,11 @@ pub(super) struct MacroCall<'a> {
 /// The macro call that expands to `expr`, if there is one.
 pub(super) fn recognize(expr: &Expr) -> Option<MacroCall<'_>> {
     match &expr.kind {
-        ExprKind::Comprehension(fold) if is_binding(fold) => sort_by(fold).or_else(|| {
+        ExprKind::Comprehension(fold) if is_binding(fold) => by_keys(fold).or_else(|| {
             let args = vec![&fold.accu_init, &fold.result];
             Some(MacroCall { target: None, name: "cel.bind", variables: vec![&fold.accu_var], args })
         }),
-        ExprKind::Comprehension(fold) => looping(fold),
+        ExprKind::Comprehension(fold) => reduce(fold).or_else(|| looping(fold)),
         _ => optional_map(expr).or_else(|| extreme(expr)),
     }
 }
@@ -42,10 +42,20 @@ fn is_binding(fold: &Comprehension) -> bool {
     fold.iter_var == UNUSED && matches!(fold.iter_range.as_plain_list(), Some([]))
 }
 
-fn sort_by(fold: &Comprehension) -> Option<MacroCall<'_>> {
-    let (_, [keys]) = receiver(&fold.result, op::SORT_BY_KEYS)? else { return None };
+fn reduce(fold: &Comprehension) -> Option<MacroCall<'_>> {
+    let (list, _) = receiver(&fold.iter_range, op::REDUCE_INPUT)?;
+    let [init] = fold.accu_init.as_call("dyn")? else { return None };
+    let variables = vec![fold.accu_var.as_str(), &fold.iter_var];
+    Some(MacroCall { target: Some(list), name: "reduce", variables, args: vec![init, &fold.loop_step] })
+}
+
+fn by_keys(fold: &Comprehension) -> Option<MacroCall<'_>> {
+    let mut methods = [op::SORT_BY_KEYS, op::GROUP_BY_KEYS].into_iter();
+    let (method, (_, [keys])) = methods.find_map(|method| Some((method, receiver(&fold.result, method)?)))? else {
+        return None;
+    };
     let keys = looping(fold_of(keys)?).filter(|keys| fold.accu_var == SORT_INPUT && keys.name == "map")?;
-    Some(MacroCall { target: Some(&fold.accu_init), name: "sortBy", ..keys })
+    Some(MacroCall { target: Some(&fold.accu_init), name: op::written_name(method), ..keys })
 }
 
 fn looping(fold: &Comprehension) -> Option<MacroCall<'_>> {

@@ -101,7 +101,7 @@ impl Catalog {
                 let default = default.as_option_mut().map(|default| &mut default.steps);
                 cases.iter_mut().map(|case| &mut case.steps).chain(default).collect()
             }
-            Some(Kind::Wait(_) | Kind::Value(_)) | None => Vec::new(),
+            Some(Kind::Wait(_) | Kind::Value(_) | Kind::Fail(_)) | None => Vec::new(),
         };
         lists.into_iter().try_fold(true, |is_same, steps| Ok(self.admit_steps(steps)? && is_same))
     }

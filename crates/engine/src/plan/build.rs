@@ -9,8 +9,8 @@ use flowstate_api::pb;
 use flowstate_cel::{PROFILE, Type, Value};
 
 use super::{
-    List, ListIndex, Name, Named, Operand, Output, Plan, PolicyTemplate, Reads, ResultsRead, Step, StepIndex, Work,
-    Workflow, WorkflowIndex, answers,
+    List, ListIndex, Name, Named, Operand, Output, Plan, PolicyTemplate, Reads, ResultsRead, Step, StepIndex,
+    Tolerance, Work, Workflow, WorkflowIndex, answers, failures,
 };
 use crate::Catalog;
 use crate::address::PUNCTUATION;
@@ -67,6 +67,7 @@ impl Builder<'_> {
                 written.profile
             )));
         }
+        failures::check_declared(written)?;
         let index = WorkflowIndex(self.plan.workflows.len() as u32);
         let first_step = self.plan.steps.len();
         let plugins = written.resolved_plugins.iter();
@@ -88,9 +89,11 @@ impl Builder<'_> {
                 .map(|written| output(written, &mut reads))
                 .collect::<Result<_, _>>()?,
             policies: policies(written, index)?,
+            errors: written.declared_errors.iter().map(|error| error.name.clone()).collect(),
         });
         self.list(&written.steps, Place { workflow: index, ..caller }, &mut reads)?;
         self.mark_results_read(index, first_step, &reads);
+        self.plan.records_failures |= reads.names_failure || !written.declared_errors.is_empty();
         Ok(index)
     }
 
@@ -138,13 +141,14 @@ impl Builder<'_> {
             list,
             condition: optional(node.condition.as_option(), "if", reads)?,
             vars: named(&node.vars, "var", reads)?,
-            tolerant: node.policy.continue_on_error,
+            tolerates: Tolerance::new(&node.policy)?,
             is_async: node.r#async,
             mentions: Reads::default(),
             results_read: ResultsRead::All,
             // A step is numbered before its children, so its work is filled in after them.
             work: Work::Value(Operand::Literal(Value::Null)),
         });
+        self.plan.records_failures |= !node.policy.tolerated_kinds.is_empty();
         let step = StepIndex(index as u32);
         let inside = Place { owner: Some(step), nesting: place.nesting + 1, ..place };
         self.plan.steps[index].work = self.work(node, inside, reads)?;

@@ -8,7 +8,8 @@ use flowstate_api::pb::wait;
 use flowstate_api::{buffa_types, pb, time, value};
 
 use super::build::{Builder, Place, named, operand, optional, within};
-use super::{Call, Delay, ForEach, Gate, Loop, LoopState, Reads, Retry, Switch, Task, TaskCall, TaskInput, Work};
+use super::failures::retried_kinds;
+use super::{Call, Delay, Fail, ForEach, Gate, Loop, LoopState, Reads, Retry, Switch, Task, TaskCall, TaskInput, Work};
 use crate::{Handling, TaskSchema};
 
 const SHAPING_INPUT: &str = "outputs";
@@ -22,6 +23,7 @@ impl Builder<'_> {
             ("undo", node.undo.is_set()),
             ("async", node.r#async),
             ("timeout", node.policy.timeout.is_set()),
+            ("total_timeout", node.policy.total_timeout.is_set()),
             ("retry", node.policy.retry.is_set()),
         ];
         if let Some((property, _)) = for_tasks.iter().find(|(_, is_set)| *is_set && !matches!(kind, Kind::Task(_))) {
@@ -39,6 +41,13 @@ impl Builder<'_> {
                     .map_err(within("undo"))?,
             })),
             Kind::Value(value) => Work::Value(operand(value, "value", reads)?),
+            Kind::Fail(fail) if !self.plan[inside.workflow].errors.contains(&fail.error) => {
+                return Err(Refusal(format!("the error {:?} is not declared; add it to `errors`", fail.error)));
+            }
+            Kind::Fail(fail) => Work::Fail(Fail {
+                kind: fail.error.as_str().into(),
+                message: optional(fail.message.as_option(), "message", reads)?,
+            }),
             Kind::Switch(switch) => Work::Switch(self.switch(switch, inside, reads)?),
             Kind::ForEach(each) => Work::ForEach(ForEach {
                 items: operand(&each.items, "items", reads)?,
@@ -150,9 +159,16 @@ fn retry(policy: &pb::StepPolicy) -> Result<Retry, Refusal> {
         interval: given(written.initial_interval.as_option(), "retry interval")?.unwrap_or(default.interval),
         backoff: if written.backoff_coefficient > 0.0 { written.backoff_coefficient } else { default.backoff },
         max_interval: given(written.max_interval.as_option(), "retry max_interval")?.unwrap_or(default.max_interval),
+        kinds: retried_kinds(&written.only)?,
         ..default
     };
-    Ok(given(policy.timeout.as_option(), "timeout")?.map_or(retry, |timeout| retry.with_timeout(timeout)))
+    let timeout = given(policy.timeout.as_option(), "timeout")?;
+    let retry = timeout.map_or(retry, |timeout| retry.with_timeout(timeout));
+    match given(policy.total_timeout.as_option(), "total_timeout")? {
+        Some(total) if Some(total) < timeout => Err("`total_timeout` is shorter than `timeout`".into()),
+        Some(total) => Ok(Retry { budget: total, is_budget_written: true, ..retry }),
+        None => Ok(retry),
+    }
 }
 
 fn duration(written: &buffa_types::google::protobuf::Duration, place: &str) -> Result<Duration, Refusal> {

@@ -3,6 +3,7 @@
 mod answers;
 mod build;
 mod build_work;
+mod failures;
 mod operand;
 mod outputs_read;
 mod policy;
@@ -21,6 +22,7 @@ use flowstate_api::Refusal;
 use flowstate_api::pb;
 
 use self::answers::AnswerReads;
+pub(crate) use self::failures::{Fail, Tolerance};
 pub(crate) use self::operand::{Operand, TaskInput};
 pub(crate) use self::policy::PolicyTemplate;
 pub(crate) use self::reads::{Reads, ResultsRead};
@@ -49,6 +51,8 @@ pub struct Plan {
     pub(crate) encoded_bytes: u64,
     /// A checksum of the steps' ids and nesting. A snapshot stores it, so that it is not restored with another workflow.
     pub(crate) shape: u32,
+    /// Whether a tolerated step records `failure` beside `error`. It does if any expression could name that.
+    pub(crate) records_failures: bool,
     by_id: OnceLock<BTreeMap<Name, Vec<StepIndex>>>,
     sensitive: OnceLock<SensitiveOperands>,
 }
@@ -89,6 +93,11 @@ impl Plan {
         self.gates.keys().map(String::as_str)
     }
 
+    /// The errors that the workflow and its callees declare.
+    pub fn declared_errors(&self) -> impl Iterator<Item = &str> + Clone {
+        self.workflows.iter().flat_map(|workflow| &workflow.errors).map(String::as_str)
+    }
+
     /// Whether the workflow or a callee declares a sensitive input or output.
     pub fn declares_sensitive(&self) -> bool {
         let mut inputs = self.workflows.iter().flat_map(|workflow| &workflow.inputs);
@@ -122,6 +131,7 @@ impl Plan {
         match &self[step].work {
             Work::Task(task) => StepKind::Task(&task.call.name),
             Work::Value(_) => StepKind::Value,
+            Work::Fail(_) => StepKind::Fail,
             Work::Switch(_) => StepKind::Switch,
             Work::ForEach(_) => StepKind::ForEach,
             Work::Loop(_) => StepKind::Loop,
@@ -202,6 +212,8 @@ pub(crate) struct Workflow {
     pub(crate) steps: ListIndex,
     pub(crate) outputs: Vec<Output>,
     pub(crate) policies: BTreeMap<String, PolicyTemplate>,
+    /// The names that its `fail` steps may use.
+    pub(crate) errors: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -229,7 +241,7 @@ pub struct Step {
     pub(crate) list: ListIndex,
     pub(crate) condition: Option<Operand>,
     pub(crate) vars: Named,
-    pub(crate) tolerant: bool,
+    pub(crate) tolerates: Tolerance,
     is_async: bool,
     /// The steps that it mentions; kept only where an async step comes before it.
     pub(crate) mentions: Reads,

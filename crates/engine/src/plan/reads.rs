@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flowstate_cel::Expr;
+use flowstate_cel::{Expr, ExprKind};
 
 /// The steps and other names that some expressions read.
 #[derive(Clone, Debug, Default)]
@@ -12,6 +12,8 @@ pub(crate) struct Reads {
     /// Each step that is named, and how much of its `results` could be read.
     pub(crate) steps: BTreeMap<String, ResultsRead>,
     pub(crate) names: BTreeSet<String>,
+    /// Some field or key is called `failure`.
+    pub(crate) names_failure: bool,
 }
 
 /// How much of the `results` of a `loop` or `for_each` can be read.
@@ -26,6 +28,12 @@ pub(crate) enum ResultsRead {
 
 impl Reads {
     pub(crate) fn add(&mut self, expr: &Expr) {
+        expr.walk(&mut |part| {
+            self.names_failure |= match &part.kind {
+                ExprKind::Select { field, .. } => field == "failure",
+                _ => part.as_const().and_then(|key| key.as_str()) == Some("failure"),
+            }
+        });
         for reference in expr.free_names() {
             if reference.name != "steps" {
                 self.names.insert(reference.name);
@@ -52,6 +60,7 @@ impl Reads {
     /// Takes in the steps that `other` reads.
     pub(crate) fn absorb(&mut self, other: &Self) {
         self.every_step |= other.every_step;
+        self.names_failure |= other.names_failure;
         for (id, results) in &other.steps {
             self.add_step(id, *results);
         }

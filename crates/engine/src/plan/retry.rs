@@ -2,12 +2,18 @@
 
 use std::time::Duration;
 
+use crate::ErrorKind;
+
 /// A task step's `timeout` and `retry`, with the defaults filled in.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Retry {
     pub(crate) timeout: Duration,
     /// For all attempts and delays together.
     pub(crate) budget: Duration,
+    /// Whether that is a `total_timeout`, which also counts the waits that a server asks for.
+    pub(crate) is_budget_written: bool,
+    /// For each of [`ErrorKind::RETRIED`], whether it is retried.
+    pub(crate) kinds: [bool; 4],
     pub(crate) attempts: u32,
     pub(crate) interval: Duration,
     pub(crate) backoff: f64,
@@ -18,6 +24,8 @@ impl Retry {
     pub(crate) const DEFAULT: Self = Self {
         timeout: Duration::from_mins(2),
         budget: Duration::from_mins(10),
+        is_budget_written: false,
+        kinds: [true; 4],
         attempts: 5,
         interval: Duration::from_secs(1),
         backoff: 2.0,
@@ -27,6 +35,10 @@ impl Retry {
     /// Sets the timeout of one attempt. It also raises the total `budget`, so that every attempt can use the whole timeout.
     pub(crate) fn with_timeout(self, timeout: Duration) -> Self {
         Self { timeout, budget: self.budget.max(timeout.saturating_mul(self.attempts)), ..self }
+    }
+
+    pub(crate) fn covers(&self, kind: &ErrorKind) -> bool {
+        ErrorKind::RETRIED.iter().zip(self.kinds).any(|(retried, is_on)| is_on && retried == kind)
     }
 
     /// The delay after `attempt`, which counts from 1.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use flowstate_cel::Value;
 
-use super::{ListIndex, Name, Named, Operand, Reads, Retry, TaskInput, WorkflowIndex};
+use super::{Fail, ListIndex, Name, Named, Operand, Reads, Retry, TaskInput, WorkflowIndex};
 use crate::Handling;
 
 /// What a step does, in outline. It displays as a debugger names it.
@@ -15,6 +15,8 @@ pub enum StepKind<'a> {
     Task(&'a str),
     /// `value`.
     Value,
+    /// `fail`.
+    Fail,
     /// `switch`.
     Switch,
     /// `for_each`.
@@ -36,6 +38,7 @@ impl fmt::Display for StepKind<'_> {
         match self {
             Self::Task(name) => write!(f, "task {name:?}"),
             Self::Value => f.write_str("value"),
+            Self::Fail => f.write_str("fail"),
             Self::Switch => f.write_str("switch"),
             Self::ForEach => f.write_str("for_each"),
             Self::Loop => f.write_str("loop"),
@@ -51,6 +54,7 @@ impl fmt::Display for StepKind<'_> {
 pub(crate) enum Work {
     Task(Box<Task>),
     Value(Operand),
+    Fail(Fail),
     Switch(Switch),
     ForEach(ForEach),
     Loop(Box<Loop>),

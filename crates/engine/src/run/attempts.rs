@@ -73,7 +73,10 @@ impl Call {
         if error.is_deferred {
             return Ok((error.retry_after.unwrap_or_default(), error));
         }
-        if !error.kind.is_retried() || self.attempt >= retry.attempts {
+        if retry.is_budget_written && self.spent >= self.budget && error.kind.is_retried() {
+            return Err(self.out_of_time(retry, error));
+        }
+        if !retry.covers(&error.kind) || self.attempt >= retry.attempts {
             return Err(error);
         }
         let delay = error.retry_after.unwrap_or_else(|| retry.delay_after(self.attempt));
@@ -83,13 +86,20 @@ impl Call {
             error.cause += &format!("; it asked for a wait of {asked}, over the limit of {limit}; resume the run then");
             return Err(error);
         }
-        if self.spent.saturating_add(charged(delay, &error)) >= self.budget {
-            let budget = format_duration(self.budget);
-            error.cause =
-                format!("timed out: every attempt together exceeded {budget}; the last failed with: {}", error.cause);
-            return Err(error);
+        if self.spent.saturating_add(charged(delay, retry, &error)) >= self.budget {
+            return Err(self.out_of_time(retry, error));
         }
         Ok((delay, error))
+    }
+
+    /// The error of a call that has no time for another attempt after `last`.
+    fn out_of_time(&self, retry: &Retry, last: TaskError) -> TaskError {
+        let budget = format_duration(self.budget);
+        let (kind, what) = match retry.is_budget_written {
+            true => (ErrorKind::Timeout, format!("schedule-to-close timeout of {budget} reached (`total_timeout`)")),
+            false => (last.kind.clone(), format!("timed out: every attempt together exceeded {budget}")),
+        };
+        TaskError { kind, cause: format!("{what}; the last failed with: {}", last.cause), ..last }
     }
 }
 
@@ -169,7 +179,7 @@ impl Stepper<'_> {
     fn postpone(&mut self, address: Address, mut call: Call, delay: Duration, error: TaskError) {
         let due = self.state.now.saturating_add(delay);
         call.attempt += u32::from(!error.is_deferred);
-        call.spent += charged(delay, &error);
+        call.spent += charged(delay, &call.callee(self.plan).1, &error);
         call.stage = Stage::DelayedUntil(due);
         call.need = error.need.clone().filter(|_| error.is_deferred);
         let failure = Failure::task(&call.callee(self.plan).0.name, error).recorded();
@@ -188,8 +198,8 @@ impl Stepper<'_> {
 }
 
 /// How much of the `delay` after `error` counts toward the retry budget.
-fn charged(delay: Duration, error: &TaskError) -> Duration {
-    if error.retry_after.is_some() || error.is_deferred { Duration::ZERO } else { delay }
+fn charged(delay: Duration, retry: &Retry, error: &TaskError) -> Duration {
+    if error.retry_after.is_some() && !retry.is_budget_written || error.is_deferred { Duration::ZERO } else { delay }
 }
 
 /// Checks a task's outputs against the limits on a result. This applies to stubbed tasks too.

@@ -7,7 +7,7 @@ use super::failure::Failure;
 use super::ledger::{Bytes, FRAME, size_of_record};
 use super::state::{Active, ActiveId, Block, BlockId, Launched, Outcome, Progress, Ready, Record, Records, Role};
 use crate::plan::{ListIndex, Work};
-use crate::{ErrorKind, StepIndex, TraceKind};
+use crate::{StepIndex, TraceKind};
 
 /// The most async steps of one list that may be waiting to be joined.
 const MAX_UNJOINED: usize = 100;
@@ -129,8 +129,17 @@ impl Stepper<'_> {
             return;
         };
         let error = failure.recorded();
-        let tolerated = step.tolerant && failure.kind.as_str() != ErrorKind::PLUGIN_CONTRACT_MISMATCH;
+        let tolerated = step.tolerates.covers(&failure.kind);
         self.trace(id, index, || TraceKind::Failed { error: error.clone(), tolerated });
+        if tolerated && self.plan.records_failures {
+            let kind = &failure.kind;
+            let fields = [
+                ("kind", kind.as_str().into()),
+                ("message", error.as_str().into()),
+                ("retryable", kind.is_retried().into()),
+            ];
+            outputs.insert("failure", crate::origin::record(fields));
+        }
         outputs.insert("error", error.into());
         self.record(id, Record { step: index, order: 0, failed: true, outputs });
         if !tolerated {
@@ -175,7 +184,7 @@ impl Stepper<'_> {
             Work::Loop(looping) => self.close_round(owner, id, looping),
             Work::Parallel(_) => self.close_branch(owner, id),
             Work::Call(call) => self.close_callee(owner, id, call),
-            Work::Task(_) | Work::Value(_) | Work::Sleep(_) | Work::WaitUntil(_) | Work::Gate(_) => {
+            Work::Task(_) | Work::Value(_) | Work::Fail(_) | Work::Sleep(_) | Work::WaitUntil(_) | Work::Gate(_) => {
                 unreachable!("only a step with a body owns a block")
             }
         }

@@ -6,6 +6,8 @@ use super::state::Verdict;
 use crate::plan::Name;
 use crate::{Address, ErrorKind, Status, TaskError};
 
+const FAIL: &str = "fail";
+
 #[derive(Clone, Debug)]
 pub(crate) struct Failure {
     pub(crate) kind: ErrorKind,
@@ -34,6 +36,11 @@ impl Failure {
         Self { task: Some(name.clone()), ..Self::new(error.kind, error.cause) }
     }
 
+    /// What a `fail` step raises. It reads as a task's failure does, and always shows its kind.
+    pub(crate) fn raised(kind: &ErrorKind, message: &str) -> Self {
+        Self { task: Some(FAIL.into()), ..Self::new(kind.clone(), format!("task {FAIL:?} failed ({kind}): {message}")) }
+    }
+
     /// Puts `place` at the front of the path.
     pub(crate) fn within(mut self, place: impl Display) -> Self {
         self.path = format!("{place}: {}", self.path);
@@ -60,5 +67,6 @@ impl Failure {
     /// Whether the message already names the task, as a task policy's denial does, and so needs no prefix.
     fn names_its_task(&self, task: &str) -> bool {
         self.kind == ErrorKind::PolicyDenied && self.cause.starts_with(&format!("task {task:?} refused by"))
+            || task == FAIL && self.cause.starts_with(&format!("task {FAIL:?} failed ("))
     }
 }

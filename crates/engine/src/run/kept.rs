@@ -165,6 +165,5 @@ impl Stepper<'_> {
 
 /// Whether `step`, or one that holds it, lets the run go on after a failure of this kind.
 fn is_tolerated(plan: &Plan, step: StepIndex, kind: &ErrorKind) -> bool {
-    kind.as_str() != ErrorKind::PLUGIN_CONTRACT_MISMATCH
-        && std::iter::successors(Some(step), |&step| plan.parent(step)).any(|step| plan[step].tolerant)
+    std::iter::successors(Some(step), |&step| plan.parent(step)).any(|step| plan[step].tolerates.covers(kind))
 }

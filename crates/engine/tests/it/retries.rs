@@ -36,7 +36,8 @@ fn delays_grow_up_to_their_limit() {
 #[test]
 fn only_transient_kinds_are_retried() {
     for kind in ErrorKind::KNOWN.into_iter().chain(["Homemade".into()]) {
-        let retried = matches!(kind, ErrorKind::Upstream | ErrorKind::Internal);
+        let retried =
+            matches!(kind, ErrorKind::Upstream | ErrorKind::Timeout | ErrorKind::RateLimited | ErrorKind::Internal);
         let (delays, sim) = delays("retry: {attempts: 2}", &kind);
         assert_eq!((delays.len(), &sim.run.verdict().unwrap().kind), (usize::from(retried), &Some(kind)));
     }

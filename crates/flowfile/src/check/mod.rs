@@ -5,6 +5,7 @@ mod calls;
 mod declarations;
 mod domains;
 mod expressions;
+mod failures;
 mod ids;
 mod negations;
 mod placement;
@@ -28,6 +29,7 @@ use flowstate_engine::inputs::{Declaration, MustCost};
 use flowstate_engine::{Catalog, Field};
 use flowstate_yaml::{Span, quote};
 
+pub(crate) use self::failures::kinds_of;
 use self::scope::{Stack, VisibleStep};
 use crate::finding::{Edit, Finding, Findings};
 use crate::names;
@@ -47,6 +49,7 @@ pub(crate) fn file(text: &str, file: &File, catalog: &Catalog) -> (Inputs, Findi
         inputs: file.inputs.iter().map(|input| (input.name, &input.value)).collect(),
         has_sensitive_input: file.inputs.iter().any(|input| input.value.sensitive),
         vars: file.vars.iter().map(|var| (var.name, &var.value)).collect(),
+        error_kinds: kinds_of(file),
         steps: Stack::default(),
         names: Stack::default(),
         enclosing: Vec::new(),
@@ -76,6 +79,7 @@ struct Checker<'a> {
     inputs: BTreeMap<&'a str, &'a Input<'a>>,
     has_sensitive_input: bool,
     vars: BTreeMap<&'a str, &'a Slot<'a>>,
+    error_kinds: BTreeSet<String>,
     /// The steps and the bare names that an expression here can read.
     steps: Stack<'a, VisibleStep<'a>>,
     names: Stack<'a, ()>,

@@ -20,6 +20,7 @@ impl Checker<'_> {
     pub(super) fn references(&mut self, site: Site) {
         self.each_reference(site, |checker, reference| checker.reference(site, reference));
         self.trigger_kinds(site);
+        self.compared_kinds(site);
     }
 
     fn reference(&self, site: Site, reference: &Reference) -> Option<Finding> {
@@ -153,7 +154,7 @@ fn unknown_output(site: Site, reference: &Reference, visible: &VisibleStep) -> O
             hinted(format!("outputs stand right under the step: write `steps.{id}.{output}`"))
                 .edit(drop_name(site, reference, 2))
         }
-        ("error", _) if !matches!(visible.step.work.value, Work::Gate(_)) => {
+        ("error" | "failure", _) if !matches!(visible.step.work.value, Work::Gate(_)) => {
             hinted("it has one only with `continue_on_error: true`".into())
         }
         _ => unknown(site, reference, 2, &lacks, "outputs", outputs.iter()),

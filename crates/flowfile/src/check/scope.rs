@@ -75,12 +75,12 @@ impl<'a> VisibleStep<'a> {
             Work::Switch(_) => Some(vec!["value", "case"]),
             Work::Loop(repeat) if repeat.binding.is_some() => Some(vec!["results", "state"]),
             Work::ForEach(_) | Work::Loop(_) => Some(vec!["results"]),
-            Work::Parallel(_) | Work::Call(_) => Some(Vec::new()),
+            Work::Parallel(_) | Work::Call(_) | Work::Fail(_) => Some(Vec::new()),
             Work::Gate(gate) if !gate.outputs.is_empty() => Some(names(&gate.outputs)),
             Work::Sleep(_) | Work::WaitUntil(_) | Work::Gate(_) => None,
         };
-        if step.continue_on_error && !matches!(step.work.value, Work::Gate(_)) {
-            outputs.iter_mut().for_each(|outputs| outputs.push("error"));
+        if step.tolerates.is_some() && !matches!(step.work.value, Work::Gate(_)) {
+            outputs.iter_mut().for_each(|outputs| outputs.extend(["error", "failure"]));
         }
         let outputs = outputs.map(|own| {
             let index = if own.len() > MAX_UNINDEXED { own.iter().copied().collect() } else { BTreeSet::new() };

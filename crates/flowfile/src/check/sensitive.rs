@@ -32,10 +32,10 @@ impl Checker<'_> {
         }
     }
 
-    pub(super) fn sensitive_prompt(&mut self, prompt: &Slot) {
+    /// `what` is a prompt, or other text that is shown as one is.
+    pub(super) fn sensitive_prompt(&mut self, prompt: &Slot, what: &str) {
         if prompt.is_secret() {
-            let message = "a prompt is shown to whoever can see the run, so it cannot be a \
-                           secret; write text";
+            let message = format!("{what} is shown to whoever can see the run, so it cannot be a secret; write text");
             self.report(Finding::new(prompt.span(), message).code(Code::SensitiveInPrompt));
         }
         if !self.has_sensitive_input {
@@ -53,13 +53,13 @@ impl Checker<'_> {
                     _ if reference.name != "inputs" => return None,
                     Some(name) if !checker.is_sensitive(name) => return None,
                     Some(name) => format!(
-                        "a prompt is shown to whoever can see the run, so it cannot use the \
+                        "{what} is shown to whoever can see the run, so it cannot use the \
                          sensitive input {}; leave it out",
                         quote(name)
                     ),
-                    None => "this could put a sensitive input in the prompt; name each input \
-                             that it reads, as `inputs.NAME`"
-                        .into(),
+                    None => format!(
+                        "this could put a sensitive input in {what}; name each input that it reads, as `inputs.NAME`"
+                    ),
                 };
                 Some(site.about(reference, reference.path.len().min(1), Code::SensitiveInPrompt, message, None))
             });

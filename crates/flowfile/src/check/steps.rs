@@ -37,6 +37,7 @@ impl<'a> Checker<'a> {
     }
 
     fn step(&mut self, step: &'a Step<'a>) {
+        self.tolerated_kinds(step);
         step.condition.iter().for_each(|condition| self.slot(condition));
         for var in &step.vars {
             self.var_name(var);
@@ -52,6 +53,7 @@ impl<'a> Checker<'a> {
         match &step.work.value {
             Work::Task(task) => self.task(task, step.span, false),
             Work::Value(value) => self.slot(value),
+            Work::Fail(fail) => self.fail(fail),
             Work::Switch(switch) => {
                 self.slot(&switch.value);
                 self.cases(switch, step.work.span);
@@ -149,7 +151,7 @@ impl<'a> Checker<'a> {
         }
         if let Some(prompt) = &gate.prompt {
             self.slot(prompt);
-            self.sensitive_prompt(prompt);
+            self.sensitive_prompt(prompt, "a prompt");
         }
         self.binding(["payload", "sender", "timed_out"], |checker| {
             gate.outputs.iter().for_each(|output| checker.slot(&output.value));

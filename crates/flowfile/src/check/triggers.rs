@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use flowstate_cel::Type;
 use flowstate_yaml::quote;
 
 use super::Checker;
@@ -9,7 +10,8 @@ use crate::finding::{Advice, Code, Finding};
 use crate::slot::Slot;
 use crate::syntax::{Named, Text, Triggers, Webhook};
 
-const SIGNATURE_SCHEMES: [&str; 2] = ["hmac_sha256", "stripe"];
+const SIGNATURE_SCHEMES: [&str; 7] =
+    ["hmac_sha256", "stripe", "github", "shopify", "linear", "slack", "standard_webhooks"];
 
 impl Checker<'_> {
     pub(super) fn triggers(&mut self, triggers: &Triggers) {
@@ -24,6 +26,7 @@ impl Checker<'_> {
             }
             webhook.verify.iter().for_each(|scheme| self.signature(webhook, scheme));
             self.idempotency_key(webhook);
+            webhook.when.iter().for_each(|when| self.when(when));
             self.webhook_arguments(webhook);
         }
         let is_alone = triggers.schedule.is_none() && triggers.webhooks.is_empty();
@@ -51,10 +54,23 @@ impl Checker<'_> {
     fn idempotency_key(&mut self, webhook: &Webhook) {
         let key = &webhook.idempotency_key;
         self.reads_only_event(key);
-        if !key.ast().is_some_and(|ast| ast.root.references().iter().any(|reference| reference.name == "event")) {
+        if !reads_event(key) {
             let message = "`idempotency_key` does not read `event`, so every delivery would \
                            count as the same one; write something like `${event.body.id}`";
             self.report(Finding::new(key.span(), message).reported_at(webhook.span));
+        }
+    }
+
+    fn when(&mut self, when: &Slot) {
+        self.reads_only_event(when);
+        let ty = when.ast().and_then(|ast| self.types.check(&ast.root).ok());
+        if !reads_event(when) {
+            let message = "`when` does not read `event`, so it would take every delivery or none; write something like `${event.body.action == 'opened'}`";
+            self.report(Finding::new(when.span(), message));
+        } else if let Some(ty) = ty.filter(|ty| !matches!(ty, Type::Bool | Type::Dyn)) {
+            let message =
+                format!("`when` must be true or false, and this has the type {ty}; compare it with something");
+            self.report(Finding::new(when.span(), message).code(Code::TypeMismatch));
         }
     }
 
@@ -104,4 +120,8 @@ impl Checker<'_> {
             checker.types(site);
         });
     }
+}
+
+fn reads_event(slot: &Slot) -> bool {
+    slot.ast().is_some_and(|ast| ast.root.references().iter().any(|reference| reference.name == "event"))
 }

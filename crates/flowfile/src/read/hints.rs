@@ -31,10 +31,10 @@ pub(super) fn step(pair: &Pair) -> Option<String> {
             "there are no actions: write a task's name as the key, as in `http: {url: ...}`, or \
              run another Flowfile with `call: ./file.yaml`"
         }
-        "fail" | "error" | "raise" | "throw" => {
-            "no step fails on purpose: read a key that is not there, as in `value: ${{}['not approved']}`, or give an \
-             output a `must`"
+        "error" | "raise" | "throw" => {
+            "to fail on purpose, declare a name under `errors`, and write `fail: {error: NAME}`"
         }
+        "wait_for_signals" | "exec" => NOT_BUILT,
         "task" => {
             "it is retired: write the task's name as the key and its inputs under that, as in \
              `http: {url: ...}`"
@@ -47,8 +47,11 @@ pub(super) fn step(pair: &Pair) -> Option<String> {
     Some(hint.into())
 }
 
+const NOT_BUILT: &str = "it is a part of the edition `v2026.4` that this `flow` lacks; leave it out";
+
 fn reserved(key: &str) -> Option<&'static str> {
     match key {
+        "use" | "types" | "functions" | "concurrency" | "debug" => Some(NOT_BUILT),
         "needs" => Some(
             "it is reserved: steps run in written order, and a step reads an earlier one as \
              `steps.ID`",

@@ -7,6 +7,7 @@ mod calls;
 mod controls;
 mod declarations;
 mod edition;
+mod failures;
 mod hints;
 mod mappings;
 mod quoting;
@@ -26,7 +27,7 @@ pub(crate) use self::quoting::yaml_faults;
 pub(crate) use self::steps::is_step_grammar;
 use crate::finding::{Edit, Finding, Findings};
 use crate::names;
-use crate::syntax::{File, Named};
+use crate::syntax::{Attempts, File, Named};
 use crate::unit::Session;
 
 /// The deepest nesting of steps, cases and the levels of a value, counted together.
@@ -47,6 +48,8 @@ const FILE: Shape = Shape {
         "outputs",
         "signals",
         "triggers",
+        "errors",
+        "step_defaults",
     ],
     synonyms: &[("env", "vars")],
     hint: hints::top_level,
@@ -59,6 +62,7 @@ pub(crate) fn file<'a>(text: &'a str, root: &'a Node, session: &mut Session) -> 
         findings: Findings::default(),
         nesting: 0,
         binds_response: false,
+        defaults: Attempts::default(),
         unsound_callees: Vec::new(),
     };
     match reader.file(root) {
@@ -74,6 +78,8 @@ struct Reader<'a, 'r, 's> {
     nesting: usize,
     /// A step around this place has a var or an `as` that is named `response`.
     binds_response: bool,
+    /// The file's `step_defaults`.
+    defaults: Attempts,
     /// The paths whose faults were already reported.
     unsound_callees: Vec<String>,
 }
@@ -85,7 +91,9 @@ impl<'a> Reader<'a, '_, '_> {
         }
         self.edition(root.get("edition"))?;
         let file = self.mapping(root, &FILE)?;
+        self.defaults = self.optional(file, "step_defaults", Self::step_defaults).unwrap_or_default();
         Some(File {
+            errors: self.optional(file, "errors", Self::errors).unwrap_or_default(),
             name: self.optional(file, "name", Self::text),
             description: self.optional(file, "description", Self::string),
             labels: self.optional(file, "labels", |r, node| r.entries(node, Self::string)).unwrap_or_default(),

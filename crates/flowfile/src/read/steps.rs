@@ -1,8 +1,7 @@
 //! Reads a step: finds its kind among its keys, and reads its properties.
 
-use flowstate_api::{pb, time};
 use flowstate_cel::nearest;
-use flowstate_yaml::{Kind, Node, Pair, Span, quote};
+use flowstate_yaml::{Node, Pair, Span, quote};
 
 use super::mappings::{Mapping, Shape};
 use super::{Reader, hints};
@@ -10,8 +9,8 @@ use crate::finding::{Finding, listed};
 use crate::names;
 use crate::syntax::{RESPONSE, Spanned, Step, Work};
 
-pub(super) const CONTROLS: [&str; 9] =
-    ["value", "switch", "for_each", "loop", "parallel", "call", "sleep", "wait_until", "wait_for_signal"];
+pub(super) const CONTROLS: [&str; 10] =
+    ["value", "switch", "for_each", "loop", "parallel", "call", "sleep", "wait_until", "wait_for_signal", "fail"];
 
 /// Reserved and retired keys, which no task can be named.
 const REFUSED_KEYS: [&str; 6] = ["needs", "assert", "task", "echo", "printf", "cel"];
@@ -25,6 +24,7 @@ const STEP: Shape = Shape {
         "vars",
         "continue_on_error",
         "timeout",
+        "total_timeout",
         "retry",
         "undo",
         "async",
@@ -34,13 +34,6 @@ const STEP: Shape = Shape {
     synonyms: &[("name", "description"), ("env", "vars"), ("when", "if"), ("condition", "if")],
     hint: hints::step,
 };
-
-const RETRY: Shape = Shape::new("`retry`", &["attempts", "interval", "backoff", "max_interval"]).synonyms(&[
-    ("max_attempts", "attempts"),
-    ("initial_interval", "interval"),
-    ("delay", "interval"),
-    ("backoff_coefficient", "backoff"),
-]);
 
 fn grammar() -> impl Iterator<Item = &'static str> {
     STEP.keys.iter().copied().chain(CONTROLS).chain(REFUSED_KEYS)
@@ -87,9 +80,8 @@ impl<'a> Reader<'a, '_, '_> {
             description: self.optional(step, "description", Self::string),
             condition: self.optional(step, "if", Self::expression),
             vars: self.optional(step, "vars", Self::slots).unwrap_or_default(),
-            continue_on_error: self.optional(step, "continue_on_error", Self::bool).unwrap_or(false),
-            timeout: self.optional(step, "timeout", Self::duration),
-            retry: self.optional(step, "retry", Self::retry),
+            tolerates: self.optional(step, "continue_on_error", Self::tolerance),
+            attempts: self.attempts(step, kind.is_some_and(|kind| !CONTROLS.contains(&kind.key.as_str()))),
             undo: step.pair("undo").and_then(|undo| self.undo(undo)),
             asynchronous: asynchronous.filter(|flag| flag.value).map(|flag| flag.span),
             work: work?,
@@ -137,13 +129,13 @@ impl<'a> Reader<'a, '_, '_> {
 
     fn place_properties(&mut self, step: Mapping<'a>, kind: &Pair) {
         let is_task = !CONTROLS.contains(&kind.key.as_str());
-        for key in ["timeout", "retry", "with", "digest"] {
+        for key in ["timeout", "total_timeout", "retry", "with", "digest"] {
             let Some(pair) = step.pair(key) else { continue };
             let (owner, remedy) = match (key, kind.key.as_str()) {
-                ("timeout" | "retry", _) if is_task => continue,
+                ("timeout" | "total_timeout" | "retry", _) if is_task => continue,
                 ("with" | "digest", "call") => continue,
                 ("timeout", "wait_for_signal") => ("a task", "write `wait_for_signal: {name: ..., timeout: ...}`"),
-                ("timeout" | "retry", _) => ("a task", "move it to a task step, or remove it"),
+                ("timeout" | "total_timeout" | "retry", _) => ("a task", "move it to a task step, or remove it"),
                 ("with", _) if is_task => ("`call`", "write a task's inputs under the task's own key"),
                 _ => ("`call`", "remove it"),
             };
@@ -156,6 +148,7 @@ impl<'a> Reader<'a, '_, '_> {
         let node = &kind.value;
         match kind.key.as_str() {
             "value" => self.expression(node).map(Work::Value),
+            "fail" => self.fail(node).map(Work::Fail),
             "switch" => self.switch(node).map(Work::Switch),
             "for_each" => self.for_each(node).map(Work::ForEach),
             "loop" => self.repeat(node).map(|repeat| Work::Loop(repeat.into())),
@@ -166,18 +159,5 @@ impl<'a> Reader<'a, '_, '_> {
             "wait_for_signal" => self.gate(node).map(|gate| Work::Gate(gate.into())),
             _ => self.task(kind).map(Work::Task),
         }
-    }
-
-    fn retry(&mut self, node: &'a Node) -> Option<pb::RetryPolicy> {
-        if matches!(node.kind, Kind::Omitted | Kind::Null) {
-            return Some(pb::RetryPolicy::default());
-        }
-        let retry = self.mapping(node, &RETRY)?;
-        Some(pb::RetryPolicy {
-            max_attempts: self.optional(retry, "attempts", |r, node| r.count(node, i32::MAX)).unwrap_or(0),
-            initial_interval: self.optional(retry, "interval", Self::duration).map(time::duration).into(),
-            backoff_coefficient: self.optional(retry, "backoff", Self::number).unwrap_or(0.0),
-            max_interval: self.optional(retry, "max_interval", Self::duration).map(time::duration).into(),
-        })
     }
 }

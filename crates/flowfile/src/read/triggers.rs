@@ -15,11 +15,11 @@ const TRIGGERS: Shape = Shape {
     hint: |pair| (pair.key == "webhook").then(|| "for a webhook, make `triggers` a list: `- webhook: NAME`".into()),
     ..Shape::new("`triggers`", &["schedule", "manual"])
 };
-const WEBHOOK: Shape = Shape::new("a webhook", &["webhook", "verify", "idempotency_key", "with"]);
+const WEBHOOK: Shape = Shape::new("a webhook", &["webhook", "verify", "idempotency_key", "with", "when"]);
 const SCHEDULE_ENTRY: Shape = Shape::new("a `schedule` entry", &["schedule"]);
 const MANUAL_ENTRY: Shape = Shape::new("a `manual` entry", &["manual"]);
 const UNKNOWN_ENTRY: Shape =
-    Shape::new("a trigger", &["webhook", "schedule", "manual", "verify", "idempotency_key", "with"]);
+    Shape::new("a trigger", &["webhook", "schedule", "manual", "verify", "idempotency_key", "with", "when"]);
 const MANUAL: Shape = Shape::new("`manual`", &["require_reason", "allowed_principals"]);
 
 impl<'a> Reader<'a, '_, '_> {
@@ -79,6 +79,7 @@ impl<'a> Reader<'a, '_, '_> {
         let arguments = self.spanned(entry, "with", Self::slots);
         Some(Webhook {
             span: entry.node.span,
+            when: self.optional(entry, "when", Self::expression),
             name: name?,
             verify: verify?,
             idempotency_key: idempotency_key?,

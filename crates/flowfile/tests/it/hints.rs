@@ -20,8 +20,8 @@ fn actions_keys_get_the_flowfile_spelling() {
             uses: shelf/count@v1
                   ^ `call: ./file.yaml`
           - id: stop
-            fail: {message: no}
-            ^ no step fails on purpose
+            raise: Stop
+                   ^ to fail on purpose, declare
           - id: c
             name: Count
             ^ did you mean `description` => description

@@ -74,7 +74,10 @@ async fn every_snippet_is_valid_and_those_that_need_nothing_run() {
         assert!(!result.is_error(), "{}", result.text());
         outputs.push(result.plain()["run"]["runOutputs"].clone());
     }
-    assert_eq!(json!(outputs), json!([{"doubled": [6, 24]}, null, {"seats": 25}, {"total": 50}, {"gross": 240}, null]));
+    assert_eq!(
+        json!(outputs),
+        json!([{"doubled": [6, 24]}, null, {"seats": 25}, {"size": 1600}, null, {"gross": 240}, null])
+    );
 }
 
 #[tokio::test]
@@ -121,7 +124,7 @@ async fn the_offline_examples_run_without_inputs() {
 
 #[tokio::test]
 async fn each_section_of_the_manual_is_a_topic() {
-    assert!(MANUAL.len() <= 30_000);
+    assert!(MANUAL.len() <= 36_000);
     let mut client = Client::new(server().service(Recorder::default())).await;
     let contents = client.call("docs", json!({})).await;
     let listed = contents.text().lines().skip(1).map_while(|line| line.strip_prefix("- "));

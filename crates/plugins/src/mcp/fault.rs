@@ -64,9 +64,10 @@ pub(super) fn of_transport(error: &(dyn Error + 'static)) -> Fault {
 fn of_status(status: &HttpStatusError) -> Fault {
     let delay = asked_delay(status);
     let (kind, remedy) = match status.status {
+        403 | 429 if status.status == 429 || delay.is_some() => (Some(ErrorKind::RateLimited), ""),
         _ if delay.is_some() => (Some(ErrorKind::Upstream), ""),
         401 | 403 => return refused_credentials(),
-        408 | 429 => (Some(ErrorKind::Upstream), ""),
+        408 => (Some(ErrorKind::Upstream), ""),
         300..400 | 404 | 405 => (Some(ErrorKind::InvalidInput), "; check its `url`"),
         ..500 => (Some(ErrorKind::InvalidInput), ""),
         _ => (None, ""),

@@ -113,7 +113,9 @@ fn first_block(kind: StepKind<'_>) -> String {
         StepKind::Parallel => "#0".to_owned(),
         StepKind::Switch => "?0".to_owned(),
         StepKind::Call(callee) => format!("({callee})"),
-        StepKind::Task(_) | StepKind::Value | StepKind::Wait | StepKind::WaitForSignal(_) => String::new(),
+        StepKind::Task(_) | StepKind::Value | StepKind::Fail | StepKind::Wait | StepKind::WaitForSignal(_) => {
+            String::new()
+        }
     }
 }
 

@@ -146,6 +146,9 @@ impl Case {
         for stub in stubs {
             let Reply::Fails(error) = &stub.reply else { continue };
             let ErrorKind::Other(kind) = &error.kind else { continue };
+            if workflow.plan.declared_errors().any(|declared| declared == &**kind) {
+                continue;
+            }
             let known = ErrorKind::KNOWN;
             let advice = advice(kind, known.iter().map(ErrorKind::as_str));
             warnings.push(

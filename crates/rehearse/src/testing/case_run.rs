@@ -132,6 +132,7 @@ impl CaseRun {
     fn ending(&self) -> Ending<'_> {
         Ending {
             error: self.clocked.run.verdict().map(|verdict| verdict.message.as_str()),
+            verdict: self.clocked.run.verdict(),
             record: self.clocked.run.transcript(),
             inputs: self.clocked.run.inputs().clone(),
             outputs: self.clocked.run.outputs().cloned().unwrap_or_default(),

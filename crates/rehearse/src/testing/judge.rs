@@ -6,6 +6,7 @@ use std::sync::Arc;
 use flowstate_api::pb;
 use flowstate_cel::{Map, Value};
 use flowstate_engine::Redactor;
+use flowstate_engine::{ErrorKind, Plan, StepKind};
 
 use super::case::Case;
 use super::claims;
@@ -19,6 +20,8 @@ use super::workflow::Compiled;
 pub(super) struct Ending<'a> {
     /// Why it failed, if it did.
     pub(super) error: Option<&'a str>,
+    /// Its kind and its step, unless it was refused before it began.
+    pub(super) verdict: Option<&'a flowstate_engine::Verdict>,
     pub(super) record: Map,
     pub(super) inputs: Map,
     pub(super) outputs: Map,
@@ -38,6 +41,7 @@ pub(super) fn failures(
     if let Some(outputs) = expect.outputs.as_ref().filter(|_| ending.error.is_none()) {
         failures.extend(mismatches("output", outputs, &ending.outputs, &workflow.sensitive_output_names, redactor));
     }
+    failures.extend(cause(expect, &workflow.plan, ending));
     failures.extend(steps(expect, workflow, ending));
     failures.extend(compensations(expect, ending));
     if !expect.claims.is_empty() {
@@ -46,9 +50,44 @@ pub(super) fn failures(
     failures
 }
 
+/// Compares the step and the kind of a failure with those that `failed` names.
+fn cause(expect: &Expect, plan: &Plan, ending: &Ending<'_>) -> Vec<pb::Diagnostic> {
+    let (Some(failed), Some(error)) = (&expect.failed, ending.error) else { return Vec::new() };
+    let mut findings = Vec::new();
+    if let Some(expected) = &failed.value.step {
+        // A callee's failure counts as that of its `call`.
+        let is_call = |id: &&str| {
+            plan.steps_with_id(id).iter().any(|&it| !plan[it].in_callee() && matches!(plan.kind(it), StepKind::Call(_)))
+        };
+        let address = ending.verdict.and_then(|verdict| verdict.address.as_ref());
+        let step = address.and_then(|address| address.step_ids().find(is_call).or(address.step_ids().next_back()));
+        if step != Some(&expected.value) {
+            let place = step.map_or("outside any step".into(), |step| format!("in {step:?}"));
+            let message =
+                format!("the run was expected to fail in {:?}, and it failed {place}: {error}", expected.value);
+            findings.push(expected.place.finding("expect.failed.step", message));
+        }
+    }
+    let kind = ending.verdict.and_then(|verdict| verdict.kind.as_ref()).map_or("no kind", ErrorKind::as_str);
+    if let Some(expected) = failed.value.error.as_ref().filter(|expected| expected.value != kind) {
+        let known = ErrorKind::built_in().chain(plan.declared_errors());
+        let message = match &expected.value {
+            name if known.clone().any(|it| it == name) => {
+                format!("the run was expected to fail with {name}, and it failed with {kind}: {error}")
+            }
+            name => format!(
+                "the kind {name:?} is neither built in nor declared; choose from {}",
+                Vec::from_iter(known).join(", ")
+            ),
+        };
+        findings.push(expected.place.finding("expect.failed.error", message));
+    }
+    findings
+}
+
 fn status(script: &Script, ending: &Ending<'_>) -> Option<pb::Diagnostic> {
     let Expect { failed, error_contains, .. } = &script.expect;
-    let message = match (failed.as_ref().is_some_and(|failed| failed.value), ending.error) {
+    let message = match (failed.as_ref().is_some_and(|failed| failed.value.is_expected), ending.error) {
         (true, None) => "the run was expected to fail, and it completed".to_owned(),
         (false, Some(error)) if failed.is_none() && error_contains.is_some() => {
             format!("the run failed, and `error_contains` needs `failed: true` beside it: {error}")

@@ -141,9 +141,17 @@ pub(super) struct Replay {
 /// An expectation, if it is stated.
 pub(super) type Stated<T> = Option<Arc<Placed<T>>>;
 
+/// Whether a run is to fail, and perhaps where and with which kind of error.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Failed {
+    pub(super) is_expected: bool,
+    pub(super) step: Stated<String>,
+    pub(super) error: Stated<String>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Expect {
-    pub(super) failed: Stated<bool>,
+    pub(super) failed: Stated<Failed>,
     pub(super) error_contains: Stated<String>,
     pub(super) outputs: Stated<BTreeMap<String, Placed<Value>>>,
     pub(super) ran: Stated<Vec<Placed<String>>>,

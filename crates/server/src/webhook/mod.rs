@@ -22,6 +22,7 @@ pub struct Webhooks {
     tenant: Tenant,
     deployment: String,
     by_name: BTreeMap<String, Arc<Hook>>,
+    max_bytes: usize,
     /// Set if it serves those of saved workflows too.
     providers_of: Option<ProvidersOf>,
 }
@@ -40,9 +41,17 @@ struct Hook {
 }
 
 impl Webhooks {
+    /// The largest body of a delivery, unless it is [told otherwise](Self::with_max_bytes).
+    pub const DEFAULT_MAX_BYTES: usize = 1 << 20;
+
     /// None yet. Their runs and keys will be those of `tenant`.
     pub fn new(tenant: Tenant, deployment: String) -> Self {
-        Self { tenant, deployment, by_name: BTreeMap::new(), providers_of: None }
+        Self { tenant, deployment, by_name: BTreeMap::new(), providers_of: None, max_bytes: Self::DEFAULT_MAX_BYTES }
+    }
+
+    /// Refuses a body that is larger, as sent or decompressed.
+    pub fn with_max_bytes(self, max_bytes: usize) -> Self {
+        Self { max_bytes, ..self }
     }
 
     /// Also serves the webhooks of the tenant's saved workflows, as they are at each delivery. Their runs have the saver's

@@ -22,7 +22,7 @@ use crate::{HttpRefusal, Limits, Services, read_body};
 
 const PREFIX: &str = "/webhooks/";
 const MAX_IN_FLIGHT: usize = 64;
-const MAX_BODY_BYTES: usize = 1 << 20;
+
 /// How long a delivery may take to send its body. It is short, because unauthenticated senders share a few slots.
 const BODY_TIME: Duration = Duration::from_secs(10);
 
@@ -75,7 +75,7 @@ impl Receiver {
             .map_err(|_| HttpRefusal::busy(format!("{MAX_IN_FLIGHT} deliveries are at work")))?;
         let limits = head.extensions.get_or_insert_default::<Limits>();
         limits.body_time = limits.body_time.min(BODY_TIME);
-        let body = read_body(head, body, MAX_BODY_BYTES).await?;
+        let body = read_body(head, body, self.webhooks.max_bytes).await?;
         let name = head.uri.path().strip_prefix(PREFIX).unwrap_or_default();
         let hook = self.webhooks.find(name, &*self.services.backend()).await.map_err(not_started)?;
         let hook = &*hook.ok_or_else(|| not_accepted("no webhook has this path".into()))?;
@@ -83,15 +83,31 @@ impl Receiver {
             delivery(head.headers.iter().chain(content_type.iter().map(|(name, value)| (name, value))), body);
         let work = async {
             let key = |reference: &_| hook.keys.get(reference).map(|key| key.expose().as_bytes());
-            hook.webhook.verify(&delivery, key, SystemTime::now().into()).map_err(rejected)?;
+            let verify = |delivery: &Delivery| hook.webhook.verify(delivery, key, SystemTime::now().into());
+            let decompressed = delivery.decompressed(self.webhooks.max_bytes);
+            // Some senders sign what they send, and some what they then compress.
+            match (verify(&delivery), &decompressed) {
+                (Err(_), Ok(Some(plain))) => verify(plain),
+                (as_sent, _) => as_sent,
+            }
+            .map_err(rejected)?;
             head.extensions.insert(hook.caller.clone());
-            self.start(hook, &delivery).await
+            self.start(hook, decompressed.map_err(rejected)?.as_ref().unwrap_or(&delivery)).await
         };
         self.services.turns().take(&hook.caller, "delivery", work).await
     }
 
     async fn start(&self, hook: &Hook, delivery: &Delivery) -> Result<Response, HttpRefusal> {
-        let admitted = hook.webhook.admit(delivery).map_err(rejected)?;
+        let admitted = match hook.webhook.admit(delivery) {
+            Err(Rejection::Declined(reason)) => {
+                tracing::info!(webhook = hook.caller.identity.subject, reason, "a delivery starts nothing");
+                return Ok(StatusCode::NO_CONTENT.into_response());
+            }
+            Err(Rejection::Challenge(challenge)) => {
+                return Ok(json_response(StatusCode::OK, &json!({"challenge": challenge})));
+            }
+            admitted => admitted.map_err(rejected)?,
+        };
         let delivery_id = admitted.trigger.delivery_id.clone();
         let service = self.services.acting_as(hook.caller.clone());
         let run =
@@ -101,10 +117,17 @@ impl Receiver {
                     _ => not_started(status),
                 },
             )?;
+        if hook.webhook.is_slacks() {
+            return Ok(StatusCode::OK.into_response());
+        }
         let body = json!({"workflow_id": run.workflow_id, "run_id": run.run_id, "delivery_id": delivery_id, "joined": run.joined});
         let status = if run.joined { StatusCode::OK } else { StatusCode::ACCEPTED };
-        Ok((status, [(header::CONTENT_TYPE, "application/json")], body.to_string()).into_response())
+        Ok(json_response(status, &body))
     }
+}
+
+fn json_response(status: StatusCode, body: &serde_json::Value) -> Response {
+    (status, [(header::CONTENT_TYPE, "application/json")], body.to_string()).into_response()
 }
 
 fn delivery<'a>(headers: impl Iterator<Item = (&'a http::HeaderName, &'a http::HeaderValue)>, body: Bytes) -> Delivery {
@@ -118,7 +141,16 @@ fn rejected(rejection: Rejection) -> HttpRefusal {
     let (reason, http) = match rejection {
         Rejection::Unverified { .. } => return not_accepted(rejection.to_string()),
         Rejection::Malformed(_) => ("webhook_malformed", StatusCode::BAD_REQUEST),
-        Rejection::Unmappable(_) => ("webhook_unmappable", StatusCode::UNPROCESSABLE_ENTITY),
+        Rejection::TooLarge(_) => ("too_large", StatusCode::PAYLOAD_TOO_LARGE),
+        Rejection::Undecided(_) => {
+            let status =
+                Status::new(Code::InvalidArgument, "the webhook's `when` cannot be evaluated over this delivery");
+            return HttpRefusal::new("webhook_unmappable", StatusCode::UNPROCESSABLE_ENTITY, status)
+                .with_detail(rejection.to_string());
+        }
+        Rejection::Unmappable(_) | Rejection::Declined(_) | Rejection::Challenge(_) => {
+            ("webhook_unmappable", StatusCode::UNPROCESSABLE_ENTITY)
+        }
     };
     HttpRefusal::new(reason, http, Status::new(Code::InvalidArgument, rejection.to_string()))
 }

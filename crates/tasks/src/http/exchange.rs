@@ -227,7 +227,7 @@ impl Exchange<'_> {
     fn late(&self, limit: Duration) -> TaskError {
         let limit = format_duration(limit);
         let cause = format!("timed out: the exchange exceeded the egress policy's `timeout` of {limit}");
-        TaskError { timed_out: true, ..self.broken(&cause) }
+        self.broken(&cause).out_of_time()
     }
 
     /// A transport failure: retried, unless a request that must not repeat may have taken effect.

@@ -79,7 +79,11 @@ impl Status {
             return ErrorKind::InvalidInput;
         }
         let may_repeat = self.side_effect() == SideEffect::NotApplied || is_repeatable(request);
-        if may_repeat && self.hop != Hop::ResultOfWrite { ErrorKind::Upstream } else { ErrorKind::UpstreamUnknown }
+        match self.code {
+            _ if !may_repeat || self.hop == Hop::ResultOfWrite => ErrorKind::UpstreamUnknown,
+            403 | 429 => ErrorKind::RateLimited,
+            _ => ErrorKind::Upstream,
+        }
     }
 }
 

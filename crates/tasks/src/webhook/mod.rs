@@ -1,39 +1,21 @@
 //! What a webhook makes of a delivery: whether it is genuine, which run it is for, and that run's inputs.
 
+mod delivery;
 mod signature;
-
-use std::collections::BTreeMap;
 
 use flowstate_api::Refusal;
 use flowstate_api::pb::value::{Kind, structure};
 use flowstate_api::{expr, pb, value};
-use flowstate_cel::json::{self, Numbers};
+
 use flowstate_cel::{Map, Timestamp, Value};
 use flowstate_engine::{Expression, SecretRef, Trigger};
 use sha2::{Digest, Sha256};
 
+pub use self::delivery::Delivery;
 use self::signature::Scheme;
 
 /// How many bytes of its key's SHA-256 name a delivery.
 const DELIVERY_ID_BYTES: usize = 16;
-
-/// One request to a webhook.
-#[derive(Clone, Debug)]
-pub struct Delivery {
-    headers: BTreeMap<String, String>,
-    body: Vec<u8>,
-}
-
-impl Delivery {
-    /// Header names may be in any case; the first value of each counts. `body` is the bytes that were signed.
-    pub fn new(headers: impl IntoIterator<Item = (String, String)>, body: impl Into<Vec<u8>>) -> Self {
-        let mut first = BTreeMap::new();
-        for (name, value) in headers {
-            first.entry(name.to_ascii_lowercase()).or_insert(value);
-        }
-        Self { headers: first, body: body.into() }
-    }
-}
 
 /// Why a delivery starts no run.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -46,9 +28,21 @@ pub enum Rejection {
         /// What was wrong.
         reason: String,
     },
-    /// Its body is neither empty nor exactly one JSON value.
-    #[error("the body is not one JSON value: {0}")]
+    /// Its body cannot be read.
+    #[error("{0}")]
     Malformed(String),
+    /// Its body is over this many bytes once it is decompressed.
+    #[error("decompressed, the body is over the limit of {0} bytes")]
+    TooLarge(usize),
+    /// It is genuine, and asks for no run.
+    #[error("{0}")]
+    Declined(&'static str),
+    /// Slack is checking the URL, and wants this back.
+    #[error("it is Slack's check of the URL")]
+    Challenge(String),
+    /// `when` cannot be evaluated over it. The reason is for the operator.
+    #[error("`when`: {0}")]
+    Undecided(String),
     /// `idempotency_key` or `with` cannot be evaluated over it.
     #[error("{0}")]
     Unmappable(String),
@@ -72,6 +66,7 @@ pub struct Webhook {
     verify: Vec<(Scheme, SecretRef)>,
     key: Mapping,
     inputs: Vec<(String, Mapping)>,
+    when: Option<Mapping>,
 }
 
 impl Webhook {
@@ -82,7 +77,7 @@ impl Webhook {
 
     fn prepare(written: &pb::WebhookTrigger) -> Result<Self, Refusal> {
         if written.verify.is_empty() {
-            return Err("`verify` names no scheme; add `hmac_sha256` or `stripe`".into());
+            return Err("`verify` names no scheme; add one, such as `hmac_sha256`".into());
         }
         let verify = written.verify.iter().map(|(scheme, key)| match &key.kind {
             Some(Kind::SecretRef(key)) => {
@@ -97,10 +92,16 @@ impl Webhook {
         });
         Ok(Self {
             name: written.name.clone(),
+            when: written.when.as_option().map(Mapping::new).transpose().map_err(|fault| format!("`when`: {fault}"))?,
             verify: verify.collect::<Result<_, _>>()?,
             key: Mapping::new(&written.idempotency_key).map_err(|fault| format!("`idempotency_key`: {fault}"))?,
             inputs: inputs.collect::<Result<_, _>>()?,
         })
+    }
+
+    /// Whether its sender is Slack, which shows its user whatever a successful answer holds.
+    pub fn is_slacks(&self) -> bool {
+        self.verify.iter().any(|(scheme, _)| *scheme == Scheme::Slack)
     }
 
     /// The secrets that [`verify`](Self::verify) needs.
@@ -124,16 +125,32 @@ impl Webhook {
         })
     }
 
-    /// Evaluates `idempotency_key` and `with` over a delivery that has been verified. An empty body is null.
+    /// Evaluates `when`, `idempotency_key` and `with` over a delivery that has been verified.
     pub fn admit(&self, delivery: &Delivery) -> Result<Admitted, Rejection> {
-        let body = match delivery.body.trim_ascii() {
-            [] => Value::Null,
-            _ => json::parse(&delivery.body, Numbers::AsWritten)
-                .map_err(|error| Rejection::Malformed(error.to_string()))?,
-        };
+        if delivery.header("x-github-event") == Some("ping") {
+            return Err(Rejection::Declined("it is GitHub's ping"));
+        }
+        let body = delivery.value(self.is_slacks())?;
+        let text = |name| body.as_map()?.field(name)?.as_str();
+        if let (true, Some("url_verification"), Some(challenge)) = (self.is_slacks(), text("type"), text("challenge")) {
+            return Err(Rejection::Challenge(challenge.into()));
+        }
         let headers = delivery.headers.iter().map(|(name, value)| (name.as_str(), value.as_str().into()));
         let event = Map::from_iter([("headers", Value::Map(headers.collect())), ("body", body)]);
         let scope = Map::from_iter([("event", Value::Map(event))]);
+        match self
+            .when
+            .as_ref()
+            .map(|when| when.eval(&scope))
+            .transpose()
+            .map_err(|fault| Rejection::Undecided(fault.0))?
+        {
+            None | Some(Value::Bool(true)) => {}
+            Some(Value::Bool(false)) => return Err(Rejection::Declined("its `when` is false")),
+            Some(other) => {
+                return Err(Rejection::Undecided(format!("it gave {} and must give a bool", other.type_name())));
+            }
+        }
         let unmappable = |what: &str, fault: Refusal| Rejection::Unmappable(format!("`{what}`: {fault}"));
 
         let key = self.key.eval(&scope).and_then(|key| match key.as_str() {

@@ -2,7 +2,9 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use flowstate_cel::{Map, Value};
-use flowstate_engine::ErrorKind::{Internal, LimitExceeded, PolicyDenied, UnknownTask, Upstream, UpstreamUnknown};
+use flowstate_engine::ErrorKind::{
+    Internal, LimitExceeded, PolicyDenied, Timeout, UnknownTask, Upstream, UpstreamUnknown,
+};
 use flowstate_engine::{Input, MAX_STATE_BYTES, TaskError, TaskRequest, TaskSchema};
 use flowstate_tasks::{Attempt, CancellationToken, Context, EgressPolicy, Level, LogRecord, Task, Tasks};
 
@@ -60,7 +62,11 @@ async fn an_interrupted_attempt_is_retried_only_if_repeatable() {
     for (inputs, kind) in [("{'do': 'hang'}", Upstream), ("{'do': 'hang', 'once': true}", UpstreamUnknown)] {
         let request = request("probe", inputs);
         let brief = TaskRequest { timeout: Duration::from_millis(20), ..request.clone() };
-        assert_fails(attempt(&tasks, &brief).await, kind.clone(), "timed out: one attempt exceeded 20ms");
+        assert_fails(
+            attempt(&tasks, &brief).await,
+            if kind == Upstream { Timeout } else { kind.clone() },
+            "timed out: one attempt exceeded 20ms",
+        );
 
         let context = context();
         let cancel = CancellationToken::new();

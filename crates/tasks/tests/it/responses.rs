@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use flowstate_cel::Value;
-use flowstate_engine::ErrorKind::{Expression, InvalidInput, LimitExceeded, Upstream, UpstreamUnknown};
+use flowstate_engine::ErrorKind::{Expression, InvalidInput, LimitExceeded, RateLimited, Upstream, UpstreamUnknown};
 use flowstate_tasks::{HttpResponse, ResponseBody, Scrubber};
 
 use crate::harness::{Outcome, assert_fails, cel, http};
@@ -72,7 +72,7 @@ fn each_failure_has_its_kind() {
     let cases = [
         ("", 404, "", InvalidInput, "GET http://api.test/x returned status 404"),
         ("", 408, "", Upstream, "returned status 408"),
-        ("", 429, "", Upstream, "returned status 429"),
+        ("", 429, "", RateLimited, "returned status 429"),
         ("", 304, "", Upstream, "returned status 304"),
         ("'method': 'post'", 500, "", UpstreamUnknown, "POST http://api.test/x returned status 500"),
         ("'expect': '= false'", 503, "busy", Upstream, refused),

@@ -4,7 +4,7 @@ use std::time::Duration;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use flowstate_cel::Value;
-use flowstate_engine::ErrorKind::{InvalidInput, LimitExceeded, Upstream, UpstreamUnknown};
+use flowstate_engine::ErrorKind::{InvalidInput, LimitExceeded, Timeout, Upstream, UpstreamUnknown};
 use flowstate_engine::{SideEffect, TaskRequest};
 use flowstate_tasks::CancellationToken;
 
@@ -77,7 +77,7 @@ async fn a_request_that_never_left_is_retried_whatever_its_method() {
     }
     let stuck = tasks_on(LOOPBACK, network().with_resolver(|_| std::future::pending()));
     let request = TaskRequest { timeout: Duration::from_millis(20), ..http("http://api.test/", POST) };
-    assert_fails(attempt(&stuck, &request).await, Upstream, "timed out: one attempt exceeded 20ms");
+    assert_fails(attempt(&stuck, &request).await, Timeout, "timed out: one attempt exceeded 20ms");
 }
 
 #[tokio::test]
@@ -123,7 +123,7 @@ async fn a_slow_server_meets_the_shorter_of_two_timeouts() {
     ];
     for (setting, cause) in cases {
         for (inputs, kind, side_effect) in
-            [("", Upstream, SideEffect::NotApplied), (POST, UpstreamUnknown, SideEffect::Unknown)]
+            [("", Timeout, SideEffect::NotApplied), (POST, UpstreamUnknown, SideEffect::Unknown)]
         {
             let server = Server::answering(SILENCE).await;
             let tasks = tasks(&format!("{LOOPBACK}, {setting}"));

@@ -1,7 +1,7 @@
 //! A write is neither repeated nor lost, and its failure says whether it took effect.
 
 use flowstate_engine::ErrorKind::{
-    self, Expression, InvalidInput, LimitExceeded, PolicyDenied, Upstream, UpstreamUnknown,
+    self, Expression, InvalidInput, LimitExceeded, PolicyDenied, RateLimited, Upstream, UpstreamUnknown,
 };
 use flowstate_engine::SideEffect::{self, Applied, NotApplied, Unknown};
 
@@ -25,8 +25,8 @@ async fn failure(inputs: &str, first: Answer, second: Answer) -> (ErrorKind, Sid
 async fn a_post_is_retried_only_after_a_status_that_shows_it_had_no_effect() {
     let cases = [
         (408, &[][..], Upstream, NotApplied),
-        (429, &[], Upstream, NotApplied),
-        (403, LATER, Upstream, NotApplied),
+        (429, &[], RateLimited, NotApplied),
+        (403, LATER, RateLimited, NotApplied),
         (503, LATER, Upstream, NotApplied),
         (503, &["Retry-After: 0"], Upstream, NotApplied),
         (403, &[], InvalidInput, NotApplied),

@@ -81,12 +81,33 @@ pub(super) fn bind(ex: &mut Expander, operands: Vec<Expr>) -> Parsed {
     ex.bind(empty, &ex.variable(&name)?, value, body)
 }
 
-pub(super) fn sort_by(ex: &mut Expander, mut operands: Vec<Expr>) -> Parsed {
+pub(super) fn reduce(ex: &mut Expander, operands: Vec<Expr>) -> Parsed {
+    let [list, total, element, init, step] = ex.exactly(operands)?;
+    let (accumulator, first) = (ex.variable(&total)?, ex.variable(&element)?);
+    if accumulator == first {
+        return Err(ex.misuse(element.span, "needs two different variables"));
+    }
+    let over = Loop { range: ex.method(list, op::REDUCE_INPUT, Vec::new())?, first, second: None };
+    // The total need not keep the type that it starts with: 0 may be added to doubles.
+    let parts = [ex.call("dyn", vec![init])?, ex.constant(true)?, step, ex.ident(&accumulator)?];
+    ex.fold(over, &accumulator, parts)
+}
+
+pub(super) fn sort_by(ex: &mut Expander, operands: Vec<Expr>) -> Parsed {
+    by_keys(ex, operands, op::SORT_BY_KEYS)
+}
+
+pub(super) fn group_by(ex: &mut Expander, operands: Vec<Expr>) -> Parsed {
+    by_keys(ex, operands, op::GROUP_BY_KEYS)
+}
+
+/// Calls `method` on the list, with the key of each element.
+fn by_keys(ex: &mut Expander, mut operands: Vec<Expr>, method: &str) -> Parsed {
     let step = ex.ident(SORT_INPUT)?;
     let list = std::mem::replace(&mut operands[0], ex.ident(SORT_INPUT)?);
     let keys = map(ex, operands)?;
     let input = ex.ident(SORT_INPUT)?;
-    let sorted = ex.method(input, op::SORT_BY_KEYS, vec![keys])?;
+    let sorted = ex.method(input, method, vec![keys])?;
     let over = Loop { range: ex.list(Vec::new())?, first: UNUSED.to_owned(), second: None };
     let parts = [list, ex.constant(false)?, step, sorted];
     ex.fold(over, SORT_INPUT, parts)

@@ -54,6 +54,8 @@ pub(crate) const MACROS: &[Macro] = table! {
     "comprehensions", Receiver::Value, "transformMapEntry", 3..=4, transform_map_entry,
         "{'a': 1}.transformMapEntry(k, v, {v: k})";
     "lists", Receiver::Value, "sortBy", 2..=2, sort_by, "['ccc', 'a'].sortBy(s, size(s))";
+    "lists", Receiver::Value, "reduce", 4..=4, reduce, "[2, 3].reduce(product, n, 1, product * n)";
+    "flowstate", Receiver::Value, "groupBy", 2..=2, group_by, "['ab', 'c', 'de'].groupBy(s, size(s))";
     "math", Receiver::Namespace("math"), "greatest", 1..=usize::MAX, greatest, "math.greatest(1, 2, 3)";
     "math", Receiver::Namespace("math"), "least", 1..=usize::MAX, least, "math.least([1, 2, 3])";
     "optional", Receiver::Value, "optMap", 2..=2, opt_map, "optional.of(1).optMap(n, n + 1)";

@@ -102,6 +102,7 @@ impl<'a> Walk<'a> {
                 self.tracer.read_all(node.undo.task.inputs.values());
             }
             Kind::Value(value) => self.tracer.read_all([&**value]),
+            Kind::Fail(fail) => self.tracer.read_all(fail.message.as_option()),
             Kind::Switch(switch) => {
                 self.tracer.read_all([&*switch.value]);
                 self.side_by_side(switch.cases.iter().map(|case| &case.steps).chain([&switch.default.steps]));

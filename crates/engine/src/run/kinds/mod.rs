@@ -16,7 +16,7 @@ use flowstate_cel::{Map, Value};
 use super::Stepper;
 use super::failure::Failure;
 use super::state::{ActiveId, Progress};
-use crate::plan::Work;
+use crate::plan::{Fail, Work};
 
 /// The result of beginning a step: `Some(outputs)` if it has already ended, or `None` if it is under way and will end later.
 pub(super) type Begun = Result<Option<Map>, Failure>;
@@ -37,6 +37,22 @@ impl Stepper<'_> {
         }
     }
 
+    fn raise(&self, id: ActiveId, Fail { kind, message }: &Fail) -> Failure {
+        const MAX_MESSAGE_BYTES: usize = 4096;
+        let Some(message) = message else { return Failure::raised(kind, kind.as_str()) };
+        let fault = match self.evaluate(message, &self.scope(id)) {
+            Ok(value) => match value.as_str() {
+                Some(text) if text.len() <= MAX_MESSAGE_BYTES => return Failure::raised(kind, text),
+                Some(text) => {
+                    Failure::internal(format!("it is {} bytes, over the limit of {MAX_MESSAGE_BYTES}", text.len()))
+                }
+                None => Failure::internal(format!("it must be a string, and is {}", value.type_name())),
+            },
+            Err(failure) => failure,
+        };
+        fault.within("evaluating fail message")
+    }
+
     fn begin(&mut self, id: ActiveId) -> Begun {
         let step = &self.plan[self.state.actives[id].step];
         self.state.actives[id].progress = Progress::Parked;
@@ -54,6 +70,7 @@ impl Stepper<'_> {
                 let value = self.evaluate(operand, &self.scope(id)).map_err(|f| f.within("evaluating value"))?;
                 Ok(Some(one("value", value)))
             }
+            Work::Fail(fail) => Err(self.raise(id, fail)),
             Work::Task(task) => self.begin_task(id, task),
             Work::Switch(switch) => self.begin_switch(id, switch),
             Work::ForEach(each) => self.begin_for_each(id, each),

@@ -8,7 +8,7 @@ use flowstate_yaml::Node;
 
 use super::cases::MAX_PER_CASE;
 use super::reading::{Reading, value_of};
-use crate::testing::script::{Claim, Expect, Placed};
+use crate::testing::script::{Claim, Expect, Failed, Placed};
 use crate::testing::template::{self, unfenced};
 
 const KEYS: [&str; 11] = [
@@ -30,7 +30,7 @@ impl Reading<'_> {
         self.mapping(written, "`expect`", &KEYS);
         let node = &self.with_vars(written, &["check"]);
         Expect {
-            failed: self.optional(node, "failed", Self::flag),
+            failed: self.optional(node, "failed", Self::failed),
             error_contains: self.optional(node, "error_contains", Self::text).filter(|text| !text.value.is_empty()),
             outputs: self.optional(node, "outputs", Self::named_values),
             ran: self.optional(node, "ran", Self::step_ids),
@@ -43,6 +43,15 @@ impl Reading<'_> {
             inputs: self.optional(node, "inputs", Self::named_values),
             idempotency_key: self.optional(node, "idempotency_key", Self::text),
         }
+    }
+
+    fn failed(&mut self, node: &Node, what: &str) -> Option<Failed> {
+        if node.as_map().is_none() {
+            return self.flag(node, what).map(|is_expected| Failed { is_expected, ..Failed::default() });
+        }
+        self.mapping(node, what, &["step", "error"]);
+        let [step, error] = ["step", "error"].map(|key| self.optional(node, key, Self::text));
+        Some(Failed { is_expected: true, step, error })
     }
 
     /// The `check` of `holder`.
