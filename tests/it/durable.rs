@@ -305,3 +305,25 @@ fn a_later_gate_is_shown_without_waiting_for_the_interval() {
     }
     assert!(watching.0.wait().unwrap().success());
 }
+
+#[test]
+fn a_loop_may_hold_a_loop() {
+    let body = "steps:
+  - id: rows
+    loop:
+      as: row
+      init: 1
+      update: ${row + 1}
+      until: ${row == 3}
+      steps:
+        - id: cells
+          loop: {as: n, init: 1, update: '${n + 1}', until: n == row, steps: [{id: cell, value: row * 10 + n}]}
+outputs:
+  all:
+    value: ${steps.rows.results.map(row, row.cells.results.map(it, it.cell.value))}
+";
+    assert_eq!(
+        Project::with(flowfile(body)).flow(&["run", "w.yaml"]).outputs(),
+        json!({"all": [[11], [21, 22], [31, 32, 33]]})
+    );
+}

@@ -38,7 +38,18 @@ pub async fn a_compiled_workflow_is_checked_too(client: Client) {
     let pin = json!({"expr": {"expr": {"selectExpr": {"operand": {"identExpr": {"name": "inputs"}}, "field": "pin"}}}});
     let cases = [
         (json!({"steps": [{"id": "a", "task": {"name": "wrok"}}]}), "did you mean \"work\""),
-        (json!({"steps": [looping("outer", looping("inner", plain.clone()))]}), "inside another loop"),
+        (
+            json!({"steps": [looping("outer", json!({"id": "a", "fail": {"error": "Gone"}}))]}),
+            "\"Gone\" is not declared",
+        ),
+        (
+            json!({"steps": [{"id": "a", "value": yes, "policy": {"toleratedKinds": ["Upstream"]}}]}),
+            "needs `continue_on_error`",
+        ),
+        (
+            json!({"steps": [{"id": "a", "fail": {"error": "Gone", "message": pin}}], "declaredErrors": [{"name": "Gone"}], "declaredInputs": [{"name": "pin", "type": "TYPE_STRING", "sensitive": true}]}),
+            "its message could show the sensitive input",
+        ),
         (json!({"steps": [{"id": "a", "value": yes, "policy": {"timeout": "5s"}}]}), "`timeout` belongs on task steps"),
         (json!({"steps": [plain], "profile": "1999.1"}), "profile"),
         (json!({"steps": [plain], "vars": {"key": {"secretRef": {"scheme": "env", "name": "KEY"}}}}), "env:KEY"),

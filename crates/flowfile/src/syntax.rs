@@ -279,11 +279,6 @@ impl<'a> Step<'a> {
             _ => None,
         }
     }
-
-    /// Whether it is a `loop`, or calls a workflow that has one.
-    pub(crate) fn loops(&self) -> bool {
-        matches!(self.work.value, Work::Loop(_)) || self.call().is_some_and(|call| call.callee.has_loop)
-    }
 }
 
 /// `steps` and all the steps inside them, each parent before its children.

@@ -44,7 +44,7 @@ pub(crate) struct Unit {
     pub(crate) faults: Vec<CalleeFault>,
     /// This field and the rest include its callees, at any depth.
     pub(crate) error_kinds: BTreeSet<String>,
-    pub(crate) has_loop: bool,
+
     pub(crate) has_async: bool,
     call_depth: usize,
     steps: u64,
@@ -221,14 +221,14 @@ impl Unit {
             inputs,
             faults: Vec::new(),
             error_kinds: crate::check::kinds_of(file),
-            has_loop: false,
+
             has_async: false,
             call_depth: 0,
             steps: 0,
         };
         for step in descendants(&file.steps) {
             unit.steps = unit.steps.saturating_add(1);
-            unit.has_loop |= step.loops();
+
             unit.has_async |= step.asynchronous.is_some();
             if let Some(call) = step.call() {
                 unit.has_async |= call.callee.has_async;

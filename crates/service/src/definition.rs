@@ -35,7 +35,7 @@ pub(crate) fn check(
         return Err(format!("the workflow is {} bytes, over the limit of {MAX_WORKFLOW_BYTES}", encoded.len()).into());
     }
     let plan = Plan::new(&workflow, catalog)?;
-    Checks { catalog }.workflow(&workflow, Around::default())?;
+    Checks { catalog }.workflow(&workflow, 0)?;
     check_policies(&workflow, &plan)?;
     check_triggers(&workflow)?;
     let digest = Sha256::new().chain_update(encoded.len().to_le_bytes()).chain_update(&encoded).chain_update(&source);
@@ -84,23 +84,17 @@ struct Checks<'a> {
     catalog: &'a Catalog,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Around {
-    nesting: u32,
-    in_loop: bool,
-}
-
 impl Checks<'_> {
-    fn workflow(&self, workflow: &pb::Workflow, around: Around) -> Result<(), Refusal> {
+    fn workflow(&self, workflow: &pb::Workflow, nesting: u32) -> Result<(), Refusal> {
         check_rules(workflow)?;
-        self.steps(&workflow.steps, workflow, around)
+        self.steps(&workflow.steps, workflow, nesting)
     }
 
-    fn steps(&self, nodes: &[pb::Node], workflow: &pb::Workflow, around: Around) -> Result<(), Refusal> {
-        if around.nesting > MAX_NESTING {
+    fn steps(&self, nodes: &[pb::Node], workflow: &pb::Workflow, nesting: u32) -> Result<(), Refusal> {
+        if nesting > MAX_NESTING {
             return Err(format!("steps are nested more than {MAX_NESTING} deep").into());
         }
-        let inside = Around { nesting: around.nesting + 1, ..around };
+        let inside = nesting + 1;
         nodes
             .iter()
             .try_for_each(|node| {
@@ -109,17 +103,14 @@ impl Checks<'_> {
             .map_err(Refusal::from)
     }
 
-    fn step(&self, node: &pb::Node, workflow: &pb::Workflow, inside: Around) -> Result<(), Refusal> {
+    fn step(&self, node: &pb::Node, workflow: &pb::Workflow, inside: u32) -> Result<(), Refusal> {
         let steps = |nodes| self.steps(nodes, workflow, inside);
         match &node.kind {
             Some(Kind::Task(task)) => {
                 self.task(task)?;
                 node.undo.as_option().map_or(Ok(()), |undo| self.task(&undo.task))
             }
-            Some(Kind::Loop(_)) if inside.in_loop => {
-                Err("a loop cannot be inside another loop; use `for_each` for one".into())
-            }
-            Some(Kind::Loop(looping)) => self.steps(&looping.body, workflow, Around { in_loop: true, ..inside }),
+            Some(Kind::Loop(looping)) => steps(&looping.body),
             Some(Kind::ForEach(each)) => steps(&each.body),
             Some(Kind::Parallel(parallel)) => parallel.branches.iter().try_for_each(|branch| steps(&branch.steps)),
             Some(Kind::Switch(switch)) => switch
@@ -130,10 +121,11 @@ impl Checks<'_> {
                 .try_for_each(|arm| steps(arm)),
             Some(Kind::Call(call)) => self.workflow(&call.workflow, inside),
             Some(Kind::Wait(wait)) => match &wait.kind {
-                Some(pb::wait::Kind::Signal(signal)) => check_prompt(&signal.prompt, workflow),
+                Some(pb::wait::Kind::Signal(signal)) => check_shown("prompt", &signal.prompt, workflow),
                 _ => Ok(()),
             },
-            Some(Kind::Value(_) | Kind::Fail(_)) | None => Ok(()),
+            Some(Kind::Fail(fail)) => check_shown("message", &fail.message, workflow),
+            Some(Kind::Value(_)) | None => Ok(()),
         }
     }
 
@@ -145,8 +137,8 @@ impl Checks<'_> {
     }
 }
 
-fn check_prompt(prompt: &pb::Value, workflow: &pb::Workflow) -> Result<(), Refusal> {
-    let Some(pb::value::Kind::Expr(parsed)) = &prompt.kind else { return Ok(()) };
+fn check_shown(what: &str, text: &pb::Value, workflow: &pb::Workflow) -> Result<(), Refusal> {
+    let Some(pb::value::Kind::Expr(parsed)) = &text.kind else { return Ok(()) };
     let ast = expr::from_pb(parsed).map_err(|error| error.to_string())?;
     let mut named = Vec::new();
     let mut unnamed = 0_usize;
@@ -166,7 +158,7 @@ fn check_prompt(prompt: &pb::Value, workflow: &pb::Workflow) -> Result<(), Refus
     match workflow.declared_inputs.iter().find(|input| input.sensitive && (unnamed > 0 || named.contains(&input.name)))
     {
         Some(input) => {
-            Err(format!("its prompt could show the sensitive input {:?} to whoever can see the run", input.name).into())
+            Err(format!("its {what} could show the sensitive input {:?} to whoever can see the run", input.name).into())
         }
         None => Ok(()),
     }

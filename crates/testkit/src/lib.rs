@@ -42,7 +42,7 @@ struct Generator {
 struct Context {
     /// How many more levels of steps may nest.
     depth: u32,
-    in_loop: bool,
+
     in_fan: bool,
     visible: Vec<String>,
     /// Bare names that hold an int.
@@ -96,8 +96,8 @@ impl Generator {
             8 => ("wait_for_signal", json!({"name": SIGNAL, "timeout": format!("{}m", self.rng.u32(1..90))})),
             9 => ("switch", self.switch(&inside, context)),
             10 => ("parallel", self.parallel(inside, context)),
-            11 if !context.in_loop => ("loop", self.looping(&id, inside)),
-            11..=13 => ("for_each", self.for_each(&id, inside)),
+            11 => ("loop", self.looping(&id, inside)),
+            12 | 13 => ("for_each", self.for_each(&id, inside)),
             _ => ("call", self.call(&mut step, &inside)),
         };
         step[kind] = work;
@@ -156,9 +156,9 @@ impl Generator {
         json!({"items": items, "as": name, "max_parallel": self.rng.u32(0..4), "steps": self.list(&mut inside, 3)})
     }
 
-    fn looping(&mut self, id: &str, inside: Context) -> Value {
+    fn looping(&mut self, id: &str, mut inside: Context) -> Value {
         let name = format!("r_{id}");
-        let mut inside = Context { in_loop: true, ..inside };
+
         inside.numbers.push(name.clone());
         json!({
             "as": name,

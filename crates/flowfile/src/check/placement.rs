@@ -1,10 +1,10 @@
-//! Checks where `undo`, `async` and `loop` may stand.
+//! Checks where `undo` and `async` may stand.
 
 use flowstate_yaml::{Span, quote};
 
 use super::Checker;
 use crate::finding::{Code, Finding};
-use crate::syntax::{Step, Work, descendants};
+use crate::syntax::{Step, Work};
 
 impl Checker<'_> {
     pub(super) fn placement(&mut self, step: &Step) {
@@ -25,17 +25,6 @@ impl Checker<'_> {
         }
         if let Some(call) = step.call().filter(|call| call.callee.has_async) {
             self.no_fan_above(step.work.span, &format!("a task of the callee {}", quote(&call.path)));
-        }
-        if let Work::Loop(repeat) = &step.work.value
-            && let Some(inner) = descendants(&repeat.steps).find(|inner| inner.loops())
-        {
-            let how = if inner.call().is_some() { "calls a workflow with" } else { "is" };
-            let message = format!(
-                "a `loop` cannot hold another, and the step {} {how} one; make one of them a \
-                 `for_each`",
-                quote(inner.id())
-            );
-            self.misplaced(step.work.span, message);
         }
     }
 

@@ -119,7 +119,6 @@ fn meaning_and_placement_count_through_calls() {
                         ^ [unresolved-reference] flows/sub/leaf.yaml:3:24: step `a`, value: there is no step `none`
         - id: b
           loop: {until: true, steps: [{id: c, call: pack.yaml, with: {sku: ab}}]}
-                ^ [placement-refusal] `c` calls a workflow with one
         - id: d
           parallel:
             - steps: [{id: e, call: pack.yaml, with: {sku: ab}}]
