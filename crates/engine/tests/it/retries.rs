@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use flowstate_cel::Map;
-use flowstate_engine::{ErrorKind, Event, Rejection, Status, TaskError};
+use flowstate_engine::{ErrorKind, Event, Need, NeedKind, Rejection, Status, TaskError};
 
 use crate::harness::Sim;
 
@@ -125,4 +125,21 @@ fn an_attempt_that_never_began_is_not_counted() {
         assert_eq!(sim.in_flight[0].attempt, 1);
     }
     assert_eq!(sim.finish().run.status(), Status::Completed);
+}
+
+#[test]
+fn a_wait_for_a_grant_costs_no_attempt_and_ends_after_seven_days() {
+let [name, profile, method, command] = ["example.com", "agent", "", "flow allow example.com"].map(String::from);
+let need = Need { kind: NeedKind::Host, name, profile, method, is_private: false, command };
+let lacking = TaskError { is_deferred: true, need: Some(need.clone().into()), ..TaskError::new(ErrorKind::PolicyDenied, "no") };
+let mut sim = Sim::start("steps: [{id: a, work: {}, retry: {attempts: 1}, total_timeout: 1m}]");
+sim.answer("a", Err(lacking.clone()));
+sim.pass(Duration::from_hours(6 * 24));
+assert_eq!(Vec::from_iter(sim.run.requests().map(|request| request.need)), [&need]);
+sim.send(Event::Decided { need: need.into(), is_granted: true }).unwrap();
+
+sim.answer("a", Err(lacking));
+assert_eq!(sim.tick(), Duration::from_hours(7 * 24));
+assert_eq!(sim.run.verdict().unwrap().kind, Some(ErrorKind::PolicyDenied));
+assert!(sim.message().contains("within seven days; to grant it: flow allow example.com"), "{}", sim.message());
 }
