@@ -57,6 +57,7 @@ mod tasks;
 #[cfg(unix)]
 mod terminal;
 mod test_files;
+mod types;
 mod validate;
 mod values;
 #[cfg(unix)]

@@ -7,8 +7,8 @@ use flowstate_cel::Value;
 
 use crate::slot::Slot;
 use crate::syntax::{
-    Calendar, Delay, File, Gate, Input, Named, Output, Policy, Rule, SHAPING_INPUT, Schedule, Slots, Step, Subject,
-    Switch, Task, Text, Triggers, Webhook, Work,
+    Calendar, Definition, Delay, File, Gate, Input, Named, Output, Policy, Rule, SHAPING_INPUT, Schedule, Slots, Step,
+    Subject, Switch, Task, Text, Triggers, TypeDeclaration, Webhook, Work,
 };
 
 pub(crate) fn workflow(file: &File) -> pb::Workflow {
@@ -29,6 +29,7 @@ pub(crate) fn workflow(file: &File) -> pb::Workflow {
         signals: by_name(&file.signals, policy),
         plugin_requirements: file.plugins.iter().map(requirement).collect(),
         resolved_plugins: Vec::new(),
+        declared_types: file.types.iter().map(declared_type).collect(),
         declared_errors: file
             .errors
             .iter()
@@ -52,7 +53,7 @@ fn values(slots: &Slots) -> BTreeMap<String, pb::Value> {
 /// A `default` or an `example` as a run would see it: a number has the input's type, if that loses nothing.
 pub(crate) fn sample(input: &Input, slot: &Slot) -> Option<Value> {
     let literal = slot.literal()?;
-    let converted = match input.ty {
+    let converted = match input.ty.outline {
         pb::input_declaration::Type::TYPE_FLOAT => literal.as_double().map(Value::Double),
         pb::input_declaration::Type::TYPE_INT => literal.as_int().map(Value::Int),
         _ => None,
@@ -64,7 +65,8 @@ pub(crate) fn sample(input: &Input, slot: &Slot) -> Option<Value> {
 pub(crate) fn constraints(Named { name, value: input, .. }: &Named<Input>) -> pb::InputDeclaration {
     pb::InputDeclaration {
         name: (*name).into(),
-        r#type: input.ty.into(),
+        r#type: input.ty.outline.into(),
+        value_type: input.ty.full.clone().into(),
         required: input.required,
         description: input.description.clone(),
         sensitive: input.sensitive,
@@ -90,13 +92,32 @@ fn input(named: &Named<Input>) -> pb::InputDeclaration {
     }
 }
 
-fn output(Named { name, value: output, .. }: &Named<Output>) -> pb::OutputDeclaration {
+pub(crate) fn declared_type(Named { name, value: declared, .. }: &Named<TypeDeclaration>) -> pb::TypeDeclaration {
+    let (fields, base, example) = match &declared.definition {
+        Definition::Record(fields) => (fields.iter().map(input).collect(), None, None),
+        Definition::Scalar { base, example } => (Vec::new(), Some((*base).into()), example.as_ref().map(Slot::to_pb)),
+    };
+    let must = declared.must.as_ref().map(|must| must.value.clone());
+    pb::TypeDeclaration {
+        name: (*name).into(),
+        description: declared.description.clone(),
+        fields,
+        must,
+        base,
+        example: example.into(),
+    }
+}
+
+pub(crate) fn output(Named { name, value: output, .. }: &Named<Output>) -> pb::OutputDeclaration {
     pb::OutputDeclaration {
         name: (*name).into(),
         value: output.value.to_pb().into(),
         description: output.description.clone(),
         must: output.must.as_ref().map(|must| must.value.clone()),
         sensitive: output.sensitive,
+        r#type: output.ty.outline.into(),
+        value_type: output.ty.full.clone().into(),
+        values: output.values.as_ref().map(|values| values.value.clone()).unwrap_or_default(),
     }
 }
 

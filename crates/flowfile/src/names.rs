@@ -49,3 +49,10 @@ pub(crate) fn version<const N: usize>(text: &str) -> Option<[u64; N]> {
     let number = |part: &str| part.parse().ok().filter(|number: &u64| number.to_string() == part);
     text.split('.').map(number).collect::<Option<Vec<_>>>()?.try_into().ok()
 }
+
+/// Whether `name` can name a type or an error.
+pub(crate) fn is_type(name: &str) -> bool {
+    name.len() <= 128
+        && name.starts_with(|first: char| first.is_ascii_uppercase())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}

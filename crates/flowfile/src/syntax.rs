@@ -32,6 +32,7 @@ pub(crate) struct File<'a> {
     pub(crate) labels: Vec<Named<'a, String>>,
     pub(crate) plugins: Vec<Named<'a, String>>,
     pub(crate) inputs: Vec<Named<'a, Input<'a>>>,
+    pub(crate) types: Vec<Named<'a, TypeDeclaration<'a>>>,
     /// Each with its description.
     pub(crate) errors: Vec<Named<'a, Option<String>>>,
     pub(crate) vars: Slots<'a>,
@@ -43,7 +44,7 @@ pub(crate) struct File<'a> {
 
 pub(crate) struct Input<'a> {
     pub(crate) span: Span,
-    pub(crate) ty: pb::input_declaration::Type,
+    pub(crate) ty: Typing,
     pub(crate) required: bool,
     pub(crate) default: Option<Slot<'a>>,
     pub(crate) example: Option<Slot<'a>>,
@@ -57,8 +58,31 @@ pub(crate) struct Input<'a> {
     pub(crate) must: Option<Text>,
 }
 
-/// Each input type as a Flowfile spells it.
-pub(crate) const INPUT_TYPES: [(&str, pb::input_declaration::Type); 7] = {
+/// What a `type` says.
+#[derive(Default)]
+pub(crate) struct Typing {
+    pub(crate) outline: pb::input_declaration::Type,
+    /// Set unless it is one of [`INPUT_TYPES`].
+    pub(crate) full: Option<pb::Type>,
+    /// The `must` that a scalar type in it brings.
+    pub(crate) rule: Option<String>,
+    /// Whether it reaches a record with a sensitive field.
+    pub(crate) is_sensitive: bool,
+}
+
+pub(crate) struct TypeDeclaration<'a> {
+    pub(crate) description: Option<String>,
+    pub(crate) must: Option<Text>,
+    pub(crate) definition: Definition<'a>,
+}
+
+pub(crate) enum Definition<'a> {
+    Record(Vec<Named<'a, Input<'a>>>),
+    Scalar { base: pb::input_declaration::Type, example: Option<Slot<'a>> },
+}
+
+/// The types that one word says all about.
+pub(crate) const INPUT_TYPES: [(&str, pb::input_declaration::Type); 10] = {
     use pb::input_declaration::Type::*;
     [
         ("string", TYPE_STRING),
@@ -68,6 +92,9 @@ pub(crate) const INPUT_TYPES: [(&str, pb::input_declaration::Type); 7] = {
         ("struct", TYPE_STRUCT),
         ("list", TYPE_LIST),
         ("enum", TYPE_ENUM),
+        ("timestamp", TYPE_TIMESTAMP),
+        ("duration", TYPE_DURATION),
+        ("bytes", TYPE_BYTES),
     ]
 };
 
@@ -78,6 +105,9 @@ pub(crate) fn type_name(ty: pb::input_declaration::Type) -> &'static str {
 pub(crate) struct Output<'a> {
     pub(crate) span: Span,
     pub(crate) value: Slot<'a>,
+    /// Its outline is unspecified if none is written.
+    pub(crate) ty: Typing,
+    pub(crate) values: Option<Spanned<Vec<String>>>,
     pub(crate) description: Option<String>,
     pub(crate) sensitive: bool,
     pub(crate) must: Option<Text>,

@@ -69,6 +69,7 @@ pub(crate) fn digest_as_sent(workflow: &pb::Workflow) -> [u8; 32] {
 pub(crate) fn is_long_to_bind(definition: &Definition) -> bool {
     let mut rules = definition.workflow.signals.values().flat_map(|policy| &policy.allow);
     definition.encoded.len() > MAX_BRIEF_BYTES
+        || !definition.workflow.declared_types.is_empty()
         || definition.workflow.declared_inputs.iter().any(|input| input.must.is_some())
         || rules.any(|rule| rule.subject_from.is_set())
 }

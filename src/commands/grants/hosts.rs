@@ -145,9 +145,9 @@ impl Revoke {
             }
             self.hosts.iter().for_each(|host| is_changed |= editor.revoke(profile, host));
         }
-        
-// The store comes first, so that nothing changes if it is busy.
-let hosts = self.hosts.clone();
+
+        // The store comes first, so that nothing changes if it is busy.
+        let hosts = self.hosts.clone();
         let is_revoked = move |grant: &RunGrant| {
             profiles.iter().any(|profile| profile.to_string() == grant.profile)
                 && grant
@@ -159,7 +159,7 @@ let hosts = self.hosts.clone();
             Ok(embedded.store.revoke_run_grants(is_revoked).await? > 0)
         })?;
         editor.save()?;
-if !warnings.is_empty() {
+        if !warnings.is_empty() {
             return Err(Failure::Refused(warnings));
         }
 

@@ -4,22 +4,26 @@ use flowstate_api::Refusal;
 use flowstate_api::{nearest, pb, value};
 use flowstate_cel::Value;
 
-use super::input_type::InputType;
-use super::{MAX_ELEMENTS, Must, MustCost, check_value_bound, got};
+use super::fitting::Fitting;
+use super::records::FindRecord;
+use super::value_type::ValueType;
+use super::{MAX_ELEMENTS, Must, MustCost, Records, got};
 
-/// An input of a workflow, ready to check values.
+/// An input, a typed output or a record's field, ready to check values.
 #[derive(Debug)]
 pub struct Declaration {
     name: String,
     description: String,
-    ty: InputType,
-    required: bool,
-    sensitive: bool,
+    pub(super) ty: ValueType,
+    /// Whether its doubles must be finite. Only the bare type `float` takes any.
+    pub(super) is_finite: bool,
+    pub(super) required: bool,
+    pub(super) sensitive: bool,
     default: Option<Value>,
     /// The characters of a string, or the items of a list.
     size: Bounds,
     members: Vec<String>,
-    must: Option<Must>,
+    pub(super) must: Option<Must>,
 }
 
 /// Inclusive.
@@ -31,32 +35,63 @@ struct Bounds {
 
 impl Declaration {
     /// Prepares a declaration, or says what is wrong with its constraints. A default is checked when it is used.
-    pub fn new(written: &pb::InputDeclaration) -> Result<Self, Refusal> {
-        let ty =
-            InputType::declared(written).ok_or("it needs a `type`: string, int, float, bool, struct, list or enum")?;
-        let length = Bounds { min: written.min_len, max: written.max_len }.on(ty, InputType::String, "len")?;
-        let items = Bounds { min: written.min_items, max: written.max_items }.on(ty, InputType::List, "items")?;
+    pub fn new(written: &pb::InputDeclaration, records: &Records) -> Result<Self, Refusal> {
+        let declaration = Self::prepare(written, &mut |name| records.find(name))?;
+        if declaration.ty.has_sensitive_field() && !written.sensitive {
+            return Err("its type has a sensitive field, so it must be `sensitive` too".into());
+        }
+        Ok(declaration)
+    }
+
+    /// The same for an output, if that has a type.
+    pub fn of_output(written: &pb::OutputDeclaration, records: &Records) -> Result<Option<Self>, Refusal> {
+        if written.r#type == pb::input_declaration::Type::TYPE_UNSPECIFIED && written.value_type.is_unset() {
+            return if written.values.is_empty() { Ok(None) } else { Err("`values` belongs to the type enum".into()) };
+        }
+        let as_input = pb::InputDeclaration {
+            name: written.name.clone(),
+            r#type: written.r#type,
+            value_type: written.value_type.clone(),
+            values: written.values.clone(),
+            must: written.must.clone(),
+            sensitive: written.sensitive,
+            ..Default::default()
+        };
+        Self::new(&as_input, records).map(Some)
+    }
+
+    pub(super) fn prepare(written: &pb::InputDeclaration, find: &mut FindRecord) -> Result<Self, Refusal> {
+        let ty = ValueType::declared(written, find)?;
+        let is_list = matches!(ty, ValueType::List(_));
+        let length = Bounds { min: written.min_len, max: written.max_len }.on(
+            &ty,
+            matches!(ty, ValueType::String),
+            "string",
+            "len",
+        )?;
+        let items = Bounds { min: written.min_items, max: written.max_items }.on(&ty, is_list, "list", "items")?;
         if items.min.is_some_and(|min| min > MAX_ELEMENTS) {
             return Err(format!("`min_items` is over {MAX_ELEMENTS}, the most elements that an input may hold").into());
         }
-        match (ty, written.values.is_empty()) {
-            (InputType::Enum, true) => {
+        match (&ty, written.values.is_empty()) {
+            (ValueType::Enum, true) => {
                 return Err("an enum needs `values`, the list of its members".into());
             }
-            (InputType::Enum, false) | (_, true) => {}
+            (ValueType::Enum, false) | (_, true) => {}
             (_, false) => return Err(format!("`values` belongs to the type enum, not {ty}").into()),
         }
         let default = written.default.as_option().map(value::from_literal).transpose();
         Ok(Self {
             name: written.name.clone(),
             description: written.description.clone().unwrap_or_default(),
-            ty,
+            is_finite: written.value_type.is_set(),
             required: written.required,
             sensitive: written.sensitive,
-            default: default.map_err(|error| format!("`default`: {error}"))?.map(|default| ty.convert_number(&default)),
-            size: if ty == InputType::List { items } else { length },
+            default: default.map_err(|error| format!("`default`: {error}"))?,
+            size: if is_list { items } else { length },
             members: written.values.clone(),
             must: written.must.as_deref().map(|text| Must::new(text, ty.in_cel())).transpose()?,
+            ty,
         })
     }
 
@@ -70,18 +105,34 @@ impl Declaration {
         self.sensitive
     }
 
-    /// Checks a value that a workflow writes. A number may have the other numeric type. The error is a sentence that names the input.
+    /// Checks a value that a workflow writes. The error is a sentence that names the input.
     pub fn check(&self, value: &Value, cost: &MustCost) -> Result<(), Refusal> {
-        self.check_constraints(&self.ty.convert_number(value), cost)
-            .map_err(|fault| format!("input {:?} {fault}", self.name))
-            .map_err(Refusal::from)
+        self.fit(value, cost).map(drop)
     }
 
-    /// The value that the input takes, if any. Null leaves an optional input out.
+    fn fit(&self, value: &Value, cost: &MustCost) -> Result<Value, Refusal> {
+        Fitting::apply(self, value, "was given", cost).map_err(|fault| format!("input {:?} {fault}", self.name).into())
+    }
+
+    /// The value that an output takes. The caller puts its name before the error.
+    pub(crate) fn fit_output(&self, value: &Value, cost: &MustCost) -> Result<Value, Refusal> {
+        Fitting::apply(self, value, "computed", cost)
+    }
+
+    /// What was given, or else the default. Null leaves an optional value out.
+    pub(super) fn or_default<'a>(&'a self, given: Option<&'a Value>) -> Option<&'a Value> {
+        given.filter(|value| self.required || **value != Value::Null).or(self.default.as_ref())
+    }
+
+    /// Its type, as it was written.
+    pub(super) fn type_name(&self) -> String {
+        if self.is_finite && matches!(self.ty, ValueType::Float) { "double".into() } else { self.ty.to_string() }
+    }
+
+    /// The value that the input takes, if any.
     pub(super) fn bind(&self, given: Option<&Value>, cost: &MustCost) -> Result<Option<Value>, Refusal> {
-        let given = given.filter(|value| self.required || **value != Value::Null);
-        match given.map(|value| self.ty.convert(value)).or_else(|| self.default.clone()) {
-            Some(value) => self.check(&value, cost).map(|()| Some(value)),
+        match self.or_default(given.map(|value| self.ty.unquote(value)).as_ref()) {
+            Some(value) => self.fit(value, cost).map(Some),
             None if self.required => {
                 let description = self.description.trim();
                 let purpose = if description.is_empty() { String::new() } else { format!(" ({description})") };
@@ -91,62 +142,46 @@ impl Declaration {
         }
     }
 
-    fn check_constraints(&self, value: &Value, cost: &MustCost) -> Result<(), Refusal> {
-        if !self.ty.accepts(value) {
-            let reason = self.why_number_is_refused(value).map(|why| format!("; the number {why}")).unwrap_or_default();
-            return Err(format!("is declared {} but was given {}{reason}", self.ty, type_name(value)).into());
-        }
-        match value {
-            Value::String(text) if self.ty == InputType::Enum => self.check_member(text, value)?,
-            Value::String(text) => self.check_size(text.chars().count(), "character")?,
-            Value::List(items) => self.check_size(items.len(), "item")?,
-            _ => {}
-        }
-        check_value_bound(value)?;
-        self.must.as_ref().map_or(Ok(()), |must| must.check(value, self.sensitive, cost))
-    }
-
-    fn why_number_is_refused(&self, value: &Value) -> Option<&'static str> {
-        match (self.ty, value) {
-            (InputType::Int, Value::Double(_) | Value::Uint(_)) => {
-                value.why_not_integer().or(Some("is too large for an int, so declare a string and pass its digits"))
+    /// Checks the length or the members. A field's faults are worded as the reference's tests expect them.
+    pub(super) fn check_bounds(&self, value: &Value, sensitive: bool, is_field: bool) -> Result<(), Refusal> {
+        let (size, unit) = match value {
+            Value::String(text) if matches!(self.ty, ValueType::Enum) => {
+                return self.check_member(text, value, sensitive, is_field);
             }
-            (InputType::Float, Value::Int(_) | Value::Uint(_)) => {
-                Some("would lose digits as a float, so declare an int or a string")
-            }
-            _ => None,
-        }
-    }
-
-    fn check_size(&self, size: usize, unit: &str) -> Result<(), Refusal> {
+            Value::String(text) if self.size != Bounds::default() => (text.chars().count(), "character"),
+            Value::List(items) => (items.len(), "item"),
+            _ => return Ok(()),
+        };
         let (side, limit) = match self.size {
             Bounds { min: Some(min), .. } if (size as u64) < min => ("least", min),
             Bounds { max: Some(max), .. } if size as u64 > max => ("most", max),
             _ => return Ok(()),
         };
-        let plural = if limit == 1 { "" } else { "s" };
-        Err(format!("must have at {side} {limit} {unit}{plural}{}", got(&Value::Int(size as i64), self.sensitive))
-            .into())
+        let bound = match is_field && value.as_str().is_some() {
+            true => format!("be at {side} {limit} {unit}(s) long"),
+            false => format!("have at {side} {limit} {unit}{}", if limit == 1 { "" } else { "s" }),
+        };
+        Err(format!("must {bound}{}", got(&Value::Int(size as i64), sensitive)).into())
     }
 
-    fn check_member(&self, text: &str, value: &Value) -> Result<(), Refusal> {
+    fn check_member(&self, text: &str, value: &Value, sensitive: bool, is_field: bool) -> Result<(), Refusal> {
         if self.members.iter().any(|member| member == text) {
             return Ok(());
         }
-        let near = nearest(text, self.members.iter().map(String::as_str)).filter(|_| !self.sensitive);
+        let near = nearest(text, self.members.iter().map(String::as_str)).filter(|_| !sensitive);
         let hint = near.map(|near| format!("; did you mean {near:?}?")).unwrap_or_default();
         let members: Vec<_> = self.members.iter().map(|member| format!("{member:?}")).collect();
-        Err(format!("must be one of {}{}{hint}", members.join(", "), got(value, self.sensitive)).into())
+        let fault = if is_field { "is not one of the values" } else { "must be one of" };
+        Err(format!("{fault} {}{}{hint}", members.join(", "), got(value, sensitive)).into())
     }
 }
 
 impl Bounds {
-    /// Checks the keys `min_<suffix>` and `max_<suffix>` on an input of type `ty`. Only an input of type `owner` may
-    /// have them.
-    fn on(self, ty: InputType, owner: InputType, suffix: &str) -> Result<Self, Refusal> {
+    /// Checks the keys `min_<suffix>` and `max_<suffix>` on an input of type `ty`. Only the type `owner` may have them.
+    fn on(self, ty: &ValueType, is_owner: bool, owner: &str, suffix: &str) -> Result<Self, Refusal> {
         match (self.min, self.max) {
             (None, None) => Ok(self),
-            (min, _) if ty != owner => {
+            (min, _) if !is_owner => {
                 let side = if min.is_some() { "min" } else { "max" };
                 Err(format!("`{side}_{suffix}` belongs to the type {owner}, not {ty}; use `must` for other conditions")
                     .into())
@@ -156,16 +191,5 @@ impl Bounds {
             }
             _ => Ok(self),
         }
-    }
-}
-
-/// A value's type as a declaration would spell it, or else as CEL does.
-fn type_name(value: &Value) -> String {
-    match (InputType::of(value), value) {
-        (Some(ty), _) => ty.to_string(),
-        (None, Value::Null) => "null".to_owned(),
-        (None, Value::Timestamp(_)) => "timestamp".to_owned(),
-        (None, Value::Duration(_)) => "duration".to_owned(),
-        (None, other) => other.type_name().to_owned(),
     }
 }

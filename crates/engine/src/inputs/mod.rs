@@ -1,9 +1,11 @@
 //! Binds the values given for a run to the inputs that its workflow declares.
 
 mod declaration;
-mod input_type;
+mod fitting;
 mod must;
 mod reading;
+mod records;
+mod value_type;
 
 use std::collections::BTreeSet;
 
@@ -14,6 +16,7 @@ use flowstate_cel::{Key, Map, Value};
 pub use self::declaration::Declaration;
 pub use self::must::{Must, MustCost};
 pub use self::reading::{from_json, from_text};
+pub use self::records::Records;
 
 /// The most list elements, at all depths together, in an input, a task's result or an output with `must`.
 pub const MAX_ELEMENTS: u64 = 10_000;
@@ -81,7 +84,7 @@ fn got(value: &Value, sensitive: bool) -> String {
     if sensitive {
         return String::new();
     }
-    let text = value.to_string();
+    let text = if let Value::Timestamp(at) = value { at.to_string() } else { value.to_string() };
     match text.char_indices().nth(MAX_SHOWN_CHARS) {
         Some((end, _)) => format!("{GOT}{}…", &text[..end]),
         None => format!("{GOT}{text}"),

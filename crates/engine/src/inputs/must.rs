@@ -21,6 +21,10 @@ impl MustCost {
     pub fn units(&self) -> u64 {
         self.0.get()
     }
+
+    pub(super) fn add(&self, units: u64) {
+        self.0.set(self.units() + units);
+    }
 }
 
 /// A `must`, checked and ready to apply.
@@ -62,7 +66,7 @@ impl Must {
         let scope = Map::from_iter([(THIS, value.clone())]);
         let mut budget = Budget::default();
         let verdict = self.program.eval(&scope, &mut budget);
-        cost.0.set(cost.units() + budget.spent());
+        cost.add(budget.spent());
         let failure = match verdict {
             Ok(Value::Bool(true)) => return Ok(()),
             Ok(_) => String::new(),

@@ -5,28 +5,28 @@ use flowstate_api::{pb, quoted};
 use flowstate_cel::json::{self, Numbers};
 use flowstate_cel::{Map, Value};
 
-use super::input_type::InputType;
+use super::value_type::ValueType;
 
 /// Reads an object of inputs. A number written as an integer is an int.
 pub fn from_json(object: &serde_json::Map<String, serde_json::Value>) -> Map {
     object.iter().map(|(name, json)| (name.as_str(), json::from_json(json, Numbers::AsWritten))).collect()
 }
 
-/// Reads the text of `--input name=text`. For a string, an enum or an undeclared name, the text is the value.
+/// Reads the text of `--input name=text`. Unless it is declared a number, a bool, a list or a map, the text is the value.
 pub fn from_text(workflow: &pb::Workflow, name: &str, text: &str) -> Result<Value, Refusal> {
     let input = declaration(workflow, name);
-    let Some(ty) = input.and_then(InputType::declared) else { return Ok(Value::from(text)) };
+    let Some(ty) = input.and_then(ValueType::outline) else { return Ok(Value::from(text)) };
     let trimmed = text.trim();
     let (value, wanted) = match ty {
-        InputType::String | InputType::Enum => return Ok(Value::from(text)),
-        InputType::Int => (
+        ValueType::Int => (
             trimmed.parse().ok().or_else(|| document(text)?.as_int()).map(Value::Int),
             "a whole number that fits 64 bits",
         ),
-        InputType::Float => (float(trimmed).map(Value::Double), "a number that a double holds"),
-        InputType::Bool => (boolean(trimmed).map(Value::Bool), "true or false"),
-        InputType::List => (document(text), r#"JSON, such as ["a", "b"]"#),
-        InputType::Struct => (document(text), r#"JSON, such as {"key": "value"}"#),
+        ValueType::Float => (float(trimmed).map(Value::Double), "a number that a double holds"),
+        ValueType::Bool => (boolean(trimmed).map(Value::Bool), "true or false"),
+        ValueType::List(_) => (document(text), r#"JSON, such as ["a", "b"]"#),
+        ValueType::Map(_) => (document(text), r#"JSON, such as {"key": "value"}"#),
+        _ => return Ok(Value::from(text)),
     };
     value.ok_or_else(|| {
         let shown = if input.is_some_and(|input| input.sensitive) { "other text".to_owned() } else { quoted(text) };

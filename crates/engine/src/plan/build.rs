@@ -14,7 +14,7 @@ use super::{
 };
 use crate::Catalog;
 use crate::address::PUNCTUATION;
-use crate::inputs::{Declaration, Must};
+use crate::inputs::{Declaration, Must, Records};
 
 const MAX_STEPS: usize = 100_000;
 /// How deep steps may nest, counting through calls.
@@ -73,10 +73,10 @@ impl Builder<'_> {
         let plugins = written.resolved_plugins.iter();
         self.plan.plugins.extend(plugins.map(|plugin| (plugin.name.clone(), plugin.clone().into())));
         let mut reads = Reads::default();
-        let inputs = written
-            .declared_inputs
-            .iter()
-            .map(|input| Declaration::new(input).map_err(|fault| Refusal(format!("input {:?}: {fault}", input.name))));
+        let records = Records::new(&written.declared_types)?;
+        let inputs = written.declared_inputs.iter().map(|input| {
+            Declaration::new(input, &records).map_err(|fault| Refusal(format!("input {:?}: {fault}", input.name)))
+        });
         self.plan.workflows.push(Workflow {
             name: written.name.clone(),
             call_depth: caller.owner.map_or(0, |_| self.plan[caller.workflow].call_depth + 1),
@@ -86,7 +86,7 @@ impl Builder<'_> {
             outputs: written
                 .declared_outputs
                 .iter()
-                .map(|written| output(written, &mut reads))
+                .map(|written| output(written, &records, &mut reads))
                 .collect::<Result<_, _>>()?,
             policies: policies(written, index)?,
             errors: written.declared_errors.iter().map(|error| error.name.clone()).collect(),
@@ -184,13 +184,16 @@ fn label(id: &str, nth: u32) -> Name {
     if nth > 1 { format!("{label}~{nth}").into() } else { label.into() }
 }
 
-fn output(written: &pb::OutputDeclaration, reads: &mut Reads) -> Result<Output, Refusal> {
+fn output(written: &pb::OutputDeclaration, records: &Records, reads: &mut Reads) -> Result<Output, Refusal> {
     let place = format!("output {:?}", written.name);
-    let must = written.must.as_deref().map(|text| Must::new(text, Type::Dyn)).transpose();
+    let declared = Declaration::of_output(written, records).map_err(within(&place))?;
+    let must =
+        written.must.as_deref().filter(|_| declared.is_none()).map(|text| Must::new(text, Type::Dyn)).transpose();
     Ok(Output {
         name: written.name.as_str().into(),
         value: operand(&written.value, &place, reads)?,
         must: must.map_err(within(&place))?,
+        declared,
         sensitive: written.sensitive,
     })
 }

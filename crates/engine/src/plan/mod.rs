@@ -220,6 +220,8 @@ pub(crate) struct Workflow {
 pub(crate) struct Output {
     pub(crate) name: Name,
     pub(crate) value: Operand,
+    /// Set if it has a type. That then holds its `must`.
+    pub(crate) declared: Option<Declaration>,
     pub(crate) must: Option<Must>,
     pub(crate) sensitive: bool,
 }

@@ -16,7 +16,8 @@ fn written(ty: &str, mut keys: Json) -> pb::InputDeclaration {
 }
 
 fn bind(declared: &[pb::InputDeclaration], given: Json) -> Result<Value, String> {
-    let declarations: Vec<_> = declared.iter().map(|input| Declaration::new(input).unwrap()).collect();
+    let declarations: Vec<_> =
+        declared.iter().map(|input| Declaration::new(input, &Default::default()).unwrap()).collect();
     inputs::bind("ship", &declarations, value(given).as_map().unwrap(), &MustCost::default())
         .map(Value::Map)
         .map_err(|refusal| refusal.0)
@@ -154,7 +155,7 @@ fn a_declaration_that_makes_no_sense_is_refused() {
         ("struct", json!({"must": "this.ok"}), "`must` has to be a bool, not dyn"),
     ];
     for (ty, keys, expected) in cases {
-        let fault = Declaration::new(&written(ty, keys)).unwrap_err();
+        let fault = Declaration::new(&written(ty, keys), &Default::default()).unwrap_err();
         assert!(fault.0.starts_with(expected), "{fault}");
     }
 }

@@ -129,17 +129,21 @@ fn an_attempt_that_never_began_is_not_counted() {
 
 #[test]
 fn a_wait_for_a_grant_costs_no_attempt_and_ends_after_seven_days() {
-let [name, profile, method, command] = ["example.com", "agent", "", "flow allow example.com"].map(String::from);
-let need = Need { kind: NeedKind::Host, name, profile, method, is_private: false, command };
-let lacking = TaskError { is_deferred: true, need: Some(need.clone().into()), ..TaskError::new(ErrorKind::PolicyDenied, "no") };
-let mut sim = Sim::start("steps: [{id: a, work: {}, retry: {attempts: 1}, total_timeout: 1m}]");
-sim.answer("a", Err(lacking.clone()));
-sim.pass(Duration::from_hours(6 * 24));
-assert_eq!(Vec::from_iter(sim.run.requests().map(|request| request.need)), [&need]);
-sim.send(Event::Decided { need: need.into(), is_granted: true }).unwrap();
+    let [name, profile, method, command] = ["example.com", "agent", "", "flow allow example.com"].map(String::from);
+    let need = Need { kind: NeedKind::Host, name, profile, method, is_private: false, command };
+    let lacking = TaskError {
+        is_deferred: true,
+        need: Some(need.clone().into()),
+        ..TaskError::new(ErrorKind::PolicyDenied, "no")
+    };
+    let mut sim = Sim::start("steps: [{id: a, work: {}, retry: {attempts: 1}, total_timeout: 1m}]");
+    sim.answer("a", Err(lacking.clone()));
+    sim.pass(Duration::from_hours(6 * 24));
+    assert_eq!(Vec::from_iter(sim.run.requests().map(|request| request.need)), [&need]);
+    sim.send(Event::Decided { need: need.into(), is_granted: true }).unwrap();
 
-sim.answer("a", Err(lacking));
-assert_eq!(sim.tick(), Duration::from_hours(7 * 24));
-assert_eq!(sim.run.verdict().unwrap().kind, Some(ErrorKind::PolicyDenied));
-assert!(sim.message().contains("within seven days; to grant it: flow allow example.com"), "{}", sim.message());
+    sim.answer("a", Err(lacking));
+    assert_eq!(sim.tick(), Duration::from_hours(7 * 24));
+    assert_eq!(sim.run.verdict().unwrap().kind, Some(ErrorKind::PolicyDenied));
+    assert!(sim.message().contains("within seven days; to grant it: flow allow example.com"), "{}", sim.message());
 }

@@ -1,6 +1,5 @@
 //! Checks a call's arguments against the callee's inputs, and passes on the callee's own faults.
 
-use flowstate_api::pb::InputDeclaration;
 use flowstate_api::pb::input_declaration::Type as Declared;
 use flowstate_cel::Type;
 use flowstate_yaml::{Span, quote};
@@ -24,34 +23,47 @@ impl<'a> Checker<'a> {
             };
             match argument.value.literal() {
                 Some(literal) => self.fits(declaration, written, &literal, &argument.value),
-                None => self.computed_argument(&argument.value, written),
+                None => {
+                    let (declared, what) = (
+                        written.r#type.as_known().unwrap_or_default(),
+                        format!("the callee's input {}", quote(&written.name)),
+                    );
+                    self.contradiction(&argument.value, declared, &what, &written.name);
+                }
             }
         }
     }
 
-    fn computed_argument(&mut self, slot: &Slot, input: &InputDeclaration) {
+    /// Reports an expression whose type is known, and cannot be bound to what is `declared` for `name`.
+    pub(super) fn contradiction(&mut self, slot: &Slot, declared: Declared, what: &str, name: &str) {
         let given = match slot.ast().map(|ast| self.types.check(&ast.root)) {
             Some(Ok(Type::String)) => Declared::TYPE_STRING,
             Some(Ok(Type::Int)) => Declared::TYPE_INT,
             Some(Ok(Type::Double)) => Declared::TYPE_FLOAT,
             Some(Ok(Type::Bool)) => Declared::TYPE_BOOL,
+            Some(Ok(Type::Timestamp)) => Declared::TYPE_TIMESTAMP,
+            Some(Ok(Type::Duration)) => Declared::TYPE_DURATION,
+            Some(Ok(Type::Bytes)) => Declared::TYPE_BYTES,
             Some(Ok(Type::List(_))) => Declared::TYPE_LIST,
             Some(Ok(Type::Map(..))) => Declared::TYPE_STRUCT,
             _ => return,
         };
-        let declared = input.r#type.as_known().unwrap_or_default();
+        let takes_text = matches!(
+            declared,
+            Declared::TYPE_ENUM | Declared::TYPE_TIMESTAMP | Declared::TYPE_DURATION | Declared::TYPE_BYTES
+        );
+
         let is_number = |ty| matches!(ty, Declared::TYPE_INT | Declared::TYPE_FLOAT);
         let suits = declared == given
-            || (declared, given) == (Declared::TYPE_ENUM, Declared::TYPE_STRING)
+            || (takes_text && given == Declared::TYPE_STRING)
             || (is_number(declared) && is_number(given));
         if !suits {
             let message = format!(
-                "the callee's input {} is declared `{}`, but this gives `{}`; convert it",
-                quote(&input.name),
+                "{what} is declared `{}`, but this gives `{}`; convert it",
                 type_name(declared),
                 type_name(given)
             );
-            self.report(Finding::new(slot.span(), message).value(&input.name));
+            self.report(Finding::new(slot.span(), message).value(name));
         }
     }
 }

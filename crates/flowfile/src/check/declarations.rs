@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use flowstate_api::pb::InputDeclaration;
 use flowstate_api::pb::input_declaration::Type;
 use flowstate_cel::{Value, nearest};
-use flowstate_engine::inputs::{Declaration, Must};
+use flowstate_engine::inputs::{Declaration, Must, Records};
 use flowstate_yaml::{Span, quote};
 
 use super::ids::unselectable;
@@ -13,7 +13,7 @@ use super::{Checker, Inputs};
 use crate::finding::{Code, Edit, Finding};
 use crate::lower;
 use crate::slot::Slot;
-use crate::syntax::{Input, Named, Output, Spanned, type_name};
+use crate::syntax::{Definition, Input, Named, Output, Spanned, type_name};
 
 const MAX_ENUM_VALUES: usize = 64;
 const MAX_ENUM_VALUE_CHARS: usize = 128;
@@ -22,6 +22,47 @@ const MAX_ENUM_VALUE_CHARS: usize = 128;
 const MAX_MUST_COST: u64 = 2_000_000;
 
 impl<'a> Checker<'a> {
+    pub(super) fn declared_types(&mut self) {
+        let types = &self.file.types;
+        let written = Vec::from_iter(types.iter().map(lower::declared_type));
+        match Records::new(&written) {
+            Ok(records) => self.records = Some(records),
+            Err(fault) => {
+                // The message names each field on the way to the fault, and the last is where it is.
+                let mention = |name: &str| {
+                    [format!("the field {name}."), format!("the type {name}:")]
+                        .iter()
+                        .filter_map(|it| fault.0.rfind(it))
+                        .max()
+                };
+                let Some(at) = types.iter().max_by_key(|it| mention(it.name)) else { return };
+                return self.report(Finding::new(at.key, fault).value(at.name));
+            }
+        }
+        for (named, written) in types.iter().zip(written) {
+            match &named.value.definition {
+                Definition::Record(fields) => fields.iter().for_each(|field| drop(self.input(field))),
+                Definition::Scalar { base, example } => {
+                    let input = InputDeclaration {
+                        name: written.name,
+                        r#type: (*base).into(),
+                        must: written.must,
+                        ..Default::default()
+                    };
+                    match (Declaration::new(&input, &Records::default()), example) {
+                        (Err(fault), _) => {
+                            self.report(Finding::new(named.key, format!("the type {}: {fault}", quote(named.name))))
+                        }
+                        (Ok(declaration), Some(slot)) => {
+                            self.fits(&declaration, &input, &slot.literal().unwrap_or(Value::Null), slot)
+                        }
+                        (Ok(_), None) => {}
+                    }
+                }
+            }
+        }
+    }
+
     pub(super) fn inputs(&mut self) -> Inputs {
         self.file.inputs.iter().filter_map(|input| Some((input.name.into(), self.input(input)?))).collect()
     }
@@ -38,18 +79,24 @@ impl<'a> Checker<'a> {
             self.report(Finding::new(default.span(), message));
         }
         if let Some(values) = &input.values
-            && let Some(fault) = values_fault(values, input.ty)
+            && let Some(fault) = values_fault(values, input.ty.outline)
         {
             self.report(Finding::new(values.span, fault));
             return None;
         }
         let written = lower::constraints(named);
-        let declaration = Declaration::new(&written).map_err(|fault| {
-            let is_rest_valid = Declaration::new(&InputDeclaration { must: None, ..written.clone() }).is_ok();
-            let must = input.must.as_ref().filter(|_| is_rest_valid).map(|must| must.span);
-            self.report(Finding::new(input.span, format!("the input {}: {fault}", quote(named.name))).underline(must));
-        });
-        let declaration = declaration.ok()?;
+        let records = self.records.as_ref()?;
+        let declaration = match Declaration::new(&written, records) {
+            Ok(declaration) => declaration,
+            Err(fault) => {
+                let is_rest_valid = Declaration::new(&InputDeclaration { must: None, ..written }, records).is_ok();
+                let must = input.must.as_ref().filter(|_| is_rest_valid).map(|must| must.span);
+                self.report(
+                    Finding::new(input.span, format!("the input {}: {fault}", quote(named.name))).underline(must),
+                );
+                return None;
+            }
+        };
         for slot in [&input.default, &input.example].into_iter().flatten() {
             match lower::sample(input, slot) {
                 Some(value) => self.fits(&declaration, &written, &value, slot),
@@ -65,7 +112,7 @@ impl<'a> Checker<'a> {
 
     /// Checks `value`, the literal in `slot`, as a run would check that input.
     pub(super) fn fits(&mut self, declaration: &Declaration, written: &InputDeclaration, value: &Value, slot: &Slot) {
-        if written.must.is_some() && self.must_cost.units() > MAX_MUST_COST {
+        if (written.must.is_some() || written.value_type.is_set()) && self.must_cost.units() > MAX_MUST_COST {
             return;
         }
         let Err(fault) = declaration.check(value, &self.must_cost) else { return };
@@ -100,13 +147,24 @@ impl<'a> Checker<'a> {
 
     pub(super) fn outputs(&mut self) {
         for named in &self.file.outputs {
-            let Output { span, value, must, .. } = &named.value;
+            let Output { span, value, must, ty, values, .. } = &named.value;
             self.declared_name("output name", named, *span);
             match value.is_collection() {
                 true => self.slot(value),
                 false => self.anchored(*span, |checker| checker.slot(value)),
             }
-            if let Some(must) = must
+            if ty.outline != Type::TYPE_UNSPECIFIED || values.is_some() {
+                let unusable =
+                    || Declaration::of_output(&lower::output(named), self.records.as_ref()?).err().map(|fault| fault.0);
+                match values.as_ref().and_then(|values| values_fault(values, ty.outline)).or_else(unusable) {
+                    Some(fault) => {
+                        self.report(Finding::new(*span, format!("the output {}: {fault}", quote(named.name))))
+                    }
+                    None => {
+                        self.contradiction(value, ty.outline, &format!("the output {}", quote(named.name)), named.name)
+                    }
+                }
+            } else if let Some(must) = must
                 && let Err(fault) = Must::new(&must.value, flowstate_cel::Type::Dyn)
             {
                 self.report(

@@ -25,7 +25,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use flowstate_api::pb::InputDeclaration;
 use flowstate_cel::Library;
-use flowstate_engine::inputs::{Declaration, MustCost};
+use flowstate_engine::inputs::{Declaration, MustCost, Records};
 use flowstate_engine::{Catalog, Field};
 use flowstate_yaml::{Span, quote};
 
@@ -57,11 +57,13 @@ pub(crate) fn file(text: &str, file: &File, catalog: &Catalog) -> (Inputs, Findi
         checked_callees: BTreeSet::new(),
         fitting_vars: BTreeSet::new(),
         searched_parts: Cell::new(0),
+        records: None,
         must_cost: MustCost::default(),
         findings: Findings::default(),
     };
     checker.header();
     checker.plugins();
+    checker.declared_types();
     let inputs = checker.inputs();
     checker.top_level_vars();
     checker.steps(&file.steps);
@@ -94,6 +96,8 @@ struct Checker<'a> {
     /// The parts of expressions that were searched for the domains of switches.
     searched_parts: Cell<usize>,
     must_cost: MustCost,
+    /// None if a type has a fault, which was reported once, and is not again at each use.
+    records: Option<Records>,
     findings: Findings,
 }
 

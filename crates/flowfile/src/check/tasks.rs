@@ -135,7 +135,7 @@ impl<'a> Checker<'a> {
         let [root, name] = slot.path()?;
         let (sample, what) = match root {
             "inputs" if !matches!(field.ty, FieldType::Enum(_)) => {
-                let ty = self.inputs.get(name)?.ty;
+                let ty = self.inputs.get(name)?.ty.outline;
                 (sample(ty), format!("is declared `{}`", type_name(ty)))
             }
             "vars" if self.fitting_vars.insert((field, name.into())) => {
@@ -175,6 +175,9 @@ fn sample(ty: Type) -> Value {
         Type::TYPE_BOOL => Value::Bool(false),
         Type::TYPE_LIST => Value::List(List::default()),
         Type::TYPE_STRUCT => Value::Map(Map::default()),
+        Type::TYPE_TIMESTAMP => Value::Timestamp(flowstate_cel::Timestamp::UNIX_EPOCH),
+        Type::TYPE_DURATION => flowstate_cel::parse_duration("0s").map_or(Value::Null, Value::Duration),
+        Type::TYPE_BYTES => Value::Bytes(Vec::new().into()),
         Type::TYPE_STRING | Type::TYPE_ENUM | Type::TYPE_UNSPECIFIED => "".into(),
     }
 }

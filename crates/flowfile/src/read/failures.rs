@@ -14,7 +14,6 @@ use crate::syntax::{Attempts, Fail, Named, Text};
 
 /// The most declared errors, and the most kinds in a list.
 const MAX_KINDS: usize = 64;
-const MAX_NAME_BYTES: usize = 128;
 
 const ERROR: Shape = Shape::new("an error", &["description"]);
 const FAIL: Shape = Shape::new("`fail`", &["error", "message"]).synonyms(&[("kind", "error"), ("name", "error")]);
@@ -38,10 +37,7 @@ impl<'a> Reader<'a, '_, '_> {
             _ => r.mapping(node, &ERROR).map(|error| r.optional(error, "description", Self::string)),
         })?;
         for Named { name, key, .. } in &errors {
-            let is_spelled = name.len() <= MAX_NAME_BYTES
-                && name.starts_with(|first: char| first.is_ascii_uppercase())
-                && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-            let fault = match is_spelled {
+            let fault = match crate::names::is_type(name) {
                 true if ErrorKind::built_in().all(|kind| kind != *name) => continue,
                 true => "is a built-in kind; choose another name",
                 false => {

@@ -51,7 +51,7 @@ const NOT_BUILT: &str = "it is a part of the edition `v2026.4` that this `flow` 
 
 fn reserved(key: &str) -> Option<&'static str> {
     match key {
-        "use" | "types" | "functions" | "concurrency" | "debug" => Some(NOT_BUILT),
+        "use" | "functions" | "concurrency" | "debug" => Some(NOT_BUILT),
         "needs" => Some(
             "it is reserved: steps run in written order, and a step reads an earlier one as \
              `steps.ID`",
@@ -81,7 +81,7 @@ pub(super) fn constraint(pair: &Pair) -> Option<String> {
 /// Our name for another language's name of a type.
 pub(super) fn input_type(word: &str) -> Option<&'static str> {
     match word {
-        "number" | "double" => Some("float"),
+        "number" => Some("float"),
         "object" | "map" | "dict" => Some("struct"),
         "array" => Some("list"),
         "choice" => Some("enum"),

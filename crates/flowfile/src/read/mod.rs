@@ -18,6 +18,7 @@ mod signals;
 mod steps;
 mod tasks;
 mod triggers;
+mod types;
 mod values;
 
 use flowstate_yaml::{Node, Span, quote};
@@ -48,6 +49,7 @@ const FILE: Shape = Shape {
         "outputs",
         "signals",
         "triggers",
+        "types",
         "errors",
         "step_defaults",
     ],
@@ -63,6 +65,7 @@ pub(crate) fn file<'a>(text: &'a str, root: &'a Node, session: &mut Session) -> 
         nesting: 0,
         binds_response: false,
         defaults: Attempts::default(),
+        type_names: Default::default(),
         unsound_callees: Vec::new(),
     };
     match reader.file(root) {
@@ -80,6 +83,7 @@ struct Reader<'a, 'r, 's> {
     binds_response: bool,
     /// The file's `step_defaults`.
     defaults: Attempts,
+    type_names: types::TypeNames<'a>,
     /// The paths whose faults were already reported.
     unsound_callees: Vec<String>,
 }
@@ -93,6 +97,8 @@ impl<'a> Reader<'a, '_, '_> {
         let file = self.mapping(root, &FILE)?;
         self.defaults = self.optional(file, "step_defaults", Self::step_defaults).unwrap_or_default();
         Some(File {
+            // Before all that may name a type.
+            types: self.optional(file, "types", Self::types).unwrap_or_default(),
             errors: self.optional(file, "errors", Self::errors).unwrap_or_default(),
             name: self.optional(file, "name", Self::text),
             description: self.optional(file, "description", Self::string),

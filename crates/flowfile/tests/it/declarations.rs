@@ -105,8 +105,8 @@ fn an_output_is_a_mapping_with_a_value() {
              ^ keys such as `value`
           b: {description: x}
              ^ needs `value`
-          c: {value: 1, type: int}
-                        ^ unknown key `type`
+          c: {value: 1, unit: cm}
+                        ^ unknown key `unit`
     ",
     );
 }

@@ -155,7 +155,7 @@ fn bound_names_hide_nothing_that_matters() {
 }
 
 #[test]
-fn undo_async_and_loop_have_their_places() {
+fn undo_and_async_have_their_places() {
     steps(
         r"
         - {id: a, value: 1, async: true, undo: {log: {message: x}}}
@@ -165,7 +165,6 @@ fn undo_async_and_loop_have_their_places() {
         - id: outer
           loop:
             until: true
-            ^ [placement-refusal] the step `inner` is one
             steps:
               - {id: c, async: true, log: {message: x}}
               - id: fork

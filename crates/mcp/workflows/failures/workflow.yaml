@@ -7,7 +7,7 @@ step_defaults:
   total_timeout: 2m
   retry: {attempts: 3}
 inputs:
-  prices: {type: list, default: [40, 25]}
+  prices: {type: list(int), default: [40, 25]}
 steps:
   - id: total
     value: ${inputs.prices.sum()}

@@ -27,6 +27,7 @@ impl<'a> Difference<'a> {
                 let extra = right.iter().filter(|(key, _)| left.get(key).is_none());
                 left.iter().chain(extra).find_map(|(key, _)| differ(key))
             }
+            (Value::String(text), _) if is_written_as(actual, text) => None,
             _ if expected.equals(actual) => None,
             _ => Some(Self { path: Vec::new(), expected: Some(expected), actual: Some(actual) }),
         }
@@ -77,5 +78,15 @@ fn unseen_difference(expected: &str, actual: &str) -> String {
             format!("; they first differ at U+{:04X} and U+{:04X}", u32::from(left), u32::from(right))
         }
         _ => String::new(),
+    }
+}
+
+/// Whether `text` is how a test file, which lacks these types, writes a time, a duration or bytes.
+fn is_written_as(value: &Value, text: &str) -> bool {
+    match value {
+        Value::Timestamp(at) => text.parse().is_ok_and(|written: flowstate_cel::Timestamp| written == *at),
+        Value::Duration(length) => flowstate_cel::parse_duration(text).is_ok_and(|written| written == *length),
+        Value::Bytes(_) => flowstate_cel::json::to_json(value).is_some_and(|json| json == text),
+        _ => false,
     }
 }

@@ -218,22 +218,25 @@ async fn an_outage_is_caught_up_within_the_window() {
 
 #[tokio::test]
 async fn a_saved_workflows_newest_missed_firing_runs_however_late_unless_it_has_a_window() {
-let far_hour = (std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() / 3600 + 12) % 24;
-for (window, started, missed) in [("", "1", "9"), (", catchup_window: 1h", "0", "10")] {
-let machine = Machine::new();
-let body = format!("triggers: {{schedule: {{cron: '0 {far_hour} * * *', overlap: allow_all{window}}}}}\nsteps: [{{id: a, work: {{}}}}]");
-machine.terminal().call("SaveWorkflow", json!({"source": file("main", &body)})).await;
-let ten_days = Duration::from_hours(240).as_nanos();
-machine.sql().execute_batch(&format!("UPDATE schedules SET next_at = next_at - {ten_days}")).unwrap();
+    let far_hour = (std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() / 3600 + 12) % 24;
+    for (window, started, missed) in [("", "1", "9"), (", catchup_window: 1h", "0", "10")] {
+        let machine = Machine::new();
+        let body = format!(
+            "triggers: {{schedule: {{cron: '0 {far_hour} * * *', overlap: allow_all{window}}}}}\nsteps: [{{id: a, work: {{}}}}]"
+        );
+        machine.terminal().call("SaveWorkflow", json!({"source": file("main", &body)})).await;
+        let ten_days = Duration::from_hours(240).as_nanos();
+        machine.sql().execute_batch(&format!("UPDATE schedules SET next_at = next_at - {ten_days}")).unwrap();
 
-let worker = machine.worker();
-let schedule = eventually("the missed firings to be counted", async || {
-let schedule = worker.call("DescribeSchedule", json!({"name": "main"})).await["schedule"].take();
-(schedule["numActionsMissedCatchupWindow"] != "0").then_some(schedule)
-}).await;
-assert_eq!([&schedule["numActions"], &schedule["numActionsMissedCatchupWindow"]], [started, missed]);
-assert_eq!(worker.call("GetStatus", json!({})).await["schedules"][0]["name"], "main");
-}
+        let worker = machine.worker();
+        let schedule = eventually("the missed firings to be counted", async || {
+            let schedule = worker.call("DescribeSchedule", json!({"name": "main"})).await["schedule"].take();
+            (schedule["numActionsMissedCatchupWindow"] != "0").then_some(schedule)
+        })
+        .await;
+        assert_eq!([&schedule["numActions"], &schedule["numActionsMissedCatchupWindow"]], [started, missed]);
+        assert_eq!(worker.call("GetStatus", json!({})).await["schedules"][0]["name"], "main");
+    }
 }
 
 #[tokio::test]

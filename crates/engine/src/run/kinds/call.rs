@@ -52,13 +52,16 @@ impl Stepper<'_> {
     /// Evaluates the outputs of `workflow`, whose steps `block` has run.
     pub(in crate::run) fn declared_outputs(&self, block: BlockId, workflow: &Workflow) -> Result<Map, Failure> {
         let scope = self.block_scope(block);
-        let evaluate = |Output { name, value, must, sensitive }: &Output, cost: &MustCost| {
+        let evaluate = |Output { name, value, declared, must, sensitive }: &Output, cost: &MustCost| {
             let value = self.evaluate(value, &scope).map_err(|f| f.within(format_args!("output {name:?}")))?;
-            if let Some(must) = must {
-                let verdict = check_value_bound(&value).and_then(|()| must.check(&value, *sensitive, cost));
-                verdict.map_err(|fault| Failure::internal(format!("output {name:?} {fault}")))?;
-            }
-            Ok((name.clone(), value))
+            let fitted = match (declared, must) {
+                (Some(declared), _) => declared.fit_output(&value, cost),
+                (None, Some(must)) => {
+                    check_value_bound(&value).and_then(|()| must.check(&value, *sensitive, cost)).map(|()| value)
+                }
+                (None, None) => Ok(value),
+            };
+            Ok((name.clone(), fitted.map_err(|fault| Failure::internal(format!("output {name:?} {fault}")))?))
         };
         self.counting_musts(|cost| workflow.outputs.iter().map(|output| evaluate(output, cost)).collect())
     }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use flowstate_api::pb::input_declaration::Type;
+use flowstate_api::pb::r#type::{Kind, Scalar};
 use flowstate_api::{pb, value};
 use flowstate_cel::format_duration;
 use serde_json::{Map, Value, json};
@@ -13,6 +14,8 @@ use crate::{Declaration, Error};
 const RESERVED_PREFIX: &str = "flowstate_";
 /// Leaves room for the rest of a description, which some hosts cut at 2,048 characters.
 const MAX_OUTPUTS_BYTES: usize = 1200;
+/// A record is written out at each use, as some hosts follow no `$ref`. Past this many fields it is only an object.
+const MAX_DESCRIBED_FIELDS: usize = 256;
 
 pub(super) fn declaration(workflow: &pb::Workflow) -> Result<Declaration, Error> {
     let name = &workflow.name;
@@ -53,15 +56,17 @@ fn outputs(workflow: &pb::Workflow) -> String {
 }
 
 fn schema(workflow: &pb::Workflow) -> Value {
-    let inputs = &workflow.declared_inputs;
-    let mut properties = Map::from_iter(inputs.iter().map(|input| (input.name.clone(), property(input))));
-    let must_be_given = inputs.iter().filter(|input| input.required && input.default.is_unset());
-    let mut required = Vec::from_iter(must_be_given.map(|input| input.name.clone()));
+    let (mut properties, mut required) =
+        Schemas { workflow, fields_left: MAX_DESCRIBED_FIELDS }.members(&workflow.declared_inputs);
     if let Some(name) = reason_argument(workflow) {
         let reason = json!({"type": "string", "description": "Why the run is started. It is recorded with the run."});
         properties.insert(name.clone(), reason);
         required.push(name);
     }
+    object(properties, required)
+}
+
+fn object(properties: Map<String, Value>, required: Vec<String>) -> Value {
     let mut schema = json!({"type": "object", "properties": properties, "additionalProperties": false});
     if !required.is_empty() {
         schema["required"] = required.into();
@@ -77,16 +82,71 @@ fn any_item() -> Value {
     json!({"anyOf": Vec::from_iter(flat.into_iter().chain([list]))})
 }
 
-fn property(input: &pb::InputDeclaration) -> Value {
-    let mut schema = match input.r#type.as_known() {
-        Some(Type::TYPE_INT) => json!({"type": "integer"}),
-        Some(Type::TYPE_FLOAT) => json!({"type": "number"}),
-        Some(Type::TYPE_BOOL) => json!({"type": "boolean"}),
-        Some(Type::TYPE_STRUCT) => json!({"type": "object"}),
-        Some(Type::TYPE_LIST) => json!({"type": "array", "items": any_item()}),
-        Some(Type::TYPE_ENUM) => json!({"type": "string", "enum": input.values}),
-        _ => json!({"type": "string"}),
-    };
+struct Schemas<'a> {
+    workflow: &'a pb::Workflow,
+    fields_left: usize,
+}
+
+impl Schemas<'_> {
+    /// The schema of each input or field, and the names of those that must be given.
+    fn members(&mut self, all: &[pb::InputDeclaration]) -> (Map<String, Value>, Vec<String>) {
+        let properties = all.iter().map(|input| {
+            let full = input.value_type.as_option().map(|ty| self.of(ty));
+            (input.name.clone(), property(input, full))
+        });
+        let must_be_given = all.iter().filter(|input| input.required && input.default.is_unset());
+        (properties.collect(), must_be_given.map(|input| input.name.clone()).collect())
+    }
+
+    fn of(&mut self, ty: &pb::Type) -> Value {
+        match &ty.kind {
+            Some(Kind::Scalar(scalar)) => outline(match scalar.as_known() {
+                Some(Scalar::SCALAR_INT) => Type::TYPE_INT,
+                Some(Scalar::SCALAR_DOUBLE) => Type::TYPE_FLOAT,
+                Some(Scalar::SCALAR_BOOL) => Type::TYPE_BOOL,
+                Some(Scalar::SCALAR_TIMESTAMP) => Type::TYPE_TIMESTAMP,
+                Some(Scalar::SCALAR_DURATION) => Type::TYPE_DURATION,
+                Some(Scalar::SCALAR_BYTES) => Type::TYPE_BYTES,
+                _ => Type::TYPE_STRING,
+            }),
+            Some(Kind::List(element)) => json!({"type": "array", "items": self.of(element)}),
+            Some(Kind::Map(map)) => json!({"type": "object", "additionalProperties": self.of(&map.value)}),
+            Some(Kind::Message(name)) => {
+                let fits =
+                    |record: &&pb::TypeDeclaration| record.name == *name && record.fields.len() <= self.fields_left;
+                let Some(record) = self.workflow.declared_types.iter().find(fits) else {
+                    return outline(Type::TYPE_STRUCT);
+                };
+                self.fields_left -= record.fields.len();
+                let (properties, required) = self.members(&record.fields);
+                object(properties, required)
+            }
+            Some(Kind::Enum(_)) => outline(Type::TYPE_STRING),
+            Some(Kind::Dyn(_)) | None => any_item(),
+        }
+    }
+}
+
+fn outline(ty: Type) -> Value {
+    match ty {
+        Type::TYPE_INT => json!({"type": "integer"}),
+        Type::TYPE_FLOAT => json!({"type": "number"}),
+        Type::TYPE_BOOL => json!({"type": "boolean"}),
+        Type::TYPE_STRUCT => json!({"type": "object"}),
+        Type::TYPE_LIST => json!({"type": "array", "items": any_item()}),
+        Type::TYPE_TIMESTAMP => json!({"type": "string", "format": "date-time"}),
+        Type::TYPE_DURATION => json!({"type": "string", "title": "A duration, such as 90m"}),
+        Type::TYPE_BYTES => json!({"type": "string", "contentEncoding": "base64"}),
+        Type::TYPE_STRING | Type::TYPE_ENUM | Type::TYPE_UNSPECIFIED => json!({"type": "string"}),
+    }
+}
+
+/// `full` is the schema of its type, where the outline does not say all.
+fn property(input: &pb::InputDeclaration, full: Option<Value>) -> Value {
+    let mut schema = full.unwrap_or_else(|| outline(input.r#type.as_known().unwrap_or_default()));
+    if !input.values.is_empty() {
+        schema["enum"] = json!(input.values);
+    }
     let shown = |literal: &pb::Value| {
         flowstate_cel::json::to_json(&value::from_literal(literal).ok().filter(|_| !input.sensitive)?)
     };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flowstate_api::pb;
-use flowstate_cel::{Map, Value};
+use flowstate_cel::{Map, Value, json};
 use flowstate_engine::{Address, Attempt, Delivery, Identity, Redactor, Review, TaskError, Trigger};
 
 use super::yaml::has_text_keys;
@@ -74,7 +74,12 @@ impl Fixtures {
             self.placeholders.push(format!("input `{}`", declared.name));
             self.withheld_inputs.insert(declared.name.clone());
         }
-        let shown = self.retyped(&shown);
+        // Binding turns such text back into what it was.
+        let is_converted =
+            declared.value_type.is_set() || matches!(value, Value::Timestamp(_) | Value::Duration(_) | Value::Bytes(_));
+        let as_given =
+            json::to_json(&shown).filter(|_| is_converted).map(|it| json::from_json(&it, json::Numbers::AsWritten));
+        let shown = as_given.unwrap_or_else(|| self.retyped(&shown));
         self.inputs.insert(declared.name.as_str(), shown);
     }
 
@@ -156,6 +161,9 @@ fn placeholder(declared: &pb::InputDeclaration, value: &Value) -> Value {
         Value::Int(_) => Value::Int(0),
         Value::Double(_) => Value::Double(0.0),
         Value::Bool(_) => false.into(),
+        Value::Timestamp(_) => "1970-01-01T00:00:00Z".into(),
+        Value::Duration(_) => "0s".into(),
+        Value::Bytes(_) => "".into(),
         Value::List(_) => Value::List(std::iter::empty().collect()),
         Value::Map(_) => Map::default().into(),
         _ => declared.values.first().cloned().unwrap_or_else(|| Redactor::marker(&declared.name)).into(),
