@@ -8,7 +8,8 @@ import { FLOW } from "../flow.js";
 import { staged } from "./staged.js";
 import { FINANCE_ONLY, QUESTION, RELEASE, batch, refund } from "./workflows.js";
 
-const signals = (stage) => stage.calls.filter(({ name }) => name === "flowstate_signal").map((call) => call.arguments);
+const signals = (stage) =>
+  stage.calls.filter(({ name }) => /^flowstate_(signal|answer_gate)$/.test(name)).map((call) => call.arguments);
 
 staged("approving sends the gate and the comment, and shows what the run did", async (stage) => {
   await stage.run(refund());
@@ -97,7 +98,7 @@ staged("a gate that lapsed after it was shown takes no answer", async (stage) =>
 
 staged("a late answer does not go to the next gate on the same signal", async (stage) => {
   await stage.run(batch(2, 1));
-  await stage.flow.call("signal", { workflowId: stage.workflowId, name: "decision" });
+  await stage.flow.call("answer_gate", { workflowId: stage.workflowId, name: "decision" });
   await stage.button("Approve").click();
   await stage.sees("This gate has closed.", "Ship parcel 1?");
   assert.deepEqual(

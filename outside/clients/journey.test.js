@@ -15,8 +15,15 @@ for (const [version, mode] of [
   ["2026-07-28", { pin: "2026-07-28" }],
 ]) {
   test(`validate, test, debug, run, signal and get at ${version}`, async (context) => {
-    const { client, call, close } = await startFlow([], { versionNegotiation: { mode } });
+    const { client, call, close } = await startFlow([], {
+      versionNegotiation: { mode },
+      capabilities: { elicitation: { form: {} } },
+    });
     context.after(close);
+    client.setRequestHandler("elicitation/create", ({ params }) => {
+      assert.match(params.message, /Print 120 pages\?/);
+      return { action: "accept", content: { decision: "approve" } };
+    });
     assert.equal(client.getNegotiatedProtocolVersion(), version);
 
     const files = [

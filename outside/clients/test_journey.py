@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mcp import Client, StdioServerParameters
+from mcp.types import ElicitRequestParams, ElicitResult
 
 WORKFLOW = Path(__file__).with_name("workflow.yaml").read_text(encoding="utf-8")
 TESTS = Path(__file__).with_name("workflow.test.yaml").read_text(encoding="utf-8")
@@ -23,10 +24,14 @@ class Journey(unittest.IsolatedAsyncioTestCase):
     async def connect(self, mode: str, version: str) -> None:
         with tempfile.TemporaryDirectory() as folder:
             flow = StdioServerParameters(command=os.environ["FLOW"], args=["mcp", "--db", f"{folder}/store.db"])
-            async with Client(flow, mode=mode) as self.client:
+            async with Client(flow, mode=mode, elicitation_callback=self.approve) as self.client:
                 self.assertEqual(self.client.protocol_version, version)
                 await self.rehearse()
                 await self.run_durably()
+
+    async def approve(self, context: object, params: ElicitRequestParams) -> ElicitResult:
+        self.assertIn("Print 120 pages?", params.message)
+        return ElicitResult(action="accept", content={"decision": "approve"})
 
     async def call(self, tool: str, **arguments: object) -> dict[str, Any]:
         result = await self.client.call_tool(f"flowstate_{tool}", arguments)

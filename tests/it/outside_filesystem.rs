@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Agent, Project, assert_mentions, outside, repository};
+use crate::support::{Agent, Era, Project, assert_mentions, outside, repository};
 
 fn flow_mcp(project: &Project) -> Command {
     let mut command = project.command(&["mcp", "--mcp-config"]);
@@ -26,10 +26,11 @@ fn publish(project: &Project, page: &str) -> Value {
 
     // If the step that wrote the draft ran again, it would undo this.
     project.write(&format!("site/drafts/{page}.md"), "Héllo, as reviewed");
-    let mut agent = Agent::connect(&mut flow_mcp(project));
+    let mut agent = Agent::connect_asking(&mut flow_mcp(project), Era::Handshake);
     let id = &started["workflowId"];
     let approval = json!({"workflowId": id, "name": "decision", "payload": {"approved": true}});
-    assert!(!agent.call("flowstate_signal", approval).is_error);
+    let reply = json!({"action": "accept", "content": {"decision": "approve"}});
+    assert!(!agent.call_replying("flowstate_signal", approval, reply).0.is_error);
     agent.call("flowstate_get", json!({"workflowId": id, "wait": "50s"})).json()
 }
 

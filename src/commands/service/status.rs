@@ -70,7 +70,14 @@ fn sections(status: &pb::GetStatusResponse, deployment: &Deployment<'_>) -> [(&'
     });
     let failed = status.failed.iter().map(|run| {
         let what = format!("{} at {}: {}", run.name, moment(run.close_time.as_option()), run.failure);
-        format!("{}\n  {}", safe(what), safe(format!("To go on: flow resume {}{flags}", shell_word(&run.workflow_id))))
+        format!(
+            "{}\n  {}",
+            safe(what),
+            safe(format!(
+                "To see why: flow debug run {0}{flags}; to go on, if a task failed: flow resume {0}{flags}",
+                shell_word(&run.workflow_id)
+            ))
+        )
     });
     let schedules = status.schedules.iter().map(|schedule| {
         let missed =
