@@ -237,7 +237,7 @@ fn being_told_to_stop_loses_nothing() {
 fn workflows_compiled_by_the_reference_give_their_recorded_results() {
     let cases = std::fs::read_to_string(std::env::var("RECORDED_RUNS").unwrap()).unwrap();
     let project = Project::new();
-    let mut agent = agent(&project);
+    let mut agent = Agent::connect(&mut project.command(&["mcp", "--signals-from", "agent"]));
     // Tagged values are compared as messages, and the wording of a task's error is ours.
     let comparable = |outputs: &Value| {
         let mut outputs: flowstate_api::pb::workflow::StepOutputs = flowstate_api::json::from_json(outputs).unwrap();
