@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
-use flowstate_api::{WorkflowService, pb};
+
 use flowstate_backend::Tenant;
-use flowstate_engine::Identity;
+
 use flowstate_runtime::{ExecutorMode, Store};
 use flowstate_server::{Address, Listener, Services, Transport, Webhooks};
-use flowstate_service::Caller;
+
 
 use super::folder::State;
 use super::upgrade::Program;
@@ -93,10 +93,9 @@ impl Settings {
                 Listener::bind(&address, Transport::Plain).await?;
             }
             let store = self.open(&profile, ExecutorMode::None)?;
-            let service = profile.runtime.service().durable(store.clone(), Caller::local(Identity::default()));
-            let status = service.get_status(pb::GetStatusRequest {}).await;
-            store.close(Duration::ZERO).await;
-            Ok(status.map(drop)?)
+            let verdict = store.check_writable().await;
+store.close(Duration::ZERO).await;
+            Ok(verdict?)
         })
     }
 

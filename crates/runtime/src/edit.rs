@@ -155,11 +155,8 @@ impl Editor {
 
     /// Writes the edit. The configuration comes last, since it refers to the other files.
     pub fn save(self) -> Result<(), Error> {
-        let mut text = self.document.to_string();
-        if self.text.contains("\r\n") {
-            text = text.replace("\r\n", "\n").replace('\n', "\r\n");
-        }
-        Config::parse(&self.config.path, &text)?;
+        let text = toml_text::written_like(&self.document, &self.text);
+Config::parse(&self.config.path, &text)?;
         let secrets = self.secrets.map(|all| DocumentMut::from(Table::from_iter(all)).to_string());
         let servers = self.servers.map(|all| format!("{:#}\n", json!({"mcpServers": all})));
         let files = [
@@ -237,27 +234,9 @@ pub fn read_servers(path: &Path) -> Result<Vec<ServerConfig>, Error> {
 }
 
 fn table<'a>(parent: &'a mut dyn TableLike, key: &str) -> &'a mut dyn TableLike {
-    if !parent.contains_key(key) {
-        let mut new = Table::new();
-        new.set_implicit(true);
-        parent.insert(key, Item::Table(new));
-    }
-    parent
-        .get_mut(key)
-        .and_then(Item::as_table_like_mut)
-        .expect("the file was read as a configuration, where this is a table")
+    toml_text::table(parent, key).expect("the file was read as a configuration, where this is a table")
 }
 
-/// Sets a value, and keeps the comments around the one that it replaces.
-fn set(table: &mut dyn TableLike, key: &str, mut value: toml_edit::Value) {
-    match table.get_mut(key).and_then(Item::as_value_mut) {
-        Some(old) => {
-            *value.decor_mut() = old.decor().clone();
-            *old = value;
-        }
-        None => drop(table.insert(key, Item::Value(value))),
-    }
-}
 
 fn add_item(table: &mut dyn TableLike, key: &str, text: &str) {
     match table.get_mut(key).and_then(Item::as_array_mut) {

@@ -13,6 +13,7 @@ mod profiles;
 mod retention;
 mod runtime;
 mod secrets;
+pub mod toml_text;
 
 pub use config::{
     CommandSecrets, Config, DirSecrets, Egress, EnvSecrets, HostEntry, KeychainSecrets, Method, OnePasswordSecrets,

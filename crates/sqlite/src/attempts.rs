@@ -12,10 +12,10 @@ use tokio_util::sync::CancellationToken;
 use crate::Rights;
 use crate::host::Host;
 use crate::queue::Queue;
-use crate::store::Shared;
+use crate::store::{self, IfMissing, Shared};
 use crate::tables::RunKey;
 use crate::tables::inbox::Posted;
-use crate::tables::requests::Decisions;
+use crate::tables::requests::{self, Decisions};
 use crate::tables::runs::Header;
 use crate::writer::Command;
 
@@ -88,7 +88,7 @@ impl Launch {
 
     /// Waits for room, and makes the attempt. Also says whether it had to wait.
     async fn make(self, shared: &Shared, queue: Queue<'_>) -> (Ended, bool) {
-        let Self { request, requester, rights, decisions: Decisions { granted, denied }, is_lost, .. } = self;
+        let Self { request, requester, rights, mut decisions, is_lost, run, .. } = self;
         let unmade = |event| Ended { event, logs: Vec::new() };
         let mut tasks = match shared.config.tasks_for(&rights).await {
             Ok(tasks) => tasks,
@@ -105,7 +105,7 @@ impl Launch {
                 );
             }
         };
-        let stop = queue.stop;
+        let Queue { stop, writer, .. } = queue;
         let (admitted, was_queued) = if is_lost {
             (Ok(None), false)
         } else {
@@ -116,10 +116,15 @@ impl Launch {
             Err(delay) => return (unmade(handed_back(&request, NO_ROOM, delay)), was_queued),
         };
         if was_queued {
-            // What was revoked meanwhile counts.
-            tasks = shared.config.tasks_for(&rights).await.unwrap_or(tasks);
-        }
-        let attempt = Attempt { tasks: tasks.with_run_grants(&granted), request, requester, is_lost, denied };
+// What was revoked meanwhile counts.
+tasks = shared.config.tasks_for(&rights).await.unwrap_or(tasks);
+if !decisions.granted.is_empty() {
+let reread = store::request(writer, IfMissing::Skip, move |batch| requests::decisions(batch.db, run));
+decisions = reread.await.ok().flatten().unwrap_or_default();
+}
+}
+let Decisions { granted, denied } = decisions;
+let attempt = Attempt { tasks: tasks.with_run_grants(&granted), request, requester, is_lost, denied };
         let clock = shared.host.clone();
         (attempt.make(stop, move || clock.now().timestamp(), || shared.host.instant()).await, was_queued)
     }

@@ -1,10 +1,11 @@
 //! Puts Flowstate's entry into the text of a host's settings.
 
 use flowstate_api::Refusal;
+use flowstate_runtime::toml_text;
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use serde_json::{Value, json};
-use toml_edit::{Array, DocumentMut, Item, Table, TableLike};
+use toml_edit::{Array, DocumentMut, Item, TableLike};
 
 const NAME: &str = "flowstate";
 
@@ -66,32 +67,16 @@ pub(super) fn toml(text: &str, program: &str) -> Result<Change, Refusal> {
         |entry: &dyn TableLike| line(SECTION, entry.get("command").and_then(Item::as_str).into(), arguments(entry));
 
     let before = (!is_new).then(|| describe(entry));
-    match entry.get_mut("command").and_then(Item::as_value_mut) {
-        Some(old) => {
-            let decor = old.decor().clone();
-            *old = program.into();
-            *old.decor_mut() = decor;
-        }
-        None => drop(entry.insert("command", program.into())),
-    }
-    if arguments(entry)[0] != "mcp" {
+    toml_text::set(entry, "command", program.into());
+if arguments(entry)[0] != "mcp" {
         entry.insert("args", Array::from_iter(["mcp"]).into());
     }
     let after = describe(entry);
-    let mut edited = document.to_string();
-    if text.contains("\r\n") {
-        edited = edited.replace("\r\n", "\n").replace('\n', "\r\n");
-    }
-    Ok(Change { text: edited, before, after })
+    Ok(Change { text: toml_text::written_like(&document, text), before, after })
 }
 
 fn table<'a>(parent: &'a mut dyn TableLike, key: &str) -> Result<&'a mut dyn TableLike, Refusal> {
-    if !parent.contains_key(key) {
-        let mut new = Table::new();
-        new.set_implicit(true);
-        parent.insert(key, new.into());
-    }
-    parent.get_mut(key).and_then(Item::as_table_like_mut).ok_or_else(|| not_a("a table", key))
+toml_text::table(parent, key).ok_or_else(|| not_a("a table", key))
 }
 
 fn line(section: &str, command: Value, args: Value) -> String {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use crate::support::{Project, Ran, assert_mentions};
+use crate::support::{DOUBLE, Project, Ran, assert_mentions};
 
 /// Notes its arguments. To `restart`, it starts the unit's command, which needs no escapes here.
 const SYSTEMCTL: &str = r#"#!/bin/sh
@@ -64,6 +64,16 @@ fn nothing_is_installed_if_the_manager_the_configuration_or_the_store_is_broken(
     home.0.configure("hosts = 1\n");
     home.flow("up --listen 127.0.0.1:0").refuses(&["config.toml:1:"]);
     assert!(home.units() == 0 && !home.0.path("calls").exists());
+}
+
+#[test]
+fn nothing_is_installed_while_another_program_holds_the_stores_write_lock() {
+let home = Home::new();
+home.0.write("w.yaml", DOUBLE).flow(&["run", "w.yaml"]).exits(0);
+let other = rusqlite::Connection::open(home.0.store()).unwrap();
+other.execute_batch("BEGIN IMMEDIATE").unwrap();
+home.flow("up --listen 127.0.0.1:0").refuses(&["flowstate.db"]);
+assert!(home.units() == 0 && !home.0.path("calls").exists());
 }
 
 const ODD_STORE: &str = "a \"b\" 100% $HOME <&>.db";
