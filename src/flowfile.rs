@@ -5,18 +5,17 @@ use std::path::Path;
 
 use flowstate_api::pb;
 use flowstate_engine::Catalog;
-use flowstate_flowfile::{Diagnostics, NoCalls, Resolver};
+use flowstate_flowfile::{Analysis, Diagnostics, NoCalls, Resolver};
 use flowstate_tasks::Catalogs;
 
 use crate::failure::{Failure, Outcome};
-use crate::files::{Disk, FLOWFILE, File, is_stdin, print_warnings};
+use crate::files::{Disk, FLOWFILE, File, is_stdin, warn_once};
 use crate::{runtime, terminal};
 
 /// A file that could be read, and what the compiler made of it.
 pub(crate) struct Compiled {
     pub(crate) name: String,
-    pub(crate) result: Result<pb::Workflow, Diagnostics>,
-    pub(crate) warnings: Vec<pb::Diagnostic>,
+    pub(crate) analysis: Analysis,
 }
 
 /// A catalog that is enough for the Flowfile at `path`. It waits only for the servers that the file or a callee names.
@@ -31,7 +30,7 @@ pub(crate) fn catalog_for(path: &Path, catalogs: &Catalogs) -> Outcome<Catalog> 
     runtime::block_on(async {
         let mut catalog = catalogs.for_files(&[&file.bytes]).await;
         // The errors name the tasks that a callee needs, so use them to find which servers to wait for.
-        while let Err(faults) = compile_file(path, &file, &catalog) {
+        while let Err(faults) = analyze(path, &file, &catalog).result {
             let wider = catalogs.for_files(&[&file.bytes, faults.lines("").as_bytes()]).await;
             if wider.tasks().count() == std::mem::replace(&mut catalog, wider.clone()).tasks().count() {
                 break;
@@ -43,7 +42,7 @@ pub(crate) fn catalog_for(path: &Path, catalogs: &Catalogs) -> Outcome<Catalog> 
 
 /// Whether the Flowfile at `path` is known to be valid with no other tasks than those that every deployment has.
 pub(crate) fn needs_only_builtins(path: &Path) -> bool {
-    can_reread(path) && compile(path, &Catalog::builtin()).is_ok_and(|compiled| compiled.result.is_ok())
+    can_reread(path) && compile(path, &Catalog::builtin()).is_ok_and(|compiled| compiled.analysis.result.is_ok())
 }
 
 /// A pipe can be read only once.
@@ -54,8 +53,7 @@ fn can_reread(path: &Path) -> bool {
 /// Reads and compiles `path`, or stdin for `-`.
 pub(crate) fn compile(path: &Path, catalog: &Catalog) -> Outcome<Compiled> {
     let file = File::read(path, FLOWFILE)?;
-    let warnings = flowstate_flowfile::warnings(&file.bytes);
-    Ok(Compiled { result: compile_file(path, &file, catalog), warnings, name: file.name })
+    Ok(Compiled { analysis: analyze(path, &file, catalog), name: file.name })
 }
 
 /// The workflow at `path`. Its faults, if it has any, are shown on stderr.
@@ -65,16 +63,17 @@ pub(crate) fn load(path: &Path, catalog: &Catalog) -> Outcome<pb::Workflow> {
 
 /// As [`load`], for a file that has been read.
 pub(crate) fn load_file(path: &Path, file: &File, catalog: &Catalog) -> Outcome<pb::Workflow> {
-    compile_file(path, file, catalog).map_err(|faults| {
+    analyze(path, file, catalog).into_workflow(&file.name).map_err(|faults| {
         terminal::tell(describe(&faults, &file.name, &io::stderr()));
         Failure::Shown
     })
 }
 
-fn compile_file(path: &Path, file: &File, catalog: &Catalog) -> Result<pb::Workflow, Diagnostics> {
-    print_warnings(&file.name, &file.bytes, flowstate_flowfile::lint);
+fn analyze(path: &Path, file: &File, catalog: &Catalog) -> Analysis {
     let resolver: &dyn Resolver = if is_stdin(path) { &NoCalls } else { &Disk };
-    flowstate_flowfile::compile(&file.name, &file.bytes, catalog, resolver)
+    let analysis = flowstate_flowfile::analyze(&file.name, &file.bytes, catalog, resolver);
+    analysis.warnings.iter().for_each(|warning| warn_once(warning.to_string()));
+    analysis
 }
 
 /// Annotated source for a terminal, and one line for each fault for anything else.

@@ -93,7 +93,7 @@ fn ending(TaskRequest { address, attempt, .. }: TaskRequest, rng: &mut Rng) -> E
 fn signal(name: &str) -> Event {
     let claims = BTreeMap::from([("team".to_owned(), "depot".to_owned())]);
     let identity = Identity { subject: "clerk".into(), issuer: "https://id.test".into(), claims, ..Identity::local() };
-    Event::Signal(Delivery { name: name.into(), payload: data(), sender: Sender::local(identity), starts_run: false })
+    Event::Signal(Delivery::new(name, data(), Sender::local(identity)))
 }
 
 /// What every task gives, and every signal carries.

@@ -82,9 +82,8 @@ impl RunTask {
         let source = json!({"edition": flowstate_flowfile::EDITION, "name": "task", "steps": [step]}).to_string();
         // JSON lets characters stand that YAML takes only as escapes.
         let source = terminal::safe_json(&source).replace('\u{fffe}', r"\ufffe").replace('\u{ffff}', r"\uffff");
-        flowstate_flowfile::compile("", source.as_bytes(), catalog, &NoCalls).map_err(|faults| {
-            Failure::Refused(faults.to_report("").diagnostics.into_iter().map(|fault| fault.message).collect())
-        })
+        flowstate_flowfile::compile("", source.as_bytes(), catalog, &NoCalls)
+            .map_err(|faults| Failure::Refused(faults.iter().map(|fault| fault.message.clone()).collect()))
     }
 }
 

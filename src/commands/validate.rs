@@ -98,15 +98,13 @@ impl Checked {
             let problems = load_suite(path, catalog).err().unwrap_or_default();
             return Ok(Self::listing(path.display().to_string(), problems));
         }
-        let Compiled { name, result, warnings } = flowfile::compile(path, catalog)?;
-        let mut checked = match result {
-            Ok(_) => Self::listing(name, Vec::new()),
-            Err(faults) => {
-                Self { report: faults.to_report(&name), text: flowfile::describe(&faults, &name, &io::stdout()) }
-            }
+        let Compiled { name, analysis } = flowfile::compile(path, catalog)?;
+        let report = analysis.report(&name);
+        let text = match analysis.result {
+            Ok(_) => Self::listing(name, Vec::new()).text,
+            Err(faults) => flowfile::describe(&faults, &name, &io::stdout()),
         };
-        checked.report.warnings = warnings;
-        Ok(checked)
+        Ok(Self { report, text })
     }
 
     fn listing(file: String, diagnostics: Vec<pb::Diagnostic>) -> Self {

@@ -1,11 +1,11 @@
-//! Finds the file that a `call:` names, on disk.
+//! Finds the file that a `call:` or a `use:` names, on disk.
 
 use std::path::Path;
 use std::{env, fs};
 
 use flowstate_flowfile::{Callee, Resolver, callee_path};
 
-use super::{FLOWFILE, describe_written, print_warnings};
+use super::{FLOWFILE, describe_written};
 
 /// Reads regular files at or below the calling file's directory, and no others.
 pub(crate) struct Disk;
@@ -27,9 +27,7 @@ impl Resolver for Disk {
             return Err("it is not a regular file; name a Flowfile".into());
         }
         let source = fs::File::open(&real).and_then(|file| FLOWFILE.read(file)).map_err(unreadable)?;
-        let name = name_of(&real);
-        print_warnings(&name, &source, flowstate_flowfile::lint);
-        Ok(Callee { name, source })
+        Ok(Callee { name: name_of(&real), source })
     }
 }
 

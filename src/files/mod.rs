@@ -20,7 +20,7 @@ pub(crate) use self::callees::Disk;
 pub(crate) use self::program::{path_text, program_path};
 pub(crate) use self::search::{Search, is_test_file, test_files};
 pub(crate) use self::suite::load_suite;
-pub(crate) use self::warnings::print_warnings;
+pub(crate) use self::warnings::{print_warnings, warn_once};
 use crate::failure::{Failure, Outcome};
 
 const MAX_LISTED_FAULTS: usize = 100;

@@ -11,10 +11,15 @@ use crate::terminal;
 static SEEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
 
 pub(crate) fn print_warnings(name: &str, bytes: &[u8], lint: Lint) {
-    if !SEEN.lock().unwrap_or_else(PoisonError::into_inner).insert(name.into()) {
-        return;
-    }
     for Problem { position, message } in flowstate_yaml::warnings(bytes, lint) {
-        terminal::warn(&format!("{name}:{position}: {message}"));
+        warn_once(format!("{name}:{position}: {message}"));
+    }
+}
+
+pub(crate) fn warn_once(warning: String) {
+    let mut seen = SEEN.lock().unwrap_or_else(PoisonError::into_inner);
+    if !seen.contains(&warning) {
+        terminal::warn(&warning);
+        seen.insert(warning);
     }
 }

@@ -40,6 +40,7 @@ impl IdentityFlags {
             namespace: self.as_namespace.clone().unwrap_or_default(),
             deployment: self.as_deployment.clone(),
             claims: claims("--as-claim", &self.as_claim)?,
+            json_claims: BTreeMap::new(),
         })
     }
 }

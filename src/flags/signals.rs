@@ -47,6 +47,7 @@ impl Signals {
                 payload: payload(name, text, &format!("--signal '{name}="))?,
                 sender: sender.clone(),
                 starts_run: false,
+                id: String::new(),
             })
         };
         self.signal.iter().map(delivery).collect()

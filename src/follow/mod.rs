@@ -87,6 +87,12 @@ impl<'a> Follower<'a> {
             if run.status != Status::STATUS_RUNNING {
                 return terminal::show_run(&run.workflow_id, &run, self.format, self.view);
             }
+            if let Some(error) = run.held.as_option() {
+                if self.format != Format::Text {
+                    self.format.print(&self.view.document(&run))?;
+                }
+                return Err(Failure::new(format!("run {} is held: {}", run.workflow_id, error.message)));
+            }
             request.run_id = Some(run.run_id.clone());
             request.wait_for_end = !run.progress.pending_waits.is_empty() || !run.pending_permissions.is_empty();
             let longest = if request.wait_for_end { MAX_GATED_WAIT } else { MAX_WAIT };

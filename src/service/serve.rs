@@ -10,7 +10,6 @@ use flowstate_backend::Tenant;
 use flowstate_runtime::{ExecutorMode, Store};
 use flowstate_server::{Address, Listener, Services, Transport, Webhooks};
 
-
 use super::folder::State;
 use super::upgrade::Program;
 use super::{Folder, log};
@@ -94,7 +93,7 @@ impl Settings {
             }
             let store = self.open(&profile, ExecutorMode::None)?;
             let verdict = store.check_writable().await;
-store.close(Duration::ZERO).await;
+            store.close(Duration::ZERO).await;
             Ok(verdict?)
         })
     }

@@ -50,7 +50,17 @@ fn noun(kind: &str) -> &str {
 
 /// A run's status, and whether another run took it up.
 pub(crate) fn state(run: &pb::RunSummary) -> String {
-    format!("{}{}", status_word(run.status).1, if run.resumed { ", resumed" } else { "" })
+    format!(
+        "{}{}",
+        status_word(run.status).1,
+        if run.resumed {
+            ", resumed"
+        } else if run.held {
+            ", held"
+        } else {
+            ""
+        }
+    )
 }
 
 /// What an open run waits for. It is empty if that is nobody.

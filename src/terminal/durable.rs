@@ -10,6 +10,9 @@ use crate::flags::Format;
 
 /// Where an open run is, in words.
 pub(crate) fn position(run: &pb::GetResponse) -> String {
+    if let Some(error) = run.held.as_option() {
+        return format!("held: {}", error.message);
+    }
     let progress = &run.progress;
     if progress.step_id.is_empty() {
         return "before its first step".into();
@@ -27,14 +30,23 @@ pub(crate) fn position(run: &pb::GetResponse) -> String {
 pub(crate) fn open_gate_lines(workflow_id: &str, gate: &pb::PendingWait, flags: &str, sender: &str) -> String {
     let [id, signal, address] = [workflow_id, &gate.signal_name, &gate.address].map(shell_word);
     let command = |data: &str| format!("flow signal {id} {signal} --gate {address} --data '{data}'{flags}");
-    let mut lines = if gate.prompt.is_empty() {
-        vec![format!("To answer: {}", command("{}"))]
+    let mut lines = if !gate.is_question() {
+        vec![format!("To answer: {}", command(&gate.answer_template()))]
     } else {
         vec![
-            format!("To approve: {}", command(r#"{"approved": true}"#)),
+            format!("To approve: {}", command(&gate.answer_template())),
             format!("To reject: {}", command(r#"{"approved": false}"#)),
         ]
     };
+    if !gate.payload.is_empty() {
+        lines.push(format!(
+            "It takes the fields {}.",
+            Vec::from_iter(gate.payload.iter().map(|field| field.name.as_str())).join(", ")
+        ));
+    }
+    if gate.approvals_needed > 0 {
+        lines.push(format!("It has {} of the {} approvals that it needs.", gate.approvals, gate.approvals_needed));
+    }
     if gate.policed {
         lines.push(format!("Only a sender that its `signals:` policy admits may answer; {sender}."));
     }

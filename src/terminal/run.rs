@@ -54,7 +54,7 @@ pub(super) fn gate_lines(gate: &pb::PendingWait) -> String {
     let waiting = format!("{WARNING}waiting{WARNING:#} at step \"{address}\" for signal \"{signal}\", {limit}");
     match gate.prompt.as_str() {
         "" => waiting,
-        prompt => format!("{waiting}\n  {}{}", Safe(prompt), if gate.prompt_truncated { "..." } else { "" }),
+        prompt => format!("{waiting}\n  {}", Safe(prompt)),
     }
 }
 

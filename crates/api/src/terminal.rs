@@ -11,3 +11,21 @@ pub fn shell_word(text: &str) -> String {
     let is_plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c));
     if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
+
+impl crate::pb::PendingWait {
+    /// Whether it is answered by approving or rejecting.
+    pub fn is_question(&self) -> bool {
+        !self.prompt.is_empty() || self.approvals_needed > 0
+    }
+
+    /// The least payload that answers or approves it, as JSON with `...` for each value that is to be filled in.
+    pub fn answer_template(&self) -> String {
+        let required = self.payload.iter().filter(|field| field.required && field.name != "approved");
+        let fields = required.map(|field| format!("\"{}\": ...", field.name));
+        format!(
+            "{{{}}}",
+            Vec::from_iter(self.is_question().then(|| r#""approved": true"#.to_owned()).into_iter().chain(fields))
+                .join(", ")
+        )
+    }
+}

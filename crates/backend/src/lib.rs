@@ -11,6 +11,7 @@ mod resume;
 mod runs;
 mod saved;
 mod schedules;
+mod slot;
 pub mod timeline;
 mod timeline_page;
 
@@ -24,4 +25,5 @@ pub use resume::{Recorded, ResumedRun};
 pub use runs::{Definition, How, Listed, NewRun, RequestKey, RunRef, Started, StoredRun, Tenant, Until};
 pub use saved::{NewVersion, Saver, Version, WorkflowRef};
 pub use schedules::{NewSchedule, ScheduleChange, ScheduleRef};
+pub use slot::Slot;
 pub use timeline_page::TimelinePage;

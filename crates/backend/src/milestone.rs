@@ -17,6 +17,7 @@ impl Milestone {
     pub fn of_effect(run: &Run, effect: &Effect) -> Option<Self> {
         match effect {
             Effect::Finished => Some(Self::of_end(run)),
+            Effect::Held => Some(Self::about(run, true, &format!("is held: {}", failure_of(run)?))),
             Effect::GateOpened(address) => Some(Self::of_gate(run, &run.pending_wait(address, Disclosure::Redacted)?)),
             _ => None,
         }
@@ -51,10 +52,11 @@ impl Milestone {
     }
 }
 
-/// The start of the redacted message of a run that failed.
+/// The start of the redacted message of a run that failed or is held.
 pub fn failure_of(run: &Run) -> Option<String> {
     const MAX_BYTES: usize = 512;
-    let verdict = run.verdict().filter(|verdict| matches!(verdict.status, Status::Failed | Status::TimedOut))?;
+    let verdict =
+        run.verdict().or(run.held()).filter(|verdict| matches!(verdict.status, Status::Failed | Status::TimedOut))?;
     let mut message = run.redactor().text(&verdict.message);
     if message.len() > MAX_BYTES {
         message.replace_range(message.floor_char_boundary(MAX_BYTES).., "…");

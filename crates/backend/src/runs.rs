@@ -59,11 +59,12 @@ impl RunRef {
                     format!("run {:?} has ended, or is ending", self.workflow_id),
                 );
             }
-            Rejection::Stale | Rejection::GateClosed { .. } | Rejection::GateRequired { .. } => {
+            Rejection::Stale | Rejection::Held | Rejection::GateClosed { .. } | Rejection::GateRequired { .. } => {
                 Code::FailedPrecondition
             }
             Rejection::UnknownSignal { .. }
             | Rejection::ApprovedIsNoBool { .. }
+            | Rejection::Unfit { .. }
             | Rejection::ApprovedIsMissing { .. } => Code::InvalidArgument,
             Rejection::Denied { .. } => {
                 let remedy = "somebody whom it admits must answer";
@@ -127,6 +128,8 @@ pub struct RequestKey {
 /// The run that answers a request to start one.
 #[derive(Clone, Debug)]
 pub struct Started {
+    /// Its workflow id, if it has the concurrency key and so was returned in place of a run under another id.
+    pub holder: Option<String>,
     /// Its run id.
     pub run_id: String,
     /// Its status.
@@ -140,8 +143,10 @@ pub struct Started {
 pub enum How {
     /// It started this run.
     Created,
-    /// This run was open under the workflow id, so none started.
+    /// This run was open under the workflow id or the concurrency key, so none started.
     Joined,
+    /// This run has the concurrency key, and the workflow rejects another meanwhile.
+    Busy,
     /// This run is ending and takes no more signals. A new one can start once it has ended.
     Ending,
     /// The same request had started this run before.
@@ -155,7 +160,7 @@ pub enum How {
 pub enum Until {
     /// The run has ended.
     Ended,
-    /// The run has ended, or it has an open gate or request after applying every event accepted so far.
+    /// The run has ended or is held, or it has an open gate or request after applying every event accepted so far.
     EndedOrGated,
 }
 

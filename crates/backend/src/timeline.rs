@@ -52,6 +52,7 @@ pub fn of_event(run: &Run, now: Timestamp, event: &Event) -> Option<pb::Timeline
         Event::Started
         | Event::Continue
         | Event::ClockSet { .. }
+        | Event::Resumed
         | Event::Cancel
         | Event::TimeOut(_)
         | Event::Terminate(_)
@@ -67,15 +68,16 @@ pub fn of_effect(run: &Run, effect: &Effect) -> Option<pb::TimelineEntry> {
             ..at_step(Kind::KIND_STEP_SCHEDULED, run.now(), &request.address, None)
         }),
         Effect::SetTimer(timer) => at_timer(Kind::KIND_TIMER_STARTED, run.now(), &timer.address, timer.kind),
-        Effect::Finished => {
-            let failure = run.verdict().filter(|verdict| verdict.status == Status::Failed);
+        Effect::Finished | Effect::Held => {
+            let kind = if *effect == Effect::Held { Kind::KIND_RUN_HELD } else { Kind::KIND_RUN_ENDED };
+            let failure = run.verdict().or(run.held()).filter(|verdict| verdict.status == Status::Failed);
             Some(pb::TimelineEntry {
                 failure: failure.map(|verdict| verdict.message.clone()).unwrap_or_default(),
                 address: failure
                     .and_then(|verdict| verdict.address.as_ref())
                     .map(Address::to_string)
                     .unwrap_or_default(),
-                ..entry(Kind::KIND_RUN_ENDED, run.now())
+                ..entry(kind, run.now())
             })
         }
         _ => None,

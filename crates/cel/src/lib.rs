@@ -11,13 +11,13 @@ mod nearest;
 mod syntax;
 mod value;
 
-pub use check::{CheckError, Checker, Library, Type};
+pub use check::{CheckError, Checker, Conversion, Fields, Inferred, Library, Names, Record, Signature, Type};
 pub use error::EvalError;
 pub use eval::{Budget, Program, Scope};
 pub use functions::{DURATION_UNITS, FunctionDoc, LIBRARIES, NAMESPACES, functions};
 pub use nearest::nearest;
 pub use syntax::{
-    Ast, Comprehension, Entry, Expr, ExprKind, MAX_TREE_DEPTH, RESERVED, Reference, Span, SyntaxError, parse,
+    Ast, Comprehension, Entry, Expr, ExprKind, Inlinable, MAX_TREE_DEPTH, RESERVED, Reference, Span, SyntaxError, parse,
 };
 pub use value::{
     Duration, Key, List, MAX_VALUE_DEPTH, Map, Measure, Timestamp, Value, format_duration, parse_duration,

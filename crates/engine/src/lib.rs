@@ -27,12 +27,12 @@ pub use catalog::{Catalog, Constraint, Field, FieldFault, FieldType, TaskSchema}
 pub use expression::{Expression, storable};
 pub use need::{Need, NeedKind};
 pub use origin::{Identity, Origin, Trigger};
-pub use plan::{Plan, Step, StepIndex, StepKind, TaskUse};
+pub use plan::{Guarded, MAX_BATCH, OnDemand, Plan, Predicate, Step, StepIndex, StepKind, TaskUse, WEBHOOK_ISSUER};
 pub use protocol::{Choice, Effect, Event, OpenGate, Poll, Rejection, Status, Timer, TimerKind, Trace, TraceKind};
 pub use redact::Redactor;
 pub use replay::{Journal, JournalEntry, Replay, Replayed, Resumption, Review, Unreplayable, Unresumable};
 pub use run::{
-    Attempt, CLOCK_TOLERANCE, Disclosure, Frame, MAX_IN_FLIGHT, MAX_STATE_BYTES, Request, Run, StepScope,
+    Attempt, CLOCK_TOLERANCE, Concurrency, Disclosure, Frame, MAX_IN_FLIGHT, MAX_STATE_BYTES, Request, Run, StepScope,
     UnknownOutcome, Verdict,
 };
 pub use signal::{Delivery, Sender};

@@ -2,7 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use flowstate_cel::{Map, Value};
+use flowstate_cel::json::{self, Numbers};
+use flowstate_cel::{Map, Timestamp, Value};
+
+use crate::Plan;
+use crate::plan::OnDemand;
 
 /// Somebody who starts a run or sends a signal. The default is nobody.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -17,6 +21,9 @@ pub struct Identity {
     pub deployment: String,
     /// The claims that the deployment chose to carry.
     pub claims: BTreeMap<String, String>,
+    /// Those of them that are not text, such as a list of groups, as JSON.
+    #[doc(hidden)]
+    pub json_claims: BTreeMap<String, String>,
 }
 
 impl Identity {
@@ -38,14 +45,27 @@ impl Identity {
         format!("{}#{}", self.issuer, self.subject)
     }
 
-    /// The identity as `run.identity` and policy rules see it.
+    /// The same, or nothing if either half is missing. Expressions see this as `principal`.
+    pub(crate) fn whole_principal(&self) -> String {
+        if self.issuer.is_empty() || self.subject.is_empty() { String::new() } else { self.principal() }
+    }
+
+    /// The identity as the operator's policy rules see it, where every claim is text.
     pub fn to_value(&self) -> Value {
-        let claims: Map = self.claims.iter().map(|(name, value)| (name.as_str(), value.as_str().into())).collect();
-        record([
+        Self { json_claims: BTreeMap::new(), ..self.clone() }.fields().into()
+    }
+
+    pub(crate) fn fields(&self) -> Map {
+        let texts = self.claims.iter().map(|(name, value)| (name.as_str(), value.as_str().into()));
+        let others = self
+            .json_claims
+            .iter()
+            .filter_map(|(name, value)| Some((name.as_str(), json::parse(value.as_bytes(), Numbers::AsWritten).ok()?)));
+        Map::from_iter([
             ("subject", self.subject.as_str().into()),
             ("issuer", self.issuer.as_str().into()),
             ("namespace", self.namespace.as_str().into()),
-            ("claims", claims.into()),
+            ("claims", Value::Map(texts.chain(others).collect())),
         ])
     }
 }
@@ -61,22 +81,35 @@ pub struct Trigger {
     pub principal: String,
     /// The webhook delivery's id.
     pub delivery_id: String,
+    /// The moment that a schedule meant.
+    pub scheduled_at: Option<Timestamp>,
 }
 
 impl Default for Trigger {
     fn default() -> Self {
-        Self { kind: "manual".into(), name: String::new(), principal: String::new(), delivery_id: String::new() }
+        Self {
+            kind: "manual".into(),
+            name: String::new(),
+            principal: String::new(),
+            delivery_id: String::new(),
+            scheduled_at: None,
+        }
     }
 }
 
 impl Trigger {
-    pub(crate) fn to_value(&self) -> Value {
-        record([
-            ("kind", self.kind.as_str().into()),
-            ("name", self.name.as_str().into()),
-            ("principal", self.principal.as_str().into()),
-            ("delivery_id", self.delivery_id.as_str().into()),
-        ])
+    pub(crate) fn to_value(&self, plan: &Plan) -> Value {
+        let texts = [
+            ("kind", &self.kind),
+            ("name", &self.name),
+            ("principal", &self.principal),
+            ("delivery_id", &self.delivery_id),
+        ];
+        let mut fields = Map::from_iter(texts.map(|(name, text)| (name, text.as_str().into())));
+        if plan.names(OnDemand::ScheduledAt) {
+            fields.insert("scheduled_at", self.scheduled_at.unwrap_or(Timestamp::UNIX_EPOCH).into());
+        }
+        fields.into()
     }
 }
 
@@ -110,13 +143,21 @@ impl Origin {
         }
     }
 
-    pub(crate) fn to_value(&self) -> Value {
-        record([
+    pub(crate) fn to_value(&self, plan: &Plan, started_at: Timestamp) -> Value {
+        let mut identity = self.identity.fields();
+        if plan.names(OnDemand::Principal) {
+            identity.insert("principal", self.identity.whole_principal().into());
+        }
+        let mut fields = Map::from_iter([
             ("workflow_id", self.workflow_id.as_str().into()),
             ("run_id", self.run_id.as_str().into()),
             ("local", self.local.into()),
-            ("identity", self.identity.to_value()),
-        ])
+            ("identity", identity.into()),
+        ]);
+        if plan.names(OnDemand::StartedAt) {
+            fields.insert("started_at", started_at.into());
+        }
+        fields.into()
     }
 }
 

@@ -68,6 +68,8 @@ pub enum Event {
     Terminate(String),
     /// The run outgrew a limit of the driver's, and is to fail with this message and compensate.
     Outgrown(String),
+    /// Another run goes on from this held one, which ends as failed and undoes nothing.
+    Resumed,
 }
 
 /// Why an event was not applied. The run is as it was.
@@ -132,6 +134,17 @@ pub enum Rejection {
         /// The signal's name.
         name: String,
     },
+    /// The payload does not fit what the gate declares.
+    #[error("signal {name:?} was refused: {fault}; the gate stays open")]
+    Unfit {
+        /// The signal's name.
+        name: String,
+        /// What is wrong with the payload.
+        fault: String,
+    },
+    /// The run has failed, and no gate of it is open.
+    #[error("the run has failed and is held; resume it, and then send the signal")]
+    Held,
     /// A model sent the signal, and it would answer a prompt.
     #[error(
         "signal {name:?} answers a question for a person, so it was not sent; once its gate is open, ask the user to answer"
@@ -193,8 +206,10 @@ pub enum Effect {
     SetTimer(Timer),
     /// Forget the timer at this address.
     CancelTimer(Address),
-    /// The `wait_for_signal` step at this address has parked.
+    /// The gate at this address has parked.
     GateOpened(Address),
+    /// The run has failed, and waits with nothing undone.
+    Held,
     /// The run has ended.
     Finished,
 }

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use flowstate_cel::{Map, Timestamp, Value};
 
-use crate::Identity;
 use crate::origin::record;
+use crate::plan::OnDemand;
+use crate::{Identity, Plan};
 
 /// A signal on its way to a run.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +19,20 @@ pub struct Delivery {
     pub sender: Sender,
     /// Whether it starts the next run if this one ends without reading it, as a signal of SignalWithStart does.
     pub starts_run: bool,
+    /// The same for each redelivery, so that the run takes only the first. Most signals have none.
+    pub id: String,
+}
+
+impl Delivery {
+    /// A signal that has no id, and starts no run.
+    pub fn new(name: impl Into<String>, payload: Map, sender: Sender) -> Self {
+        Self { name: name.into(), payload, sender, starts_run: false, id: String::new() }
+    }
+
+    /// Its `approved`, if that is a bool.
+    pub(crate) fn approved(&self) -> Option<bool> {
+        self.payload.field("approved")?.as_bool()
+    }
 }
 
 /// The sender of a signal, as whoever accepted it attests.
@@ -39,22 +54,22 @@ impl Sender {
         Self { identity, accepted_at: None, local: true, is_agent: false }
     }
 
-    pub(crate) fn to_value(&self) -> Value {
+    pub(crate) fn to_value(&self, plan: &Plan) -> Value {
         const NANOS_PER_SECOND: i128 = 1_000_000_000;
         let whole_second = self
             .accepted_at
             .and_then(|at| Timestamp::from_unix_nanos(at.unix_nanos().div_euclid(NANOS_PER_SECOND) * NANOS_PER_SECOND));
-        let identity = record([
-            ("subject", self.identity.subject.as_str().into()),
-            ("issuer", self.identity.issuer.as_str().into()),
-            ("namespace", self.identity.namespace.as_str().into()),
-            ("deployment", self.identity.deployment.as_str().into()),
-        ]);
-        record([
-            ("identity", identity),
-            ("accepted_at", whole_second.map(|at| at.to_string()).unwrap_or_default().into()),
-            ("local", self.local.into()),
-        ])
+        let accepted_at = match plan.names(OnDemand::AcceptedAt) {
+            true => whole_second.unwrap_or(Timestamp::UNIX_EPOCH).into(),
+            false => whole_second.map(|at| at.to_string()).unwrap_or_default().into(),
+        };
+        let Identity { subject, issuer, namespace, deployment, .. } = &self.identity;
+        let texts = [("subject", subject), ("issuer", issuer), ("namespace", namespace), ("deployment", deployment)];
+        let mut identity = Map::from_iter(texts.map(|(name, text)| (name, text.as_str().into())));
+        if plan.names(OnDemand::Principal) {
+            identity.insert("principal", self.identity.whole_principal().into());
+        }
+        record([("identity", identity.into()), ("accepted_at", accepted_at), ("local", self.local.into())])
     }
 }
 
@@ -79,14 +94,17 @@ impl Policy {
         if !self.allow.iter().any(|rule| rule.matches(sender)) {
             return Err("no `allow` rule matches the sender");
         }
-        match starter {
-            _ if !self.distinct_from_starter => Ok(()),
-            None => Err("the sender must differ from the run's starter, and no starter was recorded"),
-            Some(starter) if starter.principal() == sender.principal() => {
-                Err("the sender started the run, and `distinct_from_starter` asks for somebody else")
-            }
-            Some(_) => Ok(()),
+        if self.distinct_from_starter { check_distinct(sender, starter) } else { Ok(()) }
+    }
+}
+
+pub(crate) fn check_distinct(sender: &Identity, starter: Option<&Identity>) -> Result<(), &'static str> {
+    match starter {
+        None => Err("the sender must differ from the run's starter, and no starter was recorded"),
+        Some(starter) if starter.principal() == sender.principal() => {
+            Err("the sender started the run, and `distinct_from_starter` asks for somebody else")
         }
+        Some(_) => Ok(()),
     }
 }
 

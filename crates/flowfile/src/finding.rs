@@ -21,6 +21,8 @@ pub(crate) enum Code {
     RetiredKey,
     SensitiveInLog,
     SensitiveInPrompt,
+    ModuleRefused,
+    ModulePinMismatch,
 }
 
 impl Code {
@@ -35,6 +37,8 @@ impl Code {
             Self::RetiredKey => "retired-key",
             Self::SensitiveInLog => "sensitive-in-log",
             Self::SensitiveInPrompt => "sensitive-in-prompt",
+            Self::ModuleRefused => "module-refused",
+            Self::ModulePinMismatch => "module-pin-mismatch",
         }
     }
 }
@@ -155,9 +159,10 @@ impl Findings {
         }
     }
 
-    /// `Ok(value)` if there are no faults.
-    pub(crate) fn or_ok<T>(self, value: T) -> Result<T, Self> {
-        if self.list.is_empty() { Ok(value) } else { Err(self) }
+    /// Adds those of `more` that `is_wanted`.
+    pub(crate) fn append(&mut self, more: Self, is_wanted: impl Fn(&Finding) -> bool) {
+        self.is_cut |= more.is_cut && more.list.iter().any(&is_wanted);
+        more.list.into_iter().filter(is_wanted).for_each(|finding| self.push(finding));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use flowstate_api::{pb, time, value};
+use flowstate_api::{expr, pb, time, value};
 use flowstate_cel::Value;
 
 use crate::slot::Slot;
@@ -16,11 +16,30 @@ pub(crate) fn workflow(file: &File) -> pb::Workflow {
         name: plugin.name.into(),
         minimum_version: plugin.value.clone(),
     };
+    let error = |error: &Named<Option<String>>| pb::ErrorDeclaration {
+        name: error.name.into(),
+        description: error.value.clone(),
+    };
+    let computed_labels = file.labels.iter().filter(|label| label.value.ast().is_some());
     pb::Workflow {
         name: text(&file.name),
         description: file.description.clone(),
         steps: nodes(&file.steps),
-        labels: by_name(&file.labels, String::clone),
+        labels: file
+            .labels
+            .iter()
+            .filter_map(|label| Some((label.name.into(), label.value.literal()?.as_str()?.into())))
+            .collect(),
+        computed_labels: computed_labels.map(|label| (label.name.into(), label.value.to_pb())).collect(),
+        concurrency: file
+            .concurrency
+            .as_ref()
+            .map(|it| pb::Concurrency { key: it.key.to_pb().into(), on_conflict: it.on_conflict.into() })
+            .into(),
+        holds_on_failure: file.holds_on_failure,
+        debug: file.debug.as_ref().map(policy).into(),
+        modules: file.imports.modules.clone(),
+        declared_functions: functions(file),
         profile: flowstate_cel::PROFILE.into(),
         vars: values(&file.vars),
         declared_inputs: file.inputs.iter().map(input).collect(),
@@ -28,14 +47,27 @@ pub(crate) fn workflow(file: &File) -> pb::Workflow {
         triggers: file.triggers.as_ref().map(triggers).into(),
         signals: by_name(&file.signals, policy),
         plugin_requirements: file.plugins.iter().map(requirement).collect(),
-        resolved_plugins: Vec::new(),
-        declared_types: file.types.iter().map(declared_type).collect(),
-        declared_errors: file
-            .errors
-            .iter()
-            .map(|error| pb::ErrorDeclaration { name: error.name.into(), description: error.value.clone() })
-            .collect(),
+        declared_types: types(file),
+        declared_errors: file.imports.errors.iter().cloned().chain(file.errors.iter().map(error)).collect(),
+        ..Default::default()
     }
+}
+
+pub(crate) fn types(file: &File) -> Vec<pb::TypeDeclaration> {
+    file.imports.types.iter().cloned().chain(file.types.iter().map(declared_type)).collect()
+}
+
+pub(crate) fn functions(file: &File) -> Vec<pb::FunctionDeclaration> {
+    let parameter =
+        |param: &Named<pb::Type>| pb::FunctionParameter { name: param.name.into(), r#type: param.value.clone().into() };
+    let own = file.functions.iter().map(|Named { name, value: function, .. }| pb::FunctionDeclaration {
+        name: (*name).into(),
+        parameters: function.params.iter().map(parameter).collect(),
+        result: function.result.clone().into(),
+        body: function.compiled.as_ref().map(|compiled| expr::to_pb(&compiled.body)).into(),
+        description: function.description.clone(),
+    });
+    file.imports.functions.iter().cloned().chain(own).collect()
 }
 
 fn text(text: &Option<Text>) -> String {
@@ -75,12 +107,14 @@ pub(crate) fn constraints(Named { name, value: input, .. }: &Named<Input>) -> pb
         min_items: input.min_items,
         max_items: input.max_items,
         must: input.must.as_ref().map(|must| must.value.clone()),
+        must_source: input.must.as_ref().and_then(|must| must.source.clone()),
+        type_source: input.ty.scalar_name.clone(),
         values: input.values.as_ref().map(|values| values.value.clone()).unwrap_or_default(),
         ..Default::default()
     }
 }
 
-fn input(named: &Named<Input>) -> pb::InputDeclaration {
+pub(crate) fn input(named: &Named<Input>) -> pb::InputDeclaration {
     let lower = |slot: &Slot| match sample(&named.value, slot) {
         Some(number @ (Value::Int(_) | Value::Double(_))) => value::literal(&number),
         _ => slot.to_pb(),
@@ -92,7 +126,7 @@ fn input(named: &Named<Input>) -> pb::InputDeclaration {
     }
 }
 
-pub(crate) fn declared_type(Named { name, value: declared, .. }: &Named<TypeDeclaration>) -> pb::TypeDeclaration {
+fn declared_type(Named { name, value: declared, .. }: &Named<TypeDeclaration>) -> pb::TypeDeclaration {
     let (fields, base, example) = match &declared.definition {
         Definition::Record(fields) => (fields.iter().map(input).collect(), None, None),
         Definition::Scalar { base, example } => (Vec::new(), Some((*base).into()), example.as_ref().map(Slot::to_pb)),
@@ -103,6 +137,7 @@ pub(crate) fn declared_type(Named { name, value: declared, .. }: &Named<TypeDecl
         description: declared.description.clone(),
         fields,
         must,
+        must_source: declared.must.as_ref().and_then(|must| must.source.clone()),
         base,
         example: example.into(),
     }
@@ -114,6 +149,8 @@ pub(crate) fn output(Named { name, value: output, .. }: &Named<Output>) -> pb::O
         value: output.value.to_pb().into(),
         description: output.description.clone(),
         must: output.must.as_ref().map(|must| must.value.clone()),
+        must_source: output.must.as_ref().and_then(|must| must.source.clone()),
+        type_source: output.ty.scalar_name.clone(),
         sensitive: output.sensitive,
         r#type: output.ty.outline.into(),
         value_type: output.ty.full.clone().into(),
@@ -184,6 +221,7 @@ fn work(work: &Work) -> pb::node::Kind {
         Work::Sleep(Delay::Computed(slot)) => wait(pb::wait::Kind::DurationExpr(slot.to_pb().into())),
         Work::WaitUntil(slot) => wait(pb::wait::Kind::Until(slot.to_pb().into())),
         Work::Gate(signal) => Kind::Wait(gate(signal).into()),
+        Work::Unreadable => Kind::Value(value::literal(&Value::Null).into()),
     }
 }
 
@@ -208,12 +246,23 @@ fn switch(switch: &Switch) -> pb::Switch {
 }
 
 fn gate(gate: &Gate) -> pb::Wait {
-    let signal = pb::Signal {
-        name: gate.signal.clone(),
-        outputs: values(&gate.outputs),
-        prompt: gate.prompt.as_ref().map(Slot::to_pb).into(),
+    let name = gate.signal.clone();
+    let outputs = values(&gate.outputs);
+    let prompt = gate.prompt.as_ref().map(Slot::to_pb).into();
+    let payload = gate.payload.iter().map(input).collect();
+    let quorum = gate.quorum.as_ref().map(|quorum| pb::SignalQuorum {
+        approve: quorum.approve.value,
+        distinct: quorum.distinct,
+        exclude: quorum.exclude.iter().map(Slot::to_pb).collect(),
+        veto: quorum.veto.as_ref().map(Slot::to_pb).into(),
+    });
+    let kind = match gate.max_batch {
+        Some(max_batch) => pb::wait::Kind::SignalBatch(
+            pb::SignalBatch { name, max_batch, outputs, prompt, quorum: quorum.into(), payload }.into(),
+        ),
+        None => pb::wait::Kind::Signal(pb::Signal { name, outputs, prompt, payload }.into()),
     };
-    let mut wait = pb::Wait { kind: Some(pb::wait::Kind::Signal(signal.into())), ..Default::default() };
+    let mut wait = pb::Wait { kind: Some(kind), ..Default::default() };
     match &gate.timeout {
         Some(Delay::Fixed(duration)) => wait.timeout = time::duration(*duration).into(),
         Some(Delay::Computed(slot)) => wait.timeout_expr = slot.to_pb().into(),
@@ -222,10 +271,12 @@ fn gate(gate: &Gate) -> pb::Wait {
     wait
 }
 
-fn policy(policy: &Policy) -> pb::SignalPolicy {
+pub(crate) fn policy(policy: &Policy) -> pb::SignalPolicy {
     pb::SignalPolicy {
         allow: policy.allow.iter().map(rule).collect(),
         distinct_from_starter: policy.distinct_from_starter,
+        predicate: policy.predicate.as_ref().map(|allow| allow.value.clone()).unwrap_or_default(),
+        allow_source: policy.predicate.as_ref().and_then(|allow| allow.source.clone()),
     }
 }
 
@@ -251,8 +302,15 @@ fn triggers(triggers: &Triggers) -> pb::Triggers {
     }
 }
 
-fn webhook(webhook: &Webhook) -> pb::WebhookTrigger {
+pub(crate) fn webhook(webhook: &Webhook) -> pb::WebhookTrigger {
+    let signal = webhook.signal.as_ref().map(|signal| pb::webhook_trigger::Signal {
+        name: signal.name.value.clone(),
+        correlate: signal.correlate.to_pb().into(),
+        arguments: values(&signal.arguments),
+    });
     pb::WebhookTrigger {
+        signal: signal.into(),
+        respond_within: webhook.respond_within.map(time::duration).into(),
         name: webhook.name.value.clone(),
         verify: values(&webhook.verify),
         idempotency_key: webhook.idempotency_key.to_pb().into(),

@@ -1,12 +1,12 @@
 //! Finds values that YAML or CEL would silently read as something that the writer cannot have meant.
 
 use flowstate_cel::Value;
-use flowstate_yaml::{Kind, Node, Span, Style};
+use flowstate_yaml::{Kind, Node, Span};
 
 use crate::fence::{self, Piece};
 use crate::finding::{Edit, Finding, Findings};
 
-/// Adds the mistakes of a file whose shape is sound. `root` is the tree of `text`.
+/// Adds the mistakes of a file. `root` is the tree of `text`.
 pub(crate) fn find(text: &str, root: &Node, findings: &mut Findings) {
     let mut search = Search { text, rewritten_vars: Vec::new(), findings };
     search.declare_vars(root, "vars.");
@@ -23,8 +23,6 @@ enum Use {
     Value,
     /// Sends it as the text of a parameter.
     Parameter,
-    /// May take it as a message or as the contents of a file, which can end in a newline.
-    Prose,
 }
 
 struct Search<'a> {
@@ -63,22 +61,17 @@ impl<'a> Search<'a> {
                     for input in pair.value.as_map().unwrap_or_default() {
                         let usage = match input.key.as_str() {
                             "query" | "form" | "multipart" => Use::Parameter,
-                            "body" => Use::Prose,
+
                             _ => Use::Value,
                         };
                         self.value(&input.value, usage);
-                    }
-                }
-                "wait_for_signal" => {
-                    for part in pair.value.as_map().unwrap_or_default() {
-                        self.value(&part.value, if part.key == "prompt" { Use::Prose } else { Use::Value });
                     }
                 }
                 key @ ("value" | "wait_until" | "vars" | "with") => {
                     self.date_as_arithmetic(key, &pair.value);
                     self.value(&pair.value, Use::Value);
                 }
-                _ => self.value(&pair.value, Use::Prose),
+                _ => self.value(&pair.value, Use::Value),
             }
         }
     }
@@ -99,26 +92,9 @@ impl<'a> Search<'a> {
         match &node.kind {
             Kind::List(items) => items.iter().for_each(|item| self.value(item, usage)),
             Kind::Map(pairs) => pairs.iter().for_each(|pair| self.value(&pair.value, usage)),
-            Kind::String(text) => {
-                if usage != Use::Prose && node.style == Style::Block {
-                    self.fence_with_newline(node.span, text);
-                }
-                self.vars_in_text(text, usage == Use::Parameter);
-            }
+            Kind::String(text) => self.vars_in_text(text, usage == Use::Parameter),
             _ if usage == Use::Parameter => self.number_in_text(node),
             _ => {}
-        }
-    }
-
-    /// A `|` or `>` block ends in a newline, so a lone fence in one gives text such as `"2\n"`.
-    fn fence_with_newline(&mut self, span: Span, text: &str) {
-        if let Ok([Piece::Source(_), Piece::Text(rest)]) = fence::scan(text).as_deref()
-            && rest.trim().is_empty()
-            && rest.ends_with('\n')
-        {
-            let message = "this block ends in a newline, which turns the value of its fence into text; \
-                           start it with `|-` or `>-`, or add `+ '\\n'` inside the fence if you want the newline";
-            self.findings.push(Finding::new(span, message));
         }
     }
 

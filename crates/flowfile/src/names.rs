@@ -56,3 +56,8 @@ pub(crate) fn is_type(name: &str) -> bool {
         && name.starts_with(|first: char| first.is_ascii_uppercase())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
+
+/// Whether `name` can name a function or a module.
+pub(crate) fn is_lower_camel(name: &str, max_bytes: usize) -> bool {
+    name.len() <= max_bytes && is_spelled(name, |c| c.is_ascii_lowercase(), b"")
+}

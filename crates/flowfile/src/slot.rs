@@ -28,6 +28,8 @@ pub(crate) enum Form<'a> {
     Interpolation(Vec<Part<'a>>),
     List(Vec<Term<'a>>),
     Map(Vec<(&'a str, Term<'a>)>),
+    /// Its fault has been reported.
+    Unreadable,
 }
 
 pub(crate) enum Part<'a> {
@@ -41,11 +43,17 @@ pub(crate) struct Fence<'a> {
     /// Where the CEL source lies in the string.
     pub(crate) range: Range<usize>,
     pub(crate) ast: Ast,
+    /// The same with the file's functions put in, if it calls any.
+    pub(crate) inlined: Option<Ast>,
 }
 
 impl Fence<'_> {
     pub(crate) fn source(&self) -> &str {
         &self.scalar.as_str().unwrap_or_default()[self.range.clone()]
+    }
+
+    pub(crate) fn compiled(&self) -> &Ast {
+        self.inlined.as_ref().unwrap_or(&self.ast)
     }
 
     /// Whether it is written without `${...}`.
@@ -104,6 +112,7 @@ impl<'a> Slot<'a> {
     pub(crate) fn to_pb(&self) -> pb::Value {
         let parsed = match (&self.joined, self.whole()) {
             (Some(ast), _) => expr::to_pb(ast),
+            (None, Some(Fence { inlined: Some(ast), .. })) => expr::to_pb(ast),
             (None, Some(fence)) => expr::to_pb(canonical(fence).as_ref().unwrap_or(&fence.ast)),
             (None, None) if self.term.secret().is_some() => {
                 return self.term.to_structure().expect("reading the slot has built this once");
@@ -150,7 +159,7 @@ impl<'a> Term<'a> {
     /// Visits each expression in written order, with whether it is interpolated.
     pub(crate) fn each_fence<'t>(&'t self, visit: &mut impl FnMut(&'t Fence<'a>, bool)) {
         match &self.form {
-            Form::Scalar(_) | Form::Secret(_) => {}
+            Form::Scalar(_) | Form::Secret(_) | Form::Unreadable => {}
             Form::Whole(fence) => visit(fence, false),
             Form::Interpolation(parts) => parts.iter().for_each(|part| {
                 if let Part::Fence(fence) = part {
@@ -207,6 +216,7 @@ impl<'a> Term<'a> {
         };
         let kind = match &self.form {
             Form::Scalar(scalar) => return value::to_cel_pb(scalar),
+            Form::Unreadable => return value::to_cel_pb(&Value::Null),
             Form::List(items) => {
                 Kind::ListValue(ListValue { values: items.iter().map(Term::to_literal).collect() }.into())
             }
@@ -249,12 +259,13 @@ impl Display for Term<'_> {
         match &self.form {
             Form::Scalar(value) => value.fmt(f),
             Form::Secret(_) => unreachable!("no expression holds a secret"),
-            Form::Whole(fence) => fence.ast.fmt(f),
+            Form::Whole(fence) => fence.compiled().fmt(f),
+            Form::Unreadable => f.write_str("null"),
             Form::Interpolation(parts) => parts.iter().enumerate().try_for_each(|(at, part)| match part {
                 Part::Text(text) => {
                     write!(f, "{}{}", mark(at, " + "), Value::from(text.as_str()))
                 }
-                Part::Fence(fence) => write!(f, "{}string({})", mark(at, " + "), fence.ast),
+                Part::Fence(fence) => write!(f, "{}string({})", mark(at, " + "), fence.compiled()),
             }),
             Form::List(items) => {
                 f.write_str("[")?;

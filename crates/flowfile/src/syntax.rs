@@ -1,4 +1,4 @@
-//! A Flowfile of sound shape, with its positions: what pass 1 builds and pass 2 checks.
+//! All of a Flowfile that could be read, with its positions: what pass 1 builds and pass 2 checks.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -29,7 +29,15 @@ pub(crate) type Slots<'a> = Vec<Named<'a, Slot<'a>>>;
 pub(crate) struct File<'a> {
     pub(crate) name: Option<Text>,
     pub(crate) description: Option<String>,
-    pub(crate) labels: Vec<Named<'a, String>>,
+    pub(crate) is_module: bool,
+    pub(crate) labels: Slots<'a>,
+    pub(crate) imports: Imports,
+    pub(crate) functions: Vec<Named<'a, Function<'a>>>,
+    /// Whether some type or function could not be read, and so none should be judged.
+    pub(crate) has_lost_declarations: bool,
+    pub(crate) concurrency: Option<Concurrency<'a>>,
+    pub(crate) holds_on_failure: bool,
+    pub(crate) debug: Option<Policy<'a>>,
     pub(crate) plugins: Vec<Named<'a, String>>,
     pub(crate) inputs: Vec<Named<'a, Input<'a>>>,
     pub(crate) types: Vec<Named<'a, TypeDeclaration<'a>>>,
@@ -40,6 +48,42 @@ pub(crate) struct File<'a> {
     pub(crate) outputs: Vec<Named<'a, Output<'a>>>,
     pub(crate) signals: Vec<Named<'a, Policy<'a>>>,
     pub(crate) triggers: Option<Triggers<'a>>,
+}
+
+/// What `use` brings, under qualified names.
+#[derive(Default)]
+pub(crate) struct Imports {
+    pub(crate) aliases: Vec<Text>,
+    pub(crate) modules: Vec<pb::Module>,
+    pub(crate) types: Vec<pb::TypeDeclaration>,
+    pub(crate) functions: Vec<pb::FunctionDeclaration>,
+    pub(crate) errors: Vec<pb::ErrorDeclaration>,
+    /// How many levels of modules that is.
+    pub(crate) depth: usize,
+}
+
+pub(crate) struct Function<'a> {
+    pub(crate) description: Option<String>,
+    pub(crate) params: Vec<Named<'a, pb::Type>>,
+    pub(crate) result: pb::Type,
+    pub(crate) body: Slot<'a>,
+    /// None if its body has a fault.
+    pub(crate) compiled: Option<Rc<crate::functions::Function>>,
+}
+
+pub(crate) struct Concurrency<'a> {
+    pub(crate) key: Slot<'a>,
+    pub(crate) on_conflict: pb::concurrency::OnConflict,
+}
+
+/// A `must` or an `allow`: CEL that is kept as text.
+#[derive(Clone)]
+pub(crate) struct Condition {
+    pub(crate) span: Span,
+    /// With functions and scalar types put in.
+    pub(crate) value: String,
+    /// As it was written, if that differs.
+    pub(crate) source: Option<String>,
 }
 
 pub(crate) struct Input<'a> {
@@ -55,7 +99,7 @@ pub(crate) struct Input<'a> {
     pub(crate) max_len: Option<u64>,
     pub(crate) min_items: Option<u64>,
     pub(crate) max_items: Option<u64>,
-    pub(crate) must: Option<Text>,
+    pub(crate) must: Option<Condition>,
 }
 
 /// What a `type` says.
@@ -66,13 +110,15 @@ pub(crate) struct Typing {
     pub(crate) full: Option<pb::Type>,
     /// The `must` that a scalar type in it brings.
     pub(crate) rule: Option<String>,
+    /// Its name, if it is a scalar type.
+    pub(crate) scalar_name: Option<String>,
     /// Whether it reaches a record with a sensitive field.
     pub(crate) is_sensitive: bool,
 }
 
 pub(crate) struct TypeDeclaration<'a> {
     pub(crate) description: Option<String>,
-    pub(crate) must: Option<Text>,
+    pub(crate) must: Option<Condition>,
     pub(crate) definition: Definition<'a>,
 }
 
@@ -110,7 +156,7 @@ pub(crate) struct Output<'a> {
     pub(crate) values: Option<Spanned<Vec<String>>>,
     pub(crate) description: Option<String>,
     pub(crate) sensitive: bool,
-    pub(crate) must: Option<Text>,
+    pub(crate) must: Option<Condition>,
 }
 
 pub(crate) struct Step<'a> {
@@ -126,6 +172,8 @@ pub(crate) struct Step<'a> {
     pub(crate) undo: Option<Named<'a, Task<'a>>>,
     /// Where it says `async: true`.
     pub(crate) asynchronous: Option<Span>,
+    /// Whether some part of it could not be read, so that its outputs are unknown.
+    pub(crate) is_damaged: bool,
     /// The value of its kind key.
     pub(crate) work: Spanned<Work<'a>>,
 }
@@ -155,6 +203,8 @@ pub(crate) enum Work<'a> {
     Sleep(Delay<'a>),
     WaitUntil(Slot<'a>),
     Gate(Box<Gate<'a>>),
+    /// Its fault has been reported.
+    Unreadable,
 }
 
 pub(crate) struct Task<'a> {
@@ -211,16 +261,36 @@ pub(crate) enum Delay<'a> {
     Computed(Slot<'a>),
 }
 
+#[derive(Default)]
 pub(crate) struct Gate<'a> {
     pub(crate) signal: String,
     pub(crate) timeout: Option<Delay<'a>>,
     pub(crate) prompt: Option<Slot<'a>>,
     pub(crate) outputs: Slots<'a>,
+    pub(crate) payload: Vec<Named<'a, Input<'a>>>,
+    /// Set for `wait_for_signals`, where 0 means the most.
+    pub(crate) max_batch: Option<i32>,
+    pub(crate) quorum: Option<Quorum<'a>>,
+}
+
+pub(crate) struct Quorum<'a> {
+    pub(crate) approve: Spanned<u32>,
+    pub(crate) distinct: Option<bool>,
+    pub(crate) exclude: Vec<Slot<'a>>,
+    pub(crate) veto: Option<Slot<'a>>,
+}
+
+impl Gate<'_> {
+    /// How many different senders must approve.
+    pub(crate) fn senders_needed(&self) -> Option<u32> {
+        self.quorum.as_ref().filter(|quorum| quorum.distinct != Some(false)).map(|quorum| quorum.approve.value)
+    }
 }
 
 pub(crate) struct Policy<'a> {
     pub(crate) span: Span,
     pub(crate) allow: Vec<Rule<'a>>,
+    pub(crate) predicate: Option<Condition>,
     pub(crate) distinct_from_starter: bool,
 }
 
@@ -249,6 +319,14 @@ pub(crate) struct Webhook<'a> {
     pub(crate) idempotency_key: Slot<'a>,
     pub(crate) when: Option<Slot<'a>>,
     pub(crate) arguments: Option<Spanned<Slots<'a>>>,
+    pub(crate) signal: Option<WebhookSignal<'a>>,
+    pub(crate) respond_within: Option<Duration>,
+}
+
+pub(crate) struct WebhookSignal<'a> {
+    pub(crate) name: Text,
+    pub(crate) correlate: Slot<'a>,
+    pub(crate) arguments: Slots<'a>,
 }
 
 pub(crate) struct Schedule {

@@ -1,214 +1,61 @@
-//! Compiles each file once, however often it is called, and expands the calls only when the result
-//! is known to fit.
+//! One compiled file, and putting its callees in once the result is known to fit.
 
-use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use flowstate_api::Refusal;
 use flowstate_api::pb::{self, Message};
-use flowstate_engine::Catalog;
-use flowstate_yaml::{Lines, Node, Options, Span, quote};
-use sha2::{Digest, Sha256};
 
-use crate::check::Inputs;
-use crate::diagnostics::{self, Diagnostics};
-use crate::finding::{Code, Finding, Findings};
-use crate::syntax::{File, Step, Work, descendants};
-use crate::{Outline, Resolver, SwitchOutline, check, lower, mistakes, read};
+use crate::check::Interface;
+use crate::finding::Code;
+use crate::functions::Functions;
+use crate::lower;
+use crate::syntax::{File, Work, descendants};
 
-const MAX_CALL_DEPTH: usize = 8;
 /// The most steps, and the most bytes as a message, of a workflow with its calls expanded.
 const MAX_STEPS: u64 = 100_000;
-const MAX_WORKFLOW_BYTES: u64 = 1 << 20;
-/// The most text that one compilation reads for its calls.
-const MAX_CALLEE_BYTES: usize = 8 << 20;
+pub(crate) const MAX_WORKFLOW_BYTES: u64 = 1 << 20;
 
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Passes {
-    ShapeOnly,
-    Both,
-}
-
-/// A file of sound shape, compiled without its callees, and what a caller needs to know of it.
+/// A file of sound shape, compiled without its callees, and what a caller or an importer needs to know of it.
 pub(crate) struct Unit {
     pub(crate) workflow: pb::Workflow,
     /// Its callees, by their paths as it writes them.
     callees: BTreeMap<String, Rc<Unit>>,
-    pub(crate) inputs: Inputs,
+    pub(crate) interface: Interface,
+    pub(crate) functions: Functions,
     /// What it declares, for each call to look up.
     pub(crate) input_names: BTreeSet<String>,
     pub(crate) required_inputs: Vec<String>,
     pub(crate) output_names: BTreeSet<String>,
     /// What pass 2 found in it.
     pub(crate) faults: Vec<CalleeFault>,
+    /// How many levels of modules it imports.
+    pub(crate) module_depth: usize,
     /// This field and the rest include its callees, at any depth.
     pub(crate) error_kinds: BTreeSet<String>,
-
+    /// For each signal, the most different senders that a quorum needs.
+    pub(crate) quorums: BTreeMap<String, u32>,
     pub(crate) has_async: bool,
-    call_depth: usize,
+    pub(crate) call_depth: usize,
     steps: u64,
     bytes: u64,
 }
 
-/// A callee's fault, worded for its caller.
+/// A fault of a callee or a module, as one line.
 #[derive(Clone)]
 pub(crate) struct CalleeFault {
     pub(crate) code: Code,
     pub(crate) message: String,
 }
 
-/// A callee as the resolver gave it.
-pub(crate) struct Source {
-    name: String,
-    bytes: Vec<u8>,
-    pub(crate) digest: String,
-    compiled: OnceCell<Result<Rc<Unit>, Vec<CalleeFault>>>,
-}
-
-/// One compilation: a file and all that it calls.
-pub(crate) struct Session<'s> {
-    pub(crate) catalog: &'s Catalog,
-    resolver: &'s dyn Resolver,
-    passes: Passes,
-    /// The files being compiled, each the caller of the next.
-    chain: Vec<String>,
-    by_name: BTreeMap<String, Rc<Source>>,
-    by_caller_and_path: BTreeMap<(String, String), Result<Rc<Source>, Refusal>>,
-    read_bytes: usize,
-    /// The callees that have been compiled, as messages. Each counts once, so the workflow is at least this large.
-    compiled_bytes: u64,
-    /// The parts of all the expressions that have been parsed.
-    pub(crate) parts: usize,
-}
-
-impl<'s> Session<'s> {
-    pub(crate) fn new(catalog: &'s Catalog, resolver: &'s dyn Resolver, passes: Passes) -> Self {
-        let (by_name, by_caller_and_path) = Default::default();
-        Self {
-            catalog,
-            resolver,
-            passes,
-            chain: Vec::new(),
-            by_name,
-            by_caller_and_path,
-            read_bytes: 0,
-            compiled_bytes: 0,
-            parts: 0,
-        }
+impl CalleeFault {
+    pub(crate) fn in_callee(&self) -> Self {
+        Self { code: self.code, message: format!("in the callee {}", self.message) }
     }
-
-    pub(crate) fn compile_root(mut self, name: &str, source: &[u8]) -> Result<Outline, Diagnostics> {
-        let passes = self.passes;
-        self.compile(name, source, |text, root, file, unit, mut findings| {
-            let workflow = unit.expand().map_err(|fault| findings.push(Finding::of_file(fault)));
-            match workflow {
-                Ok(workflow) if findings.list.is_empty() => {
-                    let switches = if passes == Passes::ShapeOnly { switches(text, file) } else { Vec::new() };
-                    Ok(Outline { workflow, switches })
-                }
-                _ => Err(Diagnostics::new(text, Some(root), findings)),
-            }
-        })
-    }
-
-    /// Runs the passes over one file. If its shape is sound, `finish` is given it, with the faults
-    /// of its meaning.
-    fn compile<T>(
-        &mut self,
-        name: &str,
-        source: &[u8],
-        finish: impl FnOnce(&str, &Node, &File, Unit, Findings) -> Result<T, Diagnostics>,
-    ) -> Result<T, Diagnostics> {
-        let text = flowstate_yaml::decode(source).map_err(|error| {
-            Diagnostics::new("", None, [Finding::new(error.span, error.message)].into_iter().collect())
-        })?;
-        let root = flowstate_yaml::parse(&text, Options::default())
-            .map_err(|errors| Diagnostics::new(&text, None, read::yaml_faults(&text, errors)))?;
-        self.chain.push(name.into());
-        let file = read::file(&text, &root, self);
-        self.chain.pop();
-        let file = file.map_err(|findings| Diagnostics::new(&text, Some(&root), findings))?;
-        let (inputs, mut findings) = match self.passes {
-            Passes::Both => check::file(&text, &file, self.catalog),
-            Passes::ShapeOnly => Default::default(),
-        };
-        mistakes::find(&text, &root, &mut findings);
-        finish(&text, &root, &file, Unit::new(&file, inputs), findings)
-    }
-
-    /// Reads the file that the one being compiled means by `path`.
-    pub(crate) fn fetch(&mut self, path: &str) -> Result<Rc<Source>, Refusal> {
-        let caller = self.chain.last().map_or("", String::as_str);
-        let resolve = || {
-            if self.compiled_bytes > MAX_WORKFLOW_BYTES {
-                return Err("the callees before it are over the limit of 1 MiB once compiled; call fewer files".into());
-            }
-            let crate::Callee { name, source: bytes } = self.resolver.resolve(caller, path)?;
-            self.read_bytes += bytes.len();
-            if self.read_bytes > MAX_CALLEE_BYTES {
-                let limit = MAX_CALLEE_BYTES >> 20;
-                return Err(
-                    format!("the calls have read over the limit of {limit} MiB of text; call fewer files").into()
-                );
-            }
-            let known = self.by_name.entry(name.clone()).or_insert_with(|| {
-                let hex: String = Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect();
-                Rc::new(Source { name, bytes, digest: format!("sha256:{hex}"), compiled: OnceCell::new() })
-            });
-            Ok(Rc::clone(known))
-        };
-        self.by_caller_and_path.entry((caller.into(), path.into())).or_insert_with(resolve).clone()
-    }
-
-    /// Compiles a callee of the file being compiled, unless that was done before.
-    pub(crate) fn callee(&mut self, source: &Source) -> Result<Rc<Unit>, Vec<CalleeFault>> {
-        let refuse = |message| Err(vec![CalleeFault { code: Code::General, message }]);
-        let too_deep =
-            || refuse(format!("calls nest more than {MAX_CALL_DEPTH} deep; move a callee's steps into its caller"));
-        if let Some(first) = self.chain.iter().position(|name| *name == source.name) {
-            let cycle: Vec<_> = self.chain[first..].iter().chain([&source.name]).map(|name| quote(name)).collect();
-            return refuse(format!("the calls form a cycle, {}; repeat steps with `loop` instead", cycle.join(" -> ")));
-        }
-        if self.chain.len() > MAX_CALL_DEPTH {
-            return too_deep();
-        }
-        let compiled = source.compiled.get_or_init(|| {
-            let unit = self.compile(&source.name, &source.bytes, |text, root, _, unit, findings| {
-                let faults = findings.or_ok(()).err().map(|findings| Diagnostics::new(text, Some(root), findings));
-                Ok(Rc::new(Unit { faults: faults.map(|found| for_caller(source, &found)).unwrap_or_default(), ..unit }))
-            });
-            self.compiled_bytes += unit.as_ref().map_or(0, |unit| encoded_bytes(&unit.workflow));
-            unit.map_err(|found| for_caller(source, &found))
-        });
-        match compiled {
-            Ok(unit) if self.chain.len() + unit.call_depth > MAX_CALL_DEPTH => too_deep(),
-            other => other.clone(),
-        }
-    }
-}
-
-fn for_caller(callee: &Source, found: &Diagnostics) -> Vec<CalleeFault> {
-    let message = |diagnostic| format!("in the callee {}", diagnostics::line(&callee.name, diagnostic));
-    found.coded().map(|(code, diagnostic)| CalleeFault { code, message: message(diagnostic) }).collect()
-}
-
-fn switches(text: &str, file: &File) -> Vec<SwitchOutline> {
-    let lines = Lines::new(text);
-    let at = |span: Span| lines.position(span.start);
-    let outline = |step: &Step| match &step.work.value {
-        Work::Switch(switch) => Some(SwitchOutline {
-            step: step.id().into(),
-            cases: switch.cases.iter().map(|case| case.values.iter().map(|value| at(value.span())).collect()).collect(),
-            default: switch.default.as_ref().map(|default| at(default.span)),
-        }),
-        _ => None,
-    };
-    descendants(&file.steps).filter_map(outline).collect()
 }
 
 impl Unit {
-    fn new(file: &File, inputs: Inputs) -> Self {
+    pub(crate) fn new(file: &File, interface: Interface) -> Self {
         let workflow = lower::workflow(file);
         let required = workflow.declared_inputs.iter().filter(|input| input.required);
         let mut unit = Self {
@@ -218,7 +65,14 @@ impl Unit {
             output_names: workflow.declared_outputs.iter().map(|output| output.name.clone()).collect(),
             workflow,
             callees: BTreeMap::new(),
-            inputs,
+            interface,
+            functions: file
+                .functions
+                .iter()
+                .filter_map(|it| Some((it.name.into(), it.value.compiled.clone()?)))
+                .collect(),
+            module_depth: file.imports.depth,
+            quorums: BTreeMap::new(),
             faults: Vec::new(),
             error_kinds: crate::check::kinds_of(file),
 
@@ -230,6 +84,16 @@ impl Unit {
             unit.steps = unit.steps.saturating_add(1);
 
             unit.has_async |= step.asynchronous.is_some();
+            let own = if let Work::Gate(gate) = &step.work.value {
+                gate.senders_needed().map(|needed| (&gate.signal, needed))
+            } else {
+                None
+            };
+            let called =
+                step.call().into_iter().flat_map(|call| &call.callee.quorums).map(|(signal, needed)| (signal, *needed));
+            for (signal, needed) in called.chain(own) {
+                unit.quorums.entry(signal.clone()).and_modify(|most| *most = needed.max(*most)).or_insert(needed);
+            }
             if let Some(call) = step.call() {
                 unit.has_async |= call.callee.has_async;
                 unit.call_depth = unit.call_depth.max(call.callee.call_depth + 1);
@@ -242,7 +106,7 @@ impl Unit {
     }
 
     /// The workflow with its callees in it, or which limit that would break.
-    fn expand(mut self) -> Result<pb::Workflow, Refusal> {
+    pub(crate) fn expand(mut self) -> Result<pb::Workflow, Refusal> {
         if self.steps > MAX_STEPS {
             return Err(format!(
                 "with its calls expanded the workflow has {} steps, over the limit of \
@@ -269,7 +133,7 @@ impl Unit {
     }
 }
 
-fn encoded_bytes(workflow: &pb::Workflow) -> u64 {
+pub(crate) fn encoded_bytes(workflow: &pb::Workflow) -> u64 {
     workflow.try_encoded_len().map_or(u64::MAX, u64::from)
 }
 

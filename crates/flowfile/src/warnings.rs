@@ -1,29 +1,32 @@
 //! Warnings: what a Flowfile may say, and its writer seldom means.
 
 use flowstate_api::pb;
-use flowstate_yaml::{Node, Problem, Style, quote};
+use flowstate_yaml::{Node, Style, quote};
 
 use crate::{diagnostics, fence};
 
 /// Names that only a workflow would read. In `$${HOME}` the escape is meant for a shell.
 const WORKFLOW_NAMES: [&str; 7] = ["inputs", "vars", "steps", "item", "payload", "response", "event"];
 
-/// The first few warnings about the Flowfile `source`, without those of its callees.
-pub fn warnings(source: &[u8]) -> Vec<pb::Diagnostic> {
-    let describe = |Problem { position, message }| pb::Diagnostic {
-        line: position.line as u32,
-        column: position.column as u32,
-        message,
-        code: "general".into(),
-        ..Default::default()
-    };
-    flowstate_yaml::warnings(source, lint).into_iter().map(describe).collect()
+/// Something that is valid and probably a mistake. It displays as `file:line:column: message`.
+#[derive(Clone, Debug)]
+pub struct Warning {
+    /// The file that it is in.
+    pub file: String,
+    /// Where and what it is.
+    pub diagnostic: pb::Diagnostic,
 }
 
-/// The [`warnings`] about each of `files`, given as a name and a source. Each reads `name:line:column: message`.
-pub fn warning_lines<'a>(files: impl IntoIterator<Item = (&'a str, &'a [u8])>) -> Vec<String> {
-    let lines = |(name, source)| warnings(source).into_iter().map(move |warning| diagnostics::line(name, &warning));
-    files.into_iter().flat_map(lines).collect()
+impl std::fmt::Display for Warning {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let bare = pb::Diagnostic {
+            step: String::new(),
+            field: String::new(),
+            kind: String::new(),
+            ..self.diagnostic.clone()
+        };
+        f.write_str(&diagnostics::line(&self.file, &bare))
+    }
 }
 
 /// The [`Lint`](flowstate_yaml::Lint) of Flowfiles.

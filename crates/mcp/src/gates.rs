@@ -73,13 +73,14 @@ impl ToolSettings {
         let [id, signal, address] = [workflow_id, &gate.signal_name, &gate.address].map(shell_word);
         let command =
             |data: &str| format!("flow signal {id} {signal} --gate {address} --data '{data}'{}", self.command_flags);
-        if command("").len() > MAX_COMMAND_BYTES {
+        let answer = gate.answer_template();
+        if command(&answer).len() > MAX_COMMAND_BYTES {
             return None;
         }
-        if gate.prompt.is_empty() {
-            return Some(format!("To answer: `{}`", command("{}")));
+        if !gate.is_question() {
+            return Some(format!("To answer: `{}`", command(&answer)));
         }
-        let [approve, reject] = [r#"{"approved": true}"#, r#"{"approved": false}"#].map(command);
+        let [approve, reject] = [&answer, r#"{"approved": false}"#].map(command);
         Some(format!("To approve: `{approve}` To reject: `{reject}`"))
     }
 }

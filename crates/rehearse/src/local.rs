@@ -152,7 +152,7 @@ impl<R: FnMut(Progress) + Send> Driver<R> {
                     (self.report)(Progress::GateOpened(gate));
                 }
             }
-            Effect::Finished => {}
+            Effect::Held | Effect::Finished => {}
         }
     }
 

@@ -11,6 +11,7 @@ use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike};
 
 use crate::config::{Config, HostEntry, Parsed};
 use crate::files::{CONFIG_FILE, Files, MAX_FILE_MEBIBYTES, SECRETS, SERVICE_PORT, SIGN_INS, TOOLS};
+use crate::toml_text::{self, set};
 use crate::{Egress, Error, ProfileName, default_config_path, replace_file};
 
 /// An edit in the making. It keeps other editors waiting, and writes nothing until it is saved.
@@ -156,7 +157,7 @@ impl Editor {
     /// Writes the edit. The configuration comes last, since it refers to the other files.
     pub fn save(self) -> Result<(), Error> {
         let text = toml_text::written_like(&self.document, &self.text);
-Config::parse(&self.config.path, &text)?;
+        Config::parse(&self.config.path, &text)?;
         let secrets = self.secrets.map(|all| DocumentMut::from(Table::from_iter(all)).to_string());
         let servers = self.servers.map(|all| format!("{:#}\n", json!({"mcpServers": all})));
         let files = [
@@ -236,7 +237,6 @@ pub fn read_servers(path: &Path) -> Result<Vec<ServerConfig>, Error> {
 fn table<'a>(parent: &'a mut dyn TableLike, key: &str) -> &'a mut dyn TableLike {
     toml_text::table(parent, key).expect("the file was read as a configuration, where this is a table")
 }
-
 
 fn add_item(table: &mut dyn TableLike, key: &str, text: &str) {
     match table.get_mut(key).and_then(Item::as_array_mut) {

@@ -2,7 +2,7 @@
 
 use flowstate_api::{Status, pb, rules};
 use flowstate_engine::Catalog;
-use flowstate_flowfile::Files;
+use flowstate_flowfile::{Files, analyze};
 
 /// The report, and the workflows of the files that have no fault.
 pub(crate) fn validate(
@@ -11,22 +11,18 @@ pub(crate) fn validate(
 ) -> Result<(pb::ValidationReport, Vec<pb::Workflow>), Status> {
     rules::check(request)?;
     let callees = by_name(&request.files);
-    let (workflows, files): (Vec<_>, _) = request.files.iter().map(|file| check(catalog, file, &callees)).unzip();
+    let analyses = request.files.iter().map(|file| (analyze(&file.name, &file.source, catalog, &callees), &file.name));
+    let (files, workflows): (_, Vec<_>) =
+        analyses.map(|(analysis, name)| (analysis.report(name), analysis.into_workflow(name).ok())).unzip();
     Ok((pb::ValidationReport { files }, workflows.into_iter().flatten().collect()))
 }
 
 pub(crate) fn compile(catalog: &Catalog, request: &pb::CompileRequest) -> Result<pb::CompileResponse, Status> {
     rules::check(request)?;
-    let (workflow, report) = check(catalog, &request.file, &by_name(&request.files));
-    Ok(pb::CompileResponse { workflow: workflow.into(), report: report.into() })
-}
-
-fn check(catalog: &Catalog, file: &pb::SourceFile, callees: &Files) -> (Option<pb::Workflow>, pb::DiagnosticReport) {
-    let (workflow, report) = match flowstate_flowfile::compile(&file.name, &file.source, catalog, callees) {
-        Ok(workflow) => (Some(workflow), pb::DiagnosticReport { file: file.name.clone(), ..Default::default() }),
-        Err(diagnostics) => (None, diagnostics.to_report(&file.name)),
-    };
-    (workflow, pb::DiagnosticReport { warnings: flowstate_flowfile::warnings(&file.source), ..report })
+    let pb::SourceFile { name, source } = &*request.file;
+    let mut analysis = analyze(name, source, catalog, &by_name(&request.files));
+    analysis.result = analysis.clone().into_workflow(name);
+    Ok(pb::CompileResponse { report: analysis.report(name).into(), workflow: analysis.result.ok().into() })
 }
 
 fn by_name(files: &[pb::SourceFile]) -> Files {

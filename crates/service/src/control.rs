@@ -31,7 +31,7 @@ impl Durable {
         }
         let payload =
             value::from_named(&payload.named_values).map_err(|error| invalid(format_args!("payload: {error}")))?;
-        Ok(Delivery { name, payload, sender: self.sender(is_agent), starts_run: false })
+        Ok(Delivery::new(name, payload, self.sender(is_agent)))
     }
 
     pub(crate) async fn cancel(&self, request: pb::CancelRequest) -> Result<pb::CancelResponse, Status> {

@@ -41,7 +41,11 @@ impl Durable {
             ..run.as_ref().map(|run| run.response(disclosure)).unwrap_or_default()
         };
         if let Some(progress) = response.progress.as_option_mut() {
-            progress.pending_waits.retain(|gate| summary.pending_waits.iter().any(|open| open.address == gate.address));
+            progress.pending_waits.retain_mut(|gate| {
+                // The summary also counts the votes that no executor has applied yet.
+                let open = summary.pending_waits.iter().find(|open| open.address == gate.address);
+                open.inspect(|open| gate.approvals = gate.approvals.max(open.approvals)).is_some()
+            });
         }
         if summary.pending_permissions.is_empty() {
             // They were decided, and the run's executor has yet to hear of it.

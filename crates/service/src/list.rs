@@ -49,6 +49,7 @@ fn compile(text: &str) -> Result<Program, Refusal> {
         ("labels", Type::Map(Type::String.into(), Type::String.into())),
         ("finished", Type::Bool),
         ("waiting", Type::Bool),
+        ("held", Type::Bool),
         ("start_time", Type::Timestamp),
         ("close_time", Type::Dyn),
     ];
@@ -99,6 +100,7 @@ fn matches(filter: &Program, run: &pb::RunSummary) -> Result<bool, Status> {
         ("labels", labels.into()),
         ("finished", (run.status != run_response::Status::STATUS_RUNNING).into()),
         ("waiting", (!run.pending_waits.is_empty() || !run.pending_permissions.is_empty()).into()),
+        ("held", run.held.into()),
         ("start_time", moment(run.start_time.as_option())),
         ("close_time", moment(run.close_time.as_option())),
     ]);

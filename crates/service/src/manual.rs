@@ -2,6 +2,9 @@
 
 use flowstate_api::{Code, Status, pb};
 
+use flowstate_cel::Map;
+use flowstate_engine::{Guarded, Predicate};
+
 use crate::Caller;
 use crate::durable::Durable;
 
@@ -44,6 +47,21 @@ impl Caller {
 }
 
 impl Durable {
+    /// Says why `manual.allow` refuses the caller, if it does.
+    pub(crate) fn check_allow(&self, manual: &pb::ManualTrigger, inputs: &Map) -> Result<(), &'static str> {
+        if manual.allow.is_empty() {
+            return Ok(());
+        }
+        if self.caller.identity.subject.is_empty() || self.caller.identity.issuer.is_empty() {
+            return Err("the caller is anonymous");
+        }
+        Predicate::new(&manual.allow, Guarded::Start).or(Err("`allow` is not valid"))?.judge(
+            &self.sender(false),
+            None,
+            inputs,
+        )
+    }
+
     /// `manual: denied` does not stop a schedule from being created, since that is how such a workflow runs at all.
     pub(crate) fn check_manual_rules(
         &self,
@@ -51,6 +69,7 @@ impl Durable {
         manual: &pb::ManualTrigger,
         action: Action,
         reason: &str,
+        inputs: &Map,
     ) -> Result<(), Status> {
         let phrase = action.phrase();
         let subject = &self.caller.identity.subject;
@@ -59,6 +78,8 @@ impl Durable {
         } else if !self.caller.is_allowed_by(manual) {
             let advice = self.caller.issuer_advice(manual);
             format!("cannot {phrase} by {subject:?}, who is not among its `allowed_principals`{advice}")
+        } else if let Err(why) = self.check_allow(manual, inputs) {
+            format!("cannot {phrase} by {subject:?}: {why}")
         } else if manual.require_reason && reason.trim().is_empty() {
             format!("requires a reason to {phrase}; give `reason`")
         } else {

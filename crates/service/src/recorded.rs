@@ -40,14 +40,29 @@ impl Durable {
         Ok(Reading { run: RunRef { run_id: Some(run_id), ..named }, workflow, journal, _place: place.ok() })
     }
 
+    /// The same, for a caller who is to look inside the run.
+    async fn read_for_debugging(&self, workflow_id: &str, run_id: &str) -> Result<Reading, Status> {
+        let reading = self.read_journal(workflow_id, run_id).await?;
+        match reading.journal.start.check_debugger(&self.sender(false)) {
+            Ok(()) => Ok(reading),
+            Err(why) => Err(Status::new(
+                Code::PermissionDenied,
+                format!("the `debug:` policy of run {workflow_id:?} refuses the caller: {why}"),
+            )),
+        }
+    }
+
     pub(crate) async fn replay(&self, workflow_id: &str, run_id: &str) -> Result<DebuggedRun, Status> {
-        self.read_journal(workflow_id, run_id).await?.review(|review, _, _| Some(DebuggedRun::start(&review))).await
+        self.read_for_debugging(workflow_id, run_id)
+            .await?
+            .review(|review, _, _| Some(DebuggedRun::start(&review)))
+            .await
     }
 
     pub(crate) async fn debug_run(&self, request: pb::DebugRunRequest) -> Result<pb::DebugRunResponse, Status> {
         let most = usize::try_from(request.max_session_bytes).ok().filter(|&most| most > 0);
         let transcript = Transcript::new(most.unwrap_or(DEFAULT_SESSION_BYTES));
-        let reading = self.read_journal(&request.workflow_id, &request.run_id).await?;
+        let reading = self.read_for_debugging(&request.workflow_id, &request.run_id).await?;
         let played = reading.review(move |review, reading, cancel| {
             let Played { transcript, script, .. } =
                 play(DebuggedRun::start(&review), &request.commands, transcript, || cancel.is_cancelled())?;
@@ -58,7 +73,7 @@ impl Durable {
 
     pub(crate) async fn export_test(&self, request: pb::ExportTestRequest) -> Result<pb::ExportTestResponse, Status> {
         let pb::ExportTestRequest { workflow_id, run_id, workflow_path } = request;
-        let exported = self.read_journal(&workflow_id, &run_id).await?.review(move |review, reading, cancel| {
+        let exported = self.read_for_debugging(&workflow_id, &run_id).await?.review(move |review, reading, cancel| {
             let workflow_path = Some(workflow_path.trim()).filter(|path| !path.is_empty()).unwrap_or("workflow.yaml");
             let export =
                 Export { review: &review, workflow: &reading.workflow, run_id: reading.run_id(), workflow_path };

@@ -11,11 +11,11 @@ use flowstate_cel::{Timestamp, format_duration};
 use flowstate_engine::Trigger;
 use flowstate_schedule::ScheduleError;
 
-use crate::definition::check_schedule;
 use crate::durable::{Durable, invalid};
 use crate::manual::Action;
 use crate::submission::Submission;
 use flowstate_backend::{Cadence, Definition, NewSchedule, ScheduleChange};
+use flowstate_flowfile::check_schedule;
 
 const MAX_LISTED: usize = 10_000;
 const MAX_BACKFILL_SPAN: Duration = Duration::from_hours(31 * 24);
@@ -36,7 +36,13 @@ impl Durable {
             )));
         };
         if !request.backfill.is_empty() {
-            self.check_manual_rules(&workflow.name, &workflow.triggers.manual, Action::Backfill, &request.reason)?;
+            self.check_manual_rules(
+                &workflow.name,
+                &workflow.triggers.manual,
+                Action::Backfill,
+                &request.reason,
+                schedule.template.inputs(),
+            )?;
         }
         let backfill = backfill(&schedule.cadence, &request.backfill)
             .map_err(|fault| invalid(format_args!("backfill: {fault}")))?;
@@ -67,12 +73,20 @@ impl Durable {
     ) -> Result<Option<NewSchedule>, Status> {
         let workflow = &definition.workflow;
         let Some(trigger) = workflow.triggers.schedule.as_option() else { return Ok(None) };
-        self.check_manual_rules(&workflow.name, &workflow.triggers.manual, Action::CreateSchedule, reason)?;
+
         let cadence = check_schedule(trigger).map_err(invalid)?;
         let id = self.schedule_ref(if name.is_empty() { &workflow.name } else { name });
         let trigger = Trigger { kind: "schedule".into(), name: id.name.clone(), ..Trigger::default() };
+        let template = self.bind(definition, "", inputs, trigger)?;
+        self.check_manual_rules(
+            &workflow.name,
+            &workflow.triggers.manual,
+            Action::CreateSchedule,
+            reason,
+            template.inputs(),
+        )?;
         Ok(Some(NewSchedule {
-            template: self.bind(definition, "", inputs, trigger)?,
+            template,
             id,
             definition: definition.clone(),
             cadence,
@@ -107,7 +121,14 @@ impl Durable {
         request: pb::TriggerScheduleRequest,
     ) -> Result<pb::TriggerScheduleResponse, Status> {
         let schedule = self.backend.describe_schedule(&self.schedule_ref(&request.name)).await?;
-        self.check_manual_rules(&schedule.workflow_name, &schedule.manual, Action::TriggerSchedule, &request.reason)?;
+        let inputs = flowstate_api::value::from_named(&schedule.inputs).unwrap_or_default();
+        self.check_manual_rules(
+            &schedule.workflow_name,
+            &schedule.manual,
+            Action::TriggerSchedule,
+            &request.reason,
+            &inputs,
+        )?;
         self.change_schedule(&request.name, ScheduleChange::Trigger(request.reason)).await
     }
 

@@ -14,7 +14,7 @@ use crate::durable::{Durable, invalid};
 use crate::effort::announce_long_work;
 use crate::manual::Action;
 use crate::submission::Submission;
-use flowstate_backend::{Definition, How, NewRun, RequestKey, Saver, Started, Until};
+use flowstate_backend::{Definition, How, NewRun, RequestKey, Saver, Slot, Started, Until};
 
 /// How often, and for how long, SignalWithStart waits for a run that is ending.
 const ENDING_TRIES: usize = 10;
@@ -36,10 +36,15 @@ impl Durable {
         };
         let warnings = definition.warnings.clone();
         let mut new = self.new_run(definition, &workflow_id, &request.inputs, request.reason, saver)?;
+        if let Some(workflow_id) = lock_id(&new.run, request.entity_key.is_some())? {
+            new.run = new.run.with_origin(Origin { workflow_id, ..new.run.origin().clone() });
+        }
+        let workflow_id = new.run.origin().workflow_id.clone();
         let needs =
             self.needs(&new.definition.workflow, &new.definition.plan, new.run.inputs(), new.saver.as_ref()).await;
         new.request = request_id.map(|id| RequestKey { id, submission: submission_digest(&new) });
         let started = self.backend.start(new).await?;
+        let workflow_id = answering_id(&started, workflow_id)?;
         if started.how == How::Conflicts {
             let message = format!(
                 "this request id started run {workflow_id:?} with another workflow or other inputs; use a new id"
@@ -94,7 +99,7 @@ impl Durable {
     ) -> Result<pb::SignalWithStartResponse, Status> {
         let Submission { definition, as_submitted, saver } =
             self.submit(request.workflow.into_option(), request.source, request.files, &request.workflow_name).await?;
-        if !crate::definition::itself_awaits(&definition.plan, &request.name) {
+        if !flowstate_flowfile::itself_awaits(&definition.plan, &request.name) {
             return Err(invalid(format_args!(
                 "no step of this workflow, outside its callees, waits for a signal named {:?}",
                 request.name
@@ -103,6 +108,7 @@ impl Durable {
         let workflow_id = self.entity_id(&request.entity_key);
         let warnings = definition.warnings.clone();
         let new = self.new_run(definition, &workflow_id, &request.inputs, String::new(), saver)?;
+        lock_id(&new.run, true)?;
         let delivery = self.delivery(request.name, &request.payload, request.from_agent)?;
         let started = match new.run.admit(&delivery, None) {
             Ok(()) => self.start_or_signal(NewRun { signal: Some(delivery), ..new }).await,
@@ -148,10 +154,15 @@ impl Durable {
             _ => return Err(named.rejected(rejection)),
         };
         self.backend.signal(&self.run_ref(workflow_id, &open.run_id), delivery, None).await?;
-        Ok(Started { run_id: open.run_id, status: pb::run_response::Status::STATUS_RUNNING, how: How::Joined })
+        Ok(Started {
+            holder: None,
+            run_id: open.run_id,
+            status: pb::run_response::Status::STATUS_RUNNING,
+            how: How::Joined,
+        })
     }
 
-    fn entity_id(&self, key: &str) -> String {
+    pub(crate) fn entity_id(&self, key: &str) -> String {
         format!("flowstate-entity-{}_{key}", self.tenant().0)
     }
 
@@ -165,7 +176,7 @@ impl Durable {
     ) -> Result<NewRun, Status> {
         let run = self.bind(&definition, workflow_id, inputs, Trigger::default())?;
         let workflow = &definition.workflow;
-        self.check_manual_rules(&workflow.name, &workflow.triggers.manual, Action::Start, &reason)?;
+        self.check_manual_rules(&workflow.name, &workflow.triggers.manual, Action::Start, &reason, run.inputs())?;
         Ok(NewRun { definition, run, reason, request: None, signal: None, saver })
     }
 
@@ -199,6 +210,26 @@ impl Durable {
         };
         Run::new(definition.plan.clone(), inputs, origin).map_err(invalid)
     }
+}
+
+/// The workflow id that the run's concurrency key gives it, if any.
+fn lock_id(run: &Run, has_entity_key: bool) -> Result<Option<String>, Status> {
+    match Slot::of(run).and_then(Slot::workflow_id) {
+        Some(_) if has_entity_key => Err(invalid(
+            "this workflow's `concurrency` gives each run its id, so it takes no entity key; leave that out, or use `on_conflict: queue`",
+        )),
+        id => Ok(id),
+    }
+}
+
+/// The workflow id of the run that answers a request to start one under `asked`.
+pub(crate) fn answering_id(started: &Started, asked: String) -> Result<String, Status> {
+    let id = started.holder.clone().unwrap_or(asked);
+    if started.how == How::Busy {
+        let message = format!("run {id:?} has the same concurrency key; wait for it to end, or cancel it");
+        return Err(Status::new(Code::AlreadyExists, message));
+    }
+    Ok(id)
 }
 
 fn submission_digest(new: &NewRun) -> [u8; 32] {

@@ -116,15 +116,15 @@ impl Launch {
             Err(delay) => return (unmade(handed_back(&request, NO_ROOM, delay)), was_queued),
         };
         if was_queued {
-// What was revoked meanwhile counts.
-tasks = shared.config.tasks_for(&rights).await.unwrap_or(tasks);
-if !decisions.granted.is_empty() {
-let reread = store::request(writer, IfMissing::Skip, move |batch| requests::decisions(batch.db, run));
-decisions = reread.await.ok().flatten().unwrap_or_default();
-}
-}
-let Decisions { granted, denied } = decisions;
-let attempt = Attempt { tasks: tasks.with_run_grants(&granted), request, requester, is_lost, denied };
+            // What was revoked meanwhile counts.
+            tasks = shared.config.tasks_for(&rights).await.unwrap_or(tasks);
+            if !decisions.granted.is_empty() {
+                let reread = store::request(writer, IfMissing::Skip, move |batch| requests::decisions(batch.db, run));
+                decisions = reread.await.ok().flatten().unwrap_or_default();
+            }
+        }
+        let Decisions { granted, denied } = decisions;
+        let attempt = Attempt { tasks: tasks.with_run_grants(&granted), request, requester, is_lost, denied };
         let clock = shared.host.clone();
         (attempt.make(stop, move || clock.now().timestamp(), || shared.host.instant()).await, was_queued)
     }

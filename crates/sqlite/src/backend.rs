@@ -51,7 +51,8 @@ impl Backend for Store {
         let mut watch = self.shared.watchers.watch(&run.workflow_id);
         let is_over = |db: &Connection, key| {
             let Some(header) = runs::header(db, key)? else { return Ok(true) };
-            let has_gate = until == Until::EndedOrGated && (header.state.gates.is_some() || header.state.has_requests);
+            let has_gate = until == Until::EndedOrGated
+                && (header.state.gates.is_some() || header.state.has_requests || header.is_held);
             Ok(header.is_closed() || (has_gate && inbox::is_empty(db, key)?))
         };
         let found = self.peek(|db| runs::find(db, run)?.map(|key| Ok((key, is_over(db, key)?))).transpose()).await?;

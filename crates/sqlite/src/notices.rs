@@ -6,7 +6,7 @@ use rusqlite::Connection;
 use crate::error::{self, Result};
 use crate::locks::Locks;
 use crate::tables::runs::Header;
-use crate::tables::{RunKey, executors, inbox};
+use crate::tables::{RunKey, executors, inbox, slots, summaries};
 use crate::{Actor, Config, ExecutorMode, SERVER_PROFILE, is_named_profile};
 
 pub(crate) fn of_run(db: &Connection, config: &Config, run: &Header) -> Result<String> {
@@ -15,6 +15,16 @@ pub(crate) fn of_run(db: &Connection, config: &Config, run: &Header) -> Result<S
     }
     if let Some(cause) = &run.state.stalled {
         return Ok(error::stalled(cause));
+    }
+    if run.is_held && inbox::is_empty(db, run.key)? {
+        return Ok("it has failed and is held, with nothing undone; resume it, or cancel it to undo its steps".into());
+    }
+    let holder = run.slot.filter(|_| run.is_queued).map(|slot| slots::holder(db, &slot)).transpose()?.flatten();
+    if let Some(holder) = holder.filter(|_| inbox::is_empty(db, run.key).unwrap_or(true)) {
+        return Ok(format!(
+            "it waits for its turn: run {:?} has its concurrency key",
+            summaries::one(db, holder)?.workflow_id
+        ));
     }
     let Some(remedy) = remedy(db, config, &run.rights.profile, Some(run.key))? else { return Ok(String::new()) };
     let is_cancelled = inbox::read(db, run.key).is_ok_and(|all| all.iter().any(|posted| posted.event == Event::Cancel));

@@ -163,7 +163,12 @@ pub(crate) fn status(db: &Connection, shared: &Shared, tenant: &Tenant) -> Resul
     let mut status = pb::GetStatusResponse {
         service_up: notices::is_service_up(db, &shared.config)?,
         waiting: runs(db, shared, summaries::waiting(db, tenant, MAX_LISTED + 1)?)?,
-        failed: runs(db, shared, summaries::failed(db, tenant, since, MAX_LISTED + 1)?)?,
+        failed: runs(
+            db,
+            shared,
+            [summaries::held(db, tenant, MAX_LISTED + 1)?, summaries::failed(db, tenant, since, MAX_LISTED + 1)?]
+                .concat(),
+        )?,
         schedules,
         unattended: unattended(db, shared, tenant)?,
         truncated: false,

@@ -44,10 +44,14 @@ CREATE TABLE runs (
     stalled TEXT, -- why it cannot go on
     resumes TEXT,                       -- the run id of the run that this one goes on from
     limited_by TEXT,                    -- another profile, which must also allow all that it does
-    failure TEXT,                       -- the start of its error's message, redacted
+    failure TEXT,                       -- the start of its error's message, redacted; set on an open run that is held
     has_requests INTEGER NOT NULL DEFAULT 0,
-    has_decisions INTEGER NOT NULL DEFAULT 0
+    has_decisions INTEGER NOT NULL DEFAULT 0,
+    slot BLOB,                          -- a digest of its concurrency key
+    is_queued INTEGER NOT NULL DEFAULT 0, -- whether it waits for that slot, and has not started
+    labels BLOB                         -- a RunSummary with the labels that come from its inputs
 ) STRICT;
+CREATE INDEX runs_slots ON runs (slot, is_queued) WHERE slot IS NOT NULL AND closed_at IS NULL;
 CREATE INDEX runs_by_id ON runs (tenant, workflow_id);
 CREATE INDEX runs_by_age ON runs (tenant);
 CREATE INDEX runs_parked ON runs (profile, wake_at) WHERE owner = 0 AND wake_at IS NOT NULL;

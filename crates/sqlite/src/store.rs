@@ -76,10 +76,10 @@ impl Store {
         self.write(IfMissing::Create, |_| Ok(())).await.map(drop)
     }
 
-/// Says whether the store could be written now. It does not create a missing one.
-pub async fn check_writable(&self) -> Result<(), Status> {
-self.write(IfMissing::Skip, |_| Ok(())).await.map(drop)
-}
+    /// Says whether the store could be written now. It does not create a missing one.
+    pub async fn check_writable(&self) -> Result<(), Status> {
+        self.write(IfMissing::Skip, |_| Ok(())).await.map(drop)
+    }
 
     /// Makes `run` the one that this process executes under [`ExecutorMode::One`](crate::ExecutorMode::One).
     pub async fn follow(&self, run: &RunRef) -> Result<(), Status> {

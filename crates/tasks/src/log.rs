@@ -73,7 +73,8 @@ impl Task for Log {
             .flat_map(Map::iter)
             .filter_map(|(key, value)| Some((key.as_str()?.to_owned(), value.as_str()?.to_owned())))
             .collect();
-        attempt.log(LogRecord { level, message: text("message").to_owned(), fields });
+        let message = attempt.value("message").and_then(|message| message.to_text().ok()).unwrap_or_default();
+        attempt.log(LogRecord { level, message, fields });
         Ok(Map::default())
     }
 }

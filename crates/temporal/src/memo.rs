@@ -49,7 +49,13 @@ impl About {
         Self {
             name: definition.workflow.name.clone(),
             starter: run.origin().starter.as_ref().map(Identity::principal).unwrap_or_default(),
-            labels: definition.workflow.labels.clone(),
+            labels: definition
+                .workflow
+                .labels
+                .clone()
+                .into_iter()
+                .chain(run.computed_labels().unwrap_or_default())
+                .collect(),
             reason: cut(reason).into(),
             request: request.map(|key| [key.id, key.submission].map(hex::encode)),
         }
@@ -66,7 +72,20 @@ impl About {
 
 /// The field that lists the open gates.
 pub(crate) fn gates(open: &[pb::PendingWait]) -> (String, Payload) {
-    (GATES.into(), json_payload(&Vec::from_iter(open.iter().map(json::to_json))))
+    // The whole field is written to the history each time that a gate opens, so it holds only the start of a prompt.
+    const MAX_PROMPT_BYTES: usize = 2048;
+    let brief = |gate: &pb::PendingWait| {
+        let mut gate = pb::PendingWait { payload: Vec::new(), ..gate.clone() };
+        if gate.prompt.len() > MAX_PROMPT_BYTES {
+            gate.prompt.replace_range(
+                gate.prompt.floor_char_boundary(MAX_PROMPT_BYTES)..,
+                "… [cut: read the run for all of it]",
+            );
+            gate.prompt_truncated = true;
+        }
+        json::to_json(&gate)
+    };
+    (GATES.into(), json_payload(&Vec::from_iter(open.iter().map(brief))))
 }
 
 /// The field that says how a run ended that then started the next one.

@@ -210,7 +210,7 @@ impl SegmentInput {
 
 impl Call {
     pub(crate) fn new(run: &Run, request: Vec<u8>) -> Self {
-        let Identity { subject, issuer, namespace: tenant, deployment, claims } = run.origin().identity.clone();
+        let Identity { subject, issuer, namespace: tenant, deployment, claims, .. } = run.origin().identity.clone();
         let workflow = run.plan().name().into();
         let run_id = run.origin().run_id.clone();
         Self { request, workflow, run_id, subject, issuer, tenant, deployment, claims }
@@ -223,6 +223,7 @@ impl Call {
             namespace: self.tenant.clone(),
             deployment: self.deployment.clone(),
             claims: self.claims.clone(),
+            ..Identity::default()
         }
     }
 }

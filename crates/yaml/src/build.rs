@@ -32,6 +32,19 @@ impl Options {
 
 /// Parses one document. The errors come in file order.
 pub fn parse(text: &str, options: Options) -> Result<Node, Vec<Error>> {
+    let Built { root, errors, .. } = build(text, options)?;
+    if errors.is_empty() { Ok(root) } else { Err(errors) }
+}
+
+/// A tree, and the faults that did not stop it from being built.
+pub(crate) struct Built {
+    pub(crate) root: Node,
+    pub(crate) errors: Vec<Error>,
+    /// The entries that were left out for their keys.
+    pub(crate) dropped: Vec<Span>,
+}
+
+pub(crate) fn build(text: &str, options: Options) -> Result<Built, Vec<Error>> {
     let whole_file = |message: String| Err(vec![Error::new(Span::default(), message)]);
     if text.len() > MAX_FILE_BYTES {
         return whole_file(format!(
@@ -49,7 +62,7 @@ pub fn parse(text: &str, options: Options) -> Result<Node, Vec<Error>> {
     if let Some(extra) = tokens.get(builder.next) {
         builder.refuse(extra.span, "a second YAML document starts here; keep one to a file".into());
     }
-    if builder.errors.is_empty() { Ok(root) } else { Err(in_file_order(builder.errors)) }
+    Ok(Built { root, errors: in_file_order(builder.errors), dropped: builder.dropped })
 }
 
 fn in_file_order(mut errors: Vec<Error>) -> Vec<Error> {
@@ -79,6 +92,7 @@ struct Builder<'a> {
     nodes: usize,
     scalar_bytes: usize,
     errors: Vec<Error>,
+    dropped: Vec<Span>,
 }
 
 impl<'a> Builder<'a> {
@@ -208,14 +222,20 @@ impl<'a> Builder<'a> {
                 self.merge(value, &mut merged);
             } else if let Some(key) = self.key(token, key.kind) {
                 pairs.push(Pair { key, key_span: token.span, key_style: token.style, value });
+            } else {
+                self.dropped.push(Span { start: token.span.start, end: value.span.end.max(token.span.end) });
             }
         }
         let mut seen = BTreeSet::new();
-        for pair in pairs.iter().filter(|pair| !seen.insert(pair.key.as_str())) {
+        let is_first = Vec::from_iter(pairs.iter().map(|pair| seen.insert(pair.key.as_str())));
+        for (pair, _) in pairs.iter().zip(&is_first).filter(|(_, is_first)| !**is_first) {
             let key = quote(&pair.key);
             self.refuse(pair.key_span, format!("duplicate key {key}; remove or rename one of the two"));
+            self.dropped.push(Span { start: pair.key_span.start, end: pair.value.span.end.max(pair.key_span.end) });
         }
         let is_new: Vec<bool> = merged.iter().map(|pair| seen.insert(&pair.key)).collect();
+        let mut is_first = is_first.into_iter();
+        pairs.retain(|_| is_first.next() == Some(true));
         pairs.extend(merged.into_iter().zip(is_new).filter_map(|(pair, new)| new.then_some(pair)));
         Ok(pairs)
     }

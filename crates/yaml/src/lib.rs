@@ -7,6 +7,7 @@
 
 mod build;
 mod decode;
+mod document;
 mod error;
 mod lines;
 mod node;
@@ -20,9 +21,10 @@ mod warnings;
 
 pub use build::{MAX_DEPTH, MAX_FILE_BYTES, MAX_NODES, Options, parse};
 pub use decode::decode;
+pub use document::Document;
 pub use error::{Error, Problem, Problems, quote};
 pub use lines::{Lines, Position};
 pub use node::{Kind, Node, Pair, Span, Style};
 pub use reader::{Mapping, Reader, read};
 pub use stray::stray;
-pub use warnings::{Lint, warnings};
+pub use warnings::{Lint, warnings, warnings_in};

@@ -12,9 +12,15 @@ pub type Lint = fn(key: &str, scalar: &Node) -> Option<String>;
 pub fn warnings(bytes: &[u8], of_its_kind: Lint) -> Vec<Problem> {
     let text = decode(bytes).unwrap_or_default();
     let Ok(root) = parse(&text, Options { aliases: true }) else { return Vec::new() };
+    let found = warnings_in(&root, of_its_kind);
+    if found.is_empty() { Vec::new() } else { Problems::locate(&text, found).0 }
+}
+
+/// The first few warnings about a tree.
+pub fn warnings_in(root: &Node, of_its_kind: Lint) -> Vec<Error> {
     let mut search = Search { of_its_kind, found: Vec::new() };
-    search.visit("", &root);
-    if search.found.is_empty() { Vec::new() } else { Problems::locate(&text, search.found).0 }
+    search.visit("", root);
+    search.found
 }
 
 struct Search {

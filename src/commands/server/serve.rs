@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Common, mcp};
 use crate::deployment::log_report;
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::flags::listen_address;
 use crate::profile::Profile;
 use crate::temporal::Placement;
@@ -58,6 +58,7 @@ impl Common {
             let services = Services::new(service, backend, stop.clone());
             let public = resource.as_ref().map(|resource| resource.url().origin());
             let mcp = self.mcp.endpoint(&services, &profile, &public.unwrap_or_else(|| listener.url()), &stop);
+            let webhooks = webhooks.with_authenticator(authenticator.clone()).map_err(Failure::new)?;
             let routes = Routes::new(services, authenticator.clone()).with_webhooks(webhooks);
             let routes = mcp::mount(routes, mcp, &authenticator, resource.as_ref());
 

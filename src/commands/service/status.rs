@@ -69,7 +69,12 @@ fn sections(status: &pb::GetStatusResponse, deployment: &Deployment<'_>) -> [(&'
         format!("{}\n  {lines}", safe(format!("{} ({})", run.name, run.workflow_id)))
     });
     let failed = status.failed.iter().map(|run| {
-        let what = format!("{} at {}: {}", run.name, moment(run.close_time.as_option()), run.failure);
+        let when = if run.held {
+            "is held, with nothing undone".into()
+        } else {
+            format!("at {}", moment(run.close_time.as_option()))
+        };
+        let what = format!("{} {when}: {}", run.name, run.failure);
         format!(
             "{}\n  {}",
             safe(what),

@@ -68,7 +68,7 @@ pub(super) fn toml(text: &str, program: &str) -> Result<Change, Refusal> {
 
     let before = (!is_new).then(|| describe(entry));
     toml_text::set(entry, "command", program.into());
-if arguments(entry)[0] != "mcp" {
+    if arguments(entry)[0] != "mcp" {
         entry.insert("args", Array::from_iter(["mcp"]).into());
     }
     let after = describe(entry);
@@ -76,7 +76,7 @@ if arguments(entry)[0] != "mcp" {
 }
 
 fn table<'a>(parent: &'a mut dyn TableLike, key: &str) -> Result<&'a mut dyn TableLike, Refusal> {
-toml_text::table(parent, key).ok_or_else(|| not_a("a table", key))
+    toml_text::table(parent, key).ok_or_else(|| not_a("a table", key))
 }
 
 fn line(section: &str, command: Value, args: Value) -> String {

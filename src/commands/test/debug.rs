@@ -37,7 +37,7 @@ pub(super) fn debug_file(
     settings: &TestOptions,
 ) -> Outcome<(Results, usize)> {
     let Ok(mut suite) = load_suite(path, catalog) else {
-        return Ok(run_file(path, catalog, filter, settings));
+        return Ok(run_file(path, catalog, filter, Some(settings)));
     };
     let all = case_names(&suite);
     let left_out = suite.select(|case| filter.is_none_or(|filter| filter.is_match(case.name())));

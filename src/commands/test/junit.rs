@@ -21,6 +21,8 @@ struct Entry {
     error: String,
     failures: Vec<String>,
     warnings: Vec<String>,
+    /// Why it was not run.
+    skipped: Option<String>,
 }
 
 pub(super) fn write(path: &Path, reports: &[pb::TestReport], strictness: Strictness) -> Outcome {
@@ -44,7 +46,7 @@ fn entries(report: &pb::TestReport, strictness: Strictness) -> Vec<Entry> {
             failures.append(&mut warnings);
         }
         let took = time::from_duration(&case.duration).unwrap_or_default();
-        Entry { name: case.name.clone(), took, error: case.error.clone(), failures, warnings }
+        Entry { name: case.name.clone(), took, error: case.error.clone(), failures, warnings, skipped: None }
     });
     let refusal = (!report.refused.is_empty()).then(|| Entry {
         name: "(file)".into(),
@@ -61,7 +63,17 @@ fn entries(report: &pb::TestReport, strictness: Strictness) -> Vec<Entry> {
         failures: vec![describe_divergence(&report.file, divergence)],
         ..Entry::default()
     });
-    cases.chain(refusal).chain(coverage).chain(divergence).collect()
+    let skipped = report.skipped.iter().map(|case| Entry {
+        name: case.name.clone(),
+        skipped: Some(case.reason.clone()),
+        ..Entry::default()
+    });
+    let found = super::text::findings(report).into_iter().map(|(name, text)| Entry {
+        name,
+        failures: vec![text],
+        ..Entry::default()
+    });
+    cases.chain(skipped).chain(refusal).chain(coverage).chain(divergence).chain(found).collect()
 }
 
 fn document(suites: &[(&str, Vec<Entry>)]) -> io::Result<Vec<u8>> {
@@ -92,6 +104,12 @@ fn totals<'a>(name: &str, entries: impl Iterator<Item = &'a Entry> + Clone) -> [
 fn write_entry(xml: &mut Writer<Vec<u8>>, file: &str, entry: &Entry) -> io::Result<()> {
     let attributes = [("name", line(&entry.name)), ("classname", line(file)), ("time", seconds(entry.took))];
     let testcase = xml.create_element("testcase").with_attributes(borrowed(&attributes));
+    if let Some(reason) = &entry.skipped {
+        let skipped = |xml: &mut Writer<Vec<u8>>| {
+            xml.create_element("skipped").with_attribute(("message", line(reason).as_str())).write_empty().map(drop)
+        };
+        return testcase.write_inner_content(skipped).map(drop);
+    }
     let (tag, problem) =
         if entry.error.is_empty() { ("failure", entry.failures.join("\n")) } else { ("error", entry.error.clone()) };
     if problem.is_empty() && entry.warnings.is_empty() {

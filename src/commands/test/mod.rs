@@ -5,15 +5,18 @@ mod export;
 mod junit;
 mod text;
 mod verdict;
+mod watch;
 
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use clap::{Args, ValueHint};
+use clap::{Args, ValueHint, value_parser};
 use flowstate_api::{json, pb};
 use flowstate_engine::Catalog;
-use flowstate_rehearse::testing::{MAX_SEEDS, Results, Stories, TestOptions, refusal_text};
+use flowstate_rehearse::testing::{
+    Fuzzing, MAX_FUZZ_RUNS, MAX_MUTANTS, MAX_SEEDS, Mutation, Results, Stories, TestOptions, refusal_text,
+};
 use regex::Regex;
 
 use self::export::Action;
@@ -36,6 +39,7 @@ Examples:
   flow test .
   flow test workflow.test.yaml --run 'times out' -v
   flow test workflows/ --coverage-required --seeds 20 --junit tests.xml
+    flow test . --mutate
   flow test export ID > failure.test.yaml")]
 pub(crate) struct Test {
     #[command(subcommand)]
@@ -56,7 +60,7 @@ pub(crate) struct Test {
     #[command(flatten)]
     strictness: Strictness,
 
-    /// Run each case again under this many orders of its concurrent work, and fail if one ends differently
+    /// Run each case again under this many orders of its concurrent work and draws of its `faults`
     #[arg(long, value_name = "N")]
     seeds: Option<u64>,
 
@@ -67,6 +71,35 @@ pub(crate) struct Test {
     /// Run each case again under this one seed
     #[arg(long, value_name = "SEED")]
     seed: Option<u64>,
+
+    /// Print the names of the cases, and run none
+    #[arg(long, conflicts_with_all = ["junit", "debug", "watch", "fail_fast", "seeds", "seed", "coverage_required", "fuzz", "mutate", "mutant"])]
+    list: bool,
+
+    /// Stop at the first case that fails, and report the rest as skipped
+    #[arg(long, conflicts_with = "coverage_required")]
+    fail_fast: bool,
+
+    /// Run again whenever a YAML file under the paths changes
+    #[arg(long, conflicts_with = "debug")]
+    watch: bool,
+
+    /// Run each case again on up to N sets of inputs made from their declarations, and fail if an expression does
+    #[arg(long, value_name = "N", conflicts_with_all = ["seeds", "seed", "debug"], value_parser = value_parser!(u32).range(1..=i64::from(MAX_FUZZ_RUNS)))]
+    fuzz: Option<u32>,
+
+    /// The seed of those sets [default: 1]
+    #[arg(long, value_name = "SEED", requires = "fuzz")]
+    fuzz_seed: Option<u64>,
+
+    /// Run the cases on up to N copies of each workflow with one change each, and fail if they all pass on one
+    #[arg(long, value_name = "N", num_args = 0..=1, require_equals = true, default_missing_value = "100")]
+    #[arg(conflicts_with_all = ["seeds", "seed", "fuzz", "debug", "watch"], value_parser = value_parser!(u32).range(1..=i64::from(MAX_MUTANTS)))]
+    mutate: Option<u32>,
+
+    /// Try only the copy with this id, such as `if-drop@pay.if`
+    #[arg(long, value_name = "ID", conflicts_with_all = ["seeds", "seed", "fuzz", "debug", "watch"])]
+    mutant: Option<String>,
 
     /// Give up on a case, with no verdict, after this much real time
     #[arg(long, value_name = "DURATION", default_value = "2m", value_parser = positive_duration)]
@@ -88,6 +121,44 @@ impl Test {
         if let Some(Action::Export(export)) = self.action {
             return export.run();
         }
+        let catalog = self.catalog.catalog()?;
+        if self.list {
+            return self.list(&catalog);
+        }
+        if self.watch {
+            return watch::repeat(&self.paths, || self.run_once(&catalog, verbose));
+        }
+        self.run_once(&catalog, verbose)
+    }
+
+    fn list(&self, catalog: &Catalog) -> Outcome {
+        if self.output.format != Format::Text {
+            return Err(Failure::new("--list prints text; remove -o"));
+        }
+        let filter = self.filter()?;
+        let mut outcome = Ok(());
+        for path in test_files(&self.paths)? {
+            let name = path.display().to_string();
+            let lines = match load_suite(&path, catalog) {
+                Ok(suite) => text::listing(
+                    &name,
+                    suite.cases().iter().filter(|case| filter.as_ref().is_none_or(|it| it.is_match(case.name()))),
+                ),
+                Err(problems) => {
+                    outcome = Err(Failure::Shown);
+                    [
+                        vec![format!("REFUSED  {}", terminal::Safe(&name))],
+                        refusal_lines(&name, &refusal_text(&problems)),
+                    ]
+                    .concat()
+                }
+            };
+            lines.iter().try_for_each(terminal::answer)?;
+        }
+        outcome
+    }
+
+    fn run_once(&self, catalog: &Catalog, verbose: bool) -> Outcome {
         let began = Instant::now();
         let filter = self.filter()?;
         let format = self.output.format;
@@ -99,9 +170,11 @@ impl Test {
                 (false, Format::Text) => Stories::OfFailures,
                 (false, _) => Stories::None,
             },
+            fail_fast: self.fail_fast,
+            fuzzing: self.fuzz.map(|runs| Fuzzing { runs, seed: self.fuzz_seed.unwrap_or(1) }),
+            mutation: self.mutant.clone().map(Mutation::Only).or(self.mutate.map(Mutation::UpTo)),
             ..TestOptions::default()
         };
-        let catalog = self.catalog.catalog()?;
         let mut files = Vec::new();
         let mut left_out = 0;
         let paths = test_files(&self.paths)?;
@@ -110,9 +183,10 @@ impl Test {
         }
         for path in paths {
             let (results, filtered) = if self.debug {
-                debug::debug_file(&path, &catalog, filter.as_ref(), &settings)?
+                debug::debug_file(&path, catalog, filter.as_ref(), &settings)?
             } else {
-                run_file(&path, &catalog, filter.as_ref(), &settings)
+                let is_stopped = self.fail_fast && !self.strictness.objections(&files).is_empty();
+                run_file(&path, catalog, filter.as_ref(), (!is_stopped).then_some(&settings))
             };
             self.show(&results, verbose)?;
             files.push(results.report);
@@ -180,9 +254,23 @@ impl Test {
     }
 
     fn conclude(&self, reports: &[pb::TestReport], left_out: usize) -> Outcome {
-        if left_out > 0 && reports.iter().all(|report| report.cases.is_empty()) {
+        if left_out > 0 && reports.iter().all(|report| report.cases.is_empty() && report.skipped.is_empty()) {
             return Err(Failure::new(format!(
                 "--run matches none of the {left_out} cases; a table's row is named `entry/row`"
+            )));
+        }
+        if self.fuzz.is_some()
+            && reports.iter().all(|report| report.fuzz.judged == 0 && report.cases.iter().all(|case| case.passed))
+        {
+            return Err(Failure::new(
+                "--fuzz could judge no run; the workflow needs typed inputs, and the case a stub for each way that they lead",
+            ));
+        }
+        let is_untried =
+            |it: &pb::MutationReport| it.killed + it.invalid == 0 && it.survivors.is_empty() && it.refused.is_empty();
+        if let Some(id) = self.mutant.as_ref().filter(|_| reports.iter().all(|report| is_untried(&report.mutation))) {
+            return Err(Failure::new(format!(
+                "no workflow has the mutant {id:?}; --mutate prints the ids of those that survive"
             )));
         }
         let objections = self.strictness.objections(reports);
@@ -196,12 +284,17 @@ impl Test {
     }
 }
 
-/// The file's results, and how many of its cases `filter` left out.
-fn run_file(path: &Path, catalog: &Catalog, filter: Option<&Regex>, settings: &TestOptions) -> (Results, usize) {
+/// The file's results, and how many of its cases `filter` left out. With no `settings`, all are skipped.
+fn run_file(
+    path: &Path,
+    catalog: &Catalog,
+    filter: Option<&Regex>,
+    settings: Option<&TestOptions>,
+) -> (Results, usize) {
     match load_suite(path, catalog) {
         Ok(mut suite) => {
             let left_out = suite.select(|case| filter.is_none_or(|filter| filter.is_match(case.name())));
-            (suite.run(settings, drop), left_out)
+            (settings.map_or_else(|| suite.stopped(), |settings| suite.run(settings, drop)), left_out)
         }
         Err(problems) => {
             let file = path.display().to_string();

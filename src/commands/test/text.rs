@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use flowstate_api::pb;
-use flowstate_rehearse::testing::Results;
+use flowstate_rehearse::testing::{Case, Results};
 
 use super::verdict::{Strictness, arm_gaps};
 use crate::terminal::{ERROR, FAINT, SUCCESS, Safe, WARNING, count, shell_word};
@@ -17,6 +17,9 @@ pub(super) fn file(Results { report, stories }: &Results, with_coverage: bool) -
         lines.extend(case(&report.file, result));
         lines.extend(story.iter().map(|line| format!("{INDENT}{FAINT}{}{FAINT:#}", Safe(line))));
     }
+    for pb::SkippedCase { name, reason } in &report.skipped {
+        lines.push(format!("{WARNING}SKIP{WARNING:#}  {}: {} ({})", Safe(&report.file), Safe(name), Safe(reason)));
+    }
     for coverage in report.coverage.iter().filter(|_| with_coverage) {
         lines.push(format!("{}  {}", Safe(&report.file), Safe(&reach(coverage, report.coverage.len() > 1))));
         lines.extend(
@@ -24,7 +27,54 @@ pub(super) fn file(Results { report, stories }: &Results, with_coverage: bool) -
         );
     }
     lines.extend(report.schedules.as_option().into_iter().flat_map(|explored| orders(&report.file, explored)));
+    for (name, problem) in findings(report) {
+        lines.push(format!("{ERROR}FAIL{ERROR:#}  {}: {}", Safe(&report.file), Safe(&name)));
+        lines.extend(indented("", &problem));
+    }
+    if let Some(fuzz) = report.fuzz.as_option() {
+        lines.push(format!(
+            "{}  {} on generated inputs, {} judged",
+            Safe(&report.file),
+            count(fuzz.runs as usize, "run"),
+            fuzz.judged
+        ));
+    }
+    if let Some(pb::MutationReport { killed, survivors, invalid, left_out, .. }) = report.mutation.as_option() {
+        let others = [(invalid, "invalid"), (left_out, "over the limit")].into_iter().filter(|(count, _)| **count > 0);
+        let others = String::from_iter(others.map(|(count, what)| format!(", {count} {what}")));
+        lines.push(format!(
+            "{}  {} killed, {} survived{others}",
+            Safe(&report.file),
+            count(*killed as usize, "mutant"),
+            survivors.len()
+        ));
+    }
     lines
+}
+
+/// What fuzzing and mutation found: a name and a text for each, which the caller must escape for the terminal.
+pub(super) fn findings(report: &pb::TestReport) -> Vec<(String, String)> {
+    let fuzzed = report.fuzz.findings.iter().map(|pb::FuzzFinding { case, seed, inputs, message }| {
+        let inputs = Vec::from_iter(inputs.iter().map(|(name, value)| format!("{name} = {value}"))).join(", ");
+        (format!("{case} (fuzz seed {seed})"), format!("with {inputs}:\n{message}"))
+    });
+    let survivors = report.mutation.survivors.iter().map(|pb::Mutant { id, workflow, change }| {
+        (
+            format!("mutant {id}"),
+            format!("every case passes when, in {workflow}, {change}; add a case that shows the difference"),
+        )
+    });
+    let refused =
+        Some(&report.mutation.refused).filter(|why| !why.is_empty()).map(|why| ("not mutated".into(), why.clone()));
+    fuzzed.chain(survivors).chain(refused).collect()
+}
+
+pub(super) fn listing<'a>(file: &str, cases: impl Iterator<Item = &'a Case>) -> Vec<String> {
+    let line = |case: &Case| match case.skip_reason() {
+        Some(reason) => format!("  {} (skipped: {})", Safe(case.name()), Safe(reason)),
+        None => format!("  {}", Safe(case.name())),
+    };
+    [Safe(file).to_string()].into_iter().chain(cases.map(line)).collect()
 }
 
 /// A problem that starts with its position joins the file's name, as editors expect.
@@ -87,7 +137,7 @@ fn orders(file: &str, explored: &pb::ScheduleExploration) -> Vec<String> {
     let Some(divergence) = explored.divergence.as_option() else {
         let seeds = count(explored.schedules as usize, "seed");
         let found = match (explored.decisions, explored.truncated) {
-            (0, _) => "no case has concurrent work to reorder".to_owned(),
+            (0, _) => format!("no case has concurrent work to reorder, and no fault broke an invariant under {seeds}"),
             (_, false) => format!("every case ends alike under {seeds}"),
             (most, true) => {
                 format!("every case ends alike under {seeds}, of which a run's first {most} choices were varied")
@@ -102,10 +152,21 @@ fn orders(file: &str, explored: &pb::ScheduleExploration) -> Vec<String> {
 
 /// The caller must escape the result for the terminal.
 pub(super) fn describe_divergence(file: &str, divergence: &pb::ScheduleDivergenceReport) -> String {
-    let pb::ScheduleDivergenceReport { case, seed, written_order, seeded, .. } = divergence;
+    let pb::ScheduleDivergenceReport { case, seed, written_order, seeded, violation, faults, .. } = divergence;
     let nested = |text: &str| text.replace('\n', "\n  ");
     let path = shell_word(file);
     let name = shell_word(&format!("^{}$", regex::escape(case)));
+    if !violation.is_empty() {
+        let pinned = if faults.is_empty() {
+            String::new()
+        } else {
+            format!("\nthese `faults` repeat it:\n  {}", nested(faults))
+        };
+        return format!(
+            "with the faults of seed {seed}: {}{pinned}\nreplay: flow test --seed {seed} --run {name} -- {path}",
+            nested(violation)
+        );
+    }
     format!(
         "it ends differently when its concurrent work goes in another order\nin written order:\n  {}\nunder seed \
          {seed}:\n  {}\nreplay: flow test --seed {seed} --run {name} -- {path}",
@@ -119,6 +180,8 @@ pub(super) fn summary(reports: &[pb::TestReport], strictness: Strictness, left_o
     let objections = strictness.objections(reports).into_iter().map(|objection| format!("{ERROR}{objection}{ERROR:#}"));
     let passed = format!("{} passed", cases().filter(|case| case.passed).count());
     let counts = [count(reports.len(), "file"), count(cases().count(), "case"), passed];
+    let skipped = reports.iter().map(|report| report.skipped.len()).sum::<usize>();
+    let counts = counts.into_iter().chain((skipped > 0).then(|| format!("{skipped} skipped")));
     let left_out = (left_out > 0).then(|| format!("{left_out} left out by --run"));
     let parts: Vec<_> =
         objections.chain(counts).chain(left_out).chain([format!("{:.1}s", took.as_secs_f64())]).collect();

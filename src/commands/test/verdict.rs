@@ -25,6 +25,9 @@ impl Strictness {
         let counts = [
             (reports.iter().filter(|report| !report.refused.is_empty()).count(), "refused file"),
             (reports.iter().filter(|report| report.schedules.divergence.is_set()).count(), "divergence"),
+            (reports.iter().map(|report| report.fuzz.findings.len()).sum(), "fuzz finding"),
+            (reports.iter().map(|report| report.mutation.survivors.len()).sum(), "surviving mutant"),
+            (reports.iter().filter(|report| !report.mutation.refused.is_empty()).count(), "unmutated file"),
             (if self.coverage_required { gaps } else { 0 }, "coverage fault"),
             (if self.fail_on_warning { cases().map(|case| case.warnings.len()).sum() } else { 0 }, "warning"),
         ];

@@ -85,32 +85,33 @@ fn revoking_stops_the_next_attempt_of_a_run_that_is_under_way() {
 #[cfg(unix)]
 #[test]
 fn revoking_a_runs_grant_stops_its_attempts_that_wait_for_room() {
-const ITEMS: usize = 200;
-let gate = Arc::new(RwLock::new(()));
-let closed = gate.write().unwrap();
-let api = Api::answering({
-let gate = gate.clone();
-move |_| gate.read().map(|_| (200, String::new(), String::new())).unwrap()
-});
-let project = Project::new();
-// With so few files to spare, most of the attempts wait for room.
-let usual = project.command(&[]);
-let mut cramped = Command::new("sh");
-cramped.args(["-c", "ulimit -n 160 && exec \"$0\" mcp"]).arg(usual.get_program());
-cramped.envs(usual.get_envs().filter_map(|(name, value)| Some((name, value?))));
-let mut agent = Agent::connect(cramped.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()));
-let body = get_step("get", &api.url("/"));
-let each = format!("{{id: each, for_each: {{items: 'lists.range({ITEMS})', max_parallel: {ITEMS}, steps: [{body}]}}}}");
-let id = agent.start(json!({"source": steps(&[&each])}));
-project.run_when(&id, |run| run["pendingPermissions"][0].is_object() && run["pendingActivities"][0].is_null());
+    const ITEMS: usize = 200;
+    let gate = Arc::new(RwLock::new(()));
+    let closed = gate.write().unwrap();
+    let api = Api::answering({
+        let gate = gate.clone();
+        move |_| gate.read().map(|_| (200, String::new(), String::new())).unwrap()
+    });
+    let project = Project::new();
+    // With so few files to spare, most of the attempts wait for room.
+    let usual = project.command(&[]);
+    let mut cramped = Command::new("sh");
+    cramped.args(["-c", "ulimit -n 160 && exec \"$0\" mcp"]).arg(usual.get_program());
+    cramped.envs(usual.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let mut agent = Agent::connect(cramped.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()));
+    let body = get_step("get", &api.url("/"));
+    let each =
+        format!("{{id: each, for_each: {{items: 'lists.range({ITEMS})', max_parallel: {ITEMS}, steps: [{body}]}}}}");
+    let id = agent.start(json!({"source": steps(&[&each])}));
+    project.run_when(&id, |run| run["pendingPermissions"][0].is_object() && run["pendingActivities"][0].is_null());
 
-project.type_in(&format!("allow --run {id}")).exits(0);
-eventually(|| !api.requests().is_empty());
-project.type_in(&format!("revoke {}", api.host)).exits(0);
-drop(closed);
-project.run_when(&id, |run| run["pendingActivities"][0].is_null());
-project.request_of(&id);
-assert!(api.requests().len() < ITEMS / 2, "{} were sent", api.requests().len());
+    project.type_in(&format!("allow --run {id}")).exits(0);
+    eventually(|| !api.requests().is_empty());
+    project.type_in(&format!("revoke {}", api.host)).exits(0);
+    drop(closed);
+    project.run_when(&id, |run| run["pendingActivities"][0].is_null());
+    project.request_of(&id);
+    assert!(api.requests().len() < ITEMS / 2, "{} were sent", api.requests().len());
 }
 
 #[test]

@@ -68,12 +68,12 @@ fn nothing_is_installed_if_the_manager_the_configuration_or_the_store_is_broken(
 
 #[test]
 fn nothing_is_installed_while_another_program_holds_the_stores_write_lock() {
-let home = Home::new();
-home.0.write("w.yaml", DOUBLE).flow(&["run", "w.yaml"]).exits(0);
-let other = rusqlite::Connection::open(home.0.store()).unwrap();
-other.execute_batch("BEGIN IMMEDIATE").unwrap();
-home.flow("up --listen 127.0.0.1:0").refuses(&["flowstate.db"]);
-assert!(home.units() == 0 && !home.0.path("calls").exists());
+    let home = Home::new();
+    home.0.write("w.yaml", DOUBLE).flow(&["run", "w.yaml"]).exits(0);
+    let other = rusqlite::Connection::open(home.0.store()).unwrap();
+    other.execute_batch("BEGIN IMMEDIATE").unwrap();
+    home.flow("up --listen 127.0.0.1:0").refuses(&["flowstate.db"]);
+    assert!(home.units() == 0 && !home.0.path("calls").exists());
 }
 
 const ODD_STORE: &str = "a \"b\" 100% $HOME <&>.db";

@@ -15,7 +15,7 @@ pub(super) fn cel_spelling(name: &str) -> Option<&'static str> {
     Some(match name {
         "len" | "length" | "count" | "size" => "size(x)",
         "not" => "!x",
-        "fail" | "error" | "raise" | "throw" => "{}['the reason']",
+        "fail" | "error" | "raise" | "throw" => "fail: {error: NAME}",
         "str" | "toString" => "string(x)",
         "float" | "parseFloat" | "Number" => "double(x)",
         "parseInt" => "int(x)",
@@ -41,7 +41,8 @@ pub(super) fn cel_spelling(name: &str) -> Option<&'static str> {
     })
 }
 
-pub(super) fn unknown_function(name: &str, library: Library) -> String {
+/// `declared` has the functions that are not the library's.
+pub(super) fn unknown_function<'a>(name: &str, library: Library, declared: impl Iterator<Item = &'a String>) -> String {
     let macros = MACROS.iter().filter(|it| library.offers(it.library)).map(|it| match it.receiver {
         Receiver::Namespace(namespace) => (format!("{namespace}.{}", it.name), it.example),
         _ => (it.name.to_owned(), it.example),
@@ -54,7 +55,10 @@ pub(super) fn unknown_function(name: &str, library: Library) -> String {
         return format!("`{}` is not available here", op::written_name(name));
     }
     let callable = functions::all().filter(|it| it.is_callable() && library.offers(it.library)).map(|it| it.name);
-    let known: Vec<&str> = callable.chain(macros.iter().map(|(known, _)| known.as_str())).collect();
+    let mut known: Vec<&str> = callable.chain(macros.iter().map(|(known, _)| known.as_str())).collect();
+    for name in declared {
+        known.push(name);
+    }
     let in_namespace = known.iter().copied().find(|known| known.split_once('.').is_some_and(|(_, last)| last == name));
     let advice = match (cel_spelling(name), in_namespace.or_else(|| nearest(name, known.iter().copied()))) {
         (Some(spelling), _) => format!("; write `{spelling}`"),
@@ -66,20 +70,22 @@ pub(super) fn unknown_function(name: &str, library: Library) -> String {
 
 pub(super) fn no_overload(call: &Resolved, args: &[Type], library: Library) -> String {
     let types: Vec<_> = args.iter().map(Type::to_string).collect();
-    let is_number = |ty: &Type| matches!(ty, Type::Int | Type::Uint | Type::Double);
+
     let advice = match (&*call.name, args) {
         (op::CONDITIONAL, [Type::Bool | Type::Dyn, ..]) => "give both sides one type, or wrap one in dyn()".to_owned(),
         (op::CONDITIONAL | op::AND | op::OR | op::NOT, _) => {
             "a condition must be a bool, so compare it to something".to_owned()
         }
-        (op::ADD, [Type::String, other] | [other, Type::String]) if is_number(other) || *other == Type::Bool => {
+        (op::ADD, [Type::String, other] | [other, Type::String]) if other.is_number() || *other == Type::Bool => {
             format!("convert the {other} with string()")
         }
-        ("_%_", [a, b]) if is_number(a) && is_number(b) => "`%` takes whole numbers".to_owned(),
+        ("_%_", [a, b]) if a.is_number() && b.is_number() => "`%` takes whole numbers".to_owned(),
         (op::EQUALS | "_!=_", _) => "both sides must have one type".to_owned(),
-        ("string", [Type::List(_) | Type::Map(..)]) => "write json.encode(x), or x.join(', ') for strings".to_owned(),
+        ("string", [Type::List(_) | Type::Map(..) | Type::Record(_)]) => {
+            "write json.encode(x), or x.join(', ') for strings".to_owned()
+        }
         ("string", [Type::Optional(_)]) => "unwrap it with .orValue(fallback)".to_owned(),
-        ("contains", [Type::List(_) | Type::Map(..), _]) => "write `x in collection`".to_owned(),
+        ("contains", [Type::List(_) | Type::Map(..) | Type::Record(_), _]) => "write `x in collection`".to_owned(),
         ("@in", [_, Type::String]) => "write `text.contains(part)`".to_owned(),
         (name, _) => {
             let known: Vec<_> = overloads::of(name, library).map(|overload| overload.describe(name)).collect();
@@ -88,4 +94,24 @@ pub(super) fn no_overload(call: &Resolved, args: &[Type], library: Library) -> S
         }
     };
     format!("no such overload: {}; {advice}", brief(describe_call(&call.name, call.is_method, &types)))
+}
+
+pub(super) fn unknown_field(record: &super::Record, field: &str) -> String {
+    const MAX_NAMED: usize = 24;
+    let names = || record.fields().keys().map(String::as_str);
+    let listed = Vec::from_iter(names().take(MAX_NAMED)).join(", ");
+    let advice = match (nearest(field, names()), cel_spelling(field)) {
+        (Some(near), _) => format!("did you mean `{near}`? It has {listed}"),
+        (None, Some(spelling)) if !spelling.starts_with("fail") => format!("write `{spelling}`, or one of {listed}"),
+        _ if listed.is_empty() => "it has none".into(),
+        _ => format!("it has {listed}"),
+    };
+    format!("{} has no field `{}`; {advice}", record.name(), brief(field))
+}
+
+/// For `==`, `!=` or `in` between types that are never equal.
+pub(super) fn never_equal(left: &Type, right: &Type) -> String {
+    let advice =
+        if *right == Type::Null { "to ask whether something was given, use has()" } else { "convert one side" };
+    format!("{left} never equals {right}, so the answer is always the same; {advice}")
 }

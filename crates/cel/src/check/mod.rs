@@ -2,15 +2,18 @@
 
 mod advice;
 mod overloads;
+mod record;
 mod types;
 
 use std::collections::BTreeMap;
 
+pub use record::{Conversion, Fields, Record};
 pub use types::Type;
 
 use crate::error::brief;
 use crate::functions::format::{self, Piece};
 use crate::functions::{self, Resolved};
+use crate::syntax::operators as op;
 use crate::{Comprehension, Entry, Expr, ExprKind, MAX_TREE_DEPTH, Span, Value, nearest};
 
 /// The functions that an expression may call.
@@ -46,18 +49,55 @@ fn fault<T>(expr: &Expr, message: String) -> Checked<T> {
     Err(CheckError { message, span: expr.span })
 }
 
+/// What a function that is not the library's takes and gives.
+#[derive(Clone, Debug)]
+pub struct Signature {
+    /// Each parameter, with its name.
+    pub params: Vec<(String, Type)>,
+    /// What it gives.
+    pub result: Type,
+}
+
+/// The types of the names at one place.
+pub trait Names {
+    /// The type of a variable, if that is known.
+    fn variable(&self, name: &str) -> Option<Type>;
+
+    /// The type of `root.field`, for a root that has too many fields to list.
+    fn member(&self, _root: &str, _field: &str) -> Option<Type> {
+        None
+    }
+}
+
+/// No name has a known type.
+impl Names for () {
+    fn variable(&self, _: &str) -> Option<Type> {
+        None
+    }
+}
+
+/// What [`Checker::infer`] finds of an expression that could be evaluated.
+#[derive(Clone, Debug)]
+pub struct Inferred {
+    /// Its type.
+    pub ty: Type,
+    /// Its parts that are almost surely mistakes.
+    pub warnings: Vec<CheckError>,
+}
+
 /// Checks expressions against a library and some declared names.
 #[derive(Clone, Debug)]
 pub struct Checker {
     library: Library,
     is_open: bool,
     declared: BTreeMap<String, Type>,
+    functions: BTreeMap<String, Signature>,
 }
 
 impl Checker {
     /// A checker to which every undeclared name is `dyn`.
     pub fn open(library: Library) -> Self {
-        Self { library, is_open: true, declared: BTreeMap::new() }
+        Self { library, is_open: true, declared: BTreeMap::new(), functions: BTreeMap::new() }
     }
 
     /// A checker to which an undeclared name is an error.
@@ -72,12 +112,27 @@ impl Checker {
         self
     }
 
-    /// The type of an expression.
+    /// Adds a function. Its name may be `module.function`.
+    pub fn declare_function(&mut self, name: impl Into<String>, signature: Signature) {
+        self.functions.insert(name.into(), signature);
+    }
+
+    /// The type of an expression, by CEL's rules: both sides of `==` or `?:` must have one type.
     pub fn check(&self, expr: &Expr) -> Result<Type, CheckError> {
+        self.walk(expr, None).map(|inferred| inferred.ty)
+    }
+
+    /// The type of an expression over `names`. It refuses only a part that must fail if it is evaluated.
+    pub fn infer(&self, expr: &Expr, names: &dyn Names) -> Result<Inferred, CheckError> {
+        self.walk(expr, Some(names))
+    }
+
+    fn walk(&self, expr: &Expr, names: Option<&dyn Names>) -> Checked<Inferred> {
         if expr.is_deeper_than(MAX_TREE_DEPTH) {
             return fault(expr, format!("the expression nests more than {MAX_TREE_DEPTH} levels deep"));
         }
-        Pass { checker: self, variables: Vec::new() }.expr(expr)
+        let mut pass = Pass { checker: self, names, variables: Vec::new(), warnings: Vec::new() };
+        Ok(Inferred { ty: pass.expr(expr)?, warnings: pass.warnings })
     }
 
     /// The type of a name that no macro binds, or of a dotted one.
@@ -100,6 +155,9 @@ impl Checker {
 /// One walk over a tree.
 struct Pass<'a> {
     checker: &'a Checker,
+    /// Set for [`Checker::infer`].
+    names: Option<&'a dyn Names>,
+    warnings: Vec<CheckError>,
     /// The macro variables in scope, innermost last.
     variables: Vec<(&'a str, Type)>,
 }
@@ -108,14 +166,15 @@ impl<'a> Pass<'a> {
     fn expr(&mut self, expr: &'a Expr) -> Checked {
         match &expr.kind {
             ExprKind::Const(value) => Ok(Type::compose(value.type_name(), [])),
-            ExprKind::Ident(name) => match self.variable(name) {
+            ExprKind::Ident(name) => match self.variable(name).or_else(|| self.names?.variable(name)) {
                 Some(ty) => Ok(ty),
                 None => self.global(expr, name).map(|ty| ty.unwrap_or(Type::Dyn)),
             },
             ExprKind::Select { operand, field, test_only } => self.select(expr, operand, field, *test_only),
-            ExprKind::Call { target, function, args } => {
-                self.call(expr, functions::resolve(target.as_deref(), function, args))
-            }
+            ExprKind::Call { target, function, args } => match self.declared_function(expr) {
+                Some((name, signature)) => self.declared_call(expr, name, signature, args),
+                None => self.call(expr, functions::resolve(target.as_deref(), function, args)),
+            },
             ExprKind::List { elements, optional_indices } => {
                 let types =
                     (0..).zip(elements).map(|(at, it)| self.member(it, optional_indices.binary_search(&at).is_ok()));
@@ -152,7 +211,7 @@ impl<'a> Pass<'a> {
             return Ok(ty);
         }
         let of = self.expr(operand)?;
-        match field_type(&of) {
+        match self.field(expr, operand, &of, field, test_only)? {
             Some(_) if test_only => Ok(Type::Bool),
             Some(ty) => Ok(ty),
             None => {
@@ -163,10 +222,85 @@ impl<'a> Pass<'a> {
         }
     }
 
+    /// The type of a field of `operand`, which is an `of`, if such a value has fields. With `is_guarded`, a missing
+    /// field is no error.
+    fn field(
+        &mut self,
+        expr: &Expr,
+        operand: &Expr,
+        of: &Type,
+        field: &str,
+        is_guarded: bool,
+    ) -> Checked<Option<Type>> {
+        Ok(match of {
+            Type::Dyn => {
+                let root = operand.as_ident().filter(|root| self.variable(root).is_none());
+                Some(root.and_then(|root| self.names?.member(root, field)).unwrap_or(Type::Dyn))
+            }
+            Type::Map(_, value) => Some((**value).clone()),
+            Type::Optional(inner) => {
+                self.field(expr, expr, inner, field, true)?.map(|ty| Type::compose("optional", [ty]))
+            }
+            Type::Record(record) if let Some(ty) = record.fields().get(field) => Some(ty.clone()),
+            Type::Record(record) => {
+                let error = || CheckError { message: advice::unknown_field(record, field), span: expr.span };
+                match (record.extent(), is_guarded) {
+                    (Fields::Closed(_), false) => return Err(error()),
+                    (Fields::Closed(_), true) | (Fields::Written | Fields::Described, false) => {
+                        self.warnings.push(error())
+                    }
+                    _ => {}
+                }
+                Some(Type::Dyn)
+            }
+            _ => None,
+        })
+    }
+
+    /// The type of `m['key']`, `m[?'key']` or `m.?key`, if the key tells more than the operator's signature does.
+    fn lookup(&mut self, expr: &Expr, call: &Resolved, args: &[Type]) -> Checked<Option<Type>> {
+        let ([operand, key], [of, _]) = (&call.args[..], args) else { return Ok(None) };
+        let Some(key) = key.as_const().and_then(Value::as_str) else { return Ok(None) };
+        let inner = if let Type::Optional(inner) = of { inner } else { of };
+        if !matches!(inner, Type::Record(_)) && *of != Type::Dyn {
+            return Ok(None);
+        }
+        match &*call.name {
+            op::INDEX => self.field(expr, operand, of, key, false),
+            op::OPTIONAL_INDEX | op::OPTIONAL_SELECT => {
+                Ok(self.field(expr, operand, inner, key, true)?.map(|ty| Type::compose("optional", [ty])))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn declared_function(&self, call: &Expr) -> Option<(&'a String, &'a Signature)> {
+        let functions = &self.checker.functions;
+        if functions.is_empty() { None } else { functions.get_key_value(&*call.called_name()?) }
+    }
+
+    fn declared_call(&mut self, expr: &Expr, name: &str, signature: &Signature, args: &'a [Expr]) -> Checked {
+        let Signature { params, result } = signature;
+        if args.len() != params.len() {
+            let names = Vec::from_iter(params.iter().map(|(name, _)| name.as_str())).join(", ");
+            return fault(
+                expr,
+                format!("`{name}({names})` takes {} argument(s), and is given {}", params.len(), args.len()),
+            );
+        }
+        for (arg, (param, wanted)) in args.iter().zip(params) {
+            if let Some(found) = self.expr(arg)?.mismatch(wanted, Conversion::None) {
+                return fault(arg, format!("`{param}` of `{name}` is declared `{wanted}`, but this gives {found}"));
+            }
+        }
+        // CEL's own rules are stricter than evaluation, so they are not held against a declared result.
+        Ok(if self.names.is_some() { result.clone() } else { Type::Dyn })
+    }
+
     fn call(&mut self, expr: &Expr, call: Resolved<'a>) -> Checked {
         let library = self.checker.library;
         if overloads::of(&call.name, library).next().is_none() {
-            return fault(expr, advice::unknown_function(&call.name, library));
+            return fault(expr, advice::unknown_function(&call.name, library, self.checker.functions.keys()));
         }
         if let ("format", [template, values]) = (&*call.name, &call.args[..])
             && let (true, Some(template)) = (call.is_method, template.as_const().and_then(Value::as_str))
@@ -175,7 +309,21 @@ impl<'a> Pass<'a> {
             return self.format(expr, template, values);
         }
         let args = call.args.iter().map(|arg| self.expr(arg)).collect::<Checked<Vec<_>>>()?;
-        let result = |args: &[Type]| overloads::result(&call.name, library, call.is_method, args);
+        let mixes = self.names.is_some();
+        if (mixes || matches!(args.first(), Some(Type::Record(_))))
+            && let Some(ty) = self.lookup(expr, &call, &args)?
+        {
+            return Ok(ty);
+        }
+        let compared = match (&*call.name, &args[..]) {
+            (op::EQUALS | "_!=_", [left, right]) => Some((left, right)),
+            ("@in", [left, Type::List(right) | Type::Map(right, _)]) => Some((left, &**right)),
+            _ => None,
+        };
+        if let Some((left, right)) = compared.filter(|(left, right)| mixes && left.unify(right).is_none()) {
+            self.warnings.push(CheckError { message: advice::never_equal(left, right), span: expr.span });
+        }
+        let result = |args: &[Type]| overloads::result(&call.name, library, call.is_method, args, mixes);
         let with_ints = || Vec::from_iter(call.args.iter().zip(&args).map(|(arg, ty)| int_if_whole(arg, ty)));
         match result(&args).or_else(|| result(&with_ints())) {
             Some(ty) => Ok(ty),
@@ -202,7 +350,7 @@ impl<'a> Pass<'a> {
         for (clause, value) in clauses.into_iter().zip(values) {
             let ty = self.expr(value)?;
             let ty = if clause.takes_whole_doubles() { int_if_whole(value, &ty) } else { ty };
-            if let Some(refusal) = clause.refusal(ty.name()).filter(|_| ty != Type::Dyn) {
+            if let Some(refusal) = clause.refusal(ty.name()).filter(|_| ty.name() != "dyn") {
                 return fault(value, format!("format: {refusal}"));
             }
         }
@@ -221,6 +369,13 @@ impl<'a> Pass<'a> {
         let types =
             entries.iter().map(|entry| Ok((self.expr(&entry.key)?, self.member(&entry.value, entry.optional)?)));
         let (keys, values) = types.collect::<Checked<(Vec<_>, Vec<_>)>>()?;
+        let name = |entry: &Entry| Some(entry.key.as_const()?.as_str().filter(|_| !entry.optional)?.to_owned());
+        if self.names.is_some()
+            && !entries.is_empty()
+            && let Some(names) = entries.iter().map(name).collect::<Option<Vec<_>>>()
+        {
+            return Ok(Type::written(names.into_iter().zip(values).collect()));
+        }
         Ok(Type::compose("map", [Type::common(keys), Type::common(values)]))
     }
 
@@ -229,6 +384,7 @@ impl<'a> Pass<'a> {
             Type::List(element) if fold.iter_var2.is_some() => (Type::Int, *element),
             Type::List(element) => (*element, Type::Dyn),
             Type::Map(key, value) => (*key, *value),
+            Type::Record(_) => (Type::String, Type::Dyn),
             Type::Dyn => (Type::Dyn, Type::Dyn),
             other => {
                 return fault(&fold.iter_range, format!("only a list or a map can be iterated, not {other}"));
@@ -239,7 +395,17 @@ impl<'a> Pass<'a> {
         self.variables.extend([(fold.accu_var.as_str(), accumulator), (&fold.iter_var, first)]);
         self.variables.extend(fold.iter_var2.as_deref().map(|name| (name, second)));
         self.expr(&fold.loop_condition)?;
-        self.expr(&fold.loop_step)?;
+        match appended(fold).filter(|_| self.names.is_some()) {
+            Some((filter, element)) => {
+                if let Some(filter) = filter
+                    && !matches!(self.expr(filter)?, Type::Bool | Type::Dyn)
+                {
+                    return fault(filter, "a condition must be a bool, so compare it to something".into());
+                }
+                self.variables[outer].1 = Type::list_of(self.expr(element)?);
+            }
+            None => drop(self.expr(&fold.loop_step)?),
+        }
         self.variables.truncate(outer + 1);
         let result = self.expr(&fold.result)?;
         self.variables.truncate(outer);
@@ -253,12 +419,16 @@ fn int_if_whole(expr: &Expr, ty: &Type) -> Type {
     if may_be_whole { Type::Int } else { ty.clone() }
 }
 
-/// The type of a field of `of`, if such a value has fields.
-fn field_type(of: &Type) -> Option<Type> {
-    match of {
-        Type::Dyn => Some(Type::Dyn),
-        Type::Map(_, value) => Some((**value).clone()),
-        Type::Optional(inner) => Some(Type::compose("optional", [field_type(inner)?])),
+/// The filter and the element of a macro that builds a list, such as `map`.
+fn appended(fold: &Comprehension) -> Option<(Option<&Expr>, &Expr)> {
+    let (filter, step) = match fold.loop_step.as_call(op::CONDITIONAL) {
+        Some([filter, step, _]) => (Some(filter), step),
+        _ => (None, &fold.loop_step),
+    };
+    let [list, added] = step.as_call(op::ADD)? else { return None };
+    let is_accumulator = list.as_ident() == Some(&fold.accu_var) && matches!(fold.accu_init.as_plain_list(), Some([]));
+    match added.as_plain_list()? {
+        [element] if is_accumulator => Some((filter, element)),
         _ => None,
     }
 }

@@ -23,10 +23,12 @@ pub(super) fn of(name: &str, library: Library) -> impl Iterator<Item = &'static 
 }
 
 /// The result of the overloads that may take the arguments, or `dyn` if they disagree.
-pub(super) fn result(name: &str, library: Library, is_method: bool, args: &[Type]) -> Option<Type> {
+///
+/// With `mixes`, one type parameter may stand for two types, as it may when the call is evaluated.
+pub(super) fn result(name: &str, library: Library, is_method: bool, args: &[Type], mixes: bool) -> Option<Type> {
     let candidates = of(name, library).filter(|it| it.is_method == is_method && it.params.len() == args.len());
     let results = candidates.filter_map(|overload| {
-        let mut bound = Bindings::default();
+        let mut bound = Bindings { types: Vec::new(), mixes };
         overload
             .params
             .iter()
@@ -38,27 +40,30 @@ pub(super) fn result(name: &str, library: Library, is_method: bool, args: &[Type
 }
 
 /// What each type parameter stands for.
-#[derive(Default)]
-struct Bindings(Vec<(&'static str, Type)>);
+struct Bindings {
+    types: Vec<(&'static str, Type)>,
+    mixes: bool,
+}
 
 impl Bindings {
     fn accept(&mut self, param: &Shape<'static>, arg: &Type) -> bool {
         if param.is_parameter() {
-            let Some((_, bound)) = self.0.iter_mut().find(|(name, _)| *name == param.name) else {
-                self.0.push((param.name, arg.clone()));
+            let Some((_, bound)) = self.types.iter_mut().find(|(name, _)| *name == param.name) else {
+                self.types.push((param.name, arg.clone()));
                 return true;
             };
-            return bound.unify(arg).map(|both| *bound = both).is_some();
+            return bound.unify(arg).or(self.mixes.then_some(Type::Dyn)).map(|both| *bound = both).is_some();
         }
         match arg {
             _ if param.name == "dyn" => true,
+            Type::StringOrBytes => matches!(param.name, "string" | "bytes"),
             Type::Dyn => param.params.iter().all(|inner| self.accept(inner, arg)),
             _ => param.name == arg.name() && param.params.iter().zip(arg.params()).all(|(a, b)| self.accept(a, b)),
         }
     }
 
     fn fill(&self, shape: &Shape) -> Type {
-        match self.0.iter().find(|(name, _)| *name == shape.name) {
+        match self.types.iter().find(|(name, _)| *name == shape.name) {
             Some((_, bound)) => bound.clone(),
             None => Type::compose(shape.name, shape.params.iter().map(|param| self.fill(param))),
         }

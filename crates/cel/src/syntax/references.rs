@@ -121,7 +121,7 @@ impl Expr {
     }
 
     /// `a.b.c`, if this is a name with plain selections on it.
-    pub(crate) fn dotted_name(&self) -> Option<String> {
+    pub fn dotted_name(&self) -> Option<String> {
         if let ExprKind::Select { test_only: true, .. } = self.kind {
             return None;
         }

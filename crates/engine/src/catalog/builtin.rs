@@ -8,12 +8,17 @@ use flowstate_api::rules::{Rule, Rules};
 use super::{Constraint, Field, FieldType, TaskSchema};
 
 pub(super) fn log() -> TaskSchema {
-    from_messages::<Log, log::Inputs, log::Outputs>("log")
+    let mut task = from_messages::<Log, log::Inputs, log::Outputs>("log");
+    task.inputs.iter_mut().flatten().for_each(|input| input.takes_scalars = input.name == "message");
+    task
 }
 
 pub(super) fn http() -> TaskSchema {
     let mut task = from_messages::<HTTP, http::Inputs, http::Outputs>("http");
     task.shapes_outputs = true;
+    for body in task.outputs.iter_mut().flatten().filter(|output| output.name == "body") {
+        body.holds = Some(flowstate_cel::Type::StringOrBytes);
+    }
     for input in task.inputs.iter_mut().flatten() {
         let name = input.name.as_str();
         input.deferred = matches!(name, "expect" | "outputs");

@@ -2,7 +2,7 @@
 
 use flowstate_api::rules::Breach;
 use flowstate_api::{pb, quoted};
-use flowstate_cel::Value;
+use flowstate_cel::{Type, Value};
 
 use super::constraint::Broken;
 use super::{Constraint, FieldType};
@@ -29,6 +29,11 @@ pub struct Field {
     pub takes_secret: bool,
     /// What a value must meet beyond its type.
     pub constraints: Vec<Constraint>,
+    /// For an output, a type that says more than `ty` can.
+    #[doc(hidden)]
+    pub holds: Option<Type>,
+    /// It accepts a number or a bool, which the task writes as text.
+    pub(super) takes_scalars: bool,
     /// Whether the field belongs to a built-in task. Such a task reports a misplaced secret with its own message.
     pub(super) is_builtin: bool,
     /// If not empty, the schemes that a URL written as a literal may have.
@@ -65,6 +70,8 @@ impl Field {
             nests_secrets: false,
             takes_secret: false,
             constraints: Vec::new(),
+            holds: None,
+            takes_scalars: false,
             is_builtin: false,
             literal_schemes: &[],
             is_url: false,
@@ -86,6 +93,22 @@ impl Field {
         }
         let message = format!("value must have the scheme {}, not {}", schemes.join(" or "), quoted(scheme));
         Err(self.breach(&Breach::new("scheme", message)))
+    }
+
+    /// The type of an output.
+    #[doc(hidden)]
+    pub fn static_type(&self) -> Type {
+        self.holds.clone().unwrap_or_else(|| self.ty.in_cel())
+    }
+
+    /// Why an input takes no value of the type `given`, such as `int at .retries, where string is declared`.
+    #[doc(hidden)]
+    pub fn type_mismatch(&self, given: &Type) -> Option<String> {
+        if self.converts(given) { None } else { given.mismatch(&self.ty.in_cel(), flowstate_cel::Conversion::None) }
+    }
+
+    fn converts(&self, given: &Type) -> bool {
+        self.takes_bytes && *given == Type::Bytes || self.takes_scalars && (given.is_number() || *given == Type::Bool)
     }
 
     /// Checks a key that a workflow writes in this map, whatever its value.
@@ -114,7 +137,7 @@ impl Field {
     }
 
     fn check_value(&self, value: &Value) -> Result<(), FieldFault> {
-        if self.takes_bytes && matches!(value, Value::Bytes(_)) {
+        if !matches!(value, Value::List(_) | Value::Map(_)) && self.converts(&Type::of(value)) {
             return Ok(());
         }
         self.ty.check(value).map_err(|mismatch| self.mismatch(&mismatch.0))?;

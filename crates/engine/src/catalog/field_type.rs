@@ -4,7 +4,7 @@ use std::fmt;
 
 use flowstate_api::Refusal;
 use flowstate_api::{nearest, quoted};
-use flowstate_cel::{Map, Value};
+use flowstate_cel::{Map, Type, Value};
 
 use super::FieldFault;
 use crate::Input;
@@ -33,6 +33,19 @@ pub enum FieldType {
 }
 
 impl FieldType {
+    pub(super) fn in_cel(&self) -> Type {
+        match self {
+            Self::Any => Type::Dyn,
+            Self::String | Self::Enum(_) => Type::String,
+            Self::Int => Type::Int,
+            Self::Double => Type::Double,
+            Self::Bool => Type::Bool,
+            Self::Bytes => Type::Bytes,
+            Self::List(of) => Type::list_of(of.in_cel()),
+            Self::Map(of) => Type::map_of(of.in_cel()),
+        }
+    }
+
     pub(super) fn check(&self, value: &Value) -> Result<(), Refusal> {
         match (self, value) {
             (Self::Any, _)

@@ -2,7 +2,7 @@
 
 use flowstate_api::Refusal;
 use flowstate_api::{nearest, pb, value};
-use flowstate_cel::Value;
+use flowstate_cel::{Type, Value};
 
 use super::fitting::Fitting;
 use super::records::FindRecord;
@@ -100,6 +100,11 @@ impl Declaration {
         &self.name
     }
 
+    /// The type of its value, once that is bound.
+    pub fn ty(&self) -> Type {
+        self.ty.in_cel()
+    }
+
     /// Whether its value is withheld from what a run shows.
     pub fn is_sensitive(&self) -> bool {
         self.sensitive
@@ -107,15 +112,15 @@ impl Declaration {
 
     /// Checks a value that a workflow writes. The error is a sentence that names the input.
     pub fn check(&self, value: &Value, cost: &MustCost) -> Result<(), Refusal> {
-        self.fit(value, cost).map(drop)
+        self.fit("input", value, cost).map(drop)
     }
 
-    fn fit(&self, value: &Value, cost: &MustCost) -> Result<Value, Refusal> {
-        Fitting::apply(self, value, "was given", cost).map_err(|fault| format!("input {:?} {fault}", self.name).into())
+    fn fit(&self, noun: &str, value: &Value, cost: &MustCost) -> Result<Value, Refusal> {
+        Fitting::apply(self, value, "was given", cost).map_err(|fault| format!("{noun} {:?} {fault}", self.name).into())
     }
 
     /// The value that an output takes. The caller puts its name before the error.
-    pub(crate) fn fit_output(&self, value: &Value, cost: &MustCost) -> Result<Value, Refusal> {
+    pub fn fit_output(&self, value: &Value, cost: &MustCost) -> Result<Value, Refusal> {
         Fitting::apply(self, value, "computed", cost)
     }
 
@@ -129,14 +134,14 @@ impl Declaration {
         if self.is_finite && matches!(self.ty, ValueType::Float) { "double".into() } else { self.ty.to_string() }
     }
 
-    /// The value that the input takes, if any.
-    pub(super) fn bind(&self, given: Option<&Value>, cost: &MustCost) -> Result<Option<Value>, Refusal> {
+    /// The value that it takes, if any. An error starts with `noun` and its name.
+    pub(crate) fn bind(&self, noun: &str, given: Option<&Value>, cost: &MustCost) -> Result<Option<Value>, Refusal> {
         match self.or_default(given.map(|value| self.ty.unquote(value)).as_ref()) {
-            Some(value) => self.fit(value, cost).map(Some),
+            Some(value) => self.fit(noun, value, cost).map(Some),
             None if self.required => {
                 let description = self.description.trim();
                 let purpose = if description.is_empty() { String::new() } else { format!(" ({description})") };
-                Err(format!("input {:?} is required and was not given{purpose}", self.name).into())
+                Err(format!("{noun} {:?} is required and was not given{purpose}", self.name).into())
             }
             None => Ok(None),
         }

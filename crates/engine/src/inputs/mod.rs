@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 
 use flowstate_api::Refusal;
 use flowstate_api::{nearest, quoted};
-use flowstate_cel::{Key, Map, Value};
+use flowstate_cel::{Expr, Key, Map, Value};
 
 pub use self::declaration::Declaration;
 pub use self::must::{Must, MustCost};
@@ -44,11 +44,31 @@ pub fn bind(workflow_name: &str, declarations: &[Declaration], given: &Map, cost
     }
     let mut bound = Vec::with_capacity(declarations.len());
     for input in declarations {
-        if let Some(value) = input.bind(given.field(input.name()), cost)? {
+        if let Some(value) = input.bind("input", given.field(input.name()), cost)? {
             bound.push((input.name(), value));
         }
     }
     Ok(bound.into_iter().collect())
+}
+
+/// The inputs that `expr` reads, or none if it uses `inputs` other than to name one.
+pub fn named_in(expr: &Expr) -> Option<Vec<String>> {
+    let mut named = Vec::new();
+    let mut unnamed = 0_usize;
+    for reference in expr.references().into_iter().filter(|reference| reference.name == "inputs") {
+        unnamed += usize::from(reference.path.is_empty());
+        named.extend(reference.path.into_iter().next());
+    }
+    expr.walk(&mut |part| {
+        let selected = ["_[_]", "_[?_]", "_?._"].into_iter().find_map(|operator| part.as_call(operator));
+        if let (Some([root, key]), _) | (_, Some([key, root])) = (selected, part.as_call("@in"))
+            && let (Some("inputs"), Some(name)) = (root.as_ident(), key.as_const().and_then(Value::as_str))
+        {
+            unnamed = unnamed.saturating_sub(1);
+            named.push(name.into());
+        }
+    });
+    (unnamed == 0).then_some(named)
 }
 
 fn undeclared(workflow_name: &str, declarations: &[Declaration], key: &Key) -> Refusal {

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use flowstate_api::Refusal;
-use flowstate_cel::{Budget, Checker, Library, Map, Program, Type, Value};
+use flowstate_cel::{Budget, Checker, ExprKind, Library, Map, Program, Type, Value};
 
 use super::got;
 
@@ -44,8 +44,11 @@ impl Must {
         if let Some(other) = ast.root.references().iter().find(|reference| reference.name != THIS) {
             return Err(format!("`must` reads {:?}, but its only name is `this`, the value", other.name).into());
         }
-        match Checker::closed(Library::Profile).declare(THIS, this).check(&ast.root) {
+        let inferred = Checker::closed(Library::Profile).declare(THIS, this).infer(&ast.root, &());
+        match inferred.and_then(|inferred| inferred.warnings.into_iter().next().map_or(Ok(inferred.ty), Err)) {
             Ok(Type::Bool) => {}
+            // A function's call was replaced by its body, whose type may be known less well than it was declared.
+            Ok(Type::Dyn) if !matches!(ast.root.kind, ExprKind::Ident(_) | ExprKind::Select { .. }) => {}
             Ok(other) => {
                 return Err(format!("`must` has to be a bool, not {other}; compare it, as in `this.ok == true`").into());
             }

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use flowstate_api::{Refusal, pb};
-use flowstate_cel::Type;
+use flowstate_cel::{Fields, Type};
 
+use super::value_type::ValueType;
 use super::{Declaration, Must};
 
 /// Gives the record of a name.
@@ -16,6 +17,7 @@ pub(super) struct Record {
     pub(super) name: String,
     pub(super) fields: Vec<Declaration>,
     pub(super) must: Option<Must>,
+    pub(super) ty: Type,
     /// At any depth.
     pub(super) has_sensitive_field: bool,
 }
@@ -69,15 +71,22 @@ impl Records {
             fields.push(declared.map_err(|fault| format!("the field {name}.{}: {fault}", field.name))?);
         }
         open.pop();
-        let this = Type::Map(Type::String.into(), Type::Dyn.into());
-        let must = written.must.as_deref().map(|text| Must::new(text, this)).transpose();
+        let required = fields.iter().filter(|field| field.required).map(|field| field.name().into()).collect();
+        let ty = Type::record(name, Fields::Closed(required), fields.iter().map(|field| (field.name(), field.ty())));
+        let must = written.must.as_deref().map(|text| Must::new(text, ty.clone())).transpose();
         let record = Record {
             name: name.into(),
             has_sensitive_field: fields.iter().any(|field| field.sensitive || field.ty.has_sensitive_field()),
             must: must.map_err(|fault| format!("the type {name}: {fault}"))?,
             fields,
+            ty,
         };
         Ok(self.0.entry(name.into()).or_insert(record.into()).clone())
+    }
+
+    /// `written` as the checker knows it.
+    pub fn type_of(&self, written: &pb::Type) -> Result<Type, Refusal> {
+        ValueType::written(written, &mut |name| self.find(name)).map(|ty| ty.in_cel())
     }
 
     pub(super) fn find(&self, name: &str) -> Result<Arc<Record>, Refusal> {

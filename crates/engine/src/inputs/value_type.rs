@@ -60,7 +60,7 @@ impl ValueType {
         })
     }
 
-    fn written(written: &pb::Type, find: &mut FindRecord) -> Result<Self, Refusal> {
+    pub(super) fn written(written: &pb::Type, find: &mut FindRecord) -> Result<Self, Refusal> {
         Ok(match written.kind.as_ref().ok_or("a type is empty")? {
             Kind::Scalar(scalar) => match scalar.as_known() {
                 Some(Scalar::SCALAR_STRING) => Self::String,
@@ -129,7 +129,7 @@ impl ValueType {
         }
     }
 
-    /// The type of `this` in a `must`.
+    /// The type as the checker knows it.
     pub(super) fn in_cel(&self) -> Type {
         match self {
             Self::Dyn => Type::Dyn,
@@ -140,9 +140,10 @@ impl ValueType {
             Self::Timestamp => Type::Timestamp,
             Self::Duration => Type::Duration,
             Self::Bytes => Type::Bytes,
-            Self::List(element) => Type::List(element.in_cel().into()),
-            Self::Map(value) => Type::Map(Type::String.into(), value.in_cel().into()),
-            Self::Record(_) => Type::Map(Type::String.into(), Type::Dyn.into()),
+            Self::List(element) => Type::list_of(element.in_cel()),
+            Self::Map(value) if matches!(**value, Self::Dyn) => Type::Map(Type::Dyn.into(), Type::Dyn.into()),
+            Self::Map(value) => Type::map_of(value.in_cel()),
+            Self::Record(record) => record.ty.clone(),
         }
     }
 

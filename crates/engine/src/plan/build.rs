@@ -9,8 +9,8 @@ use flowstate_api::pb;
 use flowstate_cel::{PROFILE, Type, Value};
 
 use super::{
-    List, ListIndex, Name, Named, Operand, Output, Plan, PolicyTemplate, Reads, ResultsRead, Step, StepIndex,
-    Tolerance, Work, Workflow, WorkflowIndex, answers, failures,
+    List, ListIndex, Name, Named, OnDemand, Operand, Output, Plan, PolicyTemplate, Reads, ResultsRead, Settings, Step,
+    StepIndex, Tolerance, Work, Workflow, WorkflowIndex, answers, failures,
 };
 use crate::Catalog;
 use crate::address::PUNCTUATION;
@@ -37,14 +37,15 @@ pub(super) fn plan(workflow: &pb::Workflow, catalog: &Catalog) -> Result<Plan, R
     let mut builder = Builder { plan: Plan::default(), catalog };
     builder.workflow(workflow, Place { owner: None, workflow: WorkflowIndex::ROOT, nesting: 0 })?;
     let mut plan = builder.plan;
-    let mut has_prompt = false;
+    plan.settings = Settings::new(workflow)?;
+    let mut has_question = false;
     for (index, step) in (0..).map(StepIndex).zip(&plan.steps) {
         if let Work::Gate(gate) = &step.work {
             plan.gates.entry(gate.signal.clone()).or_default().push(index);
-            has_prompt |= gate.prompt.is_some();
+            has_question |= gate.is_question();
         }
     }
-    if has_prompt {
+    if has_question {
         plan.answer_reads = answers::find(workflow);
     }
     super::outputs_read::mark(&mut plan, workflow);
@@ -90,10 +91,12 @@ impl Builder<'_> {
                 .collect::<Result<_, _>>()?,
             policies: policies(written, index)?,
             errors: written.declared_errors.iter().map(|error| error.name.clone()).collect(),
+            records,
         });
         self.list(&written.steps, Place { workflow: index, ..caller }, &mut reads)?;
         self.mark_results_read(index, first_step, &reads);
-        self.plan.records_failures |= reads.names_failure || !written.declared_errors.is_empty();
+        self.plan.on_demand.extend(reads.on_demand);
+        self.plan.on_demand.extend((!written.declared_errors.is_empty()).then_some(OnDemand::Failure));
         Ok(index)
     }
 
@@ -148,7 +151,7 @@ impl Builder<'_> {
             // A step is numbered before its children, so its work is filled in after them.
             work: Work::Value(Operand::Literal(Value::Null)),
         });
-        self.plan.records_failures |= !node.policy.tolerated_kinds.is_empty();
+        self.plan.on_demand.extend((!node.policy.tolerated_kinds.is_empty()).then_some(OnDemand::Failure));
         let step = StepIndex(index as u32);
         let inside = Place { owner: Some(step), nesting: place.nesting + 1, ..place };
         self.plan.steps[index].work = self.work(node, inside, reads)?;
@@ -201,7 +204,7 @@ fn output(written: &pb::OutputDeclaration, records: &Records, reads: &mut Reads)
 /// Prepares the `signals:` policies. An invalid one is an error in the top workflow, and admits nobody in a callee.
 /// Submission refuses both, but a stored workflow may still have an invalid policy in a callee.
 fn policies(written: &pb::Workflow, index: WorkflowIndex) -> Result<BTreeMap<String, PolicyTemplate>, Refusal> {
-    let policies = written.signals.iter().map(|(name, policy)| match PolicyTemplate::new(policy) {
+    let policies = written.signals.iter().map(|(name, policy)| match PolicyTemplate::new(policy, written) {
         Err(refusal) if index == WorkflowIndex::ROOT => Err(within(format_args!("signal {name:?}"))(refusal)),
         template => Ok((name.clone(), template.unwrap_or_default())),
     });

@@ -66,7 +66,7 @@ impl Builder<'_> {
                     .workflow(&call.workflow, inside)
                     .map_err(within(format_args!("workflow {:?}", call.workflow.name)))?,
             }),
-            Kind::Wait(wait) => self.wait(wait, reads)?,
+            Kind::Wait(wait) => self.wait(wait, inside, reads)?,
         })
     }
 
@@ -121,30 +121,27 @@ impl Builder<'_> {
         })
     }
 
-    fn wait(&mut self, written: &pb::Wait, reads: &mut Reads) -> Result<Work, Refusal> {
+    fn wait(&mut self, written: &pb::Wait, place: Place, reads: &mut Reads) -> Result<Work, Refusal> {
+        let records = &self.plan[place.workflow].records;
         Ok(match written.kind.as_ref().ok_or_else(|| Refusal("the wait has nothing to wait for".into()))? {
             wait::Kind::Duration(delay) => Work::Sleep(Delay::Fixed(duration(delay, "sleep")?)),
             wait::Kind::DurationExpr(delay) => Work::Sleep(Delay::Computed(operand(delay, "sleep", reads)?)),
             wait::Kind::Until(moment) => Work::WaitUntil(operand(moment, "wait_until", reads)?),
             wait::Kind::Signal(signal) => {
-                let timeout = match (
-                    written.timeout.as_option(),
-                    optional(written.timeout_expr.as_option(), "timeout", reads)?,
-                ) {
-                    (Some(_), Some(_)) => {
-                        return Err(Refusal("the wait has both `timeout` and `timeout_expr`; keep one".into()));
-                    }
-                    (Some(fixed), None) => Some(Delay::Fixed(duration(fixed, "timeout")?)),
-                    (None, computed) => computed.map(Delay::Computed),
-                };
-                Work::Gate(Box::new(Gate {
-                    signal: signal.name.clone(),
-                    timeout,
-                    prompt: optional(signal.prompt.as_option(), "prompt", reads)?,
-                    outputs: named(&signal.outputs, "output", reads)?,
-                }))
+                Work::Gate(Gate::single(signal, timeout(written, reads)?, records, reads)?.into())
+            }
+            wait::Kind::SignalBatch(batch) => {
+                Work::Gate(Gate::batch(batch, timeout(written, reads)?, records, reads)?.into())
             }
         })
+    }
+}
+
+fn timeout(written: &pb::Wait, reads: &mut Reads) -> Result<Option<Delay>, Refusal> {
+    match (written.timeout.as_option(), optional(written.timeout_expr.as_option(), "timeout", reads)?) {
+        (Some(_), Some(_)) => Err("the wait has both `timeout` and `timeout_expr`; keep one".into()),
+        (Some(fixed), None) => Ok(Some(Delay::Fixed(duration(fixed, "timeout")?))),
+        (None, computed) => Ok(computed.map(Delay::Computed)),
     }
 }
 

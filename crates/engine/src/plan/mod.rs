@@ -4,17 +4,20 @@ mod answers;
 mod build;
 mod build_work;
 mod failures;
+mod gate;
 mod operand;
 mod outputs_read;
 mod policy;
+mod predicate;
 mod reads;
 mod retry;
 mod sensitive;
+mod settings;
 mod url;
 mod uses;
 mod work;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Index;
 use std::sync::{Arc, OnceLock};
 
@@ -23,17 +26,22 @@ use flowstate_api::pb;
 
 use self::answers::AnswerReads;
 pub(crate) use self::failures::{Fail, Tolerance};
+pub use self::gate::MAX_BATCH;
+pub(crate) use self::gate::{Batch, Gate, Quorum};
 pub(crate) use self::operand::{Operand, TaskInput};
 pub(crate) use self::policy::PolicyTemplate;
+pub use self::predicate::{Guarded, Predicate, WEBHOOK_ISSUER};
+pub use self::reads::OnDemand;
 pub(crate) use self::reads::{Reads, ResultsRead};
 pub(crate) use self::retry::Retry;
 pub(crate) use self::sensitive::SensitiveOperand;
 use self::sensitive::SensitiveOperands;
+use self::settings::Settings;
 pub(crate) use self::url::UrlError;
 pub use self::uses::TaskUse;
 pub use self::work::StepKind;
-pub(crate) use self::work::{Call, Delay, ForEach, Gate, Loop, LoopState, Switch, Task, TaskCall, Work};
-use crate::inputs::{Declaration, Must};
+pub(crate) use self::work::{Call, Delay, ForEach, Loop, LoopState, Switch, Task, TaskCall, Work};
+use crate::inputs::{Declaration, Must, Records};
 use crate::{Catalog, Input};
 
 /// A workflow and its callees, prepared once and shared by all their runs.
@@ -51,8 +59,9 @@ pub struct Plan {
     pub(crate) encoded_bytes: u64,
     /// A checksum of the steps' ids and nesting. A snapshot stores it, so that it is not restored with another workflow.
     pub(crate) shape: u32,
-    /// Whether a tolerated step records `failure` beside `error`. It does if any expression could name that.
-    pub(crate) records_failures: bool,
+    on_demand: BTreeSet<OnDemand>,
+    /// What only the top workflow says.
+    pub(crate) settings: Settings,
     by_id: OnceLock<BTreeMap<Name, Vec<StepIndex>>>,
     sensitive: OnceLock<SensitiveOperands>,
 }
@@ -98,9 +107,25 @@ impl Plan {
         self.workflows.iter().flat_map(|workflow| &workflow.errors).map(String::as_str)
     }
 
-    /// Whether the workflow or a callee declares a sensitive input or output.
+    /// Whether some expression names `field`.
+    pub fn names(&self, field: OnDemand) -> bool {
+        self.on_demand.contains(&field)
+    }
+
+    /// Whether the workflow or a callee limits who may send `signal`.
+    pub fn has_policy(&self, signal: &str) -> bool {
+        self.workflows.iter().any(|workflow| workflow.policies.contains_key(signal))
+    }
+
+    /// Whether `step` is a `wait_for_signals`.
+    pub fn takes_many_signals(&self, step: StepIndex) -> bool {
+        matches!(&self[step].work, Work::Gate(gate) if gate.batch.is_some())
+    }
+
+    /// Whether the workflow or a callee declares a sensitive input, output or field of a payload.
     pub fn declares_sensitive(&self) -> bool {
-        let mut inputs = self.workflows.iter().flat_map(|workflow| &workflow.inputs);
+        let fields = self.gates.keys().flat_map(|signal| self.gates_for(signal)).flat_map(|(_, gate)| &gate.fields);
+        let mut inputs = self.workflows.iter().flat_map(|workflow| &workflow.inputs).chain(fields);
         inputs.any(Declaration::is_sensitive) || self.has_sensitive_output()
     }
 
@@ -207,6 +232,7 @@ pub(crate) type Named = Vec<(Name, Operand)>;
 pub(crate) struct Workflow {
     pub(crate) name: String,
     pub(crate) call_depth: u32,
+    pub(crate) records: Records,
     pub(crate) inputs: Vec<Declaration>,
     pub(crate) vars: Named,
     pub(crate) steps: ListIndex,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use flowstate_api::Refusal;
 use flowstate_api::pb::value::{Kind, structure};
 use flowstate_api::{expr, pb, value};
-use flowstate_cel::{Map, Value};
+use flowstate_cel::{Budget, EvalError, Map, Value};
 
 use super::url::UrlTemplate;
 use super::{Named, Reads};
@@ -43,6 +43,15 @@ impl Operand {
     /// Prepares `written`, and adds what it reads to `reads`.
     pub(super) fn new(written: &pb::Value, reads: &mut Reads) -> Result<Self, Refusal> {
         Self::from_input(read(written, reads, 0)?)
+    }
+
+    /// Evaluates a literal or an expression outside any step. A structure gives null.
+    pub(crate) fn evaluate(&self, scope: &Map, budget: &mut Budget) -> Result<Value, EvalError> {
+        match self {
+            Self::Literal(value) => Ok(value.clone()),
+            Self::Expression(expression) => expression.eval_within(scope, budget),
+            Self::List(_) | Self::Map(_) => Ok(Value::Null),
+        }
     }
 
     fn from_input(input: Input) -> Result<Self, Refusal> {

@@ -12,8 +12,39 @@ pub(crate) struct Reads {
     /// Each step that is named, and how much of its `results` could be read.
     pub(crate) steps: BTreeMap<String, ResultsRead>,
     pub(crate) names: BTreeSet<String>,
-    /// Some field or key is called `failure`.
-    pub(crate) names_failure: bool,
+    /// Those that some field or key is called.
+    pub(crate) on_demand: BTreeSet<OnDemand>,
+}
+
+/// A field that a run gives or acts on only if some expression names it. That keeps records small.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum OnDemand {
+    /// A tolerated step's `failure`.
+    Failure,
+    /// The `principal` of an identity.
+    Principal,
+    /// A sender's `accepted_at` as a timestamp. Otherwise it is recorded as text.
+    AcceptedAt,
+    /// `run.started_at`.
+    StartedAt,
+    /// `trigger.scheduled_at`.
+    ScheduledAt,
+    /// The `approved` of a payload that has declared fields.
+    Approved,
+}
+
+impl OnDemand {
+    fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "failure" => Self::Failure,
+            "principal" => Self::Principal,
+            "accepted_at" => Self::AcceptedAt,
+            "started_at" => Self::StartedAt,
+            "scheduled_at" => Self::ScheduledAt,
+            "approved" => Self::Approved,
+            _ => return None,
+        })
+    }
 }
 
 /// How much of the `results` of a `loop` or `for_each` can be read.
@@ -29,10 +60,11 @@ pub(crate) enum ResultsRead {
 impl Reads {
     pub(crate) fn add(&mut self, expr: &Expr) {
         expr.walk(&mut |part| {
-            self.names_failure |= match &part.kind {
-                ExprKind::Select { field, .. } => field == "failure",
-                _ => part.as_const().and_then(|key| key.as_str()) == Some("failure"),
-            }
+            let name = match &part.kind {
+                ExprKind::Select { field, .. } => Some(field.as_str()),
+                _ => part.as_const().and_then(|key| key.as_str()),
+            };
+            self.on_demand.extend(name.and_then(OnDemand::named));
         });
         for reference in expr.free_names() {
             if reference.name != "steps" {
@@ -60,7 +92,7 @@ impl Reads {
     /// Takes in the steps that `other` reads.
     pub(crate) fn absorb(&mut self, other: &Self) {
         self.every_step |= other.every_step;
-        self.names_failure |= other.names_failure;
+        self.on_demand.extend(&other.on_demand);
         for (id, results) in &other.steps {
             self.add_step(id, *results);
         }

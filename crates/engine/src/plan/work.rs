@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use flowstate_cel::Value;
 
-use super::{Fail, ListIndex, Name, Named, Operand, Reads, Retry, TaskInput, WorkflowIndex};
+use super::{Fail, Gate, ListIndex, Name, Named, Operand, Reads, Retry, TaskInput, WorkflowIndex};
 use crate::Handling;
 
 /// What a step does, in outline. It displays as a debugger names it.
@@ -123,12 +123,4 @@ pub(crate) struct Call {
 pub(crate) enum Delay {
     Fixed(Duration),
     Computed(Operand),
-}
-
-#[derive(Debug)]
-pub(crate) struct Gate {
-    pub(crate) signal: String,
-    pub(crate) timeout: Option<Delay>,
-    pub(crate) prompt: Option<Operand>,
-    pub(crate) outputs: Named,
 }

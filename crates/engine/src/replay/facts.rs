@@ -28,7 +28,7 @@ impl Facts {
             Effect::StartTask(request) => &request.address,
             Effect::SetTimer(timer) => &timer.address,
             Effect::GateOpened(address) => address,
-            Effect::CancelTask(_) | Effect::CancelTimer(_) | Effect::Finished => return,
+            Effect::CancelTask(_) | Effect::CancelTimer(_) | Effect::Held | Effect::Finished => return,
         };
         if self.by_step.contains_key(address) {
             self.reached.push_back(address.clone());

@@ -133,11 +133,13 @@ impl Review {
     /// Builds the resumed run. It reuses every recorded result, and repeats the tasks and waits that stopped this run.
     pub fn resume(self) -> Result<Resumption, Unresumable> {
         let Self { journal, end, notes, .. } = self;
-        Unresumable::check(journal.status)?;
+        if end.held().is_none() {
+            Unresumable::check(journal.status)?;
+        }
         if journal.entries.iter().any(|entry| entry.effects.starts_undo) {
             return Err(Unresumable::Compensated);
         }
-        let failure = end.verdict().filter(|verdict| verdict.status == Status::Failed);
+        let failure = end.verdict().or(end.held()).filter(|verdict| verdict.status == Status::Failed);
         if failure.is_some_and(|failure| failure.address.as_ref().is_none_or(|at| !notes.fatal.contains(at))) {
             return Err(Unresumable::Unmendable);
         }
@@ -146,6 +148,7 @@ impl Review {
         let sensitive = end.state.sensitive.clone();
         let mut state = State { started_at: end.state.started_at, sensitive, ..State::clone(&journal.start.state) };
         state.answered.clone_from(&end.state.answered);
+        state.delivery_ids.clone_from(&end.state.delivery_ids);
         let bytes = notes.unread.iter().map(|delivery| delivery.payload.measure().bytes).sum();
         state.held -= Bytes::kept(state.inbox.bytes);
         state.held += Bytes::kept(bytes);

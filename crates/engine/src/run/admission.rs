@@ -1,24 +1,17 @@
 //! Which signals a run admits, and which of them a gate may take.
 
-use flowstate_cel::{Budget, Map, Value, nearest};
+use flowstate_cel::{Map, nearest};
 
 use super::ledger::MAX_STATE_BYTES;
 use super::state::{ActiveId, Phase, Role, State, Wait};
 use crate::plan::{Gate, PolicyTemplate, Work};
-use crate::signal::Policy;
+
 use crate::{Address, Delivery, OpenGate, Plan, Rejection, StepIndex};
 
 /// The most signals that wait in one run for a step to take them.
 const MAX_QUEUED_SIGNALS: usize = 1024;
 /// The most that their payloads hold together.
 const MAX_QUEUED_BYTES: u64 = 1 << 20;
-
-/// What one gate asks of a signal, beyond the policy of the workflow that was started.
-pub(super) struct GateRules {
-    has_prompt: bool,
-    /// The policies of the callees that hold the gate.
-    policies: Vec<Policy>,
-}
 
 impl State {
     /// Whether there is still a run to take `delivery`, and the gate that it is for.
@@ -29,6 +22,7 @@ impl State {
         target: Option<&Address>,
     ) -> Result<(), Rejection> {
         match target {
+            _ if matches!(self.phase, Phase::Held(_)) => Err(Rejection::Held),
             _ if !matches!(self.phase, Phase::New | Phase::Running) => Err(Rejection::Ended),
             Some(gate) if self.gate_for(plan, &delivery.name, target).is_none() => {
                 Err(Rejection::GateClosed { name: delivery.name.clone(), gate: gate.to_string() })
@@ -50,23 +44,31 @@ impl State {
         if plan.gates_for(&delivery.name).next().is_none() {
             return Err(Rejection::UnknownSignal { name: name(), advice: advise(plan, &delivery.name) });
         }
-        self.judge(self.policies.get(&delivery.name), delivery)?;
+        match (self.policies.get(&delivery.name), plan.root().policies.get(&delivery.name)) {
+            (Some(policy), _) => {
+                policy.judge(&delivery.sender.identity, self.origin.starter.as_ref()).map_err(denied(delivery))?
+            }
+            (None, template) => self.judge(template.map(|it| (it, Some(self.inputs_and_vars().0))), delivery)?,
+        }
+        if self.is_redelivery(delivery) {
+            return Ok(());
+        }
         let open = self.gate_for(plan, &delivery.name, target);
-        if target.is_none() && self.needs_gate(plan, &delivery.name, open.is_some()) {
+        if target.is_none() && self.needs_gate(plan, delivery, open.is_some()) {
             return Err(Rejection::GateRequired { name: name(), open: open.and_then(|(address, ..)| show(address)) });
         }
         let mut takers = match open {
             Some((_, wait, gate)) => vec![(self.actives[wait.owner].step, gate)],
             None => plan.gates_for(&delivery.name).collect(),
         };
-        takers.retain(|(step, gate)| gate.prompt.is_none() || plan.answer_reads(*step).payload);
+        takers.retain(|(step, gate)| !gate.asks_once() || !gate.fields.is_empty() || plan.answer_reads(*step).payload);
         // Refuse a payload with no `approved`, such as the misspelt `{"approve": false}`. It would otherwise let the
         // run go on.
         if takers.is_empty() && !delivery.payload.is_empty() && delivery.payload.field("approved").is_none() {
             return Err(Rejection::ApprovedIsMissing { name: name() });
         }
         match open {
-            Some((_, wait, gate)) => self.check_at_gate(&self.rules_of(plan, wait.owner, gate), delivery)?,
+            Some((_, wait, gate)) => self.check_at_gate(plan, wait.owner, gate, delivery)?,
             None => self.check_ahead_of_gates(plan, delivery)?,
         }
         let size = delivery.payload.measure().bytes;
@@ -88,16 +90,19 @@ impl State {
 
     /// Whether a signal of this name must name its gate, because it could otherwise answer a question that its sender
     /// did not mean.
-    fn needs_gate(&self, plan: &Plan, name: &str, has_open_gate: bool) -> bool {
+    fn needs_gate(&self, plan: &Plan, delivery: &Delivery, has_open_gate: bool) -> bool {
+        let name = delivery.name.as_str();
         let is_answer_queued = || {
             self.inbox.deliveries.iter().any(|queued| queued.name == name)
-                && plan.gates_for(name).all(|(_, gate)| gate.prompt.is_some())
+                && plan.gates_for(name).all(|(_, gate)| gate.asks_once())
         };
         let asks_several = || {
             let mut open = self.gates(plan).filter(|(.., gate)| gate.signal == name).map(|(_, wait, _)| &wait.prompt);
             open.next().is_some_and(|first| open.any(|other| other != first))
         };
-        self.is_answered(name) || !self.origin.local && if has_open_gate { asks_several() } else { is_answer_queued() }
+        // A signal with an id comes from a webhook, which cannot name a gate. Its id shows that it is no repeat.
+        let may_be_late = self.is_answered(name) && (delivery.id.is_empty() || !has_open_gate);
+        may_be_late || !self.origin.local && if has_open_gate { asks_several() } else { is_answer_queued() }
     }
 
     /// Whether a gate with a prompt for this signal has already closed in a durable run. A late answer to it could
@@ -106,59 +111,56 @@ impl State {
         self.answered.iter().any(|answered| answered == name)
     }
 
-    pub(super) fn check_at_gate(&self, rules: &GateRules, delivery: &Delivery) -> Result<(), Rejection> {
-        self.judge(&rules.policies, delivery)?;
-        if rules.has_prompt && delivery.sender.is_agent {
-            return Err(Rejection::NeedsPerson { name: delivery.name.clone() });
-        }
-        match delivery.payload.field("approved") {
-            Some(approved) if rules.has_prompt && !matches!(approved, Value::Bool(_)) => {
-                Err(Rejection::ApprovedIsNoBool {
-                    name: delivery.name.clone(),
-                    found: approved.type_name().to_string(),
-                })
-            }
-            _ => Ok(()),
-        }
+    pub(super) fn is_redelivery(&self, delivery: &Delivery) -> bool {
+        !delivery.id.is_empty() && self.delivery_ids.contains(&delivery.id)
+    }
+
+    /// Checks a signal against the gate at the active step `id`, and the policies of the callees that hold it.
+    pub(super) fn check_at_gate(
+        &self,
+        plan: &Plan,
+        id: ActiveId,
+        gate: &Gate,
+        delivery: &Delivery,
+    ) -> Result<(), Rejection> {
+        let callees = self.ancestry(self.actives[id].block, None).filter_map(|(block, _)| {
+            let Role::Workflow { inputs, .. } = &block.role else { return None };
+            Some((callee_policy(plan, plan[block.list].owner?, &gate.signal)?, Some(inputs)))
+        });
+        self.judge(callees, delivery)?;
+        check_answer(gate, delivery)
     }
 
     /// Checks a signal that arrives before its gate is open. It is refused only if no gate could ever take it.
     /// Otherwise it is queued, and each gate checks it on opening.
     fn check_ahead_of_gates(&self, plan: &Plan, delivery: &Delivery) -> Result<(), Rejection> {
         let mut verdicts = plan.gates_for(&delivery.name).map(|(step, gate)| {
-            let templates = callers(plan, step).filter_map(|call| callee_policy(plan, call, &gate.signal));
-            let policies = templates.map(|template| template.assuming_subject(&delivery.sender.identity)).collect();
-            self.check_at_gate(&GateRules { has_prompt: gate.prompt.is_some(), policies }, delivery)
+            self.judge(
+                callers(plan, step).filter_map(|call| Some((callee_policy(plan, call, &gate.signal)?, None))),
+                delivery,
+            )?;
+            check_answer(gate, delivery)
         });
         let first = verdicts.next().unwrap_or(Ok(()));
         first.or_else(|refusal| verdicts.find(Result::is_ok).unwrap_or(Err(refusal)))
     }
 
-    fn judge<'p>(&self, policies: impl IntoIterator<Item = &'p Policy>, delivery: &Delivery) -> Result<(), Rejection> {
-        let identity = &delivery.sender.identity;
-        let verdict = policies.into_iter().try_for_each(|policy| policy.judge(identity, self.origin.starter.as_ref()));
-        verdict.map_err(|reason| {
-            let principal = identity.principal();
-            let sender = if principal.is_empty() { "anonymous".into() } else { principal };
-            Rejection::Denied { name: delivery.name.clone(), sender, reason }
-        })
-    }
-
-    /// The rules for the gate at the active step `id`. A callee's computed subjects come from that call's inputs.
-    pub(super) fn rules_of(&self, plan: &Plan, id: ActiveId, gate: &Gate) -> GateRules {
-        let resolve = |(template, inputs): (&PolicyTemplate, &Map)| {
-            template.resolve(inputs, &mut Budget::default()).unwrap_or_default()
-        };
-        let callees = self.ancestry(self.actives[id].block, None).filter_map(|(block, _)| {
-            let Role::Workflow { inputs, .. } = &block.role else { return None };
-            Some((callee_policy(plan, plan[block.list].owner?, &gate.signal)?, inputs))
-        });
-        GateRules { has_prompt: gate.prompt.is_some(), policies: callees.map(resolve).collect() }
+    /// Each policy comes with the inputs of its run or call, if those are known.
+    fn judge<'p>(
+        &self,
+        policies: impl IntoIterator<Item = (&'p PolicyTemplate, Option<&'p Map>)>,
+        delivery: &Delivery,
+    ) -> Result<(), Rejection> {
+        let starter = self.origin.starter.as_ref();
+        policies
+            .into_iter()
+            .try_for_each(|(policy, inputs)| policy.judge(&delivery.sender, starter, inputs))
+            .map_err(denied(delivery))
     }
 
     /// Whether any policy limits who may answer the gate at the active step `id`.
     pub(super) fn is_policed(&self, plan: &Plan, id: ActiveId, gate: &Gate) -> bool {
-        self.policies.contains_key(&gate.signal)
+        plan.root().policies.contains_key(&gate.signal)
             || callers(plan, self.actives[id].step).any(|call| callee_policy(plan, call, &gate.signal).is_some())
     }
 
@@ -182,6 +184,26 @@ impl State {
             .filter(|(address, ..)| target.is_none_or(|target| target == *address))
             .min_by_key(|(_, wait, _)| wait.owner)
     }
+}
+
+fn denied(delivery: &Delivery) -> impl FnOnce(&'static str) -> Rejection {
+    |reason| {
+        let principal = delivery.sender.identity.principal();
+        let sender = if principal.is_empty() { "anonymous".into() } else { principal };
+        Rejection::Denied { name: delivery.name.clone(), sender, reason }
+    }
+}
+
+fn check_answer(gate: &Gate, delivery: &Delivery) -> Result<(), Rejection> {
+    let name = || delivery.name.clone();
+    let has_prompt = gate.prompt.is_some();
+    if has_prompt && delivery.sender.is_agent {
+        return Err(Rejection::NeedsPerson { name: name() });
+    }
+    if let Some(approved) = delivery.payload.field("approved").filter(|_| has_prompt && delivery.approved().is_none()) {
+        return Err(Rejection::ApprovedIsNoBool { name: name(), found: approved.type_name().to_string() });
+    }
+    gate.fit(delivery).map(drop).map_err(|fault| Rejection::Unfit { name: name(), fault: fault.0 })
 }
 
 /// The steps that hold `step`, among which are the calls that lead to it.

@@ -6,7 +6,7 @@ use super::Stepper;
 use super::failure::Failure;
 use super::ledger::{Bytes, FRAME, size_of_record};
 use super::state::{Active, ActiveId, Block, BlockId, Launched, Outcome, Progress, Ready, Record, Records, Role};
-use crate::plan::{ListIndex, Work};
+use crate::plan::{ListIndex, OnDemand, Work};
 use crate::{StepIndex, TraceKind};
 
 /// The most async steps of one list that may be waiting to be joined.
@@ -131,7 +131,7 @@ impl Stepper<'_> {
         let error = failure.recorded();
         let tolerated = step.tolerates.covers(&failure.kind);
         self.trace(id, index, || TraceKind::Failed { error: error.clone(), tolerated });
-        if tolerated && self.plan.records_failures {
+        if tolerated && self.plan.names(OnDemand::Failure) {
             let kind = &failure.kind;
             let fields = [
                 ("kind", kind.as_str().into()),

@@ -84,8 +84,12 @@ impl Stepper<'_> {
             if self.state.in_flight > 0 {
                 return;
             }
-            self.state.phase = Phase::Undoing(Undoing { verdict: verdict.clone(), reported: 0, spent: Duration::ZERO });
+            let verdict = verdict.clone();
             self.collapse();
+            if self.would_hold(&verdict) {
+                return self.hold_run(verdict);
+            }
+            self.state.phase = Phase::Undoing(Undoing { verdict, reported: 0, spent: Duration::ZERO });
         }
         while let Phase::Undoing(undoing) = &self.state.phase
             && self.state.calls.is_empty()
@@ -103,6 +107,38 @@ impl Stepper<'_> {
             } else {
                 self.call(next.address, None, next.step, next.arguments, budget);
             }
+        }
+    }
+
+    /// A failure with no kind is one that a journal shows to have been compensated.
+    fn would_hold(&self, verdict: &Verdict) -> bool {
+        self.plan.settings.holds_on_failure && verdict.status == Status::Failed && verdict.kind.is_some()
+    }
+
+    /// Nobody can resume or cancel a local run later, so that one ends.
+    fn hold_run(&mut self, verdict: Verdict) {
+        if self.state.origin.local {
+            return self.end(Phase::Unsuccessful(verdict));
+        }
+        self.state.phase = Phase::Held(verdict);
+        self.state.outbox.push_back(Outgoing::Held);
+    }
+
+    /// Makes a run that is held, or about to be, compensate.
+    pub(super) fn cancel_held(&mut self) {
+        if let Phase::Held(failure) | Phase::Stopping(failure) = &self.state.phase
+            && self.would_hold(failure)
+        {
+            let message = format!("STATUS_CANCELED: it was held after a failure: {}", failure.message);
+            self.state.phase = Phase::Stopping(Verdict::imposed(Status::Canceled, message));
+        }
+    }
+
+    /// Ends a held run. The run that resumes it has its queued signals, and registers its compensations again.
+    pub(super) fn hand_over(&mut self) {
+        if let Phase::Held(verdict) = self.state.phase.clone() {
+            self.end(Phase::Unsuccessful(verdict));
+            self.state.unread.clear();
         }
     }
 

@@ -72,6 +72,11 @@ impl Run {
         }
     }
 
+    /// Its failure, if it is open only to be resumed or cancelled. Not redacted.
+    pub fn held(&self) -> Option<&Verdict> {
+        if let Phase::Held(verdict) = &self.state.phase { Some(verdict) } else { None }
+    }
+
     /// Its declared outputs, if it completed and declares any. Not redacted.
     pub fn outputs(&self) -> Option<&Map> {
         match &self.state.phase {
@@ -133,6 +138,11 @@ impl Run {
     /// Whether the tasks in flight have been told to stop.
     pub fn is_stopping(&self) -> bool {
         matches!(self.state.phase, Phase::Stopping(_))
+    }
+
+    /// Whether it has accepted a signal with this id, among its latest.
+    pub fn remembers_delivery(&self, id: &str) -> bool {
+        self.state.delivery_ids.iter().any(|known| known == id)
     }
 
     /// Whether a gate is waiting for `signal`.

@@ -21,8 +21,10 @@ use crate::{Address, Delivery, ErrorKind, Plan, SideEffect, StepIndex, TaskError
 pub(crate) enum Kept {
     /// Its last attempt succeeded, or failed and was tolerated.
     Task(Result<Map, TaskError>),
-    /// It ended, by this signal if one answered it.
-    Wait(Outcome, Option<Box<Delivery>>),
+    /// It ended, and had taken these signals.
+    Wait(Outcome, Vec<Delivery>),
+    /// A quorum had taken these signals, and was undecided.
+    Voting(Vec<Delivery>),
     /// It was asleep until this moment.
     Asleep(Timestamp),
 }
@@ -61,6 +63,8 @@ pub(crate) struct Notes {
     pub(crate) attempts: Vec<Attempt>,
     /// Each signal that a gate took, in the order of their taking.
     pub(crate) answers: Vec<(Address, Delivery)>,
+    /// The same, for each gate that is still open.
+    pub(crate) taken: BTreeMap<Address, Vec<Delivery>>,
     /// The signals that were still queued at the end.
     pub(crate) unread: Vec<Delivery>,
 }
@@ -87,11 +91,12 @@ impl Stepper<'_> {
                 self.end_task(id, &address, task, result.map_err(|error| Failure::task(&task.call.name, error)));
                 Ok(None)
             }
-            (Kept::Wait(outcome, delivery), Work::Sleep(_) | Work::WaitUntil(_) | Work::Gate(_)) => {
-                delivery.inspect(|delivery| self.answered(id, delivery));
+            (Kept::Wait(outcome, deliveries), Work::Sleep(_) | Work::WaitUntil(_) | Work::Gate(_)) => {
+                deliveries.iter().for_each(|delivery| self.answered(id, delivery));
                 self.finish(id, outcome);
                 Ok(None)
             }
+            (Kept::Voting(cast), Work::Gate(gate)) => self.begin_gate(id, gate, cast),
             (Kept::Asleep(deadline), Work::Sleep(_) | Work::WaitUntil(_)) => self.sleep_until(id, deadline),
             _ => Err(Failure::internal("the result that was kept for this step is of another kind of step")),
         }
@@ -101,7 +106,9 @@ impl Stepper<'_> {
     pub(super) fn answered(&mut self, id: ActiveId, delivery: &Delivery) {
         self.trace_step(id, || TraceKind::Answered(delivery.payload.clone()));
         if let Some(notes) = self.notes {
-            notes.answers.push((self.state.address_of(self.plan, id), delivery.clone()));
+            let address = self.state.address_of(self.plan, id);
+            notes.taken.entry(address.clone()).or_default().push(delivery.clone());
+            notes.answers.push((address, delivery.clone()));
         }
     }
 
@@ -144,19 +151,20 @@ impl Stepper<'_> {
             return;
         }
         let address = self.state.address_of(self.plan, id);
+        let taken = notes.taken.remove(&address).unwrap_or_default();
         if outcome.failure.as_ref().is_some_and(|failure| !is_tolerated(self.plan, step, &failure.kind)) {
             notes.fatal.insert(address);
         } else {
-            let delivery =
-                notes.answers.last().filter(|(gate, _)| *gate == address).map(|(_, taken)| taken.clone().into());
-            notes.kept.insert(address, Kept::Wait(outcome.clone(), delivery));
+            notes.kept.insert(address, Kept::Wait(outcome.clone(), taken));
         }
     }
 
-    /// Notes when each sleep was to end. A gate's deadline is not kept, as nobody can answer a run that has stopped.
+    /// Notes when each sleep was to end, and the votes of each quorum.
+    /// A gate's deadline is not kept, as nobody can answer a run that has stopped.
     pub(super) fn note_sleeps(&mut self) {
         let Some(notes) = self.notes else { return };
         for (address, Wait { owner, deadline, .. }) in &self.state.waits {
+            notes.kept.extend(notes.taken.remove(address).map(|cast| (address.clone(), Kept::Voting(cast))));
             let is_gate = matches!(self.plan[self.state.actives[*owner].step].work, Work::Gate(_));
             notes.kept.extend(deadline.filter(|_| !is_gate).map(|due| (address.clone(), Kept::Asleep(due))));
         }

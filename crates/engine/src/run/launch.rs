@@ -51,10 +51,16 @@ impl Run {
             outbox: VecDeque::new(),
             answered: Vec::new(),
             unread: Vec::new(),
+            delivery_ids: VecDeque::new(),
         };
-        state.remember_sensitive(workflow, &inputs);
+        state.remember_sensitive(&workflow.inputs, &inputs);
         state.blocks.insert(Block::new(None, workflow.steps, Role::Workflow { inputs, vars: Map::default() }, true));
-        Ok(Self::from_state(plan, state))
+        let run = Self::from_state(plan, state);
+        if !run.origin().local {
+            run.concurrency()?;
+            run.computed_labels()?;
+        }
+        Ok(run)
     }
 
     /// The same run under another origin: how a schedule makes each of its runs from one that has not started.

@@ -17,6 +17,7 @@ mod requests;
 mod response;
 mod scope;
 mod sensitive;
+mod settings;
 pub(crate) mod state;
 mod stepper;
 pub(crate) mod table;
@@ -37,6 +38,7 @@ pub use self::ledger::MAX_STATE_BYTES;
 pub use self::requests::Request;
 pub use self::response::Disclosure;
 pub use self::scope::StepScope;
+pub use self::settings::Concurrency;
 pub use self::state::Verdict;
 use self::state::{Outgoing, Phase, Stage, State};
 use self::stepper::Stepper;
@@ -134,6 +136,7 @@ impl Run {
                 let call = state.calls.get(address);
                 call.is_some_and(|call| call.attempt == *attempt && call.stage == Stage::InFlight)
             }
+            Event::Resumed => matches!(state.phase, Phase::Held(_)),
             Event::Decided { need, .. } => state.waiting_for(need).next().is_some(),
             Event::TimerFired(address) => state.timer_due(address).is_some_and(|due| due <= now.max(state.now)),
             Event::Continue
@@ -182,6 +185,21 @@ impl Run {
         self.traces.get_or_insert_default();
     }
 
+    /// Whether the gate that would take `signal` now also takes those that are queued.
+    pub fn would_drain(&self, signal: &str) -> bool {
+        self.state
+            .gate_for(&self.plan, signal, None)
+            .is_some_and(|(.., gate)| gate.batch.is_some() && gate.quorum().is_none())
+    }
+
+    /// Queues an admitted signal even if a gate is open. On a virtual clock, this lets signals of one moment be one batch.
+    pub fn queue_signal(&mut self, delivery: Delivery) {
+        let mut stepper = self.stepper();
+        if stepper.receive(&delivery) {
+            stepper.queue(delivery);
+        }
+    }
+
     /// How many pieces of concurrent work could move next.
     pub fn runnable(&self) -> usize {
         self.state.ready.len()
@@ -203,6 +221,7 @@ impl Run {
             Outgoing::SetTimer(timer) => Effect::SetTimer(timer),
             Outgoing::CancelTimer(address) => Effect::CancelTimer(address),
             Outgoing::GateOpened(address) => Effect::GateOpened(address),
+            Outgoing::Held => Effect::Held,
             Outgoing::Finished => Effect::Finished,
         })
     }

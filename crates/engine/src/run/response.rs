@@ -13,7 +13,7 @@ use crate::plan::{Gate, Work};
 use crate::{Address, Redactor, Status, Verdict};
 
 const MAX_GATES_SHOWN: usize = 64;
-pub(super) const MAX_PROMPT_BYTES: usize = 2048;
+const MAX_PROMPT_BYTES: usize = 16 << 10;
 const MAX_LOOP_STATES_SHOWN: usize = 64;
 const MAX_ENTITY_STATE_BYTES: u64 = 256 << 10;
 
@@ -49,6 +49,7 @@ impl Run {
             }
             Phase::Unsuccessful(verdict) => response.kind = Some(get_response::Kind::Error(view.error(verdict).into())),
             _ => {
+                response.held = self.held().map(|verdict| view.error(verdict)).into();
                 response.progress = view.progress().into();
                 response.pending_activities = view.pending_activities();
                 response.entity_state = view.entity_state().into();
@@ -177,7 +178,11 @@ impl<'a> View<'a> {
     fn pending_wait(&self, address: &Address, wait: &Wait, gate: &Gate) -> pb::PendingWait {
         let mut prompt = self.redactor.text(&wait.prompt);
         let prompt_truncated = prompt.len() > MAX_PROMPT_BYTES;
-        prompt.truncate(prompt.floor_char_boundary(MAX_PROMPT_BYTES));
+        if prompt_truncated {
+            let note = format!("… [cut: the whole prompt has {} bytes]", prompt.len());
+            prompt.truncate(prompt.floor_char_boundary(MAX_PROMPT_BYTES - note.len()));
+            prompt += &note;
+        }
         pb::PendingWait {
             step_id: self.id_of(wait.owner),
             path: self.run.state.enclosing(wait.owner).into_iter().map(|id| self.id_of(id)).collect(),
@@ -186,6 +191,9 @@ impl<'a> View<'a> {
             policed: self.run.state.is_policed(&self.run.plan, wait.owner, gate),
             prompt,
             prompt_truncated,
+            approvals: wait.ballots.iter().filter(|ballot| ballot.counts).count() as i32,
+            approvals_needed: gate.quorum().map_or(0, |quorum| quorum.approve as i32),
+            payload: gate.form.clone(),
             address: address.to_string(),
         }
     }

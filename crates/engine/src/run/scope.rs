@@ -140,8 +140,8 @@ impl Scope for StepScope<'_> {
             "steps" => Some(self.steps().into()),
             "inputs" => self.inputs_and_vars().map(|(inputs, _)| inputs.clone().into()),
             "vars" => self.inputs_and_vars().map(|(_, vars)| vars.clone().into()),
-            "run" => Some(self.state.origin.to_value()),
-            "trigger" => Some(self.state.origin.trigger.to_value()),
+            "run" => Some(self.state.origin.to_value(self.plan, self.state.started_at.unwrap_or(self.state.now))),
+            "trigger" => Some(self.state.origin.trigger.to_value(self.plan)),
             _ => self.bare(name).cloned(),
         }
     }

@@ -6,7 +6,8 @@ use super::Stepper;
 use super::ledger::Bytes;
 use super::state::{BlockId, Role, State};
 use crate::StepIndex;
-use crate::plan::{SensitiveOperand, Work, Workflow, WorkflowIndex};
+use crate::inputs::Declaration;
+use crate::plan::{SensitiveOperand, Work, WorkflowIndex};
 use crate::redact::is_common;
 
 /// How many of the latest sensitive values to search for a duplicate. Missing a duplicate wastes space, but leaks nothing.
@@ -77,9 +78,9 @@ fn hidden_value(read: &Reference, scope: &impl Scope) -> Option<Value> {
 }
 
 impl State {
-    /// Remembers those of `inputs` that `workflow` declares sensitive.
-    pub(super) fn remember_sensitive(&mut self, workflow: &Workflow, inputs: &Map) {
-        for name in workflow.inputs.iter().filter(|input| input.is_sensitive()).map(|input| input.name()) {
+    /// Remembers those of `inputs` that are declared sensitive.
+    pub(super) fn remember_sensitive(&mut self, declared: &[Declaration], inputs: &Map) {
+        for name in declared.iter().filter(|input| input.is_sensitive()).map(|input| input.name()) {
             if let Some(value) = inputs.field(name).filter(|value| !self.remembers(value)) {
                 self.remember(name, value.clone());
             }

@@ -52,6 +52,8 @@ pub(crate) struct State {
     pub(crate) answered: Vec<String>,
     /// The accepted signals that no gate will take, because a durable run has ended or is ending.
     pub(crate) unread: Vec<Delivery>,
+    /// The ids of the latest signals that had one.
+    pub(crate) delivery_ids: VecDeque<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -60,6 +62,8 @@ pub(crate) enum Phase {
     Running,
     /// Tasks in flight were told to stop, and have yet to report.
     Stopping(Verdict),
+    /// It has failed, and waits with nothing undone to be resumed or cancelled.
+    Held(Verdict),
     Undoing(Undoing),
     Completed(Option<Map>),
     Unsuccessful(Verdict),
@@ -243,6 +247,15 @@ pub(crate) struct Wait {
     pub(crate) prompt: String,
     /// When it began, and the deadline that it got then. None unless it was given as a length of time.
     pub(crate) span: Option<(Timestamp, Timestamp)>,
+    /// The signals that a quorum has taken.
+    pub(crate) ballots: Vec<Ballot>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Ballot {
+    pub(crate) delivery: Delivery,
+    /// Whether it is an approval that counts.
+    pub(crate) counts: bool,
 }
 
 /// Signals that no wait has taken yet, oldest first.
@@ -267,6 +280,7 @@ pub(crate) enum Outgoing {
     SetTimer(Timer),
     CancelTimer(Address),
     GateOpened(Address),
+    Held,
     Finished,
 }
 

@@ -40,13 +40,15 @@ impl Stepper<'_> {
             Event::TaskLost { address, repeatable, .. } => self.end_attempt(address, Attempted::Lost { repeatable }),
             Event::TimerFired(address) if self.restore_deadline(&address) => {}
             Event::TimerFired(address) => match self.state.waits.remove(&address) {
-                Some(wait) => self.wake(&wait),
+                Some(wait) => self.wake(wait),
                 None => self.end_delay(address),
             },
             Event::Decided { need, is_granted } => self.decide(&need, is_granted),
             Event::Signal(delivery) => self.deliver(delivery, None),
             Event::Accepted { delivery, gate } => self.deliver(delivery, gate.as_ref()),
             Event::Cancel if running => self.stop(Verdict::imposed(Status::Canceled, "STATUS_CANCELED")),
+            Event::Cancel => self.cancel_held(),
+            Event::Resumed => self.hand_over(),
             Event::TimeOut(limit) if running => {
                 let message = format!("timed out: the run exceeded {}", format_duration(limit));
                 self.stop(Verdict::imposed(Status::TimedOut, message));
@@ -55,7 +57,7 @@ impl Stepper<'_> {
             Event::Outgrown(message) if running => {
                 self.stop(Verdict { kind: Some(ErrorKind::LimitExceeded), ..Verdict::imposed(Status::Failed, message) })
             }
-            Event::Continue | Event::ClockSet { .. } | Event::Cancel | Event::TimeOut(_) | Event::Outgrown(_) => {}
+            Event::Continue | Event::ClockSet { .. } | Event::TimeOut(_) | Event::Outgrown(_) => {}
         }
         self.conclude();
     }

@@ -74,6 +74,7 @@ impl EffectDigest {
             Effect::CancelTimer(address) => (3_u32, address.clone()).put(&mut out),
             Effect::GateOpened(address) => (4_u32, address.clone()).put(&mut out),
             Effect::Finished => 5_u32.put(&mut out),
+            Effect::Held => 6_u32.put(&mut out),
         }
         let mut bytes = Vec::new();
         out.finish(&mut bytes);

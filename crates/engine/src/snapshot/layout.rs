@@ -11,8 +11,8 @@ use crate::run::failure::Failure;
 use crate::run::kept::Kept;
 use crate::run::ledger::Bytes;
 use crate::run::state::{
-    Active, Arguments, Block, Call, Compensation, Fan, Inbox, Launched, Outcome, Outgoing, Phase, Progress, Ready,
-    Record, Results, Role, Stage, State, Undoing, Wait,
+    Active, Arguments, Ballot, Block, Call, Compensation, Fan, Inbox, Launched, Outcome, Outgoing, Phase, Progress,
+    Ready, Record, Results, Role, Stage, State, Undoing, Wait,
 };
 use crate::run::table::{Id, Table};
 use crate::signal::{Policy, Rule};
@@ -25,11 +25,11 @@ wire_struct! {
     State {
         1 origin, 2 policies, 3 phase, 4 started_at, 5 now, 6 blocks, 7 actives, 8 ready, 9 worked, 10 calls, 11 queue,
         12 in_flight, 13 waits, 14 inbox, 15 undo, 16 sensitive, 17 completed_steps, 18 held, 19 outbox,
-        20 answered, 21 unread,
+        20 answered, 21 unread, 22 delivery_ids,
     }
     Origin { 1 workflow_id, 2 run_id, 3 local, 4 identity, 5 starter, 6 trigger }
-    Identity { 1 subject, 2 issuer, 3 namespace, 4 deployment, 5 claims }
-    Trigger { 1 kind, 2 name, 3 principal, 4 delivery_id }
+    Identity { 1 subject, 2 issuer, 3 namespace, 4 deployment, 5 claims, 6 json_claims }
+    Trigger { 1 kind, 2 name, 3 principal, 4 delivery_id, 5 scheduled_at }
     Policy { 1 allow, 2 distinct_from_starter }
     Rule { 1 subject, 2 namespace, 3 claims }
     Verdict { 1 status, 2 message, 3 kind, 4 address }
@@ -47,9 +47,10 @@ wire_struct! {
     Arguments { 1 inputs, 2 captured }
     Call { 1 owner, 2 step, 3 arguments, 4 attempt, 5 budget, 6 spent, 7 stage, 8 last_failure, 9 need }
     Need { 1 kind, 2 name, 3 profile, 4 method, 5 is_private, 6 command }
-    Wait { 1 owner, 2 deadline, 3 prompt, 4 span }
+    Wait { 1 owner, 2 deadline, 3 prompt, 4 span, 5 ballots }
+    Ballot { 1 delivery, 2 counts }
     Inbox { 1 deliveries, 2 bytes }
-    Delivery { 1 name, 2 payload, 3 sender, 4 starts_run }
+    Delivery { 1 name, 2 payload, 3 sender, 4 starts_run, 5 id }
     Sender { 1 identity, 2 accepted_at, 3 local, 4 is_agent }
     Compensation { 1 address, 2 step, 3 arguments }
     Timer { 1 address, 2 due, 3 kind }
@@ -65,6 +66,7 @@ wire_enum! {
         3 => Undoing(1 undoing),
         4 => Completed(1 outputs),
         5 => Unsuccessful(1 verdict),
+        6 => Held(1 verdict),
     }
     Status { 0 => Running, 1 => Completed, 2 => Failed, 3 => Canceled, 4 => Terminated, 5 => TimedOut }
     Ready { 0 => Block(1 id), 1 => Active(1 id) }
@@ -85,6 +87,7 @@ wire_enum! {
         3 => CancelTimer(1 address),
         4 => GateOpened(1 address),
         5 => Finished,
+        6 => Held,
     }
     Event {
         0 => Started,
@@ -100,9 +103,10 @@ wire_enum! {
         10 => Outgrown(1 message),
         11 => ClockSet { 1 since, 2 from, 3 to },
         12 => Decided { 1 need, 2 is_granted },
+        13 => Resumed,
     }
     Result<Map, TaskError> { 0 => Ok(1 outputs), 1 => Err(1 error) }
-    Kept { 0 => Task(1 result), 1 => Wait(1 outcome, 2 delivery), 2 => Asleep(1 deadline) }
+    Kept { 0 => Task(1 result), 1 => Wait(1 outcome, 2 deliveries), 2 => Asleep(1 deadline), 3 => Voting(1 deliveries) }
     TimerKind { 0 => Sleep, 1 => Gate, 2 => Retry }
     NeedKind { 0 => Host, 1 => Secret, 2 => Tool }
     SideEffect { 0 => NotApplied, 1 => Applied, 2 => Unknown }
@@ -127,7 +131,7 @@ macro_rules! wire_wrapper {
 wire_wrapper! {
     StepIndex: |index| index.0, StepIndex;
     ListIndex: |index| index.0, ListIndex;
-    Box<Delivery>: |delivery| **delivery, Box::new;
+
     Box<Need>: |need| **need, Box::new;
     Id<Block>: |id| id.0, Id::new;
     Id<Active>: |id| id.0, Id::new;

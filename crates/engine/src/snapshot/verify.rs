@@ -90,6 +90,7 @@ impl Audit<'_> {
                 is_still && state.calls.is_empty() && state.blocks.rows.values().all(|root| root.launched.is_empty())
             }
             Phase::Completed(_) => is_still,
+            Phase::Held(verdict) => is_still && state.calls.is_empty() && verdict.status == Status::Failed,
             Phase::Unsuccessful(verdict) => is_still && verdict.status != Status::Running,
         };
         phase_fits

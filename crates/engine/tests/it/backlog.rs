@@ -17,12 +17,7 @@ fn signals_that_were_accepted_for_a_run_that_had_not_started_all_reach_it() {
 steps:
   - {id: rest, wait_until: \"${now < timestamp('1970-01-01T02:30:00Z') ? now + duration('10m') : now}\"}
   - {id: gate, wait_for_signal: go}";
-    let delivery = Delivery {
-        name: "go".into(),
-        payload: map(json!({})),
-        sender: Sender::local(Identity::local()),
-        starts_run: false,
-    };
+    let delivery = Delivery::new("go", map(json!({})), Sender::local(Identity::local()));
     let signal = Event::Accepted { delivery, gate: None };
     // With the clock set back; as the second signal was judged; and long after.
     for now in [30, 120, 180] {

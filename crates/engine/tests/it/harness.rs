@@ -36,12 +36,7 @@ pub(crate) fn plain(map: &Map) -> Json {
 }
 
 pub(crate) fn signal(name: &str, payload: Json, sender: Identity) -> Event {
-    Event::Signal(Delivery {
-        name: name.into(),
-        payload: map(payload),
-        sender: Sender::local(sender),
-        starts_run: false,
-    })
+    Event::Signal(Delivery::new(name, map(payload), Sender::local(sender)))
 }
 
 pub(crate) fn key(request: &TaskRequest) -> Json {
@@ -103,7 +98,7 @@ impl Sim {
                 Poll::Effect(Effect::CancelTask(address)) => self.told_to_stop.push(address.to_string()),
                 Poll::Effect(Effect::SetTimer(timer)) => self.timers.set(timer),
                 Poll::Effect(Effect::CancelTimer(address)) => self.timers.cancel(&address),
-                Poll::Effect(Effect::GateOpened(_) | Effect::Finished) | Poll::Trace(_) => {}
+                Poll::Effect(Effect::GateOpened(_) | Effect::Held | Effect::Finished) | Poll::Trace(_) => {}
             }
         }
     }

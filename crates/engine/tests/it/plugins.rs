@@ -92,7 +92,7 @@ fn a_file_is_held_to_the_plugins_constraints_and_secret_inputs() {
     let body = "plugins: {till: v1.3.0}\nsteps:\n  - {id: a, till.sell: {note: 7}}\n  \
                 - {id: b, till.sell: {note: \"${secret('env:KEY')}\", key: \"${secret('env:KEY')}\"}}";
     let faults = compile("w", file("w", body).as_bytes(), &catalog("1.2.3", ""), &Files::default()).unwrap_err();
-    let found = faults.to_report("w").diagnostics;
+    let found = Vec::from_iter(faults.iter());
     assert_eq!(Vec::from_iter(found.iter().map(|fault| fault.line)), [3, 5, 6]);
     for (fault, words) in found.iter().zip(["the one loaded is \"1.2.3\"", "not seven", "takes no secret"]) {
         assert!(fault.message.contains(words), "{}", fault.message);

@@ -117,12 +117,7 @@ fn a_failure_of_format_1_gets_its_side_effect_from_what_http_wrote() {
 #[test]
 fn a_signal_for_a_worker_of_format_1_reads_back_whole() {
     let identity = Identity { claims: [("role".into(), "finance".into())].into(), ..Identity::local() };
-    let delivery = Delivery {
-        name: "go".into(),
-        payload: map(json!({"n": [1]})),
-        sender: Sender::local(identity),
-        starts_run: false,
-    };
+    let delivery = Delivery::new("go", map(json!({"n": [1]})), Sender::local(identity));
     let old = format1::accepted_signal(&delivery, Some("ask".into()));
     let read = Event::decode(&format1::upgrade_event(&old).unwrap());
     assert_eq!(read, Ok(Event::Accepted { delivery, gate: Some("ask".into()) }));

@@ -1,69 +1,58 @@
 //! Checks a call's arguments against the callee's inputs, and passes on the callee's own faults.
 
-use flowstate_api::pb::input_declaration::Type as Declared;
-use flowstate_cel::Type;
+use flowstate_cel::{Conversion, Type};
 use flowstate_yaml::{Span, quote};
 
 use super::Checker;
+use super::scope::OutputTypes;
 use crate::finding::Finding;
 use crate::slot::Slot;
-use crate::syntax::{Call, type_name};
+use crate::syntax::Call;
+
+/// A call of a workflow with more outputs is left untyped, since each call would copy all their types.
+const MAX_TYPED_OUTPUTS: usize = 256;
 
 impl<'a> Checker<'a> {
-    pub(super) fn call(&mut self, call: &'a Call<'a>, span: Span) {
+    pub(super) fn call(&mut self, call: &'a Call<'a>, span: Span) -> Option<OutputTypes<'a>> {
         if self.checked_callees.insert(&call.path) {
             for fault in &call.callee.faults {
-                self.report(Finding::new(span, &fault.message).code(fault.code).value(&call.path));
+                self.report(Finding::new(span, fault.in_callee().message).code(fault.code).value(&call.path));
             }
         }
+        let interface = &call.callee.interface;
         for argument in &call.arguments {
-            self.each_site(&argument.value, Self::references);
-            let Some((written, declaration)) = call.callee.inputs.get(argument.name) else {
-                continue;
-            };
+            let ty = self.slot(&argument.value);
+            let Some((written, declaration)) = interface.inputs.get(argument.name) else { continue };
             match argument.value.literal() {
                 Some(literal) => self.fits(declaration, written, &literal, &argument.value),
+                // Binding reads the text of a number or a bool, which may come from a header or a form.
+                None if matches!(ty, Type::String | Type::StringOrBytes)
+                    && !self.is_always_text(&argument.value)
+                    && is_quotable(&declaration.ty()) => {}
                 None => {
-                    let (declared, what) = (
-                        written.r#type.as_known().unwrap_or_default(),
-                        format!("the callee's input {}", quote(&written.name)),
-                    );
-                    self.contradiction(&argument.value, declared, &what, &written.name);
+                    let what = format!("the callee's input {}", quote(&written.name));
+                    self.contradiction(&argument.value, &ty, &declaration.ty(), &what, &written.name);
                 }
             }
         }
+        (interface.outputs.len() <= MAX_TYPED_OUTPUTS)
+            .then(|| interface.outputs.iter().map(|(name, ty)| (name.as_str(), ty.clone())).collect())
     }
 
-    /// Reports an expression whose type is known, and cannot be bound to what is `declared` for `name`.
-    pub(super) fn contradiction(&mut self, slot: &Slot, declared: Declared, what: &str, name: &str) {
-        let given = match slot.ast().map(|ast| self.types.check(&ast.root)) {
-            Some(Ok(Type::String)) => Declared::TYPE_STRING,
-            Some(Ok(Type::Int)) => Declared::TYPE_INT,
-            Some(Ok(Type::Double)) => Declared::TYPE_FLOAT,
-            Some(Ok(Type::Bool)) => Declared::TYPE_BOOL,
-            Some(Ok(Type::Timestamp)) => Declared::TYPE_TIMESTAMP,
-            Some(Ok(Type::Duration)) => Declared::TYPE_DURATION,
-            Some(Ok(Type::Bytes)) => Declared::TYPE_BYTES,
-            Some(Ok(Type::List(_))) => Declared::TYPE_LIST,
-            Some(Ok(Type::Map(..))) => Declared::TYPE_STRUCT,
-            _ => return,
-        };
-        let takes_text = matches!(
-            declared,
-            Declared::TYPE_ENUM | Declared::TYPE_TIMESTAMP | Declared::TYPE_DURATION | Declared::TYPE_BYTES
-        );
+    /// Whether it is text whatever the types of the names in it.
+    fn is_always_text(&self, slot: &Slot) -> bool {
+        slot.whole().is_none_or(|fence| self.types.check(&fence.ast.root) == Ok(Type::String))
+    }
 
-        let is_number = |ty| matches!(ty, Declared::TYPE_INT | Declared::TYPE_FLOAT);
-        let suits = declared == given
-            || (takes_text && given == Declared::TYPE_STRING)
-            || (is_number(declared) && is_number(given));
-        if !suits {
-            let message = format!(
-                "{what} is declared `{}`, but this gives `{}`; convert it",
-                type_name(declared),
-                type_name(given)
-            );
+    /// Reports a value whose type is known, and cannot be bound to what is `declared` for `name`.
+    pub(super) fn contradiction(&mut self, slot: &Slot, given: &Type, declared: &Type, what: &str, name: &str) {
+        if let Some(found) = given.mismatch(declared, Conversion::Binding) {
+            let message = format!("{what} is declared `{declared}`, but this gives {found}; convert it");
             self.report(Finding::new(slot.span(), message).value(name));
         }
     }
+}
+
+fn is_quotable(ty: &Type) -> bool {
+    ty.is_number() || *ty == Type::Bool
 }

@@ -8,8 +8,8 @@ use flowstate_cel::{Value, nearest};
 use flowstate_engine::inputs::{Declaration, Must, Records};
 use flowstate_yaml::{Span, quote};
 
+use super::Checker;
 use super::ids::unselectable;
-use super::{Checker, Inputs};
 use crate::finding::{Code, Edit, Finding};
 use crate::lower;
 use crate::slot::Slot;
@@ -24,7 +24,10 @@ const MAX_MUST_COST: u64 = 2_000_000;
 impl<'a> Checker<'a> {
     pub(super) fn declared_types(&mut self) {
         let types = &self.file.types;
-        let written = Vec::from_iter(types.iter().map(lower::declared_type));
+        if self.file.has_lost_declarations {
+            return;
+        }
+        let written = lower::types(self.file);
         match Records::new(&written) {
             Ok(records) => self.records = Some(records),
             Err(fault) => {
@@ -39,7 +42,7 @@ impl<'a> Checker<'a> {
                 return self.report(Finding::new(at.key, fault).value(at.name));
             }
         }
-        for (named, written) in types.iter().zip(written) {
+        for (named, written) in types.iter().zip(written.into_iter().skip(self.file.imports.types.len())) {
             match &named.value.definition {
                 Definition::Record(fields) => fields.iter().for_each(|field| drop(self.input(field))),
                 Definition::Scalar { base, example } => {
@@ -63,11 +66,12 @@ impl<'a> Checker<'a> {
         }
     }
 
-    pub(super) fn inputs(&mut self) -> Inputs {
-        self.file.inputs.iter().filter_map(|input| Some((input.name.into(), self.input(input)?))).collect()
+    pub(super) fn inputs(&mut self) {
+        self.interface.inputs =
+            self.file.inputs.iter().filter_map(|input| Some((input.name.into(), self.input(input)?))).collect();
     }
 
-    fn input(&mut self, named: &Named<Input>) -> Option<(InputDeclaration, Declaration)> {
+    pub(super) fn input(&mut self, named: &Named<Input>) -> Option<(InputDeclaration, Declaration)> {
         let input = &named.value;
         self.declared_name("input name", named, input.span);
         if let Some(default) = input.default.as_ref().filter(|_| input.required) {
@@ -125,23 +129,21 @@ impl<'a> Checker<'a> {
 
     pub(super) fn top_level_vars(&mut self) {
         for var in &self.file.vars {
-            self.each_site(&var.value, |checker, site| {
-                checker.each_reference(site, |_, reference| {
-                    let read = [&reference.name]
-                        .into_iter()
-                        .chain(reference.path.first())
-                        .map(String::as_str)
-                        .collect::<Vec<_>>()
-                        .join(".");
-                    let message = format!(
-                        "a top-level var is a constant and cannot read {}; compute it in a \
+            let ty = self.slot_over(&var.value, &[], |site, reference| {
+                let read = [&reference.name]
+                    .into_iter()
+                    .chain(reference.path.first())
+                    .map(String::as_str)
+                    .collect::<Vec<_>>()
+                    .join(".");
+                let message = format!(
+                    "a top-level var is a constant and cannot read {}; compute it in a \
                          `value` step, or in a step's own `vars`",
-                        quote(&read)
-                    );
-                    Some(site.about(reference, 0, Code::General, message, None))
-                });
-                checker.types(site);
+                    quote(&read)
+                );
+                site.about(reference, 0, Code::General, message, None)
             });
+            self.var_types.insert(var.name, ty);
         }
     }
 
@@ -149,28 +151,31 @@ impl<'a> Checker<'a> {
         for named in &self.file.outputs {
             let Output { span, value, must, ty, values, .. } = &named.value;
             self.declared_name("output name", named, *span);
-            match value.is_collection() {
+            let mut given = match value.is_collection() {
                 true => self.slot(value),
                 false => self.anchored(*span, |checker| checker.slot(value)),
-            }
+            };
             if ty.outline != Type::TYPE_UNSPECIFIED || values.is_some() {
-                let unusable =
-                    || Declaration::of_output(&lower::output(named), self.records.as_ref()?).err().map(|fault| fault.0);
-                match values.as_ref().and_then(|values| values_fault(values, ty.outline)).or_else(unusable) {
-                    Some(fault) => {
-                        self.report(Finding::new(*span, format!("the output {}: {fault}", quote(named.name))))
-                    }
-                    None => {
-                        self.contradiction(value, ty.outline, &format!("the output {}", quote(named.name)), named.name)
-                    }
-                }
+                let what = format!("the output {}", quote(named.name));
+                let declared = match values.as_ref().and_then(|values| values_fault(values, ty.outline)) {
+                    Some(fault) => Err(fault),
+                    None => self.records.as_ref().map_or(Ok(None), |records| {
+                        Declaration::of_output(&lower::output(named), records).map_err(|fault| fault.0)
+                    }),
+                };
+                let declared = declared.map_err(|fault| self.report(Finding::new(*span, format!("{what}: {fault}"))));
+                let declared = declared.ok().flatten().map_or(flowstate_cel::Type::Dyn, |declared| declared.ty());
+                self.contradiction(value, &given, &declared, &what, named.name);
+                given = declared;
             } else if let Some(must) = must
+                && !self.file.has_lost_declarations
                 && let Err(fault) = Must::new(&must.value, flowstate_cel::Type::Dyn)
             {
                 self.report(
                     Finding::new(must.span, format!("the output {}: {fault}", quote(named.name))).reported_at(*span),
                 );
             }
+            self.interface.outputs.insert(named.name.into(), given);
         }
     }
 

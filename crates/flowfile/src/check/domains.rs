@@ -16,6 +16,16 @@ const MAX_HOPS: usize = 8;
 const MAX_SEARCHED_PARTS: usize = 1_000_000;
 
 impl<'a> Checker<'a> {
+    /// The values of an enum input or of a quorum's `decision`. A switch that leaves some out only gets a warning.
+    pub(super) fn declared_domain(&self, value: &'a Slot<'a>) -> Option<BTreeSet<&'a str>> {
+        if let Some(["inputs", name]) = value.path() {
+            return Some(self.inputs.get(name)?.values.as_ref()?.value.iter().map(String::as_str).collect());
+        }
+        let ["steps", id, "decision"] = value.path()? else { return None };
+        let is_vote = matches!(&self.steps.get(id)?.step.work.value, Work::Gate(gate) if gate.quorum.is_some() && gate.outputs.is_empty());
+        is_vote.then(|| ["approved", "vetoed", "timed_out"].into())
+    }
+
     pub(super) fn domain(&self, value: &'a Slot<'a>) -> Option<BTreeSet<&'a str>> {
         let steps = &self.steps;
         let searched = &self.searched_parts;

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use flowstate_cel::{NAMESPACES, Reference, Type};
+use flowstate_cel::{CheckError, Inferred, NAMESPACES, Reference, Type};
 use flowstate_yaml::{Span, quote};
 
-use super::Checker;
+use super::{Checker, typing};
 use crate::finding::{Code, Edit, Finding};
 use crate::slot::{self, Fence, Slot};
 
@@ -68,12 +68,37 @@ impl Site<'_> {
 }
 
 impl<'a> Checker<'a> {
-    /// Checks a slot's references against the scope, and its types.
-    pub(super) fn slot(&mut self, slot: &Slot) {
+    /// Checks a slot's references against the scope, and its types. Gives the type of its value.
+    pub(super) fn slot(&mut self, slot: &Slot) -> Type {
+        self.slot_with(slot, Self::references)
+    }
+
+    /// The same, where `references` checks the names.
+    pub(super) fn slot_with(&mut self, slot: &Slot, references: impl Fn(&mut Self, Site)) -> Type {
+        let mut types = Vec::new();
         self.each_site(slot, |checker, site| {
-            checker.references(site);
-            checker.types(site);
+            let before = checker.findings.list.len();
+            references(checker, site);
+            let has_sound_names = checker.findings.list.len() == before;
+            types.push(checker.types(site, has_sound_names));
         });
+        let mut types = types.into_iter();
+        typing::of_term(&slot.term, &mut |_| types.next().unwrap_or(Type::Dyn))
+    }
+
+    /// Checks a slot that may read only `names`. `refusal` is given any other, and says why not.
+    pub(super) fn slot_over(
+        &mut self,
+        slot: &Slot,
+        names: &[&str],
+        refusal: impl Fn(Site, &Reference) -> Finding,
+    ) -> Type {
+        self.slot_with(slot, |checker, site| {
+            checker.each_reference(site, |checker, reference| match reference.name.as_str() {
+                "inputs" if names.contains(&"inputs") => checker.reference(site, reference),
+                name => (!names.contains(&name)).then(|| refusal(site, reference)),
+            });
+        })
     }
 
     pub(super) fn each_site(&mut self, slot: &Slot, mut check: impl FnMut(&mut Self, Site)) {
@@ -92,21 +117,39 @@ impl<'a> Checker<'a> {
             false => !NAMESPACES.contains(&name.name.as_str()),
         };
         for reference in site.fence.ast.root.free_names().into_iter().filter(is_variable) {
-            if !self.findings.is_cut {
-                fault(self, &reference).into_iter().for_each(|finding| self.report(finding));
-            }
+            let finding = match self.is_module(&reference) {
+                _ if self.findings.is_cut => None,
+                true => self.unknown_member(site, &reference),
+                false => fault(self, &reference),
+            };
+            finding.into_iter().for_each(|finding| self.report(finding));
         }
     }
 
-    pub(super) fn types(&mut self, site: Site) {
+    /// An expression with an unknown name is held only to CEL's own rules, so that the name is reported once.
+    fn types(&mut self, site: Site, has_sound_names: bool) -> Type {
         let root = &site.fence.ast.root;
-        let (message, span) = match self.types.check(root) {
-            Err(error) => {
-                (format!("type error in {}: {}", quote(site.fence.source().trim()), error.message), error.span)
+        if self.calls_unknown_function(root) {
+            return Type::Dyn;
+        }
+        let describe = |error: CheckError| {
+            (format!("type error in {}: {}", quote(site.fence.source().trim()), error.message), error.span)
+        };
+        let located =
+            |(message, span)| site.finding(Code::TypeMismatch, message).underline(site.locate(slot::bytes(span)));
+        let ty = self.types.check(root).and_then(|ty| {
+            if !has_sound_names {
+                return Ok(ty);
             }
-            Ok(ty @ (Type::List(_) | Type::Map(..) | Type::Null | Type::Optional(_) | Type::Type))
-                if site.is_interpolated =>
-            {
+            let Inferred { ty, warnings } = self.types.infer(root, self)?;
+            warnings.into_iter().for_each(|warning| self.warnings.push(located((warning.message, warning.span))));
+            Ok(ty)
+        });
+        let fault = match ty {
+            Err(error) => describe(error),
+            Ok(
+                ty @ (Type::List(_) | Type::Map(..) | Type::Record(_) | Type::Null | Type::Optional(_) | Type::Type),
+            ) if site.is_interpolated => {
                 let remedy = if matches!(ty, Type::Optional(_)) {
                     "add `.orValue('')`"
                 } else {
@@ -121,8 +164,9 @@ impl<'a> Checker<'a> {
                     root.span,
                 )
             }
-            Ok(_) => return,
+            Ok(ty) => return ty,
         };
-        self.report(site.finding(Code::TypeMismatch, message).underline(site.locate(slot::bytes(span))));
+        self.report(located(fault));
+        Type::Dyn
     }
 }

@@ -14,8 +14,7 @@ use crate::syntax::{Fail, File, Step, descendants};
 
 /// The kinds that a step of `file` can fail with: ours, the file's, and those of its callees at any depth.
 pub(crate) fn kinds_of(file: &File) -> BTreeSet<String> {
-    let mut kinds =
-        BTreeSet::from_iter(ErrorKind::built_in().chain(file.errors.iter().map(|it| it.name)).map(String::from));
+    let mut kinds = BTreeSet::from_iter(ErrorKind::built_in().chain(declared(file)).map(String::from));
     let mut seen = BTreeSet::new();
     for call in descendants(&file.steps).filter_map(Step::call).filter(|call| seen.insert(&call.path)) {
         kinds.extend(call.callee.error_kinds.iter().cloned());
@@ -23,9 +22,13 @@ pub(crate) fn kinds_of(file: &File) -> BTreeSet<String> {
     kinds
 }
 
+fn declared<'f>(file: &'f File) -> impl Iterator<Item = &'f str> + Clone {
+    file.errors.iter().map(|own| own.name).chain(file.imports.errors.iter().map(|imported| imported.name.as_str()))
+}
+
 impl Checker<'_> {
     pub(super) fn fail(&mut self, Fail { error, message }: &Fail) {
-        let declared = self.file.errors.iter().map(|error| error.name);
+        let declared = declared(self.file);
         if !declared.clone().any(|name| name == error.value) {
             let advice = Advice::new(&error.value, "errors", declared);
             let remedy =
@@ -35,14 +38,11 @@ impl Checker<'_> {
             self.report(finding.code(Code::UnresolvedReference).value(&error.value).edit(advice.edit(error.span)));
         }
         let Some(message) = message else { return };
-        self.slot(message);
+        let ty = self.slot(message);
         self.sensitive_prompt(message, "a failure's message");
-        let is_text = match (message.whole(), message.literal()) {
-            (Some(fence), _) => matches!(self.types.check(&fence.ast.root), Ok(Type::String | Type::Dyn) | Err(_)),
-            (None, Some(literal)) => literal.as_str().is_some(),
-            (None, None) => !message.is_collection(),
-        };
-        if !is_text {
+        if !matches!(ty, Type::String | Type::StringOrBytes | Type::Dyn)
+            || message.literal().is_some_and(|it| it.as_str().is_none())
+        {
             let fault = "`message` must be text; write words around the value, or wrap it in `string(...)` or `json.encode(...)`";
             self.report(Finding::new(message.span(), fault).code(Code::TypeMismatch));
         }

@@ -84,7 +84,7 @@ impl<'a> Checker<'a> {
     pub(super) fn var_name(&mut self, var: &Named<Slot>) {
         let hidden = match self.names.get(var.name) {
             _ if is_built_in(var.name) => "a built-in name",
-            Some(()) => "a name from an enclosing step",
+            Some(_) => "a name from an enclosing step",
             None => return,
         };
         let message = format!("the var {} would hide {hidden}; choose another", quote(var.name));

@@ -1,4 +1,4 @@
-//! Pass 2: finds the faults of meaning in a file of sound shape. Each module is one provider of
+//! Pass 2: finds the faults of meaning in all of a file that could be read. Each module is one provider of
 //! checks.
 
 mod calls;
@@ -6,25 +6,30 @@ mod declarations;
 mod domains;
 mod expressions;
 mod failures;
+mod functions;
+mod gates;
 mod ids;
+mod loops;
 mod negations;
 mod placement;
 mod references;
 mod schedule;
 mod scope;
 mod sensitive;
+mod settings;
 mod signals;
 mod steps;
 mod switches;
 mod tasks;
 mod triggers;
+mod typing;
 mod unbound;
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use flowstate_api::pb::InputDeclaration;
-use flowstate_cel::Library;
+use flowstate_cel::{Library, Type};
 use flowstate_engine::inputs::{Declaration, MustCost, Records};
 use flowstate_engine::{Catalog, Field};
 use flowstate_yaml::{Span, quote};
@@ -36,11 +41,16 @@ use crate::names;
 use crate::slot::Slot;
 use crate::syntax::{File, Input, Step, descendants};
 
-/// The well-formed inputs of a file by name, as written and as prepared, for its callers to check
-/// arguments against.
-pub(crate) type Inputs = BTreeMap<String, (InputDeclaration, Declaration)>;
+/// What the callers of a file check their calls against.
+#[derive(Default)]
+pub(crate) struct Interface {
+    /// Its well-formed inputs, as written and as prepared.
+    inputs: BTreeMap<String, (InputDeclaration, Declaration)>,
+    outputs: BTreeMap<String, Type>,
+}
 
-pub(crate) fn file(text: &str, file: &File, catalog: &Catalog) -> (Inputs, Findings) {
+/// Also gives the file's faults, and then its warnings.
+pub(crate) fn file(text: &str, file: &File, catalog: &Catalog) -> (Interface, Findings, Findings) {
     let mut checker = Checker {
         text,
         file,
@@ -60,17 +70,24 @@ pub(crate) fn file(text: &str, file: &File, catalog: &Catalog) -> (Inputs, Findi
         records: None,
         must_cost: MustCost::default(),
         findings: Findings::default(),
+        warnings: Findings::default(),
+        interface: Interface::default(),
+        var_types: BTreeMap::new(),
+        roots: typing::Roots::default(),
+        widenings: BTreeMap::new(),
     };
     checker.header();
     checker.plugins();
     checker.declared_types();
-    let inputs = checker.inputs();
+    checker.functions();
+    checker.inputs();
     checker.top_level_vars();
+    checker.settings();
     checker.steps(&file.steps);
     checker.outputs();
     checker.policies();
     file.triggers.iter().for_each(|triggers| checker.triggers(triggers));
-    (inputs, checker.findings)
+    (checker.interface, checker.findings, checker.warnings)
 }
 
 struct Checker<'a> {
@@ -84,7 +101,13 @@ struct Checker<'a> {
     error_kinds: BTreeSet<String>,
     /// The steps and the bare names that an expression here can read.
     steps: Stack<'a, VisibleStep<'a>>,
-    names: Stack<'a, ()>,
+    names: Stack<'a, Type>,
+    var_types: BTreeMap<&'a str, Type>,
+    roots: typing::Roots,
+    /// How often the type of each loop's state had to be widened.
+    widenings: BTreeMap<Span, u8>,
+    interface: Interface,
+    warnings: Findings,
     /// The step being checked, after the steps that hold it.
     enclosing: Vec<&'a Step<'a>>,
     /// While this is set, findings are reported at this position, whatever text they underline.
@@ -104,6 +127,7 @@ struct Checker<'a> {
 impl<'a> Checker<'a> {
     fn header(&mut self) {
         match &self.file.name {
+            None if self.file.is_module => {}
             None => {
                 self.report(Finding::of_file("the file has no `name`; add one, as in `name: restock`").field("name"))
             }
@@ -116,7 +140,7 @@ impl<'a> Checker<'a> {
             }
             Some(_) => {}
         }
-        if self.file.steps.is_empty() {
+        if self.file.steps.is_empty() && !self.file.is_module {
             self.report(Finding::of_file("the file has no `steps`; add a list of at least one step").field("steps"));
         }
     }
@@ -143,17 +167,23 @@ impl<'a> Checker<'a> {
         });
     }
 
-    fn anchored(&mut self, anchor: Span, check: impl FnOnce(&mut Self)) {
+    fn anchored<T>(&mut self, anchor: Span, check: impl FnOnce(&mut Self) -> T) -> T {
         let outer = self.anchor.replace(anchor);
-        check(self);
+        let result = check(self);
         self.anchor = outer;
+        result
     }
 
     /// Checks with more bare names in scope.
-    fn binding(&mut self, names: impl IntoIterator<Item = &'a str>, check: impl FnOnce(&mut Self)) {
+    fn binding<T>(
+        &mut self,
+        names: impl IntoIterator<Item = (&'a str, Type)>,
+        check: impl FnOnce(&mut Self) -> T,
+    ) -> T {
         let outer = self.names.len();
-        names.into_iter().for_each(|name| self.names.push(name, ()));
-        check(self);
+        names.into_iter().for_each(|(name, ty)| self.names.push(name, ty));
+        let result = check(self);
         self.names.split_off(outer);
+        result
     }
 }

@@ -8,7 +8,7 @@ use crate::syntax::{Step, Work};
 
 impl Checker<'_> {
     pub(super) fn placement(&mut self, step: &Step) {
-        let is_task = matches!(step.work.value, Work::Task(_));
+        let is_task = matches!(step.work.value, Work::Task(_) | Work::Unreadable);
         if let Some(undo) = step.undo.as_ref().filter(|_| !is_task) {
             self.misplaced(
                 undo.key,

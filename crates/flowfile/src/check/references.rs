@@ -11,9 +11,9 @@ use crate::names::is_selectable;
 use crate::slot;
 use crate::syntax::{Step, Work, descendants};
 
-const RUN_FIELDS: [&str; 4] = ["identity", "local", "workflow_id", "run_id"];
-const IDENTITY_FIELDS: [&str; 4] = ["subject", "issuer", "namespace", "claims"];
-const TRIGGER_FIELDS: [&str; 4] = ["kind", "name", "principal", "delivery_id"];
+const RUN_FIELDS: [&str; 5] = ["identity", "local", "workflow_id", "run_id", "started_at"];
+const IDENTITY_FIELDS: [&str; 5] = ["subject", "issuer", "namespace", "claims", "principal"];
+const TRIGGER_FIELDS: [&str; 5] = ["kind", "name", "principal", "delivery_id", "scheduled_at"];
 const TRIGGER_KINDS: [&str; 3] = ["manual", "webhook", "schedule"];
 
 impl Checker<'_> {
@@ -23,8 +23,8 @@ impl Checker<'_> {
         self.compared_kinds(site);
     }
 
-    fn reference(&self, site: Site, reference: &Reference) -> Option<Finding> {
-        let among = |index: usize, what: &str, fields: [&str; 4]| {
+    pub(super) fn reference(&self, site: Site, reference: &Reference) -> Option<Finding> {
+        let among = |index: usize, what: &str, fields: [&str; 5]| {
             let is_known = fields.contains(&reference.path.get(index - 1)?.as_str());
             (!is_known).then(|| unknown(site, reference, index, what, "fields", fields))
         };

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flowstate_cel::ExprKind;
+use flowstate_cel::{ExprKind, Type};
 use flowstate_engine::Catalog;
 
+use super::typing::closed;
 use crate::syntax::{SHAPING_INPUT, Slots, Step, Task, Work};
 use crate::unit::Unit;
 
@@ -59,7 +60,12 @@ impl<'a, T> Stack<'a, T> {
     }
 }
 
+/// The type of each output of a step.
+pub(super) type OutputTypes<'a> = BTreeMap<&'a str, Type>;
+
 pub(super) struct VisibleStep<'a> {
+    /// The type of `steps.ID`.
+    pub(super) ty: Type,
     pub(super) step: &'a Step<'a>,
     /// `None` if they are not known before it runs.
     pub(super) outputs: Option<Outputs<'a>>,
@@ -68,8 +74,15 @@ pub(super) struct VisibleStep<'a> {
 }
 
 impl<'a> VisibleStep<'a> {
-    pub(super) fn new(step: &'a Step<'a>, depth: usize, catalog: &'a Catalog) -> Self {
+    pub(super) fn new(
+        step: &'a Step<'a>,
+        depth: usize,
+        catalog: &'a Catalog,
+        types: Option<OutputTypes<'a>>,
+        failure: &Type,
+    ) -> Self {
         let mut outputs = match &step.work.value {
+            _ if step.is_damaged => None,
             Work::Task(task) => task_outputs(task, catalog),
             Work::Value(_) => Some(vec!["value"]),
             Work::Switch(_) => Some(vec!["value", "case"]),
@@ -77,7 +90,7 @@ impl<'a> VisibleStep<'a> {
             Work::ForEach(_) | Work::Loop(_) => Some(vec!["results"]),
             Work::Parallel(_) | Work::Call(_) | Work::Fail(_) => Some(Vec::new()),
             Work::Gate(gate) if !gate.outputs.is_empty() => Some(names(&gate.outputs)),
-            Work::Sleep(_) | Work::WaitUntil(_) | Work::Gate(_) => None,
+            Work::Sleep(_) | Work::WaitUntil(_) | Work::Gate(_) | Work::Unreadable => None,
         };
         if step.tolerates.is_some() && !matches!(step.work.value, Work::Gate(_)) {
             outputs.iter_mut().for_each(|outputs| outputs.extend(["error", "failure"]));
@@ -86,7 +99,26 @@ impl<'a> VisibleStep<'a> {
             let index = if own.len() > MAX_UNINDEXED { own.iter().copied().collect() } else { BTreeSet::new() };
             Outputs { own, index, callee: step.call().map(|call| &*call.callee) }
         });
-        Self { step, outputs, depth }
+        let of_failure = step.tolerates.iter().flat_map(|_| [("error", Type::String), ("failure", failure.clone())]);
+        let ty = types.map_or(Type::Dyn, |types| {
+            // An output of its own may be called `error`.
+            let of_failure = Vec::from_iter(
+                of_failure.map(|(name, ty)| (name, if types.contains_key(name) { Type::Dyn } else { ty })),
+            );
+            closed(&format!("the step `{}`", step.id()), types.into_iter().chain(of_failure))
+        });
+        Self { step, outputs, depth, ty }
+    }
+
+    /// Its type in an entry of `results`, where a failed step also has its item.
+    pub(super) fn in_results(&self) -> Type {
+        match &self.ty {
+            Type::Record(record) if self.step.tolerates.is_some() => closed(
+                record.name(),
+                record.fields().iter().map(|(name, ty)| (name.as_str(), ty.clone())).chain([("item", Type::Dyn)]),
+            ),
+            ty => ty.clone(),
+        }
     }
 }
 
@@ -115,7 +147,7 @@ fn names<'a>(slots: &Slots<'a>) -> Vec<&'a str> {
     slots.iter().map(|slot| slot.name).collect()
 }
 
-fn task_outputs<'a>(task: &'a Task<'a>, catalog: &'a Catalog) -> Option<Vec<&'a str>> {
+pub(super) fn task_outputs<'a>(task: &'a Task<'a>, catalog: &'a Catalog) -> Option<Vec<&'a str>> {
     if let Some(shape) = &task.shape {
         return Some(names(shape));
     }

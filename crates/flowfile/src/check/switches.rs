@@ -21,7 +21,16 @@ enum Literal<'a> {
 
 impl<'a> Checker<'a> {
     pub(super) fn cases(&mut self, switch: &'a Switch<'a>, span: Span) {
-        let domain = self.domain(&switch.value);
+        let before = self.findings.list.len();
+        self.cases_within(switch, span, self.domain(&switch.value));
+        if let Some(domain) = self.declared_domain(&switch.value).filter(|_| self.findings.list.len() == before) {
+            std::mem::swap(&mut self.findings, &mut self.warnings);
+            self.cases_within(switch, span, Some(domain));
+            std::mem::swap(&mut self.findings, &mut self.warnings);
+        }
+    }
+
+    fn cases_within(&mut self, switch: &'a Switch<'a>, span: Span, domain: Option<BTreeSet<&'a str>>) {
         let mut seen = BTreeSet::new();
         let slots = || switch.cases.iter().flat_map(|case| &case.values);
         let written: BTreeSet<_> = slots().filter_map(|slot| literal(slot).ok()).collect();

@@ -1,35 +1,59 @@
 //! Checks a task against its schema in the catalog.
 
-use flowstate_api::pb::input_declaration::Type;
-use flowstate_cel::{ExprKind, List, Map, Value};
+use flowstate_cel::{ExprKind, Fields, Type, Value};
 use flowstate_engine::{Field, FieldFault, FieldType, TaskSchema};
 use flowstate_yaml::{Span, quote};
 
 use super::Checker;
+use super::scope::{OutputTypes, task_outputs};
 use crate::finding::{Advice, Code, Edit, Finding};
 use crate::slot::{Form, Slot};
-use crate::syntax::{Named, RESPONSE, SHAPING_INPUT, Task, type_name};
+use crate::syntax::{Named, RESPONSE, SHAPING_INPUT, Task};
 
 impl<'a> Checker<'a> {
-    /// `owner` is where a missing input is reported.
-    pub(super) fn task(&mut self, task: &'a Task<'a>, owner: Span, is_undo: bool) {
+    /// `owner` is where a missing input is reported. Gives the types of its outputs, if their names are known.
+    pub(super) fn task(&mut self, task: &'a Task<'a>, owner: Span, is_undo: bool) -> Option<OutputTypes<'a>> {
         let schema = self.catalog.task(task.name);
-        let shaped = task.shape.iter().flatten().map(|output| (SHAPING_INPUT, &output.value));
-        for (name, slot) in task.inputs.iter().map(|input| (input.name, &input.value)).chain(shaped) {
+        let own = OutputTypes::from_iter(
+            schema
+                .into_iter()
+                .flat_map(|it| it.outputs.iter().flatten())
+                .map(|output| (&*output.name, output.static_type())),
+        );
+        let response = Type::record("the response", Fields::Open, own.clone());
+        let mut given = OutputTypes::new();
+        let mut shape = OutputTypes::new();
+        let shaped = task.shape.iter().flatten().map(|output| (SHAPING_INPUT, output));
+        for (name, Named { name: key, value: slot, .. }) in
+            task.inputs.iter().map(|input| (input.name, input)).chain(shaped)
+        {
             // Allow `response` in an unknown task or input, so that the error is about the unknown name and not about
             // `response`.
             let is_eager = schema
                 .is_some_and(|schema| schema.input(name).map_or(schema.inputs.is_none(), |field| !field.deferred));
             let is_deferred = !is_eager || (task.shape.is_some() || task.is_shaped) && name == SHAPING_INPUT;
-            self.binding(is_deferred.then_some(RESPONSE), |checker| checker.slot(slot));
+            let ty = self.binding(is_deferred.then(|| (RESPONSE, response.clone())), |checker| checker.slot(slot));
+            if task.shape.is_some() && name == SHAPING_INPUT {
+                shape.insert(key, ty)
+            } else {
+                given.insert(key, ty)
+            };
             if (task.name, name) == ("log", "message") {
                 self.sensitive_log(slot);
             }
         }
         match schema {
-            Some(schema) => self.task_inputs(task, schema, owner, is_undo),
+            Some(schema) => self.task_inputs(task, schema, owner, is_undo, &given),
             None => self.unknown_task(task),
         }
+        let is_computed = given.contains_key(SHAPING_INPUT) && (task.is_shaped || schema?.shapes_outputs);
+        let known = if task.shape.is_some() || is_computed { shape } else { own };
+        Some(
+            task_outputs(task, self.catalog)?
+                .into_iter()
+                .map(|name| (name, known.get(name).cloned().unwrap_or(Type::Dyn)))
+                .collect(),
+        )
     }
 
     fn unknown_task(&mut self, task: &Task) {
@@ -50,7 +74,14 @@ impl<'a> Checker<'a> {
         );
     }
 
-    fn task_inputs(&mut self, task: &Task, schema: &TaskSchema, owner: Span, is_undo: bool) {
+    fn task_inputs(&mut self, task: &Task, schema: &TaskSchema, owner: Span, is_undo: bool, given: &OutputTypes) {
+        let check = |checker: &mut Self, field: &Field, slot: &Slot| {
+            // Such a task converts these in its own way.
+            let ty = given
+                .get(field.name.as_str())
+                .filter(|ty| !(schema.judges_values && matches!(ty, Type::Timestamp | Type::Duration | Type::Bytes)));
+            checker.task_input(field, slot, ty.unwrap_or(&Type::Dyn), is_undo);
+        };
         let (shaping, inputs): (Vec<_>, Vec<_>) =
             task.inputs.iter().partition(|input| task.is_shaped && input.name == SHAPING_INPUT);
         for input in shaping.into_iter().filter(|input| input.value.whole().is_none()) {
@@ -58,7 +89,7 @@ impl<'a> Checker<'a> {
         }
         let Some(fields) = &schema.inputs else {
             let special = inputs.iter().filter_map(|input| Some((schema.input(input.name)?, &input.value)));
-            return special.for_each(|(field, slot)| self.task_input(field, slot, is_undo));
+            return special.for_each(|(field, slot)| check(self, field, slot));
         };
         let is_given = |field: &Field| {
             inputs.iter().any(|input| input.name == field.name)
@@ -70,7 +101,7 @@ impl<'a> Checker<'a> {
                 return;
             }
             if let Some(field) = schema.input(input.name) {
-                self.task_input(field, &input.value, is_undo);
+                check(self, field, &input.value);
                 continue;
             }
             let near = Advice::new(input.name, "inputs", absent.iter().map(|field| field.name.as_str())).near;
@@ -93,7 +124,7 @@ impl<'a> Checker<'a> {
         self.report(finding.value(input.name).edit(advice.edit(input.key)));
     }
 
-    fn task_input(&mut self, field: &Field, slot: &Slot, is_undo: bool) {
+    fn task_input(&mut self, field: &Field, slot: &Slot, ty: &Type, is_undo: bool) {
         let finding = match slot.literal() {
             Some(literal) if field.expression_only => Some(unfenced(field, &literal, slot.span())),
             Some(literal) if field.name == SHAPING_INPUT && field.deferred && !matches!(literal, Value::Map(_)) => {
@@ -102,10 +133,12 @@ impl<'a> Checker<'a> {
             None if slot.is_secret() => {
                 field.check_secret().err().map(|fault| Finding::new(slot.span(), fault.to_string()))
             }
+            None if field.expression_only && field.name == "expect" => {
+                return self.expect(slot, ty, &[Type::Bool], "`expect` must be true or false");
+            }
             _ if field.deferred => None,
             Some(literal) => field.check(&literal).err().map(|fault| bad_literal(field, &literal, fault, slot.span())),
-            None if is_undo => None,
-            None => self.mistyped_reference(field, slot),
+            None => self.mistyped_var(field, slot).filter(|_| !is_undo).or_else(|| self.mistyped(field, slot, ty)),
         };
         finding.into_iter().for_each(|finding| self.report(finding));
         self.refused_keys(field, slot);
@@ -129,57 +162,49 @@ impl<'a> Checker<'a> {
         }
     }
 
-    /// The fault of an input that is exactly an input or a literal var of a type that `field` does
-    /// not take.
-    fn mistyped_reference(&mut self, field: &Field, slot: &Slot) -> Option<Finding> {
-        let [root, name] = slot.path()?;
-        let (sample, what) = match root {
-            "inputs" if !matches!(field.ty, FieldType::Enum(_)) => {
-                let ty = self.inputs.get(name)?.ty.outline;
-                (sample(ty), format!("is declared `{}`", type_name(ty)))
-            }
-            "vars" if self.fitting_vars.insert((field, name.into())) => {
-                (self.vars.get(name)?.literal()?, "does not fit".into())
-            }
-            _ => return None,
-        };
+    /// The fault of an input that is exactly a literal var, which `field` does not take.
+    fn mistyped_var(&mut self, field: &Field, slot: &Slot) -> Option<Finding> {
+        let ["vars", name] = slot.path()? else { return None };
+        let sample = self.fitting_vars.insert((field, name.into())).then(|| self.vars.get(name)?.literal())??;
         let Err(FieldFault::Type(fault)) = field.check(&sample) else { return None };
         self.fitting_vars.remove(&(field, name.into()));
-        let converted = match (&field.ty, &sample) {
-            (FieldType::String, Value::List(_) | Value::Map(_) | Value::Null) => {
-                Some(format!("json.encode({root}.{name})"))
+        Some(self.with_remedy(field, slot, &Type::of(&sample), &format!("`vars.{name}` does not fit ({fault})")))
+    }
+
+    fn mistyped(&self, field: &Field, slot: &Slot, ty: &Type) -> Option<Finding> {
+        let found = field.type_mismatch(ty)?;
+        let fault = match slot.path() {
+            Some(["inputs", name]) => {
+                format!("`inputs.{name}` is declared `{ty}`, but `{}` takes {}", field.name, field.ty)
             }
-            (FieldType::String, _) => Some(format!("string({root}.{name})")),
-            _ => None,
+            _ => format!("`{}` takes {}, but this gives {found}", field.name, field.ty),
         };
-        let remedy =
-            converted.as_ref().map_or("change one of the two".into(), |source| format!("write `${{{source}}}`"));
-        let fence = slot.whole()?;
-        let edit = converted
-            .zip(fence.locate(self.text, 0..fence.range.len()))
-            .map(|(source, span)| Edit::write(span, source));
-        let message = format!("`{root}.{name}` {what} ({fault}); {remedy}");
-        Some(Finding::new(slot.span(), message).code(Code::TypeMismatch).value(name).edit(edit))
+        Some(self.with_remedy(field, slot, ty, &fault))
+    }
+
+    fn with_remedy(&self, field: &Field, slot: &Slot, ty: &Type, fault: &str) -> Finding {
+        let function = if matches!(ty, Type::List(_) | Type::Map(..) | Type::Record(_) | Type::Null) {
+            "json.encode"
+        } else {
+            "string"
+        };
+        let fence = slot.whole().filter(|_| field.ty == FieldType::String);
+        let converted = fence.map(|fence| format!("{function}({})", fence.source().trim()));
+        let remedy = converted
+            .as_ref()
+            .map_or("convert it, as with `string(...)`".into(), |source| format!("write `${{{source}}}`"));
+        let span = fence
+            .filter(|_| slot.path::<2>().is_some() || slot.path::<3>().is_some())
+            .and_then(|fence| fence.locate(self.text, 0..fence.range.len()));
+        let edit = converted.zip(span).map(|(source, span)| Edit::write(span, source));
+        let name = slot.path().map_or("", |[_, name]| name);
+        Finding::new(slot.span(), format!("{fault}; {remedy}")).code(Code::TypeMismatch).value(name).edit(edit)
     }
 }
 
 fn not_a_shape(span: Span) -> Finding {
     let message = format!("`{SHAPING_INPUT}` takes a mapping of names to values, or one `${{…}}` that gives a map");
     Finding::new(span, message).code(Code::TypeMismatch)
-}
-
-fn sample(ty: Type) -> Value {
-    match ty {
-        Type::TYPE_INT => Value::Int(0),
-        Type::TYPE_FLOAT => Value::Double(0.0),
-        Type::TYPE_BOOL => Value::Bool(false),
-        Type::TYPE_LIST => Value::List(List::default()),
-        Type::TYPE_STRUCT => Value::Map(Map::default()),
-        Type::TYPE_TIMESTAMP => Value::Timestamp(flowstate_cel::Timestamp::UNIX_EPOCH),
-        Type::TYPE_DURATION => flowstate_cel::parse_duration("0s").map_or(Value::Null, Value::Duration),
-        Type::TYPE_BYTES => Value::Bytes(Vec::new().into()),
-        Type::TYPE_STRING | Type::TYPE_ENUM | Type::TYPE_UNSPECIFIED => "".into(),
-    }
 }
 
 fn unfenced(field: &Field, literal: &Value, span: Span) -> Finding {

@@ -3,20 +3,23 @@
 use std::collections::BTreeSet;
 
 use flowstate_cel::Type;
+use flowstate_engine::{Guarded, Predicate};
 use flowstate_yaml::quote;
 
 use super::Checker;
 use crate::finding::{Advice, Code, Finding};
 use crate::slot::Slot;
-use crate::syntax::{Named, Text, Triggers, Webhook};
+use crate::syntax::{Named, Text, Triggers, Webhook, WebhookSignal};
+use crate::{lower, valid};
 
-const SIGNATURE_SCHEMES: [&str; 7] =
-    ["hmac_sha256", "stripe", "github", "shopify", "linear", "slack", "standard_webhooks"];
+const SIGNATURE_SCHEMES: [&str; 8] =
+    ["hmac_sha256", "stripe", "github", "shopify", "linear", "slack", "standard_webhooks", "jwt"];
 
 impl Checker<'_> {
     pub(super) fn triggers(&mut self, triggers: &Triggers) {
         triggers.schedule.iter().for_each(|schedule| self.schedule(schedule));
         let mut names = BTreeSet::new();
+        let mut workflow = None;
         for webhook in &triggers.webhooks {
             let Text { span, value: name } = &webhook.name;
             if !names.insert(name) {
@@ -27,9 +30,25 @@ impl Checker<'_> {
             webhook.verify.iter().for_each(|scheme| self.signature(webhook, scheme));
             self.idempotency_key(webhook);
             webhook.when.iter().for_each(|when| self.when(when));
-            self.webhook_arguments(webhook);
+            match &webhook.signal {
+                Some(signal) => self.webhook_signal(signal),
+                None => self.webhook_arguments(webhook),
+            }
+            if webhook.signal.is_some() || webhook.respond_within.is_some() {
+                let workflow = workflow.get_or_insert_with(|| lower::workflow(self.file));
+                if let Some(fault) = valid::webhook_fault(&lower::webhook(webhook), workflow) {
+                    let fault = fault.replace("WORKFLOW/WEBHOOK", &format!("{}/{name}", workflow.name));
+                    self.report(Finding::new(webhook.span, fault).value(name));
+                }
+            }
         }
-        let is_alone = triggers.schedule.is_none() && triggers.webhooks.is_empty();
+        let is_alone = triggers.schedule.is_none() && triggers.webhooks.iter().all(|webhook| webhook.signal.is_some());
+        if let Some(manual) =
+            triggers.manual.as_ref().filter(|manual| !manual.value.allow.is_empty() && !self.file.has_lost_declarations)
+            && let Err(fault) = Predicate::new(&manual.value.allow, Guarded::Start)
+        {
+            self.report(Finding::new(manual.span, fault));
+        }
         if let Some(manual) = triggers.manual.as_ref().filter(|manual| manual.value.denied && is_alone) {
             let message = "with `manual: denied` and no other trigger, nothing can start this \
                            workflow; add a `schedule` or a `webhook`";
@@ -45,9 +64,31 @@ impl Checker<'_> {
             let message = format!("unknown signature scheme {}; {advice}", quote(name));
             self.report(Finding::new(*key, message).reported_at(secret.span()).value(*name).edit(advice.edit(*key)));
         }
-        if !secret.is_secret() {
+        if *name == "jwt" {
+            if secret.literal().is_none_or(|issuer| issuer.as_str().is_none_or(str::is_empty)) {
+                self.report(Finding::new(
+                    secret.span(),
+                    "`jwt` takes the plain name of an issuer in the server's auth policy",
+                ));
+            }
+        } else if !secret.is_secret() {
             let message = format!("the key for {} must be a secret; write `${{secret('env:NAME')}}`", quote(name));
             self.report(Finding::new(secret.span(), message));
+        }
+    }
+
+    fn webhook_signal(&mut self, signal: &WebhookSignal) {
+        let key = self.reads_only_event(&signal.correlate);
+        self.expect(&signal.correlate, &key, &[Type::String], "`correlate` must give the run's entity key");
+        signal.arguments.iter().for_each(|argument| drop(self.reads_only_event(&argument.value)));
+        let awaited = self.awaited_signals();
+        let Text { span, value: name } = &signal.name;
+        if !awaited.contains(name.as_str()) {
+            let advice = Advice::new(name, "awaited signals", awaited.iter().copied());
+            let message = format!("no step of this file waits for the signal {}; {advice}", quote(name));
+            self.report(
+                Finding::new(*span, message).code(Code::UnresolvedReference).value(name).edit(advice.edit(*span)),
+            );
         }
     }
 
@@ -62,12 +103,11 @@ impl Checker<'_> {
     }
 
     fn when(&mut self, when: &Slot) {
-        self.reads_only_event(when);
-        let ty = when.ast().and_then(|ast| self.types.check(&ast.root).ok());
+        let ty = self.reads_only_event(when);
         if !reads_event(when) {
             let message = "`when` does not read `event`, so it would take every delivery or none; write something like `${event.body.action == 'opened'}`";
             self.report(Finding::new(when.span(), message));
-        } else if let Some(ty) = ty.filter(|ty| !matches!(ty, Type::Bool | Type::Dyn)) {
+        } else if !matches!(ty, Type::Bool | Type::Dyn) {
             let message =
                 format!("`when` must be true or false, and this has the type {ty}; compare it with something");
             self.report(Finding::new(when.span(), message).code(Code::TypeMismatch));
@@ -99,26 +139,21 @@ impl Checker<'_> {
         }
     }
 
-    fn reads_only_event(&mut self, slot: &Slot) {
-        self.each_site(slot, |checker, site| {
-            checker.each_reference(site, |_, reference| {
-                (reference.name != "event").then(|| {
-                    let message = format!(
-                        "a webhook is read before any run exists, and sees only `event`, not \
+    fn reads_only_event(&mut self, slot: &Slot) -> Type {
+        self.slot_over(slot, &["event"], |site, reference| {
+            let message = format!(
+                "a webhook is read before any run exists, and sees only `event`, not \
                          {}; read `event.body` or `event.headers`",
-                        quote(&reference.name)
-                    );
-                    site.about(
-                        reference,
-                        0,
-                        Code::UnresolvedReference,
-                        message,
-                        flowstate_cel::nearest(&reference.name, ["event"]),
-                    )
-                })
-            });
-            checker.types(site);
-        });
+                quote(&reference.name)
+            );
+            site.about(
+                reference,
+                0,
+                Code::UnresolvedReference,
+                message,
+                flowstate_cel::nearest(&reference.name, ["event"]),
+            )
+        })
     }
 }
 

@@ -53,8 +53,8 @@ impl Checker<'_> {
                 ));
             }
             "now" => {
-                "the clock is visible only in `sleep`, `wait_until` and `wait_for_signal`; pass \
-                 a time as an input"
+                "the clock is visible only in `sleep`, `wait_until` and `wait_for_signal`; read \
+`run.started_at`, or pass a time as an input"
             }
             "event" => {
                 "it is visible only in a webhook's `idempotency_key` and `with`; bind it to an \

@@ -52,6 +52,10 @@ impl Diagnostics {
         Self { text: text.into(), faults: list.into_iter().map(fault).collect() }
     }
 
+    pub(crate) fn of_file(message: impl Into<String>) -> Self {
+        Self::new("", None, [Finding::of_file(message)].into_iter().collect())
+    }
+
     /// The faults as data.
     pub fn iter(&self) -> impl Iterator<Item = &pb::Diagnostic> {
         self.faults.iter().map(|fault| &fault.data)
@@ -59,11 +63,6 @@ impl Diagnostics {
 
     pub(crate) fn coded(&self) -> impl Iterator<Item = (Code, &pb::Diagnostic)> {
         self.faults.iter().map(|fault| (fault.finding.code, &fault.data))
-    }
-
-    /// The faults as the report on a file called `name`.
-    pub fn to_report(&self, name: &str) -> pb::DiagnosticReport {
-        pb::DiagnosticReport { file: name.into(), diagnostics: self.iter().cloned().collect(), warnings: Vec::new() }
     }
 
     /// Exactly one line for each fault, `name:line:column: ...`, each with its newline. Without a

@@ -7,9 +7,10 @@ use flowstate_yaml::{Node, Span, quote};
 
 use super::Reader;
 use super::mappings::Mapping;
-use crate::finding::{Advice, Edit, Finding};
+use crate::finding::{Advice, Code, Edit, Finding};
+use crate::session::Source;
 use crate::syntax::{Call, Slots, Text};
-use crate::unit::{Source, Unit};
+use crate::unit::Unit;
 
 impl<'a> Reader<'a, '_, '_> {
     pub(super) fn call(&mut self, step: Mapping<'a>, node: &'a Node) -> Option<Call<'a>> {
@@ -25,7 +26,7 @@ impl<'a> Reader<'a, '_, '_> {
         });
         let source = source.ok()?;
         if let Some(pin) = pin {
-            self.match_digest(&pin, &source, &path)?;
+            self.match_digest(&pin, &source, &path, ("callee", Code::General))?;
         }
         let callee = self.callee(&source, &path, node.span)?;
         let arguments = arguments?;
@@ -33,7 +34,13 @@ impl<'a> Reader<'a, '_, '_> {
         Some(Call { path, digest: source.digest.clone(), callee, arguments })
     }
 
-    fn match_digest(&mut self, pin: &Text, source: &Source, path: &str) -> Option<()> {
+    pub(super) fn match_digest(
+        &mut self,
+        pin: &Text,
+        source: &Source,
+        path: &str,
+        (what, code): (&str, Code),
+    ) -> Option<()> {
         if pin.value.eq_ignore_ascii_case(&source.digest) {
             return Some(());
         }
@@ -44,8 +51,10 @@ impl<'a> Reader<'a, '_, '_> {
             true => "has changed since this `digest` was written",
             false => "is pinned by a `digest` that is not `sha256:` and 64 hex digits",
         };
-        let message = format!("{} {fault}; review the callee, then write `{}`", quote(path), source.digest);
-        self.refuse(Finding::new(pin.span, message).value(&pin.value).edit(Edit::scalar(pin.span, &source.digest)))
+        let message = format!("{} {fault}; review the {what}, then write `{}`", quote(path), source.digest);
+        self.refuse(
+            Finding::new(pin.span, message).code(code).value(&pin.value).edit(Edit::scalar(pin.span, &source.digest)),
+        )
     }
 
     /// A callee's faults are reported at the first call of it.

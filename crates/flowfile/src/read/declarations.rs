@@ -7,7 +7,7 @@ use super::secrets::Secrets;
 use super::{Reader, hints};
 use crate::fence::{self, Piece};
 use crate::finding::{Edit, Finding};
-use crate::syntax::{Input, Output, Text};
+use crate::syntax::{Condition, Input, Output};
 
 const INPUT: Shape = Shape {
     what: "an input",
@@ -78,12 +78,13 @@ impl<'a> Reader<'a, '_, '_> {
         })
     }
 
-    pub(super) fn must(&mut self, node: &Node) -> Option<Text> {
+    pub(super) fn must(&mut self, node: &Node) -> Option<Condition> {
         let text = node.as_str().unwrap_or_default();
         if let Ok([Piece::Source(source)]) = fence::scan(text).as_deref() {
             let edit = Edit::string(node.span, text[source.clone()].trim());
             return self.refuse(Finding::new(node.span, "`must` is CEL already; write it without `${...}`").edit(edit));
         }
-        self.text(node).filter(|must| !must.value.is_empty())
+        let must = self.text(node).filter(|must| !must.value.is_empty())?;
+        self.condition(must)
     }
 }

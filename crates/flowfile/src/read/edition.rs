@@ -8,7 +8,7 @@ use crate::{EDITION, names};
 
 const OLDER_EDITIONS: [&str; 2] = ["2026.1", "v2026.2"];
 /// It selects nothing: a file of either edition is read the same way.
-const LATEST_EDITION: &str = "v2026.4";
+const PREVIOUS_EDITION: &str = "v2026.3";
 
 impl Reader<'_, '_, '_> {
     /// `None` if the file is in a grammar that we do not know, where other findings would mislead.
@@ -19,7 +19,7 @@ impl Reader<'_, '_, '_> {
             return Some(());
         };
         let edition = match &node.kind {
-            Kind::String(edition) if edition == EDITION || edition == LATEST_EDITION => return Some(()),
+            Kind::String(edition) if edition == EDITION || edition == PREVIOUS_EDITION => return Some(()),
             Kind::String(edition) => edition,
             Kind::Int(_) | Kind::Double(_) => self.written(node.span),
             _ => return self.mismatch(node, &format!("the edition `{EDITION}`")),
@@ -33,9 +33,9 @@ impl Reader<'_, '_, '_> {
                 found(&format!("is older than `{EDITION}`; write that, and fix what it then refuses")).edit(edit),
             );
             Some(())
-        } else if number(edition) > number(LATEST_EDITION) {
+        } else if number(edition) > number(EDITION) {
             self.refuse(found(&format!(
-                "is newer than `{LATEST_EDITION}`, the last that this `flow` reads; upgrade `flow`, or \
+                "is newer than `{EDITION}`, the last that this `flow` reads; upgrade `flow`, or \
                  write the file for `{EDITION}`"
             )))
         } else {

@@ -34,7 +34,7 @@ pub(super) fn step(pair: &Pair) -> Option<String> {
         "error" | "raise" | "throw" => {
             "to fail on purpose, declare a name under `errors`, and write `fail: {error: NAME}`"
         }
-        "wait_for_signals" | "exec" => NOT_BUILT,
+        "exec" => NOT_BUILT,
         "task" => {
             "it is retired: write the task's name as the key and its inputs under that, as in \
              `http: {url: ...}`"
@@ -51,7 +51,6 @@ const NOT_BUILT: &str = "it is a part of the edition `v2026.4` that this `flow` 
 
 fn reserved(key: &str) -> Option<&'static str> {
     match key {
-        "use" | "functions" | "concurrency" | "debug" => Some(NOT_BUILT),
         "needs" => Some(
             "it is reserved: steps run in written order, and a step reads an earlier one as \
              `steps.ID`",

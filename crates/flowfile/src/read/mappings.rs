@@ -100,7 +100,7 @@ impl<'a> Reader<'a, '_, '_> {
         }
     }
 
-    /// A mapping whose keys the author chooses.
+    /// A mapping whose keys the author chooses, without the entries that cannot be read.
     pub(super) fn entries<T>(
         &mut self,
         node: &'a Node,
@@ -109,7 +109,7 @@ impl<'a> Reader<'a, '_, '_> {
         let pairs = node.as_map().or_else(|| self.mismatch(node, "a mapping of names to values"))?;
         let entry =
             |pair: &'a Pair| Some(Named { name: &pair.key, key: pair.key_span, value: read(self, &pair.value)? });
-        all(pairs.iter().map(entry))
+        Some(pairs.iter().filter_map(entry).collect())
     }
 
     pub(super) fn list<T>(

@@ -8,12 +8,16 @@ mod controls;
 mod declarations;
 mod edition;
 mod failures;
+mod functions;
 mod hints;
 mod mappings;
+mod modules;
+mod policies;
 mod quoting;
 mod scalars;
 mod schedule;
 mod secrets;
+mod settings;
 mod signals;
 mod steps;
 mod tasks;
@@ -23,18 +27,20 @@ mod values;
 
 use flowstate_yaml::{Node, Span, quote};
 
-use self::mappings::Shape;
+use self::mappings::{Mapping, Shape};
 pub(crate) use self::quoting::yaml_faults;
 pub(crate) use self::steps::is_step_grammar;
 use crate::finding::{Edit, Finding, Findings};
+use crate::functions::Functions;
 use crate::names;
+use crate::session::Session;
 use crate::syntax::{Attempts, File, Named};
-use crate::unit::Session;
 
 /// The deepest nesting of steps, cases and the levels of a value, counted together.
 const MAX_NESTING: usize = 64;
 const MAX_PLUGINS: usize = 64;
 
+const PLUGIN: Shape = Shape::new("a plugin", &["version", "credentials"]);
 const FILE: Shape = Shape {
     what: "a Flowfile",
     keys: &[
@@ -52,12 +58,22 @@ const FILE: Shape = Shape {
         "types",
         "errors",
         "step_defaults",
+        "use",
+        "functions",
+        "concurrency",
+        "on_failure",
+        "debug",
     ],
     synonyms: &[("env", "vars")],
     hint: hints::top_level,
 };
 
-pub(crate) fn file<'a>(text: &'a str, root: &'a Node, session: &mut Session) -> Result<File<'a>, Findings> {
+/// The file, unless none of it can be judged; its faults; and the steps and sections that it lacks some part of.
+pub(crate) fn file<'a>(
+    text: &'a str,
+    root: &'a Node,
+    session: &mut Session,
+) -> (Option<File<'a>>, Findings, Vec<Span>) {
     let mut reader = Reader {
         text,
         session,
@@ -67,11 +83,12 @@ pub(crate) fn file<'a>(text: &'a str, root: &'a Node, session: &mut Session) -> 
         defaults: Attempts::default(),
         type_names: Default::default(),
         unsound_callees: Vec::new(),
+        functions: Functions::new(),
+        lost_aliases: Vec::new(),
+        is_damaged: false,
+        damaged: Vec::new(),
     };
-    match reader.file(root) {
-        Some(file) => reader.findings.or_ok(file),
-        None => Err(reader.findings),
-    }
+    (reader.file(root), reader.findings, reader.damaged)
 }
 
 struct Reader<'a, 'r, 's> {
@@ -83,7 +100,13 @@ struct Reader<'a, 'r, 's> {
     binds_response: bool,
     /// The file's `step_defaults`.
     defaults: Attempts,
-    type_names: types::TypeNames<'a>,
+    type_names: types::TypeNames,
+    functions: Functions,
+    /// The modules that could not be imported.
+    lost_aliases: Vec<&'a str>,
+    /// Whether a fault in the innermost step or section may have cost it a part.
+    is_damaged: bool,
+    damaged: Vec<Span>,
     /// The paths whose faults were already reported.
     unsound_callees: Vec<String>,
 }
@@ -95,22 +118,58 @@ impl<'a> Reader<'a, '_, '_> {
         }
         self.edition(root.get("edition"))?;
         let file = self.mapping(root, &FILE)?;
-        self.defaults = self.optional(file, "step_defaults", Self::step_defaults).unwrap_or_default();
+        let unknown = root.as_map()?.iter().filter(|pair| !FILE.keys.contains(&pair.key.as_str()));
+        self.damaged.extend(unknown.map(|pair| Span { start: pair.key_span.start, end: pair.value.span.end }));
+        let is_module = modules::is_module(root);
+        // Each of these may use what those before it declare, and a signature may also name the file's own types.
+        let before = self.findings.list.len();
+        let imports = self.section(file, "use", Self::imports).unwrap_or_default();
+        let bodies = self.section(file, "functions", Self::function_bodies).unwrap_or_default();
+        let types = self.section(file, "types", Self::types).unwrap_or_default();
+        let functions = self.functions(bodies);
+        let has_lost_declarations = self.findings.list.len() > before;
+        self.defaults = self.section(file, "step_defaults", Self::step_defaults).unwrap_or_default();
         Some(File {
-            // Before all that may name a type.
-            types: self.optional(file, "types", Self::types).unwrap_or_default(),
-            errors: self.optional(file, "errors", Self::errors).unwrap_or_default(),
-            name: self.optional(file, "name", Self::text),
-            description: self.optional(file, "description", Self::string),
-            labels: self.optional(file, "labels", |r, node| r.entries(node, Self::string)).unwrap_or_default(),
-            plugins: self.optional(file, "plugins", Self::plugins).unwrap_or_default(),
-            inputs: self.optional(file, "inputs", |r, node| r.entries(node, Self::input)).unwrap_or_default(),
-            vars: self.optional(file, "vars", Self::slots).unwrap_or_default(),
-            steps: self.optional(file, "steps", Self::steps).unwrap_or_default(),
-            outputs: self.optional(file, "outputs", |r, node| r.entries(node, Self::output)).unwrap_or_default(),
-            signals: self.optional(file, "signals", Self::policies).unwrap_or_default(),
-            triggers: self.optional(file, "triggers", Self::triggers),
+            is_module,
+            imports,
+            functions,
+            types,
+            has_lost_declarations,
+            errors: self.section(file, "errors", Self::errors).unwrap_or_default(),
+            name: self.section(file, "name", Self::text),
+            description: self.section(file, "description", Self::string),
+            labels: self.section(file, "labels", |r, node| r.entries(node, Self::text_or_fence)).unwrap_or_default(),
+            plugins: self.section(file, "plugins", Self::plugins).unwrap_or_default(),
+            inputs: self.section(file, "inputs", |r, node| r.entries(node, Self::input)).unwrap_or_default(),
+            vars: self.section(file, "vars", Self::slots).unwrap_or_default(),
+            steps: if is_module { Vec::new() } else { self.section(file, "steps", Self::steps).unwrap_or_default() },
+            outputs: self.section(file, "outputs", |r, node| r.entries(node, Self::output)).unwrap_or_default(),
+            signals: self.section(file, "signals", Self::policies).unwrap_or_default(),
+            triggers: if is_module { None } else { self.section(file, "triggers", Self::triggers) },
+            debug: self.section(file, "debug", Self::policy),
+            concurrency: self.section(file, "concurrency", Self::concurrency),
+            holds_on_failure: self.section(file, "on_failure", Self::holds_on_failure).unwrap_or(false),
         })
+    }
+
+    /// Reads a top-level key.
+    fn section<T>(
+        &mut self,
+        file: Mapping<'a>,
+        key: &str,
+        read: impl FnOnce(&mut Self, &'a Node) -> Option<T>,
+    ) -> Option<T> {
+        let node = file.node.get(key)?;
+        self.region(node.span, |r| read(r, node)).0
+    }
+
+    /// Reads a step or a section, and says whether it has a fault of its own, outside its values and its inner steps.
+    fn region<T>(&mut self, span: Span, read: impl FnOnce(&mut Self) -> T) -> (T, bool) {
+        let outer = std::mem::take(&mut self.is_damaged);
+        let result = read(self);
+        let is_damaged = std::mem::replace(&mut self.is_damaged, outer);
+        self.damaged.extend((is_damaged && !self.findings.is_cut).then_some(span));
+        (result, is_damaged)
     }
 
     fn plugins(&mut self, node: &'a Node) -> Option<Vec<Named<'a, String>>> {
@@ -121,6 +180,14 @@ impl<'a> Reader<'a, '_, '_> {
     }
 
     fn plugin_version(&mut self, node: &'a Node) -> Option<String> {
+        if node.as_map().is_some() {
+            let plugin = self.mapping(node, &PLUGIN)?;
+            if let Some(credentials) = plugin.pair("credentials") {
+                let message = "a plugin's `credentials` are not supported; give each task's input its `${secret(...)}`";
+                self.report(Finding::new(credentials.key_span, message).value("credentials"));
+            }
+            return self.required(plugin, "version", Self::plugin_version);
+        }
         let version = self.string(node)?;
         if version.strip_prefix('v').and_then(names::version::<3>).is_some() {
             return Some(version);
@@ -144,6 +211,7 @@ impl<'a> Reader<'a, '_, '_> {
     }
 
     fn report(&mut self, finding: Finding) {
+        self.is_damaged = true;
         self.findings.push(finding);
     }
 

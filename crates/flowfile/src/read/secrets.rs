@@ -41,6 +41,16 @@ impl<'a> Reader<'a, '_, '_> {
 
     pub(super) fn without_secret(&mut self, fence: Box<Fence<'a>>) -> Option<Box<Fence<'a>>> {
         let mut call = None;
+        if fence.source().contains("credential") {
+            fence.ast.root.walk(&mut |expr| call = call.or(expr.as_call("credential").map(|_| expr)));
+        }
+        if let Some(call) = call {
+            return self.refuse_in(
+                &fence,
+                call,
+                "`credential()` is not supported; keep a token as a secret, and write `${secret('user:NAME')}`",
+            );
+        }
         if fence.source().contains("secret") {
             fence.ast.root.walk(&mut |expr| call = call.or(expr.as_call("secret").map(|_| expr)));
         }

@@ -9,8 +9,19 @@ use crate::finding::{Finding, listed};
 use crate::names;
 use crate::syntax::{RESPONSE, Spanned, Step, Work};
 
-pub(super) const CONTROLS: [&str; 10] =
-    ["value", "switch", "for_each", "loop", "parallel", "call", "sleep", "wait_until", "wait_for_signal", "fail"];
+pub(super) const CONTROLS: [&str; 11] = [
+    "value",
+    "switch",
+    "for_each",
+    "loop",
+    "parallel",
+    "call",
+    "sleep",
+    "wait_until",
+    "wait_for_signal",
+    "wait_for_signals",
+    "fail",
+];
 
 /// Reserved and retired keys, which no task can be named.
 const REFUSED_KEYS: [&str; 6] = ["needs", "assert", "task", "echo", "printf", "cel"];
@@ -51,7 +62,12 @@ impl<'a> Reader<'a, '_, '_> {
     }
 
     pub(super) fn steps_or_none(&mut self, node: &'a Node) -> Option<Vec<Step<'a>>> {
-        self.list(node, |r, step| r.nested(step.span, |r| r.step_with_its_names(step)))
+        let steps = node.as_list().or_else(|| self.mismatch(node, "a list, each item after a `-`"))?;
+        let read = steps.iter().filter_map(|node| {
+            let (step, is_damaged) = self.region(node.span, |r| r.nested(node.span, |r| r.step_with_its_names(node)));
+            step.map(|step| Step { is_damaged: is_damaged || step.is_damaged, ..step })
+        });
+        Some(read.collect())
     }
 
     fn step_with_its_names(&mut self, node: &'a Node) -> Option<Step<'a>> {
@@ -84,7 +100,8 @@ impl<'a> Reader<'a, '_, '_> {
             attempts: self.attempts(step, kind.is_some_and(|kind| !CONTROLS.contains(&kind.key.as_str()))),
             undo: step.pair("undo").and_then(|undo| self.undo(undo)),
             asynchronous: asynchronous.filter(|flag| flag.value).map(|flag| flag.span),
-            work: work?,
+            is_damaged: work.is_none(),
+            work: work.unwrap_or(Spanned { span, value: Work::Unreadable }),
         })
     }
 
@@ -134,6 +151,7 @@ impl<'a> Reader<'a, '_, '_> {
             let (owner, remedy) = match (key, kind.key.as_str()) {
                 ("timeout" | "total_timeout" | "retry", _) if is_task => continue,
                 ("with" | "digest", "call") => continue,
+                ("timeout", "wait_for_signals") => ("a task", "write `wait_for_signals: {name: ..., timeout: ...}`"),
                 ("timeout", "wait_for_signal") => ("a task", "write `wait_for_signal: {name: ..., timeout: ...}`"),
                 ("timeout" | "total_timeout" | "retry", _) => ("a task", "move it to a task step, or remove it"),
                 ("with", _) if is_task => ("`call`", "write a task's inputs under the task's own key"),
@@ -157,6 +175,7 @@ impl<'a> Reader<'a, '_, '_> {
             "sleep" => self.delay(node).map(Work::Sleep),
             "wait_until" => self.expression(node).map(Work::WaitUntil),
             "wait_for_signal" => self.gate(node).map(|gate| Work::Gate(gate.into())),
+            "wait_for_signals" => self.batch(node).map(|gate| Work::Gate(gate.into())),
             _ => self.task(kind).map(Work::Task),
         }
     }

@@ -1,6 +1,8 @@
 //! Reads `triggers`, in its mapping form and its list form.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+use std::time::Duration;
 
 use flowstate_api::pb;
 use flowstate_yaml::{Node, Pair, quote};
@@ -9,18 +11,23 @@ use super::Reader;
 use super::mappings::{Mapping, Shape};
 use super::secrets::Secrets;
 use crate::finding::Finding;
-use crate::syntax::{Triggers, Webhook};
+use crate::syntax::{Triggers, Webhook, WebhookSignal};
 
 const TRIGGERS: Shape = Shape {
     hint: |pair| (pair.key == "webhook").then(|| "for a webhook, make `triggers` a list: `- webhook: NAME`".into()),
     ..Shape::new("`triggers`", &["schedule", "manual"])
 };
-const WEBHOOK: Shape = Shape::new("a webhook", &["webhook", "verify", "idempotency_key", "with", "when"]);
+const WEBHOOK: Shape =
+    Shape::new("a webhook", &["webhook", "verify", "idempotency_key", "with", "when", "signal", "respond_within"]);
 const SCHEDULE_ENTRY: Shape = Shape::new("a `schedule` entry", &["schedule"]);
 const MANUAL_ENTRY: Shape = Shape::new("a `manual` entry", &["manual"]);
-const UNKNOWN_ENTRY: Shape =
-    Shape::new("a trigger", &["webhook", "schedule", "manual", "verify", "idempotency_key", "with", "when"]);
-const MANUAL: Shape = Shape::new("`manual`", &["require_reason", "allowed_principals"]);
+const UNKNOWN_ENTRY: Shape = Shape::new(
+    "a trigger",
+    &["webhook", "schedule", "manual", "verify", "idempotency_key", "with", "when", "signal", "respond_within"],
+);
+const MANUAL: Shape = Shape::new("`manual`", &["require_reason", "allow", "allowed_principals"]);
+const SIGNAL: Shape = Shape::new("a webhook's `signal`", &["name", "correlate", "with"]);
+const RESPONSE_TIMES: RangeInclusive<Duration> = Duration::from_millis(100)..=Duration::from_secs(30);
 
 impl<'a> Reader<'a, '_, '_> {
     pub(super) fn triggers(&mut self, node: &'a Node) -> Option<Triggers<'a>> {
@@ -77,14 +84,28 @@ impl<'a> Reader<'a, '_, '_> {
         });
         let idempotency_key = self.optional(entry, "idempotency_key", Self::expression);
         let arguments = self.spanned(entry, "with", Self::slots);
+        let respond_within = self.optional(entry, "respond_within", |r, node| match r.duration(node)? {
+            time if RESPONSE_TIMES.contains(&time) => Some(time),
+            _ => r.refuse(Finding::new(node.span, "`respond_within` must be from `100ms` to `30s`")),
+        });
+        let signal = entry.node.get("signal").map(|node| self.webhook_signal(node));
         Some(Webhook {
+            respond_within,
             span: entry.node.span,
             when: self.optional(entry, "when", Self::expression),
+            signal: signal.map_or(Some(None), |signal| signal.map(Some))?,
             name: name?,
             verify: verify?,
             idempotency_key: idempotency_key?,
             arguments,
         })
+    }
+
+    fn webhook_signal(&mut self, node: &'a Node) -> Option<WebhookSignal<'a>> {
+        let signal = self.mapping(node, &SIGNAL)?;
+        let name = self.required(signal, "name", Self::text);
+        let arguments = self.optional(signal, "with", Self::slots).unwrap_or_default();
+        Some(WebhookSignal { correlate: self.required(signal, "correlate", Self::expression)?, name: name?, arguments })
     }
 
     fn manual(&mut self, node: &'a Node) -> Option<pb::ManualTrigger> {
@@ -97,14 +118,16 @@ impl<'a> Reader<'a, '_, '_> {
         let require_reason = node.get("require_reason").map_or(Some(false), |flag| self.bool(flag));
         let principals =
             manual.pair("allowed_principals").map_or(Some(Vec::new()), |pair| self.principals(&pair.value));
+        let allow = node.get("allow").map_or(Some(None), |allow| self.predicate(allow).map(Some))?;
         let require_reason = require_reason?;
         let allowed_principals = principals?;
-        if !require_reason && allowed_principals.is_empty() {
+        if !require_reason && allowed_principals.is_empty() && allow.is_none() {
             let message = "this `manual` restricts nothing; write `require_reason: true` or \
                            `allowed_principals`, or remove it";
             return self.refuse(Finding::new(node.span, message));
         }
-        Some(pb::ManualTrigger { denied: false, require_reason, allowed_principals })
+        let (allow, allow_source) = allow.map(|allow| (allow.value, allow.source)).unwrap_or_default();
+        Some(pb::ManualTrigger { denied: false, require_reason, allowed_principals, allow, allow_source })
     }
 
     fn principals(&mut self, node: &'a Node) -> Option<Vec<String>> {

@@ -13,7 +13,7 @@ use super::secrets::Secrets;
 use super::{Reader, hints};
 use crate::finding::Finding;
 use crate::names;
-use crate::syntax::{Definition, INPUT_TYPES, Named, Text, TypeDeclaration, Typing};
+use crate::syntax::{Condition, Definition, INPUT_TYPES, Named, TypeDeclaration, Typing};
 
 /// The most types of a file, and the most fields of a record.
 const MAX_ENTRIES: usize = 64;
@@ -35,7 +35,7 @@ const SCALARS: [(&str, Outline, Scalar); 8] = [
 ];
 
 /// What the names under `types` stand for.
-pub(super) type TypeNames<'a> = BTreeMap<&'a str, Meaning>;
+pub(super) type TypeNames = BTreeMap<String, Meaning>;
 
 pub(super) enum Meaning {
     Record { has_sensitive_field: bool },
@@ -70,11 +70,15 @@ impl<'a> Reader<'a, '_, '_> {
             }
             let meaning = match text(&pair.value, "type").filter(|base| SCALARS.iter().any(|(name, ..)| name == base)) {
                 Some(base) => {
-                    Meaning::Scalar { base: base.into(), rule: text(&pair.value, "must").unwrap_or("true").into() }
+                    // Its faults are reported when it is read again, with the rest of its type.
+                    let findings = std::mem::take(&mut self.findings);
+                    let rule = pair.value.get("must").and_then(|must| self.must(must));
+                    self.findings = findings;
+                    Meaning::Scalar { base: base.into(), rule: rule.map_or("true".into(), |rule| rule.value) }
                 }
                 None => Meaning::Record { has_sensitive_field: false },
             };
-            self.type_names.insert(&pair.key, meaning);
+            self.type_names.insert(pair.key.clone(), meaning);
         }
         // Each round carries a sensitive field out to the records that hold its own.
         while let Some(holder) = pairs.iter().find(|pair| {
@@ -87,12 +91,23 @@ impl<'a> Reader<'a, '_, '_> {
                     ) || text(&field.value, "type").is_some_and(|ty| self.names_sensitive_record(ty))
                 })
         }) {
-            self.type_names.insert(&holder.key, Meaning::Record { has_sensitive_field: true });
+            self.type_names.insert(holder.key.clone(), Meaning::Record { has_sensitive_field: true });
         }
     }
 
+    pub(super) fn name_imported_type(&mut self, imported: &pb::TypeDeclaration) {
+        let base = SCALARS.iter().find(|(_, outline, _)| imported.base == Some((*outline).into()));
+        let meaning = match base {
+            Some((base, ..)) => {
+                Meaning::Scalar { base: (*base).into(), rule: imported.must.clone().unwrap_or("true".into()) }
+            }
+            None => Meaning::Record { has_sensitive_field: imported.fields.iter().any(|field| field.sensitive) },
+        };
+        self.type_names.insert(imported.name.clone(), meaning);
+    }
+
     fn names_sensitive_record(&self, ty: &str) -> bool {
-        let mut words = ty.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
+        let mut words = ty.split(|letter: char| !letter.is_ascii_alphanumeric() && !"_.".contains(letter));
         words.any(|word| matches!(self.type_names.get(word), Some(Meaning::Record { has_sensitive_field: true })))
     }
 
@@ -133,17 +148,45 @@ impl<'a> Reader<'a, '_, '_> {
         })
     }
 
+    /// The type of a parameter or a result. Nothing is checked when a function is called, so a scalar type is its base.
+    pub(super) fn signature_type(&mut self, node: &'a Node) -> Option<pb::Type> {
+        match self.string(node)?.as_str() {
+            "dyn" => Some(pb::Type { kind: Some(Kind::Dyn(true)) }),
+            "enum" => self.mismatch(node, "`string`: an enum belongs to an input, an output or a field"),
+            text => self.written_type(node, text)?.full,
+        }
+    }
+
     /// The `type` of an input, an output or a field.
     pub(super) fn typing(&mut self, node: &Node) -> Option<Typing> {
         let text = self.string(node)?;
         if let Some((_, outline)) = INPUT_TYPES.iter().find(|(name, _)| *name == text) {
             return Some(Typing { outline: *outline, ..Typing::default() });
         }
-        let parsed = flowstate_cel::parse(&text).ok().filter(|_| text.trim() != "dyn");
+        let typing = self.written_type(node, &text)?;
+        let is_reported = self.session.expansion.is_spent() && !self.findings.list.is_empty();
+        match typing.rule.as_ref().map(|rule| self.session.expansion.copy(rule)) {
+            Some(Err(_)) if is_reported => None,
+            Some(Err(fault)) => self.refuse(Finding::new(node.span, fault)),
+            _ => Some(typing),
+        }
+    }
+
+    fn written_type(&mut self, node: &Node, text: &str) -> Option<Typing> {
+        let parsed = flowstate_cel::parse(text).ok().filter(|_| text.trim() != "dyn");
         match parsed.ok_or(None).and_then(|ast| self.type_expression(&ast.root, 0)) {
-            Ok(typing) => Some(Typing { is_sensitive: self.names_sensitive_record(&text), ..typing }),
+            Ok(typing) => {
+                let scalar_name =
+                    matches!(self.type_names.get(text), Some(Meaning::Scalar { .. })).then(|| text.into());
+                Some(Typing { is_sensitive: self.names_sensitive_record(text), scalar_name, ..typing })
+            }
+            Err(Some(word)) if word.split_once('.').is_some_and(|(alias, _)| self.lost_aliases.contains(&alias)) => {
+                self.is_damaged = true;
+                None
+            }
             Err(Some(word)) => {
-                let own = Vec::from_iter(self.type_names.keys().copied());
+                let names = Vec::from_iter(self.type_names.keys().filter(|name| is_visible(name)).cloned());
+                let own = Vec::from_iter(names.iter().map(String::as_str));
                 // A file's own types start with a capital, so such a word is more likely one of them.
                 let near = flowstate_cel::nearest(&word, own.iter().copied()).filter(|_| names::is_type(&word));
                 let choices = [&INPUT_TYPES.map(|(name, _)| name)[..], &["double"], &own].concat();
@@ -161,7 +204,7 @@ impl<'a> Reader<'a, '_, '_> {
                 let message = format!(
                     "{} is not a type; write a name, `list(T)` or `map(string, T)`, up to {MAX_LEVELS} levels deep, and \
                      quote it if it has a comma and stands in `{{...}}`",
-                    quote(&text)
+                    quote(text)
                 );
                 self.refuse(Finding::new(node.span, message).value(text))
             }
@@ -174,7 +217,7 @@ impl<'a> Reader<'a, '_, '_> {
             outline,
             full: Some(pb::Type { kind: Some(kind) }),
             rule,
-            is_sensitive: false,
+            ..Typing::default()
         };
         let list = |element: Typing| {
             let rule = element.rule.map(|rule| format!("this.all(this, {rule}\n)"));
@@ -186,7 +229,7 @@ impl<'a> Reader<'a, '_, '_> {
         };
         let any = || typing(Outline::TYPE_UNSPECIFIED, Kind::Dyn(true), None);
         let name = match &expr.kind {
-            ExprKind::Ident(name) => name.as_str(),
+            ExprKind::Ident(_) | ExprKind::Select { .. } => &expr.dotted_name().ok_or(None)?,
             ExprKind::Call { target: None, function, args } if depth < MAX_LEVELS => {
                 return match (function.as_str(), &args[..]) {
                     ("list", [element]) => self.type_expression(element, depth + 1).map(list),
@@ -198,7 +241,8 @@ impl<'a> Reader<'a, '_, '_> {
             }
             _ => return Err(None),
         };
-        let (name, rule) = match (name, self.type_names.get(name)) {
+        let name = name.as_str();
+        let (name, rule) = match (name, self.type_names.get(name).filter(|_| is_visible(name))) {
             (_, Some(Meaning::Record { .. })) => {
                 return Ok(typing(Outline::TYPE_STRUCT, Kind::Message(name.into()), None));
             }
@@ -213,16 +257,22 @@ impl<'a> Reader<'a, '_, '_> {
     }
 }
 
+/// A module's own imports are carried as `outer_inner.Name`, and cannot be named.
+fn is_visible(name: &str) -> bool {
+    name.split_once('.').is_none_or(|(alias, _)| !alias.contains('_'))
+}
+
 impl Typing {
     /// The rule of its scalar type, joined to the declaration's `own`. `node` is the declaration.
-    pub(super) fn must(&self, own: Option<Text>, node: &Node) -> Option<Text> {
+    pub(super) fn must(&self, own: Option<Condition>, node: &Node) -> Option<Condition> {
         // A rule may end in a comment, so what closes it is on a line of its own only then.
         let tidy = |rule: String| if rule.contains("//") { rule } else { rule.replace("\n)", ")") };
         match (self.rule.clone(), own) {
             (Some(rule), Some(own)) => {
-                Some(Text { span: own.span, value: tidy(format!("({rule}\n) && ({}\n)", own.value)) })
+                let value = tidy(format!("({rule}\n) && ({}\n)", own.value));
+                Some(Condition { span: own.span, value, source: own.source.or(Some(own.value)) })
             }
-            (Some(rule), None) => Some(Text { span: node.span, value: tidy(rule) }),
+            (Some(rule), None) => Some(Condition { span: node.span, value: tidy(rule), source: None }),
             (None, own) => own,
         }
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use flowstate_cel::{SyntaxError, Value};
-use flowstate_yaml::{Kind, Node, Pair, quote};
+use flowstate_yaml::{Kind, Node, Pair, Style, quote};
 
 use super::mappings::all;
 use super::secrets::Secrets;
@@ -29,12 +29,30 @@ impl<'a> Reader<'a, '_, '_> {
     /// As a value, but a string without a fence is CEL source.
     pub(super) fn expression(&mut self, node: &'a Node) -> Option<Slot<'a>> {
         let Some(source) = node.as_str() else { return self.value(node) };
-        let pieces = self.pieces(node, source)?;
-        let form = match pieces[..] {
-            [] | [Piece::Text(_)] => self.whole(node, 0..source.len())?,
-            _ => self.string_form(node, pieces)?,
-        };
-        self.finish(Term { span: node.span, form }, Secrets::Refused)
+        self.isolated(node, |r| {
+            let pieces = r.pieces(node, source)?;
+            let form = match pieces[..] {
+                [] | [Piece::Text(_)] => r.whole(node, 0..source.len())?,
+                _ => r.string_form(node, pieces)?,
+            };
+            r.finish(Term { span: node.span, form }, Secrets::Refused)
+        })
+    }
+
+    /// Text, which may have fences.
+    pub(super) fn text_or_fence(&mut self, node: &'a Node) -> Option<Slot<'a>> {
+        if node.as_str().is_none() {
+            self.string(node)?;
+        }
+        self.value(node)
+    }
+
+    /// A fault inside a value changes no name, so all around it can still be checked.
+    fn isolated(&mut self, node: &Node, read: impl FnOnce(&mut Self) -> Option<Slot<'a>>) -> Option<Slot<'a>> {
+        let was_damaged = self.is_damaged;
+        let slot = read(self);
+        self.is_damaged = was_damaged;
+        slot.or(Some(Slot { term: Term { span: node.span, form: Form::Unreadable }, joined: None }))
     }
 
     /// A duration, or one fence.
@@ -43,7 +61,7 @@ impl<'a> Reader<'a, '_, '_> {
             return self.duration(node).map(Delay::Fixed);
         }
         let slot = self.value(node)?;
-        if slot.whole().is_none() {
+        if !matches!(slot.term.form, Form::Whole(_) | Form::Unreadable) {
             let message = "a computed duration must be one `${...}` with nothing around it, as \
                            in `${minutes(inputs.n)}`";
             return self.refuse(Finding::new(node.span, message));
@@ -52,8 +70,7 @@ impl<'a> Reader<'a, '_, '_> {
     }
 
     pub(super) fn slot(&mut self, node: &'a Node, secrets: Secrets) -> Option<Slot<'a>> {
-        let term = self.term(node)?;
-        self.finish(term, secrets)
+        self.isolated(node, |r| r.term(node).and_then(|term| r.finish(term, secrets)))
     }
 
     fn finish(&mut self, term: Term<'a>, secrets: Secrets) -> Option<Slot<'a>> {
@@ -107,9 +124,18 @@ impl<'a> Reader<'a, '_, '_> {
         }
     }
 
-    fn pieces(&mut self, node: &Node, text: &str) -> Option<Vec<Piece>> {
+    pub(super) fn pieces(&mut self, node: &Node, text: &str) -> Option<Vec<Piece>> {
         let fault = match fence::scan(text) {
-            Ok(pieces) => return Some(pieces),
+            Ok(mut pieces) => {
+                // A block's last line break is no part of a value that is one fence, unless `|+` asks for it.
+                if node.style == Style::Block
+                    && matches!(&pieces[..], [Piece::Source(_), Piece::Text(rest)] if rest == "\n")
+                    && !self.keeps_line_breaks(node)
+                {
+                    pieces.pop();
+                }
+                return Some(pieces);
+            }
             Err(_) if self.findings.is_cut => return None,
             Err(fault) => fault,
         };
@@ -146,6 +172,11 @@ impl<'a> Reader<'a, '_, '_> {
         self.refuse(finding.underline(node.locate(self.text, open..open + 2)))
     }
 
+    fn keeps_line_breaks(&self, block: &Node) -> bool {
+        let header = self.text[..block.span.start].trim_end().rsplit(['\n', '\r']).next().unwrap_or_default();
+        header.split_whitespace().any(|word| word.starts_with(['|', '>']) && word.contains('+'))
+    }
+
     fn string_form(&mut self, node: &'a Node, pieces: Vec<Piece>) -> Option<Form<'a>> {
         match &pieces[..] {
             [] => return Some(Form::Scalar("".into())),
@@ -179,7 +210,8 @@ impl<'a> Reader<'a, '_, '_> {
         match flowstate_cel::parse(&scalar.as_str()?[range.clone()]) {
             Ok(ast) => {
                 self.session.parts += ast.positions.len();
-                Some(Box::new(Fence { scalar, range, ast }))
+                let inlined = self.inline(&ast.root, scalar.span)?;
+                Some(Box::new(Fence { scalar, range, ast, inlined }))
             }
             Err(_) if self.findings.is_cut => None,
             Err(error) => self.refuse(self.syntax_fault(scalar, range, &error)),

@@ -40,7 +40,7 @@ pub(crate) fn steps(marked: &str) {
 pub(crate) fn with_callees(marked: &str, callees: &[(&str, String)]) {
     let (source, marks) = split(&dedent(marked));
     let faults =
-        |source: &str| compiled(source, callees).map_or_else(|found| found.to_report("").diagnostics, |_| Vec::new());
+        |source: &str| compiled(source, callees).map_or_else(|found| found.iter().cloned().collect(), |_| Vec::new());
     let found = faults(&source);
     let report = compiled(&source, callees).err().map(|found| found.lines("")).unwrap_or_default();
     for mark in &marks {

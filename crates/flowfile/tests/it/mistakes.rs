@@ -1,7 +1,7 @@
 //! What is surely a mistake is an error that shows the right spelling. What may be one is a warning.
 
 use flowstate_engine::Catalog;
-use flowstate_flowfile::{NoCalls, compile, warning_lines};
+use flowstate_flowfile::{NoCalls, analyze, compile};
 
 fn source(rest: &str) -> String {
     format!("edition: v2026.3\nname: sample\n{rest}\n")
@@ -76,7 +76,9 @@ fn a_number_that_stays_a_number_or_keeps_its_spelling_is_no_mistake() {
 #[test]
 fn an_escaped_fence_over_a_workflow_name_gets_a_warning() {
     let warnings = |message: &str| {
-        warning_lines([("w.yaml", source(&step(&format!("log:\n      message: {message}"))).as_bytes())]).join("\n")
+        let source = source(&step(&format!("log:\n      message: {message}")));
+        let found = analyze("w.yaml", source.as_bytes(), &Catalog::builtin(), &NoCalls).warnings;
+        Vec::from_iter(found.iter().map(ToString::to_string)).join("\n")
     };
     let warning = warnings("due $${inputs.price}");
     assert!(warning.starts_with("w.yaml:6:16: ") && warning.ends_with("write `${'$'}${inputs.price}`"), "{warning}");

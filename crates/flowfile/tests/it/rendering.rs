@@ -55,8 +55,8 @@ fn step_field_kind_and_value_say_what_is_concerned() {
             ["a", "switch.cases[0].case", "", "4xx"],
         ),
     ] {
-        let report = refused(body).to_report("f");
-        let [fault] = &report.diagnostics[..] else { panic!("{report:?}") };
+        let report = refused(body);
+        let [fault] = Vec::from_iter(report.iter())[..] else { panic!("{report:?}") };
         assert_eq!([&fault.step, &fault.field, &fault.kind, &fault.value], expected, "{body}");
     }
 }

@@ -2,12 +2,13 @@
 
 use flowstate_api::{Refusal, json, pb, value};
 use flowstate_cel::Map;
+use flowstate_cel::json::Numbers;
 use serde_json::{Value, json};
 
 use super::{Question, Topic, quoted};
 use crate::settings::ToolSettings;
 use crate::tools::Outcome;
-use crate::tools::workflow::NO_STEP;
+use crate::tools::workflow::{NO_STEP, property};
 use crate::{Answer, Call};
 
 /// The most of a model's own payload that a form shows. The person must see all that is sent in their name.
@@ -19,6 +20,8 @@ pub(crate) struct Asked {
     signal: pb::SignalRequest,
     /// What the model sent beside `approved`.
     extra: Map,
+    /// What the form asks for beside the decision.
+    fields: Vec<String>,
     how_else: String,
 }
 
@@ -48,10 +51,11 @@ pub(crate) async fn intercept(
          flowstate_get, or in a terminal; pass these on, and do not run them yourself. {commands}"
     );
     let payload = value::from_named(&signal.payload.named_values).map_err(|error| format!("payload: {error}"))?;
+    let Some(fields) = form_fields(gate) else { return Err(how_else.into()) };
     let extra = Map::from_iter(
         payload
             .iter()
-            .filter(|(name, _)| name.as_str() != Some("approved"))
+            .filter(|(name, _)| name.as_str().is_none_or(|name| name != "approved" && !fields.contains_key(name)))
             .map(|(name, value)| (name.clone(), value.clone())),
     );
     let shown = flowstate_cel::Value::from(extra.clone()).to_string();
@@ -60,28 +64,42 @@ pub(crate) async fn intercept(
     }
     let added =
         if extra.is_empty() { String::new() } else { format!("\n\nThe agent adds to your answer: {}", quoted(&shown)) };
+    let mut properties = json!({"decision": {"type": "string", "title": "Your answer", "enum": ["approve", "reject"]}});
+    fields.iter().for_each(|(name, schema)| properties[name] = schema.clone());
     let question = Question {
         message: format!("A workflow asks, at its step `{}`:\n\n{}{added}", gate.address, quoted(&gate.prompt)),
-        form: json!({
-            "type": "object",
-            "properties": {
-                "decision": {"type": "string", "title": "Your answer", "enum": ["approve", "reject"]},
-                "comment": {"type": "string", "title": "Comment"},
-            },
-            "required": ["decision"],
-        }),
+        form: json!({"type": "object", "properties": properties, "required": ["decision"]}),
         topic: Topic::Gate(Box::new(Asked {
             signal: pb::SignalRequest { run_id: run.run_id.clone(), gate: gate.address.clone(), ..signal },
             extra,
+            fields: fields.into_iter().map(|(name, _)| name).collect(),
             how_else,
         })),
     };
     Ok(Some(Answer::asking(question)))
 }
 
+/// The schema of each field that the person fills in. A host's form has only flat fields, and may not ask for secrets.
+fn form_fields(gate: &pb::PendingWait) -> Option<serde_json::Map<String, Value>> {
+    let mut fields = serde_json::Map::from_iter([("comment".into(), json!({"type": "string", "title": "Comment"}))]);
+    for field in gate.payload.iter().filter(|field| field.name != "approved") {
+        let mut schema = property(field, None);
+        if !field.sensitive && field.name != "decision" && !matches!(schema["type"].as_str(), Some("object" | "array"))
+        {
+            schema.as_object_mut()?.retain(|keyword, _| !matches!(keyword.as_str(), "examples" | "contentEncoding"));
+            schema["title"] =
+                if field.required { format!("{} (needed to approve)", field.name) } else { field.name.clone() }.into();
+            fields.insert(field.name.clone(), schema);
+        } else if field.required {
+            return None;
+        }
+    }
+    Some(fields)
+}
+
 /// Sends what the person chose, whatever the model had asked for.
 pub(crate) async fn conclude(asked: Asked, content: Option<Value>, call: &Call) -> Outcome {
-    let Asked { signal, extra: mut payload, how_else } = asked;
+    let Asked { signal, extra: mut payload, fields, how_else } = asked;
     let content = content.unwrap_or_default();
     let is_approved = match content["decision"].as_str() {
         Some("approve") => true,
@@ -89,8 +107,13 @@ pub(crate) async fn conclude(asked: Asked, content: Option<Value>, call: &Call) 
         _ => return Err(format!("The user gave no answer, so the gate is still open. {how_else}").into()),
     };
     payload.insert("approved", is_approved.into());
-    if let Some(comment) = content["comment"].as_str().filter(|comment| !comment.trim().is_empty()) {
-        payload.insert("comment", comment.into());
+    for name in fields {
+        let filled = content
+            .get(&name)
+            .filter(|value| !value.is_null() && value.as_str().is_none_or(|text| !text.trim().is_empty()));
+        filled
+            .into_iter()
+            .for_each(|value| payload.insert(name.as_str(), flowstate_cel::json::from_json(value, Numbers::AsWritten)));
     }
     let signal =
         pb::SignalRequest { payload: pb::node::Outputs { named_values: value::named(&payload) }.into(), ..signal };

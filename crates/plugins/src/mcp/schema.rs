@@ -84,9 +84,11 @@ fn input(member: Member, declared: &Json, resolved: &Json) -> Field {
 
 fn shaped(name: &str, description: &str, shape: Shape) -> Field {
     let (ty, says_all) = shape.field_type();
+    let holds = shape.static_type();
     let phrase = cut(&shape.to_string(), MAX_PHRASE_BYTES);
     let constraints = Vec::from_iter((!says_all).then(|| Constraint::new(phrase, move |value| shape.admits(value))));
     let mut field = Field::new(name, ty);
+    field.holds = Some(holds);
     (field.description, field.constraints) = (cut(description, MAX_PHRASE_BYTES), constraints);
     field
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use flowstate_cel::Value;
+use flowstate_cel::{Fields, Type, Value};
 use flowstate_engine::FieldType;
 use serde_json::Value as Json;
 
@@ -122,6 +122,23 @@ impl Shape {
             }
             Self::Record(members) => (FieldType::Map(FieldType::Any.into()), members.is_empty()),
             Self::Null | Self::Either(_) => (FieldType::Any, false),
+        }
+    }
+
+    /// The type of a result that has this shape. A whole number in one may be read as a double.
+    pub(super) fn static_type(&self) -> Type {
+        match self {
+            Self::Any | Self::Null | Self::Either(_) => Type::Dyn,
+            Self::Bool => Type::Bool,
+            Self::Int | Self::Number => Type::Double,
+            Self::String | Self::Choice(_) => Type::String,
+            Self::List(items) => Type::list_of(items.static_type()),
+            Self::Record(members) if members.is_empty() => Type::map_of(Type::Dyn),
+            Self::Record(members) => Type::record(
+                "the tool's result",
+                Fields::Described,
+                members.iter().map(|member| (&member.name, member.shape.static_type())),
+            ),
         }
     }
 

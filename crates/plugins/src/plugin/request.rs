@@ -70,7 +70,7 @@ fn misplaced_secret(input: &str, task: &TaskManifest) -> TaskError {
 }
 
 pub(super) fn identity(who: &Identity) -> pb::WorkloadIdentity {
-    let Identity { subject, issuer, namespace, deployment, claims } = who.clone();
+    let Identity { subject, issuer, namespace, deployment, claims, .. } = who.clone();
     pb::WorkloadIdentity { subject, issuer, claims, namespace, deployment }
 }
 

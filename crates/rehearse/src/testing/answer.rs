@@ -28,8 +28,10 @@ const MIN_SCRUBBED_BYTES: usize = 8;
 pub(super) struct Stubs {
     /// How many times each has answered.
     answers: Vec<u64>,
-    /// A warning for each step, or its `undo`, that a stub answered and the real task would have refused.
+    /// A warning for each step, or its `undo`, that no stub answered or that the real task would have refused.
     misfits: BTreeMap<(Arc<str>, bool), pb::Diagnostic>,
+    /// Whether some call had no stub.
+    pub(super) has_missed: bool,
 }
 
 type Answer = Result<Map, TaskError>;
@@ -46,7 +48,7 @@ enum Miss {
 
 impl Stubs {
     pub(super) fn new(script: &Script) -> Self {
-        Self { answers: vec![0; script.stubs.len()], misfits: BTreeMap::new() }
+        Self { answers: vec![0; script.stubs.len()], misfits: BTreeMap::new(), has_missed: false }
     }
 
     /// The attempt's result, and the stub that gave it.
@@ -92,6 +94,17 @@ impl Stubs {
             }
         }
         (None, Err(unmatched(case, run, &scope.inputs, &misses)))
+    }
+
+    /// Notes that no stub answered `request`.
+    pub(super) fn note_unanswered(&mut self, script: &Script, request: &TaskRequest) {
+        self.has_missed = true;
+        let warning = || {
+            script
+                .place
+                .finding("stubs", format!("no stub answered {}, so that call failed; add one for it", request.address))
+        };
+        self.misfits.entry((request.step.clone(), request.is_undo)).or_insert_with(warning);
     }
 
     pub(super) fn misfits(&self) -> impl Iterator<Item = pb::Diagnostic> {

@@ -6,16 +6,18 @@ use std::time::Duration;
 
 use flowstate_api::Refusal;
 use flowstate_api::{pb, time};
-use flowstate_cel::{Map, Value};
-use flowstate_engine::{ErrorKind, Identity, Origin, Redactor, Run, Trigger};
+use flowstate_cel::{Map, Timestamp, Value};
+use flowstate_engine::{Address, ErrorKind, Identity, Origin, Redactor, Run, Trigger};
 
 use super::case_run::CaseRun;
+use super::clock::start_time;
+use super::faults::Draw;
 use super::judge::{self, Ending};
 use super::outline::{Outline, advice};
-use super::replay;
 use super::script::{Reply, Script, Start, Stub, Target, Vars, ids};
 use super::secrecy::{message, withholding};
 use super::workflow::{Compiled, Workflow};
+use super::{activity, module, replay};
 
 /// The most failures, and the most warnings, that one case reports.
 const MAX_FINDINGS: usize = 200;
@@ -37,14 +39,35 @@ impl Case {
     /// Starts a run of the case. If none starts, as with a case error or refused inputs, `Err` holds the case's result.
     #[allow(clippy::result_large_err, reason = "a verdict is as ordinary an outcome as a run")]
     pub fn start(&self) -> Result<CaseRun, pb::TestCase> {
+        self.start_with(Draw::Never)
+    }
+
+    /// Why it is not run, if it has `skip`.
+    pub fn skip_reason(&self) -> Option<&str> {
+        self.script.skip.as_deref()
+    }
+
+    pub(super) fn started_at(&self) -> Timestamp {
+        self.script.started_at.unwrap_or_else(start_time)
+    }
+
+    #[allow(clippy::result_large_err, reason = "as for `start`")]
+    pub(super) fn start_with(&self, draw: Draw) -> Result<CaseRun, pb::TestCase> {
+        let case_error = |error: Refusal| self.no_verdict(&error.0);
         let workflow = self.workflow.compiled().map_err(|error| self.no_verdict(error))?;
-        self.check(&workflow.outline).map_err(|error| self.no_verdict(&error.0))?;
+        if workflow.message.steps.is_empty() {
+            let redactor = self.redactor([]);
+            let failures = module::failures(self, &workflow.message, &redactor).map_err(case_error)?;
+            return Err(self.verdict(workflow, &redactor, failures, Vec::new()));
+        }
+        let workflow = &workflow.for_case(&self.script, self.workflow.catalog()).map_err(case_error)?;
+        self.check(workflow).map_err(case_error)?;
         let run = match self.script.start.as_ref().map(|start| (&start.value, start.place)) {
             Some((Start::Replay(delivery), place)) => replay::begin(self, workflow, delivery, place)?,
             Some((Start::Stated(trigger), _)) => self.begin(workflow, trigger.clone())?,
             None => self.begin(workflow, Trigger::default())?,
         };
-        Ok(CaseRun::new(self.clone(), workflow.clone(), run))
+        Ok(CaseRun::new(self.clone(), workflow.clone(), run, draw))
     }
 
     #[allow(clippy::result_large_err, reason = "as for `start`")]
@@ -102,13 +125,18 @@ impl Case {
             ("steps", ending.record.clone().into()),
             ("inputs", ending.inputs.clone().into()),
             ("vars", self.vars.values.clone().into()),
-            ("run", Map::from_iter(run).into()),
+            ("run", Map::from_iter(run.into_iter().chain(ending.activity.fields())).into()),
         ])
     }
 
     /// Finds the first case error.
-    fn check(&self, outline: &Outline) -> Result<(), Refusal> {
+    fn check(&self, workflow: &Compiled) -> Result<(), Refusal> {
+        let Compiled { outline, plan, .. } = workflow;
         let Script { stubs, signals, expect, .. } = &*self.script;
+        if let Some(types) = &expect.types {
+            return Err(types.place.error("`expect.types` is for a module, and this workflow has steps").into());
+        }
+        activity::check_names(&self.script, workflow)?;
         for stub in stubs {
             check_stub(stub, outline)
                 .map_err(|fault| stub.place.error(format_args!("the stub for {}: {fault}", stub.target)))?;
@@ -117,7 +145,14 @@ impl Case {
             return Err(fault.clone());
         }
         let mut gates = BTreeSet::new();
-        if let Some(second) = signals.iter().find(|signal| signal.gate.as_ref().is_some_and(|gate| !gates.insert(gate)))
+        let takes_many = |gate: &Address| {
+            plan.steps_with_id(gate.step_ids().next_back().unwrap_or_default())
+                .iter()
+                .any(|&step| plan.takes_many_signals(step))
+        };
+        if let Some(second) = signals
+            .iter()
+            .find(|signal| signal.gate.as_ref().is_some_and(|gate| !gates.insert(gate) && !takes_many(gate)))
         {
             return Err(second
                 .place
@@ -164,7 +199,7 @@ impl Case {
                 );
             }
         }
-        if expect.is_empty() {
+        if expect.is_empty() && self.script.invariants.is_empty() {
             let text = "the case shows only that the run does not fail; add `outputs`, `ran` or `check` under `expect`";
             warnings.push(place.finding("expect", text));
         }
@@ -185,7 +220,7 @@ fn check_stub(stub: &Stub, outline: &Outline) -> Result<(), Refusal> {
         false => fault,
     })?;
     match &outline.tasks[id] {
-        tasks if tasks.is_empty() => Err("it runs no task, and only task steps are stubbed".into()),
+        tasks if tasks.is_empty() => Err("it runs no task, and only task steps and calls are stubbed".into()),
         tasks if matches!(stub.reply, Reply::Response(_)) && tasks.iter().any(|task| task != "http") => {
             Err("`response` is only for `http` steps; use `returns`".into())
         }

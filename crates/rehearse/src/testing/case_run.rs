@@ -1,6 +1,5 @@
 //! One run of a case: the engine, its stubs, its scripted signals and the virtual clock.
 
-use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,14 +7,17 @@ use std::time::Duration;
 use flowstate_api::pb;
 use flowstate_cel::{Map, Value};
 use flowstate_engine::{
-    Address, Disclosure, Redactor, Rejection, Run, Status, TaskError, TaskRequest, Trace, TraceKind,
+    Address, Disclosure, ErrorKind, Redactor, Rejection, Run, Status, TaskError, TaskRequest, Trace, TraceKind,
 };
 
+use super::activity::Activity;
 use super::answer::Stubs;
+use super::call_stubs;
 use super::case::Case;
 use super::clock::{Clocked, Tick};
+use super::faults::{Draw, Injector};
 use super::judge::{self, Ending};
-use super::script::{Signal, Stub};
+use super::script::{Fault, Signal, Stub, ids};
 use super::secrecy::message;
 use super::workflow::Compiled;
 
@@ -31,7 +33,9 @@ pub struct CaseRun {
     stubs: Stubs,
     /// A warning for each signal that the run refused.
     refusals: Arc<Vec<pb::Diagnostic>>,
-    compensated: Arc<BTreeSet<String>>,
+    activity: Arc<Activity>,
+    pub(super) faults: Injector,
+    is_stuck: bool,
     moves: u64,
     /// Why the run can go no further, if it cannot.
     halted: Option<Arc<str>>,
@@ -51,19 +55,33 @@ pub enum Advance {
 /// Like [`Advance`], but it also reports what the test driver itself did.
 pub(super) enum Move {
     Engine(Advance),
-    Answered { address: Address, attempt: u32, stub: Option<Arc<Stub>>, error: Option<TaskError> },
-    Sent { signal: Arc<Signal>, rejection: Option<Rejection> },
+    Answered {
+        address: Address,
+        attempt: u32,
+        stub: Option<Arc<Stub>>,
+        fault: Option<Arc<Fault>>,
+        error: Option<TaskError>,
+    },
+    Sent {
+        signal: Arc<Signal>,
+        rejection: Option<Rejection>,
+    },
 }
 
 impl CaseRun {
-    pub(super) fn new(case: Case, workflow: Arc<Compiled>, run: Run) -> Self {
+    pub(super) fn new(case: Case, workflow: Arc<Compiled>, run: Run, draw: Draw) -> Self {
+        let mut faults = Injector::new(&case.script.faults, draw);
+        let mut activity = Activity::default();
+        let signals = faults.disturb(&case.script.signals, &mut activity);
         Self {
             stubs: Stubs::new(&case.script),
-            clocked: Clocked::new(run, &case.script.signals, case.script.sender.clone()),
+            clocked: Clocked::new(run, &signals, case.script.sender.clone(), case.started_at()),
+            faults,
+            is_stuck: false,
             case,
             workflow,
             refusals: Arc::default(),
-            compensated: Arc::default(),
+            activity: activity.into(),
             moves: 0,
             halted: None,
         }
@@ -100,7 +118,9 @@ impl CaseRun {
         let redactor = self.redactor();
         let mut warnings = self.refusals.to_vec();
         warnings.extend(self.stubs.misfits());
-        if !self.clocked.run.has_ended() {
+        let may_park =
+            self.case.script.expect.response.as_ref().is_some_and(|response| response.value.status == "running");
+        if !(self.clocked.run.has_ended() || self.is_stuck && may_park) {
             let reason = self.halted.as_deref().unwrap_or("the run was abandoned before its end");
             let unjudged = self.case.verdict(&self.workflow, &redactor, Vec::new(), warnings);
             return pb::TestCase { passed: false, error: message(&redactor, reason), ..unjudged };
@@ -111,8 +131,27 @@ impl CaseRun {
                 signal.place.finding("signals", format!("no gate opened at {gate}; correct the signal's `gate`"))
             }));
         }
-        let failures = judge::failures(&self.case, &self.workflow, &self.ending(), &redactor);
+        let mut failures = judge::failures(&self.case, &self.workflow, &self.ending(), &redactor);
+        failures.extend(self.faults.unreached());
         self.case.verdict(&self.workflow, &redactor, failures, warnings)
+    }
+
+    /// What is wrong with a run that `expect` does not describe, because its faults or its inputs were drawn.
+    pub(super) fn violation(&self) -> Option<String> {
+        let redactor = self.redactor();
+        let ending = self.ending();
+        let internal = ending.verdict.filter(|verdict| verdict.kind == Some(ErrorKind::Internal));
+        let violation = match (&self.halted, internal) {
+            (Some(reason), _) => reason.to_string(),
+            (_, Some(verdict)) => format!("the run failed as Internal: {}", verdict.message),
+            _ => judge::broken_invariants(&self.case, &self.workflow, &ending, &redactor).into_iter().next()?.message,
+        };
+        Some(message(&redactor, &violation))
+    }
+
+    /// Whether it ended, with a stub for every call.
+    pub(super) fn was_fully_scripted(&self) -> bool {
+        self.halted.is_none() && !self.stubs.has_missed
     }
 
     /// What `expect.check` sees; if `redacted`, with `vars` and `run.error` already redacted.
@@ -136,7 +175,8 @@ impl CaseRun {
             record: self.clocked.run.transcript(),
             inputs: self.clocked.run.inputs().clone(),
             outputs: self.clocked.run.outputs().cloned().unwrap_or_default(),
-            compensated: self.compensated.clone(),
+            activity: self.activity.clone(),
+            is_parked: self.is_stuck,
         }
     }
 
@@ -164,17 +204,22 @@ impl CaseRun {
             Tick::Task(request) => return self.answer(request),
             Tick::Sent { signal, rejection } => return self.sent(signal, rejection),
             Tick::Ended => return Move::Engine(Advance::Ended),
-            Tick::Stuck => self.halt(self.deadlock()),
+            Tick::Stuck => {
+                self.is_stuck = true;
+                self.halt(self.deadlock());
+            }
             Tick::Working => {}
         }
         Move::Engine(Advance::Working)
     }
 
     fn note(&mut self, trace: Trace) -> Trace {
-        match trace.kind {
+        match &trace.kind {
             TraceKind::Entering | TraceKind::Skipped => self.moves += 1,
-            TraceKind::Undone(None) => {
-                Arc::make_mut(&mut self.compensated).insert(self.workflow.plan[trace.step].id().to_owned());
+            TraceKind::Undone(error) => {
+                let activity = Arc::make_mut(&mut self.activity);
+                if error.is_none() { &mut activity.compensated } else { &mut activity.uncompensated }
+                    .push(self.workflow.plan[trace.step].id().into());
             }
             _ => {}
         }
@@ -183,16 +228,44 @@ impl CaseRun {
 
     fn answer(&mut self, request: TaskRequest) -> Move {
         self.moves += 1;
-        let (stub, result) = self.stubs.answer(&self.case, &self.workflow, &self.clocked.run, &request);
+        Arc::make_mut(&mut self.activity).note_attempt(&request);
+        let fault = self.faults.at_attempt(&request);
+        let (stub, result) = match fault.as_ref().and_then(|fault| fault.fails.clone()) {
+            Some(error) => (None, Err(error)),
+            None => self.ask_stubs(&request),
+        };
         let error = result.as_ref().err().cloned();
-        self.clocked.answer(&request, result);
-        Move::Answered { address: request.address, attempt: request.attempt, stub, error }
+        self.clocked.answer_after(fault.as_ref().map(|fault| fault.delay).unwrap_or_default(), &request, result);
+        Move::Answered { address: request.address, attempt: request.attempt, stub, fault, error }
+    }
+
+    fn ask_stubs(&mut self, request: &TaskRequest) -> (Option<Arc<Stub>>, Result<Map, TaskError>) {
+        let (stub, mut result) = self.stubs.answer(&self.case, &self.workflow, &self.clocked.run, request);
+        match (&stub, &mut result, self.workflow.stubbed_callees.get(&*request.task)) {
+            (None, ..) => self.stubs.note_unanswered(&self.case.script, request),
+            (Some(stub), Ok(outputs), Some(callee)) => match call_stubs::fit(callee, outputs) {
+                Ok(fitted) => *outputs = fitted,
+                Err(fault) => self.halt(stub.place.error(format_args!("the stub for {}: {fault}", stub.target))),
+            },
+            _ => {}
+        }
+        (stub, result)
     }
 
     fn sent(&mut self, signal: Arc<Signal>, rejection: Option<Rejection>) -> Move {
+        let is_denied = matches!(rejection, Some(Rejection::Denied { .. }));
+        if is_denied {
+            Arc::make_mut(&mut self.activity).denied.insert(signal.name.clone());
+        }
+        let is_expected =
+            is_denied && ids(&self.case.script.expect.denied_signals).iter().any(|name| name.value == signal.name);
         if let Some(
-            refusal @ (Rejection::Denied { .. } | Rejection::ApprovedIsNoBool { .. } | Rejection::TooMuch { .. }),
+            refusal @ (Rejection::Denied { .. }
+            | Rejection::ApprovedIsNoBool { .. }
+            | Rejection::Unfit { .. }
+            | Rejection::TooMuch { .. }),
         ) = &rejection
+            && !is_expected
         {
             Arc::make_mut(&mut self.refusals).push(signal.place.finding("signals", refusal.to_string()));
         }
@@ -205,8 +278,10 @@ impl CaseRun {
 
     fn deadlock(&self) -> String {
         const MAX_NAMED: usize = 5;
-        let mut text = String::from("the case can never finish: ");
-        for gate in self.clocked.run.pending_waits(Disclosure::Revealed).iter().take(MAX_NAMED) {
+        let gates = self.clocked.run.pending_waits(Disclosure::Revealed);
+        let signal = gates.first().map_or("", |gate| &gate.signal_name);
+        let mut text = format!("stuck: the run waits for signal {signal:?} and nothing pending can deliver it; ");
+        for gate in gates.iter().take(MAX_NAMED) {
             let _infallible =
                 write!(text, "step {:?} waits for signal {:?} with no timeout; ", gate.address, gate.signal_name);
         }

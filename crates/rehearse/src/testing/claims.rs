@@ -1,10 +1,10 @@
-//! The claims of `expect.check`.
+//! The claims of `expect.check` and `invariants`.
 
 use std::fmt::Write;
 use std::sync::Arc;
 
 use flowstate_api::pb;
-use flowstate_cel::{Map, Reference, Value};
+use flowstate_cel::{EvalError, Map, Reference, Value};
 use flowstate_engine::{Plan, Redactor};
 
 use super::script::Claim;
@@ -13,22 +13,34 @@ use super::secrecy::{REDACTED, shown};
 /// The most `path = value` lines under a false claim.
 const MAX_WITNESSES: usize = 8;
 
-pub(super) fn failures(claims: &[Arc<Claim>], scope: &Map, plan: &Plan, redactor: &Redactor) -> Vec<pb::Diagnostic> {
-    let failures = claims.iter().enumerate().filter_map(|(index, claim)| {
-        let source = claim.source.trim();
-        let mut message = match claim.expression.eval(scope) {
+impl Claim {
+    /// What is wrong, if the claim evaluated to anything but true.
+    pub(super) fn fault(&self, result: Result<Value, EvalError>) -> Option<String> {
+        let source = self.source.trim();
+        let fault = match result {
             Ok(Value::Bool(true)) => return None,
             Ok(Value::Bool(false)) => format!("`{source}` is false"),
             Ok(other) => format!("`{source}` gave {} and not bool", other.type_name()),
             Err(error) => format!("`{source}` could not be evaluated: {error}"),
         };
-        if !claim.because.is_empty() {
-            let _infallible = write!(message, "\nbecause: {}", claim.because.trim());
-        }
+        Some(if self.because.is_empty() { fault } else { format!("{fault}\nbecause: {}", self.because.trim()) })
+    }
+}
+
+/// `field` is the key that the claims stand under.
+pub(super) fn failures(
+    field: &str,
+    claims: &[Arc<Claim>],
+    scope: &Map,
+    plan: &Plan,
+    redactor: &Redactor,
+) -> Vec<pb::Diagnostic> {
+    let failures = claims.iter().enumerate().filter_map(|(index, claim)| {
+        let mut message = claim.fault(claim.expression.eval(scope))?;
         for line in witnesses(claim, scope, plan, redactor) {
             let _infallible = write!(message, "\n{line}");
         }
-        Some(claim.place.finding(format!("expect.check[{index}]"), message))
+        Some(claim.place.finding(format!("{field}[{index}]"), message))
     });
     failures.collect()
 }

@@ -40,6 +40,11 @@ impl Reached {
             }
         }
         self.note_recorded(record);
+        let written = |step: StepIndex| {
+            workflow.written_steps.get(&step).copied().or(workflow.written_steps.is_empty().then_some(step))
+        };
+        self.steps = self.steps.iter().filter_map(|step| written(*step)).collect();
+        self.arms = self.arms.iter().filter_map(|(step, arm)| Some((written(*step)?, *arm))).collect();
     }
 
     fn note_recorded(&mut self, record: &Map) {

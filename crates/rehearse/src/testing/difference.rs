@@ -54,7 +54,9 @@ impl<'a> Difference<'a> {
         let show = |value| shown(redactor, value);
         match (self.expected, self.actual) {
             (Some(expected), Some(actual)) if expected.type_name() != actual.type_name() => {
-                let typed = |value: &'a Value| format!("{} ({})", show(value), value.type_name());
+                let typed = |value: &'a Value| {
+                    if *value == Value::Null { show(value) } else { format!("{} {}", value.type_name(), show(value)) }
+                };
                 format!("{subject}: expected {}, got {}", typed(expected), typed(actual))
             }
             (Some(expected), Some(actual)) => {

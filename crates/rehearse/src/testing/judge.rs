@@ -8,6 +8,7 @@ use flowstate_cel::{Map, Value};
 use flowstate_engine::Redactor;
 use flowstate_engine::{ErrorKind, Plan, StepKind};
 
+use super::activity::Activity;
 use super::case::Case;
 use super::claims;
 use super::difference::Difference;
@@ -25,8 +26,9 @@ pub(super) struct Ending<'a> {
     pub(super) record: Map,
     pub(super) inputs: Map,
     pub(super) outputs: Map,
-    /// The ids of the steps whose `undo` succeeded.
-    pub(super) compensated: Arc<BTreeSet<String>>,
+    pub(super) activity: Arc<Activity>,
+    /// It waits for a signal that will never come.
+    pub(super) is_parked: bool,
 }
 
 /// Every expectation that `ending` does not meet.
@@ -44,10 +46,56 @@ pub(super) fn failures(
     failures.extend(cause(expect, &workflow.plan, ending));
     failures.extend(steps(expect, workflow, ending));
     failures.extend(compensations(expect, ending));
+    failures.extend(ending.activity.failures(expect));
+    failures.extend(response(expect, workflow, ending, redactor));
     if !expect.claims.is_empty() {
-        failures.extend(claims::failures(&expect.claims, &case.check_scope(ending), &workflow.plan, redactor));
+        failures.extend(claims::failures(
+            "expect.check",
+            &expect.claims,
+            &case.check_scope(ending),
+            &workflow.plan,
+            redactor,
+        ));
     }
+    failures.extend(broken_invariants(case, workflow, ending, redactor));
     failures
+}
+
+pub(super) fn broken_invariants(
+    case: &Case,
+    workflow: &Compiled,
+    ending: &Ending<'_>,
+    redactor: &Redactor,
+) -> Vec<pb::Diagnostic> {
+    match &case.script.invariants[..] {
+        [] => Vec::new(),
+        invariants => claims::failures("invariants", invariants, &case.check_scope(ending), &workflow.plan, redactor),
+    }
+}
+
+fn response(expect: &Expect, workflow: &Compiled, ending: &Ending<'_>, redactor: &Redactor) -> Vec<pb::Diagnostic> {
+    let Some(Placed { value: expected, place }) = expect.response.as_deref() else { return Vec::new() };
+    let status = if ending.is_parked {
+        "running"
+    } else if ending.error.is_some() {
+        "failed"
+    } else {
+        "completed"
+    };
+    if status != expected.status {
+        return vec![place.finding(
+            "expect.response",
+            format!("the response was expected to say {}, and says {status}", expected.status),
+        )];
+    }
+    let withheld = workflow.sensitive_output_names.iter().map(|name| (name.as_str(), Redactor::marker(name).into()));
+    let mut outputs = ending.outputs.clone();
+    withheld.for_each(|(name, marker)| outputs.insert(name, marker));
+    expected
+        .outputs
+        .iter()
+        .flat_map(|wanted| mismatches("output", wanted, &outputs, &workflow.sensitive_output_names, redactor))
+        .collect()
 }
 
 /// Compares the step and the kind of a failure with those that `failed` names.
@@ -87,7 +135,8 @@ fn cause(expect: &Expect, plan: &Plan, ending: &Ending<'_>) -> Vec<pb::Diagnosti
 
 fn status(script: &Script, ending: &Ending<'_>) -> Option<pb::Diagnostic> {
     let Expect { failed, error_contains, .. } = &script.expect;
-    let message = match (failed.as_ref().is_some_and(|failed| failed.value.is_expected), ending.error) {
+    let responds_failed = script.expect.response.as_ref().is_some_and(|response| response.value.status == "failed");
+    let message = match (failed.as_ref().map_or(responds_failed, |failed| failed.value.is_expected), ending.error) {
         (true, None) => "the run was expected to fail, and it completed".to_owned(),
         (false, Some(error)) if failed.is_none() && error_contains.is_some() => {
             format!("the run failed, and `error_contains` needs `failed: true` beside it: {error}")
@@ -164,7 +213,7 @@ fn steps(expect: &Expect, workflow: &Compiled, ending: &Ending<'_>) -> Vec<pb::D
 }
 
 fn compensations(expect: &Expect, ending: &Ending<'_>) -> impl Iterator<Item = pb::Diagnostic> {
-    let missing = ids(&expect.compensated).iter().filter(|id| !ending.compensated.contains(&id.value));
+    let missing = ids(&expect.compensated).iter().filter(|id| !ending.activity.compensated.contains(&id.value));
     missing.map(|Placed { value: id, place }| {
         let has_failed =
             ending.record.field(id).and_then(Value::as_map).is_some_and(|step| step.field("error").is_some());

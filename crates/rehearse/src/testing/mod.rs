@@ -1,6 +1,8 @@
 //! Test files: cases that run a workflow on the real engine, with stubs for tasks and a virtual clock.
 
+mod activity;
 mod answer;
+mod call_stubs;
 mod case;
 mod case_run;
 mod claims;
@@ -8,13 +10,18 @@ mod clock;
 mod coverage;
 mod difference;
 mod export;
+mod faults;
 mod file;
+mod fuzz;
 mod judge;
+mod module;
+mod mutate;
 mod orders;
 mod outline;
 mod replay;
 mod response;
 mod runner;
+mod samples;
 mod script;
 mod secrecy;
 mod source;
@@ -29,6 +36,8 @@ pub use case_run::{Advance, CaseRun};
 pub(crate) use coverage::Reached;
 pub use export::{Export, Exported};
 pub use file::{Refused, SHARED_DEFAULTS, refusal_text};
+pub use fuzz::{Fuzzing, MAX_FUZZ_RUNS};
+pub use mutate::{DEFAULT_MUTANTS, MAX_MUTANTS, Mutation};
 pub use orders::MAX_SEEDS;
 pub use runner::{Results, Stories, TestOptions};
 pub use source::{SUBMITTED, Source, Submitted};

@@ -1,4 +1,4 @@
-//! Running a case again with its concurrent work in other orders.
+//! Running a case again with its concurrent work in other orders, and with faults that are drawn by chance.
 
 use std::ops::RangeInclusive;
 
@@ -8,6 +8,7 @@ use flowstate_cel::{Map, Value};
 
 use super::case::Case;
 use super::case_run::{Advance, CaseRun};
+use super::faults::{self, Draw};
 use super::runner::Watch;
 use super::secrecy::message;
 use super::story;
@@ -62,22 +63,27 @@ pub(super) fn explore(
 ) -> Result<pb::ScheduleExploration, Refusal> {
     let written = Observed::new(written);
     let mut found = pb::ScheduleExploration { cases: 1, ..Default::default() };
-    let Ok(fresh) = case.start() else { return Ok(found) };
+    let draws_faults = case.script.faults.iter().any(|fault| fault.on.is_empty());
     for seed in seeds {
         watch.restart();
-        let (seeded, decisions) = shuffled(fresh.clone(), seed, watch)?;
+        let Ok(fresh) = case.start_with(Draw::ByChance(fastrand::Rng::with_seed(!seed))) else { break };
+        let (seeded, decisions) = shuffled(fresh, seed, watch)?;
         let truncated = decisions == MAX_DECISIONS;
         found.decisions = found.decisions.max(decisions);
         found.truncated |= truncated;
-        if !seeded.agrees_with(&written) {
-            let case = case.name().to_owned();
-            let written_order = written.render();
-            let seeded = seeded.render();
+        let report =
+            pb::ScheduleDivergenceReport { case: case.name().into(), seed, decisions, truncated, ..Default::default() };
+        let fired = &seeded.run.faults.fired;
+        if fired.is_empty() && !seeded.agrees_with(&written) {
             found.divergence =
-                pb::ScheduleDivergenceReport { case, seed, decisions, truncated, written_order, seeded }.into();
+                pb::ScheduleDivergenceReport { written_order: written.render(), seeded: seeded.render(), ..report }
+                    .into();
+        } else if let Some(violation) = seeded.run.violation().filter(|_| !fired.is_empty()) {
+            let faults = message(&seeded.run.redactor(), &faults::shrink(case, fired.clone(), watch)?);
+            found.divergence = pb::ScheduleDivergenceReport { violation, faults, ..report }.into();
         }
-        // Stop early if the run had no concurrent work to reorder, since every seed would give the same order.
-        if found.divergence.is_set() || decisions == 0 {
+        // Stop early if there was nothing to vary, since every seed would give the same run.
+        if found.divergence.is_set() || decisions == 0 && !draws_faults {
             break;
         }
     }

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::case::Case;
-use super::clock::start_time;
+
 use super::difference::Difference;
 use super::judge::mismatches;
 use super::outline::advice;
@@ -28,6 +28,8 @@ struct Recorded<'a> {
     headers: BTreeMap<String, String>,
     #[serde(borrow)]
     body: Option<&'a RawValue>,
+    /// In place of `body`, for one that is not JSON.
+    raw_body: Option<String>,
 }
 
 /// The run that the delivery starts, or the case's result if it ends before any run starts.
@@ -35,13 +37,22 @@ struct Recorded<'a> {
 pub(super) fn begin(case: &Case, workflow: &Compiled, replay: &Replay, place: Place) -> Result<Run, pb::TestCase> {
     let case_error = |fault: String| case.no_verdict(&place.error(format_args!("`trigger`: {fault}")));
     let webhook = find(workflow, &replay.webhook).map_err(|error| case_error(error.0))?;
+    if webhook.signals() {
+        return Err(case_error(
+            "this webhook answers a gate and starts no run; script its answer under `signals`, with a `delivery_id`"
+                .into(),
+        ));
+    }
+    if case.script.expect.response.is_some() && webhook.respond_within().is_none() {
+        return Err(case_error("`expect.response` needs a webhook with `respond_within`".into()));
+    }
     let delivery = read(case, &replay.payload)
         .map_err(|fault| case_error(format!("the delivery {:?}: {fault}", replay.payload)))?;
     let admitted = verify(case, &webhook, &delivery, replay).map_err(|error| case_error(error.0))?;
     let admitted =
         admitted.and_then(|()| webhook.admit(&delivery).map_err(|refusal| refusal.to_string()).map_err(Refusal::from));
     let redactor = case.redactor(admitted.iter().flat_map(|admitted| workflow.sensitive_inputs(&admitted.inputs)));
-    let started = admitted.and_then(|Admitted { key, inputs, trigger }| {
+    let started = admitted.and_then(|Admitted { key, inputs, trigger, .. }| {
         let run = Run::new(workflow.plan.clone(), &inputs, case.origin(trigger));
         run.map(|run| (run, key))
     });
@@ -63,8 +74,8 @@ pub(super) fn begin(case: &Case, workflow: &Compiled, replay: &Replay, place: Pl
 }
 
 fn find(workflow: &Compiled, name: &str) -> Result<Webhook, Refusal> {
-    let Some(written) = workflow.webhooks.iter().find(|webhook| webhook.name == name) else {
-        let names = workflow.webhooks.iter().map(|webhook| webhook.name.as_str());
+    let Some(written) = workflow.message.triggers.webhooks.iter().find(|webhook| webhook.name == name) else {
+        let names = workflow.message.triggers.webhooks.iter().map(|webhook| webhook.name.as_str());
         return Err(format!("the workflow declares no webhook {name:?}; {}", advice(name, names)).into());
     };
     Webhook::new(written)
@@ -77,9 +88,13 @@ fn read(case: &Case, path: &str) -> Result<Delivery, Refusal> {
         return Err(format!("it is over the limit of {MAX_DELIVERY_BYTES} bytes; make it smaller").into());
     }
     let text = flowstate_yaml::decode(&bytes).map_err(|error| error.message)?;
-    let Recorded { headers, body } = serde_json::from_str(&text)
+    let Recorded { headers, body, raw_body } = serde_json::from_str(&text)
         .map_err(|error| format!("{error}; write JSON such as {{\"headers\": {{\"x-id\": \"1\"}}, \"body\": {{}}}}"))?;
-    Ok(Delivery::new(headers, body.map_or("null", RawValue::get)))
+    match raw_body {
+        Some(_) if body.is_some() => Err("it has both `body` and `raw_body`; keep one".into()),
+        Some(raw) => Ok(Delivery::new(headers, raw)),
+        None => Ok(Delivery::new(headers, body.map_or("null", RawValue::get))),
+    }
 }
 
 /// An outer error is a mistake in the test case. An inner one is the webhook's refusal of the delivery.
@@ -92,11 +107,11 @@ fn verify(
     let key = |reference: &_| case.script.secrets.get(&ToString::to_string(reference)).map(|key| key.as_bytes());
     let has_keys = webhook.keys().all(|reference| key(reference).is_some());
     match replay.signature_is_valid {
-        Some(_) if has_keys => {
+        Some(_) if has_keys && webhook.issuer().is_none() => {
             Err("`secrets` binds the webhook's keys, so the signature is really verified; remove `signature`".into())
         }
-        None if has_keys => Ok(webhook
-            .verify(delivery, key, start_time())
+        None | Some(true) if has_keys => Ok(webhook
+            .verify(delivery, key, case.started_at())
             .map_err(|refusal| refusal.to_string())
             .map_err(Refusal::from)),
         Some(false) => Ok(Err("the case declares its signature invalid".into())),

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
 use flowstate_api::Refusal;
 use flowstate_api::pb;
-use flowstate_cel::{Map, Value};
+use flowstate_cel::{Map, Timestamp, Value};
 use flowstate_engine::{Address, Expression, Identity, TaskError, Trigger};
 
 use super::template::Template;
@@ -61,6 +62,54 @@ pub(super) struct Script {
     pub(super) starter: Option<Arc<Identity>>,
     pub(super) start: Option<Arc<Placed<Start>>>,
     pub(super) expect: Expect,
+    /// Why it is not run.
+    pub(super) skip: Option<Arc<str>>,
+    pub(super) started_at: Option<Timestamp>,
+    pub(super) faults: Vec<Arc<Fault>>,
+    pub(super) invariants: Vec<Arc<Claim>>,
+}
+
+/// Something that goes wrong, by chance or at given calls.
+#[derive(Debug)]
+pub(super) struct Fault {
+    pub(super) place: Place,
+    pub(super) target: FaultTarget,
+    pub(super) fails: Option<TaskError>,
+    pub(super) delay: Duration,
+    /// The chance of firing at each call.
+    pub(super) rate: f64,
+    pub(super) at_most: usize,
+    /// The calls that it is pinned to, counted from 1.
+    pub(super) on: Vec<u64>,
+}
+
+#[derive(Debug)]
+pub(super) enum FaultTarget {
+    Call(Target),
+    /// It is dropped, unless it is delayed.
+    Signal(String),
+}
+
+/// An entry of `invocations`.
+#[derive(Debug)]
+pub(super) enum Invocation {
+    Count(Target, RangeInclusive<u64>),
+    Order(Vec<String>),
+}
+
+/// What the sender of a webhook is answered.
+#[derive(Debug)]
+pub(super) struct Response {
+    pub(super) status: &'static str,
+    pub(super) outputs: Stated<BTreeMap<String, Placed<Value>>>,
+}
+
+/// A value that a module's scalar type is to admit, or to refuse.
+#[derive(Debug)]
+pub(super) struct TypeSample {
+    pub(super) ty: String,
+    pub(super) value: Value,
+    pub(super) is_admitted: bool,
 }
 
 /// The test file's `vars`.
@@ -121,6 +170,8 @@ pub(super) struct Signal {
     pub(super) sender: Option<Arc<Identity>>,
     /// The one gate that it answers, and waits for.
     pub(super) gate: Option<Address>,
+    /// Signals that share one are one signal, delivered again.
+    pub(super) delivery_id: String,
 }
 
 /// A case's `trigger`.
@@ -162,11 +213,22 @@ pub(super) struct Expect {
     pub(super) refused: Stated<bool>,
     pub(super) inputs: Stated<BTreeMap<String, Placed<Value>>>,
     pub(super) idempotency_key: Stated<String>,
+    pub(super) denied_signals: Stated<Vec<Placed<String>>>,
+    pub(super) invocations: Stated<Vec<Placed<Invocation>>>,
+    pub(super) response: Stated<Response>,
+    pub(super) types: Stated<Vec<Placed<TypeSample>>>,
 }
 
 impl Expect {
     pub(super) fn is_empty(&self) -> bool {
+        self.claims.is_empty() && self.types.is_none() && !self.is_about_a_run()
+    }
+
+    pub(super) fn is_about_a_run(&self) -> bool {
         let stated = [
+            self.denied_signals.is_some(),
+            self.invocations.is_some(),
+            self.response.is_some(),
             self.failed.is_some(),
             self.error_contains.is_some(),
             self.outputs.is_some(),
@@ -178,7 +240,7 @@ impl Expect {
             self.inputs.is_some(),
             self.idempotency_key.is_some(),
         ];
-        self.claims.is_empty() && !stated.contains(&true)
+        stated.contains(&true)
     }
 }
 

@@ -75,7 +75,15 @@ fn word(happened: &Move, plan: &Plan, redactor: &Redactor) -> Option<String> {
             format!("{} {}", trace.address, word_step(trace, plan, redactor)?)
         }
         Move::Engine(_) => return None,
-        Move::Answered { address, attempt, stub, error } => {
+        Move::Answered { address, attempt, fault: Some(fault), error, .. } => {
+            let outcome = error.as_ref().map_or("an answer".into(), ToString::to_string);
+            format!(
+                "{address} attempt {attempt}: the fault at line {} gives {outcome} after {}",
+                fault.place.line,
+                format_duration(fault.delay)
+            )
+        }
+        Move::Answered { address, attempt, stub, error, .. } => {
             let by = stub.as_deref().map_or_else(|| "no stub".to_owned(), name);
             match error {
                 None => format!("{address} attempt {attempt}: {by} answered"),

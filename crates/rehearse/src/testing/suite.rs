@@ -15,6 +15,7 @@ use super::workflow::{FirstCompiled, Workflow};
 pub struct Suite {
     name: String,
     cases: Vec<Case>,
+    pub(super) left_out: usize,
     pub(super) allow_unreached: BTreeMap<String, String>,
 }
 
@@ -37,7 +38,7 @@ impl Suite {
                 });
             Case { script: Arc::new(script), vars: vars.clone(), workflow: workflow.clone() }
         });
-        Ok(Self { name: name.to_owned(), cases: cases.collect(), allow_unreached })
+        Ok(Self { name: name.to_owned(), cases: cases.collect(), left_out: 0, allow_unreached })
     }
 
     /// The test file's name.
@@ -54,7 +55,8 @@ impl Suite {
     pub fn select(&mut self, wanted: impl FnMut(&Case) -> bool) -> usize {
         let before = self.cases.len();
         self.cases.retain(wanted);
-        before - self.cases.len()
+        self.left_out += before - self.cases.len();
+        self.left_out
     }
 }
 

@@ -1,16 +1,17 @@
 //! The workflow that cases run, compiled once for all of them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use flowstate_api::Refusal;
 use flowstate_api::pb;
 use flowstate_cel::{Map, Value};
-use flowstate_engine::{Catalog, Plan, TaskSchema};
+use flowstate_engine::{Catalog, Plan, StepIndex, StepKind, TaskSchema};
 use flowstate_flowfile::SwitchOutline;
 
+use super::call_stubs::{self, Callees};
 use super::outline::Outline;
-use super::script::Place;
+use super::script::{Place, Script};
 use super::source::Source;
 
 /// A Flowfile, and the tasks that it is to be compiled against.
@@ -30,7 +31,10 @@ pub(super) struct Compiled {
     pub(super) outline: Outline,
     /// Where each of the outline's arms is written. Empty for submitted text.
     pub(super) arm_places: Vec<Place>,
-    pub(super) webhooks: Vec<pb::WebhookTrigger>,
+    pub(super) message: pb::Workflow,
+    pub(super) stubbed_callees: Callees,
+    /// Stubbing a call renumbers the steps after it. This has the number of each in the file's own plan.
+    pub(super) written_steps: BTreeMap<StepIndex, StepIndex>,
     pub(super) sensitive_input_names: BTreeSet<String>,
     pub(super) sensitive_output_names: BTreeSet<String>,
 }
@@ -53,6 +57,12 @@ impl Workflow {
         let catalog = Catalog::builtin().clone();
         let compiled = Ok(Arc::new(Compiled::new(workflow, plan, Vec::new()))).into();
         Self { name, source, catalog, compiled, first: FirstCompiled::default() }
+    }
+
+    /// The same file, as if it had compiled to `workflow`.
+    pub(super) fn changed_to(&self, workflow: pb::Workflow) -> Result<Self, Refusal> {
+        let plan = Plan::new(&workflow, &self.catalog)?;
+        Ok(Self { catalog: self.catalog.clone(), ..Self::prepared(workflow, plan, self.source.clone()) })
     }
 
     pub(super) fn name(&self) -> &str {
@@ -94,7 +104,7 @@ impl Workflow {
 }
 
 impl Compiled {
-    fn new(mut workflow: pb::Workflow, plan: Arc<Plan>, arm_places: Vec<Place>) -> Self {
+    fn new(workflow: pb::Workflow, plan: Arc<Plan>, arm_places: Vec<Place>) -> Self {
         let inputs = workflow.declared_inputs.iter();
         let outputs = workflow.declared_outputs.iter();
         Self {
@@ -106,8 +116,26 @@ impl Compiled {
                 .filter(|output| output.sensitive)
                 .map(|output| output.name.clone())
                 .collect(),
-            webhooks: workflow.triggers.take().map(|triggers| triggers.webhooks).unwrap_or_default(),
+            message: workflow,
+            stubbed_callees: Callees::new(),
+            written_steps: BTreeMap::new(),
         }
+    }
+
+    /// The workflow as `script` runs it, with the calls that it stubs replaced.
+    pub(super) fn for_case(self: &Arc<Self>, script: &Script, catalog: &Catalog) -> Result<Arc<Self>, Refusal> {
+        fn own(plan: &Plan) -> impl Iterator<Item = StepIndex> {
+            plan.steps().filter(|(_, step)| !step.in_callee()).map(|(index, _)| index)
+        }
+        let is_stubbed = |step| matches!(self.plan.kind(step), StepKind::Call(callee) if call_stubs::is_stubbed(script, self.plan[step].id(), callee));
+        if !self.outline.has_call || !own(&self.plan).any(is_stubbed) {
+            return Ok(self.clone());
+        }
+        let mut workflow = self.message.clone();
+        let stubbed_callees = call_stubs::replace(&mut workflow, script)?;
+        let plan = Plan::new(&workflow, catalog)?;
+        let written_steps = own(&plan).zip(own(&self.plan)).collect();
+        Ok(Arc::new(Self { stubbed_callees, written_steps, ..Self::new(workflow, plan, Vec::new()) }))
     }
 
     pub(super) fn sensitive_inputs<'a>(&'a self, inputs: &'a Map) -> impl Iterator<Item = &'a Value> {
@@ -122,4 +150,24 @@ impl Compiled {
 fn arm_places(switches: &[SwitchOutline]) -> Vec<Place> {
     let positions = switches.iter().flat_map(|switch| switch.cases.iter().flatten().chain(&switch.default));
     positions.map(|at| Place { line: at.line as u32, column: at.column as u32 }).collect()
+}
+
+/// Visits each of a workflow's own steps, a parent before its children.
+pub(super) fn each_step(nodes: &mut [pb::Node], visit: &mut impl FnMut(&mut pb::Node)) {
+    use pb::node::Kind;
+    for node in nodes {
+        visit(node);
+        match &mut node.kind {
+            Some(Kind::ForEach(each)) => each_step(&mut each.body, visit),
+            Some(Kind::Loop(looping)) => each_step(&mut looping.body, visit),
+            Some(Kind::Parallel(block)) => {
+                block.branches.iter_mut().for_each(|branch| each_step(&mut branch.steps, visit))
+            }
+            Some(Kind::Switch(switch)) => {
+                switch.cases.iter_mut().for_each(|case| each_step(&mut case.steps, visit));
+                switch.default.as_option_mut().into_iter().for_each(|default| each_step(&mut default.steps, visit));
+            }
+            _ => {}
+        }
+    }
 }

@@ -100,10 +100,7 @@ impl Real {
     pub(crate) fn signal(&mut self, name: &str, payload: &Value, gate: Option<Address>) {
         let identity = Identity { subject: "approver".into(), ..Identity::local() };
         let sender = Sender { identity, accepted_at: Some(self.now), local: false, is_agent: false };
-        self.send(Event::Accepted {
-            delivery: Delivery { name: name.into(), payload: map(payload), sender, starts_run: false },
-            gate,
-        });
+        self.send(Event::Accepted { delivery: Delivery::new(name, map(payload), sender), gate });
     }
 
     /// Fires the earliest timer, when it is due.

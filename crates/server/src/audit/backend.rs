@@ -73,7 +73,7 @@ impl Backend for Audited {
                     Line { workflow: Some(&definition.workflow.name), reason: Some(&reason), ..line("start") }.write();
                 }
                 How::Joined | How::Reused => line("join").write(),
-                How::Conflicts | How::Ending => return Ok(started),
+                How::Busy | How::Conflicts | How::Ending => return Ok(started),
             }
             if signal.is_some() {
                 Line { signal: signal.as_deref(), ..line("signal") }.write();

@@ -15,9 +15,9 @@ use crate::policy::{Issuer, Requirement, TenantRule};
 const SKEW: f64 = 30.0;
 
 /// The first of `entries` that admits the token decides, even if it then finds no tenant.
-pub(super) fn tenant(
+pub(super) fn tenant<'e>(
     token: &Token<'_>,
-    entries: &[Issuer],
+    entries: impl Iterator<Item = &'e Issuer>,
     resource: Option<&str>,
     now: SystemTime,
 ) -> Result<Tenant, Refusal> {
@@ -33,7 +33,7 @@ pub(super) fn tenant(
             None => return tenant_under(&entry.tenant, token),
         }
     }
-    Err(objections.join("; ").into())
+    Err(if objections.is_empty() { "it is from another issuer".into() } else { objections.join("; ").into() })
 }
 
 /// The seconds since a token that is valid now was issued.

@@ -36,7 +36,7 @@ const MAX_REQUESTS_EACH: usize = 256;
 pub struct Attribution {
     /// The deployment's name.
     pub deployment: String,
-    /// The claims to carry, where they are strings.
+    /// The claims to carry.
     pub claims: Vec<String>,
 }
 
@@ -161,7 +161,7 @@ impl Authenticator {
         };
         let token = bearer(headers)
             .ok_or_else(|| self.unauthenticated("this server needs one `Authorization: Bearer <token>` header"))?;
-        self.verify(trusted, token).await.map(|identity| self.caller(identity)).map_err(|fault| match fault {
+        self.verify(trusted, token, None).await.map(|identity| self.caller(identity)).map_err(|fault| match fault {
             Fault::Refused(reason) => {
                 self.unauthenticated("the token was not accepted; the server's log has the reason").with_detail(reason)
             }
@@ -172,7 +172,28 @@ impl Authenticator {
         })
     }
 
-    async fn verify(&self, trusted: &BTreeMap<String, Trusted>, text: &str) -> Result<Identity, Fault> {
+    pub(crate) fn has_entry(&self, name: &str) -> bool {
+        self.shared.trusted.iter().flatten().flat_map(|(_, trusted)| &trusted.entries).any(|entry| entry.name == name)
+    }
+
+    /// The caller that `headers` prove under the policy's entry `name` alone.
+    pub(crate) async fn authenticate_under(&self, name: &str, headers: &HeaderMap) -> Result<Caller, Status> {
+        let refused = |reason: String| Status::new(Code::Unauthenticated, reason);
+        let trusted = self.shared.trusted.as_ref().ok_or_else(|| refused("this server has no auth policy".into()))?;
+        let token = bearer(headers).ok_or_else(|| refused("it has no bearer token".into()))?;
+        self.verify(trusted, token, Some(name)).await.map(|identity| self.caller(identity)).map_err(|fault| match fault
+        {
+            Fault::Refused(reason) => refused(reason),
+            Fault::NoKeys(cause) => Status::new(Code::Unavailable, cause),
+        })
+    }
+
+    async fn verify(
+        &self,
+        trusted: &BTreeMap<String, Trusted>,
+        text: &str,
+        only: Option<&str>,
+    ) -> Result<Identity, Fault> {
         let token = Token::parse(text)?;
         let Trusted { keys, entries } = trusted
             .get(&token.issuer)
@@ -182,15 +203,30 @@ impl Authenticator {
             &token,
         )?;
         // The signature holds, so from here on a reason can say whose token it is.
+        let entries = entries.iter().filter(|entry| only.is_none_or(|name| entry.name == name));
         let tenant = admit::tenant(&token, entries, self.resource.as_deref(), SystemTime::now())
             .map_err(|reason| reason.at(format_args!("the token of {}#{}", token.issuer, token.subject)))?;
-        let carried = |name: &String| Some((name.clone(), token.claims.get(name)?.as_str()?.to_owned()));
-        let claims = self.shared.attribution.claims.iter().filter_map(carried).collect();
+        // `act` says who is acting for the subject, which an `allow` must be able to see.
+        let carried = || {
+            self.shared
+                .attribution
+                .claims
+                .iter()
+                .map(String::as_str)
+                .chain(["act"])
+                .filter_map(|name| Some((name, token.claims.get(name)?)))
+        };
+        let claims = carried().filter_map(|(name, value)| Some((name.into(), value.as_str()?.into()))).collect();
+        let json_claims = carried()
+            .filter(|(_, value)| !value.is_string())
+            .map(|(name, value)| (name.into(), value.to_string()))
+            .collect();
         Ok(Identity {
             subject: token.subject,
             issuer: token.issuer,
             namespace: tenant.0,
             claims,
+            json_claims,
             ..Identity::default()
         })
     }

@@ -1,21 +1,21 @@
 //! The webhooks that a server serves, with their workflows and keys.
 
 mod receive;
+mod respond;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use flowstate_api::{Code, Refusal, Status, pb};
 use flowstate_backend::{Backend, Definition, Saver, Tenant, WorkflowRef};
-use flowstate_engine::{Identity, SecretRef};
+use flowstate_engine::{Identity, SecretRef, WEBHOOK_ISSUER};
 use flowstate_service::Caller;
 use flowstate_tasks::secrets::Providers;
 use flowstate_tasks::webhook::Webhook;
 use flowstate_tasks::{Secret, Unavailable};
 use futures_util::future::BoxFuture;
 
-/// The issuer in the identity of a run that a webhook started.
-const ISSUER: &str = "flowstate://webhook";
+use crate::Authenticator;
 
 /// Webhooks by `<workflow>/<trigger>`, all of one tenant.
 pub struct Webhooks {
@@ -23,6 +23,8 @@ pub struct Webhooks {
     deployment: String,
     by_name: BTreeMap<String, Arc<Hook>>,
     max_bytes: usize,
+    /// Checks the tokens of the webhooks that have `jwt`.
+    authenticator: Option<Authenticator>,
     /// Set if it serves those of saved workflows too.
     providers_of: Option<ProvidersOf>,
 }
@@ -46,12 +48,31 @@ impl Webhooks {
 
     /// None yet. Their runs and keys will be those of `tenant`.
     pub fn new(tenant: Tenant, deployment: String) -> Self {
-        Self { tenant, deployment, by_name: BTreeMap::new(), providers_of: None, max_bytes: Self::DEFAULT_MAX_BYTES }
+        Self {
+            tenant,
+            deployment,
+            by_name: BTreeMap::new(),
+            providers_of: None,
+            authenticator: None,
+            max_bytes: Self::DEFAULT_MAX_BYTES,
+        }
     }
 
     /// Refuses a body that is larger, as sent or decompressed.
     pub fn with_max_bytes(self, max_bytes: usize) -> Self {
         Self { max_bytes, ..self }
+    }
+
+    /// Has `authenticator` check tokens, unless some webhook so far names an issuer that it lacks.
+    pub fn with_authenticator(self, authenticator: Authenticator) -> Result<Self, Refusal> {
+        let mut issuers = self.by_name.iter().filter_map(|(name, hook)| Some((name, hook.webhook.issuer()?)));
+        match issuers.find(|(_, issuer)| !authenticator.has_entry(issuer)) {
+            Some((name, issuer)) => Err(format!(
+                "the `jwt` of the webhook {name} names {issuer:?}; add an issuer of that name to the auth policy"
+            )
+            .into()),
+            None => Ok(Self { authenticator: Some(authenticator), ..self }),
+        }
     }
 
     /// Also serves the webhooks of the tenant's saved workflows, as they are at each delivery. Their runs have the saver's
@@ -131,7 +152,7 @@ impl Webhooks {
     fn caller(&self, name: &str) -> Caller {
         let identity = Identity {
             subject: name.into(),
-            issuer: ISSUER.into(),
+            issuer: WEBHOOK_ISSUER.into(),
             namespace: self.tenant.0.clone(),
             deployment: self.deployment.clone(),
             ..Identity::default()

@@ -9,6 +9,7 @@ use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
 use flowstate_api::{Code, Status};
+use flowstate_service::{Caller, Delivered};
 use flowstate_tasks::webhook::{Delivery, Rejection};
 use http::request::Parts;
 use http::{Method, StatusCode, header};
@@ -16,7 +17,7 @@ use serde_json::json;
 use tokio::sync::Semaphore;
 use tracing::Instrument;
 
-use super::{Hook, Webhooks};
+use super::{Hook, Webhooks, respond};
 use crate::telemetry::{self, METRICS};
 use crate::{HttpRefusal, Limits, Services, read_body};
 
@@ -81,6 +82,7 @@ impl Receiver {
         let hook = &*hook.ok_or_else(|| not_accepted("no webhook has this path".into()))?;
         let delivery =
             delivery(head.headers.iter().chain(content_type.iter().map(|(name, value)| (name, value))), body);
+        let caller = self.caller(hook, head).await?;
         let work = async {
             let key = |reference: &_| hook.keys.get(reference).map(|key| key.expose().as_bytes());
             let verify = |delivery: &Delivery| hook.webhook.verify(delivery, key, SystemTime::now().into());
@@ -91,38 +93,85 @@ impl Receiver {
                 (as_sent, _) => as_sent,
             }
             .map_err(rejected)?;
-            head.extensions.insert(hook.caller.clone());
-            self.start(hook, decompressed.map_err(rejected)?.as_ref().unwrap_or(&delivery)).await
+            head.extensions.insert(caller.clone());
+            self.start(hook, &caller, decompressed.map_err(rejected)?.as_ref().unwrap_or(&delivery)).await
         };
-        self.services.turns().take(&hook.caller, "delivery", work).await
+        let (run, delivery_id) = match self.services.turns().take(&hook.caller, "delivery", work).await? {
+            Taken::Answered(response) => return Ok(response),
+            Taken::By(run, delivery_id) => (run, delivery_id),
+        };
+        let mut body = json!({"workflow_id": run.workflow_id, "run_id": run.run_id, "delivery_id": delivery_id, "joined": run.joined});
+        let has_ended = match hook.webhook.respond_within() {
+            Some(limit) => respond::add_outcome(&mut body, &self.services.acting_as(caller), &run, limit).await,
+            None => false,
+        };
+        let is_done = run.joined || has_ended || hook.webhook.signals();
+        Ok(json_response(if is_done { StatusCode::OK } else { StatusCode::ACCEPTED }, &body))
     }
 
-    async fn start(&self, hook: &Hook, delivery: &Delivery) -> Result<Response, HttpRefusal> {
+    /// Whom a delivery acts as: the webhook, or the subject of its token, in the webhook's tenant.
+    async fn caller(&self, hook: &Hook, head: &Parts) -> Result<Caller, HttpRefusal> {
+        let Some(issuer) = hook.webhook.issuer() else { return Ok(hook.caller.clone()) };
+        let authenticator = self
+            .webhooks
+            .authenticator
+            .as_ref()
+            .ok_or_else(|| not_accepted("`jwt` needs `flow server` with an auth policy".into()))?;
+        let mut caller =
+            authenticator.authenticate_under(issuer, &head.headers).await.map_err(|status| match status.code {
+                Code::Unavailable => not_started(status),
+                _ => not_accepted(format!("`jwt` verification failed: {}", status.message)),
+            })?;
+        caller.identity.namespace.clone_from(&hook.caller.identity.namespace);
+        Ok(caller)
+    }
+
+    async fn start(&self, hook: &Hook, caller: &Caller, delivery: &Delivery) -> Result<Taken, HttpRefusal> {
         let admitted = match hook.webhook.admit(delivery) {
             Err(Rejection::Declined(reason)) => {
                 tracing::info!(webhook = hook.caller.identity.subject, reason, "a delivery starts nothing");
-                return Ok(StatusCode::NO_CONTENT.into_response());
+                return Ok(Taken::Answered(StatusCode::NO_CONTENT.into_response()));
             }
             Err(Rejection::Challenge(challenge)) => {
-                return Ok(json_response(StatusCode::OK, &json!({"challenge": challenge})));
+                return Ok(Taken::Answered(json_response(StatusCode::OK, &json!({"challenge": challenge}))));
             }
             admitted => admitted.map_err(rejected)?,
         };
         let delivery_id = admitted.trigger.delivery_id.clone();
-        let service = self.services.acting_as(hook.caller.clone());
-        let run =
-            service.deliver(hook.definition.clone(), admitted, hook.saver.clone()).await.map_err(
-                |status| match status.code {
-                    Code::InvalidArgument => rejected(Rejection::Unmappable(status.message)),
-                    _ => not_started(status),
-                },
-            )?;
-        if hook.webhook.is_slacks() {
-            return Ok(StatusCode::OK.into_response());
+        let is_signal = admitted.signal.is_some();
+        let service = self.services.acting_as(caller.clone());
+        let run = service
+            .deliver(hook.definition.clone(), admitted, hook.saver.clone())
+            .await
+            .map_err(|status| undelivered(status, is_signal))?;
+        Ok(if hook.webhook.is_slacks() {
+            Taken::Answered(StatusCode::OK.into_response())
+        } else {
+            Taken::By(run, delivery_id)
+        })
+    }
+}
+
+/// What became of a genuine delivery.
+enum Taken {
+    /// This run has it, under this delivery id.
+    By(Delivered, String),
+    Answered(Response),
+}
+
+fn undelivered(status: Status, is_signal: bool) -> HttpRefusal {
+    match status.code {
+        Code::InvalidArgument => rejected(Rejection::Unmappable(status.message)),
+        Code::AlreadyExists => HttpRefusal::new("webhook_conflict", StatusCode::CONFLICT, status),
+        Code::FailedPrecondition if is_signal => HttpRefusal::new("webhook_conflict", StatusCode::CONFLICT, status),
+        Code::PermissionDenied if is_signal => HttpRefusal::new("webhook_denied", StatusCode::FORBIDDEN, status),
+        // The answer may have come before its run.
+        Code::NotFound if is_signal => {
+            let status =
+                Status::new(Code::NotFound, "no open run of this workflow has the entity key that `correlate` gave");
+            HttpRefusal::new("webhook_no_run", StatusCode::NOT_FOUND, status).with_header(header::RETRY_AFTER, 5.into())
         }
-        let body = json!({"workflow_id": run.workflow_id, "run_id": run.run_id, "delivery_id": delivery_id, "joined": run.joined});
-        let status = if run.joined { StatusCode::OK } else { StatusCode::ACCEPTED };
-        Ok(json_response(status, &body))
+        _ => not_started(status),
     }
 }
 

@@ -15,7 +15,7 @@ use crate::tables::inbox::{self, Posted};
 use crate::tables::journal::Entry;
 use crate::tables::requests::Decisions;
 use crate::tables::runs::{self, Header, NewRow, RunState};
-use crate::tables::{ExecutorId, Moment, RunKey, journal, queued, requests, schedules, summaries};
+use crate::tables::{ExecutorId, Moment, RunKey, ScheduleKey, journal, queued, requests, schedules, summaries};
 
 impl Batch<'_> {
     /// Records the result of one of this process's attempts.
@@ -126,7 +126,11 @@ impl Batch<'_> {
                     self.after.launches.push(Launch::new(header, decisions.clone(), loaded.run(), request))
                 }
                 Effect::CancelTask(address) => self.stop(header.key, Some(address)),
-                Effect::GateOpened(_) | Effect::SetTimer(_) | Effect::CancelTimer(_) | Effect::Finished => {}
+                Effect::GateOpened(_)
+                | Effect::SetTimer(_)
+                | Effect::CancelTimer(_)
+                | Effect::Held
+                | Effect::Finished => {}
             }
         }
         let run = loaded.run();
@@ -149,9 +153,14 @@ impl Batch<'_> {
             ..header.state.clone()
         };
         runs::update(self.db, header, loaded.head.id, &state)?;
-        self.after
-            .notable
-            .extend((state.gates.is_some() || has_requests).then(|| (run.origin().workflow_id.clone(), None)));
+        let is_held = run.held().is_some();
+        if is_held != header.is_held {
+            runs::set_failure(self.db, header.key, failure_of(run))?;
+            header.schedule.filter(|_| is_held).map(|schedule| self.note_failure(schedule, run)).transpose()?;
+        }
+        self.after.notable.extend(
+            (state.gates.is_some() || has_requests || is_held).then(|| (run.origin().workflow_id.clone(), None)),
+        );
         self.executor.runs.insert(header.key, loaded);
         Ok(())
     }
@@ -167,8 +176,7 @@ impl Batch<'_> {
             reason: "",
             request: None,
         };
-        let key = self.create(&next, &row)?;
-        inbox::post(self.db, key, Posted::new(self.now, Event::Started))
+        self.add_for_later(&next, &row).map(drop)
     }
 
     /// Marks a run as ended at `header.head`. Only a stalled run is ended without its state.
@@ -188,16 +196,25 @@ impl Batch<'_> {
         if header.state.has_requests || header.has_decisions {
             requests::clear(self.db, header.key)?;
         }
-        if let Some(failure) = run.and_then(failure_of) {
-            runs::set_failure(self.db, header.key, &failure)?;
+        let failure = run.and_then(failure_of);
+        if failure.is_some() || header.is_held {
+            runs::set_failure(self.db, header.key, failure)?;
         }
         self.note_end(header.key, run)?;
+        header.slot.map(|slot| self.pass_on(&slot)).transpose()?;
         let Some(schedule) = header.schedule else { return Ok(()) };
-        if let Some(run) = run.filter(|_| matches!(status, Status::Failed | Status::TimedOut)) {
-            let note = format!("paused because run {} failed", run.origin().workflow_id);
-            schedules::pause_if_failures_pause_it(self.db, schedule, &note)?;
+        if let Some(run) = run.filter(|_| matches!(status, Status::Failed | Status::TimedOut) && !header.is_held) {
+            self.note_failure(schedule, run)?;
         }
         schedules::set_wake(self.db, schedule, Some(Moment::AT_ONCE))
+    }
+
+    fn note_failure(&self, schedule: ScheduleKey, run: &Run) -> Result<()> {
+        schedules::pause_if_failures_pause_it(
+            self.db,
+            schedule,
+            &format!("paused because run {} failed", run.origin().workflow_id),
+        )
     }
 
     /// The executor that owns the run, unless that is this process. Only the owner can stop the run's tasks, so only it

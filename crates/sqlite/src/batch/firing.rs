@@ -12,7 +12,7 @@ use uuid::Uuid;
 use super::Batch;
 use crate::Report;
 use crate::error::{Error, Result};
-use crate::tables::inbox::{self, Posted};
+use crate::tables::inbox::Posted;
 use crate::tables::runs::{self, Header, NewRow};
 use crate::tables::schedules::{self, Firing, Kind, Queue, Schedule};
 use crate::tables::{Moment, ScheduleKey, pruned, saved};
@@ -54,7 +54,7 @@ fn dropped(Schedule { description, .. }: &Schedule) -> [(i64, &'static str); 2] 
             description.num_actions_missed_catchup_window,
             "missed, because nothing executed it within its `catchup_window`",
         ),
-        (description.num_actions_skipped_overlap, "skipped under its `overlap` policy"),
+        (description.num_actions_skipped_overlap, "skipped under its `overlap` policy or its concurrency key"),
     ]
 }
 
@@ -214,8 +214,9 @@ impl Batch<'_> {
             Err(Error::Refused(_)) => {}
             Err(error) => return Err(error),
         }
-        let origin =
+        let mut origin =
             Origin { workflow_id: named.workflow_id, run_id: Uuid::now_v7().to_string(), ..template.origin().clone() };
+        origin.trigger.scheduled_at = Some(firing.nominal.timestamp());
         let run = template.with_origin(origin);
         let row = NewRow {
             origin: run.origin(),
@@ -225,8 +226,10 @@ impl Batch<'_> {
             reason: "",
             request: None,
         };
-        let key = self.create(&run, &row)?;
-        inbox::post(self.db, key, Posted::new(self.now, Event::Started))?;
+        if !self.add_for_later(&run, &row)? {
+            description.num_actions_skipped_overlap += 1;
+            return Ok(());
+        }
         if schedule.ownership.saved.is_some() {
             saved::note_run(self.db, &named.tenant, &description.workflow_name, &run.origin().workflow_id)?;
         }

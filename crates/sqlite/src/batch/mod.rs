@@ -10,6 +10,7 @@ mod resume;
 mod review;
 pub(crate) mod saved;
 mod schedules;
+mod slots;
 
 use std::collections::HashMap;
 
@@ -56,7 +57,7 @@ pub(crate) struct After {
     pub(crate) launches: Vec<Launch>,
     /// Attempts to stop: one of a run's, or all.
     pub(crate) stops: Vec<(RunKey, Option<Address>)>,
-    /// The workflow ids of the runs that have ended or have an open gate.
+    /// The workflow ids of the runs that have ended, are held or have an open gate.
     pub(crate) notable: Vec<(String, Option<Ended>)>,
     pub(crate) reports: Vec<Report>,
     /// How many results of each run's attempts the batch holds.

@@ -1,16 +1,18 @@
 //! Starting, signalling, cancelling and terminating a run. Each makes all its checks before it writes anything for the
 //! request.
 
-use flowstate_backend::{How, NewRun, RunRef, Started, Tenant, timeline};
+use flowstate_api::pb::concurrency::OnConflict;
+use flowstate_backend::{How, NewRun, RunRef, Slot, Started, Tenant, timeline};
 use flowstate_engine::{Address, Delivery, Disclosure, Event, Rejection, Run, Status};
 
 use super::Batch;
+use super::slots::Added;
 use crate::ExecutorMode;
 use crate::error::{Error, Result};
 use crate::loaded::{Loaded, Moved, guarded};
 use crate::tables::inbox::{self, Posted};
 use crate::tables::runs::{self, Header, NewRow};
-use crate::tables::{RunKey, executors, journal, pruned, saved, summaries, workflows};
+use crate::tables::{RunKey, executors, pruned, saved, summaries, workflows};
 
 /// A signal is refused if the run's inbox already holds this many events, because checking a signal replays the whole inbox.
 const MAX_POSTED: u32 = 1024;
@@ -28,15 +30,30 @@ impl Batch<'_> {
         executors::note_profile(self.db, &self.shared.config)?;
         workflows::store(self.db, definition)?;
         self.shared.plans.remember(definition.digest, &definition.plan, definition.encoded.len());
+        let row = NewRow { origin, workflow: &definition.digest, rights, schedule: None, reason, request: *request };
+        let (key, start) = match self.add(run, &row)? {
+            Added::Ready(key) => (key, Some(Posted::new(self.now, Event::Started))),
+            Added::Queued(key) => (key, None),
+            Added::Refused(holder) => return self.meet_holder(holder, run),
+        };
         if saver.is_some() {
             saved::note_run(self.db, &named.tenant, &definition.workflow.name, &origin.workflow_id)?;
         }
-        let row = NewRow { origin, workflow: &definition.digest, rights, schedule: None, reason, request: *request };
-        let key = self.create(run, &row)?;
         self.follow(key)?;
         let events = signal.iter().map(|delivery| self.accepted(delivery.clone(), None));
-        self.advance(key, events.chain([Posted::new(self.now, Event::Started)]).collect())?;
-        Ok(Started { run_id: origin.run_id.clone(), status: Status::Running.into(), how: How::Created })
+        self.advance(key, events.chain(start).collect())?;
+        Ok(Started { holder: None, run_id: origin.run_id.clone(), status: Status::Running.into(), how: How::Created })
+    }
+
+    /// Answers with the run that has the concurrency key of `refused`.
+    fn meet_holder(&mut self, holder: RunKey, refused: &Run) -> Result<Started> {
+        let joins = Slot::of(refused).is_some_and(|slot| slot.on_conflict == OnConflict::ON_CONFLICT_JOIN);
+        if joins {
+            self.follow(holder)?;
+        }
+        let summary = summaries::one(self.db, holder)?;
+        let how = if joins { How::Joined } else { How::Busy };
+        Ok(Started { holder: Some(summary.workflow_id), run_id: summary.run_id, status: Status::Running.into(), how })
     }
 
     /// The existing run to return in place of starting `new`, if there is one.
@@ -54,7 +71,12 @@ impl Batch<'_> {
         let mut how = match request.zip(new.request).filter(|(first, second)| first.id == second.id) {
             Some((first, second)) if first == second => How::Reused,
             Some(_) => How::Conflicts,
-            None if latest.is_closed() => return Ok(None),
+            // Under the id that a concurrency key gives, `on_conflict` decides.
+            None if latest.is_closed()
+                || Slot::of(&new.run).and_then(Slot::workflow_id).as_ref() == Some(&named.workflow_id) =>
+            {
+                return Ok(None);
+            }
             None => How::Joined,
         };
         if let Some(delivery) = &new.signal {
@@ -63,13 +85,7 @@ impl Batch<'_> {
                 verdict => verdict.map_err(|rejection| named.rejected(&rejection))?,
             }
         }
-        Ok(Some(Started { run_id, status: latest.state.status.as_known().unwrap_or_default(), how }))
-    }
-
-    /// Writes the row and the first journal entry of a run that has not started.
-    pub(super) fn create(&mut self, run: &Run, row: &NewRow<'_>) -> Result<RunKey> {
-        let head = journal::begin(self.db, self.now, run.snapshot(), Vec::new())?;
-        runs::insert(self.db, row, self.now, head)
+        Ok(Some(Started { holder: None, run_id, status: latest.state.status.as_known().unwrap_or_default(), how }))
     }
 
     /// Under `ExecutorMode::One`, makes `key` the run that this process executes.
@@ -128,11 +144,11 @@ impl Batch<'_> {
         });
         let still_open = still_open.unwrap_or_default();
         let mut gates = summaries::one(self.db, key)?.pending_waits;
-        gates.retain(|gate| still_open.iter().any(|open| open.address == gate.address));
+        gates = still_open.into_iter().filter(|open| gates.iter().any(|gate| gate.address == open.address)).collect();
         runs::set_gates(self.db, key, gates)
     }
 
-    fn copy_of(&self, header: &Header) -> Result<Loaded> {
+    pub(super) fn copy_of(&self, header: &Header) -> Result<Loaded> {
         match self.executor.runs.get(header.key).filter(|loaded| loaded.head.id == header.head) {
             Some(loaded) => Ok(loaded.clone()),
             None => Loaded::read(self.db, &self.shared.plans, header),

@@ -1,14 +1,15 @@
 //! Starting the run that goes on from one that stopped.
 
 use flowstate_api::pb::schedule_trigger::Overlap;
-use flowstate_backend::{Cadence, ResumedRun, RunRef, ScheduleRef, timeline};
-use flowstate_engine::Event;
+use flowstate_backend::{Cadence, ResumedRun, RunRef, ScheduleRef, Slot, timeline};
+use flowstate_engine::{Event, Unresumable};
 
 use super::Batch;
 use crate::error::Result;
-use crate::tables::inbox::Posted;
-use crate::tables::runs;
-use crate::tables::{ScheduleKey, journal, schedules, summaries};
+use crate::loaded::{Loaded, Moved};
+use crate::tables::inbox::{self, Posted};
+use crate::tables::runs::{self, Header};
+use crate::tables::{RunKey, ScheduleKey, journal, schedules, slots, summaries};
 
 impl Batch<'_> {
     pub(crate) fn resume(&mut self, resumed: &ResumedRun) -> Result<()> {
@@ -17,24 +18,64 @@ impl Batch<'_> {
         if runs::find(self.db, &RunRef { run_id: None, ..named.clone() })? != Some(stopped.key) {
             return Err(named.superseded().into());
         }
+        // It may have been cancelled since its journal was read.
+        let held = if stopped.is_closed() { None } else { Some(self.still_held(named, &stopped)?) };
+        if held.is_none() {
+            Unresumable::check(stopped.state.status.as_known().unwrap_or_default().into())
+                .map_err(|why| named.unresumable(why))?;
+        }
+        let slot = Slot::of(&resumption.run);
+        let holder = slot
+            .map(|slot| slots::holder(self.db, &slot.digest))
+            .transpose()?
+            .flatten()
+            .filter(|&holder| holder != stopped.key);
+        if let Some(holder) = holder.filter(|_| !slot.is_some_and(Slot::queues)) {
+            let other = summaries::one(self.db, holder)?.workflow_id;
+            return Err(named
+                .unresumable(format!("run {other:?} has its concurrency key; resume it once that has ended"))
+                .into());
+        }
         // By name, since the schedule may have been deleted and created again.
         let name = resumption.run.origin().trigger.name.clone();
         let schedule = match stopped.schedule {
             Some(_) => schedules::find(self.db, &ScheduleRef { tenant: named.tenant.clone(), name })?,
             None => None,
         };
-        schedule.map(|schedule| self.check_overlap(named, schedule)).transpose()?;
+        schedule.map(|schedule| self.check_overlap(named, stopped.key, schedule)).transpose()?;
         let noted = timeline::of_resume(self.now.timestamp(), named, by);
         let head = journal::begin(self.db, self.now, resumption.run.snapshot(), vec![noted])?;
         let key = runs::insert_successor(self.db, stopped.key, run_id, reason, self.now, head)?;
         schedule.map(|schedule| runs::set_schedule(self.db, key, schedule)).transpose()?;
+        // The new run takes the slot before the held one lets go of it, so no queued run comes between them.
+        slot.map(|slot| slots::set(self.db, key, &slot.digest, holder.is_some())).transpose()?;
+        if let Some(mut loaded) = held {
+            let mut moved = Moved::default();
+            loaded.driver.apply(self.now.timestamp(), Event::Resumed, &mut moved);
+            // Its failure was reported when it was held.
+            moved.effects.clear();
+            self.abandon(stopped.key);
+            self.write(&stopped, loaded, moved)?;
+        }
         self.follow(key)?;
-        self.advance(key, vec![Posted::new(self.now, Event::Started)])
+        self.advance(key, Vec::from_iter(holder.is_none().then(|| Posted::new(self.now, Event::Started))))
+    }
+
+    fn still_held(&self, named: &RunRef, header: &Header) -> Result<Loaded> {
+        let loaded = self.copy_of(header)?;
+        let is_cancelled = inbox::read(self.db, header.key)?.iter().any(|posted| posted.event == Event::Cancel);
+        if loaded.run().held().is_none() || is_cancelled {
+            Err(named.unresumable(Unresumable::Canceled).into())
+        } else {
+            Ok(loaded)
+        }
     }
 
     /// A resumed run counts as one of its schedule's, so it may not overlap another unless they all may.
-    fn check_overlap(&self, named: &RunRef, key: ScheduleKey) -> Result<()> {
-        let Some(&open) = runs::open_of(self.db, key, 1)?.first() else { return Ok(()) };
+    fn check_overlap(&self, named: &RunRef, stopped: RunKey, key: ScheduleKey) -> Result<()> {
+        let Some(open) = runs::open_of(self.db, key, 2)?.into_iter().find(|&open| open != stopped) else {
+            return Ok(());
+        };
         let cadence = Cadence::new(&schedules::read(self.db, key)?.description.trigger);
         if cadence.is_ok_and(|cadence| cadence.overlap() == Overlap::OVERLAP_ALLOW_ALL) {
             return Ok(());

@@ -46,6 +46,10 @@ const SCHEMA: &str = "
     ALTER TABLE runs ADD COLUMN failure TEXT;
     ALTER TABLE runs ADD COLUMN has_requests INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE runs ADD COLUMN has_decisions INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE runs ADD COLUMN slot BLOB;
+    ALTER TABLE runs ADD COLUMN is_queued INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE runs ADD COLUMN labels BLOB;
+    CREATE INDEX runs_slots ON runs (slot, is_queued) WHERE slot IS NOT NULL AND closed_at IS NULL;
     ALTER TABLE schedules ADD COLUMN limited_by TEXT;
     ALTER TABLE schedules ADD COLUMN creator TEXT;
     ALTER TABLE schedules ADD COLUMN saved INTEGER;

@@ -19,7 +19,12 @@ const PAGE_BYTES: i64 = 4096;
 pub(crate) fn find(db: &Connection, run: &RunRef) -> Result<Option<Started>> {
     let sql = "SELECT run_id, status FROM pruned_runs WHERE tenant = ? AND workflow_id = ?";
     db.maybe(sql, [&run.tenant.0, &run.workflow_id], |row| {
-        Ok(Started { run_id: row.get(0)?, status: Status::from_i32(row.get(1)?).unwrap_or_default(), how: How::Reused })
+        Ok(Started {
+            run_id: row.get(0)?,
+            status: Status::from_i32(row.get(1)?).unwrap_or_default(),
+            how: How::Reused,
+            holder: None,
+        })
     })
 }
 

@@ -1,5 +1,7 @@
 //! One row for each run: how to find it, who has it, and when it next needs attention.
 
+use std::collections::BTreeMap;
+
 use flowstate_api::pb::run_response::Status;
 use flowstate_api::pb::{self, EnumValue};
 use flowstate_backend::{RequestKey, RunRef, Tenant};
@@ -19,6 +21,10 @@ pub(crate) struct Header {
     pub(crate) rights: Rights,
     /// Whether a person has granted or denied it anything.
     pub(crate) has_decisions: bool,
+    pub(crate) is_held: bool,
+    /// A digest of its concurrency key.
+    pub(crate) slot: Option<[u8; 32]>,
+    pub(crate) is_queued: bool,
     pub(crate) schedule: Option<ScheduleKey>,
     pub(crate) head: EntryId,
     pub(crate) state: RunState,
@@ -52,12 +58,18 @@ pub(crate) struct NewRow<'a> {
     pub(crate) request: Option<RequestKey>,
 }
 
-pub(crate) fn insert(db: &Connection, new: &NewRow<'_>, now: Moment, head: EntryId) -> Result<RunKey> {
+pub(crate) fn insert(
+    db: &Connection,
+    new: &NewRow<'_>,
+    labels: BTreeMap<String, String>,
+    now: Moment,
+    head: EntryId,
+) -> Result<RunKey> {
     let origin = new.origin;
     db.change(
         "INSERT INTO runs (tenant, workflow_id, run_id, workflow, profile, schedule, starter, reason, request_id,
-                           submission, started_at, status, head, limited_by)
-         VALUES (?, ?, ?, (SELECT id FROM workflows WHERE digest = ?), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                           submission, started_at, status, head, limited_by, labels)
+         VALUES (?, ?, ?, (SELECT id FROM workflows WHERE digest = ?), ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         params![
             Tenant::of(&origin.identity).0,
             origin.workflow_id,
@@ -73,6 +85,7 @@ pub(crate) fn insert(db: &Connection, new: &NewRow<'_>, now: Moment, head: Entry
             Status::STATUS_RUNNING as i32,
             head,
             new.rights.limited_by,
+            unless_empty(&pb::RunSummary { labels, ..Default::default() }),
         ],
     )?;
     Ok(RunKey(db.last_insert_rowid()))
@@ -89,9 +102,9 @@ pub(crate) fn insert_successor(
 ) -> Result<RunKey> {
     db.change(
         "INSERT INTO runs (tenant, workflow_id, workflow, profile, schedule, starter, request_id, submission,
-                           limited_by, resumes, run_id, reason, started_at, status, head)
+                           limited_by, labels, resumes, run_id, reason, started_at, status, head)
          SELECT tenant, workflow_id, workflow, profile, schedule, starter, request_id, submission,
-                limited_by, run_id, ?, ?, ?, ?, ?
+                limited_by, labels, run_id, ?, ?, ?, ?, ?
          FROM runs WHERE id = ?",
         params![run_id, reason, now, Status::STATUS_RUNNING as i32, head, stopped],
     )?;
@@ -115,7 +128,8 @@ pub(crate) fn named(db: &Connection, run: &RunRef) -> Result<Header> {
 
 pub(crate) fn header(db: &Connection, key: RunKey) -> Result<Option<Header>> {
     let sql = "SELECT (SELECT digest FROM workflows WHERE id = workflow), profile, schedule, head,
-                      status, closed_at, owner, wake_at, gates, stalled, has_requests, limited_by, has_decisions
+                      status, closed_at, owner, wake_at, gates, stalled, has_requests, limited_by, has_decisions,
+                      failure IS NOT NULL AND closed_at IS NULL, slot, is_queued
                FROM runs WHERE id = ?";
     db.maybe(sql, [key], |row| {
         let state = RunState {
@@ -135,6 +149,9 @@ pub(crate) fn header(db: &Connection, key: RunKey) -> Result<Option<Header>> {
             workflow,
             rights,
             has_decisions: row.get(12)?,
+            is_held: row.get(13)?,
+            slot: row.get(14)?,
+            is_queued: row.get(15)?,
             schedule: row.get(2)?,
             head: row.get(3)?,
             state,
@@ -185,7 +202,7 @@ pub(crate) fn set_gates(db: &Connection, key: RunKey, gates: Vec<pb::PendingWait
     db.change("UPDATE runs SET gates = ? WHERE id = ?", params![stored_gates(gates), key]).map(drop)
 }
 
-pub(crate) fn set_failure(db: &Connection, key: RunKey, message: &str) -> Result<()> {
+pub(crate) fn set_failure(db: &Connection, key: RunKey, message: Option<String>) -> Result<()> {
     db.change("UPDATE runs SET failure = ? WHERE id = ?", params![message, key]).map(drop)
 }
 

@@ -11,8 +11,9 @@ const SUMMARY: &str = "SELECT id, (SELECT summary FROM workflows WHERE id = work
                               status, started_at, closed_at, starter, failure, profile, has_requests, stalled,
                               CASE WHEN status > 2 THEN EXISTS (SELECT 1 FROM runs AS later INDEXED BY runs_by_id
                                   WHERE later.tenant = runs.tenant AND later.workflow_id = runs.workflow_id
-                                    AND later.id > runs.id AND later.resumes = runs.run_id) ELSE 0 END AS resumed
-                       FROM runs";
+                                    AND later.id > runs.id AND later.resumes = runs.run_id) ELSE 0 END AS resumed,
+           labels
+    FROM runs";
 
 /// A summary's `notice` says only whether the run is stalled.
 pub(crate) type Summary = (RunKey, pb::RunSummary);
@@ -40,6 +41,13 @@ pub(crate) fn waiting(db: &Connection, tenant: &Tenant, count: usize) -> Result<
     select(db, rest, params![tenant.0, limit(count)])
 }
 
+/// The newest that are held.
+pub(crate) fn held(db: &Connection, tenant: &Tenant, count: usize) -> Result<Vec<Summary>> {
+    let rest = "WHERE id IN (SELECT id FROM runs INDEXED BY runs_open WHERE tenant = ? AND closed_at IS NULL
+                             AND failure IS NOT NULL ORDER BY id DESC LIMIT ?) ORDER BY id DESC";
+    select(db, rest, params![tenant.0, limit(count)])
+}
+
 /// The newest that failed after `since`, and were not resumed.
 pub(crate) fn failed(db: &Connection, tenant: &Tenant, since: Moment, count: usize) -> Result<Vec<Summary>> {
     let rest = "INDEXED BY runs_failed WHERE tenant = ? AND status IN (3, 6) AND closed_at > ? AND NOT resumed
@@ -58,7 +66,7 @@ fn select(db: &Connection, rest: &str, params: impl Params) -> Result<Vec<Summar
     let rows = db.all(&format!("{SUMMARY} {rest}"), params, |row| {
         // A damaged part is left out, so that one run cannot spoil a listing.
         let part = |column| row.get::<_, Stored<pb::RunSummary>>(column).map(|stored| stored.0).unwrap_or_default();
-        let summary = pb::RunSummary {
+        let mut summary = pb::RunSummary {
             pending_waits: part(2).pending_waits,
             workflow_id: row.get(3)?,
             run_id: row.get(4)?,
@@ -73,6 +81,8 @@ fn select(db: &Connection, rest: &str, params: impl Params) -> Result<Vec<Summar
             resumed: row.get(13)?,
             ..part(1)
         };
+        summary.labels.extend(part(14).labels);
+        summary.held = summary.close_time.is_unset() && !summary.failure.is_empty();
         Ok((row.get(0)?, summary, row.get(11)?))
     })?;
     let with_requests = |(key, summary, has_requests)| {

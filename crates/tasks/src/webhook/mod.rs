@@ -3,9 +3,11 @@
 mod delivery;
 mod signature;
 
+use std::time::Duration;
+
 use flowstate_api::Refusal;
 use flowstate_api::pb::value::{Kind, structure};
-use flowstate_api::{expr, pb, value};
+use flowstate_api::{expr, pb, time, value};
 
 use flowstate_cel::{Map, Timestamp, Value};
 use flowstate_engine::{Expression, SecretRef, Trigger};
@@ -14,6 +16,8 @@ use sha2::{Digest, Sha256};
 pub use self::delivery::Delivery;
 use self::signature::Scheme;
 
+/// The one scheme that is no signature.
+const JWT: &str = "jwt";
 /// How many bytes of its key's SHA-256 name a delivery.
 const DELIVERY_ID_BYTES: usize = 16;
 
@@ -53,10 +57,21 @@ pub enum Rejection {
 pub struct Admitted {
     /// Deliveries with one key are for one run.
     pub key: String,
-    /// The results of `with`, still to be bound to the workflow's inputs.
+    /// The results of `with`, still to be bound to the workflow's inputs; or the signal's payload.
     pub inputs: Map,
+    /// Set if it answers a gate, and starts no run.
+    pub signal: Option<Signalled>,
     /// What the run sees as `trigger`.
     pub trigger: Trigger,
+}
+
+/// Where a delivery is sent as a signal.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Signalled {
+    /// The signal's name.
+    pub name: String,
+    /// The run's entity key.
+    pub entity_key: String,
 }
 
 /// A declared webhook, ready for deliveries.
@@ -67,6 +82,10 @@ pub struct Webhook {
     key: Mapping,
     inputs: Vec<(String, Mapping)>,
     when: Option<Mapping>,
+    /// The signal's name, and `correlate`.
+    signal: Option<(String, Mapping)>,
+    issuer: Option<String>,
+    respond_within: Option<Duration>,
 }
 
 impl Webhook {
@@ -79,19 +98,32 @@ impl Webhook {
         if written.verify.is_empty() {
             return Err("`verify` names no scheme; add one, such as `hmac_sha256`".into());
         }
-        let verify = written.verify.iter().map(|(scheme, key)| match &key.kind {
+        let issuer = written.verify.get(JWT).map(|name| {
+            value::from_literal(name)
+                .ok()
+                .and_then(|name| name.as_str().map(String::from))
+                .ok_or("`jwt` takes the name of an issuer")
+        });
+        let signal = written.signal.as_option();
+        let correlate = |signal: &pb::webhook_trigger::Signal| {
+            Mapping::new(&signal.correlate).map(|key| (signal.name.clone(), key))
+        };
+        let verify = written.verify.iter().filter(|(scheme, _)| *scheme != JWT).map(|(scheme, key)| match &key.kind {
             Some(Kind::SecretRef(key)) => {
                 Ok((scheme.parse()?, SecretRef { scheme: key.scheme.clone(), name: key.name.clone() }))
             }
             _ => Err(format!("the key of {scheme:?} must be a secret, as in `${{secret('env:KEY')}}`")),
         });
-        let inputs = written.arguments.iter().map(|(name, value)| {
+        let inputs = signal.map_or(&written.arguments, |signal| &signal.arguments).iter().map(|(name, value)| {
             Mapping::new(value)
                 .map(|mapping| (name.clone(), mapping))
                 .map_err(|fault| format!("`with.{name}`: {fault}"))
         });
         Ok(Self {
             name: written.name.clone(),
+            issuer: issuer.transpose()?,
+            signal: signal.map(correlate).transpose().map_err(|fault| format!("`correlate`: {fault}"))?,
+            respond_within: written.respond_within.as_option().and_then(time::from_duration),
             when: written.when.as_option().map(Mapping::new).transpose().map_err(|fault| format!("`when`: {fault}"))?,
             verify: verify.collect::<Result<_, _>>()?,
             key: Mapping::new(&written.idempotency_key).map_err(|fault| format!("`idempotency_key`: {fault}"))?,
@@ -104,12 +136,27 @@ impl Webhook {
         self.verify.iter().any(|(scheme, _)| *scheme == Scheme::Slack)
     }
 
+    /// The entry of the auth policy that must admit a delivery's bearer token. [`verify`](Self::verify) does not check that.
+    pub fn issuer(&self) -> Option<&str> {
+        self.issuer.as_deref()
+    }
+
+    /// Whether its deliveries answer gates, and start no runs.
+    pub fn signals(&self) -> bool {
+        self.signal.is_some()
+    }
+
+    /// How long the answer to a delivery waits for its run.
+    pub fn respond_within(&self) -> Option<Duration> {
+        self.respond_within
+    }
+
     /// The secrets that [`verify`](Self::verify) needs.
     pub fn keys(&self) -> impl Iterator<Item = &SecretRef> {
         self.verify.iter().map(|(_, key)| key)
     }
 
-    /// Checks the delivery under every scheme. A key that `key` cannot give fails its scheme.
+    /// Checks the delivery under every scheme that is a signature. A key that `key` cannot give fails its scheme.
     pub fn verify<'k>(
         &self,
         delivery: &Delivery,
@@ -135,7 +182,9 @@ impl Webhook {
         if let (true, Some("url_verification"), Some(challenge)) = (self.is_slacks(), text("type"), text("challenge")) {
             return Err(Rejection::Challenge(challenge.into()));
         }
-        let headers = delivery.headers.iter().map(|(name, value)| (name.as_str(), value.as_str().into()));
+        let is_shown = |(name, _): &(&String, _)| self.issuer.is_none() || *name != "authorization";
+        let headers =
+            delivery.headers.iter().filter(is_shown).map(|(name, value)| (name.as_str(), value.as_str().into()));
         let event = Map::from_iter([("headers", Value::Map(headers.collect())), ("body", body)]);
         let scope = Map::from_iter([("event", Value::Map(event))]);
         match self
@@ -153,21 +202,18 @@ impl Webhook {
         }
         let unmappable = |what: &str, fault: Refusal| Rejection::Unmappable(format!("`{what}`: {fault}"));
 
-        let key = self.key.eval(&scope).and_then(|key| match key.as_str() {
-            Some(text) if text.trim().is_empty() => Err("it is blank, and so cannot tell deliveries apart".into()),
-            Some(text) => Ok(text.to_owned()),
-            None => {
-                Err(format!("it gave {} and must give a string; convert it with `string()`", key.type_name()).into())
-            }
-        });
-        let key = key.map_err(|fault| unmappable("idempotency_key", fault))?;
+        let key = self.key.text(&scope).map_err(|fault| unmappable("idempotency_key", fault))?;
+        let signal = self
+            .signal
+            .as_ref()
+            .map(|(name, key)| key.text(&scope).map(|entity_key| Signalled { name: name.clone(), entity_key }));
+        let signal = signal.transpose().map_err(|fault| unmappable("correlate", fault))?;
         let inputs = self.inputs.iter().map(|(name, mapping)| {
             Ok((name.as_str(), mapping.eval(&scope).map_err(|fault| unmappable(&format!("with.{name}"), fault))?))
         });
         let delivery_id = hex::encode(&Sha256::digest(&key)[..DELIVERY_ID_BYTES]);
-        let trigger =
-            Trigger { kind: "webhook".into(), name: self.name.clone(), principal: String::new(), delivery_id };
-        Ok(Admitted { inputs: inputs.collect::<Result<_, _>>()?, key, trigger })
+        let trigger = Trigger { kind: "webhook".into(), name: self.name.clone(), delivery_id, ..Trigger::default() };
+        Ok(Admitted { inputs: inputs.collect::<Result<_, _>>()?, key, trigger, signal })
     }
 }
 
@@ -205,6 +251,17 @@ impl Mapping {
                 entries.collect::<Result<_, _>>().map(Self::Map)
             }
             None => Err("it must be a literal or an expression over `event`".into()),
+        }
+    }
+
+    fn text(&self, scope: &Map) -> Result<String, Refusal> {
+        let value = self.eval(scope)?;
+        match value.as_str() {
+            Some(text) if text.trim().is_empty() => Err("it is blank, and so cannot tell deliveries apart".into()),
+            Some(text) => Ok(text.to_owned()),
+            None => {
+                Err(format!("it gave {} and must give a string; convert it with `string()`", value.type_name()).into())
+            }
         }
     }
 

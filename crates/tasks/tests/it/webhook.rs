@@ -20,11 +20,11 @@ fn written(schemes: &[&str], key: &str) -> pb::WebhookTrigger {
     let secret = pb::SecretRef { scheme: "env".into(), name: "KEY".into() };
     let secret = pb::Value { kind: Some(pb::value::Kind::SecretRef(secret.into())) };
     pb::WebhookTrigger {
-        when: None.into(),
         name: "door".into(),
         verify: schemes.iter().map(|scheme| ((*scheme).to_owned(), secret.clone())).collect(),
         idempotency_key: expression(key).into(),
         arguments: [("all".to_owned(), expression("[event.body.?n, event.body.rate, event.headers['x-tag']]"))].into(),
+        ..Default::default()
     }
 }
 

@@ -36,6 +36,12 @@ impl Cluster {
         run: &Run,
         signal: Option<Delivery>,
     ) -> Result<Payload, Status> {
+        if definition.workflow.concurrency.is_set() {
+            return Err(Status::new(
+                Code::Unimplemented,
+                "`concurrency` needs the embedded store; on Temporal, use an entity key or a schedule's `overlap`",
+            ));
+        }
         let carry = SegmentInput {
             workflow: definition.encoded.clone(),
             snapshot: run.snapshot(),
@@ -80,7 +86,7 @@ impl Cluster {
                 Err(status) if status.code == Code::AlreadyExists => {}
                 answer => {
                     let status = pb::run_response::Status::STATUS_RUNNING;
-                    return Ok(Started { run_id: answer?.run_id, status, how: How::Created });
+                    return Ok(Started { holder: None, run_id: answer?.run_id, status, how: How::Created });
                 }
             }
             let Some(latest) = self.describe(&tenant, &workflow_id, "").await? else { continue };
@@ -123,7 +129,7 @@ impl Cluster {
                 Err(rejection) => return Err(run.rejected(&rejection)),
             }
         }
-        Ok(Some(Started { run_id, status: status.as_known().unwrap_or_default(), how }))
+        Ok(Some(Started { holder: None, run_id, status: status.as_known().unwrap_or_default(), how }))
     }
 
     pub(super) async fn read_run(&self, named: &RunRef) -> Result<StoredRun, Status> {

@@ -74,9 +74,14 @@ impl Segment {
         let (_, mut run) = carry.open()?;
         carry.snapshot = Vec::new();
         if !carry.continued {
-            let workflow_id = workflow_id.into();
-            let run_id = execution_id.into();
-            run = run.with_origin(Origin { workflow_id, run_id, ..run.origin().clone() });
+            let mut origin =
+                Origin { workflow_id: workflow_id.into(), run_id: execution_id.into(), ..run.origin().clone() };
+            if origin.trigger.kind == "schedule" {
+                // Temporal ends the id of a schedule's run with the time that was meant.
+                let time = workflow_id.get(workflow_id.len().saturating_sub("2026-01-01T00:00:00Z".len())..);
+                origin.trigger.scheduled_at = time.and_then(|time| time.parse().ok());
+            }
+            run = run.with_origin(origin);
         }
         let mut attempts = Attempts::default();
         (attempts.held, attempts.largest_report) = (run.tasks_in_flight().collect(), carry.largest_report);

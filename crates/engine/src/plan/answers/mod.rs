@@ -1,4 +1,4 @@
-//! Works out whether a workflow reads the answer of each gate that has a prompt.
+//! Works out whether a workflow reads the answer of each gate that has a prompt or a quorum.
 //!
 //! If no expression reads a gate's answer, a rejection or a time-out fails the gate. This analysis follows each
 //! expression from `steps` to a gate's outputs, through step vars, items, macro variables and `results`. For example,
@@ -22,6 +22,7 @@ use super::outputs_read::is_provided;
 /// Which outputs of a gate some expression reads.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct AnswerReads {
+    /// What tells a yes from a no: `payload`, or a quorum's `decision` or `vetoed_by`.
     pub(crate) payload: bool,
     pub(crate) timed_out: bool,
 }
@@ -33,7 +34,10 @@ impl AnswerReads {
     }
 
     fn of_name(name: &str) -> Self {
-        Self { payload: name == "payload", timed_out: name == "timed_out" }
+        Self {
+            payload: matches!(name, "payload" | "decision" | "vetoed_by"),
+            timed_out: matches!(name, "timed_out" | "decision"),
+        }
     }
 }
 
@@ -171,20 +175,28 @@ impl<'a> Walk<'a> {
 
     fn wait(&mut self, step: StepIndex, wait: &'a pb::Wait) -> Option<Holder<'a>> {
         self.tracer.read_all(wait.timeout_expr.as_option());
-        let signal = match wait.kind.as_ref()? {
-            pb::wait::Kind::Signal(signal) => signal,
+        let (shape, prompt, names) = match wait.kind.as_ref()? {
+            pb::wait::Kind::Signal(signal) => {
+                let names = signal.prompt.is_set().then_some(&["payload", "timed_out"][..]);
+                (&signal.outputs, &signal.prompt, names)
+            }
+            pb::wait::Kind::SignalBatch(batch) => {
+                self.tracer.read_all(batch.quorum.exclude.iter().chain(batch.quorum.veto.as_option()));
+                let names = batch.quorum.is_set().then_some(&["decision", "vetoed_by", "timed_out"][..]);
+                (&batch.outputs, &batch.prompt, names)
+            }
             pb::wait::Kind::Duration(_) => return None,
             pb::wait::Kind::DurationExpr(value) | pb::wait::Kind::Until(value) => {
                 self.tracer.read_all([&**value]);
                 return None;
             }
         };
-        self.tracer.read_all(signal.outputs.values().chain(signal.prompt.as_option()));
-        signal.prompt.as_option()?;
-        let outputs = if signal.outputs.is_empty() {
-            ["payload", "timed_out"].map(|name| (name, AnswerReads::of_name(name))).into()
+        self.tracer.read_all(shape.values().chain(prompt.as_option()));
+        let names = names?;
+        let outputs = if shape.is_empty() {
+            names.iter().map(|name| (*name, AnswerReads::of_name(name))).collect()
         } else {
-            signal.outputs.iter().map(|(name, value)| (name.as_str(), bare_reads(value))).collect()
+            shape.iter().map(|(name, value)| (name.as_str(), bare_reads(value))).collect()
         };
         Some(Holder::Gate(step, outputs))
     }

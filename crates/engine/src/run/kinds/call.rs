@@ -20,13 +20,13 @@ impl Stepper<'_> {
         let arguments = self.evaluate_all(&call.arguments, &self.scope(id), |name| format!("argument {name:?}"))?;
         // Remember sensitive arguments before binding them, since a binding error may quote them. The defaults are
         // remembered after binding.
-        self.state.remember_sensitive(callee, &arguments);
+        self.state.remember_sensitive(&callee.inputs, &arguments);
         let vars = self.evaluate_vars(&callee.vars, &()).map_err(calling(callee))?;
         let inputs = self
             .counting_musts(|cost| bind(&callee.name, &callee.inputs, &arguments, cost))
             .map_err(|refusal| Failure::internal(refusal.0))
             .map_err(calling(callee))?;
-        self.state.remember_sensitive(callee, &inputs);
+        self.state.remember_sensitive(&callee.inputs, &inputs);
         // Resolve the callee's signal policies now, so that a subject that cannot be computed fails the call before any
         // step runs. The result is not kept: each gate resolves its policy again.
         let mut budget = Budget::default();

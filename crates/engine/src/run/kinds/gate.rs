@@ -1,34 +1,83 @@
-//! `wait_for_signal`: takes one delivery, or parks until one comes or the time is up.
+//! Gates: take the signals that are queued, or park until one comes or the time is up.
 
 use flowstate_cel::{Map, Value};
 
 use super::Begun;
 use super::sleep::produced;
-use crate::plan::{Gate, Operand};
+use crate::plan::{Gate, OnDemand, Operand};
 use crate::run::Stepper;
 use crate::run::failure::Failure;
 use crate::run::ledger::Bytes;
-use crate::run::response::MAX_PROMPT_BYTES;
-use crate::run::state::{ActiveId, Outgoing};
+use crate::run::state::{ActiveId, Ballot, Outgoing};
 use crate::{Address, Delivery, Identity, Sender, TimerKind};
 
+/// How many ids of signals a run remembers, to know a redelivery.
+const REMEMBERED_IDS: usize = 128;
+/// A longer prompt is left out of an error.
+const MAX_QUOTED_BYTES: usize = 2048;
 /// The kind of failure of a gate whose question was answered with `approved: false`.
 const REJECTED: &str = "Rejected";
 /// The kind of failure of a gate whose question was not answered in time.
 const UNANSWERED: &str = "Unanswered";
 
+/// Why a gate closed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Decision {
+    /// It has its signal, its batch, or enough approvals.
+    Answered,
+    Vetoed,
+    TimedOut,
+}
+
 impl Stepper<'_> {
-    pub(super) fn begin_gate(&mut self, id: ActiveId, gate: &Gate) -> Begun {
+    /// `cast` has the votes that the gate took before the run was resumed.
+    pub(in crate::run) fn begin_gate(&mut self, id: ActiveId, gate: &Gate, cast: Vec<Delivery>) -> Begun {
         let deadline = gate.timeout.as_ref().map(|delay| self.deadline(id, delay, "wait_for_signal timeout"));
         let deadline = deadline.transpose()?;
-        let delivery = self.take_queued(id, gate);
-        if delivery.is_some() || deadline.is_some_and(|due| due <= self.state.now) {
-            return self.gate_outputs(id, gate, delivery, None).map(Some);
+        let mut ballots = Vec::new();
+        let has_lapsed = deadline.is_some_and(|due| due <= self.state.now);
+        if let Some(decision) =
+            self.take_signals(id, gate, &mut ballots, cast)?.or(has_lapsed.then_some(Decision::TimedOut))
+        {
+            return self.close_gate(id, gate, ballots, decision, None).map(Some);
         }
         let prompt = self.prompt(id, gate)?;
         let address = self.park(id, deadline, TimerKind::Gate, prompt);
+        self.state.waits.entry(address.clone()).and_modify(|wait| wait.ballots = ballots);
         self.state.outbox.push_back(Outgoing::GateOpened(address));
         Ok(None)
+    }
+
+    /// Takes `given` and then queued signals into `ballots`, until the gate has enough or there are no more.
+    fn take_signals(
+        &mut self,
+        id: ActiveId,
+        gate: &Gate,
+        ballots: &mut Vec<Ballot>,
+        given: Vec<Delivery>,
+    ) -> Result<Option<Decision>, Failure> {
+        let mut given = given.into_iter();
+        while let Some(mut delivery) = given.next().or_else(|| self.take_queued(id, gate)) {
+            self.answered(id, &delivery);
+            delivery.payload = gate.fit(&delivery).map_err(|fault| Failure::internal(fault.0))?;
+            self.state.remember_sensitive(&gate.fields, &delivery.payload);
+            self.received(&delivery.payload);
+            if self.plan.names(OnDemand::AcceptedAt) {
+                delivery.sender.accepted_at.get_or_insert(self.state.now);
+            }
+            if let Some(quorum) = gate.quorum() {
+                self.hold(id, delivery.payload.measure());
+                match self.vote(id, quorum, ballots, delivery)? {
+                    None => continue,
+                    decided => return Ok(decided),
+                }
+            }
+            ballots.push(Ballot { delivery, counts: false });
+            if ballots.len() >= gate.batch.as_ref().map_or(1, |batch| batch.max) {
+                break;
+            }
+        }
+        Ok((gate.quorum().is_none() && !ballots.is_empty()).then_some(Decision::Answered))
     }
 
     fn prompt(&self, id: ActiveId, gate: &Gate) -> Result<String, Failure> {
@@ -40,41 +89,40 @@ impl Stepper<'_> {
         }
     }
 
-    /// What a gate records, given its delivery, or none if it timed out. `shown` is its prompt, if it was open.
-    pub(super) fn gate_outputs(
+    /// What a gate records, given the signals that it took. `shown` is its prompt, if it was open.
+    pub(super) fn close_gate(
         &mut self,
         id: ActiveId,
         gate: &Gate,
-        delivery: Option<Delivery>,
+        mut ballots: Vec<Ballot>,
+        decision: Decision,
         shown: Option<&str>,
     ) -> Result<Map, Failure> {
-        if let Some(delivery) = &delivery {
-            self.answered(id, delivery);
-            self.received(&delivery.payload);
-        }
-        if gate.prompt.is_some() {
+        if gate.is_question() {
             // From now on, a signal must name its gate, or a late answer could reach the wrong question. After a
             // time-out that is not needed if every gate for this signal asks the same question.
-            let has_closed = delivery.is_some() || shown.is_some() && !self.always_asks_the_same(&gate.signal);
-            if has_closed && !self.state.origin.local && !self.state.is_answered(&gate.signal) {
+            let has_closed = !ballots.is_empty() || shown.is_some() && !self.always_asks_the_same(&gate.signal);
+            if gate.prompt.is_some() && has_closed && !self.state.origin.local && !self.state.is_answered(&gate.signal)
+            {
                 self.state.answered.push(gate.signal.clone());
             }
-            self.check_approval(id, gate, delivery.as_ref(), shown)?;
+            self.check_approval(id, gate, ballots.last().map(|last| &last.delivery), decision, shown)?;
         }
-        let timed_out = delivery.is_none();
-        let (payload, sender) = match delivery {
-            Some(delivery) => (delivery.payload, delivery.sender),
-            None => (Map::default(), Sender::local(Identity::default())),
+        let mut names = match &gate.batch {
+            Some(batch) => self.batch_outputs(batch, &ballots, decision),
+            None => {
+                let (payload, sender) = match ballots.pop() {
+                    Some(Ballot { delivery, .. }) => (delivery.payload, delivery.sender),
+                    None => (Map::default(), Sender::local(Identity::default())),
+                };
+                vec![("payload", payload.into()), ("sender", sender.to_value(self.plan))]
+            }
         };
-        let names = [
-            ("now", self.state.now.into()),
-            ("payload", payload.into()),
-            ("sender", sender.to_value()),
-            ("timed_out", timed_out.into()),
-        ];
+        names.push(("timed_out", (decision == Decision::TimedOut).into()));
         if gate.outputs.is_empty() {
-            return Ok(names.into_iter().filter(|(name, _)| *name != "now").collect());
+            return Ok(names.into_iter().collect());
         }
+        names.push(("now", self.state.now.into()));
         self.evaluate_all(&gate.outputs, &self.scope(id).with(&names), |name| format!("evaluating outputs.{name}"))
     }
 
@@ -89,30 +137,43 @@ impl Stepper<'_> {
         &self,
         id: ActiveId,
         gate: &Gate,
-        delivery: Option<&Delivery>,
+        last: Option<&Delivery>,
+        decision: Decision,
         shown: Option<&str>,
     ) -> Result<(), Failure> {
         let reads = self.plan.answer_reads(self.state.actives[id].step);
         let question = || {
             let prompt = shown.map_or_else(|| self.prompt(id, gate).unwrap_or_default(), str::to_owned);
             // A long prompt is left out, not truncated, since half of a sensitive value would escape redaction.
-            let is_quoted = (1..=MAX_PROMPT_BYTES).contains(&prompt.len());
+            let is_quoted = (1..=MAX_QUOTED_BYTES).contains(&prompt.len());
             if is_quoted { format!("the question \"{prompt}\"") } else { "the question".to_owned() }
         };
-        let (kind, cause) = match delivery {
-            _ if reads.payload => return Ok(()),
-            None if !reads.timed_out => (
-                UNANSWERED,
-                format!(
-                    "nobody answered {} in time; to go on after a time-out, read the gate's `timed_out`",
-                    question()
-                ),
-            ),
-            Some(Delivery { payload, sender, .. }) if matches!(payload.field("approved"), Some(Value::Bool(false))) => {
-                let principal = sender.identity.principal();
+        let is_vote = gate.quorum().is_some();
+        // Reading a declared field says nothing of whether the workflow expects a rejection.
+        let reads_answer = reads.payload && (gate.fields.is_empty() || is_vote || self.plan.names(OnDemand::Approved));
+        let (kind, cause) = match (decision, last) {
+            (Decision::TimedOut, _) if !reads.timed_out && (is_vote || !reads_answer) => {
+                let (who, output) =
+                    if is_vote { ("too few approved", "decision") } else { ("nobody answered", "timed_out") };
+                (
+                    UNANSWERED,
+                    format!("{who} {} in time; to go on after a time-out, read the gate's `{output}`", question()),
+                )
+            }
+            (_, Some(last))
+                if !reads_answer
+                    && if is_vote { decision == Decision::Vetoed } else { last.approved() == Some(false) } =>
+            {
+                let principal = last.sender.identity.principal();
                 let who = if principal.is_empty() { "an anonymous sender" } else { &principal };
-                let remedy = "to go on after a rejection, read the gate's `payload.approved`";
-                (REJECTED, format!("{} was rejected by {who}; {remedy}", question()))
+                let output = if is_vote { "decision" } else { "payload.approved" };
+                (
+                    REJECTED,
+                    format!(
+                        "{} was rejected by {who}; to go on after a rejection, read the gate's `{output}`",
+                        question()
+                    ),
+                )
             }
             _ => return Ok(()),
         };
@@ -124,39 +185,62 @@ impl Stepper<'_> {
     /// The gate judges it again, since it may have opened after the signal was admitted.
     pub(in crate::run) fn deliver(&mut self, delivery: Delivery, target: Option<&Address>) {
         let plan = self.plan;
+        if !self.receive(&delivery) {
+            return;
+        }
         let state = &*self.state;
         let open = state.gate_for(plan, &delivery.name, target);
         let taker = open
-            .filter(|(_, wait, gate)| state.check_at_gate(&state.rules_of(plan, wait.owner, gate), &delivery).is_ok())
+            .filter(|(_, wait, gate)| state.check_at_gate(plan, wait.owner, gate, &delivery).is_ok())
             .map(|(address, _, gate)| (address.clone(), gate));
-        let Some(((address, wait), gate)) =
+        let Some(((address, mut wait), gate)) =
             taker.and_then(|(address, gate)| Some((self.state.waits.remove_entry(&address)?, gate)))
         else {
-            let size = delivery.payload.measure().bytes;
-            self.state.inbox.bytes += size;
-            self.state.held += Bytes::kept(size);
-            self.state.inbox.deliveries.push_back(delivery);
+            return self.queue(delivery);
+        };
+        let Some(decision) = self.take_signals(wait.owner, gate, &mut wait.ballots, vec![delivery]).transpose() else {
+            self.state.waits.insert(address, wait);
             return;
         };
         if wait.deadline.is_some() {
             self.state.outbox.push_back(Outgoing::CancelTimer(address));
         }
-        let result = self.gate_outputs(wait.owner, gate, Some(delivery), Some(&wait.prompt));
+        let result =
+            decision.and_then(|decision| self.close_gate(wait.owner, gate, wait.ballots, decision, Some(&wait.prompt)));
         self.finish(wait.owner, result);
+    }
+
+    /// Notes a signal's id and its sensitive fields. False for a redelivery.
+    pub(in crate::run) fn receive(&mut self, delivery: &Delivery) -> bool {
+        if self.state.is_redelivery(delivery) {
+            return false;
+        }
+        let ids = &mut self.state.delivery_ids;
+        ids.extend((!delivery.id.is_empty()).then(|| delivery.id.clone()));
+        ids.drain(..ids.len().saturating_sub(REMEMBERED_IDS));
+        for (_, gate) in self.plan.gates_for(&delivery.name) {
+            self.state.remember_sensitive(&gate.fields, &delivery.payload);
+        }
+        true
+    }
+
+    pub(in crate::run) fn queue(&mut self, delivery: Delivery) {
+        let size = delivery.payload.measure().bytes;
+        self.state.inbox.bytes += size;
+        self.state.held += Bytes::kept(size);
+        self.state.inbox.deliveries.push_back(delivery);
     }
 
     /// Takes the oldest queued signal that this gate admits. The others stay for other gates.
     fn take_queued(&mut self, id: ActiveId, gate: &Gate) -> Option<Delivery> {
         let state = &*self.state;
         // A queued signal named no gate, so it may not answer a second question.
-        if gate.prompt.is_some() && state.is_answered(&gate.signal) {
+        if gate.prompt.is_some() && gate.is_question() && state.is_answered(&gate.signal) {
             return None;
         }
-        let mut rules = None;
-        let position = state.inbox.deliveries.iter().position(|queued| {
-            queued.name == gate.signal
-                && state.check_at_gate(rules.get_or_insert_with(|| state.rules_of(self.plan, id, gate)), queued).is_ok()
-        })?;
+        let is_admitted =
+            |queued: &Delivery| queued.name == gate.signal && state.check_at_gate(self.plan, id, gate, queued).is_ok();
+        let position = state.inbox.deliveries.iter().position(is_admitted)?;
         let inbox = &mut self.state.inbox;
         let delivery = inbox.deliveries.remove(position)?;
         let size = delivery.payload.measure().bytes;

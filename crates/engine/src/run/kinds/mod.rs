@@ -1,5 +1,6 @@
 //! What each kind of step does. Each has a file, except `value`, which is here.
 
+mod batch;
 mod call;
 mod fan;
 mod for_each;
@@ -79,7 +80,7 @@ impl Stepper<'_> {
             Work::Call(call) => self.begin_call(id, call),
             Work::Sleep(delay) => self.begin_sleep(id, delay),
             Work::WaitUntil(moment) => self.begin_wait_until(id, moment),
-            Work::Gate(gate) => self.begin_gate(id, gate),
+            Work::Gate(gate) => self.begin_gate(id, gate, Vec::new()),
         }
     }
 }

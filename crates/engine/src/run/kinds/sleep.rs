@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use flowstate_cel::{Map, Timestamp, Value, parse_duration};
 
+use super::gate::Decision;
 use super::{Begun, one};
 use crate::plan::{Delay, Operand, Work};
 use crate::run::Stepper;
@@ -78,15 +79,15 @@ impl Stepper<'_> {
         self.state.outbox.extend(deadline.map(|due| Outgoing::SetTimer(Timer { address: address.clone(), due, kind })));
         let is_absolute = matches!(self.plan[self.state.actives[id].step].work, Work::WaitUntil(_));
         let span = deadline.filter(|_| !is_absolute).map(|due| (now, due));
-        self.state.waits.insert(address.clone(), Wait { owner: id, deadline, prompt, span });
+        self.state.waits.insert(address.clone(), Wait { owner: id, deadline, prompt, span, ballots: Vec::new() });
         address
     }
 
     /// Ends a parked wait at its deadline.
-    pub(in crate::run) fn wake(&mut self, wait: &Wait) {
+    pub(in crate::run) fn wake(&mut self, wait: Wait) {
         let plan = self.plan;
         let result = match &plan[self.state.actives[wait.owner].step].work {
-            Work::Gate(gate) => self.gate_outputs(wait.owner, gate, None, Some(&wait.prompt)),
+            Work::Gate(gate) => self.close_gate(wait.owner, gate, wait.ballots, Decision::TimedOut, Some(&wait.prompt)),
             _ => Ok(slept()),
         };
         self.finish(wait.owner, result);

@@ -105,9 +105,7 @@ fn description(timeout: Duration) -> String {
 async fn answer(settings: &ToolSettings, mut arguments: Arguments, call: Call) -> Outcome {
     super::saved::fill_in(&arguments.workflow_name, &mut arguments.source, &mut arguments.files, &call).await?;
     let catalog = catalog_for(settings.tasks.get().catalogs(), &arguments.source, &arguments.files).await;
-    let callees = arguments.files.iter().map(|(name, text)| (name.as_str(), text.as_bytes()));
-    let warnings = flowstate_flowfile::warning_lines([("", arguments.source.as_bytes())].into_iter().chain(callees));
-    let run = prepare(settings, &catalog, arguments)?;
+    let (run, warnings) = prepare(settings, &catalog, arguments)?;
     let local = LocalRun {
         tasks: settings.tasks.clone(),
         timeout: Some(settings.run_local_timeout),
@@ -141,9 +139,9 @@ async fn answer(settings: &ToolSettings, mut arguments: Arguments, call: Call) -
     )))
 }
 
-/// The run with its signals queued, or why it is refused.
-fn prepare(settings: &ToolSettings, catalog: &Catalog, arguments: Arguments) -> Result<Run, Refusal> {
-    let mut workflow = compile(catalog, &arguments.source, arguments.files)?;
+/// The run with its signals queued, and the warnings about its file; or why it is refused.
+fn prepare(settings: &ToolSettings, catalog: &Catalog, arguments: Arguments) -> Result<(Run, Vec<String>), Refusal> {
+    let (mut workflow, warnings) = compile(catalog, &arguments.source, arguments.files)?;
     catalog.admit(&mut workflow).map_err(|refusal| refusal.to_string())?;
     let plan = Plan::new(&workflow, catalog).map_err(|refusal| refusal.to_string())?;
     let inputs = inputs::from_json(&arguments.inputs);
@@ -151,17 +149,26 @@ fn prepare(settings: &ToolSettings, catalog: &Catalog, arguments: Arguments) -> 
     let mut run = Run::new(plan, &inputs, origin).map_err(|refusal| refusal.to_string())?;
     for (name, payload) in arguments.signals {
         let payload = payload.iter().map(|(key, value)| (key.as_str(), from_json(value, Numbers::Doubles))).collect();
-        let delivery = Delivery { name, payload, sender: Sender::local(Identity::default()), starts_run: false };
+        let delivery = Delivery::new(name, payload, Sender::local(Identity::default()));
         run.apply(SystemTime::now().into(), Event::Signal(delivery)).map_err(|rejection| rejection.to_string())?;
     }
-    Ok(run)
+    Ok((run, warnings))
 }
 
-fn compile(catalog: &Catalog, source: &str, files: BTreeMap<String, String>) -> Result<pb::Workflow, Refusal> {
+fn compile(
+    catalog: &Catalog,
+    source: &str,
+    files: BTreeMap<String, String>,
+) -> Result<(pb::Workflow, Vec<String>), Refusal> {
     if source.trim().is_empty() {
         return Err("`source` is blank; give the Flowfile's YAML text. flowstate_docs has examples".into());
     }
     let callees = submitted_files(files)?;
-    let compiled = flowstate_flowfile::compile(SOURCE_NAME, source.as_bytes(), catalog, &callees);
-    compiled.map_err(|diagnostics| diagnostics.lines("")).map_err(Refusal::from)
+    let analysis = flowstate_flowfile::analyze(SOURCE_NAME, source.as_bytes(), catalog, &callees);
+    let warnings = analysis
+        .warnings
+        .iter()
+        .map(|warning| warning.to_string().trim_start_matches(SOURCE_NAME).trim_start_matches(':').into())
+        .collect();
+    Ok((analysis.into_workflow(SOURCE_NAME).map_err(|diagnostics| diagnostics.lines(""))?, warnings))
 }

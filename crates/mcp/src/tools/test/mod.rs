@@ -2,12 +2,13 @@
 
 pub(super) mod report;
 
+use flowstate_api::descriptor::Kind;
 use std::collections::BTreeMap;
 
 use flowstate_api::Refusal;
 use flowstate_api::pb;
 use flowstate_engine::Catalog;
-use flowstate_rehearse::testing::{self, Refused, SUBMITTED, Submitted, Suite};
+use flowstate_rehearse::testing::{self, DEFAULT_MUTANTS, Fuzzing, Mutation, Refused, SUBMITTED, Submitted, Suite};
 use flowstate_tasks::Catalogs;
 use serde::Deserialize;
 
@@ -20,6 +21,7 @@ use crate::{Call, Declaration};
 
 pub(super) const NAME: &str = "flowstate_test";
 
+const FUZZ_RUNS: u32 = 100;
 const DESCRIPTION: &str = "\
 Stubs replace every task, `log` too, and a call that none matches fails. There is no network and no real secret, and the \
 operator need allow nothing. The clock is virtual, so a 3-day timeout takes no time.
@@ -51,6 +53,8 @@ pub(super) struct Submission {
     workflow: String,
     tests: String,
     files: BTreeMap<String, String>,
+    fuzz: bool,
+    mutate: bool,
 }
 
 impl Submission {
@@ -110,7 +114,20 @@ fn declaration(advice: &str) -> Declaration {
     let description =
         format!("Test a Flowfile with no side effects, on the same engine as `flow test`. {advice} {DESCRIPTION}");
     let manner = pb::Tool { title: "Test a Flowfile".into(), read_only: true, idempotent: true, ..Default::default() };
-    Declaration::built_in(NAME, description, manner, Submission::parameters())
+    let mut parameters = Submission::parameters();
+    parameters.extend([
+        Parameter::optional(
+            "fuzz",
+            Form::Proto(Kind::Bool),
+            "Also run each case on generated inputs, to find expressions that fail.",
+        ),
+        Parameter::optional(
+            "mutate",
+            Form::Proto(Kind::Bool),
+            "Also run the cases on changed workflows. A survivor is a change that no case notices.",
+        ),
+    ]);
+    Declaration::built_in(NAME, description, manner, parameters)
 }
 
 pub(super) fn tool(settings: &ToolSettings, offer: &Offer) -> Tool {
@@ -129,10 +146,13 @@ pub(super) fn tool(settings: &ToolSettings, offer: &Offer) -> Tool {
 async fn answer(catalogs: &Catalogs, mut submission: Submission, call: Call) -> Outcome {
     submission.fill_in(&call).await?;
     let catalog = submission.catalog(catalogs).await;
+    let fuzzing = submission.fuzz.then_some(Fuzzing { runs: FUZZ_RUNS, seed: 1 });
+    let mutation = submission.mutate.then_some(Mutation::UpTo(DEFAULT_MUTANTS));
     let report = match submission.load(&catalog)? {
         Err(refused) => refused.to_report(SUBMITTED),
         Ok(suite) => {
-            let settings = testing::TestOptions { cancel: call.cancel.clone(), ..Default::default() };
+            let settings =
+                testing::TestOptions { cancel: call.cancel.clone(), fuzzing, mutation, ..Default::default() };
             suite
                 .run(&settings, |ended| call.report(&format!("{ended} of {} cases have ended", suite.cases().len())))
                 .report

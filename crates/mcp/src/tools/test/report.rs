@@ -48,7 +48,10 @@ impl Document for Report {
     }
 
     fn is_error(&self) -> bool {
-        !self.report.refused.is_empty() || self.report.cases.iter().any(|case| !case.passed)
+        !self.report.refused.is_empty()
+            || self.report.cases.iter().any(|case| !case.passed)
+            || !self.report.fuzz.findings.is_empty()
+            || !self.report.mutation.survivors.is_empty()
     }
 
     fn remedy(&self) -> String {
@@ -81,6 +84,12 @@ fn cap_messages(report: &mut pb::TestReport, _: usize) {
 
 fn keep_verdicts(report: &mut pb::TestReport, _: usize) {
     report.coverage.clear();
+    report.skipped.truncate(1);
+    report.mutation.as_option_mut().into_iter().for_each(|mutation| mutation.survivors.truncate(1));
+    if let Some(fuzz) = report.fuzz.as_option_mut() {
+        fuzz.findings.truncate(1);
+        fuzz.findings.iter_mut().for_each(|finding| cap(&mut finding.message, MESSAGE_BYTES / 8));
+    }
     for case in &mut report.cases {
         let dropped = std::mem::take(&mut case.failures).len();
         case.warnings.clear();

@@ -142,7 +142,7 @@ fn outline(ty: Type) -> Value {
 }
 
 /// `full` is the schema of its type, where the outline does not say all.
-fn property(input: &pb::InputDeclaration, full: Option<Value>) -> Value {
+pub(crate) fn property(input: &pb::InputDeclaration, full: Option<Value>) -> Value {
     let mut schema = full.unwrap_or_else(|| outline(input.r#type.as_known().unwrap_or_default()));
     if !input.values.is_empty() {
         schema["enum"] = json!(input.values);

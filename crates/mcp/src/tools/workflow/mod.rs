@@ -12,6 +12,7 @@ use flowstate_api::{Status, pb, time};
 use serde_json::{Map, Value};
 use tokio::time::Instant;
 
+pub(crate) use self::declare::property;
 use self::report::Report;
 use super::{Outcome, Tool};
 use crate::settings::ToolSettings;

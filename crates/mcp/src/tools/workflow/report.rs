@@ -22,6 +22,7 @@ impl Report {
     pub(super) fn new(mut run: pb::GetResponse, settings: &ToolSettings, bound: Bound) -> Self {
         let advice = (run.status == Status::STATUS_RUNNING).then(|| {
             let next = match run.progress.pending_waits.is_empty() {
+                true if run.held.is_set() => "It has failed and is held; see flowstate_get.".to_owned(),
                 true if !run.pending_permissions.is_empty() => {
                     "It waits for a permission: pass each `command` on to the user.".to_owned()
                 }

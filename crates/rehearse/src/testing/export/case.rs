@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use flowstate_api::pb;
-use flowstate_cel::{Map, Value, format_duration};
+use flowstate_cel::{Map, Value, format_duration, json};
 use flowstate_engine::{Identity, Input, Plan, Run, Status};
 
 use super::PLACEHOLDER;
@@ -52,20 +52,39 @@ impl CaseWriter {
         }))
     }
 
-    pub(super) fn identity(&mut self, Identity { subject, issuer, namespace, claims, .. }: &Identity) -> Yaml {
+    pub(super) fn identity(
+        &mut self,
+        Identity { subject, issuer, namespace, claims, json_claims, .. }: &Identity,
+    ) -> Yaml {
         let mut entries = self.texts([("subject", subject), ("issuer", issuer), ("namespace", namespace)]);
-        entries.push(("claims", Yaml::map(self.texts(claims.iter().map(|(name, value)| (name.as_str(), value))))));
+        let mut claims = self.texts(claims.iter().map(|(name, value)| (name.as_str(), value)));
+        for (name, text) in json_claims {
+            claims.extend(
+                json::parse(text.as_bytes(), json::Numbers::AsWritten)
+                    .ok()
+                    .map(|claim| (name.as_str(), self.value(&claim))),
+            );
+        }
+        entries.push(("claims", Yaml::map(claims)));
         without_empty(entries)
     }
 
     pub(super) fn trigger(&mut self, fixtures: &Fixtures) -> Yaml {
-        let flowstate_engine::Trigger { kind, name, principal, delivery_id } = &fixtures.trigger;
-        Yaml::map(self.texts([("kind", kind), ("name", name), ("principal", principal), ("delivery_id", delivery_id)]))
+        let flowstate_engine::Trigger { kind, name, principal, delivery_id, scheduled_at } = &fixtures.trigger;
+        let scheduled_at = scheduled_at.map(|at| at.to_string()).unwrap_or_default();
+        Yaml::map(self.texts([
+            ("kind", kind),
+            ("name", name),
+            ("principal", principal),
+            ("delivery_id", delivery_id),
+            ("scheduled_at", &scheduled_at),
+        ]))
     }
 
     pub(super) fn signal(&mut self, signal: &Signal) -> Yaml {
         let mut entries = vec![("name", self.text(&signal.name))];
         entries.extend(signal.gate.as_ref().map(|gate| ("gate", Yaml::text(gate.as_str()))));
+        entries.extend(self.texts([("delivery_id", &signal.delivery_id)]));
         let at = signal.at.as_ref().ok().filter(|at| !at.is_zero());
         entries.extend(at.map(|at| ("at", Yaml::text(&format_duration(*at)))));
         entries.push(("payload", self.value(&signal.payload.clone().into())));
@@ -82,7 +101,7 @@ impl CaseWriter {
     ) -> (Yaml, Option<&'static str>) {
         let mut entries = Vec::new();
         let mut omission = None;
-        if let Some(verdict) = run.verdict().filter(|verdict| verdict.status == Status::Failed) {
+        if let Some(verdict) = run.verdict().or(run.held()).filter(|verdict| verdict.status == Status::Failed) {
             let error = redaction.text(&verdict.message);
             let error = error.split(MARKER_START).next().unwrap_or_default();
             entries.push(("failed", Yaml::Scalar("true".into())));

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flowstate_api::pb;
-use flowstate_cel::{Map, Value, json};
-use flowstate_engine::{Address, Attempt, Delivery, Identity, Redactor, Review, TaskError, Trigger};
+use flowstate_cel::{Map, Timestamp, Value, json};
+use flowstate_engine::{Address, Attempt, Delivery, Identity, OnDemand, Redactor, Review, TaskError, Trigger};
 
 use super::yaml::has_text_keys;
 use crate::Redaction;
@@ -16,6 +16,8 @@ pub(super) struct Fixtures {
     pub(super) inputs: Map,
     pub(super) starter: Identity,
     pub(super) trigger: Trigger,
+    /// Set if the workflow reads it.
+    pub(super) started_at: Option<Timestamp>,
     /// In the order of their acceptance. Each names the gate that took it, if one did.
     pub(super) signals: Vec<Signal>,
     pub(super) attempts: Vec<Attempt>,
@@ -40,13 +42,20 @@ pub(super) enum Sending {
 impl Fixtures {
     pub(super) fn of(review: &Review, workflow: &pb::Workflow, redaction: &Redaction) -> Self {
         let origin = review.end().origin();
-        let Trigger { kind, name, principal, delivery_id } = &origin.trigger;
+        let Trigger { kind, name, principal, delivery_id, scheduled_at } = &origin.trigger;
+        let plan = review.end().plan();
+        let scheduled_at = scheduled_at.filter(|_| plan.names(OnDemand::ScheduledAt));
         let [name, principal, delivery_id] = [name, principal, delivery_id].map(|text| redaction.text(text));
         let starter = origin.starter.clone().unwrap_or_default();
         let mut fixtures = Self {
             inputs: Map::default(),
-            starter: identity(&Identity { claims: BTreeMap::new(), ..starter }, redaction),
-            trigger: Trigger { kind: kind.clone(), name, principal, delivery_id },
+            starter: identity(
+                &Identity { claims: BTreeMap::new(), json_claims: BTreeMap::new(), ..starter },
+                redaction,
+            ),
+            trigger: Trigger { kind: kind.clone(), name, principal, delivery_id, scheduled_at },
+            started_at: (plan.names(OnDemand::StartedAt) || plan.names(OnDemand::AcceptedAt))
+                .then(|| review.started_at()),
             signals: Vec::new(),
             attempts: Vec::new(),
             placeholders: Vec::new(),
@@ -99,6 +108,7 @@ impl Fixtures {
             payload,
             sender: Some(Arc::new(shown_sender)),
             gate: gate.cloned(),
+            delivery_id: delivery.id.clone(),
         });
     }
 
@@ -177,5 +187,18 @@ fn identity(real: &Identity, redaction: &Redaction) -> Identity {
         [&real.subject, &real.issuer].map(|text| if is_named { redaction.text(text) } else { String::new() });
     let claims = real.claims.iter().filter(|(name, value)| !name.is_empty() && !value.is_empty());
     let claims = claims.map(|(name, value)| (name.clone(), redaction.text(value))).collect();
-    Identity { subject, issuer, namespace: redaction.text(&real.namespace), deployment: String::new(), claims }
+    let json_claims = real
+        .json_claims
+        .clone()
+        .into_iter()
+        .filter(|(_, json)| json.starts_with(['[', '{']) && redaction.text(json) == *json)
+        .collect();
+    Identity {
+        subject,
+        issuer,
+        namespace: redaction.text(&real.namespace),
+        deployment: String::new(),
+        claims,
+        json_claims,
+    }
 }

@@ -57,7 +57,8 @@ impl Export<'_> {
         let redaction = Redaction::of(self.review.end());
         let fixtures = Fixtures::of(review, self.workflow, &redaction);
         let mut trial = Trial::best(review, &fixtures, &is_cancelled)?;
-        let is_finished = matches!(review.end().status(), Status::Completed | Status::Failed);
+        let is_finished =
+            matches!(review.end().status(), Status::Completed | Status::Failed) || review.end().held().is_some();
         let strays =
             if is_finished { !trial.ends_like(review) } else { !trial.run.as_ref().is_some_and(Run::has_ended) };
         if strays {
@@ -90,6 +91,7 @@ impl Export<'_> {
         let real = self.review.end();
         let unfinished = match self.review.journal().status {
             Status::Completed | Status::Failed => None,
+            Status::Running if real.held().is_some() => None,
             Status::Running => Some("The run is still open"),
             Status::Canceled | Status::Terminated | Status::TimedOut => {
                 Some("The run was stopped, which a test cannot do")
@@ -136,6 +138,7 @@ impl Export<'_> {
             ("name", Yaml::text(&name)),
             ("workflow", writer.text(self.workflow_path)),
             ("trigger", writer.trigger(fixtures)),
+            ("started_at", fixtures.started_at.map_or(Yaml::List(Vec::new()), |at| Yaml::text(&at.to_string()))),
             ("starter", writer.identity(&fixtures.starter)),
             ("inputs", writer.inputs(fixtures)),
             ("secrets", secrets(end.plan())),

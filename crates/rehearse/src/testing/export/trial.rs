@@ -10,7 +10,7 @@ use flowstate_engine::{
 
 use super::fixtures::{Fixtures, Sending};
 use crate::testing::MAX_MOVES;
-use crate::testing::clock::{Clocked, Tick};
+use crate::testing::clock::{Clocked, Tick, start_time};
 
 /// The largest input that a `where` compares. No other is kept.
 const MAX_COMPARED_BYTES: u64 = 200;
@@ -35,8 +35,8 @@ pub(super) struct Trial {
     pub(super) calls: Vec<Call>,
     /// The ids of the steps whose `undo` succeeded.
     pub(super) compensated: BTreeSet<String>,
-    /// The payload that each gate took.
-    answers: BTreeMap<Address, Map>,
+    /// The payloads that each gate took.
+    answers: BTreeMap<Address, Vec<Map>>,
 }
 
 impl Trial {
@@ -69,7 +69,8 @@ impl Trial {
         let Ok(run) = Run::new(plan.clone(), &fixtures.inputs, origin) else { return Some(trial) };
         let mut recorded: BTreeMap<_, Vec<_>> = BTreeMap::new();
         fixtures.attempts.iter().for_each(|attempt| recorded.entry(&attempt.address).or_default().push(attempt));
-        let mut clocked = Clocked::new(run, &fixtures.signals(sending), None);
+        let mut clocked =
+            Clocked::new(run, &fixtures.signals(sending), None, fixtures.started_at.unwrap_or_else(start_time));
         let mut moves = 0;
         while moves <= MAX_MOVES {
             match clocked.tick() {
@@ -93,7 +94,7 @@ impl Trial {
                 }
                 Tick::Trace(trace) => match trace.kind {
                     TraceKind::Entering | TraceKind::Skipped => moves += 1,
-                    TraceKind::Answered(payload) => drop(trial.answers.insert(trace.address, payload)),
+                    TraceKind::Answered(payload) => trial.answers.entry(trace.address).or_default().push(payload),
                     TraceKind::Undone(None) => drop(trial.compensated.insert(plan[trace.step].id().into())),
                     _ => {}
                 },
@@ -118,14 +119,19 @@ impl Trial {
 
     /// Whether each gate took the signal that it really took, and no other gate took one.
     pub(super) fn has_same_answers(&self, fixtures: &Fixtures) -> bool {
-        let real = fixtures.signals.iter().filter_map(|signal| Some((signal.gate.as_ref()?, &signal.payload)));
-        real.collect::<BTreeMap<_, _>>().into_iter().eq(&self.answers)
+        let mut real = BTreeMap::<_, Vec<_>>::new();
+        for signal in &fixtures.signals {
+            signal.gate.iter().for_each(|gate| real.entry(gate.clone()).or_default().push(signal.payload.clone()));
+        }
+        real == self.answers
     }
 
     /// Whether it completed as the real run did, or failed at the same step.
     pub(super) fn ends_like(&self, review: &Review) -> bool {
-        let ending =
-            |run: &Run| (run.status(), run.verdict().map(|verdict| (verdict.address.clone(), verdict.kind.clone())));
+        let ending = |run: &Run| match run.verdict().or(run.held()) {
+            Some(verdict) => (verdict.status, verdict.address.clone(), verdict.kind.clone()),
+            None => (run.status(), None, None),
+        };
         self.run.as_ref().is_some_and(|run| run.status() != Status::Running && ending(run) == ending(review.end()))
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use flowstate_cel::Timestamp;
 use flowstate_engine::{SecretRef, Trigger};
 use flowstate_yaml::{Node, Span, quote};
 
@@ -19,8 +20,22 @@ pub(in crate::testing) const MAX_PER_CASE: usize = 200;
 const MAX_DEFAULT_STUBS: usize = 100;
 const MAX_DEFAULT_DEPTH: u32 = 32;
 
-const CASE_KEYS: [&str; 10] =
-    ["name", "workflow", "inputs", "stubs", "secrets", "signals", "starter", "trigger", "expect", "cases"];
+const CASE_KEYS: [&str; 14] = [
+    "name",
+    "workflow",
+    "inputs",
+    "stubs",
+    "secrets",
+    "signals",
+    "starter",
+    "trigger",
+    "expect",
+    "cases",
+    "skip",
+    "started_at",
+    "faults",
+    "invariants",
+];
 
 /// The vars that any case's `secrets` name.
 pub(super) fn secrets_vars(root: &Node) -> BTreeSet<String> {
@@ -49,7 +64,7 @@ impl Reading<'_> {
             inputs: map_of(self.pairs(&fixtures, "inputs", MAX_PER_CASE)),
             stubs: stubs.iter().filter_map(|stub| self.stub(stub)).collect(),
             sender: self.identity(&fixtures, "sender"),
-            expect: Expect { claims: self.claims(node), ..Expect::default() },
+            expect: Expect { claims: self.claims(node, "check"), ..Expect::default() },
             ..Script::default()
         }
     }
@@ -121,7 +136,7 @@ impl Reading<'_> {
             self.error(node.span, format!("the case's `name` is over {MAX_NAME_BYTES} bytes; shorten it"));
             name.clear();
         }
-        let fixtures = self.with_vars(node, &["name", "stubs", "expect", "cases"]);
+        let fixtures = self.with_vars(node, &["name", "stubs", "expect", "cases", "invariants"]);
         let stubs: Vec<_> = self.items(node, "stubs", MAX_PER_CASE).iter().filter_map(|stub| self.stub(stub)).collect();
         Some(Script {
             name,
@@ -137,10 +152,34 @@ impl Reading<'_> {
                 .filter_map(|signal| self.signal(signal))
                 .collect(),
             sender: None,
+            skip: stated(&fixtures, "skip").and_then(|reason| self.reason_to_skip(reason)),
+            started_at: stated(&fixtures, "started_at").and_then(|time| self.moment(time, "`started_at`")),
+            faults: self
+                .items(&fixtures, "faults", MAX_PER_CASE)
+                .iter()
+                .filter_map(|fault| self.fault(fault))
+                .collect(),
+            invariants: self.claims(node, "invariants"),
             starter: self.identity(&fixtures, "starter"),
             start: self.optional(&fixtures, "trigger", Self::trigger),
             expect: stated(node, "expect").map(|expect| self.expect(expect)).unwrap_or_default(),
         })
+    }
+
+    fn reason_to_skip(&mut self, node: &Node) -> Option<Arc<str>> {
+        if node.as_str().is_none() {
+            self.error(node.span, "`skip` takes the reason, as in `skip: waits for the new API`");
+            return None;
+        }
+        self.nonblank(node, "`skip`").map(Arc::from)
+    }
+
+    fn moment(&mut self, node: &Node, what: &str) -> Option<Timestamp> {
+        let moment = self.text(node, what)?.parse().ok();
+        if moment.is_none() {
+            self.error(node.span, format!("{what} must be an RFC 3339 time, such as `2030-01-31T09:00:00Z`"));
+        }
+        moment
     }
 
     fn check_merged(&mut self, script: &Script, span: Span, needs_workflow: bool) {
@@ -156,6 +195,7 @@ impl Reading<'_> {
         }
         let of_replay = [
             ("refused", expect.refused.is_some()),
+            ("response", expect.response.is_some()),
             ("inputs", expect.inputs.is_some()),
             ("idempotency_key", expect.idempotency_key.is_some()),
         ];
@@ -183,7 +223,7 @@ impl Reading<'_> {
     }
 
     fn signal(&mut self, node: &Node) -> Option<Arc<Signal>> {
-        self.mapping(node, "a signal", &["name", "at", "payload", "sender", "gate"]).then_some(())?;
+        self.mapping(node, "a signal", &["name", "at", "payload", "sender", "gate", "delivery_id"]).then_some(())?;
         let at = stated(node, "at").and_then(|at| {
             let text = self.text(at, "`at`")?;
             let advice = "is no time after the start; write a duration such as `90s` or `1h30m`";
@@ -200,6 +240,7 @@ impl Reading<'_> {
                 .collect(),
             sender: self.identity(node, "sender"),
             gate: stated(node, "gate").and_then(|gate| self.nonblank(gate, "`gate`")).map(Into::into),
+            delivery_id: self.text_at(node, "delivery_id"),
             name: self.required_text(node, "a signal", "name")?,
         }))
     }
@@ -208,11 +249,19 @@ impl Reading<'_> {
         self.reader.pairs(node, what)?;
         match (stated(node, "kind"), stated(node, "webhook")) {
             (Some(kind), None) => {
-                self.mapping(node, "a `trigger` with `kind`", &["kind", "name", "principal", "delivery_id"]);
+                self.mapping(
+                    node,
+                    "a `trigger` with `kind`",
+                    &["kind", "name", "principal", "delivery_id", "scheduled_at"],
+                );
                 let [name, principal, delivery_id] =
                     ["name", "principal", "delivery_id"].map(|key| self.text_at(node, key));
                 let kind = self.word(kind, "`kind`", &["manual", "webhook", "schedule"])?.to_owned();
-                Some(Start::Stated(Trigger { kind, name, principal, delivery_id }))
+                let scheduled_at = stated(node, "scheduled_at").and_then(|time| self.moment(time, "`scheduled_at`"));
+                if scheduled_at.is_some() && kind != "schedule" {
+                    self.error(node.span, "`scheduled_at` belongs to `kind: schedule`");
+                }
+                Some(Start::Stated(Trigger { kind, name, principal, delivery_id, scheduled_at }))
             }
             (None, Some(webhook)) => {
                 let what = "a `trigger` with `webhook`";
@@ -233,7 +282,7 @@ impl Reading<'_> {
     }
 }
 
-fn offset(text: &str) -> Option<Duration> {
+pub(super) fn offset(text: &str) -> Option<Duration> {
     let nanos = flowstate_cel::parse_duration(text).ok()?.as_nanos();
     u64::try_from(nanos).ok().map(Duration::from_nanos)
 }

@@ -7,11 +7,11 @@ use flowstate_cel::Value;
 use flowstate_yaml::Node;
 
 use super::cases::MAX_PER_CASE;
-use super::reading::{Reading, value_of};
-use crate::testing::script::{Claim, Expect, Failed, Placed};
+use super::reading::{Reading, stated, value_of};
+use crate::testing::script::{Claim, Expect, Failed, Invocation, Placed, Response, TypeSample};
 use crate::testing::template::{self, unfenced};
 
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 15] = [
     "failed",
     "error_contains",
     "outputs",
@@ -23,6 +23,10 @@ const KEYS: [&str; 11] = [
     "refused",
     "inputs",
     "idempotency_key",
+    "denied_signals",
+    "invocations",
+    "response",
+    "types",
 ];
 
 impl Reading<'_> {
@@ -38,7 +42,15 @@ impl Reading<'_> {
             others_skipped: self
                 .optional(node, "others", |this, node, what| this.word(node, what, &["skipped"]).map(drop)),
             compensated: self.optional(node, "compensated", Self::step_ids),
-            claims: self.claims(written),
+            claims: self.claims(written, "check"),
+            denied_signals: self.optional(node, "denied_signals", Self::step_ids),
+            invocations: self.optional(node, "invocations", |this, _, _| {
+                let entries = this.items(node, "invocations", MAX_PER_CASE).iter();
+                let read = entries.filter_map(|entry| this.invocation(entry).map(|read| this.placed(entry.span, read)));
+                Some(read.collect())
+            }),
+            response: self.optional(node, "response", Self::response),
+            types: self.optional(node, "types", Self::type_samples),
             refused: self.optional(node, "refused", Self::flag),
             inputs: self.optional(node, "inputs", Self::named_values),
             idempotency_key: self.optional(node, "idempotency_key", Self::text),
@@ -54,9 +66,67 @@ impl Reading<'_> {
         Some(Failed { is_expected: true, step, error })
     }
 
-    /// The `check` of `holder`.
-    pub(super) fn claims(&mut self, holder: &Node) -> Vec<Arc<Claim>> {
-        self.items(holder, "check", MAX_PER_CASE).iter().filter_map(|claim| self.claim(claim)).collect()
+    fn invocation(&mut self, node: &Node) -> Option<Invocation> {
+        if let Some(order) = node.get("order") {
+            self.mapping(node, "an entry of `invocations` with `order`", &["order"]);
+            return Some(Invocation::Order(self.step_ids(order, "`order`")?.into_iter().map(|id| id.value).collect()));
+        }
+        let what = "an entry of `invocations`";
+        self.mapping(node, what, &["task", "step", "count", "never", "at_least", "at_most", "order"]).then_some(())?;
+        let [count, least, most] = ["count", "at_least", "at_most"].map(|key| {
+            stated(node, key).and_then(|count| self.reader.int(count, &format!("`{key}`"), 0, u32::MAX)).map(u64::from)
+        });
+        let never = stated(node, "never").and_then(|flag| self.flag(flag, "`never`"));
+        let range = match (count, never, least, most) {
+            (Some(count), None, None, None) => count..=count,
+            (None, Some(true), None, None) => 0..=0,
+            (None, None, least, most)
+                if least.or(most).is_some() && least.zip(most).is_none_or(|(least, most)| least <= most) =>
+            {
+                least.unwrap_or(0)..=most.unwrap_or(u64::MAX)
+            }
+            _ => {
+                self.error(
+                    node.span,
+                    format!(
+                        "{what} has exactly one of `count`, `never: true`, and a range of `at_least` and `at_most`"
+                    ),
+                );
+                return None;
+            }
+        };
+        Some(Invocation::Count(self.target(node, what)?, range))
+    }
+
+    fn response(&mut self, node: &Node, what: &str) -> Option<Response> {
+        self.mapping(node, what, &["status", "outputs"]).then_some(())?;
+        self.required_text(node, what, "status")?;
+        let status = self.word(stated(node, "status")?, "`status`", &["completed", "failed", "running"])?;
+        let outputs = self.optional(node, "outputs", Self::named_values);
+        if outputs.is_some() && status != "completed" {
+            self.error(node.span, "only a response with `status: completed` has `outputs`");
+        }
+        Some(Response { status, outputs })
+    }
+
+    fn type_samples(&mut self, node: &Node, what: &str) -> Option<Vec<Placed<TypeSample>>> {
+        let mut samples = Vec::new();
+        for pair in self.reader.pairs(node, what)? {
+            self.mapping(&pair.value, "an entry of `types`", &["admits", "refuses"]);
+            for (key, is_admitted) in [("admits", true), ("refuses", false)] {
+                for item in self.items(&pair.value, key, MAX_PER_CASE) {
+                    samples.push(
+                        self.placed(item.span, TypeSample { ty: pair.key.clone(), value: value_of(item), is_admitted }),
+                    );
+                }
+            }
+        }
+        self.within(node.span, "types", samples.len(), MAX_PER_CASE).then_some(samples)
+    }
+
+    /// The `check` or the `invariants` of `holder`.
+    pub(super) fn claims(&mut self, holder: &Node, key: &str) -> Vec<Arc<Claim>> {
+        self.items(holder, key, MAX_PER_CASE).iter().filter_map(|claim| self.claim(claim)).collect()
     }
 
     fn claim(&mut self, node: &Node) -> Option<Arc<Claim>> {

@@ -19,6 +19,14 @@ impl Script {
         if self.signals.is_empty() {
             self.signals.clone_from(&parent.signals);
         }
+        if self.faults.is_empty() {
+            self.faults.clone_from(&parent.faults);
+        }
+        if self.invariants.is_empty() {
+            self.invariants.clone_from(&parent.invariants);
+        }
+        self.started_at = self.started_at.or(parent.started_at);
+        fill(&mut self.skip, &parent.skip);
         fill(&mut self.workflow, &parent.workflow);
         fill(&mut self.sender, &parent.sender);
         fill(&mut self.starter, &parent.starter);
@@ -43,6 +51,10 @@ impl Expect {
         fill(&mut self.skipped, &parent.skipped);
         fill(&mut self.others_skipped, &parent.others_skipped);
         fill(&mut self.compensated, &parent.compensated);
+        fill(&mut self.denied_signals, &parent.denied_signals);
+        fill(&mut self.invocations, &parent.invocations);
+        fill(&mut self.response, &parent.response);
+        fill(&mut self.types, &parent.types);
         fill(&mut self.refused, &parent.refused);
         fill(&mut self.inputs, &parent.inputs);
         fill(&mut self.idempotency_key, &parent.idempotency_key);

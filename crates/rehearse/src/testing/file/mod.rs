@@ -2,6 +2,7 @@
 
 mod cases;
 mod expect;
+mod faults;
 mod merge;
 mod reading;
 mod stubs;

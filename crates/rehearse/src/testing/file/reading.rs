@@ -174,7 +174,14 @@ impl<'a> Reading<'a> {
             );
         }
         let mut claims = BTreeMap::new();
+        let mut json_claims = BTreeMap::new();
         for claim in self.pairs(node, "claims", usize::MAX) {
+            if matches!(claim.value.kind, Kind::List(_) | Kind::Map(_)) {
+                json_claims.extend(
+                    flowstate_cel::json::to_text(&value_of(&claim.value)).map(|json| (claim.key.clone(), json)),
+                );
+                continue;
+            }
             match self.text(&claim.value, "a claim") {
                 Some(value) if value.is_empty() || claim.key.is_empty() => {
                     self.error(claim.key_span, "a claim needs a name and a value; fill it in or remove it");
@@ -182,6 +189,6 @@ impl<'a> Reading<'a> {
                 value => claims.extend(value.map(|value| (claim.key.clone(), value))),
             }
         }
-        Some(Arc::new(Identity { subject, issuer, namespace, claims, deployment: String::new() }))
+        Some(Arc::new(Identity { subject, issuer, namespace, claims, json_claims, deployment: String::new() }))
     }
 }

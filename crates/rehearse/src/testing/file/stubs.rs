@@ -14,7 +14,7 @@ impl Reading<'_> {
     pub(super) fn stub(&mut self, node: &Node) -> Option<Arc<Stub>> {
         self.mapping(node, "a stub", &["task", "step", "where", "returns", "fails", "response", "times"])
             .then_some(())?;
-        let target = self.target(node);
+        let target = self.target(node, "a stub");
         let condition = stated(node, "where").and_then(|source| self.text(source, "`where`"));
         let condition = condition.filter(|source| !source.trim().is_empty()).map(|source| {
             let expression = match unfenced(&source) {
@@ -29,12 +29,15 @@ impl Reading<'_> {
         Some(Arc::new(Stub { place: self.place(node.span), target: target?, condition, reply: reply?, times }))
     }
 
-    fn target(&mut self, stub: &Node) -> Option<Target> {
+    pub(super) fn target(&mut self, stub: &Node, what: &str) -> Option<Target> {
         match (stated(stub, "task"), stated(stub, "step")) {
             (Some(task), None) => self.nonblank(task, "`task`").map(Target::Task),
             (None, Some(step)) => self.nonblank(step, "`step`").map(Target::Step),
             _ => {
-                self.error(stub.span, "a stub needs exactly one of `task`, a task's name, and `step`, a step's id");
+                self.error(
+                    stub.span,
+                    format!("{what} needs exactly one of `task`, a task's name, and `step`, a step's id"),
+                );
                 None
             }
         }
@@ -46,9 +49,7 @@ impl Reading<'_> {
             [Some(returns), None, None] => {
                 self.reader.pairs(returns, "`returns`").map(|_| computed(returns, "returns", Reply::Returns))
             }
-            [None, Some(fails), None] => {
-                self.mapping(fails, "`fails`", &["kind", "message"]).then(|| self.failure(fails))
-            }
+            [None, Some(fails), None] => self.failure(fails, "the stub fails").map(Reply::Fails),
             [None, None, Some(response)] => {
                 if matches!(target, Some(Target::Task(task)) if task != "http") {
                     self.error(response.span, "`response` is only for `http`; use `returns`");
@@ -63,10 +64,11 @@ impl Reading<'_> {
         }
     }
 
-    fn failure(&mut self, fails: &Node) -> Reply {
+    pub(super) fn failure(&mut self, fails: &Node, otherwise: &str) -> Option<TaskError> {
+        self.mapping(fails, "`fails`", &["kind", "message"]).then_some(())?;
         let [kind, message] = ["kind", "message"].map(|key| self.text_at(fails, key));
         let kind = if kind.is_empty() { ErrorKind::Upstream } else { kind.as_str().into() };
-        Reply::Fails(TaskError::new(kind, if message.is_empty() { "the stub fails" } else { &message }))
+        Some(TaskError::new(kind, if message.is_empty() { otherwise } else { &message }))
     }
 
     fn check_response(&mut self, response: &Node) {

@@ -101,7 +101,7 @@ impl Inbox {
             | Event::ClockSet { .. }
             | Event::TaskFinished { .. }
             | Event::TaskLost { .. } => {}
-            Event::Signal(_) | Event::Decided { .. } | Event::TimeOut(_) | Event::Outgrown(_) => {
+            Event::Signal(_) | Event::Decided { .. } | Event::TimeOut(_) | Event::Outgrown(_) | Event::Resumed => {
                 return Err(format!("nothing caused {event:?}"));
             }
         }

@@ -26,7 +26,7 @@ fn generated(seed: u64, work: &Work) -> pb::Workflow {
     let generated = flowstate_testkit::workflow(seed);
     let files =
         generated.files.iter().map(|(name, text)| pb::SourceFile { name: name.clone(), source: quick(text).into() });
-    compile_source(&quick(&generated.source), files.collect(), work.tasks().catalog()).unwrap()
+    compile_source(&quick(&generated.source), files.collect(), work.tasks().catalog()).unwrap().0
 }
 
 fn result(run: &Value) -> Value {

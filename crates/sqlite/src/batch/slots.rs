@@ -1,0 +1,68 @@
+//! Concurrency keys. Of the open runs with one key, exactly one has started, and the others wait in order of arrival.
+
+use flowstate_api::pb::concurrency::OnConflict;
+use flowstate_backend::Slot;
+use flowstate_engine::{Event, Run};
+
+use super::Batch;
+use crate::error::Result;
+use crate::tables::inbox::{self, Posted};
+use crate::tables::runs::{self, NewRow};
+use crate::tables::{RunKey, journal, slots};
+
+/// What became of a run that was to be added to the store.
+pub(super) enum Added {
+    /// It is to be given `Event::Started`.
+    Ready(RunKey),
+    /// It will be started when its turn comes.
+    Queued(RunKey),
+    /// It was not added, because this run has its key.
+    Refused(RunKey),
+}
+
+impl Batch<'_> {
+    /// Writes the row and the first journal entry of a run that has not started, as its `on_conflict` says.
+    pub(super) fn add(&mut self, run: &Run, row: &NewRow<'_>) -> Result<Added> {
+        let slot = Slot::of(run);
+        let mut holder = None;
+        if let Some(Slot { digest, on_conflict }) = slot {
+            if matches!(on_conflict, OnConflict::ON_CONFLICT_LATEST | OnConflict::ON_CONFLICT_TERMINATE_OTHER) {
+                while let Some(waiting) = slots::next(self.db, &digest)? {
+                    self.supersede(waiting)?;
+                }
+            }
+            match (slots::holder(self.db, &digest)?, on_conflict) {
+                (Some(other), OnConflict::ON_CONFLICT_TERMINATE_OTHER) => self.supersede(other)?,
+                (Some(other), OnConflict::ON_CONFLICT_REJECT | OnConflict::ON_CONFLICT_JOIN) => {
+                    return Ok(Added::Refused(other));
+                }
+                (other, _) => holder = other,
+            }
+        }
+        let head = journal::begin(self.db, self.now, run.snapshot(), Vec::new())?;
+        let key = runs::insert(self.db, row, run.computed_labels().unwrap_or_default(), self.now, head)?;
+        slot.map(|slot| slots::set(self.db, key, &slot.digest, holder.is_some())).transpose()?;
+        Ok(if holder.is_some() { Added::Queued(key) } else { Added::Ready(key) })
+    }
+
+    /// As [`add`](Self::add), for a run that a later batch is to start. Says whether it was added.
+    pub(super) fn add_for_later(&mut self, run: &Run, row: &NewRow<'_>) -> Result<bool> {
+        match self.add(run, row)? {
+            Added::Ready(key) => inbox::post(self.db, key, Posted::new(self.now, Event::Started)).map(|()| true),
+            Added::Queued(_) => Ok(true),
+            Added::Refused(_) => Ok(false),
+        }
+    }
+
+    fn supersede(&mut self, key: RunKey) -> Result<()> {
+        let Some(header) = runs::header(self.db, key)? else { return Ok(()) };
+        self.terminate(&header, "a newer run has its concurrency key".into())
+    }
+
+    /// Starts the run that has waited longest for `slot`, unless some run still has that.
+    pub(super) fn pass_on(&mut self, slot: &slots::Digest) -> Result<()> {
+        let (None, Some(next)) = (slots::holder(self.db, slot)?, slots::next(self.db, slot)?) else { return Ok(()) };
+        slots::set(self.db, next, slot, false)?;
+        inbox::post(self.db, next, Posted::new(self.now, Event::Started))
+    }
+}
