@@ -1,4 +1,4 @@
-edition: v2026.3
+edition: v2026.4
 name: publish
 description: Drafts a page, waits for a review, and publishes it. If it cannot be listed in the index, it is withdrawn.
 inputs:

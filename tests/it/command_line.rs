@@ -6,7 +6,7 @@ use crate::support::{DOUBLE, MISSPELT, Project, assert_mentions};
 fn version_has_a_text_and_a_json_form() {
     let project = Project::new();
     let version = env!("CARGO_PKG_VERSION");
-    assert!(project.flow(&["version"]).exits(0).stdout.starts_with(&format!("flow {version} (edition v2026.3")));
+    assert!(project.flow(&["version"]).exits(0).stdout.starts_with(&format!("flow {version} (edition v2026.4")));
     assert_eq!(project.flow(&["version", "-o", "json"]).exits(0).json()["version"], version);
     assert_eq!(project.flow(&["--version"]).exits(0).stdout, format!("flow {version}\n"));
 }

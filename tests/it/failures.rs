@@ -173,7 +173,6 @@ fn validation_names_each_misuse() {
         (format!("step_defaults: {{total_timeout: 1s}}\n{}", log("timeout: 2s")), "cannot be shorter"),
         (reads("== 'Timout'"), "did you mean `Timeout`"),
         (reads("in ['Upstream', 'Timout']"), "did you mean `Timeout`"),
-        (format!("functions: {{}}\n{}", log("if: true")), "that this `flow` lacks"),
     ];
     for (body, words) in cases {
         let ran = Project::with(flowfile(&body)).flow(&["validate", "w.yaml"]).exits(1);

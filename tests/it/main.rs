@@ -29,6 +29,7 @@ mod limits;
 mod mcp;
 #[cfg(unix)]
 mod mcp_servers;
+mod modules;
 #[cfg(all(unix, feature = "temporal"))]
 mod on_temporal;
 mod outside_filesystem;
@@ -57,6 +58,7 @@ mod tasks;
 #[cfg(unix)]
 mod terminal;
 mod test_files;
+mod test_flags;
 mod types;
 mod validate;
 mod values;

@@ -148,7 +148,7 @@ fn an_agent_does_the_same_on_the_store_and_through_a_server() {
 #[test]
 fn a_post_that_was_accepted_is_not_sent_again_unless_that_is_confirmed() {
     for unusable in
-        ["parse_json: true", "expect: '${false}'", "expect: '${response.body}'", "outputs: '${[response.body]}'"]
+        ["parse_json: true", "expect: '${false}'", "expect: '${dyn(response.body)}'", "outputs: '${[response.body]}'"]
     {
         let web = Web::serving("plain text");
         let project = Project::with(flowfile(&format!(

@@ -9,11 +9,11 @@ const GATED: &str = "inputs: {n: {type: int, default: 1}}\nsteps: [{id: gate, wa
 
 pub async fn a_bad_submission_starts_nothing(client: Client) {
     let source = file("main", GATED);
-    let many = Vec::from_iter((0..101).map(|index| format!("{{id: s{index}, value: 1}}"))).join(", ");
+    let long_id = "s".repeat(129);
     let cases = [
         (json!({}), "source"),
         (json!({"source": file("main", "steps:\n  - id: a\n    htpp: {}")}), "workflow.yaml:5:5:"),
-        (json!({"source": file("main", &format!("steps: [{many}]"))}), "steps"),
+        (json!({"source": file("main", &format!("steps: [{{id: {long_id}, value: 1}}]"))}), "128"),
         (json!({"source": file("main", "plugins: {sql: v1.0.0}\nsteps: [{id: a, value: 1}]")}), "plugin \"sql\""),
         (json!({"source": source, "inputs": {"n": "one"}}), "input \"n\" is declared int"),
         (json!({"source": source, "entityKey": "Not A Key"}), "entity_key"),

@@ -112,8 +112,11 @@ impl<'s> Session<'s> {
         let (file, of_shape, mut regions) = read::file(&text, &root, self);
         self.chain.pop();
 
+        // A value that is lost takes its key with it.
+        let with_key =
+            |span: &Span| Span { start: text[..span.start].rfind(['\n', '\r']).map_or(0, |at| at + 1), ..*span };
         let subjects = |findings: &Findings| {
-            Vec::from_iter(findings.list.iter().filter_map(|it| it.subject).chain(lost.iter().copied()))
+            Vec::from_iter(findings.list.iter().filter_map(|it| it.subject).chain(lost.iter().map(with_key)))
         };
         let damage = Damage::new(&text, subjects(&findings), lost.clone());
         findings.append(of_shape, |finding| !damage.explains(finding));

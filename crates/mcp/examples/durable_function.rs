@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 const ORDER: &str = "
-edition: v2026.3
+edition: v2026.4
 name: order
 inputs:
   item: {type: string, required: true}

@@ -53,14 +53,19 @@ impl Generator {
     fn file(&mut self, name: &str, mut context: Context) -> String {
         let steps = self.list(&mut context, 6);
         let file = json!({
-            "edition": "v2026.3",
-            "name": name,
-            "inputs": {"n": {"type": "int", "default": self.rng.i64(0..4)}},
-            "vars": {"base": self.rng.i64(0..4)},
-            "errors": {"Refused": {}},
-            "steps": steps,
-            "outputs": {"out": {"value": self.number(&context)}, "all": {"value": "size(steps)"}},
-        });
+                    "edition": "v2026.4",
+                    "name": name,
+                    "types": {
+        "Count": {"type": "int", "must": "this >= 0"},
+        "Range": {"fields": {"most": {"type": "Count", "default": 3}}},
+        },
+        "functions": {"capped": {"params": {"n": "int", "range": "Range"}, "returns": "int", "body": "${math.least(n, range.most)}"}},
+        "inputs": {"n": {"type": "Count", "default": self.rng.i64(0..4)}, "range": {"type": "Range", "default": {}}},
+                    "vars": {"base": self.rng.i64(0..4)},
+                    "errors": {"Refused": {}},
+                    "steps": steps,
+                    "outputs": {"out": {"type": "int", "value": self.number(&context)}, "all": {"value": "size(steps)"}},
+                });
         // JSON is YAML.
         format!("{file:#}\n")
     }
@@ -93,6 +98,7 @@ impl Generator {
             2 if self.one_in(3) => ("value", json!(format!("12 / ({} % 2)", self.number(&inside)))),
             2..=6 => (TASK, self.task(&mut step, &inside)),
             7 => ("sleep", json!(format!("{}m", self.rng.u32(1..90)))),
+            8 if self.steps.is_multiple_of(2) => ("wait_for_signals", self.batch()),
             8 => ("wait_for_signal", json!({"name": SIGNAL, "timeout": format!("{}m", self.rng.u32(1..90))})),
             9 => ("switch", self.switch(&inside, context)),
             10 => ("parallel", self.parallel(inside, context)),
@@ -122,6 +128,17 @@ impl Generator {
             step["async"] = json!(true);
         }
         json!({"key": self.fenced(context)})
+    }
+
+    /// A batch, or a vote that each signal with `approved: true` counts in.
+    fn batch(&mut self) -> Value {
+        let mut batch =
+            json!({"name": SIGNAL, "timeout": format!("{}m", self.rng.u32(1..90)), "max_batch": self.rng.u32(2..4)});
+        if self.one_in(2) {
+            batch["quorum"] =
+                json!({"approve": 2, "distinct": false, "veto": "${int(payload.?n.orValue(1)) % 5 == 4}"});
+        }
+        batch
     }
 
     fn switch(&mut self, inside: &Context, after: &mut Context) -> Value {
@@ -183,6 +200,7 @@ impl Generator {
         match (self.rng.u32(0..6), self.rng.choice(&context.visible), self.rng.choice(&context.numbers)) {
             (0 | 1, Some(id), _) => format!("(has(steps.{id}) ? size(steps.{id}) : 5)"),
             (2 | 3, _, Some(name)) => name.clone(),
+            (4, ..) if self.steps.is_multiple_of(2) => "capped(inputs.n + vars.base, inputs.range)".into(),
             (4, ..) => "(inputs.n + vars.base)".into(),
             _ => format!("dyn({})", self.rng.u32(0..6)),
         }

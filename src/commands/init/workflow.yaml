@@ -1,4 +1,4 @@
-edition: v2026.3
+edition: v2026.4
 name: NAME
 description: Greets somebody, and says how long the greeting is.
 inputs:

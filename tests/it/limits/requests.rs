@@ -14,14 +14,14 @@ fn list(element: &str, count: usize) -> String {
 fn refused_by_every_route() -> [(&'static str, &'static str, Value, &'static str); 7] {
     let source = flowfile(ONE_STEP);
     let long = |length| "a".repeat(length);
-    let steps = flowfile(&format!("steps:\n{}", super::numbered("- {id: s#, value: 1}\n", 101)));
+    let long_id = flowfile(&format!("steps: [{{id: {}, value: 1}}]", long(129)));
     [
         ("Get", "get", json!({"workflowId": long(257)}), "at most 256"),
         ("Get", "get", json!({"workflowId": "a", "wait": "51s"}), "at most 50s"),
         ("List", "list", json!({"filter": long(4_097)}), "at most 4096"),
         ("Run", "run", json!({"source": long((1 << 20) + 1)}), "at most 1048576"),
         ("Run", "run", json!({"source": source, "reason": long(513)}), "at most 512"),
-        ("Run", "run", json!({"source": steps}), "at most 100"),
+        ("Run", "run", json!({"source": long_id}), "128"),
         ("Validate", "validate", json!({"files": vec![json!({"name": "a", "source": ""}); 65]}), "at most 64"),
     ]
 }

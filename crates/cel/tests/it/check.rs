@@ -41,7 +41,7 @@ fn faults_come_with_a_remedy() {
         ("c ? 1 : 'a'", "both sides one type"),
         ("l.all(x, 1)", "must be a bool"),
         ("'abc'.size(1)", "there is size(string)"),
-        ("fail('no')", "unknown function `fail`; write `{}['the reason']`"),
+        ("fail('no')", "unknown function `fail`; write `fail: {error: NAME}`"),
         ("len(x)", "unknown function `len`; write `size(x)`"),
         ("'abc'.length", "write `size(x)`"),
         ("s.startswith('a')", "did you mean `startsWith`?"),

@@ -38,8 +38,8 @@ fn suitable_literals_pass() {
 #[test]
 fn a_type_mismatch_names_the_field_and_both_types() {
     let cases = [
-        ("log", "message", json!(1), "expected a string, got an integer"),
-        ("log", "message", json!(1.5), "expected a string, got a number"),
+        ("http", "url", json!(1), "expected a string, got an integer"),
+        ("http", "url", json!(1.5), "expected a string, got a number"),
         ("log", "message", json!(null), "expected a string, got null"),
         ("log", "message", json!({}), "expected a string, got a map"),
         ("log", "fields", json!([]), "expected a map, got a list"),

@@ -22,3 +22,4 @@ mod signals;
 mod snapshots;
 mod steps;
 mod urls;
+mod votes;

@@ -46,7 +46,7 @@ fn next_event(run: &Run, rng: &mut Rng, rough: bool) -> (Timestamp, Event) {
     match (if rough { rng.u32(0..100) } else { u32::MAX }, event) {
         (0, _) => (now, Event::Cancel),
         (1, _) if rng.bool() => (now, Event::Terminate("enough".into())),
-        (2..=11, _) => (now, signal(SIGNAL, json!({"n": rng.i64(..)}), Identity::local())),
+        (2..=11, _) => (now, signal(SIGNAL, json!({"n": rng.i64(..), "approved": true}), Identity::local())),
         (12..=16, Event::TaskFinished { address, attempt, .. }) => {
             (at, Event::TaskLost { address, attempt, repeatable: rng.bool() })
         }

@@ -71,9 +71,10 @@ inputs: {pad: {type: string}}
 steps:
   - {id: a, call: inner.yaml, with: {pin: open-sesame}}
   - {id: b, wait_for_signal: {name: go, prompt: '${inputs.pad}open-sesame'}}";
-    let sim = Sim::start_with(body, &[callee], json!({"pad": "é".repeat(1020)}));
+    let sim = Sim::start_with(body, &[callee], json!({"pad": "é".repeat(8188)}));
     let gate = &shown(&sim)["progress"]["pendingWaits"][0];
-    assert!(gate["prompt"].as_str().unwrap().ends_with("é[redacte"));
+    let prompt = gate["prompt"].as_str().unwrap();
+    assert!(prompt.contains("[cut:") && !prompt.contains("open"), "{prompt}");
     assert_eq!(gate["promptTruncated"], true);
 }
 

@@ -130,7 +130,7 @@ fn an_undo_follows_the_same_rule() {
 
 #[test]
 fn an_operand_of_the_wrong_type_is_still_an_error_of_the_expression() {
-    let sim = Sim::start("vars: {n: 7}\nsteps: [{id: a, http: {url: \"${'https://h.test/' + vars.n}\"}}]");
+    let sim = Sim::start("vars: {n: 7}\nsteps: [{id: a, http: {url: \"${'https://h.test/' + dyn(vars.n)}\"}}]");
     assert_eq!(sim.run.verdict().unwrap().kind, Some(ErrorKind::Expression));
     assert!(sim.message().contains("no such overload"), "{}", sim.message());
 }

@@ -137,14 +137,14 @@ impl<'a> Checker<'a> {
         };
         let located =
             |(message, span)| site.finding(Code::TypeMismatch, message).underline(site.locate(slot::bytes(span)));
-        let ty = self.types.check(root).and_then(|ty| {
-            if !has_sound_names {
-                return Ok(ty);
-            }
-            let Inferred { ty, warnings } = self.types.infer(root, self)?;
-            warnings.into_iter().for_each(|warning| self.warnings.push(located((warning.message, warning.span))));
-            Ok(ty)
-        });
+        let mut ty = self.types.check(root);
+        let is_wrong_for_any_names = ty.is_err();
+        if ty.is_ok() && has_sound_names {
+            ty = self.types.infer(root, self).map(|Inferred { ty, warnings }| {
+                warnings.into_iter().for_each(|warning| self.warnings.push(located((warning.message, warning.span))));
+                ty
+            });
+        }
         let fault = match ty {
             Err(error) => describe(error),
             Ok(
@@ -166,7 +166,11 @@ impl<'a> Checker<'a> {
             }
             Ok(ty) => return ty,
         };
-        self.report(located(fault));
+        if is_wrong_for_any_names {
+            self.report(located(fault))
+        } else {
+            self.report_mistyped(located(fault))
+        }
         Type::Dyn
     }
 }

@@ -63,6 +63,7 @@ pub(crate) fn file(text: &str, file: &File, catalog: &Catalog) -> (Interface, Fi
         steps: Stack::default(),
         names: Stack::default(),
         enclosing: Vec::new(),
+        is_tolerated: false,
         anchor: None,
         checked_callees: BTreeSet::new(),
         fitting_vars: BTreeSet::new(),
@@ -110,6 +111,8 @@ struct Checker<'a> {
     warnings: Findings,
     /// The step being checked, after the steps that hold it.
     enclosing: Vec<&'a Step<'a>>,
+    /// Whether `continue_on_error` lets the run go on if an expression here fails.
+    is_tolerated: bool,
     /// While this is set, findings are reported at this position, whatever text they underline.
     anchor: Option<Span>,
     /// The paths of the callees whose own faults were already reported.
@@ -165,6 +168,11 @@ impl<'a> Checker<'a> {
             Some(anchor) => finding.reported_at(anchor),
             None => finding,
         });
+    }
+
+    /// Reports a value that would fail its step. If the run would go on all the same, that is only a warning.
+    fn report_mistyped(&mut self, finding: Finding) {
+        if self.is_tolerated { self.warnings.push(finding) } else { self.report(finding) }
     }
 
     fn anchored<T>(&mut self, anchor: Span, check: impl FnOnce(&mut Self) -> T) -> T {

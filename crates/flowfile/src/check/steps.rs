@@ -4,7 +4,7 @@ use flowstate_cel::Type;
 
 use super::Checker;
 use super::scope::{OutputTypes, VisibleStep};
-use crate::syntax::{Step, Work};
+use crate::syntax::{Step, Text, Work};
 
 impl<'a> Checker<'a> {
     /// Checks a list of steps, and leaves them in scope.
@@ -14,7 +14,9 @@ impl<'a> Checker<'a> {
             self.id(step, outside);
             self.placement(step);
             self.enclosing.push(step);
+            let was_tolerated = self.is_tolerated;
             let types = self.step(step);
+            self.is_tolerated = was_tolerated;
             self.enclosing.pop();
             self.reveal(step, self.enclosing.len(), types);
         }
@@ -38,6 +40,8 @@ impl<'a> Checker<'a> {
     fn step(&mut self, step: &'a Step<'a>) -> Option<OutputTypes<'a>> {
         self.tolerated_kinds(step);
         step.condition.iter().for_each(|condition| self.condition(condition, "if"));
+        let covers = |kinds: &Vec<Text>| kinds.is_empty() || kinds.iter().any(|kind| kind.value == "Expression");
+        self.is_tolerated |= step.tolerates.as_ref().is_some_and(covers);
         let vars = Vec::from_iter(step.vars.iter().map(|var| {
             self.var_name(var);
             (var.name, self.slot(&var.value))

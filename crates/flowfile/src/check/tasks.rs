@@ -20,7 +20,11 @@ impl<'a> Checker<'a> {
                 .flat_map(|it| it.outputs.iter().flatten())
                 .map(|output| (&*output.name, output.static_type())),
         );
-        let response = Type::record("the response", Fields::Open, own.clone());
+        let mut response = own.clone();
+        if task.name == "http" {
+            response.insert("headers", Type::map_of(Type::list_of(Type::String)));
+        }
+        let response = Type::record("the response", Fields::Open, response);
         let mut given = OutputTypes::new();
         let mut shape = OutputTypes::new();
         let shaped = task.shape.iter().flatten().map(|output| (SHAPING_INPUT, output));
@@ -138,7 +142,12 @@ impl<'a> Checker<'a> {
             }
             _ if field.deferred => None,
             Some(literal) => field.check(&literal).err().map(|fault| bad_literal(field, &literal, fault, slot.span())),
-            None => self.mistyped_var(field, slot).filter(|_| !is_undo).or_else(|| self.mistyped(field, slot, ty)),
+            None => {
+                let found =
+                    self.mistyped_var(field, slot).filter(|_| !is_undo).or_else(|| self.mistyped(field, slot, ty));
+                found.into_iter().for_each(|finding| self.report_mistyped(finding));
+                None
+            }
         };
         finding.into_iter().for_each(|finding| self.report(finding));
         self.refused_keys(field, slot);

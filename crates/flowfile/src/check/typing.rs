@@ -77,7 +77,7 @@ impl Checker<'_> {
     /// Reports a `slot` whose type is known, and is none of `wanted`. `rule` says what it must be.
     pub(super) fn expect(&mut self, slot: &Slot, ty: &Type, wanted: &[Type], rule: &str) {
         if wanted.iter().all(|wanted| ty.mismatch(wanted, flowstate_cel::Conversion::None).is_some()) {
-            self.report(
+            self.report_mistyped(
                 Finding::new(slot.span(), format!("{rule}, and this has the type {ty}")).code(Code::TypeMismatch),
             );
         }

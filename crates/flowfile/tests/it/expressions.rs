@@ -40,7 +40,7 @@ fn a_syntax_error_is_found_through_quotes_and_folds() {
 }
 
 #[test]
-fn types_are_checked_with_every_name_dyn() {
+fn a_type_error_is_reported_once_where_it_is() {
     steps(
         r#"
         - id: a
@@ -56,6 +56,7 @@ fn types_are_checked_with_every_name_dyn() {
                            ^ [type-mismatch] count
         - id: d
           if: 3
+              ^ [type-mismatch] true or false
           value: type(steps.a.value) == int || 1 / 0 == math.abs(1)
     "#,
     );

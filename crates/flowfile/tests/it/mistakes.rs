@@ -33,8 +33,6 @@ fn a_mistake_is_an_error_with_the_right_spelling() {
         (step("value: {zip: 02134}"), r#"write "02134" in quotes for text, or 2134 for a number"#),
         (step("value: {code: 007}"), r#"write "007""#),
         (step("value: {phone: +4722334455}"), r#"write "+4722334455""#),
-        (step("value: |\n      ${1 + 1}"), "start it with `|-`"),
-        (format!("{}\noutputs:\n  n:\n    value: >\n      ${{1}}", step("value: 1")), "start it with `|-`"),
         (query("2.20"), r#"write "2.20" in quotes to keep it, or write 2.2"#),
         (query("[1, 2.0]"), r#"write "2.0""#),
         (query("05"), r#"write "05""#),
@@ -57,6 +55,7 @@ fn a_mistake_is_an_error_with_the_right_spelling() {
 fn a_number_that_stays_a_number_or_keeps_its_spelling_is_no_mistake() {
     for file in [
         step("value: |-\n      ${1 + 1}"),
+        step("value: |\n      ${1 + 1}"),
         step("log:\n      message: |\n        ${'a line'}"),
         query("2.2"),
         query("'2.20'"),

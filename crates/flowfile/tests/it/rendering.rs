@@ -48,7 +48,7 @@ fn step_field_kind_and_value_say_what_is_concerned() {
         ("steps: [{id: a, vars: {n: {deep: '${zzz}'}}, value: 1}]", ["a", "vars.n", "", "zzz"]),
         ("steps: [{id: a, http: {}}]", ["a", "url", "", ""]),
         ("steps: [{id: a, frobnicate: {}}]", ["a", "", "frobnicate", "frobnicate"]),
-        ("steps: [{id: a, log: {message: x}, undo: {log: {message: 1}}}]", ["a", "message", "undo", "1"]),
+        ("steps: [{id: a, log: {message: x}, undo: {http: {url: 1}}}]", ["a", "url", "undo", "1"]),
         ("steps: [{id: a, parallel: [{steps: [{id: b, if: zzz, value: 1}]}]}]", ["b", "if", "", "zzz"]),
         (
             "steps: [{id: a, switch: {value: 1, cases: [{case: 4xx, steps: []}]}}]",

@@ -18,7 +18,7 @@ fn an_unknown_edition_is_the_only_fault() {
     file(
         r"
         edition: latest
-                 ^ is unknown => v2026.3
+                 ^ is unknown => v2026.4
         bogus: 1
     ",
     );
@@ -40,7 +40,7 @@ fn an_older_edition_is_followed_by_the_other_faults() {
     file(
         r"
         edition: 2026.1
-                 ^ is older => v2026.3
+                 ^ is older => v2026.4
         bogus: 1
         ^ unknown key `bogus`
     ",

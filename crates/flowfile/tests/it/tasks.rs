@@ -43,11 +43,10 @@ fn literal_inputs_suit_their_fields() {
         - id: a
           log:
             message: 5
-                     ^ [type-mismatch] put it in quotes
             level: warning
                    ^ [type-mismatch] did you mean `warn` => warn
             fields: {n: 1}
-                    ^ [type-mismatch] expected a string
+                    ^ [type-mismatch] put it in quotes
         - id: b
           log: {message: "", level: ERROR}
                          ^ [constraint-violation] message
@@ -75,10 +74,9 @@ fn an_input_that_is_one_reference_has_a_suitable_type() {
           tags: [a]
         steps:
           - id: a
-            log:
-              message: ${inputs.count}
-                       ^ [type-mismatch] is declared `int` => string(inputs.count)
-              level: ${inputs.count}
+            http:
+              url: ${inputs.count}
+                   ^ [type-mismatch] is declared `int` => string(inputs.count)
             undo:
               log: {message: "${inputs.count}"}
           - id: b
@@ -143,7 +141,7 @@ fn a_sensitive_input_stays_out_of_logs_and_prompts() {
           - {id: b, log: {message: "${'pin ' + inputs['pin']}"}}
                                    ^ [sensitive-in-log] `pin`
           - {id: c, log: {message: "${size(inputs.pin)} ${inputs.who}", fields: {pin: "${inputs.pin}"}}}
-          - {id: d, wait_for_signal: {name: go, prompt: "${size(inputs['pin'])}"}}
+          - {id: d, wait_for_signal: {name: go, prompt: "${size(inputs['pin'])} digits"}}
                                                         ^ [sensitive-in-prompt] `pin`
           - {id: e, wait_for_signal: {name: go, prompt: "${inputs.?who.value()}"}}
                                                         ^ [sensitive-in-prompt] name each input

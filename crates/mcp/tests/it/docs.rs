@@ -69,14 +69,15 @@ async fn every_snippet_is_valid_and_those_that_need_nothing_run() {
 
     let mut outputs = Vec::new();
     let needs = ["http:", "sleep:", "required: true"];
-    for source in files.values().filter(|source| !needs.iter().any(|need| source.as_str().unwrap().contains(need))) {
+    let workflows = files.values().filter(|source| source.as_str().unwrap().contains("steps:"));
+    for source in workflows.filter(|source| !needs.iter().any(|need| source.as_str().unwrap().contains(need))) {
         let result = client.call("run_local", json!({"source": source, "files": files})).await;
         assert!(!result.is_error(), "{}", result.text());
         outputs.push(result.plain()["run"]["runOutputs"].clone());
     }
     assert_eq!(
         json!(outputs),
-        json!([{"doubled": [6, 24]}, null, {"seats": 25}, {"size": 1600}, null, {"gross": 240}, null])
+        json!([{"doubled": [6, 24]}, null, null, {"seats": 25}, {"size": 1600}, null, {"gross": 240}, null])
     );
 }
 

@@ -1,4 +1,4 @@
-edition: v2026.3
+edition: v2026.4
 name: approval-gate
 description: Pays small refunds at once, and holds large ones for a second person from finance. The default amount runs offline without a gate.
 inputs:
@@ -8,9 +8,7 @@ vars:
   approval_from_cents: 10000
 signals:
   refund-decision:
-    allow:
-      - claims: {team: finance}
-    distinct_from_starter: true
+        allow: ${sender.identity.claims.team == 'finance' && sender.identity.principal != run.identity.principal}
 steps:
   - id: review
     if: ${inputs.cents >= vars.approval_from_cents}

@@ -1,4 +1,4 @@
-edition: v2026.3
+edition: v2026.4
 name: async
 description: Starts a slow render in the background, fetches two things in parallel meanwhile, and publishes when all three are in.
 inputs:

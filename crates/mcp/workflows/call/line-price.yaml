@@ -1,4 +1,4 @@
-edition: v2026.3
+edition: v2026.4
 name: line-price
 description: The price of one order line, a tenth off from a dozen up.
 inputs:

@@ -1,4 +1,4 @@
-edition: v2026.3
+edition: v2026.4
 name: call
 description: Prices each line of an order by calling line-price.yaml, which must be sent with it. Runs offline.
 inputs:

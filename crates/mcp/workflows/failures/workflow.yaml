@@ -1,4 +1,4 @@
-edition: v2026.3
+edition: v2026.4
 name: failures
 description: Fails on purpose under a name of its own, and tolerates only some kinds of failure.
 errors:

@@ -1,4 +1,4 @@
-edition: v2026.3
+edition: v2026.4
 name: fan-out
 description: Checks many URLs, four at a time, and reports those that are down without failing the run.
 inputs:

@@ -1,4 +1,4 @@
-edition: v2026.3
+edition: v2026.4
 name: hello-world
 description: The smallest useful workflow, with an input, a value, a log line and an output. Runs offline.
 inputs:

@@ -1,4 +1,4 @@
-edition: v2026.3
+edition: v2026.4
 name: numeric-id
 description: Opens a ticket, and uses the number that the API gave it in the next request's URL.
 inputs:

@@ -1,4 +1,4 @@
-edition: v2026.3
+edition: v2026.4
 name: polling
 description: Polls an export until it is ready, waiting twice as long each round, up to a minute.
 inputs:

@@ -1,4 +1,4 @@
-edition: v2026.3
+edition: v2026.4
 name: saga
 description: Books a hall and a caterer, then charges for both. If a step fails, the earlier bookings are undone in reverse order.
 inputs:

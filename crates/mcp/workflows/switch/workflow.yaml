@@ -1,8 +1,8 @@
-edition: v2026.3
+edition: v2026.4
 name: switch
 description: Sorts an alert into a band and takes one action for it. Validation proves that every band has a case. Runs offline.
 inputs:
-  error_rate: {type: float, default: 0.03, must: this >= 0.0 && this <= 1.0}
+  error_rate: {type: double, default: 0.03, must: this >= 0.0 && this <= 1.0}
 steps:
   - id: band
     value: "${inputs.error_rate >= 0.2 ? 'outage' : inputs.error_rate >= 0.01 ? 'degraded' : 'healthy'}"

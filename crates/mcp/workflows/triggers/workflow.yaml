@@ -1,4 +1,4 @@
-edition: v2026.3
+edition: v2026.4
 name: triggers
 description: Declares a nightly schedule and a signed webhook, and reads which one started the run. Runs offline, as a manual start.
 inputs:

@@ -1,4 +1,4 @@
-edition: v2026.3
+edition: v2026.4
 name: word-count
 description: Ranks the words of a text with CEL's string, list and map functions. Runs offline.
 inputs:

@@ -177,7 +177,13 @@ fn the_autopsy_sees_what_checks_see() {
     assert_eq!(fields, ["  expect.ran", "  expect.check[0]"]);
     let replies = debugged.replies();
     assert_eq!(replies[1], "[3,2,false]");
-    assert!(replies[2].ends_with("\nvars: goal\ninputs: sizes\nrun: error, failed, local"), "{}", replies[2]);
+    assert!(
+        replies[2].ends_with(
+            "\nvars: goal\ninputs: sizes\nrun: compensated, error, failed, invocations, local, signals, uncompensated"
+        ),
+        "{}",
+        replies[2]
+    );
     assert!(replies[3].starts_with("unknown command \"b\""), "{}", replies[3]);
     assert_eq!((debugged.script.last().unwrap().as_str(), debugged.verdict().failures.len()), ("quit", 2));
 }
@@ -193,7 +199,7 @@ fn back_leaves_the_autopsy_for_the_last_boundary() {
 fn a_case_that_can_never_finish_has_no_autopsy() {
     let debugged = debug(&flowfile("steps: [{id: gate, wait_for_signal: {name: go}}]"), PASSING, &["c"]);
     assert_eq!(debugged.replies(), ["  gate waiting for signal \"go\" (no timeout)\nthe run was left unfinished"]);
-    assert!(debugged.verdict().error.contains("can never finish"));
+    assert!(debugged.verdict().error.contains("stuck: "));
 }
 
 #[test]

@@ -128,7 +128,7 @@ impl Real {
             _ if signals && rng.u32(0..4) == 0 => {
                 let gates = self.run.pending_waits(Default::default());
                 let gate = rng.choice(gates).filter(|_| rng.bool()).map(|gate| gate.address.into());
-                self.signal(flowstate_testkit::SIGNAL, &json!({"n": rng.u32(..)}), gate);
+                self.signal(flowstate_testkit::SIGNAL, &json!({"n": rng.u32(..), "approved": true}), gate);
             }
             Some(request) => self.answer(request.address.as_str(), result(&request, rng)),
             None => {}

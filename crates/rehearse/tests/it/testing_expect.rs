@@ -34,9 +34,9 @@ fn outputs_are_compared_deeply_and_only_numbers_are_coerced() {
         &[
             (&row("2", big, deep), "pass"),
             (&row("2.0", big, "{a: [1.0, 2.5]}"), "pass"),
-            (&row("'2'", big, deep), r#"expect.outputs: output "n": expected "2" (string), got 2 (int)"#),
+            (&row("'2'", big, deep), r#"expect.outputs: output "n": expected string "2", got int 2"#),
             (&row("2", "9007199254740992", deep), "expected 9007199254740992, got 9007199254740993"),
-            (&row("2", big, "{a: [2.5, 1]}"), r#"output "deep"["a"][0]: expected 2.5 (double), got 1 (int)"#),
+            (&row("2", big, "{a: [2.5, 1]}"), r#"output "deep"["a"][0]: expected double 2.5, got int 1"#),
             (&row("2", big, "{a: [1]}"), r#"output "deep"["a"]: expected [1], got [1, 2.5]"#),
             (&row("2", big, "{a: [1, 2.5], b: null}"), r#"output "deep"["b"] is missing; expected null"#),
             ("expect: {outputs: {}}", r#"output "n" is not expected; got 2"#),

@@ -173,7 +173,10 @@ fn warnings_do_not_fail_a_case() {
             "stubs: [{task: log}, {task: http}], expect: {ran: []}",
             "stubs: the stub for task \"http\" never answered; correct it or remove it",
         ),
-        ("stubs: [{task: http}], expect: {failed: true}", ""),
+        (
+            "stubs: [{task: http}], expect: {failed: true}",
+            "stubs: no stub answered say, so that call failed; add one for it",
+        ),
         (
             "stubs: [{task: log, fails: {kind: Upstrem}}], expect: {failed: true}",
             "stubs: the error kind \"Upstrem\" is unknown and never retried; did you mean \"Upstream\"?",

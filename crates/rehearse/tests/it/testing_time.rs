@@ -94,7 +94,7 @@ fn a_case_that_can_never_finish_says_what_it_waits_for() {
         &[
             (
                 "expect: {failed: true}",
-                r#"error: the case can never finish: step "each[0]/gate" waits for signal "go" with no timeout"#,
+                r#"nothing pending can deliver it; step "each[0]/gate" waits for signal "go" with no timeout"#,
             ),
             (
                 "signals: [{name: go, at: 1h}]",

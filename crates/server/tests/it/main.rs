@@ -10,4 +10,5 @@ mod protocols;
 mod site;
 mod tenants;
 mod tokens;
+mod webhook_kinds;
 mod webhooks;

@@ -45,6 +45,10 @@ fn sha256(text: &str) -> String {
 
 /// Serves [`ORDERS`] for the tenant `red`.
 async fn serving(issuer: &Issuer) -> Site {
+    serving_file(issuer, ORDERS).await
+}
+
+pub(crate) async fn serving_file(issuer: &Issuer, source: &str) -> Site {
     let folder = tempfile::tempdir().unwrap();
     std::fs::create_dir(folder.path().join("red")).unwrap();
     std::fs::write(folder.path().join("red/key"), KEY).unwrap();
@@ -52,19 +56,20 @@ async fn serving(issuer: &Issuer) -> Site {
     providers.add("file", Directory::new(folder.path().into(), Tenancy::Namespaced).unwrap()).unwrap();
     let plan = Plan::under(&issuer.policy());
     let red = Tenant("red".into());
-    let definition = plan.service.define(None, ORDERS.into(), Vec::new()).await.unwrap();
+    let definition = plan.service.define(None, source.into(), Vec::new()).await.unwrap();
     let mut webhooks = Webhooks::new(red.clone(), String::new());
     webhooks.add(definition.clone(), &providers).await.unwrap();
+    let webhooks = webhooks.with_authenticator(plan.authenticator.clone()).unwrap();
     Plan { service: plan.service.holding(red, definition), ..plan }
         .start_with(|routes| routes.with_webhooks(webhooks))
         .await
 }
 
-fn post(site: &Site, path: &str, body: &str) -> RequestBuilder {
+pub(crate) fn post(site: &Site, path: &str, body: &str) -> RequestBuilder {
     site.http.post(format!("{}/webhooks/{path}", site.url)).body(body.to_owned())
 }
 
-fn signed(site: &Site, body: &str) -> RequestBuilder {
+pub(crate) fn signed(site: &Site, body: &str) -> RequestBuilder {
     post(site, "orders/shop", body).header("x-flowstate-signature", format!("sha256={}", sign(body)))
 }
 

@@ -56,7 +56,10 @@ impl Client<'_> {
         let request = pb::SignalRequest {
             workflow_id,
             name: SIGNAL.into(),
-            payload: pb::node::Outputs { named_values: value::named(&Map::from_iter([("n", number.into())])) }.into(),
+            payload: pb::node::Outputs {
+                named_values: value::named(&Map::from_iter([("n", number.into()), ("approved", true.into())])),
+            }
+            .into(),
             gate: gate.map(|gate| gate.to_string()).unwrap_or_default(),
             ..Default::default()
         };

@@ -63,9 +63,14 @@ impl Scenario {
                 && (!needs_gate || has_gate(generated))
                 && task_steps(generated).len() >= MIN_TASK_STEPS
         };
-        let generated = std::iter::repeat_with(|| flowstate_testkit::workflow(rng.u64(..))).find(suits).unwrap();
+        let mut generated = std::iter::repeat_with(|| flowstate_testkit::workflow(rng.u64(..))).find(suits).unwrap();
         let actions = actions(&mut rng, has_gate(&generated));
         let runs = rng.usize(1..=size.runs);
+        if runs > 1 && rng.bool() {
+            let mut file: Value = serde_json::from_str(&generated.source).unwrap();
+            file["concurrency"] = serde_json::json!({"key": "all", "on_conflict": "queue"});
+            generated.source = file.to_string();
+        }
         let places = rng.usize(1..=3);
         let modes = [ExecutorMode::All, ExecutorMode::All, ExecutorMode::All, ExecutorMode::One, ExecutorMode::None];
         let length = rng.usize(30..=size.actions);

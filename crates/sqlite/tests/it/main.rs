@@ -10,6 +10,7 @@ mod growth;
 mod machine;
 mod processes;
 mod recovery;
+mod settings;
 mod stored_schedules;
 mod upgrade;
 mod upkeep;

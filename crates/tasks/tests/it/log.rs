@@ -23,12 +23,12 @@ async fn a_step_emits_one_record_and_no_outputs() {
 }
 
 #[tokio::test]
-async fn nothing_is_coerced() {
+async fn an_input_that_does_not_fit_is_refused() {
     let many: Vec<_> = (0..33).map(|n| format!("'k{n}': 'v'")).collect();
     let cases = [
         ("{}", "message"),
         ("{'message': ''}", "message"),
-        ("{'message': 5}", "field \"message\": expected a string, got an integer"),
+        ("{'message': [5]}", "field \"message\": expected a string, got a list"),
         ("{'message': 'secret safe:token'}", "a secret reference"),
         ("{'message': 'x', 'level': 'loud'}", "info, warn, error"),
         ("{'message': 'x', 'fields': {'n': 1}}", "expected a string, got an integer"),

@@ -44,3 +44,4 @@ fn only_error(text: &str, options: Options) -> String {
     assert_eq!(errors.len(), 1, "{errors:?}");
     errors.remove(0).message
 }
+mod document;

@@ -117,6 +117,8 @@ impl Oracle {
                 .and_then(|()| model.check_row(&row, self.disk.inbox(row.key)?, commit, &mut self.log))
                 .map_err(|breach| format!("run {}: {breach}", row.index))?;
         }
+        let holders = self.runs.values().filter(|model| model.has_concurrency_key()).count();
+        ensure!(holders <= 1, "{holders} runs have the concurrency key at once");
         Ok(())
     }
 

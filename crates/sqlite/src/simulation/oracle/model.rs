@@ -22,6 +22,7 @@ pub(in crate::simulation) struct Model {
     pub(super) attempts: Attempts,
     index: RunIndex,
     run: Run,
+    was_started: bool,
     undos: Undos,
     /// The process that moved it last.
     executor: Option<ProcessId>,
@@ -33,7 +34,7 @@ impl Model {
         let origin = Run::restore(plan.clone(), &first.event).map_err(|error| error.to_string())?.origin().clone();
         let run = Run::new(plan.clone(), &inputs_of(index), origin).unwrap();
         let (inbox, attempts, undos) = Default::default();
-        Ok(Self { head: first.id, inbox, attempts, index, run, undos, executor: None })
+        Ok(Self { head: first.id, inbox, attempts, index, run, was_started: false, undos, executor: None })
     }
 
     pub(super) fn run_id(&self) -> &str {
@@ -42,6 +43,10 @@ impl Model {
 
     pub(in crate::simulation) fn has_ended(&self) -> bool {
         self.run.has_ended()
+    }
+
+    pub(super) fn has_concurrency_key(&self) -> bool {
+        self.was_started && !self.has_ended() && self.run.concurrency().is_ok_and(|key| key.is_some())
     }
 
     pub(in crate::simulation) fn gates(&self) -> Vec<Address> {
@@ -76,6 +81,7 @@ impl Model {
         self.attempts.check_event(&event, cut_off, log)?;
         self.inbox.check_event(&event, &self.run)?;
         self.undos.note(&event);
+        self.was_started |= event == Event::Started;
         self.run.apply(at, event).map_err(|rejection| format!("the journal has an event too many: {rejection}"))?;
         self.head = id;
         loop {
