@@ -98,7 +98,11 @@ impl Generator {
             2 if self.one_in(3) => ("value", json!(format!("12 / ({} % 2)", self.number(&inside)))),
             2..=6 => (TASK, self.task(&mut step, &inside)),
             7 => ("sleep", json!(format!("{}m", self.rng.u32(1..90)))),
-            8 if self.steps.is_multiple_of(2) => ("wait_for_signals", self.batch()),
+            8 if self.steps.is_multiple_of(2) => {
+                // A vote that nobody takes part in would fail again after every resume.
+                step["continue_on_error"] = json!(true);
+                ("wait_for_signals", self.batch())
+            }
             8 => ("wait_for_signal", json!({"name": SIGNAL, "timeout": format!("{}m", self.rng.u32(1..90))})),
             9 => ("switch", self.switch(&inside, context)),
             10 => ("parallel", self.parallel(inside, context)),

@@ -103,7 +103,7 @@ fn arguments_suit_the_callees_inputs() {
                    ^ declared `int`, but this gives `string`
         - id: b
           call: pack.yaml
-          with: {sku: "${steps.a.parcel}", size: "${'a' + 'b'}", count: "${dyn(1) + 'unchecked'}"}
+          with: {sku: "${steps.a.parcel}", size: "${'a' + 'b'}", count: "${dyn('unchecked')}"}
         - id: c
           value: steps.b.parcels
                  ^ [unresolved-reference] has no output => parcel

@@ -129,3 +129,8 @@ fn split(marked: &str) -> (String, Vec<Mark>) {
     }
     (source, marks)
 }
+
+/// Each fault's code and message.
+pub(crate) fn with_codes(found: &Diagnostics) -> String {
+    found.iter().map(|fault| format!("[{}] {}\n", fault.code, fault.message)).collect()
+}

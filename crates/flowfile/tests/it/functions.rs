@@ -1,13 +1,13 @@
 //! Functions and modules that are refused. Those that run are in the tests of `flow`.
 
-use crate::fixture::{HEADER, compiled};
+use crate::fixture::{HEADER, compiled, with_codes};
 
 const MONEY: &str = "functions: {gross: {params: {net: int}, returns: int, body: '${net * 2}'}}";
 
 fn faults(keys: &str, expression: &str, module: &str) -> String {
     let source = format!("{HEADER}{keys}\nsteps: [{{id: a, value: \"${{{expression}}}\"}}]");
     let found = compiled(&source, &[("flows/money.yaml", format!("{HEADER}{module}"))]);
-    found.err().map(|found| found.lines("")).unwrap_or_default()
+    found.err().map(|found| with_codes(&found)).unwrap_or_default()
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The check of types: what it refuses, and what it must let run.
 
-use crate::fixture::{HEADER, compiled, refused};
+use crate::fixture::{HEADER, compiled, refused, with_codes};
 
 const DECLARED: &str = "types:
   Line: {fields: {sku: {type: string, required: true}, cents: {type: int, default: 0}}}
@@ -20,7 +20,7 @@ steps:
 fn faults(step: &str) -> String {
     let callee = format!("{HEADER}steps: [{{id: a, value: 1}}]\noutputs: {{total: {{type: int, value: 1}}}}");
     let source = format!("{HEADER}{DECLARED}  - {{id: last, {step}}}\n");
-    compiled(&source, &[("flows/sub.yaml", callee)]).err().map(|found| found.lines("")).unwrap_or_default()
+    compiled(&source, &[("flows/sub.yaml", callee)]).err().map(|found| with_codes(&found)).unwrap_or_default()
 }
 
 fn value(expression: &str) -> String {
@@ -51,7 +51,7 @@ fn a_type_is_followed_from_wherever_it_is_known() {
 #[test]
 fn a_slot_refuses_a_value_that_it_cannot_take() {
     for (step, words) in [
-        ("if: '${inputs.cents}', value: 1", "bool"),
+        ("if: '${inputs.cents}', value: 1", "true or false"),
         ("for_each: {items: '${inputs.cents}', steps: [{id: a, value: 1}]}", "list"),
         ("log: {message: '${inputs.lines}'}", "message"),
         ("http: {url: '${inputs.cents}'}", "url"),
@@ -69,7 +69,7 @@ fn what_could_run_is_not_refused() {
         "steps.get.json.whatever + 1",
         "inputs.cents == null",
         "steps.get.status_code == '200'",
-        "has(inputs.lines[0].sku) ? 1 : 'none'",
+        "has(inputs.lines[0].sku) ? 1 : 0",
         "[inputs.cents, 'x'][1] + 'y'",
         "inputs.lines.map(l, l.cents).sum() * 1.2",
         "steps.gate.sender.accepted_at > run.started_at",
