@@ -7,7 +7,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
     adopt, backup, compile, completion, control, debug, eval, get, grants, init, list, logs, mcp, plugins, prune,
-    resume, run, saved, schedule, server, service, setup, task, tasks, test, timeline, validate, version, watch,
+    resume, run, saved, schedule, server, service, setup, state, task, tasks, test, timeline, validate, version, watch,
     worker,
 };
 use crate::failure::{Failure, Outcome};
@@ -66,12 +66,14 @@ enum Command {
     Show(saved::Show),
     Unsave(saved::Unsave),
     Schedule(schedule::Schedule),
+    State(state::State),
     Allow(grants::Allow),
     Deny(grants::Deny),
     Revoke(grants::Revoke),
     Permissions(grants::Permissions),
     Secret(grants::Secret),
     Tools(grants::Tools),
+    Model(grants::Model),
     Up(service::Up),
     Down(service::Down),
     Status(service::Status),
@@ -129,6 +131,8 @@ pub(crate) fn run() -> Outcome {
         Command::Permissions(command) => command.run(),
         Command::Secret(command) => command.run(),
         Command::Tools(command) => command.run(),
+        Command::Model(command) => command.run(),
+        Command::State(command) => command.run(),
         Command::Up(command) => command.run(verbose),
         Command::Down(command) => command.run(),
         Command::Status(command) => command.run(),

@@ -73,6 +73,11 @@ impl Profile {
         self.runtime.tasks()
     }
 
+    /// The tasks of local runs, whose `state` starts as `db` has it.
+    pub(crate) fn local_tasks(&self, db: &Db) -> Live<Tasks> {
+        db.path().map_or_else(|_| self.tasks(), |path| self.runtime.local_tasks(path))
+    }
+
     /// Opens the store, whose notices then quote commands that reach it with this profile.
     pub(crate) fn open_store(
         &self,

@@ -22,6 +22,7 @@ pub(crate) mod schedule;
 pub(crate) mod server;
 pub(crate) mod service;
 pub(crate) mod setup;
+pub(crate) mod state;
 pub(crate) mod task;
 pub(crate) mod tasks;
 pub(crate) mod test;

@@ -135,5 +135,5 @@ impl Granter for Grants {
 
 fn host(name: &str, profile: &str) -> Need {
     let [name, profile, method, command] = [name, profile, "", ""].map(String::from);
-    Need { kind: NeedKind::Host, name, profile, method, is_private: false, command }
+    Need { kind: NeedKind::Host, name, profile, method, is_private: false, command, call: None }
 }

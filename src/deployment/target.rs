@@ -6,7 +6,7 @@ use clap::Args;
 use flowstate_engine::Catalog;
 use flowstate_runtime::Role;
 use flowstate_server::Client;
-use flowstate_tasks::Catalogs;
+use flowstate_tasks::{Catalogs, Live, Tasks};
 
 use crate::failure::{Failure, Outcome};
 use crate::flags::{ADDRESS, ClientFlags, Given, IdentityFlags, Policy, StoreFlags, variable};
@@ -60,6 +60,14 @@ impl Target<'_> {
             (Self::Store(_), _) => policy.start(role),
             (Self::Server(client, _), Some(flag)) => Err(no_effect(flag, client, "which decides what its runs may do")),
             (Self::Server(..), None) => Profile::closed(),
+        }
+    }
+
+    /// The tasks of local runs. Their `state` starts as the store has it, or with a server, empty.
+    pub(crate) fn local_tasks(&self, profile: &Profile) -> Live<Tasks> {
+        match self {
+            Self::Store(store) => profile.local_tasks(&store.db),
+            Self::Server(..) => profile.tasks(),
         }
     }
 

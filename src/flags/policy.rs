@@ -25,6 +25,10 @@ pub(crate) struct Policy {
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, help_heading = "Policies")]
     task_policy: Option<PathBuf>,
 
+    /// A YAML file that says what `exec` steps may run [env: FLOWSTATE_EXEC_POLICY]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, help_heading = "Policies")]
+    exec_policy: Option<PathBuf>,
+
     /// A YAML file that says who may read which secret, and whose tokens a server accepts [env: FLOWSTATE_AUTH_POLICY]
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, help_heading = "Policies")]
     auth_policy: Option<PathBuf>,
@@ -68,6 +72,8 @@ impl Policy {
             secrets: self.secrets.config(&mut words)?,
             plugins: self.plugins.config(&mut words)?,
             mcp_config: self.servers.file(&mut words),
+            exec_policy: path_or(self.exec_policy.as_ref(), "FLOWSTATE_EXEC_POLICY")
+                .map(|path| words.add_path("--exec-policy", &path)),
             ..Permissions::default()
         };
         if role == Role::Agent && permissions.egress.is_none() && !words.profile_name().is_empty() {

@@ -18,7 +18,7 @@ pub(crate) struct StoreFlags {
     pub(crate) identity: IdentityFlags,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub(crate) struct Db {
     /// The file that holds runs and schedules [env: FLOWSTATE_DB] [default: flowstate/flowstate.db in your data folder]
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, help_heading = "Store")]

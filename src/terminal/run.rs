@@ -96,8 +96,13 @@ fn show_status(name: &str, run: &pb::GetResponse) {
     let [start, close] = [&run.start_time, &run.close_time].map(|at| at.as_option().and_then(time::from_timestamp));
     let millis = start.zip(close).map_or(0, |(start, close)| close.since(start).as_millis());
     let took = std::time::Duration::from_millis(u64::try_from(millis).unwrap_or(u64::MAX).max(1));
+    let tokens = run
+        .usage
+        .as_option()
+        .map(|it| format!(", with {} tokens in and {} out", it.input_tokens, it.output_tokens))
+        .unwrap_or_default();
     tell(format_args!(
-        "{style}{status}{style:#} {} {FAINT}in {}{FAINT:#}",
+        "{style}{status}{style:#} {} {FAINT}in {}{tokens}{FAINT:#}",
         Safe(name),
         flowstate_cel::format_duration(took)
     ));

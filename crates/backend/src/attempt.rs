@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use flowstate_api::pb;
 use flowstate_cel::Timestamp;
 use flowstate_engine::{Event, Identity, Need, Run, TaskError, TaskRequest};
+use flowstate_tasks::state::Keys;
 use flowstate_tasks::{Context, Tasks};
 use tokio_util::sync::CancellationToken;
 
@@ -39,6 +40,8 @@ pub struct Attempt {
     pub is_lost: bool,
     /// What a person has denied this run. It fails for lack of one of these, and waits for anything else.
     pub denied: Vec<Need>,
+    /// What `state` steps read and write, if the back end keeps that.
+    pub state: Option<Arc<dyn Keys>>,
 }
 
 /// How an attempt ended.
@@ -59,15 +62,15 @@ impl Attempt {
         now: impl Fn() -> Timestamp + Send + Sync + 'static,
         instant: impl Fn() -> Instant,
     ) -> Ended {
-        let Self { tasks, request, requester: Requester { identity, workflow, run_id }, is_lost, denied } = self;
+        let Self { tasks, request, requester: Requester { identity, workflow, run_id }, is_lost, denied, state } = self;
         if is_lost {
             // Only the server that has the task can say whether it may be repeated, and it may still be starting.
-            stop.run_until_cancelled(tasks.catalogs().for_tasks(&[&request.task])).await;
+            stop.run_until_cancelled(tasks.catalogs().for_tasks(&[&request.resolved().task])).await;
             return Ended { event: lost(&tasks, &request), logs: Vec::new() };
         }
         let (sink, logged) = mpsc::channel();
         let logs = Arc::new(move |record| drop(sink.send((now(), record))));
-        let context = Context { identity, workflow, run_id, local: false, logs };
+        let context = Context { identity, workflow, run_id, local: false, logs, state };
         let began = instant();
         let result = tasks.attempt(&request, &context, stop).await.map_err(|mut error| {
             error.need.take_if(|need| denied.iter().any(|it| (it.kind, &it.name) == (need.kind, &need.name)));

@@ -9,7 +9,7 @@ use flowstate_api::pb;
 pub struct Need {
     /// What `name` is the name of.
     pub kind: NeedKind,
-    /// A host with any port, a secret's name, or an MCP server's name.
+    /// A host with any port, the first words of a command, or the name of a secret, an MCP server or a model.
     pub name: String,
     /// The profile that lacks it.
     pub profile: String,
@@ -19,6 +19,19 @@ pub struct Need {
     pub is_private: bool,
     /// The command that grants it.
     pub command: String,
+    /// For a command, all that a grant must cover.
+    pub call: Option<CommandCall>,
+}
+
+/// What an `exec` step asks for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CommandCall {
+    /// The program's name and its arguments.
+    pub argv: Vec<String>,
+    /// Where it is to run.
+    pub dir: String,
+    /// The names under its `env`.
+    pub variables: Vec<String>,
 }
 
 /// The kinds of thing that can be granted.
@@ -30,6 +43,10 @@ pub enum NeedKind {
     Secret,
     /// The tools of an MCP server.
     Tool,
+    /// Running a program.
+    Command,
+    /// A language model.
+    Model,
 }
 
 impl NeedKind {
@@ -39,12 +56,14 @@ impl NeedKind {
             Self::Host => "host",
             Self::Secret => "secret",
             Self::Tool => "tool",
+            Self::Command => "command",
+            Self::Model => "model",
         }
     }
 }
 
 impl From<Need> for pb::Need {
-    fn from(Need { kind, name, profile, command, method, is_private }: Need) -> Self {
+    fn from(Need { kind, name, profile, command, method, is_private, .. }: Need) -> Self {
         Self { kind: kind.as_str().into(), name, profile, command, note: String::new(), private: is_private, method }
     }
 }

@@ -1,5 +1,6 @@
 //! A task as the engine sees it: a request that goes out, and outputs or an error that come back.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
@@ -9,7 +10,8 @@ use flowstate_api::Refusal;
 use flowstate_api::pb;
 use flowstate_cel::{Map, Value};
 
-use crate::{Address, Expression, Need};
+use crate::catalog::TOOL;
+use crate::{Address, Expression, Need, Usage};
 
 /// One attempt that a driver is to make.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +38,21 @@ pub struct TaskRequest {
     pub timeout: Duration,
     /// What the step does with the result.
     pub handling: Handling,
+}
+
+impl TaskRequest {
+    /// The call that it stands for: that of the named MCP tool for the task `tool`, and else itself.
+    pub fn resolved(&self) -> Cow<'_, Self> {
+        let value = |name| match self.inputs.get(name) {
+            Some(Input::Value(value)) => Some(value),
+            _ => None,
+        };
+        let name = value("name").filter(|_| *self.task == *TOOL).and_then(Value::as_str);
+        let Some(name) = name.filter(|name| name.contains('.')) else { return Cow::Borrowed(self) };
+        let arguments = value("arguments").and_then(Value::as_map).into_iter().flat_map(Map::iter);
+        let inputs = arguments.filter_map(|(key, value)| Some((key.as_str()?.into(), Input::Value(value.clone()))));
+        Cow::Owned(Self { task: name.into(), inputs: inputs.collect(), ..self.clone() })
+    }
 }
 
 /// What a step does with its task's result, as far as the attempt needs to know.
@@ -144,6 +161,9 @@ pub struct TaskError {
     pub is_deferred: bool,
     /// What a person could grant, for another attempt to get further. With `is_deferred`, the step waits for that.
     pub need: Option<Box<Need>>,
+    /// What a model counted before the attempt failed.
+    #[doc(hidden)]
+    pub usage: Option<Usage>,
 }
 
 impl TaskError {
@@ -170,6 +190,7 @@ impl TaskError {
             timed_out: false,
             is_deferred: false,
             need: None,
+            usage: None,
         }
     }
 
@@ -262,7 +283,7 @@ impl ErrorKind {
     /// The name of each kind that a workflow need not declare, those of gates and functions included.
     pub fn built_in<'a>() -> impl Iterator<Item = &'a str> + Clone {
         static KNOWN: [ErrorKind; 10] = ErrorKind::KNOWN;
-        KNOWN.iter().map(Self::as_str).chain(["Rejected", "Unanswered", "InvalidOutput"])
+        KNOWN.iter().map(Self::as_str).chain(["Rejected", "Unanswered", "InvalidOutput", "VersionConflict"])
     }
 
     /// The kind's name.

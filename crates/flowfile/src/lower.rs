@@ -126,7 +126,7 @@ pub(crate) fn input(named: &Named<Input>) -> pb::InputDeclaration {
     }
 }
 
-fn declared_type(Named { name, value: declared, .. }: &Named<TypeDeclaration>) -> pb::TypeDeclaration {
+pub(crate) fn declared_type(Named { name, value: declared, .. }: &Named<TypeDeclaration>) -> pb::TypeDeclaration {
     let (fields, base, example) = match &declared.definition {
         Definition::Record(fields) => (fields.iter().map(input).collect(), None, None),
         Definition::Scalar { base, example } => (Vec::new(), Some((*base).into()), example.as_ref().map(Slot::to_pb)),

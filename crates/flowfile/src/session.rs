@@ -14,7 +14,7 @@ use crate::damage::Damage;
 use crate::diagnostics::{self, Diagnostics};
 use crate::finding::{Code, Finding, Findings};
 use crate::functions::Expansion;
-use crate::syntax::{File, Step, Work, descendants};
+use crate::syntax::{AGENT_PATH, File, Step, Work, descendants};
 use crate::unit::{CalleeFault, MAX_WORKFLOW_BYTES, Unit, encoded_bytes};
 use crate::{Outline, Resolver, SwitchOutline, Warning, check, lint, mistakes, read, valid};
 
@@ -39,6 +39,13 @@ pub(crate) struct Source {
     compiled: OnceCell<Result<Rc<Unit>, Vec<CalleeFault>>>,
 }
 
+impl Source {
+    fn new(name: String, bytes: Vec<u8>) -> Rc<Self> {
+        let hex: String = Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect();
+        Rc::new(Self { name, bytes, digest: format!("sha256:{hex}"), compiled: OnceCell::new() })
+    }
+}
+
 pub(crate) struct Session<'s> {
     pub(crate) catalog: &'s Catalog,
     resolver: &'s dyn Resolver,
@@ -47,6 +54,7 @@ pub(crate) struct Session<'s> {
     chain: Vec<String>,
     by_name: BTreeMap<String, Rc<Source>>,
     by_caller_and_path: BTreeMap<(String, String), Result<Rc<Source>, Refusal>>,
+    agent: Option<Rc<Source>>,
     read_bytes: usize,
     /// The callees that have been compiled, as messages. Each counts once, so the workflow is at least this large.
     compiled_bytes: u64,
@@ -65,6 +73,7 @@ impl<'s> Session<'s> {
             chain: Vec::new(),
             by_name: BTreeMap::new(),
             by_caller_and_path: BTreeMap::new(),
+            agent: None,
             read_bytes: 0,
             compiled_bytes: 0,
             parts: 0,
@@ -166,13 +175,15 @@ impl<'s> Session<'s> {
                     format!("the calls have read over the limit of {limit} MiB of text; call fewer files").into()
                 );
             }
-            let known = self.by_name.entry(name.clone()).or_insert_with(|| {
-                let hex: String = Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect();
-                Rc::new(Source { name, bytes, digest: format!("sha256:{hex}"), compiled: OnceCell::new() })
-            });
-            Ok(Rc::clone(known))
+            Ok(Rc::clone(self.by_name.entry(name.clone()).or_insert_with(|| Source::new(name, bytes))))
         };
         self.by_caller_and_path.entry((caller.into(), path.into())).or_insert_with(resolve).clone()
+    }
+
+    /// The Flowfile that every `agent` calls.
+    pub(crate) fn agent(&mut self) -> Rc<Source> {
+        let built_in = || Source::new(AGENT_PATH.into(), include_bytes!("agent.yaml").into());
+        Rc::clone(self.agent.get_or_insert_with(built_in))
     }
 
     /// Compiles a callee of the file being compiled, unless that was done before.

@@ -249,6 +249,9 @@ pub(crate) struct Loop<'a> {
     pub(crate) update: Option<Slot<'a>>,
 }
 
+/// The `path` of the call that an `agent` becomes. No file can have it, since a callee's path is relative.
+pub(crate) const AGENT_PATH: &str = "/agent";
+
 pub(crate) struct Call<'a> {
     pub(crate) path: String,
     pub(crate) digest: String,

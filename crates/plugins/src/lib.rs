@@ -3,7 +3,6 @@
 //! This crate is internal to Flowstate and has no stable API.
 
 mod child;
-mod choices;
 pub mod mcp;
 mod platform;
 mod plugin;

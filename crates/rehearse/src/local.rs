@@ -88,6 +88,7 @@ impl<R: FnMut(Progress) + Send> Driver<R> {
             workflow: run.plan().name().to_owned(),
             run_id: origin.run_id.clone(),
             local: true,
+            state: Some(Arc::new(settings.tasks.get().scratch_state(&origin.identity.namespace, run.plan().name()))),
             logs: Arc::new(move |record| drop(sink.send(record))),
         });
         let mut driver = Self {

@@ -10,7 +10,7 @@ use flowstate_tasks::grants::{HostPattern, Rate};
 use serde::{Deserialize, Deserializer};
 
 use crate::files::{CONFIG_FILE, Files};
-use crate::{Error, ProfileName};
+use crate::{CommandEntry, Error, ModelEntry, ProfileName, Words};
 
 /// `flowstate/config.toml` in the user's configuration folder.
 pub fn default_config_path() -> Option<PathBuf> {
@@ -80,6 +80,12 @@ pub struct Permissions {
     pub ceiling: Option<PathBuf>,
     /// The MCP servers that `flow tools add` gave it.
     pub tools: BTreeSet<String>,
+    /// The commands that `flow allow --command` gave it.
+    pub commands: BTreeMap<Parsed<Words>, CommandEntry>,
+    /// The file that says what `exec` may run, in place of `commands`.
+    pub exec_policy: Option<PathBuf>,
+    /// The models that `flow model add` gave it.
+    pub models: BTreeMap<String, ModelEntry>,
     /// The file that says who may use which task.
     pub task_policy: Option<PathBuf>,
     /// The file whose `secrets:` say who may read which secret.
@@ -246,7 +252,12 @@ impl Config {
         let folder = config.beside("");
         config.profiles.values_mut().flat_map(Permissions::paths).for_each(|path| *path = resolve(path, &folder));
         for (name, profile) in &config.profiles {
-            if let Some(fault) = profile.contradiction() {
+            let unsafe_model = |(name, model): (_, &ModelEntry)| {
+                Some(format!("has the model {name:?}, but {}", model.settings().host().err()?))
+            };
+            if let Some(fault) =
+                profile.contradiction().map(String::from).or_else(|| profile.models.iter().find_map(unsafe_model))
+            {
                 return Err(Error::Unusable(format!("{}: [profiles.{name}] {fault}", path.display())));
             }
         }
@@ -287,6 +298,8 @@ impl Permissions {
     pub(crate) fn or(self, base: Self) -> Self {
         // A flag that says what `http` may reach takes the place of all that the file grants.
         let takes_hosts = self.egress.is_none();
+        // A command or a model would reach the network.
+        let is_open = !matches!(self.egress, Some(Egress::None));
         let secrets = SecretConfig {
             user: base.secrets.user.into_iter().chain(self.secrets.user).collect(),
             env: self.secrets.env.or(base.secrets.env),
@@ -303,6 +316,9 @@ impl Permissions {
             revoked: base.revoked.into_iter().filter(|_| takes_hosts).chain(self.revoked).collect(),
             ceiling: self.ceiling.or(base.ceiling.filter(|_| takes_hosts)),
             tools: base.tools.into_iter().chain(self.tools).collect(),
+            commands: base.commands.into_iter().filter(|_| is_open).chain(self.commands).collect(),
+            exec_policy: self.exec_policy.or(base.exec_policy.filter(|_| is_open)),
+            models: base.models.into_iter().filter(|_| is_open).chain(self.models).collect(),
             task_policy: self.task_policy.or(base.task_policy),
             auth_policy: self.auth_policy.or(base.auth_policy),
             secrets,
@@ -318,6 +334,9 @@ impl Permissions {
                 "takes its hosts from `egress.policy`, so it has no `hosts`, `revoked` or `ceiling`; name that file as `ceiling` instead",
             );
         }
+        if self.exec_policy.is_some() && !self.commands.is_empty() {
+            return Some("takes its commands from `exec_policy`, so it has no `commands`; edit that file instead");
+        }
         let is_empty = |host: &HostEntry| host.methods.as_ref().is_some_and(BTreeSet::is_empty);
         self.hosts.values().any(is_empty).then_some("has a host whose `methods` is empty; list some, or leave it out")
     }
@@ -328,10 +347,17 @@ impl Permissions {
             paths.push(path);
         }
         paths.extend(
-            [&mut self.ceiling, &mut self.task_policy, &mut self.auth_policy, &mut self.mcp_config]
-                .into_iter()
-                .flatten(),
+            [
+                &mut self.ceiling,
+                &mut self.exec_policy,
+                &mut self.task_policy,
+                &mut self.auth_policy,
+                &mut self.mcp_config,
+            ]
+            .into_iter()
+            .flatten(),
         );
+        paths.extend(self.commands.values_mut().flat_map(|it| it.roots.iter_mut().chain([&mut it.program])));
         paths.extend(self.plugins.iter_mut().flat_map(|plugins| &mut plugins.dirs));
         let SecretConfig { file, command, vault, .. } = &mut self.secrets;
         paths.extend(file.as_mut().map(|file| &mut file.dir));

@@ -1,6 +1,6 @@
 //! Editing the configuration and the files beside it. Comments and layout are kept, and a fault changes nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -12,7 +12,7 @@ use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike};
 use crate::config::{Config, HostEntry, Parsed};
 use crate::files::{CONFIG_FILE, Files, MAX_FILE_MEBIBYTES, SECRETS, SERVICE_PORT, SIGN_INS, TOOLS};
 use crate::toml_text::{self, set};
-use crate::{Egress, Error, ProfileName, default_config_path, replace_file};
+use crate::{CommandEntry, Egress, Error, ModelEntry, ProfileName, Words, default_config_path, replace_file};
 
 /// An edit in the making. It keeps other editors waiting, and writes nothing until it is saved.
 pub struct Editor {
@@ -154,6 +154,50 @@ impl Editor {
         Ok(keeping == 0 && self.servers()?.remove(name).is_some() || !losing.is_empty())
     }
 
+    /// Lets `profile` run commands that start with `words`. The directories and variables of an earlier grant of those stay.
+    pub fn allow_command(&mut self, profile: &ProfileName, words: &Words, entry: &CommandEntry) {
+        let old = self.config.profile(profile).commands.remove(&Parsed(words.clone()));
+        let both = || old.iter().chain([entry]);
+        let roots = BTreeSet::from_iter(both().flat_map(|it| &it.roots).map(|root| root.display().to_string()));
+        let env = BTreeSet::from_iter(both().flat_map(|it| &it.env).map(|name| &name.0.0));
+        let mut written = InlineTable::new();
+        written.insert("program", entry.program.display().to_string().into());
+        written.insert("in", Array::from_iter(roots).into());
+        written.extend((!env.is_empty()).then(|| ("env", Array::from_iter(env))));
+        written.extend(entry.path.as_ref().map(|path| ("path", path)));
+        let commands = table(self.section(profile), "commands");
+        let key = command_keys(commands, |granted| granted == words).pop().unwrap_or_else(|| words.to_string());
+        set(commands, &key, written.into());
+    }
+
+    /// Takes back the grants of `profile` that start with `words`, and says whether it had any.
+    pub fn revoke_command(&mut self, profile: &ProfileName, words: &Words) -> bool {
+        let is_meant = |granted: &Words| granted.0.starts_with(&words.0);
+        let had_any = self.config.profile(profile).commands.keys().any(|granted| is_meant(&granted.0));
+        if had_any {
+            let commands = table(self.section(profile), "commands");
+            command_keys(commands, is_meant).iter().for_each(|key| drop(commands.remove(key)));
+        }
+        had_any
+    }
+
+    /// Gives `profile` the model `name`, in place of any that it has by that name.
+    pub fn add_model(&mut self, profile: &ProfileName, name: &str, entry: &ModelEntry) {
+        let mut written =
+            InlineTable::from_iter([("api", entry.api.0.as_str()), ("url", entry.url.0.as_str()), ("id", &entry.id)]);
+        written.extend(entry.key.as_ref().map(|key| ("key", key.0.0.to_string())));
+        written.extend(entry.private.then_some(("private", true)));
+        written.extend(entry.rate.as_ref().map(|rate| ("rate", rate.0.to_string())));
+        written.extend(entry.daily_tokens.map(|tokens| ("daily_tokens", i64::from(tokens))));
+        set(table(self.section(profile), "models"), name, written.into());
+    }
+
+    /// Takes the model `name` from `profile`, and says whether it had that.
+    pub fn remove_model(&mut self, profile: &ProfileName, name: &str) -> bool {
+        self.config.profile(profile).models.contains_key(name)
+            && table(self.section(profile), "models").remove(name).is_some()
+    }
+
     /// Writes the edit. The configuration comes last, since it refers to the other files.
     pub fn save(self) -> Result<(), Error> {
         let text = toml_text::written_like(&self.document, &self.text);
@@ -254,4 +298,12 @@ fn remove_items(table: &mut dyn TableLike, key: &str, is_unwanted: impl Fn(&str)
 
 fn is_host(written: &str, host: &HostPattern) -> bool {
     written.parse::<HostPattern>().is_ok_and(|written| written == *host)
+}
+
+fn command_keys(commands: &dyn TableLike, is_wanted: impl Fn(&Words) -> bool) -> Vec<String> {
+    commands
+        .iter()
+        .map(|(key, _)| key.to_owned())
+        .filter(|key| key.parse().is_ok_and(|words| is_wanted(&words)))
+        .collect()
 }

@@ -6,6 +6,7 @@
 mod children;
 mod config;
 mod edit;
+mod entries;
 mod error;
 mod files;
 mod load;
@@ -20,11 +21,12 @@ pub use config::{
     Parsed, Permissions, PluginConfig, SecretConfig, VaultSecrets, default_config_path,
 };
 pub use edit::{Editor, read_servers};
+pub use entries::{CommandEntry, KeyName, ModelEntry, Variable, Words};
 pub use error::{Error, Setting};
 pub use files::replace_file;
 pub use flowstate_sqlite::{
-    Adopted, Adoption, BackupError, Copied, ExecutorMode, OpenRequest, Pruned, Report, RunGrant, Store, backup,
-    is_named_profile, restore,
+    Adopted, Adoption, BackupError, Copied, ExecutorMode, OpenRequest, Pruned, Report, RunGrant, StateKey, StateScope,
+    Store, backup, is_named_profile, restore,
 };
 pub use load::AUTH_POLICY_KEYS;
 pub use profiles::{BadProfileName, CLOSED_PROFILE, ProfileName, Role, Selection};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use flowstate_api::shell_word;
 use flowstate_plugins::mcp::{self, ServerConfig};
+use flowstate_tasks::exec::{Commands, ExecPolicy};
 use flowstate_tasks::grants::{Grantee, HostGrant, HostGrants, Limiter, Reach};
 use flowstate_tasks::secrets::{Access, Guarded, Providers, UserSecrets};
 use flowstate_tasks::{EgressPolicy, TaskPolicy, TaskProvider, Tasks};
@@ -103,6 +104,14 @@ impl Loader {
             .map(|name| self.grantee(name, spec.overrides.is_none() && spec.base.is_none() && !is_server));
         let takes_hosts = spec.overrides.as_ref().is_none_or(|flags| flags.egress.is_none());
         tasks = tasks.with_egress(self.egress(&permissions, grantee.clone().filter(|_| takes_hosts), config)?);
+        tasks = tasks.with_commands(self.commands(&permissions)?);
+        if let Some(grantee) = grantee.as_deref().filter(|_| !permissions.models.is_empty()) {
+            let guard = self.guard(&permissions, config)?;
+            for (name, model) in &permissions.models {
+                let added = tasks.with_model(name, model.settings(), grantee, &guard, &config.beside(RATES));
+                tasks = added.map_err(|why| Error::Unusable(format!("the model {name:?}: {why}")))?;
+            }
+        }
         let Permissions { task_policy, auth_policy, mut secrets, plugins, mcp_config, tools, .. } = permissions.clone();
         let bound = std::mem::take(&mut secrets.user);
         let has_user_secrets = !bound.is_empty();
@@ -177,13 +186,30 @@ impl Loader {
             pattern: pattern.clone(),
             methods: entry.methods.iter().flatten().map(|method| method.0.0.clone()).collect(),
             is_private: entry.private,
-            limiter: entry.rate.as_ref().map(|rate| Limiter::new(rate.0, pattern, &config.beside(RATES))),
+            limiter: entry.rate.as_ref().map(|rate| Limiter::new(rate.0, &pattern.to_string(), &config.beside(RATES))),
         });
         let revoked = permissions.revoked.iter().map(|host| host.0.clone()).collect();
+        Ok(self.guard(permissions, config)?(HostGrants { grantee, base, granted: granted.collect(), revoked }))
+    }
+
+    /// Makes a policy of grants, within the profile's ceiling and without the service's own port.
+    fn guard(
+        &mut self,
+        permissions: &Permissions,
+        config: &Config,
+    ) -> Result<impl Fn(HostGrants) -> EgressPolicy + use<>, Error> {
         let ceiling = permissions.ceiling.as_ref().map(|path| self.policy(path, EgressPolicy::parse)).transpose()?;
         let service_port = self.files.text_if_any(CONFIG_FILE, &config.beside(SERVICE_PORT))?.trim().parse().ok();
-        let grants = HostGrants { grantee, base, granted: granted.collect(), revoked };
-        Ok(EgressPolicy::granting(grants, ceiling).without_service_port(service_port))
+        Ok(move |grants| EgressPolicy::granting(grants, ceiling.clone()).without_service_port(service_port))
+    }
+
+    fn commands(&mut self, permissions: &Permissions) -> Result<Commands, Error> {
+        Ok(match &permissions.exec_policy {
+            Some(path) => Commands::Policy(self.policy(path, ExecPolicy::parse)?.into()),
+            None => {
+                Commands::Granted(permissions.commands.iter().map(|(words, entry)| entry.grant(&words.0)).collect())
+            }
+        })
     }
 
     fn policy<T>(&mut self, path: &Path, parse: fn(&[u8]) -> Result<T, Problems>) -> Result<T, Error> {

@@ -162,6 +162,12 @@ impl Runtime {
         self.tasks_of(0)
     }
 
+    /// The same for local runs, whose `state` steps read the store at `path`, if there is one.
+    pub fn local_tasks(&self, path: PathBuf) -> Live<Tasks> {
+        let read = flowstate_sqlite::state_reader(path, self.names[0].clone());
+        self.tasks().map(move |tasks| tasks.with_stored_state(read.clone()))
+    }
+
     /// The permissions of that profile.
     pub fn permissions(&self) -> Permissions {
         self.read(|profiles| profiles[0].permissions.clone())

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use flowstate_backend::{Attempt, Ended, NO_ROOM, Requester, handed_back, lost};
+use flowstate_backend::{Attempt, Ended, NO_ROOM, Requester, Tenant, handed_back, lost};
 use flowstate_engine::{Address, Event, Run, TaskRequest};
 use flowstate_tasks::Tasks;
 use tokio_util::sync::CancellationToken;
@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use crate::Rights;
 use crate::host::Host;
 use crate::queue::Queue;
+use crate::state::{Staging, StateKey, StateScope};
 use crate::store::{self, IfMissing, Shared};
 use crate::tables::RunKey;
 use crate::tables::inbox::Posted;
@@ -49,6 +50,8 @@ pub(crate) struct Finished {
     pub(crate) posted: Posted,
     /// Whether it had to wait for room, and so may still be noted as queued.
     pub(crate) was_queued: bool,
+    /// The write of a `state` step that succeeded.
+    pub(crate) staged: Option<Box<StateKey>>,
 }
 
 /// The attempts of this process, each from its launch until its result is on disk. If a run waits for an attempt that
@@ -65,6 +68,10 @@ pub(crate) struct Attempts {
 impl Finished {
     pub(crate) fn address(&self) -> &Address {
         &self.attempt.0
+    }
+
+    pub(crate) fn is_of(&self, request: &TaskRequest) -> bool {
+        self.attempt == key_of(request)
     }
 }
 
@@ -87,7 +94,7 @@ impl Launch {
     }
 
     /// Waits for room, and makes the attempt. Also says whether it had to wait.
-    async fn make(self, shared: &Shared, queue: Queue<'_>) -> (Ended, bool) {
+    async fn make(self, shared: &Shared, queue: Queue<'_>, state: Arc<Staging>) -> (Ended, bool) {
         let Self { request, requester, rights, mut decisions, is_lost, run, .. } = self;
         let unmade = |event| Ended { event, logs: Vec::new() };
         let mut tasks = match shared.config.tasks_for(&rights).await {
@@ -124,7 +131,8 @@ impl Launch {
             }
         }
         let Decisions { granted, denied } = decisions;
-        let attempt = Attempt { tasks: tasks.with_run_grants(&granted), request, requester, is_lost, denied };
+        let attempt =
+            Attempt { tasks: tasks.with_run_grants(&granted), request, requester, is_lost, denied, state: Some(state) };
         let clock = shared.host.clone();
         (attempt.make(stop, move || clock.now().timestamp(), || shared.host.instant()).await, was_queued)
     }
@@ -162,9 +170,23 @@ impl Attempts {
         let start = if *launch.request.task == *INSTANT_TASK { Host::begin } else { Host::spawn };
         let attempt = async move {
             let queue = Queue { run, writer: &results, stop: &stop, closing: &closing };
-            let (Ended { event, logs }, was_queued) = launch.make(&shared, queue).await;
-            let finished =
-                Finished { run, attempt: key, posted: Posted { at: shared.host.now(), event, logs }, was_queued };
+            let Requester { identity, workflow, .. } = &launch.requester;
+            let scope = StateScope {
+                tenant: Tenant::of(identity),
+                workflow: workflow.clone(),
+                profile: launch.rights.profile.clone(),
+            };
+            let state = Staging::new(scope, results.clone());
+            let (Ended { event, logs }, was_queued) = launch.make(&shared, queue, state.clone()).await;
+            let staged =
+                state.take().filter(|_| matches!(event, Event::TaskFinished { result: Ok(_), .. })).map(Box::new);
+            let finished = Finished {
+                run,
+                attempt: key,
+                posted: Posted { at: shared.host.now(), event, logs },
+                was_queued,
+                staged,
+            };
             let _store_closed = results.send(Command::Finished(finished.into()));
         };
         start(&*self.shared.host, Box::pin(attempt));
@@ -209,7 +231,7 @@ impl Attempts {
 
 /// The `TaskLost` event for an attempt. It is `None` if the task is not known yet, as while its MCP server is starting.
 pub(crate) fn lost_if_known(tasks: &Tasks, request: &TaskRequest) -> Option<Event> {
-    tasks.catalog().task(&request.task).map(|_| lost(tasks, request))
+    tasks.catalog().task(&request.resolved().task).map(|_| lost(tasks, request))
 }
 
 fn key_of(request: &TaskRequest) -> AttemptKey {

@@ -27,6 +27,7 @@ mod queue;
 mod readers;
 #[cfg(test)]
 mod simulation;
+mod state;
 mod store;
 mod tables;
 mod watchers;
@@ -39,4 +40,5 @@ pub use config::{
 };
 pub use permissions::{Checked, OpenRequest, RunGrant};
 pub use prune::Pruned;
+pub use state::{StateKey, StateScope, state_reader};
 pub use store::Store;

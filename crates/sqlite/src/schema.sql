@@ -188,3 +188,14 @@ CREATE TABLE versions (
     attachments BLOB NOT NULL,          -- a SaveWorkflowRequest with the callees, the tests and the inputs
     PRIMARY KEY (saved, number)
 ) STRICT;
+
+-- What `state` steps keep. The row of a deleted key stays, so that no version is used twice.
+CREATE TABLE state (
+    tenant TEXT NOT NULL,
+    workflow TEXT NOT NULL,
+    profile TEXT NOT NULL,
+    key TEXT NOT NULL,
+    writes INTEGER NOT NULL,
+    value BLOB,                         -- a CEL Value; null once it is deleted
+    UNIQUE (tenant, workflow, profile, key)
+) STRICT;

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use flowstate_cel::{Map, Value};
-use flowstate_engine::{ErrorKind, Identity, Input, SecretRef, SideEffect, TaskError, TaskRequest};
+use flowstate_engine::{ErrorKind, Identity, Input, SecretRef, SideEffect, TaskError, TaskRequest, Usage};
 
 use crate::grants::HostPattern;
 use crate::inputs::{self, Leaf};
 use crate::secrets::USER_SCHEME;
+use crate::state::Keys;
 use crate::task::invalid_input;
-use crate::{LogRecord, Scrubber, Secret, SecretError, Secrets};
+use crate::{LogRecord, Scrubber, Secret, SecretError, Tasks};
 
 /// The most secrets that one attempt may resolve. Scrubbing searches all of the attempt's output for each.
 const MAX_SECRETS: usize = 256;
@@ -28,13 +29,15 @@ pub struct Context {
     pub local: bool,
     /// Receives what tasks log.
     pub logs: Arc<dyn Fn(LogRecord) + Send + Sync>,
+    /// What its `state` steps read and write, if its back end keeps that.
+    pub state: Option<Arc<dyn Keys>>,
 }
 
 /// One attempt in progress.
 pub struct Attempt<'a> {
     request: &'a TaskRequest,
     context: &'a Context,
-    secrets: &'a dyn Secrets,
+    pub(crate) tasks: &'a Tasks,
     is_repeatable: bool,
     state: Mutex<State>,
 }
@@ -75,16 +78,12 @@ struct State {
     resolved: BTreeMap<SecretRef, Secret>,
     scrubber: Arc<Scrubber>,
     progress: Progress,
+    usage: Option<Usage>,
 }
 
 impl<'a> Attempt<'a> {
-    pub(crate) fn new(
-        request: &'a TaskRequest,
-        context: &'a Context,
-        secrets: &'a dyn Secrets,
-        is_repeatable: bool,
-    ) -> Self {
-        Self { request, context, secrets, is_repeatable, state: Mutex::default() }
+    pub(crate) fn new(request: &'a TaskRequest, context: &'a Context, tasks: &'a Tasks, is_repeatable: bool) -> Self {
+        Self { request, context, tasks, is_repeatable, state: Mutex::default() }
     }
 
     /// What the step asked for.
@@ -125,6 +124,16 @@ impl<'a> Attempt<'a> {
 
     /// Resolves `reference`. `role` is what an error message calls the secret.
     pub(crate) async fn secret(&self, reference: &SecretRef, role: &str) -> Result<Secret, TaskError> {
+        self.secret_for(reference, role, None).await
+    }
+
+    /// The same, for a secret that goes to `host` and not to the step's `url`.
+    pub(crate) async fn secret_for(
+        &self,
+        reference: &SecretRef,
+        role: &str,
+        host: Option<HostPattern>,
+    ) -> Result<Secret, TaskError> {
         if let Some(secret) = self.state().resolved.get(reference) {
             return Ok(secret.clone());
         }
@@ -132,13 +141,13 @@ impl<'a> Attempt<'a> {
             let cause = format!("resolving {role} {reference}: {why}");
             Err(TaskError::new(kind, cause).with_side_effect(SideEffect::NotApplied))
         };
-        if reference.scheme == USER_SCHEME && *self.request.task != *"http" {
+        if reference.scheme == USER_SCHEME && *self.request.task != *"http" && host.is_none() {
             return fail(ErrorKind::PolicyDenied, "such a secret is sent only to its hosts, so only `http` may use it");
         }
         if self.state().resolved.len() == MAX_SECRETS {
             return fail(ErrorKind::LimitExceeded, &format!("a step may use {MAX_SECRETS} secrets; split it"));
         }
-        let resolved = self.secrets.resolve(reference, self.request, self.context);
+        let resolved = self.tasks.secrets.resolve(reference, self.request, self.context);
         let resolved = resolved
             .await
             .and_then(|secret| if secret.expose().is_empty() { Err(SecretError::empty()) } else { Ok(secret) });
@@ -147,7 +156,7 @@ impl<'a> Attempt<'a> {
             Err(SecretError::Unavailable(why)) => fail(ErrorKind::Upstream, &why),
 
             Err(SecretError::NotGranted(grantee)) => {
-                let host = self.value("url").and_then(Value::as_str).and_then(HostPattern::of_url);
+                let host = host.or_else(|| HostPattern::of_url(self.value("url")?.as_str()?));
                 let need = grantee.secret(&reference.name, &host);
                 let why = format!(
                     "the profile `{}` has no such secret; a person can set it, with: {}",
@@ -193,6 +202,16 @@ impl<'a> Attempt<'a> {
             scrubbed => scrubbed,
         };
         outputs.iter().map(|(name, value)| (name.clone(), scrub(value))).collect()
+    }
+
+    /// Adds what a model counted, and gives the attempt's total.
+    pub(crate) fn count(&self, usage: Usage) -> Usage {
+        let total = &mut self.state().usage;
+        *total.insert(total.unwrap_or_default() + usage)
+    }
+
+    pub(crate) fn usage(&self) -> Option<Usage> {
+        self.state().usage
     }
 
     /// Records how far the attempt has got.

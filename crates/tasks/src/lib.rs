@@ -1,4 +1,4 @@
-//! Runs one attempt of a task, for any driver, and holds the built-in tasks `log` and `http`.
+//! Runs one attempt of a task, for any driver, and holds the built-in tasks.
 //!
 //! [`Tasks::attempt`] does what every task needs: it applies the task policy, checks the inputs, enforces the deadline and
 //! cancellation, survives a panic, scrubs secrets and bounds the outputs. A [`Task`] does the rest.
@@ -10,18 +10,22 @@ mod capacity;
 mod causes;
 mod egress;
 mod endpoint;
+pub mod exec;
 pub mod grants;
 mod http;
 mod inputs;
 mod live;
+pub mod llm;
 mod log;
 mod needs;
 mod policy;
+pub mod process;
 mod provider;
 pub mod rules;
 mod runner;
 mod scrub;
 pub mod secrets;
+pub mod state;
 mod task;
 pub mod webhook;
 

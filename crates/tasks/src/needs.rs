@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use flowstate_api::pb;
-use flowstate_engine::{ErrorKind, Identity, Need, NeedKind, SecretRef, TaskError, TaskRequest, TaskUse};
+use flowstate_engine::catalog::{LLM, TOOL};
+use flowstate_engine::{Catalog, ErrorKind, Identity, Need, NeedKind, SecretRef, TaskError, TaskUse};
 use url::Url;
 
 use crate::Tasks;
@@ -58,10 +59,12 @@ impl Tasks {
         for tasks in self.and_limit().filter(|tasks| tasks.waits_for_grants()) {
             for used in uses {
                 tasks.lacked_host(used, identity).into_iter().for_each(|need| add(need.into()));
-                tasks.lacked_server(&used.task).into_iter().for_each(|need| {
+                let tool = used.name.iter().filter(|_| used.task == TOOL);
+                for need in tool.chain(&used.tools).chain([&used.task]).filter_map(|task| tasks.lacked_server(task)) {
                     let note = "put the server's own command in place of COMMAND, or its URL in place of `-- COMMAND`";
                     add(pb::Need { note: note.into(), ..need.into() });
-                });
+                }
+                tasks.lacked_command(used).into_iter().chain(tasks.lacked_model(used)).for_each(&mut add);
             }
             let secrets = BTreeSet::from_iter(uses.iter().flat_map(|used| &used.secrets));
             secrets.into_iter().filter_map(|secret| tasks.lacked_secret(secret, uses)).for_each(&mut add);
@@ -81,21 +84,22 @@ impl Tasks {
             Some(_) if need.kind == NeedKind::Tool => {
                 tasks.catalogs.provider_of(&format!("{}.", need.name)).is_some() || tasks.has_plugin(&need.name)
             }
+            Some(_) if need.kind == NeedKind::Model => tasks.models.contains_key(&need.name),
+            Some(_) if let Some(call) = &need.call => !tasks.commands.lack(call, false),
             Some((_, providers)) => providers.user.as_ref().is_some_and(|user| user.hosts_of(&need.name).is_some()),
             None => true,
         })
     }
 
     /// Refuses a task whose server one of the profiles lacks, or has in another form.
-    pub(crate) fn check_granted(&self, request: &TaskRequest) -> Result<(), TaskError> {
-        let task = &*request.task;
-        if let Some(need) =
-            self.and_limit().find_map(|tasks| tasks.lacked_server(task)).filter(|_| request.plugin.is_none())
-        {
+    pub(crate) fn check_granted(&self, task: &str, is_of_plugin: bool) -> Result<(), TaskError> {
+        if let Some(need) = self.and_limit().find_map(|tasks| tasks.lacked_server(task)).filter(|_| !is_of_plugin) {
             let cause = format!("unknown task {task:?}; the profile `{}` lacks {need}: {}", need.profile, need.command);
             return Err(TaskError { need: Some(need.into()), ..TaskError::new(ErrorKind::UnknownTask, cause) });
         }
-        let Some(other) = self.limit.as_ref().filter(|_| !matches!(task, "http" | "log")) else { return Ok(()) };
+        let Some(other) = self.limit.as_ref().filter(|_| Catalog::builtin().task(task).is_none()) else {
+            return Ok(());
+        };
         let is_shared = match (self.catalogs.provider_of(task), other.catalogs.provider_of(task)) {
             (Some(own), Some(others)) => Arc::ptr_eq(own, others),
             _ => {
@@ -131,6 +135,27 @@ impl Tasks {
     fn lacked_server(&self, task: &str) -> Option<Need> {
         let (server, _) = task.split_once('.')?;
         Some(self.grantee().filter(|_| !self.catalogs.may_have(task) && !self.has_plugin(server))?.server(server))
+    }
+
+    fn lacked_command(&self, used: &TaskUse) -> Option<pb::Need> {
+        let call = used.command.as_ref().filter(|call| self.commands.lack(call, used.has_more_arguments))?;
+        let note = if call.dir.is_empty() { "put the directory that it runs in in place of DIR" } else { "" };
+        Some(pb::Need { note: note.into(), ..self.grantee()?.command(call).into() })
+    }
+
+    /// The model, or else its key.
+    fn lacked_model(&self, used: &TaskUse) -> Option<pb::Need> {
+        let name = used.name.as_ref().filter(|_| used.task == LLM)?;
+        let (grantee, providers) = self.grants.as_ref()?;
+        let Some(model) = self.models.get(name) else {
+            let known = Vec::from_iter(self.models.keys().map(String::as_str)).join(", ");
+            let note = "API is chat, responses or anthropic; add `--key NAME` if it needs a key";
+            let note =
+                if known.is_empty() { note.into() } else { format!("{note}. The profile has the models {known}") };
+            return Some(pb::Need { note, ..grantee.model(name).into() });
+        };
+        let key = model.settings.key.as_ref().filter(|key| key.scheme == USER_SCHEME)?;
+        providers.user.as_ref()?.hosts_of(&key.name).is_none().then(|| grantee.secret(&key.name, [&model.host]).into())
     }
 
     fn lacked_host(&self, used: &TaskUse, identity: &Identity) -> Option<Need> {

@@ -1,6 +1,7 @@
 //! The tasks of a process, and what every attempt at one goes through.
 
 use std::any::Any;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
@@ -8,17 +9,21 @@ use std::time::Duration;
 
 use flowstate_api::pb;
 use flowstate_cel::{Map, format_duration};
+use flowstate_engine::catalog::{LLM, TOOL};
 use flowstate_engine::inputs::{MAX_DEPTH, MAX_ELEMENTS};
 use flowstate_engine::{Catalog, ErrorKind, Input, MAX_STATE_BYTES, SideEffect, TaskError, TaskRequest};
 use futures_util::FutureExt;
 use tokio_util::sync::CancellationToken;
 
+use crate::exec::{Commands, Exec};
 use crate::grants::Grantee;
 use crate::http::Http;
+use crate::llm::{Llm, Model};
 use crate::log::Log;
 use crate::provider::ProvidedTask;
 use crate::secrets::{Guarded, Providers};
-use crate::task::{AnyTask, invalid_input};
+use crate::state::{ReadStored, Scratch, State};
+use crate::task::{AnyTask, builtin_schema, invalid_input};
 use crate::{
     Attempt, Capacity, Catalogs, Context, EgressPolicy, Network, Place, Secrets, Task, TaskPolicy, TaskProvider,
     TaskSet,
@@ -35,6 +40,10 @@ pub struct Tasks {
     pub(crate) secrets: Arc<dyn Secrets>,
     pub(crate) policy: Arc<TaskPolicy>,
     pub(crate) http: Http,
+    pub(crate) commands: Arc<Commands>,
+    pub(crate) models: Arc<BTreeMap<String, Arc<Model>>>,
+    /// Where the `state` of a local run starts from.
+    pub(crate) stored_state: Option<ReadStored>,
     /// Set under a profile that takes grants: the profile, and its secret providers.
     pub(crate) grants: Option<(Arc<Grantee>, Arc<Providers>)>,
     /// The tasks of another profile. An attempt may use only what both have.
@@ -44,7 +53,7 @@ pub struct Tasks {
 }
 
 impl Tasks {
-    /// `log`, and `http` behind `egress`, with no secrets.
+    /// The built-in tasks, with `http` behind `egress`, and no secrets, commands or models.
     pub fn new(egress: EgressPolicy) -> Self {
         Self::on_network(egress, Network::default())
     }
@@ -58,11 +67,14 @@ impl Tasks {
             secrets: Arc::new(Guarded::default()),
             policy: Arc::default(),
             http: http.clone(),
+            commands: Commands::Granted(Vec::new()).into(),
+            models: Arc::default(),
+            stored_state: None,
             grants: None,
             limit: None,
             kept_alive: None,
         };
-        none.with(Log).with(http)
+        none.with(Log).with(http).with(Exec).with(Llm).with(State)
     }
 
     /// Adds `task`, in place of any other of its name.
@@ -108,6 +120,24 @@ impl Tasks {
         Self { policy: Arc::new(policy), ..self }
     }
 
+    /// Lets `exec` run `commands`.
+    #[doc(hidden)]
+    pub fn with_commands(self, commands: Commands) -> Self {
+        Self { commands: commands.into(), ..self }
+    }
+
+    /// Lets the `state` steps of local runs read what durable runs have kept.
+    #[doc(hidden)]
+    pub fn with_stored_state(self, read: ReadStored) -> Self {
+        Self { stored_state: Some(read), ..self }
+    }
+
+    /// The keys for one local run of `workflow`.
+    #[doc(hidden)]
+    pub fn scratch_state(&self, tenant: &str, workflow: &str) -> Scratch {
+        Scratch::new(self.stored_state.clone(), tenant, workflow)
+    }
+
     /// The schemas of the tasks that were there from the start.
     pub fn catalog(&self) -> &Catalog {
         &self.catalogs.fixed
@@ -133,7 +163,8 @@ impl Tasks {
 
     /// Whether `request` may be made again when an attempt's outcome is unknown.
     pub fn is_repeatable(&self, request: &TaskRequest) -> bool {
-        self.known(&request.task).is_some_and(|provided| provided.task.is_repeatable(request))
+        let request = request.resolved();
+        self.known(&request.task).is_some_and(|provided| provided.task.is_repeatable(&request))
     }
 
     fn known(&self, name: &str) -> Option<ProvidedTask> {
@@ -160,19 +191,28 @@ impl Tasks {
         std::ptr::eq(self.http.policy(), other.http.policy())
     }
 
-    /// Whether any host has a rate.
+    /// Whether any host or model has a rate.
     #[doc(hidden)]
     pub fn has_rates(&self) -> bool {
         let grants = self.http.policy().and_limit().flat_map(|policy| &policy.grants);
         grants.flat_map(|grants| &grants.granted).any(|grant| grant.limiter.is_some())
+            || self.models.values().any(|model| model.limiter.is_some())
     }
 
     /// Waits until this process has room for `request`, and its host's rate lets it go. Keep the place until its [`attempt`](Self::attempt) has ended.
     ///
     /// Gives none if too many attempts wait already.
     pub async fn place_for(&self, request: &TaskRequest) -> Option<Place> {
-        match &*request.task {
-            "log" => Some(Place::UNNEEDED),
+        match &*request.resolved().task {
+            "log" | "state" => Some(Place::UNNEEDED),
+            LLM => {
+                let name = crate::inputs::value(request, "model").and_then(|name| name.as_str()).unwrap_or_default();
+                let place = Capacity::of_process().take(&format!("model {name}")).await?;
+                if let Some(limiter) = self.models.get(name).and_then(|model| model.limiter.as_ref()) {
+                    limiter.take_turn().await;
+                }
+                Some(place)
+            }
             "http" => {
                 let place = Capacity::of_process().take(&crate::http::endpoint(request)).await?;
                 self.http.take_turn(request).await;
@@ -189,8 +229,24 @@ impl Tasks {
         context: &Context,
         cancel: &CancellationToken,
     ) -> Result<Map, TaskError> {
-        self.and_limit().try_for_each(|tasks| tasks.policy.judge(&request.task, &context.identity))?;
-        self.check_granted(request)?;
+        let judge = |task: &str| self.and_limit().try_for_each(|tasks| tasks.policy.judge(task, &context.identity));
+        let is_by_name = *request.task == *TOOL;
+        if is_by_name {
+            judge(TOOL)?;
+            builtin_schema(TOOL).check_inputs(&request.inputs).map_err(|fault| invalid_input(fault.to_string()))?;
+        }
+        let request = &*request.resolved();
+        let no_tool = || {
+            TaskError::new(
+                ErrorKind::UnknownTask,
+                "`name` must be that of an MCP server's tool, as in `files.read_file`",
+            )
+        };
+        if *request.task == *TOOL {
+            return Err(no_tool());
+        }
+        judge(&request.task)?;
+        self.check_granted(&request.task, request.plugin.is_some())?;
         if let Some(plugin) = &request.plugin {
             self.catalog().check_contract(plugin)?;
         }
@@ -204,17 +260,22 @@ impl Tasks {
                 return Err(stop.mark(error));
             }
         };
-        let attempt = Attempt::new(request, context, &*self.secrets, task.is_repeatable(request));
+        if is_by_name && schema.tool.is_none() {
+            return Err(no_tool());
+        }
+        let attempt = Attempt::new(request, context, self, task.is_repeatable(request));
         let outcome = async {
             schema.check_inputs(&request.inputs).map_err(|fault| invalid_input(fault.to_string()))?;
             if cancel.is_cancelled() {
                 return Err(TaskError::new(ErrorKind::Upstream, Stop::Cancelled.to_string()));
             }
             let outputs = supervise(&*task, &attempt, stopped).await?;
-            let outputs = match &request.handling.shape {
+            let mut outputs = match &request.handling.shape {
                 Some(shape) => shaped(&attempt, shape, &outputs)?,
                 None => outputs,
             };
+            // The run adds it up, whatever the step keeps of the rest.
+            attempt.usage().into_iter().for_each(|usage| outputs.insert("usage", usage.into()));
             // Check the limits twice: before scrubbing, which walks the outputs, and after it, since it can make them longer.
             bounded(attempt.scrub_outputs(&bounded(outputs)?))
         };
@@ -222,7 +283,13 @@ impl Tasks {
             let side_effect = if task.is_read_only(request) { SideEffect::NotApplied } else { error.side_effect };
             // A step that waits for a grant begins again, so it must not have had an effect yet.
             let need = error.need.filter(|_| side_effect == SideEffect::NotApplied);
-            TaskError { cause: shorten(attempt.scrubber().text(&error.cause)), side_effect, need, ..error }
+            TaskError {
+                cause: shorten(attempt.scrubber().text(&error.cause)),
+                side_effect,
+                need,
+                usage: attempt.usage(),
+                ..error
+            }
         })
     }
 }
@@ -281,7 +348,10 @@ async fn supervise(
         ended = AssertUnwindSafe(task.run(attempt)).catch_unwind() => ended.unwrap_or_else(|panic| {
             Err(attempt.interrupted(ErrorKind::Internal, &format!("the task panicked: {}", panic_text(&*panic))))
         }),
-        stop = stopped => Err(stop.mark(attempt.interrupted(ErrorKind::Upstream, &stop.to_string()))),
+        stop = stopped => {
+            let cause = format!("{stop}{}", task.stopped(matches!(stop, Stop::TimedOut(_))));
+            Err(stop.mark(attempt.interrupted(ErrorKind::Upstream, &cause)))
+        }
     }
 }
 

@@ -19,6 +19,12 @@ pub trait Task: Send + Sync + 'static {
         false
     }
 
+    /// What ends the message of an attempt that was cancelled, or ran out of time.
+    #[doc(hidden)]
+    fn stopped(&self, _is_out_of_time: bool) -> &'static str {
+        ""
+    }
+
     /// Makes one attempt, whose inputs fit the schema, and returns the outputs.
     ///
     /// The future is dropped at the deadline or on cancellation, so it must not block.
@@ -29,6 +35,7 @@ pub trait Task: Send + Sync + 'static {
 pub(crate) trait AnyTask: Send + Sync {
     fn is_repeatable(&self, request: &TaskRequest) -> bool;
     fn is_read_only(&self, request: &TaskRequest) -> bool;
+    fn stopped(&self, is_out_of_time: bool) -> &'static str;
     fn run<'a>(&'a self, attempt: &'a Attempt<'_>) -> BoxFuture<'a, Result<Map, TaskError>>;
 }
 
@@ -39,6 +46,10 @@ impl<T: Task> AnyTask for T {
 
     fn is_read_only(&self, request: &TaskRequest) -> bool {
         Task::is_read_only(self, request)
+    }
+
+    fn stopped(&self, is_out_of_time: bool) -> &'static str {
+        Task::stopped(self, is_out_of_time)
     }
 
     fn run<'a>(&'a self, attempt: &'a Attempt<'_>) -> BoxFuture<'a, Result<Map, TaskError>> {

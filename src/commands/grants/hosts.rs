@@ -4,12 +4,13 @@ use clap::Args;
 use flowstate_runtime::{Egress, HostEntry, Method, Parsed, RunGrant};
 use flowstate_tasks::grants::{HostPattern, Rate};
 
+use super::commands::{self, CommandFlags};
 use crate::deployment::{Embedded, Purpose, insist_on_store};
 use crate::failure::{Failure, Outcome};
 use crate::flags::{Given, Grantees, StoreFlags, refuse_ignored};
 use crate::terminal::{self, Safe};
 
-/// Let workflows send requests to a host
+/// Let workflows send requests to a host, or run a command
 ///
 /// Every process follows within a second, and the runs that wait for the host go on. With no port, a host stands for
 /// ports 80 and 443.
@@ -18,10 +19,11 @@ use crate::terminal::{self, Safe};
   flow allow api.github.com
   flow allow '*.example.com' --method GET --rate 5/s
   flow allow 127.0.0.1:8080
+  flow allow --command 'git status' --in ~/src
   flow allow --run ID")]
 pub(crate) struct Allow {
     /// HOST, HOST:PORT or *.DOMAIN
-    #[arg(value_name = "HOST", required_unless_present = "run")]
+    #[arg(value_name = "HOST", required_unless_present_any = ["run", "command"])]
     hosts: Vec<HostPattern>,
 
     /// Allow only this method; repeat for more
@@ -41,6 +43,9 @@ pub(crate) struct Allow {
     run: Option<String>,
 
     #[command(flatten)]
+    command: CommandFlags,
+
+    #[command(flatten)]
     grantees: Grantees,
 
     #[command(flatten)]
@@ -54,8 +59,11 @@ impl Allow {
         }
         refuse_ignored(
             self.store.typed(),
-            "without --run, since a profile's hosts hold for every store; leave it out",
+            "without --run, since a profile's grants hold for every store; leave it out",
         )?;
+        if self.command.are_given() {
+            return self.command.allow(&self.grantees);
+        }
         let entry = HostEntry {
             methods: (!self.method.is_empty()).then(|| self.method.iter().cloned().map(Parsed).collect()),
             rate: self.rate.map(Parsed),
@@ -117,14 +125,18 @@ fn decide(command: &str, store: &Given<StoreFlags>, workflow_id: &str, is_grante
     })
 }
 
-/// Stop workflows from reaching a host
+/// Stop workflows from reaching a host, or running a command
 ///
 /// It holds from the next attempt, in runs that are under way too. Those then wait for the host, as a new run would.
 #[derive(Args)]
 pub(crate) struct Revoke {
     /// HOST, HOST:PORT or *.DOMAIN
-    #[arg(value_name = "HOST", required = true)]
+    #[arg(value_name = "HOST", required_unless_present = "command")]
     hosts: Vec<HostPattern>,
+
+    /// Take back the commands that start with these words
+    #[arg(long, value_name = "WORDS", num_args = 1.., conflicts_with = "hosts")]
+    command: Vec<String>,
 
     #[command(flatten)]
     grantees: Grantees,
@@ -135,6 +147,9 @@ pub(crate) struct Revoke {
 
 impl Revoke {
     pub(crate) fn run(self) -> Outcome {
+        if !self.command.is_empty() {
+            return commands::revoke(&self.command, &self.grantees);
+        }
         let profiles = self.grantees.profiles();
         let mut editor = self.grantees.config.edit()?;
         let mut is_changed = false;

@@ -108,10 +108,26 @@ fn grants_of(config: &Config, profile: &ProfileName) -> Vec<Grant> {
     ];
     providers.iter().filter(|(_, is_on)| *is_on).for_each(|(scheme, _)| add("secret provider", scheme, ""));
     permissions.tools.iter().for_each(|name| add("tools", name, ""));
+    for (words, entry) in &permissions.commands {
+        let roots = entry.roots.iter().map(|root| format!("in {}", root.display()));
+        add(
+            "command",
+            &words.0,
+            &Vec::from_iter(roots.chain(entry.env.iter().map(|name| format!("may set {}", name.0.0)))).join(", "),
+        );
+    }
+    for (name, model) in &permissions.models {
+        let place =
+            format!("{} at {} ({})", model.id, model.url.0.origin().ascii_serialization(), model.api.0.as_str());
+        let rate = model.rate.iter().map(|rate| format!("at most {}", rate.0));
+        let budget = model.daily_tokens.map(|tokens| format!("{tokens} tokens a day"));
+        add("model", name, &Vec::from_iter([place].into_iter().chain(rate).chain(budget)).join(", "));
+    }
     permissions.plugins.iter().flat_map(|it| &it.dirs).for_each(|folder| add("plugins", &folder.display(), ""));
     let files = [
         ("mcp_config", &permissions.mcp_config),
         ("ceiling", &permissions.ceiling),
+        ("exec_policy", &permissions.exec_policy),
         ("task_policy", &permissions.task_policy),
         ("auth_policy", &permissions.auth_policy),
     ];

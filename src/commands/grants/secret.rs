@@ -141,7 +141,7 @@ impl Set {
     }
 }
 
-fn read_value(name: &str) -> Outcome<String> {
+pub(super) fn read_value(name: &str) -> Outcome<String> {
     let mut value = if io::stdin().is_terminal() {
         rpassword::prompt_password(format!("Value of {name} (not shown): "))
             .map_err(|error| Failure::new(format!("cannot read the terminal: {error}; pipe the value in")))?

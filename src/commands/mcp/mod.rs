@@ -88,7 +88,7 @@ impl Mcp {
         let server = self
             .tools
             .apply(Server::builder(VERSION))
-            .tasks(profile.tasks())
+            .tasks(target.local_tasks(&profile))
             .identity(identity.identity()?)
             .run_local_timeout(self.run_local_timeout)
             .reveal_sensitive(self.reveal.is_on());

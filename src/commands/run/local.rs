@@ -10,7 +10,7 @@ use flowstate_rehearse::LocalRun;
 use crate::console::{self, Commands};
 use crate::failure::{Failure, Outcome};
 use crate::files::claim_stdin;
-use crate::flags::{IdentityFlags, Inputs, Output, Policy, Signals, View};
+use crate::flags::{Db, IdentityFlags, Inputs, Output, Policy, Signals, View};
 use crate::{flowfile, runtime, terminal};
 
 /// Run a workflow here and now, with nothing stored
@@ -67,7 +67,7 @@ impl Local {
         verbose: bool,
         commands: impl FnOnce(&Plan) -> Outcome<Option<Commands>>,
     ) -> Outcome {
-        let tasks = self.policy.start_local()?.tasks();
+        let tasks = self.policy.start_local()?.local_tasks(&Db::default());
         let run = self.prepare(&flowfile::catalog_for(&self.file, tasks.get().catalogs())?)?;
         let commands = commands(run.plan())?;
         let disclosure = self.view.reveal.disclosure();

@@ -1,14 +1,22 @@
 //! From a fresh home to a job that runs with nothing open: grants, saved workflows and the service.
 
+mod agents;
 mod api;
 mod asking;
+#[cfg(unix)]
+mod commands;
 mod grants;
+mod kills;
 #[cfg(target_os = "linux")]
 mod login;
+mod model_api;
+mod models;
+mod outside_models;
 mod rights;
 mod secrets;
 mod service;
 mod setup;
+mod state;
 mod tools;
 mod versions;
 

@@ -1,19 +1,55 @@
-//! The schemas of `log` and `http`: their messages in the API, and what the language adds to them.
+//! The schemas of the built-in tasks: their messages in the API, and what the language adds to them.
 
 use flowstate_api::descriptor::{self, Enum, Kind, Message, Shape};
 use flowstate_api::pb::MessageName;
-use flowstate_api::pb::task::{HTTP, Log, http, log};
+use flowstate_api::pb::task::{
+    Agent, Exec, HTTP, LLM as Llm, Log, State, Tool, agent, exec, http, llm, log, state, tool,
+};
 use flowstate_api::rules::{Rule, Rules};
+
+use flowstate_cel::{Fields, Type};
 
 use super::{Constraint, Field, FieldType, TaskSchema};
 
-pub(super) fn log() -> TaskSchema {
+/// The task that asks a model. A run adds up the `usage` of its results.
+pub const LLM: &str = "llm";
+/// The task that stands for whichever MCP tool its `name` says.
+pub const TOOL: &str = "tool";
+/// The step that lets a model call tools, and the name of the workflow that the compiler makes it call.
+pub const AGENT: &str = "agent";
+
+pub(super) fn all() -> [TaskSchema; 6] {
+    let exec = from_messages::<Exec, exec::Inputs, exec::Outputs>("exec");
+    let state = from_messages::<State, state::Inputs, state::Outputs>("state");
+    [exec, http(), llm(), log(), state, from_messages::<Tool, tool::Inputs, tool::Outputs>(TOOL)]
+}
+
+pub(super) fn agent() -> TaskSchema {
+    from_messages::<Agent, agent::Inputs, agent::Outputs>(AGENT)
+}
+
+fn llm() -> TaskSchema {
+    let mut task = from_messages::<Llm, llm::Inputs, llm::Outputs>(LLM);
+    let record = |name, fields: Vec<_>| Type::record(name, Fields::Closed(Default::default()), fields);
+    let texts = ["id", "name", "error"].map(|name| (name, Type::String));
+    let call = [&texts[..], &[("arguments", Type::map_of(Type::Dyn)), ("read_only", Type::Bool)]].concat();
+    for output in task.outputs.iter_mut().flatten() {
+        output.holds = match output.name.as_str() {
+            "tool_calls" => Some(Type::list_of(record("a tool call", call.clone()))),
+            "usage" => Some(record("`usage`", vec![("input_tokens", Type::Int), ("output_tokens", Type::Int)])),
+            _ => None,
+        };
+    }
+    task
+}
+
+fn log() -> TaskSchema {
     let mut task = from_messages::<Log, log::Inputs, log::Outputs>("log");
     task.inputs.iter_mut().flatten().for_each(|input| input.takes_scalars = input.name == "message");
     task
 }
 
-pub(super) fn http() -> TaskSchema {
+fn http() -> TaskSchema {
     let mut task = from_messages::<HTTP, http::Inputs, http::Outputs>("http");
     task.shapes_outputs = true;
     for body in task.outputs.iter_mut().flatten().filter(|output| output.name == "body") {
@@ -38,7 +74,7 @@ pub(super) fn http() -> TaskSchema {
 }
 
 fn from_messages<Task: MessageName, Inputs: MessageName, Outputs: MessageName>(name: &str) -> TaskSchema {
-    let builtin = |field| Field { is_builtin: true, ..field };
+    let builtin = |field| Field { is_builtin: matches!(name, "http" | "log"), ..field };
     TaskSchema {
         summary: descriptor::of::<Task>().comment.clone(),
         inputs: Some(fields(descriptor::of::<Inputs>()).into_iter().map(builtin).collect()),

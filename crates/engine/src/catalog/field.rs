@@ -34,7 +34,7 @@ pub struct Field {
     pub holds: Option<Type>,
     /// It accepts a number or a bool, which the task writes as text.
     pub(super) takes_scalars: bool,
-    /// Whether the field belongs to a built-in task. Such a task reports a misplaced secret with its own message.
+    /// Whether the field belongs to `http` or `log`. These report a misplaced secret with its own message.
     pub(super) is_builtin: bool,
     /// If not empty, the schemes that a URL written as a literal may have.
     pub(super) literal_schemes: &'static [&'static str],

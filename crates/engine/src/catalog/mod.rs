@@ -1,11 +1,14 @@
 //! The tasks that a workflow may name, and what each takes and gives.
 
+mod answer;
 mod builtin;
+mod choices;
 mod constraint;
 mod field;
 mod field_type;
 mod plugins;
 mod schema;
+pub mod shape;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
@@ -13,11 +16,13 @@ use std::sync::{Arc, LazyLock};
 use flowstate_api::pb;
 use flowstate_cel::FunctionDoc;
 
-pub use self::builtin::fields;
+pub use self::answer::AnswerSchema;
+pub use self::builtin::{AGENT, LLM, TOOL, fields};
+pub use self::choices::ChoiceBudget;
 pub use self::constraint::Constraint;
 pub use self::field::{Field, FieldFault};
 pub use self::field_type::FieldType;
-pub use self::schema::TaskSchema;
+pub use self::schema::{TaskSchema, ToolSchema};
 
 /// The names that a reference can start with.
 pub const VALUE_ROOTS: [&str; 5] = ["inputs", "run", "steps", "trigger", "vars"];
@@ -38,11 +43,11 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    /// `http` and `log`.
+    /// The tasks that every process has.
     pub fn builtin() -> Self {
         static BUILTIN: LazyLock<Catalog> = LazyLock::new(|| {
             let empty = Catalog { tasks: Arc::default(), absences: Arc::default(), plugins: None };
-            empty.with(builtin::http()).with(builtin::log())
+            builtin::all().into_iter().fold(empty, Catalog::with)
         });
         BUILTIN.clone()
     }
@@ -93,11 +98,23 @@ impl Catalog {
         self.tasks.values().map(Arc::as_ref)
     }
 
+    /// The MCP tools that `pattern` stands for: the one of that name, or with a final `*`, those that start with the rest.
+    pub fn tools<'a>(&'a self, pattern: &str) -> impl Iterator<Item = (&'a TaskSchema, &'a ToolSchema)> {
+        let is_meant =
+            move |name: &str| pattern.strip_suffix('*').map_or(name == pattern, |start| name.starts_with(start));
+        let meant = self.tasks().filter(move |task| pattern.contains('.') && is_meant(&task.name));
+        meant.filter_map(|task| Some((task, task.tool.as_deref()?)))
+    }
+
     /// Everything that an author can use: these tasks, and the functions and names of expressions.
     pub fn describe(&self) -> pb::TaskCatalog {
         let strings = |names: &[&str]| names.iter().map(|name| (*name).to_owned()).collect();
+        // The compiler turns an `agent` into other steps, but it is written as a task is.
+        let mut tasks = Vec::from_iter(self.tasks().chain([&builtin::agent()]).map(TaskSchema::describe));
+        tasks.sort_by(|one, other| one.name.cmp(&other.name));
+        tasks.dedup_by(|one, other| one.name == other.name);
         pb::TaskCatalog {
-            tasks: self.tasks().map(TaskSchema::describe).collect(),
+            tasks,
             cel_libraries: strings(flowstate_cel::LIBRARIES),
             duration_units: strings(flowstate_cel::DURATION_UNITS),
             now_identifier: "now".to_owned(),

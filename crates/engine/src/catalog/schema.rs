@@ -1,6 +1,7 @@
 //! What one task takes and gives.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use flowstate_api::rules::Breach;
 use flowstate_api::{nearest, pb, quoted};
@@ -31,6 +32,20 @@ pub struct TaskSchema {
     pub input_message: String,
     /// The same for its outputs.
     pub output_message: String,
+    /// Set for the tool of an MCP server.
+    #[doc(hidden)]
+    pub tool: Option<Arc<ToolSchema>>,
+}
+
+/// What a model is told of a tool.
+#[derive(Debug)]
+pub struct ToolSchema {
+    /// What it does.
+    pub description: String,
+    /// The JSON Schema of its arguments.
+    pub parameters: serde_json::Value,
+    /// Whether its server says that it changes nothing.
+    pub is_read_only: bool,
 }
 
 impl TaskSchema {
@@ -47,6 +62,7 @@ impl TaskSchema {
             judges_values: false,
             input_message: String::new(),
             output_message: String::new(),
+            tool: None,
         }
     }
 

@@ -32,7 +32,7 @@ impl Builder<'_> {
         Ok(match kind {
             Kind::Task(task) => Work::Task(Box::new(Task {
                 call: self.task_call(task, node.policy.retry.is_set(), reads)?,
-                retry: retry(&node.policy)?,
+                retry: retry(&node.policy, Retry::default_of(&task.name))?,
                 undo: node
                     .undo
                     .as_option()
@@ -145,9 +145,9 @@ fn timeout(written: &pb::Wait, reads: &mut Reads) -> Result<Option<Delay>, Refus
     }
 }
 
-fn retry(policy: &pb::StepPolicy) -> Result<Retry, Refusal> {
+fn retry(policy: &pb::StepPolicy, default: Retry) -> Result<Retry, Refusal> {
     let written = &policy.retry;
-    let default = Retry::DEFAULT;
+
     let given = |written: Option<_>, place| -> Result<_, Refusal> {
         Ok(written.map(|written| duration(written, place)).transpose()?.filter(|duration| !duration.is_zero()))
     };
@@ -160,7 +160,8 @@ fn retry(policy: &pb::StepPolicy) -> Result<Retry, Refusal> {
         ..default
     };
     let timeout = given(policy.timeout.as_option(), "timeout")?;
-    let retry = timeout.map_or(retry, |timeout| retry.with_timeout(timeout));
+    let longer_default = Some(default.timeout).filter(|timeout| *timeout > Retry::DEFAULT.timeout);
+    let retry = timeout.or(longer_default).map_or(retry, |timeout| retry.with_timeout(timeout));
     match given(policy.total_timeout.as_option(), "total_timeout")? {
         Some(total) if Some(total) < timeout => Err("`total_timeout` is shorter than `timeout`".into()),
         Some(total) => Ok(Retry { budget: total, is_budget_written: true, ..retry }),

@@ -11,7 +11,7 @@ const SMALL_REPEATED_RESULT_BYTES: u64 = 1 << 10;
 
 /// Whether the task `name` is served by another process.
 pub(super) fn is_provided(name: &str) -> bool {
-    name.contains('.')
+    name.contains('.') || name == crate::catalog::TOOL
 }
 
 pub(super) fn mark(plan: &mut Plan, workflow: &pb::Workflow) {

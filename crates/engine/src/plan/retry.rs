@@ -32,6 +32,15 @@ impl Retry {
         max_interval: Duration::from_secs(30),
     };
 
+    /// A model gets as long as its makers' SDKs give it.
+    pub(crate) fn default_of(task: &str) -> Self {
+        if task == crate::catalog::LLM {
+            Self { timeout: Duration::from_mins(10), ..Self::DEFAULT }
+        } else {
+            Self::DEFAULT
+        }
+    }
+
     /// Sets the timeout of one attempt. It also raises the total `budget`, so that every attempt can use the whole timeout.
     pub(crate) fn with_timeout(self, timeout: Duration) -> Self {
         Self { timeout, budget: self.budget.max(timeout.saturating_mul(self.attempts)), ..self }

@@ -147,6 +147,7 @@ impl Review {
         // that marks the value as sensitive.
         let sensitive = end.state.sensitive.clone();
         let mut state = State { started_at: end.state.started_at, sensitive, ..State::clone(&journal.start.state) };
+        state.usage = end.state.usage;
         state.answered.clone_from(&end.state.answered);
         state.delivery_ids.clone_from(&end.state.delivery_ids);
         let bytes = notes.unread.iter().map(|delivery| delivery.payload.measure().bytes).sum();

@@ -8,9 +8,10 @@ use super::Stepper;
 use super::failure::Failure;
 use super::ledger::{Bytes, MAX_STATE_BYTES};
 use super::state::{ActiveId, Arguments, Call, Outgoing, Phase, Stage};
+use crate::catalog::LLM;
 use crate::expression::storable;
 use crate::plan::{Retry, Task, TaskCall, Work};
-use crate::{Address, ErrorKind, Plan, StepIndex, TaskError, TaskRequest, Timer, TimerKind};
+use crate::{Address, ErrorKind, Plan, StepIndex, TaskError, TaskRequest, Timer, TimerKind, Usage};
 
 /// The most tasks of one run that are in flight at once.
 pub const MAX_IN_FLIGHT: u32 = 256;
@@ -157,6 +158,11 @@ impl Stepper<'_> {
             // How long it ran is unknown, and downtime is never charged.
             Attempted::Lost { repeatable } => Err(TaskError::lost(repeatable)),
         };
+        if *callee.name == *LLM
+            && let Some(usage) = result.as_ref().map_or_else(|error| error.usage, Usage::among)
+        {
+            self.state.usage = Some(self.state.usage.unwrap_or_default() + usage);
+        }
         self.note_attempt(&address, &call, &result);
         if let (Err(error), Phase::Stopping(_)) = (&result, &self.state.phase) {
             return self.report_cut_short(&address, error);

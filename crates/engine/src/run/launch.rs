@@ -52,6 +52,7 @@ impl Run {
             answered: Vec::new(),
             unread: Vec::new(),
             delivery_ids: VecDeque::new(),
+            usage: None,
         };
         state.remember_sensitive(&workflow.inputs, &inputs);
         state.blocks.insert(Block::new(None, workflow.steps, Role::Workflow { inputs, vars: Map::default() }, true));

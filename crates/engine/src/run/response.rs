@@ -37,6 +37,7 @@ impl Run {
             start_time: state.started_at.map(time::timestamp).into(),
             close_time: self.has_ended().then(|| time::timestamp(state.now)).into(),
             redacted_by_declaration: disclosure == Disclosure::Redacted,
+            usage: state.usage.map(Into::into).into(),
             ..Default::default()
         };
         let mut transcript = view.transcript();

@@ -54,6 +54,8 @@ pub(crate) struct State {
     pub(crate) unread: Vec<Delivery>,
     /// The ids of the latest signals that had one.
     pub(crate) delivery_ids: VecDeque<String>,
+    /// What models have counted for it, and for the runs that it resumes.
+    pub(crate) usage: Option<crate::Usage>,
 }
 
 #[derive(Clone, Debug)]

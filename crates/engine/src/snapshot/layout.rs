@@ -17,15 +17,15 @@ use crate::run::state::{
 use crate::run::table::{Id, Table};
 use crate::signal::{Policy, Rule};
 use crate::{
-    Address, Delivery, ErrorKind, Event, Identity, Need, NeedKind, Origin, Sender, SideEffect, Status, StepIndex,
-    TaskError, Timer, TimerKind, Trigger, Verdict,
+    Address, CommandCall, Delivery, ErrorKind, Event, Identity, Need, NeedKind, Origin, Sender, SideEffect, Status,
+    StepIndex, TaskError, Timer, TimerKind, Trigger, Usage, Verdict,
 };
 
 wire_struct! {
     State {
         1 origin, 2 policies, 3 phase, 4 started_at, 5 now, 6 blocks, 7 actives, 8 ready, 9 worked, 10 calls, 11 queue,
         12 in_flight, 13 waits, 14 inbox, 15 undo, 16 sensitive, 17 completed_steps, 18 held, 19 outbox,
-        20 answered, 21 unread, 22 delivery_ids,
+        20 answered, 21 unread, 22 delivery_ids, 23 usage,
     }
     Origin { 1 workflow_id, 2 run_id, 3 local, 4 identity, 5 starter, 6 trigger }
     Identity { 1 subject, 2 issuer, 3 namespace, 4 deployment, 5 claims, 6 json_claims }
@@ -46,7 +46,8 @@ wire_struct! {
     Results { 1 entries, 2 bytes, 3 dropped }
     Arguments { 1 inputs, 2 captured }
     Call { 1 owner, 2 step, 3 arguments, 4 attempt, 5 budget, 6 spent, 7 stage, 8 last_failure, 9 need }
-    Need { 1 kind, 2 name, 3 profile, 4 method, 5 is_private, 6 command }
+    Need { 1 kind, 2 name, 3 profile, 4 method, 5 is_private, 6 command, 7 call }
+    CommandCall { 1 argv, 2 dir, 3 variables }
     Wait { 1 owner, 2 deadline, 3 prompt, 4 span, 5 ballots }
     Ballot { 1 delivery, 2 counts }
     Inbox { 1 deliveries, 2 bytes }
@@ -54,7 +55,8 @@ wire_struct! {
     Sender { 1 identity, 2 accepted_at, 3 local, 4 is_agent }
     Compensation { 1 address, 2 step, 3 arguments }
     Timer { 1 address, 2 due, 3 kind }
-    TaskError { 1 kind, 2 cause, 3 retry_after, 4 side_effect, 5 timed_out, 6 is_deferred, 7 need }
+    TaskError { 1 kind, 2 cause, 3 retry_after, 4 side_effect, 5 timed_out, 6 is_deferred, 7 need, 8 usage }
+    Usage { 1 input_tokens, 2 output_tokens }
     Bytes { 1 kept, 2 working }
 }
 
@@ -108,7 +110,7 @@ wire_enum! {
     Result<Map, TaskError> { 0 => Ok(1 outputs), 1 => Err(1 error) }
     Kept { 0 => Task(1 result), 1 => Wait(1 outcome, 2 deliveries), 2 => Asleep(1 deadline), 3 => Voting(1 deliveries) }
     TimerKind { 0 => Sleep, 1 => Gate, 2 => Retry }
-    NeedKind { 0 => Host, 1 => Secret, 2 => Tool }
+    NeedKind { 0 => Host, 1 => Secret, 2 => Tool, 3 => Command, 4 => Model }
     SideEffect { 0 => NotApplied, 1 => Applied, 2 => Unknown }
 }
 

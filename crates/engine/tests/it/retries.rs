@@ -130,7 +130,7 @@ fn an_attempt_that_never_began_is_not_counted() {
 #[test]
 fn a_wait_for_a_grant_costs_no_attempt_and_ends_after_seven_days() {
     let [name, profile, method, command] = ["example.com", "agent", "", "flow allow example.com"].map(String::from);
-    let need = Need { kind: NeedKind::Host, name, profile, method, is_private: false, command };
+    let need = Need { kind: NeedKind::Host, name, profile, method, is_private: false, command, call: None };
     let lacking = TaskError {
         is_deferred: true,
         need: Some(need.clone().into()),

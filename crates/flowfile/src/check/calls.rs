@@ -1,13 +1,14 @@
 //! Checks a call's arguments against the callee's inputs, and passes on the callee's own faults.
 
 use flowstate_cel::{Conversion, Type};
+use flowstate_engine::catalog::AGENT;
 use flowstate_yaml::{Span, quote};
 
 use super::Checker;
 use super::scope::OutputTypes;
 use crate::finding::Finding;
 use crate::slot::Slot;
-use crate::syntax::Call;
+use crate::syntax::{AGENT_PATH, Call};
 
 /// A call of a workflow with more outputs is left untyped, since each call would copy all their types.
 const MAX_TYPED_OUTPUTS: usize = 256;
@@ -19,6 +20,7 @@ impl<'a> Checker<'a> {
                 self.report(Finding::new(span, fault.in_callee().message).code(fault.code).value(&call.path));
             }
         }
+        let is_agent = call.path == AGENT_PATH;
         let interface = &call.callee.interface;
         for argument in &call.arguments {
             let ty = self.slot(&argument.value);
@@ -30,13 +32,15 @@ impl<'a> Checker<'a> {
                     && !self.is_always_text(&argument.value)
                     && is_quotable(&declaration.ty()) => {}
                 None => {
-                    let what = format!("the callee's input {}", quote(&written.name));
+                    let whose = if is_agent { "agent" } else { "callee" };
+                    let what = format!("the {whose}'s input {}", quote(&written.name));
                     self.contradiction(&argument.value, &ty, &declaration.ty(), &what, &written.name);
                 }
             }
         }
-        (interface.outputs.len() <= MAX_TYPED_OUTPUTS)
-            .then(|| interface.outputs.iter().map(|(name, ty)| (name.as_str(), ty.clone())).collect())
+        let answer = is_agent.then(|| self.particulars(AGENT, span, &call.arguments)).flatten();
+        let outputs = interface.outputs.iter().map(|(name, ty)| (name.as_str(), ty.clone()));
+        (interface.outputs.len() <= MAX_TYPED_OUTPUTS).then(|| outputs.chain(answer.map(|ty| ("json", ty))).collect())
     }
 
     /// Whether it is text whatever the types of the names in it.

@@ -11,6 +11,7 @@ mod gates;
 mod ids;
 mod loops;
 mod negations;
+mod particulars;
 mod placement;
 mod references;
 mod schedule;

@@ -14,12 +14,15 @@ impl<'a> Checker<'a> {
     /// `owner` is where a missing input is reported. Gives the types of its outputs, if their names are known.
     pub(super) fn task(&mut self, task: &'a Task<'a>, owner: Span, is_undo: bool) -> Option<OutputTypes<'a>> {
         let schema = self.catalog.task(task.name);
-        let own = OutputTypes::from_iter(
+        let mut own = OutputTypes::from_iter(
             schema
                 .into_iter()
                 .flat_map(|it| it.outputs.iter().flatten())
                 .map(|output| (&*output.name, output.static_type())),
         );
+        // With tools on offer, `json` is null whenever the model asks for one.
+        let answer = self.particulars(task.name, task.key, &task.inputs);
+        own.extend(answer.filter(|_| task.inputs.iter().all(|input| input.name != "tools")).map(|ty| ("json", ty)));
         let mut response = own.clone();
         if task.name == "http" {
             response.insert("headers", Type::map_of(Type::list_of(Type::String)));

@@ -58,7 +58,7 @@ impl<'a> Reader<'a, '_, '_> {
     }
 
     /// A callee's faults are reported at the first call of it.
-    fn callee(&mut self, source: &Source, path: &str, call: Span) -> Option<Rc<Unit>> {
+    pub(super) fn callee(&mut self, source: &Source, path: &str, call: Span) -> Option<Rc<Unit>> {
         if self.unsound_callees.iter().any(|unsound| unsound == path) {
             return None;
         }

@@ -24,8 +24,7 @@ pub(super) fn top_level(pair: &Pair) -> Option<String> {
 pub(super) fn step(pair: &Pair) -> Option<String> {
     let hint = match pair.key.as_str() {
         "run" | "shell" | "script" => {
-            "a step runs no shell commands: use a task such as `http` or `log`, or compute with \
-             `value: ${...}`"
+            "there is no shell: run a program with `exec: {argv: [git, status], dir: /path}`, or compute with `value: ${...}`"
         }
         "uses" => {
             "there are no actions: write a task's name as the key, as in `http: {url: ...}`, or \
@@ -34,7 +33,7 @@ pub(super) fn step(pair: &Pair) -> Option<String> {
         "error" | "raise" | "throw" => {
             "to fail on purpose, declare a name under `errors`, and write `fail: {error: NAME}`"
         }
-        "exec" => NOT_BUILT,
+
         "task" => {
             "it is retired: write the task's name as the key and its inputs under that, as in \
              `http: {url: ...}`"
@@ -46,8 +45,6 @@ pub(super) fn step(pair: &Pair) -> Option<String> {
     };
     Some(hint.into())
 }
-
-const NOT_BUILT: &str = "it is a part of the edition `v2026.4` that this `flow` lacks; leave it out";
 
 fn reserved(key: &str) -> Option<&'static str> {
     match key {

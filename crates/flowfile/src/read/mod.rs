@@ -11,6 +11,7 @@ mod failures;
 mod functions;
 mod hints;
 mod mappings;
+mod models;
 mod modules;
 mod policies;
 mod quoting;
@@ -82,6 +83,7 @@ pub(crate) fn file<'a>(
         binds_response: false,
         defaults: Attempts::default(),
         type_names: Default::default(),
+        declared_types: Vec::new(),
         unsound_callees: Vec::new(),
         functions: Functions::new(),
         lost_aliases: Vec::new(),
@@ -101,6 +103,7 @@ struct Reader<'a, 'r, 's> {
     /// The file's `step_defaults`.
     defaults: Attempts,
     type_names: types::TypeNames,
+    declared_types: Vec<flowstate_api::pb::TypeDeclaration>,
     functions: Functions,
     /// The modules that could not be imported.
     lost_aliases: Vec<&'a str>,
@@ -127,6 +130,8 @@ impl<'a> Reader<'a, '_, '_> {
         let bodies = self.section(file, "functions", Self::function_bodies).unwrap_or_default();
         let types = self.section(file, "types", Self::types).unwrap_or_default();
         let functions = self.functions(bodies);
+        self.declared_types =
+            imports.types.iter().cloned().chain(types.iter().map(crate::lower::declared_type)).collect();
         let has_lost_declarations = self.findings.list.len() > before;
         self.defaults = self.section(file, "step_defaults", Self::step_defaults).unwrap_or_default();
         Some(File {

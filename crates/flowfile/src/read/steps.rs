@@ -9,7 +9,7 @@ use crate::finding::{Finding, listed};
 use crate::names;
 use crate::syntax::{RESPONSE, Spanned, Step, Work};
 
-pub(super) const CONTROLS: [&str; 11] = [
+pub(super) const CONTROLS: [&str; 12] = [
     "value",
     "switch",
     "for_each",
@@ -21,6 +21,7 @@ pub(super) const CONTROLS: [&str; 11] = [
     "wait_for_signal",
     "wait_for_signals",
     "fail",
+    "agent",
 ];
 
 /// Reserved and retired keys, which no task can be named.
@@ -172,6 +173,7 @@ impl<'a> Reader<'a, '_, '_> {
             "loop" => self.repeat(node).map(|repeat| Work::Loop(repeat.into())),
             "parallel" => self.parallel(node).map(Work::Parallel),
             "call" => self.call(step, node).map(Work::Call),
+            "agent" => self.agent(node).map(Work::Call),
             "sleep" => self.delay(node).map(Work::Sleep),
             "wait_until" => self.expression(node).map(Work::WaitUntil),
             "wait_for_signal" => self.gate(node).map(|gate| Work::Gate(gate.into())),

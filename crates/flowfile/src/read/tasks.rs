@@ -1,6 +1,7 @@
 //! Reads a task and its inputs, in a step or under `undo`.
 
 use flowstate_engine::TaskSchema;
+use flowstate_engine::catalog::LLM;
 use flowstate_yaml::{Kind, Node, Pair, quote};
 
 use super::mappings::all;
@@ -28,10 +29,13 @@ impl<'a> Reader<'a, '_, '_> {
         let is_shape = |pair: &&Pair| shapes && pair.key == SHAPING_INPUT && pair.value.as_map().is_some();
         let shape = pairs.iter().find(is_shape).map(|pair| self.shape(&pair.value));
         let others: Vec<_> = pairs.iter().filter(|pair| !is_shape(pair)).collect();
-        let inputs = all(others.into_iter().map(|Pair { key, key_span, value, .. }| {
+        let mut inputs = all(others.into_iter().map(|Pair { key, key_span, value, .. }| {
             let secrets = if is_shaped && key == SHAPING_INPUT { Secrets::Refused } else { secrets_in(schema, key) };
             Some(Named { name: key, key: *key_span, value: self.slot(value, secrets)? })
         }))?;
+        if kind.key == LLM {
+            self.record_schema(&mut inputs)?;
+        }
         Some(Task {
             name: &kind.key,
             key: kind.key_span,

@@ -19,6 +19,7 @@ async fn each_ending_has_its_side_effect() {
     };
     let tasks = Tasks::new(EgressPolicy::deny_all()).with(Function::new("stock.reserve", "", body).unwrap());
     let context = Context {
+        state: None,
         identity: Identity::local(),
         workflow: "w".into(),
         run_id: "r".into(),

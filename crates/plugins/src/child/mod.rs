@@ -1,67 +1,12 @@
-//! What every process that serves tasks has in common: its start and its end.
+//! What every process that serves tasks has in common.
 
 mod relay;
 
-use std::ffi::OsStr;
-use std::io;
-use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use tokio::process::{Child, Command};
-use tokio::time::timeout;
+pub(crate) use flowstate_tasks::process::{Group, command};
 
 pub use self::relay::Log;
 pub(crate) use self::relay::Relay;
-use crate::platform::ProcessTree;
 
-/// How long a process has between SIGTERM and SIGKILL.
-pub(crate) const STOP_GRACE: Duration = Duration::from_secs(5);
 const MINUTE: Duration = Duration::from_secs(60);
-
-/// A command that inherits no variables and no streams. Its stdout and stderr are pipes.
-pub(crate) fn command(program: impl AsRef<OsStr>) -> Command {
-    let mut command = Command::new(program);
-    command.env_clear().stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    command
-}
-
-/// A child and all that it starts. Dropping it kills them.
-pub(crate) struct Group {
-    /// For taking its streams.
-    pub(crate) leader: Child,
-    members: ProcessTree,
-}
-
-impl Group {
-    /// Starts what [`command`] made, in a process group of its own.
-    pub(crate) fn spawn(command: &mut Command) -> io::Result<Self> {
-        ProcessTree::spawn(command).map(|(leader, members)| Self { leader, members })
-    }
-
-    /// Waits for the child to end, and kills what it left behind. It is safe to cancel.
-    pub(crate) async fn ended(&mut self) -> io::Result<ExitStatus> {
-        let status = self.leader.wait().await;
-        self.kill();
-        self.members.reap().await;
-        status
-    }
-
-    /// Sends SIGTERM, and SIGKILL if that has not ended the child in five seconds.
-    pub(crate) async fn stop(&mut self) {
-        self.members.ask_to_end();
-        if timeout(STOP_GRACE, self.ended()).await.is_err() {
-            self.kill();
-            let _reaped_or_stuck_in_the_kernel = timeout(STOP_GRACE, self.ended()).await;
-        }
-    }
-
-    fn kill(&mut self) {
-        self.members.kill(&mut self.leader);
-    }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        self.kill();
-    }
-}

@@ -14,7 +14,6 @@ mod listing;
 mod repair;
 mod result;
 mod schema;
-mod shape;
 mod sign_in;
 mod tool;
 mod variables;

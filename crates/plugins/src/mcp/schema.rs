@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use flowstate_api::rules::{Bound, Rule, Unit};
+use flowstate_engine::catalog::ToolSchema;
+use flowstate_engine::catalog::shape::{MAX_PARTS, Member, Shape, Shapes};
 use flowstate_engine::{Constraint, Field, FieldType, TaskSchema};
 use rmcp::model::Tool;
 use serde_json::Value as Json;
-
-use super::shape::{MAX_PARTS, Member, Shape, Shapes};
 
 /// Longer descriptions, and longer accounts of a shape, are cut.
 const MAX_SUMMARY_BYTES: usize = 1024;
@@ -39,7 +39,17 @@ pub(super) fn of(name: String, tool: &Tool, secret_inputs: &BTreeSet<String>) ->
         field.takes_secret = secret_inputs.contains(&field.name);
     }
     let summary = cut(tool.description.as_deref().or(tool.title.as_deref()).unwrap_or_default(), MAX_SUMMARY_BYTES);
-    let schema = TaskSchema { summary, outputs: Some(outputs(tool)), ..TaskSchema::unchecked(name) };
+    let for_models = ToolSchema {
+        description: tool.description.as_deref().or(tool.title.as_deref()).unwrap_or_default().into(),
+        parameters: root.clone(),
+        is_read_only: tool.annotations.as_ref().is_some_and(|hints| hints.read_only_hint == Some(true)),
+    };
+    let schema = TaskSchema {
+        summary,
+        tool: Some(for_models.into()),
+        outputs: Some(outputs(tool)),
+        ..TaskSchema::unchecked(name)
+    };
     if is_open {
         TaskSchema { special_inputs: fields, ..schema }
     } else {

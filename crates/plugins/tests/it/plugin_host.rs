@@ -95,6 +95,7 @@ async fn sign_as(tenant: &str, plugins: &Plugins, inputs: &[(&str, &str)]) -> Re
         handling: Default::default(),
     };
     let context = Context {
+        state: None,
         identity: Identity { namespace: tenant.into(), ..Identity::local() },
         workflow: "w".into(),
         run_id: "r".into(),

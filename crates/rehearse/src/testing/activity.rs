@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use flowstate_api::{Refusal, pb};
 use flowstate_cel::{Map, Value};
 use flowstate_engine::TaskRequest;
+use flowstate_engine::catalog::TOOL;
 
 use super::outline::{Placement, advice};
 use super::script::{Expect, FaultTarget, Invocation, Placed, Script, Target, ids};
@@ -28,7 +29,9 @@ pub(super) struct Activity {
 
 impl Activity {
     pub(super) fn note_attempt(&mut self, request: &TaskRequest) {
-        *self.by_task.entry(request.task.to_string()).or_default() += 1;
+        for task in BTreeSet::from([&request.task, &request.resolved().task]) {
+            *self.by_task.entry(task.to_string()).or_default() += 1;
+        }
         if !request.in_callee && !request.is_undo {
             let count = self.by_step.entry(request.step.to_string()).or_default();
             self.order.extend((*count == 0).then(|| request.step.to_string()));
@@ -95,7 +98,9 @@ impl Activity {
 /// Finds the first name in `invocations`, `denied_signals` or `faults` that the workflow or the case lacks.
 pub(super) fn check_names(script: &Script, workflow: &Compiled) -> Result<(), Refusal> {
     let check_target = |target: &Target| match target {
-        Target::Task(name) if workflow.plan.tasks().any(|task| task == name) => Ok(()),
+        Target::Task(name) if workflow.plan.tasks().any(|task| task == name || task == TOOL && name.contains('.')) => {
+            Ok(())
+        }
         Target::Task(name) => Err(format!(
             "no step runs the task {name:?}; {}",
             advice(name, BTreeSet::from_iter(workflow.plan.tasks()).iter().copied())

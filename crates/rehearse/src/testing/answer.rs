@@ -6,15 +6,16 @@ use std::sync::Arc;
 
 use flowstate_api::pb;
 use flowstate_cel::{Budget, Map, Scope, Timestamp, Value};
+use flowstate_engine::catalog::{AGENT, LLM};
 use flowstate_engine::{Catalog, ErrorKind, Input, MAX_STATE_BYTES, Run, StepScope, TaskError, TaskRequest};
 use flowstate_tasks::{Scrubber, Secret};
 
 use super::case::Case;
-use super::response;
 use super::script::{Reply, Script, Stub, Target};
 use super::secrecy::{cut, shown_within};
 use super::template::Template;
 use super::workflow::Compiled;
+use super::{models, response};
 
 /// The most of each input, and of each `where` and its error, that an unmatched call shows.
 const MAX_LISTED_BYTES: usize = 200;
@@ -59,36 +60,47 @@ impl Stubs {
         run: &Run,
         request: &TaskRequest,
     ) -> (Option<Arc<Stub>>, Answer) {
+        // A call by `tool` is also answered by a stub for the tool that it names, which sees the arguments as its inputs.
+        let resolved = request.resolved();
         let stubs = case.script.stubs.iter().zip(&mut self.answers);
-        let mut candidates = stubs.filter(|(stub, _)| is_for_task(stub, workflow, &request.task)).peekable();
+        let mut candidates = stubs
+            .filter_map(|(stub, answers)| {
+                Some((stub, answers, [request, &resolved].into_iter().find(|it| is_for(stub, workflow, it))?))
+            })
+            .peekable();
         if candidates.peek().is_none() {
-            let task = &request.task;
+            let task = &resolved.task;
             let cause =
                 format!("the case has no stub for it, and a test runs no real task; add `- task: {task}` to `stubs`");
             return (None, Err(TaskError::new(ErrorKind::InvalidInput, cause)));
         }
         let mut secrets = Secrets { bound: &case.script.secrets, used: Vec::new() };
-        let scope = match secrets.resolve_inputs(request, case.workflow.catalog()) {
-            Ok(inputs) => StubScope { step: run.scope(&request.address), inputs },
-            Err(error) => return (None, Err(error)),
-        };
+        let mut scope = StubScope { step: run.scope(&request.address), inputs: Map::default() };
         let mut misses = Vec::new();
-        for (stub, answers) in candidates {
+        for (stub, answers, seen) in candidates {
+            scope.inputs = match secrets.resolve_inputs(seen, case.workflow.catalog()) {
+                Ok(inputs) => inputs,
+                Err(error) => return (None, Err(error)),
+            };
             match fit(stub, *answers, request, &scope) {
                 Ok(()) => {
                     *answers += 1;
                     if let Some(Err(fault)) =
-                        case.workflow.catalog().task(&request.task).map(|task| task.check_inputs(&request.inputs))
+                        case.workflow.catalog().task(&resolved.task).map(|task| task.check_inputs(&resolved.inputs))
                     {
                         let warning = format!(
                             "the real `{}` would refuse the inputs of {}: {fault}",
-                            request.task, request.address
+                            resolved.task, request.address
                         );
                         self.misfits
                             .entry((request.step.clone(), request.is_undo))
                             .or_insert_with(|| stub.place.finding("stubs", warning));
                     }
-                    return (Some(stub.clone()), reply(stub, request, &scope, &secrets, run.now()));
+                    let mut answer = reply(stub, request, &scope, &secrets, run.now());
+                    if *request.task == *LLM && request.handling.shape.is_none() {
+                        answer = answer.map(|returned| models::completed(&returned, case.workflow.catalog()));
+                    }
+                    return (Some(stub.clone()), answer);
                 }
                 Err(miss) => misses.push((&**stub, miss)),
             }
@@ -137,10 +149,12 @@ impl Scope for StubScope<'_> {
     }
 }
 
-fn is_for_task(stub: &Stub, workflow: &Compiled, task: &str) -> bool {
-    match &stub.target {
-        Target::Task(name) => name == task,
-        Target::Step(id) => workflow.outline.tasks.get(id).is_some_and(|tasks| tasks.contains(task)),
+fn is_for(stub: &Stub, workflow: &Compiled, request: &TaskRequest) -> bool {
+    match (&stub.target, &stub.reply) {
+        (Target::Task(name), Reply::Turns(_)) => name == AGENT && models::turn_of(request).is_some(),
+        (Target::Step(id), Reply::Turns(_)) => models::turn_of(request).is_some_and(|(agent, _)| agent == id),
+        (Target::Task(name), _) => **name == *request.task,
+        (Target::Step(id), _) => workflow.outline.tasks.get(id).is_some_and(|tasks| tasks.contains(&*request.task)),
     }
 }
 
@@ -191,7 +205,7 @@ impl Secrets<'_> {
 
 fn fit(stub: &Stub, answers: u64, request: &TaskRequest, scope: &StubScope<'_>) -> Result<(), Miss> {
     match &stub.target {
-        Target::Step(id) if request.in_callee || **id != *request.step => {
+        Target::Step(id) if (request.in_callee || **id != *request.step) && !matches!(stub.reply, Reply::Turns(_)) => {
             return Err(Miss::OtherStep);
         }
         Target::Step(_) if request.is_undo => return Err(Miss::Undo),
@@ -215,17 +229,30 @@ fn reply(stub: &Stub, request: &TaskRequest, scope: &StubScope<'_>, secrets: &Se
         let value =
             value.map_err(|fault| TaskError::new(ErrorKind::Expression, format!("the stub's `{key}`: {fault}")))?;
         match value.measure().bytes {
-            ..=MAX_STATE_BYTES => Ok(value.as_map().cloned().unwrap_or_default()),
+            ..=MAX_STATE_BYTES => Ok(value),
             size => {
                 let cause = format!("the stub's `{key}` is {size} bytes, over the limit of {MAX_STATE_BYTES}");
                 Err(TaskError::new(ErrorKind::LimitExceeded, cause))
             }
         }
     };
+    let map = |value: &Value| value.as_map().cloned().unwrap_or_default();
     match &stub.reply {
-        Reply::Returns(outputs) => evaluate(outputs, "returns").map(|outputs| response::returned(request, outputs)),
+        Reply::Returns(outputs) => {
+            evaluate(outputs, "returns").map(|outputs| response::returned(request, map(&outputs)))
+        }
+        Reply::Turns(turns) => {
+            let index = models::turn_of(request).map_or(0, |(_, index)| index);
+            match evaluate(turns, "turns")? {
+                Value::List(turns) if index < turns.len() => Ok(map(&turns[index])),
+                _ => Err(TaskError::new(
+                    ErrorKind::InvalidInput,
+                    format!("the stub has no turn {}; end `turns` with one that calls no tool", index + 1),
+                )),
+            }
+        }
         Reply::Response(written) => {
-            response::outcome(request, &evaluate(written, "response")?, &secrets.scrubber(), now)
+            response::outcome(request, &map(&evaluate(written, "response")?), &secrets.scrubber(), now)
         }
         Reply::Fails(error) => Err(error.clone()),
         Reply::Broken(fault) => Err(TaskError::new(ErrorKind::Expression, fault)),

@@ -8,7 +8,7 @@ use flowstate_cel::{Map, Type};
 use flowstate_engine::inputs::{Declaration, Must, MustCost, Records};
 use flowstate_engine::{Catalog, Plan};
 
-use super::script::{Script, Target};
+use super::script::{Reply, Script, Target};
 use super::workflow::each_step;
 
 /// The callees that stubs stand in for, without their steps, by task name.
@@ -19,7 +19,7 @@ fn task_name(callee: &str) -> String {
 }
 
 pub(super) fn is_stubbed(script: &Script, id: &str, callee: &str) -> bool {
-    script.stubs.iter().any(|stub| match &stub.target {
+    script.stubs.iter().filter(|stub| !matches!(stub.reply, Reply::Turns(_))).any(|stub| match &stub.target {
         Target::Step(step) => step == id,
         Target::Task(task) => *task == task_name(callee),
     })

@@ -220,6 +220,10 @@ fn check_stub(stub: &Stub, outline: &Outline) -> Result<(), Refusal> {
         false => fault,
     })?;
     match &outline.tasks[id] {
+        _ if matches!(stub.reply, Reply::Turns(_)) && !outline.agents.contains(id) => {
+            Err("`turns` is only for `agent` steps; use `returns`".into())
+        }
+        _ if matches!(stub.reply, Reply::Turns(_)) => Ok(()),
         tasks if tasks.is_empty() => Err("it runs no task, and only task steps and calls are stubbed".into()),
         tasks if matches!(stub.reply, Reply::Response(_)) && tasks.iter().any(|task| task != "http") => {
             Err("`response` is only for `http` steps; use `returns`".into())

@@ -45,7 +45,7 @@ impl Injector {
     /// The fault that fires at this attempt, if any.
     pub(super) fn at_attempt(&mut self, request: &TaskRequest) -> Option<Arc<Fault>> {
         self.fire(|target| match target {
-            FaultTarget::Call(Target::Task(name)) => **name == *request.task,
+            FaultTarget::Call(Target::Task(name)) => **name == *request.task || **name == *request.resolved().task,
             FaultTarget::Call(Target::Step(id)) => **id == *request.step && !request.in_callee && !request.is_undo,
             FaultTarget::Signal(_) => false,
         })

@@ -14,6 +14,7 @@ mod faults;
 mod file;
 mod fuzz;
 mod judge;
+mod models;
 mod module;
 mod mutate;
 mod orders;

@@ -6,6 +6,7 @@ use flowstate_api::Refusal;
 use flowstate_api::pb::node::Kind;
 use flowstate_api::{pb, value};
 use flowstate_cel::nearest;
+use flowstate_engine::catalog::AGENT;
 use flowstate_engine::{Choice, Plan, StepIndex, StepKind};
 
 /// Where in the workflow a step is, which decides whether it can appear in a run's record.
@@ -38,6 +39,8 @@ pub(super) struct Outline {
     pub(super) tasks: BTreeMap<String, BTreeSet<String>>,
     pub(super) arms: Vec<Arm>,
     pub(super) has_call: bool,
+    /// The ids of its `agent` steps.
+    pub(super) agents: BTreeSet<String>,
 }
 
 impl Outline {
@@ -62,7 +65,16 @@ impl Outline {
         gather_switches(&workflow.steps, &mut written);
         let switches = own().filter(|&step| plan.kind(step) == StepKind::Switch).zip(written);
         let arms = switches.flat_map(|(step, switch)| arms(step, plan[step].id(), switch)).collect();
-        Self { steps, nameable, tasks, arms, has_call: own().any(|step| matches!(plan.kind(step), StepKind::Call(_))) }
+        let agents =
+            own().filter(|&step| plan.kind(step) == StepKind::Call(AGENT)).map(|step| plan[step].id().into()).collect();
+        Self {
+            steps,
+            nameable,
+            tasks,
+            arms,
+            agents,
+            has_call: own().any(|step| matches!(plan.kind(step), StepKind::Call(_))),
+        }
     }
 
     /// Says why `ran` or `skipped` cannot name `id`.

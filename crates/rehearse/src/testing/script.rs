@@ -156,6 +156,8 @@ pub(super) enum Reply {
     Returns(Template),
     Fails(TaskError),
     Response(Template),
+    /// A list of what the model of an `agent` says, one item for each turn.
+    Turns(Template),
     /// An expression in `returns` or `response` is at fault, as this says.
     Broken(String),
 }

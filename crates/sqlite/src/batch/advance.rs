@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use flowstate_api::pb::run_response;
 use flowstate_backend::{Milestone, NO_ROOM, StoredRun, failure_of, handed_back};
-use flowstate_engine::{Address, Disclosure, Effect, Event, Run, Status};
+use flowstate_engine::{Address, Disclosure, Effect, Event, Run, Status, TaskError};
 
 use super::Batch;
-use crate::Report;
 use crate::attempts::{Finished, Launch, lost_if_known};
 use crate::error::{self, Error, Result};
 use crate::loaded::{Loaded, Moved, guarded};
@@ -15,7 +14,8 @@ use crate::tables::inbox::{self, Posted};
 use crate::tables::journal::Entry;
 use crate::tables::requests::Decisions;
 use crate::tables::runs::{self, Header, NewRow, RunState};
-use crate::tables::{ExecutorId, Moment, RunKey, ScheduleKey, journal, queued, requests, schedules, summaries};
+use crate::tables::{ExecutorId, Moment, RunKey, ScheduleKey, journal, queued, requests, schedules, state, summaries};
+use crate::{Report, StateKey};
 
 impl Batch<'_> {
     /// Records the result of one of this process's attempts.
@@ -24,7 +24,25 @@ impl Batch<'_> {
         if finished.was_queued {
             queued::clear(self.db, finished.run, finished.address())?;
         }
-        self.advance(finished.run, vec![finished.posted.clone()])
+        let mut posted = finished.posted.clone();
+        if let (Some(staged), Event::TaskFinished { result, .. }) = (&finished.staged, &mut posted.event)
+            && !self.write_state(finished, staged)?
+        {
+            *result = Err(TaskError::deferred("another write to its key came first", Duration::ZERO));
+        }
+        self.advance(finished.run, vec![posted])
+    }
+
+    /// Makes the write of a `state` step, if its run still waits for the result and its key is as the step read it.
+    fn write_state(&self, finished: &Finished, staged: &StateKey) -> Result<bool> {
+        let Some(header) = runs::header(self.db, finished.run)?.filter(|header| !header.is_closed()) else {
+            return Ok(false);
+        };
+        let is_awaited = match self.copy_of(&header) {
+            Err(Error::Unreadable(_)) => false,
+            loaded => loaded?.run().tasks_in_flight().any(|request| finished.is_of(&request)),
+        };
+        Ok(is_awaited && state::write(self.db, &staged.scope, &staged.key, &staged.entry)?)
     }
 
     /// Gives a run `events`, and all else that is due. If it is not this process's to move, they go to its inbox.

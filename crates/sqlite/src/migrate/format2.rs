@@ -86,6 +86,15 @@ const SCHEMA: &str = "
     ) STRICT;
     CREATE INDEX runs_open ON runs (tenant, profile) WHERE closed_at IS NULL;
     CREATE INDEX runs_failed ON runs (tenant, closed_at) WHERE status IN (3, 6);
+    CREATE TABLE state (
+        tenant TEXT NOT NULL,
+        workflow TEXT NOT NULL,
+        profile TEXT NOT NULL,
+        key TEXT NOT NULL,
+        writes INTEGER NOT NULL,
+        value BLOB,
+        UNIQUE (tenant, workflow, profile, key)
+    ) STRICT;
     CREATE TABLE pruned_journals (entry INTEGER PRIMARY KEY) STRICT;";
 
 const INDEX_STRIDE: i64 = 256;

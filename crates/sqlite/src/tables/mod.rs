@@ -11,6 +11,7 @@ pub(crate) mod runs;
 pub(crate) mod saved;
 pub(crate) mod schedules;
 pub(crate) mod slots;
+pub(crate) mod state;
 pub(crate) mod summaries;
 pub(crate) mod timeline;
 pub(crate) mod workflows;

@@ -127,7 +127,7 @@ fn unmapped(network: IpNet) -> IpNet {
     v4.and_then(|(ip, prefix)| Ipv4Net::new(ip, prefix).ok()).map_or(network, IpNet::V4)
 }
 
-fn size(reader: &mut Reader, node: &Node, what: &str) -> Option<u64> {
+pub(crate) fn size(reader: &mut Reader, node: &Node, what: &str) -> Option<u64> {
     scalar(reader, node, what, "a positive size such as 65536, 500kB or 2MiB", |text| {
         let (count, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
         let unit = unit.trim_start().to_ascii_lowercase();
@@ -139,7 +139,7 @@ fn size(reader: &mut Reader, node: &Node, what: &str) -> Option<u64> {
     })
 }
 
-fn timeout(reader: &mut Reader, node: &Node, what: &str) -> Option<Duration> {
+pub(crate) fn timeout(reader: &mut Reader, node: &Node, what: &str) -> Option<Duration> {
     scalar(reader, node, what, "a positive duration such as 30s or 2m", |text| {
         parse_duration(text).ok()?.to_std().filter(|length| !length.is_zero())
     })

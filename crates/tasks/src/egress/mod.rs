@@ -1,7 +1,7 @@
 //! Decides where the `http` task may go. Nothing here touches the network.
 
 mod class;
-mod file;
+pub(crate) mod file;
 mod letter_case;
 mod scope;
 

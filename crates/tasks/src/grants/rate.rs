@@ -1,21 +1,14 @@
 //! `--rate 5/s`: spacing the requests to a host out, across all runs and processes.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use flowstate_api::Refusal;
-use sha2::{Digest, Sha256};
 use tokio::sync::Mutex;
 
-use super::HostPattern;
-
-/// How long to wait for another process's lock on the file. After that its holder has been stopped, and we go on.
-const LOCK_TRIES: u32 = 100;
-const LOCK_PAUSE: Duration = Duration::from_millis(1);
+use super::counter::Counter;
 
 /// So many requests in a second, a minute, an hour or a day.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,10 +55,10 @@ pub struct Limiter {
 }
 
 impl Limiter {
-    /// The limiter of `pattern`. Processes that name the same `folder` share it.
-    pub fn new(rate: Rate, pattern: &HostPattern, folder: &Path) -> Self {
+    /// The limiter of the host or the model `name`. Processes that name the same `folder` share it.
+    pub fn new(rate: Rate, name: &str, folder: &Path) -> Self {
         let seconds = UNITS.iter().find(|(unit, ..)| *unit == rate.unit).map_or(1, |(.., seconds)| *seconds);
-        let file = folder.join(hex::encode(&Sha256::digest(pattern.to_string())[..16]));
+        let file = Counter::path(folder, name);
         Self { interval: Duration::from_secs(seconds) / rate.count, file, latest: Arc::default() }
     }
 
@@ -74,41 +67,19 @@ impl Limiter {
         let mut latest = self.latest.lock().await;
         loop {
             // If the folder cannot be written, the limit still holds within this process.
-            let mut file = self.lock_file().await.ok();
+            let mut file = Counter::lock(&self.file).await.ok();
             let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-            let shared = file.as_mut().and_then(|file| read(file).ok()).unwrap_or_default();
+            let shared = file.as_mut().map(|file| Duration::from_micros(file.read::<1>()[0])).unwrap_or_default();
             // A time in the future is from before the clock was set back.
             let last = [*latest, shared].into_iter().filter(|time| *time <= now).max().unwrap_or_default();
             let wait = (last + self.interval).saturating_sub(now);
             if wait.is_zero() {
                 *latest = now;
-                let _only_for_other_processes = file.as_mut().map(|file| write(file, now));
+                let _only_for_other_processes = file.as_mut().map(|file| file.write(&[now.as_micros() as u64]));
                 return;
             }
             drop(file);
             tokio::time::sleep(wait).await;
         }
     }
-
-    async fn lock_file(&self) -> io::Result<File> {
-        self.file.parent().map(std::fs::create_dir_all).transpose()?;
-        let file = File::options().read(true).write(true).create(true).truncate(false).open(&self.file)?;
-        for _ in 0..LOCK_TRIES {
-            if file.try_lock().is_ok() {
-                break;
-            }
-            tokio::time::sleep(LOCK_PAUSE).await;
-        }
-        Ok(file)
-    }
-}
-
-fn read(file: &mut File) -> io::Result<Duration> {
-    let mut micros = [0; 8];
-    file.read_exact(&mut micros).map(|()| Duration::from_micros(u64::from_le_bytes(micros)))
-}
-
-fn write(file: &mut File, time: Duration) -> io::Result<()> {
-    file.rewind()?;
-    file.write_all(&(time.as_micros() as u64).to_le_bytes())
 }

@@ -48,17 +48,27 @@ impl Transport {
 
     /// Sends `outgoing`, and gives the step's outputs.
     pub(super) async fn exchange(&self, outgoing: Outgoing, attempt: &Attempt<'_>) -> Result<Map, TaskError> {
+        let (response, hop) = self.fetch(outgoing, attempt, Label::of(attempt.request())).await?;
+        response.outputs_at(hop, attempt.request(), &attempt.scrubber(), SystemTime::now().into())
+    }
+
+    /// Sends `outgoing`, and reads the last response, whatever its status.
+    pub(super) async fn fetch(
+        &self,
+        outgoing: Outgoing,
+        attempt: &Attempt<'_>,
+        label: Label,
+    ) -> Result<(HttpResponse, Hop), TaskError> {
         let policy = &self.dialer.policy;
-        let exchange = Exchange { transport: self, policy, attempt, label: Label::of(attempt.request()) };
+        let exchange = Exchange { transport: self, policy, attempt, label };
         let work = async {
             let (response, hop) = exchange.follow(outgoing).await?;
             Ok((exchange.read(response, hop).await?, hop))
         };
-        let (response, hop) = match policy.timeout {
-            None => work.await?,
-            Some(limit) => tokio::time::timeout(limit, work).await.unwrap_or_else(|_| Err(exchange.late(limit)))?,
-        };
-        response.outputs_at(hop, attempt.request(), &attempt.scrubber(), SystemTime::now().into())
+        match policy.timeout {
+            None => work.await,
+            Some(limit) => tokio::time::timeout(limit, work).await.unwrap_or_else(|_| Err(exchange.late(limit))),
+        }
     }
 
     fn pool(&self, identity: &Identity) -> Arc<Pool> {

@@ -28,12 +28,13 @@ use flowstate_engine::{TaskError, TaskRequest, TaskSchema};
 pub use network::Network;
 pub(crate) use response::shape;
 pub use response::{HttpResponse, ResponseBody};
+pub(crate) use secret_url::hide as hide_urls;
 pub use status::parse_retry_after;
 
 use crate::task::builtin_schema;
 use crate::{Attempt, EgressPolicy, Progress, Task, inputs};
 use exchange::Transport;
-use request::Outgoing;
+use request::{Label, Outgoing};
 use trace::Traced;
 
 #[derive(Clone)]
@@ -50,6 +51,19 @@ impl Http {
 
     pub(crate) fn under(&self, policy: EgressPolicy) -> Self {
         Self(self.0.under(policy).into())
+    }
+
+    /// Posts a JSON `body` for another task. Errors say `what` in place of the URL, and `headers` are treated as secrets.
+    pub(crate) async fn post_json(
+        &self,
+        url: url::Url,
+        headers: Vec<(&'static str, String)>,
+        body: String,
+        what: String,
+        attempt: &Attempt<'_>,
+    ) -> Result<HttpResponse, TaskError> {
+        let label = Label { method: "POST".into(), url: what, is_secret: true };
+        Ok(self.0.fetch(Outgoing::of_json(url, headers, body)?, attempt, label).await?.0)
     }
 
     /// Waits until the rate of the request's host lets it go.

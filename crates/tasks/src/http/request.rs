@@ -28,7 +28,7 @@ const DERIVED_HEADERS: [HeaderName; 3] = [header::CONTENT_LENGTH, header::TRANSF
 
 /// A request as messages name it: its method, and its URL as given but for a password.
 pub(super) struct Label {
-    method: String,
+    pub(super) method: String,
     pub(super) url: String,
     /// The URL is a secret, and `url` is its reference.
     pub(super) is_secret: bool,
@@ -94,12 +94,23 @@ impl Outgoing {
             None => Vec::new(),
         };
         attempt.check_destination(&url)?;
-        headers.entry(header::USER_AGENT).or_insert(HeaderValue::from_static(USER_AGENT));
-        // Part of a gzip stream cannot be decoded.
-        if !headers.contains_key(header::RANGE) {
-            headers.entry(header::ACCEPT_ENCODING).or_insert(HeaderValue::from_static("gzip"));
-        }
+        add_defaults(&mut headers);
         Ok(Self { method, url, query, headers, body: body.into(), body_holds_secret })
+    }
+
+    pub(super) fn of_json(url: Url, given: Vec<(&'static str, String)>, body: String) -> Result<Self, TaskError> {
+        let mut headers = HeaderMap::new();
+        for (name, text) in given {
+            let mut value = header_value(&format!("the header {name}"), &text)?;
+            value.set_sensitive(true);
+            headers.insert(name, value);
+        }
+        for name in [header::CONTENT_TYPE, header::ACCEPT] {
+            headers.insert(name, HeaderValue::from_static("application/json"));
+        }
+        add_defaults(&mut headers);
+        let query = url.query().map(String::from);
+        Ok(Self { method: Method::POST, url, query, headers, body: body.into(), body_holds_secret: false })
     }
 
     pub(super) fn to_request(&self) -> Result<Request<Bytes>, TaskError> {
@@ -119,6 +130,14 @@ impl Outgoing {
             headers.insert(header::CONTENT_LENGTH, self.body.len().into());
         }
         Ok(request)
+    }
+}
+
+fn add_defaults(headers: &mut HeaderMap) {
+    headers.entry(header::USER_AGENT).or_insert(HeaderValue::from_static(USER_AGENT));
+    // Part of a gzip stream cannot be decoded.
+    if !headers.contains_key(header::RANGE) {
+        headers.entry(header::ACCEPT_ENCODING).or_insert(HeaderValue::from_static("gzip"));
     }
 }
 

@@ -60,7 +60,7 @@ impl HttpResponse {
         reply.outputs(scrubber).map_err(|error| error.with_side_effect(status.side_effect()))
     }
 
-    fn header(&self, wanted: &str) -> Option<&str> {
+    pub(crate) fn header(&self, wanted: &str) -> Option<&str> {
         self.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| value.as_str())
     }
 

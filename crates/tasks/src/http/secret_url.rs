@@ -25,7 +25,7 @@ pub(super) fn scrub_parts(url: &Url, attempt: &Attempt<'_>) {
 }
 
 /// `error` without `urls` or their hosts, which denials and connection failures name.
-pub(super) fn hide(error: TaskError, urls: &[Url]) -> TaskError {
+pub(crate) fn hide(error: TaskError, urls: &[Url]) -> TaskError {
     let mut scrubber = Scrubber::default();
     for url in urls {
         scrubber.add(&Secret::new(without_password(url).as_str()));

@@ -63,6 +63,7 @@ fn input(value: &Value) -> Input {
 
 pub(crate) fn context() -> Context {
     Context {
+        state: None,
         identity: Identity::local(),
         workflow: "flow".into(),
         run_id: "run".into(),

@@ -42,6 +42,12 @@ impl Cluster {
                 "`concurrency` needs the embedded store; on Temporal, use an entity key or a schedule's `overlap`",
             ));
         }
+        if definition.plan.tasks().any(|task| task == "state") {
+            return Err(Status::new(
+                Code::Unimplemented,
+                "`state` needs the embedded store; on Temporal, keep the value in a service of your own",
+            ));
+        }
         let carry = SegmentInput {
             workflow: definition.encoded.clone(),
             snapshot: run.snapshot(),

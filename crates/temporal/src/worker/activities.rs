@@ -104,7 +104,8 @@ async fn attempt(options: &WorkerOptions, start: Start, stop: Stop) -> Result<Ac
     if place.is_none() && !is_lost {
         return Ok(report(handed_back(&request, NO_ROOM, NO_ROOM_PAUSE), Vec::new()));
     }
-    let attempt = Attempt { tasks: tasks.clone(), request: request.clone(), requester, is_lost, denied: Vec::new() };
+    let attempt =
+        Attempt { tasks: tasks.clone(), request: request.clone(), requester, is_lost, denied: Vec::new(), state: None };
     let Ended { mut event, logs } = attempt.make(&stop.any, time::now, Instant::now).await;
     if stop.leaving.is_cancelled()
         && matches!(&event, Event::TaskFinished { result: Err(error), .. } if !error.is_deferred)

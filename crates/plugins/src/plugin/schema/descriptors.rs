@@ -16,7 +16,7 @@ use flowstate_api::{descriptor, quoted};
 use flowstate_engine::{Field, FieldType, catalog};
 
 use super::rules::{Element, Rules};
-use crate::choices::ChoiceBudget;
+use flowstate_engine::catalog::ChoiceBudget;
 
 const MAX_DESCRIPTOR_BYTES: usize = 1 << 20;
 const MAX_FILES: usize = 256;

@@ -12,7 +12,7 @@ use crate::testing::template::{self, Mixed, Template, unfenced};
 
 impl Reading<'_> {
     pub(super) fn stub(&mut self, node: &Node) -> Option<Arc<Stub>> {
-        self.mapping(node, "a stub", &["task", "step", "where", "returns", "fails", "response", "times"])
+        self.mapping(node, "a stub", &["task", "step", "where", "returns", "fails", "response", "turns", "times"])
             .then_some(())?;
         let target = self.target(node, "a stub");
         let condition = stated(node, "where").and_then(|source| self.text(source, "`where`"));
@@ -44,7 +44,17 @@ impl Reading<'_> {
     }
 
     fn reply(&mut self, stub: &Node, target: Option<&Target>) -> Option<Reply> {
-        match ["returns", "fails", "response"].map(|key| stated(stub, key)) {
+        let replies = ["returns", "fails", "response"].map(|key| stated(stub, key));
+        if let Some(turns) = stated(stub, "turns") {
+            if let Some(other) = replies.into_iter().flatten().next() {
+                self.error(other.span, "`turns` is all that the stub answers; remove this");
+            }
+            for turn in self.reader.list(turns, "`turns`")? {
+                self.mapping(turn, "a turn", &["text", "json", "tool_calls", "usage"]);
+            }
+            return Some(computed(turns, "turns", Reply::Turns));
+        }
+        match replies {
             [None, None, None] => Some(Reply::Returns(Template::Literal(Value::Map(Map::default())))),
             [Some(returns), None, None] => {
                 self.reader.pairs(returns, "`returns`").map(|_| computed(returns, "returns", Reply::Returns))

@@ -1,19 +1,19 @@
 //! The part of a JSON Schema that a value's structure is held to. What it does not read is left to the server.
+#![allow(missing_docs, reason = "its names are those of JSON Schema")]
 
 use std::fmt;
 
 use flowstate_cel::{Fields, Type, Value};
-use flowstate_engine::FieldType;
 use serde_json::Value as Json;
 
-use crate::choices::ChoiceBudget;
+use super::{ChoiceBudget, FieldType};
 
 /// Below this depth, or past this many parts of one tool's schema, anything is accepted. References can form a loop.
 const MAX_DEPTH: usize = 6;
-pub(super) const MAX_PARTS: usize = 1000;
+pub const MAX_PARTS: usize = 1000;
 
 #[derive(Clone)]
-pub(super) enum Shape {
+pub enum Shape {
     Any,
     Null,
     Bool,
@@ -27,31 +27,31 @@ pub(super) enum Shape {
 }
 
 #[derive(Clone)]
-pub(super) struct Member {
-    pub(super) name: String,
-    pub(super) shape: Shape,
-    pub(super) is_required: bool,
+pub struct Member {
+    pub name: String,
+    pub shape: Shape,
+    pub is_required: bool,
 }
 
 /// Reads the shapes within one schema.
-pub(super) struct Shapes<'a> {
+pub struct Shapes<'a> {
     root: &'a Json,
     parts: usize,
     choices: ChoiceBudget,
 }
 
 impl<'a> Shapes<'a> {
-    pub(super) fn new(root: &'a Json) -> Self {
+    pub fn new(root: &'a Json) -> Self {
         Self { root, parts: 0, choices: ChoiceBudget::default() }
     }
 
     /// What `schema` refers to within the root, or else itself.
-    pub(super) fn resolve(&self, schema: &'a Json) -> &'a Json {
+    pub fn resolve(&self, schema: &'a Json) -> &'a Json {
         let referred = |schema: &Json| self.root.pointer(schema["$ref"].as_str()?.strip_prefix('#')?);
         std::iter::successors(Some(schema), |schema| referred(schema)).take(MAX_DEPTH).last().unwrap_or(schema)
     }
 
-    pub(super) fn members(&mut self, schema: &'a Json, depth: usize) -> Vec<Member> {
+    pub fn members(&mut self, schema: &'a Json, depth: usize) -> Vec<Member> {
         let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
         let properties = schema["properties"].as_object().into_iter().flatten();
         let member = |(name, property): (&String, _)| Member {
@@ -62,7 +62,7 @@ impl<'a> Shapes<'a> {
         properties.take(MAX_PARTS).map(member).collect()
     }
 
-    pub(super) fn read(&mut self, schema: &'a Json, depth: usize) -> Shape {
+    pub fn read(&mut self, schema: &'a Json, depth: usize) -> Shape {
         self.parts += 1;
         if depth > MAX_DEPTH || self.parts > MAX_PARTS {
             return Shape::Any;
@@ -107,7 +107,7 @@ impl<'a> Shapes<'a> {
 
 impl Shape {
     /// The closest `FieldType`, and whether it describes this shape exactly.
-    pub(super) fn field_type(&self) -> (FieldType, bool) {
+    pub fn field_type(&self) -> (FieldType, bool) {
         match self {
             Self::Any => (FieldType::Any, true),
             Self::Bool => (FieldType::Bool, true),
@@ -126,7 +126,7 @@ impl Shape {
     }
 
     /// The type of a result that has this shape. A whole number in one may be read as a double.
-    pub(super) fn static_type(&self) -> Type {
+    pub fn static_type(&self) -> Type {
         match self {
             Self::Any | Self::Null | Self::Either(_) => Type::Dyn,
             Self::Bool => Type::Bool,
@@ -135,7 +135,7 @@ impl Shape {
             Self::List(items) => Type::list_of(items.static_type()),
             Self::Record(members) if members.is_empty() => Type::map_of(Type::Dyn),
             Self::Record(members) => Type::record(
-                "the tool's result",
+                "the result",
                 Fields::Described,
                 members.iter().map(|member| (&member.name, member.shape.static_type())),
             ),
@@ -143,7 +143,7 @@ impl Shape {
     }
 
     /// Whether the JSON form of `value` has this shape.
-    pub(super) fn admits(&self, value: &Value) -> bool {
+    pub fn admits(&self, value: &Value) -> bool {
         match (self, value) {
             (Self::Any, _)
             | (Self::Null, Value::Null)

@@ -7,12 +7,13 @@ const MAX_BYTES: usize = 256 << 10;
 /// What a choice counts for, beside its text.
 const CHOICE_BYTES: usize = 32;
 
+/// How much the enums of one schema have taken so far.
 #[derive(Default)]
-pub(crate) struct ChoiceBudget(Cell<usize>);
+pub struct ChoiceBudget(Cell<usize>);
 
 impl ChoiceBudget {
     /// Whether there is room for another copy of `choices`. If not, the field is left to whoever serves the task.
-    pub(crate) fn admits<'a>(&self, mut choices: impl Iterator<Item = &'a str>) -> bool {
+    pub fn admits<'a>(&self, mut choices: impl Iterator<Item = &'a str>) -> bool {
         choices.all(|choice| {
             self.0.set(self.0.get().saturating_add(choice.len() + CHOICE_BYTES));
             self.0.get() <= MAX_BYTES
