@@ -6,13 +6,14 @@ const MAX_EDITS: usize = 2;
 /// The candidate at the least Levenshtein distance from `word`, if one is near enough.
 ///
 /// Near enough is at most two edits, or one for a candidate shorter than three characters.
-/// The first candidate wins a tie.
+/// In a tie, one with the same letters wins, and else the first.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let near = candidates.into_iter().filter_map(|candidate| {
         let allowed = if candidate.chars().nth(2).is_some() { MAX_EDITS } else { 1 };
         (0..=allowed).find(|edits| is_within(word, candidate, *edits)).map(|edits| (edits, candidate))
     });
-    near.min_by_key(|(edits, _)| *edits).map(|(_, candidate)| candidate)
+    let letters = |text: &str| std::collections::BTreeSet::from_iter(text.chars());
+    near.min_by_key(|(edits, candidate)| (*edits, letters(word) != letters(candidate))).map(|(_, candidate)| candidate)
 }
 
 /// Whether so many edits turn `a` into `b`. This is linear in their length, where computing the

@@ -115,7 +115,7 @@ fn the_process_group_dies_with_its_attempt_or_with_flow_and_the_outcome_is_unkno
 
     let timed = project.exec_step(&stubborn, "").replace("id: a,", "id: a, timeout: 2s,");
     assert_mentions(
-        &project.write("w.yaml", steps(&[&timed])).run(&[]).exits(1).stderr,
+        &project.write("w.yaml", steps(&[&timed])).run(&["-o", "json"]).exits(1).stdout,
         &["UpstreamUnknown", "outcome=timed_out"],
     );
     eventually(|| is_gone(&project, "work/child"));

@@ -230,7 +230,7 @@ fn the_triage_example_sorts_340_issues_closes_what_is_approved_and_remembers() {
         .run_when(&id, |run| run["progress"]["pendingWaits"][0].is_object() || run["status"] != "STATUS_RUNNING");
     assert_mentions(&run["progress"]["pendingWaits"].to_string(), &["Close 34 as spam? [340,330,"]);
     project.flow(&["signal", &id, "close", "--data", r#"{"approved": true}"#]).exits(0);
-    assert_eq!(project.ended(&id)["status"], "STATUS_COMPLETED");
+    assert_eq!(project.ended(&id)["error"], json!(null));
     assert_eq!(tracker.requests().iter().filter(|request| request.method == "PATCH").count(), 34);
     assert_eq!(project.type_in("run w.yaml").outputs(), json!({"sorted": {}}));
     assert_eq!(model.requests().len(), 340);

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::steps;
-use crate::support::{Project, assert_mentions, flowfile};
+use crate::support::{Project, flowfile};
 
 fn counter() -> String {
     steps(&[
@@ -44,7 +44,7 @@ fn keys_belong_to_one_tenant_profile_and_workflow() {
     }
     project.type_in("state get sample count").refuses(&["agent and terminal", "--profile"]);
     let local = project.agent().must("run_local", json!({"source": counter()}));
-    assert_mentions(&local.to_string(), &[r#""count":2"#]);
+    assert_eq!(local["run"]["runOutputs"]["values"]["count"]["literal"]["int64Value"], "2");
 }
 
 #[test]

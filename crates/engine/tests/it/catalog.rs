@@ -130,8 +130,11 @@ fn added_tasks_leave_the_builtin_catalog_alone() {
     let mut tally = TaskSchema::unchecked("tally");
     tally.inputs = Some(vec![Field::new("amounts", FieldType::List(Box::new(FieldType::Double)))]);
     let catalog = Catalog::builtin().with(tally).with(TaskSchema::unchecked("git.log"));
-    assert_eq!(catalog.tasks().map(|task| task.name.as_str()).collect::<Vec<_>>(), ["git.log", "http", "log", "tally"]);
-    assert_eq!(Catalog::builtin().tasks().count(), 2);
+    assert_eq!(
+        catalog.tasks().map(|task| task.name.as_str()).collect::<Vec<_>>(),
+        ["exec", "git.log", "http", "llm", "log", "state", "tally", "tool"]
+    );
+    assert_eq!(Catalog::builtin().tasks().count(), 6);
 
     let inputs = BTreeMap::from([("amounts".to_owned(), Input::Value(value(json!([1, 2.5, "3"]))))]);
     assert_eq!(catalog.task("git.log").unwrap().check_inputs(&inputs), Ok(()));
@@ -142,7 +145,7 @@ fn added_tasks_leave_the_builtin_catalog_alone() {
 #[test]
 fn the_description_tells_an_author_what_can_be_used() {
     let catalog = Catalog::builtin().describe();
-    let [http, log] = catalog.tasks.as_slice() else { panic!("two tasks are built in") };
+    let [_agent, _exec, http, _llm, log, _state, _tool] = catalog.tasks.as_slice() else { panic!("{catalog:?}") };
     assert_eq!(
         (&http.deferred_inputs, &http.expression_inputs),
         (&vec!["expect".into(), "outputs".into()], &vec!["expect".into()])

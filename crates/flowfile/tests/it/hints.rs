@@ -15,7 +15,7 @@ fn actions_keys_get_the_flowfile_spelling() {
         steps:
           - id: a
             run: make
-                 ^ runs no shell commands
+                 ^ there is no shell
           - id: b
             uses: shelf/count@v1
                   ^ `call: ./file.yaml`

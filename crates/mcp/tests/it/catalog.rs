@@ -38,8 +38,8 @@ async fn five_hundred_tools_fit_any_bound_and_one_can_be_asked_for() {
         assert!(note.contains("the descriptions of fields") && note.contains("with `task`"), "{note}");
         assert_eq!(note.contains("inputs and outputs"), listed.tasks[0].inputs.is_empty(), "{note}");
         assert_eq!(listed.tasks.iter().all(|task| !task.summary.is_empty()), has_summaries, "{note}");
-        assert_eq!(listed.tasks.len() == 502, is_complete, "{note}");
-        assert_eq!(note.contains(&format!("Only {} of 502 tasks", listed.tasks.len())), !is_complete, "{note}");
+        assert_eq!(listed.tasks.len() == 507, is_complete, "{note}");
+        assert_eq!(note.contains(&format!("Only {} of 507 tasks", listed.tasks.len())), !is_complete, "{note}");
         assert!(listed.tasks.iter().any(|task| task.name == "http") && result.0.get("structuredContent").is_none());
 
         let (_, one) = ask(&catalog, limit, json!({"task": "crm.tool_499"})).await;

@@ -68,7 +68,7 @@ async fn every_snippet_is_valid_and_those_that_need_nothing_run() {
     assert_valid(&mut client, &files).await;
 
     let mut outputs = Vec::new();
-    let needs = ["http:", "sleep:", "required: true"];
+    let needs = ["http:", "llm:", "sleep:", "required: true"];
     let workflows = files.values().filter(|source| source.as_str().unwrap().contains("steps:"));
     for source in workflows.filter(|source| !needs.iter().any(|need| source.as_str().unwrap().contains(need))) {
         let result = client.call("run_local", json!({"source": source, "files": files})).await;

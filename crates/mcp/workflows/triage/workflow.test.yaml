@@ -1,6 +1,5 @@
 defaults:
   workflow: workflow.yaml
-  secrets: {"user:TRACKER_TOKEN": test-token}
   stubs:
     - {step: seen, returns: {value: 10, version: 1}}
     - step: page
@@ -18,6 +17,7 @@ defaults:
     - {step: remember, where: inputs.value >= 10}
 tests:
   - name: spam is closed once a person agrees
+    secrets: &token {"user:TRACKER_TOKEN": test-token}
     signals: [{name: close, at: 6h, payload: {approved: true}}]
     stubs: [{step: remember, where: inputs.value == 13}]
     expect:
@@ -25,6 +25,7 @@ tests:
       invocations: [{step: page, count: 2}, {step: ask, count: 3}, {step: patch, count: 1}]
 
   - name: nothing is closed
+    secrets: *token
     expect: {ran: [remember], skipped: [close]}
     cases:
       - name: if nobody answers
@@ -32,5 +33,6 @@ tests:
         signals: [{name: close, payload: {approved: false}}]
 
   - name: a quiet night asks nobody
+    secrets: *token
     stubs: [{step: page, response: {body: []}}]
     expect: {skipped: [confirm], outputs: {sorted: {}}}

@@ -28,7 +28,7 @@ steps:
               reached_seen: ${response.json.exists(i, i.number <= steps.seen.value)}
       until: steps.page.next == '' || steps.page.reached_seen
       update: ${steps.page.next}
-  - id: sort # `flow model add fast ... --rate 5/s` paces these.
+  - id: sort # The model's own rate, such as 5 requests a second, paces these.
     for_each:
       items: ${steps.pages.results.map(r, r.page.new).flatten()}
       max_parallel: 8
@@ -50,7 +50,8 @@ steps:
       items: ${steps.spam.value}
       steps:
         - id: patch
-          http: {url: "https://tracker.example.com/issues/${item}", method: PATCH, json: {state: closed}, bearer: "${secret('user:TRACKER_TOKEN')}"}
+          http: {url: "https://tracker.example.com/issues/${item}", method: PATCH, json: {state: closed},
+            bearer: "${secret('user:TRACKER_TOKEN')}", outputs: {status: "${response.status_code}"}}
   - id: remember
     state: {set: last_issue, value: "${math.greatest([steps.seen.value] + steps.sort.results.map(r, r.ask.number))}"}
 outputs:

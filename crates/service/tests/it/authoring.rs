@@ -77,7 +77,7 @@ async fn the_catalog_can_be_narrowed_to_one_task() {
     };
 
     let whole = ask("").await.unwrap();
-    assert_eq!(names(&whole), ["http", "log"]);
+    assert_eq!(names(&whole), ["agent", "exec", "http", "llm", "log", "state", "tool"]);
     assert!(!whole.catalog.cel_functions.is_empty());
 
     let one = ask("log").await.unwrap();

@@ -11,7 +11,7 @@ use flowstate_engine::{ErrorKind, SecretRef, TaskError, Usage};
 use serde_json::Value as Json;
 use url::Url;
 
-use super::conversation::{Codec, Question, Reply};
+use super::conversation::{Codec, Ending, Question, Reply};
 use super::{anthropic, chat, responses};
 use crate::grants::{DailyBudget, Grantee, HostGrant, HostGrants, HostPattern, Limiter, Rate, Reach};
 use crate::http::Http;
@@ -209,6 +209,12 @@ impl Model {
             .filter(|_| response.status == 200)
             .ok_or_else(|| self.failure(&response, &body, &text, attempt))?;
         self.wants_variant.store(is_variant, Ordering::Relaxed);
+        // llama.cpp's Responses API calls an answer complete when it has been cut.
+        if *api == Api::Responses
+            && question.max_tokens.is_some_and(|most| reply.usage.output_tokens >= most.unsigned_abs())
+        {
+            reply.ending = Ending::Cut;
+        }
         if reply.usage.total() == 0 {
             let tokens = |bytes: usize| (bytes / BYTES_PER_TOKEN) as u64;
             reply.usage = Usage { input_tokens: tokens(sent), output_tokens: tokens(text.len()) };

@@ -52,7 +52,11 @@ async fn a_task_is_known_only_where_it_was_added() {
     let plain = tasks("");
     let extended = plain.clone().with(Probe);
     assert!(extended.catalog().task("probe").is_some() && plain.catalog().task("probe").is_none());
-    assert_fails(attempt(&plain, &request("probe", "{}")).await, UnknownTask, "the tasks are http, log");
+    assert_fails(
+        attempt(&plain, &request("probe", "{}")).await,
+        UnknownTask,
+        "the tasks are exec, http, llm, log, state, tool",
+    );
     assert_fails(attempt(&plain, &request("htp", "{}")).await, UnknownTask, "did you mean \"http\"?");
 }
 
