@@ -10,7 +10,7 @@ use crate::flags::Grantees;
 use crate::terminal::{self, Safe};
 
 #[derive(Args)]
-#[command(next_help_heading = "Commands")]
+#[command(next_help_heading = "Commands of exec steps")]
 pub(super) struct CommandFlags {
     /// Let `exec` steps run this program, with any arguments that follow these, as in 'git status'
     #[arg(long, value_name = "WORDS", num_args = 1.., conflicts_with_all = ["hosts", "method", "rate", "private", "run"])]

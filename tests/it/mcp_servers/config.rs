@@ -57,7 +57,10 @@ fn a_hosts_own_file_works_as_it_is_saved() {
         let mut command = served.command("tasks --mcp-config ../servers.json");
         let listed = ran(command.current_dir(served.0.path("elsewhere"))).exits(0);
         let names = Vec::from_iter(listed.stdout.lines().filter_map(|line| line.split(' ').next()));
-        assert_eq!((names, listed.stderr.contains("MCP server")), (vec!["http", "log", "my_tools.get"], false));
+        assert_eq!(
+            (names, listed.stderr.contains("MCP server")),
+            (vec!["agent", "exec", "http", "llm", "log", "my_tools.get", "state", "tool"], false)
+        );
     }
 }
 

@@ -170,13 +170,12 @@ tests:
   - name: approved
     signals: [{name: approve_tool, payload: {approved: true}}]
     expect: {outputs: {said: Done.}, invocations: [{task: s.write, count: 1}, {task: tool, count: 2}, {task: llm, count: 2}]}
-    - name: each write needs an answer of its own
+  - name: each write needs an answer of its own
     stubs:
       - {step: fix, turns: [{tool_calls: [{name: s.write, arguments: {path: a}}, {name: s.write}]}, {text: Done.}]}
     signals: [{name: approve_tool, payload: {approved: true}}, {name: approve_tool, payload: {approved: false}}]
     expect: {invocations: [{task: s.write, count: 1}]}
   - name: rejected
-
     signals: [{name: approve_tool, payload: {approved: false}}]
     expect: {invocations: [{task: s.write, never: true}]}
 ",

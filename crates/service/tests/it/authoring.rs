@@ -86,5 +86,5 @@ async fn the_catalog_can_be_narrowed_to_one_task() {
 
     let near = ask("htp").await.unwrap_err();
     assert_eq!(near.to_string(), r#"not_found: there is no task named "htp"; did you mean "http"?"#);
-    assert!(ask("email").await.unwrap_err().message.ends_with("the tasks are http, log"));
+    assert!(ask("email").await.unwrap_err().message.ends_with("the tasks are exec, http, llm, log, state, tool"));
 }
