@@ -38,7 +38,7 @@ staged("a gate that asks nothing has no controls", async (stage) => {
 });
 
 staged("it says when a question or the list of gates was cut", async (stage) => {
-  await stage.run(batch(65, 65).replace("Ship parcel ${item}?", `\${item == 0 ? '${"long ".repeat(1000)}' : 'Ship?'}`));
+  await stage.run(batch(65, 65).replace("Ship parcel ${item}?", `\${item == 0 ? '${"long ".repeat(4000)}' : 'Ship?'}`));
   await stage.sees("its end is not shown", "More gates are open");
 });
 

@@ -102,7 +102,7 @@ fn an_agent_and_a_durable_run_use_plugins_alike() {
     let mut agent = Agent::connect(project.command(&["mcp"]).env("FLOWSTATE_PLUGIN_DIR", ":absent:plugins"));
     let catalog = agent.call("flowstate_get_catalog", json!({})).json();
     assert_eq!(catalog["plugins"]["plugins"][0]["secretSchemes"], json!(["drawer"]));
-    assert_eq!(catalog["catalog"]["tasks"].as_array().unwrap().len(), 5);
+    assert_eq!(catalog["catalog"]["tasks"].as_array().unwrap().len(), 10);
     for (requirement, is_as_submitted) in [("", true), ("plugins: {till: v1.0.0}", false)] {
         let request = json!({"source": flowfile(&format!("{requirement}{SALE}")), "wait": "50s"});
         let started = agent.call("flowstate_run", request).json();
