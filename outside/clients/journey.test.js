@@ -32,7 +32,7 @@ for (const [version, mode] of [
     ];
     const { report } = await call("validate", { files });
     assert.deepEqual(
-      report.files.map((file) => file.diagnostics.length),
+      report.files.map((file) => file.diagnostics?.length ?? 0),
       [0, 1],
     );
 

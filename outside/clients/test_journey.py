@@ -43,7 +43,7 @@ class Journey(unittest.IsolatedAsyncioTestCase):
         bad = WORKFLOW.replace("inputs.copies", "inputs.copy")
         files = [{"name": "good.yaml", "source": WORKFLOW}, {"name": "bad.yaml", "source": bad}]
         checked = await self.call("validate", files=files)
-        self.assertEqual([len(file["diagnostics"]) for file in checked["report"]["files"]], [0, 1])
+        self.assertEqual([len(file.get("diagnostics", [])) for file in checked["report"]["files"]], [0, 1])
 
         tested = await self.call("test", workflow=WORKFLOW, tests=TESTS)
         self.assertEqual([case["passed"] for case in tested["cases"]], [True])

@@ -41,8 +41,18 @@ impl Timeline {
             after_event_id: self.after_event_id,
             reveal_sensitive: self.reveal.is_on(),
         };
-        let page =
-            Deployment::visit(&self.target, async |deployment| Ok(deployment.service.get_timeline(request).await?))?;
+        let (page, failure) = Deployment::visit(&self.target, async |deployment| {
+            let page = deployment.service.get_timeline(request).await?;
+            let get = pb::GetRequest {
+                workflow_id: self.which.workflow_id.clone(),
+                run_id: Some(page.run_id.clone()),
+                reveal_sensitive: self.reveal.is_on(),
+                ..Default::default()
+            };
+            let is_cut = page.truncated && self.output.format != Format::Json;
+            let failure = if is_cut { failure(deployment.service.get(get).await?) } else { None };
+            Ok((page, failure))
+        })?;
         match self.output.format {
             Format::Json => return Format::Json.print(&json::Document::of(&page)),
             Format::Jsonl => {
@@ -57,7 +67,18 @@ impl Timeline {
                 page.run_id, last.event_id
             ));
         }
+        if let Some(message) = failure {
+            terminal::note(&format!("the run stopped with: {message}"));
+        }
         Ok(())
+    }
+}
+
+/// The message of a run that has failed, or is held after a failure.
+fn failure(run: pb::GetResponse) -> Option<String> {
+    match run.kind {
+        Some(pb::get_response::Kind::Error(error)) => Some(error.message),
+        _ => run.held.into_option().map(|error| error.message),
     }
 }
 

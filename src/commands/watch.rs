@@ -39,7 +39,7 @@ impl Watch {
     pub(crate) fn run(self) -> Outcome {
         let target = self.target.choose()?;
         let profile = target.profile(&self.policy, Role::Terminal)?;
-        let (follower, purpose) = Follower::new(&self.following, self.output.format, &self.view, profile);
+        let (mut follower, purpose) = Follower::new(&self.following, self.output.format, &self.view, profile);
         let WhichRun { workflow_id, run_id } = self.which;
         Deployment::with(&target, purpose, async |deployment| {
             let leave = runtime::leave_on_interrupt()?;

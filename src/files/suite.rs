@@ -11,7 +11,7 @@ use flowstate_rehearse::testing::{Source, Suite};
 
 use super::{Disk, Limit, describe_written, print_warnings};
 
-const TEST_FILE: Limit = Limit { what: "a test file and for each file that it names", mebibytes: 1 };
+const TEST_FILE: Limit = Limit { what: "a test file and for each file that it names", mebibytes: 8 };
 
 /// The suite at `path`, or all that is wrong with the file.
 pub(crate) fn load_suite(path: &Path, catalog: &Catalog) -> Result<Suite, Vec<pb::Diagnostic>> {

@@ -58,7 +58,7 @@ impl<'a> Follower<'a> {
 
     /// Shows the run until it ends, and fails unless it completed. Leaving early does not stop it.
     pub(crate) async fn follow(
-        mut self,
+        &mut self,
         deployment: &Deployment<'_>,
         mut request: pb::GetRequest,
         leave: &CancellationToken,

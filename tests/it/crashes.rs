@@ -121,7 +121,7 @@ fn survive(kills: u64, seed: u64) -> usize {
     let mut lost = 0;
     for key in 0..keys.start {
         let context = format!("seed {seed}, run {key}");
-        if agent.call("flowstate_get", json!({"workflowId": id(key)})).is_error {
+        if agent.call("flowstate_get", json!({"workflowId": id(key)})).text.starts_with("not_found") {
             assert!(
                 !acknowledged.runs.contains(&key) && !hits.lock().unwrap().contains_key(&key),
                 "{context} was lost"

@@ -42,7 +42,7 @@ fn an_agent_finishes_a_gated_run_across_a_kill_in_three_calls() {
     let mut second = Agent::connect(&mut project.command(&["mcp", "--signals-from", "agent"]));
     let answer =
         json!({"workflowId": id, "name": gate["signalName"], "gate": gate["address"], "payload": {"approved": true}});
-    assert_eq!(second.call("flowstate_signal", answer).json(), json!({"notice": ""}));
+    assert_eq!(second.call("flowstate_signal", answer).json(), json!({}));
     let read =
         second.request("tools/call", json!({"name": "flowstate_get", "arguments": {"workflowId": id, "wait": 50}}));
     assert_eq!(read["structuredContent"]["runOutputs"], json!({"shipped": true}));
@@ -80,6 +80,8 @@ fn every_rpc_is_a_tool_and_the_list_is_small() {
     let listing = agent(&Project::new()).request("tools/list", json!({}));
     assert!(listing.to_string().len() <= 32 << 10, "{} bytes", listing.to_string().len());
     let tools = listing["tools"].as_array().unwrap();
+    let size = json!({"tools": tools}).to_string().len();
+    assert!(size <= 24_000, "{size}");
     assert!(tools.iter().all(|tool| tool["description"].as_str().is_some_and(|text| (1..=2048).contains(&text.len()))));
     let bare = |tool: &Value| tool["name"].as_str().unwrap().strip_prefix("flowstate_").unwrap().replace('_', "");
     let mut listed = Vec::from_iter(tools.iter().map(bare));
@@ -254,7 +256,8 @@ fn workflows_compiled_by_the_reference_give_their_recorded_results() {
             let sent = json!({"workflowId": id, "name": signal["name"], "payload": signal["delivery"]["payload"]});
             assert!(!agent.call("flowstate_signal", sent).is_error);
         }
-        let run = agent.call("flowstate_get", json!({"workflowId": id, "wait": 50, "waitForEnd": true})).json();
+        agent.call("flowstate_get", json!({"workflowId": id, "wait": 50, "waitForEnd": true}));
+        let run = project.flow(&["get", id.as_str().unwrap(), "--raw", "-o", "json"]).json();
         assert_eq!(comparable(&run["outputs"]), comparable(&case["outputs"]), "{}", case["name"]);
     }
 }

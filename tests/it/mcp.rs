@@ -7,7 +7,7 @@ use crate::support::{Agent, DOUBLE, LOOPBACK_POLICY, Project, Web, assert_mentio
 fn diagnostics(agent: &mut Agent, source: &str) -> Vec<Value> {
     let answer = agent.call("flowstate_validate", json!({"files": [{"name": "w.yaml", "source": source}]}));
     assert!(!answer.is_error, "{answer:?}");
-    answer.json()["report"]["files"][0]["diagnostics"].as_array().unwrap().clone()
+    answer.json()["report"]["files"][0]["diagnostics"].as_array().cloned().unwrap_or_default()
 }
 
 /// The byte offset of a line and column, both from 1.
@@ -27,7 +27,7 @@ fn apply(source: &str, edit: &Value) -> String {
 
 #[track_caller]
 fn assert_serves(agent: &mut Agent) {
-    assert_eq!(agent.run(DOUBLE).json()["run"]["runOutputs"]["values"]["result"]["literal"]["int64Value"], "42");
+    assert_eq!(agent.run(DOUBLE).json()["run"]["runOutputs"]["result"], 42);
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn an_agent_reads_an_example_breaks_it_mends_it_and_runs_it() {
 
     let answer = agent.call("flowstate_run_local", json!({"source": mended, "inputs": {"export": "e81"}}));
     assert!(!answer.is_error, "{answer:?}");
-    assert_eq!(answer.json()["run"]["runOutputs"]["values"]["link"]["literal"]["stringValue"], "/files/e81.csv");
+    assert_eq!(answer.json()["run"]["runOutputs"]["link"], "/files/e81.csv");
     assert_eq!(web.connections(), ["GET /exports/e81 HTTP/1.1"]);
     assert_eq!(agent.hang_up(), (Some(0), project.store_line()));
 }
@@ -128,16 +128,17 @@ fn flags_set_the_identity_and_what_is_revealed() {
         (&["--as-subject", "bot-7", "--reveal-sensitive"], "bot-7"),
     ] {
         let answer = Agent::connect(project.command(&["mcp"]).args(flags)).run(&source).json();
-        assert_eq!(answer["run"]["runOutputs"]["values"]["who"]["literal"]["stringValue"], shown);
+        assert_eq!(answer["run"]["runOutputs"]["who"], shown);
     }
 }
 
 #[test]
 fn max_result_bytes_bounds_an_answer() {
-    let source = flowfile("steps:\n  - id: many\n    value: ${lists.range(3000)}\n");
+    let source = flowfile("steps:\n  - id: many\n    value: ${lists.range(6000)}\n");
     let project = Project::new();
     let size = |flags: &[&str]| {
-        let answer = Agent::connect(project.command(&["mcp"]).args(flags)).run(&source);
+        let arguments = json!({"source": source, "steps": ["many"]});
+        let answer = Agent::connect(project.command(&["mcp"]).args(flags)).call("flowstate_run_local", arguments);
         assert_eq!(answer.json()["run"]["status"], "STATUS_COMPLETED");
         answer.text.len()
     };
@@ -166,4 +167,25 @@ fn a_host_that_never_speaks_ends_the_server_quietly() {
     let ran = project.flow(&["mcp"]).exits(0);
     assert_eq!((ran.stdout.as_str(), ran.stderr), ("", project.store_line()));
     assert!(!project.store().exists());
+}
+
+#[test]
+fn five_hundred_rows_and_a_gate_take_two_calls_with_short_answers() {
+    let rows = Vec::from_iter((0..500).map(|id| json!({"id": id, "title": "a row of the report"})));
+    let web = Web::serving(String::leak(json!(rows).to_string()));
+    let source = flowfile(&format!(
+        "steps: [{{id: get, http: {{url: '{}', parse_json: true}}}}, {{id: go, wait_for_signal: go}}]\n\
+         outputs: {{count: {{value: size(steps.get.json)}}}}",
+        web.url
+    ));
+    let project = Project::new();
+    project.write("egress.yaml", crate::support::LOOPBACK_POLICY);
+    let mut agent = Agent::connect(&mut project.command(&["mcp", "--egress-policy", "egress.yaml"]));
+    let started = agent.call("flowstate_run", json!({"source": source, "wait": 50}));
+    let id = started.json()["workflowId"].take();
+    let ended = agent.call("flowstate_signal", json!({"workflowId": id, "name": "go", "wait": 50}));
+    assert_eq!(ended.json()["runOutputs"], json!({"count": 500}), "{ended:?}");
+    assert!(started.text.len() < 3000 && ended.text.len() < 3000, "{started:?} {ended:?}");
+    let fetched = agent.call("flowstate_get", json!({"workflowId": id, "steps": ["get"]})).json();
+    assert_eq!(fetched["outputs"]["steps"]["get"]["json"], json!(rows));
 }

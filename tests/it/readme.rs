@@ -32,7 +32,7 @@ fn the_tutorials_workflow_needs_the_commands_that_it_shows() {
     let project = Project::new();
     let answer =
         Agent::connect(&mut project.command(&["mcp"])).call("flowstate_validate", json!({"files": files})).json();
-    assert_eq!(answer["report"]["files"][0]["diagnostics"], json!([]));
+    assert_eq!(answer["report"]["files"], json!([{"file": "tidy.yaml"}]));
     let commands = answer["needs"].as_array().unwrap().iter().map(|need| need["command"].as_str().unwrap());
     let shown = format!("```sh\n{}\nflow up\n```", Vec::from_iter(commands).join("\n"));
     assert_mentions(TUTORIAL, &[&shown]);

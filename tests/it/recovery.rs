@@ -217,3 +217,30 @@ fn a_directory_named_export_is_still_tested() {
     assert_mentions(&project.flow(&["test", "export", id.trim()]).exits(0).stdout, &["The run is still open"]);
     assert_eq!(project.flow(&["get", id.trim(), "--source"]).exits(0).stdout, DOUBLE);
 }
+
+#[test]
+fn a_timeline_that_is_cut_short_still_tells_the_failure() {
+    let project = Project::with(flowfile("steps: [{id: a, log: {message: hi}}, {id: b, value: '${1 / size([])}'}]"));
+    project.flow(&["run", "w.yaml", "--entity-key", "k"]).exits(1);
+    let shown = project.flow(&["timeline", "flowstate-entity-_k", "--max-entries", "1"]).exits(0);
+    assert_mentions(&shown.stderr, &["there is more", "the run stopped with", "by zero"]);
+}
+
+#[test]
+fn a_filter_finishes_the_runs_that_an_outage_failed_and_names_those_that_it_cannot() {
+    let endpoints = [Endpoint::start(), Endpoint::start()];
+    let project = Project::new();
+    project.write("egress.yaml", LOOPBACK_POLICY);
+    let flow = |words: &[&str]| project.flow(&[words, &["--egress-policy", "egress.yaml"]].concat());
+    let typo = flowfile("steps: [{id: a, value: '${1 / size([])}'}]");
+    for source in [endpoints[0].billing(), typo, endpoints[1].billing()] {
+        project.write("w.yaml", source);
+        flow(&["run", "w.yaml"]).exits(1);
+    }
+    endpoints.iter().for_each(Endpoint::mend);
+    let all = flow(&["resume", "--filter", "true"]).exits(1);
+    assert_mentions(&all.stderr, &["resumed 2 runs", "came from the workflow itself", "1 run cannot be resumed"]);
+    assert_eq!(all.stderr.matches("completed flowstate-").count(), 2, "{}", all.stderr);
+    assert_mentions(&flow(&["resume", "--filter", "name == 'billing'"]).exits(0).stderr, &["resumed 0 runs"]);
+    endpoints.iter().for_each(Endpoint::assert_nothing_was_repeated);
+}

@@ -115,7 +115,7 @@ fn flags_choose_cases_and_promote_findings() {
 #[test]
 fn what_cannot_be_done_is_refused() {
     let project = project(PASSING);
-    project.write("empty/w.yaml", "").write("big.test.yaml", "#".repeat((1 << 20) + 1));
+    project.write("empty/w.yaml", "").write("big.test.yaml", "#".repeat((8 << 20) + 1));
     for (arguments, words) in [
         (&["absent"][..], "cannot read absent"),
         (&["empty"], "found no test file"),
@@ -134,7 +134,7 @@ fn what_cannot_be_done_is_refused() {
         &project.flow(&["test", "w.test.yaml", "--junit", "empty"]).exits(1).stderr,
         &["cannot write empty"],
     );
-    assert_mentions(&project.flow(&["test", "big.test.yaml"]).exits(1).stdout, &["big.test.yaml: it is over 1 MiB"]);
+    assert_mentions(&project.flow(&["test", "big.test.yaml"]).exits(1).stdout, &["big.test.yaml: it is over 8 MiB"]);
     project.write("w.test.yaml", PASSING.replace("w.yaml", "empty"));
     assert_mentions(
         &project.flow(&["test", "w.test.yaml"]).exits(1).stdout,

@@ -78,7 +78,7 @@ fn a_reviewed_workflow_runs_as_it_was_read_and_a_person_answers_its_gate() {
     project.flow(&["signal", id, "verdict"]).exits(0);
     let ended =
         serve(&project, &["--only-workflows"]).call("flowstate_get", json!({"workflowId": id, "wait": "50s"})).json();
-    assert_eq!(ended["runOutputs"]["values"]["result"]["literal"]["int64Value"], "42");
+    assert_eq!(ended["runOutputs"]["result"], 42);
 }
 
 #[test]

@@ -59,7 +59,7 @@ pub trait Backend: Send + Sync {
         Err(no_journal())
     }
 
-    /// Starts a run that resumes a stopped run, with the same settings. The stopped run must still be the latest with
+    /// Starts a run that resumes a stopped run. The stopped run must still be the latest with
     /// its workflow id.
     async fn resume(&self, _run: ResumedRun) -> Result<(), Status> {
         Err(no_journal())

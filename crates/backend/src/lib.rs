@@ -21,7 +21,7 @@ pub use cache::Cache;
 pub use driver::{Applied, Driver, Moved};
 pub use flowstate_schedule::Cadence;
 pub use milestone::{Milestone, failure_of};
-pub use resume::{Recorded, ResumedRun};
+pub use resume::{Corrected, Recorded, ResumedRun};
 pub use runs::{Definition, How, Listed, NewRun, RequestKey, RunRef, Started, StoredRun, Tenant, Until};
 pub use saved::{NewVersion, Saver, Version, WorkflowRef};
 pub use schedules::{NewSchedule, ScheduleChange, ScheduleRef};

@@ -1,12 +1,15 @@
 //! What a back end gives for a replay, and takes to resume a run.
 
-use flowstate_api::{Status, pb};
-use flowstate_engine::{Identity, Journal, Resumption, TaskRequest};
+use std::sync::Arc;
 
-use crate::RunRef;
+use flowstate_api::pb;
+use flowstate_engine::{Identity, Journal, Run};
+use flowstate_tasks::Tasks;
+
+use crate::{Definition, RunRef, Saver};
 
 /// A run's journal, as a back end has it.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Recorded {
     /// Which of the runs under the workflow id it is.
     pub run_id: String,
@@ -14,6 +17,10 @@ pub struct Recorded {
     pub workflow: pb::Workflow,
     /// Its events.
     pub journal: Journal,
+    /// The tasks of this process, which can say what its requests did.
+    pub tasks: Tasks,
+    /// False if it belongs to another profile, and no person is asking.
+    pub is_own: bool,
 }
 
 /// A run that is to go on from one that stopped.
@@ -23,34 +30,25 @@ pub struct ResumedRun {
     pub stopped: RunRef,
     /// The run id of the new one.
     pub run_id: String,
-    /// The new one.
-    pub resumption: Resumption,
-    /// Whether a task may be tried again although it may have had its effect.
+    /// The new one, which has not started.
+    pub run: Run,
+    /// Its workflow, if that was corrected. It then has the rights of whoever resumes it.
+    pub corrected: Option<Corrected>,
+    /// Whether it repeats a task that had its effect, or may have.
     pub is_confirmed: bool,
+    /// Whether it is only to be checked.
+    pub is_dry_run: bool,
     /// Who resumes it.
     pub by: Identity,
     /// Why they do.
     pub reason: String,
 }
 
-impl ResumedRun {
-    /// Refuses the resume if it could repeat a task's side effect, unless `is_confirmed` is set.
-    pub fn check_outcomes(&self, is_repeatable: impl Fn(&TaskRequest) -> bool) -> Result<(), Status> {
-        const MAX_NAMED: usize = 10;
-        let unknown = self.resumption.unknown_outcomes.iter();
-        let unsafe_to_repeat = unknown.filter(|outcome| outcome.is_reported || !is_repeatable(&outcome.request));
-        let mut steps = Vec::from_iter(unsafe_to_repeat.map(|outcome| format!("`{}`", outcome.request.address)));
-        if self.is_confirmed || steps.is_empty() {
-            return Ok(());
-        }
-        if steps.len() > MAX_NAMED {
-            let more = steps.drain(MAX_NAMED..).count();
-            steps.push(format!("{more} more"));
-        }
-        Err(self.stopped.unresumable(format_args!(
-            "the outcome of {} is unknown, so trying again could repeat an effect; if that is safe, confirm it with \
-             `confirm_unknown_outcome`",
-            steps.join(", ")
-        )))
-    }
+/// The workflow that a resumed run has in place of the stopped run's.
+#[derive(Clone, Debug)]
+pub struct Corrected {
+    /// The workflow.
+    pub definition: Arc<Definition>,
+    /// Set if it was named as a saved workflow.
+    pub saver: Option<Saver>,
 }

@@ -37,6 +37,33 @@ impl Address {
         self.0.ends_with(UNDO)
     }
 
+    /// With `[]` in place of each iteration, as in `each[]/fetch`. It is the same for all occurrences of a step.
+    pub fn without_iterations(&self) -> String {
+        let mut parts = self.0.split('[');
+        let first = parts.next().unwrap_or_default().to_owned();
+        parts.fold(first, |path, part| path + "[" + part.trim_start_matches(|c: char| c.is_ascii_digit()))
+    }
+
+    /// Whether it is `outer`, or the address of a step inside that.
+    pub(crate) fn is_within(&self, outer: &str) -> bool {
+        self.0.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '[', '#', '?', '(']))
+    }
+
+    /// The addresses of the steps that hold it, outermost first, and then itself.
+    pub(crate) fn and_ancestors(&self) -> impl Iterator<Item = Self> {
+        let mut start = 0;
+        self.0.split('/').map(move |part| {
+            let end = start + part.find(['[', '#', '?', '(']).unwrap_or(part.len());
+            start += part.len() + 1;
+            self.0[..end].into()
+        })
+    }
+
+    /// The step that this compensation undoes.
+    pub(crate) fn undone(&self) -> Self {
+        self.0.strip_suffix(UNDO).unwrap_or(&self.0).into()
+    }
+
     pub(crate) fn undo(&self) -> Self {
         format!("{self}{UNDO}").into()
     }

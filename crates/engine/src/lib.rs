@@ -15,6 +15,7 @@ mod plan;
 mod protocol;
 mod redact;
 mod replay;
+mod resume;
 mod run;
 mod signal;
 mod snapshot;
@@ -31,13 +32,14 @@ pub use origin::{Identity, Origin, Trigger};
 pub use plan::{Guarded, MAX_BATCH, OnDemand, Plan, Predicate, Step, StepIndex, StepKind, TaskUse, WEBHOOK_ISSUER};
 pub use protocol::{Choice, Effect, Event, OpenGate, Poll, Rejection, Status, Timer, TimerKind, Trace, TraceKind};
 pub use redact::Redactor;
-pub use replay::{Journal, JournalEntry, Replay, Replayed, Resumption, Review, Unreplayable, Unresumable};
+pub use replay::{Journal, JournalEntry, Replay, Replayed, Review, Unreplayable};
+pub use resume::{Blocker, Changes, Edit, Reason, Resumption, TaskFacts, Unresumable};
 pub use run::{
     Attempt, CLOCK_TOLERANCE, Concurrency, Disclosure, Frame, MAX_IN_FLIGHT, MAX_STATE_BYTES, Request, Run, StepScope,
-    UnknownOutcome, Verdict,
+    Verdict,
 };
 pub use signal::{Delivery, Sender};
 pub use snapshot::{EffectDigest, Effects, SnapshotError, format1};
-pub use task::{ErrorKind, Handling, Input, OutputsRead, SecretRef, SideEffect, TaskError, TaskRequest};
+pub use task::{ErrorKind, Handling, Input, OutputsRead, Response, SecretRef, SideEffect, TaskError, TaskRequest};
 pub use timers::Timers;
 pub use usage::Usage;

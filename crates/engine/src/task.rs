@@ -164,7 +164,22 @@ pub struct TaskError {
     /// What a model counted before the attempt failed.
     #[doc(hidden)]
     pub usage: Option<Usage>,
+    /// What came back before the attempt failed.
+    #[doc(hidden)]
+    pub response: Option<Box<Response>>,
 }
+
+/// What a failed step's `outputs` and `expect` saw as `response`, or would have, without its secrets.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Response {
+    /// Its fields.
+    pub fields: Map,
+    /// False if it was too large to keep, and was cut.
+    pub is_whole: bool,
+}
+
+// A response comes from JSON or from text, so it holds no NaN.
+impl Eq for Response {}
 
 impl TaskError {
     /// Marks a failure that a time limit caused. One that may have had its effect keeps its kind.
@@ -191,6 +206,7 @@ impl TaskError {
             is_deferred: false,
             need: None,
             usage: None,
+            response: None,
         }
     }
 
@@ -271,6 +287,9 @@ impl ErrorKind {
 
     /// The name of the kind for a worker whose plugin is not the one that the run recorded. No step tolerates it.
     pub(crate) const PLUGIN_CONTRACT_MISMATCH: &str = "PluginContractMismatch";
+
+    /// The same for a step of a resumed run that would repeat an effect. It holds the run.
+    pub(crate) const WOULD_REPEAT: &str = "WouldRepeat";
 
     /// Whether a failure of this kind is tried again.
     pub fn is_retried(&self) -> bool {

@@ -78,6 +78,8 @@ steps:
                   : ''
               - id: approve
                 if: steps.fault.value == '' && steps.question.value != ''
+                # The gate does not open if its question holds a sensitive value, which would be shown as a marker.
+                continue_on_error: [InvalidInput]
                 wait_for_signal:
                   name: approve_tool
                   prompt: ${steps.question.value}
@@ -85,7 +87,7 @@ steps:
                     approved: ${payload.?approved.orValue(false)}
                     comment: ${payload.?comment.orValue('')}
               - id: tool
-                if: steps.fault.value == '' && (steps.question.value == '' || steps.approve.approved)
+                if: steps.fault.value == '' && (steps.question.value == '' || steps.approve.?approved.orValue(false))
                 # After any other failure the run stops: the call may have had its effect, or the server is down.
                 continue_on_error: [InvalidInput, LimitExceeded]
                 tool:
@@ -100,6 +102,7 @@ steps:
                   is_error: ${!has(steps.tool) || has(steps.tool.failure)}
                   content: >-
                     ${steps.fault.value != '' ? steps.fault.value
+                    : has(steps.approve) && has(steps.approve.failure) ? steps.approve.failure.message
                     : !has(steps.tool) ? ('A person rejected this call. %s'.format([steps.approve.comment])).trim()
                     : has(steps.tool.failure) ? steps.tool.failure.message
                     : steps.tool.?text.orValue('')}

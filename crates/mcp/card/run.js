@@ -16,7 +16,7 @@ const ENDINGS = {
 /** Hosts also pass on the results of the card's own calls, which may hold no run. @param {ToolResult} result */
 function runIn(result) {
   try {
-    const run = /** @type {Run} */ (JSON.parse(textOf(result)));
+    const run = /** @type {Run} */ (JSON.parse(textOf(result), keepDigits));
     run.isAnsweredInTerminal = result._meta?.[SIGNALS_FROM] === "terminal";
     run.signalTool = result._meta?.[SIGNALS_FROM] === "person" ? "flowstate_answer_gate" : undefined;
     run.commandFlags = String(result._meta?.[COMMAND_FLAGS] ?? "");
@@ -59,7 +59,7 @@ function drawRun(run) {
   part(document, ".outcome").hidden = !summary;
   say(part(document, ".summary"), run.error?.address ? `${summary} at step “${run.error.address}”` : summary);
   say(part(document, ".failure"), run.error?.message);
-  drawOutputs(Object.entries(run.runOutputs?.values ?? {}));
+  drawOutputs(Object.entries(run.runOutputs ?? {}));
 
   part(document, "footer").hidden = false;
   say(part(document, ".starter"), starterOf(run));
@@ -67,13 +67,13 @@ function drawRun(run) {
   say(part(document, ".run-id"), run.runId);
 }
 
-/** @param {[string, {literal?: Literal}][]} outputs */
+/** @param {[string, unknown][]} outputs */
 function drawOutputs(outputs) {
   const rows = outputs
     .slice(0, MAX_OUTPUTS_SHOWN)
-    .flatMap(([name, { literal = {} }]) => [
+    .flatMap(([name, value]) => [
       say(document.createElement("dt"), name),
-      say(document.createElement("dd"), plainly(literal)),
+      say(document.createElement("dd"), plainly(value)),
     ]);
   Object.assign(part(document, ".outputs"), { hidden: !rows.length }).replaceChildren(...rows);
   const omitted = outputs.length - MAX_OUTPUTS_SHOWN;

@@ -1,4 +1,4 @@
-// What the card reads of the messages in flowstate/v1/run.proto, as protobuf JSON, and of the MCP Apps protocol.
+// What the card reads of the messages in flowstate/v1/run.proto, as plain JSON, and of the MCP Apps protocol.
 
 interface Run {
   workflowId: string;
@@ -13,7 +13,7 @@ interface Run {
   /** From `_meta` too: what a command needs to reach the same store or server, already quoted. */
   commandFlags?: string;
   error?: { message: string; address?: string };
-  runOutputs?: { values?: Record<string, { literal?: Literal }> } | null;
+  runOutputs?: Record<string, unknown>;
   progress?: { stepId?: string; pendingWaits?: Gate[]; pendingWaitsTruncated?: boolean } | null;
 }
 
@@ -26,13 +26,6 @@ interface Gate {
   policed?: boolean;
   prompt?: string;
   promptTruncated?: boolean;
-}
-
-interface Literal {
-  stringValue?: string;
-  listValue?: { values?: Literal[] };
-  mapValue?: { entries?: { key: Literal; value: Literal }[] };
-  objectValue?: { value?: unknown };
 }
 
 interface ToolResult {

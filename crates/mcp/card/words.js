@@ -44,21 +44,30 @@ function starterOf({ starter }) {
   return issuer && subject.length ? `${subject.join("#")} (${issuer})` : starter;
 }
 
-/** A value as its author would write it, cut if it is long. @param {Literal} literal */
-function plainly(literal) {
-  const characters = [...(literal.stringValue || spelt(literal))];
+/**
+ * Reads an integer that a double would round as a bigint, from its digits.
+ * @param {string} _key @param {unknown} value @param {{source?: string}} [context]
+ */
+function keepDigits(_key, value, context) {
+  if (!Number.isInteger(value) || Number.isSafeInteger(value)) return value;
+  if (!context?.source) return `about ${value}`;
+  return /^-?\d+$/.test(context.source) ? BigInt(context.source) : value;
+}
+
+/** A value as its author would write it, cut if it is long. @param {unknown} value */
+function plainly(value) {
+  const characters = [...(typeof value === "string" && value ? value : spelt(value))];
   const isCut = characters.length > MAX_VALUE_CHARACTERS;
   return characters.slice(0, MAX_VALUE_CHARACTERS).join("") + (isCut ? "…" : "");
 }
 
-/** @param {Literal} literal @returns {string} */
-function spelt(literal) {
-  const { stringValue, listValue, mapValue, objectValue } = literal;
-  if (stringValue !== undefined) return JSON.stringify(stringValue);
-  if (listValue) return `[${(listValue.values ?? []).map(spelt).join(", ")}]`;
-  const entries = mapValue?.entries?.map(({ key, value }) => `${spelt(key)}: ${spelt(value)}`) ?? [];
-  if (mapValue) return `{${entries.join(", ")}}`;
-  return String(objectValue?.value ?? Object.values(literal)[0] ?? null);
+/** @param {unknown} value @returns {string} */
+function spelt(value) {
+  if (typeof value === "string") return JSON.stringify(value);
+  if (Array.isArray(value)) return `[${value.map(spelt).join(", ")}]`;
+  if (typeof value !== "object" || value === null) return String(value);
+  const entries = Object.entries(value).map(([key, member]) => `${spelt(key)}: ${spelt(member)}`);
+  return `{${entries.join(", ")}}`;
 }
 
 /** The command that answers a gate, for a POSIX shell. @param {Run} run @param {Gate} gate @param {boolean} approved */

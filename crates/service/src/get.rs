@@ -24,7 +24,7 @@ impl Durable {
             Some(stored) => stored,
             None => self.backend.read(&named).await?,
         };
-        let is_long_to_show = |run: &Run| run.size() > MAX_BRIEF_BYTES as u64 || run.plan().declares_sensitive();
+        let is_long_to_show = |run: &Run| run.size() > MAX_BRIEF_BYTES as u64 || run.is_sensitive();
         if !request.include.is_empty() || run.as_ref().is_some_and(is_long_to_show) {
             announce_long_work().await;
         }
@@ -98,7 +98,7 @@ impl Durable {
         run: &Run,
         disclosure: Disclosure,
     ) -> Result<Arc<Redactor>, Status> {
-        if disclosure == Disclosure::Revealed || !run.plan().declares_sensitive() {
+        if disclosure == Disclosure::Revealed || !run.is_sensitive() {
             return Ok(Arc::default());
         }
         readable(self.backend.read(named).await?).map(|run| run.redactor().clone())
@@ -121,7 +121,7 @@ impl Durable {
         let disclosure = disclosure(request.reveal_sensitive);
         let (entries, truncated) = page.shown(&*self.latest_redactor(&named, &run, disclosure).await?);
         let sensitive_disclosure = match disclosure {
-            _ if !run.plan().declares_sensitive() => pb::SensitiveDisclosure::SENSITIVE_DISCLOSURE_NONE_DECLARED,
+            _ if !run.is_sensitive() => pb::SensitiveDisclosure::SENSITIVE_DISCLOSURE_NONE_DECLARED,
             Disclosure::Redacted => pb::SensitiveDisclosure::SENSITIVE_DISCLOSURE_WITHHELD,
             Disclosure::Revealed => pb::SensitiveDisclosure::SENSITIVE_DISCLOSURE_REVEALED,
         };

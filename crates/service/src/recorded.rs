@@ -7,6 +7,7 @@ use flowstate_api::{Code, Status, pb};
 use flowstate_engine::{Journal, Review};
 use flowstate_rehearse::debug::{DebuggedRun, Played, Transcript, play};
 use flowstate_rehearse::testing::{Export, Exported};
+use flowstate_tasks::Tasks;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 
@@ -27,6 +28,8 @@ pub(crate) struct Reading {
     pub(crate) run: RunRef,
     pub(crate) workflow: pb::Workflow,
     pub(crate) journal: Journal,
+    pub(crate) tasks: Tasks,
+    pub(crate) is_own: bool,
     _place: Option<SemaphorePermit<'static>>,
 }
 
@@ -36,8 +39,15 @@ impl Durable {
         let place = tokio::time::timeout(TIME_LIMIT, REPLAYS.acquire()).await.map_err(|_elapsed| {
             Status::new(Code::ResourceExhausted, "too many other runs are being replayed; try again later")
         })?;
-        let Recorded { run_id, workflow, journal } = self.backend.journal(&named).await?;
-        Ok(Reading { run: RunRef { run_id: Some(run_id), ..named }, workflow, journal, _place: place.ok() })
+        let Recorded { run_id, workflow, journal, tasks, is_own } = self.backend.journal(&named).await?;
+        Ok(Reading {
+            run: RunRef { run_id: Some(run_id), ..named },
+            workflow,
+            journal,
+            tasks,
+            is_own,
+            _place: place.ok(),
+        })
     }
 
     /// The same, for a caller who is to look inside the run.

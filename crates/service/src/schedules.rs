@@ -10,6 +10,7 @@ use flowstate_api::{Status, pb, time};
 use flowstate_cel::{Timestamp, format_duration};
 use flowstate_engine::Trigger;
 use flowstate_schedule::ScheduleError;
+use tokio::time::Instant;
 
 use crate::durable::{Durable, invalid};
 use crate::manual::Action;
@@ -129,7 +130,49 @@ impl Durable {
             &request.reason,
             &inputs,
         )?;
-        self.change_schedule(&request.name, ScheduleChange::Trigger(request.reason)).await
+        self.change_schedule::<()>(&request.name, ScheduleChange::Trigger(request.reason)).await?;
+        Ok(match time::from_duration(&request.wait).filter(|_| request.wait.is_set()) {
+            Some(limit) => self.await_firing(&request.name, &schedule, limit).await,
+            None => pb::TriggerScheduleResponse::default(),
+        })
+    }
+
+    /// Waits for the first run that a schedule starts after it stood as `before`. It never fails, since the caller
+    /// might then fire it again.
+    async fn await_firing(
+        &self,
+        name: &str,
+        before: &pb::ScheduleDescription,
+        limit: Duration,
+    ) -> pb::TriggerScheduleResponse {
+        let deadline = Instant::now() + limit;
+        let mut pause = Duration::from_millis(10);
+        loop {
+            let now = self.backend.describe_schedule(&self.schedule_ref(name)).await.unwrap_or_default();
+            let left = deadline.saturating_duration_since(Instant::now());
+            if let Some(fired) =
+                now.recent_runs.iter().find(|run| before.recent_runs.iter().all(|old| old.run_id != run.run_id))
+            {
+                let run = self.await_started(&fired.workflow_id, &fired.run_id, Some(time::duration(left))).await;
+                return pb::TriggerScheduleResponse { run: run.into(), ..Default::default() };
+            }
+            let notice = if now.num_actions_skipped_overlap > before.num_actions_skipped_overlap {
+                "no run started: the firing was skipped, because another run of the schedule is open".into()
+            } else if left.is_zero() {
+                format!(
+                    "the firing is accepted, and has not started its run yet; describe the schedule to see it. {}",
+                    now.notice
+                )
+            } else {
+                tokio::time::sleep(pause.min(left)).await;
+                pause = (pause * 2).min(Duration::from_millis(500));
+                continue;
+            };
+            return pb::TriggerScheduleResponse {
+                notice: notice.trim_end_matches(['.', ' ']).into(),
+                ..Default::default()
+            };
+        }
     }
 
     /// Makes `change`, and gives the RPC's empty answer.

@@ -61,6 +61,7 @@ impl Durable {
             needs,
             notice: if is_open { self.backend.lasting_notice().await } else { String::new() },
             kind: None,
+            plan: None.into(),
             specification_as_submitted: Some(as_submitted && started.how == How::Created),
             joined: started.how == How::Joined,
             reused: started.how == How::Reused,

@@ -111,13 +111,6 @@ impl Backend for Store {
     }
 
     async fn resume(&self, run: ResumedRun) -> Result<(), Status> {
-        let tasks = self.shared.config.profile.tasks.get();
-        if !run.is_confirmed {
-            // Only the server that has a task can say whether it may be repeated, and it may still be starting.
-            let names = run.resumption.unknown_outcomes.iter().map(|outcome| outcome.request.task.as_bytes());
-            tasks.catalogs().for_files(&Vec::from_iter(names)).await;
-        }
-        run.check_outcomes(|request| tasks.is_repeatable(request))?;
         self.write_run(&run.stopped.clone(), move |batch, _| batch.resume(&run)).await
     }
 
@@ -225,6 +218,8 @@ fn recorded(db: &Connection, shared: &Shared, header: &Header) -> Result<Recorde
         run_id: runs::identity(db, header.key)?.0,
         workflow: wire::decode(&workflows::message(db, &header.workflow)?).map_err(Error::unreadable)?,
         journal: Journal { start, entries: entries.into(), status },
+        tasks: shared.config.profile.tasks.get(),
+        is_own: shared.config.owns(&header.rights.profile),
     })
 }
 

@@ -132,9 +132,14 @@ impl Config {
         }
     }
 
+    /// Whether the work of `profile` is this process's own, as all is a person's.
+    pub(crate) fn owns(&self, profile: &str) -> bool {
+        self.actor == Actor::Person || profile == self.profile.name
+    }
+
     /// Refuses to change `what`, which belongs to `profile`, unless that is this process's or a person asks.
     pub(crate) fn check_owner(&self, what: std::fmt::Arguments<'_>, profile: &str) -> Result<(), Status> {
-        if self.actor == Actor::Person || profile == self.profile.name {
+        if self.owns(profile) {
             return Ok(());
         }
         let message = format!(

@@ -21,6 +21,7 @@ mod needs;
 mod policy;
 pub mod process;
 mod provider;
+mod resume;
 pub mod rules;
 mod runner;
 mod scrub;

@@ -62,6 +62,10 @@ impl Task for Log {
         true
     }
 
+    fn is_read_only(&self, _: &TaskRequest) -> bool {
+        true
+    }
+
     async fn run(&self, attempt: &Attempt<'_>) -> Result<Map, TaskError> {
         let text = |name| attempt.value(name).and_then(Value::as_str).unwrap_or_default();
         let level = match text("level").to_ascii_lowercase().as_str() {

@@ -21,6 +21,7 @@ use crate::http::Http;
 use crate::llm::{Llm, Model};
 use crate::log::Log;
 use crate::provider::ProvidedTask;
+use crate::resume::with_response;
 use crate::secrets::{Guarded, Providers};
 use crate::state::{ReadStored, Scratch, State};
 use crate::task::{AnyTask, builtin_schema, invalid_input};
@@ -167,7 +168,7 @@ impl Tasks {
         self.known(&request.task).is_some_and(|provided| provided.task.is_repeatable(&request))
     }
 
-    fn known(&self, name: &str) -> Option<ProvidedTask> {
+    pub(crate) fn known(&self, name: &str) -> Option<ProvidedTask> {
         self.tasks.get(name).or_else(|| self.catalogs.provider_of(name)?.known()?.get(name))
     }
 
@@ -367,14 +368,19 @@ fn shaped(attempt: &Attempt<'_>, shape: &Input, outputs: &Map) -> Result<Map, Ta
         let limits = format!("{MAX_UNSHAPED_BYTES} bytes or {MAX_UNSHAPED_DEPTH} levels of nesting");
         Err(TaskError::new(ErrorKind::LimitExceeded, format!("its result is over {limits}; ask for less")))
     } else {
-        let mut scope = attempt.request().scope.clone();
-        scope.insert("response", attempt.scrub_outputs(outputs).into());
-        crate::http::shape(shape, &scope)
+        let response = attempt.scrub_outputs(outputs);
+        shape_response(shape, attempt.request(), &response).map_err(|error| with_response(error, response))
     };
     shaped.map_err(|error| error.with_side_effect(SideEffect::Applied))
 }
 
-fn bounded(outputs: Map) -> Result<Map, TaskError> {
+pub(crate) fn shape_response(shape: &Input, request: &TaskRequest, response: &Map) -> Result<Map, TaskError> {
+    let mut scope = request.scope.clone();
+    scope.insert("response", response.clone().into());
+    crate::http::shape(shape, &scope)
+}
+
+pub(crate) fn bounded(outputs: Map) -> Result<Map, TaskError> {
     let measure = outputs.measure();
     let limits = [
         (measure.elements, MAX_ELEMENTS, "list elements"),

@@ -95,6 +95,10 @@ impl Task for State {
         true
     }
 
+    fn has_effect(&self, request: &TaskRequest) -> bool {
+        !request.inputs.contains_key("get")
+    }
+
     async fn run(&self, attempt: &Attempt<'_>) -> Result<Map, TaskError> {
         attempt.set_progress(Progress::NotApplied);
         let keys =

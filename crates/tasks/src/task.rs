@@ -19,6 +19,12 @@ pub trait Task: Send + Sync + 'static {
         false
     }
 
+    /// Whether a success changes anything outside the run. A resume repeats such a task only when it is told to.
+    #[doc(hidden)]
+    fn has_effect(&self, request: &TaskRequest) -> bool {
+        !self.is_read_only(request)
+    }
+
     /// What ends the message of an attempt that was cancelled, or ran out of time.
     #[doc(hidden)]
     fn stopped(&self, _is_out_of_time: bool) -> &'static str {
@@ -35,6 +41,7 @@ pub trait Task: Send + Sync + 'static {
 pub(crate) trait AnyTask: Send + Sync {
     fn is_repeatable(&self, request: &TaskRequest) -> bool;
     fn is_read_only(&self, request: &TaskRequest) -> bool;
+    fn has_effect(&self, request: &TaskRequest) -> bool;
     fn stopped(&self, is_out_of_time: bool) -> &'static str;
     fn run<'a>(&'a self, attempt: &'a Attempt<'_>) -> BoxFuture<'a, Result<Map, TaskError>>;
 }
@@ -46,6 +53,10 @@ impl<T: Task> AnyTask for T {
 
     fn is_read_only(&self, request: &TaskRequest) -> bool {
         Task::is_read_only(self, request)
+    }
+
+    fn has_effect(&self, request: &TaskRequest) -> bool {
+        Task::has_effect(self, request)
     }
 
     fn stopped(&self, is_out_of_time: bool) -> &'static str {

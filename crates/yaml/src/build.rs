@@ -9,6 +9,8 @@ use crate::{Error, Kind, Node, Pair, Span, Style, quote, scalar};
 pub const MAX_FILE_BYTES: usize = 1 << 20;
 /// The most values in a document, with aliases expanded.
 pub const MAX_NODES: usize = 100_000;
+/// The largest document for [`parse_large`].
+pub const MAX_LARGE_FILE_BYTES: usize = 8 << 20;
 /// The deepest nesting of collections. A Flowfile nests 64 levels of its own, and one of those
 /// takes several here.
 pub const MAX_DEPTH: usize = 320;
@@ -32,8 +34,12 @@ impl Options {
 
 /// Parses one document. The errors come in file order.
 pub fn parse(text: &str, options: Options) -> Result<Node, Vec<Error>> {
-    let Built { root, errors, .. } = build(text, options)?;
-    if errors.is_empty() { Ok(root) } else { Err(errors) }
+    build(text, options)?.into_root()
+}
+
+/// As [`parse`], for a kind of file that a program may write. A long one may have a value for every three bytes.
+pub fn parse_large(text: &str, options: Options) -> Result<Node, Vec<Error>> {
+    build_within(text, options, MAX_LARGE_FILE_BYTES, MAX_NODES.max(text.len() / 3))?.into_root()
 }
 
 /// A tree, and the faults that did not stop it from being built.
@@ -44,20 +50,31 @@ pub(crate) struct Built {
     pub(crate) dropped: Vec<Span>,
 }
 
+impl Built {
+    fn into_root(self) -> Result<Node, Vec<Error>> {
+        if self.errors.is_empty() { Ok(self.root) } else { Err(self.errors) }
+    }
+}
+
 pub(crate) fn build(text: &str, options: Options) -> Result<Built, Vec<Error>> {
+    build_within(text, options, MAX_FILE_BYTES, MAX_NODES)
+}
+
+fn build_within(text: &str, options: Options, max_bytes: usize, max_nodes: usize) -> Result<Built, Vec<Error>> {
     let whole_file = |message: String| Err(vec![Error::new(Span::default(), message)]);
-    if text.len() > MAX_FILE_BYTES {
+    if text.len() > max_bytes {
         return whole_file(format!(
-            "the file is {} bytes, over the limit of 1 MiB ({MAX_FILE_BYTES} bytes); split it",
-            text.len()
+            "the file is {} bytes, over the limit of {} MiB ({max_bytes} bytes); split it",
+            text.len(),
+            max_bytes >> 20
         ));
     }
-    let tokens = scan(text, options).map_err(in_file_order)?;
+    let tokens = scan(text, options, max_nodes).map_err(in_file_order)?;
     if tokens.is_empty() {
         return whole_file("the file is empty: it needs one YAML document".into());
     }
     let max_depth = options.max_depth();
-    let mut builder = Builder { text, tokens: &tokens, max_depth, ..Builder::default() };
+    let mut builder = Builder { text, tokens: &tokens, max_depth, max_nodes, ..Builder::default() };
     let root = builder.node().map_err(|error| vec![error])?;
     if let Some(extra) = tokens.get(builder.next) {
         builder.refuse(extra.span, "a second YAML document starts here; keep one to a file".into());
@@ -76,8 +93,8 @@ pub(crate) fn too_deep(span: Span, limit: usize) -> Error {
     Error::new(span, format!("the nesting is over the limit of {limit} levels deep; flatten it"))
 }
 
-pub(crate) fn too_many_nodes(span: Span) -> Error {
-    Error::new(span, format!("the file has more than {MAX_NODES} values (nodes); split it"))
+pub(crate) fn too_many_nodes(span: Span, limit: usize) -> Error {
+    Error::new(span, format!("the file has more than {limit} values (nodes); split it"))
 }
 
 /// Its methods return `Err` for a fault that ends the reading, and collect the others.
@@ -89,6 +106,7 @@ struct Builder<'a> {
     /// The first token of each collection being built.
     open: Vec<usize>,
     max_depth: usize,
+    max_nodes: usize,
     nodes: usize,
     scalar_bytes: usize,
     errors: Vec<Error>,
@@ -122,8 +140,8 @@ impl<'a> Builder<'a> {
 
     fn counted_node(&mut self) -> Result<Node, Error> {
         self.nodes += 1;
-        if self.nodes >= MAX_NODES {
-            return Err(too_many_nodes(self.tokens[self.next].span));
+        if self.nodes >= self.max_nodes {
+            return Err(too_many_nodes(self.tokens[self.next].span, self.max_nodes));
         }
         self.node()
     }
@@ -161,8 +179,8 @@ impl<'a> Builder<'a> {
         let resume = std::mem::replace(&mut self.next, anchor);
         let node = self.node();
         self.next = resume;
-        if self.nodes >= MAX_NODES {
-            return Err(fault(&format!("expands the file past {MAX_NODES} values (nodes); repeat less")));
+        if self.nodes >= self.max_nodes {
+            return Err(fault(&format!("expands the file past {} values (nodes); repeat less", self.max_nodes)));
         }
         if self.scalar_bytes > MAX_EXPANDED_BYTES {
             let limit = MAX_EXPANDED_BYTES >> 20;

@@ -64,7 +64,8 @@ impl Document {
         for (range, filler) in blanks.into_iter().flatten().filter(|(range, _)| !range.is_empty()) {
             let padding = " ".repeat(range.len() - filler.len());
             let tried = [&text[..range.start], filler, &padding, &text[range.end..]].concat();
-            if scan(&tried, Options::default()).err().is_none_or(|errors| errors[0].span.start > end) {
+            if scan(&tried, Options::default(), crate::MAX_NODES).err().is_none_or(|errors| errors[0].span.start > end)
+            {
                 *text = tried;
                 self.lost.push(range.into());
                 self.is_faithful &= !filler.is_empty();

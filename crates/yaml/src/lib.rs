@@ -19,7 +19,7 @@ mod syntax;
 mod tokens;
 mod warnings;
 
-pub use build::{MAX_DEPTH, MAX_FILE_BYTES, MAX_NODES, Options, parse};
+pub use build::{MAX_DEPTH, MAX_FILE_BYTES, MAX_LARGE_FILE_BYTES, MAX_NODES, Options, parse, parse_large};
 pub use decode::decode;
 pub use document::Document;
 pub use error::{Error, Problem, Problems, quote};

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 
 use granit_parser::{Event, Parser, ScalarStyle, StructureStyle};
 
-use crate::build::{MAX_NODES, too_many_nodes};
+use crate::build::too_many_nodes;
 use crate::{Error, Options, Span, Style, quote, syntax};
 
 /// A node takes at most a key, a start and an end.
-const MAX_TOKENS: usize = 3 * MAX_NODES;
+const TOKENS_PER_NODE: usize = 3;
 
 pub(crate) struct Token<'a> {
     pub(crate) span: Span,
@@ -31,7 +31,7 @@ pub(crate) enum Shape<'a> {
 }
 
 /// The tokens of every document in `text` that is not empty, one after another.
-pub(crate) fn scan(text: &str, options: Options) -> Result<Vec<Token<'_>>, Vec<Error>> {
+pub(crate) fn scan(text: &str, options: Options, max_nodes: usize) -> Result<Vec<Token<'_>>, Vec<Error>> {
     let parser_options = granit_parser::options! {
         emit_anchor_events: true,
         emit_unresolved_aliases: true,
@@ -43,8 +43,8 @@ pub(crate) fn scan(text: &str, options: Options) -> Result<Vec<Token<'_>>, Vec<E
     for event in Parser::new_from_str_with_options(text, parser_options) {
         let (event, span) = event.map_err(|error| vec![syntax::explain(text, &error, options)])?;
         scanner.take(event, span);
-        if scanner.tokens.len() > MAX_TOKENS {
-            return Err(vec![too_many_nodes(bytes(span))]);
+        if scanner.tokens.len() > TOKENS_PER_NODE * max_nodes {
+            return Err(vec![too_many_nodes(bytes(span), max_nodes)]);
         }
     }
     if options.aliases || scanner.references.is_empty() { Ok(scanner.tokens) } else { Err(scanner.references) }

@@ -6,6 +6,7 @@ use std::io;
 use flowstate_api::buffa::Message;
 use flowstate_api::json::to_sparse_json;
 use flowstate_api::pb;
+use flowstate_engine::Changes;
 use flowstate_engine::Review;
 use flowstate_flowfile::{EDITION, compile};
 use flowstate_fuzz::bundle::Bundle;
@@ -13,6 +14,7 @@ use flowstate_fuzz::checks::{sample_run, snapshot_input};
 use flowstate_fuzz::drive::drive;
 use flowstate_fuzz::samples;
 use flowstate_mcp::Rpc;
+use flowstate_tasks::{EgressPolicy, Tasks};
 use serde_json::json;
 
 use crate::project::{self, Example};
@@ -148,7 +150,10 @@ pub(crate) fn snapshots() -> Vec<Vec<u8>> {
         keep(sample_run(pick));
         let journal = drive(sample_run(pick).clone(), seed.into(), &mut keep);
         let events = Vec::from_iter(journal.entries.iter().map(|entry| headed(&entry.event)));
-        if let Some(resumed) = Review::of(journal, || false).and_then(|review| review.ok()?.resume().ok()) {
+        let resume = |review: Review| {
+            review.resume(&Changes::default(), &Tasks::new(EgressPolicy::deny_all()), review.end().now())
+        };
+        if let Some(resumed) = Review::of(journal, || false).and_then(|review| resume(review.ok()?).ok()) {
             keep(&resumed.run);
         }
         seeds.extend(events);

@@ -6,9 +6,10 @@ use flowstate_api::pb::input_declaration::Type;
 use flowstate_api::{json, pb};
 use flowstate_backend::Cadence;
 use flowstate_cel::{Map, Timestamp, Value};
-use flowstate_engine::{Event, Plan, Poll, Review, Run, TaskRequest};
+use flowstate_engine::{Changes, Event, Plan, Poll, Review, Run, TaskRequest};
 use flowstate_flowfile::Files;
 use flowstate_rehearse::testing::{Export, SUBMITTED, Submitted, Suite};
+use flowstate_tasks::{EgressPolicy, Tasks};
 
 use crate::drive::{data, drive, launch};
 use crate::samples;
@@ -28,7 +29,7 @@ pub(super) fn check(workflow: &pb::Workflow, plan: Arc<Plan>, seed: usize) {
     let review = Review::of(journal, || false).expect("nothing cancels it").expect("its journal replays");
     assert!(review.end().snapshot() == last, "the replay ended in another state");
     check_export(&review, workflow);
-    if let Ok(resumed) = review.resume() {
+    if let Ok(resumed) = review.resume(&Changes::default(), &Tasks::new(EgressPolicy::deny_all()), review.end().now()) {
         drive(resumed.run, 0, |run| drop(check_state(run)));
     }
 }

@@ -5,7 +5,7 @@ use flowstate_api::{json, pb};
 use flowstate_runtime::ExecutorMode;
 
 use crate::deployment::{Deployment, Purpose, Target};
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::flags::{Following, Format, Output, View};
 use crate::follow::Follower;
 use crate::profile::Profile;
@@ -29,6 +29,10 @@ pub(crate) struct Launch {
 }
 
 impl Launch {
+    pub(crate) fn format(&self) -> Format {
+        self.output.format
+    }
+
     /// `verb` says what `start` has done, if a new run began.
     pub(crate) fn go(
         &self,
@@ -43,7 +47,7 @@ impl Launch {
                 show_detached(deployment, &start(deployment).await?, format).await
             });
         }
-        let (follower, purpose) = Follower::new(&self.following, format, &self.view, profile);
+        let (mut follower, purpose) = Follower::new(&self.following, format, &self.view, profile);
         Deployment::with(target, purpose, async |deployment| {
             let leave = runtime::leave_on_interrupt()?;
             let started = start(deployment).await?;
@@ -52,6 +56,37 @@ impl Launch {
             let request =
                 pb::GetRequest { workflow_id: started.workflow_id, run_id: Some(started.run_id), ..Default::default() };
             follower.follow(deployment, request, &leave).await
+        })
+    }
+
+    /// Shows runs that have all been accepted, or follows each in turn. It fails unless all of those complete.
+    pub(crate) fn go_with_all(&self, target: &Target<'_>, profile: Profile, runs: &[pb::RunResponse]) -> Outcome {
+        let format = self.output.format;
+        if self.detach {
+            return Deployment::with(target, Purpose::with(profile, ExecutorMode::None), async |deployment| {
+                for run in runs {
+                    show_detached(deployment, run, format).await?;
+                }
+                Ok(())
+            });
+        }
+        let (mut follower, purpose) = Follower::new(&self.following, format, &self.view, profile);
+        Deployment::with(target, purpose, async |deployment| {
+            let leave = runtime::leave_on_interrupt()?;
+            let mut outcome = Ok(());
+            for run in runs {
+                let run_id = Some(run.run_id.clone());
+                deployment.help_with(&run.workflow_id, run_id.clone()).await?;
+                let request = pb::GetRequest { workflow_id: run.workflow_id.clone(), run_id, ..Default::default() };
+                if let Err(failure) = follower.follow(deployment, request, &leave).await {
+                    failure.report();
+                    outcome = Err(Failure::Shown);
+                }
+                if leave.is_cancelled() {
+                    break;
+                }
+            }
+            outcome
         })
     }
 }

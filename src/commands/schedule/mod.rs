@@ -111,7 +111,7 @@ impl Schedule {
             }),
             Action::Trigger(Reasoned { reason, named }) => {
                 named.change("schedule trigger", "requested", |service, name| {
-                    service.trigger_schedule(pb::TriggerScheduleRequest { name, reason })
+                    service.trigger_schedule(pb::TriggerScheduleRequest { wait: None.into(), name, reason })
                 })
             }
         }

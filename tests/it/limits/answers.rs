@@ -44,8 +44,9 @@ fn a_tool_gives_what_fits() {
     let project = Project::new();
     project.write("flows/w.yaml", in_outputs());
     let mut agent = Agent::connect(&mut capped(&project.command(&["mcp", "--workflows", "flows"])));
-    let ran = agent.call("flowstate_run", json!({"source": in_steps(), "wait": "50s"})).json();
-    let steps = ran["run"]["outputs"]["stepValues"].as_object().unwrap();
+    let ran =
+        agent.call("flowstate_run", json!({"source": in_steps(), "wait": "50s", "steps": ["row", "rows"]})).json();
+    let steps = ran["run"]["outputs"]["steps"].as_object().unwrap();
     assert_eq!(Vec::from_iter(steps.keys()), ["row"]);
 
     let tools = agent.request("tools/list", json!({}))["tools"].take();

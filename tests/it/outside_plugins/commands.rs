@@ -106,7 +106,7 @@ fn an_agent_and_a_durable_run_use_plugins_alike() {
     for (requirement, is_as_submitted) in [("", true), ("plugins: {till: v1.0.0}", false)] {
         let request = json!({"source": flowfile(&format!("{requirement}{SALE}")), "wait": "50s"});
         let started = agent.call("flowstate_run", request).json();
-        assert_eq!(started["run"]["runOutputs"]["values"]["total"]["literal"]["int64Value"], "120");
+        assert_eq!(started["run"]["runOutputs"]["total"], 120);
         assert_eq!(started["specificationAsSubmitted"], is_as_submitted);
     }
     assert_mentions(&agent.run(&flowfile(&format!("plugins: {{till: v2.0.0}}{SALE}"))).text, &["1.4.2"]);

@@ -125,6 +125,34 @@ fn a_call_that_cannot_be_made_goes_back_to_the_model_and_asks_nobody() {
 }
 
 #[test]
+fn a_call_that_would_be_shown_redacted_cannot_be_approved() {
+    let project = with_tools(FIX);
+    project.write("w.yaml", steps(&[FIX]) + "inputs: {key: {type: string, sensitive: true}}");
+    let server = Api::model(vec![Says::Calls(vec![call("s__write", "to hunter2")]), text("I give up.")]);
+    project.add_model("chat", &server, "");
+    project.type_in("run w.yaml --input key=hunter2").exits(0);
+    assert_eq!(called(&project), [""; 0]);
+    assert_mentions(&server.requests()[1].body, &["cannot be shown the sensitive value"]);
+}
+
+#[test]
+fn an_edit_after_an_agent_asks_for_none_of_its_approvals_again() {
+    let project = with_tools(FIX);
+    let source = steps(&[FIX, "{id: say, log: {message: '${steps.fix.json.typo}'}}"]);
+    project.write("w.yaml", &source);
+    project.add_model("chat", &Api::model(vec![Says::Calls(vec![call("s__write", "once")]), text("Done.")]), "");
+    let _service = project.service();
+    let id = project.start_run();
+    project.answer(&id, "once", &json!({"approved": true}));
+    assert_eq!(project.ended(&id)["status"], "STATUS_FAILED");
+    project
+        .write("w.yaml", source.replace("json.typo", "text"))
+        .type_in(&format!("resume {id} --workflow w.yaml"))
+        .exits(0);
+    assert_eq!(called(&project), ["write"]);
+}
+
+#[test]
 fn an_agent_that_does_not_end_is_stopped_by_name() {
     for (limit, kind, turns) in [("max_turns: 3", "TooManyTurns", 3), ("max_tokens: 20", "TooManyTokens", 2)] {
         let project =

@@ -135,7 +135,7 @@ fn a_rate_holds_across_runs_and_processes() {
     project.write("w.yaml", steps(&[&get_step("get", &api.url("/"))])).type_in("run w.yaml").exits(0);
     let mut agent = project.agent();
     let second = agent.must("run", json!({"source": steps(&[&get_step("get", &api.url("/"))]), "wait": "2s"}));
-    assert_eq!((&second["status"], &second["needs"], api.requests().len()), (&json!("STATUS_RUNNING"), &json!([]), 1));
+    assert_eq!((&second["status"], second.get("needs"), api.requests().len()), (&json!("STATUS_RUNNING"), None, 1));
     assert_mentions(&project.type_in("permissions").stdout, &["at most 1/d"]);
 
     // A request that waits for its turn follows a new rate.

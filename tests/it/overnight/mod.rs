@@ -5,10 +5,12 @@ mod api;
 mod asking;
 #[cfg(unix)]
 mod commands;
+mod few_calls;
 mod grants;
 mod kills;
 #[cfg(target_os = "linux")]
 mod login;
+mod mending;
 mod model_api;
 mod models;
 mod outside_models;

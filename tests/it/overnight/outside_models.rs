@@ -26,6 +26,8 @@ fn a_real_model_answers_within_a_schema_and_is_seen_to_be_cut_short() {
         "--jinja",
         "--ctx-size",
         "2048",
+        "--n-predict",
+        "400",
     ]);
     let mut server = Running(command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap());
     let log = Lines::of(server.0.stderr.take().unwrap());
@@ -43,6 +45,12 @@ fn a_real_model_answers_within_a_schema_and_is_seen_to_be_cut_short() {
         assert_ne!(run["usage"]["outputTokens"], "0", "{run}");
         let run = llm("max_tokens: 2");
         assert_eq!(run["error"]["kind"], "LimitExceeded", "{api}: {run}");
+        // The schema leaves it no way to end before the server's own limit.
+        let run = llm(
+            "schema: {type: object, properties: {a: {type: array, items: {type: integer}, minItems: 900}}, required: [a]}",
+        );
+        assert_ne!(run["status"], "STATUS_COMPLETED", "{run}");
+        assert!(api == "anthropic" || run["error"]["kind"] == "LimitExceeded", "{api}: {run}");
     }
     project.type_in(&format!("model add m --api chat --url http://127.0.0.1:{port}/v1 --id small")).exits(0);
     let run = llm(

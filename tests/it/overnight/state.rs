@@ -44,7 +44,7 @@ fn keys_belong_to_one_tenant_profile_and_workflow() {
     }
     project.type_in("state get sample count").refuses(&["agent and terminal", "--profile"]);
     let local = project.agent().must("run_local", json!({"source": counter()}));
-    assert_eq!(local["run"]["runOutputs"]["values"]["count"]["literal"]["int64Value"], "2");
+    assert_eq!(local["run"]["runOutputs"]["count"], 2);
 }
 
 #[test]

@@ -104,7 +104,7 @@ fn no_tool_shows_or_changes_what_another_tenant_has() {
             let blue = red.with_token(site.token("same-subject", &format!("blue-{key}"), |_| {}));
             let asked = arguments(tool, &run, &key);
             let answer = blue.call(name, asked.clone());
-            if asked.get("source").is_none() && (asked.get("workflowId").is_some() || asked.get("name").is_some()) {
+            if asked.get("workflowId").is_some() || asked.get("source").is_none() && asked.get("name").is_some() {
                 let missing = blue.call(name, arguments(tool, &json!("missing"), "missing")).unwrap_err();
                 assert!(missing.starts_with("not_found"), "{name}: {missing}");
                 assert_eq!(
@@ -181,6 +181,6 @@ fn the_sender_of_an_answer_is_the_subject_of_its_token() {
 fn null_arguments_are_no_arguments() {
     let site = Site::start(SERVER, &[]);
     for era in ERAS {
-        assert_eq!(site.client(era, "clerk", "red").call("list", Value::Null).unwrap()["runs"], json!([]));
+        assert_eq!(site.client(era, "clerk", "red").call("list", Value::Null).unwrap(), json!({}));
     }
 }

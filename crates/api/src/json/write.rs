@@ -27,6 +27,17 @@ enum Form {
     Full,
     Sparse,
     Plain,
+    Brief,
+}
+
+impl Form {
+    fn is_plain(self) -> bool {
+        matches!(self, Self::Plain | Self::Brief)
+    }
+
+    fn is_sparse(self) -> bool {
+        matches!(self, Self::Sparse | Self::Brief)
+    }
 }
 
 impl Document {
@@ -45,6 +56,12 @@ impl Document {
     #[must_use]
     pub fn plain(self) -> Self {
         Self { form: Form::Plain, ..self }
+    }
+
+    /// In the plain form, with only the fields that are set. A workflow's own values stay whole.
+    #[must_use]
+    pub fn brief(self) -> Self {
+        Self { form: Form::Brief, ..self }
     }
 
     /// The message, if it is an `M`.
@@ -85,20 +102,20 @@ struct In<T>(Form, T);
 impl Serialize for In<View<'_>> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         let Self(mut form, view) = *self;
-        if form == Form::Plain && view.message.is::<pb::Value>() {
+        if form.is_plain() && view.message.is::<pb::Value>() {
             let literal = wire::decode(view.bytes).ok().and_then(|tagged| plain::literal(&tagged));
             match literal.as_ref().and_then(Plain::of) {
                 Some(plain) => return plain.serialize(out),
-                None => form = Form::Full,
+                None => form = if form.is_sparse() { Form::Sparse } else { Form::Full },
             }
         }
-        if let Some(map) = plain::wrapped_map(view.message).filter(|_| form == Form::Plain) {
+        if let Some(map) = plain::wrapped_map(view.message).filter(|_| form.is_plain()) {
             return In(form, (view, map)).serialize(out);
         }
         let mut object = out.serialize_map(None)?;
         for field in &view.message.fields {
-            if form != Form::Sparse && field.oneof.is_none() || view.has(field) {
-                let name = if form == Form::Plain { plain::name(&field.json_name) } else { &field.json_name };
+            if !form.is_sparse() && field.oneof.is_none() || view.has(field) {
+                let name = if form.is_plain() { plain::name(&field.json_name) } else { &field.json_name };
                 object.serialize_entry(name, &In(form, (view, field)))?;
             }
         }

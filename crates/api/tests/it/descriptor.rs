@@ -60,7 +60,7 @@ fn every_argument_is_described() {
 fn comments_are_unwrapped_and_keep_their_paragraphs() {
     let comment = &descriptor::method("Get").unwrap().comment;
     assert!(comment.contains("Use `wait` instead of polling."), "{comment}");
-    assert!(comment.contains("withheld.\n\nOpen gates") && comment.ends_with("stale."), "{comment}");
+    assert!(comment.contains("polling.\n\nTo answer") && comment.ends_with("`gate`."), "{comment}");
 }
 
 #[test]
@@ -76,6 +76,7 @@ fn options_mark_the_right_fields() {
         [
             "GetRequest.reveal_sensitive",
             "GetTimelineRequest.reveal_sensitive",
+            "ResumeRunRequest.workflow",
             "SaveWorkflowRequest.offer",
             "SignalRequest.from_agent",
             "SignalWithStartRequest.from_agent"

@@ -125,7 +125,7 @@ impl Declaration {
     }
 
     /// What was given, or else the default. Null leaves an optional value out.
-    pub(super) fn or_default<'a>(&'a self, given: Option<&'a Value>) -> Option<&'a Value> {
+    pub(crate) fn or_default<'a>(&'a self, given: Option<&'a Value>) -> Option<&'a Value> {
         given.filter(|value| self.required || **value != Value::Null).or(self.default.as_ref())
     }
 

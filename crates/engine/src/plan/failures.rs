@@ -13,7 +13,7 @@ pub(crate) struct Fail {
 }
 
 /// The failures after which a step's list goes on.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) enum Tolerance {
     Any,
     /// It is empty for a step with no `continue_on_error`.
@@ -31,7 +31,7 @@ impl Tolerance {
 
     pub(crate) fn covers(&self, kind: &ErrorKind) -> bool {
         match self {
-            _ if kind.as_str() == ErrorKind::PLUGIN_CONTRACT_MISMATCH => false,
+            _ if matches!(kind.as_str(), ErrorKind::PLUGIN_CONTRACT_MISMATCH | ErrorKind::WOULD_REPEAT) => false,
             Self::Any => true,
             Self::Only(kinds) => kinds.contains(kind),
         }

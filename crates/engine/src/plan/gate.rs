@@ -93,6 +93,11 @@ impl Gate {
         self.asks_once() || self.quorum().is_some()
     }
 
+    /// Whether an answer to it is somebody's approval.
+    pub(crate) fn takes_approvals(&self) -> bool {
+        self.prompt.is_some() || self.quorum().is_some()
+    }
+
     /// The payload that the step sees: converted, and with its defaults. Whoever rejects need not fill in the form.
     pub(crate) fn fit(&self, delivery: &Delivery) -> Result<Map, Refusal> {
         let mut payload = delivery.payload.clone();

@@ -6,6 +6,7 @@ mod build_work;
 mod failures;
 mod gate;
 mod operand;
+mod outline;
 mod outputs_read;
 mod policy;
 mod predicate;
@@ -29,6 +30,7 @@ pub(crate) use self::failures::{Fail, Tolerance};
 pub use self::gate::MAX_BATCH;
 pub(crate) use self::gate::{Batch, Gate, Quorum};
 pub(crate) use self::operand::{Operand, TaskInput};
+pub(crate) use self::outline::{Outline, Written};
 pub(crate) use self::policy::PolicyTemplate;
 pub use self::predicate::{Guarded, Predicate, WEBHOOK_ISSUER};
 pub use self::reads::OnDemand;
@@ -95,6 +97,16 @@ impl Plan {
     /// The step that holds this one.
     pub fn parent(&self, step: StepIndex) -> Option<StepIndex> {
         self[self[step].list].owner
+    }
+
+    /// `step` and the steps that hold it, innermost first.
+    pub(crate) fn and_ancestors(&self, step: StepIndex) -> impl Iterator<Item = StepIndex> {
+        std::iter::successors(Some(step), |&step| self.parent(step))
+    }
+
+    /// Whether `step` is one of those that an `agent` is made of.
+    pub(crate) fn is_agents(&self, step: StepIndex) -> bool {
+        self[step].in_callee() && self[self[step].workflow].name == crate::catalog::AGENT
     }
 
     /// The names that some step waits for.

@@ -1,6 +1,7 @@
 //! A `signals:` policy as it is written, before a run or a call fills in its computed subjects.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use flowstate_api::Refusal;
 use flowstate_api::pb;
@@ -110,6 +111,15 @@ impl PolicyTemplate {
             None => rule.clone(),
         });
         Policy { allow: allow.collect(), distinct_from_starter: self.distinct_from_starter }
+    }
+}
+
+/// Two policies that display alike admit the same senders.
+impl fmt::Display for PolicyTemplate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let rules = self.allow.iter().map(|(rule, computed)| (rule, computed.as_ref().map(Operand::to_string)));
+        let predicate = self.predicate.as_ref().map(|predicate| predicate.expression.to_string());
+        write!(f, "{:?} {predicate:?} {}", Vec::from_iter(rules), self.distinct_from_starter)
     }
 }
 

@@ -26,7 +26,7 @@ pub enum Guarded<'a> {
 /// An `allow` that has been checked.
 #[derive(Debug)]
 pub struct Predicate {
-    expression: Expression,
+    pub(super) expression: Expression,
     reads_inputs: bool,
 }
 

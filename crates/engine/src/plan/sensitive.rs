@@ -120,7 +120,7 @@ impl Plan {
 
     /// The step of `list` that is `step` or holds it.
     fn ancestor_in(&self, list: ListIndex, step: StepIndex) -> Option<StepIndex> {
-        std::iter::successors(Some(step), |&step| self.parent(step)).find(|&step| self[step].list == list)
+        self.and_ancestors(step).find(|&step| self[step].list == list)
     }
 
     /// Redacts the declared outputs. A common value, such as `1` or `true`, is redacted only in an output that is

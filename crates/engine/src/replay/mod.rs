@@ -11,12 +11,12 @@ use std::sync::Arc;
 use flowstate_cel::Timestamp;
 
 use self::facts::Facts;
-pub use self::review::{Resumption, Review, Unresumable};
+pub use self::review::Review;
 use crate::run::state::Phase;
 use crate::{EffectDigest, Effects, Event, Poll, Run, SnapshotError, Status, Trace};
 
 /// How often a replay may yield. A run does some thousands of steps between two yields.
-const MAX_YIELDS: u32 = 2000;
+pub(crate) const MAX_YIELDS: u32 = 2000;
 /// How many times a diverged run may continue past a yield, to reach the step that its next event is for.
 const MAX_YIELDS_AHEAD: u32 = 64;
 
@@ -128,7 +128,7 @@ impl Replay {
     /// The run, ready to go on. It keeps the recorded results of any steps that it has not come to.
     pub fn into_run(mut self) -> Run {
         for (address, result) in self.unused.into_results() {
-            Arc::make_mut(&mut self.run.kept).insert(address, result);
+            Arc::make_mut(&mut self.run.kept).results.insert(address, result);
         }
         self.run
     }

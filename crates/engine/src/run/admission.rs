@@ -6,7 +6,7 @@ use super::ledger::MAX_STATE_BYTES;
 use super::state::{ActiveId, Phase, Role, State, Wait};
 use crate::plan::{Gate, PolicyTemplate, Work};
 
-use crate::{Address, Delivery, OpenGate, Plan, Rejection, StepIndex};
+use crate::{Address, Delivery, Identity, OpenGate, Plan, Rejection, StepIndex};
 
 /// The most signals that wait in one run for a step to take them.
 const MAX_QUEUED_SIGNALS: usize = 1024;
@@ -46,7 +46,7 @@ impl State {
         }
         match (self.policies.get(&delivery.name), plan.root().policies.get(&delivery.name)) {
             (Some(policy), _) => {
-                policy.judge(&delivery.sender.identity, self.origin.starter.as_ref()).map_err(denied(delivery))?
+                self.as_each_starter(delivery, |starter| policy.judge(&delivery.sender.identity, starter))?
             }
             (None, template) => self.judge(template.map(|it| (it, Some(self.inputs_and_vars().0))), delivery)?,
         }
@@ -151,10 +151,21 @@ impl State {
         policies: impl IntoIterator<Item = (&'p PolicyTemplate, Option<&'p Map>)>,
         delivery: &Delivery,
     ) -> Result<(), Rejection> {
-        let starter = self.origin.starter.as_ref();
-        policies
-            .into_iter()
-            .try_for_each(|(policy, inputs)| policy.judge(&delivery.sender, starter, inputs))
+        policies.into_iter().try_for_each(|(policy, inputs)| {
+            self.as_each_starter(delivery, |starter| policy.judge(&delivery.sender, starter, inputs))
+        })
+    }
+
+    /// Applies a policy with the run's starter, and again with the sender as the starter if they were that before an edit.
+    fn as_each_starter(
+        &self,
+        delivery: &Delivery,
+        judge: impl Fn(Option<&Identity>) -> Result<(), &'static str>,
+    ) -> Result<(), Rejection> {
+        let sender = &delivery.sender.identity;
+        let former = self.former_starters.iter().filter(|starter| starter.principal() == sender.principal());
+        judge(self.origin.starter.as_ref())
+            .and_then(|()| former.map(Some).try_for_each(&judge))
             .map_err(denied(delivery))
     }
 
@@ -208,7 +219,7 @@ fn check_answer(gate: &Gate, delivery: &Delivery) -> Result<(), Rejection> {
 
 /// The steps that hold `step`, among which are the calls that lead to it.
 fn callers(plan: &Plan, step: StepIndex) -> impl Iterator<Item = StepIndex> {
-    std::iter::successors(plan.parent(step), |&step| plan.parent(step))
+    plan.and_ancestors(step).skip(1)
 }
 
 /// The policy for `signal` of the workflow that `step` calls, if it calls one.

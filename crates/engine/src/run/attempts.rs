@@ -26,6 +26,20 @@ pub(super) enum Attempted {
 }
 
 impl Call {
+    pub(super) fn new(owner: Option<ActiveId>, step: StepIndex, arguments: Arguments, budget: Duration) -> Self {
+        Self {
+            owner,
+            step,
+            arguments,
+            attempt: 1,
+            budget,
+            spent: Duration::ZERO,
+            stage: Stage::Queued,
+            last_failure: String::new(),
+            need: None,
+        }
+    }
+
     fn task<'p>(&self, plan: &'p Plan) -> &'p Task {
         match &plan[self.step].work {
             Work::Task(task) => task,
@@ -114,11 +128,7 @@ impl Stepper<'_> {
         arguments: Arguments,
         budget: Duration,
     ) {
-        let spent = Duration::ZERO;
-        let stage = Stage::Queued;
-        let last_failure = String::new();
-        let call = Call { owner, step, arguments, attempt: 1, budget, spent, stage, last_failure, need: None };
-        self.state.calls.insert(address.clone(), call);
+        self.state.calls.insert(address.clone(), Call::new(owner, step, arguments, budget));
         self.state.queue.push_back(address);
     }
 
@@ -209,7 +219,7 @@ fn charged(delay: Duration, retry: &Retry, error: &TaskError) -> Duration {
 }
 
 /// Checks a task's outputs against the limits on a result. This applies to stubbed tasks too.
-fn keepable(outputs: Map) -> Result<Map, TaskError> {
+pub(crate) fn keepable(outputs: Map) -> Result<Map, TaskError> {
     let size = outputs.measure().bytes;
     if size > MAX_STATE_BYTES {
         let cause = format!("its outputs are {size} bytes, over the limit of {MAX_STATE_BYTES}");

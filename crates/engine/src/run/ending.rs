@@ -10,12 +10,17 @@ use super::failure::Failure;
 use super::ledger::{Bytes, MAX_STATE_BYTES};
 use super::state::{Call, Inbox, Outgoing, Phase, ROOT, Ready, Role, Stage, Undoing, Verdict};
 use crate::plan::Retry;
-use crate::{Address, SideEffect, Status, StepIndex, TaskError, Trace, TraceKind, UnknownOutcome};
+use crate::{Address, ErrorKind, SideEffect, Status, StepIndex, TaskError, Trace, TraceKind};
 
 /// The time that all compensations have together when a run is stopped from outside.
 const STOPPED_UNDO_BUDGET: Duration = Duration::from_mins(2);
 
 impl Verdict {
+    /// Whether a resumed run stopped because it would have repeated an effect.
+    pub(crate) fn is_repeat(&self) -> bool {
+        self.kind.as_ref().is_some_and(|kind| kind.as_str() == ErrorKind::WOULD_REPEAT)
+    }
+
     pub(super) fn imposed(status: Status, message: impl Into<String>) -> Self {
         Self { status, message: message.into(), kind: None, address: None }
     }
@@ -112,7 +117,8 @@ impl Stepper<'_> {
 
     /// A failure with no kind is one that a journal shows to have been compensated.
     fn would_hold(&self, verdict: &Verdict) -> bool {
-        self.plan.settings.holds_on_failure && verdict.status == Status::Failed && verdict.kind.is_some()
+        let is_asked = self.plan.settings.holds_on_failure || verdict.is_repeat() || self.is_surveying();
+        is_asked && verdict.status == Status::Failed && verdict.kind.is_some()
     }
 
     /// Nobody can resume or cancel a local run later, so that one ends.
@@ -170,12 +176,7 @@ impl Stepper<'_> {
         let message =
             if reason.is_empty() { "STATUS_TERMINATED".into() } else { format!("STATUS_TERMINATED: {reason}") };
         self.withdraw_work();
-        if let Some(notes) = self.notes {
-            for (address, call) in &self.state.calls {
-                let outcome = UnknownOutcome { request: call.request(self.plan, address), is_reported: false };
-                notes.unknown_outcomes.entry(address.clone()).or_insert(outcome);
-            }
-        }
+        self.note_abandoned();
         self.state.calls.clear();
         self.state.in_flight = 0;
         self.collapse();
@@ -225,7 +226,10 @@ impl Stepper<'_> {
 
     fn end(&mut self, phase: Phase) {
         self.discard_signals();
-        self.state.undo.clear();
+        let owed = std::mem::take(&mut self.state.undo);
+        if let Some(notes) = self.notes {
+            notes.undo = owed;
+        }
         self.state.started_at.get_or_insert(self.state.now);
         self.state.phase = phase;
         self.state.outbox.push_back(Outgoing::Finished);

@@ -101,9 +101,14 @@ impl Run {
         &self.state.sensitive
     }
 
+    /// Whether it has sensitive values or may come to. A resumed run can have some that its workflow no longer declares.
+    pub fn is_sensitive(&self) -> bool {
+        !self.state.sensitive.is_empty() || self.plan.declares_sensitive()
+    }
+
     /// Withholds the sensitive values so far.
     pub fn redactor(&self) -> &Arc<Redactor> {
-        self.redactor.get_or_init(|| Arc::new(Redactor::new(marked(self.sensitive_inputs()))))
+        self.redactor.get_or_init(|| Arc::new(self.state.new_redactor()))
     }
 
     /// Its inputs as they are shown, with the marker of its own name for each that is sensitive.
@@ -186,6 +191,10 @@ fn marked(inputs: &[(String, Value)]) -> impl Iterator<Item = (String, Value)> {
 }
 
 impl State {
+    pub(super) fn new_redactor(&self) -> Redactor {
+        Redactor::new(marked(&self.sensitive))
+    }
+
     pub(super) fn inputs_and_vars(&self) -> (&Map, &Map) {
         match &self.blocks[ROOT].role {
             Role::Workflow { inputs, vars } => (inputs, vars),

@@ -1,177 +1,218 @@
-//! The results that a resumed run keeps from earlier runs, and the notes from which a replay collects them.
+//! The results that a resumed run keeps from earlier runs.
 //!
 //! A resumed run begins again at its first step. At each task or wait it looks up the earlier result by address, and
-//! uses that in place of doing the work. A workflow's path depends only on those results, so the run reaches the step
-//! where it stopped without repeating any side effect.
+//! uses that in place of doing the work, if the step's inputs are what they were. If they are not, a task that had no
+//! effect runs again, and any other stops the run.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use flowstate_cel::{Map, Timestamp};
+use flowstate_cel::{Map, Scope, Timestamp};
 
 use super::Stepper;
 use super::failure::Failure;
 use super::kinds::Begun;
-use super::state::{ActiveId, Call, Outcome, Phase, Wait};
-use crate::plan::Work;
-use crate::{Address, Delivery, ErrorKind, Plan, SideEffect, StepIndex, TaskError, TaskRequest, TraceKind};
+use super::notes::{Met, is_tolerated};
+use super::state::{ActiveId, Outcome};
+use crate::plan::{Gate, Task, Work};
+use crate::snapshot::{Digested, InputDigest};
+use crate::{Address, Delivery, ErrorKind, TaskError};
 
 /// What became of one task or wait.
 #[derive(Clone, Debug)]
 pub(crate) enum Kept {
     /// Its last attempt succeeded, or failed and was tolerated.
     Task(Result<Map, TaskError>),
-    /// It ended, and had taken these signals.
+    /// It ended in this way, and had taken these signals.
     Wait(Outcome, Vec<Delivery>),
+    /// A gate closed at this moment, with these signals. Its outputs are computed again.
+    Closed(Timestamp, Vec<Delivery>),
     /// A quorum had taken these signals, and was undecided.
     Voting(Vec<Delivery>),
     /// It was asleep until this moment.
     Asleep(Timestamp),
 }
 
-pub(crate) type Keeping = BTreeMap<Address, Kept>;
-
-/// One recorded attempt of a task or a compensation.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Attempt {
-    /// The occurrence.
-    pub address: Address,
-    /// The step.
-    pub step: StepIndex,
-    /// The task's name.
-    pub task: Arc<str>,
-    /// The outputs, or why it failed.
-    pub result: Result<Map, TaskError>,
-}
-
-/// A task that is to be tried again, and may have had its effect already.
-#[derive(Clone, Debug, PartialEq)]
-pub struct UnknownOutcome {
-    /// Its last attempt.
-    pub request: TaskRequest,
-    /// Whether the task itself reported that it may have had its effect. If not, this matters only for a task that is
-    /// unsafe to repeat.
-    pub is_reported: bool,
+/// What a task was given, or a gate asked, when it last began.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Basis {
+    /// A task's name and evaluated inputs, or a gate's question.
+    pub(crate) sent: InputDigest,
+    /// How a task's response is made into the step's outputs.
+    pub(crate) reading: InputDigest,
+    /// Whether it changed something outside, or may have.
+    pub(crate) had_effect: bool,
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Notes {
-    pub(crate) kept: Keeping,
-    /// The tasks and waits whose failure nothing tolerates, which a resumed run does again.
-    pub(crate) fatal: BTreeSet<Address>,
-    pub(crate) unknown_outcomes: BTreeMap<Address, UnknownOutcome>,
-    pub(crate) attempts: Vec<Attempt>,
-    /// Each signal that a gate took, in the order of their taking.
-    pub(crate) answers: Vec<(Address, Delivery)>,
-    /// The same, for each gate that is still open.
-    pub(crate) taken: BTreeMap<Address, Vec<Delivery>>,
-    /// The signals that were still queued at the end.
-    pub(crate) unread: Vec<Delivery>,
+pub(crate) struct Keeping {
+    pub(crate) results: BTreeMap<Address, Kept>,
+    /// A step that failed has one too. A result that has none is used as it is.
+    pub(crate) bases: BTreeMap<Address, Basis>,
+    /// The effects that an edit may have moved to another address, by what was sent.
+    pub(crate) strays: BTreeMap<InputDigest, Vec<Address>>,
+    /// The gates whose latest answer was no.
+    pub(crate) rejected: Vec<Address>,
+}
+
+impl Keeping {
+    pub(crate) fn forget(&mut self, address: &Address) -> Option<Kept> {
+        self.bases.remove(address);
+        self.results.remove(address)
+    }
+
+    /// The step whose effect would be repeated by beginning the task at `address`, which sends `sent`.
+    pub(crate) fn repeated_by<'a>(&'a self, address: &'a Address, sent: InputDigest) -> Option<&'a Address> {
+        match self.bases.get(address) {
+            Some(own) if own.had_effect => Some(address),
+            Some(own) if own.sent == sent => None,
+            _ => self
+                .strays
+                .get(&sent)?
+                .iter()
+                .rfind(|stray| self.bases.get(stray).is_some_and(|basis| basis.had_effect)),
+        }
+    }
 }
 
 impl Stepper<'_> {
-    /// Takes what is kept for the step that is about to begin.
-    pub(super) fn recall(&mut self, id: ActiveId) -> Option<(Address, Kept)> {
-        let address = (!self.kept.is_empty()).then(|| self.state.address_of(self.plan, id))?;
-        self.kept.contains_key(&address).then(|| Arc::make_mut(self.kept).remove_entry(&address))?
-    }
-
-    /// Begins a step by using its `kept` result in place of doing the work.
-    pub(super) fn begin_kept(&mut self, id: ActiveId, address: Address, kept: Kept) -> Begun {
+    /// Begins a step with what is kept for it. Gives nothing if the step must do its work.
+    pub(super) fn recall(&mut self, id: ActiveId) -> Option<Begun> {
+        if self.kept.results.is_empty() && self.kept.bases.is_empty() && self.notes.is_none() {
+            return None;
+        }
         let plan = self.plan;
+        let address = || self.state.address_of(plan, id);
+        match &plan[self.state.actives[id].step].work {
+            Work::Task(task) => self.recall_task(id, address(), task),
+            Work::Gate(gate) => self.recall_gate(id, address(), gate),
+            Work::Sleep(_) | Work::WaitUntil(_) => self.recall_sleep(id, &address()),
+            _ => None,
+        }
+    }
+
+    fn recall_task(&mut self, id: ActiveId, address: Address, task: &Task) -> Option<Begun> {
         let step = self.state.actives[id].step;
-        match (kept, &plan[step].work) {
-            (Kept::Task(result), Work::Task(task)) => {
-                if let Some(notes) = self.notes {
-                    let address = address.clone();
-                    let task = task.call.name.clone();
-                    let result = result.clone();
-                    notes.attempts.push(Attempt { address, step, task, result });
-                }
-                self.end_task(id, &address, task, result.map_err(|error| Failure::task(&task.call.name, error)));
-                Ok(None)
-            }
-            (Kept::Wait(outcome, deliveries), Work::Sleep(_) | Work::WaitUntil(_) | Work::Gate(_)) => {
-                deliveries.iter().for_each(|delivery| self.answered(id, delivery));
-                self.finish(id, outcome);
-                Ok(None)
-            }
-            (Kept::Voting(cast), Work::Gate(gate)) => self.begin_gate(id, gate, cast),
-            (Kept::Asleep(deadline), Work::Sleep(_) | Work::WaitUntil(_)) => self.sleep_until(id, deadline),
-            _ => Err(Failure::internal("the result that was kept for this step is of another kind of step")),
+        let basis = self.kept.bases.get(&address).copied();
+        let has_result = self.kept.results.contains_key(&address);
+        if basis.is_none() && !has_result && self.kept.strays.is_empty() && !self.is_surveying() {
+            return None;
         }
-    }
-
-    /// Records, in the trace and the notes, that the gate `id` took `delivery`.
-    pub(super) fn answered(&mut self, id: ActiveId, delivery: &Delivery) {
-        self.trace_step(id, || TraceKind::Answered(delivery.payload.clone()));
-        if let Some(notes) = self.notes {
-            let address = self.state.address_of(self.plan, id);
-            notes.taken.entry(address.clone()).or_default().push(delivery.clone());
-            notes.answers.push((address, delivery.clone()));
-        }
-    }
-
-    /// Notes how an attempt ended, before the engine decides whether there is another.
-    pub(super) fn note_attempt(&mut self, address: &Address, call: &Call, result: &Result<Map, TaskError>) {
-        let Some(notes) = self.notes else { return };
-        if result.as_ref().is_err_and(|error| error.is_deferred) {
-            return;
-        }
-        let request = call.request(self.plan, address);
-        let address = address.clone();
-        let task = request.task.clone();
-        notes.attempts.push(Attempt { address, step: call.step, task, result: result.clone() });
-        let Err(error) = result else {
-            notes.unknown_outcomes.remove(&request.address);
-            return;
+        let call = |stepper: &Self| stepper.first_call(id, task);
+        let call = match if basis.is_some() { call(self) } else { self.unmetered(call) } {
+            Ok(call) => call,
+            Err(failure) => return Some(Err(failure)),
         };
-        let is_retried_on_resume =
-            matches!(self.state.phase, Phase::Stopping(_)) || !is_tolerated(self.plan, call.step, &error.kind);
-        if is_retried_on_resume && error.side_effect != SideEffect::NotApplied {
-            let is_reported = error.kind == ErrorKind::UpstreamUnknown;
-            notes.unknown_outcomes.insert(request.address.clone(), UnknownOutcome { request, is_reported });
+        let request = call.request(self.plan, &address);
+        let sent = request.sent_digest();
+        let is_same = basis.is_none_or(|basis| basis.sent == sent && basis.reading == request.reading_digest());
+        let result = match self.kept.results.get(&address) {
+            Some(Kept::Task(Err(error))) if basis.is_some() && !is_tolerated(self.plan, step, &error.kind) => None,
+            Some(Kept::Task(result)) if is_same => Some(result.clone()),
+            _ => None,
+        };
+        if let Some(result) = result {
+            self.take_kept(&address);
+            self.meet(id, &address, Met::Kept);
+            self.note_task(&address, step, &result);
+            self.note_attempt(&address, &call, &result);
+            self.end_task(id, &address, task, result.map_err(|error| Failure::task(&task.call.name, error)));
+            return Some(Ok(None));
+        }
+        if self.is_surveying() {
+            let scope = request.scope.clone();
+            let mut digested = Digested::from(request);
+            if basis.is_some_and(|basis| basis.had_effect) {
+                // Its expressions may yet be given the recorded response.
+                digested.request.scope = scope;
+            }
+            let guess = self.meet(id, &address, Met::Task(digested.into()));
+            self.end_task(id, &address, task, Ok(guess));
+            return Some(Ok(None));
+        }
+        if let Some(earlier) = self.kept.repeated_by(&address, sent) {
+            let cause = format!(
+                "it would repeat the effect of `{earlier}`, so the run is held with nothing undone; resume it with \
+                 that step's inputs as they were, or name that step in `rerun`"
+            );
+            return Some(Err(Failure { kind: ErrorKind::WOULD_REPEAT.into(), ..Failure::internal(cause) }));
+        }
+        self.take_kept(&address);
+        None
+    }
+
+    fn recall_gate(&mut self, id: ActiveId, address: Address, gate: &Gate) -> Option<Begun> {
+        let asked = self.unmetered(|stepper| stepper.question_digest(id, gate));
+        let is_same = self.kept.bases.get(&address).is_none_or(|basis| basis.sent == asked);
+        let kept = self.take_kept(&address).filter(|_| is_same);
+        if let Some(notes) = self.notes {
+            notes.kept.bases.insert(address.clone(), Basis { sent: asked, ..Basis::default() });
+        }
+        let outcome = match kept.clone() {
+            Some(Kept::Closed(at, deliveries)) => self.close_again(id, gate, at, deliveries).into(),
+            Some(Kept::Wait(outcome, deliveries)) => {
+                deliveries.iter().for_each(|delivery| self.answered(id, delivery));
+                outcome
+            }
+            kept if self.is_surveying() => {
+                let met = if kept.is_some() { Met::Voting } else { Met::Gate };
+                return Some(Ok(Some(self.meet(id, &address, met))));
+            }
+            Some(Kept::Voting(cast)) => return Some(self.begin_gate(id, gate, cast)),
+            _ => return None,
+        };
+        self.meet(id, &address, Met::Kept);
+        self.finish(id, outcome);
+        // The notes must have the moment at which it really closed.
+        if let Some((noted, kept)) = self.notes.as_mut().and_then(|it| it.kept.results.get_mut(&address)).zip(kept) {
+            *noted = kept;
+        }
+        Some(Ok(None))
+    }
+
+    fn recall_sleep(&mut self, id: ActiveId, address: &Address) -> Option<Begun> {
+        match self.take_kept(address) {
+            Some(Kept::Wait(outcome, _)) => {
+                self.finish(id, outcome);
+                Some(Ok(None))
+            }
+            _ if self.is_surveying() => Some(self.sleep_until(id, self.state.now)),
+            Some(Kept::Asleep(deadline)) => Some(self.sleep_until(id, deadline)),
+            _ => None,
         }
     }
 
-    /// Notes the result of a step's last attempt.
-    pub(super) fn note_task(&mut self, address: &Address, step: StepIndex, result: &Result<Map, TaskError>) {
-        let Some(notes) = self.notes else { return };
-        match result {
-            Err(error) if !is_tolerated(self.plan, step, &error.kind) => drop(notes.fatal.insert(address.clone())),
-            _ => drop(notes.kept.insert(address.clone(), Kept::Task(result.clone()))),
+    fn take_kept(&mut self, address: &Address) -> Option<Kept> {
+        if let Some(notes) = self.notes {
+            notes.kept.forget(address);
         }
+        let is_kept = self.kept.results.contains_key(address) || self.kept.bases.contains_key(address);
+        is_kept.then(|| Arc::make_mut(self.kept).forget(address))?
     }
 
-    /// Notes the outcome of the step `id`, if it is a wait.
-    pub(super) fn note_wait(&mut self, id: ActiveId, outcome: &Outcome) {
-        let Some(notes) = self.notes else { return };
-        let step = self.state.actives[id].step;
-        if !matches!(self.plan[step].work, Work::Sleep(_) | Work::WaitUntil(_) | Work::Gate(_)) {
-            return;
+    /// What a gate asks, and of whom. The time is left out, since it always differs.
+    fn question_digest(&self, id: ActiveId, gate: &Gate) -> InputDigest {
+        let now = [("now", Timestamp::UNIX_EPOCH.into())];
+        let scope = self.scope(id).with(&now);
+        let mut parts = Vec::from_iter(gate.prompt.as_ref().and_then(|prompt| self.evaluate(prompt, &scope).ok()));
+        if let Some(quorum) = gate.quorum() {
+            parts.extend(quorum.exclude.iter().filter_map(|who| self.evaluate(who, &scope).ok()));
         }
-        let address = self.state.address_of(self.plan, id);
-        let taken = notes.taken.remove(&address).unwrap_or_default();
-        if outcome.failure.as_ref().is_some_and(|failure| !is_tolerated(self.plan, step, &failure.kind)) {
-            notes.fatal.insert(address);
-        } else {
-            notes.kept.insert(address, Kept::Wait(outcome.clone(), taken));
+        // A callee's policy may name its approvers by its inputs.
+        let step = &self.plan[self.state.actives[id].step];
+        if step.in_callee() && self.plan[step.workflow].policies.contains_key(&gate.signal) {
+            parts.extend(scope.get("inputs"));
         }
+        InputDigest::of(&parts)
     }
 
-    /// Notes when each sleep was to end, and the votes of each quorum.
-    /// A gate's deadline is not kept, as nobody can answer a run that has stopped.
-    pub(super) fn note_sleeps(&mut self) {
-        let Some(notes) = self.notes else { return };
-        for (address, Wait { owner, deadline, .. }) in &self.state.waits {
-            notes.kept.extend(notes.taken.remove(address).map(|cast| (address.clone(), Kept::Voting(cast))));
-            let is_gate = matches!(self.plan[self.state.actives[*owner].step].work, Work::Gate(_));
-            notes.kept.extend(deadline.filter(|_| !is_gate).map(|due| (address.clone(), Kept::Asleep(due))));
-        }
+    /// Does `work` at no cost to the run, which must yield at the same points with or without notes.
+    fn unmetered<T>(&self, work: impl FnOnce(&Self) -> T) -> T {
+        let cost = self.cost.get();
+        let uncharged = self.uncharged.get();
+        let done = work(self);
+        self.cost.set(cost);
+        self.uncharged.set(uncharged);
+        done
     }
-}
-
-/// Whether `step`, or one that holds it, lets the run go on after a failure of this kind.
-fn is_tolerated(plan: &Plan, step: StepIndex, kind: &ErrorKind) -> bool {
-    std::iter::successors(Some(step), |&step| plan.parent(step)).any(|step| plan[step].tolerates.covers(kind))
 }

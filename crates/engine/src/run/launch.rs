@@ -53,6 +53,7 @@ impl Run {
             unread: Vec::new(),
             delivery_ids: VecDeque::new(),
             usage: None,
+            former_starters: Vec::new(),
         };
         state.remember_sensitive(&workflow.inputs, &inputs);
         state.blocks.insert(Block::new(None, workflow.steps, Role::Workflow { inputs, vars: Map::default() }, true));

@@ -56,6 +56,8 @@ pub(crate) struct State {
     pub(crate) delivery_ids: VecDeque<String>,
     /// What models have counted for it, and for the runs that it resumes.
     pub(crate) usage: Option<crate::Usage>,
+    /// Who started the runs that it resumes, if somebody else has since corrected the workflow.
+    pub(crate) former_starters: Vec<crate::Identity>,
 }
 
 #[derive(Clone, Debug)]
@@ -69,6 +71,16 @@ pub(crate) enum Phase {
     Undoing(Undoing),
     Completed(Option<Map>),
     Unsuccessful(Verdict),
+}
+
+impl Phase {
+    pub(crate) fn verdict(&self) -> Option<&Verdict> {
+        match self {
+            Self::Stopping(verdict) | Self::Held(verdict) | Self::Unsuccessful(verdict) => Some(verdict),
+            Self::Undoing(undoing) => Some(&undoing.verdict),
+            Self::New | Self::Running | Self::Completed(_) => None,
+        }
+    }
 }
 
 /// Why a run did not complete.

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use flowstate_cel::format_duration;
 
 use super::attempts::Attempted;
-use super::kept::{Keeping, Notes};
+use super::kept::Keeping;
+use super::notes::Notes;
 use super::state::{ActiveId, BlockId, Phase, Ready, State, Verdict};
 use crate::{ErrorKind, Event, Plan, Status, StepIndex, Trace, TraceKind};
 

@@ -5,10 +5,11 @@
 
 use flowstate_cel::Map;
 
+use super::InputDigest;
 use super::wire::{Reader, Result, Wire, Writer, wire_enum, wire_struct};
 use crate::plan::ListIndex;
 use crate::run::failure::Failure;
-use crate::run::kept::Kept;
+use crate::run::kept::{Basis, Kept};
 use crate::run::ledger::Bytes;
 use crate::run::state::{
     Active, Arguments, Ballot, Block, Call, Compensation, Fan, Inbox, Launched, Outcome, Outgoing, Phase, Progress,
@@ -17,15 +18,15 @@ use crate::run::state::{
 use crate::run::table::{Id, Table};
 use crate::signal::{Policy, Rule};
 use crate::{
-    Address, CommandCall, Delivery, ErrorKind, Event, Identity, Need, NeedKind, Origin, Sender, SideEffect, Status,
-    StepIndex, TaskError, Timer, TimerKind, Trigger, Usage, Verdict,
+    Address, CommandCall, Delivery, ErrorKind, Event, Identity, Need, NeedKind, Origin, Response, Sender, SideEffect,
+    Status, StepIndex, TaskError, Timer, TimerKind, Trigger, Usage, Verdict,
 };
 
 wire_struct! {
     State {
         1 origin, 2 policies, 3 phase, 4 started_at, 5 now, 6 blocks, 7 actives, 8 ready, 9 worked, 10 calls, 11 queue,
         12 in_flight, 13 waits, 14 inbox, 15 undo, 16 sensitive, 17 completed_steps, 18 held, 19 outbox,
-        20 answered, 21 unread, 22 delivery_ids, 23 usage,
+        20 answered, 21 unread, 22 delivery_ids, 23 usage, 24 former_starters,
     }
     Origin { 1 workflow_id, 2 run_id, 3 local, 4 identity, 5 starter, 6 trigger }
     Identity { 1 subject, 2 issuer, 3 namespace, 4 deployment, 5 claims, 6 json_claims }
@@ -55,7 +56,9 @@ wire_struct! {
     Sender { 1 identity, 2 accepted_at, 3 local, 4 is_agent }
     Compensation { 1 address, 2 step, 3 arguments }
     Timer { 1 address, 2 due, 3 kind }
-    TaskError { 1 kind, 2 cause, 3 retry_after, 4 side_effect, 5 timed_out, 6 is_deferred, 7 need, 8 usage }
+    TaskError { 1 kind, 2 cause, 3 retry_after, 4 side_effect, 5 timed_out, 6 is_deferred, 7 need, 8 usage, 9 response }
+    Response { 1 fields, 2 is_whole }
+    Basis { 1 sent, 2 reading, 3 had_effect }
     Usage { 1 input_tokens, 2 output_tokens }
     Bytes { 1 kept, 2 working }
 }
@@ -108,7 +111,13 @@ wire_enum! {
         13 => Resumed,
     }
     Result<Map, TaskError> { 0 => Ok(1 outputs), 1 => Err(1 error) }
-    Kept { 0 => Task(1 result), 1 => Wait(1 outcome, 2 deliveries), 2 => Asleep(1 deadline), 3 => Voting(1 deliveries) }
+    Kept {
+        0 => Task(1 result),
+        1 => Wait(1 outcome, 2 deliveries),
+        2 => Asleep(1 deadline),
+        3 => Voting(1 deliveries),
+        4 => Closed(1 at, 2 deliveries),
+    }
     TimerKind { 0 => Sleep, 1 => Gate, 2 => Retry }
     NeedKind { 0 => Host, 1 => Secret, 2 => Tool, 3 => Command, 4 => Model }
     SideEffect { 0 => NotApplied, 1 => Applied, 2 => Unknown }
@@ -135,6 +144,8 @@ wire_wrapper! {
     ListIndex: |index| index.0, ListIndex;
 
     Box<Need>: |need| **need, Box::new;
+    Box<Response>: |response| **response, Box::new;
+    InputDigest: |digest| digest.0, InputDigest;
     Id<Block>: |id| id.0, Id::new;
     Id<Active>: |id| id.0, Id::new;
     Address: |address| address.0, Address;

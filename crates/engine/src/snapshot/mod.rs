@@ -3,6 +3,7 @@
 //! A snapshot is the magic, the format version, a checksum of the plan's shape, the values, the state, and a
 //! checksum of all that. It does not hold the workflow.
 
+mod digest;
 pub mod format1;
 mod journal;
 mod layout;
@@ -13,8 +14,10 @@ mod wire;
 
 use std::sync::Arc;
 
+pub(crate) use self::digest::{Digested, InputDigest};
 pub use self::journal::{EffectDigest, Effects};
 use self::wire::{Reader, Result, Writer};
+use crate::run::kept::Keeping;
 use crate::{Plan, Run};
 
 const MAGIC: &[u8; 4] = b"FSRN";
@@ -70,7 +73,10 @@ impl Run {
     pub fn snapshot(&self) -> Vec<u8> {
         let mut writer = Writer::default();
         writer.field(1, &*self.state);
-        writer.field(2, &*self.kept);
+        writer.field(2, &self.kept.results);
+        writer.field(3, &self.kept.bases);
+        writer.field(4, &self.kept.strays);
+        writer.field(5, &self.kept.rejected);
         writer.end_fields();
         Envelope::seal(self.plan.shape, |bytes| writer.finish(bytes))
     }
@@ -86,7 +92,12 @@ impl Run {
         }
         let mut reader = Reader::new(envelope.contents)?;
         let state = reader.field(1)?;
-        let kept = reader.field(2)?;
+        let kept = Keeping {
+            results: reader.field(2)?,
+            bases: reader.field(3)?,
+            strays: reader.field(4)?,
+            rejected: reader.field(5)?,
+        };
         reader.end_fields()?;
         reader.finish()?;
         if !verify::is_coherent(&plan, &state) {

@@ -154,9 +154,7 @@ fn unknown_output(site: Site, reference: &Reference, visible: &VisibleStep) -> O
             hinted(format!("outputs stand right under the step: write `steps.{id}.{output}`"))
                 .edit(drop_name(site, reference, 2))
         }
-        ("error" | "failure", _) if !matches!(visible.step.work.value, Work::Gate(_)) => {
-            hinted("it has one only with `continue_on_error: true`".into())
-        }
+        ("error" | "failure", _) => hinted("it has one only with `continue_on_error: true`".into()),
         _ => unknown(site, reference, 2, &lacks, "outputs", outputs.iter()),
     })
 }

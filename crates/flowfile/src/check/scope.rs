@@ -92,7 +92,7 @@ impl<'a> VisibleStep<'a> {
             Work::Gate(gate) if !gate.outputs.is_empty() => Some(names(&gate.outputs)),
             Work::Sleep(_) | Work::WaitUntil(_) | Work::Gate(_) | Work::Unreadable => None,
         };
-        if step.tolerates.is_some() && !matches!(step.work.value, Work::Gate(_)) {
+        if step.tolerates.is_some() {
             outputs.iter_mut().for_each(|outputs| outputs.extend(["error", "failure"]));
         }
         let outputs = outputs.map(|own| {

@@ -119,7 +119,7 @@ pub(crate) async fn conclude(asked: Asked, content: Option<Value>, call: &Call) 
         pb::SignalRequest { payload: pb::node::Outputs { named_values: value::named(&payload) }.into(), ..signal };
     let sent = async { call.link.service()?.signal(signal).await }.await.map_err(|status| status.to_string())?;
     let verb = if is_approved { "approved" } else { "rejected" };
-    Ok(Answer::json(
-        json!({"notice": sent.notice, "note": format!("The user was asked, and {verb}. Their answer was sent.")}),
-    ))
+    let mut answer = json::Document::of(&sent).brief().to_value();
+    answer["note"] = format!("The user was asked, and {verb}. Their answer was sent.").into();
+    Ok(Answer::json(answer))
 }

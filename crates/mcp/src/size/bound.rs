@@ -1,13 +1,18 @@
 //! The size limit on tool results, and the steps (the *ladder*) by which an answer is shrunk to fit it.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
+use flowstate_api::pb;
 use serde_json::Value;
 
+use super::shrink_values;
 use crate::Answer;
 
 /// No tool result is larger, counting its text and its structured content together.
 pub const MAX_RESULT_BYTES: usize = 256 << 10;
+/// What a ladder aims at. Some hosts cut an answer at 25,000 tokens, and dense JSON has about three bytes to a token.
+const AIM_BYTES: usize = 64 << 10;
 /// The lowest bound that can be set: the smallest answer about a run must still fit.
 pub const MIN_RESULT_BYTES: usize = 2 << 10;
 
@@ -29,7 +34,7 @@ pub(crate) trait Document: Sized + 'static {
         None
     }
 
-    /// The document with plain values, for `structuredContent`. It is `None` for prose, or once anything has been removed.
+    /// The same document as the text, for `structuredContent`. It is `None` for prose.
     fn structured(&self) -> Option<Value> {
         None
     }
@@ -56,6 +61,21 @@ impl Bound {
 
     pub(crate) fn bytes(self) -> usize {
         self.0
+    }
+
+    /// The lower bound that a ladder aims at.
+    pub(crate) fn aimed(self) -> Self {
+        Self(self.0.min(AIM_BYTES))
+    }
+
+    /// The same for an answer about `run`, unless the caller asked for much: large outputs, inputs or source, or `steps`.
+    pub(crate) fn aimed_for(self, run: &pb::GetResponse, steps: &[String]) -> Self {
+        let asked = [&run.run_outputs.values, &run.inputs]
+            .into_iter()
+            .flat_map(BTreeMap::values)
+            .map(shrink_values::size)
+            .sum::<usize>();
+        if steps.is_empty() && asked + run.source.len() < AIM_BYTES / 8 { self.aimed() } else { self }
     }
 
     /// For a reduced transcript, in its binary form.

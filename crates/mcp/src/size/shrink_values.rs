@@ -1,11 +1,11 @@
 //! Ways to make the answer about a run smaller, from which the ladders of tools are built.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use flowstate_api::pb::get_response::Kind;
 use flowstate_api::pb::{self, Message};
-use flowstate_api::value;
+use flowstate_api::{json, value};
 use flowstate_engine::Redactor;
 
 use crate::size::bound::cut;
@@ -26,6 +26,36 @@ fn step_values(run: &mut pb::GetResponse) -> impl Iterator<Item = &mut pb::Value
 
 pub(crate) fn step_count(run: &mut pb::GetResponse) -> usize {
     steps(run).map_or(0, |steps| steps.len())
+}
+
+/// Keeps the steps with these ids.
+pub(crate) fn keep_named(run: &mut pb::GetResponse, ids: &[String]) {
+    let ids = BTreeSet::from_iter(ids);
+    steps(run).into_iter().for_each(|steps| steps.retain(|id, _| ids.contains(id)));
+}
+
+/// Keeps the smallest steps that fit in `budget` as plain JSON. Gives the size and id of each other, largest first.
+pub(crate) fn keep_small(run: &mut pb::GetResponse, budget: usize) -> Vec<(usize, String)> {
+    const PUNCTUATION: usize = r#""":,"#.len();
+    let Some(steps) = steps(run) else { return Vec::new() };
+    let measured = |(id, outputs): (&String, _)| (json::Document::of(outputs).brief().to_string().len(), id.clone());
+    let mut sizes = Vec::from_iter(steps.iter().map(measured));
+    sizes.sort();
+    let mut spent = 0;
+    sizes.retain(|(size, id)| {
+        spent += size + id.len() + PUNCTUATION;
+        spent > budget && steps.remove(id).is_some()
+    });
+    sizes.reverse();
+    sizes
+}
+
+/// A completed run has its declared outputs in two fields. This leaves them in `run_outputs` alone.
+pub(crate) fn keep_outputs_once(run: &mut pb::GetResponse) {
+    if let Some(Kind::Outputs(completed)) = &mut run.kind {
+        let repeated = completed.run_outputs.take();
+        run.run_outputs = run.run_outputs.take().or(repeated).into();
+    }
 }
 
 /// Keeps the smallest steps that have values, unchanged, while they fit in `budget`; and always one.
@@ -101,6 +131,11 @@ pub(crate) fn cap_error(run: &mut pb::GetResponse, bytes: usize) -> bool {
     let Cow::Owned(capped) = cut(&error.message, bytes) else { return false };
     error.message = capped;
     true
+}
+
+/// No more than its size as plain JSON, in which a value takes over a quarter of its binary form.
+pub(crate) fn least_json_size(message: &impl Message) -> usize {
+    size(message) / 4
 }
 
 /// In the binary form.

@@ -89,7 +89,8 @@ impl Rpc {
         let Value::Object(request) = request else { return Err(Error::invalid("a request must be a JSON object")) };
         let service = service.clone();
         let work = async move || {
-            let request = arguments::read(&Parameter::all_of(self.0.request()), request).map_err(Error::invalid)?;
+            let mut request = arguments::read(&Parameter::all_of(self.0.request()), request).map_err(Error::invalid)?;
+            arguments::read_tagged_inputs(&mut request, &service).await;
             dispatch(&service, self.name(), request).await.map(|answer| answer.to_value()).map_err(Error)
         };
         on_own_thread(self.name(), work).await.map_err(|reason| Error(Status::new(Code::Internal, reason)))?

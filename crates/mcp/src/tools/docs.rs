@@ -27,11 +27,11 @@ struct Arguments {
 pub(super) fn tool(manual: &Arc<Manual>, offer: &Offer) -> Tool {
     let topic = "A topic, `all`, or `examples/` and an example's name. Omit it for the list.";
     let description = format!(
-        "Read the Flowfile language manual, a topic at a time, or a complete example with its tests. Start with `basics` and \
-         `traps`.\n\nTopics: {}. `{WHOLE_MANUAL}` is the whole manual, {} KB.\n\nExamples: {}.",
+        "Read a topic of the Flowfile manual, or an example with its tests. Start with `basics` and \
+         `traps`.\n\nTopics: {}. `{WHOLE_MANUAL}` is the whole manual, {} KB.\n\nExamples, after `{EXAMPLES}`: {}.",
         manual.topics().into_iter().map(|topic| topic.name).collect::<Vec<_>>().join(", "),
         manual.text.len().div_ceil(1000),
-        examples().map(example_topic).collect::<Vec<_>>().join(", "),
+        examples().map(|file| file.example).collect::<Vec<_>>().join(", "),
     );
     let manner = pb::Tool { title: "Read the manual".into(), read_only: true, idempotent: true, ..Default::default() };
     let declaration =

@@ -1,6 +1,7 @@
 //! The answer of an RPC that is a GetResponse or holds one, and its ladder.
 
 use flowstate_api::descriptor::{Field, Kind, Message, Shape};
+use flowstate_api::pb::run_response::Status;
 use flowstate_api::{json, pb};
 use serde_json::Value;
 
@@ -9,13 +10,26 @@ use crate::settings::ToolSettings;
 use crate::size::bound::{Bound, Document, Rung};
 use crate::size::shrink_run::{AboutRun, Reduction};
 use crate::size::shrink_values;
+use crate::tool::arguments::{Form, Parameter};
+
+/// The argument by which a tool that starts a run is asked for steps, as Get is by its field of this name.
+pub(super) fn steps_parameter() -> Parameter {
+    Parameter::optional("steps", Form::List(Box::new(Form::Text)), "Show these steps in full.")
+}
+
+/// The field of `response` that holds a run.
+pub(super) fn run_field(response: &'static Message) -> Option<&'static Field> {
+    response.fields.iter().find(|field| match (field.shape, field.kind()) {
+        (Shape::Single, Kind::Message(message)) => message.is::<pb::GetResponse>(),
+        _ => false,
+    })
+}
 
 pub(super) struct DurableRun {
-    response: &'static Message,
     /// The response around the run, and the field that holds it; none if the run is the whole response.
     wrapper: Option<(Value, &'static str)>,
     reduction: Reduction,
-    limit: usize,
+    pub(super) bound: Bound,
     /// A note on how the user can answer an open gate.
     pointer: Option<String>,
 }
@@ -25,19 +39,16 @@ impl DurableRun {
     pub(super) fn find(
         response: &'static Message,
         mut answer: json::Document,
+        steps: &[String],
         settings: &ToolSettings,
         bound: Bound,
     ) -> Result<Self, json::Document> {
-        let holds_run = |field: &&Field| match (field.shape, field.kind()) {
-            (Shape::Single, Kind::Message(message)) => message.is::<pb::GetResponse>(),
-            _ => false,
-        };
-        let field = response.fields.iter().find(holds_run);
+        let field = run_field(response);
         let run = field.map_or(answer.message(), |field| answer.take(field)?.message());
         let Some(run) = run else { return Err(answer) };
-        let wrapper = field.map(|field| (answer.to_value(), field.json_name.as_str()));
-        let reduction = Reduction::new(settings.redact(run));
-        Ok(Self { response, wrapper, reduction, limit: bound.bytes(), pointer: None })
+        let wrapper = field.map(|field| (answer.brief().to_value(), field.json_name.as_str()));
+        let reduction = Reduction::new(settings.redact(run), steps);
+        Ok(Self { wrapper, bound: bound.aimed_for(&reduction.run, steps), reduction, pointer: None })
     }
 
     /// Adds the note that `pointer` gives. It is called only if a gate is open.
@@ -54,11 +65,21 @@ impl DurableRun {
         }
     }
 
-    fn protojson(&self) -> Value {
-        let run = json::to_json(&self.reduction.run);
-        let Some((mut wrapper, field)) = self.wrapper.clone() else { return run };
-        wrapper[field] = run;
-        wrapper
+    fn document(&self) -> Value {
+        let mut document = self.reduction.document();
+        if let Some((mut wrapper, field)) = self.wrapper.clone() {
+            wrapper[field] = document;
+            document = wrapper;
+        }
+        let omission = self.reduction.omission("flowstate_get with `steps` gives them.");
+        let losses = self.reduction.account().map(|account| {
+            format!(
+                "To fit {} bytes, {account}. Name fewer `steps`, or see everything with `flow get` in a terminal.",
+                self.bound.bytes()
+            )
+        });
+        let notes = Vec::from_iter(self.pointer.clone().into_iter().chain(omission).chain(losses));
+        with_note(document, (!notes.is_empty()).then(|| notes.join(" ")).as_deref())
     }
 
     fn drop_entity_state(&mut self, _: Bound) {
@@ -122,27 +143,20 @@ impl Document for DurableRun {
     ];
 
     fn least_bytes(&self) -> usize {
-        shrink_values::size(&self.reduction.run)
+        shrink_values::least_json_size(&self.reduction.run)
     }
 
     fn text(&self) -> String {
-        self.protojson().to_string()
-    }
-
-    fn announcement(&self) -> Option<String> {
-        let losses = self.reduction.account().map(|account| {
-            format!(
-                "To fit {} bytes, {account}. Call flowstate_get with `steps` for the outputs of chosen steps; `flow get` \
-                 in a terminal shows everything.",
-                self.limit
-            )
-        });
-        losses.into_iter().chain(self.pointer.clone()).reduce(|losses, pointer| format!("{losses} {pointer}"))
+        self.document().to_string()
     }
 
     fn structured(&self) -> Option<Value> {
-        let plain = || with_note(json::plain(self.response, self.protojson()), self.pointer.as_deref());
-        self.reduction.account().is_none().then(plain)
+        Some(self.document())
+    }
+
+    fn is_error(&self) -> bool {
+        let run = &self.reduction.run;
+        run.held.is_set() || matches!(run.status.as_known(), Some(Status::STATUS_FAILED | Status::STATUS_TIMED_OUT))
     }
 
     fn remedy(&self) -> String {

@@ -13,8 +13,7 @@ impl Declaration {
         if !offer.has("flowstate_get_workflow") {
             return self;
         }
-        let name =
-            Parameter::optional("workflowName", Form::Text, "A saved workflow to use in place of the Flowfile's text.");
+        let name = Parameter::optional("workflowName", Form::Text, "A saved workflow.");
         self.with_alternative(name, replaced)
     }
 }

@@ -57,7 +57,7 @@ async fn forgiven_arguments_reach_the_service_in_their_strict_form() {
 async fn a_bad_argument_is_an_error_result_that_says_what_to_send() {
     let cases = [
         ("validate", json!({"file": []}), r#"unknown argument "file"; did you mean "files"?"#),
-        ("validate", json!({}), r#"the argument "files" is required. The Flowfiles"#),
+        ("validate", json!({}), r#"the argument "source" is required. Give the"#),
         (
             "validate",
             json!({"files": [{"name": "a", "text": ""}]}),

@@ -1,6 +1,5 @@
 //! The size bound, and the ladder of `flowstate_run_local`.
 
-use flowstate_api::{json, pb};
 use flowstate_mcp::{MAX_RESULT_BYTES, MIN_RESULT_BYTES};
 use serde_json::{Value, json};
 
@@ -21,18 +20,21 @@ fn output(value: &str) -> String {
     format!("outputs:\n  result:\n    value: ${{{value}}}\n")
 }
 
+/// Runs the steps, and asks for the values of all.
 async fn run(limit: usize, rest: &[String]) -> ToolResult {
-    let result = Client::new(server().max_result_bytes(limit)).await.run(&format!("steps:\n{}", rest.concat())).await;
+    let source = flowfile(&format!("steps:\n{}", rest.concat()));
+    let steps = Vec::from_iter(source.split("id: ").skip(1).filter_map(|rest| rest.split([',', '\n']).next()));
+    let arguments = json!({"source": source, "steps": steps});
+    let result = Client::new(server().max_result_bytes(limit)).await.call("run_local", arguments).await;
     assert!(result.size() <= limit, "{} bytes", result.size());
     result
 }
 
-/// The plain run and the note of an answer that must have been reduced, and must still hold a GetResponse.
+/// The run and the note of an answer that must have been reduced.
 fn reduced(result: &ToolResult) -> (Value, String) {
-    assert!(result.0.get("structuredContent").is_none());
     let answer = result.json();
-    let run = json::from_json::<pb::GetResponse>(&answer["run"]).unwrap();
-    (json::run_document(&run), answer["note"].as_str().unwrap().to_owned())
+    assert!(result.0.get("structuredContent").is_none_or(|plain| *plain == answer));
+    (answer["run"].clone(), answer["note"].as_str().unwrap().to_owned())
 }
 
 fn ids(steps: &Value) -> Vec<&String> {
@@ -69,7 +71,7 @@ async fn then_the_largest_steps_of_a_completed_or_a_failed_run() {
 
 #[tokio::test]
 async fn then_the_declared_outputs() {
-    let result = run(LIMIT, &[step("a", "1"), output(&text(9_000))]).await;
+    let result = run(LIMIT, &[step("a", "1"), output(&text(17_000))]).await;
     let (run, note) = reduced(&result);
     assert!(!result.is_error());
     assert_eq!((&run["runOutputs"], &run["outputs"]["runOutputs"]), (&Value::Null, &Value::Null));

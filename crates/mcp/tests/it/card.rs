@@ -125,9 +125,9 @@ async fn any_other_answer_with_an_open_gate_points_to_get() {
         {
             let result = client.call(tool, arguments).await;
             let points = gates > 0 && tool != "get";
-            assert_eq!(result.announcement().contains("call flowstate_get"), points, "{tool} {gates}");
-            assert_eq!(result.plain()["note"].as_str(), points.then(|| result.announcement()));
-            assert!(result.json().get("note").is_none());
+            let note = result.plain()["note"].as_str().map(|note| note.contains("call flowstate_get"));
+            assert_eq!(note, points.then_some(true), "{tool} {gates}");
+            assert_eq!((&result.json(), result.announcement()), (result.plain(), ""));
         }
     }
 }

@@ -29,16 +29,21 @@ async fn ask(catalog: &Catalog, limit: usize, arguments: Value) -> (ToolResult, 
 
 #[tokio::test]
 async fn five_hundred_tools_fit_any_bound_and_one_can_be_asked_for() {
-    let catalog = (0..500).fold(Catalog::builtin(), |all, index| all.with(task(format!("crm.tool_{index}"), 6)));
-    for (limit, has_summaries, is_complete) in
-        [(MAX_RESULT_BYTES, true, true), (32 << 10, false, true), (MIN_RESULT_BYTES, false, false)]
-    {
-        let (result, listed) = ask(&catalog, limit, json!({})).await;
+    let of = |count| (0..count).fold(Catalog::builtin(), |all, index| all.with(task(format!("crm.tool_{index}"), 6)));
+    let catalog = of(500);
+    for (count, limit, has_summaries, is_complete) in [
+        (100, MAX_RESULT_BYTES, true, true),
+        (500, MAX_RESULT_BYTES, false, true),
+        (500, 32 << 10, false, true),
+        (500, MIN_RESULT_BYTES, false, false),
+    ] {
+        let (result, listed) = ask(&of(count), limit, json!({})).await;
+        assert!(result.size() <= 64 << 10);
         let note = result.announcement();
         assert!(note.contains("the descriptions of fields") && note.contains("with `task`"), "{note}");
         assert_eq!(note.contains("inputs and outputs"), listed.tasks[0].inputs.is_empty(), "{note}");
         assert_eq!(listed.tasks.iter().all(|task| !task.summary.is_empty()), has_summaries, "{note}");
-        assert_eq!(listed.tasks.len() == 507, is_complete, "{note}");
+        assert_eq!(listed.tasks.len() == count + 7, is_complete, "{note}");
         assert_eq!(note.contains(&format!("Only {} of 507 tasks", listed.tasks.len())), !is_complete, "{note}");
         assert!(listed.tasks.iter().any(|task| task.name == "http") && result.0.get("structuredContent").is_none());
 

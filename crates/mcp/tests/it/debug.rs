@@ -93,7 +93,7 @@ async fn where_no_run_begins_there_is_only_a_report() {
 async fn bad_arguments_are_refused_in_plain_text() {
     let table = [
         (json!({"command": ["c"]}), "did you mean \"commands\"?"),
-        (json!({"workflow": " "}), "`workflow` is blank"),
+        (json!({"workflow": " "}), "`source` is blank"),
         (json!({"tests": "\n"}), "`tests` is blank"),
         (json!({"commands": []}), "`commands` is empty"),
         (json!({"commands": vec!["s"; 101]}), "over the limit of 100"),

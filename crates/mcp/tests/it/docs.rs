@@ -28,7 +28,7 @@ async fn assert_valid(client: &mut Client, files: &Map<String, Value>) {
     let reports = answer["report"]["files"].as_array().unwrap();
     assert_eq!(reports.len(), files.len());
     for (report, source) in reports.iter().zip(files.values()) {
-        assert_eq!(report["diagnostics"], json!([]), "in:\n{}", source.as_str().unwrap());
+        assert_eq!(report.get("diagnostics"), None, "in:\n{}", source.as_str().unwrap());
     }
 }
 

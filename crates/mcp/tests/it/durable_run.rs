@@ -1,7 +1,7 @@
 //! The ladder of the answers that hold a durable run.
 
 use flowstate_api::pb::get_response::Kind;
-use flowstate_api::{Reply, json, pb, value};
+use flowstate_api::{Reply, pb, value};
 use flowstate_mcp::{MAX_RESULT_BYTES, MIN_RESULT_BYTES, WorkflowService};
 use serde_json::{Value, json};
 
@@ -55,19 +55,45 @@ fn blocks(result: &ToolResult) -> Vec<&str> {
 }
 
 #[tokio::test]
-async fn a_reduced_run_says_how_to_fetch_the_rest_in_a_second_block() {
-    let whole = ask("get", completed(&[10, 20], 10), MAX_RESULT_BYTES).await;
-    assert_eq!((blocks(&whole).len(), &whole.plain()["runOutputs"]["text"]), (1, &json!("x".repeat(10))));
+async fn large_steps_are_named_and_shown_when_they_are_asked_for() {
+    let mut client = Client::new(server().service(OneRun(completed(&[10, 100_000, 20, 300_000], 10)))).await;
+    for (tool, mut arguments, place) in
+        [("get", json!({"workflowId": "the-id"}), ""), ("run", json!({"source": "any"}), "/run")]
+    {
+        let result = client.call(tool, arguments.clone()).await;
+        assert_eq!((&result.json(), blocks(&result).len()), (result.plain(), 1));
+        let run = json!({
+        "workflowId": "the-id",
+        "outputs": {"steps": {"s0": {"text": "x".repeat(10)}, "s2": {"text": "x".repeat(20)}}},
+        "runOutputs": {"text": "x".repeat(10)},
+        "omittedSteps": {"s3": 300_011, "s1": 100_011},
+        });
+        let mut answer = result.json();
+        let note = answer.as_object_mut().unwrap().remove("note").unwrap();
+        assert_eq!(answer.pointer(place), Some(&run));
+        assert!(note.as_str().unwrap().contains("flowstate_get with `steps`"), "{note}");
 
-    let reduced = ask("get", completed(&[10, 300_000, 20], 10), MAX_RESULT_BYTES).await;
-    let run = json::run_document(&json::from_json(&reduced.json()).unwrap());
-    assert_eq!(Vec::from_iter(run["outputs"]["steps"].as_object().unwrap().keys()), ["s0", "s2"]);
-    assert_eq!((&run["runOutputs"]["text"], reduced.0.get("structuredContent")), (&json!("x".repeat(10)), None));
-    let announcement = blocks(&reduced)[1];
-    assert!(
-        ["262144", "2 of 3 steps", "`steps`", "`flow get`"].iter().all(|words| announcement.contains(words)),
-        "{announcement}"
-    );
+        arguments["steps"] = json!(["s1"]);
+        let named = client.call(tool, arguments.clone()).await.json();
+        assert_eq!(named.pointer(place).unwrap()["outputs"]["steps"], json!({"s1": {"text": "x".repeat(100_000)}}));
+        arguments["steps"] = json!(["s0", "s3"]);
+        let reduced = client.call(tool, arguments).await.json();
+        assert!(reduced["note"].as_str().unwrap().contains("262144 bytes, 1 of 2 steps were kept"), "{reduced}");
+    }
+}
+
+#[tokio::test]
+async fn a_failed_run_is_an_error_result_and_a_cancelled_one_is_not() {
+    use pb::run_response::Status;
+    for (status, is_error) in
+        [(Status::STATUS_FAILED, true), (Status::STATUS_TIMED_OUT, true), (Status::STATUS_CANCELED, false)]
+    {
+        for tool in ["get", "run"] {
+            let result =
+                ask(tool, pb::GetResponse { status: status.into(), ..completed(&[], 1) }, MAX_RESULT_BYTES).await;
+            assert_eq!((result.is_error(), &result.plain()["workflowId"]), (is_error, &json!("the-id")));
+        }
+    }
 }
 
 #[tokio::test]
@@ -93,7 +119,7 @@ async fn a_run_of_any_size_fits_and_keeps_its_id() {
             assert!(size <= limit && !result.is_error(), "seed {seed}: {size} of {limit} bytes: {}", result.text());
             let answer: Value = result.json();
             assert_eq!(answer["workflowId"], "the-id", "seed {seed}");
-            json::from_json::<pb::GetResponse>(if tool == "get" { &answer } else { &answer["run"] }).unwrap();
+            assert!(result.0.get("structuredContent").is_none_or(|plain| *plain == answer), "seed {seed}");
         }
     }
 }

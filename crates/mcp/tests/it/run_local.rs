@@ -49,16 +49,31 @@ outputs:
             Client::open(server().identity(Identity { subject: "ops".into(), ..Identity::local() }), era).await;
         let result = client.call("run_local", json!({"source": source, "inputs": r#"{"n": 4, "rate": 3}"#})).await;
         assert!(!result.is_error(), "{}", result.text());
-        let tagged = result.json();
+
         let plain = result.plain();
-        assert_eq!(tagged["run"]["runOutputs"]["values"]["next"], json!({"literal": {"int64Value": "5"}}));
-        assert_eq!((&tagged["run"]["workflowId"], &tagged["run"]["status"]), (&json!(""), &json!("STATUS_COMPLETED")));
+        assert_eq!(&result.json(), plain);
+        assert_eq!((plain["run"].get("workflowId"), &plain["run"]["status"]), (None, &json!("STATUS_COMPLETED")));
+        assert_eq!(plain["run"]["outputs"], json!({"steps": {"say": {}, "plain": {}}}));
         assert_eq!(plain["run"]["runOutputs"], json!({"next": 5, "half": 1.5}));
         let first = json!({"level": "WARN", "message": "n is 4", "fields": {"who": "ops"}});
         assert_eq!(plain["logs"], json!([first, {"level": "INFO", "message": "done"}]));
-        assert_eq!(tagged["logs"], plain["logs"]);
-        assert!(tagged.get("note").is_none());
+        assert!(plain.get("note").is_none());
     }
+}
+
+#[tokio::test]
+async fn a_workflows_own_values_stay_whole() {
+    let own = json!({"none": null, "zero": 0, "no": false, "text": "", "list": [], "values": {"stepValues": {}}});
+    let source = flowfile(
+        "inputs: {own: {type: struct}}\nsteps: [{id: a, value: '${inputs.own}'}]\noutputs: {own: {value: inputs.own}}",
+    );
+    let run = Client::new(server())
+        .await
+        .call("run_local", json!({"source": source, "inputs": {"own": own}}))
+        .await
+        .json()["run"]
+        .take();
+    assert_eq!((&run["runOutputs"]["own"], &run["outputs"]["steps"]["a"]["value"]), (&own, &own));
 }
 
 #[tokio::test]

@@ -54,7 +54,7 @@ async fn a_local_only_server_can_run_nothing() {
     let (tools, said) = everything(Server::local_only("1")).await;
     let expected = ["validate", "compile", "get_catalog", "test", "debug", "docs"];
     assert_eq!(tools, expected.map(|name| format!("flowstate_{name}")));
-    assert!(said.contains("Nothing here runs a workflow for real") && said.contains("needs no server"));
+    assert!(said.contains("Nothing here runs a workflow for real"));
     assert!(!said.contains("ui://") && !said.contains(card::EXTENSION));
     for era in ERAS {
         let mut client = Client::open(Server::local_only("1"), era).await;
@@ -76,7 +76,12 @@ async fn a_manual_loses_only_what_does_not_apply() {
     assert!(all.contains("- durable-runs\n"));
 
     let instructions = Client::connect(shared(), Era::Handshake).greet().await["instructions"].take();
-    assert!(instructions.as_str().unwrap().contains("a case that fails.\n5. `flowstate_run`: run it durably"));
+    assert!(
+        instructions
+            .as_str()
+            .unwrap()
+            .contains("run it durably, with `wait`, and read `run.runOutputs`.\n6. `flowstate_resume_run`")
+    );
     let whole = Client::new(server().service(Recorder::default())).await.call("docs", json!({"topic": "all"})).await;
     assert_eq!(whole.text(), include_str!("../../docs/language.md"));
 }

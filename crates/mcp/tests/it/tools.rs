@@ -89,17 +89,17 @@ async fn diagnostics_are_an_ordinary_result() {
         assert!(!result.is_error());
         assert_eq!(&result.json(), result.plain());
         let fault = &result.plain()["report"]["files"][0]["diagnostics"][0];
-        assert_eq!((&fault["line"], &fault["column"], &fault["kind"]), (&json!(6), &json!(5), &json!("")));
+        assert_eq!((&fault["line"], &fault["column"], fault.get("kind")), (&json!(6), &json!(5), None));
         assert_eq!(fault["edits"][0]["changes"][0]["newText"], "timeout");
     }
 }
 
 #[tokio::test]
-async fn the_text_is_tagged_and_the_structured_content_plain() {
+async fn a_compiled_workflow_keeps_its_tags() {
     let file = json!({"name": "a.yaml", "source": flowfile("vars: {n: 7}\nsteps:\n  - {id: a, value: 1}")});
     let result = Client::new(server()).await.call("compile", json!({"file": file})).await;
     assert_eq!(result.json()["workflow"]["vars"]["n"], json!({"literal": {"int64Value": "7"}}));
-    assert_eq!(result.plain()["workflow"]["vars"]["n"], 7);
+    assert_eq!(&result.json(), result.plain());
 }
 
 #[tokio::test]

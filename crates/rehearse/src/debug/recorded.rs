@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use flowstate_cel::{Map, Scope, Value};
-use flowstate_engine::{Address, Disclosure, Redactor, Replay, Replayed, Review, Run, Status, Trace, TraceKind};
+use flowstate_engine::{
+    Address, Disclosure, Redactor, Replay, Replayed, Response, Review, Run, Status, Trace, TraceKind,
+};
 
 use super::debuggee::{Autopsy, Debuggee};
 use super::describe::{ending, names_at};
@@ -20,6 +22,8 @@ pub struct DebuggedRun {
     focus: Option<Address>,
     /// The scope of the `focus` step once the replay has reached it, and whether that step is in a callee.
     seen: Option<(Map, bool)>,
+    /// What came back to that step, if it failed on that.
+    response: Option<Response>,
     divergence: Option<String>,
     abandoned: bool,
 }
@@ -31,11 +35,13 @@ impl DebuggedRun {
         let end = review.end();
         journal.start.trace();
         let gate = || end.pending_waits(Disclosure::Revealed).into_iter().next().map(|gate| gate.address.into());
-        let focus = (end.verdict().and_then(|verdict| verdict.address.clone()))
+        let focus = (end.verdict().or(end.held()).and_then(|verdict| verdict.address.clone()))
             .or_else(gate)
             .or_else(|| end.tasks_in_flight().next().map(|request| request.address))
             .or_else(|| end.timers().next().map(|timer| timer.address));
+        let last = review.attempts().iter().rfind(|attempt| Some(&attempt.address) == focus.as_ref());
         Self {
+            response: last.and_then(|attempt| attempt.result.as_ref().err()?.response.as_deref().cloned()),
             replay: Replay::new(journal),
             redaction: Arc::new(Redaction::of(end)),
             focus,
@@ -70,10 +76,13 @@ impl DebuggedRun {
         if !in_callee && let Value::Map(steps) = self.redaction.named("steps", &run.transcript().into(), false) {
             add_under(&mut names, "steps", &steps);
         }
+        if let Some(response) = &self.response {
+            names.insert("response", self.redaction.values(&response.fields).into());
+        }
         add_under(
             &mut names,
             "run",
-            &Map::from_iter([("failed", run.verdict().is_some().into()), ("error", error.into())]),
+            &Map::from_iter([("failed", run.verdict().or(run.held()).is_some().into()), ("error", error.into())]),
         );
         names
     }
@@ -136,9 +145,11 @@ impl Debuggee for DebuggedRun {
 
     fn autopsy(&self) -> Option<Autopsy> {
         let run = Some(self.run()).filter(|_| !self.abandoned)?;
-        let error = run.verdict().map(|verdict| self.redaction.text(&verdict.message));
+        let error = run.verdict().or(run.held()).map(|verdict| self.redaction.text(&verdict.message));
         let (place, sight) = match &self.focus {
-            Some(address) if run.has_ended() => (format!("at the failure of {address}"), "what that step saw"),
+            Some(address) if error.is_some() && run.status() != Status::Terminated => {
+                (format!("at the failure of {address}"), "what that step saw")
+            }
             Some(address) => (format!("at the present, where {address} is under way"), "what that step saw"),
             None if run.has_ended() => ("at the end of the run".into(), "the top level"),
             None => ("at the present".into(), "the top level"),
@@ -146,6 +157,10 @@ impl Debuggee for DebuggedRun {
         let mut account = vec![(Tone::Break, format!("autopsy: {place}"))];
         account.extend(error.iter().map(|error| (Tone::Danger, format!("  {error}"))));
         account.extend(self.divergence.clone().map(|note| (Tone::Info, note)));
+        account.extend(self.response.as_ref().map(|response| {
+            let cut = if response.is_whole { "" } else { ", without the fields that were too large to keep" };
+            (Tone::Info, format!("`response` is what came back to that step{cut}"))
+        }));
         account.push((Tone::Info, format!("`inspect` and `scope` see {sight}; `back` returns to the last step")));
         Some(Autopsy { account, scope: self.last_scope(&error.unwrap_or_default()), vars_label: "workflow vars" })
     }

@@ -29,6 +29,8 @@ const MIN_SCRUBBED_BYTES: usize = 8;
 pub(super) struct Stubs {
     /// How many times each has answered.
     answers: Vec<u64>,
+    /// For each written step and its task, how many of the first stubs can never answer it again.
+    passed: BTreeMap<(String, Arc<str>), usize>,
     /// A warning for each step, or its `undo`, that no stub answered or that the real task would have refused.
     misfits: BTreeMap<(Arc<str>, bool), pb::Diagnostic>,
     /// Whether some call had no stub.
@@ -49,7 +51,12 @@ enum Miss {
 
 impl Stubs {
     pub(super) fn new(script: &Script) -> Self {
-        Self { answers: vec![0; script.stubs.len()], misfits: BTreeMap::new(), has_missed: false }
+        Self {
+            answers: vec![0; script.stubs.len()],
+            passed: BTreeMap::new(),
+            misfits: BTreeMap::new(),
+            has_missed: false,
+        }
     }
 
     /// The attempt's result, and the stub that gave it.
@@ -62,7 +69,15 @@ impl Stubs {
     ) -> (Option<Arc<Stub>>, Answer) {
         // A call by `tool` is also answered by a stub for the tool that it names, which sees the arguments as its inputs.
         let resolved = request.resolved();
-        let stubs = case.script.stubs.iter().zip(&mut self.answers);
+        let is_passed = |(stub, answers): &(&Arc<Stub>, &u64)| {
+            is_open(stub, **answers, request).is_err()
+                || ![request, &resolved].iter().any(|it| is_for(stub, workflow, it))
+        };
+        let passed = self.passed.entry((request.address.without_iterations(), resolved.task.clone())).or_default();
+        *passed += case.script.stubs.iter().zip(&self.answers).skip(*passed).take_while(is_passed).count();
+        // A call that no stub answers lists them all, with why each did not.
+        let has_no_condition = case.script.stubs.get(*passed).is_some_and(|stub| stub.condition.is_none());
+        let stubs = case.script.stubs.iter().zip(&mut self.answers).skip(if has_no_condition { *passed } else { 0 });
         let mut candidates = stubs
             .filter_map(|(stub, answers)| {
                 Some((stub, answers, [request, &resolved].into_iter().find(|it| is_for(stub, workflow, it))?))
@@ -203,15 +218,20 @@ impl Secrets<'_> {
     }
 }
 
-fn fit(stub: &Stub, answers: u64, request: &TaskRequest, scope: &StubScope<'_>) -> Result<(), Miss> {
+/// Whether `stub` is for the step of `request`, and is not used up.
+fn is_open(stub: &Stub, answers: u64, request: &TaskRequest) -> Result<(), Miss> {
     match &stub.target {
         Target::Step(id) if (request.in_callee || **id != *request.step) && !matches!(stub.reply, Reply::Turns(_)) => {
-            return Err(Miss::OtherStep);
+            Err(Miss::OtherStep)
         }
-        Target::Step(_) if request.is_undo => return Err(Miss::Undo),
-        _ if stub.times.is_some_and(|times| answers >= times) => return Err(Miss::Spent(answers)),
-        _ => {}
+        Target::Step(_) if request.is_undo => Err(Miss::Undo),
+        _ if stub.times.is_some_and(|times| answers >= times) => Err(Miss::Spent(answers)),
+        _ => Ok(()),
     }
+}
+
+fn fit(stub: &Stub, answers: u64, request: &TaskRequest, scope: &StubScope<'_>) -> Result<(), Miss> {
+    is_open(stub, answers, request)?;
     let Some(Ok(condition)) = stub.condition.as_ref().map(|condition| &condition.expression) else {
         return Ok(());
     };

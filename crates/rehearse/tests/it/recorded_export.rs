@@ -153,16 +153,17 @@ fn what_a_test_cannot_repeat_is_said() {
 }
 
 #[test]
-fn equal_results_share_a_stub_and_too_many_others_are_refused() {
-    let run = |result: fn(usize) -> usize| {
+fn equal_results_share_a_stub_and_others_each_have_one() {
+    let run = |count: usize, result: fn(usize) -> usize| {
         let steps =
-            "steps: [{id: each, for_each: {items: '${lists.range(300)}', steps: [{id: a, work: {key: '${item}'}}]}}]";
-        let mut real = Real::of(steps, "", &json!({}));
-        (0..300).for_each(|index| real.succeed(&format!("each[{index}]/a"), &json!({"n": result(index)})));
+            "steps: [{id: each, for_each: {items: '${lists.range(N)}', steps: [{id: a, work: {key: '${item}'}}]}}]";
+        let mut real = Real::of(&steps.replace('N', &count.to_string()), "", &json!({}));
+        (0..count).for_each(|index| real.succeed(&format!("each[{index}]/a"), &json!({"n": result(index)})));
         real
     };
-    assert_eq!(run(|index| index / 150).export().text.matches("step: a").count(), 2);
-    assert!(run(|index| index).try_export().unwrap_err().0.contains("`stubs` has 300 entries, over the limit of 200"));
+    assert_eq!(run(300, |index| index / 150).export().text.matches("step: a").count(), 2);
+    let exported = run(346, |index| index).export();
+    assert_eq!((exported.text.matches("step: a").count(), exported.caveats.len()), (346, 0));
 }
 
 #[test]

@@ -12,7 +12,7 @@ use crate::recorded_support::{Real, map, refused};
 
 const SEEDS: u64 = 300;
 
-fn generated(seed: u64, with_undo: bool) -> Real {
+pub(crate) fn generated(seed: u64, with_undo: bool) -> Real {
     fn strip(value: &mut Value) {
         match value {
             Value::Object(members) => {
@@ -34,7 +34,7 @@ fn generated(seed: u64, with_undo: bool) -> Real {
 }
 
 /// Results differ in their number of outputs, which is what generated workflows compute with.
-fn by_chance(_: &TaskRequest, rng: &mut Rng) -> Result<Map, TaskError> {
+pub(crate) fn by_chance(_: &TaskRequest, rng: &mut Rng) -> Result<Map, TaskError> {
     match rng.u32(0..12) {
         0 => refused(),
         1 | 2 => Err(TaskError::new(ErrorKind::Upstream, "busy: try \"later\"")),
@@ -55,14 +55,6 @@ fn the_exported_test_passes_and_expects_what_the_run_did() {
         loop {
             while !real.run.has_ended() {
                 real.drift(&mut rng, true, by_chance);
-            }
-            if real.try_export().is_err_and(|limit| limit.0.contains("over the limit of 200")) {
-                assert!(
-                    real.review().attempts().len().max(real.review().answers().len() + real.review().unread().len())
-                        > 200,
-                    "seed {seed}"
-                );
-                break;
             }
             let exported = real.export();
             assert_eq!(exported.caveats, [""; 0], "seed {seed}\n{}", exported.text);

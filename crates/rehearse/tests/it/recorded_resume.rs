@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use flowstate_engine::{
-    ErrorKind, Event, Review, SideEffect, SnapshotError, Status, TaskError, Unreplayable, Unresumable,
+    Changes, ErrorKind, Event, Reason, Review, SideEffect, SnapshotError, Status, TaskError, Unreplayable, Unresumable,
 };
 use serde_json::json;
 
-use crate::recorded_support::{Real, map, refused};
+use crate::recorded_support::{Real, map, refused, tasks};
 
 fn start(body: &str) -> Real {
     Real::of(body, "steps: [{id: inner, work: {}}]", &json!({}))
@@ -17,9 +17,11 @@ fn terminate(real: &mut Real) {
     real.send(Event::Terminate(String::new()));
 }
 
-fn doubts(real: &Real) -> Vec<(String, bool)> {
-    let doubts = real.review().resume().unwrap().unknown_outcomes;
-    doubts.into_iter().map(|doubt| (doubt.request.address.to_string(), doubt.is_reported)).collect()
+/// The steps that are tried again only if the caller confirms it.
+fn doubts(real: &Real) -> Vec<String> {
+    let blockers = real.review().resume(&Changes::default(), &tasks(), real.now).unwrap().blockers;
+    assert!(blockers.iter().all(|blocker| blocker.reason == Reason::UnknownOutcome));
+    blockers.into_iter().map(|blocker| blocker.address.to_string()).collect()
 }
 
 #[test]
@@ -84,7 +86,7 @@ fn a_tolerated_failure_is_a_result_and_the_run_id_that_steps_saw_stays() {
     );
     real.answer("try(sub)/inner", Err(TaskError::new(ErrorKind::UpstreamUnknown, "cut off")));
     real.answer("pay", refused());
-    assert_eq!(doubts(&real), []);
+    assert_eq!(doubts(&real), [""; 0]);
     let mut resumed = real.resume().unwrap();
     resumed.succeed("pay", &json!({}));
     assert_eq!((resumed.started, resumed.run.outputs()), (vec!["pay".into()], Some(&map(&json!({"id": "first"})))));
@@ -98,7 +100,7 @@ fn what_may_have_had_an_effect_is_in_doubt() {
     real.answer("each[1]/a", Err(TaskError::new(ErrorKind::LimitExceeded, "the answer is too large")));
     real.answer("each[2]/a", refused());
     terminate(&mut real);
-    assert_eq!(doubts(&real), [("each[0]/a".into(), true), ("each[1]/a".into(), false), ("each[3]/a".into(), false)]);
+    assert_eq!(doubts(&real), ["each[0]/a", "each[1]/a", "each[3]/a"]);
 
     let mut real = start(body);
     real.send(Event::Cancel);
@@ -106,7 +108,7 @@ fn what_may_have_had_an_effect_is_in_doubt() {
     real.answer("each[1]/a", Err(TaskError::new(ErrorKind::Upstream, "cancelled")));
     real.succeed("each[2]/a", &json!({}));
     terminate(&mut real);
-    assert_eq!(doubts(&real), [("each[0]/a".into(), true), ("each[3]/a".into(), false)]);
+    assert_eq!(doubts(&real), ["each[0]/a", "each[3]/a"]);
     assert_eq!(real.resume().unwrap().flying(), ["each[0]/a", "each[1]/a", "each[3]/a"]);
 }
 
@@ -121,13 +123,22 @@ fn a_failure_is_in_doubt_by_its_side_effect_and_not_by_its_text() {
 }
 
 #[test]
+fn a_task_that_is_safe_to_repeat_is_in_doubt_only_if_it_says_so() {
+    for (kind, doubted) in [(ErrorKind::LimitExceeded, 0), (ErrorKind::UpstreamUnknown, 1)] {
+        let mut real = start("steps: [{id: a, http: {method: PUT, url: 'https://example.com'}}]");
+        real.answer("a", Err(TaskError::new(kind, "cut off")));
+        assert_eq!(doubts(&real).len(), doubted);
+    }
+}
+
+#[test]
 fn a_task_that_succeeded_on_a_later_attempt_is_not_in_doubt() {
     let mut real = start("steps: [{id: a, work: {}}, {id: b, work: {}}]");
     real.answer("a", Err(TaskError::new(ErrorKind::Upstream, "no answer").with_side_effect(SideEffect::Unknown)));
     real.tick();
     real.succeed("a", &json!({}));
     real.answer("b", refused());
-    assert_eq!(doubts(&real), []);
+    assert_eq!(doubts(&real), [""; 0]);
 }
 
 #[test]

@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use flowstate_api::pb;
-use flowstate_cel::json::{Numbers, from_json};
+use flowstate_cel::json::{Numbers, from_json, to_json};
 use flowstate_cel::{Map, Timestamp};
 use flowstate_engine::{
-    Address, Catalog, Delivery, Effect, EffectDigest, ErrorKind, Event, Identity, Journal, JournalEntry, Origin, Plan,
-    Poll, Review, Run, Sender, TaskError, TaskRequest, TaskSchema, Unresumable,
+    Address, Catalog, Changes, Delivery, Edit, Effect, EffectDigest, ErrorKind, Event, Identity, Journal, JournalEntry,
+    Origin, Plan, Poll, Resumption, Review, Run, Sender, TaskError, TaskRequest, TaskSchema, Unresumable,
 };
 use flowstate_flowfile::{Files, compile};
 use flowstate_rehearse::testing::{Export, Exported, Submitted, Suite, TestOptions};
+use flowstate_tasks::{EgressPolicy, Tasks};
 use serde_json::{Value, json};
 
 pub(crate) fn map(json: &Value) -> Map {
@@ -21,6 +22,20 @@ pub(crate) fn map(json: &Value) -> Map {
 
 pub(crate) fn refused() -> Result<Map, TaskError> {
     Err(TaskError::new(ErrorKind::InvalidInput, "refused"))
+}
+
+/// They know nothing of `work`, so it has an effect and is unsafe to repeat.
+pub(crate) fn tasks() -> Tasks {
+    Tasks::new(EgressPolicy::deny_all())
+}
+
+/// Who submits each edit.
+pub(crate) fn editor() -> Identity {
+    Identity { subject: "editor".into(), ..Identity::local() }
+}
+
+fn file(name: &str, body: &str) -> String {
+    format!("edition: v2026.3\nname: {name}\n{body}")
 }
 
 fn catalog() -> Catalog {
@@ -32,6 +47,8 @@ pub(crate) struct Real {
     source: String,
     files: Vec<(String, String)>,
     workflow: pb::Workflow,
+    /// Set if the text above is a correction, on which the run is to be resumed.
+    edit: Option<Edit>,
     start: Run,
     entries: Vec<JournalEntry>,
     pub(crate) run: Run,
@@ -43,7 +60,6 @@ pub(crate) struct Real {
 impl Real {
     /// `body` follows the two lines that every Flowfile starts with, as does that of the callee `sub.yaml`.
     pub(crate) fn of(body: &str, callee: &str, inputs: &Value) -> Self {
-        let file = |name: &str, body: &str| format!("edition: v2026.3\nname: {name}\n{body}");
         Self::new(file("main", body), vec![("sub.yaml".into(), file("sub", callee))], inputs)
     }
 
@@ -55,7 +71,8 @@ impl Real {
         let start = Run::new(Plan::new(&workflow, &catalog()).unwrap(), &map(inputs), origin).unwrap();
         let run = start.clone();
         let now = "2026-03-01T02:00:00Z".parse().unwrap();
-        let mut real = Self { source, files, workflow, start, entries: Vec::new(), run, now, started: Vec::new() };
+        let mut real =
+            Self { source, files, workflow, edit: None, start, entries: Vec::new(), run, now, started: Vec::new() };
         real.send(Event::Started);
         real
     }
@@ -143,12 +160,51 @@ impl Real {
         Review::of(self.journal(), || false).unwrap().unwrap()
     }
 
-    /// The run that goes on from this one, by way of the bytes that a store would keep.
+    /// Its Flowfile and then its callees, by name.
+    pub(crate) fn texts(&self) -> Vec<(String, String)> {
+        [("main.yaml".into(), self.source.clone())].into_iter().chain(self.files.clone()).collect()
+    }
+
+    /// The same run, to be resumed on these texts. None if they do not compile.
+    pub(crate) fn with_texts(&self, mut files: Vec<(String, String)>) -> Option<Self> {
+        let source = files.remove(0).1;
+        let workflow = compile("main.yaml", source.as_bytes(), &catalog(), &Files::from_iter(files.clone())).ok()?;
+        let edit = Some(Edit { plan: Plan::new(&workflow, &catalog()).unwrap(), by: editor() });
+        Some(Self { source, files, workflow, edit, ..self.clone() })
+    }
+
+    pub(crate) fn edited(&self, body: &str, callee: &str) -> Self {
+        let texts = vec![(String::new(), file("main", body)), ("sub.yaml".into(), file("sub", callee))];
+        self.with_texts(texts).unwrap_or_else(|| Self::of(body, callee, &json!({})))
+    }
+
+    /// A new run of its present text, with its inputs.
+    pub(crate) fn afresh(&self) -> Self {
+        Self::new(self.source.clone(), self.files.clone(), &to_json(&self.run.inputs().clone().into()).unwrap())
+    }
+
+    pub(crate) fn plan_resume(&self, rerun: &[&str]) -> Result<Resumption, Unresumable> {
+        let rerun = rerun.iter().map(ToString::to_string).collect();
+        let changes = Changes { edit: self.edit.clone(), rerun, confirms_unknown_outcomes: true };
+        self.review().resume(&changes, &tasks(), self.now)
+    }
+
     pub(crate) fn resume(&self) -> Result<Self, Unresumable> {
-        let start = Run::restore(self.run.plan().clone(), &self.review().resume()?.run.snapshot()).unwrap();
-        let mut resumed = Self { run: start.clone(), start, entries: Vec::new(), started: Vec::new(), ..self.clone() };
+        self.plan_resume(&[]).map(|resumption| self.begin(&resumption))
+    }
+
+    pub(crate) fn resume_with(&self, rerun: &[&str]) -> Self {
+        self.begin(&self.plan_resume(rerun).unwrap())
+    }
+
+    /// The run that goes on from this one, by way of the bytes that a store would keep.
+    fn begin(&self, Resumption { run, blockers, .. }: &Resumption) -> Self {
+        assert_eq!(blockers, &[]);
+        let start = Run::restore(run.plan().clone(), &run.snapshot()).unwrap();
+        let mut resumed =
+            Self { run: start.clone(), start, entries: Vec::new(), started: Vec::new(), edit: None, ..self.clone() };
         resumed.send(Event::Started);
-        Ok(resumed)
+        resumed
     }
 
     pub(crate) fn try_export(&self) -> Result<Exported, flowstate_api::Refusal> {

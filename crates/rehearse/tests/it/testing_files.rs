@@ -133,14 +133,14 @@ fn a_broken_file_is_refused_with_positions() {
         (format!("coverage: {{allow_unreached: {{a: ' '}}}}\n{}", one("")), "is blank"),
         (format!("tests: {}", many("{name: a}", 501)), "501 cases, over the limit of 500"),
         (one(&format!("cases: {}", many("{name: b}", 501))), "501 cases"),
-        (one(&format!("signals: {}", many("{name: b}", 201))), "`signals` has 201 entries"),
+        (one(&format!("signals: {}", many("{name: b}", 20_001))), "`signals` has 20001 entries"),
         (
             format!(
                 "defaults: {{stubs: {}}}\n{}",
                 many("{task: a}", 100),
-                one(&format!("stubs: {}", many("{task: b}", 101)))
+                one(&format!("stubs: {}", many("{task: b}", 19_901)))
             ),
-            "`stubs` has 201 entries",
+            "`stubs` has 20001 entries",
         ),
         (one(&format!("stubs: {}", many("3", 150))), "and 50 more problems"),
         (bomb + &one(""), "expands the file past 100000 values"),

@@ -113,10 +113,18 @@ impl Backend for Audited {
     }
 
     async fn resume(&self, resumed: ResumedRun) -> Result<(), Status> {
+        if resumed.is_dry_run {
+            return self.inner.resume(resumed).await.map_err(conceal);
+        }
         self.change(async move |this| {
             let run = RunRef { run_id: Some(resumed.run_id.clone()), ..resumed.stopped.clone() };
             let reason = resumed.reason.clone();
-            let detail = resumed.is_confirmed.then_some("unknown outcome confirmed");
+            let detail = match (resumed.corrected.is_some(), resumed.is_confirmed) {
+                (false, false) => None,
+                (false, true) => Some("repeats confirmed"),
+                (true, false) => Some("workflow corrected"),
+                (true, true) => Some("workflow corrected, repeats confirmed"),
+            };
             this.inner.resume(resumed).await?;
             Line { reason: Some(&reason), detail, ..this.run_line("resume", &run) }.write();
             Ok(())

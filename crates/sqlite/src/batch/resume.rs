@@ -1,19 +1,20 @@
 //! Starting the run that goes on from one that stopped.
 
 use flowstate_api::pb::schedule_trigger::Overlap;
-use flowstate_backend::{Cadence, ResumedRun, RunRef, ScheduleRef, Slot, timeline};
+use flowstate_backend::{Cadence, Corrected, ResumedRun, RunRef, Saver, ScheduleRef, Slot, timeline};
 use flowstate_engine::{Event, Unresumable};
 
 use super::Batch;
+use crate::Rights;
 use crate::error::Result;
 use crate::loaded::{Loaded, Moved};
 use crate::tables::inbox::{self, Posted};
 use crate::tables::runs::{self, Header};
-use crate::tables::{RunKey, ScheduleKey, journal, schedules, slots, summaries};
+use crate::tables::{RunKey, ScheduleKey, executors, journal, schedules, slots, summaries, workflows};
 
 impl Batch<'_> {
     pub(crate) fn resume(&mut self, resumed: &ResumedRun) -> Result<()> {
-        let ResumedRun { stopped: named, run_id, resumption, by, reason, .. } = resumed;
+        let ResumedRun { stopped: named, run_id, run, corrected, by, reason, .. } = resumed;
         let stopped = runs::named(self.db, named)?;
         if runs::find(self.db, &RunRef { run_id: None, ..named.clone() })? != Some(stopped.key) {
             return Err(named.superseded().into());
@@ -24,7 +25,7 @@ impl Batch<'_> {
             Unresumable::check(stopped.state.status.as_known().unwrap_or_default().into())
                 .map_err(|why| named.unresumable(why))?;
         }
-        let slot = Slot::of(&resumption.run);
+        let slot = Slot::of(run);
         let holder = slot
             .map(|slot| slots::holder(self.db, &slot.digest))
             .transpose()?
@@ -37,15 +38,26 @@ impl Batch<'_> {
                 .into());
         }
         // By name, since the schedule may have been deleted and created again.
-        let name = resumption.run.origin().trigger.name.clone();
+        let name = run.origin().trigger.name.clone();
         let schedule = match stopped.schedule {
             Some(_) => schedules::find(self.db, &ScheduleRef { tenant: named.tenant.clone(), name })?,
             None => None,
         };
         schedule.map(|schedule| self.check_overlap(named, stopped.key, schedule)).transpose()?;
+        let rights = corrected.as_ref().map(|corrected| self.rights_of(named, &stopped, corrected)).transpose()?;
+        if resumed.is_dry_run {
+            return Ok(());
+        }
+
         let noted = timeline::of_resume(self.now.timestamp(), named, by);
-        let head = journal::begin(self.db, self.now, resumption.run.snapshot(), vec![noted])?;
+        let head = journal::begin(self.db, self.now, run.snapshot(), vec![noted])?;
         let key = runs::insert_successor(self.db, stopped.key, run_id, reason, self.now, head)?;
+        if let Some((Corrected { definition, .. }, rights)) = corrected.as_ref().zip(rights) {
+            executors::note_profile(self.db, &self.shared.config)?;
+            workflows::store(self.db, definition)?;
+            self.shared.plans.remember(definition.digest, &definition.plan, definition.encoded.len());
+            runs::set_corrected(self.db, key, &definition.digest, &rights, run)?;
+        }
         schedule.map(|schedule| runs::set_schedule(self.db, key, schedule)).transpose()?;
         // The new run takes the slot before the held one lets go of it, so no queued run comes between them.
         slot.map(|slot| slots::set(self.db, key, &slot.digest, holder.is_some())).transpose()?;
@@ -59,6 +71,25 @@ impl Batch<'_> {
         }
         self.follow(key)?;
         self.advance(key, Vec::from_iter(holder.is_none().then(|| Posted::new(self.now, Event::Started))))
+    }
+
+    /// A corrected workflow has the rights that a new run of it would have.
+    fn rights_of(&self, named: &RunRef, stopped: &Header, corrected: &Corrected) -> Result<Rights> {
+        let before = &stopped.rights.profile;
+        // An offer lends its rights to the workflow's own runs, and not to the results of any text of the same name.
+        let saver = corrected
+            .saver
+            .clone()
+            .map(|saver| Saver { is_offered: saver.is_offered && saver.profile == *before, ..saver });
+        let rights = self.shared.config.rights_for(saver.as_ref())?;
+        if rights.profile != *before && corrected.definition.plan.tasks().any(|task| task == "state") {
+            let why = format!(
+                "its `state` belongs to the profile `{before}`, and a corrected workflow runs under that of whoever \
+                 submits it; resume it under that profile"
+            );
+            return Err(named.unresumable(why).into());
+        }
+        Ok(rights)
     }
 
     fn still_held(&self, named: &RunRef, header: &Header) -> Result<Loaded> {

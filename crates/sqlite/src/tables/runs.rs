@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use flowstate_api::pb::run_response::Status;
 use flowstate_api::pb::{self, EnumValue};
 use flowstate_backend::{RequestKey, RunRef, Tenant};
-use flowstate_engine::Origin;
+use flowstate_engine::{Origin, Run};
 use rusqlite::{Connection, params};
 
 use super::workflows::Digest;
@@ -109,6 +109,18 @@ pub(crate) fn insert_successor(
         params![run_id, reason, now, Status::STATUS_RUNNING as i32, head, stopped],
     )?;
     Ok(RunKey(db.last_insert_rowid()))
+}
+
+/// Gives a run that has just been resumed its corrected workflow, and the starter and the labels of `run`.
+pub(crate) fn set_corrected(db: &Connection, key: RunKey, workflow: &Digest, rights: &Rights, run: &Run) -> Result<()> {
+    let labels =
+        unless_empty(&pb::RunSummary { labels: run.computed_labels().unwrap_or_default(), ..Default::default() });
+    db.change(
+"UPDATE runs SET workflow = (SELECT id FROM workflows WHERE digest = ?), profile = ?, limited_by = ?, starter = ?,
+                         labels = ?
+         WHERE id = ?",
+params![workflow, rights.profile, rights.limited_by, run.origin().identity.principal(), labels, key],
+).map(drop)
 }
 
 pub(crate) fn find(db: &Connection, run: &RunRef) -> Result<Option<RunKey>> {

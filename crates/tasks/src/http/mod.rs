@@ -26,6 +26,7 @@ use flowstate_cel::{Map, Value};
 use flowstate_engine::{TaskError, TaskRequest, TaskSchema};
 
 pub use network::Network;
+pub(crate) use response::reread;
 pub(crate) use response::shape;
 pub use response::{HttpResponse, ResponseBody};
 pub(crate) use secret_url::hide as hide_urls;

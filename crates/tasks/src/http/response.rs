@@ -12,6 +12,7 @@ use super::status::{Hop, Status};
 use super::{charset, is_set};
 use crate::Scrubber;
 use crate::inputs::{Leaf, fold};
+use crate::resume::with_response;
 use crate::task::invalid_input;
 
 /// How much of the body a failure shows.
@@ -57,7 +58,13 @@ impl HttpResponse {
         }
         let status = Status::new(self.status, self.header("retry-after"), hop, now);
         let reply = Reply { request, label: Label::of(request), status, headers, body: self.body(scrubber) };
-        reply.outputs(scrubber).map_err(|error| error.with_side_effect(status.side_effect()))
+        // Scrub again after parsing, since JSON escapes can hide a secret in the raw text.
+        let json = || reply.json().map(|json| scrubber.value(&json));
+        reply.outputs(json).map_err(|error| {
+            let mut response = reply.response();
+            json().into_iter().for_each(|json| response.insert("json", json));
+            with_response(error.with_side_effect(status.side_effect()), response)
+        })
     }
 
     pub(crate) fn header(&self, wanted: &str) -> Option<&str> {
@@ -79,6 +86,23 @@ impl HttpResponse {
     }
 }
 
+/// What `new` makes of the `response` that failed `old`, if both send the same request.
+pub(crate) fn reread(old: &TaskRequest, new: &TaskRequest, response: &Map) -> Option<Map> {
+    let is_sent = |(name, _): &(&String, &Input)| !matches!(name.as_str(), "outputs" | "expect" | "parse_json");
+    if !old.inputs.iter().filter(is_sent).eq(new.inputs.iter().filter(is_sent)) {
+        return None;
+    }
+    let texts =
+        |values: &Value| values.as_list()?.iter().map(|text| text.as_str().map(String::from)).collect::<Option<_>>();
+    let headers = response.field("headers")?.as_map()?.iter();
+    let headers =
+        headers.map(|(name, values)| Some((name.as_str()?.to_owned(), texts(values)?))).collect::<Option<_>>()?;
+    let code = response.field("status_code")?.as_int()?.try_into().ok()?;
+    let status = Status::new(code, None, Hop::First, Timestamp::UNIX_EPOCH);
+    let reply = Reply { request: new, label: Label::of(new), status, headers, body: response.field("body")?.clone() };
+    reply.outputs(|| response.field("json").cloned().ok_or_else(|| invalid_input("the response is not JSON"))).ok()
+}
+
 /// A scrubbed response.
 struct Reply<'a> {
     request: &'a TaskRequest,
@@ -89,19 +113,17 @@ struct Reply<'a> {
 }
 
 impl Reply<'_> {
-    fn outputs(&self, scrubber: &Scrubber) -> Result<Map, TaskError> {
+    fn outputs(&self, json: impl FnOnce() -> Result<Value, TaskError>) -> Result<Map, TaskError> {
         let expect = self.request.inputs.get("expect");
         if expect.is_none() && !self.status.is_success() {
             return Err(self.status_failure(""));
         }
-        let mut response =
-            self.fields(|values| Value::List(values.iter().map(|value| value.as_str().into()).collect()));
+        let mut response = self.response();
         let mut defaults = self.fields(|values| values.join(", ").into());
         let mut not_json = None;
         if is_set(self.request, "parse_json") {
-            let json = match self.json() {
-                // Scrub again after parsing, since JSON escapes can hide a secret in the raw text.
-                Ok(json) => scrubber.value(&json),
+            let json = match json() {
+                Ok(json) => json,
                 Err(error) if expect.is_none() || error.kind == ErrorKind::LimitExceeded => {
                     return Err(self.unless_temporary(error));
                 }
@@ -130,6 +152,11 @@ impl Reply<'_> {
             Some(Input::Value(Value::Map(written))) if written.is_empty() => Ok(defaults),
             Some(outputs) => shape(outputs, &scope).map_err(explained),
         }
+    }
+
+    /// What expressions see as `response`, without its `json`.
+    fn response(&self) -> Map {
+        self.fields(|values| Value::List(values.iter().map(|value| value.as_str().into()).collect()))
     }
 
     fn fields(&self, header: fn(&[String]) -> Value) -> Map {

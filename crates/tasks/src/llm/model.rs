@@ -36,6 +36,14 @@ pub enum Api {
 }
 
 impl Api {
+    fn codec(self) -> Codec {
+        match self {
+            Self::Chat => chat::CODEC,
+            Self::Responses => responses::CODEC,
+            Self::Anthropic => anthropic::CODEC,
+        }
+    }
+
     /// Its name in the configuration.
     pub fn as_str(self) -> &'static str {
         match self {
@@ -89,16 +97,16 @@ impl ModelSettings {
         host.ok_or("its URL must start with https:// or http://")?.to_string().parse()
     }
 
-    fn endpoint(&self) -> Url {
+    fn endpoint(&self, api: Api) -> Url {
         let base = self.url.path().trim_end_matches('/');
-        let rest = match self.api {
+        let path = |api| match api {
             Api::Chat => "/chat/completions",
             Api::Responses => "/responses",
             Api::Anthropic if base.ends_with("/v1") => "/messages",
             Api::Anthropic => "/v1/messages",
         };
         let mut url = self.url.clone();
-        url.set_path(&format!("{}{rest}", base.trim_end_matches(rest)));
+        url.set_path(&format!("{}{}", base.trim_end_matches(path(self.api)), path(api)));
         url
     }
 }
@@ -114,6 +122,9 @@ pub struct Model {
     budget: Option<DailyBudget>,
     /// Whether its server has asked for the other form of request that its API has.
     wants_variant: AtomicBool,
+    /// Whether its server has turned out to be llama.cpp. The Responses API of that calls a cut answer complete, so it
+    /// is asked through chat completions.
+    needs_chat: AtomicBool,
 }
 
 impl Tasks {
@@ -144,6 +155,7 @@ impl Tasks {
             limiter: settings.rate.map(|rate| Limiter::new(rate, &counter, folder)),
             budget: settings.daily_tokens.map(|tokens| DailyBudget::new(tokens, &counter, folder)),
             wants_variant: AtomicBool::new(false),
+            needs_chat: AtomicBool::new(false),
             settings,
             host,
         };
@@ -177,12 +189,7 @@ impl Model {
         attempt: &Attempt<'_>,
         needs_turn: bool,
     ) -> Result<Reply, TaskError> {
-        let ModelSettings { api, id, .. } = &self.settings;
-        let Codec { request, reply, asks_for_variant } = match api {
-            Api::Chat => chat::CODEC,
-            Api::Responses => responses::CODEC,
-            Api::Anthropic => anthropic::CODEC,
-        };
+        let mut api = if self.needs_chat.load(Ordering::Relaxed) { Api::Chat } else { self.settings.api };
         if let Some(budget) = &self.budget {
             budget.check(&self.name, attempt.context().local).await?;
         }
@@ -192,25 +199,30 @@ impl Model {
             if let Some(limiter) = self.limiter.as_ref().filter(|_| needs_turn) {
                 limiter.take_turn().await;
             }
-            let body = request(id, question, is_variant).to_string();
+            let body = (api.codec().request)(&self.settings.id, question, is_variant).to_string();
             let sent = body.len();
-            let response = self.post(body, attempt).await?;
+            let response = self.post(api, body, attempt).await?;
             let text = match &response.body {
                 ResponseBody::Bytes(bytes) => String::from_utf8_lossy(bytes).into_owned(),
                 ResponseBody::Text(text) => text.clone(),
             };
-            if is_variant || response.status != 400 || !text.to_lowercase().contains(asks_for_variant) {
+            if api == Api::Responses && response.header("server").is_some_and(|name| name.starts_with("llama.cpp")) {
+                self.needs_chat.store(true, Ordering::Relaxed);
+                (api, is_variant, needs_turn) = (Api::Chat, false, true);
+                continue;
+            }
+            if is_variant || response.status != 400 || !text.to_lowercase().contains(api.codec().asks_for_variant) {
                 break (sent, response, text);
             }
             (is_variant, needs_turn) = (true, true);
         };
         let body = flowstate_cel::json::read(text.as_bytes()).unwrap_or_default();
-        let mut reply = reply(&body)
+        let mut reply = (api.codec().reply)(&body)
             .filter(|_| response.status == 200)
             .ok_or_else(|| self.failure(&response, &body, &text, attempt))?;
         self.wants_variant.store(is_variant, Ordering::Relaxed);
-        // llama.cpp's Responses API calls an answer complete when it has been cut.
-        if *api == Api::Responses
+        // A proxy may hide that the server is llama.cpp.
+        if api == Api::Responses
             && question.max_tokens.is_some_and(|most| reply.usage.output_tokens >= most.unsigned_abs())
         {
             reply.ending = Ending::Cut;
@@ -225,8 +237,8 @@ impl Model {
         Ok(reply)
     }
 
-    async fn post(&self, body: String, attempt: &Attempt<'_>) -> Result<HttpResponse, TaskError> {
-        let url = self.settings.endpoint();
+    async fn post(&self, api: Api, body: String, attempt: &Attempt<'_>) -> Result<HttpResponse, TaskError> {
+        let url = self.settings.endpoint(api);
         let is_anthropic = self.settings.api == Api::Anthropic;
         let mut headers = Vec::from_iter(is_anthropic.then(|| ("anthropic-version", anthropic::VERSION.to_owned())));
         if let Some(reference) = &self.settings.key {
@@ -284,7 +296,14 @@ impl Model {
     fn hidden(&self, error: TaskError) -> TaskError {
         TaskError {
             need: error.need.clone(),
-            ..crate::http::hide_urls(error, &[self.settings.endpoint(), self.settings.url.clone()])
+            ..crate::http::hide_urls(
+                error,
+                &[
+                    self.settings.endpoint(self.settings.api),
+                    self.settings.endpoint(Api::Chat),
+                    self.settings.url.clone(),
+                ],
+            )
         }
     }
 }

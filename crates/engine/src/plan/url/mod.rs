@@ -51,6 +51,11 @@ impl UrlTemplate {
         Ok(Some(Self(Group { parts, whole: Operand::Expression(expression.clone()) })))
     }
 
+    /// The expression that it was made of.
+    pub(super) fn whole(&self) -> &Operand {
+        &self.0.whole
+    }
+
     /// The URL up to its first unknown part, if the host has ended by then. Values are not escaped.
     pub(super) fn known_start(&self, known: &dyn Fn(&Operand) -> Option<Value>) -> Option<String> {
         let mut start = String::new();

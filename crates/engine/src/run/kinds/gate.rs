@@ -1,6 +1,6 @@
 //! Gates: take the signals that are queued, or park until one comes or the time is up.
 
-use flowstate_cel::{Map, Value};
+use flowstate_cel::{Map, Timestamp, Value};
 
 use super::Begun;
 use super::sleep::produced;
@@ -9,7 +9,7 @@ use crate::run::Stepper;
 use crate::run::failure::Failure;
 use crate::run::ledger::Bytes;
 use crate::run::state::{ActiveId, Ballot, Outgoing};
-use crate::{Address, Delivery, Identity, Sender, TimerKind};
+use crate::{Address, Delivery, ErrorKind, Identity, Sender, TimerKind};
 
 /// How many ids of signals a run remembers, to know a redelivery.
 const REMEMBERED_IDS: usize = 128;
@@ -32,12 +32,13 @@ pub(super) enum Decision {
 impl Stepper<'_> {
     /// `cast` has the votes that the gate took before the run was resumed.
     pub(in crate::run) fn begin_gate(&mut self, id: ActiveId, gate: &Gate, cast: Vec<Delivery>) -> Begun {
+        self.check_shown_whole(id, gate)?;
         let deadline = gate.timeout.as_ref().map(|delay| self.deadline(id, delay, "wait_for_signal timeout"));
         let deadline = deadline.transpose()?;
         let mut ballots = Vec::new();
         let has_lapsed = deadline.is_some_and(|due| due <= self.state.now);
         if let Some(decision) =
-            self.take_signals(id, gate, &mut ballots, cast)?.or(has_lapsed.then_some(Decision::TimedOut))
+            self.take_signals(id, gate, &mut ballots, cast, true)?.or(has_lapsed.then_some(Decision::TimedOut))
         {
             return self.close_gate(id, gate, ballots, decision, None).map(Some);
         }
@@ -48,16 +49,48 @@ impl Stepper<'_> {
         Ok(None)
     }
 
-    /// Takes `given` and then queued signals into `ballots`, until the gate has enough or there are no more.
+    /// Nobody may approve an agent's call of which they would see only a part.
+    fn check_shown_whole(&self, id: ActiveId, gate: &Gate) -> Result<(), Failure> {
+        if self.state.sensitive.is_empty() || !self.plan.is_agents(self.state.actives[id].step) {
+            return Ok(());
+        }
+        let prompt = self.prompt(id, gate)?;
+        if self.state.new_redactor().text(&prompt) == prompt {
+            return Ok(());
+        }
+        let cause = "The call was not made: a person must approve it, and cannot be shown the sensitive value in it. \
+             Leave that value out.";
+        Err(Failure { kind: ErrorKind::InvalidInput, ..Failure::internal(cause) })
+    }
+
+    /// What a gate records that took `signals` before the run was resumed, and closed at the moment `at`.
+    pub(in crate::run) fn close_again(
+        &mut self,
+        id: ActiveId,
+        gate: &Gate,
+        at: Timestamp,
+        signals: Vec<Delivery>,
+    ) -> Result<Map, Failure> {
+        let now = std::mem::replace(&mut self.state.now, at);
+        let mut ballots = Vec::new();
+        let decision = self.take_signals(id, gate, &mut ballots, signals, false);
+        let outputs = decision
+            .and_then(|decision| self.close_gate(id, gate, ballots, decision.unwrap_or(Decision::TimedOut), None));
+        self.state.now = now;
+        outputs
+    }
+
+    /// Takes `given`, and then with `takes_queued` the queued signals, into `ballots`, until the gate has enough or there are no more.
     fn take_signals(
         &mut self,
         id: ActiveId,
         gate: &Gate,
         ballots: &mut Vec<Ballot>,
         given: Vec<Delivery>,
+        takes_queued: bool,
     ) -> Result<Option<Decision>, Failure> {
         let mut given = given.into_iter();
-        while let Some(mut delivery) = given.next().or_else(|| self.take_queued(id, gate)) {
+        while let Some(mut delivery) = given.next().or_else(|| takes_queued.then(|| self.take_queued(id, gate))?) {
             self.answered(id, &delivery);
             delivery.payload = gate.fit(&delivery).map_err(|fault| Failure::internal(fault.0))?;
             self.state.remember_sensitive(&gate.fields, &delivery.payload);
@@ -105,6 +138,11 @@ impl Stepper<'_> {
             if gate.prompt.is_some() && has_closed && !self.state.origin.local && !self.state.is_answered(&gate.signal)
             {
                 self.state.answered.push(gate.signal.clone());
+            }
+            if decision != Decision::TimedOut {
+                let said_no = gate.quorum().is_none()
+                    && ballots.last().is_some_and(|last| last.delivery.approved() == Some(false));
+                self.note_answer(id, said_no || decision == Decision::Vetoed);
             }
             self.check_approval(id, gate, ballots.last().map(|last| &last.delivery), decision, shown)?;
         }
@@ -198,7 +236,8 @@ impl Stepper<'_> {
         else {
             return self.queue(delivery);
         };
-        let Some(decision) = self.take_signals(wait.owner, gate, &mut wait.ballots, vec![delivery]).transpose() else {
+        let Some(decision) = self.take_signals(wait.owner, gate, &mut wait.ballots, vec![delivery], true).transpose()
+        else {
             self.state.waits.insert(address, wait);
             return;
         };

@@ -57,14 +57,14 @@ impl Stepper<'_> {
     fn begin(&mut self, id: ActiveId) -> Begun {
         let step = &self.plan[self.state.actives[id].step];
         self.state.actives[id].progress = Progress::Parked;
-        let kept = self.recall(id);
+
         if !step.vars.is_empty() {
             let vars = self.evaluate_vars(&step.vars, &self.scope(id))?;
             self.hold(id, vars.measure());
             self.state.actives[id].vars = vars;
         }
-        if let Some((address, kept)) = kept {
-            return self.begin_kept(id, address, kept);
+        if let Some(begun) = self.recall(id) {
+            return begun;
         }
         match &step.work {
             Work::Value(operand) => {

@@ -8,8 +8,24 @@ use crate::run::Stepper;
 use crate::run::failure::Failure;
 use crate::run::ledger::Bytes;
 use crate::run::scope::StepScope;
-use crate::run::state::{ActiveId, Arguments, Compensation};
+use crate::run::state::{ActiveId, Arguments, Call, Compensation, State};
 use crate::{Address, ErrorKind};
+
+impl Compensation {
+    pub(crate) fn size(&self) -> Bytes {
+        Bytes::kept(self.arguments.size().bytes.saturating_add(self.address.as_str().len() as u64))
+    }
+}
+
+impl State {
+    /// Registers a compensation, in place of any that a resume carried over for the same step.
+    pub(crate) fn owe(&mut self, position: Vec<u32>, undo: Compensation) {
+        self.held += undo.size();
+        if let Some(replaced) = self.undo.insert(position, undo) {
+            self.held -= replaced.size();
+        }
+    }
+}
 
 impl From<UrlError> for Failure {
     fn from(error: UrlError) -> Self {
@@ -25,6 +41,12 @@ impl Stepper<'_> {
         self.charge(id, Bytes::parked(&address));
         self.call(address, Some(id), self.state.actives[id].step, arguments, task.retry.budget);
         Ok(None)
+    }
+
+    /// The call that the step `id` would begin with.
+    pub(in crate::run) fn first_call(&self, id: ActiveId, task: &Task) -> Result<Call, Failure> {
+        let arguments = self.arguments(&task.call, &self.scope(id))?;
+        Ok(Call::new(Some(id), self.state.actives[id].step, arguments, task.retry.budget))
     }
 
     /// Ends a task step with the result of its last attempt.
@@ -48,8 +70,7 @@ impl Stepper<'_> {
         let scope = self.scope(id).with_own(&self.plan[step].id, outputs);
         let arguments = self.arguments(undo, &scope).map_err(|failure| failure.within("undo"))?;
         let address = address.undo();
-        self.state.held += Bytes::kept(arguments.size().bytes.saturating_add(address.as_str().len() as u64));
-        self.state.undo.insert(self.state.written_position(id), Compensation { address, step, arguments });
+        self.state.owe(self.state.written_position(id), Compensation { address, step, arguments });
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 mod read;
 mod schema;
+mod tagged;
 
 use std::borrow::Cow;
 
@@ -12,6 +13,7 @@ use serde_json::{Map, Value};
 
 pub(crate) use self::read::read;
 pub(crate) use self::schema::schema;
+pub(crate) use self::tagged::read_tagged_inputs;
 use crate::size::bound::cut;
 
 /// A name that is echoed in an error is cut to this.
@@ -23,6 +25,8 @@ pub(crate) struct Parameter {
     name: Cow<'static, str>,
     /// Another spelling that is accepted, as protojson accepts a field's declared name.
     alias: Option<&'static str>,
+    /// Another name that is advertised too, and read as this one.
+    synonym: Option<&'static str>,
     description: Cow<'static, str>,
     is_required: bool,
     form: Form,
@@ -40,7 +44,7 @@ pub(crate) enum Form {
     SourceText,
     /// A duration that may be `2m` or a number of seconds.
     Duration,
-    /// A `flowstate.v1.Value` that may be plain JSON.
+    /// A `flowstate.v1.Value`, as plain JSON.
     Literal,
     /// A signal's payload that may be a plain object.
     Payload,
@@ -51,11 +55,22 @@ pub(crate) enum Form {
 
 impl Parameter {
     pub(crate) fn optional(name: &'static str, form: Form, description: &'static str) -> Self {
-        Self { name: name.into(), alias: None, description: description.into(), is_required: false, form }
+        Self {
+            name: name.into(),
+            alias: None,
+            synonym: None,
+            description: description.into(),
+            is_required: false,
+            form,
+        }
     }
 
     pub(crate) fn name(&self) -> &str {
         &self.name
+    }
+
+    pub(crate) fn also_named(self, synonym: &'static str) -> Self {
+        Self { synonym: Some(synonym), ..self }
     }
 
     pub(crate) fn made_optional(self) -> Self {
@@ -77,6 +92,7 @@ impl Parameter {
         let parameter = |(name, property): (&String, &Value)| Self {
             name: name.clone().into(),
             alias: None,
+            synonym: None,
             description: property["description"].as_str().unwrap_or_default().to_owned().into(),
             is_required: required.is_some_and(|required| required.iter().any(|it| it == name)),
             form: match property["type"].as_str() {
@@ -104,6 +120,7 @@ fn members(message: &'static Message, around: &[&str]) -> Vec<Parameter> {
     let parameter = |field: &'static Field| Parameter {
         name: field.json_name.as_str().into(),
         alias: Some(&field.name),
+        synonym: None,
         description: field.comment.as_str().into(),
         is_required: field.is_required(),
         form: match field.shape {

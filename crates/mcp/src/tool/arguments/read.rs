@@ -28,7 +28,9 @@ pub(crate) fn read(parameters: &[Parameter], mut arguments: Object) -> Result<Va
 }
 
 fn find<'a>(parameters: &'a [Parameter], name: &str) -> Option<&'a Parameter> {
-    parameters.iter().find(|parameter| parameter.name == name || parameter.alias == Some(name))
+    parameters
+        .iter()
+        .find(|parameter| parameter.name == name || parameter.alias == Some(name) || parameter.synonym == Some(name))
 }
 
 fn is_container(form: &Form) -> bool {
@@ -45,11 +47,11 @@ fn unquote(argument: &mut Value) -> Result<(), flowstate_api::json::TooManyValue
     Ok(())
 }
 
-/// An RPC takes `files` as a list and the other tools take an object, and an agent moves them from one to the other.
+/// Every tool takes `files` as an object of texts, or as the list that an RPC has.
 fn reshaped_files(form: &Form, files: &Value) -> Option<Value> {
     match (form, files) {
         (Form::List(file), Value::Object(texts))
-            if matches!(**file, Form::Object(_)) && !texts.contains_key("source") =>
+            if matches!(**file, Form::Object(_)) && !(texts.contains_key("source") && texts.contains_key("name")) =>
         {
             let file =
                 |(name, text): (&String, &Value)| Some(serde_json::json!({"name": name, "source": text.as_str()?}));
@@ -66,7 +68,7 @@ fn object(parameters: &[Parameter], given: Object, path: &str) -> Result<Value, 
     let within = |fault: String| if path.is_empty() { fault } else { format!("{path}: {fault}") };
     let mut read = Object::new();
     for (name, member) in given {
-        let names = parameters.iter().map(|parameter| &*parameter.name);
+        let names = parameters.iter().flat_map(|parameter| parameter.synonym.into_iter().chain([&*parameter.name]));
         let parameter = find(parameters, &name).ok_or_else(|| within(unknown("argument", &name, names)))?;
         if member.is_null() {
             continue;
@@ -76,7 +78,7 @@ fn object(parameters: &[Parameter], given: Object, path: &str) -> Result<Value, 
             return Err(within(format!(
                 "{:?} and {:?} are one argument; give it once",
                 parameter.name,
-                parameter.alias.unwrap_or_default()
+                parameter.alias.or(parameter.synonym).unwrap_or_default()
             ))
             .into());
         }
@@ -95,7 +97,7 @@ fn strict(form: &Form, given: Value, path: &str) -> Result<Value, Refusal> {
         (Form::Json, given) | (Form::Text, given @ Value::String(_)) => Ok(given),
         (Form::SourceText, Value::String(text)) => Ok(source(text).into()),
         (Form::Duration, given) => duration(&given).ok_or_else(|| mismatch(form, &given, path).into()),
-        (Form::Literal, given) => Ok(literal(given)),
+        (Form::Literal, given) => Ok(literal(&given)),
         (Form::Payload, given @ Value::Object(_)) => Ok(payload(given)),
         (Form::List(item), Value::Array(items)) => {
             items.into_iter().enumerate().map(|(index, it)| strict(item, it, &format!("{path}[{index}]"))).collect()
@@ -150,11 +152,8 @@ fn duration(given: &Value) -> Option<Value> {
     Some(format!("{seconds}.{nanos:09}s").into())
 }
 
-fn literal(given: Value) -> Value {
-    if json::from_json(&given).is_ok_and(|tagged| value::from_literal(&tagged).is_ok()) {
-        return given;
-    }
-    json::to_sparse_json(&value::literal(&from_json(&given, Numbers::AsWritten)))
+fn literal(given: &Value) -> Value {
+    json::to_sparse_json(&value::literal(&from_json(given, Numbers::AsWritten)))
 }
 
 fn payload(given: Value) -> Value {

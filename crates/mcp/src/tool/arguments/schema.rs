@@ -6,8 +6,17 @@ use super::{Form, Parameter};
 use crate::embed::projection::leaf;
 
 pub(crate) fn schema(parameters: &[Parameter]) -> Map<String, Value> {
-    let properties: Map<_, _> = parameters.iter().map(|it| (it.name.to_string(), property(it))).collect();
-    let required: Vec<_> = parameters.iter().filter(|it| it.is_required).map(|it| &it.name).collect();
+    let mut properties = Map::new();
+    for parameter in parameters {
+        let mut property = property(parameter);
+        if let Some(synonym) = parameter.synonym {
+            properties.insert(synonym.into(), property.clone());
+            property["description"] = format!("Or `{synonym}`.").into();
+        }
+        properties.insert(parameter.name.to_string(), property);
+    }
+    let required: Vec<_> =
+        parameters.iter().filter(|it| it.is_required && it.synonym.is_none()).map(|it| &it.name).collect();
     let members = [
         Some(("type", json!("object"))),
         Some(("properties", json!(properties))),
@@ -18,7 +27,12 @@ pub(crate) fn schema(parameters: &[Parameter]) -> Map<String, Value> {
 }
 
 fn property(parameter: &Parameter) -> Value {
-    let mut schema = of(&parameter.form);
+    let mut schema = match &parameter.form {
+        Form::List(file) if parameter.name == "files" && matches!(**file, Form::Object(_)) => {
+            of(&Form::map_of(Form::Text))
+        }
+        form => of(form),
+    };
     if !parameter.description.is_empty() {
         schema["description"] = parameter.description.as_ref().into();
     }

@@ -24,27 +24,18 @@ pub(super) const NAME: &str = "flowstate_debug";
 const MAX_COMMANDS: usize = 100;
 
 const OPENING: &str = "\
-Find out why a case failed in flowstate_test, by stepping through it. One call is one session, not interactive: the \
-run is held before its first step, `commands` drive it, and when they are spent it runs to its end. As in a test, \
-tasks are stubs and time is virtual: no egress, no real secret, no real run.";
+Step through a case that failed in flowstate_test. One call is one session: the run is held before its first step, \
+`commands` drive it, then it runs to its end. No task really runs.";
 
 const DESCRIPTION: &str = "\
-A stop comes after a step's `if` and before its work. Commands:
+Commands:
 step | next (over a container) | finish (out of it) | continue | back (to the previous step)
 until <step> | break <step> [if <cel>] | delete <step> | breakpoints
 inspect <cel> | scope | info | backtrace | complete <text> | help | quit (fails the case)
 <step> is an id, or an address such as `each[2]/fetch`.
 
-`inspect` evaluates CEL, without `${}`, with the engine's evaluator and cost limit, over the names in scope there: \
-`steps`, `inputs`, `vars`, loop bindings. `secret(...)` is resolved at compile time and cannot be evaluated.
-
-A failing case is held once more after its verdict, with its failures shown: `inspect` then sees every step's \
-outputs and `run.error`, and `back` returns into the run. So start with [\"continue\", \"inspect steps\"], or with \
-[\"until pay\", \"scope\", \"inspect steps.review\"].
-
-Answers {session, script, report, note}. `session` is the transcript: stops, each step's outcome, and the replies. \
-`script` holds the accepted commands; nothing outlives the call, so extend it and send it again to go on. `report` is \
-the verdict as flowstate_test gives it, which debugging does not affect. `note` says what was left out for size.";
+`inspect` takes CEL without `${}`. A failure is held once more at the end, so start with \
+[\"continue\", \"inspect steps\"]. To go on, extend the answer's `script` and send it again.";
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -72,8 +63,8 @@ impl Declaration {
 
 fn declaration(title: &str, opening: &str, mut parameters: Vec<Parameter>) -> Declaration {
     parameters.extend([
-        Parameter::required("commands", Form::List(Box::new(Form::Text)), "The script: 1 to 100 commands, one each."),
-        Parameter::optional("case", Form::Text, "The exact name of the case; needed if `tests` has several."),
+        Parameter::required("commands", Form::List(Box::new(Form::Text)), "Up to 100."),
+        Parameter::optional("case", Form::Text, "Its name, if `tests` has several."),
     ]);
     let manner = pb::Tool { title: title.into(), read_only: true, idempotent: true, ..Default::default() };
     Declaration::built_in(NAME, format!("{opening}\n\n{DESCRIPTION}"), manner, parameters)
@@ -95,9 +86,7 @@ async fn answer(catalogs: &Catalogs, arguments: Arguments, call: Call) -> Outcom
     check_commands(&commands)?;
     if !workflow_id.is_empty() || !run_id.is_empty() {
         if !submission.is_empty() || !case.is_empty() {
-            return Err(
-                "give either `workflowId`, for a durable run, or `workflow` and `tests`, for a test case".into()
-            );
+            return Err("give either `workflowId`, for a durable run, or `source` and `tests`, for a test case".into());
         }
         return real_run::answer(workflow_id, run_id, commands, &call).await;
     }
@@ -105,10 +94,10 @@ async fn answer(catalogs: &Catalogs, arguments: Arguments, call: Call) -> Outcom
     let catalog = submission.catalog(catalogs).await;
     let account = match submission.load(&catalog)? {
         Err(refused) => Ok(Account::of_no_session(refused.to_report(SUBMITTED))),
-        Ok(suite) => debug(&only(suite, &case)?, &commands, call.bound, call.cancel.clone()),
+        Ok(suite) => debug(&only(suite, &case)?, &commands, call.bound.aimed(), call.cancel.clone()),
     };
     uninterrupted(&call)?;
-    Ok(call.bound.fit(account?))
+    Ok(call.bound.aimed().fit(account?))
 }
 
 fn debug(suite: &Suite, commands: &[String], bound: Bound, cancel: CancellationToken) -> Result<Account, Refusal> {

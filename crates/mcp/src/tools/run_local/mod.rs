@@ -20,6 +20,7 @@ use self::logs::Logs;
 use self::report::Report;
 use super::{Outcome, Tool, catalog_for, submitted_files};
 use crate::settings::ToolSettings;
+use crate::size::shrink_run::Reduction;
 use crate::tool::arguments::{Form, Parameter};
 use crate::{Call, Declaration};
 
@@ -40,6 +41,7 @@ struct Arguments {
     inputs: Map<String, Value>,
     signals: BTreeMap<String, Map<String, Value>>,
     files: BTreeMap<String, String>,
+    steps: Vec<String>,
 }
 
 impl Declaration {
@@ -68,36 +70,24 @@ pub(super) fn tool(settings: &Arc<ToolSettings>, offer: &crate::docs::offer::Off
 
 fn parameters() -> Vec<Parameter> {
     vec![
-        Parameter::required("source", Form::Text, "The Flowfile as YAML text, with its `edition:`."),
-        Parameter::optional("inputs", Form::map_of(Form::Json), "The workflow's inputs by name, as plain JSON."),
+        Parameter::required("source", Form::Text, "The Flowfile, as YAML."),
+        Parameter::optional("inputs", Form::map_of(Form::Json), "By name, as JSON."),
         Parameter::optional(
             "signals",
             Form::map_of(Form::map_of(Form::Json)),
-            r#"A payload for each signal name, queued before the run starts: {"review": {"approved": true}}. The sender is anonymous, so a `signals:` policy refuses it."#,
+            r#"A payload by signal name, from nobody: {"review": {"approved": true}}."#,
         ),
-        Parameter::optional(
-            "files",
-            Form::map_of(Form::Text),
-            "The Flowfiles that `call:` steps name, at most 64: YAML text by path.",
-        ),
+        Parameter::optional("files", Form::map_of(Form::Text), "Callees and modules."),
+        super::durable_run::steps_parameter(),
     ]
 }
 
 fn description(timeout: Duration) -> String {
     format!(
-        "Run a Flowfile now, in this process, as `flow run local` does. Its tasks have real effects, and control flow, \
-         retries, timeouts, waits and outputs behave as in any run. The call blocks in real time, through sleeps and \
-         gates too, for at most {}; the run then ends as `STATUS_TIMED_OUT`. No signal can reach it once it has \
-         started, so answer gates in `signals`.\n\n\
-         Answers {{run, logs, warnings, note}}. `run` has `status`, the declared outputs in `runOutputs` and each step's values \
-         in `outputs`; if it did not complete, `error` and `partialOutputs`. `logs` holds what `log` steps wrote. \
-         `warnings` lists what the file probably does not mean. `note` says what was left out of a large answer. Values declared sensitive are withheld. A Flowfile with \
-         faults does not run: they come back one to a line, `line:column:` first. So do bad inputs.\n\n\
-         Hosts and secrets are off until the user allows them. Other tasks are the user's plugins and MCP servers, which \
-         flowstate_get_catalog lists. A `PolicyDenied` error is configuration, not a bug in the workflow, and no argument \
-         lifts it: pass on the command that it names.\n\n\
-         The run is not durable: it has no id, cannot be watched or resumed, and dies with this process. For one that lasts, or \
-         waits for a person, use flowstate_run.",
+        "Run a Flowfile now, in this process, with real effects. It blocks in real time, through sleeps and gates too, for \
+         at most {}; answer gates ahead in `signals`. Outputs are in `run.runOutputs`. A `PolicyDenied` error is \
+         configuration, which no argument lifts: pass on the command that it names. The run is not durable, and cannot be \
+         resumed. For one that lasts, or waits for a person, use flowstate_run.",
         format_duration(timeout)
     )
 }
@@ -105,6 +95,7 @@ fn description(timeout: Duration) -> String {
 async fn answer(settings: &ToolSettings, mut arguments: Arguments, call: Call) -> Outcome {
     super::saved::fill_in(&arguments.workflow_name, &mut arguments.source, &mut arguments.files, &call).await?;
     let catalog = catalog_for(settings.tasks.get().catalogs(), &arguments.source, &arguments.files).await;
+    let steps = std::mem::take(&mut arguments.steps);
     let (run, warnings) = prepare(settings, &catalog, arguments)?;
     let local = LocalRun {
         tasks: settings.tasks.clone(),
@@ -130,13 +121,9 @@ async fn answer(settings: &ToolSettings, mut arguments: Arguments, call: Call) -
         }
         None => format!("A local run may take {}. {LONG_RUNS}", format_duration(settings.run_local_timeout)),
     });
-    Ok(call.bound.fit(Report::new(
-        settings.redact(run.response(settings.disclosure)),
-        logs.finish(),
-        advice,
-        warnings,
-        call.bound,
-    )))
+    let reduction = Reduction::new(settings.redact(run.response(settings.disclosure)), &steps);
+    let bound = call.bound.aimed_for(&reduction.run, &steps);
+    Ok(bound.fit(Report::new(reduction, logs.finish(), advice, warnings, bound)))
 }
 
 /// The run with its signals queued, and the warnings about its file; or why it is refused.

@@ -1,7 +1,7 @@
 //! The answer about a local run, and its ladder.
 
 use flowstate_api::pb::run_response::Status;
-use flowstate_api::{json, pb};
+
 use serde_json::{Value, json};
 
 use crate::size::bound::{Bound, Document, Rung};
@@ -18,22 +18,22 @@ pub(super) struct Report {
 
 impl Report {
     pub(super) fn new(
-        run: pb::GetResponse,
+        reduction: Reduction,
         logs: Vec<Value>,
         advice: Option<String>,
         warnings: Vec<String>,
         bound: Bound,
     ) -> Self {
-        let mut report = Self { reduction: Reduction::new(run), logs, advice, warnings, limit: bound.bytes() };
+        let mut report = Self { reduction, logs, advice, warnings, limit: bound.bytes() };
         report.preflight(bound);
         report
     }
 
-    /// First removes what would not fit even in binary form. Otherwise each later step would encode megabytes, and the
+    /// First removes what is far too large. Otherwise each later step would encode megabytes, and the
     /// logs would be dropped for no gain.
     fn preflight(&mut self, bound: Bound) {
         for rung in [Self::reduce_transcript, Self::drop_outputs, Self::cap_error, Self::truncate] {
-            if shrink_values::size(&self.reduction.run) > bound.bytes() {
+            if self.least_bytes() > bound.bytes() || self.reduction.document().to_string().len() > bound.bytes() {
                 rung(self, bound);
             }
         }
@@ -51,16 +51,18 @@ impl Report {
         ))
     }
 
-    fn around(&self, run: Value) -> Value {
+    fn document(&self) -> Value {
         let mut document = json!({});
-        document["run"] = run;
+        document["run"] = self.reduction.document();
         if !self.logs.is_empty() {
             document["logs"] = self.logs.as_slice().into();
         }
         if !self.warnings.is_empty() {
             document["warnings"] = self.warnings.as_slice().into();
         }
-        let notes: Vec<_> = self.advice.clone().into_iter().chain(self.losses()).collect();
+        let omission =
+            self.reduction.omission("`steps` shows those that it names, but another call runs the workflow again.");
+        let notes: Vec<_> = self.advice.clone().into_iter().chain(omission).chain(self.losses()).collect();
         if !notes.is_empty() {
             document["note"] = notes.join(" ").into();
         }
@@ -79,15 +81,15 @@ impl Document for Report {
         &[Self::drop_logs, Self::reduce_transcript, Self::drop_outputs, Self::cap_error, Self::truncate, Self::thin];
 
     fn least_bytes(&self) -> usize {
-        shrink_values::size(&self.reduction.run)
+        shrink_values::least_json_size(&self.reduction.run)
     }
 
     fn text(&self) -> String {
-        self.around(json::to_json(&self.reduction.run)).to_string()
+        self.document().to_string()
     }
 
     fn structured(&self) -> Option<Value> {
-        self.losses().is_none().then(|| self.around(json::run_document(&self.reduction.run)))
+        Some(self.document())
     }
 
     fn is_error(&self) -> bool {

@@ -24,7 +24,7 @@ pub(super) const NAME: &str = "flowstate_test";
 const FUZZ_RUNS: u32 = 100;
 const DESCRIPTION: &str = "\
 Stubs replace every task, `log` too, and a call that none matches fails. There is no network and no real secret, and the \
-operator need allow nothing. The clock is virtual, so a 3-day timeout takes no time.
+clock is virtual.
 
 tests:
   - name: pays once approved
@@ -36,14 +36,8 @@ tests:
     signals: [{name: review, at: 2h, payload: {ok: true}}]
     expect: {ran: [pay], outputs: {receipt: 7}}
 
-A stub has `returns` (the step's final outputs), `fails` or an http `response`; in its `where`, `inputs` is the task's. \
-`expect` also takes `failed`, `error_contains`, `compensated`, `skipped` and `check` (CEL). `secrets` maps `scheme:name` \
-to text. A signal's `sender` and the case's `starter`, each {subject, issuer, claims}, meet the real `signals:` policy, \
-`distinct_from_starter` included, but attest nothing. flowstate_docs has the rest under `testing`.
-
-Answers {cases, refused, coverage}. A case's `failures` are unmet expectations, with their lines in `tests`; its `error` \
-means that no verdict was reached; `refused` means that `tests` could not be read. A pass proves neither what real tasks \
-do nor durability, and does not replace flowstate_validate.";
+A stub has `returns` (the step's outputs), `fails` or an http `response`. `expect` also takes `failed`, `error_contains`, \
+`compensated`, `skipped` and `check` (CEL). `secrets` maps `scheme:name` to text. flowstate_docs has the rest under `testing`.";
 
 /// The arguments that make a suite.
 #[derive(Default, Deserialize)]
@@ -59,10 +53,10 @@ pub(super) struct Submission {
 
 impl Submission {
     pub(super) fn parameters() -> Vec<Parameter> {
-        let files = "Callees and webhook deliveries, at most 64: text by the path that `call:` or `payload:` names.";
+        let files = "Its callees, modules and webhook deliveries.";
         vec![
-            Parameter::required("workflow", Form::Text, "The Flowfile as YAML text."),
-            Parameter::required("tests", Form::Text, "A test file as YAML text. Every case runs `workflow`."),
+            Parameter::required("workflow", Form::Text, "The Flowfile, as YAML.").also_named("source"),
+            Parameter::required("tests", Form::Text, "The test file, as YAML."),
             Parameter::optional("files", Form::map_of(Form::Text), files),
         ]
     }
@@ -86,7 +80,7 @@ impl Submission {
 
     /// An outer error fails the tool call. An inner one is a fault in the test file, and goes in the report.
     pub(super) fn load(self, catalog: &Catalog) -> Result<Result<Suite, Refused>, Refusal> {
-        for (name, text) in [("workflow", &self.workflow), ("tests", &self.tests)] {
+        for (name, text) in [("source", &self.workflow), ("tests", &self.tests)] {
             if text.trim().is_empty() {
                 return Err(
                     format!("`{name}` is blank; give its YAML text. flowstate_docs has examples with tests").into()
@@ -111,21 +105,12 @@ impl Declaration {
 }
 
 fn declaration(advice: &str) -> Declaration {
-    let description =
-        format!("Test a Flowfile with no side effects, on the same engine as `flow test`. {advice} {DESCRIPTION}");
+    let description = format!("Test a Flowfile with no side effects. {advice} {DESCRIPTION}");
     let manner = pb::Tool { title: "Test a Flowfile".into(), read_only: true, idempotent: true, ..Default::default() };
     let mut parameters = Submission::parameters();
     parameters.extend([
-        Parameter::optional(
-            "fuzz",
-            Form::Proto(Kind::Bool),
-            "Also run each case on generated inputs, to find expressions that fail.",
-        ),
-        Parameter::optional(
-            "mutate",
-            Form::Proto(Kind::Bool),
-            "Also run the cases on changed workflows. A survivor is a change that no case notices.",
-        ),
+        Parameter::optional("fuzz", Form::Proto(Kind::Bool), "Also try generated inputs."),
+        Parameter::optional("mutate", Form::Proto(Kind::Bool), "Also find the changes that no case notices."),
     ]);
     Declaration::built_in(NAME, description, manner, parameters)
 }
@@ -159,7 +144,7 @@ async fn answer(catalogs: &Catalogs, mut submission: Submission, call: Call) -> 
         }
     };
     uninterrupted(&call)?;
-    Ok(call.bound.fit(Report::within(report, call.bound.bytes())))
+    Ok(call.bound.fit(Report::within(report, call.bound.aimed().bytes())))
 }
 
 /// Work that was cut short has no result: a case that expects a failure must not pass because its run was stopped.

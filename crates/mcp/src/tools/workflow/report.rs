@@ -31,8 +31,7 @@ impl Report {
             };
             format!("The run goes on; calling this tool again would start another. {next}")
         });
-        // A completed run has its outputs in two fields. Keep only one copy.
-        run.run_outputs = shrink_values::replace_outputs(&mut run, None).into();
+        shrink_values::keep_outputs_once(&mut run);
         let measured =
             |(name, value): (&String, _)| (json::Document::of(value).plain().to_string().len(), name.clone());
         let mut outputs = Vec::from_iter(run.run_outputs.values.iter().map(measured));

@@ -81,8 +81,10 @@ impl Export<'_> {
         }
         let text = self.header(&fixtures, &caveats) + &body;
         Some(match text.len() {
-            ..=flowstate_yaml::MAX_FILE_BYTES => Ok(Exported { text, caveats }),
-            size => Err(format!("it is {size} bytes, over the limit of {}", flowstate_yaml::MAX_FILE_BYTES).into()),
+            ..=flowstate_yaml::MAX_LARGE_FILE_BYTES => Ok(Exported { text, caveats }),
+            size => {
+                Err(format!("it is {size} bytes, over the limit of {}", flowstate_yaml::MAX_LARGE_FILE_BYTES).into())
+            }
         })
     }
 

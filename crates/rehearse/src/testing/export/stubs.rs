@@ -13,7 +13,9 @@ use super::fixtures::Fixtures;
 use super::trial::Call;
 use super::yaml::Yaml;
 use crate::Redaction;
-use crate::testing::file::MAX_PER_CASE;
+
+/// The most stubs that get a `where`. A call tries one after another.
+const MAX_TOLD_APART: usize = 200;
 
 /// Calls in a row that one stub answers.
 struct Stub<'a> {
@@ -33,7 +35,7 @@ pub(super) fn stubs(calls: &[Call], fixtures: &Fixtures, redaction: &Redaction) 
     };
     // Prefer stubs with a `where`, which stay right if the order of calls changes. But calls with equal results then
     // cannot share a stub, so go without if there would be too many.
-    let stubs = Some(all(true)).filter(|stubs| stubs.len() <= MAX_PER_CASE).unwrap_or_else(|| all(false));
+    let stubs = Some(all(true)).filter(|stubs| stubs.len() <= MAX_TOLD_APART).unwrap_or_else(|| all(false));
     stubs.iter().map(|stub| stub.write(fixtures)).collect()
 }
 

@@ -15,8 +15,10 @@ use crate::testing::template::has_fence;
 
 /// The most cases in a file, rows counted.
 const MAX_CASES: usize = 500;
-/// The most inputs, stubs, signals, secrets and checks of one case, each.
-pub(in crate::testing) const MAX_PER_CASE: usize = 200;
+/// The most inputs, secrets and checks of one case, each.
+pub(super) const MAX_PER_CASE: usize = 200;
+/// An exported case has a stub for each result of its run, and a signal for each answer.
+const MAX_RECORDED: usize = 20_000;
 const MAX_DEFAULT_STUBS: usize = 100;
 const MAX_DEFAULT_DEPTH: u32 = 32;
 
@@ -137,7 +139,7 @@ impl Reading<'_> {
             name.clear();
         }
         let fixtures = self.with_vars(node, &["name", "stubs", "expect", "cases", "invariants"]);
-        let stubs: Vec<_> = self.items(node, "stubs", MAX_PER_CASE).iter().filter_map(|stub| self.stub(stub)).collect();
+        let stubs: Vec<_> = self.items(node, "stubs", MAX_RECORDED).iter().filter_map(|stub| self.stub(stub)).collect();
         Some(Script {
             name,
             place: self.place(node.span),
@@ -147,7 +149,7 @@ impl Reading<'_> {
             stubs,
             secrets: Arc::new(self.secrets(&fixtures)),
             signals: self
-                .items(&fixtures, "signals", MAX_PER_CASE)
+                .items(&fixtures, "signals", MAX_RECORDED)
                 .iter()
                 .filter_map(|signal| self.signal(signal))
                 .collect(),
@@ -187,7 +189,7 @@ impl Reading<'_> {
         if needs_workflow && workflow.is_none() {
             self.error(span, "the case has no `workflow`; give the Flowfile's path here or under `defaults`");
         }
-        self.within(span, "stubs", stubs.len(), MAX_PER_CASE);
+        self.within(span, "stubs", stubs.len(), MAX_RECORDED);
         self.within(span, "check", expect.claims.len(), MAX_PER_CASE);
         let is_replay = start.as_ref().is_some_and(|start| matches!(start.value, Start::Replay(_)));
         if is_replay && !inputs.is_empty() {

@@ -14,7 +14,6 @@ use std::fmt;
 use flowstate_api::pb;
 use flowstate_yaml::{Node, Options, Position, Problem, Problems};
 
-pub(super) use self::cases::MAX_PER_CASE;
 use self::reading::{Reading, stated};
 use super::script::{Script, Vars};
 use super::source::Source;
@@ -102,7 +101,7 @@ struct Document {
 impl Document {
     fn parse(bytes: &[u8]) -> Result<Self, Problems> {
         let text = flowstate_yaml::decode(bytes).map_err(|error| Problems::locate("", vec![error]))?.into_owned();
-        let root = flowstate_yaml::parse(&text, Options { aliases: true })
+        let root = flowstate_yaml::parse_large(&text, Options { aliases: true })
             .map_err(|errors| Problems::locate(&text, errors))?;
         Ok(Self { text, root })
     }
