@@ -92,7 +92,7 @@ impl Resources {
             (MANUAL_URI, _) => Ok(self.manual.text.clone()),
             (card::URI, _) => Ok(card::html().to_owned()),
             _ => match self.local.get_catalog(pb::GetCatalogRequest::default()).await {
-                Ok(catalog) => Ok(json::to_json(&catalog).to_string()),
+                Ok(catalog) => Ok(json::to_sparse_json(&catalog).to_string()),
                 Err(status) => Err(status.to_string().into()),
             },
         }

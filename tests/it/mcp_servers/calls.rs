@@ -23,9 +23,11 @@ fn order() -> Served {
 fn a_tool_shows_in_the_catalog_with_its_schema() {
     let served = order();
     assert_mentions(&served.flow("tasks").exits(0).stdout, &["s.order", "Places an order."]);
-    let task =
+    let told =
         served.agent().call("flowstate_get_catalog", json!({"task": "s.order"})).json()["catalog"]["tasks"][0].take();
-    assert_eq!(served.flow("tasks s.order -o json").json(), task);
+    let task = served.flow("tasks s.order -o json").json();
+    let read = |task| flowstate_api::json::from_json::<flowstate_api::pb::TaskDescription>(task).unwrap();
+    assert_eq!(read(&told), read(&task));
     let row = |field: &Value| json!([field["name"], field["type"], field["required"], field["constraints"]]);
     let rows = |side: &str| Value::from_iter(task[side].as_array().unwrap().iter().take(4).map(row));
     let inputs = json!([

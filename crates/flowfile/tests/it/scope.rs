@@ -123,7 +123,7 @@ fn bare_names_are_bound_where_the_grammar_says() {
                     ^ [unresolved-reference] only in the `outputs`
             outputs: {all: "${[now, payload, sender, timed_out]}"}
         - id: after
-          value: steps.gate.error
+          value: steps.gate.error + steps.gate.payload
                  ^ [unresolved-reference] the outputs are `all`
     "#,
     );

@@ -50,6 +50,11 @@ impl Reduction {
     /// The run as plain JSON, with the sizes of the steps that were not asked for as `omittedSteps`.
     pub(crate) fn document(&self) -> Value {
         let mut run = json::Document::of(&self.run).brief().to_value();
+        if let Some(fields) = run.as_object_mut() {
+            fields.retain(|name, field| {
+                name == "runOutputs" || field.as_object().is_none_or(|members| !members.is_empty())
+            });
+        }
         if !self.omitted.0.is_empty() {
             run["omittedSteps"] = self.omitted.0.iter().map(|(size, id)| (id.as_str(), *size)).collect();
         }

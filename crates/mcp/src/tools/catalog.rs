@@ -46,10 +46,6 @@ impl CatalogAnswer {
         self.lose(loss, |response| response.catalog.get_or_insert_default().tasks.iter_mut().for_each(take));
     }
 
-    fn drop_empty_members(&mut self, _: Bound) {
-        self.losses.push("empty members");
-    }
-
     fn drop_descriptors(&mut self, _: Bound) {
         self.lose_of_tasks("protobuf descriptors", |task| {
             (task.input_descriptor, task.output_descriptor) = (vec![], vec![])
@@ -139,7 +135,6 @@ impl CatalogAnswer {
 
 impl Document for CatalogAnswer {
     const LADDER: &[Rung<Self>] = &[
-        Self::drop_empty_members,
         Self::drop_descriptors,
         Self::shorten_texts,
         Self::drop_descriptions,
@@ -152,8 +147,7 @@ impl Document for CatalogAnswer {
     ];
 
     fn text(&self) -> String {
-        let write = if self.losses.is_empty() { json::to_json } else { json::to_sparse_json };
-        write(&self.response).to_string()
+        json::to_sparse_json(&self.response).to_string()
     }
 
     fn announcement(&self) -> Option<String> {
@@ -175,7 +169,7 @@ impl Document for CatalogAnswer {
     }
 
     fn structured(&self) -> Option<Value> {
-        self.losses.is_empty().then(|| json::to_json(&self.response))
+        self.losses.is_empty().then(|| json::to_sparse_json(&self.response))
     }
 
     fn remedy(&self) -> String {

@@ -25,9 +25,9 @@ struct Arguments {
 }
 
 pub(super) fn tool(manual: &Arc<Manual>, offer: &Offer) -> Tool {
-    let topic = "A topic, `all`, or `examples/` and an example's name. Omit it for the list.";
+    let topic = "A topic or an example.";
     let description = format!(
-        "Read a topic of the Flowfile manual, or an example with its tests. Start with `basics` and \
+        "Read a topic of the manual, or an example with its tests. Start with `basics` and \
          `traps`.\n\nTopics: {}. `{WHOLE_MANUAL}` is the whole manual, {} KB.\n\nExamples, after `{EXAMPLES}`: {}.",
         manual.topics().into_iter().map(|topic| topic.name).collect::<Vec<_>>().join(", "),
         manual.text.len().div_ceil(1000),

@@ -68,6 +68,9 @@ impl DurableRun {
     fn document(&self) -> Value {
         let mut document = self.reduction.document();
         if let Some((mut wrapper, field)) = self.wrapper.clone() {
+            if let Some(run) = document.as_object_mut() {
+                run.retain(|name, id| !matches!(name.as_str(), "workflowId" | "runId") || wrapper[name] != *id);
+            }
             wrapper[field] = document;
             document = wrapper;
         }

@@ -34,7 +34,7 @@ pub(super) fn tool(rpc: Rpc, settings: &Arc<ToolSettings>, local: &Service) -> T
     if let Some(field) = file_field {
         parameters =
             parameters.into_iter().map(|it| if it.name() == field { it.made_optional() } else { it }).collect();
-        parameters.insert(0, Parameter::optional("source", Form::SourceText, "The Flowfile, as YAML."));
+        parameters.insert(0, Parameter::optional("source", Form::SourceText, "Flowfile YAML."));
     }
     let declaration = Declaration::built_in(&rpc.tool_name(), description, rpc.0.tool.clone(), parameters);
     let stays_here = match settings.address {
@@ -132,7 +132,7 @@ async fn read_after(sent: Answer, mut get: Value, settings: &ToolSettings, call:
 /// The tool by which the approval card sends a person's answer. A host hides it from its model.
 pub(super) fn card_tool(settings: &Arc<ToolSettings>) -> Option<Tool> {
     let rpc = Rpc::named("Signal")?;
-    let description = "Send the answer that a person gave on the approval card.".into();
+    let description = "Send the answer given on the approval card.".into();
     let declaration = Declaration::built_in(
         "flowstate_answer_gate",
         description,

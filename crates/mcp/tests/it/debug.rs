@@ -162,7 +162,7 @@ steps: [{id: each, for_each: {items: '${lists.range(inputs.rounds)}', steps: [{i
         let note = answer["note"].as_str().unwrap_or_default();
         assert_eq!(answer["script"].is_null(), note.contains("`script`"), "seed {seed}: {note}");
         assert_eq!(answer["session"].is_null(), note.contains("; `session`"), "seed {seed}: {note}");
-        let is_whole = answer["report"]["cases"][0]["failures"].as_array().unwrap().len() == claims.len();
+        let is_whole = answer["report"]["cases"][0]["failures"].as_array().map_or(0, Vec::len) == claims.len();
         assert!(is_whole || note.contains("`report`"), "seed {seed}: {note}");
         shapes.insert(
             ["`report`", "; `session`", "last quarter", "`script`", "middle"]

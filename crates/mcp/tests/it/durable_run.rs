@@ -62,13 +62,16 @@ async fn large_steps_are_named_and_shown_when_they_are_asked_for() {
     {
         let result = client.call(tool, arguments.clone()).await;
         assert_eq!((&result.json(), blocks(&result).len()), (result.plain(), 1));
-        let run = json!({
-        "workflowId": "the-id",
+        let mut run = json!({
         "outputs": {"steps": {"s0": {"text": "x".repeat(10)}, "s2": {"text": "x".repeat(20)}}},
         "runOutputs": {"text": "x".repeat(10)},
         "omittedSteps": {"s3": 300_011, "s1": 100_011},
         });
+        if place.is_empty() {
+            run["workflowId"] = "the-id".into();
+        }
         let mut answer = result.json();
+        assert_eq!(answer["workflowId"], "the-id");
         let note = answer.as_object_mut().unwrap().remove("note").unwrap();
         assert_eq!(answer.pointer(place), Some(&run));
         assert!(note.as_str().unwrap().contains("flowstate_get with `steps`"), "{note}");

@@ -110,11 +110,13 @@ async fn every_example_has_tests_that_pass_and_reach_all_of_it() {
         let report = result.json();
         let coverage = &report["coverage"][0];
         assert!(
-            coverage["gaps"] == json!([])
-                && coverage["arms"].as_array().unwrap().iter().all(|arm| arm["reached"] == true),
+            coverage["gaps"].is_null()
+                && coverage["stepsReached"] == coverage["stepsTotal"]
+                && coverage["arms"].as_array().into_iter().flatten().all(|arm| arm["reached"] == true),
             "{name}: {coverage}"
         );
-        let warnings = report["cases"].as_array().unwrap().iter().flat_map(|case| case["warnings"].as_array().unwrap());
+        let warnings =
+            report["cases"].as_array().unwrap().iter().filter_map(|case| case["warnings"].as_array()).flatten();
         assert_eq!(
             Vec::from_iter(warnings.filter(|warning| warning["field"] != "signals")),
             Vec::<&Value>::new(),

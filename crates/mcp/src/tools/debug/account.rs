@@ -64,6 +64,7 @@ impl Account {
         let script = self.script.iter().map(|command| command.as_str().into());
         let mut answer =
             json!({"session": or_null(session.collect()), "script": or_null(script.collect()), "report": report});
+        answer.as_object_mut().into_iter().for_each(|members| members.retain(|_, member| !member.is_null()));
         if let Some(note) = self.note() {
             answer["note"] = note.into();
         }
@@ -93,7 +94,7 @@ impl Account {
 
     fn shrink_report(&mut self, bound: Bound) {
         self.report_loss = Some("the details of `report`".into());
-        let wrapper = self.wrap(Value::Null).to_string().len() - "null".len();
+        let wrapper = self.wrap(json!({})).to_string().len() - "{}".len();
         self.report_bytes = bound.bytes().saturating_sub(wrapper);
     }
 }

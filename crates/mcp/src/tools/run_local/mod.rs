@@ -70,7 +70,7 @@ pub(super) fn tool(settings: &Arc<ToolSettings>, offer: &crate::docs::offer::Off
 
 fn parameters() -> Vec<Parameter> {
     vec![
-        Parameter::required("source", Form::Text, "The Flowfile, as YAML."),
+        Parameter::required("source", Form::Text, "Flowfile YAML."),
         Parameter::optional("inputs", Form::map_of(Form::Json), "By name, as JSON."),
         Parameter::optional(
             "signals",

@@ -32,12 +32,12 @@ tests:
     stubs:
       - {task: log}
       - {step: pay, times: 1, fails: {message: busy}}
-      - {task: http, where: \"inputs.method == 'POST'\", response: {body: {id: 7}}}
+      - {task: http, where: \"inputs.method == 'POST'\", response: {status_code: 201, body: {id: 7}}}
     signals: [{name: review, at: 2h, payload: {ok: true}}]
     expect: {ran: [pay], outputs: {receipt: 7}}
 
 A stub has `returns` (the step's outputs), `fails` or an http `response`. `expect` also takes `failed`, `error_contains`, \
-`compensated`, `skipped` and `check` (CEL). `secrets` maps `scheme:name` to text. flowstate_docs has the rest under `testing`.";
+`compensated`, `skipped` and `check` (CEL). flowstate_docs has the rest under `testing`.";
 
 /// The arguments that make a suite.
 #[derive(Default, Deserialize)]
@@ -55,7 +55,7 @@ impl Submission {
     pub(super) fn parameters() -> Vec<Parameter> {
         let files = "Its callees, modules and webhook deliveries.";
         vec![
-            Parameter::required("workflow", Form::Text, "The Flowfile, as YAML.").also_named("source"),
+            Parameter::required("workflow", Form::Text, "Flowfile YAML.").also_named("source"),
             Parameter::required("tests", Form::Text, "The test file, as YAML."),
             Parameter::optional("files", Form::map_of(Form::Text), files),
         ]

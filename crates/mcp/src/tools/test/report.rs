@@ -34,7 +34,7 @@ impl Report {
     }
 
     pub(crate) fn json(&self) -> Value {
-        json::to_json(&self.report)
+        document(&self.report)
     }
 }
 
@@ -59,10 +59,19 @@ impl Document for Report {
     }
 }
 
+/// Without its empty fields, but with each case's verdict.
+fn document(report: &pb::TestReport) -> Value {
+    let mut document = json::to_sparse_json(report);
+    for (index, case) in report.cases.iter().enumerate() {
+        document["cases"][index]["passed"] = case.passed.into();
+    }
+    document
+}
+
 /// JSON is never smaller than the binary form, which is measured without encoding.
 fn fits(report: &pb::TestReport, limit: usize) -> bool {
     pb::Message::try_encoded_len(report).is_ok_and(|size| size as usize <= limit)
-        && json::to_json(report).to_string().len() <= limit
+        && document(report).to_string().len() <= limit
 }
 
 /// Cuts `text` to `bytes`, its marker included.
@@ -182,7 +191,7 @@ mod tests {
         let capped = &cases(20_000)[0].failures[1].message;
         assert!(capped.len() == 4096 && capped.ends_with("x... (truncated, exceeded 4096 bytes)"), "{capped}");
         assert!(cases(8_000)[0].error.starts_with("2 failure(s) left out"));
-        assert_eq!(cases(3_000)[19].name, "n".repeat(32) + "...");
+        assert_eq!(cases(2_800)[19].name, "n".repeat(32) + "...");
         let names: Vec<_> = cases(1_000).into_iter().map(|case| case.name).collect();
         assert_eq!(names, ["nnnnnnnnnnnnn...", "left out for size: 19 passed, 0 failed"]);
     }
