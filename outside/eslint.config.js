@@ -18,7 +18,7 @@ export default [
     languageOptions: { globals: globals.node },
     rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" },
   },
-  { files: ["outside/card/**"], languageOptions: { globals: globals.browser } },
+  { files: ["outside/card/**", "outside/console/**"], languageOptions: { globals: globals.browser } },
   {
     // The card's scripts share one scope, in which tsc checks the names.
     files: ["crates/mcp/card/**"],

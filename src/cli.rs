@@ -6,9 +6,9 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    adopt, backup, compile, completion, control, debug, eval, get, grants, init, list, logs, mcp, plugins, prune,
-    resume, run, saved, schedule, server, service, setup, state, task, tasks, test, timeline, validate, version, watch,
-    worker,
+    adopt, backup, compile, completion, control, debug, eval, get, grants, init, list, logs, mcp, notify, plugins,
+    prune, resume, run, saved, schedule, server, service, setup, state, task, tasks, test, timeline, validate, version,
+    watch, worker,
 };
 use crate::failure::{Failure, Outcome};
 use crate::terminal::{self, NOTE, SUCCESS, Safe};
@@ -28,6 +28,7 @@ Get started:
   flow run workflow.yaml          Run it durably, through crashes and long waits
   flow setup claude-code          Let an agent do the same
   flow up                         Keep runs and schedules going, with nothing open
+  flow open                       See them, and answer what waits for you
 
 Exit codes: 0 success; 1 a fault, a refusal or a run that did not complete; 2 a bad command line.")]
 pub(crate) struct Cli {
@@ -77,6 +78,8 @@ enum Command {
     Up(service::Up),
     Down(service::Down),
     Status(service::Status),
+    Open(service::Open),
+    Notify(notify::Notify),
     Server(Box<server::Server>),
     Worker(worker::Worker),
     Adopt(adopt::Adopt),
@@ -136,6 +139,8 @@ pub(crate) fn run() -> Outcome {
         Command::Up(command) => command.run(verbose),
         Command::Down(command) => command.run(),
         Command::Status(command) => command.run(),
+        Command::Open(command) => command.run(),
+        Command::Notify(command) => command.run(),
         Command::Schedule(command) => command.run(),
         Command::Server(command) => command.run(verbose),
         Command::Worker(command) => command.run(),

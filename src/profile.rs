@@ -4,13 +4,16 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use flowstate_backend::Tenant;
 use flowstate_plugins::PluginError;
+use flowstate_runtime::notify::Sender;
 use flowstate_runtime::{
-    Egress, Error, ExecutorMode, Notice, Options, Permissions, ProfileName, Report, Role, Runtime, Selection, Setting,
-    Store, StoreOptions, VAULT_TOKEN_VARIABLE,
+    Egress, Error, ExecutorMode, Notice, Operator, Options, Permissions, ProfileName, Report, Role, Runtime, Selection,
+    Setting, Store, StoreOptions, VAULT_TOKEN_VARIABLE,
 };
-use flowstate_server::AuthPolicy;
+use flowstate_server::{AuthPolicy, Console, Services};
 use flowstate_tasks::{Live, Tasks};
+use tokio_util::sync::CancellationToken;
 
 use crate::failure::{Failure, Outcome};
 use crate::files::{self, File, absolute};
@@ -88,6 +91,36 @@ impl Profile {
         let worker_command = self.words.command(&format!("{}{}", self.executor(), db.words()?));
         let service_command = self.service_command(db)?;
         Ok(self.runtime.open_store(StoreOptions { path: db.path()?, mode, worker_command, service_command, report })?)
+    }
+
+    /// The service's profile, as the person at its console has it.
+    pub(crate) fn as_console(&self) -> Self {
+        let runtime = self.runtime.for_console();
+        Self {
+            runtime,
+            auth: None,
+            words: PolicyWords::default(),
+            role: Role::Terminal,
+            name: None,
+            config: self.config.clone(),
+        }
+    }
+
+    /// The console of a process that listens at `url`. Until `stop`, it also sends the notifications of `store`.
+    pub(crate) fn console(
+        &self,
+        services: Services,
+        store: Option<Arc<Store>>,
+        url: &str,
+        stop: &CancellationToken,
+    ) -> Console {
+        // Nothing can connect to the address that stands for all of them.
+        let url = url.replace("//0.0.0.0:", "//localhost:").replace("//[::]:", "//localhost:");
+        if let Some(store) = store.clone() {
+            let warn = Arc::new(|cause| tracing::warn!(cause, "a notification was not sent"));
+            tokio::spawn(Sender { store, config: self.config.clone(), url: url.clone(), warn }.run(stop.clone()));
+        }
+        Console { services, operator: Operator { config: self.config.clone(), store, tenant: Tenant::default() }, url }
     }
 
     /// The command that starts the service for `db`, with this profile's configuration.

@@ -210,3 +210,27 @@ staged("it works by keyboard, and Enter in the comment sends nothing", async (st
     [true, "a\nb"],
   ]);
 });
+
+staged("a gate's payload is a form, which is checked before it is sent", async (stage) => {
+  await stage.run(`edition: v2026.4
+name: refund
+steps:
+  - id: review
+    wait_for_signal:
+      name: decision
+      prompt: Refund it?
+      payload:
+        cents: {type: int, required: true, description: How much.}
+        method: {type: enum, values: [card, voucher], default: voucher}
+        mail: {type: bool, default: false}
+outputs:
+  answer: {value: "\${steps.review.payload}"}`);
+  await stage.button("Approve").click();
+  await stage.sees("This is required.");
+  await stage.assertAccessible();
+  assert.deepEqual(signals(stage), []);
+  await stage.card.getByLabel("cents").fill("1200");
+  await stage.button("Approve").click();
+  await stage.sees("The run completed");
+  assert.deepEqual((await stage.get()).runOutputs.answer, { approved: true, cents: 1200, method: "voucher", mail: false });
+});

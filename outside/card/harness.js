@@ -4,10 +4,10 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 
-import axe from "axe-core";
 import { buildSync } from "esbuild";
 import { chromium } from "playwright-core";
 
+import { assertAccessible } from "../accessible.js";
 import { startFlow } from "../flow.js";
 
 const APPS = { "io.modelcontextprotocol/ui": { mimeTypes: ["text/html;profile=mcp-app"] } };
@@ -115,20 +115,8 @@ export class Stage {
     return this.card.evaluate(() => innerHeight);
   }
 
-  /** Runs every rule of axe, and those of WCAG 2.2 that it leaves off, on the card as it is. */
-  async assertAccessible() {
-    await this.card.evaluate(axe.source);
-    const { violations, passes } = await this.card.evaluate(() =>
-      window.axe.run({ rules: { "target-size": { enabled: true } } }),
-    );
-    assert.deepEqual(
-      violations.map(({ id, nodes }) => [id, nodes.map((node) => node.failureSummary + node.html)]),
-      [],
-    );
-    assert.ok(
-      passes.some(({ id }) => id === "color-contrast"),
-      "axe could not judge the contrast",
-    );
+  assertAccessible() {
+    return assertAccessible(this.card, "the card");
   }
 
   async close() {

@@ -75,8 +75,12 @@ impl List {
         loop {
             let page_size =
                 if self.all { MAX_PAGE_SIZE.into() } else { i32::from(self.page_size) - listing.runs.len() as i32 };
-            let request =
-                pb::ListRequest { page_size, page_token: listing.next_page_token, filter: self.filter.clone() };
+            let request = pb::ListRequest {
+                page_size,
+                page_token: listing.next_page_token,
+                filter: self.filter.clone(),
+                ..Default::default()
+            };
             let page = deployment.service.list(request).await?;
             listing.runs.extend(page.runs);
             listing.next_page_token = page.next_page_token;

@@ -13,6 +13,7 @@ pub(crate) mod init;
 pub(crate) mod list;
 pub(crate) mod logs;
 pub(crate) mod mcp;
+pub(crate) mod notify;
 pub(crate) mod plugins;
 pub(crate) mod prune;
 pub(crate) mod resume;

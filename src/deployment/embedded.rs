@@ -6,7 +6,7 @@ use std::time::Duration;
 use flowstate_api::pb;
 use flowstate_backend::{RunRef, Tenant};
 use flowstate_engine::Identity;
-use flowstate_runtime::{ExecutorMode, Report, Store};
+use flowstate_runtime::{ExecutorMode, Operator, Report, Store};
 use flowstate_server::log_step;
 use flowstate_service::{Caller, Service};
 
@@ -121,8 +121,8 @@ impl Embedded {
         let service_command = profile.service_command(&flags.db)?;
         let Profile { name, config, words, .. } = profile;
         let grants = name.map(|profile| {
-            let (store, service, tenant) = (store.clone(), service.clone(), Tenant::of(&identity));
-            Arc::new(Grants { store, service, tenant, profile, config, asked: Default::default() })
+            let operator = Operator { config, store: Some(store.clone()), tenant: Tenant::of(&identity) };
+            Arc::new(Grants { operator, service: service.clone(), profile, asked: Default::default() })
         });
         Ok(Self { service, store, identity, flags: flags.db.words()? + &tenant, service_command, grants, words })
     }

@@ -51,11 +51,11 @@ pub(crate) struct Grantees {
 
 impl Grantees {
     pub(crate) fn profiles(&self) -> Vec<ProfileName> {
-        if self.are_named() { self.profile.clone() } else { ProfileName::usual().into() }
+        ProfileName::or_usual(&self.profile)
     }
 
-    pub(crate) fn are_named(&self) -> bool {
-        !self.profile.is_empty()
+    pub(crate) fn named(&self) -> &[ProfileName] {
+        &self.profile
     }
 
     /// Such as `agent and terminal`.

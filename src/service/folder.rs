@@ -21,6 +21,8 @@ pub(crate) struct State {
     pub(crate) pid: u32,
     pub(crate) url: String,
     pub(crate) version: String,
+    /// Its configuration file, beside which the console's token is.
+    pub(crate) config: PathBuf,
 }
 
 impl Folder {

@@ -8,7 +8,7 @@ use clap::Args;
 use flowstate_backend::Tenant;
 
 use flowstate_runtime::{ExecutorMode, Store};
-use flowstate_server::{Address, Listener, Services, Transport, Webhooks};
+use flowstate_server::{Address, Console, Listener, Services, Transport, Webhooks};
 
 use super::folder::State;
 use super::upgrade::Program;
@@ -26,7 +26,7 @@ const STOP_POLL: Duration = Duration::from_millis(200);
 /// The flags of the service.
 #[derive(Args)]
 pub(crate) struct Settings {
-    /// Where it takes the saved workflows' webhooks, on this machine only; port 0 is any free one
+    /// Where it serves the console and the saved workflows' webhooks, on this machine only; port 0 is any free one
     #[arg(long, value_name = "HOST:PORT", default_value = "localhost:9234")]
     pub(crate) listen: String,
 
@@ -122,8 +122,20 @@ impl Settings {
                     async move { runtime.secret_providers_of(&profile).await }
                 });
             let routes = webhooks.routes(Services::new(profile.runtime.service(), store.clone(), stop.clone()));
+            // The person at the console has a profile and a handle of their own, as a command in a terminal has.
+            let person = profile.as_console();
+            let persons_store = self.open(&person, ExecutorMode::None)?;
+            let services = Services::new(person.runtime.service(), persons_store.clone(), stop.clone());
+            let console = profile.console(services, Some(store.clone()), &url, &stop);
+            let routes = routes.merge(console.routes()).merge(Console::home());
             let serving = tokio::spawn(listener.serve(routes, stop.clone()));
-            folder.announce(&State { pid: std::process::id(), url: url.clone(), version: VERSION.into() })?;
+            let state = State {
+                pid: std::process::id(),
+                url: url.clone(),
+                version: VERSION.into(),
+                config: config.path().into(),
+            };
+            folder.announce(&state)?;
             tracing::info!(url, version = VERSION, store = %self.db.path()?.display(), "the service is up");
             terminal::answer(url)?;
 
@@ -134,6 +146,7 @@ impl Settings {
             };
             stop.cancel();
             let _stopped = tokio::join!(serving, store.close(self.grace.worker_stop_timeout));
+            persons_store.close(Duration::ZERO).await;
             let _a_stale_port_only_blocks_more = config.note_service_port(None);
             // `flow down` may have come while the tasks in flight were finishing.
             let end = if folder.is_asked_to_stop() { End::Asked } else { end };

@@ -87,8 +87,9 @@ fn every_rpc_is_a_tool_and_the_list_is_small() {
     let mut listed = Vec::from_iter(tools.iter().map(bare));
     let rpcs = flowstate_api::descriptor::methods()
         .iter()
-        .map(|method| method.name.to_lowercase().replace("debugrun", "debug"));
-    let mut expected = Vec::from_iter(rpcs.chain(["runlocal", "test", "docs"].map(String::from)));
+        .filter(|method| !method.serving.hidden_from_mcp)
+        .map(|method| method.name.to_lowercase());
+    let mut expected = Vec::from_iter(rpcs.chain(["runlocal", "test", "debug", "docs"].map(String::from)));
     listed.sort();
     expected.sort();
     assert_eq!((listed.len(), listed), (29, expected));

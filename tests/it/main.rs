@@ -32,6 +32,7 @@ mod mcp_servers;
 mod modules;
 #[cfg(all(unix, feature = "temporal"))]
 mod on_temporal;
+mod outside_console;
 mod outside_filesystem;
 mod outside_mcp;
 #[cfg(unix)]

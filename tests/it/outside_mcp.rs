@@ -11,7 +11,7 @@ fn passes(command: &mut Command) -> Ran {
     ran
 }
 
-fn node_tests(file: &str) {
+pub(crate) fn node_tests(file: &str) {
     let ran = passes(outside("node").args(["--test", "--test-reporter=tap", file]));
     assert_mentions(&ran.stdout, &["\nok 2 - ", "\n# skipped 0\n"]);
 }

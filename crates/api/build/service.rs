@@ -1,28 +1,29 @@
-//! Lists the methods of `WorkflowService` as the macro `rpcs!`.
+//! Lists the methods of each service as a macro.
 
 use std::error::Error;
 use std::fmt::Write;
 
 use buffa_descriptor::generated::descriptor::FileDescriptorSet;
 
-const HEAD: &str = r#"
-/// Calls the macro of this name with every RPC, each as `"GetCatalog" => get_catalog(Request) -> Response;`.
-///
-/// The two types are names in [`pb`](crate::pb).
-#[macro_export]
-macro_rules! rpcs { ($each:ident) => { $each! {
-"#;
+const MACROS: [(&str, &str); 3] =
+    [("WorkflowService", "rpcs"), ("OperatorService", "operator_rpcs"), ("GateService", "gate_rpcs")];
 
 pub(crate) fn generate(set: &FileDescriptorSet) -> Result<String, Box<dyn Error>> {
-    let service = set.file.iter().flat_map(|file| &file.service).next().ok_or("the schema declares no service")?;
-    let mut code = String::from(HEAD);
-    for method in &service.method {
-        let name = method.name.as_deref().ok_or("a method has no name")?;
-        let [request, response] = [&method.input_type, &method.output_type]
-            .map(|full_name| full_name.as_deref().and_then(|name| name.rsplit('.').next()).unwrap_or_default());
-        writeln!(code, "    {name:?} => {}({request}) -> {response};", snake_case(name))?;
+    let mut code = String::new();
+    for (name, lister) in MACROS {
+        let mut services = set.file.iter().flat_map(|file| &file.service);
+        let service = services.find(|it| it.name.as_deref() == Some(name)).ok_or("the schema lacks a service")?;
+        writeln!(code, "/// Calls the macro of this name with every RPC of `{name}`.\n///")?;
+        writeln!(code, "/// Each is `\"Name\" => name(Request) -> Response;`, with two types of [`pb`](crate::pb).")?;
+        writeln!(code, "#[macro_export]\nmacro_rules! {lister} {{ ($each:ident) => {{ $each! {{")?;
+        for method in &service.method {
+            let name = method.name.as_deref().ok_or("a method has no name")?;
+            let [request, response] = [&method.input_type, &method.output_type]
+                .map(|full_name| full_name.as_deref().and_then(|name| name.rsplit('.').next()).unwrap_or_default());
+            writeln!(code, "    {name:?} => {}({request}) -> {response};", snake_case(name))?;
+        }
+        code.push_str("} } }\n");
     }
-    code.push_str("} } }\n");
     Ok(code)
 }
 

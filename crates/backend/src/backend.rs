@@ -7,9 +7,12 @@ use flowstate_api::{Code, Status, pb};
 use flowstate_engine::{Address, Delivery, Identity, TaskUse};
 
 use crate::{
-    Listed, NewRun, NewSchedule, NewVersion, Recorded, ResumedRun, RunRef, Saver, ScheduleChange, ScheduleRef, Started,
-    StoredRun, Tenant, TimelinePage, Until, Version, WorkflowRef,
+    Listed, NewRun, NewSchedule, NewVersion, Recorded, ResumedRun, RunRef, Saver, ScheduleChange, ScheduleRef,
+    Selection, Started, StoredRun, Tenant, TimelinePage, Until, Version, WorkflowRef,
 };
+
+/// How often a back end that cannot tell of changes says that there may have been one.
+const CHANGE_POLL: Duration = Duration::from_secs(3);
 
 /// Keeps runs and schedules, and has them executed. It knows tenants, but nothing of callers.
 ///
@@ -67,6 +70,26 @@ pub trait Backend: Send + Sync {
 
     /// Up to `count` of the tenant's runs, newest first, from after the one whose cursor is `after`.
     async fn list(&self, tenant: &Tenant, after: Option<&str>, count: usize) -> Result<Vec<Listed>, Status>;
+
+    /// As [`list`](Self::list), but it may leave out runs that `selection` does not match.
+    async fn search(
+        &self,
+        tenant: &Tenant,
+        _selection: &Selection,
+        after: Option<&str>,
+        count: usize,
+    ) -> Result<Vec<Listed>, Status> {
+        self.list(tenant, after, count).await
+    }
+
+    /// Waits for up to `limit` until anything may have changed since `cursor` was given, and gives the next cursor.
+    /// An empty cursor, or an unknown one, does not wait.
+    async fn await_change(&self, cursor: &str, limit: Duration) -> String {
+        if !cursor.is_empty() {
+            tokio::time::sleep(limit.min(CHANGE_POLL)).await;
+        }
+        cursor.parse::<u64>().map_or(0, |count| count.wrapping_add(1)).to_string()
+    }
 
     /// Stores a schedule, unless its name is taken and it does not replace the other.
     async fn create_schedule(&self, schedule: NewSchedule) -> Result<(), Status>;

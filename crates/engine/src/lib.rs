@@ -32,11 +32,11 @@ pub use origin::{Identity, Origin, Trigger};
 pub use plan::{Guarded, MAX_BATCH, OnDemand, Plan, Predicate, Step, StepIndex, StepKind, TaskUse, WEBHOOK_ISSUER};
 pub use protocol::{Choice, Effect, Event, OpenGate, Poll, Rejection, Status, Timer, TimerKind, Trace, TraceKind};
 pub use redact::Redactor;
-pub use replay::{Journal, JournalEntry, Replay, Replayed, Review, Unreplayable};
+pub use replay::{Journal, JournalEntry, Replay, Replayed, Review, Seen, Unreplayable};
 pub use resume::{Blocker, Changes, Edit, Reason, Resumption, TaskFacts, Unresumable};
 pub use run::{
-    Attempt, CLOCK_TOLERANCE, Concurrency, Disclosure, Frame, MAX_IN_FLIGHT, MAX_STATE_BYTES, Request, Run, StepScope,
-    Verdict,
+    Attempt, CLOCK_TOLERANCE, Concurrency, Disclosure, Frame, MAX_GATES_SHOWN, MAX_IN_FLIGHT, MAX_STATE_BYTES, Request,
+    Run, StepScope, Verdict,
 };
 pub use signal::{Delivery, Sender};
 pub use snapshot::{EffectDigest, Effects, SnapshotError, format1};

@@ -16,7 +16,7 @@ pub struct Usage {
 
 impl Usage {
     /// Reads the `usage` among the outputs of `llm`.
-    pub(crate) fn among(outputs: &Map) -> Option<Self> {
+    pub fn among(outputs: &Map) -> Option<Self> {
         let usage = outputs.field("usage")?.as_map()?;
         let count = |name| usage.field(name)?.as_int()?.try_into().ok();
         Some(Self { input_tokens: count("input_tokens")?, output_tokens: count("output_tokens")? })

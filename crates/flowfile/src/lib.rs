@@ -8,6 +8,7 @@
 mod check;
 mod damage;
 mod diagnostics;
+mod diagram;
 mod fence;
 mod finding;
 mod functions;
@@ -28,6 +29,7 @@ use flowstate_engine::Catalog;
 use flowstate_yaml::Position;
 
 pub use crate::diagnostics::Diagnostics;
+pub use crate::diagram::diagram;
 pub use crate::finding::MAX_DIAGNOSTICS;
 pub use crate::functions::inline_calls;
 pub use crate::resolver::{Callee, Files, NoCalls, Resolver, callee_path};

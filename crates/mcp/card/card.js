@@ -79,8 +79,9 @@ class Card {
       this.#gates.delete(key);
     }
     for (const [key, gate] of open) {
+      const view = this.#gates.get(key) ?? new GateView(run, gate, (values) => this.#answer(run, gate, values));
+      view.showVotes(gate);
       if (this.#gates.has(key)) continue;
-      const view = new GateView(run, gate, (approved, comment) => this.#answer(run, gate, approved, comment));
       this.#gates.set(key, view);
       part(document, ".gates").append(view.element);
     }
@@ -94,11 +95,12 @@ class Card {
     say(part(document, ".started"), started ? `· ${fromNow(new Date(started))}` : "");
   }
 
-  /** @param {Run} run @param {Gate} gate @param {boolean} approved @param {string} comment */
-  async #answer(run, gate, approved, comment) {
-    const delivery = await this.#deliver(run, gate, approved, comment);
+  /** @param {Run} run @param {Gate} gate @param {Values} values */
+  async #answer(run, gate, values) {
+    const delivery = await this.#deliver(run, gate, values);
     if (delivery.fate === "delivered") {
-      this.#delivered.push(`approved=${approved} to the gate ${gate.address || gate.stepId}`);
+      const approved = /** @type {{boolValue?: boolean} | undefined} */ (values.approved?.literal)?.boolValue;
+      this.#delivered.push(`${approved === undefined ? "an answer" : `approved=${approved}`} to the gate ${gate.address || gate.stepId}`);
       void this.#follow();
     } else if (delivery.fate === "refused") {
       // The gate may have closed since it was drawn.
@@ -107,15 +109,11 @@ class Card {
     return delivery;
   }
 
-  /** @type {(run: Run, gate: Gate, approved: boolean, comment: string) => Promise<Delivery>} */
-  async #deliver({ workflowId, runId, signalTool }, gate, approved, comment) {
+  /** @type {(run: Run, gate: Gate, namedValues: Values) => Promise<Delivery>} */
+  async #deliver({ workflowId, runId, signalTool }, gate, namedValues) {
     if (workflowId.startsWith(ENTITY_PREFIX) && (await this.#refresh())?.runId !== runId) {
       return { fate: "undelivered", reason: "The card could not confirm that this is still the same run." };
     }
-    const namedValues = {
-      approved: { literal: { boolValue: approved } },
-      ...(comment && { comment: { literal: { stringValue: comment } } }),
-    };
     try {
       const signal = { workflowId, name: gate.signalName, gate: gate.address, payload: { namedValues } };
       const result = await this.#host.call(signalTool ?? "flowstate_signal", signal);

@@ -17,15 +17,17 @@ class GateView {
   #isClosed = false;
   #gate;
   #answer;
+  #form;
   #comment = /** @type {HTMLTextAreaElement} */ (part(this.element, "textarea"));
 
-  /** @param {Run} run @param {Gate} gate @param {(approved: boolean, comment: string) => Promise<Delivery>} answer */
+  /** @param {Run} run @param {Gate} gate @param {(values: Values) => Promise<Delivery>} answer */
   constructor(run, gate, answer) {
     this.#gate = gate;
     this.#answer = answer;
+    this.#form = new forms.Form(forms.fieldsOf(gate));
     this.#describe();
     this.#offerAnswers(run);
-    this.#comment.addEventListener("input", () => (this.isTouched = true));
+    this.element.addEventListener("input", () => (this.isTouched = true));
     for (const [selector, approved] of Object.entries({ ".approve": true, ".reject": false })) {
       const button = part(this.element, selector);
       button.addEventListener("click", () => void this.#press(button, approved));
@@ -39,6 +41,12 @@ class GateView {
   /** @param {HostContext} context */
   showDeadline(context) {
     say(part(this.element, ".deadline"), deadlineOf(this.#gate, context));
+  }
+
+  /** @param {Gate} gate As it is now. */
+  showVotes({ approvals = 0, approvalsNeeded }) {
+    part(this.element, ".votes").hidden = !approvalsNeeded;
+    say(part(this.element, ".votes span"), approvalsNeeded ? `${approvals} of ${approvalsNeeded} approvals` : "");
   }
 
   /** @param {boolean} isClosed */
@@ -65,6 +73,11 @@ class GateView {
   #offerAnswers(run) {
     const way = !this.#gate.prompt ? ".no-question" : run.isAnsweredInTerminal ? ".terminal" : ".controls";
     part(this.element, way).hidden = false;
+    this.#comment.before(this.#form.element);
+    if (!forms.decides(this.#gate)) {
+      this.#comment.hidden = part(this.element, ".reject").hidden = true;
+      say(part(this.element, ".approve span"), "Send");
+    }
     if (way !== ".terminal") return;
     say(part(this.element, ".to-approve"), signalCommand(run, this.#gate, true));
     say(part(this.element, ".to-reject"), signalCommand(run, this.#gate, false));
@@ -72,14 +85,17 @@ class GateView {
 
   /** @param {HTMLElement} button @param {boolean} approved */
   async #press(button, approved) {
-    const [choice, comment] = [approved ? "Approve" : "Reject", this.#comment.value.trim()];
+    const choice = button.textContent;
+    const comment = this.#comment.value.trim();
+    const values = forms.answerOf(this.#gate, this.#form, approved, comment);
+    if (!values) return;
     this.isTouched = true;
     this.#fate = "sending";
     // The button is about to be disabled, and would drop the focus.
     this.#report("info", `Sending “${choice}”…`).focus();
     this.#enable(false);
 
-    const { fate, reason } = await this.#answer(approved, comment);
+    const { fate, reason } = await this.#answer(values);
     this.#fate = fate;
     this.#isInDoubt ||= fate === "unknown";
     if (fate === "delivered") {
@@ -127,7 +143,7 @@ class GateView {
 
   /** @param {boolean} isEnabled */
   #enable(isEnabled) {
-    for (const control of this.element.querySelectorAll("button, textarea"))
+    for (const control of this.element.querySelectorAll("button, input, select, textarea"))
       control.toggleAttribute("disabled", !isEnabled);
   }
 }

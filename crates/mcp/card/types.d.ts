@@ -26,7 +26,15 @@ interface Gate {
   policed?: boolean;
   prompt?: string;
   promptTruncated?: boolean;
+  approvals?: number;
+  approvalsNeeded?: number;
+  gathers?: boolean;
+  payload?: import("../../../console/src/form").Field[];
 }
+
+/** What form.js defines. */
+declare const forms: typeof import("../../../console/src/form");
+type Values = import("../../../console/src/form").Values;
 
 interface ToolResult {
   isError?: boolean;

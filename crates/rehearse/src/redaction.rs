@@ -78,7 +78,7 @@ impl Redaction {
         record.as_map().map_or_else(|| self.derived(record), |outputs| self.values(outputs).into())
     }
 
-    fn derived(&self, value: &Value) -> Value {
+    pub(crate) fn derived(&self, value: &Value) -> Value {
         if self.hides_steps { Redactor::marker("an output is sensitive").into() } else { self.value(value) }
     }
 

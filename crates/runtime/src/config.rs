@@ -10,6 +10,7 @@ use flowstate_tasks::grants::{HostPattern, Rate};
 use serde::{Deserialize, Deserializer};
 
 use crate::files::{CONFIG_FILE, Files};
+use crate::notify::PublicUrl;
 use crate::{CommandEntry, Error, ModelEntry, ProfileName, Words};
 
 /// `flowstate/config.toml` in the user's configuration folder.
@@ -23,6 +24,7 @@ pub fn default_config_path() -> Option<PathBuf> {
 pub struct Config {
     profiles: BTreeMap<ProfileName, Permissions>,
     pub(crate) retention: Option<crate::retention::Retention>,
+    public_url: Option<Parsed<PublicUrl>>,
     /// Where it is, or would be.
     #[serde(skip)]
     pub(crate) path: PathBuf,
@@ -234,6 +236,22 @@ impl Config {
     /// Reads the file at `path`, or else the default one, which need not exist.
     pub fn open(path: Option<&Path>) -> Result<Self, Error> {
         Self::read(path, &mut Files::default())
+    }
+
+    /// One that is empty, and knows only where the file and those beside it are.
+    pub fn at(path: Option<&Path>) -> Self {
+        let path = path.map(PathBuf::from).or_else(default_config_path).unwrap_or_default();
+        Self { path: std::path::absolute(&path).unwrap_or(path), ..Self::default() }
+    }
+
+    /// Where it is, or would be.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Where other devices reach the gates' pages.
+    pub fn public_url(&self) -> Option<&PublicUrl> {
+        self.public_url.as_ref().map(|url| &url.0)
     }
 
     pub(crate) fn read(path: Option<&Path>, files: &mut Files) -> Result<Self, Error> {

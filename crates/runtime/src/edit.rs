@@ -11,6 +11,7 @@ use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike};
 
 use crate::config::{Config, HostEntry, Parsed};
 use crate::files::{CONFIG_FILE, Files, MAX_FILE_MEBIBYTES, SECRETS, SERVICE_PORT, SIGN_INS, TOOLS};
+use crate::notify::PublicUrl;
 use crate::toml_text::{self, set};
 use crate::{CommandEntry, Egress, Error, ModelEntry, ProfileName, Words, default_config_path, replace_file};
 
@@ -146,7 +147,7 @@ impl Editor {
     }
 
     /// Takes the MCP server `name` from `profiles`, and says whether any had it. Its entry goes once no profile has it.
-    pub fn remove_server(&mut self, profiles: &[ProfileName], name: &str) -> Result<bool, Error> {
+    pub(crate) fn remove_server(&mut self, profiles: &[ProfileName], name: &str) -> Result<bool, Error> {
         let (losing, keeping) = self.holders(profiles, |it| it.tools.contains(name));
         for profile in &losing {
             remove_items(self.section(profile), "tools", |item| item == name);
@@ -196,6 +197,14 @@ impl Editor {
     pub fn remove_model(&mut self, profile: &ProfileName, name: &str) -> bool {
         self.config.profile(profile).models.contains_key(name)
             && table(self.section(profile), "models").remove(name).is_some()
+    }
+
+    /// Sets or removes the URL that the links to gates start with.
+    pub fn set_public_url(&mut self, url: Option<&PublicUrl>) {
+        match url {
+            Some(url) => set(self.document.as_table_mut(), "public_url", url.to_string().into()),
+            None => drop(self.document.remove("public_url")),
+        }
     }
 
     /// Writes the edit. The configuration comes last, since it refers to the other files.

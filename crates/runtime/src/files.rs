@@ -20,6 +20,9 @@ pub(crate) const CONFIG_FILE: &str = "a configuration file";
 pub(crate) const SECRETS: &str = "secrets.toml";
 pub(crate) const TOOLS: &str = "tools.json";
 pub(crate) const SERVICE_PORT: &str = "service.port";
+/// The channels of `flow notify`, and the token of `flow open`. Only their owner can read them.
+pub(crate) const CHANNELS: &str = "channels.toml";
+pub(crate) const CONSOLE_TOKEN: &str = "console.token";
 /// The folders beside it: the tokens of MCP servers that a person signed in to, and the state of each `rate`.
 pub(crate) const SIGN_INS: &str = "sign-ins";
 pub(crate) const RATES: &str = "rates";

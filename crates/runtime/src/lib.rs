@@ -9,11 +9,16 @@ mod edit;
 mod entries;
 mod error;
 mod files;
+mod grants;
+mod listing;
 mod load;
+pub mod notify;
+mod operator;
 mod profiles;
 mod retention;
 mod runtime;
 mod secrets;
+mod token;
 pub mod toml_text;
 
 pub use config::{
@@ -28,7 +33,11 @@ pub use flowstate_sqlite::{
     Adopted, Adoption, BackupError, Copied, ExecutorMode, OpenRequest, Pruned, Report, RunGrant, StateKey, StateScope,
     Store, backup, is_named_profile, restore,
 };
+pub use grants::{check_name, is_revoked_with, literal, parse_server, secret_name, secret_value};
+pub use listing::listed_run_grant;
 pub use load::AUTH_POLICY_KEYS;
+pub use operator::Operator;
 pub use profiles::{BadProfileName, CLOSED_PROFILE, ProfileName, Role, Selection};
 pub use runtime::{Notice, Options, Runtime, StoreOptions};
 pub use secrets::{DEFAULT_STORE_NAME, VAULT_TOKEN_VARIABLE};
+use token::random_key;

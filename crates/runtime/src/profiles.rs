@@ -40,6 +40,11 @@ impl ProfileName {
         [Role::Agent, Role::Terminal].map(Role::default_profile)
     }
 
+    /// `named`, or the usual ones if it is empty.
+    pub fn or_usual(named: &[Self]) -> Vec<Self> {
+        if named.is_empty() { Self::usual().into() } else { named.into() }
+    }
+
     /// Whether it is some role's default.
     pub(crate) fn is_built_in(&self) -> bool {
         [Role::Terminal, Role::Agent, Role::Server].into_iter().any(|role| role.default_profile() == *self)

@@ -9,7 +9,7 @@ use std::time::Duration;
 use flowstate_plugins::Log;
 use flowstate_service::Service;
 use flowstate_sqlite::{
-    Checked, Config, ExecutorMode, LoadRights, Profile, Report, Rights, SERVER_PROFILE, Store, is_named_profile,
+    Actor, Checked, Config, ExecutorMode, LoadRights, Profile, Report, Rights, SERVER_PROFILE, Store, is_named_profile,
 };
 use flowstate_tasks::secrets::Providers;
 use flowstate_tasks::{Live, Tasks, Unavailable};
@@ -97,7 +97,9 @@ pub struct StoreOptions {
 pub struct Runtime {
     /// The profile that it accepts work under, and then the others that it executes.
     names: Arc<[String]>,
-    role: Role,
+    /// Which of `names` it accepts work under. It is the first, except at the console.
+    own: usize,
+    actor: Actor,
     profiles: Arc<RwLock<Profiles>>,
     loader: Arc<Mutex<Loader>>,
     retention: tokio::sync::watch::Receiver<Option<crate::retention::Retention>>,
@@ -148,7 +150,8 @@ impl Runtime {
         tokio::spawn(follow_edits(loader.clone(), profiles.clone(), stopped.clone()));
         Ok(Self {
             names: names.into(),
-            role,
+            own: 0,
+            actor: role.actor(),
             profiles,
             loader,
             retention: watched_retention,
@@ -157,30 +160,37 @@ impl Runtime {
         })
     }
 
+    /// The service's runtime as the person at its console has it, with the profile of a terminal.
+    pub fn for_console(&self) -> Self {
+        let terminal = Role::Terminal.default_profile().to_string();
+        let own = self.names.iter().position(|name| *name == terminal).unwrap_or(self.own);
+        Self { own, actor: Actor::Console, ..self.clone() }
+    }
+
     /// The tasks of the profile that it accepts work under.
     pub fn tasks(&self) -> Live<Tasks> {
-        self.tasks_of(0)
+        self.tasks_of(self.own)
     }
 
     /// The same for local runs, whose `state` steps read the store at `path`, if there is one.
     pub fn local_tasks(&self, path: PathBuf) -> Live<Tasks> {
-        let read = flowstate_sqlite::state_reader(path, self.names[0].clone());
+        let read = flowstate_sqlite::state_reader(path, self.names[self.own].clone());
         self.tasks().map(move |tasks| tasks.with_stored_state(read.clone()))
     }
 
     /// The permissions of that profile.
     pub fn permissions(&self) -> Permissions {
-        self.read(|profiles| profiles[0].permissions.clone())
+        self.read(|profiles| profiles[self.own].permissions.clone())
     }
 
     /// The secret providers of that profile, without its access rules. They are used to read the keys of webhooks.
     pub fn secret_providers(&self) -> Providers {
-        self.read(|profiles| profiles[0].providers.clone())
+        self.read(|profiles| profiles[self.own].providers.clone())
     }
 
     /// Whether that profile has secret providers, and no rules on who may read what.
     pub fn has_unguarded_secrets(&self) -> bool {
-        self.read(|profiles| profiles[0].has_unguarded_secrets)
+        self.read(|profiles| profiles[self.own].has_unguarded_secrets)
     }
 
     /// The same of the `server` profile, if this process has it. Its runs then get no secret.
@@ -205,14 +215,14 @@ impl Runtime {
         let runtime = self.clone();
         let load_rights: LoadRights = Arc::new(move |rights| Box::pin(runtime.clone().tasks_for(rights)));
         let profile = |index: usize| Profile { name: self.names[index].clone(), tasks: self.tasks_of(index) };
-        let also_executes = (1..self.names.len()).map(profile).collect();
+        let also_executes = (0..self.names.len()).filter(|&index| index != self.own).map(profile).collect();
         let store = Store::open(Config {
             path,
-            profile: profile(0),
+            profile: profile(self.own),
             also_executes,
             worker_command,
             service_command,
-            actor: self.role.actor(),
+            actor: self.actor,
             load_rights,
             mode,
             report: report.clone(),

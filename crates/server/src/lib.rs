@@ -1,4 +1,4 @@
-//! Flowstate over HTTP: the RPCs, authentication, webhooks, remote MCP, and the client.
+//! Flowstate over HTTP: the RPCs, authentication, webhooks, remote MCP, the console, and the client.
 //!
 //! A [`Listener`] serves [`Routes`]. An [`Authenticator`] decides who each request is from, and [`Services`] gives that
 //! caller their service. Whatever is turned away before that is a [`HttpRefusal`].
@@ -9,6 +9,7 @@ mod audit;
 mod auth;
 mod body;
 mod client;
+mod console;
 mod error;
 mod guard;
 mod health;
@@ -28,6 +29,7 @@ mod webhook;
 pub use auth::{Attribution, Authenticator};
 use body::read_body;
 pub use client::{Client, ClientTls, Misconfigured, ServerUrl, Token};
+pub use console::Console;
 pub use error::SetupError;
 pub use guard::Guard;
 pub use listener::{Address, Limits, Listener, Tls, Transport};

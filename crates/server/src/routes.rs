@@ -2,25 +2,31 @@
 
 use axum::Router;
 
-use crate::{Authenticator, Guard, Services, Webhooks, health, rpc};
+use crate::{Authenticator, Console, Guard, Services, Webhooks, health, rpc};
 
 /// The routes of a Flowstate server.
 pub struct Routes {
     services: Services,
     authenticator: Authenticator,
-    webhooks: Router,
+    /// The routes that check their callers themselves.
+    unguarded: Router,
     mounted: Router,
 }
 
 impl Routes {
     /// The RPCs for those whom `authenticator` admits, and `/healthz` and `/readyz` for anybody.
     pub fn new(services: Services, authenticator: Authenticator) -> Self {
-        Self { services, authenticator, webhooks: Router::new(), mounted: Router::new() }
+        Self { services, authenticator, unguarded: Router::new(), mounted: Router::new() }
     }
 
     /// Also takes deliveries under `/webhooks/`.
     pub fn with_webhooks(self, webhooks: Webhooks) -> Self {
-        Self { webhooks: webhooks.routes(self.services.clone()), ..self }
+        Self { unguarded: self.unguarded.merge(webhooks.routes(self.services.clone())), ..self }
+    }
+
+    /// Also serves the console and the gates' pages.
+    pub fn with_console(self, console: Console) -> Self {
+        Self { unguarded: self.unguarded.merge(console.routes()), ..self }
     }
 
     /// Also serves `router`, which has no fallback. It is open to all unless [`Authenticator::protect`] made it.
@@ -30,11 +36,11 @@ impl Routes {
 
     /// All of them, for a [`Listener`](crate::Listener) to serve.
     pub fn into_router(self) -> Router {
-        let Self { services, authenticator, webhooks, mounted } = self;
+        let Self { services, authenticator, unguarded, mounted } = self;
         let rpcs = authenticator.protect(rpc::routes(services.clone()));
         let router = health::routes(services.backend()).merge(mounted).fallback_service(rpcs);
         let router = if authenticator.is_anonymous() { Guard::Loopback.protect(router) } else { router };
-        // Webhooks bypass the guard: a delivery is signed, and may come through a tunnel with a public host name.
-        webhooks.fallback_service(router)
+        // A webhook's delivery and a gate's link are signed, and may come through a tunnel with a public host name.
+        unguarded.fallback_service(router)
     }
 }

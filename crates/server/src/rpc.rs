@@ -164,7 +164,7 @@ macro_rules! call {
 
 flowstate_api::rpcs!(call);
 
-fn decode<M: pb::Message + pb::MessageName>(bytes: &[u8], format: CodecFormat) -> Result<M, Status> {
+pub(crate) fn decode<M: pb::Message + pb::MessageName>(bytes: &[u8], format: CodecFormat) -> Result<M, Status> {
     let invalid = |reason: String| Status::new(Code::InvalidArgument, reason);
     if format != CodecFormat::Json {
         return wire::decode(bytes).map_err(|error| invalid(error.to_string()));
@@ -176,7 +176,7 @@ fn decode<M: pb::Message + pb::MessageName>(bytes: &[u8], format: CodecFormat) -
     Ok(json::from_json(&json::parse(text.as_bytes())?)?)
 }
 
-fn encode<M: pb::Message + pb::MessageName>(message: &M, format: CodecFormat) -> Vec<u8> {
+pub(crate) fn encode<M: pb::Message + pb::MessageName>(message: &M, format: CodecFormat) -> Vec<u8> {
     match format {
         CodecFormat::Json => json::Document::of(message).sparse().to_string().into_bytes(),
         _ => message.encode_to_vec(),

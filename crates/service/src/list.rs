@@ -1,8 +1,11 @@
-//! List: a tenant's runs, a page at a time, through a CEL filter.
+//! List: a tenant's runs, a page at a time, through a CEL filter. GetChange says when to list them again.
+
+use std::time::SystemTime;
 
 use flowstate_api::Refusal;
 use flowstate_api::pb::{Message, run_response};
 use flowstate_api::{Status, pb, time};
+use flowstate_backend::Selection;
 use flowstate_cel::{Budget, Checker, Expr, ExprKind, Library, Map, Program, Type, Value, nearest};
 
 use crate::durable::{Durable, invalid};
@@ -20,10 +23,12 @@ impl Durable {
         let filter = Some(request.filter.trim()).filter(|text| !text.is_empty()).map(compile).transpose();
         let filter = filter.map_err(|fault| invalid(format_args!("filter: {fault}")))?;
         let size = usize::try_from(request.page_size).ok().filter(|&size| size > 0).unwrap_or(DEFAULT_PAGE_SIZE);
+        let selection = Selection::of(&request);
+        let now = SystemTime::now().into();
         let examined = if filter.is_some() { MAX_EXAMINED } else { size };
         let after = Some(request.page_token.as_str()).filter(|token| !token.is_empty());
         // One more than is examined shows whether the listing goes on.
-        let listed = self.backend.list(&self.tenant(), after, examined + 1).await?;
+        let listed = self.backend.search(&self.tenant(), &selection, after, examined + 1).await?;
         let mut runs = Vec::new();
         let mut cursor = String::new();
         let mut bytes = 0;
@@ -32,12 +37,19 @@ impl Durable {
                 return Ok(pb::ListResponse { runs, next_page_token: cursor });
             }
             cursor = next.cursor;
-            if filter.as_ref().map_or(Ok(true), |filter| matches(filter, &next.summary))? {
+            if selection.matches(&next.summary, now)
+                && filter.as_ref().map_or(Ok(true), |filter| matches(filter, &next.summary))?
+            {
                 bytes += next.summary.encoded_len();
                 runs.push(next.summary);
             }
         }
         Ok(pb::ListResponse { runs, next_page_token: String::new() })
+    }
+
+    pub(crate) async fn get_change(&self, request: pb::GetChangeRequest) -> Result<pb::GetChangeResponse, Status> {
+        let limit = request.wait.as_option().and_then(time::from_duration).unwrap_or_default();
+        Ok(pb::GetChangeResponse { cursor: self.backend.await_change(&request.cursor, limit).await })
     }
 }
 

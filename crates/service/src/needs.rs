@@ -38,7 +38,7 @@ impl Durable {
     }
 }
 
-fn uses(workflow: &pb::Workflow, plan: &Plan, given: &Map) -> Vec<TaskUse> {
+pub(crate) fn uses(workflow: &pb::Workflow, plan: &Plan, given: &Map) -> Vec<TaskUse> {
     let inputs = workflow.declared_inputs.iter().filter(|input| !input.sensitive).filter_map(|input| {
         Some((input.name.as_str(), given.field(&input.name).cloned().or_else(|| default_of(input))?))
     });

@@ -51,7 +51,7 @@ impl Durable {
     }
 
     /// The same, for a caller who is to look inside the run.
-    async fn read_for_debugging(&self, workflow_id: &str, run_id: &str) -> Result<Reading, Status> {
+    pub(crate) async fn read_for_debugging(&self, workflow_id: &str, run_id: &str) -> Result<Reading, Status> {
         let reading = self.read_journal(workflow_id, run_id).await?;
         match reading.journal.start.check_debugger(&self.sender(false)) {
             Ok(()) => Ok(reading),
@@ -101,7 +101,7 @@ impl Durable {
 }
 
 impl Reading {
-    fn run_id(&self) -> &str {
+    pub(crate) fn run_id(&self) -> &str {
         self.run.run_id.as_deref().unwrap_or_default()
     }
 

@@ -73,27 +73,17 @@ impl Durable {
     ) -> Result<pb::GetWorkflowResponse, Status> {
         let id = self.workflow_ref(&request.name);
         let version = self.backend.saved_version(&id, Some(request.version).filter(|&number| number > 0)).await?;
-        let Version { number, definition, attachments, is_own, .. } = version;
+        // The saver gets its own text back as it is, or saving an edit of it would store the markers.
+        let redactor = if version.is_own { Redactor::default() } else { redactor_of(&version) };
+        let Version { number, definition, attachments, .. } = version;
         let mut inputs = value::from_named(&attachments.inputs).unwrap_or_default();
         let mut declared_inputs = definition.workflow.declared_inputs.clone();
-        let mut withheld = Vec::new();
         for input in declared_inputs.iter_mut().filter(|input| input.sensitive) {
-            let marker = Redactor::marker(&input.name);
-            withheld.extend(
-                inputs
-                    .field(&input.name)
-                    .cloned()
-                    .into_iter()
-                    .chain(default_of(input))
-                    .map(|value| (marker.clone(), value)),
-            );
             input.default.take();
             if inputs.field(&input.name).is_some() {
-                inputs.insert(input.name.as_str(), marker.into());
+                inputs.insert(input.name.as_str(), Redactor::marker(&input.name).into());
             }
         }
-        // The saver gets its own text back as it is, or saving an edit of it would store the markers.
-        let redactor = Redactor::new(withheld.into_iter().filter(|_| !is_own));
         let text = |file: &pb::SourceFile| redactor.text(&flowstate_yaml::decode(&file.source).unwrap_or_default());
         Ok(pb::GetWorkflowResponse {
             workflow: self.summary(&id).await?.into(),
@@ -124,4 +114,14 @@ impl Durable {
     async fn summary(&self, id: &WorkflowRef) -> Result<pb::SavedWorkflow, Status> {
         self.backend.list_workflows(&id.tenant, Some(&id.name)).await?.pop().ok_or_else(|| id.missing())
     }
+}
+
+/// Withholds the defaults and the scheduled values of a version's sensitive inputs.
+pub(crate) fn redactor_of(version: &Version) -> Redactor {
+    let inputs = value::from_named(&version.attachments.inputs).unwrap_or_default();
+    let sensitive = version.definition.workflow.declared_inputs.iter().filter(|input| input.sensitive);
+    Redactor::new(sensitive.flat_map(|input| {
+        let values = inputs.field(&input.name).cloned().into_iter().chain(default_of(input));
+        values.map(|value| (Redactor::marker(&input.name), value))
+    }))
 }

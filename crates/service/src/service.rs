@@ -10,7 +10,7 @@ use flowstate_tasks::{Catalogs, Live};
 use crate::compiled::Compiled;
 use crate::durable::Durable;
 use crate::submission::{self, Held};
-use crate::{Caller, Delivered, authoring, catalog};
+use crate::{Caller, Delivered, GateRef, authoring, catalog};
 use flowstate_backend::{Backend, Definition, Saver, ScheduleChange, Tenant};
 
 /// The service of a deployment that has the tasks of one catalog.
@@ -64,6 +64,16 @@ impl Service {
     /// A replay of a run, for a debugging session in this process. It shows sensitive values to no command.
     pub async fn replay(&self, workflow_id: &str, run_id: &str) -> Result<DebuggedRun, Status> {
         self.runs()?.replay(workflow_id, run_id).await
+    }
+
+    /// A gate if it is open, and else only why it is not.
+    pub async fn gate(&self, gate: &GateRef) -> Result<pb::GetGateResponse, Status> {
+        self.runs()?.gate(gate).await
+    }
+
+    /// What a run did after one of its gates.
+    pub async fn after_gate(&self, gate: &GateRef) -> Result<pb::GetGateResponse, Status> {
+        self.runs()?.after_gate(gate).await
     }
 
     fn runs(&self) -> Result<&Durable, Status> {
@@ -143,5 +153,10 @@ impl WorkflowService for Service {
         delete_workflow(request: DeleteWorkflowRequest) -> DeleteWorkflowResponse =
             |runs| runs.delete_workflow(&request.name);
         get_status(request: GetStatusRequest) -> GetStatusResponse = |runs| runs.backend.overview(&runs.tenant());
+        get_steps(request: GetStepsRequest) -> GetStepsResponse = |runs| runs.get_steps(request);
+        get_step(request: GetStepRequest) -> GetStepResponse = |runs| runs.get_step(request);
+        describe_workflow(request: DescribeWorkflowRequest) -> DescribeWorkflowResponse =
+            |runs| runs.describe_workflow(request);
+        get_change(request: GetChangeRequest) -> GetChangeResponse = |runs| runs.get_change(request);
     }
 }

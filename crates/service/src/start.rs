@@ -164,7 +164,7 @@ impl Durable {
     }
 
     pub(crate) fn entity_id(&self, key: &str) -> String {
-        format!("flowstate-entity-{}_{key}", self.tenant().0)
+        format!("{}{}_{key}", flowstate_backend::ENTITY_PREFIX, self.tenant().0)
     }
 
     fn new_run(

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use flowstate_api::{Code, Status, pb, wire};
 use flowstate_backend::{
     Backend, Listed, NewRun, NewSchedule, NewVersion, Recorded, ResumedRun, RunRef, Saver, ScheduleChange, ScheduleRef,
-    Started, StoredRun, Tenant, TimelinePage, Until, Version, WorkflowRef,
+    Selection, Started, StoredRun, Tenant, TimelinePage, Until, Version, WorkflowRef,
 };
 use flowstate_engine::{Address, Delivery, Identity, Journal, Run, TaskUse};
 use rusqlite::Connection;
@@ -115,6 +115,20 @@ impl Backend for Store {
     }
 
     async fn list(&self, tenant: &Tenant, after: Option<&str>, count: usize) -> Result<Vec<Listed>, Status> {
+        self.search(tenant, &Selection::default(), after, count).await
+    }
+
+    async fn await_change(&self, cursor: &str, limit: Duration) -> String {
+        self.shared.watchers.await_change(cursor, limit).await
+    }
+
+    async fn search(
+        &self,
+        tenant: &Tenant,
+        selection: &Selection,
+        after: Option<&str>,
+        count: usize,
+    ) -> Result<Vec<Listed>, Status> {
         let bad_token = || {
             let message = "the page token is not one that a listing gave, or its run has been pruned; start without it";
             Status::new(Code::InvalidArgument, message)
@@ -128,9 +142,11 @@ impl Backend for Store {
         };
         let after = after.map(|cursor| cursor.split_once('/').map(named).ok_or_else(bad_token)).transpose()?;
         let tenant = tenant.clone();
+        let selection = selection.clone();
         let page = move |db: &Connection, shared: &Shared| {
             let before = after.map(|run| runs::find(db, &run)).transpose()?.unwrap_or(Some(RunKey(i64::MAX)));
-            overview::runs(db, shared, summaries::page(db, &tenant, before.ok_or_else(bad_token)?, count)?)
+            let before = before.ok_or_else(bad_token)?;
+            overview::runs(db, shared, summaries::page(db, &tenant, &selection, shared.host.now(), before, count)?)
         };
         let listed =
             |summary: pb::RunSummary| Listed { cursor: format!("{}/{}", summary.run_id, summary.workflow_id), summary };

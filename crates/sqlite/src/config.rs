@@ -39,6 +39,8 @@ pub struct Rights {
 pub enum Actor {
     /// A person at a terminal, who may offer workflows, and change those of any profile.
     Person,
+    /// A person at the console, who works with what others saved and started, and leaves it the rights that it has.
+    Console,
     /// An agent's host, which may quit at any moment. So it leaves the named profiles to the service, while that is up.
     Agent,
     /// The service, which executes every named profile.
@@ -121,6 +123,9 @@ impl Config {
             Some(Saver { profile, is_offered: true }) if own != SERVER_PROFILE => {
                 Ok(Rights { profile: profile.clone(), limited_by: None })
             }
+            Some(Saver { profile, .. }) if self.actor == Actor::Console && is_named_profile(profile) => {
+                Ok(Rights { profile: profile.clone(), limited_by: None })
+            }
             Some(Saver { profile, .. }) if is_named_profile(profile) => {
                 Ok(Rights { profile: own, limited_by: Some(profile.clone()) })
             }
@@ -134,7 +139,7 @@ impl Config {
 
     /// Whether the work of `profile` is this process's own, as all is a person's.
     pub(crate) fn owns(&self, profile: &str) -> bool {
-        self.actor == Actor::Person || profile == self.profile.name
+        matches!(self.actor, Actor::Person | Actor::Console) || profile == self.profile.name
     }
 
     /// Refuses to change `what`, which belongs to `profile`, unless that is this process's or a person asks.

@@ -19,6 +19,7 @@ mod loaded;
 mod locks;
 mod migrate;
 mod notices;
+mod outbox;
 mod overview;
 mod permissions;
 mod plans;
@@ -38,6 +39,7 @@ pub use config::{
     Actor, Adopted, Adoption, Config, ExecutorMode, LoadRights, PROGRAM_PREFIX, Profile, Report, Rights,
     SERVER_PROFILE, is_named_profile,
 };
+pub use outbox::{OUTBOX_LIFE, Subscription, Unsent};
 pub use permissions::{Checked, OpenRequest, RunGrant};
 pub use prune::Pruned;
 pub use state::{StateKey, StateScope, state_reader};

@@ -62,6 +62,15 @@ impl Locks {
         }
     }
 
+    /// Held by the process that sends notifications.
+    pub(crate) fn lock_outbox(&self) -> Option<File> {
+        self.create("outbox").ok().filter(|file| file.try_lock().is_ok())
+    }
+
+    pub(crate) fn is_outbox_locked(&self) -> bool {
+        File::open(self.0.join("outbox")).is_ok_and(|file| file.try_lock_shared().is_err())
+    }
+
     /// Held by each process that has the store open.
     pub(crate) fn share(&self) -> io::Result<File> {
         let file = self.create("open")?;

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use flowstate_api::pb::run_response::Status::{STATUS_FAILED, STATUS_RUNNING, STATUS_TIMED_OUT};
 use flowstate_api::{Code, Status, pb, time, wire};
-use flowstate_backend::{Cadence, Definition, ScheduleRef, Tenant, Version, WorkflowRef, failure_of};
+use flowstate_backend::{Cadence, Definition, RECENT, ScheduleRef, Tenant, Version, WorkflowRef, failure_of};
 use flowstate_engine::Run;
 use rusqlite::Connection;
 
@@ -18,12 +17,11 @@ use crate::store::Shared;
 use crate::tables::schedules::{self, Schedule};
 use crate::tables::summaries::{self, Summary};
 use crate::tables::{Moment, executors, runs, saved, workflows};
-use crate::{SERVER_PROFILE, is_named_profile, notices};
+use crate::{SERVER_PROFILE, is_named_profile, notices, outbox};
 
 /// How many of a schedule's coming firings its description shows.
 const NEXT_RUN_TIMES: usize = 10;
-/// How far back the status looks, and the most that each of its lists holds.
-const RECENT: Duration = Duration::from_hours(7 * 24);
+/// The most that each list of the status holds.
 const MAX_LISTED: usize = 20;
 
 /// Adds to each summary what its row does not hold.
@@ -35,8 +33,9 @@ pub(crate) fn runs(db: &Connection, shared: &Shared, rows: Vec<Summary>) -> Resu
             && let Some(header) = runs::header(db, key)?
         {
             summary.notice = notices::of_run(db, &shared.config, &header)?;
-            let loaded = lacks_failure.then(|| Loaded::read(db, &shared.plans, &header).ok()).flatten();
-            summary.failure = loaded.and_then(|loaded| failure_of(loaded.run())).unwrap_or_default();
+            if lacks_failure && let Ok(loaded) = Loaded::read(db, &shared.plans, &header) {
+                summary.failure = failure_of(loaded.run()).unwrap_or_default();
+            }
         }
         Ok(summary)
     };
@@ -171,6 +170,12 @@ pub(crate) fn status(db: &Connection, shared: &Shared, tenant: &Tenant) -> Resul
         )?,
         schedules,
         unattended: unattended(db, shared, tenant)?,
+        // The channels are the operator's, and carry the events of every tenant.
+        stuck_channels: if shared.config.profile.name == SERVER_PROFILE {
+            Vec::new()
+        } else {
+            outbox::stuck(db, shared)?
+        },
         truncated: false,
         notice: notices::of_later_work(db, &shared.config)?,
     };

@@ -72,6 +72,7 @@ impl Store {
             }
         }
         self.repeat(pruned::delete_entries).await?;
+        self.repeat(move |db| crate::tables::outbox::prune(db, now.minus(age))).await?;
         self.repeat(move |db| pruned::forget_keys(db, now)).await?;
         if let Some((unused, newest)) = self.view(|db, _| pruned::unused_workflows(db)).await? {
             for some in unused.chunks(16).map(Vec::from) {

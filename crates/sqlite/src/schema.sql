@@ -199,3 +199,24 @@ CREATE TABLE state (
     value BLOB,                         -- a CEL Value; null once it is deleted
     UNIQUE (tenant, workflow, profile, key)
 ) STRICT;
+
+-- The notifications that some channel may still have to be sent.
+CREATE TABLE outbox (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    event TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    body BLOB NOT NULL                  -- a Notification
+) STRICT;
+CREATE INDEX outbox_by_event ON outbox (event);
+
+-- How far each channel has got with each kind of event. `Subscription` explains the columns.
+CREATE TABLE subscriptions (
+    event TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    sent INTEGER NOT NULL,
+    sending INTEGER,
+    level INTEGER NOT NULL DEFAULT 0,
+    sent_at INTEGER NOT NULL DEFAULT 0,
+    error TEXT,
+    PRIMARY KEY (event, channel)
+) STRICT, WITHOUT ROWID;

@@ -1,7 +1,9 @@
-//! Waking the requests that wait for a run to end or open a gate.
+//! Waking the requests that wait for a run to end or open a gate, or for any change.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use flowstate_backend::StoredRun;
 use tokio::sync::watch;
@@ -11,9 +13,15 @@ use crate::tables::RunKey;
 /// A run that has just ended, as a read would give it.
 pub(crate) type Ended = (RunKey, StoredRun);
 
-/// Keyed by workflow id, which a request knows before it reads the store. So it can subscribe first, and miss no change.
 #[derive(Default)]
-pub(crate) struct Watchers(Mutex<HashMap<String, watch::Sender<Option<Ended>>>>);
+pub(crate) struct Watchers {
+    /// Keyed by workflow id, which a request knows before it reads the store. So it can subscribe first, and miss no change.
+    runs: Mutex<HashMap<String, watch::Sender<Option<Ended>>>>,
+    /// Counts the commits that this process has made or seen.
+    commits: watch::Sender<u64>,
+    /// Turns that count into a cursor which tells nobody how busy other tenants are, and differs after a restart.
+    cursors: RandomState,
+}
 
 /// Hears of changes to the runs under one workflow id, until dropped.
 pub(crate) struct Watch<'a> {
@@ -40,10 +48,22 @@ impl Watchers {
     /// Wakes every waiter. This is for when another process wrote, since we cannot tell which runs changed.
     pub(crate) fn wake_all(&self) {
         self.lock().values().for_each(|changes| drop(changes.send_replace(None)));
+        self.note_commit();
+    }
+
+    pub(crate) fn note_commit(&self) {
+        self.commits.send_modify(|count| *count += 1);
+    }
+
+    pub(crate) async fn await_change(&self, cursor: &str, limit: Duration) -> String {
+        let cursor_of = |count: &u64| format!("{:x}", self.cursors.hash_one(count));
+        let mut commits = self.commits.subscribe();
+        drop(tokio::time::timeout(limit, commits.wait_for(|count| cursor_of(count) != cursor)).await);
+        cursor_of(&commits.borrow())
     }
 
     fn lock(&self) -> MutexGuard<'_, HashMap<String, watch::Sender<Option<Ended>>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.runs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

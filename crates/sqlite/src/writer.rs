@@ -305,6 +305,7 @@ impl Writer {
         after.launches.into_iter().for_each(|launch| attempts.launch(launch));
         after.reports.into_iter().for_each(&*self.shared.config.report);
         after.notable.into_iter().for_each(|(workflow_id, ended)| self.shared.watchers.wake(&workflow_id, ended));
+        self.shared.watchers.note_commit();
     }
 
     /// Releases this process's runs. If that fails, other executors still take them over once they see that its lock is free.

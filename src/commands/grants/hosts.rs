@@ -1,7 +1,7 @@
 //! `flow allow`, `flow deny` and `flow revoke`.
 
 use clap::Args;
-use flowstate_runtime::{Egress, HostEntry, Method, Parsed, RunGrant};
+use flowstate_runtime::{Egress, HostEntry, Method, Parsed, is_revoked_with};
 use flowstate_tasks::grants::{HostPattern, Rate};
 
 use super::commands::{self, CommandFlags};
@@ -162,14 +162,7 @@ impl Revoke {
         }
 
         // The store comes first, so that nothing changes if it is busy.
-        let hosts = self.hosts.clone();
-        let is_revoked = move |grant: &RunGrant| {
-            profiles.iter().any(|profile| profile.to_string() == grant.profile)
-                && grant
-                    .host
-                    .parse()
-                    .is_ok_and(|granted| hosts.iter().any(|it| it.covers(&granted) || granted.covers(it)))
-        };
+        let is_revoked = is_revoked_with(profiles, self.hosts.clone());
         is_changed |= Embedded::with(&self.store, Purpose::client()?, async |embedded| {
             Ok(embedded.store.revoke_run_grants(is_revoked).await? > 0)
         })?;

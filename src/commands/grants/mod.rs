@@ -10,5 +10,5 @@ mod tools;
 pub(crate) use self::hosts::{Allow, Deny, Revoke};
 pub(crate) use self::models::Model;
 pub(crate) use self::permissions::Permissions;
-pub(crate) use self::secret::Secret;
+pub(crate) use self::secret::{Secret, read_value};
 pub(crate) use self::tools::Tools;

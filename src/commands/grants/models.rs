@@ -13,8 +13,6 @@ use crate::failure::{Failure, Outcome};
 use crate::flags::Grantees;
 use crate::terminal::{self, Safe, shell_word};
 
-const MAX_NAME_BYTES: usize = 64;
-
 /// Name a language model for `llm` and `agent` steps
 ///
 /// A workflow says only `model: NAME`, and sees neither the URL nor the key. Every process follows within a second.
@@ -107,12 +105,7 @@ impl Model {
 impl Add {
     fn run(self) -> Outcome {
         let Self { name, api, url, id, key, private, rate, daily_tokens, grantees } = self;
-        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte);
-        if name.is_empty() || name.len() > MAX_NAME_BYTES || !name.bytes().all(is_plain) {
-            return Err(Failure::new(format!(
-                "a model's name has 1 to {MAX_NAME_BYTES} letters, digits, `_`, `-` and `.`, such as fast"
-            )));
-        }
+        flowstate_runtime::check_name("a model", &name)?;
         let secret = key.as_ref().filter(|key| key.0.scheme == USER_SCHEME).map(|key| key.0.name.clone());
         if secret.as_ref().is_some_and(|name| {
             name.starts_with("sk-")

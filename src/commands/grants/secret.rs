@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use clap::{Args, Subcommand};
-use flowstate_runtime::Egress;
+use flowstate_runtime::{secret_name, secret_value};
 use flowstate_tasks::grants::HostPattern;
 
 use super::permissions::Listing;
@@ -13,8 +13,6 @@ use crate::files::{File, Limit};
 use crate::flags::Grantees;
 use crate::terminal;
 
-const MAX_NAME_BYTES: usize = 128;
-const MAX_VALUE_BYTES: usize = 64 << 10;
 const STDIN: Limit = Limit { what: "a secret", mebibytes: 1 };
 
 /// Keep a token for workflows, which goes only to the hosts that you name
@@ -98,23 +96,12 @@ impl Set {
         let value = read_value(name)?;
 
         let mut editor = self.grantees.config.edit()?;
-        let config = editor.config().clone();
-        let has_it = |profile: &_| config.profile(profile).secrets.user.contains_key(name);
-        let mut profiles = self.grantees.profiles();
-        let is_known = config.names().iter().any(has_it);
-        if self.hosts.is_empty() && is_known {
-            // A new value for an old secret changes no permission, unless a profile is named.
-            profiles.retain(|profile| self.grantees.are_named() && !has_it(profile));
-        }
-        editor.set_secret(&profiles, name, &value, &self.hosts)?;
-        for profile in profiles.iter().filter(|profile| !matches!(config.egress(profile), Egress::Policy(_))) {
-            self.hosts.iter().try_for_each(|host| editor.ensure_allowed(profile, host, self.private))?;
-        }
+        let is_granted = editor.keep_secret(self.grantees.named(), name, &value, &self.hosts, self.private)?;
         editor.save()?;
 
         let hosts = Vec::from_iter(self.hosts.iter().map(HostPattern::to_string)).join(", ");
         match () {
-            () if profiles.is_empty() => terminal::answer(format_args!("set {name}; its hosts are as before")),
+            () if !is_granted => terminal::answer(format_args!("set {name}; its hosts are as before")),
             () if hosts.is_empty() => terminal::answer(format_args!(
                 "set {name} for {}; it is sent to no host, so it suits only a webhook's key. --for names hosts",
                 self.grantees.listed()
@@ -130,19 +117,12 @@ impl Set {
                  value or pipe it in",
             ));
         }
-        let name = self.name.strip_prefix("user:").unwrap_or(&self.name);
-        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-./".contains(&byte);
-        if name.is_empty() || name.len() > MAX_NAME_BYTES || !name.bytes().all(is_plain) {
-            return Err(Failure::new(format!(
-                "a secret's name has 1 to {MAX_NAME_BYTES} letters, digits, `_`, `-`, `.` and `/`, such as GITHUB_TOKEN"
-            )));
-        }
-        Ok(name)
+        Ok(secret_name(&self.name)?)
     }
 }
 
-pub(super) fn read_value(name: &str) -> Outcome<String> {
-    let mut value = if io::stdin().is_terminal() {
+pub(crate) fn read_value(name: &str) -> Outcome<String> {
+    let value = if io::stdin().is_terminal() {
         rpassword::prompt_password(format!("Value of {name} (not shown): "))
             .map_err(|error| Failure::new(format!("cannot read the terminal: {error}; pipe the value in")))?
     } else {
@@ -151,10 +131,5 @@ pub(super) fn read_value(name: &str) -> Outcome<String> {
             flowstate_yaml::decode(&bytes).map_err(|_| Failure::new("the value is not text; encode it as base64"));
         text?.into_owned()
     };
-    value.truncate(value.trim_end_matches(['\r', '\n']).len());
-    match value.len() {
-        0 => Err(Failure::new("the value is empty, so nothing was set; type it, or pipe it in")),
-        1..=MAX_VALUE_BYTES => Ok(value),
-        _ => Err(Failure::new(format!("a secret may have {} KiB; check what was piped in", MAX_VALUE_BYTES >> 10))),
-    }
+    Ok(secret_value(&value)?.into())
 }

@@ -4,8 +4,8 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand, ValueHint};
-use flowstate_plugins::mcp::{self, Server, ServerConfig, SignIn, name_part};
-use flowstate_runtime::{Config, read_servers};
+use flowstate_plugins::mcp::{Server, ServerConfig, name_part};
+use flowstate_runtime::{Config, literal, parse_server, read_servers};
 use flowstate_tasks::TaskProvider;
 use serde_json::{Map, Value, json};
 
@@ -112,7 +112,7 @@ impl Add {
                 .into_iter()
                 .flat_map(Map::keys)
                 .any(|it| it.eq_ignore_ascii_case("authorization"));
-            if let Some(sign_in) = sign_in_of(&config, &entry).filter(|_| !has_token) {
+            if let Some(sign_in) = config.sign_in_of(&entry).filter(|_| !has_token) {
                 sign_in.run(self.client_id.clone(), visit).await?;
             }
             let server = Server::new(server, terminal::child_log());
@@ -190,16 +190,9 @@ impl Import {
 impl Remove {
     fn run(&self) -> Outcome {
         let name = name_part(&self.name);
-        let mut editor = self.grantees.config.edit()?;
-        let config = editor.config().clone();
-        let entry = config.server_entries()?.remove(&name).unwrap_or_default();
-        if !editor.remove_server(&self.grantees.profiles(), &name)? {
+        if !self.grantees.config.edit()?.drop_server(&self.grantees.profiles(), &name)? {
             let profiles = self.grantees.listed();
             return Err(Failure::new(format!("there is no MCP server {name:?} for {profiles}; see `flow tools list`")));
-        }
-        editor.save()?;
-        if config.server_entries()?.values().all(|other| other["url"] != entry["url"]) {
-            sign_in_of(&config, &entry).iter().for_each(SignIn::forget);
         }
         terminal::answer(format_args!("removed {name} for {}", self.grantees.listed()))
     }
@@ -207,13 +200,8 @@ impl Remove {
 
 fn parse(name: &str, entry: &Value) -> Outcome<ServerConfig> {
     let folder = std::env::current_dir().map_err(|error| Failure::new(format!("cannot use this folder: {error}")))?;
-    let file = json!({"mcpServers": {name: entry}}).to_string();
-    let parsed = mcp::Config::parse(file.as_bytes(), &folder, &|name| std::env::var(name).ok(), &mut |_| {
-        Err("write its variables under `env`".into())
-    });
-    let mcp::Config(mut servers) = parsed.map_err(|problems| crate::files::invalid(name, problems))?;
-    servers
-        .pop()
+    parse_server(name, entry, &folder)
+        .map_err(|problems| crate::files::invalid(name, problems))?
         .filter(|_| !is_flow(entry))
         .ok_or_else(|| Failure::new("that is Flowstate itself, which would start without end; name another server"))
 }
@@ -221,10 +209,6 @@ fn parse(name: &str, entry: &Value) -> Outcome<ServerConfig> {
 fn is_flow(entry: &Value) -> bool {
     let program = entry["command"].as_str().and_then(|command| Path::new(command).file_stem());
     program.is_some_and(|program| program == "flow") && entry["args"][0] == "mcp"
-}
-
-fn sign_in_of(config: &Config, entry: &Value) -> Option<SignIn> {
-    Some(SignIn::new(&config.sign_ins(), &entry["url"].as_str()?.replace("$${", "${")))
 }
 
 fn visit(url: &str) {
@@ -242,11 +226,6 @@ fn name_from(url: &str) -> Outcome<String> {
     label
         .map(name_part)
         .ok_or_else(|| Failure::new("this URL suggests no name for the server; write `flow tools add NAME URL`"))
-}
-
-/// Text that an entry takes as it is, since the shell has already filled in its variables.
-fn literal(text: &str) -> Value {
-    text.replace("${", "$${").into()
 }
 
 fn header(text: &str) -> Outcome<(String, Value)> {

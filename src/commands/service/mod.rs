@@ -1,5 +1,6 @@
 //! `flow up` and `flow down`.
 
+mod open;
 mod status;
 
 use std::fs;
@@ -9,6 +10,7 @@ use clap::Args;
 use flowstate_cel::format_duration;
 use flowstate_runtime::replace_file;
 
+pub(crate) use self::open::Open;
 pub(crate) use self::status::Status;
 use crate::failure::{Failure, Outcome};
 use crate::files::{absolute, path_text, program_path};
@@ -27,8 +29,9 @@ const POLL: Duration = Duration::from_millis(50);
 
 /// Start the service, now and at each login
 ///
-/// It executes the runs and schedules of every named profile, and takes the saved workflows' webhooks, whether or not
-/// an agent host is open. It uses systemd on Linux, launchd on macOS and a logon task on Windows. When `flow` is
+/// It executes the runs and schedules of every named profile, takes the saved workflows' webhooks, serves the console
+/// and sends notifications, whether or not an agent host is open.
+/// It uses systemd on Linux, launchd on macOS and a logon task on Windows. When `flow` is
 /// upgraded, it lets its tasks finish and goes on as the new version.
 #[derive(Args)]
 pub(crate) struct Up {
@@ -71,7 +74,7 @@ impl Up {
         }
 
         let url = folder.state().map(|state| state.url).unwrap_or_default();
-        terminal::answer(Safe(&format!("the service is up at {url}, and starts at each login")))?;
+        terminal::answer(Safe(&format!("the service is up at {url}, and starts at each login; `flow open` shows it")))?;
         terminal::note(&format!("{}. Its log is {}", login.at_logout(), folder.log().display()));
         let config = self.settings.config.read()?;
         for name in config.names().iter().filter(|name| config.profile(name).secrets.env.is_some()) {

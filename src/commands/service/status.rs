@@ -59,7 +59,7 @@ fn service_line(status: &pb::GetStatusResponse, folder: &Folder, deployment: &De
 }
 
 /// Each title, with its items. They are safe to print.
-fn sections(status: &pb::GetStatusResponse, deployment: &Deployment<'_>) -> [(&'static str, Vec<String>); 4] {
+fn sections(status: &pb::GetStatusResponse, deployment: &Deployment<'_>) -> [(&'static str, Vec<String>); 5] {
     let flags = &deployment.flags;
     let safe = |text: String| Safe(&text).to_string();
     let waiting = status.waiting.iter().map(|run| {
@@ -95,7 +95,12 @@ fn sections(status: &pb::GetStatusResponse, deployment: &Deployment<'_>) -> [(&'
             [(work.runs, "run"), (work.schedules, "schedule")].map(|(n, noun)| count(n as usize, noun));
         safe(format!("{runs} and {schedules} of the profile `{}`. {}", work.profile, work.remedy))
     });
+    let stuck = status.stuck_channels.iter().map(|channel| {
+        let waiting = count(channel.waiting as usize, "notification");
+        safe(format!("{}: {waiting}, since {}; {}", channel.name, moment(channel.since.as_option()), channel.error))
+    });
     [
+        ("Notifications that are not getting through", stuck.collect()),
         ("Waiting for a person", waiting.collect()),
         ("Failed in the last seven days", failed.collect()),
         ("Schedules", schedules.collect()),

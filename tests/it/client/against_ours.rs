@@ -55,14 +55,15 @@ fn an_agent_acts_as_its_token_and_in_its_tenant() {
     let server = Server::start(&project, &["--auth-policy", "auth.yaml"]);
     let mut agent = Agent::connect(&mut project.command(&["mcp", "--address", &server.url, "--token-file", "token"]));
     let request = json!({"source": order(), "files": [{"name": "price.yaml", "source": PRICE}], "wait": 50});
-    let run = agent.call("flowstate_run", request).json()["run"].take();
+    let started = agent.call("flowstate_run", request).json();
+    let run = &started["run"];
     assert_eq!(
         (&run["starter"], &run["redactedByDeclaration"]),
         (&json!(format!("{}#clerk", issuer.url)), &json!(true))
     );
     assert_eq!(run["progress"]["pendingWaits"][0]["address"], "gate");
 
-    let get = json!({"workflowId": run["workflowId"]});
+    let get = json!({"workflowId": started["workflowId"]});
     project.write("token", issuer.token("controller", "south"));
     assert_mentions(&agent.call("flowstate_get", get.clone()).text, &["not_found"]);
     project.write("token", "expired");

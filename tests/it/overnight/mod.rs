@@ -5,6 +5,7 @@ mod api;
 mod asking;
 #[cfg(unix)]
 mod commands;
+mod console;
 mod few_calls;
 mod grants;
 mod kills;
@@ -13,12 +14,14 @@ mod login;
 mod mending;
 mod model_api;
 mod models;
+mod notifications;
 mod outside_models;
 mod rights;
 mod secrets;
 mod service;
 mod setup;
 mod state;
+mod step_views;
 mod tools;
 mod versions;
 

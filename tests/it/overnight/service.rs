@@ -47,8 +47,7 @@ fn an_upgrade_lets_a_post_finish_and_goes_on_as_the_new_program() {
     let (project, (api, release)) = (Project::new(), held_api());
     let program = project.path("bin/flow");
     let install = |script: &str| {
-        project.write("bin/new", format!("#!/bin/sh\n{script}\n"));
-        assert!(Command::new("chmod").arg("+x").arg(project.path("bin/new")).status().unwrap().success());
+        project.program("new", script);
         fs::rename(project.path("bin/new"), &program).unwrap();
     };
     fs::create_dir(project.path("bin")).unwrap();

@@ -137,6 +137,18 @@ impl Project {
         self.write(&format!(".home/{CONFIG_FOLDER}flowstate/config.toml"), text)
     }
 
+    /// The file of this name beside the default configuration.
+    pub(crate) fn beside_config(&self, name: &str) -> PathBuf {
+        self.path(&format!(".home/{CONFIG_FOLDER}flowstate/{name}"))
+    }
+
+    /// Writes a shell script as the program `bin/NAME`.
+    pub(crate) fn program(&self, name: &str, script: &str) {
+        let path = format!("bin/{name}");
+        self.write(&path, format!("#!/bin/sh\n{script}\n"));
+        assert!(Command::new("chmod").arg("+x").arg(self.path(&path)).status().unwrap().success());
+    }
+
     /// `flow` with these arguments, three pipes, and none of the developer's settings.
     pub(crate) fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_flow"));

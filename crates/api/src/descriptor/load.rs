@@ -32,7 +32,8 @@ pub(super) fn pool() -> Pool {
         for (place, message) in root.each(FILE_MESSAGES, &file.message_type) {
             pool.add_message(&package, &place, message);
         }
-        for (place, service) in root.each(FILE_SERVICES, &file.service) {
+        let services = root.each(FILE_SERVICES, &file.service);
+        for (place, service) in services.filter(|(_, it)| format!("{package}.{}", text(&it.name)) == super::SERVICE) {
             pool.methods.extend(place.each(SERVICE_METHODS, &service.method).map(|(at, rpc)| method(&at, rpc)));
         }
     }

@@ -11,7 +11,7 @@ use std::sync::{LazyLock, OnceLock};
 use crate::pb;
 use crate::rules::Rules;
 
-/// The full name of the one service.
+/// The full name of the service whose methods are tools.
 pub const SERVICE: &str = "flowstate.v1.WorkflowService";
 
 static POOL: LazyLock<Pool> = LazyLock::new(load::pool);

@@ -27,7 +27,7 @@ fn all_fields() -> impl Iterator<Item = (&'static Message, &'static Field)> {
 
 #[test]
 fn every_method_can_be_a_tool() {
-    assert_eq!(descriptor::methods().len(), 26);
+    assert_eq!(descriptor::methods().len(), 30);
     for method in descriptor::methods() {
         let name = &method.name;
         assert_eq!(method.request().full_name, format!("flowstate.v1.{name}Request"));
@@ -76,6 +76,9 @@ fn options_mark_the_right_fields() {
         [
             "GetRequest.reveal_sensitive",
             "GetTimelineRequest.reveal_sensitive",
+            "ListRequest.search",
+            "ListRequest.state",
+            "ListRequest.workflow_name",
             "ResumeRunRequest.workflow",
             "SaveWorkflowRequest.offer",
             "SignalRequest.from_agent",

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use flowstate_cel::{Map, Reference};
 
-use super::{ListIndex, Name, Operand, Plan, StepIndex, Work, WorkflowIndex};
+use super::{ListIndex, Name, Operand, Plan, StepIndex, TaskInput, Work, WorkflowIndex};
 use crate::Redactor;
 
 /// An operand that gives a sensitive value.
@@ -136,6 +136,24 @@ impl Plan {
             }
         }
         shown
+    }
+
+    /// What the input `name` of a task step reads, itself or through the `vars` of that step and of those that hold it.
+    pub fn input_reads(&self, step: StepIndex, name: &str) -> Vec<Reference> {
+        let Work::Task(task) = &self[step].work else { return Vec::new() };
+        let mut reads = match task.call.inputs.iter().find(|(input, _)| **input == *name).map(|(_, input)| input) {
+            Some(TaskInput::Computed(operand) | TaskInput::BesideSecrets { computed: operand, .. }) => {
+                operand.references()
+            }
+            Some(TaskInput::Url(template)) => template.whole().references(),
+            Some(TaskInput::Fixed(_)) | None => Vec::new(),
+        };
+        for (var, operand) in self.and_ancestors(step).flat_map(|step| &self[step].vars) {
+            if reads.iter().any(|read| *read.name == **var) {
+                reads.extend(operand.references());
+            }
+        }
+        reads
     }
 
     /// Whether `operand` reads a sensitive input of the top workflow, itself or through `value` steps.

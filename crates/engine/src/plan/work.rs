@@ -33,6 +33,24 @@ pub enum StepKind<'a> {
     WaitForSignal(&'a str),
 }
 
+impl<'a> StepKind<'a> {
+    /// The task's name, or one word for any other kind.
+    pub fn word(self) -> &'a str {
+        match self {
+            Self::Task(name) | Self::Call(name @ crate::catalog::AGENT) => name,
+            Self::Value => "value",
+            Self::Fail => "fail",
+            Self::Switch => "switch",
+            Self::ForEach => "for_each",
+            Self::Loop => "loop",
+            Self::Parallel => "parallel",
+            Self::Call(_) => "call",
+            Self::Wait => "wait",
+            Self::WaitForSignal(_) => "gate",
+        }
+    }
+}
+
 impl fmt::Display for StepKind<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

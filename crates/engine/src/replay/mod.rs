@@ -13,7 +13,7 @@ use flowstate_cel::Timestamp;
 use self::facts::Facts;
 pub use self::review::Review;
 use crate::run::state::Phase;
-use crate::{EffectDigest, Effects, Event, Poll, Run, SnapshotError, Status, Trace};
+use crate::{Effect, EffectDigest, Effects, Event, Poll, Run, SnapshotError, Status, Trace};
 
 /// How often a replay may yield. A run does some thousands of steps between two yields.
 pub(crate) const MAX_YIELDS: u32 = 2000;
@@ -62,6 +62,17 @@ pub enum Replayed {
     Working,
     /// The journal is over.
     Ended,
+}
+
+/// Something that happens in a replay.
+#[derive(Clone, Copy, Debug)]
+pub enum Seen<'a> {
+    /// The run was given this event, and has yet to be polled.
+    Event(&'a Event),
+    /// The run asked for this.
+    Effect(&'a Effect),
+    /// A step did this.
+    Trace(&'a Trace),
 }
 
 /// A journal being played. A clone shares the journal, and goes on from the same point by itself.
@@ -135,12 +146,21 @@ impl Replay {
 
     /// Does the next small piece.
     pub fn advance(&mut self) -> Result<Replayed, Unreplayable> {
+        self.advance_showing(&mut |_, _| {})
+    }
+
+    /// As [`advance`](Self::advance), and shows `see` what happens.
+    pub fn advance_showing(&mut self, see: &mut impl FnMut(&Run, Seen<'_>)) -> Result<Replayed, Unreplayable> {
         if self.is_working {
             match self.run.poll() {
-                Poll::Trace(trace) => return Ok(Replayed::Trace(trace)),
+                Poll::Trace(trace) => {
+                    see(&self.run, Seen::Trace(&trace));
+                    return Ok(Replayed::Trace(trace));
+                }
                 Poll::Effect(effect) => {
                     self.effects.iter_mut().for_each(|effects| effects.add(&effect));
                     self.unused.note(&effect);
+                    see(&self.run, Seen::Effect(&effect));
                 }
                 Poll::Yield => self.pause(true)?,
                 Poll::Idle => self.pause(false)?,
@@ -148,7 +168,7 @@ impl Replay {
         } else if self.unused.give_next(&mut self.run) {
             self.is_working = true;
         } else if self.applied < self.entries.len() {
-            self.apply_next()?;
+            self.apply_next(see)?;
         } else {
             // A different final status means that the replay diverged. The exception is a stalled run, which the store
             // terminates without writing an event.
@@ -160,16 +180,17 @@ impl Replay {
         Ok(Replayed::Working)
     }
 
-    fn apply_next(&mut self) -> Result<(), Unreplayable> {
+    fn apply_next(&mut self, see: &mut impl FnMut(&Run, Seen<'_>)) -> Result<(), Unreplayable> {
         let entry = self.entries[self.applied].clone();
         self.applied += 1;
         let event = Event::decode(&entry.event).map_err(|error| Unreplayable::Unreadable(self.applied, error))?;
         if self.run.check(entry.at, &event).is_err() {
             self.diverge();
         }
-        if let Err(event) = self.run.apply_recorded(entry.at, event) {
+        if let Err(event) = self.run.apply_recorded(entry.at, event.clone()) {
             self.unused.hold(*event);
         }
+        see(&self.run, Seen::Event(&event));
         self.before_undo = entry.effects.starts_undo.then(|| self.run.clone());
         self.effects = Some(EffectDigest::default());
         self.is_working = true;

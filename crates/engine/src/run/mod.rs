@@ -39,7 +39,7 @@ pub use self::ledger::MAX_STATE_BYTES;
 pub use self::notes::Attempt;
 use self::notes::Notes;
 pub use self::requests::Request;
-pub use self::response::Disclosure;
+pub use self::response::{Disclosure, MAX_GATES_SHOWN};
 pub use self::scope::StepScope;
 pub use self::settings::Concurrency;
 pub use self::state::Verdict;

@@ -12,7 +12,8 @@ use super::state::{ActiveId, Phase, Progress, ROOT, Role, Stage, Wait};
 use crate::plan::{Gate, Work};
 use crate::{Address, Redactor, Status, Verdict};
 
-const MAX_GATES_SHOWN: usize = 64;
+/// The most open gates that a run or its summary lists.
+pub const MAX_GATES_SHOWN: usize = 64;
 const MAX_PROMPT_BYTES: usize = 16 << 10;
 const MAX_LOOP_STATES_SHOWN: usize = 64;
 const MAX_ENTITY_STATE_BYTES: u64 = 256 << 10;
@@ -195,6 +196,7 @@ impl<'a> View<'a> {
             approvals: wait.ballots.iter().filter(|ballot| ballot.counts).count() as i32,
             approvals_needed: gate.quorum().map_or(0, |quorum| quorum.approve as i32),
             payload: gate.form.clone(),
+            gathers: gate.batch.is_some() && gate.quorum().is_none(),
             address: address.to_string(),
         }
     }

@@ -29,7 +29,7 @@ async fn only_what_works_is_listed() {
 #[tokio::test]
 async fn each_served_rpc_is_one_tool_with_its_whole_comment() {
     let tools = every_tool().await;
-    let methods = Vec::from_iter(descriptor::methods().iter().filter(|method| method.name != "DebugRun"));
+    let methods = Vec::from_iter(descriptor::methods().iter().filter(|method| !method.serving.hidden_from_mcp));
     assert_eq!(tools.len(), methods.len() + HAND_WRITTEN.len());
     for (tool, method) in tools.iter().zip(methods) {
         assert_eq!(tool["name"].as_str().unwrap().replace('_', ""), format!("flowstate{}", method.name.to_lowercase()));

@@ -154,7 +154,7 @@ fn condition(source: &str) -> Result<Condition, Refusal> {
     }
 }
 
-fn expression(source: &str) -> Result<Expression, Refusal> {
+pub(crate) fn expression(source: &str) -> Result<Expression, Refusal> {
     if source.starts_with("${") {
         return Err("write the expression without `${` and `}`".to_owned().into());
     }

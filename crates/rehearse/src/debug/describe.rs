@@ -13,7 +13,7 @@ const MAX_LISTED_NAMES: usize = 20;
 const ROOTS: [&str; 5] = ["steps", "vars", "inputs", "run", "trigger"];
 
 /// Everything that the `if` of the step at `frame` sees.
-pub(super) fn names_at(run: &Run, frame: &Frame, redaction: Option<&Redaction>) -> Map {
+pub(crate) fn names_at(run: &Run, frame: &Frame, redaction: Option<&Redaction>) -> Map {
     let scope = run.scope(&frame.address);
     let mut names = scope.bindings();
     for (root, value) in ROOTS.into_iter().filter_map(|root| Some((root, scope.get(root)?))) {

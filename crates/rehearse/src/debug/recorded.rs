@@ -89,7 +89,7 @@ impl DebuggedRun {
 }
 
 /// Adds to the map that `names` has under `root` those of `more` that it lacks.
-fn add_under(names: &mut Map, root: &str, more: &Map) {
+pub(crate) fn add_under(names: &mut Map, root: &str, more: &Map) {
     let mut all = more.clone();
     for (name, value) in names.field(root).and_then(Value::as_map).into_iter().flat_map(Map::iter) {
         all.insert(name.clone(), value.clone());

@@ -6,10 +6,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use flowstate_api::{Code, Status, pb};
 use flowstate_backend::{
-    Backend, How, Listed, NewRun, NewSchedule, NewVersion, Recorded, ResumedRun, RunRef, ScheduleChange, ScheduleRef,
-    Started, StoredRun, Tenant, TimelinePage, Until, Version, WorkflowRef,
+    Backend, How, Listed, NewRun, NewSchedule, NewVersion, Recorded, ResumedRun, RunRef, Saver, ScheduleChange,
+    ScheduleRef, Selection, Started, StoredRun, Tenant, TimelinePage, Until, Version, WorkflowRef,
 };
-use flowstate_engine::{Address, Delivery};
+use flowstate_engine::{Address, Delivery, Identity, TaskUse};
 use flowstate_service::Caller;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
@@ -230,6 +230,24 @@ impl Backend for Audited {
 
     async fn list(&self, tenant: &Tenant, after: Option<&str>, count: usize) -> Result<Vec<Listed>, Status> {
         self.inner.list(tenant, after, count).await.map_err(conceal)
+    }
+
+    async fn search(
+        &self,
+        tenant: &Tenant,
+        selection: &Selection,
+        after: Option<&str>,
+        count: usize,
+    ) -> Result<Vec<Listed>, Status> {
+        self.inner.search(tenant, selection, after, count).await.map_err(conceal)
+    }
+
+    async fn await_change(&self, cursor: &str, limit: Duration) -> String {
+        self.stop.run_until_cancelled(self.inner.await_change(cursor, limit)).await.unwrap_or_else(|| cursor.into())
+    }
+
+    async fn needs(&self, uses: &[TaskUse], identity: &Identity, saver: Option<&Saver>) -> Vec<pb::Need> {
+        self.inner.needs(uses, identity, saver).await
     }
 
     async fn list_schedules(&self, tenant: &Tenant, count: usize) -> Result<Vec<pb::ScheduleSummary>, Status> {

@@ -53,4 +53,8 @@ about! {
     ListWorkflowsRequest {}
     DeleteWorkflowRequest {}
     GetStatusRequest {}
+    GetStepsRequest { workflow_id: workflow_id }
+    GetStepRequest { workflow_id: workflow_id }
+    DescribeWorkflowRequest {}
+    GetChangeRequest {}
 }

@@ -21,20 +21,24 @@ fn probes(method: &str, run_id: &Value) -> Vec<Value> {
     };
     match method {
         "Get" => runs(json!({"wait": "0.1s", "include": ["logs", "inputs", "source"], "revealSensitive": true})),
-        "GetTimeline" | "Cancel" | "Terminate" | "ResumeRun" | "ExportTest" => runs(json!({})),
+        "GetTimeline" | "Cancel" | "Terminate" | "ResumeRun" | "ExportTest" | "GetSteps" => runs(json!({})),
+        "GetStep" => runs(json!({"address": "gate"})),
         "DebugRun" => runs(json!({"commands": ["continue"]})),
         "Signal" => runs(json!({"name": "go"})),
         "List" => vec![
             json!({}),
             json!({"filter": "name == 'gated'"}),
+            json!({"search": "gated"}),
+            json!({"state": "open"}),
+            json!({"state": "asking"}),
             json!({"pageToken": format!("{}/{RED_ENTITY}", run_id.as_str().unwrap())}),
         ],
         "DescribeSchedule" | "DeleteSchedule" | "PauseSchedule" | "ResumeSchedule" | "TriggerSchedule" => {
             vec![json!({"name": "gated"})]
         }
-        "GetWorkflow" | "DeleteWorkflow" => vec![json!({"name": "kept"})],
+        "GetWorkflow" | "DescribeWorkflow" | "DeleteWorkflow" => vec![json!({"name": "kept"})],
         "SaveWorkflow" => vec![json!({"source": GATED.replace("gated", "kept")})],
-        "ListSchedules" | "GetCatalog" | "ListWorkflows" | "GetStatus" => vec![json!({})],
+        "ListSchedules" | "GetCatalog" | "ListWorkflows" | "GetStatus" | "GetChange" => vec![json!({})],
         "Validate" => vec![json!({"files": [file]})],
         "Compile" => vec![json!({"file": file})],
         "CreateSchedule" => vec![json!({"source": GATED})],
@@ -73,7 +77,7 @@ async fn every_rpc_answers_as_if_the_other_tenant_did_not_exist() {
     let red = issuer.token("clerk", "red");
     let run_id = populate(&shared, &red).await;
     let before = holdings(&shared, &red).await;
-    let fresh_id = Regex::new(r#"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|"savedAt":"[^"]*""#).unwrap();
+    let fresh_id = Regex::new(r#"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|"(savedAt|cursor)":"[^"]*""#).unwrap();
     for (index, method) in descriptor::methods().iter().enumerate() {
         // The same subject, so that only the tenant differs; and a new tenant, so that no probe sees an earlier one's work.
         let stranger = issuer.token("clerk", &format!("blue-{index}"));

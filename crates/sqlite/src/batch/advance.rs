@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use flowstate_api::pb::run_response;
-use flowstate_backend::{Milestone, NO_ROOM, StoredRun, failure_of, handed_back};
+use flowstate_api::pb::{self, run_response};
+use flowstate_backend::{Milestone, NO_ROOM, StoredRun, Topic, failure_of, handed_back};
 use flowstate_engine::{Address, Disclosure, Effect, Event, Run, Status, TaskError};
 
 use super::Batch;
@@ -139,6 +139,7 @@ impl Batch<'_> {
         }
         for effect in moved.effects {
             self.report_milestone(loaded.run(), Milestone::of_effect(loaded.run(), &effect));
+            self.notify_of_effect(header, loaded.run(), &effect)?;
             match effect {
                 Effect::StartTask(request) => {
                     self.after.launches.push(Launch::new(header, decisions.clone(), loaded.run(), request))
@@ -274,8 +275,15 @@ impl Batch<'_> {
     /// Marks a run that cannot be loaded as *stalled*. Its events are kept for a later release that can load it.
     fn stall(&mut self, header: &Header, events: Vec<Posted>, cause: String) -> Result<()> {
         events.into_iter().try_for_each(|posted| inbox::post(self.db, header.key, posted))?;
-        let workflow_id = summaries::one(self.db, header.key)?.workflow_id;
-        self.after.reports.push(Report::Trouble(format!("{workflow_id}: {}", error::stalled(&cause))));
+        let pb::RunSummary { workflow_id, run_id, name: workflow, .. } = summaries::one(self.db, header.key)?;
+        let text = error::stalled(&cause);
+        self.after.reports.push(Report::Trouble(format!("{workflow_id}: {text}")));
+        if header.state.stalled.is_none() {
+            self.notify(
+                Topic::RunStalled,
+                pb::Notification { workflow, workflow_id, run_id, text, ..Default::default() },
+            )?;
+        }
         let owner = if self.has_attempts_of(header.key) { header.state.owner } else { ExecutorId::NOBODY };
         let state = RunState { owner, wake_at: None, gates: None, stalled: Some(cause), ..header.state.clone() };
         runs::set_state(self.db, header.key, header.head, &state)

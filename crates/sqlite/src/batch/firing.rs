@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use flowstate_api::pb;
 use flowstate_api::pb::schedule_trigger::Overlap;
-use flowstate_backend::{Cadence, RunRef, Tenant};
+use flowstate_backend::{Cadence, RunRef, Tenant, Topic};
 use flowstate_cel::Timestamp;
 use flowstate_engine::{Event, Origin, Run};
 use uuid::Uuid;
@@ -62,11 +62,15 @@ impl Batch<'_> {
     pub(super) fn fire(&mut self, key: ScheduleKey) -> Result<()> {
         let schedule = schedules::read(self.db, key)?;
         let name = schedule.description.name.clone();
+        let workflow = schedule.description.workflow_name.clone();
+        let missed =
+            |text| pb::Notification { workflow: workflow.clone(), schedule: name.clone(), text, ..Default::default() };
         let mut firer = match self.firer(schedule) {
             Ok(firer) => firer,
             Err(Error::Unreadable(cause)) => {
                 let note = format!("paused because it cannot be read back: {cause}");
                 self.after.reports.push(Report::Trouble(format!("schedule {name}: {note}")));
+                self.notify(Topic::ScheduleMissed, missed(format!("The schedule is {note}")))?;
                 schedules::set_paused(self.db, key, true, &note)?;
                 return schedules::set_wake(self.db, key, None);
             }
@@ -86,6 +90,12 @@ impl Batch<'_> {
                     .reports
                     .push(Report::Trouble(format!("schedule {name}: {} firing(s) {why}", after - before)));
             }
+        }
+        let count = firer.schedule.description.num_actions_missed_catchup_window - before[0].0;
+        if count > 0 {
+            let text = format!("Nothing was executing the schedule {name} in time for {count} of its firings.");
+            let tenant = Tenant::of(&firer.template.origin().identity).0;
+            self.notify(Topic::ScheduleMissed, pb::Notification { tenant, ..missed(text) })?;
         }
         let wake_at = if self.next_queue(&firer.schedule)?.is_some() { Some(self.now) } else { next_due };
         schedules::update(self.db, &firer.schedule, wake_at)

@@ -4,6 +4,7 @@
 mod adopt;
 mod advance;
 mod firing;
+mod notify;
 mod permissions;
 mod requests;
 mod resume;

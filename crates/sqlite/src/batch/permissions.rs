@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use flowstate_backend::{Milestone, RunRef};
+use flowstate_backend::{Milestone, RunRef, Topic, notification};
 use flowstate_engine::{Event, Need, NeedKind, Run};
 
 use super::Batch;
@@ -22,7 +22,9 @@ impl Batch<'_> {
                 Event::TaskFinished { address, result, .. } => match run.request_at(address) {
                     Some(request) => {
                         has_requests = true;
-                        if requests::open(self.db, header.key, run, request)? {
+                        let shown = request.shown(run.redactor());
+                        if requests::open(self.db, header.key, request.need, &shown)? {
+                            self.notify(Topic::PermissionRequested, notification::of_request(run, shown))?;
                             self.report_milestone(run, Milestone::of_request(run, &applied.event));
                         }
                     }

@@ -5,12 +5,12 @@ use flowstate_backend::{Cadence, Corrected, ResumedRun, RunRef, Saver, ScheduleR
 use flowstate_engine::{Event, Unresumable};
 
 use super::Batch;
-use crate::Rights;
 use crate::error::Result;
 use crate::loaded::{Loaded, Moved};
 use crate::tables::inbox::{self, Posted};
 use crate::tables::runs::{self, Header};
 use crate::tables::{RunKey, ScheduleKey, executors, journal, schedules, slots, summaries, workflows};
+use crate::{Actor, Rights, is_named_profile};
 
 impl Batch<'_> {
     pub(crate) fn resume(&mut self, resumed: &ResumedRun) -> Result<()> {
@@ -73,9 +73,12 @@ impl Batch<'_> {
         self.advance(key, Vec::from_iter(holder.is_none().then(|| Posted::new(self.now, Event::Started))))
     }
 
-    /// A corrected workflow has the rights that a new run of it would have.
+    /// A corrected workflow has the rights that a new run of it would have. One from the console keeps the run's.
     fn rights_of(&self, named: &RunRef, stopped: &Header, corrected: &Corrected) -> Result<Rights> {
         let before = &stopped.rights.profile;
+        if self.shared.config.actor == Actor::Console && corrected.saver.is_none() && is_named_profile(before) {
+            return Ok(stopped.rights.clone());
+        }
         // An offer lends its rights to the workflow's own runs, and not to the results of any text of the same name.
         let saver = corrected
             .saver

@@ -95,6 +95,23 @@ const SCHEMA: &str = "
         value BLOB,
         UNIQUE (tenant, workflow, profile, key)
     ) STRICT;
+    CREATE TABLE outbox (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
+        event TEXT NOT NULL,
+        at INTEGER NOT NULL,
+        body BLOB NOT NULL
+    ) STRICT;
+    CREATE INDEX outbox_by_event ON outbox (event);
+    CREATE TABLE subscriptions (
+        event TEXT NOT NULL,
+        channel TEXT NOT NULL,
+        sent INTEGER NOT NULL,
+        sending INTEGER,
+        level INTEGER NOT NULL DEFAULT 0,
+        sent_at INTEGER NOT NULL DEFAULT 0,
+        error TEXT,
+        PRIMARY KEY (event, channel)
+    ) STRICT, WITHOUT ROWID;
     CREATE TABLE pruned_journals (entry INTEGER PRIMARY KEY) STRICT;";
 
 const INDEX_STRIDE: i64 = 256;

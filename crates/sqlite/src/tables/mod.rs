@@ -4,6 +4,7 @@ pub(crate) mod clock;
 pub(crate) mod executors;
 pub(crate) mod inbox;
 pub(crate) mod journal;
+pub(crate) mod outbox;
 pub(crate) mod pruned;
 pub(crate) mod queued;
 pub(crate) mod requests;

@@ -2,7 +2,7 @@
 
 use flowstate_api::pb::{self, Message};
 use flowstate_backend::Tenant;
-use flowstate_engine::{Need, Request, Run};
+use flowstate_engine::Need;
 use rusqlite::{Connection, params};
 
 use super::{Cached, RunKey, Stored, first, limit};
@@ -28,9 +28,9 @@ pub(crate) struct Decisions {
 }
 
 /// Says whether the run had no such request yet.
-pub(crate) fn open(db: &Connection, key: RunKey, run: &Run, request: Request<'_>) -> Result<bool> {
+pub(crate) fn open(db: &Connection, key: RunKey, need: &Need, shown: &pb::PendingPermission) -> Result<bool> {
     let sql = "INSERT OR IGNORE INTO requests (run, need, shown) VALUES (?, ?, ?)";
-    Ok(db.change(sql, params![key, request.need.encode(), request.shown(run.redactor()).encode_to_vec()])? > 0)
+    Ok(db.change(sql, params![key, need.encode(), shown.encode_to_vec()])? > 0)
 }
 
 pub(crate) fn close(db: &Connection, run: RunKey, need: &Need) -> Result<()> {

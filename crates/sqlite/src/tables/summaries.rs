@@ -1,7 +1,7 @@
 //! Runs as a listing shows them.
 
 use flowstate_api::pb;
-use flowstate_backend::{RunRef, Tenant};
+use flowstate_backend::{Group, RECENT, RunRef, Selection, Tenant};
 use rusqlite::{Connection, Params, params};
 
 use super::{Cached, Moment, RunKey, Stored, limit, requests, runs};
@@ -29,9 +29,41 @@ pub(crate) fn latest(db: &Connection, tenant: &Tenant, workflow_id: &str) -> Res
     runs::find(db, &run)?.map(|key| one(db, key)).transpose()
 }
 
-pub(crate) fn page(db: &Connection, tenant: &Tenant, before: RunKey, count: usize) -> Result<Vec<Summary>> {
-    let rest = "INDEXED BY runs_by_age WHERE tenant = ? AND id < ? ORDER BY id DESC LIMIT ?";
-    select(db, rest, params![tenant.0, before, limit(count)])
+/// The newest before `before`. It has all that `selection` matches, and may have others.
+pub(crate) fn page(
+    db: &Connection,
+    tenant: &Tenant,
+    selection: &Selection,
+    now: Moment,
+    before: RunKey,
+    count: usize,
+) -> Result<Vec<Summary>> {
+    const BY_AGE: &str = "INDEXED BY runs_by_age WHERE tenant = ?1";
+    const OPEN: &str = "SELECT id FROM runs INDEXED BY runs_open WHERE tenant = ?1 AND closed_at IS NULL";
+    let group = match selection.group {
+        None => BY_AGE.into(),
+        Some(Group::Open) => format!("WHERE id IN ({OPEN})"),
+        Some(Group::Asking) => format!("WHERE id IN ({OPEN} AND (gates IS NOT NULL OR has_requests))"),
+        Some(Group::Troubled) => format!(
+            "WHERE id IN ({OPEN} AND (failure IS NOT NULL OR stalled IS NOT NULL) UNION ALL
+                 SELECT id FROM runs INDEXED BY runs_failed WHERE tenant = ?1 AND status IN (3, 6) AND closed_at > ?4)
+             AND NOT resumed"
+        ),
+        Some(Group::Failed) => format!("{BY_AGE} AND (status IN (3, 6) OR failure IS NOT NULL)"),
+        Some(Group::Completed) => format!("{BY_AGE} AND status = 2"),
+        Some(Group::Stopped) => format!("{BY_AGE} AND status IN (4, 5)"),
+    };
+    // Names and labels are inside encoded messages, where their bytes can still be found.
+    let rest = format!(
+        "{group} AND id < ?2
+         AND (?5 = x'' OR workflow IN (SELECT id FROM workflows WHERE instr(summary, ?5)))
+         AND (?6 = x'' OR workflow IN (SELECT id FROM workflows WHERE instr(CAST(lower(summary) AS BLOB), ?6))
+              OR instr(CAST(lower(workflow_id || run_id || starter || ifnull(failure, '')) AS BLOB), ?6)
+              OR instr(CAST(lower(labels) AS BLOB), ?6))
+         ORDER BY id DESC LIMIT ?3"
+    );
+    let Selection { text, workflow, .. } = selection;
+    select(db, &rest, params![tenant.0, before, limit(count), now.minus(RECENT), workflow.as_bytes(), text.as_bytes()])
 }
 
 /// The newest that wait at a gate or for a permission.
@@ -78,6 +110,7 @@ fn select(db: &Connection, rest: &str, params: impl Params) -> Result<Vec<Summar
             // Any other profile's name is made of flags and paths, which a server's callers must not see.
             profile: Some(row.get::<_, String>(10)?).filter(|name| crate::is_named_profile(name)).unwrap_or_default(),
             notice: row.get::<_, Option<String>>(12)?.as_deref().map(crate::error::stalled).unwrap_or_default(),
+            stalled: row.get::<_, Option<String>>(12)?.is_some(),
             resumed: row.get(13)?,
             ..part(1)
         };

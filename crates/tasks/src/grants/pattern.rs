@@ -29,7 +29,7 @@ impl HostPattern {
     }
 
     /// The same for the text of a URL.
-    pub(crate) fn of_url(url: &str) -> Option<Self> {
+    pub fn of_url(url: &str) -> Option<Self> {
         Url::parse(url).ok().filter(Url::has_host).map(|url| Self::of(&Origin::of(&url)))
     }
 

@@ -191,8 +191,8 @@ mod tests {
         let capped = &cases(20_000)[0].failures[1].message;
         assert!(capped.len() == 4096 && capped.ends_with("x... (truncated, exceeded 4096 bytes)"), "{capped}");
         assert!(cases(8_000)[0].error.starts_with("2 failure(s) left out"));
-        assert_eq!(cases(2_800)[19].name, "n".repeat(32) + "...");
-        let names: Vec<_> = cases(1_000).into_iter().map(|case| case.name).collect();
+        assert_eq!(cases(2_400)[19].name, "n".repeat(25) + "...");
+        let names: Vec<_> = cases(700).into_iter().map(|case| case.name).collect();
         assert_eq!(names, ["nnnnnnnnnnnnn...", "left out for size: 19 passed, 0 failed"]);
     }
 }
