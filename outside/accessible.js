@@ -7,14 +7,6 @@ export async function assertAccessible(frame, name = "the page") {
   if (!(await frame.evaluate(() => "axe" in globalThis))) await frame.evaluate(axe.source);
   const { violations, isContrastJudged } = await frame.evaluate(async () => {
     const { violations, passes } = await globalThis.axe.run({ rules: { "target-size": { enabled: true } } });
-    console.error(
-      JSON.stringify(
-        incomplete.map((i) => [
-          i.id,
-          i.nodes.slice(0, 2).map((n) => n.failureSummary + JSON.stringify(n.any[0]?.data) + n.html),
-        ]),
-      ),
-    );
     return { violations, isContrastJudged: passes.some(({ id }) => id === "color-contrast") };
   });
   const faults = violations.map(({ id, nodes }) => [name, id, nodes.map((node) => node.failureSummary + node.html)]);

@@ -56,11 +56,7 @@ staged("the buttons are off while it sends, and delivered is not approved", asyn
 staged("a run that fails after the answer says where and why", async (stage) => {
   await stage.run(refund({ after: "- {id: pay, value: '${steps.review.payload.amount}'}" }));
   await stage.button("Approve").click();
-  await stage.sees(
-    "was delivered",
-    "The run failed at step “pay”",
-    (await stage.get({ wait: "30s", waitForEnd: true })).error.message,
-  );
+  await stage.sees("was delivered", "The run failed at step “pay”", 'step "pay": evaluating value', "no such key: amount");
 });
 
 staged("a refusal by policy gives the reason, and the buttons and the comment back", async (stage) => {
