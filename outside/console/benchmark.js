@@ -1,5 +1,5 @@
 // Times the console in Chromium, on a store of 100,000 runs and on a run of 10,000 steps.
-// Usage: FLOW=target/dist/flow node outside/console/benchmark.js
+// Usage: FLOW=target/release/flow node outside/console/benchmark.js
 
 import { launchForDesk, newPage } from "./browser.js";
 import { Desk, flowfile } from "./desk.js";

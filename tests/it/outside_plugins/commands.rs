@@ -87,9 +87,7 @@ fn a_plugin_inherits_nothing_and_ends_with_us() {
         Agent::connect(project.command(&["mcp", "--plugin-dir", "plugins"]).env("TMPDIR", project.path("")));
     let answer = agent.run(&flowfile("steps: [{id: own, till.act: {}}]")).json();
     agent.kill();
-    await_end(&parse(
-        &answer["run"]["outputs"]["stepValues"]["own"]["namedValues"]["process"]["literal"]["int64Value"],
-    ));
+    await_end(&answer["run"]["outputs"]["steps"]["own"]["process"]);
 }
 
 #[test]
