@@ -6,9 +6,9 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
-    adopt, backup, compile, completion, control, debug, eval, get, grants, init, list, logs, mcp, notify, plugins,
-    prune, resume, run, saved, schedule, server, service, setup, state, task, tasks, test, timeline, validate, version,
-    watch, worker,
+    adopt, backup, compile, completion, control, debug, eval, get, grants, init, list, login, logs, mcp, notify,
+    plugins, prune, resume, run, saved, schedule, server, service, setup, state, task, tasks, test, timeline, token,
+    validate, version, watch, worker,
 };
 use crate::failure::{Failure, Outcome};
 use crate::terminal::{self, NOTE, SUCCESS, Safe};
@@ -81,6 +81,9 @@ enum Command {
     Open(service::Open),
     Notify(notify::Notify),
     Server(Box<server::Server>),
+    Token(token::Token),
+    Login(login::Login),
+    Logout(login::Logout),
     Worker(worker::Worker),
     Adopt(adopt::Adopt),
     Prune(prune::Prune),
@@ -143,6 +146,9 @@ pub(crate) fn run() -> Outcome {
         Command::Notify(command) => command.run(),
         Command::Schedule(command) => command.run(),
         Command::Server(command) => command.run(verbose),
+        Command::Token(command) => command.run(),
+        Command::Login(command) => command.run(),
+        Command::Logout(command) => command.run(),
         Command::Worker(command) => command.run(),
         Command::Adopt(command) => command.run(),
         Command::Prune(command) => command.run(),

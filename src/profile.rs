@@ -1,22 +1,23 @@
 //! The profile that a command works under.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use flowstate_backend::Tenant;
 use flowstate_plugins::PluginError;
+use flowstate_runtime::ServerFacts;
 use flowstate_runtime::notify::Sender;
 use flowstate_runtime::{
     Egress, Error, ExecutorMode, Notice, Operator, Options, Permissions, ProfileName, Report, Role, Runtime, Selection,
     Setting, Store, StoreOptions, VAULT_TOKEN_VARIABLE,
 };
-use flowstate_server::{AuthPolicy, Console, Services};
+use flowstate_server::{AuthPolicy, Authenticator, Console, Services};
 use flowstate_tasks::{Live, Tasks};
 use tokio_util::sync::CancellationToken;
 
 use crate::failure::{Failure, Outcome};
-use crate::files::{self, File, absolute};
+use crate::files::{self, File, Limit, absolute};
 use crate::flags::{Db, PolicyWords};
 use crate::{runtime, terminal};
 
@@ -111,6 +112,7 @@ impl Profile {
         &self,
         services: Services,
         store: Option<Arc<Store>>,
+        team: Authenticator,
         url: &str,
         stop: &CancellationToken,
     ) -> Console {
@@ -120,7 +122,14 @@ impl Profile {
             let warn = Arc::new(|cause| tracing::warn!(cause, "a notification was not sent"));
             tokio::spawn(Sender { store, config: self.config.clone(), url: url.clone(), warn }.run(stop.clone()));
         }
-        Console { services, operator: Operator { config: self.config.clone(), store, tenant: Tenant::default() }, url }
+        let has_secret_rules = self.auth.as_ref().is_some_and(|policy| policy.secrets.is_some());
+        let server = (self.role == Role::Server).then_some(ServerFacts { has_secret_rules });
+        Console {
+            services,
+            operator: Operator { config: self.config.clone(), store, tenant: Tenant::default(), server },
+            url,
+            team,
+        }
     }
 
     /// The command that starts the service for `db`, with this profile's configuration.
@@ -154,6 +163,19 @@ impl Profile {
     fn bars_workers(&self) -> bool {
         self.name.is_none() && self.runtime.has_unguarded_secrets()
     }
+}
+
+/// Has `authenticator` trust the issuers that the file at `path` names, as it is edited. `check` can refuse an edit.
+pub(crate) fn follow_auth_policy(path: PathBuf, authenticator: Authenticator, check: fn(&AuthPolicy) -> Outcome) {
+    files::follow("the auth policy", vec![path.clone()], move || {
+        let policy = read_auth_policy(&path)?;
+        check(&policy)?;
+        authenticator.follow(&policy).map_err(Failure::new)
+    });
+}
+
+pub(crate) fn read_auth_policy(path: &Path) -> Outcome<AuthPolicy> {
+    File::open(path, Limit { what: "a policy file", mebibytes: 1 })?.parse(AuthPolicy::parse)
 }
 
 fn tell(notice: Notice) {

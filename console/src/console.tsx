@@ -3,19 +3,23 @@
 import { render } from "preact";
 import { useEffect } from "preact/hooks";
 
-import { useConnection } from "./live";
+import type { SignedIn } from "./gen/flowstate/v1/sign_in_pb";
+import { useConnection, useQuery } from "./live";
 import { InboxPage, useInbox } from "./pages/inbox";
 import { RunPage } from "./pages/run/page";
 import { RunsPage } from "./pages/runs";
 import { SettingsPage } from "./pages/settings/page";
+import { Account, SignInPage } from "./pages/sign-in";
 import { WorkflowsPage } from "./pages/workflows/list";
 import { WorkflowPage } from "./pages/workflows/page";
 import { Icon } from "./parts/icon";
 import { Heading } from "./parts/page";
-import { Empty } from "./parts/text";
+import { Problem } from "./parts/text";
 import { Toast } from "./parts/toast";
 import { followLink, go, href, useRoute } from "./router";
+import { Caller, finishSignIn, loadSession, useRole } from "./session";
 import { takeToken } from "./token";
+import { reasonOf } from "./words";
 
 /** Each is also reached with `g` and then its key. */
 const PLACES = [
@@ -45,7 +49,8 @@ function useShortcuts() {
   }, []);
 }
 
-function Frame({ isLost }: { isLost: boolean }) {
+function Frame({ isLost, account }: { isLost: boolean; account?: SignedIn }) {
+  const isOperator = useRole("operator");
   const { path, params } = useRoute();
   const [place = "", name] = path;
   const inbox = useInbox();
@@ -73,7 +78,7 @@ function Frame({ isLost }: { isLost: boolean }) {
           Flowstate
         </p>
         <nav aria-label="Main">
-          {PLACES.map(({ title, icon, path, key }) => (
+          {PLACES.filter(({ path }) => isOperator || path !== "settings").map(({ title, icon, path, key }) => (
             <a
               key={key}
               href={href([path])}
@@ -94,29 +99,31 @@ function Frame({ isLost }: { isLost: boolean }) {
           </div>
         )}
         {page()}
+        {account && <Account caller={account} />}
         <Toast />
       </main>
     </div>
   );
 }
 
-function Console() {
+function Console({ problem }: { problem?: string }) {
   const connection = useConnection();
-  if (connection === "connecting") return null;
-  if (connection !== "signed out") return <Frame isLost={connection === "lost"} />;
+  const { data: session, error } = useQuery(loadSession, false);
+  if (error) return <Problem text={error} />;
+  if (connection === "connecting" || !session) return null;
+  if (connection === "signed out") return <SignInPage session={session} problem={problem} />;
   return (
-    <main class="gate-page">
-      <Heading title="This browser is not signed in" />
-      <Empty title="The console can approve and grant, so it needs your token.">
-        <p>
-          Run <code>flow open</code> in a terminal on this machine.
-        </p>
-      </Empty>
-    </main>
+    <Caller.Provider value={session.caller}>
+      <Frame isLost={connection === "lost"} account={session.servesTeam ? session.caller : undefined} />
+    </Caller.Provider>
   );
 }
 
 takeToken();
 addEventListener("hashchange", () => takeToken() && location.reload());
-document.body.replaceChildren();
-render(<Console />, document.body);
+void finishSignIn()
+  .then(() => undefined, reasonOf)
+  .then((problem) => {
+    document.body.replaceChildren();
+    render(<Console problem={problem} />, document.body);
+  });

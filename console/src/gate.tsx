@@ -84,7 +84,7 @@ function Page() {
       <Problem text={error} />
       {shown.needsSignIn ? (
         <Callout tone="warn">
-          <Explained text="It matters who answers this question, so a link is not enough. Answer it in the console, which `flow open` opens, or with `flow signal`." />
+          <Explained text="It matters who answers this question, so a link is not enough. Answer it in the console, once you have signed in there, or with `flow signal`." />
         </Callout>
       ) : (
         <AnswerForm

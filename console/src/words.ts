@@ -70,6 +70,7 @@ export function who(principal: string): string {
   if (principal === LOCAL_USER) return "the local user";
   if (principal === "flowstate:link#link-holder") return "whoever had the link";
   const [issuer, ...subject] = principal.split("#");
+  if (issuer === "flowstate:token") return subject.join("#");
   return subject.length ? `${subject.join("#")} (${issuer})` : principal || "nobody on record";
 }
 

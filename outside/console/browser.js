@@ -1,8 +1,10 @@
 // A browser at a desk. Every test also fails on a script's error, a breach of the CSP or a request to anywhere else.
 
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { after, before, test } from "node:test";
 
+import { assertAccessible } from "../accessible.js";
 import { launch } from "../card/harness.js";
 import { Desk, PATIENCE_MS } from "./desk.js";
 
@@ -13,7 +15,7 @@ export function launchForDesk() {
   return launch("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1");
 }
 
-/** A page that has not signed in. `faults` gets what goes wrong in it. */
+/** A page that has not signed in. `faults` gets what goes wrong in it, and requests that `desk.elsewhere` does not allow. */
 export async function newPage(browser, desk, faults, options = {}) {
   const page = await browser.newPage({ viewport: WIDE, locale: "en-US", timezoneId: "UTC", ...options });
   page.setDefaultTimeout(PATIENCE_MS);
@@ -23,7 +25,10 @@ export async function newPage(browser, desk, faults, options = {}) {
     // The browser also logs each RPC that is refused, and the page shows those.
     if (message.type() === "error" && !message.text().startsWith("Failed to load")) faults.push(message.text());
   });
-  page.on("request", (request) => request.url().includes(desk.url) || faults.push(`a request for ${request.url()}`));
+  page.on("request", (request) => {
+    const isElsewhere = !request.url().includes(desk.url) && !desk.elsewhere?.(request);
+    if (isElsewhere) faults.push(`a request for ${request.url()}`);
+  });
   return Object.assign(page, {
     button: (name) => page.getByRole("button", { name, exact: true }).filter({ visible: true }),
     link: (name) => page.getByRole("link", { name, exact: true }),
@@ -34,6 +39,23 @@ export async function newPage(browser, desk, faults, options = {}) {
       for (const text of texts) await page.getByText(text).filter({ visible: true }).first().waitFor();
     },
   });
+}
+
+/** Checks the page wide and narrow, light and dark. With SCREENSHOTS=FOLDER, it also saves a picture of each. */
+export async function look(page, name) {
+  for (const [size, viewport] of Object.entries({ wide: WIDE, narrow: NARROW })) {
+    await page.setViewportSize(viewport);
+    for (const colorScheme of ["light", "dark"]) {
+      await page.emulateMedia({ colorScheme });
+      const path = process.env.SCREENSHOTS && join(process.env.SCREENSHOTS, `${name}-${size}-${colorScheme}.png`);
+      if (path) await page.screenshot({ path, fullPage: !(await page.getByRole("dialog").count()) });
+      await assertAccessible(page, `${name}, ${size}, ${colorScheme}`);
+    }
+    assert.ok(
+      (await page.evaluate(() => document.documentElement.scrollWidth)) <= viewport.width,
+      `${name} is too wide`,
+    );
+  }
 }
 
 /** Gives the function that declares a test with a fresh desk, and a page that `flow open` has signed in. */

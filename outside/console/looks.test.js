@@ -1,31 +1,13 @@
 // Every page, wide and narrow, light and dark. With SCREENSHOTS=FOLDER, it also saves a picture of each.
 
 import assert from "node:assert/strict";
-import { join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 
-import { assertAccessible } from "../accessible.js";
-import { deskTests, NARROW, WIDE } from "./browser.js";
+import { deskTests, look } from "./browser.js";
 import { eventually } from "./desk.js";
 import { billing, fetching, HELPER, refund, RELEASE, serveAgent, sync } from "./workflows.js";
 
 const atDesk = deskTests();
-
-async function look(page, name) {
-  for (const [size, viewport] of Object.entries({ wide: WIDE, narrow: NARROW })) {
-    await page.setViewportSize(viewport);
-    for (const colorScheme of ["light", "dark"]) {
-      await page.emulateMedia({ colorScheme });
-      const path = process.env.SCREENSHOTS && join(process.env.SCREENSHOTS, `${name}-${size}-${colorScheme}.png`);
-      if (path) await page.screenshot({ path, fullPage: !(await page.getByRole("dialog").count()) });
-      await assertAccessible(page, `${name}, ${size}, ${colorScheme}`);
-    }
-    assert.ok(
-      (await page.evaluate(() => document.documentElement.scrollWidth)) <= viewport.width,
-      `${name} is too wide`,
-    );
-  }
-}
 
 /** Each entry is a name, a path, a text that shows that the page has loaded, and any button to press and its text. */
 async function lookAtEach(page, entries) {

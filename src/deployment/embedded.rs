@@ -121,7 +121,7 @@ impl Embedded {
         let service_command = profile.service_command(&flags.db)?;
         let Profile { name, config, words, .. } = profile;
         let grants = name.map(|profile| {
-            let operator = Operator { config, store: Some(store.clone()), tenant: Tenant::of(&identity) };
+            let operator = Operator { server: None, config, store: Some(store.clone()), tenant: Tenant::of(&identity) };
             Arc::new(Grants { operator, service: service.clone(), profile, asked: Default::default() })
         });
         Ok(Self { service, store, identity, flags: flags.db.words()? + &tenant, service_command, grants, words })

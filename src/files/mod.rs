@@ -2,6 +2,7 @@
 
 mod bundle;
 mod callees;
+mod follow;
 mod program;
 mod search;
 mod suite;
@@ -17,6 +18,7 @@ use flowstate_yaml::{Problem, Problems};
 
 pub(crate) use self::bundle::Bundle;
 pub(crate) use self::callees::Disk;
+pub(crate) use self::follow::follow;
 pub(crate) use self::program::{path_text, program_path};
 pub(crate) use self::search::{Search, is_test_file, test_files};
 pub(crate) use self::suite::load_suite;

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueHint};
+use flowstate_runtime::Config;
 use flowstate_server::{Client, ClientTls, Misconfigured, ServerUrl, Token};
+use sha2::{Digest, Sha256};
 
 use super::{path_or, refuse_ignored, switch_or, text_or};
 use crate::failure::{Failure, Outcome};
@@ -22,17 +24,24 @@ const PLATFORMS: [&str; 3] = ["github-actions", "gitlab", "terraform-cloud"];
 #[derive(Args)]
 #[command(next_help_heading = "Server")]
 pub(crate) struct ClientFlags {
-    /// Use this server in place of the store; without a scheme, http on this machine and else https [env: FLOWSTATE_ADDRESS]
-    #[arg(long, value_name = "HOST:PORT", value_hint = ValueHint::Url)]
-    address: Option<String>,
+    #[command(flatten)]
+    connection: ConnectionFlags,
 
-    /// A file with the bearer token, read for each request [env: FLOWSTATE_TOKEN_FILE] [default: the token in FLOWSTATE_TOKEN]
+    /// A file with the bearer token, read for each request [env: FLOWSTATE_TOKEN_FILE] [default: the token in FLOWSTATE_TOKEN, or that of `flow login`]
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     token_file: Option<PathBuf>,
 
     /// Take the token only from `file` or from `env`, and fail if it has none [env: FLOWSTATE_CREDENTIAL_SOURCE]
     #[arg(long, value_name = "SOURCE")]
     credential_source: Option<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Server")]
+pub(crate) struct ConnectionFlags {
+    /// Use this server in place of the store; without a scheme, http on this machine and else https [env: FLOWSTATE_ADDRESS]
+    #[arg(long, value_name = "HOST:PORT", value_hint = ValueHint::Url)]
+    address: Option<String>,
 
     /// Trust the PEM certificates in this file, in place of the machine's
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
@@ -50,17 +59,10 @@ pub(crate) struct ClientFlags {
 impl ClientFlags {
     /// A client of the server, if one is named.
     pub(crate) fn client(&self) -> Outcome<Option<Client>> {
-        let Some(address) = text_or(self.address.as_ref(), ADDRESS)? else { return Ok(None) };
-        let source = if self.address.is_some() { "--address" } else { ADDRESS };
-        let url = ServerUrl::parse(&address).map_err(|fault| Failure::new(format!("cannot use {source}: {fault}")))?;
-        let token = self.token()?;
-        let tls = self.tls(&url)?;
-        if token.is_some() && !url.is_secure() && !url.is_loopback() && !switch_or(false, PLAINTEXT_TOKEN)? {
-            return Err(Failure::new(format!(
-                "anyone on the way to {url} could read the token; use https, or set {PLAINTEXT_TOKEN}=true"
-            )));
-        }
-        Client::new(url, token, &tls, advice).map(Some).map_err(Failure::new)
+        let Some(url) = self.connection.url()? else { return Ok(None) };
+        let login = || Some(login_file(&url)).filter(|file| file.exists()).map(Token::login);
+        let token = self.token()?.or_else(login);
+        self.connection.client(url, token).map(Some)
     }
 
     /// The flags that another `flow` command needs to reach `url` in the same way.
@@ -70,9 +72,9 @@ impl ClientFlags {
             ("--address", Some(url.to_string())),
             ("--token-file", path(&self.token_file)),
             ("--credential-source", self.credential_source.clone()),
-            ("--tls-ca-file", path(&self.tls_ca_file)),
-            ("--tls-client-cert-file", path(&self.tls_client_cert_file)),
-            ("--tls-client-key-file", path(&self.tls_client_key_file)),
+            ("--tls-ca-file", path(&self.connection.tls_ca_file)),
+            ("--tls-client-cert-file", path(&self.connection.tls_client_cert_file)),
+            ("--tls-client-key-file", path(&self.connection.tls_client_key_file)),
         ];
         flags.into_iter().filter_map(|(flag, value)| Some(format!(" {flag} {}", shell_word(&value?)))).collect()
     }
@@ -100,6 +102,23 @@ impl ClientFlags {
         };
         token.map(Some).map_err(Failure::new)
     }
+}
+
+impl ConnectionFlags {
+    /// The server, if one is named.
+    pub(crate) fn url(&self) -> Outcome<Option<ServerUrl>> {
+        let Some(address) = text_or(self.address.as_ref(), ADDRESS)? else { return Ok(None) };
+        let source = if self.address.is_some() { "--address" } else { ADDRESS };
+        ServerUrl::parse(&address).map(Some).map_err(|fault| Failure::new(format!("cannot use {source}: {fault}")))
+    }
+
+    pub(crate) fn client(&self, url: ServerUrl, token: Option<Token>) -> Outcome<Client> {
+        let tls = self.tls(&url)?;
+        if token.is_some() {
+            keep_token_private(&url)?;
+        }
+        Client::new(url, token, &tls, advice).map_err(Failure::new)
+    }
 
     fn tls(&self, url: &ServerUrl) -> Outcome<ClientTls> {
         if !url.is_secure() && self.tls_ca_file.as_ref().or(self.tls_client_cert_file.as_ref()).is_some() {
@@ -118,6 +137,21 @@ impl ClientFlags {
     }
 }
 
+pub(crate) fn keep_token_private(url: &ServerUrl) -> Outcome {
+    if url.is_secure() || url.is_loopback() || switch_or(false, PLAINTEXT_TOKEN)? {
+        return Ok(());
+    }
+    Err(Failure::new(format!(
+        "anyone on the way to {url} could read the token; use https, or set {PLAINTEXT_TOKEN}=true"
+    )))
+}
+
+/// Where `flow login` keeps the token of the server at `url`.
+pub(crate) fn login_file(url: &ServerUrl) -> PathBuf {
+    let name = hex::encode(&Sha256::digest(url.to_string())[..16]);
+    Config::at(None).beside("logins").join(name).with_extension("json")
+}
+
 fn advice(fault: Misconfigured) -> &'static str {
     match fault {
         Misconfigured::NobodyThere => "check --address or FLOWSTATE_ADDRESS, or start a server with `flow server dev`",
@@ -127,6 +161,6 @@ fn advice(fault: Misconfigured) -> &'static str {
         Misconfigured::Redirected => "redirects are not followed, so give --address the final URL",
         Misconfigured::Forbidden => "check --address, and what stands in front of the server",
         Misconfigured::OtherService => "check --address, and its http:// or https://",
-        Misconfigured::NoToken => "give a token with --token-file or FLOWSTATE_TOKEN",
+        Misconfigured::NoToken => "give a token with --token-file or FLOWSTATE_TOKEN, or run `flow login`",
     }
 }

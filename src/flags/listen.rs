@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum, ValueHint};
 use flowstate_server::{Address, LogFormat, SetupError, Telemetry, Tls, Transport};
 
 use crate::failure::{Failure, Outcome};
-use crate::files::{File, Limit};
+use crate::files::{File, Limit, follow};
 use crate::terminal::{self, Background, safe_json};
 
 const PEM_FILE: Limit = Limit { what: "a certificate or key file", mebibytes: 1 };
@@ -34,14 +34,21 @@ pub(crate) struct TlsFlags {
 }
 
 impl TlsFlags {
+    /// Its certificate follows the files, so that a renewal needs no restart.
     pub(crate) fn transport(&self) -> Outcome<Transport> {
         let Some((chain, key)) = self.tls_cert_file.as_ref().zip(self.tls_key_file.as_ref()) else {
             return Ok(if self.tls_terminated_upstream { Transport::Upstream } else { Transport::Plain });
         };
-        let chain = File::open(chain, PEM_FILE)?;
-        let key = File::open(key, PEM_FILE)?;
-        Tls::from_pem(&chain.text()?, &key.text()?).map(Transport::Tls).map_err(Failure::from)
+        let paths = [chain.clone(), key.clone()];
+        let tls = read_tls(&paths)?;
+        let served = tls.clone();
+        follow("the certificate", paths.to_vec(), move || read_tls(&paths).map(|renewed| served.renew(&renewed)));
+        Ok(Transport::Tls(tls))
     }
+}
+
+fn read_tls([chain, key]: &[PathBuf; 2]) -> Outcome<Tls> {
+    Ok(Tls::from_pem(&File::open(chain, PEM_FILE)?.text()?, &File::open(key, PEM_FILE)?.text()?)?)
 }
 
 impl From<SetupError> for Failure {

@@ -26,7 +26,7 @@ mod words;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-pub(crate) use self::client::{ADDRESS, ClientFlags};
+pub(crate) use self::client::{ADDRESS, ClientFlags, ConnectionFlags, keep_token_private, login_file};
 pub(crate) use self::duration::{duration, positive_duration};
 pub(crate) use self::follow::Following;
 pub(crate) use self::given::Given;
@@ -87,4 +87,8 @@ pub(crate) fn split_pair<'a>(flag: &str, argument: &'a str) -> Outcome<(&'a str,
         Some((name, value)) if !name.trim().is_empty() => Ok((name.trim(), value)),
         _ => Err(Failure::new(format!("{flag} {argument:?} needs a name, then `=`, then a value"))),
     }
+}
+
+pub(crate) fn tenant(name: &str) -> Result<flowstate_backend::Tenant, flowstate_api::Refusal> {
+    flowstate_tasks::secrets::check_tenant(name).map(|()| flowstate_backend::Tenant(name.into()))
 }

@@ -8,7 +8,7 @@ use clap::Args;
 use flowstate_backend::Tenant;
 
 use flowstate_runtime::{ExecutorMode, Store};
-use flowstate_server::{Address, Console, Listener, Services, Transport, Webhooks};
+use flowstate_server::{Address, Attribution, Authenticator, Console, Listener, Services, Transport, Webhooks};
 
 use super::folder::State;
 use super::upgrade::Program;
@@ -126,7 +126,8 @@ impl Settings {
             let person = profile.as_console();
             let persons_store = self.open(&person, ExecutorMode::None)?;
             let services = Services::new(person.runtime.service(), persons_store.clone(), stop.clone());
-            let console = profile.console(services, Some(store.clone()), &url, &stop);
+            let no_team = Authenticator::anonymous(Attribution::default());
+            let console = profile.console(services, Some(store.clone()), no_team, &url, &stop);
             let routes = routes.merge(console.routes()).merge(Console::home());
             let serving = tokio::spawn(listener.serve(routes, stop.clone()));
             let state = State {

@@ -27,6 +27,12 @@ fn every_page_fits_and_is_accessible() {
 }
 
 #[test]
+#[ignore = "needs Chromium and Node.js; .ci/run installs them"]
+fn a_team_signs_in_through_a_real_provider_and_with_tokens() {
+    node_tests("console/team.test.js");
+}
+
+#[test]
 #[ignore = "needs ntfy and Node.js; .ci/run installs them"]
 fn ntfy_and_the_standard_webhooks_library_take_notifications() {
     node_tests("notify/receivers.test.js");

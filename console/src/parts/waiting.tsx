@@ -7,6 +7,7 @@ import { DecideRequestRequest_Choice as Choice } from "../gen/flowstate/v1/opera
 import type { PendingPermission } from "../gen/flowstate/v1/permission_pb";
 import type { PendingWait } from "../gen/flowstate/v1/run_pb";
 import { href } from "../router";
+import { useRole } from "../session";
 import { visible } from "../visible";
 import { useAction } from "./action";
 import { AnswerForm, GateFacts, Prompt } from "./question";
@@ -26,6 +27,7 @@ interface Props {
 }
 
 export function Waiting({ workflowId, runId, gates, requests, origin }: Props) {
+  const canAnswer = useRole("approver");
   return (
     <>
       {requests.map((request) => (
@@ -39,19 +41,22 @@ export function Waiting({ workflowId, runId, gates, requests, origin }: Props) {
           {origin}
           <Prompt gate={gate} />
           <GateFacts gate={gate} />
-          <AnswerForm
-            gate={gate}
-            send={async (namedValues, choice) => {
-              await flow.signal({
-                workflowId,
-                runId,
-                name: gate.signalName,
-                gate: gate.address,
-                payload: { namedValues },
-              });
-              done(`${choice}.`);
-            }}
-          />
+          {!canAnswer && <p class="quiet">Your role cannot answer this.</p>}
+          {canAnswer && (
+            <AnswerForm
+              gate={gate}
+              send={async (namedValues, choice) => {
+                await flow.signal({
+                  workflowId,
+                  runId,
+                  name: gate.signalName,
+                  gate: gate.address,
+                  payload: { namedValues },
+                });
+                done(`${choice}.`);
+              }}
+            />
+          )}
         </article>
       ))}
     </>
@@ -60,6 +65,7 @@ export function Waiting({ workflowId, runId, gates, requests, origin }: Props) {
 
 function Request({ workflowId, request }: { workflowId: string; request: PendingPermission }) {
   const action = useAction();
+  const canDecide = useRole("operator");
   const { kind, name, method, profile, command, address, deadline } = request;
   const button = (label: string, choice: Choice, outcome: string, className?: string) => (
     <button
@@ -87,16 +93,19 @@ function Request({ workflowId, request }: { workflowId: string; request: Pending
       {request.private && <Callout tone="warn">This address is on this machine or on a private network.</Callout>}
       {kind !== "host" && <Code text={command} />}
       <Problem text={action.error} />
-      <div class="buttons">
-        {kind === "host" && button("For this run", Choice.THIS_RUN, "Allowed for this run.", "primary")}
-        {kind === "host" && button("Always", Choice.ALWAYS, `Allowed for the profile ${profile}.`)}
-        {SETTINGS[kind] && (
-          <a class="button primary" href={href(["settings", SETTINGS[kind]])}>
-            Add it in Settings
-          </a>
-        )}
-        {button("No", Choice.NO, "Denied. The step fails.")}
-      </div>
+      {!canDecide && <p class="quiet">An operator must decide this.</p>}
+      {canDecide && (
+        <div class="buttons">
+          {kind === "host" && button("For this run", Choice.THIS_RUN, "Allowed for this run.", "primary")}
+          {kind === "host" && button("Always", Choice.ALWAYS, `Allowed for the profile ${profile}.`)}
+          {SETTINGS[kind] && (
+            <a class="button primary" href={href(["settings", SETTINGS[kind]])}>
+              Add it in Settings
+            </a>
+          )}
+          {button("No", Choice.NO, "Denied. The step fails.")}
+        </div>
+      )}
     </>
   );
 }

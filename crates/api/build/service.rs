@@ -5,8 +5,12 @@ use std::fmt::Write;
 
 use buffa_descriptor::generated::descriptor::FileDescriptorSet;
 
-const MACROS: [(&str, &str); 3] =
-    [("WorkflowService", "rpcs"), ("OperatorService", "operator_rpcs"), ("GateService", "gate_rpcs")];
+const MACROS: [(&str, &str); 4] = [
+    ("WorkflowService", "rpcs"),
+    ("OperatorService", "operator_rpcs"),
+    ("GateService", "gate_rpcs"),
+    ("SignInService", "sign_in_rpcs"),
+];
 
 pub(crate) fn generate(set: &FileDescriptorSet) -> Result<String, Box<dyn Error>> {
     let mut code = String::new();

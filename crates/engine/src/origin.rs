@@ -50,9 +50,24 @@ impl Identity {
         if self.issuer.is_empty() || self.subject.is_empty() { String::new() } else { self.principal() }
     }
 
-    /// The identity as the operator's policy rules see it, where every claim is text.
+    /// The identity as the operator's policy rules see it.
     pub fn to_value(&self) -> Value {
-        Self { json_claims: BTreeMap::new(), ..self.clone() }.fields().into()
+        self.fields().into()
+    }
+
+    /// Whether a claim is `wanted`, or is a list that has it. Dots in `name` may lead into a nested claim.
+    pub(crate) fn has_claim(&self, name: &str, wanted: &str) -> bool {
+        let fields = self.fields();
+        let claims = fields.field("claims");
+        let nested = || name.split('.').try_fold(claims?, |outer, part| outer.as_map()?.field(part));
+        let is_wanted = |value: &Value| match value {
+            Value::Bool(_) | Value::Int(_) => value.to_string() == wanted,
+            other => other.as_str() == Some(wanted),
+        };
+        match claims.and_then(|claims| claims.as_map()?.field(name)).or_else(nested) {
+            Some(Value::List(items)) => items.iter().any(is_wanted),
+            single => single.is_some_and(is_wanted),
+        }
     }
 
     pub(crate) fn fields(&self) -> Map {

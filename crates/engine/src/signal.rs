@@ -117,6 +117,6 @@ impl Rule {
         !self.is_empty()
             && (self.subject.is_empty() || self.subject == sender.principal())
             && (self.namespace.is_empty() || self.namespace == sender.namespace)
-            && self.claims.iter().all(|(name, value)| sender.claims.get(name) == Some(value))
+            && self.claims.iter().all(|(name, value)| sender.has_claim(name, value))
     }
 }

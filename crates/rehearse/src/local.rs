@@ -164,7 +164,7 @@ impl<R: FnMut(Progress) + Send> Driver<R> {
         let stop = CancellationToken::new();
         self.stops.insert(request.address.clone(), stop.clone());
         self.attempts.push(Box::pin(async move {
-            let _place = stop.run_until_cancelled(tasks.place_for(&request)).await;
+            let _place = stop.run_until_cancelled(tasks.place_for(&context.identity.namespace, &request)).await;
             let began = Instant::now();
             let result = tasks.attempt(&request, &context, &stop).await;
             Event::TaskFinished { address: request.address, attempt: request.attempt, took: began.elapsed(), result }

@@ -23,6 +23,8 @@ pub(crate) const SERVICE_PORT: &str = "service.port";
 /// The channels of `flow notify`, and the token of `flow open`. Only their owner can read them.
 pub(crate) const CHANNELS: &str = "channels.toml";
 pub(crate) const CONSOLE_TOKEN: &str = "console.token";
+/// The digests of the tokens of `flow token`.
+pub(crate) const TOKENS: &str = "tokens.toml";
 /// The folders beside it: the tokens of MCP servers that a person signed in to, and the state of each `rate`.
 pub(crate) const SIGN_INS: &str = "sign-ins";
 pub(crate) const RATES: &str = "rates";
@@ -131,7 +133,8 @@ impl Files {
     }
 }
 
-fn is_pipe(path: &Path) -> bool {
+/// Whether the file may give its contents only once, as a shell's `<(...)` does.
+pub fn is_pipe(path: &Path) -> bool {
     !path.is_file() || ["/dev/stdin", "/dev/fd", "/proc"].into_iter().any(|special| path.starts_with(special))
 }
 

@@ -5,6 +5,7 @@
 
 mod children;
 mod config;
+mod console_token;
 mod edit;
 mod entries;
 mod error;
@@ -18,17 +19,18 @@ mod profiles;
 mod retention;
 mod runtime;
 mod secrets;
-mod token;
+mod team_tokens;
 pub mod toml_text;
 
 pub use config::{
     CommandSecrets, Config, DirSecrets, Egress, EnvSecrets, HostEntry, KeychainSecrets, Method, OnePasswordSecrets,
     Parsed, Permissions, PluginConfig, SecretConfig, VaultSecrets, default_config_path,
 };
+use console_token::random_key;
 pub use edit::{Editor, read_servers};
 pub use entries::{CommandEntry, KeyName, ModelEntry, Variable, Words};
 pub use error::{Error, Setting};
-pub use files::replace_file;
+pub use files::{is_pipe, replace_file};
 pub use flowstate_sqlite::{
     Adopted, Adoption, BackupError, Copied, ExecutorMode, OpenRequest, Pruned, Report, RunGrant, StateKey, StateScope,
     Store, backup, is_named_profile, restore,
@@ -36,8 +38,8 @@ pub use flowstate_sqlite::{
 pub use grants::{check_name, is_revoked_with, literal, parse_server, secret_name, secret_value};
 pub use listing::listed_run_grant;
 pub use load::AUTH_POLICY_KEYS;
-pub use operator::Operator;
+pub use operator::{Operator, ServerFacts};
 pub use profiles::{BadProfileName, CLOSED_PROFILE, ProfileName, Role, Selection};
 pub use runtime::{Notice, Options, Runtime, StoreOptions};
 pub use secrets::{DEFAULT_STORE_NAME, VAULT_TOKEN_VARIABLE};
-use token::random_key;
+pub use team_tokens::{Claim, NewToken, TOKEN_PREFIX, TeamToken, TeamTokens, TokenFile};

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use flowstate_api::shell_word;
 use flowstate_plugins::mcp::{self, ServerConfig};
+use flowstate_tasks::TenantLimits;
 use flowstate_tasks::exec::{Commands, ExecPolicy};
 use flowstate_tasks::grants::{Grantee, HostGrant, HostGrants, Limiter, Reach};
 use flowstate_tasks::secrets::{Access, Guarded, Providers, UserSecrets};
@@ -18,8 +19,8 @@ use crate::files::{CONFIG_FILE, Files, POLICY_FILE, RATES, SECRETS, SERVICE_PORT
 use crate::profiles::Spec;
 use crate::{Egress, Error, Notice, Permissions, ProfileName, secrets};
 
-/// The sections of an auth policy file. Only `secrets` is read here.
-pub const AUTH_POLICY_KEYS: [&str; 4] = ["issuers", "tenancy", "secrets", "federation"];
+/// The sections of an auth policy file. Only `secrets` and `limits` are read here.
+pub const AUTH_POLICY_KEYS: [&str; 5] = ["issuers", "tenancy", "secrets", "limits", "federation"];
 
 /// A profile, ready for attempts.
 #[derive(Clone)]
@@ -118,7 +119,9 @@ impl Loader {
         if let Some(path) = task_policy {
             tasks = tasks.with_policy(self.policy(&path, TaskPolicy::parse)?);
         }
-        let rules = auth_policy.map(|path| self.policy(&path, secret_rules)).transpose()?.flatten();
+        let (rules, limits) =
+            auth_policy.map(|path| self.policy(&path, rules_and_limits)).transpose()?.unwrap_or_default();
+        tasks = tasks.with_tenant_limits(limits);
         let mut providers = secrets::providers(secrets, &mut self.files)?;
         if let Some(config) = plugins {
             let plugins = self.children.plugins(config).await?;
@@ -260,9 +263,11 @@ pub(crate) fn read_servers(path: &Path, files: &mut Files) -> Result<Vec<ServerC
     servers.map(|mcp::Config(servers)| servers).map_err(|problems| Error::Invalid { path: path.into(), problems })
 }
 
-fn secret_rules(auth_policy: &[u8]) -> Result<Option<Access>, Problems> {
+fn rules_and_limits(auth_policy: &[u8]) -> Result<(Option<Access>, TenantLimits), Problems> {
     flowstate_yaml::read(auth_policy, Options { aliases: true }, |reader, root| {
-        let section = reader.mapping(root, "the auth policy", &AUTH_POLICY_KEYS)?.get("secrets")?;
-        Some(Access::read(reader, section))
+        let file = reader.mapping(root, "the auth policy", &AUTH_POLICY_KEYS);
+        let section = |key| file?.get(key);
+        let limits = section("limits").map(|section| TenantLimits::read(reader, section));
+        (section("secrets").map(|section| Access::read(reader, section)), limits.unwrap_or_default())
     })
 }

@@ -17,7 +17,7 @@ use serde_json::json;
 
 use crate::grants::{check_name, is_revoked_with, literal, parse_server, secret_name, secret_value};
 use crate::notify::NewChannel;
-use crate::{Config, Editor, Egress, Error, HostEntry, ModelEntry, Parsed, ProfileName};
+use crate::{Config, Editor, Egress, Error, HostEntry, ModelEntry, Parsed, ProfileName, Role};
 
 /// Changes the configuration, and decides the requests of one store's runs.
 #[derive(Clone)]
@@ -28,12 +28,43 @@ pub struct Operator {
     pub store: Option<Arc<Store>>,
     /// Whose runs it decides for.
     pub tenant: Tenant,
+    /// Set if it is the console of `flow server`.
+    pub server: Option<ServerFacts>,
+}
+
+/// What the console of a server must know of it.
+#[derive(Clone, Copy)]
+pub struct ServerFacts {
+    /// Whether it was started with access rules for secrets.
+    pub has_secret_rules: bool,
 }
 
 impl Operator {
+    /// The profiles that a grant is for unless it says otherwise: those whose runs this console starts and shows.
+    fn usual_profiles(&self) -> Vec<ProfileName> {
+        if self.server.is_some() { vec![Role::Server.default_profile()] } else { ProfileName::usual().into() }
+    }
+
+    fn profiles(&self, named: &[String]) -> Result<Vec<ProfileName>, Status> {
+        if named.is_empty() { Ok(self.usual_profiles()) } else { all(named) }
+    }
+
+    /// Refuses a secret that would keep this server from starting again.
+    fn check_secret_rules(&self, profiles: &[ProfileName]) -> Result<(), Status> {
+        if self.server.is_none_or(|server| server.has_secret_rules)
+            || !profiles.contains(&Role::Server.default_profile())
+        {
+            return Ok(());
+        }
+        let message = "a server runs anybody's workflows, so its secrets need rules; start it with an --auth-policy that has a `secrets:` section";
+        Err(Status::new(Code::FailedPrecondition, message))
+    }
+
     /// The `GetSettings` RPC.
     pub async fn get_settings(&self, _: pb::GetSettingsRequest) -> Result<pb::GetSettingsResponse, Status> {
         let config = Config::open(self.config.as_deref())?;
+        let mut names = config.names();
+        names.extend(self.usual_profiles());
         let mut grants = config.grants();
         let mut stuck = Vec::new();
         if let Some(store) = &self.store {
@@ -42,8 +73,8 @@ impl Operator {
         }
         Ok(pb::GetSettingsResponse {
             path: config.path.display().to_string(),
-            profiles: config.names().iter().map(ProfileName::to_string).collect(),
-            usual_profiles: ProfileName::usual().iter().map(ProfileName::to_string).collect(),
+            profiles: names.iter().map(ProfileName::to_string).collect(),
+            usual_profiles: self.usual_profiles().iter().map(ProfileName::to_string).collect(),
             grants,
             channels: config.channels()?.listed(),
             stuck,
@@ -54,7 +85,7 @@ impl Operator {
 
     /// The `AllowHost` RPC.
     pub async fn allow_host(&self, request: pb::AllowHostRequest) -> Result<pb::Changed, Status> {
-        let profiles = ProfileName::or_usual(&all(&request.profiles)?);
+        let profiles = self.profiles(&request.profiles)?;
         let host = one(&request.host)?;
         let methods = all(&request.methods)?;
         let entry = HostEntry {
@@ -70,7 +101,7 @@ impl Operator {
         &self,
         pb::RevokeRequest { profiles, kind, name }: pb::RevokeRequest,
     ) -> Result<pb::Changed, Status> {
-        let profiles = ProfileName::or_usual(&all(&profiles)?);
+        let profiles = self.profiles(&profiles)?;
         let host = (kind == "host").then(|| one::<HostPattern>(&name)).transpose()?;
         let words = (kind == "command").then(|| one(&name)).transpose()?;
         let mut is_changed = false;
@@ -123,7 +154,8 @@ impl Operator {
 
     /// The `SetSecret` RPC.
     pub async fn set_secret(&self, request: pb::SetSecretRequest) -> Result<pb::Changed, Status> {
-        let profiles = all(&request.profiles)?;
+        let profiles = if self.server.is_some() { self.profiles(&request.profiles)? } else { all(&request.profiles)? };
+        self.check_secret_rules(&profiles)?;
         let hosts = all(&request.hosts)?;
         let keep = move |editor: &mut Editor| {
             let name = secret_name(request.name.trim())?;
@@ -134,7 +166,7 @@ impl Operator {
 
     /// The `AddTools` RPC.
     pub async fn add_tools(&self, request: pb::AddToolsRequest) -> Result<pb::Changed, Status> {
-        let profiles = ProfileName::or_usual(&all(&request.profiles)?);
+        let profiles = self.profiles(&request.profiles)?;
         let name = name_part(request.name.trim());
         let mut entry = json!({"url": literal(request.url.trim()), "headers": {}});
         if !request.token.is_empty() {
@@ -157,9 +189,12 @@ impl Operator {
     /// The `AddModel` RPC.
     pub async fn add_model(&self, request: pb::AddModelRequest) -> Result<pb::Changed, Status> {
         let pb::AddModelRequest { profiles, name, api, url, id, key, private, daily_tokens } = request;
-        let profiles = ProfileName::or_usual(&all(&profiles)?);
+        let profiles = self.profiles(&profiles)?;
         check_name("a model", &name)?;
         let secret = (!key.is_empty()).then(|| format!("models/{name}"));
+        if secret.is_some() {
+            self.check_secret_rules(&profiles)?;
+        }
         let entry = ModelEntry {
             api: Parsed(one(&api)?),
             url: Parsed(one(&url)?),

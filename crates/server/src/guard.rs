@@ -61,7 +61,7 @@ fn check_host(head: &Parts, known: &[Url]) -> Result<(), HttpRefusal> {
     Err(forbidden("host", message, hosts.join(" ")))
 }
 
-fn check_origin(head: &Parts, known: &[Url]) -> Result<(), HttpRefusal> {
+pub(crate) fn check_origin(head: &Parts, known: &[Url]) -> Result<(), HttpRefusal> {
     // A browser says so itself, and a page cannot set this header. An older browser sends only `Origin`.
     let is_cross_site = text(head, "sec-fetch-site").is_some_and(|site| !matches!(site, "same-origin" | "none"));
     let is_own = |origin: &str| {

@@ -1,11 +1,11 @@
-//! Wraps the service for each remote caller, in any protocol, with auditing, metrics and limits on concurrency.
+//! Wraps the service for each remote caller, in any protocol, with their role, auditing, metrics and limits on concurrency.
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use flowstate_api::{Code, Reply, Status, WorkflowService, pb};
 use flowstate_backend::Backend;
-use flowstate_service::{Caller, Service};
+use flowstate_service::{Caller, CallerRole, Service};
 use tokio_util::sync::CancellationToken;
 
 use crate::audit::{About, Audited, Line, Subject};
@@ -58,11 +58,32 @@ impl Services {
 }
 
 impl Served {
-    async fn call<T>(&self, method: &'static str, subject: Subject, reply: Reply<'_, T>) -> Result<T, Status> {
+    async fn call<'a, T>(
+        &self,
+        method: &'static str,
+        subject: Subject,
+        reply: impl FnOnce() -> Reply<'a, T>,
+    ) -> Result<T, Status> {
         let began = Instant::now();
-        let answer = self.services.turns().take(&self.caller, method, reply).await;
+        let answer = match self.permit(method, &subject) {
+            Ok(()) => self.services.turns().take(&self.caller, method, reply()).await,
+            Err(refusal) => Err(refusal),
+        };
         self.note(method, &subject, answer.as_ref().err(), began);
         answer
+    }
+
+    fn permit(&self, method: &str, subject: &Subject) -> Result<(), Status> {
+        self.caller.role.require(CallerRole::least_for(method), method)?;
+        // What an expression computes from a sensitive value is not redacted.
+        if !subject.expression.is_empty() {
+            self.caller.role.require(CallerRole::Author, "evaluating an expression")?;
+        }
+        if subject.reveals {
+            self.caller.role.require(CallerRole::Author, "revealing sensitive values")
+        } else {
+            Ok(())
+        }
     }
 
     /// Notes a call whose request could not be decoded, and gives its `status` back.
@@ -108,7 +129,7 @@ impl Served {
 macro_rules! served {
     ($($name:literal => $method:ident($request:ident) -> $response:ident;)*) => {$(
         fn $method(&self, request: pb::$request) -> Reply<'_, pb::$response> {
-            Box::pin(self.call($name, request.subject(), self.service.$method(request)))
+            Box::pin(self.call($name, request.subject(), || self.service.$method(request)))
         }
     )*};
 }

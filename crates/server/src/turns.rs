@@ -103,6 +103,7 @@ mod tests {
             identity: Identity { subject: subject.into(), ..Identity::default() },
             local: false,
             has_other_issuers: false,
+            role: flowstate_service::CallerRole::Author,
         }
     }
 

@@ -7,6 +7,7 @@ use flowstate_api::{Code, Status};
 use flowstate_engine::{Identity, Sender};
 use flowstate_tasks::{Catalogs, Live};
 
+use crate::CallerRole;
 use crate::compiled::Compiled;
 use crate::submission::Held;
 use flowstate_backend::{Backend, RunRef, ScheduleRef, Tenant};
@@ -20,12 +21,14 @@ pub struct Caller {
     pub local: bool,
     /// Whether the deployment also trusts other issuers, so that a subject alone does not say who this is.
     pub has_other_issuers: bool,
+    /// What they may do. Whoever serves them checks it.
+    pub role: CallerRole,
 }
 
 impl Caller {
     /// A caller on this machine, whom nobody authenticated.
     pub fn local(identity: Identity) -> Self {
-        Self { identity, local: true, has_other_issuers: false }
+        Self { identity, local: true, has_other_issuers: false, role: CallerRole::Operator }
     }
 }
 

@@ -116,7 +116,9 @@ impl Launch {
         let (admitted, was_queued) = if is_lost {
             (Ok(None), false)
         } else {
-            queue.wait_for_room(&tasks, &request, rate_edited(shared, &rights, &tasks)).await
+            queue
+                .wait_for_room(&tasks, &requester.identity.namespace, &request, rate_edited(shared, &rights, &tasks))
+                .await
         };
         let _place = match admitted {
             Ok(place) => place,

@@ -35,10 +35,11 @@ impl Queue<'_> {
     pub(crate) async fn wait_for_room(
         self,
         tasks: &Tasks,
+        tenant: &str,
         attempt: &TaskRequest,
         outdated: impl Future<Output = ()>,
     ) -> (Result<Option<Place>, Duration>, bool) {
-        let mut place = pin!(tasks.place_for(attempt));
+        let mut place = pin!(tasks.place_for(tenant, attempt));
         if let Some(place) = place.as_mut().now_or_never() {
             return (place.map(Some).ok_or(PAUSE), false);
         }

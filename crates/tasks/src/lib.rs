@@ -28,6 +28,7 @@ mod scrub;
 pub mod secrets;
 pub mod state;
 mod task;
+mod tenant_limits;
 pub mod webhook;
 
 pub use attempt::{Attempt, Context, Progress};
@@ -44,4 +45,5 @@ pub use runner::Tasks;
 pub use scrub::Scrubber;
 pub use secrets::{Secret, SecretError, Secrets};
 pub use task::Task;
+pub use tenant_limits::{TenantLimit, TenantLimits};
 pub use tokio_util::sync::CancellationToken;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flowstate_api::Refusal;
-use flowstate_cel::{Budget, Checker, Library, Map, Program, Type};
+use flowstate_cel::{Budget, Checker, Library, Map, Program, Type, Value};
 use flowstate_yaml::{Mapping, Node, Reader, quote};
 
 /// What one rule may cost to evaluate, unless its policy says otherwise.
@@ -31,6 +31,9 @@ pub struct Rule {
     names: Vec<String>,
     program: Arc<Program>,
     cost_limit: u64,
+    /// Whether it uses a claim as a list or a map. If not, it sees only the claims that are text. So
+    /// `identity.claims.role != "guest"` fails, and refuses, when `role` is `["guest"]`.
+    reads_structured_claims: bool,
 }
 
 impl Rule {
@@ -43,8 +46,18 @@ impl Rule {
         let root = flowstate_cel::parse(source).map_err(|error| error.message)?.root;
         let names = root.references().into_iter().map(|reference| reference.name).collect();
         let program = Program::new(&root).map_err(|error| error.to_string())?;
-        let rule = Self { source: source.trim().to_owned(), names, program: program.into(), cost_limit };
-        match checker(&rule).check(&root).map_err(|error| error.message)? {
+        let mut rule = Self {
+            source: source.trim().to_owned(),
+            names,
+            program: program.into(),
+            cost_limit,
+            reads_structured_claims: false,
+        };
+        let checked = checker(&rule).check(&root).or_else(|_| {
+            rule.reads_structured_claims = true;
+            checker(&rule).declare("identity.claims", Type::Map(Type::String.into(), Type::Dyn.into())).check(&root)
+        });
+        match checked.map_err(|error| error.message)? {
             Type::Bool => Ok(rule),
             other => Err(format!("it gives {other}, and a rule must give a bool").into()),
         }
@@ -52,9 +65,24 @@ impl Rule {
 
     fn matches(&self, scope: &Map) -> Result<bool, RuleDenial> {
         let failed = |why: &dyn std::fmt::Display| RuleDenial::Error(format!("{}: {why}", self.source));
+        let narrowed = (!self.reads_structured_claims).then(|| with_text_claims(scope)).flatten();
+        let scope = narrowed.as_ref().unwrap_or(scope);
         let value = self.program.eval(scope, &mut Budget::new(self.cost_limit)).map_err(|error| failed(&error))?;
         value.as_bool().ok_or_else(|| failed(&"the result is not a bool"))
     }
+}
+
+/// `scope` without the claims that are not text, if it has any.
+fn with_text_claims(scope: &Map) -> Option<Map> {
+    let identity = scope.field("identity")?.as_map()?;
+    let claims = identity.field("claims")?.as_map()?;
+    claims.iter().find(|(_, value)| value.as_str().is_none())?;
+    let texts = claims.iter().filter(|(_, value)| value.as_str().is_some());
+    let mut identity = identity.clone();
+    identity.insert("claims", Value::Map(texts.map(|(name, value)| (name.clone(), value.clone())).collect()));
+    let mut scope = scope.clone();
+    scope.insert("identity", identity.into());
+    Some(scope)
 }
 
 /// Why a rule list refused. It displays as `<reason>: <detail>`.

@@ -27,7 +27,7 @@ use crate::state::{ReadStored, Scratch, State};
 use crate::task::{AnyTask, builtin_schema, invalid_input};
 use crate::{
     Attempt, Capacity, Catalogs, Context, EgressPolicy, Network, Place, Secrets, Task, TaskPolicy, TaskProvider,
-    TaskSet,
+    TaskSet, TenantLimit, TenantLimits,
 };
 
 /// A longer cause is cut, since the run stores it.
@@ -40,6 +40,7 @@ pub struct Tasks {
     pub(crate) tasks: TaskSet,
     pub(crate) secrets: Arc<dyn Secrets>,
     pub(crate) policy: Arc<TaskPolicy>,
+    pub(crate) tenant_limits: Arc<TenantLimits>,
     pub(crate) http: Http,
     pub(crate) commands: Arc<Commands>,
     pub(crate) models: Arc<BTreeMap<String, Arc<Model>>>,
@@ -67,6 +68,7 @@ impl Tasks {
             tasks: TaskSet::default(),
             secrets: Arc::new(Guarded::default()),
             policy: Arc::default(),
+            tenant_limits: Arc::default(),
             http: http.clone(),
             commands: Commands::Granted(Vec::new()).into(),
             models: Arc::default(),
@@ -119,6 +121,18 @@ impl Tasks {
     #[doc(hidden)]
     pub fn with_policy(self, policy: TaskPolicy) -> Self {
         Self { policy: Arc::new(policy), ..self }
+    }
+
+    /// Has a store hold each tenant to `limits`.
+    #[doc(hidden)]
+    pub fn with_tenant_limits(self, limits: TenantLimits) -> Self {
+        Self { tenant_limits: Arc::new(limits), ..self }
+    }
+
+    /// What `tenant` may use.
+    #[doc(hidden)]
+    pub fn limit_of(&self, tenant: &str) -> TenantLimit {
+        self.tenant_limits.of(tenant)
     }
 
     /// Lets `exec` run `commands`.
@@ -202,24 +216,26 @@ impl Tasks {
 
     /// Waits until this process has room for `request`, and its host's rate lets it go. Keep the place until its [`attempt`](Self::attempt) has ended.
     ///
-    /// Gives none if too many attempts wait already.
-    pub async fn place_for(&self, request: &TaskRequest) -> Option<Place> {
+    /// Gives none if too many attempts wait already. Each tenant has a queue of its own for each endpoint, so one tenant's
+    /// backlog does not stand before another's attempts.
+    pub async fn place_for(&self, tenant: &str, request: &TaskRequest) -> Option<Place> {
+        let take = async |endpoint: &str| Capacity::of_process().take(&format!("{tenant} {endpoint}")).await;
         match &*request.resolved().task {
             "log" | "state" => Some(Place::UNNEEDED),
             LLM => {
                 let name = crate::inputs::value(request, "model").and_then(|name| name.as_str()).unwrap_or_default();
-                let place = Capacity::of_process().take(&format!("model {name}")).await?;
+                let place = take(&format!("model {name}")).await?;
                 if let Some(limiter) = self.models.get(name).and_then(|model| model.limiter.as_ref()) {
                     limiter.take_turn().await;
                 }
                 Some(place)
             }
             "http" => {
-                let place = Capacity::of_process().take(&crate::http::endpoint(request)).await?;
+                let place = take(&crate::http::endpoint(request)).await?;
                 self.http.take_turn(request).await;
                 Some(place)
             }
-            other => Capacity::of_process().take(other).await,
+            other => take(other).await,
         }
     }
 

@@ -99,6 +99,8 @@ pub(crate) struct Call {
     deployment: String,
     #[prost(btree_map = "string, string", tag = "8")]
     claims: BTreeMap<String, String>,
+    #[prost(btree_map = "string, string", tag = "9")]
+    json_claims: BTreeMap<String, String>,
 }
 
 /// How an attempt ended: an activity's result, or the details of its failure.
@@ -210,10 +212,11 @@ impl SegmentInput {
 
 impl Call {
     pub(crate) fn new(run: &Run, request: Vec<u8>) -> Self {
-        let Identity { subject, issuer, namespace: tenant, deployment, claims, .. } = run.origin().identity.clone();
+        let Identity { subject, issuer, namespace: tenant, deployment, claims, json_claims } =
+            run.origin().identity.clone();
         let workflow = run.plan().name().into();
         let run_id = run.origin().run_id.clone();
-        Self { request, workflow, run_id, subject, issuer, tenant, deployment, claims }
+        Self { request, workflow, run_id, subject, issuer, tenant, deployment, claims, json_claims }
     }
 
     pub(crate) fn identity(&self) -> Identity {
@@ -223,7 +226,7 @@ impl Call {
             namespace: self.tenant.clone(),
             deployment: self.deployment.clone(),
             claims: self.claims.clone(),
-            ..Identity::default()
+            json_claims: self.json_claims.clone(),
         }
     }
 }

@@ -4,15 +4,14 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueHint};
 use flowstate_mcp::Server;
-use flowstate_server::{Attribution, AuthPolicy, Authenticator, Listener, McpEndpoint};
+use flowstate_server::{Attribution, Authenticator, Listener, McpEndpoint};
 
 use crate::commands::version::VERSION;
 use crate::failure::{Failure, Outcome};
-use crate::files::{File, Limit};
+use crate::profile::{follow_auth_policy, read_auth_policy};
+
 use crate::flags::{EndpointFlags, LogFlags, ResourceFlags, TlsFlags, ToolFlags, listen_address, path_or};
 use crate::{runtime, terminal};
-
-const POLICY_FILE: Limit = Limit { what: "a policy file", mebibytes: 1 };
 
 /// Serve the tools that check, test and debug Flowfiles over HTTP, to callers with a token
 ///
@@ -69,15 +68,12 @@ impl Serve {
         Err(Failure::new(reason))
     }
 
-    fn policy(&self) -> Outcome<AuthPolicy> {
-        let path = path_or(self.auth_policy.as_ref(), "FLOWSTATE_AUTH_POLICY")
-            .ok_or_else(|| Failure::new("a server must know whose tokens to accept: give --auth-policy FILE"))?;
-        File::open(&path, POLICY_FILE)?.parse(AuthPolicy::parse)
-    }
-
     async fn serve(&self) -> Outcome {
-        let policy = self.policy()?;
-        let authenticator = Authenticator::new(&policy, Attribution::default()).map_err(Failure::new)?;
+        let file = path_or(self.auth_policy.as_ref(), "FLOWSTATE_AUTH_POLICY")
+            .ok_or_else(|| Failure::new("a server must know whose tokens to accept: give --auth-policy FILE"))?;
+        let policy = read_auth_policy(&file)?;
+        let authenticator = Authenticator::new(&policy, None, Attribution::default()).map_err(Failure::new)?;
+        follow_auth_policy(file, authenticator.clone(), |_| Ok(()));
         let resource = self.resource.load(Some(&policy))?.ok_or_else(|| {
             Failure::new(
                 "tokens must be meant for this server: give --protected-resource, the URL by which hosts reach it",

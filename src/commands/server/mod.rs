@@ -5,15 +5,15 @@ mod serve;
 mod webhooks;
 
 use clap::{Args, Subcommand};
-use flowstate_runtime::Role;
-use flowstate_server::{Address, Attribution, Authenticator, Transport};
+use flowstate_runtime::{Config, Role};
+use flowstate_server::{Address, Attribution, AuthPolicy, Authenticator, Transport};
 
 use self::mcp::McpFlags;
 use self::serve::{Home, Plan};
 use self::webhooks::WebhookFlags;
 use crate::failure::{Failure, Outcome};
 use crate::flags::{Db, Given, Grace, LogFlags, Policy, TlsFlags, listen_address, refuse_ignored, text_or};
-use crate::profile::Profile;
+use crate::profile::{Profile, follow_auth_policy};
 use crate::temporal::ServerFlags;
 use crate::unsupported::TEMPORAL;
 
@@ -27,6 +27,7 @@ const DEFAULT_ADDRESS: &str = "localhost:9233";
 #[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 #[command(after_help = "Examples:
   flow server dev
+  flow token create clerk && flow server
   flow server --auth-policy auth.yaml --listen :9233 --tls-cert-file cert.pem --tls-key-file key.pem")]
 pub(crate) struct Server {
     #[command(subcommand)]
@@ -36,7 +37,7 @@ pub(crate) struct Server {
     #[arg(long, conflicts_with = "identity_claim")]
     insecure_no_auth: bool,
 
-    /// A string claim of the token to carry into `run.identity.claims` and `signals:` rules; repeat for more
+    /// A claim of an issuer's tokens to carry into `run.identity.claims` and `signals:` rules; repeat for more
     #[arg(long, value_name = "CLAIM", value_delimiter = ',')]
     identity_claim: Vec<String>,
 
@@ -109,24 +110,34 @@ impl Server {
         let common = &self.common;
         let address = self.common.address()?;
         let profile = common.profile()?;
+        let tokens = Config::at(profile.config.as_deref()).token_file();
         match (self.insecure_no_auth, &profile.auth) {
             (true, Some(_)) => {
                 let message = "--insecure-no-auth would switch off the auth policy that --auth-policy or FLOWSTATE_AUTH_POLICY names; give one or the other";
                 return Err(Failure::new(message));
             }
-            (false, None) => {
-                let message = "a server must know whose tokens to accept: give --auth-policy FILE. To try it out on this machine with no tokens, use `flow server dev`";
+            (false, policy)
+                if !policy.as_ref().is_some_and(AuthPolicy::has_issuers) && tokens.read()?.tokens.is_empty() =>
+            {
+                let message = "nobody could call this server, since it has no tokens and no `issuers:`; run `flow token create NAME`, or give --auth-policy FILE. To try it out on this machine with no tokens, use `flow server dev`";
                 return Err(Failure::new(message));
             }
             (true, None) => keep_on_loopback(&address)?,
-            (false, Some(_)) => {}
+            (false, _) => {}
         }
         let transport = self.tls.transport()?;
         let attribution = Attribution { claims: self.identity_claim.clone(), ..common.attribution()? };
-        let authenticator = match &profile.auth {
-            Some(policy) => Authenticator::new(policy, attribution).map_err(Failure::new)?,
-            None => Authenticator::anonymous(attribution),
+        let authenticator = if self.insecure_no_auth {
+            Authenticator::anonymous(attribution)
+        } else {
+            let policy = profile.auth.clone().unwrap_or_default();
+            Authenticator::new(&policy, Some(tokens), attribution).map_err(Failure::new)?
         };
+        let check = if placement.is_some() { check_for_temporal } else { |_: &_| Ok(()) };
+        profile.auth.as_ref().map_or(Ok(()), check)?;
+        if let Some(path) = profile.runtime.permissions().auth_policy {
+            follow_auth_policy(path, authenticator.clone(), check);
+        }
         let home = match placement {
             Some(placement) => Home::Temporal(placement),
             None => Home::Store(common.db.path()?),
@@ -182,12 +193,21 @@ impl Common {
     }
 }
 
+fn check_for_temporal(policy: &AuthPolicy) -> Outcome {
+    if policy.limits.has_open_runs() {
+        return Err(Failure::new(
+            "on Temporal, nothing counts a tenant's open runs; remove `open_runs` from `limits:`",
+        ));
+    }
+    Ok(())
+}
+
 fn keep_on_loopback(address: &Address) -> Outcome {
     if address.is_loopback() {
         return Ok(());
     }
     Err(Failure::new(format!(
-        "{address} can be reached from other machines, so its callers need tokens: use `flow server --auth-policy FILE`, \
+        "{address} can be reached from other machines, so its callers need tokens: use `flow server` with `flow token` or --auth-policy, \
          or listen on localhost"
     )))
 }

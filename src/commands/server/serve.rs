@@ -59,7 +59,8 @@ impl Common {
             let public = resource.as_ref().map(|resource| resource.url().origin());
             let mcp = self.mcp.endpoint(&services, &profile, &public.unwrap_or_else(|| listener.url()), &stop);
             let webhooks = webhooks.with_authenticator(authenticator.clone()).map_err(Failure::new)?;
-            let console = profile.console(services.clone(), store.clone(), &listener.url(), &stop);
+            let console =
+                profile.console(services.clone(), store.clone(), authenticator.clone(), &listener.url(), &stop);
             let routes = Routes::new(services, authenticator.clone()).with_webhooks(webhooks).with_console(console);
             let routes = mcp::mount(routes, mcp, &authenticator, resource.as_ref());
 

@@ -7,11 +7,10 @@ use clap::{Args, ValueHint};
 use flowstate_backend::Tenant;
 use flowstate_server::Webhooks;
 use flowstate_service::Service;
-use flowstate_tasks::secrets::check_tenant;
 
 use crate::failure::{Failure, Outcome};
 use crate::files::Bundle;
-use crate::flags::DeliveryLimit;
+use crate::flags::{DeliveryLimit, tenant};
 use crate::profile::Profile;
 
 #[derive(Args)]
@@ -27,10 +26,6 @@ pub(super) struct WebhookFlags {
 
     #[command(flatten)]
     limit: DeliveryLimit,
-}
-
-fn tenant(name: &str) -> Result<Tenant, flowstate_api::Refusal> {
-    check_tenant(name).map(|()| Tenant(name.into()))
 }
 
 impl WebhookFlags {

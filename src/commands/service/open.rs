@@ -13,7 +13,7 @@ use crate::terminal;
 /// Open the console in a browser, and sign that browser in
 ///
 /// The console has what waits for you, the runs, the saved workflows and the settings. The service serves it, and so
-/// does a `flow server` on this machine.
+/// does `flow server`. A server on another machine asks you to sign in.
 #[derive(Args)]
 pub(crate) struct Open {
     /// Open this run
@@ -28,7 +28,7 @@ pub(crate) struct Open {
     #[arg(long)]
     new_token: bool,
 
-    /// A `flow server` on this machine, in place of the service [env: FLOWSTATE_ADDRESS]
+    /// A `flow server`, in place of the service [env: FLOWSTATE_ADDRESS]
     #[arg(long, value_name = "HOST:PORT", conflicts_with = "db")]
     address: Option<String>,
 
@@ -42,13 +42,16 @@ pub(crate) struct Open {
 impl Open {
     pub(crate) fn run(self) -> Outcome {
         let (base, config) = self.server()?;
+        let is_here = ServerUrl::parse(&base).is_ok_and(|url| url.is_loopback());
         let mut url = Url::parse(&base).map_err(|error| Failure::new(format!("cannot open {base}: {error}")))?;
         if let Ok(mut path) = url.path_segments_mut() {
             path.clear().push("console").extend(self.workflow_id.as_deref().map_or(vec![""], |id| vec!["runs", id]));
         }
         let shown = url.to_string();
         let editor = flowstate_runtime::Editor::open(config.as_deref())?;
-        url.set_fragment(Some(&format!("token={}", editor.operator_token(self.new_token)?)));
+        if is_here {
+            url.set_fragment(Some(&format!("token={}", editor.operator_token(self.new_token)?)));
+        }
         if self.print {
             return terminal::answer(url);
         }
@@ -80,11 +83,6 @@ impl Open {
             return Ok((state.url, Some(state.config)));
         };
         let url = ServerUrl::parse(&address).map_err(|why| Failure::new(format!("cannot use {address}: {why}")))?;
-        if !url.is_loopback() {
-            return Err(Failure::new(format!(
-                "the console of {url} opens only on that machine; run `flow open --print` there, and forward its port"
-            )));
-        }
         Ok((url.to_string(), self.config.path()))
     }
 }

@@ -94,7 +94,8 @@ fn a_server_that_checks_no_tokens_still_guards_its_console_and_sends_notificatio
     project.add_channel("webhook", &api, "");
     let server = Server::start(&project, &["dev"]);
     assert_guarded(&server, &project.console_token(&format!("--address {}", server.url)));
-    project.type_in(&format!("open --print --address https://{PUBLIC}")).refuses(&["only on that machine"]);
+    let elsewhere = project.type_in(&format!("open --print --address https://{PUBLIC}")).exits(0).stdout;
+    assert_eq!(elsewhere.trim(), format!("https://{PUBLIC}/console/"));
 
     let id = server.call("", "Run", json!({"source": steps(&[ASKS])}))["workflowId"].take();
     answer(server.post(&format!("{GATES}/AnswerGate"), &json!({"link": link(&api, 0)})));

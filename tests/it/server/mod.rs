@@ -4,6 +4,7 @@ mod operations;
 mod outside;
 mod senders;
 mod starting;
+mod team;
 mod webhooks;
 
 const GATED: &str = "\

@@ -1,4 +1,4 @@
-//! Other people's clients: the manual's own commands, with curl and OpenSSL, and Python's stock gRPC.
+//! Other people's clients: the manual's own commands, and Python's stock gRPC.
 
 use std::net::TcpListener;
 use std::path::Path;
@@ -10,23 +10,22 @@ use crate::support::{Project, Ran, Server, assert_mentions, code_blocks, outside
 const MANUAL: &str = include_str!("../../../docs/server.md");
 
 #[test]
-#[ignore = "needs curl, jq, OpenSSL and Python; .ci/run installs them"]
-fn the_manual_leads_from_nothing_to_a_gate_answered_with_a_token() {
+#[ignore = "needs curl and jq; .ci/run installs them"]
+fn the_manual_leads_from_nothing_to_a_gate_that_two_approvers_answer() {
     let project = Project::new();
     project.write("refund.yaml", code_blocks(MANUAL, "yaml").next().unwrap());
-    let mut script = String::from_iter(code_blocks(MANUAL, "sh"));
-    let free = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-    for (written, port) in ["9233", "9240"].into_iter().zip(free) {
-        script = script.replace(written, &port.local_addr().unwrap().port().to_string());
-    }
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let script = String::from_iter(code_blocks(MANUAL, "sh")).replace("9233", &port.to_string());
     let prelude = "set -eo pipefail; trap 'kill $(jobs -p) 2>/dev/null; wait' EXIT; PATH=$BIN:$PATH";
     let mut bash = outside("bash");
     bash.args(["-c", &format!("{prelude}\n{script}")])
         .current_dir(project.path(""))
+        .envs(["HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"].map(|name| (name, project.path("home"))))
         .env("NO_PROXY", "localhost,127.0.0.1");
     let ran = Ran::from(bash.env("BIN", Path::new(env!("CARGO_BIN_EXE_flow")).parent().unwrap()).output().unwrap());
-    assert_mentions(&ran.stdout, &["STATUS_COMPLETED", "permission_denied", "\"stringValue\": \"controller\""]);
-    assert_mentions(&ran.stderr, &["\"action\":\"signal\",\"principal\":\"http://127.0.0.1:"]);
+    let signals =
+        ["controller", "treasurer"].map(|name| format!(r#""action":"signal","principal":"flowstate:token#{name}""#));
+    assert_mentions(&ran.exits(0).stderr, &[&signals[0], &signals[1], "completed"]);
 }
 
 #[test]

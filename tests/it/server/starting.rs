@@ -90,6 +90,24 @@ fn tls_serves_both_versions_of_http_from_files_however_they_were_saved() {
 }
 
 #[test]
+fn a_renewed_certificate_is_served_once_its_key_has_come_too() {
+    let project = Project::new();
+    let [old, new] = ["tls", "renewed"].map(|name| certify(&project, name));
+    project.flow(&["token", "create", "clerk"]).exits(0);
+    let server = Server::start(&project, &["--tls-cert-file", "tls.crt", "--tls-key-file", "tls.key"]);
+    let serves = |certificate: &str| {
+        let client = Server::client().tls_certs_only([Certificate::from_pem(certificate.as_bytes()).unwrap()]);
+        client.build().unwrap().get(format!("{}/healthz", server.url)).send().is_ok()
+    };
+    std::fs::rename(project.path("renewed.crt"), project.path("tls.crt")).unwrap();
+    server.logged("the old one stays in use");
+    assert_eq!([serves(&old), serves(&new)], [true, false]);
+    std::fs::rename(project.path("renewed.key"), project.path("tls.key")).unwrap();
+    server.logged("the certificate changed, and is now in use");
+    assert_eq!([serves(&old), serves(&new)], [false, true]);
+}
+
+#[test]
 fn a_dev_server_without_a_store_leaves_nothing_behind() {
     let project = Project::new();
     std::fs::create_dir(project.path("tmp")).unwrap();

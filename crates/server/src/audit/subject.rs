@@ -10,6 +10,8 @@ pub(crate) struct Subject {
     pub(crate) signal: String,
     /// Whether it asks for sensitive values.
     pub(crate) reveals: bool,
+    /// What it evaluates over a run's values. No line holds it.
+    pub(crate) expression: String,
 }
 
 pub(crate) trait About {
@@ -54,7 +56,7 @@ about! {
     DeleteWorkflowRequest {}
     GetStatusRequest {}
     GetStepsRequest { workflow_id: workflow_id }
-    GetStepRequest { workflow_id: workflow_id }
+    GetStepRequest { workflow_id: workflow_id, expression: expression }
     DescribeWorkflowRequest {}
     GetChangeRequest {}
 }

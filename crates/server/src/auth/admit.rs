@@ -1,36 +1,39 @@
-//! Whether the claims of a genuine token let its holder in, and into which tenant.
+//! Whether the claims of a genuine token let its holder in, into which tenant, and in which role.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use flowstate_api::Refusal;
 use flowstate_api::quoted;
 use flowstate_backend::Tenant;
+use flowstate_service::CallerRole;
 use flowstate_tasks::secrets::check_tenant;
 use serde_json::Value;
 
+use super::claims;
 use super::token::Token;
-use crate::policy::{Issuer, Requirement, TenantRule};
+use crate::policy::{Issuer, Requirement, RoleRule, TenantRule};
 
 /// How far apart the issuer's clock and ours may be, in seconds.
 const SKEW: f64 = 30.0;
 
-/// The first of `entries` that admits the token decides, even if it then finds no tenant.
-pub(super) fn tenant<'e>(
+/// The first of `entries` that admits the token decides, even if it then finds no tenant or role.
+pub(super) fn admit<'e>(
     token: &Token<'_>,
     entries: impl Iterator<Item = &'e Issuer>,
     resource: Option<&str>,
     now: SystemTime,
-) -> Result<Tenant, Refusal> {
+) -> Result<(Tenant, CallerRole), Refusal> {
     let age = age(token, now.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64())?;
-    let audiences = Vec::from_iter(elements(token.claims.get("aud")).iter().filter_map(Value::as_str));
-    if let Some(resource) = resource.filter(|resource| !audiences.contains(resource)) {
-        return Err(format!("its `aud` lacks {resource}").into());
-    }
+    let audiences = claims::values(&token.claims, "aud");
     let mut objections = Vec::new();
     for entry in entries {
-        match objection(entry, token, &audiences, age) {
+        let is_for =
+            |resource: &str| audiences.iter().any(|it| it == resource || Some(it) == entry.resource_audience.as_ref());
+        let misdirected =
+            resource.filter(|resource| !is_for(resource)).map(|resource| format!("its `aud` lacks {resource}"));
+        match misdirected.or_else(|| objection(entry, token, &audiences, age)) {
             Some(objection) => objections.push(format!("for {:?}, {objection}", entry.name)),
-            None => return tenant_under(&entry.tenant, token),
+            None => return Ok((tenant_under(&entry.tenant, token)?, role_under(&entry.roles, token)?)),
         }
     }
     Err(if objections.is_empty() { "it is from another issuer".into() } else { objections.join("; ").into() })
@@ -54,10 +57,10 @@ fn age(token: &Token<'_>, now: f64) -> Result<f64, Refusal> {
     }
 }
 
-fn objection(entry: &Issuer, token: &Token<'_>, audiences: &[&str], age: f64) -> Option<String> {
+fn objection(entry: &Issuer, token: &Token<'_>, audiences: &[String], age: f64) -> Option<String> {
     if !entry.algorithms.contains(&token.algorithm) {
         Some(format!("{} is not among the `algorithms`", token.algorithm))
-    } else if !entry.audiences.iter().any(|wanted| audiences.contains(&wanted.as_str())) {
+    } else if !entry.audiences.iter().any(|wanted| audiences.contains(wanted)) {
         Some(format!("its `aud` ({}) has none of the `audiences`", quoted(&audiences.join(" "))))
     } else if entry.max_token_age.is_some_and(|most| age > most.as_secs_f64() + SKEW) {
         Some("it is older than `max_token_age`".into())
@@ -68,20 +71,13 @@ fn objection(entry: &Issuer, token: &Token<'_>, audiences: &[&str], age: f64) ->
 }
 
 fn holds(rule: &Requirement, token: &Token<'_>) -> bool {
-    elements(token.claims.get(&rule.claim)).iter().any(|value| match value {
-        Value::String(text) => rule.any_of.contains(text),
-        Value::Bool(_) | Value::Number(_) => rule.any_of.contains(&value.to_string()),
-        _ => false,
-    })
+    claims::values(&token.claims, &rule.claim).iter().any(|value| rule.any_of.contains(value))
 }
 
-/// A claim that is not a list counts as a list of one.
-fn elements(claim: Option<&Value>) -> &[Value] {
-    match claim {
-        Some(Value::Array(items)) => items,
-        Some(single) => std::slice::from_ref(single),
-        None => &[],
-    }
+fn role_under(rule: &RoleRule, token: &Token<'_>) -> Result<CallerRole, Refusal> {
+    let Some(claim) = &rule.claim else { return Ok(rule.default.unwrap_or_default()) };
+    let given = claims::values(&token.claims, claim).iter().filter_map(|value| rule.map.get(value).copied()).max();
+    given.or(rule.default).ok_or_else(|| format!("its `{claim}` gives no role, and there is no `default_role`").into())
 }
 
 fn tenant_under(rule: &TenantRule, token: &Token<'_>) -> Result<Tenant, Refusal> {
@@ -89,7 +85,7 @@ fn tenant_under(rule: &TenantRule, token: &Token<'_>) -> Result<Tenant, Refusal>
         TenantRule::Fixed(tenant) => return Ok(tenant.clone()),
         TenantRule::Claim(claim, map) => (claim, map),
     };
-    let value = token.claims.get(claim).and_then(Value::as_str);
+    let value = claims::find(&token.claims, claim).and_then(Value::as_str);
     let value = value.ok_or_else(|| format!("it has no `{claim}` that is a string, to name its tenant"))?;
     match map {
         Some(map) => map

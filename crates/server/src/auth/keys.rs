@@ -3,12 +3,10 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use flowstate_api::quoted;
 use flowstate_tasks::Unavailable;
-use flowstate_tasks::{Endpoint, describe};
-use serde_json::Value;
 use tokio::time::Instant;
 
+use super::discovery::{discover, document};
 use super::jwk::Key;
 use crate::lock::lock;
 use crate::policy::Issuer;
@@ -19,8 +17,6 @@ const KEYS_LIFE: Duration = Duration::from_mins(15);
 const SEARCH_INTERVAL: Duration = Duration::from_mins(1);
 /// While we have no keys, how long to wait after a failed fetch before trying again.
 const RETRY_INTERVAL: Duration = Duration::from_secs(5);
-const FETCH_TIME: Duration = Duration::from_secs(10);
-const MAX_DOCUMENT_BYTES: usize = 1 << 20;
 
 pub(super) struct Keys {
     issuer: String,
@@ -86,52 +82,16 @@ impl Keys {
     async fn fetch(&self) -> Result<Arc<[Key]>, Unavailable> {
         let url = match &self.jwks_url {
             Some(url) => url.clone(),
-            None => self.discover().await?,
+            None => discover(&self.issuer, "jwks_uri", "set `jwks_url`").await?,
         };
         let set = document(&url).await?;
         let keys = set["keys"].as_array().ok_or_else(|| format!("{url} is not a key set: it has no `keys`"))?;
         Ok(keys.iter().filter_map(Key::read).collect())
     }
-
-    async fn discover(&self) -> Result<String, Unavailable> {
-        let url = format!("{}/.well-known/openid-configuration", self.issuer.trim_end_matches('/'));
-        let configuration = document(&url).await?;
-        let issuer = configuration["issuer"].as_str().unwrap_or_default();
-        let keys = configuration["jwks_uri"].as_str();
-        if issuer != self.issuer {
-            return Err(format!("{url} is about the issuer {}; write `issuer` exactly so", quoted(issuer)).into());
-        }
-        let is_as_safe = |keys: &&str| keys.starts_with("https://") || !self.issuer.starts_with("https://");
-        keys.filter(is_as_safe)
-            .map(str::to_owned)
-            .ok_or_else(|| format!("{url} has no usable `jwks_uri`; set `jwks_url`"))
-            .map_err(Unavailable::from)
-    }
 }
 
 fn has(keys: &[Key], wanted: Option<&str>) -> bool {
     wanted.is_none() || keys.iter().any(|key| key.id.as_deref() == wanted)
-}
-
-async fn document(url: &str) -> Result<Value, Unavailable> {
-    let read = async {
-        let endpoint = Endpoint::parse(url).map_err(|error| error.to_string())?;
-        let request =
-            endpoint.client().await.map_err(|error| error.to_string())?.get(endpoint.url().clone()).timeout(FETCH_TIME);
-        let mut response = request.send().await.map_err(|error| describe(&error.without_url()))?;
-        if !response.status().is_success() {
-            return Err(format!("it answered {}", response.status()));
-        }
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|error| describe(&error.without_url()))? {
-            bytes.extend_from_slice(&chunk);
-            if bytes.len() > MAX_DOCUMENT_BYTES {
-                return Err(format!("it is over {MAX_DOCUMENT_BYTES} bytes"));
-            }
-        }
-        serde_json::from_slice(&bytes).map_err(|error| format!("it is not JSON: {error}"))
-    };
-    read.await.map_err(|cause| format!("cannot read {url}: {cause}")).map_err(Unavailable::from)
 }
 
 #[cfg(test)]

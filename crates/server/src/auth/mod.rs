@@ -1,30 +1,36 @@
 //! From a request's headers to who is calling.
 
 mod admit;
+mod claims;
+mod discovery;
+mod issuers;
 mod jwk;
 mod keys;
+mod rate;
+mod sign_in;
 mod token;
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::time::SystemTime;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use axum::Router;
 use axum::extract::Request;
 use axum::middleware::{Next, from_fn};
 use axum::response::Response;
-use flowstate_api::Refusal;
-use flowstate_api::{Code, Status, quoted};
+use flowstate_api::{Code, Refusal, Status};
 use flowstate_backend::Tenant;
 use flowstate_engine::Identity;
-use flowstate_service::Caller;
+use flowstate_runtime::{TOKEN_PREFIX, TokenFile};
+use flowstate_service::{Caller, CallerRole};
+use flowstate_tasks::TenantLimits;
 use http::{HeaderMap, HeaderValue, StatusCode, header};
-use tokio::time::Instant;
 
+use self::issuers::{Demands, Issuers};
 pub(crate) use self::jwk::ALGORITHMS;
-use self::keys::Keys;
-use self::token::Token;
-use crate::policy::{Issuer, Tenancy};
+use self::rate::Rates;
+pub(crate) use self::sign_in::signed_in;
+use crate::lock::lock;
+use crate::policy::Tenancy;
 use crate::shares::Shares;
 use crate::{AuthPolicy, HttpRefusal};
 
@@ -50,24 +56,36 @@ pub struct Authenticator {
 }
 
 struct Shared {
-    /// None if everybody is let in.
-    trusted: Option<BTreeMap<String, Trusted>>,
+    is_anonymous: bool,
+    issuers: Mutex<Arc<Issuers>>,
+    tokens: Option<TokenFile>,
     tenancy: Tenancy,
+    limits: Mutex<TenantLimits>,
+    rates: Mutex<Rates>,
     attribution: Attribution,
     requests: Shares,
 }
 
-/// One issuer's keys, and its entries in written order.
-struct Trusted {
-    keys: Arc<Keys>,
-    entries: Vec<Issuer>,
+impl Shared {
+    fn new(attribution: Attribution) -> Self {
+        Self {
+            is_anonymous: false,
+            issuers: Mutex::default(),
+            tokens: None,
+            tenancy: Tenancy::All,
+            limits: Mutex::default(),
+            rates: Mutex::default(),
+            attribution,
+            requests: Shares::new(MAX_REQUESTS_EACH),
+        }
+    }
 }
 
 /// Why a token is not taken. The text is for the operator alone.
 enum Fault {
     Refused(String),
-    /// The token cannot be checked, because its issuer's keys cannot be fetched.
-    NoKeys(String),
+    /// The token cannot be checked, because its issuer's keys or the file of tokens cannot be read.
+    Unchecked(String),
 }
 
 impl From<Refusal> for Fault {
@@ -79,32 +97,46 @@ impl From<Refusal> for Fault {
 impl Authenticator {
     /// Makes every caller the same anonymous one, in the default tenant.
     pub fn anonymous(attribution: Attribution) -> Self {
-        Self::trusting(None, Tenancy::All, attribution)
+        Self::of(Shared { is_anonymous: true, ..Shared::new(attribution) })
     }
 
-    /// Admits the bearer tokens that `policy` does. It fetches no keys yet.
-    pub fn new(policy: &AuthPolicy, attribution: Attribution) -> Result<Self, Refusal> {
-        if let Some(name) = policy.mtls.first() {
-            return Err(format!(
-                "the issuer {name:?} has `kind: mtls`, but this build cannot take a client certificate as an identity; \
-                 remove the entry"
-            )
-            .into());
-        }
-        if policy.issuers.is_empty() {
+    /// Admits the bearer tokens that `policy` does, and those in `tokens`. It fetches no keys yet.
+    pub fn new(policy: &AuthPolicy, tokens: Option<TokenFile>, attribution: Attribution) -> Result<Self, Refusal> {
+        let issuers = Mutex::new(Arc::new(Issuers::default().under(policy)?));
+        if tokens.is_none() && !policy.has_issuers() {
             return Err("the auth policy has no `issuers:`, so nobody could call; add the issuer of your tokens".into());
         }
-        let mut trusted = BTreeMap::new();
-        for entry in &policy.issuers {
-            let first = || Trusted { keys: Arc::new(Keys::new(entry)), entries: Vec::new() };
-            trusted.entry(entry.issuer.clone()).or_insert_with(first).entries.push(entry.clone());
-        }
-        Ok(Self::trusting(Some(trusted), policy.tenancy.clone().unwrap_or_default().served(), attribution))
+        let tenancy = policy.tenancy.clone().unwrap_or_default().served();
+        Ok(Self::of(Shared {
+            issuers,
+            tokens,
+            tenancy,
+            limits: Mutex::new(policy.limits.clone()),
+            ..Shared::new(attribution)
+        }))
     }
 
-    fn trusting(trusted: Option<BTreeMap<String, Trusted>>, tenancy: Tenancy, attribution: Attribution) -> Self {
-        let shared = Arc::new(Shared { trusted, tenancy, attribution, requests: Shares::new(MAX_REQUESTS_EACH) });
-        Self { shared, resource: None, challenge: HeaderValue::from_static("Bearer error=\"invalid_token\"") }
+    fn of(shared: Shared) -> Self {
+        Self {
+            shared: Arc::new(shared),
+            resource: None,
+            challenge: HeaderValue::from_static("Bearer error=\"invalid_token\""),
+        }
+    }
+
+    /// Uses the issuers and limits of an edited `policy` from the next request on. `tenancy:` cannot change.
+    pub fn follow(&self, policy: &AuthPolicy) -> Result<(), Refusal> {
+        let issuers = self.issuers().under(policy)?;
+        *lock(&self.shared.issuers) = Arc::new(issuers);
+        *lock(&self.shared.limits) = policy.limits.clone();
+        if policy.tenancy.clone().unwrap_or_default().served() != self.shared.tenancy {
+            tracing::warn!("`tenancy:` in the auth policy has changed; restart the server to use it");
+        }
+        Ok(())
+    }
+
+    fn issuers(&self) -> Arc<Issuers> {
+        lock(&self.shared.issuers).clone()
     }
 
     /// One that also demands the audience `resource`, and refuses with this `WWW-Authenticate`.
@@ -114,14 +146,12 @@ impl Authenticator {
 
     /// Whether it lets everybody in.
     pub fn is_anonymous(&self) -> bool {
-        self.shared.trusted.is_none()
+        self.shared.is_anonymous
     }
 
     /// Fetches every issuer's keys in the background, so that the log shows at once which cannot be had.
     pub fn warm_up(&self) {
-        for keys in self.shared.trusted.iter().flatten().map(|(_, trusted)| trusted.keys.clone()) {
-            tokio::spawn(async move { drop(keys.get(None, Instant::now()).await) });
-        }
+        self.issuers().warm_up();
     }
 
     /// Puts every route of `router`, and its fallback, behind authentication and the limit on one caller's requests.
@@ -131,7 +161,7 @@ impl Authenticator {
         router.layer(from_fn(move |request, next| this.clone().admit(request, next)))
     }
 
-    async fn admit(self, request: Request, next: Next) -> Response {
+    pub(crate) async fn admit(self, request: Request, next: Next) -> Response {
         let (mut head, body) = request.into_parts();
         let caller = match self.authenticate(&head.headers).await {
             Ok(caller) => caller,
@@ -142,9 +172,13 @@ impl Authenticator {
             Tenancy::All => true,
             Tenancy::Only(tenants) => tenants.contains(&Tenant::of(&caller.identity)),
         };
+        let paced = self.pace(&caller.identity.namespace);
         head.extensions.insert(caller);
         // Nothing downstream has a use for it, so nothing downstream can log it or pass it on.
         head.headers.remove(header::AUTHORIZATION);
+        if let Err(refusal) = paced {
+            return refusal.answer(&head);
+        }
         match share.try_acquire() {
             _ if !is_served => unserved_tenant().answer(&head),
             Err(_) => too_many().answer(&head),
@@ -152,91 +186,71 @@ impl Authenticator {
         }
     }
 
+    /// Counts a request against its tenant's rate.
+    fn pace(&self, tenant: &str) -> Result<(), HttpRefusal> {
+        let Some(rate) = lock(&self.shared.limits).of(tenant).requests_per_minute else { return Ok(()) };
+        lock(&self.shared.rates).take(tenant, rate, Instant::now()).map_err(|wait| {
+            let seconds = wait.as_secs() + 1;
+            let message = format!("your tenant is over its limit of {rate} requests a minute; try again in {seconds}s");
+            HttpRefusal::new("rate", StatusCode::TOO_MANY_REQUESTS, Status::new(Code::ResourceExhausted, message))
+                .with_header(header::RETRY_AFTER, seconds.into())
+        })
+    }
+
     /// The caller that `headers` prove.
     pub async fn authenticate(&self, headers: &HeaderMap) -> Result<Caller, HttpRefusal> {
-        let Some(trusted) = &self.shared.trusted else {
+        if self.is_anonymous() {
             let subject = "anonymous".into();
             let issuer = "flowstate:insecure-anonymous".into();
-            return Ok(self.caller(Identity { subject, issuer, ..Identity::default() }));
-        };
+            return Ok(self.caller(Identity { subject, issuer, ..Identity::default() }, CallerRole::Author, false));
+        }
         let token = bearer(headers)
             .ok_or_else(|| self.unauthenticated("this server needs one `Authorization: Bearer <token>` header"))?;
-        self.verify(trusted, token, None).await.map(|identity| self.caller(identity)).map_err(|fault| match fault {
-            Fault::Refused(reason) => {
-                self.unauthenticated("the token was not accepted; the server's log has the reason").with_detail(reason)
-            }
-            Fault::NoKeys(cause) => {
-                let status = Status::new(Code::Unavailable, "the server cannot check tokens for now; try again later");
-                HttpRefusal::new("issuer_unavailable", StatusCode::SERVICE_UNAVAILABLE, status).with_detail(cause)
+        self.verify(token, Demands { entry: None, resource: self.resource.as_deref() }).await.map_err(|fault| {
+            match fault {
+                Fault::Refused(reason) => self
+                    .unauthenticated("the token was not accepted; the server's log has the reason")
+                    .with_detail(reason),
+                Fault::Unchecked(cause) => {
+                    let status =
+                        Status::new(Code::Unavailable, "the server cannot check tokens for now; try again later");
+                    HttpRefusal::new("issuer_unavailable", StatusCode::SERVICE_UNAVAILABLE, status).with_detail(cause)
+                }
             }
         })
     }
 
     pub(crate) fn has_entry(&self, name: &str) -> bool {
-        self.shared.trusted.iter().flatten().flat_map(|(_, trusted)| &trusted.entries).any(|entry| entry.name == name)
+        self.issuers().entries().any(|entry| entry.name == name)
     }
 
     /// The caller that `headers` prove under the policy's entry `name` alone.
     pub(crate) async fn authenticate_under(&self, name: &str, headers: &HeaderMap) -> Result<Caller, Status> {
         let refused = |reason: String| Status::new(Code::Unauthenticated, reason);
-        let trusted = self.shared.trusted.as_ref().ok_or_else(|| refused("this server has no auth policy".into()))?;
         let token = bearer(headers).ok_or_else(|| refused("it has no bearer token".into()))?;
-        self.verify(trusted, token, Some(name)).await.map(|identity| self.caller(identity)).map_err(|fault| match fault
-        {
+        self.verify(token, Demands { entry: Some(name), resource: None }).await.map_err(|fault| match fault {
             Fault::Refused(reason) => refused(reason),
-            Fault::NoKeys(cause) => Status::new(Code::Unavailable, cause),
+            Fault::Unchecked(cause) => Status::new(Code::Unavailable, cause),
         })
     }
 
-    async fn verify(
-        &self,
-        trusted: &BTreeMap<String, Trusted>,
-        text: &str,
-        only: Option<&str>,
-    ) -> Result<Identity, Fault> {
-        let token = Token::parse(text)?;
-        let Trusted { keys, entries } = trusted
-            .get(&token.issuer)
-            .ok_or_else(|| Refusal(format!("the policy has no issuer {}", quoted(&token.issuer))))?;
-        jwk::verify(
-            &keys.get(token.key_id.as_deref(), Instant::now()).await.map_err(|error| Fault::NoKeys(error.0))?,
-            &token,
-        )?;
-        // The signature holds, so from here on a reason can say whose token it is.
-        let entries = entries.iter().filter(|entry| only.is_none_or(|name| entry.name == name));
-        let tenant = admit::tenant(&token, entries, self.resource.as_deref(), SystemTime::now())
-            .map_err(|reason| reason.at(format_args!("the token of {}#{}", token.issuer, token.subject)))?;
-        // `act` says who is acting for the subject, which an `allow` must be able to see.
-        let carried = || {
-            self.shared
-                .attribution
-                .claims
-                .iter()
-                .map(String::as_str)
-                .chain(["act"])
-                .filter_map(|name| Some((name, token.claims.get(name)?)))
-        };
-        let claims = carried().filter_map(|(name, value)| Some((name.into(), value.as_str()?.into()))).collect();
-        let json_claims = carried()
-            .filter(|(_, value)| !value.is_string())
-            .map(|(name, value)| (name.into(), value.to_string()))
-            .collect();
-        Ok(Identity {
-            subject: token.subject,
-            issuer: token.issuer,
-            namespace: tenant.0,
-            claims,
-            json_claims,
-            ..Identity::default()
-        })
-    }
-
-    fn caller(&self, identity: Identity) -> Caller {
-        Caller {
-            identity: Identity { deployment: self.shared.attribution.deployment.clone(), ..identity },
-            local: false,
-            has_other_issuers: self.shared.trusted.as_ref().is_some_and(|trusted| trusted.len() > 1),
+    async fn verify(&self, text: &str, demands: Demands<'_>) -> Result<Caller, Fault> {
+        let issuers = self.issuers();
+        // This server made the token, so it is meant for every resource here.
+        if let Some(tokens) =
+            self.shared.tokens.as_ref().filter(|_| text.starts_with(TOKEN_PREFIX) && demands.entry.is_none())
+        {
+            let (identity, role) = tokens.read().map_err(|error| Fault::Unchecked(error.to_string()))?.holder(text)?;
+            // Where the policy has an issuer, a subject that a workflow lists without one is that issuer's.
+            return Ok(self.caller(identity, role, issuers.count() > 0));
         }
+        let (identity, role) = issuers.verify(text, demands, &self.shared.attribution.claims).await?;
+        Ok(self.caller(identity, role, issuers.count() > 1))
+    }
+
+    fn caller(&self, identity: Identity, role: CallerRole, has_other_issuers: bool) -> Caller {
+        let identity = Identity { deployment: self.shared.attribution.deployment.clone(), ..identity };
+        Caller { identity, local: false, has_other_issuers, role }
     }
 
     fn unauthenticated(&self, message: &str) -> HttpRefusal {

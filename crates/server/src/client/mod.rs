@@ -1,6 +1,7 @@
 //! `WorkflowService` at another address.
 
 mod address;
+mod login;
 mod token;
 mod transport;
 

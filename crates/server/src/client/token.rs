@@ -4,8 +4,11 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use flowstate_api::Refusal;
+use flowstate_api::{Code, Refusal, Status};
 use http::HeaderValue;
+
+use super::login;
+use super::transport::Transport;
 
 /// A server takes no longer token than this. A file may be twice as large, as UTF-16 makes it.
 const MAX_TOKEN_BYTES: usize = 64 << 10;
@@ -17,6 +20,7 @@ pub struct Token(Source);
 enum Source {
     Fixed(HeaderValue),
     File(PathBuf),
+    Login(PathBuf),
 }
 
 impl Token {
@@ -31,14 +35,23 @@ impl Token {
         Ok(Self(if path.is_file() { Source::File(path.into()) } else { Source::Fixed(first) }))
     }
 
-    pub(super) async fn header(&self) -> Result<HeaderValue, Refusal> {
-        match &self.0 {
+    /// The token that [`Client::log_in`](super::Client::log_in) kept in a file. It is renewed when that is due.
+    pub fn login(path: PathBuf) -> Self {
+        Self(Source::Login(path))
+    }
+
+    pub(super) async fn header(&self, transport: &Transport) -> Result<HeaderValue, Status> {
+        let header = match &self.0 {
             Source::Fixed(header) => Ok(header.clone()),
             Source::File(path) => {
                 let path = path.clone();
-                tokio::task::spawn_blocking(move || read(&path)).await.map_err(|error| error.to_string())?
+                tokio::task::spawn_blocking(move || read(&path))
+                    .await
+                    .unwrap_or_else(|error| Err(error.to_string().into()))
             }
-        }
+            Source::Login(path) => header(&login::current(path, transport).await?),
+        };
+        header.map_err(|fault| Status::new(Code::Unauthenticated, fault))
     }
 }
 

@@ -11,7 +11,7 @@ use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{Response, StatusCode};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use reqwest::redirect::Policy;
-use reqwest::{Certificate, Identity};
+use reqwest::{Certificate, Identity, RequestBuilder};
 
 use super::{ServerUrl, Token};
 
@@ -113,30 +113,49 @@ impl Transport {
         request: &impl Message,
         wait: Duration,
     ) -> Result<A, Status> {
-        let limit = CALL_TIMEOUT + wait;
+        let mut post = self.post(descriptor::SERVICE, method, request);
+        if let Some(token) = &self.token {
+            post = post.header(AUTHORIZATION, token.header(self).await?);
+        }
+        self.send(method, post, CALL_TIMEOUT + wait).await
+    }
+
+    /// A call of `SignInService`, which takes no token.
+    pub(super) async fn sign_in<A: Message + MessageName>(
+        &self,
+        method: &str,
+        request: &impl Message,
+    ) -> Result<A, Status> {
+        self.send(method, self.post("sign-in/flowstate.v1.SignInService", method, request), CALL_TIMEOUT).await
+    }
+
+    fn post(&self, service: &str, method: &str, request: &impl Message) -> RequestBuilder {
+        let post = self.http.post(format!("{}/{service}/{method}", self.url));
+        post.header(CONTENT_TYPE, PROTO).header("connect-protocol-version", "1").body(request.encode_to_vec())
+    }
+
+    async fn send<A: Message + MessageName>(
+        &self,
+        method: &str,
+        post: RequestBuilder,
+        limit: Duration,
+    ) -> Result<A, Status> {
         let late = |_| self.unanswered(Code::DeadlineExceeded, method, &format!("{}s passed", limit.as_secs()));
-        let response =
-            tokio::time::timeout(limit, self.exchange(method, request.encode_to_vec())).await.map_err(late)??;
+        let response = tokio::time::timeout(limit, self.exchange(method, post)).await.map_err(late)??;
         let is_proto =
             response.headers().get(CONTENT_TYPE).is_some_and(|given| given.as_bytes().starts_with(PROTO.as_bytes()));
         match response.status() {
             StatusCode::OK if is_proto => wire::decode(response.body())
                 .map_err(|error| self.unanswered(Code::Internal, method, &error.to_string())),
             status => Err(match serde_json::from_slice(response.body()) {
-                Ok(error) if status != StatusCode::OK => self.refusal(error),
+                Ok(error) if status != StatusCode::OK => self.refusal(method, error),
                 _ => self.stranger(method, status),
             }),
         }
     }
 
-    async fn exchange(&self, method: &str, body: Vec<u8>) -> Result<Response<hyper::body::Bytes>, Status> {
-        let mut request = self.http.post(format!("{}/{}/{method}", self.url, descriptor::SERVICE));
-        if let Some(token) = &self.token {
-            let header = token.header().await.map_err(|fault| Status::new(Code::Unauthenticated, fault))?;
-            request = request.header(AUTHORIZATION, header);
-        }
-        let sent = request.header(CONTENT_TYPE, PROTO).header("connect-protocol-version", "1").body(body).send().await;
-        let response = sent.map_err(|error| self.unsent(method, &error))?;
+    async fn exchange(&self, method: &str, post: RequestBuilder) -> Result<Response<hyper::body::Bytes>, Status> {
+        let response = post.send().await.map_err(|error| self.unsent(method, &error))?;
         let (head, body) = Response::from(response).into_parts();
         match Limited::new(body, MAX_ANSWER_BYTES).collect().await {
             Ok(body) => Ok(Response::from_parts(head, body.to_bytes())),
@@ -189,11 +208,11 @@ impl Transport {
         )
     }
 
-    fn refusal(&self, error: ConnectError) -> Status {
+    fn refusal(&self, method: &str, error: ConnectError) -> Status {
         let code = code_of(error.code);
         let mut message = error.message.unwrap_or_else(|| error.code.as_str().into());
         message.truncate(message.floor_char_boundary(MAX_ERROR_BYTES));
-        if code == Code::Unauthenticated {
+        if code == Code::Unauthenticated && descriptor::method(method).is_some() {
             message = format!("the server at {} refused the caller: {message}{}", self.url, self.token_remedy());
         }
         Status::new(code, message)
@@ -208,7 +227,7 @@ impl Transport {
 }
 
 fn effect_warning(method: &str) -> &'static str {
-    match descriptor::method(method).is_some_and(|method| method.tool.read_only) {
+    match descriptor::method(method).is_none_or(|method| method.tool.read_only) {
         true => "",
         false => "; the call may have taken effect, so look before you repeat it",
     }

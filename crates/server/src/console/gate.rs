@@ -13,13 +13,13 @@ use flowstate_api::{Code, Status, WorkflowService, pb, rules};
 use flowstate_engine::Identity;
 use flowstate_runtime::Config;
 use flowstate_runtime::notify::{GateLink, LinkKey};
-use flowstate_service::Caller;
+use flowstate_service::{Caller, CallerRole};
 use http::Method;
 use url::Url;
 
 use super::unary::{self, Call};
 use super::{Console, assets};
-use crate::guard::check_origins;
+use crate::guard::{check_origin, check_origins};
 use crate::rpc::{decode, encode};
 
 /// Under the half minute after which some proxies give up.
@@ -41,10 +41,16 @@ async fn admit(State(console): State<Arc<Console>>, request: Request, next: Next
     let public = config.as_ref().and_then(Config::public_url).map(|url| url.0.clone());
     let known = Vec::from_iter(public.into_iter().chain(Url::parse(&console.url).ok()));
     // The page itself is opened from a chat or a mail, which is another site.
-    if let Err(refusal) = check_origins(&head, &known, head.method == Method::POST) {
+    let checked = match head.method == Method::POST {
+        is_call if console.team.is_anonymous() => check_origins(&head, &known, is_call),
+        true => check_origin(&head, &known),
+        false => Ok(()),
+    };
+    if let Err(refusal) = checked {
         return refusal.answer(&head);
     }
-    if let Some(person) = console.person(&head) {
+    // Somebody whose role cannot answer gates is only the holder of the link.
+    if let Some(person) = console.caller(&head).await.ok().filter(|caller| caller.role >= CallerRole::Approver) {
         head.extensions.insert(person);
     }
     next.run(Request::from_parts(head, body)).await

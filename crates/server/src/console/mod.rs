@@ -1,10 +1,11 @@
 //! The console under `/console/`, and the page for one gate under `/gate/`.
 //!
-//! The pages hold no data, so anybody under a known host name may load them. The console's RPCs need the operator's
-//! token, and a gate's need its link.
+//! The pages hold no data, so anybody under a known host name may load them. The console's RPCs need the token of
+//! `flow open` or one that the team's server admits, and a gate's need its link.
 
 mod assets;
 mod gate;
+mod sign_in;
 mod unary;
 
 use std::sync::Arc;
@@ -15,17 +16,19 @@ use axum::middleware::{Next, from_fn_with_state, map_response};
 use axum::response::{Redirect, Response};
 use axum::routing::get;
 use flowstate_api::{Code, Status, pb, rules};
+use flowstate_backend::Tenant;
 use flowstate_engine::Identity;
 use flowstate_runtime::{Config, Operator};
-use flowstate_service::Caller;
+use flowstate_service::{Caller, CallerRole};
 use http::request::Parts;
 use http::{HeaderValue, StatusCode, header};
 
 use self::unary::Call;
 use crate::audit::Line;
 use crate::auth::bearer;
+use crate::refusal::internal_error;
 use crate::rpc::{decode, encode};
-use crate::{Guard, HttpRefusal, Services, rpc};
+use crate::{Authenticator, Guard, HttpRefusal, Services, rpc};
 
 /// The pages load only their own files, and cannot be framed. No script can turn text into markup.
 const HEADERS: [(&str, &str); 6] = [
@@ -49,6 +52,8 @@ pub struct Console {
     pub operator: Operator,
     /// Where this process listens.
     pub url: String,
+    /// Whose tokens it takes beside that of `flow open`. An anonymous one adds nobody.
+    pub team: Authenticator,
 }
 
 impl Console {
@@ -63,9 +68,14 @@ impl Console {
             .route("/console", get(Redirect::temporary("/console/")))
             .route("/console/", get(assets::console))
             .route("/console/{*path}", get(assets::console));
-        Guard::LoopbackHost
-            .protect(pages)
-            .nest_service("/console/api", Guard::Loopback.protect(api))
+        // A team's server has a public name. Its tokens are not sent by themselves, as cookies are, so any name is safe.
+        let (pages, guard) = match console.team.is_anonymous() {
+            true => (Guard::LoopbackHost.protect(pages), Guard::Loopback),
+            false => (pages, Guard::SameOrigin),
+        };
+        pages
+            .nest_service("/console/api", guard.protect(api))
+            .nest_service("/sign-in", guard.protect(sign_in::routes(console.clone())))
             .merge(gate::routes(console))
             .layer(map_response(async |mut response: Response| {
                 let headers = response.headers_mut();
@@ -82,6 +92,15 @@ impl Console {
         Guard::LoopbackHost.protect(Router::new().route("/", get(Redirect::temporary("/console/"))))
     }
 
+    /// Who the request's token proves: the person at this machine, or a member of the team.
+    async fn caller(&self, head: &Parts) -> Result<Caller, HttpRefusal> {
+        match self.person(head) {
+            Some(person) => Ok(person),
+            None if self.team.is_anonymous() => Err(needs_token()),
+            None => self.team.authenticate(&head.headers).await,
+        }
+    }
+
     /// The person at this machine, if the request has their token.
     fn person(&self, head: &Parts) -> Option<Caller> {
         let config = Config::at(self.operator.config.as_deref());
@@ -94,11 +113,17 @@ fn person() -> Caller {
     Caller::local(Identity::local())
 }
 
+fn needs_token() -> HttpRefusal {
+    let status = Status::new(Code::Unauthenticated, "the console needs its token; run `flow open` on this machine");
+    HttpRefusal::new("unauthenticated", StatusCode::UNAUTHORIZED, status)
+}
+
 async fn admit(State(console): State<Arc<Console>>, request: Request, next: Next) -> Response {
     let (mut head, body) = request.into_parts();
-    let Some(caller) = console.person(&head) else {
-        let status = Status::new(Code::Unauthenticated, "the console needs its token; run `flow open` on this machine");
-        return HttpRefusal::new("unauthenticated", StatusCode::UNAUTHORIZED, status).answer(&head);
+    let caller = match console.person(&head) {
+        Some(person) => person,
+        None if console.team.is_anonymous() => return needs_token().answer(&head),
+        None => return console.team.clone().admit(Request::from_parts(head, body), next).await,
     };
     head.extensions.insert(caller);
     head.headers.remove(header::AUTHORIZATION);
@@ -108,6 +133,13 @@ async fn admit(State(console): State<Arc<Console>>, request: Request, next: Next
 macro_rules! operate {
     ($($name:literal => $method:ident($request:ident) -> $response:ident;)*) => {
         async fn operate(operator: Operator, call: Call) -> Result<Vec<u8>, Status> {
+            let caller = call.caller.as_ref().ok_or_else(internal_error)?;
+            if let Err(status) = caller.role.require(CallerRole::Operator, "OperatorService") {
+                let line = Line::new("refusal", Some(caller));
+                Line { reason: Some("permission_denied"), detail: Some(&status.message), ..line }.write();
+                return Err(status);
+            }
+            let operator = Operator { tenant: Tenant::of(&caller.identity), ..operator };
             let (method, answer) = match call.method.as_str() {
                 $($name => {
                     let request: pb::$request = decode(&call.body, call.format)?;
@@ -117,7 +149,7 @@ macro_rules! operate {
                 _ => return Err(call.unknown()),
             };
             if !method.starts_with("Get") {
-                Line { method: Some(method), ..Line::new("operate", Some(&person())) }.write();
+                Line { method: Some(method), ..Line::new("operate", Some(caller)) }.write();
             }
             Ok(answer)
         }

@@ -52,7 +52,9 @@ impl Site {
         let _only_slower_without = stream.set_nodelay(true);
         let stream = Lingering::new(stream);
         let conversation = async {
-            let Some(Tls(acceptor)) = &self.tls else { return self.converse(stream, peer, activity).await };
+            let Some(acceptor) = self.tls.as_ref().map(Tls::acceptor) else {
+                return self.converse(stream, peer, activity).await;
+            };
             match self.stop.run_until_cancelled(acceptor.accept(stream)).await {
                 Some(Ok(stream)) => self.converse(stream, peer, activity).await,
                 Some(Err(error)) => tracing::debug!(peer = %peer.0, error = error.to_string(), "TLS handshake failed"),

@@ -1,6 +1,6 @@
 //! A server's certificate and key.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -8,10 +8,11 @@ use rustls::{InconsistentKeys, ServerConfig};
 use tokio_rustls::TlsAcceptor;
 
 use crate::SetupError;
+use crate::lock::lock;
 
-/// TLS 1.2 and 1.3 under one certificate.
+/// TLS 1.2 and 1.3 under one certificate at a time. Clones share it.
 #[derive(Clone)]
-pub struct Tls(pub(super) TlsAcceptor);
+pub struct Tls(Arc<Mutex<TlsAcceptor>>);
 
 impl Tls {
     /// Reads a certificate, followed by any intermediates, and its private key.
@@ -28,6 +29,16 @@ impl Tls {
             other => SetupError::Tls(other),
         })?;
         config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-        Ok(Self(Arc::new(config).into()))
+        Ok(Self(Arc::new(Mutex::new(Arc::new(config).into()))))
+    }
+
+    /// Uses the certificate of `renewed` for each connection from now on.
+    pub fn renew(&self, renewed: &Self) {
+        let acceptor = renewed.acceptor();
+        *lock(&self.0) = acceptor;
+    }
+
+    pub(super) fn acceptor(&self) -> TlsAcceptor {
+        lock(&self.0).clone()
     }
 }

@@ -1,5 +1,6 @@
 //! The URL that tokens are issued for, and the metadata (RFC 9728) from which a host learns where to get one.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -96,6 +97,8 @@ impl fmt::Display for ResourceUrl {
 pub struct ProtectedResource {
     url: ResourceUrl,
     issuers: Vec<String>,
+    /// What a host should ask them for.
+    scopes: BTreeSet<String>,
 }
 
 impl ProtectedResource {
@@ -104,11 +107,15 @@ impl ProtectedResource {
         if issuers.is_empty() {
             return Err(SetupError::NoAuthorizationServer);
         }
-        match issuers.iter().find(|issuer| !policy.trusts(issuer, &url.text)) {
+        match issuers.iter().find(|issuer| policy.entries_for(issuer, &url.text).next().is_none()) {
             Some(issuer) => {
                 Err(SetupError::UntrustedAuthorizationServer { issuer: issuer.clone(), resource: url.text })
             }
-            None => Ok(Self { url, issuers }),
+            None => {
+                let entries = issuers.iter().flat_map(|issuer| policy.entries_for(issuer, &url.text));
+                let scopes = entries.flat_map(|entry| entry.scopes.clone()).collect();
+                Ok(Self { url, issuers, scopes })
+            }
         }
     }
 
@@ -119,11 +126,14 @@ impl ProtectedResource {
 
     /// The route of its metadata, which needs no token.
     pub fn metadata(&self) -> Router {
-        let document = json!({
+        let mut document = json!({
             "resource": self.url.text,
             "authorization_servers": self.issuers,
             "bearer_methods_supported": ["header"],
         });
+        if !self.scopes.is_empty() {
+            document["scopes_supported"] = json!(self.scopes);
+        }
         let document = document.to_string();
         let read = async move || ([(header::CONTENT_TYPE, "application/json")], document).into_response();
         let refuse = async |request: Request| HttpRefusal::wrong_method("GET, HEAD").answer(&request.into_parts().0);

@@ -187,7 +187,7 @@ mod tests {
     #[tokio::test]
     async fn a_session_that_has_ended_keeps_its_place_until_its_calls_have() {
         let sessions = Sessions::new(McpLimits { sessions: 1, ..McpLimits::DEFAULT });
-        let caller = Caller { identity: Identity::local(), local: false, has_other_issuers: false };
+        let caller = Caller::local(Identity::local());
         sessions.record("ended", &caller, sessions.reserve().await.unwrap(), false);
         let call = sessions.admit(Some("ended"), &caller).unwrap();
         assert!(sessions.reserve().await.is_err());

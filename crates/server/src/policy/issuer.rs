@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use flowstate_backend::Tenant;
+use flowstate_service::CallerRole;
 use flowstate_tasks::secrets::check_tenant;
 use flowstate_yaml::{Node, Reader, quote};
 
@@ -12,13 +13,39 @@ use super::public::missing_owner_claims;
 use crate::auth::ALGORITHMS;
 
 const SHARED_KEYS: [&str; 6] = ["name", "kind", "issuer", "require", "role", "namespace"];
-const OIDC_KEYS: [&str; 6] =
-    ["audiences", "algorithms", "jwks_url", "max_token_age", "namespace_claim", "namespace_map"];
+const OIDC_KEYS: [&str; 13] = [
+    "audiences",
+    "algorithms",
+    "jwks_url",
+    "max_token_age",
+    "namespace_claim",
+    "namespace_map",
+    "role_claim",
+    "role_map",
+    "default_role",
+    "client_id",
+    "scopes",
+    "sign_in_parameters",
+    "resource_audience",
+];
 const MTLS_KEYS: [&str; 2] = ["client_ca_file", "subject_from"];
 
 /// These keys may not be left blank. A blank one would look like a restriction, and restrict nothing.
-const RESTRICTIONS: [&str; 6] =
-    ["require", "namespace", "namespace_claim", "namespace_map", "algorithms", "max_token_age"];
+const RESTRICTIONS: [&str; 9] = [
+    "require",
+    "namespace",
+    "namespace_claim",
+    "namespace_map",
+    "algorithms",
+    "max_token_age",
+    "role_claim",
+    "role_map",
+    "default_role",
+];
+
+/// What a sign-in sends of its own accord.
+const OWN_PARAMETERS: [&str; 7] =
+    ["client_id", "scope", "response_type", "redirect_uri", "state", "code_challenge", "code_challenge_method"];
 
 /// Which tokens of one issuer are admitted, and into which tenant.
 #[derive(Clone, Debug)]
@@ -31,6 +58,22 @@ pub(crate) struct Issuer {
     pub(crate) max_token_age: Option<Duration>,
     pub(crate) require: Vec<Requirement>,
     pub(crate) tenant: TenantRule,
+    pub(crate) roles: RoleRule,
+    /// The public client that the console and `flow login` sign in as.
+    pub(crate) client_id: Option<String>,
+    pub(crate) scopes: Vec<String>,
+    pub(crate) sign_in_parameters: Vec<(String, String)>,
+    /// What its tokens have in `aud` in place of the protected resource's URL.
+    pub(crate) resource_audience: Option<String>,
+}
+
+/// A caller has the highest role that the claim gives, and else the default. With neither, they are refused.
+#[derive(Clone, Debug)]
+pub(crate) struct RoleRule {
+    pub(crate) claim: Option<String>,
+    /// From the claim's values.
+    pub(crate) map: BTreeMap<String, CallerRole>,
+    pub(crate) default: Option<CallerRole>,
 }
 
 #[derive(Clone, Debug)]
@@ -92,8 +135,19 @@ fn read_oidc(entry: &mut Fields<'_, '_>, name: String) -> Option<Issuer> {
         max_token_age: entry.optional("max_token_age", token_age),
         require: entry.optional("require", restriction(requirement)).unwrap_or_default(),
         tenant: tenant_rule(entry),
+        roles: role_rule(entry),
+        client_id: entry.optional("client_id", scalar),
+        scopes: entry.optional("scopes", restriction(word)).unwrap_or_default(),
+        sign_in_parameters: entry.optional("sign_in_parameters", parameters).unwrap_or_default(),
+        resource_audience: entry.optional("resource_audience", word),
         issuer: entry.required("issuer", issuer_url)?,
     };
+    if issuer.resource_audience.as_ref().is_some_and(|audience| !issuer.audiences.contains(audience)) {
+        entry.refuse("resource_audience", "`resource_audience` is not among the `audiences`; add it there too");
+    }
+    if issuer.client_id.is_none() {
+        entry.refuse("sign_in_parameters", "`sign_in_parameters` needs the `client_id` to sign in as; add it");
+    }
     if let Some(claims) = missing_owner_claims(&issuer) {
         let message = format!(
             "this issuer gives tokens to anybody with an account; say whose to accept with `require: [{{claim: {}, \
@@ -146,6 +200,35 @@ fn tenant_rule(entry: &mut Fields<'_, '_>) -> TenantRule {
     }
     entry.refuse("namespace", "`namespace` and `namespace_claim` both name the tenant; keep one");
     TenantRule::Claim(entry.optional("namespace_claim", word).unwrap_or_default(), map)
+}
+
+fn role_rule(entry: &mut Fields<'_, '_>) -> RoleRule {
+    let claim = entry.optional("role_claim", word);
+    if !entry.has("role_claim") {
+        entry.refuse("role_map", "`role_map` needs a `role_claim` whose values it maps; add one");
+    }
+    let map = entry.optional("role_map", |reader, node, what| {
+        let pairs = reader.pairs(node, what)?.iter();
+        Some(pairs.filter_map(|pair| Some((pair.key.clone(), role(reader, &pair.value, "a role")?))).collect())
+    });
+    let by_name = || CallerRole::ALL.into_iter().map(|role| (role.to_string(), role)).collect();
+    let default = entry.optional("default_role", role).or(claim.is_none().then_some(CallerRole::Author));
+    RoleRule { claim, map: map.unwrap_or_else(by_name), default }
+}
+
+fn role(reader: &mut Reader, node: &Node, what: &str) -> Option<CallerRole> {
+    let role = word(reader, node, what)?.parse::<CallerRole>();
+    checked(reader, node, role)
+}
+
+fn parameters(reader: &mut Reader, node: &Node, what: &str) -> Option<Vec<(String, String)>> {
+    let pairs = reader.pairs(node, what)?.iter().filter_map(|pair| {
+        if OWN_PARAMETERS.contains(&pair.key.as_str()) {
+            reader.error(pair.key_span, format!("a sign-in sets `{}` itself; remove it", pair.key));
+        }
+        Some((pair.key.clone(), scalar(reader, &pair.value, "a parameter")?))
+    });
+    Some(pairs.collect())
 }
 
 fn tenant(reader: &mut Reader, node: &Node, what: &str) -> Option<Tenant> {

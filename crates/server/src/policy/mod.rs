@@ -9,11 +9,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use flowstate_backend::Tenant;
 use flowstate_runtime::AUTH_POLICY_KEYS;
+use flowstate_tasks::TenantLimits;
 use flowstate_tasks::secrets::Access;
 use flowstate_yaml::{Node, Options, Problems, Reader};
 
 use self::fields::{Fields, word};
-pub(crate) use self::issuer::{Issuer, Requirement, TenantRule};
+pub(crate) use self::issuer::{Issuer, Requirement, RoleRule, TenantRule};
 
 /// Whose tokens a server accepts, and who may read which secret.
 #[derive(Clone, Debug, Default)]
@@ -26,6 +27,8 @@ pub struct AuthPolicy {
     pub(crate) mtls: Vec<String>,
     /// The section `tenancy:`, if the file has it.
     pub tenancy: Option<Namespaces>,
+    /// The section `limits:`.
+    pub limits: TenantLimits,
     has_federation: bool,
 }
 
@@ -48,7 +51,7 @@ impl Namespaces {
 }
 
 /// The tenants that `tenancy:` gives a place for their runs.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Tenancy {
     All,
     Only(BTreeSet<Tenant>),
@@ -72,14 +75,26 @@ impl AuthPolicy {
                 mtls,
                 tenancy: file.optional("tenancy", read_tenancy),
                 has_federation: file.optional("federation", federation::check).is_some(),
+                limits: file
+                    .written("limits")
+                    .map(|section| TenantLimits::read(file.reader, section))
+                    .unwrap_or_default(),
                 secrets: file.written("secrets").map(|section| Access::read(reader, section)),
             }
         })
     }
 
-    /// Whether `issuer` is an OIDC issuer here, with `audience` among its audiences.
-    pub fn trusts(&self, issuer: &str, audience: &str) -> bool {
-        self.issuers.iter().any(|entry| entry.issuer == issuer && entry.audiences.iter().any(|own| own == audience))
+    /// Whether it names anybody whose JWTs to accept.
+    pub fn has_issuers(&self) -> bool {
+        !self.issuers.is_empty()
+    }
+
+    /// The entries of `issuer` that can admit a token for the protected `resource`.
+    pub(crate) fn entries_for(&self, issuer: &str, resource: &str) -> impl Iterator<Item = &Issuer> {
+        let serves = move |entry: &Issuer| {
+            entry.resource_audience.is_some() || entry.audiences.iter().any(|own| own == resource)
+        };
+        self.issuers.iter().filter(move |entry| entry.issuer == issuer && serves(entry))
     }
 
     /// What a server should say at start about the parts of the file that it cannot act on.

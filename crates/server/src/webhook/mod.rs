@@ -9,7 +9,7 @@ use std::sync::Arc;
 use flowstate_api::{Code, Refusal, Status, pb};
 use flowstate_backend::{Backend, Definition, Saver, Tenant, WorkflowRef};
 use flowstate_engine::{Identity, SecretRef, WEBHOOK_ISSUER};
-use flowstate_service::Caller;
+use flowstate_service::{Caller, CallerRole};
 use flowstate_tasks::secrets::Providers;
 use flowstate_tasks::webhook::Webhook;
 use flowstate_tasks::{Secret, Unavailable};
@@ -157,6 +157,6 @@ impl Webhooks {
             deployment: self.deployment.clone(),
             ..Identity::default()
         };
-        Caller { identity, local: false, has_other_issuers: false }
+        Caller { identity, local: false, has_other_issuers: false, role: CallerRole::Author }
     }
 }

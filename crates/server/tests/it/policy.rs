@@ -43,8 +43,11 @@ fn a_policy_with_every_section_is_read_however_it_was_saved() {
     for bytes in [WHOLE.into(), marked.encode_utf16().flat_map(u16::to_le_bytes).collect(), marked.into_bytes()] {
         let policy = AuthPolicy::parse(&bytes).unwrap();
         assert!(policy.secrets.is_some());
-        assert!(policy.trusts("https://login.example.com/realm", "https://flow.example.com/mcp"));
-        assert!(!policy.trusts("https://gitlab.example.com", "https://flow.example.com/mcp"));
+        let trusts = |issuer: &str, resource: &str| {
+            flowstate_server::ProtectedResource::new(resource.parse().unwrap(), vec![issuer.into()], &policy).is_ok()
+        };
+        assert!(trusts("https://login.example.com/realm", "https://flow.example.com/mcp"));
+        assert!(!trusts("https://gitlab.example.com", "https://flow.example.com/mcp"));
         assert_eq!(policy.warnings().count(), 2);
     }
 }
@@ -104,7 +107,7 @@ fn a_restriction_left_blank_is_a_fault() {
 #[test]
 fn a_server_refuses_by_name_what_it_cannot_enforce() {
     let refusal = |text: &str| {
-        Authenticator::new(&AuthPolicy::parse(text.as_bytes()).unwrap(), Attribution::default()).err().unwrap()
+        Authenticator::new(&AuthPolicy::parse(text.as_bytes()).unwrap(), None, Attribution::default()).err().unwrap()
     };
     assert!(refusal(&format!("issuers: [{{{MTLS}}}]")).0.contains("\"mesh\" has `kind: mtls`"));
     assert!(refusal("secrets: {allow: ['true']}").0.contains("no `issuers:`"));

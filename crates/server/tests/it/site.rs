@@ -52,7 +52,8 @@ impl Plan {
 
     pub(crate) fn under(policy: &str) -> Self {
         let attribution = Attribution { deployment: "test".into(), claims: vec!["role".into(), "level".into()] };
-        let authenticator = Authenticator::new(&AuthPolicy::parse(policy.as_bytes()).unwrap(), attribution).unwrap();
+        let authenticator =
+            Authenticator::new(&AuthPolicy::parse(policy.as_bytes()).unwrap(), None, attribution).unwrap();
         Self { authenticator, ..Self::anonymous() }
     }
 

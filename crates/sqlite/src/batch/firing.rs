@@ -228,6 +228,19 @@ impl Batch<'_> {
             Origin { workflow_id: named.workflow_id, run_id: Uuid::now_v7().to_string(), ..template.origin().clone() };
         origin.trigger.scheduled_at = Some(firing.nominal.timestamp());
         let run = template.with_origin(origin);
+        match self.check_room(&run) {
+            Err(Error::Refused(why)) => {
+                let (schedule, workflow) = (description.name.clone(), description.workflow_name.clone());
+                self.after
+                    .reports
+                    .push(Report::Trouble(format!("schedule {schedule}: a firing started no run: {}", why.message)));
+                let text = format!("A firing of the schedule {schedule} started no run: {}.", why.message);
+                let missed =
+                    pb::Notification { tenant: named.tenant.0, workflow, schedule, text, ..Default::default() };
+                return self.notify(Topic::ScheduleMissed, missed);
+            }
+            other => other?,
+        }
         let row = NewRow {
             origin: run.origin(),
             workflow: &schedule.workflow,

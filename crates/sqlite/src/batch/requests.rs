@@ -26,6 +26,7 @@ impl Batch<'_> {
             return Ok(started);
         }
         let NewRun { definition, run, reason, request, signal, saver } = &new;
+        self.check_room(run)?;
         let rights = &self.shared.config.rights_for(saver.as_ref())?;
         executors::note_profile(self.db, &self.shared.config)?;
         workflows::store(self.db, definition)?;

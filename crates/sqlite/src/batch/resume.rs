@@ -45,6 +45,10 @@ impl Batch<'_> {
         };
         schedule.map(|schedule| self.check_overlap(named, stopped.key, schedule)).transpose()?;
         let rights = corrected.as_ref().map(|corrected| self.rights_of(named, &stopped, corrected)).transpose()?;
+        // A held run is open, and its successor takes its place.
+        if held.is_none() {
+            self.check_room(run)?;
+        }
         if resumed.is_dry_run {
             return Ok(());
         }

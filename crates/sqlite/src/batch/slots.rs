@@ -1,7 +1,8 @@
 //! Concurrency keys. Of the open runs with one key, exactly one has started, and the others wait in order of arrival.
 
 use flowstate_api::pb::concurrency::OnConflict;
-use flowstate_backend::Slot;
+use flowstate_api::{Code, Status};
+use flowstate_backend::{Slot, Tenant};
 use flowstate_engine::{Event, Run};
 
 use super::Batch;
@@ -21,6 +22,27 @@ pub(super) enum Added {
 }
 
 impl Batch<'_> {
+    /// Refuses `run` if its tenant has as many open runs as it may. One that its concurrency key will join to another,
+    /// or put in place of another, adds none.
+    pub(super) fn check_room(&self, run: &Run) -> Result<()> {
+        let tenant = Tenant::of(&run.origin().identity);
+        let Some(most) = self.shared.config.profile.tasks.get().limit_of(&tenant.0).open_runs else { return Ok(()) };
+        let adds_none = match Slot::of(run) {
+            Some(Slot { digest, on_conflict: OnConflict::ON_CONFLICT_LATEST }) => {
+                slots::next(self.db, &digest)?.is_some()
+            }
+            Some(slot) if !slot.queues() => slots::holder(self.db, &slot.digest)?.is_some(),
+            _ => false,
+        };
+        if adds_none || runs::count_open(self.db, &tenant, most)? < most {
+            return Ok(());
+        }
+        let message = format!(
+            "the tenant has {most} open runs, which is its limit; end some, or have the operator raise it under `limits:` in the auth policy"
+        );
+        Err(Status::new(Code::ResourceExhausted, message).into())
+    }
+
     /// Writes the row and the first journal entry of a run that has not started, as its `on_conflict` says.
     pub(super) fn add(&mut self, run: &Run, row: &NewRow<'_>) -> Result<Added> {
         let slot = Slot::of(run);

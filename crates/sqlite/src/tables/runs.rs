@@ -246,6 +246,13 @@ pub(crate) fn wake_owned(db: &Connection, owner: ExecutorId) -> Result<()> {
     db.change("UPDATE runs SET wake_at = 0 WHERE owner = ? AND owner != 0", [owner]).map(drop)
 }
 
+/// How many open runs the tenant has, up to `most`.
+pub(crate) fn count_open(db: &Connection, tenant: &Tenant, most: u32) -> Result<u32> {
+    let sql =
+        "SELECT count(*) FROM (SELECT 1 FROM runs INDEXED BY runs_open WHERE tenant = ? AND closed_at IS NULL LIMIT ?)";
+    db.one(sql, params![tenant.0, most], first)
+}
+
 pub(crate) fn open_of(db: &Connection, schedule: ScheduleKey, count: usize) -> Result<Vec<RunKey>> {
     db.all(
         "SELECT id FROM runs WHERE schedule = ? AND closed_at IS NULL LIMIT ?",

@@ -100,7 +100,7 @@ async fn attempt(options: &WorkerOptions, start: Start, stop: Stop) -> Result<Ac
         return Ok(report(Event::TaskFinished { address, attempt, took: Duration::ZERO, result }, Vec::new()));
     }
     let requester = Requester { identity, workflow: call.workflow, run_id: call.run_id };
-    let place = tasks.place_for(&request).now_or_never().flatten();
+    let place = tasks.place_for(&requester.identity.namespace, &request).now_or_never().flatten();
     if place.is_none() && !is_lost {
         return Ok(report(handed_back(&request, NO_ROOM, NO_ROOM_PAUSE), Vec::new()));
     }
