@@ -94,7 +94,7 @@ struct Test {
 /// The links to gates then point there. Only those pages and webhooks answer under that name.
 #[derive(Args)]
 struct SetPublicUrl {
-    /// Such as https://flow.example.com
+    #[arg(help = "Such as https://flow.example.com")]
     url: Option<PublicUrl>,
 
     /// Point links at this machine again
