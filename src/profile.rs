@@ -118,15 +118,16 @@ impl Profile {
     ) -> Console {
         // Nothing can connect to the address that stands for all of them.
         let url = url.replace("//0.0.0.0:", "//localhost:").replace("//[::]:", "//localhost:");
-        if let Some(store) = store.clone() {
+        let outboxes = services.backend().outboxes();
+        for outbox in outboxes.iter().cloned() {
             let warn = Arc::new(|cause| tracing::warn!(cause, "a notification was not sent"));
-            tokio::spawn(Sender { store, config: self.config.clone(), url: url.clone(), warn }.run(stop.clone()));
+            tokio::spawn(Sender { outbox, config: self.config.clone(), url: url.clone(), warn }.run(stop.clone()));
         }
         let has_secret_rules = self.auth.as_ref().is_some_and(|policy| policy.secrets.is_some());
         let server = (self.role == Role::Server).then_some(ServerFacts { has_secret_rules });
         Console {
             services,
-            operator: Operator { config: self.config.clone(), store, tenant: Tenant::default(), server },
+            operator: Operator { config: self.config.clone(), store, outboxes, tenant: Tenant::default(), server },
             url,
             team,
         }
@@ -165,12 +166,10 @@ impl Profile {
     }
 }
 
-/// Has `authenticator` trust the issuers that the file at `path` names, as it is edited. `check` can refuse an edit.
-pub(crate) fn follow_auth_policy(path: PathBuf, authenticator: Authenticator, check: fn(&AuthPolicy) -> Outcome) {
+/// Has `authenticator` trust the issuers that the file at `path` names, as it is edited.
+pub(crate) fn follow_auth_policy(path: PathBuf, authenticator: Authenticator) {
     files::follow("the auth policy", vec![path.clone()], move || {
-        let policy = read_auth_policy(&path)?;
-        check(&policy)?;
-        authenticator.follow(&policy).map_err(Failure::new)
+        authenticator.follow(&read_auth_policy(&path)?).map_err(Failure::new)
     });
 }
 

@@ -6,7 +6,7 @@ use flowstate_runtime::{ExecutorMode, Role};
 
 use crate::deployment::{Embedded, Purpose};
 use crate::failure::Outcome;
-use crate::flags::{Given, Grace, Policy, StoreFlags, refuse_ignored};
+use crate::flags::{Given, Grace, LogFlags, MetricsFlag, Policy, StoreFlags, refuse_ignored};
 use crate::profile::Profile;
 use crate::runtime;
 use crate::temporal::WorkerFlags;
@@ -29,26 +29,40 @@ pub(crate) struct Worker {
     store: Given<StoreFlags>,
 
     #[command(flatten)]
+    metrics: MetricsFlag,
+    #[command(flatten)]
     temporal: WorkerFlags,
 }
 
 impl Worker {
     pub(crate) fn run(self) -> Outcome {
+        LogFlags::TEXT.with(false, || self.work())
+    }
+
+    fn work(&self) -> Outcome {
         let identity = self.store.typed().filter(|flag| flag.starts_with("--as-"));
         refuse_ignored(
             identity,
             "on a worker, which executes every tenant's runs as whoever started them; leave it out",
         )?;
         if let Some(assignment) = self.temporal.choose(self.store.db.flag())? {
-            return assignment.work(self.profile(Role::Server)?.tasks(), self.grace.worker_stop_timeout, log_line);
+            return assignment.work(
+                self.profile(Role::Server)?.tasks(),
+                self.grace.worker_stop_timeout,
+                &self.metrics,
+                log_line,
+            );
         }
         let purpose = Purpose::with(self.profile(Role::Worker)?, ExecutorMode::All);
+        // Before the store is opened, which starts executing runs.
+        let metrics = runtime::block_on(self.metrics.bind())?;
         Embedded::with(
             &self.store,
             purpose.on_log(|id, record| Some(log_line(id, &record))).with_grace(self.grace.worker_stop_timeout),
             async |embedded| {
                 let stop = runtime::leave_on_interrupt()?;
                 embedded.store.ready().await?;
+                metrics.serve(Some(embedded.store.clone()));
                 terminal::tell(format_args!("{SUCCESS}ready{SUCCESS:#} to execute runs and fire schedules"));
                 stop.cancelled().await;
                 Ok(())

@@ -121,7 +121,13 @@ impl Embedded {
         let service_command = profile.service_command(&flags.db)?;
         let Profile { name, config, words, .. } = profile;
         let grants = name.map(|profile| {
-            let operator = Operator { server: None, config, store: Some(store.clone()), tenant: Tenant::of(&identity) };
+            let operator = Operator {
+                server: None,
+                config,
+                store: Some(store.clone()),
+                outboxes: Vec::new(),
+                tenant: Tenant::of(&identity),
+            };
             Arc::new(Grants { operator, service: service.clone(), profile, asked: Default::default() })
         });
         Ok(Self { service, store, identity, flags: flags.db.words()? + &tenant, service_command, grants, words })

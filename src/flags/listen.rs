@@ -85,6 +85,9 @@ enum Format {
 }
 
 impl LogFlags {
+    /// For a command whose other lines are text.
+    pub(crate) const TEXT: Self = Self { log_format: Some(Format::Text) };
+
     /// Does `work` with logs and traces on, and flushes them afterwards.
     pub(crate) fn with<T>(&self, verbose: bool, work: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
         self.writing(verbose, terminal::tell, work)
@@ -104,8 +107,10 @@ impl LogFlags {
         };
         let stderr = Background::writing(write).map_err(Failure::no_thread)?;
         let sink = stderr.clone();
+        let flushed = stderr.clone();
         let telemetry =
-            Telemetry::start(format, verbose, move |line| sink.offer(safe_json(line))).map_err(Failure::new)?;
+            Telemetry::start(format, verbose, move |line| sink.offer(safe_json(line)), move || flushed.try_flush())
+                .map_err(Failure::new)?;
         let outcome = work();
         drop(telemetry);
         stderr.flush();

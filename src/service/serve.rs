@@ -7,7 +7,7 @@ use clap::Args;
 
 use flowstate_backend::Tenant;
 
-use flowstate_runtime::{ExecutorMode, Store};
+use flowstate_runtime::{ExecutorMode, Store, keep_audit_log};
 use flowstate_server::{Address, Attribution, Authenticator, Console, Listener, Services, Transport, Webhooks};
 
 use super::folder::State;
@@ -16,7 +16,7 @@ use super::{Folder, log};
 use crate::commands::version::VERSION;
 use crate::deployment::log_report;
 use crate::failure::{Failure, Outcome};
-use crate::flags::{ConfigFlag, Db, DeliveryLimit, Grace, LogFlags, listen_address};
+use crate::flags::{ConfigFlag, Db, DeliveryLimit, Grace, LogFlags, MetricsFlag, listen_address};
 use crate::profile::Profile;
 use crate::{runtime, terminal};
 
@@ -42,6 +42,8 @@ pub(crate) struct Settings {
     #[command(flatten)]
     pub(crate) db: Db,
 
+    #[command(flatten)]
+    pub(crate) metrics: MetricsFlag,
     #[command(flatten)]
     logs: LogFlags,
 }
@@ -89,7 +91,7 @@ impl Settings {
         let (address, profile) = (self.address()?, self.config.start_service()?);
         runtime::block_on(async {
             if !is_up {
-                Listener::bind(&address, Transport::Plain).await?;
+                let _held_together = (Listener::bind(&address, Transport::Plain).await?, self.metrics.bind().await?);
             }
             let store = self.open(&profile, ExecutorMode::None)?;
             let verdict = store.check_writable().await;
@@ -105,9 +107,12 @@ impl Settings {
             let stop = runtime::leave_on_interrupt()?;
             // Everything that can fail comes before opening the store, which starts executing runs.
             let listener = Listener::bind(&address, Transport::Plain).await?;
+            let metrics = self.metrics.bind().await?;
             let _lock = folder.lock()?;
             let store = self.open(&profile, ExecutorMode::All)?;
             store.ready().await?;
+            keep_audit_log(store.clone(), profile.config.clone(), stop.clone()).await?;
+            metrics.serve(Some(store.clone()));
             runtime::suspend_between_commits(&store);
 
             let url = listener.url();

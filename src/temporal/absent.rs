@@ -11,6 +11,7 @@ use flowstate_server::AuthPolicy;
 use flowstate_tasks::{Live, Tasks};
 
 use crate::failure::Outcome;
+use crate::flags::MetricsFlag;
 use crate::unsupported::TEMPORAL;
 
 #[derive(Args)]
@@ -38,7 +39,7 @@ impl WorkerFlags {
 }
 
 impl Placement {
-    pub(crate) async fn connect(self, _auth: Option<&AuthPolicy>) -> Outcome<(Arc<dyn Backend>, String)> {
+    pub(crate) async fn connect(self, _: Option<&AuthPolicy>, _: Live<Tasks>) -> Outcome<(Arc<dyn Backend>, String)> {
         match self {}
     }
 }
@@ -48,6 +49,7 @@ impl Assignment {
         self,
         _: Live<Tasks>,
         _grace: Duration,
+        _: &MetricsFlag,
         _log_line: fn(&str, &pb::LogRecord) -> String,
     ) -> Outcome {
         match self {}

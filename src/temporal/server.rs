@@ -8,6 +8,7 @@ use std::time::Duration;
 use clap::Args;
 use flowstate_backend::Backend;
 use flowstate_server::AuthPolicy;
+use flowstate_tasks::{Live, Tasks};
 use flowstate_temporal::{Cluster, Connection, DEFAULT_MAX_STEPS, DroppedFirings, Layout, Target};
 
 use super::Shared;
@@ -49,12 +50,16 @@ impl ServerFlags {
 
 impl Placement {
     /// The back end, and where it is in words.
-    pub(crate) async fn connect(self, auth: Option<&AuthPolicy>) -> Outcome<(Arc<dyn Backend>, String)> {
+    pub(crate) async fn connect(
+        self,
+        auth: Option<&AuthPolicy>,
+        tasks: Live<Tasks>,
+    ) -> Outcome<(Arc<dyn Backend>, String)> {
         let tenancy = auth.and_then(|policy| policy.tenancy.clone()).unwrap_or_default();
         let layout = Layout { namespaces: tenancy.listed, default_namespace: tenancy.default, ..self.layout };
         let connection = Connection::open(self.target).await?;
         let place = connection.to_string();
-        let cluster = Arc::new(Cluster::new(connection, layout));
+        let cluster = Arc::new(Cluster::new(connection, layout, tasks));
         cluster.ready().await?;
         tokio::spawn(log_dropped_firings(cluster.clone()));
         Ok((cluster, place))

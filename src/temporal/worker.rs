@@ -13,7 +13,7 @@ use flowstate_temporal::{Connection, Target, Version, Worker, WorkerOptions, tas
 
 use super::{HEADING, Shared};
 use crate::failure::{Failure, Outcome};
-use crate::flags::text_or;
+use crate::flags::{MetricsFlag, text_or};
 use crate::runtime;
 use crate::terminal::{self, Background, SUCCESS, Safe};
 
@@ -109,6 +109,7 @@ impl Assignment {
         self,
         tasks: Live<Tasks>,
         grace: Duration,
+        metrics: &MetricsFlag,
         log_line: fn(&str, &pb::LogRecord) -> String,
     ) -> Outcome {
         let Self { target, task_queue, tenant, version } = self;
@@ -116,6 +117,7 @@ impl Assignment {
             let stderr = Background::start().map_err(Failure::no_thread)?;
             let logs = stderr.clone();
             let on_log = Arc::new(move |id: &str, record| logs.tell(log_line(id, &record)));
+            metrics.bind().await?.serve(None);
             let connection = Connection::open(target).await?;
             let place = format!("{connection}, task queue {task_queue}");
             let worker =

@@ -36,7 +36,7 @@ pub(crate) fn flush_child_log() {
 
 enum Item {
     Line(String),
-    /// Dropped once all before it are written.
+    /// Answered once all before it are written.
     Mark(mpsc::Sender<()>),
 }
 
@@ -65,9 +65,13 @@ impl Background {
     }
 
     pub(crate) fn flush(&self) {
+        self.try_flush();
+    }
+
+    /// As [`flush`](Self::flush), and says whether the lines were written in time.
+    pub(crate) fn try_flush(&self) -> bool {
         let (mark, passed) = mpsc::channel();
-        drop(self.0.try_send(Item::Mark(mark)));
-        let _passed_or_stalled = passed.recv_timeout(FLUSH_LIMIT);
+        self.0.try_send(Item::Mark(mark)).is_ok() && passed.recv_timeout(FLUSH_LIMIT).is_ok()
     }
 }
 
@@ -86,7 +90,9 @@ fn write(items: &mpsc::Receiver<Item>, sink: &dyn Fn(String)) {
         if !lines.is_empty() {
             sink(lines.join("\n"));
         }
-        drop(marks);
+        for mark in marks {
+            let _gave_up_waiting = mark.send(());
+        }
         thread::sleep(GATHERING);
     }
 }

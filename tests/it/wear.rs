@@ -119,7 +119,7 @@ fn with_large_runs() -> Project {
         "inputs: {doc: {type: string, required: true}}\nsteps: [{id: a, value: size(inputs.doc)}]",
     ));
     for tenant in ["", "", "", "shop"] {
-        let doc = format!("doc={}", format!("CARD-{tenant}-4111 ").repeat(5000));
+        let doc = format!("doc={}", format!("CARD-{tenant}-4111 ").repeat(8000));
         project.flow(&["run", "w.yaml", "--input", &doc, "--as-namespace", tenant]).exits(0);
     }
     std::thread::sleep(Duration::from_millis(1100));

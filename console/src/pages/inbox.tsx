@@ -1,6 +1,5 @@
 // What needs a person: questions, requests for permissions, and failures.
 
-import { Code, ConnectError } from "@connectrpc/connect";
 import { useState } from "preact/hooks";
 
 import { flow } from "../api";
@@ -40,10 +39,7 @@ async function load(signal: AbortSignal) {
   const [asking, troubled, status] = await Promise.all([
     firstRuns("asking", signal),
     firstRuns("troubled", signal, (run) => !hidden.has(run.runId)),
-    // A server on Temporal has no status.
-    flow.getStatus({}, { signal }).catch((error) => {
-      if (ConnectError.from(error).code !== Code.Unimplemented) throw error;
-    }),
+    flow.getStatus({}, { signal }),
   ]);
   return { asking, troubled, status };
 }
@@ -76,19 +72,19 @@ export function InboxPage({ inbox }: { inbox: ReturnType<typeof useInbox> }) {
       <Loaded query={inbox.query}>
         {({ asking, troubled, status }) => (
           <>
-            {status?.stuckChannels.map(({ name, waiting, error }) => (
+            {status.stuckChannels.map(({ name, waiting, error }) => (
               <Callout key={name} tone="warn">
                 The channel <a href={href(["settings", "notifications"])}>{name}</a> has{" "}
                 {count(waiting, "notification")} waiting: <Explained text={error} />
               </Callout>
             ))}
-            {status?.unattended.map(({ profile, runs, schedules, remedy }) => (
+            {status.unattended.map(({ profile, runs, schedules, remedy }) => (
               <Callout key={profile + remedy} tone="warn">
                 Nothing is executing {count(runs, "run")} and {count(schedules, "schedule")}.{" "}
                 <Explained text={sentence(remedy)} />
               </Callout>
             ))}
-            {status?.schedules.map(
+            {status.schedules.map(
               ({ name, lastMissedTime }) =>
                 lastMissedTime && (
                   <Callout key={name} tone="plain">

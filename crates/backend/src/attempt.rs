@@ -8,7 +8,10 @@ use flowstate_cel::Timestamp;
 use flowstate_engine::{Event, Identity, Need, Run, TaskError, TaskRequest};
 use flowstate_tasks::state::Keys;
 use flowstate_tasks::{Context, Tasks};
+use opentelemetry::trace::FutureExt;
 use tokio_util::sync::CancellationToken;
+
+use crate::{RUN_METRICS, traces};
 
 /// The run that asks for an attempt.
 pub struct Requester {
@@ -62,23 +65,35 @@ impl Attempt {
         now: impl Fn() -> Timestamp + Send + Sync + 'static,
         instant: impl Fn() -> Instant,
     ) -> Ended {
-        let Self { tasks, request, requester: Requester { identity, workflow, run_id }, is_lost, denied, state } = self;
+        let Self { tasks, request, requester, is_lost, denied, state } = self;
         if is_lost {
             // Only the server that has the task can say whether it may be repeated, and it may still be starting.
             stop.run_until_cancelled(tasks.catalogs().for_tasks(&[&request.resolved().task])).await;
-            return Ended { event: lost(&tasks, &request), logs: Vec::new() };
+            let event = lost(&tasks, &request);
+            RUN_METRICS.count_attempt(&event);
+            return Ended { event, logs: Vec::new() };
         }
+        let span = traces::start_attempt(&requester, &request);
+        let Requester { identity, workflow, run_id } = requester;
         let (sink, logged) = mpsc::channel();
         let logs = Arc::new(move |record| drop(sink.send((now(), record))));
         let context = Context { identity, workflow, run_id, local: false, logs, state };
         let began = instant();
-        let result = tasks.attempt(&request, &context, stop).await.map_err(|mut error| {
+        let attempt = tasks.attempt(&request, &context, stop);
+        let result = match &span {
+            Some(span) => attempt.with_context(span.clone()).await,
+            None => attempt.await,
+        };
+        let result = result.map_err(|mut error| {
             error.need.take_if(|need| denied.iter().any(|it| (it.kind, &it.name) == (need.kind, &need.name)));
             TaskError { is_deferred: error.is_deferred || error.need.is_some(), ..error }
         });
         let logs = logged.try_iter().map(|(at, record)| record.stamped(at, &request.address)).collect();
         let took = instant() - began;
-        Ended { event: Event::TaskFinished { address: request.address, attempt: request.attempt, took, result }, logs }
+        span.iter().for_each(|span| traces::end_attempt(span, result.as_ref().err()));
+        let event = Event::TaskFinished { address: request.address, attempt: request.attempt, took, result };
+        RUN_METRICS.count_attempt(&event);
+        Ended { event, logs }
     }
 }
 

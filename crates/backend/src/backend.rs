@@ -1,26 +1,36 @@
 //! What the service needs of wherever runs are kept and executed.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use flowstate_api::{Code, Status, pb};
+use flowstate_api::{Status, pb};
 use flowstate_engine::{Address, Delivery, Identity, TaskUse};
 
 use crate::{
-    Listed, NewRun, NewSchedule, NewVersion, Recorded, ResumedRun, RunRef, Saver, ScheduleChange, ScheduleRef,
-    Selection, Started, StoredRun, Tenant, TimelinePage, Until, Version, WorkflowRef,
+    Census, Listed, NewRun, NewSchedule, NewVersion, Outbox, Recorded, ResumedRun, RunRef, Saver, ScheduleChange,
+    ScheduleRef, Selection, Started, StoredRun, Tenant, TimelinePage, Until, Version, WorkflowRef,
 };
 
 /// How often a back end that cannot tell of changes says that there may have been one.
 const CHANGE_POLL: Duration = Duration::from_secs(3);
 
-/// Keeps runs and schedules, and has them executed. It knows tenants, but nothing of callers.
+/// Keeps runs and schedules, and has them executed. It knows tenants, and callers only for its audit lines.
 ///
 /// What a method acknowledges is on disk. Another tenant's run or schedule is reported as missing.
 #[async_trait]
 pub trait Backend: Send + Sync {
     /// Says whether work could be accepted now.
     async fn ready(&self) -> Result<(), Status>;
+
+    /// The same back end, which writes an [audit line](crate::AuditLine) for each change, naming `caller`.
+    fn audited(&self, caller: Identity) -> Arc<dyn Backend>;
+
+    /// Where its notifications wait.
+    fn outboxes(&self) -> Vec<Arc<dyn Outbox>>;
+
+    /// Counts what is open.
+    async fn census(&self) -> Result<Census, Status>;
 
     /// Whether its methods run all CPU-heavy work on other threads, so that calling them never blocks the caller's
     /// thread for long.
@@ -58,29 +68,21 @@ pub trait Backend: Send + Sync {
     async fn terminate(&self, run: &RunRef, reason: &str) -> Result<(), Status>;
 
     /// All that happened to the run, for a replay. Not redacted.
-    async fn journal(&self, _run: &RunRef) -> Result<Recorded, Status> {
-        Err(no_journal())
-    }
+    async fn journal(&self, run: &RunRef) -> Result<Recorded, Status>;
 
     /// Starts a run that resumes a stopped run. The stopped run must still be the latest with
-    /// its workflow id.
-    async fn resume(&self, _run: ResumedRun) -> Result<(), Status> {
-        Err(no_journal())
-    }
+    /// its workflow id. A dry run gives no run id.
+    async fn resume(&self, run: ResumedRun) -> Result<Started, Status>;
 
-    /// Up to `count` of the tenant's runs, newest first, from after the one whose cursor is `after`.
-    async fn list(&self, tenant: &Tenant, after: Option<&str>, count: usize) -> Result<Vec<Listed>, Status>;
-
-    /// As [`list`](Self::list), but it may leave out runs that `selection` does not match.
-    async fn search(
+    /// Up to `count` of the tenant's runs, newest first, from after the one whose cursor is `after`. It may leave out
+    /// runs that `selection` does not match.
+    async fn list(
         &self,
         tenant: &Tenant,
-        _selection: &Selection,
+        selection: &Selection,
         after: Option<&str>,
         count: usize,
-    ) -> Result<Vec<Listed>, Status> {
-        self.list(tenant, after, count).await
-    }
+    ) -> Result<Vec<Listed>, Status>;
 
     /// Waits for up to `limit` until anything may have changed since `cursor` was given, and gives the next cursor.
     /// An empty cursor, or an unknown one, does not wait.
@@ -104,29 +106,19 @@ pub trait Backend: Send + Sync {
     async fn change_schedule(&self, schedule: &ScheduleRef, change: ScheduleChange) -> Result<(), Status>;
 
     /// Adds a version of a saved workflow, unless the latest is the same, and updates its schedule. Says whether it added one.
-    async fn save_workflow(&self, _version: NewVersion) -> Result<bool, Status> {
-        Err(only_on_store())
-    }
+    async fn save_workflow(&self, version: NewVersion) -> Result<bool, Status>;
 
     /// A version of a saved workflow, or with none, the latest.
-    async fn saved_version(&self, _workflow: &WorkflowRef, _version: Option<i32>) -> Result<Version, Status> {
-        Err(only_on_store())
-    }
+    async fn saved_version(&self, workflow: &WorkflowRef, version: Option<i32>) -> Result<Version, Status>;
 
     /// The tenant's saved workflows by name, or only the one named.
-    async fn list_workflows(&self, _tenant: &Tenant, _only: Option<&str>) -> Result<Vec<pb::SavedWorkflow>, Status> {
-        Err(only_on_store())
-    }
+    async fn list_workflows(&self, tenant: &Tenant, only: Option<&str>) -> Result<Vec<pb::SavedWorkflow>, Status>;
 
     /// Deletes a saved workflow, its versions and its schedule.
-    async fn delete_workflow(&self, _workflow: &WorkflowRef) -> Result<(), Status> {
-        Err(only_on_store())
-    }
+    async fn delete_workflow(&self, workflow: &WorkflowRef) -> Result<(), Status>;
 
     /// What of the tenant's work needs attention.
-    async fn overview(&self, _tenant: &Tenant) -> Result<pb::GetStatusResponse, Status> {
-        Err(only_on_store())
-    }
+    async fn overview(&self, tenant: &Tenant) -> Result<pb::GetStatusResponse, Status>;
 
     /// What a run that `identity` submitted now would lack of `uses`, and wait for.
     async fn needs(&self, _uses: &[TaskUse], _identity: &Identity, _saver: Option<&Saver>) -> Vec<pb::Need> {
@@ -137,17 +129,4 @@ pub trait Backend: Send + Sync {
     async fn lasting_notice(&self) -> String {
         String::new()
     }
-}
-
-fn only_on_store() -> Status {
-    Status::new(
-        Code::Unimplemented,
-        "saved workflows and the status need the embedded store; on Temporal, send the Flowfile each time",
-    )
-}
-
-fn no_journal() -> Status {
-    let message = "only a run on the embedded store can be debugged, exported or resumed; on Temporal, use its own \
-                   reset: `temporal workflow reset --workflow-id ID --event-id N --reason TEXT`";
-    Status::new(Code::Unimplemented, message)
 }

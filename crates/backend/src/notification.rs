@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use flowstate_api::{Refusal, pb, quoted, shell_word};
-use flowstate_engine::Run;
+use flowstate_engine::{Disclosure, Effect, Run, Status};
 
 use crate::{Tenant, failure_of};
 
@@ -85,8 +85,23 @@ pub fn asks_a_person(workflow_id: &str, gate: &pb::PendingWait) -> bool {
     gate.is_question() || !(gate.gathers || gate.address.contains('[') || workflow_id.starts_with(ENTITY_PREFIX))
 }
 
+/// What to tell of `effect`, which `run` has given. `was_held` is from before the effect.
+pub fn of_effect(run: &Run, effect: &Effect, was_held: bool) -> Option<(Topic, pb::Notification)> {
+    match (effect, run.status()) {
+        (Effect::GateOpened(address), _) => {
+            let gate = run.pending_wait(address, Disclosure::Redacted)?;
+            asks_a_person(&run.origin().workflow_id, &gate).then(|| (Topic::GateOpened, of_gate(run, gate)))
+        }
+        (Effect::Held, Status::Running) => Some((Topic::RunHeld, of_failure(run))),
+        // The failure of a held run was told when it was held.
+        (Effect::Finished, Status::Failed | Status::TimedOut) if !was_held => Some((Topic::RunFailed, of_failure(run))),
+        (Effect::Finished, Status::Completed) => Some((Topic::RunCompleted, of_run(run))),
+        _ => None,
+    }
+}
+
 /// For an open gate of `run`, as that shows it redacted.
-pub fn of_gate(run: &Run, gate: pb::PendingWait) -> pb::Notification {
+fn of_gate(run: &Run, gate: pb::PendingWait) -> pb::Notification {
     let mut text = gate.prompt;
     if text.is_empty() {
         text = format!("It waits for the signal {:?}.", gate.signal_name);
@@ -104,13 +119,13 @@ pub fn of_request(run: &Run, request: pb::PendingPermission) -> pb::Notification
 }
 
 /// For a run that has failed or is held.
-pub fn of_failure(run: &Run) -> pb::Notification {
+fn of_failure(run: &Run) -> pb::Notification {
     let command = format!("flow resume {}", shell_word(&run.origin().workflow_id));
     pb::Notification { text: failure_of(run).unwrap_or_default(), command, ..of_run(run) }
 }
 
 /// One that only names `run`.
-pub fn of_run(run: &Run) -> pb::Notification {
+fn of_run(run: &Run) -> pb::Notification {
     let origin = run.origin();
     pb::Notification {
         tenant: Tenant::of(&origin.identity).0,

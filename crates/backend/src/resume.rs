@@ -28,8 +28,6 @@ pub struct Recorded {
 pub struct ResumedRun {
     /// The one that stopped, with its run id.
     pub stopped: RunRef,
-    /// The run id of the new one.
-    pub run_id: String,
     /// The new one, which has not started.
     pub run: Run,
     /// Its workflow, if that was corrected. It then has the rights of whoever resumes it.

@@ -15,6 +15,14 @@ impl Tenant {
     pub fn of(identity: &Identity) -> Self {
         Self(identity.namespace.clone())
     }
+
+    /// The error for one run more than the tenant's limit of `most`.
+    pub fn too_many_runs(most: u32) -> Status {
+        let message = format!(
+            "the tenant has {most} open runs, which is its limit; end some, or have the operator raise it under `limits:` in the auth policy"
+        );
+        Status::new(Code::ResourceExhausted, message)
+    }
 }
 
 /// Names a run.
@@ -43,6 +51,18 @@ impl RunRef {
     /// The error for a run that cannot go on.
     pub fn unresumable(&self, why: impl Display) -> Status {
         Status::new(Code::FailedPrecondition, format!("run {:?} cannot be resumed: {why}", self.workflow_id))
+    }
+
+    /// The error for resuming a run while the run `other` has its concurrency key.
+    pub fn key_is_taken(&self, other: &str) -> Status {
+        self.unresumable(format_args!("run {other:?} has its concurrency key; resume it once that has ended"))
+    }
+
+    /// The error for resuming a run of a schedule while the run `other` of that schedule is open.
+    pub fn would_overlap(&self, other: &str) -> Status {
+        self.unresumable(format_args!(
+            "its schedule lets no two runs overlap, and {other:?} is open; resume it once that has ended"
+        ))
     }
 
     /// The error for resuming a run that is no longer the latest under its id.
@@ -138,6 +158,13 @@ pub struct Started {
     pub how: How,
 }
 
+impl Started {
+    /// A run that is new.
+    pub fn created(run_id: String) -> Self {
+        Self { holder: None, run_id, status: pb::run_response::Status::STATUS_RUNNING, how: How::Created }
+    }
+}
+
 /// How a request to start a run was met.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum How {
@@ -173,6 +200,16 @@ pub struct StoredRun {
     pub run: Option<Run>,
     /// Something that the reader should act on, or nothing.
     pub notice: String,
+}
+
+impl StoredRun {
+    /// The notice of a run that is held.
+    pub const HELD: &str = "it has failed and is held, with nothing undone; resume it, or cancel it to undo its steps";
+
+    /// The notice of a run that waits for the run `holder` to end.
+    pub fn queued_behind(holder: &str) -> String {
+        format!("it waits for its turn: run {holder:?} has its concurrency key")
+    }
 }
 
 /// One run of a listing.

@@ -13,6 +13,27 @@ use crate::asks_a_person;
 /// For how long a failure that nobody has resumed needs attention.
 pub const RECENT: Duration = Duration::from_hours(7 * 24);
 
+/// The most that each list of the status holds.
+pub const MAX_IN_STATUS: usize = 20;
+
+/// Leaves in `status` only the schedules that need attention, and cuts each list to [`MAX_IN_STATUS`].
+pub fn trim_status(status: &mut pb::GetStatusResponse, now: Timestamp) {
+    status.schedules.retain(|schedule| {
+        let missed = schedule.last_missed_time.as_option().and_then(time::from_timestamp);
+        missed.is_some_and(|time| now.since(time) < RECENT) || has_failed(&schedule.last_run)
+    });
+    let lengths = [status.waiting.len(), status.failed.len(), status.schedules.len()];
+    status.truncated = lengths.iter().any(|&count| count > MAX_IN_STATUS);
+    status.waiting.truncate(MAX_IN_STATUS);
+    status.failed.truncate(MAX_IN_STATUS);
+    status.schedules.truncate(MAX_IN_STATUS);
+}
+
+/// Whether `run` has ended as failed or timed out.
+pub fn has_failed(run: &pb::RunSummary) -> bool {
+    run.status == STATUS_FAILED || run.status == STATUS_TIMED_OUT
+}
+
 /// What a run must have. The default selects every run.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Selection {
@@ -69,7 +90,7 @@ impl Selection {
 
 impl Group {
     fn holds(self, run: &pb::RunSummary, now: Timestamp) -> bool {
-        let has_failed = run.status == STATUS_FAILED || run.status == STATUS_TIMED_OUT;
+        let has_failed = has_failed(run);
         let closed = run.close_time.as_option().and_then(time::from_timestamp);
         match self {
             Self::Open => run.status == STATUS_RUNNING,

@@ -14,6 +14,9 @@ pub struct Slot {
 }
 
 impl Slot {
+    /// Why a run is terminated under `latest` or `terminate_other`.
+    pub const SUPERSEDED: &str = "a newer run has its concurrency key";
+
     /// The slot that `run` needs, if its workflow has `concurrency`.
     pub fn of(run: &Run) -> Option<Self> {
         let concurrency = run.concurrency().ok()??;

@@ -9,6 +9,7 @@ use flowstate_cel::json::{Numbers, from_json};
 use flowstate_engine::Identity;
 use flowstate_service::{Caller, Service};
 use serde_json::{Value, json};
+use tokio::task::JoinSet;
 
 use crate::Work;
 
@@ -30,7 +31,7 @@ pub async fn eventually<T>(what: &str, probe: impl AsyncFn() -> Option<T>) -> T 
 
 #[derive(Clone)]
 pub struct Client {
-    backend: Arc<dyn Backend>,
+    pub(crate) backend: Arc<dyn Backend>,
     service: Service,
     pub work: Work,
 }
@@ -73,6 +74,14 @@ impl Client {
 
     pub async fn call(&self, method: &str, request: Value) -> Value {
         self.try_call(method, request).await.unwrap_or_else(|status| panic!("{method}: {status:?}"))
+    }
+
+    /// Makes the same call `count` times at once.
+    pub async fn race(&self, count: usize, method: &'static str, request: Value) -> Vec<Result<Value, Status>> {
+        let calls = std::iter::repeat_n((self.clone(), request), count);
+        JoinSet::from_iter(calls.map(|(client, request)| async move { client.try_call(method, request).await }))
+            .join_all()
+            .await
     }
 
     /// Asserts that the call is refused with `code`, in a message that has `words`.

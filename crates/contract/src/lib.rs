@@ -6,9 +6,14 @@
 pub mod approvals;
 mod client;
 pub mod listing;
+pub mod operations;
+pub mod recovery;
 pub mod runs;
+pub mod saved;
 pub mod schedules;
+pub mod settings;
 pub mod signals;
+pub mod state;
 pub mod submission;
 mod work;
 
@@ -66,6 +71,32 @@ macro_rules! backend_contract {
             schedules::a_bad_schedule_is_refused
             schedules::a_compiled_schedule_is_checked_as_text_is
             schedules::a_schedule_fires_when_it_is_meant_to
+            recovery::a_resumed_run_keeps_its_id_starter_and_request
+            recovery::an_unknown_outcome_must_be_confirmed
+            recovery::a_run_whose_entity_key_was_taken_is_not_resumed
+            recovery::the_workflow_says_who_may_resume_and_the_starter_still_may_not_approve
+            recovery::a_resumed_run_overlaps_no_other_of_its_schedule
+            recovery::of_several_resumes_at_once_one_starts_a_run
+            recovery::a_run_is_mended_with_an_edited_file_and_repeats_nothing
+            recovery::a_run_is_debugged_exported_and_shown_step_by_step
+            settings::a_queue_moves_on_however_a_run_ends
+            settings::of_starts_that_race_for_a_key_one_wins_and_the_key_is_free_once_it_ends
+            settings::a_firing_takes_its_turn_at_a_key_like_any_run
+            settings::a_held_run_undoes_nothing_and_keeps_its_key_until_it_is_cancelled
+            settings::a_held_run_pauses_its_schedule_and_needs_attention
+            settings::latest_keeps_only_the_newest_that_waits
+            settings::a_second_run_is_rejected_joins_or_takes_over
+            settings::runs_are_listed_by_a_label_that_comes_from_their_inputs_unless_that_is_sensitive
+            settings::allow_guards_starting_and_debugging
+            state::a_key_lasts_from_run_to_run_within_its_workflow_and_tenant
+            state::writes_that_race_each_get_a_version_of_their_own
+            state::a_large_value_is_written_again_and_again
+            saved::a_changed_text_is_the_next_version_and_runs_by_name
+            saved::saving_keeps_the_schedule_in_step_with_the_text
+            operations::each_event_waits_in_the_outbox_until_it_has_been_sent
+            operations::a_question_that_was_answered_is_not_sent
+            operations::the_status_and_the_listings_show_what_needs_attention
+            operations::a_tenant_at_its_limit_of_open_runs_starts_no_more_in_any_way
         );
     };
     (@tests $attribute:tt $fresh:path: $($module:ident::$test:ident)*) => {

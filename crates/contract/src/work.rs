@@ -4,12 +4,15 @@ use std::sync::{Arc, Mutex};
 
 use flowstate_cel::{Map, Value};
 use flowstate_engine::{Input, TaskError, TaskRequest, TaskSchema};
-use flowstate_tasks::{Attempt, EgressPolicy, Task, Tasks};
+use flowstate_tasks::{Attempt, EgressPolicy, Task, Tasks, TenantLimits};
 use tokio::sync::watch;
+
+/// The one tenant that has a limit: two open runs.
+pub(crate) const LIMITED_TENANT: &str = "small";
 
 /// The task `work`. It gives back its `key`. With `fail: KIND` it fails instead, on every attempt or only on the
 /// first `failures`. With `hold: true` it first waits for [`release`](Self::release). `once: true` makes it
-/// unsafe to repeat.
+/// unsafe to repeat. `pad: N` adds N bytes to its result.
 #[derive(Clone, Default)]
 pub struct Work {
     calls: Arc<Mutex<Vec<String>>>,
@@ -19,7 +22,9 @@ pub struct Work {
 impl Work {
     /// The built-in tasks, with no egress, and this one.
     pub fn tasks(&self) -> Tasks {
-        Tasks::new(EgressPolicy::deny_all()).with(self.clone())
+        let limits = format!("tenants: {{{LIMITED_TENANT}: {{open_runs: 2}}}}");
+        let limits = flowstate_yaml::read(limits.as_bytes(), Default::default(), TenantLimits::read).unwrap();
+        Tasks::new(EgressPolicy::deny_all()).with(self.clone()).with_tenant_limits(limits)
     }
 
     /// The key of each attempt so far.
@@ -52,7 +57,13 @@ impl Task for Work {
             Some(kind) if i64::from(attempt.request().attempt) <= failures => {
                 Err(TaskError::new(kind.into(), format!("no {key}")))
             }
-            _ => Ok(Map::from_iter([("key", key.into())])),
+            _ => {
+                let pad = attempt
+                    .value("pad")
+                    .and_then(Value::as_int)
+                    .map(|bytes| ("pad", "x".repeat(bytes as usize).into()));
+                Ok([("key", key.into())].into_iter().chain(pad).collect())
+            }
         }
     }
 }

@@ -3,6 +3,7 @@
 //! [`Runtime::start`] is the one way to do that, for every `flow` command and for an embedder. This crate is internal to
 //! Flowstate and has no stable API.
 
+mod audit;
 mod children;
 mod config;
 mod console_token;
@@ -22,6 +23,7 @@ mod secrets;
 mod team_tokens;
 pub mod toml_text;
 
+pub use audit::keep_audit_log;
 pub use config::{
     CommandSecrets, Config, DirSecrets, Egress, EnvSecrets, HostEntry, KeychainSecrets, Method, OnePasswordSecrets,
     Parsed, Permissions, PluginConfig, SecretConfig, VaultSecrets, default_config_path,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use flowstate_api::pb::decide_request_request::Choice;
 use flowstate_api::{Code, Status, pb};
-use flowstate_backend::{RunRef, Tenant, Topic};
+use flowstate_backend::{Outbox, RunRef, Tenant, Topic};
 use flowstate_engine::{Need, NeedKind};
 use flowstate_plugins::mcp::{Server, name_part};
 use flowstate_sqlite::Store;
@@ -26,6 +26,8 @@ pub struct Operator {
     pub config: Option<PathBuf>,
     /// None on Temporal.
     pub store: Option<Arc<Store>>,
+    /// Where notifications wait.
+    pub outboxes: Vec<Arc<dyn Outbox>>,
     /// Whose runs it decides for.
     pub tenant: Tenant,
     /// Set if it is the console of `flow server`.
@@ -69,7 +71,9 @@ impl Operator {
         let mut stuck = Vec::new();
         if let Some(store) = &self.store {
             grants.extend(store.run_grants().await?.into_iter().map(crate::listed_run_grant));
-            stuck = store.stuck_channels().await?;
+        }
+        for outbox in &self.outboxes {
+            stuck.extend(outbox.stuck_channels().await?);
         }
         Ok(pb::GetSettingsResponse {
             path: config.path.display().to_string(),

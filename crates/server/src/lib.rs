@@ -5,7 +5,6 @@
 //!
 //! This crate is internal to Flowstate and has no stable API.
 
-mod audit;
 mod auth;
 mod body;
 mod client;
@@ -18,10 +17,12 @@ mod lock;
 mod mcp;
 mod policy;
 mod refusal;
+mod remote;
 mod routes;
 mod rpc;
 mod services;
 mod shares;
+mod subject;
 mod telemetry;
 mod turns;
 mod webhook;

@@ -6,11 +6,11 @@ use axum::body::Body;
 use axum::response::Response;
 use connectrpc::{ConnectError, ErrorCode};
 use flowstate_api::{Code, Status};
+use flowstate_backend::AuditLine;
 use flowstate_service::Caller;
 use http::request::Parts;
 use http::{HeaderName, HeaderValue, StatusCode, header};
 
-use crate::audit::Line;
 use crate::listener::Peer;
 use crate::telemetry::METRICS;
 
@@ -70,21 +70,26 @@ impl HttpRefusal {
 
 pub(crate) fn note_refusal(request: &Parts, reason: &'static str, detail: &str) {
     METRICS.count_refusal(reason);
-    Line {
-        path: Some(request.uri.path()),
-        peer: request.extensions.get().map(|&Peer(address)| address),
-        reason: Some(reason),
-        detail: Some(detail),
-        ..Line::new("refusal", request.extensions.get::<Caller>())
+    let line = AuditLine {
+        path: request.uri.path().into(),
+        peer: request.extensions.get().map(|Peer(address)| address.to_string()).unwrap_or_default(),
+        ..refusal_line(reason, detail)
+    };
+    match request.extensions.get::<Caller>() {
+        Some(caller) => line.by(&caller.identity).write(),
+        None => line.write(),
     }
-    .write();
+}
+
+pub(crate) fn refusal_line(reason: &str, detail: &str) -> AuditLine {
+    AuditLine { reason: reason.into(), detail: detail.into(), ..AuditLine::new("refusal") }
 }
 
 /// Audits a connection that was closed unread.
 pub(crate) fn note_turned_away(peer: SocketAddr) {
     METRICS.count_refusal("busy");
-    let detail = Some("every connection that the server allows is at work");
-    Line { peer: Some(peer), reason: Some("busy"), detail, ..Line::new("refusal", None) }.write();
+    let line = refusal_line("busy", "every connection that the server allows is at work");
+    AuditLine { peer: peer.to_string(), ..line }.write();
 }
 
 pub(crate) fn internal_error() -> Status {

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use flowstate_api::{Code, Reply, Status, WorkflowService, pb};
-use flowstate_backend::Backend;
+use flowstate_backend::{AuditLine, Backend};
 use flowstate_service::{Caller, CallerRole, Service};
 use tokio_util::sync::CancellationToken;
 
-use crate::audit::{About, Audited, Line, Subject};
+use crate::remote::Remote;
+use crate::subject::{About, Subject};
 use crate::telemetry::{self, METRICS};
 use crate::turns::Turns;
 
@@ -44,11 +45,12 @@ impl Services {
 
     /// The same, where only changes are audited.
     pub(crate) fn acting_as(&self, caller: Caller) -> Service {
-        let backend = Audited { inner: self.backend(), caller: caller.clone(), stop: self.0.stop.clone() };
+        let backend = Remote::new(&*self.0.backend, caller.identity.clone(), self.0.stop.clone());
         self.0.service.clone().durable(Arc::new(backend), caller)
     }
 
-    pub(crate) fn backend(&self) -> Arc<dyn Backend> {
+    /// The back end, with no audit lines.
+    pub fn backend(&self) -> Arc<dyn Backend> {
         self.0.backend.clone()
     }
 
@@ -107,18 +109,18 @@ impl Served {
             principal = self.caller.identity.principal(),
             "answered"
         );
-        let line = |action| Line {
-            method: Some(method),
-            workflow_id: Some(&subject.workflow_id),
-            schedule: Some(&subject.schedule),
-            signal: Some(&subject.signal),
-            ..Line::new(action, Some(&self.caller))
+        let line = |action| AuditLine {
+            method: method.into(),
+            workflow_id: subject.workflow_id.clone(),
+            schedule: subject.schedule.clone(),
+            signal: subject.signal.clone(),
+            ..AuditLine::new(action).by(&self.caller.identity)
         };
         match failure {
             Some(status) => {
                 // Do not log the text of an `InvalidArgument`. It may quote a value that is not yet known to be sensitive.
-                let detail = Some(status.message.as_str()).filter(|_| status.code != Code::InvalidArgument);
-                Line { reason: Some(&code), detail, ..line("refusal") }.write();
+                let detail = if status.code == Code::InvalidArgument { String::new() } else { status.message.clone() };
+                AuditLine { reason: code, detail, ..line("refusal") }.write();
             }
             None if subject.reveals => line("reveal").write(),
             None => {}

@@ -28,7 +28,7 @@ impl Durable {
         let examined = if filter.is_some() { MAX_EXAMINED } else { size };
         let after = Some(request.page_token.as_str()).filter(|token| !token.is_empty());
         // One more than is examined shows whether the listing goes on.
-        let listed = self.backend.search(&self.tenant(), &selection, after, examined + 1).await?;
+        let listed = self.backend.list(&self.tenant(), &selection, after, examined + 1).await?;
         let mut runs = Vec::new();
         let mut cursor = String::new();
         let mut bytes = 0;

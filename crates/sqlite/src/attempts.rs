@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use flowstate_backend::{Attempt, Ended, NO_ROOM, Requester, Tenant, handed_back, lost};
+use flowstate_backend::{Attempt, Ended, NO_ROOM, RUN_METRICS, Requester, Tenant, handed_back, lost};
 use flowstate_engine::{Address, Event, Run, TaskRequest};
 use flowstate_tasks::Tasks;
 use tokio_util::sync::CancellationToken;
@@ -113,6 +113,7 @@ impl Launch {
             }
         };
         let Queue { stop, writer, .. } = queue;
+        let asked = shared.host.instant();
         let (admitted, was_queued) = if is_lost {
             (Ok(None), false)
         } else {
@@ -124,6 +125,7 @@ impl Launch {
             Ok(place) => place,
             Err(delay) => return (unmade(handed_back(&request, NO_ROOM, delay)), was_queued),
         };
+        RUN_METRICS.note_queue_wait(shared.host.instant() - asked);
         if was_queued {
             // What was revoked meanwhile counts.
             tasks = shared.config.tasks_for(&rights).await.unwrap_or(tasks);

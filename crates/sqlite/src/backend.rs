@@ -1,18 +1,22 @@
 //! The store as a back end of the service.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use flowstate_api::{Code, Status, pb, wire};
+use flowstate_backend::audit::Outcome;
 use flowstate_backend::{
-    Backend, Listed, NewRun, NewSchedule, NewVersion, Recorded, ResumedRun, RunRef, Saver, ScheduleChange, ScheduleRef,
-    Selection, Started, StoredRun, Tenant, TimelinePage, Until, Version, WorkflowRef,
+    AuditLine, Backend, Census, Listed, NewRun, NewSchedule, NewVersion, Outbox, Recorded, ResumedRun, RunRef, Saver,
+    ScheduleChange, ScheduleRef, Selection, Started, StoredRun, Tenant, TimelinePage, Until, Version, WorkflowRef,
 };
 use flowstate_engine::{Address, Delivery, Identity, Journal, Run, TaskUse};
 use rusqlite::Connection;
 
+use crate::batch::Batch;
 use crate::error::{self, Error, Result};
 use crate::loaded::Loaded;
+use crate::outbox::StoreOutbox;
 use crate::store::{IfMissing, Shared};
 use crate::tables::runs::{self, Header};
 use crate::tables::{RunKey, inbox, journal, summaries, timeline, workflows};
@@ -24,12 +28,27 @@ impl Backend for Store {
         Store::ready(self).await
     }
 
+    fn audited(&self, caller: Identity) -> Arc<dyn Backend> {
+        let mut store = self.clone();
+        store.caller = Some(caller);
+        Arc::new(store)
+    }
+
+    fn outboxes(&self) -> Vec<Arc<dyn Outbox>> {
+        vec![Arc::new(StoreOutbox::new(self.clone()))]
+    }
+
+    async fn census(&self) -> Result<Census, Status> {
+        Ok(self.view(|db, _| summaries::census(db)).await?.unwrap_or_default())
+    }
+
     fn is_brief(&self) -> bool {
         true
     }
 
     async fn start(&self, run: NewRun) -> Result<Started, Status> {
-        self.write(IfMissing::Create, |batch| batch.start(run)).await?.ok_or_else(|| self.status(&Error::Closed))
+        let line = self.line(|| AuditLine::of_start(&run));
+        self.change(line, IfMissing::Create, |batch| batch.start(run)).await?.ok_or_else(|| self.status(&Error::Closed))
     }
 
     async fn read(&self, run: &RunRef) -> Result<StoredRun, Status> {
@@ -87,18 +106,21 @@ impl Backend for Store {
     }
 
     async fn signal(&self, run: &RunRef, delivery: Delivery, gate: Option<Address>) -> Result<String, Status> {
-        self.write_run(run, |batch, run| batch.signal(run, delivery, gate)).await?;
+        let line = self.line(|| AuditLine::of_signal(run, &delivery, gate.as_ref()));
+        self.change_run(line, run, |batch, run| batch.signal(run, delivery, gate)).await?;
         // The signal is on disk. An error from here on would invite the sender to repeat it.
         Ok(self.read_run(run, run_notice).await.unwrap_or_default())
     }
 
     async fn cancel(&self, run: &RunRef) -> Result<(), Status> {
-        self.write_run(run, |batch, run| batch.cancel(&batch.open_run(run)?)).await
+        let line = self.line(|| AuditLine::of_run("cancel", run));
+        self.change_run(line, run, |batch, run| batch.cancel(&batch.open_run(run)?)).await
     }
 
     async fn terminate(&self, run: &RunRef, reason: &str) -> Result<(), Status> {
+        let line = self.line(|| AuditLine::of_terminate(run, reason));
         let reason = reason.to_owned();
-        self.write_run(run, |batch, run| batch.terminate(&batch.open_run(run)?, reason)).await
+        self.change_run(line, run, |batch, run| batch.terminate(&batch.open_run(run)?, reason)).await
     }
 
     async fn journal(&self, run: &RunRef) -> Result<Recorded, Status> {
@@ -110,19 +132,16 @@ impl Backend for Store {
         .await
     }
 
-    async fn resume(&self, run: ResumedRun) -> Result<(), Status> {
-        self.write_run(&run.stopped.clone(), move |batch, _| batch.resume(&run)).await
-    }
-
-    async fn list(&self, tenant: &Tenant, after: Option<&str>, count: usize) -> Result<Vec<Listed>, Status> {
-        self.search(tenant, &Selection::default(), after, count).await
+    async fn resume(&self, run: ResumedRun) -> Result<Started, Status> {
+        let line = self.line(|| AuditLine::of_resume(&run)).filter(|_| !run.is_dry_run);
+        self.change_run(line, &run.stopped.clone(), move |batch, _| batch.resume(&run).map(Started::created)).await
     }
 
     async fn await_change(&self, cursor: &str, limit: Duration) -> String {
         self.shared.watchers.await_change(cursor, limit).await
     }
 
-    async fn search(
+    async fn list(
         &self,
         tenant: &Tenant,
         selection: &Selection,
@@ -154,7 +173,8 @@ impl Backend for Store {
     }
 
     async fn create_schedule(&self, schedule: NewSchedule) -> Result<(), Status> {
-        self.write(IfMissing::Create, move |batch| batch.create_schedule(&schedule)).await.map(drop)
+        let line = self.line(|| AuditLine::of_new_schedule(&schedule));
+        self.change(line, IfMissing::Create, move |batch| batch.create_schedule(&schedule)).await.map(drop)
     }
 
     async fn list_schedules(&self, tenant: &Tenant, count: usize) -> Result<Vec<pb::ScheduleSummary>, Status> {
@@ -168,7 +188,8 @@ impl Backend for Store {
     }
 
     async fn save_workflow(&self, version: NewVersion) -> Result<bool, Status> {
-        Ok(self.write(IfMissing::Create, move |batch| batch.save_workflow(&version)).await?.unwrap_or_default())
+        let line = self.line(|| AuditLine::of_workflow("save_workflow", &version.id));
+        Ok(self.change(line, IfMissing::Create, move |batch| batch.save_workflow(&version)).await?.unwrap_or_default())
     }
 
     async fn saved_version(&self, workflow: &WorkflowRef, version: Option<i32>) -> Result<Version, Status> {
@@ -189,7 +210,10 @@ impl Backend for Store {
 
     async fn delete_workflow(&self, workflow: &WorkflowRef) -> Result<(), Status> {
         let id = workflow.clone();
-        self.write(IfMissing::Skip, move |batch| batch.delete_workflow(&id)).await?.ok_or_else(|| workflow.missing())
+        let line = self.line(|| AuditLine::of_workflow("delete_workflow", workflow));
+        self.change(line, IfMissing::Skip, move |batch| batch.delete_workflow(&id))
+            .await?
+            .ok_or_else(|| workflow.missing())
     }
 
     async fn overview(&self, tenant: &Tenant) -> Result<pb::GetStatusResponse, Status> {
@@ -209,13 +233,24 @@ impl Backend for Store {
 
     async fn change_schedule(&self, schedule: &ScheduleRef, change: ScheduleChange) -> Result<(), Status> {
         let named = schedule.clone();
-        self.write(IfMissing::Skip, move |batch| batch.change_schedule(&named, change))
+        let line = self.line(|| AuditLine::of_schedule(schedule, &change));
+        self.change(line, IfMissing::Skip, move |batch| batch.change_schedule(&named, change))
             .await?
             .ok_or_else(|| schedule.missing())
     }
 }
 
 impl Store {
+    async fn change_run<T: Outcome>(
+        &self,
+        line: Option<AuditLine>,
+        run: &RunRef,
+        work: impl FnOnce(&mut Batch<'_>, &RunRef) -> Result<T> + Send + 'static,
+    ) -> Result<T, Status> {
+        let named = run.clone();
+        self.change(line, IfMissing::Skip, move |batch| work(batch, &named)).await?.ok_or_else(|| run.missing())
+    }
+
     async fn read_run<T: Send + 'static>(
         &self,
         run: &RunRef,

@@ -6,6 +6,7 @@
 //! anything that follows it starts, and the file's write lock puts the events of all processes in one order.
 
 mod attempts;
+mod audit;
 mod backend;
 mod backup;
 mod batch;
@@ -39,7 +40,7 @@ pub use config::{
     Actor, Adopted, Adoption, Config, ExecutorMode, LoadRights, PROGRAM_PREFIX, Profile, Report, Rights,
     SERVER_PROFILE, is_named_profile,
 };
-pub use outbox::{OUTBOX_LIFE, Subscription, Unsent};
+
 pub use permissions::{Checked, OpenRequest, RunGrant};
 pub use prune::Pruned;
 pub use state::{StateKey, StateScope, state_reader};

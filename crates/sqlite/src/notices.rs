@@ -1,5 +1,6 @@
 //! What a reader is told of work that nothing is executing, with the command that mends it.
 
+use flowstate_backend::StoredRun;
 use flowstate_engine::Event;
 use rusqlite::Connection;
 
@@ -17,14 +18,11 @@ pub(crate) fn of_run(db: &Connection, config: &Config, run: &Header) -> Result<S
         return Ok(error::stalled(cause));
     }
     if run.is_held && inbox::is_empty(db, run.key)? {
-        return Ok("it has failed and is held, with nothing undone; resume it, or cancel it to undo its steps".into());
+        return Ok(StoredRun::HELD.into());
     }
     let holder = run.slot.filter(|_| run.is_queued).map(|slot| slots::holder(db, &slot)).transpose()?.flatten();
     if let Some(holder) = holder.filter(|_| inbox::is_empty(db, run.key).unwrap_or(true)) {
-        return Ok(format!(
-            "it waits for its turn: run {:?} has its concurrency key",
-            summaries::one(db, holder)?.workflow_id
-        ));
+        return Ok(StoredRun::queued_behind(&summaries::one(db, holder)?.workflow_id));
     }
     let Some(remedy) = remedy(db, config, &run.rights.profile, Some(run.key))? else { return Ok(String::new()) };
     let is_cancelled = inbox::read(db, run.key).is_ok_and(|all| all.iter().any(|posted| posted.event == Event::Cancel));

@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use flowstate_api::pb::run_response::Status::{STATUS_FAILED, STATUS_RUNNING, STATUS_TIMED_OUT};
-use flowstate_api::{Code, Status, pb, time, wire};
-use flowstate_backend::{Cadence, Definition, RECENT, ScheduleRef, Tenant, Version, WorkflowRef, failure_of};
+use flowstate_api::pb::run_response::Status::STATUS_RUNNING;
+use flowstate_api::{pb, time, wire};
+use flowstate_backend::{
+    Cadence, Definition, MAX_IN_STATUS, RECENT, ScheduleRef, Tenant, Version, WorkflowRef, failure_of, has_failed,
+    trim_status,
+};
 use flowstate_engine::Run;
 use rusqlite::Connection;
 
@@ -21,8 +24,6 @@ use crate::{SERVER_PROFILE, is_named_profile, notices, outbox};
 
 /// How many of a schedule's coming firings its description shows.
 const NEXT_RUN_TIMES: usize = 10;
-/// The most that each list of the status holds.
-const MAX_LISTED: usize = 20;
 
 /// Adds to each summary what its row does not hold.
 pub(crate) fn runs(db: &Connection, shared: &Shared, rows: Vec<Summary>) -> Result<Vec<pb::RunSummary>> {
@@ -131,12 +132,8 @@ pub(crate) fn version(db: &Connection, shared: &Shared, id: &WorkflowRef, number
     let saved = saved::find(db, id)?.ok_or_else(|| id.missing())?;
     let latest = saved.summary.version;
     let number = number.unwrap_or(latest);
-    let (digest, attachments) = saved::version(db, saved.key, number)?.ok_or_else(|| {
-        Status::new(
-            Code::NotFound,
-            format!("the saved workflow {:?} has no version {number}; its latest is {latest}", id.name),
-        )
-    })?;
+    let (digest, attachments) =
+        saved::version(db, saved.key, number)?.ok_or_else(|| id.lacks_version(number, latest))?;
     let encoded = workflows::message(db, &digest)?;
     let definition = Definition {
         workflow: wire::decode(&encoded).map_err(Error::unreadable)?,
@@ -154,21 +151,16 @@ pub(crate) fn version(db: &Connection, shared: &Shared, id: &WorkflowRef, number
 
 pub(crate) fn status(db: &Connection, shared: &Shared, tenant: &Tenant) -> Result<pb::GetStatusResponse> {
     let since = shared.host.now().minus(RECENT);
-    let mut schedules = self::schedules(db, shared, tenant, usize::MAX)?;
-    schedules.retain(|schedule| {
-        let missed = schedule.last_missed_time.as_option().and_then(time::from_timestamp);
-        missed.is_some_and(|time| time > since.timestamp()) || has_failed(&schedule.last_run)
-    });
     let mut status = pb::GetStatusResponse {
         service_up: notices::is_service_up(db, &shared.config)?,
-        waiting: runs(db, shared, summaries::waiting(db, tenant, MAX_LISTED + 1)?)?,
+        waiting: runs(db, shared, summaries::waiting(db, tenant, MAX_IN_STATUS + 1)?)?,
         failed: runs(
             db,
             shared,
-            [summaries::held(db, tenant, MAX_LISTED + 1)?, summaries::failed(db, tenant, since, MAX_LISTED + 1)?]
+            [summaries::held(db, tenant, MAX_IN_STATUS + 1)?, summaries::failed(db, tenant, since, MAX_IN_STATUS + 1)?]
                 .concat(),
         )?,
-        schedules,
+        schedules: schedules(db, shared, tenant, usize::MAX)?,
         unattended: unattended(db, shared, tenant)?,
         // The channels are the operator's, and carry the events of every tenant.
         stuck_channels: if shared.config.profile.name == SERVER_PROFILE {
@@ -179,11 +171,7 @@ pub(crate) fn status(db: &Connection, shared: &Shared, tenant: &Tenant) -> Resul
         truncated: false,
         notice: notices::of_later_work(db, &shared.config)?,
     };
-    status.truncated =
-        [status.waiting.len(), status.failed.len(), status.schedules.len()].iter().any(|&count| count > MAX_LISTED);
-    status.waiting.truncate(MAX_LISTED);
-    status.failed.truncate(MAX_LISTED);
-    status.schedules.truncate(MAX_LISTED);
+    trim_status(&mut status, shared.host.now().timestamp());
     Ok(status)
 }
 
@@ -221,8 +209,4 @@ fn shown_profile(shared: &Shared, profile: String) -> String {
     let is_hidden =
         shared.config.profile.name == SERVER_PROFILE && profile != SERVER_PROFILE && !is_named_profile(&profile);
     if is_hidden { String::new() } else { profile }
-}
-
-fn has_failed(run: &pb::RunSummary) -> bool {
-    run.status == STATUS_FAILED || run.status == STATUS_TIMED_OUT
 }

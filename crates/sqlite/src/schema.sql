@@ -55,6 +55,7 @@ CREATE INDEX runs_slots ON runs (slot, is_queued) WHERE slot IS NOT NULL AND clo
 CREATE INDEX runs_by_id ON runs (tenant, workflow_id);
 CREATE INDEX runs_by_age ON runs (tenant);
 CREATE INDEX runs_parked ON runs (profile, wake_at) WHERE owner = 0 AND wake_at IS NOT NULL;
+CREATE INDEX runs_parked_by_tenant ON runs (profile, tenant, wake_at) WHERE owner = 0 AND wake_at IS NOT NULL;
 CREATE INDEX runs_owned ON runs (owner, wake_at) WHERE owner != 0;
 CREATE INDEX runs_scheduled ON runs (schedule) WHERE schedule IS NOT NULL AND closed_at IS NULL;
 CREATE INDEX runs_open ON runs (tenant, profile) WHERE closed_at IS NULL;
@@ -200,12 +201,12 @@ CREATE TABLE state (
     UNIQUE (tenant, workflow, profile, key)
 ) STRICT;
 
--- The notifications that some channel may still have to be sent.
+-- The notifications that some channel may still have to be sent, and the audit lines that may not be in a log yet.
 CREATE TABLE outbox (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     event TEXT NOT NULL,
     at INTEGER NOT NULL,
-    body BLOB NOT NULL                  -- a Notification
+    body BLOB NOT NULL                  -- a Notification, or for the event `audit`, an AuditLine as JSON
 ) STRICT;
 CREATE INDEX outbox_by_event ON outbox (event);
 
@@ -220,3 +221,6 @@ CREATE TABLE subscriptions (
     error TEXT,
     PRIMARY KEY (event, channel)
 ) STRICT, WITHOUT ROWID;
+
+-- The grants that each configuration file had when it was last audited. An entry is a Grant.
+CREATE TABLE audited_grants (config TEXT NOT NULL, entry BLOB NOT NULL, PRIMARY KEY (config, entry)) STRICT, WITHOUT ROWID;

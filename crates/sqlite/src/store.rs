@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use flowstate_api::{STACK_BYTES, Status};
 use flowstate_backend::RunRef;
+use flowstate_engine::Identity;
 use rusqlite::Connection;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
+use crate::audit::Logged;
 use crate::batch::Batch;
 use crate::error::{Error, Result};
 use crate::host::Host;
@@ -21,10 +23,19 @@ use crate::{Adopted, Adoption, Config};
 
 /// The embedded store, as a [`Backend`](flowstate_backend::Backend) and an executor.
 ///
-/// Dropping it abandons the attempts in flight, as a crash would. Call [`close`](Self::close) first.
+/// Dropping its last clone abandons the attempts in flight, as a crash would. Call [`close`](Self::close) first.
+#[derive(Clone)]
 pub struct Store {
     pub(crate) shared: Arc<Shared>,
+    writer: Arc<WriterHandle>,
+    /// Whom its audit lines name. With none, it writes no lines for requests.
+    pub(crate) caller: Option<Identity>,
+}
+
+/// Stops the writer when it is dropped.
+struct WriterHandle {
     commands: mpsc::Sender<Command>,
+    host: Arc<dyn Host>,
 }
 
 /// What the writer's thread and the readers both use.
@@ -36,6 +47,7 @@ pub(crate) struct Shared {
     pub(crate) watchers: Watchers,
     /// Held for as long as this process has the write lock, or is waiting for it.
     pub(crate) writing: Mutex<()>,
+    pub(crate) logged: Mutex<Option<Logged>>,
 }
 
 /// What a write does if there is no store yet.
@@ -65,10 +77,12 @@ impl Store {
             readers: Readers::new(),
             watchers: Watchers::default(),
             writing: Mutex::default(),
+            logged: Mutex::default(),
         });
         let (commands, inbox) = mpsc::channel();
         let writer = Writer::new(shared.clone(), (commands.clone(), inbox));
-        (Self { shared, commands }, writer)
+        let handle = Arc::new(WriterHandle { commands, host: shared.host.clone() });
+        (Self { shared, writer: handle, caller: None }, writer)
     }
 
     /// Creates the store if it is missing, and says now whether it can be written.
@@ -107,8 +121,9 @@ impl Store {
 
     /// Starts nothing new, gives the attempts in flight up to `grace` to finish, and hands its runs back.
     pub async fn close(&self, grace: Duration) {
+        self.forget_logged().await;
         let (closer, closed) = oneshot::channel();
-        self.send(Command::Close(self.shared.host.instant() + grace, Some(closer)));
+        self.writer.send(Command::Close(self.shared.host.instant() + grace, Some(closer)));
         let _dropped_when_closed = closed.await;
     }
 
@@ -138,7 +153,7 @@ impl Store {
         if_missing: IfMissing,
         work: impl FnOnce(&mut Batch<'_>) -> Result<T> + Send + 'static,
     ) -> Result<Option<T>, Status> {
-        request(&self.commands, if_missing, work).await.map_err(|error| self.status(&error))
+        request(&self.writer.commands, if_missing, work).await.map_err(|error| self.status(&error))
     }
 
     pub(crate) async fn write_run<T: Send + 'static>(
@@ -150,19 +165,21 @@ impl Store {
         self.write(IfMissing::Skip, move |batch| work(batch, &named)).await?.ok_or_else(|| run.missing())
     }
 
-    /// Sends a command to the writer. If that has stopped, the command is dropped, which closes its reply channel.
-    fn send(&self, command: Command) {
-        drop(self.commands.send(command));
-    }
-
     pub(crate) fn status(&self, error: &Error) -> Status {
         error.status(&self.shared.config.path)
     }
 }
 
-impl Drop for Store {
+impl WriterHandle {
+    /// If the writer has stopped, the command is dropped, which closes its reply channel.
+    fn send(&self, command: Command) {
+        drop(self.commands.send(command));
+    }
+}
+
+impl Drop for WriterHandle {
     fn drop(&mut self) {
-        self.send(Command::Close(self.shared.host.instant(), None));
+        self.send(Command::Close(self.host.instant(), None));
     }
 }
 

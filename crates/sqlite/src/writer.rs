@@ -6,6 +6,7 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use flowstate_api::Status;
+use flowstate_backend::{RUN_METRICS, traces};
 use rusqlite::{Connection, ErrorCode};
 use tokio::sync::oneshot;
 
@@ -303,6 +304,9 @@ impl Writer {
         let attempts = &mut self.executor.attempts;
         after.stops.iter().for_each(|(run, address)| attempts.stop(*run, address.as_ref()));
         after.launches.into_iter().for_each(|launch| attempts.launch(launch));
+        after.ended.into_iter().for_each(|status| RUN_METRICS.count_end(status));
+        after.traced.iter().for_each(|(run, is_resumed)| traces::end_run(run, *is_resumed));
+        RUN_METRICS.count_dropped_firings(after.missed_firings, after.skipped_firings);
         after.reports.into_iter().for_each(&*self.shared.config.report);
         after.notable.into_iter().for_each(|(workflow_id, ended)| self.shared.watchers.wake(&workflow_id, ended));
         self.shared.watchers.note_commit();

@@ -101,8 +101,11 @@ impl Task for State {
 
     async fn run(&self, attempt: &Attempt<'_>) -> Result<Map, TaskError> {
         attempt.set_progress(Progress::NotApplied);
-        let keys =
-            attempt.context().state.as_deref().ok_or_else(|| invalid_input("`state` needs the embedded store"))?;
+        let keys = attempt
+            .context()
+            .state
+            .as_deref()
+            .ok_or_else(|| invalid_input("`state` has nowhere to keep values here; run the workflow durably"))?;
         let outputs = |entry: &Entry| {
             let value = entry.value.as_ref().or(attempt.value("default")).cloned().unwrap_or(Value::Null);
             Map::from_iter([("value", value), ("version", entry.version().into())])

@@ -50,11 +50,6 @@ impl TenantLimits {
             requests_per_minute: own.requests_per_minute.or(self.default.requests_per_minute),
         }
     }
-
-    /// Whether any tenant has `open_runs`.
-    pub fn has_open_runs(&self) -> bool {
-        self.tenants.values().chain([&self.default]).any(|limit| limit.open_runs.is_some())
-    }
 }
 
 fn read_limit(reader: &mut Reader, node: &Node) -> TenantLimit {

@@ -8,9 +8,11 @@ use flowstate_backend::{ScheduleRef, Tenant};
 pub const DEFAULT_TASK_QUEUE: &str = "flowstate-engine";
 /// How many steps a segment completes before the run continues as new.
 pub const DEFAULT_MAX_STEPS: u32 = 200;
-/// The one signal that a segment takes. The workflow's name for it is in its payload.
+/// The signal that carries a workflow's signals. The workflow's name for each is in its payload.
 pub(crate) const SIGNAL: &str = "flowstate.signal";
-const WORKFLOW_TYPE: &str = "FlowstateRun";
+/// The signal that has a run which waits for its turn ask again.
+pub(crate) const NUDGE: &str = "flowstate.nudge";
+pub(crate) const WORKFLOW_TYPE: &str = "FlowstateRun";
 
 /// How a server places the runs that it accepts.
 #[derive(Clone, Debug)]

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use flowstate_api::pb::run_response::Status;
 use flowstate_api::{json, pb};
-use flowstate_backend::{Definition, RequestKey};
+use flowstate_backend::{RequestKey, Slot};
 use flowstate_engine::{Identity, Run};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -22,11 +22,13 @@ const FOLLOWS: &str = "flowstate.follows";
 /// Whether a run that started the next one had completed.
 const COMPLETED: &str = "flowstate.completed";
 const GATES: &str = "flowstate.gates";
+/// The start of the redacted message of a run that has failed. On an open run, it means that the run is held.
+const FAILURE: &str = "flowstate.failure";
 
 pub(crate) type Fields = HashMap<String, Payload>;
 
 /// What is settled when a run is submitted.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct About {
     name: String,
@@ -35,6 +37,18 @@ pub(crate) struct About {
     reason: String,
     /// The digests of the request id and of the submission.
     pub(crate) request: Option<[String; 2]>,
+    /// The digest of its slot in hexadecimal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) slot: Option<String>,
+    /// The latest of the runs that it goes on from.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) resumes: Vec<String>,
+    /// Tells the resume that made it from any other that was asked for at the same time.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(crate) resume_id: String,
+    /// Whether it is of the schedule that saving its workflow made.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_trigger: bool,
 }
 
 /// A run's first segment, as the later ones remember it.
@@ -45,20 +59,20 @@ struct First {
 }
 
 impl About {
-    pub(crate) fn new(definition: &Definition, run: &Run, reason: &str, request: Option<RequestKey>) -> Self {
+    pub(crate) fn new(workflow: &pb::Workflow, run: &Run, reason: &str, request: Option<RequestKey>) -> Self {
         Self {
-            name: definition.workflow.name.clone(),
+            name: workflow.name.clone(),
             starter: run.origin().starter.as_ref().map(Identity::principal).unwrap_or_default(),
-            labels: definition
-                .workflow
-                .labels
-                .clone()
-                .into_iter()
-                .chain(run.computed_labels().unwrap_or_default())
-                .collect(),
+            labels: workflow.labels.clone().into_iter().chain(run.computed_labels().unwrap_or_default()).collect(),
             reason: cut(reason).into(),
             request: request.map(|key| [key.id, key.submission].map(hex::encode)),
+            slot: Slot::of(run).map(|slot| hex::encode(slot.digest)),
+            ..Self::default()
         }
+    }
+
+    pub(crate) fn in_fields(fields: &Fields) -> Self {
+        fields.get(ABOUT).and_then(|payload| serde_json::from_slice(&payload.data).ok()).unwrap_or_default()
     }
 
     pub(crate) fn of(info: &WorkflowExecutionInfo) -> Self {
@@ -93,10 +107,19 @@ pub(crate) fn ended(status: flowstate_engine::Status) -> (String, Payload) {
     (COMPLETED.into(), json_payload(&(status == flowstate_engine::Status::Completed)))
 }
 
-/// The memo of the run that takes the unread signals of the one with these `fields`.
-pub(crate) fn of_next_run(fields: &Fields) -> Fields {
-    let about = fields.get(ABOUT).and_then(|payload| serde_json::from_slice(&payload.data).ok()).unwrap_or_default();
-    let mut fields = About { reason: String::new(), request: None, ..about }.memo().fields;
+/// The field that says why a run failed, or with no text, that it is no longer held.
+pub(crate) fn failure(text: &str) -> (String, Payload) {
+    (FAILURE.into(), json_payload(&text))
+}
+
+/// The memo of the run that follows the one with these `fields`. `about` is that of a resumed run, as JSON. With none,
+/// the new run takes the other's unread signals.
+pub(crate) fn of_next_run(fields: &Fields, about: Option<&[u8]>) -> Fields {
+    let about = match about {
+        Some(about) => serde_json::from_slice(about).unwrap_or_default(),
+        None => About { reason: String::new(), request: None, ..About::in_fields(fields) },
+    };
+    let mut fields = about.memo().fields;
     fields.insert(FOLLOWS.into(), json_payload(&true));
     fields
 }
@@ -120,7 +143,12 @@ pub(crate) fn summary(info: &WorkflowExecutionInfo) -> pb::RunSummary {
     let began = first.as_ref().and_then(|first| first.start_time.parse().ok()).or(time::read(info.start_time));
     let gates = read::<Vec<serde_json::Value>>(info, GATES).filter(|_| status == Status::STATUS_RUNNING);
     let version = info.versioning_info.as_ref().and_then(|versioning| versioning.deployment_version.as_ref());
+    let failure =
+        read::<String>(info, FAILURE).filter(|_| matches!(status, Status::STATUS_RUNNING | Status::STATUS_FAILED));
+    let failure = failure.unwrap_or_default();
     pb::RunSummary {
+        held: status == Status::STATUS_RUNNING && !failure.is_empty(),
+        failure,
         workflow_id: execution.workflow_id,
         run_id: match first {
             Some(first) => first.run_id,

@@ -68,6 +68,40 @@ pub(crate) struct SegmentInput {
     /// The size of the largest report so far.
     #[prost(uint64, tag = "10")]
     pub(crate) largest_report: u64,
+    /// The run id that callers know, unless the run is yet to get one. A resumed run has another in its origin.
+    #[prost(string, tag = "11")]
+    pub(crate) run_id: String,
+    /// If the run goes on from another, the `TimelineEntry` that says so.
+    #[prost(bytes = "vec", optional, tag = "12")]
+    pub(crate) resumption: Option<Vec<u8>>,
+    /// Names the place that a server reserved for the run in the line for its concurrency key.
+    #[prost(string, tag = "13")]
+    pub(crate) ticket: String,
+    /// Whether an earlier segment left the run waiting for its turn.
+    #[prost(bool, tag = "14")]
+    pub(crate) awaits_turn: bool,
+    /// Whether some channel may want `run.completed`. That costs an activity, so most runs do not tell of it.
+    #[prost(bool, tag = "15")]
+    pub(crate) tells_completion: bool,
+    /// The results that the run has yet to fetch.
+    #[prost(message, repeated, tag = "16")]
+    pub(crate) parked: Vec<Parked>,
+    /// For a firing, the `ScheduleTrigger.Overlap` of its schedule.
+    #[prost(int32, optional, tag = "17")]
+    pub(crate) overlap: Option<i32>,
+}
+
+/// A report that is too large for the room that its history had, and is kept in a workflow of its own.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Parked {
+    #[prost(string, tag = "1")]
+    pub(crate) workflow_id: String,
+    #[prost(uint64, tag = "2")]
+    pub(crate) size: u64,
+    #[prost(string, tag = "3")]
+    pub(crate) address: String,
+    #[prost(uint32, tag = "4")]
+    pub(crate) attempt: u32,
 }
 
 /// The signals that Temporal accepted and the run could not take.
@@ -101,6 +135,9 @@ pub(crate) struct Call {
     claims: BTreeMap<String, String>,
     #[prost(btree_map = "string, string", tag = "9")]
     json_claims: BTreeMap<String, String>,
+    /// A larger report must be [`Parked`].
+    #[prost(uint64, optional, tag = "10")]
+    pub(crate) room: Option<u64>,
 }
 
 /// How an attempt ended: an activity's result, or the details of its failure.
@@ -114,6 +151,9 @@ pub(crate) struct Report {
     /// `LogRecord` messages.
     #[prost(bytes = "vec", repeated, tag = "3")]
     pub(crate) logs: Vec<Vec<u8>>,
+    /// If set, it has nothing else.
+    #[prost(message, optional, tag = "4")]
+    pub(crate) parked: Option<Parked>,
 }
 
 /// The input of a signal.
@@ -125,6 +165,19 @@ pub(crate) struct SignalInput {
     /// The run that it was judged against.
     #[prost(string, tag = "2")]
     pub(crate) run_id: String,
+    /// With `Event::Resumed`, the run that goes on from this one.
+    #[prost(message, optional, tag = "3")]
+    pub(crate) successor: Option<Successor>,
+}
+
+/// The run that takes the place of a held one.
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Successor {
+    #[prost(message, required, tag = "1")]
+    pub(crate) input: SegmentInput,
+    /// Its memo's `About`, as JSON.
+    #[prost(bytes = "vec", tag = "2")]
+    pub(crate) about: Vec<u8>,
 }
 
 /// The result of a run's last segment, or the details of its failure.
@@ -137,8 +190,10 @@ pub(crate) struct Ending {
 
 /// A message that a history holds.
 pub(crate) trait Stored: Message + Default {
-    /// Converts the engine's bytes in it from format 1.
-    fn upgrade(&mut self) -> Result<(), SnapshotError>;
+    /// Converts the engine's bytes in it from format 1, if it existed then.
+    fn upgrade(&mut self) -> Result<(), SnapshotError> {
+        Ok(())
+    }
 }
 
 impl Stored for SegmentInput {
@@ -166,6 +221,8 @@ impl Stored for SignalInput {
     }
 }
 
+impl Stored for Parked {}
+
 impl Stored for Ending {
     fn upgrade(&mut self) -> Result<(), SnapshotError> {
         if !self.snapshot.is_empty() {
@@ -180,9 +237,9 @@ impl SignalInput {
     /// format 1 would drop a signal in a newer format. `is_for_format_1` is for those.
     pub(crate) fn pack(run_id: String, delivery: Delivery, gate: Option<Address>, is_for_format_1: bool) -> Payload {
         if is_for_format_1 {
-            pack_as(FORMAT_1, &Self { event: format1::accepted_signal(&delivery, gate), run_id })
+            pack_as(FORMAT_1, &Self { event: format1::accepted_signal(&delivery, gate), run_id, successor: None })
         } else {
-            pack(&Self { event: Event::Accepted { delivery, gate }.encode(), run_id })
+            pack(&Self { event: Event::Accepted { delivery, gate }.encode(), run_id, successor: None })
         }
     }
 }
@@ -198,7 +255,12 @@ impl SegmentInput {
 
     /// Encodes it as a payload. If that is too large, drops the source, and then the logs. If it still does not fit,
     /// `Err` holds its size.
-    pub(crate) fn fitted(mut self) -> Result<Payload, usize> {
+    pub(crate) fn fitted(self) -> Result<Payload, usize> {
+        self.shrunk().map(|input| pack(&input))
+    }
+
+    /// The same, not yet encoded.
+    pub(crate) fn shrunk(mut self) -> Result<Self, usize> {
         if self.encoded_len() > MAX_PAYLOAD_BYTES {
             self.source.clear();
         }
@@ -206,17 +268,17 @@ impl SegmentInput {
             self.logs.clear();
         }
         let size = self.encoded_len();
-        if size > MAX_PAYLOAD_BYTES { Err(size) } else { Ok(pack(&self)) }
+        if size > MAX_PAYLOAD_BYTES { Err(size) } else { Ok(self) }
     }
 }
 
 impl Call {
-    pub(crate) fn new(run: &Run, request: Vec<u8>) -> Self {
+    pub(crate) fn new(run: &Run, request: Vec<u8>, room: u64) -> Self {
         let Identity { subject, issuer, namespace: tenant, deployment, claims, json_claims } =
             run.origin().identity.clone();
         let workflow = run.plan().name().into();
         let run_id = run.origin().run_id.clone();
-        Self { request, workflow, run_id, subject, issuer, tenant, deployment, claims, json_claims }
+        Self { request, workflow, run_id, subject, issuer, tenant, deployment, claims, json_claims, room: Some(room) }
     }
 
     pub(crate) fn identity(&self) -> Identity {

@@ -73,7 +73,7 @@ impl Serve {
             .ok_or_else(|| Failure::new("a server must know whose tokens to accept: give --auth-policy FILE"))?;
         let policy = read_auth_policy(&file)?;
         let authenticator = Authenticator::new(&policy, None, Attribution::default()).map_err(Failure::new)?;
-        follow_auth_policy(file, authenticator.clone(), |_| Ok(()));
+        follow_auth_policy(file, authenticator.clone());
         let resource = self.resource.load(Some(&policy))?.ok_or_else(|| {
             Failure::new(
                 "tokens must be meant for this server: give --protected-resource, the URL by which hosts reach it",

@@ -12,7 +12,9 @@ use self::mcp::McpFlags;
 use self::serve::{Home, Plan};
 use self::webhooks::WebhookFlags;
 use crate::failure::{Failure, Outcome};
-use crate::flags::{Db, Given, Grace, LogFlags, Policy, TlsFlags, listen_address, refuse_ignored, text_or};
+use crate::flags::{
+    Db, Given, Grace, LogFlags, MetricsFlag, Policy, TlsFlags, listen_address, refuse_ignored, text_or,
+};
 use crate::profile::{Profile, follow_auth_policy};
 use crate::temporal::ServerFlags;
 use crate::unsupported::TEMPORAL;
@@ -74,10 +76,8 @@ struct Common {
     #[command(flatten)]
     db: Db,
 
-    /// Serve Prometheus metrics at /metrics on this host and port, with no TLS or tokens
-    #[arg(long, value_name = "HOST:PORT", help_heading = "Operations")]
-    metrics_listen: Option<String>,
-
+    #[command(flatten)]
+    metrics: MetricsFlag,
     #[command(flatten)]
     logs: LogFlags,
 
@@ -133,10 +133,8 @@ impl Server {
             let policy = profile.auth.clone().unwrap_or_default();
             Authenticator::new(&policy, Some(tokens), attribution).map_err(Failure::new)?
         };
-        let check = if placement.is_some() { check_for_temporal } else { |_: &_| Ok(()) };
-        profile.auth.as_ref().map_or(Ok(()), check)?;
         if let Some(path) = profile.runtime.permissions().auth_policy {
-            follow_auth_policy(path, authenticator.clone(), check);
+            follow_auth_policy(path, authenticator.clone());
         }
         let home = match placement {
             Some(placement) => Home::Temporal(placement),
@@ -191,15 +189,6 @@ impl Common {
         let deployment = text_or(self.deployment_name.as_ref(), "FLOWSTATE_DEPLOYMENT_NAME")?.unwrap_or_default();
         Ok(Attribution { deployment, claims: Vec::new() })
     }
-}
-
-fn check_for_temporal(policy: &AuthPolicy) -> Outcome {
-    if policy.limits.has_open_runs() {
-        return Err(Failure::new(
-            "on Temporal, nothing counts a tenant's open runs; remove `open_runs` from `limits:`",
-        ));
-    }
-    Ok(())
 }
 
 fn keep_on_loopback(address: &Address) -> Outcome {

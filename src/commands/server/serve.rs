@@ -4,16 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use flowstate_backend::Backend;
-use flowstate_runtime::{ExecutorMode, Store, StoreOptions};
-use flowstate_server::{
-    Address, AuthPolicy, Authenticator, Guard, Listener, Routes, Services, Transport, metrics_routes,
-};
-use tokio_util::sync::CancellationToken;
+use flowstate_runtime::{ExecutorMode, Store, StoreOptions, keep_audit_log};
+use flowstate_server::{Address, AuthPolicy, Authenticator, Listener, Routes, Services, Transport};
 
 use super::{Common, mcp};
 use crate::deployment::log_report;
 use crate::failure::{Failure, Outcome};
-use crate::flags::listen_address;
+
 use crate::profile::Profile;
 use crate::temporal::Placement;
 use crate::{runtime, terminal};
@@ -42,19 +39,21 @@ impl Common {
             // Do everything that can fail before opening the store, because opening it starts executing runs.
             let resource = self.mcp.resource(&profile, &authenticator)?;
             let listener = Listener::bind(&address, transport).await?;
-            self.serve_metrics().await?;
+            let metrics = self.metrics.bind().await?;
             let service = profile.runtime.service();
             let (service, webhooks) = self.webhooks.load(service, &profile, self.attribution()?.deployment).await?;
             let (backend, place, store): (Arc<dyn Backend>, _, _) = match home {
                 Home::Store(path) => {
                     let store = open(path.clone(), &profile).await?;
+                    keep_audit_log(store.clone(), profile.config.clone(), stop.clone()).await?;
                     (store.clone(), path.display().to_string(), Some(store))
                 }
                 Home::Temporal(placement) => {
-                    let (backend, place) = placement.connect(profile.auth.as_ref()).await?;
+                    let (backend, place) = placement.connect(profile.auth.as_ref(), profile.tasks()).await?;
                     (backend, place, None)
                 }
             };
+            metrics.serve(Some(backend.clone()));
             let services = Services::new(service, backend, stop.clone());
             let public = resource.as_ref().map(|resource| resource.url().origin());
             let mcp = self.mcp.endpoint(&services, &profile, &public.unwrap_or_else(|| listener.url()), &stop);
@@ -77,17 +76,6 @@ impl Common {
             tracing::info!("stopped");
             told
         })
-    }
-
-    /// They are served until the process ends, so that a slow stop can be watched.
-    async fn serve_metrics(&self) -> Outcome {
-        let Some(text) = &self.metrics_listen else { return Ok(()) };
-        let address = listen_address("--metrics-listen", text)?;
-        let listener = Listener::bind(&address, Transport::Upstream).await?;
-        let routes = if address.is_loopback() { Guard::Loopback.protect(metrics_routes()) } else { metrics_routes() };
-        tracing::info!(url = format!("{}/metrics", listener.url()), "serving metrics");
-        tokio::spawn(listener.serve(routes, CancellationToken::new()));
-        Ok(())
     }
 }
 

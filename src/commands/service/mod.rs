@@ -20,7 +20,8 @@ use crate::terminal::{self, Safe};
 
 /// The variables that the service is given, so that it finds the same files, programs and network as this shell.
 const CARRIED: &str = "PATH XDG_CONFIG_HOME XDG_DATA_HOME SSL_CERT_DIR SSL_CERT_FILE NODE_EXTRA_CA_CERTS \
-                       ALL_PROXY HTTPS_PROXY HTTP_PROXY NO_PROXY all_proxy https_proxy http_proxy no_proxy";
+                       ALL_PROXY HTTPS_PROXY HTTP_PROXY NO_PROXY all_proxy https_proxy http_proxy no_proxy \
+                       OTEL_EXPORTER_OTLP_ENDPOINT OTEL_SERVICE_NAME OTEL_TRACES_SAMPLER OTEL_TRACES_SAMPLER_ARG";
 const START_TIME: Duration = Duration::from_secs(30);
 /// What stopping may take beyond the time that the tasks in flight get.
 const STOP_MARGIN: Duration = Duration::from_secs(15);
@@ -87,12 +88,13 @@ impl Up {
     }
 
     fn launch(&self) -> Outcome<Launch> {
-        let Settings { listen, limit, grace, config, db, .. } = &self.settings;
+        let Settings { listen, limit, grace, config, db, metrics, .. } = &self.settings;
         let grace = grace.worker_stop_timeout;
         let mut words = vec![path_text(&program_path()?)?];
         words.extend(["up", "--foreground", "--log-format", "text", "--listen", listen].map(String::from));
         words.extend(["--worker-stop-timeout".into(), format_duration(grace)]);
         words.extend(["--webhook-max-bytes".into(), limit.webhook_max_bytes.to_string()]);
+        words.extend(metrics.metrics_listen.iter().flat_map(|address| ["--metrics-listen".into(), address.clone()]));
         if db.is_named() {
             words.extend(["--db".into(), path_text(&db.path()?)?]);
         }

@@ -2,6 +2,7 @@
 
 mod connecting;
 mod faults;
+mod team;
 
 use std::process::Command;
 

@@ -1,14 +1,13 @@
 //! Audit lines, logs, metrics and traces.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
-use std::sync::mpsc;
+use std::collections::BTreeSet;
 
 use flowstate_testkit::issuer::Issuer;
 use serde_json::{Value, json};
 
 use super::GATED;
-use crate::support::{Project, Server, assert_mentions, fetch, flowfile};
+use crate::support::telemetry::{TWO_ATTEMPTS, assert_one_trace, header, recorder, scrape};
+use crate::support::{Project, Server, assert_mentions, eventually, fetch, flowfile};
 
 fn authenticated(flags: &[&str]) -> (Server, Issuer, Project) {
     let project = Project::new();
@@ -107,7 +106,7 @@ fn metrics_count_calls_under_labels_that_no_caller_chooses() {
     let (server, issuer, _project) = authenticated(&["--metrics-listen", "127.0.0.1:0"]);
     let url = server.logged("serving metrics")["url"].take();
     let token = issuer.token("chosen", "chosen");
-    server.call(&token, "Run", json!({"source": GATED}));
+    server.call(&token, "Run", json!({"source": GATED, "wait": "50s"}));
     for (token, method) in [(token.as_str(), "Get"), (&token, "Get"), (&token, "chosen"), ("chosen", "Get")] {
         server.call(token, method, json!({"workflowId": "chosen"}));
     }
@@ -120,32 +119,12 @@ fn metrics_count_calls_under_labels_that_no_caller_chooses() {
         "flowstate_http_refusals_total{reason=\"unauthenticated\"} 1\n",
         "flowstate_audit_lines_total{action=\"start\"} 1\n",
         "flowstate_log_lines_dropped_total 0\n",
+        "flowstate_runs_open 1\n",
+        "flowstate_gates_open 1\n",
+        "flowstate_runs_ended_total{status=\"failed\"} 0\n",
     ];
     assert_mentions(&metrics, &expected);
     assert!(!metrics.contains("chosen"), "{metrics}");
-}
-
-/// A server on loopback that answers 200, and passes on the head and the body of each request.
-fn recorder() -> (String, mpsc::Receiver<(String, Vec<u8>)>) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (sender, requests) = mpsc::channel();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    std::thread::spawn(move || {
-        for stream in listener.incoming().flatten() {
-            let mut reader = BufReader::new(stream);
-            let head = Vec::from_iter((&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()));
-            let head = head.join("\n").to_lowercase();
-            let mut body = vec![0; header(&head, "content-length").map_or(0, |length| length.parse().unwrap())];
-            reader.read_exact(&mut body).unwrap();
-            sender.send((head, body)).unwrap();
-            reader.get_mut().write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\nconnection: close\r\n\r\n").unwrap();
-        }
-    });
-    (url, requests)
-}
-
-fn header<'a>(head: &'a str, name: &str) -> Option<&'a str> {
-    head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
 }
 
 #[test]
@@ -180,4 +159,104 @@ fn traces_are_sent_only_when_asked_for_and_join_the_callers() {
         assert_mentions(&String::from_utf8_lossy(&spans), &texts);
         assert_mentions(&hex::encode(spans), &[trace, parent, &onward[3..35], &onward[36..52]]);
     }
+}
+
+#[test]
+fn a_run_has_one_trace_across_two_servers_and_a_resume() {
+    let project = Project::new();
+    let (collector, exports) = recorder();
+    let start = || {
+        Server::spawn(Server::command(&project, &["--insecure-no-auth"]).env("OTEL_EXPORTER_OTLP_ENDPOINT", &collector))
+    };
+    let first = start();
+    let run = first.call("", "Run", json!({"source": TWO_ATTEMPTS, "wait": "50s"}));
+    first.stop();
+    let second = start();
+    second.call("", "Signal", json!({"workflowId": run["workflowId"], "name": "go"}));
+    second.call("", "Get", json!({"workflowId": run["workflowId"], "wait": "50s", "waitForEnd": true}));
+    let mended = TWO_ATTEMPTS.replace("1 /", "1 +");
+    second.call("", "ResumeRun", json!({"workflowId": run["workflowId"], "source": mended, "wait": "50s"}));
+    second.stop();
+    assert_one_trace(&exports, &["after", "before", "run traced"]);
+}
+
+#[test]
+fn the_service_and_a_worker_count_the_runs_that_they_execute() {
+    for command in [&["up", "--foreground", "--listen", "127.0.0.1:0"][..], &["worker"]] {
+        let project = Project::with(TWO_ATTEMPTS);
+        let process = project.command(&[command, &["--metrics-listen", "127.0.0.1:0"]].concat()).spawn();
+        let mut process = crate::support::Running(process.unwrap());
+        let log = crate::support::Lines::of(process.0.stderr.take().unwrap());
+        let said = log.until("serving metrics");
+        let id = project.flow(&["run", "w.yaml", "--detach", "-o", "json"]).exits(0).json()["workflowId"].take();
+        eventually(|| scrape(&said).contains("flowstate_gates_open 1\n"));
+        project.flow(&["signal", id.as_str().unwrap(), "go"]).exits(0);
+        eventually(|| scrape(&said).contains("flowstate_runs_ended_total{status=\"failed\"} 1\n"));
+        let counts = ["runs_open 0\n", "attempts_total{outcome=\"succeeded\"} 2\n", "queue_wait_seconds_count 2\n"];
+        assert_mentions(&scrape(&said), &counts);
+    }
+}
+
+#[test]
+fn a_firing_that_nothing_executed_in_time_is_counted() {
+    let project = Project::new();
+    let source = flowfile("triggers: {schedule: {every: 1s, catchup_window: 1m}}\nsteps: [{id: a, value: 1}]");
+    let first = Server::start(&project, &["--insecure-no-auth"]);
+    assert_eq!(first.call("", "CreateSchedule", json!({"source": source}))["code"], Value::Null);
+    first.stop();
+    let store = rusqlite::Connection::open(project.store()).unwrap();
+    store.execute("UPDATE schedules SET next_at = next_at - 120000000000, wake_at = 0", []).unwrap();
+    let second = Server::start(&project, &["--insecure-no-auth", "--metrics-listen", "127.0.0.1:0"]);
+    let said = second.log.until("serving metrics");
+    eventually(|| !scrape(&said).contains("flowstate_firings_missed_total 0\n"));
+    assert_mentions(&scrape(&said), &["flowstate_firings_missed_total ", "flowstate_firings_skipped_total "]);
+}
+
+#[test]
+fn a_kill_loses_no_audit_line_even_if_the_log_was_not_being_read() {
+    const RUNS: usize = 400;
+    let project = Project::new();
+    // Nothing reads this one's stderr, so its pipe fills and the later lines stay in the process.
+    let mut first = crate::support::Running(Server::command(&project, &["--insecure-no-auth"]).spawn().unwrap());
+    let url = crate::support::Lines::of(first.0.stdout.take().unwrap()).next().unwrap();
+    let http = Server::client().tls_certs_only([]).build().unwrap();
+    let start = |_| {
+        let request = http.post(format!("{url}/flowstate.v1.WorkflowService/Run")).json(&json!({"source": GATED}));
+        request.send().unwrap().json::<Value>().unwrap()["runId"].as_str().unwrap().to_owned()
+    };
+    let mut unaudited = BTreeSet::from_iter((0..RUNS).map(start));
+    first.0.kill().unwrap();
+    let mut strike = |line: &str| {
+        let line: Value = serde_json::from_str(line).unwrap_or_default();
+        unaudited.retain(|id| line["action"] != "start" || line["run_id"] != *id);
+        unaudited.len()
+    };
+    let written = crate::support::Lines::of(first.0.stderr.take().unwrap()).rest();
+    let lost = written.lines().map(&mut strike).min().unwrap();
+    assert!(lost > 0, "the log had every line before the kill");
+    let second = Server::start(&project, &["--insecure-no-auth"]);
+    while strike(&second.log.next().unwrap()) > 0 {}
+}
+
+#[test]
+fn firings_and_grants_are_audited_even_those_from_while_the_server_was_down() {
+    let project = Project::new();
+    let first = Server::start(&project, &["--insecure-no-auth"]);
+    first.call("", "CreateSchedule", json!({"source": GATED}));
+    let run = first.call("", "TriggerSchedule", json!({"name": "gated", "wait": "50s"}))["run"].take();
+    let fired = first.logged(r#""action":"fire""#);
+    assert_eq!((&fired["schedule"], &fired["run_id"]), (&json!("gated"), &run["runId"]));
+    project.flow(&["allow", "api.example.com", "--profile", "agent"]).exits(0);
+    assert_mentions(first.logged(r#""action":"grant""#)["detail"].as_str().unwrap(), &["api.example.com", "agent"]);
+    first.stop();
+
+    project.flow(&["revoke", "api.example.com", "--profile", "agent"]).exits(0);
+    project.write("w.yaml", fetch("https://other.example.com/"));
+    let id =
+        project.flow(&["run", "w.yaml", "--profile", "agent", "--detach", "-o", "json"]).exits(0).json()["workflowId"]
+            .take();
+    project.flow(&["allow", "--run", id.as_str().unwrap(), "other.example.com"]).exits(0);
+    let second = Server::start(&project, &["--insecure-no-auth"]);
+    assert_eq!(second.logged(r#""action":"grant""#)["workflow_id"], id);
+    assert_mentions(&second.logged(r#""action":"revoke""#).to_string(), &["api.example.com"]);
 }

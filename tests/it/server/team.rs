@@ -67,6 +67,11 @@ fn mcp(server: &Server, token: &str, method: &str, mut params: Value) -> Value {
     serde_json::from_str(text.rsplit("data: ").next().unwrap().trim()).unwrap_or_else(|_| panic!("{text}"))
 }
 
+fn is_missing(tool_answer: &Value) -> bool {
+    let text = tool_answer["content"].to_string();
+    tool_answer["isError"] == true && ["no such", "no workflow is saved"].iter().any(|words| text.contains(words))
+}
+
 fn start_gated(server: &Server, token: &str) -> Value {
     server.call(token, "Run", json!({"source": GATED, "wait": "50s"}))["workflowId"].clone()
 }
@@ -138,8 +143,11 @@ fn no_role_reaches_another_tenants_runs_workflows_or_schedules() {
     let project = Project::new();
     let owner = token(&project, &["owner", "--tenant", "shop"]);
     let outsider = token(&project, &["outsider", "--tenant", "ledger", "--role", "operator"]);
-    let server = Server::start(&project, &[]);
+    let server = Server::start(&project, &["--mcp", "--signals-from", "agent"]);
     let id = start_gated(&server, &owner);
+    let tools = mcp(&server, &outsider, "tools/list", json!({}))["result"]["tools"].take();
+    let tools = Vec::from_iter(tools.as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap()));
+    let mut tools_called = 0;
     assert_eq!(server.call(&owner, "SaveWorkflow", json!({"source": GATED}))["code"], Value::Null);
     for method in descriptor::methods() {
         let request = request_for(method, &id);
@@ -154,7 +162,26 @@ fn no_role_reaches_another_tenants_runs_workflows_or_schedules() {
                 false => assert_eq!(answer["code"], "not_found", "{path}: {answer}"),
             }
         }
+        let is_its_tool =
+            |name: &&&str| name.trim_start_matches("flowstate_").replace('_', "").eq_ignore_ascii_case(&method.name);
+        if let Some(name) = tools.iter().find(is_its_tool) {
+            let answer =
+                mcp(&server, &outsider, "tools/call", json!({"name": name, "arguments": request}))["result"].take();
+            match request == json!({}) {
+                true => assert!(answer.is_object() && !answer.to_string().contains("gated"), "{name}: {answer}"),
+                false => assert!(is_missing(&answer), "{name}: {answer}"),
+            }
+            tools_called += 1;
+        }
     }
+    assert!(tools_called > 10, "{tools:?}");
+    let debugged = mcp(
+        &server,
+        &outsider,
+        "tools/call",
+        json!({"name": "flowstate_debug", "arguments": {"workflowId": id, "commands": ["continue"]}}),
+    );
+    assert!(is_missing(&debugged["result"]), "{debugged}");
     assert_eq!(server.call(&owner, "Get", json!({"workflowId": id}))["status"], "STATUS_RUNNING");
 }
 

@@ -3,6 +3,7 @@
 mod agent;
 mod echo;
 mod server;
+pub(crate) mod telemetry;
 mod web;
 
 use std::io::{BufRead, BufReader, Read, Write};

@@ -34,6 +34,11 @@ impl Run {
         self.state.now
     }
 
+    /// When it started; for a resumed run, when the first did.
+    pub fn started_at(&self) -> Option<Timestamp> {
+        self.state.started_at
+    }
+
     /// Where it stands. A run that is compensating is still running.
     pub fn status(&self) -> Status {
         match &self.state.phase {

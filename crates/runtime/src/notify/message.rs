@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use flowstate_api::{is_active, pb, time};
-use flowstate_backend::{Tenant, Topic};
+use flowstate_backend::{Tenant, Topic, Unsent};
 use flowstate_service::GateRef;
-use flowstate_sqlite::Unsent;
+
 use url::Url;
 
 use super::{GateLink, LinkKey};

@@ -1,4 +1,4 @@
-//! Notifications: the person's channels, and the sender that empties a store's outbox into them.
+//! Notifications: the person's channels, and the sender that empties an outbox into them.
 
 mod channels;
 mod desktop;

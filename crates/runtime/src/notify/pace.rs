@@ -3,9 +3,8 @@
 
 use std::time::Duration;
 
-use flowstate_backend::Topic;
+use flowstate_backend::{Subscription, Topic};
 use flowstate_cel::Timestamp;
-use flowstate_sqlite::Subscription;
 
 use super::ChannelKind;
 

@@ -1,14 +1,14 @@
-//! Emptying a store's outbox into the channels. A message is marked as sent only after it was, so a crash may repeat
+//! Emptying an outbox into the channels. A message is marked as sent only after it was, so a crash may repeat
 //! one, and loses none.
 
 use std::collections::BTreeMap;
-use std::fs::File;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use flowstate_api::Status;
-use flowstate_sqlite::{Store, Subscription};
+use flowstate_backend::{Outbox, Subscription};
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -19,15 +19,14 @@ use super::send::MAX_LISTED;
 use super::{Channel, ChannelKind, Channels, Undelivered};
 use crate::{Config, Error};
 
-const POLL: Duration = Duration::from_millis(250);
 /// The pause after a failure starts at a second, and doubles up to this.
 const MAX_BACKOFF: Duration = Duration::from_mins(5);
 const MAX_RETRY_AFTER: Duration = Duration::from_hours(1);
 
-/// Sends the notifications of one store.
+/// Sends the notifications of one outbox.
 pub struct Sender {
-    /// The store.
-    pub store: Arc<Store>,
+    /// The outbox.
+    pub outbox: Arc<dyn Outbox>,
     /// The configuration file, unless it is the default one.
     pub config: Option<PathBuf>,
     /// Where this process serves the console and the gates' pages.
@@ -41,9 +40,9 @@ pub struct Sender {
 struct State {
     channels: Channels,
     public_url: Option<String>,
-    /// Whether the store's subscriptions are those of `channels`.
+    /// Whether the outbox's subscriptions are those of `channels`.
     is_subscribed: bool,
-    lock: Option<File>,
+
     lines: BTreeMap<String, Line>,
     trouble: Option<String>,
 }
@@ -70,9 +69,10 @@ impl Sender {
                 trouble.iter().for_each(|cause| (self.warn)(format!("trouble with notifications: {cause}")));
                 state.trouble = trouble;
             }
-            stop.run_until_cancelled(tokio::time::sleep(POLL)).await;
+            stop.run_until_cancelled(tokio::time::sleep(self.outbox.poll_interval())).await;
         }
         state.lines.into_values().filter_map(|line| line.task).for_each(|task| task.abort());
+        self.outbox.release();
     }
 
     async fn read_channels(&self, state: &mut State) -> Result<(), Error> {
@@ -101,19 +101,18 @@ impl Sender {
     async fn turn(&self, state: &mut State) -> Result<(), Status> {
         let channels = &state.channels.channels;
         if channels.is_empty() && state.is_subscribed {
-            // Another process of this store may have channels.
-            state.lock = None;
+            // Another process of this outbox may have channels.
+            self.outbox.release();
             return Ok(());
         }
-        state.lock = state.lock.take().or_else(|| self.store.lock_outbox());
-        if state.lock.is_none() {
+        if !self.outbox.claim().await? {
             return Ok(());
         }
         if !state.is_subscribed {
             let wanted = channels.iter().flat_map(|(name, channel)| {
                 channel.topics().into_iter().map(|topic| (name.clone(), topic, channel.since()))
             });
-            self.store.subscribe(wanted.collect()).await?;
+            self.outbox.subscribe(wanted.collect()).await?;
             state.is_subscribed = true;
         }
         for (name, line) in &mut state.lines {
@@ -122,7 +121,7 @@ impl Sender {
             }
         }
 
-        let mut subscriptions = self.store.subscriptions().await?;
+        let mut subscriptions = self.outbox.subscriptions().await?;
         subscriptions.retain(|subscription| subscription.has_more);
         subscriptions.sort_by_key(|subscription| subscription.topic);
         for (name, channel) in channels {
@@ -133,7 +132,7 @@ impl Sender {
             }
             let places =
                 Places { own: self.url.clone(), public: state.public_url.clone(), key: state.channels.link_key() };
-            line.task = Some(tokio::spawn(deliver_each(self.store.clone(), channel.clone(), places, due)));
+            line.task = Some(tokio::spawn(deliver_each(self.outbox.clone(), channel.clone(), places, due)));
         }
         Ok(())
     }
@@ -157,14 +156,14 @@ impl Line {
 
 /// Tries every subscription, so that a message which the channel refuses holds up only those of its own topic.
 async fn deliver_each(
-    store: Arc<Store>,
+    outbox: Arc<dyn Outbox>,
     channel: Channel,
     places: Places,
     due: Vec<Subscription>,
 ) -> Result<(), Undelivered> {
     let mut outcome = Ok(());
     for subscription in due {
-        match deliver(&store, &channel, &places, subscription).await {
+        match deliver(&*outbox, &channel, &places, subscription).await {
             Err(failure) if failure.retry_after.is_some() => return Err(failure),
             delivered => outcome = outcome.and(delivered),
         }
@@ -174,12 +173,12 @@ async fn deliver_each(
 
 /// Sends the next message of a subscription, if its time has come.
 async fn deliver(
-    store: &Store,
+    outbox: &dyn Outbox,
     channel: &Channel,
     places: &Places,
     mut subscription: Subscription,
 ) -> Result<(), Undelivered> {
-    let from_store = |status: Status| Undelivered::new(status.message);
+    let from_outbox = |status: Status| Undelivered::new(status.message);
     let pace = Pace::of(channel.kind.0, subscription.topic);
     let allowance = pace.allowance(&subscription, SystemTime::now().into());
     if allowance == 0 && subscription.sending.is_none() {
@@ -187,7 +186,7 @@ async fn deliver(
     }
     // A person need not hear of a question that has been answered. A program may want to.
     let only_open = channel.kind.0 != ChannelKind::Webhook;
-    let mut unsent = store.unsent(&subscription, MAX_LISTED, only_open).await.map_err(from_store)?;
+    let mut unsent = outbox.unsent(&subscription, MAX_LISTED, only_open).await.map_err(from_outbox)?;
     if subscription.sending.is_none() && (2..=allowance).contains(&unsent.count()) {
         unsent.listed.truncate(1);
         unsent.last = unsent.listed[0].0;
@@ -196,19 +195,19 @@ async fn deliver(
     let last = unsent.last;
     if unsent.count() > 0 {
         if subscription.sending.replace(last).is_none() {
-            store.update_subscription(subscription.clone()).await.map_err(from_store)?;
+            outbox.update_subscription(subscription.clone()).await.map_err(from_outbox)?;
         }
         if let Err(failure) = channel.send(&Message::of(subscription.topic, unsent, places)).await {
             let error = Some(failure.to_string());
             if error != subscription.error {
-                store.update_subscription(Subscription { error, ..subscription }).await.map_err(from_store)?;
+                outbox.update_subscription(Subscription { error, ..subscription }).await.map_err(from_outbox)?;
             }
             return Err(failure);
         }
         pace.note_sent(&mut subscription, SystemTime::now().into());
     }
-    store
+    outbox
         .update_subscription(Subscription { sent: last, sending: None, error: None, ..subscription })
         .await
-        .map_err(from_store)
+        .map_err(from_outbox)
 }

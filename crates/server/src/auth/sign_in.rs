@@ -6,6 +6,7 @@
 use std::time::{Duration, SystemTime};
 
 use flowstate_api::{Code, Status, pb, quoted, time};
+use flowstate_backend::AuditLine;
 use flowstate_service::Caller;
 use flowstate_tasks::{Endpoint, Unavailable};
 use serde_json::Value;
@@ -15,7 +16,7 @@ use super::discovery::{discover, post};
 use super::issuers::Demands;
 use super::token::Token;
 use super::{Authenticator, Fault};
-use crate::audit::Line;
+use crate::refusal::refusal_line;
 
 const DEVICE_GRANT: &str = "urn:ietf:params:oauth:grant-type:device_code";
 const USUAL_SCOPES: &str = "openid profile email";
@@ -116,7 +117,7 @@ impl Authenticator {
         for (kind, token) in ["access_token", "id_token"].into_iter().filter_map(|it| Some((it, text(answer, it)?))) {
             match self.verify(&token, Demands::default()).await {
                 Ok(caller) => {
-                    Line::new("sign_in", Some(&caller)).write();
+                    AuditLine::new("sign_in").by(&caller.identity).write();
                     let expires = Token::parse(&token).ok().and_then(|token| token.claims.get("exp")?.as_u64());
                     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
                     let life = Duration::from_secs(expires.unwrap_or(now).saturating_sub(now).min(u32::MAX.into()));
@@ -133,7 +134,7 @@ impl Authenticator {
             }
         }
         let detail = reasons.join("; ");
-        Line { reason: Some("unauthenticated"), detail: Some(&detail), ..Line::new("refusal", None) }.write();
+        refusal_line("unauthenticated", &detail).write();
         let message =
             "the provider signed you in, but this server's auth policy does not admit you; its log has the reason";
         Err(Status::new(Code::Unauthenticated, message))

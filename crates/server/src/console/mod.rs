@@ -16,7 +16,7 @@ use axum::middleware::{Next, from_fn_with_state, map_response};
 use axum::response::{Redirect, Response};
 use axum::routing::get;
 use flowstate_api::{Code, Status, pb, rules};
-use flowstate_backend::Tenant;
+use flowstate_backend::{AuditLine, Tenant};
 use flowstate_engine::Identity;
 use flowstate_runtime::{Config, Operator};
 use flowstate_service::{Caller, CallerRole};
@@ -24,9 +24,9 @@ use http::request::Parts;
 use http::{HeaderValue, StatusCode, header};
 
 use self::unary::Call;
-use crate::audit::Line;
 use crate::auth::bearer;
 use crate::refusal::internal_error;
+use crate::refusal::refusal_line;
 use crate::rpc::{decode, encode};
 use crate::{Authenticator, Guard, HttpRefusal, Services, rpc};
 
@@ -135,8 +135,7 @@ macro_rules! operate {
         async fn operate(operator: Operator, call: Call) -> Result<Vec<u8>, Status> {
             let caller = call.caller.as_ref().ok_or_else(internal_error)?;
             if let Err(status) = caller.role.require(CallerRole::Operator, "OperatorService") {
-                let line = Line::new("refusal", Some(caller));
-                Line { reason: Some("permission_denied"), detail: Some(&status.message), ..line }.write();
+                refusal_line("permission_denied", &status.message).by(&caller.identity).write();
                 return Err(status);
             }
             let operator = Operator { tenant: Tenant::of(&caller.identity), ..operator };
@@ -149,7 +148,7 @@ macro_rules! operate {
                 _ => return Err(call.unknown()),
             };
             if !method.starts_with("Get") {
-                Line { method: Some(method), ..Line::new("operate", Some(caller)) }.write();
+                AuditLine { method: method.into(), ..AuditLine::new("operate") }.by(&caller.identity).write();
             }
             Ok(answer)
         }

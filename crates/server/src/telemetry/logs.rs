@@ -26,7 +26,8 @@ pub(super) fn layer<S>(
 where
     S: Subscriber + for<'a> LookupSpan<'a>,
 {
-    let layer = fmt::layer().with_writer(Arc::new(Sink(sink)));
+    // Another crate may turn on the feature that colours lines. The sink would escape those codes.
+    let layer = fmt::layer().with_ansi(false).with_writer(Arc::new(Sink(sink)));
     match format {
         LogFormat::Text => layer.boxed(),
         LogFormat::Json => layer.json().flatten_event(true).with_current_span(false).with_span_list(false).boxed(),
@@ -53,5 +54,18 @@ impl<F: Fn(&str) -> bool> io::Write for &Sink<F> {
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
+    }
+}
+
+/// The log, by the function that flushes it.
+pub(super) struct Flushed<F>(pub(super) F);
+
+impl<F: Fn() -> bool + Send + Sync> flowstate_backend::audit::Log for Flushed<F> {
+    fn flush(&self) -> bool {
+        self.0()
+    }
+
+    fn dropped(&self) -> u64 {
+        METRICS.dropped_log_lines.get()
     }
 }

@@ -1,14 +1,16 @@
 //! Prometheus metrics. Every label value comes from the code or the operator, so no caller can add a series.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use axum::Router;
 use axum::routing::get;
+use flowstate_backend::{Backend, Census, RUN_METRICS};
 use http::{StatusCode, header};
+use prometheus_client::encoding::text::{encode, encode_registry};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::{Metric, Registry};
 
@@ -26,7 +28,7 @@ pub(crate) struct Metrics {
     calls: Family<Labels<2>, Counter>,
     durations: Family<Labels<1>, Histogram, fn() -> Histogram>,
     refusals: Family<Labels<1>, Counter>,
-    actions: Family<Labels<1>, Counter>,
+
     deliveries: Family<Labels<2>, Counter>,
     pub(crate) connections: Gauge,
     pub(crate) requests: Gauge,
@@ -41,6 +43,7 @@ impl Metrics {
         }
         let mut registry = Registry::with_prefix("flowstate");
         let to = &mut registry;
+        RUN_METRICS.register(to);
         let histograms = Family::new_with_constructor((|| Histogram::new(BUCKETS)) as fn() -> _);
         Self {
             calls: add(to, "rpc_calls", "Calls of the service, over any protocol", Family::default()),
@@ -51,7 +54,7 @@ impl Metrics {
                 "Requests turned away before they reached the service",
                 Family::default(),
             ),
-            actions: add(to, "audit_lines", "Audited actions", Family::default()),
+
             deliveries: add(
                 to,
                 "webhook_deliveries",
@@ -74,20 +77,23 @@ impl Metrics {
         self.refusals.get_or_create(&[("reason", reason.into())]).inc();
     }
 
-    pub(crate) fn count_action(&self, action: &'static str) {
-        self.actions.get_or_create(&[("action", action.into())]).inc();
-    }
-
     pub(crate) fn count_delivery(&self, served_webhook: &str, status: StatusCode) {
         self.deliveries.get_or_create(&[("webhook", served_webhook.into()), ("status", status.as_str().into())]).inc();
     }
 }
 
-/// `/metrics`, for a port of its own.
-pub fn metrics_routes() -> Router {
-    let scrape = async || {
+/// `/metrics`, for a port of its own. What is open in `backend` is counted for each request, and left out if that fails.
+pub fn metrics_routes(backend: Option<Arc<dyn Backend>>) -> Router {
+    let scrape = move || async move {
+        let mut counted = Registry::with_prefix("flowstate");
+        if let Some(backend) = &backend
+            && let Ok(Census { open_runs, open_gates }) = backend.census().await
+        {
+            counted.register("runs_open", "Runs that have not ended", ConstGauge::new(open_runs));
+            counted.register("gates_open", "Gates that wait for a signal", ConstGauge::new(open_gates));
+        }
         let mut text = String::new();
-        let encoded = prometheus_client::encoding::text::encode(&mut text, &METRICS.registry);
+        let encoded = encode_registry(&mut text, &counted).and_then(|()| encode(&mut text, &METRICS.registry));
         encoded.map(|()| ([(header::CONTENT_TYPE, CONTENT_TYPE)], text)).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
     };
     Router::new().route("/metrics", get(scrape))

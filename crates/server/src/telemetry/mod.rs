@@ -1,4 +1,4 @@
-//! What a server tells its operator: logs, metrics and traces. They belong to the process, as `tracing`'s subscriber does.
+//! What a process tells its operator: logs, metrics and traces. They belong to the process, as `tracing`'s subscriber does.
 
 mod logs;
 mod metrics;
@@ -27,17 +27,22 @@ pub struct Telemetry {
 }
 
 impl Telemetry {
-    /// Gives each log line to `sink`, which must not block and says whether it took it. `verbose` adds a line for each
-    /// call. Traces are sent if the `OTEL_*` variables ask for them.
+    /// Gives each log line to `sink`, which must not block and says whether it took it. `flush` waits a moment for those
+    /// lines to be written, and says whether they were. `verbose` adds a line for each call. Traces are sent if the `OTEL_*`
+    /// variables ask for them.
     pub fn start(
         format: LogFormat,
         verbose: bool,
         sink: impl Fn(&str) -> bool + Send + Sync + 'static,
+        flush: impl Fn() -> bool + Send + Sync + 'static,
     ) -> Result<Self, Refusal> {
+        flowstate_backend::audit::set_log(logs::Flushed(flush));
         // Libraries log what they are sent at their finer levels, tokens included.
         let own = if verbose { Level::DEBUG } else { Level::INFO };
-        let logged =
-            Targets::new().with_default(Level::WARN).with_target("flow", own).with_target(crate::audit::TARGET, own);
+        let logged = Targets::new()
+            .with_default(Level::WARN)
+            .with_target("flow", own)
+            .with_target(flowstate_backend::audit::TARGET, own);
         // rmcp logs a warning for every JSON-RPC error, and includes the caller's text at any length.
         let logged = logged.with_target("rmcp", Level::ERROR);
         let traces = traces::provider()?;
@@ -45,7 +50,7 @@ impl Telemetry {
             .with(logs::layer(format, sink).with_filter(logged))
             .with(traces.as_ref().map(traces::layer));
         tracing::subscriber::set_global_default(subscriber).map_err(|error| error.to_string())?;
-        // Set the global provider, which is where the `http` task looks for one.
+        // Set the global provider, which is where runs and the `http` task look for one.
         traces.clone().into_iter().for_each(opentelemetry::global::set_tracer_provider);
         Ok(Self { traces })
     }

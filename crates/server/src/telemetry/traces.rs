@@ -54,12 +54,16 @@ pub(super) fn provider() -> Result<Option<SdkTracerProvider>, Refusal> {
         || variable(&["OTEL_RESOURCE_ATTRIBUTES"]).is_some_and(|(_, pairs)| pairs.contains("service.name="));
     let resource = if is_named { Resource::builder() } else { Resource::builder().with_service_name("flowstate") };
     Ok(Some(
-        SdkTracerProvider::builder().with_resource(resource.build()).with_batch_exporter(Reporting(exporter)).build(),
+        flowstate_backend::traces::enable(SdkTracerProvider::builder())
+            .with_resource(resource.build())
+            .with_batch_exporter(Reporting(exporter))
+            .build(),
     ))
 }
 
 pub(super) fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(provider: &SdkTracerProvider) -> impl Layer<S> + use<S> {
-    let traced = Targets::new().with_target(TARGET, Level::INFO).with_target(crate::audit::TARGET, Level::INFO);
+    let traced =
+        Targets::new().with_target(TARGET, Level::INFO).with_target(flowstate_backend::audit::TARGET, Level::INFO);
     let layer = tracing_opentelemetry::layer().with_tracer(provider.tracer("flowstate"));
     layer.with_location(false).with_threads(false).with_target(false).with_filter(traced)
 }

@@ -8,7 +8,6 @@ use std::time::SystemTime;
 use flowstate_api::{Code, Status, pb};
 use flowstate_backend::ResumedRun;
 use flowstate_engine::{Changes, Edit, Run, Unresumable};
-use uuid::Uuid;
 
 use crate::durable::{Durable, invalid};
 
@@ -34,7 +33,7 @@ impl Durable {
         });
         let (effects, resumption) = reviewed.await?;
         let mut plan = resumption.as_ref().map(account::plan).unwrap_or_default();
-        let run_id = Uuid::now_v7().to_string();
+        let mut run_id = String::new();
         let mut refusal = None;
         match resumption {
             Err(Unresumable::Unfit(fault)) => {
@@ -50,7 +49,6 @@ impl Durable {
                 }
                 let resumed = ResumedRun {
                     stopped: stopped.clone(),
-                    run_id: run_id.clone(),
                     run: resumption.run,
                     corrected: corrected.clone(),
                     is_confirmed,
@@ -60,7 +58,7 @@ impl Durable {
                 };
                 match self.backend.resume(resumed).await {
                     Err(status) if status.code == Code::FailedPrecondition => refusal = Some(status),
-                    other => other?,
+                    other => run_id = other?.run_id,
                 }
             }
         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use flowstate_api::pb::{self, run_response};
-use flowstate_backend::{Milestone, NO_ROOM, StoredRun, Topic, failure_of, handed_back};
+use flowstate_backend::{Milestone, NO_ROOM, StoredRun, Topic, failure_of, handed_back, traces};
 use flowstate_engine::{Address, Disclosure, Effect, Event, Run, Status, TaskError};
 
 use super::Batch;
@@ -220,6 +220,10 @@ impl Batch<'_> {
             runs::set_failure(self.db, header.key, failure)?;
         }
         self.note_end(header.key, run)?;
+        self.after.ended.push(status);
+        if let Some(run) = run.filter(|_| traces::is_enabled()) {
+            self.after.traced.push((run.clone(), runs::resumes(self.db, header.key)?.is_some()));
+        }
         header.slot.map(|slot| self.pass_on(&slot)).transpose()?;
         let Some(schedule) = header.schedule else { return Ok(()) };
         if let Some(run) = run.filter(|_| matches!(status, Status::Failed | Status::TimedOut) && !header.is_held) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use flowstate_api::pb;
 use flowstate_api::pb::schedule_trigger::Overlap;
-use flowstate_backend::{Cadence, RunRef, Tenant, Topic};
+use flowstate_backend::{AuditLine, Cadence, RunRef, Tenant, Topic};
 use flowstate_cel::Timestamp;
 use flowstate_engine::{Event, Origin, Run};
 use uuid::Uuid;
@@ -92,6 +92,8 @@ impl Batch<'_> {
             }
         }
         let count = firer.schedule.description.num_actions_missed_catchup_window - before[0].0;
+        self.after.missed_firings += count;
+        self.after.skipped_firings += firer.schedule.description.num_actions_skipped_overlap - before[1].0;
         if count > 0 {
             let text = format!("Nothing was executing the schedule {name} in time for {count} of its firings.");
             let tenant = Tenant::of(&firer.template.origin().identity).0;
@@ -237,6 +239,7 @@ impl Batch<'_> {
                 let text = format!("A firing of the schedule {schedule} started no run: {}.", why.message);
                 let missed =
                     pb::Notification { tenant: named.tenant.0, workflow, schedule, text, ..Default::default() };
+                self.after.missed_firings += 1;
                 return self.notify(Topic::ScheduleMissed, missed);
             }
             other => other?,
@@ -253,6 +256,7 @@ impl Batch<'_> {
             description.num_actions_skipped_overlap += 1;
             return Ok(());
         }
+        self.audit(|| AuditLine::of_firing(&run))?;
         if schedule.ownership.saved.is_some() {
             saved::note_run(self.db, &named.tenant, &description.workflow_name, &run.origin().workflow_id)?;
         }

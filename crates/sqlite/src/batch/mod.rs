@@ -13,9 +13,9 @@ pub(crate) mod saved;
 mod schedules;
 mod slots;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use flowstate_engine::Address;
+use flowstate_engine::{Address, Run, Status};
 use rusqlite::Connection;
 
 use crate::attempts::{Attempts, Launch};
@@ -26,6 +26,9 @@ use crate::tables::runs::Header;
 use crate::tables::{self, ExecutorId, Moment, RunKey, ScheduleKey, runs};
 use crate::watchers::Ended;
 use crate::{Config, ExecutorMode, Report, is_named_profile};
+
+/// How many of each tenant's due runs one batch reads, while it has more due than it can wake.
+const TURNS_PER_TENANT: usize = 32;
 
 pub(crate) struct Batch<'a> {
     pub(crate) db: &'a Connection,
@@ -61,6 +64,12 @@ pub(crate) struct After {
     /// The workflow ids of the runs that have ended, are held or have an open gate.
     pub(crate) notable: Vec<(String, Option<Ended>)>,
     pub(crate) reports: Vec<Report>,
+    /// The status of each run that the batch ended.
+    pub(crate) ended: Vec<Status>,
+    /// Those runs, if traces are sent, and whether each was resumed from another.
+    pub(crate) traced: Vec<(Run, bool)>,
+    pub(crate) missed_firings: i64,
+    pub(crate) skipped_firings: i64,
     /// How many results of each run's attempts the batch holds.
     results: HashMap<RunKey, usize>,
 }
@@ -81,9 +90,25 @@ impl<'a> Batch<'a> {
         self.after
     }
 
-    /// Up to `count` of each kind of thing that is due, earliest first.
+    /// What is due, in the order in which to wake it. That is by time, unless more than `count` are due. Then the
+    /// tenants take turns, so that one tenant's backlog delays no other's runs.
     pub(crate) fn due(&self, count: usize) -> Result<Vec<(Moment, Sleeper)>> {
-        self.executor.sleepers(self.db, &self.shared.config, self.now, count)
+        let by_time = self.executor.sleepers(self.db, &self.shared.config, self.now, count)?;
+        if by_time.len() < count || self.executor.mode != ExecutorMode::All {
+            return Ok(by_time);
+        }
+        let mut turns = Vec::new();
+        for profile in &self.executor.profiles {
+            for tenant in runs::parked_tenants(self.db, profile)? {
+                let due = runs::parked_of(self.db, profile, &tenant, self.now, TURNS_PER_TENANT)?;
+                turns.extend(due.into_iter().enumerate().map(|(turn, (at, key))| (turn, at, Sleeper::Run(key))));
+            }
+        }
+        // The earliest of all get turns too. They include the schedules, and the runs that are busy.
+        turns.extend(by_time.into_iter().enumerate().map(|(turn, (at, sleeper))| (turn, at, sleeper)));
+        turns.sort();
+        let mut seen = BTreeSet::new();
+        Ok(turns.into_iter().filter(|(.., sleeper)| seen.insert(*sleeper)).map(|(_, at, it)| (at, it)).collect())
     }
 
     pub(crate) fn wake(&mut self, sleeper: Sleeper) -> Result<()> {

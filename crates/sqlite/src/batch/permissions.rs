@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use flowstate_backend::{Milestone, RunRef, Topic, notification};
+use flowstate_backend::{AuditLine, Milestone, RunRef, Topic, notification};
 use flowstate_engine::{Event, Need, NeedKind, Run};
 
 use super::Batch;
@@ -53,7 +53,10 @@ impl Batch<'_> {
         only: Option<Vec<Need>>,
         is_granted: bool,
     ) -> Result<[Vec<Need>; 2]> {
-        let key = self.open_run(named)?.key;
+        let header = self.open_run(named)?;
+        let key = header.key;
+        // What a run asks for may be made from a sensitive value.
+        let redactor = self.copy_of(&header).ok().map(|loaded| loaded.run().redactor().clone());
         let is_decided = |need: &Need| match &only {
             Some(only) => only.iter().any(|it| {
                 (it.kind, &it.name, &it.profile) == (need.kind, &need.name, &need.profile)
@@ -66,6 +69,9 @@ impl Batch<'_> {
         let for_any_profile = || decided.iter().map(|need| Need { profile: String::new(), ..need.clone() }).collect();
         for need in only.unwrap_or_else(for_any_profile) {
             requests::decide(self.db, key, &need, is_granted)?;
+            let name = redactor.as_ref().map(|redactor| redactor.text(&need.name)).unwrap_or_default();
+            let line = AuditLine::of_run(if is_granted { "grant" } else { "deny" }, named);
+            self.audit(|| AuditLine { detail: format!("{} {name}", need.kind.as_str()), ..line })?;
         }
         self.tell_decided(key, &decided, is_granted)?;
         Ok([decided, left])

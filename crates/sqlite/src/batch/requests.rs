@@ -43,7 +43,7 @@ impl Batch<'_> {
         self.follow(key)?;
         let events = signal.iter().map(|delivery| self.accepted(delivery.clone(), None));
         self.advance(key, events.chain(start).collect())?;
-        Ok(Started { holder: None, run_id: origin.run_id.clone(), status: Status::Running.into(), how: How::Created })
+        Ok(Started::created(origin.run_id.clone()))
     }
 
     /// Answers with the run that has the concurrency key of `refused`.

@@ -13,8 +13,9 @@ use crate::tables::{RunKey, ScheduleKey, executors, journal, schedules, slots, s
 use crate::{Actor, Rights, is_named_profile};
 
 impl Batch<'_> {
-    pub(crate) fn resume(&mut self, resumed: &ResumedRun) -> Result<()> {
-        let ResumedRun { stopped: named, run_id, run, corrected, by, reason, .. } = resumed;
+    /// Gives the new run id, or for a dry run, nothing.
+    pub(crate) fn resume(&mut self, resumed: &ResumedRun) -> Result<String> {
+        let ResumedRun { stopped: named, run, corrected, by, reason, .. } = resumed;
         let stopped = runs::named(self.db, named)?;
         if runs::find(self.db, &RunRef { run_id: None, ..named.clone() })? != Some(stopped.key) {
             return Err(named.superseded().into());
@@ -33,9 +34,7 @@ impl Batch<'_> {
             .filter(|&holder| holder != stopped.key);
         if let Some(holder) = holder.filter(|_| !slot.is_some_and(Slot::queues)) {
             let other = summaries::one(self.db, holder)?.workflow_id;
-            return Err(named
-                .unresumable(format!("run {other:?} has its concurrency key; resume it once that has ended"))
-                .into());
+            return Err(named.key_is_taken(&other).into());
         }
         // By name, since the schedule may have been deleted and created again.
         let name = run.origin().trigger.name.clone();
@@ -50,12 +49,13 @@ impl Batch<'_> {
             self.check_room(run)?;
         }
         if resumed.is_dry_run {
-            return Ok(());
+            return Ok(String::new());
         }
+        let run_id = uuid::Uuid::now_v7().to_string();
 
         let noted = timeline::of_resume(self.now.timestamp(), named, by);
         let head = journal::begin(self.db, self.now, run.snapshot(), vec![noted])?;
-        let key = runs::insert_successor(self.db, stopped.key, run_id, reason, self.now, head)?;
+        let key = runs::insert_successor(self.db, stopped.key, &run_id, reason, self.now, head)?;
         if let Some((Corrected { definition, .. }, rights)) = corrected.as_ref().zip(rights) {
             executors::note_profile(self.db, &self.shared.config)?;
             workflows::store(self.db, definition)?;
@@ -74,7 +74,8 @@ impl Batch<'_> {
             self.write(&stopped, loaded, moved)?;
         }
         self.follow(key)?;
-        self.advance(key, Vec::from_iter(holder.is_none().then(|| Posted::new(self.now, Event::Started))))
+        self.advance(key, Vec::from_iter(holder.is_none().then(|| Posted::new(self.now, Event::Started))))?;
+        Ok(run_id)
     }
 
     /// A corrected workflow has the rights that a new run of it would have. One from the console keeps the run's.
@@ -119,8 +120,6 @@ impl Batch<'_> {
             return Ok(());
         }
         let other = summaries::one(self.db, open)?.workflow_id;
-        let why =
-            format!("its schedule lets no two runs overlap, and {other:?} is open; resume it once that has ended");
-        Err(named.unresumable(why).into())
+        Err(named.would_overlap(&other).into())
     }
 }

@@ -1,6 +1,5 @@
 //! Saving and deleting workflows. Each makes all its checks before it writes anything.
 
-use flowstate_api::{Code, Status, pb};
 use flowstate_backend::{NewVersion, ScheduleRef, WorkflowRef};
 
 use super::Batch;
@@ -10,45 +9,27 @@ use crate::tables::schedules::{self, Ownership, Schedule};
 use crate::tables::{executors, workflows};
 use crate::{Actor, is_named_profile};
 
-/// The most workflows that one tenant may have saved.
-const MAX_SAVED: u32 = 10_000;
-
 impl Batch<'_> {
     /// Says whether it added a version.
     pub(crate) fn save_workflow(&mut self, new: &NewVersion) -> Result<bool> {
         let config = &self.shared.config;
-        let refuse = |code, message: String| Err(Status::new(code, message).into());
         if new.is_offered && !(config.actor == Actor::Person && is_named_profile(self.profile())) {
-            return refuse(
-                Code::PermissionDenied,
-                "only `flow save` under a named profile can offer a workflow".into(),
-            );
+            return Err(NewVersion::cannot_offer().into());
         }
         let old = self.own_workflow(&new.id)?;
-        if old.is_none() && saved::count(self.db, &new.id.tenant)? >= MAX_SAVED {
-            return refuse(
-                Code::ResourceExhausted,
-                format!("{MAX_SAVED} workflows are saved, which is the limit; delete some"),
-            );
+        if old.is_none() {
+            NewVersion::check_room(saved::count(self.db, &new.id.tenant)? as usize)?;
         }
         let old_schedule =
             new.schedule.as_ref().map(|schedule| self.schedule_to_replace(schedule)).transpose()?.flatten();
-        if let Some(other) =
-            old_schedule.as_ref().map(|it| &it.description).filter(|it| it.workflow_name != new.id.name)
-        {
-            let (name, workflow) = (&other.name, &other.workflow_name);
-            let message =
-                format!("the schedule {name:?} runs the workflow {workflow:?}; delete it, or rename this workflow");
-            return refuse(Code::AlreadyExists, message);
-        }
-
+        old_schedule.iter().try_for_each(|old| new.check_replaces(&old.description))?;
         let latest =
             old.as_ref().map(|old| saved::version(self.db, old.key, old.summary.version)).transpose()?.flatten();
         let is_changed = latest
             .is_none_or(|(digest, attachments)| digest != new.definition.digest || attachments != new.attachments);
         let mut summary = old.as_ref().map(|old| old.summary.clone()).unwrap_or_default();
         if is_changed {
-            summary = describe(new, summary.version + 1, self.now.message());
+            summary = new.summary(summary.version + 1, self.now.message());
         }
         executors::note_profile(self.db, config)?;
         workflows::store(self.db, &new.definition)?;
@@ -93,20 +74,4 @@ impl Batch<'_> {
 pub(crate) fn trigger_of(db: &rusqlite::Connection, id: &WorkflowRef) -> Result<Option<Schedule>> {
     let key = schedules::find(db, &ScheduleRef { tenant: id.tenant.clone(), name: id.name.clone() })?;
     Ok(key.map(|key| schedules::read(db, key)).transpose()?.filter(|schedule| schedule.ownership.is_trigger))
-}
-
-fn describe(new: &NewVersion, version: i32, now: pb::Timestamp) -> pb::SavedWorkflow {
-    let workflow = &new.definition.workflow;
-    pb::SavedWorkflow {
-        description: workflow.description.clone().unwrap_or_default(),
-        version,
-        saved_at: now.into(),
-        webhooks: workflow
-            .triggers
-            .webhooks
-            .iter()
-            .map(|hook| format!("/webhooks/{}/{}", workflow.name, hook.name))
-            .collect(),
-        ..Default::default()
-    }
 }

@@ -1,7 +1,7 @@
 //! Concurrency keys. Of the open runs with one key, exactly one has started, and the others wait in order of arrival.
 
 use flowstate_api::pb::concurrency::OnConflict;
-use flowstate_api::{Code, Status};
+
 use flowstate_backend::{Slot, Tenant};
 use flowstate_engine::{Event, Run};
 
@@ -37,10 +37,7 @@ impl Batch<'_> {
         if adds_none || runs::count_open(self.db, &tenant, most)? < most {
             return Ok(());
         }
-        let message = format!(
-            "the tenant has {most} open runs, which is its limit; end some, or have the operator raise it under `limits:` in the auth policy"
-        );
-        Err(Status::new(Code::ResourceExhausted, message).into())
+        Err(Tenant::too_many_runs(most).into())
     }
 
     /// Writes the row and the first journal entry of a run that has not started, as its `on_conflict` says.
@@ -78,7 +75,7 @@ impl Batch<'_> {
 
     fn supersede(&mut self, key: RunKey) -> Result<()> {
         let Some(header) = runs::header(self.db, key)? else { return Ok(()) };
-        self.terminate(&header, "a newer run has its concurrency key".into())
+        self.terminate(&header, Slot::SUPERSEDED.into())
     }
 
     /// Starts the run that has waited longest for `slot`, unless some run still has that.

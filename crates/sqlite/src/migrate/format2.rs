@@ -112,6 +112,8 @@ const SCHEMA: &str = "
         error TEXT,
         PRIMARY KEY (event, channel)
     ) STRICT, WITHOUT ROWID;
+    CREATE TABLE audited_grants (config TEXT NOT NULL, entry BLOB NOT NULL, PRIMARY KEY (config, entry)) STRICT, WITHOUT ROWID;
+    CREATE INDEX runs_parked_by_tenant ON runs (profile, tenant, wake_at) WHERE owner = 0 AND wake_at IS NOT NULL;
     CREATE TABLE pruned_journals (entry INTEGER PRIMARY KEY) STRICT;";
 
 const INDEX_STRIDE: i64 = 256;

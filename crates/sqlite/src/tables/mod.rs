@@ -1,5 +1,6 @@
 //! All the SQL, one file for each table or pair of them, and the types that cross into it.
 
+pub(crate) mod audit;
 pub(crate) mod clock;
 pub(crate) mod executors;
 pub(crate) mod inbox;

@@ -1,13 +1,17 @@
 //! The notifications that are to be sent, and how far each channel has got with them.
 
+use std::time::Duration;
+
 use flowstate_api::pb::{self, Message};
-use flowstate_backend::Topic;
+use flowstate_backend::{Subscription, Topic};
 use flowstate_cel::Timestamp;
 use rusqlite::{Connection, params};
 
 use super::{Cached, Moment, Stored, first};
 use crate::error::Result;
-use crate::{OUTBOX_LIFE, Subscription};
+
+/// How long a row that cannot be sent is kept.
+const OUTBOX_LIFE: Duration = Duration::from_hours(30 * 24);
 
 /// Old notifications are looked for once in this many, and up to `MAX_DELETED` go at a time.
 const EXPIRY_STRIDE: i64 = 256;
@@ -16,16 +20,22 @@ const MAX_DELETED: usize = 1024;
 pub(crate) fn add(db: &Connection, topic: Topic, now: Moment, notification: pb::Notification) -> Result<()> {
     let id = uuid::Uuid::now_v7().to_string();
     let body = pb::Notification { id, time: now.message().into(), ..notification }.encode_to_vec();
-    db.change("INSERT INTO outbox (event, at, body) VALUES (?, ?, ?)", params![topic.as_str(), now, body])?;
-    if db.last_insert_rowid() % EXPIRY_STRIDE == 0 {
-        let sql = "DELETE FROM outbox WHERE id IN (SELECT id FROM outbox ORDER BY id LIMIT ?) AND at < ?";
-        db.change(sql, params![MAX_DELETED as i64, now.minus(OUTBOX_LIFE)])?;
-    }
-    Ok(())
+    insert(db, topic.as_str(), now, &body).map(drop)
 }
 
-pub(crate) fn is_wanted(db: &Connection, topic: Topic) -> Result<bool> {
-    db.one("SELECT EXISTS (SELECT 1 FROM subscriptions WHERE event = ?)", [topic.as_str()], first)
+/// Gives the row's id.
+pub(super) fn insert(db: &Connection, event: &str, at: Moment, body: &[u8]) -> Result<i64> {
+    db.change("INSERT INTO outbox (event, at, body) VALUES (?, ?, ?)", params![event, at, body])?;
+    let id = db.last_insert_rowid();
+    if id % EXPIRY_STRIDE == 0 {
+        let sql = "DELETE FROM outbox WHERE id IN (SELECT id FROM outbox ORDER BY id LIMIT ?) AND at < ?";
+        db.change(sql, params![MAX_DELETED as i64, at.minus(OUTBOX_LIFE)])?;
+    }
+    Ok(id)
+}
+
+pub(crate) fn is_wanted(db: &Connection, event: &str) -> Result<bool> {
+    db.one("SELECT EXISTS (SELECT 1 FROM subscriptions WHERE event = ?)", [event], first)
 }
 
 /// Deletes some of those from before `moment` that no channel waits for, and says whether there may be more.
@@ -92,8 +102,8 @@ pub(crate) fn page(db: &Connection, topic: Topic, after: i64, until: i64) -> Res
 /// Each channel that has notifications waiting, with its latest error if it has one.
 pub(crate) fn backlogs(db: &Connection) -> Result<Vec<pb::StuckChannel>> {
     let sql = "SELECT channel, count(*), min(at), ifnull(max(error), '')
-               FROM subscriptions JOIN outbox ON outbox.event = subscriptions.event AND id > sent GROUP BY channel";
-    db.all(sql, [], |row| {
+               FROM subscriptions JOIN outbox ON outbox.event = subscriptions.event AND id > sent WHERE outbox.event != ? GROUP BY channel";
+    db.all(sql, [super::audit::EVENT], |row| {
         let since = row.get::<_, Moment>(2)?.message().into();
         Ok(pb::StuckChannel { name: row.get(0)?, waiting: row.get(1)?, since, error: row.get(3)? })
     })

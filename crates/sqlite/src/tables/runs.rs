@@ -236,6 +236,31 @@ pub(crate) fn parked(db: &Connection, profile: &str, until: Moment, count: usize
     db.all(sql, params![profile, until, limit(count)], |row| row.try_into())
 }
 
+/// The same, of one tenant.
+pub(crate) fn parked_of(
+    db: &Connection,
+    profile: &str,
+    tenant: &Tenant,
+    until: Moment,
+    count: usize,
+) -> Result<Vec<(Moment, RunKey)>> {
+    let sql = "SELECT wake_at, id FROM runs INDEXED BY runs_parked_by_tenant
+        WHERE owner = 0 AND wake_at IS NOT NULL AND profile = ? AND tenant = ? AND wake_at <= ? ORDER BY wake_at LIMIT ?";
+    db.all(sql, params![profile, tenant.0, until, limit(count)], |row| row.try_into())
+}
+
+/// The tenants that have a parked run with this profile and a time to wake. It takes one look-up for each.
+pub(crate) fn parked_tenants(db: &Connection, profile: &str) -> Result<Vec<Tenant>> {
+    let sql = "SELECT tenant FROM runs INDEXED BY runs_parked_by_tenant
+        WHERE owner = 0 AND wake_at IS NOT NULL AND profile = ? AND tenant > ? ORDER BY tenant LIMIT 1";
+    // The default tenant's name is empty, so it comes before all others.
+    let mut tenants = vec![Tenant::default()];
+    while let Some(next) = db.maybe(sql, [profile, &tenants[tenants.len() - 1].0], first)? {
+        tenants.push(Tenant(next));
+    }
+    Ok(tenants)
+}
+
 /// Has each stalled run tried once more, since this may be the release that can read it.
 pub(crate) fn wake_stalled(db: &Connection, profile: &str) -> Result<()> {
     db.change("UPDATE runs SET wake_at = 0 WHERE stalled IS NOT NULL AND profile = ? AND closed_at IS NULL", [profile])

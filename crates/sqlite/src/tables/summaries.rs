@@ -1,7 +1,7 @@
 //! Runs as a listing shows them.
 
 use flowstate_api::pb;
-use flowstate_backend::{Group, RECENT, RunRef, Selection, Tenant};
+use flowstate_backend::{Census, Group, RECENT, RunRef, Selection, Tenant};
 use rusqlite::{Connection, Params, params};
 
 use super::{Cached, Moment, RunKey, Stored, limit, requests, runs};
@@ -85,6 +85,13 @@ pub(crate) fn failed(db: &Connection, tenant: &Tenant, since: Moment, count: usi
     let rest = "INDEXED BY runs_failed WHERE tenant = ? AND status IN (3, 6) AND closed_at > ? AND NOT resumed
                 ORDER BY closed_at DESC LIMIT ?";
     select(db, rest, params![tenant.0, since, limit(count)])
+}
+
+pub(crate) fn census(db: &Connection) -> Result<Census> {
+    let sql = "SELECT gates FROM runs INDEXED BY runs_open WHERE closed_at IS NULL";
+    let gates =
+        db.all(sql, [], |row| Ok(row.get::<_, Stored<pb::RunSummary>>(0).map_or(0, |it| it.0.pending_waits.len())))?;
+    Ok(Census { open_runs: limit(gates.len()), open_gates: limit(gates.iter().sum()) })
 }
 
 /// How many open runs each profile has: in all, and stalled.

@@ -10,8 +10,8 @@ mod growth;
 mod machine;
 mod processes;
 mod recovery;
-mod settings;
 mod stored_schedules;
+mod turns;
 mod upgrade;
 mod upkeep;
 

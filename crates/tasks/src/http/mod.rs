@@ -94,7 +94,7 @@ impl Task for Http {
     async fn run(&self, attempt: &Attempt<'_>) -> Result<Map, TaskError> {
         attempt.set_progress(Progress::NotApplied);
         let mut outgoing = Outgoing::prepare(attempt).await?;
-        let mut span = Traced::start(attempt, &mut outgoing);
+        let mut span = Traced::start(&mut outgoing);
         self.0.exchange(outgoing, attempt).await.map_err(|error| {
             span.fail(error.kind.as_str());
             error.with_side_effect(attempt.side_effect())

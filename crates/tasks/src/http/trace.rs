@@ -1,4 +1,4 @@
-//! The span of one request, in a process that has turned tracing on. In any other it does nothing.
+//! The span of one request, under that of its attempt, in a process that has turned tracing on. In any other it does nothing.
 
 use hyper::header::{HeaderMap, HeaderValue};
 use opentelemetry::KeyValue;
@@ -6,28 +6,17 @@ use opentelemetry::global::{self, BoxedSpan};
 use opentelemetry::trace::{Span, SpanKind, Status, Tracer};
 
 use super::request::Outgoing;
-use crate::Attempt;
 
 /// It ends when it is dropped.
 pub(super) struct Traced(BoxedSpan);
 
 impl Traced {
     /// Starts the span and names it in `traceparent`, unless the step wrote that header itself.
-    pub(super) fn start(attempt: &Attempt<'_>, outgoing: &mut Outgoing) -> Self {
+    pub(super) fn start(outgoing: &mut Outgoing) -> Self {
         let tracer = global::tracer("flowstate");
         let mut span = tracer.span_builder("http").with_kind(SpanKind::Client).start(&tracer);
-        if span.is_recording() {
-            let request = attempt.request();
-            let context = attempt.context();
-            // Not the URL, which may be built from a sensitive input.
-            span.set_attributes([
-                KeyValue::new("flowstate.workflow", context.workflow.clone()),
-                KeyValue::new("flowstate.run_id", context.run_id.clone()),
-                KeyValue::new("flowstate.step", request.address.to_string()),
-                KeyValue::new("flowstate.attempt", i64::from(request.attempt)),
-                KeyValue::new("http.request.method", outgoing.method.to_string()),
-            ]);
-        }
+        // Not the URL, which may be built from a sensitive input.
+        span.set_attribute(KeyValue::new("http.request.method", outgoing.method.to_string()));
         let traced = Self(span);
         traced.announce(&mut outgoing.headers);
         traced

@@ -24,3 +24,11 @@ fn a_place_goes_to_the_oldest_that_still_waits() {
     assert!(second.now_or_never().flatten().is_some());
     assert!(third.now_or_never().flatten().is_some());
 }
+
+#[tokio::test]
+async fn a_tenant_that_has_filled_its_places_at_an_endpoint_leaves_room_for_another() {
+    let tasks = flowstate_tasks::Tasks::new(flowstate_tasks::EgressPolicy::deny_all());
+    let request = crate::harness::request("crowded", "{}");
+    let places = Vec::from_iter(std::iter::from_fn(|| tasks.place_for("busy", &request).now_or_never()?));
+    assert!(!places.is_empty() && tasks.place_for("quiet", &request).now_or_never().flatten().is_some());
+}

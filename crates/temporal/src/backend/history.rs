@@ -5,12 +5,12 @@ use std::time::Duration;
 use flowstate_api::{Code, Status, pb};
 use flowstate_backend::{RunRef, Tenant};
 
-use super::rpc::{call, execution, found};
 use super::{Cluster, Reading};
 use crate::protos::enums::{HistoryEventFilterType, WorkflowExecutionStatus};
 use crate::protos::history::history_event::Attributes;
 use crate::protos::rpc::{DescribeWorkflowExecutionRequest, GetWorkflowExecutionHistoryRequest};
 use crate::protos::workflow::{PendingWorkflowTaskInfo, WorkflowExecutionInfo};
+use crate::rpc::{call, execution, found};
 use crate::{layout, memo};
 
 /// How long a reader waits for a workflow task in progress to end. Signals accepted meanwhile are not in the history
@@ -72,7 +72,7 @@ impl Cluster {
             namespace: self.namespace(tenant),
             execution: execution(workflow_id, segment_id),
         };
-        let answer = match call!(self, describe_workflow_execution, request) {
+        let answer = match call!(self.connection, describe_workflow_execution, request) {
             // An id that Temporal would not take names no run.
             Err(status) if status.code == Code::InvalidArgument => None,
             answer => found(answer)?,
@@ -96,20 +96,21 @@ impl Cluster {
             && found.is_open()
             && found.info.status() == WorkflowExecutionStatus::ContinuedAsNew
         {
-            found = describe(&self.successor(run, &found.segment_id).await?).await?;
+            found = describe(&self.next_segment(run, &found.segment_id).await?).await?;
         }
         if !found.belongs_to(&run.tenant) {
             return Err(run.missing());
         }
-        self.recent_runs.note(&run.tenant, &run.workflow_id);
+        self.memory.recent_runs.note(&run.tenant, &run.workflow_id);
         Ok(found)
     }
 
-    async fn successor(&self, run: &RunRef, segment_id: &str) -> Result<String, Status> {
+    async fn next_segment(&self, run: &RunRef, segment_id: &str) -> Result<String, Status> {
         let history_event_filter_type = HistoryEventFilterType::CloseEvent.into();
         let request =
             GetWorkflowExecutionHistoryRequest { history_event_filter_type, ..self.pages(run, segment_id, 0).request };
-        let history = found(call!(self, get_workflow_execution_history, request))?.and_then(|answer| answer.history);
+        let history =
+            found(call!(self.connection, get_workflow_execution_history, request))?.and_then(|answer| answer.history);
         match history.and_then(|mut history| history.events.pop()?.attributes) {
             Some(Attributes::WorkflowExecutionContinuedAsNewEventAttributes(it)) => Ok(it.new_execution_run_id),
             _ => Err(run.missing()),
@@ -128,7 +129,7 @@ impl Cluster {
 
     /// Fetches the next page, waiting for it if the segment is open. Dropping the future before its end loses nothing.
     async fn fetch(&self, pages: &mut Pages) -> Result<Vec<crate::protos::history::HistoryEvent>, Status> {
-        let answer = call!(self, get_workflow_execution_history, pages.request.clone())?;
+        let answer = call!(self.connection, get_workflow_execution_history, pages.request.clone())?;
         pages.is_over = answer.next_page_token.is_empty();
         pages.request.next_page_token = answer.next_page_token;
         Ok(answer.history.unwrap_or_default().events)

@@ -5,7 +5,6 @@ use std::collections::{HashMap, VecDeque};
 use flowstate_cel::Timestamp;
 use flowstate_engine::Run;
 
-use crate::layout::SIGNAL;
 use crate::payloads::{Ending, Unreadable, details, first, unpack};
 use crate::protos::common::Payload;
 use crate::protos::history::HistoryEvent;
@@ -32,6 +31,8 @@ pub(crate) struct Reading {
     activities: HashMap<i64, u32>,
     /// The run as its worker recorded it at the end.
     pub(crate) recorded: Option<Run>,
+    /// The run before it started, if this is its first segment.
+    pub(super) start: Option<Run>,
     pub(super) previous: Option<String>,
     pub(super) next: Option<String>,
     pub(super) is_closed: bool,
@@ -81,8 +82,11 @@ impl Reading {
     fn event(&mut self, id: i64, at: Timestamp, attributes: Attributes) -> Result<(), Unreadable> {
         match attributes {
             Attributes::WorkflowExecutionStartedEventAttributes(it) => {
-                let segment = Segment::open(first(it.input).as_ref(), &it.workflow_id, &it.original_execution_run_id)?;
+                let mut segment =
+                    Segment::open(first(it.input).as_ref(), &it.workflow_id, &it.original_execution_run_id)?;
                 self.previous = segment.carry.continued.then_some(it.continued_execution_run_id);
+                self.start = (!segment.carry.continued).then(|| segment.run().clone());
+                segment.notes.journal = Some(Vec::new());
                 self.segment = Some(segment);
                 self.pending.push(Input::Began);
             }
@@ -108,7 +112,7 @@ impl Reading {
             Attributes::TimerFiredEventAttributes(_) => self.pending.push(Input::Timer),
             Attributes::WorkflowExecutionCancelRequestedEventAttributes(_) => self.pending.push(Input::Cancel),
             Attributes::WorkflowExecutionSignaledEventAttributes(it) => {
-                self.pending.push(Input::Signal(first(it.input).filter(|_| it.signal_name == SIGNAL)));
+                self.pending.push(Input::of_signal(&it.signal_name, first(it.input)));
             }
             other => return self.closing(at, other),
         }
@@ -128,7 +132,7 @@ impl Reading {
     }
 
     fn attempt(&mut self, scheduled: i64, report: Option<Payload>) {
-        self.pending.extend(self.activities.remove(&scheduled).map(|number| Input::Attempt(number, report)));
+        self.pending.extend(self.activities.remove(&scheduled).map(|number| Input::Activity(number, report)));
     }
 
     fn closing(&mut self, at: Timestamp, attributes: Attributes) -> Result<(), Unreadable> {

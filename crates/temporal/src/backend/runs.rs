@@ -1,145 +1,32 @@
-//! Starting, reading, signalling and stopping a run.
+//! Reading, signalling and stopping a run.
 
 use std::time::Duration;
 
 use flowstate_api::{Code, Status, pb};
-use flowstate_backend::{Definition, How, NewRun, RunRef, Started, StoredRun, Tenant, Until};
-use flowstate_engine::{Address, Delivery, Disclosure, Event, Rejection, Run};
+use flowstate_backend::{RUN_METRICS, RunRef, StoredRun, Until, traces};
+use flowstate_engine::{Address, Delivery, Disclosure, Rejection};
 
 use super::history::{Described, computed};
-use super::rpc::{self, call, execution, found};
 use super::{Cluster, Reading};
 use crate::layout::SIGNAL;
 use crate::memo::About;
-use crate::payloads::{MAX_PAYLOAD_BYTES, SegmentInput, SignalInput, one};
+use crate::payloads::{SignalInput, one};
 use crate::protos::common::Payload;
-use crate::protos::enums::WorkflowIdReusePolicy;
 use crate::protos::rpc::{
-    RequestCancelWorkflowExecutionRequest, SignalWorkflowExecutionRequest, StartWorkflowExecutionRequest,
-    TerminateWorkflowExecutionRequest,
+    RequestCancelWorkflowExecutionRequest, SignalWorkflowExecutionRequest, TerminateWorkflowExecutionRequest,
 };
+use crate::rpc::{self, call, execution, found};
 use crate::segment::Input;
 use crate::time;
 
-/// A longer Flowfile is not kept, since every segment would repeat it.
-const MAX_SOURCE_BYTES: usize = 256 << 10;
-/// How often a start is tried while runs under its id open and close.
-const MAX_START_TRIES: usize = 8;
+/// How long to wait for a run that has ended to finish its errands and close.
+pub(super) const CLOSING: Duration = Duration::from_secs(3);
 /// How long a workflow task may wait for a worker before a notice says so.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 impl Cluster {
-    /// The input of a run's first segment.
-    pub(super) fn first_input(
-        &self,
-        definition: &Definition,
-        run: &Run,
-        signal: Option<Delivery>,
-    ) -> Result<Payload, Status> {
-        if definition.workflow.concurrency.is_set() {
-            return Err(Status::new(
-                Code::Unimplemented,
-                "`concurrency` needs the embedded store; on Temporal, use an entity key or a schedule's `overlap`",
-            ));
-        }
-        if definition.plan.tasks().any(|task| task == "state") {
-            return Err(Status::new(
-                Code::Unimplemented,
-                "`state` needs the embedded store; on Temporal, keep the value in a service of your own",
-            ));
-        }
-        let carry = SegmentInput {
-            workflow: definition.encoded.clone(),
-            snapshot: run.snapshot(),
-            max_steps: self.layout.max_steps,
-            signal: signal.map(|delivery| Event::Accepted { delivery: accepted(delivery), gate: None }.encode()),
-            source: Some(&definition.source)
-                .filter(|source| source.len() <= MAX_SOURCE_BYTES)
-                .cloned()
-                .unwrap_or_default(),
-            ..Default::default()
-        };
-        carry.fitted().map_err(|size| {
-            let message = format!(
-                "the workflow and its inputs are {size} bytes as stored, over Temporal's limit of {MAX_PAYLOAD_BYTES}; \
-                 pass large data by reference, such as a URL"
-            );
-            Status::new(Code::InvalidArgument, message)
-        })
-    }
-
-    pub(super) async fn start_run(&self, new: NewRun) -> Result<Started, Status> {
-        let tenant = Tenant::of(&new.run.origin().identity);
-        let workflow_id = new.run.origin().workflow_id.clone();
-        let about = About::new(&new.definition, &new.run, &new.reason, new.request);
-        let mut request = StartWorkflowExecutionRequest {
-            namespace: self.namespace(&tenant),
-            workflow_id: workflow_id.clone(),
-            workflow_type: rpc::workflow_type(&tenant),
-            task_queue: self.queue(&tenant),
-            input: one(self.first_input(&new.definition, &new.run, new.signal.clone())?),
-            identity: self.identity(),
-            request_id: rpc::request_id(),
-            // Even a run that has closed may be the one that answers this request.
-            workflow_id_reuse_policy: WorkflowIdReusePolicy::RejectDuplicate.into(),
-            memo: Some(about.memo()),
-            priority: rpc::priority(&tenant),
-            ..Default::default()
-        };
-        self.recent_runs.note(&tenant, &workflow_id);
-        for _ in 0..MAX_START_TRIES {
-            match call!(self, start_workflow_execution, request.clone()) {
-                Err(status) if status.code == Code::AlreadyExists => {}
-                answer => {
-                    let status = pb::run_response::Status::STATUS_RUNNING;
-                    return Ok(Started { holder: None, run_id: answer?.run_id, status, how: How::Created });
-                }
-            }
-            let Some(latest) = self.describe(&tenant, &workflow_id, "").await? else { continue };
-            match self.join(&tenant, &latest, &about, new.signal.clone()).await? {
-                Some(started) => return Ok(started),
-                None => request.set_workflow_id_reuse_policy(WorkflowIdReusePolicy::AllowDuplicate),
-            }
-        }
-        Err(Status::new(
-            Code::Unavailable,
-            format!("runs keep opening and closing under the id {workflow_id:?}; try again"),
-        ))
-    }
-
-    /// Returns `latest` as the answer to a start request, if it is still open or came from the same request.
-    async fn join(
-        &self,
-        tenant: &Tenant,
-        latest: &Described,
-        about: &About,
-        signal: Option<Delivery>,
-    ) -> Result<Option<Started>, Status> {
-        let pb::RunSummary { workflow_id, run_id, status, .. } = latest.summary.clone();
-        if latest.is_open() && !latest.belongs_to(tenant) {
-            let message =
-                format!("another program's open workflow has the id {workflow_id:?}; let it end, or use another key");
-            return Err(Status::new(Code::FailedPrecondition, message));
-        }
-        let mut how = match (About::of(&latest.info).request, &about.request) {
-            (Some(first), Some(second)) if first == *second => How::Reused,
-            (Some([first, _]), Some([second, _])) if first == *second => How::Conflicts,
-            _ if latest.is_open() => How::Joined,
-            _ => return Ok(None),
-        };
-        if let Some(delivery) = signal {
-            let run = RunRef { tenant: tenant.clone(), workflow_id, run_id: Some(run_id.clone()) };
-            match self.try_signal(&run, Delivery { starts_run: true, ..delivery }, None).await? {
-                Ok(_notice) => {}
-                Err(Rejection::Ended) => how = How::Ending,
-                Err(rejection) => return Err(run.rejected(&rejection)),
-            }
-        }
-        Ok(Some(Started { holder: None, run_id, status: status.as_known().unwrap_or_default(), how }))
-    }
-
     pub(super) async fn read_run(&self, named: &RunRef) -> Result<StoredRun, Status> {
-        let (mut described, reading) = self.examine(named).await?;
+        let (mut described, reading) = self.examine_unless_closing(named).await?;
         if reading.is_closed && described.is_open() {
             let run_id = Some(described.summary.run_id);
             described = self.locate(&RunRef { run_id, ..named.clone() }).await?;
@@ -153,14 +40,26 @@ impl Cluster {
         .await
     }
 
+    /// As [`examine`](Self::examine), but if the run has ended and is still open in Temporal, it gives that a moment.
+    pub(super) async fn examine_unless_closing(&self, run: &RunRef) -> Result<(Described, Reading), Status> {
+        let (described, reading) = self.examine(run).await?;
+        if reading.is_closed || !reading.run().is_ok_and(|run| run.has_ended()) {
+            return Ok((described, reading));
+        }
+        let run = RunRef { run_id: Some(described.summary.run_id), ..run.clone() };
+        self.wait_for(&run, Until::Ended, CLOSING).await?;
+        self.examine(&run).await
+    }
+
     pub(super) async fn wait_for(&self, run: &RunRef, until: Until, limit: Duration) -> Result<(), Status> {
         let deadline = Some(tokio::time::Instant::now() + limit);
         let described = self.locate(run).await?;
         let mut pages = self.pages(run, &described.segment_id, described.info.history_length);
         while described.is_open() && self.turn_page(&mut pages, deadline).await? {
             let reading = &pages.reading;
-            let is_gated = reading.segment().is_ok_and(|segment| !segment.gates().is_empty())
-                && !reading.pending.iter().any(|input| matches!(input, Input::Signal(_) | Input::Cancel));
+            let is_gated =
+                reading.segment().is_ok_and(|segment| !segment.gates().is_empty() || segment.run().held().is_some())
+                    && !reading.pending.iter().any(|input| matches!(input, Input::Signal(_) | Input::Cancel));
             match reading.next.clone() {
                 Some(next) => {
                     // Signals that were sent during continue-as-new are at the start of the next segment's history.
@@ -187,7 +86,7 @@ impl Cluster {
     }
 
     /// Gives a notice or nothing, unless the run does not take the signal.
-    async fn try_signal(
+    pub(super) async fn try_signal(
         &self,
         run: &RunRef,
         delivery: Delivery,
@@ -199,12 +98,18 @@ impl Cluster {
         }
         let notice = notice(&described, &reading);
         let is_format_1 = reading.so_far().is_some_and(|segment| segment.is_format_1);
+        let run_id = reading.so_far().map(|segment| segment.carry.run_id.clone()).unwrap_or_default();
         let caught_up = computed(move || reading.caught_up()).await?;
         let caught_up = caught_up.map_err(|cause| Status::new(Code::FailedPrecondition, unreadable(&cause)))?;
         if let Err(rejection) = caught_up.admit(&delivery, gate.as_ref()) {
             return Ok(Err(rejection));
         }
-        let letter = SignalInput::pack(caught_up.origin().run_id.clone(), accepted(delivery), gate, is_format_1);
+        let letter = SignalInput::pack(run_id, accepted(delivery), gate, is_format_1);
+        Ok(self.post(run, letter).await?.then_some(notice).ok_or(Rejection::Ended))
+    }
+
+    /// Signals whichever run is open under the workflow id, and says whether there is one.
+    pub(super) async fn post(&self, run: &RunRef, letter: Payload) -> Result<bool, Status> {
         let request = SignalWorkflowExecutionRequest {
             namespace: self.namespace(&run.tenant),
             // Give no run id, since the segment may have continued as new after it was read.
@@ -215,48 +120,68 @@ impl Cluster {
             request_id: rpc::request_id(),
             ..Default::default()
         };
-        Ok(found(call!(self, signal_workflow_execution, request))?.map(|_| notice).ok_or(Rejection::Ended))
+        Ok(found(call!(self.connection, signal_workflow_execution, request))?.is_some())
     }
 
     pub(super) async fn cancel_run(&self, run: &RunRef) -> Result<(), Status> {
         let request = RequestCancelWorkflowExecutionRequest {
             namespace: self.namespace(&run.tenant),
             workflow_execution: execution(&run.workflow_id, ""),
-            first_execution_run_id: self.chain_id(run).await?,
+            first_execution_run_id: chain_id(&self.locate_open(run).await?),
             identity: self.identity(),
             request_id: rpc::request_id(),
             ..Default::default()
         };
-        found(call!(self, request_cancel_workflow_execution, request))?
+        found(call!(self.connection, request_cancel_workflow_execution, request))?
             .map(drop)
             .ok_or_else(|| run.rejected(&Rejection::Ended))
     }
 
-    pub(super) async fn terminate_run(&self, run: &RunRef, reason: &str) -> Result<(), Status> {
+    /// Terminates a run, and lets the next one with its concurrency key start.
+    pub(super) async fn terminate_and_pass_on(&self, run: &RunRef, reason: &str) -> Result<(), Status> {
+        if let Some(slot) = About::of(&self.terminate_run(run, reason).await?.info).slot {
+            let _else_it_finds_out_by_asking = self.leave(&self.slot_line(&run.tenant, &slot), None).await;
+        }
+        Ok(())
+    }
+
+    /// Gives the run as it was before.
+    pub(super) async fn terminate_run(&self, run: &RunRef, reason: &str) -> Result<Described, Status> {
+        let described = self.locate_open(run).await?;
         let request = TerminateWorkflowExecutionRequest {
             namespace: self.namespace(&run.tenant),
             workflow_execution: execution(&run.workflow_id, ""),
-            first_execution_run_id: self.chain_id(run).await?,
+            first_execution_run_id: chain_id(&described),
             reason: reason.into(),
             identity: self.identity(),
             ..Default::default()
         };
-        found(call!(self, terminate_workflow_execution, request))?
-            .map(drop)
-            .ok_or_else(|| run.rejected(&Rejection::Ended))
+        found(call!(self.connection, terminate_workflow_execution, request))?
+            .ok_or_else(|| run.rejected(&Rejection::Ended))?;
+        // No worker hears of it.
+        RUN_METRICS.count_end(flowstate_engine::Status::Terminated);
+        let ended = RunRef { run_id: Some(described.summary.run_id.clone()), ..run.clone() };
+        if traces::is_enabled()
+            && let Ok((_, reading)) = self.examine(&ended).await
+            && let Ok(segment) = reading.segment()
+        {
+            traces::end_run(segment.run(), segment.carry.resumption.is_some());
+        }
+        Ok(described)
     }
 
-    /// The first execution of the chain that an open run is in. That is an earlier run's, if its signals started this one.
-    async fn chain_id(&self, run: &RunRef) -> Result<String, Status> {
-        match self.locate(run).await? {
-            described if !described.is_open() => Err(run.rejected(&Rejection::Ended)),
-            described if described.info.first_run_id.is_empty() => Ok(described.summary.run_id),
-            described => Ok(described.info.first_run_id),
-        }
+    async fn locate_open(&self, run: &RunRef) -> Result<Described, Status> {
+        Some(self.locate(run).await?).filter(Described::is_open).ok_or_else(|| run.rejected(&Rejection::Ended))
     }
 }
 
-fn accepted(mut delivery: Delivery) -> Delivery {
+/// The first execution of the chain that a run is in. That is an earlier run's, if that one started this one.
+fn chain_id(described: &Described) -> String {
+    let first = &described.info.first_run_id;
+    if first.is_empty() { described.summary.run_id.clone() } else { first.clone() }
+}
+
+pub(super) fn accepted(mut delivery: Delivery) -> Delivery {
     delivery.sender.accepted_at = Some(time::now());
     delivery
 }
@@ -277,17 +202,23 @@ fn unreadable(cause: &crate::payloads::Unreadable) -> String {
     format!("the run's state cannot be read: {cause}")
 }
 
+pub(super) fn start_a_worker(queue: &str) -> String {
+    format!("Start `flow worker` on the Temporal task queue {queue:?}")
+}
+
 fn notice(described: &Described, reading: &Reading) -> String {
     let queue = &described.info.task_queue;
     let waited = |since| time::read(since).is_some_and(|since| time::now().since(since) > PATIENCE);
     let unattended = match described.task.as_ref().filter(|_| !reading.is_closed) {
         Some(task) if task.attempt > 2 => Some("its workers keep failing to execute this run; see their logs".into()),
         Some(task) if task.started_time.is_none() && waited(task.scheduled_time) => {
-            Some(format!("nothing is executing this run. Start `flow worker` on the Temporal task queue {queue:?}"))
+            Some(format!("nothing is executing this run. {}", start_a_worker(queue)))
         }
         _ => None,
     };
     let dropped = reading.so_far().and_then(|segment| segment.notes.notice());
     let fault = reading.run().err().map(|cause| unreadable(&cause));
-    Vec::from_iter([fault, unattended, dropped].into_iter().flatten()).join("; ")
+    let held = described.summary.held.then(|| StoredRun::HELD.into());
+    let turn = reading.so_far().map(|segment| segment.turn_notice().to_owned()).filter(|notice| !notice.is_empty());
+    Vec::from_iter([fault, held, turn, unattended, dropped].into_iter().flatten()).join("; ")
 }

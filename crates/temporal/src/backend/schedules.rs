@@ -6,13 +6,14 @@ use std::time::Duration;
 use flowstate_api::pb::schedule_trigger::Overlap;
 use flowstate_api::{Code, Status, pb, value};
 use flowstate_backend::{NewSchedule, ScheduleChange, ScheduleRef, Tenant};
+use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::history::computed;
-use super::rpc::{self, call, found};
-use super::{Cluster, cadence};
+use super::start::fitted;
+use super::{CALLS_AT_ONCE, Cluster, cadence};
 use crate::layout::{schedule_id, schedule_prefix};
 use crate::memo::About;
-use crate::payloads::{SegmentInput, Unreadable, first, one, unpack};
+use crate::payloads::{SegmentInput, Unreadable, first, one, pack, unpack};
 use crate::protos::enums::ScheduleOverlapPolicy;
 use crate::protos::rpc::{
     CreateScheduleRequest, DeleteScheduleRequest, DescribeScheduleRequest, DescribeScheduleResponse,
@@ -20,10 +21,11 @@ use crate::protos::rpc::{
 };
 use crate::protos::schedule::schedule_action::Action;
 use crate::protos::schedule::{
-    Schedule, ScheduleAction, ScheduleListEntry, SchedulePatch, SchedulePolicies, ScheduleState,
+    Schedule, ScheduleAction, ScheduleActionResult, ScheduleListEntry, SchedulePatch, SchedulePolicies, ScheduleState,
     TriggerImmediatelyRequest,
 };
 use crate::protos::workflow::NewWorkflowExecutionInfo;
+use crate::rpc::{self, call, found};
 use crate::time;
 
 const PAGE_SIZE: i32 = 1000;
@@ -34,20 +36,36 @@ const MAX_PAGES: usize = 100;
 const DELETED: &str = "flowstate: deleted";
 
 impl Cluster {
-    pub(super) async fn create(&self, new: NewSchedule) -> Result<(), Status> {
-        self.check_no_stray_run(&new).await?;
+    /// Checks that Temporal can keep `new`. `is_trigger` says that saving its workflow makes it.
+    pub(super) fn schedule_request(
+        &self,
+        new: &NewSchedule,
+        is_trigger: bool,
+    ) -> Result<CreateScheduleRequest, Status> {
         let ScheduleRef { tenant, name } = &new.id;
+        let overlap = match new.cadence.overlap() {
+            Overlap::OVERLAP_UNSPECIFIED => Some(Overlap::OVERLAP_SKIP as i32),
+            other => Some(other as i32),
+        };
+        // A channel that takes `run.completed` may be added after the schedule.
+        let input = fitted(SegmentInput {
+            overlap,
+            tells_completion: true,
+            ..self.first_input(&new.definition.encoded, &new.definition.source, &new.template)
+        })?;
+        let mut about = About::new(&new.definition.workflow, &new.template, "", None);
+        about.is_trigger = is_trigger;
         let start = NewWorkflowExecutionInfo {
             workflow_id: format!("flowstate-schedule-{}_{name}", tenant.0),
             workflow_type: rpc::workflow_type(tenant),
             task_queue: self.queue(tenant),
-            input: one(self.first_input(&new.definition, &new.template, None)?),
-            memo: Some(About::new(&new.definition, &new.template, "", None).memo()),
+            input: one(pack(&input)),
+            memo: Some(about.memo()),
             priority: rpc::priority(tenant),
             ..Default::default()
         };
         let backfill_request = cadence::backfill(&new.cadence, &new.backfill);
-        let request = CreateScheduleRequest {
+        Ok(CreateScheduleRequest {
             namespace: self.namespace(tenant),
             schedule_id: schedule_id(&new.id),
             schedule: Some(Schedule {
@@ -60,8 +78,12 @@ impl Cluster {
             identity: self.identity(),
             request_id: rpc::request_id(),
             ..Default::default()
-        };
-        match call!(self, create_schedule, request.clone()) {
+        })
+    }
+
+    pub(super) async fn create(&self, new: &NewSchedule, request: CreateScheduleRequest) -> Result<(), Status> {
+        self.check_no_stray_run(new).await?;
+        match call!(self.connection, create_schedule, request.clone()) {
             Err(status) if status.code == Code::AlreadyExists => {
                 let old = self.describe_any(&new.id).await?.filter(|old| new.replaces || is_deleted(old));
                 let old = old.ok_or_else(|| new.id.taken())?;
@@ -74,7 +96,7 @@ impl Cluster {
                     let CreateScheduleRequest { namespace, schedule_id, initial_patch: patch, identity, .. } = request;
                     let request_id = rpc::request_id();
                     call!(
-                        self,
+                        self.connection,
                         patch_schedule,
                         PatchScheduleRequest { namespace, schedule_id, patch, identity, request_id }
                     )?;
@@ -82,7 +104,7 @@ impl Cluster {
             }
             answer => drop(answer?),
         }
-        self.recent_schedules.note(tenant, name);
+        self.memory.recent_schedules.note(&new.id.tenant, &new.id.name);
         Ok(())
     }
 
@@ -101,7 +123,7 @@ impl Cluster {
             request_id: rpc::request_id(),
             ..Default::default()
         };
-        call!(self, update_schedule, request).map(drop)
+        call!(self.connection, update_schedule, request).map(drop)
     }
 
     /// Marks a schedule as deleted, and says whether that left it with no firings. Those of a backfill stay.
@@ -125,13 +147,13 @@ impl Cluster {
         if new.cadence.overlap() == Overlap::OVERLAP_ALLOW_ALL || self.describe_any(&new.id).await?.is_some() {
             return Ok(());
         }
-        let id = schedule_id(&new.id).replace('\\', "\\\\").replace('\'', "\\'");
+        let id = rpc::quoted(&schedule_id(&new.id));
         let request = ListWorkflowExecutionsRequest {
             namespace: self.namespace(&new.id.tenant),
-            query: format!("TemporalScheduledById = '{id}' AND ExecutionStatus = 'Running'"),
+            query: format!("TemporalScheduledById = {id} AND ExecutionStatus = 'Running'"),
             ..Default::default()
         };
-        for row in call!(self, list_workflow_executions, request)?.executions {
+        for row in call!(self.connection, list_workflow_executions, request)?.executions {
             let workflow_id = row.execution.unwrap_or_default().workflow_id;
             if self.describe(&new.id.tenant, &workflow_id, "").await?.is_some_and(|run| run.is_open()) {
                 let message = format!(
@@ -155,7 +177,7 @@ impl Cluster {
     ) -> Result<Option<DescribeScheduleResponse>, Status> {
         let request =
             DescribeScheduleRequest { namespace: self.namespace(&schedule.tenant), schedule_id: schedule_id(schedule) };
-        found(call!(self, describe_schedule, request))
+        found(call!(self.connection, describe_schedule, request))
     }
 
     pub(super) async fn description(&self, schedule: &ScheduleRef) -> Result<pb::ScheduleDescription, Status> {
@@ -165,6 +187,8 @@ impl Cluster {
         let info = answer.info.unwrap_or_default();
         let state = state.unwrap_or_default();
         let submitted = computed(|| submitted(action)).await?;
+        let last_run = self.last_run(&schedule.tenant, info.recent_actions.last()).await?.into();
+        let last_missed_time = self.missed_times(&schedule.tenant).await?.remove(&name).into();
         let recent_runs = info.recent_actions.into_iter().map(|action| {
             let started = action.start_workflow_result.unwrap_or_default();
             pb::ScheduleActionResult {
@@ -187,6 +211,8 @@ impl Cluster {
             num_actions_skipped_overlap: info.overlap_skipped,
             next_run_times: info.future_action_times.into_iter().filter_map(|at| time::shown(Some(at))).collect(),
             recent_runs: recent_runs.collect(),
+            last_run,
+            last_missed_time,
             ..submitted.unwrap_or_else(unreadable)
         })
     }
@@ -196,7 +222,7 @@ impl Cluster {
         let mut request = ListSchedulesRequest { namespace, maximum_page_size: PAGE_SIZE, ..Default::default() };
         let mut all = Vec::new();
         for _ in 0..MAX_PAGES {
-            let page = call!(self, list_schedules, request.clone())?;
+            let page = call!(self.connection, list_schedules, request.clone())?;
             all.extend(page.schedules);
             request.next_page_token = page.next_page_token;
             if request.next_page_token.is_empty() {
@@ -207,30 +233,47 @@ impl Cluster {
     }
 
     pub(super) async fn summaries(&self, tenant: &Tenant, count: usize) -> Result<Vec<pb::ScheduleSummary>, Status> {
-        let summary = |name: &str, paused, note, times: &[prost_types::Timestamp]| {
-            let next_run_time = time::shown(times.first().copied()).into();
-            (
-                name.to_owned(),
-                pb::ScheduleSummary { name: name.into(), paused, note, next_run_time, ..Default::default() },
-            )
-        };
         let mut all = BTreeMap::new();
         let prefix = schedule_prefix(tenant);
         for entry in self.all_schedules(self.namespace(tenant)).await? {
-            let info = entry.info.unwrap_or_default();
+            let mut info = entry.info.unwrap_or_default();
             let is_deleted = info.notes == DELETED && info.future_action_times.is_empty();
             if let Some(name) = entry.schedule_id.strip_prefix(&prefix).filter(|_| !is_deleted) {
-                all.extend([summary(name, info.paused, info.notes, &info.future_action_times)]);
+                let summary = summary(name, info.paused, info.notes, &info.future_action_times);
+                all.insert(name.to_owned(), (summary, info.recent_actions.pop()));
             }
         }
-        for name in self.recent_schedules.of(tenant) {
+        for name in self.memory.recent_schedules.of(tenant) {
             all.remove(&name);
-            all.extend(self.look_up(&ScheduleRef { tenant: tenant.clone(), name: name.clone() }).await?.map(|fresh| {
-                let state = fresh.schedule.and_then(|schedule| schedule.state).unwrap_or_default();
-                summary(&name, state.paused, state.notes, &fresh.info.unwrap_or_default().future_action_times)
-            }));
+            let fresh = self.look_up(&ScheduleRef { tenant: tenant.clone(), name: name.clone() }).await?;
+            all.extend(fresh.map(|fresh| (name.clone(), summary_of(&name, fresh))));
         }
-        Ok(all.into_values().take(count).collect())
+        let missed = &self.missed_times(tenant).await?;
+        let complete = Vec::from_iter(all.into_values().take(count).map(|(summary, action)| async move {
+            let last_run = self.last_run(tenant, action.as_ref()).await?.into();
+            Ok(pb::ScheduleSummary { last_run, last_missed_time: missed.get(&summary.name).cloned().into(), ..summary })
+        }));
+        stream::iter(complete).buffered(CALLS_AT_ONCE).try_collect().await
+    }
+
+    /// The schedule of this name, if saving a workflow made it.
+    pub(super) async fn trigger(&self, id: &ScheduleRef) -> Result<Option<pb::ScheduleSummary>, Status> {
+        let is_trigger = |found: &DescribeScheduleResponse| {
+            let action = found.schedule.as_ref().and_then(|schedule| schedule.action.as_ref()?.action.as_ref());
+            action
+                .and_then(|Action::StartWorkflow(start)| start.memo.as_ref())
+                .is_some_and(|memo| About::in_fields(&memo.fields).is_trigger)
+        };
+        Ok(self.look_up(id).await?.filter(is_trigger).map(|found| summary_of(&id.name, found).0))
+    }
+
+    async fn last_run(
+        &self,
+        tenant: &Tenant,
+        action: Option<&ScheduleActionResult>,
+    ) -> Result<Option<pb::RunSummary>, Status> {
+        let Some(started) = action.and_then(|action| action.start_workflow_result.as_ref()) else { return Ok(None) };
+        Ok(self.describe(tenant, &started.workflow_id, "").await?.map(|run| run.summary))
     }
 
     pub(super) async fn change(&self, schedule: &ScheduleRef, change: ScheduleChange) -> Result<(), Status> {
@@ -239,11 +282,9 @@ impl Cluster {
         let identity = self.identity();
         let current = self.look_up(schedule).await?.ok_or_else(|| schedule.missing())?;
         let info = current.info.unwrap_or_default();
-        if change == ScheduleChange::Delete
-            && !info.running_workflows.is_empty()
-            && self.empty(schedule, current.schedule).await?
-        {
-            self.recent_schedules.note(&schedule.tenant, &schedule.name);
+        let is_deleting = change == ScheduleChange::Delete;
+        if is_deleting && !info.running_workflows.is_empty() && self.empty(schedule, current.schedule).await? {
+            self.memory.recent_schedules.note(&schedule.tenant, &schedule.name);
             return Ok(());
         }
         // To Temporal, an empty note asks for no change.
@@ -257,17 +298,33 @@ impl Cluster {
             }
         };
         let answer = match patch {
-            None => call!(self, delete_schedule, DeleteScheduleRequest { namespace, schedule_id, identity }).map(drop),
+            None => call!(self.connection, delete_schedule, DeleteScheduleRequest { namespace, schedule_id, identity })
+                .map(drop),
             patch => {
                 let request =
                     PatchScheduleRequest { namespace, schedule_id, patch, identity, request_id: rpc::request_id() };
-                call!(self, patch_schedule, request).map(drop)
+                call!(self.connection, patch_schedule, request).map(drop)
             }
         };
         found(answer)?.ok_or_else(|| schedule.missing())?;
-        self.recent_schedules.note(&schedule.tenant, &schedule.name);
+        if is_deleting {
+            let _only_counts = self.note_dropped(schedule, "", 0, 0).await;
+        }
+        self.memory.recent_schedules.note(&schedule.tenant, &schedule.name);
         Ok(())
     }
+}
+
+fn summary(name: &str, paused: bool, note: String, times: &[prost_types::Timestamp]) -> pb::ScheduleSummary {
+    let next_run_time = time::shown(times.first().copied()).into();
+    pb::ScheduleSummary { name: name.into(), paused, note, next_run_time, ..Default::default() }
+}
+
+/// Also gives the schedule's latest firing.
+fn summary_of(name: &str, found: DescribeScheduleResponse) -> (pb::ScheduleSummary, Option<ScheduleActionResult>) {
+    let state = found.schedule.and_then(|schedule| schedule.state).unwrap_or_default();
+    let mut info = found.info.unwrap_or_default();
+    (summary(name, state.paused, state.notes, &info.future_action_times), info.recent_actions.pop())
 }
 
 fn is_deleted(found: &DescribeScheduleResponse) -> bool {

@@ -4,21 +4,25 @@
 //! code. So whatever changes the commands for some inputs, a limit in this module included, needs an upgrade step.
 
 mod attempts;
+mod commands;
+mod errands;
 mod inputs;
 mod notes;
 
 use std::time::Duration;
 
 use flowstate_api::pb;
-use flowstate_backend::{Driver, Moved};
+use flowstate_backend::{Driver, Moved, failure_of};
 use flowstate_cel::Timestamp;
 use flowstate_engine::{Arrival, Disclosure, Event, Origin, Run};
 
-pub(crate) use self::attempts::Activity;
 use self::attempts::Attempts;
+use self::commands::Commands;
+pub(crate) use self::commands::{Activity, Command, Purpose};
+use self::errands::Errands;
 pub(crate) use self::inputs::Input;
 use self::notes::Notes;
-use crate::payloads::{Ending, MAX_PAYLOAD_BYTES, SegmentInput, Unreadable, is_format_1, pack, unpack};
+use crate::payloads::{Ending, MAX_PAYLOAD_BYTES, SegmentInput, Successor, Unreadable, is_format_1, pack, unpack};
 use crate::protos::common::Payload;
 
 /// How many times a run may yield and continue within one workflow task. Temporal puts a time limit on each.
@@ -35,33 +39,25 @@ pub(crate) struct WorkflowTask {
     pub(crate) inputs: Vec<Input>,
 }
 
-/// What a segment asks of Temporal.
-pub(crate) enum Command {
-    Schedule(Box<Activity>),
-    CancelActivity(u32),
-    StartTimer(u32, Duration),
-    CancelTimer(u32),
-    ShowGates(Vec<pb::PendingWait>),
-    /// Continue as new, with this input.
-    Continue(Payload),
-    /// The run has ended. Continue as new with this input, which is that of the run that takes its unread signals.
-    StartNextRun(Payload),
-    /// Close as the run's status says, with this [`Ending`].
-    End(Payload),
-}
-
 pub(crate) struct Segment {
     /// The segment's input, without the parts that were moved into `driver` and `notes`.
     pub(crate) carry: SegmentInput,
     pub(crate) notes: Notes,
-    /// Whether its input is in format 1, so that its workers may know no other.
+    /// Whether its input is in format 1. Its workers may then know no other, and run no errands.
     pub(crate) is_format_1: bool,
     driver: Driver,
     attempts: Attempts,
+    errands: Errands,
+    commands: Commands,
     /// One Temporal timer stands for all of the run's. This is its number and when it is due.
     timer: Option<(u32, Timestamp)>,
     timers_started: u32,
     shown_gates: Vec<pb::PendingWait>,
+    shown_failure: String,
+    /// The run that is to take this one's place.
+    successor: Option<Successor>,
+    /// A run that has ended closes its segment once its errands are done.
+    is_closed: bool,
     steps_at_start: u64,
     tasks_until_try: u32,
     has_outgrown: bool,
@@ -74,6 +70,12 @@ impl Segment {
         let (_, mut run) = carry.open()?;
         carry.snapshot = Vec::new();
         if !carry.continued {
+            carry.run_id = execution_id.into();
+        } else if carry.run_id.is_empty() {
+            carry.run_id.clone_from(&run.origin().run_id);
+        }
+        // A resumed run keeps the origin of the run that it goes on from.
+        if !carry.continued && carry.resumption.is_none() {
             let mut origin =
                 Origin { workflow_id: workflow_id.into(), run_id: execution_id.into(), ..run.origin().clone() };
             if origin.trigger.kind == "schedule" {
@@ -83,13 +85,16 @@ impl Segment {
             }
             run = run.with_origin(origin);
         }
-        let mut attempts = Attempts::default();
-        (attempts.held, attempts.largest_report) = (run.tasks_in_flight().collect(), carry.largest_report);
         Ok(Self {
             notes: Notes::take_from(&mut carry),
             is_format_1: input.is_some_and(is_format_1),
+            attempts: Attempts::take_from(&mut carry, &run),
+            errands: Errands::new(&carry, &run),
+            commands: Commands::default(),
             carry,
-            attempts,
+            shown_failure: failure_of(&run).unwrap_or_default(),
+            successor: None,
+            is_closed: false,
             timer: None,
             timers_started: 0,
             shown_gates: run.pending_waits(Disclosure::Redacted),
@@ -109,6 +114,11 @@ impl Segment {
         &self.shown_gates
     }
 
+    /// Why the run has not started, or nothing.
+    pub(crate) fn turn_notice(&self) -> &str {
+        &self.errands.notice
+    }
+
     /// The run as a worker will have it, once that has taken `inputs` and the timers that are due.
     pub(crate) fn dry_run(&self, now: Timestamp, inputs: &[Input]) -> Result<Run, Unreadable> {
         let mut driver = self.driver.clone();
@@ -120,23 +130,24 @@ impl Segment {
     pub(crate) fn terminate(&mut self, now: Timestamp, reason: String) {
         let mut moved = Moved::default();
         self.driver.apply(now, Event::Terminate(reason), &mut moved);
-        self.note(&mut moved);
+        self.notes.record(&mut moved);
+        self.errands.notice.clear();
     }
 
     /// Answers one workflow task.
     pub(crate) fn advance(&mut self, task: &WorkflowTask) -> Result<Vec<Command>, Unreadable> {
-        let mut commands = Vec::new();
         let mut moved = Moved::default();
-        if task.inputs.is_empty() || self.run().has_ended() {
-            return Ok(commands);
+        if task.inputs.is_empty() || self.is_closed {
+            return Ok(Vec::new());
         }
         self.take(task, &mut moved)?;
         let last = loop {
-            self.settle(task, &mut moved, &mut commands);
-            if self.run().has_ended() {
+            self.settle(task, &mut moved);
+            if self.run().has_ended() && self.errands.is_idle() {
+                self.is_closed = true;
                 break Some(self.end());
             }
-            if !self.is_draining(task) || !self.attempts.flying.is_empty() {
+            if !self.is_draining(task) || !self.attempts.flying.is_empty() || !self.errands.is_idle() {
                 break None;
             }
             match self.hand_over() {
@@ -144,14 +155,15 @@ impl Segment {
                 Err(size) => self.stay(task, size, &mut moved),
             }
         };
-        if !matches!(last, Some(Command::End(_) | Command::StartNextRun(_))) {
-            self.show_gates(&mut commands);
+        if !self.is_closed {
+            self.show_gates();
         }
+        self.show_failure();
         match last {
-            Some(last) => commands.push(last),
-            None => self.set_timer(task, &mut commands),
+            Some(last) => self.commands.push(last),
+            None => self.set_timer(task),
         }
-        Ok(commands)
+        Ok(self.commands.finish())
     }
 
     /// Gives the run the inputs of `task`.
@@ -160,7 +172,7 @@ impl Segment {
         self.timer.take_if(|_| has_fired);
         let mail = self.sort(task.now, &task.inputs)?;
         for input in &task.inputs {
-            if let Input::Attempt(number, report) = input {
+            if let Input::Activity(number, report) = input {
                 self.attempts.ended(*number, report.as_ref());
             }
         }
@@ -168,30 +180,37 @@ impl Segment {
         self.tasks_until_try = self.tasks_until_try.saturating_sub(1);
         self.notes.log(mail.logs);
         self.notes.refuse(mail.refusals);
-        catch_up(&mut self.driver, task.now, mail.posted, moved);
+        self.attempts.parked.extend(mail.parked);
+        let turn = self.errands.take(task.now, &task.inputs).map(|event| Arrival::new(task.now, event));
+        catch_up(&mut self.driver, task.now, mail.posted.into_iter().chain(turn).collect(), moved);
+        if moved.applied.iter().any(|applied| applied.event == Event::Resumed) {
+            self.successor = mail.successor;
+        }
         Ok(())
     }
 
     /// Carries out the run's effects. An attempt that ends without becoming an activity causes further effects, which
     /// are carried out too.
-    fn settle(&mut self, task: &WorkflowTask, moved: &mut Moved, commands: &mut Vec<Command>) {
-        loop {
+    fn settle(&mut self, task: &WorkflowTask, moved: &mut Moved) {
+        let is_draining = loop {
+            let is_draining = self.is_draining(task);
+            if !self.is_format_1 {
+                self.errands.hear(&self.driver.run, &moved.effects);
+            }
             let effects = std::mem::take(&mut moved.effects).into_iter();
-            let mut ended = Vec::from_iter(effects.filter_map(|effect| self.attempts.carry_out(effect, commands)));
-            if ended.is_empty() && !self.is_draining(task) {
-                ended.extend(self.attempts.schedule(&self.driver.run, commands));
+            let mut ended =
+                Vec::from_iter(effects.filter_map(|effect| self.attempts.carry_out(effect, &mut self.commands)));
+            if ended.is_empty() && !is_draining {
+                ended.extend(self.attempts.fetch(self.has_outgrown, &mut self.commands));
+                ended.extend(self.attempts.schedule(&self.driver.run, &mut self.commands));
             }
             if ended.is_empty() {
-                break;
+                break is_draining;
             }
             ended.into_iter().for_each(|event| self.driver.apply(task.now, event, moved));
-        }
-        self.note(moved);
-    }
-
-    fn note(&mut self, moved: &mut Moved) {
-        self.notes.timeline.extend(moved.applied.drain(..).flat_map(|applied| applied.timeline));
-        self.notes.refuse(moved.refusals.drain(..).map(|rejection| rejection.to_string()));
+        };
+        self.errands.schedule(task.now, &self.driver.run, is_draining, &mut self.commands);
+        self.notes.record(moved);
     }
 
     /// Whether the segment is to end as soon as no activity is open, and so starts none.
@@ -211,6 +230,8 @@ impl Segment {
             earlier_entries: self.carry.earlier_entries + self.notes.timeline.len() as i64,
             dropped: self.notes.dropped.clone(),
             largest_report: self.attempts.largest_report,
+            parked: self.attempts.parked.clone().into(),
+            awaits_turn: self.errands.awaits_turn(),
             ..self.carry.clone()
         };
         carry.fitted()
@@ -230,28 +251,41 @@ impl Segment {
         }
     }
 
-    fn end(&self) -> Command {
+    fn end(&mut self) -> Command {
+        if let Some(Successor { input, about }) = self.successor.take() {
+            return Command::StartNextRun { input: pack(&input), about: Some(about) };
+        }
         if let Some(next) = self.run().next_run("") {
-            let SegmentInput { workflow, max_steps, source, .. } = self.carry.clone();
-            if let Ok(input) =
-                (SegmentInput { workflow, max_steps, source, snapshot: next.snapshot(), ..Default::default() }).fitted()
-            {
-                return Command::StartNextRun(input);
+            let SegmentInput { workflow, max_steps, source, tells_completion, .. } = self.carry.clone();
+            let snapshot = next.snapshot();
+            let next = SegmentInput { workflow, max_steps, source, tells_completion, snapshot, ..Default::default() };
+            if let Ok(input) = next.fitted() {
+                return Command::StartNextRun { input, about: None };
             }
         }
         let snapshot = Some(self.run().snapshot()).filter(|snapshot| snapshot.len() <= MAX_PAYLOAD_BYTES);
         Command::End(pack(&Ending { snapshot: snapshot.unwrap_or_default() }))
     }
 
-    fn show_gates(&mut self, commands: &mut Vec<Command>) {
+    fn show_gates(&mut self) {
         let open = self.run().pending_waits(Disclosure::Redacted);
         if open != self.shown_gates {
             self.shown_gates.clone_from(&open);
-            commands.push(Command::ShowGates(open));
+            self.commands.push(Command::ShowGates(open));
         }
     }
 
-    fn set_timer(&mut self, task: &WorkflowTask, commands: &mut Vec<Command>) {
+    /// An open segment shows a failure only while the run is held.
+    fn show_failure(&mut self) {
+        let failure =
+            failure_of(self.run()).filter(|_| self.is_closed || self.run().held().is_some()).unwrap_or_default();
+        if failure != self.shown_failure && !self.is_format_1 {
+            self.shown_failure.clone_from(&failure);
+            self.commands.push(Command::ShowFailure(failure));
+        }
+    }
+
+    fn set_timer(&mut self, task: &WorkflowTask) {
         let now = task.now;
         let wanted = match self.is_draining(task) {
             // Set no timer: the open activities will wake the run, and a history that is nearly full should not grow
@@ -259,18 +293,21 @@ impl Segment {
             true if task.is_crowded => None,
             false if self.attempts.can_schedule() => Some(now),
             _ if self.driver.has_yielded() => Some(now),
-            _ => self.driver.next_due(),
+            false => self.driver.next_due().or(self.errands.next_due()),
+            true => self.driver.next_due(),
         };
         let is_right =
             |(_, due): (u32, Timestamp)| wanted.is_some_and(|wanted| wanted == due || wanted.max(due) <= now);
         if self.timer.is_some_and(is_right) {
             return;
         }
-        commands.extend(self.timer.take().map(|(number, _)| Command::CancelTimer(number)));
+        if let Some((number, _)) = self.timer.take() {
+            self.commands.push(Command::CancelTimer(number));
+        }
         if let Some(due) = wanted {
             self.timers_started += 1;
             self.timer = Some((self.timers_started, due));
-            commands.push(Command::StartTimer(self.timers_started, due.since(now).max(SHORTEST_TIMER)));
+            self.commands.push(Command::StartTimer(self.timers_started, due.since(now).max(SHORTEST_TIMER)));
         }
     }
 }

@@ -1,8 +1,10 @@
-//! What a segment keeps for readers: its timeline, the run's latest logs, and the signals that it dropped.
+//! What a segment keeps for readers: its timeline and journal, the run's latest logs, and the signals that it dropped.
 
 use std::collections::VecDeque;
 
 use flowstate_api::{pb, wire};
+use flowstate_backend::Moved;
+use flowstate_engine::JournalEntry;
 
 use crate::payloads::{Dropped, SegmentInput, cut};
 
@@ -12,6 +14,8 @@ const MAX_LOG_BYTES: usize = 128 << 10;
 pub(crate) struct Notes {
     /// This segment's entries.
     pub(crate) timeline: Vec<pb::TimelineEntry>,
+    /// This segment's events, if a reader has asked for them.
+    pub(crate) journal: Option<Vec<JournalEntry>>,
     pub(super) logs: VecDeque<Vec<u8>>,
     /// The records of the latest workflow task.
     pub(super) fresh_logs: Vec<Vec<u8>>,
@@ -21,7 +25,29 @@ pub(crate) struct Notes {
 impl Notes {
     pub(super) fn take_from(carry: &mut SegmentInput) -> Self {
         let logs = std::mem::take(&mut carry.logs).into();
-        Self { timeline: Vec::new(), logs, fresh_logs: Vec::new(), dropped: carry.dropped.take() }
+        let resumption = carry.resumption.as_deref().filter(|_| !carry.continued).and_then(|it| wire::decode(it).ok());
+        Self {
+            timeline: Vec::from_iter(resumption),
+            journal: None,
+            logs,
+            fresh_logs: Vec::new(),
+            dropped: carry.dropped.take(),
+        }
+    }
+
+    /// Takes the events and the refusals out of `moved`.
+    pub(super) fn record(&mut self, moved: &mut Moved) {
+        for applied in moved.applied.drain(..) {
+            self.timeline.extend(applied.timeline);
+            if let Some(journal) = &mut self.journal {
+                journal.push(JournalEntry {
+                    at: applied.at,
+                    event: applied.event.encode(),
+                    effects: applied.effects.finish(),
+                });
+            }
+        }
+        self.refuse(moved.refusals.drain(..).map(|rejection| rejection.to_string()));
     }
 
     pub(super) fn log(&mut self, records: Vec<Vec<u8>>) {

@@ -11,7 +11,7 @@ use crate::protos::enums::ContinueAsNewVersioningBehavior;
 use crate::protos::sdk::UserMetadata;
 use crate::protos::workflow_commands::workflow_command::Variant;
 use crate::protos::workflow_commands::{self as to, WorkflowCommand, query_result, update_response};
-use crate::segment::{Activity, Command, Segment};
+use crate::segment::{Activity, Command, Purpose, Segment};
 use crate::{memo, time};
 
 /// An attempt that has been silent for this long is lost.
@@ -28,9 +28,8 @@ pub(super) struct Execution {
 
 impl Execution {
     /// To Temporal, a run that starts the next one has only continued as new. So its memo has to say how it ended.
-    pub(super) fn before(&mut self, command: &Command) -> Option<WorkflowCommand> {
-        let Command::StartNextRun(_) = command else { return None };
-        self.memo = memo::of_next_run(&self.memo);
+    pub(super) fn before(&self, command: &Command) -> Option<WorkflowCommand> {
+        let Command::StartNextRun { .. } = command else { return None };
         let upserted_memo = Some(Memo { fields: memo::Fields::from([memo::ended(self.segment.run().status())]) });
         Some(Variant::ModifyWorkflowProperties(to::ModifyWorkflowProperties { upserted_memo }).into())
     }
@@ -45,44 +44,55 @@ impl Execution {
                 labelled(Variant::StartTimer(timer), &timer_label(run))
             }
             Command::CancelTimer(seq) => Variant::CancelTimer(to::CancelTimer { seq }).into(),
-            Command::ShowGates(open) => {
-                let fields = memo::Fields::from([memo::gates(&open)]);
-                self.memo.extend(fields.clone());
-                Variant::ModifyWorkflowProperties(to::ModifyWorkflowProperties { upserted_memo: Some(Memo { fields }) })
-                    .into()
-            }
-            Command::Continue(input) | Command::StartNextRun(input) => {
-                Variant::ContinueAsNewWorkflowExecution(to::ContinueAsNewWorkflowExecution {
-                    arguments: vec![input],
-                    memo: self.memo.clone(),
-                    initial_versioning_behavior: ContinueAsNewVersioningBehavior::AutoUpgrade.into(),
-                    ..Default::default()
-                })
-                .into()
+            Command::ShowGates(open) => self.show(memo::gates(&open)),
+            Command::ShowFailure(text) => self.show(memo::failure(&text)),
+            Command::Continue(input) => continue_as_new(input, self.memo.clone()),
+            Command::StartNextRun { input, about } => {
+                continue_as_new(input, memo::of_next_run(&self.memo, about.as_deref()))
             }
             Command::End(ending) => end(run, ending).into(),
         }
     }
+
+    fn show(&mut self, field: (String, Payload)) -> WorkflowCommand {
+        let fields = memo::Fields::from([field]);
+        self.memo.extend(fields.clone());
+        Variant::ModifyWorkflowProperties(to::ModifyWorkflowProperties { upserted_memo: Some(Memo { fields }) }).into()
+    }
+}
+
+fn continue_as_new(input: Payload, memo: memo::Fields) -> WorkflowCommand {
+    let next = to::ContinueAsNewWorkflowExecution {
+        arguments: vec![input],
+        memo,
+        initial_versioning_behavior: ContinueAsNewVersioningBehavior::AutoUpgrade.into(),
+        ..Default::default()
+    };
+    Variant::ContinueAsNewWorkflowExecution(next).into()
 }
 
 /// The engine does the retries. Temporal's retry policy only redelivers a lost activity, so that a worker can report
-/// the loss.
+/// the loss, and repeats an errand.
 fn schedule(activity: Activity, task_queue: &str) -> WorkflowCommand {
     let activity_id = activity.id();
-    let Activity { number, request, call } = activity;
+    let Activity { number, purpose, input } = activity;
+    let (kind, timeout, label) = match &purpose {
+        Purpose::Attempt(request) => (cut(&request.task), request.timeout, timeline::label(&request.address, None)),
+        Purpose::Errand(kind) => (*kind, Duration::ZERO, (*kind).into()),
+    };
     let schedule = to::ScheduleActivity {
         seq: number,
         activity_id,
-        activity_type: cut(&request.task).into(),
+        activity_type: kind.into(),
         task_queue: task_queue.into(),
-        arguments: vec![call],
-        start_to_close_timeout: time::length(request.timeout.saturating_add(REPORT_MARGIN)),
+        arguments: vec![input],
+        start_to_close_timeout: time::length(timeout.saturating_add(REPORT_MARGIN)),
         heartbeat_timeout: time::length(HEARTBEAT_TIMEOUT),
         retry_policy: Some(RetryPolicy { initial_interval: time::length(REDELIVERY_DELAY), ..Default::default() }),
         cancellation_type: to::ActivityCancellationType::WaitCancellationCompleted.into(),
         ..Default::default()
     };
-    labelled(Variant::ScheduleActivity(schedule), &timeline::label(&request.address, None))
+    labelled(Variant::ScheduleActivity(schedule), &label)
 }
 
 fn timer_label(run: &Run) -> String {

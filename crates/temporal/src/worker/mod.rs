@@ -4,8 +4,11 @@
 //! state machine, so it takes the core's activations as they come and needs no futures around it.
 
 mod activities;
+mod attempt;
 mod commands;
+mod progress;
 mod replay;
+mod slots;
 mod workflows;
 
 use std::sync::Arc;
@@ -23,11 +26,12 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::replay::{Replayed, replay};
 use self::workflows::Workflows;
-use crate::Connection;
+use crate::{Cluster, Connection, Layout};
 
 const MAX_CACHED_RUNS: usize = 512;
-const MAX_WORKFLOW_TASKS: usize = 32;
-const MAX_ACTIVITIES: usize = 512;
+/// An activity that Temporal gives to a poll just as the worker drops that poll is lost, though it never began. So a
+/// worker that stops first opens no more polls, and gives a busy queue this long to use up the open ones.
+const DRAINING: Duration = Duration::from_secs(2);
 /// How long a run waits for the worker that has it in memory, before any other may take it.
 const STICKY_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -64,6 +68,9 @@ pub struct Version {
 pub struct Worker {
     core: Arc<Core>,
     options: Arc<WorkerOptions>,
+    /// For errands and `state`.
+    cluster: Cluster,
+closing: CancellationToken,
     _runtime: CoreRuntime,
 }
 
@@ -73,15 +80,15 @@ impl Worker {
         let refused = |cause: String| Error::Worker(format!("cannot work for {connection}: {cause}"));
         let runtime = RuntimeOptions::builder().heartbeat_interval(None).build().map_err(refused)?;
         let runtime = CoreRuntime::new_assume_tokio(runtime).map_err(|error| refused(error.to_string()))?;
-        let config = WorkerConfig::builder()
+        let closing = CancellationToken::new();
+let config = WorkerConfig::builder()
             .namespace(connection.namespace.clone())
             .task_queue(options.task_queue.clone())
             .task_types(WorkerTaskTypes { enable_remote_activities: true, ..WorkerTaskTypes::workflow_only() })
             .max_cached_workflows(MAX_CACHED_RUNS)
-            .max_outstanding_workflow_tasks(MAX_WORKFLOW_TASKS)
-            .max_outstanding_activities(MAX_ACTIVITIES)
+            .tuner(Arc::new(slots::tuner(closing.clone())))
             .sticky_queue_schedule_to_start_timeout(STICKY_TIMEOUT)
-            .max_heartbeat_throttle_interval(activities::HEARTBEAT)
+            .max_heartbeat_throttle_interval(activities::FIRST_HEARTBEAT)
             .graceful_shutdown_period(options.grace)
             .versioning_strategy(versioning(options.version.clone()))
             .build()
@@ -91,24 +98,32 @@ impl Worker {
         core.validate()
             .await
             .map_err(|error| Error::Namespace(format!("cannot work for {connection}: {}", innermost(&error))))?;
-        Ok(Self { core: core.into(), options: options.into(), _runtime: runtime })
+        let cluster = Cluster::new(connection.clone(), Layout::default(), options.tasks.clone());
+        Ok(Self { core: core.into(), cluster, closing, options: options.into(), _runtime: runtime })
     }
 
     /// Works until `stop`, and then until the tasks in flight have finished or their grace is over.
     pub async fn run(self, stop: CancellationToken) -> Result<(), Error> {
         let WorkerOptions { task_queue, tenant, on_log, .. } = WorkerOptions::clone(&self.options);
         let workflows = Arc::new(Workflows::new(task_queue, tenant, on_log));
-        let polling =
-            async { tokio::try_join!(workflows.serve(&self.core), activities::serve(&self.core, &self.options)) };
-        tokio::pin!(polling);
-        let outcome = match stop.run_until_cancelled(&mut polling).await {
-            Some(outcome) => outcome,
-            None => {
-                self.core.initiate_shutdown();
-                polling.await
-            }
+        let polling = async {
+            tokio::try_join!(workflows.serve(&self.core), activities::serve(&self.core, &self.options, &self.cluster))
         };
-        outcome.map_err(|error| {
+        tokio::pin!(polling);
+        let stopping = async {
+stop.cancelled().await;
+self.closing.cancel();
+// Such a server ends the polls itself, and so loses nothing.
+if !self.core.get_namespace_capabilities().graceful_poll_shutdown() {
+tokio::time::sleep(DRAINING).await;
+}
+self.core.initiate_shutdown();
+};
+let outcome = tokio::select! {
+outcome = &mut polling => outcome,
+() = stopping => polling.await,
+};
+outcome.map_err(|error| {
             Error::Worker(format!("Temporal refuses to give this worker work: {}", innermost(&error)))
         })?;
         self.core.shutdown().await;

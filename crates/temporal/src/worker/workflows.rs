@@ -4,16 +4,16 @@ use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use flowstate_api::pb;
-use flowstate_backend::{Milestone, Tenant};
+use flowstate_backend::Tenant;
 use flowstate_cel::Timestamp;
-use flowstate_engine::Disclosure;
+
 use temporalio_sdk_core::PollError;
 use tokio_util::task::TaskTracker;
 
 use super::commands::{self, Execution};
+use super::progress::{Before, report};
 use super::{Core, OnLog, until_shutdown};
-use crate::layout::SIGNAL;
+
 use crate::payloads::{self, Unreadable};
 use crate::protos::activity_result::activity_resolution::Status as Resolution;
 use crate::protos::workflow_activation::workflow_activation_job::Variant as Job;
@@ -92,27 +92,13 @@ impl Workflows {
         let Some(mut execution) = execution else { return Ok(answers) };
         let now = time::read(activation.timestamp).unwrap_or(Timestamp::UNIX_EPOCH);
         let task = WorkflowTask { now, is_crowded: activation.continue_as_new_suggested, inputs };
-        let gates_before = execution.segment.run().pending_waits(Disclosure::Redacted);
-        let had_ended = execution.segment.run().has_ended();
+        let before = Before::of(execution.segment.run());
         for command in execution.segment.advance(&task)? {
             answers.extend(execution.before(&command));
             answers.push(execution.translate(command, &self.task_queue));
         }
         if !activation.is_replaying && !task.inputs.is_empty() {
-            self.report_logs(&execution.segment);
-            let run = execution.segment.run();
-            let mut gates = run.pending_waits(Disclosure::Redacted);
-            gates.retain(|gate| gates_before.iter().all(|before| before.address != gate.address));
-            let end = (run.has_ended() && !had_ended).then(|| Milestone::of_end(run));
-            for Milestone { needs_attention, text } in gates.iter().map(|gate| Milestone::of_gate(run, gate)).chain(end)
-            {
-                let level = if needs_attention { "WARN" } else { "INFO" }.into();
-                let time = flowstate_api::time::timestamp(now).into();
-                (self.on_log)(
-                    &run.origin().workflow_id,
-                    pb::LogRecord { level, message: text, time, ..Default::default() },
-                );
-            }
+            report(&execution.segment, &task, &before, &self.on_log);
         }
         self.cached().insert(activation.run_id, execution);
         Ok(answers)
@@ -126,15 +112,8 @@ impl Workflows {
             ));
         }
         let mut memo = start.memo.unwrap_or_default().fields;
-        memo::note_first(&mut memo, &segment.run().origin().run_id, start.start_time);
+        memo::note_first(&mut memo, &segment.carry.run_id, start.start_time);
         Ok(Execution { segment, memo })
-    }
-
-    fn report_logs(&self, segment: &Segment) {
-        for mut record in segment.notes.fresh_logs() {
-            segment.run().redactor().log(&mut record.message, &mut record.fields);
-            (self.on_log)(&segment.run().origin().workflow_id, record);
-        }
     }
 
     fn cached(&self) -> MutexGuard<'_, HashMap<String, Execution>> {
@@ -146,10 +125,8 @@ fn input(job: Job) -> Option<Input> {
     Some(match job {
         Job::FireTimer(_) => Input::Timer,
         Job::CancelWorkflow(_) => Input::Cancel,
-        Job::SignalWorkflow(signal) => {
-            Input::Signal(signal.input.into_iter().next().filter(|_| signal.signal_name == SIGNAL))
-        }
-        Job::ResolveActivity(resolved) => Input::Attempt(
+        Job::SignalWorkflow(signal) => Input::of_signal(&signal.signal_name, signal.input.into_iter().next()),
+        Job::ResolveActivity(resolved) => Input::Activity(
             resolved.seq,
             match resolved.result.and_then(|result| result.status) {
                 Some(Resolution::Completed(success)) => success.result,

@@ -51,7 +51,7 @@ async fn a_history_with_other_commands_does_not_replay() {
 }
 
 /// Runs that between them use every command, by name.
-async fn samples(client: &Client) -> [(&'static str, String); 4] {
+async fn samples(client: &Client) -> [(&'static str, String); 5] {
     let saga = "steps:\n  - {id: a, work: {key: a}, undo: {work: {key: undo-a}}}\n";
     let completed = client
         .start(
@@ -76,7 +76,16 @@ outputs: {keys: {value: 'steps.each.results.map(r, r.b.key)'}, answer: {value: s
     let terminated = held("t").await;
     client.call("Cancel", json!({"workflowId": cancelled})).await;
     client.call("Terminate", json!({"workflowId": terminated, "reason": "enough"})).await;
-    [("completed", completed), ("compensated", compensated), ("cancelled", cancelled), ("terminated", terminated)]
+    let keyed = client.start(flowstate_contract::settings::HOLDS).await;
+    client.settled(&keyed).await;
+    client.call("Cancel", json!({"workflowId": keyed})).await;
+    [
+        ("keyed", keyed),
+        ("completed", completed),
+        ("compensated", compensated),
+        ("cancelled", cancelled),
+        ("terminated", terminated),
+    ]
 }
 
 /// With `RECORD_HISTORIES` set, it also keeps the histories of each sample that has none yet.

@@ -22,13 +22,16 @@ pub(crate) struct Working(DropGuard, JoinHandle<Result<(), flowstate_temporal::E
 
 impl Site {
     pub(crate) async fn new() -> Self {
-        let temporal = DevServer::start(None);
+        Self::on(DevServer::start(None)).await
+}
+
+pub(crate) async fn on(temporal: DevServer) -> Self {
         let connection = connect(&temporal, "default").await;
         Self { temporal, connection, work: Work::default() }
     }
 
     pub(crate) fn cluster(&self, layout: Layout) -> Arc<Cluster> {
-        Cluster::new(self.connection.clone(), layout).into()
+        Cluster::new(self.connection.clone(), layout, self.work.tasks().into()).into()
     }
 
     pub(crate) fn client(&self, layout: Layout) -> Client {

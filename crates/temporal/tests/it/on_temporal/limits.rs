@@ -181,3 +181,31 @@ async fn skipped_firings_are_reported_once_and_a_deleted_backfill_is_not_overlap
     let code = flowstate_api::Code::FailedPrecondition;
     client.refused("CreateSchedule", json!({"source": source}), code, "is still open").await;
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs Temporal; .ci/run starts it"]
+async fn results_that_together_pass_the_limit_of_a_history_terminate_nothing() {
+    let site = Site::new().await;
+    let client = site.client(Layout::default());
+    let _worker = site.worker().await;
+    // Forty results of 1.5 MB come at once. One workflow keeps none of them, and the other cannot keep them all.
+    for (outputs, status) in
+        [("", "STATUS_COMPLETED"), ("outputs: {all: {value: steps.each.results}}", "STATUS_FAILED")]
+    {
+        let id = client
+            .start(&format!(
+                "steps:
+  - {{id: a, work: {{key: a}}, undo: {{work: {{key: undo, pad: 1500000}}}}}}
+  - {{id: each, for_each: {{items: lists.range(40), max_parallel: 40, steps: [{{id: get, work: {{key: get, pad: 1500000}}}}]}}}}
+{outputs}"
+            ))
+            .await;
+        let run = ended(&client, &id).await;
+        assert_eq!(run["status"], status, "{}", run["error"]);
+    }
+    let count = |key: &str| site.work.calls().iter().filter(|call| *call == key).count();
+    assert_eq!([count("get"), count("undo")], [80, 1]);
+    let rows = site.temporal.ask(&["workflow", "list", "--query", "WorkflowType = 'FlowstateRun'"]);
+    let sizes = rows.as_array().unwrap().iter().filter_map(|row| row["historySizeBytes"].as_str()?.parse::<u64>().ok());
+    assert!(sizes.max().unwrap() < 32 << 20);
+}

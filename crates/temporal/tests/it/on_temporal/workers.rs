@@ -134,9 +134,6 @@ async fn a_failed_run_is_resumed_by_temporals_own_reset() {
     let id = client.start("steps: [{id: a, work: {key: a}}]").await;
     let failed = ended(&client, &id).await;
     assert_eq!(failed["error"]["kind"], "UnknownTask");
-    for method in ["ResumeRun", "ExportTest", "DebugRun"] {
-        client.refused(method, json!({"workflowId": id}), Code::Unimplemented, "temporal workflow reset").await;
-    }
     lacking.stop().await;
 
     let _worker = site.worker().await;

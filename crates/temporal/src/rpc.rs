@@ -1,28 +1,27 @@
-//! Calls to Temporal on a tenant's behalf, and what their failures mean to a caller.
+//! Calls to Temporal, and what their failures mean to a caller.
 
 use flowstate_api::{Code, Status};
 use flowstate_backend::Tenant;
 use temporalio_client::tonic;
 
-use super::Cluster;
+use crate::layout;
 use crate::protos::common::{Priority, WorkflowExecution, WorkflowType};
 use crate::protos::taskqueue::TaskQueue;
-use crate::{layout, task_queue};
 
 /// Calls a method of Temporal's workflow service. `NotFound` and `AlreadyExists` are left for the caller to word.
 macro_rules! call {
-    ($cluster:expr, $method:ident, $request:expr) => {{
+    ($connection:expr, $method:ident, $request:expr) => {{
         use temporalio_client::grpc::WorkflowService;
-        let mut connection = $cluster.connection.grpc.clone();
+        let mut connection = $connection.grpc.clone();
         let answer = WorkflowService::$method(&mut connection, temporalio_client::tonic::Request::new($request)).await;
-        answer.map(|answer| answer.into_inner()).map_err($crate::backend::rpc::status)
+        answer.map(|answer| answer.into_inner()).map_err($crate::rpc::status)
     }};
 }
 
-pub(super) use call;
+pub(crate) use call;
 
 /// What Temporal says of an outage can name its hosts, so that goes to the log and not to the caller.
-pub(super) fn status(error: tonic::Status) -> Status {
+pub(crate) fn status(error: tonic::Status) -> Status {
     let message = error.message();
     match error.code() {
         tonic::Code::NotFound if message.starts_with("Namespace ") => {
@@ -46,7 +45,7 @@ pub(super) fn status(error: tonic::Status) -> Status {
 }
 
 /// Nothing in place of `NotFound`.
-pub(super) fn found<T>(answer: Result<T, Status>) -> Result<Option<T>, Status> {
+pub(crate) fn found<T>(answer: Result<T, Status>) -> Result<Option<T>, Status> {
     match answer {
         Err(status) if status.code == Code::NotFound => Ok(None),
         other => other.map(Some),
@@ -54,34 +53,28 @@ pub(super) fn found<T>(answer: Result<T, Status>) -> Result<Option<T>, Status> {
 }
 
 /// One segment, or with no `run_id` the latest under the id.
-pub(super) fn execution(workflow_id: &str, run_id: &str) -> Option<WorkflowExecution> {
+pub(crate) fn execution(workflow_id: &str, run_id: &str) -> Option<WorkflowExecution> {
     Some(WorkflowExecution { workflow_id: workflow_id.into(), run_id: run_id.into() })
 }
 
-pub(super) fn request_id() -> String {
+pub(crate) fn request_id() -> String {
     uuid::Uuid::new_v4().to_string()
 }
 
-pub(super) fn workflow_type(tenant: &Tenant) -> Option<WorkflowType> {
+pub(crate) fn workflow_type(tenant: &Tenant) -> Option<WorkflowType> {
     Some(WorkflowType { name: layout::workflow_type(tenant) })
 }
 
 /// Tenants that share a queue take turns on it, where Temporal has fairness switched on.
-pub(super) fn priority(tenant: &Tenant) -> Option<Priority> {
+pub(crate) fn priority(tenant: &Tenant) -> Option<Priority> {
     Some(Priority { fairness_key: tenant.0.clone(), ..Default::default() })
 }
 
-impl Cluster {
-    pub(super) fn namespace(&self, tenant: &Tenant) -> String {
-        let own = self.layout.namespaces.get(tenant).or(self.layout.default_namespace.as_ref());
-        own.unwrap_or(&self.connection.namespace).clone()
-    }
+pub(crate) fn task_queue(name: impl Into<String>) -> Option<TaskQueue> {
+    Some(TaskQueue { name: name.into(), ..Default::default() })
+}
 
-    pub(super) fn queue(&self, tenant: &Tenant) -> Option<TaskQueue> {
-        Some(TaskQueue { name: task_queue(self.layout.task_queue_prefix.as_deref(), tenant), ..Default::default() })
-    }
-
-    pub(super) fn identity(&self) -> String {
-        self.connection.grpc.identity().into()
-    }
+/// `text` as a string in a query of Temporal's index.
+pub(crate) fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'"))
 }
