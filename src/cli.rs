@@ -45,6 +45,7 @@ pub(crate) struct Cli {
 }
 
 #[derive(Subcommand)]
+#[expect(clippy::large_enum_variant, reason = "a process has only one")]
 enum Command {
     Setup(setup::Setup),
     Init(init::Init),
@@ -52,17 +53,17 @@ enum Command {
     Test(test::Test),
     Debug(debug::Debug),
     Compile(compile::Compile),
-    Run(Box<run::Run>),
+    Run(run::Run),
     Get(get::Get),
-    Watch(Box<watch::Watch>),
+    Watch(watch::Watch),
     List(list::List),
     Timeline(timeline::Timeline),
     Logs(logs::Logs),
     Signal(control::Signal),
     Cancel(control::Cancel),
     Terminate(control::Terminate),
-    Resume(Box<resume::Resume>),
-    Save(Box<saved::Save>),
+    Resume(resume::Resume),
+    Save(saved::Save),
     Workflows(saved::Workflows),
     Show(saved::Show),
     Unsave(saved::Unsave),
@@ -80,7 +81,7 @@ enum Command {
     Status(service::Status),
     Open(service::Open),
     Notify(notify::Notify),
-    Server(Box<server::Server>),
+    Server(server::Server),
     Token(token::Token),
     Login(login::Login),
     Logout(login::Logout),
@@ -90,10 +91,10 @@ enum Command {
     Backup(backup::Backup),
     Restore(backup::Restore),
     Tasks(tasks::Tasks),
-    Task(Box<task::Task>),
+    Task(task::Task),
     Plugins(plugins::Plugins),
     Eval(eval::Eval),
-    Mcp(Box<mcp::Mcp>),
+    Mcp(mcp::Mcp),
     Completion(completion::Completion),
     Version(version::Version),
 }

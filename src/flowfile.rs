@@ -20,8 +20,8 @@ pub(crate) struct Compiled {
 
 /// A catalog that is enough for the Flowfile at `path`. It waits only for the servers that the file or a callee names.
 pub(crate) fn catalog_for(path: &Path, catalogs: &Catalogs) -> Outcome<Catalog> {
-    if let Some(catalog) = catalogs.at_hand() {
-        return Ok(catalog.clone());
+    if !catalogs.has_providers() {
+        return Ok(catalogs.fixed().clone());
     }
     if !can_reread(path) {
         return runtime::block_on(async { Ok(catalogs.whole().await) });

@@ -3,9 +3,10 @@
 use std::cell::RefCell;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use crate::Bench;
@@ -14,6 +15,7 @@ use crate::process::{Process, command};
 
 /// What the answer about a run holds if it completed.
 pub(crate) const COMPLETED: &str = "STATUS_COMPLETED";
+pub(crate) const RUN_LIMIT: Duration = Duration::from_secs(1200);
 
 pub(crate) struct Server {
     pub(crate) process: Process,
@@ -29,8 +31,20 @@ impl Server {
     /// Returns as soon as it says that it is listening.
     pub(crate) fn start(bench: &Bench, folder: &Path, arguments: &[&str], log: &Path) -> Result<Self> {
         let mut command = command(&bench.flow, folder);
-        command.arg("server").args(arguments).args(["--listen", "127.0.0.1:0"]).stdout(Stdio::piped());
-        let mut process = Process::logged(command.env("FLOWSTATE_ALLOW_LOOPBACK_EGRESS", "true"), log.into())?;
+        command.arg("server").args(arguments).env("FLOWSTATE_ALLOW_LOOPBACK_EGRESS", "true");
+        Self::spawn(command, log)
+    }
+
+    /// `flow server dev` with the `config.toml` of `folder`. Its log is thrown away, so that all it writes is the store.
+    pub(crate) fn configured(bench: &Bench, folder: &Path) -> Result<Self> {
+        let mut command = command(&bench.flow, folder);
+        command.args(["server", "dev", "--db", "flow.db", "--config", "config.toml"]);
+        Self::spawn(command, Path::new("/dev/null"))
+    }
+
+    fn spawn(mut command: Command, log: &Path) -> Result<Self> {
+        let mut process =
+            Process::logged(command.args(["--listen", "127.0.0.1:0"]).stdout(Stdio::piped()), log.into())?;
         let mut url = String::new();
         BufReader::new(process.child.stdout.take().context("no stdout")?).read_line(&mut url)?;
         let port = url.trim_end().rsplit(':').next().and_then(|port| port.parse().ok());
@@ -76,3 +90,15 @@ pub(crate) fn run_of_ten(task: &str) -> Value {
 }
 
 pub(crate) const LOG: &str = "log: {message: step}";
+
+/// Waits for a run to complete, and gives it.
+pub(crate) async fn complete(connection: &mut Connection, id: &Value) -> Result<Value> {
+    let began = Instant::now();
+    loop {
+        let run = call(connection, "Get", json!({"workflowId": id, "wait": "50s", "waitForEnd": true})).await?;
+        if run["status"] == COMPLETED {
+            return Ok(run);
+        }
+        ensure!(run["status"] == "STATUS_RUNNING" && began.elapsed() < RUN_LIMIT, "the run did not complete: {run}");
+    }
+}

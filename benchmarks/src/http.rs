@@ -1,12 +1,11 @@
 //! HTTP/1.1 on loopback: the one client that measures every engine, and a server for `http` tasks to call.
 
-use std::convert::Infallible;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use futures_util::future::try_join_all;
 use http_body_util::{BodyExt, Full};
-use hyper::body::Bytes;
+use hyper::body::{Bytes, Incoming};
 use hyper::client::conn::http1::{SendRequest, handshake};
 use hyper::{Request, Response, header};
 use hyper_util::rt::TokioIo;
@@ -48,14 +47,19 @@ pub(crate) async fn clients<T>(port: u16, count: usize, work: impl AsyncFn(Conne
     try_join_all((0..count).map(async |_| work(Connection::to(port).await?).await)).await
 }
 
-/// Starts a server that answers every request with `ok`, and gives its port.
-pub(crate) async fn serve_ok() -> Result<u16> {
+/// Starts a server that gives what `answer` makes of each request's body, and gives its port.
+pub(crate) async fn serve(answer: impl Fn(&[u8]) -> Bytes + Clone + Send + Sync + 'static) -> Result<u16> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let port = listener.local_addr()?.port();
-    let ok = hyper::service::service_fn(async |_| Ok::<_, Infallible>(Response::new(Full::new(Bytes::from("ok")))));
+    let service = hyper::service::service_fn(move |request: Request<Incoming>| {
+        let answer = answer.clone();
+        async move { request.into_body().collect().await.map(|body| Response::new(Full::new(answer(&body.to_bytes())))) }
+    });
     tokio::spawn(async move {
         while let Ok((stream, _)) = listener.accept().await {
-            tokio::spawn(hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), ok));
+            tokio::spawn(
+                hyper::server::conn::http1::Builder::new().serve_connection(TokioIo::new(stream), service.clone()),
+            );
         }
     });
     Ok(port)

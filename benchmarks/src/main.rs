@@ -55,6 +55,10 @@ enum Part {
     Timers,
     /// A run of 100,000 steps
     Long,
+    /// Large responses, many items, many gates and long agents, at two sizes
+    Growth,
+    /// The service, with 1,000 schedules and nothing to do
+    Idle,
 }
 
 impl Bench {
@@ -101,6 +105,12 @@ async fn main() -> Result<ExitCode> {
     }
     if bench.wants(Part::Long) {
         rows::long::measure(&bench).await?;
+    }
+    if bench.wants(Part::Growth) {
+        rows::growth::measure(&bench).await?;
+    }
+    if bench.wants(Part::Idle) {
+        rows::idle::measure(&bench).await?;
     }
     Ok(ExitCode::SUCCESS)
 }

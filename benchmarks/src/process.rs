@@ -60,6 +60,21 @@ impl Process {
         Ok(self.counter("status", "VmHWM:")? << 10)
     }
 
+    /// What it has resident now, in bytes.
+    pub(crate) fn memory(&self) -> Result<u64> {
+        Ok(self.counter("status", "VmRSS:")? << 10)
+    }
+
+    /// How long the threads that it has now have run.
+    pub(crate) fn processor_time(&self) -> Result<Duration> {
+        let mut total = Duration::ZERO;
+        for thread in std::fs::read_dir(format!("/proc/{}/task", self.child.id()))? {
+            let figures = std::fs::read_to_string(thread?.path().join("schedstat"))?;
+            total += Duration::from_nanos(figures.split(' ').next().unwrap_or_default().parse()?);
+        }
+        Ok(total)
+    }
+
     /// What it has sent to the disk, or is going to.
     pub(crate) fn bytes_written(&self) -> Result<u64> {
         self.counter("io", "write_bytes:")

@@ -13,7 +13,7 @@ use crate::failure::{Failure, Outcome};
 use crate::files::{File, Limit};
 
 /// A workflow and its inputs are bounded in binary form; this leaves room for indentation and for UTF-16.
-const INPUT_FILE: Limit = Limit { what: "an input file", mebibytes: 8 };
+const INPUT_FILE: Limit = Limit { what: "an input file", mebibytes: 32 };
 
 #[derive(Args)]
 #[command(next_help_heading = "Inputs")]

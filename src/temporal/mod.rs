@@ -35,6 +35,10 @@ struct Shared {
     /// Give each tenant the task queue PREFIX_TENANT [env: FLOWSTATE_TASK_QUEUE_PREFIX]
     #[arg(long, value_name = "PREFIX", help_heading = HEADING)]
     task_queue_prefix: Option<String>,
+
+    /// Keep large values in s3://BUCKET/PREFIX, or in a folder that all servers and workers share [env: FLOWSTATE_OBJECT_STORE]
+    #[arg(long, value_name = "PLACE", help_heading = HEADING)]
+    object_store: Option<String>,
 }
 
 impl Shared {
@@ -43,7 +47,10 @@ impl Shared {
         let flags = [&self.temporal_address, &self.temporal_namespace, &self.temporal_profile];
         let is_asked = flags.iter().any(|flag| flag.is_some())
             || ["TEMPORAL_ADDRESS", "TEMPORAL_PROFILE"].into_iter().any(|name| variable(name).is_some());
-        match given.or(self.task_queue_prefix.as_ref().map(|_| "--task-queue-prefix")) {
+        match given
+            .or(self.object_store.as_ref().map(|_| "--object-store"))
+            .or(self.task_queue_prefix.as_ref().map(|_| "--task-queue-prefix"))
+        {
             Some(flag) if !is_asked => {
                 Err(Failure::new(format!("{flag} is for Temporal; give --temporal-address too")))
             }
@@ -53,7 +60,8 @@ impl Shared {
             )),
             _ => {
                 let [address, namespace, profile] = flags.map(Clone::clone);
-                Ok(is_asked.then_some(Target { address, namespace, profile }))
+                let object_store = text_or(self.object_store.as_ref(), "FLOWSTATE_OBJECT_STORE")?;
+                Ok(is_asked.then_some(Target { address, namespace, profile, object_store }))
             }
         }
     }

@@ -72,6 +72,7 @@ pub(crate) fn show_run(name: &str, run: &pb::GetResponse, format: Format, view: 
         Some(get_response::Kind::Outputs(outputs)) => format.print(&json::Document::of(&**outputs).plain())?,
         _ => {}
     }
+    show_omissions(run);
     match &run.kind {
         _ if completed => Ok(()),
         Some(get_response::Kind::Error(error)) => Err(Failure::new(&error.message)),
@@ -124,4 +125,15 @@ fn show_outputs(outputs: &pb::RunOutputs) -> bool {
         tell(table("  ", &rows));
     }
     whole
+}
+
+/// Names the steps whose outputs were too large to be in the answer.
+fn show_omissions(run: &pb::GetResponse) {
+    if let Some(first) = run.omitted_steps.keys().next() {
+        let (steps, id) = (Vec::from_iter(run.omitted_steps.keys().map(String::as_str)).join(", "), &run.workflow_id);
+        // A local run has no id, and is gone by now.
+        let remedy =
+            if id.is_empty() { String::new() } else { format!("; read one with `flow get {id} --step {first}`") };
+        super::note(&format!("the outputs of {steps} are too large to show here{remedy}"));
+    }
 }

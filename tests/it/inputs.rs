@@ -71,7 +71,7 @@ fn bad_files_refuse_the_run() {
         (r#"{"city": "Oslo", "count": "four"}"#.into(), &["count", "int", "string"]),
         (b"{\"city\": \"Malm\xf6\"}".into(), &["in.json", "UTF-8"]),
         ("[".repeat(100_000).into(), &["in.json", "recursion limit"]),
-        (" ".repeat(9 << 20).into(), &["in.json", "8 MiB"]),
+        (" ".repeat(33 << 20).into(), &["in.json", "32 MiB"]),
     ];
     for (contents, words) in cases {
         project.write("in.json", contents).run(&["--input-file", "in.json"]).refuses(words);

@@ -19,7 +19,7 @@ pub(crate) async fn measure(bench: &Bench) -> Result<()> {
     let columns = ["Engine", "Alone: median", "p99", "64 in flight: runs a second", "median", "p99"];
     table("Runs of ten steps", &columns);
     if bench.wants(Part::Durable) {
-        let get = format!("http: {{url: 'http://127.0.0.1:{}/'}}", http::serve_ok().await?);
+        let get = format!("http: {{url: 'http://127.0.0.1:{}/'}}", http::serve(|_| "ok".into()).await?);
         for (name, task) in [("flow, `log` tasks", LOG), ("flow, `http` tasks", &get)] {
             engine(bench, name, async |folder| Ok(ours(Vec::new(), Server::dev(bench, folder)?, task))).await?;
         }

@@ -7,11 +7,9 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use crate::Bench;
-use crate::flow::{COMPLETED, Server, call, flowfile};
+use crate::flow::{RUN_LIMIT, Server, call, complete, flowfile};
 use crate::http::Connection;
 use crate::report::{compare, ms, number, row, table};
-
-const RUN_LIMIT: Duration = Duration::from_secs(1200);
 
 /// What one step cost.
 struct Cost {
@@ -91,16 +89,5 @@ async fn reach(connection: &mut Connection, id: &Value, step: u32, pause: Durati
         }
         ensure!(run["status"] == "STATUS_RUNNING" && began.elapsed() < RUN_LIMIT, "the run stopped at step {latest}");
         tokio::time::sleep(pause).await;
-    }
-}
-
-async fn complete(connection: &mut Connection, id: &Value) -> Result<()> {
-    let began = Instant::now();
-    loop {
-        let run = call(connection, "Get", json!({"workflowId": id, "wait": "50s"})).await?;
-        if run["status"] == COMPLETED {
-            return Ok(());
-        }
-        ensure!(run["status"] == "STATUS_RUNNING" && began.elapsed() < RUN_LIMIT, "the run did not complete: {run}");
     }
 }

@@ -8,8 +8,17 @@ fn every_part_runs_on_temporal_and_the_other_peers() {
     let output = Command::new(env!("CARGO_BIN_EXE_measure")).arg("--quick").output().expect("it starts");
     let report = String::from_utf8_lossy(&output.stdout);
     assert!(output.status.success(), "{report}{}", String::from_utf8_lossy(&output.stderr));
-    for row in ["| Restate |", "| DBOS", "| flow on Temporal", "| From spawn", "| Signal |", "| Until all", "Killed at"]
-    {
+    for row in [
+        "| Restate |",
+        "| DBOS",
+        "| flow on Temporal",
+        "| From spawn",
+        "| Signal |",
+        "| Until all",
+        "Killed at",
+        "| An agent",
+        "| Of one core",
+    ] {
         assert!(report.contains(row), "no {row:?} in {report}");
     }
 }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use flowstate_api::{Code, Status, pb};
-use flowstate_engine::{Delivery, Identity, Plan, Rejection, Run};
+use flowstate_engine::{Delivery, Identity, Plan, Rejection, Run, Unloadable};
 
 /// Whose runs and schedules something is. The default tenant has an empty name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,6 +40,12 @@ impl RunRef {
     /// The error for a run that is absent, or another tenant's.
     pub fn missing(&self) -> Status {
         Status::new(Code::NotFound, format!("no such run {:?}; list the runs to see their ids", self.workflow_id))
+    }
+
+    /// The error for a run with a large value that cannot be read.
+    pub fn unreadable(&self, cause: &Unloadable) -> Status {
+        let code = if *cause == Unloadable::Damaged { Code::FailedPrecondition } else { Code::Unavailable };
+        Status::new(code, format!("run {:?} cannot be read: {cause}", self.workflow_id))
     }
 
     /// The error for a run whose journal cannot be played again.

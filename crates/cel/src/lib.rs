@@ -20,7 +20,7 @@ pub use syntax::{
     Ast, Comprehension, Entry, Expr, ExprKind, Inlinable, MAX_TREE_DEPTH, RESERVED, Reference, Span, SyntaxError, parse,
 };
 pub use value::{
-    Duration, Key, List, MAX_VALUE_DEPTH, Map, Measure, Timestamp, Value, format_duration, parse_duration,
+    Duration, Key, List, MAX_VALUE_DEPTH, Map, Measure, Summary, Timestamp, Value, format_duration, parse_duration,
 };
 
 /// The fixed set of CEL extensions that this crate implements.

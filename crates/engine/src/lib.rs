@@ -39,7 +39,10 @@ pub use run::{
     Run, StepScope, Verdict,
 };
 pub use signal::{Delivery, Sender};
-pub use snapshot::{EffectDigest, Effects, SnapshotError, format1};
+pub use snapshot::{
+    EffectDigest, Effects, LARGE_BYTES, LargeValues, SnapshotError, Unloadable, ValueDigest, ValueSource, format1,
+    load_whole,
+};
 pub use task::{ErrorKind, Handling, Input, OutputsRead, Response, SecretRef, SideEffect, TaskError, TaskRequest};
 pub use timers::Timers;
 pub use usage::Usage;

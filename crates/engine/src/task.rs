@@ -41,6 +41,12 @@ pub struct TaskRequest {
 }
 
 impl TaskRequest {
+    /// Reads all of its values that are still in the store.
+    pub fn load_whole(&self) {
+        self.inputs.values().for_each(Input::load_whole);
+        crate::load_whole(&self.scope.clone().into());
+    }
+
     /// The call that it stands for: that of the named MCP tool for the task `tool`, and else itself.
     pub fn resolved(&self) -> Cow<'_, Self> {
         let value = |name| match self.inputs.get(name) {
@@ -92,6 +98,15 @@ pub enum Input {
 }
 
 impl Input {
+    fn load_whole(&self) {
+        match self {
+            Self::Value(value) => crate::load_whole(value),
+            Self::List(items) => items.iter().for_each(Self::load_whole),
+            Self::Map(entries) => entries.iter().for_each(|(_, entry)| entry.load_whole()),
+            Self::Secret(_) | Self::Deferred(_) => {}
+        }
+    }
+
     /// The secrets that it holds, at any depth.
     pub fn secrets(&self) -> Vec<&SecretRef> {
         match self {

@@ -1,16 +1,19 @@
 //! A driver's queue of one run's timers.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use flowstate_cel::Timestamp;
 
 use crate::{Address, Effect, Poll, Run, Timer};
 
 /// The timers that a run has set, earliest first. Timers that are due at the same time keep the order in which they were set.
+///
+/// A clone shares them until one of the two changes.
 #[derive(Clone, Debug, Default)]
 pub struct Timers {
-    queue: BTreeMap<(Timestamp, u64), Address>,
-    places: BTreeMap<Address, (Timestamp, u64)>,
+    queue: Arc<BTreeMap<(Timestamp, u64), Address>>,
+    places: Arc<BTreeMap<Address, (Timestamp, u64)>>,
     set_so_far: u64,
 }
 
@@ -45,14 +48,14 @@ impl Timers {
     pub fn set(&mut self, Timer { address, due, .. }: Timer) {
         self.cancel(&address);
         self.set_so_far += 1;
-        self.places.insert(address.clone(), (due, self.set_so_far));
-        self.queue.insert((due, self.set_so_far), address);
+        Arc::make_mut(&mut self.places).insert(address.clone(), (due, self.set_so_far));
+        Arc::make_mut(&mut self.queue).insert((due, self.set_so_far), address);
     }
 
     /// Carries out [`Effect::CancelTimer`].
     pub fn cancel(&mut self, address: &Address) {
-        if let Some(place) = self.places.remove(address) {
-            self.queue.remove(&place);
+        if let Some(place) = Arc::make_mut(&mut self.places).remove(address) {
+            Arc::make_mut(&mut self.queue).remove(&place);
         }
     }
 
@@ -63,8 +66,8 @@ impl Timers {
 
     /// Takes the earliest, if it is due at `now`.
     pub fn pop_due(&mut self, now: Timestamp) -> Option<Address> {
-        let address = self.queue.first_entry().filter(|first| first.key().0 <= now)?.remove();
-        self.places.remove(&address);
+        let address = self.queue.first_key_value().filter(|((due, _), _)| *due <= now)?.1.clone();
+        self.cancel(&address);
         Some(address)
     }
 }

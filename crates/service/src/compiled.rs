@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flowstate_api::pb::{self, Message};
-use flowstate_engine::Catalog;
+use flowstate_engine::{Catalog, TaskSchema};
 use sha2::{Digest, Sha256};
 
 use flowstate_backend::{Cache, Definition, Tenant};
@@ -16,7 +16,10 @@ const MAX_CACHED_BYTES: usize = 512 << 10;
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct Sent([u8; 32]);
 
-pub(crate) struct Compiled(Cache<Sent, Arc<Definition>>);
+pub(crate) struct Compiled(Cache<Sent, (Arc<Definition>, Provided)>);
+
+/// The tools of the MCP servers that a file mentions, as they were when it was compiled.
+type Provided = Arc<[Arc<TaskSchema>]>;
 
 impl Sent {
     pub(crate) fn of(tenant: &Tenant, catalog: &Catalog, source: &str, files: &[pb::SourceFile]) -> Self {
@@ -36,11 +39,12 @@ impl Default for Compiled {
 }
 
 impl Compiled {
-    pub(crate) fn get(&self, sent: &Sent) -> Option<Arc<Definition>> {
-        self.0.get(sent)
+    pub(crate) fn get(&self, sent: &Sent, provided: &[Arc<TaskSchema>]) -> Option<Arc<Definition>> {
+        let (definition, before) = self.0.get(sent)?;
+        before.iter().map(Arc::as_ptr).eq(provided.iter().map(Arc::as_ptr)).then_some(definition)
     }
 
-    pub(crate) fn remember(&self, sent: Sent, definition: &Arc<Definition>) {
-        self.0.insert(sent, definition.clone(), definition.encoded.len() + definition.source.len());
+    pub(crate) fn remember(&self, sent: Sent, provided: Vec<Arc<TaskSchema>>, definition: &Arc<Definition>) {
+        self.0.insert(sent, (definition.clone(), provided.into()), definition.encoded.len() + definition.source.len());
     }
 }

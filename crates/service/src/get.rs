@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flowstate_api::{Code, Status, pb, time, value};
-use flowstate_engine::{Disclosure, Redactor, Run};
+use flowstate_engine::{Disclosure, Redactor, Run, Unloadable};
 
 use crate::durable::{Durable, invalid};
 use crate::effort::{MAX_BRIEF_BYTES, announce_long_work};
@@ -29,6 +29,8 @@ impl Durable {
             announce_long_work().await;
         }
         let disclosure = disclosure(request.reveal_sensitive);
+        let shown = Unloadable::catch(|| run.as_ref().map(|run| run.response_with_steps(disclosure, &request.steps)));
+        let shown = shown.map_err(|cause| named.unreadable(&cause))?.unwrap_or_default();
         let mut response = pb::GetResponse {
             workflow_id: summary.workflow_id,
             run_id: summary.run_id,
@@ -38,7 +40,7 @@ impl Durable {
             starter: summary.starter,
             redacted_by_declaration: disclosure == Disclosure::Redacted,
             notice,
-            ..run.as_ref().map(|run| run.response(disclosure)).unwrap_or_default()
+            ..shown
         };
         if let Some(progress) = response.progress.as_option_mut() {
             progress.pending_waits.retain_mut(|gate| {
@@ -51,9 +53,7 @@ impl Durable {
             // They were decided, and the run's executor has yet to hear of it.
             response.pending_permissions.clear();
         }
-        if !request.steps.is_empty() {
-            keep_steps(&mut response, &request.steps);
-        }
+
         // If the run's state cannot be read, include nothing more, since we cannot tell which values are sensitive.
         if let Some(run) = &run {
             show_unread_signals(&mut response, run, disclosure);
@@ -82,7 +82,8 @@ impl Durable {
             redactor.log(&mut record.message, &mut record.fields);
         }
         if wanted("inputs") {
-            response.inputs = value::named(&redactor.fields(run.inputs()));
+            response.inputs = Unloadable::catch(|| value::named(&redactor.fields(run.inputs())))
+                .map_err(|cause| named.unreadable(&cause))?;
         }
         if wanted("source") {
             response.source = redactor.text(&self.backend.source(named).await?);
@@ -143,16 +144,6 @@ fn disclosure(reveal: bool) -> Disclosure {
 
 fn readable(StoredRun { run, notice, .. }: StoredRun) -> Result<Run, Status> {
     run.ok_or_else(|| Status::new(Code::FailedPrecondition, notice))
-}
-
-fn keep_steps(response: &mut pb::GetResponse, ids: &[String]) {
-    let transcript = match &mut response.kind {
-        Some(pb::get_response::Kind::Outputs(outputs)) => Some(&mut **outputs),
-        _ => response.partial_outputs.as_option_mut(),
-    };
-    if let Some(transcript) = transcript {
-        transcript.step_values.retain(|id, _| ids.contains(id));
-    }
 }
 
 fn show_unread_signals(response: &mut pb::GetResponse, run: &Run, disclosure: Disclosure) {

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use flowstate_api::{Code, Status, pb};
-use flowstate_engine::{Journal, Review};
+use flowstate_engine::{Journal, Review, Unloadable};
 use flowstate_rehearse::debug::{DebuggedRun, Played, Transcript, play};
 use flowstate_rehearse::testing::{Export, Exported};
 use flowstate_tasks::Tasks;
@@ -116,13 +116,16 @@ impl Reading {
         let cancel = CancellationToken::new();
         let _stop = cancel.clone().drop_guard();
         let working = tokio::task::spawn_blocking(move || {
-            let review = Review::of(self.journal.clone(), || cancel.is_cancelled())?;
-            review.map(|review| work(review, &self, &cancel)).transpose()
+            Unloadable::catch(|| {
+                let review = Review::of(self.journal.clone(), || cancel.is_cancelled())?;
+                review.map(|review| work(review, &self, &cancel)).transpose()
+            })
         });
         match tokio::time::timeout(TIME_LIMIT, working).await {
-            Ok(Ok(Some(done))) => done.map_err(|fault| run.unreplayable(fault)),
+            Ok(Ok(Err(cause))) => Err(run.unreadable(&cause)),
+            Ok(Ok(Ok(Some(done)))) => done.map_err(|fault| run.unreplayable(fault)),
             Ok(Err(_panic)) => Err(run.unreplayable("the engine hit an internal error; please report it")),
-            Ok(Ok(None)) | Err(_) => {
+            Ok(Ok(Ok(None))) | Err(_) => {
                 let id = &run.workflow_id;
                 let limit = TIME_LIMIT.as_secs();
                 let message =

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use flowstate_api::{Status, pb};
-use flowstate_engine::Catalog;
+
 use flowstate_tasks::Catalogs;
 
 use crate::compiled::Sent;
@@ -49,28 +49,28 @@ impl Durable {
             return Ok(Submission::of(held, crate::definition::digest_as_sent(sent)));
         }
         let catalogs = self.catalogs.get();
-        let definition = match (compiled, catalogs.at_hand()) {
-            // Use the cache only if there are no MCP servers. Their tasks may change, and the same text would then
-            // compile differently.
-            (None, Some(catalog)) => self.compile_once(catalog, source, files).await?,
-            (compiled, _) => define(&catalogs, compiled, source, files).await?,
+        let definition = match compiled {
+            None => self.compile_once(&catalogs, source, files).await?,
+            compiled => define(&catalogs, compiled, source, files).await?,
         };
         Ok(Submission::of(self.held_under(&definition.workflow.name).unwrap_or(&definition), definition.sent_digest))
     }
 
     async fn compile_once(
         &self,
-        catalog: &Catalog,
+        catalogs: &Catalogs,
         source: String,
         files: Vec<pb::SourceFile>,
     ) -> Result<Arc<Definition>, Status> {
-        let sent = Sent::of(&self.tenant(), catalog, &source, &files);
-        if let Some(definition) = self.compiled.get(&sent) {
+        let texts = Vec::from_iter(files.iter().map(|file| file.source.as_slice()).chain([source.as_bytes()]));
+        let Some(provided) = catalogs.provided_for(&texts) else { return define(catalogs, None, source, files).await };
+        let sent = Sent::of(&self.tenant(), catalogs.fixed(), &source, &files);
+        if let Some(definition) = self.compiled.get(&sent, &provided) {
             return Ok(definition);
         }
-        define(&catalog.clone().into(), None, source, files)
+        define(catalogs, None, source, files)
             .await
-            .inspect(|definition| self.compiled.remember(sent, definition))
+            .inspect(|definition| self.compiled.remember(sent, provided, definition))
     }
 
     fn held_under(&self, name: &str) -> Option<&Arc<Definition>> {

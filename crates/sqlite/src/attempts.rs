@@ -1,6 +1,6 @@
 //! The attempts that this process has in flight.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Rights;
 use crate::host::Host;
+use crate::large::store_result;
 use crate::queue::Queue;
 use crate::state::{Staging, StateKey, StateScope};
 use crate::store::{self, IfMissing, Shared};
@@ -31,6 +32,8 @@ pub(crate) struct Launch {
     request: TaskRequest,
     requester: Requester,
     rights: Rights,
+    /// The owner of the run's large values, if it has one yet.
+    large: Option<String>,
     decisions: Decisions,
     /// Whether another process lost it. All that is left is then to learn whether it may be made again.
     pub(crate) is_lost: bool,
@@ -40,7 +43,7 @@ pub(crate) struct Launch {
 
 /// An address and the attempt's number. The number is needed because a commit can be reported as failed and still be on
 /// disk. The run may then ask for a retry while the previous attempt is still tracked here.
-type AttemptKey = (Address, u32);
+pub(crate) type AttemptKey = (Address, u32);
 
 /// The end of an attempt, not yet on disk.
 #[derive(Clone)]
@@ -48,6 +51,8 @@ pub(crate) struct Finished {
     pub(crate) run: RunKey,
     attempt: AttemptKey,
     pub(crate) posted: Posted,
+    /// Stands for the event of a large result, which `posted` then lacks.
+    pub(crate) stored: Option<Vec<u8>>,
     /// Whether it had to wait for room, and so may still be noted as queued.
     pub(crate) was_queued: bool,
     /// The write of a `state` step that succeeded.
@@ -83,6 +88,7 @@ impl Launch {
             request,
             requester: Requester::of(run),
             rights,
+            large: header.large.clone(),
             decisions,
             is_lost: false,
             stopped: false,
@@ -181,13 +187,24 @@ impl Attempts {
                 profile: launch.rights.profile.clone(),
             };
             let state = Staging::new(scope, results.clone());
-            let (Ended { event, logs }, was_queued) = launch.make(&shared, queue, state.clone()).await;
+            let owner = launch.large.clone().unwrap_or_else(|| launch.requester.run_id.clone());
+            let (Ended { mut event, logs }, was_queued) = launch.make(&shared, queue, state.clone()).await;
             let staged =
                 state.take().filter(|_| matches!(event, Event::TaskFinished { result: Ok(_), .. })).map(Box::new);
+
+            // If its values cannot be stored now, the result waits whole, as any other does.
+            let stored = match staged {
+                None => store_result(&shared, &results, run, &owner, &event).await.ok().flatten(),
+                Some(_) => None,
+            };
+            if stored.is_some() {
+                event = Event::Continue;
+            }
             let finished = Finished {
                 run,
                 attempt: key,
                 posted: Posted { at: shared.host.now(), event, logs },
+                stored,
                 was_queued,
                 staged,
             };
@@ -220,6 +237,10 @@ impl Attempts {
         self.by_run.get(&run).is_some_and(|attempts| attempts.contains_key(&key_of(request)))
     }
 
+    pub(crate) fn keys_of(&self, run: RunKey) -> HashSet<AttemptKey> {
+        self.by_run.get(&run).into_iter().flat_map(HashMap::keys).cloned().collect()
+    }
+
     pub(crate) fn runs(&self) -> Vec<RunKey> {
         self.by_run.keys().copied().collect()
     }
@@ -238,6 +259,6 @@ pub(crate) fn lost_if_known(tasks: &Tasks, request: &TaskRequest) -> Option<Even
     tasks.catalog().task(&request.resolved().task).map(|_| lost(tasks, request))
 }
 
-fn key_of(request: &TaskRequest) -> AttemptKey {
+pub(crate) fn key_of(request: &TaskRequest) -> AttemptKey {
     (request.address.clone(), request.attempt)
 }

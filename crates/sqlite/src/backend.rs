@@ -15,7 +15,7 @@ use rusqlite::Connection;
 
 use crate::batch::Batch;
 use crate::error::{self, Error, Result};
-use crate::loaded::Loaded;
+use crate::loaded::{Loaded, guarded};
 use crate::outbox::StoreOutbox;
 use crate::store::{IfMissing, Shared};
 use crate::tables::runs::{self, Header};
@@ -48,12 +48,24 @@ impl Backend for Store {
 
     async fn start(&self, run: NewRun) -> Result<Started, Status> {
         let line = self.line(|| AuditLine::of_start(&run));
-        self.change(line, IfMissing::Create, |batch| batch.start(run)).await?.ok_or_else(|| self.status(&Error::Closed))
+        let beginning = self.beginning(&run.run, None).await?;
+        if run.signal.is_some() {
+            let origin = run.run.origin();
+            self.prepare(&RunRef {
+                tenant: Tenant::of(&origin.identity),
+                workflow_id: origin.workflow_id.clone(),
+                run_id: None,
+            })
+            .await;
+        }
+        self.change(line, IfMissing::Create, |batch| batch.start(run, beginning))
+            .await?
+            .ok_or_else(|| self.status(&Error::Closed))
     }
 
     async fn read(&self, run: &RunRef) -> Result<StoredRun, Status> {
         self.read_run(run, |db, shared, header| {
-            let (run, notice) = match Loaded::read(db, &shared.plans, header) {
+            let (run, notice) = match Loaded::read_and_keep(db, shared, header) {
                 Ok(loaded) => (Some(loaded.driver.run), run_notice(db, shared, header)?),
                 Err(Error::Unreadable(cause)) if header.is_closed() => {
                     (None, format!("its state cannot be read: {cause}"))
@@ -107,9 +119,16 @@ impl Backend for Store {
 
     async fn signal(&self, run: &RunRef, delivery: Delivery, gate: Option<Address>) -> Result<String, Status> {
         let line = self.line(|| AuditLine::of_signal(run, &delivery, gate.as_ref()));
+        self.prepare(run).await;
         self.change_run(line, run, |batch, run| batch.signal(run, delivery, gate)).await?;
         // The signal is on disk. An error from here on would invite the sender to repeat it.
-        Ok(self.read_run(run, run_notice).await.unwrap_or_default())
+        let read =
+            self.read_run(run, |db, shared, header| Ok((run_notice(db, shared, header)?, header.large.is_some())));
+        let (notice, is_large) = read.await.unwrap_or_default();
+        if is_large {
+            let _they_close_with_its_next_turn = self.hide_answered_gates(run).await;
+        }
+        Ok(notice)
     }
 
     async fn cancel(&self, run: &RunRef) -> Result<(), Status> {
@@ -120,6 +139,7 @@ impl Backend for Store {
     async fn terminate(&self, run: &RunRef, reason: &str) -> Result<(), Status> {
         let line = self.line(|| AuditLine::of_terminate(run, reason));
         let reason = reason.to_owned();
+        self.prepare(run).await;
         self.change_run(line, run, |batch, run| batch.terminate(&batch.open_run(run)?, reason)).await
     }
 
@@ -134,7 +154,9 @@ impl Backend for Store {
 
     async fn resume(&self, run: ResumedRun) -> Result<Started, Status> {
         let line = self.line(|| AuditLine::of_resume(&run)).filter(|_| !run.is_dry_run);
-        self.change_run(line, &run.stopped.clone(), move |batch, _| batch.resume(&run).map(Started::created)).await
+        let beginning = if run.is_dry_run { None } else { self.beginning(&run.run, Some(&run.stopped)).await? };
+        self.change_run(line, &run.stopped.clone(), move |batch, _| batch.resume(&run, beginning).map(Started::created))
+            .await
     }
 
     async fn await_change(&self, cursor: &str, limit: Duration) -> String {
@@ -263,7 +285,8 @@ impl Store {
 
 fn recorded(db: &Connection, shared: &Shared, header: &Header) -> Result<Recorded> {
     let (start, entries) = journal::whole(db, header.head)?;
-    let start = Run::restore(shared.plans.get(db, &header.workflow)?, &start).map_err(Error::unreadable)?;
+    let plan = shared.plans.get(db, &header.workflow)?;
+    let start = guarded(|| Run::restore_from(plan, &start, shared.values_of(header)).map_err(Error::unreadable))?;
     let status = header.state.status.as_known().unwrap_or_default().into();
     Ok(Recorded {
         run_id: runs::identity(db, header.key)?.0,

@@ -35,6 +35,9 @@ pub(crate) enum Error {
     Foreign,
     #[error("flow hit an internal error, and changed nothing; please report it")]
     Panicked,
+    /// A large value could not be read for now.
+    #[error("{0}")]
+    Unavailable(String),
     #[error("this process is shutting down")]
     Closed,
     #[error("{}", explain(.0))]
@@ -77,7 +80,12 @@ impl Error {
             Self::Unreadable(cause) => return Status::new(Code::FailedPrecondition, stalled(cause)),
             Self::Newer(_) | Self::Foreign => Code::FailedPrecondition,
             Self::Panicked => Code::Internal,
-            Self::Closed | Self::HeldBy(_) | Self::UsedByOlder | Self::Sqlite(_) | Self::Io(_) => Code::Unavailable,
+            Self::Closed
+            | Self::Unavailable(_)
+            | Self::HeldBy(_)
+            | Self::UsedByOlder
+            | Self::Sqlite(_)
+            | Self::Io(_) => Code::Unavailable,
         };
         Status::new(code, format!("cannot use the store {}: {self}", path.display()))
     }

@@ -24,6 +24,11 @@ pub(crate) trait Host: Send + Sync {
         self.spawn(job);
     }
     fn spawn_blocking(&self, work: Box<dyn FnOnce() + Send>);
+    /// The size from which a run moves off the writer's thread.
+    fn large_run_bytes(&self) -> u64 {
+        crate::large::LARGE_RUN_BYTES
+    }
+
     /// Ends the transaction that `db` is in. After an error it may be on disk or not.
     fn commit(&self, db: &Connection) -> Result<()>;
 }

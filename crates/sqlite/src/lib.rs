@@ -16,6 +16,7 @@ mod config;
 mod error;
 mod file;
 mod host;
+mod large;
 mod loaded;
 mod locks;
 mod migrate;
@@ -32,6 +33,7 @@ mod simulation;
 mod state;
 mod store;
 mod tables;
+mod turn;
 mod watchers;
 mod writer;
 

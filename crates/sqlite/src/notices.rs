@@ -1,7 +1,7 @@
 //! What a reader is told of work that nothing is executing, with the command that mends it.
 
 use flowstate_backend::StoredRun;
-use flowstate_engine::Event;
+
 use rusqlite::Connection;
 
 use crate::error::{self, Result};
@@ -25,7 +25,7 @@ pub(crate) fn of_run(db: &Connection, config: &Config, run: &Header) -> Result<S
         return Ok(StoredRun::queued_behind(&summaries::one(db, holder)?.workflow_id));
     }
     let Some(remedy) = remedy(db, config, &run.rights.profile, Some(run.key))? else { return Ok(String::new()) };
-    let is_cancelled = inbox::read(db, run.key).is_ok_and(|all| all.iter().any(|posted| posted.event == Event::Cancel));
+    let is_cancelled = inbox::has_cancel(db, run.key).unwrap_or(false);
     let asked = if is_cancelled { "it has been asked to stop, but " } else { "" };
     Ok(format!("{asked}nothing is executing this run. {remedy}"))
 }

@@ -34,7 +34,7 @@ pub(crate) fn runs(db: &Connection, shared: &Shared, rows: Vec<Summary>) -> Resu
             && let Some(header) = runs::header(db, key)?
         {
             summary.notice = notices::of_run(db, &shared.config, &header)?;
-            if lacks_failure && let Ok(loaded) = Loaded::read(db, &shared.plans, &header) {
+            if lacks_failure && let Ok(loaded) = Loaded::read_and_keep(db, shared, &header) {
                 summary.failure = failure_of(loaded.run()).unwrap_or_default();
             }
         }

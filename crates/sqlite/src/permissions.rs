@@ -51,6 +51,7 @@ impl Store {
         only: Option<Vec<Need>>,
         is_granted: bool,
     ) -> Result<[Vec<Need>; 2], Status> {
+        self.prepare(run).await;
         self.write_run(run, move |batch, run| batch.decide(run, only, is_granted)).await
     }
 

@@ -10,7 +10,7 @@ use rusqlite::Connection;
 use crate::error::Result;
 use crate::locks::Locks;
 use crate::store::IfMissing;
-use crate::tables::{RunKey, pruned};
+use crate::tables::{RunKey, large, pruned};
 use crate::{Store, file};
 
 /// What a prune did.
@@ -72,6 +72,9 @@ impl Store {
             }
         }
         self.repeat(pruned::delete_entries).await?;
+        for owner in self.view(move |db, _| large::unused(db, now)).await?.unwrap_or_default() {
+            self.repeat(move |db| large::delete_part(db, &owner)).await?;
+        }
         self.repeat(move |db| crate::tables::outbox::prune(db, now.minus(age))).await?;
         self.repeat(move |db| pruned::forget_keys(db, now)).await?;
         if let Some((unused, newest)) = self.view(|db, _| pruned::unused_workflows(db)).await? {
@@ -86,19 +89,21 @@ impl Store {
     }
 
     /// Does `work` in one transaction after another, until it says that nothing is left.
-    async fn repeat(&self, work: impl Fn(&Connection) -> Result<bool> + Copy + Send + 'static) -> Result<(), Status> {
-        while self.write(IfMissing::Skip, move |batch| work(batch.db)).await? == Some(true) {}
-        Ok(())
+    async fn repeat(&self, work: impl Fn(&Connection) -> Result<bool> + Clone + Send + 'static) -> Result<(), Status> {
+        loop {
+            let work = work.clone();
+            if self.write(IfMissing::Skip, move |batch| work(batch.db)).await? != Some(true) {
+                return Ok(());
+            }
+        }
     }
 
     async fn outside_transactions(&self, work: fn(&Connection) -> Result<()>) -> Result<(), Status> {
         let shared = self.shared.clone();
-        let (reply, answer) = tokio::sync::oneshot::channel();
-        self.shared.host.spawn_blocking(Box::new(move || {
+        let done = self.shared.in_background(move || {
             let _writing = shared.writing.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-            let _caller_left =
-                reply.send(file::open(&shared.config.path).and_then(|db| db.as_ref().map_or(Ok(()), work)));
-        }));
-        answer.await.unwrap_or(Ok(())).map_err(|error| self.status(&error))
+            file::open(&shared.config.path)?.as_ref().map_or(Ok(()), work)
+        });
+        done.await.map_err(|error| self.status(&error))
     }
 }

@@ -49,11 +49,13 @@ CREATE TABLE runs (
     has_decisions INTEGER NOT NULL DEFAULT 0,
     slot BLOB,                          -- a digest of its concurrency key
     is_queued INTEGER NOT NULL DEFAULT 0, -- whether it waits for that slot, and has not started
-    labels BLOB                         -- a RunSummary with the labels that come from its inputs
+    labels BLOB,                        -- a RunSummary with the labels that come from its inputs
+    large TEXT                          -- the owner of its large values, which a run shares with those that resume it
 ) STRICT;
 CREATE INDEX runs_slots ON runs (slot, is_queued) WHERE slot IS NOT NULL AND closed_at IS NULL;
 CREATE INDEX runs_by_id ON runs (tenant, workflow_id);
 CREATE INDEX runs_by_age ON runs (tenant);
+CREATE INDEX runs_large ON runs (large) WHERE large IS NOT NULL;
 CREATE INDEX runs_parked ON runs (profile, wake_at) WHERE owner = 0 AND wake_at IS NOT NULL;
 CREATE INDEX runs_parked_by_tenant ON runs (profile, tenant, wake_at) WHERE owner = 0 AND wake_at IS NOT NULL;
 CREATE INDEX runs_owned ON runs (owner, wake_at) WHERE owner != 0;
@@ -87,8 +89,21 @@ CREATE TABLE timeline_index (
 CREATE TABLE snapshots (
     run INTEGER PRIMARY KEY,
     entry INTEGER NOT NULL,
-    state BLOB NOT NULL
+    state BLOB NOT NULL,
+    cost INTEGER NOT NULL DEFAULT 0     -- the bytes that writing it took, with its large values
 ) STRICT;
+
+-- Large values, which snapshots and events name by the SHA-256 of their bytes. Each is in parts, so that no commit is long.
+CREATE TABLE large_values (
+    owner TEXT NOT NULL,
+    digest BLOB NOT NULL,
+    part INTEGER NOT NULL,
+    bytes BLOB NOT NULL,
+    UNIQUE (owner, digest, part)
+) STRICT;
+
+-- When each owner of large values last stored one. A start stores its values before it has a row in `runs`.
+CREATE TABLE value_owners (owner TEXT PRIMARY KEY, stored_at INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 
 -- Events that were accepted by a process that could not apply them, for the run's executor to take.
 CREATE TABLE inbox (

@@ -8,12 +8,13 @@ use flowstate_backend::RunRef;
 use flowstate_engine::Identity;
 use rusqlite::Connection;
 use tokio::runtime::Handle;
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 
 use crate::audit::Logged;
 use crate::batch::Batch;
 use crate::error::{Error, Result};
 use crate::host::Host;
+use crate::large::{Copies, MAX_JOBS};
 use crate::plans::Plans;
 use crate::readers::Readers;
 use crate::tables::runs;
@@ -43,7 +44,10 @@ pub(crate) struct Shared {
     pub(crate) config: Config,
     pub(crate) host: Arc<dyn Host>,
     pub(crate) plans: Plans,
-    pub(crate) readers: Readers,
+    pub(crate) readers: Arc<Readers>,
+    pub(crate) copies: Copies,
+    /// The places of the large runs that are taking a turn.
+    pub(crate) jobs: Semaphore,
     pub(crate) watchers: Watchers,
     /// Held for as long as this process has the write lock, or is waiting for it.
     pub(crate) writing: Mutex<()>,
@@ -74,7 +78,9 @@ impl Store {
             config,
             host,
             plans,
-            readers: Readers::new(),
+            readers: Readers::new().into(),
+            copies: Copies::default(),
+            jobs: Semaphore::new(MAX_JOBS),
             watchers: Watchers::default(),
             writing: Mutex::default(),
             logged: Mutex::default(),
@@ -134,11 +140,9 @@ impl Store {
     ) -> Result<Option<T>, Status> {
         let _place = self.shared.readers.places.acquire().await;
         let shared = self.shared.clone();
-        let (reply, reading) = oneshot::channel();
-        self.shared.host.spawn_blocking(Box::new(move || {
-            let _caller_left = reply.send(shared.readers.read(&shared.config.path, |db| read(db, &shared)));
-        }));
-        reading.await.unwrap_or(Err(Error::Panicked)).map_err(|error| self.status(&error))
+        let reading =
+            self.shared.in_background(move || shared.readers.read(&shared.config.path, |db| read(db, &shared)));
+        reading.await.map_err(|error| self.status(&error))
     }
 
     /// As [`view`](Self::view), on this thread. It is for a few look-ups by index, which cost less than a change of threads.
@@ -165,8 +169,24 @@ impl Store {
         self.write(IfMissing::Skip, move |batch| work(batch, &named)).await?.ok_or_else(|| run.missing())
     }
 
+    pub(crate) fn commands(&self) -> &mpsc::Sender<Command> {
+        &self.writer.commands
+    }
+
     pub(crate) fn status(&self, error: &Error) -> Status {
         error.status(&self.shared.config.path)
+    }
+}
+
+impl Shared {
+    /// Does `work` on a thread that may block.
+    pub(crate) async fn in_background<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (reply, answer) = oneshot::channel();
+        self.host.spawn_blocking(Box::new(move || drop(reply.send(work()))));
+        answer.await.unwrap_or(Err(Error::Panicked))
     }
 }
 

@@ -55,6 +55,10 @@ impl Watchers {
         self.commits.send_modify(|count| *count += 1);
     }
 
+    pub(crate) fn commits(&self) -> watch::Receiver<u64> {
+        self.commits.subscribe()
+    }
+
     pub(crate) async fn await_change(&self, cursor: &str, limit: Duration) -> String {
         let cursor_of = |count: &u64| format!("{:x}", self.cursors.hash_one(count));
         let mut commits = self.commits.subscribe();

@@ -1,6 +1,6 @@
 //! The one thread of a process that writes: it gathers work, commits it together, and then acts on it.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -16,6 +16,7 @@ use crate::cache::RunCache;
 use crate::clock_watch::{ClockWatch, Correction};
 use crate::error::{Error, Result};
 use crate::host::Host;
+use crate::large::Returned;
 use crate::locks::{ExecutorLock, Locks, Turnstile};
 use crate::store::Shared;
 use crate::tables::{ExecutorId, Moment, RunKey, clock, executors, journal, runs};
@@ -35,6 +36,7 @@ const MAX_DUE: usize = 256;
 pub(crate) enum Command {
     Request(Box<dyn Request>),
     Finished(Box<Finished>),
+    Returned(Box<Returned>),
     /// Start nothing new, give the attempts in flight until then, and close.
     Close(Instant, Option<oneshot::Sender<()>>),
 }
@@ -73,6 +75,9 @@ pub(crate) struct Writer {
     requests: VecDeque<Box<dyn Request>>,
     /// They stay here until they are on disk, through any number of failed commits.
     results: VecDeque<Finished>,
+    returned: Vec<Returned>,
+    /// For jobs to reach this writer.
+    own_channel: mpsc::Sender<Command>,
     dead: Vec<ExecutorId>,
     clock: ClockWatch,
     /// They stay here until they are on disk.
@@ -89,7 +94,7 @@ pub(crate) struct Writer {
 
 impl Writer {
     pub(crate) fn new(shared: Arc<Shared>, channel: (mpsc::Sender<Command>, mpsc::Receiver<Command>)) -> Self {
-        let attempts = Attempts::new(shared.clone(), channel.0);
+        let attempts = Attempts::new(shared.clone(), channel.0.clone());
         Self {
             executor: Executor {
                 id: None,
@@ -99,6 +104,8 @@ impl Writer {
                 profiles: Vec::new(),
                 runs: RunCache::default(),
                 attempts,
+                jobs: HashMap::new(),
+                last_job: 0,
             },
             next_patrol: shared.host.instant(),
             shared,
@@ -106,6 +113,8 @@ impl Writer {
             open: None,
             requests: VecDeque::new(),
             results: VecDeque::new(),
+            returned: Vec::new(),
+            own_channel: channel.0,
             dead: Vec::new(),
             clock: ClockWatch::default(),
             corrections: Vec::new(),
@@ -150,6 +159,7 @@ impl Writer {
             match command {
                 Command::Request(request) => self.requests.push_back(request),
                 Command::Finished(finished) => self.results.push_back(*finished),
+                Command::Returned(returned) => self.returned.push(*returned),
                 Command::Close(limit, closer) => {
                     self.executor.mode = ExecutorMode::None;
                     self.executor.attempts.closing.cancel();
@@ -164,6 +174,9 @@ impl Writer {
         let on_patrol = self.shared.host.instant() >= self.next_patrol;
         if on_patrol {
             self.next_patrol = self.shared.host.instant() + PATROL;
+            self.executor.runs.expire();
+            self.executor.runs.evicted.extend(self.shared.copies.expire());
+            self.drop_evicted();
         } else if self.requests.is_empty() && (self.trouble.is_some() || self.open.is_none()) {
             return;
         }
@@ -177,6 +190,12 @@ impl Writer {
             open.turnstile.sign_out();
         }
         self.executor.runs = RunCache::default();
+        self.executor.jobs.clear();
+        self.returned.clear();
+        // A run whose job was given up has no time to wake, so only a review finds it.
+        if let Some(open) = &mut self.open {
+            open.is_commit_unknown |= self.executor.last_job > 0;
+        }
         let status = error.status(&self.shared.config.path);
         if self.requests.is_empty() && self.trouble.as_ref() != Some(&status.message) {
             (self.shared.config.report)(Report::Trouble(status.message.clone()));
@@ -213,6 +232,7 @@ impl Writer {
         let must_write = is_clock_back || open.is_commit_unknown || (open.life.is_some() && !open.registered);
         let has_work = !(self.requests.is_empty()
             && self.results.is_empty()
+            && self.returned.is_empty()
             && self.dead.is_empty()
             && self.corrections.is_empty());
         let is_outdated = self.outdated_at.is_some_and(|at| !has_work || self.shared.host.instant() >= at + WAKE_LAG);
@@ -281,12 +301,13 @@ impl Writer {
         if open.is_commit_unknown {
             batch.review()?;
         }
+        self.returned.drain(..).try_for_each(|returned| batch.take_back(returned))?;
         let recorded = for_a_share(host, &self.results, |finished| batch.record(finished))?;
         let performed = for_a_share(host, &mut self.requests, |request| request.perform(&mut batch))?;
         if self.next_wake.is_some_and(|at| at <= host.now()) {
             for_a_share(host, batch.due(MAX_DUE)?, |(_, sleeper)| batch.wake(sleeper))?;
         }
-        let after = batch.finish();
+        let after = batch.finish()?;
         let committed = host.commit(&open.db);
         open.turnstile.sign_out();
         committed.inspect_err(|_| open.is_commit_unknown = true)?;
@@ -304,12 +325,22 @@ impl Writer {
         let attempts = &mut self.executor.attempts;
         after.stops.iter().for_each(|(run, address)| attempts.stop(*run, address.as_ref()));
         after.launches.into_iter().for_each(|launch| attempts.launch(launch));
+        after.jobs.into_iter().for_each(|job| job.spawn(self.shared.clone(), self.own_channel.clone()));
         after.ended.into_iter().for_each(|status| RUN_METRICS.count_end(status));
         after.traced.iter().for_each(|(run, is_resumed)| traces::end_run(run, *is_resumed));
         RUN_METRICS.count_dropped_firings(after.missed_firings, after.skipped_firings);
         after.reports.into_iter().for_each(&*self.shared.config.report);
         after.notable.into_iter().for_each(|(workflow_id, ended)| self.shared.watchers.wake(&workflow_id, ended));
         self.shared.watchers.note_commit();
+        self.drop_evicted();
+    }
+
+    fn drop_evicted(&mut self) {
+        let mut evicted = std::mem::take(&mut self.executor.runs.evicted);
+        evicted.retain(|loaded| loaded.large.is_some());
+        if !evicted.is_empty() {
+            self.shared.host.spawn_blocking(Box::new(move || drop(evicted)));
+        }
     }
 
     /// Releases this process's runs. If that fails, other executors still take them over once they see that its lock is free.

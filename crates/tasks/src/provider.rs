@@ -102,9 +102,24 @@ impl Catalogs {
         Self { fixed, ..self }
     }
 
-    /// The whole catalog, if no part of it has to be waited for.
-    pub fn at_hand(&self) -> Option<&Catalog> {
-        self.providers.is_empty().then_some(&self.fixed)
+    /// The tasks that were there from the start.
+    pub fn fixed(&self) -> &Catalog {
+        &self.fixed
+    }
+
+    /// Whether there are other tasks, which may have to be waited for.
+    pub fn has_providers(&self) -> bool {
+        !self.providers.is_empty()
+    }
+
+    /// The schemas of the providers that these files mention, unless one has to be waited for. While they are the same
+    /// `Arc`s, the files compile to the same workflow.
+    pub fn provided_for(&self, files: &[&[u8]]) -> Option<Vec<Arc<TaskSchema>>> {
+        let mut schemas = Vec::new();
+        for provider in self.providers.iter().filter(|provider| any_mentions(files, provider.prefix())) {
+            schemas.extend(provider.known()?.0.values().map(|provided| provided.schema.clone()));
+        }
+        Some(schemas)
     }
 
     /// The catalog with every provider in it.
@@ -124,10 +139,7 @@ impl Catalogs {
 
     /// A catalog that is enough for these files, in any encoding. It waits only for the providers that they mention.
     pub async fn for_files(&self, files: &[&[u8]]) -> Catalog {
-        let is_mentioned = |prefix: &str| {
-            files.iter().any(|file| flowstate_yaml::decode(file).is_ok_and(|text| mentions(text.as_bytes(), prefix)))
-        };
-        self.waiting_for(is_mentioned, Duration::MAX).await
+        self.waiting_for(|prefix| any_mentions(files, prefix), Duration::MAX).await
     }
 
     /// A catalog that has these tasks, if they can be had.
@@ -165,6 +177,10 @@ impl Catalogs {
         let (prefix, _) = task.split_once('.')?;
         self.providers.iter().find(|provider| provider.prefix() == prefix)
     }
+}
+
+fn any_mentions(files: &[&[u8]], prefix: &str) -> bool {
+    files.iter().any(|file| flowstate_yaml::decode(file).is_ok_and(|text| mentions(text.as_bytes(), prefix)))
 }
 
 /// Whether `text` may name a task with this prefix. A false positive only makes the caller wait for that provider.

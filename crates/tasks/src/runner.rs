@@ -315,8 +315,7 @@ fn unknown(name: &str, catalog: &Catalog) -> TaskError {
     TaskError::new(ErrorKind::UnknownTask, format!("unknown task {name:?}; {}", catalog.advice(name)))
 }
 
-/// The most that a task may give to a step that shapes its outputs.
-const MAX_UNSHAPED_BYTES: u64 = 64 << 20;
+/// How deep the result of a step that shapes its outputs may nest.
 const MAX_UNSHAPED_DEPTH: u32 = 128;
 
 /// Why an attempt is stopped from outside.
@@ -380,8 +379,8 @@ fn panic_text(panic: &(dyn Any + Send)) -> &str {
 /// What the step's `outputs` makes of the task's own, which it reads as `response`.
 fn shaped(attempt: &Attempt<'_>, shape: &Input, outputs: &Map) -> Result<Map, TaskError> {
     let measure = outputs.measure();
-    let shaped = if measure.bytes > MAX_UNSHAPED_BYTES || measure.depth > MAX_UNSHAPED_DEPTH {
-        let limits = format!("{MAX_UNSHAPED_BYTES} bytes or {MAX_UNSHAPED_DEPTH} levels of nesting");
+    let shaped = if measure.bytes > MAX_STATE_BYTES || measure.depth > MAX_UNSHAPED_DEPTH {
+        let limits = format!("{MAX_STATE_BYTES} bytes or {MAX_UNSHAPED_DEPTH} levels of nesting");
         Err(TaskError::new(ErrorKind::LimitExceeded, format!("its result is over {limits}; ask for less")))
     } else {
         let response = attempt.scrub_outputs(outputs);

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
 use flowstate_cel::{Key, Value};
 use flowstate_engine::encodings::find_encoded;
@@ -49,15 +50,22 @@ impl Scrubber {
         if self.forms.is_empty() {
             return value.clone();
         }
-        let key = |key: &Key| key.as_str().map_or_else(|| key.clone(), |text| self.text(text).into());
+        let key = |key: &Key| if let Key::String(text) = key { self.shared_text(text).into() } else { key.clone() };
         match value {
-            Value::String(text) => self.text(text).into(),
+            Value::String(text) => self.shared_text(text).into(),
             Value::Bytes(bytes) => Value::Bytes(self.bytes(bytes).into()),
             Value::List(list) => Value::List(list.iter().map(|item| self.value(item)).collect()),
             Value::Map(map) => Value::Map(map.iter().map(|(k, v)| (key(k), self.value(v))).collect()),
             Value::Optional(Some(inner)) => Value::Optional(Some(self.value(inner).into())),
             other => other.clone(),
         }
+    }
+
+    /// As [`text`](Self::text), but it makes no copy of a text that holds no secret.
+    fn shared_text(&self, text: &Arc<str>) -> Arc<str> {
+        // No encoding shortens a secret.
+        let is_clean = self.forms.keys().all(|form| text.len() < form.len()) || self.find(text).is_empty();
+        if is_clean { text.clone() } else { self.text(text).into() }
     }
 
     fn bytes(&self, bytes: &[u8]) -> Vec<u8> {

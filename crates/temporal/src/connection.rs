@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::Error;
+use crate::objects::Objects;
 use flowstate_tasks::innermost;
 use temporalio_client::ConnectionOptions;
 use temporalio_common::envconfig::{LoadClientConfigProfileOptions, load_client_config_profile};
@@ -19,6 +20,8 @@ pub struct Target {
     pub namespace: Option<String>,
     /// A profile of `temporal.toml`.
     pub profile: Option<String>,
+    /// Where large values go: `s3://BUCKET/PREFIX`, or a folder.
+    pub object_store: Option<String>,
 }
 
 /// A connection to Temporal. It is made again whenever it breaks.
@@ -26,6 +29,7 @@ pub struct Target {
 pub struct Connection {
     pub(crate) grpc: temporalio_client::Connection,
     pub(crate) namespace: String,
+    pub(crate) objects: Objects,
     address: String,
 }
 
@@ -47,7 +51,11 @@ impl Connection {
         let grpc = temporalio_client::Connection::connect(options)
             .await
             .map_err(|error| Error::Unreachable { address: address.clone(), cause: innermost(&error) })?;
-        Ok(Self { grpc, namespace, address })
+        let objects = match &target.object_store {
+            Some(place) => Objects::open(place).await?,
+            None => Objects::default(),
+        };
+        Ok(Self { grpc, namespace, objects, address })
     }
 }
 

@@ -17,6 +17,14 @@ pub enum Error {
         /// Why it was not found.
         cause: String,
     },
+    /// The object store cannot be written or read.
+    #[error("cannot use the object store {place}: {cause}; check --object-store, and for S3 the AWS_* variables")]
+    Objects {
+        /// As it was named.
+        place: String,
+        /// Why not.
+        cause: String,
+    },
     /// The namespace cannot be used.
     #[error("{0}; create the namespace, or name another")]
     Namespace(String),

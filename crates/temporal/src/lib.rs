@@ -12,6 +12,7 @@ mod errands;
 mod error;
 mod layout;
 mod memo;
+mod objects;
 mod payloads;
 mod records;
 mod rpc;

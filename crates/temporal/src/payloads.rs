@@ -13,7 +13,13 @@ use crate::protos::failure::{ApplicationFailureInfo, Failure};
 /// Temporal's limit of 2 MiB, less room for what surrounds a payload.
 pub(crate) const MAX_PAYLOAD_BYTES: usize = (2 << 20) - (16 << 10);
 
-const FORMAT_KEY: &str = "flowstate-format";
+/// The limit in its place if there is an object store. It is above all that a run may keep.
+const MAX_OBJECT_BYTES: usize = 1 << 30;
+/// With an object store, a larger payload goes there.
+pub(crate) const MAX_INLINE_BYTES: usize = 128 << 10;
+/// Names the object that holds a payload's data.
+pub(crate) const OBJECT_KEY: &str = "flowstate-object";
+pub(crate) const FORMAT_KEY: &str = "flowstate-format";
 const FORMAT: &[u8] = b"2";
 /// The same messages, holding snapshots, events and task requests in the engine's format 1.
 const FORMAT_1: &[u8] = b"1";
@@ -23,8 +29,40 @@ const FORMAT_1: &[u8] = b"1";
 pub(crate) enum Unreadable {
     #[error("a later release of `flow` wrote it; upgrade")]
     Newer,
+    #[error("it keeps large values in an object store; give every server and worker the same --object-store")]
+    NoObjects,
     #[error("{0}")]
     Damaged(String),
+}
+
+/// How large a payload of a run may be.
+#[derive(Clone, Copy)]
+pub(crate) struct Limit {
+    pub(crate) has_objects: bool,
+}
+
+impl Limit {
+    pub(crate) fn bytes(self) -> usize {
+        if self.has_objects { MAX_OBJECT_BYTES } else { MAX_PAYLOAD_BYTES }
+    }
+
+    /// The most that a payload of `size` adds to a history.
+    pub(crate) fn in_history(self, size: usize) -> usize {
+        if self.has_objects { size.min(MAX_INLINE_BYTES) } else { size }
+    }
+}
+
+/// Completes "… is so many bytes, over ".
+impl std::fmt::Display for Limit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.has_objects {
+            true => write!(f, "the limit of {MAX_OBJECT_BYTES}"),
+            false => write!(
+                f,
+                "Temporal's limit of {MAX_PAYLOAD_BYTES}, which --object-store on the servers and workers would lift"
+            ),
+        }
+    }
 }
 
 impl Unreadable {
@@ -89,6 +127,9 @@ pub(crate) struct SegmentInput {
     /// For a firing, the `ScheduleTrigger.Overlap` of its schedule.
     #[prost(int32, optional, tag = "17")]
     pub(crate) overlap: Option<i32>,
+    /// Whether the server that started the run has an object store.
+    #[prost(bool, tag = "18")]
+    pub(crate) has_objects: bool,
 }
 
 /// A report that is too large for the room that its history had, and is kept in a workflow of its own.
@@ -135,9 +176,12 @@ pub(crate) struct Call {
     claims: BTreeMap<String, String>,
     #[prost(btree_map = "string, string", tag = "9")]
     json_claims: BTreeMap<String, String>,
-    /// A larger report must be [`Parked`].
+    /// A larger report must be [`Parked`], or go to the object store.
     #[prost(uint64, optional, tag = "10")]
     pub(crate) room: Option<u64>,
+    /// As in its `SegmentInput`.
+    #[prost(bool, tag = "11")]
+    pub(crate) has_objects: bool,
 }
 
 /// How an attempt ended: an activity's result, or the details of its failure.
@@ -253,6 +297,10 @@ impl SegmentInput {
         Ok((workflow, Run::restore(plan, &self.snapshot)?))
     }
 
+    pub(crate) fn limit(&self) -> Limit {
+        Limit { has_objects: self.has_objects }
+    }
+
     /// Encodes it as a payload. If that is too large, drops the source, and then the logs. If it still does not fit,
     /// `Err` holds its size.
     pub(crate) fn fitted(self) -> Result<Payload, usize> {
@@ -261,24 +309,36 @@ impl SegmentInput {
 
     /// The same, not yet encoded.
     pub(crate) fn shrunk(mut self) -> Result<Self, usize> {
-        if self.encoded_len() > MAX_PAYLOAD_BYTES {
+        if self.encoded_len() > self.limit().bytes() {
             self.source.clear();
         }
-        if self.encoded_len() > MAX_PAYLOAD_BYTES {
+        if self.encoded_len() > self.limit().bytes() {
             self.logs.clear();
         }
         let size = self.encoded_len();
-        if size > MAX_PAYLOAD_BYTES { Err(size) } else { Ok(self) }
+        if size > self.limit().bytes() { Err(size) } else { Ok(self) }
     }
 }
 
 impl Call {
-    pub(crate) fn new(run: &Run, request: Vec<u8>, room: u64) -> Self {
+    pub(crate) fn new(run: &Run, request: Vec<u8>, room: u64, Limit { has_objects }: Limit) -> Self {
         let Identity { subject, issuer, namespace: tenant, deployment, claims, json_claims } =
             run.origin().identity.clone();
         let workflow = run.plan().name().into();
         let run_id = run.origin().run_id.clone();
-        Self { request, workflow, run_id, subject, issuer, tenant, deployment, claims, json_claims, room: Some(room) }
+        Self {
+            request,
+            workflow,
+            run_id,
+            subject,
+            issuer,
+            tenant,
+            deployment,
+            claims,
+            json_claims,
+            room: Some(room),
+            has_objects,
+        }
     }
 
     pub(crate) fn identity(&self) -> Identity {
@@ -307,6 +367,9 @@ pub(crate) fn is_format_1(payload: &Payload) -> bool {
 }
 
 pub(crate) fn unpack<M: Stored>(payload: Option<&Payload>) -> Result<M, Unreadable> {
+    if payload.is_some_and(|payload| payload.metadata.contains_key(OBJECT_KEY)) {
+        return Err(Unreadable::NoObjects);
+    }
     match payload.and_then(|payload| Some((payload.metadata.get(FORMAT_KEY)?.as_slice(), payload.data.as_slice()))) {
         Some((FORMAT, data)) => M::decode(data).map_err(Unreadable::damaged),
         Some((FORMAT_1, data)) => {

@@ -19,23 +19,30 @@ pub struct DevServer {
     /// Its host and port.
     pub address: String,
     port: u16,
-    database: Option<PathBuf>, settings: &'static [&'static str], process: Option<Child>,
+    database: Option<PathBuf>,
+    settings: &'static [&'static str],
+    process: Option<Child>,
 }
 
 impl DevServer {
     /// Starts one. With a `database` file, what it holds survives a restart.
     pub fn start(database: Option<PathBuf>) -> Self {
-Self::with_settings(database, &[])
-}
+        Self::with_settings(database, &[])
+    }
 
-/// The same, with more of its dynamic configuration, each as `KEY=VALUE`.
-pub fn with_settings(database: Option<PathBuf>, settings: &'static [&'static str]) -> Self {
+    /// The same, with more of its dynamic configuration, each as `KEY=VALUE`.
+    pub fn with_settings(database: Option<PathBuf>, settings: &'static [&'static str]) -> Self {
         // It binds several ports that were free a moment before, and another process may have taken one since.
         for _ in 0..3 {
             let free =
                 TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr()).expect("a free port");
-            let mut server =
-                Self { address: free.to_string(), port: free.port(), database: database.clone(), settings, process: None };
+            let mut server = Self {
+                address: free.to_string(),
+                port: free.port(),
+                database: database.clone(),
+                settings,
+                process: None,
+            };
             if server.spawn() {
                 return server;
             }

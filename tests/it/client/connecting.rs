@@ -154,7 +154,7 @@ fn a_bad_answer_is_named_with_its_remedy() {
         (http("504 Gateway Timeout", b""), "the call may have taken effect"),
         (http(&format!("307 Moved\r\nLocation: http://{}/", elsewhere.address), b""), "redirects are not followed"),
         (http(proto, b"\xff"), "not a valid flowstate.v1.CancelResponse"),
-        (http(proto, &vec![0; (32 << 20) + 1]), "over the limit of 33554432 bytes"),
+        (http(proto, &vec![0; (512 << 20) + 1]), "over the limit of 536870912 bytes"),
         (failure(Code::Unauthenticated, "no token"), "no token; give a token with --token-file"),
         (failure(Code::NotFound, "no such \x1b[2Jrun"), "error: no such \\u{1b}[2Jrun"),
     ];

@@ -13,7 +13,7 @@ fn a_file_is_read_up_to_its_limit_and_no_further() {
         ("run FILE", 1, "a Flowfile"),
         ("server dev --listen 127.0.0.1:0 --webhook FILE", 1, "a Flowfile"),
         ("debug replay FILE w.yaml", 1, "a debugger script"),
-        ("run local w.yaml --input-file FILE", 8, "an input file"),
+        ("run local w.yaml --input-file FILE", 32, "an input file"),
         ("run local w.yaml --egress-policy FILE", 1, "a policy file"),
         ("run local w.yaml --task-policy FILE", 1, "a policy file"),
         ("run local w.yaml --auth-policy FILE", 1, "a policy file"),
@@ -35,7 +35,7 @@ fn stdin_that_never_ends_is_refused() {
     let cases: [(&[&str], &str); 4] = [
         (&["validate", "-"], "over 1 MiB"),
         (&["eval", "-"], "over 1 MiB"),
-        (&["run", "local", "w.yaml", "--input-file", "-"], "over 8 MiB"),
+        (&["run", "local", "w.yaml", "--input-file", "-"], "over 32 MiB"),
         (&["run", "local", "w.yaml", "--debug"], "over the limit of 65536 bytes"),
     ];
     for (arguments, words) in cases {
@@ -116,17 +116,17 @@ fn other_files_past_a_limit_are_refused() {
     let project = Project::with(flowfile(&format!("inputs: {{a: {{type: list}}}}\n{ONE_STEP}")));
     let list = |element: &str, count| format!("{{\"a\": [{}0]}}", element.repeat(count));
     let input = "run local w.yaml --input-file f";
-    let cases: [(&str, String, &[&str]); 6] = [
-        (input, list("0,", 10_000), &["10001 list elements", "batches"]),
-        (input, list("{\"\":0},", 1_000_000), &["1000000 values", "by reference"]),
+    let cases: [(&str, String, &[&str]); 5] = [
+        (input, list("{\"\":0},", 1_000_000), &["2000000 values", "by reference"]),
         (input, list("[", 1_000), &["less than 128 deep"]),
-        ("validate w.yaml --plugin-catalog f", list("{},", 5_000_000), &["1000000 values"]),
+        ("validate w.yaml --plugin-catalog f", list("{},", 5_000_000), &["2000000 values"]),
         ("debug replay f w.yaml", "s\n".repeat(100_001), &["100000 lines"]),
         ("run local w.yaml --egress-policy f", numbered("k#: 1\n", 5_000), &["4900 more faults"]),
     ];
     for (line, contents, words) in cases {
         assert_refused(flow(project.write("f", contents), line), words);
     }
+    flow(project.write("f", list("0,", 1_000_000)), input).exits(0);
 }
 
 #[test]

@@ -12,6 +12,8 @@ use crate::support::{Project, Ran, assert_mentions, flowfile};
 
 /// Threads' stacks count too. Past it an allocation fails, and the process aborts.
 const MEMORY_KIB: u32 = 512 << 10;
+/// The cap for a run that grows to its own limits: 256 MiB kept, and 512 MiB under way.
+const RUN_MEMORY_KIB: u32 = 2 << 20;
 
 const ONE_STEP: &str = "steps: [{id: a, value: 1}]\n";
 const ONE_CASE: &str = "tests: [{name: a, workflow: w.yaml}]\n";
@@ -21,8 +23,12 @@ const SPENDTHRIFT: &str = "size(lists.range(2000000000)) > 0";
 
 /// `command`, with its memory capped.
 fn capped(command: &Command) -> Command {
+    capped_at(command, MEMORY_KIB)
+}
+
+fn capped_at(command: &Command, kib: u32) -> Command {
     let mut shell = Command::new("sh");
-    shell.arg("-c").arg(format!("ulimit -d {MEMORY_KIB} && exec \"$0\" \"$@\""));
+    shell.arg("-c").arg(format!("ulimit -d {kib} && exec \"$0\" \"$@\""));
     shell.arg(command.get_program()).args(command.get_args()).current_dir(command.get_current_dir().unwrap());
     for (name, value) in command.get_envs() {
         match value {
@@ -37,6 +43,11 @@ fn capped(command: &Command) -> Command {
 /// Runs the words of `line` under the cap.
 fn flow(project: &Project, line: &str) -> Ran {
     capped(&project.command(&Vec::from_iter(line.split(' ')))).output().unwrap().into()
+}
+
+/// As [`flow`], with room for a run of the largest size.
+fn large_flow(project: &Project, line: &str) -> Ran {
+    capped_at(&project.command(&Vec::from_iter(line.split(' '))), RUN_MEMORY_KIB).output().unwrap().into()
 }
 
 /// Checks for exit 1, and for `words` on either stream.

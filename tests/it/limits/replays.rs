@@ -1,19 +1,19 @@
 //! Runs that are too long to debug, export or resume.
 
-use super::{SPENDTHRIFT, assert_refused, flow, nested};
+use super::{SPENDTHRIFT, assert_refused, flow, large_flow, nested};
 use crate::support::{LOOPBACK_POLICY, Project, Web};
 
 /// Runs `w.yaml` durably to a failure, and gives its id.
 fn failed(project: &Project, source: String, flags: &str) -> String {
     let source = source.replace("]}}]\n", "]}}, {id: last, value: '${1 / 0}'}]\n");
-    let ran = flow(project.write("w.yaml", source), &format!("run w.yaml -o json{flags}")).exits(1);
+    let ran = large_flow(project.write("w.yaml", source), &format!("run w.yaml -o json{flags}")).exits(1);
     assert_eq!(ran.json()["error"]["address"], "last", "{}", ran.stderr);
     ran.json()["workflowId"].as_str().unwrap().into()
 }
 
 fn assert_unreplayable(project: &Project, id: &str, flags: &str, cause: &str) {
     for line in [format!("debug run {id}"), format!("test export {id}"), format!("resume {id}{flags}")] {
-        assert_refused(flow(project, &line), &["is unchanged", cause, "start a new run"]);
+        assert_refused(large_flow(project, &line), &["is unchanged", cause, "start a new run"]);
     }
 }
 
@@ -31,11 +31,12 @@ fn a_run_that_yielded_too_often_is_not_replayed() {
 #[test]
 fn a_journal_that_is_too_large_is_not_replayed() {
     let project = Project::new();
-    let web = Web::serving("x".repeat(1_000_000).leak());
+    // A result of 128 KiB or more would be stored outside the journal.
+    let web = Web::serving("x".repeat(130_000).leak());
     let step = format!("{{id: a, http: {{url: '{}'}}}}", web.url);
     let flags = " --egress-policy egress.yaml";
-    let id = failed(project.write("egress.yaml", LOOPBACK_POLICY), nested(&[68], &step), flags);
-    assert_unreplayable(&project, &id, flags, "over the limit of 67108864 bytes");
+    let id = failed(project.write("egress.yaml", LOOPBACK_POLICY), nested(&[2_100], &step), flags);
+    assert_unreplayable(&project, &id, flags, "over the limit of 268435456 bytes");
 }
 
 #[test]

@@ -32,8 +32,8 @@ fn a_tool_call_past_a_limit_is_refused() {
     let mut agent = Agent::connect(&mut capped(&project.command(&["mcp"])));
     let cases = [
         (format!("\"{}\"", "x".repeat(16 << 20)), "over 16 MiB"),
-        (list("{\"\":0}", 1_000_000), "1000000 values"),
-        (json!(format!("{{\"a\": {}}}", list("[0]", 1_000_000))).to_string(), "1000000 values"),
+        (list("{\"\":0}", 1_000_000), "2000000 values"),
+        (json!(format!("{{\"a\": {}}}", list("[0]", 1_000_000))).to_string(), "2000000 values"),
         ("[".repeat(100_000), "128 deep"),
     ];
     for (inputs, words) in cases {
@@ -53,8 +53,8 @@ fn a_tool_call_past_a_limit_is_refused() {
 fn an_rpc_past_a_limit_is_refused() {
     let project = Project::new();
     let server = Server::spawn(&mut capped(&Server::command(&project, &["dev"])));
-    let steps = |count| format!(r#"{{"workflow": {{"steps": {}}}}}"#, list("{}", count));
-    let cases = [(steps(1_000_000), "1000000 values"), ("[".repeat(1_000_000), "flatten")];
+    let steps = |count| format!(r#"{{"workflow": {{"steps": {}}}}}"#, list("0", count));
+    let cases = [(steps(2_000_000), "2000000 values"), ("[".repeat(1_000_000), "flatten")];
     for (body, words) in cases {
         let answer = server.rpc("", "Run", &Value::Null).body(body).send().unwrap();
         assert_mentions(&answer.text().unwrap(), &["invalid_argument", words]);

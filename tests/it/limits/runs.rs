@@ -1,6 +1,6 @@
 //! Runs that grow, or that work for ever with no task, under each driver.
 
-use super::{ONE_CASE, ONE_STEP, SPENDTHRIFT, assert_refused, capped, flow, nested, numbered, valued};
+use super::{ONE_CASE, ONE_STEP, SPENDTHRIFT, assert_refused, capped, flow, large_flow, nested, numbered, valued};
 use crate::support::{Lines, Project, Running, assert_mentions, flowfile};
 
 /// Costs much of a budget in little time, and holds.
@@ -20,19 +20,19 @@ fn a_run_past_a_limit_fails_under_every_driver() {
         (valued(&format!("${{{SPENDTHRIFT}}}")), &["cost limit exceeded"]),
         (
             flowfile(&format!("steps:\n- {{id: s0, value: [{}]}}\n{doubling}", "x".repeat(999))),
-            &["2031616", "keep less"],
+            &["268435456", "keep less", "`steps.s18.value`"],
         ),
-        (looping("[1]", "[s, s]"), &["2031616", "keep less"]),
-        (looping("abc", "s + s"), &["2031616", "keep less"]),
+        (looping("[1]", "[s, s]"), &["step \"l\"", "268435456"]),
+        (looping("abc", "s + s"), &["step \"l\"", "limit"]),
         (looping("[1]", "[s]"), &["128 levels"]),
         (looping("0", "s + 1"), &["1000", "max_iterations"]),
-        (nested(&[1_001], "{id: a, value: 1}"), &["1001", "1000"]),
+        (nested(&[100_001], "{id: a, value: 1}"), &["100001", "100000"]),
         (flowfile(&format!("{ONE_STEP}outputs:\n{musts}")), &["10000000 units", "simplify"]),
     ];
     for (source, words) in cases {
         let project = Project::with(source);
         for line in ["run local w.yaml", "run w.yaml", "test t.yaml"] {
-            assert_refused(flow(project.write("t.yaml", ONE_CASE), line), words);
+            assert_refused(large_flow(project.write("t.yaml", ONE_CASE), line), words);
         }
     }
 }
@@ -45,7 +45,7 @@ fn steps_under_way_count_for_the_memory_that_they_take() {
         )
     };
     let sleep = "{id: z, sleep: 1h}";
-    let flags = "{id: l, value: '${lists.range(20000).map(x, true)}'}";
+    let flags = "{id: l, value: '${lists.range(100000).map(x, true)}'}";
     let results = "{id: c, for_each: {items: lists.range(1000), steps: [{id: v, value: item}]}}";
     let cases = [
         fan("a", &fan("b", sleep)),
@@ -57,16 +57,19 @@ fn steps_under_way_count_for_the_memory_that_they_take() {
     for steps in cases {
         let project = Project::with(flowfile(&format!("steps: [{steps}]\n")));
         for line in ["run local w.yaml", "run w.yaml"] {
-            assert_refused(flow(&project, line), &["67108864", "max_parallel"]);
+            assert_refused(large_flow(&project, line), &["under way", "max_parallel"]);
         }
     }
 }
 
 #[test]
 fn a_run_remembers_only_so_many_sensitive_values() {
-    let project = Project::with(nested(&[1_000; 2], "{id: a, call: c.yaml, with: {key: 'key ${i0} of ${i1}'}}"));
+    let project = Project::with(
+        nested(&[1_000; 2], "{id: a, call: c.yaml, with: {key: 'KEY ${i0} of ${i1}'}}")
+            .replace("KEY", &"k".repeat(1_000)),
+    );
     project.write("c.yaml", flowfile(&format!("inputs: {{key: {{type: string, sensitive: true}}}}\n{ONE_STEP}")));
-    assert_refused(flow(&project, "run local w.yaml"), &["67108864", "`sensitive` values"]);
+    assert_refused(large_flow(&project, "run local w.yaml"), &["536870912", "`sensitive` values"]);
 }
 
 #[test]

@@ -109,13 +109,22 @@ fn a_server_that_only_leaves_one_call_unanswered_is_told_so_and_kept() {
 
 #[test]
 fn a_result_that_is_too_large_fails_only_its_step() {
-    for (bytes, why) in [(3 << 20, "its outputs have"), (9 << 20, "the answer is over the limit")] {
-        let served = Served::with(json!([tool("big"), tool("get")]));
-        served.say("big", &"x".repeat(bytes));
-        let run = served.run("[{id: a, continue_on_error: true, s.big: {}}, {id: b, s.get: {}}]");
-        assert_mentions(run["outputs"]["steps"]["a"]["error"].as_str().unwrap(), &["LimitExceeded", why]);
-        assert_eq!(run["outputs"]["steps"]["b"]["text"], "done");
-    }
+    let served = Served::with(json!([tool("big"), tool("get")]));
+    served.say("big", &"x".repeat(81 << 20));
+    let run = served.run("[{id: a, continue_on_error: true, s.big: {}}, {id: b, s.get: {}}]");
+    assert_mentions(
+        run["outputs"]["steps"]["a"]["error"].as_str().unwrap(),
+        &["LimitExceeded", "the answer is over the limit"],
+    );
+    assert_eq!(run["outputs"]["steps"]["b"]["text"], "done");
+}
+
+#[test]
+fn a_result_of_32_mib_is_read_whole() {
+    let served = Served::with(json!([tool("big")]));
+    served.say("big", &"x".repeat(32 << 20));
+    let run = served.run("[{id: a, s.big: {}}, {id: b, value: size(steps.a.text)}]");
+    assert_eq!(run["outputs"]["steps"]["b"]["value"], 32 << 20);
 }
 
 #[test]

@@ -154,8 +154,8 @@ fn a_long_integer_keeps_its_digits_in_json_and_in_events() {
 fn an_answer_over_the_limit_fails_its_step() {
     let served = Served::with(json!([tool("get")]));
     serve(&served, TOKEN);
-    served.say("get", &"x".repeat(9 << 20));
-    served.0.write("get.once", format!("200 X\r\n{JSON}{}", " ".repeat(9 << 20)));
+    served.say("get", &"x".repeat(81 << 20));
+    served.0.write("get.once", format!("200 X\r\n{JSON}{}", " ".repeat(81 << 20)));
     for _json_then_event in 0..2 {
         assert_fails(&served.run("[{id: a, s.get: {}}]"), "LimitExceeded", "ask for less");
     }

@@ -2,6 +2,7 @@
 
 mod connecting;
 mod faults;
+mod objects;
 mod team;
 
 use std::process::Command;

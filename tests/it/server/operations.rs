@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::GATED;
 use crate::support::telemetry::{TWO_ATTEMPTS, assert_one_trace, header, recorder, scrape};
-use crate::support::{Project, Server, assert_mentions, eventually, fetch, flowfile};
+use crate::support::{Echo, Project, Running, Server, assert_mentions, eventually, fetch, flowfile};
 
 fn authenticated(flags: &[&str]) -> (Server, Issuer, Project) {
     let project = Project::new();
@@ -251,11 +251,15 @@ fn firings_and_grants_are_audited_even_those_from_while_the_server_was_down() {
     first.stop();
 
     project.flow(&["revoke", "api.example.com", "--profile", "agent"]).exits(0);
-    project.write("w.yaml", fetch("https://other.example.com/"));
+    let echo = Echo::start();
+    project.write("w.yaml", fetch(&format!("{}/200", echo.url)));
     let id =
         project.flow(&["run", "w.yaml", "--profile", "agent", "--detach", "-o", "json"]).exits(0).json()["workflowId"]
             .take();
-    project.flow(&["allow", "--run", id.as_str().unwrap(), "other.example.com"]).exits(0);
+    let _worker = Running(project.command(&["worker", "--profile", "agent"]).spawn().unwrap());
+    let id_text = id.as_str().unwrap();
+    eventually(|| project.flow(&["get", id_text, "-o", "json"]).stdout.contains("pendingPermissions"));
+    project.flow(&["allow", "--run", id_text]).exits(0);
     let second = Server::start(&project, &["--insecure-no-auth"]);
     assert_eq!(second.logged(r#""action":"grant""#)["workflow_id"], id);
     assert_mentions(&second.logged(r#""action":"revoke""#).to_string(), &["api.example.com"]);

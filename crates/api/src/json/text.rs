@@ -10,8 +10,9 @@ use crate::wire::{DecodeError, MAX_MESSAGE_DEPTH};
 /// A message in a list or map takes two levels of JSON.
 const MAX_JSON_DEPTH: usize = 2 * (MAX_MESSAGE_DEPTH + 1);
 
-/// The most values in one JSON document, counting object keys. The largest workflow that may be submitted has fewer.
-const MAX_JSON_VALUES: usize = 1_000_000;
+/// The most values in one JSON document, counting object keys. The largest workflow has fewer, and so has a list
+/// of a million numbers.
+const MAX_JSON_VALUES: usize = 2_000_000;
 
 /// JSON text with more values than anything that is read from it may hold.
 #[derive(Clone, Copy, Debug, thiserror::Error)]

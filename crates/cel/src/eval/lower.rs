@@ -12,7 +12,7 @@ type Lowered<T = Node> = Result<T, EvalError>;
 
 /// The lowered tree, and the number of slots that it needs.
 pub(super) fn lower(expr: &Expr) -> Lowered<(Node, usize)> {
-    let mut lowerer = Lowerer { variables: Vec::new(), slots: 0 };
+    let mut lowerer = Lowerer { variables: Vec::new(), slots: 0, reads: Vec::new() };
     Ok((lowerer.expr(expr)?, lowerer.slots))
 }
 
@@ -20,6 +20,8 @@ struct Lowerer<'a> {
     /// The macro variables in scope, by slot.
     variables: Vec<&'a str>,
     slots: usize,
+    /// The slot of each macro variable that has been read so far.
+    reads: Vec<Slot>,
 }
 
 impl<'a> Lowerer<'a> {
@@ -31,6 +33,7 @@ impl<'a> Lowerer<'a> {
         Ok(match &expr.kind {
             ExprKind::Const(value) => Node::Const(value.clone(), 0),
             ExprKind::Ident(name) => {
+                self.reads.extend(self.slot(name));
                 self.slot(name).map_or_else(|| Node::Global(name.trim_start_matches('.').into()), Node::Local)
             }
             ExprKind::Select { operand, field, test_only } => match self.qualified_type(expr, field) {
@@ -129,6 +132,7 @@ impl<'a> Lowerer<'a> {
         let accumulator = self.variables.len();
         self.variables.extend([fold.accu_var.as_str(), &fold.iter_var].into_iter().chain(fold.iter_var2.as_deref()));
         self.slots = self.slots.max(self.variables.len());
+        let earlier_reads = self.reads.len();
         let condition = self.expr(&fold.loop_condition)?;
         // Append in place only if the accumulator starts empty. Otherwise the cost would depend on whether something
         // else shares the collection, and it must depend on the expression alone.
@@ -136,15 +140,30 @@ impl<'a> Lowerer<'a> {
             Node::Const(value, _) if value.measure().values == 1 => self.step(&fold.loop_step, accumulator)?,
             _ => self.expr(&fold.loop_step)?,
         };
+        let builds_map = matches!(&init, Node::Const(Value::Map(map), _) if map.is_empty())
+            && only_inserts(&step, accumulator)
+            && !self.reads[earlier_reads..].contains(&accumulator);
         self.variables.truncate(accumulator + 1);
         let result = self.expr(&fold.result)?;
         self.variables.truncate(accumulator);
         let has_two_variables = fold.iter_var2.is_some();
-        Ok(Node::Fold(Box::new(Fold { accumulator, has_two_variables, range, init, condition, step, result })))
+        Ok(Node::Fold(Box::new(Fold {
+            accumulator,
+            has_two_variables,
+            builds_map,
+            range,
+            init,
+            condition,
+            step,
+            result,
+        })))
     }
 
     /// Lowers an expression whose value replaces the accumulator, and so may consume it.
     fn step(&mut self, step: &'a Expr, accumulator: Slot) -> Lowered {
+        if step.as_ident().is_some_and(|name| self.slot(name) == Some(accumulator)) {
+            return Ok(Node::Local(accumulator));
+        }
         let ExprKind::Call { target: None, function, args } = &step.kind else {
             return self.expr(step);
         };
@@ -161,6 +180,15 @@ impl<'a> Lowerer<'a> {
             (op::MAP_INSERT, [_, rest @ ..]) if grows => Ok(Node::Insert { accumulator, args: self.all(rest)? }),
             _ => self.expr(step),
         }
+    }
+}
+
+/// Whether each branch of a loop step inserts into the accumulator, or leaves it as it is.
+fn only_inserts(step: &Node, accumulator: Slot) -> bool {
+    match step {
+        Node::Conditional(operands) => operands[1..].iter().all(|branch| only_inserts(branch, accumulator)),
+        Node::Local(slot) | Node::Insert { accumulator: slot, .. } => *slot == accumulator,
+        _ => false,
     }
 }
 

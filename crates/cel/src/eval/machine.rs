@@ -1,5 +1,6 @@
 //! Runs a lowered tree.
 
+use std::collections::BTreeMap;
 use std::mem;
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use crate::error::brief;
 use crate::functions::regex::{CompiledOnce, PatternFn, Patterns};
 use crate::functions::{self, Callee, StrictFn, maps, mixed, nestable};
 use crate::syntax::operators as op;
-use crate::{EvalError, Map, Value};
+use crate::{EvalError, Key, Map, Value};
 
 /// The work charged for a branch or a loop iteration. Neither costs any units.
 const CONTROL_WORK: u64 = 2;
@@ -21,11 +22,13 @@ pub(super) struct Machine<'a> {
     /// An accumulator may hold an error, which a later element can still absorb.
     slots: Vec<Outcome>,
     patterns: Patterns,
+    /// The entries of each map that a fold is building, innermost last. Inserting into a `Map` would take linear time.
+    building: Vec<(Slot, BTreeMap<Key, Value>)>,
 }
 
 impl<'a> Machine<'a> {
     pub(super) fn new(scope: &'a dyn Scope, budget: &'a mut Budget, slots: usize) -> Self {
-        Self { scope, budget, slots: vec![Ok(Value::Null); slots], patterns: Patterns::default() }
+        Self { scope, budget, slots: vec![Ok(Value::Null); slots], patterns: Patterns::default(), building: Vec::new() }
     }
 
     pub(super) fn eval(&mut self, node: &Node) -> Outcome {
@@ -68,7 +71,9 @@ impl<'a> Machine<'a> {
     fn global(&mut self, name: &str) -> Outcome {
         self.budget.units(1)?;
         let value = self.scope.get(name).or_else(|| functions::is_type_name(name).then(|| Value::Type(name.into())));
-        value.ok_or_else(|| EvalError::new(format!("no such attribute(s): {}", brief(name))))
+        value
+            .inspect(|value| self.budget.note_input(value.measure()))
+            .ok_or_else(|| EvalError::new(format!("no such attribute(s): {}", brief(name))))
     }
 
     fn select(&mut self, operand: &Node, field: &str, access: Access) -> Outcome {
@@ -87,8 +92,9 @@ impl<'a> Machine<'a> {
     }
 
     #[inline]
-    fn select_from_scope(&self, operand: &Node, field: &str) -> Option<Option<Value>> {
-        if let Node::Global(name) = operand { self.scope.select(name, field) } else { None }
+    fn select_from_scope(&mut self, operand: &Node, field: &str) -> Option<Option<Value>> {
+        let Node::Global(name) = operand else { return None };
+        Some(self.scope.select(name, field)?.inspect(|value| self.budget.note_input(value.measure())))
     }
 
     fn index(&mut self, [operand, index]: &[Node; 2], access: Access) -> Outcome {
@@ -169,7 +175,7 @@ impl<'a> Machine<'a> {
             return Err(callee.no_overload(&args));
         };
         let pattern = self.patterns.compile(source, literal, self.budget)?;
-        body(text, &pattern, &mixed::with_integers(rest), self.budget).map_err(|error| callee.explain(error, &args))
+        body(text, pattern, &mixed::with_integers(rest), self.budget).map_err(|error| callee.explain(error, &args))
     }
 
     /// A member's value, or nothing for an optional member that is absent.
@@ -205,7 +211,10 @@ impl<'a> Machine<'a> {
     fn fold(&mut self, fold: &Fold) -> Outcome {
         let range = self.eval(&fold.range)?;
         self.slots[fold.accumulator] = self.attempt(&fold.init)?;
-        match &range {
+        if fold.builds_map {
+            self.building.push((fold.accumulator, BTreeMap::new()));
+        }
+        let repeated = match &range {
             Value::List(list) if fold.has_two_variables => {
                 self.repeat(fold, (0..).map(Value::Int).zip(list.iter().map(Some)))
             }
@@ -216,7 +225,14 @@ impl<'a> Machine<'a> {
                 "no such overload: only a list or a map can be iterated, not {}",
                 other.type_name()
             ))),
-        }?;
+        };
+        if fold.builds_map
+            && let Some((_, entries)) = self.building.pop()
+            && let Ok(map) = &mut self.slots[fold.accumulator]
+        {
+            *map = Value::Map(entries.into_iter().collect());
+        }
+        repeated?;
         self.eval(&fold.result)
     }
 
@@ -244,7 +260,7 @@ impl<'a> Machine<'a> {
         match self.take(accumulator)? {
             Value::List(mut list) => {
                 self.budget.elements(if list.is_shared() { list.len() } else { 0 })?;
-                self.budget.make(1);
+                self.budget.make(1)?;
                 list.push(element);
                 Ok(list.into())
             }
@@ -257,7 +273,11 @@ impl<'a> Machine<'a> {
         self.slots[accumulator].as_ref().map_err(Clone::clone)?;
         let args = self.all(args)?;
         let map = self.take(accumulator)?;
-        maps::insert(map, &args, self.budget).map_err(|error| Callee::global(op::MAP_INSERT).explain(error, &args))
+        let inserted = match self.building.last_mut().filter(|(slot, _)| *slot == accumulator) {
+            Some((_, entries)) => maps::gather(entries, &args, self.budget).map(|()| map),
+            None => maps::insert(map, &args, self.budget),
+        };
+        inserted.map_err(|error| Callee::global(op::MAP_INSERT).explain(error, &args))
     }
 
     fn take(&mut self, slot: Slot) -> Outcome {

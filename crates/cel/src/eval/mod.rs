@@ -12,9 +12,10 @@ pub(crate) use budget::Charged;
 use crate::{EvalError, Expr, MAX_TREE_DEPTH, Map, Value};
 
 /// Values share their parts, so a cheap expression can build a huge result. This bounds what the caller may have to
-/// serialize.
+/// serialize. A result may also be `RESULT_PER_INPUT` times as large as the largest input.
 const MAX_RESULT_BYTES: u64 = 32 << 20;
 const MAX_RESULT_VALUES: u64 = 1 << 21;
+const RESULT_PER_INPUT: u64 = 16;
 
 pub(crate) type Outcome = Result<Value, EvalError>;
 
@@ -66,13 +67,16 @@ impl Program {
         Ok(Self { root, slots })
     }
 
-    /// The expression's value. Written out, it holds at most 32 MiB and 2,097,152 values.
+    /// The expression's value.
     pub fn eval(&self, scope: &dyn Scope, budget: &mut Budget) -> Result<Value, EvalError> {
         let value = machine::Machine::new(scope, budget, self.slots).eval(&self.root)?;
         let measure = value.measure();
-        if measure.bytes > MAX_RESULT_BYTES || measure.values > MAX_RESULT_VALUES {
+        let input = budget.largest_input();
+        let most_bytes = input.bytes.saturating_mul(RESULT_PER_INPUT).max(MAX_RESULT_BYTES);
+        let most_values = input.values.saturating_mul(RESULT_PER_INPUT).max(MAX_RESULT_VALUES);
+        if measure.bytes > most_bytes || measure.values > most_values {
             return Err(EvalError::new(format!(
-                "the result is too large: it may hold {MAX_RESULT_BYTES} bytes and {MAX_RESULT_VALUES} values, \
+                "the result is too large: it may hold {most_bytes} bytes and {most_values} values, \
                  counting each repeated part again"
             )));
         }

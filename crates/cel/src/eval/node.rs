@@ -76,6 +76,8 @@ pub(super) struct Member {
 pub(super) struct Fold {
     pub accumulator: Slot,
     pub has_two_variables: bool,
+    /// The accumulator starts as an empty map, and the steps do nothing with it but insert.
+    pub builds_map: bool,
     pub range: Node,
     pub init: Node,
     pub condition: Node,

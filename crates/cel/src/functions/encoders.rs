@@ -29,8 +29,8 @@ const FORGIVING: GeneralPurposeConfig = PAD_INDIFFERENT.with_decode_allow_traili
 const STANDARD_DECODER: GeneralPurpose = GeneralPurpose::new(&base64::alphabet::STANDARD, FORGIVING);
 const URL_SAFE_DECODER: GeneralPurpose = GeneralPurpose::new(&base64::alphabet::URL_SAFE, FORGIVING);
 
-/// A value passes through a JSON tree, and so is held twice.
-const COPIES: usize = 2;
+/// Reading or writing a value as JSON costs as much as keeping this many.
+const JSON_COST: usize = 2;
 
 fn base64_encode(args: &[Value], budget: &mut Budget) -> Outcome {
     let [Bytes(bytes)] = args else { return mismatch() };
@@ -75,7 +75,7 @@ fn json_encode(args: &[Value], budget: &mut Budget) -> Outcome {
     let [value] = args else { return mismatch() };
     let measure = value.measure();
     let size = |count: u64| usize::try_from(count).unwrap_or(usize::MAX);
-    budget.values(size(measure.values).saturating_mul(COPIES))?;
+    budget.values(size(measure.values).saturating_mul(JSON_COST))?;
     // The measured size is close to the length of the JSON, which is at most six times as long.
     let estimate = size(measure.bytes);
     budget.text(estimate)?;
@@ -91,8 +91,8 @@ fn json_parse(args: &[Value], budget: &mut Budget) -> Outcome {
     budget.work(bytes.len() as u64)?;
     // Every JSON value but the first follows a `,`, `[` or `:`, so counting those gives an upper bound.
     let most_values = bytes.iter().filter(|byte| matches!(byte, b',' | b'[' | b':')).count();
-    budget.values(most_values * COPIES)?;
-    budget.make(most_values);
+    budget.values(most_values * JSON_COST)?;
+    budget.make(most_values)?;
     json::parse(bytes, Numbers::Doubles).map_err(|error| {
         let text = String::from_utf8_lossy(bytes);
         EvalError::new(format!("json_parse: {error}; the text is {}", crate::error::brief(Value::from(&*text))))

@@ -8,7 +8,10 @@ use super::{mismatch, strings, table};
 use crate::Value::{self, Int, List};
 use crate::eval::{Charged, Outcome};
 use crate::value::Number;
-use crate::{Budget, EvalError};
+use crate::{Budget, EvalError, Measure};
+
+/// A `lists.range` of up to this many counts as an input, for which the budget grows.
+const MAX_INPUT_RANGE: usize = 1_000_000;
 
 table! {
     "lists" {
@@ -144,6 +147,10 @@ fn sorted(list: &[Value], keys: &[Value], budget: &mut Budget) -> Outcome {
 fn range(args: &[Value], budget: &mut Budget) -> Outcome {
     let [Int(count)] = args else { return mismatch() };
     let negative = |_| EvalError::new(format!("lists.range: the size must not be negative, and is {count}"));
-    budget.elements(usize::try_from(*count).map_err(negative)?)?;
+    let length = usize::try_from(*count).map_err(negative)?;
+    if length <= MAX_INPUT_RANGE {
+        budget.note_input(Measure { values: length as u64, ..Measure::default() });
+    }
+    budget.elements(length)?;
     Ok(List((0..*count).map(Int).collect()))
 }

@@ -1,5 +1,6 @@
 //! Converts between values and plain JSON.
 
+mod read;
 mod repair;
 
 use std::borrow::Cow;
@@ -10,6 +11,7 @@ use base64::engine::general_purpose::STANDARD;
 use serde::{Serialize, Serializer};
 use serde_json::Value as Json;
 
+pub use self::read::{ReadError, read_value};
 pub use self::repair::repair;
 use crate::value::{DoubleText, Number};
 use crate::{EvalError, Value};
@@ -29,16 +31,21 @@ pub fn from_json(json: &Json, numbers: Numbers) -> Value {
     match json {
         Json::Null => Value::Null,
         Json::Bool(truth) => Value::Bool(*truth),
-        Json::Number(number) => {
-            let whole = number.as_i128().filter(|n| numbers == Numbers::AsWritten || !Number::is_safe_as_double(*n));
-            whole.and_then(Number::integer).unwrap_or_else(|| Value::Double(number.as_f64().unwrap_or(f64::NAN)))
-        }
+        Json::Number(number) => match number.as_i128() {
+            Some(whole) => whole_number(whole, numbers),
+            None => Value::Double(number.as_f64().unwrap_or(f64::NAN)),
+        },
         Json::String(text) => text.as_str().into(),
         Json::Array(elements) => Value::List(elements.iter().map(|json| from_json(json, numbers)).collect()),
         Json::Object(members) => {
             Value::Map(members.iter().map(|(key, json)| (key.as_str(), from_json(json, numbers))).collect())
         }
     }
+}
+
+fn whole_number(whole: i128, numbers: Numbers) -> Value {
+    let is_integer = numbers == Numbers::AsWritten || !Number::is_safe_as_double(whole);
+    Number::integer(whole).filter(|_| is_integer).unwrap_or(Value::Double(whole as f64))
 }
 
 /// `value` with the numbers that it would have if it had been read from JSON with [`Numbers::Doubles`].
@@ -54,10 +61,7 @@ pub fn with_doubles(value: &Value) -> Value {
 /// Reads one JSON document, nested fewer than 128 levels deep. A byte order mark is skipped.
 pub fn parse(bytes: &[u8], numbers: Numbers) -> Result<Value, EvalError> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    match read(bytes) {
-        Ok(json) => Ok(from_json(&json, numbers)),
-        Err(error) => Err(EvalError::new(format!("invalid JSON: {error}"))),
-    }
+    read_value(bytes, numbers, u64::MAX).map_err(|error| EvalError::new(format!("invalid JSON: {error}")))
 }
 
 /// Reads JSON from outside, after [`repair`]. An error has its position in `bytes`.

@@ -4,7 +4,8 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::{Measure, Value};
+use super::stored::Stored;
+use super::{Measure, Summary, Value};
 
 /// A list of values. Clones share their elements, and the empty list allocates nothing.
 #[derive(Clone, Default)]
@@ -14,11 +15,42 @@ pub struct List(Option<Arc<Elements>>);
 struct Elements {
     values: Vec<Value>,
     measure: Measure,
+    /// If this is set, the other fields are empty.
+    stored: Option<Arc<Stored<List>>>,
 }
 
 impl List {
+    /// A list that calls `load` when its elements are first read. If `load` cannot give them, it must unwind.
+    pub fn stored(summary: Summary, load: impl Fn() -> Self + Send + Sync + 'static) -> Self {
+        Self(Some(Arc::new(Elements { stored: Some(Stored::new(summary, load)), ..Elements::default() })))
+    }
+
+    #[inline]
+    fn in_store(&self) -> Option<&Stored<Self>> {
+        self.0.as_ref()?.stored.as_deref()
+    }
+
+    #[inline]
+    pub(super) fn summary(&self) -> Option<&Summary> {
+        self.in_store().map(|stored| &stored.summary)
+    }
+
+    /// The number of elements. It loads no stored list.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.summary().map_or_else(|| (**self).len(), |summary| summary.len)
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
     /// Appends a value: in place if nothing else shares the list, else to a copy.
     pub fn push(&mut self, value: Value) {
+        if let Some(stored) = self.in_store() {
+            *self = stored.get().clone();
+        }
         let elements = Arc::make_mut(self.0.get_or_insert_default());
         elements.measure = elements.measure.plus(value.measure());
         elements.values.push(value);
@@ -31,6 +63,9 @@ impl List {
 
     /// The list's size, in constant time.
     pub fn measure(&self) -> Measure {
+        if let Some(summary) = self.summary() {
+            return summary.measure;
+        }
         let members = self.0.as_ref().map_or(Measure::NOTHING, |elements| elements.measure);
         let elements = members.elements.saturating_add(self.len() as u64);
         Measure { elements, ..members.enclosed(self.len()) }
@@ -45,15 +80,20 @@ impl List {
 impl Deref for List {
     type Target = [Value];
 
+    #[inline]
     fn deref(&self) -> &[Value] {
-        self.0.as_ref().map_or(&[], |elements| &elements.values)
+        match self.0.as_deref() {
+            None => &[],
+            Some(Elements { stored: Some(stored), .. }) => stored.get(),
+            Some(elements) => &elements.values,
+        }
     }
 }
 
 impl From<Vec<Value>> for List {
     fn from(values: Vec<Value>) -> Self {
         let measure = values.iter().map(Value::measure).fold(Measure::NOTHING, Measure::plus);
-        Self((!values.is_empty()).then(|| Arc::new(Elements { values, measure })))
+        Self((!values.is_empty()).then(|| Arc::new(Elements { values, measure, stored: None })))
     }
 }
 

@@ -4,7 +4,8 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Measure, Number, Value};
+use super::stored::Stored;
+use super::{Measure, Number, Summary, Value};
 
 /// A map's key. It displays bare, without quotes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -98,6 +99,8 @@ struct Entries {
     /// The position in `sorted` of each entry, in the order in which they were written. Empty if that is key order.
     written: Box<[u32]>,
     ignores_case: bool,
+    /// If this is set, the other fields are empty.
+    stored: Option<Arc<Stored<Map>>>,
 }
 
 impl Entries {
@@ -108,8 +111,32 @@ impl Entries {
 }
 
 impl Map {
+    /// A map that calls `load` when its entries are first read. If `load` cannot give them, it must unwind.
+    pub fn stored(summary: Summary, load: impl Fn() -> Self + Send + Sync + 'static) -> Self {
+        Self(Some(Arc::new(Entries { stored: Some(Stored::new(summary, load)), ..Entries::default() })))
+    }
+
+    #[inline]
+    pub(super) fn summary(&self) -> Option<&Summary> {
+        Some(&self.0.as_ref()?.stored.as_ref()?.summary)
+    }
+
+    #[inline]
+    fn contents(&self) -> Option<&Entries> {
+        let entries = self.0.as_deref()?;
+        entries.stored.as_ref().map_or(Some(entries), |stored| stored.get().0.as_deref())
+    }
+
+    fn contents_mut(&mut self) -> &mut Entries {
+        if let Some(stored) = self.0.as_ref().and_then(|entries| entries.stored.as_ref()) {
+            *self = stored.get().clone();
+        }
+        Arc::make_mut(self.0.get_or_insert_default())
+    }
+
+    #[inline]
     fn entries(&self) -> &[(Key, Value)] {
-        self.0.as_ref().map_or(&[], |entries| &entries.sorted)
+        self.contents().map_or(&[], |entries| &entries.sorted)
     }
 
     fn position(&self, name: &str) -> Option<usize> {
@@ -129,21 +156,21 @@ impl Map {
     }
 
     fn position_ignoring_case(&self, name: &str) -> Option<usize> {
-        let entries = self.0.as_ref().filter(|entries| entries.ignores_case)?;
+        let entries = self.contents().filter(|entries| entries.ignores_case)?;
         entries.sorted.iter().position(|(key, _)| key.as_str().is_some_and(|key| key.eq_ignore_ascii_case(name)))
     }
 
     /// The same map, in which a lookup finds a key in any letter case, as HTTP finds a header.
     pub fn ignoring_case(mut self) -> Self {
-        if let Some(entries) = &mut self.0 {
-            Arc::make_mut(entries).ignores_case = true;
+        if self.0.is_some() {
+            self.contents_mut().ignores_case = true;
         }
         self
     }
 
     /// Whether it comes from [`ignoring_case`](Self::ignoring_case).
     pub fn ignores_case(&self) -> bool {
-        self.0.as_ref().is_some_and(|entries| entries.ignores_case)
+        self.contents().is_some_and(|entries| entries.ignores_case)
     }
 
     /// A map that remembers the order of `pairs`, for [`in_written_order`](Self::in_written_order). Nothing else
@@ -169,7 +196,7 @@ impl Map {
 
     /// The entries in the order in which they were written, if the map knows that, and else in key order.
     pub fn in_written_order(&self) -> impl ExactSizeIterator<Item = (&Key, &Value)> + Clone {
-        let written = self.0.as_ref().map_or(&[][..], |entries| &entries.written);
+        let written = self.contents().map_or(&[][..], |entries| &entries.written);
         (0..self.len()).map(move |at| {
             let (key, value) = &self.entries()[written.get(at).map_or(at, |&position| position as usize)];
             (key, value)
@@ -207,12 +234,12 @@ impl Map {
 
     /// The number of entries.
     pub fn len(&self) -> usize {
-        self.entries().len()
+        self.summary().map_or_else(|| self.entries().len(), |summary| summary.len)
     }
 
     /// Whether there are no entries.
     pub fn is_empty(&self) -> bool {
-        self.entries().is_empty()
+        self.len() == 0
     }
 
     /// Sets a key: in place if nothing else shares the map, else in a copy.
@@ -220,7 +247,7 @@ impl Map {
     /// This takes linear time, so build a large map with `collect`.
     pub fn insert(&mut self, key: impl Into<Key>, value: Value) {
         let key = key.into();
-        let entries = Arc::make_mut(self.0.get_or_insert_default());
+        let entries = self.contents_mut();
         match entries.sorted.binary_search_by(|(other, _)| other.cmp(&key)) {
             Ok(at) => {
                 entries.sorted[at].1 = value;
@@ -237,7 +264,7 @@ impl Map {
     /// Takes out the value under a string key.
     pub fn remove(&mut self, name: &str) -> Option<Value> {
         let at = self.position(name)?;
-        let entries = Arc::make_mut(self.0.as_mut()?);
+        let entries = self.contents_mut();
         let (_, value) = entries.sorted.remove(at);
         entries.written = Box::default();
         entries.remeasure();
@@ -251,6 +278,9 @@ impl Map {
 
     /// The map's size, in constant time.
     pub fn measure(&self) -> Measure {
+        if let Some(summary) = self.summary() {
+            return summary.measure;
+        }
         self.0.as_ref().map_or(Measure::NOTHING, |entries| entries.measure).enclosed(self.len())
     }
 
@@ -275,7 +305,7 @@ impl<K: Into<Key>> FromIterator<(K, Value)> for Map {
             }
             repeated
         });
-        let mut entries = Entries { sorted, measure: Measure::NOTHING, written: Box::default(), ignores_case: false };
+        let mut entries = Entries { sorted, ..Entries::default() };
         entries.remeasure();
         Self(Some(Arc::new(entries)))
     }

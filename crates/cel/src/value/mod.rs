@@ -5,6 +5,7 @@ mod list;
 mod map;
 mod measure;
 mod number;
+mod stored;
 mod text;
 mod timestamp;
 
@@ -15,6 +16,7 @@ pub use list::List;
 pub use map::{Key, Map};
 pub use measure::{MAX_VALUE_DEPTH, Measure};
 pub(crate) use number::Number;
+pub use stored::Summary;
 pub(crate) use text::{DoubleText, Quoted};
 pub use timestamp::Timestamp;
 

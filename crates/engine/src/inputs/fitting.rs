@@ -9,8 +9,8 @@ use super::records::Record;
 use super::value_type::ValueType;
 use super::{Declaration, MAX_DEPTH, MustCost, check_value_bound};
 
-/// The most typed values in one input or output, its defaults included.
-const MAX_VISITED: u32 = 200_000;
+/// The most values that the defaults of one input or output may add to it: this many, and four for each that was given.
+const MAX_DEFAULTED: u64 = 200_000;
 
 /// One step from the top of a value.
 enum Hop<'a> {
@@ -25,7 +25,8 @@ pub(super) struct Fitting<'a> {
     verb: &'static str,
     cost: &'a MustCost,
     path: Vec<Hop<'a>>,
-    visited: u32,
+    visited: u64,
+    most_visited: u64,
 }
 
 impl<'a> Fitting<'a> {
@@ -36,9 +37,11 @@ impl<'a> Fitting<'a> {
         verb: &'static str,
         cost: &'a MustCost,
     ) -> Result<Value, Refusal> {
-        let mut fitting = Self { top, verb, cost, path: Vec::new(), visited: 0 };
+        let most_visited = value.measure().values.saturating_mul(5).saturating_add(MAX_DEFAULTED);
+        let mut fitting = Self { top, verb, cost, path: Vec::new(), visited: 0, most_visited };
+        cost.allow_for(value);
         let fitted = fitting.declared(top, value);
-        cost.add(u64::from(fitting.visited - 1));
+        cost.add(fitting.visited - 1);
         fitted
     }
 
@@ -61,9 +64,10 @@ impl<'a> Fitting<'a> {
 
     fn typed(&mut self, ty: &'a ValueType, given: &Value) -> Result<Value, Refusal> {
         self.visited += 1;
-        if self.visited > MAX_VISITED || self.path.len() > MAX_DEPTH as usize {
+        if self.visited > self.most_visited || self.path.len() > MAX_DEPTH as usize {
             return Err(format!(
-                "holds over {MAX_VISITED} values or {MAX_DEPTH} levels, with its defaults; split it up"
+                "holds over {} values or {MAX_DEPTH} levels, with its defaults; split it up",
+                self.most_visited
             )
             .into());
         }

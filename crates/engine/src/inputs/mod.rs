@@ -19,7 +19,7 @@ pub use self::reading::{from_json, from_text};
 pub use self::records::Records;
 
 /// The most list elements, at all depths together, in an input, a task's result or an output with `must`.
-pub const MAX_ELEMENTS: u64 = 10_000;
+pub const MAX_ELEMENTS: u64 = 4_000_000;
 
 /// How deep the same values may nest.
 pub const MAX_DEPTH: u32 = 32;

@@ -11,19 +11,30 @@ const THIS: &str = "this";
 
 /// The most that the `must`s of one workflow's inputs, or of its outputs, may cost together.
 const MAX_COST: u64 = 10_000_000;
+/// They may cost this much more for each value in the largest of those, up to `MAX_ALLOWANCE`.
+const COST_PER_VALUE: u64 = 32;
+const MAX_ALLOWANCE: u64 = 80_000_000;
 
 /// What some `must`s have cost so far.
 #[derive(Debug, Default)]
-pub struct MustCost(Cell<u64>);
+pub struct MustCost {
+    units: Cell<u64>,
+    allowance: Cell<u64>,
+}
 
 impl MustCost {
     /// In CEL's cost units.
     pub fn units(&self) -> u64 {
-        self.0.get()
+        self.units.get()
     }
 
     pub(super) fn add(&self, units: u64) {
-        self.0.set(self.units() + units);
+        self.units.set(self.units() + units);
+    }
+
+    pub(super) fn allow_for(&self, value: &Value) {
+        let earned = value.measure().values.saturating_mul(COST_PER_VALUE).min(MAX_ALLOWANCE);
+        self.allowance.set(self.allowance.get().max(earned));
     }
 }
 
@@ -61,7 +72,7 @@ impl Must {
     /// Applies the condition. The caller puts the value's name before the error: ``must satisfy `this > 0`; got 0``.
     /// The error shows nothing of a `sensitive` value.
     pub fn check(&self, value: &Value, sensitive: bool, cost: &MustCost) -> Result<(), Refusal> {
-        if cost.units() > MAX_COST {
+        if cost.units() > MAX_COST + cost.allowance.get() {
             return Err(
                 format!("is not checked, as the `must`s before it cost over {MAX_COST} units; simplify them").into()
             );

@@ -84,6 +84,11 @@ impl Plan {
         (0..).map(StepIndex).zip(&self.steps)
     }
 
+    /// Whether a run of it can open a gate, or be held.
+    pub fn may_wait_for_people(&self) -> bool {
+        !self.gates.is_empty() || self.settings.holds_on_failure
+    }
+
     /// The steps that have this id, in the same order.
     pub fn steps_with_id(&self, id: &str) -> &[StepIndex] {
         let by_id = self.by_id.get_or_init(|| {

@@ -3,11 +3,12 @@
 use flowstate_api::pb;
 
 use super::{Plan, StepIndex, Work, answers};
-use crate::{MAX_STATE_BYTES, OutputsRead};
+use crate::OutputsRead;
 
-/// Up to this size a result is kept in every form. A hundred such steps, or a thousand iterations, fit in a run.
+/// Up to this size a result is kept in every form.
 const SMALL_RESULT_BYTES: u64 = 16 << 10;
 const SMALL_REPEATED_RESULT_BYTES: u64 = 1 << 10;
+const LONE_RESULT_BYTES: u64 = 1 << 20;
 
 /// Whether the task `name` is served by another process.
 pub(super) fn is_provided(name: &str) -> bool {
@@ -35,7 +36,7 @@ fn small_result_bytes(plan: &Plan, step: StepIndex) -> u64 {
     let mut around = std::iter::successors(plan.parent(step), |&step| plan.parent(step));
     if plan.steps.len() == 1 && plan.root().outputs.is_empty() {
         // The task is run by itself, for its outputs to be looked at.
-        MAX_STATE_BYTES / 2
+        LONE_RESULT_BYTES
     } else if around.any(|step| matches!(plan[step].work, Work::ForEach(_) | Work::Loop(_))) {
         SMALL_REPEATED_RESULT_BYTES
     } else {

@@ -183,7 +183,8 @@ impl Replay {
     fn apply_next(&mut self, see: &mut impl FnMut(&Run, Seen<'_>)) -> Result<(), Unreplayable> {
         let entry = self.entries[self.applied].clone();
         self.applied += 1;
-        let event = Event::decode(&entry.event).map_err(|error| Unreplayable::Unreadable(self.applied, error))?;
+        let event = Event::decode_from(&entry.event, self.run.source.as_ref())
+            .map_err(|error| Unreplayable::Unreadable(self.applied, error))?;
         if self.run.check(entry.at, &event).is_err() {
             self.diverge();
         }

@@ -175,12 +175,16 @@ impl State {
             || callers(plan, self.actives[id].step).any(|call| callee_policy(plan, call, &gate.signal).is_some())
     }
 
-    /// The open gates, in no useful order.
+    /// The open gates, oldest first.
     pub(super) fn gates<'s, 'p>(&'s self, plan: &'p Plan) -> impl Iterator<Item = (&'s Address, &'s Wait, &'p Gate)> {
-        self.waits.iter().filter_map(move |(address, wait)| match &plan[self.actives[wait.owner].step].work {
-            Work::Gate(gate) => Some((address, wait, &**gate)),
-            _ => None,
+        self.waits.by_age().filter_map(move |(owner, address)| {
+            let gate = self.gate_of(plan, owner)?;
+            Some((address, self.waits.get(address)?, gate))
         })
+    }
+
+    fn gate_of<'p>(&self, plan: &'p Plan, id: ActiveId) -> Option<&'p Gate> {
+        if let Work::Gate(gate) = &plan[self.actives[id].step].work { Some(gate) } else { None }
     }
 
     /// The open gate at `target`, or else the one that has waited longest.
@@ -190,10 +194,9 @@ impl State {
         signal: &str,
         target: Option<&Address>,
     ) -> Option<(&'s Address, &'s Wait, &'p Gate)> {
-        let named = self.gates(plan).filter(|(.., gate)| gate.signal == signal);
-        named
-            .filter(|(address, ..)| target.is_none_or(|target| target == *address))
-            .min_by_key(|(_, wait, _)| wait.owner)
+        let Some(target) = target else { return self.gates(plan).find(|(.., gate)| gate.signal == signal) };
+        let (address, wait) = self.waits.get_key_value(target)?;
+        Some((address, wait, self.gate_of(plan, wait.owner).filter(|gate| gate.signal == signal)?))
     }
 }
 

@@ -161,7 +161,8 @@ impl Stepper<'_> {
         let replaced = block.records.insert(name.clone(), record);
         self.charge_block(id, self.weigh(size, lasting));
         if let Some(replaced) = replaced {
-            self.refund_block(id, Bytes::of(size_of_record(name, &replaced.outputs).bytes, lasting));
+            let size = size_of_record(name, &replaced.outputs);
+            self.refund_block(id, if lasting { Bytes::heaviest(size, true) } else { Bytes::working(size.bytes) });
         }
     }
 

@@ -49,7 +49,7 @@ impl Stepper<'_> {
             Timestamp::from_unix_nanos(time.unix_nanos() + to.unix_nanos() - from.unix_nanos()).unwrap_or(time)
         };
         let mut moved = Vec::new();
-        for (address, wait) in &mut self.state.waits {
+        for (address, wait) in self.state.waits.iter_mut() {
             let (Some((began, first_deadline)), Some(deadline)) = (wait.span, wait.deadline) else { continue };
             let began_since = deadline >= since.saturating_add(first_deadline.since(began));
             let was_moved_back = to > from && deadline < first_deadline;
@@ -73,7 +73,7 @@ impl Stepper<'_> {
     pub(super) fn set_clock_back(&mut self, now: Timestamp) {
         let before = std::mem::replace(&mut self.state.now, now);
         let mut moved = Vec::new();
-        for (address, wait) in &mut self.state.waits {
+        for (address, wait) in self.state.waits.iter_mut() {
             let Some((began, first_deadline)) = wait.span else { continue };
             let due = now.saturating_add(first_deadline.since(began));
             if due < began && wait.deadline.is_some_and(|deadline| due < deadline) {

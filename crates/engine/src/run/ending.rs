@@ -7,13 +7,17 @@ use flowstate_cel::Map;
 
 use super::Stepper;
 use super::failure::Failure;
-use super::ledger::{Bytes, MAX_STATE_BYTES};
+use super::ledger::{Bytes, kept_size};
+use super::response::MAX_SHOWN_BYTES;
 use super::state::{Call, Inbox, Outgoing, Phase, ROOT, Ready, Role, Stage, Undoing, Verdict};
 use crate::plan::Retry;
 use crate::{Address, ErrorKind, SideEffect, Status, StepIndex, TaskError, Trace, TraceKind};
 
 /// The time that all compensations have together when a run is stopped from outside.
 const STOPPED_UNDO_BUDGET: Duration = Duration::from_mins(2);
+
+/// Once a verdict is this long, it no longer says why each further compensation failed.
+const MAX_DETAILED_BYTES: usize = 2 << 20;
 
 impl Verdict {
     /// Whether a resumed run stopped because it would have repeated an effect.
@@ -34,7 +38,7 @@ impl Stepper<'_> {
             Ok(vars) => vars,
             Err(failure) => return self.stop(failure.into_verdict()),
         };
-        self.charge_block(ROOT, Bytes::kept(evaluated.measure().bytes));
+        self.charge_block(ROOT, Bytes::kept(kept_size(evaluated.measure())));
         if let Role::Workflow { vars, .. } = &mut self.state.blocks[ROOT].role {
             *vars = evaluated;
         }
@@ -58,8 +62,17 @@ impl Stepper<'_> {
             return Ok(None);
         }
         let outputs = self.declared_outputs(ROOT, workflow)?;
+        let size = kept_size(outputs.measure());
+        if size > MAX_SHOWN_BYTES
+            && let Some((name, _)) = outputs.iter().max_by_key(|(_, value)| kept_size(value.measure()))
+        {
+            return Err(Failure::internal(format!(
+                "the outputs are {size} bytes, over the limit of {MAX_SHOWN_BYTES}, and the largest is {:?}; send large data to where it is needed with a task",
+                name.to_string()
+            )));
+        }
         self.discard_signals();
-        self.state.held += Bytes::kept(outputs.measure().bytes);
+        self.state.held += Bytes::kept(size);
         self.check_size()?;
         Ok(Some(outputs))
     }
@@ -162,7 +175,7 @@ impl Stepper<'_> {
         let id = &self.plan[step].id;
         let _infallible = match &error {
             None => write!(verdict.message, "{lead}undid {id:?}"),
-            Some(_) if verdict.message.len() as u64 > MAX_STATE_BYTES => {
+            Some(_) if verdict.message.len() > MAX_DETAILED_BYTES => {
                 write!(verdict.message, "{lead}could not undo {id:?}")
             }
             Some(error) => write!(verdict.message, "{lead}could not undo {id:?}: {error}"),
@@ -189,7 +202,7 @@ impl Stepper<'_> {
         let state = &mut *self.state;
         state.ready.clear();
         state.queue.clear();
-        let timed = std::mem::take(&mut state.waits).into_iter().filter(|(_, wait)| wait.deadline.is_some());
+        let timed = state.waits.take_all().into_iter().filter(|(_, wait)| wait.deadline.is_some());
         state.outbox.extend(timed.map(|(address, _)| Outgoing::CancelTimer(address)));
         state.calls.retain(|address, call| {
             state.outbox.extend(match call.stage {

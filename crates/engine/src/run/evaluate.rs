@@ -6,13 +6,13 @@ use flowstate_cel::{Budget, MAX_VALUE_DEPTH, Map, Scope, Value};
 
 use super::Stepper;
 use super::failure::Failure;
-use super::ledger::MAX_WORKING_BYTES;
+use super::ledger::{MAX_STATE_BYTES, kept_size};
 use super::scope::StepScope;
 use super::state::{ActiveId, BlockId};
 use crate::expression::storable;
 use crate::plan::{Named, Operand};
 
-/// The most that the expressions of one step may cost together. A run cannot yield in the middle of a step.
+/// The most that the expressions of one step may cost together, beside what their budgets gain for large inputs. A run cannot yield in the middle of a step.
 const MAX_STEP_COST: u64 = 20_000_000;
 
 impl Stepper<'_> {
@@ -29,15 +29,17 @@ impl Stepper<'_> {
         let value = match operand {
             Operand::Literal(value) => return Ok(value.clone()),
             Operand::Expression(expression) => {
-                if self.cost.get() > MAX_STEP_COST {
+                let most = MAX_STEP_COST + 2 * self.gained.get();
+                if self.cost.get() > most {
                     return Err(Failure::expression(format_args!(
-                        "the expressions of one step cost more than {MAX_STEP_COST} units together; spread them over steps"
+                        "the expressions of one step cost more than {most} units together; spread them over steps"
                     )));
                 }
                 let mut budget = Budget::default();
                 let scope = Metered { scope, steps: OnceCell::new() };
                 let result = expression.eval_within(&scope, &mut budget);
                 self.cost.set(self.cost.get() + budget.spent() + scope.cost());
+                self.gained.set(self.gained.get().max(budget.gained()));
                 self.made(budget.made() + 2 * scope.cost());
                 result.map_err(Failure::expression)?
             }
@@ -48,10 +50,10 @@ impl Stepper<'_> {
             Operand::Map(entries) => self.evaluate_all(entries, scope, |name| format!("key {name:?}"))?.into(),
         };
         let measure = value.measure();
-        if measure.bytes > MAX_WORKING_BYTES {
+        if kept_size(measure) > MAX_STATE_BYTES {
             return Err(Failure::internal(format!(
-                "the value is {} bytes when written out, over the limit of {MAX_WORKING_BYTES}",
-                measure.bytes
+                "the value is {} bytes when written out, over the limit of {MAX_STATE_BYTES}",
+                kept_size(measure)
             )));
         }
         if measure.depth > MAX_VALUE_DEPTH {

@@ -10,21 +10,24 @@ use super::Run;
 use super::ledger::Bytes;
 use super::state::{Block, Inbox, Phase, Role, State};
 use super::table::Table;
+use super::waits::Waits;
 use crate::inputs::{MustCost, bind};
 use crate::{Origin, Plan};
 
-/// The most that a workflow and its inputs may hold together.
-const MAX_SUBMISSION_BYTES: u64 = 1 << 20;
+const MAX_WORKFLOW_BYTES: u64 = 1 << 20;
+const MAX_INPUT_BYTES: u64 = 32 << 20;
 
 impl Run {
     /// Binds `inputs` and settles who may signal. Nothing runs until [`Event::Started`](crate::Event::Started).
     pub fn new(plan: Arc<Plan>, inputs: &Map, origin: Origin) -> Result<Self, Refusal> {
         let workflow = plan.root();
-        let size = plan.encoded_bytes.saturating_add(inputs.measure().bytes);
-        if size > MAX_SUBMISSION_BYTES {
+        let sizes = [
+            ("the workflow is", plan.encoded_bytes, MAX_WORKFLOW_BYTES),
+            ("the inputs are", inputs.measure().bytes, MAX_INPUT_BYTES),
+        ];
+        if let Some((what, size, limit)) = sizes.into_iter().find(|(_, size, limit)| size > limit) {
             return Err(Refusal(format!(
-                "the workflow and its inputs are {size} bytes together, over the limit of {MAX_SUBMISSION_BYTES}; \
-                 pass large data by reference, such as a URL"
+                "{what} {size} bytes, over the limit of {limit}; pass large data by reference, such as a URL"
             )));
         }
         let inputs = bind(&workflow.name, &workflow.inputs, inputs, &MustCost::default())?;
@@ -42,7 +45,7 @@ impl Run {
             calls: BTreeMap::new(),
             queue: VecDeque::new(),
             in_flight: 0,
-            waits: BTreeMap::new(),
+            waits: Waits::default(),
             inbox: Inbox::default(),
             undo: BTreeMap::new(),
             sensitive: Vec::new(),

@@ -15,11 +15,13 @@ use super::state::{Active, ActiveId, Arguments, Block, BlockId, ROOT, Records};
 use crate::Address;
 
 /// The most that a run keeps: its vars, transcript, outputs, loop states, compensations and queued signals.
-pub const MAX_STATE_BYTES: u64 = 2_031_616;
+pub const MAX_STATE_BYTES: u64 = 256 << 20;
 
 /// The most that the steps under way may be working with. These values mostly alias kept ones, so counting
 /// them against [`MAX_STATE_BYTES`] would fail a run for sending one large body from a few branches.
-pub(crate) const MAX_WORKING_BYTES: u64 = 64 << 20;
+pub(crate) const MAX_WORKING_BYTES: u64 = 512 << 20;
+/// The most steps that are under way at once, with those that only hold others.
+const MAX_UNDER_WAY: usize = 110_000;
 
 /// The fixed charge for a block or a step under way, not counting its values.
 pub(crate) const FRAME: Bytes = Bytes::working(256);
@@ -29,7 +31,7 @@ const PARKED: u64 = 768;
 const ADDRESS_COPIES: u64 = 4;
 /// The weight of each value that an expression puts in a new list or map.
 const MADE_VALUE: u64 = 32;
-/// The minimum weight of each value from a task or a signal. Ordinary JSON has at least this many bytes for each value,
+/// The minimum weight of each value that is kept, or that comes from a task or a signal. Ordinary JSON has at least this many bytes for each value,
 /// so it is charged just its size.
 const RECEIVED_VALUE: u64 = 8;
 /// The maximum weight of a value, on top of its size. A map of one entry is three values (map, key, value), and takes
@@ -53,10 +55,6 @@ impl Bytes {
         Self { kept: 0, working: bytes }
     }
 
-    pub(crate) const fn of(bytes: u64, kept: bool) -> Self {
-        if kept { Self::kept(bytes) } else { Self::working(bytes) }
-    }
-
     /// For a wait or a call.
     pub(super) fn parked(address: &Address) -> Self {
         Self::working(PARKED + ADDRESS_COPIES * address.as_str().len() as u64)
@@ -69,7 +67,11 @@ impl Bytes {
 
     /// The highest possible charge for values of this size, which applies if none of their memory is shared.
     pub(super) fn heaviest(size: Measure, kept: bool) -> Self {
-        Self::of(size.bytes.saturating_add(if kept { 0 } else { size.values.saturating_mul(HEAVIEST_VALUE) }), kept)
+        if kept {
+            Self::kept(kept_size(size))
+        } else {
+            Self::working(size.bytes.saturating_add(size.values.saturating_mul(HEAVIEST_VALUE)))
+        }
     }
 
     /// Caps this refund, so that subtracting it from `held` leaves at least `floor` working bytes.
@@ -90,6 +92,11 @@ impl SubAssign for Bytes {
         self.kept = self.kept.saturating_sub(other.kept);
         self.working = self.working.saturating_sub(other.working);
     }
+}
+
+/// What a value of this size counts for when it is kept.
+pub(super) fn kept_size(size: Measure) -> u64 {
+    size.bytes.max(size.values.saturating_mul(RECEIVED_VALUE))
 }
 
 pub(super) fn size_of_record(id: &str, outputs: &Map) -> Measure {
@@ -121,12 +128,12 @@ impl Stepper<'_> {
         self.uncharged.set(self.uncharged.get().saturating_add(weight));
     }
 
-    /// The charge for holding values of this size. Kept values are charged their size. Working values take their weight
+    /// The charge for holding values of this size. Kept values are charged their `kept_size`. Working values take their weight
     /// from `uncharged`: at least their size, and at most `Bytes::heaviest`.
     pub(super) fn weigh(&self, size: Measure, kept: bool) -> Bytes {
         let weight = self.uncharged.get().clamp(size.bytes, Bytes::heaviest(size, false).working);
         self.uncharged.set(self.uncharged.get().saturating_sub(weight));
-        if kept { Bytes::kept(size.bytes) } else { Bytes::working(weight) }
+        if kept { Bytes::kept(kept_size(size)) } else { Bytes::working(weight) }
     }
 
     /// Charges a step for values that it works with.
@@ -181,20 +188,30 @@ impl Stepper<'_> {
             self.shed_unread_results();
         }
         let Bytes { kept, working } = self.state.held;
+        let largest = || self.state.largest_value(self.plan);
+        if self.state.actives.rows.len() > MAX_UNDER_WAY {
+            return Err(Failure::internal(format!(
+                "more than {MAX_UNDER_WAY} steps are under way at once; lower `max_parallel`"
+            )));
+        }
         if kept > MAX_STATE_BYTES {
             return Err(Failure::internal(format!(
-                "the run's state grew to {kept} bytes, over the limit of {MAX_STATE_BYTES}; \
-                 keep less of each result, for example with `outputs:` in a task"
+                "the run's state grew to {kept} bytes, over the limit of {MAX_STATE_BYTES}{}; \
+                 keep less of each result, for example with `outputs:` in a task",
+                largest()
             )));
         }
         if working > MAX_WORKING_BYTES {
             let sensitive = self.state.sensitive.iter().map(|(name, value)| Bytes::sensitive(name, value.measure()));
-            let remedy = match sensitive.map(|it| it.working).fold(0, u64::saturating_add) > working / 2 {
-                true => "give callees fewer or smaller `sensitive` values, as the run remembers each to withhold it",
-                false => "lower `max_parallel`, or give each step less",
+            let (largest, remedy) = match sensitive.map(|it| it.working).fold(0, u64::saturating_add) > working / 2 {
+                true => (
+                    String::new(),
+                    "give callees fewer or smaller `sensitive` values, as the run remembers each to withhold it",
+                ),
+                false => (largest(), "lower `max_parallel`, or give each step less"),
             };
             return Err(Failure::internal(format!(
-                "the steps under way hold {working} bytes, over the limit of {MAX_WORKING_BYTES}; {remedy}"
+                "the steps under way hold {working} bytes, over the limit of {MAX_WORKING_BYTES}{largest}; {remedy}"
             )));
         }
         Ok(())

@@ -10,6 +10,7 @@ pub(crate) mod failure;
 mod inspect;
 pub(crate) mod kept;
 mod kinds;
+mod largest;
 mod launch;
 pub(crate) mod ledger;
 pub(crate) mod notes;
@@ -23,6 +24,7 @@ pub(crate) mod state;
 mod stepper;
 pub(crate) mod table;
 mod unread;
+pub(crate) mod waits;
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -45,7 +47,7 @@ pub use self::settings::Concurrency;
 pub use self::state::Verdict;
 use self::state::{Outgoing, Phase, Stage, State};
 use self::stepper::Stepper;
-use crate::{Address, Delivery, Effect, Event, OpenGate, Plan, Poll, Redactor, Rejection, Status, Trace};
+use crate::{Address, Delivery, Effect, Event, OpenGate, Plan, Poll, Redactor, Rejection, Status, Trace, ValueSource};
 
 /// How much work, in cost units, a run does before it yields: some thousands of simple steps.
 const SLICE: u64 = 100_000;
@@ -66,12 +68,14 @@ pub struct Run {
     pub(crate) traces: Option<VecDeque<Trace>>,
     pub(crate) notes: Option<Box<Notes>>,
     pub(crate) redactor: OnceLock<Arc<Redactor>>,
+    /// Where the large values of its journal are.
+    pub(crate) source: Option<Arc<dyn ValueSource>>,
 }
 
 impl Run {
     pub(crate) fn from_state(plan: Arc<Plan>, state: State) -> Self {
         let (kept, redactor) = Default::default();
-        Self { plan, state: Arc::new(state), kept, traces: None, notes: None, redactor }
+        Self { plan, state: Arc::new(state), kept, traces: None, notes: None, redactor, source: None }
     }
 
     /// Tells the run that `event` happened at `now`. A `now` that is earlier than the latest by up to
@@ -231,6 +235,15 @@ impl Run {
 
     fn stepper(&mut self) -> Stepper<'_> {
         let Self { plan, state, kept, traces, notes, .. } = self;
-        Stepper { plan, state: Arc::make_mut(state), kept, traces, notes, cost: Cell::new(0), uncharged: Cell::new(0) }
+        Stepper {
+            plan,
+            state: Arc::make_mut(state),
+            kept,
+            traces,
+            notes,
+            cost: Cell::new(0),
+            gained: Cell::new(0),
+            uncharged: Cell::new(0),
+        }
     }
 }

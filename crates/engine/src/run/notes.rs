@@ -181,7 +181,7 @@ impl Stepper<'_> {
     /// A gate's deadline is not kept, as nobody can answer a run that has stopped.
     pub(super) fn note_sleeps(&mut self) {
         let Some(notes) = self.notes else { return };
-        for (address, Wait { owner, deadline, .. }) in &self.state.waits {
+        for (address, Wait { owner, deadline, .. }) in self.state.waits.iter() {
             let results = &mut notes.kept.results;
             results.extend(notes.taken.remove(address).map(|cast| (address.clone(), Kept::Voting(cast))));
             let is_gate = matches!(self.plan[self.state.actives[*owner].step].work, Work::Gate(_));

@@ -8,12 +8,17 @@ use flowstate_api::{pb, time, value};
 use flowstate_cel::Map;
 
 use super::Run;
+use super::ledger::kept_size;
 use super::state::{ActiveId, Phase, Progress, ROOT, Role, Stage, Wait};
 use crate::plan::{Gate, Work};
 use crate::{Address, Redactor, Status, Verdict};
 
 /// The most open gates that a run or its summary lists.
 pub const MAX_GATES_SHOWN: usize = 64;
+/// The most of a run's outputs that is shown, and the most of its steps' values.
+pub(super) const MAX_SHOWN_BYTES: u64 = 64 << 20;
+/// The most of its steps' values that Get shows unless it is asked for them.
+const MAX_UNASKED_BYTES: u64 = 16 << 20;
 const MAX_PROMPT_BYTES: usize = 16 << 10;
 const MAX_LOOP_STATES_SHOWN: usize = 64;
 const MAX_ENTITY_STATE_BYTES: u64 = 256 << 10;
@@ -31,6 +36,15 @@ pub enum Disclosure {
 impl Run {
     /// The run as Get answers it, without what only its driver knows: its ids and its starter.
     pub fn response(&self, disclosure: Disclosure) -> pb::GetResponse {
+        self.response_within(disclosure, &[], MAX_SHOWN_BYTES)
+    }
+
+    /// The same, with only the values of the `named` steps, or with none, of those that are not too large.
+    pub fn response_with_steps(&self, disclosure: Disclosure, named: &[String]) -> pb::GetResponse {
+        self.response_within(disclosure, named, if named.is_empty() { MAX_UNASKED_BYTES } else { MAX_SHOWN_BYTES })
+    }
+
+    fn response_within(&self, disclosure: Disclosure, named: &[String], room: u64) -> pb::GetResponse {
         let view = View::new(self, disclosure);
         let state = &self.state;
         let mut response = pb::GetResponse {
@@ -41,7 +55,7 @@ impl Run {
             usage: state.usage.map(Into::into).into(),
             ..Default::default()
         };
-        let mut transcript = view.transcript();
+        let mut transcript = view.transcript(named, room, &mut response.omitted_steps);
         match &state.phase {
             Phase::Completed(outputs) => {
                 response.run_outputs = outputs.as_ref().map(|outputs| view.outputs(outputs)).into();
@@ -106,13 +120,28 @@ impl<'a> View<'a> {
         )
     }
 
-    fn transcript(&self) -> pb::workflow::StepOutputs {
+    /// The smallest steps are shown first, until there is no `room`. The sizes of the others go in `omitted`.
+    fn transcript(
+        &self,
+        named: &[String],
+        mut room: u64,
+        omitted: &mut BTreeMap<String, u32>,
+    ) -> pb::workflow::StepOutputs {
         let transcript = self.run.transcript();
-        let steps = transcript.iter().filter_map(|(id, outputs)| {
-            let outputs = pb::node::Outputs { named_values: self.values(outputs.as_map()?) };
-            Some((id.as_str()?.to_owned(), outputs))
-        });
-        pb::workflow::StepOutputs { step_values: steps.collect(), ..Default::default() }
+        let steps = transcript.iter().filter_map(|(id, outputs)| Some((id.as_str()?, outputs.as_map()?)));
+        let mut steps = Vec::from_iter(steps.filter(|(id, _)| named.is_empty() || named.iter().any(|name| name == id)));
+        steps.sort_by_key(|(_, outputs)| kept_size(outputs.measure()));
+        let mut shown = pb::workflow::StepOutputs::default();
+        for (id, outputs) in steps {
+            let size = kept_size(outputs.measure());
+            if size <= room || self.withholds {
+                room = room.saturating_sub(size);
+                shown.step_values.insert(id.into(), pb::node::Outputs { named_values: self.values(outputs) });
+            } else {
+                omitted.insert(id.into(), size.try_into().unwrap_or(u32::MAX));
+            }
+        }
+        shown
     }
 
     fn outputs(&self, outputs: &Map) -> pb::RunOutputs {
@@ -168,10 +197,9 @@ impl<'a> View<'a> {
     }
 
     fn pending_waits(&self) -> Vec<pb::PendingWait> {
-        let mut gates: Vec<_> = self.run.state.gates(&self.run.plan).collect();
-        gates.sort_by_key(|(_, wait, _)| wait.owner);
-        gates
-            .into_iter()
+        self.run
+            .state
+            .gates(&self.run.plan)
             .take(MAX_GATES_SHOWN)
             .map(|(address, wait, gate)| self.pending_wait(address, wait, gate))
             .collect()

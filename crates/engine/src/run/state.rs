@@ -11,6 +11,7 @@ use flowstate_cel::{List, Map, Timestamp, Value};
 use super::failure::Failure;
 use super::ledger::Bytes;
 use super::table::{Id, Table};
+use super::waits::Waits;
 use crate::plan::{ListIndex, Name};
 use crate::signal::Policy;
 use crate::{Address, Delivery, ErrorKind, Origin, Status, StepIndex, Timer};
@@ -39,7 +40,7 @@ pub(crate) struct State {
     /// The calls that wait to start because `MAX_IN_FLIGHT` tasks are already running.
     pub(crate) queue: VecDeque<Address>,
     pub(crate) in_flight: u32,
-    pub(crate) waits: BTreeMap<Address, Wait>,
+    pub(crate) waits: Waits,
     pub(crate) inbox: Inbox,
     /// Compensations, by the written position of what they undo.
     pub(crate) undo: BTreeMap<Vec<u32>, Compensation>,

@@ -24,6 +24,8 @@ pub(super) struct Stepper<'a> {
     pub(super) notes: &'a mut Option<Box<Notes>>,
     /// What this move's expressions have cost.
     pub(super) cost: Cell<u64>,
+    /// The most that the budget of one of them gained for a large input.
+    pub(super) gained: Cell<u64>,
     /// Weight (see `ledger.rs`) that is not charged to any step or block yet. It comes from the values that this move
     /// built, and from the blocks and steps that it ended.
     pub(super) uncharged: Cell<u64>,

@@ -68,7 +68,7 @@ enum Shape {
 }
 
 fn convert(bytes: &[u8], shape: &Shape) -> Result<Vec<u8>> {
-    let mut input = Reader::new(bytes)?;
+    let mut input = Reader::new(bytes, None)?;
     let table = &bytes[..bytes.len() - input.unread()];
     let mut out = Writer::default();
     copy(shape, &mut input, &mut out)?;

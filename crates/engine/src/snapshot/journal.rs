@@ -1,7 +1,9 @@
 //! What a journal keeps of a run: each event, and a summary of the effects that followed it.
 
-use super::SnapshotError;
-use super::wire::{Wire, Writer, decoded, encoded};
+use std::sync::Arc;
+
+use super::wire::{Reader, Wire, Writer, decoded, encoded};
+use super::{LargeValues, SnapshotError, ValueSource};
 use crate::{Effect, Event, Input, Need, Timer, TimerKind};
 
 impl Event {
@@ -13,6 +15,16 @@ impl Event {
     /// The event that [`encode`](Self::encode) wrote.
     pub fn decode(bytes: &[u8]) -> Result<Self, SnapshotError> {
         decoded(bytes)
+    }
+
+    /// The event as bytes, with its large values given to `large`.
+    pub fn encode_apart(&self, large: &mut LargeValues) -> Vec<u8> {
+        Writer::apart(large, |out| self.put(out))
+    }
+
+    /// The event that [`encode_apart`](Self::encode_apart) wrote.
+    pub fn decode_from(bytes: &[u8], source: Option<&Arc<dyn ValueSource>>) -> Result<Self, SnapshotError> {
+        Reader::whole(bytes, source, Self::get)
     }
 }
 

@@ -3,6 +3,8 @@
 //! Stored runs must keep opening, so never change or reuse a tag. To add a field, give it the next tag and a type that
 //! has an empty value (an `Option`, a `bool`, a number, a text or a collection), which is what stored runs then read as.
 
+use std::collections::BTreeMap;
+
 use flowstate_cel::Map;
 
 use super::InputDigest;
@@ -16,6 +18,7 @@ use crate::run::state::{
     Ready, Record, Results, Role, Stage, State, Undoing, Wait,
 };
 use crate::run::table::{Id, Table};
+use crate::run::waits::Waits;
 use crate::signal::{Policy, Rule};
 use crate::{
     Address, CommandCall, Delivery, ErrorKind, Event, Identity, Need, NeedKind, Origin, Response, Sender, SideEffect,
@@ -121,6 +124,24 @@ wire_enum! {
     TimerKind { 0 => Sleep, 1 => Gate, 2 => Retry }
     NeedKind { 0 => Host, 1 => Secret, 2 => Tool, 3 => Command, 4 => Model }
     SideEffect { 0 => NotApplied, 1 => Applied, 2 => Unknown }
+}
+
+impl Wire for Waits {
+    fn put(&self, out: &mut Writer) {
+        (**self).put(out);
+    }
+
+    fn get(input: &mut Reader<'_>) -> Result<Self> {
+        <BTreeMap<_, _> as Wire>::get(input).map(Self::from)
+    }
+
+    fn empty() -> Option<Self> {
+        Some(Self::default())
+    }
+
+    fn is_empty(&self) -> bool {
+        BTreeMap::is_empty(self)
+    }
 }
 
 /// Stores a type as the one that it wraps.

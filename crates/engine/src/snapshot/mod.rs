@@ -6,6 +6,7 @@
 mod digest;
 pub mod format1;
 mod journal;
+mod large;
 mod layout;
 mod plain;
 mod request;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 
 pub(crate) use self::digest::{Digested, InputDigest};
 pub use self::journal::{EffectDigest, Effects};
+pub use self::large::{LARGE_BYTES, LargeValues, Unloadable, ValueDigest, ValueSource, load_whole};
 use self::wire::{Reader, Result, Writer};
 use crate::run::kept::Keeping;
 use crate::{Plan, Run};
@@ -72,25 +74,42 @@ impl Run {
     /// The whole run as bytes, effects not yet polled included. Equal runs give equal bytes.
     pub fn snapshot(&self) -> Vec<u8> {
         let mut writer = Writer::default();
+        self.write(&mut writer);
+        Envelope::seal(self.plan.shape, |bytes| writer.finish(bytes))
+    }
+
+    /// The same, with the large values given to `large`.
+    pub fn snapshot_apart(&self, large: &mut LargeValues) -> Vec<u8> {
+        large.snapshot(|large| {
+            Envelope::seal(self.plan.shape, |bytes| Writer::append_apart(large, bytes, |out| self.write(out)))
+        })
+    }
+
+    fn write(&self, writer: &mut Writer) {
         writer.field(1, &*self.state);
         writer.field(2, &self.kept.results);
         writer.field(3, &self.kept.bases);
         writer.field(4, &self.kept.strays);
         writer.field(5, &self.kept.rejected);
         writer.end_fields();
-        Envelope::seal(self.plan.shape, |bytes| writer.finish(bytes))
     }
 
     /// The run that wrote `snapshot`, given the plan of the same workflow.
     pub fn restore(plan: Arc<Plan>, snapshot: &[u8]) -> Result<Self> {
-        let envelope = Envelope::open(snapshot)?;
+        Self::restore_from(plan, snapshot, None)
+    }
+
+    /// The same, for a snapshot whose large values are in `source`. Use the run within [`Unloadable::catch`].
+    pub fn restore_from(plan: Arc<Plan>, snapshot: &[u8], source: Option<Arc<dyn ValueSource>>) -> Result<Self> {
+        let whole = source.as_deref().and_then(|source| large::pointed_to(snapshot, source));
+        let envelope = Envelope::open(whole.as_deref().unwrap_or(snapshot))?;
         if envelope.version != VERSION {
             return Err(SnapshotError::Damaged);
         }
         if envelope.plan_shape != plan.shape {
             return Err(SnapshotError::OtherWorkflow);
         }
-        let mut reader = Reader::new(envelope.contents)?;
+        let mut reader = Reader::new(envelope.contents, source.as_ref())?;
         let state = reader.field(1)?;
         let kept = Keeping {
             results: reader.field(2)?,
@@ -103,6 +122,6 @@ impl Run {
         if !verify::is_coherent(&plan, &state) {
             return Err(SnapshotError::Damaged);
         }
-        Ok(Self { kept: Arc::new(kept), ..Self::from_state(plan, state) })
+        Ok(Self { kept: Arc::new(kept), source, ..Self::from_state(plan, state) })
     }
 }

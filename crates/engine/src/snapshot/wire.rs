@@ -5,13 +5,18 @@
 //! A tag that the reader does not know is an error, since skipping it would lose part of a run.
 
 use std::collections::HashMap;
+use std::hash::BuildHasher;
+use std::ops::Range;
 use std::sync::Arc;
 
 use flowstate_api::wire::MAX_MESSAGE_DEPTH;
 use flowstate_cel::{Key, Map, Value};
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 
 use super::SnapshotError::{self, Damaged, Newer};
 use super::VERSION;
+use super::large::{self, LargeValues, ValueSource};
 
 pub(super) type Result<T, E = SnapshotError> = std::result::Result<T, E>;
 
@@ -20,6 +25,24 @@ const MAX_DEPTH: u32 = 4096;
 const MAX_EXPANDED_BYTES: u64 = 1 << 30;
 /// Only a task's inputs nest outside the table, and no deeper than the message that they came in.
 const MAX_NESTING: usize = MAX_MESSAGE_DEPTH / 2;
+
+/// The tag of a value that is kept apart.
+const REFERENCE: u128 = 14;
+/// Finding that this many bytes are in the table already costs as much as writing one.
+const COMPARED_PER_BYTE: u64 = 32;
+
+/// Where a value is in memory, and its kind.
+pub(super) type Identity = (usize, u8);
+
+pub(super) fn identity(value: &Value) -> Option<Identity> {
+    match value {
+        Value::String(text) => Some((text.as_ptr().addr(), 0)),
+        Value::List(list) => Some((list.as_ptr().addr(), 1)),
+        Value::Map(map) => Some((map.as_ptr().addr(), 2)),
+        Value::Bytes(bytes) => Some((bytes.as_ptr().addr(), 3)),
+        _ => None,
+    }
+}
 
 /// A type that is part of the stored format.
 pub(super) trait Wire: Sized {
@@ -96,9 +119,14 @@ pub(super) use {wire_enum, wire_struct};
 pub(super) struct Writer {
     body: Vec<u8>,
     table: Vec<u8>,
-    by_content: HashMap<Box<[u8]>, usize>,
+    /// The number of each row, and where it is in `table`.
+    by_content: HashTable<(usize, Range<usize>)>,
+    hasher: RandomState,
     /// Caches rows by pointer, so that a shared value is encoded once. Holding the value keeps its address from being reused.
-    by_address: HashMap<(*const (), u8), (usize, Value)>,
+    by_address: HashMap<Identity, (usize, Value), RandomState>,
+    /// Without this, what is written holds every value itself.
+    large: Option<LargeValues>,
+    compared_bytes: u64,
     /// Maps are written as their entries alone, in key order, so that equal maps give equal bytes.
     is_for_digest: bool,
 }
@@ -114,16 +142,25 @@ pub(super) fn encoded(value: &impl Wire) -> Vec<u8> {
 
 /// Reads what [`encoded`] wrote.
 pub(super) fn decoded<T: Wire>(bytes: &[u8]) -> Result<T> {
-    let mut reader = match bytes.split_first() {
-        Some((&VERSION, contents)) => Reader::new(contents)?,
-        Some((&version, _)) if version > VERSION => return Err(Newer),
-        _ => return Err(Damaged),
-    };
-    let value = T::get(&mut reader)?;
-    reader.finish().map(|()| value)
+    Reader::whole(bytes, None, T::get)
 }
 
 impl Writer {
+    /// What `write` writes, after the version, with its large values given to `large`.
+    pub(super) fn apart(large: &mut LargeValues, write: impl FnOnce(&mut Self)) -> Vec<u8> {
+        let mut bytes = vec![VERSION];
+        Self::append_apart(large, &mut bytes, write);
+        bytes
+    }
+
+    pub(super) fn append_apart(large: &mut LargeValues, bytes: &mut Vec<u8>, write: impl FnOnce(&mut Self)) {
+        let mut writer = Self { large: Some(std::mem::take(large)), ..Self::default() };
+        write(&mut writer);
+        *large = writer.large.take().unwrap_or_default();
+        large.effort += (writer.table.len() + writer.body.len()) as u64 + writer.compared_bytes / COMPARED_PER_BYTE;
+        writer.finish(bytes);
+    }
+
     pub(super) fn field(&mut self, tag: u8, value: &impl Wire) {
         if !value.is_empty() {
             self.body.push(tag);
@@ -167,31 +204,47 @@ impl Writer {
 
     /// The row of the table that holds `value`.
     fn row(&mut self, value: &Value) -> usize {
-        let address = match value {
-            Value::String(text) if Arc::strong_count(text) > 1 => Some((text.as_ptr().cast(), 0)),
-            Value::List(list) if list.is_shared() => Some((list.as_ptr(), 1)),
-            Value::Map(map) if map.is_shared() => Some((map.as_ptr(), 2)),
-            _ => None,
+        let is_shared = match value {
+            Value::String(text) => Arc::strong_count(text) > 1,
+            Value::List(list) => list.is_shared(),
+            Value::Map(map) => map.is_shared(),
+            _ => false,
         };
+        let address = identity(value).filter(|_| is_shared);
         if let Some((row, _)) = address.and_then(|address| self.by_address.get(&address)) {
             return *row;
         }
         // Encode the value at the end of `body`, as scratch space, to see whether the table already has it.
         let start = self.body.len();
-        self.define(value);
-        let content = &self.body[start..];
-        let next = self.by_content.len();
-        let row = self.by_content.get(content).copied().unwrap_or(next);
-        if row == next {
-            self.table.extend(content);
-            self.by_content.insert(content.into(), row);
+        match self.large.as_mut().and_then(|large| large.digest_of(value)) {
+            Some(digest) => {
+                self.varint(REFERENCE);
+                large::put_reference(value, &digest, self);
+            }
+            None => self.define(value),
         }
+        let Self { body, table, by_content, hasher, .. } = self;
+        let content = &body[start..];
+        let hash = hasher.hash_one(content);
+        let row = match by_content.find(hash, |(_, range)| table[range.clone()] == *content) {
+            Some((row, _)) => {
+                self.compared_bytes += content.len() as u64;
+                *row
+            }
+            None => {
+                let row = by_content.len();
+                let range = table.len()..table.len() + content.len();
+                table.extend(content);
+                by_content.insert_unique(hash, (row, range), |(_, range)| hasher.hash_one(&table[range.clone()]));
+                row
+            }
+        };
         self.body.truncate(start);
         self.by_address.extend(address.map(|address| (address, (row, value.clone()))));
         row
     }
 
-    fn define(&mut self, value: &Value) {
+    pub(super) fn define(&mut self, value: &Value) {
         let is_for_digest = self.is_for_digest;
         let entry = |(key, value): (&Key, &Value), out: &mut Self| {
             key.to_value().put(out);
@@ -235,12 +288,28 @@ pub(super) struct Reader<'a> {
     table: Vec<Value>,
     /// How many sequences are being read.
     nesting: usize,
+    source: Option<&'a Arc<dyn ValueSource>>,
 }
 
 impl<'a> Reader<'a> {
+    /// Reads all of `bytes`, which start with the version.
+    pub(super) fn whole<T>(
+        bytes: &'a [u8],
+        source: Option<&'a Arc<dyn ValueSource>>,
+        read: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let mut reader = match bytes.split_first() {
+            Some((&VERSION, contents)) => Self::new(contents, source)?,
+            Some((&version, _)) if version > VERSION => return Err(Newer),
+            _ => return Err(Damaged),
+        };
+        let value = read(&mut reader)?;
+        reader.finish().map(|()| value)
+    }
+
     /// Reads the table, and stops at the body.
-    pub(super) fn new(bytes: &'a [u8]) -> Result<Self> {
-        let mut reader = Self { rest: bytes, table: Vec::new(), nesting: 0 };
+    pub(super) fn new(bytes: &'a [u8], source: Option<&'a Arc<dyn ValueSource>>) -> Result<Self> {
+        let mut reader = Self { rest: bytes, table: Vec::new(), nesting: 0, source };
         for _ in 0..reader.count()? {
             let value = reader.definition()?;
             let measure = value.measure();
@@ -317,7 +386,7 @@ impl<'a> Reader<'a> {
         items
     }
 
-    fn definition(&mut self) -> Result<Value> {
+    pub(super) fn definition(&mut self) -> Result<Value> {
         Ok(match self.varint()? {
             0 => Value::Null,
             1 => Value::Bool(Wire::get(self)?),
@@ -333,6 +402,7 @@ impl<'a> Reader<'a> {
             11 => Value::Type(self.text()?.into()),
             12 => Value::Optional(Option::<Value>::get(self)?.map(Arc::new)),
             13 => self.sequence::<(Key, Value), Map>()?.ignoring_case().into(),
+            REFERENCE => large::get_reference(self, self.source.ok_or(Damaged)?.clone())?,
             _ => return Err(Damaged),
         })
     }

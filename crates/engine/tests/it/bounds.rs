@@ -3,9 +3,9 @@
 use flowstate_engine::{ErrorKind, MAX_STATE_BYTES, Status};
 use serde_json::json;
 
-use crate::harness::Sim;
+use crate::harness::{Sim, map};
 
-/// A loop that records `rounds` times 100 KB.
+/// A loop that records `rounds` times 13 MB. A run may keep 20 of those.
 fn hoard(id: &str, rounds: u32) -> String {
     format!(
         "{{id: {id}, loop: {{as: n, init: 1, update: '${{n + 1}}', until: n == {rounds}, steps: [{{id: b, value: inputs.text}}]}}}}"
@@ -14,7 +14,7 @@ fn hoard(id: &str, rounds: u32) -> String {
 
 fn run_with_text(steps: &str, rest: &str) -> Sim {
     let body = format!("inputs: {{text: {{type: string}}}}\nsteps: [{steps}]\n{rest}");
-    Sim::start_with(&body, &[], json!({"text": "x".repeat(100_000)}))
+    Sim::start_with(&body, &[], json!({"text": "x".repeat(13_000_000)}))
 }
 
 #[test]
@@ -45,7 +45,7 @@ fn outgrowing_the_bound_is_not_tolerated_and_compensates() {
 
 #[test]
 fn values_cannot_grow_by_sharing_or_nesting() {
-    for (update, complaint) in [("[n, n]", "the run's state grew"), ("[n]", "128")] {
+    for (update, complaint) in [("[n, n]", "over the limit of 268435456"), ("[n]", "128")] {
         let sim = Sim::start(&format!(
             "steps: [{{id: a, loop: {{as: n, init: 1, update: '${{{update}}}', until: 'false', steps: [{{id: b, value: 0}}]}}}}]"
         ));
@@ -61,15 +61,15 @@ fn one_large_value_can_go_to_many_tasks_at_once() {
         );
         run_with_text(&step, "").finish()
     };
-    assert_eq!(fan(100).run.status(), Status::Completed);
-    assert!(fan(1000).message().contains("lower `max_parallel`"));
+    assert_eq!(fan(30).run.status(), Status::Completed);
+    assert!(fan(50).message().contains("lower `max_parallel`"));
 }
 
-/// A thousand iterations at once, each of which does `steps` and then waits for a task. `big` is 5,000 numbers.
+/// A thousand iterations at once, each of which does `steps` and then waits for a task. `big` is 20,000 numbers.
 fn fan_over(steps: &str) -> Sim {
     let body = format!("[{steps}, {{id: w, work: {{}}}}]");
     let fan = format!("{{id: a, for_each: {{items: lists.range(1000), max_parallel: 1000, steps: {body}}}}}");
-    Sim::start(&format!("steps: [{{id: big, value: lists.range(5000)}}, {fan}]"))
+    Sim::start(&format!("steps: [{{id: big, value: lists.range(20000)}}, {fan}]"))
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn a_value_that_is_made_counts_for_its_memory_wherever_it_goes_and_a_shared_one_
     ];
     for place in places {
         assert_eq!(fan_over(&place.replace('#', "steps.big.value")).run.status(), Status::Running, "{place}");
-        let made = fan_over(&place.replace('#', "lists.range(5000)")).finish();
+        let made = fan_over(&place.replace('#', "lists.range(20000)")).finish();
         assert!(made.message().contains("lower `max_parallel`"), "{place}");
     }
 }
@@ -93,16 +93,16 @@ fn a_value_that_is_made_counts_for_its_memory_wherever_it_goes_and_a_shared_one_
 #[test]
 fn a_result_of_small_values_counts_for_more_than_its_size() {
     let mut sim = fan_over("{id: t, work: {}}");
-    let flags = json!({"flags": vec![true; 9_000]});
+    let flags = map(json!({"flags": vec![true; 70_000]}));
     while let Some(first) = sim.in_flight.iter().find(|request| &*request.step == "t") {
-        sim.succeed(&first.address.to_string(), flags.clone());
+        sim.answer(&first.address.to_string(), Ok(flags.clone()));
     }
     assert!(sim.finish().message().contains("lower `max_parallel`"));
 }
 
 #[test]
 fn the_weight_of_results_that_nothing_reads_goes_with_them() {
-    let unread = "{id: f, for_each: {items: [1], as: i, steps: [{id: v, value: lists.range(5000)}]}}";
+    let unread = "{id: f, for_each: {items: [1], as: i, steps: [{id: v, value: lists.range(20000)}]}}";
     assert_eq!(fan_over(unread).finish().run.status(), Status::Completed);
 }
 
@@ -115,8 +115,8 @@ fn a_result_over_the_bound_fails_its_task() {
 
 #[test]
 fn items_and_unjoined_steps_are_counted() {
-    let items = Sim::start("steps: [{id: a, for_each: {items: lists.range(1001), steps: [{id: b, work: {}}]}}]");
-    assert!(items.message().contains("for_each resolved 1001 items, over the ceiling of 1000 items"));
+    let items = Sim::start("steps: [{id: a, for_each: {items: lists.range(100001), steps: [{id: b, work: {}}]}}]");
+    assert!(items.message().contains("for_each resolved 100001 items, over the ceiling of 100000 items"));
 
     let launches = Vec::from_iter((0..101).map(|index| format!("{{id: a{index}, async: true, work: {{}}}}")));
     let sim = Sim::start(&format!("steps: [{}]", launches.join(", "))).finish();

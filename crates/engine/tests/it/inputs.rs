@@ -85,8 +85,8 @@ fn each_constraint_says_what_it_wants() {
         (
             "struct",
             json!({}),
-            json!({"a": vec![0; 10_001]}),
-            "holds 10001 list elements, over the limit of 10000; split it into batches",
+            json!({"a": vec![0; 4_000_001]}),
+            "holds 4000001 list elements, over the limit of 4000000; split it into batches",
         ),
         ("list", json!({}), deep, "is nested 33 levels deep, over the limit of 32; flatten it"),
         ("int", json!({"must": "this > 0"}), json!(0), "must satisfy `this > 0`; got 0"),
@@ -105,7 +105,7 @@ fn each_constraint_says_what_it_wants() {
 #[test]
 fn bounds_are_inclusive_and_a_default_is_checked_too() {
     assert!(bind(&[written("string", json!({"minLen": 2, "maxLen": 2}))], json!({"n": "éé"})).is_ok());
-    assert!(bind(&[written("list", json!({}))], json!({"n": vec![Json::Null; 10_000]})).is_ok());
+    assert!(bind(&[written("list", json!({}))], json!({"n": vec![Json::Null; 4_000_000]})).is_ok());
     let bad_default = written("int", json!({"must": "this > 0", "default": {"literal": {"int64Value": 0}}}));
     assert_eq!(bind(&[bad_default], json!({})).unwrap_err(), r#"input "n" must satisfy `this > 0`; got 0"#);
 }
@@ -144,7 +144,7 @@ fn a_declaration_that_makes_no_sense_is_refused() {
         ("int", json!({"maxLen": 1}), "`max_len` belongs to the type string, not int"),
         ("string", json!({"minItems": 0}), "`min_items` belongs to the type list, not string"),
         ("string", json!({"minLen": 2, "maxLen": 1}), "`min_len` (2) is above `max_len` (1)"),
-        ("list", json!({"minItems": 10_001}), "`min_items` is over 10000"),
+        ("list", json!({"minItems": 4_000_001}), "`min_items` is over 4000000"),
         ("enum", json!({}), "an enum needs `values`"),
         ("string", json!({"values": ["a"]}), "`values` belongs to the type enum, not string"),
         ("string", json!({"default": {"secretRef": {}}}), "`default`: expected a literal, got a secret reference"),

@@ -5,12 +5,12 @@ use serde_json::json;
 
 use crate::harness::{Sim, plain};
 
-/// 100 rounds of 100 KB, far more than a run may keep.
+/// 100 rounds of 3 MB, which is more than a run may keep.
 fn run(step: &str, output: &str) -> Sim {
-    let steps = "steps: [{id: big, value: inputs.text + string(n)}, {id: at, value: n}]";
+    let steps = "steps: [{id: big, value: inputs.text}, {id: at, value: n}]";
     let step = step.replace("STEPS", steps);
     let body = format!("inputs: {{text: {{type: string}}}}\nsteps: [{step}]\noutputs: {{it: {{value: '{output}'}}}}");
-    Sim::start_with(&body, &[], json!({"text": "x".repeat(100_000)}))
+    Sim::start_with(&body, &[], json!({"text": "x".repeat(3_000_000)}))
 }
 
 const LOOP: &str = "{id: a, loop: {as: n, init: 0, update: '${n + 1}', until: n == 99, STEPS}}";

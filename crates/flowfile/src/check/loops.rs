@@ -7,25 +7,13 @@ use super::Checker;
 use super::scope::{OutputTypes, VisibleStep};
 use super::typing::closed;
 use crate::finding::Finding;
-use crate::slot::{Form, Slot};
+use crate::slot::Slot;
 use crate::syntax::{ForEach, Loop, Step};
-
-const MAX_LITERAL_ITEMS: usize = 1000;
 
 impl<'a> Checker<'a> {
     pub(super) fn for_each(&mut self, each: &'a ForEach<'a>) -> OutputTypes<'a> {
         let items = self.slot(&each.items);
         self.expect(&each.items, &items, &[Type::list_of(Type::Dyn)], "`items` must be a list");
-        if let Form::List(items) = &each.items.term.form
-            && items.len() > MAX_LITERAL_ITEMS
-            && each.items.ast().is_none()
-        {
-            let message = format!(
-                "`items` has {} entries, over the limit of {MAX_LITERAL_ITEMS}; split it into batches",
-                items.len()
-            );
-            self.report(Finding::new(each.items.span(), message));
-        }
         each.binding.iter().for_each(|name| self.binding_name(name));
         let name = each.binding.as_ref().map_or("item", |name| &name.value);
         let item = if let Type::List(item) = items { *item } else { Type::Dyn };

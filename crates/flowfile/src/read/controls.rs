@@ -12,7 +12,8 @@ use crate::syntax::{Case, ForEach, Loop, Step, Switch, Text};
 /// The most cases of a switch, and the most literals of a case.
 const MAX_CASES: usize = 100;
 const MAX_PARALLEL: i32 = 1000;
-const MAX_ITERATIONS: i32 = 100_000;
+/// What `max_iterations: unlimited` stands for. At a round a second it lasts for 68 years.
+const MAX_ITERATIONS: i32 = i32::MAX;
 
 const SWITCH: Shape =
     Shape::new("`switch`", &["value", "cases", "default"]).synonyms(&[("on", "value"), ("else", "default")]);
@@ -85,7 +86,10 @@ impl<'a> Reader<'a, '_, '_> {
         let steps = self.required(repeat, "steps", Self::steps);
         Some(Loop {
             max_iterations: self
-                .optional(repeat, "max_iterations", |r, node| r.count(node, MAX_ITERATIONS))
+                .optional(repeat, "max_iterations", |r, node| match node.as_str() {
+                    Some("unlimited") => Some(MAX_ITERATIONS),
+                    _ => r.count(node, MAX_ITERATIONS),
+                })
                 .unwrap_or(0),
             binding: self.binding(repeat),
             init: self.optional(repeat, "init", Self::value),

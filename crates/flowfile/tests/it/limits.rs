@@ -26,7 +26,7 @@ fn wrapped(depth: usize, core: &str, wrap: impl Fn(usize, String) -> String) -> 
 fn each_limit_holds_at_its_edge() {
     let step = |kind: String| format!("steps: [{{id: a, {kind}}}]");
     type Body<'a> = &'a dyn Fn(usize) -> String;
-    let cases: [(usize, &str, Body); 9] = [
+    let cases: [(usize, &str, Body); 8] = [
         (64, "over 64 `${...}`", &|n| step(format!("value: '{}'", "${1}".repeat(n)))),
         (63, "more than 64 deep", &|n| {
             step(format!("value: {}", wrapped(n, "'${1}'", |_, inner| format!("[{inner}]"))))
@@ -38,9 +38,6 @@ fn each_limit_holds_at_its_edge() {
         (32, "nests over 32", &|n| {
             let json = wrapped(n, r#""${secret('env:K')}""#, |_, inner| format!("[{inner}]"));
             step(format!("http: {{url: 'https://a.example', json: {json}}}"))
-        }),
-        (1000, "limit of 1000", &|n| {
-            step(format!("for_each: {{items: [{}], steps: [{{id: b, value: 1}}]}}", repeated(n, |n| n.to_string())))
         }),
         (100, "over 100 cases", &|n| {
             step(format!("switch: {{value: 1, cases: [{}]}}", repeated(n, |n| format!("{{case: {n}, steps: []}}"))))

@@ -50,9 +50,9 @@ fn controls_have_their_required_keys() {
                             ^ at least one step
                                               ^ write 0 to 1000
         - id: b
-          loop: {steps: [{id: c, value: 1}], max_iterations: 100001}
+          loop: {steps: [{id: c, value: 1}], max_iterations: -1}
                 ^ needs `until`
-                                                             ^ write 0 to 100000
+                                                             ^ write 0 to 2147483647
         - id: d
           parallel: []
                     ^ at least one branch

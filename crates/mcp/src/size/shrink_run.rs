@@ -30,9 +30,11 @@ impl Reduction {
     /// It shows the steps that are `named`, or else the smallest.
     pub(crate) fn new(mut run: pb::GetResponse, named: &[String]) -> Self {
         shrink_values::keep_outputs_once(&mut run);
-        let mut omitted = Vec::new();
+        let mut omitted =
+            Vec::from_iter(std::mem::take(&mut run.omitted_steps).into_iter().map(|(id, size)| (size as usize, id)));
+        omitted.sort_by(|one, other| other.cmp(one));
         match named {
-            [] => omitted = shrink_values::keep_small(&mut run, UNASKED_STEP_BYTES),
+            [] => omitted.extend(shrink_values::keep_small(&mut run, UNASKED_STEP_BYTES)),
             _ => shrink_values::keep_named(&mut run, named),
         }
         let count = omitted.len();

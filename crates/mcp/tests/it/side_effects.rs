@@ -14,7 +14,7 @@ async fn each_ending_has_its_side_effect() {
         "temporary" => Err(Failure::temporary("busy")),
         "unknown" => Err(Failure::unknown_outcome("no answer")),
         "no object" => Ok(json!(1)),
-        "too many" => Ok(json!({"all": vec![0; 10_001]})),
+        "too many" => Ok(json!({"all": vec![0; 4_000_001]})),
         _ => std::future::pending().await,
     };
     let tasks = Tasks::new(EgressPolicy::deny_all()).with(Function::new("stock.reserve", "", body).unwrap());

@@ -24,7 +24,8 @@ use super::listing::{Listing, list_tools};
 use crate::child::{self, Group, Relay};
 
 /// The largest message that a server may send.
-pub(super) const MAX_MESSAGE_BYTES: usize = 8 << 20;
+/// Room for a result of 32 MiB that is sent both as text and as structured content, with its escapes.
+pub(super) const MAX_MESSAGE_BYTES: usize = 80 << 20;
 
 const FLOODED: &str = "flooded us with messages";
 

@@ -23,7 +23,7 @@ use crate::child::Relay;
 use crate::platform::{self, Socket};
 
 /// In each direction.
-const MAX_MESSAGE_BYTES: usize = 4 << 20;
+const MAX_MESSAGE_BYTES: usize = 64 << 20;
 /// How long to leave a plugin whose queue of connections is full.
 const BUSY_PAUSE: Duration = Duration::from_millis(5);
 

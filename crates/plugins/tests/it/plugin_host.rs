@@ -120,7 +120,7 @@ async fn the_example_signs_and_stopping_leaves_nothing() {
     assert_signs(&plugins).await;
     let refused = sign(&plugins, &[("key", "k")]).await.unwrap_err();
     assert_eq!(refused.to_string(), "InvalidInput: plugin \"sign\": invalid_argument: give `message` a string");
-    let oversized = sign(&plugins, &[("key", "k"), ("message", &"x".repeat(4 << 20))]).await.unwrap_err();
+    let oversized = sign(&plugins, &[("key", "k"), ("message", &"x".repeat(64 << 20))]).await.unwrap_err();
     assert_eq!(oversized.kind, ErrorKind::LimitExceeded);
 
     plugins.stop().await;

@@ -18,7 +18,7 @@ use super::{ServerUrl, Token};
 /// For a whole call, beside the time that it asks the server to wait.
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const MAX_ANSWER_BYTES: usize = 32 << 20;
+const MAX_ANSWER_BYTES: usize = 512 << 20;
 /// The most that is kept of the text of a server's error.
 const MAX_ERROR_BYTES: usize = 64 << 10;
 

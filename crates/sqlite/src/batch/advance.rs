@@ -3,18 +3,19 @@
 use std::time::Duration;
 
 use flowstate_api::pb::{self, run_response};
-use flowstate_backend::{Milestone, NO_ROOM, StoredRun, Topic, failure_of, handed_back, traces};
-use flowstate_engine::{Address, Disclosure, Effect, Event, Run, Status, TaskError};
+use flowstate_backend::{Applied, Milestone, StoredRun, Topic, failure_of, traces};
+use flowstate_engine::{Address, Effect, Event, Run, Status, TaskError};
 
 use super::Batch;
-use crate::attempts::{Finished, Launch, lost_if_known};
+use crate::attempts::{Finished, Launch};
 use crate::error::{self, Error, Result};
-use crate::loaded::{Loaded, Moved, guarded};
+use crate::loaded::{Encoded, Loaded, Moved};
 use crate::tables::inbox::{self, Posted};
 use crate::tables::journal::Entry;
 use crate::tables::requests::Decisions;
 use crate::tables::runs::{self, Header, NewRow, RunState};
 use crate::tables::{ExecutorId, Moment, RunKey, ScheduleKey, journal, queued, requests, schedules, state, summaries};
+use crate::turn::Turn;
 use crate::{Report, StateKey};
 
 impl Batch<'_> {
@@ -25,6 +26,13 @@ impl Batch<'_> {
             queued::clear(self.db, finished.run, finished.address())?;
         }
         let mut posted = finished.posted.clone();
+        if let Some(event) = &finished.stored {
+            if runs::header(self.db, finished.run)?.is_some_and(|header| !header.is_closed()) {
+                inbox::post_encoded(self.db, finished.run, posted.at, event, posted.logs)?;
+            }
+            return self.advance(finished.run, Vec::new());
+        }
+
         if let (Some(staged), Event::TaskFinished { result, .. }) = (&finished.staged, &mut posted.event)
             && !self.write_state(finished, staged)?
         {
@@ -38,10 +46,13 @@ impl Batch<'_> {
         let Some(header) = runs::header(self.db, finished.run)?.filter(|header| !header.is_closed()) else {
             return Ok(false);
         };
-        let is_awaited = match self.copy_of(&header) {
-            Err(Error::Unreadable(_)) => false,
-            loaded => loaded?.run().tasks_in_flight().any(|request| finished.is_of(&request)),
-        };
+        // A large run is not read here. An open run waits for each result until it is recorded, and the key's version
+        // stops a write from being made twice.
+        let is_awaited = header.large.is_some()
+            || match self.copy_of(&header) {
+                Err(Error::Unreadable(_)) => false,
+                loaded => loaded?.run().tasks_in_flight().any(|request| finished.is_of(&request)),
+            };
         Ok(is_awaited && state::write(self.db, &staged.scope, &staged.key, &staged.entry)?)
     }
 
@@ -62,80 +73,69 @@ impl Batch<'_> {
         if !self.executor.may_execute(&self.shared.config, &header) {
             return self.leave(&header, events);
         }
-        match self.step(&header, &events) {
-            Ok((loaded, moved)) => self.write(&header, loaded, moved),
+        if header.large.is_some() {
+            return self.send_off(&header, events, None);
+        }
+        match self.take_turn(&header, &events) {
+            Ok((turn, _)) if turn.loaded.run().size() >= self.shared.host.large_run_bytes() => {
+                self.send_off(&header, events, Some(turn))
+            }
+            Ok((mut turn, had_mail)) => {
+                if had_mail {
+                    inbox::clear(self.db, key)?;
+                }
+                let encoded = turn.loaded.encode(&turn.moved, true);
+                self.write(&header, turn, encoded)
+            }
             Err(Error::Unreadable(cause)) => self.stall(&header, events, cause),
             Err(error) => Err(error),
         }
     }
 
-    fn step(&mut self, header: &Header, events: &[Posted]) -> Result<(Loaded, Moved)> {
+    /// Also says whether the run's inbox had events.
+    fn take_turn(&mut self, header: &Header, events: &[Posted]) -> Result<(Turn, bool)> {
         let cached = self.executor.runs.remove(header.key).filter(|loaded| loaded.head.id == header.head);
-        let mut lost = Vec::new();
-        let mut undecided = Vec::new();
-        let mut loaded = match cached {
-            Some(loaded) => loaded,
+        // Posting wakes a run at once, and whatever undoes that without taking the events drops the run from the cache.
+        let may_have_mail =
+            cached.is_none() || header.state.stalled.is_some() || header.state.wake_at == Some(Moment::AT_ONCE);
+        let turn = match cached {
+            Some(loaded) => Turn::of(loaded),
             None => {
-                let loaded = Loaded::read(self.db, &self.shared.plans, header)?;
-                let attempts = &self.executor.attempts;
-                for orphan in loaded.run().tasks_in_flight().filter(|request| !attempts.has(header.key, request)) {
-                    if queued::clear(self.db, header.key, &orphan.address)? {
-                        lost.push(Posted::new(self.now, handed_back(&orphan, NO_ROOM, Duration::ZERO)));
-                        continue;
-                    }
-                    let own = self.shared.config.profile_named(&header.rights.profile);
-                    match own.and_then(|own| lost_if_known(&own.tasks.get(), &orphan)) {
-                        Some(event) => lost.push(Posted::new(self.now, event)),
-                        None => undecided.push(orphan),
-                    }
-                }
-                loaded
+                Turn::read(self.db, self.shared, header, |request| self.executor.attempts.has(header.key, request))?
             }
         };
-        let waiting = inbox::read(self.db, header.key)?;
+        let mut waiting = if may_have_mail { inbox::read(self.db, header.key, inbox::ALL, None)? } else { Vec::new() };
         let had_mail = !waiting.is_empty();
-        let mut moved = Moved::default();
-        loaded.note_rebuilt_end(self.now, &mut moved);
-        guarded(|| {
-            // Apply lost attempts last. The inbox may hold the real result of one, and the run takes whichever comes first.
-            loaded.catch_up(
-                self.now,
-                waiting.into_iter().chain(events.iter().cloned()).chain(lost).collect(),
-                &mut moved,
-            );
-            // A run that has used up its share of work leaves its other timers to the next batch.
-            while loaded.driver.fire_timer(self.now.timestamp(), &mut moved) && !loaded.driver.has_yielded() {}
-            let must_go_on = loaded.driver.has_yielded() || loaded.run().is_ahead_of(self.now.timestamp());
-            if must_go_on && moved.applied.is_empty() {
-                loaded.driver.apply(self.now.timestamp(), Event::Continue, &mut moved);
-            }
-            Ok(())
-        })?;
-        if had_mail {
-            inbox::clear(self.db, header.key)?;
-        }
-        for orphan in undecided.into_iter().filter(|orphan| {
-            loaded.run().tasks_in_flight().any(|it| (&it.address, it.attempt) == (&orphan.address, orphan.attempt))
-        }) {
+        waiting.extend_from_slice(events);
+        Ok((turn.take(self.now, waiting)?, had_mail))
+    }
+
+    /// As [`write`](Self::write), for an event that ends a run whoever executes it.
+    pub(super) fn write_end(&mut self, header: &Header, mut loaded: Loaded, moved: Moved) -> Result<()> {
+        let encoded = loaded.encode(&moved, true);
+        self.write(header, Turn { moved, ..Turn::of(loaded) }, encoded)
+    }
+
+    /// Appends what a run did to its journal, and brings its row up to date.
+    pub(super) fn write(&mut self, header: &Header, turn: Turn, encoded: Encoded) -> Result<()> {
+        let Turn { mut loaded, moved, orphans } = turn;
+        orphans.unbegun.iter().try_for_each(|address| queued::clear(self.db, header.key, address))?;
+        for orphan in orphans.undecided {
             let mut launch = Launch::new(header, Decisions::default(), loaded.run(), orphan);
             launch.is_lost = true;
             self.after.launches.push(launch);
         }
-        Ok((loaded, moved))
-    }
-
-    /// Appends what a run did to its journal, and brings its row up to date.
-    pub(super) fn write(&mut self, header: &Header, mut loaded: Loaded, moved: Moved) -> Result<()> {
         let has_requests = self.update_requests(header, loaded.run(), &moved)?;
         let decisions =
             if header.has_decisions { requests::decisions(self.db, header.key)? } else { Decisions::default() };
-        for applied in moved.applied {
-            let entry = loaded.entry(applied);
+        for (Applied { at, extra: logs, effects, timeline, .. }, event) in moved.applied.into_iter().zip(encoded.events)
+        {
+            let entry = Entry { at: at.into(), event, effects: effects.finish(), timeline, logs };
             self.report_logs(loaded.run(), &entry);
             loaded.head = journal::append(self.db, header.key, loaded.head, entry)?;
         }
-        if let Some(snapshot) = loaded.due_snapshot() {
-            journal::save_snapshot(self.db, header.key, loaded.head.id, &snapshot)?;
+        if let Some(snapshot) = &encoded.snapshot {
+            journal::save_snapshot(self.db, header.key, loaded.head.id, snapshot)?;
         }
         for effect in moved.effects {
             self.report_milestone(loaded.run(), Milestone::of_effect(loaded.run(), &effect));
@@ -157,7 +157,9 @@ impl Batch<'_> {
             let head = loaded.head.id;
             let state = RunState { has_requests: has_requests || header.state.has_requests, ..header.state.clone() };
             self.close(&Header { head, state, ..header.clone() }, run.status(), run.now().into(), Some(run))?;
-            return self.start_next_run(header, run);
+            self.start_next_run(header, run)?;
+            self.executor.runs.evicted.extend(loaded.large.is_some().then_some(loaded));
+            return Ok(());
         }
         let state = RunState {
             owner: self.executor.id.filter(|_| !loaded.is_parked()).unwrap_or(ExecutorId::NOBODY),
@@ -166,7 +168,7 @@ impl Batch<'_> {
             } else {
                 loaded.driver.next_due().map(Moment::from)
             },
-            gates: runs::stored_gates(run.pending_waits(Disclosure::Redacted)),
+            gates: encoded.gates,
             stalled: None,
             has_requests,
             ..header.state.clone()
@@ -265,10 +267,11 @@ impl Batch<'_> {
     /// last attempt ends.
     fn leave(&mut self, header: &Header, events: Vec<Posted>) -> Result<()> {
         events.into_iter().try_for_each(|posted| inbox::post(self.db, header.key, posted))?;
+        let loaded = self.executor.runs.remove(header.key);
+        self.executor.runs.evicted.extend(loaded);
         if Some(header.state.owner) != self.executor.id {
             return Ok(());
         }
-        self.executor.runs.remove(header.key);
         let (owner, wake_at) = match self.has_attempts_of(header.key) {
             true => (header.state.owner, None),
             false => (ExecutorId::NOBODY, Some(Moment::AT_ONCE)),
@@ -277,7 +280,7 @@ impl Batch<'_> {
     }
 
     /// Marks a run that cannot be loaded as *stalled*. Its events are kept for a later release that can load it.
-    fn stall(&mut self, header: &Header, events: Vec<Posted>, cause: String) -> Result<()> {
+    pub(super) fn stall(&mut self, header: &Header, events: Vec<Posted>, cause: String) -> Result<()> {
         events.into_iter().try_for_each(|posted| inbox::post(self.db, header.key, posted))?;
         let pb::RunSummary { workflow_id, run_id, name: workflow, .. } = summaries::one(self.db, header.key)?;
         let text = error::stalled(&cause);
@@ -293,15 +296,18 @@ impl Batch<'_> {
         runs::set_state(self.db, header.key, header.head, &state)
     }
 
-    /// Whether this process will still have attempts of the run in flight after this batch.
+    /// Whether this process will still have attempts of the run, or its job, in flight after this batch.
     fn has_attempts_of(&self, key: RunKey) -> bool {
-        self.executor.attempts.count_of(key) > self.after.results.get(&key).copied().unwrap_or(0)
+        self.executor.jobs.contains_key(&key)
+            || self.executor.attempts.count_of(key) > self.after.results.get(&key).copied().unwrap_or(0)
             || self.after.launches.iter().any(|launch| launch.is_for(key, None))
     }
 
     /// Drops all that this process has of a run that is over.
     pub(super) fn abandon(&mut self, key: RunKey) {
-        self.executor.runs.remove(key);
+        let loaded = self.executor.runs.remove(key);
+        self.executor.runs.evicted.extend(loaded);
+        self.executor.jobs.remove(&key);
         self.stop(key, None);
     }
 

@@ -4,6 +4,7 @@
 mod adopt;
 mod advance;
 mod firing;
+mod large;
 mod notify;
 mod permissions;
 mod requests;
@@ -21,9 +22,10 @@ use rusqlite::Connection;
 use crate::attempts::{Attempts, Launch};
 use crate::cache::RunCache;
 use crate::error::Result;
+use crate::large::{Job, JobId, Start};
 use crate::store::Shared;
 use crate::tables::runs::Header;
-use crate::tables::{self, ExecutorId, Moment, RunKey, ScheduleKey, runs};
+use crate::tables::{self, ExecutorId, Moment, RunKey, ScheduleKey, inbox, runs};
 use crate::watchers::Ended;
 use crate::{Config, ExecutorMode, Report, is_named_profile};
 
@@ -35,7 +37,7 @@ pub(crate) struct Batch<'a> {
     shared: &'a Shared,
     executor: &'a mut Executor,
     /// Read once the write lock was held, so it is no earlier than that of any batch before, in any process.
-    now: Moment,
+    pub(crate) now: Moment,
     after: After,
 }
 
@@ -53,12 +55,17 @@ pub(crate) struct Executor {
     /// The runs in memory. A failed commit empties this cache.
     pub(crate) runs: RunCache,
     pub(crate) attempts: Attempts,
+    /// The large runs that are taking a turn. A failed commit empties this too.
+    pub(crate) jobs: HashMap<RunKey, JobId>,
+    /// The latest job, or 0 if there has been none.
+    pub(crate) last_job: JobId,
 }
 
 /// What is to be done once a batch is on disk.
 #[derive(Default)]
 pub(crate) struct After {
     pub(crate) launches: Vec<Launch>,
+    pub(crate) jobs: Vec<Job>,
     /// Attempts to stop: one of a run's, or all.
     pub(crate) stops: Vec<(RunKey, Option<Address>)>,
     /// The workflow ids of the runs that have ended, are held or have an open gate.
@@ -86,8 +93,12 @@ impl<'a> Batch<'a> {
         Self { db, shared, executor, now: shared.host.now(), after: After::default() }
     }
 
-    pub(crate) fn finish(self) -> After {
-        self.after
+    pub(crate) fn finish(mut self) -> Result<After> {
+        // A job also takes the events that this batch posted after sending it.
+        for job in self.after.jobs.iter_mut().filter(|job| !matches!(job.start, Start::Taken(_))) {
+            job.events = inbox::len(self.db, job.header.key)?;
+        }
+        Ok(self.after)
     }
 
     /// What is due, in the order in which to wake it. That is by time, unless more than `count` are due. Then the

@@ -9,16 +9,18 @@ use super::Batch;
 use super::slots::Added;
 use crate::ExecutorMode;
 use crate::error::{Error, Result};
+use crate::large::Beginning;
 use crate::loaded::{Loaded, Moved, guarded};
 use crate::tables::inbox::{self, Posted};
 use crate::tables::runs::{self, Header, NewRow};
-use crate::tables::{RunKey, executors, pruned, saved, summaries, workflows};
+use crate::tables::{ExecutorId, RunKey, executors, pruned, saved, summaries, workflows};
 
 /// A signal is refused if the run's inbox already holds this many events, because checking a signal replays the whole inbox.
+/// A large run that is being executed is exempt, since its results pass through there too.
 const MAX_POSTED: u32 = 1024;
 
 impl Batch<'_> {
-    pub(crate) fn start(&mut self, new: NewRun) -> Result<Started> {
+    pub(crate) fn start(&mut self, new: NewRun, beginning: Option<Beginning>) -> Result<Started> {
         let origin = new.run.origin();
         let named =
             RunRef { tenant: Tenant::of(&origin.identity), workflow_id: origin.workflow_id.clone(), run_id: None };
@@ -32,8 +34,11 @@ impl Batch<'_> {
         workflows::store(self.db, definition)?;
         self.shared.plans.remember(definition.digest, &definition.plan, definition.encoded.len());
         let row = NewRow { origin, workflow: &definition.digest, rights, schedule: None, reason, request: *request };
-        let (key, start) = match self.add(run, &row)? {
-            Added::Ready(key) => (key, Some(Posted::new(self.now, Event::Started))),
+        let (key, start) = match self.add(run, &row, beginning)? {
+            Added::Ready(key, loaded) => {
+                loaded.into_iter().for_each(|loaded| self.executor.runs.hold(key, *loaded));
+                (key, Some(Posted::new(self.now, Event::Started)))
+            }
             Added::Queued(key) => (key, None),
             Added::Refused(holder) => return self.meet_holder(holder, run),
         };
@@ -107,16 +112,19 @@ impl Batch<'_> {
         gate: Option<Address>,
     ) -> Result<Result<(), Rejection>> {
         let header = self.open_run(named)?;
-        if inbox::len(self.db, header.key)? >= MAX_POSTED {
+        if inbox::len(self.db, header.key)? >= MAX_POSTED
+            && (header.large.is_none() || header.state.owner == ExecutorId::NOBODY)
+        {
             let reason = format!("{MAX_POSTED} events wait for a process to execute the run; start `flow worker`");
             return Ok(Err(Rejection::TooMuch { name: delivery.name, reason }));
         }
-        let caught_up = self.dry_run(&header)?;
-        if let Err(rejection) = caught_up.run().admit(&delivery, gate.as_ref()) {
+        let caught_up = self.copy_of(&header)?.dry_run(self.db, self.shared, &header, self.now)?;
+        if let Err(rejection) = guarded(|| Ok(caught_up.run().admit(&delivery, gate.as_ref())))? {
             return Ok(Err(rejection));
         }
         let accepted = self.accepted(delivery, gate);
-        if self.executor.may_execute(&self.shared.config, &header) {
+        // The caller hides the answered gates of a large run.
+        if header.large.is_some() || self.executor.may_execute(&self.shared.config, &header) {
             // Drop the copy first. While it shares the run's state, advancing the run would have to clone all of that state.
             drop(caught_up);
             return self.advance(header.key, vec![accepted]).map(Ok);
@@ -125,34 +133,19 @@ impl Batch<'_> {
         self.hide_answered_gates(header.key, caught_up, accepted).map(Ok)
     }
 
-    /// A copy of the run with its inbox and its due timers applied, as its executor will have it. Nothing is written.
-    fn dry_run(&self, header: &Header) -> Result<Loaded> {
-        let mut loaded = self.copy_of(header)?;
-        let waiting = inbox::read(self.db, header.key)?;
-        guarded(|| {
-            let mut unwritten = Moved::default();
-            loaded.catch_up(self.now, waiting, &mut unwritten);
-            while loaded.driver.fire_timer(self.now.timestamp(), &mut unwritten) {}
-            Ok(loaded)
-        })
-    }
-
     /// Stops listing the gates that will be closed once a signal in the inbox is applied, so nobody answers them again.
     fn hide_answered_gates(&self, key: RunKey, mut caught_up: Loaded, signal: Posted) -> Result<()> {
         let still_open = guarded(|| {
             caught_up.catch_up(self.now, vec![signal], &mut Moved::default());
             Ok(caught_up.run().pending_waits(Disclosure::Redacted))
         });
-        let still_open = still_open.unwrap_or_default();
-        let mut gates = summaries::one(self.db, key)?.pending_waits;
-        gates = still_open.into_iter().filter(|open| gates.iter().any(|gate| gate.address == open.address)).collect();
-        runs::set_gates(self.db, key, gates)
+        summaries::keep_gates(self.db, key, still_open.unwrap_or_default())
     }
 
     pub(super) fn copy_of(&self, header: &Header) -> Result<Loaded> {
         match self.executor.runs.get(header.key).filter(|loaded| loaded.head.id == header.head) {
             Some(loaded) => Ok(loaded.clone()),
-            None => Loaded::read(self.db, &self.shared.plans, header),
+            None => Loaded::read(self.db, self.shared, header),
         }
     }
 
@@ -180,7 +173,7 @@ impl Batch<'_> {
     /// Terminating starts no task, so any process may do it, whatever its profile and whoever has the run.
     pub(crate) fn terminate(&mut self, header: &Header, reason: String) -> Result<()> {
         let terminated = self.copy_of(header).and_then(|mut loaded| {
-            let unapplied = inbox::read(self.db, header.key)?;
+            let unapplied = inbox::read(self.db, header.key, inbox::ALL, self.shared.values_of(header).as_ref())?;
             guarded(|| {
                 // Do not apply the inbox, since that would advance the run. But keep its timeline entries and the logs
                 // of finished tasks.
@@ -210,7 +203,7 @@ impl Batch<'_> {
         inbox::clear(self.db, header.key)?;
         self.abandon(header.key);
         match terminated {
-            Ok((loaded, moved)) => self.write(header, loaded, moved),
+            Ok((loaded, moved)) => self.write_end(header, loaded, moved),
             Err(Error::Unreadable(_)) => self.close(header, Status::Terminated, self.now, None),
             Err(error) => Err(error),
         }

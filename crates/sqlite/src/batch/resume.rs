@@ -6,15 +6,16 @@ use flowstate_engine::{Event, Unresumable};
 
 use super::Batch;
 use crate::error::Result;
+use crate::large::Beginning;
 use crate::loaded::{Loaded, Moved};
 use crate::tables::inbox::{self, Posted};
 use crate::tables::runs::{self, Header};
-use crate::tables::{RunKey, ScheduleKey, executors, journal, schedules, slots, summaries, workflows};
+use crate::tables::{RunKey, ScheduleKey, executors, journal, large, schedules, slots, summaries, workflows};
 use crate::{Actor, Rights, is_named_profile};
 
 impl Batch<'_> {
     /// Gives the new run id, or for a dry run, nothing.
-    pub(crate) fn resume(&mut self, resumed: &ResumedRun) -> Result<String> {
+    pub(crate) fn resume(&mut self, resumed: &ResumedRun, beginning: Option<Beginning>) -> Result<String> {
         let ResumedRun { stopped: named, run, corrected, by, reason, .. } = resumed;
         let stopped = runs::named(self.db, named)?;
         if runs::find(self.db, &RunRef { run_id: None, ..named.clone() })? != Some(stopped.key) {
@@ -54,8 +55,10 @@ impl Batch<'_> {
         let run_id = uuid::Uuid::now_v7().to_string();
 
         let noted = timeline::of_resume(self.now.timestamp(), named, by);
-        let head = journal::begin(self.db, self.now, run.snapshot(), vec![noted])?;
+        let (snapshot, owner) = Beginning::or_whole(beginning, run);
+        let head = journal::begin(self.db, self.now, snapshot, vec![noted])?;
         let key = runs::insert_successor(self.db, stopped.key, &run_id, reason, self.now, head)?;
+        owner.map(|owner| large::mark(self.db, key, &owner)).transpose()?;
         if let Some((Corrected { definition, .. }, rights)) = corrected.as_ref().zip(rights) {
             executors::note_profile(self.db, &self.shared.config)?;
             workflows::store(self.db, definition)?;
@@ -71,7 +74,7 @@ impl Batch<'_> {
             // Its failure was reported when it was held.
             moved.effects.clear();
             self.abandon(stopped.key);
-            self.write(&stopped, loaded, moved)?;
+            self.write_end(&stopped, loaded, moved)?;
         }
         self.follow(key)?;
         self.advance(key, Vec::from_iter(holder.is_none().then(|| Posted::new(self.now, Event::Started))))?;
@@ -102,7 +105,7 @@ impl Batch<'_> {
 
     fn still_held(&self, named: &RunRef, header: &Header) -> Result<Loaded> {
         let loaded = self.copy_of(header)?;
-        let is_cancelled = inbox::read(self.db, header.key)?.iter().any(|posted| posted.event == Event::Cancel);
+        let is_cancelled = inbox::has_cancel(self.db, header.key)?;
         if loaded.run().held().is_none() || is_cancelled {
             Err(named.unresumable(Unresumable::Canceled).into())
         } else {

@@ -21,7 +21,7 @@ impl Batch<'_> {
 
     fn has_given_up_its_attempts(&self, key: RunKey) -> Result<bool> {
         let Some(header) = runs::header(self.db, key)?.filter(|header| !header.is_closed()) else { return Ok(true) };
-        match Loaded::read(self.db, &self.shared.plans, &header) {
+        match Loaded::read(self.db, self.shared, &header) {
             Err(Error::Unreadable(_)) => Ok(false),
             loaded => Ok(loaded?.driver.run.is_stopping()),
         }

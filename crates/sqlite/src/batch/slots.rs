@@ -7,14 +7,16 @@ use flowstate_engine::{Event, Run};
 
 use super::Batch;
 use crate::error::Result;
+use crate::large::Beginning;
+use crate::loaded::Loaded;
 use crate::tables::inbox::{self, Posted};
 use crate::tables::runs::{self, NewRow};
-use crate::tables::{RunKey, journal, slots};
+use crate::tables::{RunKey, journal, large, slots};
 
 /// What became of a run that was to be added to the store.
 pub(super) enum Added {
-    /// It is to be given `Event::Started`.
-    Ready(RunKey),
+    /// It is to be given `Event::Started`. Unless it is large, this is the run as it was written.
+    Ready(RunKey, Option<Box<Loaded>>),
     /// It will be started when its turn comes.
     Queued(RunKey),
     /// It was not added, because this run has its key.
@@ -41,7 +43,7 @@ impl Batch<'_> {
     }
 
     /// Writes the row and the first journal entry of a run that has not started, as its `on_conflict` says.
-    pub(super) fn add(&mut self, run: &Run, row: &NewRow<'_>) -> Result<Added> {
+    pub(super) fn add(&mut self, run: &Run, row: &NewRow<'_>, beginning: Option<Beginning>) -> Result<Added> {
         let slot = Slot::of(run);
         let mut holder = None;
         if let Some(Slot { digest, on_conflict }) = slot {
@@ -58,16 +60,20 @@ impl Batch<'_> {
                 (other, _) => holder = other,
             }
         }
-        let head = journal::begin(self.db, self.now, run.snapshot(), Vec::new())?;
+        let (snapshot, owner) = Beginning::or_whole(beginning, run);
+        let snapshot_bytes = snapshot.len();
+        let head = journal::begin(self.db, self.now, snapshot, Vec::new())?;
         let key = runs::insert(self.db, row, run.computed_labels().unwrap_or_default(), self.now, head)?;
+        let loaded = owner.is_none().then(|| Loaded::begun(run.clone(), head, snapshot_bytes).into());
+        owner.map(|owner| large::mark(self.db, key, &owner)).transpose()?;
         slot.map(|slot| slots::set(self.db, key, &slot.digest, holder.is_some())).transpose()?;
-        Ok(if holder.is_some() { Added::Queued(key) } else { Added::Ready(key) })
+        Ok(if holder.is_some() { Added::Queued(key) } else { Added::Ready(key, loaded) })
     }
 
     /// As [`add`](Self::add), for a run that a later batch is to start. Says whether it was added.
     pub(super) fn add_for_later(&mut self, run: &Run, row: &NewRow<'_>) -> Result<bool> {
-        match self.add(run, row)? {
-            Added::Ready(key) => inbox::post(self.db, key, Posted::new(self.now, Event::Started)).map(|()| true),
+        match self.add(run, row, None)? {
+            Added::Ready(key, _) => inbox::post(self.db, key, Posted::new(self.now, Event::Started)).map(|()| true),
             Added::Queued(_) => Ok(true),
             Added::Refused(_) => Ok(false),
         }

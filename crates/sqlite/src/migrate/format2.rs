@@ -114,6 +114,13 @@ const SCHEMA: &str = "
     ) STRICT, WITHOUT ROWID;
     CREATE TABLE audited_grants (config TEXT NOT NULL, entry BLOB NOT NULL, PRIMARY KEY (config, entry)) STRICT, WITHOUT ROWID;
     CREATE INDEX runs_parked_by_tenant ON runs (profile, tenant, wake_at) WHERE owner = 0 AND wake_at IS NOT NULL;
+    ALTER TABLE runs ADD COLUMN large TEXT;
+    CREATE INDEX runs_large ON runs (large) WHERE large IS NOT NULL;
+    ALTER TABLE snapshots ADD COLUMN cost INTEGER NOT NULL DEFAULT 0;
+    CREATE TABLE large_values (
+        owner TEXT NOT NULL, digest BLOB NOT NULL, part INTEGER NOT NULL, bytes BLOB NOT NULL, UNIQUE (owner, digest, part)
+    ) STRICT;
+    CREATE TABLE value_owners (owner TEXT PRIMARY KEY, stored_at INTEGER NOT NULL) STRICT, WITHOUT ROWID;
     CREATE TABLE pruned_journals (entry INTEGER PRIMARY KEY) STRICT;";
 
 const INDEX_STRIDE: i64 = 256;

@@ -33,6 +33,7 @@ pub(super) struct Process {
 struct Simulated {
     world: SharedWorld,
     process: ProcessId,
+    is_large: bool,
     /// Attempts and requests under way.
     jobs: Mutex<Vec<Job>>,
 }
@@ -54,7 +55,12 @@ impl Process {
             Report::Trouble(trouble) if !trouble.contains(INJECTED) => hearer.lock().judge(|_| Err(trouble)),
             Report::Trouble(_) | Report::Log { .. } | Report::Milestone { .. } => {}
         });
-        let host = Arc::new(Simulated { world: world.clone(), process: id, jobs: Mutex::default() });
+        let host = Arc::new(Simulated {
+            world: world.clone(),
+            process: id,
+            is_large: scenario.is_large,
+            jobs: Mutex::default(),
+        });
         let (store, writer) = Store::on(host.clone(), Config { mode, report, ..Config::new(path, "simulated", tasks) });
         let store = Arc::new(store);
         let service = service.durable(store.clone(), Caller::local(Identity::local()));
@@ -129,6 +135,10 @@ impl Host for Simulated {
 
     fn spawn_blocking(&self, work: Box<dyn FnOnce() + Send>) {
         work();
+    }
+
+    fn large_run_bytes(&self) -> u64 {
+        if self.is_large { 0 } else { crate::large::LARGE_RUN_BYTES }
     }
 
     fn commit(&self, db: &Connection) -> Result<()> {

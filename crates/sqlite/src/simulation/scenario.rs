@@ -20,6 +20,7 @@ use crate::ExecutorMode;
 const SMALL: Size = Size { source_bytes: 3000, runs: 1, actions: 120 };
 const LARGE: Size = Size { source_bytes: 10_000, runs: 3, actions: 300 };
 const LARGE_EVERY: u64 = 8;
+const LARGE_RUNS_EVERY: u64 = 5;
 const MIN_TASK_STEPS: usize = 2;
 
 /// The most that a scenario has of each.
@@ -48,6 +49,8 @@ pub(super) struct Scenario {
     pub(super) bad_attempts: u8,
     /// Whether work is slow enough for a batch to leave some of it to the next.
     pub(super) is_slow: bool,
+    /// Whether every run counts as large, and so takes its turns in jobs.
+    pub(super) is_large: bool,
 }
 
 /// An action, and the place of the process and the run that it is about, if it needs them.
@@ -84,6 +87,7 @@ impl Scenario {
             bad_commits: rng.choice([0, 5, 15, 30]).unwrap(),
             bad_attempts: rng.choice([5, 20, 50]).unwrap(),
             is_slow: rng.u8(..4) == 0,
+            is_large: seed % LARGE_RUNS_EVERY == 2,
             ..Self::quiet(generated)
         }
     }
@@ -103,6 +107,7 @@ impl Scenario {
             streak: 1,
             bad_attempts: 0,
             is_slow: false,
+            is_large: false,
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
-use flowstate_cel::Map;
+use flowstate_cel::{Map, Timestamp};
 use flowstate_engine::{ErrorKind, TaskError, TaskRequest};
 use rusqlite::Connection;
 use tokio::sync::oneshot;
@@ -72,6 +72,7 @@ pub(super) struct World {
     streak: usize,
     bad_attempts: u8,
     is_slow: bool,
+    is_large: bool,
     running: Vec<(AttemptId, oneshot::Sender<Outcome>)>,
 }
 
@@ -89,6 +90,7 @@ impl SharedWorld {
             streak: scenario.streak,
             bad_attempts: scenario.bad_attempts,
             is_slow: scenario.is_slow,
+            is_large: scenario.is_large,
             running: Vec::new(),
         })))
     }
@@ -135,8 +137,14 @@ impl World {
         }
         if !matches!(fault, Some(Fault::Error(Side::Before) | Fault::Crash(Side::Before))) {
             db.prepare_cached("COMMIT")?.execute([])?;
-            let commit =
-                Commit { process, now: self.clock.now, latest: self.clock.latest, was_denied: fault.is_some() };
+            let earliest = if self.is_large { Timestamp::UNIX_EPOCH } else { self.clock.now };
+            let commit = Commit {
+                process,
+                now: self.clock.now,
+                earliest,
+                latest: self.clock.latest,
+                was_denied: fault.is_some(),
+            };
             self.judge(|oracle| oracle.committed(&commit));
         } else if self.rng.bool() {
             // SQLite rolls back by itself after some errors, and not after others.

@@ -6,11 +6,11 @@ use flowstate_api::pb;
 use flowstate_engine::{Effects, JournalEntry};
 use rusqlite::{Connection, Row, params};
 
-use super::{Cached, EntryId, Moment, RunKey, Stored, first, timeline, unless_empty};
+use super::{Cached, EntryId, Moment, RunKey, Stored, first, limit, timeline, unless_empty};
 use crate::error::{Error, Result};
 
 /// The most of one run's journal that is read for a replay.
-const MAX_REPLAYED_BYTES: usize = 64 << 20;
+const MAX_REPLAYED_BYTES: usize = 256 << 20;
 /// What an entry counts for, beside its event.
 const ENTRY_BYTES: usize = 128;
 
@@ -22,6 +22,19 @@ pub(crate) struct Entry {
     pub(crate) effects: Effects,
     pub(crate) timeline: Vec<pb::TimelineEntry>,
     pub(crate) logs: Vec<pb::LogRecord>,
+}
+
+/// A run as bytes.
+pub(crate) struct Snapshot {
+    pub(crate) state: Vec<u8>,
+    /// The bytes that writing it took, with its large values.
+    pub(crate) cost: usize,
+}
+
+impl Snapshot {
+    pub(crate) fn new(state: Vec<u8>, cost: u64) -> Self {
+        Self { cost: state.len().max(cost as usize), state }
+    }
 }
 
 /// The latest entry of a run's journal.
@@ -81,25 +94,40 @@ pub(super) fn stored_logs(logs: Vec<pb::LogRecord>) -> Option<Vec<u8>> {
     unless_empty(&pb::GetResponse { logs, ..Default::default() })
 }
 
-pub(crate) fn save_snapshot(db: &Connection, run: RunKey, entry: EntryId, state: &[u8]) -> Result<()> {
-    db.change("REPLACE INTO snapshots VALUES (?, ?, ?)", params![run, entry, state]).map(drop)
+pub(crate) fn save_snapshot(db: &Connection, run: RunKey, entry: EntryId, snapshot: &Snapshot) -> Result<()> {
+    db.change("REPLACE INTO snapshots VALUES (?, ?, ?, ?)", params![run, entry, snapshot.state, limit(snapshot.cost)])
+        .map(drop)
 }
 
-/// A run's latest snapshot, and the entries since, oldest first.
-pub(crate) fn since_snapshot(db: &Connection, run: RunKey, head: EntryId) -> Result<(Vec<u8>, Vec<JournalEntry>)> {
-    let snapshot: Option<(EntryId, Vec<u8>)> =
-        db.maybe("SELECT entry, state FROM snapshots WHERE run = ?", [run], |row| Ok((row.get(0)?, row.get(1)?)))?;
+/// A run's latest snapshot, and the entries since, oldest first. If the entry `known` is no older, it gives only the
+/// entries since that.
+pub(crate) fn since_snapshot(
+    db: &Connection,
+    run: RunKey,
+    head: EntryId,
+    known: Option<EntryId>,
+) -> Result<(Option<Snapshot>, Vec<JournalEntry>)> {
+    let saved: Option<(EntryId, Snapshot)> =
+        db.maybe("SELECT entry, state, cost FROM snapshots WHERE run = ?", [run], |row| {
+            Ok((row.get(0)?, Snapshot::new(row.get(1)?, row.get::<_, i64>(2)?.unsigned_abs())))
+        })?;
+    let saved_at = saved.as_ref().map(|(entry, _)| *entry);
+    let from = saved_at.max(known);
     let mut entries = Vec::new();
     walk(db, SELECT_EVENT, head, |id, row| {
-        if snapshot.as_ref().is_some_and(|(entry, _)| *entry == id) {
+        if Some(id) == from {
             return Ok(ControlFlow::Break(()));
         }
         entries.push(read_event(row)?);
         Ok(ControlFlow::Continue(()))
     })?;
-    let state = snapshot.map(|(_, state)| state).or_else(|| entries.pop().map(|first| first.event));
+    let snapshot = match saved {
+        _ if known.is_some() && from == known => None,
+        Some((_, snapshot)) => Some(snapshot),
+        None => Some(Snapshot::new(entries.pop().map(|first| first.event).unwrap_or_default(), 0)),
+    };
     entries.reverse();
-    Ok((state.unwrap_or_default(), entries))
+    Ok((snapshot, entries))
 }
 
 /// The snapshot that a run began as, and all the entries since, oldest first.

@@ -5,6 +5,7 @@ pub(crate) mod clock;
 pub(crate) mod executors;
 pub(crate) mod inbox;
 pub(crate) mod journal;
+pub(crate) mod large;
 pub(crate) mod outbox;
 pub(crate) mod pruned;
 pub(crate) mod queued;

@@ -6,7 +6,7 @@ use flowstate_api::pb::{Enumeration, run_response::Status};
 use flowstate_backend::{How, RunRef, Started, Tenant};
 use rusqlite::{Connection, params};
 
-use super::{Cached, EntryId, Moment, RunKey, first, inbox, queued, timeline};
+use super::{Cached, EntryId, Moment, RunKey, first, inbox, large, queued, timeline};
 use crate::error::Result;
 
 /// For how long after its start a pruned run still answers its webhook's key. Senders repeat a delivery for days.
@@ -60,6 +60,7 @@ pub(crate) fn delete_runs(db: &Connection, runs: &[RunKey]) -> Result<(usize, us
         inbox::clear(db, run)?;
         queued::clear_run(db, run)?;
         timeline::delete_index(db, run)?;
+        large::disown(db, run)?;
         deleted += db.change("DELETE FROM runs WHERE id = ?", [run])?;
     }
     Ok((runs.len(), deleted))

@@ -3,16 +3,23 @@
 use flowstate_engine::Address;
 use rusqlite::{Connection, params};
 
-use super::{Cached, RunKey};
+use super::{Cached, RunKey, first};
 use crate::error::Result;
 
 pub(crate) fn note(db: &Connection, run: RunKey, address: &Address) -> Result<()> {
     db.change("REPLACE INTO queued VALUES (?, ?)", params![run, address.to_string()]).map(drop)
 }
 
-/// Says whether the attempt was noted.
-pub(crate) fn clear(db: &Connection, run: RunKey, address: &Address) -> Result<bool> {
-    Ok(db.change("DELETE FROM queued WHERE run = ? AND address = ?", params![run, address.to_string()])? > 0)
+pub(crate) fn clear(db: &Connection, run: RunKey, address: &Address) -> Result<()> {
+    db.change("DELETE FROM queued WHERE run = ? AND address = ?", params![run, address.to_string()]).map(drop)
+}
+
+pub(crate) fn has(db: &Connection, run: RunKey, address: &Address) -> Result<bool> {
+    db.one(
+        "SELECT EXISTS (SELECT 1 FROM queued WHERE run = ? AND address = ?)",
+        params![run, address.to_string()],
+        first,
+    )
 }
 
 pub(super) fn clear_run(db: &Connection, run: RunKey) -> Result<()> {

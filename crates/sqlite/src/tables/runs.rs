@@ -25,6 +25,8 @@ pub(crate) struct Header {
     /// A digest of its concurrency key.
     pub(crate) slot: Option<[u8; 32]>,
     pub(crate) is_queued: bool,
+    /// The owner of its large values. Once this is set, the run moves off the writer's thread.
+    pub(crate) large: Option<String>,
     pub(crate) schedule: Option<ScheduleKey>,
     pub(crate) head: EntryId,
     pub(crate) state: RunState,
@@ -141,8 +143,8 @@ pub(crate) fn named(db: &Connection, run: &RunRef) -> Result<Header> {
 pub(crate) fn header(db: &Connection, key: RunKey) -> Result<Option<Header>> {
     let sql = "SELECT (SELECT digest FROM workflows WHERE id = workflow), profile, schedule, head,
                       status, closed_at, owner, wake_at, gates, stalled, has_requests, limited_by, has_decisions,
-                      failure IS NOT NULL AND closed_at IS NULL, slot, is_queued
-               FROM runs WHERE id = ?";
+                      failure IS NOT NULL AND closed_at IS NULL, slot, is_queued, large
+        FROM runs WHERE id = ?";
     db.maybe(sql, [key], |row| {
         let state = RunState {
             status: row.get::<_, i32>(4)?.into(),
@@ -164,6 +166,7 @@ pub(crate) fn header(db: &Connection, key: RunKey) -> Result<Option<Header>> {
             is_held: row.get(13)?,
             slot: row.get(14)?,
             is_queued: row.get(15)?,
+            large: row.get(16)?,
             schedule: row.get(2)?,
             head: row.get(3)?,
             state,

@@ -23,6 +23,13 @@ pub(crate) fn one(db: &Connection, key: RunKey) -> Result<pb::RunSummary> {
     Ok(summary)
 }
 
+/// Lists only those of the run's gates that are `still_open`.
+pub(crate) fn keep_gates(db: &Connection, key: RunKey, mut still_open: Vec<pb::PendingWait>) -> Result<()> {
+    let listed = one(db, key)?.pending_waits;
+    still_open.retain(|open| listed.iter().any(|gate| gate.address == open.address));
+    runs::set_gates(db, key, still_open)
+}
+
 /// The latest run under a workflow id, unless it has been pruned.
 pub(crate) fn latest(db: &Connection, tenant: &Tenant, workflow_id: &str) -> Result<Option<pb::RunSummary>> {
     let run = RunRef { tenant: tenant.clone(), workflow_id: workflow_id.into(), run_id: None };

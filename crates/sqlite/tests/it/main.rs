@@ -7,6 +7,7 @@ mod effort;
 mod faults;
 mod fixtures;
 mod growth;
+mod large;
 mod machine;
 mod processes;
 mod recovery;

@@ -21,7 +21,7 @@ use crate::grants::{HostGrants, Limiter};
 use crate::rules::Rules;
 
 const DEFAULT_MAX_REDIRECTS: u32 = 5;
-const DEFAULT_MAX_RESPONSE_BYTES: u64 = 1 << 20;
+const DEFAULT_MAX_RESPONSE_BYTES: u64 = 32 << 20;
 
 /// The operator's limits on the `http` task.
 #[derive(Clone, Debug)]

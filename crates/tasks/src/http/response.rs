@@ -185,17 +185,16 @@ impl Reply<'_> {
         if text.trim().is_empty() {
             return Ok(Value::Null);
         }
-        let value = match flowstate_cel::json::read(text.as_bytes()) {
-            Ok(parsed) => json::from_json(&parsed, Numbers::Doubles),
+        let value = match json::read_value(text.as_bytes(), Numbers::Doubles, MAX_ELEMENTS) {
+            Ok(value) => value,
+            Err(json::ReadError::TooManyElements) => {
+                return over(format!("has more than {MAX_ELEMENTS} list elements"));
+            }
             // serde_json has no code for this error.
             Err(error) if error.to_string().starts_with("recursion limit") => return too_deep(),
             Err(error) => return invalid(&error),
         };
-        match value.measure() {
-            measure if measure.depth > MAX_DEPTH => too_deep(),
-            measure if measure.elements > MAX_ELEMENTS => over(format!("has more than {MAX_ELEMENTS} list elements")),
-            _ => Ok(value),
-        }
+        if value.measure().depth > MAX_DEPTH { too_deep() } else { Ok(value) }
     }
 
     fn check(&self, expect: &Input, scope: &Map) -> Result<(), TaskError> {

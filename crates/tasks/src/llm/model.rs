@@ -18,7 +18,7 @@ use crate::http::Http;
 use crate::task::invalid_input;
 use crate::{Attempt, EgressPolicy, HttpResponse, ResponseBody, Tasks, is_loopback, parse_retry_after};
 
-const MAX_RESPONSE_BYTES: u64 = 8 << 20;
+const MAX_RESPONSE_BYTES: u64 = 32 << 20;
 /// How much of a refusal a failure quotes.
 const MAX_QUOTED_CHARS: usize = 1000;
 /// Roughly. It is used only if a server counts no tokens.

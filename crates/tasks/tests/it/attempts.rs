@@ -139,9 +139,9 @@ async fn outputs_are_bounded() {
     let nested = |depth| (0..depth).fold(Value::Null, |inner, _| vec![inner].into());
     let text = |bytes| Value::from("x".repeat(bytes as usize));
     let cases = [
-        (list(10_000), list(10_001), "10001 list elements"),
+        (list(4_000_000), list(4_000_001), "4000001 list elements"),
         (nested(32), nested(33), "33 levels"),
-        (text(MAX_STATE_BYTES - 20), text(MAX_STATE_BYTES), "over the limit of 2031616"),
+        (text(MAX_STATE_BYTES - 20), text(MAX_STATE_BYTES), "over the limit of 268435456"),
     ];
     let echo = async |value| {
         let mut request = request("probe", "{'do': 'echo'}");

@@ -89,14 +89,14 @@ fn each_failure_has_its_kind() {
         (JSON, 200, "<html>", InvalidInput, "(status 200): <html>"),
         (JSON, 404, "<html>", InvalidInput, "returned status 404: <html>"),
         (JSON, 502, "<html>", Upstream, "returned status 502: <html>"),
-        (JSON, 200, &list(10_001), LimitExceeded, "the JSON response from http://api.test/x has more than 10000"),
+        (JSON, 200, &list(4_000_001), LimitExceeded, "the JSON response from http://api.test/x has more than 4000000"),
         (JSON, 200, &nested(33), LimitExceeded, "more than 32 levels"),
         (JSON, 200, &nested(100_000), LimitExceeded, "more than 32 levels"),
     ];
     for (inputs, status, body, kind, part) in cases {
         assert_fails(outcome(inputs, status, &[], body), kind, part);
     }
-    assert!(outcome(JSON, 200, &[], list(10_000)).is_ok() && outcome(JSON, 200, &[], nested(32)).is_ok());
+    assert!(outcome(JSON, 200, &[], list(4_000_000)).is_ok() && outcome(JSON, 200, &[], nested(32)).is_ok());
 }
 
 #[test]

@@ -40,7 +40,7 @@ async fn bodies_are_decoded() {
 #[tokio::test]
 async fn the_cap_holds_after_decoding() {
     let caps = [
-        ("", 1 << 20),
+        ("", 32 << 20),
         ("max_response_bytes: 5", 5),
         ("max_response_bytes: 2kB", 2000),
         ("max_response_bytes: 2 kib", 2048),

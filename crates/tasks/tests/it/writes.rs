@@ -55,7 +55,11 @@ async fn a_failure_after_an_accepted_write_is_applied() {
         ("'parse_json': true", reply(201, &[], "<ok>"), InvalidInput),
         ("'expect': '= false'", reply(201, &[], ""), InvalidInput),
         ("'outputs': {'id': '= response.id'}", reply(201, &[], ""), Expression),
-        ("'outputs': {'all': '= lists.range(10001)'}", reply(201, &[], ""), LimitExceeded),
+        (
+            "'outputs': {'all': '= cel.bind(m, lists.range(1000000), [m, m, m, m, m])'}",
+            reply(201, &[], ""),
+            LimitExceeded,
+        ),
         ("", reply(201, &[], "x".repeat(21)), LimitExceeded),
         ("", cut, UpstreamUnknown),
         ("", redirect(303, "/denied"), PolicyDenied),

@@ -53,6 +53,14 @@ impl Described {
 }
 
 impl Pages {
+    /// From now on, fetches only the event that closes the segment. The reading then says only how the run goes on.
+    pub(super) fn skip_to_close(&mut self) {
+        if self.request.history_event_filter_type() != HistoryEventFilterType::CloseEvent {
+            self.request.set_history_event_filter_type(HistoryEventFilterType::CloseEvent);
+            self.request.next_page_token.clear();
+        }
+    }
+
     /// Whether we have read every event that had been accepted when the segment was described.
     pub(super) fn is_current(&self) -> bool {
         self.is_over
@@ -129,7 +137,19 @@ impl Cluster {
 
     /// Fetches the next page, waiting for it if the segment is open. Dropping the future before its end loses nothing.
     async fn fetch(&self, pages: &mut Pages) -> Result<Vec<crate::protos::history::HistoryEvent>, Status> {
-        let answer = call!(self.connection, get_workflow_execution_history, pages.request.clone())?;
+        let mut answer = call!(self.connection, get_workflow_execution_history, pages.request.clone())?;
+        for event in answer.history.iter_mut().flat_map(|history| &mut history.events) {
+            // A reader computes these inputs itself.
+            if !matches!(
+                event.attributes,
+                Some(
+                    Attributes::ActivityTaskScheduledEventAttributes(_)
+                        | Attributes::WorkflowExecutionContinuedAsNewEventAttributes(_)
+                )
+            ) {
+                self.connection.objects.fetch_all(event).await?;
+            }
+        }
         pages.is_over = answer.next_page_token.is_empty();
         pages.request.next_page_token = answer.next_page_token;
         Ok(answer.history.unwrap_or_default().events)

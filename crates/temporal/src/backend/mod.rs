@@ -41,6 +41,7 @@ pub(crate) use self::reading::Reading;
 use self::recent::Recent;
 use self::saved::Versions;
 pub(crate) use self::state::StateKeys;
+use crate::objects::Objects;
 use crate::protos::rpc::DescribeNamespaceRequest;
 use crate::protos::taskqueue::TaskQueue;
 use crate::records::{RecordId, Records};
@@ -79,6 +80,10 @@ impl Cluster {
     pub fn new(connection: Connection, layout: Layout, tasks: Live<Tasks>) -> Self {
         let records = Records::new(connection.clone());
         Self { connection, layout: layout.into(), tasks, records, memory: Arc::default(), caller: None }
+    }
+
+    pub(crate) fn objects(&self) -> &Objects {
+        &self.connection.objects
     }
 
     fn namespace(&self, tenant: &Tenant) -> String {

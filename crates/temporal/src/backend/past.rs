@@ -13,8 +13,8 @@ use crate::rpc::found;
 /// How far back a timeline or a journal goes.
 const MAX_SEGMENTS: usize = 512;
 const MAX_TIMELINE_BYTES: usize = 16 << 20;
-const MAX_JOURNAL_BYTES: usize = 64 << 20;
-const MAX_CACHED_BYTES: usize = MAX_TIMELINE_BYTES + MAX_JOURNAL_BYTES;
+const MAX_JOURNAL_BYTES: usize = 256 << 20;
+const MAX_CACHED_BYTES: usize = 80 << 20;
 /// What a segment, and an entry of its journal, count for beside what they hold.
 const PIECE_BYTES: usize = 256;
 const ENTRY_BYTES: usize = 128;

@@ -18,7 +18,7 @@ use super::history::{Described, computed};
 use super::lines::{Entry, LineRef, Place, Standing};
 use super::start::fitted;
 use crate::memo::About;
-use crate::payloads::{SegmentInput, SignalInput, Successor, pack};
+use crate::payloads::{MAX_INLINE_BYTES, SegmentInput, SignalInput, Successor, pack};
 use crate::protos::enums::{ScheduleOverlapPolicy, WorkflowIdReusePolicy};
 use crate::rpc::{self, call};
 use crate::time;
@@ -158,14 +158,13 @@ impl Cluster {
         let stopped_id = &stopped.summary.run_id;
         if stopped.is_open() {
             let successor = Some(Successor { input, about: serde_json::to_vec(about).unwrap_or_default() });
-            self.post(
-                named,
-                pack(&SignalInput { event: Event::Resumed.encode(), run_id: stopped_id.clone(), successor }),
-            )
-            .await?;
+            let mut letter =
+                pack(&SignalInput { event: Event::Resumed.encode(), run_id: stopped_id.clone(), successor });
+            self.connection.objects.put(&mut letter, MAX_INLINE_BYTES).await?;
+            self.post(named, letter).await?;
             self.wait_for(named, Until::Ended, HANDOVER).await?;
         } else {
-            let mut request = self.start_request(named, &input, about);
+            let mut request = self.start_request(named, &input, about).await?;
             // Of two resumes at once, Temporal takes the second for a repeat of the first, even if that run has closed.
             request.request_id = Uuid::from_slice(&Sha256::digest(stopped_id)[..16]).unwrap_or_default().to_string();
             request.set_workflow_id_reuse_policy(WorkflowIdReusePolicy::AllowDuplicateFailedOnly);

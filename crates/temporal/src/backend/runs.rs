@@ -70,6 +70,10 @@ impl Cluster {
                     pages = self.pages(run, &next, length);
                 }
                 None if pages.is_over || (until == Until::EndedOrGated && is_gated && pages.is_current()) => break,
+                // Following each event would cost Temporal two calls for each step.
+                None if reading.segment().is_ok_and(|segment| !segment.run().plan().may_wait_for_people()) => {
+                    pages.skip_to_close()
+                }
                 None => {}
             }
         }

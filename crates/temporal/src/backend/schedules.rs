@@ -60,6 +60,7 @@ impl Cluster {
             workflow_type: rpc::workflow_type(tenant),
             task_queue: self.queue(tenant),
             input: one(pack(&input)),
+            workflow_task_timeout: self.workflow_task_timeout(),
             memo: Some(about.memo()),
             priority: rpc::priority(tenant),
             ..Default::default()
@@ -81,7 +82,8 @@ impl Cluster {
         })
     }
 
-    pub(super) async fn create(&self, new: &NewSchedule, request: CreateScheduleRequest) -> Result<(), Status> {
+    pub(super) async fn create(&self, new: &NewSchedule, mut request: CreateScheduleRequest) -> Result<(), Status> {
+        self.connection.objects.put_all(&mut request).await?;
         self.check_no_stray_run(new).await?;
         match call!(self.connection, create_schedule, request.clone()) {
             Err(status) if status.code == Code::AlreadyExists => {
@@ -181,7 +183,8 @@ impl Cluster {
     }
 
     pub(super) async fn description(&self, schedule: &ScheduleRef) -> Result<pb::ScheduleDescription, Status> {
-        let answer = self.look_up(schedule).await?.ok_or_else(|| schedule.missing())?;
+        let mut answer = self.look_up(schedule).await?.ok_or_else(|| schedule.missing())?;
+        self.connection.objects.fetch_all(&mut answer).await?;
         let name = schedule.name.clone();
         let Schedule { action, state, .. } = answer.schedule.unwrap_or_default();
         let info = answer.info.unwrap_or_default();

@@ -13,27 +13,26 @@ use super::history::Described;
 use super::lines::{Entry, LineRef, Place, Standing};
 use super::runs::{CLOSING, accepted};
 use crate::memo::About;
-use crate::payloads::{MAX_PAYLOAD_BYTES, SegmentInput, one, pack};
+use crate::payloads::{MAX_INLINE_BYTES, SegmentInput, one, pack};
 use crate::protos::enums::WorkflowIdReusePolicy;
 use crate::protos::rpc::StartWorkflowExecutionRequest;
 use crate::rpc::{self, call};
+use crate::time;
 
 /// A longer Flowfile is not kept, since every segment would repeat it.
 const MAX_SOURCE_BYTES: usize = 256 << 10;
 /// How often a start is tried while runs under its id open and close.
 const MAX_START_TRIES: usize = 8;
+const LARGE_TASK_TIMEOUT: Duration = Duration::from_secs(30);
 /// How often, and how many times, to look whether the run for which another server reserved a place has started.
 const RESERVATION_POLL: Duration = Duration::from_millis(100);
 const MAX_RESERVATION_POLLS: usize = 350;
 
 /// Makes `input` fit a payload, or says why it cannot.
 pub(super) fn fitted(input: SegmentInput) -> Result<SegmentInput, Status> {
-    input.shrunk().map_err(|size| {
-        let message = format!(
-            "the workflow and its inputs are {size} bytes as stored, over Temporal's limit of {MAX_PAYLOAD_BYTES}; \
-             pass large data by reference, such as a URL"
-        );
-        Status::new(Code::InvalidArgument, message)
+    let limit = input.limit();
+    input.shrunk().map_err(|size| { let message = format!("the workflow and its inputs are {size} bytes as stored, over {limit}; pass large data by reference, such as a URL");
+Status::new(Code::InvalidArgument, message)
     })
 }
 
@@ -44,31 +43,40 @@ impl Cluster {
             workflow: workflow.into(),
             snapshot: run.snapshot(),
             max_steps: self.layout.max_steps,
+            has_objects: self.connection.objects.is_set(),
             source: if source.len() <= MAX_SOURCE_BYTES { source.into() } else { String::new() },
             tells_completion: self.memory.wants_completions.load(Ordering::Relaxed),
             ..Default::default()
         }
     }
 
-    pub(super) fn start_request(
+    /// How long a worker has for a workflow task, unless that is Temporal's default. Fetching large values takes time.
+    pub(super) fn workflow_task_timeout(&self) -> Option<prost_types::Duration> {
+        time::length(LARGE_TASK_TIMEOUT).filter(|_| self.connection.objects.is_set())
+    }
+
+    pub(super) async fn start_request(
         &self,
         run: &RunRef,
         input: &SegmentInput,
         about: &About,
-    ) -> StartWorkflowExecutionRequest {
+    ) -> Result<StartWorkflowExecutionRequest, Status> {
         self.memory.recent_runs.note(&run.tenant, &run.workflow_id);
-        StartWorkflowExecutionRequest {
+        let mut input = pack(input);
+        self.connection.objects.put(&mut input, MAX_INLINE_BYTES).await?;
+        Ok(StartWorkflowExecutionRequest {
+            workflow_task_timeout: self.workflow_task_timeout(),
             namespace: self.namespace(&run.tenant),
             workflow_id: run.workflow_id.clone(),
             workflow_type: rpc::workflow_type(&run.tenant),
             task_queue: self.queue(&run.tenant),
-            input: one(pack(input)),
+            input: one(input),
             identity: self.identity(),
             request_id: rpc::request_id(),
             memo: Some(about.memo()),
             priority: rpc::priority(&run.tenant),
             ..Default::default()
-        }
+        })
     }
 
     pub(super) async fn start_run(&self, new: &NewRun) -> Result<Started, Status> {
@@ -114,7 +122,7 @@ struct Start<'a> {
 
 impl Start<'_> {
     async fn or_join(&self) -> Result<Started, Status> {
-        let mut request = self.cluster.start_request(&self.named, &self.input, &self.about);
+        let mut request = self.cluster.start_request(&self.named, &self.input, &self.about).await?;
         // Even a run that has closed may be the one that answers this request.
         request.set_workflow_id_reuse_policy(WorkflowIdReusePolicy::RejectDuplicate);
         for _ in 0..MAX_START_TRIES {

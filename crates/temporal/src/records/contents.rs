@@ -168,7 +168,7 @@ impl Log {
                         }
                         Err(Unreadable::Newer) => return Err(Unreadable::Newer),
                         // A signal that `flow` did not send.
-                        Err(Unreadable::Damaged(_)) => {}
+                        Err(Unreadable::Damaged(_) | Unreadable::NoObjects) => {}
                     }
                 }
                 Attributes::WorkflowExecutionTerminatedEventAttributes(_) => self.was_stopped = true,

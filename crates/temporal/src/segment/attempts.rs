@@ -7,7 +7,7 @@ use flowstate_engine::{Address, Effect, ErrorKind, Event, MAX_IN_FLIGHT, Run, Si
 
 use super::commands::{Command, Commands, Purpose};
 use crate::errands::FETCH;
-use crate::payloads::{Call, MAX_PAYLOAD_BYTES, Parked, SegmentInput, pack};
+use crate::payloads::{Call, Limit, MAX_PAYLOAD_BYTES, Parked, SegmentInput, pack};
 use crate::protos::common::Payload;
 
 /// The most bytes of activity inputs that one workflow task may schedule. Temporal limits a message to 4 MB.
@@ -42,8 +42,9 @@ pub(super) struct Attempts {
     /// By the activity's number.
     pub(super) flying: BTreeMap<u32, Flying>,
     pub(super) largest_report: u64,
-    report_bytes: u64,
+    pub(super) report_bytes: u64,
     turn_bytes: usize,
+    has_objects: bool,
 }
 
 impl Attempts {
@@ -52,7 +53,13 @@ impl Attempts {
         let parked = VecDeque::from(std::mem::take(&mut carry.parked));
         let held =
             run.tasks_in_flight().filter(|request| parked.iter().all(|it| it.address != request.address.as_str()));
-        Self { held: held.collect(), parked, largest_report: carry.largest_report, ..Self::default() }
+        Self {
+            held: held.collect(),
+            parked,
+            largest_report: carry.largest_report,
+            has_objects: carry.has_objects,
+            ..Self::default()
+        }
     }
 
     pub(super) fn begin_workflow_task(&mut self) {
@@ -100,17 +107,17 @@ impl Attempts {
     /// Schedules as many held attempts as the limits allow. At one that is too large to send, it stops and returns the
     /// event that fails it.
     pub(super) fn schedule(&mut self, run: &Run, commands: &mut Commands) -> Option<Event> {
+        let limit = Limit { has_objects: self.has_objects };
         let mut free = SHARED_ROOM.saturating_sub(self.reserved(false));
         while self.can_schedule() && self.turn_bytes < MAX_WORKFLOW_TASK_BYTES {
             let room = (free / self.held.len() as u64).clamp(MIN_ROOM, MAX_PAYLOAD_BYTES as u64);
-            let call = pack(&Call::new(run, self.held.front()?.encode(), room));
+            let room = limit.in_history(room as usize) as u64;
+            let call = pack(&Call::new(run, self.held.front()?.encode(), room, limit));
             let size = call.data.len();
-            self.turn_bytes += size;
-            if size > MAX_PAYLOAD_BYTES {
-                let cause = format!(
-                    "its inputs are {size} bytes, over Temporal's limit of {MAX_PAYLOAD_BYTES}; \
-                     pass large data by reference, such as a URL"
-                );
+            self.turn_bytes += limit.in_history(size);
+            if size > limit.bytes() {
+                let cause =
+                    format!("its inputs are {size} bytes, over {limit}; pass large data by reference, such as a URL");
                 return Some(unmade(self.held.pop_front()?, ErrorKind::LimitExceeded, cause));
             }
             if self.turn_bytes <= MAX_WORKFLOW_TASK_BYTES {

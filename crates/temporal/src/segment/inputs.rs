@@ -56,6 +56,7 @@ impl Segment {
                         latest_signal = latest_signal.max(at.unwrap_or(now).min(now));
                         mail.posted.push(Arrival { is_unjudged: true, ..Arrival::new(latest_signal, event) });
                     }
+                    Err(Unreadable::NoObjects) => return Err(Unreadable::NoObjects),
                     Err(cause) => mail.refusals.push(format!("a signal could not be used: {cause}")),
                 },
                 Input::Began | Input::Cancel | Input::Timer | Input::Nudge => {}
@@ -113,7 +114,7 @@ impl Segment {
                 mail.logs.extend(report.logs);
                 Arrival::new(time::read(report.at).unwrap_or(now).min(now), event)
             }
-            Err(Unreadable::Newer) => return Err(Unreadable::Newer),
+            Err(cause @ (Unreadable::Newer | Unreadable::NoObjects)) => return Err(cause),
             _ => Arrival::new(now, Event::TaskLost { address, attempt, repeatable: false }),
         });
         Ok(())

@@ -22,7 +22,7 @@ pub(crate) use self::commands::{Activity, Command, Purpose};
 use self::errands::Errands;
 pub(crate) use self::inputs::Input;
 use self::notes::Notes;
-use crate::payloads::{Ending, MAX_PAYLOAD_BYTES, SegmentInput, Successor, Unreadable, is_format_1, pack, unpack};
+use crate::payloads::{Ending, SegmentInput, Successor, Unreadable, is_format_1, pack, unpack};
 use crate::protos::common::Payload;
 
 /// How many times a run may yield and continue within one workflow task. Temporal puts a time limit on each.
@@ -30,6 +30,10 @@ const MAX_YIELDS: u32 = 4;
 const SHORTEST_TIMER: Duration = Duration::from_millis(1);
 /// If a run is too large to continue as new, how many workflow tasks to wait before trying again.
 const TASKS_BETWEEN_TRIES: u32 = 32;
+/// With an object store, a segment takes its number of steps once more for each of these that it begins with.
+const BYTES_PER_LENGTHENING: u64 = 256 << 10;
+/// It ends once its reports are larger than this, and than its input.
+const MAX_REPORT_BYTES: u64 = 64 << 20;
 
 /// One workflow task.
 pub(crate) struct WorkflowTask {
@@ -59,6 +63,7 @@ pub(crate) struct Segment {
     /// A run that has ended closes its segment once its errands are done.
     is_closed: bool,
     steps_at_start: u64,
+    input_bytes: u64,
     tasks_until_try: u32,
     has_outgrown: bool,
 }
@@ -99,6 +104,7 @@ impl Segment {
             timers_started: 0,
             shown_gates: run.pending_waits(Disclosure::Redacted),
             steps_at_start: run.completed_steps(),
+            input_bytes: input.map_or(0, |input| input.data.len() as u64),
             tasks_until_try: 0,
             has_outgrown: false,
             driver: Driver::new(run),
@@ -216,7 +222,14 @@ impl Segment {
     /// Whether the segment is to end as soon as no activity is open, and so starts none.
     fn is_draining(&self, task: &WorkflowTask) -> bool {
         let steps = self.run().completed_steps() - self.steps_at_start;
-        let is_long = task.is_crowded || steps >= self.carry.max_steps.max(1).into();
+        let mut most = u64::from(self.carry.max_steps.max(1));
+        let mut is_long = task.is_crowded;
+        if self.carry.has_objects {
+            // Each segment writes the whole run again, and each read of the run fetches all of the segment's reports.
+            most *= 1 + self.input_bytes / BYTES_PER_LENGTHENING;
+            is_long |= self.attempts.report_bytes > self.input_bytes.max(MAX_REPORT_BYTES);
+        }
+        is_long |= steps >= most;
         (task.is_crowded && !self.has_outgrown) || (is_long && self.tasks_until_try == 0)
     }
 
@@ -244,8 +257,9 @@ impl Segment {
         if task.is_crowded {
             self.has_outgrown = true;
             let message = format!(
-                "the workflow and the run's state grew to {size} bytes together, over Temporal's limit of \
-                 {MAX_PAYLOAD_BYTES}; keep less of each result, for example with `outputs:` on an http step"
+                "the workflow and the run's state grew to {size} bytes together, over {}; keep less of each result, for \
+                 example with `outputs:` on an http step",
+                self.carry.limit()
             );
             self.driver.apply(task.now, Event::Outgrown(message), moved);
         }
@@ -256,14 +270,22 @@ impl Segment {
             return Command::StartNextRun { input: pack(&input), about: Some(about) };
         }
         if let Some(next) = self.run().next_run("") {
-            let SegmentInput { workflow, max_steps, source, tells_completion, .. } = self.carry.clone();
+            let SegmentInput { workflow, max_steps, source, tells_completion, has_objects, .. } = self.carry.clone();
             let snapshot = next.snapshot();
-            let next = SegmentInput { workflow, max_steps, source, tells_completion, snapshot, ..Default::default() };
+            let next = SegmentInput {
+                workflow,
+                max_steps,
+                source,
+                tells_completion,
+                has_objects,
+                snapshot,
+                ..Default::default()
+            };
             if let Ok(input) = next.fitted() {
                 return Command::StartNextRun { input, about: None };
             }
         }
-        let snapshot = Some(self.run().snapshot()).filter(|snapshot| snapshot.len() <= MAX_PAYLOAD_BYTES);
+        let snapshot = Some(self.run().snapshot()).filter(|snapshot| snapshot.len() <= self.carry.limit().bytes());
         Command::End(pack(&Ending { snapshot: snapshot.unwrap_or_default() }))
     }
 

@@ -15,13 +15,14 @@ use prost::Message as _;
 use super::WorkerOptions;
 use super::activities::{Stop, Unanswered};
 use crate::backend::StateKeys;
-use crate::payloads::{Call, MAX_PAYLOAD_BYTES, Report, Unreadable, failure, pack, unpack};
+use crate::payloads::{Call, Limit, Report, Unreadable, failure, pack, unpack};
 use crate::protos::activity_result::ActivityExecutionResult;
 use crate::protos::activity_task::Start;
 use crate::{Cluster, time};
 
 /// An activity that finds no room is handed back for this long. If it waited here, it would count as lost with its worker.
 const NO_ROOM_PAUSE: Duration = Duration::from_secs(2);
+const OBJECTS_PAUSE: Duration = Duration::from_secs(2);
 /// Nothing reads the result of an `undo`. A larger one is dropped, so that compensation never fills a history.
 const MAX_UNDO_RESULT_BYTES: u64 = 16 << 10;
 
@@ -33,7 +34,12 @@ pub(super) async fn attempt(
     id: &[u8],
     stop: Stop,
 ) -> Result<ActivityExecutionResult, Unanswered> {
-    let call: Call = unpack(start.input.first())?;
+    let mut input = start.input.first().cloned().unwrap_or_default();
+    while let Err(status) = cluster.objects().fetch(&mut input).await {
+        pause_after(status, &stop).await?;
+    }
+    let call: Call = unpack(Some(&input))?;
+    let limit = Limit { has_objects: call.has_objects && cluster.objects().is_set() };
     let request = TaskRequest::decode(&call.request).map_err(Unreadable::from)?;
     let tenant = Tenant::of(&call.identity());
     let is_redelivered = start.attempt > 1;
@@ -42,7 +48,7 @@ pub(super) async fn attempt(
     {
         RUN_METRICS.note_queue_wait(started.since(scheduled));
     }
-    let job = Job { tasks: options.tasks.get(), call: &call, request: &request, stop };
+    let job = Job { tasks: options.tasks.get(), call: &call, request: &request, stop: stop.clone() };
     let unmade = |event| Ended { event, logs: Vec::new() };
     let is_own = options.tenant.as_ref().is_none_or(|own| *own == tenant);
     let place = job.tasks.place_for(&tenant.0, &request).now_or_never().flatten();
@@ -58,18 +64,31 @@ pub(super) async fn attempt(
         job.make(false, None).await
     };
     drop(place);
-    let (report, fault) = report(ended);
-    let payload = match report.encoded_len() as u64 {
-        size if call.room.is_some_and(|room| size > room) => {
-            pack(&Report { parked: Some(cluster.park(id, pack(&report)).await?), ..Report::default() })
+    let (report, fault) = report(ended, limit);
+    let room = call.room.map_or(usize::MAX, |room| room as usize);
+    let mut payload = pack(&report);
+    if limit.has_objects {
+        while let Err(status) = cluster.objects().put(&mut payload, room).await {
+            pause_after(status, &stop).await?;
         }
-        _ => pack(&report),
-    };
+    } else if payload.data.len() > room {
+        payload = pack(&Report { parked: Some(cluster.park(id, payload).await?), ..Report::default() });
+    }
     // An attempt that did not succeed is a failed activity, so that Temporal's own tools show it as one.
     Ok(match fault {
         None => ActivityExecutionResult::ok(payload),
         Some((kind, message)) => ActivityExecutionResult::fail(failure(&kind, message, Some(payload))),
     })
+}
+
+/// Waits before the object store is tried again. Giving up would lose the attempt, so only a stop does that.
+async fn pause_after(status: Status, stop: &Stop) -> Result<(), Status> {
+    let is_passing = status.code == Code::Unavailable;
+    if is_passing && stop.any.run_until_cancelled(tokio::time::sleep(OBJECTS_PAUSE)).await.is_some() {
+        Ok(())
+    } else {
+        Err(status)
+    }
 }
 
 struct Job<'a> {
@@ -140,7 +159,7 @@ fn failed(request: &TaskRequest, error: TaskError) -> Event {
 }
 
 /// The report, and unless the attempt succeeded, the kind of failure and the message for Temporal to show.
-fn report(Ended { mut event, logs }: Ended) -> (Report, Option<(String, &'static str)>) {
+fn report(Ended { mut event, logs }: Ended, limit: Limit) -> (Report, Option<(String, &'static str)>) {
     if let Event::TaskFinished { address, result: result @ Ok(_), .. } = &mut event
         && address.is_undo()
         && result.as_ref().is_ok_and(|outputs| outputs.measure().bytes > MAX_UNDO_RESULT_BYTES)
@@ -149,19 +168,18 @@ fn report(Ended { mut event, logs }: Ended) -> (Report, Option<(String, &'static
     }
     let logs = logs.iter().map(|record| record.encode_to_vec()).collect();
     let mut report = Report { event: event.encode(), at: Some(time::write(time::now())), logs, parked: None };
-    if report.encoded_len() > MAX_PAYLOAD_BYTES {
+    if report.encoded_len() > limit.bytes() {
         report.logs.clear();
     }
     let size = report.encoded_len();
     let fault = match event {
-        Event::TaskFinished { address, attempt, took, .. } if size > MAX_PAYLOAD_BYTES => {
-            let cause =
-                format!("its result is {size} bytes, over Temporal's limit of {MAX_PAYLOAD_BYTES}; keep less of it");
+        Event::TaskFinished { address, attempt, took, .. } if size > limit.bytes() => {
+            let cause = format!("its result is {size} bytes, over {limit}; keep less of it");
             let result = Err(TaskError::new(ErrorKind::LimitExceeded, cause).with_side_effect(SideEffect::Applied));
-            return self::report(Ended {
-                event: Event::TaskFinished { address, attempt, took, result },
-                logs: Vec::new(),
-            });
+            return self::report(
+                Ended { event: Event::TaskFinished { address, attempt, took, result }, logs: Vec::new() },
+                limit,
+            );
         }
         Event::TaskFinished { result: Ok(_), .. } => None,
         // The cause could quote a sensitive input, which only the run can redact.

@@ -70,7 +70,7 @@ pub struct Worker {
     options: Arc<WorkerOptions>,
     /// For errands and `state`.
     cluster: Cluster,
-closing: CancellationToken,
+    closing: CancellationToken,
     _runtime: CoreRuntime,
 }
 
@@ -81,7 +81,7 @@ impl Worker {
         let runtime = RuntimeOptions::builder().heartbeat_interval(None).build().map_err(refused)?;
         let runtime = CoreRuntime::new_assume_tokio(runtime).map_err(|error| refused(error.to_string()))?;
         let closing = CancellationToken::new();
-let config = WorkerConfig::builder()
+        let config = WorkerConfig::builder()
             .namespace(connection.namespace.clone())
             .task_queue(options.task_queue.clone())
             .task_types(WorkerTaskTypes { enable_remote_activities: true, ..WorkerTaskTypes::workflow_only() })
@@ -105,25 +105,25 @@ let config = WorkerConfig::builder()
     /// Works until `stop`, and then until the tasks in flight have finished or their grace is over.
     pub async fn run(self, stop: CancellationToken) -> Result<(), Error> {
         let WorkerOptions { task_queue, tenant, on_log, .. } = WorkerOptions::clone(&self.options);
-        let workflows = Arc::new(Workflows::new(task_queue, tenant, on_log));
+        let workflows = Arc::new(Workflows::new(task_queue, tenant, on_log, self.cluster.objects().clone()));
         let polling = async {
             tokio::try_join!(workflows.serve(&self.core), activities::serve(&self.core, &self.options, &self.cluster))
         };
         tokio::pin!(polling);
         let stopping = async {
-stop.cancelled().await;
-self.closing.cancel();
-// Such a server ends the polls itself, and so loses nothing.
-if !self.core.get_namespace_capabilities().graceful_poll_shutdown() {
-tokio::time::sleep(DRAINING).await;
-}
-self.core.initiate_shutdown();
-};
-let outcome = tokio::select! {
-outcome = &mut polling => outcome,
-() = stopping => polling.await,
-};
-outcome.map_err(|error| {
+            stop.cancelled().await;
+            self.closing.cancel();
+            // Such a server ends the polls itself, and so loses nothing.
+            if !self.core.get_namespace_capabilities().graceful_poll_shutdown() {
+                tokio::time::sleep(DRAINING).await;
+            }
+            self.core.initiate_shutdown();
+        };
+        let outcome = tokio::select! {
+        outcome = &mut polling => outcome,
+        () = stopping => polling.await,
+        };
+        outcome.map_err(|error| {
             Error::Worker(format!("Temporal refuses to give this worker work: {}", innermost(&error)))
         })?;
         self.core.shutdown().await;

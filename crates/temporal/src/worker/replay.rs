@@ -44,7 +44,7 @@ async fn as_worker(history: HistoryForReplay) -> Result<(), Error> {
         .map_err(failed)?;
     let input = ReplayWorkerInput::new(config, futures_util::stream::iter([history]));
     let core = init_replay_worker(input).map_err(failed)?;
-    let workflows = Workflows::new("replay".into(), None, Arc::new(|_, _| ()));
+    let workflows = Workflows::new("replay".into(), None, Arc::new(|_, _| ()), Default::default());
     let mut fault = None;
     while let Some(activation) = until_shutdown(core.poll_workflow_activation().await).map_err(failed)? {
         for job in &activation.jobs {
@@ -57,7 +57,7 @@ async fn as_worker(history: HistoryForReplay) -> Result<(), Error> {
                 fault.get_or_insert(eviction.message.clone());
             }
         }
-        core.complete_workflow_activation(workflows.answer(activation)).await.map_err(failed)?;
+        core.complete_workflow_activation(workflows.answer(activation).0).await.map_err(failed)?;
     }
     core.shutdown().await;
     fault.map_or(Ok(()), |fault| Err(failed(fault)))

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use flowstate_api::{Code, Status};
 use flowstate_backend::Tenant;
 use flowstate_cel::Timestamp;
 
@@ -14,6 +15,7 @@ use super::commands::{self, Execution};
 use super::progress::{Before, report};
 use super::{Core, OnLog, until_shutdown};
 
+use crate::objects::Objects;
 use crate::payloads::{self, Unreadable};
 use crate::protos::activity_result::activity_resolution::Status as Resolution;
 use crate::protos::workflow_activation::workflow_activation_job::Variant as Job;
@@ -27,13 +29,14 @@ pub(super) struct Workflows {
     task_queue: String,
     tenant: Option<Tenant>,
     on_log: OnLog,
+    objects: Objects,
     /// By the segment's own run id. Temporal's client says when to forget one.
     cached: Mutex<HashMap<String, Execution>>,
 }
 
 impl Workflows {
-    pub(super) fn new(task_queue: String, tenant: Option<Tenant>, on_log: OnLog) -> Self {
-        Self { task_queue, tenant, on_log, cached: Mutex::default() }
+    pub(super) fn new(task_queue: String, tenant: Option<Tenant>, on_log: OnLog, objects: Objects) -> Self {
+        Self { task_queue, tenant, on_log, objects, cached: Mutex::default() }
     }
 
     pub(super) async fn serve(self: Arc<Self>, core: &Arc<Core>) -> Result<(), PollError> {
@@ -42,10 +45,15 @@ impl Workflows {
             let workflows = self.clone();
             let core = core.clone();
             answers.spawn(async move {
-                // A busy run must hold up neither the others nor the heartbeats.
-                let Ok(answer) = tokio::task::spawn_blocking(move || workflows.answer(activation)).await else {
-                    return;
-                };
+                let run_id = activation.run_id.clone();
+                let answer = workflows.answer_with_objects(activation).await.unwrap_or_else(|status| {
+                    tracing::warn!(run_id, cause = status.message, "a workflow task failed, and will be tried again");
+                    WorkflowActivationCompletion::fail(
+                        run_id,
+                        payloads::failure("Unavailable", &status.message, None),
+                        None,
+                    )
+                });
                 if let Err(error) = core.complete_workflow_activation(answer).await {
                     tracing::error!(%error, "a workflow task could not be answered");
                 }
@@ -56,21 +64,41 @@ impl Workflows {
         Ok(())
     }
 
+    async fn answer_with_objects(
+        self: Arc<Self>,
+        mut activation: WorkflowActivation,
+    ) -> Result<WorkflowActivationCompletion, Status> {
+        let objects = self.objects.clone();
+        objects.fetch_all(&mut activation).await?;
+        // A busy run must hold up neither the others nor the heartbeats.
+        let answering = tokio::task::spawn_blocking(move || self.answer(activation));
+        let (mut answer, has_objects) =
+            answering.await.map_err(|error| Status::new(Code::Internal, error.to_string()))?;
+        if has_objects {
+            objects.put_all(&mut answer).await?;
+        }
+        Ok(answer)
+    }
+
     /// Answers a workflow task. If a later release wrote the run, it fails the workflow task, so that a newer worker
-    /// can take it. Any other fault ends the run.
-    pub(super) fn answer(&self, activation: WorkflowActivation) -> WorkflowActivationCompletion {
+    /// can take it. So it does if it lacks the run's object store. Any other fault ends the run.
+    ///
+    /// Also says whether the run has an object store.
+    pub(super) fn answer(&self, activation: WorkflowActivation) -> (WorkflowActivationCompletion, bool) {
         let run_id = activation.run_id.clone();
         let outcome = catch_unwind(AssertUnwindSafe(|| self.activate(activation)));
         let commands = match outcome.unwrap_or_else(|_| Err(Unreadable::damaged("the engine hit an internal error"))) {
             Ok(commands) => commands,
             Err(Unreadable::Damaged(cause)) => vec![commands::refuse(&format!("the run cannot be executed: {cause}"))],
-            Err(newer) => {
-                let failure = payloads::failure("Refused", &format!("the run cannot be executed: {newer}"), None);
-                return WorkflowActivationCompletion::fail(run_id, failure, None);
+            Err(cause) => {
+                tracing::warn!(run_id, %cause, "this worker cannot execute a run");
+                let failure = payloads::failure("Refused", &format!("the run cannot be executed: {cause}"), None);
+                return (WorkflowActivationCompletion::fail(run_id, failure, None), false);
             }
         };
         let status = workflow_activation_completion::Status::Successful(Success { commands, ..Default::default() });
-        WorkflowActivationCompletion { run_id, status: Some(status), ..Default::default() }
+        let has_objects = self.cached().get(&run_id).is_some_and(|execution| execution.segment.carry.has_objects);
+        (WorkflowActivationCompletion { run_id, status: Some(status), ..Default::default() }, has_objects)
     }
 
     fn activate(&self, activation: WorkflowActivation) -> Result<Vec<WorkflowCommand>, Unreadable> {
@@ -110,6 +138,9 @@ impl Workflows {
             return Err(Unreadable::damaged(
                 "it reached another tenant's worker; give the server and the workers the same task queue prefix",
             ));
+        }
+        if segment.carry.has_objects && !self.objects.is_set() {
+            return Err(Unreadable::NoObjects);
         }
         let mut memo = start.memo.unwrap_or_default().fields;
         memo::note_first(&mut memo, &segment.carry.run_id, start.start_time);

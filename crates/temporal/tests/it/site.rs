@@ -23,9 +23,9 @@ pub(crate) struct Working(DropGuard, JoinHandle<Result<(), flowstate_temporal::E
 impl Site {
     pub(crate) async fn new() -> Self {
         Self::on(DevServer::start(None)).await
-}
+    }
 
-pub(crate) async fn on(temporal: DevServer) -> Self {
+    pub(crate) async fn on(temporal: DevServer) -> Self {
         let connection = connect(&temporal, "default").await;
         Self { temporal, connection, work: Work::default() }
     }
@@ -70,7 +70,8 @@ impl Working {
 }
 
 pub(crate) async fn connect(temporal: &DevServer, namespace: &str) -> Connection {
-    let target = Target { address: Some(temporal.address.clone()), namespace: Some(namespace.into()), profile: None };
+    let target =
+        Target { address: Some(temporal.address.clone()), namespace: Some(namespace.into()), ..Target::default() };
     Connection::open(target).await.unwrap()
 }
 

@@ -1,18 +1,18 @@
-//! Compiles and runs regular expressions, paying for the worst that each could do.
+//! Compiles regular expressions, paying for the worst that each could take.
 
-use std::collections::BTreeMap;
-use std::ops::ControlFlow;
+use std::collections::btree_map::{BTreeMap, Entry};
+
 use std::sync::{Arc, OnceLock};
 
-use regex_automata::hybrid::dfa::{Cache, DFA};
+use regex_automata::hybrid::dfa::DFA;
+use regex_automata::meta;
 use regex_automata::nfa::thompson::{self, WhichCaptures};
-use regex_automata::util::captures::Captures;
-use regex_automata::{Input, meta};
 use regex_syntax::hir::{Class, Hir, HirKind};
 
+use super::search::Search;
 use super::{CompiledOnce, re2};
 use crate::error::brief;
-use crate::eval::Charged;
+
 use crate::value::Quoted;
 use crate::{Budget, EvalError};
 
@@ -29,13 +29,10 @@ const WORK_PER_RANGE: u64 = 64;
 const WORK_PER_RANGE_AND_GROUP: u64 = 16;
 const WIDE_CLASS_WORK: u64 = 4_096;
 const FOLDED_WIDE_CLASS_WORK: u64 = 400_000;
-/// A search may try every position of the pattern at every byte, but seldom does.
-const TRIES_PER_WORK: u64 = 8;
-const SEARCH_WORK: u64 = 16;
 
 /// The patterns that one evaluation has paid for.
 #[derive(Default)]
-pub(crate) struct Patterns(BTreeMap<Arc<str>, Arc<Pattern>>);
+pub(crate) struct Patterns(BTreeMap<Arc<str>, Search>);
 
 impl Patterns {
     /// An evaluation pays once for each pattern even if an earlier one compiled it, so that its
@@ -45,11 +42,12 @@ impl Patterns {
         source: &Arc<str>,
         literal: Option<&CompiledOnce>,
         budget: &mut Budget,
-    ) -> Result<Arc<Pattern>, EvalError> {
+    ) -> Result<&mut Search, EvalError> {
         budget.scan(source.len())?;
-        if let Some(paid_for) = self.0.get(source) {
-            return Ok(paid_for.clone());
-        }
+        let unpaid = match self.0.entry(source.clone()) {
+            Entry::Occupied(paid_for) => return Ok(paid_for.into_mut()),
+            Entry::Vacant(unpaid) => unpaid,
+        };
         let pattern = match literal.and_then(CompiledOnce::get) {
             Some(compiled) => budget.work(compiled.price).map(|()| compiled.clone())?,
             None => {
@@ -58,21 +56,21 @@ impl Patterns {
                 pattern
             }
         };
-        self.0.insert(source.clone(), pattern.clone());
-        Ok(pattern)
+        Ok(unpaid.insert(Search::new(pattern)))
     }
 }
 
 /// A compiled regular expression.
 #[derive(Debug)]
 pub(crate) struct Pattern {
-    regex: meta::Regex,
+    pub(super) regex: meta::Regex,
     hir: Hir,
-    /// A lazy DFA that finds how far a search will read, so that it can be charged for that. Only repeated searches need it.
+    /// A lazy DFA that finds what a search will cost.
     scout: OnceLock<Option<DFA>>,
     /// The work of compiling.
     price: u64,
-    positions: u64,
+    /// Its size with its repetitions written out.
+    pub(super) positions: u64,
 }
 
 impl Pattern {
@@ -114,56 +112,12 @@ impl Pattern {
         self.regex.captures_len() - 1
     }
 
-    fn pay_for_reading(&self, bytes: usize, budget: &mut Budget) -> Charged {
-        budget.work(SEARCH_WORK + (bytes as u64 + 1).saturating_mul(self.positions + 1) / TRIES_PER_WORK)
+    /// The work of preparing the scout for an evaluation.
+    pub(super) fn scout_price(&self) -> u64 {
+        size(&self.hir, ranges)
     }
 
-    pub(super) fn is_match(&self, text: &str, budget: &mut Budget) -> Result<bool, EvalError> {
-        self.pay_for_reading(text.len(), budget)?;
-        Ok(self.regex.is_match(text))
-    }
-
-    pub(super) fn first(&self, text: &str, budget: &mut Budget) -> Result<Option<Captures>, EvalError> {
-        self.pay_for_reading(text.len(), budget)?;
-        let mut captures = self.regex.create_captures();
-        self.regex.captures(text, &mut captures);
-        Ok(captures.is_match().then_some(captures))
-    }
-
-    /// Visits each match, skipping one that overlaps the previous match or is empty and starts where that ended.
-    ///
-    /// A search can read far past the match that it reports, and the next search reads that text again. The total can
-    /// be quadratic, so each search is charged for the bytes that it reads.
-    pub(super) fn each(
-        &self,
-        text: &str,
-        budget: &mut Budget,
-        mut visit: impl FnMut(&Captures, &mut Budget) -> Result<ControlFlow<()>, EvalError>,
-    ) -> Charged {
-        self.pay_for_reading(text.len(), budget)?;
-        // Setting up the scout takes time in proportion to the pattern.
-        budget.work(size(&self.hir, ranges))?;
-        let mut scout = self.scout().map(|dfa| (dfa, dfa.create_cache()));
-        let mut captures = self.regex.create_captures();
-        let mut from = 0;
-        let mut last_end = None;
-        while from <= text.len() {
-            let input = Input::new(text).range(from..);
-            let reach = scout.as_mut().and_then(|(dfa, cache)| reach(dfa, cache, &input));
-            self.pay_for_reading(reach.unwrap_or(text.len() - from), budget)?;
-            self.regex.search_captures(&input, &mut captures);
-            let Some(found) = captures.get_match() else { break };
-            if last_end != Some(found.end()) && visit(&captures, budget)?.is_break() {
-                break;
-            }
-            last_end = Some(found.end());
-            from = found.end()
-                + if found.is_empty() { text[found.end()..].chars().next().map_or(1, char::len_utf8) } else { 0 };
-        }
-        Ok(())
-    }
-
-    fn scout(&self) -> Option<&DFA> {
+    pub(super) fn scout(&self) -> Option<&DFA> {
         let build = || {
             let config = thompson::Config::new().which_captures(WhichCaptures::None);
             let nfa = thompson::Compiler::new().configure(config).build_from_hir(&self.hir).ok()?;
@@ -172,18 +126,6 @@ impl Pattern {
         };
         self.scout.get_or_init(build).as_ref()
     }
-}
-
-/// How many bytes a search reads before it knows its match; none if it reads them all.
-fn reach(dfa: &DFA, cache: &mut Cache, input: &Input) -> Option<usize> {
-    let mut state = dfa.start_state_forward(cache, input).ok()?;
-    for (read, byte) in input.haystack()[input.start()..].iter().enumerate() {
-        state = dfa.next_state(cache, state, *byte).ok()?;
-        if state.is_dead() {
-            return Some(read);
-        }
-    }
-    None
 }
 
 /// The size of a pattern with its repetitions written out.

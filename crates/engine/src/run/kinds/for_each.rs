@@ -9,7 +9,7 @@ use crate::run::Stepper;
 use crate::run::failure::Failure;
 use crate::run::state::{ActiveId, BlockId, Fan, Progress, Results, Role};
 
-const MAX_ITEMS: usize = 1000;
+const MAX_ITEMS: usize = 100_000;
 
 impl Stepper<'_> {
     pub(super) fn begin_for_each(&mut self, id: ActiveId, each: &ForEach) -> Begun {

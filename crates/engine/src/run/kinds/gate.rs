@@ -44,7 +44,9 @@ impl Stepper<'_> {
         }
         let prompt = self.prompt(id, gate)?;
         let address = self.park(id, deadline, TimerKind::Gate, prompt);
-        self.state.waits.entry(address.clone()).and_modify(|wait| wait.ballots = ballots);
+        if let Some(wait) = self.state.waits.get_mut(&address) {
+            wait.ballots = ballots;
+        }
         self.state.outbox.push_back(Outgoing::GateOpened(address));
         Ok(None)
     }
@@ -231,8 +233,8 @@ impl Stepper<'_> {
         let taker = open
             .filter(|(_, wait, gate)| state.check_at_gate(plan, wait.owner, gate, &delivery).is_ok())
             .map(|(address, _, gate)| (address.clone(), gate));
-        let Some(((address, mut wait), gate)) =
-            taker.and_then(|(address, gate)| Some((self.state.waits.remove_entry(&address)?, gate)))
+        let Some((mut wait, address, gate)) =
+            taker.and_then(|(address, gate)| Some((self.state.waits.remove(&address)?, address, gate)))
         else {
             return self.queue(delivery);
         };

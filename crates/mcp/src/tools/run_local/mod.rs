@@ -121,7 +121,7 @@ async fn answer(settings: &ToolSettings, mut arguments: Arguments, call: Call) -
         }
         None => format!("A local run may take {}. {LONG_RUNS}", format_duration(settings.run_local_timeout)),
     });
-    let reduction = Reduction::new(settings.redact(run.response(settings.disclosure)), &steps);
+    let reduction = Reduction::new(settings.redact(run.response_with_steps(settings.disclosure, &steps)), &steps);
     let bound = call.bound.aimed_for(&reduction.run, &steps);
     Ok(bound.fit(Report::new(reduction, logs.finish(), advice, warnings, bound)))
 }

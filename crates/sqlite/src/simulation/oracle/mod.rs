@@ -36,6 +36,8 @@ pub(super) struct AttemptId {
 pub(super) struct Commit {
     pub(super) process: ProcessId,
     pub(super) now: Timestamp,
+    /// The earliest time that its events may be as of. A large run takes its turn as of the commit that sent it off.
+    pub(super) earliest: Timestamp,
     /// The latest that the clock has ever shown.
     pub(super) latest: Timestamp,
     /// Whether the process was told that it failed.

@@ -69,7 +69,7 @@ impl Model {
         log.note(format_args!("    run {} at {at}: {}", self.index, describe(&event)));
         ensure!(at <= commit.latest, "an event was applied as of {at}, which has not come");
         ensure!(
-            at >= commit.now || self.inbox.has_signals(),
+            at >= commit.earliest || self.inbox.has_signals(),
             "an event was applied as of {at}, which cuts waits short"
         );
         if !matches!(event, Event::Terminate(_)) {

@@ -2,6 +2,7 @@
 
 mod agreement;
 mod limits;
+mod objects;
 mod records;
 mod segments;
 mod workers;
