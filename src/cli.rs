@@ -7,8 +7,8 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
     adopt, backup, compile, completion, control, debug, eval, get, grants, init, list, login, logs, mcp, notify,
-    plugins, prune, resume, run, saved, schedule, server, service, setup, state, task, tasks, test, timeline, token,
-    validate, version, watch, worker,
+    plugins, prune, resume, run, saved, schedule, server, service, setup, source, state, task, tasks, test, timeline,
+    token, validate, version, watch, worker,
 };
 use crate::failure::{Failure, Outcome};
 use crate::terminal::{self, NOTE, SUCCESS, Safe};
@@ -53,6 +53,13 @@ enum Command {
     Test(test::Test),
     Debug(debug::Debug),
     Compile(compile::Compile),
+    Fmt(source::Fmt),
+    Fix(source::Fix),
+    Lint(source::Lint),
+    Breaking(source::Breaking),
+    Graph(source::Graph),
+    Lsp(source::Lsp),
+    Schema(source::Schema),
     Run(run::Run),
     Get(get::Get),
     Watch(watch::Watch),
@@ -117,6 +124,13 @@ pub(crate) fn run() -> Outcome {
         Command::Test(command) => command.run(verbose),
         Command::Debug(command) => command.run(verbose),
         Command::Compile(command) => command.run(),
+        Command::Fmt(command) => command.run(verbose),
+        Command::Fix(command) => command.run(verbose),
+        Command::Lint(command) => command.run(verbose),
+        Command::Breaking(command) => command.run(),
+        Command::Graph(command) => command.run(verbose),
+        Command::Lsp(command) => command.run(),
+        Command::Schema(command) => command.run(),
         Command::Run(command) => command.run(verbose),
         Command::Get(command) => command.run(),
         Command::Watch(command) => command.run(),

@@ -36,6 +36,15 @@ impl Failure {
         self
     }
 
+    /// Its reasons as one line.
+    pub(crate) fn reason(self) -> String {
+        match self {
+            Self::Refused(reasons) => reasons.join("; "),
+            Self::Shown => "stderr says why".into(),
+            Self::Usage(error) => error.to_string(),
+        }
+    }
+
     pub(crate) fn report(self) -> ExitCode {
         match self {
             Self::Refused(reasons) => {

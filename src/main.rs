@@ -9,6 +9,7 @@ mod files;
 mod flags;
 mod flowfile;
 mod follow;
+mod lsp;
 mod profile;
 mod runtime;
 mod service;

@@ -47,7 +47,7 @@ const MINTING: Feature = Feature {
 
 const FEATURES: [Feature; 5] = [FEDERATION, TEMPORAL, ACME, MUTUAL_TLS, MINTING];
 
-const COMMANDS: &[&str] = &["audit", "breaking", "fix", "fmt", "jwt", "keys", "lint", "lsp"];
+const COMMANDS: &[&str] = &["audit", "jwt", "keys"];
 
 impl Feature {
     /// Fails if the environment asks for this feature.

@@ -49,6 +49,8 @@ enum Part {
     Temporal,
     /// `flow mcp`, beside an echo server
     Mcp,
+    /// `flow lsp`, at each keystroke
+    Lsp,
     /// A million parked runs
     Parked,
     /// 100,000 timers that are due at once
@@ -96,6 +98,9 @@ async fn main() -> Result<ExitCode> {
     }
     if bench.wants(Part::Mcp) {
         rows::mcp::measure(&bench)?;
+    }
+    if bench.wants(Part::Lsp) {
+        rows::lsp::measure(&bench)?;
     }
     if bench.wants(Part::Parked) {
         rows::parked::measure(&bench).await?;

@@ -24,6 +24,7 @@ pub(crate) mod schedule;
 pub(crate) mod server;
 pub(crate) mod service;
 pub(crate) mod setup;
+pub(crate) mod source;
 pub(crate) mod state;
 pub(crate) mod task;
 pub(crate) mod tasks;

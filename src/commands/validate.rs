@@ -10,7 +10,7 @@ use flowstate_rehearse::testing::refusal_text;
 
 use super::test::refusal_lines;
 use crate::failure::{Failure, Outcome};
-use crate::files::{Search, is_stdin, is_test_file, load_suite};
+use crate::files::{Search, is_test_file, load_suite};
 use crate::flags::{CatalogFlags, Format, Output};
 use crate::flowfile::{self, Compiled};
 use crate::terminal::{self, SUCCESS, Safe};
@@ -45,7 +45,7 @@ impl Validate {
         let catalog = self.catalog.catalog()?;
         // Nothing is printed until every file has been read, so that a report is never partial.
         let check = |path: &PathBuf| Checked::of(path, &catalog);
-        let files = self.find(verbose)?.iter().map(check).collect::<Outcome<Vec<_>>>()?;
+        let files = Search::files(&self.paths, verbose)?.iter().map(check).collect::<Outcome<Vec<_>>>()?;
         match self.output.format {
             Format::Text => files.iter().try_for_each(|file| terminal::answer(&file.text))?,
             Format::Jsonl => {
@@ -57,32 +57,6 @@ impl Validate {
             }
         }
         if files.iter().all(|file| file.report.diagnostics.is_empty()) { Ok(()) } else { Err(Failure::Shown) }
-    }
-
-    fn find(&self, verbose: bool) -> Outcome<Vec<PathBuf>> {
-        if self.paths.len() > 1 && self.paths.iter().any(|path| is_stdin(path)) {
-            return Err(Failure::new("`-` reads stdin, and cannot be given with other paths"));
-        }
-        let Search { files, passed_over } = Search::of(&self.paths)?;
-        match passed_over.as_slice() {
-            [_, _, ..] if !verbose => {
-                terminal::note(&format!(
-                    "passed over {} YAML files that are not Flowfiles; -v lists them",
-                    passed_over.len()
-                ));
-            }
-            paths => {
-                for path in paths {
-                    terminal::note(&format!("passed over {}, which is not a Flowfile", path.display()));
-                }
-            }
-        }
-        if files.is_empty() {
-            return Err(Failure::new(
-                "found no Flowfile to check; one ends in .yaml or .yml, and has a top-level `edition` and `steps`",
-            ));
-        }
-        Ok(files)
     }
 }
 

@@ -10,6 +10,13 @@ use super::{FLOWFILE, describe_written};
 /// Reads regular files at or below the calling file's directory, and no others.
 pub(crate) struct Disk;
 
+impl Disk {
+    /// The name that the file at `path` has as a callee.
+    pub(crate) fn name(path: &Path) -> String {
+        name_of(&path.canonicalize().unwrap_or_else(|_| path.into()))
+    }
+}
+
 impl Resolver for Disk {
     fn resolve(&self, caller: &str, path: &str) -> Result<Callee, flowstate_api::Refusal> {
         let caller = Path::new(caller);

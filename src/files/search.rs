@@ -1,15 +1,18 @@
 //! Finds the Flowfiles and test files under a directory, among YAML of other kinds.
 
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use flowstate_rehearse::testing::SHARED_DEFAULTS;
 use flowstate_yaml::{Kind, Options};
-use walkdir::{DirEntry, WalkDir};
+use walkdir::WalkDir;
 
-use super::{FLOWFILE, is_stdin, unreadable};
+use super::{Disk, FLOWFILE, is_stdin, unreadable};
 use crate::failure::{Failure, Outcome};
+use crate::terminal;
 
 const MAX_FILES: usize = 10_000;
 
@@ -34,6 +37,35 @@ impl Search {
         Self::for_kind(paths, |path| Ok(is_test_file(path) || is_flowfile(path)?))
     }
 
+    /// The Flowfiles and test files, each once. It notes what it passed over, and fails if there are none.
+    pub(crate) fn files(paths: &[PathBuf], verbose: bool) -> Outcome<Vec<PathBuf>> {
+        if paths.len() > 1 && paths.iter().any(|path| is_stdin(path)) {
+            return Err(Failure::new("`-` reads stdin, and cannot be given with other paths"));
+        }
+        let Self { mut files, passed_over } = Self::of(paths)?;
+        match passed_over.as_slice() {
+            [_, _, ..] if !verbose => {
+                terminal::note(&format!(
+                    "passed over {} YAML files that are not Flowfiles; -v lists them",
+                    passed_over.len()
+                ));
+            }
+            paths => {
+                for path in paths {
+                    terminal::note(&format!("passed over {}, which is not a Flowfile", path.display()));
+                }
+            }
+        }
+        if files.is_empty() {
+            return Err(Failure::new(
+                "found no Flowfile to check; one ends in .yaml or .yml, and has a top-level `edition` and `steps`",
+            ));
+        }
+        let mut seen = BTreeSet::new();
+        files.retain(|path| seen.insert(Disk::name(path)));
+        Ok(files)
+    }
+
     /// Takes each file as it is, and walks each directory in name order.
     fn for_kind(paths: &[PathBuf], is_wanted: Wanted) -> Outcome<Self> {
         let mut search = Self::default();
@@ -49,7 +81,7 @@ impl Search {
 
     fn walk(&mut self, directory: &Path, is_wanted: Wanted) -> Outcome {
         let entries = WalkDir::new(directory).sort_by_file_name().into_iter();
-        for entry in entries.filter_entry(|entry| entry.depth() == 0 || !is_private(entry)) {
+        for entry in entries.filter_entry(|entry| entry.depth() == 0 || !is_private(entry.file_name())) {
             let path = entry.map_err(|error| failure(directory, &error.into()))?.into_path();
             // Shared defaults are read with each test file beside them.
             if !has_yaml_name(&path) || path.is_dir() || path.ends_with(SHARED_DEFAULTS) {
@@ -92,8 +124,17 @@ fn failure(path: &Path, error: &io::Error) -> Failure {
 }
 
 /// Hidden entries and installed packages belong to other tools.
-fn is_private(entry: &DirEntry) -> bool {
-    entry.file_name().as_encoded_bytes().starts_with(b".") || entry.file_name() == "node_modules"
+fn is_private(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b".") || name == "node_modules"
+}
+
+/// Whether a search of a directory looks at the file that has this path inside it.
+pub(crate) fn is_searched(path: &Path) -> bool {
+    has_yaml_name(path) && !path.iter().any(is_private)
+}
+
+pub(crate) fn is_named_workflow(path: &Path) -> bool {
+    path.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("workflow"))
 }
 
 fn has_yaml_name(path: &Path) -> bool {
@@ -111,7 +152,7 @@ fn is_flowfile(path: &Path) -> io::Result<bool> {
     if !path.is_file() {
         return Ok(false);
     }
-    if path.file_stem().is_some_and(|stem| stem.eq_ignore_ascii_case("workflow")) {
+    if is_named_workflow(path) {
         return Ok(true);
     }
     let mut head = Vec::new();
@@ -119,7 +160,7 @@ fn is_flowfile(path: &Path) -> io::Result<bool> {
     Ok(has_mark(&flowstate_yaml::decode(&head).unwrap_or_else(|_| String::from_utf8_lossy(&head))))
 }
 
-fn has_mark(text: &str) -> bool {
+pub(crate) fn has_mark(text: &str) -> bool {
     match flowstate_yaml::parse(text, Options { aliases: true }).map(|root| root.kind) {
         Ok(Kind::Map(pairs)) => pairs.iter().any(|pair| MARKS.contains(&pair.key.as_str())),
         Ok(_) => false,

@@ -1,40 +1,60 @@
 //! A test file on disk, and the files around it.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use flowstate_api::pb;
 use flowstate_engine::Catalog;
-use flowstate_flowfile::{Callee, Resolver};
+use flowstate_flowfile::{Callee, Edited, Resolver};
 use flowstate_rehearse::testing::{Source, Suite};
 
 use super::{Disk, Limit, describe_written, print_warnings};
 
-const TEST_FILE: Limit = Limit { what: "a test file and for each file that it names", mebibytes: 8 };
+pub(crate) const TEST_FILE: Limit = Limit { what: "a test file and for each file that it names", mebibytes: 8 };
 
 /// The suite at `path`, or all that is wrong with the file.
 pub(crate) fn load_suite(path: &Path, catalog: &Catalog) -> Result<Suite, Vec<pb::Diagnostic>> {
     let unreadable = |message| vec![pb::Diagnostic { message, code: "general".into(), ..Default::default() }];
     let text = read_regular(path).map_err(|error| unreadable(error.0))?;
-    let directory = Directory(path.parent().unwrap_or(Path::new("")).to_owned());
-    Suite::load(&path.display().to_string(), &text, Arc::new(directory), catalog)
+    load_edited_suite(path, &text, BTreeMap::new(), catalog)
+}
+
+/// As [`load_suite`], where the file has `text`, and others have the `unsaved` bytes under their [`Disk::name`].
+pub(crate) fn load_edited_suite(
+    path: &Path,
+    text: &[u8],
+    unsaved: BTreeMap<String, Vec<u8>>,
+    catalog: &Catalog,
+) -> Result<Suite, Vec<pb::Diagnostic>> {
+    let directory = Directory { path: path.parent().unwrap_or(Path::new("")).to_owned(), unsaved };
+    Suite::load(&path.display().to_string(), text, Arc::new(directory), catalog)
         .map_err(|refused| refused.diagnostics())
 }
 
 /// A test file's directory, to which its paths are relative.
-struct Directory(PathBuf);
+struct Directory {
+    path: PathBuf,
+    unsaved: BTreeMap<String, Vec<u8>>,
+}
+
+impl Directory {
+    fn read_path(&self, path: &Path) -> Result<Vec<u8>, flowstate_api::Refusal> {
+        self.unsaved.get(&Disk::name(path)).map_or_else(|| read_regular(path), |bytes| Ok(bytes.clone()))
+    }
+}
 
 impl Resolver for Directory {
     fn resolve(&self, caller: &str, path: &str) -> Result<Callee, flowstate_api::Refusal> {
-        Disk.resolve(caller, path)
+        Edited { saved: &Disk, files: &self.unsaved }.resolve(caller, path)
     }
 }
 
 impl Source for Directory {
     fn locate(&self, path: &str) -> String {
         let mut located = PathBuf::new();
-        for component in self.0.join(path).components() {
+        for component in self.path.join(path).components() {
             match component {
                 Component::CurDir => {}
                 // The parent of a link is not the directory that holds the link.
@@ -46,12 +66,14 @@ impl Source for Directory {
     }
 
     fn read(&self, name: &str) -> Result<Vec<u8>, flowstate_api::Refusal> {
-        read_regular(Path::new(name))
+        self.read_path(Path::new(name))
     }
 
     fn neighbour(&self, name: &str) -> Result<Option<Vec<u8>>, flowstate_api::Refusal> {
-        let path = self.0.join(name);
-        path.symlink_metadata().is_ok().then(|| read_regular(&path)).transpose()
+        let path = self.path.join(name);
+        (path.symlink_metadata().is_ok() || self.unsaved.contains_key(&Disk::name(&path)))
+            .then(|| self.read_path(&path))
+            .transpose()
     }
 }
 

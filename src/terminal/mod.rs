@@ -50,11 +50,12 @@ pub(crate) fn answer_bytes(bytes: &[u8]) -> Outcome {
 
 /// Writes the text of a file: escaped for a terminal, and byte for byte for anything else.
 pub(crate) fn answer_source(text: &str) -> Outcome {
-    if io::stdout().is_terminal() {
-        text.lines().try_for_each(|line| answer(Safe(line)))
-    } else {
-        answer_bytes(text.as_bytes())
-    }
+    answer_file(text, text.as_bytes())
+}
+
+/// As [`answer_source`], for a file whose `bytes` may have another encoding.
+pub(crate) fn answer_file(text: &str, bytes: &[u8]) -> Outcome {
+    if io::stdout().is_terminal() { text.lines().try_for_each(|line| answer(Safe(line))) } else { answer_bytes(bytes) }
 }
 
 /// Writes an answer that is one JSON document and a line end.

@@ -28,7 +28,7 @@ fn a_bad_command_line_exits_2_and_names_the_cause() {
         (&["validate", "w.yaml", "-o", "xml"], "text, json, jsonl"),
         (&["completion", "tcsh"], "bash"),
         (&["run"], "<FILE>"),
-        (&["lint", "w.yaml"], "this build does not"),
+        (&["audit", "w.yaml"], "this build does not"),
         (&["run", "local", "w.yaml", "--identity-key", "k.pem"], "cannot sign credentials"),
         (&["list", "--audience", "flowstate"], "--token-file"),
         (&["validate", "w.yaml", "--plugin-dir", ".", "--plugin-catalog", "c.json"], "cannot be used with"),

@@ -53,6 +53,7 @@ mod saved;
 mod secrets;
 mod server;
 mod signals;
+mod source;
 mod support;
 mod task_run;
 mod tasks;

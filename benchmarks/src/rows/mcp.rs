@@ -36,7 +36,8 @@ pub(crate) fn measure(bench: &Bench) -> Result<()> {
         let mut validations = Times::default();
         // They take turns, so that a slow spell of the machine falls on both. No two calls have the same file.
         for round in 0..bench.size(10, 1) {
-            let files = Vec::from_iter((0..bench.size(100, 2)).map(|call| flowfile(round * 100 + call, shelves)));
+            let files =
+                Vec::from_iter((0..bench.size(100, 2)).map(|call| flowfile(round * 100 + call, shelves, FILE_BYTES)));
             files.iter().try_for_each(|file| echo.echo(file).map(|took| echoes.push(took)))?;
             files.iter().try_for_each(|file| flow.validate(file).map(|took| validations.push(took)))?;
         }
@@ -49,15 +50,15 @@ pub(crate) fn measure(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
-/// A file with four steps for each of `shelves`, and as many comments as bring it to size.
-fn flowfile(serial: usize, shelves: usize) -> String {
+/// A file with four steps for each of `shelves`, and as many comments as bring it to `bytes`.
+pub(super) fn flowfile(serial: usize, shelves: usize, bytes: usize) -> String {
     let mut file = format!(
         "edition: v2026.3\nname: restock-{serial}\ninputs:\n  depot: {{type: string, required: true}}\n  \
          floor: {{type: int, default: 20}}\nsteps:\n"
     );
     for shelf in 0..shelves {
         file += &include_str!("shelf.yaml").replace("SHELF", &format!("{serial:03}{shelf:02}"));
-        while file.len() < FILE_BYTES * (shelf + 1) / shelves {
+        while file.len() < bytes * (shelf + 1) / shelves {
             file += "  # The count is the warehouse's own, and it lags behind the shelf by up to an hour.\n";
         }
     }

@@ -17,6 +17,7 @@ fn every_part_runs_on_temporal_and_the_other_peers() {
         "| Until all",
         "Killed at",
         "| An agent",
+        "| Completion",
         "| Of one core",
     ] {
         assert!(report.contains(row), "no {row:?} in {report}");

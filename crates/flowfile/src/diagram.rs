@@ -53,7 +53,7 @@ fn add_list(steps: &mut Vec<pb::DiagramStep>, workflow: &pb::Workflow, list: &[p
     }
 }
 
-fn is_agent(call: &pb::Call) -> bool {
+pub(crate) fn is_agent(call: &pb::Call) -> bool {
     call.source == crate::syntax::AGENT_PATH
 }
 
@@ -209,7 +209,7 @@ fn fenced(root: &Expr) -> String {
     shown.collect()
 }
 
-fn cel(written: &pb::Value) -> String {
+pub(crate) fn cel(written: &pb::Value) -> String {
     match &written.kind {
         Some(ValueKind::Expr(parsed)) => expr::from_pb(parsed).map(|ast| ast.root.to_string()).unwrap_or_default(),
         Some(ValueKind::SecretRef(secret)) => format!("secret('{}:{}')", secret.scheme, secret.name),

@@ -51,17 +51,32 @@ pub(crate) struct Edit {
     pub(crate) text: String,
     /// Whether `text` is a whole YAML scalar, which must also replace a block scalar's `|` or `>`.
     pub(crate) is_scalar: bool,
+    pub(crate) safety: Safety,
+}
+
+/// Whether an edit may be made without a person looking at it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Safety {
+    Safe,
+    /// It chooses among several names, or it chooses data, a unit or a tool.
+    Guess,
+    /// It accepts a file that has changed.
+    Pin,
 }
 
 impl Edit {
     pub(crate) fn write(span: Span, text: impl Into<String>) -> Self {
         let text = text.into();
-        Self { title: format!("write {}", quote(&text)), span, text, is_scalar: false }
+        Self { title: format!("write {}", quote(&text)), span, text, is_scalar: false, safety: Safety::Safe }
     }
 
     /// Puts the YAML scalar `text` in place of a key or a scalar.
     pub(crate) fn scalar(span: Span, text: impl Into<String>) -> Self {
         Self { is_scalar: true, ..Self::write(span, text) }
+    }
+
+    pub(crate) fn guess_if(self, is_guess: bool) -> Self {
+        if is_guess { Self { safety: Safety::Guess, ..self } } else { self }
     }
 
     pub(crate) fn titled(self, title: &str) -> Self {
@@ -80,7 +95,14 @@ fn yaml_string(value: &str) -> String {
     let reads_back = |node: Node| matches!(node.kind, Kind::String(read) if read == value);
     if is_word && flowstate_yaml::parse(value, Options::default()).is_ok_and(reads_back) {
         value.into()
-    } else if value.contains(['"', '\\']) && !value.contains(|c: char| c == '\'' || c.is_control()) {
+    } else {
+        quoted_string(value)
+    }
+}
+
+/// `value` in the quotes that need the fewest escapes.
+pub(crate) fn quoted_string(value: &str) -> String {
+    if value.contains(['"', '\\']) && !value.contains(|c: char| c == '\'' || c.is_control()) {
         format!("'{value}'")
     } else {
         // The escapes of a CEL string are all YAML's too.
@@ -138,6 +160,11 @@ impl Finding {
         Self { edit: edit.into(), ..self }
     }
 
+    /// Marks its edit as one that a person must look at.
+    pub(crate) fn guess_if(self, is_guess: bool) -> Self {
+        Self { edit: self.edit.map(|edit| edit.guess_if(is_guess)), ..self }
+    }
+
     pub(crate) fn start(&self) -> Option<usize> {
         self.position.or(self.subject.map(|subject| subject.start))
     }
@@ -177,6 +204,8 @@ impl FromIterator<Finding> for Findings {
 /// What to say about a word that is not among the choices.
 pub(crate) struct Advice<'a> {
     pub(crate) near: Option<&'a str>,
+    /// Whether another choice is near too.
+    pub(crate) has_rival: bool,
     remedy: String,
 }
 
@@ -185,7 +214,7 @@ impl<'a> Advice<'a> {
     pub(crate) fn new(word: &str, plural: &str, choices: impl IntoIterator<Item = &'a str, IntoIter: Clone>) -> Self {
         let choices = choices.into_iter();
         let near = nearest(word, choices.clone()).or_else(|| choices.clone().find(|c| c.eq_ignore_ascii_case(word)));
-        Self::with(near, plural, choices)
+        Self { has_rival: has_rival(word, near, choices.clone()), ..Self::with(near, plural, choices) }
     }
 
     /// As [`Advice::new`], but a choice that begins the word, or that the word begins, is near too.
@@ -199,7 +228,9 @@ impl<'a> Advice<'a> {
         let advice = Self::new(word, plural, choices.clone());
         let overlaps = |choice: &&str| !choice.is_empty() && (lower.starts_with(choice) || choice.starts_with(&lower));
         match choices.find(overlaps) {
-            near @ Some(_) if advice.near.is_none() && !word.is_empty() => Self::with(near, plural, choices),
+            near @ Some(_) if advice.near.is_none() && !word.is_empty() => {
+                Self { has_rival: true, ..Self::with(near, plural, choices) }
+            }
             _ => advice,
         }
     }
@@ -210,13 +241,20 @@ impl<'a> Advice<'a> {
             (None, all) if all.is_empty() => format!("there are no {plural}"),
             (None, all) => format!("the {plural} are {all}"),
         };
-        Self { near, remedy }
+        Self { near, has_rival: false, remedy }
     }
 
     /// The edit that puts the suggestion in place of a key or a scalar.
     pub(crate) fn edit(&self, span: Span) -> Option<Edit> {
-        self.near.map(|near| Edit::string(span, near))
+        self.near.map(|near| Edit::string(span, near).guess_if(self.has_rival))
     }
+}
+
+/// Whether `word` could as well be a slip for another of `choices` as for `near`.
+pub(crate) fn has_rival<'a>(word: &str, near: Option<&'a str>, choices: impl IntoIterator<Item = &'a str>) -> bool {
+    let Some(near) = near else { return false };
+    // In a tie, `nearest` takes the first.
+    nearest(word, choices.into_iter().filter(|choice| *choice != near).chain([near])).is_some_and(|last| last != near)
 }
 
 impl std::fmt::Display for Advice<'_> {

@@ -165,7 +165,7 @@ impl<'a> Search<'a> {
             _ => return,
         };
         let fence = format!("${{'{literal}'}}");
-        let edit = is_iso_date(source).then(|| Edit::scalar(node.span, &fence));
+        let edit = is_iso_date(source).then(|| Edit::scalar(node.span, &fence).guess_if(key == "wait_until"));
         self.findings.push(Finding::new(node.span, format!("{message}; write `{fence}`")).value(source).edit(edit));
     }
 

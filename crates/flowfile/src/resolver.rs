@@ -99,3 +99,18 @@ impl Resolver for Files {
         Err(format!("no submitted file is named {}{known}; send it under that name in `files`", quote(&name)).into())
     }
 }
+
+/// Another resolver's files, some of which have been edited and not saved.
+pub struct Edited<'a> {
+    /// Finds the files.
+    pub saved: &'a dyn Resolver,
+    /// The new bytes, by [`Callee::name`].
+    pub files: &'a BTreeMap<String, Vec<u8>>,
+}
+
+impl Resolver for Edited<'_> {
+    fn resolve(&self, caller: &str, path: &str) -> Result<Callee, Refusal> {
+        let Callee { name, source } = self.saved.resolve(caller, path)?;
+        Ok(Callee { source: self.files.get(&name).cloned().unwrap_or(source), name })
+    }
+}

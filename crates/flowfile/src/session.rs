@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use flowstate_api::Refusal;
+use flowstate_api::{Refusal, pb};
 use flowstate_engine::Catalog;
 use flowstate_yaml::{Document, Lines, Node, Span, quote};
 use sha2::{Digest, Sha256};
@@ -15,6 +15,7 @@ use crate::diagnostics::{self, Diagnostics};
 use crate::finding::{Code, Finding, Findings};
 use crate::functions::Expansion;
 use crate::syntax::{AGENT_PATH, File, Step, Work, descendants};
+use crate::tools::{Index, lints};
 use crate::unit::{CalleeFault, MAX_WORKFLOW_BYTES, Unit, encoded_bytes};
 use crate::{Outline, Resolver, SwitchOutline, Warning, check, lint, mistakes, read, valid};
 
@@ -62,6 +63,9 @@ pub(crate) struct Session<'s> {
     pub(crate) parts: usize,
     pub(crate) expansion: Expansion,
     warnings: Vec<Warning>,
+    /// If this is set, it is filled for the first file, and so is `lints`.
+    pub(crate) index: Option<Index>,
+    pub(crate) lints: Vec<pb::Diagnostic>,
 }
 
 impl<'s> Session<'s> {
@@ -79,11 +83,13 @@ impl<'s> Session<'s> {
             parts: 0,
             expansion: Expansion::default(),
             warnings: Vec::new(),
+            index: None,
+            lints: Vec::new(),
         }
     }
 
-    pub(crate) fn compile_root(mut self, name: &str, source: &[u8]) -> (Result<Outline, Diagnostics>, Vec<Warning>) {
-        let Self { passes, catalog, .. } = self;
+    pub(crate) fn compile_root(&mut self, name: &str, source: &[u8]) -> (Result<Outline, Diagnostics>, Vec<Warning>) {
+        let Self { passes, catalog, .. } = *self;
         let outline = self.compile(name, source, |text, root, file, unit, mut findings| {
             let workflow = unit.expand().and_then(|workflow| {
                 if passes == Passes::Both && findings.list.is_empty() && !file.is_module {
@@ -99,7 +105,7 @@ impl<'s> Session<'s> {
                 _ => Err(Diagnostics::new(text, Some(root), findings)),
             }
         });
-        (outline, self.warnings)
+        (outline, std::mem::take(&mut self.warnings))
     }
 
     /// Runs the passes over one file. If its shape is sound, `finish` is given it, with the faults of its meaning.
@@ -132,10 +138,16 @@ impl<'s> Session<'s> {
         let Some(file) = file else { return Err(Diagnostics::new(&text, Some(&root), findings)) };
 
         let is_sound = findings.list.is_empty();
+        let mut index = self.index.take_if(|_| self.chain.is_empty());
         let (interface, mut of_meaning, mut warnings) = match self.passes {
-            Passes::Both if !findings.is_cut => check::file(&text, &file, self.catalog),
+            Passes::Both if !findings.is_cut => check::file(&text, &file, self.catalog, &mut index),
             _ => (Interface::default(), Findings::default(), Findings::default()),
         };
+        if let Some(mut index) = index {
+            index.note_tree(&text, &root);
+            self.lints = lints::find(&text, &root, &file, &index, self.catalog);
+            self.index = Some(index);
+        }
         mistakes::find(&text, &root, &mut of_meaning);
         regions.extend(&lost);
         let damage = Damage::new(&text, subjects(&findings), regions);

@@ -2,6 +2,7 @@
 
 use flowstate_api::{Status, pb, rules};
 use flowstate_engine::Catalog;
+use flowstate_flowfile::tools::{self, Fixed, Fixes};
 use flowstate_flowfile::{Files, analyze};
 
 /// The report, and the workflows of the files that have no fault.
@@ -15,6 +16,22 @@ pub(crate) fn validate(
     let (files, workflows): (_, Vec<_>) =
         analyses.map(|(analysis, name)| (analysis.report(name), analysis.into_workflow(name).ok())).unzip();
     Ok((pb::ValidationReport { files }, workflows.into_iter().flatten().collect()))
+}
+
+/// Makes the safe edits in the files of `request`, if it asks for that, and gives those that changed.
+pub(crate) fn fix(catalog: &Catalog, request: &mut pb::ValidateRequest) -> Result<Vec<pb::FixedFile>, Status> {
+    rules::check(request)?;
+    let mut changed = Vec::new();
+    for index in (0..request.files.len()).filter(|_| request.fix) {
+        let pb::SourceFile { name, source } = &request.files[index];
+        let Ok(text) = flowstate_yaml::decode(source) else { continue };
+        let Fixed { text, changes, .. } = tools::fix(name, &text, catalog, &by_name(&request.files), Fixes::default());
+        if !changes.is_empty() {
+            changed.push(pb::FixedFile { name: name.clone(), source: text.clone(), changes });
+            request.files[index].source = text.into();
+        }
+    }
+    Ok(changed)
 }
 
 pub(crate) fn compile(catalog: &Catalog, request: &pb::CompileRequest) -> Result<pb::CompileResponse, Status> {

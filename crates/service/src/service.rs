@@ -99,16 +99,17 @@ impl WorkflowService for Service {
         self.durable.is_some() || descriptor::method(method).is_some_and(|method| method.serving.local)
     }
 
-    fn validate(&self, request: pb::ValidateRequest) -> Reply<'_, pb::ValidateResponse> {
+    fn validate(&self, mut request: pb::ValidateRequest) -> Reply<'_, pb::ValidateResponse> {
         Box::pin(async move {
             let files = Vec::from_iter(request.files.iter().map(|file| file.source.as_slice()));
             let catalog = self.catalogs.get().for_files(&files).await;
+            let fixed = authoring::fix(&catalog, &mut request)?;
             let (report, workflows) = authoring::validate(&catalog, &request)?;
             let needs = match &self.durable {
                 Some(durable) => durable.needs_of_files(&workflows, &report, &catalog).await,
                 None => Vec::new(),
             };
-            Ok(pb::ValidateResponse { report: report.into(), needs })
+            Ok(pb::ValidateResponse { report: report.into(), needs, fixed })
         })
     }
 

@@ -28,3 +28,14 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
     let message = format!("the file is not valid {name} at line {}, column {}; save it as UTF-8", at.line, at.column);
     Err(Error::new(Span::default(), message))
 }
+
+/// `text` in the encoding of `original`, with a byte order mark if that has one.
+pub fn encode_like(text: &str, original: &[u8]) -> Vec<u8> {
+    let has_mark = encoding_rs::Encoding::for_bom(original).is_some();
+    let text = if has_mark { format!("\u{feff}{text}") } else { text.into() };
+    match original {
+        [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        _ => text.into_bytes(),
+    }
+}

@@ -20,11 +20,12 @@ mod tokens;
 mod warnings;
 
 pub use build::{MAX_DEPTH, MAX_FILE_BYTES, MAX_LARGE_FILE_BYTES, MAX_NODES, Options, parse, parse_large};
-pub use decode::decode;
+pub use decode::{decode, encode_like};
 pub use document::Document;
 pub use error::{Error, Problem, Problems, quote};
 pub use lines::{Lines, Position};
 pub use node::{Kind, Node, Pair, Span, Style};
+pub use offsets::Offsets;
 pub use reader::{Mapping, Reader, read};
 pub use stray::stray;
 pub use warnings::{Lint, warnings, warnings_in};

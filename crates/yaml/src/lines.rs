@@ -46,6 +46,11 @@ impl<'a> Lines<'a> {
         Self { text, starts, chars_before_block }
     }
 
+    /// The offset at which each line starts.
+    pub fn starts(&self) -> &[usize] {
+        &self.starts
+    }
+
     /// The position of the character at `offset`, or of the end if the text is shorter.
     pub fn position(&self, offset: usize) -> Position {
         let offset = self.text.floor_char_boundary(offset);

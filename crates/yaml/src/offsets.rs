@@ -9,7 +9,7 @@ use crate::{Node, Span, Style};
 /// Folding and indentation change only whitespace, so the value's other characters match those of its source, one for
 /// one and in order.
 #[derive(Debug)]
-struct Offsets {
+pub struct Offsets {
     /// Each character that is not blank: its span in the value, then in the file.
     marks: Vec<(Span, Span)>,
     value_len: usize,
@@ -17,7 +17,7 @@ struct Offsets {
 
 impl Node {
     /// Maps this string's value onto `text`, the file it was parsed from.
-    fn offsets(&self, text: &str) -> Option<Offsets> {
+    pub fn offsets(&self, text: &str) -> Option<Offsets> {
         let value = self.as_str()?;
         let mut written = Written::new(self, text)?.filter(|(c, _)| !c.is_whitespace());
         let marks = (value.char_indices())
@@ -41,7 +41,8 @@ impl Node {
 }
 
 impl Offsets {
-    fn span(&self, range: Range<usize>) -> Option<Span> {
+    /// As [`Node::locate`], without its cost.
+    pub fn span(&self, range: Range<usize>) -> Option<Span> {
         if range.start > range.end || range.end > self.value_len {
             return None;
         }

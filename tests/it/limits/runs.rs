@@ -46,7 +46,7 @@ fn steps_under_way_count_for_the_memory_that_they_take() {
     };
     let sleep = "{id: z, sleep: 1h}";
     let flags = "{id: l, value: '${lists.range(100000).map(x, true)}'}";
-    let results = "{id: c, for_each: {items: lists.range(1000), steps: [{id: v, value: item}]}}";
+    let results = "{id: c, for_each: {items: lists.range(1000), steps: [{id: v, value: lists.range(200)}]}}";
     let cases = [
         fan("a", &fan("b", sleep)),
         fan("a", &fan("b", "{id: t, log: {message: queued}}")),

@@ -17,11 +17,11 @@ use serde_json::{Value, json};
 use crate::support::{Agent, Project, Ran, flowfile, repository};
 
 /// A project whose `servers.json` names one server, `s`.
-struct Served(Project);
+pub(crate) struct Served(pub(crate) Project);
 
 impl Served {
     /// The server has these tools, each of which answers `done`.
-    fn with(tools: Value) -> Self {
+    pub(crate) fn with(tools: Value) -> Self {
         let served = Self(Project::new());
         let info = json!({"name": "mock", "version": "1"});
         served.answer(

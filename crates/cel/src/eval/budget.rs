@@ -20,7 +20,7 @@ const MAX_GAINED_UNITS: u64 = 80_000_000;
 const MIN_GAINED_UNITS: u64 = 50_000;
 const WORK_PER_GAINED_UNIT: u64 = 2;
 /// The most new text, and the most members of new lists and maps, in one evaluation. These bound its memory.
-const MAX_TEXT_BYTES: u64 = 384 << 20;
+const MAX_TEXT_BYTES: u64 = 256 << 20;
 const MAX_MADE_VALUES: u64 = 16_000_000;
 /// How much work is allowed for each unit of budget. Comparing two scalars costs about 1 work.
 const WORK_PER_UNIT: u64 = 64;

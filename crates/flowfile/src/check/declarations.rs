@@ -124,7 +124,7 @@ impl<'a> Checker<'a> {
             value.as_str().filter(|text| !written.sensitive && !written.values.iter().any(|member| member == text));
         let near = text.and_then(|text| nearest(text, written.values.iter().map(String::as_str)));
         let edit = near.map(|near| Edit::string(slot.span(), &near.replace("${", "$${")));
-        self.report(Finding::new(slot.span(), fault).edit(edit));
+        self.report(Finding::new(slot.span(), fault).edit(edit).guess_if(true));
     }
 
     pub(super) fn top_level_vars(&mut self) {
@@ -182,7 +182,9 @@ impl<'a> Checker<'a> {
     fn declared_name<T>(&mut self, what: &str, named: &Named<T>, declaration: Span) {
         if let Some((message, spelled)) = unselectable(what, named.name) {
             let edit = spelled.map(|spelled| Edit::string(named.key, &spelled));
-            self.report(Finding::new(named.key, message).reported_at(declaration).value(named.name).edit(edit));
+            self.report(
+                Finding::new(named.key, message).reported_at(declaration).value(named.name).edit(edit).guess_if(true),
+            );
         }
     }
 }

@@ -77,6 +77,7 @@ impl<'a> Checker<'a> {
     pub(super) fn slot_with(&mut self, slot: &Slot, references: impl Fn(&mut Self, Site)) -> Type {
         let mut types = Vec::new();
         self.each_site(slot, |checker, site| {
+            checker.index_site(site);
             let before = checker.findings.list.len();
             references(checker, site);
             let has_sound_names = checker.findings.list.len() == before;
@@ -93,12 +94,14 @@ impl<'a> Checker<'a> {
         names: &[&str],
         refusal: impl Fn(Site, &Reference) -> Finding,
     ) -> Type {
-        self.slot_with(slot, |checker, site| {
+        let ty = self.slot_with(slot, |checker, site| {
             checker.each_reference(site, |checker, reference| match reference.name.as_str() {
                 "inputs" if names.contains(&"inputs") => checker.reference(site, reference),
                 name => (!names.contains(&name)).then(|| refusal(site, reference)),
             });
-        })
+        });
+        self.narrow_scope(slot, names);
+        ty
     }
 
     pub(super) fn each_site(&mut self, slot: &Slot, mut check: impl FnMut(&mut Self, Site)) {

@@ -22,7 +22,7 @@ impl<'a> Checker<'a> {
         self.file.imports.aliases.iter().for_each(|alias| self.alias(alias));
     }
 
-    fn type_of(&self, written: &pb::Type) -> Type {
+    pub(super) fn type_of(&self, written: &pb::Type) -> Type {
         self.records.as_ref().and_then(|records| records.type_of(written).ok()).unwrap_or(Type::Dyn)
     }
 
@@ -36,7 +36,7 @@ impl<'a> Checker<'a> {
                     "a function reads only its parameters, and {} is not one; pass it in, or {advice}",
                     quote(&reference.name)
                 );
-                site.about(reference, 0, Code::UnresolvedReference, message, advice.near)
+                site.about(reference, 0, Code::UnresolvedReference, message, advice.near).guess_if(advice.has_rival)
             })
         });
         let result = self.type_of(&function.result);

@@ -9,6 +9,7 @@ mod failures;
 mod functions;
 mod gates;
 mod ids;
+mod indexing;
 mod loops;
 mod negations;
 mod particulars;
@@ -41,6 +42,7 @@ use crate::finding::{Edit, Finding, Findings};
 use crate::names;
 use crate::slot::Slot;
 use crate::syntax::{File, Input, Step, descendants};
+use crate::tools::Index;
 
 /// What the callers of a file check their calls against.
 #[derive(Default)]
@@ -50,9 +52,15 @@ pub(crate) struct Interface {
     outputs: BTreeMap<String, Type>,
 }
 
-/// Also gives the file's faults, and then its warnings.
-pub(crate) fn file(text: &str, file: &File, catalog: &Catalog) -> (Interface, Findings, Findings) {
+/// Also gives the file's faults, and then its warnings. It fills `index`, if there is one.
+pub(crate) fn file(
+    text: &str,
+    file: &File,
+    catalog: &Catalog,
+    index: &mut Option<Index>,
+) -> (Interface, Findings, Findings) {
     let mut checker = Checker {
+        index: index.take(),
         text,
         file,
         catalog,
@@ -81,6 +89,7 @@ pub(crate) fn file(text: &str, file: &File, catalog: &Catalog) -> (Interface, Fi
     checker.header();
     checker.plugins();
     checker.declared_types();
+    checker.index_declarations();
     checker.functions();
     checker.inputs();
     checker.top_level_vars();
@@ -89,10 +98,12 @@ pub(crate) fn file(text: &str, file: &File, catalog: &Catalog) -> (Interface, Fi
     checker.outputs();
     checker.policies();
     file.triggers.iter().for_each(|triggers| checker.triggers(triggers));
+    *index = checker.index;
     (checker.interface, checker.findings, checker.warnings)
 }
 
 struct Checker<'a> {
+    index: Option<Index>,
     text: &'a str,
     file: &'a File<'a>,
     catalog: &'a Catalog,

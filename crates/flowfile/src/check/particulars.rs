@@ -79,7 +79,11 @@ impl Checker<'_> {
         };
         let message = format!("no MCP tool is {}; {remedy}", quote(pattern));
         self.report(
-            Finding::new(term.span, message).code(Code::UnknownTask).value(&**pattern).edit(advice.edit(term.span)),
+            Finding::new(term.span, message)
+                .code(Code::UnknownTask)
+                .value(&**pattern)
+                .edit(advice.edit(term.span))
+                .guess_if(true),
         );
     }
 

@@ -136,6 +136,7 @@ fn unknown<'c>(
     let name = &reference.path[index - 1];
     let advice = Advice::new(name, plural, choices.into_iter().filter(|choice| is_selectable(choice)));
     site.about(reference, index, Code::UnresolvedReference, format!("{lacks} {}; {advice}", quote(name)), advice.near)
+        .guess_if(advice.has_rival)
 }
 
 fn unknown_output(site: Site, reference: &Reference, visible: &VisibleStep) -> Option<Finding> {

@@ -67,7 +67,7 @@ impl<'a> Checker<'a> {
                 }
             };
             let value = slot.literal().and_then(|value| value.to_text().ok()).unwrap_or_default();
-            self.report(Finding::new(slot.span(), message).code(code).value(value).edit(edit));
+            self.report(Finding::new(slot.span(), message).code(code).value(value).edit(edit).guess_if(true));
         }
         if domain.is_some() {
             self.coverage(switch, span, &missing);

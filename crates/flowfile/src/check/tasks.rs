@@ -77,7 +77,11 @@ impl<'a> Checker<'a> {
         };
         let message = format!("unknown task {}; {advice}{plugin}", quote(task.name));
         self.report(
-            Finding::new(task.key, message).code(Code::UnknownTask).value(task.name).edit(advice.edit(task.key)),
+            Finding::new(task.key, message)
+                .code(Code::UnknownTask)
+                .value(task.name)
+                .edit(advice.edit(task.key))
+                .guess_if(advice.near.is_some_and(|near| near.contains('.'))),
         );
     }
 
@@ -111,13 +115,12 @@ impl<'a> Checker<'a> {
                 check(self, field, &input.value);
                 continue;
             }
-            let near = Advice::new(input.name, "inputs", absent.iter().map(|field| field.name.as_str())).near;
+            let Advice { near, has_rival, .. } =
+                Advice::new(input.name, "inputs", absent.iter().map(|field| field.name.as_str()));
             absent.retain(|field| Some(field.name.as_str()) != near);
-            self.unknown_input(
-                input,
-                schema,
-                Advice::with(near, "inputs", fields.iter().map(|field| field.name.as_str())),
-            );
+            let mut advice = Advice::with(near, "inputs", fields.iter().map(|field| field.name.as_str()));
+            advice.has_rival = has_rival;
+            self.unknown_input(input, schema, advice);
         }
         for field in absent.into_iter().filter(|field| field.required) {
             let message = format!("the task `{}` needs the input `{}` ({}); add it", task.name, field.name, field.ty);

@@ -5,7 +5,7 @@ use flowstate_yaml::quote;
 
 use super::Checker;
 use super::expressions::Site;
-use crate::finding::{Code, Edit, Finding, listed};
+use crate::finding::{Code, Edit, Finding, has_rival, listed};
 use crate::names::{ROOTS, is_identifier};
 
 impl Checker<'_> {
@@ -24,12 +24,18 @@ impl Checker<'_> {
             return fault(&hint, None);
         }
         if let Some(meant) = self.meant(name) {
-            return fault(&format!("did you mean `{meant}`?"), Some(&meant));
+            let is_only_unrooted = meant.split_once('.').is_some_and(|(_, rest)| rest == name);
+            let names = self.names.names().chain(ROOTS).chain(self.steps.names());
+            let is_guess =
+                !is_only_unrooted && has_rival(name, meant.rsplit('.').next(), names.map(|name| -> &str { name }));
+            return fault(&format!("did you mean `{meant}`?"), Some(&meant)).guess_if(is_guess);
         }
         if site.fence.is_bare() && site.fence.source() == name {
             let text = format!("${{'{name}'}}");
             let edit = Edit::string(site.fence.scalar.span, &text);
-            return fault(&format!("a string here is an expression, so for the text write `{text}`"), None).edit(edit);
+            return fault(&format!("a string here is an expression, so for the text write `{text}`"), None)
+                .edit(edit)
+                .guess_if(true);
         }
         fault(&format!("the names here are {}", listed(ROOTS.into_iter().chain(self.names.names()))), None)
     }

@@ -65,6 +65,16 @@ impl Diagnostics {
         self.faults.iter().map(|fault| (fault.finding.code, &fault.data))
     }
 
+    /// The faults that have a repair.
+    pub(crate) fn edits(&self) -> impl Iterator<Item = (Code, &Edit, &pb::Diagnostic)> {
+        self.faults.iter().filter_map(|fault| Some((fault.finding.code, fault.finding.edit.as_ref()?, &fault.data)))
+    }
+
+    /// Each fault, and the text that it is about. One of the whole file has none.
+    pub fn located(&self) -> impl Iterator<Item = (&pb::Diagnostic, Option<Span>)> {
+        self.faults.iter().map(|fault| (&fault.data, fault.finding.underline.or(fault.finding.subject)))
+    }
+
     /// Exactly one line for each fault, `name:line:column: ...`, each with its newline. Without a
     /// name, a line starts at `line:column:`. A fault of the whole file has no position.
     pub fn lines(&self, name: &str) -> String {

@@ -7,7 +7,7 @@ use flowstate_yaml::{Node, Span, quote};
 
 use super::Reader;
 use super::mappings::Mapping;
-use crate::finding::{Advice, Code, Edit, Finding};
+use crate::finding::{Advice, Code, Edit, Finding, Safety};
 use crate::session::Source;
 use crate::syntax::{Call, Slots, Text};
 use crate::unit::Unit;
@@ -53,7 +53,11 @@ impl<'a> Reader<'a, '_, '_> {
         };
         let message = format!("{} {fault}; review the {what}, then write `{}`", quote(path), source.digest);
         self.refuse(
-            Finding::new(pin.span, message).code(code).value(&pin.value).edit(Edit::scalar(pin.span, &source.digest)),
+            Finding::new(pin.span, message)
+                .code(code)
+                .value(&pin.value)
+                .edit(Edit { safety: Safety::Pin, ..Edit::scalar(pin.span, &source.digest) })
+                .guess_if(!is_digest),
         )
     }
 

@@ -15,23 +15,19 @@ const MAX_PARALLEL: i32 = 1000;
 /// What `max_iterations: unlimited` stands for. At a round a second it lasts for 68 years.
 const MAX_ITERATIONS: i32 = i32::MAX;
 
-const SWITCH: Shape =
+pub(super) const SWITCH: Shape =
     Shape::new("`switch`", &["value", "cases", "default"]).synonyms(&[("on", "value"), ("else", "default")]);
-const CASE: Shape = Shape::new("a case", &["case", "steps"]).synonyms(&[("when", "case")]);
-const DEFAULT: Shape = Shape::new("`default`", &["steps"]);
-const BRANCH: Shape = Shape::new("a branch of `parallel`", &["steps"]);
-const FOR_EACH: Shape = Shape::new("`for_each`", &["items", "steps", "as", "max_parallel"]).synonyms(&[
+pub(super) const CASE: Shape = Shape::new("a case", &["case", "steps"]).synonyms(&[("when", "case")]);
+pub(super) const DEFAULT: Shape = Shape::new("`default`", &["steps"]);
+pub(super) const BRANCH: Shape = Shape::new("a branch of `parallel`", &["steps"]);
+pub(super) const FOR_EACH: Shape = Shape::new("`for_each`", &["items", "steps", "as", "max_parallel"]).synonyms(&[
     ("iterator", "as"),
     ("in", "items"),
     ("body", "steps"),
     ("concurrency", "max_parallel"),
 ]);
-const LOOP: Shape = Shape::new("`loop`", &["steps", "until", "max_iterations", "as", "init", "update"]).synonyms(&[
-    ("iterator", "as"),
-    ("state", "as"),
-    ("initial", "init"),
-    ("body", "steps"),
-]);
+pub(super) const LOOP: Shape = Shape::new("`loop`", &["steps", "until", "max_iterations", "as", "init", "update"])
+    .synonyms(&[("iterator", "as"), ("state", "as"), ("initial", "init"), ("body", "steps")]);
 
 impl<'a> Reader<'a, '_, '_> {
     pub(super) fn switch(&mut self, node: &'a Node) -> Option<Switch<'a>> {

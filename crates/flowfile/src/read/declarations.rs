@@ -9,7 +9,7 @@ use crate::fence::{self, Piece};
 use crate::finding::{Edit, Finding};
 use crate::syntax::{Condition, Input, Output};
 
-const INPUT: Shape = Shape {
+pub(super) const INPUT: Shape = Shape {
     what: "an input",
     keys: &[
         "type",
@@ -35,7 +35,8 @@ const INPUT: Shape = Shape {
     hint: hints::constraint,
 };
 
-const OUTPUT: Shape = Shape::new("an output", &["value", "description", "sensitive", "must", "type", "values"]);
+pub(super) const OUTPUT: Shape =
+    Shape::new("an output", &["value", "description", "sensitive", "must", "type", "values"]);
 
 impl<'a> Reader<'a, '_, '_> {
     pub(super) fn input(&mut self, node: &'a Node) -> Option<Input<'a>> {

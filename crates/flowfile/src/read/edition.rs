@@ -39,7 +39,7 @@ impl Reader<'_, '_, '_> {
                  write the file for `{EDITION}`"
             )))
         } else {
-            self.refuse(found(&format!("is unknown; write `{EDITION}`")).edit(edit))
+            self.refuse(found(&format!("is unknown; write `{EDITION}`")).edit(edit).guess_if(true))
         }
     }
 }

@@ -15,11 +15,12 @@ use crate::syntax::{Attempts, Fail, Named, Text};
 /// The most declared errors, and the most kinds in a list.
 const MAX_KINDS: usize = 64;
 
-const ERROR: Shape = Shape::new("an error", &["description"]);
-const FAIL: Shape = Shape::new("`fail`", &["error", "message"]).synonyms(&[("kind", "error"), ("name", "error")]);
-const DEFAULTS: Shape = Shape::new("`step_defaults`", &["timeout", "total_timeout", "retry"]);
-const RETRY: Shape = Shape::new("`retry`", &["attempts", "interval", "backoff", "max_interval", "only", "except"])
-    .synonyms(&[
+pub(super) const ERROR: Shape = Shape::new("an error", &["description"]);
+pub(super) const FAIL: Shape =
+    Shape::new("`fail`", &["error", "message"]).synonyms(&[("kind", "error"), ("name", "error")]);
+pub(super) const DEFAULTS: Shape = Shape::new("`step_defaults`", &["timeout", "total_timeout", "retry"]);
+pub(super) const RETRY: Shape =
+    Shape::new("`retry`", &["attempts", "interval", "backoff", "max_interval", "only", "except"]).synonyms(&[
         ("max_attempts", "attempts"),
         ("initial_interval", "interval"),
         ("delay", "interval"),

@@ -17,7 +17,7 @@ use crate::{functions, names};
 const MAX_FUNCTIONS: usize = 64;
 const MAX_PARAMS: usize = 16;
 const MAX_BODY_NODES: usize = 4096;
-const FUNCTION: Shape = Shape::new("a function", &["params", "returns", "body", "description"]).synonyms(&[
+pub(super) const FUNCTION: Shape = Shape::new("a function", &["params", "returns", "body", "description"]).synonyms(&[
     ("parameters", "params"),
     ("args", "params"),
     ("value", "body"),

@@ -3,7 +3,7 @@
 use flowstate_yaml::{Node, Pair, quote};
 
 use super::Reader;
-use crate::finding::{Advice, Finding};
+use crate::finding::{Advice, Finding, has_rival};
 use crate::syntax::{Named, Spanned};
 
 /// A mapping that allows only a fixed set of keys.
@@ -35,7 +35,10 @@ impl Shape {
         let synonym = self.synonyms.iter().find(|(theirs, _)| *theirs == pair.key).map(|(_, ours)| *ours);
         let near = synonym.or_else(|| Advice::new(&pair.key, "keys", keys.iter().copied()).near);
         let advice = Advice::with(near.filter(|near| node.get(near).is_none()), "keys", keys.iter().copied());
-        Finding::new(pair.key_span, format!("{unknown}; {advice}")).value(&pair.key).edit(advice.edit(pair.key_span))
+        Finding::new(pair.key_span, format!("{unknown}; {advice}"))
+            .value(&pair.key)
+            .edit(advice.edit(pair.key_span))
+            .guess_if(synonym.is_none() && has_rival(&pair.key, near, keys.iter().copied()))
     }
 }
 

@@ -9,6 +9,7 @@ mod declarations;
 mod edition;
 mod failures;
 mod functions;
+pub(crate) mod grammar;
 mod hints;
 mod mappings;
 mod models;

@@ -11,7 +11,7 @@ use crate::finding::{Advice, Code, Finding};
 use crate::slot::Form;
 use crate::syntax::{AGENT_PATH, Call, Slots};
 
-const AGENT: Shape =
+pub(super) const AGENT: Shape =
     Shape::new("an `agent`", &["model", "prompt", "system", "tools", "approve", "schema", "max_turns", "max_tokens"])
         .synonyms(&[("instructions", "system"), ("max_steps", "max_turns"), ("max_iterations", "max_turns")]);
 

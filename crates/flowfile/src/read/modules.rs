@@ -13,7 +13,7 @@ use crate::unit::Unit;
 
 const MAX_ENTRIES: usize = 16;
 const MAX_MODULES: usize = 64;
-const IMPORT: Shape = Shape::new("an entry of `use`", &["path", "digest"]);
+pub(super) const IMPORT: Shape = Shape::new("an entry of `use`", &["path", "digest"]);
 const DECLARATIONS: [&str; 3] = ["types", "functions", "errors"];
 /// What an expression reads somewhere, and the words of types.
 const TAKEN: &str = "outputs now secret credential item state error failure payload sender deliveries count decision approvals \

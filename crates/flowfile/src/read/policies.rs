@@ -8,8 +8,8 @@ use crate::finding::Finding;
 use crate::slot::Form;
 use crate::syntax::{Condition, Named, Policy, Rule, Subject};
 
-const POLICY: Shape = Shape::new("a signal's policy", &["allow", "distinct_from_starter"]);
-const RULE: Shape = Shape::new("a rule", &["subject", "namespace", "claims"]);
+pub(super) const POLICY: Shape = Shape::new("a signal's policy", &["allow", "distinct_from_starter"]);
+pub(super) const RULE: Shape = Shape::new("a rule", &["subject", "namespace", "claims"]);
 
 impl<'a> Reader<'a, '_, '_> {
     pub(super) fn policies(&mut self, node: &'a Node) -> Option<Vec<Named<'a, Policy<'a>>>> {

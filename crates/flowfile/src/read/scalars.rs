@@ -87,7 +87,9 @@ impl Reader<'_, '_, '_> {
         };
         node.as_str().and_then(parse).or_else(|| {
             let seconds = Some(format!("{}s", self.written(node.span))).filter(|_| matches!(node.kind, Kind::Int(_)));
-            let edit = seconds.filter(|seconds| parse(seconds).is_some()).map(|text| Edit::write(node.span, text));
+            let edit = seconds
+                .filter(|seconds| parse(seconds).is_some())
+                .map(|text| Edit::write(node.span, text).guess_if(true));
             self.refuse(self.wrong_type(node, EXPECTED).edit(edit))
         })
     }

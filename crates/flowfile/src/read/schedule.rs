@@ -7,7 +7,7 @@ use super::Reader;
 use super::mappings::Shape;
 use crate::syntax::{CALENDAR_FIELDS, Calendar, Range, Schedule};
 
-const SCHEDULE: Shape = Shape::new(
+pub(super) const SCHEDULE: Shape = Shape::new(
     "`schedule`",
     &[
         "cron",
@@ -23,11 +23,12 @@ const SCHEDULE: Shape = Shape::new(
     ],
 )
 .synonyms(&[("interval", "every"), ("tz", "time_zone")]);
-const CALENDAR: Shape =
+pub(super) const CALENDAR: Shape =
     Shape::new("a calendar", &["hour", "minute", "second", "day_of_month", "month", "year", "day_of_week", "comment"]);
-const RANGE: Shape = Shape::new("a range", &["start", "end", "step"]).synonyms(&[("from", "start"), ("to", "end")]);
+pub(super) const RANGE: Shape =
+    Shape::new("a range", &["start", "end", "step"]).synonyms(&[("from", "start"), ("to", "end")]);
 
-const OVERLAPS: [(&str, Overlap); 6] = [
+pub(super) const OVERLAPS: [(&str, Overlap); 6] = [
     ("skip", Overlap::OVERLAP_SKIP),
     ("buffer_one", Overlap::OVERLAP_BUFFER_ONE),
     ("buffer_all", Overlap::OVERLAP_BUFFER_ALL),

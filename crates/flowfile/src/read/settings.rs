@@ -8,8 +8,9 @@ use super::mappings::Shape;
 use crate::finding::Finding;
 use crate::syntax::Concurrency;
 
-const CONCURRENCY: Shape = Shape::new("`concurrency`", &["key", "on_conflict"]).synonyms(&[("group", "key")]);
-const CONFLICTS: [(&str, OnConflict); 5] = [
+pub(super) const CONCURRENCY: Shape =
+    Shape::new("`concurrency`", &["key", "on_conflict"]).synonyms(&[("group", "key")]);
+pub(super) const CONFLICTS: [(&str, OnConflict); 5] = [
     ("reject", OnConflict::ON_CONFLICT_REJECT),
     ("join", OnConflict::ON_CONFLICT_JOIN),
     ("terminate_other", OnConflict::ON_CONFLICT_TERMINATE_OTHER),

@@ -10,12 +10,12 @@ use crate::finding::{Edit, Finding};
 use crate::names::{self, MAX_SIGNAL_BYTES};
 use crate::syntax::{Gate, Quorum, Spanned};
 
-const GATE: Shape = Shape::new("`wait_for_signal`", &["name", "timeout", "prompt", "outputs", "payload"])
+pub(super) const GATE: Shape = Shape::new("`wait_for_signal`", &["name", "timeout", "prompt", "outputs", "payload"])
     .synonyms(&[("signal", "name"), ("message", "prompt")]);
-const BATCH: Shape =
+pub(super) const BATCH: Shape =
     Shape::new("`wait_for_signals`", &["name", "timeout", "prompt", "outputs", "payload", "max_batch", "quorum"])
         .synonyms(GATE.synonyms);
-const QUORUM: Shape = Shape::new("`quorum`", &["approve", "distinct", "exclude", "veto"])
+pub(super) const QUORUM: Shape = Shape::new("`quorum`", &["approve", "distinct", "exclude", "veto"])
     .synonyms(&[("approvals", "approve"), ("count", "approve")]);
 const MAX_EXCLUDED: usize = 16;
 

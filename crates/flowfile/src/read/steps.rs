@@ -27,7 +27,7 @@ pub(super) const CONTROLS: [&str; 12] = [
 /// Reserved and retired keys, which no task can be named.
 const REFUSED_KEYS: [&str; 6] = ["needs", "assert", "task", "echo", "printf", "cel"];
 
-const STEP: Shape = Shape {
+pub(super) const STEP: Shape = Shape {
     what: "a step",
     keys: &[
         "id",

@@ -13,20 +13,20 @@ use super::secrets::Secrets;
 use crate::finding::Finding;
 use crate::syntax::{Triggers, Webhook, WebhookSignal};
 
-const TRIGGERS: Shape = Shape {
+pub(super) const TRIGGERS: Shape = Shape {
     hint: |pair| (pair.key == "webhook").then(|| "for a webhook, make `triggers` a list: `- webhook: NAME`".into()),
     ..Shape::new("`triggers`", &["schedule", "manual"])
 };
-const WEBHOOK: Shape =
+pub(super) const WEBHOOK: Shape =
     Shape::new("a webhook", &["webhook", "verify", "idempotency_key", "with", "when", "signal", "respond_within"]);
-const SCHEDULE_ENTRY: Shape = Shape::new("a `schedule` entry", &["schedule"]);
-const MANUAL_ENTRY: Shape = Shape::new("a `manual` entry", &["manual"]);
-const UNKNOWN_ENTRY: Shape = Shape::new(
+pub(super) const SCHEDULE_ENTRY: Shape = Shape::new("a `schedule` entry", &["schedule"]);
+pub(super) const MANUAL_ENTRY: Shape = Shape::new("a `manual` entry", &["manual"]);
+pub(super) const UNKNOWN_ENTRY: Shape = Shape::new(
     "a trigger",
     &["webhook", "schedule", "manual", "verify", "idempotency_key", "with", "when", "signal", "respond_within"],
 );
-const MANUAL: Shape = Shape::new("`manual`", &["require_reason", "allow", "allowed_principals"]);
-const SIGNAL: Shape = Shape::new("a webhook's `signal`", &["name", "correlate", "with"]);
+pub(super) const MANUAL: Shape = Shape::new("`manual`", &["require_reason", "allow", "allowed_principals"]);
+pub(super) const SIGNAL: Shape = Shape::new("a webhook's `signal`", &["name", "correlate", "with"]);
 const RESPONSE_TIMES: RangeInclusive<Duration> = Duration::from_millis(100)..=Duration::from_secs(30);
 
 impl<'a> Reader<'a, '_, '_> {

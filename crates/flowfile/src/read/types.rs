@@ -19,9 +19,9 @@ use crate::syntax::{Condition, Definition, INPUT_TYPES, Named, TypeDeclaration, 
 const MAX_ENTRIES: usize = 64;
 const MAX_LEVELS: usize = 32;
 
-const RECORD: Shape =
+pub(super) const RECORD: Shape =
     Shape::new("a record type", &["fields", "must", "description"]).synonyms(&[("properties", "fields")]);
-const SCALAR: Shape = Shape::new("a scalar type", &["type", "must", "example", "description"]);
+pub(super) const SCALAR: Shape = Shape::new("a scalar type", &["type", "must", "example", "description"]);
 
 const SCALARS: [(&str, Outline, Scalar); 8] = [
     ("string", Outline::TYPE_STRING, Scalar::SCALAR_STRING),

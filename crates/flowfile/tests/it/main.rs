@@ -12,6 +12,7 @@ mod limits;
 mod lowering;
 mod mistakes;
 mod rendering;
+mod rewriting;
 mod scope;
 mod shape;
 mod signals;

@@ -36,7 +36,7 @@ pub(crate) use case_run::MAX_MOVES;
 pub use case_run::{Advance, CaseRun};
 pub(crate) use coverage::Reached;
 pub use export::{Export, Exported};
-pub use file::{Refused, SHARED_DEFAULTS, refusal_text};
+pub use file::{Refused, SHARED_DEFAULTS, keys_under, refusal_text};
 pub use fuzz::{Fuzzing, MAX_FUZZ_RUNS};
 pub use mutate::{DEFAULT_MUTANTS, MAX_MUTANTS, Mutation};
 pub use orders::MAX_SEEDS;

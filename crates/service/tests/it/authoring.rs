@@ -32,7 +32,7 @@ async fn it_serves_exactly_the_methods_that_it_implements() {
 #[tokio::test]
 async fn validate_reports_every_file_in_order_and_finds_callees_among_them() {
     let files = vec![file("z.yaml", CALLER), file("broken.yaml", BROKEN), file("leaf.yaml", LEAF)];
-    let answer = service().validate(pb::ValidateRequest { files }).await.unwrap();
+    let answer = service().validate(pb::ValidateRequest { fix: false, files }).await.unwrap();
     let lines = |report: &pb::DiagnosticReport| report.diagnostics.iter().map(|fault| fault.line).collect::<Vec<_>>();
     let reports: Vec<_> = answer.report.files.iter().map(|report| (report.file.as_str(), lines(report))).collect();
     assert_eq!(reports, [("z.yaml", vec![]), ("broken.yaml", vec![5]), ("leaf.yaml", vec![])]);
@@ -61,7 +61,7 @@ async fn a_call_never_reads_the_disk() {
 async fn field_rules_are_enforced() {
     let too_large = "#".repeat((1 << 20) + 1);
     for files in [vec![], vec![file("", LEAF)], vec![file("a.yaml", LEAF); 65], vec![file("a.yaml", &too_large)]] {
-        let status = service().validate(pb::ValidateRequest { files }).await.unwrap_err();
+        let status = service().validate(pb::ValidateRequest { fix: false, files }).await.unwrap_err();
         assert_eq!(status.code, Code::InvalidArgument, "{status}");
     }
     let status = service().compile(pb::CompileRequest::default()).await.unwrap_err();

@@ -8,6 +8,7 @@ use flowstate_cel::Timestamp;
 use flowstate_engine::{SecretRef, Trigger};
 use flowstate_yaml::{Node, Span, quote};
 
+use super::keys;
 use super::reading::{Reading, map_of, stated, value_of};
 use super::vars::var_path;
 use crate::testing::script::{Expect, Replay, Script, Signal, Start};
@@ -21,23 +22,6 @@ pub(super) const MAX_PER_CASE: usize = 200;
 const MAX_RECORDED: usize = 20_000;
 const MAX_DEFAULT_STUBS: usize = 100;
 const MAX_DEFAULT_DEPTH: u32 = 32;
-
-const CASE_KEYS: [&str; 14] = [
-    "name",
-    "workflow",
-    "inputs",
-    "stubs",
-    "secrets",
-    "signals",
-    "starter",
-    "trigger",
-    "expect",
-    "cases",
-    "skip",
-    "started_at",
-    "faults",
-    "invariants",
-];
 
 /// The vars that any case's `secrets` name.
 pub(super) fn secrets_vars(root: &Node) -> BTreeSet<String> {
@@ -54,7 +38,7 @@ pub(super) fn secrets_vars(root: &Node) -> BTreeSet<String> {
 impl Reading<'_> {
     pub(super) fn defaults(&mut self, root: &Node) -> Script {
         let Some(node) = stated(root, "defaults") else { return Script::default() };
-        self.mapping(node, "`defaults`", &["workflow", "inputs", "stubs", "sender", "check"]);
+        self.mapping(node, "`defaults`", keys::DEFAULTS);
         let fixtures = self.with_vars(node, &["stubs", "check"]);
         let stubs = self.items(node, "stubs", MAX_DEFAULT_STUBS);
         let of_stubs = stubs.iter().flat_map(|stub| [stub.get("where"), stub.get("returns")]);
@@ -132,7 +116,7 @@ impl Reading<'_> {
 
     fn case(&mut self, node: &Node) -> Option<Script> {
         const MAX_NAME_BYTES: usize = 1024;
-        self.mapping(node, "a case", &CASE_KEYS).then_some(())?;
+        self.mapping(node, "a case", keys::CASE).then_some(())?;
         let mut name = self.required_text(node, "a case", "name").unwrap_or_default();
         if name.len() > MAX_NAME_BYTES {
             self.error(node.span, format!("the case's `name` is over {MAX_NAME_BYTES} bytes; shorten it"));
@@ -225,7 +209,7 @@ impl Reading<'_> {
     }
 
     fn signal(&mut self, node: &Node) -> Option<Arc<Signal>> {
-        self.mapping(node, "a signal", &["name", "at", "payload", "sender", "gate", "delivery_id"]).then_some(())?;
+        self.mapping(node, "a signal", keys::SIGNAL).then_some(())?;
         let at = stated(node, "at").and_then(|at| {
             let text = self.text(at, "`at`")?;
             let advice = "is no time after the start; write a duration such as `90s` or `1h30m`";

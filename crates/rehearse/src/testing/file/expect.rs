@@ -7,31 +7,14 @@ use flowstate_cel::Value;
 use flowstate_yaml::Node;
 
 use super::cases::MAX_PER_CASE;
+use super::keys;
 use super::reading::{Reading, stated, value_of};
 use crate::testing::script::{Claim, Expect, Failed, Invocation, Placed, Response, TypeSample};
 use crate::testing::template::{self, unfenced};
 
-const KEYS: [&str; 15] = [
-    "failed",
-    "error_contains",
-    "outputs",
-    "ran",
-    "skipped",
-    "others",
-    "compensated",
-    "check",
-    "refused",
-    "inputs",
-    "idempotency_key",
-    "denied_signals",
-    "invocations",
-    "response",
-    "types",
-];
-
 impl Reading<'_> {
     pub(super) fn expect(&mut self, written: &Node) -> Expect {
-        self.mapping(written, "`expect`", &KEYS);
+        self.mapping(written, "`expect`", keys::EXPECT);
         let node = &self.with_vars(written, &["check"]);
         Expect {
             failed: self.optional(node, "failed", Self::failed),
@@ -72,7 +55,7 @@ impl Reading<'_> {
             return Some(Invocation::Order(self.step_ids(order, "`order`")?.into_iter().map(|id| id.value).collect()));
         }
         let what = "an entry of `invocations`";
-        self.mapping(node, what, &["task", "step", "count", "never", "at_least", "at_most", "order"]).then_some(())?;
+        self.mapping(node, what, keys::INVOCATION).then_some(())?;
         let [count, least, most] = ["count", "at_least", "at_most"].map(|key| {
             stated(node, key).and_then(|count| self.reader.int(count, &format!("`{key}`"), 0, u32::MAX)).map(u64::from)
         });

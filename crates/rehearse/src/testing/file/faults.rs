@@ -8,15 +8,15 @@ use flowstate_engine::ErrorKind;
 use flowstate_yaml::Node;
 
 use super::cases::{MAX_PER_CASE, offset};
+use super::keys;
 use super::reading::{Reading, stated, value_of};
 use crate::testing::script::{Fault, FaultTarget};
 
-const KEYS: [&str; 9] = ["task", "step", "signal", "fails", "delay", "drop", "rate", "at_most", "on"];
 const DEFAULT_RATE: f64 = 0.5;
 
 impl Reading<'_> {
     pub(super) fn fault(&mut self, node: &Node) -> Option<Arc<Fault>> {
-        self.mapping(node, "a fault", &KEYS).then_some(())?;
+        self.mapping(node, "a fault", keys::FAULT).then_some(())?;
         let has = |key| stated(node, key).is_some();
         let is_signal = has("signal");
         let drops = stated(node, "drop").and_then(|flag| self.reader.bool(flag, "`drop`")) == Some(true);

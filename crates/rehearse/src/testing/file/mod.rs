@@ -3,6 +3,7 @@
 mod cases;
 mod expect;
 mod faults;
+mod keys;
 mod merge;
 mod reading;
 mod stubs;
@@ -14,6 +15,7 @@ use std::fmt;
 use flowstate_api::pb;
 use flowstate_yaml::{Node, Options, Position, Problem, Problems};
 
+pub use self::keys::keys_under;
 use self::reading::{Reading, stated};
 use super::script::{Script, Vars};
 use super::source::Source;
@@ -126,7 +128,7 @@ pub(super) fn read(bytes: &[u8], source: &dyn Source) -> Result<TestFile, Refuse
         );
         return Err(Refused { own: own.into_problems(), shared: Vec::new() });
     }
-    let is_mapping = own.mapping(root, "a test file", &["edition", "tests", "defaults", "coverage", "vars"]);
+    let is_mapping = own.mapping(root, "a test file", keys::FILE);
     shared.mapping(shared_root, SHARED_DEFAULTS, &["edition", "defaults", "vars"]);
 
     let vars = vars::settle([(&mut shared, shared_root), (&mut own, root)], &cases::secrets_vars(root));
@@ -147,7 +149,7 @@ pub(super) fn read(bytes: &[u8], source: &dyn Source) -> Result<TestFile, Refuse
 impl Reading<'_> {
     fn allow_unreached(&mut self, root: &Node) -> Option<BTreeMap<String, String>> {
         let coverage = stated(root, "coverage")?;
-        self.mapping(coverage, "`coverage`", &["allow_unreached"]);
+        self.mapping(coverage, "`coverage`", keys::COVERAGE);
         let entries = self.pairs(coverage, "allow_unreached", MAX_ALLOWED_UNREACHED).iter().filter_map(|entry| {
             let reason = self.nonblank(&entry.value, "the reason why it may go unreached")?;
             Some((entry.key.clone(), reason))

@@ -165,7 +165,7 @@ impl<'a> Reading<'a> {
     /// The `sender` or `starter` under `key`.
     pub(super) fn identity(&mut self, holder: &Node, key: &str) -> Option<Arc<Identity>> {
         let node = stated(holder, key)?;
-        self.mapping(node, &format!("`{key}`"), &["subject", "issuer", "namespace", "claims"]);
+        self.mapping(node, &format!("`{key}`"), super::keys::SENDER);
         let [subject, issuer, namespace] = ["subject", "issuer", "namespace"].map(|key| self.text_at(node, key));
         if subject.is_empty() != issuer.is_empty() {
             self.error(

@@ -6,14 +6,14 @@ use flowstate_cel::{Map, Value};
 use flowstate_engine::{ErrorKind, TaskError};
 use flowstate_yaml::Node;
 
+use super::keys;
 use super::reading::{Reading, stated, value_of};
 use crate::testing::script::{Condition, Reply, Stub, Target};
 use crate::testing::template::{self, Mixed, Template, unfenced};
 
 impl Reading<'_> {
     pub(super) fn stub(&mut self, node: &Node) -> Option<Arc<Stub>> {
-        self.mapping(node, "a stub", &["task", "step", "where", "returns", "fails", "response", "turns", "times"])
-            .then_some(())?;
+        self.mapping(node, "a stub", keys::STUB).then_some(())?;
         let target = self.target(node, "a stub");
         let condition = stated(node, "where").and_then(|source| self.text(source, "`where`"));
         let condition = condition.filter(|source| !source.trim().is_empty()).map(|source| {
@@ -50,7 +50,7 @@ impl Reading<'_> {
                 self.error(other.span, "`turns` is all that the stub answers; remove this");
             }
             for turn in self.reader.list(turns, "`turns`")? {
-                self.mapping(turn, "a turn", &["text", "json", "tool_calls", "usage"]);
+                self.mapping(turn, "a turn", keys::TURN);
             }
             return Some(computed(turns, "turns", Reply::Turns));
         }
@@ -75,14 +75,14 @@ impl Reading<'_> {
     }
 
     pub(super) fn failure(&mut self, fails: &Node, otherwise: &str) -> Option<TaskError> {
-        self.mapping(fails, "`fails`", &["kind", "message"]).then_some(())?;
+        self.mapping(fails, "`fails`", keys::FAILS).then_some(())?;
         let [kind, message] = ["kind", "message"].map(|key| self.text_at(fails, key));
         let kind = if kind.is_empty() { ErrorKind::Upstream } else { kind.as_str().into() };
         Some(TaskError::new(kind, if message.is_empty() { otherwise } else { &message }))
     }
 
     fn check_response(&mut self, response: &Node) {
-        self.mapping(response, "`response`", &["status_code", "headers", "body"]);
+        self.mapping(response, "`response`", keys::RESPONSE);
         let literal = |key| stated(response, key).filter(|node| node.as_str().and_then(unfenced).is_none());
         if let Some(status) = literal("status_code") {
             self.reader.int(status, "`status_code`", 100, 999);
