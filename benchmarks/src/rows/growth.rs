@@ -56,19 +56,23 @@ impl Job {
         let source = self.prepare(folder.path(), size).await?;
         let server = Server::configured(bench, folder.path())?;
         let mut connection = server.connect().await?;
-        call(&mut connection, "Compile", json!({"file": {"name": "job.yaml", "source": source}})).await?;
+        call(&mut connection, "List", json!({})).await?;
         let (memory, written) = (server.process.peak_memory()?, server.process.bytes_written()?);
         let began = Instant::now();
         let id = call(&mut connection, "Run", json!({"source": source})).await?["workflowId"].take();
         if let Self::Gates = self {
             for index in 0..size {
-                let answer = json!({"workflowId": id, "name": "go", "gate": format!("each[{index}]/ask"), "payload": {"approved": true}});
+                let answer = json!({"workflowId": id, "name": "go", "gate": format!("each[{index}]/ask")});
                 call(&mut connection, "Signal", answer).await?;
             }
         }
         let run = complete(&mut connection, &id).await?;
         let time = began.elapsed();
-        ensure!(run["runOutputs"]["size"] == size, "the job of size {size} gave {}", run["runOutputs"]);
+        ensure!(
+            run["runOutputs"]["values"]["size"]["literal"]["int64Value"] == *size.to_string(),
+            "the job of size {size} gave {}",
+            run["runOutputs"]
+        );
         Ok(Cost {
             time,
             memory: server.process.peak_memory()? - memory,
