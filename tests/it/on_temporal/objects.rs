@@ -1,13 +1,13 @@
 //! Large values in a real S3-compatible store.
 
 use std::net::TcpListener;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use flowstate_testkit::temporal::DevServer;
 use serde_json::json;
 
 use super::{Worker, ended, worker};
-use crate::support::{Project, Running, Server, eventually, flowfile, outside};
+use crate::support::{Project, Running, Server, eventually, flowfile, repository};
 
 const KEY: &str = "flowstate-test";
 
@@ -19,7 +19,7 @@ fn a_run_larger_than_temporal_takes_goes_through_minio() {
     let data = tempfile::tempdir().unwrap();
     std::fs::create_dir(data.path().join("runs")).unwrap();
     let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
-    let mut minio = outside("minio");
+    let mut minio = Command::new(repository("target/outside/env/bin/minio"));
     minio.args(["server", "--address", &address, "--console-address", "127.0.0.1:0"]).arg(data.path()).env_clear();
     minio.envs([
         ("MINIO_ROOT_USER", KEY),
@@ -50,9 +50,10 @@ fn a_run_larger_than_temporal_takes_goes_through_minio() {
 outputs: {last: {value: 'size(steps.rows.value[2999])'}}
 inputs: {text: {type: string}}",
     );
-    let id =
-        server.call("", "Run", json!({"source": source, "inputs": {"text": "x".repeat(2000)}}))["workflowId"].take();
-    assert_eq!(ended(&server, &id)["runOutputs"]["last"], 2004);
+    let inputs = json!({"text": {"literal": {"stringValue": "x".repeat(2000)}}});
+    let started = server.call("", "Run", json!({"source": source, "inputs": inputs}));
+    let id = started.get("workflowId").unwrap_or_else(|| panic!("{started}"));
+    assert_eq!(ended(&server, id)["runOutputs"]["values"]["last"]["literal"]["int64Value"], "2004");
     assert!(std::fs::read_dir(data.path().join("runs/flowstate")).unwrap().count() > 1);
 
     let absent = worker(&project, &temporal, &["--object-store", "s3://absent"]).envs(variables).output().unwrap();
