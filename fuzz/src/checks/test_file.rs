@@ -28,11 +28,15 @@ pub fn test_file(input: &[u8]) {
     // One case runs on the calling thread, which keeps the coverage of an input the same each time.
     let Some(chosen) = input.len().checked_rem(suite.cases().len()) else { return };
     let Some(by_hand) = verdict(&suite.cases()[chosen]) else { return };
+    let is_skipped = suite.cases()[chosen].skip_reason().is_some();
     let mut indices = 0..;
     suite.select(|_| indices.next() == Some(chosen));
 
     let settings = TestOptions { seeds: Some(1..=1), stories: Stories::All, ..TestOptions::default() };
     let report = timeless(suite.run(&settings, drop).report);
+    if is_skipped {
+        return assert_eq!((report.cases.len(), report.skipped.len()), (0, 1), "a case with `skip` was run");
+    }
     assert_eq!(report.cases, [pb::TestCase { duration: Default::default(), ..by_hand }], "a second run differs");
     let case = &report.cases[0];
     assert_eq!(case.passed, case.failures.is_empty() && case.error.is_empty(), "{case:?}");

@@ -45,15 +45,15 @@ fn a_run_larger_than_temporal_takes_goes_through_minio() {
     let server = Server::spawn(serve.args(flags).envs(variables));
     let source = flowfile(
         "steps:
-  - {id: rows, value: \"${lists.range(3000).map(n, string(n) + inputs.text)}\"}
+  - {id: rows, value: \"${lists.range(30).map(n, string(n) + inputs.text)}\"}
   - {id: say, log: {message: made}}
-outputs: {last: {value: 'size(steps.rows.value[2999])'}}
+outputs: {last: {value: 'size(steps.rows.value[29])'}}
 inputs: {text: {type: string}}",
     );
-    let inputs = json!({"text": {"literal": {"stringValue": "x".repeat(2000)}}});
+    let inputs = json!({"text": {"literal": {"stringValue": "x".repeat(200_000)}}});
     let started = server.call("", "Run", json!({"source": source, "inputs": inputs}));
     let id = started.get("workflowId").unwrap_or_else(|| panic!("{started}"));
-    assert_eq!(ended(&server, id)["runOutputs"]["values"]["last"]["literal"]["int64Value"], "2004");
+    assert_eq!(ended(&server, id)["runOutputs"]["values"]["last"]["literal"]["int64Value"], "200002");
     assert!(std::fs::read_dir(data.path().join("runs/flowstate")).unwrap().count() > 1);
 
     let absent = worker(&project, &temporal, &["--object-store", "s3://absent"]).envs(variables).output().unwrap();

@@ -73,7 +73,7 @@ fn it_is_the_protojson_form() {
     });
     let request = json!({
         "type": "object",
-        "properties": {"files": {"type": "array", "items": file}},
+        "properties": {"files": {"type": "array", "items": file}, "fix": {"type": "boolean"}},
         "additionalProperties": false,
         "required": ["files"],
     });

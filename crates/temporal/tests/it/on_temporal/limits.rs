@@ -189,6 +189,7 @@ async fn results_that_together_pass_the_limit_of_a_history_terminate_nothing() {
     let client = site.client(Layout::default());
     let _worker = site.worker().await;
     // Forty results of 1.5 MB come at once. One workflow keeps none of them, and the other cannot keep them all.
+    // They differ, since a snapshot holds equal values once.
     for (outputs, status) in
         [("", "STATUS_COMPLETED"), ("outputs: {all: {value: steps.each.results}}", "STATUS_FAILED")]
     {
@@ -196,7 +197,7 @@ async fn results_that_together_pass_the_limit_of_a_history_terminate_nothing() {
             .start(&format!(
                 "steps:
   - {{id: a, work: {{key: a}}, undo: {{work: {{key: undo, pad: 1500000}}}}}}
-  - {{id: each, for_each: {{items: lists.range(40), max_parallel: 40, steps: [{{id: get, work: {{key: get, pad: 1500000}}}}]}}}}
+  - {{id: each, for_each: {{items: lists.range(40), max_parallel: 40, steps: [{{id: get, work: {{key: get, pad: '${{1500000 + item}}'}}}}]}}}}
 {outputs}"
             ))
             .await;
