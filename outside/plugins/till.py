@@ -154,7 +154,7 @@ class Handler(BaseHTTPRequestHandler):
             case "hang":
                 threading.Event().wait()
             case "huge":
-                return answer(text="x" * (5 << 20))
+                return answer(text="x" * (65 << 20))
             case "garble":
                 self.wfile.write(b"\x00\x00\x00\x00\x02\xff\xff\r\n\r\n")
             case "reference":
