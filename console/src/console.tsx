@@ -1,7 +1,7 @@
 // The console: its frame, and which page an address shows.
 
 import { render } from "preact";
-import { useEffect } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
 
 import type { SignedIn } from "./gen/flowstate/v1/sign_in_pb";
 import { useConnection, useQuery } from "./live";
@@ -30,7 +30,8 @@ const PLACES = [
 ] as const;
 
 function useShortcuts() {
-  useEffect(() => {
+  // `useEffect` runs some time after the page shows, and would miss a key that is pressed at once.
+  useLayoutEffect(() => {
     let previous = "";
     const press = (event: KeyboardEvent) => {
       const isTyping = (event.target as Element).closest("input:not([type=checkbox]), textarea, select, dialog");

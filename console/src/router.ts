@@ -1,6 +1,6 @@
 // The address is the state of the page: which one it is, its filters, and what is selected.
 
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 
 const ROOT = "/console/";
 
@@ -40,7 +40,7 @@ function currentPath(): string[] {
 
 export function useRoute(): { path: string[]; params: Params } {
   const [, setUrl] = useState(location.href);
-  useEffect(() => {
+  useLayoutEffect(() => {
     const follow = () => setUrl(location.href);
     addEventListener("popstate", follow);
     return () => removeEventListener("popstate", follow);

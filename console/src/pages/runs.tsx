@@ -1,6 +1,6 @@
 // The list of runs. Its search and filters are in the address.
 
-import { useCallback, useEffect, useState } from "preact/hooks";
+import { useCallback, useEffect, useLayoutEffect, useState } from "preact/hooks";
 
 import { flow } from "../api";
 import type { RunSummary } from "../gen/flowstate/v1/run_pb";
@@ -119,7 +119,7 @@ export function RunsPage() {
 
 function Search({ text }: { text: string }) {
   const [typed, setTyped] = useState(text);
-  useEffect(() => setTyped(text), [text]);
+  useLayoutEffect(() => setTyped(text), [text]);
   useEffect(() => {
     if (typed === text) return;
     const timer = setTimeout(() => setParams({ q: typed, after: "" }), TYPING_MS);

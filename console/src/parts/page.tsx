@@ -1,7 +1,7 @@
 // What every page of the console is made of.
 
 import type { ComponentChildren } from "preact";
-import { useEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 
 import type { Query } from "../live";
 import { Problem } from "./text";
@@ -16,7 +16,7 @@ interface HeadingProps {
 /** Names the page and the tab. It takes the focus, so that a keyboard and a screen reader start at the new page. */
 export function Heading({ title, beside, children }: HeadingProps) {
   const heading = useRef<HTMLHeadingElement>(null);
-  useEffect(() => {
+  useLayoutEffect(() => {
     document.title = `${title} · Flowstate`;
     heading.current?.focus();
   }, [title]);

@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 
 import { refresh } from "../live";
 
@@ -14,7 +14,7 @@ export function done(text: string) {
 
 export function Toast() {
   const [shown, setShown] = useState<{ text: string }>();
-  useEffect(() => {
+  useLayoutEffect(() => {
     const hear = (event: Event) => setShown({ text: (event as CustomEvent<string>).detail });
     news.addEventListener("done", hear);
     return () => news.removeEventListener("done", hear);
