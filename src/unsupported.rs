@@ -45,7 +45,13 @@ const MINTING: Feature = Feature {
     variables: &[],
 };
 
-const FEATURES: [Feature; 5] = [FEDERATION, TEMPORAL, ACME, MUTUAL_TLS, MINTING];
+const OTHER_TEST_DRIVERS: Feature = Feature {
+    lack: "this build runs tests on one driver; to try other orders and faults, pass --seeds",
+    flags: &["--swarm", "--driver"],
+    variables: &[],
+};
+
+const FEATURES: [Feature; 6] = [FEDERATION, TEMPORAL, ACME, MUTUAL_TLS, MINTING, OTHER_TEST_DRIVERS];
 
 const COMMANDS: &[&str] = &["audit", "jwt", "keys"];
 

@@ -6,8 +6,9 @@ use clap::{Args, ValueHint};
 use flowstate_runtime::Copied;
 use serde_json::json;
 
+use crate::deployment::insist_on_db;
 use crate::failure::{Failure, Outcome};
-use crate::flags::{Db, Format, Output};
+use crate::flags::{Db, Format, Given, Output};
 use crate::terminal::{self, Safe};
 
 /// Copy the store to a file, while it is in use
@@ -24,7 +25,7 @@ pub(crate) struct Backup {
     output: Output,
 
     #[command(flatten)]
-    db: Db,
+    db: Given<Db>,
 }
 
 /// Replace the store with a backup
@@ -41,11 +42,12 @@ pub(crate) struct Restore {
     output: Output,
 
     #[command(flatten)]
-    db: Db,
+    db: Given<Db>,
 }
 
 impl Backup {
     pub(crate) fn run(self) -> Outcome {
+        insist_on_db("backup", self.db.typed().next().is_some())?;
         let copied = flowstate_runtime::backup(&self.db.path()?, &self.file).map_err(Failure::new)?;
         show(self.output.format, "backed up", &copied, &self.file)
     }
@@ -53,6 +55,7 @@ impl Backup {
 
 impl Restore {
     pub(crate) fn run(self) -> Outcome {
+        insist_on_db("restore", self.db.typed().next().is_some())?;
         let store = self.db.path()?;
         let copied = flowstate_runtime::restore(&self.file, &store).map_err(Failure::new)?;
         if let Some(replaced) = &copied.replaced {

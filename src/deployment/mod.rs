@@ -13,7 +13,7 @@ use flowstate_server::Client;
 pub(crate) use self::embedded::{Embedded, Purpose, log_report};
 use self::grants::Grants;
 pub(crate) use self::submitted::Submitted;
-pub(crate) use self::target::{Target, TargetFlags, insist_on_store};
+pub(crate) use self::target::{Target, TargetFlags, insist_on_db, insist_on_store};
 use crate::failure::{Failure, Outcome};
 use crate::runtime;
 use crate::terminal::{self, FAINT, Safe, shell_word};

@@ -90,7 +90,12 @@ impl Target<'_> {
 
 /// Refuses a command that works only on the local store if the user's settings point to a server.
 pub(crate) fn insist_on_store(command: &str, store: &Given<StoreFlags>) -> Outcome {
-    if variable(ADDRESS).is_none() || store.typed().any(|flag| flag == "--db") {
+    insist_on_db(command, store.typed().any(|flag| flag == "--db"))
+}
+
+/// The same, for a command whose only flag of the store is `--db`.
+pub(crate) fn insist_on_db(command: &str, is_typed: bool) -> Outcome {
+    if variable(ADDRESS).is_none() || is_typed {
         return Ok(());
     }
     Err(Failure::new(format!(

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use flowstate_api::pb;
 use flowstate_engine::Catalog;
-use flowstate_flowfile::{Callee, Resolver, callee_path, compile};
+use flowstate_flowfile::{Callee, Resolver, callee_path, compile, submitted_name};
 use flowstate_service::SOURCE_NAME;
 
 use super::{Disk, FLOWFILE, File};
@@ -70,7 +70,7 @@ struct Collector<'a> {
 impl Resolver for Collector<'_> {
     fn resolve(&self, caller: &str, path: &str) -> Result<Callee, flowstate_api::Refusal> {
         let source = Disk.resolve(&self.directory.join(caller).to_string_lossy(), path)?.source;
-        let name = callee_path(Path::new(caller), path)?.to_string_lossy().into_owned();
+        let name = submitted_name(&callee_path(Path::new(caller), path)?);
         self.files.borrow_mut().insert(name.clone(), source.clone());
         Ok(Callee { name, source })
     }

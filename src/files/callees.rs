@@ -13,7 +13,7 @@ pub(crate) struct Disk;
 impl Disk {
     /// The name that the file at `path` has as a callee.
     pub(crate) fn name(path: &Path) -> String {
-        name_of(&path.canonicalize().unwrap_or_else(|_| path.into()))
+        name_of(&dunce::canonicalize(path).unwrap_or_else(|_| path.into()))
     }
 }
 
@@ -22,9 +22,8 @@ impl Resolver for Disk {
         let caller = Path::new(caller);
         let unreadable = |error| describe_written(&caller.with_file_name(path).to_string_lossy(), &error);
         let directory = caller.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
-        let directory = directory.canonicalize().map_err(unreadable)?;
-        let real = callee_path(&directory.join(caller.file_name().unwrap_or_default()), path)?
-            .canonicalize()
+        let directory = dunce::canonicalize(directory).map_err(unreadable)?;
+        let real = dunce::canonicalize(callee_path(&directory.join(caller.file_name().unwrap_or_default()), path)?)
             .map_err(unreadable)?;
         if !real.starts_with(&directory) {
             return Err("a symbolic link leads out of the calling file's directory; copy the callee into it".into());
@@ -40,6 +39,6 @@ impl Resolver for Disk {
 
 /// The short name of a canonical path, which is as unique as the path.
 fn name_of(real: &Path) -> String {
-    let here = env::current_dir().and_then(fs::canonicalize).unwrap_or_default();
+    let here = env::current_dir().and_then(dunce::canonicalize).unwrap_or_default();
     real.strip_prefix(here).unwrap_or(real).display().to_string()
 }

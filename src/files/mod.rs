@@ -20,7 +20,7 @@ use flowstate_yaml::{Problem, Problems};
 pub(crate) use self::bundle::Bundle;
 pub(crate) use self::callees::Disk;
 pub(crate) use self::follow::follow;
-pub(crate) use self::program::{path_text, program_path};
+pub(crate) use self::program::{lasting_program_path, path_text, program_off_path, program_path};
 pub(crate) use self::revision::Revision;
 pub(crate) use self::search::{Search, has_mark, is_named_workflow, is_searched, is_test_file, test_files};
 pub(crate) use self::suite::{TEST_FILE, load_edited_suite, load_suite};
@@ -107,7 +107,8 @@ pub(crate) fn absolute(path: &Path) -> String {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
     // Links after the last `..` are kept, since they may be pointed elsewhere later.
     let upward = path.ancestors().find(|ancestor| ancestor.ends_with(".."));
-    let resolved = upward.and_then(|upward| Some(upward.canonicalize().ok()?.join(path.strip_prefix(upward).ok()?)));
+    let resolved =
+        upward.and_then(|upward| Some(dunce::canonicalize(upward).ok()?.join(path.strip_prefix(upward).ok()?)));
     PathBuf::from_iter(resolved.unwrap_or(path).components()).display().to_string()
 }
 

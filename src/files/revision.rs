@@ -26,7 +26,7 @@ impl Revision {
             ))
         })?;
         let top = Path::new(top.trim_end_matches('\n'));
-        Ok(Self { top: top.canonicalize().unwrap_or_else(|_| top.into()), commit: commit.trim().into() })
+        Ok(Self { top: dunce::canonicalize(top).unwrap_or_else(|_| top.into()), commit: commit.trim().into() })
     }
 
     /// `path` from the top of the repository. It need not exist.
@@ -35,7 +35,7 @@ impl Revision {
         let folder = if whole.is_dir() { &whole } else { whole.parent().unwrap_or(&whole) };
         let real = folder
             .ancestors()
-            .find_map(|ancestor| Some(ancestor.canonicalize().ok()?.join(whole.strip_prefix(ancestor).ok()?)));
+            .find_map(|ancestor| Some(dunce::canonicalize(ancestor).ok()?.join(whole.strip_prefix(ancestor).ok()?)));
         let inside = real.and_then(|real| Some(real.strip_prefix(&self.top).ok()?.to_owned()));
         inside.ok_or_else(|| {
             Failure::new(format!(

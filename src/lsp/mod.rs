@@ -12,7 +12,7 @@ mod text;
 mod workspace;
 
 use std::collections::VecDeque;
-use std::io;
+use std::io::{self, BufRead, Read};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, Sender};
 
@@ -23,6 +23,10 @@ use serde_json::{Value, json};
 use self::workspace::Workspace;
 use crate::failure::{Failure, Outcome};
 use crate::flags::CatalogFlags;
+
+/// Far more than the largest file that is checked, so that opening a larger one gives a diagnostic.
+const MAX_MESSAGE_BYTES: u64 = 64 << 20;
+const MAX_HEADER_BYTES: u64 = 8 << 10;
 
 enum Event {
     Message(io::Result<Option<Message>>),
@@ -47,7 +51,7 @@ pub(crate) fn serve(flags: CatalogFlags) -> Outcome {
     spawn(&sender, move |sender| _ = sender.send(Event::Catalog(flags.catalog())))?;
     spawn(&sender, |sender| {
         loop {
-            let message = Message::read(&mut io::stdin().lock());
+            let message = read_message(&mut io::stdin().lock());
             let is_last = !matches!(message, Ok(Some(_)));
             if sender.send(Event::Message(message)).is_err() || is_last {
                 break;
@@ -84,6 +88,22 @@ pub(crate) fn serve(flags: CatalogFlags) -> Outcome {
             }
         }
     }
+}
+
+/// Checks the length that the header gives, because `Message::read` would allocate any.
+fn read_message(input: &mut impl BufRead) -> io::Result<Option<Message>> {
+    let mut header = String::new();
+    let mut limited = input.by_ref().take(MAX_HEADER_BYTES);
+    while limited.read_line(&mut header)? > 0 && header.ends_with("\r\n") && !header.ends_with("\r\n\r\n") {}
+    let is_too_long = |line: &str| {
+        line.split_once(": ").is_some_and(|(name, value)| {
+            name.eq_ignore_ascii_case("content-length") && value.parse::<u64>().is_ok_and(|it| it > MAX_MESSAGE_BYTES)
+        })
+    };
+    if limited.limit() == 0 || header.lines().any(is_too_long) {
+        return Err(io::Error::other(format!("a message may have {} MiB", MAX_MESSAGE_BYTES >> 20)));
+    }
+    Message::read(&mut header.as_bytes().chain(input))
 }
 
 fn spawn(sender: &Sender<Event>, work: impl FnOnce(Sender<Event>) + Send + 'static) -> Outcome {

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use flowstate_runtime::FileWatch;
 use serde::{Deserialize, Serialize};
 
 use crate::failure::{Failure, Outcome};
@@ -27,7 +28,7 @@ pub(crate) struct State {
 
 impl Folder {
     pub(crate) fn beside(store: &Path) -> Self {
-        let mut name = store.canonicalize().unwrap_or_else(|_| store.into()).into_os_string();
+        let mut name = dunce::canonicalize(store).unwrap_or_else(|_| store.into()).into_os_string();
         name.push("-service");
         Self(name.into())
     }
@@ -55,7 +56,12 @@ impl Folder {
     /// Takes the lock that a service holds for as long as it lives.
     pub(super) fn lock(&self) -> Outcome<File> {
         self.create()?;
-        let file = File::create(self.file("lock")).map_err(|error| self.failure(&error))?;
+        let file = File::options()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(self.file("lock"))
+            .map_err(|error| self.failure(&error))?;
         for _ in 0..LOCK_TRIES {
             match file.try_lock() {
                 Ok(()) => return self.ask_to_stop().map(|()| file),
@@ -93,6 +99,13 @@ impl Folder {
 
     pub(super) fn is_asked_to_stop(&self) -> bool {
         self.state_file().try_exists().is_ok_and(|exists| !exists)
+    }
+
+    pub(super) async fn asked_to_stop(&self) {
+        let mut watch = FileWatch::default();
+        while !self.is_asked_to_stop() {
+            watch.changed(&[self.state_file()]).await;
+        }
     }
 
     fn failure(&self, error: &io::Error) -> Failure {

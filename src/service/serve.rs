@@ -20,9 +20,6 @@ use crate::flags::{ConfigFlag, Db, DeliveryLimit, Grace, LogFlags, MetricsFlag, 
 use crate::profile::Profile;
 use crate::{runtime, terminal};
 
-/// How often it looks whether `flow down` has asked it to stop.
-const STOP_POLL: Duration = Duration::from_millis(200);
-
 /// The flags of the service.
 #[derive(Args)]
 pub(crate) struct Settings {
@@ -147,7 +144,7 @@ impl Settings {
 
             let end = tokio::select! {
                 () = stop.cancelled() => End::Asked,
-                () = asked_to_stop(folder) => End::Asked,
+                () = folder.asked_to_stop() => End::Asked,
                 () = program.replaced() => End::Upgraded,
             };
             stop.cancel();
@@ -177,11 +174,5 @@ impl Settings {
             "other machines could reach {address}, and the service is for this one; listen on localhost, and put a \
              tunnel or a proxy in front for webhooks"
         )))
-    }
-}
-
-async fn asked_to_stop(folder: &Folder) {
-    while !folder.is_asked_to_stop() {
-        tokio::time::sleep(STOP_POLL).await;
     }
 }

@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 
+use flowstate_runtime::FileWatch;
+
 use crate::failure::{Failure, Outcome};
 use crate::files::program_path;
 
-const POLL: Duration = Duration::from_secs(1);
+const PAUSE: Duration = Duration::from_secs(1);
 const CHECK_TIME: Duration = Duration::from_secs(30);
 
 /// The file behind a path, its length and its time.
@@ -28,8 +30,10 @@ impl Program {
     pub(super) async fn replaced(&self) {
         let mut tried = self.stamp.clone();
         let mut previous = tried.clone();
+        let mut watch = FileWatch::default();
         loop {
-            tokio::time::sleep(POLL).await;
+            watch.changed(&[&self.path]).await;
+            tokio::time::sleep(PAUSE).await;
             let now = stamp(&self.path);
             // Two looks must agree, so that a copy in progress is left alone.
             if now.is_some() && now != tried && now == previous {
@@ -68,5 +72,5 @@ impl Program {
 
 fn stamp(path: &Path) -> Option<Stamp> {
     let metadata = path.metadata().ok()?;
-    Some((path.canonicalize().ok()?, metadata.len(), metadata.modified().ok()))
+    Some((dunce::canonicalize(path).ok()?, metadata.len(), metadata.modified().ok()))
 }

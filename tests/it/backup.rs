@@ -60,3 +60,12 @@ fn no_other_file_is_replaced_and_no_bad_copy_is_restored() {
     }
     assert_eq!(count(&project, "finished"), 1);
 }
+
+#[test]
+fn a_servers_address_is_not_ignored() {
+    for command in ["backup", "restore"] {
+        Project::new()
+            .flow_with(("FLOWSTATE_ADDRESS", "localhost:1"), &[command, "copy.db"])
+            .refuses(&["names a server", "--db"]);
+    }
+}

@@ -165,3 +165,14 @@ fn a_faulty_line_is_shown_as_it_should_be_written() {
         project.write("c.toml", format!("[profiles.agent]\n{line}\n")).run(&["--config", "c.toml"]).refuses(&[example]);
     }
 }
+
+#[test]
+fn an_egress_flag_cannot_lift_a_servers_ceiling() {
+    for limit in ["ceiling = 'egress.yaml'", "revoked = ['api.example.com']"] {
+        let project = Project::new();
+        project.configure(&format!("[profiles.server]\n{limit}\n"));
+        std::fs::write(project.beside_config("egress.yaml"), "egress: {}").unwrap();
+        let lifted = project.flow_with(("FLOWSTATE_ALLOW_LOOPBACK_EGRESS", "true"), &["worker"]);
+        assert_mentions(&lifted.exits(1).stderr, &["would lift", "[profiles.server]"]);
+    }
+}

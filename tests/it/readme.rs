@@ -1,8 +1,12 @@
-//! The README shows what really happens.
+//! The README shows what really happens, and the links of the manual work.
 
+use std::fs;
+
+use regex::{Match, Regex};
 use serde_json::json;
+use walkdir::WalkDir;
 
-use crate::support::{Agent, Project, assert_mentions, code_blocks};
+use crate::support::{Project, assert_mentions, code_blocks, repository};
 
 const README: &str = include_str!("../../README.md");
 
@@ -25,16 +29,35 @@ fn its_flowfile_runs_as_it_says() {
     assert_eq!(project.run(&flags).outputs(), json!({"refunded": true}));
 }
 
+/// The name that GitHub gives a heading in a link.
+fn anchor(heading: &str) -> String {
+    let kept = heading.trim_start_matches('#').trim().chars().filter(|c| c.is_alphanumeric() || " -_".contains(*c));
+    String::from_iter(kept).to_lowercase().replace(' ', "-")
+}
+
 #[test]
-fn the_tutorials_workflow_needs_the_commands_that_it_shows() {
-    const TUTORIAL: &str = include_str!("../../docs/tutorial.md");
-    let files = json!([{"name": "tidy.yaml", "source": code_blocks(TUTORIAL, "yaml").next().unwrap()}]);
-    let project = Project::new();
-    let answer =
-        Agent::connect(&mut project.command(&["mcp"])).call("flowstate_validate", json!({"files": files})).json();
-    assert_eq!(answer["report"]["files"], json!([{"file": "tidy.yaml"}]));
-    let commands = answer["needs"].as_array().unwrap().iter().map(|need| need["command"].as_str().unwrap());
-    let shown = format!("```sh\n{}\nflow up\n```", Vec::from_iter(commands).join("\n"));
-    assert_mentions(TUTORIAL, &[&shown]);
-    assert_mentions(README, &[&shown]);
+fn every_link_in_the_manual_leads_to_a_file_and_a_heading() {
+    let files = [(repository(""), 1), (repository("docs"), 2)]
+        .into_iter()
+        .flat_map(|(top, depth)| WalkDir::new(top).max_depth(depth));
+    let pages = files.map(|file| file.unwrap().into_path()).filter(|path| path.extension() == Some("md".as_ref()));
+    let link = Regex::new(r"\]\(([^:)#\s]*)(?:#([^)]+))?\)").unwrap();
+    let mut links = 0;
+    let mut broken = Vec::new();
+    for page in pages {
+        for found in link.captures_iter(&fs::read_to_string(&page).unwrap()) {
+            let target = if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };
+            let has_heading = |name: Match<'_>| {
+                fs::read_to_string(&target)
+                    .unwrap()
+                    .lines()
+                    .any(|line| line.starts_with('#') && anchor(line) == name.as_str())
+            };
+            links += 1;
+            if !target.exists() || !found.get(2).is_none_or(has_heading) {
+                broken.push(format!("{}: {}", page.display(), &found[0]));
+            }
+        }
+    }
+    assert!(links > 200 && broken.is_empty(), "of {links} links: {broken:#?}");
 }

@@ -101,6 +101,7 @@ fn the_page_shows_what_its_commands_print() {
     endpoint.assert_nothing_was_repeated();
 }
 
+#[cfg(unix)]
 #[test]
 fn an_agent_does_the_same_on_the_store_and_through_a_server() {
     for is_remote in [false, true] {

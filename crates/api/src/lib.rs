@@ -24,7 +24,7 @@ pub use path::quoted;
 pub use refusal::Refusal;
 pub use service::{Reply, WorkflowService, dispatch};
 pub use status::{Code, Status};
-pub use terminal::{is_active, shell_word};
+pub use terminal::{is_active, posix_word, shell_word};
 pub use {buffa, buffa_types};
 
 /// The stack of every thread that runs our code. Each recursion over input is bounded to fit in it.

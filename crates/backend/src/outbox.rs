@@ -16,6 +16,9 @@ pub trait Outbox: Send + Sync {
     /// How often to look for new ones.
     fn poll_interval(&self) -> Duration;
 
+    /// Waits until there may be new ones, since this last returned. An outbox that cannot tell returns at once.
+    async fn changed(&self) {}
+
     /// Says whether this process is the one that is to send now. Ask before each look.
     async fn claim(&self) -> Result<bool, Status>;
 

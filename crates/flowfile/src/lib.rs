@@ -33,7 +33,7 @@ pub use crate::diagnostics::Diagnostics;
 pub use crate::diagram::diagram;
 pub use crate::finding::MAX_DIAGNOSTICS;
 pub use crate::functions::inline_calls;
-pub use crate::resolver::{Callee, Edited, Files, NoCalls, Resolver, callee_path};
+pub use crate::resolver::{Callee, Edited, Files, NoCalls, Resolver, callee_path, submitted_name};
 use crate::session::{Passes, Session};
 pub use crate::valid::{check_schedule, itself_awaits, plan};
 pub use crate::warnings::{Warning, lint};

@@ -60,6 +60,11 @@ fn normalized(path: &Path) -> PathBuf {
     normal
 }
 
+/// The name of a submitted file. It has `/` between folders on every system, since a server may run on another.
+pub fn submitted_name(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
 /// Refuses every call: for text that has no location and came with no other files.
 #[derive(Clone, Copy, Debug)]
 pub struct NoCalls;
@@ -79,14 +84,14 @@ pub struct Files(BTreeMap<String, Vec<u8>>);
 
 impl<N: AsRef<str>, B: Into<Vec<u8>>> FromIterator<(N, B)> for Files {
     fn from_iter<I: IntoIterator<Item = (N, B)>>(files: I) -> Self {
-        let name = |name: N| normalized(Path::new(name.as_ref())).to_string_lossy().into_owned();
+        let name = |name: N| submitted_name(&normalized(Path::new(name.as_ref())));
         Self(files.into_iter().map(|(written, source)| (name(written), source.into())).collect())
     }
 }
 
 impl Resolver for Files {
     fn resolve(&self, caller: &str, path: &str) -> Result<Callee, Refusal> {
-        let name = callee_path(Path::new(caller), path)?.to_string_lossy().into_owned();
+        let name = submitted_name(&callee_path(Path::new(caller), path)?);
         if let Some(source) = self.0.get(&name) {
             return Ok(Callee { name, source: source.clone() });
         }

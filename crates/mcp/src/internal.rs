@@ -48,6 +48,13 @@ impl Builder<PerRequest> {
 }
 
 impl<Kind> Builder<Kind> {
+    /// Tells the model where `flow` is, for a person who has it only from a bundle, `npx` or `uvx`.
+    #[doc(hidden)]
+    pub fn program(mut self, path: String) -> Self {
+        self.settings.program = Some(path);
+        self
+    }
+
     /// Sets what the card adds to a `flow signal` command so that it reaches the same runs, such as ` --db runs.db`.
     #[doc(hidden)]
     pub fn command_flags(mut self, flags: String) -> Self {

@@ -50,6 +50,8 @@ pub(crate) struct ToolSettings {
     pub(crate) signals_from: Option<SignalsFrom>,
     /// What a `flow` command needs to reach the same runs, quoted for a shell, with a space before each word.
     pub(crate) command_flags: String,
+    /// The path of `flow`, if the person may not have that command.
+    pub(crate) program: Option<String>,
     pub(crate) has_resources: bool,
     /// Set if the person may be asked, through the host, to allow a host.
     pub(crate) granter: Option<Arc<dyn Granter>>,
@@ -73,6 +75,7 @@ impl ToolSettings {
             redactors: Vec::new(),
             signals_from: None,
             command_flags: String::new(),
+            program: None,
             has_resources: true,
             granter: None,
             address: None,

@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use flowstate_api::{Refusal, shell_word};
+use flowstate_api::{Refusal, posix_word};
 use flowstate_engine::SecretRef;
 use flowstate_tasks::exec::{CommandGrant, check_variable, is_program_name};
 use flowstate_tasks::grants::Rate;
@@ -34,7 +34,7 @@ impl FromStr for Words {
 
 impl fmt::Display for Words {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&Vec::from_iter(self.0.iter().map(|word| shell_word(word))).join(" "))
+        f.write_str(&Vec::from_iter(self.0.iter().map(|word| posix_word(word))).join(" "))
     }
 }
 

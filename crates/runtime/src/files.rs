@@ -33,7 +33,7 @@ pub(crate) const RATES: &str = "rates";
 /// permissions. A new one is for its owner only.
 pub fn replace_file(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error> {
     let write = || {
-        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let path = dunce::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         let folder = path.with_file_name("");
         std::fs::create_dir_all(&folder)?;
         let mut new = tempfile::NamedTempFile::new_in(folder)?;
@@ -59,6 +59,11 @@ pub(crate) struct Files {
 }
 
 impl Files {
+    /// The files that an edit may change.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.watched.keys()
+    }
+
     /// What the same files hold now.
     pub(crate) fn reread(&self) -> Self {
         let watched = self.watched.keys().map(|path| (path.clone(), read(path).ok()));

@@ -22,11 +22,12 @@ mod runtime;
 mod secrets;
 mod team_tokens;
 pub mod toml_text;
+mod watch;
 
 pub use audit::keep_audit_log;
 pub use config::{
     CommandSecrets, Config, DirSecrets, Egress, EnvSecrets, HostEntry, KeychainSecrets, Method, OnePasswordSecrets,
-    Parsed, Permissions, PluginConfig, SecretConfig, VaultSecrets, default_config_path,
+    Parsed, Permissions, PluginConfig, SecretConfig, VaultSecrets, config_folder, default_config_path,
 };
 use console_token::random_key;
 pub use edit::{Editor, read_servers};
@@ -45,3 +46,4 @@ pub use profiles::{BadProfileName, CLOSED_PROFILE, ProfileName, Role, Selection}
 pub use runtime::{Notice, Options, Runtime, StoreOptions};
 pub use secrets::{DEFAULT_STORE_NAME, VAULT_TOKEN_VARIABLE};
 pub use team_tokens::{Claim, NewToken, TOKEN_PREFIX, TeamToken, TeamTokens, TokenFile};
+pub use watch::FileWatch;

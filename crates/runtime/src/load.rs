@@ -104,6 +104,16 @@ impl Loader {
             .as_ref()
             .map(|name| self.grantee(name, spec.overrides.is_none() && spec.base.is_none() && !is_server));
         let takes_hosts = spec.overrides.as_ref().is_none_or(|flags| flags.egress.is_none());
+        let is_closed = matches!(permissions.egress, Some(Egress::None));
+        if let Some(name) = spec.section.as_ref().filter(|_| !takes_hosts && !is_closed) {
+            let Permissions { ceiling, revoked, .. } = config.profile(name);
+            if ceiling.is_some() || !revoked.is_empty() {
+                return Err(Error::Unusable(format!(
+                    "an egress flag or variable would lift the `ceiling` or `revoked` of [profiles.{name}] in {}; remove one or the other",
+                    config.path.display()
+                )));
+            }
+        }
         tasks = tasks.with_egress(self.egress(&permissions, grantee.clone().filter(|_| takes_hosts), config)?);
         tasks = tasks.with_commands(self.commands(&permissions)?);
         if let Some(grantee) = grantee.as_deref().filter(|_| !permissions.models.is_empty()) {
@@ -255,7 +265,7 @@ impl Loader {
 /// The servers of an `mcpServers` file.
 pub(crate) fn read_servers(path: &Path, files: &mut Files) -> Result<Vec<ServerConfig>, Error> {
     let folder = std::path::absolute(path).unwrap_or_else(|_| path.into()).with_file_name("");
-    let folder = folder.canonicalize().unwrap_or(folder);
+    let folder = dunce::canonicalize(&folder).unwrap_or(folder);
     let variable = |name: &str| std::env::var(name).ok();
     let bytes = files.bytes("an MCP configuration", path)?;
     let mut read = |path: &Path| files.text("an `envFile`", path).map_err(|error| error.to_string().into());

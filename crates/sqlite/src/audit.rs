@@ -90,18 +90,18 @@ impl Store {
         self.write(IfMissing::Skip, |batch| audit::subscribe(batch.db)).await.map(drop)
     }
 
-    /// Writes the lines that no other process is about to write.
-    pub async fn write_due_audit_lines(&self) -> Result<(), Status> {
+    /// Writes the lines that no other process is about to write, and says whether the outbox is then without any.
+    pub async fn write_due_audit_lines(&self) -> Result<bool, Status> {
         loop {
             let due = self.view(|db, shared| audit::due(db, shared.host.now())).await?.unwrap_or_default();
             let mark = LogMark::now();
             // A log that is not being read would only fill with copies.
             if due.is_empty() || !mark.written().await {
-                return Ok(());
+                return Ok(self.view(|db, _| audit::is_empty(db)).await?.unwrap_or(true));
             }
             due.iter().for_each(|(_, line)| line.write());
             if !self.forget(Logged { mark, rows: due.into_iter().map(|(row, _)| row).collect() }).await? {
-                return Ok(());
+                return Ok(false);
             }
         }
     }

@@ -21,11 +21,12 @@ use crate::tables::{outbox, runs, summaries};
 pub(crate) struct StoreOutbox {
     store: Store,
     lock: Mutex<Option<File>>,
+    commits: tokio::sync::Mutex<tokio::sync::watch::Receiver<u64>>,
 }
 
 impl StoreOutbox {
     pub(crate) fn new(store: Store) -> Self {
-        Self { store, lock: Mutex::default() }
+        Self { commits: store.commits().into(), store, lock: Mutex::default() }
     }
 }
 
@@ -33,6 +34,10 @@ impl StoreOutbox {
 impl Outbox for StoreOutbox {
     fn poll_interval(&self) -> Duration {
         Duration::from_millis(250)
+    }
+
+    async fn changed(&self) {
+        let _the_store_outlives_this = self.commits.lock().await.changed().await;
     }
 
     async fn claim(&self) -> Result<bool, Status> {

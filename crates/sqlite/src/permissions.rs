@@ -79,8 +79,9 @@ impl Store {
         Ok(revoked.await?.unwrap_or(0))
     }
 
-    /// Lets each run go on that this process executes, and whose request has been met since it was made.
-    pub async fn release_granted(&self, checked: &mut Checked) -> Result<(), Status> {
+    /// Lets each run go on that this process executes, and whose request has been met since it was made. Returns
+    /// false if some were left for another process to release.
+    pub async fn release_granted(&self, checked: &mut Checked) -> Result<bool, Status> {
         let config = &self.shared.config;
         let mut after = checked.0;
         let mut is_all_done = true;
@@ -92,7 +93,7 @@ impl Store {
                 Ok((decisions.collect::<crate::error::Result<HashMap<_, _>>>()?, rows))
             });
             let (decisions, rows) = page.await?.unwrap_or_default();
-            let Some(last) = rows.last() else { return Ok(()) };
+            let Some(last) = rows.last() else { return Ok(is_all_done) };
             after = last.id;
             let mut met = Vec::new();
             for row in rows.into_iter().filter(|row| config.may_load(&row.rights.profile)) {

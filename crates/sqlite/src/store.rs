@@ -8,7 +8,7 @@ use flowstate_backend::RunRef;
 use flowstate_engine::Identity;
 use rusqlite::Connection;
 use tokio::runtime::Handle;
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::{Semaphore, oneshot, watch};
 
 use crate::audit::Logged;
 use crate::batch::Batch;
@@ -115,6 +115,11 @@ impl Store {
         });
         let adopted = self.write(IfMissing::Skip, move |batch| batch.adopt(&adoptions)).await?;
         adopted.map_or_else(|| missing.map_or(Ok(Adopted::default()), Err), Ok)
+    }
+
+    /// Changes after each commit to the store, by this process or another.
+    pub fn commits(&self) -> watch::Receiver<u64> {
+        self.shared.watchers.commits()
     }
 
     /// Blocks until this process is between two commits, and starts no other until `pause` returns.

@@ -24,6 +24,9 @@ use crate::{Actor, Config, ExecutorMode, Report, file};
 
 /// How often to look for what other processes wrote, and for timers that a jump of the clock made due.
 const POLL: Duration = Duration::from_millis(40);
+/// The same once nothing has been committed for `IDLE_AFTER`, so that an idle process costs almost nothing.
+const IDLE_POLL: Duration = Duration::from_millis(200);
+const IDLE_AFTER: Duration = Duration::from_secs(10);
 /// How often to look for dead executors, and to try a store that is missing or failing.
 const PATROL: Duration = Duration::from_millis(400);
 /// How long a batch spends on each of requests, results and due work, so that none starves the others.
@@ -86,6 +89,8 @@ pub(crate) struct Writer {
     /// When `next_wake` first became stale through a commit.
     outdated_at: Option<Instant>,
     next_patrol: Instant,
+    /// When this process last made a commit, or saw one.
+    active_at: Instant,
     /// The last thing that went wrong, until something goes right.
     trouble: Option<String>,
     close_by: Option<Instant>,
@@ -108,6 +113,7 @@ impl Writer {
                 last_job: 0,
             },
             next_patrol: shared.host.instant(),
+            active_at: shared.host.instant(),
             shared,
             commands: channel.1,
             open: None,
@@ -144,11 +150,17 @@ impl Writer {
 
     /// How long until there may be something to do, if nothing is sent.
     fn patience(&self) -> Duration {
+        let is_idle = self.close_by.is_none() && self.shared.host.instant() >= self.active_at + IDLE_AFTER;
+        let poll = match self.executor.mode {
+            _ if !is_idle => POLL,
+            ExecutorMode::None => PATROL,
+            _ => IDLE_POLL,
+        };
         match () {
             () if !self.requests.is_empty() => Duration::ZERO,
             () if self.trouble.is_some() => POLL,
             () if !self.results.is_empty() || self.outdated_at.is_some() => Duration::ZERO,
-            () => self.next_wake.map_or(POLL, |at| at.timestamp().since(self.shared.host.now().timestamp()).min(POLL)),
+            () => self.next_wake.map_or(poll, |at| at.timestamp().since(self.shared.host.now().timestamp()).min(poll)),
         }
     }
 
@@ -216,6 +228,7 @@ impl Writer {
         let changed_elsewhere = open.has_changed()?;
         if changed_elsewhere || open.is_commit_unknown {
             self.shared.watchers.wake_all();
+            self.active_at = self.shared.host.instant();
         }
         if on_patrol && open.life.is_some() {
             open.has_reserve = open.has_reserve || open.locks.keep_reserve(&self.shared.config.path);
@@ -242,6 +255,7 @@ impl Writer {
         let is_due = self.next_wake.is_some_and(|at| at <= self.shared.host.now());
         if is_due || must_write || has_work {
             self.commit_batch()?;
+            self.active_at = self.shared.host.instant();
             self.outdated_at.get_or_insert_with(|| self.shared.host.instant());
         }
         Ok(())

@@ -64,21 +64,44 @@ impl Rule {
     }
 
     fn matches(&self, scope: &Map) -> Result<bool, RuleDenial> {
+        let narrowed = (!self.reads_structured_claims).then(|| with_text_claims(scope, None)).flatten();
+        self.holds(narrowed.as_ref().unwrap_or(scope))
+    }
+
+    /// As a deny rule. One that reads claims as text is also tried with each element of a list in the list's place.
+    fn denies(&self, scope: &Map) -> Result<bool, RuleDenial> {
+        if self.matches(scope)? {
+            return Ok(true);
+        }
+        let claims = claims_of(scope).filter(|_| !self.reads_structured_claims && self.uses("identity"));
+        for (name, value) in claims.into_iter().flat_map(Map::iter) {
+            let Value::List(elements) = value else { continue };
+            for element in elements.iter() {
+                if self.holds(with_text_claims(scope, Some((name, element))).as_ref().unwrap_or(scope))? {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    fn holds(&self, scope: &Map) -> Result<bool, RuleDenial> {
         let failed = |why: &dyn std::fmt::Display| RuleDenial::Error(format!("{}: {why}", self.source));
-        let narrowed = (!self.reads_structured_claims).then(|| with_text_claims(scope)).flatten();
-        let scope = narrowed.as_ref().unwrap_or(scope);
         let value = self.program.eval(scope, &mut Budget::new(self.cost_limit)).map_err(|error| failed(&error))?;
         value.as_bool().ok_or_else(|| failed(&"the result is not a bool"))
     }
 }
 
-/// `scope` without the claims that are not text, if it has any.
-fn with_text_claims(scope: &Map) -> Option<Map> {
-    let identity = scope.field("identity")?.as_map()?;
-    let claims = identity.field("claims")?.as_map()?;
+fn claims_of(scope: &Map) -> Option<&Map> {
+    scope.field("identity")?.as_map()?.field("claims")?.as_map()
+}
+
+/// `scope` with the claim `added`, and without those that are not text. It is none if all of them are text.
+fn with_text_claims(scope: &Map, added: Option<(&flowstate_cel::Key, &Value)>) -> Option<Map> {
+    let claims = claims_of(scope)?;
     claims.iter().find(|(_, value)| value.as_str().is_none())?;
-    let texts = claims.iter().filter(|(_, value)| value.as_str().is_some());
-    let mut identity = identity.clone();
+    let texts = claims.iter().chain(added).filter(|(_, value)| value.as_str().is_some());
+    let mut identity = scope.field("identity")?.as_map()?.clone();
     identity.insert("claims", Value::Map(texts.map(|(name, value)| (name.clone(), value.clone())).collect()));
     let mut scope = scope.clone();
     scope.insert("identity", identity.into());
@@ -140,7 +163,7 @@ impl Rules {
     /// Judges the variables in `scope`. A rule that fails to evaluate refuses.
     pub(crate) fn judge(&self, scope: &Map) -> Result<(), RuleDenial> {
         for rule in &self.deny {
-            if rule.matches(scope)? {
+            if rule.denies(scope)? {
                 return Err(RuleDenial::Denied(rule.source.clone()));
             }
         }
@@ -165,4 +188,28 @@ fn read_rule(reader: &mut Reader, node: &Node, cost_limit: u64, checker: &impl F
     let source = reader.text(node, "a rule")?;
     let report = |why| reader.error(node.span, format!("the rule {} is invalid: {why}", quote(source)));
     Rule::compile(source, cost_limit, checker).map_err(report).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_deny_rule_about_a_text_claim_matches_an_element_of_a_list() {
+        let checker = |_: &Rule| checker();
+        for source in [
+            "has(identity.claims.kind) && identity.claims.kind == 'guest'",
+            "'kind' in identity.claims && identity.claims['kind'] == 'guest'",
+        ] {
+            let rules =
+                Rules { allow: Vec::new(), deny: vec![Rule::compile(source, DEFAULT_RULE_COST, &checker).unwrap()] };
+            let judge = |kinds: &[&str]| {
+                let kind = Value::List(kinds.iter().map(|&kind| Value::from(kind)).collect());
+                let identity = Map::from_iter([("claims", Map::from_iter([("kind", kind)]).into())]);
+                rules.judge(&Map::from_iter([("identity", identity.into())]))
+            };
+            assert_eq!(judge(&["staff", "guest"]), Err(RuleDenial::Denied(source.into())));
+            assert_eq!(judge(&["staff"]), Ok(()));
+        }
+    }
 }

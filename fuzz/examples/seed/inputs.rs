@@ -6,8 +6,7 @@ use std::io;
 use flowstate_api::buffa::Message;
 use flowstate_api::json::to_sparse_json;
 use flowstate_api::pb;
-use flowstate_engine::Changes;
-use flowstate_engine::Review;
+use flowstate_engine::{Changes, Review, Run};
 use flowstate_flowfile::{EDITION, compile};
 use flowstate_fuzz::bundle::Bundle;
 use flowstate_fuzz::checks::{sample_run, snapshot_input};
@@ -129,6 +128,23 @@ impl Material {
             .collect()
     }
 
+    pub(crate) fn settings(&self) -> Vec<Vec<u8>> {
+        let files = ["egress:", "exec:", "issuers:", "deny:", "secrets:\n  allow", "mcpServers"]
+            .into_iter()
+            .flat_map(|mark| self.having(mark));
+        let words = ["*.example.com:8443", "[::1]:80", "https://Example.com/", "127.0.0.1", "5/s", "100/d"];
+        files.map(String::as_str).chain(words).map(Vec::from).collect()
+    }
+
+    pub(crate) fn schedules(&self) -> Vec<Vec<u8>> {
+        let lines = self.having(" * ").chain(self.having("@every")).filter(|line| line.len() < 64);
+        lines
+            .flat_map(|line| {
+                ["", "\nAmerica/Toronto", "\nAustralia/Lord_Howe"].map(|zone| format!("{line}{zone}").into())
+            })
+            .collect()
+    }
+
     fn compiled(&self) -> impl Iterator<Item = pb::Workflow> {
         let catalog = samples::catalog();
         self.flowfiles().into_iter().filter_map(move |input| {
@@ -143,8 +159,8 @@ pub(crate) fn snapshots() -> Vec<Vec<u8>> {
     let mut seeds = Vec::new();
     for (pick, seed) in (0..samples::COUNT).flat_map(|pick| (0..6).map(move |seed| (pick, seed))) {
         let headed = |stored: &[u8]| [&[pick, seed, 1], stored].concat();
-        let mut keep = |run: &_| {
-            seeds.push(snapshot_input(pick, run));
+        let mut keep = |run: &Run| {
+            seeds.push(snapshot_input(pick, &run.snapshot()));
             seeds.extend(run.tasks_in_flight().map(|request| headed(&request.encode())));
         };
         keep(sample_run(pick));
@@ -159,4 +175,20 @@ pub(crate) fn snapshots() -> Vec<Vec<u8>> {
         seeds.extend(events);
     }
     seeds
+}
+
+/// The snapshots and events in the stores that the first release wrote.
+pub(crate) fn first_release_blobs() -> rusqlite::Result<Vec<Vec<u8>>> {
+    let mut seeds = Vec::new();
+    for name in ["format-1", "format-1-killed", "snapshot-2"] {
+        let uri = format!("file:{}/crates/sqlite/tests/fixtures/{name}.db?immutable=1", project::ROOT);
+        let db = rusqlite::Connection::open(uri)?;
+        let sql = "SELECT event, previous IS NULL FROM journal UNION SELECT state, true FROM snapshots";
+        let mut select = db.prepare(sql)?;
+        for row in select.query_map([], |row| row.try_into())? {
+            let (bytes, is_snapshot): (Vec<u8>, bool) = row?;
+            seeds.push(if is_snapshot { snapshot_input(0, &bytes) } else { [&[0, 0, 1], &bytes[..]].concat() });
+        }
+    }
+    Ok(seeds)
 }

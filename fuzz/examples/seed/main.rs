@@ -25,7 +25,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     Ok(targets()?.iter().try_for_each(|(name, _, seeds)| write(&out, name, seeds))?)
 }
 
-fn targets() -> io::Result<[Target; 7]> {
+fn targets() -> io::Result<[Target; 11]> {
     let material = Material::gather()?;
     Ok([
         ("cel", checks::cel, material.expressions()),
@@ -35,6 +35,10 @@ fn targets() -> io::Result<[Target; 7]> {
         ("tool_call", checks::tool_call, material.tool_calls()),
         ("workflow", checks::workflow, material.workflows()),
         ("snapshot", checks::snapshot, inputs::snapshots()),
+        ("migration", checks::migration, inputs::first_release_blobs().map_err(io::Error::other)?),
+        ("source_tools", checks::source_tools, material.flowfiles()),
+        ("settings", checks::settings, material.settings()),
+        ("schedule", checks::schedule, material.schedules()),
     ])
 }
 

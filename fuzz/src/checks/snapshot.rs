@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use flowstate_cel::Map;
-use flowstate_engine::{Event, Plan, Run, TaskRequest};
+use flowstate_engine::{Event, Plan, Run, TaskRequest, format1};
 use flowstate_flowfile::{Files, compile};
 
 use crate::drive::{drive, launch};
@@ -29,9 +29,8 @@ pub fn sample_run(pick: u8) -> &'static Run {
     &RUNS[usize::from(pick % samples::COUNT)]
 }
 
-/// The input that stands for `run`, of the sample `pick`.
-pub fn snapshot_input(pick: u8, run: &Run) -> Vec<u8> {
-    let snapshot = run.snapshot();
+/// The input that stands for a snapshot of the sample `pick`.
+pub fn snapshot_input(pick: u8, snapshot: &[u8]) -> Vec<u8> {
     [&[pick, pick, snapshot[VERSION_AT]], &snapshot[HEADER_BYTES..snapshot.len() - CHECKSUM_BYTES]].concat()
 }
 
@@ -62,5 +61,19 @@ pub fn snapshot(input: &[u8]) {
     if let Ok(request) = TaskRequest::decode(stored) {
         let written = request.encode();
         assert_eq!(TaskRequest::decode(&written).expect("what is written again decodes").encode(), written);
+    }
+}
+
+/// The same input, in the format of the first release. What the migration converts must pass the checks of [`snapshot`].
+pub fn migration(input: &[u8]) {
+    let &[pick, seed, version, ref stored @ ..] = input else { return };
+    let mut old = [&sample_run(pick).snapshot()[..HEADER_BYTES], stored].concat();
+    old[VERSION_AT] = version;
+    old.extend(crc32fast::hash(&old).to_le_bytes());
+    if let Ok(new) = format1::upgrade_snapshot(&old) {
+        snapshot(&[&[pick, seed, new[VERSION_AT]], &new[HEADER_BYTES..new.len() - CHECKSUM_BYTES]].concat());
+    }
+    for new in [format1::upgrade_event(stored), format1::upgrade_request(stored)].into_iter().flatten() {
+        snapshot(&[&[pick, seed, version], &new[..]].concat());
     }
 }

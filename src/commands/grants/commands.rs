@@ -42,7 +42,7 @@ impl CommandFlags {
             program.ok_or_else(|| Failure::new(format!("there is no program {name} on PATH; install it first")))?;
         let here = [PathBuf::from(".")];
         let roots = if self.roots.is_empty() { &here[..] } else { &self.roots }.iter().map(|root| {
-            let found = root.canonicalize().ok().filter(|found| found.is_dir() && found.to_str().is_some());
+            let found = dunce::canonicalize(root).ok().filter(|found| found.is_dir() && found.to_str().is_some());
             found.ok_or_else(|| Failure::new(format!("--in {}: there is no such directory", root.display())))
         });
         let roots = roots.collect::<Outcome<Vec<_>>>()?;
@@ -60,10 +60,7 @@ and change these permissions, if its arguments or the files that it reads tell i
                 return Err(Failure::new("nothing was allowed"));
             }
         }
-        // The service has a shorter PATH than a shell, and many programs start others. A relative entry would be the step's.
-        let path = std::env::var_os("PATH")
-            .and_then(|path| std::env::join_paths(std::env::split_paths(&path).filter(|it| it.is_absolute())).ok());
-        let path = path.and_then(|path| path.into_string().ok());
+        let path = super::shell_path();
         let entry = CommandEntry { program, roots, env: self.env.iter().cloned().map(Parsed).collect(), path };
         let mut editor = grantees.config.edit()?;
         grantees.profiles().iter().for_each(|profile| editor.allow_command(profile, &words, &entry));
@@ -97,6 +94,11 @@ pub(super) fn revoke(command: &[String], grantees: &Grantees) -> Outcome {
 
 /// One value is split as a shell would split it.
 fn words(values: &[String]) -> Outcome<Words> {
-    let text = if let [one] = values { one.clone() } else { Words(values.into()).to_string() };
+    let text = match values {
+        // On Windows a backslash is part of a path. Inside single quotes it is kept anyway.
+        [one] if cfg!(windows) && !one.contains('\'') => one.replace('\\', r"\\"),
+        [one] => one.clone(),
+        _ => Words(values.into()).to_string(),
+    };
     text.parse().map_err(|why| Failure::new(format!("--command: {why}")))
 }

@@ -122,7 +122,7 @@ impl Add {
         })?;
 
         let mut editor = self.grantees.config.edit()?;
-        editor.add_server(&self.grantees.profiles(), &name, entry)?;
+        editor.add_server(&self.grantees.profiles(), &name, with_shell_path(entry))?;
         editor.save()?;
         let count = terminal::count(tasks.names().count(), "tool");
         terminal::answer(format_args!(
@@ -174,7 +174,7 @@ impl Import {
                         self.grantees.listed(),
                         if may_need_sign_in { &advice } else { "" }
                     ));
-                    editor.add_server(&self.grantees.profiles(), name, entry)?;
+                    editor.add_server(&self.grantees.profiles(), name, with_shell_path(entry))?;
                 }
                 Err(why) => terminal::warn(&format!("{name} was left out: {}:{why}", self.file.display())),
             }
@@ -244,4 +244,12 @@ fn variable(text: &str) -> Outcome<(String, Value)> {
             ))),
         },
     }
+}
+
+/// Gives a server that is a program this shell's `PATH`, unless its entry has one.
+fn with_shell_path(mut entry: Value) -> Value {
+    if let Some((env, path)) = entry.get_mut("env").and_then(Value::as_object_mut).zip(super::shell_path()) {
+        env.entry("PATH").or_insert(literal(&path));
+    }
+    entry
 }

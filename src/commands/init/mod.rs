@@ -59,7 +59,7 @@ impl Init {
             }
             Some(_) => Err(Failure::new(format!("--name must be 1 to {MAX_NAME_BYTES} letters, digits, `_` or `-`"))),
             None => {
-                let directory = self.directory.canonicalize().unwrap_or_else(|_| self.directory.clone());
+                let directory = dunce::canonicalize(&self.directory).unwrap_or_else(|_| self.directory.clone());
                 let folder = directory.file_name().unwrap_or_default().to_string_lossy();
                 let mut name =
                     Vec::from_iter(folder.split(|c| !is_allowed(c)).filter(|word| !word.is_empty())).join("-");

@@ -92,6 +92,7 @@ impl Mcp {
             .identity(identity.identity()?)
             .run_local_timeout(self.run_local_timeout)
             .reveal_sensitive(self.reveal.is_on());
+        let server = crate::files::program_off_path().into_iter().fold(server, <Builder>::program);
         let server = self.signals_from.into_iter().fold(server, <Builder>::signals_from);
         // With no workflows to check against a deployment's tasks, it need not be up yet.
         let catalogs = if self.workflows.is_empty() {

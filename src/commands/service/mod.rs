@@ -13,7 +13,7 @@ use flowstate_runtime::replace_file;
 pub(crate) use self::open::Open;
 pub(crate) use self::status::Status;
 use crate::failure::{Failure, Outcome};
-use crate::files::{absolute, path_text, program_path};
+use crate::files::{absolute, lasting_program_path, path_text};
 use crate::flags::{Db, text_or};
 use crate::service::{Folder, Launch, Login, Manager, Settings};
 use crate::terminal::{self, Safe};
@@ -90,7 +90,7 @@ impl Up {
     fn launch(&self) -> Outcome<Launch> {
         let Settings { listen, limit, grace, config, db, metrics, .. } = &self.settings;
         let grace = grace.worker_stop_timeout;
-        let mut words = vec![path_text(&program_path()?)?];
+        let mut words = vec![path_text(&lasting_program_path()?)?];
         words.extend(["up", "--foreground", "--log-format", "text", "--listen", listen].map(String::from));
         words.extend(["--worker-stop-timeout".into(), format_duration(grace)]);
         words.extend(["--webhook-max-bytes".into(), limit.webhook_max_bytes.to_string()]);

@@ -2,14 +2,15 @@
 
 mod edit;
 
+use std::env::home_dir;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum, ValueHint};
-use flowstate_runtime::replace_file;
+use flowstate_runtime::{config_folder, replace_file};
 
 use self::edit::Change;
 use crate::failure::{Failure, Outcome};
-use crate::files::{File, Limit, path_text, program_path};
+use crate::files::{File, Limit, lasting_program_path, path_text};
 use crate::flags::variable;
 use crate::terminal::{self, ERROR, SUCCESS, Safe};
 
@@ -49,11 +50,11 @@ impl Host {
     fn file(self) -> Option<PathBuf> {
         let folder = |name| variable(name).map(PathBuf::from);
         Some(match self {
-            Self::ClaudeCode => folder("CLAUDE_CONFIG_DIR").or_else(dirs::home_dir)?.join(".claude.json"),
-            Self::ClaudeDesktop => dirs::config_dir()?.join("Claude").join("claude_desktop_config.json"),
-            Self::Cursor => dirs::home_dir()?.join(".cursor").join("mcp.json"),
-            Self::Vscode => dirs::config_dir()?.join("Code").join("User").join("mcp.json"),
-            Self::Codex => folder("CODEX_HOME").or_else(|| Some(dirs::home_dir()?.join(".codex")))?.join("config.toml"),
+            Self::ClaudeCode => folder("CLAUDE_CONFIG_DIR").or_else(home_dir)?.join(".claude.json"),
+            Self::ClaudeDesktop => config_folder()?.join("Claude").join("claude_desktop_config.json"),
+            Self::Cursor => home_dir()?.join(".cursor").join("mcp.json"),
+            Self::Vscode => config_folder()?.join("Code").join("User").join("mcp.json"),
+            Self::Codex => folder("CODEX_HOME").or_else(|| Some(home_dir()?.join(".codex")))?.join("config.toml"),
         })
     }
 }
@@ -63,7 +64,7 @@ impl Setup {
         let path = self.file.clone().or_else(|| self.host.file());
         let path = path.ok_or_else(|| Failure::new("you have no home folder; name the settings with --file"))?;
         let name = path.display().to_string();
-        let program = path_text(&program_path()?)?;
+        let program = path_text(&lasting_program_path()?)?;
         let plan = || -> Outcome<Change> {
             let text = if path.exists() { File::open(&path, SETTINGS)?.text()?.into_owned() } else { String::new() };
             let change = match self.host {

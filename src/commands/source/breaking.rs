@@ -50,7 +50,8 @@ type Pairs = BTreeMap<PathBuf, PathBuf>;
 impl Breaking {
     pub(crate) fn run(self) -> Outcome {
         let revision = Revision::open(&self.against)?;
-        let (mut compared, mut broken) = (0, 0);
+        let mut compared = BTreeSet::new();
+        let mut broken = 0;
         for (then, now) in self.pairs(&revision)? {
             // Most YAML files that do not compile are no Flowfiles.
             let Some(old) =
@@ -58,13 +59,23 @@ impl Breaking {
             else {
                 continue;
             };
-            compared += 1;
-            broken += usize::from(self.compare(&old, &revision.top.join(now))?);
+            let path = revision.top.join(now);
+            broken += usize::from(self.compare(&old, &path)?);
+            compared.insert(Disk::name(&path));
         }
+        self.present()?
+            .iter()
+            .filter(|path| !is_test_file(path) && !compared.contains(&Disk::name(path)))
+            .try_for_each(|path| show_reach(path))?;
         if broken > 0 {
             return Err(Failure::Shown);
         }
-        terminal::answer(format_args!("no breaking change in {}", count(compared, "file")))
+        terminal::answer(format_args!("no breaking change in {}", count(compared.len(), "file")))
+    }
+
+    /// The files that are under the paths now.
+    fn present(&self) -> Outcome<Vec<PathBuf>> {
+        Ok(Search::of(&Vec::from_iter(self.paths.iter().filter(|path| path.exists()).cloned()))?.files)
     }
 
     fn pairs(&self, revision: &Revision) -> Outcome<Pairs> {
@@ -129,13 +140,23 @@ impl Breaking {
         let Some(findings) = breaking_changes(old, &new, &file.text()?) else { return Ok(false) };
         terminal::answer(describe(&findings, &name, &io::stdout()))?;
         if new.steps.is_empty() {
-            let paths = Vec::from_iter(self.paths.iter().filter(|path| path.exists()).cloned());
-            for importer in Search::of(&paths)?.files.iter().filter(|file| imports(file, &name)) {
+            for importer in self.present()?.iter().filter(|file| imports(file, &name)) {
                 terminal::answer(Safe(&format!("{name}: used by {}", Disk::name(importer))))?;
             }
         }
         Ok(true)
     }
+}
+
+/// Prints all that a new workflow can reach. It has no callers to break, so this is for the reviewer only.
+fn show_reach(path: &Path) -> Outcome {
+    let name = Disk::name(path);
+    let file = File::open(path, FLOWFILE)?;
+    let Some(new) = compiled(&name, &file.bytes, &Disk) else { return Ok(()) };
+    let nothing = pb::Workflow { steps: Vec::new(), ..new.clone() };
+    let Some(findings) = breaking_changes(&nothing, &new, &file.text()?) else { return Ok(()) };
+    terminal::answer(Safe(&format!("{name} is new:")))?;
+    terminal::answer(describe(&findings, &name, &io::stdout()))
 }
 
 /// Tasks are not looked up, so no plugin or server has to start.

@@ -8,6 +8,7 @@ mod commands;
 mod console;
 mod few_calls;
 mod grants;
+mod how_to;
 mod kills;
 #[cfg(target_os = "linux")]
 mod login;
@@ -19,10 +20,12 @@ mod outside_models;
 mod rights;
 mod secrets;
 mod service;
+mod service_kills;
 mod setup;
 mod state;
 mod step_views;
 mod tools;
+mod tutorial;
 mod versions;
 
 use serde_json::{Value, json};

@@ -76,3 +76,21 @@ fn a_file_that_cannot_be_understood_is_left_alone() {
         assert_eq!(fs::read_to_string(project.path("file")).unwrap(), text);
     }
 }
+
+#[test]
+fn a_flow_in_the_cache_of_npx_is_not_installed_and_tells_the_agent_where_it_is() {
+    // It is beside the built one, so that it can be a link to that.
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let cached = folder.path().join("_npx/flow");
+    std::fs::create_dir(folder.path().join("_npx")).unwrap();
+    std::fs::hard_link(env!("CARGO_BIN_EXE_flow"), &cached).unwrap();
+    let project = Project::using(cached.into(), "/usr/bin:/bin".into());
+    for command in ["up --print", "setup cursor --yes --file host.json"] {
+        project.type_in(command).refuses(&["is in a cache", "npm install --global flowstate-rs"]);
+    }
+    let hello =
+        json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}});
+    let request = json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello});
+    let answer = project.pipe(format!("{request}\n"), &["mcp"]).json();
+    assert_mentions(answer["result"]["instructions"].as_str().unwrap(), &["has no `flow` command", "_npx/flow"]);
+}

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::api::{Reply, Request};
 use super::{Api, steps};
-use crate::support::{Lines, Project, Running, Server, assert_mentions, eventually, repository};
+use crate::support::{Lines, Project, Ran, Running, Server, assert_mentions, eventually, repository};
 
 fn result_of(method: &str) -> Value {
     match method {
@@ -143,4 +143,11 @@ fn a_server_that_asks_for_oauth_is_signed_in_to_once_and_its_token_is_renewed() 
     project.type_in("tools remove s").exits(0);
     let files = || walkdir::WalkDir::new(project.path(".home")).into_iter().map(Result::unwrap);
     eventually(|| files().all(|file| !std::fs::read_to_string(file.path()).unwrap_or_default().contains("access-")));
+}
+
+#[test]
+fn a_server_keeps_the_path_of_the_shell_that_added_it() {
+    let project = super::agents::with_tools("{id: a, s.read: {path: a}}");
+    let mut desktop_host = project.command(&["run", "local", "w.yaml"]);
+    Ran::from(desktop_host.env("PATH", "/nowhere").output().unwrap()).exits(0);
 }

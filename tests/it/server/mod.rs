@@ -1,5 +1,6 @@
 //! `flow server` as its operator meets it. The HTTP itself is tested in `flowstate-server`.
 
+#[cfg(unix)]
 mod operations;
 mod outside;
 mod senders;

@@ -107,6 +107,7 @@ fn a_renewed_certificate_is_served_once_its_key_has_come_too() {
     assert_eq!([serves(&old), serves(&new)], [false, true]);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_dev_server_without_a_store_leaves_nothing_behind() {
     let project = Project::new();
@@ -120,6 +121,7 @@ fn a_dev_server_without_a_store_leaves_nothing_behind() {
     assert_eq!(project.path("tmp").read_dir().unwrap().count(), 0);
 }
 
+#[cfg(unix)]
 #[test]
 fn what_a_server_accepted_goes_on_under_the_settings_of_the_next_server_or_worker() {
     let project = Project::new();

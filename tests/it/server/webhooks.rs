@@ -21,6 +21,7 @@ steps:
   - {id: gate, wait_for_signal: {name: go}}
 ";
 
+#[cfg(unix)]
 #[test]
 fn a_key_verifies_deliveries_and_no_step_can_read_it() {
     let project = Project::with(HOOKED);

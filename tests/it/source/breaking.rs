@@ -99,3 +99,11 @@ fn a_file_that_is_gone_was_moved_or_removed() {
     flow(&project, "breaking --against=--output=x .").refuses(&["knows no commit"]);
     flow(&Project::with(WORKFLOW), "breaking --against HEAD .").refuses(&["git repository"]);
 }
+
+#[test]
+fn what_a_new_workflow_reaches_is_shown_and_breaks_nothing() {
+    let project = committed();
+    let ran = flow(project.write("new.yaml", WORKFLOW), "breaking --against HEAD .").exits(0);
+    assert_mentions(&ran.stdout, &["new.yaml is new", "shop.example", "no breaking change in 2 files"]);
+    assert!(ran.stdout.matches("is new").count() == 1, "{}", ran.stdout);
+}

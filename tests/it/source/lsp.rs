@@ -350,3 +350,10 @@ fn the_tools_of_an_mcp_server_have_types() {
     let about = editor.at("hover", "  - {id: a, s.pa‸ge: {}}").unwrap();
     assert_mentions(about["contents"]["value"].as_str().unwrap(), &["Pages someone.", "level: ", "ticket: double"]);
 }
+
+#[test]
+fn a_message_that_claims_to_be_huge_is_refused_before_it_is_read() {
+    for header in ["Content-Length: 99999999999999\r\n\r\n{".to_owned(), "X".repeat(100_000)] {
+        Project::new().pipe(header, &["lsp"]).refuses(&["a message may have 64 MiB"]);
+    }
+}

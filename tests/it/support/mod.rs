@@ -6,6 +6,7 @@ mod server;
 pub(crate) mod telemetry;
 mod web;
 
+use std::ffi::OsString;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
@@ -25,7 +26,13 @@ pub(crate) use self::web::Web;
 const PATIENCE: Duration = Duration::from_secs(120);
 
 /// The variable that decides where the user's configuration is, and the folder under it.
-const CONFIG_VARIABLE: &str = if cfg!(target_os = "macos") { "HOME" } else { "XDG_CONFIG_HOME" };
+const CONFIG_VARIABLE: &str = if cfg!(windows) {
+    "APPDATA"
+} else if cfg!(target_os = "macos") {
+    "HOME"
+} else {
+    "XDG_CONFIG_HOME"
+};
 const CONFIG_FOLDER: &str = if cfg!(target_os = "macos") { "Library/Application Support/" } else { "" };
 
 pub(crate) const LOOPBACK_POLICY: &str = "egress:\n  allow_loopback: true\n";
@@ -93,11 +100,21 @@ pub(crate) fn code_blocks<'a>(markdown: &'a str, language: &'a str) -> impl Iter
     markdown.split("```").skip(1).step_by(2).filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
 }
 
-pub(crate) struct Project(TempDir);
+pub(crate) struct Project {
+    folder: TempDir,
+    /// A `flow` other than the one that was built, and the `PATH` that it gets.
+    installed: Option<(OsString, OsString)>,
+}
 
 impl Project {
     pub(crate) fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self { folder: tempfile::tempdir().unwrap(), installed: None }
+    }
+
+    /// A project whose commands start `flow`, with this `PATH`.
+    #[cfg(unix)]
+    pub(crate) fn using(flow: OsString, path: OsString) -> Self {
+        Self { installed: Some((flow, path)), ..Self::new() }
     }
 
     /// A project whose `w.yaml` is `source`.
@@ -108,7 +125,7 @@ impl Project {
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     /// Where its commands keep durable runs.
@@ -152,8 +169,11 @@ impl Project {
 
     /// `flow` with these arguments, three pipes, and none of the developer's settings.
     pub(crate) fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_flow"));
-        command.args(arguments).current_dir(self.0.path());
+        let mut command = Command::new(
+            self.installed.as_ref().map_or(env!("CARGO_BIN_EXE_flow").as_ref(), |(flow, _)| flow.as_os_str()),
+        );
+        command.envs(self.installed.iter().map(|(_, path)| ("PATH", path)));
+        command.args(arguments).current_dir(self.folder.path());
         for (name, _) in env::vars_os() {
             if name.to_str().is_some_and(|name| {
                 name.starts_with("FLOWSTATE_") || name.starts_with("TEMPORAL_") || name.contains("COLOR")

@@ -97,7 +97,8 @@ impl Checker<'_> {
         }
         if let Some(Term { span, form: Form::Scalar(Value::String(path)) }) = dir.map(|dir| &dir.term)
             && !path.starts_with('/')
-            && !std::path::Path::new(&**path).is_absolute()
+            // The step may run on Windows, wherever it is checked.
+&& !matches!(path.as_bytes(), [_, b':', b'\\' | b'/', ..] | [b'\\', b'\\', ..])
         {
             let message = "`dir` must be an absolute path, with no `~`";
             self.report(Finding::new(*span, message).code(Code::ConstraintViolation));

@@ -53,11 +53,17 @@ impl Registry {
         let wrap = |tool: Tool| Arc::new(Tool { handler: tool.handler.inside(&additions.tool_wrappers), ..tool });
         let resources = Arc::new(Resources::new(&offer, manual, local));
         let read = resources.clone();
+        let hint = settings.program.as_ref().map(|path| {
+            format!(
+                "\nIf the user has no `flow` command, give them commands with {} in its place.\n",
+                flowstate_api::shell_word(path)
+            )
+        });
         Self {
             settings: settings.clone(),
             instructions: match settings.surface {
                 Surface::OnlyWorkflows => workflow::INSTRUCTIONS.to_owned(),
-                _ => manual::instructions(&offer),
+                _ => manual::instructions(&offer) + &hint.unwrap_or_default(),
             },
             has_tasks,
             tools: tools.into_iter().map(wrap).collect(),

@@ -2,7 +2,14 @@
 //!
 //! This file is what the plugin offers. `serve.rs` is the same for any plugin.
 
+#[cfg(unix)]
 mod serve;
+#[cfg(not(unix))]
+mod serve {
+    pub(crate) async fn serve<Manifest, Execute>(_: Manifest, _: Execute) -> Result<(), &'static str> {
+        Err("plugins need Unix sockets")
+    }
+}
 
 use buffa_descriptor::generated::descriptor::field_descriptor_proto::Type;
 use buffa_descriptor::generated::descriptor::{DescriptorProto, FieldDescriptorProto, FileDescriptorProto};

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use flowstate_cel::format_duration;
 use flowstate_tasks::Unavailable;
+use flowstate_tasks::process::find_program;
 use rmcp::model::ProtocolVersion;
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, RunningService, serve_client_with_lifecycle};
 use rmcp::transport::StreamableHttpClientTransport;
@@ -100,7 +101,7 @@ async fn connect(
     let client = Client::new(matches!(config.transport, Transport::Http { .. }).then(|| meter.clone()));
     match &config.transport {
         Transport::Stdio { command, args, env, cwd } => {
-            let mut launch = child::command(command);
+            let mut launch = child::command(find_program(command.as_os_str(), env.get("PATH").map(AsRef::as_ref)));
             launch.args(args).envs(env).current_dir(cwd).stdin(std::process::Stdio::piped());
             let failed = |error: io::Error| {
                 format!("cannot be started: {error}; check its `command`, {}, and its `cwd`", command.display())

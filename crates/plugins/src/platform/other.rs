@@ -7,24 +7,6 @@ use std::path::Path;
 use tempfile::TempDir;
 use tokio::process::Command;
 
-/// The variables of this process that an MCP server is given. On Windows, sockets do not work without SYSTEMROOT.
-pub(crate) const INHERITED: &[&str] = &[
-    "PATH",
-    "HOME",
-    "APPDATA",
-    "LOCALAPPDATA",
-    "PATHEXT",
-    "SYSTEMROOT",
-    "TEMP",
-    "USERPROFILE",
-    "HOMEDRIVE",
-    "HOMEPATH",
-    "PROCESSOR_ARCHITECTURE",
-    "PROGRAMFILES",
-    "SYSTEMDRIVE",
-    "USERNAME",
-];
-
 pub(crate) type Socket = tokio::io::Empty;
 
 pub(crate) async fn connect(_socket: &Path) -> io::Result<Socket> {

@@ -11,9 +11,6 @@ use tempfile::TempDir;
 use tokio::net::UnixStream;
 use tokio::process::Command;
 
-/// The variables of this process that an MCP server is given.
-pub(crate) const INHERITED: &[&str] = &["PATH", "HOME", "LOGNAME", "SHELL", "TERM", "USER"];
-
 pub(crate) type Socket = UnixStream;
 
 pub(crate) async fn connect(socket: &Path) -> io::Result<Socket> {

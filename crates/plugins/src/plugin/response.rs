@@ -67,23 +67,27 @@ pub(super) fn failure(error: &CallError) -> TaskError {
 }
 
 fn side_effect(error: &CallError) -> SideEffect {
-    let may_have_acted = match error {
+    let is_unknown = match error {
         CallError::Down(_) | CallError::RequestTooLarge => false,
         CallError::Broken(_) | CallError::AnswerTooLarge => true,
         CallError::Refused(error) => match verdict(error) {
             Some(verdict) => verdict.unknown_outcome,
-            // These codes report work that went wrong, and not a refusal to begin it.
-            None => matches!(
-                error.code,
-                ErrorCode::Internal
-                    | ErrorCode::Unknown
-                    | ErrorCode::DataLoss
-                    | ErrorCode::DeadlineExceeded
-                    | ErrorCode::Canceled
-            ),
+            None => may_have_acted(error.code),
         },
     };
-    if may_have_acted { SideEffect::Unknown } else { SideEffect::NotApplied }
+    if is_unknown { SideEffect::Unknown } else { SideEffect::NotApplied }
+}
+
+/// These codes report work that went wrong, and not a refusal to begin it.
+fn may_have_acted(code: ErrorCode) -> bool {
+    matches!(
+        code,
+        ErrorCode::Internal
+            | ErrorCode::Unknown
+            | ErrorCode::DataLoss
+            | ErrorCode::DeadlineExceeded
+            | ErrorCode::Canceled
+    )
 }
 
 /// Whether this code is a temporary failure, so that a call with no side effect is worth retrying.
@@ -97,6 +101,7 @@ fn classify(error: &ConnectError) -> (ErrorKind, Option<Duration>) {
         ErrorCode::PermissionDenied | ErrorCode::Unauthenticated => ErrorKind::PolicyDenied,
         ErrorCode::NotFound | ErrorCode::Unimplemented => ErrorKind::UnknownTask,
         code if code == ErrorCode::ResourceExhausted || is_passing(code) => ErrorKind::Upstream,
+        ErrorCode::AlreadyExists => ErrorKind::InvalidInput,
         _ => ErrorKind::Internal,
     };
     match verdict(error) {
@@ -106,6 +111,7 @@ fn classify(error: &ConnectError) -> (ErrorKind, Option<Duration>) {
             (ErrorKind::Upstream, delay)
         }
         Some(_) if by_code.is_retried() => (ErrorKind::InvalidInput, None),
+        None if may_have_acted(error.code) => (ErrorKind::UpstreamUnknown, None),
         _ => (by_code, None),
     }
 }
@@ -131,11 +137,17 @@ mod tests {
         let retry = |seconds| ExecuteResponse { retryable: true, retry_after: later(seconds), ..Default::default() };
         let cases = [
             ("out_of_range", None, "InvalidInput", None),
+            ("already_exists", None, "InvalidInput", None),
             ("unauthenticated", None, "PolicyDenied", None),
             ("not_found", None, "UnknownTask", None),
             ("aborted", None, "Upstream", None),
             ("resource_exhausted", None, "Upstream", None),
-            ("data_loss", None, "Internal", None),
+            ("unavailable", None, "Upstream", None),
+            ("data_loss", None, "UpstreamUnknown", None),
+            ("internal", None, "UpstreamUnknown", None),
+            ("unknown", None, "UpstreamUnknown", None),
+            ("deadline_exceeded", None, "UpstreamUnknown", None),
+            ("canceled", None, "UpstreamUnknown", None),
             ("unavailable", Some(unknown), "UpstreamUnknown", None),
             ("invalid_argument", Some(retry(0)), "Upstream", None),
             ("internal", Some(retry(7)), "Upstream", Some(7)),

@@ -17,7 +17,8 @@ use super::message::{Message, Places};
 use super::pace::Pace;
 use super::send::MAX_LISTED;
 use super::{Channel, ChannelKind, Channels, Undelivered};
-use crate::{Config, Error};
+use crate::files::CHANNELS;
+use crate::{Config, Error, FileWatch};
 
 /// The pause after a failure starts at a second, and doubles up to this.
 const MAX_BACKOFF: Duration = Duration::from_mins(5);
@@ -59,17 +60,30 @@ impl Sender {
     /// Sends until `stop` is cancelled.
     pub async fn run(self, stop: CancellationToken) {
         let mut state = State::default();
+        let config = Config::at(self.config.as_deref());
+        let files = [config.beside(CHANNELS), config.path];
+        let mut watch = FileWatch::default();
         while !stop.is_cancelled() {
             // After a broken edit, it goes on with the channels that it had.
             let read = self.read_channels(&mut state).await.map_err(|error| error.to_string());
             let is_known = read.is_ok() || state.is_subscribed;
-            let sent = if is_known { self.turn(&mut state).await.map_err(|status| status.message) } else { Ok(()) };
+            let sent = if is_known { self.turn(&mut state).await.map_err(|status| status.message) } else { Ok(true) };
+            let is_settled = sent == Ok(true);
             let trouble = read.and(sent).err();
             if trouble != state.trouble {
                 trouble.iter().for_each(|cause| (self.warn)(format!("trouble with notifications: {cause}")));
                 state.trouble = trouble;
             }
-            stop.run_until_cancelled(tokio::time::sleep(self.outbox.poll_interval())).await;
+            let pause = async {
+                tokio::time::sleep(self.outbox.poll_interval()).await;
+                if is_settled {
+                    tokio::select! {
+                        () = self.outbox.changed() => {}
+                        () = watch.changed(&files) => {}
+                    }
+                }
+            };
+            stop.run_until_cancelled(pause).await;
         }
         state.lines.into_values().filter_map(|line| line.task).for_each(|task| task.abort());
         self.outbox.release();
@@ -98,15 +112,16 @@ impl Sender {
         Ok(())
     }
 
-    async fn turn(&self, state: &mut State) -> Result<(), Status> {
+    /// Starts sending what is due. Returns true if nothing is left to do until the outbox or the channels change.
+    async fn turn(&self, state: &mut State) -> Result<bool, Status> {
         let channels = &state.channels.channels;
         if channels.is_empty() && state.is_subscribed {
             // Another process of this outbox may have channels.
             self.outbox.release();
-            return Ok(());
+            return Ok(true);
         }
         if !self.outbox.claim().await? {
-            return Ok(());
+            return Ok(false);
         }
         if !state.is_subscribed {
             let wanted = channels.iter().flat_map(|(name, channel)| {
@@ -134,7 +149,7 @@ impl Sender {
                 Places { own: self.url.clone(), public: state.public_url.clone(), key: state.channels.link_key() };
             line.task = Some(tokio::spawn(deliver_each(self.outbox.clone(), channel.clone(), places, due)));
         }
-        Ok(())
+        Ok(subscriptions.is_empty() && state.lines.values().all(|line| line.task.is_none()))
     }
 }
 

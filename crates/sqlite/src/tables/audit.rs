@@ -4,7 +4,7 @@ use flowstate_api::pb::{self, Message};
 use flowstate_backend::AuditLine;
 use rusqlite::{Connection, params};
 
-use super::{Cached, Moment, Stored, outbox};
+use super::{Cached, Moment, Stored, first, outbox};
 use crate::error::Result;
 
 pub(super) const EVENT: &str = "audit";
@@ -30,6 +30,10 @@ pub(crate) fn due(db: &Connection, now: Moment) -> Result<Vec<(i64, AuditLine)>>
         let line = serde_json::from_slice(&row.get::<_, Vec<u8>>(1)?);
         Ok((row.get(0)?, line.unwrap_or_else(|_| AuditLine::new("damaged"))))
     })
+}
+
+pub(crate) fn is_empty(db: &Connection) -> Result<bool> {
+    db.one("SELECT NOT EXISTS (SELECT 1 FROM outbox WHERE event = ?)", [EVENT], first)
 }
 
 pub(crate) fn delete(db: &Connection, rows: &[i64]) -> Result<()> {

@@ -6,9 +6,7 @@ use std::path::{Path, PathBuf};
 use flowstate_engine::CommandCall;
 
 use super::{Commands, Launch, MAX_OUTPUT_BYTES};
-
-/// The variables of this process that a granted command gets, beside its `PATH`.
-const INHERITED: [&str; 4] = ["HOME", "LANG", "TMPDIR", "USER"];
+use crate::process::BASIC_VARIABLES;
 
 /// A program that a person has allowed.
 #[derive(Clone, Debug)]
@@ -28,7 +26,8 @@ pub struct CommandGrant {
 impl CommandGrant {
     /// Whether it allows `call`, or with `has_more_arguments`, some call that starts so. An empty `dir` could be any.
     pub(super) fn covers(&self, call: &CommandCall, has_more_arguments: bool) -> bool {
-        let is_under = |root: &PathBuf| root.canonicalize().is_ok_and(|root| Path::new(&call.dir).starts_with(root));
+        let is_under =
+            |root: &PathBuf| dunce::canonicalize(root).is_ok_and(|root| Path::new(&call.dir).starts_with(root));
         (call.argv.starts_with(&self.words) || has_more_arguments && self.words.starts_with(&call.argv))
             && (call.dir.is_empty() || self.roots.iter().any(is_under))
             && call.variables.iter().all(|name| self.variables.contains(name))
@@ -37,7 +36,7 @@ impl CommandGrant {
     pub(super) fn launch(&self) -> Launch {
         let own = |name: &str| std::env::var(name).ok().map(|value| (name.to_owned(), value));
         let path = self.path.clone().map(|path| ("PATH".into(), path)).or_else(|| own("PATH"));
-        let env = BTreeMap::from_iter(INHERITED.into_iter().filter_map(own).chain(path));
+        let env = BTreeMap::from_iter(BASIC_VARIABLES.iter().copied().filter_map(own).chain(path));
         Launch { program: self.program.clone(), sha256: None, env, timeout: None, max_output_bytes: MAX_OUTPUT_BYTES }
     }
 }

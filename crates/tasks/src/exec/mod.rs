@@ -150,7 +150,8 @@ fn resolved(dir: &str) -> Result<String, Refusal> {
         return Err("dir must be an absolute path".into());
     }
     let missing = || Some(path.into()).filter(|_| path.components().all(|part| part != Component::ParentDir));
-    let found = path.canonicalize().ok().or_else(missing).and_then(|path| path.into_os_string().into_string().ok());
+    let found =
+        dunce::canonicalize(path).ok().or_else(missing).and_then(|path| path.into_os_string().into_string().ok());
     found.ok_or_else(|| "dir cannot be resolved; write it without `..`".into())
 }
 
@@ -162,9 +163,7 @@ pub fn is_program_name(name: &str) -> bool {
 
 /// Refuses a name that is no variable's, or that would make a program load other code.
 pub fn check_variable(name: &str) -> Result<(), Refusal> {
-    let is_name = name.starts_with(|first: char| !first.is_ascii_digit())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    if !is_name {
+    if !process::is_variable_name(name) {
         return Err(format!("{name:?} is not a variable's name; use letters, digits and `_`").into());
     }
     if name.starts_with("LD_") || name.starts_with("DYLD_") {

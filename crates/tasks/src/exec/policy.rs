@@ -134,7 +134,7 @@ fn existing(path: &str) -> Result<PathBuf, Refusal> {
     if !Path::new(path).is_absolute() {
         return Err("write an absolute path".into());
     }
-    Path::new(path).canonicalize().map_err(|error| format!("{path}: {error}").into())
+    dunce::canonicalize(path).map_err(|error| format!("{path}: {error}").into())
 }
 
 /// Gives `take` each name and text of the mapping under `key`, and reports what it refuses.

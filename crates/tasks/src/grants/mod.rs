@@ -56,7 +56,7 @@ impl Grantee {
     /// The need to run `call`. It asks for the program with its first argument, unless that is an option.
     pub(crate) fn command(&self, call: &CommandCall) -> Need {
         let words = call.argv.iter().take(2).take_while(|word| !word.starts_with('-'));
-        let name = Vec::from_iter(words.map(|word| shell_word(word))).join(" ");
+        let name = Vec::from_iter(words.map(|word| flowstate_api::posix_word(word))).join(" ");
         let dir = if call.dir.is_empty() { "DIR".into() } else { shell_word(&call.dir) };
         let variables = String::from_iter(call.variables.iter().map(|name| format!(" --env {}", shell_word(name))));
         let command = format!("allow --command {} --in {dir}{variables}", shell_word(&name));

@@ -1,7 +1,7 @@
 //! Starting another program so that nothing of it outlives this process.
 
 #[cfg_attr(unix, path = "unix.rs")]
-#[cfg_attr(not(unix), path = "other.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
 mod platform;
 
 use std::ffi::OsStr;
@@ -13,6 +13,7 @@ use tokio::process::{Child, Command};
 use tokio::time::timeout;
 
 use self::platform::ProcessTree;
+pub use self::platform::{BASIC_VARIABLES, find_program};
 pub(crate) use self::platform::{check_program, name_program, signal_of};
 
 /// How long a process has between SIGTERM and SIGKILL.
@@ -23,6 +24,11 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     command.env_clear().stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
+}
+
+pub(crate) fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 /// A child and all that it starts. Dropping it kills them.
@@ -61,7 +67,7 @@ impl Group {
     }
 
     fn kill(&mut self) {
-        self.members.kill(&mut self.leader);
+        self.members.kill();
     }
 }
 

@@ -1,9 +1,11 @@
 //! Process groups and signals, on Unix.
 
+use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
 
 use flowstate_api::Refusal;
@@ -11,6 +13,9 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::{Child, Command};
 
 use super::STOP_GRACE;
+
+/// The variables that programs need in order to work at all.
+pub const BASIC_VARIABLES: &[&str] = &["HOME", "LANG", "TMPDIR", "USER"];
 
 /// The process group that a child leads.
 pub(crate) struct ProcessTree {
@@ -31,7 +36,7 @@ impl ProcessTree {
         self.signal(Signal::TERM);
     }
 
-    pub(crate) fn kill(&mut self, _leader: &mut Child) {
+    pub(crate) fn kill(&mut self) {
         self.signal(Signal::KILL);
         self.id = None;
     }
@@ -57,6 +62,11 @@ fn watchdog(group: Pid, has_grace: bool) -> io::Result<Child> {
     let mut shell = super::command("/bin/sh");
     shell.args(["-c", &script]).process_group(group.as_raw_pid()).current_dir("/");
     shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+}
+
+/// What to give `Command` for `program`. On Unix it searches the child's `PATH` itself.
+pub fn find_program(program: &OsStr, _search_path: Option<&OsStr>) -> PathBuf {
+    program.into()
 }
 
 /// Refuses a file that is not executable, or that anyone could replace.

@@ -9,6 +9,7 @@ use futures_util::future::BoxFuture;
 
 use super::providers::{check_tenant, not_namespaced};
 use super::{Provider, Secret, SecretError};
+use crate::process::is_variable_name;
 
 const DEFAULT_PREFIX: &str = "FLOWSTATE_SECRET_";
 
@@ -80,9 +81,10 @@ impl Provider for Env {
 }
 
 fn check_name(name: &str) -> Result<(), Refusal> {
-    let is_spelled = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    if is_spelled && name.starts_with(|first: char| !first.is_ascii_digit()) {
-        return Ok(());
+    if is_variable_name(name) {
+        // Windows finds a variable in any letter case, so a second spelling would get past the rules.
+        let is_ambiguous = cfg!(windows) && name.contains(|letter: char| letter.is_ascii_lowercase());
+        return if is_ambiguous { Err(format!("write the variable {name} in upper case").into()) } else { Ok(()) };
     }
     // Do not show what follows an `=`, which is probably the secret itself.
     let shown = name.split_inclusive('=').next().unwrap_or_default();

@@ -54,12 +54,24 @@ fn read(root: &Path, tenant: Option<&str>, name: &str) -> io::Result<Vec<u8>> {
         directory = directory.open_dir(tenant)?;
     }
     // Opening a pipe would wait for a writer.
-    if !directory.metadata(name)?.is_file() {
+    if !directory.metadata(name)?.is_file() || !(cfg!(target_os = "linux") || is_spelled_exactly(&directory, name)?) {
         return Err(io::ErrorKind::NotFound.into());
     }
     let mut bytes = Vec::new();
     directory.open(name)?.take(MAX_SECRET_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+/// macOS and Windows find a file under other spellings too, such as `KEY` for `key`, which would get past a deny rule.
+fn is_spelled_exactly(directory: &Dir, name: &str) -> io::Result<bool> {
+    let mut folder = PathBuf::from(".");
+    for part in name.split('/').filter(|part| !matches!(*part, "" | ".")) {
+        if !directory.read_dir(&folder)?.any(|entry| entry.is_ok_and(|entry| entry.file_name() == part)) {
+            return Ok(false);
+        }
+        folder.push(part);
+    }
+    Ok(true)
 }
 
 fn explain(error: &io::Error) -> SecretError {

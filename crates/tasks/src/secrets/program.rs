@@ -182,7 +182,7 @@ impl Ended {
 
 async fn run(program: &str, arguments: &[impl AsRef<str>], stderr: Stdio) -> Result<Ended, SecretError> {
     let unavailable = |why: String| SecretError::Unavailable(format!("the program {program:?} {why}"));
-    let mut child = tokio::process::Command::new(program)
+    let mut child = tokio::process::Command::new(crate::process::find_program(program.as_ref(), None))
         .args(arguments.iter().map(AsRef::as_ref))
         .stdin(Stdio::null())
         .stdout(Stdio::piped())

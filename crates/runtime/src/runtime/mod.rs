@@ -1,33 +1,29 @@
 //! A running process: its profiles as they are now, and its store.
 
+mod background;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, PoisonError, RwLock, Weak};
-use std::time::Duration;
+use std::sync::{Arc, PoisonError, RwLock};
 
 use flowstate_plugins::Log;
 use flowstate_service::Service;
 use flowstate_sqlite::{
-    Actor, Checked, Config, ExecutorMode, LoadRights, Profile, Report, Rights, SERVER_PROFILE, Store, is_named_profile,
+    Actor, Config, ExecutorMode, LoadRights, Profile, Report, Rights, SERVER_PROFILE, Store, is_named_profile,
 };
 use flowstate_tasks::secrets::Providers;
 use flowstate_tasks::{Live, Tasks, Unavailable};
 use flowstate_yaml::Problem;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, watch};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use self::background::{follow_edits, release_granted};
 use crate::children::Children;
 use crate::files::{Files, POLICY_FILE};
 use crate::load::{Loaded, Loader};
 use crate::profiles::Spec;
 use crate::{Error, Permissions, ProfileName, Role, Selection};
-
-/// How often the files are read again. An edit takes effect once two reads in a row agree, so a half-written file is
-/// never used.
-const POLL: Duration = Duration::from_millis(250);
-/// How often to look for runs whose requests have been met.
-const RELEASE_POLL: Duration = Duration::from_millis(200);
 
 /// How to start a process.
 pub struct Options {
@@ -102,7 +98,7 @@ pub struct Runtime {
     actor: Actor,
     profiles: Arc<RwLock<Profiles>>,
     loader: Arc<Mutex<Loader>>,
-    retention: tokio::sync::watch::Receiver<Option<crate::retention::Retention>>,
+    retention: watch::Receiver<Option<crate::retention::Retention>>,
     stopped: CancellationToken,
     _stop_on_drop: Arc<DropGuard>,
 }
@@ -112,15 +108,15 @@ struct Profiles {
     own: Vec<Loaded>,
     /// The tasks of other rights, which keep their connections until the next edit.
     derived: BTreeMap<Rights, Tasks>,
-    /// How many edits came before.
-    generation: u64,
+    /// Tells of each edit.
+    edits: watch::Sender<()>,
 }
 
 impl Runtime {
     /// Reads the configuration and every file that it names, and starts the plugins.
     pub async fn start(options: Options) -> Result<Self, Error> {
         let Options { role, profile, config, egress_remedy, on_notice, child_log } = options;
-        let (retention, watched_retention) = tokio::sync::watch::channel(None);
+        let (retention, watched_retention) = watch::channel(None);
         let mut loader = Loader {
             needs_retention: role != Role::Terminal && !matches!(profile, Selection::Program { .. }),
             retention,
@@ -135,7 +131,9 @@ impl Runtime {
             children: Children::new(child_log),
         };
         let profiles = match loader.load_all().await {
-            Ok(own) => Arc::new(RwLock::new(Profiles { own, derived: BTreeMap::new(), generation: 0 })),
+            Ok(own) => {
+                Arc::new(RwLock::new(Profiles { own, derived: BTreeMap::new(), edits: watch::Sender::default() }))
+            }
             Err(error) => {
                 loader.children.stop_all().await;
                 return Err(error);
@@ -229,7 +227,8 @@ impl Runtime {
         });
         let store = Arc::new(store.map_err(Error::NoThread)?);
         if mode != ExecutorMode::None && self.read(|profiles| profiles.iter().any(|it| it.tasks.waits_for_grants())) {
-            tokio::spawn(release_granted(Arc::downgrade(&store), self.profiles.clone()));
+            let edits = self.profiles.read().unwrap_or_else(PoisonError::into_inner).edits.subscribe();
+            tokio::spawn(release_granted(Arc::downgrade(&store), store.commits(), edits));
         }
         if mode == ExecutorMode::All {
             tokio::spawn(crate::retention::enforce(Arc::downgrade(&store), self.retention.clone(), report));
@@ -278,45 +277,4 @@ impl Runtime {
     fn read<T>(&self, read: impl FnOnce(&[Loaded]) -> T) -> T {
         read(&self.profiles.read().unwrap_or_else(PoisonError::into_inner).own)
     }
-}
-
-/// Lets runs go on once what they wait for has been granted. It ends with the store.
-async fn release_granted(store: Weak<Store>, profiles: Arc<RwLock<Profiles>>) {
-    /// All requests are checked again after this many polls, since an adoption may have given their runs another profile.
-    const FULL_CHECK: u64 = 300;
-    let mut checked = Checked::default();
-    let mut seen = None;
-    for poll in 0.. {
-        tokio::time::sleep(RELEASE_POLL).await;
-        let Some(store) = store.upgrade() else { return };
-        let now = (profiles.read().unwrap_or_else(PoisonError::into_inner).generation, poll / FULL_CHECK);
-        if seen.replace(now) != Some(now) {
-            checked = Checked::default();
-        }
-        let _the_writer_reports_trouble = store.release_granted(&mut checked).await;
-    }
-}
-
-async fn follow_edits(loader: Arc<Mutex<Loader>>, profiles: Arc<RwLock<Profiles>>, stopped: CancellationToken) {
-    let mut previous = loader.lock().await.files.clone();
-    while stopped.run_until_cancelled(tokio::time::sleep(POLL)).await.is_some() {
-        let mut loader = loader.lock().await;
-        let loaded_from = loader.files.clone();
-        let Ok(now) = tokio::task::spawn_blocking(move || loaded_from.reread()).await else { continue };
-        if now != loader.files && now == previous && !stopped.is_cancelled() {
-            loader.files = now.clone();
-            let notice = match loader.load_all().await {
-                Ok(own) => {
-                    let mut profiles = profiles.write().unwrap_or_else(PoisonError::into_inner);
-                    *profiles = Profiles { own, derived: BTreeMap::new(), generation: profiles.generation + 1 };
-                    Notice::Reloaded
-                }
-                Err(error) => Notice::BrokenEdit(error),
-            };
-            (loader.on_notice)(notice);
-        }
-        previous = now;
-        loader.children.stop_unused().await;
-    }
-    loader.lock().await.children.stop_all().await;
 }

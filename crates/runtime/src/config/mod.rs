@@ -1,5 +1,7 @@
 //! The configuration file: what each named profile permits.
 
+mod secrets;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -9,13 +11,21 @@ use flowstate_api::Refusal;
 use flowstate_tasks::grants::{HostPattern, Rate};
 use serde::{Deserialize, Deserializer};
 
+pub use self::secrets::{
+    CommandSecrets, DirSecrets, EnvSecrets, KeychainSecrets, OnePasswordSecrets, SecretConfig, VaultSecrets,
+};
 use crate::files::{CONFIG_FILE, Files};
 use crate::notify::PublicUrl;
 use crate::{CommandEntry, Error, ModelEntry, ProfileName, Words};
 
+/// The user's configuration folder. On Windows `APPDATA` moves it, as `XDG_CONFIG_HOME` does on Linux.
+pub fn config_folder() -> Option<PathBuf> {
+    std::env::var_os("APPDATA").filter(|_| cfg!(windows)).map(PathBuf::from).or_else(dirs::config_dir)
+}
+
 /// `flowstate/config.toml` in the user's configuration folder.
 pub fn default_config_path() -> Option<PathBuf> {
-    Some(dirs::config_dir()?.join("flowstate").join("config.toml"))
+    Some(config_folder()?.join("flowstate").join("config.toml"))
 }
 
 /// The configuration file.
@@ -129,105 +139,6 @@ pub struct PluginConfig {
     pub allow_insecure: bool,
 }
 
-/// The secret providers, each under the name of its scheme.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct SecretConfig {
-    /// `user:NAME`: the secrets that `flow secret set` gave it, each with the hosts that it may be sent to.
-    pub user: BTreeMap<String, Vec<Parsed<HostPattern>>>,
-    /// `env:NAME`.
-    pub env: Option<EnvSecrets>,
-    /// `file:NAME`.
-    pub file: Option<DirSecrets>,
-    /// `command:NAME`.
-    pub command: Option<CommandSecrets>,
-    /// `keychain:NAME`.
-    pub keychain: Option<KeychainSecrets>,
-    /// `op:ITEM#FIELD`.
-    pub op: Option<OnePasswordSecrets>,
-    /// `vault:PATH#FIELD`.
-    pub vault: Option<VaultSecrets>,
-    /// Whether a run with no tenant gets no secret.
-    pub require_namespace: bool,
-}
-
-/// Secrets in environment variables.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct EnvSecrets {
-    /// `env:NAME` may read `FLOWSTATE_SECRET_NAME` for each of these. With `namespaces` and no list, any name.
-    pub names: Option<BTreeSet<String>>,
-    /// Each tenant that has variables of its own, and their prefix.
-    pub namespaces: BTreeMap<String, String>,
-}
-
-/// Secrets in the files of a directory.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct DirSecrets {
-    /// The directory.
-    pub dir: PathBuf,
-    /// Whether each tenant has a folder in it.
-    #[serde(default)]
-    pub namespaced: bool,
-}
-
-/// Secrets that a program prints.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct CommandSecrets {
-    /// The program: a name on `PATH`, or a path.
-    pub program: PathBuf,
-    /// Its arguments, with `{{name}}` in one.
-    #[serde(default)]
-    pub arguments: Vec<String>,
-    /// Whether it serves every tenant, named by `{{namespace}}`.
-    #[serde(default)]
-    pub namespaced: bool,
-}
-
-/// Secrets in the macOS keychain.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct KeychainSecrets {
-    /// The items' service.
-    pub service: Option<String>,
-    /// Whether each tenant has the service `SERVICE/TENANT`.
-    pub namespaced: bool,
-}
-
-/// Secrets in 1Password.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct OnePasswordSecrets {
-    /// The vault.
-    pub vault: Option<String>,
-    /// Whether each tenant has the vault of its own name.
-    pub namespaced: bool,
-}
-
-/// Secrets in HashiCorp Vault.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct VaultSecrets {
-    /// The server's URL.
-    pub addr: String,
-    /// Where the KV version 2 engine is mounted.
-    pub mount: Option<String>,
-    /// What comes before the tenant in each path.
-    pub path_prefix: Option<String>,
-    /// Vault's own namespace.
-    pub namespace: Option<String>,
-    /// PEM certificates to trust, in place of the machine's.
-    pub ca_file: Option<PathBuf>,
-    /// A file that holds the token.
-    pub token_file: Option<PathBuf>,
-    /// The role to log in as, with the pod's service account.
-    pub kubernetes_role: Option<String>,
-    /// Where Kubernetes auth is mounted.
-    pub kubernetes_mount: Option<String>,
-}
-
 impl Config {
     pub(crate) fn has(&self, name: &ProfileName) -> bool {
         self.profiles.contains_key(name)
@@ -305,7 +216,7 @@ impl Config {
 
 /// A path in the file is relative to the file's folder, or starts with `~` for the home folder.
 fn resolve(path: &Path, folder: &Path) -> PathBuf {
-    match (path.strip_prefix("~"), dirs::home_dir()) {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => folder.join(path),
     }

@@ -1,0 +1,4 @@
+//! Fuzzes `checks::migration`.
+#![no_main]
+
+flowstate_fuzz::target!(migration, varints);

@@ -1,0 +1,4 @@
+//! Fuzzes `checks::schedule`.
+#![no_main]
+
+flowstate_fuzz::target!(schedule);

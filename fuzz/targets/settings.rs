@@ -1,0 +1,4 @@
+//! Fuzzes `checks::settings`.
+#![no_main]
+
+flowstate_fuzz::target!(settings, yaml);
