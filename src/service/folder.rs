@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use flowstate_runtime::FileWatch;
+use flowstate_backend::FileWatch;
 use serde::{Deserialize, Serialize};
 
 use crate::failure::{Failure, Outcome};
@@ -102,9 +102,9 @@ impl Folder {
     }
 
     pub(super) async fn asked_to_stop(&self) {
-        let mut watch = FileWatch::default();
+        let watch = FileWatch::new([self.state_file()]);
         while !self.is_asked_to_stop() {
-            watch.changed(&[self.state_file()]).await;
+            watch.changed().await;
         }
     }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 
-use flowstate_runtime::FileWatch;
+use flowstate_backend::FileWatch;
 
 use crate::failure::{Failure, Outcome};
 use crate::files::program_path;
@@ -30,9 +30,9 @@ impl Program {
     pub(super) async fn replaced(&self) {
         let mut tried = self.stamp.clone();
         let mut previous = tried.clone();
-        let mut watch = FileWatch::default();
+        let watch = FileWatch::new([self.path.clone()]);
         loop {
-            watch.changed(&[&self.path]).await;
+            watch.changed().await;
             tokio::time::sleep(PAUSE).await;
             let now = stamp(&self.path);
             // Two looks must agree, so that a copy in progress is left alone.

@@ -24,7 +24,8 @@ pub(crate) async fn measure(bench: &Bench) -> Result<()> {
         ensure!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
     }
     let mut service = Process::logged(&mut flow(&["up", "--foreground"]), folder.path().join("flow.log"))?;
-    tokio::time::sleep(length / 4).await;
+    // It takes about ten seconds to become idle.
+    tokio::time::sleep(length * 3 / 4).await;
     let (began, used) = (Instant::now(), service.processor_time()?);
     tokio::time::sleep(length).await;
     ensure!(service.child.try_wait()?.is_none(), "{}", service.last_words());

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flowstate_api::{Status, pb};
+use flowstate_backend::FileWatch;
 use flowstate_sqlite::Store;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Config, FileWatch};
+use crate::Config;
 
 const PAUSE: Duration = Duration::from_secs(1);
 
@@ -18,8 +19,7 @@ pub async fn keep_audit_log(store: Arc<Store>, config: Option<PathBuf>, stop: Ca
     tokio::spawn(stop.run_until_cancelled_owned(async move {
         let mut audited = None;
         let mut commits = store.commits();
-        let mut watch = FileWatch::default();
-        let file = [Config::at(config.as_deref()).path];
+        let watch = FileWatch::new([Config::at(config.as_deref()).path]);
         loop {
             commits.mark_unchanged();
             let mut is_settled = true;
@@ -35,7 +35,7 @@ pub async fn keep_audit_log(store: Arc<Store>, config: Option<PathBuf>, stop: Ca
             if is_settled {
                 tokio::select! {
                     _ = commits.changed() => {}
-                    () = watch.changed(&file) => {}
+                    () = watch.changed() => {}
                 }
             }
         }

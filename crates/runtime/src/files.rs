@@ -6,6 +6,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use flowstate_backend::FileWatch;
 use flowstate_yaml::Problems;
 use sha2::{Digest, Sha256};
 
@@ -59,9 +60,9 @@ pub(crate) struct Files {
 }
 
 impl Files {
-    /// The files that an edit may change.
-    pub(crate) fn paths(&self) -> impl Iterator<Item = &PathBuf> {
-        self.watched.keys()
+    /// Has `watch` look at the files that an edit may change.
+    pub(crate) fn register(&self, watch: &FileWatch) {
+        watch.set(self.watched.keys().cloned());
     }
 
     /// What the same files hold now.

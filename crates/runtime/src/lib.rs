@@ -22,7 +22,6 @@ mod runtime;
 mod secrets;
 mod team_tokens;
 pub mod toml_text;
-mod watch;
 
 pub use audit::keep_audit_log;
 pub use config::{
@@ -46,4 +45,3 @@ pub use profiles::{BadProfileName, CLOSED_PROFILE, ProfileName, Role, Selection}
 pub use runtime::{Notice, Options, Runtime, StoreOptions};
 pub use secrets::{DEFAULT_STORE_NAME, VAULT_TOKEN_VARIABLE};
 pub use team_tokens::{Claim, NewToken, TOKEN_PREFIX, TeamToken, TeamTokens, TokenFile};
-pub use watch::FileWatch;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flowstate_api::shell_word;
+use flowstate_backend::FileWatch;
 use flowstate_plugins::mcp::{self, ServerConfig};
 use flowstate_tasks::TenantLimits;
 use flowstate_tasks::exec::{Commands, ExecPolicy};
@@ -43,6 +44,7 @@ pub(crate) struct Loader {
     pub(crate) egress_remedy: &'static str,
     pub(crate) on_notice: Arc<dyn Fn(Notice) + Send + Sync>,
     pub(crate) files: Files,
+    pub(crate) watch: FileWatch,
     pub(crate) children: Children,
     /// The latest that could be read, once it has been needed.
     pub(crate) config: Option<Config>,

@@ -1,14 +1,16 @@
 //! A process's handle on a store: its life cycle, and the two ways in, reading and writing.
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::Duration;
 
 use flowstate_api::{STACK_BYTES, Status};
-use flowstate_backend::RunRef;
+use flowstate_backend::{FileWatch, RunRef};
 use flowstate_engine::Identity;
 use rusqlite::Connection;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, oneshot, watch};
+use tokio_util::sync::CancellationToken;
 
 use crate::audit::Logged;
 use crate::batch::Batch;
@@ -67,7 +69,17 @@ impl Store {
     /// Tasks and reads run on the current Tokio runtime, whose threads need [`STACK_BYTES`] of stack.
     pub fn open(config: Config) -> std::io::Result<Self> {
         let (store, writer) = Self::on(Arc::new(Handle::current()), config);
-        std::thread::Builder::new().name("store".into()).stack_size(STACK_BYTES).spawn(move || writer.run())?;
+        let stopped = CancellationToken::new();
+        tokio::spawn(
+            stopped
+                .clone()
+                .run_until_cancelled_owned(wake_on_change(store.shared.config.path.clone(), store.commands().clone())),
+        );
+        let stop = stopped.drop_guard();
+        std::thread::Builder::new().name("store".into()).stack_size(STACK_BYTES).spawn(move || {
+            writer.run();
+            drop(stop);
+        })?;
         Ok(store)
     }
 
@@ -180,6 +192,17 @@ impl Store {
 
     pub(crate) fn status(&self, error: &Error) -> Status {
         error.status(&self.shared.config.path)
+    }
+}
+
+/// Wakes an idle writer when another process writes to the store at `path`.
+async fn wake_on_change(path: PathBuf, writer: mpsc::Sender<Command>) {
+    let mut log = path.canonicalize().unwrap_or_else(|_| path.clone()).into_os_string();
+    log.push("-wal");
+    let watch = FileWatch::new([path, log.into()]);
+    loop {
+        watch.changed().await;
+        drop(writer.send(Command::Look));
     }
 }
 

@@ -24,9 +24,9 @@ use crate::{Actor, Config, ExecutorMode, Report, file};
 
 /// How often to look for what other processes wrote, and for timers that a jump of the clock made due.
 const POLL: Duration = Duration::from_millis(40);
-/// The same once nothing has been committed for `IDLE_AFTER`, so that an idle process costs almost nothing.
-const IDLE_POLL: Duration = Duration::from_millis(200);
-const IDLE_AFTER: Duration = Duration::from_secs(10);
+/// Once the store's files have not changed for `IDLE_AFTER`, the writer sleeps this long, or until `Command::Look`.
+const IDLE_POLL: Duration = Duration::from_secs(2);
+const IDLE_AFTER: Duration = Duration::from_secs(5);
 /// How often to look for dead executors, and to try a store that is missing or failing.
 const PATROL: Duration = Duration::from_millis(400);
 /// How long a batch spends on each of requests, results and due work, so that none starves the others.
@@ -40,6 +40,8 @@ pub(crate) enum Command {
     Request(Box<dyn Request>),
     Finished(Box<Finished>),
     Returned(Box<Returned>),
+    /// The store's files may have changed.
+    Look,
     /// Start nothing new, give the attempts in flight until then, and close.
     Close(Instant, Option<oneshot::Sender<()>>),
 }
@@ -89,7 +91,7 @@ pub(crate) struct Writer {
     /// When `next_wake` first became stale through a commit.
     outdated_at: Option<Instant>,
     next_patrol: Instant,
-    /// When this process last made a commit, or saw one.
+    /// When this process last made a commit, or had a sign of one.
     active_at: Instant,
     /// The last thing that went wrong, until something goes right.
     trouble: Option<String>,
@@ -151,11 +153,7 @@ impl Writer {
     /// How long until there may be something to do, if nothing is sent.
     fn patience(&self) -> Duration {
         let is_idle = self.close_by.is_none() && self.shared.host.instant() >= self.active_at + IDLE_AFTER;
-        let poll = match self.executor.mode {
-            _ if !is_idle => POLL,
-            ExecutorMode::None => PATROL,
-            _ => IDLE_POLL,
-        };
+        let poll = if is_idle { IDLE_POLL } else { POLL };
         match () {
             () if !self.requests.is_empty() => Duration::ZERO,
             () if self.trouble.is_some() => POLL,
@@ -172,6 +170,7 @@ impl Writer {
                 Command::Request(request) => self.requests.push_back(request),
                 Command::Finished(finished) => self.results.push_back(*finished),
                 Command::Returned(returned) => self.returned.push(*returned),
+                Command::Look => self.active_at = self.shared.host.instant(),
                 Command::Close(limit, closer) => {
                     self.executor.mode = ExecutorMode::None;
                     self.executor.attempts.closing.cancel();

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use flowstate_api::Status;
-use flowstate_backend::{Outbox, Subscription};
+use flowstate_backend::{FileWatch, Outbox, Subscription};
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -18,7 +18,7 @@ use super::pace::Pace;
 use super::send::MAX_LISTED;
 use super::{Channel, ChannelKind, Channels, Undelivered};
 use crate::files::CHANNELS;
-use crate::{Config, Error, FileWatch};
+use crate::{Config, Error};
 
 /// The pause after a failure starts at a second, and doubles up to this.
 const MAX_BACKOFF: Duration = Duration::from_mins(5);
@@ -61,8 +61,7 @@ impl Sender {
     pub async fn run(self, stop: CancellationToken) {
         let mut state = State::default();
         let config = Config::at(self.config.as_deref());
-        let files = [config.beside(CHANNELS), config.path];
-        let mut watch = FileWatch::default();
+        let watch = FileWatch::new([config.beside(CHANNELS), config.path]);
         while !stop.is_cancelled() {
             // After a broken edit, it goes on with the channels that it had.
             let read = self.read_channels(&mut state).await.map_err(|error| error.to_string());
@@ -79,7 +78,7 @@ impl Sender {
                 if is_settled {
                     tokio::select! {
                         () = self.outbox.changed() => {}
-                        () = watch.changed(&files) => {}
+                        () = watch.changed() => {}
                     }
                 }
             };

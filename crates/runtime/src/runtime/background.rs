@@ -9,14 +9,14 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::{Notice, Profiles};
-use crate::FileWatch;
 use crate::load::Loader;
-use crate::watch::tick;
 
 /// The pause between two checks for runs whose requests have been met.
 const RELEASE_PAUSE: Duration = Duration::from_millis(200);
 /// All requests are checked again this often, since an adoption may have given their runs another profile.
 const FULL_CHECK: Duration = Duration::from_mins(1);
+/// After an edit, how often to look whether the last attempt of a removed plugin or MCP server has ended.
+const UNUSED_CHECK: Duration = Duration::from_secs(5);
 
 /// Lets runs go on once what they wait for has been granted. It ends with the store.
 pub(super) async fn release_granted(
@@ -53,14 +53,14 @@ pub(super) async fn follow_edits(
     profiles: Arc<RwLock<Profiles>>,
     stopped: CancellationToken,
 ) {
-    let mut previous = loader.lock().await.files.clone();
-    let mut watch = FileWatch::default();
-    while stopped.run_until_cancelled(tick()).await.is_some() {
+    let (mut previous, watch) = {
+        let loader = loader.lock().await;
+        loader.files.register(&loader.watch);
+        (loader.files.clone(), loader.watch.clone())
+    };
+    let mut patience = Duration::MAX;
+    while stopped.run_until_cancelled(tokio::time::timeout(patience, watch.changed())).await.is_some() {
         let mut loader = loader.lock().await;
-        loader.children.stop_unused().await;
-        if !watch.look(loader.files.paths()) {
-            continue;
-        }
         let loaded_from = loader.files.clone();
         let Ok(now) = tokio::task::spawn_blocking(move || loaded_from.reread()).await else { continue };
         if now != loader.files && now == previous && !stopped.is_cancelled() {
@@ -76,8 +76,11 @@ pub(super) async fn follow_edits(
                 Err(error) => Notice::BrokenEdit(error),
             };
             (loader.on_notice)(notice);
+            loader.files.register(&watch);
+            patience = UNUSED_CHECK;
         }
         previous = now;
+        loader.children.stop_unused().await;
     }
     loader.lock().await.children.stop_all().await;
 }

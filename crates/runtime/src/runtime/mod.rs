@@ -7,6 +7,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};
 
+use flowstate_backend::FileWatch;
 use flowstate_plugins::Log;
 use flowstate_service::Service;
 use flowstate_sqlite::{
@@ -128,6 +129,7 @@ impl Runtime {
             egress_remedy,
             on_notice,
             files: Files::default(),
+            watch: FileWatch::new([]),
             children: Children::new(child_log),
         };
         let profiles = match loader.load_all().await {
@@ -199,7 +201,10 @@ impl Runtime {
 
     /// What the policy file at `path` held when the profiles were loaded. A pipe could not be read a second time.
     pub async fn file(&self, path: &Path) -> Result<Arc<[u8]>, Error> {
-        self.loader.lock().await.files.bytes(POLICY_FILE, path)
+        let mut loader = self.loader.lock().await;
+        let bytes = loader.files.bytes(POLICY_FILE, path);
+        loader.files.register(&loader.watch);
+        bytes
     }
 
     /// A service that checks Flowfiles against its tasks. It has no runs until it is given a back end.
@@ -271,7 +276,9 @@ impl Runtime {
         }
         let name =
             profile.parse().ok().filter(|_| is_named_profile(profile)).ok_or("it is not in the configuration file")?;
-        loader.other(name).await.map_err(|error| error.to_string().into())
+        let loaded = loader.other(name).await;
+        loader.files.register(&loader.watch);
+        loaded.map_err(|error| error.to_string().into())
     }
 
     fn read<T>(&self, read: impl FnOnce(&[Loaded]) -> T) -> T {
