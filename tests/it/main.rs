@@ -1,5 +1,6 @@
 //! Drives the built `flow` binary as a user, a script and an agent host do.
 #![allow(clippy::unwrap_used)]
+#![cfg_attr(windows, allow(dead_code, unused_imports, reason = "some helpers serve only the tests that need Unix"))]
 
 #[cfg(unix)]
 mod approvals;

@@ -160,6 +160,8 @@ fn a_faulty_line_is_shown_as_it_should_be_written() {
         (r#"secrets.env = ["A"]"#, "secrets.env.names = "),
         (r#"mcp_config = "C:\Users\me""#, "single quotes"),
         ("mcp_config = servers.json", "put text in quotes"),
+        ("egress =\u{a0}'none'", "no-break space"),
+        ("```", "Markdown code fence"),
     ];
     for (line, example) in cases {
         project.write("c.toml", format!("[profiles.agent]\n{line}\n")).run(&["--config", "c.toml"]).refuses(&[example]);

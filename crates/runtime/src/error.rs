@@ -115,6 +115,8 @@ impl Error {
 fn example(line: &str) -> &'static str {
     let (key, value) = line.split_once('=').unwrap_or_default();
     match key.trim() {
+        _ if line.starts_with("```") => "; this is a Markdown code fence, so remove the ``` lines",
+        _ if line.contains('\u{a0}') => "; this line has a no-break space (U+00A0), so replace that with a plain space",
         _ if value.contains('\\') => "; put a path with backslashes in single quotes",
         "egress" => r#"; write egress = "none", "public" or "public_and_loopback", or egress.policy = "egress.yaml""#,
         "retention" => r#"; write retention = "30d" at the top of the file, above any [section]"#,
