@@ -29,8 +29,9 @@ use self::workflows::Workflows;
 use crate::{Cluster, Connection, Layout};
 
 const MAX_CACHED_RUNS: usize = 512;
-/// An activity that Temporal gives to a poll just as the worker drops that poll is lost, though it never began. So a
-/// worker that stops first opens no more polls, and gives a busy queue this long to use up the open ones.
+/// An activity that Temporal gives to a poll just as that poll is cancelled is lost, though it never began. That holds
+/// even if Temporal itself cancels the poll. So a worker that stops first opens no more polls, and gives a busy queue this
+/// long to use up the open ones.
 const DRAINING: Duration = Duration::from_secs(2);
 /// How long a run waits for the worker that has it in memory, before any other may take it.
 const STICKY_TIMEOUT: Duration = Duration::from_secs(3);
@@ -113,10 +114,7 @@ impl Worker {
         let stopping = async {
             stop.cancelled().await;
             self.closing.cancel();
-            // Such a server ends the polls itself, and so loses nothing.
-            if !self.core.get_namespace_capabilities().graceful_poll_shutdown() {
-                tokio::time::sleep(DRAINING).await;
-            }
+            tokio::time::sleep(DRAINING).await;
             self.core.initiate_shutdown();
         };
         let outcome = tokio::select! {

@@ -89,7 +89,7 @@ async fn generated_workflows_end_alike_locally_on_sqlite_and_on_temporal() {
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "needs Temporal; .ci/run starts it"]
 async fn they_also_end_alike_when_their_executors_keep_going_down() {
-    // Without this, a worker that stops can still lose an attempt, though rarely.
+    // The manual recommends this, which makes it less likely that a worker loses an attempt as it stops.
     let site = Site::on(DevServer::with_settings(None, &["frontend.enableCancelWorkerPollsOnShutdown=true"])).await;
     let folder = tempfile::tempdir().unwrap();
     let sqlite = Client::new(store(&folder, &site, ExecutorMode::None), site.work.clone());
