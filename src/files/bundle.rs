@@ -13,8 +13,7 @@ use super::{Disk, FLOWFILE, File};
 use crate::failure::Outcome;
 use crate::flowfile;
 
-/// The most files that a request takes, and their longest name.
-const MAX_FILES: usize = 64;
+/// The longest name of a file that a request takes.
 const MAX_NAME_CHARS: usize = 512;
 /// What a server's largest message leaves for text, beside a run's inputs.
 const MAX_TEXT_BYTES: usize = 3 << 20;
@@ -51,7 +50,7 @@ impl Bundle {
         let files = Vec::from_iter(
             collector.files.into_inner().into_iter().map(|(name, source)| pb::SourceFile { name, source }),
         );
-        let fits = files.len() <= MAX_FILES
+        let fits = files.len() <= flowstate_api::MAX_SOURCE_FILES
             && files.iter().all(|callee| callee.name.chars().count() <= MAX_NAME_CHARS)
             && files.iter().map(|callee| callee.source.len()).sum::<usize>() + file.bytes.len() <= MAX_TEXT_BYTES;
         Ok(match means_the_same && fits {

@@ -47,10 +47,7 @@ impl Folder {
 
     /// Makes the folder, for its owner alone: the log names runs, and holds what their steps log.
     pub(crate) fn create(&self) -> Outcome {
-        let mut builder = fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(&self.0).map_err(|error| self.failure(&error))
+        flowstate_tasks::files::private_folder(&self.0).map_err(|error| self.failure(&error))
     }
 
     /// Takes the lock that a service holds for as long as it lives.

@@ -30,6 +30,9 @@ pub use {buffa, buffa_types};
 /// The stack of every thread that runs our code. Each recursion over input is bounded to fit in it.
 pub const STACK_BYTES: usize = 16 << 20;
 
+/// The most `files` that a request takes. The .proto files give the same number.
+pub const MAX_SOURCE_FILES: usize = 64;
+
 /// A value or expression on the wire that has no CEL counterpart.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]

@@ -35,8 +35,8 @@ pub use redact::Redactor;
 pub use replay::{Journal, JournalEntry, Replay, Replayed, Review, Seen, Unreplayable};
 pub use resume::{Blocker, Changes, Edit, Reason, Resumption, TaskFacts, Unresumable};
 pub use run::{
-    Attempt, CLOCK_TOLERANCE, Concurrency, Disclosure, Frame, MAX_GATES_SHOWN, MAX_IN_FLIGHT, MAX_STATE_BYTES, Request,
-    Run, StepScope, Verdict,
+    Attempt, CLOCK_TOLERANCE, Concurrency, Disclosure, Frame, MAX_GATES_SHOWN, MAX_IN_FLIGHT, MAX_STATE_BYTES,
+    MAX_WORKFLOW_BYTES, Request, Run, StepScope, Verdict,
 };
 pub use signal::{Delivery, Sender};
 pub use snapshot::{

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use flowstate_api::{Refusal, pb};
-use flowstate_engine::Catalog;
+use flowstate_engine::{Catalog, MAX_WORKFLOW_BYTES};
 use flowstate_yaml::{Document, Lines, Node, Span, quote};
 use sha2::{Digest, Sha256};
 
@@ -16,7 +16,7 @@ use crate::finding::{Code, Finding, Findings};
 use crate::functions::Expansion;
 use crate::syntax::{AGENT_PATH, File, Step, Work, descendants};
 use crate::tools::{Index, lints};
-use crate::unit::{CalleeFault, MAX_WORKFLOW_BYTES, Unit, encoded_bytes};
+use crate::unit::{CalleeFault, Unit, encoded_bytes};
 use crate::{Outline, Resolver, SwitchOutline, Warning, check, lint, mistakes, read, valid};
 
 const MAX_CALL_DEPTH: usize = 8;

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use flowstate_api::Refusal;
 use flowstate_api::pb::{self, Message};
+use flowstate_engine::MAX_WORKFLOW_BYTES;
 
 use crate::check::Interface;
 use crate::finding::Code;
@@ -14,7 +15,6 @@ use crate::syntax::{File, Work, descendants};
 
 /// The most steps, and the most bytes as a message, of a workflow with its calls expanded.
 const MAX_STEPS: u64 = 100_000;
-pub(crate) const MAX_WORKFLOW_BYTES: u64 = 1 << 20;
 
 /// A file of sound shape, compiled without its callees, and what a caller or an importer needs to know of it.
 pub(crate) struct Unit {

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use flowstate_api::pb::node::Kind;
 use flowstate_api::{Refusal, expr, pb, rules};
-use flowstate_engine::{Catalog, Plan, StepIndex, StepKind, WEBHOOK_ISSUER, inputs};
+use flowstate_engine::{Catalog, MAX_WORKFLOW_BYTES, Plan, StepIndex, StepKind, WEBHOOK_ISSUER, inputs};
 use flowstate_schedule::Cadence;
 
-use crate::unit::{MAX_WORKFLOW_BYTES, encoded_bytes};
+use crate::unit::encoded_bytes;
 
 /// The plan of `workflow`, or its first fault.
 pub fn plan(workflow: &pb::Workflow, catalog: &Catalog) -> Result<Arc<Plan>, Refusal> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -30,25 +30,10 @@ pub(crate) const TOKENS: &str = "tokens.toml";
 pub(crate) const SIGN_INS: &str = "sign-ins";
 pub(crate) const RATES: &str = "rates";
 
-/// Replaces a file in one step, so that a reader never sees half of it. A link is followed, and a file keeps its
-/// permissions. A new one is for its owner only.
+/// As [`flowstate_tasks::files::replace`], with an error that names the file.
 pub fn replace_file(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error> {
-    let write = || {
-        let path = dunce::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let folder = path.with_file_name("");
-        std::fs::create_dir_all(&folder)?;
-        let mut new = tempfile::NamedTempFile::new_in(folder)?;
-        if let Ok(old) = path.metadata() {
-            if old.permissions().readonly() {
-                return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only"));
-            }
-            new.as_file().set_permissions(old.permissions())?;
-        }
-        new.write_all(contents.as_ref())?;
-        new.as_file().sync_all()?;
-        new.persist(path).map(drop).map_err(io::Error::from)
-    };
-    write().map_err(|source| Error::Unwritable { path: path.into(), source })
+    flowstate_tasks::files::replace(path, contents.as_ref())
+        .map_err(|source| Error::Unwritable { path: path.into(), source })
 }
 
 #[derive(Clone, Default, PartialEq, Eq)]

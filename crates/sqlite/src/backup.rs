@@ -78,7 +78,7 @@ pub fn restore(from: &Path, store: &Path) -> Result<Copied, BackupError> {
     if store.is_dir() {
         return Err(BackupError::InTheWay(store.into(), "a folder"));
     }
-    file::private_folder(folder_of(store)).map_err(failed)?;
+    flowstate_tasks::files::private_folder(folder_of(store)).map_err(failed)?;
     let _only_user = Locks::at(store).exclude_others().map_err(failed)?.map_err(BackupError::InUse)?;
     let (draft, mut copied) = Draft::of(from, store)?;
     let aside = (1..).map(|number| sibling(store, &format!(".replaced-{number}"))).find(|path| !path.exists());

@@ -1,10 +1,11 @@
 //! Opening and creating the store's file, and knowing its format.
 
-use std::fs::{DirBuilder, File};
+use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use flowstate_tasks::files::private_folder;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 
@@ -146,13 +147,6 @@ pub(crate) fn erase_leftovers(db: &Connection) -> Result<()> {
 /// Writes the file anew with no free pages, in the form that can give space back later.
 pub(crate) fn rewrite(db: &Connection) -> Result<()> {
     Ok(db.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")?)
-}
-
-pub(crate) fn private_folder(path: &Path) -> io::Result<()> {
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)
 }
 
 pub(crate) fn private_file() -> std::fs::OpenOptions {

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use uuid::Uuid;
 
-use crate::file::{private_file, private_folder};
+use crate::file::private_file;
 use crate::tables::ExecutorId;
 
 /// How long to wait for the `Turnstile`. After that its holder has stalled, and we go ahead: it gives fairness, not safety.
@@ -125,7 +125,7 @@ impl Locks {
     }
 
     fn create(&self, name: &str) -> io::Result<File> {
-        private_folder(&self.0)?;
+        flowstate_tasks::files::private_folder(&self.0)?;
         private_file().read(true).create(true).truncate(false).open(self.0.join(name))
     }
 }

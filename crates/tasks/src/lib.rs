@@ -11,6 +11,7 @@ mod causes;
 mod egress;
 mod endpoint;
 pub mod exec;
+pub mod files;
 pub mod grants;
 mod http;
 mod inputs;

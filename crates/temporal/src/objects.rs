@@ -1,9 +1,10 @@
 //! The object store. A large payload is kept there, and the history holds only its digest.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use flowstate_api::{Code, Status};
+use flowstate_tasks::files::private_folder;
 use flowstate_tasks::innermost;
 use futures_util::future::BoxFuture;
 use object_store::aws::AmazonS3Builder;
@@ -34,7 +35,10 @@ impl Objects {
             }
             Some(_) => return Err(unusable("it is neither s3://BUCKET nor a folder".into())),
             None => {
-                let folder = private_folder(place.as_ref()).map_err(|error| unusable(error.to_string()))?;
+                let path = Path::new(place);
+                let folder = private_folder(path)
+                    .and_then(|()| path.canonicalize())
+                    .map_err(|error| unusable(error.to_string()))?;
                 let files = LocalFileSystem::new_with_prefix(folder).map_err(|error| unusable(innermost(&error)))?;
                 Arc::new(files.with_fsync(true))
             }
@@ -97,13 +101,6 @@ impl Objects {
         payload.metadata.remove(OBJECT_KEY);
         Ok(())
     }
-}
-
-fn private_folder(path: &Path) -> std::io::Result<PathBuf> {
-    let mut builder = std::fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path).and_then(|()| path.canonicalize())
 }
 
 /// The cause can name the store's hosts, so it goes to the log and not to the caller.

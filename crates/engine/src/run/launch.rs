@@ -14,7 +14,8 @@ use super::waits::Waits;
 use crate::inputs::{MustCost, bind};
 use crate::{Origin, Plan};
 
-const MAX_WORKFLOW_BYTES: u64 = 1 << 20;
+/// The most that a compiled workflow may take as a message, with its callees.
+pub const MAX_WORKFLOW_BYTES: u64 = 1 << 20;
 const MAX_INPUT_BYTES: u64 = 32 << 20;
 
 impl Run {

@@ -37,6 +37,7 @@ pub(crate) use self::attempts::keepable;
 pub use self::clock::CLOCK_TOLERANCE;
 pub use self::inspect::Frame;
 use self::kept::Keeping;
+pub use self::launch::MAX_WORKFLOW_BYTES;
 pub use self::ledger::MAX_STATE_BYTES;
 pub use self::notes::Attempt;
 use self::notes::Notes;

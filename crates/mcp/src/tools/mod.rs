@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use flowstate_api::Refusal;
+use flowstate_api::{MAX_SOURCE_FILES, Refusal};
 use flowstate_cel::format_duration;
 use flowstate_engine::Catalog;
 use flowstate_flowfile::Files;
@@ -78,10 +78,9 @@ pub(crate) fn built_in(
 
 /// The `files` argument of a tool that takes a Flowfile.
 fn submitted_files(files: BTreeMap<String, String>) -> Result<Files, Refusal> {
-    const MAX_FILES: usize = 64;
-    if files.len() > MAX_FILES {
+    if files.len() > MAX_SOURCE_FILES {
         return Err(format!(
-            "`files` holds {} files, over the limit of {MAX_FILES}; send only those that are named",
+            "`files` holds {} files, over the limit of {MAX_SOURCE_FILES}; send only those that are named",
             files.len()
         )
         .into());

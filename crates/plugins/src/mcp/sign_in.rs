@@ -1,7 +1,7 @@
 //! OAuth for an MCP server over HTTP: signing in once, and renewing the token from then on.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -185,15 +185,8 @@ impl CredentialStore for TokenFile {
     }
 
     async fn save(&self, credentials: StoredCredentials) -> Result<(), AuthError> {
-        let write = || {
-            let folder = self.0.with_file_name("");
-            std::fs::create_dir_all(&folder)?;
-            let mut new = tempfile::NamedTempFile::new_in(folder)?;
-            new.write_all(&serde_json::to_vec(&credentials)?)?;
-            new.as_file().sync_all()?;
-            new.persist(&self.0).map(drop).map_err(io::Error::from)
-        };
-        write().map_err(store_error)
+        flowstate_tasks::files::replace(&self.0, &serde_json::to_vec(&credentials).map_err(store_error)?)
+            .map_err(store_error)
     }
 
     /// The library asks for this when it finds another issuer than before, as it also does while discovery fails. The

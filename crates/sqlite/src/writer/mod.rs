@@ -1,5 +1,7 @@
 //! The one thread of a process that writes: it gathers work, commits it together, and then acts on it.
 
+mod open;
+
 use std::collections::{HashMap, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, mpsc};
@@ -7,9 +9,9 @@ use std::time::{Duration, Instant};
 
 use flowstate_api::Status;
 use flowstate_backend::{RUN_METRICS, traces};
-use rusqlite::{Connection, ErrorCode};
 use tokio::sync::oneshot;
 
+use self::open::Open;
 use crate::attempts::{Attempts, Finished};
 use crate::batch::{After, Batch, Executor};
 use crate::cache::RunCache;
@@ -17,10 +19,9 @@ use crate::clock_watch::{ClockWatch, Correction};
 use crate::error::{Error, Result};
 use crate::host::Host;
 use crate::large::Returned;
-use crate::locks::{ExecutorLock, Locks, Turnstile};
 use crate::store::Shared;
 use crate::tables::{ExecutorId, Moment, RunKey, clock, executors, journal, runs};
-use crate::{Actor, Config, ExecutorMode, Report, file};
+use crate::{ExecutorMode, Report};
 
 /// How often to look for what other processes wrote, and for timers that a jump of the clock made due.
 const POLL: Duration = Duration::from_millis(40);
@@ -55,21 +56,6 @@ pub(crate) trait Request: Send {
     /// Sends the answer that `perform` kept, or else `failure`. If there is neither, it answers that the store does not
     /// exist.
     fn answer(self: Box<Self>, failure: Option<Status>);
-}
-
-/// The store while this process has it open.
-struct Open {
-    db: Connection,
-    locks: Locks,
-    turnstile: Turnstile,
-    /// Keeps a restore from replacing the file.
-    _in_use: std::fs::File,
-    has_reserve: bool,
-    life: Option<ExecutorLock>,
-    registered: bool,
-    /// Whether the last commit was reported as failed. It may still be on disk, with its tasks not started.
-    is_commit_unknown: bool,
-    data_version: i64,
 }
 
 pub(crate) struct Writer {
@@ -261,29 +247,13 @@ impl Writer {
     }
 
     fn connect(&mut self) -> Result<Option<Open>> {
-        let path = &self.shared.config.path;
-        // Before the file is opened, since a restore may be replacing it.
-        let _restored = Locks::beside(path).and_then(|locks| locks.share_if_made());
-        let db = match self.requests.iter().any(|request| request.creates_store()) {
-            true => Some(file::open_or_create(path)?),
-            false => file::open(path)?,
-        };
-        let Some(db) = db else { return Ok(None) };
-        let locks = Locks::beside(path)?;
-        let life = (self.executor.mode != ExecutorMode::None).then(|| locks.lock_executor()).transpose()?;
-        self.executor.id = life.as_ref().map(|life| life.id);
-        self.next_patrol = self.shared.host.instant();
-        Ok(Some(Open {
-            db,
-            turnstile: locks.turnstile()?,
-            _in_use: locks.share()?,
-            has_reserve: false,
-            locks,
-            life,
-            registered: false,
-            is_commit_unknown: false,
-            data_version: 0,
-        }))
+        let creates = self.requests.iter().any(|request| request.creates_store());
+        let open = Open::connect(&self.shared.config.path, creates, self.executor.mode)?;
+        if let Some(open) = &open {
+            self.executor.id = open.life.as_ref().map(|life| life.id);
+            self.next_patrol = self.shared.host.instant();
+        }
+        Ok(open)
     }
 
     fn find_next_wake(&mut self) -> Result<()> {
@@ -370,38 +340,6 @@ impl Writer {
         self.open = None;
         let closed = Error::Closed.status(&self.shared.config.path);
         self.requests.drain(..).for_each(|request| request.answer(Some(closed.clone())));
-    }
-}
-
-impl Open {
-    /// Works out which profiles `executor` is to execute now.
-    fn find_profiles(&self, config: &Config, executor: &mut Executor) -> Result<()> {
-        executor.is_deferring = config.actor == Actor::Agent
-            && executors::services(&self.db)?.into_iter().any(|id| self.locks.is_alive(id));
-        let mut profiles = match config.actor {
-            Actor::Service => executors::named_profiles(&self.db)?,
-            _ => config.profiles().map(|profile| profile.name.clone()).collect(),
-        };
-        profiles.retain(|profile| executor.executes(config, profile));
-        executor.profiles = profiles;
-        Ok(())
-    }
-
-    fn begin(&self) -> Result<()> {
-        match self.turnstile.pass(|| self.db.prepare_cached("BEGIN IMMEDIATE")?.execute([])) {
-            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
-                return Err(self.turnstile.holder().map_or(error.into(), Error::HeldBy));
-            }
-            begun => begun?,
-        };
-        self.turnstile.sign_in();
-        file::check_format(&self.db)
-    }
-
-    /// Whether another connection has committed since this was last asked.
-    fn has_changed(&mut self) -> Result<bool> {
-        let version = self.db.prepare_cached("PRAGMA data_version")?.query_row([], |row| row.get(0))?;
-        Ok(std::mem::replace(&mut self.data_version, version) != version)
     }
 }
 
