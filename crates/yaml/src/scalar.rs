@@ -60,6 +60,8 @@ fn magnitude(text: &str) -> Option<u64> {
         [b'0', b'x', ..] => (&text[2..], 16),
         [b'0', b'o', ..] => (&text[2..], 8),
         [b'0', b'b', ..] => (&text[2..], 2),
+        // Not octal, but `08` and `09` go on from `07` in a list of months or hours.
+        [b'0', _] => (text, 10),
         [b'0', ..] => (text, 8),
         _ => (text, 10),
     };

@@ -22,6 +22,8 @@ fn plain_scalars_get_their_types() {
         ("-0x1f", Kind::Int(-31)),
         ("0o17", Kind::Int(15)),
         ("07", Kind::Int(7)),
+        ("08", Kind::Int(8)),
+        ("09", Kind::Int(9)),
         ("0b11", Kind::Int(3)),
         ("-9223372036854775808", Kind::Int(i64::MIN)),
         ("9223372036854775808", Kind::Uint(1 << 63)),
@@ -36,7 +38,7 @@ fn plain_scalars_get_their_types() {
 
 #[test]
 fn everything_else_is_a_string() {
-    let cases = "yes off tRUE 1e3 09 1.2.3 2026-03-01 18446744073709551616 -9223372036854775809 \
+    let cases = "yes off tRUE 1e3 089 1.2.3 2026-03-01 18446744073709551616 -9223372036854775809 \
                  0x 0x+1 +-1 _1 . 1.0e999 inf 30s 1.5s 12:30 <<";
     for written in cases.split(' ') {
         assert_eq!(value(written), Kind::String(written.into()));
