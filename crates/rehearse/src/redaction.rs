@@ -10,7 +10,7 @@ pub(crate) const MARKER_START: &str = "[redacted";
 #[derive(Clone, Debug)]
 pub struct Redaction {
     redactor: Redactor,
-    /// Whether the workflow has a sensitive output. If so, every value that the output could be computed from is hidden too.
+    /// Whether every step's value is hidden, as when a sensitive output could be computed from it.
     hides_steps: bool,
 }
 
@@ -23,7 +23,7 @@ impl Redaction {
             gather_strings(value, &mut parts);
             withheld.extend(parts.into_iter().map(|part| (Redactor::marker(name), part)));
         }
-        Self { redactor: Redactor::new(withheld), hides_steps: run.plan().has_sensitive_output() }
+        Self { redactor: Redactor::new(withheld), hides_steps: run.why_steps_are_hidden().is_some() }
     }
 
     pub(crate) fn text(&self, text: &str) -> String {

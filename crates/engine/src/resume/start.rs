@@ -28,6 +28,7 @@ pub(super) fn state_for(review: &Review, edit: Option<&Edit>) -> Result<Run, Ref
             state.sensitive.push(sensitive);
         }
     }
+    state.has_untracked_sensitive |= end.state.has_untracked_sensitive;
     state.usage = end.state.usage;
     state.answered.clone_from(&end.state.answered);
     state.delivery_ids.clone_from(&end.state.delivery_ids);

@@ -108,7 +108,17 @@ impl Run {
 
     /// Whether it has sensitive values or may come to. A resumed run can have some that its workflow no longer declares.
     pub fn is_sensitive(&self) -> bool {
-        !self.state.sensitive.is_empty() || self.plan.declares_sensitive()
+        !self.state.sensitive.is_empty() || self.state.has_untracked_sensitive || self.plan.declares_sensitive()
+    }
+
+    /// Why every step's value is hidden, if it is. The answer goes in a [marker](Redactor::marker).
+    pub fn why_steps_are_hidden(&self) -> Option<&'static str> {
+        if self.plan.has_sensitive_output() {
+            return Some(Redactor::TRANSCRIPT);
+        }
+        self.state
+            .has_untracked_sensitive
+            .then_some("step transcript withheld: too many sensitive values to redact one by one")
     }
 
     /// Withholds the sensitive values so far.

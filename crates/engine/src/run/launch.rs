@@ -58,6 +58,7 @@ impl Run {
             delivery_ids: VecDeque::new(),
             usage: None,
             former_starters: Vec::new(),
+            has_untracked_sensitive: false,
         };
         state.remember_sensitive(&workflow.inputs, &inputs);
         state.blocks.insert(Block::new(None, workflow.steps, Role::Workflow { inputs, vars: Map::default() }, true));

@@ -97,27 +97,23 @@ impl Run {
 struct View<'a> {
     run: &'a Run,
     redactor: Arc<Redactor>,
-    /// Whether outputs that are declared sensitive are withheld, and with them all that they could be derived from.
-    withholds: bool,
+    /// Set if every step's value is withheld, and with them the outputs that are declared sensitive. It says why.
+    withholds: Option<&'static str>,
 }
 
 impl<'a> View<'a> {
     fn new(run: &'a Run, disclosure: Disclosure) -> Self {
         match disclosure {
             Disclosure::Redacted => {
-                Self { run, redactor: run.redactor().clone(), withholds: run.plan.has_sensitive_output() }
+                Self { run, redactor: run.redactor().clone(), withholds: run.why_steps_are_hidden() }
             }
-            Disclosure::Revealed => Self { run, redactor: Arc::default(), withholds: false },
+            Disclosure::Revealed => Self { run, redactor: Arc::default(), withholds: None },
         }
     }
 
     fn values(&self, values: &Map) -> BTreeMap<String, pb::Value> {
-        if !self.withholds {
-            return value::named(&self.redactor.fields(values));
-        }
-        value::named(
-            &values.iter().map(|(name, _)| (name.clone(), Redactor::marker(Redactor::TRANSCRIPT).into())).collect(),
-        )
+        let Some(why) = self.withholds else { return value::named(&self.redactor.fields(values)) };
+        value::named(&values.iter().map(|(name, _)| (name.clone(), Redactor::marker(why).into())).collect())
     }
 
     /// The smallest steps are shown first, until there is no `room`. The sizes of the others go in `omitted`.
@@ -134,7 +130,7 @@ impl<'a> View<'a> {
         let mut shown = pb::workflow::StepOutputs::default();
         for (id, outputs) in steps {
             let size = kept_size(outputs.measure());
-            if size <= room || self.withholds {
+            if size <= room || self.withholds.is_some() {
                 room = room.saturating_sub(size);
                 shown.step_values.insert(id.into(), pb::node::Outputs { named_values: self.values(outputs) });
             } else {
@@ -146,7 +142,8 @@ impl<'a> View<'a> {
 
     fn outputs(&self, outputs: &Map) -> pb::RunOutputs {
         let mut shown = self.run.plan.redact_outputs(outputs, &self.redactor);
-        for output in self.run.plan.root().outputs.iter().filter(|output| output.sensitive && self.withholds) {
+        for output in self.run.plan.root().outputs.iter().filter(|output| output.sensitive && self.withholds.is_some())
+        {
             shown.insert(output.name.clone(), Redactor::marker(&output.name).into());
         }
         pb::RunOutputs { values: value::named(&shown) }

@@ -14,7 +14,8 @@ use crate::redact::is_common;
 const RECENT_SENSITIVE: usize = 64;
 
 /// Limits on sensitive values that are evaluated early. Past either, a value is remembered only once it is bound to an
-/// input, so early evaluation cannot fail a run for its size. Bytes are counted as in `ledger.rs`.
+/// input, so early evaluation cannot fail a run for its size. The run then hides all of its steps' values instead. Bytes
+/// are counted as in `ledger.rs`.
 const MAX_UNBOUND_VALUES: usize = 4096;
 const MAX_UNBOUND_BYTES: u64 = 16 << 20;
 
@@ -31,7 +32,7 @@ impl Stepper<'_> {
     }
 
     /// A failure is left for the step or the output itself to report.
-    fn evaluate_early(&self, block: BlockId, which: SensitiveOperand) -> Vec<Value> {
+    fn evaluate_early(&mut self, block: BlockId, which: SensitiveOperand) -> Vec<Value> {
         let (_, operand) = self.plan.sensitive_operand(which);
         let scope = self.block_scope(block);
         let SensitiveOperand::Argument { for_each: Some(step), .. } = which else {
@@ -40,7 +41,9 @@ impl Stepper<'_> {
         let Work::ForEach(each) = &self.plan[step].work else { return Vec::new() };
         let Ok(Value::List(items)) = self.evaluate(&each.items, &scope) else { return Vec::new() };
         let for_item = |item: &Value| self.evaluate(operand, &scope.with(&[(&*each.binding, item.clone())])).ok();
-        items.iter().take(MAX_UNBOUND_VALUES).filter_map(for_item).collect()
+        let values = items.iter().take(MAX_UNBOUND_VALUES).filter_map(for_item).collect();
+        self.state.has_untracked_sensitive |= items.len() > MAX_UNBOUND_VALUES;
+        values
     }
 
     /// At the end of a workflow's steps, remembers its sensitive outputs. If it has failed, or an output is about to,
@@ -88,12 +91,16 @@ impl State {
     }
 
     fn remember_unbound(&mut self, name: &str, value: Value) {
-        if is_common(&value) || self.sensitive.len() >= MAX_UNBOUND_VALUES || self.remembers(&value) {
+        if is_common(&value) || self.remembers(&value) {
             return;
         }
         let known = self.sensitive.iter().map(|(name, value)| Bytes::sensitive(name, value.measure()).working);
-        if known.fold(Bytes::sensitive(name, value.measure()).working, u64::saturating_add) <= MAX_UNBOUND_BYTES {
+        let fits = self.sensitive.len() < MAX_UNBOUND_VALUES
+            && known.fold(Bytes::sensitive(name, value.measure()).working, u64::saturating_add) <= MAX_UNBOUND_BYTES;
+        if fits {
             self.remember(name, value);
+        } else {
+            self.has_untracked_sensitive = true;
         }
     }
 

@@ -46,6 +46,8 @@ pub(crate) struct State {
     pub(crate) undo: BTreeMap<Vec<u32>, Compensation>,
     /// The values of sensitive inputs, callees' included, with their names.
     pub(crate) sensitive: Vec<(String, Value)>,
+    /// Whether it has come by more sensitive values than it remembers ahead of their use.
+    pub(crate) has_untracked_sensitive: bool,
     pub(crate) completed_steps: u64,
     pub(crate) held: Bytes,
     pub(crate) outbox: VecDeque<Outgoing>,

@@ -29,7 +29,7 @@ wire_struct! {
     State {
         1 origin, 2 policies, 3 phase, 4 started_at, 5 now, 6 blocks, 7 actives, 8 ready, 9 worked, 10 calls, 11 queue,
         12 in_flight, 13 waits, 14 inbox, 15 undo, 16 sensitive, 17 completed_steps, 18 held, 19 outbox,
-        20 answered, 21 unread, 22 delivery_ids, 23 usage, 24 former_starters,
+        20 answered, 21 unread, 22 delivery_ids, 23 usage, 24 former_starters, 25 has_untracked_sensitive,
     }
     Origin { 1 workflow_id, 2 run_id, 3 local, 4 identity, 5 starter, 6 trigger }
     Identity { 1 subject, 2 issuer, 3 namespace, 4 deployment, 5 claims, 6 json_claims }

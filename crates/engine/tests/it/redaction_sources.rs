@@ -1,7 +1,7 @@
 //! When a run learns that a value is sensitive, and which of its outputs then show it.
 
 use flowstate_api::json::run_document;
-use flowstate_engine::{Disclosure, ErrorKind, TaskError};
+use flowstate_engine::{Disclosure, ErrorKind, Run, TaskError};
 use serde_json::{Value, json};
 
 use crate::harness::Sim;
@@ -114,4 +114,21 @@ outputs: {o: {value: '${inputs.n}${inputs.pad}', sensitive: true}}";
 steps: [{id: each, for_each: {items: lists.range(100), steps: [{id: c, call: c.yaml, with: {n: '${item}', pad: '${inputs.pad}'}}]}}]";
     let sim = Sim::start_with(body, &[("c", callee)], json!({"pad": "x".repeat(50_000)}));
     assert_eq!(sim.run.status(), flowstate_engine::Status::Completed, "{}", sim.message());
+}
+
+#[test]
+fn values_too_many_or_too_large_to_track_hide_every_step() {
+    let body = "steps:
+  - {id: a, work: {}}
+  - {id: ask, wait_for_signal: go}
+  - {id: each, for_each: {items: '${steps.a.tokens}', steps: [{id: c, call: c.yaml, with: {key: '${item}'}}]}}";
+    let tokens = |count: usize, pad: usize| json!({"tokens": Vec::from_iter((0..count).map(|index| format!("hush-{index}-{}", "x".repeat(pad))))});
+    for (count, pad, is_hidden) in [(4096, 8, false), (4097, 8, true), (2, 300_000, true)] {
+        let mut sim = Sim::start_with(body, &[CALLEE], json!({}));
+        sim.succeed("a", tokens(count, pad));
+        let restored = Run::restore(sim.run.plan().clone(), &sim.run.snapshot()).unwrap();
+        let shown = run_document(&restored.response(Disclosure::Redacted)).to_string();
+        assert!(!shown.contains("hush"), "{count} of {pad} bytes");
+        assert_eq!(shown.contains("too many sensitive values"), is_hidden, "{count} of {pad} bytes");
+    }
 }

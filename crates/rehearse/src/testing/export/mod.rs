@@ -101,7 +101,7 @@ impl Export<'_> {
         };
         let has_other_outputs = !strays
             && unfinished.is_none()
-            && !real.plan().has_sensitive_output()
+            && real.why_steps_are_hidden().is_none()
             && trial.run.as_ref().is_some_and(|run| run.outputs() != real.outputs());
         let causes = "a placeholder, the time, `run` or a signal's sender";
         let caveats = [
