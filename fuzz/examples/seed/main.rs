@@ -2,6 +2,7 @@
 
 mod inputs;
 mod project;
+mod received;
 
 use std::collections::BTreeSet;
 use std::error::Error;
@@ -25,7 +26,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     Ok(targets()?.iter().try_for_each(|(name, _, seeds)| write(&out, name, seeds))?)
 }
 
-fn targets() -> io::Result<[Target; 11]> {
+fn targets() -> io::Result<[Target; 13]> {
     let material = Material::gather()?;
     Ok([
         ("cel", checks::cel, material.expressions()),
@@ -39,6 +40,8 @@ fn targets() -> io::Result<[Target; 11]> {
         ("source_tools", checks::source_tools, material.flowfiles()),
         ("settings", checks::settings, material.settings()),
         ("schedule", checks::schedule, material.schedules()),
+        ("model_reply", checks::model_reply, received::model_replies()),
+        ("webhook", checks::webhook, received::deliveries()),
     ])
 }
 

@@ -3,6 +3,7 @@
 mod cel;
 mod debugger;
 mod flowfile;
+mod model_reply;
 mod running;
 mod schedule;
 mod settings;
@@ -10,17 +11,20 @@ mod snapshot;
 mod source_tools;
 mod test_file;
 mod tool_call;
+mod webhook;
 mod workflow;
 
 pub use cel::cel;
 pub use debugger::debugger;
 pub use flowfile::flowfile;
+pub use model_reply::model_reply;
 pub use schedule::schedule;
 pub use settings::settings;
 pub use snapshot::{migration, sample_run, snapshot, snapshot_input};
 pub use source_tools::source_tools;
 pub use test_file::test_file;
 pub use tool_call::tool_call;
+pub use webhook::webhook;
 pub use workflow::workflow;
 
 use flowstate_api::pb;

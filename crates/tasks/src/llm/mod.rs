@@ -8,9 +8,11 @@ mod model;
 mod responses;
 mod tools;
 
+use flowstate_api::Refusal;
 use flowstate_cel::{Map, Value};
 use flowstate_engine::catalog::{AnswerSchema, LLM};
 use flowstate_engine::{ErrorKind, TaskError, TaskRequest, TaskSchema, Usage};
+use serde_json::Value as Json;
 
 use self::conversation::{Ending, Message, Question, Reply};
 pub use self::model::{Api, Model, ModelSettings};
@@ -73,6 +75,23 @@ impl Task for Llm {
             ]);
         }
     }
+}
+
+/// For fuzzing: reads `body` as a reply of `api`, and gives the answer in it. Also gives the request that would send the
+/// reply back to `api`.
+#[doc(hidden)]
+pub fn read_reply(api: Api, body: &Json, schema: &AnswerSchema) -> Option<(Result<Value, Refusal>, Json)> {
+    let Reply { text, calls, native, .. } = (api.codec().reply)(body)?;
+    let answer = answer::read(&text, schema);
+    let question = Question {
+        system: String::new(),
+        messages: vec![Message::Assistant { text, calls, native }],
+        tools: &[],
+        schema: Some(&schema.json),
+        max_tokens: None,
+        temperature: None,
+    };
+    Some((answer, (api.codec().request)("model", &question, false)))
 }
 
 /// An empty `schema` or `record` is none.

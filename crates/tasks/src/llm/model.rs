@@ -36,7 +36,7 @@ pub enum Api {
 }
 
 impl Api {
-    fn codec(self) -> Codec {
+    pub(super) fn codec(self) -> Codec {
         match self {
             Self::Chat => chat::CODEC,
             Self::Responses => responses::CODEC,

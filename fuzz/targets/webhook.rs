@@ -1,0 +1,4 @@
+//! Fuzzes `checks::webhook`.
+#![no_main]
+
+flowstate_fuzz::target!(webhook);
