@@ -104,11 +104,26 @@ impl fmt::Display for Setting {
 impl Error {
     pub(crate) fn in_toml(path: &Path, text: &str, error: &toml::de::Error) -> Self {
         let span = error.span().unwrap_or_default();
-        let start = text[..text.floor_char_boundary(span.start)].rfind('\n').map_or(0, |end| end + 1);
-        let message = format!("{}{}", error.message(), example(text[start..].lines().next().unwrap_or_default()));
+        let message = format!("{}{}", error.message(), example(line_at(text, span.start).1));
         let fault = flowstate_yaml::Error { message, span: Span::from(span) };
         Self::Invalid { path: path.into(), problems: Problems::locate(text, vec![fault]) }
     }
+
+    /// As [`Self::in_toml`], but quotes nothing: the line, and the parser's message, could hold a secret.
+    pub(crate) fn in_secrets(path: &Path, text: &str, error: &toml::de::Error) -> Self {
+        let (number, line) = line_at(text, error.span().unwrap_or_default().start);
+        Self::Unusable(format!(
+            "{}: line {number} must be NAME = \"value\", with a new name{}. Mend it, or delete the file and set the secrets again",
+            path.display(),
+            example(line)
+        ))
+    }
+}
+
+/// The number and the text of the line that holds the byte at `offset`.
+fn line_at(text: &str, offset: usize) -> (usize, &str) {
+    let number = text[..text.floor_char_boundary(offset)].matches('\n').count();
+    (number + 1, text.lines().nth(number).unwrap_or_default())
 }
 
 /// How to write what a faulty line seems to be about. The parser's messages say only what it expected.
@@ -128,5 +143,20 @@ fn example(line: &str) -> &'static str {
             "; put text in quotes"
         }
         _ => "",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fault_in_the_secrets_names_its_line_and_quotes_nothing() {
+        for (line, cause) in [("B = hunter2", "put text in quotes"), ("B\u{a0}= 'hunter2'", "no-break space")] {
+            let text = format!("A = 'x'\r\n{line}\r\n");
+            let error = toml::from_str::<toml::Table>(&text).unwrap_err();
+            let message = Error::in_secrets("secrets.toml".as_ref(), &text, &error).to_string();
+            assert!(message.contains("line 2") && message.contains(cause) && !message.contains("hunter2"), "{message}");
+        }
     }
 }

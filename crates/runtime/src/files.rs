@@ -107,14 +107,8 @@ impl Files {
 
     /// The values in the file of secrets, by name.
     pub(crate) fn secrets(&mut self, path: &Path) -> Result<BTreeMap<String, String>, Error> {
-        // The parser's own message could quote a value.
-        let damaged = |_| {
-            Error::Unusable(format!(
-                "{} must hold lines of NAME = \"value\"; mend it, or delete it and set the secrets again",
-                path.display()
-            ))
-        };
-        toml::from_str(&self.text_if_any("the file of secrets", path)?).map_err(damaged)
+        let text = self.text_if_any("the file of secrets", path)?;
+        toml::from_str(&text).map_err(|error| Error::in_secrets(path, &text, &error))
     }
 
     /// A digest of what came through pipes, if anything did. A pipe's path says nothing of what it held.

@@ -4,6 +4,7 @@ use flowstate_api::Refusal;
 
 /// The variables of `text`. An error quotes nothing, since any line may hold a credential.
 pub(super) fn parse(text: &str) -> Result<Vec<(String, String)>, Refusal> {
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut variables = Vec::new();
     let mut rest = text.trim_start();
     while !rest.is_empty() {
@@ -16,6 +17,11 @@ pub(super) fn parse(text: &str) -> Result<Vec<(String, String)>, Refusal> {
                 .filter(|(name, _)| !name.is_empty() && !name.contains(char::is_whitespace))
                 .ok_or_else(|| fault("is not `NAME=value`; correct it, or start it with `#`"))?;
             let (value, tail) = value(written).ok_or_else(|| fault("opens a quote that is never closed"))?;
+            if tail.lines().next().is_some_and(|more| !more.trim().is_empty() && !more.trim().starts_with('#')) {
+                return Err(
+                    fault("has more after its closing quote; put the whole value in another kind of quote").into()
+                );
+            }
             variables.push((name.into(), value));
             after = tail;
         }
@@ -36,7 +42,7 @@ fn value(written: &str) -> Option<(String, &str)> {
     let mut chars = quoted[1..].chars();
     loop {
         match chars.next()? {
-            c if c == quote => return Some((value.replace("\r\n", "\n"), chars.as_str())),
+            c if c == quote => return Some((value, chars.as_str())),
             '\\' if quote == '"' => match chars.next()? {
                 'n' => value.push('\n'),
                 '"' => value.push('"'),
@@ -54,14 +60,18 @@ mod tests {
     #[test]
     fn values_are_read_as_people_write_them() {
         let text =
-            "# note\r\n\r\nexport A = one two # why\r\nB=\"x\\ny \\\"z\\\" C:\\dir\" # why\nC='$a\r\n#b'\nD=\nE=a#b=$c";
+            "# note\r\n\r\nexport A = one two # why\r\nB=\"x\\ny \\\"z\\\" C:\\dir\" # why\nC='$a\r\n#b'\rD=\rE=a#b=$c";
         let expected = [("A", "one two"), ("B", "x\ny \"z\" C:\\dir"), ("C", "$a\n#b"), ("D", ""), ("E", "a#b=$c")];
         assert_eq!(parse(text).unwrap(), expected.map(|(name, value)| (name.to_owned(), value.to_owned())));
     }
 
     #[test]
     fn a_fault_names_its_line_and_quotes_nothing() {
-        for (text, fault) in [("A=1\nhunter2\nB=2", "line 2 is not"), ("\n\nA='hunter2", "line 3 opens")] {
+        for (text, fault) in [
+            ("A=1\nhunter2\nB=2", "line 2 is not"),
+            ("\n\nA='hunter2", "line 3 opens"),
+            ("A=\"{\"hunter2\": 1}\"", "line 1 has more"),
+        ] {
             let message = parse(text).unwrap_err().0;
             assert!(message.starts_with(fault) && !message.contains("hunter2"), "{message}");
         }
