@@ -65,6 +65,11 @@ impl Process {
         Ok(self.counter("status", "VmRSS:")? << 10)
     }
 
+    /// The part of that which no file backs, and so no other process shares.
+    pub(crate) fn own_memory(&self) -> Result<u64> {
+        Ok(self.counter("status", "RssAnon:")? << 10)
+    }
+
     /// How long the threads that it has now have run.
     pub(crate) fn processor_time(&self) -> Result<Duration> {
         let mut total = Duration::ZERO;

@@ -32,6 +32,7 @@ pub(crate) async fn measure(bench: &Bench) -> Result<()> {
     let share = (service.processor_time()? - used).div_duration_f64(began.elapsed());
     table(&format!("The idle service, with {count} schedules"), &["", "Measured"]);
     row("Resident memory", [mib(service.memory()?)]);
+    row("Of that, not pages of files", [mib(service.own_memory()?)]);
     row("Of one core", [format!("{}%", number(share * 100.0))]);
     Ok(())
 }
