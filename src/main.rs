@@ -36,9 +36,9 @@ fn main() -> ExitCode {
         Err(error) => Err(Failure::no_thread(error)),
     };
     // A child's last words often explain the failure, so they come before it.
-    terminal::flush_child_log();
+    terminal::flush_stderr();
     let code = outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS);
     runtime::finish();
-    terminal::flush_child_log();
+    terminal::flush_stderr();
     code
 }

@@ -45,6 +45,7 @@ impl Worker {
             identity,
             "on a worker, which executes every tenant's runs as whoever started them; leave it out",
         )?;
+        terminal::never_wait_for_stderr();
         if let Some(assignment) = self.temporal.choose(self.store.db.flag())? {
             return assignment.work(
                 self.profile(Role::Server)?.tasks(),

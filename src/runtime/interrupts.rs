@@ -36,6 +36,7 @@ fn on_interrupt(stopping: &'static str, cost: &'static str) -> Outcome<Cancellat
         cancel.cancel();
         interrupts.next().await;
         Failure::new(format!("interrupted again; {cost}")).report();
+        terminal::flush_stderr();
         std::process::exit(1);
     });
     Ok(token)

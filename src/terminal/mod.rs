@@ -4,12 +4,12 @@
 //! goes through [`Safe`] first.
 
 mod attention;
-mod background;
 mod durable;
 mod live;
 mod question;
 mod run;
 mod safe;
+mod stderr;
 mod table;
 
 use std::fmt::Display;
@@ -19,13 +19,13 @@ use clap::builder::styling::{AnsiColor, Style};
 use serde::Serialize;
 
 pub(crate) use self::attention::{failure, note_each, request_lines, result, show_needs, state, waits, wanted};
-pub(crate) use self::background::{Background, child_log, flush_child_log};
 pub(crate) use self::durable::{Receipt, moment, open_gate_lines, position};
 pub(crate) use self::live::LiveLine;
 pub(crate) use self::question::{ask, can_ask, read_reply};
 pub(crate) use self::run::{log_line, show_progress, show_run, status_word};
 use self::safe::SafeJson;
 pub(crate) use self::safe::{Safe, safe_json};
+pub(crate) use self::stderr::{Background, child_log, flush_stderr, never_wait_for_stderr, tell};
 pub(crate) use self::table::table;
 use crate::failure::{Failure, Outcome};
 pub(crate) use flowstate_api::shell_word;
@@ -64,11 +64,6 @@ pub(crate) fn answer_json(document: &impl Serialize, is_indented: bool) -> Outco
     let write = if is_indented { serde_json::to_writer_pretty } else { serde_json::to_writer };
     let document = write(&mut stdout, document).map_err(io::Error::from);
     written(document.and_then(|()| stdout.write_all(b"\n")).and_then(|()| stdout.flush()))
-}
-
-/// Writes a line to stderr. If that fails there is nowhere left to say so.
-pub(crate) fn tell(line: impl Display) {
-    let _ = anstream::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
 /// Writes a remark to stderr.

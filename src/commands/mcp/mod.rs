@@ -77,6 +77,7 @@ impl Mcp {
     }
 
     fn serve_stdio(&self) -> Outcome {
+        terminal::never_wait_for_stderr();
         let (target, identity) = self.target.choose_with_identity()?;
         let profile = if self.workflows.is_only() {
             // No run is local when only workflows are served. So with `--address`, this process's policy and identity

@@ -1,5 +1,6 @@
 //! Hosts: runs that wait for one, and the commands that allow, deny and revoke it.
 
+use std::cell::RefCell;
 use std::fs;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, RwLock};
@@ -183,4 +184,18 @@ fn edits_keep_comments_and_a_fault_changes_nothing() {
     }
     assert_eq!(read(), "[profiles.agent\n");
     assert!(!project.path("secrets.toml").exists() && !project.store().exists());
+}
+
+#[test]
+fn edits_take_effect_while_the_host_reads_nothing_from_stderr() {
+    let (project, api) = (Project::new(), Api::ok());
+    let (_unread, mut stderr) = std::io::pipe().unwrap();
+    let agent = RefCell::new(Agent::connect(project.command(&["mcp"]).stderr(stderr.try_clone().unwrap())));
+    std::thread::spawn(move || std::io::copy(&mut std::io::repeat(b'x'), &mut stderr));
+
+    let files = json!({"files": [{"name": "w.yaml", "source": steps(&[&get_step("get", &api.url("/"))])}]});
+    for (edit, is_needed) in [("allow", false), ("revoke", true), ("allow", false)] {
+        project.type_in(&format!("{edit} {}", api.host)).exits(0);
+        eventually(|| agent.borrow_mut().must("validate", files.clone())["needs"][0].is_object() == is_needed);
+    }
 }

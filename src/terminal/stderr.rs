@@ -1,12 +1,15 @@
-//! Lines for stderr from a thread that must never wait for it.
+//! Writing lines to stderr, also from threads that must never wait for it.
 
+use std::fmt::Display;
+use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, mpsc};
 use std::thread;
 use std::time::Duration;
 
 use flowstate_plugins::Log;
 
-use super::{FAINT, Safe, tell};
+use super::{FAINT, Safe};
 
 /// While this many lines are waiting for a stalled reader, further ones are dropped.
 const MAX_WAITING: usize = 10_000;
@@ -15,7 +18,27 @@ const FLUSH_LIMIT: Duration = Duration::from_secs(1);
 
 const GATHERING: Duration = Duration::from_millis(5);
 
-static CHILDREN: OnceLock<std::io::Result<Background>> = OnceLock::new();
+static SHARED: OnceLock<std::io::Result<Background>> = OnceLock::new();
+static NEVER_WAITS: AtomicBool = AtomicBool::new(false);
+
+/// From now on, [`tell`] does not wait for stderr. A command that runs unattended calls this first, since its host may
+/// never read that pipe.
+pub(crate) fn never_wait_for_stderr() {
+    NEVER_WAITS.store(true, Ordering::Relaxed);
+}
+
+/// Writes a line to stderr.
+pub(crate) fn tell(line: impl Display) {
+    match NEVER_WAITS.load(Ordering::Relaxed).then(|| SHARED.get_or_init(Background::start)) {
+        Some(Ok(stderr)) => stderr.tell(line.to_string()),
+        _ => write_now(line),
+    }
+}
+
+/// If that fails there is nowhere left to say so.
+fn write_now(line: impl Display) {
+    let _ = anstream::stderr().write_all(format!("{line}\n").as_bytes());
+}
 
 /// Shows what child processes write, and what becomes of them.
 pub(crate) fn child_log() -> Log {
@@ -23,15 +46,15 @@ pub(crate) fn child_log() -> Log {
         // A command that keeps a log may be writing it as JSON, which a bare line would break.
         if tracing::dispatcher::has_been_set() {
             tracing::info!(target: "flowstate::child", text = line);
-        } else if let Ok(stderr) = CHILDREN.get_or_init(Background::start) {
+        } else if let Ok(stderr) = SHARED.get_or_init(Background::start) {
             stderr.tell(format!("{FAINT}{}{FAINT:#}", Safe(&line)));
         }
     })
 }
 
-/// Waits a moment for what [`child_log`] has heard to be written.
-pub(crate) fn flush_child_log() {
-    CHILDREN.get().into_iter().flatten().for_each(Background::flush);
+/// Waits a moment for the lines of [`tell`] and [`child_log`] to be written.
+pub(crate) fn flush_stderr() {
+    SHARED.get().into_iter().flatten().for_each(Background::flush);
 }
 
 enum Item {
@@ -45,7 +68,7 @@ pub(crate) struct Background(mpsc::SyncSender<Item>);
 
 impl Background {
     pub(crate) fn start() -> std::io::Result<Self> {
-        Self::writing(tell)
+        Self::writing(write_now)
     }
 
     /// One that gives its lines to `sink`, several at a time.
