@@ -90,7 +90,8 @@ impl Driver {
         true
     }
 
-    /// Applies one event, unless the run no longer waits for it, and lets the run work until it waits or yields.
+    /// Applies one event, unless the run no longer waits for it, and lets the run work until it waits or yields. An
+    /// accepted signal that it no longer waits for is applied as `Event::Unread`, so that the journal keeps it.
     pub fn apply<T: Default>(&mut self, at: Timestamp, event: Event, moved: &mut Moved<T>) {
         self.apply_with(at, event, T::default(), moved);
     }
@@ -101,9 +102,9 @@ impl Driver {
         if let Event::TimerFired(address) = &event {
             self.timers.cancel(address);
         }
-        if let Err(rejection) = self.run.apply(at, event.clone()) {
-            if let (Rejection::Ended, Event::Accepted { delivery, .. }) = (rejection, event) {
-                self.run.leave_unread(delivery);
+        if self.run.apply(at, event.clone()).is_err() {
+            if let Event::Accepted { delivery, .. } = event {
+                self.apply_with(at, Event::Unread(delivery), extra, moved);
             }
             self.has_yielded &= !self.run.has_ended();
             return;

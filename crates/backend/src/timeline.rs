@@ -53,6 +53,7 @@ pub fn of_event(run: &Run, now: Timestamp, event: &Event) -> Option<pb::Timeline
         | Event::Continue
         | Event::ClockSet { .. }
         | Event::Resumed
+        | Event::Unread(_)
         | Event::Cancel
         | Event::TimeOut(_)
         | Event::Terminate(_)

@@ -60,6 +60,9 @@ pub enum Event {
         /// The one gate that it answers, if the sender named one.
         gate: Option<Address>,
     },
+    /// A signal that was accepted, and that the run or its gate closed ahead of. It is only listed as unread, so it
+    /// may follow the run's end.
+    Unread(Delivery),
     /// Somebody asked the run to stop and compensate.
     Cancel,
     /// The run outlasted the driver's limit, and is to stop and compensate.

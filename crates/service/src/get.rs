@@ -161,8 +161,9 @@ fn show_unread_signals(response: &mut pb::GetResponse, run: &Run, disclosure: Di
     if let [first, ..] = &response.unread_signals[..] {
         let count = response.unread_signals.len();
         let gap = if response.notice.is_empty() { "" } else { "; " };
+        let verb = if run.has_ended() { "ended" } else { "went on" };
         response.notice += &format!(
-            "{gap}the run ended without reading {count} signal(s) that it had accepted, such as {:?}; they are in `unreadSignals`",
+            "{gap}the run {verb} without reading {count} signal(s) that it had accepted, such as {:?}; they are in `unreadSignals`",
             first.name
         );
     }

@@ -36,6 +36,10 @@ pub(super) fn state_for(review: &Review, edit: Option<&Edit>) -> Result<Run, Ref
     state.held -= Bytes::kept(state.inbox.bytes);
     state.held += Bytes::kept(bytes);
     state.inbox = Inbox { deliveries: queued.into(), bytes };
+    if end.held().is_some() {
+        // A held run lists nothing once it has handed over.
+        state.unread.clone_from(&end.state.unread);
+    }
     state.unread.extend(unread);
     std::mem::take(&mut state.undo).values().for_each(|undo| state.held -= undo.size());
     // Making the run may have cached a redactor, which lacks the values that were added since.

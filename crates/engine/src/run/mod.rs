@@ -120,6 +120,9 @@ impl Run {
     }
 
     fn apply_unchecked(&mut self, now: Timestamp, event: Event) {
+        if let Event::Unread(delivery) = event {
+            return self.leave_unread(delivery);
+        }
         let mut stepper = self.stepper();
         if let Event::ClockSet { since, from, to } = event {
             stepper.move_with_clock(since, from, to);
@@ -136,6 +139,7 @@ impl Run {
     pub fn check(&self, now: Timestamp, event: &Event) -> Result<(), Rejection> {
         let state = &*self.state;
         let expected = match event {
+            Event::Unread(_) => true,
             _ if self.has_ended() => return Err(Rejection::Ended),
             Event::Signal(delivery) => return self.admit(delivery, None),
             Event::Accepted { delivery, gate } => return state.can_receive(&self.plan, delivery, gate.as_ref()),

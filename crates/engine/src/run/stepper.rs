@@ -60,7 +60,7 @@ impl Stepper<'_> {
             Event::Outgrown(message) if running => {
                 self.stop(Verdict { kind: Some(ErrorKind::LimitExceeded), ..Verdict::imposed(Status::Failed, message) })
             }
-            Event::Continue | Event::ClockSet { .. } | Event::TimeOut(_) | Event::Outgrown(_) => {}
+            Event::Continue | Event::ClockSet { .. } | Event::TimeOut(_) | Event::Outgrown(_) | Event::Unread(_) => {}
         }
         self.conclude();
     }

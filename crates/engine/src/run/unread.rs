@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::ledger::Bytes;
+use super::state::Phase;
 use crate::{Delivery, Origin, Run, Status};
 
 impl Run {
@@ -12,9 +13,18 @@ impl Run {
         self.state.unread.iter().filter(move |delivery| !(hands_on && delivery.starts_run))
     }
 
-    /// Records a signal that was accepted, and that came too late to be applied.
-    pub fn leave_unread(&mut self, delivery: Delivery) {
-        Arc::make_mut(&mut self.state).unread.push(delivery);
+    /// Whether a signal could still reach a gate: the run is not stopping, undoing, held or over.
+    pub fn takes_signals(&self) -> bool {
+        matches!(self.state.phase, Phase::New | Phase::Running)
+    }
+
+    /// Lists a signal that came too late to be applied. The run's time stays as it is, since it may be its end.
+    pub(super) fn leave_unread(&mut self, delivery: Delivery) {
+        let mut stepper = self.stepper();
+        if stepper.receive(&delivery) {
+            stepper.state.unread.push(delivery);
+        }
+        self.update_redactor();
     }
 
     /// The run that is to take the unread signals that [start one](Delivery::starts_run). It has this run's workflow,

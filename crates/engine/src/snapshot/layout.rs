@@ -112,6 +112,7 @@ wire_enum! {
         11 => ClockSet { 1 since, 2 from, 3 to },
         12 => Decided { 1 need, 2 is_granted },
         13 => Resumed,
+        14 => Unread(1 delivery),
     }
     Result<Map, TaskError> { 0 => Ok(1 outputs), 1 => Err(1 error) }
     Kept {

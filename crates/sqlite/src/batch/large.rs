@@ -79,9 +79,10 @@ impl Batch<'_> {
 
     /// Writes a turn that took the first `events` of the inbox, unless it has to be taken again.
     fn write_turn(&mut self, header: &Header, events: u32, turn: Turn, encoded: Encoded) -> Result<()> {
-        // A signal that came meanwhile was accepted by a run that had neither ended nor worked on past a yield.
+        // A signal that came meanwhile was accepted by a run that had neither stopped nor worked on past a yield.
         let has_ended = turn.loaded.run().has_ended();
-        let is_ahead = has_ended || turn.moved.applied.iter().any(|applied| applied.event == Event::Continue);
+        let is_ahead = !turn.loaded.run().takes_signals()
+            || turn.moved.applied.iter().any(|applied| applied.event == Event::Continue);
         if is_ahead && inbox::has(self.db, header.key, events, |event| matches!(event, Event::Accepted { .. }))? {
             self.executor.runs.evicted.push(turn.loaded);
             return Ok(());

@@ -182,18 +182,14 @@ impl Batch<'_> {
                         .iter()
                         .filter_map(|posted| timeline::of_event(loaded.run(), posted.at.timestamp(), &posted.event)),
                 );
-                for posted in &unapplied {
-                    if let Event::Accepted { delivery, .. } = &posted.event {
-                        loaded.driver.run.leave_unread(delivery.clone());
+                let (now, mut moved) = (self.now.timestamp(), Moved::default());
+                let logs = unapplied.iter().flat_map(|posted| posted.logs.clone()).collect();
+                loaded.driver.apply_with(now, Event::Terminate(reason), logs, &mut moved);
+                for posted in unapplied {
+                    if let Event::Accepted { delivery, .. } = posted.event {
+                        loaded.driver.apply(now, Event::Unread(delivery), &mut moved);
                     }
                 }
-                let mut moved = Moved::default();
-                loaded.driver.apply_with(
-                    self.now.timestamp(),
-                    Event::Terminate(reason),
-                    unapplied.into_iter().flat_map(|posted| posted.logs).collect(),
-                    &mut moved,
-                );
                 if let Some(entry) = moved.applied.first_mut() {
                     entry.timeline.splice(..0, told);
                 }

@@ -8,6 +8,7 @@ mod faults;
 mod fixtures;
 mod growth;
 mod large;
+mod late_signals;
 mod machine;
 mod processes;
 mod recovery;

@@ -1,7 +1,7 @@
 //! The promises about what callers send to a run: signals, cancels and terminations.
 
 use flowstate_cel::{Timestamp, Value};
-use flowstate_engine::{Address, Event, Run, TimerKind};
+use flowstate_engine::{Address, Delivery, Event, Run, TimerKind};
 
 use super::{Commit, Log};
 use crate::simulation::{Verdict, ensure};
@@ -15,7 +15,6 @@ pub(in crate::simulation) struct Inbox {
     /// What the last commit left for the run's executor.
     waiting: Vec<Event>,
     is_cancelled: bool,
-    is_terminated: bool,
 }
 
 struct Signal {
@@ -42,10 +41,7 @@ impl Inbox {
     pub(super) fn signal_answered(&mut self, number: i64, is_accepted: bool) -> Verdict {
         let place = &mut self.signals[usize::try_from(number).unwrap()].place;
         if is_accepted {
-            ensure!(
-                *place != Place::Sent || self.is_terminated,
-                "signal {number} was acknowledged, and is not on disk"
-            );
+            ensure!(*place != Place::Sent, "signal {number} was acknowledged, and is not on disk");
         } else {
             ensure!(*place == Place::Sent, "signal {number} was refused, and is on disk");
             *place = Place::Refused;
@@ -81,6 +77,17 @@ impl Inbox {
                     "signal {number} came after it was {place:?}"
                 );
             }
+            Event::Unread(delivery) => {
+                let number = number_in(delivery).ok_or("a signal lost its payload")?;
+                let signal = &mut self.signals[number];
+                let in_time = Event::Accepted { delivery: delivery.clone(), gate: signal.gate.clone() };
+                ensure!(run.check(run.now(), &in_time).is_err(), "signal {number} was left unread, and was in time");
+                let place = std::mem::replace(&mut signal.place, Place::Delivered);
+                ensure!(
+                    matches!(place, Place::Sent | Place::Waiting(_)),
+                    "signal {number} was left unread after it was {place:?}"
+                );
+            }
             Event::TimerFired(address) => {
                 let Some(timer) = run.timer(address).filter(|timer| timer.kind == TimerKind::Gate) else {
                     return Ok(());
@@ -94,7 +101,6 @@ impl Inbox {
             }
             Event::Terminate(_) => {
                 ensure!(self.was_asked_to_terminate, "nobody asked to terminate it");
-                self.is_terminated = true;
             }
             Event::Started
             | Event::Continue
@@ -125,9 +131,7 @@ impl Inbox {
                     log.count("signals that waited in the inbox", format_args!("{number} at {}", commit.now));
                     signal.place = Place::Waiting(commit.latest);
                 }
-                (Place::Waiting(_), false) => {
-                    ensure!(self.is_terminated, "signal {number} was accepted, and dropped");
-                }
+                (Place::Waiting(_), false) => return Err(format!("signal {number} was accepted, and dropped")),
                 (place @ (Place::Refused | Place::Delivered), true) => {
                     return Err(format!("signal {number} is in the inbox after it was {place:?}"));
                 }
@@ -140,5 +144,9 @@ impl Inbox {
 
 fn number_of(event: &Event) -> Option<usize> {
     let Event::Accepted { delivery, .. } = event else { return None };
+    number_in(delivery)
+}
+
+fn number_in(delivery: &Delivery) -> Option<usize> {
     delivery.payload.field("n").and_then(Value::as_int)?.try_into().ok()
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use flowstate_api::pb::{self, run_response};
 use flowstate_cel::Timestamp;
-use flowstate_engine::{Address, Disclosure, Effect, Event, Plan, Poll, Run, TimerKind};
+use flowstate_engine::{Address, Disclosure, Effect, Event, Plan, Poll, Run, Status, TimerKind};
 
 use super::attempts::Attempts;
 use super::disk::{Entry, RunRow};
@@ -72,7 +72,8 @@ impl Model {
             at >= commit.earliest || self.inbox.has_signals(),
             "an event was applied as of {at}, which cuts waits short"
         );
-        if !matches!(event, Event::Terminate(_)) {
+        // Any process may terminate a run, and list the signals in its inbox.
+        if !matches!(event, Event::Terminate(_)) && self.run.status() != Status::Terminated {
             self.attempts.check_executor(commit.process)?;
             if self.executor.replace(commit.process).is_some_and(|before| before != commit.process) {
                 log.tally.count("runs that changed executor");
@@ -81,6 +82,13 @@ impl Model {
         self.attempts.check_event(&event, cut_off, log)?;
         self.inbox.check_event(&event, &self.run)?;
         self.undos.note(&event);
+        if matches!(event, Event::Unread(_)) {
+            log.tally.count(if self.run.status() == Status::Terminated {
+                "signals unread at a terminate"
+            } else {
+                "signals that came too late"
+            });
+        }
         self.was_started |= event == Event::Started;
         self.run.apply(at, event).map_err(|rejection| format!("the journal has an event too many: {rejection}"))?;
         self.head = id;
@@ -137,6 +145,7 @@ fn describe(event: &Event) -> String {
             format!("{address} #{attempt} took {took:?}: {:?}", result.as_ref().map(|outputs| outputs.len()))
         }
         Event::Accepted { delivery, gate } => format!("signal {:?} for {gate:?}", delivery.payload.field("n")),
+        Event::Unread(delivery) => format!("signal {:?} is left unread", delivery.payload.field("n")),
         other => format!("{other:?}"),
     }
 }
