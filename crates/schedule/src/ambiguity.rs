@@ -28,7 +28,9 @@ pub(crate) fn check(line: &Line<'_>) -> Result<(), ScheduleError> {
 fn meanings(line: &Line<'_>, chosen: &[&'static str], lines: Vec<Fields>) -> Vec<Meaning> {
     if let Some(ambiguity) = lines.first().and_then(find) {
         let follow = |(choice, lines)| meanings(line, &[chosen, &[choice]].concat(), lines);
-        return ambiguity.choices.into_iter().flat_map(follow).collect();
+        // A choice that comes up again has settled nothing, as with the weekday `2nd`, and would recur for ever.
+        let untried = ambiguity.choices.into_iter().filter(|(choice, _)| !chosen.contains(choice));
+        return untried.flat_map(follow).collect();
     }
     let is_valid = |fields: &Fields| seven_fields(&Vec::from_iter(fields.iter().map(String::as_str))).is_ok();
     if !lines.iter().all(is_valid) {

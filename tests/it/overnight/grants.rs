@@ -168,6 +168,7 @@ fn edits_keep_comments_and_a_fault_changes_nothing() {
     for (host, words) in [
         ("169.254.169.254", "metadata"),
         ("*.com", "top-level"),
+        ("*.com。", "top-level"),
         ("example.com/v1", "whole host"),
         ("example.com:0", "HOST:PORT"),
     ] {

@@ -65,6 +65,8 @@ fn a_fault_is_named() {
         (cron("* * * * Monday"), "SUN to SAT"),
         (cron("* * * * 2#6"), "day_of_week `2#6`"),
         (cron("* * ? * 9"), "day_of_week `9`"),
+        (cron("0 7 ? * 2nd"), "day_of_week `2nd`"),
+        (cron("0 0 7 ? * 1,99999999999999999999"), "day_of_week `1,9"),
         (cron("* * * * é"), "day_of_week `é`"),
         (cron(&"1,".repeat(200)), "longer than 256"),
         (cron("TZ=Mars/Olympus @daily"), "is no time zone"),

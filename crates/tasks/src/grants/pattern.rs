@@ -81,7 +81,9 @@ impl FromStr for HostPattern {
             None => (text, None),
         };
         let domain = host.strip_prefix("*.");
-        let host = match Host::parse(domain.unwrap_or(host).trim_end_matches('.')).map_err(|_| refuse(form))? {
+        // Parsing turns other dots, such as `。`, into `.`, so a final one shows only then.
+        let plain = Host::parse(domain.unwrap_or(host)).map_err(|_| refuse(form))?.to_string();
+        let host = match Host::parse(plain.trim_end_matches('.')).map_err(|_| refuse(form))? {
             Host::Domain(name) if name.contains(['*', ',']) => return Err(refuse(form)),
             Host::Domain(name) if domain.is_some() && !name.contains('.') => {
                 return Err(refuse("that would be every site under a top-level domain; name a domain"));
