@@ -19,7 +19,12 @@ pub(crate) fn check(line: &Line<'_>) -> Result<(), ScheduleError> {
     let meanings = meanings(line, &[], vec![fields]);
     // If no interpretation is valid, the line is wrong and not ambiguous. Let the parser report which field is at fault.
     if meanings.is_empty() {
-        return seven_fields(&line.fields).and(Err(ScheduleError::Unparsable(reason.into())));
+        let mut fields = line.fields.clone();
+        // A sixth field that cannot be a year is a weekday, so the first is the seconds.
+        if fields.len() == 6 && !starts_with_year(fields[5]) && !fields[5].starts_with('*') {
+            fields.push("*");
+        }
+        return seven_fields(&fields).and(Err(ScheduleError::Unparsable(reason.into())));
     }
     Err(ScheduleError::Ambiguous { reason, meanings })
 }

@@ -131,7 +131,11 @@ impl Type {
         let mut next = || Box::new(params.next().filter(|param| param.depth() < MAX_TYPE_DEPTH).unwrap_or(Self::Dyn));
         match name {
             "list" => Self::List(next()),
-            "map" => Self::Map(next(), next()),
+            "map" => {
+                // A whole double becomes an int or a uint when it is made a key.
+                let key = next();
+                Self::Map(if *key == Self::Double { Box::new(Self::Dyn) } else { key }, next())
+            }
             "optional" => Self::Optional(next()),
             _ => Self::SIMPLE.into_iter().find(|simple| simple.name() == name).unwrap_or(Self::Dyn),
         }
