@@ -5,8 +5,9 @@
 //! process that is merely stalled never has its effects repeated by another.
 
 use std::fs::{File, TryLockError};
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use uuid::Uuid;
@@ -145,36 +146,74 @@ impl Drop for ExecutorLock {
 
 /// A lock that a writer holds while it waits for SQLite's write lock, so that a busy writer cannot take the write lock
 /// twice in a row.
+///
+/// Its file lets a writer that waits in vain name the process at fault. It has three numbers: the process that has the
+/// write lock, the process that is taking it, and a mark that tells one of its tries from the next.
 pub(crate) struct Turnstile(File);
 
+const HOLDER: usize = 0;
+const TAKER: usize = 1;
+
 impl Turnstile {
-    pub(crate) fn pass<T>(&self, enter: impl FnOnce() -> T) -> T {
+    /// Takes the write lock with `enter`. A failure comes with the process that has it, unless that is another program.
+    pub(crate) fn pass<T, E>(&self, enter: impl FnOnce() -> Result<T, E>) -> Result<T, (E, Option<u32>)> {
         let began = Instant::now();
-        while matches!(self.0.try_lock(), Err(TryLockError::WouldBlock)) && began.elapsed() < TURN_LIMIT {
+        let is_taken = || matches!(self.0.try_lock(), Err(TryLockError::WouldBlock));
+        let mut ahead = None;
+        while is_taken() {
+            if began.elapsed() >= TURN_LIMIT {
+                ahead = Some(self.read());
+                break;
+            }
             std::thread::sleep(Duration::from_micros(250));
         }
-        let entered = enter();
+        if ahead.is_none() {
+            static TRIES: AtomicU32 = AtomicU32::new(0);
+            self.write(TAKER, &[std::process::id(), TRIES.fetch_add(1, Ordering::Relaxed)]);
+        }
+        let entered = enter().inspect(|_| self.write(HOLDER, &[std::process::id(), 0, 0])).map_err(|error| {
+            if ahead.is_none() {
+                self.write(TAKER, &[0, 0]);
+            }
+            let now = self.read();
+            // A try that began before ours and has outlasted it was stopped, after it got the lock and before it said so.
+            let stopped = if ahead == Some(now) { now[TAKER] } else { 0 };
+            (error, [now[HOLDER], stopped].into_iter().find(|&process| process != 0))
+        });
         let _not_held = self.0.unlock();
         entered
     }
 
-    /// Writes down that this process has the write lock, so that one which waits in vain can name it.
-    pub(crate) fn sign_in(&self) {
-        self.sign(std::process::id());
-    }
-
     pub(crate) fn sign_out(&self) {
-        self.sign(0);
+        self.write(HOLDER, &[0]);
     }
 
-    fn sign(&self, process: u32) {
-        let _only_for_messages = (&self.0).rewind().and_then(|()| (&self.0).write_all(&process.to_le_bytes()));
+    fn write(&self, first: usize, numbers: &[u32]) {
+        let bytes = Vec::from_iter(numbers.iter().flat_map(|number| number.to_le_bytes()));
+        let _only_for_messages =
+            (&self.0).seek(SeekFrom::Start(4 * first as u64)).and_then(|_| (&self.0).write_all(&bytes));
     }
 
-    /// The process that has the write lock, unless that is another program.
-    pub(crate) fn holder(&self) -> Option<u32> {
-        let mut bytes = [0; 4];
-        (&self.0).rewind().and_then(|()| (&self.0).read_exact(&mut bytes)).ok()?;
-        Some(u32::from_le_bytes(bytes)).filter(|&process| process != 0)
+    fn read(&self) -> [u32; 3] {
+        let mut bytes = [[0; 4]; 3];
+        let _else_nobody_is_named = (&self.0).rewind().and_then(|()| (&self.0).read(bytes.as_flattened_mut()));
+        bytes.map(u32::from_le_bytes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_writer_that_stops_just_as_it_gets_the_lock_is_named() {
+        let folder = tempfile::tempdir().unwrap();
+        let locks = Locks(folder.path().join("locks"));
+        let (first, second) = (locks.turnstile().unwrap(), locks.turnstile().unwrap());
+        let blamed = || second.pass(|| Err::<(), ()>(())).unwrap_err().1;
+        assert_eq!(first.pass(|| Ok::<_, ()>(blamed())), Ok(Some(std::process::id())));
+        assert_eq!(blamed(), Some(std::process::id()));
+        first.sign_out();
+        assert_eq!(blamed(), None);
     }
 }

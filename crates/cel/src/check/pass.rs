@@ -270,8 +270,12 @@ impl<'a> Pass<'a> {
 
 /// `int` for a double that may turn out to be whole, and otherwise `ty`, the type of `expr`.
 fn int_if_whole(expr: &Expr, ty: &Type) -> Type {
-    let may_be_whole = *ty == Type::Double && expr.as_const().is_none_or(|value| value.to_integer().is_some());
-    if may_be_whole { Type::Int } else { ty.clone() }
+    match expr.as_const().map(Value::to_integer) {
+        _ if *ty != Type::Double => ty.clone(),
+        None => Type::Int,
+        // One past the range of an int is a uint.
+        Some(whole) => whole.as_ref().map_or(Type::Double, Type::of),
+    }
 }
 
 /// The filter and the element of a macro that builds a list, such as `map`.

@@ -17,6 +17,7 @@ fn types_are_inferred() {
         ("size(a) * 0.5", "double"),
         ("a < 2.0 && 1 / 0 == 0", "bool"),
         ("[1, 'a']", "list(dyn)"),
+        ("1e19 % 1e19", "uint"),
         ("{2.0: 'a'}", "map(dyn, string)"),
         ("{2.0: 'a'}.all(k, k % 2 == 0)", "bool"),
         ("[2.0].groupBy(n, n)", "map(dyn, list(double))"),

@@ -62,13 +62,12 @@ impl Open {
 
     pub(super) fn begin(&self) -> Result<()> {
         match self.turnstile.pass(|| self.db.prepare_cached("BEGIN IMMEDIATE")?.execute([])) {
-            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
-                return Err(self.turnstile.holder().map_or(error.into(), Error::HeldBy));
+            Ok(_) => file::check_format(&self.db),
+            Err((error, Some(holder))) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
+                Err(Error::HeldBy(holder))
             }
-            begun => begun?,
-        };
-        self.turnstile.sign_in();
-        file::check_format(&self.db)
+            Err((error, _)) => Err(error.into()),
+        }
     }
 
     /// Whether another connection has committed since this was last asked.
